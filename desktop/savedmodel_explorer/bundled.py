@@ -1,0 +1,8 @@
+"""Where the files of resources/ are: inside the package once built, beside it in a clone."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+RESOURCES = _PACKAGE / "resources"
+if not RESOURCES.is_dir():
+    RESOURCES = _PACKAGE.parents[1] / "resources"

@@ -1,0 +1,30 @@
+"""The one family of errors that bad input raises."""
+
+from pathlib import Path
+
+
+class ExplorerError(Exception):
+    """Something could not be read or done. Says which file, why, and what to do next."""
+
+    def __init__(self, code: str, file: Path | None, cause: str, fix: str) -> None:
+        super().__init__(code, file, cause, fix)
+        self.code = code
+        self.file = file
+        self.cause = cause
+        """Completes a sentence that starts with the file's name, if there is a file."""
+        self.fix = fix
+
+    def __str__(self) -> str:
+        return f"{self._about(str(self.file))} {self.fix}"
+
+    @property
+    def brief(self) -> str:
+        """The cause, with the file's name instead of its whole path."""
+        return self._about(self.file.name if self.file else "")
+
+    def _about(self, name: str) -> str:
+        return f"{name} {self.cause}." if self.file else f"{self.cause}."
+
+
+def wrong_call(cause: str, fix: str) -> ExplorerError:
+    return ExplorerError("wrong-call", None, cause, fix)

@@ -1,0 +1,50 @@
+"""Starting other programs, and ourselves, from a frozen build or a plain one."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from savedmodel_explorer.jobs import Job
+
+FROZEN = bool(getattr(sys, "frozen", False))
+NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+
+
+def own_command() -> list[str]:
+    if FROZEN:
+        return [sys.executable]
+    # -P keeps the working folder, which may be a stranger's model, off the import path.
+    return [sys.executable, "-P", "-m", "savedmodel_explorer"]
+
+
+def outside_environment() -> dict[str, str]:
+    """The environment as it was before PyInstaller pointed it at our own libraries."""
+    environment = dict(os.environ)
+    if not FROZEN:
+        return environment
+    bundle = Path(getattr(sys, "_MEIPASS", sys.prefix))
+    environment.pop("LD_LIBRARY_PATH_ORIG", None)
+    for name, value in list(environment.items()):
+        parts = value.split(os.pathsep)
+        kept = [part for part in parts if not Path(part).is_relative_to(bundle)]
+        if name.startswith("_PYI") or not kept:
+            del environment[name]
+        else:
+            environment[name] = os.pathsep.join(kept)
+    return environment
+
+
+def wait_for(child: "subprocess.Popen[Any]", job: Job, seconds: float) -> bool:
+    """False if time ran out. However this ends, the child is gone afterwards."""
+    deadline = time.monotonic() + seconds
+    try:
+        while child.poll() is None and time.monotonic() < deadline:
+            job.step()
+            time.sleep(0.005)
+        return child.poll() is not None
+    finally:
+        child.kill()
+        child.wait()

@@ -1,0 +1,78 @@
+"""TensorFlow's element types and shapes, by the names that Python users know."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from savedmodel_explorer.schema import messages
+from savedmodel_explorer.text import Shape
+
+if TYPE_CHECKING:
+    import numpy as np
+
+_ENUM = messages.POOL.FindEnumTypeByName(f"{messages.PACKAGE}.DataType")
+_RENAMED = {"float": "float32", "double": "float64", "half": "float16"}
+_SIZES = {
+    2: ("int16", "bfloat16", "qint16", "quint16", "uint16", "float16"),
+    4: ("float32", "int32", "qint32", "uint32"),
+    8: ("float64", "complex64", "int64", "uint64"),
+    16: ("complex128",),
+    0: ("string", "variant", "resource", "invalid"),
+}
+_SIZE_OF = {name: size for size, names in _SIZES.items() for name in names}
+
+
+def enum_name(number: int) -> str:
+    value = _ENUM.values_by_number.get(number)
+    return value.name if value else str(number)
+
+
+@cache
+def dtype_name(number: int) -> str:
+    if number not in _ENUM.values_by_number:
+        return f"unknown_{number}"
+    if number > 100:
+        return dtype_name(number - 100) + "_ref"
+    name = enum_name(number).removeprefix("DT_").lower()
+    return _RENAMED.get(name, name)
+
+
+def base_dtype(name: str) -> str:
+    return name.removesuffix("_ref")
+
+
+def item_size(name: str) -> int:
+    """Stored bytes per element, or 0 where that varies. Types below 8 bits are not packed."""
+    return 0 if name.startswith("unknown_") else _SIZE_OF.get(name, 1)
+
+
+def is_inexact(name: str) -> bool:
+    return name.startswith(("float", "bfloat", "complex"))
+
+
+@cache
+def numpy_dtype(name: str) -> "np.dtype[Any]":
+    """Strings and variants are Python objects; quantized types are plain integers."""
+    import numpy as np
+
+    if not item_size(name):
+        return np.dtype(object)
+    if name == "bfloat16" or name.startswith(("float8", "float4")) or name[-4:] in ("int2", "int4"):
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, name))
+    return np.dtype(name.removeprefix("q"))
+
+
+def shape_of(shape: "messages.TensorShapeProto") -> Shape:
+    if shape.unknown_rank:
+        return None
+    return tuple([dim.size if dim.size >= 0 else None for dim in shape.dim])
+
+
+def accepts(wide: Shape, narrow: Shape) -> bool:
+    """Whether every tensor that fits `narrow` also fits `wide`."""
+    if wide is None or narrow is None:
+        return wide is None
+    return len(wide) == len(narrow) and all(
+        w in (None, n) for w, n in zip(wide, narrow, strict=True)
+    )

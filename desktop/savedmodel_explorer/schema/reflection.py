@@ -1,0 +1,94 @@
+"""What the descriptors say about a field: its type, its help text, and how text format sees it."""
+
+import json
+from functools import cache
+from typing import Any
+
+from google.protobuf import descriptor_pool, message_factory
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import Message
+
+from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.schema import messages
+
+_SCALARS = {
+    getattr(FieldDescriptor, name): name.removeprefix("TYPE_").lower()
+    for name in dir(FieldDescriptor)
+    if name.startswith("TYPE_")
+}
+
+
+def short_name(full_name: str) -> str:
+    return full_name.removeprefix(messages.PACKAGE + ".")
+
+
+@cache
+def _help_table() -> dict[str, str]:
+    table: dict[str, str] = json.loads((RESOURCES / "schema" / "help.json").read_bytes())
+    return table
+
+
+def field_help(field: FieldDescriptor) -> str:
+    return _help_table().get(short_name(field.full_name), "")
+
+
+def is_map(field: FieldDescriptor) -> bool:
+    return bool(field.message_type and field.message_type.GetOptions().map_entry)
+
+
+def element_field(field: FieldDescriptor) -> FieldDescriptor:
+    """The field that describes one element: a map's value, else the field itself."""
+    if field.message_type and is_map(field):
+        return field.message_type.fields_by_name["value"]
+    return field
+
+
+def element_type(field: FieldDescriptor) -> str:
+    named = field.message_type or field.enum_type
+    return named.name if named else _SCALARS[field.type]
+
+
+def field_type(field: FieldDescriptor) -> str:
+    if field.message_type and is_map(field):
+        return f"map<{', '.join(element_type(part) for part in field.message_type.fields)}>"
+    return ("repeated " if field.is_repeated else "") + element_type(field)
+
+
+class TextPool:
+    """The schema as text format needs it: functions as messages, and the well-known Any."""
+
+    def __init__(self) -> None:
+        from google.protobuf import any_pb2, descriptor_pb2
+
+        self._pool = descriptor_pool.DescriptorPool()
+        self._pool.AddSerializedFile(any_pb2.DESCRIPTOR.serialized_pb)
+        for file in descriptor_pb2.FileDescriptorSet.FromString(messages.DESCRIPTORS).file:
+            file.dependency.append(any_pb2.DESCRIPTOR.name)
+            pending = list(file.message_type)
+            for message in pending:
+                pending += message.nested_type
+                for field in message.field:
+                    if field.type_name == f".{messages.PACKAGE}.Any":
+                        field.type_name = ".google.protobuf.Any"
+                    elif (message.name, field.name) == ("FunctionDefLibrary", "function"):
+                        field.type = field.TYPE_MESSAGE
+                        field.type_name = f".{messages.PACKAGE}.FunctionDef"
+            self._pool.AddSerializedFile(file.SerializeToString())
+
+    def FindMessageTypeByName(self, name: str) -> Any:
+        """Text format calls this for a spelled-out Any, with TensorFlow's name of the type."""
+        ours = short_name(name).removeprefix("tensorflow.")
+        try:
+            return self._pool.FindMessageTypeByName(f"{messages.PACKAGE}.{ours}")
+        except KeyError:
+            # A message with no fields: the foreign content is skipped as unknown.
+            return self._pool.FindMessageTypeByName(f"{messages.PACKAGE}.NoneValue")
+
+    def twin_of(self, message: Message) -> Message:
+        descriptor = self.FindMessageTypeByName(message.DESCRIPTOR.full_name)
+        return message_factory.GetMessageClass(descriptor)()
+
+
+@cache
+def text_pool() -> TextPool:
+    return TextPool()

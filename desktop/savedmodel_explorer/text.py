@@ -1,0 +1,72 @@
+"""Small pieces of wording that every layer shares."""
+
+import re
+import time
+from collections.abc import Iterable, Sequence
+
+Shape = tuple[int | None, ...] | None
+"""None stands for an unknown rank, or for one unknown dimension."""
+
+_DIGITS = re.compile(r"([0-9]+)")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text from a file cannot steer a terminal or label."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def shorten(text: str, limit: int = 200) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def bytes_text(data: bytes) -> str:
+    """The text that `data` spells, or a bytes literal where it spells none."""
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return repr(data)
+
+
+def size_text(count: int) -> str:
+    size = float(count)
+    for unit in ("B", "KB", "MB", "GB", "TB"):
+        if size < 999.5 or unit == "TB":
+            break
+        size /= 1000
+    return f"{size:.1f} {unit}" if unit != "B" and size < 99.95 else f"{size:.0f} {unit}"
+
+
+def time_text(seconds: float) -> str:
+    try:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+    except (OverflowError, OSError, ValueError):
+        return ""
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[str], limit: int = 5) -> str:
+    items = list(names)
+    shown = ", ".join(shorten(item, 120) for item in items[:limit])
+    return f"{shown} and {len(items) - limit:,} more" if len(items) > limit else shown
+
+
+def shape_text(shape: Sequence[int | None] | None) -> str:
+    if shape is None:
+        return "[...]"
+    return "[" + ",".join("?" if size is None else str(size) for size in shape) + "]"
+
+
+def type_text(dtype: str, shape: Sequence[int | None] | None) -> str:
+    return dtype + shape_text(shape)
+
+
+def natural_key(text: str) -> list[str]:
+    """Sorts ckpt-9 before ckpt-10."""
+    parts = _DIGITS.split(text)
+    parts[1::2] = [digits.zfill(24) for digits in parts[1::2]]
+    return parts
