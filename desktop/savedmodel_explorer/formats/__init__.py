@@ -1,0 +1,1 @@
+"""Bytes to records, one file per format, and finding the model behind a path."""

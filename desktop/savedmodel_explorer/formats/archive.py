@@ -1,0 +1,137 @@
+"""Unpacking .zip and .tar archives into a private temporary folder."""
+
+import lzma
+import re
+import shutil
+import stat
+import tarfile
+import tempfile
+import weakref
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files, limits
+from savedmodel_explorer.jobs import Job
+
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
+
+
+class Unpacked:
+    """The folder lasts until `remove` is called, or until nothing refers to this object."""
+
+    def __init__(self, archive: Path) -> None:
+        scratch = tempfile.mkdtemp(prefix="savedmodel-explorer-")
+        self.remove = weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self.archive = archive
+        self.folder = Path(scratch, archive.name)
+        self.folder.mkdir()
+
+
+def zip_names(path: Path) -> list[str]:
+    try:
+        with files.opened(path) as file, zipfile.ZipFile(file.stream) as archive:
+            return archive.namelist()
+    except (*_DAMAGE, NotImplementedError) as error:
+        raise _damaged(path, error) from None
+
+
+def _damaged(path: Path, error: Exception) -> ExplorerError:
+    reason = (str(error) or "it ends early").splitlines()[0].rstrip(":")
+    cause = f"is a damaged or unfinished archive ({reason})"
+    return ExplorerError("archive-corrupt", path, cause, "Download it again.")
+
+
+def unpack(path: Path, kind: str, job: Job) -> Unpacked:
+    """`kind` is zip or tar."""
+    unpacked = Unpacked(path)
+    try:
+        with files.opened(path) as file:
+            job.begin(f"Unpacking {path.name}", file.stamp.size)
+            writer = _Writer(file, unpacked.folder, job)
+            try:
+                writer.unzip() if kind == "zip" else writer.untar()
+            except (*_DAMAGE, NotImplementedError, OSError) as error:
+                raise _damaged(path, error) from None
+    except BaseException:
+        unpacked.remove()
+        raise
+    return unpacked
+
+
+class _Writer:
+    def __init__(self, source: files.OpenFile, folder: Path, job: Job) -> None:
+        self._source, self._folder, self._job = source, folder, job
+        self._entries = self._bytes = 0
+        by_ratio = max(limits.ARCHIVE_RATIO_FROM_BYTES, limits.ARCHIVE_RATIO * source.stamp.size)
+        self._most_bytes = min(limits.ARCHIVE_BYTES, by_ratio)
+
+    def unzip(self) -> None:
+        with zipfile.ZipFile(self._source.stream) as archive:
+            planned = []
+            for entry in archive.infolist():
+                if entry.flag_bits & 1:
+                    raise self._refusal("is encrypted")
+                regular = stat.S_IFMT(entry.external_attr >> 16) in (0, stat.S_IFREG, stat.S_IFDIR)
+                target = self._admit(entry.filename, entry.file_size, regular)
+                if target and not entry.is_dir():
+                    planned.append((entry, target))
+            for entry, target in planned:
+                with archive.open(entry) as content:
+                    self._write(content, target)
+
+    def untar(self) -> None:
+        with tarfile.open(fileobj=self._source.stream, tarinfo=_BoundedHeader) as archive:
+            for entry in archive:
+                target = self._admit(entry.name, entry.size, entry.isfile() or entry.isdir())
+                if target and entry.isfile() and (content := archive.extractfile(entry)):
+                    self._write(content, target)
+
+    def _refusal(self, cause: str) -> ExplorerError:
+        fix = "If you trust it, unpack it yourself and open the folder."
+        return ExplorerError("archive-refused", self._source.path, cause, fix)
+
+    def _admit(self, name: str, size: int, regular: bool) -> Path | None:
+        self._entries += 1
+        self._bytes += max(0, size)
+        if self._entries > limits.ARCHIVE_ENTRIES:
+            raise self._refusal(f"has more than {limits.ARCHIVE_ENTRIES:,} entries")
+        if self._bytes > self._most_bytes:
+            raise self._refusal(f"would unpack to over {self._most_bytes:,} bytes, like a bomb")
+        parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]
+        target = self._folder.joinpath(*parts)
+        outside = ".." in parts or re.match(r"[/\\]|[A-Za-z]:", name)
+        if outside or not target.is_relative_to(self._folder):
+            raise self._refusal(f"has an entry that would land outside its folder ({name})")
+        if any(map(files.is_litter, parts)):
+            return None
+        if not regular:
+            raise self._refusal(f"has an entry that is a link or a device ({name})")
+        return target if parts else None
+
+    def _write(self, content: IO[bytes], target: Path) -> None:
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("wb") as out:
+                while block := content.read(2**20):
+                    out.write(block)
+                    self._job.step(max(0, self._source.stream.tell() - self._job.done))
+        except OSError as error:
+            if error.errno is None:  # gzip and bz2 report damage this way
+                raise
+            cause = f"could not be unpacked ({error.strerror})"
+            fix = "Free some space, or set TMPDIR to a larger disk."
+            raise ExplorerError("unwritable", self._source.path, cause, fix) from None
+
+
+class _BoundedHeader(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header into memory whole, at any size."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_BoundedHeader":
+        header = super().frombuf(buf, encoding, errors)
+        if header.type in (b"L", b"K", b"x", b"g", b"X") and header.size > 2**20:
+            raise ValueError("a header is too large")
+        return header

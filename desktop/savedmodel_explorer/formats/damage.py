@@ -1,0 +1,42 @@
+"""Naming what happened to a file that does not parse."""
+
+from pathlib import Path
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import sniff
+
+COPY_AGAIN = "Copy it again from its source, or export the model again."
+COPY_AS_BINARY = "Copy it again in binary mode; in Git, mark it -text in .gitattributes."
+_REPLACEMENT_CHARACTER = "\ufffd".encode()
+
+
+def lfs_error(path: Path) -> ExplorerError:
+    cause = "is a Git LFS pointer, not the file that it stands for"
+    return ExplorerError("lfs-pointer", path, cause, "Run `git lfs install && git lfs pull`.")
+
+
+def text_transfer(data: bytes, least_signs: int = 3) -> str:
+    """How binary data was mangled as text, or "" if it shows no sign of that."""
+    if data.count(_REPLACEMENT_CHARACTER) >= least_signs:
+        return "was re-encoded as UTF-8 text, which replaced some of its bytes"
+    if data.count(b"\n") >= least_signs and data.count(b"\r\n") == data.count(b"\n"):
+        return "was transferred in text mode, which turned each LF byte into CR LF"
+    return ""
+
+
+def diagnose(path: Path, data: bytes, code: str, otherwise: str) -> ExplorerError:
+    """The most specific account of why `data`, the content of a binary file, is unreadable."""
+    if sniff.is_lfs_pointer(data[:64]):
+        return lfs_error(path)
+    if not data:
+        return ExplorerError(code, path, "is empty", COPY_AGAIN)
+    if (kind := sniff.kind_of_head(data[:4096])) in sniff.FOREIGN_KINDS:
+        foreign = sniff.foreign_error(path, kind)
+        return ExplorerError(code, path, foreign.cause, foreign.fix)
+    if mangled := text_transfer(data):
+        return ExplorerError(code, path, mangled, COPY_AS_BINARY)
+    if data.endswith(bytes(min(len(data), 64))):
+        zeros = len(data) - len(data.rstrip(b"\0"))
+        cause = f"ends in {zeros:,} zero bytes, as after an interrupted download or a crash"
+        return ExplorerError(code, path, cause, COPY_AGAIN)
+    return ExplorerError(code, path, otherwise, COPY_AGAIN)

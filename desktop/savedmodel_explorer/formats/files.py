@@ -1,0 +1,177 @@
+"""Reading files that may be missing, special, or rewritten while we look.
+
+Nothing is mapped or kept open: a mapped file that shrinks kills the process.
+"""
+
+import codecs
+import io
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import limits
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class Stamp(NamedTuple):
+    size: int
+    modified_ns: int
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return Stamp(status.st_size, status.st_mtime_ns)
+
+
+def is_litter(name: str) -> bool:
+    return name in ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini") or name.startswith("._")
+
+
+def names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(folder) if not is_litter(name))
+    except (OSError, ValueError):
+        return []
+
+
+def files_below(folder: Path) -> dict[Path, Stamp]:
+    """Links to files count. A link to a folder is followed only at the top, so loops end."""
+    found: dict[Path, Stamp] = {}
+    pending = [folder]
+    for directory in pending:
+        for name in names_in(directory):
+            path = directory / name
+            if os.path.isdir(path):
+                if not name.startswith(".") and (directory == folder or not path.is_symlink()):
+                    pending.append(path)
+            elif stamp := stamp_of(path):
+                found[path] = stamp
+        if len(pending) > limits.SEARCH_FOLDERS:
+            break
+    return found
+
+
+def changed_error(path: Path) -> ExplorerError:
+    return ExplorerError("file-changed", path, "changed after it was opened", "Reload the model.")
+
+
+def os_error(path: Path, error: OSError) -> ExplorerError:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        if os.path.islink(path):
+            fix = "Download it again, or copy the model with its links resolved (cp -rL)."
+            return ExplorerError("not-found", path, "is a link to a file that is gone", fix)
+        return ExplorerError("not-found", path, "does not exist", "Check the path.")
+    cause = f"cannot be read ({error.strerror or error})"
+    return ExplorerError("unreadable", path, cause, "Check its permissions and its disk.")
+
+
+class OpenFile:
+    def __init__(self, path: Path, stream: io.FileIO) -> None:
+        self.path = path
+        self.stream = stream
+        self.stamp = self._current_stamp()
+
+    def _current_stamp(self) -> Stamp:
+        status = os.fstat(self.stream.fileno())
+        if not stat.S_ISREG(status.st_mode):
+            cause = "is a pipe or a device, not a regular file"
+            raise ExplorerError("unreadable", self.path, cause, "Save it to a file and open that.")
+        return Stamp(status.st_size, status.st_mtime_ns)
+
+    def require_unchanged(self, since: Stamp | None = None) -> None:
+        if self._current_stamp() != (since or self.stamp):
+            raise changed_error(self.path)
+
+    def read(self, offset: int, size: int) -> bytes:
+        self.stream.seek(offset)
+        data = self.stream.read(size)
+        while len(data) < size:
+            if not (more := self.stream.read(size - len(data))):
+                raise changed_error(self.path)
+            data += more
+        return data
+
+    def read_into(self, offset: int, buffer: memoryview) -> None:
+        self.stream.seek(offset)
+        while len(buffer):
+            if not (count := self.stream.readinto(buffer)):
+                raise changed_error(self.path)
+            buffer = buffer[count:]
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    # Opening a FIFO blocks until something writes to it.
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+@contextmanager
+def opened(path: Path, expected: Stamp | None = None) -> Iterator[OpenFile]:
+    """Fails, on entry or on exit, if the file is not or does not stay as `expected`."""
+    try:
+        with io.FileIO(path, opener=_without_waiting) as stream:
+            file = OpenFile(path, stream)
+            if expected and file.stamp != expected:
+                raise changed_error(path)
+            yield file
+            file.require_unchanged()
+    except OSError as error:
+        gone = expected and isinstance(error, FileNotFoundError)
+        raise (changed_error(path) if gone else os_error(path, error)) from None
+
+
+def read_whole(path: Path, limit: int = limits.PROTOBUF_BYTES) -> bytes:
+    with opened(path) as file:
+        limits.require_within(path, "bytes", file.stamp.size, limit)
+        return file.read(0, file.stamp.size)
+
+
+def read_head(path: Path, size: int = 4096) -> bytes:
+    with opened(path) as file:
+        return file.read(0, min(size, file.stamp.size))
+
+
+def head_or_nothing(path: Path, size: int = 4096) -> bytes:
+    try:
+        return read_head(path, size)
+    except ExplorerError:
+        return b""
+
+
+def text_encoding(data: bytes) -> str:
+    """By byte order mark, else by the zero bytes of UTF-16, else UTF-8, else Windows Latin."""
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    even, odd = data[0:64:2], data[1:64:2]
+    if len(odd) >= 4 and any(even) != any(odd):
+        return "utf-16-le" if any(even) else "utf-16-be"
+    try:
+        # Incremental, because the data may end in the middle of a character.
+        codecs.getincrementaldecoder("utf-8")().decode(data)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8"
+
+
+def decode_text(data: bytes) -> str:
+    text = data.decode(text_encoding(data), errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def looks_like_text(head: bytes) -> bool:
+    sample = decode_text(head)
+    return not any(c < " " and c not in "\t\n\f" for c in sample[:4096])

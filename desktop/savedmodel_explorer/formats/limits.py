@@ -1,0 +1,34 @@
+"""Sizes past which a file is refused before anything is allocated. docs/formats.md lists them."""
+
+from pathlib import Path
+
+from savedmodel_explorer.errors import ExplorerError
+
+GIB = 2**30
+PROTOBUF_BYTES = 2 * GIB - 1
+TEXT_PROTOBUF_BYTES = 512 * 2**20
+NESTING = 100
+DECOMPRESSED_BYTES = 2 * GIB
+TENSOR_ELEMENTS = 2**40
+TENSOR_RANK = 64
+SHARDS = 99_999
+ARCHIVE_ENTRIES = 100_000
+ARCHIVE_BYTES = 256 * GIB
+ARCHIVE_RATIO = 200
+ARCHIVE_RATIO_FROM_BYTES = GIB
+SEARCH_DEPTH = 6
+SEARCH_FOLDERS = 5_000
+
+
+def over_limit(file: Path | None, what: str, amount: int, limit: int) -> ExplorerError:
+    return ExplorerError(
+        "over-limit",
+        file,
+        f"needs {amount:,} {what}, over the limit of {limit:,}",
+        "The file is damaged or is not a model; get it again from its source.",
+    )
+
+
+def require_within(file: Path | None, what: str, amount: int, limit: int) -> None:
+    if amount > limit:
+        raise over_limit(file, what, amount, limit)

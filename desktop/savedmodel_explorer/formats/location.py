@@ -1,0 +1,58 @@
+"""Where a model is, as found behind a path."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.formats.archive import Unpacked
+
+SAVED_MODEL, CHECKPOINT, GRAPH_DEF = "saved_model", "checkpoint", "graph_def"
+META_GRAPH, KERAS, REPOSITORY = "meta_graph", "keras", "serving_repository"
+FOLDER = "folder"
+KIND_NAMES = {
+    SAVED_MODEL: "SavedModel",
+    CHECKPOINT: "Checkpoint",
+    GRAPH_DEF: "Frozen graph",
+    META_GRAPH: "Meta graph",
+    KERAS: "Keras file",
+    REPOSITORY: "Serving repository",
+    FOLDER: "Folder of models",
+}
+
+
+@dataclass(frozen=True)
+class Location:
+    kind: str
+    path: Path
+    """A SavedModel's or repository's folder, a checkpoint's prefix, or else the one file."""
+    file: Path | None = None
+    """The graph file of a SavedModel, if it has one."""
+    others: tuple["Location", ...] = ()
+    """The members of a repository or folder; for a model, what else was found beside it."""
+    by_state: bool = False
+    """True for a checkpoint that was reached through its folder or state file."""
+    unpacked: "Unpacked | None" = None
+    """Keeps the temporary copy of an archive alive."""
+
+    @property
+    def is_collection(self) -> bool:
+        return self.kind in (REPOSITORY, FOLDER)
+
+    @property
+    def folder(self) -> Path:
+        return self.path if self.kind == SAVED_MODEL or self.is_collection else self.path.parent
+
+    @property
+    def shown_path(self) -> Path:
+        """The path that the user knows: inside an archive, it goes on from the archive's name."""
+        if self.unpacked and self.path.is_relative_to(self.unpacked.folder):
+            return self.unpacked.archive / self.path.relative_to(self.unpacked.folder)
+        return self.path
+
+    @property
+    def title(self) -> str:
+        path = self.shown_path
+        if self.kind == SAVED_MODEL and (path.name.isdigit() or path.name == "saved_model"):
+            return f"{path.parent.name}/{path.name}"
+        return path.name or str(path)

@@ -1,0 +1,212 @@
+"""What every stored tensor offers, whichever file it is in. NumPy is imported on first read."""
+
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from google.protobuf.message import Message
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage, limits
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import shape_text
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+else:
+    Array = Any
+
+Box = tuple[range, ...]
+"""The indexes wanted on each axis."""
+BLOCK_BYTES = 2**20
+"""Small enough to stay in the processor's cache between a checksum and a scan."""
+
+
+def whole_box(shape: Sequence[int]) -> Box:
+    return tuple(range(size) for size in shape)
+
+
+def box_shape(box: Box) -> tuple[int, ...]:
+    return tuple(len(axis) for axis in box)
+
+
+def as_slices(box: Box) -> tuple[slice, ...]:
+    """For a box whose axes all ascend."""
+    return tuple(slice(axis.start, axis.stop, axis.step) for axis in box)
+
+
+def flat_positions(box: Box, shape: Sequence[int]) -> Array:
+    """The row-major position of each element of a box, in the shape of the box."""
+    import numpy as np
+
+    positions = np.zeros((), np.int64)
+    for axis, size in zip(box, shape, strict=True):
+        positions = positions[..., None] * size + np.arange(axis.start, axis.stop, axis.step)
+    return positions
+
+
+def object_array(items: Sequence[object]) -> Array:
+    import numpy as np
+
+    return np.fromiter(items, object, len(items))
+
+
+def split_box(box: Box, most_elements: int) -> Iterator[Box]:
+    """Smaller boxes that cover `box` in row-major order."""
+    if not all(box):
+        return
+    axis, inner = len(box), 1
+    while axis and inner * len(box[axis - 1]) <= most_elements:
+        axis -= 1
+        inner *= len(box[axis])
+    if not axis:
+        yield box
+        return
+    run, cut = max(1, most_elements // inner), box[axis - 1]
+    for outer in itertools.product(*box[: axis - 1]):
+        for start in range(0, len(cut), run):
+            yield (*(range(i, i + 1) for i in outer), cut[start : start + run], *box[axis:])
+
+
+class Tensor(ABC):
+    """Strings read as `bytes` objects, and variants as the names of their types."""
+
+    key: str
+    dtype: str
+    shape: tuple[int, ...]
+    nbytes: int
+    """As stored."""
+    file: Path | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def shards(self) -> list[int]:
+        return []
+
+    @property
+    def identity(self) -> Hashable | None:
+        """Equal for two tensors whose stored checksums say that they hold the same values."""
+        return None
+
+    @property
+    def record(self) -> Message | None:
+        """The message that describes the tensor in its file."""
+        return None
+
+    def require_readable(self) -> None:
+        """Raise whatever is known to be wrong without reading any values."""
+        if min(self.shape, default=0) < 0 or self.dtype.startswith(("unknown_", "invalid")):
+            raise self.malformed(f"the impossible type {self.dtype}{shape_text(self.shape)}")
+        limits.require_within(self.file, "axes in a tensor", len(self.shape), limits.TENSOR_RANK)
+        elements = math.prod(size or 1 for size in self.shape)
+        limits.require_within(self.file, "elements in a tensor", elements, limits.TENSOR_ELEMENTS)
+
+    def problem(self) -> ExplorerError | None:
+        try:
+            self.require_readable()
+        except ExplorerError as error:
+            return error
+        return None
+
+    def malformed(self, what: str) -> ExplorerError:
+        cause = f"gives {self.key} {what}" if self.file else f"{self.key} has {what}"
+        return ExplorerError("index-corrupt", self.file, cause, damage.COPY_AGAIN)
+
+    def read(self, box: Box) -> Array:
+        """Any part of the tensor, quickly, without verifying the checksum."""
+        import numpy as np
+
+        self.require_readable()
+        if not all(box):
+            return np.empty(box_shape(box), dtypes.numpy_dtype(self.dtype))
+        values = self._read(tuple(axis if axis.step > 0 else axis[::-1] for axis in box))
+        backwards = [i for i, axis in enumerate(box) if axis.step < 0]
+        return np.flip(values, backwards) if backwards else values
+
+    @abstractmethod
+    def _read(self, box: Box) -> Array:
+        """`box` is not empty, and its axes ascend."""
+
+    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+        """Every element in row-major order, as flat arrays, each valid until the next.
+
+        Raises, at the latest after the last block, if the checksum fails.
+        """
+        self.require_readable()
+        width = dtypes.item_size(self.dtype) or 64
+        for box in split_box(whole_box(self.shape), 4 * BLOCK_BYTES // width):
+            block = self._read(box).ravel()
+            job.step(self.nbytes * block.size // self.size)
+            yield block
+
+    def unordered_blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+        """As `blocks`, in whatever order is fastest."""
+        return self.blocks(job)
+
+    def array(self, job: Job = UNWATCHED) -> Array:
+        """The whole tensor, verified."""
+        import numpy as np
+
+        self.require_readable()
+        whole, filled = np.empty(self.size, dtypes.numpy_dtype(self.dtype)), 0
+        for block in self.blocks(job):
+            whole[filled : filled + block.size] = block
+            filled += block.size
+        return whole.reshape(self.shape)
+
+
+class ArrayTensor(Tensor):
+    """Values that are already in memory."""
+
+    def __init__(self, key: str, values: Array, dtype: str = "") -> None:
+        self.key = key
+        self.dtype = dtype or ("string" if values.dtype == object else values.dtype.name)
+        self.shape = values.shape
+        self.nbytes = sum(map(len, values.flat)) if self.dtype == "string" else values.nbytes
+        self._values = values
+
+    def _read(self, box: Box) -> Array:
+        return self._values[as_slices(box)] if box else self._values
+
+
+class TensorStore(Mapping[str, Tensor]):
+    """The tensors of one checkpoint, in key order. Each is described only when asked for."""
+
+    problem: ExplorerError | None = None
+    """Set when some of the keys could not be listed."""
+
+    @property
+    @abstractmethod
+    def files(self) -> list[Path]:
+        """The file that lists the tensors, then any that hold their values."""
+
+    def __bool__(self) -> bool:
+        return True
+
+
+class ListedStore(TensorStore):
+    def __init__(self, tensors: Sequence[Tensor], files: list[Path]) -> None:
+        self._tensors = {tensor.key: tensor for tensor in sorted(tensors, key=lambda t: t.key)}
+        self._files = files
+
+    @property
+    def files(self) -> list[Path]:
+        return self._files
+
+    def __getitem__(self, key: str) -> Tensor:
+        return self._tensors[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)

@@ -1,0 +1,89 @@
+"""Tensors held inside messages: graph constants, argument defaults and V1 checkpoint slices."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from savedmodel_explorer.formats.tensor import (
+    Array,
+    Box,
+    Tensor,
+    as_slices,
+    flat_positions,
+    object_array,
+)
+from savedmodel_explorer.schema import dtypes, messages, wire
+
+_LISTS = {
+    "float32": ("float_val", "float32"),
+    "float64": ("double_val", "float64"),
+    "complex64": ("scomplex_val", "float32"),
+    "complex128": ("dcomplex_val", "float64"),
+    "int64": ("int64_val", "int64"),
+    "uint32": ("uint32_val", "uint32"),
+    "uint64": ("uint64_val", "uint64"),
+    "bool": ("bool_val", "bool"),
+}
+
+
+def listed_values(proto: "messages.TensorProto", dtype: str, count: int) -> Array:
+    """The elements as stored, flat. Raises ValueError if they are no whole number of elements."""
+    import numpy as np
+
+    if dtype == "string":
+        return object_array(_strings(proto, count))
+    if dtype == "variant":
+        return object_array([item.type_name for item in proto.variant_val])
+    if dtype == "resource":
+        return object_array([item.name for item in proto.resource_handle_val])
+    target = dtypes.numpy_dtype(dtype)
+    if raw := proto.tensor_content or proto.float8_val:
+        return np.frombuffer(raw, target)
+    if dtype in ("float16", "bfloat16"):
+        return np.array(proto.half_val, np.int32).astype(np.uint16).view(target)
+    if dtype in _LISTS:
+        name, stored = _LISTS[dtype]
+        return np.array(getattr(proto, name), stored).view(target)
+    return np.array(proto.int_val, np.int32).astype(target)
+
+
+def _strings(proto: "messages.TensorProto", count: int) -> Sequence[bytes]:
+    if not (packed := proto.tensor_content):
+        return proto.string_val
+    lengths, position = [], 0
+    for _ in range(count):
+        length, position = wire.read_varint(packed, position)
+        lengths.append(length)
+    items = []
+    for length in lengths:
+        items.append(packed[position : position + length])
+        position += length
+    return items
+
+
+class ProtoTensor(Tensor):
+    def __init__(self, key: str, proto: "messages.TensorProto", file: Path | None = None) -> None:
+        self.key, self.file, self._proto = key, file, proto
+        self.dtype = dtypes.base_dtype(dtypes.dtype_name(proto.dtype))
+        self.shape = tuple(dim.size for dim in proto.tensor_shape.dim)
+        self.nbytes = proto.ByteSize()
+
+    @cached_property
+    def _values(self) -> Array:
+        import numpy as np
+
+        try:
+            values = listed_values(self._proto, self.dtype, self.size)[: self.size]
+        except ValueError:
+            raise self.malformed("values that do not fit its type") from None
+        if values.size:
+            return values
+        return object_array([b""]) if values.dtype == object else np.zeros(1, values.dtype)
+
+    def _read(self, box: Box) -> Array:
+        if self._values.size == self.size:
+            whole = self._values.reshape(self.shape)
+            return whole[as_slices(box)] if box else whole
+        # A list shorter than the shape repeats its last value.
+        values: Array = self._values.take(flat_positions(box, self.shape), mode="clip")
+        return values
