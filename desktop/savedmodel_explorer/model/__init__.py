@@ -1,0 +1,1 @@
+"""The decoded document: objects, functions, signatures, tensors and assets."""

@@ -1,0 +1,36 @@
+"""The files in assets/ that a meta graph names."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from google.protobuf.message import DecodeError
+
+from savedmodel_explorer.schema import messages
+
+
+class Asset(NamedTuple):
+    filename: str
+    path: Path | None
+    """None for a name that would lead out of the model, which is never followed."""
+    tensor_name: str
+
+
+def _path_within(folder: Path, filename: str) -> Path | None:
+    leaves = ".." in re.split(r"[/\\]", filename) or re.match(r"[/\\]|[A-Za-z]:", filename)
+    return None if leaves or "\0" in filename else folder / filename
+
+
+def read_assets(meta: "messages.MetaGraphDef", folder: Path) -> list[Asset]:
+    """In stored order, since asset objects refer to them by position."""
+    records = list(meta.asset_file_def)
+    if not records and (collection := meta.collection_def.get("saved_model_assets")):
+        for packed in collection.any_list.value:
+            try:
+                records.append(messages.AssetFileDef.FromString(packed.value))
+            except DecodeError:
+                continue
+    return [
+        Asset(one.filename, _path_within(folder / "assets", one.filename), one.tensor_info.name)
+        for one in records
+    ]

@@ -1,0 +1,179 @@
+"""One opened model. Only the graph file is read at once; the rest waits until it is needed."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from google.protobuf.message import DecodeError, Message
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage, files, location
+from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.formats.tensor import TensorStore
+from savedmodel_explorer.model import saver, stores
+from savedmodel_explorer.model.assets import Asset, read_assets
+from savedmodel_explorer.model.bookkeeping import tidy_tree
+from savedmodel_explorer.model.built_objects import scope_tree
+from savedmodel_explorer.model.checkpoint_objects import CheckpointObjects, read_checkpoint_objects
+from savedmodel_explorer.model.computation import Computation, Reach
+from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.model.objects import ObjectGraph
+from savedmodel_explorer.model.paths import SpanningTree
+from savedmodel_explorer.model.saved_objects import SavedObjects
+from savedmodel_explorer.model.signatures import Signature, read_signatures
+from savedmodel_explorer.schema import messages
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.formats.keras_file import KerasFile
+
+M = TypeVar("M", bound=Message)
+GRAPH, TENSORS, OBJECTS = "graph", "tensors", "objects"
+FINGERPRINT, KERAS_METADATA = "fingerprint.pb", "keras_metadata.pb"
+DEBUG_INFO = "debug/saved_model_debug_info.pb"
+
+
+class Document:
+    def __init__(
+        self,
+        where: Location,
+        model: "messages.SavedModel",
+        meta_index: int = 0,
+        keras: "KerasFile | None" = None,
+    ) -> None:
+        self.location = where
+        self.kind = where.kind
+        self.model = model
+        """Bare graphs are wrapped to look like this too; it is empty for a checkpoint."""
+        self.meta_index = meta_index
+        self.meta = model.meta_graphs[meta_index] if model.meta_graphs else None
+        self.keras = keras
+        self.problems: dict[str, ExplorerError] = {}
+        """By part, what has failed to read so far."""
+
+    @property
+    def graph_file(self) -> Path:
+        where = self.location
+        return where.file or (where.path / "saved_model.pb" if self.is_saved_model else where.path)
+
+    @property
+    def is_saved_model(self) -> bool:
+        return self.kind == location.SAVED_MODEL
+
+    @property
+    def tags(self) -> list[str]:
+        return list(self.meta.meta_info_def.tags) if self.meta else []
+
+    @property
+    def tensorflow_version(self) -> str:
+        return self.meta.meta_info_def.tensorflow_version if self.meta else ""
+
+    @once
+    def signatures(self) -> dict[str, Signature]:
+        return read_signatures(self.meta) if self.meta else {}
+
+    @property
+    def public_signatures(self) -> list[Signature]:
+        return [signature for signature in self.signatures.values() if not signature.is_internal]
+
+    @once
+    def computation(self) -> Computation | None:
+        return Computation(self.meta.graph_def, self.graph_file) if self.meta else None
+
+    @once
+    def assets(self) -> list[Asset]:
+        return read_assets(self.meta, self.location.folder) if self.meta else []
+
+    @once
+    def tensors(self) -> TensorStore | None:
+        try:
+            store = stores.open_store(self.location, self.meta, self.keras)
+        except ExplorerError as error:
+            self.problems[TENSORS] = error
+            return None
+        if store and store.problem:
+            self.problems[TENSORS] = store.problem
+        return store
+
+    @once
+    def checkpoint_objects(self) -> CheckpointObjects | None:
+        try:
+            return read_checkpoint_objects(self.tensors) if self.tensors else None
+        except ExplorerError as error:
+            self.problems[OBJECTS] = error
+            return None
+
+    @once
+    def objects(self) -> ObjectGraph:
+        if self.keras:
+            from savedmodel_explorer.model.keras_objects import keras_tree
+
+            return keras_tree(self.keras)
+        if self.meta and self.meta.object_graph_def.nodes:
+            return SavedObjects(self.meta, self.keras_metadata, lambda: self.checkpoint_objects)
+        if (not self.meta or GRAPH in self.problems) and self.checkpoint_objects:
+            return self.checkpoint_objects
+        restored_from = {one.variable: one.key for one in self.restored_keys if not one.slice_spec}
+        return scope_tree(self.computation, self.tensors, restored_from)
+
+    @once
+    def tree(self) -> SpanningTree:
+        """Without bookkeeping. Its paths are the ones that people are shown."""
+        return tidy_tree(self.objects)
+
+    @once
+    def raw_tree(self) -> SpanningTree:
+        """Over every edge. Its paths are the ones that TensorFlow makes keys from."""
+        return SpanningTree(self.objects)
+
+    @once
+    def restore_reach(self) -> Reach | None:
+        if self.meta and self.computation and self.meta.saver_def.restore_op_name:
+            return Reach(self.computation, [self.meta.saver_def.restore_op_name])
+        return None
+
+    @once
+    def restored_keys(self) -> list[saver.RestoredKey]:
+        if self.computation and self.restore_reach:
+            return saver.restored_keys(self.computation, self.restore_reach)
+        return []
+
+    @once
+    def files(self) -> dict[Path, files.Stamp]:
+        """Everything in a SavedModel's folder; for the other kinds, their own files."""
+        if self.is_saved_model:
+            return files.files_below(self.location.path)
+        own = [self.location.path, *(self.tensors.files if self.tensors else ())]
+        return {path: stamp for path in own if (stamp := files.stamp_of(path))}
+
+    @once
+    def keras_metadata(self) -> "messages.KerasSavedMetadata | None":
+        return self._side_file(KERAS_METADATA, messages.KerasSavedMetadata)
+
+    @once
+    def fingerprint(self) -> "messages.FingerprintDef | None":
+        return self._side_file(FINGERPRINT, messages.FingerprintDef)
+
+    @once
+    def debug_info(self) -> "messages.GraphDebugInfo | None":
+        if self.meta and self.meta.graph_def.HasField("debug_info"):
+            return self.meta.graph_def.debug_info
+        return self._side_file(DEBUG_INFO, messages.GraphDebugInfo)
+
+    def _side_file(self, name: str, kind: type[M]) -> M | None:
+        path = self.location.path / name
+        if not self.is_saved_model or not os.path.lexists(path):
+            return None
+        try:
+            data = files.read_whole(path)
+            return kind.FromString(data)
+        except ExplorerError as error:
+            self.problems[name] = error
+        except DecodeError:
+            self.problems[name] = damage.diagnose(path, data, "stale-metadata", "is damaged")
+        return None
+
+    def close(self) -> None:
+        """Remove any temporary copy now, rather than when the last reference goes."""
+        for unpacked in (self.location.unpacked, self.keras and self.keras.unpacked):
+            if unpacked:
+                unpacked.remove()

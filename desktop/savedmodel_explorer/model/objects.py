@@ -1,0 +1,148 @@
+"""The graph of objects that every kind of file is turned into."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from google.protobuf.message import Message
+
+from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.text import Shape, type_text
+
+ROOT = 0
+Edge = tuple[str, int]
+"""A name and a node id, which in a damaged file may be out of range."""
+
+OBJECT, LAYER, OPTIMIZER, METRIC = "object", "layer", "optimizer", "metric"
+LIST, DICT, VARIABLE, CONSTANT = "list", "dict", "variable", "constant"
+FUNCTION, TRACE, ASSET, RESOURCE = "function", "concrete function", "asset", "resource"
+CAPTURED, ITERATOR, SCOPE, OP = "captured tensor", "iterator", "name scope", "op"
+CONTAINERS = (LIST, DICT)
+
+
+class Slot(NamedTuple):
+    optimizer: int
+    variable: int
+    name: str
+    node: int
+
+
+@dataclass(slots=True)
+class ObjectInfo:
+    kind: str
+    class_name: str = ""
+    name: str = ""
+    """The object's own name, as opposed to those of the edges that lead to it."""
+    dtype: str = ""
+    shape: Shape = None
+    trainable: bool | None = None
+
+    @property
+    def type_text(self) -> str:
+        return type_text(self.dtype, self.shape) if self.dtype else ""
+
+
+class ObjectGraph(ABC):
+    """Node 0 is the root. Edges may form cycles, and many may lead to one node."""
+
+    stored = True
+    """False for a tree that was made up from names."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _read_edges(self) -> list[Sequence[Edge]]: ...
+
+    @abstractmethod
+    def _read_slots(self) -> list[Slot]: ...
+
+    @abstractmethod
+    def info(self, node: int) -> ObjectInfo: ...
+
+    @abstractmethod
+    def message(self, node: int) -> Message | None:
+        """The record that the file holds for the node."""
+
+    @abstractmethod
+    def keys(self, node: int) -> Sequence[str]:
+        """The keys that the node's values are stored under; the index may lack them."""
+
+    def config(self, node: int) -> Any:
+        """The node's Keras configuration, if it has one."""
+        return None
+
+    def is_container(self, node: int) -> bool:
+        """A list, tuple or dict. Quicker than `info`, and reads no tensor index."""
+        return False
+
+    def has(self, node: int) -> bool:
+        return 0 <= node < len(self)
+
+    @once
+    def edges(self) -> list[Sequence[Edge]]:
+        """The children of every node, in stored order."""
+        return self._read_edges()
+
+    @once
+    def slots(self) -> list[Slot]:
+        return self._read_slots()
+
+    @once
+    def slots_of(self) -> dict[int, list[Slot]]:
+        """Each slot under both its optimizer and its variable."""
+        found: dict[int, list[Slot]] = {}
+        for slot in self.slots:
+            for holder in {slot.optimizer, slot.variable}:
+                found.setdefault(holder, []).append(slot)
+        return found
+
+    @once
+    def parents(self) -> dict[int, list[Edge]]:
+        """For each node, the edges into it, as (name, parent)."""
+        found: dict[int, list[Edge]] = {}
+        for parent, edges in enumerate(UNWATCHED.each(self.edges)):
+            for name, child in UNWATCHED.each(edges) if len(edges) > 64 else edges:
+                found.setdefault(child, []).append((name, parent))
+        return found
+
+    def child(self, node: int, name: str) -> int | None:
+        return next((c for n, c in self.edges[node] if n == name and self.has(c)), None)
+
+
+class StoredGraph(ObjectGraph):
+    """What a SavedModel's and a checkpoint's graphs have in common."""
+
+    def __init__(self, nodes: Sequence[Any]) -> None:
+        self._nodes = nodes
+        self._count = len(nodes)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def _read_edges(self) -> list[Sequence[Edge]]:
+        edges: list[Sequence[Edge]] = []
+        for node in UNWATCHED.each(self._nodes):
+            children = node.children
+            edges.append([(e.local_name, e.node_id) for e in children] if children else ())
+        return edges
+
+    def _read_slots(self) -> list[Slot]:
+        return [
+            Slot(holder, s.original_variable_node_id, s.slot_name, s.slot_variable_node_id)
+            for holder, node in enumerate(UNWATCHED.each(self._nodes))
+            if node.slot_variables
+            for s in node.slot_variables
+        ]
+
+    def _looks_like_optimizer(self, node: int) -> bool:
+        """Most optimizers are stored as plain objects, so go by what they hold."""
+        if node in self.slots_of and any(s.optimizer == node for s in self.slots_of[node]):
+            return True
+        if len(self.edges[node]) > 64:
+            return False
+        names = {name.lstrip("_") for name, _ in self.edges[node]}
+        counts_steps = bool(names & {"iter", "iterations"})
+        return counts_steps and bool(names & {"learning_rate", "variables", "decay"})

@@ -1,0 +1,95 @@
+"""From a location to a document, keeping whatever is readable."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.formats import damage, folder_search, location, proto_file
+from savedmodel_explorer.formats.locate import locate
+from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.model.document import GRAPH, TENSORS, Document
+from savedmodel_explorer.schema import messages
+
+Tags = str | Sequence[str] | None
+
+
+def open_document(
+    path: str | os.PathLike[str], tags: Tags = None, job: Job = UNWATCHED
+) -> Document:
+    return read_document(default_member(locate(path, job)), tags, job)
+
+
+def default_member(where: Location) -> Location:
+    """For a collection: its first model, in the version that a server would pick."""
+    if not where.is_collection:
+        return where
+    ranked = sorted(where.others, key=lambda member: member.kind != location.SAVED_MODEL)
+    versions = [member for member in ranked if folder_search.is_version(member.path.name)]
+    chosen = ranked[0]
+    if versions and (where.kind == location.REPOSITORY or chosen in versions):
+        siblings = [one for one in versions if one.path.parent == versions[0].path.parent]
+        chosen = max(siblings, key=lambda member: int(member.path.name))
+    return replace(chosen, others=tuple(member for member in where.others if member != chosen))
+
+
+def read_document(where: Location, tags: Tags = None, job: Job = UNWATCHED) -> Document:
+    """Raises only if nothing at all can be read."""
+    job.begin(f"Reading {where.title}")
+    model = messages.SavedModel()
+    if where.kind == location.KERAS:
+        from savedmodel_explorer.formats.keras_file import read_keras_file
+
+        return Document(where, model, keras=read_keras_file(where.path, job))
+    problem = None
+    try:
+        _read_graph(model, where)
+    except ExplorerError as error:
+        problem = error
+        for index in reversed(range(len(model.meta_graphs))):
+            if not model.meta_graphs[index].graph_def.node:
+                del model.meta_graphs[index]
+    document = Document(where, model, _choose_meta_graph(model, tags))
+    if problem:
+        document.problems[GRAPH] = problem
+    if not document.meta and not document.tensors:
+        raise problem or document.problems[TENSORS]
+    return document
+
+
+def _read_graph(model: "messages.SavedModel", where: Location) -> None:
+    if where.kind == location.GRAPH_DEF:
+        proto_file.read_into(model.meta_graphs.add().graph_def, where.path)
+    elif where.kind == location.META_GRAPH:
+        proto_file.read_into(model.meta_graphs.add(), where.path)
+    elif where.kind == location.SAVED_MODEL:
+        if where.file is None:
+            fix = "Copy the whole export again; if it is still being written, wait for it."
+            raise ExplorerError(
+                "model-file-missing", where.path / "saved_model.pb", "is missing", fix
+            )
+        proto_file.read_into(model, where.file)
+        if not any(meta.HasField("graph_def") for meta in model.meta_graphs):
+            raise ExplorerError(proto_file.CORRUPT, where.file, "holds no graph", damage.COPY_AGAIN)
+
+
+def _choose_meta_graph(model: "messages.SavedModel", tags: Tags) -> int:
+    tag_sets = [set(meta.meta_info_def.tags) for meta in model.meta_graphs]
+    if tags is None or not tag_sets:
+        serving = [i for i, own in enumerate(tag_sets) if "serve" in own]
+        return min(serving, key=lambda i: len(tag_sets[i]), default=0)
+    wanted = {tag.strip() for tag in (tags.split(",") if isinstance(tags, str) else tags)} - {""}
+    if wanted not in tag_sets:
+        choices = " or ".join(repr(",".join(sorted(own))) for own in tag_sets)
+        raise wrong_call(
+            f"No meta graph has the tags {','.join(sorted(wanted))!r}", f"Use {choices}."
+        )
+    return tag_sets.index(wanted)
+
+
+def with_meta_graph(document: Document, index: int) -> Document:
+    other = Document(document.location, document.model, index)
+    if GRAPH in document.problems:
+        other.problems[GRAPH] = document.problems[GRAPH]
+    return other

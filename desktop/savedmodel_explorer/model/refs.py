@@ -1,0 +1,46 @@
+"""A name for each thing in a document that can be selected or linked to."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+TOP_LEVEL = ""
+"""Stands for the top-level graph wherever a function's name is expected."""
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRef:
+    """The document as a whole."""
+
+
+@dataclass(frozen=True, slots=True)
+class ObjectRef:
+    node: int
+
+
+@dataclass(frozen=True, slots=True)
+class TensorRef:
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class SignatureRef:
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionRef:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class OpRef:
+    function: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class FileRef:
+    path: Path
+
+
+Ref = ModelRef | ObjectRef | TensorRef | SignatureRef | FunctionRef | OpRef | FileRef

@@ -1,0 +1,72 @@
+"""Which tensors belong to a model, by its kind."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import checkpoint_folder, location
+from savedmodel_explorer.formats.bundle import Bundle, index_path
+from savedmodel_explorer.formats.legacy_checkpoint import read_legacy_checkpoint
+from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.formats.tensor import ListedStore, TensorStore
+from savedmodel_explorer.formats.tensor_proto import ProtoTensor
+from savedmodel_explorer.model.computation import VARIABLE_OPS
+from savedmodel_explorer.schema import messages
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.formats.keras_file import KerasFile
+
+
+def open_checkpoint(prefix: Path) -> TensorStore | None:
+    if os.path.isfile(prefix) and not os.path.lexists(index_path(prefix)):
+        is_table = checkpoint_folder.is_legacy_checkpoint(prefix)
+        return read_legacy_checkpoint([prefix]) if is_table else None
+    if os.path.lexists(index_path(prefix)):
+        return Bundle(prefix)
+    kept = checkpoint_folder.read_checkpoint_folder(prefix.parent).checkpoints.get(prefix.name)
+    if not kept or not kept.legacy:
+        return None
+    if sharded := checkpoint_folder.LEGACY_SHARD_NAME.fullmatch(kept.files[0].name):
+        count = int(sharded[2])
+        for path in (prefix.with_name(f"{prefix.name}-{i:05}-of-{count:05}") for i in range(count)):
+            if path not in kept.files:
+                fix = "Copy all of the checkpoint's files again."
+                raise ExplorerError("shard-missing", path, "is missing or damaged", fix)
+    return read_legacy_checkpoint(kept.files)
+
+
+def _needs_variables(meta: "messages.MetaGraphDef | None") -> bool:
+    if meta is None or meta.HasField("object_graph_def"):
+        return True
+    return meta.HasField("saver_def") and any(op.op in VARIABLE_OPS for op in meta.graph_def.node)
+
+
+def open_store(
+    where: Location, meta: "messages.MetaGraphDef | None", keras: "KerasFile | None"
+) -> TensorStore | None:
+    """None when the model rightly has no tensors."""
+    if keras:
+        listed = ListedStore(keras.tensors, [where.path])
+        listed.problem = keras.problem
+        return listed
+    if where.kind == location.GRAPH_DEF and meta:
+        constants = [
+            ProtoTensor(op.name, op.attr["value"].tensor, where.path)
+            for op in meta.graph_def.node
+            if op.op == "Const" and "value" in op.attr
+        ]
+        return ListedStore(constants, [where.path])
+    if where.kind == location.META_GRAPH:
+        return open_checkpoint(where.path.with_suffix("")) if where.path.suffix else None
+    is_export = where.kind == location.SAVED_MODEL
+    prefix = where.path / "variables" / "variables" if is_export else where.path
+    store = open_checkpoint(prefix)
+    if store or (is_export and not _needs_variables(meta)):
+        return store
+    fix = (
+        "Copy the whole export, with its variables folder (cp -r)."
+        if is_export
+        else "Copy the .index file that belongs with the data files."
+    )
+    raise ExplorerError("variables-missing", index_path(prefix), "is missing", fix)
