@@ -1,0 +1,1 @@
+"""Questions asked of documents. The window and the commands share these answers."""

@@ -1,0 +1,1 @@
+"""From a signature to a working call: ready requests, and a test run."""

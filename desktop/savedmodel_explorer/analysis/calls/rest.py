@@ -1,0 +1,130 @@
+"""A TensorFlow Serving REST request. Nothing is ever sent."""
+
+import base64
+import math
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+
+from savedmodel_explorer.analysis.calls.features import Feature
+from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
+from savedmodel_explorer.formats.folder_search import is_version
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.signatures import DENSE, Signature
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import listed
+
+MOST_INLINE_ELEMENTS = 4096
+_DOCUMENTED = {"bool", "string", "float32", "float64", "int8", "uint8", "int16", "int32"}
+_DOCUMENTED |= {"uint32", "int64", "uint64"}
+
+
+@dataclass
+class Rest:
+    url: str
+    layout: str
+    """instances, inputs or examples."""
+    body: dict[str, Any] | None
+    """None when it would be too large to spell out."""
+    notes: list[str] = field(default_factory=list)
+
+
+def served_as(document: Document) -> tuple[str, int | None]:
+    """The model's name and version, as a serving layout would give them."""
+    path = document.location.shown_path
+    if is_version(path.name):
+        return path.parent.name or "model", int(path.name)
+    name = path.parent.name if path.name == "saved_model" else path.name
+    return name.removesuffix(".zip").removesuffix(".tgz").removesuffix(".tar.gz") or "model", None
+
+
+def _why_not_rows(signature: Signature) -> str:
+    ports = [*signature.inputs.items(), *signature.outputs.items()]
+    if not signature.inputs:
+        return "the signature has no inputs"
+    if flat := [key for key, port in ports if not port.shape or port.encoding != DENSE]:
+        return f"{listed(flat)} has no known first dimension"
+    sizes = {port.shape[0] for _, port in ports if port.shape}
+    return "" if len(sizes) == 1 and sizes != {0} else "the first dimensions differ"
+
+
+def json_string(data: bytes, binary: bool) -> Any:
+    if not binary and data.isascii():
+        return data.decode()
+    return {"b64": base64.b64encode(data).decode()}
+
+
+def json_element(one: SampleInput) -> Any:
+    if one.dtype == "string":
+        return json_string(one.text, bool(one.text) or one.key.endswith("_bytes"))
+    return False if one.dtype == "bool" else 0.0 if dtypes.is_inexact(one.dtype) else 0
+
+
+def is_large(inputs: list[SampleInput], most: int) -> bool:
+    """Empty rows take room in text too, so a zero dimension counts as one."""
+    return sum(math.prod(size or 1 for size in one.shape) for one in inputs) > most
+
+
+def _nested(element: Any, shape: tuple[int, ...]) -> Any:
+    for size in reversed(shape):
+        element = [element] * size
+    return element
+
+
+def _feature_value(feature: Feature) -> Any:
+    values = [
+        json_string(v, False) if isinstance(v, bytes) else v if math.isfinite(v) else 0.0
+        for v in feature.sample
+    ]
+    return values[0] if feature.shape == () else values
+
+
+def _notes(call: Call) -> list[str]:
+    ports = [*call.signature.inputs.items(), *call.signature.outputs.items()]
+    notes = []
+    if split := [key for key, port in ports if port.encoding != DENSE]:
+        notes.append(
+            f"Sparse or composite, which a server cannot pass as one tensor: {listed(split)}."
+        )
+    dense = [(key, dtypes.base_dtype(port.dtype)) for key, port in ports if port.encoding == DENSE]
+    if odd := [f"{key} ({dtype})" for key, dtype in dense if dtype not in _DOCUMENTED]:
+        notes.append(f"The REST API does not document the type of {listed(odd)}; use gRPC.")
+    inputs = call.signature.inputs.items()
+    if free := [key for key, port in inputs if port.shape is None or None in port.shape[1:]]:
+        notes.append(f"Unknown dimensions of {listed(free)} are set to 1; the model may need more.")
+    return notes
+
+
+def rest_request(call: Call) -> Rest:
+    signature, (name, version) = call.signature, served_as(call.document)
+    verb = signature.method_name.rpartition("/")[2]
+    verb = verb if verb in ("classify", "regress") else "predict"
+    versioned = "" if version is None else f"/versions/{version}"
+    url = f"http://localhost:8501/v1/models/{quote(name, '', errors='replace')}{versioned}:{verb}"
+    request = Rest(url, "examples", {"signature_name": signature.key}, _notes(call))
+    if verb != "predict":
+        features = call.examples.features if call.examples else {}
+        request.body = {
+            "signature_name": signature.key,
+            "examples": [{n: _feature_value(f) for n, f in features.items()}],
+        }
+        if not features:
+            request.notes.append("The features could not be read from the graph; fill them in.")
+        return request
+    reason = _why_not_rows(signature)
+    request.layout = "inputs" if reason else "instances"
+    if reason:
+        request.notes.append(f'Rows ("instances") cannot work, because {reason}.')
+    if is_large(call.inputs, MOST_INLINE_ELEMENTS):
+        request.body = None
+        request.notes.append("The input is too large to spell out, so code builds it.")
+    elif reason:
+        columns = {one.key: _nested(json_element(one), one.shape) for one in call.inputs}
+        request.body = {"signature_name": signature.key, "inputs": columns}
+    else:
+        row = {one.key: _nested(json_element(one), one.shape[1:]) for one in call.inputs}
+        request.body = {
+            "signature_name": signature.key,
+            "instances": [row] * call.inputs[0].shape[0],
+        }
+    return request

@@ -1,0 +1,180 @@
+"""One inference, in a child process of a Python that has TensorFlow."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from savedmodel_explorer import processes
+from savedmodel_explorer.analysis.calls.sample import Call
+from savedmodel_explorer.analysis.checks import risky_ops
+from savedmodel_explorer.analysis.checks.finding import Finding
+from savedmodel_explorer.analysis.checks.runner import Check, run_checks
+from savedmodel_explorer.analysis.diff.tensors import figures_text, value_difference
+from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.formats.tensor import Array, ArrayTensor, Tensor, object_array
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.signatures import SPARSE
+from savedmodel_explorer.schema import dtypes
+
+DEFAULT_SECONDS = 120
+_GET_TENSORFLOW = (
+    "Make one with `python -m venv tf && tf/bin/pip install tensorflow-cpu`, then name "
+    "tf/bin/python with --python or in the Run dialog."
+)
+_PROBE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('tensorflow'))"
+Outputs = dict[str, Tensor]
+
+
+@dataclass
+class RunResult:
+    runs: list[Outputs]
+    tensorflow_version: str
+    python: str
+
+
+def risks(document: Document) -> list[Finding]:
+    """What the user should know before the model's code executes."""
+    checks = (risky_ops.python_ops, risky_ops.file_ops, risky_ops.custom_ops)
+    return run_checks(document, checks=[Check(check.__name__, check) for check in checks]).findings
+
+
+def _start(words: list[str], folder: str, log: Any) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        words,
+        cwd=folder,
+        env={"TF_CPP_MIN_LOG_LEVEL": "2"} | processes.outside_environment(),
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        creationflags=processes.NO_CONSOLE,
+    )
+
+
+def _has_tensorflow(python: str, job: Job) -> bool:
+    with tempfile.TemporaryDirectory() as empty:
+        try:
+            child = _start([python, "-c", _PROBE], empty, subprocess.DEVNULL)
+        except OSError:
+            return False
+        return processes.wait_for(child, job, 20) and child.returncode == 0
+
+
+def find_python(named: str = "", job: Job = UNWATCHED) -> str:
+    job.begin("Looking for TensorFlow")
+    if named:
+        path = os.path.abspath(shutil.which(named) or os.path.expanduser(named))
+        if not _has_tensorflow(path, job):
+            cause = (
+                "is not a Python that has TensorFlow" if os.path.exists(path) else "does not exist"
+            )
+            raise ExplorerError("no-tensorflow", Path(path), cause, _GET_TENSORFLOW)
+        return path
+    for folder in filter(os.path.isabs, os.get_exec_path(processes.outside_environment())):
+        found = shutil.which("python3", path=folder) or shutil.which("python", path=folder)
+        if found and _has_tensorflow(found, job):
+            return found
+    raise ExplorerError("no-tensorflow", None, "No Python on PATH has TensorFlow", _GET_TENSORFLOW)
+
+
+def _write_array(path: Path, values: Array, dtype: str) -> dict[str, Any]:
+    """Raw bytes and a description, which any version of NumPy can read without pickle."""
+    described: dict[str, Any] = {"file": path.name, "dtype": dtype, "shape": values.shape}
+    if dtype == "string":
+        described["lengths"] = [len(item) for item in values.flat]
+    path.write_bytes(b"".join(values.flat) if dtype == "string" else values.tobytes())
+    return described
+
+
+def _read_array(folder: Path, key: str, described: dict[str, Any]) -> Tensor:
+    data, dtype = (folder / described["file"]).read_bytes(), described["dtype"]
+    if dtype == "string":
+        ends = np.cumsum(described["lengths"], dtype=int).tolist()
+        values = object_array(
+            [data[e - n : e] for e, n in zip(ends, described["lengths"], strict=True)]
+        )
+    else:
+        values = np.frombuffer(data, dtypes.numpy_dtype(dtype))
+    return ArrayTensor(key, values.reshape(described["shape"]), dtype)
+
+
+def _plan(call: Call, feeds: dict[str, Array], folder: Path, repeats: int) -> dict[str, Any]:
+    arrays = {}
+    for key, port in call.signature.inputs.items():
+        if key in feeds:
+            arrays[port.name] = feeds[key], dtypes.base_dtype(port.dtype)
+        elif port.encoding == SPARSE:
+            shape = [size or 1 for size in port.shape or (1,)]
+            empty = (np.zeros((0, len(shape))), np.zeros(0), np.array(shape))
+            for part, values in zip(port.parts, empty, strict=True):
+                arrays[part.name] = values.astype(dtypes.numpy_dtype(part.dtype)), part.dtype
+        else:
+            raise wrong_call(f"The input {key} is a composite value", "Call the model from Python.")
+    fetches = {}
+    for key, port in call.signature.outputs.items():
+        names = port.tensor_names
+        fetches |= {key if port.name else f"{key}.{i}": name for i, name in enumerate(names)}
+    return {
+        "folder": str(call.document.location.path),
+        "tags": call.document.tags,
+        "feeds": {
+            n: _write_array(folder / f"in{i}", *a) for i, (n, a) in enumerate(arrays.items())
+        },
+        "fetches": fetches,
+        "repeats": repeats,
+    }
+
+
+def run(
+    call: Call,
+    feeds: dict[str, Array],
+    python: str,
+    repeats: int = 1,
+    seconds: float = DEFAULT_SECONDS,
+    job: Job = UNWATCHED,
+) -> RunResult:
+    where = call.document.location
+    if not call.document.is_saved_model:
+        raise wrong_call(f"{where.title} is not a SavedModel", "Only a SavedModel can be run.")
+    job.begin(f"Running {where.title} in TensorFlow")
+    # The child works in this folder, so a model that writes to a relative path writes here.
+    with tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as scratch:
+        folder = Path(scratch)
+        (folder / "plan.json").write_text(json.dumps(_plan(call, feeds, folder, repeats)))
+        script = shutil.copy(RESOURCES / "run_in_tensorflow.py", folder)
+        with (folder / "log").open("wb") as log:
+            child = _start([python, str(script)], scratch, log)
+            finished = processes.wait_for(child, job, seconds)
+        if not finished:
+            cause = f"gave no answer in {seconds:g} s"
+            raise ExplorerError("run-failed", where.shown_path, cause, "Allow it more time.")
+        if child.returncode or not (folder / "result.json").exists():
+            said = folder / "error" if (folder / "error").exists() else folder / "log"
+            text = said.read_bytes()[-3000:].decode(errors="replace").strip()
+            cause = f"failed in TensorFlow (exit status {child.returncode})"
+            raise ExplorerError("run-failed", where.shown_path, cause, f"It said:\n{text}")
+        result = json.loads((folder / "result.json").read_bytes())
+        runs = [{k: _read_array(folder, k, d) for k, d in one.items()} for one in result["runs"]]
+    return RunResult(runs, result["tensorflow_version"], python)
+
+
+def output_differences(first: Outputs, second: Outputs) -> dict[str, dict[str, Any]]:
+    """Only the outputs that differ, each with a description and any figures."""
+    found: dict[str, dict[str, Any]] = {}
+    for key in first | second:
+        a, b = first.get(key), second.get(key)
+        if a is None or b is None:
+            found[key] = {"summary": "only one of the two has this output"}
+        elif (a.dtype, a.shape) != (b.dtype, b.shape):
+            found[key] = {"summary": "the dtype or shape differs"}
+        elif (figures := value_difference(a, b))["elements_changed"]:
+            found[key] = {"summary": figures_text(figures, a.size), **figures}
+    return found

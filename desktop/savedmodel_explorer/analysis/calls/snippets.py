@@ -1,0 +1,193 @@
+"""Text to copy that calls a signature. Every name is quoted for the language that it is in."""
+
+import json
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+from savedmodel_explorer.analysis.calls.rest import is_large, json_element, rest_request, served_as
+from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
+from savedmodel_explorer.model.signatures import SPARSE
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import bytes_text
+
+_MOST_LITERAL_ELEMENTS = 256
+_NUMPY_TYPES = ("bool", "float16", "float32", "float64", "complex64", "complex128")
+_NUMPY_TYPES += tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+
+
+def shell_word(text: str) -> str:
+    """Control characters go as $'...' escapes, so that printing the command is safe too."""
+    if text.replace("\n", "").isprintable():
+        return shlex.quote(text)
+    data = text.encode(errors="surrogateescape")
+    return (
+        "$'"
+        + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\x{b:02x}" for b in data)
+        + "'"
+    )
+
+
+def _body_builder(call: Call, layout: str) -> str:
+    skipped = 1 if layout == "instances" else 0
+    pairs = ", ".join(
+        f"{one.key!r}: np.full({one.shape[skipped:]}, {json_element(one)!r}).tolist()"
+        for one in call.inputs
+    )
+    data = f"[{{{pairs}}}] * {call.inputs[0].shape[0]}" if skipped else f"{{{pairs}}}"
+    body = f"{{'signature_name': {call.signature.key!r}, {layout!r}: {data}}}"
+    return f"import json\nimport numpy as np\nprint(json.dumps({body}))"
+
+
+def curl(call: Call) -> str:
+    request = rest_request(call)
+    post = f"curl -X POST {shell_word(request.url)} \\\n  -H 'Content-Type: application/json' \\\n"
+    if request.body is not None:
+        return f"{post}  -d {shell_word(json.dumps(request.body))}"
+    # The script cannot end the here-document: repr leaves no line break in a name.
+    return f"python3 - <<'EOF' |\n{_body_builder(call, request.layout)}\nEOF\n{post}  -d @-"
+
+
+def _example_lines(call: Call) -> list[str]:
+    if not call.examples:
+        return []
+    lines = ["example = tf.train.Example()", "features = example.features.feature"]
+    for name, feature in call.examples.features.items():
+        kind = {"string": "bytes", "int64": "int64"}.get(feature.dtype, "float")
+        lines.append(f"features[{name!r}].{kind}_list.value.extend({_short_list(feature.sample)})")
+    return [*lines, ""]
+
+
+def _short_list(values: list[Any]) -> str:
+    def literal(value: Any) -> str:
+        return f"float('{value}')" if repr(value) in ("nan", "inf", "-inf") else repr(value)
+
+    if len(values) > 4 and len(set(values)) == 1:
+        return f"[{literal(values[0])}] * {len(values)}"
+    return f"[{', '.join(map(literal, values))}]"
+
+
+def _tensor_code(call: Call, one: SampleInput) -> str:
+    if call.examples and one.key == call.examples.key:
+        return f"tf.fill({list(one.shape)}, example.SerializeToString())"
+    return f"tf.zeros({list(one.shape)}, tf.{one.dtype})"
+
+
+def grpc(call: Call) -> str:
+    name, version = served_as(call.document)
+    lines = [
+        "import grpc",
+        "import tensorflow as tf",
+        "from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc",
+        "",
+        *_example_lines(call),
+        "request = predict_pb2.PredictRequest()",
+        f"request.model_spec.name = {name!r}",
+        *([] if version is None else [f"request.model_spec.version.value = {version}"]),
+        f"request.model_spec.signature_name = {call.signature.key!r}",
+        *(
+            f"request.inputs[{one.key!r}].CopyFrom(tf.make_tensor_proto({_tensor_code(call, one)}))"
+            for one in call.inputs
+        ),
+        "",
+        "with grpc.insecure_channel('localhost:8500') as channel:",
+        "    response = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(request, timeout=30)",
+        "outputs = {key: tf.make_ndarray(value) for key, value in response.outputs.items()}",
+        "print(outputs)",
+    ]
+    return "\n".join(lines)
+
+
+def python(call: Call) -> str:
+    document = call.document
+    values = {one.key: _tensor_code(call, one) for one in call.inputs}
+    for key, port in call.signature.inputs.items():
+        if port.encoding == SPARSE:
+            shape = [size or 1 for size in port.shape or (1,)]
+            values[key] = (
+                f"tf.sparse.from_dense(tf.zeros({shape}, tf.{dtypes.base_dtype(port.dtype)}))"
+            )
+    tags = (
+        f", tags={document.tags!r}"
+        if len(document.model.meta_graphs) > 1 or not document.tags
+        else ""
+    )
+    lines = [
+        "import tensorflow as tf",
+        "",
+        *_example_lines(call),
+        f"model = tf.saved_model.load({str(document.location.shown_path)!r}{tags})",
+        "inputs = {",
+        *(f"    {key!r}: {code}," for key, code in values.items()),
+        "}",
+        f"outputs = model.signatures[{call.signature.key!r}](**inputs)",
+        "print(outputs)",
+    ]
+    return "\n".join(lines)
+
+
+def _literal(one: SampleInput) -> str:
+    """saved_model_cli takes only literals, and splits its argument at every semicolon."""
+    text = "False" if one.dtype == "bool" else "0"
+    if one.dtype == "string":
+        text = 'b"' + "".join(f"\\x{byte:02x}" for byte in one.text) + '"'
+    for size in reversed(one.shape):
+        text = f"[{','.join([text] * size)}]"
+    return text
+
+
+def saved_model_cli(call: Call) -> str:
+    if odd := [one.key for one in call.inputs if set(one.key) & set(";=")]:
+        return f"# saved_model_cli cannot name the input {odd[0]!r}."
+    if not call.inputs:
+        return "# saved_model_cli cannot run a signature that has no dense input."
+    flags = {
+        "--dir": str(call.document.location.shown_path),
+        "--tag_set": call.tags,
+        "--signature_def": call.signature.key,
+    }
+    large = [o for o in call.inputs if is_large([o], _MOST_LITERAL_ELEMENTS) and not o.text]
+    lines = []
+    if small := [one for one in call.inputs if one not in large]:
+        flags["--input_exprs"] = ";".join(f"{one.key}={_literal(one)}" for one in small)
+    if large:
+        flags["--inputs"] = ";".join(f"{one.key}=input_{i}.npy" for i, one in enumerate(large))
+    for i, one in enumerate(large):
+        dtype = (
+            "S1" if one.dtype == "string" else one.dtype if one.dtype in _NUMPY_TYPES else "int8"
+        )
+        code = f'import numpy as np; np.save("input_{i}.npy", np.zeros({one.shape}, "{dtype}"))'
+        lines.append(f"python3 -c {shell_word(code)}")
+    words = ["saved_model_cli run", *(f"{flag}={shell_word(text)}" for flag, text in flags.items())]
+    return "\n".join([*lines, " \\\n  ".join(words)])
+
+
+FORMATS: dict[str, tuple[str, Callable[[Call], str]]] = {
+    "curl": ("REST (curl)", curl),
+    "grpc": ("gRPC", grpc),
+    "python": ("Python", python),
+    "cli": ("saved_model_cli", saved_model_cli),
+}
+
+
+def request_json(call: Call) -> dict[str, Any]:
+    request = rest_request(call)
+    answer: dict[str, Any] = {"url": request.url, "body": request.body, "notes": request.notes}
+    if call.examples:
+        answer["features"] = {
+            name: {
+                "dtype": feature.dtype,
+                "shape": None if feature.shape is None else list(feature.shape),
+                "required": feature.required,
+                "default": feature.default and [_json_default(value) for value in feature.default],
+            }
+            for name, feature in call.examples.features.items()
+        }
+    answer["snippets"] = {name: write(call) for name, (_, write) in FORMATS.items()}
+    return answer
+
+
+def _json_default(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return bytes_text(value)
+    return repr(value) if repr(value) in ("nan", "inf", "-inf") else value

@@ -1,0 +1,58 @@
+"""A test run as the user asks for it: perhaps twice, perhaps beside another version."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from savedmodel_explorer.analysis.calls import inputs, run
+from savedmodel_explorer.analysis.calls.sample import Call, sample_call
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.model.document import Document
+
+Differences = dict[str, dict[str, Any]]
+
+
+@dataclass
+class Options:
+    python: str = ""
+    given: dict[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    twice: bool = False
+    other: Document | None = None
+    seconds: float = run.DEFAULT_SECONDS
+
+
+@dataclass
+class Trial:
+    result: run.RunResult
+    between_runs: Differences | None = None
+    against_other: Differences | None = None
+
+    @property
+    def outputs(self) -> run.Outputs:
+        return self.result.runs[0]
+
+    def conclusions(self) -> list[str]:
+        lines = []
+        for differences, same, differ in (
+            (self.between_runs, "Two runs gave the same outputs.", "Not deterministic"),
+            (self.against_other, "The other model gives the same outputs.", "Other model"),
+        ):
+            if differences is not None:
+                lines += [f"{differ}: {k}: {d['summary']}." for k, d in differences.items()] or [
+                    same
+                ]
+        return lines
+
+
+def try_out(call: Call, options: Options, job: Job = UNWATCHED) -> Trial:
+    feeds = inputs.feeds(call, options.given, options.seed)
+    other = sample_call(options.other, call.signature.key) if options.other else None
+    other_feeds = inputs.feeds(other, feeds) if other else {}
+    python = run.find_python(options.python, job)
+    trial = Trial(run.run(call, feeds, python, 1 + options.twice, options.seconds, job))
+    if options.twice:
+        trial.between_runs = run.output_differences(*trial.result.runs)
+    if other:
+        second = run.run(other, other_feeds, python, 1, options.seconds, job)
+        trial.against_other = run.output_differences(trial.outputs, second.runs[0])
+    return trial

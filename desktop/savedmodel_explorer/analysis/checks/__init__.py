@@ -1,0 +1,1 @@
+"""Why a model will not load or serve. `runner.CHECKS` registers each check."""

@@ -1,0 +1,118 @@
+"""The full pass: every checksum, and NaN and Inf, in one read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from savedmodel_explorer.analysis.checks.finding import (
+    Context,
+    Evidence,
+    Finding,
+    NotRun,
+    from_error,
+)
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage, files
+from savedmodel_explorer.formats.shard import ShardTensor
+from savedmodel_explorer.formats.slices import pieces_of
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model.refs import FileRef, TensorRef
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import counted, listed
+
+_SAMPLE_BYTES = 2**22
+_ZERO_RUN = 512
+
+
+def _count_non_finite(tensor: Tensor, job: Job) -> tuple[int, int]:
+    import numpy as np
+
+    from savedmodel_explorer.analysis.statistics import as_real, has_non_finite
+
+    nan = inf = 0
+    inexact = dtypes.is_inexact(tensor.dtype)
+    for block in tensor.blocks(job):
+        if inexact and has_non_finite(block):
+            values = as_real(block)
+            nan, inf = nan + int(np.isnan(values).sum()), inf + int(np.isinf(values).sum())
+    return nan, inf
+
+
+def _kind_of_damage(path: Path, failed: list[ShardTensor], all_in_file: list[ShardTensor]) -> str:
+    expected = max(piece.offset + piece.nbytes for piece in all_in_file)
+    with files.opened(path) as file:
+        size = file.stamp.size
+        if size > expected and (
+            mangled := damage.text_transfer(file.read(0, min(size, _SAMPLE_BYTES)), 1)
+        ):
+            return mangled
+        zero_tail = size >= 16 and not any(file.read(size - 16, 16))
+        last = max(all_in_file, key=lambda piece: piece.offset + piece.nbytes)
+        zero_runs = all(
+            bytes(min(_ZERO_RUN, piece.nbytes))
+            in file.read(piece.offset, min(piece.nbytes, _SAMPLE_BYTES))
+            for piece in failed[:16]
+        )
+    if zero_runs or (zero_tail and last in failed):
+        return "is partly filled with zeros, as after an interrupted download or a crash"
+    if size != expected or (len(failed) > 1 and 3 * len(failed) >= len(all_in_file)):
+        return "belongs to another save than its index, such as another training step"
+    return "has isolated damage, such as a flipped byte"
+
+
+def _checksum_finding(failed: list[ShardTensor], stored: list[ShardTensor]) -> Finding:
+    path = failed[0].shard.path
+    here = [[piece for piece in group if piece.shard.path == path] for group in (failed, stored)]
+    keys = list(dict.fromkeys(piece.key for piece in failed))
+    outcome = f"{keys[0]} fails its" if len(keys) == 1 else f"{len(keys):,} tensors fail their"
+    evidence = [Evidence(key, TensorRef(key)) for key in keys]
+    paths = dict.fromkeys(piece.shard.path for piece in failed)
+    evidence += [Evidence(one.name, FileRef(one)) for one in paths]
+    message = f"{path.name} {_kind_of_damage(path, *here)}: {outcome} checksum."
+    return Finding("checksum-mismatch", message, evidence)
+
+
+def values(context: Context) -> Iterator[Finding]:
+    if not (tensors := context.document.tensors):
+        context.require_index()
+        return
+    job = context.job
+    pieces = [piece for key in job.each(tensors) for piece in pieces_of(tensors[key])]
+    readable = [piece for piece in job.each(pieces) if not piece.problem()]
+    # In file order, which spares a spinning disk from seeking.
+    readable.sort(key=lambda piece: (piece.shards, getattr(piece, "offset", 0)))
+    job.begin("Verifying the weights", sum(piece.nbytes for piece in readable))
+    failed: list[ShardTensor] = []
+    non_finite: dict[str, Evidence] = {}
+    unreadable: list[ExplorerError] = []
+    for piece in readable:
+        try:
+            nan, inf = _count_non_finite(piece, job)
+        except ExplorerError as error:
+            if error.code == "file-changed":
+                raise NotRun(f"{error.brief} {error.fix}") from None
+            if isinstance(piece, ShardTensor) and error.code == "checksum-mismatch":
+                failed.append(piece)
+            else:
+                unreadable.append(error)
+            continue
+        if nan or inf:
+            text = f"{piece.key}: {nan:,} NaN and {inf:,} Inf in {counted(piece.size, 'value')}"
+            non_finite[piece.key] = Evidence(text, TensorRef(piece.key))
+    if skipped := len(pieces) - len(readable):
+        context.report.not_run["values of some tensors"] = f"{skipped:,} cannot be read"
+    if unreadable and not context.report.has("index-corrupt"):
+        yield from_error(unreadable[0], "shard-missing")
+    if failed:
+        stored = [p for p in pieces if isinstance(p, ShardTensor) and p.has_shard]
+        finding = _checksum_finding(failed, stored)
+        if len(failed) > 1:
+            # A short file whose readable part fails as well was not cut: it is another file.
+            short = FileRef(failed[0].shard.path)
+            found = context.report.findings
+            found[:] = [f for f in found if (f.code, f.ref) != ("shard-truncated", short)]
+        if damage.COPY_AS_BINARY not in [other.fix for other in context.report.findings]:
+            yield finding
+    if non_finite:
+        message = f"NaN or Inf in {counted(len(non_finite), 'tensor')}: {listed(non_finite, 2)}."
+        yield Finding("non-finite-weights", message, list(non_finite.values()))

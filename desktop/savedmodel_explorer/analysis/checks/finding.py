@@ -1,0 +1,122 @@
+"""What a check reports, and what it is given."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES
+from savedmodel_explorer.analysis.naming import ref_text
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model.computation import Computation
+from savedmodel_explorer.model.document import GRAPH, TENSORS, Document
+from savedmodel_explorer.model.refs import FileRef, Ref
+from savedmodel_explorer.text import counted
+
+MOST_EVIDENCE = 200
+
+
+@dataclass(frozen=True)
+class Evidence:
+    text: str
+    ref: Ref | None = None
+
+
+@dataclass
+class Finding:
+    code: str
+    message: str
+    evidence: Sequence[Evidence] = ()
+    fix: str = ""
+    command: str = ""
+    """A line of Python or shell for the user to run. We never run it."""
+
+    def __post_init__(self) -> None:
+        self.fix = self.fix or CODES[self.code].fix
+        if len(self.evidence) > MOST_EVIDENCE:
+            more = Evidence(f"and {len(self.evidence) - MOST_EVIDENCE:,} more")
+            self.evidence = [*self.evidence[:MOST_EVIDENCE], more]
+
+    @property
+    def severity(self) -> str:
+        return CODES[self.code].severity
+
+    @property
+    def ref(self) -> Ref | None:
+        return next((item.ref for item in self.evidence if item.ref), None)
+
+    def as_json(self, document: Document | None) -> dict[str, Any]:
+        """With the first file, object, tensor, op, function and signature in the evidence."""
+        answer: dict[str, Any] = {"code": self.code, "severity": self.severity}
+        answer |= {"message": self.message, "fix": self.fix, "command": self.command or None}
+        for ref in (item.ref for item in self.evidence if item.ref):
+            subject = type(ref).__name__.removesuffix("Ref").lower()
+            if document and subject not in answer:
+                answer[subject] = ref_text(document, ref)
+            elif isinstance(ref, FileRef):
+                answer.setdefault(subject, ref.path.name)
+        return answer | {"evidence": [item.text for item in self.evidence]}
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    not_run: dict[str, str] = field(default_factory=dict)
+    """For each check that could not run, the reason."""
+    notes: list[str] = field(default_factory=list)
+
+    def has(self, *codes: str) -> bool:
+        return any(finding.code in codes for finding in self.findings)
+
+
+def tally(findings: Iterable[Finding]) -> str:
+    severities = [finding.severity for finding in findings]
+    counts = zip(map(severities.count, SEVERITIES), ("error", "warning", "note"), strict=True)
+    return ", ".join(counted(count, noun) for count, noun in counts if count) or "no problems found"
+
+
+class NotRun(Exception):
+    """Raised by a check that applies to the model but cannot be carried out."""
+
+
+@dataclass
+class Context:
+    document: Document
+    job: Job
+    runtime: str | None
+    report: Report
+    """What the checks before this one found, so that one cause gives one finding."""
+
+    def sound_graph(self) -> Computation | None:
+        """None where the format has no graph."""
+        if GRAPH in self.document.problems or self.report.has("model-file-corrupt"):
+            raise NotRun("the graph file is unreadable")
+        return self.document.computation
+
+    def require_index(self) -> None:
+        _ = self.document.tensors
+        if TENSORS in self.document.problems:
+            raise NotRun("the tensor index is missing or unreadable")
+
+    def about_files(self, paths: Iterable[Path]) -> list[Evidence]:
+        folder = self.document.location.folder
+        return [Evidence(path.relative_to(folder).as_posix(), FileRef(path)) for path in paths]
+
+    def removal(self, paths: Sequence[Path]) -> str:
+        if self.document.location.unpacked or len(paths) > 8:
+            return ""
+        return shell_line("rm", "-r", "--", *map(str, paths))
+
+
+def shell_line(*words: str) -> str:
+    """Nothing, if a word could not be shown as it is."""
+    return shlex.join(words) if all(word.isprintable() for word in words) else ""
+
+
+def from_error(error: ExplorerError, otherwise: str, evidence: Sequence[Evidence] = ()) -> Finding:
+    """`otherwise` is the code for an error that is not itself a finding code."""
+    own = [Evidence(error.file.name, FileRef(error.file))] if error.file else []
+    code = error.code if error.code in CODES else otherwise
+    return Finding(code, error.brief, [*own, *evidence], error.fix)

@@ -1,0 +1,144 @@
+"""What earlier or interrupted saves have left in the folder."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.formats import files, location
+from savedmodel_explorer.formats.bundle import Bundle
+from savedmodel_explorer.formats.checkpoint_folder import SHARD_NAME
+from savedmodel_explorer.formats.folder_search import GRAPH_FILES
+from savedmodel_explorer.model import document as parts
+from savedmodel_explorer.model.assets import read_assets
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.saved_objects import SavedObjects
+from savedmodel_explorer.text import counted, listed, size_text
+
+_TEMPORARY_FILE = re.compile(r".*\.(tempstate[0-9]+|tmp[0-9a-f]{32})")
+_TEMPORARY_FOLDER = re.compile(r".+_temp(_[0-9a-f]+)?")
+
+
+def _described(paths: list[Path]) -> str:
+    size = sum(stamp.size for stamp in map(files.stamp_of, paths) if stamp)
+    return f"{listed((path.name for path in paths), 3)} ({size_text(size)})"
+
+
+def stale_shards(context: Context) -> Iterator[Finding]:
+    bundle = context.document.tensors
+    if not isinstance(bundle, Bundle):
+        context.require_index()
+        return
+    own = set(bundle.files)
+    stale = [
+        path
+        for path in (bundle.index.parent / name for name in files.names_in(bundle.index.parent))
+        if (shard := SHARD_NAME.fullmatch(path.name)) and shard[1] == bundle.prefix.name
+        if path not in own
+    ]
+    if stale:
+        message = f"Left by an earlier save and never read: {_described(stale)}."
+        yield Finding(
+            "stale-shard", message, context.about_files(stale), "", context.removal(stale)
+        )
+
+
+def unused_assets(document: Document) -> list[Path]:
+    folder = document.location.path
+    named = {
+        asset.path for meta in document.model.meta_graphs for asset in read_assets(meta, folder)
+    }
+    return [
+        path
+        for path in document.files
+        if path.is_relative_to(folder / "assets") and named.isdisjoint([path, *path.parents])
+    ]
+
+
+def stale_assets(context: Context) -> Iterator[Finding]:
+    if not context.document.is_saved_model or not context.sound_graph():
+        return
+    if stale := unused_assets(context.document):
+        if context.report.has("custom-op"):
+            raise NotRun("a custom op may read assets that the graph does not name")
+        message = f"In assets/ but not named by the graph: {_described(stale)}."
+        yield Finding(
+            "stale-asset", message, context.about_files(stale), "", context.removal(stale)
+        )
+
+
+def _keras_misfits(document: Document) -> Iterator[Evidence]:
+    graph = document.objects
+    for record in document.keras_metadata.nodes if document.keras_metadata else ():
+        where = f"{record.node_path} is said to be node {record.node_id}"
+        if not isinstance(graph, SavedObjects) or not graph.has(record.node_id):
+            yield Evidence(f"{where}, which does not exist")
+        elif (found := graph.message(record.node_id).user_object.identifier) != record.identifier:
+            yield Evidence(
+                f"{where}, a {record.identifier}, but that is {found or 'no Keras object'}"
+            )
+
+
+def _debug_info_is_stale(document: Document) -> bool:
+    info, computation = document.debug_info, document.computation
+    if not info or not computation:
+        return False
+    functions = {
+        key.rpartition("@")[2] for key in (*info.traces, *info.name_to_trace_id) if "@" in key
+    }
+    return bool(functions - {""}) and functions.isdisjoint(computation.positions)
+
+
+def stale_metadata(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not document.is_saved_model or not context.sound_graph():
+        return
+    misfits, stale_debug_info = list(_keras_misfits(document)), _debug_info_is_stale(document)
+    for name, stale, effect in (
+        (parts.KERAS_METADATA, bool(misfits), "Keras's load_model will fail"),
+        (parts.DEBUG_INFO, stale_debug_info, "its source lines are wrong"),
+    ):
+        problem, path = document.problems.get(name), document.location.path / name
+        if stale or (problem and problem.code != "lfs-pointer"):
+            cause = problem.cause if problem else "describes another model"
+            evidence = context.about_files([path]) + (
+                misfits if name == parts.KERAS_METADATA else []
+            )
+            yield Finding("stale-metadata", f"{path.name} {cause}, so {effect}.", evidence)
+
+
+def temporary_files(context: Context) -> Iterator[Finding]:
+    document, folder = context.document, context.document.location.folder
+    if document.kind not in (location.SAVED_MODEL, location.CHECKPOINT):
+        return
+    found = []
+    for place in [folder, folder / "variables"] if document.is_saved_model else [folder]:
+        for path in (place / name for name in files.names_in(place)):
+            saving = _TEMPORARY_FOLDER.fullmatch(path.name) and (
+                place != folder or any(name.startswith("part-") for name in files.names_in(path))
+            )
+            if saving or _TEMPORARY_FILE.fullmatch(path.name):
+                found.append(path)
+    if found:
+        message = f"A save was interrupted and left {listed((path.name for path in found), 3)}."
+        yield Finding(
+            "temp-leftover", message, context.about_files(found), "", context.removal(found)
+        )
+
+
+def other_formats(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not document.is_saved_model:
+        return
+    others = [
+        path
+        for path in document.files
+        if path.parent.name not in ("assets", "assets.extra") and path != document.graph_file
+        if path.suffix in (".h5", ".hdf5", ".keras")
+        or (path.name in GRAPH_FILES and path.parent == document.location.path)
+    ]
+    if others:
+        message = f"The export also holds {counted(len(others), 'other model file')}: "
+        yield Finding(
+            "mixed-formats", f"{message}{_described(others)}.", context.about_files(others)
+        )

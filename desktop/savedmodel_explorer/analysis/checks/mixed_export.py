@@ -1,0 +1,148 @@
+"""Do the graph and the weights come from one export?"""
+
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.bundle import Bundle
+from savedmodel_explorer.formats.tensor import Tensor, TensorStore
+from savedmodel_explorer.model import document as parts
+from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects import ObjectInfo
+from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, TensorRef
+from savedmodel_explorer.model.saved_objects import SavedObjects
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import type_text
+
+_FAR_APART_SECONDS = 3600
+_ALREADY_EXPLAINED = (
+    "variables-mismatch",
+    "dangling-node-id",
+    "invalid-object-graph",
+    "index-corrupt",
+    "checksum-mismatch",
+)
+
+
+def _fits(info: ObjectInfo, tensor: Tensor) -> bool:
+    return dtypes.base_dtype(info.dtype) == tensor.dtype and dtypes.accepts(
+        info.shape, tensor.shape
+    )
+
+
+def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tuple[str, Evidence]]:
+    document = context.document
+    graph, tree = document.objects, document.tree
+    joined = isinstance(graph, SavedObjects) and document.checkpoint_objects
+    for node in context.job.each(tree.order):
+        info = graph.info(node)
+        if info.kind != objects.VARIABLE or not info.dtype:
+            continue
+        # The oldest variable ops write an unknown shape as if it were a scalar's.
+        shape_known = graph.stored or bool(info.shape)
+        problems = []
+        for key in graph.keys(node):
+            if key not in tensors:
+                problems.append((key, "has no value in the index"))
+            elif key.endswith("VARIABLE_VALUE") or not graph.stored:
+                tensor = tensors[key]
+                if shape_known and not _fits(info, tensor) and not tensor.problem():
+                    stored = type_text(tensor.dtype, tensor.shape)
+                    problems.append((key, f"is {info.type_text} in the graph but {stored} on disk"))
+        if joined and isinstance(graph, SavedObjects) and node not in graph.counterparts:
+            attached = tree.chain(node)[0] == objects.ROOT
+            problems += [("", "is not in the checkpoint")] * attached
+        for key, text in problems:
+            yield key, Evidence(f"{tree.path(node)} {text}", ObjectRef(node))
+
+
+def variables(context: Context) -> Iterator[Finding]:
+    if not context.sound_graph():
+        return
+    context.require_index()
+    document = context.document
+    if not (tensors := document.tensors):
+        return
+    pairs = list(_variable_mismatches(context, tensors))
+    found, explained = [evidence for _, evidence in pairs], {key for key, _ in pairs}
+    for wanted in document.restored_keys:
+        if wanted.key in explained:
+            continue
+        if wanted.key not in tensors:
+            ref = OpRef(TOP_LEVEL, wanted.variable) if wanted.variable else None
+            found.append(Evidence(f"the restore op needs {wanted.key}, which the index lacks", ref))
+        elif (
+            wanted.dtype not in ("", (stored := tensors[wanted.key]).dtype) and not stored.problem()
+        ):
+            text = f"{wanted.key} is restored as {wanted.dtype} but stored as {stored.dtype}"
+            found.append(Evidence(text, TensorRef(wanted.key)))
+    if found:
+        more = f" (and {len(found) - 1:,} more)" if len(found) > 1 else ""
+        message = f"The graph and the variables disagree: {found[0].text}{more}."
+        yield Finding("variables-mismatch", message, found)
+
+
+def _graph_matches(context: Context, document: Document, stored: int, producer: int) -> bool:
+    from savedmodel_explorer.formats import fingerprint
+
+    if document.graph_file.suffix != ".pb":
+        raise NotRun("the graph's hash is known only for a binary saved_model.pb")
+    raw = files.read_whole(document.graph_file)
+    try:
+        if fingerprint.model_checksum_matches(stored, document.model, raw, context.job):
+            return True
+    except fingerprint.UnknownFields:
+        raise NotRun("the graph has fields that this program does not know") from None
+    if producer > fingerprint.NEWEST_KNOWN_PRODUCER:
+        raise NotRun(f"recipe {producer} of fingerprint.pb is newer than those known")
+    return False
+
+
+def fingerprint(context: Context) -> Iterator[Finding]:
+    from savedmodel_explorer.formats.fingerprint import fingerprint64
+
+    document = context.document
+    if not (stored := document.fingerprint):
+        if parts.FINGERPRINT in document.problems:
+            raise NotRun("fingerprint.pb is unreadable")
+        return
+    context.sound_graph()
+    context.require_index()
+    if context.report.has(*_ALREADY_EXPLAINED):
+        raise NotRun("another finding already shows that the files changed")
+    if not stored.checkpoint_hash and not stored.saved_model_checksum:
+        raise NotRun("fingerprint.pb holds no hashes")
+    changed = []
+    index = document.tensors.index if isinstance(document.tensors, Bundle) else None
+    if index and stored.checkpoint_hash not in (0, fingerprint64(files.read_whole(index))):
+        changed.append(index)
+    try:
+        checksum = stored.saved_model_checksum
+        if checksum and not _graph_matches(context, document, checksum, stored.version.producer):
+            changed.append(document.graph_file)
+    except NotRun as reason:
+        context.report.not_run["fingerprint of the graph"] = str(reason)
+    if changed:
+        message = (
+            "fingerprint.pb matches neither the graph nor the weights: it is another export's."
+        )
+        if changed == [index]:
+            message = "The weights are not those that were exported with this graph."
+        elif len(changed) == 1:
+            message = "saved_model.pb was edited or replaced after these weights were exported."
+        witness = document.location.path / parts.FINGERPRINT
+        yield Finding("fingerprint-mismatch", message, context.about_files([*changed, witness]))
+
+
+def write_times(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not document.is_saved_model or not document.tensors:
+        return
+    own = [document.graph_file, *document.tensors.files]
+    times = {path: document.files[path].modified_ns / 1e9 for path in own if path in document.files}
+    ordered = sorted(times, key=times.__getitem__)
+    if ordered and (gap := times[ordered[-1]] - times[ordered[0]]) > _FAR_APART_SECONDS:
+        span = f"{gap / 86400:.0f} days" if gap > 2 * 86400 else f"{gap / 3600:.1f} hours"
+        message = f"{ordered[-1].name} was written {span} after {ordered[0].name}."
+        yield Finding("mixed-write-times", message, context.about_files([ordered[-1], ordered[0]]))

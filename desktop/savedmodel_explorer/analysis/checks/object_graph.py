@@ -1,0 +1,97 @@
+"""Does the object graph keep the rules of its format?"""
+
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, from_error
+from savedmodel_explorer.model import document as parts
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.functions import trace_names
+from savedmodel_explorer.model.objects import ObjectGraph
+from savedmodel_explorer.model.refs import FunctionRef, ObjectRef
+from savedmodel_explorer.model.saved_objects import SavedObjects
+
+
+def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
+    """Each use of a node id: the holder, what it calls the id, and the id."""
+    count = len(graph)
+    for node, edges in enumerate(graph.edges):
+        yield from ((node, f"child {name}", c) for name, c in edges if not 0 <= c < count)
+    for slot in graph.slots:
+        yield slot.optimizer, f"slot {slot.name}", slot.node
+        yield slot.optimizer, f"the variable of slot {slot.name}", slot.variable
+
+
+def _dangling_in_saved(context: Context, graph: SavedObjects) -> Iterator[Evidence]:
+    document = context.document
+    for node in context.job.each(range(len(graph))):
+        message = graph.message(node)
+        used = [(f"dependency {e.local_name}", e.node_id) for e in message.dependencies]
+        for name, pair in message.saveable_objects.items():
+            used += [(f"saver of {name}", n) for n in (pair.save_function, pair.restore_function)]
+        for role, target in used:
+            if not graph.has(target):
+                yield _about(document, node, f"{role} is node {target}")
+        index = message.asset.asset_file_def_index if message.HasField("asset") else None
+        if index is not None and not 0 <= index < len(document.assets):
+            yield _about(document, node, f"its file is asset {index}")
+    traces = document.meta.object_graph_def.concrete_functions if document.meta else {}
+    for name in sorted(traces):
+        for target in traces[name].bound_inputs:
+            if not graph.has(target):
+                yield Evidence(f"{name}: it captures node {target}", FunctionRef(name))
+
+
+def _about(document: Document, node: int, text: str) -> Evidence:
+    return Evidence(f"{document.tree.path(node)}: {text}", ObjectRef(node))
+
+
+def node_ids(context: Context) -> Iterator[Finding]:
+    context.sound_graph()
+    document = context.document
+    graph, checkpoint = document.objects, document.checkpoint_objects
+    found = [
+        _about(document, node, f"{role} is node {target}")
+        for node, role, target in _references(graph)
+        if not graph.has(target)
+    ]
+    if isinstance(graph, SavedObjects):
+        found += _dangling_in_saved(context, graph)
+        found += [
+            Evidence(f"node {node} of the checkpoint's graph: {role} is node {target}")
+            for node, role, target in (_references(checkpoint) if checkpoint else ())
+            if checkpoint and not checkpoint.has(target)
+        ]
+    if found:
+        yield Finding("dangling-node-id", f"{found[0].text}, which does not exist.", found)
+
+
+def _broken_rules(document: Document, graph: SavedObjects, node: int) -> Iterator[str]:
+    message = graph.message(node)
+    kind = message.WhichOneof("kind")
+    if message.children and kind in ("constant", "captured_tensor"):
+        yield f"a {kind.replace('_', ' ')} cannot have children"
+    if message.slot_variables and kind != "user_object":
+        yield "only a user object can have slot variables"
+    if message.registered_saver and message.saveable_objects:
+        yield "it has both a registered saver and saveable objects"
+    if kind in ("function", "bare_concrete_function") and document.computation:
+        for name in trace_names(message):
+            if name not in document.computation.positions:
+                yield f"its function {name} is not in the library"
+
+
+def rules(context: Context) -> Iterator[Finding]:
+    context.sound_graph()
+    document, graph = context.document, context.document.objects
+    _ = document.checkpoint_objects
+    problem = document.problems.get(parts.OBJECTS)
+    if problem and problem.code == "invalid-object-graph":
+        yield from_error(problem, problem.code)
+    if isinstance(graph, SavedObjects):
+        found = [
+            _about(document, node, rule)
+            for node in context.job.each(range(len(graph)))
+            for rule in _broken_rules(document, graph, node)
+        ]
+        if found:
+            yield Finding("invalid-object-graph", f"{found[0].text}.", found)

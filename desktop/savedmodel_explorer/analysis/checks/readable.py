@@ -1,0 +1,127 @@
+"""Are the model's files there, and do they parse?"""
+
+import os
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, from_error
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage, files, sniff
+from savedmodel_explorer.formats.shard import ShardTensor
+from savedmodel_explorer.formats.slices import pieces_of
+from savedmodel_explorer.model import document as parts
+from savedmodel_explorer.model.refs import FileRef, FunctionRef, TensorRef
+from savedmodel_explorer.text import counted, listed, size_text
+
+_NEAR_LIMIT_BYTES = 3 * 2**29
+
+
+def lfs_pointers(context: Context) -> Iterator[Finding]:
+    document = context.document
+    own = {document.graph_file, *(asset.path for asset in document.assets)}
+    folders = ("variables", "assets")
+    used = [
+        path
+        for path, stamp in document.files.items()
+        if stamp.size < 1024
+        if path in own
+        or path.suffix == ".pb"
+        or path.parent.name in folders
+        or not document.is_saved_model
+    ]
+    pointers = [path for path in used if sniff.is_lfs_pointer(files.head_or_nothing(path, 64))]
+    if pointers:
+        what = "is a Git LFS pointer" if len(pointers) == 1 else "are Git LFS pointers"
+        yield Finding(
+            "lfs-pointer",
+            f"{listed(path.name for path in pointers)} {what}: the real data was never downloaded.",
+            context.about_files(pointers),
+            "Fetch the real files, in the clone that holds the model.",
+            "git lfs install && git lfs pull",
+        )
+
+
+def graph_file(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if problem := document.problems.get(parts.GRAPH):
+        if problem.code != "lfs-pointer":
+            yield from_error(problem, "model-file-corrupt")
+        return
+    if not (computation := document.computation):
+        return
+    _ = computation.op_counts  # damage inside a function shows only once it is parsed
+    if computation.problems:
+        damaged = [Evidence(name, FunctionRef(name)) for name in computation.problems]
+        yield from_error(next(iter(computation.problems.values())), "model-file-corrupt", damaged)
+    stamp = files.stamp_of(document.graph_file)
+    if stamp and stamp.size > _NEAR_LIMIT_BYTES:
+        message = f"{document.graph_file.name} is {size_text(stamp.size)}; the limit is 2 GiB."
+        yield Finding("graph-near-size-limit", message, context.about_files([document.graph_file]))
+
+
+def index(context: Context) -> Iterator[Finding]:
+    document = context.document
+    _ = document.tensors
+    problem, graph_problem = (document.problems.get(part) for part in (parts.TENSORS, parts.GRAPH))
+    if problem is None or problem.code == "lfs-pointer":
+        return
+    # Without a graph there is no telling whether variables are needed.
+    if graph_problem and problem.code == "variables-missing":
+        return
+    if not (graph_problem and problem.fix == graph_problem.fix == damage.COPY_AS_BINARY):
+        yield from_error(problem, "index-corrupt")
+
+
+def shards(context: Context) -> Iterator[Finding]:
+    """From the index and the sizes of the files; no values are read."""
+    document = context.document
+    if not (tensors := document.tensors):
+        context.require_index()
+        return
+    groups: dict[str, list[tuple[str, ExplorerError]]] = {}
+    needed: dict[object, int] = {}
+    for key in context.job.each(tensors):
+        tensor = tensors[key]
+        if (problem := tensor.problem()) and problem.code != "lfs-pointer":
+            groups.setdefault(problem.code, []).append((key, problem))
+            for piece in pieces_of(tensor) if problem.code == "shard-truncated" else ():
+                if (
+                    isinstance(piece, ShardTensor)
+                    and piece.has_shard
+                    and piece.shard.path == problem.file
+                ):
+                    end = piece.offset + piece.nbytes
+                    needed[problem.file] = max(needed.get(problem.file, 0), end)
+    for code, failures in groups.items():
+        first = failures[0][1]
+        lost = [Evidence(key, TensorRef(key)) for key, _ in failures]
+        paths = list(dict.fromkeys(error.file for _, error in failures if error.file))
+        fallback = "variables-missing" if code == "external-data" else "index-corrupt"
+        finding = from_error(first, fallback, lost)
+        cost = f"{counted(len(failures), 'tensor')} cannot be read"
+        if code == "shard-missing":
+            verb = "is" if len(paths) == 1 else "are"
+            finding.message = f"{listed(path.name for path in paths)} {verb} missing, so {cost}."
+        elif code == "shard-truncated" and (stamp := files.stamp_of(paths[0])):
+            sizes = f"{stamp.size:,} of {needed.get(paths[0], 0):,} bytes"
+            names = listed(path.name for path in paths)
+            finding.message = f"{names} is cut short ({sizes}), so {cost}."
+        yield finding
+    if document.keras and document.keras.skipped:
+        message = f"{listed(document.keras.skipped)} is an HDF5 link, which is not followed."
+        yield Finding("variables-missing", message, fix="Save the model again as one file.")
+
+
+def assets(context: Context) -> Iterator[Finding]:
+    context.sound_graph()
+    lost = {
+        asset.filename: (
+            Evidence(f"assets/{asset.filename}", FileRef(asset.path))
+            if asset.path
+            else Evidence(f"{asset.filename} leads outside the model, and is not followed")
+        )
+        for asset in context.document.assets
+        if context.document.is_saved_model and not (asset.path and os.path.exists(asset.path))
+    }
+    if lost:
+        message = f"assets/ lacks {listed(lost)}, which the graph reads."
+        yield Finding("asset-missing", message, list(lost.values()))

@@ -1,0 +1,129 @@
+"""Ops that need something from outside the model: Python, files, or another library."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
+from savedmodel_explorer.model import dataflow, objects
+from savedmodel_explorer.model.computation import producer
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef
+from savedmodel_explorer.model.signatures import INIT_KEY
+from savedmodel_explorer.schema import op_table
+from savedmodel_explorer.text import listed
+
+_PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
+_READS = re.compile(
+    r"ReadFile|MatchingFiles(Dataset)?|Restore(V2|Slice)?|LoadAndRemapMatrix|LoadDataset"
+    r"|(TextLine|TFRecord|FixedLengthRecord|CSV|Sql|LMDB)Dataset(V2)?|ImmutableConst"
+    r"|(WholeFile|TextLine|TFRecord|FixedLengthRecord)Reader(V2)?|InitializeTableFromTextFile(V2)?"
+)
+_WRITES = re.compile(
+    r"WriteFile|Save(V2|Slices)?|MergeV2Checkpoints|(Save|Snapshot)Dataset(V2)?|PrintV2"
+    r"|DatasetToTFRecord|CreateSummary(File|Db)Writer"
+)
+_PACKAGES = (
+    (r"SimpleML.*", "TensorFlow Decision Forests", "import tensorflow_decision_forests"),
+    (
+        r"Addons>.*",
+        "TensorFlow Addons",
+        "import tensorflow_addons; tensorflow_addons.register_all()",
+    ),
+    (r"IO>.*", "TensorFlow I/O", "import tensorflow_io"),
+    (r"TFRA>.*", "TensorFlow Recommenders Addons", "import tensorflow_recommenders_addons"),
+    (r"Scann>.*", "ScaNN", "import scann"),
+    (r"Horovod.*", "Horovod", "import horovod.tensorflow"),
+    (r".*TRT(Engine|Resource).*", "a TensorFlow build with TensorRT", ""),
+    (
+        r"TFText>.*|.*(Sentencepiece|Wordpiece|Tokeniz|UTF8|RegexSplit|FastBert|SentenceFrag).*",
+        "TensorFlow Text",
+        "import tensorflow_text",
+    ),
+)
+
+
+def _finding(code: str, what: str, found: list[OpUse], fix: str = "", command: str = "") -> Finding:
+    found = sorted(found, key=lambda use: use.entry is None)
+    types = listed(sorted({use.op.op for use in found}), 3)
+    message = f"{what} ({types}) in {found[0].where}."
+    return Finding(code, message, [use.evidence for use in found], fix, command)
+
+
+def _holds_code(config: Any) -> bool:
+    pending = [config]
+    for item in pending:
+        if isinstance(item, dict):
+            if item.get("class_name") in ("Lambda", "__lambda__"):
+                return True
+            pending += [value for key, value in item.items() if key != "layers"]
+        elif isinstance(item, list):
+            pending += item
+    return False
+
+
+def python_ops(context: Context) -> Iterator[Finding]:
+    document, graph = context.document, context.document.objects
+    if document.keras:
+        nodes = [node for node in range(len(graph)) if _holds_code(graph.config(node))]
+        if found := [Evidence(document.tree.path(node), ObjectRef(node)) for node in nodes]:
+            message = (
+                f"Lambda code in {listed(e.text for e in found)} runs when Keras loads the file."
+            )
+            fix = "Load it only if you trust its author. This program does not decode the code."
+            yield Finding("python-op", message, found, fix)
+    context.sound_graph()
+    every = list(uses(document, _PYTHON_OPS.__contains__))
+    served = [use for use in every if use.entry is not None]
+    # A top-level op that no signature needs never runs, unless there are no signatures to go by.
+    apart = [u for u in every if u.entry is None and (u.ref.function or not document.signatures)]
+    for group in filter(None, (served, apart)):
+        yield _finding("python-op", "A Python callback, whose code is not saved,", group)
+
+
+def _reads_an_asset(document: Document, use: OpUse) -> bool:
+    if use.op.op.startswith("InitializeTable") and use.entry == INIT_KEY:
+        return True
+    position = 1 if use.op.op.startswith("InitializeTable") else 0
+    if len(use.op.input) <= position:
+        return False
+    source = dataflow.origin(document, use.ref.function, use.op.input[position], use.calls)
+    if source.captured is not None:
+        graph = document.objects
+        return graph.has(source.captured) and graph.info(source.captured).kind == objects.ASSET
+    assets = {producer(asset.tensor_name) for asset in document.assets}
+    return source.function == TOP_LEVEL and source.name in assets
+
+
+def _touches_files(document: Document, use: OpUse) -> bool:
+    if use.op.op == "PrintV2":
+        stream = use.op.attr.get("output_stream")
+        return bool(stream and stream.s.startswith(b"file://"))
+    if use.entry is None:
+        # The model's own saver is among these, so only plain writes count.
+        return use.op.op == "WriteFile"
+    return not (_READS.fullmatch(use.op.op) and _reads_an_asset(document, use))
+
+
+def file_ops(context: Context) -> Iterator[Finding]:
+    context.sound_graph()
+    every = uses(context.document, lambda op: bool(_READS.fullmatch(op) or _WRITES.fullmatch(op)))
+    if found := [use for use in every if _touches_files(context.document, use)]:
+        writes = any(_WRITES.fullmatch(use.op.op) for use in found)
+        yield _finding("file-io-op", f"The model {'writes' if writes else 'reads'} files", found)
+
+
+def custom_ops(context: Context) -> Iterator[Finding]:
+    if not context.sound_graph():
+        return
+    newest = op_table.releases()[-1]
+    groups: dict[tuple[str, str], list[OpUse]] = {}
+    for use in uses(context.document, lambda op: not newest.has_op(op)):
+        known = (row[1:] for row in _PACKAGES if re.fullmatch(row[0], use.op.op))
+        groups.setdefault(next(known, ("", "")), []).append(use)
+    for (package, command), found in groups.items():
+        what = f"Ops of {package}" if package else f"Ops that stock TensorFlow {newest.name} lacks"
+        fix = f"Load the model with {package}; a server must be built with it." if package else ""
+        command = command if package else "tf.load_op_library('the_ops.so')"
+        yield _finding("custom-op", what, found, fix, command)

@@ -1,0 +1,95 @@
+"""Running the checks on one document. A new check is one function and one line here."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.checks import (
+    data,
+    leftovers,
+    mixed_export,
+    object_graph,
+    readable,
+    risky_ops,
+    runtime,
+    serving,
+    state_file,
+    training_mode,
+    unrestored,
+)
+from savedmodel_explorer.analysis.checks.codes import SEVERITIES
+from savedmodel_explorer.analysis.checks.finding import Context, Finding, NotRun, Report, from_error
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.model import document as parts
+from savedmodel_explorer.model.document import Document
+
+
+class Check(NamedTuple):
+    name: str
+    run: Callable[[Context], Iterable[Finding]]
+    reads_values: bool = False
+
+
+# Causes come before their effects, which can then keep quiet.
+CHECKS = (
+    Check("LFS pointers", readable.lfs_pointers),
+    Check("graph file", readable.graph_file),
+    Check("tensor index", readable.index),
+    Check("data files", readable.shards),
+    Check("checksums, NaN and Inf", data.values, reads_values=True),
+    Check("assets", readable.assets),
+    Check("state file", state_file.state_file),
+    Check("node ids", object_graph.node_ids),
+    Check("object graph rules", object_graph.rules),
+    Check("graph against variables", mixed_export.variables),
+    Check("fingerprint", mixed_export.fingerprint),
+    Check("write times", mixed_export.write_times),
+    Check("restored variables", unrestored.unrestored),
+    Check("signatures and tags", serving.entry_points),
+    Check("Python callbacks", risky_ops.python_ops),
+    Check("file access", risky_ops.file_ops),
+    Check("custom ops", risky_ops.custom_ops),
+    Check("training mode", training_mode.training_mode),
+    Check("target runtime", runtime.runtime),
+    Check("stale shards", leftovers.stale_shards),
+    Check("stale assets", leftovers.stale_assets),
+    Check("stale metadata", leftovers.stale_metadata),
+    Check("temporary files", leftovers.temporary_files),
+    Check("other formats", leftovers.other_formats),
+    Check("batch size", serving.batch_size),
+    Check("training state and duplicates", serving.extra_bytes),
+)
+
+
+def run_checks(
+    document: Document,
+    *,
+    quick: bool = False,
+    runtime: str | None = None,
+    job: Job = UNWATCHED,
+    checks: Iterable[Check] = CHECKS,
+) -> Report:
+    report = Report()
+    context = Context(document, job, runtime, report)
+    for check in checks:
+        job.begin(f"Checking {check.name}")
+        try:
+            if quick and check.reads_values:
+                _report_known_damage(document, report)
+                raise NotRun("a quick check reads no tensor data")
+            found = list(check.run(context))
+            report.findings += found
+        except NotRun as reason:
+            report.not_run[check.name] = str(reason)
+        except ExplorerError as error:
+            report.not_run[check.name] = error.brief
+    report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
+    return report
+
+
+def _report_known_damage(document: Document, report: Report) -> None:
+    """The stored object graph is read even in a quick check, and it has a checksum too."""
+    _ = document.checkpoint_objects
+    problem = document.problems.get(parts.OBJECTS)
+    if problem and problem.code == "checksum-mismatch":
+        report.findings.append(from_error(problem, problem.code))

@@ -1,0 +1,77 @@
+"""Does the model offer what a server looks for, and no more?"""
+
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis import weights
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, shell_line
+from savedmodel_explorer.model.refs import ObjectRef, SignatureRef
+from savedmodel_explorer.model.signatures import DEFAULT_KEY
+from savedmodel_explorer.text import counted, listed, size_text
+
+
+def entry_points(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not document.is_saved_model or not context.sound_graph():
+        return
+    tag_sets = [sorted(meta.meta_info_def.tags) for meta in document.model.meta_graphs]
+    if ["serve"] not in tag_sets:
+        found = listed(",".join(tags) or "(no tags)" for tags in tag_sets)
+        flag = shell_line(
+            "tensorflow_model_server", f"--saved_model_tags={','.join(document.tags)}"
+        )
+        message = f"No meta graph has just the tag serve; the tag sets are: {found}."
+        yield Finding("no-serve-tag", message, command=flag if document.tags else "")
+    keys = [signature.key for signature in document.public_signatures]
+    export = "tf.saved_model.save(model, path, signatures={'serving_default': function})"
+    if not keys:
+        message = "The model has no signatures, so only Python can call it."
+        yield Finding("no-signatures", message, command=export)
+    elif DEFAULT_KEY not in keys and "serve" in document.tags:
+        message = f"There is no serving_default; requests must name one of: {listed(keys)}."
+        evidence = [Evidence(key, SignatureRef(key)) for key in keys]
+        yield Finding("no-serving-default", message, evidence, command=export)
+
+
+def batch_size(context: Context) -> Iterator[Finding]:
+    context.sound_graph()
+    fixed = []
+    for signature in context.document.public_signatures:
+        ports = {key: port for key, port in signature.inputs.items() if port.shape != ()}
+        if ports and all(port.shape and port.shape[0] is not None for port in ports.values()):
+            key, port = next(iter(ports.items()))
+            text = f"{signature.key} takes {key} as {port.type_text}"
+            fixed.append(Evidence(text, SignatureRef(signature.key)))
+    if fixed:
+        command = "tf.function(function, input_signature=[tf.TensorSpec([None, ...], dtype)])"
+        yield Finding(
+            "static-batch", f"The batch size is fixed: {fixed[0].text}.", fixed, "", command
+        )
+
+
+def _largest_first(context: Context, values: list[weights.Value]) -> list[Evidence]:
+    tree, found = context.document.tree, []
+    for value in sorted(values, key=lambda value: -value.nbytes):
+        copy = "" if value.copy_of is None else f", equal to {tree.path(value.copy_of)}"
+        text = f"{tree.path(value.node)}: {size_text(value.nbytes)}{copy}"
+        found.append(Evidence(text, ObjectRef(value.node)))
+    return found
+
+
+def extra_bytes(context: Context) -> Iterator[Finding]:
+    if not context.document.is_saved_model:
+        return
+    context.require_index()
+    stored = weights.inventory(context.document)
+    total = max(1, sum(value.nbytes for value in stored.values))
+
+    def cost(values: list[weights.Value]) -> str:
+        size = sum(value.nbytes for value in values)
+        return f"{size_text(size)} in {counted(len(values), 'tensor')}, {size / total:.0%} of the values"
+
+    if state := [v for v in stored.with_role(weights.OPTIMIZER, weights.METRIC) if v.nbytes]:
+        message = f"Optimizer and metric state takes {cost(state)}."
+        command = "model.save(path, include_optimizer=False)"
+        yield Finding("training-state", message, _largest_first(context, state), "", command)
+    if copies := [value for value in stored.with_role(weights.DUPLICATE) if value.nbytes]:
+        message = f"Second copies of weights take {cost(copies)}."
+        yield Finding("duplicate-weights", message, _largest_first(context, copies))

@@ -1,0 +1,46 @@
+"""Does a checkpoint folder's state file lead to a checkpoint?"""
+
+import os
+import re
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.analysis.history import folder_of
+from savedmodel_explorer.formats.checkpoint_folder import STATE_NAME
+from savedmodel_explorer.text import listed
+
+
+def state_file(context: Context) -> Iterator[Finding]:
+    where = context.document.location
+    # A checkpoint that is named outright is restored without the state file.
+    if not where.by_state or not (folder := folder_of(context.document)):
+        return
+    evidence = context.about_files([folder.folder / STATE_NAME])
+    restore = f"checkpoint.restore({str(where.shown_path)!r})"
+    if folder.state_problem:
+        yield Finding(
+            "checkpoint-state-dangling", folder.state_problem.brief, evidence, "", restore
+        )
+    if not folder.state:
+        return
+    named = folder.named_latest
+    kept, as_written = folder.resolve(named), folder.folder / named
+    evidence.append(Evidence(f"model_checkpoint_path: {named}"))
+    leaf = re.split(r"[/\\]", named)[-1]
+    if not kept and not (named and os.path.exists(f"{as_written}.index")):
+        message = f"The state file's latest checkpoint, {leaf or '(none)'}, is gone; "
+        message += f"the newest one left is {where.path.name}."
+        yield Finding("checkpoint-state-dangling", message, evidence, "", restore)
+    elif not kept or (
+        "\0" in named
+        or as_written.name != leaf
+        or os.path.realpath(as_written.parent) != os.path.realpath(folder.folder)
+    ):
+        message = (
+            f"The state file points at {named}, so latest_checkpoint will not use this folder."
+        )
+        yield Finding("checkpoint-state-moved", message, evidence, "", restore)
+    elif gone := [p for p in folder.state.all_model_checkpoint_paths if not folder.resolve(p)]:
+        context.report.notes.append(
+            f"Older checkpoints in the state file are gone: {listed(gone)}."
+        )

@@ -1,0 +1,1 @@
+"""What changed between two documents. `compare.compare` is the way in."""

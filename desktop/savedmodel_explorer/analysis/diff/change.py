@@ -1,0 +1,55 @@
+"""One difference, and the pairing of names that Keras has renumbered."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from savedmodel_explorer.model.refs import Ref
+from savedmodel_explorer.text import natural_key
+
+AREAS = ("signature", "object", "tensor", "op", "asset", "metadata")
+ADDED, REMOVED, CHANGED, RENAMED = "added", "removed", "changed", "renamed"
+_NUMBERING = re.compile(r"(?<=[A-Za-z0-9])(_[0-9]+)+(?![A-Za-z0-9])")
+
+
+@dataclass
+class Change:
+    area: str
+    change: str
+    name: str
+    old: str = ""
+    new: str = ""
+    breaking: bool = False
+    details: list[tuple[str, str, str]] = field(default_factory=list)
+    """Fields or lines, each with its old and new text."""
+    figures: dict[str, Any] = field(default_factory=dict)
+    old_ref: Ref | None = None
+    new_ref: Ref | None = None
+
+    @property
+    def summary(self) -> str:
+        both = f"{self.old} -> {self.new}" if self.old and self.new else self.old or self.new
+        return f"{self.name} {self.change}" + (f": {both}" if both else "")
+
+
+def without_numbering(name: str) -> str:
+    """dense_2/kernel and dense/kernel are the same layer, built at different times."""
+    return _NUMBERING.sub("", name)
+
+
+def pair_renumbered(old: Iterable[str], new: Iterable[str]) -> list[tuple[str, str]]:
+    """Equal names pair up, unless a whole family of them has been renumbered."""
+    families: dict[str, tuple[list[str], list[str]]] = {}
+    for side, names in enumerate((old, new)):
+        for name in names:
+            families.setdefault(without_numbering(name), ([], []))[side].append(name)
+    pairs: list[tuple[str, str]] = []
+    for _, (ours, theirs) in sorted(families.items()):
+        if len(ours) == len(theirs):
+            pairs += zip(
+                sorted(ours, key=natural_key), sorted(theirs, key=natural_key), strict=True
+            )
+        else:
+            pairs += [(name, name) for name in sorted(set(ours) & set(theirs))]
+    return pairs

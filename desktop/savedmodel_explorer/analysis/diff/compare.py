@@ -1,0 +1,104 @@
+"""Two documents, compared area by area."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from savedmodel_explorer.analysis.diff import assets, objects, ops, signatures, tensors
+from savedmodel_explorer.analysis.diff.change import AREAS, CHANGED, Change
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.model.document import GRAPH, OBJECTS, TENSORS, Document
+from savedmodel_explorer.text import counted
+
+
+@dataclass
+class Comparison:
+    old: Document
+    new: Document
+    changes: list[Change] = field(default_factory=list)
+    problems: list[ExplorerError] = field(default_factory=list)
+    """What kept some part from being compared."""
+
+    @property
+    def breaking(self) -> bool:
+        return any(change.breaking for change in self.changes)
+
+    @property
+    def verdict(self) -> str:
+        if count := sum(change.breaking for change in self.changes):
+            return f"Existing clients will break: {counted(count, 'breaking change')}."
+        if any(GRAPH in side.problems for side in (self.old, self.new)):
+            return "No verdict: a graph file is unreadable."
+        if not self.changes:
+            return "No differences in what could be read." if self.problems else "No differences."
+        if not self.old.public_signatures:
+            return "The two differ. There are no signatures for clients to depend on."
+        return "Existing clients keep working."
+
+    @property
+    def tally(self) -> str:
+        counts = Counter(change.area for change in self.changes)
+        return ", ".join(counted(counts[a], f"{a} change") for a in AREAS if counts[a])
+
+    def as_json(self) -> dict[str, Any]:
+        changes = [
+            {"area": c.area, "change": c.change, "name": c.name, "breaking": c.breaking}
+            | {"old": c.old, "new": c.new, **c.figures}
+            | {"details": [{"field": name, "old": a, "new": b} for name, a, b in c.details]}
+            for c in self.changes
+        ]
+        return {"breaking": self.breaking, "changes": changes}
+
+
+def _metadata(document: Document) -> dict[str, str]:
+    facts = {
+        "kind": document.kind,
+        "Keras version": document.keras.version if document.keras else "",
+    }
+    if document.meta:
+        info = document.meta.meta_info_def
+        facts["TensorFlow version"] = info.tensorflow_version
+        facts["TensorFlow git version"] = info.tensorflow_git_version
+        facts["graph version"] = str(document.meta.graph_def.versions.producer)
+        facts["meta graph version"] = info.meta_graph_version
+        if document.meta.object_graph_def.nodes and isinstance(
+            top := document.objects.config(0), dict
+        ):
+            facts["Keras version"] = str(top.get("keras_version", ""))
+    return facts
+
+
+def _metadata_changes(old: Document, new: Document) -> Iterator[Change]:
+    before, after = _metadata(old), _metadata(new)
+    for name in before | after:
+        if (a := before.get(name, "")) != (b := after.get(name, "")):
+            yield Change("metadata", CHANGED, name, a or "(none)", b or "(none)")
+
+
+def compare(
+    old: Document, new: Document, read_values: bool = True, job: Job = UNWATCHED
+) -> Comparison:
+    """Without `read_values`, checksums alone say which tensors changed, and not by how much."""
+    result = Comparison(old, new)
+    changes, problems = result.changes, result.problems
+    job.begin("Comparing objects")
+    pairs = objects.pair_objects(old.objects, new.objects, job)
+    _ = old.checkpoint_objects, new.checkpoint_objects
+    damaged = {
+        part for side in (old, new) for part in (GRAPH, TENSORS, OBJECTS) if part in side.problems
+    }
+    problems += [side.problems[p] for side in (old, new) for p in damaged if p in side.problems]
+    if GRAPH not in damaged:
+        changes += signatures.signature_changes(old, new)
+        if OBJECTS not in damaged or (old.meta and new.meta):
+            changes += objects.object_changes(old, new, pairs, job)
+        changes += ops.op_changes(old, new)
+        changes += _metadata_changes(old, new)
+    if TENSORS not in damaged:
+        changes += tensors.tensor_changes(old, new, pairs, problems, read_values, job)
+    changes += assets.asset_changes(old, new, problems, job)
+    problems[:] = {(error.code, error.file): error for error in problems}.values()
+    changes.sort(key=lambda change: (AREAS.index(change.area), not change.breaking))
+    return result

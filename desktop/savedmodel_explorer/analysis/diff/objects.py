@@ -1,0 +1,162 @@
+"""Objects that were added, removed, renamed or changed. Node ids play no part."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from savedmodel_explorer.analysis.diff.change import (
+    ADDED,
+    CHANGED,
+    REMOVED,
+    RENAMED,
+    Change,
+    pair_renumbered,
+    without_numbering,
+)
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.functions import read_function
+from savedmodel_explorer.model.objects import ROOT, ObjectGraph
+from savedmodel_explorer.model.refs import ObjectRef
+from savedmodel_explorer.model.saved_objects import SavedObjects
+
+# Names, numbering and wiring that the objects themselves, or the layers below, already tell.
+_CONFIG_NOISE = {
+    "name",
+    "shared_object_id",
+    "layers",
+    "model_config",
+    "keras_version",
+    "date_saved",
+}
+_VARIABLE_FIELDS = ("synchronization", "aggregation", "device")
+
+
+def pair_objects(old: ObjectGraph, new: ObjectGraph, job: Job) -> dict[int, int]:
+    """Walk both graphs by edge name, in an order that does not depend on which is which."""
+    pairs, taken, queue = {ROOT: ROOT}, {ROOT}, [ROOT]
+
+    def link(ours: int, theirs: int) -> None:
+        if old.has(ours) and new.has(theirs) and ours not in pairs and theirs not in taken:
+            pairs[ours] = theirs
+            taken.add(theirs)
+            queue.append(ours)
+
+    for node in job.each(queue):
+        if not old.edges[node]:
+            continue
+        ours, theirs = dict(old.edges[node]), dict(new.edges[pairs[node]])
+        if old.stored or new.stored:
+            names = [(name, name) for name in sorted(ours.keys() & theirs.keys())]
+        else:
+            names = pair_renumbered(ours, theirs)
+        for before, after in names:
+            link(ours[before], theirs[after])
+    their_slots = {slot[:3]: slot.node for slot in new.slots}
+    for slot in old.slots:
+        wanted = (pairs.get(slot.optimizer, -1), pairs.get(slot.variable, -1), slot.name)
+        link(slot.node, their_slots.get(wanted, -1))
+    return pairs
+
+
+def _flattened(config: Any) -> Iterator[tuple[str, str]]:
+    pending = [("", config)]
+    for path, value in pending:
+        if isinstance(value, dict):
+            pending += [(f"{path}.{k}", v) for k, v in value.items() if k not in _CONFIG_NOISE]
+        elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            pending += [(f"{path}[{i}]", item) for i, item in enumerate(value)]
+        elif path:
+            yield path[1:], repr(value)
+
+
+def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str]:
+    """`like_for_like` is false across formats, which record different things."""
+    graph = document.objects
+    info = graph.info(node)
+    fields = {"type": info.type_text}
+    if not like_for_like:
+        return fields
+    fields |= {"kind": info.kind, "class": info.class_name, "trainable": str(info.trainable)}
+    fields |= _flattened(graph.config(node))
+    if graph.stored and graph.edges[node]:
+        own = document.tree.edges_of(node)
+        links = [name for name, c in own if graph.has(c) and document.tree.parent[c] != node]
+        fields["links"] = ", ".join(sorted(links))
+    if not isinstance(graph, SavedObjects) or not document.meta:
+        return fields
+    message = graph.message(node)
+    fields["saver"] = message.registered_saver
+    if message.HasField("serialized_user_proto"):
+        fields["saved state"] = repr(message.serialized_user_proto.value)
+    if info.kind == objects.VARIABLE:
+        fields |= {name: str(getattr(message.variable, name)) for name in _VARIABLE_FIELDS}
+    elif info.kind in (objects.FUNCTION, objects.TRACE):
+        function = read_function(document.meta.object_graph_def, message)
+        calls = [
+            f"({', '.join(a.text for a in trace.arguments)}) -> {''.join(t.text for t in trace.returns)}"
+            for trace in function.traces
+        ]
+        fields["parameters"] = function.parameters or ""
+        fields["traces"] = "; ".join(sorted(calls, key=without_numbering))
+        fields["jit_compile"] = str(function.jit_compile)
+    return fields
+
+
+def _worth_listing(document: Document, job: Job) -> list[int]:
+    """Bookkeeping is left out, and so are ops, which are compared by count."""
+    tree, graph = document.tree, document.objects
+    attached = tree.order[: tree.reached_by_edges] + list(tree.slot_at)
+    if graph.stored or document.keras:
+        return attached
+    return [node for node in job.each(attached) if graph.info(node).kind == objects.VARIABLE]
+
+
+def object_changes(
+    old: Document, new: Document, pairs: dict[int, int], job: Job
+) -> Iterator[Change]:
+    like_for_like = type(old.objects) is type(new.objects)
+    ours, theirs = _worth_listing(old, job), _worth_listing(new, job)
+    listed_there, taken = set(theirs), set(pairs.values())
+    listed_here = set(ours)
+    for node in job.each(old.tree.order):
+        other = pairs.get(node)
+        if other is None:
+            if node in listed_here:
+                text = _described(old, node)
+                yield Change("object", REMOVED, old.tree.path(node), text, old_ref=ObjectRef(node))
+        elif node in listed_here or other in listed_there:
+            yield from _pair_changes(old, new, node, other, like_for_like)
+    for node in (node for node in theirs if node not in taken):
+        text = _described(new, node)
+        yield Change("object", ADDED, new.tree.path(node), new=text, new_ref=ObjectRef(node))
+
+
+def _described(document: Document, node: int) -> str:
+    info = document.objects.info(node)
+    return f"{info.class_name or info.kind} {info.type_text}".strip()
+
+
+def _pair_changes(
+    old: Document, new: Document, node: int, other: int, like_for_like: bool
+) -> Iterator[Change]:
+    def change(kind: str, before: str, after: str) -> Change:
+        path = old.tree.path(node)
+        return Change(
+            "object", kind, path, before, after, old_ref=ObjectRef(node), new_ref=ObjectRef(other)
+        )
+
+    names = old.objects.info(node).name, new.objects.info(other).name
+    if names[0] != names[1] and all(names) and like_for_like:
+        yield change(RENAMED, *names)
+    before, after = _fields(old, node, like_for_like), _fields(new, other, like_for_like)
+    details = [
+        (name, a, b)
+        for name in (before | after if before != after else ())
+        if (a := before.get(name, "")) != (b := after.get(name, ""))
+        if without_numbering(a) != without_numbering(b)
+    ]
+    if details:
+        changed = change(CHANGED, *(details[0][1:] if details[0][0] == "type" else ("", "")))
+        changed.details = details
+        yield changed

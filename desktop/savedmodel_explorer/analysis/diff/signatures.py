@@ -1,0 +1,132 @@
+"""Will the clients of one version still work with another?"""
+
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.diff.change import (
+    ADDED,
+    CHANGED,
+    REMOVED,
+    RENAMED,
+    Change,
+    pair_renumbered,
+)
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import SignatureRef
+from savedmodel_explorer.model.signatures import Port, Signature, read_signatures
+from savedmodel_explorer.schema import dtypes, messages
+
+
+def _pairs(old: dict[str, Port], new: dict[str, Port]) -> list[tuple[str, str]]:
+    """Clients go by name, so equal names always pair; the rest may be renames."""
+    pairs = [(key, key) for key in old if key in new]
+    gone, fresh = old.keys() - new.keys(), new.keys() - old.keys()
+    if len(gone) == len(fresh) == 1:
+        return [*pairs, (gone.pop(), fresh.pop())]
+    return pairs + pair_renumbered(gone, fresh)
+
+
+def _same_kind(old: Port, new: Port) -> bool:
+    def kind(port: Port) -> object:
+        return dtypes.base_dtype(port.dtype), port.encoding, [part.dtype for part in port.parts]
+
+    return kind(old) == kind(new)
+
+
+def _accepts_as_much(old: Port, new: Port) -> bool:
+    pairs = [(old, new), *zip(old.parts, new.parts, strict=False)]
+    return all(dtypes.accepts(after.shape, before.shape) for before, after in pairs)
+
+
+def _freed_sizes(old: Signature, new: Signature) -> set[int | None]:
+    """The fixed sizes of input dimensions that became dynamic."""
+    freed: set[int | None] = set()
+    for key in old.inputs.keys() & new.inputs.keys():
+        before, after = old.inputs[key].shape or (), new.inputs[key].shape
+        after = (None,) * len(before) if after is None else after
+        freed |= {a for a, b in zip(before, after, strict=False) if a is not None and b is None}
+    return freed
+
+
+def _follows_inputs(old: Port, new: Port, freed: set[int | None]) -> bool:
+    """An output that is dynamic only because its input now is: old requests get the old shape."""
+    if old.shape is None or new.shape is None or len(old.shape) != len(new.shape) or old.parts:
+        return False
+    return all(
+        a == b or (b is None and a in freed) for a, b in zip(old.shape, new.shape, strict=True)
+    )
+
+
+def _port_changes(old: Signature, new: Signature, side: str) -> Iterator[Change]:
+    ours, theirs = (old.inputs, new.inputs) if side == "input" else (old.outputs, new.outputs)
+    pairs = _pairs(ours, theirs)
+
+    def change(kind: str, key: str, before: str, after: str, breaking: bool) -> Change:
+        return Change("signature", kind, f"{old.key} {side} {key}", before, after, breaking)
+
+    for before, after in pairs:
+        a, b = ours[before], theirs[after]
+        if before != after:
+            yield change(RENAMED, before, f"{before} {a.type_text}", f"{after} {b.type_text}", True)
+        elif not _same_kind(a, b):
+            yield change(CHANGED, before, a.type_text, b.type_text, True)
+        elif (a.shape, [p.shape for p in a.parts]) != (b.shape, [p.shape for p in b.parts]):
+            freed = _freed_sizes(old, new)
+            safe = _accepts_as_much(a, b) if side == "input" else _follows_inputs(a, b, freed)
+            yield change(CHANGED, before, a.type_text, b.type_text, not safe)
+        if a.optional != b.optional:
+            words = ("required", "optional")
+            yield change(CHANGED, before, words[a.optional], words[b.optional], a.optional)
+    for key in sorted(ours.keys() - {before for before, _ in pairs}):
+        yield change(REMOVED, key, ours[key].type_text, "", True)
+    for key in sorted(theirs.keys() - {after for _, after in pairs}):
+        yield change(ADDED, key, "", theirs[key].type_text, side == "input")
+
+
+def _meta_graph_changes(
+    old: "messages.MetaGraphDef", new: "messages.MetaGraphDef"
+) -> Iterator[Change]:
+    ours, theirs = (
+        {key: one for key, one in read_signatures(meta).items() if not one.is_internal}
+        for meta in (old, new)
+    )
+    for key in ours | theirs:
+        found = []
+        if key not in theirs:
+            found.append(Change("signature", REMOVED, key, breaking=True))
+        elif key not in ours:
+            found.append(Change("signature", ADDED, key))
+        else:
+            a, b = ours[key], theirs[key]
+            found += [*_port_changes(a, b, "input"), *_port_changes(a, b, "output")]
+            if a.method_name != b.method_name:
+                # A server refuses a call that does not fit the signature's method.
+                names = a.method_name, b.method_name
+                found.append(Change("signature", CHANGED, f"{key} method", *names, bool(names[0])))
+        for change in found:
+            change.old_ref = SignatureRef(key) if key in ours else None
+            change.new_ref = SignatureRef(key) if key in theirs else None
+        yield from found
+
+
+def signature_changes(old: Document, new: Document) -> list[Change]:
+    ours, theirs = (
+        {
+            ",".join(sorted(meta.meta_info_def.tags)): meta
+            for meta in document.model.meta_graphs
+            if document.is_saved_model or meta.signature_def
+        }
+        for document in (old, new)
+    )
+    changes = []
+    for tags in ours | theirs:
+        if tags not in theirs:
+            changes.append(Change("signature", REMOVED, f"tag set {tags!r}", breaking=True))
+        elif tags not in ours:
+            changes.append(Change("signature", ADDED, f"tag set {tags!r}"))
+        else:
+            for change in _meta_graph_changes(ours[tags], theirs[tags]):
+                if tags != ",".join(sorted(new.tags)) or old.tags != new.tags:
+                    change.name += f" (tags {tags})"
+                    change.old_ref = change.new_ref = None
+                changes.append(change)
+    return changes

@@ -1,0 +1,159 @@
+"""Stored values that differ, and by how much. Equal checksums spare the reading."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from savedmodel_explorer.analysis.diff.change import ADDED, CHANGED, REMOVED, RENAMED, Change
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.tensor import Array, Box, Tensor
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import TensorRef
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import type_text
+
+_PIECE = 2**15
+"""Elements compared at once: few enough that the temporaries stay in the cache."""
+
+
+def _widened(values: Array) -> Array:
+    return values.astype("complex128" if values.dtype.kind == "c" else "float64")
+
+
+class Difference(Tensor):
+    """New minus old, for two numeric tensors of one shape."""
+
+    def __init__(self, old: Tensor, new: Tensor) -> None:
+        self.old, self.new = old, new
+        self.key, self.shape, self.nbytes = f"{new.key} (new minus old)", new.shape, new.nbytes
+        self.dtype = "complex128" if "complex" in old.dtype + new.dtype else "float64"
+
+    def _read(self, box: Box) -> Array:
+        import numpy as np
+
+        with np.errstate(all="ignore"):
+            return np.asarray(_widened(self.new.read(box)) - _widened(self.old.read(box)))
+
+    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+        import numpy as np
+
+        for old, new in _in_step(self.old, self.new, job):
+            with np.errstate(all="ignore"):
+                block = _widened(new) - _widened(old)
+            yield block
+
+
+def can_subtract(old: Tensor, new: Tensor) -> bool:
+    return old.shape == new.shape and all(dtypes.item_size(t.dtype) for t in (old, new))
+
+
+def _in_step(old: Tensor, new: Tensor, job: Job) -> Iterator[tuple[Array, Array]]:
+    """Equally long pieces of both. Both are read to the end, which verifies them."""
+    theirs = new.blocks(job)
+    pending: Any = ()
+    for block in old.blocks(job):
+        while len(block):
+            if not len(pending):
+                pending = next(theirs)
+            count = min(len(block), len(pending), _PIECE)
+            yield block[:count], pending[:count]
+            block, pending = block[count:], pending[count:]
+    for _ in theirs:
+        pass
+
+
+def value_difference(old: Tensor, new: Tensor, job: Job = UNWATCHED) -> dict[str, Any]:
+    """For tensors of one shape and dtype. NaN equals NaN, and sizes go by the finite values."""
+    import numpy as np
+
+    changed, largest, squares = 0, 0.0, np.zeros(3)
+    with np.errstate(all="ignore"):
+        for a, b in _in_step(old, new, job):
+            differs = a != b
+            if a.dtype != object:
+                x, y = _widened(a), _widened(b)
+                if not (finite := np.isfinite(gap := y - x)).all():
+                    differs &= ~(np.isnan(x) & np.isnan(y))
+                    x, y, gap = x[finite], y[finite], gap[finite]
+                parts = [np.abs(v) if v.dtype.kind == "c" else v for v in (x, y, gap)]
+                squares += [np.einsum("i,i", part, part) for part in parts]
+                largest = max(largest, float(np.abs(parts[2]).max(initial=0)))
+            changed += int(np.count_nonzero(differs))
+        figures: dict[str, Any] = {"elements_changed": changed}
+        if dtypes.item_size(old.dtype):
+            relative = math.sqrt(squares[2] / max(squares[:2])) if squares[2] else 0.0
+            figures["max_abs_difference"] = largest
+            figures["relative_difference"] = relative if math.isfinite(relative) else None
+    return figures
+
+
+def figures_text(figures: dict[str, Any], size: int) -> str:
+    text = f"{figures['elements_changed']:,} of {size:,} values differ"
+    if figures.get("relative_difference") is not None:
+        text += f", by at most {figures['max_abs_difference']:.4g}"
+        text += f" (relative {figures['relative_difference']:.3g})"
+    return text
+
+
+def _key_pairs(old: Document, new: Document, pairs: dict[int, int], job: Job) -> dict[str, str]:
+    """Through their objects first, since a key depends on which alias was found first."""
+    ours, theirs = set(old.tensors or ()), set(new.tensors or ())
+    found: dict[str, str] = {}
+    for node, other in job.each(pairs.items()) if ours != theirs or not old.objects.stored else ():
+        before, after = old.objects.keys(node), new.objects.keys(other)
+        for a, b in zip(before, after, strict=True) if len(before) == len(after) else ():
+            if a in ours and b in theirs:
+                found[a] = b
+                ours.remove(a)
+                theirs.remove(b)
+    return found | {key: key for key in ours & theirs}
+
+
+def _pair_change(old: Tensor, new: Tensor, read_values: bool, job: Job) -> Change | None:
+    types = type_text(old.dtype, old.shape), type_text(new.dtype, new.shape)
+    if types[0] != types[1]:
+        return Change("tensor", CHANGED, old.key, *types)
+    old.require_readable()
+    new.require_readable()
+    known = old.identity is not None and new.identity is not None
+    if known and old.identity == new.identity:
+        return None
+    if known and (not read_values or old.dtype == "variant"):
+        return Change("tensor", CHANGED, old.key, new="other values")
+    figures = value_difference(old, new, job)
+    if not figures["elements_changed"]:
+        return None
+    return Change("tensor", CHANGED, old.key, new=figures_text(figures, old.size), figures=figures)
+
+
+def tensor_changes(
+    old: Document,
+    new: Document,
+    pairs: dict[int, int],
+    problems: list[ExplorerError],
+    read_values: bool,
+    job: Job,
+) -> Iterator[Change]:
+    ours, theirs = old.tensors or {}, new.tensors or {}
+    keys = _key_pairs(old, new, pairs, job)
+    job.begin("Comparing values", sum(s.size for d in (old, new) for s in d.files.values()))
+    for key in job.each(key for key in ours if key != GRAPH_KEY):
+        tensor, other = ours[key], keys.get(key)
+        if other is None:
+            text = type_text(tensor.dtype, tensor.shape)
+            yield Change("tensor", REMOVED, key, text, old_ref=TensorRef(key))
+            continue
+        found = [Change("tensor", RENAMED, key, key, other)] if other != key else []
+        try:
+            found += filter(None, [_pair_change(tensor, theirs[other], read_values, job)])
+        except ExplorerError as error:
+            problems.append(error)
+        for change in found:
+            change.old_ref, change.new_ref = TensorRef(key), TensorRef(other)
+            yield change
+    taken = {GRAPH_KEY, *keys.values()}
+    for key in (key for key in theirs if key not in taken):
+        text = type_text(theirs[key].dtype, theirs[key].shape)
+        yield Change("tensor", ADDED, key, new=text, new_ref=TensorRef(key))

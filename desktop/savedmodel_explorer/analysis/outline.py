@@ -1,0 +1,59 @@
+"""Answers that have the shape of a tree, as plain data that is built on demand."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, overload
+
+from savedmodel_explorer.model.refs import Ref
+
+T = TypeVar("T")
+MUTED, HEADING, CHANGED, ADDED, REMOVED = "muted", "heading", "changed", "added", "removed"
+ERROR, WARNING, INFO, GOOD = "error", "warning", "info", "good"
+
+
+@dataclass(slots=True, eq=False)
+class Entry:
+    cells: tuple[str, ...]
+    children: Sequence["Entry"] = ()
+    ref: Ref | None = None
+    """Where activating the entry leads."""
+    tone: str = ""
+    help: str = ""
+    expanded: bool = False
+    icon: str = ""
+    payload: Any = None
+
+
+class Lazy(Sequence[T], Generic[T]):
+    """A sequence of known length whose items are made when they are asked for."""
+
+    def __init__(self, count: int, make: Callable[[int], T]) -> None:
+        self._count, self._make = count, make
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> T: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[T]: ...
+    def __getitem__(self, index: int | slice) -> T | Sequence[T]:
+        picked = range(self._count)[index]
+        if isinstance(picked, range):
+            return Lazy(len(picked), lambda i: self._make(picked[i]))
+        return self._make(picked)
+
+
+def mapped(items: Sequence[Any], make: Callable[[Any], T]) -> Lazy[T]:
+    return Lazy(len(items), lambda i: make(items[i]))
+
+
+def walk(entries: Sequence[Entry]) -> Iterator[tuple[int, Entry]]:
+    """Every entry with its depth, in reading order."""
+    stack = [iter(entries)]
+    while stack:
+        if (entry := next(stack[-1], None)) is None:
+            stack.pop()
+        else:
+            yield len(stack) - 1, entry
+            stack.append(iter(entry.children))

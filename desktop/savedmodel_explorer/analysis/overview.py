@@ -1,0 +1,120 @@
+"""What a document is, in a few facts and a table of layers."""
+
+import re
+from dataclasses import dataclass, field
+
+from savedmodel_explorer.analysis import weights
+from savedmodel_explorer.analysis.weights import Value
+from savedmodel_explorer.formats import location
+from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.lazy import once_per_owner
+from savedmodel_explorer.model.objects import ROOT
+from savedmodel_explorer.text import counted, size_text
+
+KERAS_ADVICE = (
+    "This is a Keras file, not a SavedModel: it has no signatures and cannot be served. To make "
+    "one, load the model in Keras and call model.export('folder')."
+)
+_MOST_LAYERS = 1000
+
+
+@dataclass
+class Layer:
+    node: int
+    name: str
+    class_name: str
+    weights: list[Value] = field(default_factory=list)
+
+    @property
+    def parameters(self) -> int:
+        return sum(value.elements for value in self.weights)
+
+
+@dataclass
+class Totals:
+    parameters: int
+    trainable: int | None
+    disk_bytes: int
+    layers: list[Layer]
+    """The first of them, if there are very many."""
+    layer_count: int
+
+
+def headline(document: Document) -> list[str]:
+    """The facts that cost nothing to learn."""
+    facts = [location.KIND_NAMES[document.kind]]
+    if document.tensorflow_version:
+        facts.append(f"TensorFlow {document.tensorflow_version}")
+    if document.keras and document.keras.version:
+        facts.append(f"Keras {document.keras.version}")
+    if document.tags:
+        facts.append(f"{'tag' if len(document.tags) == 1 else 'tags'} {', '.join(document.tags)}")
+    return facts
+
+
+def summary_line(document: Document, known: Totals | None) -> str:
+    facts = headline(document)
+    if known:
+        facts += [counted(known.parameters, "parameter"), size_text(known.disk_bytes)]
+    return ", ".join(facts)
+
+
+def _owner(document: Document, value: Value) -> tuple[int, str]:
+    """The node that stands for a weight's layer, and the layer's name where only that tells."""
+    tree, graph = document.tree, document.objects
+    parent = tree.parent[value.node]
+    if parent < 0:
+        return value.node, ""
+    in_list = tree.edge_name[parent].endswith("variables") and tree.parent[parent] == ROOT
+    if in_list and graph.stored and (scope := value.info.name.rpartition("/")[0]):
+        return parent, scope  # a Keras 3 export keeps no layers, only their names
+    return parent, ""
+
+
+def _reading_order(document: Document, wanted: set[int]) -> list[int]:
+    """Depth first, so that a nested model's layers stay together."""
+    tree = document.tree
+    children: dict[int, list[int]] = {}
+    for node in tree.order:
+        children.setdefault(tree.parent[node], []).append(node)
+    found, stack = [], children[-1][::-1]
+    while stack and len(found) < _MOST_LAYERS:
+        if (node := stack.pop()) in wanted:
+            found.append(node)
+        stack += children.get(node, [])[::-1]
+    return found
+
+
+def _layers(document: Document, own: list[Value]) -> tuple[list[Layer], int]:
+    graph, tree = document.objects, document.tree
+    held: dict[int, dict[str, list[Value]]] = {}
+    for value in UNWATCHED.each(own):
+        node, scope = _owner(document, value)
+        held.setdefault(node, {}).setdefault(scope, []).append(value)
+    for node in UNWATCHED.each(tree.order[1 : tree.reached_by_edges]):
+        named_like_one = re.fullmatch(r"layer-[0-9]+", tree.edge_name[node])
+        if (named_like_one or document.keras) and graph.info(node).kind == objects.LAYER:
+            held.setdefault(node, {"": []})
+    layers = []
+    for node in _reading_order(document, set(held)):
+        info = graph.info(node)
+        for scope, values in held[node].items():
+            name = scope or (info.name if info.kind == objects.LAYER else "") or tree.path(node)
+            layers.append(Layer(values[0].node if scope else node, name, info.class_name, values))
+    return layers, sum(map(len, held.values()))
+
+
+@once_per_owner
+def totals(document: Document) -> Totals:
+    own = weights.inventory(document).with_role(weights.WEIGHT)
+    marked = bool(own) and all(value.info.trainable is not None for value in own)
+    layers, layer_count = _layers(document, own)
+    return Totals(
+        parameters=sum(value.elements for value in own),
+        trainable=sum(value.elements for value in own if value.info.trainable) if marked else None,
+        disk_bytes=sum(stamp.size for stamp in document.files.values()),
+        layers=layers,
+        layer_count=layer_count,
+    )

@@ -1,0 +1,1 @@
+"""Graphs as boxes and arrows, and where to put them. Drawing is left to the window."""

@@ -1,0 +1,54 @@
+"""A picture before it has any geometry."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from savedmodel_explorer.model.refs import OpRef, Ref
+
+NEUTRAL, VARIABLE, OPTIMIZER, SLOT = "neutral", "variable", "optimizer", "slot"
+SCOPE, CALL, PORT, CONSTANT, MORE = "scope", "call", "port", "constant", "more"
+
+
+class StepIn(NamedTuple):
+    """Show the function that an op calls."""
+
+    call: OpRef
+    function: str
+
+
+class Chip(NamedTuple):
+    """A line inside a box that leads somewhere of its own."""
+
+    text: str
+    role: str
+    target: Ref | StepIn | None
+
+
+@dataclass
+class Box:
+    id: str
+    title: str
+    subtitle: str = ""
+    role: str = NEUTRAL
+    ref: Ref | None = None
+    chips: list[Chip] = field(default_factory=list)
+    can_toggle: bool = False
+    is_open: bool = False
+    inside: "Diagram | None" = None
+    tooltip: str = ""
+
+
+@dataclass
+class Arrow:
+    source: str
+    target: str
+    label: str = ""
+    dashed: bool = False
+
+
+@dataclass
+class Diagram:
+    boxes: list[Box] = field(default_factory=list)
+    arrows: list[Arrow] = field(default_factory=list)
+    sideways: bool = False
+    """Left to right, with a label on each arrow; else downwards, with one for each source."""

@@ -1,0 +1,47 @@
+"""TensorFlow's own matching of a checkpoint's objects to those of a program."""
+
+from dataclasses import dataclass, field
+
+from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.objects import ROOT, ObjectGraph
+
+
+@dataclass
+class Binding:
+    pairs: dict[int, int] = field(default_factory=dict)
+    """The live object of each saved node, in the order of binding."""
+    created_slots: set[int] = field(default_factory=set)
+    """Saved slots that the program's optimizer makes on the spot."""
+
+
+def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, ROOT)) -> Binding:
+    """A saved node binds once, to the first live object that an equal edge name leads to."""
+    binding = Binding({start[0]: start[1]})
+    pairs, queue = binding.pairs, [start[0]]
+    for node in UNWATCHED.each(queue):
+        if edges := saved.edges[node]:
+            by_name = dict(live.edges[pairs[node]])
+            for name, child in edges:
+                if child not in pairs and saved.has(child) and live.has(by_name.get(name, -1)):
+                    pairs[child] = by_name[name]
+                    queue.append(child)
+    live_slots = {slot[:3]: slot.node for slot in live.slots if live.has(slot.node)}
+    for slot in saved.slots:
+        if slot.optimizer in pairs and slot.variable in pairs and saved.has(slot.node):
+            optimizer = pairs[slot.optimizer]
+            if (
+                existing := live_slots.get((optimizer, pairs[slot.variable], slot.name))
+            ) is not None:
+                pairs.setdefault(slot.node, existing)
+            elif _makes_slots(live, optimizer):
+                binding.created_slots.add(slot.node)
+    return binding
+
+
+def _makes_slots(live: ObjectGraph, node: int) -> bool:
+    """Only the legacy optimizers do. One that has not taken a step yet holds nothing at all."""
+    if live.child(node, "_variables") is not None:
+        return False
+    kind = live.info(node).kind
+    return kind == objects.OPTIMIZER or (kind == objects.OBJECT and not live.edges[node])

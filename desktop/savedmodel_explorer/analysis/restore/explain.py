@@ -1,0 +1,138 @@
+"""Following a restore through, and what each of the three assertions would say."""
+
+from savedmodel_explorer.analysis import weights
+from savedmodel_explorer.analysis.restore import hints
+from savedmodel_explorer.analysis.restore.binding import Binding, bind
+from savedmodel_explorer.analysis.restore.outcome import Item, Outcome
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats import location
+from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.document import OBJECTS, TENSORS, Document
+from savedmodel_explorer.model.objects import ObjectInfo
+from savedmodel_explorer.model.saved_objects import SavedObjects
+from savedmodel_explorer.schema import dtypes, messages
+
+ASSERTIONS = ("assert_consumed", "assert_existing_objects_matched", "assert_nontrivial_match")
+_TRAINING = (weights.OPTIMIZER, weights.METRIC, weights.STATE)
+
+
+class _Side:
+    def __init__(self, document: Document) -> None:
+        self.document, self.graph = document, document.objects
+        self._roles = {value.node: value.role for value in weights.inventory(document).values}
+        self.holders = [node for node in UNWATCHED.each(document.tree.order) if self._holds(node)]
+        """The objects that have values of their own to save."""
+
+    def _holds(self, node: int) -> bool:
+        if self.graph.keys(node) or self.graph.info(node).kind == objects.VARIABLE:
+            return True
+        return isinstance(self.graph, SavedObjects) and bool(
+            self.graph.message(node).saveable_objects
+        )
+
+    def kinds_of_value(self, node: int) -> set[str]:
+        if self.graph.info(node).kind == objects.VARIABLE:
+            return {"VARIABLE_VALUE"}
+        message = self.graph.message(node)
+        named = (
+            set(message.saveable_objects) if isinstance(message, messages.SavedObject) else set()
+        )
+        return {key.rpartition("/")[2] for key in self.graph.keys(node)} or named
+
+    def is_harmless(self, node: int) -> bool:
+        return self._roles.get(node, weights.STATE) in _TRAINING
+
+
+def _item(saved: _Side, node: int | None, live: _Side, other: int | None) -> Item:
+    item = Item(saved_node=node, live_node=other)
+    if other is not None:
+        item.live_path, item.live_type = (
+            live.document.tree.path(other),
+            live.graph.info(other).type_text,
+        )
+        item.harmless = live.is_harmless(other)
+    if node is not None:
+        item.saved_path, item.saved_type = (
+            saved.document.tree.path(node),
+            saved.graph.info(node).type_text,
+        )
+        item.harmless = saved.is_harmless(node)
+    return item
+
+
+def _clashes(saved: ObjectInfo, live: ObjectInfo) -> bool:
+    if not saved.dtype or not live.dtype:
+        return False
+    same_type = dtypes.base_dtype(saved.dtype) == dtypes.base_dtype(live.dtype)
+    return not same_type or not (saved.shape is None or dtypes.accepts(live.shape, saved.shape))
+
+
+def _deliver(outcome: Outcome, saved: _Side, node: int, live: _Side, other: int) -> None:
+    clash = _clashes(saved.graph.info(node), live.graph.info(other))
+    (outcome.clashes if clash else outcome.restored).append(_item(saved, node, live, other))
+
+
+def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
+    binding = bind(saved.graph, live.graph)
+    holders, visited, filled = set(saved.holders), set(), set()
+    consumed = holders <= binding.pairs.keys() | binding.created_slots
+    used = set(binding.created_slots)
+    for node, other in UNWATCHED.each(binding.pairs.items()):
+        # A live object is restored once: from the first saved node that meets it.
+        if other not in visited and node in holders:
+            if saved.kinds_of_value(node) & live.kinds_of_value(other):
+                _deliver(outcome, saved, node, live, other)
+                used.add(node)
+                filled.add(other)
+            else:
+                consumed = False
+        visited.add(other)
+    outcome.restored += [_item(saved, node, live, None) for node in sorted(binding.created_slots)]
+    outcome.unused = [_item(saved, node, live, None) for node in saved.holders if node not in used]
+    outcome.initial = [
+        _item(saved, None, live, node) for node in live.holders if node not in filled
+    ]
+    existing = visited.issuperset(live.holders)
+    verdicts = (consumed and existing, existing, len(binding.pairs) > 1)
+    outcome.assertions = dict(zip(ASSERTIONS, verdicts, strict=True))
+    return binding
+
+
+def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
+    """All three assertions then mean the same: every live variable found its name."""
+    by_key = weights.inventory(saved.document).node_of_key
+    used = set()
+    for other in live.holders:
+        own_name = live.graph.info(other).name.removesuffix(":0")
+        keys = [] if live.graph.stored else live.graph.keys(other)
+        if (node := by_key.get(keys[0] if keys else own_name)) is not None:
+            _deliver(outcome, saved, node, live, other)
+            used.add(node)
+        elif live.graph.stored or keys or not live.document.tensors:
+            outcome.initial.append(_item(saved, None, live, other))
+    stored = dict.fromkeys(by_key.values())
+    outcome.unused = [_item(saved, node, live, None) for node in stored if node not in used]
+    outcome.assertions = dict.fromkeys(ASSERTIONS, not outcome.initial)
+
+
+def explain(checkpoint: Document, program: Document) -> Outcome:
+    for document in (checkpoint, program):
+        if document.kind in (location.KERAS, location.GRAPH_DEF):
+            cause = f"{document.location.title} is neither a checkpoint nor a SavedModel"
+            raise wrong_call(
+                cause, "tf.train.Checkpoint does not restore it; compare the two instead."
+            )
+        _ = document.checkpoint_objects
+        needs_index = document is checkpoint or not document.meta
+        for part in (TENSORS, OBJECTS) if needs_index else ():
+            if part in document.problems:
+                raise document.problems[part]
+    saved, live = _Side(checkpoint), _Side(program)
+    outcome = Outcome(checkpoint, program, by_name=not (saved.graph.stored and live.graph.stored))
+    if outcome.by_name:
+        _match_names(outcome, saved, live)
+        outcome.hints = hints.name_hints(outcome)
+    else:
+        outcome.hints = hints.object_hints(outcome, _match_objects(outcome, saved, live))
+    return outcome

@@ -1,0 +1,138 @@
+"""Likely reasons for a poor match, each offered only where the graphs fit it."""
+
+import keyword
+from collections.abc import Iterator
+from itertools import islice
+
+from savedmodel_explorer.analysis.diff.change import without_numbering
+from savedmodel_explorer.analysis.naming import python_expression
+from savedmodel_explorer.analysis.restore.binding import Binding, bind
+from savedmodel_explorer.analysis.restore.outcome import Hint, Outcome
+from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.objects import ROOT
+from savedmodel_explorer.text import counted, listed
+
+_MOST_TRIES = 400
+
+
+def _checkpoint_of(arguments: dict[str, str]) -> str:
+    plain = {n: v for n, v in arguments.items() if n.isidentifier() and not keyword.iskeyword(n)}
+    parts = [f"{name}={value}" for name, value in plain.items()]
+    odd = ", ".join(f"{name!r}: {value}" for name, value in arguments.items() if name not in plain)
+    return f"tf.train.Checkpoint({', '.join([*parts, f'**{{{odd}}}'] if odd else parts)})"
+
+
+def _live_name(outcome: Outcome, node: int) -> str:
+    expression = python_expression(outcome.live, node, root="program")
+    return expression or "program"
+
+
+def _rewiring(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
+    """Try each unmatched part of the checkpoint against each part of the program near it."""
+    saved, live = outcome.saved.objects, outcome.live.objects
+    spare = {item.saved_node: item.saved_type for item in outcome.unused}
+    empty = {item.live_node: item.live_type for item in outcome.initial}
+
+    def gain(start: tuple[int, int]) -> int:
+        pairs = bind(saved, live, start).pairs.items()
+        return sum(node in spare and spare[node] == empty.get(other) for node, other in pairs)
+
+    def candidates() -> Iterator[tuple[int, int]]:
+        bound = set(binding.pairs.values())
+        for node, other in binding.pairs.items():
+            ours = [c for _, c in saved.edges[node] if saved.has(c) and c not in binding.pairs]
+            theirs = [c for _, c in live.edges[other] if live.has(c) and c not in bound]
+            yield from ((node, child) for child in theirs)
+            yield from ((child, other) for child in ours)
+            yield from ((a, b) for a in ours for b in theirs)
+
+    scored = [(gain(start), start) for start in islice(candidates(), _MOST_TRIES)]
+    taken: set[object] = set()
+    for count, (node, other) in sorted(scored, key=lambda pair: -pair[0]):
+        if not count or len(taken) >= 6 or taken & {("saved", node), ("live", other)}:
+            continue
+        taken |= {("saved", node), ("live", other)}
+        tree, target = outcome.saved.tree, _live_name(outcome, other)
+        code = target if node != ROOT else f"tf.train.Checkpoint({target})"
+        for step in reversed(tree.chain(node)[1:]):
+            code = _checkpoint_of({tree.edge_name[step]: code})
+        if node in binding.pairs:
+            why = f"The program is wrapped a level deeper, under {outcome.live.tree.path(other)}"
+        elif other in binding.pairs.values():
+            why = f"The checkpoint is wrapped a level deeper, under {tree.path(node)}"
+        else:
+            why = f"{tree.path(node)} seems to have been renamed {outcome.live.tree.path(other)}"
+        yield Hint(f"{why}. This restores {counted(count, 'more value')}:", f"{code}.read(path)")
+
+
+def _unbuilt(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
+    live, tree = outcome.live.objects, outcome.saved.tree
+    holders = {tree.parent[i.saved_node] for i in outcome.unused if i.saved_node and not i.harmless}
+    bare = [
+        outcome.live.tree.path(other)
+        for other in (binding.pairs[node] for node in sorted(holders) if node in binding.pairs)
+        if live.info(other).kind != objects.VARIABLE
+        if not any(
+            live.has(c) and live.info(c).kind == objects.VARIABLE for _, c in live.edges[other]
+        )
+    ]
+    if bare:
+        yield Hint(
+            f"No variables yet in {listed(bare)}. If that layer is just not built, its restore "
+            "is deferred and happens when the variables are made:",
+            "model(example_input)",
+        )
+
+
+def _untracked(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
+    sides = (
+        (
+            outcome.saved,
+            set(binding.pairs),
+            [i.saved_node for i in outcome.unused if not i.harmless],
+        ),
+        (
+            outcome.live,
+            set(binding.pairs.values()),
+            [i.live_node for i in outcome.initial if not i.harmless],
+        ),
+    )
+    for (document, bound, lost), other_side in zip(
+        sides, ("the program", "the checkpoint"), strict=True
+    ):
+        tree = document.tree
+        tops = {
+            next((n for n in tree.chain(node) if n not in bound), ROOT)
+            for node in lost[:1000]
+            if node
+        }
+        kinds = objects.CONTAINERS
+        if names := [
+            tree.path(top)
+            for top in sorted(tops)
+            if top and document.objects.info(top).kind in kinds
+        ]:
+            yield Hint(
+                f"The collection {listed(names)} is absent from {other_side}. Variables kept in a "
+                "set or a defaultdict are never tracked; use a list or a plain dict."
+            )
+
+
+def object_hints(outcome: Outcome, binding: Binding) -> list[Hint]:
+    rewired = list(_rewiring(outcome, binding)) if outcome.unused and outcome.initial else []
+    found = rewired or [*_unbuilt(outcome, binding), *_untracked(outcome, binding)]
+    if any(item.saved_path == "save_counter" for item in outcome.unused):
+        found.append(
+            Hint("save() wrote save_counter; restore() adds it to the program, read() does not.")
+        )
+    return found
+
+
+def name_hints(outcome: Outcome) -> list[Hint]:
+    saved = {without_numbering(item.saved_path) for item in outcome.unused}
+    live = outcome.live.objects
+    names = [live.info(item.live_node or ROOT).name for item in outcome.initial]
+    if drifted := [name for name in names if without_numbering(name) in saved]:
+        text = f"Only the numbering differs for {listed(drifted, 3)}: name the layers, or build "
+        return [Hint(text + "the model once per process.", "tf.keras.backend.clear_session()")]
+    return []

@@ -1,0 +1,115 @@
+"""The result of a restore, value by value."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.text import counted
+
+
+@dataclass
+class Item:
+    saved_path: str = ""
+    live_path: str = ""
+    saved_type: str = ""
+    live_type: str = ""
+    saved_node: int | None = None
+    live_node: int | None = None
+    harmless: bool = False
+    """Optimizer state, metrics and counters, as opposed to weights."""
+
+    @property
+    def cells(self) -> tuple[str, str]:
+        """Path and type, each with both sides where they differ."""
+        pairs = ((self.saved_path, self.live_path), (self.saved_type, self.live_type))
+        path, kind = (" -> ".join(dict.fromkeys(filter(None, pair))) for pair in pairs)
+        return path, kind
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "checkpoint": self.saved_path or None,
+            "target": self.live_path or None,
+            "checkpoint_type": self.saved_type or None,
+            "target_type": self.live_type or None,
+            "harmless": self.harmless,
+        }
+
+
+@dataclass
+class Hint:
+    text: str
+    code: str = ""
+
+
+@dataclass
+class Outcome:
+    saved: Document
+    live: Document
+    by_name: bool = False
+    restored: list[Item] = field(default_factory=list)
+    unused: list[Item] = field(default_factory=list)
+    """In the checkpoint, and taken by nothing."""
+    initial: list[Item] = field(default_factory=list)
+    """In the program, and left at their initial values."""
+    clashes: list[Item] = field(default_factory=list)
+    assertions: dict[str, bool] = field(default_factory=dict)
+    hints: list[Hint] = field(default_factory=list)
+
+    @property
+    def restore_fails(self) -> bool:
+        return bool(self.clashes)
+
+    def assertion_text(self, name: str) -> str:
+        if self.restore_fails:
+            return "is not reached"
+        return "passes" if self.assertions[name] else "fails"
+
+    @property
+    def groups(self) -> dict[str, list[Item]]:
+        return {
+            "Clash in shape or dtype": self.clashes,
+            "Keep their initial values": [i for i in self.initial if not i.harmless],
+            "Weights left unused": [i for i in self.unused if not i.harmless],
+            "Training state that starts afresh": [i for i in self.initial if i.harmless],
+            "Harmless leftovers": [i for i in self.unused if i.harmless],
+            "Restored": self.restored,
+        }
+
+    @property
+    def is_good(self) -> bool:
+        """Every weight of the program gets a value."""
+        missing = any(not item.harmless for item in self.initial)
+        return bool(self.restored) and not self.clashes and not missing
+
+    @property
+    def verdict(self) -> str:
+        missing, spare = (sum(not i.harmless for i in side) for side in (self.initial, self.unused))
+        if self.clashes:
+            return f"The restore fails: {counted(len(self.clashes), 'value')} of another shape or dtype."
+        if not self.restored:
+            return "Nothing is restored: no value in the checkpoint matches the program."
+        if missing:
+            return f"The restore is incomplete: no value for {counted(missing, 'weight')} of the program."
+        if spare:
+            return f"Every weight is restored, but {counted(spare, 'saved weight')} had no place to go."
+        if self.unused:
+            return (
+                "Every weight is restored. The warnings are only about training state "
+                f"({counted(len(self.unused), 'value')}); expect_partial() silences them."
+            )
+        return (
+            "Every weight is restored; training state starts afresh."
+            if self.initial
+            else "Everything matches."
+        )
+
+    def as_json(self) -> dict[str, Any]:
+        lists = ("restored", "unused", "initial", "clashes")
+        return {
+            **self.assertions,
+            "restore_fails": self.restore_fails,
+            "summary": self.verdict,
+            "matched_by": "name" if self.by_name else "object graph",
+            **{name: [item.as_json() for item in getattr(self, name)] for name in lists},
+            "hints": [{"message": hint.text, "code": hint.code} for hint in self.hints],
+        }

@@ -1,0 +1,141 @@
+"""Figures about a tensor's values, gathered block by block."""
+
+import hashlib
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from savedmodel_explorer.formats.tensor import Array, Tensor
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.schema import dtypes
+
+_EXPONENT_BITS = {"float16": 0x7C00, "bfloat16": 0x7F80}
+
+
+@dataclass
+class Statistics:
+    """All but the counts describe the finite values; complex ones by their magnitude."""
+
+    count: int = 0
+    zeros: int = 0
+    nan: int = 0
+    inf: int = 0
+    min: int | float | None = None
+    max: int | float | None = None
+    mean: float | None = None
+    std: float | None = None
+    first_nan: int | None = None
+    """Its position in row-major order."""
+    first_inf: int | None = None
+
+    @property
+    def norm(self) -> float:
+        finite = self.count - self.nan - self.inf
+        return math.hypot(self.mean or 0.0, self.std or 0.0) * math.sqrt(finite)
+
+    def as_json(self) -> dict[str, Any]:
+        names = ("count", "min", "max", "mean", "std", "zeros", "nan", "inf")
+        return {name: getattr(self, name) for name in names}
+
+
+def as_real(values: Array) -> Array:
+    """As float64, which holds every smaller type exactly."""
+    with np.errstate(all="ignore"):
+        if values.dtype.kind == "c":
+            magnitude: Array = np.abs(values.astype(np.complex128))
+            # The magnitude of inf+nan*j is infinite, which would hide the NaN.
+            return np.where(np.isnan(values), np.nan, magnitude)
+        return values.astype(np.float64)
+
+
+def has_non_finite(block: Array) -> bool:
+    if mask := _EXPONENT_BITS.get(block.dtype.name):
+        # NumPy has no fast test for half-width floats.
+        return bool(block.size and (block.view(np.uint16) & mask).max() == mask)
+    return not np.isfinite(block).all()
+
+
+class _Accumulator:
+    def __init__(self) -> None:
+        self.result = Statistics()
+        self._finite = 0
+
+    def add(self, block: Array) -> None:
+        result, values = self.result, as_real(block)
+        result.zeros += values.size - int(np.count_nonzero(values))
+        finite = np.isfinite(values)
+        if not finite.all():
+            nan, inf = np.flatnonzero(np.isnan(values)), np.flatnonzero(np.isinf(values))
+            if nan.size and result.first_nan is None:
+                result.first_nan = result.count + int(nan[0])
+            if inf.size and result.first_inf is None:
+                result.first_inf = result.count + int(inf[0])
+            result.nan, result.inf = result.nan + nan.size, result.inf + inf.size
+            values = values[finite]
+        result.count += block.size
+        if values.size:
+            exact = block if block.dtype.kind in "iu" else values
+            low, high = exact.min().item(), exact.max().item()
+            result.min = low if result.min is None else min(result.min, low)
+            result.max = high if result.max is None else max(result.max, high)
+            self._add_moments(values, max(abs(low), abs(high)))
+
+    def _add_moments(self, values: Array, largest: float) -> None:
+        """Chan's pairwise update, on deviations rather than their squares, which could overflow."""
+        scale = 1.0
+        if largest and not 1e-100 < largest < 1e100:
+            scale = largest
+            values /= scale
+        mean = float(values.mean())
+        values -= mean
+        std = math.sqrt(float(np.einsum("i,i", values, values)) / values.size) * scale
+        result, total = self.result, self._finite + values.size
+        old, new = self._finite / total, values.size / total
+        old_mean, mean = result.mean or 0.0, mean * scale
+        gap = (mean / 2 - old_mean / 2) * (2 * math.sqrt(old * new))
+        result.std = math.hypot((result.std or 0.0) * math.sqrt(old), std * math.sqrt(new), gap)
+        result.mean = mean if mean == old_mean else old_mean * old + mean * new
+        self._finite = total
+
+
+def statistics(tensor: Tensor, job: Job = UNWATCHED) -> Statistics:
+    """Verifies the checksum too. Strings and variants get only a count."""
+    accumulator = _Accumulator()
+    for block in tensor.blocks(job):
+        if dtypes.item_size(tensor.dtype):
+            accumulator.add(block)
+        else:
+            accumulator.result.count += block.size
+    return accumulator.result
+
+
+def histogram(tensor: Tensor, known: Statistics, job: Job = UNWATCHED) -> tuple[Array, Array]:
+    """The counts of the finite values, and the edges of their bins."""
+    low, high, bins = float(known.min or 0), float(known.max or 0), 64
+    if not dtypes.is_inexact(tensor.dtype) and high - low < bins:
+        low, high, bins = low - 0.5, high + 0.5, int(high - low) + 1
+    # Halved, so that the width of the widest range is still finite.
+    low, high = low / 2, high / 2
+    if high - low <= max(abs(low) * 1e-12, 1e-300):
+        margin = max(abs(low) * 1e-6, 0.25 if not low else 1e-300)
+        low, high, bins = low - margin, high + margin, 1
+    counts = np.zeros(bins, np.int64)
+    for block in tensor.unordered_blocks(job):
+        values = as_real(block)
+        places = (values[np.isfinite(values)] / 2 - low) * (bins / (high - low))
+        counts += np.bincount(places.astype(np.intp).clip(0, bins - 1), minlength=bins)
+    with np.errstate(over="ignore"):
+        return counts, np.nan_to_num(np.linspace(low, high, bins + 1) * 2)
+
+
+def sha256(tensor: Tensor, job: Job = UNWATCHED) -> str | None:
+    """Of the little-endian, row-major bytes. Variants have none, but are still verified."""
+    digest = hashlib.sha256()
+    for block in tensor.blocks(job):
+        if tensor.dtype == "string":
+            digest.update(b"".join(len(item).to_bytes(8, "little") + item for item in block))
+        elif dtypes.item_size(tensor.dtype):
+            digest.update(np.ascontiguousarray(block).view(np.uint8).data)
+    return digest.hexdigest() if tensor.dtype not in ("variant", "resource") else None

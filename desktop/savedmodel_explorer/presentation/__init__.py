@@ -1,0 +1,1 @@
+"""Answers as HTML, shared by the window and the report."""

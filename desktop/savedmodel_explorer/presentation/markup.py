@@ -1,0 +1,122 @@
+"""HTML in which text is escaped unless it is already `Html`. Keeps to what Qt can render."""
+
+import html
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from savedmodel_explorer.text import printable
+
+LIGHT = {
+    "text": "#1f2328",
+    "muted": "#626b75",
+    "rule": "#dfe3e8",
+    "shade": "#f4f6f8",
+    "link": "#0b5fcc",
+    "error": "#c3222f",
+    "warning": "#8f5f00",
+    "info": "#0b5fcc",
+    "good": "#1a7437",
+    "value": "#7a3fc2",
+    "mark": "#fff1b8",
+}
+DARK = {
+    "text": "#e4e7eb",
+    "muted": "#9ba4ae",
+    "rule": "#3c4148",
+    "shade": "#2a2e33",
+    "link": "#74b3ff",
+    "error": "#ff8585",
+    "warning": "#e8b845",
+    "info": "#74b3ff",
+    "good": "#63cf83",
+    "value": "#cfa6ff",
+    "mark": "#574a14",
+}
+
+
+class Html(str):
+    """Markup that is safe as it stands."""
+
+
+def escape(text: str) -> Html:
+    return text if isinstance(text, Html) else Html(html.escape(printable(text)))
+
+
+def join(parts: Iterable[str], separator: str = "") -> Html:
+    return Html(escape(separator).join(map(escape, parts)))
+
+
+def tag(name: str, *content: str, css: str = "", **attributes: str) -> Html:
+    pairs = attributes | ({"class": css} if css else {})
+    written = "".join(f' {key}="{html.escape(value)}"' for key, value in pairs.items())
+    return Html(f"<{name}{written}>{join(content)}</{name}>")
+
+
+def span(css: str, *content: str) -> Html:
+    return tag("span", *content, css=css)
+
+
+def code(*content: str) -> Html:
+    return tag("code", *content)
+
+
+def code_block(*lines: str) -> Html:
+    cell = tag("td", tag("pre", join(lines, Html("<br>"))), css="block")
+    return tag("table", tag("tr", cell), width="100%", cellspacing="0")
+
+
+def table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    numeric: Sequence[int] = (),
+    widths: Sequence[str] = (),
+) -> Html:
+    def row(name: str, cells: Sequence[str]) -> Html:
+        made = []
+        for i, cell in enumerate(cells):
+            sized = {"width": widths[i]} if i < len(widths) else {}
+            made.append(
+                tag(name, cell, css="cell", align="right" if i in numeric else "left", **sized)
+            )
+        return tag("tr", *made)
+
+    head = [row("th", headings)] if headings else []
+    return tag(
+        "table",
+        *head,
+        *(row("td", cells) for cells in rows),
+        width="100%",
+        cellspacing="0",
+        css="grid",
+    )
+
+
+@dataclass
+class Links:
+    """A page's links point into this list, so no name from a file ever becomes an address."""
+
+    targets: list[object] = field(default_factory=list)
+    live: bool = True
+
+    def to(self, target: object, *content: str) -> Html:
+        if not self.live or target is None:
+            return join(content)
+        self.targets.append(target)
+        return tag("a", *content, href=f"go:{len(self.targets) - 1}")
+
+
+def style_sheet(colours: dict[str, str], monospace: str = "monospace") -> str:
+    tones = ("muted", "error", "warning", "info", "good", "value")
+    return f"""
+        h1 {{ font-size: x-large; font-weight: 600; margin: 0 0 2px 0; }}
+        h2 {{ font-size: large; font-weight: 600; margin: 20px 0 4px 0; }}
+        p {{ margin: 6px 0 6px 0; }}
+        a {{ color: {colours["link"]}; text-decoration: none; }}
+        code, pre {{ font-family: {monospace}; }}
+        pre {{ white-space: pre-wrap; margin: 0; }}
+        table.grid {{ border-collapse: collapse; }}
+        th {{ color: {colours["muted"]}; font-weight: normal; }}
+        .cell {{ padding: 4px 10px 4px 0; border-bottom: 1px solid {colours["rule"]}; }}
+        .block {{ background-color: {colours["shade"]}; padding: 8px; }}
+        .mark {{ background-color: {colours["mark"]}; }}
+    """ + " ".join(f".{tone} {{ color: {colours[tone]}; }}" for tone in tones)

@@ -1,0 +1,146 @@
+"""The first page of a document: what it is, what to send it, and what is in it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from savedmodel_explorer.analysis import history, overview
+from savedmodel_explorer.formats import location
+from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, SignatureRef
+from savedmodel_explorer.presentation.markup import Html, Links, code, join, span, table, tag
+from savedmodel_explorer.presentation.signature_page import port_table
+from savedmodel_explorer.text import counted, shape_text, shorten, size_text, time_text
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.checks.finding import Report
+
+SHOW_PROBLEMS = "problems"
+_MOST_SIGNATURES = 20
+_MOST_PORTS = 24
+_MOST_ROWS = 300
+
+
+class RequestFor(str):
+    """A link to the ready request of the signature with this key."""
+
+
+def _health(report: "Report", links: Links) -> list[str]:
+    from savedmodel_explorer.analysis.checks.finding import tally
+
+    serious = [finding for finding in report.findings if finding.severity != "info"]
+    tone = serious[0].severity if serious else "good"
+    text = tally(report.findings)
+    if not serious:
+        text = "no problems found" + (f", {text}" if report.findings else "")
+    skipped = f"  ({counted(len(report.not_run), 'check')} not run)" if report.not_run else ""
+    line = links.to(SHOW_PROBLEMS, span(tone, tag("b", f"Health: {text}")))
+    parts: list[str] = [tag("p", line, span("muted", skipped))]
+    for finding in serious[:3] if links.live else ():
+        parts.append(
+            tag("p", span(finding.severity, finding.message), " ", span("muted", finding.fix))
+        )
+    return parts
+
+
+def _signatures(document: Document, links: Links) -> list[str]:
+    signatures = document.public_signatures
+    if not signatures:
+        return _placeholders(document, links)
+    parts: list[str] = [tag("h2", "Signatures")]
+    for signature in signatures[: _MOST_SIGNATURES if links.live else None]:
+        title = links.to(SignatureRef(signature.key), tag("b", signature.key))
+        request = links.to(RequestFor(signature.key), "get a request") if links.live else ""
+        method = span(
+            "muted", Html("&nbsp; "), signature.method_name.rpartition("/")[2], Html("&nbsp; ")
+        )
+        ports = port_table(signature, False, _MOST_PORTS if links.live else None)
+        parts += [tag("p", title, method, request, style="margin-top: 12px"), ports]
+    if links.live and len(signatures) > _MOST_SIGNATURES:
+        parts.append(tag("p", f"All {len(signatures):,} are in the Signatures tab.", css="muted"))
+    return parts
+
+
+def _placeholders(document: Document, links: Links) -> list[str]:
+    """A bare graph has no signature, but its placeholders still say what to feed it."""
+    if not document.meta or document.is_saved_model:
+        return []
+    rows = [
+        [links.to(OpRef(TOP_LEVEL, info.name), tag("b", info.name)), code(info.type_text)]
+        for info in map(document.objects.info, range(len(document.objects)))
+        if info.class_name == "Placeholder"
+    ]
+    return [tag("h2", "Inputs"), table([], rows[:_MOST_PORTS])] if rows else []
+
+
+def _layers(totals: overview.Totals, links: Links) -> list[str]:
+    shown = totals.layers[: _MOST_ROWS if links.live else None]
+    classes = any(layer.class_name for layer in shown)
+    rows = []
+    for layer in shown:
+        shapes = [links.to(ObjectRef(v.node), shape_text(v.info.shape)) for v in layer.weights[:4]]
+        more = span("muted", f" and {len(layer.weights) - 4:,} more" if layer.weights[4:] else "")
+        name = links.to(ObjectRef(layer.node), shorten(layer.name, 80))
+        count = f"{layer.parameters:,}" if layer.weights else span("muted", "0")
+        rows.append(
+            [name, *[layer.class_name] * classes, join([code(join(shapes, " ")), more]), count]
+        )
+    if not rows:
+        return []
+    headings = ["Name", *["Class"] * classes, "Weights", "Parameters"]
+    parts: list[str] = [tag("h2", "Layers"), table(headings, rows, numeric=[len(headings) - 1])]
+    if totals.layer_count > len(shown):
+        parts.append(tag("p", f"and {totals.layer_count - len(shown):,} more", css="muted"))
+    return parts
+
+
+def _checkpoints(document: Document, links: Links) -> list[str]:
+    folder = history.folder_of(document)
+    if not folder or len(folder.checkpoints) < 2:
+        return []
+    rows = []
+    for name, kept in list(folder.checkpoints.items())[-_MOST_ROWS:]:
+        where = Location(location.CHECKPOINT, kept.prefix, unpacked=document.location.unpacked)
+        current = kept.prefix == document.location.path
+        marks = ["latest"] * (kept is folder.latest) + ["shown"] * current
+        title = tag("b", name) if current else links.to(where, name)
+        written = time_text(folder.written_at(kept))
+        rows.append([title, span("muted", ", ".join(marks)), written, size_text(kept.size)])
+    return [tag("h2", "Checkpoints"), table(["Name", "", "Written", "Size"], rows, numeric=[3])]
+
+
+def _others(others: Sequence[Location], folder: Location, links: Links) -> list[str]:
+    def name(other: Location) -> str:
+        inside = other.path.is_relative_to(folder.folder)
+        return str(other.path.relative_to(folder.folder) if inside else other.shown_path)
+
+    rows = [
+        [links.to(one, name(one)), location.KIND_NAMES[one.kind]] for one in others[:_MOST_ROWS]
+    ]
+    return [tag("h2", "Also here"), table([], rows)] if rows else []
+
+
+def overview_page(
+    document: Document, totals: overview.Totals | None, report: "Report | None", links: Links
+) -> Html:
+    """Whatever is still being worked out is None, and is left for a later call."""
+    facts = overview.headline(document)
+    if totals:
+        trainable = totals.trainable not in (None, totals.parameters)
+        share = f" ({totals.trainable:,} trainable)" if trainable else ""
+        facts += [counted(totals.parameters, "parameter") + share, size_text(totals.disk_bytes)]
+    parts: list[str] = [
+        tag("h1", document.location.title),
+        tag("p", "  ·  ".join(facts), css="muted"),
+    ]
+    if report:
+        parts += _health(report, links)
+    else:
+        problems = list(document.problems.values())
+        parts += [tag("p", span("error", p.brief), " ", span("muted", p.fix)) for p in problems]
+        parts += [tag("p", "Health: checking…", css="muted")] * (not problems)
+    if document.keras:
+        parts.append(tag("p", overview.KERAS_ADVICE))
+    parts += _signatures(document, links) + _checkpoints(document, links)
+    parts += _others(document.location.others, document.location, links)
+    return join(parts + (_layers(totals, links) if totals else []))

@@ -1,0 +1,58 @@
+"""Print the op registry of the TensorFlow in this interpreter, as JSON.
+
+Runs on Python 3.7 and TensorFlow 1.15 or later. `make_op_table.py` calls it once per release.
+"""
+
+import json
+
+import tensorflow as tf
+from tensorflow.core.framework import op_def_pb2
+
+try:
+    from tensorflow.python.client import pywrap_tf_session as c_api
+except ImportError:
+    from tensorflow.python import pywrap_tensorflow as c_api
+
+
+def ignores_unknown_attributes() -> bool:
+    v1 = tf.compat.v1
+    with v1.Graph().as_default() as graph:
+        tf.identity(tf.constant(1.0), name="probe")
+    definition = graph.as_graph_def()
+    definition.node[-1].attr["from_the_future"].b = True
+    try:
+        with v1.Graph().as_default(), v1.Session() as session:
+            v1.import_graph_def(definition, name="")
+            session.run("probe:0")
+    except (ValueError, tf.errors.OpError):
+        return False
+    return True
+
+
+def describe(op: op_def_pb2.OpDef) -> dict:
+    default_types = {a.name: a.default_value.type for a in op.attr if a.type == "type"}
+    return {
+        "attributes": [attribute.name for attribute in op.attr],
+        "outputs": [
+            [
+                out.name,
+                out.type_attr or out.type_list_attr,
+                out.type or default_types.get(out.type_attr, 0),
+                out.number_attr,
+            ]
+            for out in op.output_arg
+        ],
+    }
+
+
+def main() -> None:
+    ops = op_def_pb2.OpList.FromString(c_api.TF_GetBuffer(c_api.TF_GetAllOpList())).op
+    registry = {
+        "ignores_unknown_attributes": ignores_unknown_attributes(),
+        "ops": {op.name: describe(op) for op in ops},
+    }
+    print(json.dumps(registry))
+
+
+if __name__ == "__main__":
+    main()
