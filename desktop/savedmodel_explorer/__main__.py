@@ -1,0 +1,28 @@
+"""The one entry point: a command if the first word names one, else the window."""
+
+import sys
+
+
+def main() -> int:
+    words = sys.argv[1:]
+    if words[:1] == ["--layout-worker"]:
+        from savedmodel_explorer.analysis.pictures.ranking import serve
+
+        return serve(words[1])
+    from savedmodel_explorer.cli import dispatch
+
+    if words and words[0] in dispatch.COMMANDS:
+        return dispatch.run_command(words[0], words[1:])
+    options = dispatch.window_options(words)
+    try:
+        from savedmodel_explorer.gui.app import run_window
+    except ImportError as error:
+        from savedmodel_explorer.system.qt_libraries import install_advice
+
+        print(f"The window cannot start: {error}\n{install_advice()}", file=sys.stderr)
+        return 2
+    return run_window(options.paths, options.select, options.screenshot, options.self_test)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,93 @@
+"""Parsing the command line, and turning every failure into a message and a status."""
+
+import argparse
+import contextlib
+import gc
+import importlib
+import io
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from savedmodel_explorer import __version__
+from savedmodel_explorer.cli import terminal
+from savedmodel_explorer.errors import ExplorerError, wrong_call
+
+PROGRAM = "savedmodel-explorer"
+# Each is a module here with `configure(parser)` and `run(options)`, imported only when called.
+COMMANDS = {
+    "show": "what a model is, and its signatures",
+    "objects": "the object graph",
+    "tensors": "the stored tensors, their statistics, or an export",
+    "check": "why a model will not load or serve",
+    "diff": "what changed between two models",
+    "match": "what restoring a checkpoint into a program would do",
+    "sizes": "where the bytes on disk go",
+    "request": "a ready request for a signature",
+    "run": "one inference, in your own TensorFlow",
+    "integrate": "offer this program in the file manager",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise wrong_call(message[0].upper() + message[1:], f"See `{self.prog} --help`.")
+
+
+def window_options(words: list[str]) -> argparse.Namespace:
+    commands = "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog=PROGRAM,
+        description="Open TensorFlow models in a window, a tab for each path.",
+        epilog=f"commands (each has its own --help):\n{commands}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("paths", nargs="*", metavar="PATH")
+    parser.add_argument("--select", metavar="OBJECT_PATH", help="select this in the first model")
+    parser.add_argument(
+        "--screenshot", type=Path, metavar="FILE.png", help="save the window, then exit"
+    )
+    parser.add_argument("--self-test", action="store_true", help="visit every panel, then exit")
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
+    # Older macOS adds a process number when an application is opened from the Finder.
+    return parser.parse_intermixed_args([word for word in words if not word.startswith("-psn_")])
+
+
+def _run(name: str, words: list[str]) -> int:
+    command = importlib.import_module(f"savedmodel_explorer.cli.{name}")
+    parser = _Parser(prog=f"{PROGRAM} {name}", description=command.__doc__, allow_abbrev=False)
+    command.configure(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    status: int = command.run(parser.parse_intermixed_args(words))
+    sys.stdout.flush()
+    return status
+
+
+def run_command(name: str, words: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Commands make many small objects and few cycles; collecting less often is much faster.
+    gc.set_threshold(200_000)
+    try:
+        return _run(name, words)
+    except BrokenPipeError:
+        with contextlib.suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except ExplorerError as error:
+        failure = error
+    except Exception as error:
+        if os.environ.get("SAVEDMODEL_EXPLORER_DEBUG"):
+            raise
+        fix = "This is a fault of the program; set SAVEDMODEL_EXPLORER_DEBUG=1 for the details."
+        failure = ExplorerError("internal-error", None, f"Unexpected {error!r}", fix)
+    terminal.clear_progress()
+    if "--json" in words:
+        terminal.print_json({"error": {"code": failure.code, "message": str(failure)}})
+    else:
+        terminal.warn(str(failure))
+    return 2

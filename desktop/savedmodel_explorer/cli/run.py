@@ -1,0 +1,94 @@
+"""One inference, in a Python of yours that has TensorFlow. This executes the model's code."""
+
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from savedmodel_explorer.analysis import export, listings, saving
+from savedmodel_explorer.analysis.calls import inputs
+from savedmodel_explorer.analysis.calls.run import DEFAULT_SECONDS, risks
+from savedmodel_explorer.analysis.calls.sample import sample_call
+from savedmodel_explorer.analysis.calls.trial import Options, Trial, try_out
+from savedmodel_explorer.analysis.values import json_values, preview_text
+from savedmodel_explorer.cli import common, terminal
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.system.settings import Settings
+from savedmodel_explorer.text import type_text
+
+_MOST_JSON_VALUES = 10_000
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_model(parser)
+    parser.add_argument(
+        "--signature_def", metavar="KEY", help="default: serving_default, else the first"
+    )
+    parser.add_argument("--inputs", default="", help="key=file.npy;key=file.npz[name]")
+    parser.add_argument("--input_exprs", default="", help="key=[[1,2]];key=np.ones((1,2))")
+    parser.add_argument(
+        "--seed", type=int, help="fill the other inputs with random values, not zeros"
+    )
+    parser.add_argument("--outdir", type=Path, help="write each output here as KEY.npy")
+    parser.add_argument("--overwrite", action="store_true", help="let --outdir replace files")
+    parser.add_argument("--python", default="", help="a Python that has TensorFlow")
+    parser.add_argument(
+        "--twice", action="store_true", help="run twice, to see if it is deterministic"
+    )
+    parser.add_argument("--compare", metavar="PATH", help="run another version on the same input")
+    parser.add_argument("--timeout", type=float, default=DEFAULT_SECONDS, metavar="SECONDS")
+
+
+def _write_outputs(trial: Trial, folder: Path, overwrite: bool) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise files.os_error(folder, error) from None
+    taken = set()
+    for key, tensor in trial.outputs.items():
+        name = re.sub(r"[^\w.-]", "_", key)
+        while name.lower() in taken:
+            name += "_"
+        taken.add(name.lower())
+        export.export([tensor], folder / f"{name}.npy", overwrite)
+
+
+def _answer(trial: Trial) -> dict[str, Any]:
+    outputs = {}
+    for key, tensor in trial.outputs.items():
+        outputs[key] = listings.tensor_json(tensor, stats=True, sha256=False)
+        outputs[key]["values"] = json_values(tensor) if tensor.size <= _MOST_JSON_VALUES else None
+    return {
+        "outputs": outputs,
+        "tensorflow_version": trial.result.tensorflow_version,
+        "deterministic": None if trial.between_runs is None else not trial.between_runs,
+        "differences_between_runs": trial.between_runs,
+        "differences_from_other": trial.against_other,
+    }
+
+
+def run(options: Namespace) -> int:
+    job = terminal.progress()
+    document = common.open_named(common.model_path(options), options, job)
+    other = common.open_named(options.compare, options, job) if options.compare else None
+    call = sample_call(document, options.signature_def)
+    for model in filter(None, (document, other)):
+        if options.outdir:
+            saving.require_outside(model, options.outdir / "output.npy")
+        for finding in risks(model):
+            terminal.warn(f"{finding.code}: {finding.message}")
+    seed = None if options.seed is None else abs(options.seed)
+    given = inputs.given_inputs(options.inputs, options.input_exprs, seed or 0)
+    python = options.python or Settings.load().python
+    trial = try_out(call, Options(python, given, seed, options.twice, other, options.timeout), job)
+    if options.outdir:
+        _write_outputs(trial, options.outdir, options.overwrite)
+    if options.json:
+        common.finish(options, _answer(trial))
+    else:
+        for key, tensor in trial.outputs.items():
+            terminal.say(f"{key}  {type_text(tensor.dtype, tensor.shape)}", "heading")
+            terminal.say_lines(preview_text(tensor))
+        for line in trial.conclusions():
+            terminal.say(line)
+    return int(bool(trial.between_runs or trial.against_other))

@@ -1,0 +1,74 @@
+"""The text of `saved_model_cli show`, which people diff and grep."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.functions import read_function
+from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.text import printable
+
+
+def _signature(stored: "messages.SignatureDef", indent: str = "") -> Iterator[str]:
+    for side, ports in (("input", stored.inputs), ("output", stored.outputs)):
+        yield f"{indent}The given SavedModel SignatureDef contains the following {side}(s):"
+        for key in sorted(ports):
+            info, shape = ports[key], ports[key].tensor_shape
+            sizes = ", ".join(str(dim.size) for dim in shape.dim)
+            yield f"{indent}  {side}s['{printable(key)}'] tensor_info:"
+            yield f"{indent}      dtype: {dtypes.enum_name(info.dtype)}"
+            yield f"{indent}      shape: {'unknown_rank' if shape.unknown_rank else f'({sizes})'}"
+            yield f"{indent}      name: {printable(info.name)}"
+    yield f"{indent}Method name is: {printable(stored.method_name)}"
+
+
+def _ops(meta: "messages.MetaGraphDef", types: list[str]) -> str:
+    names = "{" + ", ".join(map(repr, types)) + "}" if types else "set()"
+    return f"The MetaGraph with tag set {list(meta.meta_info_def.tags)} contains the following ops: {names}"
+
+
+def _functions(graph: "messages.SavedObjectGraph") -> Iterator[str]:
+    yield "\nConcrete Functions:"
+    for edge in sorted(graph.nodes[0].children, key=lambda edge: edge.local_name):
+        node = graph.nodes[edge.node_id] if 0 <= edge.node_id < len(graph.nodes) else None
+        if node and node.WhichOneof("kind") in ("function", "bare_concrete_function"):
+            yield f"  Function Name: '{printable(edge.local_name)}'"
+            traces = sorted(read_function(graph, node).traces, key=lambda trace: trace.name)
+            for option, trace in enumerate(traces, 1):
+                yield f"    Option #{option}\n      Callable with:"
+                for number, argument in enumerate(trace.arguments, 1):
+                    label = f"{argument.name}: " if argument.name else ""
+                    yield f"        Argument #{number}\n          {printable(label + argument.text)}"
+            yield ""
+
+
+def _everything(document: Document, ops: dict[int, list[str]]) -> Iterator[str]:
+    graphs = document.model.meta_graphs
+    for index in sorted(ops, key=lambda index: list(graphs[index].meta_info_def.tags)):
+        meta = graphs[index]
+        tags = printable(", ".join(meta.meta_info_def.tags))
+        yield f"\nMetaGraphDef with tag-set: '{tags}' contains the following SignatureDefs:"
+        for key in sorted(meta.signature_def):
+            yield f"\nsignature_def['{printable(key)}']:"
+            yield from _signature(meta.signature_def[key], "  ")
+        yield _ops(meta, ops[index])
+    if document.meta and document.meta.object_graph_def.nodes:
+        yield from _functions(document.meta.object_graph_def)
+
+
+def show(document: Document, options: Namespace, ops: dict[int, list[str]]) -> Iterator[str]:
+    meta = document.model.meta_graphs[document.meta_index]
+    if options.all:
+        yield from _everything(document, ops)
+        return
+    if options.list_ops:
+        yield _ops(meta, ops[document.meta_index])
+    if options.signature_def is not None:
+        yield from _signature(meta.signature_def[options.signature_def])
+    elif options.tag_set is not None:
+        yield "The given SavedModel MetaGraphDef contains SignatureDefs with the following keys:"
+        yield from (f'SignatureDef key: "{printable(key)}"' for key in sorted(meta.signature_def))
+    else:
+        yield "The given SavedModel contains the following tag-sets:"
+        for tags in sorted(list(one.meta_info_def.tags) for one in document.model.meta_graphs):
+            yield repr(", ".join(sorted(tags)))
