@@ -6,3 +6,4 @@ _PACKAGE = Path(__file__).resolve().parent
 RESOURCES = _PACKAGE / "resources"
 if not RESOURCES.is_dir():
     RESOURCES = _PACKAGE.parents[1] / "resources"
+EXAMPLE = RESOURCES / "example" / "image-classifier"

@@ -70,3 +70,7 @@ def natural_key(text: str) -> list[str]:
     parts = _DIGITS.split(text)
     parts[1::2] = [digits.zfill(24) for digits in parts[1::2]]
     return parts
+
+
+def figure_text(value: float | None) -> str:
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.6g}"

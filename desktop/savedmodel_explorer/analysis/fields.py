@@ -1,7 +1,7 @@
 """Any message as an outline of its fields. Driven by descriptors, so none can be missed."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
@@ -149,9 +149,10 @@ class FieldLister:
 
     def entries(self, message: Message) -> list[Entry]:
         present = {field.number for field, _ in message.ListFields()}
+        described: Iterable[Any] = message.DESCRIPTOR.fields
         known = [
             self._field(message, field) if field.number in present else self._unset(message, field)
-            for field in sorted(message.DESCRIPTOR.fields, key=lambda field: field.number)
+            for field in sorted(described, key=lambda field: field.number)
             if self._show_unset or field.number in present
         ]
         return known + _unknown_entries(UnknownFieldSet(message))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from google.protobuf.message import Message
 
-from savedmodel_explorer.analysis import naming, relations, weights
+from savedmodel_explorer.analysis import listings, naming, relations, weights
 from savedmodel_explorer.analysis.fields import FieldLister, json_entry
 from savedmodel_explorer.analysis.outline import ERROR, HEADING, Entry, mapped
 from savedmodel_explorer.errors import ExplorerError
@@ -161,7 +161,7 @@ class _Inspector:
         self._links("captured by", users)
 
     def tensor(self, key: str) -> None:
-        tensor = (self.document.tensors or {})[key]
+        tensor = listings.find_tensor(self.document, key)
         self.result.subtitle = f"tensor   {type_text(tensor.dtype, tensor.shape)}"
         if problem := tensor.problem():
             self.result.entries.append(

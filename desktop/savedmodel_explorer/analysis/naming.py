@@ -21,6 +21,7 @@ from savedmodel_explorer.model.refs import (
 )
 
 _GENERATED = re.compile(r"__inference_(.+)_[0-9]+")
+_MOST_STEPS = 12
 _POSITIONAL = re.compile(r"layer(_with_weights)?-[0-9]+")
 
 
@@ -82,7 +83,8 @@ def same_ref_in(document: Document, ref: Ref, other: Document) -> Ref:
     if isinstance(ref, ObjectRef):
         node = other.tree.find(document.tree.path(ref.node))
         return ModelRef() if node is None else ObjectRef(node)
-    return ref if find_ref(other, ref_text(document, ref)) or ref == ModelRef() else ModelRef()
+    is_lasting = isinstance(ref, TensorRef | SignatureRef)
+    return ref if is_lasting and exists(other, ref) else ModelRef()
 
 
 def node_of(document: Document, ref: Ref) -> int | None:
@@ -118,3 +120,31 @@ def python_expression(document: Document, node: int, root: str = "") -> str | No
         else:
             text = f"getattr({text}, {name!r})"
     return text
+
+
+def steps_to(document: Document, ref: Ref) -> list[tuple[str, Ref]]:
+    """From the model itself down to the thing, each with its name."""
+    steps: list[tuple[str, Ref]] = [(document.location.title, ModelRef())]
+    if isinstance(ref, ObjectRef):
+        tree = document.tree
+        steps += [
+            (
+                edge_label(tree.edge_name[n] or tree.step_name(n), document.objects.info(n)),
+                ObjectRef(n),
+            )
+            for n in tree.chain(ref.node)[-_MOST_STEPS:]
+        ]
+    elif isinstance(ref, OpRef):
+        steps += [(function_title(ref.function), FunctionRef(ref.function)), (ref.name, ref)]
+    elif ref != ModelRef():
+        steps.append((ref_text(document, ref), ref))
+    return steps
+
+
+def exists(document: Document, ref: Ref) -> bool:
+    """A damaged file can point at things that it does not hold."""
+    if isinstance(ref, ObjectRef):
+        return document.objects.has(ref.node)
+    if isinstance(ref, TensorRef):
+        return ref.key in (document.tensors or ())
+    return not isinstance(ref, SignatureRef) or ref.key in document.signatures

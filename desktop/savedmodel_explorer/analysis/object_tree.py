@@ -25,7 +25,7 @@ class ObjectTree:
     def __init__(self, document: Document, raw: bool = False) -> None:
         self.graph = document.objects
         self.tree = document.raw_tree if raw else document.tree
-        self._orphan_title = "unattached objects" if raw else "bookkeeping and unattached"
+        self._orphan_title = "unattached" if raw else "bookkeeping, unattached"
         self._edges: dict[int, Sequence[objects.Edge]] = {}
 
     def top(self) -> list[Place]:
@@ -47,7 +47,7 @@ class ObjectTree:
             return ()
         if place.node == ORPHANS:
             orphans = self.tree.orphans
-            return Lazy(len(orphans), lambda i: Place(self._orphan_name(orphans[i]), orphans[i]))
+            return Lazy(len(orphans), lambda i: Place(self.tree.path(orphans[i]), orphans[i]))
         node = place.node
         edges, slots = self._shown_edges(node), self.graph.slots_of.get(node, ())
 
@@ -62,10 +62,6 @@ class ObjectTree:
             return Place(name, target, not own or repeated)
 
         return Lazy(len(edges) + len(slots), child)
-
-    def _orphan_name(self, node: int) -> str:
-        edges = self.graph.parents.get(node)
-        return f"{self.tree.path(edges[0][1])}/{edges[0][0]}" if edges else f"#{node}"
 
     def _slot_place(self, holder: int, slot: Slot) -> Place:
         if holder == slot.variable:

@@ -79,7 +79,8 @@ def _reading_order(document: Document, wanted: set[int]) -> list[int]:
     children: dict[int, list[int]] = {}
     for node in tree.order:
         children.setdefault(tree.parent[node], []).append(node)
-    found, stack = [], children[-1][::-1]
+    found: list[int] = []
+    stack = children[-1][::-1]
     while stack and len(found) < _MOST_LAYERS:
         if (node := stack.pop()) in wanted:
             found.append(node)

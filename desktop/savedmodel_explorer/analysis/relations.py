@@ -9,7 +9,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.functions import trace_names
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects import ROOT
-from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
+from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, SignatureRef
 from savedmodel_explorer.model.signatures import INIT_KEY
 
 
@@ -49,6 +49,13 @@ def signature_node(document: Document, key: str) -> int | None:
 
 def signature_of_node(document: Document, node: int) -> str | None:
     return next((key for key in document.signatures if signature_node(document, key) == node), None)
+
+
+def signature_key(document: Document, ref: Ref) -> str | None:
+    """Of the public signature that a selection stands for."""
+    key = ref.key if isinstance(ref, SignatureRef) else None
+    key = signature_of_node(document, ref.node) if isinstance(ref, ObjectRef) else key
+    return key if any(one.key == key for one in document.public_signatures) else None
 
 
 def signature_function(document: Document, key: str) -> str | None:

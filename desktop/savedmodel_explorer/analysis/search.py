@@ -107,7 +107,7 @@ def find_objects(document: Document, query: str) -> list[Hit]:
     return hits
 
 
-def find_ops(document: Document, query: str) -> list[Hit]:
+def find_ops(document: Document, query: str, most: int = MOST_HITS) -> list[Hit]:
     """Functions by name, and ops by name or type inside every function."""
     if not (words := query.lower().split()) or not document.computation:
         return []
@@ -115,8 +115,8 @@ def find_ops(document: Document, query: str) -> list[Hit]:
         Hit(FunctionRef(name), name, "function", "")
         for name in document.computation.positions
         if all(word in name.lower() for word in words)
-    ][: MOST_HITS // 3]
+    ][: most // 4]
     lines, ops = _op_lines(document)
-    for function, name, kind in (ops[line] for line in _first(lines, words, MOST_HITS)):
+    for function, name, kind in (ops[line] for line in _first(lines, words, most)):
         hits.append(Hit(OpRef(function, name), name, kind, f"in {naming.function_title(function)}"))
     return hits

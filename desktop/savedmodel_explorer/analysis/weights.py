@@ -18,7 +18,7 @@ from savedmodel_explorer.model.objects import ROOT, ObjectInfo
 from savedmodel_explorer.schema import dtypes
 
 WEIGHT, OPTIMIZER, METRIC, DUPLICATE, STATE = "weight", "optimizer", "metric", "duplicate", "state"
-_OPTIMIZERS = "Adam|AdamW|Adamax|Nadam|Adagrad|Adadelta|RMSProp|RMSprop|Momentum|Ftrl|SGD|LAMB|ProximalAdagrad"
+_OPTIMIZERS = "Adam(W|ax)?|Nadam|(Proximal)?Adagrad|Adadelta|RMS[Pp]rop|Momentum|Ftrl|SGD|LAMB"
 _OPTIMIZER_NAME = re.compile(
     rf"(^|/)({_OPTIMIZERS})(_[0-9]+)?(/|$)|(^|/)beta[12]_power(_[0-9]+)?$|/adam_[mv]$"
     r"|_slot_v[rc]?$|\.OPTIMIZER_SLOT|^optimizer/"
@@ -136,7 +136,7 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
         listed_again = [value for value in group if tree.parent[value.node] == copies]
         pairs = list(zip(originals, listed_again, strict=False))
         first = group[0]
-        if tensors and first.key in tensors and first.elements >= _SMALLEST_COPY:
+        if tensors and first.key and first.elements >= _SMALLEST_COPY:
             stored = tensors[first.key]
             if len(stored.shape) > 1 and not _is_uniform(stored):
                 pairs = [(first, other) for other in group[1:]]
@@ -152,7 +152,7 @@ def inventory(document: Document) -> Inventory:
     found = Inventory(bytes_below=[0] * len(graph))
     for node in UNWATCHED.each(tree.order):
         info = infos[node]
-        keys = [key for key in graph.keys(node) if tensors and key in tensors]
+        keys: list[str | None] = [key for key in graph.keys(node) if tensors and key in tensors]
         for key in keys or [None] * (info.kind == objects.VARIABLE):
             if key in found.node_of_key:
                 continue

@@ -40,9 +40,8 @@ def _print_json(document: Document, problems: list[ExplorerError]) -> None:
         sys.stdout.write(separator + json.dumps(described))
         separator = ",\n"
     functions = json.dumps(listings.concrete_functions_json(document))
-    print(
-        f'],\n"concrete_functions": {functions},\n"problems": {json.dumps(common.problems_json(problems))}}}'
-    )
+    damage = json.dumps(common.problems_json(problems))
+    print(f'],\n"concrete_functions": {functions},\n"problems": {damage}}}')
 
 
 def run(options: Namespace) -> int:

@@ -24,7 +24,8 @@ def _signature(stored: "messages.SignatureDef", indent: str = "") -> Iterator[st
 
 def _ops(meta: "messages.MetaGraphDef", types: list[str]) -> str:
     names = "{" + ", ".join(map(repr, types)) + "}" if types else "set()"
-    return f"The MetaGraph with tag set {list(meta.meta_info_def.tags)} contains the following ops: {names}"
+    tags = list(meta.meta_info_def.tags)
+    return f"The MetaGraph with tag set {tags} contains the following ops: {names}"
 
 
 def _functions(graph: "messages.SavedObjectGraph") -> Iterator[str]:
@@ -38,7 +39,8 @@ def _functions(graph: "messages.SavedObjectGraph") -> Iterator[str]:
                 yield f"    Option #{option}\n      Callable with:"
                 for number, argument in enumerate(trace.arguments, 1):
                     label = f"{argument.name}: " if argument.name else ""
-                    yield f"        Argument #{number}\n          {printable(label + argument.text)}"
+                    yield f"        Argument #{number}"
+                    yield f"          {printable(label + argument.text)}"
             yield ""
 
 

@@ -8,7 +8,7 @@ from savedmodel_explorer.analysis import listings
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import TENSORS
-from savedmodel_explorer.text import counted, shape_text, size_text
+from savedmodel_explorer.text import counted, figure_text, shape_text, size_text
 
 _FIGURES = ("min", "max", "mean", "std", "zeros", "nan", "inf")
 
@@ -24,15 +24,11 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="let --out replace a file")
 
 
-def _figure(value: Any) -> str:
-    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.6g}"
-
-
 def _print_rows(rows: list[dict[str, Any]], options: Namespace) -> None:
     figures = _FIGURES if options.stats else ()
     table = [["key", "dtype", "shape", "bytes", *figures, "sha256" * options.hash]]
     for row in rows:
-        stats = [_figure(row.get("stats", {}).get(name)) for name in figures]
+        stats = [figure_text(row.get("stats", {}).get(name)) for name in figures]
         last = row["error"]["code"] if "error" in row else row.get("sha256", "")
         table.append(
             [row["key"], row["dtype"], shape_text(row["shape"]), f"{row['bytes']:,}", *stats, last]

@@ -70,7 +70,7 @@ class _Dataset(Tensor):
         if self.dtype == "bfloat16":
             import ml_dtypes
 
-            return values.view(ml_dtypes.bfloat16)
+            return np.asarray(values.view(ml_dtypes.bfloat16))
         return values.astype(self.dtype, copy=False)
 
 

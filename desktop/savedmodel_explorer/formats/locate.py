@@ -97,14 +97,14 @@ def _locate_folder(folder: Path, job: Job) -> Location:
 
 
 def _no_model_in(folder: Path, names: list[str]) -> ExplorerError:
-    if checkpoint_folder.STATE_NAME in names:
-        if named := checkpoint_folder.read_checkpoint_folder(folder).named_latest:
-            return ExplorerError(
-                "checkpoint-state-dangling",
-                folder / checkpoint_folder.STATE_NAME,
-                f"names the checkpoint {named}, but its folder holds no checkpoint",
-                "Copy the .index and .data files here, or open the folder that has them.",
-            )
+    has_state = checkpoint_folder.STATE_NAME in names
+    if named := has_state and checkpoint_folder.read_checkpoint_folder(folder).named_latest:
+        return ExplorerError(
+            "checkpoint-state-dangling",
+            folder / checkpoint_folder.STATE_NAME,
+            f"names the checkpoint {named}, but its folder holds no checkpoint",
+            "Copy the .index and .data files here, or open the folder that has them.",
+        )
     for name in names[:200]:
         head = files.head_or_nothing(folder / name)
         if sniff.is_lfs_pointer(head):

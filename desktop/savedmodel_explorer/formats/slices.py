@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from google.protobuf.message import Message
 
@@ -99,7 +100,8 @@ class SlicedTensor(Tensor):
                 target.append(slice(first, last))
                 local.append(range(hit.start - axis.start, hit.stop - axis.start, hit.step))
             if all(local):
-                out[(*target, ...)] = piece.read(tuple(local))
+                place: Any = (*target, ...)
+                out[place] = piece.read(tuple(local))
         return out
 
     def unordered_blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:

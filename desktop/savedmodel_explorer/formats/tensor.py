@@ -130,7 +130,7 @@ class Tensor(ABC):
             return np.empty(box_shape(box), dtypes.numpy_dtype(self.dtype))
         values = self._read(tuple(axis if axis.step > 0 else axis[::-1] for axis in box))
         backwards = [i for i, axis in enumerate(box) if axis.step < 0]
-        return np.flip(values, backwards) if backwards else values
+        return np.flip(values, tuple(backwards)) if backwards else values
 
     @abstractmethod
     def _read(self, box: Box) -> Array:

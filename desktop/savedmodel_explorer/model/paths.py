@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.model.objects import ROOT, Edge, ObjectGraph, Slot
 
 NOWHERE = -1
@@ -18,7 +19,7 @@ class SpanningTree:
     def __init__(
         self, graph: ObjectGraph, edges_of: Callable[[int], Sequence[Edge]] | None = None
     ) -> None:
-        self.graph = graph
+        self.graph, self._folds = graph, edges_of is not None
         self.edges_of = edges_of or graph.edges.__getitem__
         self.parent = [NOWHERE] * len(graph)
         self.edge_name = [""] * len(graph)
@@ -57,6 +58,11 @@ class SpanningTree:
                     queue.append(child)
         self.order += queue
 
+    @once
+    def _unfolded(self) -> "SpanningTree":
+        """What was folded away is still called by its real path."""
+        return SpanningTree(self.graph)
+
     def chain(self, node: int) -> list[int]:
         """From the root, or an orphan, down to the node."""
         nodes = [node]
@@ -66,6 +72,8 @@ class SpanningTree:
 
     def step_name(self, node: int) -> str:
         if self.parent[node] == NOWHERE:
+            if node != ROOT and self._folds and self._unfolded.parent[node] != NOWHERE:
+                return self._unfolded.path(node)
             return "root" if node == ROOT else f"#{node}"
         if slot := self.slot_at.get(node):
             optimizer = self.chain(slot.optimizer)[1:]

@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from savedmodel_explorer.text import printable
+from savedmodel_explorer.text import printable, shorten
 
 LIGHT = {
     "text": "#1f2328",
@@ -38,6 +38,11 @@ class Html(str):
     """Markup that is safe as it stands."""
 
 
+GAP = Html("&nbsp;&nbsp;&nbsp; ")
+"""Between the items of one line, which may break there."""
+HARD_SPACE = Html("&nbsp;")
+
+
 def escape(text: str) -> Html:
     return text if isinstance(text, Html) else Html(html.escape(printable(text)))
 
@@ -63,6 +68,16 @@ def code(*content: str) -> Html:
 def code_block(*lines: str) -> Html:
     cell = tag("td", tag("pre", join(lines, Html("<br>"))), css="block")
     return tag("table", tag("tr", cell), width="100%", cellspacing="0")
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is markup, so it is always given markup."""
+    lines = join(shorten(text, 2000).split("\n"), Html("<br>"))
+    return (
+        str(tag("p", lines, style=f"white-space: {'pre' if len(text) < 90 else 'pre-wrap'}"))
+        if text
+        else ""
+    )
 
 
 def table(

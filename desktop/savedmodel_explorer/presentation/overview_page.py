@@ -9,7 +9,7 @@ from savedmodel_explorer.formats.location import Location
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, SignatureRef
 from savedmodel_explorer.presentation.markup import Html, Links, code, join, span, table, tag
-from savedmodel_explorer.presentation.signature_page import port_table
+from savedmodel_explorer.presentation.signature_page import port_table, signature_actions
 from savedmodel_explorer.text import counted, shape_text, shorten, size_text, time_text
 
 if TYPE_CHECKING:
@@ -19,10 +19,6 @@ SHOW_PROBLEMS = "problems"
 _MOST_SIGNATURES = 20
 _MOST_PORTS = 24
 _MOST_ROWS = 300
-
-
-class RequestFor(str):
-    """A link to the ready request of the signature with this key."""
 
 
 def _health(report: "Report", links: Links) -> list[str]:
@@ -50,7 +46,7 @@ def _signatures(document: Document, links: Links) -> list[str]:
     parts: list[str] = [tag("h2", "Signatures")]
     for signature in signatures[: _MOST_SIGNATURES if links.live else None]:
         title = links.to(SignatureRef(signature.key), tag("b", signature.key))
-        request = links.to(RequestFor(signature.key), "get a request") if links.live else ""
+        request = signature_actions(signature, links) if links.live else ""
         method = span(
             "muted", Html("&nbsp; "), signature.method_name.rpartition("/")[2], Html("&nbsp; ")
         )

@@ -1,5 +1,7 @@
 """A signature or a function, as its caller needs to see it."""
 
+from typing import NamedTuple
+
 from savedmodel_explorer.analysis import naming, relations
 from savedmodel_explorer.model import objects, structure
 from savedmodel_explorer.model.document import Document
@@ -22,6 +24,18 @@ from savedmodel_explorer.text import counted
 
 _MOST_CAPTURES = 40
 _MOST_TRACES = 100
+
+
+class InPanel(NamedTuple):
+    """A link that also says which panel should explain its target."""
+
+    ref: Ref
+    panel: str
+
+
+def signature_actions(signature: Signature, links: Links) -> Html:
+    ref, names = SignatureRef(signature.key), {"Request": "get a request", "Graph": "see the graph"}
+    return join((links.to(InPanel(ref, panel), text) for panel, text in names.items()), " · ")
 
 
 def has_signature(document: Document, ref: Ref) -> bool:
@@ -51,6 +65,8 @@ def _signature_section(document: Document, signature: Signature, links: Links) -
     else:
         parts.append(tag("p", f"Method: {signature.method_name or 'none given'}", css="muted"))
     parts.append(port_table(signature, tensor_names=True))
+    if not signature.is_internal:
+        parts.append(tag("p", signature_actions(signature, links)))
     if function := relations.signature_function(document, signature.key):
         parts.append(tag("p", "Computed by ", links.to(FunctionRef(function), function)))
     return parts

@@ -59,7 +59,8 @@ def numpy_dtype(name: str) -> "np.dtype[Any]":
     if name == "bfloat16" or name.startswith(("float8", "float4")) or name[-4:] in ("int2", "int4"):
         import ml_dtypes
 
-        return np.dtype(getattr(ml_dtypes, name))
+        scalar: type[np.generic] = getattr(ml_dtypes, name)
+        return np.dtype(scalar)
     return np.dtype(name.removeprefix("q"))
 
 

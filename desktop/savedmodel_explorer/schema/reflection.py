@@ -32,7 +32,7 @@ def field_help(field: FieldDescriptor) -> str:
     return _help_table().get(short_name(field.full_name), "")
 
 
-def is_map(field: FieldDescriptor) -> bool:
+def is_map(field: Any) -> bool:
     return bool(field.message_type and field.message_type.GetOptions().map_entry)
 
 

@@ -118,7 +118,7 @@ def _plan(call: Call, feeds: dict[str, Array], folder: Path, repeats: int) -> di
                 arrays[part.name] = values.astype(dtypes.numpy_dtype(part.dtype)), part.dtype
         else:
             raise wrong_call(f"The input {key} is a composite value", "Call the model from Python.")
-    fetches = {}
+    fetches: dict[str, str] = {}
     for key, port in call.signature.outputs.items():
         names = port.tensor_names
         fetches |= {key if port.name else f"{key}.{i}": name for i, name in enumerate(names)}

@@ -12,8 +12,8 @@ from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import bytes_text
 
 _MOST_LITERAL_ELEMENTS = 256
-_NUMPY_TYPES = ("bool", "float16", "float32", "float64", "complex64", "complex128")
-_NUMPY_TYPES += tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+_NUMPY_TYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128"}
+_NUMPY_TYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
 
 def shell_word(text: str) -> str:
@@ -91,7 +91,8 @@ def grpc(call: Call) -> str:
         ),
         "",
         "with grpc.insecure_channel('localhost:8500') as channel:",
-        "    response = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(request, timeout=30)",
+        "    stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)",
+        "    response = stub.Predict(request, timeout=30)",
         "outputs = {key: tf.make_ndarray(value) for key, value in response.outputs.items()}",
         "print(outputs)",
     ]

@@ -14,7 +14,8 @@ def _lacking(document: Document, release: Release) -> dict[str, OpUse]:
     """Ops, and attributes as Op.attribute, each with one place that uses it."""
     defined = document.meta.meta_info_def.stripped_op_list.op if document.meta else ()
     defaults = {(op.name, a.name): a.default_value for op in defined for a in op.attr}
-    newest, found = op_table.releases()[-1], {}
+    newest = op_table.releases()[-1]
+    found: dict[str, str] = {}
 
     def suspect(op: str) -> bool:
         return newest.has_op(op) and (

@@ -66,7 +66,8 @@ def extra_bytes(context: Context) -> Iterator[Finding]:
 
     def cost(values: list[weights.Value]) -> str:
         size = sum(value.nbytes for value in values)
-        return f"{size_text(size)} in {counted(len(values), 'tensor')}, {size / total:.0%} of the values"
+        share = f"{size / total:.0%} of the values"
+        return f"{size_text(size)} in {counted(len(values), 'tensor')}, {share}"
 
     if state := [v for v in stored.with_role(weights.OPTIMIZER, weights.METRIC) if v.nbytes]:
         message = f"Optimizer and metric state takes {cost(state)}."

@@ -94,7 +94,8 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
     elif info.kind in (objects.FUNCTION, objects.TRACE):
         function = read_function(document.meta.object_graph_def, message)
         calls = [
-            f"({', '.join(a.text for a in trace.arguments)}) -> {''.join(t.text for t in trace.returns)}"
+            f"({', '.join(a.text for a in trace.arguments)}) -> "
+            + "".join(token.text for token in trace.returns)
             for trace in function.traces
         ]
         fields["parameters"] = function.parameters or ""

@@ -70,7 +70,8 @@ def op_changes(old: Document, new: Document) -> Iterator[Change]:
     for op in sorted(before | after):
         if before[op] != after[op]:
             kind = CHANGED if before[op] and after[op] else ADDED if after[op] else REMOVED
-            yield Change("op", kind, op, *(f"{n:,}" if n else "" for n in (before[op], after[op])))
+            was, now = (f"{count:,}" if count else "" for count in (before[op], after[op]))
+            yield Change("op", kind, op, was, now)
     ours, theirs = relations.entry_points(old), relations.entry_points(new)
     for key in (one.key for one in old.public_signatures if one.key in theirs):
         (our_constants, our_settings), (their_constants, their_settings) = map(

@@ -1,7 +1,7 @@
 """Stored values that differ, and by how much. Equal checksums spare the reading."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from savedmodel_explorer.analysis.diff.change import ADDED, CHANGED, REMOVED, RENAMED, Change
@@ -136,7 +136,8 @@ def tensor_changes(
     read_values: bool,
     job: Job,
 ) -> Iterator[Change]:
-    ours, theirs = old.tensors or {}, new.tensors or {}
+    ours: Mapping[str, Tensor] = old.tensors or {}
+    theirs: Mapping[str, Tensor] = new.tensors or {}
     keys = _key_pairs(old, new, pairs, job)
     job.begin("Comparing values", sum(s.size for d in (old, new) for s in d.files.values()))
     for key in job.each(key for key in ours if key != GRAPH_KEY):

@@ -161,7 +161,11 @@ class _Level:
         labels = [
             min(_WIDEST_LABEL, text_width(a.label, SMALL_PIXELS)) for a in self.diagram.arrows
         ]
-        part = space_out(ranked, sizes, 64 + max(labels) if sideways else _LAYER_GAP)
+        gaps = [_LAYER_GAP + 12 * sideways] * len(sizes)
+        for arrow, width in zip(self.diagram.arrows, labels, strict=True) if sideways else ():
+            if (target := self.number[arrow.target]) < len(gaps):
+                gaps[target] = max(gaps[target], _LAYER_GAP + 8 + width)
+        part = space_out(ranked, sizes, gaps)
         picture = Picture()
         for node in sorted(node for node in part.across if node < self.connected):
             corner = (part.across[node] - sizes[node][0] / 2, part.bands[part.layer_of[node]][0])
@@ -169,7 +173,7 @@ class _Level:
         for arrow, label_width in zip(self.diagram.arrows, labels, strict=True):
             source, target = self.number[arrow.source], self.number[arrow.target]
             if (source, target) in part.routes or (target, source) in part.routes:
-                placed = self._arrow(arrow, part, sizes, (source, target), max(labels) * sideways)
+                placed = self._arrow(arrow, part, sizes, (source, target))
                 _add_label(picture, placed, label_width if arrow.label else 0)
                 picture.arrows.append(placed)
         if sideways:
@@ -184,7 +188,6 @@ class _Level:
         part: Part,
         sizes: list[tuple[float, float]],
         ends: tuple[int, int],
-        lead_in: float,
     ) -> PlacedArrow:
         """Straight through each layer and curved between them, so that it crosses no box."""
         forward = ends in part.routes
@@ -196,7 +199,8 @@ class _Level:
         for bend in part.routes[first, last]:
             points += [(part.across[bend], along) for along in part.bands[part.layer_of[bend]]]
         arrival = part.bands[part.layer_of[last]][0]
-        points += [(part.across[last] + shift, along) for along in (arrival - lead_in - 8, arrival)]
+        straight_from = min(arrival - 8, points[-1][1] + _LAYER_GAP)
+        points += [(part.across[last] + shift, along) for along in (straight_from, arrival)]
         sideways = self.diagram.sideways
         points = [(along, across) if sideways else (across, along) for across, along in points]
         return PlacedArrow(arrow, points if forward else points[::-1], sideways)

@@ -36,8 +36,11 @@ def _routes(links: Sequence[Sequence[int]], real: int) -> dict[tuple[int, int], 
     return routes
 
 
-def space_out(ranked: Any, sizes: Sequence[tuple[float, float]], layer_gap: float) -> Part:
-    """`sizes` gives each real node's extent across and along; higher numbers are bend points."""
+def space_out(ranked: Any, sizes: Sequence[tuple[float, float]], gaps: Sequence[float]) -> Part:
+    """`sizes` gives each real node's extent across and along; higher numbers are bend points.
+
+    `gaps` gives the room that each real node needs before it.
+    """
     positions, links = dict(ranked[0]), sorted(map(tuple, ranked[1]))
     heights = sorted({y for _, y in positions.values()}, reverse=True)
     layer_at = {y: i for i, y in enumerate(heights)}
@@ -76,10 +79,11 @@ def space_out(ranked: Any, sizes: Sequence[tuple[float, float]], layer_gap: floa
     places = _settle(left, right, pulls)
     low = min(places[column[n]] - extent(n, 0) / 2 for n in positions)
     across = {node: places[column[node]] - low for node in positions}
-    bands, start = [], 0.0
+    bands: list[tuple[float, float]] = []
     for layer in layers:
+        gap = max((gaps[node] for node in layer if node < len(sizes)), default=min(gaps))
+        start = bands[-1][1] + gap if bands else 0.0
         bands.append((start, start + max(extent(node, 1) for node in layer)))
-        start = bands[-1][1] + layer_gap
     width = max(across[node] + extent(node, 0) / 2 for node in positions)
     return Part(across, layer_of, bands, _routes(links, len(sizes)), width)
 

@@ -85,13 +85,16 @@ class Outcome:
     def verdict(self) -> str:
         missing, spare = (sum(not i.harmless for i in side) for side in (self.initial, self.unused))
         if self.clashes:
-            return f"The restore fails: {counted(len(self.clashes), 'value')} of another shape or dtype."
+            clashing = counted(len(self.clashes), "value")
+            return f"The restore fails: {clashing} of another shape or dtype."
         if not self.restored:
             return "Nothing is restored: no value in the checkpoint matches the program."
         if missing:
-            return f"The restore is incomplete: no value for {counted(missing, 'weight')} of the program."
+            weights = counted(missing, "weight")
+            return f"The restore is incomplete: no value for {weights} of the program."
         if spare:
-            return f"Every weight is restored, but {counted(spare, 'saved weight')} had no place to go."
+            weights = counted(spare, "saved weight")
+            return f"Every weight is restored, but {weights} had no place to go."
         if self.unused:
             return (
                 "Every weight is restored. The warnings are only about training state "

@@ -1,0 +1,47 @@
+"""The changes of a comparison as one tree."""
+
+from savedmodel_explorer.analysis.diff.change import AREAS, CHANGED, RENAMED, Change
+from savedmodel_explorer.analysis.diff.compare import Comparison
+from savedmodel_explorer.analysis.outline import ERROR, HEADING, Entry
+from savedmodel_explorer.text import counted
+
+COLUMNS = ("Name", "Change", "Old", "New")
+_TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")
+_DEEPEST = 24
+
+
+def _entry(name: str, change: Change) -> Entry:
+    look = CHANGED if change.change == RENAMED else change.change
+    cells = (name, "breaking" if change.breaking else change.change, change.old, change.new)
+    tone, icon = (ERROR, ERROR) if change.breaking else ("" if look == CHANGED else look, look)
+    return Entry(
+        cells, [], tone=tone, icon=icon, help=change.summary, payload=change, expanded=True
+    )
+
+
+def _by_path(changes: list[Change]) -> list[Entry]:
+    """Unchanged objects stand in the tree only as the way to changed ones."""
+    below: dict[tuple[str, ...], list[Entry]] = {(): []}
+    for change in sorted(changes, key=lambda change: change.name.count("/")):
+        steps = tuple(change.name.split("/", _DEEPEST))
+        for depth in range(1, len(steps) + 1):
+            if depth == len(steps) or steps[:depth] not in below:
+                entry = Entry((steps[depth - 1],), expanded=True, icon="object")
+                entry = _entry(steps[-1], change) if depth == len(steps) else entry
+                entry.children = (
+                    below.setdefault(steps[:depth], []) if steps[:depth] not in below else ()
+                )
+                below[steps[: depth - 1]].append(entry)
+    return below[()]
+
+
+def merged_tree(comparison: Comparison) -> list[Entry]:
+    areas = []
+    for area, title in zip(AREAS, _TITLES, strict=True):
+        if not (changes := [change for change in comparison.changes if change.area == area]):
+            continue
+        short = (c.name.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE") for c in changes)
+        entries = _by_path(changes) if area == "object" else list(map(_entry, short, changes))
+        cells = (title, counted(len(changes), "change"))
+        areas.append(Entry(cells, entries, tone=HEADING, expanded=len(changes) <= 200))
+    return areas

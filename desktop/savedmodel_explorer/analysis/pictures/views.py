@@ -1,0 +1,81 @@
+"""Which picture suits a selection."""
+
+from dataclasses import dataclass, field, replace
+
+from savedmodel_explorer.analysis import naming, relations
+from savedmodel_explorer.analysis.pictures.diagram import Diagram
+from savedmodel_explorer.analysis.pictures.object_diagram import object_diagram
+from savedmodel_explorer.analysis.pictures.op_diagram import FoldedOps
+from savedmodel_explorer.analysis.pictures.op_flow import (
+    Subject,
+    op_flow,
+    past_wrappers,
+    subject_around,
+)
+from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.functions import trace_names
+from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef, Ref, SignatureRef
+from savedmodel_explorer.model.saved_objects import SavedObjects
+
+
+@dataclass(frozen=True)
+class View:
+    of: Subject | int
+    """Ops, or the node whose neighbourhood is shown."""
+    focus: str | None = None
+    """The id of the box to select."""
+    toggled: dict[str, int] = field(default_factory=dict)
+
+    def toggle(self, box: str) -> "View":
+        return replace(self, focus=box, toggled=self.toggled | {box: self.toggled.get(box, 0) + 1})
+
+    @property
+    def title(self) -> str:
+        if isinstance(self.of, int):
+            return "Objects"
+        function = naming.function_title(self.of.function)
+        if self.of.signature is None:
+            return f"Ops of {function}"
+        return f"Ops of {self.of.signature}" + f" › {function}" * bool(self.of.calls)
+
+
+def ops_view(document: Document, subject: Subject) -> View:
+    return View(past_wrappers(document, subject))
+
+
+def objects_view(document: Document, ref: Ref) -> View:
+    node = naming.node_of(document, ref)
+    return View(objects.ROOT) if node is None else View(node, str(node))
+
+
+def view_for(document: Document, ref: Ref) -> View:
+    graph = document.objects
+    if (node := naming.node_of(document, ref)) is not None:
+        info = graph.info(node)
+        if isinstance(graph, SavedObjects) and (traces := trace_names(graph.message(node))):
+            key = relations.signature_of_node(document, node)
+            ref = FunctionRef(traces[0]) if key is None else SignatureRef(key)
+        elif info.kind == objects.OP:
+            ref = OpRef(TOP_LEVEL, info.name)
+        else:
+            return objects_view(document, ref)
+    if isinstance(ref, OpRef):
+        return View(subject_around(document, ref), ref.name)
+    if isinstance(ref, FunctionRef):
+        return ops_view(document, Subject(ref.name))
+    if isinstance(ref, SignatureRef):
+        return ops_view(document, Subject(signature=ref.key))
+    if document.public_signatures:
+        return ops_view(document, Subject(signature=document.public_signatures[0].key))
+    return View(Subject() if document.computation and not graph.stored else objects.ROOT)
+
+
+def draw(document: Document, view: View, raw: bool, plumbing: bool) -> tuple[View, Diagram]:
+    """The view comes back with the scopes around its focus opened."""
+    if isinstance(view.of, int):
+        return view, object_diagram(document, view.of, view.toggled, raw)
+    folded = FoldedOps(document, op_flow(document, view.of, plumbing))
+    around = dict.fromkeys(folded.scopes_around(view.focus or ""), 1)
+    view = replace(view, toggled=view.toggled | around)
+    return view, folded.diagram(view.toggled)

@@ -1,0 +1,21 @@
+"""Offer this program in the file manager, for the current user. Run it again if it moves."""
+
+from argparse import ArgumentParser, Namespace
+
+from savedmodel_explorer.cli import terminal
+from savedmodel_explorer.system import integration
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--remove", action="store_true", help="undo it")
+
+
+def run(options: Namespace) -> int:
+    done = integration.remove() if options.remove else integration.install()
+    if options.json:
+        terminal.print_json({"summary": done.summary, "changed": done.changed})
+    else:
+        terminal.say(done.summary)
+        for name in done.changed:
+            terminal.say(f"  {name}", "muted")
+    return 0

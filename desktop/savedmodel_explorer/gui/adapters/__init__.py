@@ -1,0 +1,1 @@
+"""Item models that translate plain answers for Qt's views."""

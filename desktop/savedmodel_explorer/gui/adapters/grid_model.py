@@ -1,0 +1,121 @@
+"""A tensor's elements as a table. Only the tiles on screen are ever read."""
+
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QObject, Qt, QTimer, Signal
+
+from savedmodel_explorer.analysis.values import Grid, element_text
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.tensor import Array
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.adapters import roles
+from savedmodel_explorer.gui.adapters.roles import TOP, Index
+from savedmodel_explorer.gui.tasks import Tasks, window_is_busy
+from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.text import printable, shorten
+
+PAGE_ROWS, PAGE_COLUMNS = 1_000_000, 100_000
+"""Qt's headers count pixels in 32 bits, so a larger grid is shown a page at a time."""
+_TILE_ROWS, _TILE_COLUMNS = 100, 50
+_TILES_KEPT = 48
+Tiles = dict[tuple[int, int], Array]
+
+
+def read_tiles(grid: Grid, places: list[tuple[int, int]]) -> Tiles:
+    return {
+        (down, across): grid.read(
+            range(grid.rows)[down * _TILE_ROWS :][:_TILE_ROWS],
+            range(grid.columns)[across * _TILE_COLUMNS :][:_TILE_COLUMNS],
+        )
+        for down, across in places
+        if grid.rows and grid.columns
+    }
+
+
+class GridModel(QAbstractTableModel):
+    failed = Signal(object)
+    filled = Signal()
+
+    def __init__(self, tasks: Tasks, owner: QObject) -> None:
+        super().__init__(owner)
+        self.grid: Grid | None = None
+        self.rows = self.columns = range(0)
+        self._tasks = tasks
+        self._tiles: Tiles = {}
+        self._wanted: dict[tuple[int, int], None] = {}
+        self._soon = QTimer(self, singleShot=True, interval=0)
+        self._soon.timeout.connect(self._read_wanted)
+
+    def set_grid(self, grid: Grid | None, tiles: Tiles | None = None, page: int = 0) -> None:
+        self._tasks.drop(self)
+        self.beginResetModel()
+        self.grid, self._tiles, self._wanted = grid, tiles or {}, {}
+        down, across = divmod(page, self._pages_across())
+        self.rows = range(grid.rows if grid else 0)[down * PAGE_ROWS :][:PAGE_ROWS]
+        self.columns = range(grid.columns if grid else 0)[across * PAGE_COLUMNS :][:PAGE_COLUMNS]
+        self.endResetModel()
+
+    def _pages_across(self) -> int:
+        return max(1, -(-self.grid.columns // PAGE_COLUMNS)) if self.grid else 1
+
+    def page_of(self, row: int, column: int) -> int:
+        return row // PAGE_ROWS * self._pages_across() + column // PAGE_COLUMNS
+
+    def _read_wanted(self) -> None:
+        if (grid := self.grid) and self._wanted and not self._tasks.is_running(self):
+            # Those asked for earlier have been scrolled past.
+            places, self._wanted = list(self._wanted)[-8:], {}
+            work = lambda _: read_tiles(grid, places)  # noqa: E731
+            self._tasks.start(self, work, self._keep, self._fail, quiet=True)
+
+    def _keep(self, tiles: Tiles) -> None:
+        self._tiles = dict(list((self._tiles | tiles).items())[-_TILES_KEPT:])
+        self._wanted = {}
+        self.filled.emit()
+
+    def _fail(self, error: ExplorerError) -> None:
+        self.failed.emit(error)
+
+    def _text(self, row: int, column: int) -> str:
+        (down, row), (across, column) = divmod(row, _TILE_ROWS), divmod(column, _TILE_COLUMNS)
+        if (tile := self._tiles.get((down, across))) is None:
+            self._wanted[down, across] = None
+            self._soon.start()
+            return ""
+        return element_text(tile[row, column])
+
+    def rowCount(self, parent: Index = TOP) -> int:
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: Index = TOP) -> int:
+        return 0 if parent.isValid() else len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        if role == roles.ALIGNMENT:
+            return roles.RIGHT
+        grid, across = self.grid, orientation == roles.HORIZONTAL
+        places = self.columns if across else self.rows
+        if role != roles.DISPLAY or not grid or not 0 <= section < len(places):
+            return None
+        if across:
+            axis = grid.column_axis
+            return "value" if axis is None else str(grid.box[axis][places[section]])
+        index = grid.index_at(places[section], 0) if grid.columns else ()
+        return f" {','.join(str(i) for axis, i in enumerate(index) if axis != grid.column_axis)} "
+
+    def data(self, index: Index, role: int = 0) -> Any:
+        window_is_busy()
+        if not self.grid or not index.isValid():
+            return None
+        is_text = self.grid.tensor.dtype in ("string", "variant")
+        if role == roles.ALIGNMENT:
+            return roles.LEFT if is_text else roles.RIGHT
+        if role not in (roles.DISPLAY, roles.COLOUR, roles.TOOLTIP):
+            return None
+        cell = self.rows[index.row()], self.columns[index.column()]
+        text = self._text(*cell)
+        if role == roles.COLOUR:
+            return theme.colour("error") if not is_text and "n" in text else None  # nan, inf
+        if role == roles.TOOLTIP:
+            return tooltip(f"{list(self.grid.index_at(*cell))}\n{text}")
+        return printable(shorten(text, 300))

@@ -1,0 +1,149 @@
+"""A tree model whose rows are built only when a view asks for them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
+
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.adapters import roles
+from savedmodel_explorer.gui.adapters.roles import TOP, Index
+from savedmodel_explorer.gui.tasks import window_is_busy
+from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.text import printable
+
+T = TypeVar("T")
+MOST_ROWS = 500
+"""Under one parent; more are put in buckets."""
+
+
+@dataclass(slots=True, eq=False)
+class Row(Generic[T]):
+    """A place in the tree. The model keeps it alive, because an index does not."""
+
+    parent: "Row[T] | None"
+    position: int
+    item: T | None
+    """None for a bucket."""
+    source: Sequence[T]
+    span: range
+    """Which items of `source` lie below this row."""
+    children: "list[Row[T]] | None" = None
+    cells: tuple[str, ...] | None = None
+
+    @property
+    def bucket_size(self) -> int:
+        size = 1
+        while len(self.span) > size * MOST_ROWS:
+            size *= 100
+        return size
+
+
+class LazyTreeModel(QAbstractItemModel, Generic[T]):
+    def __init__(self, headings: Sequence[str], numeric: Sequence[int], owner: QObject) -> None:
+        super().__init__(owner)
+        self._headings, self._numeric = headings, numeric
+        self._root: Row[T] = Row(None, 0, None, (), range(0))
+        self.rows_built = 0
+
+    def children_of(self, item: T) -> Sequence[T]:
+        raise NotImplementedError
+
+    def cells_of(self, item: T) -> Sequence[str]:
+        raise NotImplementedError
+
+    def style_of(self, item: T, column: int, role: int) -> Any:
+        """An icon, a colour or a font."""
+        raise NotImplementedError
+
+    def help_of(self, item: T, column: int) -> str:
+        return self.cells_of(item)[column]
+
+    def set_top(self, items: Sequence[T]) -> None:
+        self.beginResetModel()
+        # Views may still follow an old index until the reset has ended.
+        retired, self._root = self._root, Row(None, 0, None, items, range(len(items)))
+        self.endResetModel()
+        del retired
+
+    def _row(self, index: Index) -> Row[T]:
+        row: Row[T] = index.internalPointer() or self._root
+        return row
+
+    def item(self, index: Index) -> T | None:
+        return self._row(index).item
+
+    def _children(self, row: Row[T]) -> list[Row[T]]:
+        if row.children is None:
+            span, size, made = row.span, row.bucket_size, []
+            for position, start in enumerate(range(0, len(span), size)):
+                if size > 1:
+                    made.append(Row(row, position, None, row.source, span[start : start + size]))
+                else:
+                    below = self.children_of(item := row.source[span[start]])
+                    made.append(Row(row, position, item, below, range(len(below))))
+            row.children = made
+            self.rows_built += len(made)
+        return row.children
+
+    def index_along(self, route: Iterable[int]) -> QModelIndex:
+        """`route` has each item's position among its siblings; buckets are passed through."""
+        row = self._root
+        for position in route:
+            row = self._children(row)[(position - row.span.start) // row.bucket_size]
+            while row.item is None:
+                row = self._children(row)[(position - row.span.start) // row.bucket_size]
+        return self.createIndex(row.position, 0, row)
+
+    def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
+        window_is_busy()
+        children = self._children(self._row(parent))
+        if 0 <= row < len(children) and 0 <= column < len(self._headings) and parent.column() < 1:
+            return self.createIndex(row, column, children[row])
+        return TOP
+
+    def parent(self, index: Index) -> QModelIndex:  # type: ignore[override]
+        above = self._row(index).parent
+        return self.createIndex(above.position, 0, above) if above and above.parent else TOP
+
+    def rowCount(self, parent: Index = TOP) -> int:
+        row = self._row(parent)
+        return -(-len(row.span) // row.bucket_size) if parent.column() < 1 else 0
+
+    def hasChildren(self, parent: Index = TOP) -> bool:
+        return bool(self._row(parent).span) and parent.column() < 1
+
+    def columnCount(self, parent: Index = TOP) -> int:
+        return len(self._headings)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        if orientation != roles.HORIZONTAL or not 0 <= section < len(self._headings):
+            return None
+        if role == roles.ALIGNMENT:
+            return roles.RIGHT if section in self._numeric else roles.LEFT
+        return self._headings[section] if role == roles.DISPLAY else None
+
+    def data(self, index: Index, role: int = 0) -> Any:
+        row, column = self._row(index), index.column()
+        if column < 0:
+            return None
+        if role == roles.DISPLAY:
+            if row.cells is None:
+                bucket = row.item is None and [f"{row.span[0]:,} – {row.span[-1]:,}"]
+                row.cells = tuple(map(printable, bucket or self.cells_of(row.item)))  # type: ignore[arg-type]
+            return row.cells[column] if column < len(row.cells) else ""
+        if role == roles.ALIGNMENT:
+            return roles.RIGHT if column in self._numeric else None
+        if row.item is None:
+            return theme.colour("muted") if role == roles.COLOUR else None
+        if role == roles.TOOLTIP:
+            return tooltip(self.help_of(row.item, column))
+        return self.style_of(row.item, column, role)
+
+    def forget_cells(self) -> None:
+        """For when the same items have more to say. The view then needs repainting."""
+        rows = [self._root]
+        for row in rows:
+            row.cells = None
+            rows += row.children or ()

@@ -1,0 +1,89 @@
+"""The object graph as a QAbstractItemModel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PySide6.QtCore import QModelIndex, QObject
+
+from savedmodel_explorer.analysis.object_tree import ObjectTree, Place
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.adapters import roles
+from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
+from savedmodel_explorer.model import objects
+from savedmodel_explorer.text import shorten, size_text
+
+DEEPEST = 32
+"""A deeper object is shown below a nearby ancestor instead of below the root."""
+_ICONS = {
+    objects.DICT: "list",
+    objects.METRIC: "object",
+    objects.TRACE: "function",
+    objects.CAPTURED: "constant",
+    objects.ITERATOR: "resource",
+    objects.SCOPE: "folder",
+    objects.ASSET: "file",
+}
+
+
+class ObjectTreeModel(LazyTreeModel[Place]):
+    def __init__(self, tree: ObjectTree, owner: QObject) -> None:
+        super().__init__(("Name", "Kind", "Type", "Size"), [3], owner)
+        self.tree = tree
+        self.bytes_below: Sequence[int] = ()
+        self.marks: dict[int, tuple[str, str]] = {}
+        """By node: the severity and the message of a finding at or below it."""
+        self.base: int | None = None
+        self.set_top(tree.top())
+
+    def show_from(self, base: int | None) -> None:
+        self.base = base
+        self.set_top(self.tree.top() if base is None else [Place(f"… #{base}", base)])
+
+    def index_of(self, node: int) -> QModelIndex:
+        """Of the node's own row. The model is reset if that lies outside what it shows."""
+        chain, route = self.tree.tree.chain(node), self.tree.route(node)
+        if self.base not in chain[-DEEPEST:-1]:
+            base = chain[-8] if len(chain) > DEEPEST else None
+            if base != self.base:
+                self.show_from(base)
+        if self.base is not None:
+            route = [0, *route[chain.index(self.base) + 1 - len(chain) :]]
+        return self.index_along(route)
+
+    def children_of(self, item: Place) -> Sequence[Place]:
+        return self.tree.children(item)
+
+    def cells_of(self, item: Place) -> Sequence[str]:
+        known = 0 <= item.node < len(self.bytes_below) and (item.is_slot or not item.is_link)
+        size = self.bytes_below[item.node] if known else 0
+        return *self.tree.cells(item), size_text(size) if size else ""
+
+    def help_of(self, item: Place, column: int) -> str:
+        if column or self.tree.is_group(item):
+            return self.cells_of(item)[column]
+        lines = [shorten(self.tree.tree.path(item.node), 600)]
+        lines += ["Double-click to go there."] * item.is_link
+        return "\n".join([*lines, *self.marks.get(item.node, ())[1:]])
+
+    def style_of(self, item: Place, column: int, role: int) -> Any:
+        if role == roles.ICON and not column:
+            return theme.icon(self._icon_name(item))
+        if role != roles.COLOUR:
+            return None
+        if column == 1 and item.is_link:
+            return theme.colour("link" if self.tree.graph.has(item.node) else "error")
+        if not column and item.node in self.marks:
+            return theme.colour(self.marks[item.node][0])
+        return theme.colour("muted") if column in (1, 3) or item.node < 0 else None
+
+    def _icon_name(self, item: Place) -> str:
+        if self.tree.is_group(item):
+            return "folder"
+        if not self.tree.graph.has(item.node):
+            return "error"
+        if item.node in self.marks:
+            return self.marks[item.node][0]
+        if item.is_slot or item.is_link:
+            return "link" if item.is_link else "slot"
+        kind = self.tree.graph.info(item.node).kind
+        return _ICONS.get(kind, kind)

@@ -1,0 +1,41 @@
+"""Any outline of entries as a QAbstractItemModel."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PySide6.QtCore import QObject
+
+from savedmodel_explorer.analysis import outline
+from savedmodel_explorer.analysis.outline import Entry
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.adapters import roles
+from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
+
+
+class OutlineModel(LazyTreeModel[Entry]):
+    def __init__(self, headings: Sequence[str], numeric: Sequence[int], owner: QObject) -> None:
+        super().__init__(headings, numeric, owner)
+        self.link_column: int | None = None
+        self.muted_columns: Sequence[int] = ()
+
+    def children_of(self, item: Entry) -> Sequence[Entry]:
+        return item.children
+
+    def cells_of(self, item: Entry) -> Sequence[str]:
+        return item.cells
+
+    def help_of(self, item: Entry, column: int) -> str:
+        return "\n".join(filter(None, [*item.cells[column : column + 1], item.help]))
+
+    def style_of(self, item: Entry, column: int, role: int) -> Any:
+        if role == roles.COLOUR:
+            if item.ref and column == self.link_column:
+                return theme.colour("link")
+            if column in self.muted_columns:
+                return theme.colour("muted")
+            return theme.colour(item.tone) if item.tone not in ("", outline.HEADING) else None
+        if role == roles.ICON and item.icon and not column:
+            return theme.icon(item.icon)
+        if role == roles.FONT and item.tone == outline.HEADING and not column:
+            return theme.font(bold=True)
+        return None

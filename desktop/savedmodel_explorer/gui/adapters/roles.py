@@ -1,0 +1,17 @@
+"""Qt's constants, looked up once: each lookup through `Qt` costs more than a whole cell."""
+
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt
+
+Index = QModelIndex | QPersistentModelIndex
+TOP = QModelIndex()
+
+DISPLAY = Qt.ItemDataRole.DisplayRole.value
+ICON = Qt.ItemDataRole.DecorationRole.value
+TOOLTIP = Qt.ItemDataRole.ToolTipRole.value
+FONT = Qt.ItemDataRole.FontRole.value
+COLOUR = Qt.ItemDataRole.ForegroundRole.value
+ALIGNMENT = Qt.ItemDataRole.TextAlignmentRole.value
+
+LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+HORIZONTAL = Qt.Orientation.Horizontal

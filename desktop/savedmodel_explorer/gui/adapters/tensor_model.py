@@ -1,0 +1,73 @@
+"""The stored tensors as a table that sorts and filters itself; a proxy model is far too slow."""
+
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QObject, Qt
+
+from savedmodel_explorer.analysis.tensor_table import FIGURES, TensorRow
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.adapters import roles
+from savedmodel_explorer.gui.adapters.roles import TOP, Index
+from savedmodel_explorer.gui.tasks import window_is_busy
+from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.text import printable
+
+HEADINGS = ("Key", "Dtype", "Shape", "Bytes", "Shard", *FIGURES.values())
+
+
+class TensorTableModel(QAbstractTableModel):
+    def __init__(self, owner: QObject) -> None:
+        super().__init__(owner)
+        self.rows: list[TensorRow] = []
+        self._all: list[TensorRow] = []
+        self._words: list[str] = []
+
+    def set_rows(self, rows: list[TensorRow]) -> None:
+        self._all = list(rows)
+        self._refilter()
+
+    def set_filter(self, text: str) -> None:
+        self._words = text.lower().split()
+        self._refilter()
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if column >= 0:
+            descending = order == Qt.SortOrder.DescendingOrder
+            self._all.sort(key=lambda row: row.sort_key(column), reverse=descending)
+            self._refilter()
+
+    def _refilter(self) -> None:
+        rows = list(self._all)
+        for word in self._words:
+            rows = [row for row in rows if word in row.searched]
+        self.beginResetModel()
+        self.rows = rows
+        self.endResetModel()
+
+    def rowCount(self, parent: Index = TOP) -> int:
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: Index = TOP) -> int:
+        return 0 if parent.isValid() else len(HEADINGS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        if orientation != roles.HORIZONTAL:
+            return None
+        if role == roles.ALIGNMENT:
+            return roles.RIGHT if section > 2 else roles.LEFT
+        return HEADINGS[section] if role == roles.DISPLAY else None
+
+    def data(self, index: Index, role: int = 0) -> Any:
+        window_is_busy()
+        if (column := index.column()) < 0:
+            return None
+        row = self.rows[index.row()]
+        if role == roles.DISPLAY:
+            return printable(row.cell(column))
+        if role == roles.ALIGNMENT and column > 2:
+            return roles.RIGHT
+        if role == roles.TOOLTIP:
+            return tooltip(f"{row.key}\n{row.problem}" if row.problem else row.key)
+        if role == roles.COLOUR and row.tone:
+            return theme.colour(row.tone)
+        return theme.icon(row.tone) if role == roles.ICON and row.tone and not column else None

@@ -1,0 +1,124 @@
+"""Starting and ending the window."""
+
+import gc
+import os
+import signal
+import sys
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QTimer, Signal
+from PySide6.QtGui import QFileOpenEvent
+from PySide6.QtWidgets import QApplication
+
+from savedmodel_explorer.gui import tasks, theme
+from savedmodel_explorer.gui.crashes import CrashReporter
+from savedmodel_explorer.gui.pages.messages import FailurePage
+from savedmodel_explorer.gui.tab import Tab
+from savedmodel_explorer.gui.window import TITLE, MainWindow
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.system.folders import APP_ID
+from savedmodel_explorer.system.settings import Settings
+from savedmodel_explorer.text import printable
+
+
+class Application(QApplication):
+    file_opened = Signal(str)
+
+    def __init__(self, arguments: list[str]) -> None:
+        super().__init__(arguments)
+        self.setApplicationName(TITLE)
+        self.setDesktopFileName(APP_ID)
+        self.setWindowIcon(theme.icon("app"))
+        # The window wins the interpreter back from a busy worker ten times sooner.
+        sys.setswitchinterval(0.0005)
+        Job.give_way = tasks.give_way
+        # A collection on a worker could destroy widgets there, so it happens here instead.
+        gc.disable()
+        self._collector = QTimer(self, interval=3000)
+        self._collector.timeout.connect(self._collect)
+        self._collector.start()
+
+    def _collect(self) -> None:
+        if gc.get_count()[0] > 5000 and tasks.all_idle():
+            gc.collect(0 if gc.get_count()[1] < 20 else 2)
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.FileOpen and isinstance(event, QFileOpenEvent):
+            self.file_opened.emit(event.file())
+            return True
+        return super().event(event)
+
+
+def _has_no_screen() -> bool:
+    names = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    return sys.platform.startswith("linux") and not any(map(os.environ.get, names))
+
+
+def _save_screenshot(window: MainWindow, tab: Tab, file: Path, wait: bool) -> int:
+    from savedmodel_explorer.analysis import saving
+    from savedmodel_explorer.errors import ExplorerError
+
+    if wait:
+        from savedmodel_explorer.gui.self_test import settle
+
+        settle(window)
+    try:
+        if tab.where:
+            saving.require_outside(tab.where, file)
+    except ExplorerError as error:
+        print(printable(str(error)), file=sys.stderr)
+        return 2
+    if not window.grab().save(str(file), "PNG"):
+        print(printable(f"{file} cannot be written. Choose another place."), file=sys.stderr)
+        return 2
+    if isinstance(tab.page, FailurePage):
+        print(printable(str(tab.page.error)), file=sys.stderr)
+        return 1
+    return 0
+
+
+def run_window(
+    paths: list[str], select: str | None, screenshot: Path | None, self_test: bool
+) -> int:
+    unattended = bool(screenshot or self_test)
+    if _has_no_screen():
+        if not unattended:
+            print(
+                "There is no screen to open a window on. See --help for the commands.",
+                file=sys.stderr,
+            )
+            return 2
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    gc.disable()
+    application = Application(sys.argv[:1])
+    sys.excepthook = reporter = CrashReporter(interactive=not unattended)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: application.exit(130))
+    settings = Settings.load()
+    settings.read_only = unattended
+    theme.apply(settings.theme)
+    window = MainWindow(settings)
+    application.file_opened.connect(window.open_path)
+    tabs = [window.open_path(path, None if place else select) for place, path in enumerate(paths)]
+    window.tabs.setCurrentIndex(0)
+    window.refresh()
+    window.show()
+    if self_test:
+        from savedmodel_explorer.gui.self_test import visit_everything
+
+        status = int(not visit_everything(window))
+    elif screenshot and not tabs:
+        application.processEvents()
+        status = 0 if window.grab().save(str(screenshot), "PNG") else 2
+    else:
+        if screenshot:
+            tabs[0].settled.connect(
+                lambda: application.exit(
+                    _save_screenshot(window, tabs[0], screenshot, bool(select))
+                )
+            )
+        del tabs[1 if screenshot else 0 :]
+        status = application.exec()
+    window.close()
+    tasks.stop_all()
+    return status or int(unattended and reporter.count > 0)

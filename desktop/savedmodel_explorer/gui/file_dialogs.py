@@ -1,0 +1,68 @@
+"""Asking for a file to open or to write, without blocking the event loop."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+
+from savedmodel_explorer.text import printable
+
+
+def _dialog(owner: QWidget, title: str, start: Path) -> QFileDialog:
+    dialog = QFileDialog(owner, title, str(start))
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return dialog
+
+
+def message(owner: QWidget | None, title: str, text: str) -> QMessageBox:
+    box = QMessageBox(owner)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setWindowTitle(title)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText("\n".join(map(printable, text.split("\n"))))
+    return box
+
+
+def ask_to_open(
+    owner: QWidget, title: str, start: Path, folder: bool, chosen: Callable[[str], object]
+) -> None:
+    dialog = _dialog(owner, title, start)
+    modes = QFileDialog.FileMode
+    dialog.setFileMode(modes.Directory if folder else modes.ExistingFile)
+    dialog.fileSelected.connect(chosen)
+    dialog.open()
+
+
+def ask_to_save(
+    owner: QWidget,
+    title: str,
+    name: str,
+    suffixes: Sequence[str],
+    chosen: Callable[[Path, bool], object],
+) -> None:
+    """`chosen` also hears whether the user agreed to replace the file."""
+    dialog = _dialog(owner, title, Path.home())
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setNameFilters([f"{suffix[1:].upper()} (*{suffix})" for suffix in suffixes])
+    dialog.selectFile(re.sub(r"[^\w-]+", "_", name)[:80])
+
+    def selected(text: str) -> None:
+        if Path(text).suffix.lower() in suffixes:
+            chosen(Path(text), True)  # the dialog has asked about this very name
+            return
+        path = Path(text + suffixes[dialog.nameFilters().index(dialog.selectedNameFilter())])
+        if not os.path.lexists(path):
+            chosen(path, False)
+            return
+        box = message(owner, title, f"{path.name} already exists. Replace it?")
+        box.addButton("Replace", QMessageBox.ButtonRole.AcceptRole).clicked.connect(
+            lambda: chosen(path, True)
+        )
+        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+        box.open()
+
+    dialog.fileSelected.connect(selected)
+    dialog.open()

@@ -1,0 +1,24 @@
+"""Remembering the window's geometry and its splitters."""
+
+from PySide6.QtCore import QByteArray, QTimer
+from PySide6.QtWidgets import QSplitter
+
+from savedmodel_explorer.gui.pages.page import Host
+
+
+def recall(host: Host, name: str) -> QByteArray:
+    return QByteArray.fromBase64(host.settings.layout.get(name, "").encode(errors="ignore"))
+
+
+def store(host: Host, name: str, state: QByteArray) -> None:
+    text = bytes(state.toBase64().data()).decode()
+    host.settings.change(layout=host.settings.layout | {name: text})
+
+
+def keep(splitter: QSplitter, name: str, host: Host) -> None:
+    orientation = splitter.orientation()
+    splitter.restoreState(recall(host, name))
+    splitter.setOrientation(orientation)
+    settled = QTimer(splitter, singleShot=True, interval=400)
+    settled.timeout.connect(lambda: store(host, name, splitter.saveState()))
+    splitter.splitterMoved.connect(lambda *_: settled.start())

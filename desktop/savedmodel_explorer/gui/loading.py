@@ -1,0 +1,121 @@
+"""What a tab can be asked to show. The reading happens on a thread, and imports late."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from savedmodel_explorer.formats.location import CHECKPOINT, Location
+from savedmodel_explorer.jobs import Job
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.model.document import Document
+    from savedmodel_explorer.model.refs import Ref
+
+    Source = str | Path | Location | Document
+
+
+@dataclass(frozen=True)
+class Request:
+    title: str
+    read: Callable[[Job], object]
+    """Gives an `Opened`, a collection's `Location`, a `Comparison` or a restore's `Outcome`."""
+    path: Path | None = None
+
+
+@dataclass
+class Opened:
+    document: "Document"
+    ref: "Ref | None" = None
+    panels: tuple[str, ...] = ()
+    warning: str = ""
+
+
+@dataclass
+class Place:
+    """Where the user was, to be found again in another version of the document."""
+
+    document: "Document"
+    ref: "Ref"
+    panels: tuple[str, ...] = ()
+
+
+def _title(source: "Source") -> str:
+    if isinstance(source, str | Path):
+        return os.path.basename(os.path.abspath(source)) or str(source)
+    return source.title if isinstance(source, Location) else source.location.title
+
+
+def _document(source: "Source", job: Job) -> "Document":
+    from savedmodel_explorer.model import opening
+    from savedmodel_explorer.model.document import Document
+
+    if isinstance(source, str | Path):
+        return opening.open_document(source, None, job)
+    return source if isinstance(source, Document) else opening.read_document(source, None, job)
+
+
+def _warm(document: "Document", raw: bool) -> None:
+    """Whatever the first paint needs, so that the window's thread only looks things up."""
+    from savedmodel_explorer.analysis import history
+
+    _ = document.files, document.signatures, document.tree, document.objects.slots_of
+    _ = document.raw_tree if raw else None
+    history.folder_of(document)
+
+
+def model_request(
+    source: "Source", raw: bool, select: "str | Ref | None" = None, place: Place | None = None
+) -> Request:
+    def read(job: Job) -> object:
+        from savedmodel_explorer.analysis import naming
+        from savedmodel_explorer.formats.locate import locate
+        from savedmodel_explorer.model.opening import with_meta_graph
+
+        found = locate(source, job) if isinstance(source, str | Path) else source
+        if isinstance(found, Location) and found.is_collection:
+            return found
+        document = _document(found, job)
+        if place and document is not source and place.document.meta_index:
+            index = min(place.document.meta_index, len(document.model.meta_graphs) - 1)
+            document = with_meta_graph(document, index) if index >= 0 else document
+        _warm(document, raw)
+        if place:
+            return Opened(
+                document, naming.same_ref_in(place.document, place.ref, document), place.panels
+            )
+        if not isinstance(select, str):
+            return Opened(document, select)
+        ref = naming.find_ref(document, select)
+        return Opened(document, ref, warning="" if ref else f"Nothing here is called {select!r}.")
+
+    return Request(_title(source), read, Path(source) if isinstance(source, str | Path) else None)
+
+
+def fresh(document: "Document") -> "Source":
+    """The same model, to be read from the disk again."""
+    where = document.location
+    if where.unpacked:
+        return where.shown_path
+    if where.kind == CHECKPOINT:
+        return where
+    return where.file if where.file and where.file.name != "saved_model.pb" else where.path
+
+
+def comparison_request(old: "Source", new: "Source") -> Request:
+    def read(job: Job) -> object:
+        from savedmodel_explorer.analysis.diff.compare import compare
+
+        return compare(_document(old, job), _document(new, job), job=job)
+
+    return Request(f"{_title(old)} → {_title(new)}", read)
+
+
+def restore_request(checkpoint: "Source", program: "Source") -> Request:
+    def read(job: Job) -> object:
+        from savedmodel_explorer.analysis.restore.explain import explain
+
+        return explain(_document(checkpoint, job), _document(program, job))
+
+    return Request(f"{_title(checkpoint)} into {_title(program)}", read)

@@ -1,0 +1,127 @@
+"""A serving repository or a folder of models, as a list to open from."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+
+from savedmodel_explorer.analysis import survey
+from savedmodel_explorer.analysis.checks.finding import tally
+from savedmodel_explorer.analysis.outline import GOOD, HEADING, MUTED, Entry
+from savedmodel_explorer.analysis.survey import Member
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.location import KIND_NAMES, REPOSITORY, Location
+from savedmodel_explorer.gui.loading import comparison_request, model_request
+from savedmodel_explorer.gui.pages.page import Commands, Host, Page
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.text import counted, size_text, time_text
+
+_COLUMNS = {"Model": 17.0, "": 9, "Written": 12, "TensorFlow": 8, "Size": 7, "Quick check": 15}
+_NOTE = "A server picks the highest number, and ignores folders that are not numbers."
+
+
+def _fill(entry: Entry) -> None:
+    member: Member = entry.payload
+    known, report = member.size is not None, member.report
+    entry.cells = (
+        member.name,
+        member.state if member.model else KIND_NAMES[member.location.kind],
+        time_text(member.written) * known,
+        member.writer,
+        size_text(member.size or 0) * known,
+        "  " + tally(report.findings) if report else "",
+        member.changes,
+    )
+    entry.tone = MUTED if member.state == "ignored" else "warning" * member.breaking
+    entry.icon = "folder"
+    if report:
+        serious = [finding for finding in report.findings if finding.severity != "info"]
+        entry.icon = serious[0].severity if serious else "warning" if member.breaking else GOOD
+        entry.help = "\n".join(finding.message for finding in report.findings[:5])
+
+
+class CollectionPage(Page):
+    def __init__(self, host: Host, where: Location) -> None:
+        super().__init__(host)
+        self._where, self.members = where, survey.members(where)
+        self._entries = [Entry((), payload=member) for member in self.members]
+        served = where.kind == REPOSITORY
+        columns = (
+            _COLUMNS | {"Changed from the version before": 32}
+            if served
+            else _COLUMNS | {"Model": 40}
+        )
+        self.view = OutlineView("Models", columns, numeric=[4])
+        self.view.opened.connect(self.open_current)
+        self.view.chosen.connect(self._chosen)
+        self._open = button("Open", self.open_current)
+        self._compare = button("Compare with Previous", self.compare_current)
+        titles = column(
+            heading(where.title, 1.4), Label(_NOTE if served else self.status, "muted"), spacing=2
+        )
+        header = row(titles, STRETCH, *[self._compare] * served, self._open, margin=12)
+        self.setLayout(column(header, self.view, grow=self.view, spacing=0))
+        self.setFocusProxy(self.view)
+        self._timer = QTimer(self, interval=300)
+        self._timer.timeout.connect(self._refresh)
+        self._refresh()
+        self.view.show_entries(self._grouped())
+        first = self.view.outline.index(0, 0)
+        newest = [m.state for m in self.members].index("served") if served else 0
+        self.view.setCurrentIndex(self.view.outline.index_along([0, newest]) if served else first)
+
+    def _grouped(self) -> list[Entry]:
+        by_model: dict[str, list[Entry]] = {}
+        for entry in self._entries:
+            by_model.setdefault(entry.payload.model, []).append(entry)
+        loose = by_model.pop("", [])
+        groups = [
+            Entry((n,), own, tone=HEADING, expanded=True, icon="layer")
+            for n, own in by_model.items()
+        ]
+        return groups + loose
+
+    def begin(self) -> None:
+        members = self.members
+        self._timer.start()
+        self.tasks.start(self, lambda job: survey.examine(members, job), self._ended, self._ended)
+
+    def _ended(self, error: ExplorerError | None) -> None:
+        self._timer.stop()
+        self._refresh()
+        if error:
+            self.said.emit(f"{error.brief} {error.fix}", "warning")
+
+    def _refresh(self) -> None:
+        for entry in self._entries:
+            _fill(entry)
+        self.view.outline.forget_cells()
+        self.view.viewport().update()
+
+    def _current(self) -> Member | None:
+        return entry.payload if (entry := self.view.current_entry()) else None
+
+    def _chosen(self) -> None:
+        member = self._current()
+        self._open.setEnabled(bool(member))
+        self._compare.setEnabled(bool(member and member.previous))
+
+    def open_current(self) -> None:
+        if member := self._current():
+            self.host.open_request(model_request(member.location, self.host.settings.show_raw))
+
+    def compare_current(self) -> None:
+        if (member := self._current()) and member.previous:
+            self.host.open_request(comparison_request(member.previous, member.location))
+
+    @property
+    def status(self) -> str:
+        noun = "version" if self._where.kind == REPOSITORY else "model"
+        return f"{KIND_NAMES[self._where.kind]}, {counted(len(self.members), noun)}"
+
+    @property
+    def path(self) -> Path:
+        return self._where.unpacked.archive if self._where.unpacked else self._where.path
+
+    def commands(self) -> Commands:
+        return {"expand_all": self.view.expand_some, "collapse_all": self.view.collapseAll}

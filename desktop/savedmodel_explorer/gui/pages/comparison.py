@@ -1,0 +1,108 @@
+"""Two documents compared: the verdict, one merged tree, and both sides of the chosen change."""
+
+from PySide6.QtWidgets import QTabWidget
+
+from savedmodel_explorer.analysis.diff import merged
+from savedmodel_explorer.analysis.diff.change import Change
+from savedmodel_explorer.analysis.diff.compare import Comparison
+from savedmodel_explorer.analysis.diff.tensors import Difference, can_subtract
+from savedmodel_explorer.analysis.inspection import inspect
+from savedmodel_explorer.analysis.outline import Entry
+from savedmodel_explorer.analysis.values import may_have_values, tensors_of
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.gui.loading import Request, comparison_request, fresh
+from savedmodel_explorer.gui.pages.page import Commands, Host, Page
+from savedmodel_explorer.gui.pages.verdict import verdict_header
+from savedmodel_explorer.gui.panels.fields import fields_view
+from savedmodel_explorer.gui.widgets.basics import button, column, split
+from savedmodel_explorer.gui.widgets.browser import Browser
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.gui.widgets.values_view import HEATMAP, ValuesView
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import Ref
+from savedmodel_explorer.presentation.change_page import change_page
+from savedmodel_explorer.presentation.markup import Links
+
+Sides = list[tuple[Document, Ref | None]]
+
+
+def _both_sides(sides: Sides) -> tuple[list[list[Entry]], list[Tensor]]:
+    fields = [inspect(document, ref).entries if ref else [] for document, ref in sides]
+    values = [tensors_of(d, ref)[:1] if ref and may_have_values(d, ref) else [] for d, ref in sides]
+    pairs = zip(*values, strict=False)
+    return fields, [Difference(old, new) for old, new in pairs if can_subtract(old, new)]
+
+
+class ComparisonPage(Page):
+    def __init__(self, host: Host, result: Comparison) -> None:
+        super().__init__(host)
+        self.result = result
+        old, new = result.old, result.new
+        tone = "error" if result.breaking else "warning" if result.problems else "good"
+        swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
+        lines = [f"Old: {old.location.shown_path}", f"New: {new.location.shown_path}"]
+        header = verdict_header(result.verdict, tone, lines, result.problems, swap)
+        self.view = OutlineView(
+            "Changes", dict(zip(merged.COLUMNS, (40.0, 14, 21, 25), strict=True))
+        )
+        self.view.chosen.connect(self._explain)
+        self.details = Browser("The selected change")
+        self.details.followed.connect(lambda side: host.show_document(*side))
+        self.fields = [fields_view(f"{side} fields", links=False) for side in ("Old", "New")]
+        self.difference = ValuesView(self.tasks, [old, new])
+        self.difference.modes.setCurrentIndex(HEATMAP)
+        self.tabs = QTabWidget(documentMode=True)
+        self.tabs.addTab(self.details, "Change")
+        self.tabs.addTab(self.difference, "New minus old")
+        self.tabs.addTab(
+            split(self.fields[0], self.fields[1], 0.5, vertical=True), "Fields, old above new"
+        )
+        self.tabs.currentChanged.connect(self._show_difference)
+        self._subtracted: list[Tensor] = []
+        body = split(self.view, self.tabs, 0.55)
+        self.setLayout(column(header, body, grow=body, spacing=0))
+        self.setFocusProxy(self.view)
+        self.view.show_entries(merged.merged_tree(result))
+        self.tabs.setVisible(bool(result.changes))
+        if result.changes:
+            self.view.setCurrentIndex(self.view.outline.index_along([0, 0]))
+
+    def _explain(self, entry: Entry) -> None:
+        change: Change | None = entry.payload
+        if not change:
+            return
+        sides: Sides = [(self.result.old, change.old_ref), (self.result.new, change.new_ref)]
+        links = Links()
+        self.details.show_page(
+            change_page(change, [s if s[1] else None for s in sides], links), links
+        )
+        self.tasks.start(
+            self,
+            lambda _: _both_sides(sides),
+            lambda got: self._present(*got),
+            lambda error: self.said.emit(error.brief, "error"),
+        )
+
+    def _present(self, fields: list[list[Entry]], subtracted: list[Tensor]) -> None:
+        for view, entries in zip(self.fields, fields, strict=True):
+            view.show_entries(entries)
+        self._subtracted = subtracted
+        for place, possible in ((1, bool(subtracted)), (2, any(fields))):
+            if not possible and self.tabs.currentIndex() == place:
+                self.tabs.setCurrentIndex(0)
+            self.tabs.setTabEnabled(place, possible)
+        self._show_difference()
+
+    def _show_difference(self) -> None:
+        if self.tabs.currentWidget() is self.difference:
+            self.difference.show_tensors(self._subtracted)
+
+    @property
+    def status(self) -> str:
+        return self.result.tally
+
+    def again(self) -> Request:
+        return comparison_request(fresh(self.result.old), fresh(self.result.new))
+
+    def commands(self) -> Commands:
+        return {"expand_all": self.view.expand_some, "collapse_all": self.view.collapseAll}

@@ -1,0 +1,64 @@
+"""What the window shows with nothing open."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QWidget
+
+from savedmodel_explorer.analysis.outline import Entry
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.loading import model_request
+from savedmodel_explorer.gui.pages.messages import centred, picture
+from savedmodel_explorer.gui.pages.page import Host, Page
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.model.refs import FileRef
+
+
+class _DropTarget(QWidget):
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(theme.colour("muted"), 1, Qt.PenStyle.DashLine))
+        painter.setBrush(self.palette().base())
+        painter.drawRoundedRect(QRectF(self.rect()).adjusted(1, 1, -1, -1), 12, 12)
+        painter.end()
+
+
+class WelcomePage(Page):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        offers = {"Open Folder…": "open_folder", "Open File…": "open_file", "Example": "example"}
+        buttons = [button(text, partial(host.run_command, name)) for text, name in offers.items()]
+        kinds = "A SavedModel, a checkpoint, a Keras file, a serving folder or an archive"
+        lines = (
+            [picture("app", 72)],
+            [heading("Drop a model here", 1.5)],
+            [Label(kinds, "muted")],
+            buttons,
+        )
+        target = _DropTarget()
+        target.setLayout(
+            column(*(row(STRETCH, *line, STRETCH) for line in lines), margin=28, spacing=12)
+        )
+        self.recent = OutlineView(
+            "Recent models", {"Recent": 35, "Folder": 65}, muted=[1], link_column=0
+        )
+        self.recent.setRootIsDecorated(False)
+        self.recent.elide_paths()
+        self.recent.opened.connect(self._open)
+        self.setLayout(centred(column(target, self.recent, spacing=16), 620))
+        self.settings_changed()
+
+    def _open(self, entry: Entry) -> None:
+        self.host.open_request(model_request(entry.payload, self.host.settings.show_raw))
+
+    def settings_changed(self) -> None:
+        paths = map(Path, self.host.settings.recent)
+        entries = [
+            Entry((p.name, str(p.parent)), ref=FileRef(p), payload=p, icon="folder") for p in paths
+        ]
+        self.recent.show_entries(entries)
+        self.recent.setVisible(bool(entries))

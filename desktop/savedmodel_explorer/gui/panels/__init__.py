@@ -1,0 +1,1 @@
+"""The parts of a document's page. One selection drives them all."""

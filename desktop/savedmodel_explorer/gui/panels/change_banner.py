@@ -1,0 +1,34 @@
+"""An offer to reload when the files change. It polls, since shared disks send no events."""
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QWidget
+
+from savedmodel_explorer.analysis.history import changed_on_disk
+from savedmodel_explorer.gui.pages.messages import picture
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, row
+
+
+class ChangeBanner(QWidget):
+    def __init__(self, session: Session, page: QWidget) -> None:
+        super().__init__(page)
+        self._session, self._page = session, page
+        self.hide()
+        self._timer = QTimer(self, interval=2000)
+        self._timer.timeout.connect(self.look)
+        self._timer.start()
+
+    def look(self) -> None:
+        document, tasks = self._session.document, self._session.tasks
+        if self._page.isVisible() and not tasks.is_running(self):
+            work = lambda _: changed_on_disk(document)  # noqa: E731
+            tasks.start(self, work, self._looked, self._session.complain, quiet=True)
+
+    def _looked(self, changed: bool) -> None:
+        if changed and not self.layout():
+            self._timer.stop()
+            reload = button("Reload", lambda: self._session.host.run_command("reload"))
+            text = Label("The files have changed on disk since they were opened.")
+            pieces = (picture("warning", 16), text, STRETCH, reload, button("Not Now", self.hide))
+            self.setLayout(row(*pieces, margin=6))
+            self.show()

@@ -1,0 +1,24 @@
+"""The files that the model is made of."""
+
+from savedmodel_explorer.analysis import naming
+from savedmodel_explorer.analysis.outline import Entry, mapped
+from savedmodel_explorer.gui.panels.listing import Listing
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.model.refs import FileRef
+from savedmodel_explorer.text import size_text, time_text
+
+
+class FilesPanel(Listing):
+    def __init__(self, session: Session) -> None:
+        columns = {"File": 56.0, "Written": 29, "Size": 15}
+        super().__init__(session, OutlineView("Files", columns, numeric=[2], muted=[1]))
+        self.view.setRootIsDecorated(False)
+        self.set_content(column(self.view))
+        self.view.show_entries(mapped([FileRef(path) for path in self.document.files], self._entry))
+
+    def _entry(self, ref: FileRef) -> Entry:
+        stamp, name = self.document.files[ref.path], naming.ref_text(self.document, ref)
+        cells = (name, time_text(stamp.modified_ns / 1e9), size_text(stamp.size))
+        return Entry(cells, ref=ref, icon="file")

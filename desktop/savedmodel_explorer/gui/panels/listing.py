@@ -1,0 +1,26 @@
+"""A navigator that is a plain outline of things to select."""
+
+from savedmodel_explorer.analysis.outline import Entry
+from savedmodel_explorer.gui.pages.page import Commands
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.model.refs import Ref
+
+
+class Listing(Panel):
+    def __init__(self, session: Session, view: OutlineView) -> None:
+        super().__init__(session)
+        self.view = view
+        view.chosen.connect(self._chosen)
+
+    def _chosen(self, entry: Entry) -> None:
+        if entry.ref:
+            self.session.select(entry.ref, self)
+
+    def show_ref(self, ref: Ref) -> None:
+        if (entry := self.view.current_entry()) and entry.ref != ref:
+            self.view.selectionModel().clear()
+
+    def commands(self) -> Commands:
+        return {"expand_all": self.view.expand_some, "collapse_all": self.view.collapseAll}

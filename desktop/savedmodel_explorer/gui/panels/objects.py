@@ -1,0 +1,121 @@
+"""The object tree."""
+
+from PySide6.QtCore import QModelIndex, QPoint, Qt
+
+from savedmodel_explorer.analysis import naming, relations
+from savedmodel_explorer.analysis.object_tree import ObjectTree
+from savedmodel_explorer.gui.adapters.object_model import ObjectTreeModel
+from savedmodel_explorer.gui.pages.page import Commands
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.gui.widgets.trees import TreeView
+from savedmodel_explorer.model.objects import ROOT
+from savedmodel_explorer.model.refs import ObjectRef, Ref, SignatureRef
+
+
+class ObjectsPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._following = False
+        self._raw = session.host.settings.show_raw
+        self.view = TreeView("Objects", (40, 24, 24, 12))
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.view.customContextMenuRequested.connect(self._show_menu)
+        self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)
+        self.view.setModel(self.model)
+        self.view.selectionModel().currentRowChanged.connect(self._row_changed)
+        self.view.clicked.connect(self._row_changed)
+        self.view.activated.connect(self._activated)
+        self.set_content(column(self.view))
+        session.learned.connect(self._learned)
+        self._learned()
+        self._open_top()
+
+    def _open_top(self) -> None:
+        """As many levels as fit on about one screen."""
+        level, rows = [self.model.index(0, 0)], 0
+        for _ in range(4):
+            rows += sum(map(self.model.rowCount, level))
+            if rows > 24 and level[:1] != [self.model.index(0, 0)]:
+                break
+            for index in level:
+                self.view.expand(index)
+            if rows > 24:
+                break
+            level = [
+                self.model.index(n, 0, i) for i in level for n in range(self.model.rowCount(i))
+            ]
+
+    def _learned(self) -> None:
+        self.model.marks = self.session.marks
+        if self.model.bytes_below is not self.session.bytes_below:
+            self.model.bytes_below = self.session.bytes_below
+            self.model.forget_cells()
+        self.view.viewport().update()
+
+    def settings_changed(self) -> None:
+        super().settings_changed()
+        document, raw = self.document, self.session.host.settings.show_raw
+        if raw != self._raw:
+            self._raw = raw
+            self.ask(lambda _: ObjectTree(document, raw), self._show_tree)
+
+    def _show_tree(self, tree: ObjectTree) -> None:
+        self.model.beginResetModel()
+        self.model.tree = tree
+        self.model.endResetModel()
+        self.model.show_from(None)
+        self._open_top()
+        self.show_ref(self.session.ref)
+
+    def _row_changed(self, index: QModelIndex) -> None:
+        place = self.model.item(index)
+        if not self._following and place and self.document.objects.has(place.node):
+            if ObjectRef(place.node) != self.session.ref:
+                self.session.select(ObjectRef(place.node), self)
+            self.view.fit_columns()
+
+    def _activated(self, index: QModelIndex) -> None:
+        place = self.model.item(index)
+        if place and (place.is_link or place.node == self.model.base):
+            self.show_ref(ObjectRef(place.node))
+
+    def show_ref(self, ref: Ref) -> None:
+        document, slot = self.document, (self, "reveal")
+        self.session.tasks.drop(slot)
+        if isinstance(ref, ObjectRef):
+            self._reveal(naming.node_of(document, ref))
+        elif isinstance(ref, SignatureRef):
+            self._reveal(relations.signature_node(document, ref.key))
+        else:
+            find = lambda _: naming.node_of(document, ref)  # noqa: E731
+            self.session.tasks.start(slot, find, self._reveal, self.session.complain, quiet=True)
+
+    def _reveal(self, node: int | None) -> None:
+        self._following = True
+        try:
+            if node is None:
+                self.view.selectionModel().clear()
+            else:
+                self.view.setCurrentIndex(index := self.model.index_of(node))
+                self.view.fit_columns()
+                self.view.scrollTo(index)
+        finally:
+            self._following = False
+
+    def _show_menu(self, point: QPoint) -> None:
+        if self.model.item(self.view.indexAt(point)):
+            names = ("copy_path", "copy_python", "export_values", "expand_all", "collapse_all")
+            self.session.host.show_menu(names, self.view.viewport().mapToGlobal(point))
+
+    def expand_all(self) -> None:
+        if not self.view.expand_some():
+            self.session.said.emit("Some rows stay closed; search finds them all.", "muted")
+
+    def collapse_all(self) -> None:
+        self.model.show_from(None)
+        self.view.expand(self.model.index_of(ROOT))
+
+    def commands(self) -> Commands:
+        return {"expand_all": self.expand_all, "collapse_all": self.collapse_all}

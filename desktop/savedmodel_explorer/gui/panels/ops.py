@@ -1,0 +1,40 @@
+"""Op types by count, for the whole model or for one signature."""
+
+from savedmodel_explorer.analysis import naming
+from savedmodel_explorer.analysis.op_counts import ops_by_type
+from savedmodel_explorer.analysis.outline import Entry, mapped
+from savedmodel_explorer.gui.panels.listing import Listing
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.model.refs import OpRef
+from savedmodel_explorer.text import counted, printable
+
+
+def _op_entry(op: OpRef) -> Entry:
+    return Entry((op.name, naming.function_title(op.function)), ref=op, help=op.function)
+
+
+class OpsPanel(Listing):
+    def __init__(self, session: Session) -> None:
+        columns = {"Op": 56.0, "In": 30, "Count": 14}
+        super().__init__(session, OutlineView("Ops", columns, numeric=[2], muted=[1]))
+        self._keys = [*(one.key for one in self.document.public_signatures), None]
+        self.scope, self._total = picker("Whose ops to count", self._count, 18), Label(tone="muted")
+        self.scope.addItems(["Whole model" if k is None else printable(k) for k in self._keys])
+        self.set_content(column(row(self.scope, self._total, None, margin=6), self.view, spacing=0))
+        self._count(0)
+
+    def _count(self, place: int) -> None:
+        document, key = self.document, self._keys[place]
+        self.ask(lambda _: ops_by_type(document, key), self._present)
+
+    def _present(self, found: dict[str, list[OpRef]]) -> None:
+        total = sum(map(len, found.values()))
+        self._total.say(f"{counted(total, 'op')} of {counted(len(found), 'type')}")
+        self.view.show_entries(
+            [
+                Entry((name, "", f"{len(ops):,}"), mapped(ops, _op_entry), icon="op")
+                for name, ops in found.items()
+            ]
+        )

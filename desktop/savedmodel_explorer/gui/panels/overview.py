@@ -1,0 +1,23 @@
+"""The page that a model opens on."""
+
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.gui.widgets.browser import Browser
+from savedmodel_explorer.presentation.markup import Links
+from savedmodel_explorer.presentation.overview_page import overview_page
+
+
+class OverviewPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.browser = Browser("Overview")
+        self.browser.followed.connect(session.followed)
+        self.set_content(column(self.browser))
+        session.learned.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        links = Links()
+        page = overview_page(self.document, self.session.totals, self.session.report, links)
+        self.browser.show_page(page, links, keep_place=True)

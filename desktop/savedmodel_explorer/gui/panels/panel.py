@@ -1,0 +1,111 @@
+"""What every panel is, and the tabs that build each on first use."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QTabWidget, QWidget
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui.pages.page import Commands
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import Label, boxed, column
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import Ref
+
+T = TypeVar("T")
+
+
+class Panel(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.session, self.document = session, session.document
+        self.shown_ref: Ref | None = None
+        self.notice = Label(wrap=True)
+        self.notice.setMargin(14)
+        self._content = QWidget()
+
+    def set_content(self, layout: QLayout) -> None:
+        self._content = boxed(layout)
+        self.setLayout(column(self.notice, self._content, None, spacing=0))
+        self.layout().setStretch(1, 10_000)  # type: ignore[union-attr]
+
+    def show_ref(self, ref: Ref) -> None:
+        """Called while the panel is in front, whenever the selection is new to it."""
+
+    def settings_changed(self) -> None:
+        self.shown_ref = None
+
+    def focus(self) -> None:
+        views = (one for one in self.findChildren(QAbstractScrollArea) if one.isVisible())
+        next(views, self).setFocus()
+
+    def commands(self) -> Commands:
+        return {}
+
+    def ask(self, work: Callable[[Job], T], present: Callable[[T], object]) -> None:
+        """Run `work` on a thread. Its answer is dropped if the panel has asked again since."""
+
+        def done(answer: T) -> None:
+            self.notice.say("")
+            self._content.show()
+            present(answer)
+
+        self.session.tasks.start(self, work, done, self.fail)
+
+    def fail(self, error: ExplorerError) -> None:
+        self.shown_ref = None
+        self._content.hide()
+        self.notice.say(
+            f"{error.brief} {error.fix}", "muted" if error.code == "cancelled" else "error"
+        )
+
+
+class PanelKind(NamedTuple):
+    title: str
+    """Also names its module here, and with Panel added, its class."""
+    offered: Callable[[Document], object] = lambda document: True
+    suits: Callable[[Document, Ref], bool] = lambda document, ref: True
+    follows: bool = True
+    """False for a panel about the whole model, which a new selection replaces."""
+
+
+class PanelTabs(QTabWidget):
+    def __init__(self, name: str, kinds: Sequence[PanelKind], session: Session) -> None:
+        super().__init__()
+        self.kinds = [kind for kind in kinds if kind.offered(session.document)]
+        self.built: dict[str, Panel] = {}
+        self._session = session
+        self.setDocumentMode(True)
+        self.tabBar().setAccessibleName(name)
+        for kind in self.kinds:
+            self.addTab(boxed(column()), kind.title)
+
+    @property
+    def kind(self) -> PanelKind:
+        return self.kinds[self.currentIndex()]
+
+    @property
+    def titles(self) -> list[str]:
+        """Of those that suit the selection."""
+        return [kind.title for place, kind in enumerate(self.kinds) if self.isTabEnabled(place)]
+
+    def bring_forward(self, title: str) -> None:
+        self.setCurrentIndex([kind.title for kind in self.kinds].index(title))
+
+    def panel(self) -> Panel:
+        """The one in front."""
+        if (title := self.kind.title) not in self.built:
+            module = importlib.import_module(f"{__package__}.{title.lower()}")
+            self.built[title] = getattr(module, f"{title}Panel")(self._session)
+            self.currentWidget().layout().addWidget(self.built[title])  # type: ignore[union-attr]
+            self.built[title].show()
+        return self.built[title]
+
+    def catch_up(self, origin: object = None) -> None:
+        panel, ref = self.panel(), self._session.ref
+        if panel.shown_ref != ref:
+            panel.shown_ref = ref
+            if panel is not origin:
+                panel.show_ref(ref)

@@ -1,0 +1,120 @@
+"""The findings of the health check, under the other panels."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from savedmodel_explorer.analysis.outline import ERROR, GOOD, MUTED, Entry
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets import basics
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
+from savedmodel_explorer.gui.widgets.browser import Browser
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.presentation.markup import Links, tag
+from savedmodel_explorer.schema import op_table
+from savedmodel_explorer.text import counted
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.checks.finding import Report
+
+_ANY_RUNTIME = "any TensorFlow"
+
+
+def _entries(report: "Report") -> list[Entry]:
+    entries = [Entry((f.message, f.code), icon=f.severity, payload=f) for f in report.findings]
+    entries += [Entry((note,), tone=MUTED) for note in report.notes]
+    skipped = [Entry((f"{name}: {why}",), tone=MUTED) for name, why in report.not_run.items()]
+    if skipped:
+        entries.append(Entry((f"{counted(len(skipped), 'check')} not run",), skipped, tone=MUTED))
+    return entries or [Entry(("Every check ran, and none found anything.",), icon=GOOD)]
+
+
+class ProblemsPanel(QWidget):
+    opened = Signal(bool)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._shown: Report | None = None
+        self._touched = False
+        self.toggle = basics.tool_button("Problems", self._toggled)
+        self.toggle.setCheckable(True)
+        self.toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._state = Label(tone="muted")
+        self.runtime = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+        self.runtime.setAccessibleName("The TensorFlow release that must load the model")
+        self.runtime.textActivated.connect(self.set_runtime)
+        if editor := self.runtime.lineEdit():
+            editor.returnPressed.connect(lambda: self.set_runtime(self.runtime.currentText()))
+        report = basics.tool_button("Export Report…", lambda: session.host.run_command("report"))
+        target = [Label("Must load in", "muted"), self.runtime] if session.document.meta else []
+        self._tools = basics.boxed(row(*target, report))
+        self.view = OutlineView("Problems", {"Finding": 74, "Code": 26}, muted=[1])
+        self.view.setHeaderHidden(True)
+        self.view.chosen.connect(self._explain)
+        self.view.opened.connect(self._go_to)
+        self.details = Browser("The selected finding", margin=8)
+        self.details.followed.connect(session.followed)
+        self._body = basics.split(self.view, self.details, 0.42)
+        bar = row(self.toggle, self._state, STRETCH, self._tools, margin=2)
+        self.setLayout(column(bar, self._body, grow=self._body, spacing=0))
+        self.set_open(False)
+        session.learned.connect(self._refresh)
+        self._refresh()
+
+    def _toggled(self) -> None:
+        self._touched = True
+        self.set_open(self.toggle.isChecked())
+
+    def set_open(self, is_open: bool) -> None:
+        if is_open and not self.runtime.count():
+            self.runtime.addItems([_ANY_RUNTIME, *(r.name for r in op_table.releases()[::-1])])
+        self.toggle.setChecked(is_open)
+        self._body.setVisible(is_open)
+        self._tools.setVisible(is_open)
+        self.setMaximumHeight(2**24 - 1 if is_open else self.toggle.sizeHint().height() + 6)
+        self.opened.emit(is_open)
+
+    def set_runtime(self, text: str) -> None:
+        runtime = None if text.strip() in ("", _ANY_RUNTIME) else text.strip()
+        try:
+            if runtime:
+                op_table.releases_around(runtime)
+        except ExplorerError as error:
+            self._session.complain(error)
+            return
+        if runtime != self._session.runtime:
+            self._session.runtime = runtime
+            self._session.check()
+            self._refresh()
+
+    def _refresh(self) -> None:
+        report = self._session.report
+        self._state.say(self._session.check_state)
+        if not report or report == self._shown:
+            return
+        from savedmodel_explorer.analysis.checks.finding import tally
+
+        worst = report.findings[0].severity if report.findings else GOOD
+        self.toggle.setText(f"Problems: {tally(report.findings) if report.findings else 'none'}")
+        self.toggle.setIcon(theme.icon(worst))
+        self._shown, before, entries = report, self.view.current_entry(), _entries(report)
+        self.view.show_entries(entries)
+        same = (i for i, one in enumerate(report.findings) if before and one == before.payload)
+        self.view.setCurrentIndex(self.view.outline.index(next(same, 0), 0))
+        if worst == ERROR and not self._touched and not self.toggle.isChecked():
+            self.set_open(True)
+
+    def _explain(self, entry: Entry) -> None:
+        from savedmodel_explorer.presentation.report import finding_html
+
+        links = Links()
+        page = finding_html(entry.payload, links) if entry.payload else tag("p", entry.cells[0])
+        self.details.show_page(page, links)
+
+    def _go_to(self, entry: Entry) -> None:
+        if entry.payload and entry.payload.ref:
+            self._session.select(entry.payload.ref)

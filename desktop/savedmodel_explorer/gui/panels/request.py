@@ -1,0 +1,89 @@
+"""Ready requests for a signature, and the way to a test run."""
+
+from PySide6.QtWidgets import QApplication, QTabBar
+
+from savedmodel_explorer.analysis import relations
+from savedmodel_explorer.analysis.calls import snippets
+from savedmodel_explorer.analysis.calls.rest import rest_request
+from savedmodel_explorer.analysis.calls.sample import Call, sample_call
+from savedmodel_explorer.analysis.outline import Entry
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import (
+    STRETCH,
+    Label,
+    button,
+    column,
+    picker,
+    row,
+    split,
+)
+from savedmodel_explorer.gui.widgets.browser import CodeView
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.model.refs import Ref, SignatureRef
+from savedmodel_explorer.text import printable, shorten, type_text
+
+
+def _feature_entries(call: Call) -> list[Entry]:
+    entries = []
+    for name, feature in call.examples.features.items() if call.examples else ():
+        default = "optional" if feature.default is None else shorten(repr(feature.default[:50]))
+        kind = type_text(feature.dtype, feature.shape)
+        entries.append(Entry((name, kind, "required" if feature.required else default)))
+    return entries
+
+
+class RequestPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._keys = [signature.key for signature in self.document.public_signatures]
+        self._text = ""
+        self.signature = picker(
+            "Signature",
+            lambda at: session.select(SignatureRef(self._keys[at]), panel="Request"),
+            20,
+        )
+        self.signature.addItems([printable(key) for key in self._keys])
+        self.formats = QTabBar(drawBase=False, expanding=False)
+        self.formats.setAccessibleName("Kind of request")
+        for title, _ in snippets.FORMATS.values():
+            self.formats.addTab(title)
+        self.formats.currentChanged.connect(self._write)
+        self.code, self.notes = CodeView("Request"), Label(tone="warning", wrap=True)
+        self.features = OutlineView(
+            "Features", {"tf.Example feature": 45, "Type": 25, "Default": 30}
+        )
+        self.features.setRootIsDecorated(False)
+        run = button("Run…", lambda: session.host.run_command("run"))
+        top = row(self.signature, STRETCH, button("Copy", self.copy), run)
+        header = column(top, self.notes, row(self.formats, STRETCH))
+        header.setContentsMargins(8, 8, 8, 0)
+        body = split(self.code, self.features, 0.6, vertical=True)
+        self.set_content(column(header, body, grow=body, spacing=0))
+
+    def show_ref(self, ref: Ref) -> None:
+        if (key := relations.signature_key(self.document, ref)) is not None:
+            self.signature.setCurrentIndex(self._keys.index(key))
+        self._write()
+
+    def _write(self) -> None:
+        document, key = self.document, self._keys[self.signature.currentIndex()]
+        name, (_, write) = list(snippets.FORMATS.items())[self.formats.currentIndex()]
+
+        def work(_: object) -> tuple[str, list[str], list[Entry]]:
+            call = sample_call(document, key)
+            notes = rest_request(call).notes if name == "curl" else []
+            return write(call), notes, _feature_entries(call)
+
+        self.ask(work, lambda got: self._present(*got))
+
+    def _present(self, text: str, notes: list[str], features: list[Entry]) -> None:
+        self._text = text
+        self.code.show_text(text)
+        self.notes.say("\n".join(notes))
+        self.features.show_entries(features)
+        self.features.setVisible(bool(features))
+
+    def copy(self) -> None:
+        QApplication.clipboard().setText(self._text)
+        self.session.said.emit("Copied. Nothing was sent.", "muted")

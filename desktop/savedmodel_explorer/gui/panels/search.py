@@ -1,0 +1,71 @@
+"""What the search box has found. Objects come at once; ops follow when they have been read."""
+
+from savedmodel_explorer.analysis import search
+from savedmodel_explorer.analysis.outline import Entry
+from savedmodel_explorer.analysis.search import Hit
+from savedmodel_explorer.gui.panels.listing import Listing
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import Label, column
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.model.refs import FunctionRef, OpRef, SignatureRef
+from savedmodel_explorer.text import counted, shorten
+
+_ICONS = {SignatureRef: "signature", FunctionRef: "function", OpRef: "op"}
+_MOST_OPS = 150
+
+
+def _entry(hit: Hit) -> Entry:
+    icon = _ICONS.get(type(hit.ref), "variable" if hit.kind == "variable" else "object")
+    name = hit.name if len(hit.name) < 400 else "…" + hit.name[-400:]
+    return Entry((name, hit.kind, shorten(hit.detail)), ref=hit.ref, icon=icon)
+
+
+class SearchPanel(Listing):
+    def __init__(self, session: Session) -> None:
+        columns = {"Found": 54.0, "Kind": 20, "Detail": 26}
+        super().__init__(session, OutlineView("Search results", columns, muted=[1]))
+        self.hits: list[Hit] = []
+        self._choose_first = False
+        self._count = Label(tone="muted")
+        self._count.setMargin(6)
+        self.view.setRootIsDecorated(False)
+        self.view.elide_paths()
+        self.set_content(column(self._count, self.view, spacing=0))
+
+    def find_text(self, query: str) -> None:
+        document, self._choose_first = self.document, False
+
+        def then_ops(hits: list[Hit]) -> None:
+            self._present(hits, finished=not document.meta)
+            if document.meta and len(hits) < search.MOST_HITS:
+                self.ask(
+                    lambda _: search.find_ops(document, query, _MOST_OPS),
+                    lambda ops: self._present(hits + ops, finished=True),
+                )
+
+        self.ask(lambda _: search.find_objects(document, query), then_ops)
+
+    def _present(self, hits: list[Hit], finished: bool) -> None:
+        if hits != self.hits:
+            place, self.hits = self.view.currentIndex().row(), hits
+            kept = self.view.current_entry()
+            self.view.outline.set_top([_entry(hit) for hit in hits])
+            if kept and place < len(hits) and hits[place].ref == kept.ref:
+                self.view.setCurrentIndex(self.view.outline.index(place, 0))
+        cut = len(hits) >= search.MOST_HITS or sum(type(h.ref) is OpRef for h in hits) >= _MOST_OPS
+        text = counted(len(hits), "match", "matches") + "; there are more, so add a word" * cut
+        self._count.say(text if hits or finished else "Searching the ops…")
+        if self._choose_first and hits:
+            self._choose_first = False
+            self.view.setCurrentIndex(self.view.outline.index(0, 0))
+
+    def step(self, steps: int) -> None:
+        if self.hits:
+            place = min(len(self.hits) - 1, max(0, self.view.currentIndex().row() + steps))
+            self.view.setCurrentIndex(self.view.outline.index(place, 0))
+
+    def choose(self) -> None:
+        """The first hit, unless one is chosen; if the answer is still on its way, then later."""
+        self._choose_first = self.session.tasks.is_running(self)
+        if not self._choose_first and not self.view.currentIndex().isValid():
+            self.step(1)

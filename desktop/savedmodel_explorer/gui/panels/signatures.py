@@ -1,0 +1,29 @@
+"""The signatures, with their inputs and outputs."""
+
+from savedmodel_explorer.analysis.outline import HEADING, MUTED, Entry
+from savedmodel_explorer.gui.panels.listing import Listing
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.model.refs import SignatureRef
+from savedmodel_explorer.model.signatures import Signature
+
+
+def _entry(signature: Signature) -> Entry:
+    ref = SignatureRef(signature.key)
+    sides = (("input", signature.inputs), ("output", signature.outputs))
+    ports = [
+        Entry((key, side, p.type_text), ref=ref) for side, own in sides for key, p in own.items()
+    ]
+    if signature.is_internal:
+        return Entry((signature.key, "internal"), ref=ref, tone=MUTED, icon="op")
+    cells = (signature.key, signature.method_name.rpartition("/")[2])
+    return Entry(cells, ports, ref, HEADING, expanded=len(ports) < 40, icon="signature")
+
+
+class SignaturesPanel(Listing):
+    def __init__(self, session: Session) -> None:
+        columns = {"Key": 46.0, "Role": 16, "Type": 38}
+        super().__init__(session, OutlineView("Signatures", columns, muted=[1]))
+        self.set_content(column(self.view))
+        self.view.show_entries([_entry(one) for one in self.document.signatures.values()])

@@ -1,0 +1,43 @@
+"""Where the bytes go: a treemap above a table."""
+
+from savedmodel_explorer.analysis.outline import HEADING, Entry, mapped
+from savedmodel_explorer.analysis.sizes import Part, Sizes, sizes
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import column, split
+from savedmodel_explorer.gui.widgets.treemap import Treemap
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.text import size_text
+
+
+class SizesPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        columns = {"Part": 56.0, "Bytes": 19, "Size": 14, "Share": 11}
+        self.treemap, self.view = Treemap(), OutlineView("Sizes", columns, [1, 2, 3], muted=[1])
+        self.treemap.picked.connect(self._pick)
+        self.treemap.opened.connect(lambda part: session.select(part.ref))
+        self.view.chosen.connect(lambda entry: self._pick(entry.payload) if entry.ref else None)
+        self.view.opened.connect(lambda entry: session.select(entry.ref) if entry.ref else None)
+        self.set_content(column(split(self.treemap, self.view, 0.6, vertical=True)))
+        document = self.document
+        self.ask(lambda _: sizes(document), self._present)
+
+    def _pick(self, part: Part) -> None:
+        self.treemap.selected = part
+        self.treemap.update()
+        self.session.select(part.ref, self)
+
+    def _present(self, found: Sizes) -> None:
+        def cells(name: str, count: int) -> tuple[str, ...]:
+            return name, f"{count:,}", size_text(count), f"{count / max(1, found.total):.1%}"
+
+        def part_entry(part: Part) -> Entry:
+            return Entry(cells(part.name, part.nbytes), ref=part.ref, payload=part)
+
+        classes = [
+            Entry(cells(name, found.bytes_of(name)), mapped(parts, part_entry))
+            for name, parts in found.classes.items()
+        ]
+        self.view.show_entries([*classes, Entry(cells("total", found.total), tone=HEADING)])
+        self.treemap.show_sizes(found)

@@ -1,0 +1,75 @@
+"""The table of stored tensors."""
+
+from PySide6.QtCore import QModelIndex, Qt, QTimer
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableView
+
+from savedmodel_explorer.analysis.tensor_table import TensorRow, fill_statistics, tensor_rows
+from savedmodel_explorer.gui.adapters.tensor_model import TensorTableModel
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import Label, column, row
+from savedmodel_explorer.model.refs import Ref, TensorRef
+from savedmodel_explorer.text import counted, size_text
+
+_WIDTHS = (27, 8, 14, 10, 6, 11, 11, 11, 11, 8, 6, 6)
+"""In characters."""
+
+
+class TensorsPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.model, self.view, self._total = (
+            TensorTableModel(self),
+            QTableView(),
+            Label(tone="muted"),
+        )
+        self.filter = QLineEdit(
+            placeholderText="Filter by key, dtype or shape", clearButtonEnabled=True
+        )
+        self.filter.setAccessibleName("Filter the tensors")
+        self.filter.textChanged.connect(self.model.set_filter)
+        view = self.view
+        view.setModel(self.model)
+        view.setAccessibleName("Tensors")
+        view.setFrameShape(QTableView.Shape.NoFrame)
+        view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        view.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        view.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        view.setWordWrap(False)
+        view.setShowGrid(False)
+        view.setTabKeyNavigation(False)
+        view.setAlternatingRowColors(True)
+        view.verticalHeader().hide()
+        view.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 6)
+        view.horizontalHeader().setHighlightSections(False)
+        view.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        view.setSortingEnabled(True)
+        for place, width in enumerate(_WIDTHS):
+            view.setColumnWidth(place, view.fontMetrics().horizontalAdvance("0" * width) + 8)
+        view.selectionModel().currentRowChanged.connect(self._row_changed)
+        self._repaint = QTimer(self, interval=300)
+        self._repaint.timeout.connect(view.viewport().update)
+        self.set_content(column(row(self.filter, self._total, margin=6), view, spacing=0))
+        document = self.document
+        self.ask(lambda job: tensor_rows(document, job), self._present)
+
+    def _present(self, rows: list[TensorRow]) -> None:
+        self.model.set_rows(rows)
+        total = sum(one.tensor.nbytes for one in rows)
+        self._total.say(f"{counted(len(rows), 'tensor')}, {size_text(total)}")
+        self._repaint.start()
+        fill = lambda job: fill_statistics(rows, job)  # noqa: E731
+        self.session.tasks.start((self, "statistics"), fill, self._filled, self._filled)
+
+    def _filled(self, _: object) -> None:
+        self._repaint.stop()
+        self.view.viewport().update()
+
+    def _row_changed(self, index: QModelIndex) -> None:
+        if index.isValid():
+            self.session.select(TensorRef(self.model.rows[index.row()].key), self)
+
+    def show_ref(self, ref: Ref) -> None:
+        self.view.selectionModel().clear()

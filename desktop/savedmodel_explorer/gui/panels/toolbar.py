@@ -1,0 +1,85 @@
+"""Back and Forward, the breadcrumbs, the pickers and the search box."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
+
+from savedmodel_explorer.analysis import history, naming
+from savedmodel_explorer.formats.location import CHECKPOINT, Location
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import picker, row, tool_button
+from savedmodel_explorer.gui.widgets.breadcrumbs import Breadcrumbs
+from savedmodel_explorer.model.opening import with_meta_graph
+from savedmodel_explorer.text import printable
+
+
+class SearchBox(QLineEdit):
+    stepped = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setPlaceholderText("Search names, kinds, ops")
+        self.setClearButtonEnabled(True)
+        self.setAccessibleName("Search")
+        self.setFixedWidth(260)
+        self.addAction(theme.icon("search"), QLineEdit.ActionPosition.LeadingPosition)
+
+    def begin(self) -> None:
+        self.setFocus()
+        self.selectAll()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Escape:
+            self.clear()
+        elif event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self.stepped.emit(1 if event.key() == Qt.Key.Key_Down else -1)
+        else:
+            super().keyPressEvent(event)
+
+
+class Toolbar(QWidget):
+    switched = Signal(object)
+    """To another meta graph's document, or another checkpoint's location."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._back = tool_button("Back", lambda: session.step(-1), "back")
+        self._forward = tool_button("Forward", lambda: session.step(1), "forward")
+        self.breadcrumbs, self.search = Breadcrumbs(), SearchBox()
+        self.breadcrumbs.chosen.connect(session.select)
+        self.versions = self._meta_graphs() or self._checkpoints()
+        pickers = [self.versions] if self.versions else []
+        bar = row(
+            self._back, self._forward, self.breadcrumbs, *pickers, self.search, margin=4, spacing=4
+        )
+        bar.setStretchFactor(self.breadcrumbs, 1)
+        self.setLayout(bar)
+        session.selected.connect(self._refresh)
+
+    def _refresh(self) -> None:
+        session = self._session
+        self._back.setEnabled(session.can_step(-1))
+        self._forward.setEnabled(session.can_step(1))
+        self.breadcrumbs.show_steps(naming.steps_to(session.document, session.ref))
+
+    def _meta_graphs(self) -> QComboBox | None:
+        document = self._session.document
+        if len(graphs := document.model.meta_graphs) < 2:
+            return None
+        box = picker("Meta graph", lambda at: self.switched.emit(with_meta_graph(document, at)))
+        box.addItems([printable(f"tags: {', '.join(g.meta_info_def.tags)}") for g in graphs])
+        box.setCurrentIndex(document.meta_index)
+        return box
+
+    def _checkpoints(self) -> QComboBox | None:
+        where, folder = self._session.document.location, history.folder_of(self._session.document)
+        if not folder or len(folder.checkpoints) < 2:
+            return None
+        kept = list(folder.checkpoints.values())
+        places = [Location(CHECKPOINT, one.prefix, unpacked=where.unpacked) for one in kept]
+        box = picker("Checkpoint", lambda at: self.switched.emit(places[at]), 16)
+        box.addItems([printable(k.prefix.name) + " (latest)" * (k is folder.latest) for k in kept])
+        box.setCurrentIndex(next((i for i, k in enumerate(kept) if k.prefix == where.path), -1))
+        return box

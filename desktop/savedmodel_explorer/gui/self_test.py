@@ -1,0 +1,81 @@
+"""Visiting every panel, since a missing module of a frozen build shows only when it is needed."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QEvent
+from PySide6.QtWidgets import QApplication, QDialog
+
+from savedmodel_explorer.analysis import weights
+from savedmodel_explorer.gui import loading, tasks
+from savedmodel_explorer.gui.pages.document import DocumentPage
+from savedmodel_explorer.gui.pages.messages import FailurePage
+from savedmodel_explorer.gui.window import MainWindow
+from savedmodel_explorer.model.refs import ModelRef, ObjectRef, Ref, SignatureRef
+
+
+def settle(window: MainWindow, seconds: float = 120) -> None:
+    """Run the event loop until nothing is left to do."""
+    deadline, quiet_rounds = time.monotonic() + seconds, 0
+    while quiet_rounds < 3:
+        QApplication.processEvents()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        idle = tasks.all_idle() and not any(tab.is_waiting for tab in window.all_tabs())
+        quiet_rounds = quiet_rounds + 1 if idle else 0
+        if time.monotonic() > deadline:
+            raise TimeoutError("The window is still busy")
+        time.sleep(0 if idle else 0.002)
+
+
+def _visit_document(window: MainWindow, page: DocumentPage, scratch: Path) -> Iterator[str]:
+    document = page.document
+    refs: list[Ref] = [ModelRef(), *(SignatureRef(s.key) for s in document.public_signatures[:1])]
+    refs += [ObjectRef(value.node) for value in weights.inventory(document).values[:1]]
+    for ref in refs:
+        page.session.select(ref)
+        for title in page.left.titles + page.right.titles:
+            window.run_command(f"panel {title}")
+            yield title
+    graph: Any = page.right.built["Graph"]
+    if graph.failure:
+        raise RuntimeError(f"No graph was drawn: {graph.failure}")
+    values: Any = page.right.built.get("Values")
+    if values:
+        window.run_command("panel Values")
+        for mode in range(3):
+            values.view.modes.setCurrentIndex(mode)
+            yield values.view.modes.tabText(mode)
+    for suffix in (".svg", ".png"):
+        graph.export_to(scratch / f"graph{suffix}", overwrite=True)
+        yield f"Export {suffix}"
+    page.export_report(scratch / "report.html", overwrite=True)
+    page.toolbar.search.setText("a")
+    yield "Search"
+    for name in ("problems", "run", "about", "shortcuts"):
+        window.run_command(name)
+        yield name.title()
+    for dialog in window.findChildren(QDialog):
+        dialog.close()
+    window.open_request(loading.comparison_request(document, document))
+    yield "Compare"
+    window.open_request(loading.restore_request(document, document))
+    yield "Restore"
+
+
+def visit_everything(window: MainWindow) -> bool:
+    settle(window)
+    tabs = window.all_tabs()
+    with tempfile.TemporaryDirectory() as scratch:
+        for tab in tabs:
+            window.tabs.setCurrentWidget(tab)
+            visited: dict[str, None] = {}
+            if isinstance(tab.page, DocumentPage):
+                for name in _visit_document(window, tab.page, Path(scratch)):
+                    settle(window)
+                    window.repaint()
+                    visited[name] = None
+            print(f"{type(tab.page).__name__}: {', '.join(visited)}")
+    return bool(tabs) and not any(isinstance(tab.page, FailurePage) for tab in tabs)

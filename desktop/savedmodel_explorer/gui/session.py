@@ -1,0 +1,143 @@
+"""What the panels of one document share: the selection, its history, and background answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from PySide6.QtCore import QObject, Signal
+
+from savedmodel_explorer.analysis import naming, overview, saving, weights
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui.pages.page import Host
+from savedmodel_explorer.gui.tasks import Tasks
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import ModelRef, Ref
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.checks.finding import Report
+    from savedmodel_explorer.analysis.marks import Marks
+
+T = TypeVar("T")
+_LONGEST_HISTORY = 200
+
+
+@dataclass(frozen=True)
+class Selection:
+    ref: Ref
+    origin: object = None
+    """The panel that chose it, which need not follow."""
+    panel: str = ""
+    """The title of the panel to bring forward."""
+
+
+def _check(
+    document: Document, quick: bool, runtime: str | None, job: Job
+) -> "tuple[Report, Marks]":
+    from savedmodel_explorer.analysis.checks.runner import run_checks
+    from savedmodel_explorer.analysis.marks import marks
+
+    report = run_checks(document, quick=quick, runtime=runtime, job=job)
+    return report, marks(document, report)
+
+
+def _index(document: Document) -> None:
+    from savedmodel_explorer.analysis import relations, search
+
+    search.prepare(document)
+    relations.owners_of_traces(document)
+    _ = document.objects.parents
+
+
+class Session(QObject):
+    selected = Signal(object)
+    learned = Signal()
+    """The totals or the report have changed."""
+    said = Signal(str, str)
+    """A passing message and its tone."""
+    followed = Signal(object)
+    """A link of one of our own pages."""
+
+    def __init__(self, document: Document, host: Host, tasks: Tasks, owner: QObject) -> None:
+        super().__init__(owner)
+        self.document, self.host, self.tasks = document, host, tasks
+        self.totals: overview.Totals | None = None
+        self.bytes_below: list[int] = []
+        self.report: Report | None = None
+        self.marks: Marks = {}
+        self.runtime: str | None = None
+        self.check_state = "checking…"
+        self._history: list[Ref] = [ModelRef()]
+        self._place = 0
+
+    @property
+    def ref(self) -> Ref:
+        return self._history[self._place]
+
+    def select(self, ref: Ref, origin: object = None, panel: str = "") -> None:
+        if not naming.exists(self.document, ref):
+            self.said.emit("The model points at this, but does not hold it.", "warning")
+            return
+        if ref != self.ref:
+            self._history = [*self._history[: self._place + 1], ref][-_LONGEST_HISTORY:]
+            self._place = len(self._history) - 1
+        self.selected.emit(Selection(ref, origin, panel))
+
+    def can_step(self, steps: int) -> bool:
+        return 0 <= self._place + steps < len(self._history)
+
+    def step(self, steps: int) -> None:
+        if self.can_step(steps):
+            self._place += steps
+            self.selected.emit(Selection(self.ref))
+
+    def complain(self, error: ExplorerError) -> None:
+        self.said.emit(f"{error.brief} {error.fix}", "error")
+
+    def save(self, path: Path, overwrite: bool, content: Callable[[], bytes]) -> None:
+        document = self.document
+
+        def write(job: Job) -> None:
+            job.begin(f"Writing {path.name}")
+            saving.require_outside(document, path)
+            with saving.replacing(path, overwrite) as stream:
+                stream.write(content())
+
+        self.tasks.start(
+            path, write, lambda _: self.said.emit(f"Saved {path}", "good"), self.complain
+        )
+
+    def _study(
+        self, slot: str, work: Callable[[Job], T], done: Callable[[T], object], quiet: bool = False
+    ) -> None:
+        self.tasks.start(slot, work, done, self._stopped, quiet)
+
+    def _stopped(self, error: ExplorerError) -> None:
+        self.check_state = "check cancelled" if error.code == "cancelled" else error.brief
+        self.learned.emit()
+
+    def begin(self) -> None:
+        """One thing after another, most wanted first: they all share one interpreter."""
+        document = self.document
+        self._study("totals", lambda _: overview.totals(document), self._counted, quiet=True)
+
+    def _counted(self, totals: overview.Totals) -> None:
+        document = self.document
+        self.totals, self.bytes_below = totals, weights.inventory(document).bytes_below
+        self.learned.emit()
+        self._study("index", lambda _: _index(document), lambda _: self.check(), quiet=True)
+
+    def check(self, quick: bool = True) -> None:
+        """A quick pass, and then the full one."""
+        document, runtime = self.document, self.runtime
+
+        def done(answer: "tuple[Report, Marks]") -> None:
+            self.report, self.marks = answer
+            self.check_state = ""
+            if quick:
+                self.check(quick=False)
+            self.learned.emit()
+
+        self.check_state = "checking…" if quick else "reading every value…"
+        self._study("check", lambda job: _check(document, quick, runtime, job), done)

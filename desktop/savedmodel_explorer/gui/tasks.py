@@ -1,0 +1,161 @@
+"""Slow work on threads, with its answers delivered on the window's thread."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.jobs import Cancelled, Job
+
+T = TypeVar("T")
+Failed = Callable[[ExplorerError], None]
+
+_LONGEST_PAUSE = 0.1
+_window_busy_until = 0.0
+_unfinished: set["Task"] = set()
+
+
+def window_is_busy() -> None:
+    """Ask the workers to pause briefly. Each call from Qt into Python must win the lock anew."""
+    global _window_busy_until
+    _window_busy_until = time.monotonic() + 0.004
+
+
+def give_way() -> None:
+    task = threading.current_thread()
+    if not isinstance(task, Task):
+        return
+    if task.job.cancelled:
+        raise Cancelled
+    if (now := time.monotonic()) < _window_busy_until:
+        while time.monotonic() < min(_window_busy_until, now + _LONGEST_PAUSE):
+            time.sleep(0.003)
+
+
+class Task(threading.Thread):
+    def __init__(
+        self, work: Callable[[Job], Any], deliver: Callable[["Task"], None], quiet: bool
+    ) -> None:
+        super().__init__(daemon=True)
+        self.job, self.quiet, self.started = Job(), quiet, time.monotonic()
+        self.answer: Any = None
+        self.error: BaseException | None = None
+        self._calls: list[Callable[[Any], Any]] = [work, deliver]
+        self._postman = _postman()
+
+    def run(self) -> None:
+        try:
+            self.answer = self._calls[0](self.job)
+        except BaseException as error:
+            self.error = error
+        self._postman.finished.emit(self)
+
+    def deliver(self) -> None:
+        """Also lets go of everything here, since widgets must be freed on their own thread."""
+        _unfinished.discard(self)
+        try:
+            self._calls[1](self)
+        finally:
+            self._calls, self.answer, self.error = [], None, None
+
+
+class _Postman(QObject):
+    finished = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def _deliver(self, task: Task) -> None:
+        task.deliver()
+
+
+_postman = cache(_Postman)
+
+
+def all_idle() -> bool:
+    return not _unfinished
+
+
+def stop_all(seconds: float = 3) -> None:
+    deadline = time.monotonic() + seconds
+    for task in list(_unfinished):
+        task.job.cancelled = True
+    for task in list(_unfinished):
+        task.join(max(0.0, deadline - time.monotonic()))
+
+
+class Tasks:
+    """The work of one page. A slot holds one task: a newer one drops the answer of the older."""
+
+    def __init__(self) -> None:
+        self._running: dict[object, Task] = {}
+        self._branches: list[Tasks] = []
+        self._closed = False
+
+    def branch(self) -> "Tasks":
+        """For a dialog, whose work ends when it or its page closes."""
+        self._branches.append(Tasks())
+        return self._branches[-1]
+
+    def start(
+        self,
+        slot: object,
+        work: Callable[[Job], T],
+        done: Callable[[T], object],
+        failed: Failed,
+        quiet: bool = False,
+    ) -> None:
+        """`work` must touch no widget. A quiet task has no progress bar and no Cancel."""
+
+        def deliver(task: Task) -> None:
+            if self._running.get(slot) is not task:
+                return
+            del self._running[slot]
+            window_is_busy()
+            if task.error is None:
+                done(task.answer)
+            else:
+                failed(_explained(task.error))
+
+        self.drop(slot)
+        if not self._closed:
+            task = self._running[slot] = Task(work, deliver, quiet)
+            _unfinished.add(task)
+            task.start()
+
+    def drop(self, slot: object) -> None:
+        if task := self._running.pop(slot, None):
+            task.job.cancelled = True
+
+    def is_running(self, slot: object) -> bool:
+        return slot in self._running
+
+    def shown(self) -> Task | None:
+        """The newest task that has run long enough to deserve a progress bar."""
+        since = time.monotonic() - 0.25
+        waiting = (t for t in reversed(self._running.values()) if not t.quiet and t.started < since)
+        return next(waiting, None)
+
+    def close(self) -> None:
+        self._closed = True
+        for branch in self._branches:
+            branch.close()
+        for slot in list(self._running):
+            self.drop(slot)
+
+
+def _explained(error: BaseException) -> ExplorerError:
+    if isinstance(error, ExplorerError):
+        return error.with_traceback(None)
+    if isinstance(error, Cancelled):
+        return ExplorerError("cancelled", None, "Cancelled", "Reload (F5) to start again.")
+    sys.excepthook(type(error), error, error.__traceback__)
+    return ExplorerError(
+        "internal-error", None, f"Unexpected {error!r}", "The log has the details."
+    )

@@ -1,0 +1,91 @@
+"""Colours, icons and fonts, for a light or a dark palette."""
+
+from functools import cache
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtWidgets import QApplication
+
+from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.presentation import markup
+
+THEMES = ("system", "light", "dark")
+_TONES = {"added": "good", "removed": "error", "changed": "warning"}
+_SOLID_ICONS = ("app", "error", "warning", "info", "good")
+_Role = QPalette.ColorRole
+
+
+def is_dark() -> bool:
+    return QApplication.palette().window().color().lightness() < 128
+
+
+def colours() -> dict[str, str]:
+    return markup.DARK if is_dark() else markup.LIGHT
+
+
+def colour(tone: str) -> QColor:
+    return QColor(colours()[_TONES.get(tone, tone)])
+
+
+@cache
+def icon(name: str) -> QIcon:
+    """Their colours are mid-tones, which suit both palettes."""
+    made = QIcon(str(RESOURCES / "icons" / f"{name}.svg"))
+    if name not in _SOLID_ICONS:
+        for mode, tint in ((QIcon.Mode.Selected, "#ffffff"), (QIcon.Mode.Disabled, "#55838c96")):
+            made.addPixmap(_tinted(made.pixmap(16, 16), QColor(tint)), mode)
+    return made
+
+
+def _tinted(shape: QPixmap, tint: QColor) -> QPixmap:
+    painter = QPainter(shape)
+    painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)
+    painter.fillRect(shape.rect(), tint)
+    painter.end()
+    return shape
+
+
+def font(bold: bool = False, italic: bool = False, scale: float = 1) -> QFont:
+    made = QApplication.font()
+    made.setBold(bold)
+    made.setItalic(italic)
+    if made.pointSizeF() > 0:
+        made.setPointSizeF(made.pointSizeF() * scale)
+    return made
+
+
+def code_font() -> QFont:
+    made = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+    if (size := QApplication.font().pointSizeF()) > 0:
+        made.setPointSizeF(size)
+    return made
+
+
+def _own_palette(dark: bool) -> QPalette:
+    named = markup.DARK if dark else markup.LIGHT
+    palette = QPalette(*map(QColor, ("#383c42", "#2b2e33") if dark else ("#f0f0f0", "#efefef")))
+    for roles, value in (
+        ((_Role.Base, _Role.ToolTipBase), "#1f2226" if dark else "#ffffff"),
+        ((_Role.AlternateBase,), named["shade"]),
+        ((_Role.Text, _Role.WindowText, _Role.ButtonText, _Role.ToolTipText), named["text"]),
+        ((_Role.PlaceholderText,), named["muted"]),
+        ((_Role.Highlight, _Role.Accent), "#2f6fc4"),
+        ((_Role.HighlightedText,), "#ffffff"),
+        ((_Role.Link,), named["link"]),
+    ):
+        for role in roles:
+            palette.setColor(role, QColor(value))
+    for role in (_Role.Text, _Role.WindowText, _Role.ButtonText):
+        palette.setColor(
+            QPalette.ColorGroup.Disabled, role, QColor("#6f767e" if dark else "#a5a9ae")
+        )
+    return palette
+
+
+def apply(name: str) -> None:
+    schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
+    QApplication.styleHints().setColorScheme(schemes.get(name, Qt.ColorScheme.Unknown))
+    QApplication.setPalette(QPalette())
+    # Many Linux desktops ignore the request.
+    if name in schemes and is_dark() != (name == "dark"):
+        QApplication.setPalette(_own_palette(name == "dark"))

@@ -1,0 +1,144 @@
+"""Small widgets and layouts. Text from a file stays text in all of them."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QSizePolicy,
+    QSplitter,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.text import printable, shorten
+
+STRETCH = None
+Piece = QWidget | QLayout | None
+
+
+def menu_text(text: str) -> str:
+    """For tabs, menus and buttons, where & marks a shortcut."""
+    return printable(shorten(text, 80)).replace("&", "&&")
+
+
+class Label(QLabel):
+    """Plain text that takes the width it is given, and hides itself when empty."""
+
+    def __init__(self, text: str = "", tone: str = "", wrap: bool = False) -> None:
+        super().__init__()
+        self._tone = self._shade = ""
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setWordWrap(wrap)
+        self.setMinimumWidth(1)
+        self.say(text, tone)
+
+    def say(self, text: str, tone: str | None = None) -> None:
+        self.setText("\n".join(printable(line) for line in shorten(text, 4000).split("\n")))
+        if self.parentWidget() or not text:
+            self.setVisible(bool(text))
+        self._tone = self._tone if tone is None else tone
+        self._tint()
+
+    def _tint(self) -> None:
+        if (shade := theme.colour(self._tone).name() if self._tone else "") != self._shade:
+            self._shade, palette = shade, QPalette()
+            if shade:
+                palette.setColor(QPalette.ColorRole.WindowText, shade)
+            self.setPalette(palette)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            self._tint()
+        super().changeEvent(event)
+
+
+def heading(text: str = "", scale: float = 1.2) -> Label:
+    label = Label(text)
+    label.setFont(theme.font(bold=True, scale=scale))
+    return label
+
+
+def button(text: str, action: Callable[[], object]) -> QPushButton:
+    made = QPushButton(text)
+    made.setAutoDefault(False)
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def tool_button(name: str, action: Callable[[], object], icon: str = "") -> QToolButton:
+    made = QToolButton()
+    made.setAutoRaise(True)
+    made.setText(menu_text(name))
+    made.setAccessibleName(name)
+    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    if icon:
+        made.setIcon(theme.icon(icon))
+        made.setToolTip(tooltip(name))
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def picker(name: str, chosen: Callable[[int], object], width: int = 14) -> QComboBox:
+    """`chosen` hears only of the user's own choices."""
+    made = QComboBox()
+    made.setAccessibleName(name)
+    made.setToolTip(name)
+    made.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    made.setMinimumContentsLength(width)
+    made.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+    made.activated.connect(chosen)
+    return made
+
+
+def _filled(layout: QBoxLayout, pieces: tuple[Piece, ...], margin: int, spacing: int) -> QBoxLayout:
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    for piece in pieces:
+        if piece is STRETCH:
+            layout.addStretch(1)
+        elif isinstance(piece, QLayout):
+            layout.addLayout(piece)
+        else:
+            layout.addWidget(piece)
+    return layout
+
+
+def row(*pieces: Piece, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _filled(QHBoxLayout(), pieces, margin, spacing)
+
+
+def column(
+    *pieces: Piece, grow: QWidget | None = None, margin: int = 0, spacing: int = 6
+) -> QBoxLayout:
+    layout = _filled(QVBoxLayout(), pieces, margin, spacing)
+    if grow:
+        layout.setStretchFactor(grow, 1)
+    return layout
+
+
+def boxed(layout: QLayout) -> QWidget:
+    box = QWidget()
+    box.setLayout(layout)
+    return box
+
+
+def split(first: QWidget, second: QWidget, share: float, vertical: bool = False) -> QSplitter:
+    splitter = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal)
+    splitter.setChildrenCollapsible(False)
+    for place, widget in enumerate((first, second)):
+        splitter.addWidget(widget)
+        splitter.setStretchFactor(place, 1)
+    splitter.setSizes([round(10_000 * share), round(10_000 * (1 - share))])
+    return splitter

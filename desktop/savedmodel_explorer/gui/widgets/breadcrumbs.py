@@ -1,0 +1,44 @@
+"""The way from the model to the selection, with each step a button."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, menu_text, row, tool_button
+from savedmodel_explorer.model.refs import Ref
+from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.text import shorten
+
+_MOST_STEPS = 6
+
+
+class Breadcrumbs(QWidget):
+    chosen = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.steps: list[tuple[str, Ref]] = []
+        self._buttons = [
+            tool_button("", lambda place=place: self.chosen.emit(self.steps[place][1]))  # type: ignore[misc]
+            for place in range(_MOST_STEPS)
+        ]
+        self._marks = [Label("›", "muted") for _ in self._buttons]
+        pieces = [piece for pair in zip(self._marks, self._buttons, strict=True) for piece in pair]
+        self.setLayout(row(*pieces, STRETCH, spacing=0))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.setAccessibleName("Path to the selection")
+
+    def show_steps(self, steps: Sequence[tuple[str, Ref]]) -> None:
+        self.steps = list(steps)
+        if len(steps) > _MOST_STEPS:
+            kept = _MOST_STEPS - 2
+            self.steps = [steps[0], ("…", steps[-kept - 1][1]), *steps[-kept:]]
+        for place, (mark, step) in enumerate(zip(self._marks, self._buttons, strict=True)):
+            mark.setVisible(0 < place < len(self.steps))
+            step.setVisible(place < len(self.steps))
+            if place < len(self.steps):
+                name = self.steps[place][0]
+                step.setText(menu_text(shorten(name, 40)))
+                step.setAccessibleName(step.text())
+                step.setToolTip(tooltip(name))

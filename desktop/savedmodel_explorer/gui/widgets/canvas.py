@@ -1,0 +1,204 @@
+"""Zooming, panning and picking in a picture. Only what is on screen is drawn."""
+
+import math
+from typing import Any
+
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QTransform, QWheelEvent
+from PySide6.QtWidgets import QGraphicsScene, QGraphicsView, QToolTip
+
+from savedmodel_explorer.analysis.pictures.diagram import Chip
+from savedmodel_explorer.analysis.pictures.layout import Picture, PlacedBox
+from savedmodel_explorer.gui.widgets import painting
+from savedmodel_explorer.presentation.markup import tooltip
+
+_MARGIN = 24
+_READABLE_ZOOM = 0.7
+_DIRECTIONS: dict[int, tuple[int, int]] = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, -1),
+    Qt.Key.Key_Down: (0, 1),
+}
+
+
+class Canvas(QGraphicsView):
+    picked = Signal(object)
+    toggled = Signal(object)
+    followed = Signal(object)
+    """With the target of a chip."""
+    backed_out = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.picture = Picture()
+        self.selected: str | None = None
+        self._pressed_at = QPoint()
+        self.setScene(QGraphicsScene(self))
+        self.setAccessibleName("Graph")
+        self.setFrameShape(QGraphicsView.Shape.NoFrame)
+        self.setDragMode(QGraphicsView.DragMode.ScrollHandDrag)
+        self.setMouseTracking(True)
+
+    @property
+    def zoom(self) -> float:
+        return self.transform().m11()
+
+    def whole_area(self) -> QRectF:
+        area = QRectF(0, 0, self.picture.width, self.picture.height)
+        return area.adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
+
+    def placed(self, box_id: str | None) -> PlacedBox | None:
+        return next((placed for placed in self.picture.boxes if placed.box.id == box_id), None)
+
+    def show_picture(self, picture: Picture, selected: str | None, keep_view: bool) -> None:
+        """With `keep_view`, the selected box stays where it is on the screen."""
+        before = self.placed(selected) if keep_view else None
+        centre = self.mapToScene(self.viewport().rect().center())
+        self.picture, self.selected = picture, selected
+        self.setSceneRect(self.whole_area())
+        after = self.placed(selected)
+        if before and after:
+            self.centerOn(centre + QPointF(after.x - before.x, after.y - before.y))
+        elif not keep_view:
+            whole = self._fitting_zoom()
+            across = min(1.0, (self.width() - 20) / self.whole_area().width())
+            self._set_zoom(whole if whole >= 0.85 * _READABLE_ZOOM else max(across, _READABLE_ZOOM))
+            first = after or min(
+                picture.boxes, key=lambda b: (b.y > 1 or b.x > picture.width, b.x), default=None
+            )
+            if first:
+                fits = self.whole_area().width() * self.zoom < self.width()
+                self.centerOn(picture.width / 2 if fits else first.x + first.width / 2, first.y)
+        self.viewport().update()
+
+    def _fitting_zoom(self) -> float:
+        area = self.whole_area()
+        return min(1.2, (self.width() - 4) / area.width(), (self.height() - 4) / area.height())
+
+    def _set_zoom(self, zoom: float) -> None:
+        zoom = min(4.0, max(0.002, zoom))
+        self.setTransform(QTransform.fromScale(zoom, zoom))
+
+    def zoom_by(self, factor: float) -> None:
+        self._set_zoom(self.zoom * factor)
+
+    def fit(self) -> None:
+        self._set_zoom(self._fitting_zoom())
+
+    def select(self, placed: PlacedBox) -> None:
+        self.selected = placed.box.id
+        self.viewport().update()
+        self.picked.emit(placed.box)
+
+    def drawBackground(self, painter: QPainter, area: QRectF | QRect) -> None:
+        background = self.palette().base().color()
+        painter.fillRect(area, background)
+        exposed = QRectF(area).adjusted(-4, -4, 4, 4)
+        painting.PicturePainter(painter, background, self.selected).paint(self.picture, exposed)
+
+    def _under(self, position: QPoint) -> tuple[PlacedBox | None, Chip | None]:
+        point = self.mapToScene(position)
+        x, y = point.x(), point.y()
+        hits = [
+            b for b in self.picture.boxes if 0 <= y - b.y <= b.height and 0 <= x - b.x <= b.width
+        ]
+        if not (placed := max(hits, key=lambda b: b.depth, default=None)):
+            return None, None
+        lines = enumerate(placed.box.chips, bool(placed.box.subtitle))
+        chips = (chip for line, chip in lines if painting.line_rect(placed, line).contains(point))
+        return placed, next(chips, None)
+
+    def _on_toggle(self, placed: PlacedBox, position: QPoint) -> bool:
+        area = painting.toggle_rect(placed)
+        return placed.box.can_toggle and area.contains(self.mapToScene(position))
+
+    def _open(self, placed: PlacedBox) -> None:
+        targets: list[Any] = [chip.target for chip in placed.box.chips if chip.target]
+        if placed.box.can_toggle:
+            self.toggled.emit(placed.box)
+        elif targets or placed.box.ref:
+            self.followed.emit([*targets, placed.box.ref][0])
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed_at = event.position().toPoint()
+        super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        super().mouseMoveEvent(event)
+        if event.buttons() == Qt.MouseButton.NoButton:
+            placed, chip = self._under(position := event.position().toPoint())
+            live = (chip and chip.target) or (placed and self._on_toggle(placed, position))
+            shape = Qt.CursorShape.PointingHandCursor if live else Qt.CursorShape.OpenHandCursor
+            self.viewport().setCursor(shape)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        placed, chip = self._under(position := event.position().toPoint())
+        dragged = (position - self._pressed_at).manhattanLength() > 4
+        if not placed or dragged or event.button() != Qt.MouseButton.LeftButton:
+            return
+        if chip and chip.target:
+            self.followed.emit(chip.target)
+        elif self._on_toggle(placed, position):
+            self.toggled.emit(placed.box)
+        else:
+            self.select(placed)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self._pressed_at = QPoint(-99, -99)  # the release that follows is not another click
+        placed, chip = self._under(position := event.position().toPoint())
+        if placed and not (chip and chip.target) and not self._on_toggle(placed, position):
+            self._open(placed)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if not event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            super().wheelEvent(event)
+            return
+        self.setTransformationAnchor(QGraphicsView.ViewportAnchor.AnchorUnderMouse)
+        self.zoom_by(1.0015 ** event.angleDelta().y())
+        self.setTransformationAnchor(QGraphicsView.ViewportAnchor.AnchorViewCenter)
+
+    def _neighbour(self, dx: int, dy: int) -> PlacedBox | None:
+        if not (here := self.placed(self.selected)):
+            return min(self.picture.boxes, key=lambda b: (b.y, b.x), default=None)
+
+        def distance(other: PlacedBox) -> float:
+            x = other.x + other.width / 2 - here.x - here.width / 2
+            ahead, aside = x * dx + (other.y - here.y) * dy, x * dy + (other.y - here.y) * dx
+            return ahead + 2 * abs(aside) if ahead > 1 else math.inf
+
+        nearest = min(self.picture.boxes, key=distance)
+        return nearest if distance(nearest) < math.inf else None
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = event.key()
+        if key in _DIRECTIONS:
+            if placed := self._neighbour(*_DIRECTIONS[key]):
+                self.select(placed)
+                self.ensureVisible(QRectF(placed.x, placed.y, placed.width, 40))
+        elif key in (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Space):
+            if placed := self.placed(self.selected):
+                self._open(placed)
+        elif key == Qt.Key.Key_Backspace:
+            self.backed_out.emit()
+        elif event.text() in ("+", "=", "-"):
+            self.zoom_by(0.8 if event.text() == "-" else 1.25)
+        else:
+            super().keyPressEvent(event)
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.ToolTip or not isinstance(event, QHelpEvent):
+            return super().viewportEvent(event)
+        placed, chip = self._under(event.pos())
+        text = chip.text if chip else (placed.box.tooltip or placed.box.title) if placed else ""
+        if not placed or placed.box.inside:
+            point = self.mapToScene(event.pos())
+            near = (
+                arrow.arrow.label
+                for arrow in self.picture.arrows
+                if any(math.dist((point.x(), point.y()), end) < 14 for end in arrow.points)
+            )
+            text = next(near, text)
+        QToolTip.showText(event.globalPos(), tooltip(text), self)
+        return True

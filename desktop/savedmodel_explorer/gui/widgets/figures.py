@@ -1,0 +1,51 @@
+"""A tensor's statistics in one line, where the counts of NaN and Inf are links."""
+
+from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtWidgets import QLabel
+
+from savedmodel_explorer.analysis.statistics import Statistics
+from savedmodel_explorer.analysis.tensor_table import FIGURES
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.presentation.markup import GAP, HARD_SPACE, join, tag
+from savedmodel_explorer.text import counted, figure_text
+
+
+class Figures(QLabel):
+    jumped = Signal(object)
+    """With a row-major position, which can pass 32 bits."""
+
+    def __init__(self) -> None:
+        self._shown: tuple[Statistics | None, str] = (None, "")
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.RichText)
+        self.setWordWrap(True)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextBrowserInteraction)
+        self.setAccessibleName("Statistics")
+        self.linkActivated.connect(lambda position: self.jumped.emit(int(position)))
+
+    def show_figures(self, known: Statistics | None, otherwise: str = "") -> None:
+        self._shown = known, otherwise
+        muted, error = (f"color: {theme.colours()[tone]}" for tone in ("muted", "error"))
+        if not known:
+            self.setText(tag("span", otherwise, style=muted))
+            return
+        parts = []
+        for name, label in FIGURES.items():
+            if (value := getattr(known, name)) is None:
+                continue
+            text, first = figure_text(value), getattr(known, f"first_{name}", None)
+            shown = (
+                text if first is None else tag("a", tag("b", text), href=str(first), style=error)
+            )
+            parts.append(join([tag("span", label, style=muted), HARD_SPACE, shown]))
+        numeric = known.mean is not None or known.nan or known.inf
+        self.setText(join(parts if numeric else [counted(known.count, "element")], GAP))
+        flawed = known.nan or known.inf
+        self.setToolTip(
+            "Click a count to go to the first. The rest leave them out." if flawed else ""
+        )
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() == QEvent.Type.PaletteChange:
+            self.show_figures(*self._shown)

@@ -1,0 +1,81 @@
+"""The table of a tensor's elements, with copying that reads what is not on screen."""
+
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence, QPaintEvent
+from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
+
+from savedmodel_explorer.analysis.export import table_text
+from savedmodel_explorer.analysis.values import Grid
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.adapters.grid_model import GridModel, Tiles
+from savedmodel_explorer.gui.tasks import Tasks, window_is_busy
+
+_MOST_COPIED = 1_000_000
+_CHARACTERS = {"float64": 23, "complex64": 28, "complex128": 46, "string": 30, "variant": 30}
+_CHARACTERS |= {"int64": 20, "uint64": 20, "bool": 7, "int8": 7, "uint8": 7}
+
+
+class GridView(QTableView):
+    refused = Signal(object)
+
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__()
+        self._tasks = tasks
+        self.cells = GridModel(tasks, self)
+        self.cells.filled.connect(self.viewport().update)
+        self.setModel(self.cells)
+        self.setAccessibleName("Values")
+        self.setFont(theme.code_font())
+        self.setFrameShape(QTableView.Shape.NoFrame)
+        self.setSelectionMode(QTableView.SelectionMode.ContiguousSelection)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.setAlternatingRowColors(True)
+        self.setShowGrid(False)
+        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        for header in (self.verticalHeader(), self.horizontalHeader()):
+            # To highlight a section, Qt asks for the flags of every cell in it.
+            header.setHighlightSections(False)
+            header.setSectionsClickable(False)
+
+    def show_grid(self, grid: Grid | None, tiles: Tiles | None = None, page: int = 0) -> None:
+        self.cells.set_grid(grid, tiles, page)
+        if grid:
+            width = self.fontMetrics().horizontalAdvance(
+                "0" * _CHARACTERS.get(grid.tensor.dtype, 14)
+            )
+            self.horizontalHeader().setDefaultSectionSize(width + 12)
+            is_list = grid.columns == 1 and grid.tensor.dtype == "string"
+            self.horizontalHeader().setStretchLastSection(is_list)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        window_is_busy()
+        super().paintEvent(event)
+
+    def copy(self) -> None:
+        selection, grid = self.selectionModel().selection(), self.cells.grid
+        if selection.isEmpty() or not grid:
+            return
+        block = selection.first()
+        rows = self.cells.rows[block.top() : block.bottom() + 1]
+        columns = self.cells.columns[block.left() : block.right() + 1]
+        if len(rows) * len(columns) > _MOST_COPIED:
+            self.refused.emit(wrong_call("That is too many cells to copy", "Export them instead."))
+            return
+        self._tasks.start(
+            self,
+            lambda job: table_text(job.each(grid.read(rows, columns))),
+            QApplication.clipboard().setText,
+            self.refused.emit,
+        )
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.Copy):
+            self.copy()
+        else:
+            super().keyPressEvent(event)
+
+    def keyboardSearch(self, search: str) -> None:
+        """Qt's own would read every row."""

@@ -1,0 +1,168 @@
+"""Drawing a laid-out picture, for the screen and for export alike."""
+
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
+
+from savedmodel_explorer.analysis.pictures import diagram, layout
+from savedmodel_explorer.analysis.pictures.layout import (
+    PADDING,
+    SMALL_LINE,
+    TITLE_LINE,
+    TOGGLE_WIDTH,
+    Picture,
+    PlacedArrow,
+    PlacedBox,
+)
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.tasks import window_is_busy
+from savedmodel_explorer.text import printable
+
+ROLE_COLOURS = {
+    diagram.NEUTRAL: "#8a939d",
+    diagram.VARIABLE: "#3584e4",
+    diagram.OPTIMIZER: "#e0454f",
+    diagram.SLOT: "#ee8a1d",
+    diagram.SCOPE: "#6f86a8",
+    diagram.CALL: "#9a62dd",
+    diagram.PORT: "#2fa25a",
+    diagram.CONSTANT: "#8a939d",
+    diagram.MORE: "#8a939d",
+}
+_CHIP_TONES = {diagram.VARIABLE: "link", diagram.CALL: "value"}
+_LEGIBLE_ZOOM = 0.3
+
+
+def blend(over: QColor, under: QColor, share: float) -> QColor:
+    pairs = zip(over.getRgb()[:3], under.getRgb()[:3], strict=True)  # type: ignore[index]
+    return QColor(*(round(a * share + b * (1 - share)) for a, b in pairs))
+
+
+def box_rect(placed: PlacedBox) -> QRectF:
+    return QRectF(placed.x, placed.y, placed.width, placed.height)
+
+
+def toggle_rect(placed: PlacedBox) -> QRectF:
+    left = placed.x + placed.width - TOGGLE_WIDTH - PADDING / 2
+    return QRectF(left, placed.y + 0.6 * PADDING, TOGGLE_WIDTH, TITLE_LINE)
+
+
+def line_rect(placed: PlacedBox, line: int) -> QRectF:
+    """Of a line below the title: the subtitle if there is one, then the chips."""
+    top = placed.y + 0.6 * PADDING + TITLE_LINE + line * SMALL_LINE
+    return QRectF(placed.x + PADDING, top, placed.width - 2 * PADDING, SMALL_LINE)
+
+
+def arrow_path(placed: PlacedArrow) -> QPainterPath:
+    points = [QPointF(*point) for point in placed.points]
+    path = QPainterPath(points[0])
+    for number, (a, b) in enumerate(zip(points, points[1:], strict=False)):  # noqa: RUF007
+        middle = (a + b) / 2
+        if not number % 2:
+            path.lineTo(b)
+        elif placed.sideways:
+            path.cubicTo(QPointF(middle.x(), a.y()), QPointF(middle.x(), b.y()), b)
+        else:
+            path.cubicTo(QPointF(a.x(), middle.y()), QPointF(b.x(), middle.y()), b)
+    return path
+
+
+def _font(pixels: int, bold: bool = False) -> QFont:
+    font = theme.font(bold=bold)
+    font.setPixelSize(pixels)
+    # Hinted glyphs change width with the zoom, and would outgrow their boxes.
+    font.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+    return font
+
+
+class PicturePainter:
+    def __init__(self, painter: QPainter, background: QColor, selected: str | None) -> None:
+        self._painter, self._background, self._selected = painter, background, selected
+        self._title, self._small = _font(layout.TITLE_PIXELS, True), _font(layout.SMALL_PIXELS)
+        self._ink, self._muted = theme.colour("text"), theme.colour("muted")
+        self._legible = painter.worldTransform().m11() >= _LEGIBLE_ZOOM
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+
+    def paint(self, picture: Picture, area: QRectF) -> None:
+        left, top, right, bottom = area.left(), area.top(), area.right(), area.bottom()
+        boxes = [
+            b
+            for b in picture.boxes
+            if b.y < bottom and b.y + b.height > top and b.x < right and b.x + b.width > left
+        ]
+        for placed in sorted((b for b in boxes if b.box.inside), key=lambda b: b.depth):
+            self._box(placed)
+        for arrow in picture.arrows:
+            xs, ys = zip(*arrow.points, strict=True)
+            if (
+                min(ys) - 20 < bottom
+                and max(ys) + 20 > top
+                and min(xs) < right
+                and max(xs) + 160 > left
+            ):
+                self._arrow(arrow)
+        for placed in (b for b in boxes if not b.box.inside):
+            self._box(placed)
+
+    def _text(self, area: QRectF, text: str, font: QFont, ink: QColor, right: bool = False) -> None:
+        fitted = QFontMetricsF(font).elidedText(
+            printable(text[:200]), Qt.TextElideMode.ElideMiddle, area.width()
+        )
+        side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
+        self._painter.setFont(font)
+        self._painter.setPen(ink)
+        self._painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter, fitted)
+
+    def _box(self, placed: PlacedBox) -> None:
+        window_is_busy()
+        painter, box, area = self._painter, placed.box, box_rect(placed)
+        edge = QColor(ROLE_COLOURS[box.role])
+        pen = QPen(edge, 1.2)
+        if box.id == self._selected:
+            pen = QPen(self._ink, 2.4)
+        elif box.role == diagram.MORE:
+            pen.setStyle(Qt.PenStyle.DashLine)
+        painter.setPen(pen)
+        painter.setBrush(blend(edge, self._background, 0.05 if box.inside else 0.15))
+        radius = 14 if box.role == diagram.PORT else 5
+        painter.drawRoundedRect(area, radius, radius)
+        if not self._legible:
+            return
+        title = line_rect(placed, 0).translated(0, -TITLE_LINE)
+        title.adjust(0, 0, -TOGGLE_WIDTH * box.can_toggle, TITLE_LINE - SMALL_LINE)
+        self._text(title, box.title, self._title, self._ink)
+        if box.subtitle:
+            self._text(line_rect(placed, 0), box.subtitle, self._small, self._muted)
+        for line, chip in enumerate(box.chips, bool(box.subtitle)):
+            place = line_rect(placed, line)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(ROLE_COLOURS[chip.role]))
+            painter.drawEllipse(QPointF(place.left() + 3, place.center().y()), 2.6, 2.6)
+            ink = theme.colour(_CHIP_TONES.get(chip.role, "muted"))
+            self._text(place.adjusted(10, 0, 0, 0), chip.text, self._small, ink)
+        if box.can_toggle:
+            centre = toggle_rect(placed).center()
+            painter.setPen(QPen(self._muted, 1.2))
+            painter.setBrush(self._background)
+            painter.drawRoundedRect(QRectF(centre.x() - 6, centre.y() - 6, 12, 12), 2, 2)
+            for step in [QPointF(3, 0)] + [QPointF(0, 3)] * (not box.is_open):
+                painter.drawLine(centre - step, centre + step)
+
+    def _arrow(self, placed: PlacedArrow) -> None:
+        window_is_busy()
+        painter, arrow = self._painter, placed.arrow
+        ink = QColor(ROLE_COLOURS[diagram.SLOT if arrow.dashed else diagram.NEUTRAL])
+        touched = self._selected in (arrow.source, arrow.target)
+        ink = self._ink if touched and not arrow.dashed else ink
+        style = Qt.PenStyle.DashLine if arrow.dashed else Qt.PenStyle.SolidLine
+        painter.strokePath(arrow_path(placed), QPen(ink, 1.2, style))
+        if not self._legible:
+            return
+        tip, axis = QPointF(*placed.points[-1]), 0 if placed.sideways else 1
+        back = -7 if placed.points[-1][axis] > placed.points[0][axis] else 7
+        wings = [QPointF(back, s) if placed.sideways else QPointF(s, back) for s in (-3.5, 3.5)]
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(ink)
+        painter.drawPolygon(QPolygonF([tip, *(tip + wing for wing in wings)]))
+        if placed.label_box:
+            area = QRectF(*placed.label_box)
+            self._text(area, arrow.label, self._small, self._muted, right=placed.sideways)

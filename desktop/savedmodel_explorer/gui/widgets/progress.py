@@ -1,0 +1,41 @@
+"""A progress bar with Cancel, which appears only while slow work runs."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QProgressBar, QWidget
+
+from savedmodel_explorer.gui.tasks import Task
+from savedmodel_explorer.gui.widgets.basics import Label, row, tool_button
+from savedmodel_explorer.text import shorten
+
+
+class Progress(QWidget):
+    def __init__(self, current: Callable[[], Task | None]) -> None:
+        super().__init__()
+        self._current = current
+        self._label, self._bar = Label(tone="muted"), QProgressBar()
+        self._bar.setFixedSize(120, 12)
+        self._bar.setTextVisible(False)
+        self._bar.setAccessibleName("Progress")
+        self._cancel = tool_button("Cancel", self.cancel)
+        self.setLayout(row(self._label, self._bar, self._cancel))
+        self.setMinimumHeight(self._cancel.sizeHint().height())
+        timer = QTimer(self, interval=120)
+        timer.timeout.connect(self.refresh)
+        timer.start()
+        self.refresh()
+
+    def cancel(self) -> None:
+        if task := self._current():
+            task.job.cancelled = True
+
+    def refresh(self) -> None:
+        task = self._current()
+        self._bar.setVisible(bool(task))
+        self._cancel.setVisible(bool(task))
+        self._label.say(shorten(task.job.label or "Working", 50) if task else "")
+        if task:
+            fraction = task.job.fraction
+            self._bar.setMaximum(0 if fraction is None else 1000)
+            self._bar.setValue(round(1000 * (fraction or 0)))

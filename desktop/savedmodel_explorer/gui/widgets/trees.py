@@ -1,0 +1,151 @@
+"""Tree views that stay quick on any model, and one that shows an outline."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from PySide6.QtCore import QModelIndex, QPoint, QSize, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QApplication, QTreeView
+
+from savedmodel_explorer.analysis.export import table_text
+from savedmodel_explorer.analysis.outline import Entry
+from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
+from savedmodel_explorer.gui.adapters.outline_model import OutlineModel
+from savedmodel_explorer.gui.adapters.roles import TOP
+
+_MOST_EXPANDED_ROWS = 2000
+_DEEPEST_EXPANSION = 24
+
+
+class TreeView(QTreeView):
+    """`shares` divides the width between the columns, until the user drags one."""
+
+    def __init__(self, name: str, shares: Sequence[float]) -> None:
+        super().__init__()
+        self._shares = list(shares)
+        self._fitting = False
+        self.setAccessibleName(name)
+        self.setUniformRowHeights(True)
+        self.setIndentation(14)
+        self.setIconSize(QSize(16, 16))
+        self.setAllColumnsShowFocus(True)
+        self.setFrameShape(QTreeView.Shape.NoFrame)
+        self.setHorizontalScrollMode(QTreeView.ScrollMode.ScrollPerPixel)
+        self.header().setSectionsMovable(False)
+        self.header().setMinimumSectionSize(30)
+        self.header().sectionResized.connect(self._column_dragged)
+
+    def _column_dragged(self, section: int, before: int, after: int) -> None:
+        dragging = QApplication.mouseButtons() == Qt.MouseButton.LeftButton
+        if dragging and self.header().underMouse() and not self._fitting:
+            self._shares = [max(1, self.columnWidth(i)) for i in range(len(self._shares))]
+
+    def fit_columns(self) -> None:
+        self._fitting = True
+        unit = self.viewport().width() / sum(self._shares)
+        depth, index = 0, self.currentIndex()
+        while (index := index.parent()).isValid():
+            depth += 1
+        for place, share in enumerate(self._shares):
+            least = 0 if place else (depth + 2) * self.indentation() + 90
+            self.setColumnWidth(place, max(least, int(share * unit)))
+        self._fitting = False
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.fit_columns()
+
+    def expand_some(
+        self, top: QModelIndex = TOP, wanted: Callable[[QModelIndex], bool] = lambda _: True
+    ) -> bool:
+        """Breadth first, while a view can bear it. False if some rows were left closed."""
+        model, queue, room = self.model(), [(top, 0)], _MOST_EXPANDED_ROWS
+        # With a layout pending, expanding only takes note instead of laying out each time.
+        self.scheduleDelayedItemsLayout()
+        complete = True
+        for index, depth in queue:
+            count = model.rowCount(index)
+            if count > room or depth > _DEEPEST_EXPANSION:
+                complete = False
+                continue
+            room -= count
+            self.expand(index)
+            below = (model.index(place, 0, index) for place in range(count))
+            queue += [(i, depth + 1) for i in below if model.hasChildren(i) and wanted(i)]
+        return complete
+
+    def elide_paths(self) -> None:
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+
+    def copy(self) -> None:
+        index, model = self.currentIndex(), self.model()
+        if isinstance(model, LazyTreeModel) and (item := model.item(index)) is not None:
+            QApplication.clipboard().setText(table_text([model.cells_of(item)]).rstrip("\t"))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Asterisk:
+            self.expand_some(self.currentIndex().siblingAtColumn(0))
+        elif event.matches(QKeySequence.StandardKey.Copy):
+            self.copy()
+        else:
+            super().keyPressEvent(event)
+
+    def keyboardSearch(self, search: str) -> None:
+        """Qt's own reads every row; the search box is the way to find things."""
+
+
+class OutlineView(TreeView):
+    chosen = Signal(object)
+    """The current entry changed."""
+    opened = Signal(object)
+    """An entry was activated, or its link was clicked."""
+
+    def __init__(
+        self,
+        name: str,
+        columns: dict[str, float],
+        numeric: Sequence[int] = (),
+        muted: Sequence[int] = (),
+        link_column: int | None = None,
+    ) -> None:
+        super().__init__(name, list(columns.values()))
+        self.outline = OutlineModel(list(columns), numeric, self)
+        self.outline.link_column, self.outline.muted_columns = link_column, muted
+        self.setModel(self.outline)
+        self.setMouseTracking(link_column is not None)
+        self.selectionModel().currentRowChanged.connect(
+            lambda index: self._tell(self.chosen, index)
+        )
+        self.activated.connect(lambda index: self._tell(self.opened, index))
+
+    def _tell(self, signal: Any, index: QModelIndex) -> None:
+        if entry := self.outline.item(index):
+            signal.emit(entry)
+
+    def show_entries(self, entries: Sequence[Entry]) -> None:
+        def starts_open(index: QModelIndex) -> bool:
+            entry = self.outline.item(index)
+            return bool(entry and entry.expanded)
+
+        self.outline.set_top(entries)
+        self.expand_some(wanted=starts_open)
+
+    def current_entry(self) -> Entry | None:
+        return self.outline.item(self.currentIndex())
+
+    def _link_at(self, point: QPoint) -> Entry | None:
+        index = self.indexAt(point)
+        entry = self.outline.item(index)
+        return entry if entry and entry.ref and index.column() == self.outline.link_column else None
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        on_link = self._link_at(event.position().toPoint())
+        shape = Qt.CursorShape.PointingHandCursor if on_link else Qt.CursorShape.ArrowCursor
+        self.viewport().setCursor(shape)
+        super().mouseMoveEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        super().mouseReleaseEvent(event)
+        entry = self._link_at(event.position().toPoint())
+        if entry and entry is self.current_entry() and event.button() == Qt.MouseButton.LeftButton:
+            self.opened.emit(entry)

@@ -1,0 +1,252 @@
+"""One tensor at a time: its figures, its elements, and pictures of them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtWidgets import QLineEdit, QSpinBox, QStackedWidget, QTabBar, QWidget
+
+from savedmodel_explorer.analysis import export, history, saving, statistics, values
+from savedmodel_explorer.analysis.statistics import Statistics
+from savedmodel_explorer.analysis.values import Grid
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.gui import file_dialogs
+from savedmodel_explorer.gui.adapters.grid_model import Tiles, read_tiles
+from savedmodel_explorer.gui.tasks import Tasks
+from savedmodel_explorer.gui.widgets import basics
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
+from savedmodel_explorer.gui.widgets.figures import Figures
+from savedmodel_explorer.gui.widgets.grid_view import GridView
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import printable, size_text, type_text
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.gui.widgets.plots import Plot
+
+GRID, HEATMAP, HISTOGRAM, HISTORY = range(4)
+_VERIFIED_BEFORE_SHOWN = 2**22
+
+
+def _first_look(grid: Grid, job: Job) -> tuple[Tiles, Statistics | None]:
+    grid.tensor.require_readable()
+    small = max(grid.tensor.nbytes, grid.tensor.size) <= _VERIFIED_BEFORE_SHOWN
+    figures = statistics.statistics(grid.tensor, job) if small else None
+    return read_tiles(grid, [(0, 0)]), figures
+
+
+class ValuesView(QWidget):
+    """`documents` are those whose folders an export must stay out of."""
+
+    def __init__(self, tasks: Tasks, documents: Sequence[Document]) -> None:
+        super().__init__()
+        self._tasks, self._documents = tasks, documents
+        self._tensors: Sequence[Tensor] = ()
+        self._grid: Grid | None = None
+        self._known: Statistics | None = None
+        self.table = GridView(tasks)
+        self.plot: Plot | None = None
+        self.title, self.notice = Label(tone="muted"), Label(wrap=True)
+        self.which = basics.picker("Tensor", self._show_tensor, 24)
+        self.axis = basics.picker("The axis that runs across", lambda _: self._reslice(), 12)
+        self.slices = QLineEdit(
+            placeholderText="Slice, such as 0, :, 10:20", clearButtonEnabled=True
+        )
+        self.slices.setAccessibleName("Slice")
+        self.slices.returnPressed.connect(self._reslice)
+        self.slices.textEdited.connect(lambda text: None if text else self._reslice())
+        self.page = QSpinBox(prefix="Page ", minimum=1)
+        self.page.setKeyboardTracking(False)
+        self.page.setAccessibleName("Page")
+        self.page.valueChanged.connect(lambda n: self.table.show_grid(self._grid, page=n - 1))
+        self.figures = Figures()
+        self.figures.jumped.connect(self.go_to)
+        self.modes = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
+        for name in ("Grid", "Heatmap", "Histogram", "History"):
+            self.modes.addTab(name)
+        self.modes.setAccessibleName("View of the values")
+        self.modes.currentChanged.connect(self._show_mode)
+        self.table.cells.failed.connect(self._fail)
+        self.table.refused.connect(self._complain)
+        self._stack, self._blank = QStackedWidget(), QWidget()
+        for widget in (self._blank, self.table):
+            self._stack.addWidget(widget)
+        self._export = basics.button("Export…", self.export)
+        self._controls = basics.boxed(row(self.modes, self.slices, self.axis, self.page))
+        top = row(self.which, self.title, STRETCH, self._export)
+        header = column(top, self.figures, self.notice, self._controls, margin=8)
+        header.setContentsMargins(8, 8, 8, 0)
+        self.setLayout(column(header, self._stack, grow=self._stack, spacing=0))
+
+    def show_tensors(self, tensors: Sequence[Tensor], otherwise: str = "") -> None:
+        self._tensors = tensors
+        self.which.clear()
+        self.which.addItems([printable(tensor.key) for tensor in tensors])
+        self.which.setVisible(len(tensors) > 1)
+        if tensors:
+            self._show_tensor(0)
+        else:
+            self._clear(otherwise, "muted")
+            self.title.say("")
+
+    def _clear(self, notice: str, tone: str) -> None:
+        for slot in ("read", "figures", "plot"):
+            self._tasks.drop((self, slot))
+        self._grid = self._known = None
+        self.table.show_grid(None)
+        self.notice.say(notice, tone)
+        self._stack.setCurrentWidget(self._blank)
+        for part in (self.figures, self._controls, self._export):
+            part.hide()
+
+    def _fail(self, error: ExplorerError) -> None:
+        self._clear(f"{error.brief} {error.fix}", "error")
+
+    def _complain(self, error: ExplorerError) -> None:
+        self.notice.say(f"{error.brief} {error.fix}", "warning")
+
+    def _show_tensor(self, position: int) -> None:
+        tensor = self._tensors[position]
+        grid, before = values.default_grid(tensor), self._grid
+        if before and before.tensor.shape == tensor.shape:
+            grid = replace(before, tensor=tensor)
+        else:
+            self.slices.clear()
+        for slot in ("figures", "plot"):
+            self._tasks.drop((self, slot))
+        self.title.say(f"{type_text(tensor.dtype, tensor.shape)}   {size_text(tensor.nbytes)}")
+        self._start("read", lambda job: _first_look(grid, job), lambda got: self._show(grid, *got))
+
+    def _start(self, slot: str, work: Callable[[Job], Any], done: Callable[[Any], None]) -> None:
+        self._tasks.start((self, slot), work, done, self._stopped)
+
+    def _stopped(self, error: ExplorerError) -> None:
+        if error.code != "cancelled" or not self._grid:
+            self._fail(error)
+        elif not self._known:
+            self.figures.show_figures(None, "Cancelled: the checksum is not verified.")
+
+    def _show(self, grid: Grid, tiles: Tiles, known: Statistics | None) -> None:
+        tensor, self._known = grid.tensor, known
+        for part in (self.figures, self._controls, self._export):
+            part.show()
+        self.axis.clear()
+        self.axis.addItems(["one column", *(f"axis {n} across" for n in range(len(tensor.shape)))])
+        self.axis.setCurrentIndex(0 if grid.column_axis is None else grid.column_axis + 1)
+        for control in (self.axis, self.slices):
+            control.setEnabled(bool(tensor.shape))
+        folder = history.folder_of(self._documents[0]) if len(self._documents) == 1 else None
+        numeric = bool(dtypes.item_size(tensor.dtype) and tensor.size)
+        self._grid = None
+        self.modes.setTabVisible(HISTORY, bool(folder and len(folder.checkpoints) > 1))
+        if not numeric:
+            self.modes.setCurrentIndex(GRID)
+        for mode in (HEATMAP, HISTOGRAM, HISTORY):
+            self.modes.setTabEnabled(mode, numeric)
+        self.figures.show_figures(known, "Verifying the checksum…")
+        self._set_grid(grid, tiles)
+        if not known:
+
+            def measure(job: Job) -> Statistics:
+                job.begin("Computing statistics", tensor.nbytes)
+                return statistics.statistics(tensor, job)
+
+            self._start("figures", measure, self._measured)
+
+    def _measured(self, known: Statistics) -> None:
+        self._known = known
+        self.figures.show_figures(known)
+        if self.modes.currentIndex() == HISTOGRAM:
+            self._show_mode()
+
+    def _set_grid(self, grid: Grid, tiles: Tiles | None = None) -> None:
+        self._grid = grid
+        self.page.setValue(1)
+        self.table.show_grid(grid, tiles)
+        pages = self.table.cells.page_of(max(0, grid.rows - 1), max(0, grid.columns - 1)) + 1
+        self.page.setMaximum(min(pages, 2**30))
+        self.page.setSuffix(f" of {pages:,}")
+        self.page.setVisible(pages > 1)
+        self._show_mode()
+
+    def _reslice(self) -> None:
+        if not self._grid:
+            return
+        tensor, axis = self._grid.tensor, self.axis.currentIndex() - 1
+        try:
+            box = values.parse_slices(self.slices.text(), tensor.shape)
+        except ExplorerError as error:
+            self._complain(error)
+            return
+        self._set_grid(Grid(tensor, box, None if axis < 0 else axis))
+
+    def go_to(self, position: int) -> None:
+        """Show the element at a row-major position."""
+        self.slices.clear()
+        self.modes.setCurrentIndex(GRID)
+        self._reslice()
+        if grid := self._grid:
+            index = replace(grid, column_axis=None).index_at(position, 0)
+            down, across = grid.cell_of(index)
+            cells = self.table.cells
+            self.page.setValue(cells.page_of(down, across) + 1)
+            cell = cells.index(down - cells.rows.start, across - cells.columns.start)
+            self.table.setCurrentIndex(cell)
+            self.table.scrollTo(cell, GridView.ScrollHint.PositionAtCenter)
+            self.table.setFocus()
+
+    def _show_mode(self) -> None:
+        grid, mode, known = self._grid, self.modes.currentIndex(), self._known
+        self._tasks.drop((self, "plot"))
+        if not grid:
+            return
+        mode = mode if self.modes.isTabEnabled(mode) else GRID
+        empty = not grid.rows or not grid.columns
+        self.notice.say("There are no elements." * empty, "muted")
+        self._stack.setCurrentWidget(self.table if mode == GRID else self._blank)
+        tensor, documents = grid.tensor, self._documents
+        if mode == HEATMAP and not empty:
+            self._start("plot", lambda _: grid.sample(), lambda got: self._heatmap(grid, *got))
+        elif mode == HISTOGRAM and known:
+            count = lambda job: statistics.histogram(tensor, known, job)  # noqa: E731
+            self._start("plot", count, lambda got: self._shown_plot().show_histogram(*got))
+        elif mode == HISTORY:
+            trace = lambda job: history.history(documents[0], tensor.key, job)  # noqa: E731
+            scalar = tensor.size == 1
+            self._start("plot", trace, lambda got: self._shown_plot().show_history(got, scalar))
+
+    def _heatmap(self, grid: Grid, sample: Any, row_step: int, column_step: int) -> None:
+        self._shown_plot().show_heatmap(statistics.as_real(sample), grid.rows, grid.columns)
+        notes = [f"One row in {row_step:,} is drawn."] * (row_step > 1)
+        notes += [f"One column in {column_step:,} is drawn."] * (column_step > 1)
+        flawed = bool(self._known and (self._known.nan or self._known.inf))
+        self.notice.say(" ".join(notes + ["NaN and Inf are magenta."] * flawed), "muted")
+
+    def _shown_plot(self) -> "Plot":
+        if not self.plot:
+            from savedmodel_explorer.gui.widgets.plots import Plot
+
+            self.plot = Plot()
+            self._stack.addWidget(self.plot)
+        self._stack.setCurrentWidget(self.plot)
+        return self.plot
+
+    def export(self) -> None:
+        if self._grid:
+            name = self._grid.tensor.key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE")
+            file_dialogs.ask_to_save(self, "Export values", name, export.SUFFIXES, self.export_to)
+
+    def export_to(self, path: Path, overwrite: bool) -> None:
+        tensors, documents = [self._grid.tensor] if self._grid else [], self._documents
+
+        def write(job: Job) -> None:
+            for document in documents:
+                saving.require_outside(document, path)
+            export.export(tensors, path, overwrite, job)
+
+        self._tasks.start(
+            path, write, lambda _: self.notice.say(f"Exported to {path}", "good"), self._complain
+        )

@@ -1,0 +1,123 @@
+"""The menu items that belong to the window rather than to a page."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtWidgets import QApplication, QMenu
+
+from savedmodel_explorer.bundled import EXAMPLE
+from savedmodel_explorer.gui import file_dialogs, loading, theme
+from savedmodel_explorer.gui.pages.page import Commands
+from savedmodel_explorer.gui.widgets.basics import menu_text
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.gui.window import MainWindow
+
+
+class WindowCommands:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window = window
+        fillers: dict[str, Callable[[QMenu], None]] = {
+            "recent": self._fill_recent,
+            "theme": self._fill_themes,
+            "compare": partial(self._fill_others, loading.comparison_request),
+            "restore": partial(self._fill_others, loading.restore_request),
+        }
+        self.submenus: dict[str, QMenu] = {}
+        for name, fill in fillers.items():
+            menu = self.submenus[name] = next(iter(window.findChildren(QMenu, name)))
+            menu.aboutToShow.connect(menu.clear)
+            menu.aboutToShow.connect(partial(fill, menu))
+
+    def available(self) -> Commands:
+        window, settings, tabs = self._window, self._window.settings, self._window.tabs
+        found: Commands = {
+            "open_folder": lambda: self._ask(True, window.open_path),
+            "open_file": lambda: self._ask(False, window.open_path),
+            "example": lambda: window.open_path(EXAMPLE),
+            "quit": window.close,
+            "copy": _copy_from_focus,
+            "show_raw": lambda: window.change_settings(show_raw=not settings.show_raw),
+            "show_unset": lambda: window.change_settings(show_unset=not settings.show_unset),
+            "integrate": lambda: self._integrate(remove=False),
+            "disintegrate": lambda: self._integrate(remove=True),
+            "shortcuts": lambda: _help().show_shortcuts(window),
+            "about": lambda: _help().show_about(window),
+        }
+        menus = ["theme"] + ["recent"] * bool(settings.recent)
+        if tab := window.tab:
+            menus += ["compare", "restore"] * hasattr(tab.page, "document")
+            found |= {"reload": tab.reload, "close": lambda: window.close_tab(tab)}
+            found |= {"reveal": self._reveal} if tab.page.path else {}
+        for name, step in (("next_tab", 1), ("previous_tab", -1)) if tabs.count() > 1 else ():
+            found[name] = partial(tabs.setCurrentIndex, (tabs.currentIndex() + step) % tabs.count())
+        return found | {name: self.submenus[name].show for name in menus}
+
+    def _ask(self, folder: bool, chosen: Callable[[str], object]) -> None:
+        recent = self._window.settings.recent
+        start = Path(recent[0]).parent if recent else Path.home()
+        title = "Open a model's folder" if folder else "Open any file of a model"
+        file_dialogs.ask_to_open(self._window, title, start, folder, chosen)
+
+    def _fill_recent(self, menu: QMenu) -> None:
+        window = self._window
+        for path in window.settings.recent:
+            text = menu_text(path if len(path) < 80 else "…" + path[-78:])
+            menu.addAction(text, partial(window.open_path, path))
+        menu.addSeparator()
+        menu.addAction("Clear the List", lambda: window.change_settings(recent=[]))
+
+    def _fill_themes(self, menu: QMenu) -> None:
+        for name in theme.THEMES:
+            action = menu.addAction(name.title(), partial(self._window.change_settings, theme=name))
+            action.setCheckable(True)
+            action.setChecked(name == self._window.settings.theme)
+
+    def _fill_others(self, request: Callable[[Any, Any], loading.Request], menu: QMenu) -> None:
+        window = self._window
+        own = getattr(window.tab and window.tab.page, "document", None)
+
+        def pair(other: Any) -> None:
+            window.open_request(request(own, other))
+
+        for other in (one for one in window.documents() if one is not own):
+            menu.addAction(menu_text(other.location.title), partial(pair, other))
+        menu.addSeparator()
+        menu.addAction("A Folder…", lambda: self._ask(True, pair))
+        menu.addAction("A File…", lambda: self._ask(False, pair))
+
+    def _reveal(self) -> None:
+        from savedmodel_explorer.system.file_manager import show_folder
+
+        window = self._window
+        if window.tab and (path := window.tab.page.path):
+            folder = next(one for one in (path, *path.parents) if os.path.isdir(one))
+            window.tasks.start("reveal", lambda _: show_folder(folder), id, self._complain)
+
+    def _integrate(self, remove: bool) -> None:
+        from savedmodel_explorer.system import integration
+
+        window = self._window
+        window.tasks.start(
+            "integrate",
+            lambda _: integration.remove() if remove else integration.install(),
+            lambda done: window.status.say(done.summary, "good"),
+            self._complain,
+        )
+
+    def _complain(self, error: Exception) -> None:
+        self._window.status.say(str(error), "error")
+
+
+def _help() -> Any:
+    from savedmodel_explorer.gui import help
+
+    return help
+
+
+def _copy_from_focus() -> None:
+    if copy := getattr(QApplication.focusWidget(), "copy", None):
+        copy()

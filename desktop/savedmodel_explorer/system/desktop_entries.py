@@ -1,0 +1,63 @@
+"""The files by which a Linux desktop knows the program, for a user's home or for a package."""
+
+import re
+from collections.abc import Sequence
+
+from savedmodel_explorer import __version__
+from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.system.folders import APP_ID, NAME
+
+FOLDER_TYPE = "inode/directory"
+FOLDER_ENTRY = f"zz-{NAME}-folders.desktop"
+"""Named to sort last, since a desktop with no default for folders takes the first it finds."""
+_TYPES = (
+    "application/x-tensorflow-saved-model",
+    "application/x-tensorflow-checkpoint-index",
+    "application/x-keras",
+)
+
+
+def exec_line(command: Sequence[str]) -> str:
+    """An argument is quoted first, and the whole value is then escaped as a string."""
+
+    def quoted(word: str) -> str:
+        if re.fullmatch(r"[\w/.+-]+", word):
+            return word
+        return '"' + re.sub(r'(["`$\\])', r"\\\1", word).replace("%", "%%") + '"'
+
+    return " ".join([*map(quoted, command), "%F"]).replace("\\", "\\\\").replace("\n", "\\n")
+
+
+def _entry(command: Sequence[str], **own: str) -> bytes:
+    keys = {
+        "Type": "Application",
+        "Name": "SavedModel Explorer",
+        "Comment": "Open TensorFlow models without TensorFlow",
+        "Exec": exec_line(command),
+        "Icon": APP_ID,
+        "Terminal": "false",
+    }
+    lines = (f"{key}={value}\n" for key, value in (keys | own).items())
+    return f"[Desktop Entry]\n{''.join(lines)}".encode(errors="surrogateescape")
+
+
+def share_files(command: Sequence[str]) -> dict[str, bytes]:
+    """By their paths below a `share` folder."""
+    main = _entry(
+        command,
+        Categories="Development;",
+        Keywords="TensorFlow;Keras;checkpoint;model;",
+        MimeType="".join(f"{name};" for name in _TYPES),
+        StartupWMClass="SavedModel Explorer",
+    )
+    folders = _entry(command, MimeType=f"{FOLDER_TYPE};", NoDisplay="true", InitialPreference="0")
+    described = (RESOURCES / "linux" / "metainfo.xml").read_text(encoding="utf-8")
+    return {
+        f"applications/{APP_ID}.desktop": main,
+        f"applications/{FOLDER_ENTRY}": folders,
+        f"icons/hicolor/scalable/apps/{APP_ID}.svg": (RESOURCES / "icons" / "app.svg").read_bytes(),
+        f"metainfo/{APP_ID}.metainfo.xml": described.format(
+            id=APP_ID, version=__version__
+        ).encode(),
+        f"mime/packages/{APP_ID}.xml": (RESOURCES / "linux" / "mime.xml").read_bytes(),
+    }

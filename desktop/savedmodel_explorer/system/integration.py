@@ -1,0 +1,62 @@
+"""Offering the program in the file manager of the current user, without administrator rights."""
+
+import importlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from savedmodel_explorer import processes
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.system import linux_desktop, windows_registry
+
+_ON_MACOS = "On macOS the Finder learns this from the .app itself; move it to Applications."
+
+
+@dataclass
+class Done:
+    summary: str
+    changed: list[str] = field(default_factory=list)
+    """Files, or registry keys."""
+
+
+def window_command() -> list[str]:
+    """On Windows, the twin of this executable that opens no console."""
+    program, *rest = processes.own_command()
+    twins = {"python.exe": "pythonw.exe", "savedmodel-explorer.exe": "SavedModelExplorer.exe"}
+    twin = Path(program).with_name(twins.get(Path(program).name, Path(program).name))
+    return [str(twin) if twin.exists() else program, *rest]
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        file = Path(error.filename) if error.filename else None
+        cause = f"{'' if file else 'The settings '}cannot be changed ({error.strerror})"
+        raise ExplorerError("unwritable", file, cause, "Check the permissions.") from None
+
+
+def install(platform: str = sys.platform) -> Done:
+    if platform == "darwin":
+        return Done(_ON_MACOS)
+    notes: list[str] = []
+    with _explaining():
+        if platform == "win32":
+            changed = windows_registry.install(window_command(), importlib.import_module("winreg"))
+        else:
+            changed, notes = linux_desktop.install(window_command())
+    return Done(" ".join(["The file manager now offers SavedModel Explorer.", *notes]), changed)
+
+
+def remove(platform: str = sys.platform) -> Done:
+    if platform == "darwin":
+        return Done(_ON_MACOS)
+    with _explaining():
+        if platform == "win32":
+            changed = windows_registry.remove(importlib.import_module("winreg"))
+        else:
+            changed = linux_desktop.remove()
+    return Done("Removed from the file manager." if changed else "It was not installed.", changed)

@@ -1,0 +1,55 @@
+"""The licence notices of what the program is built with."""
+
+import re
+from importlib import metadata
+
+from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.system.folders import NAME
+
+BUNDLED_NOTICES = RESOURCES / "NOTICES.txt"
+"""Written when the standalone program is built."""
+_LICENCE_FILE = re.compile(r"(?i)(licen[cs]e|copying|notice|l?gpl)[^/]*")
+
+
+def _required() -> list[metadata.Distribution]:
+    found, names = {}, [NAME]
+    for name in names:
+        try:
+            distribution = metadata.distribution(name)
+        except metadata.PackageNotFoundError:
+            continue
+        if distribution.name not in found:
+            found[distribution.name] = distribution
+            lines = (line for line in distribution.requires or () if "extra ==" not in line)
+            names += [re.split(r"[^\w.-]", line)[0] for line in lines]
+    return [found[name] for name in sorted(found, key=str.lower) if name != NAME]
+
+
+def _licence(distribution: metadata.Distribution) -> str:
+    facts = distribution.metadata.json
+    named = str(facts.get("license_expression") or facts.get("license") or "").split("\n")[0]
+    listed = [
+        c.rpartition(":: ")[2] for c in facts.get("classifier", ()) if c.startswith("License")
+    ]
+    return named if 0 < len(named) < 120 else ", ".join(listed) or "see below"
+
+
+def section(title: str, text: str) -> str:
+    return f"\n\n{title}\n{'-' * len(title)}\n{text.strip()}"
+
+
+def package_notices() -> str:
+    packages = _required()
+    text = "\n".join(f"{one.name} {one.version}: {_licence(one)}" for one in packages)
+    for package in packages:
+        for file in package.files or ():
+            if ".dist-info" in file.parts[0] and _LICENCE_FILE.fullmatch(file.name):
+                content = file.read_binary().decode(errors="replace").replace("\r", "")
+                text += section(f"{package.name}: {'/'.join(file.parts[1:])}", content)
+    return text
+
+
+def notices() -> str:
+    if BUNDLED_NOTICES.exists():
+        return BUNDLED_NOTICES.read_text(encoding="utf-8").replace("\f", "")
+    return package_notices().replace("\f", "")

@@ -1,0 +1,75 @@
+"""What the program remembers between runs. Nothing here ever stops it from starting."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from savedmodel_explorer.analysis.saving import replacing
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.system.folders import own_folder
+
+FORMAT_VERSION = 1
+MOST_RECENT = 12
+
+
+def settings_file() -> Path:
+    return own_folder() / "settings.json"
+
+
+def _stored() -> dict[str, Any] | None:
+    """None for a file that is there but damaged."""
+    try:
+        stored = json.loads(files.decode_text(files.read_whole(settings_file(), 2**22)))
+    except ExplorerError as error:
+        return {} if error.code == "not-found" else None
+    except (ValueError, RecursionError):
+        return None
+    return stored if isinstance(stored, dict) else None
+
+
+def _fits(value: Any, default: Any) -> bool:
+    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return type(value) is type(default) and all(isinstance(item, str) for item in inside)
+
+
+@dataclass
+class Settings:
+    theme: str = "system"
+    python: str = ""
+    recent: list[str] = field(default_factory=list)
+    layout: dict[str, str] = field(default_factory=dict)
+    """Qt's own records of the geometry and the splitters, in base64."""
+    show_raw: bool = False
+    show_unset: bool = False
+
+    def __post_init__(self) -> None:
+        self.read_only = False
+
+    @classmethod
+    def load(cls) -> "Settings":
+        settings, stored = cls(), _stored() or {}
+        for name in (one.name for one in fields(cls)):
+            if _fits(stored.get(name), getattr(settings, name)):
+                setattr(settings, name, stored[name])
+        return settings
+
+    def change(self, **values: Any) -> None:
+        """Writes only these, so that what another window or a later release stored survives."""
+        vars(self).update(values)
+        if self.read_only:
+            return
+        path = settings_file()
+        with suppress(OSError, ExplorerError):
+            if (stored := _stored()) is None:
+                path.replace(path.with_suffix(".damaged"))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            merged = {"version": FORMAT_VERSION} | (stored or {}) | values
+            with replacing(path, overwrite=True) as stream:
+                stream.write(json.dumps(merged, indent=2).encode())
+
+    def remember(self, path: Path) -> None:
+        earlier = [other for other in Settings.load().recent if other != str(path)]
+        self.change(recent=[str(path), *earlier][:MOST_RECENT])

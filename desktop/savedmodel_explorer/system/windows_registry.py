@@ -1,0 +1,46 @@
+"""Open With entries for the current Windows user. No default is ever changed."""
+
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+_CLASSES = r"Software\Classes"
+_PROGRAM = rf"{_CLASSES}\SavedModelExplorer.Model"
+_FOLDER_VERB = rf"{_CLASSES}\Directory\shell\SavedModelExplorer"
+_SUFFIXES = (".pb", ".pbtxt", ".cpb", ".index", ".keras")
+
+
+def values(command: Sequence[str]) -> list[tuple[str, str, str]]:
+    """Key, value name and text, parents first."""
+    line = f'{subprocess.list2cmdline(command)} "%1"'
+    own = [
+        (_PROGRAM, "", "TensorFlow model"),
+        (rf"{_PROGRAM}\shell", "", "open"),
+        (rf"{_PROGRAM}\shell\open", "FriendlyAppName", "SavedModel Explorer"),
+        (rf"{_PROGRAM}\shell\open\command", "", line),
+        (_FOLDER_VERB, "", "Open with SavedModel Explorer"),
+        (rf"{_FOLDER_VERB}\command", "", line),
+    ]
+    name = _PROGRAM.rpartition("\\")[2]
+    return own + [(rf"{_CLASSES}\{suffix}\OpenWithProgids", name, "") for suffix in _SUFFIXES]
+
+
+def install(command: Sequence[str], winreg: Any) -> list[str]:
+    for path, name, text in values(command):
+        with winreg.CreateKey(winreg.HKEY_CURRENT_USER, path) as key:
+            winreg.SetValueEx(key, name, 0, winreg.REG_SZ, text)
+    return [path for path, _, _ in values(command)]
+
+
+def remove(winreg: Any) -> list[str]:
+    removed = []
+    for path, name, _ in reversed(values([])):
+        with suppress(FileNotFoundError):
+            if path.startswith((_PROGRAM, _FOLDER_VERB)):
+                winreg.DeleteKey(winreg.HKEY_CURRENT_USER, path)
+            else:  # other programs have values in this key too
+                with winreg.OpenKey(winreg.HKEY_CURRENT_USER, path, 0, winreg.KEY_SET_VALUE) as key:
+                    winreg.DeleteValue(key, name)
+            removed.append(path)
+    return removed
