@@ -38,7 +38,7 @@ def edge_label(edge_name: str, info: ObjectInfo) -> str:
     if info.name and _POSITIONAL.fullmatch(edge_name):
         return f"{info.name} ({edge_name})"
     if info.name not in ("", "Variable") and edge_name.isdigit() and "vars/" not in info.name:
-        return f"{edge_name}: {info.name}"
+        return f"{edge_name}: {'/'.join(info.name.split('/')[-2:])}"
     return edge_name
 
 

@@ -31,6 +31,7 @@ _ALIAS_LISTS = frozenset(
     {"variables", "trainable_variables", "non_trainable_variables", "regularization_losses"}
 )
 _TOLD_BY_NAME = _ALWAYS | _ALIAS_LISTS
+_MOST_LOOSE_OPS = 60
 _GRAPH_PLUMBING = re.compile(r"(save|gradients|init|report_uninitialized_\w+?)(_[0-9]+)?")
 
 
@@ -67,11 +68,20 @@ class _Folding:
             return [e for e in edges if graph.keys(e[1]) or (node, e[0]) in self.kept]
         if node != ROOT:
             return edges
+        crowded = len(edges) > _MOST_LOOSE_OPS
         return [
             (name, child)
             for name, child in edges
-            if not _GRAPH_PLUMBING.fullmatch(name) or (node, name) in self.kept
+            if (node, name) in self.kept
+            or not (_GRAPH_PLUMBING.fullmatch(name) or (crowded and self._is_loose_op(child)))
         ]
+
+    def _is_loose_op(self, node: int) -> bool:
+        """Outside any name scope, and neither an input nor a stored value."""
+        info = self._graph.info(node)
+        if info.kind == objects.SCOPE or self._graph.keys(node):
+            return False
+        return info.kind != objects.VARIABLE and info.class_name != "Placeholder"
 
 
 def tidy_tree(graph: ObjectGraph) -> SpanningTree:

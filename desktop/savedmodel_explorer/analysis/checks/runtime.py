@@ -15,7 +15,7 @@ def _lacking(document: Document, release: Release) -> dict[str, OpUse]:
     defined = document.meta.meta_info_def.stripped_op_list.op if document.meta else ()
     defaults = {(op.name, a.name): a.default_value for op in defined for a in op.attr}
     newest = op_table.releases()[-1]
-    found: dict[str, str] = {}
+    found: dict[str, OpUse] = {}
 
     def suspect(op: str) -> bool:
         return newest.has_op(op) and (

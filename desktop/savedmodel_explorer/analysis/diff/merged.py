@@ -3,7 +3,7 @@
 from savedmodel_explorer.analysis.diff.change import AREAS, CHANGED, RENAMED, Change
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.analysis.outline import ERROR, HEADING, Entry
-from savedmodel_explorer.text import counted
+from savedmodel_explorer.text import counted, listed
 
 COLUMNS = ("Name", "Change", "Old", "New")
 _TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")
@@ -12,7 +12,13 @@ _DEEPEST = 24
 
 def _entry(name: str, change: Change) -> Entry:
     look = CHANGED if change.change == RENAMED else change.change
-    cells = (name, "breaking" if change.breaking else change.change, change.old, change.new)
+    fields = listed((name for name, _, _ in change.details), 3) * (not change.old)
+    cells = (
+        name,
+        "breaking" if change.breaking else change.change,
+        change.old,
+        change.new or fields,
+    )
     tone, icon = (ERROR, ERROR) if change.breaking else ("" if look == CHANGED else look, look)
     return Entry(
         cells, [], tone=tone, icon=icon, help=change.summary, payload=change, expanded=True
@@ -32,6 +38,12 @@ def _by_path(changes: list[Change]) -> list[Entry]:
                     below.setdefault(steps[:depth], []) if steps[:depth] not in below else ()
                 )
                 below[steps[: depth - 1]].append(entry)
+    for entry in (entry for siblings in below.values() for entry in siblings):
+        while not entry.payload and len(entry.children) == 1:
+            only = entry.children[0]
+            entry.cells = (f"{entry.cells[0]}/{only.cells[0]}", *only.cells[1:])
+            entry.children, entry.payload = only.children, only.payload
+            entry.tone, entry.icon, entry.help = only.tone, only.icon, only.help
     return below[()]
 
 

@@ -15,6 +15,8 @@ from savedmodel_explorer.schema import dtypes, messages, op_table
 from savedmodel_explorer.text import shape_text, shorten, type_text
 
 _SILENT = ("Identity", "ReadVariableOp", "NoOp", "Const", "DisableCopyOnRead", *VARIABLE_OPS)
+OUTPUT = "\0out "
+"""Starts the id of an output's unit."""
 _PLUMBING_SCOPE = re.compile(
     r"(^|/)(save(_[0-9]+)?/|Initializer/|IsInitialized/|report_uninit|saver_filename)"
 )
@@ -131,7 +133,9 @@ class _Flow:
             for tensor in dataflow.data_inputs(op):
                 self._connect(tensor, self.units[op.name])
         for position, (name, tensor) in enumerate(self._outputs()):
-            port = self.units[f"\0out {position}"] = Unit(name, "output", self._port_ref(), True)
+            named = self.signature.outputs.get(name) if self.signature else None
+            kind = named.type_text if named else "output"
+            port = self.units[f"{OUTPUT}{position}"] = Unit(name, kind, self._port_ref(), True)
             self._connect(tensor, port)
         return self.units
 

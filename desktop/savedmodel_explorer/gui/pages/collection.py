@@ -16,7 +16,7 @@ from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, colum
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.text import counted, size_text, time_text
 
-_COLUMNS = {"Model": 17.0, "": 9, "Written": 12, "TensorFlow": 8, "Size": 7, "Quick check": 15}
+_COLUMNS = {"Model": 17.0, "": 9, "Written": 12, "TensorFlow": 8, "Size": 7, "  Quick check": 15}
 _NOTE = "A server picks the highest number, and ignores folders that are not numbers."
 
 

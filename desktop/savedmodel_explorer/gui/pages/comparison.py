@@ -45,6 +45,7 @@ class ComparisonPage(Page):
         self.view = OutlineView(
             "Changes", dict(zip(merged.COLUMNS, (40.0, 14, 21, 25), strict=True))
         )
+        self.view.elide_paths()
         self.view.chosen.connect(self._explain)
         self.details = Browser("The selected change")
         self.details.followed.connect(lambda side: host.show_document(*side))

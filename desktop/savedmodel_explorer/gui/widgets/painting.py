@@ -91,15 +91,17 @@ class PicturePainter:
         ]
         for placed in sorted((b for b in boxes if b.box.inside), key=lambda b: b.depth):
             self._box(placed)
-        for arrow in picture.arrows:
-            xs, ys = zip(*arrow.points, strict=True)
-            if (
-                min(ys) - 20 < bottom
-                and max(ys) + 20 > top
-                and min(xs) < right
-                and max(xs) + 160 > left
-            ):
-                self._arrow(arrow)
+        arrows = [
+            arrow
+            for arrow in picture.arrows
+            for xs, ys in [zip(*arrow.points, strict=True)]
+            if min(ys) - 20 < bottom and max(ys) + 20 > top
+            if min(xs) < right and max(xs) + 160 > left
+        ]
+        for arrow in arrows:
+            self._arrow(arrow)
+        for arrow in arrows if self._legible else ():
+            self._label(arrow)
         for placed in (b for b in boxes if not b.box.inside):
             self._box(placed)
 
@@ -163,6 +165,14 @@ class PicturePainter:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(ink)
         painter.drawPolygon(QPolygonF([tip, *(tip + wing for wing in wings)]))
-        if placed.label_box:
-            area = QRectF(*placed.label_box)
-            self._text(area, arrow.label, self._small, self._muted, right=placed.sideways)
+
+    def _label(self, placed: PlacedArrow) -> None:
+        if not placed.label_box:
+            return
+        area, text = QRectF(*placed.label_box), placed.arrow.label
+        if not placed.sideways:  # other arrows may pass behind it
+            width = min(area.width(), QFontMetricsF(self._small).horizontalAdvance(text[:200]))
+            veil = QColor(self._background)
+            veil.setAlpha(215)
+            self._painter.fillRect(QRectF(area.x(), area.y() + 2, width, area.height() - 4), veil)
+        self._text(area, text, self._small, self._muted, right=placed.sideways)

@@ -52,7 +52,7 @@ class Plot(QWidget):
         self._plot.getAxis("bottom").setTicks(None)
         self._plot.setLabels(bottom=across, left=up)
         self._scale.setVisible(heatmap)
-        self._scale.setMaximumWidth(1000 if heatmap else 0)
+        self._scale.setMaximumWidth(80 if heatmap else 0)
         self._plot.enableAutoRange()
 
     def show_heatmap(self, values: Array, rows: int, columns: int) -> None:

@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from savedmodel_explorer.analysis import sizes
+from savedmodel_explorer.analysis.naming import function_title
 from savedmodel_explorer.analysis.sizes import Part, Sizes
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.widgets.painting import blend
@@ -81,7 +82,7 @@ class Treemap(QWidget):
             painter.setBrush(blend(QColor(_COLOURS[part.size_class]), base, 0.38))
             painter.setPen(QPen(base, 1))
             painter.drawRect(area)
-            for place, text in enumerate((part.name, size_text(part.nbytes))):
+            for place, text in enumerate((function_title(part.name), size_text(part.nbytes))):
                 if area.width() > 56 and area.height() > (place + 1) * line + 4:
                     top = area.y() + 2 + place * line
                     self._write(painter, QRectF(area.x(), top, area.width(), line), text, True)
@@ -96,7 +97,7 @@ class Treemap(QWidget):
 
     def _write(self, painter: QPainter, area: QRectF, text: str, keep_end: bool) -> None:
         area = area.adjusted(4, 0, -3, 0)
-        mode = Qt.TextElideMode.ElideLeft if keep_end else Qt.TextElideMode.ElideRight
+        mode = Qt.TextElideMode.ElideMiddle if keep_end else Qt.TextElideMode.ElideRight
         fitted = painter.fontMetrics().elidedText(printable(text[-200:]), mode, int(area.width()))
         painter.setPen(theme.colour("text"))
         painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, fitted)
