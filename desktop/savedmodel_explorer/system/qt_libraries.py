@@ -55,3 +55,7 @@ def install_advice() -> str:
             f"  sudo apt-get update && sudo apt-get install -y {' '.join(missing)}"
         )
     return "Install the program again. The commands work without the window; see --help."
+
+
+if __name__ == "__main__":
+    print(*missing_packages())

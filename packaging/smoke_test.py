@@ -1,0 +1,56 @@
+"""Start a built program as a user would, and fail on any output that was not expected.
+
+    python packaging/smoke_test.py PROGRAM
+
+It runs in an empty folder with no Python on its PATH, on whatever screen the environment names.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+FIXTURES = Path(__file__).resolve().parents[1] / "tests" / "fixtures" / "made"
+PANELS = (
+    "Objects Signatures Tensors Ops Files Overview Fields Signature Values Heatmap Histogram "
+    "Graph Request Sizes Search Problems Run About Compare Restore CollectionPage"
+)
+KEPT_VARIABLES = ("DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM", "SYSTEMROOT")
+
+
+def call(program: Path, folder: Path, *words: object) -> str:
+    environment = {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
+    homes = ("HOME", "USERPROFILE", "APPDATA", "PATH", "XDG_RUNTIME_DIR", "TMPDIR", "TEMP")
+    environment |= dict.fromkeys(homes, str(folder)) | {"LANG": "C.UTF-8"}
+    done = subprocess.run(
+        [program, *map(str, words)], cwd=folder, env=environment, capture_output=True, timeout=300
+    )
+    if done.returncode or done.stderr:
+        sys.exit(f"{words}: status {done.returncode}\n{done.stderr.decode(errors='replace')}")
+    return done.stdout.decode()
+
+
+def main(program: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        model = shutil.copytree(FIXTURES / "keras2-tf215", folder / "a modèl")
+        others = ("serving-repo", "all-dtypes", "keras3-files/classifier.keras", "chunked/zstd")
+        visited = call(
+            program, folder, model.as_uri(), *(FIXTURES / o for o in others), "--self-test"
+        )
+        if missed := set(PANELS.split()) - set(visited.replace(",", "").replace(":", "").split()):
+            sys.exit(f"These were not visited: {sorted(missed)}")
+        shown = json.loads(call(program, folder, "show", model, "--json"))
+        if "serving_default" not in shown["meta_graphs"][0]["signatures"]:
+            sys.exit(f"show gave {shown}")
+        for command in ("check", "objects", "sizes", "request"):
+            json.loads(call(program, folder, command, model, "--json"))
+        json.loads(call(program, folder, "tensors", FIXTURES / "all-dtypes", "--stats", "--json"))
+    print(f"{program.name}: every panel and command ran cleanly")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve())

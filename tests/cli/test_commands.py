@@ -1,0 +1,122 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import savedmodel_explorer
+from support import FAULTS, FAULTY, MADE, TRUTH, ask, call, snapshot
+from support.building import copy_of, editing
+
+READERS = (["show"], ["show", "--all"], ["objects"], ["tensors", "--stats", "--hash"])
+READERS += (["check"], ["sizes"], ["request"])
+EVERY_MODEL = [MADE / name for name in TRUTH] + [FAULTY / name for name in FAULTS]
+
+
+@pytest.mark.parametrize("path", EVERY_MODEL, ids=lambda path: path.name)
+def test_every_command_prints_clean_text_and_strict_json(path):
+    for words in (*READERS, ["diff", path], ["match", path]):
+        text, data = call(*words, path), call(*words, path, "--json")
+        assert text.status in (0, 1, 2) and (text.out or text.err)
+        assert (text.out + text.err).replace("\n", "").isprintable()
+        assert ("error" in data.json) == (data.status == 2)
+
+
+@pytest.mark.parametrize("name", ["text-lookup", "guide-checkpoints", "keras3-files"])
+def test_no_command_changes_the_models_folder(name, tmp_path):
+    model = copy_of(name, tmp_path)
+    before = snapshot(model)
+    writers = (
+        ["tensors", "--out", tmp_path / "all.npz"],
+        ["check", "--report", tmp_path / "r.html"],
+    )
+    for words in (*READERS, *writers, ["diff", model], ["match", model]):
+        call(*words, model)
+    assert (tmp_path / "all.npz").exists() and (tmp_path / "r.html").exists()
+    assert snapshot(model) == before
+
+
+@pytest.mark.parametrize("words", [["tensors", "--out"], ["check", "--report"]])
+def test_writing_into_a_model_is_refused(words, tmp_path):
+    model = copy_of("multi-shard", tmp_path)
+    answer = call(words[0], model, words[1], model / "variables" / "out.npz")
+    assert answer.status == 2 and "inside the model" in answer.err
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [
+        (0, ["check", FAULTY / "stale-shard"]),
+        (1, ["check", FAULTY / "stale-shard", "--fail-on", "warning"]),
+        (0, ["check", FAULTY / "checksum-mismatch", "--ignore", "checksum-mismatch"]),
+        (0, ["check", FAULTY / "checksum-mismatch", "--quick"]),
+        (0, ["show", FAULTY / "shard-missing"]),
+        (1, ["tensors", FAULTY / "shard-missing"]),
+        (1, ["diff", MADE / "serving-repo/ranker/1", MADE / "serving-repo/ranker/2"]),
+        (
+            0,
+            ["diff", *(MADE / f"serving-repo/ranker/{n}" for n in (1, 2)), "--fail-on", "breaking"],
+        ),
+        (2, ["show", MADE / "nothing"]),
+        (2, ["show", MADE / "tf1-two-graphs", "--tag_set", "gpu"]),
+        (2, ["check", MADE / "multi-shard", "--ignore", "typo"]),
+        (2, ["show", "--unknown"]),
+    ],
+)
+def test_exit_status(status, words):
+    assert call(*words).status == status
+
+
+def test_tag_set_picks_the_meta_graph():
+    text = call("show", "--dir", MADE / "tf1-two-graphs", "--tag_set", "train").out
+    assert text.splitlines()[1:] == ['SignatureDef key: "loss"']
+
+
+def test_a_report_keeps_names_as_text(tmp_path):
+    model = copy_of("multi-shard", tmp_path)
+    with editing(model) as meta:
+        meta.signature_def["<script>x</script>"].CopyFrom(meta.signature_def["serving_default"])
+    call("check", model, "--report", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "&lt;script&gt;" in page and "<script" not in page and "href" not in page
+
+
+def test_check_sums_up_a_folder_of_models():
+    answer = ask("check", MADE / "serving-repo")
+    assert len(answer["models"]) == 4
+    assert "version-breaks-clients" in {finding["code"] for finding in answer["findings"]}
+
+
+def test_show_imports_nothing_heavy():
+    code = (
+        "import sys; from savedmodel_explorer.__main__ import main; main();"
+        "print({'PySide6', 'numpy', 'h5py', 'tensorflow'} & set(sys.modules))"
+    )
+    words = [sys.executable, "-c", code, "show", "--dir", MADE / "keras2-tf215", "--all"]
+    assert subprocess.check_output(words, text=True).splitlines()[-1] == "set()"
+
+
+def test_the_window_without_a_screen_says_so():
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform != "linux":
+        pytest.skip("only Linux can lack a screen")
+    environment = {name: value for name, value in os.environ.items() if name not in screens}
+    words = [sys.executable, "-m", "savedmodel_explorer"]
+    done = subprocess.run(words, env=environment, capture_output=True, text=True)
+    assert done.returncode == 2 and "no screen" in done.stderr
+
+
+def test_the_python_api(tmp_path):
+    with savedmodel_explorer.open(MADE / "keras2-tf215") as model:
+        assert (model.kind, model.tags) == ("saved_model", ["serve"])
+        assert model.signatures["serving_default"]["inputs"]["image"]["shape"] == [None, 8, 8, 1]
+        assert model.objects()[0]["path"] == []
+        assert len(model.tensors()) == len(TRUTH["keras2-tf215"]["tensors"])
+        assert [finding["code"] for finding in model.check()] == ["training-state"]
+        kernel = model.tensor("layer_with_weights-0/kernel")
+        model.export(tmp_path / "kernel.npy", "layer_with_weights-0/kernel")
+    assert kernel.shape == (3, 3, 1, 4)
+    assert np.array_equal(np.load(tmp_path / "kernel.npy"), kernel)
+    with pytest.raises(savedmodel_explorer.ExplorerError, match="does not exist"):
+        savedmodel_explorer.open(tmp_path / "absent")
