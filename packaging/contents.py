@@ -36,6 +36,22 @@ def needed_by(library: str | Path) -> list[str]:
     return re.findall(r"NEEDED\s+(\S+)", listing.stdout)
 
 
+def stripped(binaries: list, scratch: Path) -> list:
+    """Python's own libraries often carry debug data. Wheels' libraries do not survive `strip`."""
+    found = []
+    for name, source, kind in binaries:
+        if (
+            sys.platform == "linux"
+            and re.search("libpython|lib-dynload", name)
+            and kind != "SYMLINK"
+        ):
+            copy = scratch / f"stripped-{PurePath(name).name}"
+            subprocess.run(["strip", "--strip-debug", "-o", copy, source], check=True)
+            source = str(copy)
+        found.append((name, source, kind))
+    return found
+
+
 def trimmed(binaries: list, datas: list) -> tuple[list, list]:
     """Without unused Qt plugins and, on Linux, without the libraries that only they needed."""
     binaries = [entry for entry in binaries if _is_wanted(entry[0])]

@@ -24,6 +24,7 @@ found = Analysis(
 binaries, datas = contents.trimmed(found.binaries, found.datas)
 (WORK / "NOTICES.txt").write_text(notices.all_notices([e[1] for e in binaries]), encoding="utf-8")
 datas.append((f"{RESOURCES}/NOTICES.txt", str(WORK / "NOTICES.txt"), "DATA"))
+binaries = contents.stripped(binaries, WORK)
 modules = PYZ(found.pure)
 icon = None if sys.platform == "linux" else platforms.render_icon(WORK / "icon.png", 256)
 

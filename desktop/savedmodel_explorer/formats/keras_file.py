@@ -47,8 +47,9 @@ def _hdf5(path: Path, shown: Path, stamp: files.Stamp | None = None) -> Iterator
 
 
 class _Dataset(Tensor):
-    def __init__(self, key: str, dataset: Any, path: Path, shown: Path) -> None:
+    def __init__(self, key: str, dataset: Any, path: Path, shown: Path, copy: object) -> None:
         self.key, self.file, self._path = key, shown, path
+        self._copy = copy  # an unpacked archive lasts only while something refers to it
         self._stamp = files.stamp_of(path)
         self.shape = tuple(dataset.shape or ())
         self.dtype = _dtype_name(dataset)
@@ -124,7 +125,7 @@ def _read_weights(found: KerasFile, path: Path, shown: Path, job: Job) -> None:
                 if not isinstance(group.get(child, getlink=True), h5py.HardLink):
                     found.skipped.append(key)
                 elif isinstance(item := group[child], h5py.Dataset):
-                    found.tensors.append(_Dataset(key, item, path, shown))
+                    found.tensors.append(_Dataset(key, item, path, shown, found.unpacked))
                 elif isinstance(item, h5py.Group) and item.id not in seen:
                     seen.add(item.id)
                     pending.append((key, item))

@@ -77,9 +77,10 @@ def model_request(
         if isinstance(found, Location) and found.is_collection:
             return found
         document = _document(found, job)
-        if place and document is not source and place.document.meta_index:
-            index = min(place.document.meta_index, len(document.model.meta_graphs) - 1)
-            document = with_meta_graph(document, index) if index >= 0 else document
+        if place and document is not source and document.tags != place.document.tags:
+            tag_sets = [list(meta.meta_info_def.tags) for meta in document.model.meta_graphs]
+            if place.document.tags in tag_sets:
+                document = with_meta_graph(document, tag_sets.index(place.document.tags))
         _warm(document, raw)
         if place:
             return Opened(

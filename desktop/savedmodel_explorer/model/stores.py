@@ -69,4 +69,6 @@ def open_store(
         if is_export
         else "Copy the .index file that belongs with the data files."
     )
-    raise ExplorerError("variables-missing", index_path(prefix), "is missing", fix)
+    lost = index_path(prefix) if os.path.isdir(prefix.parent) else prefix.parent
+    cause = "is missing" if lost.suffix else "(the folder of weights) is missing"
+    raise ExplorerError("variables-missing", lost, cause, fix)

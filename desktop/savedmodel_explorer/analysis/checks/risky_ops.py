@@ -79,7 +79,7 @@ def python_ops(context: Context) -> Iterator[Finding]:
     # A top-level op that no signature needs never runs, unless there are no signatures to go by.
     apart = [u for u in every if u.entry is None and (u.ref.function or not document.signatures)]
     for group in filter(None, (served, apart)):
-        yield _finding("python-op", "A Python callback, whose code is not saved,", group)
+        yield _finding("python-op", "A callback needs Python code that is not saved", group)
 
 
 def _reads_an_asset(document: Document, use: OpUse) -> bool:

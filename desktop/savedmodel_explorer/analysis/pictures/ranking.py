@@ -20,21 +20,48 @@ _THOROUGH_UP_TO = 300
 Edges = Sequence[tuple[int, int]]
 
 
+def _connected_parts(edges: Edges) -> list[list[tuple[int, int]]]:
+    neighbours: dict[int, list[int]] = {}
+    for source, target in edges:
+        neighbours.setdefault(source, []).append(target)
+        neighbours.setdefault(target, []).append(source)
+    part_of: dict[int, int] = {}
+    for start in neighbours:
+        queue = [start]
+        for node in queue:
+            if node not in part_of:
+                part_of[node] = start
+                queue += neighbours[node]
+    parts: dict[int, list[tuple[int, int]]] = {}
+    for source, target in edges:
+        parts.setdefault(part_of[source], []).append((source, target))
+    return list(parts.values())
+
+
 def rank_here(edges: Edges) -> list[Any]:
     """For each connected part: the positions of nodes and bend points, and the edges between."""
-    if not edges:
-        return []
     from fast_sugiyama import from_edges
 
-    thorough = len(edges) <= _THOROUGH_UP_TO
-    parts = from_edges(
-        [(source, target) for source, target in edges],
-        vertex_spacing=10,
-        dummy_vertices=True,
-        ranking_type="minimize" if thorough else "down",
-        transpose=thorough,
-    )
-    return [(positions, links) for positions, _, _, links in parts]
+    first_bend, ranked = 1 + max(map(max, edges), default=0), []
+    # One part at a time, numbered from 0: else the library gives bend points the ids of nodes.
+    for part in _connected_parts(edges):
+        nodes = sorted({node for edge in part for node in edge})
+        local = {node: place for place, node in enumerate(nodes)}
+        thorough = len(part) <= _THOROUGH_UP_TO
+        ((positions, _, _, links),) = from_edges(
+            [(local[source], local[target]) for source, target in part],
+            vertex_spacing=10,
+            dummy_vertices=True,
+            ranking_type="minimize" if thorough else "down",
+            transpose=thorough,
+        )
+        ids: dict[Any, int] = {n: first_bend + int(n) for n, _ in positions} | dict(
+            enumerate(nodes)
+        )
+        ranked.append(
+            ([(ids[n], at) for n, at in positions], [(ids[a], ids[b]) for a, b in links or ()])
+        )
+    return ranked
 
 
 def serve(request_file: str) -> int:

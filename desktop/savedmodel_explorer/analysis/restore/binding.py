@@ -13,6 +13,8 @@ class Binding:
     """The live object of each saved node, in the order of binding."""
     created_slots: set[int] = field(default_factory=set)
     """Saved slots that the program's optimizer makes on the spot."""
+    misfits: set[int] = field(default_factory=set)
+    """Saved variables with slots, bound to something that can have none. TensorFlow raises."""
 
 
 def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, ROOT)) -> Binding:
@@ -35,7 +37,10 @@ def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, 
             ) is not None:
                 pairs.setdefault(slot.node, existing)
             elif _makes_slots(live, optimizer):
-                binding.created_slots.add(slot.node)
+                if live.info(pairs[slot.variable]).kind == objects.VARIABLE:
+                    binding.created_slots.add(slot.node)
+                else:
+                    binding.misfits.add(slot.variable)
     return binding
 
 

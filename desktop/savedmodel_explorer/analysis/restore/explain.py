@@ -77,7 +77,10 @@ def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
     binding = bind(saved.graph, live.graph)
     holders, visited, filled = set(saved.holders), set(), set()
     consumed = holders <= binding.pairs.keys() | binding.created_slots
-    used = set(binding.created_slots)
+    used = binding.created_slots | binding.misfits
+    for node in sorted(binding.misfits):
+        outcome.clashes.append(item := _item(saved, node, live, binding.pairs[node]))
+        item.live_type = "not a variable"
     for node, other in UNWATCHED.each(binding.pairs.items()):
         # A live object is restored once: from the first saved node that meets it.
         if other not in visited and node in holders:

@@ -9,7 +9,7 @@ from savedmodel_explorer.gui.pages.page import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
-from savedmodel_explorer.gui.widgets.trees import TreeView
+from savedmodel_explorer.gui.widgets.trees import TreeView, on_row_selected
 from savedmodel_explorer.model.objects import ROOT
 from savedmodel_explorer.model.refs import ObjectRef, Ref, SignatureRef
 
@@ -24,7 +24,7 @@ class ObjectsPanel(Panel):
         self.view.customContextMenuRequested.connect(self._show_menu)
         self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)
         self.view.setModel(self.model)
-        self.view.selectionModel().currentRowChanged.connect(self._row_changed)
+        on_row_selected(self.view, self._row_changed)
         self.view.clicked.connect(self._row_changed)
         self.view.activated.connect(self._activated)
         self.set_content(column(self.view))

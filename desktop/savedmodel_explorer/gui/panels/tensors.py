@@ -8,6 +8,7 @@ from savedmodel_explorer.gui.adapters.tensor_model import TensorTableModel
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, column, row
+from savedmodel_explorer.gui.widgets.trees import on_row_selected
 from savedmodel_explorer.model.refs import Ref, TensorRef
 from savedmodel_explorer.text import counted, size_text
 
@@ -48,7 +49,7 @@ class TensorsPanel(Panel):
         view.setSortingEnabled(True)
         for place, width in enumerate(_WIDTHS):
             view.setColumnWidth(place, view.fontMetrics().horizontalAdvance("0" * width) + 8)
-        view.selectionModel().currentRowChanged.connect(self._row_changed)
+        on_row_selected(view, self._row_changed)
         self._repaint = QTimer(self, interval=300)
         self._repaint.timeout.connect(view.viewport().update)
         self.set_content(column(row(self.filter, self._total, margin=6), view, spacing=0))

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from PySide6.QtCore import QModelIndex, QPoint, QSize, Qt, Signal
+from PySide6.QtCore import QItemSelection, QModelIndex, QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QResizeEvent
-from PySide6.QtWidgets import QApplication, QTreeView
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QTreeView
 
 from savedmodel_explorer.analysis.export import table_text
 from savedmodel_explorer.analysis.outline import Entry
@@ -15,6 +15,17 @@ from savedmodel_explorer.gui.adapters.roles import TOP
 
 _MOST_EXPANDED_ROWS = 2000
 _DEEPEST_EXPANSION = 24
+
+
+def on_row_selected(view: QAbstractItemView, tell: Callable[[QModelIndex], object]) -> None:
+    """Not on a change of the current row, which a view also makes when it merely gains focus."""
+
+    def changed(selected: QItemSelection) -> None:
+        if not selected.isEmpty():
+            corner = selected.first().topLeft()
+            tell(corner.sibling(corner.row(), 0))
+
+    view.selectionModel().selectionChanged.connect(changed)
 
 
 class TreeView(QTreeView):
@@ -113,9 +124,7 @@ class OutlineView(TreeView):
         self.outline.link_column, self.outline.muted_columns = link_column, muted
         self.setModel(self.outline)
         self.setMouseTracking(link_column is not None)
-        self.selectionModel().currentRowChanged.connect(
-            lambda index: self._tell(self.chosen, index)
-        )
+        on_row_selected(self, lambda index: self._tell(self.chosen, index))
         self.activated.connect(lambda index: self._tell(self.opened, index))
 
     def _tell(self, signal: Any, index: QModelIndex) -> None:

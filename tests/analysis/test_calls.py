@@ -1,0 +1,115 @@
+import ast
+import base64
+import json
+import shlex
+import sys
+
+import numpy as np
+import pytest
+
+from savedmodel_explorer import ExplorerError
+from savedmodel_explorer.analysis.calls import inputs
+from savedmodel_explorer.schema import messages
+from support import MADE, ask, call
+from support.building import copy_of, editing
+
+
+def request_after(change, folder):
+    model = copy_of("debug-info", folder)
+    with editing(model) as meta:
+        change(meta.signature_def["serving_default"])
+    return ask("request", model)
+
+
+def test_the_url_comes_from_the_serving_layout():
+    answer = ask("request", MADE / "serving-repo/ranker/10")
+    assert answer["url"].endswith("/v1/models/ranker/versions/10:predict")
+    assert answer["body"] == {
+        "signature_name": "serving_default",
+        "instances": [{"features": [0] * 256}],
+    }
+
+
+def test_columns_are_used_where_rows_cannot_work(tmp_path):
+    answer = request_after(lambda s: s.outputs["scores"].tensor_shape.Clear(), tmp_path)
+    assert (
+        answer["body"]["inputs"] == {"features": [[0] * 8]} and "cannot work" in answer["notes"][0]
+    )
+
+
+def test_an_undocumented_dtype_gets_a_warning(tmp_path):
+    answer = request_after(lambda s: setattr(s.inputs["features"], "dtype", 19), tmp_path)
+    assert "float16" in answer["notes"][0]
+
+
+def test_a_large_input_is_built_by_code(tmp_path):
+    answer = request_after(
+        lambda s: s.inputs["features"].tensor_shape.dim.add(size=10**6), tmp_path
+    )
+    assert all(len(text) < 1000 for text in answer["snippets"].values())
+
+
+def test_example_features_are_recovered_and_fill_a_record():
+    answer = ask("request", MADE / "example-input")
+    kinds = {name: (one["dtype"], one["shape"]) for name, one in answer["features"].items()}
+    assert kinds == {"size": ("float32", [3]), "visits": ("int64", []), "tags": ("string", [None])}
+    record = base64.b64decode(answer["body"]["instances"][0]["examples"]["b64"])
+    assert len(messages.Example.FromString(record).features.feature["size"].float_list.value) == 3
+
+
+def test_classify_takes_examples(tmp_path):
+    model = copy_of("example-input", tmp_path)
+    with editing(model) as meta:
+        meta.signature_def["serving_default"].method_name = "tensorflow/serving/classify"
+    answer = ask("request", model)
+    assert answer["url"].endswith(":classify") and answer["body"]["examples"][0]["size"] == [0] * 3
+
+
+def test_names_are_quoted_for_their_language(tmp_path):
+    name = "a'\"$(x)`y`\n\x1b"
+    answer = request_after(lambda s: s.inputs[name].CopyFrom(s.inputs["features"]), tmp_path)
+    assert name in json.loads(shlex.split(answer["snippets"]["curl"])[-1])["instances"][0]
+    for language in ("python", "grpc"):
+        nodes = ast.walk(ast.parse(answer["snippets"][language]))
+        assert name in [node.value for node in nodes if isinstance(node, ast.Constant)]
+
+
+def test_expressions_are_parsed():
+    assert inputs.parse_expression("np.arange(6).reshape(2, 3)").tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert inputs.parse_expression("np.ones((1, 2), dtype=np.int32)").dtype == np.int32
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["__import__('os')", "np.load('x')", "np.zeros(10**12)", "np.zeros((99999, 99999))", "[x]"],
+)
+def test_expressions_are_never_evaluated(text):
+    with pytest.raises(ExplorerError):
+        inputs.parse_expression(text)
+
+
+def test_pickles_are_refused(tmp_path):
+    np.save(tmp_path / "x.npy", np.array([{}], object))
+    with pytest.raises(ExplorerError, match="pickles"):
+        inputs.load_array(str(tmp_path / "x.npy"))
+
+
+def test_without_tensorflow_run_says_how_to_get_one(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    answer = call("run", MADE / "debug-info")
+    assert answer.status == 2 and "pip install tensorflow-cpu" in answer.err
+
+
+@pytest.mark.parametrize(
+    ("code", "word"),
+    [
+        ("raise SystemExit('its own error')", "its own error"),
+        ("import time; time.sleep(60)", "no answer"),
+    ],
+)
+def test_a_child_that_fails_or_hangs_is_reported(code, word, monkeypatch, tmp_path):
+    (tmp_path / "tensorflow.py").write_text(code)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    seconds = 1 if "sleep" in code else 100
+    answer = call("run", MADE / "debug-info", "--python", sys.executable, "--timeout", seconds)
+    assert answer.status == 2 and word in answer.err

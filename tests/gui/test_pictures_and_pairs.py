@@ -1,0 +1,133 @@
+from xml.etree import ElementTree
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QImage
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMenu
+
+from savedmodel_explorer.analysis.pictures.diagram import StepIn
+from savedmodel_explorer.gui.run_dialog import RunDialog
+from savedmodel_explorer.gui.widgets import painting
+from support import FAULTY, MADE
+from support.driving import LEFT, rows
+
+
+def box(canvas, title):
+    return next(placed for placed in canvas.picture.boxes if placed.box.title == title)
+
+
+def click(user, canvas, point):
+    canvas.centerOn(point)
+    QTest.mouseClick(canvas.viewport(), LEFT, pos=canvas.mapFromScene(point))
+    user.wait()
+
+
+def test_selection_follows_the_picture_both_ways(user):
+    user.open(MADE / "guide-checkpoints")
+    canvas = user.panel("Graph").canvas
+    click(user, canvas, painting.box_rect(box(canvas, "step")).center())
+    assert user.page.left.panel().view.currentIndex().data() == "step"
+    user.select("net/l1/bias")
+    assert canvas.placed(canvas.selected).box.title == "bias"
+
+
+def test_a_scope_opens_in_place_and_a_variable_links_to_its_values(user):
+    page = user.open(MADE / "keras2-tf215")
+    canvas = user.panel("Graph").canvas
+    click(user, canvas, painting.toggle_rect(box(canvas, "conv")).center())
+    assert painting.box_rect(box(canvas, "conv")).contains(painting.box_rect(box(canvas, "Conv2D")))
+    click(user, canvas, painting.line_rect(box(canvas, "Conv2D"), 0).center())
+    assert (user.path, page.right.kind.title) == ("layer_with_weights-0/kernel", "Values")
+
+
+def test_stepping_into_a_call_and_back_out(user):
+    user.open(MADE / "debug-info")
+    panel = user.panel("Graph")
+    panel.choice.activated.emit(panel.choice.findText("Ops of top-level graph"))
+    user.wait()
+    before = panel.canvas.picture
+    panel.canvas.select(
+        next(p for p in before.boxes if any(type(c.target) is StepIn for c in p.box.chips))
+    )
+    user.press(panel.canvas, Qt.Key.Key_Return)
+    assert box(panel.canvas, "Relu") and len(panel.trail) == 2
+    user.press(panel.canvas, Qt.Key.Key_Backspace)
+    assert panel.canvas.picture == before
+
+
+def test_pictures_and_the_report_export(user, tmp_path):
+    page = user.open(MADE / "unicode-names", "root")
+    panel = user.panel("Graph")
+    for name in ("graph.svg", "graph.png"):
+        panel.export_to(tmp_path / name, False)
+    page.export_report(tmp_path / "report.html", False)
+    user.wait()
+    assert "signatures" in "".join(ElementTree.parse(tmp_path / "graph.svg").getroot().itertext())
+    assert QImage(str(tmp_path / "graph.png")).width() > panel.canvas.picture.width
+    assert "Findings" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_tile_of_the_treemap_selects_its_object(user):
+    user.open(MADE / "serving-repo/ranker/10")
+    treemap = user.panel("Sizes").treemap
+    area = next(area for area, part in treemap.tiles() if part.name == "hidden/kernel")
+    QTest.mouseClick(treemap, LEFT, pos=QPointF(area.center()).toPoint())
+    assert user.path == "hidden/kernel" and treemap.isVisible()
+
+
+def test_a_repository_leads_to_the_breaking_change(user):
+    page = user.open(MADE / "serving-repo")
+    served = next(row for row in rows(page.view.model()) if row[0] == "10")
+    assert served[1] == "served" and served[-1].startswith("breaks clients")
+    page.compare_current()
+    user.wait()
+    assert ["breaking", "float32[?,128]", "float32[?,256]"] in [
+        r[1:] for r in rows(user.page.view.model())
+    ]
+
+
+def pair_with_the_other_tab(user, name):
+    menu = user.window.findChild(QMenu, name)
+    menu.aboutToShow.emit()
+    menu.actions()[0].trigger()
+    user.wait()
+    return user.page
+
+
+def test_comparing_two_tabs_shows_the_difference_of_a_tensor(user):
+    new, old = (user.open(MADE / f"serving-repo/ranker/{n}").document for n in (2, 1))
+    page = pair_with_the_other_tab(user, "compare")
+    page.tabs.setCurrentWidget(page.difference)
+    user.wait()
+    shown = page.difference.table.cells.grid.tensor
+    key = shown.new.key
+    assert (
+        shown.array() == new.tensors[key].array().astype(float) - old.tensors[key].array()
+    ).all()
+    assert page.difference.plot.isVisible()
+
+
+def test_explaining_a_restore(user):
+    for name in ("wrapped", "saved"):
+        user.open(MADE / "restore-pairs" / name)
+    page = pair_with_the_other_tab(user, "restore")
+    assert "tf.train.Checkpoint(program.model)" in page.details.toPlainText()
+
+
+def test_a_request_is_shown_with_its_features(user):
+    user.open(MADE / "example-input")
+    panel = user.panel("Request")
+    assert panel.code.toPlainText().startswith("curl")
+    assert ["size", "float32[3]", "required"] in rows(panel.features.model())
+
+
+def test_run_asks_first_and_names_the_risk(user, tmp_path):
+    page = user.open(FAULTY / "file-io-op")
+    user.choose("run")
+    dialog = page.findChild(RunDialog)
+    assert "WriteFile" in dialog.risks.text() and not dialog.outcome.text()
+    dialog.python.setText(str(tmp_path / "python"))
+    dialog.start.click()
+    user.wait()
+    assert "pip install tensorflow-cpu" in dialog.failure.toPlainText()
+    dialog.close()

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
+
+from savedmodel_explorer.gui.widgets import values_view
+from savedmodel_explorer.model.refs import TensorRef
+from support import FAULTY, MADE
+from support.building import flip_byte, write_checkpoint
+from support.driving import rows
+
+
+@pytest.fixture
+def showing(user, tmp_path):
+    def show(array, damage=False):
+        (tmp_path / "model").mkdir()
+        prefix = write_checkpoint(tmp_path / "model" / "c", {"w": array})
+        if damage:
+            flip_byte(tmp_path / "model" / "c.data-00000-of-00001", -1)
+        return user.open(prefix, "w").right.panel().view
+
+    return show
+
+
+def test_slicing_turning_and_copying(showing, user):
+    view = showing(np.arange(24, dtype="int32").reshape(2, 3, 4))
+    view.slices.setText("1, :2, ::3")
+    view.axis.setCurrentIndex(2)
+    user.press(view.slices, Qt.Key.Key_Return)
+    view.table.selectAll()
+    view.table.copy()
+    user.wait()
+    assert QApplication.clipboard().text() == "12\t16\n15\t19"
+
+
+def test_a_click_jumps_to_a_nan_on_a_later_page(showing, user):
+    array = np.ones(1_500_000, "float32")
+    array[1_234_567] = np.nan
+    view = showing(array)
+    assert 'href="1234567"' in view.figures.text()
+    view.figures.linkActivated.emit("1234567")
+    user.wait()
+    assert (view.page.value(), view.table.currentIndex().data()) == (2, "nan")
+
+
+@pytest.mark.parametrize("size", [8, 2**21])
+def test_values_that_fail_their_checksum_are_not_shown(size, showing):
+    view = showing(np.ones(size), damage=True)
+    assert "checksum" in view.notice.text() and view.table.model().rowCount() == 0
+
+
+def test_a_late_answer_is_dropped(user):
+    page = user.open(MADE / "sliced-tf1")
+    *_, first, second = page.document.tensors.values()
+    for tensor in (second, first, second):
+        page.session.select(TensorRef(tensor.key))
+    user.wait()
+    assert page.right.panel().view.table.cells.grid.tensor.key == second.key
+
+
+@pytest.mark.parametrize("path", [MADE / "all-dtypes", FAULTY / "non-finite-weights"], ids=str)
+def test_every_tensor_shows_in_every_view(path, user):
+    page = user.open(path)
+    for key, tensor in page.document.tensors.items():
+        page.session.select(TensorRef(key))
+        user.wait()
+        view = page.right.panel().view
+        for mode in (values_view.HEATMAP, values_view.HISTOGRAM, values_view.GRID):
+            view.modes.setCurrentIndex(mode)
+            user.wait()
+            user.window.grab()
+        assert sum(map(len, rows(view.table.model()))) == tensor.size
+
+
+def test_history_plots_each_checkpoint(user):
+    view = user.open(MADE / "guide-checkpoints", "step").right.panel().view
+    view.modes.setCurrentIndex(values_view.HISTORY)
+    user.wait()
+    steps = view.plot._plot.listDataItems()[0].yData
+    assert len(steps) == 3 and steps[0] < steps[1] < steps[2]
+
+
+def test_export_asks_before_replacing_a_file_whose_suffix_it_added(showing, user, tmp_path):
+    view = showing(np.arange(3.0))
+    (tmp_path / "out.npy").write_text("mine")
+    user.choose("export_values")
+    dialog = view.findChild(QFileDialog)
+    dialog.fileSelected.emit(str(tmp_path / "out"))
+    dialog.close()
+    user.wait()
+    assert (tmp_path / "out.npy").read_text() == "mine"
+    next(b for b in view.findChild(QMessageBox).buttons() if b.text() == "Replace").click()
+    user.wait()
+    assert np.load(tmp_path / "out.npy").tolist() == [0, 1, 2]

@@ -1,0 +1,46 @@
+import json
+from dataclasses import asdict
+
+import pytest
+
+from savedmodel_explorer.system.settings import Settings, settings_file
+
+VERSION_1 = {
+    "version": 1,
+    "theme": "dark",
+    "python": "/opt/tf/bin/python",
+    "recent": ["/models/é"],
+    "layout": {"across": "AAAA"},
+    "show_raw": True,
+    "show_unset": True,
+}
+
+
+def test_settings_of_format_1_open_whole():
+    settings_file().write_text(json.dumps(VERSION_1))
+    assert {"version": 1} | asdict(Settings.load()) == VERSION_1
+
+
+@pytest.mark.parametrize("content", [b"", b"{", b"[]", b"\xff\xfe\0", b"[" * 10**5])
+def test_a_damaged_file_gives_defaults_and_is_set_aside(content):
+    settings_file().write_bytes(content)
+    assert (settings := Settings.load()) == Settings()
+    settings.change(theme="dark")
+    assert json.loads(settings_file().read_text()) == {"version": 1, "theme": "dark"}
+    assert settings_file().with_suffix(".damaged").read_bytes() == content
+
+
+def test_one_wrong_value_spares_the_others():
+    settings_file().write_text('{"theme": "dark", "recent": [1], "show_raw": "yes"}')
+    assert Settings.load() == Settings(theme="dark")
+
+
+def test_what_a_later_release_or_another_window_stored_survives():
+    ours = Settings.load()
+    settings_file().write_text('{"version": 7, "novelty": 1, "recent": ["/a"]}')
+    ours.remember("/b")
+    assert json.loads(settings_file().read_text()) == {
+        "version": 7,
+        "novelty": 1,
+        "recent": ["/b", "/a"],
+    }
