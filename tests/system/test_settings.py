@@ -24,7 +24,8 @@ def test_settings_of_format_1_open_whole():
 @pytest.mark.parametrize("content", [b"", b"{", b"[]", b"\xff\xfe\0", b"[" * 10**5])
 def test_a_damaged_file_gives_defaults_and_is_set_aside(content):
     settings_file().write_bytes(content)
-    assert (settings := Settings.load()) == Settings()
+    settings = Settings.load()
+    assert settings == Settings()
     settings.change(theme="dark")
     assert json.loads(settings_file().read_text()) == {"version": 1, "theme": "dark"}
     assert settings_file().with_suffix(".damaged").read_bytes() == content

@@ -1,0 +1,129 @@
+"""Time whole runs of ours beside a peer or a floor, in turn. Linux only; never part of the tests.
+
+    python tests/benchmarks/whole_programs.py MODELS [--tensorflow PYTHON] [--frozen PROGRAM]
+
+MODELS is the output of tests/fixtures/generators/make_large.py. Run it on a screen, or Xvfb.
+"""
+
+import argparse
+import compileall
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import savedmodel_explorer
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from support.building import SHARD, write_checkpoint
+
+OURS = [Path(sys.executable).with_name("savedmodel-explorer")]
+EMPTY_WINDOW = """
+import sys
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication, QMainWindow
+app = QApplication([])
+window = QMainWindow()
+window.resize(1280, 800)
+window.show()
+QTimer.singleShot(0, lambda: (window.grab().save(sys.argv[1]), app.quit()))
+app.exec()
+"""
+CRC_READ = """
+import sys, google_crc32c
+buffer = memoryview(bytearray(2**20))
+for name in sys.argv[1:]:
+    crc = 0
+    with open(name, "rb", 0) as file:
+        while count := file.readinto(buffer):
+            crc = google_crc32c.extend(crc, buffer[:count])
+"""
+
+
+def measure(words):
+    """Seconds and peak megabytes. `time` forks, so our own memory is not counted as the child's."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        start = time.perf_counter()
+        timed = [shutil.which("time"), "-qf%M", "-o", peak.name, *words]
+        done = subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        seconds = time.perf_counter() - start
+        if done.returncode > 1 or b"Traceback" in done.stderr:
+            sys.exit(f"{words} failed: {done.stderr.decode()[-500:]}")
+        return seconds, int(peak.read()) / 1000
+
+
+def side_by_side(title, ours, reference, rounds=7):
+    if ONLY not in title:
+        return
+    measure(ours)  # fills the disk cache
+    runs = [(*measure(ours), *measure(reference)) for _ in range(rounds)]
+    seconds, peak, their_seconds, their_peak = map(statistics.median, zip(*runs, strict=True))
+    print(
+        f"{title:<44}{seconds:7.2f} s {peak:5.0f} MB  against{their_seconds:7.2f} s "
+        f"{their_peak:5.0f} MB  {seconds / their_seconds:6.3f}x",
+        flush=True,
+    )
+
+
+def with_other_weights(model, copy):
+    shutil.copytree(model, copy)
+    from savedmodel_explorer.model.opening import open_document
+
+    stored = {
+        key: tensor.scalar() if tensor.dtype == "string" else tensor.array() + np.float32(0.01)
+        for key, tensor in open_document(model).tensors.items()
+    }
+    write_checkpoint(copy / "variables" / "variables", stored)
+    return copy
+
+
+def main(models, tensorflow, frozen, scratch):
+    compileall.compile_dir(Path(savedmodel_explorer.__file__).parent, quiet=1)
+    os.environ["SAVEDMODEL_EXPLORER_HOME"] = str(scratch)
+    python, picture, resnet = [sys.executable, "-c"], scratch / "s.png", models / "resnet50"
+    for name in ("resnet50", "efficientnet-b7", "heavy-2g/export", "deep-5k", "wide-100k"):
+        launch = [*OURS, models / name, "--screenshot", picture]
+        side_by_side(f"launch {name} / empty window", launch, [*python, EMPTY_WINDOW, picture])
+    if frozen:
+        launch = [resnet, "--screenshot", picture]
+        side_by_side("launch frozen / installed", [frozen, *launch], [*OURS, *launch])
+    heavy = models / "heavy-2g" / "export"
+    side_by_side(
+        "check heavy-2g / CRC read", [*OURS, "check", heavy], [*python, CRC_READ, heavy / SHARD]
+    )
+    stats = [*OURS, "tensors", "--stats", heavy]
+    side_by_side(
+        "tensors --stats heavy-2g / CRC read", stats, [*python, CRC_READ, heavy / SHARD], 3
+    )
+    other = with_other_weights(resnet, scratch / "other")
+    read_both = [*OURS, "tensors", "--hash", resnet], [*OURS, "tensors", "--hash", other]
+    both = ["sh", "-c", " && ".join(subprocess.list2cmdline(words) for words in read_both)]
+    side_by_side("diff resnet50 weights / reading both", [*OURS, "diff", resnet, other], both, 3)
+    for command in ("show", "objects", "tensors", "check", "sizes", "diff", "match", "request"):
+        count = 2 if command in ("diff", "match") else 1
+        wide = ([*OURS, command, *[models / f"wide-{n}k"] * count] for n in (100, 10))
+        side_by_side(f"{command} wide-100k / wide-10k", *wide, rounds=1)
+    if tensorflow:
+        peer = [tensorflow.with_name("saved_model_cli")]
+        one = ["show", "--dir", resnet, "--tag_set", "serve", "--signature_def", "serving_default"]
+        side_by_side("show one signature / saved_model_cli", OURS + one, peer + one, 5)
+        every = ["show", "--dir", models / "efficientnet-b7", "--all"]
+        side_by_side("show --all efficientnet-b7 / saved_model_cli", OURS + every, peer + every, 1)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("--tensorflow", type=Path)
+    parser.add_argument("--frozen", type=Path)
+    parser.add_argument("--only", default="", help="only the lines whose title has this in it")
+    options = parser.parse_args()
+    ONLY = options.only
+    with tempfile.TemporaryDirectory() as folder:
+        main(options.models, options.tensorflow, options.frozen, Path(folder))
