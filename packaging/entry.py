@@ -1,7 +1,5 @@
 """The script that PyInstaller freezes."""
 
-import sys
+from savedmodel_explorer.__main__ import start
 
-from savedmodel_explorer.__main__ import main
-
-sys.exit(main())
+start()

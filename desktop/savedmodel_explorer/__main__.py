@@ -1,5 +1,9 @@
 """The one entry point: a command if the first word names one, else the window."""
 
+import atexit
+import contextlib
+import gc
+import os
 import sys
 
 
@@ -24,5 +28,16 @@ def main() -> int:
     return run_window(options.paths, options.select, options.screenshot, options.self_test)
 
 
+def start() -> None:
+    """Exits without freeing each object in turn, which can take as long as the work did."""
+    gc.disable()  # imports make no garbage; a command or the window then sets its own pace
+    status = main()
+    atexit._run_exitfuncs()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    os._exit(status)
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    start()

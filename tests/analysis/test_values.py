@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from savedmodel_explorer import ExplorerError
-from savedmodel_explorer.analysis import export, history, statistics, values
+from savedmodel_explorer.analysis import cells, export, history, statistics, values
 from savedmodel_explorer.formats.tensor import ArrayTensor, object_array
 from savedmodel_explorer.jobs import Cancelled, Job
 from savedmodel_explorer.model.opening import open_document
@@ -72,7 +72,7 @@ def test_a_bad_slice_is_explained(text):
 
 @given(st.floats(width=32, allow_nan=False))
 def test_elements_show_at_full_precision(number):
-    assert np.float32(values.element_text(np.float32(number))) == np.float32(number)
+    assert np.float32(cells.element_text(np.float32(number))) == np.float32(number)
 
 
 def test_every_dtype_exports_and_loads_without_pickle(tmp_path):
@@ -91,7 +91,7 @@ def test_a_formula_stays_text_in_csv(tmp_path):
     export.export([ArrayTensor("t", texts)], tmp_path / "t.csv")
     with (tmp_path / "t.csv").open(newline="") as stream:
         assert list(csv.reader(stream)) == [["'=1+1"], ["'@x"], ['a,"b"\n'], ["'-2"]]
-    assert export.cell_text(np.float32(-2)) == "-2.0"
+    assert cells.cell_text(np.float32(-2)) == "-2.0"
 
 
 def test_an_export_never_overwrites_unasked(tmp_path):

@@ -1,17 +1,15 @@
 """Tensors to .npy, .npz and CSV, streamed."""
 
-import csv
-import io
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from savedmodel_explorer.analysis import listings
+from savedmodel_explorer.analysis.cells import cell_text
 from savedmodel_explorer.analysis.saving import replacing, require_outside
-from savedmodel_explorer.analysis.values import element_text
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
 from savedmodel_explorer.jobs import UNWATCHED, Job
@@ -21,21 +19,6 @@ from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import printable
 
 SUFFIXES = (".npy", ".npz", ".csv")
-
-
-def cell_text(value: Any) -> str:
-    """For a spreadsheet, which would run text that starts like a formula."""
-    text = element_text(value)
-    is_text = isinstance(value, bytes | str)
-    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
-    return f"'{text}" if is_text and risky else text
-
-
-def table_text(rows: Iterable[Iterable[Any]]) -> str:
-    """Tab-separated, for the clipboard."""
-    out = io.StringIO()
-    csv.writer(out, "excel-tab", lineterminator="\n").writerows(map(cell_text, r) for r in rows)
-    return out.getvalue().removesuffix("\n")
 
 
 def _portable_dtype(tensor: Tensor) -> "np.dtype[Any]":

@@ -51,7 +51,7 @@ def as_real(values: Array) -> Array:
 
 
 def has_non_finite(block: Array) -> bool:
-    if mask := _EXPONENT_BITS.get(block.dtype.name):
+    if mask := block.itemsize == 2 and _EXPONENT_BITS.get(block.dtype.name):
         # NumPy has no fast test for half-width floats.
         return bool(block.size and (block.view(np.uint16) & mask).max() == mask)
     return not np.isfinite(block).all()

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from savedmodel_explorer.analysis.cells import element_text
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import Array, Box, Tensor, whole_box
 from savedmodel_explorer.formats.tensor_proto import ProtoTensor
@@ -11,7 +12,7 @@ from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, TensorRef
 from savedmodel_explorer.model.saved_objects import SavedObjects
-from savedmodel_explorer.text import bytes_text, counted, printable, shorten
+from savedmodel_explorer.text import counted, printable, shorten
 
 _SLICE_HELP = "Write it as in NumPy, such as 0, :, 10:20."
 
@@ -44,16 +45,6 @@ def tensors_of(document: Document, ref: Ref) -> list[Tensor]:
     keys = document.objects.keys(ref.node) if isinstance(ref, ObjectRef) else []
     keys = [ref.key] if isinstance(ref, TensorRef) else keys
     return [document.tensors[key] for key in keys if document.tensors and key in document.tensors]
-
-
-def element_text(value: Any) -> str:
-    """The shortest text that gives the same value back."""
-    if isinstance(value, bytes):
-        return bytes_text(value)
-    if getattr(value, "dtype", None) is not None and value.dtype.type.__module__ == "ml_dtypes":
-        # Their own text is rounded to six digits, and float32 holds them all exactly.
-        return str(value.astype("int8" if "int" in value.dtype.name else "float32"))
-    return str(value)
 
 
 def parse_slices(text: str, shape: tuple[int, ...]) -> Box:

@@ -70,6 +70,7 @@ def run_command(name: str, words: list[str]) -> int:
             stream.reconfigure(errors="backslashreplace")
     # Commands make many small objects and few cycles; collecting less often is much faster.
     gc.set_threshold(200_000)
+    gc.enable()
     try:
         return _run(name, words)
     except BrokenPipeError:

@@ -1,15 +1,21 @@
-"""The hashes of fingerprint.pb, recomputed."""
+"""The hashes of fingerprint.pb, recomputed.
 
-from functools import cache, lru_cache
+TensorFlow hashes C++'s deterministic encoding, whose maps ascend by key. Python's encoder orders
+them otherwise. Reordering changes no length, so the maps are sorted in place.
+"""
+
+from functools import cache
 from typing import Any
 
 import farmhash
+from google.protobuf.message import DecodeError
 
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.schema import messages, reflection, wire
 
 NEWEST_KNOWN_PRODUCER = 4
-_SMALL_BYTES = 512
+_SMALL_BYTES = 256
+_MOST_REMEMBERED = 20_000
 
 
 class UnknownFields(Exception):
@@ -20,13 +26,26 @@ def fingerprint64(data: bytes) -> int:
     return int(farmhash.fingerprint64(data))
 
 
+def _type_of(field: Any) -> Any:
+    is_function = field.full_name.endswith("FunctionDefLibrary.function")
+    return messages.FunctionDef.DESCRIPTOR if is_function else field.message_type
+
+
+def _may_hold_maps(descriptor: Any) -> bool:
+    reached = [descriptor]
+    for kind in reached:
+        reached += {_type_of(field) for field in kind.fields} - {None, *reached}
+    return any(kind.GetOptions().map_entry for kind in reached)
+
+
 @cache
-def _field_types(descriptor: Any) -> dict[int, tuple[Any, bool]]:
-    """By number: the message type of each field, if any, and whether it is a map."""
-    known = {f.number: (f.message_type, reflection.is_map(f)) for f in descriptor.fields}
-    if descriptor.name == "FunctionDefLibrary":
-        known[1] = (messages.FunctionDef.DESCRIPTOR, False)
-    return known
+def _fields_to_enter(descriptor: Any) -> dict[int, tuple[Any, bool]]:
+    """By tag: the message type, and whether the field is itself a map."""
+    return {
+        field.number << 3 | wire.DELIMITED: (_type_of(field), reflection.is_map(field))
+        for field in descriptor.fields
+        if _type_of(field) and _may_hold_maps(_type_of(field))
+    }
 
 
 def _map_key(entry: bytes) -> tuple[int, bytes]:
@@ -41,49 +60,90 @@ def _map_key(entry: bytes) -> tuple[int, bytes]:
     return int.from_bytes(raw, "little"), b""
 
 
-class _Canonical:
-    """The deterministic encoding of C++: fields by number, and map entries by ascending key.
-
-    Python's deterministic encoding orders maps differently, so the bytes are rewritten here.
-    """
-
-    def __init__(self, job: Job) -> None:
-        self._job = job
+class _MapSorter:
+    def __init__(self, data: bytes, job: Job) -> None:
+        self.data, self.out, self._job = data, bytearray(data), job
         # Most of a graph is the same few attributes over and over.
-        self._small = lru_cache(maxsize=2**16)(self._field)
+        self._known: dict[tuple[Any, bytes], tuple[Any, bytes]] = {}
+        self._next_step = 0
 
-    def _field(self, number: int, kind: Any, is_map: bool, data: bytes) -> tuple[Any, bytes]:
-        order = (number, *_map_key(data)) if is_map else (number, 0, b"")
-        return order, wire.delimited(number, self.encode(kind, data))
+    def _entry(self, kind: Any, start: int, payload: int, end: int) -> tuple[Any, bytes]:
+        raw = self.data[start:end] if end - start < _SMALL_BYTES else b""
+        if not (found := self._known.get((kind, raw))):
+            self.sort(kind, payload, end)
+            found = _map_key(self.data[payload:end]), bytes(self.out[start:end])
+            if raw and len(self._known) < _MOST_REMEMBERED:
+                self._known[kind, raw] = found
+        return found
 
-    def encode(self, descriptor: Any, data: bytes) -> bytes:
-        if descriptor.name == "FunctionDef":
-            data = messages.FunctionDef.FromString(data).SerializeToString()
-        if len(data) > _SMALL_BYTES // 4:
-            self._job.step()
-        known = _field_types(descriptor)
-        parts = []
-        for number, wire_type, start, payload, end in wire.fields(data):
-            if number not in known:
-                raise UnknownFields
-            kind, is_map = known[number]
-            if kind is None or wire_type != wire.DELIMITED:
-                parts.append(((number, 0, b""), data[start:end]))
-            else:
-                rewrite = self._small if end - payload < _SMALL_BYTES else self._field
-                parts.append(rewrite(number, kind, is_map, data[payload:end]))
-        parts.sort(key=lambda part: part[0])
-        return b"".join([encoded for _, encoded in parts])
+    def sort(self, descriptor: Any, position: int, limit: int) -> None:
+        data, entered = self.data, _fields_to_enter(descriptor)
+        maps: dict[int, tuple[int, list[tuple[Any, bytes]]]] = {}
+        while position < limit:
+            if (start := position) > self._next_step:
+                self._next_step = position + 4096
+                self._job.step()
+            tag, size = data[position], data[position + 1]
+            position += 2
+            if (tag | size) > 0x7F or tag & 7 not in (wire.VARINT, wire.DELIMITED):
+                tag, position = wire.read_varint(data, start)
+                if tag & 7 in (wire.VARINT, wire.DELIMITED):
+                    size, position = wire.read_varint(data, position)
+                else:
+                    position += 8 if tag & 7 == 1 else 4
+            if tag & 7 == wire.DELIMITED:
+                payload, position = position, position + size
+                if inner := entered.get(tag):
+                    if not inner[1]:
+                        self.sort(inner[0], payload, position)
+                    else:
+                        entry = self._entry(inner[0], start, payload, position)
+                        maps.setdefault(tag, (start, []))[1].append(entry)
+        for start, entries in maps.values():
+            run = b"".join([encoded for _, encoded in sorted(entries)])
+            self.out[start : start + len(run)] = run
 
 
-def model_checksum_matches(stored: int, model: "messages.SavedModel", raw: bytes, job: Job) -> bool:
+def _canonical_hash(descriptor: Any, data: bytes, job: Job) -> int | None:
+    sorter = _MapSorter(data, job)
+    try:
+        sorter.sort(descriptor, 0, len(data))
+    except (ValueError, IndexError, RecursionError):
+        return None
+    return fingerprint64(bytes(sorter.out))
+
+
+def _normalized(raw: bytes, job: Job) -> "tuple[messages.SavedModel, bool]":
+    """As a parser would write it again, and whether it has fields that we do not know."""
+
+    def has_unknown(message: Any) -> bool:
+        size = message.ByteSize()
+        message.DiscardUnknownFields()
+        return bool(message.ByteSize() != size)
+
+    model = messages.SavedModel.FromString(raw)
+    unknown = has_unknown(model)
+    for library in (meta.graph_def.library.function for meta in model.meta_graphs):
+        for place in job.each(range(len(library))):
+            function = messages.FunctionDef.FromString(library[place])
+            unknown |= has_unknown(function)
+            library[place] = function.SerializeToString()
+    return model, unknown
+
+
+def model_checksum_matches(stored: int, raw: bytes, job: Job) -> bool:
     """Whether any recipe that a release has used gives `stored`. May raise UnknownFields."""
-    if stored == fingerprint64(raw):
+    whole = messages.SavedModel.DESCRIPTOR
+    if stored == fingerprint64(raw) or stored == _canonical_hash(whole, raw, job):
         return True
-    canonical = _Canonical(job)
+    try:
+        model, unknown = _normalized(raw, job)
+    except DecodeError:
+        return False
     # TensorFlow 2.11 hashed the first graph alone.
     for message in (model, *(meta.graph_def for meta in model.meta_graphs[:1])):
-        encoded = canonical.encode(message.DESCRIPTOR, message.SerializeToString())
-        if stored == fingerprint64(encoded):
+        if stored == _canonical_hash(message.DESCRIPTOR, message.SerializeToString(), job):
             return True
+    if unknown:
+        raise UnknownFields
     return False

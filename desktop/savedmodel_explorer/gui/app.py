@@ -20,6 +20,8 @@ from savedmodel_explorer.system.folders import APP_ID
 from savedmodel_explorer.system.settings import Settings
 from savedmodel_explorer.text import printable
 
+_QUICK_PNG = 80
+
 
 class Application(QApplication):
     file_opened = Signal(str)
@@ -68,7 +70,7 @@ def _save_screenshot(window: MainWindow, tab: Tab, file: Path, wait: bool) -> in
     except ExplorerError as error:
         print(printable(str(error)), file=sys.stderr)
         return 2
-    if not window.grab().save(str(file), "PNG"):
+    if not window.grab().save(str(file), "PNG", _QUICK_PNG):
         print(printable(f"{file} cannot be written. Choose another place."), file=sys.stderr)
         return 2
     if isinstance(tab.page, FailurePage):
@@ -89,7 +91,6 @@ def run_window(
             )
             return 2
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    gc.disable()
     application = Application(sys.argv[:1])
     sys.excepthook = reporter = CrashReporter(interactive=not unattended)
     for number in (signal.SIGINT, signal.SIGTERM):

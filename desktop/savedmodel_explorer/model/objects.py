@@ -122,20 +122,29 @@ class StoredGraph(ObjectGraph):
     def __len__(self) -> int:
         return self._count
 
-    def _read_edges(self) -> list[Sequence[Edge]]:
+    @once
+    def _links(self) -> tuple[list[Sequence[Edge]], list[Slot]]:
+        """Both in one pass: merely visiting a message costs as much as reading it."""
         edges: list[Sequence[Edge]] = []
-        for node in UNWATCHED.each(self._nodes):
-            children = node.children
-            edges.append([(e.local_name, e.node_id) for e in children] if children else ())
-        return edges
+        slots: list[Slot] = []
+        for holder, node in enumerate(UNWATCHED.each(self._nodes)):
+            if children := node.children:
+                many = UNWATCHED.each(children) if len(children) > 1000 else children
+                edges.append([(edge.local_name, edge.node_id) for edge in many])
+            else:
+                edges.append(())
+            if own := node.slot_variables:
+                slots += [
+                    Slot(holder, s.original_variable_node_id, s.slot_name, s.slot_variable_node_id)
+                    for s in own
+                ]
+        return edges, slots
+
+    def _read_edges(self) -> list[Sequence[Edge]]:
+        return self._links[0]
 
     def _read_slots(self) -> list[Slot]:
-        return [
-            Slot(holder, s.original_variable_node_id, s.slot_name, s.slot_variable_node_id)
-            for holder, node in enumerate(UNWATCHED.each(self._nodes))
-            if node.slot_variables
-            for s in node.slot_variables
-        ]
+        return self._links[1]
 
     def _looks_like_optimizer(self, node: int) -> bool:
         """Most optimizers are stored as plain objects, so go by what they hold."""

@@ -15,7 +15,9 @@ from savedmodel_explorer.text import counted, shape_text, shorten, size_text, ti
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Report
 
-SHOW_PROBLEMS = "problems"
+SHOW_PROBLEMS, ALL_LAYERS = "problems", "layers"
+_LAYERS_AT_FIRST = 40
+"""Qt takes a millisecond to lay out each row."""
 _MOST_SIGNATURES = 20
 _MOST_PORTS = 24
 _MOST_ROWS = 300
@@ -69,8 +71,8 @@ def _placeholders(document: Document, links: Links) -> list[str]:
     return [tag("h2", "Inputs"), table([], rows[:_MOST_PORTS])] if rows else []
 
 
-def _layers(totals: overview.Totals, links: Links) -> list[str]:
-    shown = totals.layers[: _MOST_ROWS if links.live else None]
+def _layers(totals: overview.Totals, links: Links, every: bool) -> list[str]:
+    shown = totals.layers[: None if every or not links.live else _LAYERS_AT_FIRST]
     classes = any(layer.class_name for layer in shown)
     rows = []
     for layer in shown:
@@ -86,7 +88,9 @@ def _layers(totals: overview.Totals, links: Links) -> list[str]:
     headings = ["Name", *["Class"] * classes, "Weights", "Parameters"]
     parts: list[str] = [tag("h2", "Layers"), table(headings, rows, numeric=[len(headings) - 1])]
     if totals.layer_count > len(shown):
-        parts.append(tag("p", f"and {totals.layer_count - len(shown):,} more", css="muted"))
+        target = ALL_LAYERS if len(shown) < len(totals.layers) else None
+        rest = links.to(target, f"and {totals.layer_count - len(shown):,} more")
+        parts.append(tag("p", rest, css="muted"))
     return parts
 
 
@@ -117,7 +121,11 @@ def _others(others: Sequence[Location], folder: Location, links: Links) -> list[
 
 
 def overview_page(
-    document: Document, totals: overview.Totals | None, report: "Report | None", links: Links
+    document: Document,
+    totals: overview.Totals | None,
+    report: "Report | None",
+    links: Links,
+    all_layers: bool = False,
 ) -> Html:
     """Whatever is still being worked out is None, and is left for a later call."""
     facts = overview.headline(document)
@@ -139,4 +147,4 @@ def overview_page(
         parts.append(tag("p", overview.KERAS_ADVICE))
     parts += _signatures(document, links) + _checkpoints(document, links)
     parts += _others(document.location.others, document.location, links)
-    return join(parts + (_layers(totals, links) if totals else []))
+    return join(parts + (_layers(totals, links, all_layers) if totals else []))

@@ -1,6 +1,7 @@
 """The full pass: every checksum, and NaN and Inf, in one read."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from savedmodel_explorer.analysis.checks.finding import (
@@ -14,7 +15,7 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.shard import ShardTensor
 from savedmodel_explorer.formats.slices import pieces_of
-from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.refs import FileRef, TensorRef
 from savedmodel_explorer.schema import dtypes
@@ -72,20 +73,25 @@ def _checksum_finding(failed: list[ShardTensor], stored: list[ShardTensor]) -> F
     return Finding("checksum-mismatch", message, evidence)
 
 
+def _pieces(tensors: TensorStore, job: Job) -> Iterator[Tensor]:
+    return (piece for key in job.each(tensors) for piece in pieces_of(tensors[key]))
+
+
 def values(context: Context) -> Iterator[Finding]:
     if not (tensors := context.document.tensors):
         context.require_index()
         return
     job = context.job
-    pieces = [piece for key in job.each(tensors) for piece in pieces_of(tensors[key])]
-    readable = [piece for piece in job.each(pieces) if not piece.problem()]
-    # In file order, which spares a spinning disk from seeking.
-    readable.sort(key=lambda piece: (piece.shards, getattr(piece, "offset", 0)))
-    job.begin("Verifying the weights", sum(piece.nbytes for piece in readable))
+    pieces = partial(_pieces, tensors, job)
+    job.begin("Verifying the weights", sum(stamp.size for stamp in context.document.files.values()))
+    skipped = 0
     failed: list[ShardTensor] = []
     non_finite: dict[str, Evidence] = {}
     unreadable: list[ExplorerError] = []
-    for piece in readable:
+    for piece in pieces():
+        if piece.problem():
+            skipped += 1
+            continue
         try:
             nan, inf = _count_non_finite(piece, job)
         except ExplorerError as error:
@@ -99,12 +105,12 @@ def values(context: Context) -> Iterator[Finding]:
         if nan or inf:
             text = f"{piece.key}: {nan:,} NaN and {inf:,} Inf in {counted(piece.size, 'value')}"
             non_finite[piece.key] = Evidence(text, TensorRef(piece.key))
-    if skipped := len(pieces) - len(readable):
+    if skipped:
         context.report.not_run["values of some tensors"] = f"{skipped:,} cannot be read"
     if unreadable and not context.report.has("index-corrupt"):
         yield from_error(unreadable[0], "shard-missing")
     if failed:
-        stored = [p for p in pieces if isinstance(p, ShardTensor) and p.has_shard]
+        stored = [p for p in pieces() if isinstance(p, ShardTensor) and p.has_shard]
         finding = _checksum_finding(failed, stored)
         if len(failed) > 1:
             # A short file whose readable part fails as well was not cut: it is another file.

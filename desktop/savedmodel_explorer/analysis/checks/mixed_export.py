@@ -6,9 +6,11 @@ from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Findi
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.bundle import Bundle
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
+from savedmodel_explorer.jobs import UNWATCHED
 from savedmodel_explorer.model import document as parts
 from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects import ObjectInfo
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, TensorRef
 from savedmodel_explorer.model.saved_objects import SavedObjects
@@ -83,18 +85,24 @@ def variables(context: Context) -> Iterator[Finding]:
         yield Finding("variables-mismatch", message, found)
 
 
-def _graph_matches(context: Context, document: Document, stored: int, producer: int) -> bool:
+@once_per_owner
+def _graph_matches(document: Document) -> bool:
     from savedmodel_explorer.formats import fingerprint
 
-    if document.graph_file.suffix != ".pb":
+    stored, path = document.fingerprint, document.graph_file
+    if not stored or not stored.saved_model_checksum:
+        return True
+    if path.suffix != ".pb":
         raise NotRun("the graph's hash is known only for a binary saved_model.pb")
-    raw = files.read_whole(document.graph_file)
+    raw = files.read_whole(path)
+    if files.stamp_of(path) != document.files.get(path):
+        raise files.changed_error(path)
     try:
-        if fingerprint.model_checksum_matches(stored, document.model, raw, context.job):
+        if fingerprint.model_checksum_matches(stored.saved_model_checksum, raw, UNWATCHED):
             return True
     except fingerprint.UnknownFields:
         raise NotRun("the graph has fields that this program does not know") from None
-    if producer > fingerprint.NEWEST_KNOWN_PRODUCER:
+    if (producer := stored.version.producer) > fingerprint.NEWEST_KNOWN_PRODUCER:
         raise NotRun(f"recipe {producer} of fingerprint.pb is newer than those known")
     return False
 
@@ -118,8 +126,7 @@ def fingerprint(context: Context) -> Iterator[Finding]:
     if index and stored.checkpoint_hash not in (0, fingerprint64(files.read_whole(index))):
         changed.append(index)
     try:
-        checksum = stored.saved_model_checksum
-        if checksum and not _graph_matches(context, document, checksum, stored.version.producer):
+        if not _graph_matches(document):
             changed.append(document.graph_file)
     except NotRun as reason:
         context.report.not_run["fingerprint of the graph"] = str(reason)

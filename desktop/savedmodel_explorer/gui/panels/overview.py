@@ -5,19 +5,29 @@ from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.presentation.markup import Links
-from savedmodel_explorer.presentation.overview_page import overview_page
+from savedmodel_explorer.presentation.overview_page import ALL_LAYERS, overview_page
 
 
 class OverviewPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.browser = Browser("Overview")
-        self.browser.followed.connect(session.followed)
+        self._all_layers = False
+        self.browser.followed.connect(self._follow)
         self.set_content(column(self.browser))
         session.learned.connect(self._refresh)
         self._refresh()
 
+    def _follow(self, target: object) -> None:
+        if target is ALL_LAYERS:
+            self._all_layers = True
+            self._refresh()
+        else:
+            self.session.followed.emit(target)
+
     def _refresh(self) -> None:
         links = Links()
-        page = overview_page(self.document, self.session.totals, self.session.report, links)
+        page = overview_page(
+            self.document, self.session.totals, self.session.report, links, self._all_layers
+        )
         self.browser.show_page(page, links, keep_place=True)

@@ -4,7 +4,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QPaintEvent
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
-from savedmodel_explorer.analysis.export import table_text
+from savedmodel_explorer.analysis.cells import table_text
 from savedmodel_explorer.analysis.values import Grid
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.gui import theme

@@ -7,7 +7,7 @@ from PySide6.QtCore import QItemSelection, QModelIndex, QPoint, QSize, Qt, Signa
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QTreeView
 
-from savedmodel_explorer.analysis.export import table_text
+from savedmodel_explorer.analysis.cells import table_text
 from savedmodel_explorer.analysis.outline import Entry
 from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
 from savedmodel_explorer.gui.adapters.outline_model import OutlineModel

@@ -1,0 +1,33 @@
+"""Single values as text, for the screen and for spreadsheets."""
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any
+
+from savedmodel_explorer.text import bytes_text
+
+
+def element_text(value: Any) -> str:
+    """The shortest text that gives the same value back."""
+    if isinstance(value, bytes):
+        return bytes_text(value)
+    if getattr(value, "dtype", None) is not None and value.dtype.type.__module__ == "ml_dtypes":
+        # Their own text is rounded to six digits, and float32 holds them all exactly.
+        return str(value.astype("int8" if "int" in value.dtype.name else "float32"))
+    return str(value)
+
+
+def cell_text(value: Any) -> str:
+    """For a spreadsheet, which would run text that starts like a formula."""
+    text = element_text(value)
+    is_text = isinstance(value, bytes | str)
+    risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
+    return f"'{text}" if is_text and risky else text
+
+
+def table_text(rows: Iterable[Iterable[Any]]) -> str:
+    """Tab-separated, for the clipboard."""
+    out = io.StringIO()
+    csv.writer(out, "excel-tab", lineterminator="\n").writerows(map(cell_text, r) for r in rows)
+    return out.getvalue().removesuffix("\n")
