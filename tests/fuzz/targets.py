@@ -1,0 +1,176 @@
+"""One target for each parser of ours. Only ExplorerError may come out of any.
+
+Checksums are made to fit the mutated bytes, so that inputs get past them.
+"""
+
+import contextlib
+import io
+import shutil
+import struct
+import tarfile
+import zipfile
+
+import google_crc32c
+
+from savedmodel_explorer import ExplorerError
+from savedmodel_explorer.analysis import listings, overview, search, sizes, values
+from savedmodel_explorer.analysis.calls import inputs, sample, snippets
+from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.analysis.diff.compare import compare
+from savedmodel_explorer.analysis.inspection import inspect
+from savedmodel_explorer.analysis.outline import walk
+from savedmodel_explorer.analysis.pictures import views
+from savedmodel_explorer.analysis.restore.explain import explain
+from savedmodel_explorer.formats.table import Table, masked
+from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
+from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.model.refs import ModelRef, ObjectRef
+from savedmodel_explorer.presentation.markup import Links
+from savedmodel_explorer.presentation.signature_page import has_signature, signature_page
+from savedmodel_explorer.schema import messages
+from support import MADE
+from support.building import block_of, table_of, varint, write_checkpoint, write_table
+
+SHARD = "c.data-00000-of-00001"
+refusals = contextlib.suppress(ExplorerError)
+
+
+def read_values(document):
+    for tensor in listings.all_tensors(document)[:50]:
+        with refusals:
+            values.preview_text(tensor)
+        listings.tensor_json(tensor, stats=tensor.size < 10**6, sha256=False)
+
+
+def ask_everything(path):
+    with refusals, contextlib.closing(document := open_document(path)):
+        run_checks(document, runtime="2.3", quick=document.kind == "graph_def")
+        overview.totals(document)
+        sizes.sizes(document)
+        search.find_objects(document, "a")
+        list(listings.objects_json(document))
+        listings.concrete_functions_json(document)
+        for ref in map(ObjectRef, range(min(25, len(document.objects)))):
+            list(walk(inspect(document, ref).entries))
+            if has_signature(document, ref):
+                signature_page(document, ref, Links())
+        for ref in (ModelRef(), ObjectRef(0)):
+            views.draw(document, views.view_for(document, ref), False, False)
+        with refusals:
+            snippets.request_json(sample.sample_call(document, None))
+        with refusals:
+            explain(document, document)
+        compare(document, document, read_values=False)
+        read_values(document)
+
+
+def as_file(name, beside=None):
+    def target(data, folder):
+        if beside:
+            shutil.copytree(MADE / beside, folder, dirs_exist_ok=True)
+        (folder / name).write_bytes(data)
+        ask_everything(folder if beside else folder / name)
+
+    return target
+
+
+def index_block(data, folder):
+    shutil.copy(next((MADE / "all-dtypes").glob("*.data-*")), folder / SHARD)
+    (folder / "c.index").write_bytes(table_of([(b"\xff", data[1:])], data[:1] or b"\0"))
+    with refusals:
+        read_values(open_document(folder / "c"))
+
+
+def legacy_block(data, folder):
+    (folder / "old.ckpt").write_bytes(table_of([(b"\xff", data)]))
+    with refusals:
+        read_values(open_document(folder / "old.ckpt"))
+
+
+def strings_and_variants(data, folder):
+    """The first byte is the count; what follows is the shard."""
+    count, stored = (data or b"\0")[0] % 8, data[1:]
+    records = {b"": messages.BundleHeaderProto(num_shards=1).SerializeToString()}
+    for key, dtype in ((b"s", 7), (b"v", 21)):
+        entry = messages.BundleEntryProto(dtype=dtype, size=len(stored))
+        entry.shape.dim.add(size=count)
+        records[key] = entry.SerializeToString()
+    write_table(folder / "c.index", records)
+    lengths = stored[:count]
+    guard = masked(google_crc32c.value(b"".join(struct.pack("<I", n) for n in lengths)))
+    repaired = lengths + struct.pack("<I", guard) + stored[count + 4 :]
+    for content in (stored, repaired[: len(stored)]):
+        (folder / SHARD).write_bytes(content)
+        read_values(open_document(folder / "c"))
+
+
+def checkpoint_graph(data, folder):
+    ask_everything(write_checkpoint(folder / "c", {GRAPH_KEY: data}))
+
+
+def expression(data, folder):
+    with refusals:
+        inputs.parse_expression(data.decode(errors="replace"))
+    with refusals:
+        values.parse_slices(data.decode(errors="replace"), (3, 4))
+
+
+def _read(*names):
+    return [(MADE / name).read_bytes() for name in names]
+
+
+def _block(file):
+    return block_of(sorted(Table(file).records()[0].items()))
+
+
+def _indexes(*names):
+    return [b"\0" + _block(next((MADE / name).glob("*.index"))) for name in names]
+
+
+def _archives():
+    made = [io.BytesIO(), io.BytesIO()]
+    with zipfile.ZipFile(made[0], "w") as archive:
+        archive.writestr("a/saved_model.pb", b"\x08\x01")
+    with tarfile.open(fileobj=made[1], mode="w") as archive:
+        archive.addfile(tarfile.TarInfo("a" * 120 + "/saved_model.pb"))
+    return [stream.getvalue() for stream in made]
+
+
+def _graphs():
+    names = ("every-field", "structured-args", "example-input", "tf1-two-graphs", "tf1-assets")
+    return _read(*(f"{name}/saved_model.pb" for name in names))
+
+
+def _checkpoint_graphs():
+    documents = (open_document(MADE / name) for name in ("guide-checkpoints", "guide-list-dict"))
+    return [document.tensors[GRAPH_KEY].scalar() for document in documents]
+
+
+TARGETS = {
+    "graph": (as_file("saved_model.pb", "every-field"), _graphs),
+    "text": (as_file("saved_model.pbtxt"), lambda: _read("tf1-two-graphs-pbtxt/saved_model.pbtxt")),
+    "chunked": (
+        as_file("saved_model.cpb"),
+        lambda: _read(*(f"chunked/{kind}/saved_model.cpb" for kind in ("none", "snappy", "zstd"))),
+    ),
+    "state": (
+        as_file("checkpoint", "guide-checkpoints"),
+        lambda: _read("guide-checkpoints/checkpoint"),
+    ),
+    "keras-metadata": (
+        as_file("keras_metadata.pb", "keras2-tf215"),
+        lambda: _read("keras2-tf215/keras_metadata.pb"),
+    ),
+    "archive": (as_file("download"), _archives),
+    "index": (index_block, lambda: _indexes("all-dtypes", "sliced-tf1", "big-endian")),
+    "legacy": (legacy_block, lambda: [_block(MADE / "tf1-v1-format/model.ckpt")]),
+    "strings": (
+        strings_and_variants,
+        lambda: [b"\2\1\3....abcd", b"\1" + varint(3) + b"\n\1x...."],
+    ),
+    "objects": (checkpoint_graph, _checkpoint_graphs),
+    "expression": (
+        expression,
+        lambda: [b"np.arange(6).reshape(2,3)", b"np.full((1,2),3)", b"1,::-2"],
+    ),
+}
