@@ -22,6 +22,10 @@ class ExplorerError(Exception):
         """The cause, with the file's name instead of its whole path."""
         return self._about(self.file.name if self.file else "")
 
+    @property
+    def with_fix(self) -> str:
+        return f"{self.brief} {self.fix}"
+
     def _about(self, name: str) -> str:
         return f"{name} {self.cause}." if self.file else f"{self.cause}."
 

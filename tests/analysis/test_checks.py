@@ -258,3 +258,40 @@ def test_a_fingerprint_of_a_newer_recipe_raises_nothing(tmp_path):
     (model / "fingerprint.pb").write_bytes(stored.SerializeToString())
     answer = ask("check", model)
     assert answer["findings"] == [] and "recipe 99" in str(answer["not_run"])
+
+
+def test_dropout_whose_mask_is_never_applied_is_no_fault(tmp_path):
+    model = copy_of("training-mode", tmp_path, FAULTY)
+    with editing(model) as meta:
+        library = meta.graph_def.library.function
+        for place, function in enumerate(map(messages.FunctionDef.FromString, library)):
+            if any("RandomUniform" in op.op for op in function.node_def):
+                function.ret.update(
+                    dict.fromkeys(function.ret, function.signature.input_arg[0].name)
+                )
+                library[place] = function.SerializeToString()
+    assert "training-mode" not in codes(model)
+
+
+def test_keras_metadata_of_the_same_layers_in_another_size(tmp_path):
+    wider = OLD_METADATA.replace(b'"units": 3', b'"units": 7')
+    assert "units=7" in str(
+        findings(with_file("keras2-tf215", "keras_metadata.pb", wider)(tmp_path))
+    )
+
+
+def test_an_uninitialized_variable_inside_a_function(tmp_path):
+    with editing_function(model := copy_of("debug-info", tmp_path), "__inference_serve") as body:
+        body.node_def.add(name="w", op="VariableV2")
+        body.node_def.add(name="w/read", op="Identity", input=["w:ref:0"])
+    assert codes(model) == {"variable-not-restored"}
+
+
+def test_a_misnamed_model_or_an_empty_version_hides_nothing_in_a_repository(tmp_path):
+    (versions(("2", "1"), ("10", "2"))(tmp_path) / "3").mkdir()
+    shutil.copytree(MADE / "debug-info", tmp_path / "other" / "v1")
+    assert codes(tmp_path) == {
+        "version-breaks-clients",
+        "version-not-numeric",
+        "model-file-missing",
+    }

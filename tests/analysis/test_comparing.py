@@ -14,7 +14,7 @@ from savedmodel_explorer.formats.shard import ShardTensor
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.opening import open_document
 from support import MADE, RECORDED, TRUTH, ask, json_lines
-from support.building import copy_of, editing, write_checkpoint, write_objects
+from support.building import copy_of, editing, editing_function, write_checkpoint, write_objects
 
 RESTORES = json_lines(RECORDED / "restores.jsonl.gz")
 MIRROR = {"added": "removed", "removed": "added"}
@@ -131,3 +131,28 @@ def test_a_repository_lists_versions_in_numeric_order():
         ("10", "served", True),
         ("11.tmp", "ignored", False),
     ]
+
+
+def test_a_changed_text_constant_or_swapped_operands_show(tmp_path):
+    def changes_after(change, folder):
+        with editing_function(
+            model := copy_of("example-input", folder), "__inference_serve"
+        ) as body:
+            change(body.node_def)
+        return [change["name"] for change in ask("diff", MADE / "example-input", model)["changes"]]
+
+    def rename(ops):
+        next(op for op in ops if op.name.endswith("dense_keys")).attr["value"].tensor.string_val[
+            0
+        ] = b"z"
+
+    def swap(ops):
+        next(op for op in ops if op.op in ("Mul", "MatMul")).input.reverse()
+
+    assert changes_after(rename, tmp_path / "a") == ["text constants under serving_default"]
+    assert changes_after(swap, tmp_path / "b") == ["op inputs under serving_default"]
+
+
+def test_weights_saved_by_keras_need_not_hold_what_its_export_adds(tmp_path):
+    outcome = explain(open_document(MADE / "guide-list-dict"), open_document(MADE / "keras2-tf215"))
+    assert outcome.initial and not any("keras_api" in item.live_path for item in outcome.initial)

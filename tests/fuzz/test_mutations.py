@@ -2,11 +2,14 @@
 
 import os
 import random
+import traceback
 
 import pytest
 
 from fuzz.targets import TARGETS
+from savedmodel_explorer.schema import messages
 
+NUMBERS = (-2, -1, 0, 1, 2, 7, 20, 21, 101, 999, 2**31 - 1, 2**62)
 ROUNDS = int(os.environ.get("MUTATIONS", "60"))
 
 
@@ -18,15 +21,49 @@ def mutated(data, chance):
     return bytes(data[: chance.randrange(len(data))] if chance.random() < 0.1 else data)
 
 
-@pytest.mark.parametrize("name", TARGETS)
-def test_damage_gives_an_answer_or_a_message(name, tmp_path):
+def set_fields(message):
+    for field, value in message.ListFields():
+        yield message, field
+        items = value.values() if hasattr(value, "values") and field.is_repeated else value
+        for item in (items if field.is_repeated else [value]) if field.message_type else ():
+            yield from set_fields(item) if hasattr(item, "ListFields") else ()
+
+
+def misfilled(data, chance, kind=messages.SavedModel):
+    """Still valid protobuf, so that it gets past the parser: fields are dropped or made absurd."""
+    model = kind.FromString(data)
+    fields = list(set_fields(model))
+    names = [getattr(m, f.name) for m, f in fields if f.type == f.TYPE_STRING and not f.is_repeated]
+    for message, field in chance.sample(fields, min(len(fields), chance.choice((3, 10, 40)))):
+        holder = getattr(message, field.name)
+        if field.full_name.endswith("Library.function") and holder:
+            at = chance.randrange(len(holder))
+            holder[at] = misfilled(holder[at], chance, messages.FunctionDef)
+            continue
+        odd = chance.choice(names if field.type == field.TYPE_STRING and names else NUMBERS)
+        try:
+            if field.is_repeated:
+                holder[chance.randrange(len(holder))] = odd
+            else:
+                setattr(message, field.name, odd)
+        except (TypeError, ValueError, AttributeError):
+            message.ClearField(field.name)
+    return model.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("name", "change"), [*((n, mutated) for n in TARGETS), ("graph", misfilled)]
+)
+def test_damage_gives_an_answer_or_a_message(name, change, tmp_path):
     (target, seeds), unexpected = TARGETS[name], {}
     seeds = seeds()
     for number in range(ROUNDS):
         chance = random.Random(f"{name} {number}")
         (folder := tmp_path / str(number)).mkdir()
         try:
-            target(mutated(chance.choice(seeds), chance), folder)
+            target(change(chance.choice(seeds), chance), folder)
         except Exception as error:
-            unexpected.setdefault(repr(error)[:200], folder)
+            unexpected.setdefault(
+                f"{error!r:.99} {traceback.extract_tb(error.__traceback__)[-1]}", folder
+            )
     assert unexpected == {}

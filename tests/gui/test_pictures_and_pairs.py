@@ -1,3 +1,4 @@
+import shutil
 from xml.etree import ElementTree
 
 from PySide6.QtCore import QPointF, Qt
@@ -5,10 +6,12 @@ from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMenu
 
+from savedmodel_explorer.analysis.calls import run
 from savedmodel_explorer.analysis.pictures.diagram import StepIn
 from savedmodel_explorer.gui.run_dialog import RunDialog
 from savedmodel_explorer.gui.widgets import painting
 from support import FAULTY, MADE
+from support.building import copy_of
 from support.driving import LEFT, rows
 
 
@@ -130,4 +133,16 @@ def test_run_asks_first_and_names_the_risk(user, tmp_path):
     dialog.start.click()
     user.wait()
     assert "pip install tensorflow-cpu" in dialog.failure.toPlainText()
+    dialog.close()
+
+
+def test_run_refuses_a_model_that_changed_after_its_risks_were_shown(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "find_python", lambda *_: "never started")
+    page = user.open(model := copy_of("debug-info", tmp_path))
+    user.choose("run")
+    shutil.copy(FAULTY / "file-io-op" / "saved_model.pb", model)
+    dialog = page.findChild(RunDialog)
+    dialog.start.click()
+    user.wait()
+    assert "changed after it was opened" in dialog.outcome.text()
     dialog.close()

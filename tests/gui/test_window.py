@@ -135,3 +135,11 @@ def test_screenshot_from_the_command_line(path, status, tmp_path, own_settings, 
 def test_random_actions_leave_no_crash_warning_or_spinner(seed, user, tmp_path):
     Monkey(user.window, tmp_path, seed).act(500)
     assert not any(tab.is_waiting or tab.page.tasks.shown() for tab in user.window.all_tabs())
+
+
+def test_reload_follows_a_training_run_that_has_moved_on(user, tmp_path):
+    user.open(folder := copy_of("guide-checkpoints", tmp_path), "step")
+    for file in list(folder.glob("ckpt-10.*")):
+        file.rename(folder / file.name.replace("10", "11", 1))
+    user.choose("reload")
+    assert (user.window.tab.title, user.path) == ("ckpt-11", "step")

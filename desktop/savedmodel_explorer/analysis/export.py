@@ -22,7 +22,7 @@ SUFFIXES = (".npy", ".npz", ".csv")
 
 
 def _portable_dtype(tensor: Tensor) -> "np.dtype[Any]":
-    """A type that plain NumPy loads without pickle and that holds the values exactly."""
+    """A type that plain NumPy loads without pickle and that holds numbers exactly."""
     if tensor.dtype == "string":
         longest = (max(map(len, block), default=1) for block in tensor.unordered_blocks())
         return np.dtype(f"S{max(1, max(longest, default=1))}")

@@ -109,7 +109,14 @@ def _layers(document: Document, own: list[Value]) -> tuple[list[Layer], int]:
 
 @once_per_owner
 def totals(document: Document) -> Totals:
-    own = weights.inventory(document).with_role(weights.WEIGHT)
+    graph, parent = document.objects, document.tree.parent
+    own = [
+        value
+        for value in weights.inventory(document).with_role(weights.WEIGHT, weights.DUPLICATE)
+        # Two Keras layers that happen to start out equal are still two layers.
+        if value.role == weights.WEIGHT
+        or graph.info(max(0, parent[value.node])).kind == objects.LAYER
+    ]
     marked = bool(own) and all(value.info.trainable is not None for value in own)
     layers, layer_count = _layers(document, own)
     return Totals(

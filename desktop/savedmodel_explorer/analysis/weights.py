@@ -23,7 +23,7 @@ _OPTIMIZER_NAME = re.compile(
     rf"(^|/)({_OPTIMIZERS})(_[0-9]+)?(/|$)|(^|/)beta[12]_power(_[0-9]+)?$|/adam_[mv]$"
     r"|_slot_v[rc]?$|\.OPTIMIZER_SLOT|^optimizer/"
 )
-_COUNTERS = ("save_counter", "global_step", "step", "seed_generator_state")
+_COUNTERS = ("save_counter", "global_step", "step", "seed_generator_state", "_state_var")
 _SMALLEST_COPY = 64
 """Smaller tensors are too often equal by chance or by initialization."""
 _ONES = {"float32": b"\0\0\x80\x3f", "float16": b"\0\x3c", "bfloat16": b"\x80\x3f"}
@@ -50,10 +50,6 @@ class Inventory:
 
     def with_role(self, *roles: str) -> list[Value]:
         return [value for value in self.values if value.role in roles]
-
-    @property
-    def parameters(self) -> int:
-        return sum(value.elements for value in self.values if value.role == WEIGHT)
 
 
 def _training_roles(document: Document, infos: list[ObjectInfo]) -> dict[int, str]:
@@ -101,8 +97,11 @@ def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | No
             return STATE  # a local variable, or one part of a partitioned one
     if info.kind != objects.VARIABLE or not dtypes.item_size(info.dtype):
         return STATE
+    tree = document.tree
     if dtypes.is_inexact(info.dtype):
-        return WEIGHT
+        holder = tree.chain(node)[-3:-1] if tree.edge_name[node].isdigit() else ()
+        is_rnn_state = [tree.edge_name[step] for step in holder] == ["keras_api", "states"]
+        return STATE if is_rnn_state else WEIGHT
     is_counter = document.tree.edge_name[node] in _COUNTERS or info.name.endswith(_COUNTERS)
     return STATE if is_counter else WEIGHT
 

@@ -100,5 +100,14 @@ def is_repository(top: Path, found: list[Location]) -> bool:
     return top in bases or (
         bool(bases)
         and all(base.parent == top for base in bases)
-        and all(model.folder.parent in bases or model.folder in bases for model in found)
+        and all(model.folder.parent.parent == top or model.folder in bases for model in found)
     )
+
+
+def empty_versions(found: list[Location]) -> list[Location]:
+    """Numbered folders without a model, beside those with one. A server would try them too."""
+    exports = {model.path for model in found if model.kind == location.SAVED_MODEL}
+    bases = sorted({path.parent for path in exports if is_version(path.name)})
+    numbered = (base / name for base in bases for name in files.names_in(base) if is_version(name))
+    lacking = (path for path in numbered if path not in exports and os.path.isdir(path))
+    return [Location(location.SAVED_MODEL, path) for path in lacking]

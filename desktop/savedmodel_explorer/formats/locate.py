@@ -88,7 +88,7 @@ def _locate_folder(folder: Path, job: Job) -> Location:
     if direct:
         return replace(direct[0], others=(*direct[1:], *below))
     if search.is_repository(folder, below):
-        return Location(location.REPOSITORY, folder, others=tuple(below))
+        return Location(location.REPOSITORY, folder, others=(*below, *search.empty_versions(below)))
     if len(below) > 1:
         return Location(location.FOLDER, folder, others=tuple(below))
     if below:

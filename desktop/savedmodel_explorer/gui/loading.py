@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
-from savedmodel_explorer.formats.location import CHECKPOINT, Location
+from savedmodel_explorer.formats.location import Location
 from savedmodel_explorer.jobs import Job
 
 if TYPE_CHECKING:
     from savedmodel_explorer.model.document import Document
     from savedmodel_explorer.model.refs import Ref
 
-    Source = str | Path | Location | Document
+    Source: TypeAlias = "str | Path | Location | Document | Again"
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,17 @@ class Place:
     panels: tuple[str, ...] = ()
 
 
+@dataclass
+class Again:
+    """The same model and meta graph, to be read from the disk again."""
+
+    document: "Document"
+
+    @property
+    def location(self) -> Location:
+        return self.document.location
+
+
 def _title(source: "Source") -> str:
     if isinstance(source, str | Path):
         return os.path.basename(os.path.abspath(source)) or str(source)
@@ -51,6 +62,8 @@ def _document(source: "Source", job: Job) -> "Document":
     from savedmodel_explorer.model import opening
     from savedmodel_explorer.model.document import Document
 
+    if isinstance(source, Again):
+        return opening.reopen(source.document, job)
     if isinstance(source, str | Path):
         return opening.open_document(source, None, job)
     return source if isinstance(source, Document) else opening.read_document(source, None, job)
@@ -71,16 +84,11 @@ def model_request(
     def read(job: Job) -> object:
         from savedmodel_explorer.analysis import naming
         from savedmodel_explorer.formats.locate import locate
-        from savedmodel_explorer.model.opening import with_meta_graph
 
         found = locate(source, job) if isinstance(source, str | Path) else source
         if isinstance(found, Location) and found.is_collection:
             return found
         document = _document(found, job)
-        if place and document is not source and document.tags != place.document.tags:
-            tag_sets = [list(meta.meta_info_def.tags) for meta in document.model.meta_graphs]
-            if place.document.tags in tag_sets:
-                document = with_meta_graph(document, tag_sets.index(place.document.tags))
         _warm(document, raw)
         if place:
             return Opened(
@@ -92,16 +100,6 @@ def model_request(
         return Opened(document, ref, warning="" if ref else f"Nothing here is called {select!r}.")
 
     return Request(_title(source), read, Path(source) if isinstance(source, str | Path) else None)
-
-
-def fresh(document: "Document") -> "Source":
-    """The same model, to be read from the disk again."""
-    where = document.location
-    if where.unpacked:
-        return where.shown_path
-    if where.kind == CHECKPOINT:
-        return where
-    return where.file if where.file and where.file.name != "saved_model.pb" else where.path
 
 
 def comparison_request(old: "Source", new: "Source") -> Request:

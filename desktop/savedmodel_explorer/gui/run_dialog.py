@@ -100,6 +100,7 @@ class RunDialog(QDialog):
         """Run stays disabled until the user has seen what the models hold."""
         document, key = self._session.document, self._key
         documents = [one for one in (document, self._chosen_other()) if one]
+        self._call = None
         self.start.setEnabled(False)
         self.risks.say("Looking for file, Python and custom ops…", "muted")
         work = lambda _: (sample_call(document, key), _risk_lines(documents))  # noqa: E731
@@ -159,6 +160,8 @@ class RunDialog(QDialog):
         self.outputs.which.show()
 
     def _failed(self, error: ExplorerError) -> None:
+        if not self._call:
+            self.risks.say("")
         cancelled = error.code == "cancelled"
         self._set_running(False, None if cancelled else self.failure)
         self.outcome.say(error.brief, "muted" if cancelled else "error")

@@ -93,7 +93,7 @@ class Session(QObject):
             self.selected.emit(Selection(self.ref))
 
     def complain(self, error: ExplorerError) -> None:
-        self.said.emit(f"{error.brief} {error.fix}", "error")
+        self.said.emit(error.with_fix, "error")
 
     def save(self, path: Path, overwrite: bool, content: Callable[[], bytes]) -> None:
         document = self.document

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import damage, folder_search, location, proto_file
+from savedmodel_explorer.formats.checkpoint_folder import read_checkpoint_folder
 from savedmodel_explorer.formats.locate import locate
 from savedmodel_explorer.formats.location import Location
 from savedmodel_explorer.jobs import UNWATCHED, Job
@@ -93,3 +94,20 @@ def with_meta_graph(document: Document, index: int) -> Document:
     if GRAPH in document.problems:
         other.problems[GRAPH] = document.problems[GRAPH]
     return other
+
+
+def reopen(document: Document, job: Job = UNWATCHED) -> Document:
+    """As it is on disk now. A training run may have moved on to later checkpoints."""
+    where = document.location
+    path = where.shown_path
+    if where.kind == location.CHECKPOINT and not where.unpacked:
+        kept = read_checkpoint_folder(where.folder)
+        if kept.latest and (where.by_state or path.name not in kept.checkpoints):
+            return read_document(replace(where, path=kept.latest.prefix), None, job)
+    elif where.file and where.file.name != "saved_model.pb" and os.path.lexists(where.file):
+        path = path / where.file.name
+    again = open_document(path, None, job)
+    tag_sets = [list(meta.meta_info_def.tags) for meta in again.model.meta_graphs]
+    if document.tags != again.tags and document.tags in tag_sets:
+        return with_meta_graph(again, tag_sets.index(document.tags))
+    return again

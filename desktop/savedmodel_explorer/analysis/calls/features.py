@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from savedmodel_explorer.analysis import relations
@@ -119,8 +120,10 @@ def example_input(document: Document, signature: Signature) -> ExampleInput | No
     for function, op in reach.ops() if reach and strings else ():
         if reach and op.op in _PARSE_OPS and op.input:
             parser = _Parser(document, op, reach.chain(OpRef(function, op.name)))
-            source = parser.source(op.input[0]).name
-            fed = (k for k, p in strings.items() if producer(p.name) == source)
+            before = dataflow.upstream(document, function, op.input[:1])
+            tensors = [op.input[0], *(name for near in islice(before, 16) for name in near.input)]
+            sources = [parser.source(tensor).name for tensor in tensors]
+            fed = (k for name in sources for k, p in strings.items() if producer(p.name) == name)
             key = next(fed, next(iter(strings)) if len(strings) == 1 else None)
             if key is not None and (found is None or found.key == key):
                 found = found or ExampleInput(key, {})
@@ -128,3 +131,8 @@ def example_input(document: Document, signature: Signature) -> ExampleInput | No
     if found:
         found.features = dict(sorted(found.features.items()))
     return found
+
+
+def parses_sequences(document: Document, signature: Signature) -> bool:
+    reach = relations.entry_points(document).get(signature.key)
+    return any("SequenceExample" in op.op for _, op in (reach.ops() if reach else ()))

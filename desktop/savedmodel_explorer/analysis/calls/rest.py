@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from savedmodel_explorer.analysis.calls.features import Feature
+from savedmodel_explorer.analysis.calls.features import Feature, parses_sequences
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
 from savedmodel_explorer.formats.folder_search import is_version
 from savedmodel_explorer.model.document import Document
@@ -92,6 +92,15 @@ def _notes(call: Call) -> list[str]:
     inputs = call.signature.inputs.items()
     if free := [key for key, port in inputs if port.shape is None or None in port.shape[1:]]:
         notes.append(f"Unknown dimensions of {listed(free)} are set to 1; the model may need more.")
+    types = {key: port.dtype for key, port in inputs}
+    if flat := [
+        k for k in types if "int64" in (types[k], types.get(f"{k}_1")) and f"{k}_1" in types
+    ]:
+        notes.append(
+            f"If {flat[0]} and {flat[0]}_1 are parts of a sparse or ragged value, zeros do not fit."
+        )
+    if "string" in types.values() and parses_sequences(call.document, call.signature):
+        notes.append("The model parses tf.SequenceExample records; the empty one here may not do.")
     return notes
 
 

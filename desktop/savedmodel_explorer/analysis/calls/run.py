@@ -17,8 +17,10 @@ from savedmodel_explorer.analysis.checks import risky_ops
 from savedmodel_explorer.analysis.checks.finding import Finding
 from savedmodel_explorer.analysis.checks.runner import Check, run_checks
 from savedmodel_explorer.analysis.diff.tensors import figures_text, value_difference
+from savedmodel_explorer.analysis.history import changed_on_disk
 from savedmodel_explorer.bundled import RESOURCES
 from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Array, ArrayTensor, Tensor, object_array
 from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.model.document import Document
@@ -144,6 +146,8 @@ def run(
     where = call.document.location
     if not call.document.is_saved_model:
         raise wrong_call(f"{where.title} is not a SavedModel", "Only a SavedModel can be run.")
+    if changed_on_disk(call.document):  # what was shown to the user is not what would run
+        raise files.changed_error(where.shown_path)
     job.begin(f"Running {where.title} in TensorFlow")
     # The child works in this folder, so a model that writes to a relative path writes here.
     with tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as scratch:

@@ -7,6 +7,7 @@ from typing import Any
 
 from savedmodel_explorer.analysis.calls.rest import is_large, json_element, rest_request, served_as
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
+from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.model.signatures import SPARSE
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import bytes_text
@@ -99,15 +100,29 @@ def grpc(call: Call) -> str:
     return "\n".join(lines)
 
 
+def _on_disk(call: Call) -> tuple[str, list[str]]:
+    """The model's folder, and any Python that must first unpack it there."""
+    where = call.document.location
+    if not where.unpacked:
+        return str(where.path), []
+    archive, inside = where.unpacked.archive, where.path.relative_to(where.unpacked.folder)
+    kind = "zip" if sniff.kind_of_head(files.head_or_nothing(archive)) == "zip" else "tar"
+    unpack = f"import shutil; shutil.unpack_archive({str(archive)!r}, 'unpacked', {kind!r})"
+    return str("unpacked" / inside), [unpack]
+
+
 def python(call: Call) -> str:
-    document = call.document
+    document, (folder, unpack) = call.document, _on_disk(call)
     values = {one.key: _tensor_code(call, one) for one in call.inputs}
     for key, port in call.signature.inputs.items():
         if port.encoding == SPARSE:
             shape = [size or 1 for size in port.shape or (1,)]
-            values[key] = (
-                f"tf.sparse.from_dense(tf.zeros({shape}, tf.{dtypes.base_dtype(port.dtype)}))"
-            )
+            parts = {
+                "indices": f"tf.zeros([0, {len(shape)}], tf.int64)",
+                "values": f"tf.zeros([0], tf.{dtypes.base_dtype(port.dtype)})",
+                "dense_shape": f"tf.constant({shape}, tf.int64)",
+            }
+            values |= {f"{key}_{part}": code for part, code in parts.items()}
     tags = (
         f", tags={document.tags!r}"
         if len(document.model.meta_graphs) > 1 or not document.tags
@@ -117,7 +132,8 @@ def python(call: Call) -> str:
         "import tensorflow as tf",
         "",
         *_example_lines(call),
-        f"model = tf.saved_model.load({str(document.location.shown_path)!r}{tags})",
+        *unpack,
+        f"model = tf.saved_model.load({folder!r}{tags})",
         "inputs = {",
         *(f"    {key!r}: {code}," for key, code in values.items()),
         "}",
@@ -142,13 +158,14 @@ def saved_model_cli(call: Call) -> str:
         return f"# saved_model_cli cannot name the input {odd[0]!r}."
     if not call.inputs:
         return "# saved_model_cli cannot run a signature that has no dense input."
+    folder, unpack = _on_disk(call)
     flags = {
-        "--dir": str(call.document.location.shown_path),
+        "--dir": folder,
         "--tag_set": call.tags,
         "--signature_def": call.signature.key,
     }
     large = [o for o in call.inputs if is_large([o], _MOST_LITERAL_ELEMENTS) and not o.text]
-    lines = []
+    lines = [f"python3 -c {shell_word(code)}" for code in unpack]
     if small := [one for one in call.inputs if one not in large]:
         flags["--input_exprs"] = ";".join(f"{one.key}={_literal(one)}" for one in small)
     if large:

@@ -96,7 +96,7 @@ def values(context: Context) -> Iterator[Finding]:
             nan, inf = _count_non_finite(piece, job)
         except ExplorerError as error:
             if error.code == "file-changed":
-                raise NotRun(f"{error.brief} {error.fix}") from None
+                raise NotRun(error.with_fix) from None
             if isinstance(piece, ShardTensor) and error.code == "checksum-mismatch":
                 failed.append(piece)
             else:

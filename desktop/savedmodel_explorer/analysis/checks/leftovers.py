@@ -13,9 +13,11 @@ from savedmodel_explorer.model import document as parts
 from savedmodel_explorer.model.assets import read_assets
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.saved_objects import SavedObjects
-from savedmodel_explorer.text import counted, listed, size_text
+from savedmodel_explorer.text import counted, listed, shape_text, size_text
 
 _TEMPORARY_FILE = re.compile(r".*\.(tempstate[0-9]+|tmp[0-9a-f]{32})")
+_WIDTHS = {"Dense": ("units", "kernel"), "Embedding": ("output_dim", "embeddings")}
+_WIDTHS |= {f"Conv{rank}D": ("filters", "kernel") for rank in (1, 2, 3)}
 _TEMPORARY_FOLDER = re.compile(r".+_temp(_[0-9a-f]+)?")
 
 
@@ -67,6 +69,19 @@ def stale_assets(context: Context) -> Iterator[Finding]:
         )
 
 
+def _width_misfit(graph: SavedObjects, node: int) -> str:
+    """The same architecture saved again with other sizes keeps its node ids."""
+    config, info = graph.config(node), graph.info(node)
+    setting, weight = _WIDTHS.get(info.class_name, ("", ""))
+    settings = config.get("config") if isinstance(config, dict) else None
+    said = settings.get(setting) if isinstance(settings, dict) else None
+    child = graph.child(node, weight)
+    shape = graph.info(child).shape if setting and child is not None else None
+    if isinstance(said, int) and shape and shape[-1] not in (None, said):
+        return f"has {setting}={said}, but its {weight} is {shape_text(shape)}"
+    return ""
+
+
 def _keras_misfits(document: Document) -> Iterator[Evidence]:
     graph = document.objects
     for record in document.keras_metadata.nodes if document.keras_metadata else ():
@@ -77,6 +92,8 @@ def _keras_misfits(document: Document) -> Iterator[Evidence]:
             yield Evidence(
                 f"{where}, a {record.identifier}, but that is {found or 'no Keras object'}"
             )
+        elif misfit := _width_misfit(graph, record.node_id):
+            yield Evidence(f"{record.node_path} {misfit}")
 
 
 def _debug_info_is_stale(document: Document) -> bool:

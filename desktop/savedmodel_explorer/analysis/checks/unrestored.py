@@ -27,9 +27,14 @@ def _resource(op: "messages.NodeDef") -> str:
     return shared.s.decode(errors="replace") if shared and shared.s else op.name
 
 
-def _variables(reach: Reach | None) -> dict[str, "messages.NodeDef"]:
-    ops = reach.top.values() if reach else ()
-    return {_resource(op): op for op in ops if op.op in VARIABLE_OPS}
+def _variables(reach: Reach | None) -> "dict[str, tuple[str, messages.NodeDef]]":
+    """With the function that each is in. A TF1 graph that was saved again has them in functions."""
+    ops = reach.ops() if reach else ()
+    return {
+        _resource(op): (function, op)
+        for function, op in ops
+        if op.op in VARIABLE_OPS and (function == TOP_LEVEL or op.op != "VarHandleOp")
+    }
 
 
 def _accesses(computation: Computation, ops: Iterable["messages.NodeDef"], handle: str) -> set[str]:
@@ -60,12 +65,12 @@ def unrestored(context: Context) -> Iterator[Finding]:
     found: dict[str, Evidence] = {}
     for signature in document.public_signatures:
         reach = entries[signature.key]
-        for name, op in _variables(reach).items():
+        for name, (function, op) in _variables(reach).items():
             context.job.step()
             if name in filled or name in found:
                 continue
-            if _accesses(computation, reach.top.values(), op.name) == {"read"}:
-                found[name] = Evidence(f"{signature.key} reads {name}", OpRef(TOP_LEVEL, op.name))
+            if _accesses(computation, reach.ops_in(function), op.name) == {"read"}:
+                found[name] = Evidence(f"{signature.key} reads {name}", OpRef(function, op.name))
     if found and "serve" not in document.tags:
         note = f"Whatever loads this graph must itself initialize {listed(found, 3)}."
         context.report.notes.append(note)

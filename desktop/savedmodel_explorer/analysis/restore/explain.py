@@ -31,6 +31,14 @@ class _Side:
             self.graph.message(node).saveable_objects
         )
 
+    def leave_out_export_only(self) -> None:
+        """Keras adds keras_api while it exports; the model itself, and save_weights, have none."""
+        tree, added = self.document.tree, set()
+        for node in tree.order:
+            if tree.edge_name[node] == "keras_api" or tree.parent[node] in added:
+                added.add(node)
+        self.holders = [node for node in self.holders if node not in added]
+
     def kinds_of_value(self, node: int) -> set[str]:
         if self.graph.info(node).kind == objects.VARIABLE:
             return {"VARIABLE_VALUE"}
@@ -132,6 +140,8 @@ def explain(checkpoint: Document, program: Document) -> Outcome:
             if part in document.problems:
                 raise document.problems[part]
     saved, live = _Side(checkpoint), _Side(program)
+    if isinstance(live.graph, SavedObjects) and "keras_api" not in checkpoint.raw_tree.edge_name:
+        live.leave_out_export_only()
     outcome = Outcome(checkpoint, program, by_name=not (saved.graph.stored and live.graph.stored))
     if outcome.by_name:
         _match_names(outcome, saved, live)

@@ -119,6 +119,12 @@ def _untracked(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
 
 
 def object_hints(outcome: Outcome, binding: Binding) -> list[Hint]:
+    exports = [
+        d.objects.child(ROOT, "_all_variables") is not None for d in (outcome.saved, outcome.live)
+    ]
+    if any(exports) and not all(exports) and not outcome.restored:
+        text = "A Keras 3 export keeps a flat list of variables, not the model's layers, so no "
+        return [Hint(text + "checkpoint of the model matches it. Use a checkpoint for both sides.")]
     rewired = list(_rewiring(outcome, binding)) if outcome.unused and outcome.initial else []
     found = rewired or [*_unbuilt(outcome, binding), *_untracked(outcome, binding)]
     if any(item.saved_path == "save_counter" for item in outcome.unused):

@@ -66,9 +66,9 @@ class CollectionPage(Page):
         self._timer.timeout.connect(self._refresh)
         self._refresh()
         self.view.show_entries(self._grouped())
-        first = self.view.outline.index(0, 0)
-        newest = [m.state for m in self.members].index("served") if served else 0
-        self.view.setCurrentIndex(self.view.outline.index_along([0, newest]) if served else first)
+        first = [member for member in self.members if member.model == self.members[0].model]
+        newest = next((n for n, member in enumerate(first) if member.state == "served"), 0)
+        self.view.setCurrentIndex(self.view.outline.index_along([0, newest] if served else [0]))
 
     def _grouped(self) -> list[Entry]:
         by_model: dict[str, list[Entry]] = {}
@@ -90,7 +90,7 @@ class CollectionPage(Page):
         self._timer.stop()
         self._refresh()
         if error:
-            self.said.emit(f"{error.brief} {error.fix}", "warning")
+            self.said.emit(error.with_fix, "warning")
 
     def _refresh(self) -> None:
         for entry in self._entries:

@@ -10,7 +10,7 @@ from savedmodel_explorer.analysis.inspection import inspect
 from savedmodel_explorer.analysis.outline import Entry
 from savedmodel_explorer.analysis.values import may_have_values, tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.gui.loading import Request, comparison_request, fresh
+from savedmodel_explorer.gui.loading import Again, Request, comparison_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
 from savedmodel_explorer.gui.pages.verdict import verdict_header
 from savedmodel_explorer.gui.panels.fields import fields_view
@@ -103,7 +103,7 @@ class ComparisonPage(Page):
         return self.result.tally
 
     def again(self) -> Request:
-        return comparison_request(fresh(self.result.old), fresh(self.result.new))
+        return comparison_request(Again(self.result.old), Again(self.result.new))
 
     def commands(self) -> Commands:
         return {"expand_all": self.view.expand_some, "collapse_all": self.view.collapseAll}

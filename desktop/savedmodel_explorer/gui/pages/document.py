@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QStackedWidget
 from savedmodel_explorer.analysis import naming, overview, relations
 from savedmodel_explorer.formats.location import Location
 from savedmodel_explorer.gui import file_dialogs, layout_memory
-from savedmodel_explorer.gui.loading import Opened, Place, Request, fresh, model_request
+from savedmodel_explorer.gui.loading import Again, Opened, Place, Request, model_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
 from savedmodel_explorer.gui.panels import registry
 from savedmodel_explorer.gui.panels.change_banner import ChangeBanner
@@ -81,7 +81,7 @@ class DocumentPage(Page):
         return Place(self.document, self.session.ref, (self.left.kind.title, self.right.kind.title))
 
     def again(self) -> Request:
-        return model_request(fresh(self.document), self.host.settings.show_raw, place=self._place())
+        return model_request(Again(self.document), self.host.settings.show_raw, place=self._place())
 
     def _switch(self, source: Location | Document) -> None:
         request = model_request(source, self.host.settings.show_raw, place=self._place())

@@ -2,7 +2,7 @@
 
 from savedmodel_explorer.analysis.outline import HEADING, Entry, mapped
 from savedmodel_explorer.analysis.restore.outcome import Item, Outcome
-from savedmodel_explorer.gui.loading import Request, fresh, restore_request
+from savedmodel_explorer.gui.loading import Again, Request, restore_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
 from savedmodel_explorer.gui.pages.verdict import verdict_header
 from savedmodel_explorer.gui.widgets.basics import button, column, split
@@ -66,7 +66,7 @@ class RestorePage(Page):
         )
 
     def again(self) -> Request:
-        return restore_request(fresh(self.outcome.saved), fresh(self.outcome.live))
+        return restore_request(Again(self.outcome.saved), Again(self.outcome.live))
 
     def commands(self) -> Commands:
         return {"expand_all": self.view.expand_some, "collapse_all": self.view.collapseAll}

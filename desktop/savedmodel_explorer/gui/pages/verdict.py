@@ -15,7 +15,7 @@ def verdict_header(
     title = heading(verdict, 1.3)
     title.setWordWrap(True)
     labels = [Label(line, "muted") for line in lines]
-    labels += [Label(f"{error.brief} {error.fix}", "error", wrap=True) for error in problems[:3]]
+    labels += [Label(error.with_fix, "error", wrap=True) for error in problems[:3]]
     header = row(picture(tone, 28), column(title, *labels, spacing=2), tool, margin=12, spacing=12)
     header.setStretch(1, 1)
     return header

@@ -126,7 +126,7 @@ class GraphPanel(Panel):
         """The last picture and the controls stay, since they are the way to a simpler one."""
         self._present(self.trail or [View(0)], self.canvas.picture, keep_view=True)
         self.failure = error
-        self._remark.say(f"{error.brief} {error.fix}", "warning")
+        self._remark.say(error.with_fix, "warning")
 
     def _picked(self, box: Box) -> None:
         if box.ref:

@@ -57,9 +57,7 @@ class Panel(QWidget):
     def fail(self, error: ExplorerError) -> None:
         self.shown_ref = None
         self._content.hide()
-        self.notice.say(
-            f"{error.brief} {error.fix}", "muted" if error.code == "cancelled" else "error"
-        )
+        self.notice.say(error.with_fix, "muted" if error.code == "cancelled" else "error")
 
 
 class PanelKind(NamedTuple):

@@ -4,6 +4,7 @@ from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableView
 
 from savedmodel_explorer.analysis.tensor_table import TensorRow, fill_statistics, tensor_rows
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.adapters.tensor_model import TensorTableModel
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
@@ -64,7 +65,9 @@ class TensorsPanel(Panel):
         fill = lambda job: fill_statistics(rows, job)  # noqa: E731
         self.session.tasks.start((self, "statistics"), fill, self._filled, self._filled)
 
-    def _filled(self, _: object) -> None:
+    def _filled(self, error: ExplorerError | None) -> None:
+        if error:
+            self.session.complain(error)
         self._repaint.stop()
         self.view.viewport().update()
 

@@ -103,10 +103,10 @@ class ValuesView(QWidget):
             part.hide()
 
     def _fail(self, error: ExplorerError) -> None:
-        self._clear(f"{error.brief} {error.fix}", "error")
+        self._clear(error.with_fix, "error")
 
     def _complain(self, error: ExplorerError) -> None:
-        self.notice.say(f"{error.brief} {error.fix}", "warning")
+        self.notice.say(error.with_fix, "warning")
 
     def _show_tensor(self, position: int) -> None:
         tensor = self._tensors[position]
