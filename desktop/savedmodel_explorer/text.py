@@ -7,6 +7,9 @@ from collections.abc import Iterable, Sequence
 Shape = tuple[int | None, ...] | None
 """None stands for an unknown rank, or for one unknown dimension."""
 
+USUAL_ENDING = "/.ATTRIBUTES/VARIABLE_VALUE"
+"""Of a variable's key. It says nothing, and would push the rest out of sight."""
+
 _DIGITS = re.compile(r"([0-9]+)")
 
 

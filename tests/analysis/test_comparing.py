@@ -136,7 +136,7 @@ def test_a_repository_lists_versions_in_numeric_order():
 def test_a_changed_text_constant_or_swapped_operands_show(tmp_path):
     def changes_after(change, folder):
         with editing_function(
-            model := copy_of("example-input", folder), "__inference_serve"
+            model := copy_of("example-input", folder), "__inference_score"
         ) as body:
             change(body.node_def)
         return [change["name"] for change in ask("diff", MADE / "example-input", model)["changes"]]

@@ -120,3 +120,15 @@ def test_the_python_api(tmp_path):
     assert np.array_equal(np.load(tmp_path / "kernel.npy"), kernel)
     with pytest.raises(savedmodel_explorer.ExplorerError, match="does not exist"):
         savedmodel_explorer.open(tmp_path / "absent")
+
+
+def test_a_mistyped_command_opens_no_window():
+    done = subprocess.run(
+        [sys.executable, "-m", "savedmodel_explorer", "chek", "x"], capture_output=True
+    )
+    assert done.returncode == 2 and b"Did you mean check?" in done.stderr
+
+
+def test_request_finds_the_export_beside_the_checkpoints(tmp_path):
+    copy_of("serving-repo/ranker", folder := copy_of("guide-checkpoints", tmp_path))
+    assert "ranker/versions/10" in ask("request", folder)["url"]

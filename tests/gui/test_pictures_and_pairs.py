@@ -84,7 +84,7 @@ def test_a_repository_leads_to_the_breaking_change(user):
     assert served[1] == "served" and served[-1].startswith("breaks clients")
     page.compare_current()
     user.wait()
-    assert ["breaking", "float32[?,128]", "float32[?,256]"] in [
+    assert ["breaking", "float32[?,128] → float32[?,256]"] in [
         r[1:] for r in rows(user.page.view.model())
     ]
 
@@ -129,6 +129,8 @@ def test_run_asks_first_and_names_the_risk(user, tmp_path):
     user.choose("run")
     dialog = page.findChild(RunDialog)
     assert "WriteFile" in dialog.risks.text() and not dialog.outcome.text()
+    field = dialog.fields["features"]
+    assert field.visibleRegion().boundingRect().height() == field.height() > 10
     dialog.python.setText(str(tmp_path / "python"))
     dialog.start.click()
     user.wait()

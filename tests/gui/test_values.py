@@ -92,3 +92,12 @@ def test_export_asks_before_replacing_a_file_whose_suffix_it_added(showing, user
     next(b for b in view.findChild(QMessageBox).buttons() if b.text() == "Replace").click()
     user.wait()
     assert np.load(tmp_path / "out.npy").tolist() == [0, 1, 2]
+
+
+def test_export_writes_the_slice_that_is_shown(showing, user, tmp_path):
+    view = showing(array := np.arange(12.0).reshape(3, 4))
+    view.slices.setText("::-2, 1:3")
+    user.press(view.slices, Qt.Key.Key_Return)
+    view.export_to(tmp_path / "cut.npy", False)
+    user.wait()
+    assert np.load(tmp_path / "cut.npy").tolist() == array[::-2, 1:3].tolist()

@@ -8,6 +8,7 @@ from savedmodel_explorer.analysis.weights import Value
 from savedmodel_explorer.formats import location
 from savedmodel_explorer.jobs import UNWATCHED
 from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.computation import VARIABLE_OPS, producer
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects import ROOT
@@ -17,6 +18,7 @@ KERAS_ADVICE = (
     "This is a Keras file, not a SavedModel: it has no signatures and cannot be served. To make "
     "one, load the model in Keras and call model.export('folder')."
 )
+_NO_RESULT = ("NoOp", "Const", "Assert")
 _MOST_LAYERS = 1000
 
 
@@ -61,12 +63,28 @@ def summary_line(document: Document, known: Totals | None) -> str:
     return ", ".join(facts)
 
 
+@once_per_owner
+def graph_ends(document: Document) -> list[tuple[str, str, str]]:
+    """Role, op name and type. A bare graph has no signature, but it has placeholders and ends."""
+    if not document.computation or document.is_saved_model or document.objects.stored:
+        return []
+    ops = document.computation.graph.node
+    infos = map(document.objects.info, UNWATCHED.each(range(len(document.objects))))
+    ends = [("input", i.name, i.type_text) for i in infos if i.class_name == "Placeholder"]
+    read = {producer(name) for op in UNWATCHED.each(ops) for name in op.input}
+    trains = any(op.op in VARIABLE_OPS for op in ops)  # then most loose ends are not results
+    unread = (op for op in ops if op.name not in read and op.input and not trains)
+    return ends + [("output", o.name, o.op) for o in unread if o.op not in _NO_RESULT]
+
+
 def _owner(document: Document, value: Value) -> tuple[int, str]:
     """The node that stands for a weight's layer, and the layer's name where only that tells."""
     tree, graph = document.tree, document.objects
     parent = tree.parent[value.node]
     if parent < 0:
         return value.node, ""
+    if tree.edge_name[parent] == "cell" and graph.info(tree.parent[parent]).kind == objects.LAYER:
+        return tree.parent[parent], ""
     in_list = tree.edge_name[parent].endswith("variables") and tree.parent[parent] == ROOT
     if in_list and graph.stored and (scope := value.info.name.rpartition("/")[0]):
         return parent, scope  # a Keras 3 export keeps no layers, only their names

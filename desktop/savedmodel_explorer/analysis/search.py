@@ -18,7 +18,6 @@ from savedmodel_explorer.model.refs import (
     Ref,
     SignatureRef,
 )
-from savedmodel_explorer.text import type_text
 
 MOST_HITS = 300
 _PATH_TAIL = 300
@@ -99,11 +98,15 @@ def find_objects(document: Document, query: str) -> list[Hit]:
     ]
     lines, tree = _object_lines(document), document.tree
     exact = _first(lines, [f"/{words[0]}\t"], MOST_HITS) if len(words) == 1 else []
+    exact += _first(lines, [f"{words[0]}\t"], 50) if len(words) == 1 else []
     for line in list(dict.fromkeys([*exact, *_first(lines, words, MOST_HITS)]))[:MOST_HITS]:
         node = tree.order[line]
         info = document.objects.info(node)
-        detail = type_text(info.dtype, info.shape) if info.dtype else info.name
-        hits.append(Hit(ObjectRef(node), tree.path(node), info.class_name or info.kind, detail))
+        path = tree.path(node)
+        # Whichever of the two explains the match.
+        by_name = any(word not in path.lower() and word in info.name.lower() for word in words)
+        detail = info.name if by_name or not info.dtype else info.type_text
+        hits.append(Hit(ObjectRef(node), path, info.class_name or info.kind, detail))
     return hits
 
 

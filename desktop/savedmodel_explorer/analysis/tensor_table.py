@@ -9,7 +9,7 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.text import figure_text, natural_key, shape_text
+from savedmodel_explorer.text import USUAL_ENDING, figure_text, natural_key, shape_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.statistics import Statistics
@@ -44,8 +44,7 @@ class TensorRow:
         if column >= _FIRST_FIGURE:
             return figure_text(self._figure(column))
         shards = ", ".join(map(str, tensor.shards))
-        # The usual ending says nothing, and would push the rest out of sight.
-        key = self.key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE")
+        key = self.key.removesuffix(USUAL_ENDING)
         return (key, tensor.dtype, shape_text(tensor.shape), f"{tensor.nbytes:,}", shards)[column]
 
     def sort_key(self, column: int) -> Any:

@@ -1,13 +1,15 @@
 """Which values a selection has, and how to lay any rank out as a grid."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from savedmodel_explorer.analysis.cells import element_text
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.formats.tensor import Array, Box, Tensor, whole_box
+from savedmodel_explorer.formats.tensor import Array, Box, Tensor, as_slices, box_shape, whole_box
 from savedmodel_explorer.formats.tensor_proto import ProtoTensor
+from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, TensorRef
@@ -96,6 +98,11 @@ class Grid:
     def columns(self) -> int:
         return 1 if self.column_axis is None else len(self.box[self.column_axis])
 
+    @property
+    def shown(self) -> Tensor:
+        is_whole = self.box == whole_box(self.tensor.shape)
+        return self.tensor if is_whole else Cut(self.tensor, self.box)
+
     def index_at(self, row: int, column: int) -> tuple[int, ...]:
         index = [0] * len(self.box)
         for axis in reversed(self.row_axes):
@@ -140,6 +147,24 @@ class Grid:
         row_step, column_step = -(-self.rows // most), -(-self.columns // most)
         values = self.read(range(0, self.rows, row_step), range(0, self.columns, column_step))
         return values, row_step, column_step
+
+
+class Cut(Tensor):
+    """Part of a tensor. Streaming it first verifies the whole, which alone has a checksum."""
+
+    def __init__(self, whole: Tensor, box: Box) -> None:
+        self._whole, self._box = whole, box
+        self.key, self.dtype, self.shape = whole.key, whole.dtype, box_shape(box)
+        self.nbytes = whole.nbytes
+
+    def _read(self, box: Box) -> Array:
+        cuts = zip(self._box, as_slices(box), strict=True)
+        return self._whole.read(tuple(axis[cut] for axis, cut in cuts))
+
+    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+        for _ in self._whole.unordered_blocks(job):
+            pass
+        yield from super().blocks()
 
 
 def default_grid(tensor: Tensor) -> Grid:

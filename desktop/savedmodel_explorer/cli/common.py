@@ -2,13 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from savedmodel_explorer.cli import terminal
 from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.formats.locate import locate
+from savedmodel_explorer.formats.location import FOLDER, SAVED_MODEL
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.model.opening import default_member, open_document, read_document
 from savedmodel_explorer.text import listed
 
 
@@ -36,6 +39,16 @@ def open_named(path: str, options: Namespace, job: Job) -> Document:
         names = listed(str(other.shown_path) for other in others)
         terminal.warn(f"Reading {document.location.shown_path}. Also there: {names}")
     return document
+
+
+def open_export(path: str, options: Namespace, job: Job) -> Document:
+    """In a folder that holds both checkpoints and exports, only an export can be called."""
+    where = locate(path, job)
+    exports = tuple(other for other in where.others if other.kind == SAVED_MODEL)
+    if exports and where.kind != SAVED_MODEL:
+        where = default_member(replace(where, kind=FOLDER, others=exports))
+        terminal.warn(f"Reading {where.shown_path}")
+    return read_document(default_member(where), options.tag_set, job)
 
 
 def problems_of(document: Document, *parts: str) -> list[ExplorerError]:

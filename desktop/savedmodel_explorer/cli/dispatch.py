@@ -51,7 +51,13 @@ def window_options(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--self-test", action="store_true", help="visit every panel, then exit")
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
     # Older macOS adds a process number when an application is opened from the Finder.
-    return parser.parse_intermixed_args([word for word in words if not word.startswith("-psn_")])
+    options = parser.parse_intermixed_args([word for word in words if not word.startswith("-psn_")])
+    if words and words[0].isalpha() and not os.path.lexists(words[0]):
+        import difflib
+
+        for name in difflib.get_close_matches(words[0], COMMANDS, 1):
+            parser.exit(2, f"{words[0]} is neither a command nor a path. Did you mean {name}?\n")
+    return options
 
 
 def _run(name: str, words: list[str]) -> int:

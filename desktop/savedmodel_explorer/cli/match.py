@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _print(outcome: Outcome) -> None:
-    terminal.say(outcome.verdict, "good" if outcome.is_good else "error")
+    terminal.say(outcome.verdict, outcome.tone)
     verdicts = [(f"{name}()", outcome.assertion_text(name)) for name in outcome.assertions]
     terminal.print_table(verdicts, indent="  ")
     for hint in outcome.hints:

@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    document = common.open_named(common.model_path(options), options, terminal.progress())
+    document = common.open_export(common.model_path(options), options, terminal.progress())
     call = sample_call(document, options.signature_def)
     if options.json:
         return common.finish(options, snippets.request_json(call))

@@ -69,8 +69,8 @@ def _answer(trial: Trial) -> dict[str, Any]:
 
 def run(options: Namespace) -> int:
     job = terminal.progress()
-    document = common.open_named(common.model_path(options), options, job)
-    other = common.open_named(options.compare, options, job) if options.compare else None
+    document = common.open_export(common.model_path(options), options, job)
+    other = common.open_export(options.compare, options, job) if options.compare else None
     call = sample_call(document, options.signature_def)
     for model in filter(None, (document, other)):
         if options.outdir:

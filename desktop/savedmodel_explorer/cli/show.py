@@ -81,6 +81,7 @@ def _print_summary(document: Document, ops: list[str] | None) -> None:
         sides = (("input", signature.inputs), ("output", signature.outputs))
         rows = [(side, key, port.type_text) for side, own in sides for key, port in own.items()]
         terminal.print_table(rows, indent="  ")
+    terminal.print_table(overview.graph_ends(document)[:48], indent="  ")
     if document.is_saved_model and document.meta and not document.public_signatures:
         terminal.say("It has no signatures.")
     if len(document.model.meta_graphs) > 1:
@@ -89,7 +90,7 @@ def _print_summary(document: Document, ops: list[str] | None) -> None:
     if (folder := history.folder_of(document)) and len(folder.checkpoints) > 1:
         terminal.say_lines(f"\n{counted(len(folder.checkpoints), 'checkpoint')} in this folder:")
         kept = [
-            (n, size_text(k.size), "latest" * (k is folder.latest))
+            (n, size_text(k.size), "latest" * folder.is_named_latest(k))
             for n, k in folder.checkpoints.items()
         ]
         terminal.print_table(kept, [1], "  ")

@@ -52,6 +52,9 @@ class CheckpointFolder:
         """The one that the state file names, else the last in numeric order."""
         return self.resolve(self.named_latest) or next(reversed(self.checkpoints.values()), None)
 
+    def is_named_latest(self, kept: KeptCheckpoint) -> bool:
+        return kept is self.resolve(self.named_latest)
+
     def written_at(self, kept: KeptCheckpoint) -> float:
         stamp = files.stamp_of(kept.files[0])
         return self._times.get(kept.prefix.name) or (stamp.modified_ns / 1e9 if stamp else 0.0)

@@ -12,7 +12,9 @@ _REPLACEMENT_CHARACTER = "\ufffd".encode()
 
 def lfs_error(path: Path) -> ExplorerError:
     cause = "is a Git LFS pointer, not the file that it stands for"
-    return ExplorerError("lfs-pointer", path, cause, "Run `git lfs install && git lfs pull`.")
+    return ExplorerError(
+        "lfs-pointer", path, cause, "In its clone, run: git lfs install && git lfs pull"
+    )
 
 
 def text_transfer(data: bytes, least_signs: int = 3) -> str:

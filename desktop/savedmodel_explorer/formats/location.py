@@ -13,7 +13,7 @@ FOLDER = "folder"
 KIND_NAMES = {
     SAVED_MODEL: "SavedModel",
     CHECKPOINT: "Checkpoint",
-    GRAPH_DEF: "Frozen graph",
+    GRAPH_DEF: "GraphDef",
     META_GRAPH: "Meta graph",
     KERAS: "Keras file",
     REPOSITORY: "Serving repository",

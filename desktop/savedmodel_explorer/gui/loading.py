@@ -71,11 +71,12 @@ def _document(source: "Source", job: Job) -> "Document":
 
 def _warm(document: "Document", raw: bool) -> None:
     """Whatever the first paint needs, so that the window's thread only looks things up."""
-    from savedmodel_explorer.analysis import history
+    from savedmodel_explorer.analysis import history, overview
 
     _ = document.files, document.signatures, document.tree, document.objects.slots_of
     _ = document.raw_tree if raw else None
     history.folder_of(document)
+    overview.graph_ends(document)
 
 
 def model_request(

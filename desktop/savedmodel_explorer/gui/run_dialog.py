@@ -40,7 +40,7 @@ def _risk_lines(documents: Sequence[Document]) -> list[str]:
 class RunDialog(QDialog):
     def __init__(self, session: Session, key: str | None, owner: QWidget) -> None:
         super().__init__(owner)
-        self._session, self._tasks, self._key = session, session.tasks.branch(), key
+        self._session, self._tasks = session, session.tasks.branch()
         self.finished.connect(lambda _, tasks=self._tasks: tasks.close())
         self._call: Call | None = None
         document = session.document
@@ -58,6 +58,7 @@ class RunDialog(QDialog):
         self._listed.setFrameShape(QScrollArea.Shape.NoFrame)
         self._listed.setWidget(basics.boxed(self._inputs))
         self._inputs.setContentsMargins(0, 0, 0, 0)
+        self._inputs.setVerticalSpacing(6)
         self.random, self.twice = QCheckBox("Random instead of zeros"), QCheckBox("Run twice")
         self.twice.setToolTip("Shows whether the model is deterministic")
         self.other = basics.picker("Another open model, to run on the same input", self._prepare)
@@ -65,6 +66,11 @@ class RunDialog(QDialog):
         self.seconds = QSpinBox(minimum=1, maximum=86_400, value=run.DEFAULT_SECONDS, suffix=" s")
         form, python = QFormLayout(), row(self.python, basics.button("Browse…", self._browse))
         self.python.setAccessibleName("Python")
+        self._keys = [signature.key for signature in document.public_signatures]
+        self.signature = basics.picker("Signature", self._prepare)
+        self.signature.addItems([printable(one) for one in self._keys])
+        self.signature.setCurrentIndex(self._keys.index(key) if key in self._keys else 0)
+        form.addRow("Signature", self.signature)
         form.addRow("Python", python)
         form.addRow("Inputs", self._listed)
         form.addRow("", row(self.random, self.twice, STRETCH))
@@ -76,15 +82,13 @@ class RunDialog(QDialog):
         buttons = row(
             Progress(self._tasks.shown), STRETCH, basics.button("Close", self.close), self.start
         )
-        self._title = basics.heading()
-        header = column(
-            self._title, Label(_WARNING, wrap=True), self.risks, form, buttons, self.outcome
-        )
+        self.python.returnPressed.connect(self.start.click)
+        header = column(Label(_WARNING, wrap=True), self.risks, form, buttons, self.outcome)
         self.setLayout(column(header, self.outputs, self.failure, STRETCH, margin=12))
         for result in (self.outputs, self.failure):
             result.hide()
             self.layout().setStretchFactor(result, 1000)  # type: ignore[union-attr]
-        self.resize(720, 340)
+        self.resize(760, 620)
         self._prepare()
 
     def _browse(self) -> None:
@@ -98,7 +102,7 @@ class RunDialog(QDialog):
 
     def _prepare(self, _: int = 0) -> None:
         """Run stays disabled until the user has seen what the models hold."""
-        document, key = self._session.document, self._key
+        document, key = self._session.document, self._keys[self.signature.currentIndex()]
         documents = [one for one in (document, self._chosen_other()) if one]
         self._call = None
         self.start.setEnabled(False)
@@ -108,15 +112,20 @@ class RunDialog(QDialog):
 
     def _prepared(self, call: Call, risks: list[str]) -> None:
         self._call = call
-        self._title.say(call.signature.key)
         nothing = "No file, Python or custom op was found in it."
         self.risks.say("\n".join(risks) or nothing, "warning" if risks else "muted")
-        for one in call.inputs if not self.fields else ():
+        typed = {key: field.text() for key, field in self.fields.items()}
+        self.fields = {}
+        while self._inputs.rowCount():
+            self._inputs.removeRow(0)
+        for one in call.inputs:
             hint = f"{type_text(one.dtype, one.shape)} by default; or {_INPUT_EXAMPLES}"
-            field = self.fields[one.key] = QLineEdit(placeholderText=hint)
+            field = self.fields[one.key] = QLineEdit(typed.get(one.key, ""), placeholderText=hint)
+            field.returnPressed.connect(self.start.click)
             field.setAccessibleName(printable(one.key))
             self._inputs.addRow(Label(shorten(one.key, 30)), field)
-        self._listed.setFixedHeight(min(150, self._inputs.sizeHint().height() + 2))
+        step = self.python.sizeHint().height() + 6
+        self._listed.setFixedHeight(max(1, min(5, len(call.inputs))) * step - 6)
         self.start.setEnabled(True)
 
     def _run(self) -> None:
@@ -144,12 +153,11 @@ class RunDialog(QDialog):
 
     def _set_running(self, running: bool, result: QWidget | None = None) -> None:
         self.start.setEnabled(not running and bool(self._call))
-        self.other.setEnabled(not running)
+        for choice in (self.other, self.signature):
+            choice.setEnabled(not running)
         self.outcome.say("")
         for widget in (self.outputs, self.failure):
             widget.setVisible(widget is result)
-        if result:
-            self.resize(self.width(), max(self.height(), 660))
 
     def _finished(self, trial: Trial) -> None:
         self._set_running(False, self.outputs)

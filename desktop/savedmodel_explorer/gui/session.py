@@ -1,7 +1,7 @@
 """What the panels of one document share: the selection, its history, and background answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -115,6 +115,8 @@ class Session(QObject):
 
     def _stopped(self, error: ExplorerError) -> None:
         self.check_state = "check cancelled" if error.code == "cancelled" else error.brief
+        if self.report:
+            self.report = replace(self.report, pending=False)
         self.learned.emit()
 
     def begin(self) -> None:
@@ -134,7 +136,7 @@ class Session(QObject):
 
         def done(answer: "tuple[Report, Marks]") -> None:
             self.report, self.marks = answer
-            self.check_state = ""
+            self.check_state, self.report.pending = "", quick
             if quick:
                 self.check(quick=False)
             self.learned.emit()

@@ -30,10 +30,14 @@ def colour(tone: str) -> QColor:
 @cache
 def icon(name: str) -> QIcon:
     """Their colours are mid-tones, which suit both palettes."""
-    made = QIcon(str(RESOURCES / "icons" / f"{name}.svg"))
-    if name not in _SOLID_ICONS:
-        for mode, tint in ((QIcon.Mode.Selected, "#ffffff"), (QIcon.Mode.Disabled, "#55838c96")):
-            made.addPixmap(_tinted(made.pixmap(16, 16), QColor(tint)), mode)
+    drawing = QIcon(str(RESOURCES / "icons" / f"{name}.svg"))
+    if name in _SOLID_ICONS:
+        return drawing
+    # An icon made from an SVG would ignore pictures for the other modes.
+    made, shape = QIcon(), drawing.pixmap(16, 16)
+    made.addPixmap(shape)
+    for mode, tint in ((QIcon.Mode.Selected, "#ffffff"), (QIcon.Mode.Disabled, "#55838c96")):
+        made.addPixmap(_tinted(QPixmap(shape), QColor(tint)), mode)
     return made
 
 
@@ -89,3 +93,9 @@ def apply(name: str) -> None:
     # Many Linux desktops ignore the request.
     if name in schemes and is_dark() != (name == "dark"):
         QApplication.setPalette(_own_palette(name == "dark"))
+        if name == "dark":  # Fusion draws outlines darker than the window, where they vanish
+            for widget, shade in (("QCheckBox", "#a0a7b0"), ("QMenu", "#3a3e45")):
+                lighter = _own_palette(dark=True)
+                lighter.setColor(_Role.Window, QColor(shade))
+                lighter.setColor(_Role.Base, QColor("#3a3e45"))
+                QApplication.setPalette(lighter, widget)  # type: ignore[arg-type]

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 TITLE = "SavedModel Explorer"
 _FIRST_SIZE = QSize(1280, 800)
+_FRAME = QSize(24, 56)
 
 
 class MainWindow(QMainWindow):
@@ -50,11 +51,9 @@ class MainWindow(QMainWindow):
         self._collect.timeout.connect(gc.collect)
         self.setAcceptDrops(True)
         if not self.restoreGeometry(layout_memory.recall(self, "window")):
-            self.resize(
-                _FIRST_SIZE
-                if QGuiApplication.platformName() == "offscreen"
-                else _FIRST_SIZE.boundedTo(self.screen().availableSize())
-            )
+            room = self.screen().availableSize() - _FRAME
+            offscreen = QGuiApplication.platformName() == "offscreen"
+            self.resize(_FIRST_SIZE if offscreen else _FIRST_SIZE.boundedTo(room))
 
     @property
     def tab(self) -> Tab | None:

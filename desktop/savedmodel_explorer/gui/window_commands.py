@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtWidgets import QApplication, QMenu
 
 from savedmodel_explorer.bundled import EXAMPLE
+from savedmodel_explorer.formats.location import CHECKPOINT, Location
 from savedmodel_explorer.gui import file_dialogs, loading, theme
 from savedmodel_explorer.gui.pages.page import Commands
 from savedmodel_explorer.gui.widgets.basics import menu_text
@@ -23,8 +24,8 @@ class WindowCommands:
         fillers: dict[str, Callable[[QMenu], None]] = {
             "recent": self._fill_recent,
             "theme": self._fill_themes,
-            "compare": partial(self._fill_others, loading.comparison_request),
-            "restore": partial(self._fill_others, loading.restore_request),
+            "compare": partial(self._fill_others, loading.comparison_request, "The newer model"),
+            "restore": partial(self._fill_others, loading.restore_request, "The program"),
         }
         self.submenus: dict[str, QMenu] = {}
         for name, fill in fillers.items():
@@ -56,10 +57,10 @@ class WindowCommands:
             found[name] = partial(tabs.setCurrentIndex, (tabs.currentIndex() + step) % tabs.count())
         return found | {name: self.submenus[name].show for name in menus}
 
-    def _ask(self, folder: bool, chosen: Callable[[str], object]) -> None:
+    def _ask(self, folder: bool, chosen: Callable[[str], object], role: str = "A model") -> None:
         recent = self._window.settings.recent
         start = Path(recent[0]).parent if recent else Path.home()
-        title = "Open a model's folder" if folder else "Open any file of a model"
+        title = f"{role}: choose {'its folder' if folder else 'any of its files'}"
         file_dialogs.ask_to_open(self._window, title, start, folder, chosen)
 
     def _fill_recent(self, menu: QMenu) -> None:
@@ -76,7 +77,11 @@ class WindowCommands:
             action.setCheckable(True)
             action.setChecked(name == self._window.settings.theme)
 
-    def _fill_others(self, request: Callable[[Any, Any], loading.Request], menu: QMenu) -> None:
+    def _fill_others(
+        self, request: Callable[[Any, Any], loading.Request], role: str, menu: QMenu
+    ) -> None:
+        from savedmodel_explorer.analysis import history
+
         window = self._window
         own = getattr(window.tab and window.tab.page, "document", None)
 
@@ -85,9 +90,16 @@ class WindowCommands:
 
         for other in (one for one in window.documents() if one is not own):
             menu.addAction(menu_text(other.location.title), partial(pair, other))
+        folder = own and history.folder_of(own)
+        beside = [kept.prefix for kept in folder.checkpoints.values()] if folder else []
+        open_now = [document.location.path for document in window.documents()]
         menu.addSeparator()
-        menu.addAction("A Folder…", lambda: self._ask(True, pair))
-        menu.addAction("A File…", lambda: self._ask(False, pair))
+        for prefix in [one for one in beside if own and one not in open_now][-20:]:
+            place = Location(CHECKPOINT, prefix, unpacked=own and own.location.unpacked)
+            menu.addAction(menu_text(prefix.name), partial(pair, place))
+        menu.addSeparator()
+        menu.addAction("A Folder…", lambda: self._ask(True, pair, role))
+        menu.addAction("A File…", lambda: self._ask(False, pair, role))
 
     def _reveal(self) -> None:
         from savedmodel_explorer.system.file_manager import show_folder

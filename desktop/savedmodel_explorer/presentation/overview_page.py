@@ -1,16 +1,18 @@
 """The first page of a document: what it is, what to send it, and what is in it."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from savedmodel_explorer.analysis import history, overview
 from savedmodel_explorer.formats import location
 from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, SignatureRef
+from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, SignatureRef, TensorRef
 from savedmodel_explorer.presentation.markup import Html, Links, code, join, span, table, tag
 from savedmodel_explorer.presentation.signature_page import port_table, signature_actions
-from savedmodel_explorer.text import counted, shape_text, shorten, size_text, time_text
+from savedmodel_explorer.text import counted, shape_text, shorten, size_text, time_text, type_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Report
@@ -31,7 +33,11 @@ def _health(report: "Report", links: Links) -> list[str]:
     text = tally(report.findings)
     if not serious:
         text = "no problems found" + (f", {text}" if report.findings else "")
-    skipped = f"  ({counted(len(report.not_run), 'check')} not run)" if report.not_run else ""
+    if report.pending:
+        tone, text = (tone if serious else "muted"), f"{text} so far; verifying the weights…"
+    skipped = f"  ({counted(len(report.not_run), 'check')} not run)" * bool(
+        report.not_run and not report.pending
+    )
     line = links.to(SHOW_PROBLEMS, span(tone, tag("b", f"Health: {text}")))
     parts: list[str] = [tag("p", line, span("muted", skipped))]
     for finding in serious[:3] if links.live else ():
@@ -44,7 +50,7 @@ def _health(report: "Report", links: Links) -> list[str]:
 def _signatures(document: Document, links: Links) -> list[str]:
     signatures = document.public_signatures
     if not signatures:
-        return _placeholders(document, links)
+        return _graph_ends(document, links)
     parts: list[str] = [tag("h2", "Signatures")]
     for signature in signatures[: _MOST_SIGNATURES if links.live else None]:
         title = links.to(SignatureRef(signature.key), tag("b", signature.key))
@@ -59,16 +65,19 @@ def _signatures(document: Document, links: Links) -> list[str]:
     return parts
 
 
-def _placeholders(document: Document, links: Links) -> list[str]:
-    """A bare graph has no signature, but its placeholders still say what to feed it."""
-    if not document.meta or document.is_saved_model:
-        return []
+def _graph_ends(document: Document, links: Links) -> list[str]:
     rows = [
-        [links.to(OpRef(TOP_LEVEL, info.name), tag("b", info.name)), code(info.type_text)]
-        for info in map(document.objects.info, range(len(document.objects)))
-        if info.class_name == "Placeholder"
+        [span("muted", role), links.to(OpRef(TOP_LEVEL, name), tag("b", name)), code(kind)]
+        for role, name, kind in overview.graph_ends(document)[: 2 * _MOST_PORTS]
     ]
-    return [tag("h2", "Inputs"), table([], rows[:_MOST_PORTS])] if rows else []
+    return [tag("h2", "Inputs and outputs"), table([], rows)] if rows else []
+
+
+def _other_values(document: Document, links: Links) -> list[str]:
+    """For a file that has no weights, such as the checkpoint of a lookup table."""
+    stored = list(islice((t for k, t in (document.tensors or {}).items() if k != GRAPH_KEY), 24))
+    rows = [[links.to(TensorRef(t.key), t.key), code(type_text(t.dtype, t.shape))] for t in stored]
+    return [tag("h2", "Stored values"), table([], rows)] if rows else []
 
 
 def _layers(totals: overview.Totals, links: Links, every: bool) -> list[str]:
@@ -102,7 +111,7 @@ def _checkpoints(document: Document, links: Links) -> list[str]:
     for name, kept in list(folder.checkpoints.items())[-_MOST_ROWS:]:
         where = Location(location.CHECKPOINT, kept.prefix, unpacked=document.location.unpacked)
         current = kept.prefix == document.location.path
-        marks = ["latest"] * (kept is folder.latest) + ["shown"] * current
+        marks = ["latest"] * folder.is_named_latest(kept) + ["shown"] * current
         title = tag("b", name) if current else links.to(where, name)
         written = time_text(folder.written_at(kept))
         rows.append([title, span("muted", ", ".join(marks)), written, size_text(kept.size)])
@@ -147,4 +156,6 @@ def overview_page(
         parts.append(tag("p", overview.KERAS_ADVICE))
     parts += _signatures(document, links) + _checkpoints(document, links)
     parts += _others(document.location.others, document.location, links)
-    return join(parts + (_layers(totals, links, all_layers) if totals else []))
+    if totals:
+        parts += _layers(totals, links, all_layers) or _other_values(document, links)
+    return join(parts)

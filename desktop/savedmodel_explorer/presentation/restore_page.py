@@ -10,7 +10,7 @@ def restore_page(outcome: Outcome) -> Html:
     verdicts = {name: outcome.assertion_text(name) for name in outcome.assertions}
     rows = [[code(f"{n}()"), span(_TONES.get(text, "muted"), text)] for n, text in verdicts.items()]
     parts: list[str] = [tag("h2", "Assertions"), table([], rows)]
-    parts += [tag("h2", "Likely causes")] * bool(outcome.hints)
+    parts += [tag("h2", "Causes and remedies")] * bool(outcome.hints)
     for hint in outcome.hints:
         parts += [tag("p", hint.text)] + [code_block(hint.code)] * bool(hint.code)
     return join(parts)

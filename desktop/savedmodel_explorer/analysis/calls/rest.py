@@ -43,7 +43,7 @@ def _why_not_rows(signature: Signature) -> str:
     if not signature.inputs:
         return "the signature has no inputs"
     if flat := [key for key, port in ports if not port.shape or port.encoding != DENSE]:
-        return f"{listed(flat)} has no known first dimension"
+        return f"no first dimension is known for {listed(flat, 2)}"
     sizes = {port.shape[0] for _, port in ports if port.shape}
     return "" if len(sizes) == 1 and sizes != {0} else "the first dimensions differ"
 
@@ -84,14 +84,16 @@ def _notes(call: Call) -> list[str]:
     notes = []
     if split := [key for key, port in ports if port.encoding != DENSE]:
         notes.append(
-            f"Sparse or composite, which a server cannot pass as one tensor: {listed(split)}."
+            f"Sparse or composite, which a server cannot pass as one tensor: {listed(split, 2)}."
         )
     dense = [(key, dtypes.base_dtype(port.dtype)) for key, port in ports if port.encoding == DENSE]
     if odd := [f"{key} ({dtype})" for key, dtype in dense if dtype not in _DOCUMENTED]:
         notes.append(f"The REST API does not document the type of {listed(odd)}; use gRPC.")
     inputs = call.signature.inputs.items()
     if free := [key for key, port in inputs if port.shape is None or None in port.shape[1:]]:
-        notes.append(f"Unknown dimensions of {listed(free)} are set to 1; the model may need more.")
+        notes.append(
+            f"Unknown dimensions of {listed(free, 2)} are set to 1; the model may need more."
+        )
     types = {key: port.dtype for key, port in inputs}
     if flat := [
         k for k in types if "int64" in (types[k], types.get(f"{k}_1")) and f"{k}_1" in types

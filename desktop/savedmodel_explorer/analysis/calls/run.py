@@ -29,8 +29,8 @@ from savedmodel_explorer.schema import dtypes
 
 DEFAULT_SECONDS = 120
 _GET_TENSORFLOW = (
-    "Make one with `python -m venv tf && tf/bin/pip install tensorflow-cpu`, then name "
-    "tf/bin/python with --python or in the Run dialog."
+    "Make one, and give tf/bin/python as the Python to use (--python):\n"
+    "python3 -m venv tf && tf/bin/pip install tensorflow-cpu"
 )
 _PROBE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('tensorflow'))"
 Outputs = dict[str, Tensor]

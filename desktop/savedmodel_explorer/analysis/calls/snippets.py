@@ -5,7 +5,13 @@ import shlex
 from collections.abc import Callable
 from typing import Any
 
-from savedmodel_explorer.analysis.calls.rest import is_large, json_element, rest_request, served_as
+from savedmodel_explorer.analysis.calls.rest import (
+    MOST_INLINE_ELEMENTS,
+    is_large,
+    json_element,
+    rest_request,
+    served_as,
+)
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.model.signatures import SPARSE
@@ -156,6 +162,8 @@ def _literal(one: SampleInput) -> str:
 def saved_model_cli(call: Call) -> str:
     if odd := [one.key for one in call.inputs if set(one.key) & set(";=")]:
         return f"# saved_model_cli cannot name the input {odd[0]!r}."
+    if is_large([one for one in call.inputs if one.text], MOST_INLINE_ELEMENTS):
+        return "# That many records do not fit on a command line; use the Python snippet."
     if not call.inputs:
         return "# saved_model_cli cannot run a signature that has no dense input."
     folder, unpack = _on_disk(call)

@@ -13,7 +13,7 @@ from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.computation import Computation
 from savedmodel_explorer.model.document import GRAPH, TENSORS, Document
 from savedmodel_explorer.model.refs import FileRef, Ref
-from savedmodel_explorer.text import counted
+from savedmodel_explorer.text import USUAL_ENDING, counted
 
 MOST_EVIDENCE = 200
 
@@ -35,6 +35,8 @@ class Finding:
 
     def __post_init__(self) -> None:
         self.fix = self.fix or CODES[self.code].fix
+        self.fix = self.fix.replace("`", "")  # the table of codes is written for the manual
+        self.message = self.message.replace(USUAL_ENDING, "")
         if len(self.evidence) > MOST_EVIDENCE:
             more = Evidence(f"and {len(self.evidence) - MOST_EVIDENCE:,} more")
             self.evidence = [*self.evidence[:MOST_EVIDENCE], more]
@@ -66,6 +68,8 @@ class Report:
     not_run: dict[str, str] = field(default_factory=dict)
     """For each check that could not run, the reason."""
     notes: list[str] = field(default_factory=list)
+    pending: bool = False
+    """Set while a full check is on its way to replace this quick one."""
 
     def has(self, *codes: str) -> bool:
         return any(finding.code in codes for finding in self.findings)

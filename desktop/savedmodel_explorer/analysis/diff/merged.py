@@ -3,22 +3,19 @@
 from savedmodel_explorer.analysis.diff.change import AREAS, CHANGED, RENAMED, Change
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.analysis.outline import ERROR, HEADING, Entry
-from savedmodel_explorer.text import counted, listed
+from savedmodel_explorer.text import USUAL_ENDING, counted, listed
 
-COLUMNS = ("Name", "Change", "Old", "New")
+COLUMNS = ("Name", "Change", "Old → new")
 _TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")
 _DEEPEST = 24
 
 
 def _entry(name: str, change: Change) -> Entry:
     look = CHANGED if change.change == RENAMED else change.change
-    fields = listed((name for name, _, _ in change.details), 3) * (not change.old)
-    cells = (
-        name,
-        "breaking" if change.breaking else change.change,
-        change.old,
-        change.new or fields,
-    )
+    fields = listed((name for name, _, _ in change.details), 3)
+    sides = " → ".join(filter(None, (change.old, change.new)))
+    sides = f"differs in {fields}" if fields and not sides else sides
+    cells = (name, "breaking" if change.breaking else change.change, sides)
     tone, icon = (ERROR, ERROR) if change.breaking else ("" if look == CHANGED else look, look)
     return Entry(
         cells, [], tone=tone, icon=icon, help=change.summary, payload=change, expanded=True
@@ -52,8 +49,9 @@ def merged_tree(comparison: Comparison) -> list[Entry]:
     for area, title in zip(AREAS, _TITLES, strict=True):
         if not (changes := [change for change in comparison.changes if change.area == area]):
             continue
-        short = (c.name.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE") for c in changes)
+        short = (c.name.removesuffix(USUAL_ENDING) for c in changes)
         entries = _by_path(changes) if area == "object" else list(map(_entry, short, changes))
         cells = (title, counted(len(changes), "change"))
-        areas.append(Entry(cells, entries, tone=HEADING, expanded=len(changes) <= 200))
+        most = 12 if area == "object" else 200  # objects would push the tensors out of sight
+        areas.append(Entry(cells, entries, tone=HEADING, expanded=len(changes) <= most))
     return areas

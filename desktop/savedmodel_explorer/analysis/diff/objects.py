@@ -94,7 +94,7 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
     elif info.kind in (objects.FUNCTION, objects.TRACE):
         function = read_function(document.meta.object_graph_def, message)
         calls = [
-            f"({', '.join(a.text for a in trace.arguments)}) -> "
+            f"({', '.join(a.text for a in trace.arguments)}) returns "
             + "".join(token.text for token in trace.returns)
             for trace in function.traces
         ]

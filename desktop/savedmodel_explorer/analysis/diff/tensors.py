@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from savedmodel_explorer.analysis.cells import element_text
 from savedmodel_explorer.analysis.diff.change import ADDED, CHANGED, REMOVED, RENAMED, Change
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Array, Box, Tensor
@@ -125,6 +126,9 @@ def _pair_change(old: Tensor, new: Tensor, read_values: bool, job: Job) -> Chang
     figures = value_difference(old, new, job)
     if not figures["elements_changed"]:
         return None
+    if not old.shape and dtypes.item_size(old.dtype):
+        was, now = (element_text(side.array()[()]) for side in (old, new))
+        return Change("tensor", CHANGED, old.key, was, now, figures=figures)
     return Change("tensor", CHANGED, old.key, new=figures_text(figures, old.size), figures=figures)
 
 

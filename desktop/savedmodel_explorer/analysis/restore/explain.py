@@ -148,4 +148,5 @@ def explain(checkpoint: Document, program: Document) -> Outcome:
         outcome.hints = hints.name_hints(outcome)
     else:
         outcome.hints = hints.object_hints(outcome, _match_objects(outcome, saved, live))
+    outcome.hints += hints.remedies(outcome)
     return outcome

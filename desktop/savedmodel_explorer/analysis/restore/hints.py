@@ -142,3 +142,14 @@ def name_hints(outcome: Outcome) -> list[Hint]:
         text = f"Only the numbering differs for {listed(drifted, 3)}: name the layers, or build "
         return [Hint(text + "the model once per process.", "tf.keras.backend.clear_session()")]
     return []
+
+
+def remedies(outcome: Outcome) -> list[Hint]:
+    if outcome.clashes:
+        text = "Build the program with the checkpoint's shapes and dtypes, or restore through a "
+        return [Hint(text + "tf.train.Checkpoint that leaves the clashing objects out.")]
+    if outcome.unused and outcome.is_good and not outcome.by_name:
+        text = "The unused values cause TensorFlow's warnings \"Value in checkpoint could not be "
+        text += 'found" and "Unresolved object in checkpoint". If you do not need them:'
+        return [Hint(text, "checkpoint.restore(path).expect_partial()")]
+    return []

@@ -61,7 +61,7 @@ class Outcome:
 
     def assertion_text(self, name: str) -> str:
         if self.restore_fails:
-            return "is not reached"
+            return "never runs: the restore raises first"
         return "passes" if self.assertions[name] else "fails"
 
     @property
@@ -82,6 +82,11 @@ class Outcome:
         return bool(self.restored) and not self.clashes and not missing
 
     @property
+    def tone(self) -> str:
+        spare = any(not item.harmless for item in self.unused)
+        return "error" if not self.is_good else "warning" if spare else "good"
+
+    @property
     def verdict(self) -> str:
         missing, spare = (sum(not i.harmless for i in side) for side in (self.initial, self.unused))
         if self.clashes:
@@ -94,7 +99,7 @@ class Outcome:
             return f"The restore is incomplete: no value for {weights} of the program."
         if spare:
             weights = counted(spare, "saved weight")
-            return f"Every weight is restored, but {weights} had no place to go."
+            return f"The program gets all its weights, but leaves {weights} unused."
         if self.unused:
             return (
                 "Every weight is restored. The warnings are only about training state "

@@ -59,6 +59,8 @@ class ObjectTreeModel(LazyTreeModel[Place]):
         return *self.tree.cells(item), size_text(size) if size else ""
 
     def help_of(self, item: Place, column: int) -> str:
+        if column == 3 and self.cells_of(item)[3]:
+            return "Stored bytes, with everything below it, optimizer slots included"
         if column or self.tree.is_group(item):
             return self.cells_of(item)[column]
         lines = [shorten(self.tree.tree.path(item.node), 600)]

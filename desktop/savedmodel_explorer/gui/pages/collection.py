@@ -16,7 +16,14 @@ from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, colum
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.text import counted, size_text, time_text
 
-_COLUMNS = {"Model": 17.0, "": 9, "Written": 12, "TensorFlow": 8, "Size": 7, "  Quick check": 15}
+_COLUMNS = {
+    "Model": 17.0,
+    "State": 9,
+    "Written": 12,
+    "TensorFlow": 8,
+    "Size": 7,
+    "  Quick check": 15,
+}
 _NOTE = "A server picks the highest number, and ignores folders that are not numbers."
 
 
@@ -49,7 +56,10 @@ class CollectionPage(Page):
         columns = (
             _COLUMNS | {"Changed from the version before": 32}
             if served
-            else _COLUMNS | {"Model": 40}
+            else {
+                name.replace("State", "Kind"): share
+                for name, share in (_COLUMNS | {"Model": 40}).items()
+            }
         )
         self.view = OutlineView("Models", columns, numeric=[4])
         self.view.opened.connect(self.open_current)

@@ -39,12 +39,11 @@ class ComparisonPage(Page):
         self.result = result
         old, new = result.old, result.new
         tone = "error" if result.breaking else "warning" if result.problems else "good"
+        tone = "info" if tone == "good" and result.changes and not old.public_signatures else tone
         swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
         lines = [f"Old: {old.location.shown_path}", f"New: {new.location.shown_path}"]
         header = verdict_header(result.verdict, tone, lines, result.problems, swap)
-        self.view = OutlineView(
-            "Changes", dict(zip(merged.COLUMNS, (40.0, 14, 21, 25), strict=True))
-        )
+        self.view = OutlineView("Changes", dict(zip(merged.COLUMNS, (37.0, 13, 50), strict=True)))
         self.view.elide_paths()
         self.view.chosen.connect(self._explain)
         self.details = Browser("The selected change")
@@ -63,10 +62,11 @@ class ComparisonPage(Page):
         body = split(self.view, self.tabs, 0.55)
         self.setLayout(column(header, body, grow=body, spacing=0))
         self.setFocusProxy(self.view)
-        self.view.show_entries(merged.merged_tree(result))
+        self.view.show_entries(areas := merged.merged_tree(result))
         self.tabs.setVisible(bool(result.changes))
         if result.changes:
-            self.view.setCurrentIndex(self.view.outline.index_along([0, 0]))
+            shown = next((n for n, area in enumerate(areas) if area.expanded), 0)
+            self.view.setCurrentIndex(self.view.outline.index_along([shown, 0]))
 
     def _explain(self, entry: Entry) -> None:
         change: Change | None = entry.payload

@@ -176,9 +176,12 @@ class DocumentPage(Page):
             )
 
     def _run(self) -> None:
+        from savedmodel_explorer.gui.panels.request import RequestPanel
         from savedmodel_explorer.gui.run_dialog import RunDialog
 
         key = relations.signature_key(self.document, self.session.ref)
+        if isinstance(panel := self.right.panel(), RequestPanel):
+            key = panel.key
         RunDialog(self.session, key, self).show()
 
     def commands(self) -> Commands:

@@ -26,9 +26,7 @@ class RestorePage(Page):
         saved, live = outcome.saved, outcome.live
         swap = button("Swap Sides", lambda: host.open_request(restore_request(live, saved), True))
         lines = [f"Checkpoint: {saved.location.shown_path}", f"Program: {live.location.shown_path}"]
-        header = verdict_header(
-            outcome.verdict, "good" if outcome.is_good else "error", lines, (), swap
-        )
+        header = verdict_header(outcome.verdict, outcome.tone, lines, (), swap)
         self.view = OutlineView("Values", {"Value": 64, "Type": 36})
         self.view.opened.connect(self._open)
         self.view.show_entries(

@@ -19,7 +19,8 @@ class ObjectsPanel(Panel):
         super().__init__(session)
         self._following = False
         self._raw = session.host.settings.show_raw
-        self.view = TreeView("Objects", (40, 24, 24, 12))
+        self.view = TreeView("Objects", (43, 22, 23, 12))
+        self.view.elide_paths()
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.view.customContextMenuRequested.connect(self._show_menu)
         self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)

@@ -99,8 +99,9 @@ class ProblemsPanel(QWidget):
         from savedmodel_explorer.analysis.checks.finding import tally
 
         worst = report.findings[0].severity if report.findings else GOOD
-        self.toggle.setText(f"Problems: {tally(report.findings) if report.findings else 'none'}")
-        self.toggle.setIcon(theme.icon(worst))
+        found = tally(report.findings) if report.findings else "none"
+        self.toggle.setText(f"Problems: {found}" + " so far" * report.pending)
+        self.toggle.setIcon(theme.icon("search" if report.pending and worst == GOOD else worst))
         self._shown, before, entries = report, self.view.current_entry(), _entries(report)
         self.view.show_entries(entries)
         same = (i for i, one in enumerate(report.findings) if before and one == before.payload)

@@ -61,13 +61,17 @@ class RequestPanel(Panel):
         body = split(self.code, self.features, 0.6, vertical=True)
         self.set_content(column(header, body, grow=body, spacing=0))
 
+    @property
+    def key(self) -> str:
+        return self._keys[self.signature.currentIndex()]
+
     def show_ref(self, ref: Ref) -> None:
         if (key := relations.signature_key(self.document, ref)) is not None:
             self.signature.setCurrentIndex(self._keys.index(key))
         self._write()
 
     def _write(self) -> None:
-        document, key = self.document, self._keys[self.signature.currentIndex()]
+        document, key = self.document, self.key
         name, (_, write) = list(snippets.FORMATS.items())[self.formats.currentIndex()]
 
         def work(_: object) -> tuple[str, list[str], list[Entry]]:

@@ -21,6 +21,7 @@ class SizesPanel(Panel):
         self.view.opened.connect(lambda entry: session.select(entry.ref) if entry.ref else None)
         self.set_content(column(split(self.treemap, self.view, 0.6, vertical=True)))
         document = self.document
+        self.notice.say("Adding up the sizes…", "muted")
         self.ask(lambda _: sizes(document), self._present)
 
     def _pick(self, part: Part) -> None:

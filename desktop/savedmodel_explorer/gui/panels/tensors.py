@@ -1,5 +1,7 @@
 """The table of stored tensors."""
 
+import heapq
+
 from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableView
 
@@ -13,7 +15,7 @@ from savedmodel_explorer.gui.widgets.trees import on_row_selected
 from savedmodel_explorer.model.refs import Ref, TensorRef
 from savedmodel_explorer.text import counted, size_text
 
-_WIDTHS = (27, 8, 14, 10, 6, 11, 11, 11, 11, 8, 6, 6)
+_WIDTHS = (27, 8, 14, 10, 6, 14, 14, 13, 13, 10, 6, 6)
 """In characters."""
 
 
@@ -59,6 +61,12 @@ class TensorsPanel(Panel):
 
     def _present(self, rows: list[TensorRow]) -> None:
         self.model.set_rows(rows)
+        sample = rows[:500] + heapq.nlargest(1, rows, key=lambda one: one.tensor.nbytes)
+        for place in (1, 2, 3):
+            longest = max((one.cell(place) for one in sample), key=len, default="")
+            needed = self.view.fontMetrics().horizontalAdvance(longest[:24]) + 16
+            self.view.setColumnWidth(place, max(56, needed))
+        self.view.setColumnHidden(4, not any(any(one.tensor.shards) for one in rows))
         total = sum(one.tensor.nbytes for one in rows)
         self._total.say(f"{counted(len(rows), 'tensor')}, {size_text(total)}")
         self._repaint.start()

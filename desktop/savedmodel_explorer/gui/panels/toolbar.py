@@ -80,6 +80,8 @@ class Toolbar(QWidget):
         kept = list(folder.checkpoints.values())
         places = [Location(CHECKPOINT, one.prefix, unpacked=where.unpacked) for one in kept]
         box = picker("Checkpoint", lambda at: self.switched.emit(places[at]), 16)
-        box.addItems([printable(k.prefix.name) + " (latest)" * (k is folder.latest) for k in kept])
+        box.addItems(
+            [printable(k.prefix.name) + " (latest)" * folder.is_named_latest(k) for k in kept]
+        )
         box.setCurrentIndex(next((i for i, k in enumerate(kept) if k.prefix == where.path), -1))
         return box

@@ -21,11 +21,23 @@ def _drawable(values: Array) -> Array:
     return np.clip(values, -_LARGEST, _LARGEST)
 
 
+class _Axis(pg.AxisItem):  # type: ignore[misc]
+    whole_numbers = False
+
+    def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
+        levels: list[tuple[float, float]] = super().tickSpacing(low, high, size)
+        if not self.whole_numbers:
+            return levels
+        return [level for level in levels if not level[0] % 1] or [(1, 0)]
+
+
 class Plot(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._view = pg.GraphicsLayoutWidget()
-        self._plot = self._view.addPlot(enableMenu=False)
+        self._plot = self._view.addPlot(
+            enableMenu=False, axisItems={side: _Axis(side) for side in ("left", "bottom")}
+        )
         self._image = pg.ImageItem(axisOrder="row-major")
         self._flaws = pg.ImageItem(axisOrder="row-major")
         self._scale = pg.ColorBarItem(interactive=False, width=12, colorMapMenu=False)
@@ -49,6 +61,8 @@ class Plot(QWidget):
     def _start(self, across: str, up: str, heatmap: bool = False) -> None:
         self._plot.clear()
         self._plot.invertY(heatmap)
+        self._plot.getAxis("bottom").whole_numbers = heatmap
+        self._plot.getAxis("left").whole_numbers = heatmap or up == "count"
         self._plot.getAxis("bottom").setTicks(None)
         self._plot.setLabels(bottom=across, left=up)
         self._scale.setVisible(heatmap)

@@ -65,7 +65,9 @@ class Treemap(QWidget):
         line = self.fontMetrics().height() + 4
         if area.height() > 2.5 * line and area.width() > 50:
             title = QRectF(area.x(), area.y(), area.width(), line)
-            self._titles.append((title, f"{name}  {size_text(total)}"))
+            text = f"{name}  {size_text(total)}"
+            fits = 1.15 * self.fontMetrics().horizontalAdvance(text) < area.width()
+            self._titles.append((title, text if fits else name))
             area.setTop(area.top() + line)
         every = self.sizes.classes[name]
         per_pixel = total / max(1.0, area.width() * area.height())

@@ -20,9 +20,10 @@ from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
 from savedmodel_explorer.gui.widgets.figures import Figures
 from savedmodel_explorer.gui.widgets.grid_view import GridView
 from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import printable, size_text, type_text
+from savedmodel_explorer.text import USUAL_ENDING, printable, size_text, type_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.widgets.plots import Plot
@@ -84,7 +85,9 @@ class ValuesView(QWidget):
     def show_tensors(self, tensors: Sequence[Tensor], otherwise: str = "") -> None:
         self._tensors = tensors
         self.which.clear()
-        self.which.addItems([printable(tensor.key) for tensor in tensors])
+        self.which.addItems(
+            [printable(tensor.key.rpartition(".ATTRIBUTES/")[2]) for tensor in tensors]
+        )
         self.which.setVisible(len(tensors) > 1)
         if tensors:
             self._show_tensor(0)
@@ -117,7 +120,12 @@ class ValuesView(QWidget):
             self.slices.clear()
         for slot in ("figures", "plot"):
             self._tasks.drop((self, slot))
-        self.title.say(f"{type_text(tensor.dtype, tensor.shape)}   {size_text(tensor.nbytes)}")
+        facts = [
+            type_text(tensor.dtype, tensor.shape),
+            size_text(tensor.nbytes) * bool(tensor.file),
+        ]
+        facts += ["the checkpoint's object graph, as a protobuf"] * (tensor.key == GRAPH_KEY)
+        self.title.say("   ".join(facts))
         self._start("read", lambda job: _first_look(grid, job), lambda got: self._show(grid, *got))
 
     def _start(self, slot: str, work: Callable[[Job], Any], done: Callable[[Any], None]) -> None:
@@ -164,6 +172,7 @@ class ValuesView(QWidget):
 
     def _set_grid(self, grid: Grid, tiles: Tiles | None = None) -> None:
         self._grid = grid
+        self._export.setText("Export…" if grid.shown is grid.tensor else "Export Slice…")
         self.page.setValue(1)
         self.table.show_grid(grid, tiles)
         pages = self.table.cells.page_of(max(0, grid.rows - 1), max(0, grid.columns - 1)) + 1
@@ -236,11 +245,11 @@ class ValuesView(QWidget):
 
     def export(self) -> None:
         if self._grid:
-            name = self._grid.tensor.key.removesuffix("/.ATTRIBUTES/VARIABLE_VALUE")
+            name = self._grid.tensor.key.removesuffix(USUAL_ENDING)
             file_dialogs.ask_to_save(self, "Export values", name, export.SUFFIXES, self.export_to)
 
     def export_to(self, path: Path, overwrite: bool) -> None:
-        tensors, documents = [self._grid.tensor] if self._grid else [], self._documents
+        tensors, documents = [self._grid.shown] if self._grid else [], self._documents
 
         def write(job: Job) -> None:
             for document in documents:
