@@ -31,7 +31,6 @@ class TensorShapeProto(_Base):
     class Dim(_Base):
         size: int
         name: str
-
     dim: _c.RepeatedCompositeFieldContainer[TensorShapeProto.Dim]
     unknown_rank: bool
 
@@ -64,7 +63,6 @@ class ResourceHandleProto(_Base):
     class DtypeAndShape(_Base):
         dtype: int
         shape: TensorShapeProto
-
     device: str
     container: str
     name: str
@@ -90,7 +88,6 @@ class TensorSliceProto(_Base):
     class Extent(_Base):
         start: int
         length: int
-
     extent: _c.RepeatedCompositeFieldContainer[TensorSliceProto.Extent]
 
 class TrackableObjectGraph(_Base):
@@ -98,29 +95,19 @@ class TrackableObjectGraph(_Base):
         class ObjectReference(_Base):
             node_id: int
             local_name: str
-
         class SerializedTensor(_Base):
             name: str
             full_name: str
             checkpoint_key: str
-
         class SlotVariableReference(_Base):
             original_variable_node_id: int
             slot_name: str
             slot_variable_node_id: int
-
-        children: _c.RepeatedCompositeFieldContainer[
-            TrackableObjectGraph.TrackableObject.ObjectReference
-        ]
-        attributes: _c.RepeatedCompositeFieldContainer[
-            TrackableObjectGraph.TrackableObject.SerializedTensor
-        ]
-        slot_variables: _c.RepeatedCompositeFieldContainer[
-            TrackableObjectGraph.TrackableObject.SlotVariableReference
-        ]
+        children: _c.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.ObjectReference]
+        attributes: _c.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.SerializedTensor]
+        slot_variables: _c.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.SlotVariableReference]
         registered_saver: RegisteredSaver
         has_checkpoint_values: BoolValue
-
     nodes: _c.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject]
 
 class RegisteredSaver(_Base):
@@ -183,7 +170,6 @@ class SplitterFieldIndex(_Base):
         ui64: int
         i32: int
         i64: int
-
     field: int
     map_key: SplitterFieldIndex.MapKey
     index: int
@@ -197,13 +183,10 @@ class Features(_Base):
 class Feature(_Base):
     class BytesList(_Base):
         value: _c.RepeatedScalarFieldContainer[bytes]
-
     class FloatList(_Base):
         value: _c.RepeatedScalarFieldContainer[float]
-
     class Int64List(_Base):
         value: _c.RepeatedScalarFieldContainer[int]
-
     bytes_list: Feature.BytesList
     float_list: Feature.FloatList
     int64_list: Feature.Int64List
@@ -219,7 +202,6 @@ class NodeDef(_Base):
     class ExperimentalDebugInfo(_Base):
         original_node_names: _c.RepeatedScalarFieldContainer[str]
         original_func_names: _c.RepeatedScalarFieldContainer[str]
-
     name: str
     op: str
     input: _c.RepeatedScalarFieldContainer[str]
@@ -238,7 +220,6 @@ class AttrValue(_Base):
         shape: _c.RepeatedCompositeFieldContainer[TensorShapeProto]
         tensor: _c.RepeatedCompositeFieldContainer[TensorProto]
         func: _c.RepeatedCompositeFieldContainer[NameAttrList]
-
     list: AttrValue.ListValue
     s: bytes
     i: int
@@ -262,7 +243,6 @@ class FunctionDefLibrary(_Base):
 class FunctionDef(_Base):
     class ArgAttrs(_Base):
         attr: _c.MessageMap[str, AttrValue]
-
     signature: OpDef
     node_def: _c.RepeatedCompositeFieldContainer[NodeDef]
     ret: _c.ScalarMap[str, str]
@@ -293,7 +273,6 @@ class OpDef(_Base):
         handle_data: _c.RepeatedCompositeFieldContainer[ResourceHandleProto.DtypeAndShape]
         is_ref: bool
         experimental_full_type: FullTypeDef
-
     class AttrDef(_Base):
         name: str
         type: str
@@ -302,7 +281,6 @@ class OpDef(_Base):
         has_minimum: bool
         minimum: int
         allowed_values: AttrValue
-
     name: str
     input_arg: _c.RepeatedCompositeFieldContainer[OpDef.ArgDef]
     output_arg: _c.RepeatedCompositeFieldContainer[OpDef.ArgDef]
@@ -334,11 +312,9 @@ class GraphDebugInfo(_Base):
         col: int
         func: str
         code: str
-
     class StackTrace(_Base):
         file_line_cols: _c.RepeatedCompositeFieldContainer[GraphDebugInfo.FileLineCol]
         frame_id: _c.RepeatedScalarFieldContainer[int]
-
     files: _c.RepeatedScalarFieldContainer[str]
     traces: _c.MessageMap[str, GraphDebugInfo.StackTrace]
     frames_by_id: _c.MessageMap[int, GraphDebugInfo.FileLineCol]
@@ -378,7 +354,8 @@ class StructuredValue(_Base):
     tensor_value: TensorProto
     numpy_value: TensorProto
 
-class NoneValue(_Base): ...
+class NoneValue(_Base):
+    ...
 
 class ListValue(_Base):
     values: _c.RepeatedCompositeFieldContainer[StructuredValue]
@@ -420,12 +397,8 @@ class SavedObjectGraph(_Base):
     concrete_functions: _c.MessageMap[str, SavedConcreteFunction]
 
 class SavedObject(_Base):
-    children: _c.RepeatedCompositeFieldContainer[
-        TrackableObjectGraph.TrackableObject.ObjectReference
-    ]
-    slot_variables: _c.RepeatedCompositeFieldContainer[
-        TrackableObjectGraph.TrackableObject.SlotVariableReference
-    ]
+    children: _c.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.ObjectReference]
+    slot_variables: _c.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.SlotVariableReference]
     user_object: SavedUserObject
     asset: SavedAsset
     function: SavedFunction
@@ -437,9 +410,7 @@ class SavedObject(_Base):
     saveable_objects: _c.MessageMap[str, SaveableObject]
     registered_name: str
     serialized_user_proto: Any
-    dependencies: _c.RepeatedCompositeFieldContainer[
-        TrackableObjectGraph.TrackableObject.ObjectReference
-    ]
+    dependencies: _c.RepeatedCompositeFieldContainer[TrackableObjectGraph.TrackableObject.ObjectReference]
     registered_saver: str
 
 class SavedUserObject(_Base):
@@ -509,7 +480,6 @@ class MetaGraphDef(_Base):
         tensorflow_git_version: str
         stripped_default_attrs: bool
         function_aliases: _c.ScalarMap[str, str]
-
     meta_info_def: MetaGraphDef.MetaInfoDef
     graph_def: GraphDef
     saver_def: SaverDef
@@ -521,19 +491,14 @@ class MetaGraphDef(_Base):
 class CollectionDef(_Base):
     class NodeList(_Base):
         value: _c.RepeatedScalarFieldContainer[str]
-
     class BytesList(_Base):
         value: _c.RepeatedScalarFieldContainer[bytes]
-
     class Int64List(_Base):
         value: _c.RepeatedScalarFieldContainer[int]
-
     class FloatList(_Base):
         value: _c.RepeatedScalarFieldContainer[float]
-
     class AnyList(_Base):
         value: _c.RepeatedCompositeFieldContainer[Any]
-
     node_list: CollectionDef.NodeList
     bytes_list: CollectionDef.BytesList
     int64_list: CollectionDef.Int64List
@@ -551,11 +516,9 @@ class TensorInfo(_Base):
         values_tensor_name: str
         indices_tensor_name: str
         dense_shape_tensor_name: str
-
     class CompositeTensor(_Base):
         type_spec: TypeSpecProto
         components: _c.RepeatedCompositeFieldContainer[TensorInfo]
-
     name: str
     coo_sparse: TensorInfo.CooSparse
     composite_tensor: TensorInfo.CompositeTensor
