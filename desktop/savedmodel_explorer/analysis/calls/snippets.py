@@ -18,6 +18,7 @@ from savedmodel_explorer.model.signatures import SPARSE
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import bytes_text
 
+_NEEDS_KERAS_2 = "# Its optimizer needs Keras 2. From TensorFlow 2.16 on: pip install tf_keras"
 _MOST_LITERAL_ELEMENTS = 256
 _NUMPY_TYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128"}
 _NUMPY_TYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -139,6 +140,7 @@ def python(call: Call) -> str:
         "",
         *_example_lines(call),
         *unpack,
+        *[_NEEDS_KERAS_2] * bool(document.objects.slots),
         f"model = tf.saved_model.load({folder!r}{tags})",
         "inputs = {",
         *(f"    {key!r}: {code}," for key, code in values.items()),
