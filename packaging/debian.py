@@ -15,6 +15,7 @@ from savedmodel_explorer.system.folders import APP_ID, NAME
 from savedmodel_explorer.system.qt_libraries import DEBIAN_PACKAGES, FONT_PACKAGE
 
 _PACKAGES = DEBIAN_PACKAGES | {"libxcb.so.1": "libxcb1", "libxcb-dri3.so.0": "libxcb-dri3-0"}
+_FONTS = ("fontconfig-config", FONT_PACKAGE)
 _GLIBC = ("libc.so", "libm.so", "libdl.so", "libpthread.so", "librt.so", "ld-linux", "libutil.so")
 _CONTROL = """\
 Package: {name}
@@ -38,7 +39,7 @@ def dependencies(folder: Path) -> list[str]:
     needed = {name for file in libraries for name in contents.needed_by(file)}
     outside = needed - {file.name for file in folder.rglob("*")}
     packages = {_PACKAGES[name] for name in outside if not name.startswith(_GLIBC)}
-    return [f"libc6 (>= {platform.libc_ver()[1]})", *sorted(packages), FONT_PACKAGE]
+    return [f"libc6 (>= {platform.libc_ver()[1]})", *sorted(packages), *_FONTS]
 
 
 def build_deb(folder: Path, out: Path) -> Path:
