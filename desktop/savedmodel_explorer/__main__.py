@@ -30,7 +30,7 @@ def main() -> int:
 
 def start() -> None:
     """Exits without freeing each object in turn, which can take as long as the work did."""
-    gc.disable()  # imports make no garbage; a command or the window then sets its own pace
+    gc.set_threshold(200_000)  # we make many small objects and few cycles
     status = main()
     atexit._run_exitfuncs()
     for stream in filter(None, (sys.stdout, sys.stderr)):

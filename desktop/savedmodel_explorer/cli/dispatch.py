@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import gc
 import importlib
 import io
 import os
@@ -74,9 +73,6 @@ def run_command(name: str, words: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # Commands make many small objects and few cycles; collecting less often is much faster.
-    gc.set_threshold(200_000)
-    gc.enable()
     try:
         return _run(name, words)
     except BrokenPipeError:

@@ -156,7 +156,8 @@ class GraphPanel(Panel):
 
         shown = self.canvas.picture, self.canvas.whole_area(), self.palette().base().color()
         svg = path.suffix.lower() == ".svg"
-        self.session.save(path, overwrite, lambda: picture_bytes(*shown, svg))
+        content = picture_bytes(*shown, svg)  # here, since workers keep away from Qt
+        self.session.save(path, overwrite, lambda: content)
 
     def commands(self) -> Commands:
         return {
