@@ -17,8 +17,7 @@ def require_outside(model: Document | Location, path: Path) -> None:
     target, folder = Path(os.path.realpath(path)), Path(os.path.realpath(where.folder))
     inside = where.kind == SAVED_MODEL and target.is_relative_to(folder)
     inside |= where.kind == CHECKPOINT and target.parent == folder
-    own = where.unpacked.archive if where.unpacked else where.path
-    if inside or target == Path(os.path.realpath(own)):
+    if inside or target == Path(os.path.realpath(where.source)):
         fix = "Choose a place outside the model's folder."
         raise ExplorerError("unwritable", path, "would be written inside the model", fix)
 

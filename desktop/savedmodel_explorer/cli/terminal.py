@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from savedmodel_explorer.jobs import Job
-from savedmodel_explorer.text import printable
+from savedmodel_explorer.text import printable, printable_lines
 
 _COLOURS = {
     "error": "31",
@@ -62,7 +62,7 @@ def say_lines(text: str) -> None:
 
 def warn(text: str) -> None:
     clear_progress()
-    print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)
+    print(printable_lines(text), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

@@ -51,6 +51,11 @@ class Location:
         return self.path
 
     @property
+    def source(self) -> Path:
+        """What is really on the user's disk: the archive, if this was unpacked from one."""
+        return self.unpacked.archive if self.unpacked else self.path
+
+    @property
     def title(self) -> str:
         path = self.shown_path
         if self.kind == SAVED_MODEL and (path.name.isdigit() or path.name == "saved_model"):

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 from savedmodel_explorer import __version__
 from savedmodel_explorer.gui.file_dialogs import message
 from savedmodel_explorer.system.folders import own_folder
-from savedmodel_explorer.text import printable
+from savedmodel_explorer.text import printable_lines
 
 _LARGEST_LOG = 2**20
 
@@ -32,11 +32,11 @@ class CrashReporter:
         self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
         self.count += 1
-        lines = "".join(traceback.format_exception(kind, error, trace)).split("\n")
+        trace_text = "".join(traceback.format_exception(kind, error, trace))
         about = (
             f"{time.strftime('%Y-%m-%d %H:%M:%S')}, version {__version__}, {platform.platform()}"
         )
-        details = "\n".join([about, *map(printable, lines)])
+        details = f"{about}\n{printable_lines(trace_text)}"
         with suppress(OSError):
             log_file().parent.mkdir(parents=True, exist_ok=True)
             is_full = log_file().exists() and log_file().stat().st_size > _LARGEST_LOG

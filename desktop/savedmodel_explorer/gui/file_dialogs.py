@@ -8,7 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
-from savedmodel_explorer.text import printable
+from savedmodel_explorer.text import printable_lines
 
 
 def _dialog(owner: QWidget, title: str, start: Path) -> QFileDialog:
@@ -22,7 +22,7 @@ def message(owner: QWidget | None, title: str, text: str) -> QMessageBox:
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.setWindowTitle(title)
     box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setText("\n".join(map(printable, text.split("\n"))))
+    box.setText(printable_lines(text))
     return box
 
 

@@ -49,10 +49,9 @@ def _tinted(shape: QPixmap, tint: QColor) -> QPixmap:
     return shape
 
 
-def font(bold: bool = False, italic: bool = False, scale: float = 1) -> QFont:
+def font(bold: bool = False, scale: float = 1) -> QFont:
     made = QApplication.font()
     made.setBold(bold)
-    made.setItalic(italic)
     if made.pointSizeF() > 0:
         made.setPointSizeF(made.pointSizeF() * scale)
     return made

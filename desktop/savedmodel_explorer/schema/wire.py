@@ -30,19 +30,6 @@ def read_varint(data: bytes, position: int) -> tuple[int, int]:
     raise ValueError("unfinished varint")
 
 
-def varint(value: int) -> bytes:
-    out = bytearray()
-    while value >= 0x80:
-        out.append(value & 0x7F | 0x80)
-        value >>= 7
-    out.append(value)
-    return bytes(out)
-
-
-def delimited(number: int, payload: bytes) -> bytes:
-    return varint(number << 3 | DELIMITED) + varint(len(payload)) + payload
-
-
 def fields(data: bytes) -> Iterator[WireField]:
     """The top-level fields of a message. Raises ValueError at the first that is none."""
     position = 0

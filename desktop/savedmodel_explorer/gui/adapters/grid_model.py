@@ -6,7 +6,6 @@ from PySide6.QtCore import QAbstractTableModel, QObject, Qt, QTimer, Signal
 
 from savedmodel_explorer.analysis.cells import element_text
 from savedmodel_explorer.analysis.values import Grid
-from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
@@ -67,15 +66,12 @@ class GridModel(QAbstractTableModel):
             # Those asked for earlier have been scrolled past.
             places, self._wanted = list(self._wanted)[-8:], {}
             work = lambda _: read_tiles(grid, places)  # noqa: E731
-            self._tasks.start(self, work, self._keep, self._fail, quiet=True)
+            self._tasks.start(self, work, self._keep, self.failed.emit, quiet=True)
 
     def _keep(self, tiles: Tiles) -> None:
         self._tiles = dict(list((self._tiles | tiles).items())[-_TILES_KEPT:])
         self._wanted = {}
         self.filled.emit()
-
-    def _fail(self, error: ExplorerError) -> None:
-        self.failed.emit(error)
 
     def _text(self, row: int, column: int) -> str:
         (down, row), (across, column) = divmod(row, _TILE_ROWS), divmod(column, _TILE_COLUMNS)

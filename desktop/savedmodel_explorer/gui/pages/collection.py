@@ -131,7 +131,7 @@ class CollectionPage(Page):
 
     @property
     def path(self) -> Path:
-        return self._where.unpacked.archive if self._where.unpacked else self._where.path
+        return self._where.source
 
     def commands(self) -> Commands:
-        return {"expand_all": self.view.expand_some, "collapse_all": self.view.collapseAll}
+        return self.view.commands()

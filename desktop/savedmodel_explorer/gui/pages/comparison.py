@@ -106,4 +106,4 @@ class ComparisonPage(Page):
         return comparison_request(Again(self.result.old), Again(self.result.new))
 
     def commands(self) -> Commands:
-        return {"expand_all": self.view.expand_some, "collapse_all": self.view.collapseAll}
+        return self.view.commands()

@@ -74,8 +74,7 @@ class DocumentPage(Page):
 
     @property
     def path(self) -> Path:
-        where = self.document.location
-        return where.unpacked.archive if where.unpacked else where.path
+        return self.document.location.source
 
     def _place(self) -> Place:
         return Place(self.document, self.session.ref, (self.left.kind.title, self.right.kind.title))

@@ -67,4 +67,4 @@ class RestorePage(Page):
         return restore_request(Again(self.outcome.saved), Again(self.outcome.live))
 
     def commands(self) -> Commands:
-        return {"expand_all": self.view.expand_some, "collapse_all": self.view.collapseAll}
+        return self.view.commands()

@@ -50,7 +50,6 @@ class WelcomePage(Page):
         self.recent.elide_paths()
         self.recent.opened.connect(self._open)
         self.setLayout(centred(column(target, self.recent, spacing=16), 620))
-        self.settings_changed()
 
     def _open(self, entry: Entry) -> None:
         self.host.open_request(model_request(entry.payload, self.host.settings.show_raw))

@@ -23,4 +23,4 @@ class Listing(Panel):
             self.view.selectionModel().clear()
 
     def commands(self) -> Commands:
-        return {"expand_all": self.view.expand_some, "collapse_all": self.view.collapseAll}
+        return self.view.commands()

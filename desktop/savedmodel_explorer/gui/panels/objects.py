@@ -63,9 +63,7 @@ class ObjectsPanel(Panel):
             self.ask(lambda _: ObjectTree(document, raw), self._show_tree)
 
     def _show_tree(self, tree: ObjectTree) -> None:
-        self.model.beginResetModel()
         self.model.tree = tree
-        self.model.endResetModel()
         self.model.show_from(None)
         self._open_top()
         self.show_ref(self.session.ref)

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.markup import tooltip
-from savedmodel_explorer.text import printable, shorten
+from savedmodel_explorer.text import printable, printable_lines, shorten
 
 STRETCH = None
 Piece = QWidget | QLayout | None
@@ -45,7 +45,7 @@ class Label(QLabel):
         self.say(text, tone)
 
     def say(self, text: str, tone: str | None = None) -> None:
-        self.setText("\n".join(printable(line) for line in shorten(text, 4000).split("\n")))
+        self.setText(printable_lines(shorten(text, 4000)))
         if self.parentWidget() or not text:
             self.setVisible(bool(text))
         self._tone = self._tone if tone is None else tone

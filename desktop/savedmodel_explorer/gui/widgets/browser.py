@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextBrowser
 
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.markup import Html, Links, style_sheet
-from savedmodel_explorer.text import printable
+from savedmodel_explorer.text import printable_lines
 
 
 class Browser(QTextBrowser):
@@ -51,4 +51,4 @@ class CodeView(QPlainTextEdit):
         self.document().setDocumentMargin(10)
 
     def show_text(self, text: str) -> None:
-        self.setPlainText("\n".join(map(printable, text.expandtabs().split("\n"))))
+        self.setPlainText(printable_lines(text.expandtabs()))

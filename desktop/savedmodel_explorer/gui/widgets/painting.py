@@ -1,5 +1,7 @@
 """Drawing a laid-out picture, for the screen and for export alike."""
 
+from itertools import pairwise
+
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
 
@@ -55,7 +57,7 @@ def line_rect(placed: PlacedBox, line: int) -> QRectF:
 def arrow_path(placed: PlacedArrow) -> QPainterPath:
     points = [QPointF(*point) for point in placed.points]
     path = QPainterPath(points[0])
-    for number, (a, b) in enumerate(zip(points, points[1:], strict=False)):  # noqa: RUF007
+    for number, (a, b) in enumerate(pairwise(points)):
         middle = (a + b) / 2
         if not number % 2:
             path.lineTo(b)

@@ -85,6 +85,9 @@ class TreeView(QTreeView):
             queue += [(i, depth + 1) for i in below if model.hasChildren(i) and wanted(i)]
         return complete
 
+    def commands(self) -> dict[str, Callable[[], object]]:
+        return {"expand_all": self.expand_some, "collapse_all": self.collapseAll}
+
     def elide_paths(self) -> None:
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
 
