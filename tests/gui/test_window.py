@@ -11,7 +11,8 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QFileOpenEvent, QImage, QKeySequence
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QLineEdit
 
-from savedmodel_explorer.gui import crashes, theme
+from savedmodel_explorer.gui import crashes, tasks, theme
+from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import Request
 from savedmodel_explorer.gui.pages.messages import FailurePage
 from savedmodel_explorer.gui.self_test import visit_everything
@@ -89,15 +90,29 @@ def test_changed_files_bring_an_offer_to_reload(user, tmp_path):
     assert user.path == "hidden/bias" and not user.page.banner.isVisible()
 
 
-def test_closing_frees_the_document_and_its_unpacked_archive(user, tmp_path):
+def test_closing_frees_the_document_and_its_unpacked_archive(user, tmp_path, qtbot):
     user.open(shutil.make_archive(tmp_path / "model", "zip", MADE / "keras2-tf215"))
     assert visit_everything(user.window)
     document = weakref.ref(user.window.documents()[0])
     folder = document().location.path
     while user.window.tab:
         user.choose("close")
-    gc.collect()
-    assert document() is None and not folder.exists()
+    qtbot.waitUntil(lambda: document() is None)
+    assert not folder.exists()
+
+
+def test_no_garbage_is_collected_while_a_worker_runs(user, qtbot, monkeypatch):
+    idle_at_collection = []
+    monkeypatch.setattr(gc, "collect", lambda *_: idle_at_collection.append(tasks.all_idle()))
+    user.open(MADE / "debug-info")
+    closed, busy = user.window.tab, user.window.open_request(endless(threading.Event()))
+    idle_at_collection.clear()
+    user.window.close_tab(closed)
+    with qtbot.waitSignal(collector().timeout):
+        pass
+    assert idle_at_collection == []
+    user.window.close_tab(busy)
+    qtbot.waitUntil(lambda: idle_at_collection == [True])
 
 
 def test_theme_and_geometry_are_remembered(user):

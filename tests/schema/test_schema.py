@@ -1,5 +1,8 @@
 """Our .proto files against TensorFlow's own table of fields."""
 
+import gc
+import weakref
+
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
 
@@ -61,3 +64,12 @@ def test_the_newest_op_table_has_every_stock_op():
 def test_a_version_between_tables_gets_its_neighbours(version, below, above):
     lower, upper = op_table.releases_around(version)
     assert lower.name.startswith(below) and upper.name.startswith(above)
+
+
+@pytest.mark.parametrize("twin", [lambda message: message, reflection.text_pool().twin_of])
+def test_no_message_class_is_ever_garbage(twin):
+    node = twin(messages.SavedModel()).meta_graphs.add().graph_def.node.add()
+    classes = [weakref.ref(type(one)) for one in (node, node.attr["a"].shape.dim.add())]
+    del node
+    gc.collect()
+    assert all(made() for made in classes)

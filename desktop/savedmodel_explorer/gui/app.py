@@ -1,17 +1,17 @@
 """Starting and ending the window."""
 
-import gc
 import os
 import signal
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QTimer, Signal
+from PySide6.QtCore import QEvent, Signal
 from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from savedmodel_explorer.gui import tasks, theme
 from savedmodel_explorer.gui.crashes import CrashReporter
+from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.pages.messages import FailurePage
 from savedmodel_explorer.gui.tab import Tab
 from savedmodel_explorer.gui.window import TITLE, MainWindow
@@ -34,15 +34,7 @@ class Application(QApplication):
         # The window wins the interpreter back from a busy worker ten times sooner.
         sys.setswitchinterval(0.0005)
         Job.give_way = tasks.give_way
-        # A collection on a worker could destroy widgets there, so it happens here instead.
-        gc.disable()
-        self._collector = QTimer(self, interval=3000)
-        self._collector.timeout.connect(self._collect)
-        self._collector.start()
-
-    def _collect(self) -> None:
-        if gc.get_count()[0] > 5000 and tasks.all_idle():
-            gc.collect(0 if gc.get_count()[1] < 20 else 2)
+        collector().take_over()
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FileOpen and isinstance(event, QFileOpenEvent):

@@ -1,15 +1,15 @@
 """The main window: its tabs, and the way from a menu item to the page that can do it."""
 
-import gc
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QPoint, QSize, Qt, QTimer
+from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QMouseEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QTabBar, QTabWidget
 
 from savedmodel_explorer.gui import layout_memory, theme
+from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import Request, model_request
 from savedmodel_explorer.gui.menus import build_menus
 from savedmodel_explorer.gui.pages.page import Commands, Page
@@ -47,8 +47,6 @@ class MainWindow(QMainWindow):
         self.setStatusBar(self.status)
         self.menu_actions = build_menus(self, self.run_command)
         self._own = WindowCommands(self)
-        self._collect = QTimer(self, singleShot=True, interval=200)
-        self._collect.timeout.connect(gc.collect)
         self.setAcceptDrops(True)
         if not self.restoreGeometry(layout_memory.recall(self, "window")):
             room = self.screen().availableSize() - _FRAME
@@ -112,7 +110,7 @@ class MainWindow(QMainWindow):
         tab.deleteLater()
         self.refresh()
         # Frees the document, and with it any unpacked archive that no other tab shares.
-        self._collect.start()
+        collector().collect_soon()
 
     def change_settings(self, **values: Any) -> None:
         self.settings.change(**values)

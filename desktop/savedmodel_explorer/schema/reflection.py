@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 
 from savedmodel_explorer.bundled import RESOURCES
 from savedmodel_explorer.schema import messages
+from savedmodel_explorer.schema.classes import make_classes
 
 _SCALARS = {
     getattr(FieldDescriptor, name): name.removeprefix("TYPE_").lower()
@@ -61,7 +62,8 @@ class TextPool:
         from google.protobuf import any_pb2, descriptor_pb2
 
         self._pool = descriptor_pool.DescriptorPool()
-        self._pool.AddSerializedFile(any_pb2.DESCRIPTOR.serialized_pb)
+        self._classes: list[type] = []
+        self._add(any_pb2.DESCRIPTOR.serialized_pb)
         for file in descriptor_pb2.FileDescriptorSet.FromString(messages.DESCRIPTORS).file:
             file.dependency.append(any_pb2.DESCRIPTOR.name)
             pending = list(file.message_type)
@@ -73,7 +75,11 @@ class TextPool:
                     elif (message.name, field.name) == ("FunctionDefLibrary", "function"):
                         field.type = field.TYPE_MESSAGE
                         field.type_name = f".{messages.PACKAGE}.FunctionDef"
-            self._pool.AddSerializedFile(file.SerializeToString())
+            self._add(file.SerializeToString())
+
+    def _add(self, serialized_file: bytes) -> None:
+        file = self._pool.AddSerializedFile(serialized_file)
+        self._classes += make_classes(file.message_types_by_name).values()
 
     def FindMessageTypeByName(self, name: str) -> Any:
         """Text format calls this for a spelled-out Any, with TensorFlow's name of the type."""

@@ -1,0 +1,42 @@
+"""Collecting garbage on the window's thread, and only while no worker runs.
+
+A collection on a worker could destroy a widget there. Freeing a widget also releases the
+interpreter lock, so a running worker could take a half-freed object out of a library's cache.
+"""
+
+import gc
+from functools import cache
+
+from PySide6.QtCore import QTimer
+
+from savedmodel_explorer.gui import tasks
+
+_ROUTINE_MS = 3000
+_SOON_MS = 200
+
+
+class Collector(QTimer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._full_wanted = False
+        self.timeout.connect(self._collect)
+
+    def take_over(self) -> None:
+        gc.disable()
+        self.start(_ROUTINE_MS)
+
+    def collect_soon(self) -> None:
+        self._full_wanted = True
+        self.start(_SOON_MS)
+
+    def _collect(self) -> None:
+        if not tasks.all_idle():
+            return
+        new_objects, partial_collections, _ = gc.get_count()
+        if self._full_wanted or new_objects > 5000:
+            gc.collect(2 if self._full_wanted or partial_collections >= 20 else 0)
+        self._full_wanted = False
+        self.setInterval(_ROUTINE_MS)
+
+
+collector = cache(Collector)

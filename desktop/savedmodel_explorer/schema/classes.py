@@ -1,0 +1,19 @@
+"""Message classes for a file of descriptors."""
+
+from collections.abc import Mapping
+
+from google.protobuf import message_factory
+from google.protobuf.descriptor import Descriptor
+
+
+def make_classes(descriptors: Mapping[str, Descriptor]) -> dict[str, type]:
+    """The caller must keep them all.
+
+    protobuf holds a class only weakly. If one thread picks up a class while another is collecting
+    it as garbage, the interpreter crashes.
+    """
+    made = {name: message_factory.GetMessageClass(one) for name, one in descriptors.items()}
+    for name, outer in made.items():
+        for inner_name, inner in make_classes(descriptors[name].nested_types_by_name).items():
+            setattr(outer, inner_name, inner)
+    return dict(made)
