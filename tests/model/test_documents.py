@@ -1,14 +1,17 @@
+import os
+
 import pytest
 
 from savedmodel_explorer.analysis import naming, overview, search, sizes
 from savedmodel_explorer.analysis.inspection import inspect
 from savedmodel_explorer.analysis.object_tree import ObjectTree
 from savedmodel_explorer.analysis.outline import walk
+from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import FunctionRef, ModelRef, ObjectRef, OpRef
 from savedmodel_explorer.schema import messages
 from support import FAULTY, MADE, TRUTH, VALUE
-from support.building import deep_checkpoint
+from support.building import copy_of, deep_checkpoint
 
 
 def cells(document, ref, unset=False):
@@ -140,3 +143,16 @@ def test_sizes_add_up_to_the_folder(name):
 def test_sizes_name_the_waste(name, size_class):
     assert size_class in sizes.sizes(open_document(FAULTY / name)).classes
     assert size_class not in sizes.sizes(open_document(MADE / "multi-shard")).classes
+
+
+@pytest.mark.parametrize("name", ["every-field", "keras2-tf215", "unicode-names", "keras3-export"])
+def test_values_find_their_objects_without_the_end_of_the_data_file(name, tmp_path):
+    whole, copy = open_document(MADE / name), copy_of(name, tmp_path)
+    graph = whole.tensors[GRAPH_KEY]
+    os.truncate(copy / graph.shard.path.relative_to(MADE / name), graph.offset + 1)
+    cut, nodes = open_document(copy), range(len(whole.objects))
+    assert cut.checkpoint_objects is None
+    assert [sorted(cut.objects.keys(n)) for n in nodes] == [
+        sorted(whole.objects.keys(n)) for n in nodes
+    ]
+    assert sizes.LEFTOVERS not in sizes.sizes(cut).classes

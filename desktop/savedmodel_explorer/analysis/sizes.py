@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.checks.leftovers import unused_assets
 from savedmodel_explorer.formats import location
 from savedmodel_explorer.formats.shard import ShardTensor
 from savedmodel_explorer.formats.slices import pieces_of
+from savedmodel_explorer.formats.tensor import TensorStore
 from savedmodel_explorer.jobs import UNWATCHED
 from savedmodel_explorer.model import document as names
 from savedmodel_explorer.model.computation import Computation
@@ -107,12 +108,22 @@ def _tensor_parts(document: Document) -> dict[Path | None, list[Part]]:
     return by_file
 
 
+@once_per_owner
+def _is_damaged(tensors: TensorStore) -> bool:
+    """Then what no readable tensor claims of a data file is still no leftover."""
+    return bool(tensors.problem) or any(one.problem() for one in UNWATCHED.each(tensors.values()))
+
+
 def _class_of_file(document: Document, name: str, path: Path, unused: set[Path]) -> str:
     if name.startswith(("assets/", "assets.extra/")):
         return LEFTOVERS if path in unused else ASSETS
     described = (names.FINGERPRINT, names.KERAS_METADATA, names.DEBUG_INFO, "tfhub_module.pb")
-    listing = document.tensors.files[:1] if document.tensors else []
-    return METADATA if name in described or path in (document.graph_file, *listing) else LEFTOVERS
+    stored = document.tensors.files if document.tensors else []
+    if path in stored[1:] and document.tensors and _is_damaged(document.tensors):
+        return WEIGHTS
+    return (
+        METADATA if name in described or path in (document.graph_file, *stored[:1]) else LEFTOVERS
+    )
 
 
 @once_per_owner

@@ -109,7 +109,12 @@ class Document:
 
             return keras_tree(self.keras)
         if self.meta and self.meta.object_graph_def.nodes:
-            return SavedObjects(self.meta, self.keras_metadata, lambda: self.checkpoint_objects)
+            return SavedObjects(
+                self.meta,
+                self.keras_metadata,
+                lambda: self.checkpoint_objects,
+                lambda: self.tensors or (),
+            )
         if (not self.meta or GRAPH in self.problems) and self.checkpoint_objects:
             return self.checkpoint_objects
         restored_from = {one.variable: one.key for one in self.restored_keys if not one.slice_spec}

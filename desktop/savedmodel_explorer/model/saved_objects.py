@@ -1,7 +1,7 @@
 """The object graph of a TensorFlow 2 SavedModel, joined to its checkpoint's."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from savedmodel_explorer.jobs import UNWATCHED
@@ -65,11 +65,12 @@ class SavedObjects(objects.StoredGraph):
         meta: "messages.MetaGraphDef",
         keras: "messages.KerasSavedMetadata | None",
         checkpoint: Callable[[], CheckpointObjects | None],
+        stored_keys: Callable[[], Iterable[str]],
     ) -> None:
         super().__init__(meta.object_graph_def.nodes)
         self._meta = meta
         self._keras = {record.node_id: record for record in keras.nodes} if keras else {}
-        self._checkpoint = checkpoint
+        self._checkpoint, self._stored_keys = checkpoint, stored_keys
         self._configs: dict[int, Any] = {}
 
     def message(self, node: int) -> "messages.SavedObject":
@@ -82,9 +83,18 @@ class SavedObjects(objects.StoredGraph):
         checkpoint = self._checkpoint()
         return join(self, checkpoint) if checkpoint else {}
 
+    @once
+    def _keys_by_path(self) -> dict[int, list[str]]:
+        """The checkpoint's graph ends its data file, so an unfinished download loses that first."""
+        from savedmodel_explorer.model.key_paths import keys_by_node
+
+        return keys_by_node(self, self._stored_keys())
+
     def keys(self, node: int) -> Sequence[str]:
-        other, checkpoint = self.counterparts.get(node), self._checkpoint()
-        return checkpoint.keys(other) if checkpoint and other is not None else ()
+        if not (checkpoint := self._checkpoint()):
+            return self._keys_by_path.get(node, ())
+        other = self.counterparts.get(node)
+        return () if other is None else checkpoint.keys(other)
 
     def is_container(self, node: int) -> bool:
         message = self._nodes[node]
