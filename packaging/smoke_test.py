@@ -21,14 +21,14 @@ PANELS = (
 KEPT_VARIABLES = ("DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM", "SYSTEMROOT")
 
 
-def call(program: Path, folder: Path, *words: object) -> str:
+def call(program: Path, folder: Path, *words: object, damaged: bool = False) -> str:
     environment = {name: os.environ[name] for name in KEPT_VARIABLES if name in os.environ}
     homes = ("HOME", "USERPROFILE", "APPDATA", "PATH", "XDG_RUNTIME_DIR", "TMPDIR", "TEMP")
     environment |= dict.fromkeys(homes, str(folder)) | {"LANG": "C.UTF-8"}
     done = subprocess.run(
         [program, *map(str, words)], cwd=folder, env=environment, capture_output=True, timeout=300
     )
-    if done.returncode or done.stderr:
+    if (done.returncode, bool(done.stderr)) != (damaged, damaged):
         sys.exit(f"{words}: status {done.returncode}\n{done.stderr.decode(errors='replace')}")
     return done.stdout.decode()
 
@@ -49,6 +49,11 @@ def main(program: Path) -> None:
         for command in ("check", "objects", "sizes", "request"):
             json.loads(call(program, folder, command, model, "--json"))
         json.loads(call(program, folder, "tensors", FIXTURES / "all-dtypes", "--stats", "--json"))
+        # Without a working child process, this file would hang the program.
+        data = (FIXTURES / "keras3-files" / "classifier.h5").read_bytes()
+        at = data.index(b"GCOL") + 16
+        (folder / "hangs.h5").write_bytes(data[:at] + bytes(16) + data[at + 16 :])
+        json.loads(call(program, folder, "tensors", "hangs.h5", "--json", damaged=True))
     print(f"{program.name}: every panel and command ran cleanly")
 
 

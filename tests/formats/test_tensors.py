@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import sys
 from pathlib import Path
 
 import h5py
@@ -111,3 +112,21 @@ def test_hdf5_links_and_external_storage_are_not_followed(tmp_path):
         )
     tensors = ask("tensors", tmp_path / "m.weights.h5", "--hash")["tensors"]
     assert [(t["key"][-1], "sha256" in t) for t in tensors] == [("0", True), ("2", False)]
+
+
+def test_damage_that_hangs_the_hdf5_library_still_leaves_the_weights(tmp_path):
+    whole = MADE / "keras3-files" / "classifier.h5"
+    data = bytearray(whole.read_bytes())
+    # A heap object with index 0 and size 0, past which the library never advances.
+    first_object = data.index(b"GCOL") + 16
+    data[first_object : first_object + 16] = bytes(16)
+    (damaged := tmp_path / "m.h5").write_bytes(data)
+    document = open_document(damaged)
+    assert "is a damaged HDF5 file" in document.keras.problem.brief
+    for key, tensor in open_document(whole).tensors.items():
+        assert np.array_equal(document.tensors[key].array(), tensor.array())
+
+
+def test_a_keras_file_opens_where_no_worker_can_start(monkeypatch):
+    monkeypatch.setattr(sys, "executable", "/absent/python")
+    assert len(open_document(MADE / "keras3-files" / "classifier.h5").tensors) > 3

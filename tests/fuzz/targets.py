@@ -9,10 +9,11 @@ import shutil
 import struct
 import tarfile
 import zipfile
+from unittest import mock
 
 import google_crc32c
 
-from savedmodel_explorer import ExplorerError
+from savedmodel_explorer import ExplorerError, workers
 from savedmodel_explorer.analysis import listings, overview, search, sizes, values
 from savedmodel_explorer.analysis.calls import inputs, sample, snippets
 from savedmodel_explorer.analysis.checks.runner import run_checks
@@ -32,6 +33,7 @@ from support import MADE
 from support.building import block_of, table_of, varint, write_checkpoint, write_table
 
 SHARD = "c.data-00000-of-00001"
+KERAS = MADE / "keras3-files" / "classifier.keras"
 refusals = contextlib.suppress(ExplorerError)
 
 
@@ -108,6 +110,14 @@ def checkpoint_graph(data, folder):
     ask_everything(write_checkpoint(folder / "c", {GRAPH_KEY: data}))
 
 
+def keras_config(data, folder):
+    with zipfile.ZipFile(KERAS) as original, zipfile.ZipFile(folder / "m.keras", "w") as archive:
+        archive.writestr("config.json", data)
+        archive.writestr("model.weights.h5", original.read("model.weights.h5"))
+    with mock.patch.object(workers, "available", False):  # the weights are sound, and it is quicker
+        ask_everything(folder / "m.keras")
+
+
 def expression(data, folder):
     with refusals:
         inputs.parse_expression(data.decode(errors="replace"))
@@ -161,6 +171,8 @@ TARGETS = {
         as_file("keras_metadata.pb", "keras2-tf215"),
         lambda: _read("keras2-tf215/keras_metadata.pb"),
     ),
+    "keras-config": (keras_config, lambda: [zipfile.Path(KERAS, "config.json").read_bytes()]),
+    "hdf5": (as_file("model.h5"), lambda: _read("keras3-files/classifier.h5")),
     "archive": (as_file("download"), _archives),
     "index": (index_block, lambda: _indexes("all-dtypes", "sliced-tf1", "big-endian")),
     "legacy": (legacy_block, lambda: [_block(MADE / "tf1-v1-format/model.ckpt")]),

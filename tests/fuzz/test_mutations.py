@@ -57,7 +57,7 @@ def misfilled(data, chance, kind=messages.SavedModel):
 def test_damage_gives_an_answer_or_a_message(name, change, tmp_path):
     (target, seeds), unexpected = TARGETS[name], {}
     seeds = seeds()
-    for number in range(ROUNDS):
+    for number in range(ROUNDS // 5 if name == "hdf5" else ROUNDS):  # each starts a process
         chance = random.Random(f"{name} {number}")
         (folder := tmp_path / str(number)).mkdir()
         try:

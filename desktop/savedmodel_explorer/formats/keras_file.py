@@ -1,22 +1,19 @@
 """Keras files: .keras archives, whole-model .h5 and .weights.h5. Their code is never loaded."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import h5py
-import numpy as np
-
+from savedmodel_explorer import workers
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import archive, damage, files, limits, sniff
-from savedmodel_explorer.formats.tensor import Array, Box, Tensor, as_slices, object_array
+from savedmodel_explorer.formats import archive, damage, files, sniff
+from savedmodel_explorer.formats.hdf5_listing import list_hdf5
+from savedmodel_explorer.formats.hdf5_tensor import DatasetFacts, Hdf5Tensor, damaged_hdf5
+from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.jobs import Job
 
-_HDF5_FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError)
-_BUILT_IN_FILTERS = (1, 2, 3, 4, 32000)
+_LISTING_SECONDS = 600
 
 
 @dataclass
@@ -33,76 +30,6 @@ class KerasFile:
     unpacked: archive.Unpacked | None = None
 
 
-@contextmanager
-def _hdf5(path: Path, shown: Path, stamp: files.Stamp | None = None) -> Iterator[Any]:
-    # Through our own stream, so that HDF5 takes no lock on the file.
-    with files.opened(path, stamp) as file:
-        try:
-            with h5py.File(file.stream, "r") as opened:
-                yield opened
-        except _HDF5_FAILURES as error:
-            file.require_unchanged()
-            cause = f"is a damaged HDF5 file ({str(error)[:160]})"
-            raise ExplorerError("model-file-corrupt", shown, cause, damage.COPY_AGAIN) from None
-
-
-class _Dataset(Tensor):
-    def __init__(self, key: str, dataset: Any, path: Path, shown: Path, copy: object) -> None:
-        self.key, self.file, self._path = key, shown, path
-        self._copy = copy  # an unpacked archive lasts only while something refers to it
-        self._stamp = files.stamp_of(path)
-        self.shape = tuple(dataset.shape or ())
-        self.dtype = _dtype_name(dataset)
-        self.nbytes = int(dataset.id.get_storage_size())
-        self._refusal = _refusal(dataset)
-
-    def require_readable(self) -> None:
-        if self._refusal:
-            cause = f"keeps {self.key} in {self._refusal}, which is not followed"
-            fix = "Save the model again with Keras, as one self-contained file."
-            raise ExplorerError("external-data", self.file, cause, fix)
-        super().require_readable()
-
-    def _read(self, box: Box) -> Array:
-        with _hdf5(self._path, self.file or self._path, self._stamp) as opened:
-            values = np.asarray(opened[self.key][as_slices(box)])
-        if self.dtype == "string":
-            return object_array([bytes(item) for item in values.flat]).reshape(values.shape)
-        if self.dtype == "bfloat16":
-            import ml_dtypes
-
-            return np.asarray(values.view(ml_dtypes.bfloat16))
-        return values.astype(self.dtype, copy=False)
-
-
-def _dtype_name(dataset: Any) -> str:
-    if h5py.check_string_dtype(dataset.dtype):
-        return "string"
-    if dataset.dtype.kind == "V" and dataset.dtype.itemsize == 2:
-        return "bfloat16"
-    known = dataset.dtype.kind in "biufc" and dataset.dtype.name not in ("float128", "complex256")
-    return str(dataset.dtype.name) if known and dataset.shape is not None else "invalid"
-
-
-def _refusal(dataset: Any) -> str:
-    if dataset.external or dataset.is_virtual:
-        return "another file"
-    options = dataset.id.get_create_plist()
-    filters = [options.get_filter(i)[0] for i in range(options.get_nfilters())]
-    if any(number not in _BUILT_IN_FILTERS for number in filters):
-        return "a format that needs an HDF5 plug-in"
-    stored = max(limits.GIB, 2000 * dataset.id.get_storage_size())
-    return "storage far smaller than its shape" if dataset.nbytes > stored else ""
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
-
-
 def _json_object(text: str | bytes, path: Path) -> dict[str, Any]:
     try:
         parsed = json.loads(text)
@@ -112,23 +39,28 @@ def _json_object(text: str | bytes, path: Path) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {}
 
 
+def _listing(path: Path, shown: Path, job: Job) -> tuple[dict[str, Any], ExplorerError | None]:
+    """The library hangs on damaged text, and the weights can be listed without that."""
+    stuck = damaged_hdf5(shown, "reading it hangs or crashes the HDF5 library")
+    for with_text in (True, False):
+        try:
+            listing = workers.ask(list_hdf5, (str(path), with_text), job, _LISTING_SECONDS)
+        except workers.WorkerFailed:
+            continue
+        if listing["error"]:
+            code, cause, fix = listing["error"]
+            return listing, ExplorerError(code, shown, cause, fix)
+        return listing, None if with_text else stuck
+    raise stuck
+
+
 def _read_weights(found: KerasFile, path: Path, shown: Path, job: Job) -> None:
-    with _hdf5(path, shown) as opened:
-        seen = {opened["/"].id}
-        pending = [("", opened["/"])]
-        for name, group in pending:
-            job.step()
-            limits.require_within(shown, "groups", len(pending), limits.ARCHIVE_ENTRIES)
-            found.groups[name] = {key: _plain(value) for key, value in group.attrs.items()}
-            for child in group:
-                key = f"{name}/{child}" if name else str(child)
-                if not isinstance(group.get(child, getlink=True), h5py.HardLink):
-                    found.skipped.append(key)
-                elif isinstance(item := group[child], h5py.Dataset):
-                    found.tensors.append(_Dataset(key, item, path, shown, found.unpacked))
-                elif isinstance(item, h5py.Group) and item.id not in seen:
-                    seen.add(item.id)
-                    pending.append((key, item))
+    listing, problem = _listing(path, shown, job)
+    found.groups, found.skipped = listing["groups"], listing["links"]
+    for facts in listing["datasets"]:
+        found.tensors.append(Hdf5Tensor(DatasetFacts(*facts), path, shown, found.unpacked))
+    if problem:
+        raise problem
 
 
 def read_keras_file(path: Path, job: Job) -> KerasFile:

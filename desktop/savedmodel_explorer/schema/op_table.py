@@ -14,6 +14,7 @@ class Output(NamedTuple):
     type_attribute: str
     default_type: int
     count_attribute: str
+    """Names the attribute that says how many tensors this output is, if it is a list."""
 
 
 class Release(NamedTuple):

@@ -1,6 +1,7 @@
 """The ops of one function or signature that do real work, and the tensors between them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from savedmodel_explorer.analysis import naming, relations
@@ -15,6 +16,7 @@ from savedmodel_explorer.schema import dtypes, messages, op_table
 from savedmodel_explorer.text import shape_text, shorten, type_text
 
 _SILENT = ("Identity", "ReadVariableOp", "NoOp", "Const", "DisableCopyOnRead", *VARIABLE_OPS)
+_MOST_LISTED_OUTPUTS = 10_000
 OUTPUT = "\0out "
 """Starts the id of an output's unit."""
 _PLUMBING_SCOPE = re.compile(
@@ -82,21 +84,29 @@ def subject_around(document: Document, op: OpRef) -> Subject:
     return Subject(op.function, chains[0].entry, tuple(chains[0].calls[:-1]))
 
 
-def _output_type(op: "messages.NodeDef", tensor: str) -> str:
-    """As far as the graph records it."""
-    parts, outputs = tensor.split(":"), op_table.outputs_of(op.op)
-    within = int(parts[-1]) if len(parts) > 1 and parts[-1].isdecimal() else 0
-    names = [output.name for output in outputs]
-    # In a function a tensor is op:output:index; at the top level the index counts all outputs.
-    place = names.index(parts[1]) if len(parts) == 3 and parts[1] in names else 0
-    index = place + within
-    dtype = ""
-    if outputs:
-        output = outputs[place if len(parts) == 3 else min(within, len(outputs) - 1)]
+def _output_slots(op: "messages.NodeDef") -> Iterator[tuple[str, int, int]]:
+    """The output's name, the index within it, and the DataType, for each tensor of a stock op."""
+    for output in op_table.outputs_of(op.op):
         chosen = op.attr.get(output.type_attribute) if output.type_attribute else None
-        listed = chosen.list.type[within : within + 1] if chosen else []
-        number = listed[0] if listed else chosen.type if chosen else output.default_type
-        dtype = dtypes.dtype_name(number) if number else ""
+        count = op.attr.get(output.count_attribute) if output.count_attribute else None
+        if chosen and chosen.HasField("list"):
+            types = list(chosen.list.type)
+        else:
+            repeats = min(count.i, _MOST_LISTED_OUTPUTS) if count else 1
+            types = [chosen.type if chosen else output.default_type] * repeats
+        yield from ((output.name, within, number) for within, number in enumerate(types))
+
+
+def output_type(op: "messages.NodeDef", tensor: str) -> str:
+    """As far as the graph records it."""
+    parts = tensor.split(":")
+    index = wanted = int(parts[-1][:9]) if len(parts) > 1 and parts[-1].isdecimal() else 0
+    dtype = ""
+    # In a function a tensor is op:output:index; at the top level the index counts all outputs.
+    for place, (name, within, number) in enumerate(_output_slots(op)):
+        if (name, within) == (parts[1], wanted) if len(parts) == 3 else place == wanted:
+            index, dtype = place, dtypes.dtype_name(number) if number else ""
+            break
     shapes = op.attr["_output_shapes"].list.shape if "_output_shapes" in op.attr else []
     return dtype + (shape_text(dtypes.shape_of(shapes[index])) if index < len(shapes) else "")
 
@@ -206,7 +216,7 @@ class _Flow:
         name = producer(tensor)
         op = self.computation.op(OpRef(self.function, name))
         if op is not None and name in self.units:
-            unit.sources.setdefault(name, _output_type(op, tensor))
+            unit.sources.setdefault(name, output_type(op, tensor))
             return
         source = dataflow.origin(self.document, self.function, tensor, self.subject.calls)
         is_fed = source.function == TOP_LEVEL and source.name in self.fed

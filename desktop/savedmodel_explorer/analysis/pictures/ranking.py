@@ -1,20 +1,12 @@
-"""Layers and their order, from fast-sugiyama in a child process.
+"""Layers and their order, from fast-sugiyama. It runs in a worker: some inputs abort it."""
 
-The library holds the interpreter lock throughout and aborts on some inputs; a process can be
-cancelled, and its death is only an error message.
-"""
-
-import json
-import subprocess
-import tempfile
 from collections.abc import Sequence
 from typing import Any
 
-from savedmodel_explorer import processes
+from savedmodel_explorer import workers
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.jobs import Job
 
-WORKER_FLAG = "--layout-worker"
 _SECONDS = 60
 _THOROUGH_UP_TO = 300
 Edges = Sequence[tuple[int, int]]
@@ -38,7 +30,7 @@ def _connected_parts(edges: Edges) -> list[list[tuple[int, int]]]:
     return list(parts.values())
 
 
-def rank_here(edges: Edges) -> list[Any]:
+def _rank(edges: Edges) -> list[Any]:
     """For each connected part: the positions of nodes and bend points, and the edges between."""
     from fast_sugiyama import from_edges
 
@@ -64,35 +56,17 @@ def rank_here(edges: Edges) -> list[Any]:
     return ranked
 
 
-def serve(request_file: str) -> int:
-    """The worker. It answers in the same file, since a windowed program has no stdout."""
-    with open(request_file, "r+", encoding="utf-8") as file:
-        answer = json.dumps([rank_here(edges) for edges in json.load(file)])
-        file.seek(0)
-        file.truncate()
-        file.write(answer)
-    return 0
+def rank_all(graphs: Sequence[Edges]) -> list[Any]:
+    return [_rank(edges) for edges in graphs]
 
 
 def rank_in_worker(graphs: Sequence[Edges], job: Job) -> list[Any]:
     """Each graph has no cycle, and numbers its nodes from 0 without gaps."""
     if not any(graphs):
         return [[] for _ in graphs]
-    with tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as scratch:
-        with open(path := f"{scratch}/graphs.json", "w", encoding="utf-8") as file:
-            json.dump(graphs, file)
-        child = subprocess.Popen(
-            [*processes.own_command(), WORKER_FLAG, path],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            creationflags=processes.NO_CONSOLE,
-        )
-        if not processes.wait_for(child, job, _SECONDS) or child.returncode:
-            cause = "This graph is too tangled to lay out"
-            raise ExplorerError(
-                "layout-failed", None, cause, "Close some boxes, or pick a signature."
-            )
-        with open(path, encoding="utf-8") as file:
-            answer: list[Any] = json.load(file)
-    return answer
+    try:
+        return list(workers.ask(rank_all, graphs, job, _SECONDS))
+    except workers.WorkerFailed:
+        cause = "This graph is too tangled to lay out"
+        fix = "Close some boxes, or pick a signature."
+        raise ExplorerError("layout-failed", None, cause, fix) from None
