@@ -13,6 +13,8 @@ from savedmodel_explorer.gui import tasks
 
 _ROUTINE_MS = 3000
 _SOON_MS = 200
+_WORTH_COLLECTING = 5000
+_A_MODELS_WORTH = 200_000
 
 
 class Collector(QTimer):
@@ -26,15 +28,22 @@ class Collector(QTimer):
         self.start(_ROUTINE_MS)
 
     def collect_soon(self) -> None:
+        """For when a document was let go: only a full collection frees one."""
         self._full_wanted = True
         self.start(_SOON_MS)
 
     def _collect(self) -> None:
         if not tasks.all_idle():
             return
-        new_objects, partial_collections, _ = gc.get_count()
-        if self._full_wanted or new_objects > 5000:
-            gc.collect(2 if self._full_wanted or partial_collections >= 20 else 0)
+        new_objects, young_collections, _ = gc.get_count()
+        if self._full_wanted:
+            gc.collect()
+        elif new_objects > _A_MODELS_WORTH:
+            # Scanning a model that was just read would stall the window; this files it as old.
+            gc.freeze()
+            gc.unfreeze()
+        elif new_objects > _WORTH_COLLECTING:
+            gc.collect(0 if young_collections < 20 else 1)
         self._full_wanted = False
         self.setInterval(_ROUTINE_MS)
 

@@ -1,10 +1,13 @@
 """One tab: it reads what it was asked for, and then holds the page that shows it."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import Opened, Request
 from savedmodel_explorer.gui.pages.messages import FailurePage, WaitingPage
 from savedmodel_explorer.gui.pages.page import Host, Page
@@ -61,6 +64,7 @@ class Tab(QWidget):
 
     def load(self, request: Request) -> None:
         self.request, self.where = request, None
+        self._replacing = type(self.page) is not Page
         self._settle.stop()
         self._show(WaitingPage(self._host, request.title))
         self.page.tasks.start(self, request.read, self._loaded, self._failed)
@@ -79,6 +83,10 @@ class Tab(QWidget):
         where = answer.document.location if isinstance(answer, Opened) else answer
         self.where = where if isinstance(where, Location) else None
         self._show(page)
+        if again := page.again():  # the first request may hold the document that this replaces
+            self.request = replace(self.request, read=again.read)
+        if self._replacing:
+            collector().collect_soon()
         if isinstance(answer, Opened) and answer.warning:
             self.said.emit(answer.warning, "warning")
         self._settle.start()

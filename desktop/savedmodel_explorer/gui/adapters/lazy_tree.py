@@ -125,16 +125,17 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         return self._headings[section] if role == roles.DISPLAY else None
 
     def data(self, index: Index, role: int = 0) -> Any:
-        row, column = self._row(index), index.column()
-        if column < 0:
+        # A view asks every cell for seven roles, so the cheap answers come first.
+        if role not in roles.ANSWERED or (column := index.column()) < 0:
             return None
+        if role == roles.ALIGNMENT:
+            return roles.RIGHT if column in self._numeric else None
+        row = index.internalPointer()
         if role == roles.DISPLAY:
             if row.cells is None:
                 bucket = row.item is None and [f"{row.span[0]:,} – {row.span[-1]:,}"]
-                row.cells = tuple(map(printable, bucket or self.cells_of(row.item)))  # type: ignore[arg-type]
+                row.cells = tuple(map(printable, bucket or self.cells_of(row.item)))
             return row.cells[column] if column < len(row.cells) else ""
-        if role == roles.ALIGNMENT:
-            return roles.RIGHT if column in self._numeric else None
         if row.item is None:
             return theme.colour("muted") if role == roles.COLOUR else None
         if role == roles.TOOLTIP:

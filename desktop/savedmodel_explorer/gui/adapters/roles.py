@@ -11,6 +11,7 @@ TOOLTIP = Qt.ItemDataRole.ToolTipRole.value
 FONT = Qt.ItemDataRole.FontRole.value
 COLOUR = Qt.ItemDataRole.ForegroundRole.value
 ALIGNMENT = Qt.ItemDataRole.TextAlignmentRole.value
+ANSWERED = frozenset({DISPLAY, ICON, TOOLTIP, FONT, COLOUR, ALIGNMENT})
 
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
