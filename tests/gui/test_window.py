@@ -79,6 +79,12 @@ def test_an_unexpected_exception_is_logged_and_other_tabs_live_on(user, monkeypa
     assert user.page.right.panel().view.table.model().rowCount() == 16
 
 
+def test_a_hard_crash_leaves_its_place_in_the_log(tmp_path):
+    script = "import os, savedmodel_explorer.gui.crashes as c; c.log_hard_crashes(); os.abort()"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path)
+    assert 'File "<string>", line 1' in crashes.log_file().read_text()
+
+
 def test_changed_files_bring_an_offer_to_reload(user, tmp_path):
     page = user.open(model := copy_of("debug-info", tmp_path), "hidden/bias")
     for changed in (False, True):
@@ -99,6 +105,12 @@ def test_closing_frees_the_document_and_its_unpacked_archive(user, tmp_path, qtb
         user.choose("close")
     qtbot.waitUntil(lambda: document() is None)
     assert not folder.exists()
+
+
+def test_reloading_frees_the_old_document(user, qtbot):
+    document = weakref.ref(user.open(MADE / "debug-info", "hidden/bias").document)
+    user.choose("reload")
+    qtbot.waitUntil(lambda: document() is None)
 
 
 def test_no_garbage_is_collected_while_a_worker_runs(user, qtbot, monkeypatch):

@@ -10,7 +10,7 @@ from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from savedmodel_explorer.gui import tasks, theme
-from savedmodel_explorer.gui.crashes import CrashReporter
+from savedmodel_explorer.gui.crashes import CrashReporter, log_hard_crashes
 from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.pages.messages import FailurePage
 from savedmodel_explorer.gui.tab import Tab
@@ -85,6 +85,8 @@ def run_window(
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     application = Application(sys.argv[:1])
     sys.excepthook = reporter = CrashReporter(interactive=not unattended)
+    if not unattended:
+        log_hard_crashes()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: application.exit(130))
     settings = Settings.load()

@@ -1,5 +1,7 @@
 """An unexpected exception becomes a log entry and a dialog; the rest of the window lives on."""
 
+import faulthandler
+import os
 import platform
 import sys
 import time
@@ -20,6 +22,13 @@ _LARGEST_LOG = 2**20
 
 def log_file() -> Path:
     return own_folder() / "errors.log"
+
+
+def log_hard_crashes() -> None:
+    """A fault inside a library ends the program at once; this leaves its place in the log."""
+    with suppress(OSError):
+        log_file().parent.mkdir(parents=True, exist_ok=True)
+        faulthandler.enable(os.open(log_file(), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666))
 
 
 class CrashReporter:
