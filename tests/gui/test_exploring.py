@@ -141,3 +141,10 @@ def test_markup_from_a_file_stays_text(user, tmp_path):
     tooltip = user.panel("Objects").view.currentIndex().data(Qt.ItemDataRole.ToolTipRole)
     assert "&lt;img" in tooltip and "<img" not in tooltip
     assert name in user.panel("Overview").browser.toPlainText()
+
+
+def test_clicking_an_op_type_lists_its_ops(user):
+    user.open(MADE / "debug-info")
+    view = user.panel("Ops").view
+    user.click(view, "MatMul")
+    assert view.isExpanded(view.currentIndex())

@@ -1,10 +1,13 @@
 """Every action, with its menu and its shortcut. Pages say which of them they can do."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
+
+from savedmodel_explorer.gui.panels import registry
+from savedmodel_explorer.gui.panels.panel import PanelKind
 
 Key = QKeySequence.StandardKey
 
@@ -17,8 +20,11 @@ class Item(NamedTuple):
     submenu: bool = False
 
 
-_NAVIGATORS = ("Objects", "Signatures", "Tensors", "Ops", "Files")
-_EXPLAINERS = ("Overview", "Fields", "Signature", "Values", "Graph", "Request", "Sizes")
+def _panels(kinds: Sequence[PanelKind], modifier: str) -> Iterator[Item]:
+    for number, kind in enumerate(kinds, 1):
+        yield Item(f"panel {kind.title}", kind.title, f"{modifier}+{number}")
+
+
 LINE = None
 MENUS: dict[str, tuple[Item | None, ...]] = {
     "&File": (
@@ -45,9 +51,9 @@ MENUS: dict[str, tuple[Item | None, ...]] = {
         Item("find", "&Search", Key.Find),
     ),
     "&View": (
-        *(Item(f"panel {title}", title, f"Alt+{n}") for n, title in enumerate(_NAVIGATORS, 1)),
+        *_panels(registry.NAVIGATORS, "Alt"),
         LINE,
-        *(Item(f"panel {title}", title, f"Ctrl+{n}") for n, title in enumerate(_EXPLAINERS, 1)),
+        *_panels(registry.EXPLAINERS, "Ctrl"),
         Item("problems", "&Problems", "Ctrl+J"),
         LINE,
         Item("show_raw", "&Raw Graph, with Bookkeeping", "Ctrl+B", checkable=True),

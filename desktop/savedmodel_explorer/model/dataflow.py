@@ -53,7 +53,11 @@ def origin(document: Document, function: str, tensor: str, calls: Sequence[OpRef
 
 
 def upstream(
-    document: Document, function: str, tensors: Sequence[str], stop_at: Sequence[str] = ()
+    document: Document,
+    function: str,
+    tensors: Sequence[str],
+    stop_at: Sequence[str] = (),
+    control: bool = True,
 ) -> Iterator["messages.NodeDef"]:
     """The ops of one function that some tensors depend on, nearest first."""
     ops = document.computation.ops_by_name(function) if document.computation else {}
@@ -62,7 +66,8 @@ def upstream(
     for name in queue:
         if (op := ops.get(name)) is not None and op.op not in stop_at:
             yield op
-            fresh = [n for n in dict.fromkeys(map(producer, op.input)) if n not in seen]
+            inputs = op.input if control else data_inputs(op)
+            fresh = [n for n in dict.fromkeys(map(producer, inputs)) if n not in seen]
             seen.update(fresh)
             queue += fresh
 

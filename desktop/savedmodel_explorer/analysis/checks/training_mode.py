@@ -7,7 +7,7 @@ from itertools import islice
 from savedmodel_explorer.analysis.checks.finding import Context, Finding
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
 from savedmodel_explorer.model.computation import Computation, producer
-from savedmodel_explorer.model.dataflow import data_inputs, upstream
+from savedmodel_explorer.model.dataflow import upstream
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.signatures import INIT_KEY
 
@@ -33,24 +33,19 @@ def _is_switchable(document: Document, computation: Computation, use: OpUse) -> 
     return False
 
 
-def _reaches_a_result(computation: Computation, use: OpUse) -> bool:
+def _reaches_a_result(document: Document, computation: Computation, use: OpUse) -> bool:
     """Keras 3's recurrent layers draw their masks even when they do not apply them."""
     if not use.ref.function:
         return True
-    ops = computation.ops_by_name(use.ref.function)
-    queue = [producer(name) for name in computation.function(use.ref.function).ret.values()]
-    seen = set(queue)
-    for name in queue:
-        fresh = {producer(tensor) for tensor in data_inputs(ops[name])} if name in ops else set()
-        queue += fresh - seen
-        seen |= fresh
-    return use.op.name in seen
+    results = list(computation.function(use.ref.function).ret.values())
+    sources = upstream(document, use.ref.function, results, control=False)
+    return any(op.name == use.op.name for op in sources)
 
 
 def _is_dropout(document: Document, computation: Computation, use: OpUse) -> bool:
     """Sampling is random too, so go by the name; and a rate that is fed in may well be zero."""
     scope, found, _ = use.op.name.lower().rpartition("dropout")
-    if not found or not _reaches_a_result(computation, use):
+    if not found or not _reaches_a_result(document, computation, use):
         return False
     for op in computation.ops(use.ref.function):
         compares = op.op in ("GreaterEqual", "Add", "AddV2") and op.name.lower().startswith(

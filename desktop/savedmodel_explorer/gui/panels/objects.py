@@ -13,6 +13,8 @@ from savedmodel_explorer.gui.widgets.trees import TreeView, on_row_selected
 from savedmodel_explorer.model.objects import ROOT
 from savedmodel_explorer.model.refs import ObjectRef, Ref, SignatureRef
 
+_ROWS_AT_FIRST = 24
+
 
 class ObjectsPanel(Panel):
     def __init__(self, session: Session) -> None:
@@ -35,18 +37,18 @@ class ObjectsPanel(Panel):
 
     def _open_top(self) -> None:
         """As many levels as fit on about one screen."""
-        level, rows = [self.model.index(0, 0)], 0
-        for _ in range(4):
-            rows += sum(map(self.model.rowCount, level))
-            if rows > 24 and level[:1] != [self.model.index(0, 0)]:
-                break
-            for index in level:
-                self.view.expand(index)
-            if rows > 24:
-                break
+        model, root = self.model, self.model.index(0, 0)
+        self.view.expand(root)
+        level, rows = [root], model.rowCount(root)
+        for _ in range(3):
+            if rows > _ROWS_AT_FIRST:
+                return
             level = [
-                self.model.index(n, 0, i) for i in level for n in range(self.model.rowCount(i))
+                model.index(n, 0, above) for above in level for n in range(model.rowCount(above))
             ]
+            rows += sum(map(model.rowCount, level))
+            for index in level if rows <= _ROWS_AT_FIRST else ():
+                self.view.expand(index)
 
     def _learned(self) -> None:
         self.model.marks = self.session.marks

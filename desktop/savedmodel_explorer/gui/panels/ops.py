@@ -1,5 +1,7 @@
 """Op types by count, for the whole model or for one signature."""
 
+from PySide6.QtCore import QModelIndex
+
 from savedmodel_explorer.analysis import naming
 from savedmodel_explorer.analysis.op_counts import ops_by_type
 from savedmodel_explorer.analysis.outline import Entry, mapped
@@ -23,7 +25,14 @@ class OpsPanel(Listing):
         self.scope, self._total = picker("Whose ops to count", self._count, 18), Label(tone="muted")
         self.scope.addItems(["Whole model" if k is None else printable(k) for k in self._keys])
         self.set_content(column(row(self.scope, self._total, None, margin=6), self.view, spacing=0))
+        # An op type selects nothing, so one click opens it.
+        self.view.setExpandsOnDoubleClick(False)
+        self.view.clicked.connect(self._toggle)
         self._count(0)
+
+    def _toggle(self, index: QModelIndex) -> None:
+        first = index.siblingAtColumn(0)
+        self.view.setExpanded(first, not self.view.isExpanded(first))
 
     def _count(self, place: int) -> None:
         document, key = self.document, self._keys[place]

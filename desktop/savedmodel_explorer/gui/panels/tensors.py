@@ -3,7 +3,7 @@
 import heapq
 
 from PySide6.QtCore import QModelIndex, Qt, QTimer
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableView
+from PySide6.QtWidgets import QLineEdit
 
 from savedmodel_explorer.analysis.tensor_table import TensorRow, fill_statistics, tensor_rows
 from savedmodel_explorer.errors import ExplorerError
@@ -11,6 +11,7 @@ from savedmodel_explorer.gui.adapters.tensor_model import TensorTableModel
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, column, row
+from savedmodel_explorer.gui.widgets.tables import TableView
 from savedmodel_explorer.gui.widgets.trees import on_row_selected
 from savedmodel_explorer.model.refs import Ref, TensorRef
 from savedmodel_explorer.text import counted, size_text
@@ -22,11 +23,8 @@ _WIDTHS = (27, 8, 14, 10, 6, 14, 14, 13, 13, 10, 6, 6)
 class TensorsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.model, self.view, self._total = (
-            TensorTableModel(self),
-            QTableView(),
-            Label(tone="muted"),
-        )
+        self.model, self.view = TensorTableModel(self), TableView("Tensors")
+        self._total = Label(tone="muted")
         self.filter = QLineEdit(
             placeholderText="Filter by key, dtype or shape", clearButtonEnabled=True
         )
@@ -34,20 +32,11 @@ class TensorsPanel(Panel):
         self.filter.textChanged.connect(self.model.set_filter)
         view = self.view
         view.setModel(self.model)
-        view.setAccessibleName("Tensors")
-        view.setFrameShape(QTableView.Shape.NoFrame)
-        view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        view.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        view.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        view.setSelectionBehavior(TableView.SelectionBehavior.SelectRows)
+        view.setSelectionMode(TableView.SelectionMode.SingleSelection)
+        view.setHorizontalScrollMode(TableView.ScrollMode.ScrollPerPixel)
         view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        view.setWordWrap(False)
-        view.setShowGrid(False)
-        view.setTabKeyNavigation(False)
-        view.setAlternatingRowColors(True)
         view.verticalHeader().hide()
-        view.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        view.verticalHeader().setDefaultSectionSize(view.fontMetrics().height() + 6)
-        view.horizontalHeader().setHighlightSections(False)
         view.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         view.setSortingEnabled(True)
         for place, width in enumerate(_WIDTHS):

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QPaintEvent
-from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
+from PySide6.QtWidgets import QApplication
 
 from savedmodel_explorer.analysis.cells import table_text
 from savedmodel_explorer.analysis.values import Grid
@@ -10,34 +10,24 @@ from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters.grid_model import GridModel, Tiles
 from savedmodel_explorer.gui.tasks import Tasks, window_is_busy
+from savedmodel_explorer.gui.widgets.tables import TableView
 
 _MOST_COPIED = 1_000_000
 _CHARACTERS = {"float64": 23, "complex64": 28, "complex128": 46, "string": 30, "variant": 30}
 _CHARACTERS |= {"int64": 20, "uint64": 20, "bool": 7, "int8": 7, "uint8": 7}
 
 
-class GridView(QTableView):
+class GridView(TableView):
     refused = Signal(object)
 
     def __init__(self, tasks: Tasks) -> None:
-        super().__init__()
+        super().__init__("Values", theme.code_font())
         self._tasks = tasks
         self.cells = GridModel(tasks, self)
         self.cells.filled.connect(self.viewport().update)
         self.setModel(self.cells)
-        self.setAccessibleName("Values")
-        self.setFont(theme.code_font())
-        self.setFrameShape(QTableView.Shape.NoFrame)
-        self.setSelectionMode(QTableView.SelectionMode.ContiguousSelection)
-        self.setWordWrap(False)
-        self.setTabKeyNavigation(False)
-        self.setAlternatingRowColors(True)
-        self.setShowGrid(False)
-        self.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        self.setSelectionMode(TableView.SelectionMode.ContiguousSelection)
         for header in (self.verticalHeader(), self.horizontalHeader()):
-            # To highlight a section, Qt asks for the flags of every cell in it.
-            header.setHighlightSections(False)
             header.setSectionsClickable(False)
 
     def show_grid(self, grid: Grid | None, tiles: Tiles | None = None, page: int = 0) -> None:
@@ -76,6 +66,3 @@ class GridView(QTableView):
             self.copy()
         else:
             super().keyPressEvent(event)
-
-    def keyboardSearch(self, search: str) -> None:
-        """Qt's own would read every row."""
