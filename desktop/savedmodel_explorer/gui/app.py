@@ -107,11 +107,12 @@ def run_window(
         status = 0 if window.grab().save(str(screenshot), "PNG") else 2
     else:
         if screenshot:
-            tabs[0].settled.connect(
-                lambda: application.exit(
-                    _save_screenshot(window, tabs[0], screenshot, bool(select))
-                )
-            )
+
+            def finish() -> None:
+                application.exit(_save_screenshot(window, tabs[0], screenshot, bool(select)))
+                tabs[0].release()  # or it would start background work, only to be waited for
+
+            tabs[0].settled.connect(finish)
         del tabs[1 if screenshot else 0 :]
         status = application.exec()
     window.close()
