@@ -1,4 +1,6 @@
 import base64
+import os
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -13,6 +15,7 @@ from savedmodel_explorer.formats.locate import locate
 from savedmodel_explorer.formats.shard import ShardTensor
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.schema import messages
 from support import MADE, RECORDED, TRUTH, ask, json_lines
 from support.building import copy_of, editing, editing_function, write_checkpoint, write_objects
 
@@ -151,6 +154,50 @@ def test_a_changed_text_constant_or_swapped_operands_show(tmp_path):
 
     assert changes_after(rename, tmp_path / "a") == ["text constants under serving_default"]
     assert changes_after(swap, tmp_path / "b") == ["op inputs under serving_default"]
+
+
+def small_graph(folder, boundaries=(0, 1), cast=2, part=0, outputs=("sin", "cos"), spare=False):
+    model = messages.SavedModel()
+    meta = model.meta_graphs.add()
+    add = meta.graph_def.node.add
+    add(name="x", op="Placeholder")
+    add(name="buckets", op="Bucketize", input=["x"]).attr["boundaries"].list.f.extend(boundaries)
+    add(name="cast", op="Cast", input=["buckets"]).attr["DstT"].type = cast
+    add(name="parts", op="Unpack", input=["cast"])
+    for name in ("sin", "cos"):
+        add(name=name, op=name.title(), input=[f"parts:{part}"])
+    if spare:
+        add(name="spare", op="NoOp")
+    for key, name in zip("ab", outputs, strict=True):
+        meta.signature_def["s"].outputs[key].name = f"{name}:0"
+    folder.mkdir()
+    (folder / "saved_model.pb").write_bytes(model.SerializeToString())
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("change", "names"),
+    [
+        ({}, []),
+        ({"boundaries": (0, 9)}, ["op settings under s"]),
+        ({"cast": 6}, ["op settings under s"]),
+        ({"cast": 6, "spare": True}, ["NoOp", "op settings under s"]),
+        ({"part": 1}, ["op inputs under s"]),
+        ({"outputs": ("cos", "sin")}, ["output sources under s"]),
+    ],
+)
+def test_the_same_ops_put_to_another_use_are_a_change(change, names, tmp_path):
+    answer = ask("diff", small_graph(tmp_path / "old"), small_graph(tmp_path / "new", **change))
+    assert [found["name"] for found in answer["changes"]] == names
+
+
+def test_an_unreadable_version_is_not_called_unchanged(tmp_path):
+    for version in "12":
+        shutil.copytree(MADE / "debug-info", tmp_path / version)
+    os.truncate(tmp_path / "2" / "saved_model.pb", 100)
+    members = survey.members(locate(tmp_path))
+    survey.examine(members, Job())
+    assert members[1].changes.startswith("unknown")
 
 
 def test_weights_saved_by_keras_need_not_hold_what_its_export_adds(tmp_path):

@@ -53,6 +53,9 @@ def examine(listed: list[Member], job: Job) -> None:
         if document and last and last.location == member.previous:
             result = compare(last, document, read_values=False, job=job)
             member.breaking = result.breaking
-            member.changes = "breaks clients: " * result.breaking + (result.tally or "nothing")
+            tally = result.tally or (
+                "unknown: part is unreadable" if result.problems else "nothing"
+            )
+            member.changes = "breaks clients: " * result.breaking + tally
         member.writer = document.tensorflow_version if document else ""
         member.report, last = checked.report, document

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from savedmodel_explorer.model.computation import producer
+from savedmodel_explorer.model.computation import CALL_OPS, producer
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.schema import messages
@@ -50,6 +50,28 @@ def origin(document: Document, function: str, tensor: str, calls: Sequence[OpRef
             break
         function, name = calls.pop().function, producer(passed[-from_end])
     return Origin(function, name)
+
+
+def maker_of(document: Document, tensor: str) -> tuple["messages.NodeDef | None", str]:
+    """The op behind a top-level tensor, through calls and Identity ops, and its own name for it."""
+    computation, function = document.computation, TOP_LEVEL
+    for _ in range(1000):  # a damaged graph may loop
+        if not computation or (op := computation.op(OpRef(function, producer(tensor)))) is None:
+            break
+        callees = computation.callees(op) if op.op in CALL_OPS else []
+        if op.op == "Identity" and op.input:
+            tensor = op.input[0]
+        elif callees:
+            function, last = callees[0], tensor.rpartition(":")[2]
+            body, index = (
+                computation.function(function),
+                int(last[:9]) if ":" in tensor and last.isdecimal() else 0,
+            )
+            results = body.signature.output_arg
+            tensor = body.ret.get(results[index].name, "") if index < len(results) else ""
+        else:
+            return op, tensor
+    return None, ""
 
 
 def upstream(

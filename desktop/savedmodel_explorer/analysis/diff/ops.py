@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from savedmodel_explorer.analysis import relations
 from savedmodel_explorer.analysis.diff.change import ADDED, CHANGED, REMOVED, Change
-from savedmodel_explorer.analysis.diff.op_facts import Fact, facts_of
+from savedmodel_explorer.analysis.diff.op_facts import Fact, facts_of, output_facts
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.signatures import INIT_KEY
@@ -32,8 +32,20 @@ def _fact_change(key: str, area: str, what: str, old: Counter[Fact], new: Counte
     return Change(area, CHANGED, name, new=summary, details=details, old_ref=ref, new_ref=ref)
 
 
+def _output_changes(old: Document, new: Document, key: str) -> Iterator[Change]:
+    if key in old.signatures and key in new.signatures and key != INIT_KEY:
+        common = set(old.signatures[key].outputs) & set(new.signatures[key].outputs)
+        was, now = output_facts(old, key, common), output_facts(new, key, common)
+        if was != now:
+            yield _fact_change(key, "op", "output source", was, now)
+
+
 def op_changes(old: Document, new: Document) -> Iterator[Change]:
-    if not old.meta or not new.meta or old.meta.graph_def == new.meta.graph_def:
+    if not old.meta or not new.meta:
+        return
+    if old.meta.graph_def == new.meta.graph_def:
+        for signature in old.public_signatures:
+            yield from _output_changes(old, new, signature.key)
         return
     before, after = _counts(old), _counts(new)
     for op in sorted(before | after):
@@ -47,9 +59,11 @@ def op_changes(old: Document, new: Document) -> Iterator[Change]:
         aspects = [("tensor", "graph constant", a.floats, b.floats)]
         aspects += [("op", "text constant", a.texts, b.texts)]
         # Other ops bring other settings and indexes, which would only repeat the counts.
-        if before == after:
+        if before == after or a.counts == b.counts:
             aspects += [("op", "op setting", a.settings, b.settings)]
             aspects += [("op", "integer constant", a.integers, b.integers)]
             if all(was == now for _, _, was, now in aspects):
                 aspects += [("op", "op input", a.wiring, b.wiring)]
+                if a.wiring == b.wiring:
+                    yield from _output_changes(old, new, key)
         yield from (_fact_change(key, *one) for one in aspects if one[2] != one[3])
