@@ -10,7 +10,7 @@ from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import FunctionRef, ModelRef, ObjectRef, OpRef
 from savedmodel_explorer.schema import messages
-from support import FAULTY, MADE, TRUTH, VALUE
+from support import FAULTY, MADE, TRUTH, VALUE, ask
 from support.building import copy_of, deep_checkpoint
 
 
@@ -156,3 +156,10 @@ def test_values_find_their_objects_without_the_end_of_the_data_file(name, tmp_pa
         sorted(whole.objects.keys(n)) for n in nodes
     ]
     assert sizes.LEFTOVERS not in sizes.sizes(cut).classes
+
+
+@pytest.mark.parametrize("lost", ["variables.index", "variables.data-00000-of-00001"])
+def test_sizes_calls_nothing_a_leftover_because_its_other_half_is_lost(lost, tmp_path):
+    (copy_of("debug-info", tmp_path) / "variables" / lost).unlink()
+    answer = ask("sizes", tmp_path / "debug-info")
+    assert answer["problems"] and "leftovers" not in [one["class"] for one in answer["classes"]]

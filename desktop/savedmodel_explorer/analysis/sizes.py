@@ -7,14 +7,19 @@ from typing import Any
 
 from savedmodel_explorer.analysis import naming, weights
 from savedmodel_explorer.analysis.checks.leftovers import unused_assets
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import location
 from savedmodel_explorer.formats.shard import ShardTensor
 from savedmodel_explorer.formats.slices import pieces_of
-from savedmodel_explorer.formats.tensor import TensorStore
 from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.model import document as names
 from savedmodel_explorer.model.computation import Computation
-from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.document import (
+    DEBUG_INFO,
+    FINGERPRINT,
+    KERAS_METADATA,
+    TENSORS,
+    Document,
+)
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
@@ -36,6 +41,7 @@ _CLASS_OF_ROLE = {
     weights.DUPLICATE: DUPLICATES,
 }
 _LISTED_CONSTANT_BYTES = 1024
+_INDEX = "variables/variables.index"
 
 
 @dataclass(slots=True)
@@ -109,21 +115,24 @@ def _tensor_parts(document: Document) -> dict[Path | None, list[Part]]:
 
 
 @once_per_owner
-def _is_damaged(tensors: TensorStore) -> bool:
-    """Then what no readable tensor claims of a data file is still no leftover."""
-    return bool(tensors.problem) or any(one.problem() for one in UNWATCHED.each(tensors.values()))
+def unreadable_weights(document: Document) -> ExplorerError | None:
+    """The first reason why some bytes of a data file cannot be put down to their tensor."""
+    tensors = UNWATCHED.each((document.tensors or {}).values())
+    problems = (tensor.problem() for tensor in tensors)
+    return document.problems.get(TENSORS) or next(filter(None, problems), None)
 
 
 def _class_of_file(document: Document, name: str, path: Path, unused: set[Path]) -> str:
     if name.startswith(("assets/", "assets.extra/")):
         return LEFTOVERS if path in unused else ASSETS
-    described = (names.FINGERPRINT, names.KERAS_METADATA, names.DEBUG_INFO, "tfhub_module.pb")
-    stored = document.tensors.files if document.tensors else []
-    if path in stored[1:] and document.tensors and _is_damaged(document.tensors):
+    if document.tensors:
+        listing, data = document.tensors.files[:1], path in document.tensors.files[1:]
+    else:
+        listing, data = [], name.startswith("variables/variables.data-")
+    if data and unreadable_weights(document):
         return WEIGHTS
-    return (
-        METADATA if name in described or path in (document.graph_file, *stored[:1]) else LEFTOVERS
-    )
+    described = (FINGERPRINT, KERAS_METADATA, DEBUG_INFO, "tfhub_module.pb", _INDEX)
+    return METADATA if name in described or path in (document.graph_file, *listing) else LEFTOVERS
 
 
 @once_per_owner
