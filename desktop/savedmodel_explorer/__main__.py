@@ -7,22 +7,12 @@ import os
 import sys
 
 
-def _serve(name: str, folder: str) -> int:
-    from savedmodel_explorer import workers
-
-    if name == "rank_all":
-        from savedmodel_explorer.analysis.pictures.ranking import rank_all
-
-        return workers.serve(rank_all, folder)
-    from savedmodel_explorer.formats.hdf5_listing import list_hdf5
-
-    return workers.serve(list_hdf5, folder)
-
-
 def main() -> int:
     words = sys.argv[1:]
-    if words[:1] == ["--worker"]:
-        return _serve(*words[1:])
+    if words[:1] == ["--child-call"]:
+        from savedmodel_explorer.child_calls import serve
+
+        return serve(words[1:])
     from savedmodel_explorer.cli import dispatch
 
     if words and words[0] in dispatch.COMMANDS:

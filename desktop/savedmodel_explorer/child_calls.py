@@ -3,60 +3,64 @@
 Such a call holds the interpreter lock, so no thread could cancel it or keep the window alive.
 """
 
+import importlib
 import json
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from savedmodel_explorer import processes
 from savedmodel_explorer.jobs import Job
 
-Work = Callable[[Any], Any]
+_MODULES = {"rank_all": "analysis.pictures.ranking", "list_hdf5": "formats.hdf5_listing"}
+"""Where each function is that a child will run."""
+_NO_ANSWER = 75
 
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
 """A frozen program that merely uses the Python API would not know the flag."""
 is_child = False
 
 
-class WorkerFailed(Exception):
+class ChildFailed(Exception):
     """The child died, or ran out of time."""
 
 
-def serve(work: Work, folder: str) -> int:
+def serve(words: list[str]) -> int:
     """The child's side. It uses files, since a windowed program has no standard streams."""
     global is_child
     is_child = True
-    question = json.loads((file := Path(folder, "question.json")).read_bytes())
-    file.unlink()
-    Path(folder, "answer.json").write_text(json.dumps(work(question), default=str), "ascii")
+    try:
+        name, folder = words
+        work = getattr(importlib.import_module(f"{__package__}.{_MODULES[name]}"), name)
+        question = json.loads((file := Path(folder, "question.json")).read_bytes())
+        file.unlink()
+        Path(folder, "answer.json").write_text(json.dumps(work(question), default=str), "ascii")
+    except Exception:
+        return _NO_ANSWER
     return 0
 
 
-def ask(work: Work, question: Any, job: Job, seconds: float) -> Any:
-    """`work` must be known to __main__.py. Where no child can start, it runs here instead."""
-    with tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as folder:
-        (asked := Path(folder, "question.json")).write_text(json.dumps(question), "ascii")
-        if _ran(["--worker", work.__name__, folder], job, seconds):
-            return json.loads(Path(folder, "answer.json").read_bytes())
-        if not asked.exists():
-            raise WorkerFailed
+def ask(work: Callable[[Any], Any], question: Any, job: Job, seconds: float) -> Any:
+    """Where no child can start or answer, as on a full disk, the work is done here instead."""
+    if available and sys.executable:
+        with (
+            suppress(OSError),
+            tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as folder,
+        ):
+            (asked := Path(folder, "question.json")).write_text(json.dumps(question), "ascii")
+            child = subprocess.Popen(
+                [*processes.own_command(), "--child-call", work.__name__, folder],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                creationflags=processes.NO_CONSOLE,
+            )
+            if processes.wait_for(child, job, seconds) and child.returncode == 0:
+                return json.loads(Path(folder, "answer.json").read_bytes())
+            if child.returncode != _NO_ANSWER and not asked.exists():
+                raise ChildFailed
     return work(question)
-
-
-def _ran(words: list[str], job: Job, seconds: float) -> bool:
-    if not available:
-        return False
-    try:
-        child = subprocess.Popen(
-            [*processes.own_command(), *words],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            creationflags=processes.NO_CONSOLE,
-        )
-    except OSError:
-        return False
-    return processes.wait_for(child, job, seconds) and not child.returncode

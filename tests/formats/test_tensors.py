@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import h5py
@@ -127,6 +128,19 @@ def test_damage_that_hangs_the_hdf5_library_still_leaves_the_weights(tmp_path):
         assert np.array_equal(document.tensors[key].array(), tensor.array())
 
 
-def test_a_keras_file_opens_where_no_worker_can_start(monkeypatch):
-    monkeypatch.setattr(sys, "executable", "/absent/python")
+@pytest.mark.parametrize(
+    ("owner", "name", "value"),
+    [(sys, "executable", "/absent"), (sys, "executable", None), (tempfile, "tempdir", "/absent")],
+)
+def test_a_keras_file_opens_where_no_child_can_start(owner, name, value, monkeypatch):
+    monkeypatch.setattr(owner, name, value)
     assert len(open_document(MADE / "keras3-files" / "classifier.h5").tensors) > 3
+
+
+@pytest.mark.parametrize("in_attribute", [False, True])
+def test_damaged_hdf5_text_costs_no_numbers(in_attribute, tmp_path):
+    with h5py.File(path := tmp_path / "m.weights.h5", "w") as file:
+        file["a/vars/1"] = np.arange(3.0)
+        (file.attrs if in_attribute else file["a/vars"])["0"] = "text"
+    flip_byte(path, path.read_bytes().index(b"GCOL"))
+    assert open_document(path).tensors["a/vars/1"].array().tolist() == [0, 1, 2]

@@ -13,7 +13,7 @@ from unittest import mock
 
 import google_crc32c
 
-from savedmodel_explorer import ExplorerError, workers
+from savedmodel_explorer import ExplorerError, child_calls
 from savedmodel_explorer.analysis import listings, overview, search, sizes, values
 from savedmodel_explorer.analysis.calls import inputs, sample, snippets
 from savedmodel_explorer.analysis.checks.runner import run_checks
@@ -114,7 +114,9 @@ def keras_config(data, folder):
     with zipfile.ZipFile(KERAS) as original, zipfile.ZipFile(folder / "m.keras", "w") as archive:
         archive.writestr("config.json", data)
         archive.writestr("model.weights.h5", original.read("model.weights.h5"))
-    with mock.patch.object(workers, "available", False):  # the weights are sound, and it is quicker
+    with mock.patch.object(
+        child_calls, "available", False
+    ):  # the weights are sound, and it is quicker
         ask_everything(folder / "m.keras")
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import checkpoint_folder, files, location
+from savedmodel_explorer.formats import checkpoint_folder, location
 from savedmodel_explorer.formats.checkpoint_folder import CheckpointFolder
 from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.model.document import Document
@@ -45,19 +45,3 @@ def history(document: Document, key: str, job: Job = UNWATCHED) -> list[Point]:
         else:
             points.append(Point(name, figures.mean if figures.count == 1 else figures.norm))
     return points
-
-
-def changed_on_disk(document: Document) -> bool:
-    """Also true when a training run has kept a new checkpoint beside this one."""
-    where = document.location
-    if where.unpacked:
-        return False
-    if document.is_saved_model:
-        return files.files_below(where.path) != document.files
-    if folder := folder_of(document):
-        indexes = {name for name in files.names_in(where.folder) if name.endswith(".index")}
-        if indexes - {f"{name}.index" for name in folder.checkpoints}:
-            now = checkpoint_folder.read_checkpoint_folder(where.folder)
-            if now.checkpoints.keys() != folder.checkpoints.keys():
-                return True
-    return any(files.stamp_of(path) != stamp for path, stamp in document.files.items())

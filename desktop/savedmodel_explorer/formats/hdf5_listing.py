@@ -1,18 +1,21 @@
-"""What an HDF5 file holds, as plain data. It runs in a worker: damage can hang the library."""
+"""What an HDF5 file holds, as plain data. A child process runs it: damage can hang the library."""
 
 import faulthandler
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer import workers
+from savedmodel_explorer import child_calls
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import limits
-from savedmodel_explorer.formats.hdf5_tensor import DatasetFacts, opened_hdf5
+from savedmodel_explorer.formats.hdf5_tensor import FAILURES, DatasetFacts, opened_hdf5
+from savedmodel_explorer.formats.tensor import as_slices, split_box, whole_box
 
 _BUILT_IN_FILTERS = (1, 2, 3, 4, 32000)
 _LONGEST_STEP_SECONDS = 5
+_STRINGS_AT_ONCE = 2**16
 
 
 @cache
@@ -22,7 +25,7 @@ def _nowhere() -> int:
 
 def _begin_step() -> None:
     """This watchdog needs no interpreter lock, and still works if the parent was killed."""
-    if workers.is_child:
+    if child_calls.is_child:
         faulthandler.dump_traceback_later(_LONGEST_STEP_SECONDS, exit=True, file=_nowhere())
 
 
@@ -55,15 +58,22 @@ def _refusal(dataset: Any) -> str:
     return "storage far smaller than its shape" if dataset.nbytes > stored else ""
 
 
+def _try_reading(dataset: Any) -> None:
+    """If its strings hang the library, then here. The parent meets any other error again."""
+    with suppress(*FAILURES):
+        for box in split_box(whole_box(dataset.shape or ()), _STRINGS_AT_ONCE):
+            _begin_step()
+            dataset[as_slices(box)]
+
+
 def _describe(key: str, dataset: Any, with_text: bool) -> DatasetFacts:
     dtype, refusal = _dtype_name(dataset), _refusal(dataset)
-    if dtype == "string" and not refusal:
-        if with_text:
-            dataset[()]  # if reading it hangs, then here rather than in the parent
-        else:
-            refusal = "the damaged part of the file"
     stored = int(dataset.id.get_storage_size())
-    return DatasetFacts(key, dtype, tuple(dataset.shape or ()), stored, refusal)
+    has_text = dtype == "string" and stored > 0 and not refusal
+    if has_text and with_text:
+        _try_reading(dataset)
+    shape = tuple(dataset.shape or ())
+    return DatasetFacts(key, dtype, shape, stored, refusal, has_text and not with_text)
 
 
 def _walk(root: Any, path: Path, with_text: bool, found: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.tensor import Array, Box, Tensor, as_slices, object_array
 
-_FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
+FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
 
 
 class DatasetFacts(NamedTuple):
@@ -19,6 +19,7 @@ class DatasetFacts(NamedTuple):
     nbytes: int
     refusal: str
     """Where the values are kept, if that is a place that we do not read."""
+    may_hang: bool
 
 
 def damaged_hdf5(path: Path, detail: str) -> ExplorerError:
@@ -35,19 +36,21 @@ def opened_hdf5(path: Path, shown: Path, stamp: files.Stamp | None = None) -> It
         try:
             with h5py.File(file.stream, "r") as opened:
                 yield opened
-        except _FAILURES as error:
+        except FAILURES as error:
             file.require_unchanged()
             raise damaged_hdf5(shown, str(error)) from None
 
 
 class Hdf5Tensor(Tensor):
     def __init__(self, facts: DatasetFacts, path: Path, shown: Path, copy: object) -> None:
-        self.key, self.dtype, shape, self.nbytes, self._refusal = facts
+        self.key, self.dtype, shape, self.nbytes, self._refusal, self._may_hang = facts
         self.shape, self.file, self._path = tuple(shape), shown, path
         self._copy = copy  # an unpacked archive lasts only while something refers to it
         self._stamp = files.stamp_of(path)
 
     def require_readable(self) -> None:
+        if self._may_hang:
+            raise damaged_hdf5(self.file or self._path, "its text cannot be read")
         if self._refusal:
             cause = f"keeps {self.key} in {self._refusal}, which is not followed"
             fix = "Save the model again with Keras, as one self-contained file."

@@ -1,11 +1,12 @@
 """Keras files: .keras archives, whole-model .h5 and .weights.h5. Their code is never loaded."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer import workers
+from savedmodel_explorer import child_calls
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import archive, damage, files, sniff
 from savedmodel_explorer.formats.hdf5_listing import list_hdf5
@@ -39,28 +40,27 @@ def _json_object(text: str | bytes, path: Path) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {}
 
 
-def _listing(path: Path, shown: Path, job: Job) -> tuple[dict[str, Any], ExplorerError | None]:
-    """The library hangs on damaged text, and the weights can be listed without that."""
-    stuck = damaged_hdf5(shown, "reading it hangs or crashes the HDF5 library")
-    for with_text in (True, False):
-        try:
-            listing = workers.ask(list_hdf5, (str(path), with_text), job, _LISTING_SECONDS)
-        except workers.WorkerFailed:
-            continue
-        if listing["error"]:
-            code, cause, fix = listing["error"]
-            return listing, ExplorerError(code, shown, cause, fix)
-        return listing, None if with_text else stuck
-    raise stuck
+def _list_into(found: KerasFile, path: Path, shown: Path, with_text: bool, job: Job) -> None:
+    try:
+        listing = child_calls.ask(list_hdf5, (str(path), with_text), job, _LISTING_SECONDS)
+    except child_calls.ChildFailed:
+        raise damaged_hdf5(shown, "reading it hangs or crashes the HDF5 library") from None
+    found.groups, found.skipped = listing["groups"] | found.groups, listing["links"]
+    described = (DatasetFacts(*facts) for facts in listing["datasets"])
+    found.tensors = [Hdf5Tensor(facts, path, shown, found.unpacked) for facts in described]
+    if listing["error"]:
+        code, cause, fix = listing["error"]
+        raise ExplorerError(code, shown, cause, fix)
 
 
 def _read_weights(found: KerasFile, path: Path, shown: Path, job: Job) -> None:
-    listing, problem = _listing(path, shown, job)
-    found.groups, found.skipped = listing["groups"], listing["links"]
-    for facts in listing["datasets"]:
-        found.tensors.append(Hdf5Tensor(DatasetFacts(*facts), path, shown, found.unpacked))
-    if problem:
-        raise problem
+    try:
+        _list_into(found, path, shown, True, job)
+    except ExplorerError:
+        # Text is stored apart, so the numbers may have survived what damaged it.
+        with suppress(ExplorerError):
+            _list_into(found, path, shown, False, job)
+        raise
 
 
 def read_keras_file(path: Path, job: Job) -> KerasFile:

@@ -90,6 +90,8 @@ def compare(
         part for side in (old, new) for part in (GRAPH, TENSORS, OBJECTS) if part in side.problems
     }
     problems += [side.problems[p] for side in (old, new) for p in damaged if p in side.problems]
+    if any(side.keras and side.keras.problem for side in (old, new)):
+        damaged.add(GRAPH)  # the layers are in the same file
     if GRAPH not in damaged:
         changes += signatures.signature_changes(old, new)
         if OBJECTS not in damaged or (old.meta and new.meta):

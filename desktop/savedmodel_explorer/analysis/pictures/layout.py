@@ -230,7 +230,7 @@ Ranker = Callable[[Sequence[ranking.Edges], Job], list[Any]]
 
 
 def lay_out(
-    diagram: Diagram, job: Job = UNWATCHED, rank: Ranker = ranking.rank_in_worker
+    diagram: Diagram, job: Job = UNWATCHED, rank: Ranker = ranking.rank_in_child
 ) -> Picture:
     job.begin("Laying out the graph")
     top = _Level(diagram)

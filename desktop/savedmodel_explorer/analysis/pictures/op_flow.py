@@ -91,9 +91,11 @@ def _output_slots(op: "messages.NodeDef") -> Iterator[tuple[str, int, int]]:
         count = op.attr.get(output.count_attribute) if output.count_attribute else None
         if chosen and chosen.HasField("list"):
             types = list(chosen.list.type)
-        else:
-            repeats = min(count.i, _MOST_LISTED_OUTPUTS) if count else 1
+        elif output.count_attribute:  # an empty list is stripped as the default
+            repeats = min(count.i, _MOST_LISTED_OUTPUTS) if count else 0
             types = [chosen.type if chosen else output.default_type] * repeats
+        else:
+            types = [chosen.type] if chosen else [output.default_type] * bool(output.default_type)
         yield from ((output.name, within, number) for within, number in enumerate(types))
 
 

@@ -1,9 +1,9 @@
-"""Layers and their order, from fast-sugiyama. It runs in a worker: some inputs abort it."""
+"""Layers and their order, from fast-sugiyama. A child process runs it: some inputs abort it."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from savedmodel_explorer import workers
+from savedmodel_explorer import child_calls
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.jobs import Job
 
@@ -60,13 +60,13 @@ def rank_all(graphs: Sequence[Edges]) -> list[Any]:
     return [_rank(edges) for edges in graphs]
 
 
-def rank_in_worker(graphs: Sequence[Edges], job: Job) -> list[Any]:
+def rank_in_child(graphs: Sequence[Edges], job: Job) -> list[Any]:
     """Each graph has no cycle, and numbers its nodes from 0 without gaps."""
     if not any(graphs):
         return [[] for _ in graphs]
     try:
-        return list(workers.ask(rank_all, graphs, job, _SECONDS))
-    except workers.WorkerFailed:
+        return list(child_calls.ask(rank_all, graphs, job, _SECONDS))
+    except child_calls.ChildFailed:
         cause = "This graph is too tangled to lay out"
         fix = "Close some boxes, or pick a signature."
         raise ExplorerError("layout-failed", None, cause, fix) from None

@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.outline import GOOD, HEADING, MUTED, Entry
 from savedmodel_explorer.analysis.survey import Member
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.location import KIND_NAMES, REPOSITORY, Location
+from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import comparison_request, model_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
@@ -98,6 +99,7 @@ class CollectionPage(Page):
 
     def _ended(self, error: ExplorerError | None) -> None:
         self._timer.stop()
+        collector().collect_soon()
         self._refresh()
         if error:
             self.said.emit(error.with_fix, "warning")
