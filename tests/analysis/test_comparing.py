@@ -197,9 +197,31 @@ def test_an_unreadable_version_is_not_called_unchanged(tmp_path):
     os.truncate(tmp_path / "2" / "saved_model.pb", 100)
     members = survey.members(locate(tmp_path))
     survey.examine(members, Job())
-    assert members[1].changes.startswith("unknown")
+    assert members[1].changes == "not all could be compared"
 
 
 def test_weights_saved_by_keras_need_not_hold_what_its_export_adds(tmp_path):
     outcome = explain(open_document(MADE / "guide-list-dict"), open_document(MADE / "keras2-tf215"))
     assert outcome.initial and not any("keras_api" in item.live_path for item in outcome.initial)
+
+
+def test_the_order_of_a_keras_3_exports_hidden_list_is_no_change(tmp_path):
+    with editing(copy := copy_of("keras3-export", tmp_path)) as meta:
+        nodes = meta.object_graph_def.nodes
+        listed = next(edge for edge in nodes[0].children if edge.local_name == "_all_variables")
+        edges = nodes[listed.node_id].children
+        for edge, node in zip(edges, [edge.node_id for edge in edges][::-1], strict=True):
+            edge.node_id = node
+    assert ask("diff", MADE / "keras3-export", copy)["changes"] == []
+
+
+def test_a_tensor_that_only_moved_is_a_rename(tmp_path):
+    values, zeros = np.arange(6, dtype=np.float32), np.zeros(3, np.float32)
+    old = write_checkpoint(tmp_path / "old", {"w": values, "b": zeros})
+    new = write_checkpoint(tmp_path / "new", {"model/w": values, "other": zeros})
+    changes = [c for c in ask("diff", old, new)["changes"] if c["area"] == "tensor"]
+    assert [(c["name"], c["change"]) for c in changes] == [
+        ("b", "removed"),
+        ("w", "renamed"),
+        ("other", "added"),
+    ]

@@ -53,9 +53,10 @@ def examine(listed: list[Member], job: Job) -> None:
         if document and last and last.location == member.previous:
             result = compare(last, document, read_values=False, job=job)
             member.breaking = result.breaking
-            tally = result.tally or (
-                "unknown: part is unreadable" if result.problems else "nothing"
-            )
+            parts = [result.tally, "not all could be compared" * bool(result.problems)]
+            tally = "; ".join(filter(None, parts)) or "nothing"
             member.changes = "breaks clients: " * result.breaking + tally
+        elif member.previous:
+            member.changes = "nothing could be compared"
         member.writer = document.tensorflow_version if document else ""
         member.report, last = checked.report, document

@@ -106,7 +106,7 @@ def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | No
     return STATE if is_counter else WEIGHT
 
 
-def _is_uniform(tensor: Tensor) -> bool:
+def is_uniform(tensor: Tensor) -> bool:
     """All zeros or all ones, told from the checksum without reading the tensor."""
     if not isinstance(tensor, ShardTensor) or tensor.problem():
         return True
@@ -137,7 +137,7 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
         first = group[0]
         if tensors and first.key and first.elements >= _SMALLEST_COPY:
             stored = tensors[first.key]
-            if len(stored.shape) > 1 and not _is_uniform(stored):
+            if len(stored.shape) > 1 and not is_uniform(stored):
                 pairs = [(first, other) for other in group[1:]]
         for original, copy in pairs:
             copy.role, copy.copy_of = DUPLICATE, original.node

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from savedmodel_explorer.analysis.diff import assets, objects, ops, signatures, tensors
+from savedmodel_explorer.analysis.diff import assets, objects, ops, pairing, signatures, tensors
 from savedmodel_explorer.analysis.diff.change import AREAS, CHANGED, Change
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.jobs import UNWATCHED, Job
@@ -33,6 +33,8 @@ class Comparison:
             return "No verdict: a graph file is unreadable."
         if not self.changes:
             return "No differences in what could be read." if self.problems else "No differences."
+        if not self.old.meta:
+            return "The two differ."
         if not self.old.public_signatures:
             return "The two differ. There are no signatures for clients to depend on."
         return "Existing clients keep working."
@@ -84,7 +86,7 @@ def compare(
     result = Comparison(old, new)
     changes, problems = result.changes, result.problems
     job.begin("Comparing objects")
-    pairs = objects.pair_objects(old.objects, new.objects, job)
+    pairs = pairing.pair_objects(old.objects, new.objects, job)
     _ = old.checkpoint_objects, new.checkpoint_objects
     damaged = {
         part for side in (old, new) for part in (GRAPH, TENSORS, OBJECTS) if part in side.problems

@@ -1,4 +1,4 @@
-"""Objects that were added, removed, renamed or changed. Node ids play no part."""
+"""Objects that were added, removed, renamed or changed."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,14 +9,12 @@ from savedmodel_explorer.analysis.diff.change import (
     REMOVED,
     RENAMED,
     Change,
-    pair_renumbered,
     without_numbering,
 )
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.functions import read_function
-from savedmodel_explorer.model.objects import ROOT, ObjectGraph
 from savedmodel_explorer.model.refs import ObjectRef
 from savedmodel_explorer.model.saved_objects import SavedObjects
 
@@ -30,33 +28,6 @@ _CONFIG_NOISE = {
     "date_saved",
 }
 _VARIABLE_FIELDS = ("synchronization", "aggregation", "device")
-
-
-def pair_objects(old: ObjectGraph, new: ObjectGraph, job: Job) -> dict[int, int]:
-    """Walk both graphs by edge name, in an order that does not depend on which is which."""
-    pairs, taken, queue = {ROOT: ROOT}, {ROOT}, [ROOT]
-
-    def link(ours: int, theirs: int) -> None:
-        if old.has(ours) and new.has(theirs) and ours not in pairs and theirs not in taken:
-            pairs[ours] = theirs
-            taken.add(theirs)
-            queue.append(ours)
-
-    for node in job.each(queue):
-        if not old.edges[node]:
-            continue
-        ours, theirs = dict(old.edges[node]), dict(new.edges[pairs[node]])
-        if old.stored or new.stored:
-            names = [(name, name) for name in sorted(ours.keys() & theirs.keys())]
-        else:
-            names = pair_renumbered(ours, theirs)
-        for before, after in names:
-            link(ours[before], theirs[after])
-    their_slots = {slot[:3]: slot.node for slot in new.slots}
-    for slot in old.slots:
-        wanted = (pairs.get(slot.optimizer, -1), pairs.get(slot.variable, -1), slot.name)
-        link(slot.node, their_slots.get(wanted, -1))
-    return pairs
 
 
 def _flattened(config: Any) -> Iterator[tuple[str, str]]:
