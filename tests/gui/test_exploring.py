@@ -1,6 +1,9 @@
+import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QLabel
 
+from savedmodel_explorer.analysis.checks import data
+from savedmodel_explorer.jobs import Cancelled
 from support import FAULTY, MADE, VALUE
 from support.building import copy_of, deep_checkpoint, editing, wide_checkpoint
 from support.driving import rows
@@ -148,3 +151,19 @@ def test_clicking_an_op_type_lists_its_ops(user):
     view = user.panel("Ops").view
     user.click(view, "MatMul")
     assert view.isExpanded(view.currentIndex())
+
+
+def test_a_cancelled_check_is_no_pass(user, monkeypatch):
+    def cancelled(*_):
+        raise Cancelled
+
+    monkeypatch.setattr(data, "_count_non_finite", cancelled)
+    page = user.open(MADE / "debug-info")
+    assert page.problems.toggle.text() == "Problems: none so far"
+    assert "the check did not finish" in page.right.panel().browser.toPlainText()
+
+
+@pytest.mark.parametrize("name", ["classifier.keras", "classifier.h5"])
+def test_a_keras_file_says_what_to_send(name, user):
+    page = user.open(MADE / "keras3-files" / name)
+    assert "float32[?,8,8,1]" in page.right.panel().browser.toPlainText()

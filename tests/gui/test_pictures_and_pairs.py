@@ -1,17 +1,19 @@
 import shutil
 from xml.etree import ElementTree
 
+import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QImage
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QLabel, QMenu
 
 from savedmodel_explorer.analysis.calls import run
+from savedmodel_explorer.analysis.op_counts import ops_by_type
 from savedmodel_explorer.analysis.pictures.diagram import StepIn
 from savedmodel_explorer.gui.run_dialog import RunDialog
 from savedmodel_explorer.gui.widgets import painting
 from support import FAULTY, MADE
-from support.building import copy_of
+from support.building import SHARD, copy_of, flip_byte
 from support.driving import LEFT, rows
 
 
@@ -41,6 +43,8 @@ def test_a_scope_opens_in_place_and_a_variable_links_to_its_values(user):
     assert painting.box_rect(box(canvas, "conv")).contains(painting.box_rect(box(canvas, "Conv2D")))
     click(user, canvas, painting.line_rect(box(canvas, "Conv2D"), 0).center())
     assert (user.path, page.right.kind.title) == ("layer_with_weights-0/kernel", "Values")
+    user.choose("back")
+    assert page.right.kind.title == "Graph" and box(canvas, "Conv2D")
 
 
 def test_stepping_into_a_call_and_back_out(user):
@@ -148,3 +152,27 @@ def test_run_refuses_a_model_that_changed_after_its_risks_were_shown(user, tmp_p
     user.wait()
     assert "changed after it was opened" in dialog.outcome.text()
     dialog.close()
+
+
+@pytest.mark.parametrize(("menu", "role"), [("compare", "Old"), ("restore", "Checkpoint")])
+def test_a_verdict_names_the_side_whose_weights_are_damaged(menu, role, user, tmp_path):
+    user.open(MADE / "debug-info")
+    flip_byte((damaged := copy_of("debug-info", tmp_path)) / SHARD, 3)
+    user.open(damaged)
+    header = pair_with_the_other_tab(user, menu).header
+    assert header.tone == "warning" and "weights are damaged" in header.title.text()
+    assert header.damage.text().startswith(f"{role}: ") and "checksum" in header.damage.text()
+
+
+def test_an_earlier_checkpoint_is_the_old_side(user):
+    for name in ("ckpt-8", "ckpt-10"):
+        user.open(MADE / "guide-checkpoints" / name)
+    assert pair_with_the_other_tab(user, "compare").result.old.location.title == "ckpt-8"
+
+
+def test_an_op_without_a_box_says_so(user):
+    page = user.open(MADE / "debug-info")
+    panel = user.panel("Graph")
+    page.session.select(ops_by_type(page.document, "serving_default")["Identity"][-1])
+    user.wait()
+    assert any("has no box" in label.text() for label in panel.findChildren(QLabel))

@@ -26,6 +26,17 @@ def folder_of(document: Document) -> CheckpointFolder | None:
     return checkpoint_folder.read_checkpoint_folder(document.location.folder)
 
 
+def is_earlier(other: object, document: Document | None) -> bool:
+    """Whether `other` is a checkpoint that the same training run wrote before this one."""
+    where = other.location if isinstance(other, Document) else other
+    folder = folder_of(document) if document else None
+    if not document or not folder or not isinstance(where, location.Location):
+        return False
+    order = [kept.prefix for kept in folder.checkpoints.values()]
+    own = document.location.path
+    return own in order and where.path in order[: order.index(own)]
+
+
 def history(document: Document, key: str, job: Job = UNWATCHED) -> list[Point]:
     from savedmodel_explorer.analysis.statistics import statistics
 

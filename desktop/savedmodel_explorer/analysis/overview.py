@@ -12,11 +12,15 @@ from savedmodel_explorer.model.computation import VARIABLE_OPS, producer
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects import ROOT
-from savedmodel_explorer.text import counted, size_text
+from savedmodel_explorer.text import counted, size_text, type_text
 
 KERAS_ADVICE = (
     "This is a Keras file, not a SavedModel: it has no signatures and cannot be served. To make "
     "one, load the model in Keras and call model.export('folder')."
+)
+WEIGHTS_ADVICE = (
+    "This file holds weights alone. To use them, build the model in Keras and call "
+    "model.load_weights on it."
 )
 _NO_RESULT = ("NoOp", "Const", "Assert")
 _MOST_LAYERS = 1000
@@ -28,6 +32,8 @@ class Layer:
     name: str
     class_name: str
     weights: list[Value] = field(default_factory=list)
+    wraps_weights: bool = False
+    """It has none of its own, but the layers in it do."""
 
     @property
     def parameters(self) -> int:
@@ -77,6 +83,19 @@ def graph_ends(document: Document) -> list[tuple[str, str, str]]:
     return ends + [("output", o.name, o.op) for o in unread if o.op not in _NO_RESULT]
 
 
+def keras_inputs(document: Document) -> list[tuple[int, str]]:
+    """The input layers of a Keras file's model, each with its type."""
+    graph, found = document.objects, []
+    for _, node in graph.edges[ROOT] if document.keras else ():
+        settings = config.get("config") if isinstance(config := graph.config(node), dict) else None
+        if not isinstance(settings, dict) or config.get("class_name") != "InputLayer":
+            continue
+        shape = settings.get("batch_shape") or settings.get("batch_input_shape")
+        if isinstance(shape, list) and all(size is None or isinstance(size, int) for size in shape):
+            found.append((node, type_text(str(settings.get("dtype") or "float32"), tuple(shape))))
+    return found
+
+
 def _owner(document: Document, value: Value) -> tuple[int, str]:
     """The node that stands for a weight's layer, and the layer's name where only that tells."""
     tree, graph = document.tree, document.objects
@@ -121,7 +140,10 @@ def _layers(document: Document, own: list[Value]) -> tuple[list[Layer], int]:
         info = graph.info(node)
         for scope, values in held[node].items():
             name = scope or (info.name if info.kind == objects.LAYER else "") or tree.path(node)
-            layers.append(Layer(values[0].node if scope else node, name, info.class_name, values))
+            wraps = not values and weights.inventory(document).bytes_below[node] > 0
+            layers.append(
+                Layer(values[0].node if scope else node, name, info.class_name, values, wraps)
+            )
     return layers, sum(map(len, held.values()))
 
 

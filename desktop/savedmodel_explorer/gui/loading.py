@@ -22,6 +22,8 @@ class Request:
     read: Callable[[Job], object]
     """Gives an `Opened`, a collection's `Location`, a `Comparison` or a restore's `Outcome`."""
     path: Path | None = None
+    verb: str = "open"
+    """With the title, what a failure says could not be done."""
 
 
 @dataclass
@@ -109,7 +111,7 @@ def comparison_request(old: "Source", new: "Source") -> Request:
 
         return compare(_document(old, job), _document(new, job), job=job)
 
-    return Request(f"{_title(old)} → {_title(new)}", read)
+    return Request(f"{_title(old)} → {_title(new)}", read, verb="compare")
 
 
 def restore_request(checkpoint: "Source", program: "Source") -> Request:
@@ -118,4 +120,4 @@ def restore_request(checkpoint: "Source", program: "Source") -> Request:
 
         return explain(_document(checkpoint, job), _document(program, job))
 
-    return Request(f"{_title(checkpoint)} into {_title(program)}", read)
+    return Request(f"{_title(checkpoint)} into {_title(program)}", read, verb="explain restoring")

@@ -68,19 +68,22 @@ class Session(QObject):
         self.marks: Marks = {}
         self.runtime: str | None = None
         self.check_state = "checking…"
-        self._history: list[Ref] = [ModelRef()]
+        self.front_panel = ""
+        """The title of the explaining panel in front, to which Back and Forward return."""
+        self._history = [Selection(ModelRef())]
         self._place = 0
 
     @property
     def ref(self) -> Ref:
-        return self._history[self._place]
+        return self._history[self._place].ref
 
     def select(self, ref: Ref, origin: object = None, panel: str = "") -> None:
         if not naming.exists(self.document, ref):
             self.said.emit("The model points at this, but does not hold it.", "warning")
             return
         if ref != self.ref:
-            self._history = [*self._history[: self._place + 1], ref][-_LONGEST_HISTORY:]
+            self._leave()
+            self._history = [*self._history[: self._place + 1], Selection(ref)][-_LONGEST_HISTORY:]
             self._place = len(self._history) - 1
         self.selected.emit(Selection(ref, origin, panel))
 
@@ -89,8 +92,12 @@ class Session(QObject):
 
     def step(self, steps: int) -> None:
         if self.can_step(steps):
+            self._leave()
             self._place += steps
-            self.selected.emit(Selection(self.ref))
+            self.selected.emit(self._history[self._place])
+
+    def _leave(self) -> None:
+        self._history[self._place] = Selection(self.ref, panel=self.front_panel)
 
     def complain(self, error: ExplorerError) -> None:
         self.said.emit(error.with_fix, "error")
@@ -114,9 +121,13 @@ class Session(QObject):
         self.tasks.start(slot, work, done, self._stopped, quiet)
 
     def _stopped(self, error: ExplorerError) -> None:
-        self.check_state = "check cancelled" if error.code == "cancelled" else error.brief
+        self.check_state = (
+            "check cancelled; Tools > Check Again restarts it"
+            if error.code == "cancelled"
+            else error.brief
+        )
         if self.report:
-            self.report = replace(self.report, pending=False)
+            self.report = replace(self.report, pending=False, interrupted=True)
         self.learned.emit()
 
     def begin(self) -> None:

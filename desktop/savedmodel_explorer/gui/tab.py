@@ -92,7 +92,7 @@ class Tab(QWidget):
         self._settle.start()
 
     def _failed(self, error: ExplorerError) -> None:
-        self._show(FailurePage(self._host, self.request.title, error))
+        self._show(FailurePage(self._host, f"{self.request.verb} {self.request.title}", error))
         self._settle.start()
 
     def _settled(self) -> None:

@@ -20,7 +20,7 @@ from savedmodel_explorer.gui.widgets.basics import menu_text, tool_button
 from savedmodel_explorer.gui.window_commands import WindowCommands
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.system.settings import Settings
-from savedmodel_explorer.text import printable
+from savedmodel_explorer.text import printable, shorten_middle
 
 if TYPE_CHECKING:
     from savedmodel_explorer.model.document import Document
@@ -31,6 +31,10 @@ _FIRST_SIZE = QSize(1280, 800)
 _FRAME = QSize(24, 56)
 
 
+def _tab_text(title: str) -> str:
+    return menu_text(shorten_middle(title, 32))
+
+
 class MainWindow(QMainWindow):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -38,7 +42,7 @@ class MainWindow(QMainWindow):
         self.welcome: Page | None = None
         self.tabs = QTabWidget(documentMode=True, movable=True)
         self.tabs.tabBar().setAccessibleName("Open models")
-        self.tabs.setElideMode(Qt.TextElideMode.ElideMiddle)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)  # Qt would cut short names too
         self.tabs.currentChanged.connect(self.refresh)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.tabs)
@@ -81,7 +85,7 @@ class MainWindow(QMainWindow):
         tab.changed.connect(self.refresh)
         tab.said.connect(self.status.say)
         tab.settled.connect(self._tab_settled)
-        place = self.tabs.addTab(tab, menu_text(request.title))
+        place = self.tabs.addTab(tab, _tab_text(request.title))
         close = tool_button("Close tab", lambda: self.close_tab(tab), "close")
         close.setFixedSize(18, 18)
         self.tabs.tabBar().setTabButton(place, QTabBar.ButtonPosition.RightSide, close)
@@ -141,7 +145,7 @@ class MainWindow(QMainWindow):
             if action.isCheckable():
                 action.setChecked(getattr(self.settings, name))
         for place, other in enumerate(self.all_tabs()):
-            if self.tabs.tabText(place) != (text := menu_text(other.title)):
+            if self.tabs.tabText(place) != (text := _tab_text(other.title)):
                 self.tabs.setTabText(place, text)
             self.tabs.setTabToolTip(
                 place, tooltip(str(other.where.shown_path if other.where else ""))

@@ -86,10 +86,14 @@ class WindowCommands:
         own = getattr(window.tab and window.tab.page, "document", None)
 
         def pair(other: Any) -> None:
-            window.open_request(request(own, other))
+            swap = request is loading.comparison_request and history.is_earlier(other, own)
+            window.open_request(request(other, own) if swap else request(own, other))
 
+        titles = [document.location.title for document in window.documents()]
         for other in (one for one in window.documents() if one is not own):
-            menu.addAction(menu_text(other.location.title), partial(pair, other))
+            where = other.location
+            clash = f"  (in {where.shown_path.parent.name})" * (titles.count(where.title) > 1)
+            menu.addAction(menu_text(where.title + clash), partial(pair, other))
         folder = own and history.folder_of(own)
         beside = [kept.prefix for kept in folder.checkpoints.values()] if folder else []
         open_now = [document.location.path for document in window.documents()]

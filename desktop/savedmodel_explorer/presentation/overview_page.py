@@ -33,8 +33,9 @@ def _health(report: "Report", links: Links) -> list[str]:
     text = tally(report.findings)
     if not serious:
         text = "no problems found" + (f", {text}" if report.findings else "")
-    if report.pending:
-        tone, text = (tone if serious else "muted"), f"{text} so far; verifying the weights…"
+    if report.pending or report.interrupted:
+        state = "verifying the weights…" if report.pending else "the check did not finish"
+        tone, text = (tone if serious else "muted"), f"{text} so far; {state}"
     skipped = f"  ({counted(len(report.not_run), 'check')} not run)" * bool(
         report.not_run and not report.pending
     )
@@ -70,7 +71,11 @@ def _graph_ends(document: Document, links: Links) -> list[str]:
         [span("muted", role), links.to(OpRef(TOP_LEVEL, name), tag("b", name)), code(kind)]
         for role, name, kind in overview.graph_ends(document)[: 2 * _MOST_PORTS]
     ]
-    return [tag("h2", "Inputs and outputs"), table([], rows)] if rows else []
+    for node, kind in overview.keras_inputs(document)[:_MOST_PORTS]:
+        name = links.to(ObjectRef(node), tag("b", document.objects.info(node).name))
+        rows.append([span("muted", "input"), name, code(kind)])
+    title = "Inputs" if document.keras else "Inputs and outputs"
+    return [tag("h2", title), table([], rows)] if rows else []
 
 
 def _other_values(document: Document, links: Links) -> list[str]:
@@ -88,7 +93,8 @@ def _layers(totals: overview.Totals, links: Links, every: bool) -> list[str]:
         shapes = [links.to(ObjectRef(v.node), shape_text(v.info.shape)) for v in layer.weights[:4]]
         more = span("muted", f" and {len(layer.weights) - 4:,} more" if layer.weights[4:] else "")
         name = links.to(ObjectRef(layer.node), shorten(layer.name, 80))
-        count = f"{layer.parameters:,}" if layer.weights else span("muted", "0")
+        none = span("muted", "in its layers" if layer.wraps_weights else "0")
+        count = f"{layer.parameters:,}" if layer.weights else none
         rows.append(
             [name, *[layer.class_name] * classes, join([code(join(shapes, " ")), more]), count]
         )
@@ -153,7 +159,8 @@ def overview_page(
         parts += [tag("p", span("error", p.brief), " ", span("muted", p.fix)) for p in problems]
         parts += [tag("p", "Health: checking…", css="muted")] * (not problems)
     if document.keras:
-        parts.append(tag("p", overview.KERAS_ADVICE))
+        alone = not document.keras.config and not document.keras.problem
+        parts.append(tag("p", overview.WEIGHTS_ADVICE if alone else overview.KERAS_ADVICE))
     parts += _signatures(document, links) + _checkpoints(document, links)
     parts += _others(document.location.others, document.location, links)
     if totals:

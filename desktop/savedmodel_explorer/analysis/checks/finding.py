@@ -70,6 +70,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     pending: bool = False
     """Set while a full check is on its way to replace this quick one."""
+    interrupted: bool = False
+    """Set if that full check was cancelled, or failed."""
 
     def has(self, *codes: str) -> bool:
         return any(finding.code in codes for finding in self.findings)

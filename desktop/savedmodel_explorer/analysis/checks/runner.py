@@ -87,6 +87,13 @@ def run_checks(
     return report
 
 
+def damaged_values(document: Document, job: Job) -> list[Finding]:
+    """The errors in the data files alone."""
+    wanted = (readable.shards, data.values)
+    report = run_checks(document, job=job, checks=[one for one in CHECKS if one.run in wanted])
+    return [finding for finding in report.findings if finding.severity == "error"]
+
+
 def _report_known_damage(document: Document, report: Report) -> None:
     """The stored object graph is read even in a quick check, and it has a checksum too."""
     _ = document.checkpoint_objects

@@ -49,7 +49,8 @@ class Unit:
 def _only_call(
     computation: Computation, ops: list["messages.NodeDef"]
 ) -> "messages.NodeDef | None":
-    working = [op for op in ops if op.op not in (*_SILENT, "Placeholder", "HashTableV2")]
+    # An op without inputs, such as a placeholder or a table, only supplies the call.
+    working = [op for op in ops if op.op not in _SILENT and (op.input or computation.callees(op))]
     if len(working) == 1 and (working[0].op in CALL_OPS or working[0].op in computation.positions):
         return working[0] if computation.callees(working[0]) else None
     return None

@@ -1,6 +1,7 @@
 """Layers and their order, from fast-sugiyama. A child process runs it: some inputs abort it."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 from savedmodel_explorer import child_calls
@@ -30,6 +31,12 @@ def _connected_parts(edges: Edges) -> list[list[tuple[int, int]]]:
     return list(parts.values())
 
 
+def _runs_backwards(positions: list[Any]) -> bool:
+    """Whether more neighbours in a layer are in descending order than in ascending."""
+    ordered = sorted((y, x, int(node)) for node, (x, y) in positions)
+    return sum(1 if b[2] < a[2] else -1 for a, b in pairwise(ordered) if a[0] == b[0]) > 0
+
+
 def _rank(edges: Edges) -> list[Any]:
     """For each connected part: the positions of nodes and bend points, and the edges between."""
     from fast_sugiyama import from_edges
@@ -47,6 +54,10 @@ def _rank(edges: Edges) -> list[Any]:
             ranking_type="minimize" if thorough else "down",
             transpose=thorough,
         )
+        # The library tends to put the first node last; mirroring costs no crossings.
+        real = [(n, at) for n, at in positions if int(n) < len(nodes)]
+        if _runs_backwards(real):
+            positions = [(n, (-x, y)) for n, (x, y) in positions]
         ids: dict[Any, int] = {n: first_bend + int(n) for n, _ in positions} | dict(
             enumerate(nodes)
         )

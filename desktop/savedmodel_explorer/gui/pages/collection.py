@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import QTimer
 
 from savedmodel_explorer.analysis import survey
-from savedmodel_explorer.analysis.checks.finding import tally
+from savedmodel_explorer.analysis.checks.finding import Report, tally
 from savedmodel_explorer.analysis.outline import GOOD, HEADING, MUTED, Entry
 from savedmodel_explorer.analysis.survey import Member
 from savedmodel_explorer.errors import ExplorerError
@@ -28,16 +28,21 @@ _COLUMNS = {
 _NOTE = "A server picks the highest number, and ignores folders that are not numbers."
 
 
+def _health(report: Report) -> str:
+    errors = [finding.code for finding in report.findings if finding.severity == "error"]
+    return ", ".join(dict.fromkeys(errors)) or tally(report.findings)
+
+
 def _fill(entry: Entry) -> None:
     member: Member = entry.payload
     known, report = member.size is not None, member.report
     entry.cells = (
         member.name,
         member.state if member.model else KIND_NAMES[member.location.kind],
-        time_text(member.written) * known,
+        time_text(member.written) * bool(member.written),
         member.writer,
         size_text(member.size or 0) * known,
-        "  " + tally(report.findings) if report else "",
+        "  " + _health(report) if report else "",
         member.changes,
     )
     entry.tone = MUTED if member.state == "ignored" else "warning" * member.breaking

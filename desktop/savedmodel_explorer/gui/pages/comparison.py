@@ -12,7 +12,7 @@ from savedmodel_explorer.analysis.values import may_have_values, tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.loading import Again, Request, comparison_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
-from savedmodel_explorer.gui.pages.verdict import verdict_header
+from savedmodel_explorer.gui.pages.verdict import VerdictHeader
 from savedmodel_explorer.gui.panels.fields import fields_view
 from savedmodel_explorer.gui.widgets.basics import button, column, split
 from savedmodel_explorer.gui.widgets.browser import Browser
@@ -41,8 +41,7 @@ class ComparisonPage(Page):
         tone = "error" if result.breaking else "warning" if result.problems else "good"
         tone = "info" if tone == "good" and result.changes and not old.public_signatures else tone
         swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
-        lines = [f"Old: {old.location.shown_path}", f"New: {new.location.shown_path}"]
-        header = verdict_header(result.verdict, tone, lines, result.problems, swap)
+        self.header = VerdictHeader(result.verdict, tone, {"Old": old, "New": new}, swap)
         self.view = OutlineView("Changes", dict(zip(merged.COLUMNS, (37.0, 13, 50), strict=True)))
         self.view.elide_paths()
         self.view.chosen.connect(self._explain)
@@ -60,13 +59,18 @@ class ComparisonPage(Page):
         self.tabs.currentChanged.connect(self._show_difference)
         self._subtracted: list[Tensor] = []
         body = split(self.view, self.tabs, 0.55)
-        self.setLayout(column(header, body, grow=body, spacing=0))
+        self.setLayout(column(self.header, body, grow=body, spacing=0))
+        self.header.show_problems(result.problems)
         self.setFocusProxy(self.view)
         self.view.show_entries(areas := merged.merged_tree(result))
         self.tabs.setVisible(bool(result.changes))
         if result.changes:
             shown = next((n for n, area in enumerate(areas) if area.expanded), 0)
             self.view.setCurrentIndex(self.view.outline.index_along([shown, 0]))
+
+    def begin(self) -> None:
+        if not self.result.problems:
+            self.header.verify(["Old", "New"], self.tasks)
 
     def _explain(self, entry: Entry) -> None:
         change: Change | None = entry.payload

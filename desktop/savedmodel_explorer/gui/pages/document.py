@@ -101,6 +101,7 @@ class DocumentPage(Page):
             right.bring_forward(next(title for title in wishes if title in suited))
         finally:
             self._switching = False
+        self.session.front_panel = right.kind.title
         right.catch_up(selection.origin)
         self.left.catch_up(selection.origin)
         self.changed.emit()
@@ -110,6 +111,7 @@ class DocumentPage(Page):
         self.changed.emit()
 
     def _explainer_changed(self) -> None:
+        self.session.front_panel = self.right.kind.title
         if not self._switching:
             self._picked = self.right.kind.title if self.right.kind.follows else ""
             self.right.catch_up()

@@ -45,11 +45,11 @@ class WaitingPage(Page):
 
 
 class FailurePage(Page):
-    def __init__(self, host: Host, title: str, error: ExplorerError) -> None:
+    def __init__(self, host: Host, attempt: str, error: ExplorerError) -> None:
         super().__init__(host)
         self.error = error
         cancelled = error.code == "cancelled"
-        name = heading(f"{title} was not opened" if cancelled else f"Cannot open {title}", 1.4)
+        name = heading(f"Did not {attempt}" if cancelled else f"Cannot {attempt}", 1.4)
         name.setWordWrap(True)
         top = row(picture("info" if cancelled else "error", 28), name, spacing=10)
         texts = [Label(error.brief, wrap=True), Label(error.fix, wrap=True)]

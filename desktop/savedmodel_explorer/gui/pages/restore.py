@@ -4,7 +4,7 @@ from savedmodel_explorer.analysis.outline import HEADING, Entry, mapped
 from savedmodel_explorer.analysis.restore.outcome import Item, Outcome
 from savedmodel_explorer.gui.loading import Again, Request, restore_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
-from savedmodel_explorer.gui.pages.verdict import verdict_header
+from savedmodel_explorer.gui.pages.verdict import VerdictHeader
 from savedmodel_explorer.gui.widgets.basics import button, column, split
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.trees import OutlineView
@@ -25,8 +25,8 @@ class RestorePage(Page):
         self.outcome = outcome
         saved, live = outcome.saved, outcome.live
         swap = button("Swap Sides", lambda: host.open_request(restore_request(live, saved), True))
-        lines = [f"Checkpoint: {saved.location.shown_path}", f"Program: {live.location.shown_path}"]
-        header = verdict_header(outcome.verdict, outcome.tone, lines, (), swap)
+        sides = {"Checkpoint": saved, "Program": live}
+        self.header = VerdictHeader(outcome.verdict, outcome.tone, sides, swap)
         self.view = OutlineView("Values", {"Value": 64, "Type": 36})
         self.view.opened.connect(self._open)
         self.view.show_entries(
@@ -45,8 +45,11 @@ class RestorePage(Page):
         self.details = Browser("Assertions and likely causes")
         self.details.show_page(restore_page(outcome))
         body = split(self.view, self.details, 0.55)
-        self.setLayout(column(header, body, grow=body, spacing=0))
+        self.setLayout(column(self.header, body, grow=body, spacing=0))
         self.setFocusProxy(self.view)
+
+    def begin(self) -> None:
+        self.header.verify(["Checkpoint"], self.tasks)
 
     def _open(self, entry: Entry) -> None:
         item: Item | None = entry.payload

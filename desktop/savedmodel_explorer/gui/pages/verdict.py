@@ -1,21 +1,68 @@
 """The top of a page that answers a yes-or-no question about two documents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from PySide6.QtWidgets import QLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
+from savedmodel_explorer.analysis.checks.runner import damaged_values
 from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.pages.messages import picture
+from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.gui.widgets.basics import Label, column, heading, row
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model.document import Document
+
+_ICON_SIZE = 28
+_MOST_PROBLEMS = 3
 
 
-def verdict_header(
-    verdict: str, tone: str, lines: Sequence[str], problems: Sequence[ExplorerError], tool: QWidget
-) -> QLayout:
-    title = heading(verdict, 1.3)
-    title.setWordWrap(True)
-    labels = [Label(line, "muted") for line in lines]
-    labels += [Label(error.with_fix, "error", wrap=True) for error in problems[:3]]
-    header = row(picture(tone, 28), column(title, *labels, spacing=2), tool, margin=12, spacing=12)
-    header.setStretch(1, 1)
-    return header
+class VerdictHeader(QWidget):
+    """`sides` are the two documents, by the role that each plays."""
+
+    def __init__(
+        self, verdict: str, tone: str, sides: Mapping[str, Document], tool: QWidget
+    ) -> None:
+        super().__init__()
+        self._sides, self.tone = sides, tone
+        self.damage = Label(tone="error", wrap=True)
+        self._icon, self.title = picture(tone, _ICON_SIZE), heading(verdict, 1.3)
+        self.title.setWordWrap(True)
+        paths = [Label(f"{role}: {d.location.shown_path}", "muted") for role, d in sides.items()]
+        texts = column(self.title, *paths, self.damage, spacing=2)
+        header = row(self._icon, texts, tool, margin=12, spacing=12)
+        header.setStretch(1, 1)
+        self.setLayout(header)
+
+    def show_problems(self, problems: Sequence[ExplorerError]) -> None:
+        shown = problems[:_MOST_PROBLEMS]
+        self._add([self._role_of(error.file) + error.with_fix for error in shown])
+
+    def _role_of(self, file: Path | None) -> str:
+        folders = {role: side.location.folder for role, side in self._sides.items()}
+        roles = [role for role, folder in folders.items() if file and file.is_relative_to(folder)]
+        return f"{roles[0]}: " if len(roles) == 1 else ""
+
+    def verify(self, roles: Sequence[str], tasks: Tasks) -> None:
+        """The verdict trusts the stored checksums, so now read the values behind them."""
+        sides = {role: self._sides[role] for role in roles}
+
+        def work(job: Job) -> list[str]:
+            found = ((role, damaged_values(side, job)) for role, side in sides.items())
+            return [f"{role}: {one.message} {one.fix}" for role, own in found for one in own]
+
+        tasks.start(
+            self, work, self._verified, lambda _: self._add(["The weights are not verified."])
+        )
+
+    def _verified(self, damage: list[str]) -> None:
+        if damage:
+            self.title.say(f"{self.title.text()} But the stored weights are damaged.")
+        self._add(damage)
+
+    def _add(self, lines: list[str]) -> None:
+        self.damage.say("\n".join([*filter(None, [self.damage.text()]), *lines]))
+        if lines and self.tone != "error":
+            self.tone = "warning"
+            self._icon.setPixmap(theme.icon(self.tone).pixmap(_ICON_SIZE, _ICON_SIZE))

@@ -46,6 +46,15 @@ def _legend(names: dict[str, str]) -> Html:
     return join(swatches, GAP)
 
 
+def _remark(view: View, picture: Picture) -> str:
+    if not picture.boxes:
+        return "No op here computes anything."
+    drawn = any(placed.box.id == view.focus for placed in picture.boxes)
+    if view.focus and isinstance(view.of, Subject) and not drawn:
+        return f"{view.focus} has no box: constants and ops that only pass a value on are left out."
+    return ""
+
+
 class GraphPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -117,7 +126,7 @@ class GraphPanel(Panel):
         self.plumbing.setVisible(view.of == Subject())
         self._out.setEnabled(len(trail) > 1)
         self._legend.setText(_legend(_OBJECT_LEGEND if isinstance(view.of, int) else _OP_LEGEND))
-        self._remark.say("" if picture.boxes else "No op here computes anything.", "muted")
+        self._remark.say(_remark(view, picture), "muted")
         if layout := self.canvas.parentWidget().layout():  # type: ignore[union-attr]
             layout.activate()
         self.canvas.show_picture(picture, view.focus, keep_view)

@@ -21,8 +21,7 @@ class ObjectsPanel(Panel):
         super().__init__(session)
         self._following = False
         self._raw = session.host.settings.show_raw
-        self.view = TreeView("Objects", (43, 22, 23, 12))
-        self.view.elide_paths()
+        self.view = TreeView("Objects", (39, 22, 27, 12))
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.view.customContextMenuRequested.connect(self._show_menu)
         self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)

@@ -20,7 +20,7 @@ from savedmodel_explorer.text import counted
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Report
 
-_ANY_RUNTIME = "any TensorFlow"
+_NO_RUNTIME = "(no release chosen)"
 
 
 def _entries(report: "Report") -> list[Entry]:
@@ -45,6 +45,7 @@ class ProblemsPanel(QWidget):
         self.toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._state = Label(tone="muted")
         self.runtime = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+        self.runtime.setMinimumContentsLength(len(_NO_RUNTIME) - 4)
         self.runtime.setAccessibleName("The TensorFlow release that must load the model")
         self.runtime.textActivated.connect(self.set_runtime)
         if editor := self.runtime.lineEdit():
@@ -71,7 +72,7 @@ class ProblemsPanel(QWidget):
 
     def set_open(self, is_open: bool) -> None:
         if is_open and not self.runtime.count():
-            self.runtime.addItems([_ANY_RUNTIME, *(r.name for r in op_table.releases()[::-1])])
+            self.runtime.addItems([_NO_RUNTIME, *(r.name for r in op_table.releases()[::-1])])
         self.toggle.setChecked(is_open)
         self._body.setVisible(is_open)
         self._tools.setVisible(is_open)
@@ -79,13 +80,14 @@ class ProblemsPanel(QWidget):
         self.opened.emit(is_open)
 
     def set_runtime(self, text: str) -> None:
-        runtime = None if text.strip() in ("", _ANY_RUNTIME) else text.strip()
+        runtime = None if text.strip() in ("", _NO_RUNTIME) else text.strip()
         try:
             if runtime:
                 op_table.releases_around(runtime)
         except ExplorerError as error:
             self._session.complain(error)
             return
+        self._session.said.emit(f"Checking for TensorFlow {runtime}" if runtime else "", "muted")
         if runtime != self._session.runtime:
             self._session.runtime = runtime
             self._session.check()
@@ -100,8 +102,9 @@ class ProblemsPanel(QWidget):
 
         worst = report.findings[0].severity if report.findings else GOOD
         found = tally(report.findings) if report.findings else "none"
-        self.toggle.setText(f"Problems: {found}" + " so far" * report.pending)
-        self.toggle.setIcon(theme.icon("search" if report.pending and worst == GOOD else worst))
+        unfinished = report.pending or report.interrupted
+        self.toggle.setText(f"Problems: {found}" + " so far" * unfinished)
+        self.toggle.setIcon(theme.icon("search" if unfinished and worst == GOOD else worst))
         self._shown, before, entries = report, self.view.current_entry(), _entries(report)
         self.view.show_entries(entries)
         same = (i for i, one in enumerate(report.findings) if before and one == before.payload)

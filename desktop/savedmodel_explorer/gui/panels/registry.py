@@ -2,6 +2,7 @@
 
 from savedmodel_explorer.analysis.values import may_have_values
 from savedmodel_explorer.gui.panels.panel import PanelKind
+from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.presentation.signature_page import has_signature
 
 NAVIGATORS = (
@@ -16,7 +17,7 @@ EXPLAINERS = (
     PanelKind("Fields"),
     PanelKind("Signature", lambda document: document.meta, has_signature),
     PanelKind("Values", suits=may_have_values),
-    PanelKind("Graph"),
+    PanelKind("Graph", suits=lambda _, ref: not isinstance(ref, FileRef)),
     PanelKind("Request", lambda document: document.public_signatures, follows=False),
     PanelKind("Sizes", follows=False),
 )

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, menu_text, row, tool_button
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.text import shorten_middle
 
 _MOST_STEPS = 6
 
@@ -38,6 +39,6 @@ class Breadcrumbs(QWidget):
             step.setVisible(place < len(self.steps))
             if place < len(self.steps):
                 name = self.steps[place][0]
-                step.setText(menu_text(name if len(name) < 44 else f"{name[:20]}…{name[-22:]}"))
+                step.setText(menu_text(shorten_middle(name, 43)))
                 step.setAccessibleName(step.text())
                 step.setToolTip(tooltip(name))

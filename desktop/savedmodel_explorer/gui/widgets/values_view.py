@@ -154,15 +154,21 @@ class ValuesView(QWidget):
             self.modes.setCurrentIndex(GRID)
         for mode in (HEATMAP, HISTOGRAM, HISTORY):
             self.modes.setTabEnabled(mode, numeric)
-        self.figures.show_figures(known, "Verifying the checksum…")
+        self.figures.show_figures(known)
         self._set_grid(grid, tiles)
-        if not known:
+        self._measure()
 
-            def measure(job: Job) -> Statistics:
-                job.begin("Computing statistics", tensor.nbytes)
-                return statistics.statistics(tensor, job)
+    def _measure(self) -> None:
+        if not self._grid or self._known or self._tasks.is_running((self, "figures")):
+            return
+        tensor = self._grid.tensor
 
-            self._start("figures", measure, self._measured)
+        def work(job: Job) -> Statistics:
+            job.begin("Computing statistics", tensor.nbytes)
+            return statistics.statistics(tensor, job)
+
+        self.figures.show_figures(None, "Verifying the checksum…")
+        self._start("figures", work, self._measured)
 
     def _measured(self, known: Statistics) -> None:
         self._known = known
@@ -222,6 +228,8 @@ class ValuesView(QWidget):
         elif mode == HISTOGRAM and known:
             count = lambda job: statistics.histogram(tensor, known, job)  # noqa: E731
             self._start("plot", count, lambda got: self._shown_plot().show_histogram(*got))
+        elif mode == HISTOGRAM:
+            self._measure()  # again, if that was cancelled
         elif mode == HISTORY:
             trace = lambda job: history.history(documents[0], tensor.key, job)  # noqa: E731
             scalar = tensor.size == 1
