@@ -144,3 +144,11 @@ def test_damaged_hdf5_text_costs_no_numbers(in_attribute, tmp_path):
         (file.attrs if in_attribute else file["a/vars"])["0"] = "text"
     flip_byte(path, path.read_bytes().index(b"GCOL"))
     assert open_document(path).tensors["a/vars/1"].array().tolist() == [0, 1, 2]
+
+
+def test_a_stored_tensor_of_a_reference_type_is_refused(tmp_path):
+    prefix = write_checkpoint(tmp_path / "c", {"w": np.ones(2, np.float32)})
+    with editing_entry(tmp_path / "c.index", "w") as entry:
+        entry.dtype = 101
+    with pytest.raises(ExplorerError, match="impossible type float32_ref"):
+        open_document(prefix).tensors["w"].array()

@@ -104,7 +104,9 @@ class Tensor(ABC):
 
     def require_readable(self) -> None:
         """Raise whatever is known to be wrong without reading any values."""
-        if min(self.shape, default=0) < 0 or self.dtype.startswith(("unknown_", "invalid")):
+        # A reference type describes an edge of a graph; no stored value has one.
+        odd = self.dtype.startswith(("unknown_", "invalid")) or self.dtype.endswith("_ref")
+        if odd or min(self.shape, default=0) < 0:
             raise self.malformed(f"the impossible type {self.dtype}{shape_text(self.shape)}")
         limits.require_within(self.file, "axes in a tensor", len(self.shape), limits.TENSOR_RANK)
         elements = math.prod(size or 1 for size in self.shape)
