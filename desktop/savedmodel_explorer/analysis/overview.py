@@ -85,10 +85,14 @@ def graph_ends(document: Document) -> list[tuple[str, str, str]]:
 
 def keras_inputs(document: Document) -> list[tuple[int, str]]:
     """The input layers of a Keras file's model, each with its type."""
+    if not document.keras:
+        return []
+    from savedmodel_explorer.model.keras_objects import layer_settings
+
     graph, found = document.objects, []
-    for _, node in graph.edges[ROOT] if document.keras else ():
-        settings = config.get("config") if isinstance(config := graph.config(node), dict) else None
-        if not isinstance(settings, dict) or config.get("class_name") != "InputLayer":
+    for _, node in graph.edges[ROOT]:
+        settings = layer_settings(config := graph.config(node))
+        if not settings or config.get("class_name") != "InputLayer":
             continue
         shape = settings.get("batch_shape") or settings.get("batch_input_shape")
         if isinstance(shape, list) and all(size is None or isinstance(size, int) for size in shape):

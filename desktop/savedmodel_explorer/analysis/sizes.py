@@ -57,6 +57,8 @@ class Sizes:
     total: int
     classes: dict[str, list[Part]]
     """Both the classes and their parts go from the largest down."""
+    problem: ExplorerError | None = None
+    """The first reason why some bytes of a data file cannot be put down to their tensor."""
 
     def bytes_of(self, size_class: str) -> int:
         return sum(part.nbytes for part in self.classes[size_class])
@@ -92,10 +94,15 @@ def _graph_parts(document: Document, computation: Computation) -> Iterator[Part]
         yield Part(FUNCTIONS, function or title, max(0, whole), FunctionRef(function))
 
 
-def _tensor_parts(document: Document) -> dict[Path | None, list[Part]]:
+def _tensor_parts(document: Document) -> tuple[dict[Path | None, list[Part]], ExplorerError | None]:
+    """By file, and the problem of the first tensor that cannot be read."""
     by_file: dict[Path | None, list[Part]] = {}
-    if not document.tensors or document.kind == location.GRAPH_DEF:
-        return by_file
+    first_problem = None
+    if not document.tensors:
+        return by_file, None
+    if document.kind == location.GRAPH_DEF:  # its constants are counted with the graph
+        problems = (tensor.problem() for tensor in UNWATCHED.each(document.tensors.values()))
+        return by_file, next(filter(None, problems), None)
     values = {value.key: value for value in weights.inventory(document).values}
     for key in UNWATCHED.each(document.tensors):
         if value := values.get(key):
@@ -108,28 +115,26 @@ def _tensor_parts(document: Document) -> dict[Path | None, list[Part]]:
                 key,
                 TensorRef(key),
             )
-        for piece in (piece for piece in pieces_of(document.tensors[key]) if not piece.problem()):
+        pieces = pieces_of(tensor := document.tensors[key])
+        if problem := tensor.problem():
+            first_problem = first_problem or problem
+            pieces = [piece for piece in pieces if not piece.problem()]
+        for piece in pieces:
             file = piece.shard.path if isinstance(piece, ShardTensor) else piece.file
             by_file.setdefault(file, []).append(Part(size_class, name, piece.nbytes, ref))
-    return by_file
+    return by_file, first_problem
 
 
-@once_per_owner
-def unreadable_weights(document: Document) -> ExplorerError | None:
-    """The first reason why some bytes of a data file cannot be put down to their tensor."""
-    tensors = UNWATCHED.each((document.tensors or {}).values())
-    problems = (tensor.problem() for tensor in tensors)
-    return document.problems.get(TENSORS) or next(filter(None, problems), None)
-
-
-def _class_of_file(document: Document, name: str, path: Path, unused: set[Path]) -> str:
+def _class_of_file(
+    document: Document, name: str, path: Path, unused: set[Path], damaged: bool
+) -> str:
     if name.startswith(("assets/", "assets.extra/")):
         return LEFTOVERS if path in unused else ASSETS
     if document.tensors:
         listing, data = document.tensors.files[:1], path in document.tensors.files[1:]
     else:
         listing, data = [], name.startswith("variables/variables.data-")
-    if data and unreadable_weights(document):
+    if data and damaged:
         return WEIGHTS
     described = (FINGERPRINT, KERAS_METADATA, DEBUG_INFO, "tfhub_module.pb", _INDEX)
     return METADATA if name in described or path in (document.graph_file, *listing) else LEFTOVERS
@@ -137,7 +142,8 @@ def _class_of_file(document: Document, name: str, path: Path, unused: set[Path])
 
 @once_per_owner
 def sizes(document: Document) -> Sizes:
-    inside = _tensor_parts(document)
+    inside, problem = _tensor_parts(document)
+    problem = document.problems.get(TENSORS) or problem
     if document.computation:
         inside[document.graph_file] = list(_graph_parts(document, document.computation))
     unused = set(unused_assets(document)) if document.is_saved_model and document.meta else set()
@@ -151,7 +157,7 @@ def sizes(document: Document) -> Sizes:
             for part in parts:
                 part.nbytes = part.nbytes * stamp.size // scale
         rest = stamp.size - sum(part.nbytes for part in parts)
-        size_class = _class_of_file(document, name, path, unused)
+        size_class = _class_of_file(document, name, path, unused, bool(problem))
         for part in (
             *parts,
             Part(size_class, f"rest of {name}" if parts else name, rest, FileRef(path)),
@@ -162,4 +168,5 @@ def sizes(document: Document) -> Sizes:
     return Sizes(
         sum(stamp.size for stamp in document.files.values()),
         {name: sorted(parts, key=lambda part: -part.nbytes) for name, parts in ordered if parts},
+        problem,
     )

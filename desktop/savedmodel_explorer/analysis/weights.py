@@ -12,6 +12,7 @@ from savedmodel_explorer.formats.table import masked
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
 from savedmodel_explorer.jobs import UNWATCHED
 from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects import ROOT, ObjectInfo
@@ -122,7 +123,7 @@ def is_uniform(tensor: Tensor) -> bool:
 def _mark_duplicates(document: Document, values: list[Value]) -> None:
     tree, tensors = document.tree, document.tensors
     # A Keras 3 export lists a second copy of each weight here.
-    copies = document.objects.child(ROOT, "_all_variables")
+    copies = document.objects.child(ROOT, ALL_VARIABLES)
     alike: dict[object, list[Value]] = defaultdict(list)
     for value in UNWATCHED.each(values):
         large = value.elements >= _SMALLEST_COPY and len(value.info.shape or ()) > 1

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from savedmodel_explorer.analysis.sizes import sizes, unreadable_weights
+from savedmodel_explorer.analysis.sizes import sizes
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.model.document import GRAPH
 from savedmodel_explorer.text import size_text
@@ -28,5 +28,5 @@ def run(options: Namespace) -> int:
             rows.append(row(name, found.bytes_of(name)))
             rows += [row(f"  {part.name}", part.nbytes) for part in parts[: max(0, options.top)]]
         terminal.print_table([*rows, row("total", found.total)], [1, 2])
-    problems = [*common.problems_of(document, GRAPH), unreadable_weights(document)]
+    problems = [*common.problems_of(document, GRAPH), found.problem]
     return common.finish(options, found.as_json(), filter(None, problems))

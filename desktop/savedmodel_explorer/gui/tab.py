@@ -64,7 +64,8 @@ class Tab(QWidget):
 
     def load(self, request: Request) -> None:
         self.request, self.where = request, None
-        self._replacing = type(self.page) is not Page
+        if type(self.page) is not Page:
+            collector().collect_soon()  # it waits for this load to end
         self._settle.stop()
         self._show(WaitingPage(self._host, request.title))
         self.page.tasks.start(self, request.read, self._loaded, self._failed)
@@ -85,8 +86,6 @@ class Tab(QWidget):
         self._show(page)
         if again := page.again():  # the first request may hold the document that this replaces
             self.request = replace(self.request, read=again.read)
-        if self._replacing:
-            collector().collect_soon()
         if isinstance(answer, Opened) and answer.warning:
             self.said.emit(answer.warning, "warning")
         self._settle.start()

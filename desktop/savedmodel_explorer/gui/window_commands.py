@@ -24,7 +24,7 @@ class WindowCommands:
         fillers: dict[str, Callable[[QMenu], None]] = {
             "recent": self._fill_recent,
             "theme": self._fill_themes,
-            "compare": partial(self._fill_others, loading.comparison_request, "The newer model"),
+            "compare": partial(self._fill_others, _compare_oldest_first, "The newer model"),
             "restore": partial(self._fill_others, loading.restore_request, "The program"),
         }
         self.submenus: dict[str, QMenu] = {}
@@ -86,8 +86,7 @@ class WindowCommands:
         own = getattr(window.tab and window.tab.page, "document", None)
 
         def pair(other: Any) -> None:
-            swap = request is loading.comparison_request and history.is_earlier(other, own)
-            window.open_request(request(other, own) if swap else request(own, other))
+            window.open_request(request(own, other))
 
         titles = [document.location.title for document in window.documents()]
         for other in (one for one in window.documents() if one is not own):
@@ -126,6 +125,13 @@ class WindowCommands:
 
     def _complain(self, error: Exception) -> None:
         self._window.status.say(str(error), "error")
+
+
+def _compare_oldest_first(own: Any, other: Any) -> loading.Request:
+    from savedmodel_explorer.analysis.history import is_earlier
+
+    old, new = (other, own) if is_earlier(other, own) else (own, other)
+    return loading.comparison_request(old, new)
 
 
 def _help() -> Any:

@@ -7,6 +7,8 @@ from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.objects import ROOT, Edge, ObjectGraph
 from savedmodel_explorer.model.paths import SpanningTree
 
+ALL_VARIABLES = "_all_variables"
+"""A list that only a Keras 3 export has. Its order differs from one export to the next."""
 _ALWAYS = frozenset(
     {
         "keras_api",
@@ -19,7 +21,7 @@ _ALWAYS = frozenset(
         "_inbound_nodes",
         "_outbound_nodes",
         "_index_dict",
-        "_all_variables",
+        ALL_VARIABLES,
         "_trainable_variables",
         "_functional",
         "_layers",

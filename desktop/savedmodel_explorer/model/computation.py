@@ -23,6 +23,12 @@ def producer(tensor_name: str) -> str:
     return tensor_name.lstrip("^").partition(":")[0]
 
 
+def output_index(tensor_name: str) -> int:
+    """The number that ends `op:1` or `op:output:1`, and else 0."""
+    _, colon, last = tensor_name.rpartition(":")
+    return int(last[:9]) if colon and last.isdecimal() else 0
+
+
 def _function_name(serialized: bytes) -> str:
     try:
         return wire.first_payload(wire.first_payload(serialized, 1), 1).decode(errors="replace")

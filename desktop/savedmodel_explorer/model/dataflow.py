@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from savedmodel_explorer.model.computation import CALL_OPS, producer
+from savedmodel_explorer.model.computation import CALL_OPS, output_index, producer
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.schema import messages
@@ -62,11 +62,8 @@ def maker_of(document: Document, tensor: str) -> tuple["messages.NodeDef | None"
         if op.op == "Identity" and op.input:
             tensor = op.input[0]
         elif callees:
-            function, last = callees[0], tensor.rpartition(":")[2]
-            body, index = (
-                computation.function(function),
-                int(last[:9]) if ":" in tensor and last.isdecimal() else 0,
-            )
+            function = callees[0]
+            body, index = computation.function(function), output_index(tensor)
             results = body.signature.output_arg
             tensor = body.ret.get(results[index].name, "") if index < len(results) else ""
         else:

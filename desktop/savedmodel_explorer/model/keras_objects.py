@@ -11,7 +11,7 @@ from savedmodel_explorer.model.objects import ROOT, ObjectInfo
 from savedmodel_explorer.text import natural_key
 
 
-def _settings(config: Any) -> dict[str, Any]:
+def layer_settings(config: Any) -> dict[str, Any]:
     inner = config.get("config") if isinstance(config, dict) else None
     return inner if isinstance(inner, dict) else {}
 
@@ -19,7 +19,7 @@ def _settings(config: Any) -> dict[str, Any]:
 def _layers_of(config: Any) -> list[dict[str, Any]]:
     # The oldest Sequential models store the list itself as their configuration.
     inner = config.get("config")
-    layers = inner if isinstance(inner, list) else _settings(config).get("layers")
+    layers = inner if isinstance(inner, list) else layer_settings(config).get("layers")
     return [one for one in layers if isinstance(one, dict)] if isinstance(layers, list) else []
 
 
@@ -39,14 +39,14 @@ class _Builder:
     def add_layers(self) -> None:
         pending = [(ROOT, "", self.file.config)] if self.file.config else []
         for node, group, config in pending:
-            name = str(_settings(config).get("name", ""))
+            name = str(layer_settings(config).get("name", ""))
             self.tree.nodes[node].info = ObjectInfo(
                 objects.LAYER, str(config.get("class_name", "")), name
             )
             self.tree.nodes[node].config = config
             seen: Counter[str] = Counter()
             for position, layer in enumerate(_layers_of(config)):
-                own_name = str(_settings(layer).get("name", position))
+                own_name = str(layer_settings(layer).get("name", position))
                 child = self.tree.place([own_name], node)
                 base = _group_name(str(layer.get("class_name", "")))
                 inner = f"{group}/layers/{base}" + (f"_{seen[base]}" if seen[base] else "")

@@ -12,8 +12,10 @@ def make_classes(descriptors: Mapping[str, Descriptor]) -> dict[str, type]:
     protobuf holds a class only weakly. If one thread picks up a class while another is collecting
     it as garbage, the interpreter crashes.
     """
-    made = {name: message_factory.GetMessageClass(one) for name, one in descriptors.items()}
+    made: dict[str, type] = {
+        name: message_factory.GetMessageClass(one) for name, one in descriptors.items()
+    }
     for name, outer in made.items():
         for inner_name, inner in make_classes(descriptors[name].nested_types_by_name).items():
             setattr(outer, inner_name, inner)
-    return dict(made)
+    return made

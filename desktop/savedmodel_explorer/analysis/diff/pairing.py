@@ -4,11 +4,10 @@ from collections import Counter
 
 from savedmodel_explorer.analysis.diff.change import pair_renumbered
 from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects import ROOT, ObjectGraph
 
-UNORDERED_LIST = "_all_variables"
-"""A Keras 3 export fills this from a set, so its order differs from one export to the next."""
-_VARIABLE_LISTS = ("variables", "trainable_variables", "non_trainable_variables", UNORDERED_LIST)
+_VARIABLE_LISTS = ("variables", "trainable_variables", "non_trainable_variables", ALL_VARIABLES)
 
 
 def _children_by_own_name(graph: ObjectGraph, node: int) -> dict[str, int]:
@@ -21,7 +20,7 @@ def pair_objects(old: ObjectGraph, new: ObjectGraph, job: Job) -> dict[int, int]
     """Walk both graphs by edge name, in an order that does not depend on which is which."""
     pairs, taken, queue = {ROOT: ROOT}, {ROOT}, [ROOT]
     # A Keras 3 export keeps no layers, only lists in which a new layer shifts the rest.
-    flat = all(graph.child(ROOT, UNORDERED_LIST) is not None for graph in (old, new))
+    flat = all(graph.child(ROOT, ALL_VARIABLES) is not None for graph in (old, new))
     flat_lists = {old.child(ROOT, name) for name in _VARIABLE_LISTS} if flat else set()
 
     def link(ours: int, theirs: int) -> None:
@@ -39,7 +38,7 @@ def pair_objects(old: ObjectGraph, new: ObjectGraph, job: Job) -> dict[int, int]
                 link(ours[before], theirs[after])
         ours, theirs = dict(old.edges[node]), dict(new.edges[pairs[node]])
         if old.stored or new.stored:
-            common = sorted(sorted(ours.keys() & theirs.keys()), key=UNORDERED_LIST.__eq__)
+            common = sorted(ours.keys() & theirs.keys(), key=lambda n: (n == ALL_VARIABLES, n))
             names = [(name, name) for name in common]
         else:
             names = pair_renumbered(ours, theirs)

@@ -6,11 +6,11 @@ from typing import Any
 
 from savedmodel_explorer.analysis.cells import element_text
 from savedmodel_explorer.analysis.diff.change import ADDED, CHANGED, REMOVED, RENAMED, Change
-from savedmodel_explorer.analysis.diff.pairing import UNORDERED_LIST
 from savedmodel_explorer.analysis.weights import is_uniform
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Array, Box, Tensor
 from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.model.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects import ROOT
@@ -106,7 +106,7 @@ def _key_pairs(old: Document, new: Document, pairs: dict[int, int], job: Job) ->
     ours, theirs = set(old.tensors or ()), set(new.tensors or ())
     found: dict[str, str] = {}
     keys_agree = ours == theirs and old.objects.stored
-    keys_agree = keys_agree and old.objects.child(ROOT, UNORDERED_LIST) is None
+    keys_agree = keys_agree and old.objects.child(ROOT, ALL_VARIABLES) is None
     for node, other in () if keys_agree else job.each(pairs.items()):
         before, after = old.objects.keys(node), new.objects.keys(other)
         for a, b in zip(before, after, strict=True) if len(before) == len(after) else ():
@@ -115,17 +115,19 @@ def _key_pairs(old: Document, new: Document, pairs: dict[int, int], job: Job) ->
                 ours.remove(a)
                 theirs.remove(b)
     found |= {key: key for key in ours & theirs}
-    moved = _by_values(old, ours - theirs, job), _by_values(new, theirs - ours, job)
-    return found | {key: moved[1][same] for same, key in moved[0].items() if same in moved[1]}
+    gone, fresh = _by_values(old, ours - theirs, job), _by_values(new, theirs - ours, job)
+    for same, tensor in gone.items():
+        if same in fresh and tensor.size > 1 and not any(map(is_uniform, (tensor, fresh[same]))):
+            found[tensor.key] = fresh[same].key
+    return found
 
 
-def _by_values(document: Document, keys: set[str], job: Job) -> dict[Hashable, str]:
-    """The tensors whose checksum tells them from the rest, and which are not just zeros or ones."""
+def _by_values(document: Document, keys: set[str], job: Job) -> dict[Hashable, Tensor]:
+    """The tensors whose checksum tells them from the rest."""
     alike: dict[Hashable, list[Tensor]] = {}
     for tensor in (document.tensors[key] for key in job.each(keys) if document.tensors):
         alike.setdefault(tensor.identity, []).append(tensor)
-    alone = ((same, group[0]) for same, group in alike.items() if same and len(group) == 1)
-    return {same: one.key for same, one in alone if one.size > 1 and not is_uniform(one)}
+    return {same: group[0] for same, group in alike.items() if same and len(group) == 1}
 
 
 def _pair_change(old: Tensor, new: Tensor, read_values: bool, job: Job) -> Change | None:
@@ -167,7 +169,7 @@ def tensor_changes(
             yield Change("tensor", REMOVED, key, text, old_ref=TensorRef(key))
             continue
         found = [Change("tensor", RENAMED, key, key, other)] if other != key else []
-        if key.startswith(UNORDERED_LIST) and other.startswith(UNORDERED_LIST):
+        if key.startswith(ALL_VARIABLES) and other.startswith(ALL_VARIABLES):
             found = []
         try:
             found += filter(None, [_pair_change(tensor, theirs[other], read_values, job)])

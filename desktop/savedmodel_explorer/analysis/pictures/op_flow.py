@@ -9,7 +9,13 @@ from savedmodel_explorer.analysis.pictures import diagram
 from savedmodel_explorer.analysis.pictures.diagram import Chip, StepIn
 from savedmodel_explorer.jobs import UNWATCHED
 from savedmodel_explorer.model import dataflow, objects, structure
-from savedmodel_explorer.model.computation import CALL_OPS, VARIABLE_OPS, Computation, producer
+from savedmodel_explorer.model.computation import (
+    CALL_OPS,
+    VARIABLE_OPS,
+    Computation,
+    output_index,
+    producer,
+)
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, SignatureRef
 from savedmodel_explorer.schema import dtypes, messages, op_table
@@ -103,7 +109,7 @@ def _output_slots(op: "messages.NodeDef") -> Iterator[tuple[str, int, int]]:
 def output_type(op: "messages.NodeDef", tensor: str) -> str:
     """As far as the graph records it."""
     parts = tensor.split(":")
-    index = wanted = int(parts[-1][:9]) if len(parts) > 1 and parts[-1].isdecimal() else 0
+    index = wanted = output_index(tensor)
     dtype = ""
     # In a function a tensor is op:output:index; at the top level the index counts all outputs.
     for place, (name, within, number) in enumerate(_output_slots(op)):

@@ -9,6 +9,7 @@ from savedmodel_explorer.analysis.naming import python_expression
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
 from savedmodel_explorer.analysis.restore.outcome import Hint, Outcome
 from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects import ROOT
 from savedmodel_explorer.text import counted, listed
 
@@ -120,7 +121,7 @@ def _untracked(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
 
 def object_hints(outcome: Outcome, binding: Binding) -> list[Hint]:
     exports = [
-        d.objects.child(ROOT, "_all_variables") is not None for d in (outcome.saved, outcome.live)
+        d.objects.child(ROOT, ALL_VARIABLES) is not None for d in (outcome.saved, outcome.live)
     ]
     if any(exports) and not all(exports) and not outcome.restored:
         text = "A Keras 3 export keeps a flat list of variables, not the model's layers, so no "
