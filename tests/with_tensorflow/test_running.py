@@ -84,9 +84,10 @@ def test_twice_and_against_another_version():
         answer["deterministic"]
         and answer["differences_from_other"]["scores"]["max_abs_difference"] > 0
     )
-    assert not ask("run", FAULTY / "training-mode", "--python", PYTHON, "--seed", 1, "--twice")[
-        "deterministic"
-    ]
+    # On one row, two draws of this small dropout layer often agree by chance.
+    rows = ("--seed", 1, "--input_exprs", "features=np.random.rand(64, 8)")
+    dropout = ask("run", FAULTY / "training-mode", "--python", PYTHON, *rows, "--twice")
+    assert not dropout["deterministic"]
 
 
 def test_it_loads_as_a_server_does_and_shows_tensorflows_error():
