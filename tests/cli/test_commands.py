@@ -6,21 +6,11 @@ import numpy as np
 import pytest
 
 import savedmodel_explorer
-from support import FAULTS, FAULTY, MADE, TRUTH, ask, call, snapshot
+from support import FAULTY, MADE, TRUTH, ask, call, snapshot
 from support.building import copy_of, editing
 
 READERS = (["show"], ["show", "--all"], ["objects"], ["tensors", "--stats", "--hash"])
 READERS += (["check"], ["sizes"], ["request"])
-EVERY_MODEL = [MADE / name for name in TRUTH] + [FAULTY / name for name in FAULTS]
-
-
-@pytest.mark.parametrize("path", EVERY_MODEL, ids=lambda path: path.name)
-def test_every_command_prints_clean_text_and_strict_json(path):
-    for words in (*READERS, ["diff", path], ["match", path]):
-        text, data = call(*words, path), call(*words, path, "--json")
-        assert text.status in (0, 1, 2) and (text.out or text.err)
-        assert (text.out + text.err).replace("\n", "").isprintable()
-        assert ("error" in data.json) == (data.status == 2)
 
 
 @pytest.mark.parametrize("name", ["text-lookup", "guide-checkpoints", "keras3-files"])

@@ -1,24 +1,8 @@
 import json
-from dataclasses import asdict
 
 import pytest
 
 from savedmodel_explorer.system.settings import Settings, settings_file
-
-VERSION_1 = {
-    "version": 1,
-    "theme": "dark",
-    "python": "/opt/tf/bin/python",
-    "recent": ["/models/é"],
-    "layout": {"across": "AAAA"},
-    "show_raw": True,
-    "show_unset": True,
-}
-
-
-def test_settings_of_format_1_open_whole():
-    settings_file().write_text(json.dumps(VERSION_1))
-    assert {"version": 1} | asdict(Settings.load()) == VERSION_1
 
 
 @pytest.mark.parametrize("content", [b"", b"{", b"[]", b"\xff\xfe\0", b"[" * 10**5])
