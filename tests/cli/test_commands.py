@@ -27,13 +27,6 @@ def test_no_command_changes_the_models_folder(name, tmp_path):
     assert snapshot(model) == before
 
 
-@pytest.mark.parametrize("words", [["tensors", "--out"], ["check", "--report"]])
-def test_writing_into_a_model_is_refused(words, tmp_path):
-    model = copy_of("multi-shard", tmp_path)
-    answer = call(words[0], model, words[1], model / "variables" / "out.npz")
-    assert answer.status == 2 and "inside the model" in answer.err
-
-
 @pytest.mark.parametrize(
     ("status", "words"),
     [

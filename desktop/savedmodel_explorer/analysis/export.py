@@ -9,8 +9,9 @@ import numpy as np
 
 from savedmodel_explorer.analysis import listings
 from savedmodel_explorer.analysis.cells import cell_text
-from savedmodel_explorer.analysis.saving import replacing, require_outside
+from savedmodel_explorer.analysis.saving import replacing
 from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats import guard
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
 from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
@@ -95,7 +96,7 @@ def export_from(
     document: Document, key: str | None, path: Path, overwrite: bool, job: Job = UNWATCHED
 ) -> list[Tensor]:
     """One tensor, or with no key all that hold values. Returns those written."""
-    require_outside(document, path)
+    guard.require_outside(document.location, path)
     if key is None:
         stored = listings.all_tensors(document)
         chosen = [one for one in stored if one.key != GRAPH_KEY and one.dtype != "variant"]

@@ -7,19 +7,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats.location import CHECKPOINT, SAVED_MODEL, Location
-from savedmodel_explorer.model.document import Document
-
-
-def require_outside(model: Document | Location, path: Path) -> None:
-    """Nothing is ever written in a model's folder, or over one of its files."""
-    where = model.location if isinstance(model, Document) else model
-    target, folder = Path(os.path.realpath(path)), Path(os.path.realpath(where.folder))
-    inside = where.kind == SAVED_MODEL and target.is_relative_to(folder)
-    inside |= where.kind == CHECKPOINT and target.parent == folder
-    if inside or target == Path(os.path.realpath(where.source)):
-        fix = "Choose a place outside the model's folder."
-        raise ExplorerError("unwritable", path, "would be written inside the model", fix)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.checks.finding import Finding, tally
 from savedmodel_explorer.analysis.checks.many import Checked, check_path
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats import guard
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import counted
 
@@ -65,6 +66,8 @@ def run(options: Namespace) -> int:
     if options.runtime is not None:
         op_table.releases_around(options.runtime)
     path, job = common.model_path(options), terminal.progress()
+    if options.report:
+        guard.require_outside_path(path, options.report)
     findings: list[Finding] = []
     answer: dict[str, list[Any]] = {"findings": [], "not_run": [], "notes": [], "models": []}
     sections = []
@@ -79,7 +82,6 @@ def run(options: Namespace) -> int:
         if options.report:
             from savedmodel_explorer.presentation.report import report_section
 
-            saving.require_outside(checked.document or checked.location, options.report)
             sections.append(report_section(checked))
         if not options.json:
             _print(checked)

@@ -5,14 +5,15 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer.analysis import export, listings, saving
+from savedmodel_explorer.analysis import export, listings
 from savedmodel_explorer.analysis.calls import inputs
 from savedmodel_explorer.analysis.calls.run import DEFAULT_SECONDS, risks
 from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.analysis.calls.trial import Options, Trial, try_out
 from savedmodel_explorer.analysis.values import json_values, preview_text
 from savedmodel_explorer.cli import common, terminal
-from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats import files, guard
+from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.system.settings import Settings
 from savedmodel_explorer.text import type_text
 
@@ -39,7 +40,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--timeout", type=float, default=DEFAULT_SECONDS, metavar="SECONDS")
 
 
-def _write_outputs(trial: Trial, folder: Path, overwrite: bool) -> None:
+def _write_outputs(trial: Trial, models: list[Document], folder: Path, overwrite: bool) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -50,6 +51,8 @@ def _write_outputs(trial: Trial, folder: Path, overwrite: bool) -> None:
         while name.lower() in taken:
             name += "_"
         taken.add(name.lower())
+        for model in models:
+            guard.require_outside(model.location, folder / f"{name}.npy")
         export.export([tensor], folder / f"{name}.npy", overwrite)
 
 
@@ -72,9 +75,10 @@ def run(options: Namespace) -> int:
     document = common.open_export(common.model_path(options), options, job)
     other = common.open_export(options.compare, options, job) if options.compare else None
     call = sample_call(document, options.signature_def)
-    for model in filter(None, (document, other)):
+    models = [document, other] if other else [document]
+    for model in models:
         if options.outdir:
-            saving.require_outside(model, options.outdir / "output.npy")
+            guard.require_outside(model.location, options.outdir / "output.npy")
         for finding in risks(model):
             terminal.warn(f"{finding.code}: {finding.message}")
     seed = None if options.seed is None else abs(options.seed)
@@ -82,7 +86,7 @@ def run(options: Namespace) -> int:
     python = options.python or Settings.load().python
     trial = try_out(call, Options(python, given, seed, options.twice, other, options.timeout), job)
     if options.outdir:
-        _write_outputs(trial, options.outdir, options.overwrite)
+        _write_outputs(trial, models, options.outdir, options.overwrite)
     if options.json:
         common.finish(options, _answer(trial))
     else:

@@ -49,16 +49,19 @@ def _has_no_screen() -> bool:
 
 
 def _save_screenshot(window: MainWindow, tab: Tab, file: Path, wait: bool) -> int:
-    from savedmodel_explorer.analysis import saving
     from savedmodel_explorer.errors import ExplorerError
+    from savedmodel_explorer.formats import guard
 
     if wait:
         from savedmodel_explorer.gui.self_test import settle
 
         settle(window)
     try:
-        if tab.where:
-            saving.require_outside(tab.where, file)
+        for opened in window.all_tabs():
+            if opened.where:
+                guard.require_outside(opened.where, file)
+            elif opened.request.path:
+                guard.require_outside_path(opened.request.path, file)
     except ExplorerError as error:
         print(printable(str(error)), file=sys.stderr)
         return 2

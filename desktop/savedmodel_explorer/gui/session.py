@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from savedmodel_explorer.analysis import naming, overview, saving, weights
 from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import guard
 from savedmodel_explorer.gui.pages.page import Host
 from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.jobs import Job
@@ -107,7 +108,7 @@ class Session(QObject):
 
         def write(job: Job) -> None:
             job.begin(f"Writing {path.name}")
-            saving.require_outside(document, path)
+            guard.require_outside(document.location, path)
             with saving.replacing(path, overwrite) as stream:
                 stream.write(content())
 

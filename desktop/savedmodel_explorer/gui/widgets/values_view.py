@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QStackedWidget, QTabBar, QWidget
 
-from savedmodel_explorer.analysis import export, history, saving, statistics, values
+from savedmodel_explorer.analysis import export, history, statistics, values
 from savedmodel_explorer.analysis.statistics import Statistics
 from savedmodel_explorer.analysis.values import Grid
 from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import guard
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui import file_dialogs
 from savedmodel_explorer.gui.adapters.grid_model import Tiles, read_tiles
@@ -261,7 +262,7 @@ class ValuesView(QWidget):
 
         def write(job: Job) -> None:
             for document in documents:
-                saving.require_outside(document, path)
+                guard.require_outside(document.location, path)
             export.export(tensors, path, overwrite, job)
 
         self._tasks.start(
