@@ -24,7 +24,7 @@ class Model:
     """Made by `open`. Its answers are plain data, shaped like the commands' JSON."""
 
     def __init__(self, document: "Document") -> None:
-        from savedmodel_explorer.analysis import listings
+        from savedmodel_explorer.presentation.answers import listings
 
         self._document, self._listings = document, listings
 
@@ -74,7 +74,7 @@ class Model:
         self, file: str | os.PathLike[str], key: str | None = None, *, overwrite: bool = False
     ) -> None:
         """Stream one tensor to .npy or .csv, or one or all to .npz."""
-        from savedmodel_explorer.analysis.export import export_from
+        from savedmodel_explorer.analysis.tensors.export import export_from
 
         export_from(self._document, key, Path(file), overwrite)
 

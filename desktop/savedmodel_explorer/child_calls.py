@@ -16,7 +16,7 @@ from typing import Any
 from savedmodel_explorer import processes
 from savedmodel_explorer.jobs import Job
 
-_MODULES = {"rank_all": "analysis.pictures.ranking", "list_hdf5": "formats.hdf5_listing"}
+_MODULES = {"rank_all": "analysis.pictures.ranking", "list_hdf5": "formats.keras.hdf5_listing"}
 """Where each function is that a child will run."""
 _NO_ANSWER = 75
 

@@ -15,7 +15,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 
 from savedmodel_explorer.gui import tasks
 from savedmodel_explorer.gui.app import Application
-from savedmodel_explorer.gui.window import MainWindow
+from savedmodel_explorer.gui.window.main_window import MainWindow
 from savedmodel_explorer.model.refs import ObjectRef
 from savedmodel_explorer.system.settings import Settings
 

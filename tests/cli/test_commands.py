@@ -2,11 +2,9 @@ import os
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
-import savedmodel_explorer
-from support import FAULTY, MADE, TRUTH, ask, call, snapshot
+from support import FAULTY, MADE, ask, call, snapshot
 from support.building import copy_of, editing
 
 READERS = (["show"], ["show", "--all"], ["objects"], ["tensors", "--stats", "--hash"])
@@ -88,21 +86,6 @@ def test_the_window_without_a_screen_says_so():
     words = [sys.executable, "-m", "savedmodel_explorer"]
     done = subprocess.run(words, env=environment, capture_output=True, text=True)
     assert done.returncode == 2 and "no screen" in done.stderr
-
-
-def test_the_python_api(tmp_path):
-    with savedmodel_explorer.open(MADE / "keras2-tf215") as model:
-        assert (model.kind, model.tags) == ("saved_model", ["serve"])
-        assert model.signatures["serving_default"]["inputs"]["image"]["shape"] == [None, 8, 8, 1]
-        assert model.objects()[0]["path"] == []
-        assert len(model.tensors()) == len(TRUTH["keras2-tf215"]["tensors"])
-        assert [finding["code"] for finding in model.check()] == ["training-state"]
-        kernel = model.tensor("layer_with_weights-0/kernel")
-        model.export(tmp_path / "kernel.npy", "layer_with_weights-0/kernel")
-    assert kernel.shape == (3, 3, 1, 4)
-    assert np.array_equal(np.load(tmp_path / "kernel.npy"), kernel)
-    with pytest.raises(savedmodel_explorer.ExplorerError, match="does not exist"):
-        savedmodel_explorer.open(tmp_path / "absent")
 
 
 def test_a_mistyped_command_opens_no_window():

@@ -14,20 +14,24 @@ from unittest import mock
 import google_crc32c
 
 from savedmodel_explorer import ExplorerError, child_calls
-from savedmodel_explorer.analysis import listings, overview, search, sizes, values
+from savedmodel_explorer.analysis.browsing import search
 from savedmodel_explorer.analysis.calls import inputs, sample, snippets
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.diff.compare import compare
-from savedmodel_explorer.analysis.inspection import inspect
-from savedmodel_explorer.analysis.outline import walk
 from savedmodel_explorer.analysis.pictures import views
 from savedmodel_explorer.analysis.restore.explain import explain
-from savedmodel_explorer.formats.table import Table, masked
-from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
+from savedmodel_explorer.analysis.sizes import breakdown
+from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.analysis.tensors import values
+from savedmodel_explorer.formats.checkpoint.table import Table, masked
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef
+from savedmodel_explorer.presentation.answers import listings
+from savedmodel_explorer.presentation.blocks.signature import has_signature, signature_page
 from savedmodel_explorer.presentation.markup import Links
-from savedmodel_explorer.presentation.signature_page import has_signature, signature_page
+from savedmodel_explorer.presentation.rows.inspection import inspect
+from savedmodel_explorer.presentation.rows.outline import walk
 from savedmodel_explorer.schema import messages
 from support import MADE
 from support.building import block_of, table_of, varint, write_checkpoint, write_table
@@ -48,7 +52,7 @@ def ask_everything(path):
     with refusals, contextlib.closing(document := open_document(path)):
         run_checks(document, runtime="2.3", quick=document.kind == "graph_def")
         overview.totals(document)
-        sizes.sizes(document)
+        breakdown.sizes(document)
         search.find_objects(document, "a")
         list(listings.objects_json(document))
         listings.concrete_functions_json(document)

@@ -5,7 +5,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication
 
 from savedmodel_explorer.gui import theme
-from savedmodel_explorer.gui.window import MainWindow
+from savedmodel_explorer.gui.window.main_window import MainWindow
 from savedmodel_explorer.system.settings import Settings
 from support.driving import User
 

@@ -7,9 +7,9 @@ import struct
 import google_crc32c
 import numpy as np
 
+from savedmodel_explorer.formats.checkpoint.table import Table, masked
 from savedmodel_explorer.formats.sniff import TABLE_MAGIC
-from savedmodel_explorer.formats.table import Table, masked
-from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.schema import messages
 from support import MADE, VALUE
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QDialog, QTabBar
 
-from savedmodel_explorer.analysis import naming
+from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.gui import loading
 from savedmodel_explorer.gui.pages.document import DocumentPage
 from savedmodel_explorer.gui.self_test import settle

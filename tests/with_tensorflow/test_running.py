@@ -120,8 +120,8 @@ def test_the_frozen_build_runs_without_leaking_its_libraries(tmp_path):
 
 
 def test_the_run_dialog_shows_the_outputs(qtbot):
-    from savedmodel_explorer.gui.run_dialog import RunDialog
-    from savedmodel_explorer.gui.window import MainWindow
+    from savedmodel_explorer.gui.dialogs.run import RunDialog
+    from savedmodel_explorer.gui.window.main_window import MainWindow
     from savedmodel_explorer.system.settings import Settings
     from support.driving import User
 

@@ -1,1 +1,1 @@
-"""Questions asked of documents. The window and the commands share these answers."""
+"""Each package here answers one question about documents, as plain data."""

@@ -4,13 +4,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer.analysis import saving
 from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES
 from savedmodel_explorer.analysis.checks.finding import Finding, tally
-from savedmodel_explorer.analysis.checks.many import Checked, check_path
+from savedmodel_explorer.analysis.folders.checking import Checked, check_path
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.formats import guard
+from savedmodel_explorer.formats import writing
+from savedmodel_explorer.locating import guard
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import counted
 
@@ -88,7 +88,7 @@ def run(options: Namespace) -> int:
     if options.report:
         from savedmodel_explorer.presentation.report import report_page
 
-        with saving.replacing(options.report, options.overwrite) as stream:
+        with writing.replacing(options.report, options.overwrite) as stream:
             stream.write(report_page(Path(path).name, sections))
     if options.json:
         terminal.print_json(answer)

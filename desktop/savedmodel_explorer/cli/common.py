@@ -7,9 +7,9 @@ from typing import Any
 
 from savedmodel_explorer.cli import terminal
 from savedmodel_explorer.errors import ExplorerError, wrong_call
-from savedmodel_explorer.formats.locate import locate
-from savedmodel_explorer.formats.location import FOLDER, SAVED_MODEL
 from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.locating.locate import locate
+from savedmodel_explorer.locating.location import FOLDER, SAVED_MODEL
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.opening import default_member, open_document, read_document
 from savedmodel_explorer.text import listed

@@ -4,11 +4,11 @@ import json
 import sys
 from argparse import ArgumentParser, Namespace
 
-from savedmodel_explorer.analysis import listings
-from savedmodel_explorer.analysis.object_tree import ObjectTree
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import GRAPH, OBJECTS, TENSORS, Document
+from savedmodel_explorer.presentation.answers import listings
+from savedmodel_explorer.presentation.rows.object_tree import ObjectTree
 from savedmodel_explorer.text import shorten
 
 _DEEPEST_INDENT = 40

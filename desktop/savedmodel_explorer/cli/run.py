@@ -5,15 +5,17 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer.analysis import export, listings
 from savedmodel_explorer.analysis.calls import inputs
 from savedmodel_explorer.analysis.calls.run import DEFAULT_SECONDS, risks
 from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.analysis.calls.trial import Options, Trial, try_out
-from savedmodel_explorer.analysis.values import json_values, preview_text
+from savedmodel_explorer.analysis.tensors import export
+from savedmodel_explorer.analysis.tensors.values import json_values, preview_text
 from savedmodel_explorer.cli import common, terminal
-from savedmodel_explorer.formats import files, guard
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.presentation.answers import listings
 from savedmodel_explorer.system.settings import Settings
 from savedmodel_explorer.text import type_text
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.functions import read_function
+from savedmodel_explorer.model.objects.functions import read_function
 from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import printable
 

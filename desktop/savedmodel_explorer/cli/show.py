@@ -3,14 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from savedmodel_explorer.analysis import listings
 from savedmodel_explorer.cli import common, saved_model_cli, terminal
 from savedmodel_explorer.errors import ExplorerError, wrong_call
-from savedmodel_explorer.formats import location
-from savedmodel_explorer.formats.locate import locate
-from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.locating import location
+from savedmodel_explorer.locating.locate import locate
+from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.document import GRAPH, TENSORS, Document
 from savedmodel_explorer.model.opening import default_member, read_document
+from savedmodel_explorer.presentation.answers import listings
 from savedmodel_explorer.text import counted, listed, size_text, time_text
 
 
@@ -69,7 +69,8 @@ def _answer(document: Document, ops: dict[int, list[str]]) -> dict[str, Any]:
 
 
 def _print_summary(document: Document, ops: list[str] | None) -> None:
-    from savedmodel_explorer.analysis import history, overview
+    from savedmodel_explorer.analysis.summary import overview
+    from savedmodel_explorer.analysis.training import history
 
     terminal.say(str(document.location.shown_path), "heading")
     terminal.say(overview.summary_line(document, overview.totals(document)))
@@ -107,7 +108,7 @@ def _print_summary(document: Document, ops: list[str] | None) -> None:
 
 
 def _show_repository(where: Location, options: Namespace) -> int:
-    from savedmodel_explorer.analysis import repository
+    from savedmodel_explorer.locating import repository
 
     models, rows = [], [("Model", "Version", "", "Written", "Size", "TensorFlow")]
     problems: list[ExplorerError] = []

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from savedmodel_explorer.analysis.sizes import sizes
+from savedmodel_explorer.analysis.sizes.breakdown import sizes
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.model.document import GRAPH
 from savedmodel_explorer.text import size_text

@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer.analysis import listings
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import TENSORS
+from savedmodel_explorer.presentation.answers import listings
 from savedmodel_explorer.text import counted, figure_text, shape_text, size_text
 
 _FIGURES = ("min", "max", "mean", "std", "zeros", "nan", "inf")
@@ -39,7 +39,7 @@ def _print_rows(rows: list[dict[str, Any]], options: Namespace) -> None:
 
 
 def _print_values(tensor: Tensor) -> None:
-    from savedmodel_explorer.analysis.values import preview_text
+    from savedmodel_explorer.analysis.tensors.values import preview_text
 
     terminal.say_lines(preview_text(tensor))
 
@@ -48,7 +48,7 @@ def run(options: Namespace) -> int:
     job = terminal.progress()
     document = common.open_named(common.model_path(options), options, job)
     if options.out:
-        from savedmodel_explorer.analysis.export import export_from
+        from savedmodel_explorer.analysis.tensors.export import export_from
 
         chosen = export_from(document, options.key, options.out, options.overwrite, job)
     elif options.key is not None:

@@ -1,1 +1,1 @@
-"""Bytes to records, one file per format, and finding the model behind a path."""
+"""These modules turn bytes into records, and know nothing of what a model is."""

@@ -10,11 +10,11 @@ from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
 from savedmodel_explorer.gui import tasks, theme
-from savedmodel_explorer.gui.crashes import CrashReporter, log_hard_crashes
+from savedmodel_explorer.gui.dialogs.crashes import CrashReporter, log_hard_crashes
 from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.pages.messages import FailurePage
-from savedmodel_explorer.gui.tab import Tab
-from savedmodel_explorer.gui.window import TITLE, MainWindow
+from savedmodel_explorer.gui.window.main_window import TITLE, MainWindow
+from savedmodel_explorer.gui.window.tab import Tab
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.system.folders import APP_ID
 from savedmodel_explorer.system.settings import Settings
@@ -50,7 +50,7 @@ def _has_no_screen() -> bool:
 
 def _save_screenshot(window: MainWindow, tab: Tab, file: Path, wait: bool) -> int:
     from savedmodel_explorer.errors import ExplorerError
-    from savedmodel_explorer.formats import guard
+    from savedmodel_explorer.locating import guard
 
     if wait:
         from savedmodel_explorer.gui.self_test import settle

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from savedmodel_explorer.formats.location import Location
 from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.locating.location import Location
 
 if TYPE_CHECKING:
     from savedmodel_explorer.model.document import Document
@@ -73,7 +73,8 @@ def _document(source: "Source", job: Job) -> "Document":
 
 def _warm(document: "Document", raw: bool) -> None:
     """Whatever the first paint needs, so that the window's thread only looks things up."""
-    from savedmodel_explorer.analysis import history, overview
+    from savedmodel_explorer.analysis.summary import overview
+    from savedmodel_explorer.analysis.training import history
 
     _ = document.files, document.signatures, document.tree, document.objects.slots_of
     _ = document.raw_tree if raw else None
@@ -85,8 +86,8 @@ def model_request(
     source: "Source", raw: bool, select: "str | Ref | None" = None, place: Place | None = None
 ) -> Request:
     def read(job: Job) -> object:
-        from savedmodel_explorer.analysis import naming
-        from savedmodel_explorer.formats.locate import locate
+        from savedmodel_explorer.analysis.browsing import naming
+        from savedmodel_explorer.locating.locate import locate
 
         found = locate(source, job) if isinstance(source, str | Path) else source
         if isinstance(found, Location) and found.is_collection:

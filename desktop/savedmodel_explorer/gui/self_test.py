@@ -9,11 +9,11 @@ from typing import Any
 from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QDialog
 
-from savedmodel_explorer.analysis import weights
 from savedmodel_explorer.gui import loading, tasks
 from savedmodel_explorer.gui.pages.document import DocumentPage
 from savedmodel_explorer.gui.pages.messages import FailurePage
-from savedmodel_explorer.gui.window import MainWindow
+from savedmodel_explorer.gui.window.main_window import MainWindow
+from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef, Ref, SignatureRef
 
 

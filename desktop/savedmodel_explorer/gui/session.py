@@ -7,18 +7,21 @@ from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from savedmodel_explorer.analysis import naming, overview, saving, weights
+from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import guard
+from savedmodel_explorer.formats import writing
 from savedmodel_explorer.gui.pages.page import Host
 from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.locating import guard
+from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import ModelRef, Ref
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Report
-    from savedmodel_explorer.analysis.marks import Marks
+    from savedmodel_explorer.presentation.rows.marks import Marks
 
 T = TypeVar("T")
 _LONGEST_HISTORY = 200
@@ -37,14 +40,14 @@ def _check(
     document: Document, quick: bool, runtime: str | None, job: Job
 ) -> "tuple[Report, Marks]":
     from savedmodel_explorer.analysis.checks.runner import run_checks
-    from savedmodel_explorer.analysis.marks import marks
+    from savedmodel_explorer.presentation.rows.marks import marks
 
     report = run_checks(document, quick=quick, runtime=runtime, job=job)
     return report, marks(document, report)
 
 
 def _index(document: Document) -> None:
-    from savedmodel_explorer.analysis import relations, search
+    from savedmodel_explorer.analysis.browsing import relations, search
 
     search.prepare(document)
     relations.owners_of_traces(document)
@@ -109,7 +112,7 @@ class Session(QObject):
         def write(job: Job) -> None:
             job.begin(f"Writing {path.name}")
             guard.require_outside(document.location, path)
-            with saving.replacing(path, overwrite) as stream:
+            with writing.replacing(path, overwrite) as stream:
                 stream.write(content())
 
         self.tasks.start(

@@ -1,1 +1,1 @@
-"""The decoded document: objects, functions, signatures, tensors and assets."""
+"""The Document lives here, with its three views: objects, ops and layers."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from savedmodel_explorer.model.computation import CALL_OPS, output_index, producer
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.ops.computation import CALL_OPS, output_index, producer
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.schema import messages
 

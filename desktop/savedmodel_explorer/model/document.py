@@ -7,24 +7,26 @@ from typing import TYPE_CHECKING, TypeVar
 from google.protobuf.message import DecodeError, Message
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import damage, files, location
-from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.tensor import TensorStore
-from savedmodel_explorer.model import saver, stores
+from savedmodel_explorer.locating import location
+from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.model import stores
 from savedmodel_explorer.model.assets import Asset, read_assets
-from savedmodel_explorer.model.bookkeeping import tidy_tree
-from savedmodel_explorer.model.built_objects import scope_tree
-from savedmodel_explorer.model.checkpoint_objects import CheckpointObjects, read_checkpoint_objects
-from savedmodel_explorer.model.computation import Computation, Reach
 from savedmodel_explorer.model.lazy import once
-from savedmodel_explorer.model.objects import ObjectGraph
-from savedmodel_explorer.model.paths import SpanningTree
-from savedmodel_explorer.model.saved_objects import SavedObjects
+from savedmodel_explorer.model.objects.bookkeeping import tidy_tree
+from savedmodel_explorer.model.objects.built import scope_tree
+from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects, read_checkpoint_objects
+from savedmodel_explorer.model.objects.graph import ObjectGraph
+from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
+from savedmodel_explorer.model.ops import saver
+from savedmodel_explorer.model.ops.computation import Computation, Reach
 from savedmodel_explorer.model.signatures import Signature, read_signatures
 from savedmodel_explorer.schema import messages
 
 if TYPE_CHECKING:
-    from savedmodel_explorer.formats.keras_file import KerasFile
+    from savedmodel_explorer.formats.keras.keras_file import KerasFile
 
 M = TypeVar("M", bound=Message)
 GRAPH, TENSORS, OBJECTS = "graph", "tensors", "objects"
@@ -105,7 +107,7 @@ class Document:
     @once
     def objects(self) -> ObjectGraph:
         if self.keras:
-            from savedmodel_explorer.model.keras_objects import keras_tree
+            from savedmodel_explorer.model.objects.keras import keras_tree
 
             return keras_tree(self.keras)
         if self.meta and self.meta.object_graph_def.nodes:

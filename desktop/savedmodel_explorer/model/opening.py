@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from savedmodel_explorer.errors import ExplorerError, wrong_call
-from savedmodel_explorer.formats import damage, folder_search, location, proto_file
-from savedmodel_explorer.formats.checkpoint_folder import read_checkpoint_folder
-from savedmodel_explorer.formats.locate import locate
-from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.formats import damage
+from savedmodel_explorer.formats.proto import proto_file
 from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.locating import folder_search, location
+from savedmodel_explorer.locating.checkpoint_folder import read_checkpoint_folder
+from savedmodel_explorer.locating.locate import locate
+from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.document import GRAPH, TENSORS, Document
 from savedmodel_explorer.schema import messages
 
@@ -40,7 +42,7 @@ def read_document(where: Location, tags: Tags = None, job: Job = UNWATCHED) -> D
     job.begin(f"Reading {where.title}")
     model = messages.SavedModel()
     if where.kind == location.KERAS:
-        from savedmodel_explorer.formats.keras_file import read_keras_file
+        from savedmodel_explorer.formats.keras.keras_file import read_keras_file
 
         return Document(where, model, keras=read_keras_file(where.path, job))
     problem = None

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import checkpoint_folder, location
-from savedmodel_explorer.formats.bundle import Bundle, index_path
-from savedmodel_explorer.formats.legacy_checkpoint import read_legacy_checkpoint
-from savedmodel_explorer.formats.location import Location
+from savedmodel_explorer.formats.checkpoint.bundle import Bundle, index_path
+from savedmodel_explorer.formats.checkpoint.legacy import read_legacy_checkpoint
+from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import ListedStore, TensorStore
-from savedmodel_explorer.formats.tensor_proto import ProtoTensor
-from savedmodel_explorer.model.computation import VARIABLE_OPS
+from savedmodel_explorer.locating import checkpoint_folder, location
+from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.model.ops.computation import VARIABLE_OPS
 from savedmodel_explorer.schema import messages
 
 if TYPE_CHECKING:
-    from savedmodel_explorer.formats.keras_file import KerasFile
+    from savedmodel_explorer.formats.keras.keras_file import KerasFile
 
 
 def open_checkpoint(prefix: Path) -> TensorStore | None:

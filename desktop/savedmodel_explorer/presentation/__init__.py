@@ -1,1 +1,1 @@
-"""Answers as HTML, shared by the window and the report."""
+"""These modules give each answer its forms: JSON, blocks, and rows for trees."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from savedmodel_explorer.analysis import overview
 from savedmodel_explorer.analysis.checks.finding import Finding, Report
-from savedmodel_explorer.analysis.checks.many import Checked
+from savedmodel_explorer.analysis.folders.checking import Checked
+from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.presentation import markup
+from savedmodel_explorer.presentation.blocks.overview import overview_page
 from savedmodel_explorer.presentation.markup import Html, Links, code, code_block, join, span, tag
-from savedmodel_explorer.presentation.overview_page import overview_page
 
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">

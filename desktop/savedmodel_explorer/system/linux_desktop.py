@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Sequence
 
 from savedmodel_explorer import processes
-from savedmodel_explorer.analysis.saving import replacing
+from savedmodel_explorer.formats.writing import replacing
 from savedmodel_explorer.system.desktop_entries import FOLDER_ENTRY, FOLDER_TYPE, share_files
 from savedmodel_explorer.system.folders import config_home, data_home
 

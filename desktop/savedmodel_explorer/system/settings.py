@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer.analysis.saving import replacing
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.writing import replacing
 from savedmodel_explorer.system.folders import own_folder
 
 FORMAT_VERSION = 1

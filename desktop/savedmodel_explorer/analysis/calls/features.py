@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from savedmodel_explorer.analysis import relations
+from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats.tensor_proto import ProtoTensor
+from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.model import dataflow
-from savedmodel_explorer.model.computation import producer
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.model.refs import OpRef
 from savedmodel_explorer.model.signatures import Signature
 from savedmodel_explorer.schema import dtypes, messages

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from savedmodel_explorer.analysis.calls.features import Feature, parses_sequences
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
-from savedmodel_explorer.formats.folder_search import is_version
+from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.signatures import DENSE, Signature
 from savedmodel_explorer.schema import dtypes

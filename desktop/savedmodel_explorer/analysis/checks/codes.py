@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from savedmodel_explorer.analysis.outline import ERROR, INFO, WARNING
+from savedmodel_explorer.presentation.rows.outline import ERROR, INFO, WARNING
 
 SEVERITIES = (ERROR, WARNING, INFO)
 

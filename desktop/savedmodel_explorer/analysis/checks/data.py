@@ -13,8 +13,8 @@ from savedmodel_explorer.analysis.checks.finding import (
 )
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
-from savedmodel_explorer.formats.shard import ShardTensor
-from savedmodel_explorer.formats.slices import pieces_of
+from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
+from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.refs import FileRef, TensorRef
@@ -28,7 +28,7 @@ _ZERO_RUN = 512
 def _count_non_finite(tensor: Tensor, job: Job) -> tuple[int, int]:
     import numpy as np
 
-    from savedmodel_explorer.analysis.statistics import as_real, has_non_finite
+    from savedmodel_explorer.analysis.tensors.statistics import as_real, has_non_finite
 
     nan = inf = 0
     inexact = dtypes.is_inexact(tensor.dtype)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from savedmodel_explorer.analysis.browsing.naming import ref_text
 from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES
-from savedmodel_explorer.analysis.naming import ref_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.jobs import Job
-from savedmodel_explorer.model.computation import Computation
 from savedmodel_explorer.model.document import GRAPH, TENSORS, Document
+from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.refs import FileRef, Ref
 from savedmodel_explorer.text import USUAL_ENDING, counted
 

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
-from savedmodel_explorer.formats import files, location
-from savedmodel_explorer.formats.bundle import Bundle
-from savedmodel_explorer.formats.checkpoint_folder import SHARD_NAME
-from savedmodel_explorer.formats.folder_search import GRAPH_FILES
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.checkpoint.bundle import Bundle
+from savedmodel_explorer.locating import location
+from savedmodel_explorer.locating.checkpoint_folder import SHARD_NAME
+from savedmodel_explorer.locating.folder_search import GRAPH_FILES
 from savedmodel_explorer.model import document as parts
 from savedmodel_explorer.model.assets import read_assets
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.saved_objects import SavedObjects
+from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.text import counted, listed, shape_text, size_text
 
 _TEMPORARY_FILE = re.compile(r".*\.(tempstate[0-9]+|tmp[0-9a-f]{32})")

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.formats import files
-from savedmodel_explorer.formats.bundle import Bundle
+from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.jobs import UNWATCHED
 from savedmodel_explorer.model import document as parts
-from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
-from savedmodel_explorer.model.objects import ObjectInfo
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ObjectInfo
+from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, TensorRef
-from savedmodel_explorer.model.saved_objects import SavedObjects
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import type_text
 
@@ -87,7 +87,7 @@ def variables(context: Context) -> Iterator[Finding]:
 
 @once_per_owner
 def _graph_matches(document: Document) -> bool:
-    from savedmodel_explorer.formats import fingerprint
+    from savedmodel_explorer.formats.proto import fingerprint
 
     stored, path = document.fingerprint, document.graph_file
     if not stored or not stored.saved_model_checksum:
@@ -108,7 +108,7 @@ def _graph_matches(document: Document) -> bool:
 
 
 def fingerprint(context: Context) -> Iterator[Finding]:
-    from savedmodel_explorer.formats.fingerprint import fingerprint64
+    from savedmodel_explorer.formats.proto.fingerprint import fingerprint64
 
     document = context.document
     if not (stored := document.fingerprint):

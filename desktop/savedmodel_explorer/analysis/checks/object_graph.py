@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, from_error
 from savedmodel_explorer.model import document as parts
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.functions import trace_names
-from savedmodel_explorer.model.objects import ObjectGraph
+from savedmodel_explorer.model.objects.functions import trace_names
+from savedmodel_explorer.model.objects.graph import ObjectGraph
+from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import FunctionRef, ObjectRef
-from savedmodel_explorer.model.saved_objects import SavedObjects
 
 
 def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from savedmodel_explorer.analysis import relations
+from savedmodel_explorer.analysis.browsing import relations
+from savedmodel_explorer.analysis.browsing.naming import function_title
 from savedmodel_explorer.analysis.checks.finding import Evidence
-from savedmodel_explorer.analysis.naming import function_title
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.model.signatures import INIT_KEY

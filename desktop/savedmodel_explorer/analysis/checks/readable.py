@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, from_error
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
-from savedmodel_explorer.formats.shard import ShardTensor
-from savedmodel_explorer.formats.slices import pieces_of
+from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
+from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.model import document as parts
 from savedmodel_explorer.model.refs import FileRef, FunctionRef, TensorRef
 from savedmodel_explorer.text import counted, listed, size_text

@@ -6,9 +6,10 @@ from typing import Any
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
-from savedmodel_explorer.model import dataflow, objects
-from savedmodel_explorer.model.computation import producer
+from savedmodel_explorer.model import dataflow
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import op_table

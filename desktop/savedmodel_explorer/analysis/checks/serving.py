@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from savedmodel_explorer.analysis import weights
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, shell_line
+from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.refs import ObjectRef, SignatureRef
 from savedmodel_explorer.model.signatures import DEFAULT_KEY
 from savedmodel_explorer.text import counted, listed, size_text

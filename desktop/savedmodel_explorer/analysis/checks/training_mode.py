@@ -6,9 +6,9 @@ from itertools import islice
 
 from savedmodel_explorer.analysis.checks.finding import Context, Finding
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
-from savedmodel_explorer.model.computation import Computation, producer
 from savedmodel_explorer.model.dataflow import upstream
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.ops.computation import Computation, producer
 from savedmodel_explorer.model.signatures import INIT_KEY
 
 _SUSPECTS = re.compile(

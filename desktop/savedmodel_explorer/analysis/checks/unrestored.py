@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 
-from savedmodel_explorer.analysis import relations
+from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
-from savedmodel_explorer.model.computation import (
+from savedmodel_explorer.model.dataflow import data_inputs
+from savedmodel_explorer.model.ops.computation import (
     CALL_OPS,
     VARIABLE_OPS,
     Computation,
     Reach,
     producer,
 )
-from savedmodel_explorer.model.dataflow import data_inputs
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import messages

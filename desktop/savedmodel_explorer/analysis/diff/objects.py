@@ -12,11 +12,11 @@ from savedmodel_explorer.analysis.diff.change import (
     without_numbering,
 )
 from savedmodel_explorer.jobs import Job
-from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.functions import read_function
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.functions import read_function
+from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import ObjectRef
-from savedmodel_explorer.model.saved_objects import SavedObjects
 
 # Names, numbering and wiring that the objects themselves, or the layers below, already tell.
 _CONFIG_NOISE = {

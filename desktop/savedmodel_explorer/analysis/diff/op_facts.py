@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from savedmodel_explorer.analysis.fields import message_summary
 from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.model import structure
-from savedmodel_explorer.model.computation import Computation, Reach, producer
 from savedmodel_explorer.model.dataflow import data_inputs, maker_of
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects import structure
+from savedmodel_explorer.model.ops.computation import Computation, Reach, producer
 from savedmodel_explorer.model.refs import TOP_LEVEL
+from savedmodel_explorer.presentation.rows.fields import message_summary
 from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import shorten
 

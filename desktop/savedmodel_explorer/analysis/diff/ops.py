@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from savedmodel_explorer.analysis import relations
+from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.analysis.diff.change import ADDED, CHANGED, REMOVED, Change
 from savedmodel_explorer.analysis.diff.op_facts import Fact, facts_of, output_facts
 from savedmodel_explorer.model.document import Document

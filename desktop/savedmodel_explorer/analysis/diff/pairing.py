@@ -4,8 +4,8 @@ from collections import Counter
 
 from savedmodel_explorer.analysis.diff.change import pair_renumbered
 from savedmodel_explorer.jobs import Job
-from savedmodel_explorer.model.bookkeeping import ALL_VARIABLES
-from savedmodel_explorer.model.objects import ROOT, ObjectGraph
+from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 
 _VARIABLE_LISTS = ("variables", "trainable_variables", "non_trainable_variables", ALL_VARIABLES)
 

@@ -4,17 +4,17 @@ import math
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
-from savedmodel_explorer.analysis.cells import element_text
 from savedmodel_explorer.analysis.diff.change import ADDED, CHANGED, REMOVED, RENAMED, Change
-from savedmodel_explorer.analysis.weights import is_uniform
+from savedmodel_explorer.analysis.tensors.cells import element_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Array, Box, Tensor
 from savedmodel_explorer.jobs import UNWATCHED, Job
-from savedmodel_explorer.model.bookkeeping import ALL_VARIABLES
-from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import ROOT
+from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
+from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import TensorRef
+from savedmodel_explorer.model.weights import is_uniform
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import type_text
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from savedmodel_explorer.analysis.pictures import diagram
 from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, Diagram
-from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import ROOT
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ObjectRef
 
 _CHILDREN_AT_ONCE = 16

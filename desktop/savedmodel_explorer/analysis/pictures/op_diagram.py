@@ -7,9 +7,9 @@ from savedmodel_explorer.analysis.pictures import diagram
 from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, Chip, Diagram
 from savedmodel_explorer.analysis.pictures.op_flow import Unit
 from savedmodel_explorer.analysis.pictures.op_scopes import Scope, fold, links_between
-from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
+from savedmodel_explorer.model.objects import graph as objects
 from savedmodel_explorer.text import counted, listed
 
 _MOST_CHIPS = 4

@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from savedmodel_explorer.analysis import naming, relations
+from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.pictures import diagram
 from savedmodel_explorer.analysis.pictures.diagram import Chip, StepIn
 from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.model import dataflow, objects, structure
-from savedmodel_explorer.model.computation import (
+from savedmodel_explorer.model import dataflow
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects import structure
+from savedmodel_explorer.model.ops.computation import (
     CALL_OPS,
     VARIABLE_OPS,
     Computation,
     output_index,
     producer,
 )
-from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, SignatureRef
 from savedmodel_explorer.schema import dtypes, messages, op_table
 from savedmodel_explorer.text import shape_text, shorten, type_text

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from savedmodel_explorer.analysis import naming, relations
+from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.pictures.diagram import Diagram
 from savedmodel_explorer.analysis.pictures.object_diagram import object_diagram
 from savedmodel_explorer.analysis.pictures.op_diagram import FoldedOps
@@ -12,11 +12,11 @@ from savedmodel_explorer.analysis.pictures.op_flow import (
     past_wrappers,
     subject_around,
 )
-from savedmodel_explorer.model import objects
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.functions import trace_names
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.functions import trace_names
+from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef, Ref, SignatureRef
-from savedmodel_explorer.model.saved_objects import SavedObjects
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.model import objects
-from savedmodel_explorer.model.objects import ROOT, ObjectGraph
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 
 
 @dataclass

@@ -1,16 +1,16 @@
 """Following a restore through, and what each of the three assertions would say."""
 
-from savedmodel_explorer.analysis import weights
 from savedmodel_explorer.analysis.restore import hints
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
 from savedmodel_explorer.analysis.restore.outcome import Item, Outcome
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.formats import location
 from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.model import objects
+from savedmodel_explorer.locating import location
+from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import OBJECTS, TENSORS, Document
-from savedmodel_explorer.model.objects import ObjectInfo
-from savedmodel_explorer.model.saved_objects import SavedObjects
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ObjectInfo
+from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.schema import dtypes, messages
 
 ASSERTIONS = ("assert_consumed", "assert_existing_objects_matched", "assert_nontrivial_match")

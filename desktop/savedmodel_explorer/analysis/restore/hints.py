@@ -4,13 +4,13 @@ import keyword
 from collections.abc import Iterator
 from itertools import islice
 
+from savedmodel_explorer.analysis.browsing.naming import python_expression
 from savedmodel_explorer.analysis.diff.change import without_numbering
-from savedmodel_explorer.analysis.naming import python_expression
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
 from savedmodel_explorer.analysis.restore.outcome import Hint, Outcome
-from savedmodel_explorer.model import objects
-from savedmodel_explorer.model.bookkeeping import ALL_VARIABLES
-from savedmodel_explorer.model.objects import ROOT
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
+from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.text import counted, listed
 
 _MOST_TRIES = 400

@@ -4,8 +4,8 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QObject, Qt, QTimer, Signal
 
-from savedmodel_explorer.analysis.cells import element_text
-from savedmodel_explorer.analysis.values import Grid
+from savedmodel_explorer.analysis.tensors.cells import element_text
+from savedmodel_explorer.analysis.tensors.values import Grid
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles

@@ -5,11 +5,11 @@ from typing import Any
 
 from PySide6.QtCore import QModelIndex, QObject
 
-from savedmodel_explorer.analysis.object_tree import ObjectTree, Place
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
-from savedmodel_explorer.model import objects
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.presentation.rows.object_tree import ObjectTree, Place
 from savedmodel_explorer.text import shorten, size_text
 
 DEEPEST = 32

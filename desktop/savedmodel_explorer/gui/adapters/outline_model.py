@@ -5,11 +5,11 @@ from typing import Any
 
 from PySide6.QtCore import QObject
 
-from savedmodel_explorer.analysis import outline
-from savedmodel_explorer.analysis.outline import Entry
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
+from savedmodel_explorer.presentation.rows import outline
+from savedmodel_explorer.presentation.rows.outline import Entry
 
 
 class OutlineModel(LazyTreeModel[Entry]):

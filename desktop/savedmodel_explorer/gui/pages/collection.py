@@ -4,17 +4,17 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 
-from savedmodel_explorer.analysis import survey
 from savedmodel_explorer.analysis.checks.finding import Report, tally
-from savedmodel_explorer.analysis.outline import GOOD, HEADING, MUTED, Entry
-from savedmodel_explorer.analysis.survey import Member
+from savedmodel_explorer.analysis.folders import survey
+from savedmodel_explorer.analysis.folders.survey import Member
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats.location import KIND_NAMES, REPOSITORY, Location
 from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import comparison_request, model_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
 from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.locating.location import KIND_NAMES, REPOSITORY, Location
+from savedmodel_explorer.presentation.rows.outline import GOOD, HEADING, MUTED, Entry
 from savedmodel_explorer.text import counted, size_text, time_text
 
 _COLUMNS = {

@@ -2,13 +2,10 @@
 
 from PySide6.QtWidgets import QTabWidget
 
-from savedmodel_explorer.analysis.diff import merged
 from savedmodel_explorer.analysis.diff.change import Change
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.analysis.diff.tensors import Difference, can_subtract
-from savedmodel_explorer.analysis.inspection import inspect
-from savedmodel_explorer.analysis.outline import Entry
-from savedmodel_explorer.analysis.values import may_have_values, tensors_of
+from savedmodel_explorer.analysis.tensors.values import may_have_values, tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.loading import Again, Request, comparison_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
@@ -20,8 +17,11 @@ from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.gui.widgets.values_view import HEATMAP, ValuesView
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
-from savedmodel_explorer.presentation.change_page import change_page
+from savedmodel_explorer.presentation.blocks.comparison import change_page
 from savedmodel_explorer.presentation.markup import Links
+from savedmodel_explorer.presentation.rows import changes
+from savedmodel_explorer.presentation.rows.inspection import inspect
+from savedmodel_explorer.presentation.rows.outline import Entry
 
 Sides = list[tuple[Document, Ref | None]]
 
@@ -42,7 +42,7 @@ class ComparisonPage(Page):
         tone = "info" if tone == "good" and result.changes and not old.public_signatures else tone
         swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
         self.header = VerdictHeader(result.verdict, tone, {"Old": old, "New": new}, swap)
-        self.view = OutlineView("Changes", dict(zip(merged.COLUMNS, (37.0, 13, 50), strict=True)))
+        self.view = OutlineView("Changes", dict(zip(changes.COLUMNS, (37.0, 13, 50), strict=True)))
         self.view.elide_paths()
         self.view.chosen.connect(self._explain)
         self.details = Browser("The selected change")
@@ -62,7 +62,7 @@ class ComparisonPage(Page):
         self.setLayout(column(self.header, body, grow=body, spacing=0))
         self.header.show_problems(result.problems)
         self.setFocusProxy(self.view)
-        self.view.show_entries(areas := merged.merged_tree(result))
+        self.view.show_entries(areas := changes.merged_tree(result))
         self.tabs.setVisible(bool(result.changes))
         if result.changes:
             shown = next((n for n, area in enumerate(areas) if area.expanded), 0)

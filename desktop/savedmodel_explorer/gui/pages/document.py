@@ -5,9 +5,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QStackedWidget
 
-from savedmodel_explorer.analysis import naming, overview, relations
-from savedmodel_explorer.formats.location import Location
-from savedmodel_explorer.gui import file_dialogs, layout_memory
+from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.gui import layout_memory
 from savedmodel_explorer.gui.loading import Again, Opened, Place, Request, model_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
 from savedmodel_explorer.gui.panels import registry
@@ -17,10 +17,12 @@ from savedmodel_explorer.gui.panels.problems import ProblemsPanel
 from savedmodel_explorer.gui.panels.search import SearchPanel
 from savedmodel_explorer.gui.panels.toolbar import Toolbar
 from savedmodel_explorer.gui.session import Selection, Session
+from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import column, split
+from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef, Ref
-from savedmodel_explorer.presentation.signature_page import InPanel
+from savedmodel_explorer.presentation.blocks.signature import InPanel
 
 
 class DocumentPage(Page):
@@ -166,7 +168,7 @@ class DocumentPage(Page):
             self.said.emit("No Python expression reaches this.", "warning")
 
     def export_report(self, path: Path, overwrite: bool) -> None:
-        from savedmodel_explorer.analysis.checks.many import Checked
+        from savedmodel_explorer.analysis.folders.checking import Checked
         from savedmodel_explorer.presentation.report import report_page, report_section
 
         if report := self.session.report:
@@ -177,8 +179,8 @@ class DocumentPage(Page):
             )
 
     def _run(self) -> None:
+        from savedmodel_explorer.gui.dialogs.run import RunDialog
         from savedmodel_explorer.gui.panels.request import RequestPanel
-        from savedmodel_explorer.gui.run_dialog import RunDialog
 
         key = relations.signature_key(self.document, self.session.ref)
         if isinstance(panel := self.right.panel(), RequestPanel):

@@ -1,6 +1,5 @@
 """What restoring a checkpoint into a program would do."""
 
-from savedmodel_explorer.analysis.outline import HEADING, Entry, mapped
 from savedmodel_explorer.analysis.restore.outcome import Item, Outcome
 from savedmodel_explorer.gui.loading import Again, Request, restore_request
 from savedmodel_explorer.gui.pages.page import Commands, Host, Page
@@ -9,7 +8,8 @@ from savedmodel_explorer.gui.widgets.basics import button, column, split
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import ObjectRef
-from savedmodel_explorer.presentation.restore_page import restore_page
+from savedmodel_explorer.presentation.blocks.restore import restore_page
+from savedmodel_explorer.presentation.rows.outline import HEADING, Entry, mapped
 
 _ICONS = ("error", "error", "warning", "info", "info", "good")
 """For the groups of an outcome, in their order."""

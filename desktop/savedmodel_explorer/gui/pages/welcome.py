@@ -7,7 +7,6 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from savedmodel_explorer.analysis.outline import Entry
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.loading import model_request
 from savedmodel_explorer.gui.pages.messages import centred, picture
@@ -15,6 +14,7 @@ from savedmodel_explorer.gui.pages.page import Host, Page
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import FileRef
+from savedmodel_explorer.presentation.rows.outline import Entry
 
 
 class _DropTarget(QWidget):

@@ -2,15 +2,15 @@
 
 from PySide6.QtWidgets import QCheckBox
 
-from savedmodel_explorer.analysis.fields import COLUMNS
-from savedmodel_explorer.analysis.inspection import Inspection, inspect
-from savedmodel_explorer.analysis.outline import Entry
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, column, heading, row, split
 from savedmodel_explorer.gui.widgets.browser import CodeView
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import Ref
+from savedmodel_explorer.presentation.rows.fields import COLUMNS
+from savedmodel_explorer.presentation.rows.inspection import Inspection, inspect
+from savedmodel_explorer.presentation.rows.outline import Entry
 
 
 def fields_view(name: str, links: bool = True) -> OutlineView:

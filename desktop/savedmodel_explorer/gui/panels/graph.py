@@ -11,10 +11,10 @@ from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
 from savedmodel_explorer.analysis.pictures.op_flow import Subject
 from savedmodel_explorer.analysis.pictures.views import View
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.gui import file_dialogs
 from savedmodel_explorer.gui.pages.page import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row, tool_button
 from savedmodel_explorer.gui.widgets.canvas import Canvas
 from savedmodel_explorer.gui.widgets.painting import ROLE_COLOURS

@@ -2,16 +2,16 @@
 
 from PySide6.QtCore import QModelIndex, QPoint, Qt
 
-from savedmodel_explorer.analysis import naming, relations
-from savedmodel_explorer.analysis.object_tree import ObjectTree
+from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.gui.adapters.object_model import ObjectTreeModel
 from savedmodel_explorer.gui.pages.page import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.trees import TreeView, on_row_selected
-from savedmodel_explorer.model.objects import ROOT
+from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ObjectRef, Ref, SignatureRef
+from savedmodel_explorer.presentation.rows.object_tree import ObjectTree
 
 _ROWS_AT_FIRST = 24
 

@@ -2,14 +2,14 @@
 
 from PySide6.QtCore import QModelIndex
 
-from savedmodel_explorer.analysis import naming
-from savedmodel_explorer.analysis.op_counts import ops_by_type
-from savedmodel_explorer.analysis.outline import Entry, mapped
+from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.summary.op_counts import ops_by_type
 from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import OpRef
+from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.text import counted, printable
 
 

@@ -4,8 +4,8 @@ from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.browser import Browser
+from savedmodel_explorer.presentation.blocks.overview import ALL_LAYERS, overview_page
 from savedmodel_explorer.presentation.markup import Links
-from savedmodel_explorer.presentation.overview_page import ALL_LAYERS, overview_page
 
 
 class OverviewPanel(Panel):

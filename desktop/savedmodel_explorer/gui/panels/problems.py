@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from savedmodel_explorer.analysis.outline import ERROR, GOOD, MUTED, Entry
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.session import Session
@@ -14,6 +13,7 @@ from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.presentation.markup import Links, tag
+from savedmodel_explorer.presentation.rows.outline import ERROR, GOOD, MUTED, Entry
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import counted
 

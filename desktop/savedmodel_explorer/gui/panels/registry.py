@@ -1,9 +1,9 @@
 """The panels. A new one is a module here and a line below."""
 
-from savedmodel_explorer.analysis.values import may_have_values
+from savedmodel_explorer.analysis.tensors.values import may_have_values
 from savedmodel_explorer.gui.panels.panel import PanelKind
 from savedmodel_explorer.model.refs import FileRef
-from savedmodel_explorer.presentation.signature_page import has_signature
+from savedmodel_explorer.presentation.blocks.signature import has_signature
 
 NAVIGATORS = (
     PanelKind("Objects"),

@@ -2,11 +2,10 @@
 
 from PySide6.QtWidgets import QApplication, QTabBar
 
-from savedmodel_explorer.analysis import relations
+from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.analysis.calls import snippets
 from savedmodel_explorer.analysis.calls.rest import rest_request
 from savedmodel_explorer.analysis.calls.sample import Call, sample_call
-from savedmodel_explorer.analysis.outline import Entry
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import (
@@ -21,6 +20,7 @@ from savedmodel_explorer.gui.widgets.basics import (
 from savedmodel_explorer.gui.widgets.browser import CodeView
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import Ref, SignatureRef
+from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.text import printable, shorten, type_text
 
 

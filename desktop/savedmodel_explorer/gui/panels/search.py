@@ -1,13 +1,13 @@
 """What the search box has found. Objects come at once; ops follow when they have been read."""
 
-from savedmodel_explorer.analysis import search
-from savedmodel_explorer.analysis.outline import Entry
-from savedmodel_explorer.analysis.search import Hit
+from savedmodel_explorer.analysis.browsing import search
+from savedmodel_explorer.analysis.browsing.search import Hit
 from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, column
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import FunctionRef, OpRef, SignatureRef
+from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.text import counted, shorten
 
 _ICONS = {SignatureRef: "signature", FunctionRef: "function", OpRef: "op"}

@@ -5,8 +5,8 @@ from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.model.refs import Ref
+from savedmodel_explorer.presentation.blocks.signature import signature_page
 from savedmodel_explorer.presentation.markup import Links
-from savedmodel_explorer.presentation.signature_page import signature_page
 
 
 class SignaturePanel(Panel):

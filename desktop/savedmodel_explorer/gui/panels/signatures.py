@@ -1,12 +1,12 @@
 """The signatures, with their inputs and outputs."""
 
-from savedmodel_explorer.analysis.outline import HEADING, MUTED, Entry
 from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.signatures import Signature
+from savedmodel_explorer.presentation.rows.outline import HEADING, MUTED, Entry
 
 
 def _entry(signature: Signature) -> Entry:

@@ -1,12 +1,12 @@
 """Where the bytes go: a treemap above a table."""
 
-from savedmodel_explorer.analysis.outline import HEADING, Entry, mapped
-from savedmodel_explorer.analysis.sizes import Part, Sizes, sizes
+from savedmodel_explorer.analysis.sizes.breakdown import Part, Sizes, sizes
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column, split
 from savedmodel_explorer.gui.widgets.treemap import Treemap
 from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.presentation.rows.outline import HEADING, Entry, mapped
 from savedmodel_explorer.text import size_text
 
 

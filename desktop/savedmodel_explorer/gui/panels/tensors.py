@@ -5,7 +5,6 @@ import heapq
 from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QLineEdit
 
-from savedmodel_explorer.analysis.tensor_table import TensorRow, fill_statistics, tensor_rows
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.adapters.tensor_model import TensorTableModel
 from savedmodel_explorer.gui.panels.panel import Panel
@@ -14,6 +13,11 @@ from savedmodel_explorer.gui.widgets.basics import Label, column, row
 from savedmodel_explorer.gui.widgets.tables import TableView
 from savedmodel_explorer.gui.widgets.trees import on_row_selected
 from savedmodel_explorer.model.refs import Ref, TensorRef
+from savedmodel_explorer.presentation.rows.tensor_table import (
+    TensorRow,
+    fill_statistics,
+    tensor_rows,
+)
 from savedmodel_explorer.text import counted, size_text
 
 _WIDTHS = (27, 8, 14, 10, 6, 14, 14, 13, 13, 10, 6, 6)

@@ -4,12 +4,13 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
-from savedmodel_explorer.analysis import history, naming
-from savedmodel_explorer.formats.location import CHECKPOINT, Location
+from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.training import history
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import picker, row, tool_button
 from savedmodel_explorer.gui.widgets.breadcrumbs import Breadcrumbs
+from savedmodel_explorer.locating.location import CHECKPOINT, Location
 from savedmodel_explorer.model.opening import with_meta_graph
 from savedmodel_explorer.text import printable
 

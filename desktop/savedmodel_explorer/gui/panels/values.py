@@ -1,6 +1,6 @@
 """The values of the selected variable, constant or tensor."""
 
-from savedmodel_explorer.analysis.values import tensors_of
+from savedmodel_explorer.analysis.tensors.values import tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.pages.page import Commands
 from savedmodel_explorer.gui.panels.panel import Panel

@@ -3,10 +3,10 @@
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QLabel
 
-from savedmodel_explorer.analysis.statistics import Statistics
-from savedmodel_explorer.analysis.tensor_table import FIGURES
+from savedmodel_explorer.analysis.tensors.statistics import Statistics
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.markup import GAP, HARD_SPACE, join, tag
+from savedmodel_explorer.presentation.rows.tensor_table import FIGURES
 from savedmodel_explorer.text import counted, figure_text
 
 

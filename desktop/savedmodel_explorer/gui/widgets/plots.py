@@ -5,7 +5,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRectF
 from PySide6.QtWidgets import QWidget
 
-from savedmodel_explorer.analysis.history import Point
+from savedmodel_explorer.analysis.training.history import Point
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.widgets.basics import column

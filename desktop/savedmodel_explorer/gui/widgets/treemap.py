@@ -7,9 +7,9 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from savedmodel_explorer.analysis import sizes
-from savedmodel_explorer.analysis.naming import function_title
-from savedmodel_explorer.analysis.sizes import Part, Sizes
+from savedmodel_explorer.analysis.browsing.naming import function_title
+from savedmodel_explorer.analysis.sizes import breakdown
+from savedmodel_explorer.analysis.sizes.breakdown import Part, Sizes
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.widgets.painting import blend
 from savedmodel_explorer.model.refs import ModelRef
@@ -18,7 +18,7 @@ from savedmodel_explorer.text import printable, size_text
 
 _COLOURS = dict(
     zip(
-        sizes.CLASSES,
+        breakdown.CLASSES,
         ("#3584e4", "#e0454f", "#ee8a1d", "#17a2a8", "#9a62dd", "#8a939d", "#2fa25a", "#b8960c"),
         strict=True,
     )

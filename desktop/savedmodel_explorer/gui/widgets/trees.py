@@ -7,11 +7,11 @@ from PySide6.QtCore import QItemSelection, QModelIndex, QPoint, QSize, Qt, Signa
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QTreeView
 
-from savedmodel_explorer.analysis.cells import table_text
-from savedmodel_explorer.analysis.outline import Entry
+from savedmodel_explorer.analysis.tensors.cells import table_text
 from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
 from savedmodel_explorer.gui.adapters.outline_model import OutlineModel
 from savedmodel_explorer.gui.adapters.roles import TOP
+from savedmodel_explorer.presentation.rows.outline import Entry
 
 _MOST_EXPANDED_ROWS = 2000
 _DEEPEST_EXPANSION = 24

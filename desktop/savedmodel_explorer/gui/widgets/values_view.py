@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QStackedWidget, QTabBar, QWidget
 
-from savedmodel_explorer.analysis import export, history, statistics, values
-from savedmodel_explorer.analysis.statistics import Statistics
-from savedmodel_explorer.analysis.values import Grid
+from savedmodel_explorer.analysis.tensors import export, statistics, values
+from savedmodel_explorer.analysis.tensors.statistics import Statistics
+from savedmodel_explorer.analysis.tensors.values import Grid
+from savedmodel_explorer.analysis.training import history
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import guard
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.gui import file_dialogs
 from savedmodel_explorer.gui.adapters.grid_model import Tiles, read_tiles
 from savedmodel_explorer.gui.tasks import Tasks
-from savedmodel_explorer.gui.widgets import basics
+from savedmodel_explorer.gui.widgets import basics, file_dialogs
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
 from savedmodel_explorer.gui.widgets.figures import Figures
 from savedmodel_explorer.gui.widgets.grid_view import GridView
 from savedmodel_explorer.jobs import Job
-from savedmodel_explorer.model.checkpoint_objects import GRAPH_KEY
+from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import USUAL_ENDING, printable, size_text, type_text
 

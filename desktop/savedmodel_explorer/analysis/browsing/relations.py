@@ -1,0 +1,101 @@
+"""The reverse view: what points at, captures or calls a thing."""
+
+from typing import NamedTuple
+
+from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.lazy import once_per_owner
+from savedmodel_explorer.model.objects.functions import trace_names
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.ops import saver
+from savedmodel_explorer.model.ops.computation import CALL_OPS, Reach, producer
+from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, SignatureRef
+from savedmodel_explorer.model.signatures import INIT_KEY
+
+
+class CallChain(NamedTuple):
+    entry: str
+    """A signature's key, or INIT_KEY for the op that runs at load."""
+    calls: list[OpRef]
+
+
+@once_per_owner
+def owners_of_traces(document: Document) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    nodes = document.meta.object_graph_def.nodes if document.meta else ()
+    for node, message in enumerate(UNWATCHED.each(nodes)):
+        if message.WhichOneof("kind") in ("function", "bare_concrete_function"):
+            for name in trace_names(message):
+                found.setdefault(name, []).append(node)
+    return found
+
+
+@once_per_owner
+def traces_capturing(document: Document) -> dict[int, list[str]]:
+    found: dict[int, list[str]] = {}
+    if document.meta:
+        traces = document.meta.object_graph_def.concrete_functions
+        for name in sorted(traces):
+            for node in set(traces[name].bound_inputs):
+                found.setdefault(node, []).append(name)
+    return found
+
+
+def signature_node(document: Document, key: str) -> int | None:
+    graph = document.objects
+    holder = graph.child(ROOT, "signatures") if graph.stored else None
+    return None if holder is None else graph.child(holder, key)
+
+
+def signature_of_node(document: Document, node: int) -> str | None:
+    return next((key for key in document.signatures if signature_node(document, key) == node), None)
+
+
+def signature_key(document: Document, ref: Ref) -> str | None:
+    """Of the public signature that a selection stands for."""
+    key = ref.key if isinstance(ref, SignatureRef) else None
+    key = signature_of_node(document, ref.node) if isinstance(ref, ObjectRef) else key
+    return key if any(one.key == key for one in document.public_signatures) else None
+
+
+def signature_function(document: Document, key: str) -> str | None:
+    """The function that computes all of a signature's outputs; TensorFlow 1 has none."""
+    names = {producer(name) for name in document.signatures[key].fetched}
+    if len(names) != 1 or not document.computation:
+        return None
+    op = document.computation.op(OpRef(TOP_LEVEL, names.pop()))
+    callees = document.computation.callees(op) if op and op.op in CALL_OPS else []
+    return callees[0] if callees else None
+
+
+@once_per_owner
+def entry_points(document: Document) -> dict[str, Reach]:
+    """What each signature runs, and under INIT_KEY what runs at load."""
+    computation, meta = document.computation, document.meta
+    if not computation or not meta:
+        return {}
+    found = {s.key: Reach(computation, s.fetched, s.fed) for s in document.public_signatures}
+    if init := saver.init_op(meta):
+        found[INIT_KEY] = Reach(computation, [init])
+    return found
+
+
+def call_chains(document: Document, op: OpRef) -> list[CallChain]:
+    reaching = entry_points(document).items()
+    return [CallChain(key, reach.chain(op)) for key, reach in reaching if reach.includes(op)]
+
+
+def source_lines(document: Document, op: OpRef) -> list[str]:
+    """The Python call stack that made an op, innermost first, where debug info was saved."""
+    info, key = document.debug_info, f"{op.name}@{op.function}"
+    if info is None:
+        return []
+    trace = info.traces.get(key) or info.traces_by_id.get(info.name_to_trace_id.get(key, 0))
+    if trace is None:
+        return []
+    shared = [info.frames_by_id[i] for i in trace.frame_id if i in info.frames_by_id]
+    return [
+        f"{info.files[frame.file_index]}:{frame.line}" + (f" in {frame.func}" if frame.func else "")
+        for frame in (*trace.file_line_cols, *reversed(shared))
+        if 0 <= frame.file_index < len(info.files)
+    ]

@@ -1,0 +1,125 @@
+"""Finding objects and ops by any part of their path, name, kind or type."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.lazy import once_per_owner
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.refs import (
+    TOP_LEVEL,
+    FunctionRef,
+    ObjectRef,
+    OpRef,
+    Ref,
+    SignatureRef,
+)
+
+MOST_HITS = 300
+_PATH_TAIL = 300
+"""Only so much of a path is searched, so that depth cannot square the cost."""
+
+
+class Hit(NamedTuple):
+    ref: Ref
+    name: str
+    kind: str
+    detail: str
+
+
+class _Lines:
+    """All lines as one string, which `str.find` scans far faster than a loop could."""
+
+    def __init__(self, lines: list[str]) -> None:
+        folded = [line.lower().replace("\n", " ") for line in UNWATCHED.each(lines)]
+        self._starts = list(accumulate((len(line) + 1 for line in folded), initial=0))
+        self._text = "\n".join([*folded, ""])
+
+    def matching(self, words: list[str]) -> Iterator[int]:
+        """The numbers of the lines that hold every word."""
+        text, starts, line = self._text, self._starts, 0
+        while line < len(starts) - 1:
+            # Leap to the first line that could hold them all.
+            places = [text.find(word, starts[line]) for word in words]
+            if min(places) < 0:
+                return
+            furthest = bisect_right(starts, max(places)) - 1
+            own = text[starts[furthest] : starts[furthest + 1]]
+            if all(word in own for word in words):
+                yield furthest
+            line = furthest + 1
+
+
+@once_per_owner
+def _object_lines(document: Document) -> _Lines:
+    graph, tree = document.objects, document.tree
+    paths, lines = [""] * len(graph), []
+    for node in UNWATCHED.each(tree.order):
+        parent, info = tree.parent[node], graph.info(node)
+        above = paths[parent] if parent > ROOT else ""
+        paths[node] = f"{above}/{tree.step_name(node)}"[-_PATH_TAIL:]
+        lines.append(f"{paths[node]}\t{info.name}\t{info.kind} {info.class_name} {info.type_text}")
+    return _Lines(lines)
+
+
+@once_per_owner
+def _op_lines(document: Document) -> tuple[_Lines, list[tuple[str, str, str]]]:
+    computation, ops = document.computation, []
+    if computation:
+        # Without an object graph, the top-level ops are in the tree already.
+        top = [TOP_LEVEL] * document.objects.stored
+        for function in (*top, *computation.positions):
+            UNWATCHED.step()
+            ops += [(function, op.name, op.op) for op in computation.ops(function)]
+    return _Lines([f"{name}\t{kind}" for _, name, kind in UNWATCHED.each(ops)]), ops
+
+
+def prepare(document: Document) -> None:
+    """Build the index of objects ahead of the first keystroke."""
+    _object_lines(document)
+
+
+def _first(lines: _Lines, words: list[str], count: int) -> list[int]:
+    return [line for line, _ in zip(lines.matching(words), range(count), strict=False)]
+
+
+def find_objects(document: Document, query: str) -> list[Hit]:
+    """Signatures and objects; those whose name is the query itself come first."""
+    if not (words := query.lower().split()):
+        return []
+    hits = [
+        Hit(SignatureRef(s.key), s.key, "signature", "")
+        for s in document.public_signatures
+        if all(word in " ".join([s.key, *s.inputs, *s.outputs]).lower() for word in words)
+    ]
+    lines, tree = _object_lines(document), document.tree
+    exact = _first(lines, [f"/{words[0]}\t"], MOST_HITS) if len(words) == 1 else []
+    exact += _first(lines, [f"{words[0]}\t"], 50) if len(words) == 1 else []
+    for line in list(dict.fromkeys([*exact, *_first(lines, words, MOST_HITS)]))[:MOST_HITS]:
+        node = tree.order[line]
+        info = document.objects.info(node)
+        path = tree.path(node)
+        # Whichever of the two explains the match.
+        by_name = any(word not in path.lower() and word in info.name.lower() for word in words)
+        detail = info.name if by_name or not info.dtype else info.type_text
+        hits.append(Hit(ObjectRef(node), path, info.class_name or info.kind, detail))
+    return hits
+
+
+def find_ops(document: Document, query: str, most: int = MOST_HITS) -> list[Hit]:
+    """Functions by name, and ops by name or type inside every function."""
+    if not (words := query.lower().split()) or not document.computation:
+        return []
+    hits = [
+        Hit(FunctionRef(name), name, "function", "")
+        for name in document.computation.positions
+        if all(word in name.lower() for word in words)
+    ][: most // 4]
+    lines, ops = _op_lines(document)
+    for function, name, kind in (ops[line] for line in _first(lines, words, most)):
+        hits.append(Hit(OpRef(function, name), name, kind, f"in {naming.function_title(function)}"))
+    return hits

@@ -1,0 +1,102 @@
+"""Checking whatever a path leads to: one model, a folder of them, or a serving repository."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from savedmodel_explorer.analysis.checks.codes import CODES
+from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Report, from_error
+from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.analysis.diff.signatures import signature_changes
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.locating import location, repository
+from savedmodel_explorer.locating.locate import as_path, locate
+from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.model.document import GRAPH, Document
+from savedmodel_explorer.model.opening import Tags, read_document
+
+_MEANT_AS_VERSION = re.compile(
+    r"(v|ver|version)[-_.]?[0-9][0-9._-]*|[0-9]+(\.[0-9]+)+", re.IGNORECASE
+)
+
+
+@dataclass
+class Checked:
+    location: Location
+    report: Report = field(default_factory=Report)
+    document: Document | None = None
+
+
+def unreadable(where: Location, error: ExplorerError) -> Checked:
+    code = "index-corrupt" if where.kind == location.CHECKPOINT else "model-file-corrupt"
+    report = Report([from_error(error, code)], {"all other checks": "nothing could be read"})
+    return Checked(where, report)
+
+
+def check_model(
+    where: Location, tags: Tags, quick: bool, runtime: str | None, job: Job = UNWATCHED
+) -> Checked:
+    try:
+        document = read_document(where, tags, job)
+    except ExplorerError as error:
+        if error.code == "wrong-call":
+            raise
+        return unreadable(where, error)
+    return Checked(where, run_checks(document, quick=quick, runtime=runtime, job=job), document)
+
+
+def check_path(
+    path: str | os.PathLike[str], tags: Tags, quick: bool, runtime: str | None, job: Job = UNWATCHED
+) -> Iterator[Checked]:
+    """One result at a time, so that only one model is in memory."""
+    try:
+        where = locate(path, job)
+    except ExplorerError as error:
+        if error.code not in CODES:
+            raise
+        yield unreadable(Location(location.FOLDER, as_path(path)), error)
+        return
+    if not where.is_collection:
+        yield check_model(where, tags, quick, runtime, job)
+        if where.kind == location.SAVED_MODEL or where.path == as_path(path):
+            return
+    else:
+        yield Checked(where, Report(list(version_findings(where, job))))
+    ignored = {v.location for m in repository.served_models(where) for v in m.versions if v.ignored}
+    for member in where.others:
+        if member not in ignored:
+            yield check_model(member, tags if where.is_collection else None, quick, runtime, job)
+
+
+def _quietly_read(where: Location, job: Job) -> Document | None:
+    try:
+        document = read_document(where, None, job)
+    except ExplorerError:
+        return None
+    return None if GRAPH in document.problems else document
+
+
+def version_findings(where: Location, job: Job) -> Iterator[Finding]:
+    models = repository.served_models(where)
+    misnamed = [v.location for model in models for v in model.versions if v.ignored]
+    if not models:
+        exports = [one for one in where.others if one.kind == location.SAVED_MODEL]
+        misnamed = [one for one in exports if _MEANT_AS_VERSION.fullmatch(one.path.name)]
+    for export in misnamed:
+        name = f"{export.path.parent.name}/{export.path.name}"
+        if export.file is None:
+            yield Finding("temp-leftover", f"{name} is an unfinished export, which servers ignore.")
+        else:
+            yield Finding("version-not-numeric", f"A server ignores {name}: that is not a number.")
+    for model in models:
+        documents = (_quietly_read(v.location, job) for v in model.versions if not v.ignored)
+        for old, new in pairwise(filter(None, documents)):
+            if breaks := [change for change in signature_changes(old, new) if change.breaking]:
+                message = (
+                    f"{new.location.title} breaks clients of version {old.location.path.name}: "
+                )
+                evidence = [Evidence(change.summary) for change in breaks]
+                yield Finding("version-breaks-clients", f"{message}{breaks[0].summary}.", evidence)

@@ -1,0 +1,1 @@
+"""These modules say where the bytes on disk go."""

@@ -1,0 +1,1 @@
+"""These modules say what a network is."""

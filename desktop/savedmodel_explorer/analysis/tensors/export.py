@@ -1,0 +1,106 @@
+"""Tensors to .npy, .npz and CSV, streamed."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from savedmodel_explorer.analysis.tensors.cells import cell_text
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
+from savedmodel_explorer.formats.writing import replacing
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.locating import guard
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
+from savedmodel_explorer.presentation.answers import listings
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import printable
+
+SUFFIXES = (".npy", ".npz", ".csv")
+
+
+def _portable_dtype(tensor: Tensor) -> "np.dtype[Any]":
+    """A type that plain NumPy loads without pickle and that holds numbers exactly."""
+    if tensor.dtype == "string":
+        longest = (max(map(len, block), default=1) for block in tensor.unordered_blocks())
+        return np.dtype(f"S{max(1, max(longest, default=1))}")
+    dtype = dtypes.numpy_dtype(tensor.dtype)
+    if dtype.type.__module__ == "ml_dtypes":
+        return np.dtype("int8" if "int" in dtype.name else "float32")
+    return dtype
+
+
+def _write_npy(tensor: Tensor, stream: IO[bytes], job: Job) -> None:
+    tensor.require_readable()
+    dtype = _portable_dtype(tensor)
+    header = {"descr": dtype.str, "fortran_order": False, "shape": tensor.shape}
+    np.lib.format.write_array_header_1_0(stream, header)
+    step = max(1, 4 * BLOCK_BYTES // dtype.itemsize)
+    for block in tensor.blocks(job):
+        for start in range(0, block.size, step):
+            stream.write(block[start : start + step].astype(dtype, copy=False).tobytes())
+
+
+def _write_csv(tensor: Tensor, stream: IO[bytes], job: Job) -> None:
+    """A row for each run along the last axis."""
+    width = tensor.shape[-1] if len(tensor.shape) > 1 else 1
+    column = 0
+    for block in tensor.blocks(job):
+        out = []
+        for value in job.each(block):
+            text = cell_text(value)
+            if not text or any(mark in text for mark in ',;"\r\n\t'):
+                text = '"' + text.replace('"', '""') + '"'
+            column = (column + 1) % width
+            out.append(text + ("," if column else "\r\n"))
+        stream.write("".join(out).encode())
+
+
+def _member_name(key: str) -> str:
+    """Never a name that unpacks outside its folder."""
+    steps = printable(key).replace("\\", "_").split("/")
+    return "/".join("__" if step == ".." else step for step in steps if step)
+
+
+def export(
+    tensors: Sequence[Tensor], path: Path, overwrite: bool = False, job: Job = UNWATCHED
+) -> None:
+    """The format goes by the suffix. A failed checksum leaves no file behind."""
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise wrong_call(f"{path.name} names no export format", "End it in .npy, .npz or .csv.")
+    if suffix != ".npz" and len(tensors) != 1:
+        raise wrong_call(f"A {suffix} file holds one tensor", "Pick one key, or export to .npz.")
+    if opaque := next((t for t in tensors if t.dtype in ("variant", "resource")), None):
+        raise wrong_call(f"{opaque.key} is a {opaque.dtype}", "Only TensorFlow can decode it.")
+    job.begin(f"Writing {path.name}", sum(tensor.nbytes for tensor in tensors))
+    with replacing(path, overwrite) as stream:
+        if suffix != ".npz":
+            (_write_npy if suffix == ".npy" else _write_csv)(tensors[0], stream, job)
+            return
+        with zipfile.ZipFile(stream, "w") as archive:
+            taken: set[str] = set()
+            for tensor in tensors:
+                name = _member_name(tensor.key)
+                while name in taken:
+                    name += "_"
+                taken.add(name)
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    _write_npy(tensor, member, job)
+
+
+def export_from(
+    document: Document, key: str | None, path: Path, overwrite: bool, job: Job = UNWATCHED
+) -> list[Tensor]:
+    """One tensor, or with no key all that hold values. Returns those written."""
+    guard.require_outside(document.location, path)
+    if key is None:
+        stored = listings.all_tensors(document)
+        chosen = [one for one in stored if one.key != GRAPH_KEY and one.dtype != "variant"]
+    else:
+        chosen = [listings.find_tensor(document, key)]
+    export(chosen, path, overwrite, job)
+    return chosen

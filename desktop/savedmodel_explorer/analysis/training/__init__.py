@@ -1,0 +1,1 @@
+"""These modules follow a training run across its checkpoints."""

@@ -1,0 +1,22 @@
+"""Whether an open document still matches its files."""
+
+from savedmodel_explorer.analysis.training.history import folder_of
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.locating import checkpoint_folder
+from savedmodel_explorer.model.document import Document
+
+
+def changed_on_disk(document: Document) -> bool:
+    """Also true when a training run has kept a new checkpoint beside this one."""
+    where = document.location
+    if where.unpacked:
+        return False
+    if document.is_saved_model:
+        return files.files_below(where.path) != document.files
+    if folder := folder_of(document):
+        indexes = {name for name in files.names_in(where.folder) if name.endswith(".index")}
+        if indexes - {f"{name}.index" for name in folder.checkpoints}:
+            now = checkpoint_folder.read_checkpoint_folder(where.folder)
+            if now.checkpoints.keys() != folder.checkpoints.keys():
+                return True
+    return any(files.stamp_of(path) != stamp for path, stamp in document.files.items())

@@ -1,0 +1,84 @@
+"""V1 checkpoints: one table per shard, with the values inside its records."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from google.protobuf.message import DecodeError
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage
+from savedmodel_explorer.formats.checkpoint import slices, table
+from savedmodel_explorer.formats.proto.tensor_proto import listed_values
+from savedmodel_explorer.formats.tensor import (
+    Array,
+    ArrayTensor,
+    Box,
+    ListedStore,
+    Tensor,
+    as_slices,
+)
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.schema import dtypes, messages
+
+
+def _record(source: table.Table, key: bytes) -> "messages.SavedTensorSlices":
+    try:
+        return messages.SavedTensorSlices.FromString(source.find(key) or b"")
+    except DecodeError:
+        cause = "holds a record that is not valid protobuf"
+        raise ExplorerError(table.CORRUPT, source.path, cause, damage.COPY_AGAIN) from None
+
+
+class _Piece(Tensor):
+    def __init__(
+        self, key: str, dtype: str, box: Box, source: table.Table, record_key: bytes
+    ) -> None:
+        self.key, self.dtype, self.file = key, dtype, source.path
+        self.shape = tuple(axis.stop - axis.start for axis in box)
+        self.nbytes = math.prod(self.shape) * dtypes.item_size(dtype)
+        self._source, self._record_key = source, record_key
+
+    def _load(self) -> Array:
+        stored = _record(self._source, self._record_key).data.data
+        try:
+            return listed_values(stored, self.dtype, self.size).reshape(self.shape)
+        except ValueError:
+            raise self.malformed("values that do not fill its shape") from None
+
+    def _read(self, box: Box) -> Array:
+        return self._load()[as_slices(box)] if box else self._load()
+
+    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+        # A record can only be parsed whole, so do that once.
+        self.require_readable()
+        return ArrayTensor(self.key, self._load(), self.dtype).blocks(job)
+
+
+def read_legacy_checkpoint(paths: Sequence[Path]) -> ListedStore:
+    described: dict[str, messages.SavedSliceMeta] = {}
+    pieces: dict[str, list[tuple[Box, Tensor | None]]] = {}
+    for path in paths:
+        source = table.Table(path)
+        contents = _record(source, b"")
+        if not contents.HasField("meta"):
+            cause = "is a TensorFlow table, but not a checkpoint"
+            raise ExplorerError(table.CORRUPT, path, cause, "Open the checkpoint's own file.")
+        for meta in contents.meta.tensor:
+            described.setdefault(meta.name, meta)
+            for part in meta.slice:
+                box = slices.slice_box(part, _shape(meta))
+                key = slices.slice_key(meta.name.encode(), part)
+                piece = _Piece(meta.name, dtypes.dtype_name(meta.type), box, source, key)
+                pieces.setdefault(meta.name, []).append((box, piece))
+    tensors = [
+        slices.SlicedTensor(
+            name, dtypes.dtype_name(meta.type), _shape(meta), pieces.get(name, []), paths[0], meta
+        )
+        for name, meta in described.items()
+    ]
+    return ListedStore(tensors, list(paths))
+
+
+def _shape(meta: "messages.SavedSliceMeta") -> tuple[int, ...]:
+    return tuple(dim.size for dim in meta.shape.dim)

@@ -1,0 +1,152 @@
+"""A data file of a bundle, and the numeric tensors in it."""
+
+import math
+from collections.abc import Hashable, Iterator
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+
+import google_crc32c
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage, files, sniff
+from savedmodel_explorer.formats.checkpoint.table import masked
+from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Box, Tensor, box_shape
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.schema import dtypes, messages
+
+_CHEAP_READ_BYTES = 2**16
+
+
+class Shard:
+    def __init__(self, path: Path, number: int) -> None:
+        self.path = path
+        self.number = number
+        self.stamp = files.stamp_of(path)
+
+    @cached_property
+    def _is_pointer(self) -> bool:
+        small = self.stamp is not None and self.stamp.size < 1024
+        return small and sniff.is_lfs_pointer(files.head_or_nothing(self.path, 64))
+
+    def require_bytes(self, end: int) -> None:
+        if self.stamp is None:
+            fix = "Copy the index again together with all of its data files."
+            raise ExplorerError("shard-missing", self.path, "is missing", fix)
+        if self._is_pointer:
+            raise damage.lfs_error(self.path)
+        if self.stamp.size < end:
+            cause = f"is cut short: it has {self.stamp.size:,} bytes and needs {end:,}"
+            raise ExplorerError("shard-truncated", self.path, cause, damage.COPY_AGAIN)
+
+
+class ShardTensor(Tensor):
+    def __init__(
+        self,
+        key: str,
+        entry: "messages.BundleEntryProto",
+        index: Path,
+        shard: Shard | None,
+        big_endian: bool,
+    ) -> None:
+        self.key = key
+        self.dtype = dtypes.dtype_name(entry.dtype)
+        self.shape = tuple([dim.size for dim in entry.shape.dim])
+        self.nbytes = entry.size
+        self.offset = entry.offset
+        self.file = index
+        self.entry = entry
+        self._shard = shard
+        self._big_endian = big_endian
+
+    @property
+    def shard(self) -> Shard:
+        if self._shard is None:
+            raise self.malformed(f"shard {self.entry.shard_id}, which the header does not have")
+        return self._shard
+
+    @property
+    def has_shard(self) -> bool:
+        return self._shard is not None
+
+    @property
+    def shards(self) -> list[int]:
+        return [self.entry.shard_id]
+
+    @property
+    def identity(self) -> Hashable:
+        return self.dtype, self.shape, self.nbytes, self.entry.crc32c, self._big_endian
+
+    @property
+    def record(self) -> "messages.BundleEntryProto":
+        return self.entry
+
+    def require_readable(self) -> None:
+        super().require_readable()
+        if self.offset < 0 or not self._size_fits():
+            raise self.malformed(f"{self.nbytes:,} bytes, which do not fit its type and shape")
+        self.shard.require_bytes(self.offset + self.nbytes if self.nbytes else 0)
+
+    def _size_fits(self) -> bool:
+        width = dtypes.item_size(self.dtype)
+        return bool(width) and self.nbytes == self.size * width
+
+    def open(self) -> AbstractContextManager[files.OpenFile]:
+        return files.opened(self.shard.path, self.shard.stamp)
+
+    def require_checksum(self, crc: int) -> None:
+        if masked(crc) != self.entry.crc32c:
+            raise self.checksum_error()
+
+    def checksum_error(self) -> ExplorerError:
+        cause = f"fails the checksum of {self.key}, so its values are wrong"
+        return ExplorerError("checksum-mismatch", self.shard.path, cause, damage.COPY_AGAIN)
+
+    def _native(self, values: Array) -> Array:
+        return values.byteswap() if self._big_endian and values.itemsize > 1 else values
+
+    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+        import numpy as np
+
+        self.require_readable()
+        dtype = dtypes.numpy_dtype(self.dtype)
+        buffer = np.empty(min(self.nbytes, BLOCK_BYTES), np.uint8)
+        crc = 0
+        with self.open() as file:
+            for start in range(0, self.nbytes, BLOCK_BYTES):
+                part = buffer[: self.nbytes - start]
+                file.read_into(self.offset + start, part.data)
+                crc = google_crc32c.extend(crc, part.data)
+                job.step(part.size)
+                yield self._native(part.view(dtype))
+        self.require_checksum(crc)
+
+    def _read(self, box: Box) -> Array:
+        import numpy as np
+
+        out = np.empty(box_shape(box), dtypes.numpy_dtype(self.dtype))
+        strides = [math.prod(self.shape[i + 1 :]) * out.itemsize for i in range(len(box))]
+        start = sum(axis.start * stride for axis, stride in zip(box, strides, strict=True))
+        steps = [
+            axis.step * stride if len(axis) > 1 else 0
+            for axis, stride in zip(box, strides, strict=True)
+        ]
+        with self.open() as file:
+            _gather(file, self.offset + start, steps, out)
+        return self._native(out)
+
+
+def _gather(file: files.OpenFile, offset: int, steps: list[int], out: Array) -> None:
+    """Fill `out` from strided bytes: in one read where little is wasted, else by halves."""
+    import numpy as np
+
+    reaches = [step * (size - 1) for step, size in zip(steps, out.shape, strict=True)]
+    span = out.itemsize + sum(reaches)
+    if span <= max(_CHEAP_READ_BYTES, min(4 * out.nbytes, 16 * BLOCK_BYTES)):
+        out[...] = np.ndarray(out.shape, out.dtype, file.read(offset, span), strides=steps)
+        return
+    axis = next(i for i, size in enumerate(out.shape) if size > 1)
+    half = out.shape[axis] // 2
+    before = (slice(None),) * axis
+    _gather(file, offset, steps, out[(*before, slice(half))])
+    _gather(file, offset + half * steps[axis], steps, out[(*before, slice(half, None))])

@@ -1,0 +1,164 @@
+"""String and variant tensors in a shard, whose elements vary in length."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+import google_crc32c
+
+from savedmodel_explorer.formats import files, limits
+from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
+from savedmodel_explorer.formats.tensor import (
+    BLOCK_BYTES,
+    Array,
+    Box,
+    as_slices,
+    box_shape,
+    flat_positions,
+    object_array,
+)
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.schema import wire
+
+_CRC_BYTES = 4
+_LONGEST_VARINT = 10
+_BLOCK_ELEMENTS = 2**16
+
+
+def _length_bytes(length: int) -> bytes:
+    """Lengths are stored as varints but enter the checksum at a fixed width."""
+    return length.to_bytes(4 if length < 2**32 else 8, "little")
+
+
+class StringTensor(ShardTensor):
+    def _size_fits(self) -> bool:
+        return self.nbytes >= self.size + _CRC_BYTES
+
+    def scalar(self) -> bytes:
+        """The only element, verified. Needs no NumPy, so that opening a model does not."""
+        self.require_readable()
+        if self.size != 1:
+            raise self.malformed("a shape other than that of a scalar")
+        limits.require_within(self.shard.path, "bytes", self.nbytes, limits.PROTOBUF_BYTES)
+        with self.open() as file:
+            stored = file.read(self.offset, self.nbytes)
+        try:
+            length, position = wire.read_varint(stored, 0)
+        except ValueError:
+            raise self.checksum_error() from None
+        if position + _CRC_BYTES + length != len(stored):
+            raise self.checksum_error()
+        crc = google_crc32c.value(_length_bytes(length))
+        self.require_checksum(google_crc32c.extend(crc, memoryview(stored)[position:]))
+        return stored[position + _CRC_BYTES :]
+
+    @cached_property
+    def _bounds(self) -> Array:
+        """Where in the file each element starts, and where the last one ends."""
+        import numpy as np
+
+        bounds, filled, position = np.zeros(self.size + 1, np.int64), 0, 0
+        with self.open() as file:
+            while filled < self.size:
+                count = min(self.size - filled, _BLOCK_ELEMENTS)
+                most = min(count * _LONGEST_VARINT, self.nbytes - position)
+                lengths, used = self._lengths(file.read(self.offset + position, most), count)
+                bounds[filled + 1 : filled + 1 + count] = lengths
+                filled, position = filled + count, position + used
+        bounds[0] = self.offset + position + _CRC_BYTES
+        np.cumsum(bounds, out=bounds)
+        if bounds[-1] != self.offset + self.nbytes:
+            raise self.checksum_error()
+        return bounds
+
+    def _lengths(self, data: bytes, count: int) -> tuple[list[int], int]:
+        if len(data) >= count and data[:count].isascii():
+            return list(data[:count]), count
+        lengths, position = [], 0
+        try:
+            for _ in range(count):
+                length, position = wire.read_varint(data, position)
+                lengths.append(length)
+        except ValueError:
+            raise self.checksum_error() from None
+        if max(lengths) > self.nbytes:
+            raise self.checksum_error()
+        return lengths, position
+
+    def _read(self, box: Box) -> Array:
+        positions = flat_positions(box, self.shape).ravel()
+        spans = zip(
+            self._bounds[positions].tolist(), self._bounds[positions + 1].tolist(), strict=True
+        )
+        with self.open() as file:
+            items = [file.read(start, end - start) for start, end in spans]
+        return object_array(items).reshape(box_shape(box))
+
+    def _crc_before_payloads(self, file: files.OpenFile) -> int:
+        import numpy as np
+
+        lengths = np.diff(self._bounds)
+        if lengths.size and lengths.max() >= 2**32:
+            crc = google_crc32c.value(b"".join(map(_length_bytes, lengths.tolist())))
+        else:
+            crc = google_crc32c.value(lengths.astype("<u4").tobytes())
+        stored = file.read(int(self._bounds[0]) - _CRC_BYTES, _CRC_BYTES)
+        return int(google_crc32c.extend(crc, stored))
+
+    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+        self.require_readable()
+        bounds, first = self._bounds, 0
+        with self.open() as file:
+            crc = self._crc_before_payloads(file)
+            while first < self.size:
+                fitting = int(bounds.searchsorted(bounds[first] + BLOCK_BYTES)) - 1
+                last = min(max(fitting, first + 1), first + _BLOCK_ELEMENTS, self.size)
+                cuts = (bounds[first : last + 1] - bounds[first]).tolist()
+                data = file.read(int(bounds[first]), cuts[-1])
+                crc = google_crc32c.extend(crc, data)
+                job.step(len(data))
+                yield object_array([data[start:end] for start, end in pairwise(cuts)])
+                first = last
+        self.require_checksum(crc)
+
+
+class VariantTensor(ShardTensor):
+    """Only the type of each element is read: its content is private to that type."""
+
+    def _size_fits(self) -> bool:
+        return self.nbytes >= self.size * (1 + _CRC_BYTES)
+
+    def _type_names(self, job: Job) -> Array:
+        names, crc = [], 0
+        position, end = self.offset, self.offset + self.nbytes
+        with self.open() as file:
+            try:
+                for _ in range(self.size):
+                    head = file.read(position, min(end - position, 1024))
+                    length, used = wire.read_varint(head, 0)
+                    start, position = position + used, position + used + length + _CRC_BYTES
+                    if position > end:
+                        raise ValueError("an element runs past the tensor")
+                    name = (
+                        wire.first_payload(head[used : used + length], 1)
+                        if head[used] == 10
+                        else b""
+                    )
+                    names.append(name.decode(errors="replace") or "(empty)")
+                    crc = google_crc32c.extend(crc, length.to_bytes(8, "little"))
+                    for at in range(start, position, BLOCK_BYTES):
+                        part = file.read(at, min(BLOCK_BYTES, position - at))
+                        crc = google_crc32c.extend(crc, part)
+                        job.step(len(part))
+            except ValueError:
+                raise self.checksum_error() from None
+        self.require_checksum(crc)
+        return object_array(names)
+
+    def _read(self, box: Box) -> Array:
+        names = self._type_names(UNWATCHED).reshape(self.shape)
+        return names[as_slices(box)] if box else names
+
+    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+        self.require_readable()
+        yield self._type_names(job)

@@ -1,0 +1,109 @@
+"""One protobuf message in a file, binary or text, and what can be saved of a damaged one."""
+
+from pathlib import Path
+from typing import Any
+
+from google.protobuf.message import DecodeError, Message
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage, files, limits, sniff
+from savedmodel_explorer.schema import reflection, wire
+
+CORRUPT = "model-file-corrupt"
+_SALVAGE_DEPTH = 8
+
+
+def read_into(message: Message, path: Path) -> None:
+    """Fill `message` from the file. After an error it holds the parts that were readable."""
+    data = files.read_whole(path)
+    if sniff.kind_of_head(data[:4096]) == "chunked":
+        from savedmodel_explorer.formats.proto import chunked
+
+        chunked.merge_into(message, data, path)
+    elif not data or sniff.is_lfs_pointer(data[:64]):
+        raise damage.diagnose(path, data, CORRUPT, "")
+    elif _is_text(path, data):
+        parse_text(message, data, path)
+    else:
+        _parse_binary(message, data, path)
+
+
+def _is_text(path: Path, data: bytes) -> bool:
+    head = data[:4096]
+    if not files.looks_like_text(head):
+        return False
+    kind = sniff.kind_of_head(head)
+    return kind not in sniff.FOREIGN_KINDS and (bool(kind) or path.suffix == ".pbtxt")
+
+
+def _parse_binary(message: Message, data: bytes, path: Path) -> None:
+    try:
+        message.ParseFromString(data)
+    except DecodeError as error:
+        message.Clear()
+        if not damage.text_transfer(data):
+            _salvage(message, data, _SALVAGE_DEPTH)
+        raise damage.diagnose(path, data, CORRUPT, _parse_failure(data, error)) from None
+
+
+def _parse_failure(data: bytes, error: DecodeError) -> str:
+    try:
+        needed = max(field.end for field in wire.fields(data))
+    except ValueError:
+        return "is not a protobuf message, or is damaged"
+    if needed > len(data):
+        return f"is cut short: it has {len(data):,} of {needed:,} bytes"
+    if "depth" in str(error).lower():
+        return f"nests messages more than {limits.NESTING} deep, which TensorFlow refuses too"
+    return "is damaged: part of it is not valid protobuf"
+
+
+def _salvage(message: Message, data: bytes, depth: int) -> None:
+    """Merge each field that parses, and look inside those that do not."""
+    try:
+        for field in wire.fields(data):
+            piece = data[field.start : field.end]
+            if _parses(type(message), piece):
+                message.MergeFromString(piece)
+                continue
+            known = message.DESCRIPTOR.fields_by_number.get(field.number)
+            if depth and known and known.message_type and not reflection.is_map(known):
+                holder: Any = getattr(message, known.name)
+                inner = holder.add() if known.is_repeated else holder
+                _salvage(inner, data[field.payload : field.end], depth - 1)
+    except (ValueError, DecodeError):
+        return
+
+
+def _parses(kind: type[Message], data: bytes) -> bool:
+    try:
+        kind.FromString(data)
+    except DecodeError:
+        return False
+    return True
+
+
+def parse_text(message: Message, data: bytes, path: Path) -> None:
+    from google.protobuf import text_format
+
+    limits.require_within(path, "bytes of text", len(data), limits.TEXT_PROTOBUF_BYTES)
+    pool: Any = reflection.text_pool()
+    twin = pool.twin_of(message)
+    failure = ""
+    try:
+        text_format.Merge(
+            files.decode_text(data), twin, allow_unknown_field=True, descriptor_pool=pool
+        )
+    except RecursionError:
+        twin.Clear()
+        failure = f"messages nest more than {limits.NESTING} deep"
+    except (text_format.ParseError, ValueError, TypeError, OverflowError) as error:
+        failure = str(error)[:160].rstrip(".")
+    try:
+        message.ParseFromString(twin.SerializeToString())
+    except DecodeError:
+        message.Clear()
+        failure = failure or f"messages nest more than {limits.NESTING} deep"
+    if failure:
+        fix = "Correct that place, or copy the file again from its source."
+        raise ExplorerError(CORRUPT, path, f"is not valid protobuf text ({failure})", fix)

@@ -1,0 +1,74 @@
+"""An unexpected exception becomes a log entry and a dialog; the rest of the window lives on."""
+
+import faulthandler
+import os
+import platform
+import sys
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtWidgets import QApplication, QMessageBox
+
+from savedmodel_explorer import __version__
+from savedmodel_explorer.gui.widgets.file_dialogs import message
+from savedmodel_explorer.system.folders import own_folder
+from savedmodel_explorer.text import printable_lines
+
+_LARGEST_LOG = 2**20
+
+
+def log_file() -> Path:
+    return own_folder() / "errors.log"
+
+
+def log_hard_crashes() -> None:
+    """A fault inside a library ends the program at once; this leaves its place in the log."""
+    with suppress(OSError):
+        log_file().parent.mkdir(parents=True, exist_ok=True)
+        faulthandler.enable(os.open(log_file(), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666))
+
+
+class CrashReporter:
+    def __init__(self, interactive: bool) -> None:
+        self.count = 0
+        self.dialog: QMessageBox | None = None
+        self._interactive = interactive
+
+    def __call__(
+        self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        self.count += 1
+        trace_text = "".join(traceback.format_exception(kind, error, trace))
+        about = (
+            f"{time.strftime('%Y-%m-%d %H:%M:%S')}, version {__version__}, {platform.platform()}"
+        )
+        details = f"{about}\n{printable_lines(trace_text)}"
+        with suppress(OSError):
+            log_file().parent.mkdir(parents=True, exist_ok=True)
+            is_full = log_file().exists() and log_file().stat().st_size > _LARGEST_LOG
+            with log_file().open("w" if is_full else "a", encoding="utf-8") as log:
+                log.write(details + "\n")
+        if not self._interactive:
+            print(details, file=sys.stderr)
+        elif not self.dialog:
+            self._show(details)
+
+    def _show(self, details: str) -> None:
+        text = (
+            f"The last action failed. Your files are untouched.\n\nThe details are in {log_file()}"
+        )
+        box = self.dialog = message(None, "Something went wrong", text)
+        box.setIcon(QMessageBox.Icon.Warning)
+        box.setDetailedText(details)
+        box.setModal(False)
+        copy = box.addButton("Copy Details", QMessageBox.ButtonRole.ActionRole)
+        copy.clicked.connect(lambda: QApplication.clipboard().setText(details))
+        box.addButton(QMessageBox.StandardButton.Close)
+        box.finished.connect(self._closed)
+        box.show()
+
+    def _closed(self) -> None:
+        self.dialog = None

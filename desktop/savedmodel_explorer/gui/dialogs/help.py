@@ -1,0 +1,50 @@
+"""The About box and the sheet of shortcuts."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
+
+from savedmodel_explorer import __version__
+from savedmodel_explorer.gui.pages.messages import picture
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
+from savedmodel_explorer.gui.widgets.browser import Browser, CodeView
+from savedmodel_explorer.gui.window import menus
+from savedmodel_explorer.presentation.markup import join, table, tag
+from savedmodel_explorer.system.notices import notices
+
+_IN_PLACE = (
+    ("Search: move through the results, or clear", "Up, Down, Esc"),
+    ("Tree: follow a link", "Enter"),
+    ("Tree: expand below the row", "*"),
+    ("Graph: move between boxes", "Arrows"),
+    ("Graph: open a box, or step into a call", "Enter"),
+    ("Graph: step back out", "Backspace"),
+    ("Graph: zoom", "+, −, Ctrl+Wheel"),
+)
+
+
+def _show(owner: QWidget, title: str, body: QWidget, *above: QWidget) -> None:
+    dialog = QDialog(owner)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setWindowTitle(title)
+    close = row(STRETCH, button("Close", dialog.close))
+    dialog.setLayout(column(*above, body, close, grow=body, margin=12))
+    dialog.resize(680, 560)
+    dialog.show()
+
+
+def show_shortcuts(owner: QWidget) -> None:
+    sheet = Browser("Keyboard shortcuts")
+    rows = [[what, tag("b", keys)] for what, keys in (*menus.shortcuts(), *_IN_PLACE)]
+    sheet.show_page(join([table([], rows)]))
+    _show(owner, "Keyboard Shortcuts", sheet)
+
+
+def show_about(owner: QWidget) -> None:
+    texts, tabs = CodeView("Licence notices"), QTabWidget()
+    texts.show_text(notices())
+    tabs.addTab(texts, "What it is built with, and the licences")
+    summary = Label("Opens TensorFlow models offline, without TensorFlow.", "muted")
+    words = column(heading(f"SavedModel Explorer {__version__}", 1.4), summary)
+    top = QWidget()
+    top.setLayout(row(picture("app", 56), words, STRETCH, spacing=12))
+    _show(owner, "About SavedModel Explorer", tabs, top)

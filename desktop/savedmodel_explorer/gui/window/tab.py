@@ -1,0 +1,118 @@
+"""One tab: it reads what it was asked for, and then holds the page that shows it."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QWidget
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui.garbage import collector
+from savedmodel_explorer.gui.loading import Opened, Request
+from savedmodel_explorer.gui.pages.messages import FailurePage, WaitingPage
+from savedmodel_explorer.gui.pages.page import Host, Page
+from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.locating.location import Location
+
+
+def _page_for(host: Host, answer: object) -> Page:
+    """Each kind of page is imported when it is first needed."""
+    if isinstance(answer, Opened):
+        from savedmodel_explorer.gui.pages.document import DocumentPage
+
+        return DocumentPage(host, answer)
+    if isinstance(answer, Location):
+        from savedmodel_explorer.gui.pages.collection import CollectionPage
+
+        return CollectionPage(host, answer)
+    from savedmodel_explorer.analysis.diff.compare import Comparison
+    from savedmodel_explorer.analysis.restore.outcome import Outcome
+
+    if isinstance(answer, Comparison):
+        from savedmodel_explorer.gui.pages.comparison import ComparisonPage
+
+        return ComparisonPage(host, answer)
+    from savedmodel_explorer.gui.pages.restore import RestorePage
+
+    assert isinstance(answer, Outcome)
+    return RestorePage(host, answer)
+
+
+class Tab(QWidget):
+    changed = Signal()
+    said = Signal(str, str)
+    settled = Signal()
+    """The page is painted and usable, or says why there is none."""
+
+    def __init__(self, host: Host, request: Request) -> None:
+        super().__init__()
+        self._host = host
+        self._layout = column()
+        self.setLayout(self._layout)
+        self.page = Page(host)
+        self.where: Location | None = None
+        self._settle = QTimer(self, singleShot=True, interval=0)
+        self._settle.timeout.connect(self._settled)
+        self.load(request)
+
+    @property
+    def title(self) -> str:
+        return self.where.title if self.where else self.request.title
+
+    @property
+    def is_waiting(self) -> bool:
+        return isinstance(self.page, WaitingPage) or self._settle.isActive()
+
+    def load(self, request: Request) -> None:
+        self.request, self.where = request, None
+        if type(self.page) is not Page:
+            collector().collect_soon()  # it waits for this load to end
+        self._settle.stop()
+        self._show(WaitingPage(self._host, request.title))
+        self.page.tasks.start(self, request.read, self._loaded, self._failed)
+
+    def reload(self) -> None:
+        self.load(self.page.again() or self.request)
+
+    def _loaded(self, answer: object) -> None:
+        try:
+            page = _page_for(self._host, answer)
+        except Exception as error:
+            self._failed(
+                ExplorerError("internal-error", None, f"Unexpected {error!r}", "See the log.")
+            )
+            raise
+        where = answer.document.location if isinstance(answer, Opened) else answer
+        self.where = where if isinstance(where, Location) else None
+        self._show(page)
+        if again := page.again():  # the first request may hold the document that this replaces
+            self.request = replace(self.request, read=again.read)
+        if isinstance(answer, Opened) and answer.warning:
+            self.said.emit(answer.warning, "warning")
+        self._settle.start()
+
+    def _failed(self, error: ExplorerError) -> None:
+        self._show(FailurePage(self._host, f"{self.request.verb} {self.request.title}", error))
+        self._settle.start()
+
+    def _settled(self) -> None:
+        self.repaint()
+        self.settled.emit()
+        self.page.begin()
+
+    def _show(self, page: Page) -> None:
+        self.release()
+        self._layout.removeWidget(self.page)
+        self.page.hide()
+        self.page.deleteLater()
+        self.page = page
+        self._layout.addWidget(page)
+        page.changed.connect(self.changed)
+        page.said.connect(self.said)
+        page.show()
+        if self.isVisible():
+            page.setFocus()
+        self.changed.emit()
+
+    def release(self) -> None:
+        self._settle.stop()
+        self.page.tasks.close()

@@ -1,0 +1,126 @@
+"""The checkpoints in a folder, and the state file that says which is the latest."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files, sniff
+from savedmodel_explorer.formats.proto import proto_file
+from savedmodel_explorer.schema import messages
+from savedmodel_explorer.text import natural_key
+
+STATE_NAME = "checkpoint"
+SHARD_NAME = re.compile(r"(?s)(.+)\.data-([0-9]{5})-of-([0-9]{5})")
+LEGACY_SHARD_NAME = re.compile(r"(?s)(.+)-(?:[0-9]{5}|\?{5})-of-([0-9]{5})")
+_MOST_FILES_TO_SNIFF = 200
+_NEVER_LEGACY = (".meta", ".pb", ".pbtxt", ".json", ".txt", ".py", ".md", ".png", ".jpg", ".csv")
+
+
+@dataclass(frozen=True)
+class KeptCheckpoint:
+    prefix: Path
+    files: tuple[Path, ...]
+    legacy: bool = False
+
+    @property
+    def size(self) -> int:
+        return sum(stamp.size for stamp in map(files.stamp_of, self.files) if stamp)
+
+
+@dataclass
+class CheckpointFolder:
+    folder: Path
+    checkpoints: dict[str, KeptCheckpoint]
+    """By name, in numeric order."""
+    state: "messages.CheckpointState | None" = None
+    state_problem: ExplorerError | None = None
+    _times: dict[str, float] = field(default_factory=dict)
+
+    def resolve(self, written: str) -> KeptCheckpoint | None:
+        """The checkpoint of this folder that a path in the state file means, however stale."""
+        name = re.split(r"[/\\]", written)[-1]
+        legacy = LEGACY_SHARD_NAME.fullmatch(name)
+        return self.checkpoints.get(name) or (self.checkpoints.get(legacy[1]) if legacy else None)
+
+    @property
+    def named_latest(self) -> str:
+        return self.state.model_checkpoint_path if self.state else ""
+
+    @property
+    def latest(self) -> KeptCheckpoint | None:
+        """The one that the state file names, else the last in numeric order."""
+        return self.resolve(self.named_latest) or next(reversed(self.checkpoints.values()), None)
+
+    def is_named_latest(self, kept: KeptCheckpoint) -> bool:
+        return kept is self.resolve(self.named_latest)
+
+    def written_at(self, kept: KeptCheckpoint) -> float:
+        stamp = files.stamp_of(kept.files[0])
+        return self._times.get(kept.prefix.name) or (stamp.modified_ns / 1e9 if stamp else 0.0)
+
+    def read_state(self) -> None:
+        path = self.folder / STATE_NAME
+        state = messages.CheckpointState()
+        try:
+            data = files.read_whole(path, 2**24)
+            if sniff.kind_of_head(data[:4096]) in sniff.FOREIGN_KINDS:
+                return
+            proto_file.parse_text(state, data, path)
+        except ExplorerError as error:
+            self.state_problem = error
+            return
+        self.state = state
+        stamps = zip(
+            state.all_model_checkpoint_paths, state.all_model_checkpoint_timestamps, strict=False
+        )
+        for written, seconds in stamps:
+            if (kept := self.resolve(written)) and 0 < seconds < 2**33:
+                self._times[kept.prefix.name] = seconds
+
+
+def is_legacy_checkpoint(path: Path) -> bool:
+    try:
+        return path.suffix != ".index" and sniff.kind_of_file(path) == "table"
+    except ExplorerError:
+        return False
+
+
+def checkpoints_in(folder: Path, names: list[str]) -> dict[str, KeptCheckpoint]:
+    bundles: dict[str, list[Path]] = {}
+    others = []
+    for name in names:
+        if name.endswith(".index") and name != ".index":
+            bundles.setdefault(name.removesuffix(".index"), []).insert(0, folder / name)
+        elif shard := SHARD_NAME.fullmatch(name):
+            bundles.setdefault(shard[1], []).append(folder / name)
+        elif not name.endswith(_NEVER_LEGACY) and name != STATE_NAME:
+            others.append(name)
+    legacy: dict[str, list[Path]] = {}
+    for name in others[:_MOST_FILES_TO_SNIFF]:
+        if is_legacy_checkpoint(folder / name):
+            sharded = LEGACY_SHARD_NAME.fullmatch(name)
+            legacy.setdefault(sharded[1] if sharded else name, []).append(folder / name)
+    found = {name: KeptCheckpoint(folder / name, tuple(own), True) for name, own in legacy.items()}
+    found |= {
+        name: KeptCheckpoint(folder / name, tuple(own))
+        for name, own in bundles.items()
+        if _is_bundle(own)
+    }
+    return {name: found[name] for name in sorted(found, key=natural_key)}
+
+
+def _is_bundle(own: list[Path]) -> bool:
+    """Other programs write .index files too, so one without data files must prove itself."""
+    try:
+        return len(own) > 1 or own[0].suffix != ".index" or sniff.kind_of_file(own[0]) == "table"
+    except ExplorerError:
+        return False
+
+
+def read_checkpoint_folder(folder: Path) -> CheckpointFolder:
+    found = CheckpointFolder(folder, checkpoints_in(folder, files.names_in(folder)))
+    if os.path.isfile(folder / STATE_NAME):
+        found.read_state()
+    return found

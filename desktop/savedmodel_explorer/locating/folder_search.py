@@ -1,0 +1,114 @@
+"""The models in and below a folder, found with a bounded search."""
+
+import os
+import re
+from pathlib import Path
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files, limits, sniff
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.locating import checkpoint_folder, location
+from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.text import natural_key
+
+GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
+_SINGLE_FILE_SUFFIXES = (".keras", ".h5", ".hdf5", ".pb", ".pbtxt", ".meta")
+_SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
+_UNFINISHED = re.compile(r".*_temp(_[0-9a-f]+)?")
+
+
+def is_version(name: str) -> bool:
+    return name.isascii() and name.isdigit()
+
+
+def saved_model_in(folder: Path, names: list[str]) -> Location | None:
+    """Also where the graph file is lost, or where it turns out to hold a bare graph."""
+    if name := next((name for name in GRAPH_FILES if name in names), None):
+        found = single_file(folder / name)
+        if found and found.kind in (location.GRAPH_DEF, location.META_GRAPH):
+            return found
+        return Location(location.SAVED_MODEL, folder, folder / name)
+    inside = files.names_in(folder / "variables") if "variables" in names else []
+    if any(name.startswith(("variables.", "variables_temp")) for name in inside):
+        return Location(location.SAVED_MODEL, folder)
+    return None
+
+
+def single_file(path: Path) -> Location | None:
+    """A model that is one file, if this file is one."""
+    try:
+        kind = sniff.kind_of_file(path)
+    except ExplorerError:
+        return None
+    if kind in (location.GRAPH_DEF, location.META_GRAPH):
+        return Location(kind, path)
+    if kind in (location.SAVED_MODEL, "chunked"):
+        return Location(location.SAVED_MODEL, path.parent, path)
+    if kind == "hdf5" or (kind == "zip" and path.suffix == ".keras"):
+        return Location(location.KERAS, path)
+    return None
+
+
+def models_directly_in(folder: Path, names: list[str]) -> list[Location]:
+    """Best first: a SavedModel, the latest checkpoint, then single files."""
+    found = [model] if (model := saved_model_in(folder, names)) else []
+    kept = checkpoint_folder.checkpoints_in(folder, names)
+    if kept and (latest := checkpoint_folder.read_checkpoint_folder(folder).latest):
+        found.append(Location(location.CHECKPOINT, latest.prefix, by_state=True))
+    if model and model.kind == location.SAVED_MODEL and not model.file and kept:
+        found.reverse()
+    singles = [
+        single_file(folder / name)
+        for name in names
+        if name.endswith(_SINGLE_FILE_SUFFIXES)
+        and name not in (*GRAPH_FILES, "fingerprint.pb", "keras_metadata.pb")
+        and not (kept and name.endswith(".meta"))
+    ]
+    return found + [single for single in singles if single]
+
+
+def models_below(top: Path, job: Job) -> list[Location]:
+    """Shallowest first. The insides of a SavedModel are not searched."""
+    found: list[Location] = []
+    seen = {os.path.realpath(top)}
+    pending = [(top, 0)]
+    for folder, depth in pending:
+        job.step()
+        names = files.names_in(folder)
+        here = models_directly_in(folder, names) if depth else []
+        if any(model.kind == location.SAVED_MODEL for model in here):
+            found.append(here[0])
+            continue
+        found += here
+        for name in sorted(names, key=natural_key) if depth < limits.SEARCH_DEPTH else ():
+            if len(pending) >= limits.SEARCH_FOLDERS:
+                break
+            if name.startswith(".") or name in _SKIPPED_FOLDERS or _UNFINISHED.fullmatch(name):
+                continue
+            if (
+                os.path.isdir(folder / name)
+                and (real := os.path.realpath(folder / name)) not in seen
+            ):
+                seen.add(real)
+                pending.append((folder / name, depth + 1))
+    return found
+
+
+def is_repository(top: Path, found: list[Location]) -> bool:
+    """A base folder of numbered versions, or a folder of such base folders."""
+    exports = [model.path for model in found if model.kind == location.SAVED_MODEL]
+    bases = {path.parent for path in exports if is_version(path.name)}
+    return top in bases or (
+        bool(bases)
+        and all(base.parent == top for base in bases)
+        and all(model.folder.parent.parent == top or model.folder in bases for model in found)
+    )
+
+
+def empty_versions(found: list[Location]) -> list[Location]:
+    """Numbered folders without a model, beside those with one. A server would try them too."""
+    exports = {model.path for model in found if model.kind == location.SAVED_MODEL}
+    bases = sorted({path.parent for path in exports if is_version(path.name)})
+    numbered = (base / name for base in bases for name in files.names_in(base) if is_version(name))
+    lacking = (path for path in numbered if path not in exports and os.path.isdir(path))
+    return [Location(location.SAVED_MODEL, path) for path in lacking]

@@ -1,0 +1,69 @@
+"""Nothing is ever written in a model's folder, or over one of its files."""
+
+import os
+from pathlib import Path
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files, sniff
+from savedmodel_explorer.locating import location
+from savedmodel_explorer.locating.checkpoint_folder import checkpoints_in
+from savedmodel_explorer.locating.folder_search import GRAPH_FILES
+from savedmodel_explorer.locating.locate import as_path, locate
+from savedmodel_explorer.locating.location import Location
+
+
+def require_outside(where: Location, target: Path) -> None:
+    """Also protects the models that were found beside or below this one."""
+    # A link is replaced where it stands, but some writers follow it, so both places count.
+    places = {_real(target.absolute().parent) / target.name, _real(target)}
+    if any(_holds(model, places) for model in (where, *where.others)):
+        fix = "Choose a place outside the model's folder."
+        raise ExplorerError("unwritable", target, "would be written inside the model", fix)
+
+
+def require_outside_path(given: str | os.PathLike[str], target: Path) -> None:
+    """For a path that may not open: a damaged model is protected like a sound one."""
+    try:
+        path = as_path(given)
+    except ExplorerError:
+        return  # It is no path, so it holds nothing.
+    # Locating a path into an archive would unpack it, and only the archive needs protecting.
+    file = next((part for part in (path, *path.parents) if os.path.isfile(part)), None)
+    if file and sniff.kind_of_head(files.head_or_nothing(file)) in ("zip", "tar"):
+        require_outside(Location(location.KERAS, file), target)
+        return
+    try:
+        where = locate(path)
+    except ExplorerError:
+        where = Location(location.SAVED_MODEL if os.path.isdir(path) else location.META_GRAPH, path)
+    require_outside(where, target)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _holds(model: Location, places: set[Path]) -> bool:
+    if _real(model.source) in places:
+        return True
+    if model.unpacked or model.is_collection:
+        return False
+    folder = _real(model.folder)
+    if model.kind == location.SAVED_MODEL or model.path.name in GRAPH_FILES:
+        inside = any(place.is_relative_to(folder) for place in places)
+        own_files = list(files.files_below(model.folder))
+    elif _is_among_checkpoints(model):
+        inside = any(place.parent == folder for place in places)
+        own_files = [model.folder / name for name in files.names_in(model.folder)]
+    else:
+        return False
+    # In a hub's cache every file of a model is a link to a blob that lies elsewhere.
+    return inside or any(_real(path) in places for path in own_files)
+
+
+def _is_among_checkpoints(model: Location) -> bool:
+    """A graph file that a training run wrote belongs to the checkpoints beside it."""
+    if model.kind in (location.META_GRAPH, location.GRAPH_DEF):
+        names = files.names_in(model.folder)
+        return bool(checkpoints_in(model.folder, names))
+    return model.kind == location.CHECKPOINT

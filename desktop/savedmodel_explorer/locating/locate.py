@@ -1,0 +1,177 @@
+"""From any path that a user might give to the model that it means."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage, files, sniff
+from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.locating import checkpoint_folder, location
+from savedmodel_explorer.locating import folder_search as search
+from savedmodel_explorer.locating.location import Location
+
+_PARTS_OF_AN_EXPORT = ("variables", "assets", "assets.extra", "debug")
+_WHAT_OPENS = "Open a SavedModel's folder, a checkpoint, a Keras file or an archive of one."
+
+
+def as_path(given: str | os.PathLike[str]) -> Path:
+    """Also takes the file:// addresses that file managers pass."""
+    text = os.fspath(given)
+    if text.startswith("file:/"):
+        from urllib.parse import urlsplit
+        from urllib.request import url2pathname
+
+        address = urlsplit(text)
+        share = f"//{address.netloc}" if address.netloc not in ("", "localhost") else ""
+        text = url2pathname(share + address.path)
+    elif text.partition("://")[0] in ("http", "https", "gs", "s3", "hdfs"):
+        cause = f"{text} is a remote address, and this program never uses the network"
+        raise ExplorerError("not-found", None, cause, "Download the model and open the copy.")
+    if not text or "\0" in text:
+        raise ExplorerError("not-found", None, f"{text!r} is not a path", _WHAT_OPENS)
+    # Links are not resolved: in a hub cache they lead to blobs with no names or neighbours.
+    return Path(os.path.abspath(text if os.path.lexists(text) else os.path.expanduser(text)))
+
+
+def locate(given: str | os.PathLike[str], job: Job = UNWATCHED) -> Location:
+    path = as_path(given)
+    if export := _export_around(path):
+        return export
+    if os.path.isdir(path):
+        return _locate_folder(path, job)
+    if checkpoint := _checkpoint_named(path):
+        return checkpoint
+    if archive := next((parent for parent in path.parents if os.path.isfile(parent)), None):
+        return _locate_in_archive(archive, path.relative_to(archive), job)
+    return _locate_file(path, job)
+
+
+def _export_around(path: Path) -> Location | None:
+    """The SavedModel that a path lies inside of, by way of variables/, assets/ and the like."""
+    is_prefix = os.path.lexists(f"{path}.index")
+    if not (os.path.lexists(path) or is_prefix):
+        return None
+    for part in (path, *path.parents[:3]):
+        if part.name in _PARTS_OF_AN_EXPORT and not os.path.lexists(path / "saved_model.pb"):
+            found = search.saved_model_in(part.parent, files.names_in(part.parent))
+            if found and found.kind == location.SAVED_MODEL:
+                return found
+    return None
+
+
+def _checkpoint_named(path: Path) -> Location | None:
+    """By prefix, index or shard."""
+    name = path.name
+    shard = checkpoint_folder.SHARD_NAME.fullmatch(name)
+    if (shard or path.suffix == ".index") and os.path.lexists(path):
+        return Location(location.CHECKPOINT, path.with_name(shard[1] if shard else path.stem))
+    if os.path.lexists(f"{path}.index"):
+        return Location(location.CHECKPOINT, path)
+    if not os.path.lexists(path):
+        folder = checkpoint_folder.read_checkpoint_folder(path.parent)
+        if kept := folder.resolve(name):
+            return Location(location.CHECKPOINT, kept.prefix)
+    return None
+
+
+def _locate_folder(folder: Path, job: Job) -> Location:
+    try:
+        os.listdir(folder)
+    except OSError as error:
+        raise files.os_error(folder, error) from None
+    names = files.names_in(folder)
+    direct = search.models_directly_in(folder, names)
+    if direct and direct[0].kind == location.SAVED_MODEL:
+        return replace(direct[0], others=tuple(direct[1:]))
+    job.begin(f"Looking for models in {folder.name}")
+    below = search.models_below(folder, job)
+    if direct:
+        return replace(direct[0], others=(*direct[1:], *below))
+    if search.is_repository(folder, below):
+        return Location(location.REPOSITORY, folder, others=(*below, *search.empty_versions(below)))
+    if len(below) > 1:
+        return Location(location.FOLDER, folder, others=tuple(below))
+    if below:
+        return below[0]
+    raise _no_model_in(folder, names)
+
+
+def _no_model_in(folder: Path, names: list[str]) -> ExplorerError:
+    has_state = checkpoint_folder.STATE_NAME in names
+    if named := has_state and checkpoint_folder.read_checkpoint_folder(folder).named_latest:
+        return ExplorerError(
+            "checkpoint-state-dangling",
+            folder / checkpoint_folder.STATE_NAME,
+            f"names the checkpoint {named}, but its folder holds no checkpoint",
+            "Copy the .index and .data files here, or open the folder that has them.",
+        )
+    for name in names[:200]:
+        head = files.head_or_nothing(folder / name)
+        if sniff.is_lfs_pointer(head):
+            return damage.lfs_error(folder / name)
+        if (kind := sniff.kind_of_head(head)) in sniff.FOREIGN_KINDS - {"html", "numpy"}:
+            return sniff.foreign_error(folder / name, kind)
+    if all(name in _PARTS_OF_AN_EXPORT and not files.names_in(folder / name) for name in names):
+        cause = "has no files in it, as when the system has cleared a download cache"
+        fix = "Delete the folder, then download the model again."
+        return ExplorerError("model-file-missing" if names else "no-model", folder, cause, fix)
+    if "fingerprint.pb" in names or "keras_metadata.pb" in names:
+        cause = "has parts of a SavedModel, but neither saved_model.pb nor variables"
+        return ExplorerError("model-file-missing", folder, cause, "Copy the whole export again.")
+    return ExplorerError("no-model", folder, "holds no TensorFlow model", _WHAT_OPENS)
+
+
+def _locate_file(path: Path, job: Job) -> Location:
+    beside = search.saved_model_in(path.parent, files.names_in(path.parent))
+    if beside and path.name in search.GRAPH_FILES and os.path.lexists(path):
+        return search.single_file(path) or Location(location.SAVED_MODEL, path.parent, path)
+    kind = sniff.kind_of_file(path)
+    if kind in ("zip", "tar"):
+        return _locate_in_archive(path, Path(), job)
+    if kind == "table":
+        sharded = checkpoint_folder.LEGACY_SHARD_NAME.fullmatch(path.name)
+        return Location(location.CHECKPOINT, path.with_name(sharded[1]) if sharded else path)
+    if kind == "state" or (path.name == checkpoint_folder.STATE_NAME and not kind):
+        if latest := checkpoint_folder.read_checkpoint_folder(path.parent).latest:
+            return Location(location.CHECKPOINT, latest.prefix, by_state=True)
+        if kind:
+            raise _no_model_in(path.parent, [checkpoint_folder.STATE_NAME])
+    if beside and path.name in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb"):
+        return beside
+    if single := search.single_file(path):
+        return single
+    if kind in sniff.FOREIGN_KINDS:
+        raise sniff.foreign_error(path, kind)
+    if beside:
+        return beside
+    error = damage.diagnose(path, files.read_head(path, 2**16), "no-model", "")
+    if error.cause and not (error.code == "no-model" and "text" in error.cause):
+        raise error
+    raise ExplorerError("no-model", path, "is not a TensorFlow model", _WHAT_OPENS)
+
+
+def _locate_in_archive(path: Path, inside: Path, job: Job) -> Location:
+    from savedmodel_explorer.formats import archive
+
+    kind = sniff.kind_of_file(path)
+    if kind not in ("zip", "tar"):
+        raise files.os_error(path / inside, FileNotFoundError())
+    if kind == "zip":
+        names = archive.zip_names(path)
+        if "config.json" in names and any(name.startswith("model.weights") for name in names):
+            return Location(location.KERAS, path)
+        if any(name.endswith("/data.pkl") for name in names):
+            raise sniff.foreign_error(path, "pytorch")
+        if names and all(name.endswith(".npy") for name in names):
+            raise sniff.foreign_error(path, "numpy")
+    unpacked = archive.unpack(path, kind, job)
+    try:
+        found = locate(unpacked.folder / inside, job)
+    except ExplorerError as error:
+        unpacked.remove()
+        if error.file and error.file.is_relative_to(unpacked.folder):
+            error.file = path / error.file.relative_to(unpacked.folder)
+        raise
+    others = tuple(replace(other, unpacked=unpacked) for other in found.others)
+    return replace(found, others=others, unpacked=found.unpacked or unpacked)

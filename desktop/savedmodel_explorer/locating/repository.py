@@ -1,0 +1,59 @@
+"""A serving repository: its models, their versions, and the one that a server would pick."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.locating import location
+from savedmodel_explorer.locating.folder_search import is_version
+from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.text import natural_key
+
+
+@dataclass(frozen=True)
+class Version:
+    location: Location
+    number: int | None
+
+    @property
+    def ignored(self) -> bool:
+        return self.number is None
+
+
+@dataclass
+class ServedModel:
+    name: str
+    versions: list[Version]
+    """In numeric order, with ignored folders last."""
+
+    @property
+    def served(self) -> Version | None:
+        """A server takes the highest number, whether or not that version loads."""
+        return next((version for version in reversed(self.versions) if not version.ignored), None)
+
+
+def served_models(where: Location) -> list[ServedModel]:
+    if where.kind != location.REPOSITORY:
+        return []
+    bases: dict[Path, list[Version]] = {}
+    for member in where.others:
+        if member.kind == location.SAVED_MODEL:
+            number = int(member.path.name) if is_version(member.path.name) else None
+            bases.setdefault(member.path.parent, []).append(Version(member, number))
+    return [
+        ServedModel(base.name, sorted(own, key=lambda v: (v.ignored, v.number or 0)))
+        for base, own in sorted(bases.items(), key=lambda pair: natural_key(pair[0].name))
+    ]
+
+
+def size_and_time(where: Location) -> tuple[int, float]:
+    """The bytes that a model takes, and when its newest file was written."""
+    if where.kind == location.SAVED_MODEL:
+        stamps = list(files.files_below(where.path).values())
+    else:
+        prefix = where.path.name
+        names = [
+            n for n in files.names_in(where.folder) if n == prefix or n.startswith(f"{prefix}.")
+        ]
+        stamps = [stamp for name in names if (stamp := files.stamp_of(where.folder / name))]
+    return sum(s.size for s in stamps), max((s.modified_ns for s in stamps), default=0) / 1e9

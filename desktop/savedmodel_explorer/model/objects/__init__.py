@@ -1,0 +1,1 @@
+"""The objects view holds the stored object graph, field for field."""

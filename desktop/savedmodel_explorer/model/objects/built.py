@@ -1,0 +1,95 @@
+"""A tree for files that store no object graph, made from slash-separated names."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from google.protobuf.message import Message
+
+from savedmodel_explorer.formats.tensor import Tensor, TensorStore
+from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectInfo, Slot
+from savedmodel_explorer.model.ops.computation import VARIABLE_OPS, Computation
+from savedmodel_explorer.schema import dtypes
+
+
+@dataclass(slots=True)
+class BuiltNode:
+    info: ObjectInfo
+    children: dict[str, int] = field(default_factory=dict)
+    message: Message | None = None
+    key: str | None = None
+    config: Any = None
+
+
+class BuiltObjects(objects.ObjectGraph):
+    stored = False
+
+    def __init__(self) -> None:
+        self.nodes = [BuiltNode(ObjectInfo(objects.SCOPE))]
+
+    def place(self, names: Sequence[str], below: int = ROOT) -> int:
+        """The node at a path, made along with any scopes above it."""
+        for name in names:
+            children = self.nodes[below].children
+            if name not in children:
+                children[name] = len(self.nodes)
+                self.nodes.append(BuiltNode(ObjectInfo(objects.SCOPE)))
+            below = children[name]
+        return below
+
+    def add_tensor(self, names: Sequence[str], tensor: Tensor, below: int = ROOT) -> None:
+        node = self.nodes[self.place(names, below)]
+        node.info = ObjectInfo(objects.VARIABLE, "", tensor.key, tensor.dtype, tensor.shape)
+        node.key = tensor.key
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def _read_edges(self) -> list[Sequence[Edge]]:
+        return [list(node.children.items()) for node in self.nodes]
+
+    def _read_slots(self) -> list[Slot]:
+        return []
+
+    def info(self, node: int) -> ObjectInfo:
+        return self.nodes[node].info
+
+    def message(self, node: int) -> Message | None:
+        return self.nodes[node].message
+
+    def keys(self, node: int) -> Sequence[str]:
+        key = self.nodes[node].key
+        return () if key is None else (key,)
+
+    def config(self, node: int) -> Any:
+        return self.nodes[node].config
+
+
+def scope_tree(
+    computation: Computation | None, tensors: TensorStore | None, restored_from: dict[str, str]
+) -> BuiltObjects:
+    """`restored_from` gives the key of each variable op that a saver restores."""
+    tree, claimed = BuiltObjects(), set()
+    for op in UNWATCHED.each(computation.graph.node if computation else ()):
+        node = tree.nodes[tree.place(op.name.split("/"))]
+        node.message, node.info = op, ObjectInfo(objects.OP, op.op, op.name)
+        if op.op in (*VARIABLE_OPS, "Placeholder"):
+            dtype, shape = op.attr.get("dtype"), op.attr.get("shape")
+            node.info.dtype = dtypes.dtype_name(dtype.type) if dtype else ""
+            node.info.shape = dtypes.shape_of(shape.shape) if shape else None
+        if op.op in VARIABLE_OPS:
+            node.info.kind, node.info.class_name = objects.VARIABLE, ""
+        elif op.op == "Const" and (value := op.attr.get("value")):
+            dtype_name = dtypes.dtype_name(value.tensor.dtype)
+            shape_of = dtypes.shape_of(value.tensor.tensor_shape)
+            node.info = ObjectInfo(objects.CONSTANT, "", op.name, dtype_name, shape_of)
+        key = restored_from.get(op.name, op.name)
+        if node.info.kind != objects.OP and tensors and key in tensors:
+            node.key = key
+            claimed.add(key)
+    for key in UNWATCHED.each(tensors or ()):
+        if tensors and key not in claimed:
+            tree.add_tensor(key.split("/"), tensors[key])
+    return tree

@@ -1,0 +1,146 @@
+"""The object graph of a TensorFlow 2 SavedModel, joined to its checkpoint's."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectInfo
+from savedmodel_explorer.schema import dtypes, messages
+
+_KINDS = {
+    "asset": objects.ASSET,
+    "function": objects.FUNCTION,
+    "bare_concrete_function": objects.TRACE,
+    "constant": objects.CONSTANT,
+    "resource": objects.RESOURCE,
+    "captured_tensor": objects.CAPTURED,
+}
+_IDENTIFIERS = {
+    "trackable_list_wrapper": objects.LIST,
+    "trackable_tuple_wrapper": objects.LIST,
+    "trackable_dict_wrapper": objects.DICT,
+    "signature_map": objects.DICT,
+    "optimizer": objects.OPTIMIZER,
+    "experimentalOptimizer": objects.OPTIMIZER,
+    "tf_deprecated_optimizer": objects.OPTIMIZER,
+    "_tf_keras_metric": objects.METRIC,
+}
+_PLAIN_IDENTIFIERS = ("_generic_user_object", "")
+
+
+def parsed_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
+    """Pair the nodes of two graphs by walking both from the root by edge name; ids may differ."""
+    pairs, queue = {ROOT: ROOT}, [ROOT]
+    our_count, their_count = len(ours), len(theirs)
+    for node in UNWATCHED.each(queue):
+        if edges := ours.edges[node]:
+            by_name = dict(theirs.edges[pairs[node]])
+            for name, child in edges:
+                other = by_name.get(name, -1)
+                if child not in pairs and 0 <= child < our_count and 0 <= other < their_count:
+                    pairs[child] = other
+                    queue.append(child)
+    their_slots = {slot[:3]: slot.node for slot in theirs.slots} if ours.slots else {}
+    for slot in ours.slots:
+        wanted = (pairs.get(slot.optimizer, -1), pairs.get(slot.variable, -1), slot.name)
+        if ours.has(slot.node) and theirs.has(other := their_slots.get(wanted, -1)):
+            pairs.setdefault(slot.node, other)
+    return pairs
+
+
+class SavedObjects(objects.StoredGraph):
+    def __init__(
+        self,
+        meta: "messages.MetaGraphDef",
+        keras: "messages.KerasSavedMetadata | None",
+        checkpoint: Callable[[], CheckpointObjects | None],
+        stored_keys: Callable[[], Iterable[str]],
+    ) -> None:
+        super().__init__(meta.object_graph_def.nodes)
+        self._meta = meta
+        self._keras = {record.node_id: record for record in keras.nodes} if keras else {}
+        self._checkpoint, self._stored_keys = checkpoint, stored_keys
+        self._configs: dict[int, Any] = {}
+
+    def message(self, node: int) -> "messages.SavedObject":
+        message: messages.SavedObject = self._nodes[node]
+        return message
+
+    @once
+    def counterparts(self) -> dict[int, int]:
+        """For each node, the same object in the checkpoint's graph."""
+        checkpoint = self._checkpoint()
+        return join(self, checkpoint) if checkpoint else {}
+
+    @once
+    def _keys_by_path(self) -> dict[int, list[str]]:
+        """The checkpoint's graph ends its data file, so an unfinished download loses that first."""
+        from savedmodel_explorer.model.objects.key_paths import keys_by_node
+
+        return keys_by_node(self, self._stored_keys())
+
+    def keys(self, node: int) -> Sequence[str]:
+        if not (checkpoint := self._checkpoint()):
+            return self._keys_by_path.get(node, ())
+        other = self.counterparts.get(node)
+        return () if other is None else checkpoint.keys(other)
+
+    def is_container(self, node: int) -> bool:
+        message = self._nodes[node]
+        if not message.HasField("user_object"):
+            return False
+        return _IDENTIFIERS.get(message.user_object.identifier) in objects.CONTAINERS
+
+    def config(self, node: int) -> Any:
+        if node not in self._configs:
+            own, record = self.message(node).user_object, self._keras.get(node)
+            # A record left by an earlier save describes some other object.
+            text = record.metadata if record and record.identifier == own.identifier else ""
+            if not (text := text or own.metadata):
+                return None
+            self._configs[node] = parsed_json(text)
+        return self._configs[node]
+
+    def info(self, node: int) -> ObjectInfo:
+        message = self.message(node)
+        kind = message.WhichOneof("kind")
+        if kind == "variable":
+            stored = message.variable
+            dtype, shape = dtypes.dtype_name(stored.dtype), dtypes.shape_of(stored.shape)
+            return ObjectInfo(objects.VARIABLE, "", stored.name, dtype, shape, stored.trainable)
+        if kind == "asset":
+            index, assets = message.asset.asset_file_def_index, self._meta.asset_file_def
+            name = assets[index].filename if 0 <= index < len(assets) else ""
+            return ObjectInfo(objects.ASSET, name=name)
+        if kind in _KINDS:
+            return ObjectInfo(_KINDS[kind])
+        return self._user_object_info(node, message)
+
+    def _user_object_info(self, node: int, message: "messages.SavedObject") -> ObjectInfo:
+        identifier = message.user_object.identifier
+        info = ObjectInfo(_IDENTIFIERS.get(identifier, objects.OBJECT))
+        if identifier == "trackable_tuple_wrapper":
+            info.class_name = "tuple"
+        elif info.kind == objects.OBJECT:
+            if identifier.startswith("_tf_keras_"):
+                info.kind = objects.LAYER
+            elif self._looks_like_optimizer(node):
+                info.kind = objects.OPTIMIZER
+            elif identifier not in _PLAIN_IDENTIFIERS:
+                info.class_name = identifier
+        info.class_name = message.registered_name or info.class_name
+        if isinstance(config := self.config(node), dict):
+            info.class_name = str(config.get("class_name", info.class_name))
+            info.name = str(config.get("name", ""))
+        return info

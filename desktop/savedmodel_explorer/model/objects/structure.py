@@ -1,0 +1,137 @@
+"""StructuredValues, written out as Python would print them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
+from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.text import type_text
+
+PLAIN, SPEC, VALUE = "plain", "spec", "value"
+_SPEC_CLASSES = {
+    1: "SparseTensorSpec",
+    2: "IndexedSlicesSpec",
+    3: "RaggedTensorSpec",
+    4: "TensorArraySpec",
+    5: "DatasetSpec",
+    6: "IteratorSpec",
+    7: "OptionalSpec",
+    8: "PerReplicaSpec",
+    9: "VariableSpec",
+    10: "RowPartitionSpec",
+}
+_EXTENSION_TYPE = 13
+_MOST_ELEMENTS_SHOWN = 24
+
+
+class Token(NamedTuple):
+    text: str
+    role: str = PLAIN
+    """SPEC is a place for tensors; VALUE is a Python constant."""
+
+
+def items_of(value: "messages.StructuredValue") -> list["messages.StructuredValue"]:
+    return [*value.list_value.values, *value.tuple_value.values]
+
+
+def python_text(value: "messages.StructuredValue") -> str:
+    return "".join(token.text for token in tokens(value))
+
+
+def tokens(value: "messages.StructuredValue") -> list[Token]:
+    kind = value.WhichOneof("kind")
+    if kind == "list_value":
+        return _joined("[", [("", item) for item in items_of(value)], "]")
+    if kind == "tuple_value":
+        items = items_of(value)
+        return _joined("(", [("", item) for item in items], ",)" if len(items) == 1 else ")")
+    if kind == "dict_value":
+        fields = value.dict_value.fields
+        return _joined("{", [(f"{key!r}: ", fields[key]) for key in sorted(fields)], "}")
+    if kind == "named_tuple_value":
+        named = value.named_tuple_value
+        return _joined(f"{named.name}(", [(f"{p.key}=", p.value) for p in named.values], ")")
+    if kind == "tensor_spec_value":
+        return [Token(f"TensorSpec({_spec_fields(value.tensor_spec_value)})", SPEC)]
+    if kind == "bounded_tensor_spec_value":
+        spec = value.bounded_tensor_spec_value
+        bounds = f"minimum={_array(spec.minimum)}, maximum={_array(spec.maximum)}"
+        return [Token(f"BoundedTensorSpec({_spec_fields(spec)}, {bounds})", SPEC)]
+    if kind == "type_spec_value":
+        return [Token(type_spec_text(value.type_spec_value), SPEC)]
+    return [Token(_constant(value, kind), VALUE)]
+
+
+def _joined(
+    opening: str, items: Iterable[tuple[str, "messages.StructuredValue"]], closing: str
+) -> list[Token]:
+    out = [Token(opening)]
+    for position, (label, item) in enumerate(items):
+        out += [Token((", " if position else "") + label), *tokens(item)]
+    return [*out, Token(closing)]
+
+
+def _constant(value: "messages.StructuredValue", kind: str | None) -> str:
+    if kind is None:
+        return "<unknown kind of value>"
+    if kind == "none_value":
+        return "None"
+    if kind == "tensor_shape_value":
+        shape = dtypes.shape_of(value.tensor_shape_value)
+        return f"TensorShape({None if shape is None else list(shape)})"
+    if kind == "tensor_dtype_value":
+        return f"tf.{dtypes.dtype_name(value.tensor_dtype_value)}"
+    if kind == "tensor_value":
+        dtype = dtypes.dtype_name(value.tensor_value.dtype)
+        return f"tf.constant({literal(value.tensor_value)}, dtype=tf.{dtype})"
+    if kind == "numpy_value":
+        return _array(value.numpy_value)
+    return repr(getattr(value, kind))
+
+
+def _shape_tuple(shape: "messages.TensorShapeProto") -> str:
+    return "<unknown>" if shape.unknown_rank else str(dtypes.shape_of(shape))
+
+
+def _spec_fields(spec: "messages.TensorSpecProto | messages.BoundedTensorSpecProto") -> str:
+    dtype = dtypes.dtype_name(spec.dtype)
+    return f"shape={_shape_tuple(spec.shape)}, dtype=tf.{dtype}, name={spec.name or None!r}"
+
+
+def literal(proto: "messages.TensorProto") -> str:
+    """A small tensor as nested lists, a large or unreadable one as its type."""
+    tensor = ProtoTensor("constant", proto)
+    try:
+        tensor.require_readable()
+        if 0 < tensor.size <= _MOST_ELEMENTS_SHOWN:
+            values = tensor.array()
+            if dtypes.is_inexact(tensor.dtype) and values.dtype.kind == "f":
+                # By way of text, so that float32's 0.1 does not grow digits as a float.
+                values = values.astype(str).astype(float)
+            return repr(values.tolist())
+    except ExplorerError:
+        pass
+    return "[]" if tensor.shape == (0,) else f"<{type_text(tensor.dtype, tensor.shape)}>"
+
+
+def _array(proto: "messages.TensorProto") -> str:
+    return f"array({literal(proto)}, dtype={dtypes.dtype_name(proto.dtype)})"
+
+
+def type_spec_text(spec: "messages.TypeSpecProto") -> str:
+    number = spec.type_spec_class
+    name = _SPEC_CLASSES.get(number) or spec.type_spec_class_name or f"TypeSpec{number}"
+    state = items_of(spec.type_state) or [spec.type_state] * spec.HasField("type_state")
+    parts = [python_text(item) for item in state]
+    if name == "VariableSpec" and state:
+        labels = ["shape", "dtype", *(["trainable", "alias_id"] if len(state) > 3 else ["name"])]
+        parts[0] = _shape_tuple(state[0].tensor_shape_value)
+        parts = [f"{label}={part}" for label, part in zip(labels, parts, strict=False)]
+    elif name == "RowPartitionSpec" and len(state) == 4:
+        sizes = [(dtypes.shape_of(item.tensor_shape_value) or (None,))[0] for item in state[:3]]
+        pairs = zip(("nrows", "nvals", "uniform_row_length"), sizes, strict=True)
+        parts = [*(f"{label}={size}" for label, size in pairs), f"dtype={parts[3]}"]
+    elif number == _EXTENSION_TYPE and all(len(items_of(item)) == 2 for item in state):
+        parts = [f"{k.string_value}={python_text(v)}" for k, v in map(items_of, state)]
+    return f"{name}({', '.join(parts)})"

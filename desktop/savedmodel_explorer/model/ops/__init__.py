@@ -1,0 +1,1 @@
+"""The ops view holds what a graph and its functions compute."""

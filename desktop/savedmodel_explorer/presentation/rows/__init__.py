@@ -1,0 +1,1 @@
+"""These modules lay answers out as rows, for trees and tables."""

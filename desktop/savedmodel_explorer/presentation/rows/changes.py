@@ -1,0 +1,57 @@
+"""The changes of a comparison as one tree."""
+
+from savedmodel_explorer.analysis.diff.change import AREAS, CHANGED, RENAMED, Change
+from savedmodel_explorer.analysis.diff.compare import Comparison
+from savedmodel_explorer.presentation.rows.outline import ERROR, HEADING, Entry
+from savedmodel_explorer.text import USUAL_ENDING, counted, listed
+
+COLUMNS = ("Name", "Change", "Old → new")
+_TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")
+_DEEPEST = 24
+
+
+def _entry(name: str, change: Change) -> Entry:
+    look = CHANGED if change.change == RENAMED else change.change
+    fields = listed((name for name, _, _ in change.details), 3)
+    sides = " → ".join(filter(None, (change.old, change.new)))
+    sides = f"differs in {fields}" if fields and not sides else sides
+    cells = (name, "breaking" if change.breaking else change.change, sides)
+    tone, icon = (ERROR, ERROR) if change.breaking else ("" if look == CHANGED else look, look)
+    return Entry(
+        cells, [], tone=tone, icon=icon, help=change.summary, payload=change, expanded=True
+    )
+
+
+def _by_path(changes: list[Change]) -> list[Entry]:
+    """Unchanged objects stand in the tree only as the way to changed ones."""
+    below: dict[tuple[str, ...], list[Entry]] = {(): []}
+    for change in sorted(changes, key=lambda change: change.name.count("/")):
+        steps = tuple(change.name.split("/", _DEEPEST))
+        for depth in range(1, len(steps) + 1):
+            if depth == len(steps) or steps[:depth] not in below:
+                entry = Entry((steps[depth - 1],), expanded=True, icon="object")
+                entry = _entry(steps[-1], change) if depth == len(steps) else entry
+                entry.children = (
+                    below.setdefault(steps[:depth], []) if steps[:depth] not in below else ()
+                )
+                below[steps[: depth - 1]].append(entry)
+    for entry in (entry for siblings in below.values() for entry in siblings):
+        while not entry.payload and len(entry.children) == 1:
+            only = entry.children[0]
+            entry.cells = (f"{entry.cells[0]}/{only.cells[0]}", *only.cells[1:])
+            entry.children, entry.payload = only.children, only.payload
+            entry.tone, entry.icon, entry.help = only.tone, only.icon, only.help
+    return below[()]
+
+
+def merged_tree(comparison: Comparison) -> list[Entry]:
+    areas = []
+    for area, title in zip(AREAS, _TITLES, strict=True):
+        if not (changes := [change for change in comparison.changes if change.area == area]):
+            continue
+        short = (c.name.removesuffix(USUAL_ENDING) for c in changes)
+        entries = _by_path(changes) if area == "object" else list(map(_entry, short, changes))
+        cells = (title, counted(len(changes), "change"))
+        most = 12 if area == "object" else 200  # objects would push the tensors out of sight
+        areas.append(Entry(cells, entries, tone=HEADING, expanded=len(changes) <= most))
+    return areas

@@ -1,0 +1,258 @@
+"""Any message as an outline of its fields. Driven by descriptors, so none can be missed."""
+
+import struct
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from google.protobuf.descriptor import FieldDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects import structure
+from savedmodel_explorer.model.objects.saved import parsed_json
+from savedmodel_explorer.model.ops.computation import producer
+from savedmodel_explorer.model.refs import (
+    TOP_LEVEL,
+    FileRef,
+    FunctionRef,
+    ObjectRef,
+    OpRef,
+    Ref,
+    TensorRef,
+)
+from savedmodel_explorer.presentation.rows.outline import ERROR, MUTED, WARNING, Entry, Lazy, mapped
+from savedmodel_explorer.schema import dtypes, messages, reflection
+from savedmodel_explorer.text import bytes_text, counted, shape_text, shorten, type_text
+
+COLUMNS = ("Field", "Value", "Type", "Meaning")
+_NODE_IDS = {
+    "node_id",
+    "original_variable_node_id",
+    "slot_variable_node_id",
+    "bound_inputs",
+    "save_function",
+    "restore_function",
+}
+_FUNCTION_NAMES = {
+    "SavedFunction.concrete_functions",
+    "SavedBareConcreteFunction.concrete_function_name",
+    "CapturedTensor.concrete_function",
+    "NameAttrList.name",
+    "NodeDef.op",
+}
+_OP_NAMES = {
+    "SavedConstant.operation",
+    "NodeDef.input",
+    "TensorInfo.name",
+    "FunctionDef.ret",
+    "SaverDef.restore_op_name",
+    "SaverDef.save_tensor_name",
+    "SaverDef.filename_tensor_name",
+    "CollectionDef.NodeList.value",
+    "TensorInfo.CooSparse.values_tensor_name",
+    "TensorInfo.CooSparse.indices_tensor_name",
+    "TensorInfo.CooSparse.dense_shape_tensor_name",
+}
+_JSON_FIELDS = {"SavedUserObject.metadata", "KerasSavedObject.metadata"}
+_OPEN_AT_FIRST = {"SavedVariable", "SavedUserObject", "SavedFunction", "SavedAsset"} | {
+    "SavedBareConcreteFunction",
+    "SavedConstant",
+    "SavedResource",
+    "CapturedTensor",
+}
+_LONGEST_VALUE = 2000
+
+
+def json_entry(name: str, value: Any, expanded: bool = False) -> Entry:
+    if isinstance(value, dict | list):
+        items = list(value.items() if isinstance(value, dict) else enumerate(value))
+        flat = isinstance(value, list) and not any(isinstance(v, dict | list) for v in value)
+        text = repr(value[:50]) if flat and isinstance(value, list) else counted(len(items), "item")
+        if isinstance(value, dict) and isinstance(value.get("class_name"), str):
+            text = value["class_name"]
+        children = mapped(items, lambda item: json_entry(str(item[0]), item[1]))
+        return Entry((name, shorten(text), "JSON", ""), children, expanded=expanded)
+    return Entry((name, shorten(repr(value), _LONGEST_VALUE), "JSON", ""))
+
+
+def _scalar_text(field: FieldDescriptor, value: Any) -> str:
+    if field.enum_type:
+        named = field.enum_type.values_by_number.get(value)
+        return named.name if named else f"{value} (unknown value)"
+    if isinstance(value, bytes):
+        more = f"… ({len(value):,} bytes)" if len(value) > 256 else ""
+        return (bytes_text(value[:256]) or '""') + more
+    if field.type == FieldDescriptor.TYPE_FLOAT:
+        # The shortest decimal that gives the same float32.
+        texts = (f"{value:.{digits}g}" for digits in range(1, 10))
+        exact = struct.pack("f", value)
+        fitting = (
+            t for t in texts if abs(float(t)) < 3.4e38 and struct.pack("f", float(t)) == exact
+        )
+        return repr(float(next(fitting, value)))
+    if isinstance(value, bool):
+        return str(value).lower()
+    return shorten(str(value), _LONGEST_VALUE) or '""'
+
+
+def message_summary(message: Any) -> str:
+    """A message in a few words, so that most never need opening."""
+    match message.DESCRIPTOR.name:
+        case "TensorShapeProto":
+            return "unknown rank" if message.unknown_rank else shape_text(dtypes.shape_of(message))
+        case "StructuredValue":
+            return shorten(structure.python_text(message), _LONGEST_VALUE)
+        case "TypeSpecProto":
+            return structure.type_spec_text(message)
+        case "TensorProto" | "TensorInfo":
+            shape = dtypes.shape_of(message.tensor_shape)
+            return type_text(dtypes.dtype_name(message.dtype), shape)
+        case "SavedVariable" | "TensorSpecProto":
+            return type_text(dtypes.dtype_name(message.dtype), dtypes.shape_of(message.shape))
+        case "NodeDef":
+            return f"{message.name} = {message.op}"
+        case "PairValue":
+            return f"{message.key}={message_summary(message.value)}"
+        case "SerializedTensor":
+            return str(message.checkpoint_key)
+        case "AttrValue" | "ListValue" | "BoolValue" | "Dim":
+            return ", ".join(_brief(field, value) for field, value in message.ListFields())
+    named = message.DESCRIPTOR.fields_by_name.get("name")
+    return str(message.name) if named else ""
+
+
+def _brief(field: FieldDescriptor, value: Any) -> str:
+    def one(item: Any) -> str:
+        return message_summary(item) if field.message_type else _scalar_text(field, item)
+
+    if not field.is_repeated:
+        return one(value)
+    return shorten(f"[{', '.join(map(one, value[:16]))}{', …' * (len(value) > 16)}]")
+
+
+def _unknown_entries(unknown: Any) -> list[Entry]:
+    entries = []
+    for field in unknown:
+        data = field.data
+        nested = [] if isinstance(data, int | bytes) else _unknown_entries(data)
+        text = "group" if nested else shorten(repr(data), _LONGEST_VALUE)
+        meaning = "Not in the TensorFlow 2.22 schema: from another release, or damage."
+        cells = (f"unknown ({field.field_number})", text, f"wire type {field.wire_type}", meaning)
+        entries.append(Entry(cells, nested, tone=WARNING))
+    return entries
+
+
+class FieldLister:
+    def __init__(self, document: Document, show_unset: bool, function: str = TOP_LEVEL) -> None:
+        self._document, self._show_unset, self._function = document, show_unset, function
+
+    def entries(self, message: Message) -> list[Entry]:
+        present = {field.number for field, _ in message.ListFields()}
+        described: Iterable[Any] = message.DESCRIPTOR.fields
+        known = [
+            self._field(message, field) if field.number in present else self._unset(message, field)
+            for field in sorted(described, key=lambda field: field.number)
+            if self._show_unset or field.number in present
+        ]
+        return known + _unknown_entries(UnknownFieldSet(message))
+
+    def _unset(self, message: Message, field: Any) -> Entry:
+        text = "not set"
+        if not (field.is_repeated or field.has_presence):
+            text += f" (reads as {_scalar_text(field, getattr(message, field.name))})"
+        return Entry(self._cells(field, text), tone=MUTED)
+
+    def _cells(self, field: FieldDescriptor, text: str) -> tuple[str, ...]:
+        name = f"{field.name} ({field.number})"
+        return name, text, reflection.field_type(field), reflection.field_help(field)
+
+    def _field(self, message: Message, field: Any) -> Entry:
+        value = getattr(message, field.name)
+        if not field.is_repeated:
+            entry = self._element("", field, value)
+            entry.cells = self._cells(field, entry.cells[1])
+            return entry
+        keys: Sequence[Any] = sorted(value) if reflection.is_map(field) else range(len(value))
+        children = mapped(keys, lambda key: self._element(str(key), field, value[key]))
+        cells = self._cells(field, counted(len(keys), "item"))
+        is_main = field.name in ("attr", "input", "inputs", "outputs", "attributes")
+        is_main |= field.name == "concrete_functions" and not field.message_type
+        return Entry(cells, children, expanded=is_main and len(keys) <= 24)
+
+    def _element(self, label: str, field: Any, value: Any) -> Entry:
+        element = reflection.element_field(field)
+        where = reflection.short_name(field.full_name)
+        kind = reflection.element_type(element)
+        if where == "FunctionDefLibrary.function":
+            try:
+                value = messages.FunctionDef.FromString(value)
+            except DecodeError:
+                return Entry((label, "damaged", "FunctionDef", ""), tone=ERROR)
+            name = value.signature.name
+            return Entry((label, name, "FunctionDef", ""), ref=FunctionRef(name))
+        if element.message_type:
+            return self._message(label, kind, value)
+        if where in _JSON_FIELDS and (parsed := parsed_json(value)) is not None:
+            return json_entry(label, parsed)
+        entry = Entry((label, _scalar_text(element, value), kind, ""))
+        if field.name in _NODE_IDS:
+            self._link_object(entry, value)
+        elif where == "SavedAsset.asset_file_def_index":
+            self._link_asset(entry, value)
+        else:
+            entry.ref = self._link(where, value)
+        return entry
+
+    def _message(self, label: str, kind: str, value: Any) -> Entry:
+        count = len(value.DESCRIPTOR.fields if self._show_unset else value.ListFields())
+        made: list[Entry] = []
+
+        def child(position: int) -> Entry:
+            made[:] = made or self.entries(value)
+            return made[position]
+
+        entry = Entry((label, message_summary(value), kind, ""), expanded=kind in _OPEN_AT_FIRST)
+        entry.children = Lazy(count + len(UnknownFieldSet(value)), child)
+        if kind in ("ObjectReference", "SlotVariableReference"):
+            is_edge = kind == "ObjectReference"
+            self._link_object(entry, value.node_id if is_edge else value.slot_variable_node_id)
+            name = value.local_name if is_edge else value.slot_name
+            entry.cells = (f"{label}: {name}", *entry.cells[1:])
+        elif kind == "AttrValue" and value.HasField("func"):
+            entry.ref = self._link("NameAttrList.name", value.func.name)
+        elif kind == "SerializedTensor":
+            entry.ref = self._link(".checkpoint_key", value.checkpoint_key)
+        return entry
+
+    def _link_object(self, entry: Entry, node: int) -> None:
+        document = self._document
+        if document.objects.has(node):
+            entry.ref, text = ObjectRef(node), f"{shorten(document.tree.path(node))}  #{node}"
+        else:
+            entry.tone, text = ERROR, f"#{node} (no such object)"
+        entry.cells = (entry.cells[0], text, *entry.cells[2:])
+
+    def _link_asset(self, entry: Entry, index: int) -> None:
+        assets = self._document.assets
+        if 0 <= index < len(assets):
+            path, text = assets[index].path, f"{assets[index].filename}  #{index}"
+            entry.ref = FileRef(path) if path else None
+        else:
+            entry.tone, text = ERROR, f"#{index} (no such asset)"
+        entry.cells = (entry.cells[0], text, *entry.cells[2:])
+
+    def _link(self, where: str, value: Any) -> Ref | None:
+        document, computation = self._document, self._document.computation
+        if where.endswith(".checkpoint_key") and document.checkpoint_objects and document.tensors:
+            key = document.checkpoint_objects.stored_under(value)[0]
+            return TensorRef(key) if key in document.tensors else None
+        if where == "AssetFileDef.filename":
+            path = next((a.path for a in document.assets if a.filename == value), None)
+            return FileRef(path) if path else None
+        if computation and where in _FUNCTION_NAMES and value in computation.positions:
+            return FunctionRef(value)
+        if computation and where in _OP_NAMES:
+            op = OpRef(self._function, producer(value))
+            return op if computation.op(op) else None
+        return None

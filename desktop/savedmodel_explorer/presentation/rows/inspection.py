@@ -1,0 +1,233 @@
+"""All that the files say about one selected thing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from google.protobuf.message import Message
+
+from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.checkpoint.bundle import Bundle
+from savedmodel_explorer.model import document as parts
+from savedmodel_explorer.model import weights
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.refs import (
+    TOP_LEVEL,
+    FileRef,
+    FunctionRef,
+    ObjectRef,
+    OpRef,
+    Ref,
+    SignatureRef,
+    TensorRef,
+)
+from savedmodel_explorer.presentation.answers import listings
+from savedmodel_explorer.presentation.rows.fields import FieldLister, json_entry
+from savedmodel_explorer.presentation.rows.outline import ERROR, HEADING, Entry, mapped
+from savedmodel_explorer.text import counted, shorten, size_text, type_text
+
+_PREVIEW_BYTES = 2**18
+Link = tuple[str, Ref]
+
+
+@dataclass
+class Inspection:
+    title: str
+    subtitle: str = ""
+    entries: list[Entry] = field(default_factory=list)
+    preview: str | None = None
+    """The start of a file, as text."""
+
+
+def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspection:
+    inspector = _Inspector(document, show_unset, naming.ref_text(document, ref))
+    match ref:
+        case ObjectRef(node):
+            inspector.object(node)
+        case TensorRef(key):
+            inspector.tensor(key)
+        case SignatureRef(key):
+            inspector.signature(key)
+        case FunctionRef(name):
+            inspector.function(name)
+        case OpRef():
+            inspector.op(ref)
+        case FileRef(path):
+            inspector.file(path)
+        case _:
+            inspector.model()
+    return inspector.result
+
+
+def preview_of(path: Path) -> str:
+    try:
+        head = files.read_head(path, _PREVIEW_BYTES + 1)
+    except ExplorerError as error:
+        return str(error)
+    if not files.looks_like_text(head):
+        rows = range(0, min(len(head), 512), 16)
+        return "Binary data:\n" + "\n".join(f"{i:06x}  {head[i : i + 16].hex(' ')}" for i in rows)
+    more = f"\n… only the first {size_text(_PREVIEW_BYTES)} are shown"
+    return files.decode_text(head[:_PREVIEW_BYTES]) + more * (len(head) > _PREVIEW_BYTES)
+
+
+class _Inspector:
+    def __init__(self, document: Document, show_unset: bool, title: str) -> None:
+        self.document, self.show_unset = document, show_unset
+        self.result = Inspection(title)
+
+    def _fields(self, message: Message | None, function: str = TOP_LEVEL) -> list[Entry]:
+        lister = FieldLister(self.document, self.show_unset, function)
+        return lister.entries(message) if message is not None else []
+
+    def _section(self, title: str, children: Sequence[Entry], expanded: bool = True) -> None:
+        if children:
+            expanded = expanded and len(children) <= 40
+            note = "" if expanded else counted(len(children), "item")
+            entry = Entry((title, note, "", ""), children, tone=HEADING, expanded=expanded)
+            self.result.entries.append(entry)
+
+    def _link(self, label: str, ref: Ref) -> Entry:
+        return Entry((label, shorten(naming.ref_text(self.document, ref), 500), "", ""), ref=ref)
+
+    def _links(self, title: str, links: Sequence[Link]) -> None:
+        self._section(title, mapped(links, lambda link: self._link(*link)))
+
+    def model(self) -> None:
+        document = self.document
+        self.result.subtitle = str(document.location.shown_path)
+        self.result.entries += self._fields(document.model) if document.meta else []
+        for entry in self.result.entries:
+            entry.expanded = True
+        if isinstance(document.tensors, Bundle):
+            self._section("index header", self._fields(document.tensors.header))
+        if document.keras:
+            self._section("Keras configuration", json_entry("", document.keras.config).children)
+            self._section("HDF5 attributes", json_entry("", document.keras.groups).children, False)
+        self._section(parts.FINGERPRINT, self._fields(document.fingerprint))
+        self._links("files", [(size_text(s.size), FileRef(p)) for p, s in document.files.items()])
+
+    def object(self, node: int) -> None:
+        document, graph = self.document, self.document.objects
+        info, message = graph.info(node), graph.message(node)
+        facts = (f"{info.kind} #{node}", info.class_name, info.type_text)
+        self.result.subtitle = "   ".join(filter(None, facts))
+        self.result.entries += self._fields(message)
+        if (config := graph.config(node)) is not None:
+            self._section("Keras configuration", json_entry("", config).children)
+        stored = document.tensors or ()
+        self._links(
+            "stored as", [("tensor", TensorRef(k)) for k in graph.keys(node) if k in stored]
+        )
+        if isinstance(graph, SavedObjects):
+            checkpoint, other = document.checkpoint_objects, graph.counterparts.get(node)
+            if checkpoint and other is not None:
+                record = checkpoint.message(other)
+                # Its node ids belong to the other graph, so only its own values are listed.
+                own = [
+                    e for e in self._fields(record) if not e.cells[0].startswith(("chi", "slot"))
+                ]
+                self._section("checkpoint record", own, expanded=False)
+            asset = next((a for a in document.assets if a.filename == info.name), None)
+            if info.kind == objects.ASSET and asset and asset.path:
+                self.result.preview = preview_of(asset.path)
+        elif not graph.stored and message is not None:
+            self._op_context(OpRef(TOP_LEVEL, info.name))
+        self._relatives(node)
+
+    def _relatives(self, node: int) -> None:
+        document, graph, tree = self.document, self.document.objects, self.document.tree
+        parents = graph.parents.get(node, [])
+        self._links("parents", [(f"as {name}", ObjectRef(parent)) for name, parent in parents])
+        others = [e for e in parents if e != (tree.edge_name[node], tree.parent[node])]
+
+        def alias(edge: objects.Edge) -> Entry:
+            path = f"{tree.path(edge[1])}/{edge[0]}" if edge[1] else edge[0]
+            return Entry(("alias", shorten(path, 500), "", ""), ref=ObjectRef(edge[1]))
+
+        self._section("other paths", mapped(others, alias))
+        slots = [s for s in graph.slots_of.get(node, ()) if s.variable == node]
+        self._links("slots", [(s.name, ObjectRef(s.node)) for s in slots if graph.has(s.node)])
+        if slot := tree.slot_at.get(node):
+            holders = [("variable", slot.variable), ("optimizer", slot.optimizer)]
+            self._links(f"slot {slot.name} of", [(label, ObjectRef(n)) for label, n in holders])
+        users: list[Link] = []
+        for trace in relations.traces_capturing(document).get(node, ()):
+            owners = relations.owners_of_traces(document).get(trace)
+            label = naming.function_title(trace)
+            users.append((label, ObjectRef(owners[0]) if owners else FunctionRef(trace)))
+        self._links("captured by", users)
+
+    def tensor(self, key: str) -> None:
+        tensor = listings.find_tensor(self.document, key)
+        self.result.subtitle = f"tensor   {type_text(tensor.dtype, tensor.shape)}"
+        if problem := tensor.problem():
+            self.result.entries.append(
+                Entry(("problem", problem.brief, "", problem.fix), tone=ERROR)
+            )
+        self.result.entries += self._fields(tensor.record)
+        if (node := weights.inventory(self.document).node_of_key.get(key)) is not None:
+            self._links("value of", [("object", ObjectRef(node))])
+            self._relatives(node)
+
+    def signature(self, key: str) -> None:
+        self.result.subtitle = "signature"
+        if self.document.meta:
+            self.result.entries += self._fields(self.document.meta.signature_def.get(key))
+        if function := relations.signature_function(self.document, key):
+            self._links("computed by", [("function", FunctionRef(function))])
+
+    def function(self, name: str) -> None:
+        document, computation = self.document, self.document.computation
+        if not computation or not document.meta:
+            return
+        if name == TOP_LEVEL:
+            self.result.entries += self._fields(computation.graph)
+            return
+        self.result.subtitle = "concrete function"
+        self.result.entries += self._fields(
+            document.meta.object_graph_def.concrete_functions.get(name)
+        )
+        owners = relations.owners_of_traces(document).get(name, [])
+        self._links("trace of", [("function", ObjectRef(node)) for node in owners])
+        self._section("definition", self._fields(computation.function(name), name))
+        if problem := computation.problems.get(name):
+            self.result.entries.append(
+                Entry(("problem", problem.brief, "", problem.fix), tone=ERROR)
+            )
+
+    def op(self, ref: OpRef) -> None:
+        op = self.document.computation.op(ref) if self.document.computation else None
+        self.result.title = ref.name
+        self.result.subtitle = f"{op.op if op else 'op'} in {naming.function_title(ref.function)}"
+        self.result.entries += self._fields(op, ref.function)
+        self._op_context(ref)
+
+    def _op_context(self, ref: OpRef) -> None:
+        lines = relations.source_lines(self.document, ref)
+        self._section("source", [Entry(("at", line, "", "")) for line in lines])
+        for entry, calls in relations.call_chains(self.document, ref):
+            steps: list[Link] = [(f"step {i}", call) for i, call in enumerate(calls[:-1], 1)]
+            if entry in self.document.signatures:
+                steps.insert(0, ("signature", SignatureRef(entry)))
+            self._links(f"called from {entry}", steps)
+
+    def file(self, path: Path) -> None:
+        document, stamp = self.document, files.stamp_of(path)
+        self.result.subtitle = f"file   {size_text(stamp.size) if stamp else 'missing'}"
+        if path == document.graph_file and document.meta:
+            self.result.entries += self._fields(document.model)
+        elif self.result.title == parts.FINGERPRINT:
+            self.result.entries += self._fields(document.fingerprint)
+        elif self.result.title == parts.KERAS_METADATA:
+            self.result.entries += self._fields(document.keras_metadata)
+        elif self.result.title == parts.DEBUG_INFO:
+            self.result.entries += self._fields(document.debug_info)
+        elif isinstance(document.tensors, Bundle) and path == document.tensors.index:
+            self.result.entries += self._fields(document.tensors.header)
+        if not self.result.entries:
+            self.result.preview = preview_of(path)

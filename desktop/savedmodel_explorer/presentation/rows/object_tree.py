@@ -1,0 +1,95 @@
+"""The object graph as rows. A node has one row of its own; every other way to it is a link."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ROOT, Slot
+from savedmodel_explorer.presentation.rows.outline import Lazy
+from savedmodel_explorer.text import counted, shorten
+
+ORPHANS = -1
+
+
+class Place(NamedTuple):
+    name: str
+    node: int
+    """ORPHANS for the row that gathers what no edge reaches."""
+    is_link: bool = False
+    is_slot: bool = False
+
+
+class ObjectTree:
+    def __init__(self, document: Document, raw: bool = False) -> None:
+        self.graph = document.objects
+        self.tree = document.raw_tree if raw else document.tree
+        self._orphan_title = "unattached" if raw else "bookkeeping, unattached"
+        self._edges: dict[int, Sequence[objects.Edge]] = {}
+
+    def top(self) -> list[Place]:
+        orphans = [Place(self._orphan_title, ORPHANS)] if self.tree.orphans else []
+        return [Place("root", ROOT), *orphans]
+
+    def is_group(self, place: Place) -> bool:
+        return place.node == ORPHANS and not place.is_link
+
+    def _shown_edges(self, node: int) -> Sequence[objects.Edge]:
+        if not self.graph.edges[node]:
+            return ()
+        if node not in self._edges:
+            self._edges[node] = self.tree.edges_of(node)
+        return self._edges[node]
+
+    def children(self, place: Place) -> Sequence[Place]:
+        if place.is_link:
+            return ()
+        if place.node == ORPHANS:
+            orphans = self.tree.orphans
+            return Lazy(len(orphans), lambda i: Place(self.tree.path(orphans[i]), orphans[i]))
+        node = place.node
+        edges, slots = self._shown_edges(node), self.graph.slots_of.get(node, ())
+
+        def child(position: int) -> Place:
+            if position >= len(edges):
+                return self._slot_place(node, slots[position - len(edges)])
+            name, target = edges[position]
+            own = self.graph.has(target) and self.tree.parent[target] == node
+            own = own and self.tree.edge_name[target] == name and target not in self.tree.slot_at
+            # A damaged file may hold the very same edge twice.
+            repeated = own and len(edges) < 1000 and (name, target) in edges[:position]
+            return Place(name, target, not own or repeated)
+
+        return Lazy(len(edges) + len(slots), child)
+
+    def _slot_place(self, holder: int, slot: Slot) -> Place:
+        if holder == slot.variable:
+            return Place(slot.name, slot.node, self.tree.slot_at.get(slot.node) is not slot, True)
+        return Place(f"{slot.name} of {self.tree.path(slot.variable)}", slot.node, True, True)
+
+    def route(self, node: int) -> list[int]:
+        """The position of each row on the way from the top to a node's own row."""
+        chain = self.tree.chain(node)
+        positions = [0] if chain[0] == ROOT else [1, self.tree.orphans.index(chain[0])]
+        for step in chain[1:]:
+            parent = self.tree.parent[step]
+            edges = self._shown_edges(parent)
+            if slot := self.tree.slot_at.get(step):
+                positions.append(len(edges) + self.graph.slots_of[parent].index(slot))
+            else:
+                positions.append(edges.index((self.tree.edge_name[step], step)))
+        return positions
+
+    def cells(self, place: Place) -> tuple[str, str, str]:
+        """Name, kind or Keras class, and type."""
+        if self.is_group(place):
+            return place.name, counted(len(self.tree.orphans), "object"), ""
+        if not self.graph.has(place.node):
+            return place.name, f"missing object #{place.node}", ""
+        info = self.graph.info(place.node)
+        if place.is_link and not place.is_slot:
+            return place.name, f"→ {shorten(self.tree.path(place.node))}", info.type_text
+        kind = "slot" if place.is_slot else info.class_name or info.kind
+        detail = info.name if info.kind == objects.ASSET else info.type_text
+        return naming.edge_label(place.name, info), kind, detail

@@ -1,0 +1,78 @@
+"""The stored tensors as rows whose statistics arrive later."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.presentation.answers import listings
+from savedmodel_explorer.presentation.rows.outline import ERROR, WARNING
+from savedmodel_explorer.text import USUAL_ENDING, figure_text, natural_key, shape_text
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.tensors.statistics import Statistics
+
+FIGURES = {"min": "Min", "max": "Max", "mean": "Mean", "std": "Std"}
+FIGURES |= {"zeros": "Zeros", "nan": "NaN", "inf": "Inf"}
+_FIRST_FIGURE = 5
+
+
+@dataclass(slots=True)
+class TensorRow:
+    tensor: Tensor
+    key: str
+    searched: str
+    problem: str = ""
+    figures: "Statistics | None" = None
+
+    @property
+    def tone(self) -> str:
+        flawed = self.figures and (self.figures.nan or self.figures.inf)
+        return ERROR if self.problem else WARNING if flawed else ""
+
+    def _figure(self, column: int) -> float | None:
+        known = self.figures
+        if not known or self.tensor.dtype in ("string", "variant"):
+            return None
+        value: float | None = getattr(known, list(FIGURES)[column - _FIRST_FIGURE])
+        return value
+
+    def cell(self, column: int) -> str:
+        tensor = self.tensor
+        if column >= _FIRST_FIGURE:
+            return figure_text(self._figure(column))
+        shards = ", ".join(map(str, tensor.shards))
+        key = self.key.removesuffix(USUAL_ENDING)
+        return (key, tensor.dtype, shape_text(tensor.shape), f"{tensor.nbytes:,}", shards)[column]
+
+    def sort_key(self, column: int) -> Any:
+        if column >= _FIRST_FIGURE:
+            return ((value := self._figure(column)) is not None, value or 0)
+        tensor = self.tensor
+        if column == 0:
+            return natural_key(self.key)
+        return (tensor.dtype, (tensor.size, tensor.shape), tensor.nbytes, tensor.shards)[column - 1]
+
+
+def tensor_rows(document: Document, job: Job) -> list[TensorRow]:
+    rows = []
+    for tensor in job.each(listings.all_tensors(document)):
+        searched = f"{tensor.key} {tensor.dtype}{shape_text(tensor.shape)}".lower()
+        problem = tensor.problem()
+        rows.append(TensorRow(tensor, tensor.key, searched, problem.brief if problem else ""))
+    return rows
+
+
+def fill_statistics(rows: list[TensorRow], job: Job) -> None:
+    """Small tensors first, so that one huge one does not hold up the rest."""
+    from savedmodel_explorer.analysis.tensors.statistics import statistics
+
+    wanted = [row for row in rows if not row.problem and not row.figures]
+    job.begin("Computing statistics", sum(row.tensor.nbytes for row in wanted))
+    for row in sorted(wanted, key=lambda row: row.tensor.nbytes > 2**24):
+        try:
+            row.figures = statistics(row.tensor, job)
+        except ExplorerError as error:
+            row.problem = error.brief

@@ -1,0 +1,50 @@
+import base64
+
+import numpy as np
+import pytest
+
+from savedmodel_explorer.analysis.restore.explain import explain
+from savedmodel_explorer.model.opening import open_document
+from support import MADE, RECORDED, ask, json_lines
+from support.building import write_checkpoint, write_objects
+
+RESTORES = json_lines(RECORDED / "restores.jsonl.gz")
+
+
+def recorded(record, side, folder):
+    for suffix, content in record[side].items():
+        (folder / f"{side}{suffix}").write_bytes(base64.b64decode(content))
+    return open_document(folder / side)
+
+
+def test_match_agrees_with_tensorflow(tmp_path):
+    assert len({str(record["says"]) for record in RESTORES}) >= 4 and len(RESTORES) >= 200
+    wrong = []
+    for record in RESTORES:
+        got = explain(*(recorded(record, side, tmp_path) for side in ("saved", "target"))).as_json()
+        wrong += [record["seed"]] * ({name: got[name] for name in record["says"]} != record["says"])
+    assert wrong == []
+
+
+@pytest.mark.parametrize(
+    ("edges", "hint"),
+    [
+        ([{"model": 1}, {"net": 2}, {"w": 3}, {}], "tf.train.Checkpoint(program.model)"),
+        ([{"body": 1}, {"w": 3}, {}, {}], "tf.train.Checkpoint(net=program.body)"),
+        ([{"net": 1}, {}], "deferred"),
+    ],
+)
+def test_hints_name_the_likely_cause(edges, hint, tmp_path):
+    saved = write_objects(tmp_path / "a", [{"net": 1}, {"w": 2}, {}], {2: [1]})
+    assert hint in str(ask("match", saved, write_objects(tmp_path / "b", edges, {3: [1]}))["hints"])
+
+
+def test_name_based_checkpoints_match_by_name(tmp_path):
+    saved = write_checkpoint(tmp_path / "a", {"w": np.ones(2), "w/Adam": np.ones(2)})
+    answer = ask("match", saved, write_checkpoint(tmp_path / "b", {"w": np.ones(2)}))
+    assert answer["matched_by"] == "name" and "only about training state" in answer["summary"]
+
+
+def test_weights_saved_by_keras_need_not_hold_what_its_export_adds(tmp_path):
+    outcome = explain(open_document(MADE / "guide-list-dict"), open_document(MADE / "keras2-tf215"))
+    assert outcome.initial and not any("keras_api" in item.live_path for item in outcome.initial)

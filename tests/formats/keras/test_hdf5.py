@@ -1,0 +1,73 @@
+import hashlib
+import json
+import sys
+import tempfile
+
+import h5py
+import numpy as np
+import pytest
+
+from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.model.opening import open_document
+from support import MADE, RECORDED, ask
+from support.building import flip_byte
+
+
+@pytest.mark.parametrize("name", ["classifier.keras", "classifier.h5", "classifier.weights.h5"])
+def test_keras_weights_equal_what_keras_reads(name):
+    wanted = json.loads((RECORDED / "keras-weights.json").read_text())["files"][name]
+    document = open_document(MADE / "keras3-files" / name)
+    got = {
+        layer.name: sorted(
+            hashlib.sha256(document.tensors[w.key].array().tobytes()).hexdigest()
+            for w in layer.weights
+        )
+        for layer in overview.totals(document).layers
+        if layer.weights
+    }
+    assert got == {layer: sorted(digests) for layer, digests in wanted.items()}
+
+
+def test_hdf5_links_and_external_storage_are_not_followed(tmp_path):
+    (tmp_path / "secret").write_bytes(bytes(range(16)))
+    with h5py.File(tmp_path / "other.h5", "w") as other:
+        other["w"] = np.ones(2)
+    with h5py.File(tmp_path / "m.weights.h5", "w") as file:
+        file["layers/a/vars/0"] = np.ones(2)
+        file["layers/a/vars/1"] = h5py.ExternalLink(str(tmp_path / "other.h5"), "w")
+        file.create_dataset(
+            "layers/a/vars/2", (16,), "u1", external=[(str(tmp_path / "secret"), 0, 16)]
+        )
+    tensors = ask("tensors", tmp_path / "m.weights.h5", "--hash")["tensors"]
+    assert [(t["key"][-1], "sha256" in t) for t in tensors] == [("0", True), ("2", False)]
+
+
+def test_damage_that_hangs_the_hdf5_library_still_leaves_the_weights(tmp_path):
+    whole = MADE / "keras3-files" / "classifier.h5"
+    data = bytearray(whole.read_bytes())
+    # A heap object with index 0 and size 0, past which the library never advances.
+    first_object = data.index(b"GCOL") + 16
+    data[first_object : first_object + 16] = bytes(16)
+    (damaged := tmp_path / "m.h5").write_bytes(data)
+    document = open_document(damaged)
+    assert "is a damaged HDF5 file" in document.keras.problem.brief
+    for key, tensor in open_document(whole).tensors.items():
+        assert np.array_equal(document.tensors[key].array(), tensor.array())
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "value"),
+    [(sys, "executable", "/absent"), (sys, "executable", None), (tempfile, "tempdir", "/absent")],
+)
+def test_a_keras_file_opens_where_no_child_can_start(owner, name, value, monkeypatch):
+    monkeypatch.setattr(owner, name, value)
+    assert len(open_document(MADE / "keras3-files" / "classifier.h5").tensors) > 3
+
+
+@pytest.mark.parametrize("in_attribute", [False, True])
+def test_damaged_hdf5_text_costs_no_numbers(in_attribute, tmp_path):
+    with h5py.File(path := tmp_path / "m.weights.h5", "w") as file:
+        file["a/vars/1"] = np.arange(3.0)
+        (file.attrs if in_attribute else file["a/vars"])["0"] = "text"
+    flip_byte(path, path.read_bytes().index(b"GCOL"))
+    assert open_document(path).tensors["a/vars/1"].array().tolist() == [0, 1, 2]
