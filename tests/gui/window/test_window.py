@@ -81,7 +81,9 @@ def test_an_unexpected_exception_is_logged_and_other_tabs_live_on(user, monkeypa
 
 
 def test_a_hard_crash_leaves_its_place_in_the_log(tmp_path):
-    script = "import os, savedmodel_explorer.gui.crashes as c; c.log_hard_crashes(); os.abort()"
+    script = (
+        "import os, savedmodel_explorer.gui.dialogs.crashes as c; c.log_hard_crashes(); os.abort()"
+    )
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path)
     assert 'File "<string>", line 1' in crashes.log_file().read_text()
 
