@@ -1,7 +1,8 @@
-"""Read TensorFlow SavedModels and checkpoints without TensorFlow. See docs/python-api.md."""
+"""This package reads TensorFlow models without TensorFlow. See docs/python-api.md."""
 
-from savedmodel_explorer.api import Model, open
+from savedmodel_explorer.api import Model, check, diff, match, open, show
 from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.version import VERSION
 
-__all__ = ["ExplorerError", "Model", "open"]
-__version__ = "0.1.0"
+__all__ = ["ExplorerError", "Model", "check", "diff", "match", "open", "show"]
+__version__ = VERSION

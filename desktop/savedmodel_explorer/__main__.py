@@ -1,4 +1,4 @@
-"""The one entry point: a command if the first word names one, else the window."""
+"""The program starts here: with a command if the first word names one, else with the window."""
 
 import atexit
 import contextlib

@@ -1,7 +1,11 @@
-"""The public Python API. It is small on purpose: all of it is kept working in later releases."""
+"""This is the public Python API. All of it is kept working in later releases.
+
+Every command imports this module, so it imports the rest only when that is called for.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,23 +14,74 @@ if TYPE_CHECKING:
 
     from savedmodel_explorer.model.document import Document
 
-Json = dict[str, Any]
+_Json = dict[str, Any]
+_Path = str | os.PathLike[str]
+_Tags = str | Sequence[str] | None
 
 
-def open(path: str | os.PathLike[str], tags: str | Sequence[str] | None = None) -> "Model":
-    """Open any path into a model. Raises ExplorerError if nothing can be read."""
+def open(path: _Path, tags: _Tags = None) -> "Model":
+    """Open any path into a model. This raises ExplorerError if nothing can be read."""
     from savedmodel_explorer.model.opening import open_document
 
     return Model(open_document(path, tags))
 
 
+@contextmanager
+def _document_of(given: "Model | _Path", tags: _Tags) -> "Iterator[Document]":
+    if isinstance(given, Model):
+        yield given._document
+    else:
+        with closing(open(given, tags)) as model:
+            yield model._document
+
+
+def show(path: _Path, tags: _Tags = None, *, list_ops: bool = False) -> _Json:
+    """Say what a path holds, which may be a serving repository."""
+    from savedmodel_explorer.analysis.folders.contents import contents_of
+    from savedmodel_explorer.locating.locate import locate
+    from savedmodel_explorer.presentation.answers.show import show_json
+
+    return show_json(contents_of(locate(path), tags, list_ops))
+
+
+def check(
+    path: _Path,
+    tags: _Tags = None,
+    *,
+    quick: bool = False,
+    runtime: str | None = None,
+    ignore: Collection[str] = (),
+) -> _Json:
+    """Check a model, even one that does not open, or every model in a folder."""
+    from savedmodel_explorer.analysis.folders.checking import check_path
+    from savedmodel_explorer.presentation.answers.check import check_json
+
+    return check_json(check_path(path, tags, quick, runtime, ignore))
+
+
+def diff(old: "Model | _Path", new: "Model | _Path", tags: _Tags = None) -> _Json:
+    """Say what changed, and whether existing clients will break."""
+    from savedmodel_explorer.analysis.diff.compare import compare
+    from savedmodel_explorer.presentation.answers.diff import comparison_json
+
+    with _document_of(old, tags) as before, _document_of(new, tags) as after:
+        return comparison_json(compare(before, after))
+
+
+def match(checkpoint: "Model | _Path", target: "Model | _Path", tags: _Tags = None) -> _Json:
+    """Say what restoring the checkpoint into a program shaped like the target would do."""
+    from savedmodel_explorer.analysis.restore.explain import explain
+    from savedmodel_explorer.presentation.answers.match import outcome_json
+
+    with _document_of(checkpoint, tags) as saved, _document_of(target, tags) as live:
+        return outcome_json(explain(saved, live))
+
+
 class Model:
-    """Made by `open`. Its answers are plain data, shaped like the commands' JSON."""
+    """`open` makes one. Its answers are plain data, the same as the commands' JSON."""
 
     def __init__(self, document: "Document") -> None:
-        from savedmodel_explorer.presentation.answers import listings
-
-        self._document, self._listings = document, listings
+        self._document = document
 
     def __repr__(self) -> str:
         return f"<Model {self.kind} {str(self.path)!r}>"
@@ -43,7 +98,7 @@ class Model:
 
     @property
     def kind(self) -> str:
-        return self._document.kind
+        return self._document.kind.value
 
     @property
     def path(self) -> Path:
@@ -54,33 +109,93 @@ class Model:
         return self._document.tags
 
     @property
-    def signatures(self) -> dict[str, Json]:
-        """By key, without TensorFlow's internal ones."""
-        return {s.key: self._listings.signature_json(s) for s in self._document.public_signatures}
+    def problems(self) -> list[_Json]:
+        """This is the damage that leaves other answers incomplete. No weights are read for it."""
+        from savedmodel_explorer.model.parts import Part
+        from savedmodel_explorer.presentation.answers.basics import problems_json
 
-    def objects(self) -> list[Json]:
-        return list(self._listings.objects_json(self._document))
+        return problems_json(self._document.problems(*Part))
 
-    def tensors(self, *, stats: bool = False, sha256: bool = False) -> list[Json]:
+    @property
+    def signatures(self) -> dict[str, _Json]:
+        """TensorFlow's internal ones are left out."""
+        from savedmodel_explorer.presentation.answers.show import signature_json
+
+        public = self._document.public_signatures
+        return {signature.key: signature_json(signature) for signature in public}
+
+    def objects(self) -> list[_Json]:
+        from savedmodel_explorer.presentation.answers.objects import objects_json
+
+        return list(objects_json(self._document))
+
+    def concrete_functions(self) -> dict[str, _Json]:
+        from savedmodel_explorer.presentation.answers.objects import concrete_functions_json
+
+        return concrete_functions_json(self._document)
+
+    def tensors(self, *, stats: bool = False, sha256: bool = False) -> list[_Json]:
         """A tensor that cannot be read has an "error"; a lost index raises ExplorerError."""
-        stored = self._listings.all_tensors(self._document)
-        return [self._listings.tensor_json(tensor, stats, sha256) for tensor in stored]
+        from savedmodel_explorer.analysis.tensors.lookup import all_tensors
+        from savedmodel_explorer.presentation.answers.tensors import tensor_json
+
+        return [tensor_json(tensor, stats, sha256) for tensor in all_tensors(self._document)]
 
     def tensor(self, key: str) -> "NDArray[Any]":
-        """All values, with the checksum verified. `key` may also be an object's path."""
-        return self._listings.find_tensor(self._document, key).array()
+        """Read all values, and verify the checksum. `key` may also be an object's path."""
+        from savedmodel_explorer.analysis.tensors.lookup import find_tensor
 
-    def export(
-        self, file: str | os.PathLike[str], key: str | None = None, *, overwrite: bool = False
-    ) -> None:
+        return find_tensor(self._document, key).array()
+
+    def export(self, file: _Path, key: str | None = None, *, overwrite: bool = False) -> None:
         """Stream one tensor to .npy or .csv, or one or all to .npz."""
         from savedmodel_explorer.analysis.tensors.export import export_from
 
         export_from(self._document, key, Path(file), overwrite)
 
-    def check(self, *, quick: bool = False, runtime: str | None = None) -> list[Json]:
-        """The findings, errors first."""
+    def check(self, *, quick: bool = False, runtime: str | None = None) -> list[_Json]:
+        """List the findings, errors first."""
         from savedmodel_explorer.analysis.checks.runner import run_checks
+        from savedmodel_explorer.presentation.answers.check import finding_json
 
         report = run_checks(self._document, quick=quick, runtime=runtime)
-        return [finding.as_json(self._document) for finding in report.findings]
+        return [finding_json(finding, self._document) for finding in report.findings]
+
+    def sizes(self) -> _Json:
+        from savedmodel_explorer.analysis.sizes.breakdown import sizes
+        from savedmodel_explorer.presentation.answers.sizes import sizes_json
+
+        return sizes_json(sizes(self._document))
+
+    def request(self, signature: str | None = None) -> _Json:
+        """Write a TensorFlow Serving request. Nothing is sent."""
+        from savedmodel_explorer.analysis.calls.sample import sample_call
+        from savedmodel_explorer.presentation.answers.request import request_json
+
+        return request_json(sample_call(self._export_to_call(), signature))
+
+    def run(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        signature: str | None = None,
+        *,
+        python: str = "",
+        seed: int | None = None,
+        twice: bool = False,
+        compare: "Model | None" = None,
+        timeout: float = 120,
+    ) -> _Json:
+        """Run one inference in a Python that has TensorFlow. This executes the model's code."""
+        from savedmodel_explorer.analysis.calls.sample import sample_call
+        from savedmodel_explorer.analysis.calls.trial import Options, try_out
+        from savedmodel_explorer.presentation.answers.run import trial_json
+
+        other = compare._export_to_call() if compare else None
+        options = Options(python, dict(inputs or {}), seed, twice, other, timeout)
+        return trial_json(try_out(sample_call(self._export_to_call(), signature), options))
+
+    def _export_to_call(self) -> "Document":
+        from savedmodel_explorer.model.opening import callable_member, read_document
+
+        where = callable_member(self._document.location)
+        return self._document if where is self._document.location else read_document(where)

@@ -1,4 +1,4 @@
-"""Where the files of resources/ are: inside the package once built, beside it in a clone."""
+"""The files of resources/ are inside the package once it is built, and beside it in a clone."""
 
 from pathlib import Path
 

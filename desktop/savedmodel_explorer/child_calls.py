@@ -1,4 +1,4 @@
-"""Library calls that can hang or abort, made in a child process. Questions and answers are JSON.
+"""Library calls that can hang or abort are made in a child process, with JSON both ways.
 
 Such a call holds the interpreter lock, so no thread could cancel it or keep the window alive.
 """
@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from savedmodel_explorer import processes
-from savedmodel_explorer.jobs import Job
 
 _MODULES = {"rank_all": "analysis.pictures.ranking", "list_hdf5": "formats.keras.hdf5_listing"}
 """Where each function is that a child will run."""
@@ -44,7 +43,7 @@ def serve(words: list[str]) -> int:
     return 0
 
 
-def ask(work: Callable[[Any], Any], question: Any, job: Job, seconds: float) -> Any:
+def ask(work: Callable[[Any], Any], question: Any, seconds: float) -> Any:
     """Where no child can start or answer, as on a full disk, the work is done here instead."""
     if available and sys.executable:
         with (
@@ -59,7 +58,7 @@ def ask(work: Callable[[Any], Any], question: Any, job: Job, seconds: float) -> 
                 stderr=subprocess.DEVNULL,
                 creationflags=processes.NO_CONSOLE,
             )
-            if processes.wait_for(child, job, seconds) and child.returncode == 0:
+            if processes.wait_for(child, seconds) and child.returncode == 0:
                 return json.loads(Path(folder, "answer.json").read_bytes())
             if child.returncode != _NO_ANSWER and not asked.exists():
                 raise ChildFailed

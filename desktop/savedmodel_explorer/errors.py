@@ -1,4 +1,4 @@
-"""The one family of errors that bad input raises."""
+"""Bad input raises this one family of errors."""
 
 from pathlib import Path
 
@@ -25,6 +25,10 @@ class ExplorerError(Exception):
     @property
     def with_fix(self) -> str:
         return f"{self.brief} {self.fix}"
+
+    def copy(self) -> "ExplorerError":
+        """A raised error holds the frames that it passed, so one that is kept must be a copy."""
+        return ExplorerError(self.code, self.file, self.cause, self.fix)
 
     def _about(self, name: str) -> str:
         return f"{name} {self.cause}." if self.file else f"{self.cause}."

@@ -1,51 +1,70 @@
-"""Progress and cancellation for slow work, with no knowledge of who is watching."""
+"""Slow work reports its progress and is cancelled here, without knowing who is watching.
+
+Whoever starts work runs it inside a `Job`. The work calls this module's functions, which do
+nothing when there is no job.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
 class Cancelled(Exception):
-    """Raised inside work that is no longer wanted."""
+    """This is raised inside work that is no longer wanted."""
 
 
 class Job:
-    give_way: Callable[[], None] | None = None
-    """Called at every step of every job, so that a window can keep the interpreter to itself."""
-
     def __init__(self, on_step: Callable[["Job"], None] | None = None) -> None:
         self.cancelled = False
         self.label = ""
         self.done = 0
         self.total = 0
-        self._on_step = on_step
-
-    def begin(self, label: str, total: int = 0) -> None:
-        self.label, self.done, self.total = label, 0, total
-        self.step()
-
-    def step(self, amount: int = 0) -> None:
-        """Count finished work. This is also where a job is cancelled or gives way."""
-        if self.cancelled:
-            raise Cancelled
-        self.done += amount
-        if Job.give_way:
-            Job.give_way()
-        if self._on_step:
-            self._on_step(self)
-
-    def each(self, items: Iterable[T]) -> Iterator[T]:
-        """Iterate over many cheap items, stopping now and then to step."""
-        for position, item in enumerate(items):
-            if not position & 63:
-                self.step()
-            yield item
+        self.on_step = on_step
 
     @property
     def fraction(self) -> float | None:
         return min(1.0, self.done / self.total) if self.total else None
 
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """All work on this thread belongs to the job until the block ends."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
 
-UNWATCHED = Job()
-"""For callers that neither show progress nor cancel."""
+
+_current: ContextVar[Job | None] = ContextVar("job", default=None)
+
+
+def begin(label: str, total: int = 0) -> None:
+    if job := _current.get():
+        job.label, job.done, job.total = label, 0, total
+        step()
+
+
+def step(amount: int = 0) -> None:
+    """Count finished work. This is the one place where a job is cancelled or gives way."""
+    if job := _current.get():
+        if job.cancelled:
+            raise Cancelled
+        job.done += amount
+        if job.on_step:
+            job.on_step(job)
+
+
+def advance_to(done: int) -> None:
+    if job := _current.get():
+        step(max(0, done - job.done))
+
+
+def each(items: Iterable[T]) -> Iterator[T]:
+    """Iterate over many cheap items, stopping now and then to step."""
+    for position, item in enumerate(items):
+        if position % 64 == 0:
+            step()
+        yield item

@@ -1,4 +1,4 @@
-"""Starting other programs, and ourselves, from a frozen build or a plain one."""
+"""These functions start other programs, and ourselves, from a frozen build or a plain one."""
 
 import os
 import subprocess
@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer.jobs import Job
+from savedmodel_explorer import jobs
 
 FROZEN = bool(getattr(sys, "frozen", False))
 NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
@@ -37,12 +37,12 @@ def outside_environment() -> dict[str, str]:
     return environment
 
 
-def wait_for(child: "subprocess.Popen[Any]", job: Job, seconds: float) -> bool:
+def wait_for(child: "subprocess.Popen[Any]", seconds: float) -> bool:
     """False if time ran out. However this ends, the child is gone afterwards."""
     deadline = time.monotonic() + seconds
     try:
         while child.poll() is None and time.monotonic() < deadline:
-            job.step()
+            jobs.step()
             time.sleep(0.005)
         return child.poll() is not None
     finally:

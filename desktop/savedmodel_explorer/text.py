@@ -1,4 +1,4 @@
-"""Small pieces of wording that every layer shares."""
+"""Every layer shares these small pieces of wording."""
 
 import re
 import time
@@ -8,7 +8,7 @@ Shape = tuple[int | None, ...] | None
 """None stands for an unknown rank, or for one unknown dimension."""
 
 USUAL_ENDING = "/.ATTRIBUTES/VARIABLE_VALUE"
-"""Of a variable's key. It says nothing, and would push the rest out of sight."""
+"""Every variable's key ends in this, so it is hidden."""
 
 _DIGITS = re.compile(r"([0-9]+)")
 

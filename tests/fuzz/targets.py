@@ -15,7 +15,7 @@ import google_crc32c
 
 from savedmodel_explorer import ExplorerError, child_calls
 from savedmodel_explorer.analysis.browsing import search
-from savedmodel_explorer.analysis.calls import inputs, sample, snippets
+from savedmodel_explorer.analysis.calls import inputs, sample
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.diff.compare import compare
 from savedmodel_explorer.analysis.pictures import views
@@ -23,13 +23,16 @@ from savedmodel_explorer.analysis.restore.explain import explain
 from savedmodel_explorer.analysis.sizes import breakdown
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.analysis.tensors import values
+from savedmodel_explorer.analysis.tensors.lookup import all_tensors
 from savedmodel_explorer.formats.checkpoint.table import Table, masked
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef
-from savedmodel_explorer.presentation.answers import listings
-from savedmodel_explorer.presentation.blocks.signature import has_signature, signature_page
-from savedmodel_explorer.presentation.markup import Links
+from savedmodel_explorer.presentation.answers.objects import concrete_functions_json, objects_json
+from savedmodel_explorer.presentation.answers.request import request_json
+from savedmodel_explorer.presentation.answers.tensors import tensor_json
+from savedmodel_explorer.presentation.as_html import as_html
+from savedmodel_explorer.presentation.blocks.signature import has_signature, signature_blocks
 from savedmodel_explorer.presentation.rows.inspection import inspect
 from savedmodel_explorer.presentation.rows.outline import walk
 from savedmodel_explorer.schema import messages
@@ -42,10 +45,10 @@ refusals = contextlib.suppress(ExplorerError)
 
 
 def read_values(document):
-    for tensor in listings.all_tensors(document)[:50]:
+    for tensor in all_tensors(document)[:50]:
         with refusals:
             values.preview_text(tensor)
-        listings.tensor_json(tensor, stats=tensor.size < 10**6, sha256=False)
+        tensor_json(tensor, stats=tensor.size < 10**6, sha256=False)
 
 
 def ask_everything(path):
@@ -54,16 +57,16 @@ def ask_everything(path):
         overview.totals(document)
         breakdown.sizes(document)
         search.find_objects(document, "a")
-        list(listings.objects_json(document))
-        listings.concrete_functions_json(document)
+        list(objects_json(document))
+        concrete_functions_json(document)
         for ref in map(ObjectRef, range(min(25, len(document.objects)))):
             list(walk(inspect(document, ref).entries))
             if has_signature(document, ref):
-                signature_page(document, ref, Links())
+                as_html(signature_blocks(document, ref))
         for ref in (ModelRef(), ObjectRef(0)):
             views.draw(document, views.view_for(document, ref), False, False)
         with refusals:
-            snippets.request_json(sample.sample_call(document, None))
+            request_json(sample.sample_call(document, None))
         with refusals:
             explain(document, document)
         compare(document, document, read_values=False)

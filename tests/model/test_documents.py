@@ -1,11 +1,18 @@
+import gc
 import os
+import weakref
+from contextlib import suppress
 
 import pytest
 
+from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.sizes import breakdown
+from savedmodel_explorer.analysis.sizes.breakdown import SizeClass, sizes
 from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import ModelRef
 from savedmodel_explorer.presentation.rows.inspection import inspect
 from savedmodel_explorer.presentation.rows.outline import walk
@@ -20,7 +27,7 @@ def cells(document, ref, unset=False):
 def test_function_bodies_are_parsed_only_when_asked_for():
     document = open_document(MADE / "keras2-tf215")
     assert overview.totals(document).layers and document.signatures
-    assert document.computation.function.cache_info().misses == 0
+    assert "recent function" not in vars(document.computation)
 
 
 @pytest.mark.parametrize(
@@ -46,4 +53,43 @@ def test_values_find_their_objects_without_the_end_of_the_data_file(name, tmp_pa
     assert [sorted(cut.objects.keys(n)) for n in nodes] == [
         sorted(whole.objects.keys(n)) for n in nodes
     ]
-    assert breakdown.LEFTOVERS not in breakdown.sizes(cut).classes
+    assert SizeClass.LEFTOVERS not in breakdown.sizes(cut).classes
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        MADE / "keras2-tf215",
+        MADE / "tf1-checkpoint" / "model.ckpt-5.meta",
+        MADE / "keras3-files" / "classifier.keras",
+        FAULTY / "variables-missing",
+        FAULTY / "shard-truncated",
+        FAULTY / "model-file-corrupt",
+    ],
+    ids=lambda path: path.name,
+)
+def test_a_document_is_freed_without_a_collection(path):
+    gc.collect()
+    gc.disable()
+    try:
+        document = open_document(path)
+        run_checks(document)
+        sizes(document)
+        overview.totals(document)
+        with suppress(ExplorerError):
+            document.require(*Part)
+        views = [
+            weakref.ref(view) for view in (document, document.objects, document.computation) if view
+        ]
+        del document
+        assert [view() for view in views] == [None] * len(views)
+    finally:
+        gc.enable()
+
+
+def test_a_parts_damage_is_told_without_reading_it_first():
+    assert (
+        open_document(FAULTY / "variables-missing").damage(Part.TENSORS).code == "variables-missing"
+    )
+    assert open_document(FAULTY / "shard-truncated").damage(Part.OBJECTS).code == "shard-truncated"
+    assert open_document(MADE / "keras2-tf215").problems(*Part) == []

@@ -77,6 +77,14 @@ API_ANSWERS = [
     "explorer.open(MADE / 'all-dtypes').tensors(stats=True, sha256=True)",
     "explorer.open(FAULTY / 'shard-missing').tensors()",
     "explorer.open(FAULTY / 'checksum-mismatch').check()",
+    "explorer.open(FAULTY / 'model-file-corrupt').problems",
+    "explorer.open(MADE / 'debug-info').concrete_functions()",
+    "explorer.open(MADE / 'debug-info').sizes()",
+    "explorer.open(MADE / 'example-input').request()",
+    "explorer.show(MADE / 'serving-repo')",
+    "explorer.check(FAULTY / 'shard-missing')",
+    "explorer.diff(MADE / 'name-drift/a', MADE / 'name-drift/b')",
+    "explorer.match(MADE / 'restore-pairs/saved', MADE / 'restore-pairs/grown')",
 ]
 ON_EVERY_MODEL = ["show", "show --all", "objects", "tensors --stats --hash", "check", "sizes"]
 ON_EVERY_MODEL += ["request", "diff", "match"]

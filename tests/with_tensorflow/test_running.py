@@ -134,3 +134,11 @@ def test_the_run_dialog_shows_the_outputs(qtbot):
     user.wait()
     assert dialog.outputs.table.model().rowCount() == 5
     dialog.close()
+
+
+def test_the_api_runs_as_the_command_does():
+    import savedmodel_explorer
+
+    model, words = savedmodel_explorer.open(MADE / "multi-shard"), ["--python", PYTHON]
+    printed = ask("run", model.path, *words, "--input_exprs", "features=np.ones((2, 8))")
+    assert model.run({"features": np.ones((2, 8))}, python=PYTHON) == printed

@@ -1,1 +1,1 @@
-"""The commands, one file each. They never import Qt."""
+"""Each command has a file here. They never import Qt."""

@@ -1,17 +1,18 @@
-"""Arguments and endings that several commands share."""
+"""Several commands share these arguments and endings."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
 
 from savedmodel_explorer.cli import terminal
 from savedmodel_explorer.errors import ExplorerError, wrong_call
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.locating.locate import locate
-from savedmodel_explorer.locating.location import FOLDER, SAVED_MODEL
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.opening import default_member, open_document, read_document
+from savedmodel_explorer.model.opening import (
+    callable_member,
+    default_member,
+    open_document,
+    read_document,
+)
 from savedmodel_explorer.text import listed
 
 
@@ -33,39 +34,24 @@ def model_path(options: Namespace) -> str:
     return str(options.dir if options.path is None else options.path)
 
 
-def open_named(path: str, options: Namespace, job: Job) -> Document:
-    document = open_document(path, options.tag_set, job)
+def open_named(path: str, options: Namespace) -> Document:
+    document = open_document(path, options.tag_set)
     if others := document.location.others:
         names = listed(str(other.shown_path) for other in others)
         terminal.warn(f"Reading {document.location.shown_path}. Also there: {names}")
     return document
 
 
-def open_export(path: str, options: Namespace, job: Job) -> Document:
-    """In a folder that holds both checkpoints and exports, only an export can be called."""
-    where = locate(path, job)
-    exports = tuple(other for other in where.others if other.kind == SAVED_MODEL)
-    if exports and where.kind != SAVED_MODEL:
-        where = default_member(replace(where, kind=FOLDER, others=exports))
-        terminal.warn(f"Reading {where.shown_path}")
-    return read_document(default_member(where), options.tag_set, job)
+def open_callable(path: str, options: Namespace) -> Document:
+    where = locate(path)
+    export = callable_member(where)
+    if export.path != default_member(where).path:
+        terminal.warn(f"Reading {export.shown_path}")
+    return read_document(export, options.tag_set)
 
 
-def problems_of(document: Document, *parts: str) -> list[ExplorerError]:
-    return [document.problems[part] for part in parts if part in document.problems]
-
-
-def problems_json(problems: Iterable[ExplorerError]) -> list[dict[str, str]]:
-    return [{"code": error.code, "message": str(error)} for error in problems]
-
-
-def finish(
-    options: Namespace, answer: dict[str, Any], problems: Iterable[ExplorerError] = ()
-) -> int:
-    """Print the JSON if it was asked for; the status says whether damage left it incomplete."""
-    problems = list(problems)
-    if options.json:
-        terminal.print_json(answer | {"problems": problems_json(problems)})
+def warn_of(problems: Sequence[ExplorerError]) -> int:
+    """The status says whether damage left the answer incomplete."""
     for error in problems:
         terminal.warn(str(error))
     return 1 if problems else 0

@@ -1,13 +1,11 @@
-"""What changed between two models, and whether existing clients will break."""
+"""Say what changed between two models, and whether existing clients will break."""
 
 from argparse import ArgumentParser, Namespace
 
-from savedmodel_explorer.analysis.diff.compare import Comparison, compare
+from savedmodel_explorer.analysis.diff.compare import compare
 from savedmodel_explorer.cli import common, terminal
-from savedmodel_explorer.text import shorten
-
-_MARKS = {"added": "+", "removed": "-", "changed": "~", "renamed": ">"}
-_DETAIL_LINES = 12
+from savedmodel_explorer.presentation.answers.diff import comparison_json
+from savedmodel_explorer.presentation.blocks.comparison import comparison_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -19,32 +17,12 @@ def configure(parser: ArgumentParser) -> None:
     )
 
 
-def _print(result: Comparison) -> None:
-    terminal.say(result.verdict, "error" if result.breaking else "heading")
-    if result.changes:
-        terminal.say(result.tally)
-    area = ""
-    for change in result.changes:
-        if change.area != area:
-            area = change.area
-            terminal.say()
-            terminal.say(area, "heading")
-        line = f"  {_MARKS[change.change]} {change.summary}"
-        terminal.say(line + "  [breaking]" * change.breaking, "error" * change.breaking)
-        details = [d for d in change.details if d[1:] != (change.old, change.new)]
-        for name, old, new in details[:_DETAIL_LINES]:
-            terminal.say(f"      {name}: {shorten(old) or '(none)'} -> {shorten(new) or '(none)'}")
-        if len(details) > _DETAIL_LINES:
-            terminal.say("      more with --json")
-
-
 def run(options: Namespace) -> int:
-    job = terminal.progress()
-    old, new = (common.open_named(path, options, job) for path in (options.old, options.new))
-    result = compare(old, new, job=job)
-    if not options.json:
-        _print(result)
-    status = common.finish(options, result.as_json() if options.json else {}, result.problems)
-    return max(
-        status, int(result.breaking if options.fail_on == "breaking" else bool(result.changes))
-    )
+    old, new = (common.open_named(path, options) for path in (options.old, options.new))
+    comparison = compare(old, new)
+    if options.json:
+        terminal.print_json(comparison_json(comparison))
+    else:
+        terminal.print_blocks(comparison_blocks(comparison))
+    fails = comparison.breaking if options.fail_on == "breaking" else bool(comparison.changes)
+    return max(common.warn_of(comparison.problems), int(fails))

@@ -1,4 +1,4 @@
-"""Parsing the command line, and turning every failure into a message and a status."""
+"""This module parses the command line, and turns every failure into a message and a status."""
 
 import argparse
 import contextlib
@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from savedmodel_explorer import __version__
 from savedmodel_explorer.cli import terminal
 from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.version import VERSION
 
 PROGRAM = "savedmodel-explorer"
 # Each is a module here with `configure(parser)` and `run(options)`, imported only when called.
@@ -48,7 +48,7 @@ def window_options(words: list[str]) -> argparse.Namespace:
         "--screenshot", type=Path, metavar="FILE.png", help="save the window, then exit"
     )
     parser.add_argument("--self-test", action="store_true", help="visit every panel, then exit")
-    parser.add_argument("--version", action="version", version=f"{PROGRAM} {__version__}")
+    parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
     # Older macOS adds a process number when an application is opened from the Finder.
     options = parser.parse_intermixed_args([word for word in words if not word.startswith("-psn_")])
     if words and words[0].isalpha() and not os.path.lexists(words[0]):
@@ -64,7 +64,8 @@ def _run(name: str, words: list[str]) -> int:
     parser = _Parser(prog=f"{PROGRAM} {name}", description=command.__doc__, allow_abbrev=False)
     command.configure(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
-    status: int = command.run(parser.parse_intermixed_args(words))
+    with terminal.progress().running():
+        status: int = command.run(parser.parse_intermixed_args(words))
     sys.stdout.flush()
     return status
 

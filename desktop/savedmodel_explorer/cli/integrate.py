@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from savedmodel_explorer.cli import terminal
+from savedmodel_explorer.presentation.blocks.kinds import Group, Paragraph, muted
 from savedmodel_explorer.system import integration
 
 
@@ -15,7 +16,6 @@ def run(options: Namespace) -> int:
     if options.json:
         terminal.print_json({"summary": done.summary, "changed": done.changed})
     else:
-        terminal.say(done.summary)
-        for name in done.changed:
-            terminal.say(f"  {name}", "muted")
+        changed = [Paragraph(muted(name)) for name in done.changed]
+        terminal.print_blocks([Group(done.summary, changed)])
     return 0

@@ -1,4 +1,4 @@
-"""The object graph as a tree; with --json, every field of every object."""
+"""Print the object graph as a tree; with --json, print every field of every object."""
 
 import json
 import sys
@@ -6,10 +6,12 @@ from argparse import ArgumentParser, Namespace
 
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.model.document import GRAPH, OBJECTS, TENSORS, Document
-from savedmodel_explorer.presentation.answers import listings
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.presentation.answers.basics import problems_json
+from savedmodel_explorer.presentation.answers.objects import concrete_functions_json, objects_json
 from savedmodel_explorer.presentation.rows.object_tree import ObjectTree
-from savedmodel_explorer.text import shorten
+from savedmodel_explorer.text import printable, shorten
 
 _DEEPEST_INDENT = 40
 
@@ -28,7 +30,9 @@ def _print_tree(document: Document, raw: bool) -> None:
         place, depth = pending.pop()
         cells = "  ".join(filter(None, tree.cells(place)))
         deep = f"[{depth}] " if depth > _DEEPEST_INDENT else ""
-        terminal.say("  " * min(depth, _DEEPEST_INDENT) + deep + shorten(cells, 400))
+        terminal.say_lines(
+            "  " * min(depth, _DEEPEST_INDENT) + deep + printable(shorten(cells, 400))
+        )
         pending += [(child, depth + 1) for child in reversed(tree.children(place))]
 
 
@@ -36,23 +40,21 @@ def _print_json(document: Document, problems: list[ExplorerError]) -> None:
     """Object by object, since the paths of a deep graph can outgrow memory."""
     terminal.clear_progress()
     separator = '{"objects": [\n'
-    for described in listings.objects_json(document):
+    for described in objects_json(document):
         sys.stdout.write(separator + json.dumps(described))
         separator = ",\n"
-    functions = json.dumps(listings.concrete_functions_json(document))
-    damage = json.dumps(common.problems_json(problems))
+    functions = json.dumps(concrete_functions_json(document))
+    damage = json.dumps(problems_json(problems))
     print(f'],\n"concrete_functions": {functions},\n"problems": {damage}}}')
 
 
 def run(options: Namespace) -> int:
-    document = common.open_named(common.model_path(options), options, terminal.progress())
-    _ = document.objects
-    has_own_graph = document.meta and document.meta.object_graph_def.nodes
-    problems = common.problems_of(document, GRAPH, *(() if has_own_graph else (TENSORS, OBJECTS)))
+    document = common.open_named(common.model_path(options), options)
+    problems = document.problems(Part.GRAPH)
+    if not (document.meta and document.meta.object_graph_def.nodes):
+        problems += document.problems(Part.TENSORS, Part.OBJECTS)
     if options.json:
         _print_json(document, problems)
     else:
         _print_tree(document, options.raw)
-    for error in problems:
-        terminal.warn(str(error))
-    return 1 if problems else 0
+    return common.warn_of(problems)

@@ -1,4 +1,4 @@
-"""A ready request for a signature. Nothing is sent."""
+"""Print a ready request for a signature. Nothing is sent."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -6,6 +6,7 @@ from savedmodel_explorer.analysis.calls import snippets
 from savedmodel_explorer.analysis.calls.rest import rest_request
 from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.cli import common, terminal
+from savedmodel_explorer.presentation.answers.request import request_json
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,10 +18,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    document = common.open_export(common.model_path(options), options, terminal.progress())
+    document = common.open_callable(common.model_path(options), options)
     call = sample_call(document, options.signature_def)
     if options.json:
-        return common.finish(options, snippets.request_json(call))
+        terminal.print_json(request_json(call))
+        return 0
     terminal.say_lines(snippets.FORMATS[options.format][1](call))
     for note in rest_request(call).notes if options.format == "curl" else ():
         terminal.warn(note)

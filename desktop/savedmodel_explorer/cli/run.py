@@ -1,25 +1,23 @@
-"""One inference, in a Python of yours that has TensorFlow. This executes the model's code."""
+"""Run one inference, in a Python of yours that has TensorFlow. This executes the model's code."""
 
 import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 from savedmodel_explorer.analysis.calls import inputs
 from savedmodel_explorer.analysis.calls.run import DEFAULT_SECONDS, risks
 from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.analysis.calls.trial import Options, Trial, try_out
 from savedmodel_explorer.analysis.tensors import export
-from savedmodel_explorer.analysis.tensors.values import json_values, preview_text
+from savedmodel_explorer.analysis.tensors.values import preview_text
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.presentation.answers import listings
+from savedmodel_explorer.presentation.answers.run import trial_json
+from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Title
 from savedmodel_explorer.system.settings import Settings
 from savedmodel_explorer.text import type_text
-
-_MOST_JSON_VALUES = 10_000
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -58,24 +56,9 @@ def _write_outputs(trial: Trial, models: list[Document], folder: Path, overwrite
         export.export([tensor], folder / f"{name}.npy", overwrite)
 
 
-def _answer(trial: Trial) -> dict[str, Any]:
-    outputs = {}
-    for key, tensor in trial.outputs.items():
-        outputs[key] = listings.tensor_json(tensor, stats=True, sha256=False)
-        outputs[key]["values"] = json_values(tensor) if tensor.size <= _MOST_JSON_VALUES else None
-    return {
-        "outputs": outputs,
-        "tensorflow_version": trial.result.tensorflow_version,
-        "deterministic": None if trial.between_runs is None else not trial.between_runs,
-        "differences_between_runs": trial.between_runs,
-        "differences_from_other": trial.against_other,
-    }
-
-
 def run(options: Namespace) -> int:
-    job = terminal.progress()
-    document = common.open_export(common.model_path(options), options, job)
-    other = common.open_export(options.compare, options, job) if options.compare else None
+    document = common.open_callable(common.model_path(options), options)
+    other = common.open_callable(options.compare, options) if options.compare else None
     call = sample_call(document, options.signature_def)
     models = [document, other] if other else [document]
     for model in models:
@@ -86,15 +69,14 @@ def run(options: Namespace) -> int:
     seed = None if options.seed is None else abs(options.seed)
     given = inputs.given_inputs(options.inputs, options.input_exprs, seed or 0)
     python = options.python or Settings.load().python
-    trial = try_out(call, Options(python, given, seed, options.twice, other, options.timeout), job)
+    trial = try_out(call, Options(python, given, seed, options.twice, other, options.timeout))
     if options.outdir:
         _write_outputs(trial, models, options.outdir, options.overwrite)
     if options.json:
-        common.finish(options, _answer(trial))
+        terminal.print_json(trial_json(trial))
     else:
         for key, tensor in trial.outputs.items():
-            terminal.say(f"{key}  {type_text(tensor.dtype, tensor.shape)}", "heading")
+            terminal.print_blocks([Title(f"{key}  {type_text(tensor.dtype, tensor.shape)}")])
             terminal.say_lines(preview_text(tensor))
-        for line in trial.conclusions():
-            terminal.say(line)
+        terminal.print_blocks(map(Paragraph, trial.conclusions()))
     return int(bool(trial.between_runs or trial.against_other))

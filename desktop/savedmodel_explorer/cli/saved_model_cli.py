@@ -1,4 +1,4 @@
-"""The text of `saved_model_cli show`, which people diff and grep."""
+"""This module writes the text of `saved_model_cli show`, which people diff and grep."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -72,5 +72,5 @@ def show(document: Document, options: Namespace, ops: dict[int, list[str]]) -> I
         yield from (f'SignatureDef key: "{printable(key)}"' for key in sorted(meta.signature_def))
     else:
         yield "The given SavedModel contains the following tag-sets:"
-        for tags in sorted(list(one.meta_info_def.tags) for one in document.model.meta_graphs):
+        for tags in sorted(list(graph.meta_info_def.tags) for graph in document.model.meta_graphs):
             yield repr(", ".join(sorted(tags)))

@@ -1,13 +1,16 @@
-"""The stored tensors: a list, statistics or hashes, the values of one, or an export."""
+"""List the stored tensors, with statistics or hashes; or print one, or export them."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.tensors.lookup import all_tensors, find_tensor
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.model.document import TENSORS
-from savedmodel_explorer.presentation.answers import listings
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.presentation.answers.basics import Json, problems_json
+from savedmodel_explorer.presentation.answers.tensors import tensor_json
+from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Table
 from savedmodel_explorer.text import counted, figure_text, shape_text, size_text
 
 _FIGURES = ("min", "max", "mean", "std", "zeros", "nan", "inf")
@@ -24,18 +27,20 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="let --out replace a file")
 
 
-def _print_rows(rows: list[dict[str, Any]], options: Namespace) -> None:
+def _print_rows(rows: list[Json], options: Namespace) -> None:
     figures = _FIGURES if options.stats else ()
-    table = [["key", "dtype", "shape", "bytes", *figures, "sha256" * options.hash]]
+    headings = ["key", "dtype", "shape", "bytes", *figures, "sha256" if options.hash else ""]
+    cells = []
     for row in rows:
         stats = [figure_text(row.get("stats", {}).get(name)) for name in figures]
         last = row["error"]["code"] if "error" in row else row.get("sha256", "")
-        table.append(
-            [row["key"], row["dtype"], shape_text(row["shape"]), f"{row['bytes']:,}", *stats, last]
-        )
-    terminal.print_table(table, range(3, 4 + len(figures)))
+        size = f"{row['bytes']:,}"
+        cells.append([row["key"], row["dtype"], shape_text(row["shape"]), size, *stats, last])
+    blocks: list[Block] = [Table(headings, cells, range(3, 4 + len(figures)))]
     if options.key is None:
-        terminal.say(f"{counted(len(rows), 'tensor')}, {size_text(sum(r['bytes'] for r in rows))}")
+        total = size_text(sum(row["bytes"] for row in rows))
+        blocks.append(Paragraph(f"{counted(len(rows), 'tensor')}, {total}"))
+    terminal.print_blocks(blocks)
 
 
 def _print_values(tensor: Tensor) -> None:
@@ -45,27 +50,27 @@ def _print_values(tensor: Tensor) -> None:
 
 
 def run(options: Namespace) -> int:
-    job = terminal.progress()
-    document = common.open_named(common.model_path(options), options, job)
+    document = common.open_named(common.model_path(options), options)
     if options.out:
         from savedmodel_explorer.analysis.tensors.export import export_from
 
-        chosen = export_from(document, options.key, options.out, options.overwrite, job)
+        chosen = export_from(document, options.key, options.out, options.overwrite)
     elif options.key is not None:
-        chosen = [listings.find_tensor(document, options.key)]
+        chosen = [find_tensor(document, options.key)]
     else:
-        chosen = listings.all_tensors(document)
+        chosen = all_tensors(document)
     previews = options.key is not None and not options.out and not options.json
-    job.begin(
-        "Reading tensors", sum(t.nbytes for t in chosen) * max(1, options.stats + options.hash)
-    )
-    rows = [listings.tensor_json(t, options.stats or previews, options.hash, job) for t in chosen]
+    passes = 2 if options.stats and options.hash else 1
+    jobs.begin("Reading tensors", sum(t.nbytes for t in chosen) * passes)
+    rows = [tensor_json(t, options.stats or previews, options.hash) for t in chosen]
     failures = list(dict.fromkeys(row["error"]["message"] for row in rows if "error" in row))
-    if not options.json:
+    problems = document.problems(Part.TENSORS) if options.key is None else []
+    if options.json:
+        terminal.print_json({"tensors": rows, "problems": problems_json(problems)})
+    else:
         _print_rows(rows, options)
         if previews and not failures:
             _print_values(chosen[0])
         for message in failures[:10]:
             terminal.warn(message)
-    problems = common.problems_of(document, TENSORS) if options.key is None else []
-    return max(common.finish(options, {"tensors": rows}, problems), int(bool(failures)))
+    return max(common.warn_of(problems), int(bool(failures)))

@@ -1,24 +1,17 @@
-"""Printing: results to stdout, progress to stderr, and never a control character from a file."""
+"""Results go to stdout and progress to stderr, never with a control character from a file."""
 
 import json
 import os
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.presentation.as_text import as_lines
+from savedmodel_explorer.presentation.blocks.kinds import Block
 from savedmodel_explorer.text import printable, printable_lines
 
-_COLOURS = {
-    "error": "31",
-    "warning": "33",
-    "info": "36",
-    "good": "32",
-    "heading": "1",
-    "muted": "2",
-}
-_WIDEST_COLUMN = 80
 _QUIET_SECONDS = 0.3
 
 
@@ -48,16 +41,16 @@ def clear_progress() -> None:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def say(text: str = "", tone: str = "") -> None:
-    """One line."""
+def print_blocks(blocks: Iterable[Block]) -> None:
     clear_progress()
-    coloured = tone in _COLOURS and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    print(f"\x1b[{_COLOURS[tone]}m{printable(text)}\x1b[0m" if coloured else printable(text))
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    for line in as_lines(blocks, coloured):
+        print(line)
 
 
 def say_lines(text: str) -> None:
-    for line in text.split("\n"):
-        say(line)
+    clear_progress()
+    print(printable_lines(text))
 
 
 def warn(text: str) -> None:
@@ -68,16 +61,3 @@ def warn(text: str) -> None:
 def print_json(value: Any) -> None:
     clear_progress()
     print(json.dumps(value, indent=2 if sys.stdout.isatty() else None, allow_nan=False))
-
-
-def print_table(
-    rows: Iterable[Sequence[str]], numeric: Sequence[int] = (), indent: str = ""
-) -> None:
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = [
-            cell.rjust(width) if i in numeric else cell.ljust(width)
-            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ]
-        say(indent + "  ".join(padded).rstrip())

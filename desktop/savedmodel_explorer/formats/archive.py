@@ -1,8 +1,7 @@
-"""Unpacking .zip and .tar archives into a private temporary folder."""
+"""This module unpacks .zip and .tar archives into a private temporary folder."""
 
 import lzma
 import re
-import shutil
 import stat
 import tarfile
 import tempfile
@@ -12,9 +11,11 @@ import zlib
 from pathlib import Path
 from typing import IO
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
-from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.formats.sniff import FileKind
+from savedmodel_explorer.scratch import remove_folder
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 
@@ -24,7 +25,7 @@ class Unpacked:
 
     def __init__(self, archive: Path) -> None:
         scratch = tempfile.mkdtemp(prefix="savedmodel-explorer-")
-        self.remove = weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
+        self.remove = weakref.finalize(self, remove_folder, scratch)
         self.archive = archive
         self.folder = Path(scratch, archive.name)
         self.folder.mkdir()
@@ -44,15 +45,17 @@ def _damaged(path: Path, error: Exception) -> ExplorerError:
     return ExplorerError("archive-corrupt", path, cause, "Download it again.")
 
 
-def unpack(path: Path, kind: str, job: Job) -> Unpacked:
-    """`kind` is zip or tar."""
+def unpack(path: Path, kind: FileKind) -> Unpacked:
     unpacked = Unpacked(path)
     try:
         with files.opened(path) as file:
-            job.begin(f"Unpacking {path.name}", file.stamp.size)
-            writer = _Writer(file, unpacked.folder, job)
+            jobs.begin(f"Unpacking {path.name}", file.stamp.size)
+            writer = _Writer(file, unpacked.folder)
             try:
-                writer.unzip() if kind == "zip" else writer.untar()
+                if kind == FileKind.ZIP:
+                    writer.unzip()
+                else:
+                    writer.untar()
             except (*_DAMAGE, NotImplementedError, OSError) as error:
                 raise _damaged(path, error) from None
     except BaseException:
@@ -62,8 +65,8 @@ def unpack(path: Path, kind: str, job: Job) -> Unpacked:
 
 
 class _Writer:
-    def __init__(self, source: files.OpenFile, folder: Path, job: Job) -> None:
-        self._source, self._folder, self._job = source, folder, job
+    def __init__(self, source: files.OpenFile, folder: Path) -> None:
+        self._source, self._folder = source, folder
         self._entries = self._bytes = 0
         by_ratio = max(limits.ARCHIVE_RATIO_FROM_BYTES, limits.ARCHIVE_RATIO * source.stamp.size)
         self._most_bytes = min(limits.ARCHIVE_BYTES, by_ratio)
@@ -117,7 +120,7 @@ class _Writer:
             with target.open("wb") as out:
                 while block := content.read(2**20):
                     out.write(block)
-                    self._job.step(max(0, self._source.stream.tell() - self._job.done))
+                    jobs.advance_to(self._source.stream.tell())
         except OSError as error:
             if error.errno is None:  # gzip and bz2 report damage this way
                 raise

@@ -1,4 +1,4 @@
-"""Decompression into a buffer whose size has been checked first."""
+"""Data is decompressed here, into a buffer whose size has been checked first."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Naming what happened to a file that does not parse."""
+"""These functions say what happened to a file that does not parse."""
 
 from pathlib import Path
 

@@ -1,9 +1,8 @@
-"""Reading files that may be missing, special, or rewritten while we look.
+"""These functions read files that may be missing, special, or rewritten while we look.
 
 Nothing is mapped or kept open: a mapped file that shrinks kills the process.
 """
 
-import codecs
 import io
 import os
 import stat
@@ -15,13 +14,7 @@ from typing import NamedTuple
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import limits
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_TEXT_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 class Stamp(NamedTuple):
@@ -151,27 +144,14 @@ def head_or_nothing(path: Path, size: int = 4096) -> bytes:
         return b""
 
 
-def text_encoding(data: bytes) -> str:
-    """By byte order mark, else by the zero bytes of UTF-16, else UTF-8, else Windows Latin."""
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[0:64:2], data[1:64:2]
-    if len(odd) >= 4 and any(even) != any(odd):
-        return "utf-16-le" if any(even) else "utf-16-be"
-    try:
-        # Incremental, because the data may end in the middle of a character.
-        codecs.getincrementaldecoder("utf-8")().decode(data)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+def decode_text(data: bytes) -> str | None:
+    """Binary data gives None."""
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(data, cp_isolation=_TEXT_ENCODINGS).best()
+    return None if text is None else str(text)
 
 
-def decode_text(data: bytes) -> str:
-    text = data.decode(text_encoding(data), errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def looks_like_text(head: bytes) -> bool:
-    sample = decode_text(head)
-    return not any(c < " " and c not in "\t\n\f" for c in sample[:4096])
+def whole_lines(head: bytes) -> bytes:
+    """The start of a file may end in the middle of a line, and so of a character."""
+    return head.rpartition(b"\n")[0] or head

@@ -1,4 +1,4 @@
-"""Sizes past which a file is refused before anything is allocated. docs/formats.md lists them."""
+"""Past these sizes a file is refused before anything is allocated. docs/formats.md lists them."""
 
 from pathlib import Path
 

@@ -1,6 +1,7 @@
-"""What a file is, told by its first and last bytes rather than by its name."""
+"""A file's kind is told here by its first and last bytes, not by its name."""
 
 import re
+from enum import StrEnum
 from pathlib import Path
 
 from savedmodel_explorer.errors import ExplorerError
@@ -12,22 +13,52 @@ RIEGELI_MAGIC = bytes.fromhex("83af70d10d884a3f")
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
 _COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00")
 _FIRST_TEXT_FIELD = re.compile(r"(?:\s|#[^\n]*\n)*([a-z_]+)\s*[:{<]")
+
+
+class FileKind(StrEnum):
+    UNKNOWN = ""
+    SAVED_MODEL = "saved_model"
+    META_GRAPH = "meta_graph"
+    GRAPH_DEF = "graph_def"
+    CHUNKED = "chunked"
+    TABLE = "table"
+    STATE = "state"
+    HDF5 = "hdf5"
+    ZIP = "zip"
+    TAR = "tar"
+    TFLITE = "tflite"
+    TFJS = "tfjs"
+    ONNX = "onnx"
+    PYTORCH = "pytorch"
+    SAFETENSORS = "safetensors"
+    FLAX = "flax"
+    GGUF = "gguf"
+    NUMPY = "numpy"
+    HTML = "html"
+
+
 _TEXT_KINDS = {
-    "saved_model": ("saved_model_schema_version", "meta_graphs"),
-    "meta_graph": ("meta_info_def", "graph_def"),
-    "graph_def": ("node", "library", "versions"),
-    "state": ("model_checkpoint_path", "all_model_checkpoint_paths"),
+    FileKind.SAVED_MODEL: ("saved_model_schema_version", "meta_graphs"),
+    FileKind.META_GRAPH: ("meta_info_def", "graph_def"),
+    FileKind.GRAPH_DEF: ("node", "library", "versions"),
+    FileKind.STATE: ("model_checkpoint_path", "all_model_checkpoint_paths"),
 }
 _FOREIGN = {
-    "tflite": ("a TensorFlow Lite (TFLite) model", "Open it with Netron or the LiteRT tools."),
-    "tfjs": ("a TensorFlow.js model", "Open it with Netron or tf.loadLayersModel."),
-    "onnx": ("an ONNX model", "Open it with Netron or the onnx package."),
-    "pytorch": ("a PyTorch file or Python pickle", "Open it with Netron or torch.load."),
-    "safetensors": ("a safetensors file", "Open it with Netron or the safetensors package."),
-    "flax": ("a Flax msgpack checkpoint", "Read it with flax.serialization.msgpack_restore."),
-    "gguf": ("a GGUF model", "Open it with Netron or llama.cpp."),
-    "numpy": ("a NumPy array file", "Read it with numpy.load."),
-    "html": (
+    FileKind.TFLITE: (
+        "a TensorFlow Lite (TFLite) model",
+        "Open it with Netron or the LiteRT tools.",
+    ),
+    FileKind.TFJS: ("a TensorFlow.js model", "Open it with Netron or tf.loadLayersModel."),
+    FileKind.ONNX: ("an ONNX model", "Open it with Netron or the onnx package."),
+    FileKind.PYTORCH: ("a PyTorch file or Python pickle", "Open it with Netron or torch.load."),
+    FileKind.SAFETENSORS: ("a safetensors file", "Open it with Netron or the safetensors package."),
+    FileKind.FLAX: (
+        "a Flax msgpack checkpoint",
+        "Read it with flax.serialization.msgpack_restore.",
+    ),
+    FileKind.GGUF: ("a GGUF model", "Open it with Netron or llama.cpp."),
+    FileKind.NUMPY: ("a NumPy array file", "Read it with numpy.load."),
+    FileKind.HTML: (
         "an HTML page, probably an error or login page saved in place of the download",
         "Open it in a browser to see what it says, then download the model again.",
     ),
@@ -35,7 +66,7 @@ _FOREIGN = {
 FOREIGN_KINDS = frozenset(_FOREIGN)
 
 
-def foreign_error(path: Path, kind: str) -> ExplorerError:
+def foreign_error(path: Path, kind: FileKind) -> ExplorerError:
     what, fix = _FOREIGN[kind]
     return ExplorerError("other-format", path, f"is {what}", fix)
 
@@ -44,79 +75,102 @@ def is_lfs_pointer(head: bytes) -> bool:
     return head.removeprefix(b"\xef\xbb\xbf").startswith(b"version https://git-lfs")
 
 
-def kind_of_file(path: Path) -> str:
-    """One of ours (saved_model, meta_graph, graph_def, chunked, table, state, hdf5, zip, tar),
-    one of FOREIGN_KINDS, or "" for anything else."""
-    with files.opened(path) as file:
-        size = file.stamp.size
-        head, tail = file.read(0, min(size, 4096)), file.read(max(0, size - 8), min(size, 8))
-    return "table" if tail == TABLE_MAGIC else kind_of_head(head)
+def kind_of_file(path: Path) -> FileKind:
+    return FileKind.TABLE if is_table(path) else kind_of_head(files.read_head(path))
 
 
-def kind_of_head(head: bytes) -> str:
+def kind_of_head(head: bytes) -> FileKind:
     if head.startswith(RIEGELI_MAGIC):
-        return "chunked"
+        return FileKind.CHUNKED
     if any(head.startswith(HDF5_MAGIC, offset) for offset in (0, 512, 1024, 2048)):
-        return "hdf5"
+        return FileKind.HDF5
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return "zip"
+        return FileKind.ZIP
     if head.startswith(_COMPRESSED) or head[257:262] == b"ustar":
-        return "tar"
-    if files.looks_like_text(head):
-        return _text_kind(files.decode_text(head))
-    return _foreign_binary_kind(head) or _protobuf_kind(head)
+        return FileKind.TAR
+    # Text comes last, so that opening a binary model never loads the decoder.
+    binary_kind = _foreign_binary_kind(head) or protobuf_kind(head)
+    return binary_kind or _text_kind(files.decode_text(files.whole_lines(head)) or "")
 
 
-def _text_kind(text: str) -> str:
+def is_table(path: Path) -> bool:
+    """Only the end of the file is read. A file that cannot be read is no table."""
+    try:
+        with files.opened(path) as file:
+            size = file.stamp.size
+            return file.read(max(0, size - 8), min(size, 8)) == TABLE_MAGIC
+    except ExplorerError:
+        return False
+
+
+def _text_kind(text: str) -> FileKind:
     if first := _FIRST_TEXT_FIELD.match(text):
-        return next((kind for kind, names in _TEXT_KINDS.items() if first[1] in names), "")
+        return next(
+            (kind for kind, names in _TEXT_KINDS.items() if first[1] in names), FileKind.UNKNOWN
+        )
     start = text.lstrip().lower()
     if start.startswith(("<!doctype html", "<html", "<head", "<body", "<?xml")):
-        return "html"
+        return FileKind.HTML
     tfjs_keys = ('"modeltopology"', '"weightsmanifest"', '"graph-model"', '"layers-model"')
-    return "tfjs" if start.startswith("{") and any(key in start for key in tfjs_keys) else ""
+    return (
+        FileKind.TFJS
+        if start.startswith("{") and any(key in start for key in tfjs_keys)
+        else FileKind.UNKNOWN
+    )
 
 
-def _foreign_binary_kind(head: bytes) -> str:
+def _foreign_binary_kind(head: bytes) -> FileKind:
     if head[4:8] == b"TFL3":
-        return "tflite"
+        return FileKind.TFLITE
     if head.startswith(b"GGUF"):
-        return "gguf"
+        return FileKind.GGUF
     if head.startswith(b"\x93NUMPY"):
-        return "numpy"
+        return FileKind.NUMPY
     if head[4:8] == bytes(4) and head[8:10] in (b'{"', b"{}", b"{ "):
-        return "safetensors"
+        return FileKind.SAFETENSORS
     if re.match(rb"\x80[\x02-\x05]", head):
-        return "pytorch"
+        return FileKind.PYTORCH
     # A msgpack map whose first key is a short string.
-    return "flax" if re.match(rb"(?s)([\x81-\x8f]|\xde..)[\xa1-\xbf]\w", head) else ""
+    return (
+        FileKind.FLAX
+        if re.match(rb"(?s)([\x81-\x8f]|\xde..)[\xa1-\xbf]\w", head)
+        else FileKind.UNKNOWN
+    )
 
 
-def _protobuf_kind(head: bytes) -> str:
+def protobuf_kind(head: bytes) -> FileKind:
     """SavedModel, MetaGraphDef and GraphDef differ in what their first field holds."""
+    if b"\x12" not in head:  # Each has a field 2, and text never has that field's tag.
+        return FileKind.UNKNOWN
     try:
         walk = wire.fields(head)
         first = next(walk)
         if (first.number, first.wire_type) == (1, wire.VARINT):
             second = next(walk)
             if second.wire_type != wire.DELIMITED and second.number != 5:
-                return ""
+                return FileKind.UNKNOWN
             # ONNX starts with its IR version too, but goes on with a producer name or a graph.
             if second.number == 2 and _holds_meta_graph(head[second.payload : second.end]):
-                return "saved_model"
-            return "onnx" if 2 < head[first.payload] < 32 else ""
+                return FileKind.SAVED_MODEL
+            return FileKind.ONNX if 2 < head[first.payload] < 32 else FileKind.UNKNOWN
         if first.wire_type != wire.DELIMITED:
-            return ""
+            return FileKind.UNKNOWN
         inner = head[first.payload : first.end]
         if first.number == 1:
-            return "graph_def" if _is_node(inner) else "meta_graph" if _is_meta_info(inner) else ""
+            return (
+                FileKind.GRAPH_DEF
+                if _is_node(inner)
+                else FileKind.META_GRAPH
+                if _is_meta_info(inner)
+                else FileKind.UNKNOWN
+            )
         if first.number == 2 and inner:
             if _is_node(wire.first_payload(inner, 1)):
-                return "meta_graph"
-            return "saved_model" if _holds_meta_graph(inner) else ""
+                return FileKind.META_GRAPH
+            return FileKind.SAVED_MODEL if _holds_meta_graph(inner) else FileKind.UNKNOWN
     except (ValueError, StopIteration):
         pass
-    return ""
+    return FileKind.UNKNOWN
 
 
 def _is_node(data: bytes) -> bool:

@@ -1,4 +1,4 @@
-"""What every stored tensor offers, whichever file it is in. NumPy is imported on first read."""
+"""Every stored tensor offers these methods, whatever its file. NumPy is imported on first read."""
 
 import itertools
 import math
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import Message
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, limits
-from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import shape_text
 
@@ -22,31 +22,31 @@ if TYPE_CHECKING:
 else:
     Array = Any
 
-Box = tuple[range, ...]
+Region = tuple[range, ...]
 """The indexes wanted on each axis."""
 BLOCK_BYTES = 2**20
 """Small enough to stay in the processor's cache between a checksum and a scan."""
 
 
-def whole_box(shape: Sequence[int]) -> Box:
+def whole_region(shape: Sequence[int]) -> Region:
     return tuple(range(size) for size in shape)
 
 
-def box_shape(box: Box) -> tuple[int, ...]:
-    return tuple(len(axis) for axis in box)
+def region_shape(region: Region) -> tuple[int, ...]:
+    return tuple(len(axis) for axis in region)
 
 
-def as_slices(box: Box) -> tuple[slice, ...]:
-    """For a box whose axes all ascend."""
-    return tuple(slice(axis.start, axis.stop, axis.step) for axis in box)
+def as_slices(region: Region) -> tuple[slice, ...]:
+    """For a region whose axes all ascend."""
+    return tuple(slice(axis.start, axis.stop, axis.step) for axis in region)
 
 
-def flat_positions(box: Box, shape: Sequence[int]) -> Array:
-    """The row-major position of each element of a box, in the shape of the box."""
+def flat_positions(region: Region, shape: Sequence[int]) -> Array:
+    """The row-major position of each element of a region, in the shape of the region."""
     import numpy as np
 
     positions = np.zeros((), np.int64)
-    for axis, size in zip(box, shape, strict=True):
+    for axis, size in zip(region, shape, strict=True):
         positions = positions[..., None] * size + np.arange(axis.start, axis.stop, axis.step)
     return positions
 
@@ -57,21 +57,21 @@ def object_array(items: Sequence[object]) -> Array:
     return np.fromiter(items, object, len(items))
 
 
-def split_box(box: Box, most_elements: int) -> Iterator[Box]:
-    """Smaller boxes that cover `box` in row-major order."""
-    if not all(box):
+def split_region(region: Region, most_elements: int) -> Iterator[Region]:
+    """Smaller regions that cover `region` in row-major order."""
+    if not all(region):
         return
-    axis, inner = len(box), 1
-    while axis and inner * len(box[axis - 1]) <= most_elements:
+    axis, inner = len(region), 1
+    while axis and inner * len(region[axis - 1]) <= most_elements:
         axis -= 1
-        inner *= len(box[axis])
+        inner *= len(region[axis])
     if not axis:
-        yield box
+        yield region
         return
-    run, cut = max(1, most_elements // inner), box[axis - 1]
-    for outer in itertools.product(*box[: axis - 1]):
+    run, cut = max(1, most_elements // inner), region[axis - 1]
+    for outer in itertools.product(*region[: axis - 1]):
         for start in range(0, len(cut), run):
-            yield (*(range(i, i + 1) for i in outer), cut[start : start + run], *box[axis:])
+            yield (*(range(i, i + 1) for i in outer), cut[start : start + run], *region[axis:])
 
 
 class Tensor(ABC):
@@ -116,51 +116,51 @@ class Tensor(ABC):
         try:
             self.require_readable()
         except ExplorerError as error:
-            return error
+            return error.copy()
         return None
 
     def malformed(self, what: str) -> ExplorerError:
         cause = f"gives {self.key} {what}" if self.file else f"{self.key} has {what}"
         return ExplorerError("index-corrupt", self.file, cause, damage.COPY_AGAIN)
 
-    def read(self, box: Box) -> Array:
+    def read(self, region: Region) -> Array:
         """Any part of the tensor, quickly, without verifying the checksum."""
         import numpy as np
 
         self.require_readable()
-        if not all(box):
-            return np.empty(box_shape(box), dtypes.numpy_dtype(self.dtype))
-        values = self._read(tuple(axis if axis.step > 0 else axis[::-1] for axis in box))
-        backwards = [i for i, axis in enumerate(box) if axis.step < 0]
+        if not all(region):
+            return np.empty(region_shape(region), dtypes.numpy_dtype(self.dtype))
+        values = self._read(tuple(axis if axis.step > 0 else axis[::-1] for axis in region))
+        backwards = [i for i, axis in enumerate(region) if axis.step < 0]
         return np.flip(values, tuple(backwards)) if backwards else values
 
     @abstractmethod
-    def _read(self, box: Box) -> Array:
-        """`box` is not empty, and its axes ascend."""
+    def _read(self, region: Region) -> Array:
+        """`region` is not empty, and its axes ascend."""
 
-    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+    def blocks(self) -> Iterator[Array]:
         """Every element in row-major order, as flat arrays, each valid until the next.
 
         Raises, at the latest after the last block, if the checksum fails.
         """
         self.require_readable()
         width = dtypes.item_size(self.dtype) or 64
-        for box in split_box(whole_box(self.shape), 4 * BLOCK_BYTES // width):
-            block = self._read(box).ravel()
-            job.step(self.nbytes * block.size // self.size)
+        for region in split_region(whole_region(self.shape), 4 * BLOCK_BYTES // width):
+            block = self._read(region).ravel()
+            jobs.step(self.nbytes * block.size // self.size)
             yield block
 
-    def unordered_blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+    def unordered_blocks(self) -> Iterator[Array]:
         """As `blocks`, in whatever order is fastest."""
-        return self.blocks(job)
+        return self.blocks()
 
-    def array(self, job: Job = UNWATCHED) -> Array:
+    def array(self) -> Array:
         """The whole tensor, verified."""
         import numpy as np
 
         self.require_readable()
         whole, filled = np.empty(self.size, dtypes.numpy_dtype(self.dtype)), 0
-        for block in self.blocks(job):
+        for block in self.blocks():
             whole[filled : filled + block.size] = block
             filled += block.size
         return whole.reshape(self.shape)
@@ -176,8 +176,8 @@ class ArrayTensor(Tensor):
         self.nbytes = sum(map(len, values.flat)) if self.dtype == "string" else values.nbytes
         self._values = values
 
-    def _read(self, box: Box) -> Array:
-        return self._values[as_slices(box)] if box else self._values
+    def _read(self, region: Region) -> Array:
+        return self._values[as_slices(region)] if region else self._values
 
 
 class TensorStore(Mapping[str, Tensor]):

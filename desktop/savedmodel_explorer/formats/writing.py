@@ -1,4 +1,4 @@
-"""Writing a file so that it is either whole or untouched."""
+"""A file that is written through here is either whole or untouched."""
 
 import os
 from collections.abc import Iterator

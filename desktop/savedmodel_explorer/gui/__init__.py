@@ -1,1 +1,1 @@
-"""The window. Nothing outside this package imports Qt."""
+"""This package is the window. Nothing outside it imports Qt."""

@@ -1,5 +1,6 @@
-"""Starting and ending the window."""
+"""The window starts and ends here."""
 
+import operator
 import os
 import signal
 import sys
@@ -9,13 +10,14 @@ from PySide6.QtCore import QEvent, Signal
 from PySide6.QtGui import QFileOpenEvent
 from PySide6.QtWidgets import QApplication
 
+from savedmodel_explorer import scratch
 from savedmodel_explorer.gui import tasks, theme
 from savedmodel_explorer.gui.dialogs.crashes import CrashReporter, log_hard_crashes
 from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.pages.messages import FailurePage
-from savedmodel_explorer.gui.window.main_window import TITLE, MainWindow
+from savedmodel_explorer.gui.window.main_window import MainWindow
 from savedmodel_explorer.gui.window.tab import Tab
-from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.gui.window.tabbed_window import TITLE
 from savedmodel_explorer.system.folders import APP_ID
 from savedmodel_explorer.system.settings import Settings
 from savedmodel_explorer.text import printable
@@ -33,7 +35,6 @@ class Application(QApplication):
         self.setWindowIcon(theme.icon("app"))
         # The window wins the interpreter back from a busy worker ten times sooner.
         sys.setswitchinterval(0.0005)
-        Job.give_way = tasks.give_way
         collector().take_over()
 
     def event(self, event: QEvent) -> bool:
@@ -95,6 +96,7 @@ def run_window(
     settings = Settings.load()
     settings.read_only = unattended
     theme.apply(settings.theme)
+    scratch.run_removal = tasks.run_in_order
     window = MainWindow(settings)
     application.file_opened.connect(window.open_path)
     tabs = [window.open_path(path, None if place else select) for place, path in enumerate(paths)]
@@ -119,5 +121,6 @@ def run_window(
         del tabs[1 if screenshot else 0 :]
         status = application.exec()
     window.close()
+    scratch.run_removal = operator.call  # The program is about to end, and cannot wait.
     tasks.stop_all()
     return status or int(unattended and reporter.count > 0)

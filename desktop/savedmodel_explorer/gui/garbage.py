@@ -1,15 +1,12 @@
-"""Collecting garbage on the window's thread, and only while no worker runs.
+"""Garbage is collected on the window's thread alone.
 
-A collection on a worker could destroy a widget there. Freeing a widget also releases the
-interpreter lock, so a running worker could take a half-freed object out of a library's cache.
+A collection on a worker could destroy a widget there, which Qt does not survive.
 """
 
 import gc
 from functools import cache
 
 from PySide6.QtCore import QTimer
-
-from savedmodel_explorer.gui import tasks
 
 _ROUTINE_MS = 3000
 _SOON_MS = 200
@@ -28,13 +25,11 @@ class Collector(QTimer):
         self.start(_ROUTINE_MS)
 
     def collect_soon(self) -> None:
-        """For when a document was let go: only a full collection frees one."""
+        """A closed page's widgets refer to each other, and hold its document until this runs."""
         self._full_wanted = True
         self.start(_SOON_MS)
 
     def _collect(self) -> None:
-        if not tasks.all_idle():
-            return
         new_objects, young_collections, _ = gc.get_count()
         if self._full_wanted:
             gc.collect()

@@ -1,9 +1,9 @@
-"""Remembering the window's geometry and its splitters."""
+"""These functions remember the window's geometry and its splitters."""
 
 from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtWidgets import QSplitter
 
-from savedmodel_explorer.gui.pages.page import Host
+from savedmodel_explorer.gui.host import Host
 
 
 def recall(host: Host, name: str) -> QByteArray:

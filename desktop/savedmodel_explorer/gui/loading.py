@@ -1,4 +1,4 @@
-"""What a tab can be asked to show. The reading happens on a thread, and imports late."""
+"""A request says what a tab is to show. Its reading happens on a thread, and imports late."""
 
 import os
 from collections.abc import Callable
@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.locating.location import Location
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Request:
     title: str
-    read: Callable[[Job], object]
+    read: Callable[[], object]
     """Gives an `Opened`, a collection's `Location`, a `Comparison` or a restore's `Outcome`."""
     path: Path | None = None
     verb: str = "open"
@@ -35,7 +34,7 @@ class Opened:
 
 
 @dataclass
-class Place:
+class Bookmark:
     """Where the user was, to be found again in another version of the document."""
 
     document: "Document"
@@ -60,39 +59,39 @@ def _title(source: "Source") -> str:
     return source.title if isinstance(source, Location) else source.location.title
 
 
-def _document(source: "Source", job: Job) -> "Document":
+def _document(source: "Source") -> "Document":
     from savedmodel_explorer.model import opening
     from savedmodel_explorer.model.document import Document
 
     if isinstance(source, Again):
-        return opening.reopen(source.document, job)
+        return opening.reopen(source.document)
     if isinstance(source, str | Path):
-        return opening.open_document(source, None, job)
-    return source if isinstance(source, Document) else opening.read_document(source, None, job)
+        return opening.open_document(source, None)
+    return source if isinstance(source, Document) else opening.read_document(source, None)
 
 
 def _warm(document: "Document", raw: bool) -> None:
     """Whatever the first paint needs, so that the window's thread only looks things up."""
     from savedmodel_explorer.analysis.summary import overview
-    from savedmodel_explorer.analysis.training import history
+    from savedmodel_explorer.analysis.training.run import checkpoints_of
 
     _ = document.files, document.signatures, document.tree, document.objects.slots_of
     _ = document.raw_tree if raw else None
-    history.folder_of(document)
+    checkpoints_of(document)
     overview.graph_ends(document)
 
 
 def model_request(
-    source: "Source", raw: bool, select: "str | Ref | None" = None, place: Place | None = None
+    source: "Source", raw: bool, select: "str | Ref | None" = None, place: Bookmark | None = None
 ) -> Request:
-    def read(job: Job) -> object:
+    def read() -> object:
         from savedmodel_explorer.analysis.browsing import naming
         from savedmodel_explorer.locating.locate import locate
 
-        found = locate(source, job) if isinstance(source, str | Path) else source
-        if isinstance(found, Location) and found.is_collection:
-            return found
-        document = _document(found, job)
+        located = locate(source) if isinstance(source, str | Path) else source
+        if isinstance(located, Location) and located.is_collection:
+            return located
+        document = _document(located)
         _warm(document, raw)
         if place:
             return Opened(
@@ -107,18 +106,18 @@ def model_request(
 
 
 def comparison_request(old: "Source", new: "Source") -> Request:
-    def read(job: Job) -> object:
+    def read() -> object:
         from savedmodel_explorer.analysis.diff.compare import compare
 
-        return compare(_document(old, job), _document(new, job), job=job)
+        return compare(_document(old), _document(new))
 
     return Request(f"{_title(old)} → {_title(new)}", read, verb="compare")
 
 
 def restore_request(checkpoint: "Source", program: "Source") -> Request:
-    def read(job: Job) -> object:
+    def read() -> object:
         from savedmodel_explorer.analysis.restore.explain import explain
 
-        return explain(_document(checkpoint, job), _document(program, job))
+        return explain(_document(checkpoint), _document(program))
 
     return Request(f"{_title(checkpoint)} into {_title(program)}", read, verb="explain restoring")

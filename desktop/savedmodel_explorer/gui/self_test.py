@@ -1,4 +1,4 @@
-"""Visiting every panel, since a missing module of a frozen build shows only when it is needed."""
+"""The self-test visits every panel, since a frozen build shows a missing module only then."""
 
 import tempfile
 import time

@@ -1,4 +1,4 @@
-"""What the panels of one document share: the selection, its history, and background answers."""
+"""The panels of one document share a selection, its history, and background answers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import writing
-from savedmodel_explorer.gui.pages.page import Host
+from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.tasks import Tasks
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import ModelRef, Ref
+from savedmodel_explorer.presentation.tone import Tone
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Report
@@ -36,13 +37,11 @@ class Selection:
     """The title of the panel to bring forward."""
 
 
-def _check(
-    document: Document, quick: bool, runtime: str | None, job: Job
-) -> "tuple[Report, Marks]":
+def _check(document: Document, quick: bool, runtime: str | None) -> "tuple[Report, Marks]":
     from savedmodel_explorer.analysis.checks.runner import run_checks
     from savedmodel_explorer.presentation.rows.marks import marks
 
-    report = run_checks(document, quick=quick, runtime=runtime, job=job)
+    report = run_checks(document, quick=quick, runtime=runtime)
     return report, marks(document, report)
 
 
@@ -83,7 +82,7 @@ class Session(QObject):
 
     def select(self, ref: Ref, origin: object = None, panel: str = "") -> None:
         if not naming.exists(self.document, ref):
-            self.said.emit("The model points at this, but does not hold it.", "warning")
+            self.said.emit("The model points at this, but does not hold it.", Tone.WARNING)
             return
         if ref != self.ref:
             self._leave()
@@ -104,23 +103,23 @@ class Session(QObject):
         self._history[self._place] = Selection(self.ref, panel=self.front_panel)
 
     def complain(self, error: ExplorerError) -> None:
-        self.said.emit(error.with_fix, "error")
+        self.said.emit(error.with_fix, Tone.ERROR)
 
     def save(self, path: Path, overwrite: bool, content: Callable[[], bytes]) -> None:
         document = self.document
 
-        def write(job: Job) -> None:
-            job.begin(f"Writing {path.name}")
+        def write() -> None:
+            jobs.begin(f"Writing {path.name}")
             guard.require_outside(document.location, path)
             with writing.replacing(path, overwrite) as stream:
                 stream.write(content())
 
         self.tasks.start(
-            path, write, lambda _: self.said.emit(f"Saved {path}", "good"), self.complain
+            path, write, lambda _: self.said.emit(f"Saved {path}", Tone.GOOD), self.complain
         )
 
     def _study(
-        self, slot: str, work: Callable[[Job], T], done: Callable[[T], object], quiet: bool = False
+        self, slot: str, work: Callable[[], T], done: Callable[[T], object], quiet: bool = False
     ) -> None:
         self.tasks.start(slot, work, done, self._stopped, quiet)
 
@@ -137,13 +136,13 @@ class Session(QObject):
     def begin(self) -> None:
         """One thing after another, most wanted first: they all share one interpreter."""
         document = self.document
-        self._study("totals", lambda _: overview.totals(document), self._counted, quiet=True)
+        self._study("totals", lambda: overview.totals(document), self._counted, quiet=True)
 
     def _counted(self, totals: overview.Totals) -> None:
         document = self.document
         self.totals, self.bytes_below = totals, weights.inventory(document).bytes_below
         self.learned.emit()
-        self._study("index", lambda _: _index(document), lambda _: self.check(), quiet=True)
+        self._study("index", lambda: _index(document), lambda _: self.check(), quiet=True)
 
     def check(self, quick: bool = True) -> None:
         """A quick pass, and then the full one."""
@@ -157,4 +156,4 @@ class Session(QObject):
             self.learned.emit()
 
         self.check_state = "checking…" if quick else "reading every value…"
-        self._study("check", lambda job: _check(document, quick, runtime, job), done)
+        self._study("check", lambda: _check(document, quick, runtime), done)

@@ -1,8 +1,9 @@
-"""Slow work on threads, with its answers delivered on the window's thread."""
+"""Slow work runs on threads, and its answers are delivered on the window's thread."""
 
 import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar
@@ -26,12 +27,7 @@ def window_is_busy() -> None:
     _window_busy_until = time.monotonic() + 0.004
 
 
-def give_way() -> None:
-    task = threading.current_thread()
-    if not isinstance(task, Task):
-        return
-    if task.job.cancelled:
-        raise Cancelled
+def _give_way(_: Job) -> None:
     if (now := time.monotonic()) < _window_busy_until:
         while time.monotonic() < min(_window_busy_until, now + _LONGEST_PAUSE):
             time.sleep(0.003)
@@ -39,18 +35,19 @@ def give_way() -> None:
 
 class Task(threading.Thread):
     def __init__(
-        self, work: Callable[[Job], Any], deliver: Callable[["Task"], None], quiet: bool
+        self, work: Callable[[], Any], deliver: Callable[["Task"], None], quiet: bool
     ) -> None:
         super().__init__(daemon=True)
-        self.job, self.quiet, self.started = Job(), quiet, time.monotonic()
+        self.job, self.quiet, self.started = Job(_give_way), quiet, time.monotonic()
         self.answer: Any = None
         self.error: BaseException | None = None
-        self._calls: list[Callable[[Any], Any]] = [work, deliver]
+        self._work, self._deliver = work, deliver
         self._postman = _postman()
 
     def run(self) -> None:
         try:
-            self.answer = self._calls[0](self.job)
+            with self.job.running():
+                self.answer = self._work()
         except BaseException as error:
             self.error = error
         self._postman.finished.emit(self)
@@ -59,9 +56,10 @@ class Task(threading.Thread):
         """Also lets go of everything here, since widgets must be freed on their own thread."""
         _unfinished.discard(self)
         try:
-            self._calls[1](self)
+            self._deliver(self)
         finally:
-            self._calls, self.answer, self.error = [], None, None
+            del self._work, self._deliver
+            self.answer = self.error = None
 
 
 class _Postman(QObject):
@@ -106,7 +104,7 @@ class Tasks:
     def start(
         self,
         slot: object,
-        work: Callable[[Job], T],
+        work: Callable[[], T],
         done: Callable[[T], object],
         failed: Failed,
         quiet: bool = False,
@@ -159,3 +157,24 @@ def _explained(error: BaseException) -> ExplorerError:
     return ExplorerError(
         "internal-error", None, f"Unexpected {error!r}", "The log has the details."
     )
+
+
+_errands: deque[Callable[[], object]] = deque()
+_errand_lock = threading.Lock()
+
+
+def run_in_order(errand: Callable[[], object]) -> None:
+    """Do a small piece of file work off the window's thread, after any that came before it."""
+
+    def run_next() -> None:
+        with _errand_lock:
+            _errands.popleft()()
+
+    def deliver(task: Task) -> None:
+        if task.error:
+            _explained(task.error)
+
+    _errands.append(errand)
+    task = Task(run_next, deliver, quiet=True)
+    _unfinished.add(task)
+    task.start()

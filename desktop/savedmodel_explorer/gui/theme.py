@@ -1,4 +1,4 @@
-"""Colours, icons and fonts, for a light or a dark palette."""
+"""This module gives the colours, icons and fonts of a light or a dark palette."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""The checkpoints in a folder, and the state file that says which is the latest."""
+"""This module lists a folder's checkpoints, and reads the state file that names the latest."""
 
 import os
 import re
@@ -53,9 +53,6 @@ class CheckpointFolder:
         """The one that the state file names, else the last in numeric order."""
         return self.resolve(self.named_latest) or next(reversed(self.checkpoints.values()), None)
 
-    def is_named_latest(self, kept: KeptCheckpoint) -> bool:
-        return kept is self.resolve(self.named_latest)
-
     def written_at(self, kept: KeptCheckpoint) -> float:
         stamp = files.stamp_of(kept.files[0])
         return self._times.get(kept.prefix.name) or (stamp.modified_ns / 1e9 if stamp else 0.0)
@@ -69,7 +66,7 @@ class CheckpointFolder:
                 return
             proto_file.parse_text(state, data, path)
         except ExplorerError as error:
-            self.state_problem = error
+            self.state_problem = error.copy()
             return
         self.state = state
         stamps = zip(
@@ -81,10 +78,7 @@ class CheckpointFolder:
 
 
 def is_legacy_checkpoint(path: Path) -> bool:
-    try:
-        return path.suffix != ".index" and sniff.kind_of_file(path) == "table"
-    except ExplorerError:
-        return False
+    return path.suffix != ".index" and sniff.is_table(path)
 
 
 def checkpoints_in(folder: Path, names: list[str]) -> dict[str, KeptCheckpoint]:
@@ -102,25 +96,24 @@ def checkpoints_in(folder: Path, names: list[str]) -> dict[str, KeptCheckpoint]:
         if is_legacy_checkpoint(folder / name):
             sharded = LEGACY_SHARD_NAME.fullmatch(name)
             legacy.setdefault(sharded[1] if sharded else name, []).append(folder / name)
-    found = {name: KeptCheckpoint(folder / name, tuple(own), True) for name, own in legacy.items()}
-    found |= {
-        name: KeptCheckpoint(folder / name, tuple(own))
-        for name, own in bundles.items()
-        if _is_bundle(own)
+    kept = {
+        name: KeptCheckpoint(folder / name, tuple(paths), True) for name, paths in legacy.items()
     }
-    return {name: found[name] for name in sorted(found, key=natural_key)}
+    kept |= {
+        name: KeptCheckpoint(folder / name, tuple(paths))
+        for name, paths in bundles.items()
+        if _is_bundle(paths)
+    }
+    return {name: kept[name] for name in sorted(kept, key=natural_key)}
 
 
-def _is_bundle(own: list[Path]) -> bool:
+def _is_bundle(paths: list[Path]) -> bool:
     """Other programs write .index files too, so one without data files must prove itself."""
-    try:
-        return len(own) > 1 or own[0].suffix != ".index" or sniff.kind_of_file(own[0]) == "table"
-    except ExplorerError:
-        return False
+    return len(paths) > 1 or paths[0].suffix != ".index" or sniff.is_table(paths[0])
 
 
 def read_checkpoint_folder(folder: Path) -> CheckpointFolder:
-    found = CheckpointFolder(folder, checkpoints_in(folder, files.names_in(folder)))
+    checkpoints = CheckpointFolder(folder, checkpoints_in(folder, files.names_in(folder)))
     if os.path.isfile(folder / STATE_NAME):
-        found.read_state()
-    return found
+        checkpoints.read_state()
+    return checkpoints

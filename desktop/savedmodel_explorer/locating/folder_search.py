@@ -1,14 +1,15 @@
-"""The models in and below a folder, found with a bounded search."""
+"""This module finds the models in and below a folder, with a bounded search."""
 
 import os
 import re
 from pathlib import Path
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits, sniff
-from savedmodel_explorer.jobs import Job
-from savedmodel_explorer.locating import checkpoint_folder, location
-from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.formats.sniff import FileKind
+from savedmodel_explorer.locating import checkpoint_folder
+from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.text import natural_key
 
 GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
@@ -24,13 +25,13 @@ def is_version(name: str) -> bool:
 def saved_model_in(folder: Path, names: list[str]) -> Location | None:
     """Also where the graph file is lost, or where it turns out to hold a bare graph."""
     if name := next((name for name in GRAPH_FILES if name in names), None):
-        found = single_file(folder / name)
-        if found and found.kind in (location.GRAPH_DEF, location.META_GRAPH):
-            return found
-        return Location(location.SAVED_MODEL, folder, folder / name)
+        graph_file = single_file(folder / name)
+        if graph_file and graph_file.kind in (ModelKind.GRAPH_DEF, ModelKind.META_GRAPH):
+            return graph_file
+        return Location(ModelKind.SAVED_MODEL, folder, folder / name)
     inside = files.names_in(folder / "variables") if "variables" in names else []
     if any(name.startswith(("variables.", "variables_temp")) for name in inside):
-        return Location(location.SAVED_MODEL, folder)
+        return Location(ModelKind.SAVED_MODEL, folder)
     return None
 
 
@@ -40,23 +41,23 @@ def single_file(path: Path) -> Location | None:
         kind = sniff.kind_of_file(path)
     except ExplorerError:
         return None
-    if kind in (location.GRAPH_DEF, location.META_GRAPH):
-        return Location(kind, path)
-    if kind in (location.SAVED_MODEL, "chunked"):
-        return Location(location.SAVED_MODEL, path.parent, path)
-    if kind == "hdf5" or (kind == "zip" and path.suffix == ".keras"):
-        return Location(location.KERAS, path)
+    if kind in (FileKind.GRAPH_DEF, FileKind.META_GRAPH):
+        return Location(ModelKind(kind), path)
+    if kind in (FileKind.SAVED_MODEL, FileKind.CHUNKED):
+        return Location(ModelKind.SAVED_MODEL, path.parent, path)
+    if kind == FileKind.HDF5 or (kind == FileKind.ZIP and path.suffix == ".keras"):
+        return Location(ModelKind.KERAS, path)
     return None
 
 
 def models_directly_in(folder: Path, names: list[str]) -> list[Location]:
     """Best first: a SavedModel, the latest checkpoint, then single files."""
-    found = [model] if (model := saved_model_in(folder, names)) else []
+    models = [model] if (model := saved_model_in(folder, names)) else []
     kept = checkpoint_folder.checkpoints_in(folder, names)
     if kept and (latest := checkpoint_folder.read_checkpoint_folder(folder).latest):
-        found.append(Location(location.CHECKPOINT, latest.prefix, by_state=True))
-    if model and model.kind == location.SAVED_MODEL and not model.file and kept:
-        found.reverse()
+        models.append(Location(ModelKind.CHECKPOINT, latest.prefix, by_state=True))
+    if model and model.kind == ModelKind.SAVED_MODEL and not model.file and kept:
+        models.reverse()
     singles = [
         single_file(folder / name)
         for name in names
@@ -64,19 +65,19 @@ def models_directly_in(folder: Path, names: list[str]) -> list[Location]:
         and name not in (*GRAPH_FILES, "fingerprint.pb", "keras_metadata.pb")
         and not (kept and name.endswith(".meta"))
     ]
-    return found + [single for single in singles if single]
+    return models + [single for single in singles if single]
 
 
-def models_below(top: Path, job: Job) -> list[Location]:
+def models_below(top: Path) -> list[Location]:
     """Shallowest first. The insides of a SavedModel are not searched."""
     found: list[Location] = []
     seen = {os.path.realpath(top)}
     pending = [(top, 0)]
     for folder, depth in pending:
-        job.step()
+        jobs.step()
         names = files.names_in(folder)
         here = models_directly_in(folder, names) if depth else []
-        if any(model.kind == location.SAVED_MODEL for model in here):
+        if any(model.kind == ModelKind.SAVED_MODEL for model in here):
             found.append(here[0])
             continue
         found += here
@@ -96,7 +97,7 @@ def models_below(top: Path, job: Job) -> list[Location]:
 
 def is_repository(top: Path, found: list[Location]) -> bool:
     """A base folder of numbered versions, or a folder of such base folders."""
-    exports = [model.path for model in found if model.kind == location.SAVED_MODEL]
+    exports = [model.path for model in found if model.kind == ModelKind.SAVED_MODEL]
     bases = {path.parent for path in exports if is_version(path.name)}
     return top in bases or (
         bool(bases)
@@ -107,8 +108,8 @@ def is_repository(top: Path, found: list[Location]) -> bool:
 
 def empty_versions(found: list[Location]) -> list[Location]:
     """Numbered folders without a model, beside those with one. A server would try them too."""
-    exports = {model.path for model in found if model.kind == location.SAVED_MODEL}
+    exports = {model.path for model in found if model.kind == ModelKind.SAVED_MODEL}
     bases = sorted({path.parent for path in exports if is_version(path.name)})
     numbered = (base / name for base in bases for name in files.names_in(base) if is_version(name))
     lacking = (path for path in numbered if path not in exports and os.path.isdir(path))
-    return [Location(location.SAVED_MODEL, path) for path in lacking]
+    return [Location(ModelKind.SAVED_MODEL, path) for path in lacking]

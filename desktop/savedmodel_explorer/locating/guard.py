@@ -5,11 +5,11 @@ from pathlib import Path
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, sniff
-from savedmodel_explorer.locating import location
+from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating.checkpoint_folder import checkpoints_in
 from savedmodel_explorer.locating.folder_search import GRAPH_FILES
 from savedmodel_explorer.locating.locate import as_path, locate
-from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.locating.location import Location, ModelKind
 
 
 def require_outside(where: Location, target: Path) -> None:
@@ -29,13 +29,15 @@ def require_outside_path(given: str | os.PathLike[str], target: Path) -> None:
         return  # It is no path, so it holds nothing.
     # Locating a path into an archive would unpack it, and only the archive needs protecting.
     file = next((part for part in (path, *path.parents) if os.path.isfile(part)), None)
-    if file and sniff.kind_of_head(files.head_or_nothing(file)) in ("zip", "tar"):
-        require_outside(Location(location.KERAS, file), target)
+    if file and sniff.kind_of_head(files.head_or_nothing(file)) in (FileKind.ZIP, FileKind.TAR):
+        require_outside(Location(ModelKind.KERAS, file), target)
         return
     try:
         where = locate(path)
     except ExplorerError:
-        where = Location(location.SAVED_MODEL if os.path.isdir(path) else location.META_GRAPH, path)
+        where = Location(
+            ModelKind.SAVED_MODEL if os.path.isdir(path) else ModelKind.META_GRAPH, path
+        )
     require_outside(where, target)
 
 
@@ -48,12 +50,11 @@ def _holds(model: Location, places: set[Path]) -> bool:
         return True
     if model.unpacked or model.is_collection:
         return False
-    folder = _real(model.folder)
-    if model.kind == location.SAVED_MODEL or model.path.name in GRAPH_FILES:
-        inside = any(place.is_relative_to(folder) for place in places)
-        own_files = list(files.files_below(model.folder))
+    if export := _export_folder(model):
+        inside = any(place.is_relative_to(_real(export)) for place in places)
+        own_files = list(files.files_below(export))
     elif _is_among_checkpoints(model):
-        inside = any(place.parent == folder for place in places)
+        inside = any(place.parent == _real(model.folder) for place in places)
         own_files = [model.folder / name for name in files.names_in(model.folder)]
     else:
         return False
@@ -61,9 +62,18 @@ def _holds(model: Location, places: set[Path]) -> bool:
     return inside or any(_real(path) in places for path in own_files)
 
 
+def _export_folder(model: Location) -> Path | None:
+    """Also where saved_model.pb holds a bare graph, so that its parts open one by one."""
+    if model.kind == ModelKind.SAVED_MODEL or model.path.name in GRAPH_FILES:
+        return model.folder
+    above = model.folder.parent
+    is_part = model.folder.name == "variables" and set(GRAPH_FILES) & set(files.names_in(above))
+    return above if is_part else None
+
+
 def _is_among_checkpoints(model: Location) -> bool:
     """A graph file that a training run wrote belongs to the checkpoints beside it."""
-    if model.kind in (location.META_GRAPH, location.GRAPH_DEF):
+    if model.kind in (ModelKind.META_GRAPH, ModelKind.GRAPH_DEF):
         names = files.names_in(model.folder)
         return bool(checkpoints_in(model.folder, names))
-    return model.kind == location.CHECKPOINT
+    return model.kind == ModelKind.CHECKPOINT

@@ -1,15 +1,16 @@
-"""From any path that a user might give to the model that it means."""
+"""This module leads from any path that a user might give to the model that it means."""
 
 import os
 from dataclasses import replace
 from pathlib import Path
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
-from savedmodel_explorer.jobs import UNWATCHED, Job
-from savedmodel_explorer.locating import checkpoint_folder, location
+from savedmodel_explorer.formats.sniff import FileKind
+from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.locating import folder_search as search
-from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.locating.location import Location, ModelKind
 
 _PARTS_OF_AN_EXPORT = ("variables", "assets", "assets.extra", "debug")
 _WHAT_OPENS = "Open a SavedModel's folder, a checkpoint, a Keras file or an archive of one."
@@ -34,17 +35,17 @@ def as_path(given: str | os.PathLike[str]) -> Path:
     return Path(os.path.abspath(text if os.path.lexists(text) else os.path.expanduser(text)))
 
 
-def locate(given: str | os.PathLike[str], job: Job = UNWATCHED) -> Location:
+def locate(given: str | os.PathLike[str]) -> Location:
     path = as_path(given)
     if export := _export_around(path):
         return export
     if os.path.isdir(path):
-        return _locate_folder(path, job)
+        return _locate_folder(path)
     if checkpoint := _checkpoint_named(path):
         return checkpoint
     if archive := next((parent for parent in path.parents if os.path.isfile(parent)), None):
-        return _locate_in_archive(archive, path.relative_to(archive), job)
-    return _locate_file(path, job)
+        return _locate_in_archive(archive, path.relative_to(archive))
+    return _locate_file(path)
 
 
 def _export_around(path: Path) -> Location | None:
@@ -54,9 +55,9 @@ def _export_around(path: Path) -> Location | None:
         return None
     for part in (path, *path.parents[:3]):
         if part.name in _PARTS_OF_AN_EXPORT and not os.path.lexists(path / "saved_model.pb"):
-            found = search.saved_model_in(part.parent, files.names_in(part.parent))
-            if found and found.kind == location.SAVED_MODEL:
-                return found
+            export = search.saved_model_in(part.parent, files.names_in(part.parent))
+            if export and export.kind == ModelKind.SAVED_MODEL:
+                return export
     return None
 
 
@@ -65,33 +66,35 @@ def _checkpoint_named(path: Path) -> Location | None:
     name = path.name
     shard = checkpoint_folder.SHARD_NAME.fullmatch(name)
     if (shard or path.suffix == ".index") and os.path.lexists(path):
-        return Location(location.CHECKPOINT, path.with_name(shard[1] if shard else path.stem))
+        return Location(ModelKind.CHECKPOINT, path.with_name(shard[1] if shard else path.stem))
     if os.path.lexists(f"{path}.index"):
-        return Location(location.CHECKPOINT, path)
+        return Location(ModelKind.CHECKPOINT, path)
     if not os.path.lexists(path):
         folder = checkpoint_folder.read_checkpoint_folder(path.parent)
         if kept := folder.resolve(name):
-            return Location(location.CHECKPOINT, kept.prefix)
+            return Location(ModelKind.CHECKPOINT, kept.prefix)
     return None
 
 
-def _locate_folder(folder: Path, job: Job) -> Location:
+def _locate_folder(folder: Path) -> Location:
     try:
         os.listdir(folder)
     except OSError as error:
         raise files.os_error(folder, error) from None
     names = files.names_in(folder)
     direct = search.models_directly_in(folder, names)
-    if direct and direct[0].kind == location.SAVED_MODEL:
+    if direct and direct[0].kind == ModelKind.SAVED_MODEL:
         return replace(direct[0], others=tuple(direct[1:]))
-    job.begin(f"Looking for models in {folder.name}")
-    below = search.models_below(folder, job)
+    jobs.begin(f"Looking for models in {folder.name}")
+    below = search.models_below(folder)
     if direct:
         return replace(direct[0], others=(*direct[1:], *below))
     if search.is_repository(folder, below):
-        return Location(location.REPOSITORY, folder, others=(*below, *search.empty_versions(below)))
+        return Location(
+            ModelKind.REPOSITORY, folder, others=(*below, *search.empty_versions(below))
+        )
     if len(below) > 1:
-        return Location(location.FOLDER, folder, others=tuple(below))
+        return Location(ModelKind.FOLDER, folder, others=tuple(below))
     if below:
         return below[0]
     raise _no_model_in(folder, names)
@@ -110,7 +113,10 @@ def _no_model_in(folder: Path, names: list[str]) -> ExplorerError:
         head = files.head_or_nothing(folder / name)
         if sniff.is_lfs_pointer(head):
             return damage.lfs_error(folder / name)
-        if (kind := sniff.kind_of_head(head)) in sniff.FOREIGN_KINDS - {"html", "numpy"}:
+        if (kind := sniff.kind_of_head(head)) in sniff.FOREIGN_KINDS - {
+            FileKind.HTML,
+            FileKind.NUMPY,
+        }:
             return sniff.foreign_error(folder / name, kind)
     if all(name in _PARTS_OF_AN_EXPORT and not files.names_in(folder / name) for name in names):
         cause = "has no files in it, as when the system has cleared a download cache"
@@ -122,19 +128,19 @@ def _no_model_in(folder: Path, names: list[str]) -> ExplorerError:
     return ExplorerError("no-model", folder, "holds no TensorFlow model", _WHAT_OPENS)
 
 
-def _locate_file(path: Path, job: Job) -> Location:
+def _locate_file(path: Path) -> Location:
     beside = search.saved_model_in(path.parent, files.names_in(path.parent))
     if beside and path.name in search.GRAPH_FILES and os.path.lexists(path):
-        return search.single_file(path) or Location(location.SAVED_MODEL, path.parent, path)
+        return search.single_file(path) or Location(ModelKind.SAVED_MODEL, path.parent, path)
     kind = sniff.kind_of_file(path)
-    if kind in ("zip", "tar"):
-        return _locate_in_archive(path, Path(), job)
-    if kind == "table":
+    if kind in (FileKind.ZIP, FileKind.TAR):
+        return _locate_in_archive(path, Path())
+    if kind == FileKind.TABLE:
         sharded = checkpoint_folder.LEGACY_SHARD_NAME.fullmatch(path.name)
-        return Location(location.CHECKPOINT, path.with_name(sharded[1]) if sharded else path)
-    if kind == "state" or (path.name == checkpoint_folder.STATE_NAME and not kind):
+        return Location(ModelKind.CHECKPOINT, path.with_name(sharded[1]) if sharded else path)
+    if kind == FileKind.STATE or (path.name == checkpoint_folder.STATE_NAME and not kind):
         if latest := checkpoint_folder.read_checkpoint_folder(path.parent).latest:
-            return Location(location.CHECKPOINT, latest.prefix, by_state=True)
+            return Location(ModelKind.CHECKPOINT, latest.prefix, by_state=True)
         if kind:
             raise _no_model_in(path.parent, [checkpoint_folder.STATE_NAME])
     if beside and path.name in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb"):
@@ -151,27 +157,27 @@ def _locate_file(path: Path, job: Job) -> Location:
     raise ExplorerError("no-model", path, "is not a TensorFlow model", _WHAT_OPENS)
 
 
-def _locate_in_archive(path: Path, inside: Path, job: Job) -> Location:
+def _locate_in_archive(path: Path, inside: Path) -> Location:
     from savedmodel_explorer.formats import archive
 
     kind = sniff.kind_of_file(path)
-    if kind not in ("zip", "tar"):
+    if kind not in (FileKind.ZIP, FileKind.TAR):
         raise files.os_error(path / inside, FileNotFoundError())
-    if kind == "zip":
+    if kind == FileKind.ZIP:
         names = archive.zip_names(path)
         if "config.json" in names and any(name.startswith("model.weights") for name in names):
-            return Location(location.KERAS, path)
+            return Location(ModelKind.KERAS, path)
         if any(name.endswith("/data.pkl") for name in names):
-            raise sniff.foreign_error(path, "pytorch")
+            raise sniff.foreign_error(path, FileKind.PYTORCH)
         if names and all(name.endswith(".npy") for name in names):
-            raise sniff.foreign_error(path, "numpy")
-    unpacked = archive.unpack(path, kind, job)
+            raise sniff.foreign_error(path, FileKind.NUMPY)
+    unpacked = archive.unpack(path, kind)
     try:
-        found = locate(unpacked.folder / inside, job)
+        inner = locate(unpacked.folder / inside)
     except ExplorerError as error:
         unpacked.remove()
         if error.file and error.file.is_relative_to(unpacked.folder):
             error.file = path / error.file.relative_to(unpacked.folder)
         raise
-    others = tuple(replace(other, unpacked=unpacked) for other in found.others)
-    return replace(found, others=others, unpacked=found.unpacked or unpacked)
+    others = tuple(replace(other, unpacked=unpacked) for other in inner.others)
+    return replace(inner, others=others, unpacked=inner.unpacked or unpacked)

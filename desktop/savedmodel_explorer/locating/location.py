@@ -1,29 +1,38 @@
-"""Where a model is, as found behind a path."""
+"""A location says where a model was found."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from savedmodel_explorer.formats.archive import Unpacked
 
-SAVED_MODEL, CHECKPOINT, GRAPH_DEF = "saved_model", "checkpoint", "graph_def"
-META_GRAPH, KERAS, REPOSITORY = "meta_graph", "keras", "serving_repository"
-FOLDER = "folder"
+
+class ModelKind(StrEnum):
+    SAVED_MODEL = "saved_model"
+    CHECKPOINT = "checkpoint"
+    GRAPH_DEF = "graph_def"
+    META_GRAPH = "meta_graph"
+    KERAS = "keras"
+    REPOSITORY = "serving_repository"
+    FOLDER = "folder"
+
+
 KIND_NAMES = {
-    SAVED_MODEL: "SavedModel",
-    CHECKPOINT: "Checkpoint",
-    GRAPH_DEF: "GraphDef",
-    META_GRAPH: "Meta graph",
-    KERAS: "Keras file",
-    REPOSITORY: "Serving repository",
-    FOLDER: "Folder of models",
+    ModelKind.SAVED_MODEL: "SavedModel",
+    ModelKind.CHECKPOINT: "Checkpoint",
+    ModelKind.GRAPH_DEF: "GraphDef",
+    ModelKind.META_GRAPH: "Meta graph",
+    ModelKind.KERAS: "Keras file",
+    ModelKind.REPOSITORY: "Serving repository",
+    ModelKind.FOLDER: "Folder of models",
 }
 
 
 @dataclass(frozen=True)
 class Location:
-    kind: str
+    kind: ModelKind
     path: Path
     """A SavedModel's or repository's folder, a checkpoint's prefix, or else the one file."""
     file: Path | None = None
@@ -37,11 +46,15 @@ class Location:
 
     @property
     def is_collection(self) -> bool:
-        return self.kind in (REPOSITORY, FOLDER)
+        return self.kind in (ModelKind.REPOSITORY, ModelKind.FOLDER)
 
     @property
     def folder(self) -> Path:
-        return self.path if self.kind == SAVED_MODEL or self.is_collection else self.path.parent
+        return (
+            self.path
+            if self.kind == ModelKind.SAVED_MODEL or self.is_collection
+            else self.path.parent
+        )
 
     @property
     def shown_path(self) -> Path:
@@ -58,6 +71,8 @@ class Location:
     @property
     def title(self) -> str:
         path = self.shown_path
-        if self.kind == SAVED_MODEL and (path.name.isdigit() or path.name == "saved_model"):
+        if self.kind == ModelKind.SAVED_MODEL and (
+            path.name.isdigit() or path.name == "saved_model"
+        ):
             return f"{path.parent.name}/{path.name}"
         return path.name or str(path)

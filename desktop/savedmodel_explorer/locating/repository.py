@@ -1,12 +1,11 @@
-"""A serving repository: its models, their versions, and the one that a server would pick."""
+"""A serving repository holds models in versions, of which a server picks one."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from savedmodel_explorer.formats import files
-from savedmodel_explorer.locating import location
 from savedmodel_explorer.locating.folder_search import is_version
-from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.text import natural_key
 
 
@@ -33,22 +32,22 @@ class ServedModel:
 
 
 def served_models(where: Location) -> list[ServedModel]:
-    if where.kind != location.REPOSITORY:
+    if where.kind != ModelKind.REPOSITORY:
         return []
     bases: dict[Path, list[Version]] = {}
     for member in where.others:
-        if member.kind == location.SAVED_MODEL:
+        if member.kind == ModelKind.SAVED_MODEL:
             number = int(member.path.name) if is_version(member.path.name) else None
             bases.setdefault(member.path.parent, []).append(Version(member, number))
     return [
-        ServedModel(base.name, sorted(own, key=lambda v: (v.ignored, v.number or 0)))
-        for base, own in sorted(bases.items(), key=lambda pair: natural_key(pair[0].name))
+        ServedModel(base.name, sorted(versions, key=lambda v: (v.ignored, v.number or 0)))
+        for base, versions in sorted(bases.items(), key=lambda pair: natural_key(pair[0].name))
     ]
 
 
 def size_and_time(where: Location) -> tuple[int, float]:
     """The bytes that a model takes, and when its newest file was written."""
-    if where.kind == location.SAVED_MODEL:
+    if where.kind == ModelKind.SAVED_MODEL:
         stamps = list(files.files_below(where.path).values())
     else:
         prefix = where.path.name

@@ -1,4 +1,4 @@
-"""The files in assets/ that a meta graph names."""
+"""This module lists the files in assets/ that a meta graph names."""
 
 import re
 from pathlib import Path
@@ -31,6 +31,10 @@ def read_assets(meta: "messages.MetaGraphDef", folder: Path) -> list[Asset]:
             except DecodeError:
                 continue
     return [
-        Asset(one.filename, _path_within(folder / "assets", one.filename), one.tensor_info.name)
-        for one in records
+        Asset(
+            record.filename,
+            _path_within(folder / "assets", record.filename),
+            record.tensor_info.name,
+        )
+        for record in records
     ]

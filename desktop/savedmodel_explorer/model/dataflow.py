@@ -1,4 +1,4 @@
-"""Where a tensor comes from, across the calls that pass it into functions."""
+"""This module follows a tensor to its source, across the calls that pass it into functions."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple

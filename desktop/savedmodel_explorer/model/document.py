@@ -1,4 +1,4 @@
-"""One opened model. Only the graph file is read at once; the rest waits until it is needed."""
+"""A document is one opened model. It reads the graph file at once, and the rest on first use."""
 
 import os
 from pathlib import Path
@@ -9,29 +9,26 @@ from google.protobuf.message import DecodeError, Message
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.tensor import TensorStore
-from savedmodel_explorer.locating import location
-from savedmodel_explorer.locating.location import Location
-from savedmodel_explorer.model import stores
+from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.assets import Asset, read_assets
 from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.model.objects.bookkeeping import tidy_tree
 from savedmodel_explorer.model.objects.built import scope_tree
-from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects, read_checkpoint_objects
+from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
 from savedmodel_explorer.model.objects.graph import ObjectGraph
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
 from savedmodel_explorer.model.ops import saver
 from savedmodel_explorer.model.ops.computation import Computation, Reach
+from savedmodel_explorer.model.parts import Part, Salvaged
 from savedmodel_explorer.model.signatures import Signature, read_signatures
+from savedmodel_explorer.model.stores import StoredValues
 from savedmodel_explorer.schema import messages
 
 if TYPE_CHECKING:
     from savedmodel_explorer.formats.keras.keras_file import KerasFile
 
 M = TypeVar("M", bound=Message)
-GRAPH, TENSORS, OBJECTS = "graph", "tensors", "objects"
-FINGERPRINT, KERAS_METADATA = "fingerprint.pb", "keras_metadata.pb"
-DEBUG_INFO = "debug/saved_model_debug_info.pb"
 
 
 class Document:
@@ -41,6 +38,7 @@ class Document:
         model: "messages.SavedModel",
         meta_index: int = 0,
         keras: "KerasFile | None" = None,
+        graph_damage: ExplorerError | None = None,
     ) -> None:
         self.location = where
         self.kind = where.kind
@@ -49,8 +47,31 @@ class Document:
         self.meta_index = meta_index
         self.meta = model.meta_graphs[meta_index] if model.meta_graphs else None
         self.keras = keras
-        self.problems: dict[str, ExplorerError] = {}
-        """By part, what has failed to read so far."""
+        self._graph_damage = graph_damage
+        self._stored = StoredValues(where, self.meta, keras)
+
+    def damage(self, part: Part) -> ExplorerError | None:
+        """This reads the part, if that has not happened yet."""
+        match part:
+            case Part.GRAPH:
+                return self._graph_damage
+            case Part.TENSORS:
+                return self._stored.tensors.damage
+            case Part.OBJECTS:
+                return self._stored.object_graph.damage
+            case Part.FINGERPRINT:
+                return self._fingerprint.damage
+            case Part.KERAS_METADATA:
+                return self._keras_metadata.damage
+            case Part.DEBUG_INFO:
+                return self._debug_info.damage
+
+    def problems(self, *parts: Part) -> list[ExplorerError]:
+        return [error for part in parts if (error := self.damage(part))]
+
+    def require(self, *parts: Part) -> None:
+        if problems := self.problems(*parts):
+            raise problems[0].copy()
 
     @property
     def graph_file(self) -> Path:
@@ -59,7 +80,7 @@ class Document:
 
     @property
     def is_saved_model(self) -> bool:
-        return self.kind == location.SAVED_MODEL
+        return self.kind == ModelKind.SAVED_MODEL
 
     @property
     def tags(self) -> list[str]:
@@ -85,24 +106,13 @@ class Document:
     def assets(self) -> list[Asset]:
         return read_assets(self.meta, self.location.folder) if self.meta else []
 
-    @once
+    @property
     def tensors(self) -> TensorStore | None:
-        try:
-            store = stores.open_store(self.location, self.meta, self.keras)
-        except ExplorerError as error:
-            self.problems[TENSORS] = error
-            return None
-        if store and store.problem:
-            self.problems[TENSORS] = store.problem
-        return store
+        return self._stored.tensors.value
 
-    @once
+    @property
     def checkpoint_objects(self) -> CheckpointObjects | None:
-        try:
-            return read_checkpoint_objects(self.tensors) if self.tensors else None
-        except ExplorerError as error:
-            self.problems[OBJECTS] = error
-            return None
+        return self._stored.object_graph.value
 
     @once
     def objects(self) -> ObjectGraph:
@@ -111,15 +121,21 @@ class Document:
 
             return keras_tree(self.keras)
         if self.meta and self.meta.object_graph_def.nodes:
+            # These must not refer back to the document, or only a collection could free it.
+            stored = self._stored
             return SavedObjects(
                 self.meta,
                 self.keras_metadata,
-                lambda: self.checkpoint_objects,
-                lambda: self.tensors or (),
+                lambda: stored.object_graph.value,
+                lambda: stored.tensors.value or (),
             )
-        if (not self.meta or GRAPH in self.problems) and self.checkpoint_objects:
+        if (not self.meta or self._graph_damage) and self.checkpoint_objects:
             return self.checkpoint_objects
-        restored_from = {one.variable: one.key for one in self.restored_keys if not one.slice_spec}
+        restored_from = {
+            restored.variable: restored.key
+            for restored in self.restored_keys
+            if not restored.slice_spec
+        }
         return scope_tree(self.computation, self.tensors, restored_from)
 
     @once
@@ -149,35 +165,46 @@ class Document:
         """Everything in a SavedModel's folder; for the other kinds, their own files."""
         if self.is_saved_model:
             return files.files_below(self.location.path)
-        own = [self.location.path, *(self.tensors.files if self.tensors else ())]
-        return {path: stamp for path in own if (stamp := files.stamp_of(path))}
+        paths = [self.location.path, *(self.tensors.files if self.tensors else ())]
+        return {path: stamp for path in paths if (stamp := files.stamp_of(path))}
 
-    @once
+    @property
     def keras_metadata(self) -> "messages.KerasSavedMetadata | None":
-        return self._side_file(KERAS_METADATA, messages.KerasSavedMetadata)
+        return self._keras_metadata.value
 
-    @once
+    @property
     def fingerprint(self) -> "messages.FingerprintDef | None":
-        return self._side_file(FINGERPRINT, messages.FingerprintDef)
+        return self._fingerprint.value
 
-    @once
+    @property
     def debug_info(self) -> "messages.GraphDebugInfo | None":
         if self.meta and self.meta.graph_def.HasField("debug_info"):
             return self.meta.graph_def.debug_info
-        return self._side_file(DEBUG_INFO, messages.GraphDebugInfo)
+        return self._debug_info.value
 
-    def _side_file(self, name: str, kind: type[M]) -> M | None:
-        path = self.location.path / name
+    @once
+    def _keras_metadata(self) -> "Salvaged[messages.KerasSavedMetadata]":
+        return self._side_file(Part.KERAS_METADATA, messages.KerasSavedMetadata)
+
+    @once
+    def _fingerprint(self) -> "Salvaged[messages.FingerprintDef]":
+        return self._side_file(Part.FINGERPRINT, messages.FingerprintDef)
+
+    @once
+    def _debug_info(self) -> "Salvaged[messages.GraphDebugInfo]":
+        return self._side_file(Part.DEBUG_INFO, messages.GraphDebugInfo)
+
+    def _side_file(self, part: Part, kind: type[M]) -> Salvaged[M]:
+        path = self.location.path / part
         if not self.is_saved_model or not os.path.lexists(path):
-            return None
+            return Salvaged()
         try:
             data = files.read_whole(path)
-            return kind.FromString(data)
+            return Salvaged(kind.FromString(data))
         except ExplorerError as error:
-            self.problems[name] = error
+            return Salvaged(None, error.copy())
         except DecodeError:
-            self.problems[name] = damage.diagnose(path, data, "stale-metadata", "is damaged")
-        return None
+            return Salvaged(None, damage.diagnose(path, data, "stale-metadata", "is damaged"))
 
     def close(self) -> None:
         """Remove any temporary copy now, rather than when the last reference goes."""

@@ -1,8 +1,9 @@
-"""Work that is done once, on first use, from whichever thread asks first."""
+"""These helpers do work once, on first use, on whichever thread asks first."""
 
 import threading
+import weakref
 from collections.abc import Callable
-from functools import wraps
+from functools import lru_cache, partial, wraps
 from typing import Any, Generic, TypeVar
 
 Owner = TypeVar("Owner")
@@ -40,3 +41,21 @@ def once_per_owner(compute: Callable[[Owner], T]) -> Callable[[Owner], T]:
         return _remembered(owner, name, compute)
 
     return cached
+
+
+def recent_answers(most: int) -> Callable[[Callable[[Owner, str], T]], Callable[[Owner, str], T]]:
+    """This is lru_cache for a method, without the reference cycle that it would make."""
+
+    def decorate(compute: Callable[[Owner, str], T]) -> Callable[[Owner, str], T]:
+        name = f"recent {compute.__name__}"
+
+        @wraps(compute)
+        def cached(owner: Owner, key: str) -> T:
+            if name not in owner.__dict__:
+                owner.__dict__[name] = lru_cache(most)(partial(compute, weakref.proxy(owner)))
+            answer: T = owner.__dict__[name](key)
+            return answer
+
+        return cached
+
+    return decorate

@@ -1,72 +1,79 @@
-"""From a location to a document, keeping whatever is readable."""
+"""A location becomes a document here, with whatever is readable."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import damage
 from savedmodel_explorer.formats.proto import proto_file
-from savedmodel_explorer.jobs import UNWATCHED, Job
-from savedmodel_explorer.locating import folder_search, location
+from savedmodel_explorer.locating import folder_search
 from savedmodel_explorer.locating.checkpoint_folder import read_checkpoint_folder
 from savedmodel_explorer.locating.locate import locate
-from savedmodel_explorer.locating.location import Location
-from savedmodel_explorer.model.document import GRAPH, TENSORS, Document
+from savedmodel_explorer.locating.location import Location, ModelKind
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.schema import messages
 
 Tags = str | Sequence[str] | None
 
 
-def open_document(
-    path: str | os.PathLike[str], tags: Tags = None, job: Job = UNWATCHED
-) -> Document:
-    return read_document(default_member(locate(path, job)), tags, job)
+def open_document(path: str | os.PathLike[str], tags: Tags = None) -> Document:
+    return read_document(default_member(locate(path)), tags)
 
 
 def default_member(where: Location) -> Location:
     """For a collection: its first model, in the version that a server would pick."""
     if not where.is_collection:
         return where
-    ranked = sorted(where.others, key=lambda member: member.kind != location.SAVED_MODEL)
+    ranked = sorted(where.others, key=lambda member: member.kind != ModelKind.SAVED_MODEL)
     versions = [member for member in ranked if folder_search.is_version(member.path.name)]
     chosen = ranked[0]
-    if versions and (where.kind == location.REPOSITORY or chosen in versions):
-        siblings = [one for one in versions if one.path.parent == versions[0].path.parent]
+    if versions and (where.kind == ModelKind.REPOSITORY or chosen in versions):
+        siblings = [
+            version for version in versions if version.path.parent == versions[0].path.parent
+        ]
         chosen = max(siblings, key=lambda member: int(member.path.name))
     return replace(chosen, others=tuple(member for member in where.others if member != chosen))
 
 
-def read_document(where: Location, tags: Tags = None, job: Job = UNWATCHED) -> Document:
+def callable_member(where: Location) -> Location:
+    """In a folder that holds both checkpoints and exports, only an export can be called."""
+    exports = tuple(other for other in where.others if other.kind == ModelKind.SAVED_MODEL)
+    if exports and where.kind != ModelKind.SAVED_MODEL:
+        where = replace(where, kind=ModelKind.FOLDER, others=exports)
+    return default_member(where)
+
+
+def read_document(where: Location, tags: Tags = None) -> Document:
     """Raises only if nothing at all can be read."""
-    job.begin(f"Reading {where.title}")
+    jobs.begin(f"Reading {where.title}")
     model = messages.SavedModel()
-    if where.kind == location.KERAS:
+    if where.kind == ModelKind.KERAS:
         from savedmodel_explorer.formats.keras.keras_file import read_keras_file
 
-        return Document(where, model, keras=read_keras_file(where.path, job))
+        return Document(where, model, keras=read_keras_file(where.path))
     problem = None
     try:
         _read_graph(model, where)
     except ExplorerError as error:
-        problem = error
+        problem = error.copy()
         for index in reversed(range(len(model.meta_graphs))):
             if not model.meta_graphs[index].graph_def.node:
                 del model.meta_graphs[index]
-    document = Document(where, model, _choose_meta_graph(model, tags))
-    if problem:
-        document.problems[GRAPH] = problem
+    document = Document(where, model, _choose_meta_graph(model, tags), graph_damage=problem)
     if not document.meta and not document.tensors:
-        raise problem or document.problems[TENSORS]
+        document.require(Part.GRAPH, Part.TENSORS)
     return document
 
 
 def _read_graph(model: "messages.SavedModel", where: Location) -> None:
-    if where.kind == location.GRAPH_DEF:
+    if where.kind == ModelKind.GRAPH_DEF:
         proto_file.read_into(model.meta_graphs.add().graph_def, where.path)
-    elif where.kind == location.META_GRAPH:
+    elif where.kind == ModelKind.META_GRAPH:
         proto_file.read_into(model.meta_graphs.add(), where.path)
-    elif where.kind == location.SAVED_MODEL:
+    elif where.kind == ModelKind.SAVED_MODEL:
         if where.file is None:
             fix = "Copy the whole export again; if it is still being written, wait for it."
             raise ExplorerError(
@@ -80,11 +87,11 @@ def _read_graph(model: "messages.SavedModel", where: Location) -> None:
 def _choose_meta_graph(model: "messages.SavedModel", tags: Tags) -> int:
     tag_sets = [set(meta.meta_info_def.tags) for meta in model.meta_graphs]
     if tags is None or not tag_sets:
-        serving = [i for i, own in enumerate(tag_sets) if "serve" in own]
+        serving = [i for i, tag_set in enumerate(tag_sets) if "serve" in tag_set]
         return min(serving, key=lambda i: len(tag_sets[i]), default=0)
     wanted = {tag.strip() for tag in (tags.split(",") if isinstance(tags, str) else tags)} - {""}
     if wanted not in tag_sets:
-        choices = " or ".join(repr(",".join(sorted(own))) for own in tag_sets)
+        choices = " or ".join(repr(",".join(sorted(tag_set))) for tag_set in tag_sets)
         raise wrong_call(
             f"No meta graph has the tags {','.join(sorted(wanted))!r}", f"Use {choices}."
         )
@@ -92,23 +99,21 @@ def _choose_meta_graph(model: "messages.SavedModel", tags: Tags) -> int:
 
 
 def with_meta_graph(document: Document, index: int) -> Document:
-    other = Document(document.location, document.model, index)
-    if GRAPH in document.problems:
-        other.problems[GRAPH] = document.problems[GRAPH]
-    return other
+    damage = document.damage(Part.GRAPH)
+    return Document(document.location, document.model, index, graph_damage=damage)
 
 
-def reopen(document: Document, job: Job = UNWATCHED) -> Document:
+def reopen(document: Document) -> Document:
     """As it is on disk now. A training run may have moved on to later checkpoints."""
     where = document.location
     path = where.shown_path
-    if where.kind == location.CHECKPOINT and not where.unpacked:
+    if where.kind == ModelKind.CHECKPOINT and not where.unpacked:
         kept = read_checkpoint_folder(where.folder)
         if kept.latest and (where.by_state or path.name not in kept.checkpoints):
-            return read_document(replace(where, path=kept.latest.prefix), None, job)
+            return read_document(replace(where, path=kept.latest.prefix), None)
     elif where.file and where.file.name != "saved_model.pb" and os.path.lexists(where.file):
         path = path / where.file.name
-    again = open_document(path, None, job)
+    again = open_document(path, None)
     tag_sets = [list(meta.meta_info_def.tags) for meta in again.model.meta_graphs]
     if document.tags != again.tags and document.tags in tag_sets:
         return with_meta_graph(again, tag_sets.index(document.tags))

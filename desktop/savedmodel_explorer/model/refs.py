@@ -1,4 +1,4 @@
-"""A name for each thing in a document that can be selected or linked to."""
+"""A ref names each thing in a document that can be selected or linked to."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,6 +1,7 @@
-"""SignatureDefs as plain data."""
+"""SignatureDefs become plain data here."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 
 from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import Shape, natural_key, type_text
@@ -8,7 +9,12 @@ from savedmodel_explorer.text import Shape, natural_key, type_text
 INIT_KEY = "__saved_model_init_op"
 INTERNAL_KEYS = (INIT_KEY, "__saved_model_train_op")
 DEFAULT_KEY = "serving_default"
-DENSE, SPARSE, COMPOSITE = "dense", "sparse", "composite"
+
+
+class Encoding(StrEnum):
+    DENSE = "dense"
+    SPARSE = "sparse"
+    COMPOSITE = "composite"
 
 
 @dataclass(frozen=True)
@@ -19,7 +25,7 @@ class Port:
     """Its tensor in the graph; empty for a value that is several tensors."""
     dtype: str
     shape: Shape
-    encoding: str = DENSE
+    encoding: Encoding = Encoding.DENSE
     parts: tuple["Port", ...] = ()
     optional: bool = False
 
@@ -29,9 +35,11 @@ class Port:
 
     @property
     def type_text(self) -> str:
-        if self.encoding == COMPOSITE:
+        if self.encoding == Encoding.COMPOSITE:
             return f"composite of {', '.join(part.type_text for part in self.parts)}"
-        return ("sparse " if self.encoding == SPARSE else "") + type_text(self.dtype, self.shape)
+        return ("sparse " if self.encoding == Encoding.SPARSE else "") + type_text(
+            self.dtype, self.shape
+        )
 
 
 @dataclass(frozen=True)
@@ -65,17 +73,21 @@ def _port(info: "messages.TensorInfo", optional: bool = False) -> Port:
             Port(sparse.values_tensor_name, dtype, (None,)),
             Port(sparse.dense_shape_tensor_name, "int64", (None if shape is None else len(shape),)),
         )
-        return Port("", dtype, shape, SPARSE, parts)
+        return Port("", dtype, shape, Encoding.SPARSE, parts)
     if info.HasField("composite_tensor"):
         return Port(
-            "", dtype, shape, COMPOSITE, tuple(map(_port, info.composite_tensor.components))
+            "",
+            dtype,
+            shape,
+            Encoding.COMPOSITE,
+            tuple(map(_port, info.composite_tensor.components)),
         )
     return Port(info.name, dtype, shape, optional=optional)
 
 
 def read_signatures(meta: "messages.MetaGraphDef") -> dict[str, Signature]:
     """The default first, internal ones last."""
-    found = {}
+    signatures = {}
     for key in sorted(meta.signature_def, key=lambda k: (k != DEFAULT_KEY, k in INTERNAL_KEYS, k)):
         stored = meta.signature_def[key]
         inputs = {
@@ -83,5 +95,5 @@ def read_signatures(meta: "messages.MetaGraphDef") -> dict[str, Signature]:
             for name in sorted(stored.inputs, key=natural_key)
         }
         outputs = {n: _port(stored.outputs[n]) for n in sorted(stored.outputs, key=natural_key)}
-        found[key] = Signature(key, stored.method_name, inputs, outputs)
-    return found
+        signatures[key] = Signature(key, stored.method_name, inputs, outputs)
+    return signatures

@@ -1,6 +1,7 @@
-"""Which tensors belong to a model, by its kind."""
+"""This module finds the tensors that belong to a model, by its kind."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,9 +10,12 @@ from savedmodel_explorer.formats.checkpoint.bundle import Bundle, index_path
 from savedmodel_explorer.formats.checkpoint.legacy import read_legacy_checkpoint
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import ListedStore, TensorStore
-from savedmodel_explorer.locating import checkpoint_folder, location
-from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.locating import checkpoint_folder
+from savedmodel_explorer.locating.location import Location, ModelKind
+from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects, read_checkpoint_objects
 from savedmodel_explorer.model.ops.computation import VARIABLE_OPS
+from savedmodel_explorer.model.parts import Salvaged
 from savedmodel_explorer.schema import messages
 
 if TYPE_CHECKING:
@@ -50,16 +54,16 @@ def open_store(
         listed = ListedStore(keras.tensors, [where.path])
         listed.problem = keras.problem
         return listed
-    if where.kind == location.GRAPH_DEF and meta:
+    if where.kind == ModelKind.GRAPH_DEF and meta:
         constants = [
             ProtoTensor(op.name, op.attr["value"].tensor, where.path)
             for op in meta.graph_def.node
             if op.op == "Const" and "value" in op.attr
         ]
         return ListedStore(constants, [where.path])
-    if where.kind == location.META_GRAPH:
+    if where.kind == ModelKind.META_GRAPH:
         return open_checkpoint(where.path.with_suffix("")) if where.path.suffix else None
-    is_export = where.kind == location.SAVED_MODEL
+    is_export = where.kind == ModelKind.SAVED_MODEL
     prefix = where.path / "variables" / "variables" if is_export else where.path
     store = open_checkpoint(prefix)
     if store or (is_export and not _needs_variables(meta)):
@@ -72,3 +76,28 @@ def open_store(
     lost = index_path(prefix) if os.path.isdir(prefix.parent) else prefix.parent
     cause = "is missing" if lost.suffix else "(the folder of weights) is missing"
     raise ExplorerError("variables-missing", lost, cause, fix)
+
+
+class StoredValues:
+    """The tensors, and the object graph that is stored among them, are read on first use."""
+
+    def __init__(
+        self, where: Location, meta: "messages.MetaGraphDef | None", keras: "KerasFile | None"
+    ) -> None:
+        self._open = partial(open_store, where, meta, keras)
+
+    @once
+    def tensors(self) -> Salvaged[TensorStore]:
+        try:
+            store = self._open()
+        except ExplorerError as error:
+            return Salvaged(None, error.copy())
+        return Salvaged(store, store.problem if store else None)
+
+    @once
+    def object_graph(self) -> Salvaged[CheckpointObjects]:
+        store = self.tensors.value
+        try:
+            return Salvaged(read_checkpoint_objects(store) if store else None)
+        except ExplorerError as error:
+            return Salvaged(None, error.copy())

@@ -1,24 +1,34 @@
-"""What each stored value is for: a weight, optimizer state, a copy of another, and so on."""
+"""This module says what each stored value is for: a weight, optimizer state, a copy, and so on."""
 
 import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 import google_crc32c
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.table import masked
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
-from savedmodel_explorer.jobs import UNWATCHED
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
-from savedmodel_explorer.model.objects import graph as objects
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
-from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.schema import dtypes
 
-WEIGHT, OPTIMIZER, METRIC, DUPLICATE, STATE = "weight", "optimizer", "metric", "duplicate", "state"
+
+class Role(StrEnum):
+    """A stored value is there for one of these purposes."""
+
+    WEIGHT = "weight"
+    OPTIMIZER = "optimizer"
+    METRIC = "metric"
+    DUPLICATE = "duplicate"
+    STATE = "state"
+
+
 _OPTIMIZERS = "Adam(W|ax)?|Nadam|(Proximal)?Adagrad|Adadelta|RMS[Pp]rop|Momentum|Ftrl|SGD|LAMB"
 _OPTIMIZER_NAME = re.compile(
     rf"(^|/)({_OPTIMIZERS})(_[0-9]+)?(/|$)|(^|/)beta[12]_power(_[0-9]+)?$|/adam_[mv]$"
@@ -34,7 +44,7 @@ _ONES = {"float32": b"\0\0\x80\x3f", "float16": b"\0\x3c", "bfloat16": b"\x80\x3
 class Value:
     node: int
     info: ObjectInfo
-    role: str
+    role: Role
     key: str | None = None
     nbytes: int = 0
     elements: int = 0
@@ -49,37 +59,38 @@ class Inventory:
     bytes_below: list[int] = field(default_factory=list)
     """By node: its own stored bytes and those of all below it in the tidy tree."""
 
-    def with_role(self, *roles: str) -> list[Value]:
+    def with_role(self, *roles: Role) -> list[Value]:
         return [value for value in self.values if value.role in roles]
 
 
-def _training_roles(document: Document, infos: list[ObjectInfo]) -> dict[int, str]:
+def _training_roles(document: Document, infos: list[ObjectInfo]) -> dict[int, Role]:
     graph, tree = document.objects, document.tree
-    roles = {slot.node: OPTIMIZER for slot in graph.slots}
+    roles = {slot.node: Role.OPTIMIZER for slot in graph.slots}
     holders = {
-        node: OPTIMIZER if info.kind != objects.METRIC else METRIC
+        node: Role.OPTIMIZER if info.kind != ObjectKind.METRIC else Role.METRIC
         for node, info in enumerate(infos)
         if node != ROOT
         and (
-            info.kind in (objects.OPTIMIZER, objects.METRIC) or tree.edge_name[node] == "optimizer"
+            info.kind in (ObjectKind.OPTIMIZER, ObjectKind.METRIC)
+            or tree.edge_name[node] == "optimizer"
         )
     }
     for node, edges in enumerate(graph.edges):
         if tree.edge_name[node] in ("metrics", "_metrics"):
-            holders |= {c: METRIC for _, c in edges if graph.has(c) and graph.edges[c]}
+            holders |= {c: Role.METRIC for _, c in edges if graph.has(c) and graph.edges[c]}
     if not holders:
         return roles
     # An optimizer also points at the weights that it trains, but the model reaches those itself.
     outside = _reachable(document, [ROOT], set(holders))
     for holder, role in holders.items():
-        for node in _reachable(document, [holder], outside if role == OPTIMIZER else {ROOT}):
+        for node in _reachable(document, [holder], outside if role == Role.OPTIMIZER else {ROOT}):
             roles.setdefault(node, role)
     return roles
 
 
 def _reachable(document: Document, queue: list[int], closed: set[int]) -> set[int]:
     graph, seen = document.objects, set(queue)
-    for node in UNWATCHED.each(queue):
+    for node in jobs.each(queue):
         for name, child in graph.edges[node]:
             known = child in seen or child in closed
             if not known and graph.has(child) and name not in ("_trainable_variables", "keras_api"):
@@ -88,23 +99,23 @@ def _reachable(document: Document, queue: list[int], closed: set[int]) -> set[in
     return seen
 
 
-def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | None) -> str:
+def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | None) -> Role:
     if not document.objects.stored and not document.keras:
         if _OPTIMIZER_NAME.search(key or info.name):
-            return OPTIMIZER
-        if info.kind == objects.CONSTANT:
-            return WEIGHT if info.shape and dtypes.is_inexact(info.dtype) else STATE
+            return Role.OPTIMIZER
+        if info.kind == ObjectKind.CONSTANT:
+            return Role.WEIGHT if info.shape and dtypes.is_inexact(info.dtype) else Role.STATE
         if key is None and document.tensors:
-            return STATE  # a local variable, or one part of a partitioned one
-    if info.kind != objects.VARIABLE or not dtypes.item_size(info.dtype):
-        return STATE
+            return Role.STATE  # a local variable, or one part of a partitioned one
+    if info.kind != ObjectKind.VARIABLE or not dtypes.item_size(info.dtype):
+        return Role.STATE
     tree = document.tree
     if dtypes.is_inexact(info.dtype):
         holder = tree.chain(node)[-3:-1] if tree.edge_name[node].isdigit() else ()
         is_rnn_state = [tree.edge_name[step] for step in holder] == ["keras_api", "states"]
-        return STATE if is_rnn_state else WEIGHT
+        return Role.STATE if is_rnn_state else Role.WEIGHT
     is_counter = document.tree.edge_name[node] in _COUNTERS or info.name.endswith(_COUNTERS)
-    return STATE if is_counter else WEIGHT
+    return Role.STATE if is_counter else Role.WEIGHT
 
 
 def is_uniform(tensor: Tensor) -> bool:
@@ -125,9 +136,9 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
     # A Keras 3 export lists a second copy of each weight here.
     copies = document.objects.child(ROOT, ALL_VARIABLES)
     alike: dict[object, list[Value]] = defaultdict(list)
-    for value in UNWATCHED.each(values):
+    for value in jobs.each(values):
         large = value.elements >= _SMALLEST_COPY and len(value.info.shape or ()) > 1
-        if value.role == WEIGHT and (large or copies is not None):
+        if value.role == Role.WEIGHT and (large or copies is not None):
             tensor = tensors.get(value.key or "") if tensors else None
             identity = tensor.identity if tensor else (value.info.dtype, value.info.shape)
             alike[identity or value.node].append(value)
@@ -141,32 +152,34 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
             if len(stored.shape) > 1 and not is_uniform(stored):
                 pairs = [(first, other) for other in group[1:]]
         for original, copy in pairs:
-            copy.role, copy.copy_of = DUPLICATE, original.node
+            copy.role, copy.copy_of = Role.DUPLICATE, original.node
 
 
 @once_per_owner
 def inventory(document: Document) -> Inventory:
     graph, tree, tensors = document.objects, document.tree, document.tensors
-    infos = [graph.info(node) for node in UNWATCHED.each(range(len(graph)))]
+    infos = [graph.info(node) for node in jobs.each(range(len(graph)))]
     roles = _training_roles(document, infos)
-    found = Inventory(bytes_below=[0] * len(graph))
-    for node in UNWATCHED.each(tree.order):
+    stored = Inventory(bytes_below=[0] * len(graph))
+    for node in jobs.each(tree.order):
         info = infos[node]
         keys: list[str | None] = [key for key in graph.keys(node) if tensors and key in tensors]
-        for key in keys or [None] * (info.kind == objects.VARIABLE):
-            if key in found.node_of_key:
+        if not keys and info.kind == ObjectKind.VARIABLE:
+            keys = [None]
+        for key in keys:
+            if key in stored.node_of_key:
                 continue
             value = Value(node, info, roles.get(node) or _role_by_name(document, node, info, key))
             if tensors and key is not None:
                 tensor = tensors[key]
                 value.key, value.nbytes, value.elements = key, max(0, tensor.nbytes), tensor.size
-                found.node_of_key[key] = node
+                stored.node_of_key[key] = node
             elif info.shape is not None:
                 value.elements = math.prod(size or 0 for size in info.shape)
-            found.values.append(value)
-            found.bytes_below[node] += value.nbytes
-    _mark_duplicates(document, found.values)
+            stored.values.append(value)
+            stored.bytes_below[node] += value.nbytes
+    _mark_duplicates(document, stored.values)
     for node in reversed(tree.order):
         if tree.parent[node] >= 0:
-            found.bytes_below[tree.parent[node]] += found.bytes_below[node]
-    return found
+            stored.bytes_below[tree.parent[node]] += stored.bytes_below[node]
+    return stored

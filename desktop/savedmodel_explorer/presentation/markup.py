@@ -1,8 +1,7 @@
-"""HTML in which text is escaped unless it is already `Html`. Keeps to what Qt can render."""
+"""These helpers write HTML in which text is escaped unless it is already `Html`."""
 
 import html
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 from savedmodel_explorer.text import printable, shorten
 
@@ -57,19 +56,6 @@ def tag(name: str, *content: str, css: str = "", **attributes: str) -> Html:
     return Html(f"<{name}{written}>{join(content)}</{name}>")
 
 
-def span(css: str, *content: str) -> Html:
-    return tag("span", *content, css=css)
-
-
-def code(*content: str) -> Html:
-    return tag("code", *content)
-
-
-def code_block(*lines: str) -> Html:
-    cell = tag("td", tag("pre", join(lines, Html("<br>"))), css="block")
-    return tag("table", tag("tr", cell), width="100%", cellspacing="0")
-
-
 def tooltip(text: str) -> str:
     """Qt guesses whether a tooltip is markup, so it is always given markup."""
     lines = join(shorten(text, 2000).split("\n"), Html("<br>"))
@@ -78,46 +64,6 @@ def tooltip(text: str) -> str:
         if text
         else ""
     )
-
-
-def table(
-    headings: Sequence[str],
-    rows: Iterable[Sequence[str]],
-    numeric: Sequence[int] = (),
-    widths: Sequence[str] = (),
-) -> Html:
-    def row(name: str, cells: Sequence[str]) -> Html:
-        made = []
-        for i, cell in enumerate(cells):
-            sized = {"width": widths[i]} if i < len(widths) else {}
-            made.append(
-                tag(name, cell, css="cell", align="right" if i in numeric else "left", **sized)
-            )
-        return tag("tr", *made)
-
-    head = [row("th", headings)] if headings else []
-    return tag(
-        "table",
-        *head,
-        *(row("td", cells) for cells in rows),
-        width="100%",
-        cellspacing="0",
-        css="grid",
-    )
-
-
-@dataclass
-class Links:
-    """A page's links point into this list, so no name from a file ever becomes an address."""
-
-    targets: list[object] = field(default_factory=list)
-    live: bool = True
-
-    def to(self, target: object, *content: str) -> Html:
-        if not self.live or target is None:
-            return join(content)
-        self.targets.append(target)
-        return tag("a", *content, href=f"go:{len(self.targets) - 1}")
 
 
 def style_sheet(colours: dict[str, str], monospace: str = "monospace") -> str:

@@ -1,13 +1,15 @@
-"""Findings as HTML, and one self-contained page about a model for sending on."""
+"""The report is one self-contained page about a model, for sending on."""
 
 from collections.abc import Iterable
 
-from savedmodel_explorer.analysis.checks.finding import Finding, Report
 from savedmodel_explorer.analysis.folders.checking import Checked
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.presentation import markup
-from savedmodel_explorer.presentation.blocks.overview import overview_page
-from savedmodel_explorer.presentation.markup import Html, Links, code, code_block, join, span, tag
+from savedmodel_explorer.presentation.as_html import as_html
+from savedmodel_explorer.presentation.blocks.findings import health_line, report_blocks
+from savedmodel_explorer.presentation.blocks.kinds import Block, Heading, Paragraph, Title
+from savedmodel_explorer.presentation.blocks.overview import Extent, overview_blocks
+from savedmodel_explorer.presentation.markup import Html, join, tag
 
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -25,33 +27,16 @@ td {{ overflow-wrap: anywhere; }}
 """
 
 
-def finding_html(finding: Finding, links: Links) -> Html:
-    label = span(finding.severity, tag("b", finding.severity.capitalize()), " ", code(finding.code))
-    parts = [
-        tag("p", label, Html("<br>"), finding.message),
-        tag("p", tag("b", "Fix: "), finding.fix),
-    ]
-    parts += [code_block(finding.command)] if finding.command else []
-    evidence = [tag("li", links.to(item.ref, item.text)) for item in finding.evidence]
-    return join(parts + [tag("ul", *evidence)] * bool(evidence))
-
-
-def _findings(report: Report, links: Links) -> list[str]:
-    parts: list[str] = [tag("h2", "Findings")]
-    parts += [finding_html(f, links) for f in report.findings] or [tag("p", "None.")]
-    parts += [tag("p", note, css="muted") for note in report.notes]
-    if report.not_run:
-        items = [tag("li", f"{name}: {reason}") for name, reason in report.not_run.items()]
-        parts += [tag("h2", "Checks that did not run"), tag("ul", *items)]
-    return parts
-
-
 def report_section(checked: Checked) -> Html:
-    links, document = Links(live=False), checked.document
-    top = tag("h1", checked.location.title)
+    document, report = checked.document, checked.report
+    blocks: list[Block] = [Title(checked.location.title)]
     if document:
-        top = overview_page(document, overview.totals(document), checked.report, links)
-    return tag("section", top, *_findings(checked.report, links))
+        totals = overview.totals(document)
+        blocks = overview_blocks(document, totals, [health_line(report)], Extent.WHOLE)
+    blocks.append(Heading("Findings"))
+    if not report.findings:
+        blocks.append(Paragraph("None."))
+    return tag("section", as_html(blocks + report_blocks(report)))
 
 
 def report_page(title: str, sections: Iterable[Html]) -> bytes:

@@ -1,1 +1,1 @@
-"""Protobuf messages, element types and op tables: what TensorFlow's files are made of."""
+"""These modules know what TensorFlow's files are made of: messages, element types and ops."""

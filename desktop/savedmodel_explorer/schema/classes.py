@@ -1,9 +1,12 @@
-"""Message classes for a file of descriptors."""
+"""This module makes the message classes for a file of descriptors."""
 
 from collections.abc import Mapping
 
 from google.protobuf import message_factory
 from google.protobuf.descriptor import Descriptor
+
+_KEPT_FIELDS: list[object] = []
+"""protobuf caches the descriptors of fields weakly too."""
 
 
 def make_classes(descriptors: Mapping[str, Descriptor]) -> dict[str, type]:
@@ -13,9 +16,11 @@ def make_classes(descriptors: Mapping[str, Descriptor]) -> dict[str, type]:
     it as garbage, the interpreter crashes.
     """
     made: dict[str, type] = {
-        name: message_factory.GetMessageClass(one) for name, one in descriptors.items()
+        name: message_factory.GetMessageClass(descriptor)
+        for name, descriptor in descriptors.items()
     }
     for name, outer in made.items():
+        _KEPT_FIELDS.extend(descriptors[name].fields)
         for inner_name, inner in make_classes(descriptors[name].nested_types_by_name).items():
             setattr(outer, inner_name, inner)
     return made

@@ -1,4 +1,4 @@
-"""TensorFlow's element types and shapes, by the names that Python users know."""
+"""TensorFlow's element types and shapes get the names that Python users know here."""
 
 from functools import cache
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""The ops and attributes of stock TensorFlow releases, from resources/ops.json."""
+"""This module reads the ops and attributes of stock TensorFlow releases from resources/."""
 
 import json
 import re
@@ -51,8 +51,8 @@ def outputs_of(op: str) -> list[Output]:
 
 
 def version_numbers(version: str) -> tuple[int, int] | None:
-    found = re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", version.strip())
-    return (int(found[1]), int(found[2])) if found else None
+    numbers = re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", version.strip())
+    return (int(numbers[1]), int(numbers[2])) if numbers else None
 
 
 def releases_around(version: str) -> tuple[Release, Release]:

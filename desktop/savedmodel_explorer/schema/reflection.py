@@ -1,4 +1,4 @@
-"""What the descriptors say about a field: its type, its help text, and how text format sees it."""
+"""The descriptors tell a field's type, its help text, and how text format sees it."""
 
 import json
 from functools import cache

@@ -1,4 +1,4 @@
-"""The protobuf wire format, for the few jobs that a parser cannot do: salvage and hashing."""
+"""This module walks the protobuf wire format, for salvage and hashing, which a parser cannot do."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

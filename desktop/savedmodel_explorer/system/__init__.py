@@ -1,1 +1,1 @@
-"""What belongs to the computer rather than to a model: settings and desktop integration."""
+"""These modules hold the settings, and fit the program into each desktop."""

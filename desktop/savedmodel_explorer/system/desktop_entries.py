@@ -1,11 +1,11 @@
-"""The files by which a Linux desktop knows the program, for a user's home or for a package."""
+"""This module writes the entries by which a Linux desktop knows the program."""
 
 import re
 from collections.abc import Sequence
 
-from savedmodel_explorer import __version__
 from savedmodel_explorer.bundled import RESOURCES
 from savedmodel_explorer.system.folders import APP_ID, NAME
+from savedmodel_explorer.version import VERSION
 
 FOLDER_TYPE = "inode/directory"
 FOLDER_ENTRY = f"zz-{NAME}-folders.desktop"
@@ -28,7 +28,7 @@ def exec_line(command: Sequence[str]) -> str:
     return " ".join([*map(quoted, command), "%F"]).replace("\\", "\\\\").replace("\n", "\\n")
 
 
-def _entry(command: Sequence[str], **own: str) -> bytes:
+def _entry(command: Sequence[str], **extra: str) -> bytes:
     keys = {
         "Type": "Application",
         "Name": "SavedModel Explorer",
@@ -37,7 +37,7 @@ def _entry(command: Sequence[str], **own: str) -> bytes:
         "Icon": APP_ID,
         "Terminal": "false",
     }
-    lines = (f"{key}={value}\n" for key, value in (keys | own).items())
+    lines = (f"{key}={value}\n" for key, value in (keys | extra).items())
     return f"[Desktop Entry]\n{''.join(lines)}".encode(errors="surrogateescape")
 
 
@@ -56,8 +56,6 @@ def share_files(command: Sequence[str]) -> dict[str, bytes]:
         f"applications/{APP_ID}.desktop": main,
         f"applications/{FOLDER_ENTRY}": folders,
         f"icons/hicolor/scalable/apps/{APP_ID}.svg": (RESOURCES / "icons" / "app.svg").read_bytes(),
-        f"metainfo/{APP_ID}.metainfo.xml": described.format(
-            id=APP_ID, version=__version__
-        ).encode(),
+        f"metainfo/{APP_ID}.metainfo.xml": described.format(id=APP_ID, version=VERSION).encode(),
         f"mime/packages/{APP_ID}.xml": (RESOURCES / "linux" / "mime.xml").read_bytes(),
     }

@@ -1,4 +1,4 @@
-"""Showing a folder in the system's file manager."""
+"""This module shows a folder in the system's file manager."""
 
 import subprocess
 import sys

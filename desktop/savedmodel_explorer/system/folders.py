@@ -1,4 +1,4 @@
-"""Where each system keeps a user's own files."""
+"""This module knows where each system keeps a user's own files."""
 
 import os
 import sys

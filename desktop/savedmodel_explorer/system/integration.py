@@ -1,4 +1,4 @@
-"""Offering the program in the file manager of the current user, without administrator rights."""
+"""This module adds the program to Open With, and removes it again."""
 
 import importlib
 import sys

@@ -1,4 +1,4 @@
-"""Installing the desktop entries for the current user, and taking them out again."""
+"""This module registers the program with a Linux desktop, for one user."""
 
 import re
 import subprocess
@@ -35,8 +35,8 @@ def _folder_defaults() -> list[str]:
         _tool("gio", "mime", FOLDER_TYPE),
         _tool("xdg-mime", "query", "default", FOLDER_TYPE),
     )
-    found = (re.search(r"[^\s:;]+\.desktop", (text or "").partition("\n")[0]) for text in answers)
-    return [name[0] for name in found if name]
+    matches = (re.search(r"[^\s:;]+\.desktop", (text or "").partition("\n")[0]) for text in answers)
+    return [name[0] for name in matches if name]
 
 
 def _edit_defaults(line: str, add: bool) -> None:
@@ -44,7 +44,8 @@ def _edit_defaults(line: str, add: bool) -> None:
     text = path.read_text("utf-8", "surrogateescape") if path.exists() else ""
     lines = [other for other in text.splitlines() if other != line]
     if add:
-        lines += [section] * (section not in lines)
+        if section not in lines:
+            lines.append(section)
         lines.insert(lines.index(section) + 1, line)
     if lines in ([], [section]):
         path.unlink(missing_ok=True)

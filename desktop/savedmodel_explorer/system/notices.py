@@ -1,4 +1,4 @@
-"""The licence notices of what the program is built with."""
+"""This module gathers the licence notices of what the program is built with."""
 
 import re
 from importlib import metadata
@@ -12,17 +12,17 @@ _LICENCE_FILE = re.compile(r"(?i)(licen[cs]e|copying|notice|l?gpl)[^/]*")
 
 
 def _required() -> list[metadata.Distribution]:
-    found, names = {}, [NAME]
+    packages, names = {}, [NAME]
     for name in names:
         try:
             distribution = metadata.distribution(name)
         except metadata.PackageNotFoundError:
             continue
-        if distribution.name not in found:
-            found[distribution.name] = distribution
+        if distribution.name not in packages:
+            packages[distribution.name] = distribution
             lines = (line for line in distribution.requires or () if "extra ==" not in line)
             names += [re.split(r"[^\w.-]", line)[0] for line in lines]
-    return [found[name] for name in sorted(found, key=str.lower) if name != NAME]
+    return [packages[name] for name in sorted(packages, key=str.lower) if name != NAME]
 
 
 def _licence(distribution: metadata.Distribution) -> str:
@@ -40,7 +40,7 @@ def section(title: str, text: str) -> str:
 
 def package_notices() -> str:
     packages = _required()
-    text = "\n".join(f"{one.name} {one.version}: {_licence(one)}" for one in packages)
+    text = "\n".join(f"{entry.name} {entry.version}: {_licence(entry)}" for entry in packages)
     for package in packages:
         for file in package.files or ():
             if ".dist-info" in file.parts[0] and _LICENCE_FILE.fullmatch(file.name):

@@ -1,4 +1,4 @@
-"""The system libraries that Qt needs on Linux.
+"""This module finds the system packages that Qt needs and that a machine lacks.
 
 The set-up script runs this file before anything is installed, so it imports only the standard
 library.
@@ -45,7 +45,7 @@ def missing_packages() -> list[str]:
         except OSError:
             missing.append(package)
     has_fonts = any(names for _, _, names in os.walk("/usr/share/fonts"))
-    return missing + [FONT_PACKAGE] * (not has_fonts)
+    return missing if has_fonts else [*missing, FONT_PACKAGE]
 
 
 def install_advice() -> str:

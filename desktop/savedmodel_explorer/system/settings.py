@@ -1,8 +1,11 @@
-"""What the program remembers between runs. Nothing here ever stops it from starting."""
+"""The program remembers these settings between runs. Nothing here stops it from starting."""
 
 import json
+import operator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +25,7 @@ def settings_file() -> Path:
 def _stored() -> dict[str, Any] | None:
     """None for a file that is there but damaged."""
     try:
-        stored = json.loads(files.decode_text(files.read_whole(settings_file(), 2**22)))
+        stored = json.loads(files.read_whole(settings_file(), 2**22))
     except ExplorerError as error:
         return {} if error.code == "not-found" else None
     except (ValueError, RecursionError):
@@ -47,11 +50,13 @@ class Settings:
 
     def __post_init__(self) -> None:
         self.read_only = False
+        self.run_write: Callable[[Callable[[], object]], object] = operator.call
+        """The window replaces this, so that a slow disk never holds it up."""
 
     @classmethod
     def load(cls) -> "Settings":
         settings, stored = cls(), _stored() or {}
-        for name in (one.name for one in fields(cls)):
+        for name in (setting.name for setting in fields(cls)):
             if _fits(stored.get(name), getattr(settings, name)):
                 setattr(settings, name, stored[name])
         return settings
@@ -59,17 +64,25 @@ class Settings:
     def change(self, **values: Any) -> None:
         """Writes only these, so that what another window or a later release stored survives."""
         vars(self).update(values)
-        if self.read_only:
-            return
-        path = settings_file()
-        with suppress(OSError, ExplorerError):
-            if (stored := _stored()) is None:
-                path.replace(path.with_suffix(".damaged"))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            merged = {"version": FORMAT_VERSION} | (stored or {}) | values
-            with replacing(path, overwrite=True) as stream:
-                stream.write(json.dumps(merged, indent=2).encode())
+        if not self.read_only:
+            self.run_write(partial(_write, values))
 
     def remember(self, path: Path) -> None:
-        earlier = [other for other in Settings.load().recent if other != str(path)]
-        self.change(recent=[str(path), *earlier][:MOST_RECENT])
+        def put_first(paths: list[str]) -> list[str]:
+            return list(dict.fromkeys([str(path), *paths]))[:MOST_RECENT]
+
+        self.recent = put_first(self.recent)
+        if not self.read_only:
+            # Another window may have opened models since this one read the list.
+            self.run_write(lambda: _write({"recent": put_first(Settings.load().recent)}))
+
+
+def _write(values: dict[str, Any]) -> None:
+    path = settings_file()
+    with suppress(OSError, ExplorerError):
+        if (stored := _stored()) is None:
+            path.replace(path.with_suffix(".damaged"))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        merged = {"version": FORMAT_VERSION} | (stored or {}) | values
+        with replacing(path, overwrite=True) as stream:
+            stream.write(json.dumps(merged, indent=2).encode())

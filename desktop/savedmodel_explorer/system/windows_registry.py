@@ -1,4 +1,4 @@
-"""Open With entries for the current Windows user. No default is ever changed."""
+"""This module registers the program with Windows, for one user, and changes no default."""
 
 import subprocess
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _SUFFIXES = (".pb", ".pbtxt", ".cpb", ".index", ".keras")
 def values(command: Sequence[str]) -> list[tuple[str, str, str]]:
     """Key, value name and text, parents first."""
     line = f'{subprocess.list2cmdline(command)} "%1"'
-    own = [
+    keys = [
         (_PROGRAM, "", "TensorFlow model"),
         (rf"{_PROGRAM}\shell", "", "open"),
         (rf"{_PROGRAM}\shell\open", "FriendlyAppName", "SavedModel Explorer"),
@@ -23,7 +23,7 @@ def values(command: Sequence[str]) -> list[tuple[str, str, str]]:
         (rf"{_FOLDER_VERB}\command", "", line),
     ]
     name = _PROGRAM.rpartition("\\")[2]
-    return own + [(rf"{_CLASSES}\{suffix}\OpenWithProgids", name, "") for suffix in _SUFFIXES]
+    return keys + [(rf"{_CLASSES}\{suffix}\OpenWithProgids", name, "") for suffix in _SUFFIXES]
 
 
 def install(command: Sequence[str], winreg: Any) -> list[str]:

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from savedmodel_explorer.analysis.pictures import diagram, ranking, views
-from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, Diagram
+from savedmodel_explorer.analysis.pictures import ranking, views
+from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Diagram
 from savedmodel_explorer.analysis.pictures.layout import lay_out
 from savedmodel_explorer.analysis.pictures.op_flow import Subject, output_type
-from savedmodel_explorer.jobs import UNWATCHED, Cancelled, Job
+from savedmodel_explorer.jobs import Cancelled, Job
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import ModelRef
 from savedmodel_explorer.schema import messages
@@ -16,7 +16,7 @@ from support import FAULTY, MADE, TRUTH
 
 
 def placed(drawn):
-    return lay_out(drawn, UNWATCHED, lambda graphs, _: ranking.rank_all(graphs))
+    return lay_out(drawn, ranking.rank_all)
 
 
 def overlap(a, b):
@@ -51,7 +51,7 @@ def test_every_signature_lays_out_without_overlap(path):
             for one in assert_tidy(drawn).boxes:
                 view = (
                     view.toggle(one.box.id)
-                    if one.box.role == diagram.SCOPE and not one.box.is_open
+                    if one.box.role == BoxRole.SCOPE and not one.box.is_open
                     else view
                 )
 
@@ -84,8 +84,9 @@ def test_the_worker_process_always_gives_the_same_picture():
 
 def test_the_worker_can_be_cancelled():
     job = Job(lambda job: setattr(job, "cancelled", True))
-    with pytest.raises(Cancelled):
-        lay_out(drawn_for(MADE / "guide-checkpoints"), job)
+    drawn = drawn_for(MADE / "guide-checkpoints")
+    with job.running(), pytest.raises(Cancelled):
+        lay_out(drawn)
 
 
 @pytest.mark.parametrize("tensor", ["parse:dense_values:0", "parse:6"])

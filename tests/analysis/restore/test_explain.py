@@ -5,6 +5,7 @@ import pytest
 
 from savedmodel_explorer.analysis.restore.explain import explain
 from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.presentation.answers.match import outcome_json
 from support import MADE, RECORDED, ask, json_lines
 from support.building import write_checkpoint, write_objects
 
@@ -21,7 +22,9 @@ def test_match_agrees_with_tensorflow(tmp_path):
     assert len({str(record["says"]) for record in RESTORES}) >= 4 and len(RESTORES) >= 200
     wrong = []
     for record in RESTORES:
-        got = explain(*(recorded(record, side, tmp_path) for side in ("saved", "target"))).as_json()
+        got = outcome_json(
+            explain(*(recorded(record, side, tmp_path) for side in ("saved", "target")))
+        )
         wrong += [record["seed"]] * ({name: got[name] for name in record["says"]} != record["says"])
     assert wrong == []
 

@@ -1,6 +1,7 @@
 import pytest
 
 from savedmodel_explorer.analysis.sizes import breakdown
+from savedmodel_explorer.analysis.sizes.breakdown import SizeClass
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, MADE, TRUTH, ask
 from support.building import copy_of
@@ -15,7 +16,7 @@ def test_sizes_add_up_to_the_folder(name):
 
 @pytest.mark.parametrize(
     ("name", "size_class"),
-    [("stale-shard", breakdown.LEFTOVERS), ("training-state", breakdown.OPTIMIZER)],
+    [("stale-shard", SizeClass.LEFTOVERS), ("training-state", SizeClass.OPTIMIZER)],
 )
 def test_sizes_name_the_waste(name, size_class):
     assert size_class in breakdown.sizes(open_document(FAULTY / name)).classes

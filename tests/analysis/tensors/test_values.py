@@ -21,7 +21,7 @@ ARRAYS = arrays.arrays(st.sampled_from(["float16", "float32", "int32", "uint8"])
 
 
 class InSmallBlocks(ArrayTensor):
-    def blocks(self, job=None):
+    def blocks(self):
         flat = self._values.ravel()
         return (flat[start : start + 7] for start in range(0, flat.size, 7))
 
@@ -108,6 +108,6 @@ def test_a_failed_or_cancelled_export_leaves_no_file(tmp_path):
         export.export_from(damaged, "hidden/kernel", out / "t.npy", False)
     big = open_document(write_checkpoint(tmp_path / "c", {"w": np.ones(2**19)}))
     job = Job(lambda job: setattr(job, "cancelled", job.done > 0))
-    with pytest.raises(Cancelled):
-        export.export_from(big, "w", out / "t.npy", False, job)
+    with job.running(), pytest.raises(Cancelled):
+        export.export_from(big, "w", out / "t.npy", False)
     assert os.listdir(out) == []

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from savedmodel_explorer import ExplorerError
-from savedmodel_explorer.formats.tensor import whole_box
+from savedmodel_explorer.formats.tensor import whole_region
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, MADE, VALUE, ask
@@ -23,10 +23,10 @@ TENSORS = [
 
 
 @given(st.sampled_from(TENSORS), st.data())
-def test_any_box_reads_as_numpy_would_slice(tensor, data):
+def test_any_region_reads_as_numpy_would_slice(tensor, data):
     cuts = tuple(data.draw(st.slices(size)) for size in tensor.shape)
-    box = tuple(axis[cut] for axis, cut in zip(whole_box(tensor.shape), cuts, strict=True))
-    assert repr(tensor.read(box).tolist()) == repr(tensor.array()[cuts].tolist())
+    region = tuple(axis[cut] for axis, cut in zip(whole_region(tensor.shape), cuts, strict=True))
+    assert repr(tensor.read(region).tolist()) == repr(tensor.array()[cuts].tolist())
 
 
 def test_a_missing_shard_marks_only_its_own_tensors():
@@ -52,8 +52,9 @@ def test_a_damaged_index_block_spares_the_others(tmp_path):
 def test_a_file_that_shrinks_mid_read_gives_a_message(tmp_path):
     prefix = write_checkpoint(tmp_path / "c", {"big": np.ones(2**20)})
     shrink = Job(lambda job: os.truncate(f"{prefix}.data-00000-of-00001", 2**21))
-    with pytest.raises(ExplorerError, match="changed"):
-        open_document(prefix).tensors["big"].array(shrink)
+    tensor = open_document(prefix).tensors["big"]
+    with shrink.running(), pytest.raises(ExplorerError, match="changed"):
+        tensor.array()
 
 
 def test_a_rewritten_file_never_gives_its_new_values(tmp_path):

@@ -1,4 +1,3 @@
-import gc
 import os
 import shutil
 import subprocess
@@ -11,24 +10,24 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QFileOpenEvent, QImage, QKeySequence
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QLineEdit
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.gui import tasks, theme
 from savedmodel_explorer.gui.dialogs import crashes
-from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import Request
 from savedmodel_explorer.gui.pages.messages import FailurePage
 from savedmodel_explorer.gui.self_test import visit_everything
 from savedmodel_explorer.gui.window.main_window import MainWindow
 from savedmodel_explorer.system.settings import Settings
 from support import MADE
-from support.building import SHARD, copy_of
+from support.building import SHARD, copy_of, write_objects
 from support.driving import Monkey, rows
 
 
 def endless(started):
-    def read(job):
+    def read():
         started.set()
         while True:
-            job.step()
+            jobs.step()
 
     return Request("endless", read)
 
@@ -70,7 +69,7 @@ def test_a_load_can_be_cancelled_and_a_tab_closed_during_one(user):
 def test_an_unexpected_exception_is_logged_and_other_tabs_live_on(user, monkeypatch):
     monkeypatch.setattr(sys, "excepthook", reporter := crashes.CrashReporter(interactive=True))
     user.open(MADE / "debug-info")
-    user.window.open_request(Request("broken", lambda job: 1 / 0))
+    user.window.open_request(Request("broken", lambda: 1 / 0))
     user.wait()
     assert "ZeroDivisionError" in reporter.dialog.detailedText()
     assert "ZeroDivisionError" in crashes.log_file().read_text()
@@ -116,18 +115,45 @@ def test_reloading_frees_the_old_document(user, qtbot):
     qtbot.waitUntil(lambda: document() is None)
 
 
-def test_no_garbage_is_collected_while_a_worker_runs(user, qtbot, monkeypatch):
-    idle_at_collection = []
-    monkeypatch.setattr(gc, "collect", lambda *_: idle_at_collection.append(tasks.all_idle()))
-    user.open(MADE / "debug-info")
+def test_garbage_is_collected_while_a_worker_runs(user, qtbot):
+    document = weakref.ref(user.open(MADE / "debug-info").document)
     closed, busy = user.window.tab, user.window.open_request(endless(threading.Event()))
-    idle_at_collection.clear()
     user.window.close_tab(closed)
-    with qtbot.waitSignal(collector().timeout):
-        pass
-    assert idle_at_collection == []
+    del closed
+    qtbot.waitUntil(lambda: document() is None)
+    assert not tasks.all_idle()
     user.window.close_tab(busy)
-    qtbot.waitUntil(lambda: idle_at_collection == [True])
+
+
+def test_the_windows_thread_touches_no_model_and_no_settings(
+    user, tmp_path, own_settings, monkeypatch
+):
+    for step in range(30):
+        write_objects(tmp_path / f"ckpt-{step}", [{"w": 1}, {}], {1: [step]})
+    export = copy_of("text-lookup", tmp_path)
+    touched = []
+
+    def watch(module, name):
+        original = getattr(module, name)
+
+        def watched(path, *arguments, **options):
+            is_ours = str(path).startswith((str(tmp_path), str(own_settings)))
+            if is_ours and threading.current_thread() is threading.main_thread():
+                touched.append((name, str(path)))
+            return original(path, *arguments, **options)
+
+        monkeypatch.setattr(module, name, watched)
+
+    for name in ("stat", "lstat", "listdir", "scandir", "open", "replace", "mkdir"):
+        watch(os, name)
+    for path in (tmp_path, export):
+        user.open(path)
+        user.window.submenus["compare"].aboutToShow.emit()
+        user.choose("show_raw")
+    assert visit_everything(user.window)
+    assert touched == []
+    os.stat(export)
+    assert touched, "the watch itself must work"
 
 
 def test_theme_and_geometry_are_remembered(user):
@@ -135,6 +161,7 @@ def test_theme_and_geometry_are_remembered(user):
     user.window.change_settings(theme="dark")
     assert theme.is_dark()
     user.window.close()
+    user.wait()
     again = MainWindow(Settings.load())
     assert (again.settings.theme, again.height()) == ("dark", 560)
     again.deleteLater()

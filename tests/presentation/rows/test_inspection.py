@@ -3,7 +3,7 @@ import pytest
 from savedmodel_explorer.analysis.browsing import naming, search
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import FunctionRef, ObjectRef, OpRef
-from savedmodel_explorer.presentation.rows.inspection import inspect
+from savedmodel_explorer.presentation.rows.inspection import inspect, preview_of
 from savedmodel_explorer.presentation.rows.outline import walk
 from savedmodel_explorer.schema import messages
 from support import MADE, VALUE
@@ -51,3 +51,10 @@ def test_an_op_has_its_source_line():
     rows = cells(document, op)
     assert any(row[1].startswith("/home/user") for row in rows)
     assert "called from serving_default" in {row[0] for row in rows}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("lines", [3, 30_001])
+def test_a_text_file_previews_in_its_own_encoding_even_when_cut(encoding, lines, tmp_path):
+    (tmp_path / "words.txt").write_bytes(("größe café\r\n" * lines).encode(encoding))
+    assert preview_of(tmp_path / "words.txt").startswith("größe café\n" * 3)

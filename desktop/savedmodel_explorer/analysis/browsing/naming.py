@@ -1,4 +1,4 @@
-"""How things are called in front of people, and how their names lead back to them."""
+"""These functions give things the names that people see, and find them by those names."""
 
 import keyword
 import re
@@ -6,8 +6,7 @@ import re
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FileRef,
@@ -111,9 +110,9 @@ def python_expression(document: Document, node: int, root: str = "") -> str | No
             nested = any(link in tree.slot_at for link in tree.chain(slot.optimizer))
             optimizer = None if nested else python_expression(document, slot.optimizer, root)
             text = f"{optimizer or 'optimizer'}.get_slot({text}, {name!r})"
-        elif holder == objects.LIST and name.isascii() and name.isdigit():
+        elif holder == ObjectKind.LIST and name.isascii() and name.isdigit():
             text += f"[{int(name)}]"
-        elif holder == objects.DICT:
+        elif holder == ObjectKind.DICT:
             text += f"[{name!r}]"
         elif name.isidentifier() and not keyword.iskeyword(name):
             text += f".{name}"

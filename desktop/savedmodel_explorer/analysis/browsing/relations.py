@@ -1,8 +1,8 @@
-"""The reverse view: what points at, captures or calls a thing."""
+"""These functions say what points at, captures or calls a thing."""
 
 from typing import NamedTuple
 
-from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.functions import trace_names
@@ -23,7 +23,7 @@ class CallChain(NamedTuple):
 def owners_of_traces(document: Document) -> dict[str, list[int]]:
     found: dict[str, list[int]] = {}
     nodes = document.meta.object_graph_def.nodes if document.meta else ()
-    for node, message in enumerate(UNWATCHED.each(nodes)):
+    for node, message in enumerate(jobs.each(nodes)):
         if message.WhichOneof("kind") in ("function", "bare_concrete_function"):
             for name in trace_names(message):
                 found.setdefault(name, []).append(node)
@@ -55,7 +55,7 @@ def signature_key(document: Document, ref: Ref) -> str | None:
     """Of the public signature that a selection stands for."""
     key = ref.key if isinstance(ref, SignatureRef) else None
     key = signature_of_node(document, ref.node) if isinstance(ref, ObjectRef) else key
-    return key if any(one.key == key for one in document.public_signatures) else None
+    return key if any(signature.key == key for signature in document.public_signatures) else None
 
 
 def signature_function(document: Document, key: str) -> str | None:
@@ -74,10 +74,10 @@ def entry_points(document: Document) -> dict[str, Reach]:
     computation, meta = document.computation, document.meta
     if not computation or not meta:
         return {}
-    found = {s.key: Reach(computation, s.fetched, s.fed) for s in document.public_signatures}
+    entries = {s.key: Reach(computation, s.fetched, s.fed) for s in document.public_signatures}
     if init := saver.init_op(meta):
-        found[INIT_KEY] = Reach(computation, [init])
-    return found
+        entries[INIT_KEY] = Reach(computation, [init])
+    return entries
 
 
 def call_chains(document: Document, op: OpRef) -> list[CallChain]:

@@ -1,12 +1,12 @@
-"""Finding objects and ops by any part of their path, name, kind or type."""
+"""Objects and ops are found here by any part of their path, name, kind or type."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
-from savedmodel_explorer.jobs import UNWATCHED
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT
@@ -35,7 +35,7 @@ class _Lines:
     """All lines as one string, which `str.find` scans far faster than a loop could."""
 
     def __init__(self, lines: list[str]) -> None:
-        folded = [line.lower().replace("\n", " ") for line in UNWATCHED.each(lines)]
+        folded = [line.lower().replace("\n", " ") for line in jobs.each(lines)]
         self._starts = list(accumulate((len(line) + 1 for line in folded), initial=0))
         self._text = "\n".join([*folded, ""])
 
@@ -48,8 +48,8 @@ class _Lines:
             if min(places) < 0:
                 return
             furthest = bisect_right(starts, max(places)) - 1
-            own = text[starts[furthest] : starts[furthest + 1]]
-            if all(word in own for word in words):
+            line_text = text[starts[furthest] : starts[furthest + 1]]
+            if all(word in line_text for word in words):
                 yield furthest
             line = furthest + 1
 
@@ -58,7 +58,7 @@ class _Lines:
 def _object_lines(document: Document) -> _Lines:
     graph, tree = document.objects, document.tree
     paths, lines = [""] * len(graph), []
-    for node in UNWATCHED.each(tree.order):
+    for node in jobs.each(tree.order):
         parent, info = tree.parent[node], graph.info(node)
         above = paths[parent] if parent > ROOT else ""
         paths[node] = f"{above}/{tree.step_name(node)}"[-_PATH_TAIL:]
@@ -71,11 +71,11 @@ def _op_lines(document: Document) -> tuple[_Lines, list[tuple[str, str, str]]]:
     computation, ops = document.computation, []
     if computation:
         # Without an object graph, the top-level ops are in the tree already.
-        top = [TOP_LEVEL] * document.objects.stored
+        top = [TOP_LEVEL] if document.objects.stored else []
         for function in (*top, *computation.positions):
-            UNWATCHED.step()
+            jobs.step()
             ops += [(function, op.name, op.op) for op in computation.ops(function)]
-    return _Lines([f"{name}\t{kind}" for _, name, kind in UNWATCHED.each(ops)]), ops
+    return _Lines([f"{name}\t{kind}" for _, name, kind in jobs.each(ops)]), ops
 
 
 def prepare(document: Document) -> None:

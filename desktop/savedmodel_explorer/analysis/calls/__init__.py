@@ -1,1 +1,1 @@
-"""From a signature to a working call: ready requests, and a test run."""
+"""These modules turn a signature into a working call: a ready request, or a test run."""

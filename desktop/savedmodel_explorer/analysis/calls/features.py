@@ -1,4 +1,4 @@
-"""The tf.Example features that a signature parses, and a record that fits them."""
+"""This module finds the tf.Example features that a signature parses, and fills a record."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -116,7 +116,7 @@ def example_input(document: Document, signature: Signature) -> ExampleInput | No
         if dtypes.base_dtype(p.dtype) == "string" and p.name
     }
     reach = relations.entry_points(document).get(signature.key)
-    found = None
+    parsed = None
     for function, op in reach.ops() if reach and strings else ():
         if reach and op.op in _PARSE_OPS and op.input:
             parser = _Parser(document, op, reach.chain(OpRef(function, op.name)))
@@ -125,12 +125,12 @@ def example_input(document: Document, signature: Signature) -> ExampleInput | No
             sources = [parser.source(tensor).name for tensor in tensors]
             fed = (k for name in sources for k, p in strings.items() if producer(p.name) == name)
             key = next(fed, next(iter(strings)) if len(strings) == 1 else None)
-            if key is not None and (found is None or found.key == key):
-                found = found or ExampleInput(key, {})
-                found.features |= {k.decode(errors="replace"): f for k, f in parser.features()}
-    if found:
-        found.features = dict(sorted(found.features.items()))
-    return found
+            if key is not None and (parsed is None or parsed.key == key):
+                parsed = parsed or ExampleInput(key, {})
+                parsed.features |= {k.decode(errors="replace"): f for k, f in parser.features()}
+    if parsed:
+        parsed.features = dict(sorted(parsed.features.items()))
+    return parsed
 
 
 def parses_sequences(document: Document, signature: Signature) -> bool:

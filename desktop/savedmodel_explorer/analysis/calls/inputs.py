@@ -1,4 +1,4 @@
-"""The inputs of a test run: files, expressions that are parsed and never evaluated, or defaults."""
+"""A test run's inputs come from files, defaults, or expressions that are never evaluated."""
 
 import ast
 import math
@@ -126,18 +126,20 @@ def given_inputs(sources: str, expressions: str, seed: int = 0) -> dict[str, Any
     return given | {key: parse_expression(text, seed) for key, text in _assignments(expressions)}
 
 
-def _default(one: SampleInput, rng: np.random.Generator | None) -> Array:
-    if one.size > _MOST_ELEMENTS:
-        raise wrong_call(f"The input {one.key} is too large to make up", "Give it as a file.")
-    if one.dtype == "string":
-        return object_array([one.text] * one.size).reshape(one.shape)
+def _default(sample: SampleInput, rng: np.random.Generator | None) -> Array:
+    if sample.size > _MOST_ELEMENTS:
+        raise wrong_call(f"The input {sample.key} is too large to make up", "Give it as a file.")
+    if sample.dtype == "string":
+        return object_array([sample.text] * sample.size).reshape(sample.shape)
     if rng is None:
-        return np.zeros(one.shape, dtypes.numpy_dtype(one.dtype))
+        return np.zeros(sample.shape, dtypes.numpy_dtype(sample.dtype))
     # Integers are often ids, and 0 and 1 are in range for nearly any table.
     values = (
-        rng.random(one.shape) if dtypes.is_inexact(one.dtype) else rng.integers(2, size=one.shape)
+        rng.random(sample.shape)
+        if dtypes.is_inexact(sample.dtype)
+        else rng.integers(2, size=sample.shape)
     )
-    return np.asarray(values).astype(dtypes.numpy_dtype(one.dtype))
+    return np.asarray(values).astype(dtypes.numpy_dtype(sample.dtype))
 
 
 def _converted(value: Any, dtype: str) -> Array:
@@ -154,28 +156,28 @@ def _converted(value: Any, dtype: str) -> Array:
 def feeds(call: Call, given: dict[str, Any], seed: int | None = None) -> dict[str, Array]:
     """By input key. With a seed, the inputs that were not given are random instead of zero."""
     ports = call.signature.inputs
-    if unknown := given.keys() - {one.key for one in call.inputs}:
+    if unknown := given.keys() - {sample.key for sample in call.inputs}:
         raise wrong_call(
             f"There is no dense input {listed(sorted(unknown))}", f"Use: {listed(ports, 20)}."
         )
     rng = None if seed is None else np.random.default_rng(seed)
-    found = {}
-    for one in call.inputs:
-        port = ports[one.key]
-        if not dtypes.item_size(one.dtype) and one.dtype != "string":
+    arrays = {}
+    for sample in call.inputs:
+        port = ports[sample.key]
+        if not dtypes.item_size(sample.dtype) and sample.dtype != "string":
             raise wrong_call(
-                f"The input {one.key} is a {one.dtype}", "Only Python code can feed it."
+                f"The input {sample.key} is a {sample.dtype}", "Only Python code can feed it."
             )
-        if one.key not in given:
-            found[one.key] = _default(one, rng)
+        if sample.key not in given:
+            arrays[sample.key] = _default(sample, rng)
             continue
         try:
-            found[one.key] = _converted(given[one.key], one.dtype)
+            arrays[sample.key] = _converted(given[sample.key], sample.dtype)
         except (ValueError, TypeError, OverflowError) as error:
             raise wrong_call(
-                f"The input {one.key} does not fit ({error})", f"It must be {port.type_text}."
+                f"The input {sample.key} does not fit ({error})", f"It must be {port.type_text}."
             ) from None
-        if not dtypes.accepts(port.shape, found[one.key].shape):
-            cause = f"The input {one.key} has the shape {shape_text(found[one.key].shape)}"
+        if not dtypes.accepts(port.shape, arrays[sample.key].shape):
+            cause = f"The input {sample.key} has the shape {shape_text(arrays[sample.key].shape)}"
             raise wrong_call(cause, f"It must be {port.type_text}.")
-    return found
+    return arrays

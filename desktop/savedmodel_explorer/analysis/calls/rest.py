@@ -1,4 +1,4 @@
-"""A TensorFlow Serving REST request. Nothing is ever sent."""
+"""This module writes a TensorFlow Serving REST request. Nothing is ever sent."""
 
 import base64
 import math
@@ -10,7 +10,7 @@ from savedmodel_explorer.analysis.calls.features import Feature, parses_sequence
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
 from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.signatures import DENSE, Signature
+from savedmodel_explorer.model.signatures import Encoding, Signature
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import listed
 
@@ -42,7 +42,7 @@ def _why_not_rows(signature: Signature) -> str:
     ports = [*signature.inputs.items(), *signature.outputs.items()]
     if not signature.inputs:
         return "the signature has no inputs"
-    if flat := [key for key, port in ports if not port.shape or port.encoding != DENSE]:
+    if flat := [key for key, port in ports if not port.shape or port.encoding != Encoding.DENSE]:
         return f"no first dimension is known for {listed(flat, 2)}"
     sizes = {port.shape[0] for _, port in ports if port.shape}
     return "" if len(sizes) == 1 and sizes != {0} else "the first dimensions differ"
@@ -54,15 +54,15 @@ def json_string(data: bytes, binary: bool) -> Any:
     return {"b64": base64.b64encode(data).decode()}
 
 
-def json_element(one: SampleInput) -> Any:
-    if one.dtype == "string":
-        return json_string(one.text, bool(one.text) or one.key.endswith("_bytes"))
-    return False if one.dtype == "bool" else 0.0 if dtypes.is_inexact(one.dtype) else 0
+def json_element(sample: SampleInput) -> Any:
+    if sample.dtype == "string":
+        return json_string(sample.text, bool(sample.text) or sample.key.endswith("_bytes"))
+    return False if sample.dtype == "bool" else 0.0 if dtypes.is_inexact(sample.dtype) else 0
 
 
 def is_large(inputs: list[SampleInput], most: int) -> bool:
     """Empty rows take room in text too, so a zero dimension counts as one."""
-    return sum(math.prod(size or 1 for size in one.shape) for one in inputs) > most
+    return sum(math.prod(size or 1 for size in sample.shape) for sample in inputs) > most
 
 
 def _nested(element: Any, shape: tuple[int, ...]) -> Any:
@@ -82,11 +82,15 @@ def _feature_value(feature: Feature) -> Any:
 def _notes(call: Call) -> list[str]:
     ports = [*call.signature.inputs.items(), *call.signature.outputs.items()]
     notes = []
-    if split := [key for key, port in ports if port.encoding != DENSE]:
+    if split := [key for key, port in ports if port.encoding != Encoding.DENSE]:
         notes.append(
             f"Sparse or composite, which a server cannot pass as one tensor: {listed(split, 2)}."
         )
-    dense = [(key, dtypes.base_dtype(port.dtype)) for key, port in ports if port.encoding == DENSE]
+    dense = [
+        (key, dtypes.base_dtype(port.dtype))
+        for key, port in ports
+        if port.encoding == Encoding.DENSE
+    ]
     if odd := [f"{key} ({dtype})" for key, dtype in dense if dtype not in _DOCUMENTED]:
         notes.append(f"The REST API does not document the type of {listed(odd)}; use gRPC.")
     inputs = call.signature.inputs.items()
@@ -130,10 +134,14 @@ def rest_request(call: Call) -> Rest:
         request.body = None
         request.notes.append("The input is too large to spell out, so code builds it.")
     elif reason:
-        columns = {one.key: _nested(json_element(one), one.shape) for one in call.inputs}
+        columns = {
+            sample.key: _nested(json_element(sample), sample.shape) for sample in call.inputs
+        }
         request.body = {"signature_name": signature.key, "inputs": columns}
     else:
-        row = {one.key: _nested(json_element(one), one.shape[1:]) for one in call.inputs}
+        row = {
+            sample.key: _nested(json_element(sample), sample.shape[1:]) for sample in call.inputs
+        }
         request.body = {
             "signature_name": signature.key,
             "instances": [row] * call.inputs[0].shape[0],

@@ -1,4 +1,4 @@
-"""One inference, in a child process of a Python that has TensorFlow."""
+"""One inference runs here, in a child process of a Python that has TensorFlow."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from savedmodel_explorer import processes
+from savedmodel_explorer import jobs, processes
 from savedmodel_explorer.analysis.calls.sample import Call
 from savedmodel_explorer.analysis.checks import risky_ops
 from savedmodel_explorer.analysis.checks.finding import Finding
@@ -22,9 +22,8 @@ from savedmodel_explorer.bundled import RESOURCES
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Array, ArrayTensor, Tensor, object_array
-from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.signatures import SPARSE
+from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
 
 DEFAULT_SECONDS = 120
@@ -61,29 +60,29 @@ def _start(words: list[str], folder: str, log: Any) -> "subprocess.Popen[bytes]"
     )
 
 
-def _has_tensorflow(python: str, job: Job) -> bool:
+def _has_tensorflow(python: str) -> bool:
     with tempfile.TemporaryDirectory() as empty:
         try:
             child = _start([python, "-c", _PROBE], empty, subprocess.DEVNULL)
         except OSError:
             return False
-        return processes.wait_for(child, job, 20) and child.returncode == 0
+        return processes.wait_for(child, 20) and child.returncode == 0
 
 
-def find_python(named: str = "", job: Job = UNWATCHED) -> str:
-    job.begin("Looking for TensorFlow")
+def find_python(named: str = "") -> str:
+    jobs.begin("Looking for TensorFlow")
     if named:
         path = os.path.abspath(shutil.which(named) or os.path.expanduser(named))
-        if not _has_tensorflow(path, job):
+        if not _has_tensorflow(path):
             cause = (
                 "is not a Python that has TensorFlow" if os.path.exists(path) else "does not exist"
             )
             raise ExplorerError("no-tensorflow", Path(path), cause, _GET_TENSORFLOW)
         return path
     for folder in filter(os.path.isabs, os.get_exec_path(processes.outside_environment())):
-        found = shutil.which("python3", path=folder) or shutil.which("python", path=folder)
-        if found and _has_tensorflow(found, job):
-            return found
+        candidate = shutil.which("python3", path=folder) or shutil.which("python", path=folder)
+        if candidate and _has_tensorflow(candidate):
+            return candidate
     raise ExplorerError("no-tensorflow", None, "No Python on PATH has TensorFlow", _GET_TENSORFLOW)
 
 
@@ -113,7 +112,7 @@ def _plan(call: Call, feeds: dict[str, Array], folder: Path, repeats: int) -> di
     for key, port in call.signature.inputs.items():
         if key in feeds:
             arrays[port.name] = feeds[key], dtypes.base_dtype(port.dtype)
-        elif port.encoding == SPARSE:
+        elif port.encoding == Encoding.SPARSE:
             shape = [size or 1 for size in port.shape or (1,)]
             empty = (np.zeros((0, len(shape))), np.zeros(0), np.array(shape))
             for part, values in zip(port.parts, empty, strict=True):
@@ -141,14 +140,13 @@ def run(
     python: str,
     repeats: int = 1,
     seconds: float = DEFAULT_SECONDS,
-    job: Job = UNWATCHED,
 ) -> RunResult:
     where = call.document.location
     if not call.document.is_saved_model:
         raise wrong_call(f"{where.title} is not a SavedModel", "Only a SavedModel can be run.")
     if changed_on_disk(call.document):  # what was shown to the user is not what would run
         raise files.changed_error(where.shown_path)
-    job.begin(f"Running {where.title} in TensorFlow")
+    jobs.begin(f"Running {where.title} in TensorFlow")
     # The child works in this folder, so a model that writes to a relative path writes here.
     with tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as scratch:
         folder = Path(scratch)
@@ -156,7 +154,7 @@ def run(
         script = shutil.copy(RESOURCES / "run_in_tensorflow.py", folder)
         with (folder / "log").open("wb") as log:
             child = _start([python, str(script)], scratch, log)
-            finished = processes.wait_for(child, job, seconds)
+            finished = processes.wait_for(child, seconds)
         if not finished:
             cause = f"gave no answer in {seconds:g} s"
             raise ExplorerError("run-failed", where.shown_path, cause, "Allow it more time.")
@@ -166,7 +164,9 @@ def run(
             cause = f"failed in TensorFlow (exit status {child.returncode})"
             raise ExplorerError("run-failed", where.shown_path, cause, f"It said:\n{text}")
         result = json.loads((folder / "result.json").read_bytes())
-        runs = [{k: _read_array(folder, k, d) for k, d in one.items()} for one in result["runs"]]
+        runs = [
+            {k: _read_array(folder, k, d) for k, d in arrays.items()} for arrays in result["runs"]
+        ]
     return RunResult(runs, result["tensorflow_version"], python)
 
 

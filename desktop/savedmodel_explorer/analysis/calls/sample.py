@@ -1,12 +1,13 @@
-"""The smallest input that a signature's types allow."""
+"""This module makes up the smallest input that a signature's types allow."""
 
 import math
 from dataclasses import dataclass
 
 from savedmodel_explorer.analysis.calls.features import ExampleInput, example_input
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.model.document import GRAPH, Document
-from savedmodel_explorer.model.signatures import DENSE, Port, Signature
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.signatures import Encoding, Port, Signature
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import listed
 
@@ -38,8 +39,7 @@ class Call:
 
 
 def choose_signature(document: Document, key: str | None) -> Signature:
-    if GRAPH in document.problems:
-        raise document.problems[GRAPH]
+    document.require(Part.GRAPH)
     offered = {signature.key: signature for signature in document.public_signatures}
     if not offered:
         raise wrong_call(f"{document.location.title} has no signatures", "Export it with one.")
@@ -59,9 +59,9 @@ def sample_call(document: Document, key: str | None) -> Call:
     inputs = [
         SampleInput(name, dtypes.base_dtype(port.dtype), _shape(port))
         for name, port in signature.inputs.items()
-        if port.encoding == DENSE
+        if port.encoding == Encoding.DENSE
     ]
-    for one in inputs:
-        if examples and one.key == examples.key:
-            one.text = examples.record()
+    for sample in inputs:
+        if examples and sample.key == examples.key:
+            sample.text = examples.record()
     return Call(document, signature, inputs, examples)

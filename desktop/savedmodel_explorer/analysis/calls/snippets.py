@@ -1,4 +1,4 @@
-"""Text to copy that calls a signature. Every name is quoted for the language that it is in."""
+"""These functions write text that calls a signature, with every name quoted for its language."""
 
 import json
 import shlex
@@ -14,9 +14,8 @@ from savedmodel_explorer.analysis.calls.rest import (
 )
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
 from savedmodel_explorer.formats import files, sniff
-from savedmodel_explorer.model.signatures import SPARSE
+from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import bytes_text
 
 _NEEDS_KERAS_2 = "# Its optimizer needs Keras 2. From TensorFlow 2.16 on: pip install tf_keras"
 _MOST_LITERAL_ELEMENTS = 256
@@ -39,8 +38,8 @@ def shell_word(text: str) -> str:
 def _body_builder(call: Call, layout: str) -> str:
     skipped = 1 if layout == "instances" else 0
     pairs = ", ".join(
-        f"{one.key!r}: np.full({one.shape[skipped:]}, {json_element(one)!r}).tolist()"
-        for one in call.inputs
+        f"{sample.key!r}: np.full({sample.shape[skipped:]}, {json_element(sample)!r}).tolist()"
+        for sample in call.inputs
     )
     data = f"[{{{pairs}}}] * {call.inputs[0].shape[0]}" if skipped else f"{{{pairs}}}"
     body = f"{{'signature_name': {call.signature.key!r}, {layout!r}: {data}}}"
@@ -75,10 +74,15 @@ def _short_list(values: list[Any]) -> str:
     return f"[{', '.join(map(literal, values))}]"
 
 
-def _tensor_code(call: Call, one: SampleInput) -> str:
-    if call.examples and one.key == call.examples.key:
-        return f"tf.fill({list(one.shape)}, example.SerializeToString())"
-    return f"tf.zeros({list(one.shape)}, tf.{one.dtype})"
+def _tensor_code(call: Call, sample: SampleInput) -> str:
+    if call.examples and sample.key == call.examples.key:
+        return f"tf.fill({list(sample.shape)}, example.SerializeToString())"
+    return f"tf.zeros({list(sample.shape)}, tf.{sample.dtype})"
+
+
+def _grpc_input(call: Call, sample: SampleInput) -> str:
+    tensor = f"tf.make_tensor_proto({_tensor_code(call, sample)})"
+    return f"request.inputs[{sample.key!r}].CopyFrom({tensor})"
 
 
 def grpc(call: Call) -> str:
@@ -93,10 +97,7 @@ def grpc(call: Call) -> str:
         f"request.model_spec.name = {name!r}",
         *([] if version is None else [f"request.model_spec.version.value = {version}"]),
         f"request.model_spec.signature_name = {call.signature.key!r}",
-        *(
-            f"request.inputs[{one.key!r}].CopyFrom(tf.make_tensor_proto({_tensor_code(call, one)}))"
-            for one in call.inputs
-        ),
+        *(_grpc_input(call, sample) for sample in call.inputs),
         "",
         "with grpc.insecure_channel('localhost:8500') as channel:",
         "    stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)",
@@ -120,9 +121,9 @@ def _on_disk(call: Call) -> tuple[str, list[str]]:
 
 def python(call: Call) -> str:
     document, (folder, unpack) = call.document, _on_disk(call)
-    values = {one.key: _tensor_code(call, one) for one in call.inputs}
+    values = {sample.key: _tensor_code(call, sample) for sample in call.inputs}
     for key, port in call.signature.inputs.items():
-        if port.encoding == SPARSE:
+        if port.encoding == Encoding.SPARSE:
             shape = [size or 1 for size in port.shape or (1,)]
             parts = {
                 "indices": f"tf.zeros([0, {len(shape)}], tf.int64)",
@@ -140,7 +141,7 @@ def python(call: Call) -> str:
         "",
         *_example_lines(call),
         *unpack,
-        *[_NEEDS_KERAS_2] * bool(document.objects.slots),
+        *([_NEEDS_KERAS_2] if document.objects.slots else []),
         f"model = tf.saved_model.load({folder!r}{tags})",
         "inputs = {",
         *(f"    {key!r}: {code}," for key, code in values.items()),
@@ -151,20 +152,20 @@ def python(call: Call) -> str:
     return "\n".join(lines)
 
 
-def _literal(one: SampleInput) -> str:
+def _literal(sample: SampleInput) -> str:
     """saved_model_cli takes only literals, and splits its argument at every semicolon."""
-    text = "False" if one.dtype == "bool" else "0"
-    if one.dtype == "string":
-        text = 'b"' + "".join(f"\\x{byte:02x}" for byte in one.text) + '"'
-    for size in reversed(one.shape):
+    text = "False" if sample.dtype == "bool" else "0"
+    if sample.dtype == "string":
+        text = 'b"' + "".join(f"\\x{byte:02x}" for byte in sample.text) + '"'
+    for size in reversed(sample.shape):
         text = f"[{','.join([text] * size)}]"
     return text
 
 
 def saved_model_cli(call: Call) -> str:
-    if odd := [one.key for one in call.inputs if set(one.key) & set(";=")]:
+    if odd := [sample.key for sample in call.inputs if set(sample.key) & set(";=")]:
         return f"# saved_model_cli cannot name the input {odd[0]!r}."
-    if is_large([one for one in call.inputs if one.text], MOST_INLINE_ELEMENTS):
+    if is_large([sample for sample in call.inputs if sample.text], MOST_INLINE_ELEMENTS):
         return "# That many records do not fit on a command line; use the Python snippet."
     if not call.inputs:
         return "# saved_model_cli cannot run a signature that has no dense input."
@@ -176,15 +177,21 @@ def saved_model_cli(call: Call) -> str:
     }
     large = [o for o in call.inputs if is_large([o], _MOST_LITERAL_ELEMENTS) and not o.text]
     lines = [f"python3 -c {shell_word(code)}" for code in unpack]
-    if small := [one for one in call.inputs if one not in large]:
-        flags["--input_exprs"] = ";".join(f"{one.key}={_literal(one)}" for one in small)
+    if small := [sample for sample in call.inputs if sample not in large]:
+        flags["--input_exprs"] = ";".join(f"{sample.key}={_literal(sample)}" for sample in small)
     if large:
-        flags["--inputs"] = ";".join(f"{one.key}=input_{i}.npy" for i, one in enumerate(large))
-    for i, one in enumerate(large):
-        dtype = (
-            "S1" if one.dtype == "string" else one.dtype if one.dtype in _NUMPY_TYPES else "int8"
+        flags["--inputs"] = ";".join(
+            f"{sample.key}=input_{i}.npy" for i, sample in enumerate(large)
         )
-        code = f'import numpy as np; np.save("input_{i}.npy", np.zeros({one.shape}, "{dtype}"))'
+    for i, sample in enumerate(large):
+        dtype = (
+            "S1"
+            if sample.dtype == "string"
+            else sample.dtype
+            if sample.dtype in _NUMPY_TYPES
+            else "int8"
+        )
+        code = f'import numpy as np; np.save("input_{i}.npy", np.zeros({sample.shape}, "{dtype}"))'
         lines.append(f"python3 -c {shell_word(code)}")
     words = ["saved_model_cli run", *(f"{flag}={shell_word(text)}" for flag, text in flags.items())]
     return "\n".join([*lines, " \\\n  ".join(words)])
@@ -196,26 +203,3 @@ FORMATS: dict[str, tuple[str, Callable[[Call], str]]] = {
     "python": ("Python", python),
     "cli": ("saved_model_cli", saved_model_cli),
 }
-
-
-def request_json(call: Call) -> dict[str, Any]:
-    request = rest_request(call)
-    answer: dict[str, Any] = {"url": request.url, "body": request.body, "notes": request.notes}
-    if call.examples:
-        answer["features"] = {
-            name: {
-                "dtype": feature.dtype,
-                "shape": None if feature.shape is None else list(feature.shape),
-                "required": feature.required,
-                "default": feature.default and [_json_default(value) for value in feature.default],
-            }
-            for name, feature in call.examples.features.items()
-        }
-    answer["snippets"] = {name: write(call) for name, (_, write) in FORMATS.items()}
-    return answer
-
-
-def _json_default(value: Any) -> Any:
-    if isinstance(value, bytes):
-        return bytes_text(value)
-    return repr(value) if repr(value) in ("nan", "inf", "-inf") else value

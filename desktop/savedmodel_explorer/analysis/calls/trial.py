@@ -1,11 +1,10 @@
-"""A test run as the user asks for it: perhaps twice, perhaps beside another version."""
+"""A test run happens here as the user asks: perhaps twice, perhaps beside another version."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from savedmodel_explorer.analysis.calls import inputs, run
 from savedmodel_explorer.analysis.calls.sample import Call, sample_call
-from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.model.document import Document
 
 Differences = dict[str, dict[str, Any]]
@@ -44,15 +43,15 @@ class Trial:
         return lines
 
 
-def try_out(call: Call, options: Options, job: Job = UNWATCHED) -> Trial:
+def try_out(call: Call, options: Options) -> Trial:
     feeds = inputs.feeds(call, options.given, options.seed)
     other = sample_call(options.other, call.signature.key) if options.other else None
     other_feeds = inputs.feeds(other, feeds) if other else {}
-    python = run.find_python(options.python, job)
-    trial = Trial(run.run(call, feeds, python, 1 + options.twice, options.seconds, job))
+    python = run.find_python(options.python)
+    trial = Trial(run.run(call, feeds, python, 2 if options.twice else 1, options.seconds))
     if options.twice:
         trial.between_runs = run.output_differences(*trial.result.runs)
     if other:
-        second = run.run(other, other_feeds, python, 1, options.seconds, job)
+        second = run.run(other, other_feeds, python, 1, options.seconds)
         trial.against_other = run.output_differences(trial.outputs, second.runs[0])
     return trial

@@ -1,1 +1,1 @@
-"""Why a model will not load or serve. `runner.CHECKS` registers each check."""
+"""These modules say why a model will not load or serve. `runner.CHECKS` lists each check."""

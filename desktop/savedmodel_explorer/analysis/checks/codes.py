@@ -1,14 +1,21 @@
-"""Every finding code. docs/findings.md is generated from this table."""
+"""This table holds every finding code. docs/findings.md is generated from it."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
-from savedmodel_explorer.presentation.rows.outline import ERROR, INFO, WARNING
 
-SEVERITIES = (ERROR, WARNING, INFO)
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+
+
+SEVERITIES = list(Severity)
+"""The worst comes first."""
 
 
 class Code(NamedTuple):
-    severity: str
+    severity: Severity
     cause: str
     fix: str
 
@@ -16,164 +23,170 @@ class Code(NamedTuple):
 _AGAIN = "Copy the whole folder again from its source, or export the model again."
 _CLEAN = "Export into a new, empty folder."
 CODES = {
-    "model-file-missing": Code(ERROR, "The folder has no `saved_model.pb`.", _AGAIN),
+    "model-file-missing": Code(Severity.ERROR, "The folder has no `saved_model.pb`.", _AGAIN),
     "model-file-corrupt": Code(
-        ERROR,
+        Severity.ERROR,
         "The graph file is empty, cut short, zero-filled, mangled as text, or another format.",
         _AGAIN,
     ),
     "lfs-pointer": Code(
-        ERROR,
+        Severity.ERROR,
         "A file is a Git LFS pointer: the repository was cloned without its large files.",
         "Fetch the real files with `git lfs pull`.",
     ),
     "variables-missing": Code(
-        ERROR,
+        Severity.ERROR,
         "The graph has variables, but their index is absent.",
         "Copy the export recursively, with its `variables` folder.",
     ),
-    "index-corrupt": Code(ERROR, "The tensor index is damaged or contradicts itself.", _AGAIN),
-    "shard-missing": Code(ERROR, "A data file that the index needs is absent.", _AGAIN),
-    "shard-truncated": Code(ERROR, "A data file is shorter than the index says.", _AGAIN),
+    "index-corrupt": Code(
+        Severity.ERROR, "The tensor index is damaged or contradicts itself.", _AGAIN
+    ),
+    "shard-missing": Code(Severity.ERROR, "A data file that the index needs is absent.", _AGAIN),
+    "shard-truncated": Code(Severity.ERROR, "A data file is shorter than the index says.", _AGAIN),
     "checksum-mismatch": Code(
-        ERROR,
+        Severity.ERROR,
         "Stored values fail their checksum: a flipped byte, zero fill, a text-mode transfer, or "
         "a data file from another save.",
         "Copy the index and its data files again, together and in binary mode.",
     ),
     "variables-mismatch": Code(
-        ERROR,
+        Severity.ERROR,
         "The graph asks for values that the index lacks or holds in another shape or dtype.",
         "Take saved_model.pb and variables/ from one export, with every variable initialized.",
     ),
     "fingerprint-mismatch": Code(
-        ERROR,
+        Severity.ERROR,
         "The graph or the weights are not those that `fingerprint.pb` was written for.",
         "Take every file from one export. If the change was meant, export again.",
     ),
     "asset-missing": Code(
-        ERROR,
+        Severity.ERROR,
         "The graph names a file that is not in `assets/`.",
         "Copy the assets folder along with the model.",
     ),
     "dangling-node-id": Code(
-        ERROR,
+        Severity.ERROR,
         "An object refers to a node id or asset index that does not exist.",
         "Export the model again; whatever edited the file left it inconsistent.",
     ),
     "invalid-object-graph": Code(
-        ERROR,
+        Severity.ERROR,
         "An object breaks a rule of the format, or names a function that is absent.",
         "Export the model again; whatever edited the file left it inconsistent.",
     ),
     "runtime-too-old": Code(
-        ERROR,
+        Severity.ERROR,
         "The target TensorFlow release lacks an op or attribute that the model uses.",
         "Upgrade the runtime, or export the model with the release that will load it.",
     ),
     "variable-not-restored": Code(
-        ERROR,
+        Severity.ERROR,
         "A signature reads a variable that loading never fills. The model works in Python and "
         "fails in a server; a Keras 3 model inside a `tf.Module` does this.",
         "Export a Keras 3 model with model.export() or keras.export.ExportArchive.",
     ),
     "checkpoint-state-dangling": Code(
-        ERROR,
+        Severity.ERROR,
         "The `checkpoint` file is unreadable, or its latest checkpoint has been deleted.",
         "Restore a checkpoint by its prefix, or correct the state file.",
     ),
-    "stale-shard": Code(WARNING, "Data files of an earlier save are still in the folder.", _CLEAN),
-    "stale-asset": Code(WARNING, "`assets/` holds files that the graph does not name.", _CLEAN),
+    "stale-shard": Code(
+        Severity.WARNING, "Data files of an earlier save are still in the folder.", _CLEAN
+    ),
+    "stale-asset": Code(
+        Severity.WARNING, "`assets/` holds files that the graph does not name.", _CLEAN
+    ),
     "stale-metadata": Code(
-        WARNING, "`keras_metadata.pb` or the debug info does not fit the graph.", _CLEAN
+        Severity.WARNING, "`keras_metadata.pb` or the debug info does not fit the graph.", _CLEAN
     ),
     "temp-leftover": Code(
-        WARNING,
+        Severity.WARNING,
         "A save was interrupted and left temporary files.",
         "Make sure that no save is running, then remove them.",
     ),
     "mixed-formats": Code(
-        WARNING,
+        Severity.WARNING,
         "The export also holds a Keras file or a second graph file, which may differ from it.",
         "Keep each format in a folder of its own.",
     ),
     "no-signatures": Code(
-        WARNING,
+        Severity.WARNING,
         "The model has no signature, so a server has nothing to call.",
         "Export it with a signature.",
     ),
     "no-serving-default": Code(
-        WARNING,
+        Severity.WARNING,
         "No signature is named `serving_default`, so every request must name one.",
         "Set signature_name in each request, or export a default.",
     ),
     "no-serve-tag": Code(
-        WARNING,
+        Severity.WARNING,
         "No meta graph has exactly the tag `serve`, which servers load by default.",
         "Pass the model's tags to the loader, or export a serving graph.",
     ),
     "python-op": Code(
-        WARNING,
+        Severity.WARNING,
         "The model calls Python: through an op, whose code is not saved, or a Keras Lambda.",
         "Rewrite that step with TensorFlow ops, or move it out of the model.",
     ),
     "file-io-op": Code(
-        WARNING,
+        Severity.WARNING,
         "A signature or the init op reads or writes files other than the model's assets.",
         "Run the model only if you trust it. Ship files that it needs as tf.saved_model.Asset.",
     ),
     "custom-op": Code(
-        WARNING,
+        Severity.WARNING,
         "The model uses an op that stock TensorFlow does not register.",
         "Load the library that defines the op before the model; a server must be built with it.",
     ),
     "training-mode": Code(
-        WARNING,
+        Severity.WARNING,
         "Dropout or batch normalization runs in training mode under a signature.",
         "Call the model with training=False in the exported function.",
     ),
     "non-finite-weights": Code(
-        WARNING,
+        Severity.WARNING,
         "Stored values include NaN or Inf.",
         "Go back to a checkpoint from before training diverged, and lower the learning rate.",
     ),
     "checkpoint-state-moved": Code(
-        WARNING,
+        Severity.WARNING,
         "The `checkpoint` file names a path from before the folder was moved.",
         "Restore the checkpoint by its prefix, or make the paths in the state file relative.",
     ),
     "version-not-numeric": Code(
-        WARNING,
+        Severity.WARNING,
         "A version folder's name is not a whole number, so a server ignores it.",
         "Rename the folder to a number.",
     ),
     "version-breaks-clients": Code(
-        WARNING,
+        Severity.WARNING,
         "A version's signatures are not compatible with those of the version before it.",
         "Serve it under a new model name, or update the clients first.",
     ),
     "graph-near-size-limit": Code(
-        WARNING,
+        Severity.WARNING,
         "The graph file is over 1.5 GiB, and protobuf stops at 2 GiB.",
         "Keep large values in variables or assets instead of constants.",
     ),
     "static-batch": Code(
-        INFO,
+        Severity.INFO,
         "A signature accepts only one batch size.",
         "Export it with None as the first dimension of its inputs.",
     ),
     "training-state": Code(
-        INFO,
+        Severity.INFO,
         "The export carries optimizer or metric state that serving does not use.",
         "Leave it out when exporting for serving.",
     ),
     "duplicate-weights": Code(
-        INFO,
+        Severity.INFO,
         "The same weights are stored more than once.",
         "Share one variable between its users. Keras 3 exports do this by themselves, harmlessly.",
     ),
     "mixed-write-times": Code(
-        INFO,
+        Severity.INFO,
         "The graph and the weights were written more than an hour apart.",
         "Make sure that they come from one export.",
     ),

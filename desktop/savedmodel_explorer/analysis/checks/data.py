@@ -1,9 +1,10 @@
-"""The full pass: every checksum, and NaN and Inf, in one read."""
+"""This check verifies every checksum, and looks for NaN and Inf, in one read."""
 
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import (
     Context,
     Evidence,
@@ -16,7 +17,6 @@ from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.refs import FileRef, TensorRef
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import counted, listed
@@ -25,14 +25,14 @@ _SAMPLE_BYTES = 2**22
 _ZERO_RUN = 512
 
 
-def _count_non_finite(tensor: Tensor, job: Job) -> tuple[int, int]:
+def _count_non_finite(tensor: Tensor) -> tuple[int, int]:
     import numpy as np
 
     from savedmodel_explorer.analysis.tensors.statistics import as_real, has_non_finite
 
     nan = inf = 0
     inexact = dtypes.is_inexact(tensor.dtype)
-    for block in tensor.blocks(job):
+    for block in tensor.blocks():
         if inexact and has_non_finite(block):
             values = as_real(block)
             nan, inf = nan + int(np.isnan(values).sum()), inf + int(np.isinf(values).sum())
@@ -68,22 +68,23 @@ def _checksum_finding(failed: list[ShardTensor], stored: list[ShardTensor]) -> F
     outcome = f"{keys[0]} fails its" if len(keys) == 1 else f"{len(keys):,} tensors fail their"
     evidence = [Evidence(key, TensorRef(key)) for key in keys]
     paths = dict.fromkeys(piece.shard.path for piece in failed)
-    evidence += [Evidence(one.name, FileRef(one)) for one in paths]
+    evidence += [Evidence(file.name, FileRef(file)) for file in paths]
     message = f"{path.name} {_kind_of_damage(path, *here)}: {outcome} checksum."
     return Finding("checksum-mismatch", message, evidence)
 
 
-def _pieces(tensors: TensorStore, job: Job) -> Iterator[Tensor]:
-    return (piece for key in job.each(tensors) for piece in pieces_of(tensors[key]))
+def _pieces(tensors: TensorStore) -> Iterator[Tensor]:
+    return (piece for key in jobs.each(tensors) for piece in pieces_of(tensors[key]))
 
 
 def values(context: Context) -> Iterator[Finding]:
     if not (tensors := context.document.tensors):
         context.require_index()
         return
-    job = context.job
-    pieces = partial(_pieces, tensors, job)
-    job.begin("Verifying the weights", sum(stamp.size for stamp in context.document.files.values()))
+    pieces = partial(_pieces, tensors)
+    jobs.begin(
+        "Verifying the weights", sum(stamp.size for stamp in context.document.files.values())
+    )
     skipped = 0
     failed: list[ShardTensor] = []
     non_finite: dict[str, Evidence] = {}
@@ -93,7 +94,7 @@ def values(context: Context) -> Iterator[Finding]:
             skipped += 1
             continue
         try:
-            nan, inf = _count_non_finite(piece, job)
+            nan, inf = _count_non_finite(piece)
         except ExplorerError as error:
             if error.code == "file-changed":
                 raise NotRun(error.with_fix) from None
@@ -115,8 +116,8 @@ def values(context: Context) -> Iterator[Finding]:
         if len(failed) > 1:
             # A short file whose readable part fails as well was not cut: it is another file.
             short = FileRef(failed[0].shard.path)
-            found = context.report.findings
-            found[:] = [f for f in found if (f.code, f.ref) != ("shard-truncated", short)]
+            findings = context.report.findings
+            findings[:] = [f for f in findings if (f.code, f.ref) != ("shard-truncated", short)]
         if damage.COPY_AS_BINARY not in [other.fix for other in context.report.findings]:
             yield finding
     if non_finite:

@@ -1,17 +1,15 @@
-"""What a check reports, and what it is given."""
+"""These classes hold what a check is given and what it reports."""
 
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from savedmodel_explorer.analysis.browsing.naming import ref_text
-from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES
+from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES, Severity
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.jobs import Job
-from savedmodel_explorer.model.document import GRAPH, TENSORS, Document
+from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, Ref
 from savedmodel_explorer.text import USUAL_ENDING, counted
 
@@ -42,24 +40,12 @@ class Finding:
             self.evidence = [*self.evidence[:MOST_EVIDENCE], more]
 
     @property
-    def severity(self) -> str:
+    def severity(self) -> Severity:
         return CODES[self.code].severity
 
     @property
     def ref(self) -> Ref | None:
         return next((item.ref for item in self.evidence if item.ref), None)
-
-    def as_json(self, document: Document | None) -> dict[str, Any]:
-        """With the first file, object, tensor, op, function and signature in the evidence."""
-        answer: dict[str, Any] = {"code": self.code, "severity": self.severity}
-        answer |= {"message": self.message, "fix": self.fix, "command": self.command or None}
-        for ref in (item.ref for item in self.evidence if item.ref):
-            subject = type(ref).__name__.removesuffix("Ref").lower()
-            if document and subject not in answer:
-                answer[subject] = ref_text(document, ref)
-            elif isinstance(ref, FileRef):
-                answer.setdefault(subject, ref.path.name)
-        return answer | {"evidence": [item.text for item in self.evidence]}
 
 
 @dataclass
@@ -90,20 +76,18 @@ class NotRun(Exception):
 @dataclass
 class Context:
     document: Document
-    job: Job
     runtime: str | None
     report: Report
     """What the checks before this one found, so that one cause gives one finding."""
 
     def sound_graph(self) -> Computation | None:
         """None where the format has no graph."""
-        if GRAPH in self.document.problems or self.report.has("model-file-corrupt"):
+        if self.document.damage(Part.GRAPH) or self.report.has("model-file-corrupt"):
             raise NotRun("the graph file is unreadable")
         return self.document.computation
 
     def require_index(self) -> None:
-        _ = self.document.tensors
-        if TENSORS in self.document.problems:
+        if self.document.damage(Part.TENSORS):
             raise NotRun("the tensor index is missing or unreadable")
 
     def about_files(self, paths: Iterable[Path]) -> list[Evidence]:
@@ -123,6 +107,6 @@ def shell_line(*words: str) -> str:
 
 def from_error(error: ExplorerError, otherwise: str, evidence: Sequence[Evidence] = ()) -> Finding:
     """`otherwise` is the code for an error that is not itself a finding code."""
-    own = [Evidence(error.file.name, FileRef(error.file))] if error.file else []
+    about_file = [Evidence(error.file.name, FileRef(error.file))] if error.file else []
     code = error.code if error.code in CODES else otherwise
-    return Finding(code, error.brief, [*own, *evidence], error.fix)
+    return Finding(code, error.brief, [*about_file, *evidence], error.fix)

@@ -1,4 +1,4 @@
-"""What earlier or interrupted saves have left in the folder."""
+"""These checks find what earlier or interrupted saves have left in the folder."""
 
 import re
 from collections.abc import Iterator
@@ -7,13 +7,13 @@ from pathlib import Path
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
-from savedmodel_explorer.locating import location
 from savedmodel_explorer.locating.checkpoint_folder import SHARD_NAME
 from savedmodel_explorer.locating.folder_search import GRAPH_FILES
-from savedmodel_explorer.model import document as parts
+from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.assets import read_assets
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted, listed, shape_text, size_text
 
 _TEMPORARY_FILE = re.compile(r".*\.(tempstate[0-9]+|tmp[0-9a-f]{32})")
@@ -32,12 +32,12 @@ def stale_shards(context: Context) -> Iterator[Finding]:
     if not isinstance(bundle, Bundle):
         context.require_index()
         return
-    own = set(bundle.files)
+    in_use = set(bundle.files)
     stale = [
         path
         for path in (bundle.index.parent / name for name in files.names_in(bundle.index.parent))
         if (shard := SHARD_NAME.fullmatch(path.name)) and shard[1] == bundle.prefix.name
-        if path not in own
+        if path not in in_use
     ]
     if stale:
         message = f"Left by an earlier save and never read: {_described(stale)}."
@@ -89,9 +89,11 @@ def _keras_misfits(document: Document) -> Iterator[Evidence]:
         where = f"{record.node_path} is said to be node {record.node_id}"
         if not isinstance(graph, SavedObjects) or not graph.has(record.node_id):
             yield Evidence(f"{where}, which does not exist")
-        elif (found := graph.message(record.node_id).user_object.identifier) != record.identifier:
+        elif (
+            identifier := graph.message(record.node_id).user_object.identifier
+        ) != record.identifier:
             yield Evidence(
-                f"{where}, a {record.identifier}, but that is {found or 'no Keras object'}"
+                f"{where}, a {record.identifier}, but that is {identifier or 'no Keras object'}"
             )
         elif misfit := _width_misfit(graph, record.node_id):
             yield Evidence(f"{record.node_path} {misfit}")
@@ -113,34 +115,34 @@ def stale_metadata(context: Context) -> Iterator[Finding]:
         return
     misfits, stale_debug_info = list(_keras_misfits(document)), _debug_info_is_stale(document)
     for name, stale, effect in (
-        (parts.KERAS_METADATA, bool(misfits), "Keras's load_model will fail"),
-        (parts.DEBUG_INFO, stale_debug_info, "its source lines are wrong"),
+        (Part.KERAS_METADATA, bool(misfits), "Keras's load_model will fail"),
+        (Part.DEBUG_INFO, stale_debug_info, "its source lines are wrong"),
     ):
-        problem, path = document.problems.get(name), document.location.path / name
+        problem, path = document.damage(name), document.location.path / name
         if stale or (problem and problem.code != "lfs-pointer"):
             cause = problem.cause if problem else "describes another model"
             evidence = context.about_files([path]) + (
-                misfits if name == parts.KERAS_METADATA else []
+                misfits if name == Part.KERAS_METADATA else []
             )
             yield Finding("stale-metadata", f"{path.name} {cause}, so {effect}.", evidence)
 
 
 def temporary_files(context: Context) -> Iterator[Finding]:
     document, folder = context.document, context.document.location.folder
-    if document.kind not in (location.SAVED_MODEL, location.CHECKPOINT):
+    if document.kind not in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT):
         return
-    found = []
+    leftovers = []
     for place in [folder, folder / "variables"] if document.is_saved_model else [folder]:
         for path in (place / name for name in files.names_in(place)):
             saving = _TEMPORARY_FOLDER.fullmatch(path.name) and (
                 place != folder or any(name.startswith("part-") for name in files.names_in(path))
             )
             if saving or _TEMPORARY_FILE.fullmatch(path.name):
-                found.append(path)
-    if found:
-        message = f"A save was interrupted and left {listed((path.name for path in found), 3)}."
+                leftovers.append(path)
+    if leftovers:
+        message = f"A save was interrupted and left {listed((path.name for path in leftovers), 3)}."
         yield Finding(
-            "temp-leftover", message, context.about_files(found), "", context.removal(found)
+            "temp-leftover", message, context.about_files(leftovers), "", context.removal(leftovers)
         )
 
 

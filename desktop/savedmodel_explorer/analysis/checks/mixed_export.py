@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
-from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.model import document as parts
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ObjectInfo
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, TensorRef
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import type_text
@@ -37,9 +36,9 @@ def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tup
     document = context.document
     graph, tree = document.objects, document.tree
     joined = isinstance(graph, SavedObjects) and document.checkpoint_objects
-    for node in context.job.each(tree.order):
+    for node in jobs.each(tree.order):
         info = graph.info(node)
-        if info.kind != objects.VARIABLE or not info.dtype:
+        if info.kind != ObjectKind.VARIABLE or not info.dtype:
             continue
         # The oldest variable ops write an unknown shape as if it were a scalar's.
         shape_known = graph.stored or bool(info.shape)
@@ -52,9 +51,9 @@ def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tup
                 if shape_known and not _fits(info, tensor) and not tensor.problem():
                     stored = type_text(tensor.dtype, tensor.shape)
                     problems.append((key, f"is {info.type_text} in the graph but {stored} on disk"))
-        if joined and isinstance(graph, SavedObjects) and node not in graph.counterparts:
-            attached = tree.chain(node)[0] == objects.ROOT
-            problems += [("", "is not in the checkpoint")] * attached
+        unpaired = joined and isinstance(graph, SavedObjects) and node not in graph.counterparts
+        if unpaired and tree.chain(node)[0] == ROOT:
+            problems.append(("", "is not in the checkpoint"))
         for key, text in problems:
             yield key, Evidence(f"{tree.path(node)} {text}", ObjectRef(node))
 
@@ -67,22 +66,24 @@ def variables(context: Context) -> Iterator[Finding]:
     if not (tensors := document.tensors):
         return
     pairs = list(_variable_mismatches(context, tensors))
-    found, explained = [evidence for _, evidence in pairs], {key for key, _ in pairs}
+    mismatches, explained = [evidence for _, evidence in pairs], {key for key, _ in pairs}
     for wanted in document.restored_keys:
         if wanted.key in explained:
             continue
         if wanted.key not in tensors:
             ref = OpRef(TOP_LEVEL, wanted.variable) if wanted.variable else None
-            found.append(Evidence(f"the restore op needs {wanted.key}, which the index lacks", ref))
+            mismatches.append(
+                Evidence(f"the restore op needs {wanted.key}, which the index lacks", ref)
+            )
         elif (
             wanted.dtype not in ("", (stored := tensors[wanted.key]).dtype) and not stored.problem()
         ):
             text = f"{wanted.key} is restored as {wanted.dtype} but stored as {stored.dtype}"
-            found.append(Evidence(text, TensorRef(wanted.key)))
-    if found:
-        more = f" (and {len(found) - 1:,} more)" if len(found) > 1 else ""
-        message = f"The graph and the variables disagree: {found[0].text}{more}."
-        yield Finding("variables-mismatch", message, found)
+            mismatches.append(Evidence(text, TensorRef(wanted.key)))
+    if mismatches:
+        more = f" (and {len(mismatches) - 1:,} more)" if len(mismatches) > 1 else ""
+        message = f"The graph and the variables disagree: {mismatches[0].text}{more}."
+        yield Finding("variables-mismatch", message, mismatches)
 
 
 @once_per_owner
@@ -98,7 +99,7 @@ def _graph_matches(document: Document) -> bool:
     if files.stamp_of(path) != document.files.get(path):
         raise files.changed_error(path)
     try:
-        if fingerprint.model_checksum_matches(stored.saved_model_checksum, raw, UNWATCHED):
+        if fingerprint.model_checksum_matches(stored.saved_model_checksum, raw):
             return True
     except fingerprint.UnknownFields:
         raise NotRun("the graph has fields that this program does not know") from None
@@ -112,7 +113,7 @@ def fingerprint(context: Context) -> Iterator[Finding]:
 
     document = context.document
     if not (stored := document.fingerprint):
-        if parts.FINGERPRINT in document.problems:
+        if document.damage(Part.FINGERPRINT):
             raise NotRun("fingerprint.pb is unreadable")
         return
     context.sound_graph()
@@ -138,7 +139,7 @@ def fingerprint(context: Context) -> Iterator[Finding]:
             message = "The weights are not those that were exported with this graph."
         elif len(changed) == 1:
             message = "saved_model.pb was edited or replaced after these weights were exported."
-        witness = document.location.path / parts.FINGERPRINT
+        witness = document.location.path / Part.FINGERPRINT
         yield Finding("fingerprint-mismatch", message, context.about_files([*changed, witness]))
 
 
@@ -146,8 +147,12 @@ def write_times(context: Context) -> Iterator[Finding]:
     document = context.document
     if not document.is_saved_model or not document.tensors:
         return
-    own = [document.graph_file, *document.tensors.files]
-    times = {path: document.files[path].modified_ns / 1e9 for path in own if path in document.files}
+    model_files = [document.graph_file, *document.tensors.files]
+    times = {
+        path: document.files[path].modified_ns / 1e9
+        for path in model_files
+        if path in document.files
+    }
     ordered = sorted(times, key=times.__getitem__)
     if ordered and (gap := times[ordered[-1]] - times[ordered[0]]) > _FAR_APART_SECONDS:
         span = f"{gap / 86400:.0f} days" if gap > 2 * 86400 else f"{gap / 3600:.1f} hours"

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, from_error
-from savedmodel_explorer.model import document as parts
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.functions import trace_names
 from savedmodel_explorer.model.objects.graph import ObjectGraph
 from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FunctionRef, ObjectRef
 
 
@@ -23,7 +24,7 @@ def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
 
 def _dangling_in_saved(context: Context, graph: SavedObjects) -> Iterator[Evidence]:
     document = context.document
-    for node in context.job.each(range(len(graph))):
+    for node in jobs.each(range(len(graph))):
         message = graph.message(node)
         used = [(f"dependency {e.local_name}", e.node_id) for e in message.dependencies]
         for name, pair in message.saveable_objects.items():
@@ -49,20 +50,20 @@ def node_ids(context: Context) -> Iterator[Finding]:
     context.sound_graph()
     document = context.document
     graph, checkpoint = document.objects, document.checkpoint_objects
-    found = [
+    dangling = [
         _about(document, node, f"{role} is node {target}")
         for node, role, target in _references(graph)
         if not graph.has(target)
     ]
     if isinstance(graph, SavedObjects):
-        found += _dangling_in_saved(context, graph)
-        found += [
+        dangling += _dangling_in_saved(context, graph)
+        dangling += [
             Evidence(f"node {node} of the checkpoint's graph: {role} is node {target}")
             for node, role, target in (_references(checkpoint) if checkpoint else ())
             if checkpoint and not checkpoint.has(target)
         ]
-    if found:
-        yield Finding("dangling-node-id", f"{found[0].text}, which does not exist.", found)
+    if dangling:
+        yield Finding("dangling-node-id", f"{dangling[0].text}, which does not exist.", dangling)
 
 
 def _broken_rules(document: Document, graph: SavedObjects, node: int) -> Iterator[str]:
@@ -83,15 +84,14 @@ def _broken_rules(document: Document, graph: SavedObjects, node: int) -> Iterato
 def rules(context: Context) -> Iterator[Finding]:
     context.sound_graph()
     document, graph = context.document, context.document.objects
-    _ = document.checkpoint_objects
-    problem = document.problems.get(parts.OBJECTS)
+    problem = document.damage(Part.OBJECTS)
     if problem and problem.code == "invalid-object-graph":
         yield from_error(problem, problem.code)
     if isinstance(graph, SavedObjects):
-        found = [
+        broken = [
             _about(document, node, rule)
-            for node in context.job.each(range(len(graph)))
+            for node in jobs.each(range(len(graph)))
             for rule in _broken_rules(document, graph, node)
         ]
-        if found:
-            yield Finding("invalid-object-graph", f"{found[0].text}.", found)
+        if broken:
+            yield Finding("invalid-object-graph", f"{broken[0].text}.", broken)

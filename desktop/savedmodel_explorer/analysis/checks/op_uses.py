@@ -1,4 +1,4 @@
-"""Finding ops of some types, with the calls that lead to each."""
+"""This module finds ops of some types, with the calls that lead to each."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

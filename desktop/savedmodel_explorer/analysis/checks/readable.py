@@ -3,12 +3,13 @@
 import os
 from collections.abc import Iterator
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, from_error
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
-from savedmodel_explorer.model import document as parts
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, FunctionRef, TensorRef
 from savedmodel_explorer.text import counted, listed, size_text
 
@@ -17,13 +18,13 @@ _NEAR_LIMIT_BYTES = 3 * 2**29
 
 def lfs_pointers(context: Context) -> Iterator[Finding]:
     document = context.document
-    own = {document.graph_file, *(asset.path for asset in document.assets)}
+    model_files = {document.graph_file, *(asset.path for asset in document.assets)}
     folders = ("variables", "assets")
     used = [
         path
         for path, stamp in document.files.items()
         if stamp.size < 1024
-        if path in own
+        if path in model_files
         or path.suffix == ".pb"
         or path.parent.name in folders
         or not document.is_saved_model
@@ -42,16 +43,15 @@ def lfs_pointers(context: Context) -> Iterator[Finding]:
 
 def graph_file(context: Context) -> Iterator[Finding]:
     document = context.document
-    if problem := document.problems.get(parts.GRAPH):
+    if problem := document.damage(Part.GRAPH):
         if problem.code != "lfs-pointer":
             yield from_error(problem, "model-file-corrupt")
         return
     if not (computation := document.computation):
         return
-    _ = computation.op_counts  # damage inside a function shows only once it is parsed
-    if computation.problems:
-        damaged = [Evidence(name, FunctionRef(name)) for name in computation.problems]
-        yield from_error(next(iter(computation.problems.values())), "model-file-corrupt", damaged)
+    if damaged := computation.damaged_functions():
+        evidence = [Evidence(name, FunctionRef(name)) for name in damaged]
+        yield from_error(next(iter(damaged.values())), "model-file-corrupt", evidence)
     stamp = files.stamp_of(document.graph_file)
     if stamp and stamp.size > _NEAR_LIMIT_BYTES:
         message = f"{document.graph_file.name} is {size_text(stamp.size)}; the limit is 2 GiB."
@@ -60,8 +60,7 @@ def graph_file(context: Context) -> Iterator[Finding]:
 
 def index(context: Context) -> Iterator[Finding]:
     document = context.document
-    _ = document.tensors
-    problem, graph_problem = (document.problems.get(part) for part in (parts.TENSORS, parts.GRAPH))
+    problem, graph_problem = (document.damage(part) for part in (Part.TENSORS, Part.GRAPH))
     if problem is None or problem.code == "lfs-pointer":
         return
     # Without a graph there is no telling whether variables are needed.
@@ -79,7 +78,7 @@ def shards(context: Context) -> Iterator[Finding]:
         return
     groups: dict[str, list[tuple[str, ExplorerError]]] = {}
     needed: dict[object, int] = {}
-    for key in context.job.each(tensors):
+    for key in jobs.each(tensors):
         tensor = tensors[key]
         if (problem := tensor.problem()) and problem.code != "lfs-pointer":
             groups.setdefault(problem.code, []).append((key, problem))

@@ -1,4 +1,4 @@
-"""Ops that need something from outside the model: Python, files, or another library."""
+"""These checks find ops that need Python, files or another library."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Findi
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
 from savedmodel_explorer.model import dataflow
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef
 from savedmodel_explorer.model.signatures import INIT_KEY
@@ -68,12 +68,12 @@ def python_ops(context: Context) -> Iterator[Finding]:
     document, graph = context.document, context.document.objects
     if document.keras:
         nodes = [node for node in range(len(graph)) if _holds_code(graph.config(node))]
-        if found := [Evidence(document.tree.path(node), ObjectRef(node)) for node in nodes]:
+        if lambdas := [Evidence(document.tree.path(node), ObjectRef(node)) for node in nodes]:
             message = (
-                f"Lambda code in {listed(e.text for e in found)} runs when Keras loads the file."
+                f"Lambda code in {listed(e.text for e in lambdas)} runs when Keras loads the file."
             )
             fix = "Load it only if you trust its author. This program does not decode the code."
-            yield Finding("python-op", message, found, fix)
+            yield Finding("python-op", message, lambdas, fix)
     context.sound_graph()
     every = list(uses(document, _PYTHON_OPS.__contains__))
     served = [use for use in every if use.entry is not None]
@@ -92,7 +92,7 @@ def _reads_an_asset(document: Document, use: OpUse) -> bool:
     source = dataflow.origin(document, use.ref.function, use.op.input[position], use.calls)
     if source.captured is not None:
         graph = document.objects
-        return graph.has(source.captured) and graph.info(source.captured).kind == objects.ASSET
+        return graph.has(source.captured) and graph.info(source.captured).kind == ObjectKind.ASSET
     assets = {producer(asset.tensor_name) for asset in document.assets}
     return source.function == TOP_LEVEL and source.name in assets
 
@@ -110,9 +110,9 @@ def _touches_files(document: Document, use: OpUse) -> bool:
 def file_ops(context: Context) -> Iterator[Finding]:
     context.sound_graph()
     every = uses(context.document, lambda op: bool(_READS.fullmatch(op) or _WRITES.fullmatch(op)))
-    if found := [use for use in every if _touches_files(context.document, use)]:
-        writes = any(_WRITES.fullmatch(use.op.op) for use in found)
-        yield _finding("file-io-op", f"The model {'writes' if writes else 'reads'} files", found)
+    if touching := [use for use in every if _touches_files(context.document, use)]:
+        writes = any(_WRITES.fullmatch(use.op.op) for use in touching)
+        yield _finding("file-io-op", f"The model {'writes' if writes else 'reads'} files", touching)
 
 
 def custom_ops(context: Context) -> Iterator[Finding]:
@@ -123,8 +123,8 @@ def custom_ops(context: Context) -> Iterator[Finding]:
     for use in uses(context.document, lambda op: not newest.has_op(op)):
         known = (row[1:] for row in _PACKAGES if re.fullmatch(row[0], use.op.op))
         groups.setdefault(next(known, ("", "")), []).append(use)
-    for (package, command), found in groups.items():
+    for (package, command), group in groups.items():
         what = f"Ops of {package}" if package else f"Ops that stock TensorFlow {newest.name} lacks"
         fix = f"Load the model with {package}; a server must be built with it." if package else ""
         command = command if package else "tf.load_op_library('the_ops.so')"
-        yield _finding("custom-op", what, found, fix, command)
+        yield _finding("custom-op", what, group, fix, command)

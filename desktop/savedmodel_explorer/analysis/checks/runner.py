@@ -1,8 +1,9 @@
-"""Running the checks on one document. A new check is one function and one line here."""
+"""The checks run here, on one document. A new check is one function and one line here."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks import (
     data,
     leftovers,
@@ -16,12 +17,11 @@ from savedmodel_explorer.analysis.checks import (
     training_mode,
     unrestored,
 )
-from savedmodel_explorer.analysis.checks.codes import SEVERITIES
+from savedmodel_explorer.analysis.checks.codes import SEVERITIES, Severity
 from savedmodel_explorer.analysis.checks.finding import Context, Finding, NotRun, Report, from_error
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.jobs import UNWATCHED, Job
-from savedmodel_explorer.model import document as parts
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.parts import Part
 
 
 class Check(NamedTuple):
@@ -66,19 +66,18 @@ def run_checks(
     *,
     quick: bool = False,
     runtime: str | None = None,
-    job: Job = UNWATCHED,
     checks: Iterable[Check] = CHECKS,
 ) -> Report:
     report = Report()
-    context = Context(document, job, runtime, report)
+    context = Context(document, runtime, report)
     for check in checks:
-        job.begin(f"Checking {check.name}")
+        jobs.begin(f"Checking {check.name}")
         try:
             if quick and check.reads_values:
                 _report_known_damage(document, report)
                 raise NotRun("a quick check reads no tensor data")
-            found = list(check.run(context))
-            report.findings += found
+            findings = list(check.run(context))
+            report.findings += findings
         except NotRun as reason:
             report.not_run[check.name] = str(reason)
         except ExplorerError as error:
@@ -87,16 +86,15 @@ def run_checks(
     return report
 
 
-def damaged_values(document: Document, job: Job) -> list[Finding]:
+def damaged_values(document: Document) -> list[Finding]:
     """The errors in the data files alone."""
     wanted = (readable.shards, data.values)
-    report = run_checks(document, job=job, checks=[one for one in CHECKS if one.run in wanted])
-    return [finding for finding in report.findings if finding.severity == "error"]
+    report = run_checks(document, checks=[check for check in CHECKS if check.run in wanted])
+    return [finding for finding in report.findings if finding.severity == Severity.ERROR]
 
 
 def _report_known_damage(document: Document, report: Report) -> None:
     """The stored object graph is read even in a quick check, and it has a checksum too."""
-    _ = document.checkpoint_objects
-    problem = document.problems.get(parts.OBJECTS)
+    problem = document.damage(Part.OBJECTS)
     if problem and problem.code == "checksum-mismatch":
         report.findings.append(from_error(problem, problem.code))

@@ -39,20 +39,20 @@ def runtime(context: Context) -> Iterator[Finding]:
         return
     document, notes = context.document, context.report.notes
     below, above = op_table.releases_around(context.runtime)
-    found = _lacking(document, above)
+    lacking = _lacking(document, above)
     if op_table.version_numbers(above.name) != op_table.version_numbers(context.runtime):
         notes.append(f"There is no op table for {context.runtime}; that of {above.name} was used.")
-    if below != above and (unsure := sorted(_lacking(document, below).keys() - found.keys())):
+    if below != above and (unsure := sorted(_lacking(document, below).keys() - lacking.keys())):
         notes.append(
             f"Added between {below.name} and {above.name}, so {context.runtime} may lack them: "
             f"{listed(unsure, 20)}."
         )
-    if found:
+    if lacking:
         evidence = [
-            Evidence(f"{name}: {use.evidence.text}", use.ref) for name, use in found.items()
+            Evidence(f"{name}: {use.evidence.text}", use.ref) for name, use in lacking.items()
         ]
-        message = f"TensorFlow {context.runtime} lacks {listed(sorted(found))}"
+        message = f"TensorFlow {context.runtime} lacks {listed(sorted(lacking))}"
         message += f" (by the op table of {above.name})."
-        if above.ignores_unknown_attributes and all("." in name for name in found):
+        if above.ignores_unknown_attributes and all("." in name for name in lacking):
             message += " It will load the model and ignore these settings."
         yield Finding("runtime-too-old", message, evidence)

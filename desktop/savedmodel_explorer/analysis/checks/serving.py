@@ -6,6 +6,7 @@ from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Findi
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.refs import ObjectRef, SignatureRef
 from savedmodel_explorer.model.signatures import DEFAULT_KEY
+from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.text import counted, listed, size_text
 
 
@@ -15,11 +16,11 @@ def entry_points(context: Context) -> Iterator[Finding]:
         return
     tag_sets = [sorted(meta.meta_info_def.tags) for meta in document.model.meta_graphs]
     if ["serve"] not in tag_sets:
-        found = listed(",".join(tags) or "(no tags)" for tags in tag_sets)
+        tag_text = listed(",".join(tags) or "(no tags)" for tags in tag_sets)
         flag = shell_line(
             "tensorflow_model_server", f"--saved_model_tags={','.join(document.tags)}"
         )
-        message = f"No meta graph has just the tag serve; the tag sets are: {found}."
+        message = f"No meta graph has just the tag serve; the tag sets are: {tag_text}."
         yield Finding("no-serve-tag", message, command=flag if document.tags else "")
     keys = [signature.key for signature in document.public_signatures]
     export = "tf.saved_model.save(model, path, signatures={'serving_default': function})"
@@ -49,12 +50,12 @@ def batch_size(context: Context) -> Iterator[Finding]:
 
 
 def _largest_first(context: Context, values: list[weights.Value]) -> list[Evidence]:
-    tree, found = context.document.tree, []
+    tree, evidence = context.document.tree, []
     for value in sorted(values, key=lambda value: -value.nbytes):
         copy = "" if value.copy_of is None else f", equal to {tree.path(value.copy_of)}"
         text = f"{tree.path(value.node)}: {size_text(value.nbytes)}{copy}"
-        found.append(Evidence(text, ObjectRef(value.node)))
-    return found
+        evidence.append(Evidence(text, ObjectRef(value.node)))
+    return evidence
 
 
 def extra_bytes(context: Context) -> Iterator[Finding]:
@@ -69,10 +70,10 @@ def extra_bytes(context: Context) -> Iterator[Finding]:
         share = f"{size / total:.0%} of the values"
         return f"{size_text(size)} in {counted(len(values), 'tensor')}, {share}"
 
-    if state := [v for v in stored.with_role(weights.OPTIMIZER, weights.METRIC) if v.nbytes]:
+    if state := [v for v in stored.with_role(Role.OPTIMIZER, Role.METRIC) if v.nbytes]:
         message = f"Optimizer and metric state takes {cost(state)}."
         command = "model.save(path, include_optimizer=False)"
         yield Finding("training-state", message, _largest_first(context, state), "", command)
-    if copies := [value for value in stored.with_role(weights.DUPLICATE) if value.nbytes]:
+    if copies := [value for value in stored.with_role(Role.DUPLICATE) if value.nbytes]:
         message = f"Second copies of weights take {cost(copies)}."
         yield Finding("duplicate-weights", message, _largest_first(context, copies))

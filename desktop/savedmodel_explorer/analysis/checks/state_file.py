@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
-from savedmodel_explorer.analysis.training.history import folder_of
+from savedmodel_explorer.analysis.training.run import folder_of
 from savedmodel_explorer.locating.checkpoint_folder import STATE_NAME
 from savedmodel_explorer.text import listed
 

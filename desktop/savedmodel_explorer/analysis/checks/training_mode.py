@@ -1,9 +1,10 @@
-"""Dropout and batch normalization that were exported in training mode."""
+"""This check finds dropout and batch normalization that were exported in training mode."""
 
 import re
 from collections.abc import Iterator
 from itertools import islice
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import Context, Finding
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
 from savedmodel_explorer.model.dataflow import upstream
@@ -44,12 +45,12 @@ def _reaches_a_result(document: Document, computation: Computation, use: OpUse) 
 
 def _is_dropout(document: Document, computation: Computation, use: OpUse) -> bool:
     """Sampling is random too, so go by the name; and a rate that is fed in may well be zero."""
-    scope, found, _ = use.op.name.lower().rpartition("dropout")
-    if not found or not _reaches_a_result(document, computation, use):
+    scope, marker, _ = use.op.name.lower().rpartition("dropout")
+    if not marker or not _reaches_a_result(document, computation, use):
         return False
     for op in computation.ops(use.ref.function):
         compares = op.op in ("GreaterEqual", "Add", "AddV2") and op.name.lower().startswith(
-            scope + found
+            scope + marker
         )
         rates = [name for name in op.input if "random_uniform" not in name] if compares else []
         sources = islice(upstream(document, use.ref.function, rates), 6)
@@ -89,17 +90,17 @@ def training_mode(context: Context) -> Iterator[Finding]:
     document, computation = context.document, context.sound_graph()
     if not computation or "train" in document.tags:
         return
-    found = [
+    training = [
         (what, use)
-        for use in context.job.each(
+        for use in jobs.each(
             uses(document, lambda op: bool(_SUSPECTS.fullmatch(op)), served_only=True)
         )
         if use.entry != INIT_KEY and (what := _what_trains(document, computation, use))
         if not _is_switchable(document, computation, use)
     ]
-    if found:
-        kinds = " and ".join(sorted({what for what, _ in found}))
+    if training:
+        kinds = " and ".join(sorted({what for what, _ in training}))
         effect = "vary from call to call" if "dropout" in kinds else "depend on the whole batch"
-        message = f"{found[0][1].entry} runs {kinds} in training mode, so its answers {effect}."
-        evidence = [use.evidence for _, use in found]
+        message = f"{training[0][1].entry} runs {kinds} in training mode, so its answers {effect}."
+        evidence = [use.evidence for _, use in training]
         yield Finding("training-mode", message, evidence, command="model(inputs, training=False)")

@@ -1,7 +1,8 @@
-"""Variables that a signature reads but that loading in a server never fills."""
+"""This check finds variables that a signature reads but that a server never fills."""
 
 from collections.abc import Iterable, Iterator
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.model.dataflow import data_inputs
@@ -66,7 +67,7 @@ def unrestored(context: Context) -> Iterator[Finding]:
     for signature in document.public_signatures:
         reach = entries[signature.key]
         for name, (function, op) in _variables(reach).items():
-            context.job.step()
+            jobs.step()
             if name in filled or name in found:
                 continue
             if _accesses(computation, reach.ops_in(function), op.name) == {"read"}:

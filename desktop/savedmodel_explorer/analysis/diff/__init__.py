@@ -1,1 +1,1 @@
-"""What changed between two documents. `compare.compare` is the way in."""
+"""These modules say what changed between two documents. `compare.compare` is the way in."""

@@ -1,22 +1,41 @@
-"""One difference, and the pairing of names that Keras has renumbered."""
+"""This module describes one difference, and pairs names that Keras has renumbered."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.text import natural_key
 
-AREAS = ("signature", "object", "tensor", "op", "asset", "metadata")
-ADDED, REMOVED, CHANGED, RENAMED = "added", "removed", "changed", "renamed"
+
+class Area(StrEnum):
+    SIGNATURE = "signature"
+    OBJECT = "object"
+    TENSOR = "tensor"
+    OP = "op"
+    ASSET = "asset"
+    METADATA = "metadata"
+
+
+AREAS = list(Area)
+
+
+class ChangeKind(StrEnum):
+    ADDED = "added"
+    REMOVED = "removed"
+    CHANGED = "changed"
+    RENAMED = "renamed"
+
+
 _NUMBERING = re.compile(r"(?<=[A-Za-z0-9])(_[0-9]+)+(?![A-Za-z0-9])")
 
 
 @dataclass
 class Change:
-    area: str
-    change: str
+    area: Area
+    change: ChangeKind
     name: str
     old: str = ""
     new: str = ""

@@ -1,15 +1,15 @@
-"""Two documents, compared area by area."""
+"""Two documents are compared here, area by area."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff import assets, objects, ops, pairing, signatures, tensors
-from savedmodel_explorer.analysis.diff.change import AREAS, CHANGED, Change
+from savedmodel_explorer.analysis.diff.change import AREAS, Area, Change, ChangeKind
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.jobs import UNWATCHED, Job
-from savedmodel_explorer.model.document import GRAPH, OBJECTS, TENSORS, Document
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted
 
 
@@ -29,7 +29,7 @@ class Comparison:
     def verdict(self) -> str:
         if count := sum(change.breaking for change in self.changes):
             return f"Existing clients will break: {counted(count, 'breaking change')}."
-        if any(GRAPH in side.problems for side in (self.old, self.new)):
+        if any(side.damage(Part.GRAPH) for side in (self.old, self.new)):
             return "No verdict: a graph file is unreadable."
         if not self.changes:
             return "No differences in what could be read." if self.problems else "No differences."
@@ -43,15 +43,6 @@ class Comparison:
     def tally(self) -> str:
         counts = Counter(change.area for change in self.changes)
         return ", ".join(counted(counts[a], f"{a} change") for a in AREAS if counts[a])
-
-    def as_json(self) -> dict[str, Any]:
-        changes = [
-            {"area": c.area, "change": c.change, "name": c.name, "breaking": c.breaking}
-            | {"old": c.old, "new": c.new, **c.figures}
-            | {"details": [{"field": name, "old": a, "new": b} for name, a, b in c.details]}
-            for c in self.changes
-        ]
-        return {"breaking": self.breaking, "changes": changes}
 
 
 def _metadata(document: Document) -> dict[str, str]:
@@ -76,33 +67,29 @@ def _metadata_changes(old: Document, new: Document) -> Iterator[Change]:
     before, after = _metadata(old), _metadata(new)
     for name in before | after:
         if (a := before.get(name, "")) != (b := after.get(name, "")):
-            yield Change("metadata", CHANGED, name, a or "(none)", b or "(none)")
+            yield Change(Area.METADATA, ChangeKind.CHANGED, name, a or "(none)", b or "(none)")
 
 
-def compare(
-    old: Document, new: Document, read_values: bool = True, job: Job = UNWATCHED
-) -> Comparison:
+def compare(old: Document, new: Document, read_values: bool = True) -> Comparison:
     """Without `read_values`, checksums alone say which tensors changed, and not by how much."""
     result = Comparison(old, new)
     changes, problems = result.changes, result.problems
-    job.begin("Comparing objects")
-    pairs = pairing.pair_objects(old.objects, new.objects, job)
-    _ = old.checkpoint_objects, new.checkpoint_objects
-    damaged = {
-        part for side in (old, new) for part in (GRAPH, TENSORS, OBJECTS) if part in side.problems
-    }
-    problems += [side.problems[p] for side in (old, new) for p in damaged if p in side.problems]
+    jobs.begin("Comparing objects")
+    pairs = pairing.pair_objects(old.objects, new.objects)
+    parts = (Part.GRAPH, Part.TENSORS, Part.OBJECTS)
+    damaged = {part for part in parts if old.damage(part) or new.damage(part)}
+    problems += old.problems(*parts) + new.problems(*parts)
     if any(side.keras and side.keras.problem for side in (old, new)):
-        damaged.add(GRAPH)  # the layers are in the same file
-    if GRAPH not in damaged:
+        damaged.add(Part.GRAPH)  # the layers are in the same file
+    if Part.GRAPH not in damaged:
         changes += signatures.signature_changes(old, new)
-        if OBJECTS not in damaged or (old.meta and new.meta):
-            changes += objects.object_changes(old, new, pairs, job)
+        if Part.OBJECTS not in damaged or (old.meta and new.meta):
+            changes += objects.object_changes(old, new, pairs)
         changes += ops.op_changes(old, new)
         changes += _metadata_changes(old, new)
-    if TENSORS not in damaged:
-        changes += tensors.tensor_changes(old, new, pairs, problems, read_values, job)
-    changes += assets.asset_changes(old, new, problems, job)
+    if Part.TENSORS not in damaged:
+        changes += tensors.tensor_changes(old, new, pairs, problems, read_values)
+    changes += assets.asset_changes(old, new, problems)
     problems[:] = {(error.code, error.file): error for error in problems}.values()
     changes.sort(key=lambda change: (AREAS.index(change.area), not change.breaking))
     return result

@@ -1,20 +1,13 @@
-"""Objects that were added, removed, renamed or changed."""
+"""This module finds the objects that were added, removed, renamed or changed."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from savedmodel_explorer.analysis.diff.change import (
-    ADDED,
-    CHANGED,
-    REMOVED,
-    RENAMED,
-    Change,
-    without_numbering,
-)
-from savedmodel_explorer.jobs import Job
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, without_numbering
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
 from savedmodel_explorer.model.objects.functions import read_function
+from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import ObjectRef
 
@@ -51,8 +44,8 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
     fields |= {"kind": info.kind, "class": info.class_name, "trainable": str(info.trainable)}
     fields |= _flattened(graph.config(node))
     if graph.stored and graph.edges[node]:
-        own = document.tree.edges_of(node)
-        links = [name for name, c in own if graph.has(c) and document.tree.parent[c] != node]
+        edges = document.tree.edges_of(node)
+        links = [name for name, c in edges if graph.has(c) and document.tree.parent[c] != node]
         fields["links"] = ", ".join(sorted(links))
     if not isinstance(graph, SavedObjects) or not document.meta:
         return fields
@@ -60,9 +53,9 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
     fields["saver"] = message.registered_saver
     if message.HasField("serialized_user_proto"):
         fields["saved state"] = repr(message.serialized_user_proto.value)
-    if info.kind == objects.VARIABLE:
+    if info.kind == ObjectKind.VARIABLE:
         fields |= {name: str(getattr(message.variable, name)) for name in _VARIABLE_FIELDS}
-    elif info.kind in (objects.FUNCTION, objects.TRACE):
+    elif info.kind in (ObjectKind.FUNCTION, ObjectKind.TRACE):
         function = read_function(document.meta.object_graph_def, message)
         calls = [
             f"({', '.join(a.text for a in trace.arguments)}) returns "
@@ -75,33 +68,39 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
     return fields
 
 
-def _worth_listing(document: Document, job: Job) -> list[int]:
+def _worth_listing(document: Document) -> list[int]:
     """Bookkeeping is left out, and so are ops, which are compared by count."""
     tree, graph = document.tree, document.objects
     attached = tree.order[: tree.reached_by_edges] + list(tree.slot_at)
     if graph.stored or document.keras:
         return attached
-    return [node for node in job.each(attached) if graph.info(node).kind == objects.VARIABLE]
+    return [node for node in jobs.each(attached) if graph.info(node).kind == ObjectKind.VARIABLE]
 
 
-def object_changes(
-    old: Document, new: Document, pairs: dict[int, int], job: Job
-) -> Iterator[Change]:
+def object_changes(old: Document, new: Document, pairs: dict[int, int]) -> Iterator[Change]:
     like_for_like = type(old.objects) is type(new.objects)
-    ours, theirs = _worth_listing(old, job), _worth_listing(new, job)
+    ours, theirs = _worth_listing(old), _worth_listing(new)
     listed_there, taken = set(theirs), set(pairs.values())
     listed_here = set(ours)
-    for node in job.each(old.tree.order):
+    for node in jobs.each(old.tree.order):
         other = pairs.get(node)
         if other is None:
             if node in listed_here:
                 text = _described(old, node)
-                yield Change("object", REMOVED, old.tree.path(node), text, old_ref=ObjectRef(node))
+                yield Change(
+                    Area.OBJECT,
+                    ChangeKind.REMOVED,
+                    old.tree.path(node),
+                    text,
+                    old_ref=ObjectRef(node),
+                )
         elif node in listed_here or other in listed_there:
             yield from _pair_changes(old, new, node, other, like_for_like)
     for node in (node for node in theirs if node not in taken):
         text = _described(new, node)
-        yield Change("object", ADDED, new.tree.path(node), new=text, new_ref=ObjectRef(node))
+        yield Change(
+            Area.OBJECT, ChangeKind.ADDED, new.tree.path(node), new=text, new_ref=ObjectRef(node)
+        )
 
 
 def _described(document: Document, node: int) -> str:
@@ -112,15 +111,21 @@ def _described(document: Document, node: int) -> str:
 def _pair_changes(
     old: Document, new: Document, node: int, other: int, like_for_like: bool
 ) -> Iterator[Change]:
-    def change(kind: str, before: str, after: str) -> Change:
+    def change(kind: ChangeKind, before: str, after: str) -> Change:
         path = old.tree.path(node)
         return Change(
-            "object", kind, path, before, after, old_ref=ObjectRef(node), new_ref=ObjectRef(other)
+            Area.OBJECT,
+            kind,
+            path,
+            before,
+            after,
+            old_ref=ObjectRef(node),
+            new_ref=ObjectRef(other),
         )
 
     names = old.objects.info(node).name, new.objects.info(other).name
     if names[0] != names[1] and all(names) and like_for_like:
-        yield change(RENAMED, *names)
+        yield change(ChangeKind.RENAMED, *names)
     before, after = _fields(old, node, like_for_like), _fields(new, other, like_for_like)
     details = [
         (name, a, b)
@@ -129,6 +134,8 @@ def _pair_changes(
         if without_numbering(a) != without_numbering(b)
     ]
     if details:
-        changed = change(CHANGED, *(details[0][1:] if details[0][0] == "type" else ("", "")))
+        changed = change(
+            ChangeKind.CHANGED, *(details[0][1:] if details[0][0] == "type" else ("", ""))
+        )
         changed.details = details
         yield changed

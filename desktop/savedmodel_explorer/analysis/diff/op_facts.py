@@ -1,16 +1,16 @@
-"""What a signature computes, in terms that hold no names: those differ from export to export."""
+"""This module says what a signature computes without using names, which differ between exports."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.browsing.message_text import message_summary
 from savedmodel_explorer.model.dataflow import data_inputs, maker_of
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.ops.computation import Computation, Reach, producer
 from savedmodel_explorer.model.refs import TOP_LEVEL
-from savedmodel_explorer.presentation.rows.fields import message_summary
 from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import shorten
 
@@ -74,7 +74,7 @@ def _add_body(
     telling = (op for op in ops if not op.op.startswith(_NAMING_READERS))
     read = {producer(name) for op in telling for name in op.input}
     unread = {producer(name) for op in ops for name in op.input} - read
-    for op in UNWATCHED.each(op for op in ops if op.name not in labels):
+    for op in jobs.each(op for op in ops if op.name not in labels):
         labels[op.name] = ("call" if op.op in computation.positions else op.op), 0
         value = op.attr.get("value") if op.op == "Const" else None
         if value and not (op.name in unread and dtypes.dtype_name(value.tensor.dtype) == "string"):
@@ -82,8 +82,8 @@ def _add_body(
         elif op.op not in computation.positions:
             facts.add_settings(op)
     # The arguments and results of a call are in the order of their names.
-    calls = {op.name for op in UNWATCHED.each(ops) if computation.callees(op)}
-    for op in UNWATCHED.each(ops):
+    calls = {op.name for op in jobs.each(ops) if computation.callees(op)}
+    for op in jobs.each(ops):
         facts.counts[labels[op.name][0] if op.name in calls else op.op] += 1
         if (inputs := data_inputs(op)) and op.name not in calls:
             fed = [labels.get(producer(name), ("input", 0)) for name in inputs]

@@ -1,9 +1,9 @@
-"""Which object of one graph is which of another. Node ids play no part."""
+"""This module tells which object of one graph is which of another. Node ids play no part."""
 
 from collections import Counter
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import pair_renumbered
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 
@@ -16,7 +16,7 @@ def _children_by_own_name(graph: ObjectGraph, node: int) -> dict[str, int]:
     return {name: child for name, child in named if name and counts[name] == 1}
 
 
-def pair_objects(old: ObjectGraph, new: ObjectGraph, job: Job) -> dict[int, int]:
+def pair_objects(old: ObjectGraph, new: ObjectGraph) -> dict[int, int]:
     """Walk both graphs by edge name, in an order that does not depend on which is which."""
     pairs, taken, queue = {ROOT: ROOT}, {ROOT}, [ROOT]
     # A Keras 3 export keeps no layers, only lists in which a new layer shifts the rest.
@@ -29,7 +29,7 @@ def pair_objects(old: ObjectGraph, new: ObjectGraph, job: Job) -> dict[int, int]
             taken.add(theirs)
             queue.append(ours)
 
-    for node in job.each(queue):
+    for node in jobs.each(queue):
         if not old.edges[node]:
             continue
         if node in flat_lists:

@@ -2,14 +2,7 @@
 
 from collections.abc import Iterator
 
-from savedmodel_explorer.analysis.diff.change import (
-    ADDED,
-    CHANGED,
-    REMOVED,
-    RENAMED,
-    Change,
-    pair_renumbered,
-)
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, pair_renumbered
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.signatures import Port, Signature, read_signatures
@@ -60,52 +53,68 @@ def _port_changes(old: Signature, new: Signature, side: str) -> Iterator[Change]
     ours, theirs = (old.inputs, new.inputs) if side == "input" else (old.outputs, new.outputs)
     pairs = _pairs(ours, theirs)
 
-    def change(kind: str, key: str, before: str, after: str, breaking: bool) -> Change:
-        return Change("signature", kind, f"{old.key} {side} {key}", before, after, breaking)
+    def change(kind: ChangeKind, key: str, before: str, after: str, breaking: bool) -> Change:
+        return Change(Area.SIGNATURE, kind, f"{old.key} {side} {key}", before, after, breaking)
 
     for before, after in pairs:
         a, b = ours[before], theirs[after]
         if before != after:
-            yield change(RENAMED, before, f"{before} {a.type_text}", f"{after} {b.type_text}", True)
+            yield change(
+                ChangeKind.RENAMED,
+                before,
+                f"{before} {a.type_text}",
+                f"{after} {b.type_text}",
+                True,
+            )
         elif not _same_kind(a, b):
-            yield change(CHANGED, before, a.type_text, b.type_text, True)
+            yield change(ChangeKind.CHANGED, before, a.type_text, b.type_text, True)
         elif (a.shape, [p.shape for p in a.parts]) != (b.shape, [p.shape for p in b.parts]):
             freed = _freed_sizes(old, new)
             safe = _accepts_as_much(a, b) if side == "input" else _follows_inputs(a, b, freed)
-            yield change(CHANGED, before, a.type_text, b.type_text, not safe)
+            yield change(ChangeKind.CHANGED, before, a.type_text, b.type_text, not safe)
         if a.optional != b.optional:
             words = ("required", "optional")
-            yield change(CHANGED, before, words[a.optional], words[b.optional], a.optional)
+            yield change(
+                ChangeKind.CHANGED, before, words[a.optional], words[b.optional], a.optional
+            )
     for key in sorted(ours.keys() - {before for before, _ in pairs}):
-        yield change(REMOVED, key, ours[key].type_text, "", True)
+        yield change(ChangeKind.REMOVED, key, ours[key].type_text, "", True)
     for key in sorted(theirs.keys() - {after for _, after in pairs}):
-        yield change(ADDED, key, "", theirs[key].type_text, side == "input")
+        yield change(ChangeKind.ADDED, key, "", theirs[key].type_text, side == "input")
 
 
 def _meta_graph_changes(
     old: "messages.MetaGraphDef", new: "messages.MetaGraphDef"
 ) -> Iterator[Change]:
     ours, theirs = (
-        {key: one for key, one in read_signatures(meta).items() if not one.is_internal}
+        {
+            key: signature
+            for key, signature in read_signatures(meta).items()
+            if not signature.is_internal
+        }
         for meta in (old, new)
     )
     for key in ours | theirs:
-        found = []
+        changes = []
         if key not in theirs:
-            found.append(Change("signature", REMOVED, key, breaking=True))
+            changes.append(Change(Area.SIGNATURE, ChangeKind.REMOVED, key, breaking=True))
         elif key not in ours:
-            found.append(Change("signature", ADDED, key))
+            changes.append(Change(Area.SIGNATURE, ChangeKind.ADDED, key))
         else:
             a, b = ours[key], theirs[key]
-            found += [*_port_changes(a, b, "input"), *_port_changes(a, b, "output")]
+            changes += [*_port_changes(a, b, "input"), *_port_changes(a, b, "output")]
             if a.method_name != b.method_name:
                 # A server refuses a call that does not fit the signature's method.
                 names = a.method_name, b.method_name
-                found.append(Change("signature", CHANGED, f"{key} method", *names, bool(names[0])))
-        for change in found:
+                changes.append(
+                    Change(
+                        Area.SIGNATURE, ChangeKind.CHANGED, f"{key} method", *names, bool(names[0])
+                    )
+                )
+        for change in changes:
             change.old_ref = SignatureRef(key) if key in ours else None
             change.new_ref = SignatureRef(key) if key in theirs else None
-        yield from found
+        yield from changes
 
 
 def signature_changes(old: Document, new: Document) -> list[Change]:
@@ -120,9 +129,11 @@ def signature_changes(old: Document, new: Document) -> list[Change]:
     changes = []
     for tags in ours | theirs:
         if tags not in theirs:
-            changes.append(Change("signature", REMOVED, f"tag set {tags!r}", breaking=True))
+            changes.append(
+                Change(Area.SIGNATURE, ChangeKind.REMOVED, f"tag set {tags!r}", breaking=True)
+            )
         elif tags not in ours:
-            changes.append(Change("signature", ADDED, f"tag set {tags!r}"))
+            changes.append(Change(Area.SIGNATURE, ChangeKind.ADDED, f"tag set {tags!r}"))
         else:
             for change in _meta_graph_changes(ours[tags], theirs[tags]):
                 if tags != ",".join(sorted(new.tags)) or old.tags != new.tags:

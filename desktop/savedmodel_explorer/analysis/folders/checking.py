@@ -1,8 +1,8 @@
-"""Checking whatever a path leads to: one model, a folder of them, or a serving repository."""
+"""This module checks whatever a path leads to: a model, a folder, or a serving repository."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -10,13 +10,14 @@ from savedmodel_explorer.analysis.checks.codes import CODES
 from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Report, from_error
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.diff.signatures import signature_changes
-from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.jobs import UNWATCHED, Job
-from savedmodel_explorer.locating import location, repository
+from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.locating import repository
 from savedmodel_explorer.locating.locate import as_path, locate
-from savedmodel_explorer.locating.location import Location
-from savedmodel_explorer.model.document import GRAPH, Document
+from savedmodel_explorer.locating.location import Location, ModelKind
+from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.opening import Tags, read_document
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.schema import op_table
 
 _MEANT_AS_VERSION = re.compile(
     r"(v|ver|version)[-_.]?[0-9][0-9._-]*|[0-9]+(\.[0-9]+)+", re.IGNORECASE
@@ -31,60 +32,75 @@ class Checked:
 
 
 def unreadable(where: Location, error: ExplorerError) -> Checked:
-    code = "index-corrupt" if where.kind == location.CHECKPOINT else "model-file-corrupt"
+    code = "index-corrupt" if where.kind == ModelKind.CHECKPOINT else "model-file-corrupt"
     report = Report([from_error(error, code)], {"all other checks": "nothing could be read"})
     return Checked(where, report)
 
 
-def check_model(
-    where: Location, tags: Tags, quick: bool, runtime: str | None, job: Job = UNWATCHED
-) -> Checked:
+def check_model(where: Location, tags: Tags, quick: bool, runtime: str | None) -> Checked:
     try:
-        document = read_document(where, tags, job)
+        document = read_document(where, tags)
     except ExplorerError as error:
         if error.code == "wrong-call":
             raise
         return unreadable(where, error)
-    return Checked(where, run_checks(document, quick=quick, runtime=runtime, job=job), document)
+    return Checked(where, run_checks(document, quick=quick, runtime=runtime), document)
 
 
 def check_path(
-    path: str | os.PathLike[str], tags: Tags, quick: bool, runtime: str | None, job: Job = UNWATCHED
+    path: str | os.PathLike[str],
+    tags: Tags,
+    quick: bool,
+    runtime: str | None,
+    ignored: Collection[str] = (),
 ) -> Iterator[Checked]:
-    """One result at a time, so that only one model is in memory."""
+    """Results come one at a time, so that only one model is in memory."""
+    if unknown := sorted(set(ignored) - CODES.keys()):
+        raise wrong_call(f"There is no finding code {unknown[0]!r}", "docs/findings.md lists them.")
+    if runtime is not None:
+        op_table.releases_around(runtime)
+    for checked in _check_each(path, tags, quick, runtime):
+        report = checked.report
+        report.findings = [finding for finding in report.findings if finding.code not in ignored]
+        yield checked
+
+
+def _check_each(
+    path: str | os.PathLike[str], tags: Tags, quick: bool, runtime: str | None
+) -> Iterator[Checked]:
     try:
-        where = locate(path, job)
+        where = locate(path)
     except ExplorerError as error:
         if error.code not in CODES:
             raise
-        yield unreadable(Location(location.FOLDER, as_path(path)), error)
+        yield unreadable(Location(ModelKind.FOLDER, as_path(path)), error)
         return
     if not where.is_collection:
-        yield check_model(where, tags, quick, runtime, job)
-        if where.kind == location.SAVED_MODEL or where.path == as_path(path):
+        yield check_model(where, tags, quick, runtime)
+        if where.kind == ModelKind.SAVED_MODEL or where.path == as_path(path):
             return
     else:
-        yield Checked(where, Report(list(version_findings(where, job))))
+        yield Checked(where, Report(list(version_findings(where))))
     ignored = {v.location for m in repository.served_models(where) for v in m.versions if v.ignored}
     for member in where.others:
         if member not in ignored:
-            yield check_model(member, tags if where.is_collection else None, quick, runtime, job)
+            yield check_model(member, tags if where.is_collection else None, quick, runtime)
 
 
-def _quietly_read(where: Location, job: Job) -> Document | None:
+def _quietly_read(where: Location) -> Document | None:
     try:
-        document = read_document(where, None, job)
+        document = read_document(where, None)
     except ExplorerError:
         return None
-    return None if GRAPH in document.problems else document
+    return None if document.damage(Part.GRAPH) else document
 
 
-def version_findings(where: Location, job: Job) -> Iterator[Finding]:
+def version_findings(where: Location) -> Iterator[Finding]:
     models = repository.served_models(where)
     misnamed = [v.location for model in models for v in model.versions if v.ignored]
     if not models:
-        exports = [one for one in where.others if one.kind == location.SAVED_MODEL]
-        misnamed = [one for one in exports if _MEANT_AS_VERSION.fullmatch(one.path.name)]
+        exports = [other for other in where.others if other.kind == ModelKind.SAVED_MODEL]
+        misnamed = [other for other in exports if _MEANT_AS_VERSION.fullmatch(other.path.name)]
     for export in misnamed:
         name = f"{export.path.parent.name}/{export.path.name}"
         if export.file is None:
@@ -92,7 +108,7 @@ def version_findings(where: Location, job: Job) -> Iterator[Finding]:
         else:
             yield Finding("version-not-numeric", f"A server ignores {name}: that is not a number.")
     for model in models:
-        documents = (_quietly_read(v.location, job) for v in model.versions if not v.ignored)
+        documents = (_quietly_read(v.location) for v in model.versions if not v.ignored)
         for old, new in pairwise(filter(None, documents)):
             if breaks := [change for change in signature_changes(old, new) if change.breaking]:
                 message = (

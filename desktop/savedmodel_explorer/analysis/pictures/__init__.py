@@ -1,1 +1,1 @@
-"""Graphs as boxes and arrows, and where to put them. Drawing is left to the window."""
+"""These modules turn graphs into placed boxes and arrows. Drawing is left to the window."""

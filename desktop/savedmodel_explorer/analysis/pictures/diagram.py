@@ -1,12 +1,22 @@
-"""A picture before it has any geometry."""
+"""A diagram is a picture before it has any geometry."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import NamedTuple
 
 from savedmodel_explorer.model.refs import OpRef, Ref
 
-NEUTRAL, VARIABLE, OPTIMIZER, SLOT = "neutral", "variable", "optimizer", "slot"
-SCOPE, CALL, PORT, CONSTANT, MORE = "scope", "call", "port", "constant", "more"
+
+class BoxRole(StrEnum):
+    NEUTRAL = "neutral"
+    VARIABLE = "variable"
+    OPTIMIZER = "optimizer"
+    SLOT = "slot"
+    SCOPE = "scope"
+    CALL = "call"
+    PORT = "port"
+    CONSTANT = "constant"
+    MORE = "more"
 
 
 class StepIn(NamedTuple):
@@ -20,7 +30,7 @@ class Chip(NamedTuple):
     """A line inside a box that leads somewhere of its own."""
 
     text: str
-    role: str
+    role: BoxRole
     target: Ref | StepIn | None
 
 
@@ -29,7 +39,7 @@ class Box:
     id: str
     title: str
     subtitle: str = ""
-    role: str = NEUTRAL
+    role: BoxRole = BoxRole.NEUTRAL
     ref: Ref | None = None
     chips: list[Chip] = field(default_factory=list)
     can_toggle: bool = False

@@ -1,14 +1,14 @@
-"""Geometry for a diagram. Text is measured by a fixed rule, so a model always looks the same."""
+"""A diagram gets its geometry here. Text is measured by a fixed rule, so it never varies."""
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.pictures import ranking
 from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, Diagram
-from savedmodel_explorer.analysis.pictures.spacing import Part, space_out
-from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.analysis.pictures.spacing import Component, space_out
 
 TITLE_PIXELS, SMALL_PIXELS = 13, 11
 PADDING, TITLE_LINE, SMALL_LINE, TOGGLE_WIDTH = 8.0, 18.0, 16.0, 20.0
@@ -75,8 +75,11 @@ def text_width(text: str, pixels: int, bold: bool = False) -> float:
 
 
 def _header_size(box: Box) -> tuple[float, float]:
-    small = [box.subtitle] * bool(box.subtitle) + [f"   {chip.text}" for chip in box.chips]
-    title = text_width(box.title, TITLE_PIXELS, bold=True) + TOGGLE_WIDTH * box.can_toggle
+    small = [box.subtitle] if box.subtitle else []
+    small += [f"   {chip.text}" for chip in box.chips]
+    title = text_width(box.title, TITLE_PIXELS, bold=True)
+    if box.can_toggle:
+        title += TOGGLE_WIDTH
     width = max(56.0, title, *(text_width(line, SMALL_PIXELS) for line in small))
     return round(width) + 2 * PADDING, TITLE_LINE + SMALL_LINE * len(small) + 1.25 * PADDING
 
@@ -143,7 +146,7 @@ class _Level:
         if parts:
             whole.include(parts[0], 0, 0, 0)
         area = sum((part.width + _PART_GAP) * (part.height + _PART_GAP) for part in rest)
-        left = x = whole.width + _PART_GAP * bool(parts)
+        left = x = whole.width + _PART_GAP if parts else 0.0
         y = bottom = 0.0
         for part in rest:
             if x > left and x + part.width > left + max(600.0, area**0.5):
@@ -161,7 +164,7 @@ class _Level:
         labels = [
             min(_WIDEST_LABEL, text_width(a.label, SMALL_PIXELS)) for a in self.diagram.arrows
         ]
-        gaps = [_LAYER_GAP + 12 * sideways] * len(sizes)
+        gaps = [_LAYER_GAP + 12 if sideways else _LAYER_GAP] * len(sizes)
         for arrow, width in zip(self.diagram.arrows, labels, strict=True) if sideways else ():
             if (target := self.number[arrow.target]) < len(gaps):
                 gaps[target] = max(gaps[target], _LAYER_GAP + 8 + width)
@@ -185,7 +188,7 @@ class _Level:
     def _arrow(
         self,
         arrow: Arrow,
-        part: Part,
+        part: Component,
         sizes: list[tuple[float, float]],
         ends: tuple[int, int],
     ) -> PlacedArrow:
@@ -226,15 +229,13 @@ def _add_label(picture: Picture, placed: PlacedArrow, width: float) -> None:
             return
 
 
-Ranker = Callable[[Sequence[ranking.Edges], Job], list[Any]]
+Ranker = Callable[[Sequence[ranking.Edges]], list[Any]]
 
 
-def lay_out(
-    diagram: Diagram, job: Job = UNWATCHED, rank: Ranker = ranking.rank_in_child
-) -> Picture:
-    job.begin("Laying out the graph")
+def lay_out(diagram: Diagram, rank: Ranker = ranking.rank_in_child) -> Picture:
+    jobs.begin("Laying out the graph")
     top = _Level(diagram)
     levels = list(top.all_levels())
-    for level, ranked in zip(levels, rank([level.edges for level in levels], job), strict=True):
+    for level, ranked in zip(levels, rank([level.edges for level in levels]), strict=True):
         level.ranked = sorted(ranked, key=lambda part: min(node for node, _ in part[0]))
     return top.picture()

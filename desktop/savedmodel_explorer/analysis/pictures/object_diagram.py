@@ -1,18 +1,16 @@
-"""The neighbourhood of one object."""
+"""This diagram shows the neighbourhood of one object."""
 
 from collections.abc import Mapping
 
-from savedmodel_explorer.analysis.pictures import diagram
-from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, Diagram
+from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Diagram
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectKind
 from savedmodel_explorer.model.refs import ObjectRef
 
 _CHILDREN_AT_ONCE = 16
 _BOXES_AT_FIRST = 26
 _ANCESTORS = 3
-_ROLES = {objects.VARIABLE: diagram.VARIABLE, objects.OPTIMIZER: diagram.OPTIMIZER}
+_ROLES = {ObjectKind.VARIABLE: BoxRole.VARIABLE, ObjectKind.OPTIMIZER: BoxRole.OPTIMIZER}
 
 
 class _Builder:
@@ -23,7 +21,7 @@ class _Builder:
         self.boxes: dict[int, Box] = {}
         self.extra = Diagram()
 
-    def edges(self, node: int) -> list[objects.Edge]:
+    def edges(self, node: int) -> list[Edge]:
         edges = self.tree.edges_of(node) if self.graph.edges[node] else ()
         return [edge for edge in edges if self.graph.has(edge[1])]
 
@@ -31,9 +29,11 @@ class _Builder:
         if node in self.boxes:
             return
         info, slot = self.graph.info(node), self.tree.slot_at.get(node)
-        title = info.name if info.kind == objects.LAYER and info.name else self.tree.edge_name[node]
+        title = (
+            info.name if info.kind == ObjectKind.LAYER and info.name else self.tree.edge_name[node]
+        )
         subtitle = info.type_text or info.class_name or info.kind
-        role = diagram.SLOT if slot else _ROLES.get(info.kind, diagram.NEUTRAL)
+        role = BoxRole.SLOT if slot else _ROLES.get(info.kind, BoxRole.NEUTRAL)
         title = title or self.tree.step_name(node)
         box = Box(str(node), title, subtitle, role, ObjectRef(node), tooltip=self.tree.path(node))
         box.can_toggle = bool(self.graph.edges[node] and self.edges(node))
@@ -49,7 +49,7 @@ class _Builder:
         self.boxes[node].is_open = True
         if hidden := sum(child not in self.boxes for _, child in edges[len(shown) :]):
             self.extra.boxes.append(
-                Box(more, f"{hidden:,} more", role=diagram.MORE, can_toggle=True)
+                Box(more, f"{hidden:,} more", role=BoxRole.MORE, can_toggle=True)
             )
             self.extra.arrows.append(Arrow(str(node), more))
         return fresh
@@ -74,7 +74,7 @@ class _Builder:
             for name, child in self.edges(node):
                 if child in self.boxes:
                     names.setdefault((node, child), []).append(name)
-        found = [Arrow(str(a), str(b), ", ".join(own)) for (a, b), own in names.items()]
+        arrows = [Arrow(str(a), str(b), ", ".join(labels)) for (a, b), labels in names.items()]
         for slot in self.graph.slots:
             if (
                 slot.variable in self.boxes
@@ -83,9 +83,9 @@ class _Builder:
             ):
                 self.add(slot.optimizer)
                 self.add(slot.node)
-                found.append(Arrow(str(slot.variable), str(slot.node), dashed=True))
-                found.append(Arrow(str(slot.optimizer), str(slot.node), dashed=True))
-        return found
+                arrows.append(Arrow(str(slot.variable), str(slot.node), dashed=True))
+                arrows.append(Arrow(str(slot.optimizer), str(slot.node), dashed=True))
+        return arrows
 
 
 def object_diagram(

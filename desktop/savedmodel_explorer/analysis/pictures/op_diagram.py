@@ -1,15 +1,14 @@
-"""Ops folded into their name scopes, as boxes that open in place."""
+"""This diagram folds ops into their name scopes, as boxes that open in place."""
 
 from collections import Counter
 from collections.abc import Mapping
 
-from savedmodel_explorer.analysis.pictures import diagram
-from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, Chip, Diagram
+from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip, Diagram
 from savedmodel_explorer.analysis.pictures.op_flow import Unit
 from savedmodel_explorer.analysis.pictures.op_scopes import Scope, fold, links_between
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
-from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.text import counted, listed
 
 _MOST_CHIPS = 4
@@ -19,7 +18,7 @@ _MOST_CHIPS = 4
 def _layer_classes(document: Document) -> dict[str, str]:
     graph = document.objects
     infos = (graph.info(node) for node in range(len(graph)) if graph.edges[node])
-    return {info.name: info.class_name for info in infos if info.kind == objects.LAYER}
+    return {info.name: info.class_name for info in infos if info.kind == ObjectKind.LAYER}
 
 
 class FoldedOps:
@@ -44,9 +43,9 @@ class FoldedOps:
     def _op_box(self, scope: Scope) -> Box:
         unit = self._units[scope.units[0]]
         if unit.is_port:
-            return Box(scope.id, unit.name, unit.kind, diagram.PORT, unit.ref, _few(unit.chips))
-        calls = any(chip.role == diagram.CALL for chip in unit.chips)
-        role = diagram.CALL if calls else diagram.NEUTRAL
+            return Box(scope.id, unit.name, unit.kind, BoxRole.PORT, unit.ref, _few(unit.chips))
+        calls = any(chip.role == BoxRole.CALL for chip in unit.chips)
+        role = BoxRole.CALL if calls else BoxRole.NEUTRAL
         title, subtitle = unit.kind, "" if scope.title == unit.kind else scope.title
         if scope.title in self._classes or not unit.name.endswith(scope.title):
             title, subtitle = scope.title, self._classes.get(scope.title) or unit.kind
@@ -59,20 +58,20 @@ class FoldedOps:
         brief = (
             ", ".join(kinds) if len(kinds) <= 2 and len(units) <= 4 else counted(len(units), "op")
         )
-        box = Box(scope.id, scope.title, class_name or brief, diagram.SCOPE, can_toggle=True)
+        box = Box(scope.id, scope.title, class_name or brief, BoxRole.SCOPE, can_toggle=True)
         if units[0].is_port:
-            box.role, box.subtitle = diagram.PORT, counted(len(units), "tensor")
+            box.role, box.subtitle = BoxRole.PORT, counted(len(units), "tensor")
         box.tooltip = f"{scope.title}: {listed((f'{n} {k}' for k, n in kinds.most_common()), 8)}"
         if toggled.get(scope.id, 0) % 2:
             box.is_open, box.inside = True, self.diagram(toggled, scope.parts)
             return box
-        chips = [c for u in units for c in u.chips if c.role in (diagram.VARIABLE, diagram.CALL)]
+        chips = [c for u in units for c in u.chips if c.role in (BoxRole.VARIABLE, BoxRole.CALL)]
         chips = list(dict.fromkeys(chips))
-        variables = sum(chip.role == diagram.VARIABLE for chip in chips)
+        variables = sum(chip.role == BoxRole.VARIABLE for chip in chips)
         if variables > _MOST_CHIPS:
-            box.chips = [Chip(counted(variables, "variable"), diagram.VARIABLE, None)]
+            box.chips = [Chip(counted(variables, "variable"), BoxRole.VARIABLE, None)]
         elif len(chips) - variables > 2:
-            box.chips = [chip for chip in chips if chip.role == diagram.VARIABLE]
+            box.chips = [chip for chip in chips if chip.role == BoxRole.VARIABLE]
         else:
             box.chips = _few(chips)
         return box
@@ -80,9 +79,9 @@ class FoldedOps:
 
 def _few(chips: list[Chip]) -> list[Chip]:
     """Calls are all kept, since they are the only way in."""
-    calls = [chip for chip in chips if chip.role == diagram.CALL]
-    values = [chip for chip in chips if chip.role != diagram.CALL]
+    calls = [chip for chip in chips if chip.role == BoxRole.CALL]
+    values = [chip for chip in chips if chip.role != BoxRole.CALL]
     if len(values) > _MOST_CHIPS:
-        more = Chip(f"and {len(values) - _MOST_CHIPS + 1:,} more", diagram.CONSTANT, None)
+        more = Chip(f"and {len(values) - _MOST_CHIPS + 1:,} more", BoxRole.CONSTANT, None)
         values = [*values[: _MOST_CHIPS - 1], more]
     return calls + values

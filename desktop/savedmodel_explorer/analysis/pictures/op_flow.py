@@ -1,17 +1,16 @@
-"""The ops of one function or signature that do real work, and the tensors between them."""
+"""This module finds the ops that do real work, and the tensors between them."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming, relations
-from savedmodel_explorer.analysis.pictures import diagram
-from savedmodel_explorer.analysis.pictures.diagram import Chip, StepIn
-from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer.analysis.pictures.diagram import BoxRole, Chip, StepIn
 from savedmodel_explorer.model import dataflow
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
 from savedmodel_explorer.model.objects import structure
+from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.ops.computation import (
     CALL_OPS,
     VARIABLE_OPS,
@@ -103,8 +102,10 @@ def _output_slots(op: "messages.NodeDef") -> Iterator[tuple[str, int, int]]:
         elif output.count_attribute:  # an empty list is stripped as the default
             repeats = min(count.i, _MOST_LISTED_OUTPUTS) if count else 0
             types = [chosen.type if chosen else output.default_type] * repeats
+        elif chosen:
+            types = [chosen.type]
         else:
-            types = [chosen.type] if chosen else [output.default_type] * bool(output.default_type)
+            types = [output.default_type] if output.default_type else []
         yield from ((output.name, within, number) for within, number in enumerate(types))
 
 
@@ -150,7 +151,7 @@ class _Flow:
             if op.op in self.computation.positions:
                 unit.chips.append(self._step_chip(op, op.op, ""))
             self.units[op.name] = unit
-        for op in UNWATCHED.each(working):
+        for op in jobs.each(working):
             for tensor in dataflow.data_inputs(op):
                 self._connect(tensor, self.units[op.name])
         for position, (name, tensor) in enumerate(self._outputs()):
@@ -178,8 +179,8 @@ class _Flow:
         ]
 
     def _step_chip(self, op: "messages.NodeDef", function: str, role: str) -> Chip:
-        text = f"{role}: " * bool(role) + naming.function_title(function)
-        return Chip(text, diagram.CALL, StepIn(OpRef(self.function, op.name), function))
+        text = (f"{role}: " if role else "") + naming.function_title(function)
+        return Chip(text, BoxRole.CALL, StepIn(OpRef(self.function, op.name), function))
 
     def _port_ref(self) -> Ref | None:
         return SignatureRef(self.signature.key) if self.signature else None
@@ -232,7 +233,8 @@ class _Flow:
         source = dataflow.origin(self.document, self.function, tensor, self.subject.calls)
         is_fed = source.function == TOP_LEVEL and source.name in self.fed
         if not is_fed and (chip := self._chip(source)):
-            unit.chips += [chip] * (chip not in unit.chips)
+            if chip not in unit.chips:
+                unit.chips.append(chip)
         elif name and (op is None or name in self.fed):
             key, kind = self.fed[source.name] if is_fed else (name, self._argument_type(name))
             self.units.setdefault(f"\0in {name}", Unit(key, kind, self._port_ref(), True))
@@ -261,16 +263,16 @@ class _Flow:
             name = info.name.rpartition("/")[2].removesuffix(":0")
             if name in ("", "Variable"):
                 name = self.document.tree.edge_name[node] or info.kind
-            role = diagram.VARIABLE if info.kind == objects.VARIABLE else diagram.CONSTANT
+            role = BoxRole.VARIABLE if info.kind == ObjectKind.VARIABLE else BoxRole.CONSTANT
             return Chip(
                 f"{name} {shape_text(info.shape) if info.dtype else ''}", role, ObjectRef(node)
             )
         ref = OpRef(source.function, source.name)
         if source.op is not None and source.op.op in VARIABLE_OPS:
-            return Chip(source.name.rpartition("/")[2], diagram.VARIABLE, ref)
+            return Chip(source.name.rpartition("/")[2], BoxRole.VARIABLE, ref)
         if source.op is not None and source.op.op == "Const" and "value" in source.op.attr:
             value = shorten(structure.literal(source.op.attr["value"].tensor), 22)
-            return Chip(f"{source.name.rpartition('/')[2]} = {value}", diagram.CONSTANT, ref)
+            return Chip(f"{source.name.rpartition('/')[2]} = {value}", BoxRole.CONSTANT, ref)
         return None
 
 

@@ -1,11 +1,11 @@
-"""How ops are grouped into boxes: by name scope, by Keras block, or by what they feed."""
+"""Ops are grouped into boxes here: by name scope, by Keras block, or by what they feed."""
 
 import re
 from collections.abc import Container
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 
-from savedmodel_explorer.analysis.pictures import diagram
+from savedmodel_explorer.analysis.pictures.diagram import BoxRole
 from savedmodel_explorer.analysis.pictures.op_flow import OUTPUT, Unit
 
 _MOST_PORTS = 5
@@ -27,16 +27,16 @@ def _split(steps: dict[str, list[str]], depth: int = 0) -> list[Scope]:
     """Group units by the first step of their names; `steps` holds what is left of each name."""
     groups: dict[tuple[str, bool], dict[str, list[str]]] = {}
     # A scope's result is often an op with the scope's own name.
-    named = {own[0] for own in steps.values() if len(own) > 1}
-    for unit, own in steps.items():
-        nested = own[0] in named and depth < _DEEPEST
-        groups.setdefault((own[0] if nested else unit, nested), {})[unit] = own
+    named = {path[0] for path in steps.values() if len(path) > 1}
+    for unit, path in steps.items():
+        nested = path[0] in named and depth < _DEEPEST
+        groups.setdefault((path[0] if nested else unit, nested), {})[unit] = path
     scopes = []
     for (title, nested), members in groups.items():
         if not nested:
             scopes.append(Scope("/".join(members[title]), [title]))
             continue
-        parts = _split({unit: own[1:] or own for unit, own in members.items()}, depth + 1)
+        parts = _split({unit: path[1:] or path for unit, path in members.items()}, depth + 1)
         if len(parts) == 1 and parts[0].parts:
             joined = "/".join(dict.fromkeys([title, *parts[0].title.split("/")]))
             scopes.append(Scope(joined, list(members), parts[0].parts))
@@ -59,8 +59,8 @@ def _into_blocks(scopes: list[Scope], units: dict[str, Unit], prefix: str = "") 
     """Keras has no scope for a block, but names like conv2_block1_out give it away."""
     groups: dict[object, list[Scope]] = {}
     for position, scope in enumerate(scopes):
-        found = None if units[scope.units[0]].is_port else _BLOCK.match(scope.title, len(prefix))
-        groups.setdefault(prefix + found[1] if found else position, []).append(scope)
+        block = None if units[scope.units[0]].is_port else _BLOCK.match(scope.title, len(prefix))
+        groups.setdefault(prefix + block[1] if block else position, []).append(scope)
     blocks = []
     for name, members in groups.items():
         if len(members) == 1:
@@ -89,9 +89,11 @@ def _with_ports_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Scop
             scope
         )
     folded = []
-    for title, own in groups.items():
-        many = len(own) > _MOST_PORTS
-        folded += [Scope(str(title), [scope.units[0] for scope in own], own)] if many else own
+    for title, members in groups.items():
+        many = len(members) > _MOST_PORTS
+        folded += (
+            [Scope(str(title), [scope.units[0] for scope in members], members)] if many else members
+        )
     return folded
 
 
@@ -121,29 +123,32 @@ def _with_helpers_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Sc
     for source, target in links_between(scopes, units):
         readers[source].add(target)
     owner = list(readers)
-    waiting = {place: len(own) for place, own in readers.items()}
+    waiting = {place: len(targets) for place, targets in readers.items()}
     feeders: dict[int, list[int]] = {}
     for source, targets in readers.items():
         for target in targets:
             feeders.setdefault(target, []).append(source)
     ready = [place for place, count in waiting.items() if not count]
     for place in ready:
-        own = [units[unit] for unit in scopes[place].units]
+        inside = [units[unit] for unit in scopes[place].units]
         weighty = scopes[place].parts and any(
-            chip.role == diagram.VARIABLE and "[]" not in chip.text for u in own for chip in u.chips
+            chip.role == BoxRole.VARIABLE and "[]" not in chip.text
+            for u in inside
+            for chip in u.chips
         )
         owners = {owner[reader] for reader in readers[place]}
-        if len(owners) == 1 and not weighty and not own[0].is_port:
+        if len(owners) == 1 and not weighty and not inside[0].is_port:
             owner[place] = owners.pop()
         for feeder in feeders.get(place, ()):
             waiting[feeder] -= 1
-            ready += [feeder] * (not waiting[feeder])
+            if not waiting[feeder]:
+                ready.append(feeder)
     groups: dict[int, list[Scope]] = {}
     for place, scope in enumerate(scopes):
         is_port = units[scope.units[0]].is_port
         # A port's helpers get a box of their own, under a number that no scope has.
         apart = not is_port and units[scopes[owner[place]].units[0]].is_port
-        groups.setdefault(owner[place] + len(scopes) * apart, []).append(scope)
+        groups.setdefault(owner[place] + (len(scopes) if apart else 0), []).append(scope)
     folded = []
     for place, own_scopes in groups.items():
         last = scopes[place % len(scopes)]
@@ -172,8 +177,8 @@ def fold(units: dict[str, Unit], layers: Container[str]) -> list[Scope]:
         _with_helpers_folded(_with_side_effects_folded(scopes, units), units) if unnamed else scopes
     )
     pending = [("scope", scopes)]
-    for above, own in pending:
-        for position, scope in enumerate(own):
+    for above, members in pending:
+        for position, scope in enumerate(members):
             scope.id = f"{above} {position}" if scope.parts else scope.units[0]
             pending.append((scope.id, scope.parts))
     return scopes

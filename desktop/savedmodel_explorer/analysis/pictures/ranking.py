@@ -1,4 +1,4 @@
-"""Layers and their order, from fast-sugiyama. A child process runs it: some inputs abort it."""
+"""fast-sugiyama puts boxes in ranks. A child process runs it, since some inputs abort it."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -6,7 +6,6 @@ from typing import Any
 
 from savedmodel_explorer import child_calls
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.jobs import Job
 
 _SECONDS = 60
 _THOROUGH_UP_TO = 300
@@ -71,12 +70,12 @@ def rank_all(graphs: Sequence[Edges]) -> list[Any]:
     return [_rank(edges) for edges in graphs]
 
 
-def rank_in_child(graphs: Sequence[Edges], job: Job) -> list[Any]:
+def rank_in_child(graphs: Sequence[Edges]) -> list[Any]:
     """Each graph has no cycle, and numbers its nodes from 0 without gaps."""
     if not any(graphs):
         return [[] for _ in graphs]
     try:
-        return list(child_calls.ask(rank_all, graphs, job, _SECONDS))
+        return list(child_calls.ask(rank_all, graphs, _SECONDS))
     except child_calls.ChildFailed:
         cause = "This graph is too tangled to lay out"
         fix = "Close some boxes, or pick a signature."

@@ -1,4 +1,4 @@
-"""From the library's grid, which knows no sizes, to coordinates at which no boxes overlap."""
+"""The library's grid knows no sizes, so this module spreads it until no boxes overlap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _GAP_BESIDE_LINES = 14.0
 
 
 @dataclass
-class Part:
+class Component:
     """One connected part. `across` runs within a layer, and `along` from layer to layer."""
 
     across: dict[int, float]
@@ -36,7 +36,9 @@ def _routes(links: Sequence[Sequence[int]], real: int) -> dict[tuple[int, int], 
     return routes
 
 
-def space_out(ranked: Any, sizes: Sequence[tuple[float, float]], gaps: Sequence[float]) -> Part:
+def space_out(
+    ranked: Any, sizes: Sequence[tuple[float, float]], gaps: Sequence[float]
+) -> Component:
     """`sizes` gives each real node's extent across and along; higher numbers are bend points.
 
     `gaps` gives the room that each real node needs before it.
@@ -85,7 +87,7 @@ def space_out(ranked: Any, sizes: Sequence[tuple[float, float]], gaps: Sequence[
         start = bands[-1][1] + gap if bands else 0.0
         bands.append((start, start + max(extent(node, 1) for node in layer)))
     width = max(across[node] + extent(node, 0) / 2 for node in positions)
-    return Part(across, layer_of, bands, _routes(links, len(sizes)), width)
+    return Component(across, layer_of, bands, _routes(links, len(sizes)), width)
 
 
 def _settle(

@@ -1,4 +1,4 @@
-"""Which picture suits a selection."""
+"""This module chooses the picture that suits a selection."""
 
 from dataclasses import dataclass, field, replace
 
@@ -13,8 +13,8 @@ from savedmodel_explorer.analysis.pictures.op_flow import (
     subject_around,
 )
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
 from savedmodel_explorer.model.objects.functions import trace_names
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef, Ref, SignatureRef
 
@@ -37,7 +37,8 @@ class View:
         function = naming.function_title(self.of.function)
         if self.of.signature is None:
             return f"Ops of {function}"
-        return f"Ops of {self.of.signature}" + f" › {function}" * bool(self.of.calls)
+        title = f"Ops of {self.of.signature}"
+        return f"{title} › {function}" if self.of.calls else title
 
 
 def ops_view(document: Document, subject: Subject) -> View:
@@ -46,7 +47,7 @@ def ops_view(document: Document, subject: Subject) -> View:
 
 def objects_view(document: Document, ref: Ref) -> View:
     node = naming.node_of(document, ref)
-    return View(objects.ROOT) if node is None else View(node, str(node))
+    return View(ROOT) if node is None else View(node, str(node))
 
 
 def view_for(document: Document, ref: Ref) -> View:
@@ -56,7 +57,7 @@ def view_for(document: Document, ref: Ref) -> View:
         if isinstance(graph, SavedObjects) and (traces := trace_names(graph.message(node))):
             key = relations.signature_of_node(document, node)
             ref = FunctionRef(traces[0]) if key is None else SignatureRef(key)
-        elif info.kind == objects.OP:
+        elif info.kind == ObjectKind.OP:
             ref = OpRef(TOP_LEVEL, info.name)
         else:
             return objects_view(document, ref)
@@ -68,7 +69,7 @@ def view_for(document: Document, ref: Ref) -> View:
         return ops_view(document, Subject(signature=ref.key))
     if document.public_signatures:
         return ops_view(document, Subject(signature=document.public_signatures[0].key))
-    return View(Subject() if document.computation and not graph.stored else objects.ROOT)
+    return View(Subject() if document.computation and not graph.stored else ROOT)
 
 
 def draw(document: Document, view: View, raw: bool, plumbing: bool) -> tuple[View, Diagram]:

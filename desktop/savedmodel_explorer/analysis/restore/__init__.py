@@ -1,1 +1,1 @@
-"""What restoring a checkpoint into a program would do. `explain.explain` is the way in."""
+"""These modules say what a restore would do. `explain.explain` is the way in."""

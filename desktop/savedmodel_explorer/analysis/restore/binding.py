@@ -1,10 +1,9 @@
-"""TensorFlow's own matching of a checkpoint's objects to those of a program."""
+"""This module matches a checkpoint's objects to a program's, as TensorFlow does."""
 
 from dataclasses import dataclass, field
 
-from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
+from savedmodel_explorer import jobs
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectKind
 
 
 @dataclass
@@ -21,7 +20,7 @@ def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, 
     """A saved node binds once, to the first live object that an equal edge name leads to."""
     binding = Binding({start[0]: start[1]})
     pairs, queue = binding.pairs, [start[0]]
-    for node in UNWATCHED.each(queue):
+    for node in jobs.each(queue):
         if edges := saved.edges[node]:
             by_name = dict(live.edges[pairs[node]])
             for name, child in edges:
@@ -37,7 +36,7 @@ def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, 
             ) is not None:
                 pairs.setdefault(slot.node, existing)
             elif _makes_slots(live, optimizer):
-                if live.info(pairs[slot.variable]).kind == objects.VARIABLE:
+                if live.info(pairs[slot.variable]).kind == ObjectKind.VARIABLE:
                     binding.created_slots.add(slot.node)
                 else:
                     binding.misfits.add(slot.variable)
@@ -49,4 +48,4 @@ def _makes_slots(live: ObjectGraph, node: int) -> bool:
     if live.child(node, "_variables") is not None:
         return False
     kind = live.info(node).kind
-    return kind == objects.OPTIMIZER or (kind == objects.OBJECT and not live.edges[node])
+    return kind == ObjectKind.OPTIMIZER or (kind == ObjectKind.OBJECT and not live.edges[node])

@@ -1,31 +1,32 @@
-"""Following a restore through, and what each of the three assertions would say."""
+"""This module follows a restore through, to what each of the three assertions would say."""
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.restore import hints
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
-from savedmodel_explorer.analysis.restore.outcome import Item, Outcome
+from savedmodel_explorer.analysis.restore.outcome import Outcome, ValuePair
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.locating import location
+from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
-from savedmodel_explorer.model.document import OBJECTS, TENSORS, Document
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ObjectInfo
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects.graph import ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.schema import dtypes, messages
 
 ASSERTIONS = ("assert_consumed", "assert_existing_objects_matched", "assert_nontrivial_match")
-_TRAINING = (weights.OPTIMIZER, weights.METRIC, weights.STATE)
+_TRAINING = (Role.OPTIMIZER, Role.METRIC, Role.STATE)
 
 
 class _Side:
     def __init__(self, document: Document) -> None:
         self.document, self.graph = document, document.objects
         self._roles = {value.node: value.role for value in weights.inventory(document).values}
-        self.holders = [node for node in UNWATCHED.each(document.tree.order) if self._holds(node)]
+        self.holders = [node for node in jobs.each(document.tree.order) if self._holds(node)]
         """The objects that have values of their own to save."""
 
     def _holds(self, node: int) -> bool:
-        if self.graph.keys(node) or self.graph.info(node).kind == objects.VARIABLE:
+        if self.graph.keys(node) or self.graph.info(node).kind == ObjectKind.VARIABLE:
             return True
         return isinstance(self.graph, SavedObjects) and bool(
             self.graph.message(node).saveable_objects
@@ -40,7 +41,7 @@ class _Side:
         self.holders = [node for node in self.holders if node not in added]
 
     def kinds_of_value(self, node: int) -> set[str]:
-        if self.graph.info(node).kind == objects.VARIABLE:
+        if self.graph.info(node).kind == ObjectKind.VARIABLE:
             return {"VARIABLE_VALUE"}
         message = self.graph.message(node)
         named = (
@@ -49,11 +50,11 @@ class _Side:
         return {key.rpartition("/")[2] for key in self.graph.keys(node)} or named
 
     def is_harmless(self, node: int) -> bool:
-        return self._roles.get(node, weights.STATE) in _TRAINING
+        return self._roles.get(node, Role.STATE) in _TRAINING
 
 
-def _item(saved: _Side, node: int | None, live: _Side, other: int | None) -> Item:
-    item = Item(saved_node=node, live_node=other)
+def _item(saved: _Side, node: int | None, live: _Side, other: int | None) -> ValuePair:
+    item = ValuePair(saved_node=node, live_node=other)
     if other is not None:
         item.live_path, item.live_type = (
             live.document.tree.path(other),
@@ -89,7 +90,7 @@ def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
     for node in sorted(binding.misfits):
         outcome.clashes.append(item := _item(saved, node, live, binding.pairs[node]))
         item.live_type = "not a variable"
-    for node, other in UNWATCHED.each(binding.pairs.items()):
+    for node, other in jobs.each(binding.pairs.items()):
         # A live object is restored once: from the first saved node that meets it.
         if other not in visited and node in holders:
             if saved.kinds_of_value(node) & live.kinds_of_value(other):
@@ -129,16 +130,13 @@ def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
 
 def explain(checkpoint: Document, program: Document) -> Outcome:
     for document in (checkpoint, program):
-        if document.kind in (location.KERAS, location.GRAPH_DEF):
+        if document.kind in (ModelKind.KERAS, ModelKind.GRAPH_DEF):
             cause = f"{document.location.title} is neither a checkpoint nor a SavedModel"
             raise wrong_call(
                 cause, "tf.train.Checkpoint does not restore it; compare the two instead."
             )
-        _ = document.checkpoint_objects
-        needs_index = document is checkpoint or not document.meta
-        for part in (TENSORS, OBJECTS) if needs_index else ():
-            if part in document.problems:
-                raise document.problems[part]
+        if document is checkpoint or not document.meta:
+            document.require(Part.TENSORS, Part.OBJECTS)
     saved, live = _Side(checkpoint), _Side(program)
     if isinstance(live.graph, SavedObjects) and "keras_api" not in checkpoint.raw_tree.edge_name:
         live.leave_out_export_only()

@@ -1,4 +1,4 @@
-"""Likely reasons for a poor match, each offered only where the graphs fit it."""
+"""These hints give likely reasons for a poor match, each only where the graphs fit it."""
 
 import keyword
 from collections.abc import Iterator
@@ -8,9 +8,8 @@ from savedmodel_explorer.analysis.browsing.naming import python_expression
 from savedmodel_explorer.analysis.diff.change import without_numbering
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
 from savedmodel_explorer.analysis.restore.outcome import Hint, Outcome
-from savedmodel_explorer.model.objects import graph as objects
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
-from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.objects.graph import CONTAINERS, ROOT, ObjectKind
 from savedmodel_explorer.text import counted, listed
 
 _MOST_TRIES = 400
@@ -72,9 +71,9 @@ def _unbuilt(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
     bare = [
         outcome.live.tree.path(other)
         for other in (binding.pairs[node] for node in sorted(holders) if node in binding.pairs)
-        if live.info(other).kind != objects.VARIABLE
+        if live.info(other).kind != ObjectKind.VARIABLE
         if not any(
-            live.has(c) and live.info(c).kind == objects.VARIABLE for _, c in live.edges[other]
+            live.has(c) and live.info(c).kind == ObjectKind.VARIABLE for _, c in live.edges[other]
         )
     ]
     if bare:
@@ -107,7 +106,7 @@ def _untracked(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
             for node in lost[:1000]
             if node
         }
-        kinds = objects.CONTAINERS
+        kinds = CONTAINERS
         if names := [
             tree.path(top)
             for top in sorted(tops)
@@ -127,12 +126,12 @@ def object_hints(outcome: Outcome, binding: Binding) -> list[Hint]:
         text = "A Keras 3 export keeps a flat list of variables, not the model's layers, so no "
         return [Hint(text + "checkpoint of the model matches it. Use a checkpoint for both sides.")]
     rewired = list(_rewiring(outcome, binding)) if outcome.unused and outcome.initial else []
-    found = rewired or [*_unbuilt(outcome, binding), *_untracked(outcome, binding)]
+    hints = rewired or [*_unbuilt(outcome, binding), *_untracked(outcome, binding)]
     if any(item.saved_path == "save_counter" for item in outcome.unused):
-        found.append(
+        hints.append(
             Hint("save() wrote save_counter; restore() adds it to the program, read() does not.")
         )
-    return found
+    return hints
 
 
 def name_hints(outcome: Outcome) -> list[Hint]:

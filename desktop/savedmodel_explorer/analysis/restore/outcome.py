@@ -1,14 +1,15 @@
-"""The result of a restore, value by value."""
+"""These classes hold the result of a restore, value by value."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted
 
 
 @dataclass
-class Item:
+class ValuePair:
     saved_path: str = ""
     live_path: str = ""
     saved_type: str = ""
@@ -25,15 +26,6 @@ class Item:
         path, kind = (" -> ".join(dict.fromkeys(filter(None, pair))) for pair in pairs)
         return path, kind
 
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "checkpoint": self.saved_path or None,
-            "target": self.live_path or None,
-            "checkpoint_type": self.saved_type or None,
-            "target_type": self.live_type or None,
-            "harmless": self.harmless,
-        }
-
 
 @dataclass
 class Hint:
@@ -46,12 +38,12 @@ class Outcome:
     saved: Document
     live: Document
     by_name: bool = False
-    restored: list[Item] = field(default_factory=list)
-    unused: list[Item] = field(default_factory=list)
+    restored: list[ValuePair] = field(default_factory=list)
+    unused: list[ValuePair] = field(default_factory=list)
     """In the checkpoint, and taken by nothing."""
-    initial: list[Item] = field(default_factory=list)
+    initial: list[ValuePair] = field(default_factory=list)
     """In the program, and left at their initial values."""
-    clashes: list[Item] = field(default_factory=list)
+    clashes: list[ValuePair] = field(default_factory=list)
     assertions: dict[str, bool] = field(default_factory=dict)
     hints: list[Hint] = field(default_factory=list)
 
@@ -65,7 +57,7 @@ class Outcome:
         return "passes" if self.assertions[name] else "fails"
 
     @property
-    def groups(self) -> dict[str, list[Item]]:
+    def groups(self) -> dict[str, list[ValuePair]]:
         return {
             "Clash in shape or dtype": self.clashes,
             "Keep their initial values": [i for i in self.initial if not i.harmless],
@@ -82,9 +74,12 @@ class Outcome:
         return bool(self.restored) and not self.clashes and not missing
 
     @property
-    def tone(self) -> str:
-        spare = any(not item.harmless for item in self.unused)
-        return "error" if not self.is_good else "warning" if spare else "good"
+    def leaves_weights_unused(self) -> bool:
+        return any(not item.harmless for item in self.unused)
+
+    @property
+    def problems(self) -> list[ExplorerError]:
+        return self.live.problems(Part.GRAPH)
 
     @property
     def verdict(self) -> str:
@@ -110,14 +105,3 @@ class Outcome:
             if self.initial
             else "Everything matches."
         )
-
-    def as_json(self) -> dict[str, Any]:
-        lists = ("restored", "unused", "initial", "clashes")
-        return {
-            **self.assertions,
-            "restore_fails": self.restore_fails,
-            "summary": self.verdict,
-            "matched_by": "name" if self.by_name else "object graph",
-            **{name: [item.as_json() for item in getattr(self, name)] for name in lists},
-            "hints": [{"message": hint.text, "code": hint.code} for hint in self.hints],
-        }

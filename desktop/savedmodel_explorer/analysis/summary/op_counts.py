@@ -1,7 +1,7 @@
-"""How often each op type is used, in the whole model or under one signature."""
+"""This module counts each op type, in the whole model or under one signature."""
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import relations
-from savedmodel_explorer.jobs import UNWATCHED
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import OpRef
 
@@ -16,7 +16,7 @@ def ops_by_type(document: Document, signature: str | None = None) -> dict[str, l
     else:
         ops = (pair for pair in relations.entry_points(document)[signature].ops())
     found: dict[str, list[OpRef]] = {}
-    for function, op in UNWATCHED.each(ops):
+    for function, op in jobs.each(ops):
         if op.op not in computation.positions:
             found.setdefault(op.op, []).append(OpRef(function, op.name))
     return dict(sorted(found.items(), key=lambda item: (-len(item[1]), item[0])))

@@ -1,17 +1,16 @@
-"""What a document is, in a few facts and a table of layers."""
+"""This module says what a document is, in a few facts."""
 
 import re
 from dataclasses import dataclass, field
 
-from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer import jobs
 from savedmodel_explorer.locating import location
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.ops.computation import VARIABLE_OPS, producer
-from savedmodel_explorer.model.weights import Value
+from savedmodel_explorer.model.weights import Role, Value
 from savedmodel_explorer.text import counted, size_text, type_text
 
 KERAS_ADVICE = (
@@ -75,9 +74,9 @@ def graph_ends(document: Document) -> list[tuple[str, str, str]]:
     if not document.computation or document.is_saved_model or document.objects.stored:
         return []
     ops = document.computation.graph.node
-    infos = map(document.objects.info, UNWATCHED.each(range(len(document.objects))))
+    infos = map(document.objects.info, jobs.each(range(len(document.objects))))
     ends = [("input", i.name, i.type_text) for i in infos if i.class_name == "Placeholder"]
-    read = {producer(name) for op in UNWATCHED.each(ops) for name in op.input}
+    read = {producer(name) for op in jobs.each(ops) for name in op.input}
     trains = any(op.op in VARIABLE_OPS for op in ops)  # then most loose ends are not results
     unread = (op for op in ops if op.name not in read and op.input and not trains)
     return ends + [("output", o.name, o.op) for o in unread if o.op not in _NO_RESULT]
@@ -106,7 +105,10 @@ def _owner(document: Document, value: Value) -> tuple[int, str]:
     parent = tree.parent[value.node]
     if parent < 0:
         return value.node, ""
-    if tree.edge_name[parent] == "cell" and graph.info(tree.parent[parent]).kind == objects.LAYER:
+    if (
+        tree.edge_name[parent] == "cell"
+        and graph.info(tree.parent[parent]).kind == ObjectKind.LAYER
+    ):
         return tree.parent[parent], ""
     in_list = tree.edge_name[parent].endswith("variables") and tree.parent[parent] == ROOT
     if in_list and graph.stored and (scope := value.info.name.rpartition("/")[0]):
@@ -132,18 +134,18 @@ def _reading_order(document: Document, wanted: set[int]) -> list[int]:
 def _layers(document: Document, own: list[Value]) -> tuple[list[Layer], int]:
     graph, tree = document.objects, document.tree
     held: dict[int, dict[str, list[Value]]] = {}
-    for value in UNWATCHED.each(own):
+    for value in jobs.each(own):
         node, scope = _owner(document, value)
         held.setdefault(node, {}).setdefault(scope, []).append(value)
-    for node in UNWATCHED.each(tree.order[1 : tree.reached_by_edges]):
+    for node in jobs.each(tree.order[1 : tree.reached_by_edges]):
         named_like_one = re.fullmatch(r"layer-[0-9]+", tree.edge_name[node])
-        if (named_like_one or document.keras) and graph.info(node).kind == objects.LAYER:
+        if (named_like_one or document.keras) and graph.info(node).kind == ObjectKind.LAYER:
             held.setdefault(node, {"": []})
     layers = []
     for node in _reading_order(document, set(held)):
         info = graph.info(node)
         for scope, values in held[node].items():
-            name = scope or (info.name if info.kind == objects.LAYER else "") or tree.path(node)
+            name = scope or (info.name if info.kind == ObjectKind.LAYER else "") or tree.path(node)
             wraps = not values and weights.inventory(document).bytes_below[node] > 0
             layers.append(
                 Layer(values[0].node if scope else node, name, info.class_name, values, wraps)
@@ -156,10 +158,10 @@ def totals(document: Document) -> Totals:
     graph, parent = document.objects, document.tree.parent
     own = [
         value
-        for value in weights.inventory(document).with_role(weights.WEIGHT, weights.DUPLICATE)
+        for value in weights.inventory(document).with_role(Role.WEIGHT, Role.DUPLICATE)
         # Two Keras layers that happen to start out equal are still two layers.
-        if value.role == weights.WEIGHT
-        or graph.info(max(0, parent[value.node])).kind == objects.LAYER
+        if value.role == Role.WEIGHT
+        or graph.info(max(0, parent[value.node])).kind == ObjectKind.LAYER
     ]
     marked = bool(own) and all(value.info.trainable is not None for value in own)
     layers, layer_count = _layers(document, own)

@@ -1,4 +1,4 @@
-"""Single values as text, for the screen and for spreadsheets."""
+"""Single values become text here, for the screen and for spreadsheets."""
 
 import csv
 import io

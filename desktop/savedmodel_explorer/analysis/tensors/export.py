@@ -1,4 +1,4 @@
-"""Tensors to .npy, .npz and CSV, streamed."""
+"""Tensors are streamed to .npy, .npz and CSV here."""
 
 import zipfile
 from collections.abc import Sequence
@@ -7,15 +7,15 @@ from typing import IO, Any
 
 import numpy as np
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors.cells import cell_text
+from savedmodel_explorer.analysis.tensors.lookup import all_tensors, find_tensor
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
 from savedmodel_explorer.formats.writing import replacing
-from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
-from savedmodel_explorer.presentation.answers import listings
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import printable
 
@@ -33,24 +33,24 @@ def _portable_dtype(tensor: Tensor) -> "np.dtype[Any]":
     return dtype
 
 
-def _write_npy(tensor: Tensor, stream: IO[bytes], job: Job) -> None:
+def _write_npy(tensor: Tensor, stream: IO[bytes]) -> None:
     tensor.require_readable()
     dtype = _portable_dtype(tensor)
     header = {"descr": dtype.str, "fortran_order": False, "shape": tensor.shape}
     np.lib.format.write_array_header_1_0(stream, header)
     step = max(1, 4 * BLOCK_BYTES // dtype.itemsize)
-    for block in tensor.blocks(job):
+    for block in tensor.blocks():
         for start in range(0, block.size, step):
             stream.write(block[start : start + step].astype(dtype, copy=False).tobytes())
 
 
-def _write_csv(tensor: Tensor, stream: IO[bytes], job: Job) -> None:
+def _write_csv(tensor: Tensor, stream: IO[bytes]) -> None:
     """A row for each run along the last axis."""
     width = tensor.shape[-1] if len(tensor.shape) > 1 else 1
     column = 0
-    for block in tensor.blocks(job):
+    for block in tensor.blocks():
         out = []
-        for value in job.each(block):
+        for value in jobs.each(block):
             text = cell_text(value)
             if not text or any(mark in text for mark in ',;"\r\n\t'):
                 text = '"' + text.replace('"', '""') + '"'
@@ -65,9 +65,7 @@ def _member_name(key: str) -> str:
     return "/".join("__" if step == ".." else step for step in steps if step)
 
 
-def export(
-    tensors: Sequence[Tensor], path: Path, overwrite: bool = False, job: Job = UNWATCHED
-) -> None:
+def export(tensors: Sequence[Tensor], path: Path, overwrite: bool = False) -> None:
     """The format goes by the suffix. A failed checksum leaves no file behind."""
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
@@ -76,10 +74,10 @@ def export(
         raise wrong_call(f"A {suffix} file holds one tensor", "Pick one key, or export to .npz.")
     if opaque := next((t for t in tensors if t.dtype in ("variant", "resource")), None):
         raise wrong_call(f"{opaque.key} is a {opaque.dtype}", "Only TensorFlow can decode it.")
-    job.begin(f"Writing {path.name}", sum(tensor.nbytes for tensor in tensors))
+    jobs.begin(f"Writing {path.name}", sum(tensor.nbytes for tensor in tensors))
     with replacing(path, overwrite) as stream:
         if suffix != ".npz":
-            (_write_npy if suffix == ".npy" else _write_csv)(tensors[0], stream, job)
+            (_write_npy if suffix == ".npy" else _write_csv)(tensors[0], stream)
             return
         with zipfile.ZipFile(stream, "w") as archive:
             taken: set[str] = set()
@@ -89,18 +87,18 @@ def export(
                     name += "_"
                 taken.add(name)
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    _write_npy(tensor, member, job)
+                    _write_npy(tensor, member)
 
 
-def export_from(
-    document: Document, key: str | None, path: Path, overwrite: bool, job: Job = UNWATCHED
-) -> list[Tensor]:
+def export_from(document: Document, key: str | None, path: Path, overwrite: bool) -> list[Tensor]:
     """One tensor, or with no key all that hold values. Returns those written."""
     guard.require_outside(document.location, path)
     if key is None:
-        stored = listings.all_tensors(document)
-        chosen = [one for one in stored if one.key != GRAPH_KEY and one.dtype != "variant"]
+        stored = all_tensors(document)
+        chosen = [
+            tensor for tensor in stored if tensor.key != GRAPH_KEY and tensor.dtype != "variant"
+        ]
     else:
-        chosen = [listings.find_tensor(document, key)]
-    export(chosen, path, overwrite, job)
+        chosen = [find_tensor(document, key)]
+    export(chosen, path, overwrite)
     return chosen

@@ -1,14 +1,12 @@
-"""Figures about a tensor's values, gathered block by block."""
+"""This module gathers figures about a tensor's values, block by block."""
 
 import hashlib
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from savedmodel_explorer.formats.tensor import Array, Tensor
-from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.schema import dtypes
 
 _EXPONENT_BITS = {"float16": 0x7C00, "bfloat16": 0x7F80}
@@ -34,10 +32,6 @@ class Statistics:
     def norm(self) -> float:
         finite = self.count - self.nan - self.inf
         return math.hypot(self.mean or 0.0, self.std or 0.0) * math.sqrt(finite)
-
-    def as_json(self) -> dict[str, Any]:
-        names = ("count", "min", "max", "mean", "std", "zeros", "nan", "inf")
-        return {name: getattr(self, name) for name in names}
 
 
 def as_real(values: Array) -> Array:
@@ -100,10 +94,10 @@ class _Accumulator:
         self._finite = total
 
 
-def statistics(tensor: Tensor, job: Job = UNWATCHED) -> Statistics:
+def statistics(tensor: Tensor) -> Statistics:
     """Verifies the checksum too. Strings and variants get only a count."""
     accumulator = _Accumulator()
-    for block in tensor.blocks(job):
+    for block in tensor.blocks():
         if dtypes.item_size(tensor.dtype):
             accumulator.add(block)
         else:
@@ -111,7 +105,7 @@ def statistics(tensor: Tensor, job: Job = UNWATCHED) -> Statistics:
     return accumulator.result
 
 
-def histogram(tensor: Tensor, known: Statistics, job: Job = UNWATCHED) -> tuple[Array, Array]:
+def histogram(tensor: Tensor, known: Statistics) -> tuple[Array, Array]:
     """The counts of the finite values, and the edges of their bins."""
     low, high, bins = float(known.min or 0), float(known.max or 0), 64
     if not dtypes.is_inexact(tensor.dtype) and high - low < bins:
@@ -122,7 +116,7 @@ def histogram(tensor: Tensor, known: Statistics, job: Job = UNWATCHED) -> tuple[
         margin = max(abs(low) * 1e-6, 0.25 if not low else 1e-300)
         low, high, bins = low - margin, high + margin, 1
     counts = np.zeros(bins, np.int64)
-    for block in tensor.unordered_blocks(job):
+    for block in tensor.unordered_blocks():
         values = as_real(block)
         places = (values[np.isfinite(values)] / 2 - low) * (bins / (high - low))
         counts += np.bincount(places.astype(np.intp).clip(0, bins - 1), minlength=bins)
@@ -130,10 +124,10 @@ def histogram(tensor: Tensor, known: Statistics, job: Job = UNWATCHED) -> tuple[
         return counts, np.nan_to_num(np.linspace(low, high, bins + 1) * 2)
 
 
-def sha256(tensor: Tensor, job: Job = UNWATCHED) -> str | None:
+def sha256(tensor: Tensor) -> str | None:
     """Of the little-endian, row-major bytes. Variants have none, but are still verified."""
     digest = hashlib.sha256()
-    for block in tensor.blocks(job):
+    for block in tensor.blocks():
         if tensor.dtype == "string":
             digest.update(b"".join(len(item).to_bytes(8, "little") + item for item in block))
         elif dtypes.item_size(tensor.dtype):

@@ -1,4 +1,4 @@
-"""Which values a selection has, and how to lay any rank out as a grid."""
+"""This module finds the values of a selection, and lays any rank out as a grid."""
 
 import math
 from collections.abc import Iterator
@@ -8,10 +8,16 @@ from typing import Any
 from savedmodel_explorer.analysis.tensors.cells import element_text
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
-from savedmodel_explorer.formats.tensor import Array, Box, Tensor, as_slices, box_shape, whole_box
-from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.formats.tensor import (
+    Array,
+    Region,
+    Tensor,
+    as_slices,
+    region_shape,
+    whole_region,
+)
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, TensorRef
 from savedmodel_explorer.text import counted, printable, shorten
@@ -21,7 +27,7 @@ _SLICE_HELP = "Write it as in NumPy, such as 0, :, 10:20."
 
 def _constant_op(document: Document, ref: Ref) -> OpRef | None:
     graph = document.objects
-    if isinstance(ref, ObjectRef) and (info := graph.info(ref.node)).kind == objects.CONSTANT:
+    if isinstance(ref, ObjectRef) and (info := graph.info(ref.node)).kind == ObjectKind.CONSTANT:
         stored = isinstance(graph, SavedObjects) and graph.message(ref.node).constant.operation
         return OpRef(TOP_LEVEL, stored or info.name)
     op = document.computation.op(ref) if document.computation and isinstance(ref, OpRef) else None
@@ -36,7 +42,7 @@ def may_have_values(document: Document, ref: Ref) -> bool:
         if isinstance(graph, SavedObjects) and graph.message(ref.node).saveable_objects:
             return True
         named = not isinstance(graph, SavedObjects) and bool(graph.keys(ref.node))
-        return named or kind in (objects.VARIABLE, objects.CONSTANT)
+        return named or kind in (ObjectKind.VARIABLE, ObjectKind.CONSTANT)
     return isinstance(ref, TensorRef) or _constant_op(document, ref) is not None
 
 
@@ -49,7 +55,7 @@ def tensors_of(document: Document, ref: Ref) -> list[Tensor]:
     return [document.tensors[key] for key in keys if document.tensors and key in document.tensors]
 
 
-def parse_slices(text: str, shape: tuple[int, ...]) -> Box:
+def parse_slices(text: str, shape: tuple[int, ...]) -> Region:
     parts = [part.strip() for part in text.strip().strip("[]").split(",")]
     parts = parts[:-1] if not parts[-1] else parts
     if "..." in parts:
@@ -57,67 +63,67 @@ def parse_slices(text: str, shape: tuple[int, ...]) -> Box:
         parts[at : at + 1] = [":"] * (len(shape) - len(parts) + 1)
     if len(parts) > len(shape):
         raise wrong_call(f"The tensor has {counted(len(shape), 'axis', 'axes')}", _SLICE_HELP)
-    box = list(whole_box(shape))
+    region = list(whole_region(shape))
     for axis, part in enumerate(parts):
         try:
             if ":" in part:
-                box[axis] = box[axis][
+                region[axis] = region[axis][
                     slice(*(int(n) if n.strip() else None for n in part.split(":")))
                 ]
             else:
-                index = box[axis][int(part)]
-                box[axis] = range(index, index + 1)
+                index = region[axis][int(part)]
+                region[axis] = range(index, index + 1)
         except IndexError:
             cause = f"Index {part} is outside axis {axis}"
             raise wrong_call(cause, f"That axis has {counted(shape[axis], 'element')}.") from None
         except (ValueError, TypeError):
             raise wrong_call(f"{part!r} is not an index or a slice", _SLICE_HELP) from None
-    return tuple(box)
+    return tuple(region)
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A box of a tensor with one axis across; the others count up, row by row, downwards."""
+    """A region of a tensor with one axis across; the others count up, row by row, downwards."""
 
     tensor: Tensor
-    box: Box
+    region: Region
     column_axis: int | None
 
     @property
     def row_axes(self) -> list[int]:
-        return [axis for axis in range(len(self.box)) if axis != self.column_axis]
+        return [axis for axis in range(len(self.region)) if axis != self.column_axis]
 
     @property
     def rows(self) -> int:
         count = 1
         for axis in self.row_axes:
-            count *= len(self.box[axis])
+            count *= len(self.region[axis])
         return count
 
     @property
     def columns(self) -> int:
-        return 1 if self.column_axis is None else len(self.box[self.column_axis])
+        return 1 if self.column_axis is None else len(self.region[self.column_axis])
 
     @property
     def shown(self) -> Tensor:
-        is_whole = self.box == whole_box(self.tensor.shape)
-        return self.tensor if is_whole else Cut(self.tensor, self.box)
+        is_whole = self.region == whole_region(self.tensor.shape)
+        return self.tensor if is_whole else Cut(self.tensor, self.region)
 
     def index_at(self, row: int, column: int) -> tuple[int, ...]:
-        index = [0] * len(self.box)
+        index = [0] * len(self.region)
         for axis in reversed(self.row_axes):
-            row, position = divmod(row, len(self.box[axis]))
-            index[axis] = self.box[axis][position]
+            row, position = divmod(row, len(self.region[axis]))
+            index[axis] = self.region[axis][position]
         if self.column_axis is not None:
-            index[self.column_axis] = self.box[self.column_axis][column]
+            index[self.column_axis] = self.region[self.column_axis][column]
         return tuple(index)
 
     def cell_of(self, index: tuple[int, ...]) -> tuple[int, int]:
         row = 0
         for axis in self.row_axes:
-            row = row * len(self.box[axis]) + self.box[axis].index(index[axis])
+            row = row * len(self.region[axis]) + self.region[axis].index(index[axis])
         across = self.column_axis
-        return row, 0 if across is None else self.box[across].index(index[across])
+        return row, 0 if across is None else self.region[across].index(index[across])
 
     def read(self, rows: range, columns: range) -> Array:
         """A two-dimensional array. Both ranges ascend, and may skip."""
@@ -125,17 +131,17 @@ class Grid:
 
         parts, done = [], 0
         while done < len(rows):
-            box = [range(i, i + 1) for i in self.index_at(rows[done], 0)]
+            region = [range(i, i + 1) for i in self.index_at(rows[done], 0)]
             count = 1
             if self.row_axes:
                 # As many rows at once as lie along the innermost row axis.
-                inner = self.box[self.row_axes[-1]]
+                inner = self.region[self.row_axes[-1]]
                 run = inner[rows[done] % len(inner) :: rows.step][: len(rows) - done]
-                box[self.row_axes[-1]], count = run, len(run)
+                region[self.row_axes[-1]], count = run, len(run)
             if self.column_axis is not None:
                 wanted = slice(columns.start, columns.stop, columns.step)
-                box[self.column_axis] = self.box[self.column_axis][wanted]
-            values = self.tensor.read(tuple(box))
+                region[self.column_axis] = self.region[self.column_axis][wanted]
+            values = self.tensor.read(tuple(region))
             if self.column_axis is not None:
                 values = np.moveaxis(values, self.column_axis, -1)
             parts.append(values.reshape(count, len(columns)))
@@ -152,24 +158,24 @@ class Grid:
 class Cut(Tensor):
     """Part of a tensor. Streaming it first verifies the whole, which alone has a checksum."""
 
-    def __init__(self, whole: Tensor, box: Box) -> None:
-        self._whole, self._box = whole, box
-        self.key, self.dtype, self.shape = whole.key, whole.dtype, box_shape(box)
+    def __init__(self, whole: Tensor, region: Region) -> None:
+        self._whole, self._region = whole, region
+        self.key, self.dtype, self.shape = whole.key, whole.dtype, region_shape(region)
         self.nbytes = whole.nbytes
 
-    def _read(self, box: Box) -> Array:
-        cuts = zip(self._box, as_slices(box), strict=True)
+    def _read(self, region: Region) -> Array:
+        cuts = zip(self._region, as_slices(region), strict=True)
         return self._whole.read(tuple(axis[cut] for axis, cut in cuts))
 
-    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
-        for _ in self._whole.unordered_blocks(job):
+    def blocks(self) -> Iterator[Array]:
+        for _ in self._whole.unordered_blocks():
             pass
         yield from super().blocks()
 
 
 def default_grid(tensor: Tensor) -> Grid:
     rank = len(tensor.shape)
-    return Grid(tensor, whole_box(tensor.shape), rank - 1 if rank > 1 else None)
+    return Grid(tensor, whole_region(tensor.shape), rank - 1 if rank > 1 else None)
 
 
 def preview_text(tensor: Tensor, rows: int = 12, columns: int = 8) -> str:
@@ -181,11 +187,11 @@ def preview_text(tensor: Tensor, rows: int = 12, columns: int = 8) -> str:
     corner = grid.read(range(rows), range(columns))
     cells = [[shorten(printable(element_text(value)), 60) for value in row] for row in corner]
     width = max(len(cell) for row in cells for cell in row)
-    lines = [
-        "  ".join(cell.rjust(width) for cell in row) + "  …" * (columns < grid.columns)
-        for row in cells
-    ]
-    return "\n".join(lines + ["…"] * (rows < grid.rows))
+    more_columns = "  …" if columns < grid.columns else ""
+    lines = ["  ".join(cell.rjust(width) for cell in row) + more_columns for row in cells]
+    if rows < grid.rows:
+        lines.append("…")
+    return "\n".join(lines)
 
 
 def json_values(tensor: Tensor) -> Any:

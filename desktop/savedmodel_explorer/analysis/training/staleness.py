@@ -1,6 +1,6 @@
-"""Whether an open document still matches its files."""
+"""This module tells whether an open document still matches its files."""
 
-from savedmodel_explorer.analysis.training.history import folder_of
+from savedmodel_explorer.analysis.training.run import folder_of
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.model.document import Document

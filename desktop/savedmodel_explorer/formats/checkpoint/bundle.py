@@ -1,4 +1,4 @@
-"""A tensor bundle: PREFIX.index and its PREFIX.data-* shards."""
+"""A tensor bundle is PREFIX.index and its PREFIX.data-* shards."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -69,7 +69,7 @@ class Bundle(TensorStore):
             return self._stored(key, entry)
         shape = tuple(dim.size for dim in entry.shape.dim)
         pieces = [
-            (slices.slice_box(part, shape), self._piece(key, slices.slice_key(_raw(key), part)))
+            (slices.slice_region(part, shape), self._piece(key, slices.slice_key(_raw(key), part)))
             for part in entry.slices
         ]
         dtype = dtypes.dtype_name(entry.dtype)

@@ -1,4 +1,4 @@
-"""V1 checkpoints: one table per shard, with the values inside its records."""
+"""A V1 checkpoint has one table for each shard, with the values inside its records."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -13,12 +13,11 @@ from savedmodel_explorer.formats.proto.tensor_proto import listed_values
 from savedmodel_explorer.formats.tensor import (
     Array,
     ArrayTensor,
-    Box,
     ListedStore,
+    Region,
     Tensor,
     as_slices,
 )
-from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.schema import dtypes, messages
 
 
@@ -32,10 +31,10 @@ def _record(source: table.Table, key: bytes) -> "messages.SavedTensorSlices":
 
 class _Piece(Tensor):
     def __init__(
-        self, key: str, dtype: str, box: Box, source: table.Table, record_key: bytes
+        self, key: str, dtype: str, region: Region, source: table.Table, record_key: bytes
     ) -> None:
         self.key, self.dtype, self.file = key, dtype, source.path
-        self.shape = tuple(axis.stop - axis.start for axis in box)
+        self.shape = tuple(axis.stop - axis.start for axis in region)
         self.nbytes = math.prod(self.shape) * dtypes.item_size(dtype)
         self._source, self._record_key = source, record_key
 
@@ -46,18 +45,18 @@ class _Piece(Tensor):
         except ValueError:
             raise self.malformed("values that do not fill its shape") from None
 
-    def _read(self, box: Box) -> Array:
-        return self._load()[as_slices(box)] if box else self._load()
+    def _read(self, region: Region) -> Array:
+        return self._load()[as_slices(region)] if region else self._load()
 
-    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+    def blocks(self) -> Iterator[Array]:
         # A record can only be parsed whole, so do that once.
         self.require_readable()
-        return ArrayTensor(self.key, self._load(), self.dtype).blocks(job)
+        return ArrayTensor(self.key, self._load(), self.dtype).blocks()
 
 
 def read_legacy_checkpoint(paths: Sequence[Path]) -> ListedStore:
     described: dict[str, messages.SavedSliceMeta] = {}
-    pieces: dict[str, list[tuple[Box, Tensor | None]]] = {}
+    pieces: dict[str, list[tuple[Region, Tensor | None]]] = {}
     for path in paths:
         source = table.Table(path)
         contents = _record(source, b"")
@@ -67,10 +66,10 @@ def read_legacy_checkpoint(paths: Sequence[Path]) -> ListedStore:
         for meta in contents.meta.tensor:
             described.setdefault(meta.name, meta)
             for part in meta.slice:
-                box = slices.slice_box(part, _shape(meta))
+                region = slices.slice_region(part, _shape(meta))
                 key = slices.slice_key(meta.name.encode(), part)
-                piece = _Piece(meta.name, dtypes.dtype_name(meta.type), box, source, key)
-                pieces.setdefault(meta.name, []).append((box, piece))
+                piece = _Piece(meta.name, dtypes.dtype_name(meta.type), region, source, key)
+                pieces.setdefault(meta.name, []).append((region, piece))
     tensors = [
         slices.SlicedTensor(
             name, dtypes.dtype_name(meta.type), _shape(meta), pieces.get(name, []), paths[0], meta

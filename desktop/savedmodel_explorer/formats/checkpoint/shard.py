@@ -1,4 +1,4 @@
-"""A data file of a bundle, and the numeric tensors in it."""
+"""This module reads the numeric tensors in a bundle's data file."""
 
 import math
 from collections.abc import Hashable, Iterator
@@ -8,11 +8,11 @@ from pathlib import Path
 
 import google_crc32c
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.checkpoint.table import masked
-from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Box, Tensor, box_shape
-from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Region, Tensor, region_shape
 from savedmodel_explorer.schema import dtypes, messages
 
 _CHEAP_READ_BYTES = 2**16
@@ -105,7 +105,7 @@ class ShardTensor(Tensor):
     def _native(self, values: Array) -> Array:
         return values.byteswap() if self._big_endian and values.itemsize > 1 else values
 
-    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+    def blocks(self) -> Iterator[Array]:
         import numpy as np
 
         self.require_readable()
@@ -117,19 +117,19 @@ class ShardTensor(Tensor):
                 part = buffer[: self.nbytes - start]
                 file.read_into(self.offset + start, part.data)
                 crc = google_crc32c.extend(crc, part.data)
-                job.step(part.size)
+                jobs.step(part.size)
                 yield self._native(part.view(dtype))
         self.require_checksum(crc)
 
-    def _read(self, box: Box) -> Array:
+    def _read(self, region: Region) -> Array:
         import numpy as np
 
-        out = np.empty(box_shape(box), dtypes.numpy_dtype(self.dtype))
-        strides = [math.prod(self.shape[i + 1 :]) * out.itemsize for i in range(len(box))]
-        start = sum(axis.start * stride for axis, stride in zip(box, strides, strict=True))
+        out = np.empty(region_shape(region), dtypes.numpy_dtype(self.dtype))
+        strides = [math.prod(self.shape[i + 1 :]) * out.itemsize for i in range(len(region))]
+        start = sum(axis.start * stride for axis, stride in zip(region, strides, strict=True))
         steps = [
             axis.step * stride if len(axis) > 1 else 0
-            for axis, stride in zip(box, strides, strict=True)
+            for axis, stride in zip(region, strides, strict=True)
         ]
         with self.open() as file:
             _gather(file, self.offset + start, steps, out)

@@ -1,4 +1,4 @@
-"""String and variant tensors in a shard, whose elements vary in length."""
+"""This module reads string and variant tensors, whose elements vary in length."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -6,18 +6,18 @@ from itertools import pairwise
 
 import google_crc32c
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.tensor import (
     BLOCK_BYTES,
     Array,
-    Box,
+    Region,
     as_slices,
-    box_shape,
     flat_positions,
     object_array,
+    region_shape,
 )
-from savedmodel_explorer.jobs import UNWATCHED, Job
 from savedmodel_explorer.schema import wire
 
 _CRC_BYTES = 4
@@ -85,14 +85,14 @@ class StringTensor(ShardTensor):
             raise self.checksum_error()
         return lengths, position
 
-    def _read(self, box: Box) -> Array:
-        positions = flat_positions(box, self.shape).ravel()
+    def _read(self, region: Region) -> Array:
+        positions = flat_positions(region, self.shape).ravel()
         spans = zip(
             self._bounds[positions].tolist(), self._bounds[positions + 1].tolist(), strict=True
         )
         with self.open() as file:
             items = [file.read(start, end - start) for start, end in spans]
-        return object_array(items).reshape(box_shape(box))
+        return object_array(items).reshape(region_shape(region))
 
     def _crc_before_payloads(self, file: files.OpenFile) -> int:
         import numpy as np
@@ -105,7 +105,7 @@ class StringTensor(ShardTensor):
         stored = file.read(int(self._bounds[0]) - _CRC_BYTES, _CRC_BYTES)
         return int(google_crc32c.extend(crc, stored))
 
-    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+    def blocks(self) -> Iterator[Array]:
         self.require_readable()
         bounds, first = self._bounds, 0
         with self.open() as file:
@@ -116,7 +116,7 @@ class StringTensor(ShardTensor):
                 cuts = (bounds[first : last + 1] - bounds[first]).tolist()
                 data = file.read(int(bounds[first]), cuts[-1])
                 crc = google_crc32c.extend(crc, data)
-                job.step(len(data))
+                jobs.step(len(data))
                 yield object_array([data[start:end] for start, end in pairwise(cuts)])
                 first = last
         self.require_checksum(crc)
@@ -128,7 +128,7 @@ class VariantTensor(ShardTensor):
     def _size_fits(self) -> bool:
         return self.nbytes >= self.size * (1 + _CRC_BYTES)
 
-    def _type_names(self, job: Job) -> Array:
+    def _type_names(self) -> Array:
         names, crc = [], 0
         position, end = self.offset, self.offset + self.nbytes
         with self.open() as file:
@@ -149,16 +149,16 @@ class VariantTensor(ShardTensor):
                     for at in range(start, position, BLOCK_BYTES):
                         part = file.read(at, min(BLOCK_BYTES, position - at))
                         crc = google_crc32c.extend(crc, part)
-                        job.step(len(part))
+                        jobs.step(len(part))
             except ValueError:
                 raise self.checksum_error() from None
         self.require_checksum(crc)
         return object_array(names)
 
-    def _read(self, box: Box) -> Array:
-        names = self._type_names(UNWATCHED).reshape(self.shape)
-        return names[as_slices(box)] if box else names
+    def _read(self, region: Region) -> Array:
+        names = self._type_names().reshape(self.shape)
+        return names[as_slices(region)] if region else names
 
-    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+    def blocks(self) -> Iterator[Array]:
         self.require_readable()
-        yield self._type_names(job)
+        yield self._type_names()

@@ -1,4 +1,4 @@
-"""Tensors stored as several boxes, each under a key of its own."""
+"""Some tensors are stored as several regions, each under a key of its own."""
 
 import math
 from bisect import bisect_left
@@ -9,8 +9,8 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from savedmodel_explorer.formats.tensor import Array, Box, Tensor, box_shape
-from savedmodel_explorer.jobs import UNWATCHED, Job
+from savedmodel_explorer import jobs
+from savedmodel_explorer.formats.tensor import Array, Region, Tensor, region_shape
 from savedmodel_explorer.schema import dtypes, messages
 
 
@@ -33,7 +33,7 @@ def slice_key(name: bytes, part: "messages.TensorSliceProto") -> bytes:
     return b"\0" + escaped + b"\0\1" + bytes([len(rank_bytes)]) + rank_bytes + extents
 
 
-def slice_box(part: "messages.TensorSliceProto", shape: Sequence[int]) -> Box:
+def slice_region(part: "messages.TensorSliceProto", shape: Sequence[int]) -> Region:
     return tuple(
         range(e.start, e.start + e.length) if e.HasField("length") else range(size)
         for e, size in zip(part.extent, shape, strict=False)
@@ -46,12 +46,12 @@ class SlicedTensor(Tensor):
         key: str,
         dtype: str,
         shape: tuple[int, ...],
-        pieces: list[tuple[Box, Tensor | None]],
+        pieces: list[tuple[Region, Tensor | None]],
         file: Path,
         record: Message,
     ) -> None:
         self.key, self.dtype, self.shape, self.file = key, dtype, shape, file
-        self.pieces = [(box, piece) for box, piece in pieces if piece is not None]
+        self.pieces = [(region, piece) for region, piece in pieces if piece is not None]
         self.nbytes = sum(piece.nbytes for _, piece in self.pieces)
         self._record = record
 
@@ -61,7 +61,7 @@ class SlicedTensor(Tensor):
 
     @property
     def identity(self) -> Hashable | None:
-        parts = tuple((box, piece.identity) for box, piece in self.pieces)
+        parts = tuple((region, piece.identity) for region, piece in self.pieces)
         return None if any(identity is None for _, identity in parts) else parts
 
     @property
@@ -70,12 +70,14 @@ class SlicedTensor(Tensor):
 
     @cached_property
     def _pieces_fit(self) -> bool:
-        for box, piece in self.pieces:
-            if len(box) != len(self.shape) or piece.dtype != self.dtype:
+        for region, piece in self.pieces:
+            if len(region) != len(self.shape) or piece.dtype != self.dtype:
                 return False
-            if any(a.start < 0 or a.stop > size for a, size in zip(box, self.shape, strict=True)):
+            if any(
+                a.start < 0 or a.stop > size for a, size in zip(region, self.shape, strict=True)
+            ):
                 return False
-            if box_shape(box) != piece.shape:
+            if region_shape(region) != piece.shape:
                 return False
         return sum(math.prod(piece.shape) for _, piece in self.pieces) == self.size
 
@@ -86,15 +88,15 @@ class SlicedTensor(Tensor):
         for _, piece in self.pieces:
             piece.require_readable()
 
-    def _read(self, box: Box) -> Array:
+    def _read(self, region: Region) -> Array:
         import numpy as np
 
-        out = np.zeros(box_shape(box), dtypes.numpy_dtype(self.dtype))
+        out = np.zeros(region_shape(region), dtypes.numpy_dtype(self.dtype))
         if self.dtype == "string":
             out.fill(b"")
         for held, piece in self.pieces:
             target, local = [], []
-            for wanted, axis in zip(box, held, strict=True):
+            for wanted, axis in zip(region, held, strict=True):
                 first, last = bisect_left(wanted, axis.start), bisect_left(wanted, axis.stop)
                 hit = wanted[first:last]
                 target.append(slice(first, last))
@@ -104,21 +106,21 @@ class SlicedTensor(Tensor):
                 out[place] = piece.read(tuple(local))
         return out
 
-    def unordered_blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
+    def unordered_blocks(self) -> Iterator[Array]:
         self.require_readable()
         for _, piece in self.pieces:
-            yield from piece.blocks(job)
+            yield from piece.blocks()
 
-    def blocks(self, job: Job = UNWATCHED) -> Iterator[Array]:
-        if all(box_shape(box)[1:] == self.shape[1:] for box, _ in self.pieces):
+    def blocks(self) -> Iterator[Array]:
+        if all(region_shape(region)[1:] == self.shape[1:] for region, _ in self.pieces):
             self.require_readable()
             for _, piece in sorted(self.pieces, key=lambda p: [axis.start for axis in p[0]]):
-                yield from piece.blocks(job)
+                yield from piece.blocks()
             return
         # Rows interleave several pieces, so their checksums take a pass of their own.
         for _ in self.unordered_blocks():
-            job.step()
-        yield from super().blocks(job)
+            jobs.step()
+        yield from super().blocks()
 
 
 def pieces_of(tensor: Tensor) -> list[Tensor]:

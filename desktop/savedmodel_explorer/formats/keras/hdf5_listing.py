@@ -1,4 +1,4 @@
-"""What an HDF5 file holds, as plain data. A child process runs it: damage can hang the library."""
+"""This module lists an HDF5 file. A child process runs it, since damage can hang the library."""
 
 import faulthandler
 import os
@@ -11,7 +11,7 @@ from savedmodel_explorer import child_calls
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.keras.hdf5_tensor import FAILURES, DatasetFacts, opened_hdf5
-from savedmodel_explorer.formats.tensor import as_slices, split_box, whole_box
+from savedmodel_explorer.formats.tensor import as_slices, split_region, whole_region
 
 _BUILT_IN_FILTERS = (1, 2, 3, 4, 32000)
 _LONGEST_STEP_SECONDS = 5
@@ -61,9 +61,9 @@ def _refusal(dataset: Any) -> str:
 def _try_reading(dataset: Any) -> None:
     """If its strings hang the library, then here. The parent meets any other error again."""
     with suppress(*FAILURES):
-        for box in split_box(whole_box(dataset.shape or ()), _STRINGS_AT_ONCE):
+        for region in split_region(whole_region(dataset.shape or ()), _STRINGS_AT_ONCE):
             _begin_step()
-            dataset[as_slices(box)]
+            dataset[as_slices(region)]
 
 
 def _describe(key: str, dataset: Any, with_text: bool) -> DatasetFacts:

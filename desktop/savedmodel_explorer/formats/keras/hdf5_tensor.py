@@ -1,4 +1,4 @@
-"""An HDF5 dataset as a tensor."""
+"""An HDF5 dataset is read as a tensor here."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
-from savedmodel_explorer.formats.tensor import Array, Box, Tensor, as_slices, object_array
+from savedmodel_explorer.formats.tensor import Array, Region, Tensor, as_slices, object_array
 
 FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
 
@@ -57,11 +57,11 @@ class Hdf5Tensor(Tensor):
             raise ExplorerError("external-data", self.file, cause, fix)
         super().require_readable()
 
-    def _read(self, box: Box) -> Array:
+    def _read(self, region: Region) -> Array:
         import numpy as np
 
         with opened_hdf5(self._path, self.file or self._path, self._stamp) as opened:
-            values = np.asarray(opened[self.key][as_slices(box)])
+            values = np.asarray(opened[self.key][as_slices(region)])
         if self.dtype == "string":
             return object_array([bytes(item) for item in values.flat]).reshape(values.shape)
         if self.dtype == "bfloat16":

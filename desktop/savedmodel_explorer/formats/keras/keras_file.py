@@ -1,4 +1,4 @@
-"""Keras files: .keras archives, whole-model .h5 and .weights.h5. Their code is never loaded."""
+"""This module reads .keras archives, .h5 models and .weights.h5. Their code is never loaded."""
 
 import json
 from contextlib import suppress
@@ -11,8 +11,8 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import archive, damage, files, sniff
 from savedmodel_explorer.formats.keras.hdf5_listing import list_hdf5
 from savedmodel_explorer.formats.keras.hdf5_tensor import DatasetFacts, Hdf5Tensor, damaged_hdf5
+from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.jobs import Job
 
 _LISTING_SECONDS = 600
 
@@ -40,9 +40,9 @@ def _json_object(text: str | bytes, path: Path) -> dict[str, Any]:
     return parsed if isinstance(parsed, dict) else {}
 
 
-def _list_into(found: KerasFile, path: Path, shown: Path, with_text: bool, job: Job) -> None:
+def _list_into(found: KerasFile, path: Path, shown: Path, with_text: bool) -> None:
     try:
-        listing = child_calls.ask(list_hdf5, (str(path), with_text), job, _LISTING_SECONDS)
+        listing = child_calls.ask(list_hdf5, (str(path), with_text), _LISTING_SECONDS)
     except child_calls.ChildFailed:
         raise damaged_hdf5(shown, "reading it hangs or crashes the HDF5 library") from None
     found.groups, found.skipped = listing["groups"] | found.groups, listing["links"]
@@ -53,35 +53,35 @@ def _list_into(found: KerasFile, path: Path, shown: Path, with_text: bool, job: 
         raise ExplorerError(code, shown, cause, fix)
 
 
-def _read_weights(found: KerasFile, path: Path, shown: Path, job: Job) -> None:
+def _read_weights(found: KerasFile, path: Path, shown: Path) -> None:
     try:
-        _list_into(found, path, shown, True, job)
+        _list_into(found, path, shown, True)
     except ExplorerError:
         # Text is stored apart, so the numbers may have survived what damaged it.
         with suppress(ExplorerError):
-            _list_into(found, path, shown, False, job)
+            _list_into(found, path, shown, False)
         raise
 
 
-def read_keras_file(path: Path, job: Job) -> KerasFile:
-    found = KerasFile()
+def read_keras_file(path: Path) -> KerasFile:
+    keras_file = KerasFile()
     try:
-        if sniff.kind_of_file(path) == "zip":
-            found.unpacked = archive.unpack(path, "zip", job)
-            _read_archive(found, found.unpacked.folder, path, job)
+        if sniff.kind_of_file(path) == FileKind.ZIP:
+            keras_file.unpacked = archive.unpack(path, FileKind.ZIP)
+            _read_archive(keras_file, keras_file.unpacked.folder, path)
         else:
-            _read_weights(found, path, path, job)
-            top = found.groups[""]
-            found.version = str(top.get("keras_version", ""))
-            found.config = _json_object(str(top.get("model_config", "{}")), path)
+            _read_weights(keras_file, path, path)
+            top = keras_file.groups[""]
+            keras_file.version = str(top.get("keras_version", ""))
+            keras_file.config = _json_object(str(top.get("model_config", "{}")), path)
     except ExplorerError as error:
-        if not found.config and not found.tensors:
+        if not keras_file.config and not keras_file.tensors:
             raise
-        found.problem = error
-    return found
+        keras_file.problem = error.copy()
+    return keras_file
 
 
-def _read_archive(found: KerasFile, folder: Path, path: Path, job: Job) -> None:
+def _read_archive(found: KerasFile, folder: Path, path: Path) -> None:
     for name in ("config.json", "model.weights.h5"):
         if not (folder / name).is_file():
             raise ExplorerError("model-file-corrupt", path, f"has no {name}", damage.COPY_AGAIN)
@@ -90,4 +90,4 @@ def _read_archive(found: KerasFile, folder: Path, path: Path, job: Job) -> None:
     if (folder / "metadata.json").is_file():
         metadata = _json_object(files.read_whole(folder / "metadata.json"), path)
         found.version = str(metadata.get("keras_version", ""))
-    _read_weights(found, folder / "model.weights.h5", path, job)
+    _read_weights(found, folder / "model.weights.h5", path)

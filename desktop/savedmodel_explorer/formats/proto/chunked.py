@@ -1,4 +1,4 @@
-"""saved_model.cpb: one message split over the records of a Riegeli file."""
+"""A saved_model.cpb is one message, split over the records of a Riegeli file."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""The hashes of fingerprint.pb, recomputed.
+"""This module recomputes the hashes of fingerprint.pb.
 
 TensorFlow hashes C++'s deterministic encoding, whose maps ascend by key. Python's encoder orders
 them otherwise. Reordering changes no length, so the maps are sorted in place.
@@ -10,7 +10,7 @@ from typing import Any
 import farmhash
 from google.protobuf.message import DecodeError
 
-from savedmodel_explorer.jobs import Job
+from savedmodel_explorer import jobs
 from savedmodel_explorer.schema import messages, reflection, wire
 
 NEWEST_KNOWN_PRODUCER = 4
@@ -61,20 +61,20 @@ def _map_key(entry: bytes) -> tuple[int, bytes]:
 
 
 class _MapSorter:
-    def __init__(self, data: bytes, job: Job) -> None:
-        self.data, self.out, self._job = data, bytearray(data), job
+    def __init__(self, data: bytes) -> None:
+        self.data, self.out = data, bytearray(data)
         # Most of a graph is the same few attributes over and over.
         self._known: dict[tuple[Any, bytes], tuple[Any, bytes]] = {}
         self._next_step = 0
 
     def _entry(self, kind: Any, start: int, payload: int, end: int) -> tuple[Any, bytes]:
         raw = self.data[start:end] if end - start < _SMALL_BYTES else b""
-        if not (found := self._known.get((kind, raw))):
+        if not (entry := self._known.get((kind, raw))):
             self.sort(kind, payload, end)
-            found = _map_key(self.data[payload:end]), bytes(self.out[start:end])
+            entry = _map_key(self.data[payload:end]), bytes(self.out[start:end])
             if raw and len(self._known) < _MOST_REMEMBERED:
-                self._known[kind, raw] = found
-        return found
+                self._known[kind, raw] = entry
+        return entry
 
     def sort(self, descriptor: Any, position: int, limit: int) -> None:
         data, entered = self.data, _fields_to_enter(descriptor)
@@ -82,7 +82,7 @@ class _MapSorter:
         while position < limit:
             if (start := position) > self._next_step:
                 self._next_step = position + 4096
-                self._job.step()
+                jobs.step()
             tag, size = data[position], data[position + 1]
             position += 2
             if (tag | size) > 0x7F or tag & 7 not in (wire.VARINT, wire.DELIMITED):
@@ -104,8 +104,8 @@ class _MapSorter:
             self.out[start : start + len(run)] = run
 
 
-def _canonical_hash(descriptor: Any, data: bytes, job: Job) -> int | None:
-    sorter = _MapSorter(data, job)
+def _canonical_hash(descriptor: Any, data: bytes) -> int | None:
+    sorter = _MapSorter(data)
     try:
         sorter.sort(descriptor, 0, len(data))
     except (ValueError, IndexError, RecursionError):
@@ -113,7 +113,7 @@ def _canonical_hash(descriptor: Any, data: bytes, job: Job) -> int | None:
     return fingerprint64(bytes(sorter.out))
 
 
-def _normalized(raw: bytes, job: Job) -> "tuple[messages.SavedModel, bool]":
+def _normalized(raw: bytes) -> "tuple[messages.SavedModel, bool]":
     """As a parser would write it again, and whether it has fields that we do not know."""
 
     def has_unknown(message: Any) -> bool:
@@ -124,25 +124,25 @@ def _normalized(raw: bytes, job: Job) -> "tuple[messages.SavedModel, bool]":
     model = messages.SavedModel.FromString(raw)
     unknown = has_unknown(model)
     for library in (meta.graph_def.library.function for meta in model.meta_graphs):
-        for place in job.each(range(len(library))):
+        for place in jobs.each(range(len(library))):
             function = messages.FunctionDef.FromString(library[place])
             unknown |= has_unknown(function)
             library[place] = function.SerializeToString()
     return model, unknown
 
 
-def model_checksum_matches(stored: int, raw: bytes, job: Job) -> bool:
+def model_checksum_matches(stored: int, raw: bytes) -> bool:
     """Whether any recipe that a release has used gives `stored`. May raise UnknownFields."""
     whole = messages.SavedModel.DESCRIPTOR
-    if stored == fingerprint64(raw) or stored == _canonical_hash(whole, raw, job):
+    if stored == fingerprint64(raw) or stored == _canonical_hash(whole, raw):
         return True
     try:
-        model, unknown = _normalized(raw, job)
+        model, unknown = _normalized(raw)
     except DecodeError:
         return False
     # TensorFlow 2.11 hashed the first graph alone.
     for message in (model, *(meta.graph_def for meta in model.meta_graphs[:1])):
-        if stored == _canonical_hash(message.DESCRIPTOR, message.SerializeToString(), job):
+        if stored == _canonical_hash(message.DESCRIPTOR, message.SerializeToString()):
             return True
     if unknown:
         raise UnknownFields

@@ -1,5 +1,6 @@
-"""One protobuf message in a file, binary or text, and what can be saved of a damaged one."""
+"""This module reads a protobuf file, binary or text, and salvages a damaged one."""
 
+import io
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ from google.protobuf.message import DecodeError, Message
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, limits, sniff
+from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.schema import reflection, wire
 
 CORRUPT = "model-file-corrupt"
@@ -16,7 +18,7 @@ _SALVAGE_DEPTH = 8
 def read_into(message: Message, path: Path) -> None:
     """Fill `message` from the file. After an error it holds the parts that were readable."""
     data = files.read_whole(path)
-    if sniff.kind_of_head(data[:4096]) == "chunked":
+    if sniff.kind_of_head(data[:4096]) == FileKind.CHUNKED:
         from savedmodel_explorer.formats.proto import chunked
 
         chunked.merge_into(message, data, path)
@@ -30,10 +32,10 @@ def read_into(message: Message, path: Path) -> None:
 
 def _is_text(path: Path, data: bytes) -> bool:
     head = data[:4096]
-    if not files.looks_like_text(head):
-        return False
     kind = sniff.kind_of_head(head)
-    return kind not in sniff.FOREIGN_KINDS and (bool(kind) or path.suffix == ".pbtxt")
+    if kind in sniff.FOREIGN_KINDS or not (kind or path.suffix == ".pbtxt"):
+        return False
+    return not sniff.protobuf_kind(head) and files.decode_text(files.whole_lines(head)) is not None
 
 
 def _parse_binary(message: Message, data: bytes, path: Path) -> None:
@@ -87,12 +89,14 @@ def parse_text(message: Message, data: bytes, path: Path) -> None:
     from google.protobuf import text_format
 
     limits.require_within(path, "bytes of text", len(data), limits.TEXT_PROTOBUF_BYTES)
+    if (text := files.decode_text(data)) is None:
+        raise damage.diagnose(path, data, CORRUPT, "is not protobuf text: it holds binary data")
     pool: Any = reflection.text_pool()
     twin = pool.twin_of(message)
     failure = ""
     try:
-        text_format.Merge(
-            files.decode_text(data), twin, allow_unknown_field=True, descriptor_pool=pool
+        text_format.MergeLines(
+            io.StringIO(text, newline=None), twin, allow_unknown_field=True, descriptor_pool=pool
         )
     except RecursionError:
         twin.Clear()

@@ -1,4 +1,4 @@
-"""Tensors held inside messages: graph constants, argument defaults and V1 checkpoint slices."""
+"""Graph constants, argument defaults and V1 checkpoint slices are tensors inside messages."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from savedmodel_explorer.formats.tensor import (
     Array,
-    Box,
+    Region,
     Tensor,
     as_slices,
     flat_positions,
@@ -80,10 +80,10 @@ class ProtoTensor(Tensor):
             return values
         return object_array([b""]) if values.dtype == object else np.zeros(1, values.dtype)
 
-    def _read(self, box: Box) -> Array:
+    def _read(self, region: Region) -> Array:
         if self._values.size == self.size:
             whole = self._values.reshape(self.shape)
-            return whole[as_slices(box)] if box else whole
+            return whole[as_slices(region)] if region else whole
         # A list shorter than the shape repeats its last value.
-        values: Array = self._values.take(flat_positions(box, self.shape), mode="clip")
+        values: Array = self._values.take(flat_positions(region, self.shape), mode="clip")
         return values

@@ -1,1 +1,1 @@
-"""Item models that translate plain answers for Qt's views."""
+"""These item models translate plain answers for Qt's views."""

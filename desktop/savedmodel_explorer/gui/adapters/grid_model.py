@@ -1,4 +1,4 @@
-"""A tensor's elements as a table. Only the tiles on screen are ever read."""
+"""This model shows a tensor's elements as a table, and reads only the tiles on screen."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.roles import TOP, Index
 from savedmodel_explorer.gui.tasks import Tasks, window_is_busy
 from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable, shorten
 
 PAGE_ROWS, PAGE_COLUMNS = 1_000_000, 100_000
@@ -65,7 +66,7 @@ class GridModel(QAbstractTableModel):
         if (grid := self.grid) and self._wanted and not self._tasks.is_running(self):
             # Those asked for earlier have been scrolled past.
             places, self._wanted = list(self._wanted)[-8:], {}
-            work = lambda _: read_tiles(grid, places)  # noqa: E731
+            work = lambda: read_tiles(grid, places)  # noqa: E731
             self._tasks.start(self, work, self._keep, self.failed.emit, quiet=True)
 
     def _keep(self, tiles: Tiles) -> None:
@@ -96,7 +97,7 @@ class GridModel(QAbstractTableModel):
             return None
         if across:
             axis = grid.column_axis
-            return "value" if axis is None else str(grid.box[axis][places[section]])
+            return "value" if axis is None else str(grid.region[axis][places[section]])
         index = grid.index_at(places[section], 0) if grid.columns else ()
         return f" {','.join(str(i) for axis, i in enumerate(index) if axis != grid.column_axis)} "
 
@@ -112,7 +113,8 @@ class GridModel(QAbstractTableModel):
         cell = self.rows[index.row()], self.columns[index.column()]
         text = self._text(*cell)
         if role == roles.COLOUR:
-            return theme.colour("error") if not is_text and "n" in text else None  # nan, inf
+            is_flawed = not is_text and ("nan" in text or "inf" in text)
+            return theme.colour(Tone.ERROR) if is_flawed else None
         if role == roles.TOOLTIP:
             return tooltip(f"{list(self.grid.index_at(*cell))}\n{text}")
         return printable(shorten(text, 300))

@@ -1,4 +1,4 @@
-"""A tree model whose rows are built only when a view asks for them."""
+"""This tree model builds its rows only when a view asks for them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.roles import TOP, Index
 from savedmodel_explorer.gui.tasks import window_is_busy
 from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 
 T = TypeVar("T")
@@ -137,7 +138,7 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
                 row.cells = tuple(map(printable, bucket or self.cells_of(row.item)))
             return row.cells[column] if column < len(row.cells) else ""
         if row.item is None:
-            return theme.colour("muted") if role == roles.COLOUR else None
+            return theme.colour(Tone.MUTED) if role == roles.COLOUR else None
         if role == roles.TOOLTIP:
             return tooltip(self.help_of(row.item, column))
         return self.style_of(row.item, column, role)

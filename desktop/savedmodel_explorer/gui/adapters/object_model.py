@@ -1,4 +1,4 @@
-"""The object graph as a QAbstractItemModel."""
+"""This QAbstractItemModel shows the object graph."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,20 +8,20 @@ from PySide6.QtCore import QModelIndex, QObject
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
-from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.presentation.rows.object_tree import ObjectTree, Place
 from savedmodel_explorer.text import shorten, size_text
 
 DEEPEST = 32
 """A deeper object is shown below a nearby ancestor instead of below the root."""
 _ICONS = {
-    objects.DICT: "list",
-    objects.METRIC: "object",
-    objects.TRACE: "function",
-    objects.CAPTURED: "constant",
-    objects.ITERATOR: "resource",
-    objects.SCOPE: "folder",
-    objects.ASSET: "file",
+    ObjectKind.DICT: "list",
+    ObjectKind.METRIC: "object",
+    ObjectKind.TRACE: "function",
+    ObjectKind.CAPTURED: "constant",
+    ObjectKind.ITERATOR: "resource",
+    ObjectKind.SCOPE: "folder",
+    ObjectKind.ASSET: "file",
 }
 
 
@@ -64,7 +64,8 @@ class ObjectTreeModel(LazyTreeModel[Place]):
         if column or self.tree.is_group(item):
             return self.cells_of(item)[column]
         lines = [shorten(self.tree.tree.path(item.node), 600)]
-        lines += ["Double-click to go there."] * item.is_link
+        if item.is_link:
+            lines.append("Double-click to go there.")
         return "\n".join([*lines, *self.marks.get(item.node, ())[1:]])
 
     def style_of(self, item: Place, column: int, role: int) -> Any:

@@ -1,4 +1,4 @@
-"""Any outline of entries as a QAbstractItemModel."""
+"""This QAbstractItemModel shows any outline of entries."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
-from savedmodel_explorer.presentation.rows import outline
 from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 
 
 class OutlineModel(LazyTreeModel[Entry]):
@@ -32,10 +32,10 @@ class OutlineModel(LazyTreeModel[Entry]):
             if item.ref and column == self.link_column:
                 return theme.colour("link")
             if column in self.muted_columns:
-                return theme.colour("muted")
-            return theme.colour(item.tone) if item.tone not in ("", outline.HEADING) else None
+                return theme.colour(Tone.MUTED)
+            return theme.colour(item.tone) if item.tone not in ("", Tone.HEADING) else None
         if role == roles.ICON and item.icon and not column:
             return theme.icon(item.icon)
-        if role == roles.FONT and item.tone == outline.HEADING and not column:
+        if role == roles.FONT and item.tone == Tone.HEADING and not column:
             return theme.font(bold=True)
         return None

@@ -1,4 +1,4 @@
-"""Qt's constants, looked up once: each lookup through `Qt` costs more than a whole cell."""
+"""Qt's constants are looked up once here, since each lookup costs more than a whole cell."""
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt
 

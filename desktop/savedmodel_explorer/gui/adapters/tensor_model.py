@@ -1,4 +1,4 @@
-"""The stored tensors as a table that sorts and filters itself; a proxy model is far too slow."""
+"""This table of tensors sorts and filters itself, since a proxy model is far too slow."""
 
 from typing import Any
 

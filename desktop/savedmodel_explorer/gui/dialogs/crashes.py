@@ -12,10 +12,10 @@ from types import TracebackType
 
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from savedmodel_explorer import __version__
 from savedmodel_explorer.gui.widgets.file_dialogs import message
 from savedmodel_explorer.system.folders import own_folder
 from savedmodel_explorer.text import printable_lines
+from savedmodel_explorer.version import VERSION
 
 _LARGEST_LOG = 2**20
 
@@ -42,9 +42,7 @@ class CrashReporter:
     ) -> None:
         self.count += 1
         trace_text = "".join(traceback.format_exception(kind, error, trace))
-        about = (
-            f"{time.strftime('%Y-%m-%d %H:%M:%S')}, version {__version__}, {platform.platform()}"
-        )
+        about = f"{time.strftime('%Y-%m-%d %H:%M:%S')}, version {VERSION}, {platform.platform()}"
         details = f"{about}\n{printable_lines(trace_text)}"
         with suppress(OSError):
             log_file().parent.mkdir(parents=True, exist_ok=True)

@@ -1,15 +1,23 @@
-"""The About box and the sheet of shortcuts."""
+"""These dialogs are the About box and the sheet of shortcuts."""
+
+from collections.abc import Iterable
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QTabWidget, QWidget
 
-from savedmodel_explorer import __version__
-from savedmodel_explorer.gui.pages.messages import picture
-from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
+from savedmodel_explorer.gui.widgets.basics import (
+    STRETCH,
+    Label,
+    button,
+    column,
+    heading,
+    icon_label,
+    row,
+)
 from savedmodel_explorer.gui.widgets.browser import Browser, CodeView
-from savedmodel_explorer.gui.window import menus
-from savedmodel_explorer.presentation.markup import join, table, tag
-from savedmodel_explorer.system.notices import notices
+from savedmodel_explorer.presentation.blocks.kinds import Table, Text, bold
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.version import VERSION
 
 _IN_PLACE = (
     ("Search: move through the results, or clear", "Up, Down, Esc"),
@@ -32,19 +40,19 @@ def _show(owner: QWidget, title: str, body: QWidget, *above: QWidget) -> None:
     dialog.show()
 
 
-def show_shortcuts(owner: QWidget) -> None:
+def show_shortcuts(owner: QWidget, in_menus: Iterable[tuple[str, str]]) -> None:
     sheet = Browser("Keyboard shortcuts")
-    rows = [[what, tag("b", keys)] for what, keys in (*menus.shortcuts(), *_IN_PLACE)]
-    sheet.show_page(join([table([], rows)]))
+    rows: list[list[Text]] = [[what, bold(keys)] for what, keys in (*in_menus, *_IN_PLACE)]
+    sheet.show_blocks([Table([], rows)])
     _show(owner, "Keyboard Shortcuts", sheet)
 
 
-def show_about(owner: QWidget) -> None:
+def show_about(owner: QWidget, notices: str) -> None:
     texts, tabs = CodeView("Licence notices"), QTabWidget()
-    texts.show_text(notices())
+    texts.show_text(notices)
     tabs.addTab(texts, "What it is built with, and the licences")
-    summary = Label("Opens TensorFlow models offline, without TensorFlow.", "muted")
-    words = column(heading(f"SavedModel Explorer {__version__}", 1.4), summary)
+    summary = Label("Opens TensorFlow models offline, without TensorFlow.", Tone.MUTED)
+    words = column(heading(f"SavedModel Explorer {VERSION}", 1.4), summary)
     top = QWidget()
-    top.setLayout(row(picture("app", 56), words, STRETCH, spacing=12))
+    top.setLayout(row(icon_label("app", 56), words, STRETCH, spacing=12))
     _show(owner, "About SavedModel Explorer", tabs, top)

@@ -1,4 +1,4 @@
-"""A test run: the one place where a model's code executes, so nothing starts unasked."""
+"""This dialog is the one place where a model's code executes, so nothing starts unasked."""
 
 import os
 from collections.abc import Sequence
@@ -24,8 +24,8 @@ from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
 from savedmodel_explorer.gui.widgets.browser import CodeView
 from savedmodel_explorer.gui.widgets.progress import Progress
 from savedmodel_explorer.gui.widgets.values_view import ValuesView
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable, shorten, type_text
 
 _INPUT_EXAMPLES = "[[1, 2]], np.ones((1, 2)), file.npy"
@@ -33,7 +33,11 @@ _WARNING = "This executes the model's code with your permissions. Run only model
 
 
 def _risk_lines(documents: Sequence[Document]) -> list[str]:
-    return [f"{one.location.title}: {f.message}" for one in documents for f in run.risks(one)]
+    return [
+        f"{document.location.title}: {f.message}"
+        for document in documents
+        for f in run.risks(document)
+    ]
 
 
 class RunDialog(QDialog):
@@ -67,7 +71,7 @@ class RunDialog(QDialog):
         self.python.setAccessibleName("Python")
         self._keys = [signature.key for signature in document.public_signatures]
         self.signature = basics.picker("Signature", self._prepare)
-        self.signature.addItems([printable(one) for one in self._keys])
+        self.signature.addItems([printable(name) for name in self._keys])
         self.signature.setCurrentIndex(self._keys.index(key) if key in self._keys else 0)
         form.addRow("Signature", self.signature)
         form.addRow("Python", python)
@@ -102,27 +106,29 @@ class RunDialog(QDialog):
     def _prepare(self, _: int = 0) -> None:
         """Run stays disabled until the user has seen what the models hold."""
         document, key = self._session.document, self._keys[self.signature.currentIndex()]
-        documents = [one for one in (document, self._chosen_other()) if one]
+        documents = [candidate for candidate in (document, self._chosen_other()) if candidate]
         self._call = None
         self.start.setEnabled(False)
-        self.risks.say("Looking for file, Python and custom ops…", "muted")
-        work = lambda _: (sample_call(document, key), _risk_lines(documents))  # noqa: E731
+        self.risks.say("Looking for file, Python and custom ops…", Tone.MUTED)
+        work = lambda: (sample_call(document, key), _risk_lines(documents))  # noqa: E731
         self._tasks.start(self, work, lambda got: self._prepared(*got), self._failed)
 
     def _prepared(self, call: Call, risks: list[str]) -> None:
         self._call = call
         nothing = "No file, Python or custom op was found in it."
-        self.risks.say("\n".join(risks) or nothing, "warning" if risks else "muted")
+        self.risks.say("\n".join(risks) or nothing, Tone.WARNING if risks else Tone.MUTED)
         typed = {key: field.text() for key, field in self.fields.items()}
         self.fields = {}
         while self._inputs.rowCount():
             self._inputs.removeRow(0)
-        for one in call.inputs:
-            hint = f"{type_text(one.dtype, one.shape)} by default; or {_INPUT_EXAMPLES}"
-            field = self.fields[one.key] = QLineEdit(typed.get(one.key, ""), placeholderText=hint)
+        for sample in call.inputs:
+            hint = f"{type_text(sample.dtype, sample.shape)} by default; or {_INPUT_EXAMPLES}"
+            field = self.fields[sample.key] = QLineEdit(
+                typed.get(sample.key, ""), placeholderText=hint
+            )
             field.returnPressed.connect(self.start.click)
-            field.setAccessibleName(printable(one.key))
-            self._inputs.addRow(Label(shorten(one.key, 30)), field)
+            field.setAccessibleName(printable(sample.key))
+            self._inputs.addRow(Label(shorten(sample.key, 30)), field)
         step = self.python.sizeHint().height() + 6
         self._listed.setFixedHeight(max(1, min(5, len(call.inputs))) * step - 6)
         self.start.setEnabled(True)
@@ -135,7 +141,7 @@ class RunDialog(QDialog):
         python, twice = self.python.text().strip(), self.twice.isChecked()
         options = Options(python, {}, seed, twice, self._chosen_other(), self.seconds.value())
 
-        def work(job: Job) -> Trial:
+        def work() -> Trial:
             for key, text in texts.items():
                 is_file = ".npy" in text or ".npz" in text
                 read = (
@@ -144,7 +150,7 @@ class RunDialog(QDialog):
                     else inputs.parse_expression
                 )
                 options.given[key] = read(os.path.expanduser(text))
-            return try_out(call, options, job)
+            return try_out(call, options)
 
         self._session.host.change_settings(python=python)
         self._set_running(True)
@@ -162,7 +168,9 @@ class RunDialog(QDialog):
         self._set_running(False, self.outputs)
         ran = f"Ran in TensorFlow {trial.result.tensorflow_version}."
         differs = trial.between_runs or trial.against_other
-        self.outcome.say(" ".join([ran, *trial.conclusions()]), "warning" if differs else "good")
+        self.outcome.say(
+            " ".join([ran, *trial.conclusions()]), Tone.WARNING if differs else Tone.GOOD
+        )
         self.outputs.show_tensors(list(trial.outputs.values()), "The signature has no outputs.")
         self.outputs.which.show()
 
@@ -171,5 +179,5 @@ class RunDialog(QDialog):
             self.risks.say("")
         cancelled = error.code == "cancelled"
         self._set_running(False, None if cancelled else self.failure)
-        self.outcome.say(error.brief, "muted" if cancelled else "error")
+        self.outcome.say(error.brief, Tone.MUTED if cancelled else Tone.ERROR)
         self.failure.show_text(error.fix)

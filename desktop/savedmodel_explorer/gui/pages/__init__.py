@@ -1,1 +1,1 @@
-"""What a tab can hold."""
+"""A tab holds one of these pages."""

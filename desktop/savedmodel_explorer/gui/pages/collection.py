@@ -1,20 +1,24 @@
-"""A serving repository or a folder of models, as a list to open from."""
+"""This page lists a serving repository or a folder of models, to open from."""
 
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
 
+from savedmodel_explorer.analysis.checks.codes import Severity
 from savedmodel_explorer.analysis.checks.finding import Report, tally
 from savedmodel_explorer.analysis.folders import survey
-from savedmodel_explorer.analysis.folders.survey import Member
+from savedmodel_explorer.analysis.folders.members import Member, VersionState, members_of
+from savedmodel_explorer.analysis.folders.survey import Surveyed
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.garbage import collector
+from savedmodel_explorer.gui.host import Commands, Host
 from savedmodel_explorer.gui.loading import comparison_request, model_request
-from savedmodel_explorer.gui.pages.page import Commands, Host, Page
+from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.locating.location import KIND_NAMES, REPOSITORY, Location
-from savedmodel_explorer.presentation.rows.outline import GOOD, HEADING, MUTED, Entry
+from savedmodel_explorer.locating.location import KIND_NAMES, Location, ModelKind
+from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, size_text, time_text
 
 _COLUMNS = {
@@ -29,36 +33,39 @@ _NOTE = "A server picks the highest number, and ignores folders that are not num
 
 
 def _health(report: Report) -> str:
-    errors = [finding.code for finding in report.findings if finding.severity == "error"]
+    errors = [finding.code for finding in report.findings if finding.severity == Severity.ERROR]
     return ", ".join(dict.fromkeys(errors)) or tally(report.findings)
 
 
 def _fill(entry: Entry) -> None:
-    member: Member = entry.payload
-    known, report = member.size is not None, member.report
+    surveyed: Surveyed = entry.payload
+    member, report = surveyed.member, surveyed.report
     entry.cells = (
         member.name,
         member.state if member.model else KIND_NAMES[member.location.kind],
-        time_text(member.written) * bool(member.written),
+        time_text(member.written) if member.written else "",
         member.writer,
-        size_text(member.size or 0) * known,
+        "" if member.size is None else size_text(member.size),
         "  " + _health(report) if report else "",
-        member.changes,
+        surveyed.changes,
     )
-    entry.tone = MUTED if member.state == "ignored" else "warning" * member.breaking
     entry.icon = "folder"
+    if member.state == VersionState.IGNORED:
+        entry.tone = Tone.MUTED
+    elif surveyed.breaking:
+        entry.tone = Tone.WARNING
     if report:
-        serious = [finding for finding in report.findings if finding.severity != "info"]
-        entry.icon = serious[0].severity if serious else "warning" if member.breaking else GOOD
+        serious = [finding for finding in report.findings if finding.severity != Severity.INFO]
+        entry.icon = serious[0].severity if serious else entry.tone or Tone.GOOD
         entry.help = "\n".join(finding.message for finding in report.findings[:5])
 
 
 class CollectionPage(Page):
     def __init__(self, host: Host, where: Location) -> None:
         super().__init__(host)
-        self._where, self.members = where, survey.members(where)
-        self._entries = [Entry((), payload=member) for member in self.members]
-        served = where.kind == REPOSITORY
+        self._where, self.members = where, members_of(where)
+        self._entries = [Entry((), payload=Surveyed(member)) for member in self.members]
+        served = where.kind == ModelKind.REPOSITORY
         columns = (
             _COLUMNS | {"Changed from the version before": 32}
             if served
@@ -73,9 +80,12 @@ class CollectionPage(Page):
         self._open = button("Open", self.open_current)
         self._compare = button("Compare with Previous", self.compare_current)
         titles = column(
-            heading(where.title, 1.4), Label(_NOTE if served else self.status, "muted"), spacing=2
+            heading(where.title, 1.4),
+            Label(_NOTE if served else self.status, Tone.MUTED),
+            spacing=2,
         )
-        header = row(titles, STRETCH, *[self._compare] * served, self._open, margin=12)
+        buttons = [self._compare, self._open] if served else [self._open]
+        header = row(titles, STRETCH, *buttons, margin=12)
         self.setLayout(column(header, self.view, grow=self.view, spacing=0))
         self.setFocusProxy(self.view)
         self._timer = QTimer(self, interval=300)
@@ -83,31 +93,33 @@ class CollectionPage(Page):
         self._refresh()
         self.view.show_entries(self._grouped())
         first = [member for member in self.members if member.model == self.members[0].model]
-        newest = next((n for n, member in enumerate(first) if member.state == "served"), 0)
+        newest = next(
+            (n for n, member in enumerate(first) if member.state == VersionState.SERVED), 0
+        )
         self.view.setCurrentIndex(self.view.outline.index_along([0, newest] if served else [0]))
 
     def _grouped(self) -> list[Entry]:
         by_model: dict[str, list[Entry]] = {}
         for entry in self._entries:
-            by_model.setdefault(entry.payload.model, []).append(entry)
+            by_model.setdefault(entry.payload.member.model, []).append(entry)
         loose = by_model.pop("", [])
         groups = [
-            Entry((n,), own, tone=HEADING, expanded=True, icon="layer")
-            for n, own in by_model.items()
+            Entry((n,), versions, tone=Tone.HEADING, expanded=True, icon="layer")
+            for n, versions in by_model.items()
         ]
         return groups + loose
 
     def begin(self) -> None:
-        members = self.members
+        rows = [entry.payload for entry in self._entries]
         self._timer.start()
-        self.tasks.start(self, lambda job: survey.examine(members, job), self._ended, self._ended)
+        self.tasks.start(self, lambda: survey.examine(rows), self._ended, self._ended)
 
     def _ended(self, error: ExplorerError | None) -> None:
         self._timer.stop()
         collector().collect_soon()
         self._refresh()
         if error:
-            self.said.emit(error.with_fix, "warning")
+            self.said.emit(error.with_fix, Tone.WARNING)
 
     def _refresh(self) -> None:
         for entry in self._entries:
@@ -116,7 +128,8 @@ class CollectionPage(Page):
         self.view.viewport().update()
 
     def _current(self) -> Member | None:
-        return entry.payload if (entry := self.view.current_entry()) else None
+        entry = self.view.current_entry()
+        return entry.payload.member if entry and entry.payload else None
 
     def _chosen(self) -> None:
         member = self._current()
@@ -133,7 +146,7 @@ class CollectionPage(Page):
 
     @property
     def status(self) -> str:
-        noun = "version" if self._where.kind == REPOSITORY else "model"
+        noun = "version" if self._where.kind == ModelKind.REPOSITORY else "model"
         return f"{KIND_NAMES[self._where.kind]}, {counted(len(self.members), noun)}"
 
     @property

@@ -1,4 +1,4 @@
-"""Two documents compared: the verdict, one merged tree, and both sides of the chosen change."""
+"""This page shows a comparison: the verdict, one merged tree, and both sides of a change."""
 
 from PySide6.QtWidgets import QTabWidget
 
@@ -7,8 +7,9 @@ from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.analysis.diff.tensors import Difference, can_subtract
 from savedmodel_explorer.analysis.tensors.values import may_have_values, tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.gui.host import Commands, Host
 from savedmodel_explorer.gui.loading import Again, Request, comparison_request
-from savedmodel_explorer.gui.pages.page import Commands, Host, Page
+from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.pages.verdict import VerdictHeader
 from savedmodel_explorer.gui.panels.fields import fields_view
 from savedmodel_explorer.gui.widgets.basics import button, column, split
@@ -17,11 +18,11 @@ from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.gui.widgets.values_view import HEATMAP, ValuesView
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
-from savedmodel_explorer.presentation.blocks.comparison import change_page
-from savedmodel_explorer.presentation.markup import Links
+from savedmodel_explorer.presentation.blocks.comparison import change_blocks
 from savedmodel_explorer.presentation.rows import changes
 from savedmodel_explorer.presentation.rows.inspection import inspect
 from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 
 Sides = list[tuple[Document, Ref | None]]
 
@@ -38,8 +39,12 @@ class ComparisonPage(Page):
         super().__init__(host)
         self.result = result
         old, new = result.old, result.new
-        tone = "error" if result.breaking else "warning" if result.problems else "good"
-        tone = "info" if tone == "good" and result.changes and not old.public_signatures else tone
+        tone = Tone.ERROR if result.breaking else Tone.WARNING if result.problems else Tone.GOOD
+        tone = (
+            Tone.INFO
+            if tone == Tone.GOOD and result.changes and not old.public_signatures
+            else tone
+        )
         swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
         self.header = VerdictHeader(result.verdict, tone, {"Old": old, "New": new}, swap)
         self.view = OutlineView("Changes", dict(zip(changes.COLUMNS, (37.0, 13, 50), strict=True)))
@@ -77,15 +82,13 @@ class ComparisonPage(Page):
         if not change:
             return
         sides: Sides = [(self.result.old, change.old_ref), (self.result.new, change.new_ref)]
-        links = Links()
-        self.details.show_page(
-            change_page(change, [s if s[1] else None for s in sides], links), links
-        )
+        targets = [(document, ref) if ref else None for document, ref in sides]
+        self.details.show_blocks(change_blocks(change, targets))
         self.tasks.start(
             self,
-            lambda _: _both_sides(sides),
+            lambda: _both_sides(sides),
             lambda got: self._present(*got),
-            lambda error: self.said.emit(error.brief, "error"),
+            lambda error: self.said.emit(error.brief, Tone.ERROR),
         )
 
     def _present(self, fields: list[list[Entry]], subtracted: list[Tensor]) -> None:

@@ -1,4 +1,4 @@
-"""A model's page: the left side navigates, the right explains, and the bottom lists problems."""
+"""On a model's page the left side navigates, the right explains, and the bottom lists problems."""
 
 from functools import partial
 from pathlib import Path
@@ -8,8 +8,9 @@ from PySide6.QtWidgets import QApplication, QStackedWidget
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.gui import layout_memory
-from savedmodel_explorer.gui.loading import Again, Opened, Place, Request, model_request
-from savedmodel_explorer.gui.pages.page import Commands, Host, Page
+from savedmodel_explorer.gui.host import Commands, Host
+from savedmodel_explorer.gui.loading import Again, Bookmark, Opened, Request, model_request
+from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.panels import registry
 from savedmodel_explorer.gui.panels.change_banner import ChangeBanner
 from savedmodel_explorer.gui.panels.panel import PanelTabs
@@ -23,6 +24,7 @@ from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef, Ref
 from savedmodel_explorer.presentation.blocks.signature import InPanel
+from savedmodel_explorer.presentation.tone import Tone
 
 
 class DocumentPage(Page):
@@ -78,8 +80,10 @@ class DocumentPage(Page):
     def path(self) -> Path:
         return self.document.location.source
 
-    def _place(self) -> Place:
-        return Place(self.document, self.session.ref, (self.left.kind.title, self.right.kind.title))
+    def _place(self) -> Bookmark:
+        return Bookmark(
+            self.document, self.session.ref, (self.left.kind.title, self.right.kind.title)
+        )
 
     def again(self) -> Request:
         return model_request(Again(self.document), self.host.settings.show_raw, place=self._place())
@@ -94,7 +98,11 @@ class DocumentPage(Page):
             right.kind.title
         )
         suited = [kind.title for kind in right.kinds if kind.suits(self.document, ref)]
-        wishes = [selection.panel, right.kind.title * stays, "Overview" * (ref == ModelRef())]
+        wishes = [selection.panel]
+        if stays:
+            wishes.append(right.kind.title)
+        if ref == ModelRef():
+            wishes.append("Overview")
         wishes += [self._picked, *registry.FIRST_CHOICES]
         self._switching = True
         try:
@@ -158,14 +166,14 @@ class DocumentPage(Page):
 
     def _copy(self, text: str) -> None:
         QApplication.clipboard().setText(text)
-        self.said.emit(f"Copied {text}", "muted")
+        self.said.emit(f"Copied {text}", Tone.MUTED)
 
     def _copy_python(self) -> None:
         node = naming.node_of(self.document, self.session.ref)
         if node is not None and (text := naming.python_expression(self.document, node)):
             self._copy(text)
         else:
-            self.said.emit("No Python expression reaches this.", "warning")
+            self.said.emit("No Python expression reaches this.", Tone.WARNING)
 
     def export_report(self, path: Path, overwrite: bool) -> None:
         from savedmodel_explorer.analysis.folders.checking import Checked
@@ -189,13 +197,13 @@ class DocumentPage(Page):
 
     def commands(self) -> Commands:
         session, ref, document = self.session, self.session.ref, self.document
-        found = self.left.panel().commands() | self.right.panel().commands()
-        found |= {
+        commands = self.left.panel().commands() | self.right.panel().commands()
+        commands |= {
             f"panel {title}": partial(self._show_panel, tabs, title)
             for tabs in (self.left, self.right)
             for title in tabs.titles
         }
-        found |= {
+        commands |= {
             "find": self.toolbar.search.begin,
             "problems": self.problems.toggle.click,
             "check": session.check,
@@ -217,4 +225,6 @@ class DocumentPage(Page):
                 lambda: file_dialogs.ask_to_save(self, title, name, [".html"], self.export_report),
             ),
         }
-        return found | {name: action for name, (possible, action) in optional.items() if possible}
+        return commands | {
+            name: action for name, (possible, action) in optional.items() if possible
+        }

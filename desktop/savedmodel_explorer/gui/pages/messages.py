@@ -1,13 +1,13 @@
-"""The pages of a tab that is still reading, or that could read nothing."""
+"""A tab shows these pages while it is reading, or if it could read nothing."""
 
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QLayout
+from PySide6.QtWidgets import QLayout
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.gui import theme
-from savedmodel_explorer.gui.pages.page import Host, Page
+from savedmodel_explorer.gui.host import Host
+from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.widgets.basics import (
     STRETCH,
     Label,
@@ -15,9 +15,11 @@ from savedmodel_explorer.gui.widgets.basics import (
     button,
     column,
     heading,
+    icon_label,
     row,
 )
 from savedmodel_explorer.gui.widgets.progress import Progress
+from savedmodel_explorer.presentation.tone import Tone
 
 
 def centred(content: QLayout, width: int = 560) -> QLayout:
@@ -29,17 +31,10 @@ def centred(content: QLayout, width: int = 560) -> QLayout:
     return whole
 
 
-def picture(name: str, size: int) -> QLabel:
-    label = QLabel()
-    label.setPixmap(theme.icon(name).pixmap(size, size))
-    label.setFixedSize(size, size)
-    return label
-
-
 class WaitingPage(Page):
     def __init__(self, host: Host, title: str) -> None:
         super().__init__(host)
-        label = Label(f"Opening {title}…", "muted")
+        label = Label(f"Opening {title}…", Tone.MUTED)
         label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.setLayout(centred(column(label, row(STRETCH, Progress(self.tasks.shown), STRETCH))))
 
@@ -51,9 +46,9 @@ class FailurePage(Page):
         cancelled = error.code == "cancelled"
         name = heading(f"Did not {attempt}" if cancelled else f"Cannot {attempt}", 1.4)
         name.setWordWrap(True)
-        top = row(picture("info" if cancelled else "error", 28), name, spacing=10)
+        top = row(icon_label(Tone.INFO if cancelled else Tone.ERROR, 28), name, spacing=10)
         texts = [Label(error.brief, wrap=True), Label(error.fix, wrap=True)]
-        texts.append(Label(str(error.file or ""), "muted", wrap=True))
+        texts.append(Label(str(error.file or ""), Tone.MUTED, wrap=True))
         actions = row(
             button("Try Again", lambda: host.run_command("reload")),
             button("Open Another…", lambda: host.run_command("open_folder")),

@@ -1,33 +1,16 @@
-"""What every page is, and what it may ask of the window."""
+"""Every page offers these methods to the window."""
 
-from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPoint, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from savedmodel_explorer.gui.host import Commands, Host
 from savedmodel_explorer.gui.tasks import Tasks
-from savedmodel_explorer.system.settings import Settings
 
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.loading import Request
-    from savedmodel_explorer.model.document import Document
-    from savedmodel_explorer.model.refs import Ref
-
-Commands = dict[str, Callable[[], object]]
-"""What can be done just now, by the names of menus.py."""
-
-
-class Host(Protocol):
-    settings: Settings
-
-    def open_request(self, request: "Request", in_place: bool = False) -> object: ...
-    def show_document(self, document: "Document", ref: "Ref") -> None: ...
-    def documents(self) -> "list[Document]": ...
-    def change_settings(self, **values: Any) -> None: ...
-    def run_command(self, name: str) -> None: ...
-    def show_menu(self, names: Sequence[str], at: QPoint) -> None: ...
 
 
 class Page(QWidget):

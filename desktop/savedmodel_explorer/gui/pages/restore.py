@@ -1,21 +1,23 @@
-"""What restoring a checkpoint into a program would do."""
+"""This page shows what restoring a checkpoint into a program would do."""
 
-from savedmodel_explorer.analysis.restore.outcome import Item, Outcome
+from savedmodel_explorer.analysis.restore.outcome import Outcome, ValuePair
+from savedmodel_explorer.gui.host import Commands, Host
 from savedmodel_explorer.gui.loading import Again, Request, restore_request
-from savedmodel_explorer.gui.pages.page import Commands, Host, Page
+from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.pages.verdict import VerdictHeader
 from savedmodel_explorer.gui.widgets.basics import button, column, split
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import ObjectRef
-from savedmodel_explorer.presentation.blocks.restore import restore_page
-from savedmodel_explorer.presentation.rows.outline import HEADING, Entry, mapped
+from savedmodel_explorer.presentation.blocks.restore import explanation_blocks, outcome_tone
+from savedmodel_explorer.presentation.rows.outline import Entry, mapped
+from savedmodel_explorer.presentation.tone import Tone
 
-_ICONS = ("error", "error", "warning", "info", "info", "good")
+_ICONS = (Tone.ERROR, Tone.ERROR, Tone.WARNING, Tone.INFO, Tone.INFO, Tone.GOOD)
 """For the groups of an outcome, in their order."""
 
 
-def _entry(item: Item) -> Entry:
+def _entry(item: ValuePair) -> Entry:
     return Entry(item.cells, payload=item, icon="variable", help="Double-click to see it.")
 
 
@@ -26,7 +28,7 @@ class RestorePage(Page):
         saved, live = outcome.saved, outcome.live
         swap = button("Swap Sides", lambda: host.open_request(restore_request(live, saved), True))
         sides = {"Checkpoint": saved, "Program": live}
-        self.header = VerdictHeader(outcome.verdict, outcome.tone, sides, swap)
+        self.header = VerdictHeader(outcome.verdict, outcome_tone(outcome), sides, swap)
         self.view = OutlineView("Values", {"Value": 64, "Type": 36})
         self.view.opened.connect(self._open)
         self.view.show_entries(
@@ -34,7 +36,7 @@ class RestorePage(Page):
                 Entry(
                     (f"{title} ({len(items):,})",),
                     mapped(items, _entry),
-                    tone=HEADING,
+                    tone=Tone.HEADING,
                     expanded=len(items) <= 100,
                     icon=icon,
                 )
@@ -43,7 +45,7 @@ class RestorePage(Page):
             ]
         )
         self.details = Browser("Assertions and likely causes")
-        self.details.show_page(restore_page(outcome))
+        self.details.show_blocks(explanation_blocks(outcome))
         body = split(self.view, self.details, 0.55)
         self.setLayout(column(self.header, body, grow=body, spacing=0))
         self.setFocusProxy(self.view)
@@ -52,7 +54,7 @@ class RestorePage(Page):
         self.header.verify(["Checkpoint"], self.tasks)
 
     def _open(self, entry: Entry) -> None:
-        item: Item | None = entry.payload
+        item: ValuePair | None = entry.payload
         if item and item.saved_node is not None:
             self.host.show_document(self.outcome.saved, ObjectRef(item.saved_node))
         elif item and item.live_node is not None:

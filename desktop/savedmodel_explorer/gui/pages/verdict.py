@@ -1,4 +1,4 @@
-"""The top of a page that answers a yes-or-no question about two documents."""
+"""This header tops a page that answers a yes-or-no question about two documents."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,11 +8,10 @@ from PySide6.QtWidgets import QWidget
 from savedmodel_explorer.analysis.checks.runner import damaged_values
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui import theme
-from savedmodel_explorer.gui.pages.messages import picture
 from savedmodel_explorer.gui.tasks import Tasks
-from savedmodel_explorer.gui.widgets.basics import Label, column, heading, row
-from savedmodel_explorer.jobs import Job
+from savedmodel_explorer.gui.widgets.basics import Label, column, heading, icon_label, row
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.presentation.tone import Tone
 
 _ICON_SIZE = 28
 _MOST_PROBLEMS = 3
@@ -22,14 +21,14 @@ class VerdictHeader(QWidget):
     """`sides` are the two documents, by the role that each plays."""
 
     def __init__(
-        self, verdict: str, tone: str, sides: Mapping[str, Document], tool: QWidget
+        self, verdict: str, tone: Tone, sides: Mapping[str, Document], tool: QWidget
     ) -> None:
         super().__init__()
         self._sides, self.tone = sides, tone
-        self.damage = Label(tone="error", wrap=True)
-        self._icon, self.title = picture(tone, _ICON_SIZE), heading(verdict, 1.3)
+        self.damage = Label(tone=Tone.ERROR, wrap=True)
+        self._icon, self.title = icon_label(tone, _ICON_SIZE), heading(verdict, 1.3)
         self.title.setWordWrap(True)
-        paths = [Label(f"{role}: {d.location.shown_path}", "muted") for role, d in sides.items()]
+        paths = [Label(f"{role}: {d.location.shown_path}", Tone.MUTED) for role, d in sides.items()]
         texts = column(self.title, *paths, self.damage, spacing=2)
         header = row(self._icon, texts, tool, margin=12, spacing=12)
         header.setStretch(1, 1)
@@ -48,9 +47,13 @@ class VerdictHeader(QWidget):
         """The verdict trusts the stored checksums, so now read the values behind them."""
         sides = {role: self._sides[role] for role in roles}
 
-        def work(job: Job) -> list[str]:
-            found = ((role, damaged_values(side, job)) for role, side in sides.items())
-            return [f"{role}: {one.message} {one.fix}" for role, own in found for one in own]
+        def work() -> list[str]:
+            by_role = ((role, damaged_values(side)) for role, side in sides.items())
+            return [
+                f"{role}: {finding.message} {finding.fix}"
+                for role, findings in by_role
+                for finding in findings
+            ]
 
         tasks.start(
             self, work, self._verified, lambda _: self._add(["The weights are not verified."])
@@ -63,6 +66,6 @@ class VerdictHeader(QWidget):
 
     def _add(self, lines: list[str]) -> None:
         self.damage.say("\n".join([*filter(None, [self.damage.text()]), *lines]))
-        if lines and self.tone != "error":
-            self.tone = "warning"
+        if lines and self.tone != Tone.ERROR:
+            self.tone = Tone.WARNING
             self._icon.setPixmap(theme.icon(self.tone).pixmap(_ICON_SIZE, _ICON_SIZE))

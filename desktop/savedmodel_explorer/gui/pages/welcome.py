@@ -1,4 +1,4 @@
-"""What the window shows with nothing open."""
+"""The window shows this page while nothing is open."""
 
 from functools import partial
 from pathlib import Path
@@ -8,20 +8,30 @@ from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.loading import model_request
-from savedmodel_explorer.gui.pages.messages import centred, picture
-from savedmodel_explorer.gui.pages.page import Host, Page
-from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
+from savedmodel_explorer.gui.pages.messages import centred
+from savedmodel_explorer.gui.pages.page import Page
+from savedmodel_explorer.gui.widgets.basics import (
+    STRETCH,
+    Label,
+    button,
+    column,
+    heading,
+    icon_label,
+    row,
+)
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 
 
 class _DropTarget(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         painter = QPainter(self)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.setPen(QPen(theme.colour("muted"), 1, Qt.PenStyle.DashLine))
+        painter.setPen(QPen(theme.colour(Tone.MUTED), 1, Qt.PenStyle.DashLine))
         painter.setBrush(self.palette().base())
         painter.drawRoundedRect(QRectF(self.rect()).adjusted(1, 1, -1, -1), 12, 12)
         painter.end()
@@ -34,9 +44,9 @@ class WelcomePage(Page):
         buttons = [button(text, partial(host.run_command, name)) for text, name in offers.items()]
         kinds = "A SavedModel, a checkpoint, a Keras file, a serving folder or an archive"
         lines = (
-            [picture("app", 72)],
+            [icon_label("app", 72)],
             [heading("Drop a model here", 1.5)],
-            [Label(kinds, "muted")],
+            [Label(kinds, Tone.MUTED)],
             buttons,
         )
         target = _DropTarget()

@@ -1,1 +1,1 @@
-"""The parts of a document's page. One selection drives them all."""
+"""These panels make up a document's page. One selection drives them all."""

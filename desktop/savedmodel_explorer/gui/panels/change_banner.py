@@ -1,12 +1,12 @@
-"""An offer to reload when the files change. It polls, since shared disks send no events."""
+"""This banner offers to reload changed files. It polls, since shared disks send no events."""
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from savedmodel_explorer.analysis.training.staleness import changed_on_disk
-from savedmodel_explorer.gui.pages.messages import picture
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, row
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, icon_label, row
+from savedmodel_explorer.presentation.tone import Tone
 
 
 class ChangeBanner(QWidget):
@@ -21,7 +21,7 @@ class ChangeBanner(QWidget):
     def look(self) -> None:
         document, tasks = self._session.document, self._session.tasks
         if self._page.isVisible() and not tasks.is_running(self):
-            work = lambda _: changed_on_disk(document)  # noqa: E731
+            work = lambda: changed_on_disk(document)  # noqa: E731
             tasks.start(self, work, self._looked, self._session.complain, quiet=True)
 
     def _looked(self, changed: bool) -> None:
@@ -29,6 +29,12 @@ class ChangeBanner(QWidget):
             self._timer.stop()
             reload = button("Reload", lambda: self._session.host.run_command("reload"))
             text = Label("The files have changed on disk since they were opened.")
-            pieces = (picture("warning", 16), text, STRETCH, reload, button("Not Now", self.hide))
+            pieces = (
+                icon_label(Tone.WARNING, 16),
+                text,
+                STRETCH,
+                reload,
+                button("Not Now", self.hide),
+            )
             self.setLayout(row(*pieces, margin=6))
             self.show()

@@ -1,4 +1,4 @@
-"""The inspector: every field of the selection."""
+"""The inspector shows every field of the selection."""
 
 from PySide6.QtWidgets import QCheckBox
 
@@ -11,6 +11,7 @@ from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.rows.fields import COLUMNS
 from savedmodel_explorer.presentation.rows.inspection import Inspection, inspect
 from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 
 
 def fields_view(name: str, links: bool = True) -> OutlineView:
@@ -23,8 +24,8 @@ class FieldsPanel(Panel):
         super().__init__(session)
         self.title, self.subtitle, self._meaning = (
             heading(),
-            Label(tone="muted"),
-            Label("", "muted", True),
+            Label(tone=Tone.MUTED),
+            Label("", Tone.MUTED, True),
         )
         self._meaning.setMargin(8)
         self.unset = QCheckBox("Unset fields")
@@ -45,7 +46,7 @@ class FieldsPanel(Panel):
     def show_ref(self, ref: Ref) -> None:
         document, unset = self.document, self.session.host.settings.show_unset
         self.unset.setChecked(unset)
-        self.ask(lambda _: inspect(document, ref, unset), self._present)
+        self.ask(lambda: inspect(document, ref, unset), self._present)
 
     def _present(self, found: Inspection) -> None:
         self.title.say(found.title if len(found.title) < 60 else "…" + found.title[-60:])

@@ -1,44 +1,45 @@
-"""Pictures of the objects and of the computation."""
+"""This panel draws the objects and the computation."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QLabel
 
-from savedmodel_explorer.analysis.pictures import diagram, views
-from savedmodel_explorer.analysis.pictures.diagram import Box, StepIn
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.pictures import views
+from savedmodel_explorer.analysis.pictures.diagram import Box, BoxRole, StepIn
 from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
 from savedmodel_explorer.analysis.pictures.op_flow import Subject
 from savedmodel_explorer.analysis.pictures.views import View
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.gui.pages.page import Commands
+from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row, tool_button
 from savedmodel_explorer.gui.widgets.canvas import Canvas
 from savedmodel_explorer.gui.widgets.painting import ROLE_COLOURS
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.markup import GAP, HARD_SPACE, Html, join, tag
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 
 _OBJECT_LEGEND = {
-    diagram.VARIABLE: "variable",
-    diagram.OPTIMIZER: "optimizer",
-    diagram.SLOT: "slot variable (dashed edges)",
-    diagram.NEUTRAL: "other object",
+    BoxRole.VARIABLE: "variable",
+    BoxRole.OPTIMIZER: "optimizer",
+    BoxRole.SLOT: "slot variable (dashed edges)",
+    BoxRole.NEUTRAL: "other object",
 }
 _OP_LEGEND = {
-    diagram.PORT: "input or output",
-    diagram.SCOPE: "name scope (+ opens it)",
-    diagram.NEUTRAL: "op",
-    diagram.VARIABLE: "variable",
-    diagram.CALL: "call (click to step in)",
+    BoxRole.PORT: "input or output",
+    BoxRole.SCOPE: "name scope (+ opens it)",
+    BoxRole.NEUTRAL: "op",
+    BoxRole.VARIABLE: "variable",
+    BoxRole.CALL: "call (click to step in)",
 }
 
 
-def _legend(names: dict[str, str]) -> Html:
+def _legend(names: dict[BoxRole, str]) -> Html:
     swatches = (
         join([tag("span", "■", HARD_SPACE, style=f"color: {ROLE_COLOURS[role]}"), name])
         for role, name in names.items()
@@ -61,7 +62,7 @@ class GraphPanel(Panel):
         self.failure: ExplorerError | None = None
         self.trail: list[View] = []
         """The view that is shown, after those that were stepped in from."""
-        self.canvas, self._legend, self._remark = Canvas(), QLabel(), Label("", "muted", True)
+        self.canvas, self._legend, self._remark = Canvas(), QLabel(), Label("", Tone.MUTED, True)
         self.canvas.picked.connect(self._picked)
         self.canvas.toggled.connect(self._toggled)
         self.canvas.followed.connect(self._followed)
@@ -69,8 +70,11 @@ class GraphPanel(Panel):
         self._legend.setWordWrap(True)
         for label in (self._legend, self._remark):
             label.setMargin(6)
-        self._subjects = [Subject(signature=one.key) for one in self.document.public_signatures]
-        self._subjects += [Subject()] * bool(self.document.meta)
+        self._subjects = [
+            Subject(signature=signature.key) for signature in self.document.public_signatures
+        ]
+        if self.document.meta:
+            self._subjects.append(Subject())
         self.choice = picker("What to draw", self._choose, 20)
         self.plumbing = QCheckBox("Save and restore ops")
         self.plumbing.clicked.connect(lambda: self._redraw(self.trail))
@@ -108,25 +112,25 @@ class GraphPanel(Panel):
         document, raw = self.document, self.session.host.settings.show_raw
         plumbing = self.plumbing.isChecked()
 
-        def work(job: Job) -> tuple[View, Picture]:
-            job.begin("Reading the graph")
+        def work() -> tuple[View, Picture]:
+            jobs.begin("Reading the graph")
             view, drawn = views.draw(document, find(), raw, plumbing)
-            return view, lay_out(drawn, job)
+            return view, lay_out(drawn)
 
         self.ask(work, lambda got: self._present([*before, got[0]], got[1], keep_view))
 
     def _present(self, trail: list[View], picture: Picture, keep_view: bool) -> None:
         self.trail, view, self.failure = trail, trail[-1], None
         titles = ["Objects", *(View(subject).title for subject in self._subjects)]
+        if view.title not in titles:
+            titles.append(view.title)
         self.choice.clear()
-        self.choice.addItems(
-            [printable(t) for t in titles + [view.title] * (view.title not in titles)]
-        )
+        self.choice.addItems([printable(title) for title in titles])
         self.choice.setCurrentText(printable(view.title))
         self.plumbing.setVisible(view.of == Subject())
         self._out.setEnabled(len(trail) > 1)
         self._legend.setText(_legend(_OBJECT_LEGEND if isinstance(view.of, int) else _OP_LEGEND))
-        self._remark.say(_remark(view, picture), "muted")
+        self._remark.say(_remark(view, picture), Tone.MUTED)
         if layout := self.canvas.parentWidget().layout():  # type: ignore[union-attr]
             layout.activate()
         self.canvas.show_picture(picture, view.focus, keep_view)
@@ -135,7 +139,7 @@ class GraphPanel(Panel):
         """The last picture and the controls stay, since they are the way to a simpler one."""
         self._present(self.trail or [View(0)], self.canvas.picture, keep_view=True)
         self.failure = error
-        self._remark.say(error.with_fix, "warning")
+        self._remark.say(error.with_fix, Tone.WARNING)
 
     def _picked(self, box: Box) -> None:
         if box.ref:

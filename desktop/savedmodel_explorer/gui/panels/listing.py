@@ -1,6 +1,6 @@
-"""A navigator that is a plain outline of things to select."""
+"""A listing is a navigator that is a plain outline of things to select."""
 
-from savedmodel_explorer.gui.pages.page import Commands
+from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.trees import OutlineView

@@ -1,10 +1,10 @@
-"""The object tree."""
+"""This panel shows the object tree."""
 
 from PySide6.QtCore import QModelIndex, QPoint, Qt
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.gui.adapters.object_model import ObjectTreeModel
-from savedmodel_explorer.gui.pages.page import Commands
+from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
@@ -12,6 +12,7 @@ from savedmodel_explorer.gui.widgets.trees import TreeView, on_row_selected
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ObjectRef, Ref, SignatureRef
 from savedmodel_explorer.presentation.rows.object_tree import ObjectTree
+from savedmodel_explorer.presentation.tone import Tone
 
 _ROWS_AT_FIRST = 24
 
@@ -61,7 +62,7 @@ class ObjectsPanel(Panel):
         document, raw = self.document, self.session.host.settings.show_raw
         if raw != self._raw:
             self._raw = raw
-            self.ask(lambda _: ObjectTree(document, raw), self._show_tree)
+            self.ask(lambda: ObjectTree(document, raw), self._show_tree)
 
     def _show_tree(self, tree: ObjectTree) -> None:
         self.model.tree = tree
@@ -89,7 +90,7 @@ class ObjectsPanel(Panel):
         elif isinstance(ref, SignatureRef):
             self._reveal(relations.signature_node(document, ref.key))
         else:
-            find = lambda _: naming.node_of(document, ref)  # noqa: E731
+            find = lambda: naming.node_of(document, ref)  # noqa: E731
             self.session.tasks.start(slot, find, self._reveal, self.session.complain, quiet=True)
 
     def _reveal(self, node: int | None) -> None:
@@ -111,7 +112,7 @@ class ObjectsPanel(Panel):
 
     def expand_all(self) -> None:
         if not self.view.expand_some():
-            self.session.said.emit("Some rows stay closed; search finds them all.", "muted")
+            self.session.said.emit("Some rows stay closed; search finds them all.", Tone.MUTED)
 
     def collapse_all(self) -> None:
         self.model.show_from(None)

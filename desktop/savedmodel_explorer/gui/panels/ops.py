@@ -1,4 +1,4 @@
-"""Op types by count, for the whole model or for one signature."""
+"""This panel lists op types by count, for the whole model or for one signature."""
 
 from PySide6.QtCore import QModelIndex
 
@@ -10,6 +10,7 @@ from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import OpRef
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, printable
 
 
@@ -21,8 +22,11 @@ class OpsPanel(Listing):
     def __init__(self, session: Session) -> None:
         columns = {"Op": 56.0, "In": 30, "Count": 14}
         super().__init__(session, OutlineView("Ops", columns, numeric=[2], muted=[1]))
-        self._keys = [*(one.key for one in self.document.public_signatures), None]
-        self.scope, self._total = picker("Whose ops to count", self._count, 18), Label(tone="muted")
+        self._keys = [*(signature.key for signature in self.document.public_signatures), None]
+        self.scope, self._total = (
+            picker("Whose ops to count", self._count, 18),
+            Label(tone=Tone.MUTED),
+        )
         self.scope.addItems(["Whole model" if k is None else printable(k) for k in self._keys])
         self.set_content(column(row(self.scope, self._total, None, margin=6), self.view, spacing=0))
         # An op type selects nothing, so one click opens it.
@@ -36,7 +40,7 @@ class OpsPanel(Listing):
 
     def _count(self, place: int) -> None:
         document, key = self.document, self._keys[place]
-        self.ask(lambda _: ops_by_type(document, key), self._present)
+        self.ask(lambda: ops_by_type(document, key), self._present)
 
     def _present(self, found: dict[str, list[OpRef]]) -> None:
         total = sum(map(len, found.values()))

@@ -1,11 +1,17 @@
-"""The page that a model opens on."""
+"""A model opens on this panel."""
 
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.browser import Browser
-from savedmodel_explorer.presentation.blocks.overview import ALL_LAYERS, overview_page
-from savedmodel_explorer.presentation.markup import Links
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.presentation.blocks.kinds import Paragraph, muted
+from savedmodel_explorer.presentation.blocks.overview import (
+    ALL_LAYERS,
+    Extent,
+    damage_blocks,
+    overview_blocks,
+)
 
 
 class OverviewPanel(Panel):
@@ -26,8 +32,15 @@ class OverviewPanel(Panel):
             self.session.followed.emit(target)
 
     def _refresh(self) -> None:
-        links = Links()
-        page = overview_page(
-            self.document, self.session.totals, self.session.report, links, self._all_layers
+        document, report = self.document, self.session.report
+        if report:
+            from savedmodel_explorer.presentation.blocks.findings import health_in_brief
+
+            health = health_in_brief(report)
+        else:
+            health = damage_blocks(document.problems(Part.GRAPH))
+            health = health or [Paragraph(muted("Health: checking…"))]
+        blocks = overview_blocks(
+            document, self.session.totals, health, Extent.WINDOW, self._all_layers
         )
-        self.browser.show_page(page, links, keep_place=True)
+        self.browser.show_blocks(blocks, keep_place=True)

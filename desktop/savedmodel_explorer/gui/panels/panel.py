@@ -1,18 +1,18 @@
-"""What every panel is, and the tabs that build each on first use."""
+"""This module says what every panel is, and holds the tabs that build each on first use."""
 
-import importlib
+import pkgutil
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QTabWidget, QWidget
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.gui.pages.page import Commands
+from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, boxed, column
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
+from savedmodel_explorer.presentation.tone import Tone
 
 T = TypeVar("T")
 
@@ -38,13 +38,13 @@ class Panel(QWidget):
         self.shown_ref = None
 
     def focus(self) -> None:
-        views = (one for one in self.findChildren(QAbstractScrollArea) if one.isVisible())
+        views = (view for view in self.findChildren(QAbstractScrollArea) if view.isVisible())
         next(views, self).setFocus()
 
     def commands(self) -> Commands:
         return {}
 
-    def ask(self, work: Callable[[Job], T], present: Callable[[T], object]) -> None:
+    def ask(self, work: Callable[[], T], present: Callable[[T], object]) -> None:
         """Run `work` on a thread. Its answer is dropped if the panel has asked again since."""
 
         def done(answer: T) -> None:
@@ -57,12 +57,13 @@ class Panel(QWidget):
     def fail(self, error: ExplorerError) -> None:
         self.shown_ref = None
         self._content.hide()
-        self.notice.say(error.with_fix, "muted" if error.code == "cancelled" else "error")
+        self.notice.say(error.with_fix, Tone.MUTED if error.code == "cancelled" else Tone.ERROR)
 
 
 class PanelKind(NamedTuple):
     title: str
-    """Also names its module here, and with Panel added, its class."""
+    source: str
+    """This is `module:Class` in this package. It is imported when the panel is first shown."""
     offered: Callable[[Document], object] = lambda document: True
     suits: Callable[[Document, Ref], bool] = lambda document, ref: True
     follows: bool = True
@@ -95,8 +96,9 @@ class PanelTabs(QTabWidget):
     def panel(self) -> Panel:
         """The one in front."""
         if (title := self.kind.title) not in self.built:
-            module = importlib.import_module(f"{__package__}.{title.lower()}")
-            self.built[title] = getattr(module, f"{title}Panel")(self._session)
+            self.built[title] = pkgutil.resolve_name(f"{__package__}.{self.kind.source}")(
+                self._session
+            )
             self.currentWidget().layout().addWidget(self.built[title])  # type: ignore[union-attr]
             self.built[title].show()
         return self.built[title]

@@ -1,4 +1,4 @@
-"""The findings of the health check, under the other panels."""
+"""This panel lists the findings of the health check, under the other panels."""
 
 from typing import TYPE_CHECKING
 
@@ -12,8 +12,9 @@ from savedmodel_explorer.gui.widgets import basics
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.presentation.markup import Links, tag
-from savedmodel_explorer.presentation.rows.outline import ERROR, GOOD, MUTED, Entry
+from savedmodel_explorer.presentation.blocks.kinds import Paragraph
+from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import counted
 
@@ -25,11 +26,13 @@ _NO_RUNTIME = "(no release chosen)"
 
 def _entries(report: "Report") -> list[Entry]:
     entries = [Entry((f.message, f.code), icon=f.severity, payload=f) for f in report.findings]
-    entries += [Entry((note,), tone=MUTED) for note in report.notes]
-    skipped = [Entry((f"{name}: {why}",), tone=MUTED) for name, why in report.not_run.items()]
+    entries += [Entry((note,), tone=Tone.MUTED) for note in report.notes]
+    skipped = [Entry((f"{name}: {why}",), tone=Tone.MUTED) for name, why in report.not_run.items()]
     if skipped:
-        entries.append(Entry((f"{counted(len(skipped), 'check')} not run",), skipped, tone=MUTED))
-    return entries or [Entry(("Every check ran, and none found anything.",), icon=GOOD)]
+        entries.append(
+            Entry((f"{counted(len(skipped), 'check')} not run",), skipped, tone=Tone.MUTED)
+        )
+    return entries or [Entry(("Every check ran, and none found anything.",), icon=Tone.GOOD)]
 
 
 class ProblemsPanel(QWidget):
@@ -43,7 +46,7 @@ class ProblemsPanel(QWidget):
         self.toggle = basics.tool_button("Problems", self._toggled)
         self.toggle.setCheckable(True)
         self.toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self._state = Label(tone="muted")
+        self._state = Label(tone=Tone.MUTED)
         self.runtime = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
         self.runtime.setMinimumContentsLength(len(_NO_RUNTIME) - 4)
         self.runtime.setAccessibleName("The TensorFlow release that must load the model")
@@ -51,7 +54,7 @@ class ProblemsPanel(QWidget):
         if editor := self.runtime.lineEdit():
             editor.returnPressed.connect(lambda: self.set_runtime(self.runtime.currentText()))
         report = basics.tool_button("Export Report…", lambda: session.host.run_command("report"))
-        target = [Label("Must load in", "muted"), self.runtime] if session.document.meta else []
+        target = [Label("Must load in", Tone.MUTED), self.runtime] if session.document.meta else []
         self._tools = basics.boxed(row(*target, report))
         self.view = OutlineView("Problems", {"Finding": 74, "Code": 26}, muted=[1])
         self.view.setHeaderHidden(True)
@@ -87,7 +90,7 @@ class ProblemsPanel(QWidget):
         except ExplorerError as error:
             self._session.complain(error)
             return
-        self._session.said.emit(f"Checking for TensorFlow {runtime}" if runtime else "", "muted")
+        self._session.said.emit(f"Checking for TensorFlow {runtime}" if runtime else "", Tone.MUTED)
         if runtime != self._session.runtime:
             self._session.runtime = runtime
             self._session.check()
@@ -100,24 +103,25 @@ class ProblemsPanel(QWidget):
             return
         from savedmodel_explorer.analysis.checks.finding import tally
 
-        worst = report.findings[0].severity if report.findings else GOOD
-        found = tally(report.findings) if report.findings else "none"
+        worst = report.findings[0].severity if report.findings else Tone.GOOD
+        counts = tally(report.findings) if report.findings else "none"
         unfinished = report.pending or report.interrupted
-        self.toggle.setText(f"Problems: {found}" + " so far" * unfinished)
-        self.toggle.setIcon(theme.icon("search" if unfinished and worst == GOOD else worst))
+        self.toggle.setText(f"Problems: {counts}" + (" so far" if unfinished else ""))
+        self.toggle.setIcon(theme.icon("search" if unfinished and worst == Tone.GOOD else worst))
         self._shown, before, entries = report, self.view.current_entry(), _entries(report)
         self.view.show_entries(entries)
-        same = (i for i, one in enumerate(report.findings) if before and one == before.payload)
+        same = (
+            i for i, finding in enumerate(report.findings) if before and finding == before.payload
+        )
         self.view.setCurrentIndex(self.view.outline.index(next(same, 0), 0))
-        if worst == ERROR and not self._touched and not self.toggle.isChecked():
+        if worst == Tone.ERROR and not self._touched and not self.toggle.isChecked():
             self.set_open(True)
 
     def _explain(self, entry: Entry) -> None:
-        from savedmodel_explorer.presentation.report import finding_html
+        from savedmodel_explorer.presentation.blocks.findings import finding_block
 
-        links = Links()
-        page = finding_html(entry.payload, links) if entry.payload else tag("p", entry.cells[0])
-        self.details.show_page(page, links)
+        block = finding_block(entry.payload) if entry.payload else Paragraph(entry.cells[0])
+        self.details.show_blocks([block])
 
     def _go_to(self, entry: Entry) -> None:
         if entry.payload and entry.payload.ref:

@@ -1,4 +1,4 @@
-"""Ready requests for a signature, and the way to a test run."""
+"""This panel offers ready requests for a signature, and the way to a test run."""
 
 from PySide6.QtWidgets import QApplication, QTabBar
 
@@ -21,6 +21,7 @@ from savedmodel_explorer.gui.widgets.browser import CodeView
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import Ref, SignatureRef
 from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable, shorten, type_text
 
 
@@ -49,7 +50,7 @@ class RequestPanel(Panel):
         for title, _ in snippets.FORMATS.values():
             self.formats.addTab(title)
         self.formats.currentChanged.connect(self._write)
-        self.code, self.notes = CodeView("Request"), Label(tone="warning", wrap=True)
+        self.code, self.notes = CodeView("Request"), Label(tone=Tone.WARNING, wrap=True)
         self.features = OutlineView(
             "Features", {"tf.Example feature": 45, "Type": 25, "Default": 30}
         )
@@ -74,7 +75,7 @@ class RequestPanel(Panel):
         document, key = self.document, self.key
         name, (_, write) = list(snippets.FORMATS.items())[self.formats.currentIndex()]
 
-        def work(_: object) -> tuple[str, list[str], list[Entry]]:
+        def work() -> tuple[str, list[str], list[Entry]]:
             call = sample_call(document, key)
             notes = rest_request(call).notes if name == "curl" else []
             return write(call), notes, _feature_entries(call)
@@ -90,4 +91,4 @@ class RequestPanel(Panel):
 
     def copy(self) -> None:
         QApplication.clipboard().setText(self._text)
-        self.session.said.emit("Copied. Nothing was sent.", "muted")
+        self.session.said.emit("Copied. Nothing was sent.", Tone.MUTED)

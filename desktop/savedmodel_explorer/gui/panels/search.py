@@ -1,4 +1,4 @@
-"""What the search box has found. Objects come at once; ops follow when they have been read."""
+"""This panel lists what the search has found: objects at once, and ops once they are read."""
 
 from savedmodel_explorer.analysis.browsing import search
 from savedmodel_explorer.analysis.browsing.search import Hit
@@ -8,6 +8,7 @@ from savedmodel_explorer.gui.widgets.basics import Label, column
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import FunctionRef, OpRef, SignatureRef
 from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, shorten
 
 _ICONS = {SignatureRef: "signature", FunctionRef: "function", OpRef: "op"}
@@ -26,7 +27,7 @@ class SearchPanel(Listing):
         super().__init__(session, OutlineView("Search results", columns, muted=[1]))
         self.hits: list[Hit] = []
         self._choose_first = False
-        self._count = Label(tone="muted")
+        self._count = Label(tone=Tone.MUTED)
         self._count.setMargin(6)
         self.view.setRootIsDecorated(False)
         self.view.elide_paths()
@@ -39,11 +40,11 @@ class SearchPanel(Listing):
             self._present(hits, finished=not document.meta)
             if document.meta and len(hits) < search.MOST_HITS:
                 self.ask(
-                    lambda _: search.find_ops(document, query, _MOST_OPS),
+                    lambda: search.find_ops(document, query, _MOST_OPS),
                     lambda ops: self._present(hits + ops, finished=True),
                 )
 
-        self.ask(lambda _: search.find_objects(document, query), then_ops)
+        self.ask(lambda: search.find_objects(document, query), then_ops)
 
     def _present(self, hits: list[Hit], finished: bool) -> None:
         if hits != self.hits:
@@ -53,7 +54,9 @@ class SearchPanel(Listing):
             if kept and place < len(hits) and hits[place].ref == kept.ref:
                 self.view.setCurrentIndex(self.view.outline.index(place, 0))
         cut = len(hits) >= search.MOST_HITS or sum(type(h.ref) is OpRef for h in hits) >= _MOST_OPS
-        text = counted(len(hits), "match", "matches") + "; there are more, so add a word" * cut
+        text = counted(len(hits), "match", "matches")
+        if cut:
+            text += "; there are more, so add a word"
         self._count.say(text if hits or finished else "Searching the ops…")
         if self._choose_first and hits:
             self._choose_first = False

@@ -1,12 +1,13 @@
-"""How to call the selected function or signature."""
+"""This panel says how to call the selected function or signature."""
+
+from functools import partial
 
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.model.refs import Ref
-from savedmodel_explorer.presentation.blocks.signature import signature_page
-from savedmodel_explorer.presentation.markup import Links
+from savedmodel_explorer.presentation.blocks.signature import signature_blocks
 
 
 class SignaturePanel(Panel):
@@ -17,8 +18,4 @@ class SignaturePanel(Panel):
         self.set_content(column(self.browser))
 
     def show_ref(self, ref: Ref) -> None:
-        document, links = self.document, Links()
-        self.ask(
-            lambda _: signature_page(document, ref, links),
-            lambda page: self.browser.show_page(page, links),
-        )
+        self.ask(partial(signature_blocks, self.document, ref), self.browser.show_blocks)

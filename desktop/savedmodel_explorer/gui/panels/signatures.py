@@ -1,4 +1,4 @@
-"""The signatures, with their inputs and outputs."""
+"""This panel lists the signatures, with their inputs and outputs."""
 
 from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
@@ -6,19 +6,22 @@ from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.signatures import Signature
-from savedmodel_explorer.presentation.rows.outline import HEADING, MUTED, Entry
+from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 
 
 def _entry(signature: Signature) -> Entry:
     ref = SignatureRef(signature.key)
     sides = (("input", signature.inputs), ("output", signature.outputs))
     ports = [
-        Entry((key, side, p.type_text), ref=ref) for side, own in sides for key, p in own.items()
+        Entry((key, side, p.type_text), ref=ref)
+        for side, side_ports in sides
+        for key, p in side_ports.items()
     ]
     if signature.is_internal:
-        return Entry((signature.key, "internal"), ref=ref, tone=MUTED, icon="op")
+        return Entry((signature.key, "internal"), ref=ref, tone=Tone.MUTED, icon="op")
     cells = (signature.key, signature.method_name.rpartition("/")[2])
-    return Entry(cells, ports, ref, HEADING, expanded=len(ports) < 40, icon="signature")
+    return Entry(cells, ports, ref, Tone.HEADING, expanded=len(ports) < 40, icon="signature")
 
 
 class SignaturesPanel(Listing):
@@ -26,4 +29,6 @@ class SignaturesPanel(Listing):
         columns = {"Key": 46.0, "Role": 16, "Type": 38}
         super().__init__(session, OutlineView("Signatures", columns, muted=[1]))
         self.set_content(column(self.view))
-        self.view.show_entries([_entry(one) for one in self.document.signatures.values()])
+        self.view.show_entries(
+            [_entry(signature) for signature in self.document.signatures.values()]
+        )

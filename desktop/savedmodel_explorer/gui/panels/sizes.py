@@ -1,13 +1,14 @@
-"""Where the bytes go: a treemap above a table."""
+"""This panel shows where the bytes go, as a treemap above a table."""
 
-from savedmodel_explorer.analysis.sizes.breakdown import Part, Sizes, sizes
+from savedmodel_explorer.analysis.sizes.breakdown import Portion, Sizes, sizes
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column, split
 from savedmodel_explorer.gui.widgets.treemap import Treemap
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.presentation.rows.outline import HEADING, Entry, mapped
-from savedmodel_explorer.text import size_text
+from savedmodel_explorer.presentation.blocks.sizes import size_cells
+from savedmodel_explorer.presentation.rows.outline import Entry, mapped
+from savedmodel_explorer.presentation.tone import Tone
 
 
 class SizesPanel(Panel):
@@ -21,24 +22,25 @@ class SizesPanel(Panel):
         self.view.opened.connect(lambda entry: session.select(entry.ref) if entry.ref else None)
         self.set_content(column(split(self.treemap, self.view, 0.6, vertical=True)))
         document = self.document
-        self.notice.say("Adding up the sizes…", "muted")
-        self.ask(lambda _: sizes(document), self._present)
+        self.notice.say("Adding up the sizes…", Tone.MUTED)
+        self.ask(lambda: sizes(document), self._present)
 
-    def _pick(self, part: Part) -> None:
+    def _pick(self, part: Portion) -> None:
         self.treemap.selected = part
         self.treemap.update()
         self.session.select(part.ref, self)
 
     def _present(self, found: Sizes) -> None:
         def cells(name: str, count: int) -> tuple[str, ...]:
-            return name, f"{count:,}", size_text(count), f"{count / max(1, found.total):.1%}"
+            _, size, share = size_cells(name, count, found)
+            return name, f"{count:,}", size, share
 
-        def part_entry(part: Part) -> Entry:
+        def part_entry(part: Portion) -> Entry:
             return Entry(cells(part.name, part.nbytes), ref=part.ref, payload=part)
 
         classes = [
             Entry(cells(name, found.bytes_of(name)), mapped(parts, part_entry))
             for name, parts in found.classes.items()
         ]
-        self.view.show_entries([*classes, Entry(cells("total", found.total), tone=HEADING)])
+        self.view.show_entries([*classes, Entry(cells("total", found.total), tone=Tone.HEADING)])
         self.treemap.show_sizes(found)

@@ -1,4 +1,4 @@
-"""The table of stored tensors."""
+"""This panel is the table of stored tensors."""
 
 import heapq
 
@@ -18,6 +18,7 @@ from savedmodel_explorer.presentation.rows.tensor_table import (
     fill_statistics,
     tensor_rows,
 )
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, size_text
 
 _WIDTHS = (27, 8, 14, 10, 6, 14, 14, 13, 13, 10, 6, 6)
@@ -28,7 +29,7 @@ class TensorsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.model, self.view = TensorTableModel(self), TableView("Tensors")
-        self._total = Label(tone="muted")
+        self._total = Label(tone=Tone.MUTED)
         self.filter = QLineEdit(
             placeholderText="Filter by key, dtype or shape", clearButtonEnabled=True
         )
@@ -50,20 +51,20 @@ class TensorsPanel(Panel):
         self._repaint.timeout.connect(view.viewport().update)
         self.set_content(column(row(self.filter, self._total, margin=6), view, spacing=0))
         document = self.document
-        self.ask(lambda job: tensor_rows(document, job), self._present)
+        self.ask(lambda: tensor_rows(document), self._present)
 
     def _present(self, rows: list[TensorRow]) -> None:
         self.model.set_rows(rows)
-        sample = rows[:500] + heapq.nlargest(1, rows, key=lambda one: one.tensor.nbytes)
+        sample = rows[:500] + heapq.nlargest(1, rows, key=lambda row: row.tensor.nbytes)
         for place in (1, 2, 3):
-            longest = max((one.cell(place) for one in sample), key=len, default="")
+            longest = max((row.cell(place) for row in sample), key=len, default="")
             needed = self.view.fontMetrics().horizontalAdvance(longest[:24]) + 16
             self.view.setColumnWidth(place, max(56, needed))
-        self.view.setColumnHidden(4, not any(any(one.tensor.shards) for one in rows))
-        total = sum(one.tensor.nbytes for one in rows)
+        self.view.setColumnHidden(4, not any(any(row.tensor.shards) for row in rows))
+        total = sum(row.tensor.nbytes for row in rows)
         self._total.say(f"{counted(len(rows), 'tensor')}, {size_text(total)}")
         self._repaint.start()
-        fill = lambda job: fill_statistics(rows, job)  # noqa: E731
+        fill = lambda: fill_statistics(rows)  # noqa: E731
         self.session.tasks.start((self, "statistics"), fill, self._filled, self._filled)
 
     def _filled(self, error: ExplorerError | None) -> None:

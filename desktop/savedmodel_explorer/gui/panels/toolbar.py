@@ -1,16 +1,15 @@
-"""Back and Forward, the breadcrumbs, the pickers and the search box."""
+"""The toolbar holds Back and Forward, the breadcrumbs, the pickers and the search box."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from savedmodel_explorer.analysis.browsing import naming
-from savedmodel_explorer.analysis.training import history
+from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import picker, row, tool_button
 from savedmodel_explorer.gui.widgets.breadcrumbs import Breadcrumbs
-from savedmodel_explorer.locating.location import CHECKPOINT, Location
 from savedmodel_explorer.model.opening import with_meta_graph
 from savedmodel_explorer.text import printable
 
@@ -75,14 +74,13 @@ class Toolbar(QWidget):
         return box
 
     def _checkpoints(self) -> QComboBox | None:
-        where, folder = self._session.document.location, history.folder_of(self._session.document)
-        if not folder or len(folder.checkpoints) < 2:
+        document = self._session.document
+        if len(members := checkpoints_of(document)) < 2:
             return None
-        kept = list(folder.checkpoints.values())
-        places = [Location(CHECKPOINT, one.prefix, unpacked=where.unpacked) for one in kept]
-        box = picker("Checkpoint", lambda at: self.switched.emit(places[at]), 16)
-        box.addItems(
-            [printable(k.prefix.name) + " (latest)" * folder.is_named_latest(k) for k in kept]
-        )
-        box.setCurrentIndex(next((i for i, k in enumerate(kept) if k.prefix == where.path), -1))
+        box = picker("Checkpoint", lambda at: self.switched.emit(members[at].location), 16)
+        for member in members:
+            box.addItem(printable(f"{member.name} (latest)" if member.is_latest else member.name))
+        paths = [member.location.path for member in members]
+        shown = document.location.path
+        box.setCurrentIndex(paths.index(shown) if shown in paths else -1)
         return box

@@ -1,20 +1,20 @@
-"""The values of the selected variable, constant or tensor."""
+"""This panel shows the values of the selected variable, constant or tensor."""
 
 from savedmodel_explorer.analysis.tensors.values import tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.gui.pages.page import Commands
+from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.values_view import ValuesView
-from savedmodel_explorer.model.document import OBJECTS, TENSORS, Document
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import Ref
 
 
 def _stored(document: Document, ref: Ref) -> list[Tensor]:
     if not (tensors := tensors_of(document, ref)):
-        for part in (part for part in (TENSORS, OBJECTS) if part in document.problems):
-            raise document.problems[part]
+        document.require(Part.TENSORS, Part.OBJECTS)
     return tensors
 
 
@@ -26,7 +26,7 @@ class ValuesPanel(Panel):
 
     def show_ref(self, ref: Ref) -> None:
         document, absent = self.document, "The checkpoint stores no value for this."
-        self.ask(lambda _: _stored(document, ref), lambda got: self.view.show_tensors(got, absent))
+        self.ask(lambda: _stored(document, ref), lambda got: self.view.show_tensors(got, absent))
 
     def commands(self) -> Commands:
         return {"export_values": self.view.export}

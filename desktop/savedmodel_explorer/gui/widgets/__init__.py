@@ -1,1 +1,1 @@
-"""Views that know nothing of the page that they are on."""
+"""These views know nothing of the page that they are on."""

@@ -1,4 +1,4 @@
-"""Small widgets and layouts. Text from a file stays text in all of them."""
+"""These are the small widgets and layouts. Text from a file stays text in all of them."""
 
 from collections.abc import Callable
 
@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
 
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable, printable_lines, shorten
 
 STRETCH = None
@@ -34,7 +35,7 @@ def menu_text(text: str) -> str:
 class Label(QLabel):
     """Plain text that takes the width it is given, and hides itself when empty."""
 
-    def __init__(self, text: str = "", tone: str = "", wrap: bool = False) -> None:
+    def __init__(self, text: str = "", tone: Tone = Tone.PLAIN, wrap: bool = False) -> None:
         super().__init__()
         self._tone = self._shade = ""
         self.setTextFormat(Qt.TextFormat.PlainText)
@@ -44,7 +45,7 @@ class Label(QLabel):
         self.setMinimumWidth(1)
         self.say(text, tone)
 
-    def say(self, text: str, tone: str | None = None) -> None:
+    def say(self, text: str, tone: Tone | None = None) -> None:
         self.setText(printable_lines(shorten(text, 4000)))
         if self.parentWidget() or not text:
             self.setVisible(bool(text))
@@ -142,3 +143,10 @@ def split(first: QWidget, second: QWidget, share: float, vertical: bool = False)
         splitter.setStretchFactor(place, 1)
     splitter.setSizes([round(10_000 * share), round(10_000 * (1 - share))])
     return splitter
+
+
+def icon_label(name: str, size: int) -> QLabel:
+    label = QLabel()
+    label.setPixmap(theme.icon(name).pixmap(size, size))
+    label.setFixedSize(size, size)
+    return label

@@ -1,4 +1,4 @@
-"""The way from the model to the selection, with each step a button."""
+"""The breadcrumbs lead from the model to the selection, with a button for each step."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, menu_text, row, tool_button
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import shorten_middle
 
 _MOST_STEPS = 6
@@ -23,7 +24,7 @@ class Breadcrumbs(QWidget):
             tool_button("", lambda place=place: self.chosen.emit(self.steps[place][1]))  # type: ignore[misc]
             for place in range(_MOST_STEPS)
         ]
-        self._marks = [Label("›", "muted") for _ in self._buttons]
+        self._marks = [Label("›", Tone.MUTED) for _ in self._buttons]
         pieces = [piece for pair in zip(self._marks, self._buttons, strict=True) for piece in pair]
         self.setLayout(row(*pieces, STRETCH, spacing=0))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)

@@ -1,10 +1,14 @@
-"""Read-only text: pages of our own HTML, and code."""
+"""These widgets show read-only text: blocks, and code."""
+
+from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, Qt, QUrl, Signal
 from PySide6.QtWidgets import QPlainTextEdit, QTextBrowser
 
 from savedmodel_explorer.gui import theme
-from savedmodel_explorer.presentation.markup import Html, Links, style_sheet
+from savedmodel_explorer.presentation.as_html import Links, as_html
+from savedmodel_explorer.presentation.blocks.kinds import Block
+from savedmodel_explorer.presentation.markup import Html, style_sheet
 from savedmodel_explorer.text import printable_lines
 
 
@@ -21,10 +25,14 @@ class Browser(QTextBrowser):
         self.document().setDocumentMargin(margin)
         self.anchorClicked.connect(self._follow)
 
-    def show_page(self, page: Html, links: Links | None = None, keep_place: bool = False) -> None:
-        if keep_place and page == self._page and self._dark == theme.is_dark():
-            return
-        self._page, self._links, self._dark = page, links or Links(), theme.is_dark()
+    def show_blocks(self, blocks: Sequence[Block], keep_place: bool = False) -> None:
+        self._links = Links()
+        page = as_html(blocks, self._links)
+        if not keep_place or page != self._page:
+            self._show(page, keep_place)
+
+    def _show(self, page: Html, keep_place: bool) -> None:
+        self._page, self._dark = page, theme.is_dark()
         place = self.verticalScrollBar().value() if keep_place else 0
         family = f'"{theme.code_font().family()}"'
         self.document().setDefaultStyleSheet(style_sheet(theme.colours(), family))
@@ -37,7 +45,7 @@ class Browser(QTextBrowser):
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.PaletteChange and self._dark != theme.is_dark():
-            self.show_page(self._page, self._links, keep_place=True)
+            self._show(self._page, keep_place=True)
 
 
 class CodeView(QPlainTextEdit):

@@ -1,4 +1,4 @@
-"""Zooming, panning and picking in a picture. Only what is on screen is drawn."""
+"""The canvas zooms, pans and picks in a picture. It draws only what is on screen."""
 
 import math
 from typing import Any

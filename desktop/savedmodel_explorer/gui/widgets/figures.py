@@ -1,4 +1,4 @@
-"""A tensor's statistics in one line, where the counts of NaN and Inf are links."""
+"""This line gives a tensor's statistics, with the counts of NaN and Inf as links."""
 
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QLabel
@@ -7,6 +7,7 @@ from savedmodel_explorer.analysis.tensors.statistics import Statistics
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.markup import GAP, HARD_SPACE, join, tag
 from savedmodel_explorer.presentation.rows.tensor_table import FIGURES
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, figure_text
 
 
@@ -25,7 +26,7 @@ class Figures(QLabel):
 
     def show_figures(self, known: Statistics | None, otherwise: str = "") -> None:
         self._shown = known, otherwise
-        muted, error = (f"color: {theme.colours()[tone]}" for tone in ("muted", "error"))
+        muted, error = (f"color: {theme.colours()[tone]}" for tone in (Tone.MUTED, Tone.ERROR))
         if not known:
             self.setText(tag("span", otherwise, style=muted))
             return

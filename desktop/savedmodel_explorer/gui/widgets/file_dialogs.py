@@ -1,13 +1,15 @@
-"""Asking for a file to open or to write, without blocking the event loop."""
+"""These dialogs ask for a file to open or to write, without blocking the event loop."""
 
 import os
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.text import printable_lines
 
 
@@ -48,13 +50,19 @@ def ask_to_save(
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilters([f"{suffix[1:].upper()} (*{suffix})" for suffix in suffixes])
     dialog.selectFile(re.sub(r"[^\w-]+", "_", name)[:80])
+    looking = Tasks()
+    owner.destroyed.connect(lambda: looking.close())
 
     def selected(text: str) -> None:
         if Path(text).suffix.lower() in suffixes:
             chosen(Path(text), True)  # the dialog has asked about this very name
             return
         path = Path(text + suffixes[dialog.nameFilters().index(dialog.selectedNameFilter())])
-        if not os.path.lexists(path):
+        exists = partial(os.path.lexists, path)
+        looking.start(path, exists, partial(confirm, path), lambda _: None, quiet=True)
+
+    def confirm(path: Path, exists: bool) -> None:
+        if not exists:
             chosen(path, False)
             return
         box = message(owner, title, f"{path.name} already exists. Replace it?")

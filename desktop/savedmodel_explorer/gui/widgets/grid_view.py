@@ -1,9 +1,10 @@
-"""The table of a tensor's elements, with copying that reads what is not on screen."""
+"""This table shows a tensor's elements, and copies even those that are not on screen."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QPaintEvent
 from PySide6.QtWidgets import QApplication
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors.cells import table_text
 from savedmodel_explorer.analysis.tensors.values import Grid
 from savedmodel_explorer.errors import wrong_call
@@ -56,7 +57,7 @@ class GridView(TableView):
             return
         self._tasks.start(
             self,
-            lambda job: table_text(job.each(grid.read(rows, columns))),
+            lambda: table_text(jobs.each(grid.read(rows, columns))),
             QApplication.clipboard().setText,
             self.refused.emit,
         )

@@ -1,11 +1,12 @@
-"""Drawing a laid-out picture, for the screen and for export alike."""
+"""A laid-out picture is drawn here, for the screen and for export alike."""
 
 from itertools import pairwise
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
 
-from savedmodel_explorer.analysis.pictures import diagram, layout
+from savedmodel_explorer.analysis.pictures import layout
+from savedmodel_explorer.analysis.pictures.diagram import BoxRole
 from savedmodel_explorer.analysis.pictures.layout import (
     PADDING,
     SMALL_LINE,
@@ -17,20 +18,21 @@ from savedmodel_explorer.analysis.pictures.layout import (
 )
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.tasks import window_is_busy
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 
 ROLE_COLOURS = {
-    diagram.NEUTRAL: "#8a939d",
-    diagram.VARIABLE: "#3584e4",
-    diagram.OPTIMIZER: "#e0454f",
-    diagram.SLOT: "#ee8a1d",
-    diagram.SCOPE: "#6f86a8",
-    diagram.CALL: "#9a62dd",
-    diagram.PORT: "#2fa25a",
-    diagram.CONSTANT: "#8a939d",
-    diagram.MORE: "#8a939d",
+    BoxRole.NEUTRAL: "#8a939d",
+    BoxRole.VARIABLE: "#3584e4",
+    BoxRole.OPTIMIZER: "#e0454f",
+    BoxRole.SLOT: "#ee8a1d",
+    BoxRole.SCOPE: "#6f86a8",
+    BoxRole.CALL: "#9a62dd",
+    BoxRole.PORT: "#2fa25a",
+    BoxRole.CONSTANT: "#8a939d",
+    BoxRole.MORE: "#8a939d",
 }
-_CHIP_TONES = {diagram.VARIABLE: "link", diagram.CALL: "value"}
+_CHIP_TONES = {BoxRole.VARIABLE: "link", BoxRole.CALL: "value"}
 _LEGIBLE_ZOOM = 0.3
 
 
@@ -80,7 +82,7 @@ class PicturePainter:
     def __init__(self, painter: QPainter, background: QColor, selected: str | None) -> None:
         self._painter, self._background, self._selected = painter, background, selected
         self._title, self._small = _font(layout.TITLE_PIXELS, True), _font(layout.SMALL_PIXELS)
-        self._ink, self._muted = theme.colour("text"), theme.colour("muted")
+        self._ink, self._muted = theme.colour("text"), theme.colour(Tone.MUTED)
         self._legible = painter.worldTransform().m11() >= _LEGIBLE_ZOOM
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
 
@@ -123,16 +125,16 @@ class PicturePainter:
         pen = QPen(edge, 1.2)
         if box.id == self._selected:
             pen = QPen(self._ink, 2.4)
-        elif box.role == diagram.MORE:
+        elif box.role == BoxRole.MORE:
             pen.setStyle(Qt.PenStyle.DashLine)
         painter.setPen(pen)
         painter.setBrush(blend(edge, self._background, 0.05 if box.inside else 0.15))
-        radius = 14 if box.role == diagram.PORT else 5
+        radius = 14 if box.role == BoxRole.PORT else 5
         painter.drawRoundedRect(area, radius, radius)
         if not self._legible:
             return
         title = line_rect(placed, 0).translated(0, -TITLE_LINE)
-        title.adjust(0, 0, -TOGGLE_WIDTH * box.can_toggle, TITLE_LINE - SMALL_LINE)
+        title.adjust(0, 0, -TOGGLE_WIDTH if box.can_toggle else 0, TITLE_LINE - SMALL_LINE)
         self._text(title, box.title, self._title, self._ink)
         if box.subtitle:
             self._text(line_rect(placed, 0), box.subtitle, self._small, self._muted)
@@ -141,20 +143,21 @@ class PicturePainter:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(ROLE_COLOURS[chip.role]))
             painter.drawEllipse(QPointF(place.left() + 3, place.center().y()), 2.6, 2.6)
-            ink = theme.colour(_CHIP_TONES.get(chip.role, "muted"))
+            ink = theme.colour(_CHIP_TONES.get(chip.role, Tone.MUTED))
             self._text(place.adjusted(10, 0, 0, 0), chip.text, self._small, ink)
         if box.can_toggle:
             centre = toggle_rect(placed).center()
             painter.setPen(QPen(self._muted, 1.2))
             painter.setBrush(self._background)
             painter.drawRoundedRect(QRectF(centre.x() - 6, centre.y() - 6, 12, 12), 2, 2)
-            for step in [QPointF(3, 0)] + [QPointF(0, 3)] * (not box.is_open):
+            strokes = [QPointF(3, 0)] if box.is_open else [QPointF(3, 0), QPointF(0, 3)]
+            for step in strokes:
                 painter.drawLine(centre - step, centre + step)
 
     def _arrow(self, placed: PlacedArrow) -> None:
         window_is_busy()
         painter, arrow = self._painter, placed.arrow
-        ink = QColor(ROLE_COLOURS[diagram.SLOT if arrow.dashed else diagram.NEUTRAL])
+        ink = QColor(ROLE_COLOURS[BoxRole.SLOT if arrow.dashed else BoxRole.NEUTRAL])
         touched = self._selected in (arrow.source, arrow.target)
         ink = self._ink if touched and not arrow.dashed else ink
         style = Qt.PenStyle.DashLine if arrow.dashed else Qt.PenStyle.SolidLine

@@ -1,4 +1,4 @@
-"""A picture as the bytes of an SVG or PNG file."""
+"""This module turns a picture into the bytes of an SVG or PNG file."""
 
 from PySide6.QtCore import QBuffer, QRectF
 from PySide6.QtGui import QColor, QImage, QPainter

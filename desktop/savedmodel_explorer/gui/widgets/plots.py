@@ -1,14 +1,15 @@
-"""Heatmap, histogram and history. Importing this takes as long as starting, so it comes late."""
+"""This widget draws the plots. Importing it takes as long as starting, so that happens late."""
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRectF
 from PySide6.QtWidgets import QWidget
 
-from savedmodel_explorer.analysis.training.history import Point
+from savedmodel_explorer.analysis.training.history import Reading
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 
 _ACCENT = "#3584e4"
@@ -50,7 +51,7 @@ class Plot(QWidget):
     def _recolour(self) -> None:
         self._view.setBackground(self.palette().base().color())
         for axis in (self._scale.axis, *map(self._plot.getAxis, ("left", "bottom"))):
-            axis.setPen(theme.colour("muted"))
+            axis.setPen(theme.colour(Tone.MUTED))
             axis.setTextPen(theme.colour("text"))
             axis.enableAutoSIPrefix(False)
 
@@ -101,7 +102,7 @@ class Plot(QWidget):
         )
         self._plot.addItem(bars)
 
-    def show_history(self, points: list[Point], scalar: bool) -> None:
+    def show_history(self, points: list[Reading], scalar: bool) -> None:
         self._start("checkpoint", "value" if scalar else "L2 norm")
         values = _drawable(np.array([np.nan if p.value is None else p.value for p in points]))
         ticks = [

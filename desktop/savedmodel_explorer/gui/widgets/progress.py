@@ -1,4 +1,4 @@
-"""A progress bar with Cancel, which appears only while slow work runs."""
+"""This progress bar, with its Cancel, appears only while slow work runs."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from savedmodel_explorer.gui.tasks import Task
 from savedmodel_explorer.gui.widgets.basics import Label, row, tool_button
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import shorten
 
 
@@ -14,7 +15,7 @@ class Progress(QWidget):
     def __init__(self, current: Callable[[], Task | None]) -> None:
         super().__init__()
         self._current = current
-        self._label, self._bar = Label(tone="muted"), QProgressBar()
+        self._label, self._bar = Label(tone=Tone.MUTED), QProgressBar()
         self._bar.setFixedSize(120, 12)
         self._bar.setTextVisible(False)
         self._bar.setAccessibleName("Progress")

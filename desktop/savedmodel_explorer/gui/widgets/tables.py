@@ -1,4 +1,4 @@
-"""The look and the speed settings that our tables share."""
+"""Our tables share this look and these speed settings."""
 
 from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QHeaderView, QTableView

@@ -1,4 +1,4 @@
-"""The bytes of a model as nested rectangles."""
+"""The treemap draws the bytes of a model as nested rectangles."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,7 @@ from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from savedmodel_explorer.analysis.browsing.naming import function_title
-from savedmodel_explorer.analysis.sizes import breakdown
-from savedmodel_explorer.analysis.sizes.breakdown import Part, Sizes
+from savedmodel_explorer.analysis.sizes.breakdown import Portion, SizeClass, Sizes
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.widgets.painting import blend
 from savedmodel_explorer.model.refs import ModelRef
@@ -18,7 +17,7 @@ from savedmodel_explorer.text import printable, size_text
 
 _COLOURS = dict(
     zip(
-        breakdown.CLASSES,
+        SizeClass,
         ("#3584e4", "#e0454f", "#ee8a1d", "#17a2a8", "#9a62dd", "#8a939d", "#2fa25a", "#b8960c"),
         strict=True,
     )
@@ -31,7 +30,7 @@ def _tile(amounts: Sequence[int], area: QRectF) -> list[QRectF]:
         return [QRectF() for _ in amounts]
     shares = squarify.normalize_sizes(amounts, area.width(), area.height())
     made = squarify.squarify(shares, area.x(), area.y(), area.width(), area.height())
-    return [QRectF(one["x"], one["y"], one["dx"], one["dy"]) for one in made]
+    return [QRectF(tile["x"], tile["y"], tile["dx"], tile["dy"]) for tile in made]
 
 
 class Treemap(QWidget):
@@ -41,8 +40,8 @@ class Treemap(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.sizes = Sizes(0, {})
-        self.selected: Part | None = None
-        self._tiles: list[tuple[QRectF, Part]] = []
+        self.selected: Portion | None = None
+        self._tiles: list[tuple[QRectF, Portion]] = []
         self._titles: list[tuple[QRectF, str]] = []
         self._tiled: object = None
         self.setAccessibleName("Treemap of sizes; the table below has the same figures")
@@ -52,7 +51,7 @@ class Treemap(QWidget):
         self.sizes, self._tiled = found, None
         self.update()
 
-    def tiles(self) -> list[tuple[QRectF, Part]]:
+    def tiles(self) -> list[tuple[QRectF, Portion]]:
         if self._tiled != self.size():
             self._tiled, self._tiles, self._titles = self.size(), [], []
             totals = {name: self.sizes.bytes_of(name) for name in self.sizes.classes}
@@ -61,7 +60,7 @@ class Treemap(QWidget):
                 self._add_class(name, total, area.adjusted(1, 1, -1, -1))
         return self._tiles
 
-    def _add_class(self, name: str, total: int, area: QRectF) -> None:
+    def _add_class(self, name: SizeClass, total: int, area: QRectF) -> None:
         line = self.fontMetrics().height() + 4
         if area.height() > 2.5 * line and area.width() > 50:
             title = QRectF(area.x(), area.y(), area.width(), line)
@@ -73,7 +72,9 @@ class Treemap(QWidget):
         per_pixel = total / max(1.0, area.width() * area.height())
         parts = [part for part in every[:_MOST_TILES] if part.nbytes > 60 * per_pixel]
         if rest := total - sum(part.nbytes for part in parts):
-            parts.append(Part(name, f"{len(every) - len(parts):,} smaller parts", rest, ModelRef()))
+            parts.append(
+                Portion(name, f"{len(every) - len(parts):,} smaller parts", rest, ModelRef())
+            )
         self._tiles += zip(_tile([part.nbytes for part in parts], area), parts, strict=True)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -104,7 +105,7 @@ class Treemap(QWidget):
         painter.setPen(theme.colour("text"))
         painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, fitted)
 
-    def _part_at(self, point: QPointF) -> Part | None:
+    def _part_at(self, point: QPointF) -> Portion | None:
         return next((part for area, part in self.tiles() if area.contains(point)), None)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

@@ -1,4 +1,4 @@
-"""Tree views that stay quick on any model, and one that shows an outline."""
+"""These tree views stay quick on any model."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

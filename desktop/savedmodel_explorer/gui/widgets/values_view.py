@@ -1,4 +1,4 @@
-"""One tensor at a time: its figures, its elements, and pictures of them."""
+"""This view shows one tensor at a time: its figures, its elements, and plots of them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QLineEdit, QSpinBox, QStackedWidget, QTabBar, QWidget
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors import export, statistics, values
 from savedmodel_explorer.analysis.tensors.statistics import Statistics
 from savedmodel_explorer.analysis.tensors.values import Grid
 from savedmodel_explorer.analysis.training import history
+from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.adapters.grid_model import Tiles, read_tiles
@@ -19,10 +21,10 @@ from savedmodel_explorer.gui.widgets import basics, file_dialogs
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
 from savedmodel_explorer.gui.widgets.figures import Figures
 from savedmodel_explorer.gui.widgets.grid_view import GridView
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import USUAL_ENDING, printable, size_text, type_text
 
@@ -33,10 +35,10 @@ GRID, HEATMAP, HISTOGRAM, HISTORY = range(4)
 _VERIFIED_BEFORE_SHOWN = 2**22
 
 
-def _first_look(grid: Grid, job: Job) -> tuple[Tiles, Statistics | None]:
+def _first_look(grid: Grid) -> tuple[Tiles, Statistics | None]:
     grid.tensor.require_readable()
     small = max(grid.tensor.nbytes, grid.tensor.size) <= _VERIFIED_BEFORE_SHOWN
-    figures = statistics.statistics(grid.tensor, job) if small else None
+    figures = statistics.statistics(grid.tensor) if small else None
     return read_tiles(grid, [(0, 0)]), figures
 
 
@@ -51,7 +53,7 @@ class ValuesView(QWidget):
         self._known: Statistics | None = None
         self.table = GridView(tasks)
         self.plot: Plot | None = None
-        self.title, self.notice = Label(tone="muted"), Label(wrap=True)
+        self.title, self.notice = Label(tone=Tone.MUTED), Label(wrap=True)
         self.which = basics.picker("Tensor", self._show_tensor, 24)
         self.axis = basics.picker("The axis that runs across", lambda _: self._reslice(), 12)
         self.slices = QLineEdit(
@@ -93,10 +95,10 @@ class ValuesView(QWidget):
         if tensors:
             self._show_tensor(0)
         else:
-            self._clear(otherwise, "muted")
+            self._clear(otherwise, Tone.MUTED)
             self.title.say("")
 
-    def _clear(self, notice: str, tone: str) -> None:
+    def _clear(self, notice: str, tone: Tone) -> None:
         for slot in ("read", "figures", "plot"):
             self._tasks.drop((self, slot))
         self._grid = self._known = None
@@ -107,10 +109,10 @@ class ValuesView(QWidget):
             part.hide()
 
     def _fail(self, error: ExplorerError) -> None:
-        self._clear(error.with_fix, "error")
+        self._clear(error.with_fix, Tone.ERROR)
 
     def _complain(self, error: ExplorerError) -> None:
-        self.notice.say(error.with_fix, "warning")
+        self.notice.say(error.with_fix, Tone.WARNING)
 
     def _show_tensor(self, position: int) -> None:
         tensor = self._tensors[position]
@@ -121,15 +123,15 @@ class ValuesView(QWidget):
             self.slices.clear()
         for slot in ("figures", "plot"):
             self._tasks.drop((self, slot))
-        facts = [
-            type_text(tensor.dtype, tensor.shape),
-            size_text(tensor.nbytes) * bool(tensor.file),
-        ]
-        facts += ["the checkpoint's object graph, as a protobuf"] * (tensor.key == GRAPH_KEY)
+        facts = [type_text(tensor.dtype, tensor.shape)]
+        if tensor.file:
+            facts.append(size_text(tensor.nbytes))
+        if tensor.key == GRAPH_KEY:
+            facts.append("the checkpoint's object graph, as a protobuf")
         self.title.say("   ".join(facts))
-        self._start("read", lambda job: _first_look(grid, job), lambda got: self._show(grid, *got))
+        self._start("read", lambda: _first_look(grid), lambda got: self._show(grid, *got))
 
-    def _start(self, slot: str, work: Callable[[Job], Any], done: Callable[[Any], None]) -> None:
+    def _start(self, slot: str, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
         self._tasks.start((self, slot), work, done, self._stopped)
 
     def _stopped(self, error: ExplorerError) -> None:
@@ -147,10 +149,10 @@ class ValuesView(QWidget):
         self.axis.setCurrentIndex(0 if grid.column_axis is None else grid.column_axis + 1)
         for control in (self.axis, self.slices):
             control.setEnabled(bool(tensor.shape))
-        folder = history.folder_of(self._documents[0]) if len(self._documents) == 1 else None
+        run = checkpoints_of(self._documents[0]) if len(self._documents) == 1 else []
         numeric = bool(dtypes.item_size(tensor.dtype) and tensor.size)
         self._grid = None
-        self.modes.setTabVisible(HISTORY, bool(folder and len(folder.checkpoints) > 1))
+        self.modes.setTabVisible(HISTORY, len(run) > 1)
         if not numeric:
             self.modes.setCurrentIndex(GRID)
         for mode in (HEATMAP, HISTOGRAM, HISTORY):
@@ -164,9 +166,9 @@ class ValuesView(QWidget):
             return
         tensor = self._grid.tensor
 
-        def work(job: Job) -> Statistics:
-            job.begin("Computing statistics", tensor.nbytes)
-            return statistics.statistics(tensor, job)
+        def work() -> Statistics:
+            jobs.begin("Computing statistics", tensor.nbytes)
+            return statistics.statistics(tensor)
 
         self.figures.show_figures(None, "Verifying the checksum…")
         self._start("figures", work, self._measured)
@@ -193,11 +195,11 @@ class ValuesView(QWidget):
             return
         tensor, axis = self._grid.tensor, self.axis.currentIndex() - 1
         try:
-            box = values.parse_slices(self.slices.text(), tensor.shape)
+            region = values.parse_slices(self.slices.text(), tensor.shape)
         except ExplorerError as error:
             self._complain(error)
             return
-        self._set_grid(Grid(tensor, box, None if axis < 0 else axis))
+        self._set_grid(Grid(tensor, region, None if axis < 0 else axis))
 
     def go_to(self, position: int) -> None:
         """Show the element at a row-major position."""
@@ -221,27 +223,31 @@ class ValuesView(QWidget):
             return
         mode = mode if self.modes.isTabEnabled(mode) else GRID
         empty = not grid.rows or not grid.columns
-        self.notice.say("There are no elements." * empty, "muted")
+        self.notice.say("There are no elements." if empty else "", Tone.MUTED)
         self._stack.setCurrentWidget(self.table if mode == GRID else self._blank)
         tensor, documents = grid.tensor, self._documents
         if mode == HEATMAP and not empty:
-            self._start("plot", lambda _: grid.sample(), lambda got: self._heatmap(grid, *got))
+            self._start("plot", lambda: grid.sample(), lambda got: self._heatmap(grid, *got))
         elif mode == HISTOGRAM and known:
-            count = lambda job: statistics.histogram(tensor, known, job)  # noqa: E731
+            count = lambda: statistics.histogram(tensor, known)  # noqa: E731
             self._start("plot", count, lambda got: self._shown_plot().show_histogram(*got))
         elif mode == HISTOGRAM:
             self._measure()  # again, if that was cancelled
         elif mode == HISTORY:
-            trace = lambda job: history.history(documents[0], tensor.key, job)  # noqa: E731
+            trace = lambda: history.history(documents[0], tensor.key)  # noqa: E731
             scalar = tensor.size == 1
             self._start("plot", trace, lambda got: self._shown_plot().show_history(got, scalar))
 
     def _heatmap(self, grid: Grid, sample: Any, row_step: int, column_step: int) -> None:
         self._shown_plot().show_heatmap(statistics.as_real(sample), grid.rows, grid.columns)
-        notes = [f"One row in {row_step:,} is drawn."] * (row_step > 1)
-        notes += [f"One column in {column_step:,} is drawn."] * (column_step > 1)
-        flawed = bool(self._known and (self._known.nan or self._known.inf))
-        self.notice.say(" ".join(notes + ["NaN and Inf are magenta."] * flawed), "muted")
+        notes = []
+        if row_step > 1:
+            notes.append(f"One row in {row_step:,} is drawn.")
+        if column_step > 1:
+            notes.append(f"One column in {column_step:,} is drawn.")
+        if self._known and (self._known.nan or self._known.inf):
+            notes.append("NaN and Inf are magenta.")
+        self.notice.say(" ".join(notes), Tone.MUTED)
 
     def _shown_plot(self) -> "Plot":
         if not self.plot:
@@ -260,11 +266,11 @@ class ValuesView(QWidget):
     def export_to(self, path: Path, overwrite: bool) -> None:
         tensors, documents = [self._grid.shown] if self._grid else [], self._documents
 
-        def write(job: Job) -> None:
+        def write() -> None:
             for document in documents:
                 guard.require_outside(document.location, path)
-            export.export(tensors, path, overwrite, job)
+            export.export(tensors, path, overwrite)
 
         self._tasks.start(
-            path, write, lambda _: self.notice.say(f"Exported to {path}", "good"), self._complain
+            path, write, lambda _: self.notice.say(f"Exported to {path}", Tone.GOOD), self._complain
         )

@@ -1,189 +1,166 @@
-"""The main window: its tabs, and the way from a menu item to the page that can do it."""
+"""The main window carries out the menu items that belong to no page."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QPoint, QSize, Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QMouseEvent
-from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QTabBar, QTabWidget
+from PySide6.QtWidgets import QApplication, QMenu
 
-from savedmodel_explorer.gui import layout_memory, theme
-from savedmodel_explorer.gui.garbage import collector
-from savedmodel_explorer.gui.loading import Request, model_request
-from savedmodel_explorer.gui.pages.page import Commands, Page
-from savedmodel_explorer.gui.tasks import Task, Tasks
-from savedmodel_explorer.gui.widgets.basics import menu_text, tool_button
-from savedmodel_explorer.gui.window.commands import WindowCommands
-from savedmodel_explorer.gui.window.menus import build_menus
-from savedmodel_explorer.gui.window.status import StatusLine
-from savedmodel_explorer.gui.window.tab import Tab
-from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.bundled import EXAMPLE
+from savedmodel_explorer.gui import loading, theme
+from savedmodel_explorer.gui.host import Commands
+from savedmodel_explorer.gui.widgets import file_dialogs
+from savedmodel_explorer.gui.widgets.basics import menu_text
+from savedmodel_explorer.gui.window.menus import shortcuts
+from savedmodel_explorer.gui.window.tabbed_window import TabbedWindow
+from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.system.settings import Settings
-from savedmodel_explorer.text import printable, shorten_middle
 
 if TYPE_CHECKING:
     from savedmodel_explorer.model.document import Document
-    from savedmodel_explorer.model.refs import Ref
 
-TITLE = "SavedModel Explorer"
-_FIRST_SIZE = QSize(1280, 800)
-_FRAME = QSize(24, 56)
+Pairing = Callable[["Document", "Document | Location | str"], loading.Request]
 
 
-def _tab_text(title: str) -> str:
-    return menu_text(shorten_middle(title, 32))
-
-
-class MainWindow(QMainWindow):
+class MainWindow(TabbedWindow):
     def __init__(self, settings: Settings) -> None:
-        super().__init__()
-        self.settings, self.tasks = settings, Tasks()
-        self.welcome: Page | None = None
-        self.tabs = QTabWidget(documentMode=True, movable=True)
-        self.tabs.tabBar().setAccessibleName("Open models")
-        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)  # Qt would cut short names too
-        self.tabs.currentChanged.connect(self.refresh)
-        self._stack = QStackedWidget()
-        self._stack.addWidget(self.tabs)
-        self.setCentralWidget(self._stack)
-        self.status = StatusLine(self._shown_task)
-        self.setStatusBar(self.status)
-        self.menu_actions = build_menus(self, self.run_command)
-        self._own = WindowCommands(self)
-        self.setAcceptDrops(True)
-        if not self.restoreGeometry(layout_memory.recall(self, "window")):
-            room = self.screen().availableSize() - _FRAME
-            offscreen = QGuiApplication.platformName() == "offscreen"
-            self.resize(_FIRST_SIZE if offscreen else _FIRST_SIZE.boundedTo(room))
-
-    @property
-    def tab(self) -> Tab | None:
-        current = self.tabs.currentWidget()
-        return current if isinstance(current, Tab) else None
-
-    def all_tabs(self) -> list[Tab]:
-        return [
-            tab for tab in map(self.tabs.widget, range(self.tabs.count())) if isinstance(tab, Tab)
-        ]
-
-    def documents(self) -> "list[Document]":
-        pages: list[Any] = [tab.page for tab in self.all_tabs()]
-        return [page.document for page in pages if hasattr(page, "document")]
-
-    def _shown_task(self) -> Task | None:
-        return self.tab.page.tasks.shown() if self.tab and not self.tab.is_waiting else None
-
-    def open_path(self, path: str | Path, select: str | None = None) -> Tab:
-        return self.open_request(model_request(path, self.settings.show_raw, select))
-
-    def open_request(self, request: Request, in_place: bool = False) -> Tab:
-        if in_place and self.tab:
-            self.tab.load(request)
-            return self.tab
-        tab = Tab(self, request)
-        tab.changed.connect(self.refresh)
-        tab.said.connect(self.status.say)
-        tab.settled.connect(self._tab_settled)
-        place = self.tabs.addTab(tab, _tab_text(request.title))
-        close = tool_button("Close tab", lambda: self.close_tab(tab), "close")
-        close.setFixedSize(18, 18)
-        self.tabs.tabBar().setTabButton(place, QTabBar.ButtonPosition.RightSide, close)
-        self.tabs.setCurrentIndex(place)
-        return tab
-
-    def _tab_settled(self) -> None:
-        tab = self.sender()
-        if isinstance(tab, Tab) and (where := tab.where) and tab.request.path:
-            # A training folder is worth coming back to; its checkpoints come and go.
-            by_folder = where.by_state and not where.unpacked
-            self.settings.remember(where.folder if by_folder else where.shown_path)
-
-    def show_document(self, document: "Document", ref: "Ref") -> None:
-        for tab in self.all_tabs():
-            page: Any = tab.page
-            if getattr(page, "document", None) is document:
-                self.tabs.setCurrentWidget(tab)
-                page.session.select(ref)
-                return
-        self.open_request(model_request(document, self.settings.show_raw, ref))
-
-    def close_tab(self, tab: Tab) -> None:
-        tab.release()
-        self.tabs.removeTab(self.tabs.indexOf(tab))
-        tab.deleteLater()
-        self.refresh()
-        # Frees the document, and with it any unpacked archive that no other tab shares.
-        collector().collect_soon()
-
-    def change_settings(self, **values: Any) -> None:
-        self.settings.change(**values)
-        if "theme" in values:
-            theme.apply(self.settings.theme)
-        if values.keys() & {"show_raw", "show_unset", "recent"}:
-            for tab in self.all_tabs():
-                tab.page.settings_changed()
-        self.refresh()
+        super().__init__(settings)
+        fillers: dict[str, Callable[[QMenu], None]] = {
+            "recent": self._fill_recent,
+            "theme": self._fill_themes,
+            "compare": partial(self._fill_others, _compare_oldest_first, "The newer model"),
+            "restore": partial(self._fill_others, loading.restore_request, "The program"),
+        }
+        self.submenus: dict[str, QMenu] = {}
+        for name, fill in fillers.items():
+            menu = self.submenus[name] = next(iter(self.findChildren(QMenu, name)))
+            menu.aboutToShow.connect(menu.clear)
+            menu.aboutToShow.connect(partial(fill, menu))
 
     def commands(self) -> Commands:
-        return self._own.available() | (self.tab.page.commands() if self.tab else {})
+        settings, tabs = self.settings, self.tabs
+        commands: Commands = {
+            "open_folder": lambda: self._ask(True, self.open_path),
+            "open_file": lambda: self._ask(False, self.open_path),
+            "example": lambda: self.open_path(EXAMPLE),
+            "quit": self.close,
+            "copy": _copy_from_focus,
+            "show_raw": lambda: self.change_settings(show_raw=not settings.show_raw),
+            "show_unset": lambda: self.change_settings(show_unset=not settings.show_unset),
+            "integrate": lambda: self._integrate(remove=False),
+            "disintegrate": lambda: self._integrate(remove=True),
+            "shortcuts": self._show_shortcuts,
+            "about": self._show_about,
+        }
+        submenus = ["theme"]
+        if settings.recent:
+            submenus.append("recent")
+        if tab := self.tab:
+            commands |= {"reload": tab.reload, "close": lambda: self.close_tab(tab)}
+            if hasattr(tab.page, "document"):
+                submenus += ["compare", "restore"]
+            if path := tab.page.path:
+                commands["reveal"] = partial(self._reveal, path)
+        if tabs.count() > 1:
+            for name, step in (("next_tab", 1), ("previous_tab", -1)):
+                position = (tabs.currentIndex() + step) % tabs.count()
+                commands[name] = partial(tabs.setCurrentIndex, position)
+        commands |= {name: self.submenus[name].show for name in submenus}
+        return commands | super().commands()
 
-    def run_command(self, name: str) -> None:
-        if command := self.commands().get(name):
-            command()
+    def _ask(self, folder: bool, chosen: Callable[[str], object], role: str = "A model") -> None:
+        recent = self.settings.recent
+        start = Path(recent[0]).parent if recent else Path.home()
+        title = f"{role}: choose {'its folder' if folder else 'any of its files'}"
+        file_dialogs.ask_to_open(self, title, start, folder, chosen)
 
-    def show_menu(self, names: Sequence[str], at: QPoint) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        menu.addActions([self.menu_actions[name] for name in names])
-        menu.popup(at)
+    def _fill_recent(self, menu: QMenu) -> None:
+        for path in self.settings.recent:
+            text = menu_text(path if len(path) < 80 else "…" + path[-78:])
+            menu.addAction(text, partial(self.open_path, path))
+        menu.addSeparator()
+        menu.addAction("Clear the List", lambda: self.change_settings(recent=[]))
 
-    def refresh(self) -> None:
-        tab, possible = self.tab, self.commands()
-        for name, action in self.menu_actions.items():
-            action.setEnabled(name in possible)
-            if action.isCheckable():
-                action.setChecked(getattr(self.settings, name))
-        for place, other in enumerate(self.all_tabs()):
-            if self.tabs.tabText(place) != (text := _tab_text(other.title)):
-                self.tabs.setTabText(place, text)
-            self.tabs.setTabToolTip(
-                place, tooltip(str(other.where.shown_path if other.where else ""))
-            )
-        self.setWindowTitle(
-            f"{printable(tab.title).replace('[*]', '[ *]')} – {TITLE}" if tab else TITLE
+    def _fill_themes(self, menu: QMenu) -> None:
+        for name in theme.THEMES:
+            action = menu.addAction(name.title(), partial(self.change_settings, theme=name))
+            action.setCheckable(True)
+            action.setChecked(name == self.settings.theme)
+
+    def _fill_others(self, request: Pairing, role: str, menu: QMenu) -> None:
+        from savedmodel_explorer.analysis.training.run import checkpoints_of
+
+        current: Document | None = getattr(self.tab and self.tab.page, "document", None)
+        if not current:
+            return
+
+        def pair(other: "Document | Location | str") -> None:
+            self.open_request(request(current, other))
+
+        documents = self.documents()
+        titles = [document.location.title for document in documents]
+        for other in (document for document in documents if document is not current):
+            title = other.location.title
+            if titles.count(title) > 1:
+                title += f"  (in {other.location.shown_path.parent.name})"
+            menu.addAction(menu_text(title), partial(pair, other))
+        menu.addSeparator()
+        open_now = {document.location.path for document in documents}
+        beside = [kept for kept in checkpoints_of(current) if kept.location.path not in open_now]
+        for kept in beside[-20:]:
+            menu.addAction(menu_text(kept.name), partial(pair, kept.location))
+        menu.addSeparator()
+        menu.addAction("A Folder…", lambda: self._ask(True, pair, role))
+        menu.addAction("A File…", lambda: self._ask(False, pair, role))
+
+    def _reveal(self, path: Path) -> None:
+        from savedmodel_explorer.system.file_manager import show_folder
+
+        def reveal() -> None:
+            show_folder(next(folder for folder in (path, *path.parents) if os.path.isdir(folder)))
+
+        self.tasks.start("reveal", reveal, lambda _: None, self._complain)
+
+    def _show_shortcuts(self) -> None:
+        from savedmodel_explorer.gui.dialogs.help import show_shortcuts
+
+        show_shortcuts(self, shortcuts())
+
+    def _show_about(self) -> None:
+        from savedmodel_explorer.gui.dialogs.help import show_about
+        from savedmodel_explorer.system.notices import notices
+
+        self.tasks.start("about", notices, partial(show_about, self), self._complain)
+
+    def _integrate(self, remove: bool) -> None:
+        from savedmodel_explorer.system import integration
+
+        self.tasks.start(
+            "integrate",
+            lambda: integration.remove() if remove else integration.install(),
+            lambda done: self.status.say(done.summary, Tone.GOOD),
+            self._complain,
         )
-        self.status.summarize(tab.page.status if tab else "")
-        self._stack.setCurrentWidget(self.tabs if tab else self._welcome_page())
 
-    def _welcome_page(self) -> Page:
-        if not self.welcome:
-            from savedmodel_explorer.gui.pages.welcome import WelcomePage
+    def _complain(self, error: Exception) -> None:
+        self.status.say(str(error), Tone.ERROR)
 
-            self.welcome = WelcomePage(self)
-            self._stack.addWidget(self.welcome)
-        self.welcome.settings_changed()
-        return self.welcome
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        buttons = {Qt.MouseButton.BackButton: "back", Qt.MouseButton.ForwardButton: "forward"}
-        self.run_command(buttons.get(event.button(), ""))
+def _compare_oldest_first(
+    current: "Document", other: "Document | Location | str"
+) -> loading.Request:
+    from savedmodel_explorer.analysis.training.run import is_earlier
 
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
-            # Never a move, after which a file manager would delete the model.
-            event.setDropAction(Qt.DropAction.CopyAction)
-            event.accept()
+    if not isinstance(other, str):
+        where = other if isinstance(other, Location) else other.location
+        if is_earlier(where, current):
+            return loading.comparison_request(other, current)
+    return loading.comparison_request(current, other)
 
-    def dropEvent(self, event: QDropEvent) -> None:
-        for url in (url for url in event.mimeData().urls() if url.isLocalFile()):
-            self.open_path(url.toLocalFile())
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
 
-    def closeEvent(self, event: QCloseEvent) -> None:
-        layout_memory.store(self, "window", self.saveGeometry())
-        self.tasks.close()
-        for tab in self.all_tabs():
-            tab.release()
-        super().closeEvent(event)
+def _copy_from_focus() -> None:
+    if copy := getattr(QApplication.focusWidget(), "copy", None):
+        copy()

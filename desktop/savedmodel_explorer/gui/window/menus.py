@@ -1,4 +1,4 @@
-"""Every action, with its menu and its shortcut. Pages say which of them they can do."""
+"""Every action has its menu and shortcut here. Pages say which of them they can do."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from savedmodel_explorer.gui.panels.panel import PanelKind
 Key = QKeySequence.StandardKey
 
 
-class Item(NamedTuple):
+class MenuItem(NamedTuple):
     name: str
     text: str
     keys: str | Key = ""
@@ -20,71 +20,71 @@ class Item(NamedTuple):
     submenu: bool = False
 
 
-def _panels(kinds: Sequence[PanelKind], modifier: str) -> Iterator[Item]:
+def _panels(kinds: Sequence[PanelKind], modifier: str) -> Iterator[MenuItem]:
     for number, kind in enumerate(kinds, 1):
-        yield Item(f"panel {kind.title}", kind.title, f"{modifier}+{number}")
+        yield MenuItem(f"panel {kind.title}", kind.title, f"{modifier}+{number}")
 
 
 LINE = None
-MENUS: dict[str, tuple[Item | None, ...]] = {
+MENUS: dict[str, tuple[MenuItem | None, ...]] = {
     "&File": (
-        Item("open_folder", "&Open Folder…", Key.Open),
-        Item("open_file", "Open &File…", "Ctrl+Shift+O"),
-        Item("recent", "Open &Recent", submenu=True),
-        Item("example", "Open the &Example"),
+        MenuItem("open_folder", "&Open Folder…", Key.Open),
+        MenuItem("open_file", "Open &File…", "Ctrl+Shift+O"),
+        MenuItem("recent", "Open &Recent", submenu=True),
+        MenuItem("example", "Open the &Example"),
         LINE,
-        Item("reload", "Re&load", Key.Refresh),
-        Item("reveal", "Show in File &Manager"),
+        MenuItem("reload", "Re&load", Key.Refresh),
+        MenuItem("reveal", "Show in File &Manager"),
         LINE,
-        Item("report", "Export &Health Report…"),
-        Item("export_values", "Export &Values…", "Ctrl+S"),
-        Item("export_picture", "Export &Picture…", "Ctrl+Shift+S"),
+        MenuItem("report", "Export &Health Report…"),
+        MenuItem("export_values", "Export &Values…", "Ctrl+S"),
+        MenuItem("export_picture", "Export &Picture…", "Ctrl+Shift+S"),
         LINE,
-        Item("close", "&Close Tab", "Ctrl+W"),
-        Item("quit", "&Quit", "Ctrl+Q"),
+        MenuItem("close", "&Close Tab", "Ctrl+W"),
+        MenuItem("quit", "&Quit", "Ctrl+Q"),
     ),
     "&Edit": (
-        Item("copy", "&Copy", Key.Copy),
-        Item("copy_path", "Copy &Path", "Ctrl+Shift+C"),
-        Item("copy_python", "Copy as P&ython Expression", "Ctrl+Alt+C"),
+        MenuItem("copy", "&Copy", Key.Copy),
+        MenuItem("copy_path", "Copy &Path", "Ctrl+Shift+C"),
+        MenuItem("copy_python", "Copy as P&ython Expression", "Ctrl+Alt+C"),
         LINE,
-        Item("find", "&Search", Key.Find),
+        MenuItem("find", "&Search", Key.Find),
     ),
     "&View": (
         *_panels(registry.NAVIGATORS, "Alt"),
         LINE,
         *_panels(registry.EXPLAINERS, "Ctrl"),
-        Item("problems", "&Problems", "Ctrl+J"),
+        MenuItem("problems", "&Problems", "Ctrl+J"),
         LINE,
-        Item("show_raw", "&Raw Graph, with Bookkeeping", "Ctrl+B", checkable=True),
-        Item("show_unset", "&Unset Fields", "Ctrl+U", checkable=True),
-        Item("expand_all", "&Expand All", "Ctrl+Shift+Right"),
-        Item("collapse_all", "&Collapse All", "Ctrl+Shift+Left"),
+        MenuItem("show_raw", "&Raw Graph, with Bookkeeping", "Ctrl+B", checkable=True),
+        MenuItem("show_unset", "&Unset Fields", "Ctrl+U", checkable=True),
+        MenuItem("expand_all", "&Expand All", "Ctrl+Shift+Right"),
+        MenuItem("collapse_all", "&Collapse All", "Ctrl+Shift+Left"),
         LINE,
-        Item("zoom_in", "Zoom &In", Key.ZoomIn),
-        Item("zoom_out", "Zoom &Out", Key.ZoomOut),
-        Item("fit", "&Fit", "Ctrl+0"),
-        Item("theme", "&Theme", submenu=True),
+        MenuItem("zoom_in", "Zoom &In", Key.ZoomIn),
+        MenuItem("zoom_out", "Zoom &Out", Key.ZoomOut),
+        MenuItem("fit", "&Fit", "Ctrl+0"),
+        MenuItem("theme", "&Theme", submenu=True),
     ),
     "&Go": (
-        Item("back", "&Back", "Alt+Left"),
-        Item("forward", "&Forward", "Alt+Right"),
-        Item("up", "&Parent", "Alt+Up"),
-        Item("home", "Whole &Model", "Alt+Home"),
+        MenuItem("back", "&Back", "Alt+Left"),
+        MenuItem("forward", "&Forward", "Alt+Right"),
+        MenuItem("up", "&Parent", "Alt+Up"),
+        MenuItem("home", "Whole &Model", "Alt+Home"),
         LINE,
-        Item("next_tab", "&Next Tab", "Ctrl+PgDown"),
-        Item("previous_tab", "Pre&vious Tab", "Ctrl+PgUp"),
+        MenuItem("next_tab", "&Next Tab", "Ctrl+PgDown"),
+        MenuItem("previous_tab", "Pre&vious Tab", "Ctrl+PgUp"),
     ),
     "&Tools": (
-        Item("compare", "&Compare With", submenu=True),
-        Item("restore", "&Explain Restoring This Into", submenu=True),
-        Item("run", "&Run…", "Ctrl+Return"),
-        Item("check", "Check &Again"),
+        MenuItem("compare", "&Compare With", submenu=True),
+        MenuItem("restore", "&Explain Restoring This Into", submenu=True),
+        MenuItem("run", "&Run…", "Ctrl+Return"),
+        MenuItem("check", "Check &Again"),
         LINE,
-        Item("integrate", "Add This App to Open &With"),
-        Item("disintegrate", "Re&move This App from Open With"),
+        MenuItem("integrate", "Add This App to Open &With"),
+        MenuItem("disintegrate", "Re&move This App from Open With"),
     ),
-    "&Help": (Item("shortcuts", "&Keyboard Shortcuts", "F1"), Item("about", "&About")),
+    "&Help": (MenuItem("shortcuts", "&Keyboard Shortcuts", "F1"), MenuItem("about", "&About")),
 }
 
 

@@ -1,4 +1,4 @@
-"""The status line: what the tab is, a passing message, and the progress of slow work."""
+"""The status line holds what the tab is, a passing message, and the progress of slow work."""
 
 from collections.abc import Callable
 
@@ -9,6 +9,7 @@ from savedmodel_explorer.gui.tasks import Task
 from savedmodel_explorer.gui.widgets.basics import Label
 from savedmodel_explorer.gui.widgets.progress import Progress
 from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 
 
@@ -26,12 +27,12 @@ class StatusLine(QStatusBar):
     def summarize(self, text: str) -> None:
         self._summary = text
         if not self._passing.isActive():
-            self._show(text, "muted")
+            self._show(text, Tone.MUTED)
 
-    def say(self, text: str, tone: str) -> None:
+    def say(self, text: str, tone: Tone) -> None:
         self._show(text, tone)
-        self._passing.start(12_000 if tone in ("error", "warning") else 4000)
+        self._passing.start(12_000 if tone in (Tone.ERROR, Tone.WARNING) else 4000)
 
-    def _show(self, text: str, tone: str) -> None:
+    def _show(self, text: str, tone: Tone) -> None:
         self.label.say(printable(text) or " ", tone)
         self.label.setToolTip(tooltip(text))

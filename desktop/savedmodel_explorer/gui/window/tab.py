@@ -1,4 +1,4 @@
-"""One tab: it reads what it was asked for, and then holds the page that shows it."""
+"""A tab reads what it was asked for, and then holds the page that shows it."""
 
 from dataclasses import replace
 
@@ -7,11 +7,13 @@ from PySide6.QtWidgets import QWidget
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.garbage import collector
+from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.loading import Opened, Request
 from savedmodel_explorer.gui.pages.messages import FailurePage, WaitingPage
-from savedmodel_explorer.gui.pages.page import Host, Page
+from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.presentation.tone import Tone
 
 
 def _page_for(host: Host, answer: object) -> Page:
@@ -65,7 +67,7 @@ class Tab(QWidget):
     def load(self, request: Request) -> None:
         self.request, self.where = request, None
         if type(self.page) is not Page:
-            collector().collect_soon()  # it waits for this load to end
+            collector().collect_soon()
         self._settle.stop()
         self._show(WaitingPage(self._host, request.title))
         self.page.tasks.start(self, request.read, self._loaded, self._failed)
@@ -87,7 +89,7 @@ class Tab(QWidget):
         if again := page.again():  # the first request may hold the document that this replaces
             self.request = replace(self.request, read=again.read)
         if isinstance(answer, Opened) and answer.warning:
-            self.said.emit(answer.warning, "warning")
+            self.said.emit(answer.warning, Tone.WARNING)
         self._settle.start()
 
     def _failed(self, error: ExplorerError) -> None:

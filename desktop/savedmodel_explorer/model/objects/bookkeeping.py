@@ -1,10 +1,9 @@
-"""Which edges are Keras's or TensorFlow's own bookkeeping, and the tree without them."""
+"""This module tells which edges are Keras's or TensorFlow's bookkeeping, and folds them away."""
 
 import re
 from collections.abc import Sequence
 
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectGraph
+from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectGraph, ObjectKind
 from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
 
 ALL_VARIABLES = "_all_variables"
@@ -66,7 +65,7 @@ class _Folding:
 
     def _scope_edges(self, node: int, edges: Sequence[Edge]) -> Sequence[Edge]:
         graph = self._graph
-        if graph.info(node).kind == objects.VARIABLE:
+        if graph.info(node).kind == ObjectKind.VARIABLE:
             return [e for e in edges if graph.keys(e[1]) or (node, e[0]) in self.kept]
         if node != ROOT:
             return edges
@@ -81,9 +80,9 @@ class _Folding:
     def _is_loose_op(self, node: int) -> bool:
         """Outside any name scope, and neither an input nor a stored value."""
         info = self._graph.info(node)
-        if info.kind == objects.SCOPE or self._graph.keys(node):
+        if info.kind == ObjectKind.SCOPE or self._graph.keys(node):
             return False
-        return info.kind != objects.VARIABLE and info.class_name != "Placeholder"
+        return info.kind != ObjectKind.VARIABLE and info.class_name != "Placeholder"
 
 
 def tidy_tree(graph: ObjectGraph) -> SpanningTree:
@@ -93,7 +92,7 @@ def tidy_tree(graph: ObjectGraph) -> SpanningTree:
     lost = [
         node
         for node in tree.order[tree.reached_by_edges :]
-        if node not in tree.slot_at and graph.info(node).kind == objects.VARIABLE
+        if node not in tree.slot_at and graph.info(node).kind == ObjectKind.VARIABLE
     ]
     if not lost:
         return tree

@@ -1,4 +1,4 @@
-"""A tree for files that store no object graph, made from slash-separated names."""
+"""Files that store no object graph get this tree, made from slash-separated names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,10 +6,16 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
-from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectInfo, Slot
+from savedmodel_explorer.model.objects.graph import (
+    ROOT,
+    Edge,
+    ObjectGraph,
+    ObjectInfo,
+    ObjectKind,
+    Slot,
+)
 from savedmodel_explorer.model.ops.computation import VARIABLE_OPS, Computation
 from savedmodel_explorer.schema import dtypes
 
@@ -23,11 +29,11 @@ class BuiltNode:
     config: Any = None
 
 
-class BuiltObjects(objects.ObjectGraph):
+class BuiltObjects(ObjectGraph):
     stored = False
 
     def __init__(self) -> None:
-        self.nodes = [BuiltNode(ObjectInfo(objects.SCOPE))]
+        self.nodes = [BuiltNode(ObjectInfo(ObjectKind.SCOPE))]
 
     def place(self, names: Sequence[str], below: int = ROOT) -> int:
         """The node at a path, made along with any scopes above it."""
@@ -35,13 +41,13 @@ class BuiltObjects(objects.ObjectGraph):
             children = self.nodes[below].children
             if name not in children:
                 children[name] = len(self.nodes)
-                self.nodes.append(BuiltNode(ObjectInfo(objects.SCOPE)))
+                self.nodes.append(BuiltNode(ObjectInfo(ObjectKind.SCOPE)))
             below = children[name]
         return below
 
     def add_tensor(self, names: Sequence[str], tensor: Tensor, below: int = ROOT) -> None:
         node = self.nodes[self.place(names, below)]
-        node.info = ObjectInfo(objects.VARIABLE, "", tensor.key, tensor.dtype, tensor.shape)
+        node.info = ObjectInfo(ObjectKind.VARIABLE, "", tensor.key, tensor.dtype, tensor.shape)
         node.key = tensor.key
 
     def __len__(self) -> int:
@@ -72,24 +78,24 @@ def scope_tree(
 ) -> BuiltObjects:
     """`restored_from` gives the key of each variable op that a saver restores."""
     tree, claimed = BuiltObjects(), set()
-    for op in UNWATCHED.each(computation.graph.node if computation else ()):
+    for op in jobs.each(computation.graph.node if computation else ()):
         node = tree.nodes[tree.place(op.name.split("/"))]
-        node.message, node.info = op, ObjectInfo(objects.OP, op.op, op.name)
+        node.message, node.info = op, ObjectInfo(ObjectKind.OP, op.op, op.name)
         if op.op in (*VARIABLE_OPS, "Placeholder"):
             dtype, shape = op.attr.get("dtype"), op.attr.get("shape")
             node.info.dtype = dtypes.dtype_name(dtype.type) if dtype else ""
             node.info.shape = dtypes.shape_of(shape.shape) if shape else None
         if op.op in VARIABLE_OPS:
-            node.info.kind, node.info.class_name = objects.VARIABLE, ""
+            node.info.kind, node.info.class_name = ObjectKind.VARIABLE, ""
         elif op.op == "Const" and (value := op.attr.get("value")):
             dtype_name = dtypes.dtype_name(value.tensor.dtype)
             shape_of = dtypes.shape_of(value.tensor.tensor_shape)
-            node.info = ObjectInfo(objects.CONSTANT, "", op.name, dtype_name, shape_of)
+            node.info = ObjectInfo(ObjectKind.CONSTANT, "", op.name, dtype_name, shape_of)
         key = restored_from.get(op.name, op.name)
-        if node.info.kind != objects.OP and tensors and key in tensors:
+        if node.info.kind != ObjectKind.OP and tensors and key in tensors:
             node.key = key
             claimed.add(key)
-    for key in UNWATCHED.each(tensors or ()):
+    for key in jobs.each(tensors or ()):
         if tensors and key not in claimed:
             tree.add_tensor(key.split("/"), tensors[key])
     return tree

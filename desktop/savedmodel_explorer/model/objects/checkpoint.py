@@ -1,4 +1,4 @@
-"""A checkpoint's own object graph."""
+"""This module reads a checkpoint's own object graph."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -11,16 +11,15 @@ from savedmodel_explorer.formats import damage
 from savedmodel_explorer.formats.checkpoint.shard_strings import StringTensor
 from savedmodel_explorer.formats.tensor import TensorStore
 from savedmodel_explorer.model.lazy import once
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ObjectInfo
+from savedmodel_explorer.model.objects.graph import ObjectInfo, ObjectKind, StoredGraph
 from savedmodel_explorer.schema import messages
 
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 VARIABLE_VALUE = "VARIABLE_VALUE"
-_KINDS = {"ITERATOR": objects.ITERATOR, "table": objects.RESOURCE}
+_KINDS = {"ITERATOR": ObjectKind.ITERATOR, "table": ObjectKind.RESOURCE}
 
 
-class CheckpointObjects(objects.StoredGraph):
+class CheckpointObjects(StoredGraph):
     def __init__(self, graph: "messages.TrackableObjectGraph", tensors: TensorStore) -> None:
         super().__init__(graph.nodes)
         self._graph, self._tensors = graph, tensors
@@ -42,12 +41,14 @@ class CheckpointObjects(objects.StoredGraph):
 
     def keys(self, node: int) -> Sequence[str]:
         attributes = self._graph.nodes[node].attributes
-        return [key for one in attributes for key in self.stored_under(one.checkpoint_key)]
+        return [
+            key for attribute in attributes for key in self.stored_under(attribute.checkpoint_key)
+        ]
 
     def info(self, node: int) -> ObjectInfo:
         for attribute in self._graph.nodes[node].attributes:
             if attribute.name == VARIABLE_VALUE:
-                info = ObjectInfo(objects.VARIABLE, name=attribute.full_name)
+                info = ObjectInfo(ObjectKind.VARIABLE, name=attribute.full_name)
                 if tensor := self._tensors.get(attribute.checkpoint_key):
                     info.dtype, info.shape = tensor.dtype, tensor.shape
                 return info
@@ -55,10 +56,10 @@ class CheckpointObjects(objects.StoredGraph):
                 if attribute.name.startswith(prefix):
                     return ObjectInfo(kind)
         if self._looks_like_optimizer(node):
-            return ObjectInfo(objects.OPTIMIZER)
+            return ObjectInfo(ObjectKind.OPTIMIZER)
         edges = self.edges[node]
         is_list = bool(edges) and all(name.isdigit() for name, _ in edges[:64])
-        return ObjectInfo(objects.LIST if is_list else objects.OBJECT)
+        return ObjectInfo(ObjectKind.LIST if is_list else ObjectKind.OBJECT)
 
 
 def read_checkpoint_objects(tensors: TensorStore) -> CheckpointObjects | None:

@@ -1,9 +1,9 @@
-"""tf.functions and their traces, as a caller sees them."""
+"""This module describes tf.functions and their traces as a caller sees them."""
 
 from dataclasses import dataclass
 
 from savedmodel_explorer.model.objects import structure
-from savedmodel_explorer.model.objects.structure import Token, items_of, python_text
+from savedmodel_explorer.model.objects.structure import Token, TokenRole, items_of, python_text
 from savedmodel_explorer.schema import messages
 
 
@@ -22,7 +22,7 @@ class Argument:
     @property
     def frozen(self) -> bool:
         """A Python value that is built into the trace and takes no input."""
-        return all(token.role != structure.SPEC for token in self.value)
+        return all(token.role != TokenRole.SPEC for token in self.value)
 
 
 @dataclass

@@ -1,13 +1,14 @@
-"""The graph of objects that every kind of file is turned into."""
+"""Every kind of file is turned into this graph of objects."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 
-from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer import jobs
 from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.text import Shape, type_text
 
@@ -15,11 +16,27 @@ ROOT = 0
 Edge = tuple[str, int]
 """A name and a node id, which in a damaged file may be out of range."""
 
-OBJECT, LAYER, OPTIMIZER, METRIC = "object", "layer", "optimizer", "metric"
-LIST, DICT, VARIABLE, CONSTANT = "list", "dict", "variable", "constant"
-FUNCTION, TRACE, ASSET, RESOURCE = "function", "concrete function", "asset", "resource"
-CAPTURED, ITERATOR, SCOPE, OP = "captured tensor", "iterator", "name scope", "op"
-CONTAINERS = (LIST, DICT)
+
+class ObjectKind(StrEnum):
+    OBJECT = "object"
+    LAYER = "layer"
+    OPTIMIZER = "optimizer"
+    METRIC = "metric"
+    LIST = "list"
+    DICT = "dict"
+    VARIABLE = "variable"
+    CONSTANT = "constant"
+    FUNCTION = "function"
+    TRACE = "concrete function"
+    ASSET = "asset"
+    RESOURCE = "resource"
+    CAPTURED = "captured tensor"
+    ITERATOR = "iterator"
+    SCOPE = "name scope"
+    OP = "op"
+
+
+CONTAINERS = (ObjectKind.LIST, ObjectKind.DICT)
 
 
 class Slot(NamedTuple):
@@ -31,7 +48,7 @@ class Slot(NamedTuple):
 
 @dataclass(slots=True)
 class ObjectInfo:
-    kind: str
+    kind: ObjectKind
     class_name: str = ""
     name: str = ""
     """The object's own name, as opposed to those of the edges that lead to it."""
@@ -103,8 +120,8 @@ class ObjectGraph(ABC):
     def parents(self) -> dict[int, list[Edge]]:
         """For each node, the edges into it, as (name, parent)."""
         found: dict[int, list[Edge]] = {}
-        for parent, edges in enumerate(UNWATCHED.each(self.edges)):
-            for name, child in UNWATCHED.each(edges) if len(edges) > 64 else edges:
+        for parent, edges in enumerate(jobs.each(self.edges)):
+            for name, child in jobs.each(edges) if len(edges) > 64 else edges:
                 found.setdefault(child, []).append((name, parent))
         return found
 
@@ -127,16 +144,16 @@ class StoredGraph(ObjectGraph):
         """Both in one pass: merely visiting a message costs as much as reading it."""
         edges: list[Sequence[Edge]] = []
         slots: list[Slot] = []
-        for holder, node in enumerate(UNWATCHED.each(self._nodes)):
+        for holder, node in enumerate(jobs.each(self._nodes)):
             if children := node.children:
-                many = UNWATCHED.each(children) if len(children) > 1000 else children
+                many = jobs.each(children) if len(children) > 1000 else children
                 edges.append([(edge.local_name, edge.node_id) for edge in many])
             else:
                 edges.append(())
-            if own := node.slot_variables:
+            if references := node.slot_variables:
                 slots += [
                     Slot(holder, s.original_variable_node_id, s.slot_name, s.slot_variable_node_id)
-                    for s in own
+                    for s in references
                 ]
         return edges, slots
 

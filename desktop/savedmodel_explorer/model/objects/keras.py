@@ -1,13 +1,12 @@
-"""The layer tree of a Keras file."""
+"""This module builds the object tree of a Keras file."""
 
 import re
 from collections import Counter
 from typing import Any
 
 from savedmodel_explorer.formats.keras.keras_file import KerasFile
-from savedmodel_explorer.model.objects import graph as objects
 from savedmodel_explorer.model.objects.built import BuiltObjects
-from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.text import natural_key
 
 
@@ -41,7 +40,7 @@ class _Builder:
         for node, group, config in pending:
             name = str(layer_settings(config).get("name", ""))
             self.tree.nodes[node].info = ObjectInfo(
-                objects.LAYER, str(config.get("class_name", "")), name
+                ObjectKind.LAYER, str(config.get("class_name", "")), name
             )
             self.tree.nodes[node].config = config
             seen: Counter[str] = Counter()
@@ -70,10 +69,10 @@ class _Builder:
         is_optimizer = parent == ROOT and name in ("optimizer", "optimizer_weights")
         own_name = str(self.file.groups.get(f"{path}/vars", {}).get("name", name))
         node = self.tree.place(["optimizer" if is_optimizer else own_name], parent)
-        if self.tree.nodes[node].info.kind == objects.SCOPE:
-            kind = objects.METRIC if "metrics" in path.split("/") else objects.OBJECT
+        if self.tree.nodes[node].info.kind == ObjectKind.SCOPE:
+            kind = ObjectKind.METRIC if "metrics" in path.split("/") else ObjectKind.OBJECT
             self.tree.nodes[node].info = ObjectInfo(
-                objects.OPTIMIZER if is_optimizer else kind, name=own_name
+                ObjectKind.OPTIMIZER if is_optimizer else kind, name=own_name
             )
         return node
 
@@ -87,7 +86,7 @@ class _Builder:
 
 def keras_tree(file: KerasFile) -> BuiltObjects:
     builder = _Builder(file)
-    builder.tree.nodes[ROOT].info = ObjectInfo(objects.OBJECT)
+    builder.tree.nodes[ROOT].info = ObjectInfo(ObjectKind.OBJECT)
     builder.add_layers()
     builder.add_weights()
     return builder.tree

@@ -1,10 +1,10 @@
-"""Whose value a checkpoint key holds, told from the path that the key spells out."""
+"""A checkpoint key spells out a path, which tells whose value it holds."""
 
 import re
 from collections.abc import Iterable
 from functools import cache
 
-from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer import jobs
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.model.objects.spanning_tree import NOWHERE, SLOT_MARK
 
@@ -29,7 +29,7 @@ def keys_by_node(graph: ObjectGraph, keys: Iterable[str]) -> dict[int, list[str]
         return node
 
     found: dict[int, list[str]] = {}
-    for key in UNWATCHED.each(keys):
+    for key in jobs.each(keys):
         path, is_attribute, _ = key.partition("/.ATTRIBUTES/")
         holder, is_slot, rest = path.partition(f"/{SLOT_MARK}/")
         node = follow(holder)

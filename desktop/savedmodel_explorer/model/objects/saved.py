@@ -1,33 +1,39 @@
-"""The object graph of a TensorFlow 2 SavedModel, joined to its checkpoint's."""
+"""This module reads the object graph of a SavedModel, and joins it to its checkpoint's."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer import jobs
 from savedmodel_explorer.model.lazy import once
-from savedmodel_explorer.model.objects import graph as objects
 from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
-from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectInfo
+from savedmodel_explorer.model.objects.graph import (
+    CONTAINERS,
+    ROOT,
+    ObjectGraph,
+    ObjectInfo,
+    ObjectKind,
+    StoredGraph,
+)
 from savedmodel_explorer.schema import dtypes, messages
 
 _KINDS = {
-    "asset": objects.ASSET,
-    "function": objects.FUNCTION,
-    "bare_concrete_function": objects.TRACE,
-    "constant": objects.CONSTANT,
-    "resource": objects.RESOURCE,
-    "captured_tensor": objects.CAPTURED,
+    "asset": ObjectKind.ASSET,
+    "function": ObjectKind.FUNCTION,
+    "bare_concrete_function": ObjectKind.TRACE,
+    "constant": ObjectKind.CONSTANT,
+    "resource": ObjectKind.RESOURCE,
+    "captured_tensor": ObjectKind.CAPTURED,
 }
 _IDENTIFIERS = {
-    "trackable_list_wrapper": objects.LIST,
-    "trackable_tuple_wrapper": objects.LIST,
-    "trackable_dict_wrapper": objects.DICT,
-    "signature_map": objects.DICT,
-    "optimizer": objects.OPTIMIZER,
-    "experimentalOptimizer": objects.OPTIMIZER,
-    "tf_deprecated_optimizer": objects.OPTIMIZER,
-    "_tf_keras_metric": objects.METRIC,
+    "trackable_list_wrapper": ObjectKind.LIST,
+    "trackable_tuple_wrapper": ObjectKind.LIST,
+    "trackable_dict_wrapper": ObjectKind.DICT,
+    "signature_map": ObjectKind.DICT,
+    "optimizer": ObjectKind.OPTIMIZER,
+    "experimentalOptimizer": ObjectKind.OPTIMIZER,
+    "tf_deprecated_optimizer": ObjectKind.OPTIMIZER,
+    "_tf_keras_metric": ObjectKind.METRIC,
 }
 _PLAIN_IDENTIFIERS = ("_generic_user_object", "")
 
@@ -43,7 +49,7 @@ def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
     """Pair the nodes of two graphs by walking both from the root by edge name; ids may differ."""
     pairs, queue = {ROOT: ROOT}, [ROOT]
     our_count, their_count = len(ours), len(theirs)
-    for node in UNWATCHED.each(queue):
+    for node in jobs.each(queue):
         if edges := ours.edges[node]:
             by_name = dict(theirs.edges[pairs[node]])
             for name, child in edges:
@@ -59,7 +65,7 @@ def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
     return pairs
 
 
-class SavedObjects(objects.StoredGraph):
+class SavedObjects(StoredGraph):
     def __init__(
         self,
         meta: "messages.MetaGraphDef",
@@ -100,14 +106,14 @@ class SavedObjects(objects.StoredGraph):
         message = self._nodes[node]
         if not message.HasField("user_object"):
             return False
-        return _IDENTIFIERS.get(message.user_object.identifier) in objects.CONTAINERS
+        return _IDENTIFIERS.get(message.user_object.identifier) in CONTAINERS
 
     def config(self, node: int) -> Any:
         if node not in self._configs:
-            own, record = self.message(node).user_object, self._keras.get(node)
+            user_object, record = self.message(node).user_object, self._keras.get(node)
             # A record left by an earlier save describes some other object.
-            text = record.metadata if record and record.identifier == own.identifier else ""
-            if not (text := text or own.metadata):
+            text = record.metadata if record and record.identifier == user_object.identifier else ""
+            if not (text := text or user_object.metadata):
                 return None
             self._configs[node] = parsed_json(text)
         return self._configs[node]
@@ -118,25 +124,25 @@ class SavedObjects(objects.StoredGraph):
         if kind == "variable":
             stored = message.variable
             dtype, shape = dtypes.dtype_name(stored.dtype), dtypes.shape_of(stored.shape)
-            return ObjectInfo(objects.VARIABLE, "", stored.name, dtype, shape, stored.trainable)
+            return ObjectInfo(ObjectKind.VARIABLE, "", stored.name, dtype, shape, stored.trainable)
         if kind == "asset":
             index, assets = message.asset.asset_file_def_index, self._meta.asset_file_def
             name = assets[index].filename if 0 <= index < len(assets) else ""
-            return ObjectInfo(objects.ASSET, name=name)
+            return ObjectInfo(ObjectKind.ASSET, name=name)
         if kind in _KINDS:
             return ObjectInfo(_KINDS[kind])
         return self._user_object_info(node, message)
 
     def _user_object_info(self, node: int, message: "messages.SavedObject") -> ObjectInfo:
         identifier = message.user_object.identifier
-        info = ObjectInfo(_IDENTIFIERS.get(identifier, objects.OBJECT))
+        info = ObjectInfo(_IDENTIFIERS.get(identifier, ObjectKind.OBJECT))
         if identifier == "trackable_tuple_wrapper":
             info.class_name = "tuple"
-        elif info.kind == objects.OBJECT:
+        elif info.kind == ObjectKind.OBJECT:
             if identifier.startswith("_tf_keras_"):
-                info.kind = objects.LAYER
+                info.kind = ObjectKind.LAYER
             elif self._looks_like_optimizer(node):
-                info.kind = objects.OPTIMIZER
+                info.kind = ObjectKind.OPTIMIZER
             elif identifier not in _PLAIN_IDENTIFIERS:
                 info.class_name = identifier
         info.class_name = message.registered_name or info.class_name

@@ -1,8 +1,8 @@
-"""Spanning trees of an object graph: one place, and so one path, for every node."""
+"""A spanning tree gives every node of an object graph one place, and so one path."""
 
 from collections.abc import Callable, Sequence
 
-from savedmodel_explorer.jobs import UNWATCHED
+from savedmodel_explorer import jobs
 from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectGraph, Slot
 
@@ -51,7 +51,7 @@ class SpanningTree:
         all_edges = self.graph.edges
         placed[top] = 1
         queue = [top]
-        for node in UNWATCHED.each(queue):
+        for node in jobs.each(queue):
             for name, child in self.edges_of(node) if all_edges[node] else ():
                 if 0 <= child < count and not placed[child]:
                     placed[child], parent[child], edge_name[child] = 1, node, name

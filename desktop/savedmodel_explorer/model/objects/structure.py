@@ -1,6 +1,7 @@
-"""StructuredValues, written out as Python would print them."""
+"""This module writes StructuredValues out as Python would print them."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import NamedTuple
 
 from savedmodel_explorer.errors import ExplorerError
@@ -8,7 +9,15 @@ from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import type_text
 
-PLAIN, SPEC, VALUE = "plain", "spec", "value"
+
+class TokenRole(StrEnum):
+    """A spec is a place for tensors, and a value is a Python constant."""
+
+    PLAIN = "plain"
+    SPEC = "spec"
+    VALUE = "value"
+
+
 _SPEC_CLASSES = {
     1: "SparseTensorSpec",
     2: "IndexedSlicesSpec",
@@ -27,8 +36,7 @@ _MOST_ELEMENTS_SHOWN = 24
 
 class Token(NamedTuple):
     text: str
-    role: str = PLAIN
-    """SPEC is a place for tensors; VALUE is a Python constant."""
+    role: TokenRole = TokenRole.PLAIN
 
 
 def items_of(value: "messages.StructuredValue") -> list["messages.StructuredValue"]:
@@ -53,14 +61,14 @@ def tokens(value: "messages.StructuredValue") -> list[Token]:
         named = value.named_tuple_value
         return _joined(f"{named.name}(", [(f"{p.key}=", p.value) for p in named.values], ")")
     if kind == "tensor_spec_value":
-        return [Token(f"TensorSpec({_spec_fields(value.tensor_spec_value)})", SPEC)]
+        return [Token(f"TensorSpec({_spec_fields(value.tensor_spec_value)})", TokenRole.SPEC)]
     if kind == "bounded_tensor_spec_value":
         spec = value.bounded_tensor_spec_value
         bounds = f"minimum={_array(spec.minimum)}, maximum={_array(spec.maximum)}"
-        return [Token(f"BoundedTensorSpec({_spec_fields(spec)}, {bounds})", SPEC)]
+        return [Token(f"BoundedTensorSpec({_spec_fields(spec)}, {bounds})", TokenRole.SPEC)]
     if kind == "type_spec_value":
-        return [Token(type_spec_text(value.type_spec_value), SPEC)]
-    return [Token(_constant(value, kind), VALUE)]
+        return [Token(type_spec_text(value.type_spec_value), TokenRole.SPEC)]
+    return [Token(_constant(value, kind), TokenRole.VALUE)]
 
 
 def _joined(
@@ -122,7 +130,9 @@ def _array(proto: "messages.TensorProto") -> str:
 def type_spec_text(spec: "messages.TypeSpecProto") -> str:
     number = spec.type_spec_class
     name = _SPEC_CLASSES.get(number) or spec.type_spec_class_name or f"TypeSpec{number}"
-    state = items_of(spec.type_state) or [spec.type_state] * spec.HasField("type_state")
+    state = items_of(spec.type_state)
+    if not state and spec.HasField("type_state"):
+        state = [spec.type_state]
     parts = [python_text(item) for item in state]
     if name == "VariableSpec" and state:
         labels = ["shape", "dtype", *(["trainable", "alias_id"] if len(state) > 3 else ["name"])]

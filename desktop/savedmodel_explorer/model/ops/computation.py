@@ -1,16 +1,15 @@
-"""The ops of a graph and of its functions. A function's body is parsed only when asked for."""
+"""This module holds the ops of a graph and its functions, and parses a body only on demand."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage
-from savedmodel_explorer.jobs import UNWATCHED
-from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.model.lazy import once, recent_answers
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.schema import messages, wire
 
@@ -47,11 +46,7 @@ def _functions_in(values: Iterable["messages.AttrValue"]) -> Iterator["messages.
 class Computation:
     def __init__(self, graph: "messages.GraphDef", file: Path) -> None:
         self.graph, self.file = graph, file
-        self.problems: dict[str, ExplorerError] = {}
-        """By function: the bodies that turned out to be damaged."""
-        self.function = lru_cache(maxsize=16)(self._parse)
-        self.ops_by_name = lru_cache(maxsize=16)(self._index)
-        self.arguments = lru_cache(maxsize=64)(self._argument_positions)
+        self._damage: dict[str, ExplorerError] = {}
 
     @once
     def positions(self) -> dict[str, int]:
@@ -59,7 +54,8 @@ class Computation:
         named = enumerate(map(_function_name, self.graph.library.function))
         return {name or f"(unnamed function {position})": position for position, name in named}
 
-    def _parse(self, name: str) -> "messages.FunctionDef":
+    @recent_answers(16)
+    def function(self, name: str) -> "messages.FunctionDef":
         """A damaged or unknown function has an empty body."""
         if name not in self.positions:
             return messages.FunctionDef()
@@ -69,16 +65,26 @@ class Computation:
         except DecodeError:
             cause = f"is damaged inside the function {name}"
             error = ExplorerError("model-file-corrupt", self.file, cause, damage.COPY_AGAIN)
-            self.problems[name] = error
+            self._damage[name] = error
             return messages.FunctionDef()
+
+    def damage(self, function: str) -> ExplorerError | None:
+        """Damage inside a function shows only once it is parsed, which this does."""
+        self.function(function)
+        return self._damage.get(function)
+
+    def damaged_functions(self) -> dict[str, ExplorerError]:
+        return {name: self._damage[name] for name in self.op_counts if name in self._damage}
 
     def ops(self, function: str) -> Sequence["messages.NodeDef"]:
         return self.graph.node if function == TOP_LEVEL else self.function(function).node_def
 
-    def _index(self, function: str) -> dict[str, "messages.NodeDef"]:
+    @recent_answers(16)
+    def ops_by_name(self, function: str) -> dict[str, "messages.NodeDef"]:
         return {op.name: op for op in self.ops(function)}
 
-    def _argument_positions(self, function: str) -> dict[str, int]:
+    @recent_answers(64)
+    def arguments(self, function: str) -> dict[str, int]:
         return {arg.name: i for i, arg in enumerate(self.function(function).signature.input_arg)}
 
     def op(self, ref: OpRef) -> "messages.NodeDef | None":
@@ -94,9 +100,11 @@ class Computation:
         """By function, then by op type; calls to library functions are left out."""
         counts = {}
         for function in (TOP_LEVEL, *self.positions):
-            UNWATCHED.step()
-            found = Counter([op.op for op in self.ops(function)])
-            counts[function] = Counter({t: n for t, n in found.items() if t not in self.positions})
+            jobs.step()
+            by_type = Counter([op.op for op in self.ops(function)])
+            counts[function] = Counter(
+                {t: n for t, n in by_type.items() if t not in self.positions}
+            )
         return counts
 
     def op_types(self) -> list[str]:
@@ -126,14 +134,14 @@ class Reach:
         """For each function reached, the first op that calls it."""
         graph, cut = computation.ops_by_name(TOP_LEVEL), {_with_port(name) for name in fed}
         pending = list(fetched)
-        for tensor in UNWATCHED.each(pending):
+        for tensor in jobs.each(pending):
             name = producer(tensor)
             if name in graph and name not in self.top and _with_port(tensor) not in cut:
                 self.top[name] = graph[name]
                 pending += graph[name].input
         functions = [TOP_LEVEL]
         for function in functions:
-            for op in UNWATCHED.each(self.ops_in(function)):
+            for op in jobs.each(self.ops_in(function)):
                 for callee in computation.callees(op):
                     if callee not in self.called_by:
                         self.called_by[callee] = OpRef(function, op.name)
@@ -144,7 +152,7 @@ class Reach:
 
     def ops(self) -> Iterator[tuple[str, "messages.NodeDef"]]:
         for function in (TOP_LEVEL, *self.called_by):
-            for op in UNWATCHED.each(self.ops_in(function)):
+            for op in jobs.each(self.ops_in(function)):
                 yield function, op
 
     def includes(self, ref: OpRef) -> bool:

@@ -1,4 +1,4 @@
-"""What a meta graph does when it is loaded: the keys it restores and the op it then runs."""
+"""This module says what loading a meta graph does: the keys it restores and the op it runs."""
 
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ def restored_keys(computation: Computation, restore: Reach) -> list[RestoredKey]
         return [s.decode(errors="surrogateescape") for s in constant.string_val] if constant else []
 
     receivers = _receivers(restore)
-    found = []
+    keys = []
     for function, op in restore.ops():
         if op.op not in _RESTORE_OPS or len(op.input) < 2:
             continue
@@ -42,13 +42,13 @@ def restored_keys(computation: Computation, restore: Reach) -> list[RestoredKey]
         for i, key in enumerate(strings(function, op.input[1])):
             dtype = dtypes.dtype_name(types[i]) if i < len(types) else ""
             variable = receivers.get(f"{op.name}:{i}", "") if function == TOP_LEVEL else ""
-            found.append(RestoredKey(key, dtype, specs[i] if i < len(specs) else "", variable))
-    return found
+            keys.append(RestoredKey(key, dtype, specs[i] if i < len(specs) else "", variable))
+    return keys
 
 
 def _receivers(restore: Reach) -> dict[str, str]:
     """For each tensor that is assigned to a variable, that variable."""
-    found = {}
+    receivers = {}
     for op in restore.top.values():
         if op.op in ("Assign", "AssignVariableOp") and len(op.input) >= 2:
             value = op.input[1]
@@ -57,5 +57,5 @@ def _receivers(restore: Reach) -> dict[str, str]:
                 if source is None or source.op != "Identity" or not source.input:
                     break
                 value = source.input[0]
-            found[value if ":" in value else f"{value}:0"] = producer(op.input[0])
-    return found
+            receivers[value if ":" in value else f"{value}:0"] = producer(op.input[0])
+    return receivers

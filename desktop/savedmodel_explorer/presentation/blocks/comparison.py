@@ -1,36 +1,87 @@
-"""One change, with its old and new side."""
+"""A comparison is worded here: as a whole, and one change at a time."""
 
+import itertools
 from collections.abc import Sequence
 
-from savedmodel_explorer.analysis.diff.change import Change
-from savedmodel_explorer.presentation.markup import Html, Links, code, join, span, table, tag
+from savedmodel_explorer.analysis.diff.change import Change, ChangeKind
+from savedmodel_explorer.analysis.diff.compare import Comparison
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    Group,
+    Heading,
+    Paragraph,
+    Span,
+    Table,
+    Title,
+    action,
+    mono,
+    muted,
+    separated,
+)
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import USUAL_ENDING, shorten
 
-_MOST_DETAILS = 300
+_MARKS = {
+    ChangeKind.ADDED: "+",
+    ChangeKind.REMOVED: "-",
+    ChangeKind.CHANGED: "~",
+    ChangeKind.RENAMED: ">",
+}
+_DETAILS_IN_A_LIST = 12
+_DETAILS_ON_A_PAGE = 300
 
 
-def change_page(change: Change, sides: Sequence[object], links: Links) -> Html:
-    """`sides` are the targets of the links to the old and the new thing."""
-    breaking = span("error", tag("b", " · breaks existing clients")) if change.breaking else ""
-    name = change.name.removesuffix(USUAL_ENDING)
-    parts: list[str] = [
-        tag("h1", shorten(name, 300)),
-        tag("p", span("muted", f"{change.area} {change.change}"), breaking),
-    ]
-    details = change.details or [("", change.old, change.new)] * bool(change.old)
-    if change.new and not change.old:
-        parts.append(tag("p", change.new))
+def _detail_table(details: Sequence[tuple[str, str, str]]) -> list[Block]:
+    if not details:
+        return []
     rows = [
-        [
-            span("muted", join(field.split("."), Html(".&#8203;"))),
-            code(shorten(old, 1000)),
-            code(shorten(new, 1000)),
-        ]
-        for field, old, new in details[:_MOST_DETAILS]
+        [muted(name), mono(shorten(old, 1000)), mono(shorten(new, 1000))]
+        for name, old, new in details[:_DETAILS_ON_A_PAGE]
     ]
-    parts += [table(["", "Old", "New"], rows)] * bool(rows)
+    blocks: list[Block] = [Table(["", "Old", "New"], rows)]
     if hidden := len(details) - len(rows):
-        parts.append(tag("p", f"and {hidden:,} more; diff --json lists them", css="muted"))
+        blocks.append(Paragraph(muted(f"and {hidden:,} more; diff --json lists them")))
+    return blocks
+
+
+def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
+    """In a list each takes a line, since long sides would push a table's columns apart."""
+    lines: list[Block] = [
+        Paragraph([muted(f"{name}: "), shorten(old) or "(none)", " -> ", shorten(new) or "(none)"])
+        for name, old, new in details[:_DETAILS_IN_A_LIST]
+    ]
+    if len(details) > len(lines):
+        lines.append(Paragraph(muted("more with --json")))
+    return lines
+
+
+def comparison_blocks(comparison: Comparison) -> list[Block]:
+    tone = Tone.ERROR if comparison.breaking else Tone.PLAIN
+    blocks: list[Block] = [Paragraph(Span(comparison.verdict, tone, bold=True))]
+    blocks.append(Paragraph(comparison.tally))
+    for area, changes in itertools.groupby(comparison.changes, lambda change: change.area):
+        blocks.append(Heading(area))
+        for change in changes:
+            line = f"{_MARKS[change.change]} {change.summary}"
+            lead = Span(f"{line}  [breaking]", Tone.ERROR) if change.breaking else Span(line)
+            details = [row for row in change.details if row[1:] != (change.old, change.new)]
+            blocks.append(Group(lead, _detail_lines(details)))
+    return blocks
+
+
+def change_blocks(change: Change, sides: Sequence[object]) -> list[Block]:
+    """`sides` are the targets of the links to the old and the new thing."""
+    kind: list[str | Span] = [muted(f"{change.area} {change.change}")]
+    if change.breaking:
+        kind.append(Span(" · breaks existing clients", Tone.ERROR, bold=True))
+    name = change.name.removesuffix(USUAL_ENDING)
+    blocks: list[Block] = [Title(shorten(name, 300)), Paragraph(kind)]
+    details = change.details
+    if change.old:
+        details = details or [("", change.old, change.new)]
+    elif change.new:
+        blocks.append(Paragraph(change.new))
+    blocks += _detail_table(details)
     titles = ("Show in the old model", "Show in the new model")
-    offers = [links.to(side, title) for side, title in zip(sides, titles, strict=True) if side]
-    return join([*parts, tag("p", join(offers, " · "))])
+    offers = [action(title, side) for side, title in zip(sides, titles, strict=True) if side]
+    return [*blocks, Paragraph(separated(offers, " · "))]

@@ -1,24 +1,36 @@
-"""The first page of a document: what it is, what to send it, and what is in it."""
+"""The first page of a document says what it is, what to send it, and what is in it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from savedmodel_explorer.analysis.summary import overview
-from savedmodel_explorer.analysis.training import history
-from savedmodel_explorer.locating import location
-from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.analysis.training.run import checkpoints_of
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.locating.location import KIND_NAMES, Location
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, SignatureRef, TensorRef
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    Group,
+    Heading,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    Title,
+    bold,
+    mono,
+    muted,
+    separated,
+)
 from savedmodel_explorer.presentation.blocks.signature import port_table, signature_actions
-from savedmodel_explorer.presentation.markup import Html, Links, code, join, span, table, tag
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, shape_text, shorten, size_text, time_text, type_text
 
-if TYPE_CHECKING:
-    from savedmodel_explorer.analysis.checks.finding import Report
-
-SHOW_PROBLEMS, ALL_LAYERS = "problems", "layers"
+ALL_LAYERS = "layers"
+"""This is the target of a link that shows the rest of the layers."""
 _LAYERS_AT_FIRST = 40
 """Qt takes a millisecond to lay out each row."""
 _MOST_SIGNATURES = 20
@@ -26,144 +38,128 @@ _MOST_PORTS = 24
 _MOST_ROWS = 300
 
 
-def _health(report: "Report", links: Links) -> list[str]:
-    from savedmodel_explorer.analysis.checks.finding import tally
+class Extent(StrEnum):
+    """The window lists few signatures and layers, a terminal few layers, and a report all."""
 
-    serious = [finding for finding in report.findings if finding.severity != "info"]
-    tone = serious[0].severity if serious else "good"
-    text = tally(report.findings)
-    if not serious:
-        text = "no problems found" + (f", {text}" if report.findings else "")
-    if report.pending or report.interrupted:
-        state = "verifying the weights…" if report.pending else "the check did not finish"
-        tone, text = (tone if serious else "muted"), f"{text} so far; {state}"
-    skipped = f"  ({counted(len(report.not_run), 'check')} not run)" * bool(
-        report.not_run and not report.pending
-    )
-    line = links.to(SHOW_PROBLEMS, span(tone, tag("b", f"Health: {text}")))
-    parts: list[str] = [tag("p", line, span("muted", skipped))]
-    for finding in serious[:3] if links.live else ():
-        parts.append(
-            tag("p", span(finding.severity, finding.message), " ", span("muted", finding.fix))
-        )
-    return parts
+    WINDOW = "window"
+    TERMINAL = "terminal"
+    WHOLE = "whole"
 
 
-def _signatures(document: Document, links: Links) -> list[str]:
+def damage_blocks(problems: Iterable[ExplorerError]) -> list[Block]:
+    return [Paragraph([Span(error.brief, Tone.ERROR), " ", muted(error.fix)]) for error in problems]
+
+
+def _signatures(document: Document, brief: bool) -> list[Block]:
     signatures = document.public_signatures
     if not signatures:
-        return _graph_ends(document, links)
-    parts: list[str] = [tag("h2", "Signatures")]
-    for signature in signatures[: _MOST_SIGNATURES if links.live else None]:
-        title = links.to(SignatureRef(signature.key), tag("b", signature.key))
-        request = signature_actions(signature, links) if links.live else ""
-        method = span(
-            "muted", Html("&nbsp; "), signature.method_name.rpartition("/")[2], Html("&nbsp; ")
+        return (
+            [Paragraph("It has no signatures.")]
+            if document.is_saved_model and document.meta
+            else []
         )
-        ports = port_table(signature, False, _MOST_PORTS if links.live else None)
-        parts += [tag("p", title, method, request, style="margin-top: 12px"), ports]
-    if links.live and len(signatures) > _MOST_SIGNATURES:
-        parts.append(tag("p", f"All {len(signatures):,} are in the Signatures tab.", css="muted"))
-    return parts
+    blocks: list[Block] = [Heading("Signatures")]
+    for signature in signatures[: _MOST_SIGNATURES if brief else None]:
+        method = muted(f"  {signature.method_name.rpartition('/')[2]}  ")
+        lead = [bold(signature.key, SignatureRef(signature.key)), method]
+        ports = port_table(signature, False, _MOST_PORTS if brief else None)
+        blocks.append(Group([*lead, *signature_actions(signature)], [ports]))
+    if brief and len(signatures) > _MOST_SIGNATURES:
+        blocks.append(Paragraph(muted(f"All {len(signatures):,} are in the Signatures tab.")))
+    return blocks
 
 
-def _graph_ends(document: Document, links: Links) -> list[str]:
+def _graph_ends(document: Document) -> list[Block]:
+    if document.public_signatures:
+        return []
     rows = [
-        [span("muted", role), links.to(OpRef(TOP_LEVEL, name), tag("b", name)), code(kind)]
+        [muted(role), bold(name, OpRef(TOP_LEVEL, name)), mono(kind)]
         for role, name, kind in overview.graph_ends(document)[: 2 * _MOST_PORTS]
     ]
     for node, kind in overview.keras_inputs(document)[:_MOST_PORTS]:
-        name = links.to(ObjectRef(node), tag("b", document.objects.info(node).name))
-        rows.append([span("muted", "input"), name, code(kind)])
+        name = document.objects.info(node).name
+        rows.append([muted("input"), bold(name, ObjectRef(node)), mono(kind)])
     title = "Inputs" if document.keras else "Inputs and outputs"
-    return [tag("h2", title), table([], rows)] if rows else []
+    return [Heading(title), Table([], rows)] if rows else []
 
 
-def _other_values(document: Document, links: Links) -> list[str]:
-    """For a file that has no weights, such as the checkpoint of a lookup table."""
-    stored = list(islice((t for k, t in (document.tensors or {}).items() if k != GRAPH_KEY), 24))
-    rows = [[links.to(TensorRef(t.key), t.key), code(type_text(t.dtype, t.shape))] for t in stored]
-    return [tag("h2", "Stored values"), table([], rows)] if rows else []
+def _other_values(document: Document) -> list[Block]:
+    """Some files have no weights, such as the checkpoint of a lookup table."""
+    stored = (tensor for key, tensor in (document.tensors or {}).items() if key != GRAPH_KEY)
+    rows = [
+        [Span(tensor.key, link=TensorRef(tensor.key)), mono(type_text(tensor.dtype, tensor.shape))]
+        for tensor in islice(stored, _MOST_PORTS)
+    ]
+    return [Heading("Stored values"), Table([], rows)] if rows else []
 
 
-def _layers(totals: overview.Totals, links: Links, every: bool) -> list[str]:
-    shown = totals.layers[: None if every or not links.live else _LAYERS_AT_FIRST]
-    classes = any(layer.class_name for layer in shown)
-    rows = []
+def _layers(totals: overview.Totals, every: bool) -> list[Block]:
+    shown = totals.layers[: None if every else _LAYERS_AT_FIRST]
+    rows: list[list[Text]] = []
     for layer in shown:
-        shapes = [links.to(ObjectRef(v.node), shape_text(v.info.shape)) for v in layer.weights[:4]]
-        more = span("muted", f" and {len(layer.weights) - 4:,} more" if layer.weights[4:] else "")
-        name = links.to(ObjectRef(layer.node), shorten(layer.name, 80))
-        none = span("muted", "in its layers" if layer.wraps_weights else "0")
+        shapes = [mono(shape_text(v.info.shape), ObjectRef(v.node)) for v in layer.weights[:4]]
+        more = muted(f" and {len(layer.weights) - 4:,} more" if layer.weights[4:] else "")
+        name = Span(shorten(layer.name, 80), link=ObjectRef(layer.node))
+        none = muted("in its layers" if layer.wraps_weights else "0")
         count = f"{layer.parameters:,}" if layer.weights else none
-        rows.append(
-            [name, *[layer.class_name] * classes, join([code(join(shapes, " ")), more]), count]
-        )
+        rows.append([name, layer.class_name, [*separated(shapes, " "), more], count])
     if not rows:
         return []
-    headings = ["Name", *["Class"] * classes, "Weights", "Parameters"]
-    parts: list[str] = [tag("h2", "Layers"), table(headings, rows, numeric=[len(headings) - 1])]
+    blocks: list[Block] = [
+        Heading("Layers"),
+        Table(["Name", "Class", "Weights", "Parameters"], rows, [3]),
+    ]
     if totals.layer_count > len(shown):
         target = ALL_LAYERS if len(shown) < len(totals.layers) else None
-        rest = links.to(target, f"and {totals.layer_count - len(shown):,} more")
-        parts.append(tag("p", rest, css="muted"))
-    return parts
+        rest = f"and {totals.layer_count - len(shown):,} more"
+        blocks.append(Paragraph(Span(rest, Tone.MUTED, link=target)))
+    return blocks
 
 
-def _checkpoints(document: Document, links: Links) -> list[str]:
-    folder = history.folder_of(document)
-    if not folder or len(folder.checkpoints) < 2:
+def _checkpoints(document: Document) -> list[Block]:
+    members = checkpoints_of(document)
+    if len(members) < 2:
         return []
-    rows = []
-    for name, kept in list(folder.checkpoints.items())[-_MOST_ROWS:]:
-        where = Location(location.CHECKPOINT, kept.prefix, unpacked=document.location.unpacked)
-        current = kept.prefix == document.location.path
-        marks = ["latest"] * folder.is_named_latest(kept) + ["shown"] * current
-        title = tag("b", name) if current else links.to(where, name)
-        written = time_text(folder.written_at(kept))
-        rows.append([title, span("muted", ", ".join(marks)), written, size_text(kept.size)])
-    return [tag("h2", "Checkpoints"), table(["Name", "", "Written", "Size"], rows, numeric=[3])]
+    rows: list[list[Text]] = []
+    for member in members[-_MOST_ROWS:]:
+        marks = ["latest"] if member.is_latest else []
+        name = Span(member.name, link=member.location)
+        if member.location.path == document.location.path:
+            name = bold(member.name)
+            marks.append("shown")
+        written = time_text(member.written)
+        rows.append([name, muted(", ".join(marks)), written, size_text(member.size)])
+    return [Heading("Checkpoints"), Table(["Name", "", "Written", "Size"], rows, numeric=[3])]
 
 
-def _others(others: Sequence[Location], folder: Location, links: Links) -> list[str]:
-    def name(other: Location) -> str:
-        inside = other.path.is_relative_to(folder.folder)
-        return str(other.path.relative_to(folder.folder) if inside else other.shown_path)
-
-    rows = [
-        [links.to(one, name(one)), location.KIND_NAMES[one.kind]] for one in others[:_MOST_ROWS]
-    ]
-    return [tag("h2", "Also here"), table([], rows)] if rows else []
+def _others(where: Location) -> list[Block]:
+    rows: list[list[Text]] = []
+    for other in where.others[:_MOST_ROWS]:
+        inside = other.path.is_relative_to(where.folder)
+        name = str(other.path.relative_to(where.folder) if inside else other.shown_path)
+        rows.append([Span(name, link=other), KIND_NAMES[other.kind]])
+    return [Heading("Also here"), Table([], rows)] if rows else []
 
 
-def overview_page(
+def overview_blocks(
     document: Document,
     totals: overview.Totals | None,
-    report: "Report | None",
-    links: Links,
+    health: Sequence[Block],
+    extent: Extent,
     all_layers: bool = False,
-) -> Html:
-    """Whatever is still being worked out is None, and is left for a later call."""
+) -> list[Block]:
+    """`totals` is None while it is still being worked out."""
     facts = overview.headline(document)
     if totals:
-        trainable = totals.trainable not in (None, totals.parameters)
-        share = f" ({totals.trainable:,} trainable)" if trainable else ""
+        partly_trainable = totals.trainable not in (None, totals.parameters)
+        share = f" ({totals.trainable:,} trainable)" if partly_trainable else ""
         facts += [counted(totals.parameters, "parameter") + share, size_text(totals.disk_bytes)]
-    parts: list[str] = [
-        tag("h1", document.location.title),
-        tag("p", "  ·  ".join(facts), css="muted"),
-    ]
-    if report:
-        parts += _health(report, links)
-    else:
-        problems = list(document.problems.values())
-        parts += [tag("p", span("error", p.brief), " ", span("muted", p.fix)) for p in problems]
-        parts += [tag("p", "Health: checking…", css="muted")] * (not problems)
+    blocks = [Title(document.location.title), Paragraph(muted("  ·  ".join(facts))), *health]
     if document.keras:
         alone = not document.keras.config and not document.keras.problem
-        parts.append(tag("p", overview.WEIGHTS_ADVICE if alone else overview.KERAS_ADVICE))
-    parts += _signatures(document, links) + _checkpoints(document, links)
-    parts += _others(document.location.others, document.location, links)
+        blocks.append(Paragraph(overview.WEIGHTS_ADVICE if alone else overview.KERAS_ADVICE))
+    blocks += _signatures(document, extent == Extent.WINDOW) + _graph_ends(document)
+    blocks += _checkpoints(document) + _others(document.location)
     if totals:
-        parts += _layers(totals, links, all_layers) or _other_values(document, links)
-    return join(parts)
+        blocks += _layers(totals, all_layers or extent == Extent.WHOLE) or _other_values(document)
+    return blocks

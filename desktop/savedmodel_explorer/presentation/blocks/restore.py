@@ -1,16 +1,51 @@
-"""What the three assertions would say of a restore, and the likely causes."""
+"""The outcome of a restore is worded here."""
 
 from savedmodel_explorer.analysis.restore.outcome import Outcome
-from savedmodel_explorer.presentation.markup import Html, code, code_block, join, span, table, tag
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    CodeLines,
+    Heading,
+    Paragraph,
+    Span,
+    Table,
+    mono,
+    muted,
+)
+from savedmodel_explorer.presentation.tone import Tone
 
-_TONES = {"passes": "good", "fails": "error"}
+_TONES = {"passes": Tone.GOOD, "fails": Tone.ERROR}
+_VALUES_IN_A_GROUP = 20
 
 
-def restore_page(outcome: Outcome) -> Html:
+def outcome_tone(outcome: Outcome) -> Tone:
+    if not outcome.is_good:
+        return Tone.ERROR
+    return Tone.WARNING if outcome.leaves_weights_unused else Tone.GOOD
+
+
+def explanation_blocks(outcome: Outcome) -> list[Block]:
+    """They say what the three assertions would do, and the likely causes."""
     verdicts = {name: outcome.assertion_text(name) for name in outcome.assertions}
-    rows = [[code(f"{n}()"), span(_TONES.get(text, "muted"), text)] for n, text in verdicts.items()]
-    parts: list[str] = [tag("h2", "Assertions"), table([], rows)]
-    parts += [tag("h2", "Causes and remedies")] * bool(outcome.hints)
+    rows = [
+        [mono(f"{name}()"), Span(text, _TONES.get(text, Tone.MUTED))]
+        for name, text in verdicts.items()
+    ]
+    blocks: list[Block] = [Heading("Assertions"), Table([], rows)]
+    if outcome.hints:
+        blocks.append(Heading("Causes and remedies"))
     for hint in outcome.hints:
-        parts += [tag("p", hint.text)] + [code_block(hint.code)] * bool(hint.code)
-    return join(parts)
+        blocks.append(Paragraph(hint.text))
+        if hint.code:
+            blocks.append(CodeLines([hint.code]))
+    return blocks
+
+
+def outcome_blocks(outcome: Outcome) -> list[Block]:
+    blocks = [Paragraph(Span(outcome.verdict, outcome_tone(outcome))), *explanation_blocks(outcome)]
+    for title, pairs in outcome.groups.items():
+        if pairs:
+            rows = [pair.cells for pair in pairs[:_VALUES_IN_A_GROUP]]
+            blocks += [Heading(f"{title} ({len(pairs):,})"), Table([], rows)]
+        if len(pairs) > _VALUES_IN_A_GROUP:
+            blocks.append(Paragraph(muted("more with --json")))
+    return blocks

@@ -1,10 +1,9 @@
-"""A signature or a function, as its caller needs to see it."""
+"""A signature or a function is worded here, as its caller needs to see it."""
 
 from typing import NamedTuple
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.objects.functions import (
     Argument,
@@ -13,19 +12,27 @@ from savedmodel_explorer.model.objects.functions import (
     read_function,
     read_trace,
 )
+from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.objects.structure import TokenRole
 from savedmodel_explorer.model.refs import FunctionRef, ObjectRef, Ref, SignatureRef
 from savedmodel_explorer.model.signatures import Signature
-from savedmodel_explorer.presentation.markup import (
-    Html,
-    Links,
-    code,
-    code_block,
-    join,
-    span,
-    table,
-    tag,
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    CodeLines,
+    Heading,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    Title,
+    action,
+    bold,
+    mono,
+    muted,
+    separated,
 )
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema.dtypes import dtype_name
 from savedmodel_explorer.text import counted
 
@@ -40,139 +47,155 @@ class InPanel(NamedTuple):
     panel: str
 
 
-def signature_actions(signature: Signature, links: Links) -> Html:
-    ref, names = SignatureRef(signature.key), {"Request": "get a request", "Graph": "see the graph"}
-    return join((links.to(InPanel(ref, panel), text) for panel, text in names.items()), " · ")
+def signature_actions(signature: Signature) -> list[str | Span]:
+    ref = SignatureRef(signature.key)
+    return [
+        action("get a request", InPanel(ref, "Request")),
+        action(" · ", None),
+        action("see the graph", InPanel(ref, "Graph")),
+    ]
 
 
 def has_signature(document: Document, ref: Ref) -> bool:
     if isinstance(ref, ObjectRef):
-        return document.objects.info(ref.node).kind in (objects.FUNCTION, objects.TRACE)
+        return document.objects.info(ref.node).kind in (ObjectKind.FUNCTION, ObjectKind.TRACE)
     return isinstance(ref, SignatureRef) or (isinstance(ref, FunctionRef) and bool(ref.name))
 
 
-def port_table(signature: Signature, tensor_names: bool, most: int | None = None) -> Html:
-    rows: list[list[str]] = []
+def port_table(signature: Signature, tensor_names: bool, most: int | None = None) -> Table:
+    rows: list[list[Text]] = []
     for side, ports in (("input", signature.inputs), ("output", signature.outputs)):
         for key, port in list(ports.items())[:most]:
-            kind = join([code(port.type_text), span("muted", " optional" * port.optional)])
-            names = [span("muted", ", ".join(port.tensor_names))] * tensor_names
-            rows.append([span("muted", side), tag("b", key), kind, *names])
+            kind: Text = [mono(port.type_text), muted(" optional" if port.optional else "")]
+            rows.append([muted(side), bold(key), kind])
+            if tensor_names:
+                rows[-1].append(muted(", ".join(port.tensor_names)))
         if most and len(ports) > most:
-            rows.append([span("muted", side), span("muted", f"and {len(ports) - most:,} more"), ""])
+            rows.append([muted(side), muted(f"and {len(ports) - most:,} more"), ""])
     if tensor_names:
-        return table(["", "Key", "Type", "Tensor in the graph"], rows)
-    return table([], rows, widths=["12%", "44%", "44%"])
+        return Table(["", "Key", "Type", "Tensor in the graph"], rows)
+    return Table([], rows, widths=["12%", "44%", "44%"])
 
 
-def _signature_section(document: Document, signature: Signature, links: Links) -> list[str]:
-    parts: list[str] = [tag("h1", signature.key)]
+def _signature_section(document: Document, signature: Signature) -> list[Block]:
+    about = f"Method: {signature.method_name or 'none given'}"
     if signature.is_internal:
-        parts.append(tag("p", "Not an endpoint: it names an op that the loader runs.", css="muted"))
-    else:
-        parts.append(tag("p", f"Method: {signature.method_name or 'none given'}", css="muted"))
-    parts.append(port_table(signature, tensor_names=True))
+        about = "Not an endpoint: it names an op that the loader runs."
+    blocks: list[Block] = [Title(signature.key), Paragraph(muted(about))]
+    blocks.append(port_table(signature, tensor_names=True))
     if not signature.is_internal:
-        parts.append(tag("p", signature_actions(signature, links)))
+        blocks.append(Paragraph(signature_actions(signature)))
     if function := relations.signature_function(document, signature.key):
-        parts.append(tag("p", "Computed by ", links.to(FunctionRef(function), function)))
-    return parts
+        blocks.append(Paragraph(["Computed by ", Span(function, link=FunctionRef(function))]))
+    return blocks
 
 
-def _tokens(tokens: list[structure.Token]) -> Html:
-    return join(span("value", t.text) if t.role == structure.VALUE else t.text for t in tokens)
+def _spans(tokens: list[structure.Token], marked: bool = False) -> list[Span]:
+    return [
+        Span(token.text, Tone.VALUE if token.role == TokenRole.VALUE else Tone.PLAIN, marked=marked)
+        for token in tokens
+    ]
 
 
-def _argument_line(argument: Argument) -> Html:
-    value = _tokens(argument.value)
-    remarks = ["frozen"] * argument.frozen + ["differs"] * argument.differs
-    return join(
-        [
-            f"    {argument.name}=" if argument.name else "    ",
-            span("mark", value) if argument.differs else value,
-            ",",
-            span("muted", f"  # {', '.join(remarks)}" if remarks else ""),
-        ]
-    )
+def _argument_line(argument: Argument) -> Text:
+    remarks = ["frozen"] if argument.frozen else []
+    if argument.differs:
+        remarks.append("differs")
+    return [
+        f"    {argument.name}=" if argument.name else "    ",
+        *_spans(argument.value, marked=argument.differs),
+        ",",
+        muted(f"  # {', '.join(remarks)}" if remarks else ""),
+    ]
 
 
-def _trace_section(
-    document: Document, name: str, trace: Trace, title: str, links: Links
-) -> list[str]:
-    parts: list[str] = [tag("h2", title), tag("p", links.to(FunctionRef(trace.name), trace.name))]
+def _captures(document: Document, nodes: list[int]) -> Paragraph:
+    shown = [
+        Span(naming.described_path(document, node), link=ObjectRef(node))
+        if document.objects.has(node)
+        else Span(document.tree.path(node), Tone.ERROR)
+        for node in nodes[:_MOST_CAPTURES]
+    ]
+    if (hidden := len(nodes) - _MOST_CAPTURES) > 0:
+        shown.append(muted(f"and {hidden:,} more, listed under Fields"))
+    return Paragraph([muted("Captures "), *separated(shown, ", ")])
+
+
+def _trace_section(document: Document, name: str, trace: Trace, title: str) -> list[Block]:
+    blocks: list[Block] = [
+        Heading(title),
+        Paragraph(Span(trace.name, link=FunctionRef(trace.name))),
+    ]
     if not trace.known:
-        return [*parts, tag("p", "The file does not say how this trace is called.", css="muted")]
-    returns = join([") -> ", _tokens(trace.returns)])
-    lines = [f"{name}(", *map(_argument_line, trace.arguments), returns]
-    parts.append(code_block(*lines) if trace.arguments else code_block(join(lines)))
+        return [*blocks, Paragraph(muted("The file does not say how this trace is called."))]
+    returns: list[str | Span] = [") -> ", *_spans(trace.returns)]
+    if trace.arguments:
+        blocks.append(CodeLines([f"{name}(", *map(_argument_line, trace.arguments), returns]))
+    else:
+        blocks.append(CodeLines([[f"{name}(", *returns]]))
     if trace.captures:
-        shown = [
-            links.to(ObjectRef(node), naming.described_path(document, node))
-            if document.objects.has(node)
-            else span("error", document.tree.path(node))
-            for node in trace.captures[:_MOST_CAPTURES]
-        ]
-        if (hidden := len(trace.captures) - _MOST_CAPTURES) > 0:
-            shown.append(span("muted", f"and {hidden:,} more, listed under Fields"))
-        parts.append(tag("p", span("muted", "Captures "), join(shown, ", ")))
-    return parts
+        blocks.append(_captures(document, trace.captures))
+    return blocks
 
 
-def _function_section(document: Document, name: str, function: Function, links: Links) -> list[str]:
-    parts: list[str] = []
+def _definition(name: str, function: Function) -> CodeLines:
+    options = [f"input_signature={function.input_signature}"] if function.input_signature else []
+    if function.jit_compile:
+        options.append("jit_compile=True")
+    decorator = "@tf.function" + (f"({', '.join(options)})" if options else "")
+    return CodeLines([muted(decorator), ["def ", bold(name), f"({function.parameters})"]])
+
+
+def _function_section(document: Document, name: str, function: Function) -> list[Block]:
+    blocks: list[Block] = []
     if function.parameters is not None:
-        options = [f"input_signature={function.input_signature}"] * bool(function.input_signature)
-        options += ["jit_compile=True"] * function.jit_compile
-        decorator = "@tf.function" + (f"({', '.join(options)})" if options else "")
-        line = join(["def ", tag("b", name), f"({function.parameters})"])
-        parts.append(code_block(span("muted", decorator), line))
+        blocks.append(_definition(name, function))
     if function.keywords is not None:
-        keywords = join(map(code, function.keywords), ", ") or "none"
+        keywords = separated(map(mono, function.keywords), ", ") or ["none"]
         positional = f" ({function.positional_count} may be passed by position)"
-        parts.append(tag("p", span("muted", "Keywords "), keywords, span("muted", positional)))
+        blocks.append(Paragraph([muted("Keywords "), *keywords, muted(positional)]))
     if not function.traces:
-        parts.append(
-            tag("p", "No trace was saved, so this cannot be called after loading.", css="warning")
-        )
+        note = "No trace was saved, so this cannot be called after loading."
+        blocks.append(Paragraph(Span(note, Tone.WARNING)))
     if any(argument.frozen for trace in function.traces for argument in trace.arguments):
         note = "A frozen value is built into its trace: a call must pass exactly that value."
-        parts.append(tag("p", note, css="muted"))
+        blocks.append(Paragraph(muted(note)))
     for number, trace in enumerate(function.traces[:_MOST_TRACES], 1):
         title = f"Trace {number} of {len(function.traces)}" if function.traces[1:] else "Trace"
-        parts += _trace_section(document, name, trace, title, links)
-    return parts
+        blocks += _trace_section(document, name, trace, title)
+    return blocks
 
 
-def _library_function(document: Document, name: str, links: Links) -> list[str]:
+def _library_function(document: Document, name: str) -> list[Block]:
     title = naming.function_title(name)
-    parts: list[str] = [tag("h1", title)]
+    blocks: list[Block] = [Title(title)]
     if document.meta and name in document.meta.object_graph_def.concrete_functions:
         trace = read_trace(document.meta.object_graph_def, name, [])
-        parts += _trace_section(document, title, trace, "Trace", links)
+        blocks += _trace_section(document, title, trace, "Trace")
     if document.computation:
         body = document.computation.function(name)
         sides = (("input", body.signature.input_arg), ("output", body.signature.output_arg))
-        rows = [
-            [span("muted", side), a.name, code(dtype_name(a.type))]
-            for side, own in sides
-            for a in own[:200]
+        rows: list[list[Text]] = [
+            [muted(side), argument.name, mono(dtype_name(argument.type))]
+            for side, arguments in sides
+            for argument in arguments[:200]
         ]
-        parts += [tag("h2", f"As a graph of {counted(len(body.node_def), 'op')}"), table([], rows)]
-    return parts
+        blocks += [Heading(f"As a graph of {counted(len(body.node_def), 'op')}"), Table([], rows)]
+    return blocks
 
 
-def signature_page(document: Document, ref: Ref, links: Links) -> Html:
+def signature_blocks(document: Document, ref: Ref) -> list[Block]:
     if isinstance(ref, FunctionRef):
-        return join(_library_function(document, ref.name, links))
-    key = ref.key if isinstance(ref, SignatureRef) else None
-    node = ref.node if isinstance(ref, ObjectRef) else relations.signature_node(document, key or "")
-    key = key if key is not None or node is None else relations.signature_of_node(document, node)
+        return _library_function(document, ref.name)
+    key, node = None, None
+    if isinstance(ref, SignatureRef):
+        key, node = ref.key, relations.signature_node(document, ref.key)
+    elif isinstance(ref, ObjectRef):
+        key, node = relations.signature_of_node(document, ref.node), ref.node
     graph = document.objects
-    parts = [] if key is None else _signature_section(document, document.signatures[key], links)
+    blocks = [] if key is None else _signature_section(document, document.signatures[key])
     if node is not None and isinstance(graph, SavedObjects) and document.meta:
-        parts.append(tag("h2", "From Python") if parts else tag("h1", document.tree.path(node)))
+        blocks.append(Heading("From Python") if blocks else Title(document.tree.path(node)))
         function = read_function(document.meta.object_graph_def, graph.message(node))
-        parts += _function_section(
-            document, document.tree.edge_name[node] or "function", function, links
-        )
-    return join(parts)
+        blocks += _function_section(document, document.tree.edge_name[node] or "function", function)
+    return blocks

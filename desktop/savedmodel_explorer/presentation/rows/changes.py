@@ -1,8 +1,9 @@
-"""The changes of a comparison as one tree."""
+"""This module lays the changes of a comparison out as one tree."""
 
-from savedmodel_explorer.analysis.diff.change import AREAS, CHANGED, RENAMED, Change
+from savedmodel_explorer.analysis.diff.change import AREAS, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.compare import Comparison
-from savedmodel_explorer.presentation.rows.outline import ERROR, HEADING, Entry
+from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import USUAL_ENDING, counted, listed
 
 COLUMNS = ("Name", "Change", "Old → new")
@@ -11,12 +12,13 @@ _DEEPEST = 24
 
 
 def _entry(name: str, change: Change) -> Entry:
-    look = CHANGED if change.change == RENAMED else change.change
+    look = Tone.CHANGED if change.change == ChangeKind.RENAMED else Tone(change.change)
     fields = listed((name for name, _, _ in change.details), 3)
     sides = " → ".join(filter(None, (change.old, change.new)))
     sides = f"differs in {fields}" if fields and not sides else sides
     cells = (name, "breaking" if change.breaking else change.change, sides)
-    tone, icon = (ERROR, ERROR) if change.breaking else ("" if look == CHANGED else look, look)
+    icon = Tone.ERROR if change.breaking else look
+    tone = Tone.PLAIN if icon == Tone.CHANGED else icon
     return Entry(
         cells, [], tone=tone, icon=icon, help=change.summary, payload=change, expanded=True
     )
@@ -53,5 +55,5 @@ def merged_tree(comparison: Comparison) -> list[Entry]:
         entries = _by_path(changes) if area == "object" else list(map(_entry, short, changes))
         cells = (title, counted(len(changes), "change"))
         most = 12 if area == "object" else 200  # objects would push the tensors out of sight
-        areas.append(Entry(cells, entries, tone=HEADING, expanded=len(changes) <= most))
+        areas.append(Entry(cells, entries, tone=Tone.HEADING, expanded=len(changes) <= most))
     return areas

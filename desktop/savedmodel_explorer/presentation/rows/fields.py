@@ -1,6 +1,5 @@
-"""Any message as an outline of its fields. Driven by descriptors, so none can be missed."""
+"""This module outlines any message's fields. Descriptors drive it, so none can be missed."""
 
-import struct
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,8 +7,12 @@ from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from savedmodel_explorer.analysis.browsing.message_text import (
+    LONGEST_VALUE,
+    message_summary,
+    scalar_text,
+)
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.objects.saved import parsed_json
 from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.model.refs import (
@@ -21,9 +24,10 @@ from savedmodel_explorer.model.refs import (
     Ref,
     TensorRef,
 )
-from savedmodel_explorer.presentation.rows.outline import ERROR, MUTED, WARNING, Entry, Lazy, mapped
-from savedmodel_explorer.schema import dtypes, messages, reflection
-from savedmodel_explorer.text import bytes_text, counted, shape_text, shorten, type_text
+from savedmodel_explorer.presentation.rows.outline import Entry, Lazy, mapped
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.schema import messages, reflection
+from savedmodel_explorer.text import counted, shorten
 
 COLUMNS = ("Field", "Value", "Type", "Meaning")
 _NODE_IDS = {
@@ -61,7 +65,6 @@ _OPEN_AT_FIRST = {"SavedVariable", "SavedUserObject", "SavedFunction", "SavedAss
     "SavedResource",
     "CapturedTensor",
 }
-_LONGEST_VALUE = 2000
 
 
 def json_entry(name: str, value: Any, expanded: bool = False) -> Entry:
@@ -73,62 +76,7 @@ def json_entry(name: str, value: Any, expanded: bool = False) -> Entry:
             text = value["class_name"]
         children = mapped(items, lambda item: json_entry(str(item[0]), item[1]))
         return Entry((name, shorten(text), "JSON", ""), children, expanded=expanded)
-    return Entry((name, shorten(repr(value), _LONGEST_VALUE), "JSON", ""))
-
-
-def _scalar_text(field: FieldDescriptor, value: Any) -> str:
-    if field.enum_type:
-        named = field.enum_type.values_by_number.get(value)
-        return named.name if named else f"{value} (unknown value)"
-    if isinstance(value, bytes):
-        more = f"… ({len(value):,} bytes)" if len(value) > 256 else ""
-        return (bytes_text(value[:256]) or '""') + more
-    if field.type == FieldDescriptor.TYPE_FLOAT:
-        # The shortest decimal that gives the same float32.
-        texts = (f"{value:.{digits}g}" for digits in range(1, 10))
-        exact = struct.pack("f", value)
-        fitting = (
-            t for t in texts if abs(float(t)) < 3.4e38 and struct.pack("f", float(t)) == exact
-        )
-        return repr(float(next(fitting, value)))
-    if isinstance(value, bool):
-        return str(value).lower()
-    return shorten(str(value), _LONGEST_VALUE) or '""'
-
-
-def message_summary(message: Any) -> str:
-    """A message in a few words, so that most never need opening."""
-    match message.DESCRIPTOR.name:
-        case "TensorShapeProto":
-            return "unknown rank" if message.unknown_rank else shape_text(dtypes.shape_of(message))
-        case "StructuredValue":
-            return shorten(structure.python_text(message), _LONGEST_VALUE)
-        case "TypeSpecProto":
-            return structure.type_spec_text(message)
-        case "TensorProto" | "TensorInfo":
-            shape = dtypes.shape_of(message.tensor_shape)
-            return type_text(dtypes.dtype_name(message.dtype), shape)
-        case "SavedVariable" | "TensorSpecProto":
-            return type_text(dtypes.dtype_name(message.dtype), dtypes.shape_of(message.shape))
-        case "NodeDef":
-            return f"{message.name} = {message.op}"
-        case "PairValue":
-            return f"{message.key}={message_summary(message.value)}"
-        case "SerializedTensor":
-            return str(message.checkpoint_key)
-        case "AttrValue" | "ListValue" | "BoolValue" | "Dim":
-            return ", ".join(_brief(field, value) for field, value in message.ListFields())
-    named = message.DESCRIPTOR.fields_by_name.get("name")
-    return str(message.name) if named else ""
-
-
-def _brief(field: FieldDescriptor, value: Any) -> str:
-    def one(item: Any) -> str:
-        return message_summary(item) if field.message_type else _scalar_text(field, item)
-
-    if not field.is_repeated:
-        return one(value)
-    return shorten(f"[{', '.join(map(one, value[:16]))}{', …' * (len(value) > 16)}]")
+    return Entry((name, shorten(repr(value), LONGEST_VALUE), "JSON", ""))
 
 
 def _unknown_entries(unknown: Any) -> list[Entry]:
@@ -136,10 +84,10 @@ def _unknown_entries(unknown: Any) -> list[Entry]:
     for field in unknown:
         data = field.data
         nested = [] if isinstance(data, int | bytes) else _unknown_entries(data)
-        text = "group" if nested else shorten(repr(data), _LONGEST_VALUE)
+        text = "group" if nested else shorten(repr(data), LONGEST_VALUE)
         meaning = "Not in the TensorFlow 2.22 schema: from another release, or damage."
         cells = (f"unknown ({field.field_number})", text, f"wire type {field.wire_type}", meaning)
-        entries.append(Entry(cells, nested, tone=WARNING))
+        entries.append(Entry(cells, nested, tone=Tone.WARNING))
     return entries
 
 
@@ -160,8 +108,8 @@ class FieldLister:
     def _unset(self, message: Message, field: Any) -> Entry:
         text = "not set"
         if not (field.is_repeated or field.has_presence):
-            text += f" (reads as {_scalar_text(field, getattr(message, field.name))})"
-        return Entry(self._cells(field, text), tone=MUTED)
+            text += f" (reads as {scalar_text(field, getattr(message, field.name))})"
+        return Entry(self._cells(field, text), tone=Tone.MUTED)
 
     def _cells(self, field: FieldDescriptor, text: str) -> tuple[str, ...]:
         name = f"{field.name} ({field.number})"
@@ -188,14 +136,14 @@ class FieldLister:
             try:
                 value = messages.FunctionDef.FromString(value)
             except DecodeError:
-                return Entry((label, "damaged", "FunctionDef", ""), tone=ERROR)
+                return Entry((label, "damaged", "FunctionDef", ""), tone=Tone.ERROR)
             name = value.signature.name
             return Entry((label, name, "FunctionDef", ""), ref=FunctionRef(name))
         if element.message_type:
             return self._message(label, kind, value)
         if where in _JSON_FIELDS and (parsed := parsed_json(value)) is not None:
             return json_entry(label, parsed)
-        entry = Entry((label, _scalar_text(element, value), kind, ""))
+        entry = Entry((label, scalar_text(element, value), kind, ""))
         if field.name in _NODE_IDS:
             self._link_object(entry, value)
         elif where == "SavedAsset.asset_file_def_index":
@@ -230,7 +178,7 @@ class FieldLister:
         if document.objects.has(node):
             entry.ref, text = ObjectRef(node), f"{shorten(document.tree.path(node))}  #{node}"
         else:
-            entry.tone, text = ERROR, f"#{node} (no such object)"
+            entry.tone, text = Tone.ERROR, f"#{node} (no such object)"
         entry.cells = (entry.cells[0], text, *entry.cells[2:])
 
     def _link_asset(self, entry: Entry, index: int) -> None:
@@ -239,7 +187,7 @@ class FieldLister:
             path, text = assets[index].path, f"{assets[index].filename}  #{index}"
             entry.ref = FileRef(path) if path else None
         else:
-            entry.tone, text = ERROR, f"#{index} (no such asset)"
+            entry.tone, text = Tone.ERROR, f"#{index} (no such asset)"
         entry.cells = (entry.cells[0], text, *entry.cells[2:])
 
     def _link(self, where: str, value: Any) -> Ref | None:

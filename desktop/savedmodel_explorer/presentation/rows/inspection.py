@@ -1,5 +1,6 @@
-"""All that the files say about one selected thing."""
+"""An inspection holds all that the files say about one selected thing."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,14 +8,15 @@ from pathlib import Path
 from google.protobuf.message import Message
 
 from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.tensors.lookup import find_tensor
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
-from savedmodel_explorer.model import document as parts
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
+from savedmodel_explorer.model.objects.graph import Edge, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FileRef,
@@ -25,9 +27,9 @@ from savedmodel_explorer.model.refs import (
     SignatureRef,
     TensorRef,
 )
-from savedmodel_explorer.presentation.answers import listings
 from savedmodel_explorer.presentation.rows.fields import FieldLister, json_entry
-from savedmodel_explorer.presentation.rows.outline import ERROR, HEADING, Entry, mapped
+from savedmodel_explorer.presentation.rows.outline import Entry, mapped
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, shorten, size_text, type_text
 
 _PREVIEW_BYTES = 2**18
@@ -68,11 +70,14 @@ def preview_of(path: Path) -> str:
         head = files.read_head(path, _PREVIEW_BYTES + 1)
     except ExplorerError as error:
         return str(error)
-    if not files.looks_like_text(head):
+    is_cut = len(head) > _PREVIEW_BYTES
+    text = files.decode_text(files.whole_lines(head) if is_cut else head)
+    if text is None:
         rows = range(0, min(len(head), 512), 16)
         return "Binary data:\n" + "\n".join(f"{i:06x}  {head[i : i + 16].hex(' ')}" for i in rows)
-    more = f"\n… only the first {size_text(_PREVIEW_BYTES)} are shown"
-    return files.decode_text(head[:_PREVIEW_BYTES]) + more * (len(head) > _PREVIEW_BYTES)
+    if is_cut:
+        text += f"\n… only the first {size_text(_PREVIEW_BYTES)} are shown"
+    return io.StringIO(text, newline=None).read()
 
 
 class _Inspector:
@@ -88,7 +93,7 @@ class _Inspector:
         if children:
             expanded = expanded and len(children) <= 40
             note = "" if expanded else counted(len(children), "item")
-            entry = Entry((title, note, "", ""), children, tone=HEADING, expanded=expanded)
+            entry = Entry((title, note, "", ""), children, tone=Tone.HEADING, expanded=expanded)
             self.result.entries.append(entry)
 
     def _link(self, label: str, ref: Ref) -> Entry:
@@ -108,7 +113,7 @@ class _Inspector:
         if document.keras:
             self._section("Keras configuration", json_entry("", document.keras.config).children)
             self._section("HDF5 attributes", json_entry("", document.keras.groups).children, False)
-        self._section(parts.FINGERPRINT, self._fields(document.fingerprint))
+        self._section(Part.FINGERPRINT, self._fields(document.fingerprint))
         self._links("files", [(size_text(s.size), FileRef(p)) for p, s in document.files.items()])
 
     def object(self, node: int) -> None:
@@ -128,12 +133,13 @@ class _Inspector:
             if checkpoint and other is not None:
                 record = checkpoint.message(other)
                 # Its node ids belong to the other graph, so only its own values are listed.
-                own = [
-                    e for e in self._fields(record) if not e.cells[0].startswith(("chi", "slot"))
-                ]
-                self._section("checkpoint record", own, expanded=False)
+                values = type(record)()
+                values.CopyFrom(record)
+                values.ClearField("children")
+                values.ClearField("slot_variables")
+                self._section("checkpoint record", self._fields(values), expanded=False)
             asset = next((a for a in document.assets if a.filename == info.name), None)
-            if info.kind == objects.ASSET and asset and asset.path:
+            if info.kind == ObjectKind.ASSET and asset and asset.path:
                 self.result.preview = preview_of(asset.path)
         elif not graph.stored and message is not None:
             self._op_context(OpRef(TOP_LEVEL, info.name))
@@ -145,7 +151,7 @@ class _Inspector:
         self._links("parents", [(f"as {name}", ObjectRef(parent)) for name, parent in parents])
         others = [e for e in parents if e != (tree.edge_name[node], tree.parent[node])]
 
-        def alias(edge: objects.Edge) -> Entry:
+        def alias(edge: Edge) -> Entry:
             path = f"{tree.path(edge[1])}/{edge[0]}" if edge[1] else edge[0]
             return Entry(("alias", shorten(path, 500), "", ""), ref=ObjectRef(edge[1]))
 
@@ -163,11 +169,11 @@ class _Inspector:
         self._links("captured by", users)
 
     def tensor(self, key: str) -> None:
-        tensor = listings.find_tensor(self.document, key)
+        tensor = find_tensor(self.document, key)
         self.result.subtitle = f"tensor   {type_text(tensor.dtype, tensor.shape)}"
         if problem := tensor.problem():
             self.result.entries.append(
-                Entry(("problem", problem.brief, "", problem.fix), tone=ERROR)
+                Entry(("problem", problem.brief, "", problem.fix), tone=Tone.ERROR)
             )
         self.result.entries += self._fields(tensor.record)
         if (node := weights.inventory(self.document).node_of_key.get(key)) is not None:
@@ -195,9 +201,9 @@ class _Inspector:
         owners = relations.owners_of_traces(document).get(name, [])
         self._links("trace of", [("function", ObjectRef(node)) for node in owners])
         self._section("definition", self._fields(computation.function(name), name))
-        if problem := computation.problems.get(name):
+        if problem := computation.damage(name):
             self.result.entries.append(
-                Entry(("problem", problem.brief, "", problem.fix), tone=ERROR)
+                Entry(("problem", problem.brief, "", problem.fix), tone=Tone.ERROR)
             )
 
     def op(self, ref: OpRef) -> None:
@@ -221,11 +227,11 @@ class _Inspector:
         self.result.subtitle = f"file   {size_text(stamp.size) if stamp else 'missing'}"
         if path == document.graph_file and document.meta:
             self.result.entries += self._fields(document.model)
-        elif self.result.title == parts.FINGERPRINT:
+        elif self.result.title == Part.FINGERPRINT:
             self.result.entries += self._fields(document.fingerprint)
-        elif self.result.title == parts.KERAS_METADATA:
+        elif self.result.title == Part.KERAS_METADATA:
             self.result.entries += self._fields(document.keras_metadata)
-        elif self.result.title == parts.DEBUG_INFO:
+        elif self.result.title == Part.DEBUG_INFO:
             self.result.entries += self._fields(document.debug_info)
         elif isinstance(document.tensors, Bundle) and path == document.tensors.index:
             self.result.entries += self._fields(document.tensors.header)

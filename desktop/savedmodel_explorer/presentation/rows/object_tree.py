@@ -1,12 +1,11 @@
-"""The object graph as rows. A node has one row of its own; every other way to it is a link."""
+"""Each node of the object graph gets one row here, and every other way to it is a link."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects import graph as objects
-from savedmodel_explorer.model.objects.graph import ROOT, Slot
+from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectKind, Slot
 from savedmodel_explorer.presentation.rows.outline import Lazy
 from savedmodel_explorer.text import counted, shorten
 
@@ -26,7 +25,7 @@ class ObjectTree:
         self.graph = document.objects
         self.tree = document.raw_tree if raw else document.tree
         self._orphan_title = "unattached" if raw else "bookkeeping, unattached"
-        self._edges: dict[int, Sequence[objects.Edge]] = {}
+        self._edges: dict[int, Sequence[Edge]] = {}
 
     def top(self) -> list[Place]:
         orphans = [Place(self._orphan_title, ORPHANS)] if self.tree.orphans else []
@@ -35,7 +34,7 @@ class ObjectTree:
     def is_group(self, place: Place) -> bool:
         return place.node == ORPHANS and not place.is_link
 
-    def _shown_edges(self, node: int) -> Sequence[objects.Edge]:
+    def _shown_edges(self, node: int) -> Sequence[Edge]:
         if not self.graph.edges[node]:
             return ()
         if node not in self._edges:
@@ -55,11 +54,13 @@ class ObjectTree:
             if position >= len(edges):
                 return self._slot_place(node, slots[position - len(edges)])
             name, target = edges[position]
-            own = self.graph.has(target) and self.tree.parent[target] == node
-            own = own and self.tree.edge_name[target] == name and target not in self.tree.slot_at
+            is_own = self.graph.has(target) and self.tree.parent[target] == node
+            is_own = (
+                is_own and self.tree.edge_name[target] == name and target not in self.tree.slot_at
+            )
             # A damaged file may hold the very same edge twice.
-            repeated = own and len(edges) < 1000 and (name, target) in edges[:position]
-            return Place(name, target, not own or repeated)
+            repeated = is_own and len(edges) < 1000 and (name, target) in edges[:position]
+            return Place(name, target, not is_own or repeated)
 
         return Lazy(len(edges) + len(slots), child)
 
@@ -91,5 +92,5 @@ class ObjectTree:
         if place.is_link and not place.is_slot:
             return place.name, f"→ {shorten(self.tree.path(place.node))}", info.type_text
         kind = "slot" if place.is_slot else info.class_name or info.kind
-        detail = info.name if info.kind == objects.ASSET else info.type_text
+        detail = info.name if info.kind == ObjectKind.ASSET else info.type_text
         return naming.edge_label(place.name, info), kind, detail

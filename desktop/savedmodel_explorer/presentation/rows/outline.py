@@ -1,14 +1,13 @@
-"""Answers that have the shape of a tree, as plain data that is built on demand."""
+"""An outline is an answer in the shape of a tree, as plain data that is built on demand."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, overload
 
 from savedmodel_explorer.model.refs import Ref
+from savedmodel_explorer.presentation.tone import Tone
 
 T = TypeVar("T")
-MUTED, HEADING, CHANGED, ADDED, REMOVED = "muted", "heading", "changed", "added", "removed"
-ERROR, WARNING, INFO, GOOD = "error", "warning", "info", "good"
 
 
 @dataclass(slots=True, eq=False)
@@ -17,7 +16,7 @@ class Entry:
     children: Sequence["Entry"] = ()
     ref: Ref | None = None
     """Where activating the entry leads."""
-    tone: str = ""
+    tone: Tone = Tone.PLAIN
     help: str = ""
     expanded: bool = False
     icon: str = ""

@@ -1,14 +1,14 @@
-"""The stored tensors as rows whose statistics arrive later."""
+"""The stored tensors become rows here, whose statistics arrive later."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.tensors.lookup import all_tensors
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.presentation.answers import listings
-from savedmodel_explorer.presentation.rows.outline import ERROR, WARNING
+from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import USUAL_ENDING, figure_text, natural_key, shape_text
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class TensorRow:
     @property
     def tone(self) -> str:
         flawed = self.figures and (self.figures.nan or self.figures.inf)
-        return ERROR if self.problem else WARNING if flawed else ""
+        return Tone.ERROR if self.problem else Tone.WARNING if flawed else ""
 
     def _figure(self, column: int) -> float | None:
         known = self.figures
@@ -56,23 +56,23 @@ class TensorRow:
         return (tensor.dtype, (tensor.size, tensor.shape), tensor.nbytes, tensor.shards)[column - 1]
 
 
-def tensor_rows(document: Document, job: Job) -> list[TensorRow]:
+def tensor_rows(document: Document) -> list[TensorRow]:
     rows = []
-    for tensor in job.each(listings.all_tensors(document)):
+    for tensor in jobs.each(all_tensors(document)):
         searched = f"{tensor.key} {tensor.dtype}{shape_text(tensor.shape)}".lower()
         problem = tensor.problem()
         rows.append(TensorRow(tensor, tensor.key, searched, problem.brief if problem else ""))
     return rows
 
 
-def fill_statistics(rows: list[TensorRow], job: Job) -> None:
+def fill_statistics(rows: list[TensorRow]) -> None:
     """Small tensors first, so that one huge one does not hold up the rest."""
     from savedmodel_explorer.analysis.tensors.statistics import statistics
 
     wanted = [row for row in rows if not row.problem and not row.figures]
-    job.begin("Computing statistics", sum(row.tensor.nbytes for row in wanted))
+    jobs.begin("Computing statistics", sum(row.tensor.nbytes for row in wanted))
     for row in sorted(wanted, key=lambda row: row.tensor.nbytes > 2**24):
         try:
-            row.figures = statistics(row.tensor, job)
+            row.figures = statistics(row.tensor)
         except ExplorerError as error:
             row.problem = error.brief

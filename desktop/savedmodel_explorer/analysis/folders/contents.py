@@ -1,0 +1,46 @@
+"""This module says what lies at a path: one model, or the versions of a serving repository."""
+
+from dataclasses import dataclass, field
+
+from savedmodel_explorer.analysis.folders import members
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.locating.location import Location, ModelKind
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.opening import Tags, default_member, read_document
+from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.model.parts import Part
+
+
+@dataclass
+class Contents:
+    document: Document
+    problems: list[ExplorerError]
+    op_types: dict[int, list[str]] = field(default_factory=dict)
+    """These are listed by meta graph, and only if they were asked for."""
+
+
+@dataclass
+class RepositoryContents:
+    location: Location
+    versions: list[members.Member]
+    problems: list[ExplorerError]
+
+
+def contents_of(where: Location, tags: Tags, list_ops: bool) -> Contents | RepositoryContents:
+    if where.kind != ModelKind.REPOSITORY:
+        return model_contents(where, tags, list_ops)
+    versions = [member for member in members.members_of(where) if member.model]
+    problems = [error for member in versions for error in members.identify(member)]
+    return RepositoryContents(where, versions, problems)
+
+
+def model_contents(where: Location, tags: Tags, list_ops: bool) -> Contents:
+    document = read_document(default_member(where), tags)
+    has_graph = document.meta or document.is_saved_model
+    contents = Contents(document, document.problems(Part.GRAPH if has_graph else Part.TENSORS))
+    if list_ops:
+        for index, meta in enumerate(document.model.meta_graphs):
+            computation = Computation(meta.graph_def, document.graph_file)
+            contents.op_types[index] = computation.op_types()
+            contents.problems += list(computation.damaged_functions().values())[:1]
+    return contents

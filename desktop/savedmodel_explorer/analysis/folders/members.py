@@ -1,0 +1,69 @@
+"""The models of a folder, and the versions of a serving repository, are listed here."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.locating import repository
+from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.model.opening import read_document
+from savedmodel_explorer.model.parts import Part
+
+
+class VersionState(StrEnum):
+    IDLE = ""
+    SERVED = "served"
+    IGNORED = "ignored"
+
+
+@dataclass
+class Member:
+    location: Location
+    name: str
+    model: str = ""
+    """This is empty outside a repository."""
+    number: int | None = None
+    state: VersionState = VersionState.IDLE
+    previous: Location | None = None
+    size: int | None = None
+    written: float = 0
+    writer: str = ""
+
+
+def members_of(where: Location) -> list[Member]:
+    """No file is read."""
+    members = []
+    for model in repository.served_models(where):
+        previous, served = None, model.served
+        for version in model.versions:
+            member = Member(
+                version.location, version.location.path.name, model.name, version.number
+            )
+            if version.ignored:
+                member.state = VersionState.IGNORED
+            else:
+                member.state = VersionState.SERVED if version is served else VersionState.IDLE
+                member.previous, previous = previous, version.location
+            members.append(member)
+    listed = {member.location for member in members}
+    others = (other for other in where.others if other not in listed)
+    return members + [Member(other, str(other.path.relative_to(where.path))) for other in others]
+
+
+def measure(member: Member) -> None:
+    member.size, member.written = repository.size_and_time(member.location)
+    jobs.step()
+
+
+def identify(member: Member) -> list[ExplorerError]:
+    """Fill in the size, time and writer, and return whatever stood in the way."""
+    measure(member)
+    if member.state == VersionState.IGNORED:
+        return []
+    try:
+        document = read_document(member.location)
+    except ExplorerError as error:
+        return [error.copy()]
+    member.writer = document.tensorflow_version
+    return document.problems(Part.GRAPH)

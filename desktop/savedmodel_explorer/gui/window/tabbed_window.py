@@ -1,0 +1,189 @@
+"""This window holds the tabs, and passes a menu item on to the page that can do it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QMouseEvent
+from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QTabBar, QTabWidget
+
+from savedmodel_explorer.gui import layout_memory, theme
+from savedmodel_explorer.gui.garbage import collector
+from savedmodel_explorer.gui.host import Commands
+from savedmodel_explorer.gui.loading import Request, model_request
+from savedmodel_explorer.gui.pages.page import Page
+from savedmodel_explorer.gui.tasks import Task, Tasks, run_in_order
+from savedmodel_explorer.gui.widgets.basics import menu_text, tool_button
+from savedmodel_explorer.gui.window.menus import build_menus
+from savedmodel_explorer.gui.window.status import StatusLine
+from savedmodel_explorer.gui.window.tab import Tab
+from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.system.settings import Settings
+from savedmodel_explorer.text import printable, shorten_middle
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.model.document import Document
+    from savedmodel_explorer.model.refs import Ref
+
+TITLE = "SavedModel Explorer"
+_FIRST_SIZE = QSize(1280, 800)
+_FRAME = QSize(24, 56)
+
+
+def _tab_text(title: str) -> str:
+    return menu_text(shorten_middle(title, 32))
+
+
+class TabbedWindow(QMainWindow):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings, self.tasks = settings, Tasks()
+        settings.run_write = run_in_order
+        self.welcome: Page | None = None
+        self.tabs = QTabWidget(documentMode=True, movable=True)
+        self.tabs.tabBar().setAccessibleName("Open models")
+        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)  # Qt would cut short names too
+        self.tabs.currentChanged.connect(self.refresh)
+        self._stack = QStackedWidget()
+        self._stack.addWidget(self.tabs)
+        self.setCentralWidget(self._stack)
+        self.status = StatusLine(self._shown_task)
+        self.setStatusBar(self.status)
+        self.menu_actions = build_menus(self, self.run_command)
+        self.setAcceptDrops(True)
+        if not self.restoreGeometry(layout_memory.recall(self, "window")):
+            room = self.screen().availableSize() - _FRAME
+            offscreen = QGuiApplication.platformName() == "offscreen"
+            self.resize(_FIRST_SIZE if offscreen else _FIRST_SIZE.boundedTo(room))
+
+    @property
+    def tab(self) -> Tab | None:
+        current = self.tabs.currentWidget()
+        return current if isinstance(current, Tab) else None
+
+    def all_tabs(self) -> list[Tab]:
+        return [
+            tab for tab in map(self.tabs.widget, range(self.tabs.count())) if isinstance(tab, Tab)
+        ]
+
+    def documents(self) -> "list[Document]":
+        pages: list[Any] = [tab.page for tab in self.all_tabs()]
+        return [page.document for page in pages if hasattr(page, "document")]
+
+    def _shown_task(self) -> Task | None:
+        return self.tab.page.tasks.shown() if self.tab and not self.tab.is_waiting else None
+
+    def open_path(self, path: str | Path, select: str | None = None) -> Tab:
+        return self.open_request(model_request(path, self.settings.show_raw, select))
+
+    def open_request(self, request: Request, in_place: bool = False) -> Tab:
+        if in_place and self.tab:
+            self.tab.load(request)
+            return self.tab
+        tab = Tab(self, request)
+        tab.changed.connect(self.refresh)
+        tab.said.connect(self.status.say)
+        tab.settled.connect(self._tab_settled)
+        place = self.tabs.addTab(tab, _tab_text(request.title))
+        close = tool_button("Close tab", lambda: self.close_tab(tab), "close")
+        close.setFixedSize(18, 18)
+        self.tabs.tabBar().setTabButton(place, QTabBar.ButtonPosition.RightSide, close)
+        self.tabs.setCurrentIndex(place)
+        return tab
+
+    def _tab_settled(self) -> None:
+        tab = self.sender()
+        if isinstance(tab, Tab) and (where := tab.where) and tab.request.path:
+            # A training folder is worth coming back to; its checkpoints come and go.
+            by_folder = where.by_state and not where.unpacked
+            self.settings.remember(where.folder if by_folder else where.shown_path)
+
+    def show_document(self, document: "Document", ref: "Ref") -> None:
+        for tab in self.all_tabs():
+            page: Any = tab.page
+            if getattr(page, "document", None) is document:
+                self.tabs.setCurrentWidget(tab)
+                page.session.select(ref)
+                return
+        self.open_request(model_request(document, self.settings.show_raw, ref))
+
+    def close_tab(self, tab: Tab) -> None:
+        tab.release()
+        self.tabs.removeTab(self.tabs.indexOf(tab))
+        tab.deleteLater()
+        self.refresh()
+        # Frees the document, and with it any unpacked archive that no other tab shares.
+        collector().collect_soon()
+
+    def change_settings(self, **values: Any) -> None:
+        self.settings.change(**values)
+        if "theme" in values:
+            theme.apply(self.settings.theme)
+        if values.keys() & {"show_raw", "show_unset", "recent"}:
+            for tab in self.all_tabs():
+                tab.page.settings_changed()
+        self.refresh()
+
+    def commands(self) -> Commands:
+        return self.tab.page.commands() if self.tab else {}
+
+    def run_command(self, name: str) -> None:
+        if command := self.commands().get(name):
+            command()
+
+    def show_menu(self, names: Sequence[str], at: QPoint) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addActions([self.menu_actions[name] for name in names])
+        menu.popup(at)
+
+    def refresh(self) -> None:
+        tab, possible = self.tab, self.commands()
+        for name, action in self.menu_actions.items():
+            action.setEnabled(name in possible)
+            if action.isCheckable():
+                action.setChecked(getattr(self.settings, name))
+        for place, other in enumerate(self.all_tabs()):
+            if self.tabs.tabText(place) != (text := _tab_text(other.title)):
+                self.tabs.setTabText(place, text)
+            self.tabs.setTabToolTip(
+                place, tooltip(str(other.where.shown_path if other.where else ""))
+            )
+        self.setWindowTitle(
+            f"{printable(tab.title).replace('[*]', '[ *]')} – {TITLE}" if tab else TITLE
+        )
+        self.status.summarize(tab.page.status if tab else "")
+        self._stack.setCurrentWidget(self.tabs if tab else self._welcome_page())
+
+    def _welcome_page(self) -> Page:
+        if not self.welcome:
+            from savedmodel_explorer.gui.pages.welcome import WelcomePage
+
+            self.welcome = WelcomePage(self)
+            self._stack.addWidget(self.welcome)
+        self.welcome.settings_changed()
+        return self.welcome
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        buttons = {Qt.MouseButton.BackButton: "back", Qt.MouseButton.ForwardButton: "forward"}
+        self.run_command(buttons.get(event.button(), ""))
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            # Never a move, after which a file manager would delete the model.
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        for url in (url for url in event.mimeData().urls() if url.isLocalFile()):
+            self.open_path(url.toLocalFile())
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        layout_memory.store(self, "window", self.saveGeometry())
+        self.tasks.close()
+        for tab in self.all_tabs():
+            tab.release()
+        super().closeEvent(event)

@@ -1,0 +1,60 @@
+"""This is the JSON of `check`."""
+
+from collections.abc import Iterable
+
+from savedmodel_explorer.analysis.browsing.naming import ref_text
+from savedmodel_explorer.analysis.checks.finding import Finding
+from savedmodel_explorer.analysis.folders.checking import Checked
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import (
+    FileRef,
+    FunctionRef,
+    ObjectRef,
+    OpRef,
+    SignatureRef,
+    TensorRef,
+)
+from savedmodel_explorer.presentation.answers.basics import Json
+
+_SUBJECT_KEYS = {
+    FileRef: "file",
+    ObjectRef: "object",
+    TensorRef: "tensor",
+    OpRef: "op",
+    FunctionRef: "function",
+    SignatureRef: "signature",
+}
+
+
+def finding_json(finding: Finding, document: Document | None) -> Json:
+    """It names the first file, object, tensor, op, function and signature in the evidence."""
+    answer: Json = {
+        "code": finding.code,
+        "severity": finding.severity.value,
+        "message": finding.message,
+        "fix": finding.fix,
+        "command": finding.command or None,
+    }
+    for ref in (item.ref for item in finding.evidence if item.ref):
+        key = _SUBJECT_KEYS.get(type(ref))
+        if key is None or key in answer:
+            continue
+        if document:
+            answer[key] = ref_text(document, ref)
+        elif isinstance(ref, FileRef):
+            answer[key] = ref.path.name
+    return answer | {"evidence": [item.text for item in finding.evidence]}
+
+
+def check_json(results: Iterable[Checked]) -> Json:
+    answer: Json = {"findings": [], "not_run": [], "notes": [], "models": []}
+    for checked in results:
+        report, model = checked.report, str(checked.location.shown_path)
+        for finding in report.findings:
+            answer["findings"].append(finding_json(finding, checked.document) | {"model": model})
+        for check, reason in report.not_run.items():
+            answer["not_run"].append({"check": check, "reason": reason, "model": model})
+        answer["notes"] += report.notes
+        if not checked.location.is_collection:
+            answer["models"].append(model)
+    return answer

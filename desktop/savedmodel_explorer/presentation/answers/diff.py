@@ -1,0 +1,26 @@
+"""This is the JSON of `diff`."""
+
+from savedmodel_explorer.analysis.diff.change import Change
+from savedmodel_explorer.analysis.diff.compare import Comparison
+from savedmodel_explorer.presentation.answers.basics import Json, problems_json
+
+
+def _change_json(change: Change) -> Json:
+    return {
+        "area": change.area.value,
+        "change": change.change.value,
+        "name": change.name,
+        "breaking": change.breaking,
+        "old": change.old,
+        "new": change.new,
+        **change.figures,
+        "details": [{"field": name, "old": old, "new": new} for name, old, new in change.details],
+    }
+
+
+def comparison_json(comparison: Comparison) -> Json:
+    return {
+        "breaking": comparison.breaking,
+        "changes": [_change_json(change) for change in comparison.changes],
+        "problems": problems_json(comparison.problems),
+    }

@@ -1,0 +1,32 @@
+"""This is the JSON of `match`."""
+
+from savedmodel_explorer.analysis.restore.outcome import Outcome, ValuePair
+from savedmodel_explorer.presentation.answers.basics import Json, problems_json
+
+
+def _pairs_json(pairs: list[ValuePair]) -> list[Json]:
+    return [
+        {
+            "checkpoint": pair.saved_path or None,
+            "target": pair.live_path or None,
+            "checkpoint_type": pair.saved_type or None,
+            "target_type": pair.live_type or None,
+            "harmless": pair.harmless,
+        }
+        for pair in pairs
+    ]
+
+
+def outcome_json(outcome: Outcome) -> Json:
+    return {
+        **outcome.assertions,
+        "restore_fails": outcome.restore_fails,
+        "summary": outcome.verdict,
+        "matched_by": "name" if outcome.by_name else "object graph",
+        "restored": _pairs_json(outcome.restored),
+        "unused": _pairs_json(outcome.unused),
+        "initial": _pairs_json(outcome.initial),
+        "clashes": _pairs_json(outcome.clashes),
+        "hints": [{"message": hint.text, "code": hint.code} for hint in outcome.hints],
+        "problems": problems_json(outcome.problems),
+    }

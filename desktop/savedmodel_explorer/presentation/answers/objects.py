@@ -1,0 +1,45 @@
+"""This is the JSON of `objects`."""
+
+from collections.abc import Iterator
+
+from google.protobuf.message import Message
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.presentation.answers.basics import Json
+
+
+def message_json(message: Message | None) -> Json:
+    from google.protobuf import json_format
+
+    if message is None:
+        return {}
+    fields = json_format.MessageToDict(message, preserving_proto_field_name=True)
+    if "has_checkpoint_values" in fields:
+        # TensorFlow's wrapper is a well-known type, which JSON writes as the bare value.
+        fields["has_checkpoint_values"] = fields["has_checkpoint_values"].get("value", False)
+    if "serialized_user_proto" in fields:
+        fields["serialized_user_proto"] = {"type_url": "", "value": ""} | fields[
+            "serialized_user_proto"
+        ]
+    return fields
+
+
+def objects_json(document: Document) -> Iterator[Json]:
+    graph, tree = document.objects, document.raw_tree
+    reached = set(tree.order[: tree.reached_by_edges])
+    for node in range(len(graph)):
+        path = [tree.edge_name[step] for step in tree.chain(node)[1:]] if node in reached else None
+        kind = graph.info(node).kind
+        yield {
+            "id": node,
+            "path": path,
+            "kind": kind.value,
+            "fields": message_json(graph.message(node)),
+        }
+
+
+def concrete_functions_json(document: Document) -> Json:
+    if not document.meta:
+        return {}
+    traces = document.meta.object_graph_def.concrete_functions
+    return {name: message_json(traces[name]) for name in sorted(traces)}

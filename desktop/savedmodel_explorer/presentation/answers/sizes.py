@@ -1,0 +1,16 @@
+"""This is the JSON of `sizes`."""
+
+from savedmodel_explorer.analysis.sizes.breakdown import Sizes
+from savedmodel_explorer.presentation.answers.basics import Json, problems_json
+
+
+def sizes_json(sizes: Sizes) -> Json:
+    classes = [
+        {
+            "class": size_class.value,
+            "bytes": sizes.bytes_of(size_class),
+            "parts": [{"name": portion.name, "bytes": portion.nbytes} for portion in portions],
+        }
+        for size_class, portions in sizes.classes.items()
+    ]
+    return {"bytes": sizes.total, "classes": classes, "problems": problems_json(sizes.problems)}

@@ -1,0 +1,40 @@
+"""This is the JSON of `tensors`."""
+
+from typing import TYPE_CHECKING
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.presentation.answers.basics import Json, error_json
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.tensors.statistics import Statistics
+
+
+def _statistics_json(figures: "Statistics") -> Json:
+    return {
+        "count": figures.count,
+        "min": figures.min,
+        "max": figures.max,
+        "mean": figures.mean,
+        "std": figures.std,
+        "zeros": figures.zeros,
+        "nan": figures.nan,
+        "inf": figures.inf,
+    }
+
+
+def tensor_json(tensor: Tensor, stats: bool, sha256: bool) -> Json:
+    shape = list(tensor.shape)
+    row: Json = {"key": tensor.key, "dtype": tensor.dtype, "shape": shape, "bytes": tensor.nbytes}
+    try:
+        tensor.require_readable()
+        if stats or sha256:
+            from savedmodel_explorer.analysis.tensors import statistics
+
+            if stats:
+                row["stats"] = _statistics_json(statistics.statistics(tensor))
+            if sha256 and (digest := statistics.sha256(tensor)):
+                row["sha256"] = digest
+    except ExplorerError as error:
+        row["error"] = error_json(error)
+    return row

@@ -1,0 +1,24 @@
+"""The versions of a serving repository are worded here."""
+
+from savedmodel_explorer.analysis.folders.contents import RepositoryContents
+from savedmodel_explorer.presentation.blocks.kinds import Block, Table, Title
+from savedmodel_explorer.text import size_text, time_text
+
+
+def repository_blocks(contents: RepositoryContents) -> list[Block]:
+    rows = [
+        [
+            member.model,
+            member.name,
+            member.state,
+            time_text(member.written),
+            size_text(member.size or 0),
+            member.writer,
+        ]
+        for member in contents.versions
+    ]
+    headings = ["Model", "Version", "", "Written", "Size", "TensorFlow"]
+    return [
+        Title(f"{contents.location.shown_path}: serving repository"),
+        Table(headings, rows, [4]),
+    ]

@@ -1,0 +1,18 @@
+"""Where the bytes go is worded here."""
+
+from savedmodel_explorer.analysis.sizes.breakdown import Sizes
+from savedmodel_explorer.presentation.blocks.kinds import Block, Table
+from savedmodel_explorer.text import size_text
+
+
+def size_cells(name: str, nbytes: int, sizes: Sizes) -> tuple[str, str, str]:
+    return name, size_text(nbytes), f"{nbytes / max(1, sizes.total):.1%}"
+
+
+def sizes_blocks(sizes: Sizes, top: int) -> list[Block]:
+    rows = []
+    for size_class, portions in sizes.classes.items():
+        rows.append(size_cells(size_class, sizes.bytes_of(size_class), sizes))
+        for portion in portions[: max(0, top)]:
+            rows.append(size_cells(f"  {portion.name}", portion.nbytes, sizes))
+    return [Table([], [*rows, size_cells("total", sizes.total, sizes)], [1, 2])]

@@ -1,0 +1,18 @@
+"""A tone says what a piece of text means, and each renderer chooses its colour."""
+
+from enum import StrEnum
+
+
+class Tone(StrEnum):
+    PLAIN = ""
+    MUTED = "muted"
+    HEADING = "heading"
+    ERROR = "error"
+    WARNING = "warning"
+    INFO = "info"
+    GOOD = "good"
+    CHANGED = "changed"
+    ADDED = "added"
+    REMOVED = "removed"
+    LINK = "link"
+    VALUE = "value"

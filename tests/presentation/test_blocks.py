@@ -1,0 +1,55 @@
+"""The terminal and HTML say the same, and text from a file stays text in both."""
+
+import re
+
+from savedmodel_explorer.presentation.as_html import Links, as_html
+from savedmodel_explorer.presentation.as_text import as_lines
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Bullets,
+    CodeLines,
+    Group,
+    Heading,
+    Paragraph,
+    Span,
+    Table,
+    Title,
+    action,
+    mono,
+)
+from savedmodel_explorer.presentation.tone import Tone
+from support import MADE, call
+
+HOSTILE = "<b>\x1b[31m&"
+BLOCKS = [
+    Title(HOSTILE),
+    Paragraph([Span(HOSTILE, Tone.ERROR, link="target"), action("click here", "target")]),
+    Heading(HOSTILE),
+    Table([HOSTILE, "n"], [[mono(HOSTILE), "1"], ["a", "200"]], numeric=[1]),
+    Group(HOSTILE, [CodeLines([HOSTILE]), Bullets([HOSTILE])]),
+]
+
+
+def test_a_terminal_gets_no_control_character_and_no_dead_link():
+    text = "\n".join(as_lines(BLOCKS))
+    assert text.count("<b>\\x1b[31m&") == 8 and "\x1b" not in text and "click here" not in text
+
+
+def test_colour_does_not_move_a_column():
+    plain, coloured = ("\n".join(as_lines(BLOCKS, on)) for on in (False, True))
+    assert coloured != plain and re.sub(r"\x1b\[\d+m", "", coloured) == plain
+    assert plain.splitlines()[5:7] == ["  <b>\\x1b[31m&    1", "  a             200"]
+
+
+def test_html_gets_no_markup_and_links_only_where_they_work():
+    links = Links()
+    live, alone = as_html(BLOCKS, links), as_html(BLOCKS)
+    assert live.count("&lt;b&gt;") == alone.count("&lt;b&gt;") == 8
+    assert links.targets == ["target", "target"] and "click here" in live
+    assert "href" not in alone and "click here" not in alone
+
+
+def test_show_says_what_the_overview_says_of_keras_files():
+    whole = call("show", MADE / "keras3-files" / "classifier.keras").out
+    assert "float32[?,8,8,1]" in whole and "Conv2D" in whole
+    alone = call("show", MADE / "keras3-files" / "classifier.weights.h5").out
+    assert "load_weights" in alone and "model.export" not in alone
