@@ -124,6 +124,16 @@ class Model:
         public = self._document.public_signatures
         return {signature.key: signature_json(signature) for signature in public}
 
+    def summary(
+        self, input_shapes: Mapping[str, Sequence[int | None]] | None = None, *, ops: bool = False
+    ) -> _Json:
+        """List the layers. `input_shapes` fixes unknown sizes, and `ops` adds op outputs."""
+        from savedmodel_explorer.analysis.summary.summary import summarize
+        from savedmodel_explorer.presentation.answers.summary import summary_json
+
+        wanted = {key: tuple(shape) for key, shape in (input_shapes or {}).items()}
+        return summary_json(summarize(self._document, wanted, ops))
+
     def objects(self) -> list[_Json]:
         from savedmodel_explorer.presentation.answers.objects import objects_json
 
@@ -137,12 +147,15 @@ class Model:
     def tensors(self, *, stats: bool = False, sha256: bool = False) -> list[_Json]:
         """A tensor that cannot be read has an "error"; a lost index raises ExplorerError."""
         from savedmodel_explorer.analysis.tensors.lookup import all_tensors
-        from savedmodel_explorer.presentation.answers.tensors import tensor_json
+        from savedmodel_explorer.presentation.answers.tensors import named_tensor_json
 
-        return [tensor_json(tensor, stats, sha256) for tensor in all_tensors(self._document)]
+        return [
+            named_tensor_json(self._document, tensor, stats, sha256)
+            for tensor in all_tensors(self._document)
+        ]
 
     def tensor(self, key: str) -> "NDArray[Any]":
-        """Read all values, and verify the checksum. `key` may also be an object's path."""
+        """Read all values, and verify the checksum. `key` may also be a name or a path."""
         from savedmodel_explorer.analysis.tensors.lookup import find_tensor
 
         return find_tensor(self._document, key).array()

@@ -6,7 +6,7 @@ Runs on Python 3.7 and TensorFlow 1.15 or later. `make_op_table.py` calls it onc
 import json
 
 import tensorflow as tf
-from tensorflow.core.framework import op_def_pb2
+from tensorflow.core.framework import kernel_def_pb2, op_def_pb2
 
 try:
     from tensorflow.python.client import pywrap_tf_session as c_api
@@ -29,7 +29,14 @@ def ignores_unknown_attributes() -> bool:
     return True
 
 
-def describe(op: op_def_pb2.OpDef) -> dict:
+def ops_with_cpu_kernel() -> set:
+    listed = kernel_def_pb2.KernelList.FromString(
+        c_api.TF_GetBuffer(c_api.TF_GetAllRegisteredKernels())
+    )
+    return {kernel.op for kernel in listed.kernel if kernel.device_type in ("CPU", "DEFAULT")}
+
+
+def describe(op: op_def_pb2.OpDef, on_cpu: set) -> dict:
     default_types = {a.name: a.default_value.type for a in op.attr if a.type == "type"}
     return {
         "attributes": [attribute.name for attribute in op.attr],
@@ -42,14 +49,23 @@ def describe(op: op_def_pb2.OpDef) -> dict:
             ]
             for out in op.output_arg
         ],
+        "defaults": {
+            attribute.name: attribute.default_value.SerializeToString().hex()
+            for attribute in op.attr
+            if attribute.HasField("default_value")
+        },
+        "functions": [attribute.name for attribute in op.attr if "func" in attribute.type],
+        "stateful": op.is_stateful,
+        "on_cpu": op.name in on_cpu,
     }
 
 
 def main() -> None:
     ops = op_def_pb2.OpList.FromString(c_api.TF_GetBuffer(c_api.TF_GetAllOpList())).op
+    on_cpu = ops_with_cpu_kernel()
     registry = {
         "ignores_unknown_attributes": ignores_unknown_attributes(),
-        "ops": {op.name: describe(op) for op in ops},
+        "ops": {op.name: describe(op, on_cpu) for op in ops},
     }
     print(json.dumps(registry))
 

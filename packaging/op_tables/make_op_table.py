@@ -24,20 +24,24 @@ def registry_of(release: str, python: str, work: Path) -> dict:
         pins = ["protobuf<3.20"] if release in ON_PYTHON_37 else []
         subprocess.run([python, "-m", "venv", work / release], check=True)
         install = [inside, "-m", "pip", "install", "--quiet", "--no-compile"]
+        if release in ON_PYTHON_37:
+            # The pip that comes with it gives up on the first package that is too new.
+            subprocess.run([*install, "pip==24.0"], check=True)
         subprocess.run([*install, f"tensorflow-cpu=={release}", *pins], check=True)
         saved.write_bytes(subprocess.check_output([inside, HERE / "dump_registry.py"]))
     return json.loads(saved.read_bytes())
 
 
 def merge(registries: list[dict]) -> dict:
-    """Per op: the releases that have it as a bit mask, the same per attribute, and its outputs."""
+    """Each op's row has the fields of `OpFacts` in schema/op_table.py, from its newest release."""
     merged: dict = {}
     for position, registry in enumerate(registries):
         for name, op in registry["ops"].items():
-            mask, attributes, _ = merged.get(name, (0, {}, None))
+            mask, attributes, *_ = merged.get(name, (0, {}))
             for attribute in op["attributes"]:
                 attributes[attribute] = attributes.get(attribute, 0) | 1 << position
-            merged[name] = (mask | 1 << position, attributes, op["outputs"])
+            facts = (op[key] for key in ("outputs", "defaults", "functions", "stateful", "on_cpu"))
+            merged[name] = (mask | 1 << position, attributes, *facts)
     return merged
 
 

@@ -17,6 +17,7 @@ PROGRAM = "savedmodel-explorer"
 # Each is a module here with `configure(parser)` and `run(options)`, imported only when called.
 COMMANDS = {
     "show": "what a model is, and its signatures",
+    "summary": "the layers, their shapes, parameters and cost",
     "objects": "the object graph",
     "tensors": "the stored tensors, their statistics, or an export",
     "check": "why a model will not load or serve",

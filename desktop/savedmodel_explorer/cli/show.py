@@ -62,6 +62,7 @@ def _require_what_was_asked(contents: Contents, key: str | None, needs_graph: bo
 
 def _print_overview(contents: Contents) -> None:
     from savedmodel_explorer.analysis.summary import overview
+    from savedmodel_explorer.model.layers.network import network_of
     from savedmodel_explorer.presentation.blocks.overview import (
         Extent,
         damage_blocks,
@@ -71,7 +72,9 @@ def _print_overview(contents: Contents) -> None:
     document = contents.document
     health = damage_blocks(document.problems(Part.GRAPH, Part.TENSORS))
     health = health or [Paragraph(muted("Health: not checked; the `check` command does that."))]
-    blocks = overview_blocks(document, overview.totals(document), health, Extent.TERMINAL)
+    blocks = overview_blocks(
+        document, overview.totals(document), network_of(document), health, Extent.TERMINAL
+    )
     blocks[0] = Title(str(document.location.shown_path))
     if len(document.model.meta_graphs) > 1:
         tag_sets = (",".join(meta.meta_info_def.tags) for meta in document.model.meta_graphs)

@@ -9,8 +9,8 @@ from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.presentation.answers.basics import Json, problems_json
-from savedmodel_explorer.presentation.answers.tensors import tensor_json
-from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Table
+from savedmodel_explorer.presentation.answers.tensors import named_tensor_json
+from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Table, muted
 from savedmodel_explorer.text import counted, figure_text, shape_text, size_text
 
 _FIGURES = ("min", "max", "mean", "std", "zeros", "nan", "inf")
@@ -22,20 +22,38 @@ def configure(parser: ArgumentParser) -> None:
         "--stats", action="store_true", help="add min, max, mean, std, zeros, NaN, Inf"
     )
     parser.add_argument("--hash", action="store_true", help="add the SHA-256 of the values")
-    parser.add_argument("--key", help="one tensor, by its key or its object's path")
+    parser.add_argument("--key", help="one tensor, by its name, key or object path")
     parser.add_argument("--out", type=Path, metavar="FILE", help="export to .npy, .npz or .csv")
     parser.add_argument("--overwrite", action="store_true", help="let --out replace a file")
 
 
 def _print_rows(rows: list[Json], options: Namespace) -> None:
     figures = _FIGURES if options.stats else ()
-    headings = ["key", "dtype", "shape", "bytes", *figures, "sha256" if options.hash else ""]
+    headings = [
+        "name",
+        "dtype",
+        "shape",
+        "bytes",
+        *figures,
+        "sha256" if options.hash else "",
+        "key",
+    ]
     cells = []
     for row in rows:
         stats = [figure_text(row.get("stats", {}).get(name)) for name in figures]
         last = row["error"]["code"] if "error" in row else row.get("sha256", "")
         size = f"{row['bytes']:,}"
-        cells.append([row["key"], row["dtype"], shape_text(row["shape"]), size, *stats, last])
+        cells.append(
+            [
+                row["name"],
+                row["dtype"],
+                shape_text(row["shape"]),
+                size,
+                *stats,
+                last,
+                muted(row["key"]),
+            ]
+        )
     blocks: list[Block] = [Table(headings, cells, range(3, 4 + len(figures)))]
     if options.key is None:
         total = size_text(sum(row["bytes"] for row in rows))
@@ -62,7 +80,7 @@ def run(options: Namespace) -> int:
     previews = options.key is not None and not options.out and not options.json
     passes = 2 if options.stats and options.hash else 1
     jobs.begin("Reading tensors", sum(t.nbytes for t in chosen) * passes)
-    rows = [tensor_json(t, options.stats or previews, options.hash) for t in chosen]
+    rows = [named_tensor_json(document, t, options.stats or previews, options.hash) for t in chosen]
     failures = list(dict.fromkeys(row["error"]["message"] for row in rows if "error" in row))
     problems = document.problems(Part.TENSORS) if options.key is None else []
     if options.json:

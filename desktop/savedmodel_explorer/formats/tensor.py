@@ -185,6 +185,8 @@ class TensorStore(Mapping[str, Tensor]):
 
     problem: ExplorerError | None = None
     """Set when some of the keys could not be listed."""
+    links: Sequence[str] = ()
+    """These names point at other files or places, and are never followed."""
 
     @property
     @abstractmethod

@@ -72,13 +72,11 @@ def _document(source: "Source") -> "Document":
 
 def _warm(document: "Document", raw: bool) -> None:
     """Whatever the first paint needs, so that the window's thread only looks things up."""
-    from savedmodel_explorer.analysis.summary import overview
     from savedmodel_explorer.analysis.training.run import checkpoints_of
 
     _ = document.files, document.signatures, document.tree, document.objects.slots_of
     _ = document.raw_tree if raw else None
     checkpoints_of(document)
-    overview.graph_ends(document)
 
 
 def model_request(

@@ -17,6 +17,8 @@ from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.layer import Network
+from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.refs import ModelRef, Ref
 from savedmodel_explorer.presentation.tone import Tone
 
@@ -56,7 +58,7 @@ def _index(document: Document) -> None:
 class Session(QObject):
     selected = Signal(object)
     learned = Signal()
-    """The totals or the report have changed."""
+    """The totals, the network or the report have changed."""
     said = Signal(str, str)
     """A passing message and its tone."""
     followed = Signal(object)
@@ -66,6 +68,7 @@ class Session(QObject):
         super().__init__(owner)
         self.document, self.host, self.tasks = document, host, tasks
         self.totals: overview.Totals | None = None
+        self.network: Network | None = None
         self.bytes_below: list[int] = []
         self.report: Report | None = None
         self.marks: Marks = {}
@@ -141,6 +144,11 @@ class Session(QObject):
     def _counted(self, totals: overview.Totals) -> None:
         document = self.document
         self.totals, self.bytes_below = totals, weights.inventory(document).bytes_below
+        self.learned.emit()
+        self._study("layers", lambda: network_of(document), self._traced, quiet=True)
+
+    def _traced(self, network: Network) -> None:
+        document, self.network = self.document, network
         self.learned.emit()
         self._study("index", lambda: _index(document), lambda _: self.check(), quiet=True)
 

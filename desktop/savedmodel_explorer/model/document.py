@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
@@ -15,13 +15,15 @@ from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.model.objects.bookkeeping import tidy_tree
 from savedmodel_explorer.model.objects.built import scope_tree
 from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
-from savedmodel_explorer.model.objects.graph import ObjectGraph
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
 from savedmodel_explorer.model.ops import saver
-from savedmodel_explorer.model.ops.computation import Computation, Reach
+from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.model.ops.reach import Reach, Run
+from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.parts import Part, Salvaged
-from savedmodel_explorer.model.signatures import Signature, read_signatures
+from savedmodel_explorer.model.signatures import INIT_KEY, Signature, read_signatures
 from savedmodel_explorer.model.stores import StoredValues
 from savedmodel_explorer.schema import messages
 
@@ -46,7 +48,7 @@ class Document:
         """Bare graphs are wrapped to look like this too; it is empty for a checkpoint."""
         self.meta_index = meta_index
         self.meta = model.meta_graphs[meta_index] if model.meta_graphs else None
-        self.keras = keras
+        self._keras_file = keras
         self._graph_damage = graph_damage
         self._stored = StoredValues(where, self.meta, keras)
 
@@ -90,6 +92,20 @@ class Document:
     def tensorflow_version(self) -> str:
         return self.meta.meta_info_def.tensorflow_version if self.meta else ""
 
+    @property
+    def keras_version(self) -> str:
+        if self._keras_file:
+            return self._keras_file.version
+        is_keras = self.meta and self.meta.object_graph_def.nodes
+        config = self.objects.config(ROOT) if is_keras else None
+        return str(config.get("keras_version", "")) if isinstance(config, dict) else ""
+
+    @property
+    def json_records(self) -> dict[str, Any]:
+        """These are the parts of the file that are no protobuf messages, by title."""
+        file = self._keras_file
+        return {"Keras configuration": file.config, "HDF5 attributes": file.groups} if file else {}
+
     @once
     def signatures(self) -> dict[str, Signature]:
         return read_signatures(self.meta) if self.meta else {}
@@ -116,10 +132,10 @@ class Document:
 
     @once
     def objects(self) -> ObjectGraph:
-        if self.keras:
+        if self._keras_file:
             from savedmodel_explorer.model.objects.keras import keras_tree
 
-            return keras_tree(self.keras)
+            return keras_tree(self._keras_file)
         if self.meta and self.meta.object_graph_def.nodes:
             # These must not refer back to the document, or only a collection could free it.
             stored = self._stored
@@ -149,15 +165,35 @@ class Document:
         return SpanningTree(self.objects)
 
     @once
+    def ops(self) -> OpsView | None:
+        return OpsView(self.meta, self.computation) if self.meta and self.computation else None
+
+    @once
+    def runs(self) -> dict[str, Run]:
+        """These are the signatures, and under INIT_KEY the op that runs at load."""
+        runs = {s.key: Run(s.fetched, s.fed) for s in self.public_signatures}
+        if self.meta and (init := saver.init_op(self.meta)):
+            runs[INIT_KEY] = Run([init])
+        return runs
+
+    @once
+    def served(self) -> Reach | None:
+        """It holds all that those runs need."""
+        return Reach(self.ops, self.runs) if self.ops else None
+
+    def reach_of(self, key: str) -> Reach | None:
+        return Reach(self.ops, {key: self.runs[key]}) if self.ops and key in self.runs else None
+
+    @once
     def restore_reach(self) -> Reach | None:
-        if self.meta and self.computation and self.meta.saver_def.restore_op_name:
-            return Reach(self.computation, [self.meta.saver_def.restore_op_name])
+        if self.meta and self.ops and (restore := self.meta.saver_def.restore_op_name):
+            return Reach(self.ops, {"restore": Run([restore])})
         return None
 
     @once
     def restored_keys(self) -> list[saver.RestoredKey]:
-        if self.computation and self.restore_reach:
-            return saver.restored_keys(self.computation, self.restore_reach)
+        if self.ops and self.restore_reach:
+            return saver.restored_keys(self.ops, self.restore_reach)
         return []
 
     @once
@@ -208,6 +244,6 @@ class Document:
 
     def close(self) -> None:
         """Remove any temporary copy now, rather than when the last reference goes."""
-        for unpacked in (self.location.unpacked, self.keras and self.keras.unpacked):
+        for unpacked in (self.location.unpacked, self._keras_file and self._keras_file.unpacked):
             if unpacked:
                 unpacked.remove()

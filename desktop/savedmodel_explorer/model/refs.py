@@ -39,8 +39,14 @@ class OpRef:
 
 
 @dataclass(frozen=True, slots=True)
+class LayerRef:
+    path: tuple[str, ...]
+    """It holds the names of the layers around this one, and then its own."""
+
+
+@dataclass(frozen=True, slots=True)
 class FileRef:
     path: Path
 
 
-Ref = ModelRef | ObjectRef | TensorRef | SignatureRef | FunctionRef | OpRef | FileRef
+Ref = ModelRef | ObjectRef | TensorRef | SignatureRef | FunctionRef | OpRef | LayerRef | FileRef

@@ -14,7 +14,7 @@ from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects, read_checkpoint_objects
-from savedmodel_explorer.model.ops.computation import VARIABLE_OPS
+from savedmodel_explorer.model.ops.view import VARIABLE_OPS
 from savedmodel_explorer.model.parts import Salvaged
 from savedmodel_explorer.schema import messages
 
@@ -52,7 +52,7 @@ def open_store(
     """None when the model rightly has no tensors."""
     if keras:
         listed = ListedStore(keras.tensors, [where.path])
-        listed.problem = keras.problem
+        listed.problem, listed.links = keras.problem, keras.skipped
         return listed
     if where.kind == ModelKind.GRAPH_DEF and meta:
         constants = [

@@ -49,6 +49,8 @@ class Value:
     nbytes: int = 0
     elements: int = 0
     copy_of: int | None = None
+    is_parameter: bool = False
+    """A weight that happens to equal another is one too, but one that is listed twice is not."""
 
 
 @dataclass
@@ -100,7 +102,7 @@ def _reachable(document: Document, queue: list[int], closed: set[int]) -> set[in
 
 
 def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | None) -> Role:
-    if not document.objects.stored and not document.keras:
+    if not document.objects.stored and not document.objects.has_layers:
         if _OPTIMIZER_NAME.search(key or info.name):
             return Role.OPTIMIZER
         if info.kind == ObjectKind.CONSTANT:
@@ -145,7 +147,11 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
     for group in (group for group in alike.values() if len(group) > 1):
         originals = [value for value in group if tree.parent[value.node] != copies]
         listed_again = [value for value in group if tree.parent[value.node] == copies]
+        for side in (originals, listed_again):
+            side.sort(key=lambda value: value.info.name)
         pairs = list(zip(originals, listed_again, strict=False))
+        for _, copy in pairs:
+            copy.is_parameter = False
         first = group[0]
         if tensors and first.key and first.elements >= _SMALLEST_COPY:
             stored = tensors[first.key]
@@ -176,6 +182,7 @@ def inventory(document: Document) -> Inventory:
                 stored.node_of_key[key] = node
             elif info.shape is not None:
                 value.elements = math.prod(size or 0 for size in info.shape)
+            value.is_parameter = value.role == Role.WEIGHT
             stored.values.append(value)
             stored.bytes_below[node] += value.nbytes
     _mark_duplicates(document, stored.values)

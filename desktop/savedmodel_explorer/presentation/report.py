@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from savedmodel_explorer.analysis.folders.checking import Checked
 from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.presentation import markup
 from savedmodel_explorer.presentation.as_html import as_html
 from savedmodel_explorer.presentation.blocks.findings import health_line, report_blocks
@@ -32,7 +33,9 @@ def report_section(checked: Checked) -> Html:
     blocks: list[Block] = [Title(checked.location.title)]
     if document:
         totals = overview.totals(document)
-        blocks = overview_blocks(document, totals, [health_line(report)], Extent.WHOLE)
+        blocks = overview_blocks(
+            document, totals, network_of(document), [health_line(report)], Extent.WHOLE
+        )
     blocks.append(Heading("Findings"))
     if not report.findings:
         blocks.append(Paragraph("None."))

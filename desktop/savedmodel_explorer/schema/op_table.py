@@ -2,11 +2,12 @@
 
 import json
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from savedmodel_explorer.bundled import RESOURCES
 from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.schema import messages
 
 
 class Output(NamedTuple):
@@ -17,17 +18,34 @@ class Output(NamedTuple):
     """Names the attribute that says how many tensors this output is, if it is a list."""
 
 
+class OpFacts(NamedTuple):
+    """This is one row of the table."""
+
+    releases: int
+    """Each release that has the op sets its bit."""
+    attributes: dict[str, int]
+    """Each attribute has such a mask too."""
+    outputs: list[Output]
+    defaults: dict[str, str]
+    """Each is a serialized AttrValue, in hexadecimal."""
+    function_attributes: list[str]
+    is_stateful: bool
+    has_cpu_kernel: bool
+
+
 class Release(NamedTuple):
     name: str
     bit: int
     ignores_unknown_attributes: bool
 
     def has_op(self, op: str) -> bool:
-        return is_stock(op) and bool(_table()["ops"][op][0] & self.bit)
+        facts = facts_of(op)
+        return facts is not None and bool(facts.releases & self.bit)
 
     def lacking_attributes(self, op: str) -> set[str]:
         """Those that only later releases have."""
-        masks = _table()["ops"][op][1]
+        facts = facts_of(op)
+        masks = facts.attributes if facts else {}
         return {name for name, mask in masks.items() if mask > self.bit and not mask & self.bit}
 
 
@@ -42,12 +60,20 @@ def releases() -> list[Release]:
     return [Release(name, 1 << i, lenient) for i, (name, lenient) in enumerate(rows)]
 
 
-def is_stock(op: str) -> bool:
-    return op in _table()["ops"]
+@lru_cache(4096)
+def facts_of(op: str) -> OpFacts | None:
+    """This is None for an op that no stock release has."""
+    if (row := _table()["ops"].get(op)) is None:
+        return None
+    facts = OpFacts(*row)
+    return facts._replace(outputs=[Output(*output) for output in row[2]])
 
 
-def outputs_of(op: str) -> list[Output]:
-    return [Output(*row) for row in _table()["ops"][op][2]] if is_stock(op) else []
+@lru_cache(4096)
+def default_of(op: str, attribute: str) -> "messages.AttrValue | None":
+    facts = facts_of(op)
+    stored = facts.defaults.get(attribute) if facts else None
+    return None if stored is None else messages.AttrValue.FromString(bytes.fromhex(stored))
 
 
 def version_numbers(version: str) -> tuple[int, int] | None:

@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 from savedmodel_explorer.analysis.pictures import ranking, views
 from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Diagram
 from savedmodel_explorer.analysis.pictures.layout import lay_out
-from savedmodel_explorer.analysis.pictures.op_flow import Subject, output_type
+from savedmodel_explorer.analysis.pictures.op_flow import Subject
 from savedmodel_explorer.jobs import Cancelled, Job
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import ModelRef
-from savedmodel_explorer.schema import messages
 from support import FAULTY, MADE, TRUTH
 
 
@@ -87,14 +86,3 @@ def test_the_worker_can_be_cancelled():
     drawn = drawn_for(MADE / "guide-checkpoints")
     with job.running(), pytest.raises(Cancelled):
         lay_out(drawn)
-
-
-@pytest.mark.parametrize("tensor", ["parse:dense_values:0", "parse:6"])
-def test_an_output_after_lists_of_outputs_has_its_own_type_and_shape(tensor):
-    op = messages.NodeDef(name="parse", op="ParseExample")
-    op.attr["Nsparse"].i = 2
-    op.attr["sparse_types"].list.type.extend([7, 7])
-    op.attr["Tdense"].list.type.append(1)
-    for size in range(7):
-        op.attr["_output_shapes"].list.shape.add().dim.add(size=size)
-    assert output_type(op, tensor) == "float32[6]"

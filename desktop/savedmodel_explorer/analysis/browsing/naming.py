@@ -6,11 +6,14 @@ import re
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
+from savedmodel_explorer.model.layers.naming import POSITIONAL, find_node
+from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectKind
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FileRef,
     FunctionRef,
+    LayerRef,
     ModelRef,
     ObjectRef,
     OpRef,
@@ -21,7 +24,6 @@ from savedmodel_explorer.model.refs import (
 
 _GENERATED = re.compile(r"__inference_(.+)_[0-9]+")
 _MOST_STEPS = 12
-_POSITIONAL = re.compile(r"layer(_with_weights)?-[0-9]+")
 
 
 def function_title(name: str) -> str:
@@ -32,20 +34,22 @@ def function_title(name: str) -> str:
     return generated[1] if generated else name
 
 
-def edge_label(edge_name: str, info: ObjectInfo) -> str:
+def edge_label(graph: ObjectGraph, edge_name: str, node: int) -> str:
     """A position says little, so the object's own name is added to it."""
-    if info.name and _POSITIONAL.fullmatch(edge_name):
-        return f"{info.name} ({edge_name})"
-    if info.name not in ("", "Variable") and edge_name.isdigit() and "vars/" not in info.name:
-        return f"{edge_name}: {'/'.join(info.name.split('/')[-2:])}"
-    return edge_name
-
-
-def described_path(document: Document, node: int) -> str:
-    """A variable's own name where its path is only positions, else its path."""
-    path, name = document.tree.path(node), document.objects.info(node).name
-    positional = any(step.isdigit() or _POSITIONAL.fullmatch(step) for step in path.split("/"))
-    return name if positional and "/" in name and "vars/" not in name else path
+    info = graph.info(node)
+    if not graph.stored or not POSITIONAL.fullmatch(edge_name):
+        return edge_name
+    name = "/".join(info.name.split("/")[-2:])
+    if info.kind == ObjectKind.OBJECT:
+        # A checkpoint names no layers, but each variable has its layer's name in its own.
+        held = (graph.info(child) for _, child in graph.edges[node][:16] if graph.has(child))
+        scopes = (
+            v.name.split("/")[-2] for v in held if v.kind == ObjectKind.VARIABLE and "/" in v.name
+        )
+        name = next(scopes, "")
+    if name in ("", "Variable"):
+        return edge_name
+    return f"{edge_name}: {name}" if edge_name.isdigit() else f"{name} ({edge_name})"
 
 
 def ref_text(document: Document, ref: Ref) -> str:
@@ -58,6 +62,8 @@ def ref_text(document: Document, ref: Ref) -> str:
             return name or function_title(name)
         case OpRef(function, name):
             return f"{name} in {function}" if function else name
+        case LayerRef(names) if names:
+            return "/".join(names)
         case FileRef(path):
             folder = document.location.folder
             return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)
@@ -65,8 +71,8 @@ def ref_text(document: Document, ref: Ref) -> str:
 
 
 def find_ref(document: Document, text: str) -> Ref | None:
-    """What an object path, tensor key, signature key or function name stands for."""
-    if (node := document.tree.find(text.strip("/"))) is not None:
+    """What an object path, weight's name, tensor key, signature key or function name stands for."""
+    if (node := find_node(document, text.strip("/"))) is not None:
         return ObjectRef(node)
     if text in document.signatures:
         return SignatureRef(text)
@@ -82,11 +88,16 @@ def same_ref_in(document: Document, ref: Ref, other: Document) -> Ref:
     if isinstance(ref, ObjectRef):
         node = other.tree.find(document.tree.path(ref.node))
         return ModelRef() if node is None else ObjectRef(node)
-    is_lasting = isinstance(ref, TensorRef | SignatureRef)
+    is_lasting = isinstance(ref, TensorRef | SignatureRef | LayerRef)
     return ref if is_lasting and exists(other, ref) else ModelRef()
 
 
 def node_of(document: Document, ref: Ref) -> int | None:
+    if isinstance(ref, LayerRef):
+        layer = network_of(document).find(ref.path)
+        if layer is None or layer.node is not None:
+            return layer.node if layer else None
+        return next((weight.node for weight in layer.weights), None)
     if isinstance(ref, TensorRef):
         return weights.inventory(document).node_of_key.get(ref.key)
     return ref.node if isinstance(ref, ObjectRef) and document.objects.has(ref.node) else None
@@ -128,11 +139,13 @@ def steps_to(document: Document, ref: Ref) -> list[tuple[str, Ref]]:
         tree = document.tree
         steps += [
             (
-                edge_label(tree.edge_name[n] or tree.step_name(n), document.objects.info(n)),
+                edge_label(document.objects, tree.edge_name[n] or tree.step_name(n), n),
                 ObjectRef(n),
             )
             for n in tree.chain(ref.node)[-_MOST_STEPS:]
         ]
+    elif isinstance(ref, LayerRef):
+        steps += [(name, LayerRef(ref.path[: n + 1])) for n, name in enumerate(ref.path)]
     elif isinstance(ref, OpRef):
         steps += [(function_title(ref.function), FunctionRef(ref.function)), (ref.name, ref)]
     elif ref != ModelRef():

@@ -1,5 +1,6 @@
 """These functions say what points at, captures or calls a thing."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from savedmodel_explorer import jobs
@@ -7,16 +8,15 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.functions import trace_names
 from savedmodel_explorer.model.objects.graph import ROOT
-from savedmodel_explorer.model.ops import saver
-from savedmodel_explorer.model.ops.computation import CALL_OPS, Reach, producer
-from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, SignatureRef
-from savedmodel_explorer.model.signatures import INIT_KEY
+from savedmodel_explorer.model.ops.view import CALL_OPS
+from savedmodel_explorer.model.refs import ObjectRef, OpRef, Ref, SignatureRef
 
 
 class CallChain(NamedTuple):
     entry: str
     """A signature's key, or INIT_KEY for the op that runs at load."""
     calls: list[OpRef]
+    """These lead to the op's function, outermost first."""
 
 
 @once_per_owner
@@ -60,29 +60,22 @@ def signature_key(document: Document, ref: Ref) -> str | None:
 
 def signature_function(document: Document, key: str) -> str | None:
     """The function that computes all of a signature's outputs; TensorFlow 1 has none."""
-    names = {producer(name) for name in document.signatures[key].fetched}
-    if len(names) != 1 or not document.computation:
+    view = document.ops
+    makers = {view.wire(name).op for name in document.signatures[key].fetched} if view else set()
+    if len(makers) != 1 or (op := makers.pop()).kind not in CALL_OPS:
         return None
-    op = document.computation.op(OpRef(TOP_LEVEL, names.pop()))
-    callees = document.computation.callees(op) if op and op.op in CALL_OPS else []
-    return callees[0] if callees else None
+    return next(iter(op.callees), None)
 
 
-@once_per_owner
-def entry_points(document: Document) -> dict[str, Reach]:
-    """What each signature runs, and under INIT_KEY what runs at load."""
-    computation, meta = document.computation, document.meta
-    if not computation or not meta:
-        return {}
-    entries = {s.key: Reach(computation, s.fetched, s.fed) for s in document.public_signatures}
-    if init := saver.init_op(meta):
-        entries[INIT_KEY] = Reach(computation, [init])
-    return entries
-
-
-def call_chains(document: Document, op: OpRef) -> list[CallChain]:
-    reaching = entry_points(document).items()
-    return [CallChain(key, reach.chain(op)) for key, reach in reaching if reach.includes(op)]
+def call_chains(document: Document, ref: OpRef, most: int = 20) -> list[CallChain]:
+    op = document.ops.op(ref) if document.ops else None
+    if op is None or not document.served:
+        return []
+    return [
+        CallChain(key, [call.ref for call in reach.place(op).calls])
+        for key in islice(document.served.runs(op), most)
+        if (reach := document.reach_of(key))
+    ]
 
 
 def source_lines(document: Document, op: OpRef) -> list[str]:

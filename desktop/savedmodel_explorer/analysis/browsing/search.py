@@ -8,6 +8,7 @@ from typing import NamedTuple
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import node_name, value_names
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import (
@@ -57,12 +58,15 @@ class _Lines:
 @once_per_owner
 def _object_lines(document: Document) -> _Lines:
     graph, tree = document.objects, document.tree
-    paths, lines = [""] * len(graph), []
+    paths, lines, names = [""] * len(graph), [], value_names(document)
     for node in jobs.each(tree.order):
         parent, info = tree.parent[node], graph.info(node)
         above = paths[parent] if parent > ROOT else ""
         paths[node] = f"{above}/{tree.step_name(node)}"[-_PATH_TAIL:]
-        lines.append(f"{paths[node]}\t{info.name}\t{info.kind} {info.class_name} {info.type_text}")
+        named = f"/{names[node][-_PATH_TAIL:]}\t" if node in names else ""
+        lines.append(
+            f"{paths[node]}\t{named}{info.name}\t{info.kind} {info.class_name} {info.type_text}"
+        )
     return _Lines(lines)
 
 
@@ -102,7 +106,7 @@ def find_objects(document: Document, query: str) -> list[Hit]:
     for line in list(dict.fromkeys([*exact, *_first(lines, words, MOST_HITS)]))[:MOST_HITS]:
         node = tree.order[line]
         info = document.objects.info(node)
-        path = tree.path(node)
+        path = node_name(document, node)
         # Whichever of the two explains the match.
         by_name = any(word not in path.lower() and word in info.name.lower() for word in words)
         detail = info.name if by_name or not info.dtype else info.type_text

@@ -6,18 +6,15 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
-from savedmodel_explorer.model import dataflow
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.ops.computation import producer
-from savedmodel_explorer.model.refs import OpRef
+from savedmodel_explorer.model.ops.view import Op, OpsView, Wire, nearby
 from savedmodel_explorer.model.signatures import Signature
 from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import Shape
 
-_PARSE_OPS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
+PARSE_OPS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
 _MOST_VALUES = 2**22
 
 
@@ -55,84 +52,74 @@ class ExampleInput:
 
 
 class _Parser:
-    def __init__(self, document: Document, op: "messages.NodeDef", calls: list[OpRef]) -> None:
-        self._document, self._op, self._calls = document, op, calls
-        self._inputs = dataflow.data_inputs(op)
+    def __init__(self, view: OpsView, op: Op) -> None:
+        self._view, self._op = view, op
 
-    def source(self, tensor: str) -> dataflow.Origin:
-        return dataflow.origin(self._document, self._calls[-1].function, tensor, self._calls[:-1])
-
-    def _values(self, tensor: str) -> list[Any] | None:
-        proto = dataflow.constant_at(self._document, self.source(tensor))
+    def _values(self, wire: Wire) -> list[Any] | None:
+        proto = self._view.constant(wire)
         try:
-            stored = ProtoTensor(tensor, proto) if proto else None
+            stored = ProtoTensor(wire.name, proto) if proto else None
             return (
                 stored.array().ravel().tolist() if stored and stored.size <= _MOST_VALUES else None
             )
         except ExplorerError:
             return None
 
-    def _list(self, name: str) -> "messages.AttrValue.ListValue":
-        return (self._op.attr.get(name) or messages.AttrValue()).list
+    def _list(self, name: str) -> list[Any]:
+        listed = self._op.attribute(name)
+        return listed if isinstance(listed, list) else []
 
-    def _keys(self, tensors: Sequence[str]) -> list[bytes]:
-        return [
-            key
-            for tensor in tensors
-            for key in self._values(tensor) or ()
-            if isinstance(key, bytes)
-        ]
+    def _keys(self, wires: Sequence[Wire]) -> list[bytes]:
+        values = (value for wire in wires for value in self._values(wire) or ())
+        return [key for key in values if isinstance(key, bytes)]
 
     def features(self) -> Iterator[tuple[bytes, Feature]]:
-        inputs, dense_types = self._inputs, self._list("Tdense").type
-        loose_types = [*self._list("sparse_types").type, *self._list("ragged_value_types").type]
-        if self._op.op == "ParseExample":
+        inputs, dense_types = self._op.inputs, self._list("Tdense")
+        loose_types = [*self._list("sparse_types"), *self._list("ragged_value_types")]
+        if self._op.kind == "ParseExample":
             split = 2 + len(loose_types)
-            loose, dense = (
-                self._keys(inputs[2:split]),
-                self._keys(inputs[split : split + len(dense_types)]),
-            )
-        elif self._op.op == "ParseExampleV2":
+            loose = self._keys(inputs[2:split])
+            dense = self._keys(inputs[split : split + len(dense_types)])
+        elif self._op.kind == "ParseExampleV2":
             loose, dense = self._keys(inputs[2:3] + inputs[4:5]), self._keys(inputs[3:4])
         else:
-            loose, dense = list(self._list("sparse_keys").s), list(self._list("dense_keys").s)
+            loose, dense = self._list("sparse_keys"), self._list("dense_keys")
         for key, dtype in zip(loose, loose_types, strict=False):
-            yield key, Feature(dtypes.dtype_name(dtype), (None,))
+            yield key, Feature(dtype, (None,))
         defaults = inputs[len(inputs) - len(dense_types) :]
-        described = zip(
-            dense, dense_types, self._list("dense_shapes").shape, defaults, strict=False
-        )
-        for key, dtype, shape, tensor in described:
-            default = self._values(tensor)
-            feature = Feature(dtypes.dtype_name(dtype), dtypes.shape_of(shape), default == [])
-            feature.default = default or None
-            yield key, feature
+        described = zip(dense, dense_types, self._list("dense_shapes"), defaults, strict=False)
+        for key, dtype, shape, wire in described:
+            default = self._values(wire)
+            yield key, Feature(dtype, shape, default == [], default or None)
 
 
 def example_input(document: Document, signature: Signature) -> ExampleInput | None:
+    if not (view := document.ops):
+        return None
     strings = {
-        k: p
-        for k, p in signature.inputs.items()
-        if dtypes.base_dtype(p.dtype) == "string" and p.name
+        view.wire(port.name): key
+        for key, port in signature.inputs.items()
+        if dtypes.base_dtype(port.dtype) == "string" and port.name
     }
-    reach = relations.entry_points(document).get(signature.key)
+    reach = document.reach_of(signature.key) if strings else None
     parsed = None
-    for function, op in reach.ops() if reach and strings else ():
-        if reach and op.op in _PARSE_OPS and op.input:
-            parser = _Parser(document, op, reach.chain(OpRef(function, op.name)))
-            before = dataflow.upstream(document, function, op.input[:1])
-            tensors = [op.input[0], *(name for near in islice(before, 16) for name in near.input)]
-            sources = [parser.source(tensor).name for tensor in tensors]
-            fed = (k for name in sources for k, p in strings.items() if producer(p.name) == name)
-            key = next(fed, next(iter(strings)) if len(strings) == 1 else None)
-            if key is not None and (parsed is None or parsed.key == key):
-                parsed = parsed or ExampleInput(key, {})
-                parsed.features |= {k.decode(errors="replace"): f for k, f in parser.features()}
+    for op in reach.ops(PARSE_OPS.__contains__) if reach else ():
+        before = [
+            op.input(0),
+            *(w for near in islice(nearby([op.input(0)]), 16) for w in near.inputs),
+        ]
+        sources = (view.source(wire, strings) for wire in before)
+        only_key = next(iter(strings.values())) if len(strings) == 1 else None
+        key = next((strings[source] for source in sources if source in strings), only_key)
+        if key is not None and (parsed is None or parsed.key == key):
+            parsed = parsed or ExampleInput(key, {})
+            features = _Parser(view, op).features()
+            parsed.features |= {name.decode(errors="replace"): found for name, found in features}
     if parsed:
         parsed.features = dict(sorted(parsed.features.items()))
     return parsed
 
 
 def parses_sequences(document: Document, signature: Signature) -> bool:
-    reach = relations.entry_points(document).get(signature.key)
-    return any("SequenceExample" in op.op for _, op in (reach.ops() if reach else ()))
+    reach = document.reach_of(signature.key)
+    return reach is not None and any(reach.ops(lambda kind: "SequenceExample" in kind))

@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.checks.finding import (
     Evidence,
     Finding,
     NotRun,
+    about_tensor,
     from_error,
 )
 from savedmodel_explorer.errors import ExplorerError
@@ -17,6 +18,8 @@ from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import key_name
 from savedmodel_explorer.model.refs import FileRef, TensorRef
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import counted, listed
@@ -61,12 +64,18 @@ def _kind_of_damage(path: Path, failed: list[ShardTensor], all_in_file: list[Sha
     return "has isolated damage, such as a flipped byte"
 
 
-def _checksum_finding(failed: list[ShardTensor], stored: list[ShardTensor]) -> Finding:
+def _checksum_finding(
+    document: Document, failed: list[ShardTensor], stored: list[ShardTensor]
+) -> Finding:
     path = failed[0].shard.path
     here = [[piece for piece in group if piece.shard.path == path] for group in (failed, stored)]
     keys = list(dict.fromkeys(piece.key for piece in failed))
-    outcome = f"{keys[0]} fails its" if len(keys) == 1 else f"{len(keys):,} tensors fail their"
-    evidence = [Evidence(key, TensorRef(key)) for key in keys]
+    outcome = (
+        f"{key_name(document, keys[0])} fails its"
+        if len(keys) == 1
+        else f"{len(keys):,} tensors fail their"
+    )
+    evidence = [about_tensor(document, key) for key in keys]
     paths = dict.fromkeys(piece.shard.path for piece in failed)
     evidence += [Evidence(file.name, FileRef(file)) for file in paths]
     message = f"{path.name} {_kind_of_damage(path, *here)}: {outcome} checksum."
@@ -104,15 +113,16 @@ def values(context: Context) -> Iterator[Finding]:
                 unreadable.append(error)
             continue
         if nan or inf:
-            text = f"{piece.key}: {nan:,} NaN and {inf:,} Inf in {counted(piece.size, 'value')}"
-            non_finite[piece.key] = Evidence(text, TensorRef(piece.key))
+            name = key_name(context.document, piece.key)
+            text = f"{name}: {nan:,} NaN and {inf:,} Inf in {counted(piece.size, 'value')}"
+            non_finite[name] = Evidence(text, TensorRef(piece.key))
     if skipped:
         context.report.not_run["values of some tensors"] = f"{skipped:,} cannot be read"
     if unreadable and not context.report.has("index-corrupt"):
         yield from_error(unreadable[0], "shard-missing")
     if failed:
         stored = [p for p in pieces() if isinstance(p, ShardTensor) and p.has_shard]
-        finding = _checksum_finding(failed, stored)
+        finding = _checksum_finding(context.document, failed, stored)
         if len(failed) > 1:
             # A short file whose readable part fails as well was not cut: it is another file.
             short = FileRef(failed[0].shard.path)

@@ -8,9 +8,10 @@ from pathlib import Path
 from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES, Severity
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import key_name
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.model.refs import FileRef, Ref
+from savedmodel_explorer.model.refs import FileRef, Ref, TensorRef
 from savedmodel_explorer.text import USUAL_ENDING, counted
 
 MOST_EVIDENCE = 200
@@ -110,3 +111,7 @@ def from_error(error: ExplorerError, otherwise: str, evidence: Sequence[Evidence
     about_file = [Evidence(error.file.name, FileRef(error.file))] if error.file else []
     code = error.code if error.code in CODES else otherwise
     return Finding(code, error.brief, [*about_file, *evidence], error.fix)
+
+
+def about_tensor(document: Document, key: str) -> Evidence:
+    return Evidence(key_name(document, key), TensorRef(key))

@@ -8,6 +8,7 @@ from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import node_name
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
@@ -55,7 +56,7 @@ def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tup
         if unpaired and tree.chain(node)[0] == ROOT:
             problems.append(("", "is not in the checkpoint"))
         for key, text in problems:
-            yield key, Evidence(f"{tree.path(node)} {text}", ObjectRef(node))
+            yield key, Evidence(f"{node_name(document, node)} {text}", ObjectRef(node))
 
 
 def variables(context: Context) -> Iterator[Finding]:

@@ -3,50 +3,53 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.analysis.browsing.naming import function_title
 from savedmodel_explorer.analysis.checks.finding import Evidence
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
+from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.model.signatures import INIT_KEY
-from savedmodel_explorer.schema import messages
+
+_MOST_STEPS = 12
 
 
 class OpUse(NamedTuple):
-    ref: OpRef
-    op: "messages.NodeDef"
+    op: Op
     entry: str | None
     """The first signature, or INIT_KEY, that runs the op; None if there is none."""
-    calls: list[OpRef]
-    """Those that lead to the op's function."""
 
     @property
     def where(self) -> str:
         if self.entry is None:
-            return f"{function_title(self.ref.function)}, which no signature calls"
+            return f"{function_title(self.op.ref.function)}, which no signature calls"
         return "the init op, which runs at load" if self.entry == INIT_KEY else self.entry
 
     @property
     def evidence(self) -> Evidence:
-        inside = [call.function for call in (*self.calls, self.ref) if call.function]
-        start = [] if self.entry is None else ["init op" if self.entry == INIT_KEY else self.entry]
-        steps = [*start, *map(function_title, inside), f"{self.op.name} ({self.op.op})"]
-        return Evidence(" > ".join(steps), self.ref)
+        steps, op = [f"{self.op.name} ({self.op.kind})"], self.op
+        while not op.is_top_level and len(steps) <= _MOST_STEPS:
+            steps.append(function_title(op.ref.function))
+            if op.frame.caller is None:
+                break
+            op = op.frame.caller
+        if self.entry is not None:
+            steps.append("init op" if self.entry == INIT_KEY else self.entry)
+        return Evidence(" > ".join(reversed(steps)), self.op.ref)
 
 
-def uses(
-    document: Document, wanted: Callable[[str], bool], served_only: bool = False
-) -> Iterator[OpUse]:
-    """`served_only` leaves out the ops that neither a signature nor the init op runs."""
-    if not (computation := document.computation):
+def served_uses(document: Document, wanted: Callable[[str], object]) -> Iterator[OpUse]:
+    """Yield only the ops that a signature or the init op runs."""
+    if served := document.served:
+        yield from (OpUse(op, served.first_run(op)) for op in served.ops(wanted))
+
+
+def uses(document: Document, wanted: Callable[[str], object]) -> Iterator[OpUse]:
+    view, served = document.ops, document.served
+    if not view or not served:
         return
-    served = {TOP_LEVEL}.union(*(r.called_by for r in relations.entry_points(document).values()))
-    for function, counts in computation.op_counts.items():
-        types = set(filter(wanted, counts)) if function in served or not served_only else set()
-        for op in computation.ops(function) if types else ():
-            if op.op in types:
-                ref = OpRef(function, op.name)
-                if chains := relations.call_chains(document, ref):
-                    yield OpUse(ref, op, chains[0].entry, chains[0].calls[:-1])
-                elif not served_only:
-                    yield OpUse(ref, op, None, [])
+    for function, counts in view.computation.op_counts.items():
+        if kinds := set(filter(wanted, counts)):
+            frame = served.frames.get(function) or view.frame(function)
+            for position, kind in enumerate(frame.body.kinds):
+                if kind in kinds:
+                    op = Op(frame, position)
+                    yield OpUse(op, served.first_run(op))

@@ -4,13 +4,19 @@ import os
 from collections.abc import Iterator
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, from_error
+from savedmodel_explorer.analysis.checks.finding import (
+    Context,
+    Evidence,
+    Finding,
+    about_tensor,
+    from_error,
+)
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.model.refs import FileRef, FunctionRef, TensorRef
+from savedmodel_explorer.model.refs import FileRef, FunctionRef
 from savedmodel_explorer.text import counted, listed, size_text
 
 _NEAR_LIMIT_BYTES = 3 * 2**29
@@ -92,7 +98,7 @@ def shards(context: Context) -> Iterator[Finding]:
                     needed[problem.file] = max(needed.get(problem.file, 0), end)
     for code, failures in groups.items():
         first = failures[0][1]
-        lost = [Evidence(key, TensorRef(key)) for key, _ in failures]
+        lost = [about_tensor(document, key) for key, _ in failures]
         paths = list(dict.fromkeys(error.file for _, error in failures if error.file))
         fallback = "variables-missing" if code == "external-data" else "index-corrupt"
         finding = from_error(first, fallback, lost)
@@ -105,8 +111,8 @@ def shards(context: Context) -> Iterator[Finding]:
             names = listed(path.name for path in paths)
             finding.message = f"{names} is cut short ({sizes}), so {cost}."
         yield finding
-    if document.keras and document.keras.skipped:
-        message = f"{listed(document.keras.skipped)} is an HDF5 link, which is not followed."
+    if tensors.links:
+        message = f"{listed(tensors.links)} is an HDF5 link, which is not followed."
         yield Finding("variables-missing", message, fix="Save the model again as one file.")
 
 

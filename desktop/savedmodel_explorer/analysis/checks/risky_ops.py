@@ -6,11 +6,9 @@ from typing import Any
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
-from savedmodel_explorer.model import dataflow
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.model.ops.computation import producer
-from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef
+from savedmodel_explorer.model.refs import ObjectRef
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import listed
@@ -25,6 +23,8 @@ _WRITES = re.compile(
     r"WriteFile|Save(V2|Slices)?|MergeV2Checkpoints|(Save|Snapshot)Dataset(V2)?|PrintV2"
     r"|DatasetToTFRecord|CreateSummary(File|Db)Writer"
 )
+_SUBLAYERS = ("layers", "layer", "backward_layer")
+"""These have nodes of their own."""
 _PACKAGES = (
     (r"SimpleML.*", "TensorFlow Decision Forests", "import tensorflow_decision_forests"),
     (
@@ -47,7 +47,7 @@ _PACKAGES = (
 
 def _finding(code: str, what: str, found: list[OpUse], fix: str = "", command: str = "") -> Finding:
     found = sorted(found, key=lambda use: use.entry is None)
-    types = listed(sorted({use.op.op for use in found}), 3)
+    types = listed(sorted({use.op.kind for use in found}), 3)
     message = f"{what} ({types}) in {found[0].where}."
     return Finding(code, message, [use.evidence for use in found], fix, command)
 
@@ -58,7 +58,7 @@ def _holds_code(config: Any) -> bool:
         if isinstance(item, dict):
             if item.get("class_name") in ("Lambda", "__lambda__"):
                 return True
-            pending += [value for key, value in item.items() if key != "layers"]
+            pending += [value for key, value in item.items() if key not in _SUBLAYERS]
         elif isinstance(item, list):
             pending += item
     return False
@@ -66,7 +66,7 @@ def _holds_code(config: Any) -> bool:
 
 def python_ops(context: Context) -> Iterator[Finding]:
     document, graph = context.document, context.document.objects
-    if document.keras:
+    if graph.has_layers:
         nodes = [node for node in range(len(graph)) if _holds_code(graph.config(node))]
         if lambdas := [Evidence(document.tree.path(node), ObjectRef(node)) for node in nodes]:
             message = (
@@ -78,40 +78,40 @@ def python_ops(context: Context) -> Iterator[Finding]:
     every = list(uses(document, _PYTHON_OPS.__contains__))
     served = [use for use in every if use.entry is not None]
     # A top-level op that no signature needs never runs, unless there are no signatures to go by.
-    apart = [u for u in every if u.entry is None and (u.ref.function or not document.signatures)]
+    apart = [
+        u for u in every if u.entry is None and (not u.op.is_top_level or not document.signatures)
+    ]
     for group in filter(None, (served, apart)):
         yield _finding("python-op", "A callback needs Python code that is not saved", group)
 
 
 def _reads_an_asset(document: Document, use: OpUse) -> bool:
-    if use.op.op.startswith("InitializeTable") and use.entry == INIT_KEY:
+    fills_table = use.op.kind.startswith("InitializeTable")
+    if fills_table and use.entry == INIT_KEY:
         return True
-    position = 1 if use.op.op.startswith("InitializeTable") else 0
-    if len(use.op.input) <= position:
+    if not (view := document.ops):
         return False
-    source = dataflow.origin(document, use.ref.function, use.op.input[position], use.calls)
-    if source.captured is not None:
-        graph = document.objects
-        return graph.has(source.captured) and graph.info(source.captured).kind == ObjectKind.ASSET
-    assets = {producer(asset.tensor_name) for asset in document.assets}
-    return source.function == TOP_LEVEL and source.name in assets
+    path, graph = use.op.input(1 if fills_table else 0), document.objects
+    if (node := view.captured(path)) is not None:
+        return graph.has(node) and graph.info(node).kind == ObjectKind.ASSET
+    return view.source(path) in {view.wire(asset.tensor_name) for asset in document.assets}
 
 
 def _touches_files(document: Document, use: OpUse) -> bool:
-    if use.op.op == "PrintV2":
-        stream = use.op.attr.get("output_stream")
-        return bool(stream and stream.s.startswith(b"file://"))
+    if use.op.kind == "PrintV2":
+        stream = use.op.attribute("output_stream")
+        return isinstance(stream, bytes) and stream.startswith(b"file://")
     if use.entry is None:
         # The model's own saver is among these, so only plain writes count.
-        return use.op.op == "WriteFile"
-    return not (_READS.fullmatch(use.op.op) and _reads_an_asset(document, use))
+        return use.op.kind == "WriteFile"
+    return not (_READS.fullmatch(use.op.kind) and _reads_an_asset(document, use))
 
 
 def file_ops(context: Context) -> Iterator[Finding]:
     context.sound_graph()
     every = uses(context.document, lambda op: bool(_READS.fullmatch(op) or _WRITES.fullmatch(op)))
     if touching := [use for use in every if _touches_files(context.document, use)]:
-        writes = any(_WRITES.fullmatch(use.op.op) for use in touching)
+        writes = any(_WRITES.fullmatch(use.op.kind) for use in touching)
         yield _finding("file-io-op", f"The model {'writes' if writes else 'reads'} files", touching)
 
 
@@ -121,7 +121,7 @@ def custom_ops(context: Context) -> Iterator[Finding]:
     newest = op_table.releases()[-1]
     groups: dict[tuple[str, str], list[OpUse]] = {}
     for use in uses(context.document, lambda op: not newest.has_op(op)):
-        known = (row[1:] for row in _PACKAGES if re.fullmatch(row[0], use.op.op))
+        known = (row[1:] for row in _PACKAGES if re.fullmatch(row[0], use.op.kind))
         groups.setdefault(next(known, ("", "")), []).append(use)
     for (package, command), group in groups.items():
         what = f"Ops of {package}" if package else f"Ops that stock TensorFlow {newest.name} lacks"

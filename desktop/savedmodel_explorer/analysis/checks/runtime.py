@@ -23,12 +23,12 @@ def _lacking(document: Document, release: Release) -> dict[str, OpUse]:
         )
 
     for use in uses(document, suspect):
-        kind = use.op.op
+        kind = use.op.kind
         if not release.has_op(kind):
             found.setdefault(kind, use)
             continue
-        for name in release.lacking_attributes(kind) & set(use.op.attr):
-            at_default = use.op.attr[name] == defaults.get((kind, name))
+        for name in release.lacking_attributes(kind) & set(use.op.node.attr):
+            at_default = use.op.node.attr[name] == defaults.get((kind, name))
             if not (at_default and release.ignores_unknown_attributes):
                 found.setdefault(f"{kind}.{name}", use)
     return found
@@ -49,7 +49,7 @@ def runtime(context: Context) -> Iterator[Finding]:
         )
     if lacking:
         evidence = [
-            Evidence(f"{name}: {use.evidence.text}", use.ref) for name, use in lacking.items()
+            Evidence(f"{name}: {use.evidence.text}", use.op.ref) for name, use in lacking.items()
         ]
         message = f"TensorFlow {context.runtime} lacks {listed(sorted(lacking))}"
         message += f" (by the op table of {above.name})."

@@ -1,9 +1,11 @@
 """Does the model offer what a server looks for, and no more?"""
 
 from collections.abc import Iterator
+from functools import partial
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, shell_line
 from savedmodel_explorer.model import weights
+from savedmodel_explorer.model.layers.naming import node_name
 from savedmodel_explorer.model.refs import ObjectRef, SignatureRef
 from savedmodel_explorer.model.signatures import DEFAULT_KEY
 from savedmodel_explorer.model.weights import Role
@@ -50,10 +52,10 @@ def batch_size(context: Context) -> Iterator[Finding]:
 
 
 def _largest_first(context: Context, values: list[weights.Value]) -> list[Evidence]:
-    tree, evidence = context.document.tree, []
+    name, evidence = partial(node_name, context.document), []
     for value in sorted(values, key=lambda value: -value.nbytes):
-        copy = "" if value.copy_of is None else f", equal to {tree.path(value.copy_of)}"
-        text = f"{tree.path(value.node)}: {size_text(value.nbytes)}{copy}"
+        copy = "" if value.copy_of is None else f", equal to {name(value.copy_of)}"
+        text = f"{name(value.node)}: {size_text(value.nbytes)}{copy}"
         evidence.append(Evidence(text, ObjectRef(value.node)))
     return evidence
 

@@ -1,77 +1,74 @@
 """This check finds variables that a signature reads but that a server never fills."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cache
 
-from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
-from savedmodel_explorer.model.dataflow import data_inputs
-from savedmodel_explorer.model.ops.computation import (
-    CALL_OPS,
-    VARIABLE_OPS,
-    Computation,
-    Reach,
-    producer,
-)
-from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
+from savedmodel_explorer.model.ops.reach import Reach
+from savedmodel_explorer.model.ops.saver import ASSIGN_OPS
+from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op, OpsView
 from savedmodel_explorer.model.signatures import INIT_KEY
-from savedmodel_explorer.schema import messages
 from savedmodel_explorer.text import counted, listed
 
-_WRITES = ("Assign", "AssignVariableOp")
 _HARMLESS = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead")
 
 
-def _resource(op: "messages.NodeDef") -> str:
+def _resource(op: Op) -> str:
     """Handles with one shared name are one variable."""
-    shared = op.attr.get("shared_name")
-    return shared.s.decode(errors="replace") if shared and shared.s else op.name
+    shared = op.attribute("shared_name")
+    return shared.decode(errors="replace") if shared and isinstance(shared, bytes) else op.name
 
 
-def _variables(reach: Reach | None) -> "dict[str, tuple[str, messages.NodeDef]]":
-    """With the function that each is in. A TF1 graph that was saved again has them in functions."""
-    ops = reach.ops() if reach else ()
-    return {
-        _resource(op): (function, op)
-        for function, op in ops
-        if op.op in VARIABLE_OPS and (function == TOP_LEVEL or op.op != "VarHandleOp")
-    }
+def _variables(reach: Reach) -> Iterator[Op]:
+    """A TensorFlow 1 graph that was saved again has its variables in functions."""
+    variables = reach.ops(VARIABLE_OPS.__contains__)
+    return (op for op in variables if op.is_top_level or op.kind != "VarHandleOp")
 
 
-def _accesses(computation: Computation, ops: Iterable["messages.NodeDef"], handle: str) -> set[str]:
-    """Whether a handle is read or written, following it into the functions it is passed to."""
-    found, seen, pending = set(), set(), [(ops, handle)]
-    for body, name in pending:
-        for op in body:
-            inputs = [producer(tensor) for tensor in data_inputs(op)]
-            if name not in inputs or op.op in _HARMLESS:
-                continue
-            callees = computation.callees(op) if op.op in CALL_OPS else []
-            arguments = list(computation.arguments(callees[0])) if callees else []
-            if len(arguments) != len(inputs):
-                found.add("write" if op.op in _WRITES and inputs[0] == name else "read")
-            elif (place := (callees[0], arguments[inputs.index(name)])) not in seen:
-                seen.add(place)
-                pending.append((computation.ops(place[0]), place[1]))
-    return found
+class _Accesses:
+    """It says whether signatures read or write a handle, following it into functions."""
+
+    def __init__(self, view: OpsView, served: Reach) -> None:
+        self._view, self._served = view, served
+        self._places = cache(_places_of_inputs)
+
+    def of(self, handle: Op) -> set[str]:
+        accesses, seen, pending = set(), {handle}, [handle]
+        for holder in pending:
+            for position in holder.frame.body.readers.get(holder.position, ()):
+                reader = Op(holder.frame, position)
+                if reader.kind in _HARMLESS or self._served.first_run(reader) in (None, INIT_KEY):
+                    continue
+                place = self._places(reader)[holder.position]
+                inner = self._view.inlined(reader)
+                if inner is None or place >= inner.body.argument_count:
+                    accesses.add("write" if reader.kind in ASSIGN_OPS and not place else "read")
+                elif (argument := self._served.place(Op(inner, place))) not in seen:
+                    seen.add(argument)
+                    pending.append(argument)
+        return accesses
+
+
+def _places_of_inputs(op: Op) -> dict[int, int]:
+    links = op.frame.body.inputs(op.position)
+    return {link[0]: place for place, link in reversed(list(enumerate(links)))}
 
 
 def unrestored(context: Context) -> Iterator[Finding]:
-    document, computation = context.document, context.sound_graph()
-    # A graph with no saver, such as a Hub module, has its variables filled by other means.
-    if not computation or not document.is_saved_model or not document.restore_reach:
+    document = context.document
+    if not context.sound_graph() or not document.is_saved_model:
         return
-    entries = relations.entry_points(document)
-    filled = {*_variables(document.restore_reach), *_variables(entries.get(INIT_KEY))}
+    view, served, restore = document.ops, document.served, document.restore_reach
+    # A graph with no saver, such as a Hub module, has its variables filled by other means.
+    if not view or not served or not restore:
+        return
+    loading = filter(None, (restore, document.reach_of(INIT_KEY)))
+    filled = {_resource(op) for reach in loading for op in _variables(reach)}
+    accesses = _Accesses(view, served)
     found: dict[str, Evidence] = {}
-    for signature in document.public_signatures:
-        reach = entries[signature.key]
-        for name, (function, op) in _variables(reach).items():
-            jobs.step()
-            if name in filled or name in found:
-                continue
-            if _accesses(computation, reach.ops_in(function), op.name) == {"read"}:
-                found[name] = Evidence(f"{signature.key} reads {name}", OpRef(function, op.name))
+    for op in _variables(served):
+        if (name := _resource(op)) not in filled and accesses.of(op) == {"read"}:
+            found.setdefault(name, Evidence(f"{served.first_run(op)} reads {name}", op.ref))
     if found and "serve" not in document.tags:
         note = f"Whatever loads this graph must itself initialize {listed(found, 3)}."
         context.report.notes.append(note)

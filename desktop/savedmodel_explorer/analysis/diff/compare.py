@@ -46,20 +46,13 @@ class Comparison:
 
 
 def _metadata(document: Document) -> dict[str, str]:
-    facts = {
-        "kind": document.kind,
-        "Keras version": document.keras.version if document.keras else "",
-    }
+    facts = {"kind": document.kind, "Keras version": document.keras_version}
     if document.meta:
         info = document.meta.meta_info_def
         facts["TensorFlow version"] = info.tensorflow_version
         facts["TensorFlow git version"] = info.tensorflow_git_version
         facts["graph version"] = str(document.meta.graph_def.versions.producer)
         facts["meta graph version"] = info.meta_graph_version
-        if document.meta.object_graph_def.nodes and isinstance(
-            top := document.objects.config(0), dict
-        ):
-            facts["Keras version"] = str(top.get("keras_version", ""))
     return facts
 
 
@@ -79,7 +72,7 @@ def compare(old: Document, new: Document, read_values: bool = True) -> Compariso
     parts = (Part.GRAPH, Part.TENSORS, Part.OBJECTS)
     damaged = {part for part in parts if old.damage(part) or new.damage(part)}
     problems += old.problems(*parts) + new.problems(*parts)
-    if any(side.keras and side.keras.problem for side in (old, new)):
+    if any(side.objects.has_layers and side.damage(Part.TENSORS) for side in (old, new)):
         damaged.add(Part.GRAPH)  # the layers are in the same file
     if Part.GRAPH not in damaged:
         changes += signatures.signature_changes(old, new)

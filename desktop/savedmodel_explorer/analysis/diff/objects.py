@@ -72,7 +72,7 @@ def _worth_listing(document: Document) -> list[int]:
     """Bookkeeping is left out, and so are ops, which are compared by count."""
     tree, graph = document.tree, document.objects
     attached = tree.order[: tree.reached_by_edges] + list(tree.slot_at)
-    if graph.stored or document.keras:
+    if graph.stored or graph.has_layers:
         return attached
     return [node for node in jobs.each(attached) if graph.info(node).kind == ObjectKind.VARIABLE]
 

@@ -8,6 +8,7 @@ from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import node_name
 from savedmodel_explorer.model.objects.graph import ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
@@ -60,12 +61,14 @@ def _item(saved: _Side, node: int | None, live: _Side, other: int | None) -> Val
             live.document.tree.path(other),
             live.graph.info(other).type_text,
         )
+        item.live_name = node_name(live.document, other)
         item.harmless = live.is_harmless(other)
     if node is not None:
         item.saved_path, item.saved_type = (
             saved.document.tree.path(node),
             saved.graph.info(node).type_text,
         )
+        item.saved_name = node_name(saved.document, node)
         item.harmless = saved.is_harmless(node)
     return item
 

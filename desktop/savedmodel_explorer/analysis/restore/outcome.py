@@ -12,6 +12,8 @@ from savedmodel_explorer.text import counted
 class ValuePair:
     saved_path: str = ""
     live_path: str = ""
+    saved_name: str = ""
+    live_name: str = ""
     saved_type: str = ""
     live_type: str = ""
     saved_node: int | None = None
@@ -21,8 +23,8 @@ class ValuePair:
 
     @property
     def cells(self) -> tuple[str, str]:
-        """Path and type, each with both sides where they differ."""
-        pairs = ((self.saved_path, self.live_path), (self.saved_type, self.live_type))
+        """Name and type, each with both sides where they differ."""
+        pairs = ((self.saved_name, self.live_name), (self.saved_type, self.live_type))
         path, kind = (" -> ".join(dict.fromkeys(filter(None, pair))) for pair in pairs)
         return path, kind
 

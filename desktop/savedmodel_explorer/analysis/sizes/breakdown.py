@@ -14,6 +14,7 @@ from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import node_name
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.parts import Part
@@ -110,7 +111,7 @@ def _tensor_parts(
     for key in jobs.each(document.tensors):
         if value := values.get(key):
             size_class = _CLASS_OF_ROLE.get(value.role, SizeClass.WEIGHTS)
-            name = naming.described_path(document, value.node)
+            name = node_name(document, value.node)
             ref: Ref = ObjectRef(value.node)
         else:
             size_class, name, ref = (

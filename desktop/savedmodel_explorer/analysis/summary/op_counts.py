@@ -1,7 +1,6 @@
 """This module counts each op type, in the whole model or under one signature."""
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import OpRef
 
@@ -12,11 +11,13 @@ def ops_by_type(document: Document, signature: str | None = None) -> dict[str, l
     if not computation:
         return {}
     if signature is None:
-        ops = ((name, op) for name in computation.op_counts for op in computation.ops(name))
+        stored = ((name, op) for name in computation.op_counts for op in computation.ops(name))
+        ops = ((op.op, OpRef(function, op.name)) for function, op in stored)
     else:
-        ops = (pair for pair in relations.entry_points(document)[signature].ops())
+        reach = document.reach_of(signature)
+        ops = ((op.kind, op.ref) for op in (reach.ops() if reach else ()))
     found: dict[str, list[OpRef]] = {}
-    for function, op in jobs.each(ops):
-        if op.op not in computation.positions:
-            found.setdefault(op.op, []).append(OpRef(function, op.name))
+    for kind, ref in jobs.each(ops):
+        if kind not in computation.positions:
+            found.setdefault(kind, []).append(ref)
     return dict(sorted(found.items(), key=lambda item: (-len(item[1]), item[0])))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import find_node, key_names
 from savedmodel_explorer.model.parts import Part
 
 
@@ -16,19 +17,19 @@ def all_tensors(document: Document) -> list[Tensor]:
 
 
 def find_tensor(document: Document, name: str) -> Tensor:
-    """`name` is a stored key, or the path of an object that stores one value."""
+    """`name` is a stored key, a readable name, or the path of an object that stores one value."""
     tensors: Mapping[str, Tensor] = document.tensors or {}
     if name in tensors:
         return tensors[name]
-    node = document.tree.find(name) if tensors else None
+    node = find_node(document, name) if tensors else None
     keys = [] if node is None else [key for key in document.objects.keys(node) if key in tensors]
     if len(keys) == 1:
         return tensors[keys[0]]
     document.require(Part.TENSORS)
     import difflib
 
-    known = list(tensors)
+    known = [*key_names(document).values(), *tensors]
     near = keys or [key for key in known if name in key]
     near = near or difflib.get_close_matches(name, known[:2000], 1)
-    fix = f"Did you mean {near[0]!r}?" if near else "List the tensors to see their keys."
-    raise wrong_call(f"No tensor has the key {name!r}", fix)
+    fix = f"Did you mean {near[0]!r}?" if near else "List the tensors to see their names."
+    raise wrong_call(f"No tensor has the name or key {name!r}", fix)

@@ -19,6 +19,7 @@ from savedmodel_explorer.formats.tensor import (
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.ops.view import Wire
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, TensorRef
 from savedmodel_explorer.text import counted, printable, shorten
 
@@ -30,8 +31,8 @@ def _constant_op(document: Document, ref: Ref) -> OpRef | None:
     if isinstance(ref, ObjectRef) and (info := graph.info(ref.node)).kind == ObjectKind.CONSTANT:
         stored = isinstance(graph, SavedObjects) and graph.message(ref.node).constant.operation
         return OpRef(TOP_LEVEL, stored or info.name)
-    op = document.computation.op(ref) if document.computation and isinstance(ref, OpRef) else None
-    return ref if isinstance(ref, OpRef) and op and op.op == "Const" else None
+    op = document.ops.op(ref) if document.ops and isinstance(ref, OpRef) else None
+    return op.ref if op and op.kind == "Const" else None
 
 
 def may_have_values(document: Document, ref: Ref) -> bool:
@@ -47,8 +48,8 @@ def may_have_values(document: Document, ref: Ref) -> bool:
 
 
 def tensors_of(document: Document, ref: Ref) -> list[Tensor]:
-    if (op := _constant_op(document, ref)) and document.computation:
-        proto = document.computation.constant(op.function, op.name)
+    if (holder := _constant_op(document, ref)) and document.ops and (op := document.ops.op(holder)):
+        proto = document.ops.constant(Wire(op))
         return [ProtoTensor(op.name, proto, document.graph_file)] if proto else []
     keys = document.objects.keys(ref.node) if isinstance(ref, ObjectRef) else []
     keys = [ref.key] if isinstance(ref, TensorRef) else keys

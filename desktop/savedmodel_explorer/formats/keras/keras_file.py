@@ -74,6 +74,9 @@ def read_keras_file(path: Path) -> KerasFile:
             top = keras_file.groups[""]
             keras_file.version = str(top.get("keras_version", ""))
             keras_file.config = _json_object(str(top.get("model_config", "{}")), path)
+            if keras_file.config and "training_config" in top:
+                training = _json_object(str(top["training_config"]), path)
+                keras_file.config["training_config"] = training
     except ExplorerError as error:
         if not keras_file.config and not keras_file.tensors:
             raise

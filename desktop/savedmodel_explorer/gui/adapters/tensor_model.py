@@ -12,7 +12,7 @@ from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.rows.tensor_table import FIGURES, TensorRow
 from savedmodel_explorer.text import printable
 
-HEADINGS = ("Key", "Dtype", "Shape", "Bytes", "Shard", *FIGURES.values())
+HEADINGS = ("Name", "Dtype", "Shape", "Bytes", "Shard", *FIGURES.values())
 
 
 class TensorTableModel(QAbstractTableModel):
@@ -67,7 +67,7 @@ class TensorTableModel(QAbstractTableModel):
         if role == roles.ALIGNMENT and column > 2:
             return roles.RIGHT
         if role == roles.TOOLTIP:
-            return tooltip(f"{row.key}\n{row.problem}" if row.problem else row.key)
+            return tooltip(f"{row.name}\nstored as {row.key}\n{row.problem}".strip())
         if role == roles.COLOUR and row.tone:
             return theme.colour(row.tone)
         return theme.icon(row.tone) if role == roles.ICON and row.tone and not column else None

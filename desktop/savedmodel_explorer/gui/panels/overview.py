@@ -6,30 +6,17 @@ from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, muted
-from savedmodel_explorer.presentation.blocks.overview import (
-    ALL_LAYERS,
-    Extent,
-    damage_blocks,
-    overview_blocks,
-)
+from savedmodel_explorer.presentation.blocks.overview import Extent, damage_blocks, overview_blocks
 
 
 class OverviewPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.browser = Browser("Overview")
-        self._all_layers = False
-        self.browser.followed.connect(self._follow)
+        self.browser.followed.connect(session.followed)
         self.set_content(column(self.browser))
         session.learned.connect(self._refresh)
         self._refresh()
-
-    def _follow(self, target: object) -> None:
-        if target is ALL_LAYERS:
-            self._all_layers = True
-            self._refresh()
-        else:
-            self.session.followed.emit(target)
 
     def _refresh(self) -> None:
         document, report = self.document, self.session.report
@@ -41,6 +28,6 @@ class OverviewPanel(Panel):
             health = damage_blocks(document.problems(Part.GRAPH))
             health = health or [Paragraph(muted("Health: checking…"))]
         blocks = overview_blocks(
-            document, self.session.totals, health, Extent.WINDOW, self._all_layers
+            document, self.session.totals, self.session.network, health, Extent.WINDOW
         )
         self.browser.show_blocks(blocks, keep_place=True)

@@ -14,6 +14,7 @@ NAVIGATORS = (
 )
 EXPLAINERS = (
     PanelKind("Overview", "overview:OverviewPanel", follows=False),
+    PanelKind("Layers", "layers:LayersPanel", follows=False),
     PanelKind("Fields", "fields:FieldsPanel"),
     PanelKind(
         "Signature", "signature:SignaturePanel", lambda document: document.meta, has_signature

@@ -31,7 +31,7 @@ class TensorsPanel(Panel):
         self.model, self.view = TensorTableModel(self), TableView("Tensors")
         self._total = Label(tone=Tone.MUTED)
         self.filter = QLineEdit(
-            placeholderText="Filter by key, dtype or shape", clearButtonEnabled=True
+            placeholderText="Filter by name, key, dtype or shape", clearButtonEnabled=True
         )
         self.filter.setAccessibleName("Filter the tensors")
         self.filter.textChanged.connect(self.model.set_filter)

@@ -35,6 +35,7 @@ class TreeView(QTreeView):
         super().__init__()
         self._shares = list(shares)
         self._fitting = False
+        self._least_unit = 0
         self.setAccessibleName(name)
         self.setUniformRowHeights(True)
         self.setIndentation(14)
@@ -51,9 +52,15 @@ class TreeView(QTreeView):
         if dragging and self.header().underMouse() and not self._fitting:
             self._shares = [max(1, self.columnWidth(i)) for i in range(len(self._shares))]
 
+    def set_least_widths(self, widths: Sequence[int]) -> None:
+        """The columns grow in proportion to these, and scroll rather than shrink below them."""
+        self._shares = [0 if self.isColumnHidden(n) else width for n, width in enumerate(widths)]
+        self._least_unit = 1
+        self.fit_columns()
+
     def fit_columns(self) -> None:
         self._fitting = True
-        unit = self.viewport().width() / sum(self._shares)
+        unit = max(self._least_unit, self.viewport().width() / sum(self._shares))
         depth, index = 0, self.currentIndex()
         while (index := index.parent()).isValid():
             depth += 1

@@ -47,6 +47,8 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("copy", "&Copy", Key.Copy),
         MenuItem("copy_path", "Copy &Path", "Ctrl+Shift+C"),
         MenuItem("copy_python", "Copy as P&ython Expression", "Ctrl+Alt+C"),
+        MenuItem("copy_markdown", "Copy Layers as &Markdown"),
+        MenuItem("copy_csv", "Copy Layers as CS&V"),
         LINE,
         MenuItem("find", "&Search", Key.Find),
     ),

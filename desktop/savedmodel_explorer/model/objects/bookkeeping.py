@@ -32,6 +32,7 @@ _ALIAS_LISTS = frozenset(
     {"variables", "trainable_variables", "non_trainable_variables", "regularization_losses"}
 )
 _TOLD_BY_NAME = _ALWAYS | _ALIAS_LISTS
+_BORROWED = ("_trainable_variables",)
 _MOST_LOOSE_OPS = 60
 _GRAPH_PLUMBING = re.compile(r"(save|gradients|init|report_uninitialized_\w+?)(_[0-9]+)?")
 
@@ -96,8 +97,14 @@ def tidy_tree(graph: ObjectGraph) -> SpanningTree:
     ]
     if not lost:
         return tree
-    raw, done = SpanningTree(graph), set(tree.order[: tree.reached_by_edges])
+    # An optimizer lists the weights that it trains, but they belong under the model.
+    by_owner = SpanningTree(
+        graph, lambda node: [e for e in graph.edges[node] if e[0] not in _BORROWED]
+    )
+    owned = set(by_owner.order[: by_owner.reached_by_edges])
+    by_any, done = SpanningTree(graph), set(tree.order[: tree.reached_by_edges])
     for node in lost:
+        raw = by_owner if node in owned else by_any
         while node not in done and raw.parent[node] >= 0:
             done.add(node)
             folding.kept.add((raw.parent[node], raw.edge_name[node]))

@@ -16,7 +16,8 @@ from savedmodel_explorer.model.objects.graph import (
     ObjectKind,
     Slot,
 )
-from savedmodel_explorer.model.ops.computation import VARIABLE_OPS, Computation
+from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.model.ops.view import VARIABLE_OPS
 from savedmodel_explorer.schema import dtypes
 
 
@@ -34,6 +35,7 @@ class BuiltObjects(ObjectGraph):
 
     def __init__(self) -> None:
         self.nodes = [BuiltNode(ObjectInfo(ObjectKind.SCOPE))]
+        self.other_paths: dict[str, int] = {}
 
     def place(self, names: Sequence[str], below: int = ROOT) -> int:
         """The node at a path, made along with any scopes above it."""
@@ -85,6 +87,8 @@ def scope_tree(
             dtype, shape = op.attr.get("dtype"), op.attr.get("shape")
             node.info.dtype = dtypes.dtype_name(dtype.type) if dtype else ""
             node.info.shape = dtypes.shape_of(shape.shape) if shape else None
+            if op.op == "Placeholder" and computation and computation.hides_unknown_shapes:
+                node.info.shape = node.info.shape or None
         if op.op in VARIABLE_OPS:
             node.info.kind, node.info.class_name = ObjectKind.VARIABLE, ""
         elif op.op == "Const" and (value := op.attr.get("value")):

@@ -1,9 +1,10 @@
 """Every kind of file is turned into this graph of objects."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
@@ -66,6 +67,10 @@ class ObjectGraph(ABC):
 
     stored = True
     """False for a tree that was made up from names."""
+    has_layers = False
+    """True for a made-up tree whose nodes are layers, and not name scopes."""
+    other_paths: Mapping[str, int] = MappingProxyType({})
+    """These lead to nodes too, though no edges spell them."""
 
     @abstractmethod
     def __len__(self) -> int: ...

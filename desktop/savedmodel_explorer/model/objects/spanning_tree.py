@@ -108,4 +108,4 @@ class SpanningTree:
                 if rest.startswith(f"{name}/") and self.graph.has(child) and state not in seen:
                     seen.add(state)
                     starts.append((child, rest[len(name) + 1 :]))
-        return None
+        return self.graph.other_paths.get(path)

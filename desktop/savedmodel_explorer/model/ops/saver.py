@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
-from savedmodel_explorer.model.ops.computation import Computation, Reach, producer
+from savedmodel_explorer.model.ops.reach import Reach
+from savedmodel_explorer.model.ops.view import OpsView, Wire
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.model.signatures import INIT_KEY
-from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.schema import messages
 
-_RESTORE_OPS = ("RestoreV2", "Restore", "RestoreSlice")
+RESTORE_OPS = ("RestoreV2", "Restore", "RestoreSlice")
+ASSIGN_OPS = ("Assign", "AssignVariableOp")
 
 
 class RestoredKey(NamedTuple):
@@ -27,35 +29,21 @@ def init_op(meta: "messages.MetaGraphDef") -> str:
     return ""
 
 
-def restored_keys(computation: Computation, restore: Reach) -> list[RestoredKey]:
-    def strings(function: str, tensor_name: str) -> list[str]:
-        constant = computation.constant(function, tensor_name)
+def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
+    def strings(wire: Wire) -> list[str]:
+        constant = view.constant(wire)
         return [s.decode(errors="surrogateescape") for s in constant.string_val] if constant else []
 
-    receivers = _receivers(restore)
+    receivers = {
+        view.maker(op.input(1)): op.input(0).op.name
+        for op in restore.ops_in(TOP_LEVEL)
+        if op.kind in ASSIGN_OPS
+    }
     keys = []
-    for function, op in restore.ops():
-        if op.op not in _RESTORE_OPS or len(op.input) < 2:
-            continue
-        specs = strings(function, op.input[2]) if len(op.input) > 2 else []
-        types = list(op.attr["dtypes"].list.type) if "dtypes" in op.attr else []
-        for i, key in enumerate(strings(function, op.input[1])):
-            dtype = dtypes.dtype_name(types[i]) if i < len(types) else ""
-            variable = receivers.get(f"{op.name}:{i}", "") if function == TOP_LEVEL else ""
-            keys.append(RestoredKey(key, dtype, specs[i] if i < len(specs) else "", variable))
+    for op in restore.ops(RESTORE_OPS.__contains__):
+        specs, types = strings(op.input(2)), op.frame.body.output_dtypes(op.position)
+        for index, key in enumerate(strings(op.input(1))):
+            dtype = types[index] if index < len(types) and op.kind == "RestoreV2" else ""
+            spec = specs[index] if index < len(specs) else ""
+            keys.append(RestoredKey(key, dtype, spec, receivers.get(Wire(op, index), "")))
     return keys
-
-
-def _receivers(restore: Reach) -> dict[str, str]:
-    """For each tensor that is assigned to a variable, that variable."""
-    receivers = {}
-    for op in restore.top.values():
-        if op.op in ("Assign", "AssignVariableOp") and len(op.input) >= 2:
-            value = op.input[1]
-            for _ in range(16):
-                source = restore.top.get(producer(value))
-                if source is None or source.op != "Identity" or not source.input:
-                    break
-                value = source.input[0]
-            receivers[value if ":" in value else f"{value}:0"] = producer(op.input[0])
-    return receivers

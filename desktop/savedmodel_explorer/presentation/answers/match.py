@@ -9,6 +9,8 @@ def _pairs_json(pairs: list[ValuePair]) -> list[Json]:
         {
             "checkpoint": pair.saved_path or None,
             "target": pair.live_path or None,
+            "checkpoint_name": pair.saved_name or None,
+            "target_name": pair.live_name or None,
             "checkpoint_type": pair.saved_type or None,
             "target_type": pair.live_type or None,
             "harmless": pair.harmless,

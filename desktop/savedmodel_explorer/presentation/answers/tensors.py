@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import key_name
 from savedmodel_explorer.presentation.answers.basics import Json, error_json
 
 if TYPE_CHECKING:
@@ -38,3 +40,7 @@ def tensor_json(tensor: Tensor, stats: bool, sha256: bool) -> Json:
     except ExplorerError as error:
         row["error"] = error_json(error)
     return row
+
+
+def named_tensor_json(document: Document, tensor: Tensor, stats: bool, sha256: bool) -> Json:
+    return {"name": key_name(document, tensor.key)} | tensor_json(tensor, stats, sha256)

@@ -9,8 +9,13 @@ from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.location import KIND_NAMES, Location
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.layer import Network, every_layer
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
-from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, SignatureRef, TensorRef
+from savedmodel_explorer.model.refs import (
+    ModelRef,
+    SignatureRef,
+    TensorRef,
+)
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     Group,
@@ -23,14 +28,22 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     bold,
     mono,
     muted,
-    separated,
 )
-from savedmodel_explorer.presentation.blocks.signature import port_table, signature_actions
+from savedmodel_explorer.presentation.blocks.signature import InPanel, port_table, signature_actions
+from savedmodel_explorer.presentation.blocks.summary import closing_blocks, ends_table, layers_table
+from savedmodel_explorer.presentation.rows import layer_table
+from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, shape_text, shorten, size_text, time_text, type_text
+from savedmodel_explorer.text import counted, size_text, time_text, type_text
 
-ALL_LAYERS = "layers"
-"""This is the target of a link that shows the rest of the layers."""
+_LAYER_COLUMNS = (
+    layer_table.NAME,
+    layer_table.CLASS,
+    layer_table.OUTPUT,
+    layer_table.PARAMETERS,
+    layer_table.COST,
+)
+_MOST_ROWS_OF_LAYERS = 1000
 _LAYERS_AT_FIRST = 40
 """Qt takes a millisecond to lay out each row."""
 _MOST_SIGNATURES = 20
@@ -69,20 +82,6 @@ def _signatures(document: Document, brief: bool) -> list[Block]:
     return blocks
 
 
-def _graph_ends(document: Document) -> list[Block]:
-    if document.public_signatures:
-        return []
-    rows = [
-        [muted(role), bold(name, OpRef(TOP_LEVEL, name)), mono(kind)]
-        for role, name, kind in overview.graph_ends(document)[: 2 * _MOST_PORTS]
-    ]
-    for node, kind in overview.keras_inputs(document)[:_MOST_PORTS]:
-        name = document.objects.info(node).name
-        rows.append([muted("input"), bold(name, ObjectRef(node)), mono(kind)])
-    title = "Inputs" if document.keras else "Inputs and outputs"
-    return [Heading(title), Table([], rows)] if rows else []
-
-
 def _other_values(document: Document) -> list[Block]:
     """Some files have no weights, such as the checkpoint of a lookup table."""
     stored = (tensor for key, tensor in (document.tensors or {}).items() if key != GRAPH_KEY)
@@ -93,27 +92,19 @@ def _other_values(document: Document) -> list[Block]:
     return [Heading("Stored values"), Table([], rows)] if rows else []
 
 
-def _layers(totals: overview.Totals, every: bool) -> list[Block]:
-    shown = totals.layers[: None if every else _LAYERS_AT_FIRST]
-    rows: list[list[Text]] = []
-    for layer in shown:
-        shapes = [mono(shape_text(v.info.shape), ObjectRef(v.node)) for v in layer.weights[:4]]
-        more = muted(f" and {len(layer.weights) - 4:,} more" if layer.weights[4:] else "")
-        name = Span(shorten(layer.name, 80), link=ObjectRef(layer.node))
-        none = muted("in its layers" if layer.wraps_weights else "0")
-        count = f"{layer.parameters:,}" if layer.weights else none
-        rows.append([name, layer.class_name, [*separated(shapes, " "), more], count])
+def _layers(network: Network, totals: overview.Totals, extent: Extent) -> list[Block]:
+    every = LayerTable(network).every_row()
+    rows = list(islice(every, _MOST_ROWS_OF_LAYERS if extent == Extent.WHOLE else _LAYERS_AT_FIRST))
     if not rows:
         return []
-    blocks: list[Block] = [
-        Heading("Layers"),
-        Table(["Name", "Class", "Weights", "Parameters"], rows, [3]),
-    ]
-    if totals.layer_count > len(shown):
-        target = ALL_LAYERS if len(shown) < len(totals.layers) else None
-        rest = f"and {totals.layer_count - len(shown):,} more"
-        blocks.append(Paragraph(Span(rest, Tone.MUTED, link=target)))
-    return blocks
+    blocks: list[Block] = [Heading("Layers"), layers_table(rows, _LAYER_COLUMNS)]
+    if hidden := sum(1 for _ in every_layer(network.model.layers)) - sum(
+        bool(row.path) for row in rows
+    ):
+        where = "in the Layers tab" if extent == Extent.WINDOW else "with the summary command"
+        more = Span(f"and {hidden:,} more, {where}", Tone.MUTED, link=InPanel(ModelRef(), "Layers"))
+        blocks.append(Paragraph(more))
+    return blocks + closing_blocks(network, totals)
 
 
 def _checkpoints(document: Document) -> list[Block]:
@@ -144,22 +135,24 @@ def _others(where: Location) -> list[Block]:
 def overview_blocks(
     document: Document,
     totals: overview.Totals | None,
+    network: Network | None,
     health: Sequence[Block],
     extent: Extent,
-    all_layers: bool = False,
 ) -> list[Block]:
-    """`totals` is None while it is still being worked out."""
+    """The totals and the network are None while they are still being worked out."""
     facts = overview.headline(document)
     if totals:
         partly_trainable = totals.trainable not in (None, totals.parameters)
         share = f" ({totals.trainable:,} trainable)" if partly_trainable else ""
         facts += [counted(totals.parameters, "parameter") + share, size_text(totals.disk_bytes)]
     blocks = [Title(document.location.title), Paragraph(muted("  ·  ".join(facts))), *health]
-    if document.keras:
-        alone = not document.keras.config and not document.keras.problem
-        blocks.append(Paragraph(overview.WEIGHTS_ADVICE if alone else overview.KERAS_ADVICE))
-    blocks += _signatures(document, extent == Extent.WINDOW) + _graph_ends(document)
+    if advice := overview.advice(document):
+        blocks.append(Paragraph(advice))
+    blocks += _signatures(document, extent == Extent.WINDOW)
+    if network and not document.public_signatures:
+        blocks += ends_table(network)
     blocks += _checkpoints(document) + _others(document.location)
-    if totals:
-        blocks += _layers(totals, all_layers or extent == Extent.WHOLE) or _other_values(document)
+    if totals and network:
+        blocks += damage_blocks(network.problems)
+        blocks += _layers(network, totals, extent) or _other_values(document)
     return blocks

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import node_name
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.objects.functions import (
     Argument,
@@ -111,7 +112,7 @@ def _argument_line(argument: Argument) -> Text:
 
 def _captures(document: Document, nodes: list[int]) -> Paragraph:
     shown = [
-        Span(naming.described_path(document, node), link=ObjectRef(node))
+        Span(node_name(document, node), link=ObjectRef(node))
         if document.objects.has(node)
         else Span(document.tree.path(node), Tone.ERROR)
         for node in nodes[:_MOST_CAPTURES]

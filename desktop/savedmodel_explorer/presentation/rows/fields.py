@@ -14,7 +14,7 @@ from savedmodel_explorer.analysis.browsing.message_text import (
 )
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.saved import parsed_json
-from savedmodel_explorer.model.ops.computation import producer
+from savedmodel_explorer.model.ops.body import producer
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FileRef,
@@ -200,7 +200,7 @@ class FieldLister:
             return FileRef(path) if path else None
         if computation and where in _FUNCTION_NAMES and value in computation.positions:
             return FunctionRef(value)
-        if computation and where in _OP_NAMES:
+        if document.ops and where in _OP_NAMES:
             op = OpRef(self._function, producer(value))
-            return op if computation.op(op) else None
+            return op if document.ops.op(op) else None
         return None

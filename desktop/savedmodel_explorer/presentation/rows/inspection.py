@@ -14,6 +14,8 @@ from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import key_name, node_name
+from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.objects.graph import Edge, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
@@ -21,6 +23,7 @@ from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FileRef,
     FunctionRef,
+    LayerRef,
     ObjectRef,
     OpRef,
     Ref,
@@ -28,12 +31,13 @@ from savedmodel_explorer.model.refs import (
     TensorRef,
 )
 from savedmodel_explorer.presentation.rows.fields import FieldLister, json_entry
+from savedmodel_explorer.presentation.rows.layer_table import outputs_text
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, shorten, size_text, type_text
 
 _PREVIEW_BYTES = 2**18
-Link = tuple[str, Ref]
+LabelledRef = tuple[str, Ref]
 
 
 @dataclass
@@ -58,6 +62,8 @@ def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspectio
             inspector.function(name)
         case OpRef():
             inspector.op(ref)
+        case LayerRef(names):
+            inspector.layer(names)
         case FileRef(path):
             inspector.file(path)
         case _:
@@ -99,7 +105,7 @@ class _Inspector:
     def _link(self, label: str, ref: Ref) -> Entry:
         return Entry((label, shorten(naming.ref_text(self.document, ref), 500), "", ""), ref=ref)
 
-    def _links(self, title: str, links: Sequence[Link]) -> None:
+    def _links(self, title: str, links: Sequence[LabelledRef]) -> None:
         self._section(title, mapped(links, lambda link: self._link(*link)))
 
     def model(self) -> None:
@@ -110,15 +116,15 @@ class _Inspector:
             entry.expanded = True
         if isinstance(document.tensors, Bundle):
             self._section("index header", self._fields(document.tensors.header))
-        if document.keras:
-            self._section("Keras configuration", json_entry("", document.keras.config).children)
-            self._section("HDF5 attributes", json_entry("", document.keras.groups).children, False)
+        for title, record in document.json_records.items():
+            self._section(title, json_entry("", record).children, len(record) < 10)
         self._section(Part.FINGERPRINT, self._fields(document.fingerprint))
         self._links("files", [(size_text(s.size), FileRef(p)) for p, s in document.files.items()])
 
     def object(self, node: int) -> None:
         document, graph = self.document, self.document.objects
         info, message = graph.info(node), graph.message(node)
+        self.result.title = node_name(document, node)
         facts = (f"{info.kind} #{node}", info.class_name, info.type_text)
         self.result.subtitle = "   ".join(filter(None, facts))
         self.result.entries += self._fields(message)
@@ -161,15 +167,36 @@ class _Inspector:
         if slot := tree.slot_at.get(node):
             holders = [("variable", slot.variable), ("optimizer", slot.optimizer)]
             self._links(f"slot {slot.name} of", [(label, ObjectRef(n)) for label, n in holders])
-        users: list[Link] = []
+        users: list[LabelledRef] = []
         for trace in relations.traces_capturing(document).get(node, ()):
             owners = relations.owners_of_traces(document).get(trace)
             label = naming.function_title(trace)
             users.append((label, ObjectRef(owners[0]) if owners else FunctionRef(trace)))
         self._links("captured by", users)
 
+    def layer(self, path: tuple[str, ...]) -> None:
+        if (layer := network_of(self.document).find(path)) is None:
+            self.result.subtitle = "This model has no such layer."
+            return
+        guess = " (guessed)" if layer.is_guessed else ""
+        self.result.subtitle = f"{layer.class_name or 'layer'}{guess}   {outputs_text(layer)}"
+        shown = layer.weights if path else layer.own_weights
+        self._section(
+            "weights",
+            mapped(
+                shown,
+                lambda w: Entry(
+                    (w.name, type_text(w.dtype, w.shape), "", ""), ref=ObjectRef(w.node)
+                ),
+            ),
+        )
+        self._section("settings", json_entry("", layer.settings).children)
+        self._links("ops", [("op", op) for op in layer.ops])
+
     def tensor(self, key: str) -> None:
         tensor = find_tensor(self.document, key)
+        self.result.title = key_name(self.document, key)
+        self.result.entries.append(Entry(("stored key", key, "", "")))
         self.result.subtitle = f"tensor   {type_text(tensor.dtype, tensor.shape)}"
         if problem := tensor.problem():
             self.result.entries.append(
@@ -207,17 +234,17 @@ class _Inspector:
             )
 
     def op(self, ref: OpRef) -> None:
-        op = self.document.computation.op(ref) if self.document.computation else None
+        op = self.document.ops.op(ref) if self.document.ops else None
         self.result.title = ref.name
-        self.result.subtitle = f"{op.op if op else 'op'} in {naming.function_title(ref.function)}"
-        self.result.entries += self._fields(op, ref.function)
+        self.result.subtitle = f"{op.kind if op else 'op'} in {naming.function_title(ref.function)}"
+        self.result.entries += self._fields(op.node if op else None, ref.function)
         self._op_context(ref)
 
     def _op_context(self, ref: OpRef) -> None:
         lines = relations.source_lines(self.document, ref)
         self._section("source", [Entry(("at", line, "", "")) for line in lines])
         for entry, calls in relations.call_chains(self.document, ref):
-            steps: list[Link] = [(f"step {i}", call) for i, call in enumerate(calls[:-1], 1)]
+            steps: list[LabelledRef] = [(f"step {i}", call) for i, call in enumerate(calls, 1)]
             if entry in self.document.signatures:
                 steps.insert(0, ("signature", SignatureRef(entry)))
             self._links(f"called from {entry}", steps)

@@ -93,4 +93,4 @@ class ObjectTree:
             return place.name, f"→ {shorten(self.tree.path(place.node))}", info.type_text
         kind = "slot" if place.is_slot else info.class_name or info.kind
         detail = info.name if info.kind == ObjectKind.ASSET else info.type_text
-        return naming.edge_label(place.name, info), kind, detail
+        return naming.edge_label(self.graph, place.name, place.node), kind, detail

@@ -8,8 +8,9 @@ from savedmodel_explorer.analysis.tensors.lookup import all_tensors
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import key_name
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import USUAL_ENDING, figure_text, natural_key, shape_text
+from savedmodel_explorer.text import figure_text, natural_key, shape_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.tensors.statistics import Statistics
@@ -23,6 +24,7 @@ _FIRST_FIGURE = 5
 class TensorRow:
     tensor: Tensor
     key: str
+    name: str
     searched: str
     problem: str = ""
     figures: "Statistics | None" = None
@@ -44,24 +46,26 @@ class TensorRow:
         if column >= _FIRST_FIGURE:
             return figure_text(self._figure(column))
         shards = ", ".join(map(str, tensor.shards))
-        key = self.key.removesuffix(USUAL_ENDING)
-        return (key, tensor.dtype, shape_text(tensor.shape), f"{tensor.nbytes:,}", shards)[column]
+        return (self.name, tensor.dtype, shape_text(tensor.shape), f"{tensor.nbytes:,}", shards)[
+            column
+        ]
 
     def sort_key(self, column: int) -> Any:
         if column >= _FIRST_FIGURE:
             return ((value := self._figure(column)) is not None, value or 0)
         tensor = self.tensor
         if column == 0:
-            return natural_key(self.key)
+            return natural_key(self.name)
         return (tensor.dtype, (tensor.size, tensor.shape), tensor.nbytes, tensor.shards)[column - 1]
 
 
 def tensor_rows(document: Document) -> list[TensorRow]:
     rows = []
     for tensor in jobs.each(all_tensors(document)):
-        searched = f"{tensor.key} {tensor.dtype}{shape_text(tensor.shape)}".lower()
+        name = key_name(document, tensor.key)
+        searched = f"{name} {tensor.key} {tensor.dtype}{shape_text(tensor.shape)}".lower()
         problem = tensor.problem()
-        rows.append(TensorRow(tensor, tensor.key, searched, problem.brief if problem else ""))
+        rows.append(TensorRow(tensor, tensor.key, name, searched, problem.brief if problem else ""))
     return rows
 
 

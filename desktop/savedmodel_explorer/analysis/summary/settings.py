@@ -1,0 +1,67 @@
+"""This module picks the few settings of a layer that say most about it."""
+
+import math
+from typing import Any
+
+from savedmodel_explorer.model.layers.layer import Layer
+from savedmodel_explorer.text import shorten
+
+_MAIN = {
+    "function": "op",
+    "units": "units",
+    "filters": "filters",
+    "kernel_size": "kernel",
+    "pool_size": "pool",
+    "strides": "stride",
+    "dilation_rate": "dilation",
+    "groups": "groups",
+    "depth_multiplier": "multiplier",
+    "input_dim": "rows",
+    "num_heads": "heads",
+    "key_dim": "key size",
+    "equation": "equation",
+    "rate": "rate",
+    "max_value": "max",
+    "output_mode": "mode",
+    "merge_mode": "merge",
+}
+_SILENT_AT_ONE = ("strides", "dilation_rate", "groups", "depth_multiplier")
+
+
+def activation_of(layer: Layer) -> str:
+    stored = layer.settings.get("activation")
+    if isinstance(stored, dict):
+        inner = stored.get("config")
+        stored = inner if isinstance(inner, str) else stored.get("class_name")
+    return shorten(stored, 40) if isinstance(stored, str) and stored != "linear" else ""
+
+
+def main_settings(layer: Layer) -> dict[str, Any]:
+    """The values are plain numbers, lists of them, or text."""
+    chosen = {"activation": activation} if (activation := activation_of(layer)) else {}
+    for name in _MAIN:
+        value: Any = layer.settings.get(name)
+        items = value if isinstance(value, list) else [value]
+        is_plain = all(
+            isinstance(n, str | int) or (isinstance(n, float) and math.isfinite(n)) for n in items
+        )
+        is_idle = name in _SILENT_AT_ONE and all(item == 1 for item in items)
+        if (
+            items
+            and is_plain
+            and not is_idle
+            and (name != "input_dim" or layer.class_name == "Embedding")
+        ):
+            chosen[name] = value
+    return chosen
+
+
+def settings_text(layer: Layer) -> str:
+    parts = []
+    for name, value in main_settings(layer).items():
+        items = value if isinstance(value, list) else [value]
+        text = "×".join(
+            f"{item:.4g}" if isinstance(item, float) else str(item) for item in items[:8]
+        )
+        parts.append(f"{_MAIN.get(name, '')} {shorten(text, 40)}".strip())
+    return ", ".join(parts)

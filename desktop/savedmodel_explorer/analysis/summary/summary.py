@@ -1,0 +1,80 @@
+"""A summary is a network with its totals, for the input shapes that were asked for."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.summary.overview import Totals, totals
+from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.layer import Network
+from savedmodel_explorer.model.layers.network import (
+    build_network,
+    graph_document,
+    main_entry,
+    network_of,
+)
+from savedmodel_explorer.model.layers.traced import InputShapes, Traced
+from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.ops.inference import Types
+from savedmodel_explorer.model.ops.view import Op
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.refs import TOP_LEVEL
+from savedmodel_explorer.model.shapes import TensorType, is_sound
+from savedmodel_explorer.text import Shape
+
+
+@dataclass
+class Summary:
+    network: Network
+    totals: Totals
+    problems: list[ExplorerError]
+    tensors: dict[str, TensorType] | None = None
+    """These are the outputs of every op, and are there only if they were asked for."""
+
+
+def parse_input_shapes(given: Iterable[str]) -> dict[str, Shape]:
+    """Each is KEY=1,224,224,3. The key of an only input can be left out, and ? stays unknown."""
+    wanted: dict[str, Shape] = {}
+    for text in (part for item in given for part in item.split(";") if part.strip()):
+        key, _, listed_sizes = text.rpartition("=")
+        sizes = [size.strip() for size in listed_sizes.strip(" []()").split(",") if size.strip()]
+        if not all(re.fullmatch(r"[0-9]{1,12}|\?|-1|None", size) for size in sizes):
+            raise wrong_call(f"{text!r} is not a shape", "Write it as KEY=1,224,224,3.")
+        wanted[key.strip()] = tuple(int(size) if size.isdigit() else None for size in sizes)
+    return wanted
+
+
+def _op_outputs(document: Document, wanted: InputShapes) -> dict[str, TensorType]:
+    """An op in a function that the main entry calls is named NAME@FUNCTION."""
+    view, entry = document.ops, main_entry(document)
+    if view is None:
+        return {}
+    types = Traced(document, view, entry, wanted).types if entry else Types(view)
+    frames, tensors = {TOP_LEVEL: view.frame()}, {}
+    if entry and (reach := document.reach_of(entry.key)):
+        frames = reach.frames
+    for function, frame in frames.items():
+        for op in (Op(frame, position) for position in jobs.each(frame.body.op_positions)):
+            for index, known in enumerate(types.outputs(op)):
+                tensors[f"{op.name}:{index}" + (f"@{function}" if function else "")] = known
+    return tensors
+
+
+def summarize(
+    document: Document, wanted: InputShapes | None = None, with_ops: bool = False
+) -> Summary:
+    if not all(is_sound(shape) for shape in (wanted or {}).values()):
+        raise wrong_call(
+            "An input shape holds something other than sizes", "Use whole numbers or None."
+        )
+    network = build_network(document, wanted) if wanted else network_of(document)
+    source = graph_document(document)
+    problems = document.problems(Part.GRAPH, Part.TENSORS) + network.problems
+    if not isinstance(document.objects, SavedObjects):
+        problems += document.problems(Part.OBJECTS)
+    tensors = _op_outputs(source, wanted or {}) if with_ops else None
+    if source.computation:
+        problems += list(source.computation.damage_met.values())[:1]
+    return Summary(network, totals(document), problems, tensors)

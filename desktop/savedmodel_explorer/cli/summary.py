@@ -1,0 +1,41 @@
+"""List a network's layers, with their output shapes, parameters and cost."""
+
+from argparse import ArgumentParser, Namespace
+
+from savedmodel_explorer.analysis.summary.overview import headline
+from savedmodel_explorer.analysis.summary.summary import parse_input_shapes, summarize
+from savedmodel_explorer.cli import common, terminal
+from savedmodel_explorer.presentation.answers.summary import summary_json
+from savedmodel_explorer.presentation.blocks.summary import summary_blocks
+from savedmodel_explorer.presentation.rows.layer_table import LayerTable
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_model(parser)
+    parser.add_argument("--ops", action="store_true", help="add the outputs of every op")
+    parser.add_argument(
+        "--input_shape",
+        action="append",
+        default=[],
+        metavar="KEY=1,224,224,3",
+        help="fix the unknown sizes of an input",
+    )
+    parser.add_argument(
+        "--format", choices=("text", "markdown", "csv"), default="text", help="default: text"
+    )
+
+
+def run(options: Namespace) -> int:
+    wanted = parse_input_shapes(options.input_shape)
+    document = common.open_named(common.model_path(options), options)
+    summary = summarize(document, wanted, options.ops)
+    if options.json:
+        terminal.print_json(summary_json(summary))
+    elif options.format == "text":
+        title = f"{document.location.shown_path}: {', '.join(headline(document))}"
+        terminal.print_blocks(summary_blocks(summary, title))
+    else:
+        table = LayerTable(summary.network)
+        text = table.as_csv() if options.format == "csv" else table.as_markdown()
+        terminal.say_lines(text.removesuffix("\n"))
+    return common.warn_of(summary.problems)

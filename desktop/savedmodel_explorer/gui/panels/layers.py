@@ -1,0 +1,130 @@
+"""This panel is the table of layers, with their shapes, parameters and cost."""
+
+from collections.abc import Callable
+from itertools import islice
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QLineEdit
+
+from savedmodel_explorer.analysis.summary.summary import Summary, parse_input_shapes, summarize
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui.adapters.roles import Index
+from savedmodel_explorer.gui.host import Commands
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import Label, button, column, row
+from savedmodel_explorer.gui.widgets.share_bar import ShareBar
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.presentation.blocks.summary import origin_note, totals_line, training_line
+from savedmodel_explorer.presentation.rows import layer_table
+from savedmodel_explorer.presentation.rows.layer_table import LayerTable
+from savedmodel_explorer.presentation.tone import Tone
+
+_WIDEST_COLUMN = 260
+_ROWS_MEASURED = 200
+
+
+class LayersPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.table: LayerTable | None = None
+        columns = dict.fromkeys(layer_table.HEADINGS, 1.0)
+        muted = [layer_table.FED_BY, layer_table.SETTINGS]
+        self.view = OutlineView("Layers", columns, layer_table.NUMERIC, muted)
+        self.view.setAlternatingRowColors(True)
+        self.view.setItemDelegateForColumn(layer_table.SHARE, ShareBar(self._share_at, self))
+        header = self.view.header()
+        header.setSectionsClickable(True)
+        header.setSortIndicatorShown(True)
+        header.setSortIndicatorClearable(True)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.sortIndicatorChanged.connect(self._show_rows)
+        self.view.chosen.connect(lambda entry: session.select(entry.ref, self))
+        self.view.opened.connect(lambda entry: session.select(entry.ref, panel="Fields"))
+        self.shapes = QLineEdit(
+            placeholderText="Input shape, such as 1,224,224,3", clearButtonEnabled=True
+        )
+        self.shapes.setAccessibleName("Input shapes")
+        self.shapes.setToolTip("Fixes unknown sizes. With several inputs: KEY=1,8; OTHER=1,4")
+        self.shapes.editingFinished.connect(self._summarize)
+        self.total, self.note = Label(wrap=True), Label(tone=Tone.MUTED, wrap=True)
+        copying = (
+            button("Copy as Markdown", self.copy_markdown),
+            button("Copy as CSV", self.copy_csv),
+        )
+        footer = column(self.total, self.note, margin=8, spacing=2)
+        self.set_content(
+            column(
+                row(self.shapes, *copying, margin=6), self.view, footer, grow=self.view, spacing=0
+            )
+        )
+        self._asked: str | None = None
+        self.notice.say("Finding the layers…", Tone.MUTED)
+        self._summarize()
+
+    def _summarize(self) -> None:
+        document, text = self.document, self.shapes.text()
+        if text != self._asked:
+            self._asked = text
+
+            def work() -> tuple[Summary, LayerTable]:
+                summary = summarize(document, parse_input_shapes([text]))
+                return summary, LayerTable(summary.network)
+
+            self.ask(work, lambda answer: self._present(*answer))
+
+    def fail(self, error: ExplorerError) -> None:
+        """A mistyped shape must leave the box in sight, so that it can be corrected."""
+        if self.table:
+            self.notice.say(error.with_fix, Tone.ERROR)
+        else:
+            super().fail(error)
+
+    def _present(self, summary: Summary, table: LayerTable) -> None:
+        self.table, network = table, summary.network
+        self.total.say(totals_line(network, summary.totals))
+        notes = [training_line(network), origin_note(network), *(p.brief for p in summary.problems)]
+        self.note.say("\n".join(filter(None, notes)))
+        self._show_rows()
+        sample = [layer.cells for layer in islice(table.every_row(), _ROWS_MEASURED)]
+        measure, widths = self.view.fontMetrics().horizontalAdvance, []
+        for place, heading in enumerate(layer_table.HEADINGS):
+            texts = {cells[place] for cells in sample}
+            self.view.setColumnHidden(place, bool(place) and texts <= {"", "?"})
+            widest = max(measure(heading) + 14, *map(measure, texts | {""}))
+            widths.append(
+                min(_WIDEST_COLUMN, widest + (40 if place in (0, layer_table.SHARE) else 14))
+            )
+        self.view.set_least_widths(widths)
+
+    def _show_rows(self) -> None:
+        if self.table:
+            header = self.view.header()
+            descending = header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+            self.view.show_entries(self.table.outline(header.sortIndicatorSection(), descending))
+
+    def _share_at(self, index: Index) -> float:
+        entry = self.view.outline.item(index)
+        return float(entry.payload.share) if entry else 0.0
+
+    def _copy(self, write: Callable[[LayerTable], str]) -> None:
+        def done(text: str) -> None:
+            QApplication.clipboard().setText(text)
+            self.session.said.emit("Copied the table of layers", Tone.GOOD)
+
+        if table := self.table:
+            self.session.tasks.start(
+                (self, "copy"), lambda: write(table), done, self.session.complain
+            )
+
+    def copy_markdown(self) -> None:
+        self._copy(LayerTable.as_markdown)
+
+    def copy_csv(self) -> None:
+        self._copy(LayerTable.as_csv)
+
+    def commands(self) -> Commands:
+        return self.view.commands() | {
+            "copy_markdown": self.copy_markdown,
+            "copy_csv": self.copy_csv,
+        }

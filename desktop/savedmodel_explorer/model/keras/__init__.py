@@ -1,0 +1,1 @@
+"""This package knows what Keras configurations mean, in Keras 1, 2 and 3."""

@@ -1,0 +1,130 @@
+"""An op layer is a bare operation in a model, such as `x + y`. These rules give its shape."""
+
+import operator
+import re
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.keras.config import LayerConfig, LayerSettings, as_dict
+from savedmodel_explorer.model.shapes import Dims, Size, product
+from savedmodel_explorer.text import Shape
+
+_ELEMENT_WISE = re.compile(
+    r"add(v2)?|sub(tract)?|mul(tiply)?|(true|real|floor)?div(ide)?|pow(er)?|m(ax|in)imum|mod|where"
+    r"|(not)?equal|(less|greater)(equal)?|logical(and|or|not)|squareddifference|neg(ative)?|cast"
+    r"|abs(olute)?|exp|log(1p)?|r?sqrt|square|sin|cos|tanh|sign|round|floor|ceil|erf|clip(byvalue)?"
+    r"|(leaky)?relu6?|[sg]?elu|silu|(hard)?(swish|sigmoid|silu)|soft(plus|sign)|(log)?softmax"
+    r"|identity|stopgradient|dropout|(l2)?normalize|biasadd|cumsum|(ones|zeros)like|converttotensor"
+)
+_REDUCTION = re.compile(
+    r"(reduce)?(sum|mean|a?max|a?min|prod|std|var(iance)?|all|any)|arg(max|min)"
+)
+_REARRANGING = re.compile(
+    r"concat(enate|v2)?|stack|pack|reshape|transpose|expanddims|squeeze|getitem|stridedslice|split"
+    r"|pad|tile|repeat|shape|take|gather|unstack|onehot|flip|reverse|roll|resize|broadcastto"
+)
+_OPERANDS = ("0", "1", "2", "x", "y", "x1", "x2", "bias")
+
+
+def operation_of(layer: LayerConfig) -> str:
+    """Return the op's name as its author would know it."""
+    node = as_dict(layer.settings.get("node_def"))
+    name = layer.settings.get("function") or node.get("op") or layer.class_name
+    return str(name).rpartition(".")[2]
+
+
+def _key(layer: LayerConfig) -> str:
+    return operation_of(layer).replace("_", "").lower()
+
+
+def _constant_shape(value: Any) -> Shape:
+    if isinstance(value, dict):
+        inner = as_dict(value.get("config")).get("value")
+        return _constant_shape(inner) if isinstance(inner, list | int | float) else None
+    sizes = []
+    while isinstance(value, list) and value:
+        sizes.append(len(value))
+        value = value[0]
+    return tuple(sizes)
+
+
+def _item(shape: Dims, key: Any) -> Shape:
+    cuts = key if isinstance(key, list) else [key]
+    plain = [as_dict(as_dict(cut).get("config")) or cut for cut in cuts]
+    is_gap = [as_dict(cut).get("class_name") == "__ellipsis__" for cut in cuts]
+    spare = len(shape) - sum(cut is not None for cut in cuts) + sum(is_gap)
+    sizes: list[Size] = []
+    remaining = list(shape)
+    for cut, gap in zip(plain, is_gap, strict=True):
+        if gap:
+            sizes += [remaining.pop(0) for _ in range(spare)]
+        elif cut is None:
+            sizes.append(1)
+        elif isinstance(cut, dict):
+            size, ends = remaining.pop(0), slice(cut["start"], cut["stop"], cut["step"])
+            sizes.append(None if size is None else len(range(size)[ends]))
+        else:
+            operator.index(cut)
+            remaining.pop(0)
+    return (*sizes, *remaining)
+
+
+def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings) -> Shape:
+    key, shape, given = _key(layer), inputs[0], layer.settings | arguments
+    if _ELEMENT_WISE.fullmatch(key):
+        operands = [value for name, value in arguments.items() if name in _OPERANDS]
+        operands += as_dict(layer.settings.get("constants")).values()
+        return reduce(shapes.broadcast, [*inputs, *map(_constant_shape, operands)])
+    # The oldest op layers keep their axes among unnamed constants.
+    if shape is None or "node_def" in given:
+        return None
+    axis: Any = given.get("axis")
+    axes = [axis] if isinstance(axis, int) else axis
+    if _REDUCTION.fullmatch(key) and (axes is not None or "arg" not in key):
+        return shapes.reduced(
+            shape, range(len(shape)) if axes is None else axes, bool(given.get("keepdims"))
+        )
+    match key:
+        case "concat" | "concatenate":
+            return shapes.concatenated(inputs, axis)
+        case "stack":
+            return shapes.inserted(shape, axis or 0, len(inputs))
+        case "expanddims":
+            return shapes.inserted(shape, axis, 1)
+        case "squeeze" if axes:
+            return shapes.reduced(shape, axes, keep=False)
+        case "reshape" if len(inputs) == 1:
+            return shapes.reshaped(product(shape), given.get("newshape") or given["shape"])
+        case "transpose":
+            order = given.get("axes") or given.get("perm") or reversed(range(len(shape)))
+            return tuple(shape[place] for place in order)
+        case "getitem" if len(inputs) == 1:
+            return _item(shape, given.get("slice_spec", given.get("key", given.get("1", ""))))
+        case "matmul":
+            return shapes.matrix_product(*_factors(inputs, given))
+        case "einsum" if "subscripts" in given:
+            return shapes.einsum(given["subscripts"], inputs).shape
+    return None
+
+
+def _factors(inputs: Sequence[Shape], given: LayerSettings) -> list[Shape]:
+    return [
+        (*shape[:-2], shape[-1], shape[-2]) if shape and given.get(f"transpose_{side}") else shape
+        for shape, side in zip(inputs, "ab", strict=True)
+    ]
+
+
+def op_cost(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings) -> Size:
+    key, single = _key(layer), [shape and (1, *shape[1:]) for shape in inputs]
+    if any(pattern.fullmatch(key) for pattern in (_ELEMENT_WISE, _REDUCTION, _REARRANGING)):
+        return 0
+    if key == "matmul":
+        first, second = _factors(single, layer.settings | arguments)
+        return product(
+            [product(shapes.matrix_product(first, second)), first[-1] if first else None]
+        )
+    if key == "einsum":
+        return shapes.einsum(layer.settings["subscripts"], single).multiply_adds
+    return None

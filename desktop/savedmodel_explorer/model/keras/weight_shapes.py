@@ -1,0 +1,188 @@
+"""These rules give the weights that a built-in layer needs, and the work that it does with them."""
+
+import re
+from collections.abc import Sequence
+
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.keras.output_shapes import (
+    as_image,
+    dot_axes,
+    has_rule,
+    per_axis,
+    spatial_rank,
+)
+from savedmodel_explorer.model.keras.weight_names import (
+    ATTENTION,
+    CONVOLUTION,
+    RECURRENT,
+    weight_order,
+)
+from savedmodel_explorer.model.shapes import Dims, Size, of_rank, product
+from savedmodel_explorer.text import Shape
+
+_GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
+
+
+def _last(shape: Shape) -> Size:
+    return shape[-1] if shape else None
+
+
+def _convolution(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
+    settings, window = layer.settings, per_axis(layer, "kernel_size")
+    channels, filters = as_image(layer, shape).channels, settings.get("filters")
+    multiplier = settings.get("depth_multiplier", 1)
+    depthwise, widened = (*window, channels, multiplier), product([channels, multiplier])
+    if layer.kind.startswith("Depthwise"):
+        return {"kernel": depthwise, "depthwise_kernel": depthwise, "bias": (widened,)}
+    if layer.kind.startswith("Separable"):
+        pointwise = (*[1] * len(window), widened, filters)
+        return {"depthwise_kernel": depthwise, "pointwise_kernel": pointwise, "bias": (filters,)}
+    if layer.kind.endswith("Transpose"):
+        return {"kernel": (*window, filters, channels), "bias": (filters,)}
+    per_group = shapes.exact_quotient(channels, settings.get("groups", 1))
+    return {"kernel": (*window, per_group, filters), "bias": (filters,)}
+
+
+def _recurrent(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
+    settings = layer.settings
+    if layer.kind.startswith("Conv"):
+        window, units = per_axis(layer, "kernel_size"), settings["filters"]
+        width = as_image(layer, shape and shapes.replaced(shape, 1)).channels
+    else:
+        window, units, width = [], settings["units"], _last(shape)
+    gates = units * next(count for name, count in _GATES.items() if name in layer.kind)
+    bias: Shape = (2, gates) if settings.get("reset_after") else (gates,)
+    return {
+        "kernel": (*window, width, gates),
+        "recurrent_kernel": (*window, units, gates),
+        "bias": (2 * gates,) if layer.kind.startswith("CuDNN") else bias,
+    }
+
+
+def _attention(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> dict[str, Shape]:
+    settings = layer.settings
+    heads = settings.get("num_heads") or settings["num_query_heads"]
+    shared_heads = settings.get("num_key_value_heads") or heads
+    key_size = settings.get("key_dim") or settings["head_dim"]
+    value_size = settings.get("value_dim") or key_size
+    query, value, key = (_last(shape) for shape in (*inputs, inputs[-1], inputs[-1])[:3])
+    # A third input may be a mask and not the key, and only its name would tell.
+    key = key if key == value else None
+    result = output[len(inputs[0]) - 1 :] if output and inputs[0] else (None,)
+    kernels: dict[str, Dims] = {
+        "query": (query, heads, key_size),
+        "key": (key, shared_heads, key_size),
+        "value": (value, shared_heads, value_size),
+        "attention_output": (heads, value_size, *result),
+    }
+    needed: dict[str, Shape] = {f"{name}/kernel": sizes for name, sizes in kernels.items()}
+    if settings.get("use_bias", True):
+        needed |= {f"{name}/bias": sizes[1:] for name, sizes in kernels.items()}
+        needed["attention_output/bias"] = result
+    return needed
+
+
+def _einsum_kernel(layer: LayerConfig, shape: Shape, output: Shape) -> Shape:
+    given, kernel, result = (
+        term.strip(".") for term in re.split(",|->", layer.settings["equation"])
+    )
+    sizes = dict(zip(reversed(result), reversed(output or ()), strict=False))
+    sizes |= zip(reversed(given), reversed(shape or ()), strict=False)
+    return tuple(map(sizes.get, kernel))
+
+
+def needed_weights(
+    layer: LayerConfig, inputs: Sequence[Shape], output: Shape
+) -> dict[str, Shape] | None:
+    """The shapes are by name. The answer is None for a class whose weights are not known."""
+    kind, settings, shape = layer.kind, layer.settings, inputs[0]
+    if kind in ATTENTION:
+        return _attention(layer, inputs, output)
+    if (names := weight_order(kind, settings)) is None:
+        return (
+            {} if has_rule(kind) and not re.match("RNN|Local|.*Lookup|Text|Discr", kind) else None
+        )
+    known: dict[str, Shape] = {}
+    if kind == "Dense":
+        known = {"kernel": (_last(shape), settings["units"]), "bias": (settings["units"],)}
+    elif kind == "EinsumDense":
+        known = {"kernel": _einsum_kernel(layer, shape, output)}
+    elif kind == "Embedding":
+        known = {"embeddings": (settings["input_dim"], settings["output_dim"])}
+    elif CONVOLUTION.fullmatch(kind):
+        known = _convolution(layer, shape)
+    elif RECURRENT.fullmatch(kind):
+        known = _recurrent(layer, shape)
+    elif kind in ("BatchNormalization", "LayerNormalization", "GroupNormalization") and shape:
+        axis = settings.get("axis", -1)
+        axes = axis if isinstance(axis, list) else [axis]
+        known = dict.fromkeys(names, (shape[axes[0]],) if len(axes) == 1 else None)
+    # A kernel of four-bit numbers is stored in another shape.
+    return {name: None if "g_idx" in names else known.get(name) for name in names}
+
+
+def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> Size:
+    """Count them for one example, in one call of a built-in layer."""
+    kind, shape = layer.kind, inputs[0]
+    if (
+        not (has_rule(kind) or RECURRENT.fullmatch(kind))
+        or kind == "Lambda"
+        or kind.startswith("Local")
+    ):
+        return None
+    if kind == "RNN":
+        return multiply_adds(layer.wrapped["cell"], inputs, output)
+    needed = needed_weights(layer, inputs, output) or {}
+    kernels = {name: product(sizes) for name, sizes in needed.items() if name.endswith("kernel")}
+    each_place = shapes.total(kernels.values())
+    places = product(shape[1:-1]) if shape else None
+    if kind in ATTENTION:
+        return _attention_cost(layer, inputs, kernels, needed)
+    if kind in ("Attention", "AdditiveAttention"):
+        query, value = of_rank(shape, 3), of_rank(inputs[1], 3)
+        is_product = kind == "Attention" and layer.settings.get("score_mode", "dot") == "dot"
+        return product(
+            [query[1], value[1], shapes.total([query[2] if is_product else 0, value[2]])]
+        )
+    if kind == "Dot":
+        return product([*output[1:], shape[dot_axes(layer)[0]]]) if shape and output else None
+    if kind == "EinsumDense":
+        operands = [shape and (1, *shape[1:]), needed["kernel"]]
+        return shapes.einsum(layer.settings["equation"], operands).multiply_adds
+    if kind.startswith("ConvLSTM"):
+        frame = output and (output[0], *output[-spatial_rank(layer) - 1 :])
+        places = product([shape[1] if shape else None, *as_image(layer, frame).space])
+    elif CONVOLUTION.fullmatch(kind):
+        places = product(as_image(layer, shape if kind.endswith("Transpose") else output).space)
+    return product([each_place, places])
+
+
+def _attention_cost(
+    layer: LayerConfig, inputs: Sequence[Shape], kernels: dict[str, Size], needed: dict[str, Shape]
+) -> Size:
+    query, value = inputs[0], inputs[min(1, len(inputs) - 1)]
+    if (
+        not query
+        or not value
+        or (
+            len(query) > 3
+            and layer.settings.get("attention_axes") not in (None, list(range(1, len(query) - 1)))
+        )
+    ):
+        return None
+    queries, values = product(query[1:-1]), product(value[1:-1])
+    _, heads, key_size = needed["query/kernel"] or ()
+    value_size = (needed["value/kernel"] or ())[2]
+    return shapes.total(
+        [
+            product(
+                [
+                    queries,
+                    shapes.total([kernels["query/kernel"], kernels["attention_output/kernel"]]),
+                ]
+            ),
+            product([values, shapes.total([kernels["key/kernel"], kernels["value/kernel"]])]),
+            product([queries, values, heads, shapes.total([key_size, value_size])]),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""This package is the layers view: what the network is, whatever file it came from."""

@@ -1,0 +1,127 @@
+"""These classes hold a network as plain data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.model.refs import OpRef
+from savedmodel_explorer.model.shapes import UNKNOWN, Size, TensorType
+from savedmodel_explorer.text import Shape
+
+
+class Origin(StrEnum):
+    """This says where the knowledge of a network's layers comes from."""
+
+    CONFIG = "keras_config"
+    OBJECTS = "object_graph"
+    SCOPES = "name_scopes"
+    WEIGHTS = "weight_names"
+
+
+@dataclass(eq=False, slots=True)
+class Weight:
+    name: str
+    key: str | None
+    node: int
+    dtype: str
+    shape: Shape
+    elements: int
+    trainable: bool | None = None
+
+
+class Feed(NamedTuple):
+    """A feed is a tensor that comes from a layer beside this one, or from an input of the model."""
+
+    source: str
+    output: int = 0
+    call: int = 0
+    type: TensorType = UNKNOWN
+
+
+@dataclass(eq=False, slots=True)
+class Layer:
+    name: str
+    class_name: str = ""
+    is_guessed: bool = False
+    """The class was told from ops or weights, since the file does not name it."""
+    is_op: bool = False
+    """It is a bare operation, such as `x + y`."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    own_weights: list[Weight] = field(default_factory=list)
+    needed_weights: dict[str, Shape] | None = None
+    """Its configuration calls for these, where that is known."""
+    layers: "list[Layer]" = field(default_factory=list)
+    calls: list[list[Feed]] = field(default_factory=list)
+    outputs: list[TensorType] | None = None
+    """These are those of its last call."""
+    results: dict[str, Feed] = field(default_factory=dict)
+    """The outputs of a model come from these layers inside it."""
+    multiply_adds: Size = None
+    """This covers one example and every call, and includes the layers inside."""
+    node: int | None = None
+    ops: list[OpRef] = field(default_factory=list)
+
+    @property
+    def is_input(self) -> bool:
+        return self.class_name == "InputLayer"
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(dict.fromkeys(feed.source for call in self.calls for feed in call))
+
+    @property
+    def weights(self) -> list[Weight]:
+        """These include the weights of the layers inside, each once."""
+        if not self.layers:
+            return self.own_weights
+        return list(dict.fromkeys(w for _, layer in every_layer([self]) for w in layer.own_weights))
+
+    @property
+    def parameters(self) -> int:
+        return sum(weight.elements for weight in self.weights)
+
+    @property
+    def trainable_parameters(self) -> int | None:
+        return trainable_count(self.weights)
+
+
+def trainable_count(weights: Sequence[Weight]) -> int | None:
+    if any(weight.trainable is None for weight in weights):
+        return None
+    return sum(weight.elements for weight in weights if weight.trainable)
+
+
+def every_layer(layers: Sequence[Layer]) -> Iterator[tuple[tuple[str, ...], Layer]]:
+    """Yield every layer with its path, in reading order."""
+    stack: list[tuple[tuple[str, ...], Layer]] = [
+        ((layer.name,), layer) for layer in reversed(layers)
+    ]
+    while stack:
+        path, layer = stack.pop()
+        yield path, layer
+        stack += [((*path, inner.name), inner) for inner in reversed(layer.layers)]
+
+
+@dataclass
+class Network:
+    model: Layer
+    """The model is a layer too, and holds the others."""
+    origin: Origin
+    inputs: dict[str, TensorType] = field(default_factory=dict)
+    outputs: dict[str, TensorType] = field(default_factory=dict)
+    signature: str = ""
+    training: dict[str, str] = field(default_factory=dict)
+    """It names the loss and the optimizer, where they are stored."""
+    problems: list[ExplorerError] = field(default_factory=list)
+
+    def find(self, path: Sequence[str]) -> Layer | None:
+        layer: Layer | None = self.model
+        for name in path:
+            layer = (
+                next((inner for inner in layer.layers if inner.name == name), None)
+                if layer
+                else None
+            )
+        return layer

@@ -1,0 +1,232 @@
+"""A body is the top-level graph or one function, with its edges resolved to positions."""
+
+import sys
+from collections.abc import Container, Iterable, Sequence
+from typing import Any
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.schema import dtypes, messages, op_table
+
+ARGUMENT = "_Arg"
+"""A function's arguments are its first ops, and have this kind."""
+ABSENT = "_Absent"
+"""Every name that nothing defines leads to the last op, which has this kind."""
+BACK_EDGES = ("NextIteration", "RefNextIteration")
+MOST_OUTPUTS = 100_000
+
+Link = tuple[int, int]
+"""It holds an op's position in its body, and the index of one of its outputs."""
+
+
+def producer(tensor_name: str) -> str:
+    """Return the op or argument in `^op`, `op:1` or `op:output:1`."""
+    return tensor_name.lstrip("^").partition(":")[0]
+
+
+def plain(value: "messages.AttrValue") -> Any:
+    """A type becomes its name, a shape a tuple and a function its name. A tensor stays as it is."""
+    match kind := value.WhichOneof("value"):
+        case None:
+            return None
+        case "type":
+            return dtypes.dtype_name(value.type)
+        case "shape":
+            return dtypes.shape_of(value.shape)
+        case "func":
+            return value.func.name
+        case "list":
+            items = value.list
+            return (
+                list(items.i)
+                or [dtypes.shape_of(shape) for shape in items.shape]
+                or [dtypes.dtype_name(number) for number in items.type]
+                or [function.name for function in items.func]
+                or [*items.s, *items.f, *items.b, *items.tensor]
+            )
+    return getattr(value, kind)
+
+
+class Definitions:
+    """An op is defined by stock TensorFlow, by the file's own op list, or as a function."""
+
+    def __init__(self, computation: Computation, listed: "Sequence[messages.OpDef]") -> None:
+        self.computation, self._listed = computation, listed
+        self._outputs: dict[str, list[op_table.Output]] = {}
+
+    @once
+    def _by_name(self) -> "dict[str, messages.OpDef]":
+        return {definition.name: definition for definition in self._listed}
+
+    def _stored(self, kind: str) -> "messages.OpDef | None":
+        if kind in self.computation.positions:
+            return self.computation.function(kind).signature
+        return self._by_name.get(kind)
+
+    def outputs(self, kind: str) -> list[op_table.Output]:
+        if kind not in self._outputs:
+            facts = op_table.facts_of(kind)
+            stored = None if facts else self._stored(kind)
+            self._outputs[kind] = (
+                facts.outputs
+                if facts
+                else [
+                    op_table.Output(
+                        out.name, out.type_attr or out.type_list_attr, out.type, out.number_attr
+                    )
+                    for out in (stored.output_arg if stored else ())
+                ]
+            )
+        return self._outputs[kind]
+
+    def defaults(self, kind: str) -> "dict[str, messages.AttrValue]":
+        if facts := op_table.facts_of(kind):
+            known = ((name, op_table.default_of(kind, name)) for name in facts.defaults)
+            return {name: value for name, value in known if value is not None}
+        stored = self._stored(kind)
+        attributes = stored.attr if stored else ()
+        return {
+            item.name: item.default_value for item in attributes if item.HasField("default_value")
+        }
+
+
+class Body:
+    def __init__(self, function: str, definitions: Definitions) -> None:
+        self.function, self.definitions = function, definitions
+        self.stored = definitions.computation.function(function)
+        self._nodes = definitions.computation.ops(function)
+        self.names = [argument.name for argument in self.stored.signature.input_arg]
+        self.argument_count = len(self.names)
+        self.kinds = [ARGUMENT] * self.argument_count
+        for node in jobs.each(self._nodes):
+            self.names.append(node.name)
+            self.kinds.append(sys.intern(node.op))
+        self.positions = {name: position for position, name in enumerate(self.names)}
+        self.absent = len(self.names)
+        self.names.append("")
+        self.kinds.append(ABSENT)
+        self._inputs: list[Sequence[Link] | None] = [None] * len(self.names)
+        self._controls: dict[int, list[int]] = {}
+
+    @property
+    def op_positions(self) -> range:
+        """These are the positions of the ops that the file stores."""
+        return range(self.argument_count, self.absent)
+
+    def node(self, position: int) -> "messages.NodeDef":
+        if self.argument_count <= position < self.absent:
+            return self._nodes[position - self.argument_count]
+        node = messages.NodeDef(name=self.names[position], op=self.kinds[position])
+        if position < self.argument_count:
+            argument = self.stored.signature.input_arg[position]
+            if position in self.stored.arg_attr:
+                node.attr.MergeFrom(self.stored.arg_attr[position].attr)
+            node.attr["T"].type = argument.type
+        return node
+
+    def attribute(self, position: int, name: str) -> Any:
+        """A file may leave out an attribute that has its default value."""
+        value = self.node(position).attr.get(name)
+        if value is None:
+            kind = self.kinds[position]
+            if op_table.facts_of(kind):
+                value = op_table.default_of(kind, name)
+            else:
+                value = self.definitions.defaults(kind).get(name)
+        return None if value is None else plain(value)
+
+    def _types_in(self, position: int, output: op_table.Output) -> list[str]:
+        chosen = self.attribute(position, output.type_attribute) if output.type_attribute else None
+        if isinstance(chosen, list):
+            return [dtype if isinstance(dtype, str) else "" for dtype in chosen]
+        if not isinstance(chosen, str):
+            chosen = dtypes.dtype_name(output.default_type) if output.default_type else ""
+        count = self.attribute(position, output.count_attribute) if output.count_attribute else 1
+        return [chosen] * min(count, MOST_OUTPUTS) if isinstance(count, int) else []
+
+    def output_dtypes(self, position: int) -> list[str]:
+        """An unknown type is empty, and so is the list for an unknown op."""
+        if position < self.argument_count:
+            return [dtypes.dtype_name(self.stored.signature.input_arg[position].type)]
+        outputs = self.definitions.outputs(self.kinds[position])
+        return [dtype for output in outputs for dtype in self._types_in(position, output)]
+
+    def link(self, tensor: str) -> Link:
+        """At the top level the index counts all outputs; in a function it counts within one."""
+        name, _, port = tensor.partition(":")
+        position = self.positions.get(name, self.absent)
+        if not port:
+            return position, 0
+        output_name, _, number = port.rpartition(":")
+        index = int(number[:9]) if number.isdecimal() else 0
+        if output_name and len(outputs := self.definitions.outputs(self.kinds[position])) > 1:
+            for output in outputs:
+                if output.name == output_name:
+                    break
+                index += len(self._types_in(position, output))
+        return position, index
+
+    def inputs(self, position: int) -> Sequence[Link]:
+        if (links := self._inputs[position]) is None:
+            names = list(self.node(position).input) if position >= self.argument_count else []
+            links = [self.link(name) for name in names if name[:1] != "^"]
+            if len(links) < len(names):
+                waited = (name[1:] for name in names if name[:1] == "^")
+                self._controls[position] = [self.positions.get(n, self.absent) for n in waited]
+            self._inputs[position] = links = tuple(links)
+        return links
+
+    def controls(self, position: int) -> Sequence[int]:
+        """These ops must run first, though they pass no tensor."""
+        self.inputs(position)
+        return self._controls.get(position, ())
+
+    @once
+    def results(self) -> list[Link]:
+        named = self.stored.ret
+        return [self.link(named.get(out.name, "")) for out in self.stored.signature.output_arg]
+
+    @once
+    def readers(self) -> dict[int, list[int]]:
+        """For each op, it lists the ops that take one of its outputs."""
+        readers: dict[int, list[int]] = {}
+        for position in jobs.each(self.op_positions):
+            for source in dict.fromkeys(link[0] for link in self.inputs(position)):
+                readers.setdefault(source, []).append(position)
+        return readers
+
+    def callees(self, position: int) -> list[str]:
+        """Calls, branches, loop bodies and dataset functions all count."""
+        kind, computation = self.kinds[position], self.definitions.computation
+        facts = op_table.facts_of(kind)
+        if facts and not facts.function_attributes and kind not in computation.positions:
+            return []
+        return computation.callees(self.node(position))
+
+    def upstream(
+        self, starts: Iterable[int], known: Container[int] = (), controls: bool = False
+    ) -> list[int]:
+        """List the ops that some ops need, sources first, leaving out those that are `known`.
+
+        The op that closes a TensorFlow 1 loop comes after the Merge that reads it.
+        """
+        order: list[int] = []
+        seen: set[int] = set()
+        roots, kinds = list(starts), self.kinds
+        for root in roots:
+            stack = [root]
+            while stack:
+                position = stack.pop()
+                if position < 0:
+                    order.append(~position)
+                    if not len(order) % 256:
+                        jobs.step()
+                elif position not in seen and position not in known:
+                    seen.add(position)
+                    stack.append(~position)
+                    for source, _ in reversed(self.inputs(position)):
+                        (roots if kinds[source] in BACK_EDGES else stack).append(source)
+                    if controls:
+                        stack += self.controls(position)
+        return order

@@ -1,0 +1,108 @@
+"""This module finds which entry points run each op, for all of them in one pass."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.model.ops.body import Link
+from savedmodel_explorer.model.ops.view import Op, OpsView
+from savedmodel_explorer.model.refs import TOP_LEVEL
+
+
+class Run(NamedTuple):
+    """A run fetches and feeds tensors of the top-level graph, by name."""
+
+    fetched: Sequence[str]
+    fed: Sequence[str] = ()
+
+
+class Reach:
+    """Each run is one bit of a mask, so that many signatures on one trunk cost no more than one."""
+
+    def __init__(self, view: OpsView, runs: Mapping[str, Run]) -> None:
+        self._view, self._keys = view, list(runs)
+        self._top = self._top_masks(list(runs.values()))
+        self.frames = {TOP_LEVEL: view.frame()}
+        """Each function that is reached is here with the first chain of calls that leads to it."""
+        self._functions: dict[str, int] = {}
+        self._follow_calls()
+
+    def _top_masks(self, runs: list[Run]) -> dict[int, int]:
+        body = self._view.body(TOP_LEVEL)
+        masks: dict[int, int] = defaultdict(int)
+        feeding: dict[Link, int] = defaultdict(int)
+        for number, run in enumerate(runs):
+            fed = set(map(body.link, run.fed))
+            for link in fed:
+                feeding[link] |= 1 << number
+            for link in (body.link(name.lstrip("^")) for name in run.fetched):
+                if link not in fed:
+                    masks[link[0]] |= 1 << number
+        # Readers come first, so that only the ops of a loop are visited twice.
+        pending = deque(reversed(body.upstream(list(masks), controls=True)))
+        waiting = set(pending)
+        while pending:
+            waiting.remove(position := pending.popleft())
+            # Feeding a placeholder also satisfies the ops that only wait for it.
+            waited = ((source, 0) for source in body.controls(position))
+            for link in (*body.inputs(position), *waited):
+                if fresh := masks[position] & ~feeding.get(link, 0) & ~masks[link[0]]:
+                    masks[link[0]] |= fresh
+                    if link[0] not in waiting:
+                        waiting.add(link[0])
+                        pending.append(link[0])
+        masks.pop(body.absent, None)
+        return {position: mask for position, mask in sorted(masks.items()) if mask}
+
+    def _follow_calls(self) -> None:
+        calls: dict[str, list[tuple[Op, str]]] = {}
+        pending, waiting = deque([TOP_LEVEL]), {TOP_LEVEL}
+        while pending:
+            waiting.remove(function := pending.popleft())
+            if function not in calls:
+                found = [(op, callee) for op in self.ops_in(function) for callee in op.callees]
+                calls[function] = sorted(found, key=lambda call: _lowest_bit(self._mask(call[0])))
+            for op, callee in calls[function]:
+                if callee not in self.frames:
+                    self.frames[callee] = self._view.frame(callee, op)
+                before = self._functions.get(callee, 0)
+                self._functions[callee] = before | self._mask(op)
+                if self._functions[callee] != before and callee not in waiting:
+                    waiting.add(callee)
+                    pending.append(callee)
+
+    def _mask(self, op: Op) -> int:
+        if op.is_top_level:
+            return self._top.get(op.position, 0)
+        return self._functions.get(op.frame.body.function, 0)
+
+    def ops_in(self, function: str) -> Iterator[Op]:
+        frame = self.frames[function]
+        positions = self._top if function == TOP_LEVEL else frame.body.op_positions
+        return (Op(frame, position) for position in jobs.each(positions))
+
+    def ops(self, wanted: Callable[[str], object] = bool) -> Iterator[Op]:
+        """Yield each op once, however often it is called, if its kind is wanted."""
+        for function, frame in self.frames.items():
+            if kinds := set(filter(wanted, set(frame.body.kinds))):
+                yield from (op for op in self.ops_in(function) if op.kind in kinds)
+
+    def runs(self, op: Op) -> Iterator[str]:
+        """Yield the key of each run that includes the op."""
+        mask = self._mask(op)
+        while mask:
+            number = _lowest_bit(mask)
+            yield self._keys[number]
+            mask ^= 1 << number
+
+    def first_run(self, op: Op) -> str | None:
+        return next(self.runs(op), None)
+
+    def place(self, op: Op) -> Op:
+        """Return the same op, with the calls that lead to it if any run does."""
+        return Op(self.frames.get(op.frame.body.function, op.frame), op.position)
+
+
+def _lowest_bit(mask: int) -> int:
+    return (mask & -mask).bit_length() - 1

@@ -1,0 +1,78 @@
+"""A rule is registered here under the kinds of op that it covers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+from savedmodel_explorer.model.ops.body import Body
+from savedmodel_explorer.model.shapes import TensorType
+from savedmodel_explorer.text import Shape
+
+MOST_VALUES = 64
+"""Only a tensor this small is folded."""
+
+
+class Given:
+    """A rule is given one op, with the types of its inputs."""
+
+    __slots__ = ("_body", "_position", "inputs", "kind")
+
+    def __init__(self, body: Body, position: int, inputs: Sequence[TensorType]) -> None:
+        self._body, self._position = body, position
+        self.kind, self.inputs = body.kinds[position], inputs
+
+    def attribute(self, name: str) -> Any:
+        return self._body.attribute(self._position, name)
+
+    def shape(self, place: int = 0) -> Shape:
+        return self.inputs[place].shape
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [given.shape for given in self.inputs]
+
+    def sizes(self, place: int) -> Shape:
+        """Read an input as a vector of sizes, of which some may be unknown."""
+        given = self.inputs[place]
+        if given.values is not None:
+            return tuple(None if value is None else int(value) for value in given.values)
+        length = given.shape[0] if given.shape and len(given.shape) == 1 else None
+        return None if length is None or length > MOST_VALUES else (None,) * length
+
+    def numbers(self, place: int) -> list[int] | None:
+        """Return the values of an input, but only if all of them are known."""
+        values = self.inputs[place].values
+        if values is None or None in values:
+            return None
+        return [int(value or 0) for value in values]
+
+    def number(self, place: int) -> int | None:
+        numbers = self.numbers(place)
+        return numbers[0] if numbers else None
+
+
+Answer = Shape | TensorType
+ShapeRule = Callable[[Given], Answer | list[Answer]]
+"""It gives the shape or type of the first output, or a list with one for each output."""
+ValueRule = Callable[[Given], Sequence[float | None] | None]
+"""It gives the values of the first output, which is known to be small."""
+Rule = TypeVar("Rule")
+
+SHAPE_RULES: dict[str, ShapeRule] = {}
+VALUE_RULES: dict[str, ValueRule] = {}
+
+
+def _registering(table: dict[str, Any], kinds: Iterable[str]) -> Callable[[Rule], Rule]:
+    def register(rule: Rule) -> Rule:
+        table.update(dict.fromkeys(" ".join(kinds).split(), rule))
+        return rule
+
+    return register
+
+
+def shape_rule(*kinds: str) -> Callable[[Rule], Rule]:
+    """Each argument lists kinds of op, with spaces between them."""
+    return _registering(SHAPE_RULES, kinds)
+
+
+def value_rule(*kinds: str) -> Callable[[Rule], Rule]:
+    return _registering(VALUE_RULES, kinds)

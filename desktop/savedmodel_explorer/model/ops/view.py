@@ -1,0 +1,238 @@
+"""The ops view follows tensors through a graph, and steps into a call only when asked to."""
+
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.ops.body import ARGUMENT, Body, Definitions, Link
+from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
+from savedmodel_explorer.schema import messages
+
+CALL_OPS = ("StatefulPartitionedCall", "PartitionedCall")
+BRANCH_OPS = ("If", "StatelessIf", "Case", "StatelessCase")
+LOOP_OPS = ("While", "StatelessWhile")
+VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
+PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2")
+COPYING_OPS = frozenset(
+    {"Identity", "IdentityN", "RefIdentity", "Snapshot", "StopGradient", "PreventGradient"}
+    | {"ReadVariableOp", "Enter", "RefEnter"}
+)
+"""Each output of these is the input in the same place."""
+
+
+@dataclass(eq=False, slots=True)
+class Frame:
+    """A frame is one body as reached by one chain of calls."""
+
+    body: Body
+    caller: "Op | None" = None
+    depth: int = 0
+
+
+class Op(NamedTuple):
+    frame: Frame
+    position: int
+
+    @property
+    def name(self) -> str:
+        return self.frame.body.names[self.position]
+
+    @property
+    def kind(self) -> str:
+        return self.frame.body.kinds[self.position]
+
+    @property
+    def ref(self) -> OpRef:
+        return OpRef(self.frame.body.function, self.name)
+
+    @property
+    def node(self) -> "messages.NodeDef":
+        return self.frame.body.node(self.position)
+
+    @property
+    def is_top_level(self) -> bool:
+        return self.frame.body.function == TOP_LEVEL
+
+    @property
+    def inputs(self) -> "list[Wire]":
+        frame = self.frame
+        return [Wire(Op(frame, at), index) for at, index in frame.body.inputs(self.position)]
+
+    @property
+    def callees(self) -> list[str]:
+        return self.frame.body.callees(self.position)
+
+    @property
+    def calls(self) -> "list[Op]":
+        """These calls lead to the op's function, outermost first."""
+        calls, caller = [], self.frame.caller
+        while caller:
+            calls.append(caller)
+            caller = caller.frame.caller
+        return calls[::-1]
+
+    def attribute(self, name: str) -> Any:
+        return self.frame.body.attribute(self.position, name)
+
+    def input(self, place: int) -> "Wire":
+        """An input that a damaged op lacks is an absent tensor."""
+        body = self.frame.body
+        links = body.inputs(self.position)
+        position, index = links[place] if 0 <= place < len(links) else (body.absent, 0)
+        return Wire(Op(self.frame, position), index)
+
+
+class Wire(NamedTuple):
+    """A wire is one output of an op."""
+
+    op: Op
+    output: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.op.name}:{self.output}"
+
+
+def wire_at(frame: Frame, link: Link) -> Wire:
+    return Wire(Op(frame, link[0]), link[1])
+
+
+def results_of(frame: Frame) -> list[Wire]:
+    return [wire_at(frame, link) for link in frame.body.results]
+
+
+class OpsView:
+    def __init__(self, meta: "messages.MetaGraphDef", computation: Computation) -> None:
+        self.meta, self.computation = meta, computation
+        self._definitions = Definitions(computation, meta.meta_info_def.stripped_op_list.op)
+        self._bodies: dict[str, Body] = {}
+        self._frames: dict[tuple[Op | None, str], Frame] = {}
+        self._captures: dict[str, list[int]] = {}
+
+    def body(self, function: str) -> Body:
+        if function not in self._bodies:
+            # Two threads may build it at once, and both must then use the same one.
+            self._bodies.setdefault(function, Body(function, self._definitions))
+        return self._bodies[function]
+
+    def frame(self, function: str = TOP_LEVEL, caller: Op | None = None) -> Frame:
+        if (known := self._frames.get((caller, function))) is not None:
+            return known
+        depth = caller.frame.depth + 1 if caller else 0
+        return self._frames.setdefault(
+            (caller, function), Frame(self.body(function), caller, depth)
+        )
+
+    def frame_after(self, calls: Sequence[OpRef], function: str) -> Frame:
+        """`calls` lead to the function, outermost first."""
+        caller = None
+        for call in calls:
+            frame = self.frame(call.function, caller)
+            caller = Op(frame, frame.body.positions.get(call.name, frame.body.absent))
+        return self.frame(function, caller)
+
+    def op(self, ref: OpRef) -> Op | None:
+        frame = self.frame(ref.function)
+        position = frame.body.positions.get(ref.name, frame.body.absent)
+        return Op(frame, position) if position in frame.body.op_positions else None
+
+    def wire(self, tensor: str) -> Wire:
+        """Find a tensor of the top-level graph by its name."""
+        top = self.frame()
+        return wire_at(top, top.body.link(tensor.lstrip("^")))
+
+    def inlined(self, op: Op) -> Frame | None:
+        """Step into a plain call. Branches and loops stay as they are."""
+        kind = op.kind
+        if kind not in CALL_OPS and kind not in self.computation.positions:
+            return None
+        if op.frame.depth >= limits.CALL_DEPTH or not (callees := op.callees):
+            return None
+        return self.frame(callees[0], op)
+
+    def passed(self, argument: Op) -> Wire | None:
+        """Return what the caller passes for an argument, if it is the same on every run of it."""
+        body, caller = argument.frame.body, argument.frame.caller
+        if caller is None:
+            return None
+        if caller.kind in LOOP_OPS:
+            loop = self.frame(caller.attribute("body") or TOP_LEVEL, caller)
+            place, results = argument.position, results_of(loop)
+            if place >= len(results) or self.maker(results[place]).op != Op(loop, place):
+                return None
+        elif "Dataset" in caller.kind:
+            return None
+        # A branch's call has a condition first, so the arguments are counted from the end.
+        place = len(caller.frame.body.inputs(caller.position)) - body.argument_count
+        return caller.input(place + argument.position) if place >= 0 else None
+
+    def trail(self, wire: Wire, stop: Container[Wire] = (), calls: bool = True) -> Iterator[Wire]:
+        """Go from a tensor back to the op that makes it, through copies and in and out of calls."""
+        seen: set[Wire] = set()
+        while wire not in seen and len(seen) < limits.INLINED_OPS:
+            yield wire
+            seen.add(wire)
+            op, kind = wire.op, wire.op.kind
+            if wire in stop:
+                return
+            if kind in COPYING_OPS:
+                wire = op.input(wire.output)
+            elif not calls:
+                return
+            elif kind == ARGUMENT and (passed := self.passed(op)):
+                wire = passed
+            elif (inner := self.inlined(op)) and wire.output < len(inner.body.results):
+                wire = wire_at(inner, inner.body.results[wire.output])
+            else:
+                return
+
+    def source(self, wire: Wire, stop: Container[Wire] = ()) -> Wire:
+        *_, last = self.trail(wire, stop)
+        return last
+
+    def maker(self, wire: Wire, stop: Container[Wire] = ()) -> Wire:
+        """This is the source within the wire's own function."""
+        *_, last = self.trail(wire, stop, calls=False)
+        return last
+
+    def capture_of(self, op: Op) -> int | None:
+        """Return the object that a function binds to this argument."""
+        body = op.frame.body
+        if op.position >= body.argument_count:
+            return None
+        if body.function not in self._captures:
+            trace = self.meta.object_graph_def.concrete_functions.get(body.function)
+            self._captures[body.function] = list(trace.bound_inputs) if trace else []
+        captures, from_end = self._captures[body.function], body.argument_count - op.position
+        return captures[-from_end] if from_end <= len(captures) else None
+
+    def captured(self, wire: Wire) -> int | None:
+        """Return the object whose value a tensor is, where a function captured one."""
+        captures = (self.capture_of(step.op) for step in self.trail(wire))
+        return next((node for node in captures if node is not None), None)
+
+    def constant(self, wire: Wire) -> "messages.TensorProto | None":
+        """Return the value of a Const, which may be captured, or lie behind copies or a Reshape."""
+        op = self.source(wire).op
+        if op.kind == "Reshape":
+            op = self.source(op.input(0)).op
+        node, nodes = self.capture_of(op), self.meta.object_graph_def.nodes
+        if node is not None and 0 <= node < len(nodes):
+            op = self.wire(nodes[node].constant.operation).op
+        value = op.attribute("value") if op.kind == "Const" else None
+        return value if isinstance(value, messages.TensorProto) else None
+
+
+def nearby(wires: Iterable[Wire], stop_at: Container[str] = ()) -> Iterator[Op]:
+    """Yield the ops of one function that feed some tensors, nearest first."""
+    queue = list(dict.fromkeys(wire.op for wire in wires))
+    seen = set(queue)
+    for op in queue:
+        if op.kind not in stop_at:
+            yield op
+            for source, _ in op.inputs:
+                if source not in seen:
+                    seen.add(source)
+                    queue.append(source)

@@ -1,0 +1,205 @@
+"""This is the arithmetic of shapes whose sizes may be unknown. Ops and layers share it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import zip_longest
+from typing import NamedTuple
+
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.text import Shape, shape_text
+
+Size = int | None
+Dims = tuple[Size, ...]
+MISFIT = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
+"""A rule raises one of these on settings or shapes that make no sense. Its answer is unknown."""
+
+
+class TensorType(NamedTuple):
+    dtype: str = ""
+    """This is empty if it is unknown."""
+    shape: Shape = None
+    values: tuple[float | None, ...] | None = None
+    """A small tensor has these, in row-major order, as far as they are known."""
+    element: "TensorType | None" = None
+    """A variable's handle or a list of tensors has the type of what it holds here."""
+
+    @property
+    def text(self) -> str:
+        if self.shape is None and not self.dtype:
+            return "?"
+        return self.dtype + shape_text(self.shape)
+
+
+UNKNOWN = TensorType()
+
+
+def product(sizes: Iterable[Size] | None) -> Size:
+    if sizes is None:
+        return None
+    listed = list(sizes)
+    known = [size for size in listed if size is not None]
+    return math.prod(known) if len(known) == len(listed) or 0 in known else None
+
+
+def total(sizes: Iterable[Size]) -> Size:
+    listed = list(sizes)
+    return None if None in listed else sum(size or 0 for size in listed)
+
+
+def exact_quotient(size: Size, divisor: Size) -> Size:
+    if size is None or not divisor:
+        return None
+    if size % divisor:
+        raise ValueError("the size does not divide")
+    return size // divisor
+
+
+def of_rank(shape: Shape, rank: int) -> Dims:
+    """The op or layer takes only this rank, so an unknown rank must be this one."""
+    if shape is None:
+        return (None,) * rank
+    if len(shape) != rank:
+        raise ValueError("the rank is wrong")
+    return shape
+
+
+def axis_in(axis: int, rank: int) -> int:
+    return range(rank)[axis]
+
+
+def replaced(shape: Dims, axis: int, *sizes: Size) -> Dims:
+    """Put any number of sizes in the place of one."""
+    axis = axis_in(axis, len(shape))
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def inserted(shape: Dims, axis: int, size: Size) -> Dims:
+    axis = axis_in(axis, len(shape) + 1)
+    return (*shape[:axis], size, *shape[axis:])
+
+
+def merged(first: Shape, second: Shape) -> Shape:
+    """Both describe one tensor, so whatever either knows is so."""
+    if first is None or second is None:
+        return second if first is None else first
+    if first == second:
+        return first
+    pairs = list(zip(first, second, strict=True))
+    if any(a != b and a is not None and b is not None for a, b in pairs):
+        raise ValueError("the sizes disagree")
+    return tuple(b if a is None else a for a, b in pairs)
+
+
+def either(first: Shape, second: Shape) -> Shape:
+    """The tensor has one shape or the other, so only what they share is known."""
+    if first is None or second is None or len(first) != len(second):
+        return None
+    return tuple(a if a == b else None for a, b in zip(first, second, strict=True))
+
+
+def either_type(first: TensorType, second: TensorType) -> TensorType:
+    if first == second:
+        return first
+    return TensorType(
+        first.dtype or second.dtype,
+        either(first.shape, second.shape),
+        None,
+        either_type(first.element, second.element) if first.element and second.element else None,
+    )
+
+
+def broadcast(first: Shape, second: Shape) -> Shape:
+    if first is None or second is None:
+        return None
+    if first == second or not second:
+        return first
+    sizes: list[Size] = []
+    for a, b in zip_longest(reversed(first), reversed(second), fillvalue=1):
+        if a in (1, b) or (a is None and b != 1):
+            sizes.append(b)
+        elif b in (1, None):
+            sizes.append(a)
+        else:
+            raise ValueError("the sizes do not broadcast")
+    return tuple(reversed(sizes))
+
+
+def concatenated(shapes: Sequence[Shape], axis: int) -> Shape:
+    known = [shape for shape in shapes if shape is not None]
+    if not known:
+        return None
+    common = reduce(merged, (replaced(shape, axis, None) for shape in known), None)
+    joined = total(None if shape is None else shape[axis] for shape in shapes)
+    return replaced(common or (), axis, joined)
+
+
+def reduced(shape: Dims, axes: Iterable[int], keep: bool) -> Dims:
+    gone = {axis_in(axis, len(shape)) for axis in axes}
+    if keep:
+        return tuple(1 if axis in gone else size for axis, size in enumerate(shape))
+    return tuple(size for axis, size in enumerate(shape) if axis not in gone)
+
+
+def reshaped(elements: Size, target: Sequence[Size]) -> Dims:
+    """A size of -1 takes whatever is left."""
+    rest = product(size for size in target if size != -1)
+    free = exact_quotient(elements, rest)
+    if -1 not in target and None not in (elements, rest) and elements != rest:
+        raise ValueError("the number of elements differs")
+    if -1 not in target and list(target).count(None) == 1:
+        only = exact_quotient(elements, product(size for size in target if size is not None))
+        return tuple(only if size is None else size for size in target)
+    return tuple(free if size == -1 else size for size in target)
+
+
+def windowed(size: Size, window: Size, stride: int, padded: bool, dilation: int = 1) -> Size:
+    """Count the places of a window that slides along one axis."""
+    if size is None:
+        return None
+    if padded:
+        return -(-size // stride)
+    if window is None:
+        return None
+    return (size - (window - 1) * dilation - 1 + stride) // stride
+
+
+def matrix_product(first: Shape, second: Shape) -> Shape:
+    if first is None or second is None:
+        return None
+    return (*(broadcast(first[:-2], second[:-2]) or ()), first[-2], second[-1])
+
+
+class Contraction(NamedTuple):
+    shape: Shape
+    multiply_adds: Size
+
+
+def einsum(equation: str, shapes: Sequence[Shape]) -> Contraction:
+    terms, _, result = equation.replace(" ", "").partition("->")
+    sizes: dict[str, Size] = {}
+    batch: Shape = ()
+    for term, shape in zip(terms.split(","), shapes, strict=True):
+        before, ellipsis, after = term.partition("...")
+        if shape is None and ellipsis:
+            batch = None
+            continue
+        shape = shape if ellipsis and shape is not None else of_rank(shape, len(term))
+        end = len(shape) - len(after)
+        batch = broadcast(batch, shape[len(before) : end])
+        for letter, size in zip(before + after, shape[: len(before)] + shape[end:], strict=True):
+            sizes[letter] = sizes.get(letter) if size is None else size
+    if batch is None:
+        return Contraction(None, None)
+    before, ellipsis, after = result.partition("...")
+    shape = (*map(sizes.get, before), *(batch if ellipsis else ()), *map(sizes.get, after))
+    return Contraction(shape, product([*sizes.values(), *batch]) if len(shapes) > 1 else 0)
+
+
+def is_sound(shape: Shape) -> bool:
+    """Settings from a damaged file can make a rule give any value at all."""
+    if shape is None:
+        return True
+    return len(shape) <= limits.TENSOR_RANK and all(
+        size is None or (type(size) is int and 0 <= size < 2**63) for size in shape
+    )

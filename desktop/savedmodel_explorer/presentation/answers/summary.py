@@ -1,0 +1,59 @@
+"""This is the JSON of `summary`."""
+
+from savedmodel_explorer.analysis.summary.settings import main_settings
+from savedmodel_explorer.analysis.summary.summary import Summary
+from savedmodel_explorer.model.layers.layer import Layer, Weight
+from savedmodel_explorer.model.shapes import TensorType
+from savedmodel_explorer.presentation.answers.basics import Json, problems_json, shape_json
+
+
+def _type_json(known: TensorType) -> Json:
+    return {"dtype": known.dtype or None, "shape": shape_json(known.shape)}
+
+
+def _weight_json(weight: Weight) -> Json:
+    return {
+        "name": weight.name,
+        "key": weight.key,
+        "dtype": weight.dtype,
+        "shape": shape_json(weight.shape),
+        "trainable": weight.trainable,
+    }
+
+
+def _layer_json(layer: Layer) -> Json:
+    outputs = layer.outputs
+    return {
+        "name": layer.name,
+        "class": layer.class_name or None,
+        "class_is_guessed": layer.is_guessed,
+        "output_shapes": None if outputs is None else [shape_json(t.shape) for t in outputs],
+        "parameters": layer.parameters,
+        "trainable_parameters": layer.trainable_parameters,
+        "multiply_adds": layer.multiply_adds,
+        "inputs": layer.inputs,
+        "settings": main_settings(layer),
+        "weights": [_weight_json(weight) for weight in layer.weights],
+        "layers": [_layer_json(inner) for inner in layer.layers],
+    }
+
+
+def summary_json(summary: Summary) -> Json:
+    network = summary.network
+    answer = {
+        "name": network.model.name or None,
+        "source": network.origin.value,
+        "signature": network.signature or None,
+        "inputs": {key: _type_json(known) for key, known in network.inputs.items()},
+        "outputs": {key: _type_json(known) for key, known in network.outputs.items()},
+        "parameters": summary.totals.parameters,
+        "trainable_parameters": summary.totals.trainable,
+        "multiply_adds": network.model.multiply_adds,
+        "training": dict(network.training),
+        "weights": [_weight_json(weight) for weight in network.model.own_weights],
+        "layers": [_layer_json(layer) for layer in network.model.layers],
+        "problems": problems_json(summary.problems),
+    }
+    if summary.tensors is not None:
+        answer["tensors"] = {name: _type_json(known) for name, known in summary.tensors.items()}
+    return answer

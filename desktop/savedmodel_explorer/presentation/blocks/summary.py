@@ -1,0 +1,109 @@
+"""A network's summary is worded here."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from savedmodel_explorer.analysis.summary.overview import Totals
+from savedmodel_explorer.analysis.summary.summary import Summary
+from savedmodel_explorer.model.layers.layer import Network, Origin, every_layer
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    Heading,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    Title,
+    bold,
+    mono,
+    muted,
+)
+from savedmodel_explorer.presentation.rows import layer_table
+from savedmodel_explorer.presentation.rows.layer_table import LayerRow, LayerTable
+from savedmodel_explorer.text import counted, shorten
+
+_ORIGINS = {
+    Origin.SCOPES: "The file has no Keras configuration, so the layers come from op names.",
+    Origin.WEIGHTS: "The layers come from weight names, so those without weights are missing.",
+}
+_MOST_ENDS = 24
+
+
+def ends_table(network: Network, most: int | None = _MOST_ENDS) -> list[Block]:
+    rows: list[list[Text]] = []
+    for side, ends in (("input", network.inputs), ("output", network.outputs)):
+        rows += [[muted(side), bold(key), mono(t.text)] for key, t in islice(ends.items(), most)]
+        if most and len(ends) > most:
+            rows.append([muted(side), muted(f"and {len(ends) - most:,} more"), ""])
+    title = (
+        f"Inputs and outputs of {network.signature}" if network.signature else "Inputs and outputs"
+    )
+    return [Heading(title), Table([], rows, widths=["12%", "44%", "44%"])] if rows else []
+
+
+def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
+    """A column that says nothing about any layer is left out."""
+    texts = [row.cells for row in rows]
+    columns = [
+        column for column in columns if any(cells[column] not in ("", "?") for cells in texts)
+    ]
+    body: list[list[Text]] = []
+    for row, cells in zip(rows, texts, strict=True):
+        shown: list[Text] = [*cells]
+        name = Span(shorten(row.layer.name, 80), link=row.ref)
+        shown[layer_table.NAME] = ["  " * (len(row.path) - 1), name]
+        shown[layer_table.OUTPUT] = mono(cells[layer_table.OUTPUT])
+        for column in (layer_table.FED_BY, layer_table.SETTINGS):
+            shown[column] = muted(cells[column])
+        body.append([shown[column] for column in columns])
+    numeric = [place for place, column in enumerate(columns) if column in layer_table.NUMERIC]
+    return Table([layer_table.HEADINGS[column] for column in columns], body, numeric)
+
+
+def cost_text(network: Network) -> str:
+    if (count := network.model.multiply_adds) is not None:
+        return f"{count:,} multiply-adds for one example"
+    if any(t.shape is None or None in t.shape[1:] for t in network.inputs.values()):
+        return "multiply-adds depend on the size of the input"
+    known = sum(layer.multiply_adds or 0 for layer in network.model.layers)
+    return f"at least {known:,} multiply-adds" if known else "multiply-adds are not known"
+
+
+def totals_line(network: Network, totals: Totals) -> str:
+    text = counted(totals.parameters, "parameter")
+    if totals.trainable is not None and totals.parameters:
+        frozen = totals.parameters - totals.trainable
+        text += (
+            f" ({totals.trainable:,} trainable, {frozen:,} not)" if frozen else ", all trainable"
+        )
+    return f"{text}; {cost_text(network)}"
+
+
+def origin_note(network: Network) -> str:
+    has_guess = any(layer.is_guessed for _, layer in every_layer(network.model.layers))
+    guess = f"A class marked {layer_table.GUESS_MARK} is a guess." if has_guess else ""
+    return f"{_ORIGINS.get(network.origin, '')} {guess}".strip() if network.model.layers else ""
+
+
+def training_line(network: Network) -> str:
+    facts = (f"{name.replace('_', ' ')} {value}" for name, value in network.training.items())
+    return f"Trained with: {'; '.join(facts)}" if network.training else ""
+
+
+def closing_blocks(network: Network, totals: Totals) -> list[Block]:
+    notes = filter(None, (training_line(network), origin_note(network)))
+    return [Paragraph(totals_line(network, totals)), *(Paragraph(muted(note)) for note in notes)]
+
+
+def summary_blocks(summary: Summary, title: str) -> list[Block]:
+    network = summary.network
+    blocks: list[Block] = [Title(title), *ends_table(network, None)]
+    if rows := list(LayerTable(network).every_row()):
+        columns = [n for n in range(len(layer_table.HEADINGS)) if n != layer_table.SHARE]
+        blocks += [Heading("Layers"), layers_table(rows, columns)]
+    if summary.tensors:
+        blocks += [
+            Heading("Ops"),
+            Table([], [[name, t.text] for name, t in summary.tensors.items()]),
+        ]
+    return [*blocks, Heading("Totals"), *closing_blocks(network, summary.totals)]
