@@ -59,13 +59,15 @@ def check(
     return check_json(check_path(path, tags, quick, runtime, ignore))
 
 
-def diff(old: "Model | _Path", new: "Model | _Path", tags: _Tags = None) -> _Json:
+def diff(
+    old: "Model | _Path", new: "Model | _Path", tags: _Tags = None, *, quick: bool = False
+) -> _Json:
     """Say what changed, and whether existing clients will break."""
     from savedmodel_explorer.analysis.diff.compare import compare
     from savedmodel_explorer.presentation.answers.diff import comparison_json
 
     with _document_of(old, tags) as before, _document_of(new, tags) as after:
-        return comparison_json(compare(before, after))
+        return comparison_json(compare(before, after, quick))
 
 
 def match(checkpoint: "Model | _Path", target: "Model | _Path", tags: _Tags = None) -> _Json:

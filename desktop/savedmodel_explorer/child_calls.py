@@ -15,7 +15,11 @@ from typing import Any
 
 from savedmodel_explorer import processes
 
-_MODULES = {"rank_all": "analysis.pictures.ranking", "list_hdf5": "formats.keras.hdf5_listing"}
+_MODULES = {
+    "rank_all": "analysis.pictures.ranking",
+    "list_hdf5": "formats.keras.hdf5_child",
+    "decode_hdf5": "formats.keras.hdf5_child",
+}
 """Where each function is that a child will run."""
 _NO_ANSWER = 75
 

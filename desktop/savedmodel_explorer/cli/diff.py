@@ -13,13 +13,16 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("new", metavar="NEW")
     common.add_tag_set(parser)
     parser.add_argument(
+        "--quick", action="store_true", help="trust stored checksums, and verify no data"
+    )
+    parser.add_argument(
         "--fail-on", choices=("any", "breaking"), default="any", help="what exits 1"
     )
 
 
 def run(options: Namespace) -> int:
     old, new = (common.open_named(path, options) for path in (options.old, options.new))
-    comparison = compare(old, new)
+    comparison = compare(old, new, options.quick)
     if options.json:
         terminal.print_json(comparison_json(comparison))
     else:

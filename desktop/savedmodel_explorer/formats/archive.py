@@ -31,15 +31,15 @@ class Unpacked:
         self.folder.mkdir()
 
 
-def zip_names(path: Path) -> list[str]:
+def zip_entries(path: Path) -> list[zipfile.ZipInfo]:
     try:
         with files.opened(path) as file, zipfile.ZipFile(file.stream) as archive:
-            return archive.namelist()
+            return archive.infolist()
     except (*_DAMAGE, NotImplementedError) as error:
-        raise _damaged(path, error) from None
+        raise damaged(path, error) from None
 
 
-def _damaged(path: Path, error: Exception) -> ExplorerError:
+def damaged(path: Path, error: Exception) -> ExplorerError:
     reason = (str(error) or "it ends early").splitlines()[0].rstrip(":")
     cause = f"is a damaged or unfinished archive ({reason})"
     return ExplorerError("archive-corrupt", path, cause, "Download it again.")
@@ -57,7 +57,7 @@ def unpack(path: Path, kind: FileKind) -> Unpacked:
                 else:
                     writer.untar()
             except (*_DAMAGE, NotImplementedError, OSError) as error:
-                raise _damaged(path, error) from None
+                raise damaged(path, error) from None
     except BaseException:
         unpacked.remove()
         raise

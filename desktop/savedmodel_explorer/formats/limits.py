@@ -5,7 +5,7 @@ from pathlib import Path
 from savedmodel_explorer.errors import ExplorerError
 
 GIB = 2**30
-PROTOBUF_BYTES = 2 * GIB - 1
+PROTOBUF_BYTES = 2 * GIB - 2
 TEXT_PROTOBUF_BYTES = 512 * 2**20
 NESTING = 100
 DECOMPRESSED_BYTES = 2 * GIB

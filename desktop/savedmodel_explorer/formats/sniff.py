@@ -24,6 +24,8 @@ class FileKind(StrEnum):
     TABLE = "table"
     STATE = "state"
     HDF5 = "hdf5"
+    ARCHITECTURE = "architecture"
+    SHARD_MAP = "shard_map"
     ZIP = "zip"
     TAR = "tar"
     TFLITE = "tflite"
@@ -111,12 +113,17 @@ def _text_kind(text: str) -> FileKind:
     start = text.lstrip().lower()
     if start.startswith(("<!doctype html", "<html", "<head", "<body", "<?xml")):
         return FileKind.HTML
+    return _json_kind(start) if start.startswith("{") else FileKind.UNKNOWN
+
+
+def _json_kind(start: str) -> FileKind:
     tfjs_keys = ('"modeltopology"', '"weightsmanifest"', '"graph-model"', '"layers-model"')
-    return (
-        FileKind.TFJS
-        if start.startswith("{") and any(key in start for key in tfjs_keys)
-        else FileKind.UNKNOWN
-    )
+    if any(key in start for key in tfjs_keys):
+        return FileKind.TFJS
+    if '"weight_map"' in start and ".weights.h5" in start:
+        return FileKind.SHARD_MAP
+    is_keras = '"class_name"' in start and '"config"' in start
+    return FileKind.ARCHITECTURE if is_keras else FileKind.UNKNOWN
 
 
 def _foreign_binary_kind(head: bytes) -> FileKind:

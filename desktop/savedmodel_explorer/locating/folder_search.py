@@ -3,23 +3,26 @@
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits, sniff
 from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating import checkpoint_folder
+from savedmodel_explorer.locating.keras_forms import keras_model
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.text import natural_key
 
 GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
-_SINGLE_FILE_SUFFIXES = (".keras", ".h5", ".hdf5", ".pb", ".pbtxt", ".meta")
+_SINGLE_FILE_SUFFIXES = (".keras", ".h5", ".hdf5", ".pb", ".pbtxt", ".meta", ".json")
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
 _UNFINISHED = re.compile(r".*_temp(_[0-9a-f]+)?")
 
 
 def is_version(name: str) -> bool:
-    return name.isascii() and name.isdigit()
+    """A server reads the name as a signed 64-bit number."""
+    return bool(re.fullmatch(r"[+-]?[0-9]{1,100}", name)) and -(2**63) <= int(name) < 2**63
 
 
 def saved_model_in(folder: Path, names: list[str]) -> Location | None:
@@ -45,9 +48,7 @@ def single_file(path: Path) -> Location | None:
         return Location(ModelKind(kind), path)
     if kind in (FileKind.SAVED_MODEL, FileKind.CHUNKED):
         return Location(ModelKind.SAVED_MODEL, path.parent, path)
-    if kind == FileKind.HDF5 or (kind == FileKind.ZIP and path.suffix == ".keras"):
-        return Location(ModelKind.KERAS, path)
-    return None
+    return keras_model(path, kind)
 
 
 def models_directly_in(folder: Path, names: list[str]) -> list[Location]:
@@ -65,11 +66,24 @@ def models_directly_in(folder: Path, names: list[str]) -> list[Location]:
         and name not in (*GRAPH_FILES, "fingerprint.pb", "keras_metadata.pb")
         and not (kept and name.endswith(".meta"))
     ]
-    return models + [single for single in singles if single]
+    # Several files may lead to one model, and weights go with their architecture.
+    distinct = dict.fromkeys(filter(None, singles))
+    paired = {single.file for single in distinct}
+    alone = [single for single in distinct if single.path not in paired]
+    return models + sorted(
+        alone, key=lambda single: single.path.suffix == ".json" and not single.file
+    )
 
 
-def models_below(top: Path) -> list[Location]:
+class Search(NamedTuple):
+    models: list[Location]
+    limit: str
+    """This names the limit at which the search stopped, if it did."""
+
+
+def models_below(top: Path) -> Search:
     """Shallowest first. The insides of a SavedModel are not searched."""
+    limit = ""
     found: list[Location] = []
     seen = {os.path.realpath(top)}
     pending = [(top, 0)]
@@ -81,18 +95,22 @@ def models_below(top: Path) -> list[Location]:
             found.append(here[0])
             continue
         found += here
-        for name in sorted(names, key=natural_key) if depth < limits.SEARCH_DEPTH else ():
-            if len(pending) >= limits.SEARCH_FOLDERS:
-                break
+        for name in sorted(names, key=natural_key):
             if name.startswith(".") or name in _SKIPPED_FOLDERS or _UNFINISHED.fullmatch(name):
                 continue
             if (
                 os.path.isdir(folder / name)
                 and (real := os.path.realpath(folder / name)) not in seen
             ):
-                seen.add(real)
-                pending.append((folder / name, depth + 1))
-    return found
+                if depth >= limits.SEARCH_DEPTH:
+                    limit = limit or f"{limits.SEARCH_DEPTH} levels of folders"
+                elif len(pending) >= limits.SEARCH_FOLDERS:
+                    limit = f"{limits.SEARCH_FOLDERS:,} folders"
+                    break
+                else:
+                    seen.add(real)
+                    pending.append((folder / name, depth + 1))
+    return Search(found, limit)
 
 
 def is_repository(top: Path, found: list[Location]) -> bool:
@@ -106,10 +124,13 @@ def is_repository(top: Path, found: list[Location]) -> bool:
     )
 
 
-def empty_versions(found: list[Location]) -> list[Location]:
-    """Numbered folders without a model, beside those with one. A server would try them too."""
+def other_versions(found: list[Location]) -> list[Location]:
+    """A server also tries numbered links, files, and folders without a model."""
     exports = {model.path for model in found if model.kind == ModelKind.SAVED_MODEL}
     bases = sorted({path.parent for path in exports if is_version(path.name)})
     numbered = (base / name for base in bases for name in files.names_in(base) if is_version(name))
-    lacking = (path for path in numbered if path not in exports and os.path.isdir(path))
-    return [Location(ModelKind.SAVED_MODEL, path) for path in lacking]
+    versions = []
+    for path in (path for path in numbered if path not in exports):
+        graph = next((name for name in GRAPH_FILES if os.path.lexists(path / name)), None)
+        versions.append(Location(ModelKind.SAVED_MODEL, path, path / graph if graph else None))
+    return versions

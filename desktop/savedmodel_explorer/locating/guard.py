@@ -45,8 +45,19 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def _named_files(model: Location) -> list[Path]:
+    """A Keras model's weights may lie beside the file that was opened, and in shards."""
+    paths = [model.source, *filter(None, [model.file])]
+    for stem in (p.name.removesuffix(".weights.json") for p in paths[:] if p.suffix == ".json"):
+        beside = files.names_in(model.folder)
+        paths += [
+            model.folder / n for n in beside if n.startswith(f"{stem}_") and n.endswith(".h5")
+        ]
+    return paths
+
+
 def _holds(model: Location, places: set[Path]) -> bool:
-    if _real(model.source) in places:
+    if not places.isdisjoint(map(_real, _named_files(model))):
         return True
     if model.unpacked or model.is_collection:
         return False
@@ -64,7 +75,7 @@ def _holds(model: Location, places: set[Path]) -> bool:
 
 def _export_folder(model: Location) -> Path | None:
     """Also where saved_model.pb holds a bare graph, so that its parts open one by one."""
-    if model.kind == ModelKind.SAVED_MODEL or model.path.name in GRAPH_FILES:
+    if model.is_folder or model.path.name in GRAPH_FILES:
         return model.folder
     above = model.folder.parent
     is_part = model.folder.name == "variables" and set(GRAPH_FILES) & set(files.names_in(above))

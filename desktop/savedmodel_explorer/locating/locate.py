@@ -11,6 +11,7 @@ from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.locating import folder_search as search
 from savedmodel_explorer.locating.location import Location, ModelKind
+from savedmodel_explorer.locating.repository import SERVER_CONFIG
 
 _PARTS_OF_AN_EXPORT = ("variables", "assets", "assets.extra", "debug")
 _WHAT_OPENS = "Open a SavedModel's folder, a checkpoint, a Keras file or an archive of one."
@@ -86,18 +87,24 @@ def _locate_folder(folder: Path) -> Location:
     if direct and direct[0].kind == ModelKind.SAVED_MODEL:
         return replace(direct[0], others=tuple(direct[1:]))
     jobs.begin(f"Looking for models in {folder.name}")
-    below = search.models_below(folder)
+    below, limit = search.models_below(folder)
     if direct:
-        return replace(direct[0], others=(*direct[1:], *below))
-    if search.is_repository(folder, below):
-        return Location(
-            ModelKind.REPOSITORY, folder, others=(*below, *search.empty_versions(below))
-        )
-    if len(below) > 1:
-        return Location(ModelKind.FOLDER, folder, others=tuple(below))
-    if below:
-        return below[0]
-    raise _no_model_in(folder, names)
+        where = replace(direct[0], others=(*direct[1:], *below))
+    elif search.is_repository(folder, below):
+        versions = search.other_versions(below)
+        paths = {version.path for version in versions}
+        others = (*(model for model in below if model.folder not in paths), *versions)
+        where = Location(ModelKind.REPOSITORY, folder, others=others)
+    elif len(below) > 1:
+        where = Location(ModelKind.FOLDER, folder, others=tuple(below))
+    elif below:
+        where = below[0]
+    elif limit:
+        cause = f"holds no TensorFlow model in the first {limit}, where the search stopped"
+        raise ExplorerError("no-model", folder, cause, "Open a folder nearer to the model.")
+    else:
+        raise _no_model_in(folder, names)
+    return replace(where, search_limit=limit)
 
 
 def _no_model_in(folder: Path, names: list[str]) -> ExplorerError:
@@ -133,6 +140,8 @@ def _locate_file(path: Path) -> Location:
     if beside and path.name in search.GRAPH_FILES and os.path.lexists(path):
         return search.single_file(path) or Location(ModelKind.SAVED_MODEL, path.parent, path)
     kind = sniff.kind_of_file(path)
+    if path.name == SERVER_CONFIG:
+        return _locate_folder(path.parent)
     if kind in (FileKind.ZIP, FileKind.TAR):
         return _locate_in_archive(path, Path())
     if kind == FileKind.TABLE:
@@ -164,7 +173,7 @@ def _locate_in_archive(path: Path, inside: Path) -> Location:
     if kind not in (FileKind.ZIP, FileKind.TAR):
         raise files.os_error(path / inside, FileNotFoundError())
     if kind == FileKind.ZIP:
-        names = archive.zip_names(path)
+        names = [entry.filename for entry in archive.zip_entries(path)]
         if "config.json" in names and any(name.startswith("model.weights") for name in names):
             return Location(ModelKind.KERAS, path)
         if any(name.endswith("/data.pkl") for name in names):

@@ -1,6 +1,6 @@
 """A location says where a model was found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,25 +36,28 @@ class Location:
     path: Path
     """A SavedModel's or repository's folder, a checkpoint's prefix, or else the one file."""
     file: Path | None = None
-    """The graph file of a SavedModel, if it has one."""
+    """This is a SavedModel's graph, a Keras folder's config, or an architecture's weights."""
     others: tuple["Location", ...] = ()
     """The members of a repository or folder; for a model, what else was found beside it."""
     by_state: bool = False
     """True for a checkpoint that was reached through its folder or state file."""
     unpacked: "Unpacked | None" = None
     """Keeps the temporary copy of an archive alive."""
+    search_limit: str = field(default="", compare=False)
+    """This names the limit at which the search for other models stopped, if it did."""
 
     @property
     def is_collection(self) -> bool:
         return self.kind in (ModelKind.REPOSITORY, ModelKind.FOLDER)
 
     @property
+    def is_folder(self) -> bool:
+        holds_file = self.file is not None and self.file.parent == self.path
+        return holds_file or self.kind == ModelKind.SAVED_MODEL or self.is_collection
+
+    @property
     def folder(self) -> Path:
-        return (
-            self.path
-            if self.kind == ModelKind.SAVED_MODEL or self.is_collection
-            else self.path.parent
-        )
+        return self.path if self.is_folder else self.path.parent
 
     @property
     def shown_path(self) -> Path:

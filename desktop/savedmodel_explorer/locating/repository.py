@@ -8,6 +8,8 @@ from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.text import natural_key
 
+SERVER_CONFIG = "models.config"
+
 
 @dataclass(frozen=True)
 class Version:
@@ -31,6 +33,11 @@ class ServedModel:
         return next((version for version in reversed(self.versions) if not version.ignored), None)
 
 
+def _serving_order(version: Version) -> tuple[bool, int, str]:
+    """Of two spellings of one number, a server takes the last."""
+    return version.ignored, version.number or 0, version.location.path.name
+
+
 def served_models(where: Location) -> list[ServedModel]:
     if where.kind != ModelKind.REPOSITORY:
         return []
@@ -40,14 +47,14 @@ def served_models(where: Location) -> list[ServedModel]:
             number = int(member.path.name) if is_version(member.path.name) else None
             bases.setdefault(member.path.parent, []).append(Version(member, number))
     return [
-        ServedModel(base.name, sorted(versions, key=lambda v: (v.ignored, v.number or 0)))
+        ServedModel(base.name, sorted(versions, key=_serving_order))
         for base, versions in sorted(bases.items(), key=lambda pair: natural_key(pair[0].name))
     ]
 
 
 def size_and_time(where: Location) -> tuple[int, float]:
     """The bytes that a model takes, and when its newest file was written."""
-    if where.kind == ModelKind.SAVED_MODEL:
+    if where.is_folder:
         stamps = list(files.files_below(where.path).values())
     else:
         prefix = where.path.name

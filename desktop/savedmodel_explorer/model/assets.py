@@ -1,5 +1,6 @@
 """This module lists the files in assets/ that a meta graph names."""
 
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +18,9 @@ class Asset(NamedTuple):
 
 
 def _path_within(folder: Path, filename: str) -> Path | None:
+    """TensorFlow opens the name's UTF-8 bytes, whatever the locale is."""
     leaves = ".." in re.split(r"[/\\]", filename) or re.match(r"[/\\]|[A-Za-z]:", filename)
-    return None if leaves or "\0" in filename else folder / filename
+    return None if leaves or "\0" in filename else folder / os.fsdecode(filename.encode())
 
 
 def read_assets(meta: "messages.MetaGraphDef", folder: Path) -> list[Asset]:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
+from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
+from savedmodel_explorer.formats.members import file_member, folder_members
 from savedmodel_explorer.formats.tensor import TensorStore
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.assets import Asset, read_assets
@@ -48,7 +50,8 @@ class Document:
         """Bare graphs are wrapped to look like this too; it is empty for a checkpoint."""
         self.meta_index = meta_index
         self.meta = model.meta_graphs[meta_index] if model.meta_graphs else None
-        self._keras_file = keras
+        self.keras_file = keras
+        """Only a check on this one format has a use for it."""
         self._graph_damage = graph_damage
         self._stored = StoredValues(where, self.meta, keras)
 
@@ -94,8 +97,8 @@ class Document:
 
     @property
     def keras_version(self) -> str:
-        if self._keras_file:
-            return self._keras_file.version
+        if self.keras_file:
+            return self.keras_file.version
         is_keras = self.meta and self.meta.object_graph_def.nodes
         config = self.objects.config(ROOT) if is_keras else None
         return str(config.get("keras_version", "")) if isinstance(config, dict) else ""
@@ -103,7 +106,7 @@ class Document:
     @property
     def json_records(self) -> dict[str, Any]:
         """These are the parts of the file that are no protobuf messages, by title."""
-        file = self._keras_file
+        file = self.keras_file
         return {"Keras configuration": file.config, "HDF5 attributes": file.groups} if file else {}
 
     @once
@@ -132,10 +135,10 @@ class Document:
 
     @once
     def objects(self) -> ObjectGraph:
-        if self._keras_file:
+        if self.keras_file:
             from savedmodel_explorer.model.objects.keras import keras_tree
 
-            return keras_tree(self._keras_file)
+            return keras_tree(self.keras_file)
         if self.meta and self.meta.object_graph_def.nodes:
             # These must not refer back to the document, or only a collection could free it.
             stored = self._stored
@@ -201,8 +204,21 @@ class Document:
         """Everything in a SavedModel's folder; for the other kinds, their own files."""
         if self.is_saved_model:
             return files.files_below(self.location.path)
-        paths = [self.location.path, *(self.tensors.files if self.tensors else ())]
+        paths = [] if self.location.is_folder else [self.location.path]
+        paths += self.tensors.files if self.tensors else ()
         return {path: stamp for path in paths if (stamp := files.stamp_of(path))}
+
+    @once
+    def members(self) -> dict[str, Member]:
+        """These are the files inside a model that is a folder or an archive, by name."""
+        if self.is_saved_model:
+            return folder_members(self.location.path, self.files)
+        return self.keras_file.members if self.keras_file else {}
+
+    def member_at(self, path: Path) -> Member:
+        inside = path.is_relative_to(self.location.path)
+        name = path.relative_to(self.location.path).as_posix() if inside else ""
+        return self.members.get(name) or file_member(path)
 
     @property
     def keras_metadata(self) -> "messages.KerasSavedMetadata | None":
@@ -244,6 +260,7 @@ class Document:
 
     def close(self) -> None:
         """Remove any temporary copy now, rather than when the last reference goes."""
-        for unpacked in (self.location.unpacked, self._keras_file and self._keras_file.unpacked):
+        members = self.keras_file.members.values() if self.keras_file else ()
+        for unpacked in {self.location.unpacked, *(member.unpacked for member in members)}:
             if unpacked:
                 unpacked.remove()

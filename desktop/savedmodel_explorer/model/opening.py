@@ -34,8 +34,9 @@ def default_member(where: Location) -> Location:
         siblings = [
             version for version in versions if version.path.parent == versions[0].path.parent
         ]
-        chosen = max(siblings, key=lambda member: int(member.path.name))
-    return replace(chosen, others=tuple(member for member in where.others if member != chosen))
+        chosen = max(siblings, key=lambda member: (int(member.path.name), member.path.name))
+    others = tuple(member for member in where.others if member != chosen)
+    return replace(chosen, others=others, search_limit=where.search_limit)
 
 
 def callable_member(where: Location) -> Location:
@@ -53,7 +54,7 @@ def read_document(where: Location, tags: Tags = None) -> Document:
     if where.kind == ModelKind.KERAS:
         from savedmodel_explorer.formats.keras.keras_file import read_keras_file
 
-        return Document(where, model, keras=read_keras_file(where.path))
+        return Document(where, model, keras=read_keras_file(where.path, where.file))
     problem = None
     try:
         _read_graph(model, where)
@@ -74,6 +75,10 @@ def _read_graph(model: "messages.SavedModel", where: Location) -> None:
     elif where.kind == ModelKind.META_GRAPH:
         proto_file.read_into(model.meta_graphs.add(), where.path)
     elif where.kind == ModelKind.SAVED_MODEL:
+        if os.path.isfile(where.path):
+            cause = "is a file, which a server takes for a version and then fails to load"
+            fix = "Move it out of the folder of versions."
+            raise ExplorerError("model-file-missing", where.path, cause, fix)
         if where.file is None:
             fix = "Copy the whole export again; if it is still being written, wait for it."
             raise ExplorerError(
@@ -111,7 +116,12 @@ def reopen(document: Document) -> Document:
         kept = read_checkpoint_folder(where.folder)
         if kept.latest and (where.by_state or path.name not in kept.checkpoints):
             return read_document(replace(where, path=kept.latest.prefix), None)
-    elif where.file and where.file.name != "saved_model.pb" and os.path.lexists(where.file):
+    elif (
+        document.is_saved_model
+        and where.file
+        and where.file.name != "saved_model.pb"
+        and os.path.lexists(where.file)
+    ):
         path = path / where.file.name
     again = open_document(path, None)
     tag_sets = [list(meta.meta_info_def.tags) for meta in again.model.meta_graphs]

@@ -51,8 +51,8 @@ def open_store(
 ) -> TensorStore | None:
     """None when the model rightly has no tensors."""
     if keras:
-        listed = ListedStore(keras.tensors, [where.path])
-        listed.problem, listed.links = keras.problem, keras.skipped
+        listed = ListedStore(keras.tensors, keras.files)
+        listed.problem, listed.links = keras.problem, list(keras.links)
         return listed
     if where.kind == ModelKind.GRAPH_DEF and meta:
         constants = [

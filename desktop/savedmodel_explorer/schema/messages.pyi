@@ -191,6 +191,16 @@ class Feature(_Base):
     float_list: Feature.FloatList
     int64_list: Feature.Int64List
 
+class SequenceExample(_Base):
+    context: Features
+    feature_lists: FeatureLists
+
+class FeatureLists(_Base):
+    feature_list: _c.MessageMap[str, FeatureList]
+
+class FeatureList(_Base):
+    feature: _c.RepeatedCompositeFieldContainer[Feature]
+
 class GraphDef(_Base):
     node: _c.RepeatedCompositeFieldContainer[NodeDef]
     library: FunctionDefLibrary
@@ -563,3 +573,48 @@ class FingerprintDef(_Base):
     checkpoint_hash: int
     version: VersionDef
     uuid: str
+
+class PredictionLog(_Base):
+    class OtherLog(_Base):
+        class Request(_Base):
+            model_spec: ModelSpec
+        request: PredictionLog.OtherLog.Request
+    class PredictLog(_Base):
+        request: PredictRequest
+    classify_log: PredictionLog.OtherLog
+    regress_log: PredictionLog.OtherLog
+    multi_inference_log: bytes
+    session_run_log: bytes
+    predict_log: PredictionLog.PredictLog
+    predict_streamed_log: bytes
+
+class ModelSpec(_Base):
+    name: str
+    signature_name: str
+
+class PredictRequest(_Base):
+    model_spec: ModelSpec
+    inputs: _c.MessageMap[str, TensorProto]
+    output_filter: _c.RepeatedScalarFieldContainer[str]
+
+class ModelServerConfig(_Base):
+    class List(_Base):
+        config: _c.RepeatedCompositeFieldContainer[ModelConfig]
+    model_config_list: ModelServerConfig.List
+
+class ModelConfig(_Base):
+    class Policy(_Base):
+        class Latest(_Base):
+            num_versions: int
+        class All(_Base):
+            ...
+        class Specific(_Base):
+            versions: _c.RepeatedScalarFieldContainer[int]
+        latest: ModelConfig.Policy.Latest
+        all: ModelConfig.Policy.All
+        specific: ModelConfig.Policy.Specific
+    name: str
+    base_path: str
+    model_platform: str
+    model_version_policy: ModelConfig.Policy
+    version_labels: _c.ScalarMap[str, int]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from savedmodel_explorer.analysis.calls.features import Feature, parses_sequences
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
 from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.examples import Feature
 from savedmodel_explorer.model.signatures import Encoding, Signature
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import listed
@@ -105,8 +105,6 @@ def _notes(call: Call) -> list[str]:
         notes.append(
             f"If {flat[0]} and {flat[0]}_1 are parts of a sparse or ragged value, zeros do not fit."
         )
-    if "string" in types.values() and parses_sequences(call.document, call.signature):
-        notes.append("The model parses tf.SequenceExample records; the empty one here may not do.")
     return notes
 
 

@@ -16,7 +16,7 @@ from savedmodel_explorer.analysis.calls.sample import Call
 from savedmodel_explorer.analysis.checks import risky_ops
 from savedmodel_explorer.analysis.checks.finding import Finding
 from savedmodel_explorer.analysis.checks.runner import Check, run_checks
-from savedmodel_explorer.analysis.diff.tensors import figures_text, value_difference
+from savedmodel_explorer.analysis.tensors.difference import figures_text, value_difference
 from savedmodel_explorer.analysis.training.staleness import changed_on_disk
 from savedmodel_explorer.bundled import RESOURCES
 from savedmodel_explorer.errors import ExplorerError, wrong_call

@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from savedmodel_explorer.analysis.calls.features import ExampleInput, example_input
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.examples import ExampleInput, example_inputs
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.signatures import Encoding, Port, Signature
 from savedmodel_explorer.schema import dtypes
@@ -55,7 +55,7 @@ def _shape(port: Port) -> tuple[int, ...]:
 
 def sample_call(document: Document, key: str | None) -> Call:
     signature = choose_signature(document, key)
-    examples = example_input(document, signature)
+    examples = next(iter(example_inputs(document, signature)), None)
     inputs = [
         SampleInput(name, dtypes.base_dtype(port.dtype), _shape(port))
         for name, port in signature.inputs.items()

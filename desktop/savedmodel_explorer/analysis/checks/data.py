@@ -17,7 +17,8 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
-from savedmodel_explorer.formats.tensor import Tensor, TensorStore
+from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
+from savedmodel_explorer.formats.tensor import ArrayTensor, Tensor, TensorStore
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.naming import key_name
 from savedmodel_explorer.model.refs import FileRef, TensorRef
@@ -35,6 +36,11 @@ def _count_non_finite(tensor: Tensor) -> tuple[int, int]:
 
     nan = inf = 0
     inexact = dtypes.is_inexact(tensor.dtype)
+    if isinstance(tensor, ProtoTensor) and 0 < tensor.stored_values.size < tensor.size:
+        stored = tensor.stored_values
+        head, fill = (_count_non_finite(ArrayTensor("", v)) for v in (stored, stored[-1:]))
+        repeats = tensor.size - stored.size
+        return head[0] + repeats * fill[0], head[1] + repeats * fill[1]
     for block in tensor.blocks():
         if inexact and has_non_finite(block):
             values = as_real(block)

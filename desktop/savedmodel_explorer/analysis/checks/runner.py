@@ -28,6 +28,8 @@ class Check(NamedTuple):
     name: str
     run: Callable[[Context], Iterable[Finding]]
     reads_values: bool = False
+    stops_loading: bool = False
+    """Its errors mean that the model fails in a server, and so breaks every client."""
 
 
 # Causes come before their effects, which can then keep quiet.

@@ -1,14 +1,14 @@
 """Asset files are compared here, by content."""
 
-import difflib
 import hashlib
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterator
-from itertools import islice, zip_longest
-from pathlib import Path
+from dataclasses import replace
+from itertools import islice
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
+from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.model.document import Document
@@ -16,30 +16,26 @@ from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.text import size_text
 
 _MOST_TEXT_BYTES = 2**23
-_MOST_LINES_TO_ALIGN = 20_000
 _MOST_LINES_SHOWN = 500
 
 
 def _digests(document: Document, problems: list[ExplorerError]) -> dict[str, bytes]:
-    digests, folder = {}, document.location.path
-    for path, stamp in document.files.items() if document.is_saved_model else ():
-        name = path.relative_to(folder).as_posix()
+    digests = {}
+    for name, member in document.members.items():
         if name.startswith(("assets/", "assets.extra/")):
             digest = hashlib.sha256()
             try:
-                with files.opened(path, stamp) as file:
-                    while block := file.stream.read(2**20):
-                        jobs.step()
-                        digest.update(block)
+                for block in member.blocks():
+                    digest.update(block)
             except ExplorerError as error:
                 problems.append(error.copy())
             digests[name] = digest.digest()
     return digests
 
 
-def _lines(path: Path) -> list[str] | None:
+def _lines(member: Member) -> list[str] | None:
     try:
-        data = files.read_whole(path, _MOST_TEXT_BYTES)
+        data = member.read(_MOST_TEXT_BYTES)
     except ExplorerError:
         return None
     text = files.decode_text(data)
@@ -47,66 +43,53 @@ def _lines(path: Path) -> list[str] | None:
 
 
 def _line_changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str, str]]:
-    same = next((i for i, (a, b) in enumerate(zip_longest(old, new)) if a != b), len(old))
-    old, new = old[same:], new[same:]
-    while old and new and old[-1] == new[-1]:
-        del old[-1], new[-1]
-    spans = [(0, len(old), 0, len(new))]
-    if max(len(old), len(new)) <= _MOST_LINES_TO_ALIGN:
-        spans = [
-            op[1:]
-            for op in difflib.SequenceMatcher(None, old, new).get_opcodes()
-            if op[0] != "equal"
-        ]
-    for a_start, a_end, b_start, b_end in spans:
-        for i, (a, b) in enumerate(zip_longest(old[a_start:a_end], new[b_start:b_end])):
-            if a != b:
-                yield f"line {same + 1 + i + (a_start if b is None else b_start)}", a or "", b or ""
+    """The lines of a vocabulary are distinct, so one pass aligns them."""
+    in_old, in_new = set(old), set(new)
+    ours = theirs = 0
+    while ours < len(old) or theirs < len(new):
+        was = old[ours] if ours < len(old) else None
+        now = new[theirs] if theirs < len(new) else None
+        if was is not None and (now is None or (was not in in_new and now in in_old)):
+            ours += 1
+            yield f"line {ours}", was, ""
+        elif was is None or (now not in in_old and was in in_new):
+            theirs += 1
+            yield f"line {theirs}", "", now or ""
+        else:
+            ours, theirs = ours + 1, theirs + 1
+            if was != now:
+                yield f"line {theirs}", was, now or ""
 
 
 def asset_changes(old: Document, new: Document, problems: list[ExplorerError]) -> Iterator[Change]:
     ours, theirs = _digests(old, problems), _digests(new, problems)
-    fresh = sorted(theirs.keys() - ours.keys())
+    fresh: dict[bytes, deque[str]] = defaultdict(deque)
+    for name in sorted(theirs.keys() - ours.keys()):
+        fresh[theirs[name]].append(name)
 
-    def size(document: Document, name: str) -> str:
-        return size_text(document.files[document.location.path / name].size)
+    def change(kind: ChangeKind, name: str, other: str) -> Change:
+        made = Change(Area.ASSET, kind, name or other)
+        if name:
+            made.old, made.old_ref = size_text(old.members[name].size), _ref(old, name)
+        if other:
+            made.new, made.new_ref = size_text(new.members[other].size), _ref(new, other)
+        return made
 
     for name, digest in sorted(ours.items()):
-        path = old.location.path / name
-        other = name if name in theirs else next((n for n in fresh if theirs[n] == digest), None)
-        if other is None:
-            yield Change(
-                Area.ASSET, ChangeKind.REMOVED, name, size(old, name), old_ref=FileRef(path)
-            )
-            continue
-        other_path = new.location.path / other
-        change = Change(
-            Area.ASSET,
-            ChangeKind.RENAMED,
-            name,
-            name,
-            other,
-            old_ref=FileRef(path),
-            new_ref=FileRef(other_path),
-        )
-        if other != name:
-            fresh.remove(other)
-            yield change
+        if name not in theirs and fresh[digest]:
+            other = fresh[digest].popleft()
+            yield replace(change(ChangeKind.RENAMED, name, other), old=name, new=other)
+        elif name not in theirs:
+            yield change(ChangeKind.REMOVED, name, "")
         elif digest != theirs[name]:
-            change.change, change.old, change.new = (
-                ChangeKind.CHANGED,
-                size(old, name),
-                size(new, name),
-            )
-            if (before := _lines(path)) and (after := _lines(other_path)):
+            changed = change(ChangeKind.CHANGED, name, name)
+            if (before := _lines(old.members[name])) and (after := _lines(new.members[name])):
                 lines = list(islice(_line_changes(before, after), _MOST_LINES_SHOWN))
-                change.details = lines or [("line ends or encoding only", "", "")]
-            yield change
-    for name in fresh:
-        yield Change(
-            Area.ASSET,
-            ChangeKind.ADDED,
-            name,
-            new=size(new, name),
-            new_ref=FileRef(new.location.path / name),
-        )
+                changed.details = lines or [("line ends or encoding only", "", "")]
+            yield changed
+    for name in sorted(name for names in fresh.values() for name in names):
+        yield change(ChangeKind.ADDED, "", name)
+
+
+def _ref(document: Document, name: str) -> FileRef:
+    return FileRef(document.location.path / name)

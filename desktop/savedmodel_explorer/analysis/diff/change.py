@@ -1,13 +1,13 @@
 """This module describes one difference, and pairs names that Keras has renumbered."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 from savedmodel_explorer.model.refs import Ref
-from savedmodel_explorer.text import natural_key
+from savedmodel_explorer.text import USUAL_ENDING, natural_key
 
 
 class Area(StrEnum):
@@ -45,11 +45,17 @@ class Change:
     figures: dict[str, Any] = field(default_factory=dict)
     old_ref: Ref | None = None
     new_ref: Ref | None = None
+    weight: str = ""
+    """This is the readable name of a tensor, whose `name` is its stored key."""
+
+    @property
+    def title(self) -> str:
+        return self.weight or self.name.removesuffix(USUAL_ENDING)
 
     @property
     def summary(self) -> str:
         both = f"{self.old} -> {self.new}" if self.old and self.new else self.old or self.new
-        return f"{self.name} {self.change}" + (f": {both}" if both else "")
+        return f"{self.title} {self.change}" + (f": {both}" if both else "")
 
 
 def without_numbering(name: str) -> str:
@@ -72,3 +78,12 @@ def pair_renumbered(old: Iterable[str], new: Iterable[str]) -> list[tuple[str, s
         else:
             pairs += [(name, name) for name in sorted(set(ours) & set(theirs))]
     return pairs
+
+
+def pair_keys(old: Mapping[str, object], new: Mapping[str, object]) -> list[tuple[str, str]]:
+    """Clients go by name, so equal names always pair; the rest may be renames."""
+    pairs = [(key, key) for key in old if key in new]
+    gone, fresh = old.keys() - new.keys(), new.keys() - old.keys()
+    if len(gone) == len(fresh) == 1:
+        return [*pairs, (gone.pop(), fresh.pop())]
+    return pairs + pair_renumbered(gone, fresh)

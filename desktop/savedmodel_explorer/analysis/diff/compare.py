@@ -3,12 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.diff import assets, objects, ops, pairing, signatures, tensors
+from savedmodel_explorer.analysis.checks.codes import Severity
+from savedmodel_explorer.analysis.checks.finding import Finding, from_error
+from savedmodel_explorer.analysis.checks.runner import CHECKS, run_checks
+from savedmodel_explorer.analysis.diff import assets, layers, objects, signatures, tensors
 from savedmodel_explorer.analysis.diff.change import AREAS, Area, Change, ChangeKind
+from savedmodel_explorer.analysis.diff.graphs import Graphs
+from savedmodel_explorer.analysis.diff.pairing import Pairing, format_of, pair_documents
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.layers.parameters import parameters
+from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted
 
@@ -20,6 +30,10 @@ class Comparison:
     changes: list[Change] = field(default_factory=list)
     problems: list[ExplorerError] = field(default_factory=list)
     """What kept some part from being compared."""
+    notes: list[str] = field(default_factory=list)
+    """These name what was left out for other reasons."""
+    same_content: str = ""
+    """Across formats, this names what was compared and found equal."""
 
     @property
     def breaking(self) -> bool:
@@ -27,12 +41,19 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
+        if self.same_content:
+            clients = " Clients of the signatures will break." if self.breaking else ""
+            return f"The {self.same_content} are the same; the format differs.{clients}"
         if count := sum(change.breaking for change in self.changes):
             return f"Existing clients will break: {counted(count, 'breaking change')}."
         if any(side.damage(Part.GRAPH) for side in (self.old, self.new)):
             return "No verdict: a graph file is unreadable."
         if not self.changes:
-            return "No differences in what could be read." if self.problems else "No differences."
+            return (
+                "No differences in what could be read."
+                if self.problems
+                else ("No differences in what was compared." if self.notes else "No differences.")
+            )
         if not self.old.meta:
             return "The two differ."
         if not self.old.public_signatures:
@@ -46,7 +67,8 @@ class Comparison:
 
 
 def _metadata(document: Document) -> dict[str, str]:
-    facts = {"kind": document.kind, "Keras version": document.keras_version}
+    facts = {"kind": document.kind.value, "format": format_of(document)}
+    facts["Keras version"] = document.keras_version
     if document.meta:
         info = document.meta.meta_info_def
         facts["TensorFlow version"] = info.tensorflow_version
@@ -58,31 +80,101 @@ def _metadata(document: Document) -> dict[str, str]:
 
 def _metadata_changes(old: Document, new: Document) -> Iterator[Change]:
     before, after = _metadata(old), _metadata(new)
+    if before["kind"] != after["kind"]:
+        del before["format"], after["format"]
     for name in before | after:
         if (a := before.get(name, "")) != (b := after.get(name, "")):
             yield Change(Area.METADATA, ChangeKind.CHANGED, name, a or "(none)", b or "(none)")
 
 
-def compare(old: Document, new: Document, read_values: bool = True) -> Comparison:
-    """Without `read_values`, checksums alone say which tensors changed, and not by how much."""
+def _load_failures(document: Document) -> list[Finding]:
+    findings = run_checks(document, quick=True, checks=[c for c in CHECKS if c.stops_loading])
+    return [finding for finding in findings.findings if finding.severity == Severity.ERROR]
+
+
+def _loading_changes(result: Comparison) -> Iterator[Change]:
+    """A new model that does not load breaks every client, whatever its signatures say."""
+    old, new = result.old, result.new
+    failures = _load_failures(new)
+    own_files = new.files.keys() - old.files.keys()
+    unread = (error for error in result.problems if error.file in own_files)
+    failures += [from_error(error, "model-file-corrupt") for error in islice(unread, 1)]
+    known = {finding.code for finding in _load_failures(old)} if failures else set()
+    if fresh := [finding for finding in failures if finding.code not in known]:
+        text = f"the new model fails: {fresh[0].message}"
+        yield Change(
+            Area.METADATA, ChangeKind.CHANGED, "loading", "", text, True, new_ref=fresh[0].ref
+        )
+
+
+def _across_formats(result: Comparison, changes: list[Change]) -> Iterator[Change]:
+    """Each format keeps its own choice of training state, under its own keys."""
+    weights = [{w.key for w in parameters(side)} for side in (result.old, result.new)]
+    state = Counter[ChangeKind]()
+    for change in changes:
+        side = weights[change.change == ChangeKind.ADDED]
+        if change.change in (ChangeKind.ADDED, ChangeKind.REMOVED) and change.name not in side:
+            state[change.change] += 1
+        elif change.change != ChangeKind.RENAMED:
+            yield change
+    for kind, count in state.items():
+        text = counted(count, "tensor")
+        sides = ("", text) if kind == ChangeKind.ADDED else (text, "")
+        yield Change(Area.METADATA, kind, "state and copies", *sides)
+
+
+def _has_config(document: Document) -> bool:
+    return bool(LayerConfig(document.objects.config(ROOT)).layers)
+
+
+def _compare_structure(result: Comparison, pairing: Pairing, whole_objects: bool) -> None:
+    old, new = result.old, result.new
+    result.changes += signatures.signature_changes(old, new)
+    result.changes += _metadata_changes(old, new)
+    if whole_objects and not pairing.across_formats:
+        result.changes += objects.object_changes(old, new, pairing.nodes)
+    if _has_config(old) and _has_config(new):
+        result.changes += layers.layer_changes(old, new, pairing)
+        result.problems += network_of(old).problems + network_of(new).problems
+    elif pairing.across_formats:
+        result.notes.append("What the two compute was not compared: they store it in other ways.")
+
+
+def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
+    """A quick comparison trusts stored checksums, and does not say by how much values differ."""
     result = Comparison(old, new)
     changes, problems = result.changes, result.problems
     jobs.begin("Comparing objects")
-    pairs = pairing.pair_objects(old.objects, new.objects)
+    pairing = pair_documents(old, new)
     parts = (Part.GRAPH, Part.TENSORS, Part.OBJECTS)
     damaged = {part for part in parts if old.damage(part) or new.damage(part)}
     problems += old.problems(*parts) + new.problems(*parts)
     if any(side.objects.has_layers and side.damage(Part.TENSORS) for side in (old, new)):
-        damaged.add(Part.GRAPH)  # the layers are in the same file
-    if Part.GRAPH not in damaged:
-        changes += signatures.signature_changes(old, new)
-        if Part.OBJECTS not in damaged or (old.meta and new.meta):
-            changes += objects.object_changes(old, new, pairs)
-        changes += ops.op_changes(old, new)
-        changes += _metadata_changes(old, new)
-    if Part.TENSORS not in damaged:
-        changes += tensors.tensor_changes(old, new, pairs, problems, read_values)
+        damaged.add(Part.GRAPH)  # The layers are in the same file.
+    keys = {} if Part.TENSORS in damaged else tensors.key_pairs(old, new, pairing)
     changes += assets.asset_changes(old, new, problems)
+    computes_alike = False
+    if Part.GRAPH not in damaged:
+        _compare_structure(
+            result, pairing, Part.OBJECTS not in damaged or bool(old.meta and new.meta)
+        )
+        graphs = Graphs(old, new, pairing, keys, changes)
+        changes += graphs.changes
+        result.notes += graphs.notes
+        problems += graphs.problems
+        computes_alike = graphs.holds_all_values and not (graphs.changes or graphs.problems)
+    if Part.TENSORS not in damaged and not computes_alike:
+        values = list(tensors.tensor_changes(old, new, keys, problems, quick))
+        values.sort(key=lambda change: -tensors.size_of_change(change))
+        changes += _across_formats(result, values) if pairing.across_formats else values
+    if quick and (old.tensors or new.tensors):
+        result.notes.append("Stored checksums were trusted, and the data was not verified.")
     problems[:] = {(error.code, error.file): error for error in problems}.values()
+    is_same = {change.area for change in changes} <= {Area.SIGNATURE, Area.METADATA}
+    failures = list(_loading_changes(result))
+    if pairing.across_formats and is_same and keys and not (problems or failures):
+        has_layers = _has_config(old) and _has_config(new)
+        result.same_content = "layers and weights" if has_layers else "weights"
+    changes += failures
     changes.sort(key=lambda change: (AREAS.index(change.area), not change.breaking))
     return result

@@ -6,6 +6,7 @@ from typing import Any
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, without_numbering
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.objects.functions import read_function
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
@@ -19,11 +20,14 @@ _CONFIG_NOISE = {
     "model_config",
     "keras_version",
     "date_saved",
+    "inbound_nodes",
+    "input_layers",
+    "output_layers",
 }
 _VARIABLE_FIELDS = ("synchronization", "aggregation", "device")
 
 
-def _flattened(config: Any) -> Iterator[tuple[str, str]]:
+def flattened(config: Any) -> Iterator[tuple[str, str]]:
     pending = [("", config)]
     for path, value in pending:
         if isinstance(value, dict):
@@ -35,14 +39,16 @@ def _flattened(config: Any) -> Iterator[tuple[str, str]]:
 
 
 def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str]:
-    """`like_for_like` is false across formats, which record different things."""
+    """`like_for_like` is false where the two graphs record different things."""
     graph = document.objects
     info = graph.info(node)
     fields = {"type": info.type_text}
     if not like_for_like:
         return fields
     fields |= {"kind": info.kind, "class": info.class_name, "trainable": str(info.trainable)}
-    fields |= _flattened(graph.config(node))
+    if config := graph.config(node):
+        fields |= flattened(config)
+        fields["call arguments"] = repr([call.arguments for call in LayerConfig(config).calls])
     if graph.stored and graph.edges[node]:
         edges = document.tree.edges_of(node)
         links = [name for name, c in edges if graph.has(c) and document.tree.parent[c] != node]
@@ -131,7 +137,8 @@ def _pair_changes(
         (name, a, b)
         for name in (before | after if before != after else ())
         if (a := before.get(name, "")) != (b := after.get(name, ""))
-        if without_numbering(a) != without_numbering(b)
+        # A layer's settings are data, such as a vocabulary. Elsewhere a number may be a name's.
+        if name.startswith("config.") or without_numbering(a) != without_numbering(b)
     ]
     if details:
         changed = change(

@@ -1,11 +1,19 @@
 """This module tells which object of one graph is which of another. Node ids play no part."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import pair_renumbered
+from savedmodel_explorer.locating.location import KIND_NAMES
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.parameters import parameters
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
+from savedmodel_explorer.model.objects.keras import KerasObjects
+from savedmodel_explorer.model.parts import Part
 
 _VARIABLE_LISTS = ("variables", "trainable_variables", "non_trainable_variables", ALL_VARIABLES)
 
@@ -16,9 +24,9 @@ def _children_by_own_name(graph: ObjectGraph, node: int) -> dict[str, int]:
     return {name: child for name, child in named if name and counts[name] == 1}
 
 
-def pair_objects(old: ObjectGraph, new: ObjectGraph) -> dict[int, int]:
+def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> dict[int, int]:
     """Walk both graphs by edge name, in an order that does not depend on which is which."""
-    pairs, taken, queue = {ROOT: ROOT}, {ROOT}, [ROOT]
+    pairs, taken, queue = {ROOT: ROOT} | first, {ROOT, *first.values()}, [ROOT]
     # A Keras 3 export keeps no layers, only lists in which a new layer shifts the rest.
     flat = all(graph.child(ROOT, ALL_VARIABLES) is not None for graph in (old, new))
     flat_lists = {old.child(ROOT, name) for name in _VARIABLE_LISTS} if flat else set()
@@ -49,3 +57,53 @@ def pair_objects(old: ObjectGraph, new: ObjectGraph) -> dict[int, int]:
         wanted = (pairs.get(slot.optimizer, -1), pairs.get(slot.variable, -1), slot.name)
         link(slot.node, their_slots.get(wanted, -1))
     return pairs
+
+
+class Pairing(NamedTuple):
+    nodes: dict[int, int]
+    across_formats: bool
+    """Such files lay one model out in different ways, so only its layers and weights compare."""
+
+
+def format_of(document: Document) -> str:
+    graph = document.objects
+    if isinstance(graph, KerasObjects):
+        holds = "model" if graph.file.config else "weights"
+        return f"{'legacy HDF5' if graph.file.has_named_weights else 'Keras'} {holds}"
+    if document.is_saved_model and graph.child(ROOT, ALL_VARIABLES) is not None:
+        return "Keras 3 export"
+    return KIND_NAMES[document.kind]
+
+
+def _by_readable_name(old: Document, new: Document) -> dict[int, int]:
+    """A cell is named in some formats and not in others, and so is the model itself."""
+    ours, theirs = ({w.name: w.node for w in parameters(side)} for side in (old, new))
+    pairs = {}
+    for spelling in (str, _without_cells, _last_two):
+        before, after = (_distinct(map(spelling, side), side) for side in (ours, theirs))
+        for was, now in pair_renumbered(before, after):
+            pairs[ours.pop(before[was])] = theirs.pop(after[now])
+    return pairs
+
+
+def _without_cells(name: str) -> str:
+    return re.sub(r"(?<=/)\w*cell(_[0-9]+)?/|depthwise_(?=kernel$)", "", name)
+
+
+def _last_two(name: str) -> str:
+    return "/".join(_without_cells(name).split("/")[-2:])
+
+
+def _distinct(spellings: Iterable[str], names: Iterable[str]) -> dict[str, str]:
+    spelled = list(zip(spellings, names, strict=True))
+    counts = Counter(spelling for spelling, _ in spelled)
+    return {spelling: name for spelling, name in spelled if counts[spelling] == 1}
+
+
+def pair_documents(old: Document, new: Document) -> Pairing:
+    formats = {format_of(old), format_of(new)}
+    is_damaged = any(side.problems(Part.GRAPH, Part.OBJECTS) for side in (old, new))
+    across = len(formats) > 1 and not is_damaged
+    first = _by_readable_name(old, new) if across else {}
+    nodes = _pair_objects(old.objects, new.objects, first)
+    return Pairing(nodes, across and not (old.meta and new.meta))

@@ -1,21 +1,22 @@
 """Will the clients of one version still work with another?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
-from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, pair_renumbered
+from savedmodel_explorer.analysis.diff.change import (
+    Area,
+    Change,
+    ChangeKind,
+    pair_keys,
+)
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.examples import Feature, example_inputs
+from savedmodel_explorer.model.ops.entries import bare_entry
+from savedmodel_explorer.model.ops.inference import Types
 from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.signatures import Port, Signature, read_signatures
 from savedmodel_explorer.schema import dtypes, messages
-
-
-def _pairs(old: dict[str, Port], new: dict[str, Port]) -> list[tuple[str, str]]:
-    """Clients go by name, so equal names always pair; the rest may be renames."""
-    pairs = [(key, key) for key in old if key in new]
-    gone, fresh = old.keys() - new.keys(), new.keys() - old.keys()
-    if len(gone) == len(fresh) == 1:
-        return [*pairs, (gone.pop(), fresh.pop())]
-    return pairs + pair_renumbered(gone, fresh)
 
 
 def _same_kind(old: Port, new: Port) -> bool:
@@ -51,10 +52,12 @@ def _follows_inputs(old: Port, new: Port, freed: set[int | None]) -> bool:
 
 def _port_changes(old: Signature, new: Signature, side: str) -> Iterator[Change]:
     ours, theirs = (old.inputs, new.inputs) if side == "input" else (old.outputs, new.outputs)
-    pairs = _pairs(ours, theirs)
+    pairs = pair_keys(ours, theirs)
 
     def change(kind: ChangeKind, key: str, before: str, after: str, breaking: bool) -> Change:
-        return Change(Area.SIGNATURE, kind, f"{old.key} {side} {key}", before, after, breaking)
+        return Change(
+            Area.SIGNATURE, kind, f"{old.key} {side} {key}".lstrip(), before, after, breaking
+        )
 
     for before, after in pairs:
         a, b = ours[before], theirs[after]
@@ -117,6 +120,59 @@ def _meta_graph_changes(
         yield from changes
 
 
+def _loose_ends(document: Document) -> Signature | None:
+    """The inputs and outputs of a bare graph are all the signature that its clients have."""
+    if document.signatures or document.is_saved_model or not (view := document.ops):
+        return None
+    entry, types = bare_entry(view), Types(view)
+    inputs, outputs = (
+        {key: Port(wire.name, *types.of(wire)[:2]) for key, wire in wires.items()}
+        for wires in (entry.inputs, entry.outputs)
+    )
+    for key, wire in entry.inputs.items():
+        if wire.op.kind == "PlaceholderWithDefault":
+            inputs[key] = replace(inputs[key], optional=True)
+    return Signature("", "", inputs, outputs)
+
+
+def _loose_end_changes(old: Document, new: Document) -> Iterator[Change]:
+    if (before := _loose_ends(old)) and (after := _loose_ends(new)):
+        yield from _port_changes(before, after, "input")
+        yield from _port_changes(before, after, "output")
+
+
+def _features(document: Document, key: str) -> dict[str, Feature]:
+    parsed = example_inputs(document, document.signatures[key])
+    return {
+        f"{key} input {found.key} feature {name}": feature
+        for found in parsed
+        for name, feature in (found.features | found.sequences).items()
+    }
+
+
+def _feature_changes(old: Document, new: Document) -> Iterator[Change]:
+    """A client's tf.Example records are a part of its requests."""
+    for key in (s.key for s in old.public_signatures if s.key in new.signatures):
+        ours, theirs = _features(old, key), _features(new, key)
+        ref = SignatureRef(key)
+        change = partial(Change, Area.SIGNATURE, old_ref=ref, new_ref=ref)
+        pairs = dict(pair_keys(ours, theirs))
+        for name, before in ours.items():
+            if name not in pairs:
+                yield change(ChangeKind.REMOVED, name, before.text)
+                continue
+            after = theirs[pairs[name]]
+            if name != pairs[name]:
+                names = (text.rpartition(" feature ")[2] for text in (name, pairs[name]))
+                yield change(ChangeKind.RENAMED, name, next(names), next(names), True)
+            elif before.text != after.text:
+                fits = before.dtype == after.dtype and dtypes.accepts(after.shape, before.shape)
+                breaking = not fits or after.required > before.required
+                yield change(ChangeKind.CHANGED, name, before.text, after.text, breaking)
+        for name in sorted(theirs.keys() - set(pairs.values())):
+            yield change(ChangeKind.ADDED, name, "", theirs[name].text, theirs[name].required)
+
+
 def signature_changes(old: Document, new: Document) -> list[Change]:
     ours, theirs = (
         {
@@ -126,7 +182,7 @@ def signature_changes(old: Document, new: Document) -> list[Change]:
         }
         for document in (old, new)
     )
-    changes = []
+    changes = [*_loose_end_changes(old, new), *_feature_changes(old, new)]
     for tags in ours | theirs:
         if tags not in theirs:
             changes.append(

@@ -36,7 +36,7 @@ def examine(rows: list[Surveyed]) -> None:
         checked = check_model(member.location, None, True, None)
         document = checked.document
         if document and last and last.location == member.previous:
-            comparison = compare(last, document, read_values=False)
+            comparison = compare(last, document, quick=True)
             row.breaking, row.changes = comparison.breaking, _changes_text(comparison)
         elif member.previous:
             row.changes = "nothing could be compared"

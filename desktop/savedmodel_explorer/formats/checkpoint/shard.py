@@ -1,6 +1,5 @@
 """This module reads the numeric tensors in a bundle's data file."""
 
-import math
 from collections.abc import Hashable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -12,10 +11,9 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.checkpoint.table import masked
-from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Region, Tensor, region_shape
+from savedmodel_explorer.formats.strided import read_region
+from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Region, Tensor
 from savedmodel_explorer.schema import dtypes, messages
-
-_CHEAP_READ_BYTES = 2**16
 
 
 class Shard:
@@ -122,31 +120,6 @@ class ShardTensor(Tensor):
         self.require_checksum(crc)
 
     def _read(self, region: Region) -> Array:
-        import numpy as np
-
-        out = np.empty(region_shape(region), dtypes.numpy_dtype(self.dtype))
-        strides = [math.prod(self.shape[i + 1 :]) * out.itemsize for i in range(len(region))]
-        start = sum(axis.start * stride for axis, stride in zip(region, strides, strict=True))
-        steps = [
-            axis.step * stride if len(axis) > 1 else 0
-            for axis, stride in zip(region, strides, strict=True)
-        ]
         with self.open() as file:
-            _gather(file, self.offset + start, steps, out)
-        return self._native(out)
-
-
-def _gather(file: files.OpenFile, offset: int, steps: list[int], out: Array) -> None:
-    """Fill `out` from strided bytes: in one read where little is wasted, else by halves."""
-    import numpy as np
-
-    reaches = [step * (size - 1) for step, size in zip(steps, out.shape, strict=True)]
-    span = out.itemsize + sum(reaches)
-    if span <= max(_CHEAP_READ_BYTES, min(4 * out.nbytes, 16 * BLOCK_BYTES)):
-        out[...] = np.ndarray(out.shape, out.dtype, file.read(offset, span), strides=steps)
-        return
-    axis = next(i for i, size in enumerate(out.shape) if size > 1)
-    half = out.shape[axis] // 2
-    before = (slice(None),) * axis
-    _gather(file, offset, steps, out[(*before, slice(half))])
-    _gather(file, offset + half * steps[axis], steps, out[(*before, slice(half, None))])
+            dtype = dtypes.numpy_dtype(self.dtype)
+            return self._native(read_region(file, self.offset, self.shape, dtype, region))

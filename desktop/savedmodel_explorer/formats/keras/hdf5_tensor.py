@@ -1,25 +1,22 @@
-"""An HDF5 dataset is read as a tensor here."""
+"""An HDF5 dataset is read as a tensor here, without the HDF5 library."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
 
+from savedmodel_explorer import child_calls
+from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
+from savedmodel_explorer.formats.archive import Unpacked
+from savedmodel_explorer.formats.keras.hdf5_child import DatasetFacts, Place, decode_hdf5
+from savedmodel_explorer.formats.strided import read_region
 from savedmodel_explorer.formats.tensor import Array, Region, Tensor, as_slices, object_array
+from savedmodel_explorer.schema import dtypes
 
-FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
-
-
-class DatasetFacts(NamedTuple):
-    key: str
-    dtype: str
-    shape: tuple[int, ...]
-    nbytes: int
-    refusal: str
-    """Where the values are kept, if that is a place that we do not read."""
-    may_hang: bool
+CHILD_SECONDS = 3600
+HANGS = "reading it hangs or crashes the HDF5 library"
 
 
 def damaged_hdf5(path: Path, detail: str) -> ExplorerError:
@@ -27,45 +24,72 @@ def damaged_hdf5(path: Path, detail: str) -> ExplorerError:
     return ExplorerError("model-file-corrupt", path, cause, damage.COPY_AGAIN)
 
 
-@contextmanager
-def opened_hdf5(path: Path, shown: Path, stamp: files.Stamp | None = None) -> Iterator[Any]:
-    import h5py
+def place_of(member: Member) -> Place:
+    return str(member.path), member.offset, member.size
 
-    # Through our own stream, so that HDF5 takes no lock on the file.
-    with files.opened(path, stamp) as file:
+
+class Decoded:
+    """Compressed and chunked datasets are decoded together, on first use, into temporary files."""
+
+    def __init__(self, member: Member, keys: list[str]) -> None:
+        self._member, self._numbers = member, {key: n for n, key in enumerate(keys)}
+        self._lock = threading.Lock()
+        self._scratch: Unpacked | None = None
+        self._errors: dict[str, str] = {}
+
+    def _decode(self) -> Unpacked:
+        scratch, keys = Unpacked(Path("decoded")), list(self._numbers)
         try:
-            with h5py.File(file.stream, "r") as opened:
-                yield opened
-        except FAILURES as error:
-            file.require_unchanged()
-            raise damaged_hdf5(shown, str(error)) from None
+            with self._member.open():
+                question = place_of(self._member), keys, str(scratch.folder)
+                self._errors = child_calls.ask(decode_hdf5, question, CHILD_SECONDS)
+        except child_calls.ChildFailed:
+            # The dataset that was being written is lost, and so are those after it.
+            whole = max(0, len(files.names_in(scratch.folder)) - 1)
+            self._errors = dict.fromkeys(keys[whole:], HANGS)
+        return scratch
+
+    def file_of(self, key: str) -> Path:
+        with self._lock:
+            self._scratch = self._scratch or self._decode()
+        if key in self._errors:
+            raise damaged_hdf5(self._member.shown, f"{key}: {self._errors[key]}")
+        return self._scratch.folder / str(self._numbers[key])
 
 
 class Hdf5Tensor(Tensor):
-    def __init__(self, facts: DatasetFacts, path: Path, shown: Path, copy: object) -> None:
-        self.key, self.dtype, shape, self.nbytes, self._refusal, self._may_hang = facts
-        self.shape, self.file, self._path = tuple(shape), shown, path
-        self._copy = copy  # an unpacked archive lasts only while something refers to it
-        self._stamp = files.stamp_of(path)
+    def __init__(self, facts: DatasetFacts, member: Member, decoded: Decoded) -> None:
+        self.key, self.dtype, self.nbytes = facts.key, facts.dtype, facts.nbytes
+        self.shape, self.facts, self.member = tuple(facts.shape), facts, member
+        self.file = member.unpacked.archive if member.unpacked else member.path
+        self._decoded = decoded
 
     def require_readable(self) -> None:
-        if self._may_hang:
-            raise damaged_hdf5(self.file or self._path, "its text cannot be read")
-        if self._refusal:
-            cause = f"keeps {self.key} in {self._refusal}, which is not followed"
+        if self.facts.refusal:
+            cause = f"keeps {self.key} in {self.facts.refusal}, which is not followed"
             fix = "Save the model again with Keras, as one self-contained file."
             raise ExplorerError("external-data", self.file, cause, fix)
         super().require_readable()
+        if (self.facts.offset or 0) + self.nbytes > self.member.size:
+            raise damaged_hdf5(self.member.shown, f"{self.key} lies past its end")
+
+    def blocks(self) -> Iterator[Array]:
+        self.member.verify()
+        return super().blocks()
+
+    @cached_property
+    def _strings(self) -> Array:
+        lines = files.read_whole(self._decoded.file_of(self.key)).splitlines()
+        return object_array([bytes.fromhex(line.decode()) for line in lines]).reshape(self.shape)
 
     def _read(self, region: Region) -> Array:
-        import numpy as np
-
-        with opened_hdf5(self._path, self.file or self._path, self._stamp) as opened:
-            values = np.asarray(opened[self.key][as_slices(region)])
         if self.dtype == "string":
-            return object_array([bytes(item) for item in values.flat]).reshape(values.shape)
-        if self.dtype == "bfloat16":
-            import ml_dtypes
-
-            return np.asarray(values.view(ml_dtypes.bfloat16))
-        return values.astype(self.dtype, copy=False)
+            return self._strings[as_slices(region)] if region else self._strings
+        if self.facts.offset is None:
+            source, offset = files.opened(self._decoded.file_of(self.key)), 0
+        else:
+            source, offset = self.member.open(), self.member.offset + self.facts.offset
+        dtype = dtypes.numpy_dtype(self.dtype)
+        layout = dtype if self.dtype == "bfloat16" else self.facts.layout
+        with source as file:
+            return read_region(file, offset, self.shape, layout, region).astype(dtype, copy=False)

@@ -17,21 +17,21 @@ _SALVAGE_DEPTH = 8
 
 def read_into(message: Message, path: Path) -> None:
     """Fill `message` from the file. After an error it holds the parts that were readable."""
-    data = files.read_whole(path)
+    is_text = _is_text(path, files.head_or_nothing(path))
+    data = files.read_whole(path, limits.TEXT_PROTOBUF_BYTES if is_text else limits.PROTOBUF_BYTES)
     if sniff.kind_of_head(data[:4096]) == FileKind.CHUNKED:
         from savedmodel_explorer.formats.proto import chunked
 
         chunked.merge_into(message, data, path)
     elif not data or sniff.is_lfs_pointer(data[:64]):
         raise damage.diagnose(path, data, CORRUPT, "")
-    elif _is_text(path, data):
+    elif is_text:
         parse_text(message, data, path)
     else:
         _parse_binary(message, data, path)
 
 
-def _is_text(path: Path, data: bytes) -> bool:
-    head = data[:4096]
+def _is_text(path: Path, head: bytes) -> bool:
     kind = sniff.kind_of_head(head)
     if kind in sniff.FOREIGN_KINDS or not (kind or path.suffix == ".pbtxt"):
         return False

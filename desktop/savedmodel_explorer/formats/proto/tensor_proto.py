@@ -1,9 +1,11 @@
 """Graph constants, argument defaults and V1 checkpoint slices are tensors inside messages."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import (
     Array,
     Region,
@@ -79,6 +81,37 @@ class ProtoTensor(Tensor):
         if values.size:
             return values
         return object_array([b""]) if values.dtype == object else np.zeros(1, values.dtype)
+
+    @property
+    def stored_values(self) -> Array:
+        """The last of them fills the rest of the tensor, which may be vast."""
+        return self._values
+
+    def _canonical_bytes(self) -> bytes:
+        """Repeats at the end are cut, since a file may or may not spell them out."""
+        import numpy as np
+
+        values, end = self._values, self._values.size
+        if values.dtype == object:
+            while end > 1 and values[end - 1] == values[end - 2]:
+                end -= 1
+            return repr(values[:end].tolist()).encode()
+        rows = np.ascontiguousarray(values).view(np.uint8).reshape(end, -1)
+        if end > 1 and bytes(rows[-1]) == bytes(rows[-2]):
+            unlike = (rows != rows[-1]).any(axis=1)
+            end = end - int(unlike[::-1].argmax()) + 1 if unlike.any() else 1
+        return rows[:end].tobytes()
+
+    @cached_property
+    def identity(self) -> Hashable:
+        import hashlib
+
+        data = None
+        with suppress(ExplorerError):
+            self.require_readable()
+            data = None if self.dtype in ("variant", "resource") else self._canonical_bytes()
+        data = self._proto.SerializeToString() if data is None else data
+        return self.dtype, self.shape, hashlib.sha256(data).digest()
 
     def _read(self, region: Region) -> Array:
         if self._values.size == self.size:

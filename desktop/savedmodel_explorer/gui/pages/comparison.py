@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QTabWidget
 
 from savedmodel_explorer.analysis.diff.change import Change
 from savedmodel_explorer.analysis.diff.compare import Comparison
-from savedmodel_explorer.analysis.diff.tensors import Difference, can_subtract
+from savedmodel_explorer.analysis.tensors.difference import Difference, can_subtract
 from savedmodel_explorer.analysis.tensors.values import may_have_values, tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.host import Commands, Host

@@ -36,6 +36,7 @@ class BuiltObjects(ObjectGraph):
     def __init__(self) -> None:
         self.nodes = [BuiltNode(ObjectInfo(ObjectKind.SCOPE))]
         self.other_paths: dict[str, int] = {}
+        self.known_slots: list[Slot] = []
 
     def place(self, names: Sequence[str], below: int = ROOT) -> int:
         """The node at a path, made along with any scopes above it."""
@@ -59,7 +60,7 @@ class BuiltObjects(ObjectGraph):
         return [list(node.children.items()) for node in self.nodes]
 
     def _read_slots(self) -> list[Slot]:
-        return []
+        return self.known_slots
 
     def info(self, node: int) -> ObjectInfo:
         return self.nodes[node].info

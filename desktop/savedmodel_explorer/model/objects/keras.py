@@ -20,6 +20,7 @@ from savedmodel_explorer.model.keras.weight_names import (
 )
 from savedmodel_explorer.model.objects.built import BuiltObjects
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
+from savedmodel_explorer.model.objects.keras_slots import attach_slots
 from savedmodel_explorer.text import natural_key
 
 _LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies")
@@ -39,7 +40,7 @@ class KerasObjects(BuiltObjects):
 class _Builder:
     def __init__(self, file: KerasFile) -> None:
         self.file, self.tree = file, KerasObjects(file)
-        self.by_name = "model_weights" in file.groups or "layer_names" in file.groups.get("", {})
+        self.by_name = file.has_named_weights
         self.top = "model_weights" if "model_weights" in file.groups else ""
         self.node_of_group = {"": ROOT, self.top: ROOT}
         self.paths = {ROOT: ""}
@@ -129,8 +130,8 @@ class _Builder:
     def add_numbered_weights(self) -> None:
         groups: dict[str, list[Tensor]] = {}
         for tensor in sorted(self.file.tensors, key=lambda tensor: natural_key(tensor.key)):
-            groups.setdefault(tensor.key.rpartition("/")[0], []).append(tensor)
-        for group, tensors in jobs.each(groups.items()):
+            groups.setdefault(tensor.key.rpartition("/")[0].replace("\\", "/"), []).append(tensor)
+        for group, tensors in jobs.each(sorted(groups.items(), key=_in_attention_order)):
             node = self._node_for(group)
             numbers = [tensor.key.rpartition("/")[2] for tensor in tensors]
             is_whole = numbers == list(map(str, range(len(tensors))))
@@ -181,6 +182,12 @@ class _Builder:
             self._add(self._node_for(group), name.removesuffix(":0"), tensor, _as_stored(key))
 
 
+def _in_attention_order(item: tuple[str, object]) -> int:
+    """The file sorts groups by name, but the query comes first in the layer."""
+    part = item[0].removesuffix("/vars").rpartition("/")[2].lstrip("_")
+    return list(ATTENTION_PARTS).index(part) if part in ATTENTION_PARTS else 0
+
+
 def _listed(attributes: dict[str, Any], name: str) -> list[str]:
     """Keras splits a long list over attributes that end in a number."""
     parts = sorted(
@@ -205,4 +212,5 @@ def keras_tree(file: KerasFile) -> KerasObjects:
         builder.add_named_weights()
     else:
         builder.add_numbered_weights()
+    attach_slots(builder.tree, builder.configs)
     return builder.tree

@@ -24,6 +24,12 @@ class Step:
     """These name its outputs, if they are inputs of the entry."""
 
 
+def too_many_ops(view: OpsView) -> ExplorerError:
+    cause = f"has over {limits.INLINED_OPS:,} ops once its calls are inlined"
+    fix = "Its functions can still be looked at one by one."
+    return ExplorerError("over-limit", view.computation.file, cause, fix)
+
+
 class Inlined:
     """Calls and arguments are gone from it: an edge leads straight to the op behind them."""
 
@@ -79,9 +85,7 @@ class Inlined:
     def _count(self) -> None:
         self._work += 1
         if self._work > limits.INLINED_OPS:
-            cause = f"has over {limits.INLINED_OPS:,} ops once its calls are inlined"
-            fix = "Its functions can still be looked at one by one."
-            raise ExplorerError("over-limit", self._view.computation.file, cause, fix)
+            raise too_many_ops(self._view)
 
     def _add_sources(self) -> None:
         seen: set[Step] = set()

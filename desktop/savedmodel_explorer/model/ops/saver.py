@@ -1,15 +1,17 @@
 """This module says what loading a meta graph does: the keys it restores and the op it runs."""
 
+from functools import cache
 from typing import NamedTuple
 
 from savedmodel_explorer.model.ops.reach import Reach
-from savedmodel_explorer.model.ops.view import OpsView, Wire
+from savedmodel_explorer.model.ops.view import Op, OpsView, Wire
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import messages
 
 RESTORE_OPS = ("RestoreV2", "Restore", "RestoreSlice")
 ASSIGN_OPS = ("Assign", "AssignVariableOp")
+TABLE_IMPORTS = ("LookupTableImport", "LookupTableImportV2")
 
 
 class RestoredKey(NamedTuple):
@@ -29,11 +31,12 @@ def init_op(meta: "messages.MetaGraphDef") -> str:
     return ""
 
 
-def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
-    def strings(wire: Wire) -> list[str]:
-        constant = view.constant(wire)
-        return [s.decode(errors="surrogateescape") for s in constant.string_val] if constant else []
+def _strings(view: OpsView, wire: Wire) -> list[str]:
+    constant = view.constant(wire)
+    return [s.decode(errors="surrogateescape") for s in constant.string_val] if constant else []
 
+
+def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
     receivers = {
         view.maker(op.input(1)): op.input(0).op.name
         for op in restore.ops_in(TOP_LEVEL)
@@ -41,9 +44,20 @@ def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
     }
     keys = []
     for op in restore.ops(RESTORE_OPS.__contains__):
-        specs, types = strings(op.input(2)), op.frame.body.output_dtypes(op.position)
-        for index, key in enumerate(strings(op.input(1))):
+        specs, types = _strings(view, op.input(2)), op.frame.body.output_dtypes(op.position)
+        for index, key in enumerate(_strings(view, op.input(1))):
             dtype = types[index] if index < len(types) and op.kind == "RestoreV2" else ""
             spec = specs[index] if index < len(specs) else ""
             keys.append(RestoredKey(key, dtype, spec, receivers.get(Wire(op, index), "")))
     return keys
+
+
+def restored_handles(view: OpsView, restore: Reach) -> dict[Op, str]:
+    """Give the key of each variable and table that the restore op fills, through any calls."""
+    keys_of = cache(lambda op: _strings(view, op.input(1)))
+    handles = {}
+    for op in restore.ops((*ASSIGN_OPS, *TABLE_IMPORTS).__contains__):
+        value = view.source(op.input(1))
+        if value.op.kind in RESTORE_OPS and value.output < len(keys := keys_of(value.op)):
+            handles[view.source(op.input(0)).op] = keys[value.output]
+    return handles

@@ -1,5 +1,6 @@
 """The ops view follows tensors through a graph, and steps into a call only when asked to."""
 
+import re
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ BRANCH_OPS = ("If", "StatelessIf", "Case", "StatelessCase")
 LOOP_OPS = ("While", "StatelessWhile")
 VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2")
+TABLE_OPS = re.compile(r"(Anonymous)?(Mutable)?(Dense)?HashTable(OfTensors)?(V2)?")
 COPYING_OPS = frozenset(
     {"Identity", "IdentityN", "RefIdentity", "Snapshot", "StopGradient", "PreventGradient"}
     | {"ReadVariableOp", "Enter", "RefEnter"}

@@ -10,6 +10,7 @@ def _change_json(change: Change) -> Json:
         "area": change.area.value,
         "change": change.change.value,
         "name": change.name,
+        "weight": change.weight or None,
         "breaking": change.breaking,
         "old": change.old,
         "new": change.new,
@@ -22,5 +23,7 @@ def comparison_json(comparison: Comparison) -> Json:
     return {
         "breaking": comparison.breaking,
         "changes": [_change_json(change) for change in comparison.changes],
+        "summary": comparison.verdict,
+        "notes": comparison.notes,
         "problems": problems_json(comparison.problems),
     }

@@ -19,7 +19,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     separated,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import USUAL_ENDING, shorten
+from savedmodel_explorer.text import shorten
 
 _MARKS = {
     ChangeKind.ADDED: "+",
@@ -47,7 +47,14 @@ def _detail_table(details: Sequence[tuple[str, str, str]]) -> list[Block]:
 def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
     """In a list each takes a line, since long sides would push a table's columns apart."""
     lines: list[Block] = [
-        Paragraph([muted(f"{name}: "), shorten(old) or "(none)", " -> ", shorten(new) or "(none)"])
+        Paragraph(
+            [
+                muted(f"{name or 'result'}: "),
+                shorten(old) or "(none)",
+                " -> ",
+                shorten(new) or "(none)",
+            ]
+        )
         for name, old, new in details[:_DETAILS_IN_A_LIST]
     ]
     if len(details) > len(lines):
@@ -59,6 +66,7 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
     tone = Tone.ERROR if comparison.breaking else Tone.PLAIN
     blocks: list[Block] = [Paragraph(Span(comparison.verdict, tone, bold=True))]
     blocks.append(Paragraph(comparison.tally))
+    blocks += [Paragraph(muted(note)) for note in comparison.notes]
     for area, changes in itertools.groupby(comparison.changes, lambda change: change.area):
         blocks.append(Heading(area))
         for change in changes:
@@ -74,8 +82,7 @@ def change_blocks(change: Change, sides: Sequence[object]) -> list[Block]:
     kind: list[str | Span] = [muted(f"{change.area} {change.change}")]
     if change.breaking:
         kind.append(Span(" · breaks existing clients", Tone.ERROR, bold=True))
-    name = change.name.removesuffix(USUAL_ENDING)
-    blocks: list[Block] = [Title(shorten(name, 300)), Paragraph(kind)]
+    blocks: list[Block] = [Title(shorten(change.title, 300)), Paragraph(kind)]
     details = change.details
     if change.old:
         details = details or [("", change.old, change.new)]

@@ -4,7 +4,7 @@ from savedmodel_explorer.analysis.diff.change import AREAS, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import USUAL_ENDING, counted, listed
+from savedmodel_explorer.text import counted, listed
 
 COLUMNS = ("Name", "Change", "Old → new")
 _TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")
@@ -51,7 +51,7 @@ def merged_tree(comparison: Comparison) -> list[Entry]:
     for area, title in zip(AREAS, _TITLES, strict=True):
         if not (changes := [change for change in comparison.changes if change.area == area]):
             continue
-        short = (c.name.removesuffix(USUAL_ENDING) for c in changes)
+        short = (change.title for change in changes)
         entries = _by_path(changes) if area == "object" else list(map(_entry, short, changes))
         cells = (title, counted(len(changes), "change"))
         most = 12 if area == "object" else 200  # objects would push the tensors out of sight

@@ -1,0 +1,110 @@
+"""This module compares the dataflow of every meta graph that two documents share."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
+from savedmodel_explorer.analysis.diff.ops import Dataflow, count_changes
+from savedmodel_explorer.analysis.diff.pairing import Pairing
+from savedmodel_explorer.analysis.diff.side import Identities, Side
+from savedmodel_explorer.analysis.diff.terms import Terms
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.parameters import parameters
+from savedmodel_explorer.model.opening import with_meta_graph
+from savedmodel_explorer.model.ops.computation import Computation
+
+T = TypeVar("T")
+_PYTHON_NOTE = "The Python code behind a PyFunc op is not saved, so it was not compared."
+
+
+def _counterparts(old: Document, new: Document) -> Iterator[tuple[Document, Document]]:
+    yield old, new
+    tag_sets = [sorted(meta.meta_info_def.tags) for meta in new.model.meta_graphs]
+    for index, meta in enumerate(old.model.meta_graphs):
+        if index != old.meta_index and (tags := sorted(meta.meta_info_def.tags)) in tag_sets:
+            yield with_meta_graph(old, index), with_meta_graph(new, tag_sets.index(tags))
+
+
+class Graphs:
+    def __init__(
+        self,
+        old: Document,
+        new: Document,
+        pairing: Pairing,
+        keys: dict[str, str],
+        earlier: Iterable[Change],
+    ) -> None:
+        """`earlier` holds the changes to the assets."""
+        self.changes: list[Change] = []
+        self.notes: list[str] = []
+        self.problems: list[ExplorerError] = []
+        self.holds_all_values = old.kind == new.kind == ModelKind.GRAPH_DEF
+        """The values of a frozen graph are its constants, whose names then mean nothing."""
+        self._nodes, self._keys = pairing.nodes, keys
+        if not keys:
+            # Without an index, the keys that the graphs ask for are all that there is to go by.
+            self._keys = {restored.key: restored.key for restored in old.restored_keys}
+        renames = (c for c in earlier if (c.area, c.change) == (Area.ASSET, ChangeKind.RENAMED))
+        self._assets = {change.new: change.old for change in renames}
+        for ours, theirs in _counterparts(old, new):
+            if ours.meta and theirs.meta and ours.meta != theirs.meta:
+                jobs.begin("Comparing ops")
+                first = len(self.changes)
+                self._compare(ours, theirs)
+                for change in self.changes[first:] if ours is not old else ():
+                    change.name += f" (tags {','.join(sorted(ours.tags))})"
+                    change.old_ref = change.new_ref = None
+        if old.computation and new.computation and _mentions_python(old.computation):
+            self.notes.append(_PYTHON_NOTE)
+
+    def _compare(self, old: Document, new: Document) -> None:
+        self.changes += count_changes(old, new)
+        for side in (old, new):
+            damaged = side.computation.damaged_functions() if side.computation else {}
+            self.problems += list(damaged.values())[:1]
+        try:
+            changes = self._dataflow(old, new, ())
+            if changes and self.holds_all_values and (weights := _retrained(old, new)):
+                # They will be reported as tensors, and would hide where else the graphs part.
+                changes = self._dataflow(old, new, weights)
+                self.holds_all_values = False
+            self.changes += changes
+        except ExplorerError as error:
+            self.problems.append(error.copy())
+
+    def _dataflow(self, old: Document, new: Document, weights: Collection[str]) -> list[Change]:
+        if not old.ops or not new.ops:
+            return []
+        terms = Terms()
+        keys = {} if old.kind == ModelKind.GRAPH_DEF else self._keys
+        ours = Identities({k: k for k in keys}, {n: n for n in self._nodes}, {}, weights)
+        theirs = Identities(_reversed(keys), _reversed(self._nodes), self._assets, weights)
+        sides = Side(terms, old, old.ops, ours), Side(terms, new, new.ops, theirs)
+        dataflow = Dataflow(*sides, self._nodes)
+        dataflow.compare()
+        return dataflow.changes
+
+
+def _reversed(pairs: dict[T, T]) -> dict[T, T]:
+    return {new: old for old, new in pairs.items()}
+
+
+def _mentions_python(computation: Computation) -> bool:
+    graph = computation.graph
+    in_functions = any(b"PyFunc" in function for function in graph.library.function)
+    return in_functions or any("PyFunc" in node.op for node in graph.node)
+
+
+def _retrained(old: Document, new: Document) -> set[str]:
+    ours: Mapping[str, Tensor] = old.tensors or {}
+    theirs: Mapping[str, Tensor] = new.tensors or {}
+    return {
+        weight.key
+        for weight in parameters(old)
+        if weight.key is not None and weight.key in theirs
+        if ours[weight.key].identity != theirs[weight.key].identity
+    }

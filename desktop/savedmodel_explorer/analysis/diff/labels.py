@@ -1,0 +1,63 @@
+"""A label says what one op does, in a form that names and spellings play no part in."""
+
+from collections.abc import Hashable
+from contextlib import suppress
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.tensors.cells import element_text
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
+from savedmodel_explorer.model.ops.body import Body
+from savedmodel_explorer.model.ops.view import Op
+from savedmodel_explorer.schema import messages, op_table
+from savedmodel_explorer.text import shorten, type_text
+
+_INCIDENTAL = frozenset(
+    {"shared_name", "container", "frame_name", "tensor_array_name", "stack_name", "debug_name"}
+    | {"config", "config_proto", "executor_type", "allowed_devices", "use_node_name_sharing"}
+    | {"output_shapes", "Tin", "Tout", "token", "metadata", "message", "summarize"}
+)
+"""These attributes are names, or follow from the inputs."""
+_SEEDS = ("seed", "seed2")
+_SHOWN_VALUES = 6
+
+
+class Label(NamedTuple):
+    kind: str
+    settings: tuple[tuple[str, bytes], ...] = ()
+    identity: Hashable = None
+    """It tells which input, variable or constant this is, or which of several twins."""
+
+
+def op_label(body: Body, position: int, with_seeds: bool) -> Label:
+    kind = body.kinds[position]
+    settings = []
+    for name, value in body.node(position).attr.items():
+        if name[:1] == "_" or name in _INCIDENTAL or (name in _SEEDS and not with_seeds):
+            continue
+        if value.HasField("func") or value.list.func or value == op_table.default_of(kind, name):
+            continue
+        settings.append((name, value.SerializeToString(deterministic=True)))
+    return Label(kind, tuple(sorted(settings)))
+
+
+def constant_label(proto: "messages.TensorProto") -> Label:
+    return Label("Const", (), ProtoTensor("", proto).identity)
+
+
+def constant_text(proto: "messages.TensorProto") -> str:
+    tensor = ProtoTensor("", proto)
+    with suppress(ExplorerError):
+        if 0 < tensor.size <= _SHOWN_VALUES:
+            values = ", ".join(element_text(value) for value in tensor.array().flat)
+            return shorten(f"[{values}]" if tensor.shape else values, 80)
+    return type_text(tensor.dtype, tensor.shape)
+
+
+def unlike_settings(old: Op, new: Op, labels: tuple[Label, Label]) -> tuple[str, str]:
+    names = sorted({name for name, _ in set(labels[0].settings) ^ set(labels[1].settings)})
+    before, after = (
+        ", ".join(f"{name}={shorten(str(op.attribute(name)), 60)}" for name in names)
+        for op in (old, new)
+    )
+    return before, after

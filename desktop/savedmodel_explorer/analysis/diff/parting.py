@@ -1,0 +1,89 @@
+"""This module finds where two computations first part, and puts that into words."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.diff.labels import unlike_settings
+from savedmodel_explorer.analysis.diff.side import Side
+from savedmodel_explorer.analysis.diff.terms import Term
+from savedmodel_explorer.model.refs import Ref
+
+_MOST_PAIRS = 300_000
+_Pair = tuple[Term, Term]
+
+
+class Parting(NamedTuple):
+    old: Term
+    new: Term
+    reader: _Pair | None
+    """These ops take the two as an input. It is None for an output."""
+
+
+class Partings:
+    """Each pair of terms is looked at once, however many outputs lead to it."""
+
+    def __init__(self, old: Side, new: Side) -> None:
+        self._old, self._new = old, new
+        self._first: dict[_Pair, Parting | None] = {}
+
+    def _is_rewired(self, old: Term, new: Term) -> bool:
+        """Each side has the other's tensor too, so nothing before this place has changed."""
+        return new in self._old.origins and old in self._new.origins
+
+    def _differing_inputs(self, old: Term, new: Term) -> list[_Pair]:
+        is_hopeless = len(self._first) > _MOST_PAIRS or len(old.inputs) != len(new.inputs)
+        if is_hopeless or self._is_rewired(old, new):
+            return []
+        return [(a, b) for a, b in zip(old.inputs, new.inputs, strict=True) if a is not b]
+
+    def between(self, old: Term, new: Term) -> list[Parting]:
+        """The first is nearest to the inputs. The rest have not been reported before."""
+        fresh: list[Parting] = []
+        stack: list[tuple[_Pair, _Pair | None, bool]] = [((old, new), None, False)]
+        while stack:
+            pair, reader, is_ready = stack.pop()
+            if not is_ready and pair in self._first:
+                continue
+            below = self._differing_inputs(*pair)
+            if not is_ready:
+                self._first[pair] = None
+                stack += [(pair, reader, True), *((each, pair, False) for each in below[::-1])]
+                continue
+            firsts = [first for each in below if (first := self._first.get(each))]
+            if pair[0].label != pair[1].label or not firsts:
+                fresh.append(Parting(*pair, reader))
+                firsts.append(fresh[-1])
+            self._first[pair] = firsts[0]
+        first = self._first[old, new] or Parting(old, new, None)
+        return [first, *(parting for parting in fresh if parting != first)]
+
+    def place(self, parting: Parting) -> Hashable:
+        """A signature and the function behind it part at the same ops."""
+        terms = (parting[:2], parting.reader or parting[:2])
+        ops = [op for a, b in terms for op in (self._old.op_of(a), self._new.op_of(b))]
+        return tuple(op and op.ref for op in ops) if any(ops) else parting[:2]
+
+    def refs(self, parting: Parting) -> tuple[Ref | None, Ref | None]:
+        readers = parting.reader or parting[:2]
+        old = self._old.op_of(parting.old) or self._old.op_of(readers[0])
+        new = self._new.op_of(parting.new) or self._new.op_of(readers[1])
+        return old and old.ref, new and new.ref
+
+    def row(self, parting: Parting) -> tuple[str, str, str]:
+        """Say where, what was there, and what is there now."""
+        old, new = self._old.op_of(parting.old), self._new.op_of(parting.new)
+        labels = parting.old.label, parting.new.label
+        if old and new and old.kind == new.kind and labels[0].settings != labels[1].settings:
+            return new.name, *unlike_settings(old, new, labels)
+        reader = self._new.op_of(parting.reader[1]) if parting.reader else None
+        was, now = self._old.describe(parting.old), self._new.describe(parting.new)
+        if was == now:
+            now += ", with other values" if labels[0].kind == "Const" else ", with other inputs"
+        return (f"an input of {reader.name}" if reader else ""), was, now
+
+    def sentence(self, parting: Parting) -> str:
+        where, was, now = self.row(parting)
+        if not where:
+            return f"now comes from {now}, not {was}"
+        verb = "is now" if where.startswith("an input") else "now has"
+        return f"{where} {verb} {now}, not {was}"

@@ -1,0 +1,155 @@
+"""One side of a comparison gives its variables, tables and assets the identity that both share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from savedmodel_explorer.analysis.diff.change import without_numbering
+from savedmodel_explorer.analysis.diff.labels import constant_text, op_label
+from savedmodel_explorer.analysis.diff.terms import AFTER, OUTPUT, Evaluator, Term, Terms
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.naming import key_name, node_name
+from savedmodel_explorer.model.objects.graph import ObjectKind
+from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.ops import saver
+from savedmodel_explorer.model.ops.body import Link
+from savedmodel_explorer.model.ops.view import TABLE_OPS, VARIABLE_OPS, Op, OpsView
+from savedmodel_explorer.model.refs import TOP_LEVEL
+from savedmodel_explorer.schema import messages
+
+INPUT, VARIABLE, ASSET, OBJECT = "input", "variable", "asset", "object"
+_NEARBY = 40
+
+
+@dataclass
+class Identities:
+    """Each maps this side's things to what the old side calls them."""
+
+    keys: Mapping[str, str]
+    nodes: Mapping[int, int]
+    assets: Mapping[str, str]
+    weights: Collection[str] = ()
+    """These constants are compared as tensors, and so go by their names here."""
+
+
+class Side:
+    def __init__(self, terms: Terms, document: Document, view: OpsView, ids: Identities) -> None:
+        self.terms, self.document, self.view, self._ids = terms, document, view, ids
+        self.origins: dict[Term, Op] = {}
+        self.names: dict[Term, Callable[[], str]] = {}
+        """A readable name is worked out only for the terms that differ."""
+        self.given: dict[Link, Term] = {}
+        self._add_assets()
+        self._add_variables()
+        self._add_tables()
+
+    def named(self, kind: str, identity: Hashable, name: Callable[[], str]) -> Term:
+        term = self.terms.leaf(kind, identity)
+        self.names.setdefault(term, name)
+        return term
+
+    def _asset(self, filename: str) -> Term:
+        name = f"assets/{filename}"
+        return self.named(ASSET, self._ids.assets.get(name, name), lambda: name)
+
+    def _add_assets(self) -> None:
+        top = self.view.body(TOP_LEVEL)
+        for asset in self.document.assets:
+            self.given[top.link(asset.tensor_name)] = self._asset(asset.filename)
+
+    def _stored(self, key: str, part: str = "") -> Term:
+        identity = (self._ids.keys.get(key, (id(self), key)), part)
+        return self.named(VARIABLE, identity, partial(key_name, self.document, key))
+
+    def _add_variables(self) -> None:
+        document, top = self.document, self.view.body(TOP_LEVEL)
+        restore = document.restore_reach
+        keys = saver.restored_handles(self.view, restore) if restore else {}
+        parts = {key.variable: key.slice_spec for key in document.restored_keys}
+        for position in top.op_positions:
+            op, name = Op(self.view.frame(), position), top.names[position]
+            if op in keys:
+                self.given[position, 0] = self._stored(keys[op], parts.get(name, ""))
+            elif name in self._ids.weights:
+                self.given[position, 0] = self.named(VARIABLE, name, partial(str, name))
+            elif op.kind in VARIABLE_OPS and document.tensors and name in document.tensors:
+                self.given[position, 0] = self._stored(name)
+
+    def _add_tables(self) -> None:
+        """A table, or a variable that is not restored, is known by what the init op puts in it."""
+        top = self.view.body(TOP_LEVEL)
+        handles = {
+            self.terms.leaf("handle", position): position
+            for position in top.op_positions
+            if (position, 0) not in self.given
+            if top.kinds[position] in VARIABLE_OPS or TABLE_OPS.fullmatch(top.kinds[position])
+        }
+        if not handles:
+            return
+        marks = {(position, 0): term for term, position in handles.items()}
+        loading = self.evaluator(marks, is_exact=False)
+        if init := saver.init_op(self.view.meta):
+            loading.tensor(self.view.wire(init))
+        fills: dict[Term, list[Term]] = defaultdict(list)
+        for write in loading.writes:
+            handle = write.inputs[0] if write.inputs else write
+            while handle.label.kind == AFTER:
+                handle = handle.inputs[0]
+            if handle in handles:
+                fill = self.terms.make(write.label, *write.inputs[1:3])
+                self.origins.setdefault(fill, self.origins[write])
+                fills[handle].append(fill)
+        for handle, position in handles.items():
+            label = op_label(top, position, False)
+            if not fills[handle] and top.kinds[position] in VARIABLE_OPS:
+                label = label._replace(identity=without_numbering(top.names[position]))
+            term = self.given[position, 0] = self.terms.make(label, *fills[handle])
+            self.origins.setdefault(term, Op(self.view.frame(), position))
+
+    def evaluator(self, feeds: Mapping[Link, Term], is_exact: bool = True) -> Evaluator:
+        given = ChainMap(dict(feeds), self.given) if feeds else self.given
+        return Evaluator(self.terms, self.view, given, self.origins, is_exact)
+
+    def captured(self, node: int, evaluator: Evaluator) -> Term:
+        graph = self.document.objects
+        if not isinstance(graph, SavedObjects) or not graph.has(node):
+            return self.terms.leaf("absent", None)
+        info = graph.info(node)
+        if info.kind == ObjectKind.CONSTANT:
+            return evaluator.tensor(self.view.wire(graph.message(node).constant.operation))
+        if info.kind == ObjectKind.ASSET:
+            return self._asset(info.name)
+        keys = graph.keys(node) if info.kind == ObjectKind.VARIABLE else ()
+        if keys and keys[0] in self._ids.keys:
+            return self._stored(keys[0])
+        identity = self._ids.nodes.get(node, (id(self), node))
+        return self.named(OBJECT, identity, partial(node_name, self.document, node))
+
+    def op_of(self, term: Term) -> Op | None:
+        while term.label.kind in (OUTPUT, AFTER):
+            term = term.inputs[0]
+        return self.origins.get(term)
+
+    def describe(self, term: Term) -> str:
+        """An op's name holds its layer. Where it has no scope, the weight that it reads stands in."""
+        if term.label.kind == AFTER:
+            return f"{self.describe(term.inputs[0])}, after a write"
+        if term.label.kind == OUTPUT:
+            return f"output {term.label.identity} of {self.describe(term.inputs[0])}"
+        if term in self.names:
+            return self.names[term]()
+        if (op := self.origins.get(term)) is None:
+            is_argument = term.label.kind == "argument"
+            return f"argument {term.label.identity}" if is_argument else term.label.kind
+        if isinstance(value := op.attribute("value"), messages.TensorProto):
+            return f"the constant {constant_text(value)}"
+        last = op.name.rpartition("/")[2]
+        text = op.name if last.lower().startswith(op.kind.lower()) else f"{op.name} ({op.kind})"
+        nearby = [term]
+        for source in islice(nearby, 0 if "/" in op.name else _NEARBY):
+            if source.label.kind in (VARIABLE, ASSET, OBJECT) and source in self.names:
+                return f"{text} of {self.names[source]()}"
+            nearby += source.inputs[:_NEARBY]
+        return text

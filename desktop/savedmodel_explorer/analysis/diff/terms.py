@@ -1,0 +1,246 @@
+"""A term is all that one tensor computes. Two graphs that compute alike share their terms."""
+
+import re
+from collections import Counter
+from collections.abc import Generator, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from savedmodel_explorer.analysis.diff.labels import Label, constant_label, op_label
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT, BACK_EDGES, Body, Link
+from savedmodel_explorer.model.ops.inlining import too_many_ops
+from savedmodel_explorer.model.ops.view import BRANCH_OPS, CALL_OPS, COPYING_OPS, Op, OpsView, Wire
+from savedmodel_explorer.model.refs import TOP_LEVEL
+from savedmodel_explorer.schema import messages, op_table
+
+_WRITES = re.compile(
+    r"Assign\w*|\w*Scatter\w*|(Resource)?(Sparse)?Apply[A-Z]\w*|Assert|Print\w*|Write\w+"
+    r"|LookupTable(Import|Insert|Remove)\w*|InitializeTable\w*|Rng\w*Skip|Save\w*|\w*PyFunc"
+    r"|ResourceStridedSliceAssign|\w*Enqueue\w*|MakeIterator|MergeV2Checkpoints"
+)
+_DRAWS = re.compile(r"Random\w+|\w*TruncatedNormal|Multinomial|Placeholder(V2)?|TensorArrayV[23]")
+"""Two of these give different results even when they look the same."""
+_SAVER_OPS = re.compile(r"Save(V2|Slices)?|Restore\w*|ShardedFilename|\w*Summary(V2)?")
+SWITCHES = ("Switch", "RefSwitch")
+OUTPUT, AFTER, BRANCH = "output", "after", "branch"
+
+
+@dataclass(eq=False, slots=True)
+class Term:
+    label: Label
+    inputs: "tuple[Term, ...]"
+    number: int
+    """A term is made after its inputs, so sources have the lowest numbers."""
+    uses_saver: bool
+
+
+class Terms:
+    """There is one object for each distinct term, so that `is` compares whole computations."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Label, tuple[Term, ...]], Term] = {}
+
+    def make(self, label: Label, *inputs: Term) -> Term:
+        if (term := self._known.get((label, inputs))) is None:
+            uses_saver = _is_saver(label.kind) or any(source.uses_saver for source in inputs)
+            term = self._known[label, inputs] = Term(label, inputs, len(self._known), uses_saver)
+        return term
+
+    def leaf(self, kind: str, identity: Hashable) -> Term:
+        return self.make(Label(kind, (), identity))
+
+    def all_of(self, effects: Iterable[Term | None]) -> Term | None:
+        """The order in which effects are listed means nothing."""
+        distinct = sorted(set(filter(None, effects)), key=lambda term: term.number)
+        if len(distinct) > 1:
+            return self.make(Label("effects"), *distinct)
+        return distinct[0] if distinct else None
+
+    def after(self, value: Term, effect: Term | None) -> Term:
+        return value if effect is None else self.make(Label(AFTER), value, effect)
+
+
+@lru_cache(4096)
+def _is_saver(kind: str) -> bool:
+    return bool(_SAVER_OPS.fullmatch(kind))
+
+
+@lru_cache(4096)
+def _has_effect(kind: str) -> bool:
+    facts = op_table.facts_of(kind)
+    is_pure = kind.startswith(("TensorScatter", "TensorListScatter")) or kind == "ScatterNd"
+    return facts is None or (bool(_WRITES.fullmatch(kind)) and not is_pure)
+
+
+class Result(NamedTuple):
+    """This is what an op or a function gives."""
+
+    outputs: Sequence[Term] | Term
+    """One term stands for the op as a whole, whose outputs are then picked by number."""
+    effect: Term | None = None
+    """An op that waits for this one waits for these writes."""
+
+
+class _Call(NamedTuple):
+    function: str
+    arguments: tuple[Term, ...]
+
+
+_Work = Generator[_Call, Result, Result]
+"""Work hands each call back to `Evaluator._finish`, since calls nest deeper than Python's may."""
+
+
+class Evaluator:
+    """It turns the tensors of one meta graph into terms, with every call inlined."""
+
+    def __init__(
+        self,
+        terms: Terms,
+        view: OpsView,
+        given: Mapping[Link, Term],
+        origins: dict[Term, Op],
+        is_exact: bool = True,
+    ) -> None:
+        """`given` has the terms of the inputs, variables and tables of the top-level graph.
+
+        Only an exact evaluator heeds random seeds, and tells twins apart.
+        """
+        self._terms, self._view, self._given, self._origins = terms, view, given, origins
+        self._is_exact = is_exact
+        self._top: dict[int, Result] = {}
+        self._calls: dict[_Call, Result] = {}
+        self._twins: Counter[Term] = Counter()
+        self._work = 0
+        self.loops: dict[Term, Term] = {}
+        """For each Merge of a TensorFlow 1 loop, this holds what comes round to it."""
+        self.writes: list[Term] = []
+
+    def tensor(self, wire: Wire) -> Term:
+        """The wire is in the top-level graph."""
+        body = self._view.body(TOP_LEVEL)
+        link = (wire.op.position, wire.output)
+        if link not in self._given:
+            self._finish(self._evaluate(body, [wire.op.position], self._top))
+        return self._at(body, self._top, link)
+
+    def function(self, name: str, arguments: Sequence[Term]) -> list[Term]:
+        result = self._finish(self._call(name, tuple(arguments)))
+        outputs = [] if isinstance(result.outputs, Term) else list(result.outputs)
+        return [*outputs, result.effect] if result.effect else outputs
+
+    def _call(self, name: str, arguments: tuple[Term, ...]) -> _Work:
+        return (yield _Call(name, arguments))
+
+    def _finish(self, work: _Work) -> Result:
+        stack: list[tuple[_Work, _Call | None]] = [(work, None)]
+        active: set[str] = set()
+        answer: Any = None
+        while stack:
+            try:
+                call = stack[-1][0].send(answer)
+            except StopIteration as finished:
+                answer = finished.value
+                if done := stack.pop()[1]:
+                    self._calls[done] = answer
+                    active.remove(done.function)
+                continue
+            if call.function in active:
+                answer = Result(self._terms.make(Label("recursion"), *call.arguments))
+            elif (answer := self._calls.get(call)) is None:
+                active.add(call.function)
+                stack.append((self._function(call), call))
+        result: Result = answer
+        return result
+
+    def _function(self, call: _Call) -> _Work:
+        body = self._view.body(call.function)
+        passed = call.arguments[: body.argument_count]
+        known = {position: Result([term]) for position, term in enumerate(passed)}
+        run_anyway = [body.positions.get(n, body.absent) for n in body.stored.control_ret.values()]
+        yield from self._evaluate(body, [*(at for at, _ in body.results), *run_anyway], known)
+        effect = self._terms.all_of(known[position].effect for position in run_anyway)
+        return Result([self._at(body, known, link) for link in body.results], effect)
+
+    def _at(self, body: Body, known: dict[int, Result], link: Link) -> Term:
+        if body.function == TOP_LEVEL and link in self._given:
+            return self._given[link]
+        outputs, index = known[link[0]].outputs if link[0] in known else (), link[1]
+        if isinstance(outputs, Term):
+            return self._terms.make(Label(OUTPUT, (), index), outputs) if index else outputs
+        return outputs[index] if index < len(outputs) else self._terms.leaf("absent", None)
+
+    def _evaluate(self, body: Body, roots: list[int], known: dict[int, Result]) -> _Work:
+        frame, closing = self._view.frame(body.function), []
+        for position in body.upstream(roots, known, controls=True):
+            self._work += 1
+            if self._work > 2 * limits.INLINED_OPS:
+                raise too_many_ops(self._view)
+            links = body.inputs(position)
+            if back := [link for link in links if body.kinds[link[0]] in BACK_EDGES]:
+                links = [link for link in links if link not in back]
+                closing.append((position, back[0]))
+            inputs = [self._at(body, known, link) for link in links]
+            waited = (known[at].effect for at in body.controls(position) if at in known)
+            op = Op(frame, position)
+            known[position] = yield from self._op(op, inputs, self._terms.all_of(waited), back)
+        for position, link in closing:
+            self.loops[self._at(body, known, (position, 0))] = self._at(body, known, link)
+        return Result(())
+
+    def _op(self, op: Op, inputs: list[Term], waited: Term | None, back: list[Link]) -> _Work:
+        terms, kind = self._terms, op.kind
+        if kind in COPYING_OPS or kind in ("NoOp", ABSENT, ARGUMENT):
+            # An op in a TensorFlow 1 branch waits for a copy of the branch's condition.
+            source = inputs[0].inputs[0] if inputs and inputs[0].label.kind == OUTPUT else None
+            is_pivot = inputs and (source or inputs[0]).label.kind in SWITCHES
+            copies = [terms.after(term, waited) for term in inputs]
+            return Result(copies, copies[0] if is_pivot else waited)
+        callees = op.callees
+        if callees and (kind in CALL_OPS or kind == callees[0]):
+            inner = yield _Call(callees[0], tuple(terms.after(term, waited) for term in inputs))
+            if isinstance(inner.outputs, Term):
+                return inner
+            outputs = [terms.after(term, inner.effect) for term in inner.outputs]
+            return Result(outputs, terms.all_of([inner.effect, waited]))
+        if callees and inputs and kind in BRANCH_OPS:
+            return (yield from self._branches(op, [terms.after(t, waited) for t in inputs]))
+        has_effect = _has_effect(kind)
+        for name in callees:
+            count = self._view.body(name).argument_count
+            inner = yield _Call(name, tuple(terms.leaf("argument", n) for n in range(count)))
+            results = [inner.outputs] if isinstance(inner.outputs, Term) else inner.outputs
+            inputs = [*inputs, *results, *filter(None, [inner.effect])]
+            has_effect = has_effect or inner.effect is not None
+        # What an assertion would print holds the names of tensors.
+        inputs = inputs[:1] if kind == "Assert" else inputs
+        term = terms.make(self._label(op), *inputs, *filter(None, [waited]))
+        if self._is_exact and (back or _DRAWS.fullmatch(kind)):
+            self._twins[term] += 1
+            term = terms.make(term.label._replace(identity=self._twins[term]), *term.inputs)
+        self._origins.setdefault(term, op)
+        if has_effect:
+            self.writes.append(term)
+        return Result(term, term if has_effect else waited)
+
+    def _label(self, op: Op) -> Label:
+        value = op.attribute("value") if op.kind == "Const" else None
+        if isinstance(value, messages.TensorProto):
+            return constant_label(value)
+        label = op_label(op.frame.body, op.position, self._is_exact)
+        return Label("Assert") if op.kind == "Assert" else label
+
+    def _branches(self, op: Op, inputs: list[Term]) -> _Work:
+        terms, results = self._terms, []
+        for name in op.callees:
+            results.append((yield _Call(name, tuple(inputs[1:]))))
+        each = ([r.outputs] if isinstance(r.outputs, Term) else r.outputs for r in results)
+        outputs = [terms.make(Label(BRANCH), inputs[0], *ways) for ways in zip(*each, strict=False)]
+        effect = None
+        if any(result.effect for result in results):
+            effects = (result.effect or terms.leaf("nothing", None) for result in results)
+            effect = terms.make(Label(BRANCH), inputs[0], *effects)
+        for term in filter(None, (*outputs, effect)):
+            self._origins.setdefault(term, op)
+        return Result([terms.after(term, effect) for term in outputs], effect)

@@ -1,0 +1,78 @@
+"""This module reads the npz weights of early Keras archives. Their pickles can run no code."""
+
+import io
+import pickle
+import zipfile
+import zlib
+from typing import Any
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.formats.members import Member
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.formats.tensor import Array, ArrayTensor, Tensor
+
+_FAILURES = (
+    *(ArithmeticError, AttributeError, EOFError, LookupError, MemoryError, RuntimeError),
+    *(OSError, TypeError, ValueError, pickle.PickleError, zipfile.BadZipFile, zlib.error),
+)
+
+
+class _State:
+    """It stands in for an array or a dtype, and only keeps what the pickle says of that."""
+
+    def __init__(self, *arguments: Any) -> None:
+        self.arguments = arguments
+        self.state: Any = None
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+class _ArraysOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        is_numpy = module.partition(".")[0] == "numpy"
+        if not is_numpy or name not in ("_reconstruct", "ndarray", "dtype", "scalar"):
+            raise pickle.UnpicklingError(f"it would call {module}.{name}")
+        return _State
+
+
+def _array(stored: _State) -> Array:
+    import numpy as np
+
+    if stored.state is None:
+        (kind, data), shape, is_fortran = stored.arguments, (), False
+    else:
+        _, shape, kind, is_fortran, data = stored.state
+    dtype = np.dtype(kind.arguments[0]).newbyteorder(kind.state[1])
+    if dtype.kind not in "biufc":
+        raise ValueError(f"it holds an array of {dtype}")
+    values = np.frombuffer(data, dtype).reshape(shape, order="F" if is_fortran else "C")
+    return values.astype(dtype.newbyteorder("="), copy=False)
+
+
+def read_npz(member: Member) -> list[Tensor]:
+    """Each entry is one group's variables, pickled as a dict inside an array of one object."""
+    from numpy.lib import format as npy
+
+    tensors: list[Tensor] = []
+    data = member.read()
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            total = sum(entry.file_size for entry in archive.infolist())
+            limits.require_within(member.shown, "bytes", total, limits.DECOMPRESSED_BYTES)
+            for name in jobs.each(archive.namelist()):
+                stream = io.BytesIO(archive.read(name))
+                npy.read_magic(stream)
+                npy.read_array_header_1_0(stream)
+                (variables,) = _ArraysOnly(stream).load().state[4]
+                group = name.removesuffix(".npy").removeprefix("__root__")
+                for number, stored in variables.items():
+                    tensor = ArrayTensor(f"{group}/vars/{number}".lstrip("/"), _array(stored))
+                    tensor.file = member.unpacked.archive if member.unpacked else member.path
+                    tensors.append(tensor)
+    except _FAILURES as error:
+        cause = f"holds something other than plain arrays ({str(error)[:120]})"
+        fix = "Do not load it in Keras unless you trust its author."
+        raise ExplorerError("model-file-corrupt", member.shown, cause, fix) from None
+    return tensors

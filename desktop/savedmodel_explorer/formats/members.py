@@ -1,0 +1,129 @@
+"""A member is one file of a model, whether it lies in a folder or inside a zip archive."""
+
+import io
+import os
+import struct
+import zlib
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files, limits
+from savedmodel_explorer.formats.sniff import FileKind
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.formats.archive import Unpacked
+
+_LOCAL_HEADER = struct.Struct("<4s22xHH")
+
+
+@dataclass(eq=False)
+class Member:
+    path: Path
+    """This file holds the member's bytes, from `offset` on."""
+    size: int
+    shown: Path
+    """Messages name this path, which for an archive goes on from the archive's own."""
+    stamp: files.Stamp | None
+    offset: int = 0
+    crc: int | None = None
+    """It is None where there is no checksum, or once that has been verified."""
+    unpacked: "Unpacked | None" = None
+    """An unpacked archive lasts only while something refers to it."""
+
+    def open(self) -> AbstractContextManager[files.OpenFile]:
+        return files.opened(self.path, self.stamp)
+
+    def head(self, size: int = 4096) -> bytes:
+        with self.open() as file:
+            return file.read(self.offset, min(size, self.size))
+
+    def blocks(self) -> Iterator[bytes]:
+        """This raises after the last block if the checksum fails."""
+        crc = 0
+        with self.open() as file:
+            for start in range(0, self.size, 2**20):
+                block = file.read(self.offset + start, min(2**20, self.size - start))
+                crc = crc if self.crc is None else zlib.crc32(block, crc)
+                jobs.step()
+                yield block
+        if self.crc not in (None, crc):
+            cause = f"is damaged: {self.shown.name} fails the zip's checksum"
+            raise ExplorerError("checksum-mismatch", self.path, cause, "Download it again.")
+        self.crc = None
+
+    def verify(self) -> None:
+        if self.crc is not None:
+            deque(self.blocks(), 0)
+
+    def read(self, limit: int = limits.PROTOBUF_BYTES) -> bytes:
+        limits.require_within(self.shown, "bytes", self.size, limit)
+        return b"".join(self.blocks())
+
+
+def file_member(path: Path) -> Member:
+    with files.opened(path) as file:
+        return Member(path, file.stamp.size, path, file.stamp)
+
+
+def folder_members(folder: Path, stamps: Mapping[Path, files.Stamp]) -> dict[str, Member]:
+    return {
+        path.relative_to(folder).as_posix(): Member(path, stamp.size, path, stamp)
+        for path, stamp in stamps.items()
+    }
+
+
+def zip_members(path: Path) -> dict[str, Member]:
+    """Stored members are read where they lie. Only a compressed archive is unpacked."""
+    from savedmodel_explorer.formats import archive
+
+    entries = [entry for entry in archive.zip_entries(path) if not entry.is_dir()]
+    if any(entry.compress_type or entry.flag_bits & 1 for entry in entries):
+        unpacked = archive.unpack(path, FileKind.ZIP)
+        members = folder_members(unpacked.folder, files.files_below(unpacked.folder))
+        for name, member in members.items():
+            member.shown, member.unpacked = path / name, unpacked
+        return members
+    limits.require_within(path, "members", len(entries), limits.ARCHIVE_ENTRIES)
+    members = {}
+    with files.opened(path) as file:
+        for entry in entries:
+            start, magic = entry.header_offset + _LOCAL_HEADER.size, b""
+            if _LOCAL_HEADER.size <= start <= file.stamp.size:
+                header = file.read(entry.header_offset, _LOCAL_HEADER.size)
+                magic, *lengths = _LOCAL_HEADER.unpack(header)
+                start += sum(lengths)
+            if magic != b"PK\x03\x04" or start + entry.file_size > file.stamp.size:
+                raise archive.damaged(path, ValueError(f"{entry.filename} is not in its place"))
+            name = entry.filename.replace("\\", "/").lstrip("/")
+            members[name] = Member(path, entry.file_size, path / name, file.stamp, start, entry.CRC)
+    return members
+
+
+class Window(io.RawIOBase):
+    """It shows a range of a file's bytes as a file of their own."""
+
+    def __init__(self, file: files.OpenFile, offset: int, size: int) -> None:
+        self._stream, self._offset, self._size, self._position = file.stream, offset, size, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        self._stream.seek(self._offset + self._position)
+        wanted = memoryview(buffer)[: max(0, self._size - self._position)]
+        count = self._stream.readinto(wanted) or 0
+        self._position += count
+        return count

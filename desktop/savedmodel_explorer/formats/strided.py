@@ -1,0 +1,42 @@
+"""This module reads any part of an array that a file holds in row-major order."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Region, region_shape
+
+_CHEAP_READ_BYTES = 2**16
+
+
+def read_region(
+    file: files.OpenFile, offset: int, shape: Sequence[int], dtype: Any, region: Region
+) -> Array:
+    import numpy as np
+
+    out = np.empty(region_shape(region), dtype)
+    strides = [math.prod(shape[i + 1 :]) * out.itemsize for i in range(len(region))]
+    start = sum(axis.start * stride for axis, stride in zip(region, strides, strict=True))
+    steps = [
+        axis.step * stride if len(axis) > 1 else 0
+        for axis, stride in zip(region, strides, strict=True)
+    ]
+    _gather(file, offset + start, steps, out)
+    return out
+
+
+def _gather(file: files.OpenFile, offset: int, steps: list[int], out: Array) -> None:
+    """Fill `out` from strided bytes: in one read where little is wasted, else by halves."""
+    import numpy as np
+
+    reaches = [step * (size - 1) for step, size in zip(steps, out.shape, strict=True)]
+    span = out.itemsize + sum(reaches)
+    if span <= max(_CHEAP_READ_BYTES, min(4 * out.nbytes, 16 * BLOCK_BYTES)):
+        out[...] = np.ndarray(out.shape, out.dtype, file.read(offset, span), strides=steps)
+        return
+    axis = next(i for i, size in enumerate(out.shape) if size > 1)
+    half = out.shape[axis] // 2
+    before = (slice(None),) * axis
+    _gather(file, offset, steps, out[(*before, slice(half))])
+    _gather(file, offset + half * steps[axis], steps, out[(*before, slice(half, None))])

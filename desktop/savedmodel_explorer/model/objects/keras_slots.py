@@ -1,0 +1,106 @@
+"""This module puts the optimizer state of a Keras file under the weights that it belongs to."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
+from savedmodel_explorer.model.keras.weight_names import NEVER_TRAINED
+from savedmodel_explorer.model.objects.built import BuiltObjects
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind, Slot
+from savedmodel_explorer.schema import dtypes
+
+_Runs = list[tuple[str, ...]]
+"""A run holds its slots for the first weight, then those for the second, and so on."""
+
+
+def _runs(optimizer: LayerConfig) -> _Runs:
+    settings = optimizer.settings
+    match optimizer.class_name.rpartition(">")[2]:
+        case "Adam" | "AdamW" | "Nadam" | "Lamb":
+            runs: _Runs = [("momentum", "velocity")]
+            runs += [("velocity_hat",)] if settings.get("amsgrad") else []
+        case "RMSprop":
+            runs = [("velocity",)]
+            runs += [("momentum",)] if settings.get("momentum") else []
+            runs += [("average_gradient",)] if settings.get("centered") else []
+        case "SGD" | "Lion":
+            runs = [("momentum",)]
+        case "Adagrad":
+            runs = [("accumulator",)]
+        case "Adadelta":
+            runs = [("accumulated_grad", "accumulated_delta_var")]
+        case "Adamax":
+            runs = [("momentum", "norm")]
+        case "Ftrl":
+            runs = [("accumulator", "linear")]
+        case _:
+            runs = []
+    return runs
+
+
+def _trained(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> dict[int, str]:
+    """These are the trainable weights in the model's order, each with its path."""
+    trained, stack = {}, [(ROOT, "")]
+    while stack:
+        node, path = stack.pop()
+        built, name = tree.nodes[node], path.rpartition("/")[2]
+        if built.key is not None:
+            if dtypes.is_inexact(built.info.dtype) and not NEVER_TRAINED.search(name):
+                trained[node] = path.lstrip("/")
+        elif built.info.kind not in (ObjectKind.OPTIMIZER, ObjectKind.METRIC):
+            config = configs.get(node)
+            if not config or (config.is_trainable and config.kind != "Normalization"):
+                stack += [(c, f"{path}/{n}") for n, c in reversed(built.children.items())]
+    return trained
+
+
+def _numbered(
+    tree: BuiltObjects, optimizer: int, trained: dict[int, str], runs: _Runs
+) -> Iterator[Slot]:
+    """Names are given only if every shape fits. A step count and a learning rate come first."""
+    stored = [child for name, child in tree.nodes[optimizer].children.items() if name.isdigit()]
+    wanted = [(weight, name) for run in runs for weight in trained for name in run]
+    leading = len(stored) - len(wanted)
+    shapes = [tree.info(node).shape for node in stored]
+    if not wanted or leading not in (1, 2) or shapes[:leading] != [()] * leading:
+        return
+    if shapes[leading:] == [tree.info(weight).shape for weight, _ in wanted]:
+        for (weight, name), node in zip(wanted, stored[leading:], strict=True):
+            yield Slot(optimizer, weight, name, node)
+
+
+def _named(tree: BuiltObjects, optimizer: int, trained: dict[int, str]) -> Iterator[Slot]:
+    """A name holds the weight's path, with the slot's name before or after it."""
+    by_words = {path.replace("/", "_"): weight for weight, path in trained.items()}
+    pending = [optimizer]
+    for node in pending:
+        pending += tree.nodes[node].children.values()
+        words = re.split("[/_]", (tree.nodes[node].key or "").removesuffix(":0"))[2:32]
+        spans = ((a, b) for a in range(len(words)) for b in range(len(words), a, -1))
+        for start, end in spans:
+            weight = by_words.get("_".join(words[start:end]))
+            if weight is not None and tree.info(weight).shape == tree.info(node).shape:
+                name = "_".join(words[end:] or words[1:2])
+                yield Slot(optimizer, weight, name, node)
+                break
+
+
+def attach_slots(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> None:
+    optimizer = tree.nodes[ROOT].children.get("optimizer")
+    if optimizer is None:
+        return
+    trained, entry = _trained(tree, configs), configs[ROOT].entry if configs else {}
+    stored = as_dict(entry.get("compile_config")).get("optimizer")
+    slots = list(_numbered(tree, optimizer, trained, _runs(LayerConfig(stored))))
+    slots = slots or list(_named(tree, optimizer, trained))
+    if len({(slot.variable, slot.name) for slot in slots}) < len(slots):
+        return
+    tree.known_slots, moved = slots, {slot.node for slot in slots}
+    pending = [(optimizer, "optimizer")]
+    for node, path in pending:
+        children = tree.nodes[node].children
+        for name, child in list(children.items()):
+            if child in moved:
+                tree.other_paths[f"{path}/{name}"] = children.pop(name)
+            else:
+                pending.append((child, f"{path}/{name}"))
