@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
-from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
-from savedmodel_explorer.formats.members import file_member, folder_members
+from savedmodel_explorer.formats.members import Member, file_member, folder_members
 from savedmodel_explorer.formats.tensor import TensorStore
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.assets import Asset, read_assets

@@ -8,9 +8,9 @@ from dataclasses import replace
 from itertools import islice
 
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
-from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.text import size_text

@@ -1,6 +1,6 @@
 """One side of a comparison gives its variables, tables and assets the identity that both share."""
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -133,7 +133,7 @@ class Side:
         return self.origins.get(term)
 
     def describe(self, term: Term) -> str:
-        """An op's name holds its layer. Where it has no scope, the weight that it reads stands in."""
+        """An op's name holds its layer. Without a scope, the weight that it reads stands in."""
         if term.label.kind == AFTER:
             return f"{self.describe(term.inputs[0])}, after a write"
         if term.label.kind == OUTPUT:

@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 
 from savedmodel_explorer import child_calls
-from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.archive import Unpacked
 from savedmodel_explorer.formats.keras.hdf5_child import DatasetFacts, Place, decode_hdf5
+from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.formats.strided import read_region
 from savedmodel_explorer.formats.tensor import Array, Region, Tensor, as_slices, object_array
 from savedmodel_explorer.schema import dtypes
@@ -85,6 +85,7 @@ class Hdf5Tensor(Tensor):
     def _read(self, region: Region) -> Array:
         if self.dtype == "string":
             return self._strings[as_slices(region)] if region else self._strings
+        source: AbstractContextManager[files.OpenFile]
         if self.facts.offset is None:
             source, offset = files.opened(self._decoded.file_of(self.key)), 0
         else:

@@ -10,7 +10,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from savedmodel_explorer import child_calls
-from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.keras.hdf5_child import DatasetFacts, list_hdf5
@@ -22,7 +21,7 @@ from savedmodel_explorer.formats.keras.hdf5_tensor import (
     damaged_hdf5,
     place_of,
 )
-from savedmodel_explorer.formats.members import file_member, folder_members, zip_members
+from savedmodel_explorer.formats.members import Member, file_member, folder_members, zip_members
 from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.text import listed

@@ -7,9 +7,9 @@ import zlib
 from typing import Any
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import limits
+from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.formats.tensor import Array, ArrayTensor, Tensor
 
 _FAILURES = (
