@@ -67,20 +67,16 @@ def _run(name: str, words: list[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print JSON")
     with terminal.progress().running():
         status: int = command.run(parser.parse_intermixed_args(words))
-    sys.stdout.flush()
+    terminal.write("", flush=True)
     return status
 
 
 def run_command(name: str, words: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         return _run(name, words)
-    except BrokenPipeError:
-        with contextlib.suppress(OSError):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except KeyboardInterrupt:
         return 130
     except ExplorerError as error:
@@ -91,8 +87,9 @@ def run_command(name: str, words: list[str]) -> int:
         fix = "This is a fault of the program; set SAVEDMODEL_EXPLORER_DEBUG=1 for the details."
         failure = ExplorerError("internal-error", None, f"Unexpected {error!r}", fix)
     terminal.clear_progress()
-    if "--json" in words:
-        terminal.print_json({"error": {"code": failure.code, "message": str(failure)}})
+    if "--json" in words and not isinstance(failure, terminal.OutputLost):
+        with contextlib.suppress(terminal.OutputLost):
+            terminal.print_json({"error": {"code": failure.code, "message": str(failure)}})
     else:
         terminal.warn(str(failure))
     return 2

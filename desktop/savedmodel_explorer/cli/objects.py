@@ -41,7 +41,7 @@ def _print_json(document: Document, problems: list[ExplorerError]) -> None:
     terminal.clear_progress()
     separator = '{"objects": [\n'
     for described in objects_json(document):
-        sys.stdout.write(separator + json.dumps(described))
+        terminal.write(separator + json.dumps(described))
         separator = ",\n"
     functions = json.dumps(concrete_functions_json(document))
     damage = json.dumps(problems_json(problems))

@@ -15,6 +15,10 @@ from savedmodel_explorer.text import printable, printable_lines
 _QUIET_SECONDS = 0.3
 
 
+class OutputLost(ExplorerError):
+    """Standard output takes no more, so this failure is told on standard error."""
+
+
 class _Bar:
     def __init__(self) -> None:
         self.next_draw = time.monotonic() + _QUIET_SECONDS
@@ -41,23 +45,37 @@ def clear_progress() -> None:
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
+def write(text: str, flush: bool = False) -> None:
+    """When the reader has gone, the command goes on in silence, so that its status is true."""
+    try:
+        print(text, end="", flush=flush)
+    except OSError as error:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+        # Windows reports a closed pipe as an invalid argument.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            cause = f"The output could not be written: {error.strerror}"
+            raise OutputLost("cannot-write", None, cause, "Make room, and run it again.") from None
+
+
 def print_blocks(blocks: Iterable[Block]) -> None:
     clear_progress()
     coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for line in as_lines(blocks, coloured):
-        print(line)
+        write(f"{line}\n")
 
 
 def say_lines(text: str) -> None:
     clear_progress()
-    print(printable_lines(text))
+    write(f"{printable_lines(text)}\n")
 
 
 def warn(text: str) -> None:
     clear_progress()
-    print(printable_lines(text), file=sys.stderr)
+    with contextlib.suppress(OSError):
+        print(printable_lines(text), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
     clear_progress()
-    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None, allow_nan=False))
+    write(json.dumps(value, indent=2 if sys.stdout.isatty() else None, allow_nan=False) + "\n")

@@ -171,6 +171,14 @@ class Document:
         return OpsView(self.meta, self.computation) if self.meta and self.computation else None
 
     @once
+    def paths(self) -> Paths | None:
+        return Paths(self.ops, self.assets) if self.ops else None
+
+    @once
+    def tables(self) -> list[LookupTable]:
+        return lookup_tables(self.ops) if self.ops else []
+
+    @once
     def runs(self) -> dict[str, Run]:
         """These are the signatures, and under INIT_KEY the op that runs at load."""
         runs = {s.key: Run(s.fetched, s.fed) for s in self.public_signatures}

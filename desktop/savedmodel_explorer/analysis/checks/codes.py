@@ -57,7 +57,8 @@ CODES = {
     ),
     "fingerprint-mismatch": Code(
         Severity.ERROR,
-        "The graph or the weights are not those that `fingerprint.pb` was written for.",
+        "The graph or the weights are not those that `fingerprint.pb` was written for. "
+        "This does not stop a load.",
         "Take every file from one export. If the change was meant, export again.",
     ),
     "asset-missing": Code(
@@ -90,6 +91,76 @@ CODES = {
         Severity.ERROR,
         "The `checkpoint` file is unreadable, or its latest checkpoint has been deleted.",
         "Restore a checkpoint by its prefix, or correct the state file.",
+    ),
+    "dangling-name": Code(
+        Severity.ERROR,
+        "A signature, an op or the loader names a tensor, op or function that is absent.",
+        "Export the model again; whatever edited the file left it inconsistent.",
+    ),
+    "input-not-fed": Code(
+        Severity.ERROR,
+        "A signature needs a placeholder, such as a dropout rate, that is not one of its inputs.",
+        "Add the placeholder to the signature's inputs, or give it a default, and export again.",
+    ),
+    "table-not-initialized": Code(
+        Severity.ERROR,
+        "A signature reads a lookup table that neither the init op nor the restore op fills.",
+        "Export the model with an init op that runs the table's initializer.",
+    ),
+    "vocabulary-refused": Code(
+        Severity.ERROR,
+        "A table refuses its file: it is empty or short, or has a blank line or a duplicate.",
+        "Put back the file that the model was trained with; editing it would shift the ids.",
+    ),
+    "signature-mismatch": Code(
+        Severity.ERROR,
+        "`signature_def`, which a server reads, and the object graph, which Python reads, differ.",
+        "Go back to the unedited export, and make the change with the `edit` command.",
+    ),
+    "not-a-saved-model": Code(
+        Severity.ERROR,
+        "`saved_model.pb` holds a frozen graph or a meta graph, which no loader accepts there.",
+        "Import the graph in TensorFlow, and export it with a signature.",
+    ),
+    "debug-info-corrupt": Code(
+        Severity.ERROR,
+        "The debug info does not parse, which stops `tf.saved_model.load`.",
+        "Remove the `debug` folder. Nothing needs it.",
+    ),
+    "warmup-invalid": Code(
+        Severity.ERROR,
+        "The warm-up file is damaged or does not fit the signatures, so a server fails the load.",
+        "Write the warm-up requests again for this export, or remove the file.",
+    ),
+    "server-config-invalid": Code(
+        Severity.ERROR,
+        "`models.config` does not parse, or breaks a rule of the server.",
+        "Correct `models.config`.",
+    ),
+    "not-checked": Code(
+        Severity.ERROR,
+        "A limit kept part of what was asked from being checked.",
+        "Check each folder by itself, or pass `--ignore not-checked` to accept the gap.",
+    ),
+    "vocabulary-misread": Code(
+        Severity.WARNING,
+        "A vocabulary file has a byte order mark or is UTF-16, so tokens are not found.",
+        "Save the file as UTF-8 without a byte order mark.",
+    ),
+    "device-pinned": Code(
+        Severity.WARNING,
+        "Ops are pinned to a GPU, a TPU or a task of the cluster that trained the model.",
+        "Export with `clear_devices=True`, or load with `allow_soft_placement`.",
+    ),
+    "no-cpu-kernel": Code(
+        Severity.WARNING,
+        "A signature runs an op that exists only for a GPU or a TPU.",
+        "Serve it on that hardware, or export it again with layers that also run on a CPU.",
+    ),
+    "version-ambiguous": Code(
+        Severity.WARNING,
+        "Two folders, such as `1` and `01`, spell one version, and a server loads only one.",
+        "Give each export a number of its own.",
     ),
     "stale-shard": Code(
         Severity.WARNING, "Data files of an earlier save are still in the folder.", _CLEAN
@@ -138,7 +209,7 @@ CODES = {
     "custom-op": Code(
         Severity.WARNING,
         "The model uses an op that stock TensorFlow does not register.",
-        "Load the library that defines the op before the model; a server must be built with it.",
+        "Load the library that defines the op before the model. A server must be built with it.",
     ),
     "training-mode": Code(
         Severity.WARNING,
@@ -172,8 +243,9 @@ CODES = {
     ),
     "static-batch": Code(
         Severity.INFO,
-        "A signature accepts only one batch size.",
-        "Export it with None as the first dimension of its inputs.",
+        "A signature declares one batch size.",
+        "Another size may be refused, or pass and give a wrong answer. To allow any, export it "
+        "with None as the first dimension of its inputs.",
     ),
     "training-state": Code(
         Severity.INFO,

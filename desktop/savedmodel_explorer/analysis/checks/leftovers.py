@@ -17,6 +17,7 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted, listed, shape_text, size_text
 
 _TEMPORARY_FILE = re.compile(r".*\.(tempstate[0-9]+|tmp[0-9a-f]{32})")
+_FOLDER_KEEPERS = (".gitkeep", ".keep", ".gitignore", ".gitattributes")
 _WIDTHS = {"Dense": ("units", "kernel"), "Embedding": ("output_dim", "embeddings")}
 _WIDTHS |= {f"Conv{rank}D": ("filters", "kernel") for rank in (1, 2, 3)}
 _TEMPORARY_FOLDER = re.compile(r".+_temp(_[0-9a-f]+)?")
@@ -54,6 +55,7 @@ def unused_assets(document: Document) -> list[Path]:
     return [
         path
         for path in document.files
+        if path.name not in _FOLDER_KEEPERS
         if path.is_relative_to(folder / "assets") and named.isdisjoint([path, *path.parents])
     ]
 
@@ -119,7 +121,7 @@ def stale_metadata(context: Context) -> Iterator[Finding]:
         (Part.DEBUG_INFO, stale_debug_info, "its source lines are wrong"),
     ):
         problem, path = document.damage(name), document.location.path / name
-        if stale or (problem and problem.code != "lfs-pointer"):
+        if stale or (problem and problem.code != "lfs-pointer" and name != Part.DEBUG_INFO):
             cause = problem.cause if problem else "describes another model"
             evidence = context.about_files([path]) + (
                 misfits if name == Part.KERAS_METADATA else []

@@ -24,6 +24,8 @@ _ALREADY_EXPLAINED = (
     "invalid-object-graph",
     "index-corrupt",
     "checksum-mismatch",
+    "dangling-name",
+    "signature-mismatch",
 )
 
 
@@ -140,6 +142,7 @@ def fingerprint(context: Context) -> Iterator[Finding]:
             message = "The weights are not those that were exported with this graph."
         elif len(changed) == 1:
             message = "saved_model.pb was edited or replaced after these weights were exported."
+        message += " That does not stop a load, so nothing else will warn of it."
         witness = document.location.path / Part.FINGERPRINT
         yield Finding("fingerprint-mismatch", message, context.about_files([*changed, witness]))
 

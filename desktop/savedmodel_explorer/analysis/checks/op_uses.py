@@ -46,10 +46,5 @@ def uses(document: Document, wanted: Callable[[str], object]) -> Iterator[OpUse]
     view, served = document.ops, document.served
     if not view or not served:
         return
-    for function, counts in view.computation.op_counts.items():
-        if kinds := set(filter(wanted, counts)):
-            frame = served.frames.get(function) or view.frame(function)
-            for position, kind in enumerate(frame.body.kinds):
-                if kind in kinds:
-                    op = Op(frame, position)
-                    yield OpUse(op, served.first_run(op))
+    for op in view.ops_of_kind(wanted):
+        yield OpUse(served.place(op), served.first_run(op))

@@ -55,6 +55,11 @@ def graph_file(context: Context) -> Iterator[Finding]:
         return
     if not (computation := document.computation):
         return
+    if not document.is_saved_model and document.graph_file.name in GRAPH_FILES:
+        what = "frozen graph" if document.kind == ModelKind.GRAPH_DEF else "meta graph"
+        message = f"{document.graph_file.name} is a {what} under a SavedModel's name, "
+        message += "so tf.saved_model.load and servers refuse it."
+        yield Finding("not-a-saved-model", message, context.about_files([document.graph_file]))
     if damaged := computation.damaged_functions():
         evidence = [Evidence(name, FunctionRef(name)) for name in damaged]
         yield from_error(next(iter(damaged.values())), "model-file-corrupt", evidence)
@@ -130,3 +135,11 @@ def assets(context: Context) -> Iterator[Finding]:
     if lost:
         message = f"assets/ lacks {listed(lost)}, which the graph reads."
         yield Finding("asset-missing", message, list(lost.values()))
+
+
+def debug_info(context: Context) -> Iterator[Finding]:
+    problem = context.document.damage(Part.DEBUG_INFO)
+    if problem and problem.file and problem.code != "lfs-pointer":
+        message = f"{problem.file.name} {problem.cause}, so tf.saved_model.load fails."
+        evidence, command = context.about_files([problem.file]), context.removal([problem.file])
+        yield Finding("debug-info-corrupt", message, evidence, command=command)

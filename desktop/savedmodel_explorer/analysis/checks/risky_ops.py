@@ -25,6 +25,7 @@ _WRITES = re.compile(
 )
 _SUBLAYERS = ("layers", "layer", "backward_layer")
 """These have nodes of their own."""
+_IN_THE_SERVER = ("TensorFlow Text", "TensorFlow Decision Forests")
 _PACKAGES = (
     (r"SimpleML.*", "TensorFlow Decision Forests", "import tensorflow_decision_forests"),
     (
@@ -125,6 +126,8 @@ def custom_ops(context: Context) -> Iterator[Finding]:
         groups.setdefault(next(known, ("", "")), []).append(use)
     for (package, command), group in groups.items():
         what = f"Ops of {package}" if package else f"Ops that stock TensorFlow {newest.name} lacks"
-        fix = f"Load the model with {package}; a server must be built with it." if package else ""
+        server = "The stock server has these ops" if package in _IN_THE_SERVER else ""
+        server = server or "A server must be built with it"
+        fix = f"In Python, load the model with {package}. {server}." if package else ""
         command = command if package else "tf.load_op_library('the_ops.so')"
         yield _finding("custom-op", what, group, fix, command)

@@ -24,6 +24,9 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
 
 
+from savedmodel_explorer.analysis.checks import devices, signature_halves, tables, warmup, wiring
+
+
 class Check(NamedTuple):
     name: str
     run: Callable[[Context], Iterable[Finding]]
@@ -34,23 +37,32 @@ class Check(NamedTuple):
 
 # Causes come before their effects, which can then keep quiet.
 CHECKS = (
-    Check("LFS pointers", readable.lfs_pointers),
-    Check("graph file", readable.graph_file),
-    Check("tensor index", readable.index),
-    Check("data files", readable.shards),
+    Check("LFS pointers", readable.lfs_pointers, stops_loading=True),
+    Check("graph file", readable.graph_file, stops_loading=True),
+    Check("tensor index", readable.index, stops_loading=True),
+    Check("data files", readable.shards, stops_loading=True),
     Check("checksums, NaN and Inf", data.values, reads_values=True),
-    Check("assets", readable.assets),
+    Check("assets", readable.assets, stops_loading=True),
+    Check("debug info", readable.debug_info, stops_loading=True),
     Check("state file", state_file.state_file),
-    Check("node ids", object_graph.node_ids),
-    Check("object graph rules", object_graph.rules),
-    Check("graph against variables", mixed_export.variables),
-    Check("fingerprint", mixed_export.fingerprint),
-    Check("write times", mixed_export.write_times),
-    Check("restored variables", unrestored.unrestored),
+    Check("node ids", object_graph.node_ids, stops_loading=True),
+    Check("object graph rules", object_graph.rules, stops_loading=True),
+    Check("names in the graph", wiring.absent_names, stops_loading=True),
+    Check("graph against variables", mixed_export.variables, stops_loading=True),
+    Check("restored variables", unrestored.unrestored, stops_loading=True),
     Check("signatures and tags", serving.entry_points),
+    Check("both halves of each signature", signature_halves.signature_halves),
+    Check("fed inputs", wiring.unfed_inputs, stops_loading=True),
     Check("Python callbacks", risky_ops.python_ops),
     Check("file access", risky_ops.file_ops),
     Check("custom ops", risky_ops.custom_ops),
+    Check("vocabulary files", tables.vocabulary_files, stops_loading=True),
+    Check("filled tables", tables.unfilled, stops_loading=True),
+    Check("warm-up requests", warmup.warmup, stops_loading=True),
+    Check("fingerprint", mixed_export.fingerprint),
+    Check("write times", mixed_export.write_times),
+    Check("devices", devices.pinned),
+    Check("CPU kernels", devices.cpu_kernels),
     Check("training mode", training_mode.training_mode),
     Check("target runtime", runtime.runtime),
     Check("stale shards", leftovers.stale_shards),
@@ -84,8 +96,19 @@ def run_checks(
             report.not_run[check.name] = str(reason)
         except ExplorerError as error:
             report.not_run[check.name] = error.brief
+    report.not_run |= _left_out(document)
     report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return report
+
+
+def _left_out(document: Document) -> dict[str, str]:
+    left_out = {}
+    if (others := len(document.model.meta_graphs) - 1) > 0:
+        left_out[counted(others, "other meta graph")] = "one tag set is checked at a time"
+    folder = folder_of(document) if document.location.by_state else None
+    if folder and (others := len(folder.checkpoints) - 1) > 0:
+        left_out[counted(others, "other checkpoint")] = "only the latest is checked"
+    return left_out
 
 
 def damaged_values(document: Document) -> list[Finding]:

@@ -40,7 +40,12 @@ def runtime(context: Context) -> Iterator[Finding]:
     document, notes = context.document, context.report.notes
     below, above = op_table.releases_around(context.runtime)
     lacking = _lacking(document, above)
-    if op_table.version_numbers(above.name) != op_table.version_numbers(context.runtime):
+    wanted, tabled = (op_table.version_numbers(name) for name in (context.runtime, above.name))
+    if below == above and wanted and tabled and wanted < tabled and not lacking:
+        message = f"The oldest op table is that of {above.name}, which has all that the model uses. "
+        message += f"Whether {context.runtime} does is unknown."
+        yield Finding("not-checked", message, fix=f"Load the model in {context.runtime} to see.")
+    elif wanted != tabled:
         notes.append(f"There is no op table for {context.runtime}; that of {above.name} was used.")
     if below != above and (unsure := sorted(_lacking(document, below).keys() - lacking.keys())):
         notes.append(

@@ -74,8 +74,11 @@ def extra_bytes(context: Context) -> Iterator[Finding]:
 
     if state := [v for v in stored.with_role(Role.OPTIMIZER, Role.METRIC) if v.nbytes]:
         message = f"Optimizer and metric state takes {cost(state)}."
-        command = "model.save(path, include_optimizer=False)"
-        yield Finding("training-state", message, _largest_first(context, state), "", command)
+        fix, command = "", "model.save(path, include_optimizer=False)"
+        if not isinstance(context.document.objects, SavedObjects):
+            fix = "Build the graph without its optimizer, restore the checkpoint, and export that."
+            command = ""
+        yield Finding("training-state", message, _largest_first(context, state), fix, command)
     if copies := [value for value in stored.with_role(Role.DUPLICATE) if value.nbytes]:
         message = f"Second copies of weights take {cost(copies)}."
         yield Finding("duplicate-weights", message, _largest_first(context, copies))

@@ -13,12 +13,6 @@ from savedmodel_explorer.text import counted, listed
 _HARMLESS = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead")
 
 
-def _resource(op: Op) -> str:
-    """Handles with one shared name are one variable."""
-    shared = op.attribute("shared_name")
-    return shared.decode(errors="replace") if shared and isinstance(shared, bytes) else op.name
-
-
 def _variables(reach: Reach) -> Iterator[Op]:
     """A TensorFlow 1 graph that was saved again has its variables in functions."""
     variables = reach.ops(VARIABLE_OPS.__contains__)
@@ -63,11 +57,11 @@ def unrestored(context: Context) -> Iterator[Finding]:
     if not view or not served or not restore:
         return
     loading = filter(None, (restore, document.reach_of(INIT_KEY)))
-    filled = {_resource(op) for reach in loading for op in _variables(reach)}
+    filled = {resource_name(op) for reach in loading for op in _variables(reach)}
     accesses = _Accesses(view, served)
     found: dict[str, Evidence] = {}
     for op in _variables(served):
-        if (name := _resource(op)) not in filled and accesses.of(op) == {"read"}:
+        if (name := resource_name(op)) not in filled and accesses.of(op) == {"read"}:
             found.setdefault(name, Evidence(f"{served.first_run(op)} reads {name}", op.ref))
     if found and "serve" not in document.tags:
         note = f"Whatever loads this graph must itself initialize {listed(found, 3)}."

@@ -76,11 +76,13 @@ def _check_each(
         yield unreadable(Location(ModelKind.FOLDER, as_path(path)), error)
         return
     if not where.is_collection:
-        yield check_model(where, tags, quick, runtime)
+        checked = check_model(where, tags, quick, runtime)
+        checked.report.findings[:0] = _unsearched(where)
+        yield checked
         if where.kind == ModelKind.SAVED_MODEL or where.path == as_path(path):
             return
     else:
-        yield Checked(where, Report(list(version_findings(where))))
+        yield Checked(where, folder_report(where))
     ignored = {v.location for m in repository.served_models(where) for v in m.versions if v.ignored}
     for member in where.others:
         if member not in ignored:
@@ -95,7 +97,19 @@ def _quietly_read(where: Location) -> Document | None:
     return None if document.damage(Part.GRAPH) else document
 
 
-def version_findings(where: Location) -> Iterator[Finding]:
+def _unsearched(where: Location) -> list[Finding]:
+    message = f"The search stopped at {where.search_limit}, so models beyond were not checked."
+    return [Finding("not-checked", message)] if where.search_limit else []
+
+
+def folder_report(where: Location) -> Report:
+    """It holds what concerns the folder itself, and none of its models."""
+    report = Report(_unsearched(where))
+    report.findings += [*config_findings(where, report), *_version_findings(where)]
+    return report
+
+
+def _version_findings(where: Location) -> Iterator[Finding]:
     models = repository.served_models(where)
     misnamed = [v.location for model in models for v in model.versions if v.ignored]
     if not models:
@@ -108,6 +122,11 @@ def version_findings(where: Location) -> Iterator[Finding]:
         else:
             yield Finding("version-not-numeric", f"A server ignores {name}: that is not a number.")
     for model in models:
+        for lost, kept in pairwise(model.versions):
+            if lost.number == kept.number and not kept.ignored:
+                names = [version.location.path.name for version in (lost, kept)]
+                message = f"In {model.name}, {names[0]} and {names[1]} are one version. "
+                yield Finding("version-ambiguous", f"{message}A server takes {names[1]}.")
         documents = (_quietly_read(v.location) for v in model.versions if not v.ignored)
         for old, new in pairwise(filter(None, documents)):
             if breaks := [change for change in signature_changes(old, new) if change.breaking]:

@@ -45,6 +45,9 @@ class Table:
                     records.update(self._block(file, handle))
                 except ValueError as error:
                     problem = problem or self._damaged(file, f"is damaged ({error})")
+            # TensorFlow finds a key by bisection, so it misses those that are out of order.
+            if not problem and any(list(keys) != sorted(keys) for keys in (records, self._handles)):
+                problem = self._damaged(file, "is not sorted, so TensorFlow cannot find its keys")
         return records, problem
 
     def find(self, key: bytes) -> bytes | None:

@@ -31,6 +31,11 @@ def _functions_in(values: Iterable["messages.AttrValue"]) -> Iterator["messages.
             yield from _functions_in(func.attr.values())
 
 
+def _may_name_a_function(kind: str) -> bool:
+    facts = op_table.facts_of(kind)
+    return not facts or bool(facts.function_attributes)
+
+
 class Computation:
     def __init__(self, graph: "messages.GraphDef", file: Path) -> None:
         self.graph, self.file = graph, file
@@ -90,6 +95,23 @@ class Computation:
                 {t: n for t, n in by_type.items() if t not in self.positions}
             )
         return counts
+
+    @once
+    def call_sites(self) -> dict[str, list[OpRef]]:
+        """For each function that some op names, whether or not it exists, these are those ops."""
+        sites: dict[str, list[OpRef]] = {}
+        for function in jobs.each(self.op_counts):
+            ops = self.ops(function)
+            calling = set(filter(_may_name_a_function, self.op_counts[function]))
+            if not calling and self.op_counts[function].total() == len(ops):
+                continue
+            for op in ops:
+                if op.op in self.positions:
+                    sites.setdefault(op.op, []).append(OpRef(function, op.name))
+                elif op.op in calling:
+                    for func in _functions_in(op.attr.values()):
+                        sites.setdefault(func.name, []).append(OpRef(function, op.name))
+        return sites
 
     def op_types(self) -> list[str]:
         return sorted({op for counts in self.op_counts.values() for op in counts})

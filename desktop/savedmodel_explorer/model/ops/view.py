@@ -140,6 +140,31 @@ class OpsView:
         position = frame.body.positions.get(ref.name, frame.body.absent)
         return Op(frame, position) if position in frame.body.op_positions else None
 
+    def ops_of_kind(self, wanted: Callable[[str], object]) -> Iterator[Op]:
+        """Yield them from every function, whether or not anything calls it."""
+        for function, counts in self.computation.op_counts.items():
+            if kinds := set(filter(wanted, counts)):
+                frame = self.frame(function)
+                for position, kind in enumerate(frame.body.kinds):
+                    if kind in kinds:
+                        yield Op(frame, position)
+
+    @once
+    def exposed(self) -> dict[str, int]:
+        """Python can call these traces directly. Each is here with the object that holds it."""
+        nodes = enumerate(self.meta.object_graph_def.nodes)
+        kinds = ("function", "bare_concrete_function")
+        return {
+            trace: node
+            for node, message in nodes
+            if message.WhichOneof("kind") in kinds
+            for trace in trace_names(message)
+        }
+
+    def callers(self, function: str) -> list[Op]:
+        sites = self.computation.call_sites.get(function, ())
+        return [op for site in sites if (op := self.op(site))]
+
     def wire(self, tensor: str) -> Wire:
         """Find a tensor of the top-level graph by its name."""
         top = self.frame()

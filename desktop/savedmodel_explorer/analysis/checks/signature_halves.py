@@ -1,0 +1,56 @@
+"""Does a server's half of each signature agree with the half that Python loads?"""
+
+
+def _difference(what: str, served: Collection[str], python: Collection[str]) -> str:
+    if set(served) == set(python):
+        return ""
+    only_served, only_python = sorted({*served} - {*python}), sorted({*python} - {*served})
+    sides = [("a server", only_served), ("Python", only_python)]
+    return " and ".join(f"only {who} has the {what} {listed(own)}" for who, own in sides if own)
+
+
+def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[str]:
+    graph = view.meta.object_graph_def
+    bare = graph.nodes[node].bare_concrete_function
+    trace = graph.concrete_functions.get(bare.concrete_function_name)
+    ports = (*signature.inputs.values(), *signature.outputs.values())
+    if trace is None or any(port.parts for port in ports):
+        return
+    keywords, outputs = bare.argument_keywords, sorted(trace.output_signature.dict_value.fields)
+    yield _difference("input", signature.inputs, keywords)
+    yield _difference("output", signature.outputs, outputs) if outputs else ""
+    # A function returns its outputs in the order of their sorted names.
+    for key, port in signature.outputs.items():
+        call, place = view.maker(view.wire(port.name))
+        if call.callees != [bare.concrete_function_name]:
+            continue
+        if key in outputs and place < len(outputs) and outputs[place] != key:
+            yield f"a server's output {key} is Python's {outputs[place]}"
+        if place == 0:
+            fed = {view.wire(port.name): key for key, port in signature.inputs.items()}
+            for keyword, wire in zip(keywords, call.inputs, strict=False):
+                if keyword in signature.inputs and fed.get(wire, keyword) != keyword:
+                    yield f"a server's input {fed[wire]} is Python's {keyword}"
+
+
+def signature_halves(context: Context) -> Iterator[Finding]:
+    document = context.document
+    graph, view = document.objects, document.ops
+    if not document.is_saved_model or not context.sound_graph() or not view:
+        return
+    if not isinstance(graph, SavedObjects) or (holder := graph.child(ROOT, "signatures")) is None:
+        return
+    if context.report.has("dangling-node-id", "invalid-object-graph", "dangling-name"):
+        raise NotRun("the graph names something that is absent")
+    nodes = dict(graph.edges[holder])
+    signatures = {signature.key: signature for signature in document.public_signatures}
+    evidence = [Evidence(text)] if (text := _difference("signature", signatures, nodes)) else []
+    evidence += [
+        Evidence(f"in {key}, {text}", SignatureRef(key))
+        for key, signature in signatures.items()
+        if key in nodes
+        for text in filter(None, _disagreements(view, signature, nodes[key]))
+    ]
+    if evidence:
+        message = f"signature_def and the object graph disagree: {evidence[0].text}."
+        yield Finding("signature-mismatch", message, evidence)

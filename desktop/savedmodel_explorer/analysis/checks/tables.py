@@ -1,0 +1,57 @@
+"""Will every lookup table be filled, and with what its author meant?"""
+
+
+def vocabulary_files(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not document.is_saved_model or not context.sound_graph() or not document.paths:
+        return
+    assets = {asset.filename: asset.path for asset in document.assets}
+    readings = {
+        (origin.text, text_layout(table, fill)): fill
+        for table in document.tables
+        for fill in table.fills
+        if fill.kind in FROM_TEXT_FILE
+        for origin in document.paths.of(fill.input(1))
+        if origin.source == PathSource.ASSET
+    }
+    reported = set()
+    for (name, layout), fill in readings.items():
+        # Other checks report a file that is absent, or that stands for another.
+        if name in reported or not (path := assets[name]) or not os.path.isfile(path):
+            continue
+        if sniff.is_lfs_pointer(data := files.read_whole(path)):
+            continue
+        code, cause = "vocabulary-misread", misreading(data)
+        try:
+            read_table(data, layout)
+        except Refused as refusal:
+            code = "vocabulary-refused"
+            cause = f"{refusal}{' (it is UTF-16)' * ('UTF-16' in cause)}, so loading fails"
+        if cause:
+            reported.add(name)
+            evidence = [*context.about_files([path]), Evidence(f"{fill.name} reads it", fill.ref)]
+            yield Finding(code, f"assets/{name} {cause}.", evidence)
+
+
+def unfilled(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not context.sound_graph() or "serve" not in document.tags or not (served := document.served):
+        return
+    if context.report.has("dangling-name"):
+        raise NotRun("the graph names something that is absent")
+    reaches = [reach for reach in (served, document.restore_reach) if reach]
+    evidence = []
+    for table in document.tables:
+        is_filled = any(reach.first_run(fill) for fill in table.fills for reach in reaches)
+        # A mutable table starts empty by design.
+        if is_filled or table.is_mutable:
+            continue
+        if find := next((find for find in table.finds if served.first_run(find)), None):
+            text = f"{served.first_run(find)} looks up in {table.name}"
+            evidence.append(Evidence(text, find.ref))
+    if evidence and context.report.has("custom-op"):
+        raise NotRun("a custom op may fill a table")
+    if evidence:
+        message = f"{evidence[0].text}, which loading never fills, so each call fails."
+        command = "builder.add_meta_graph_and_variables(..., main_op=tf.tables_initializer())"
+        yield Finding("table-not-initialized", message, evidence, command=command)

@@ -1,0 +1,57 @@
+"""Will a server get through the warm-up requests? If it does not, the load fails."""
+
+WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
+MOST_RECORDS = 1000
+
+
+def _predict_fault(signature: Signature, request: "messages.PredictRequest") -> str:
+    if unknown := sorted(set(request.inputs) - signature.inputs.keys()):
+        return f"sends {listed(unknown)}, which {signature.key} does not take"
+    if unknown := sorted(set(request.output_filter) - signature.outputs.keys()):
+        return f"asks for {listed(unknown)}, which {signature.key} does not give"
+    for key, port in signature.inputs.items():
+        if key not in request.inputs:
+            if not port.optional:
+                return f"leaves out the input {key}"
+        elif (sent := dtypes.dtype_name(request.inputs[key].dtype)) != dtypes.base_dtype(port.dtype):
+            return f"sends {key} as {sent}, and {signature.key} takes {port.dtype}"
+    return ""
+
+
+def _fault(document: Document, log: "messages.PredictionLog") -> str:
+    kind = log.WhichOneof("log_type")
+    if kind in ("session_run_log", "predict_streamed_log"):
+        return f"is a {kind}, which a server refuses"
+    if kind not in ("predict_log", "classify_log", "regress_log"):
+        return ""
+    request = getattr(log, kind).request
+    key = request.model_spec.signature_name or DEFAULT_KEY
+    if key not in document.signatures:
+        return f"calls {key}, which is no signature of the model"
+    return _predict_fault(document.signatures[key], request) if kind == "predict_log" else ""
+
+
+def _first_fault(document: Document, data: bytes) -> str:
+    done = 0
+    try:
+        for record in records(data):
+            if done == MOST_RECORDS:
+                return f"it has more than {MOST_RECORDS:,} records"
+            if fault := _fault(document, messages.PredictionLog.FromString(record)):
+                return f"record {done + 1} {fault}"
+            done += 1
+    except DecodeError:
+        return f"record {done + 1} is no PredictionLog"
+    except ValueError as damage:
+        return f"record {done + 1} {damage}"
+    return ""
+
+
+def warmup(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not document.is_saved_model or not (member := document.members.get(WARMUP_FILE)):
+        return
+    context.sound_graph()
+    if fault := _first_fault(document, member.read()):
+        message = f"A server fails to load the model, because of {WARMUP_FILE}: {fault}."
+        yield Finding("warmup-invalid", message, context.about_files([member.path]))

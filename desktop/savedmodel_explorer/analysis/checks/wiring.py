@@ -1,0 +1,81 @@
+"""Does all that the graph names exist, and is all that it needs fed?"""
+
+
+def _entry_names(document: Document, meta: "messages.MetaGraphDef") -> Iterator[tuple[str, Evidence]]:
+    """Yield what the loader and the signatures ask for, as a sentence that ends in the name."""
+    for signature in document.signatures.values():
+        for name in (*signature.fed, *signature.fetched):
+            yield name, Evidence(f"{signature.key} names {name}", SignatureRef(signature.key))
+    named = {"the init op": [] if INIT_KEY in document.signatures else [saver.init_op(meta)]}
+    named["an asset's tensor"] = [asset.tensor_name for asset in document.assets]
+    if document.tensors:
+        named["the restore op"] = [meta.saver_def.restore_op_name]
+        named["the saver's file name"] = [meta.saver_def.filename_tensor_name]
+    for role, names in named.items():
+        yield from ((name, Evidence(f"{role} is {name}")) for name in names)
+
+
+def _is_absent(view: OpsView, tensor: str) -> bool:
+    op, output = view.wire(tensor)
+    if op.kind == ABSENT:
+        return True
+    known = op_table.facts_of(op.kind) and output > 0
+    return bool(known) and output >= len(op.frame.body.output_dtypes(op.position))
+
+
+def _absent_inputs(computation: Computation) -> Iterator[Evidence]:
+    for function in jobs.each((TOP_LEVEL, *computation.positions)):
+        ops, stored = computation.ops(function), computation.function(function)
+        defined = {item.name for item in (*ops, *stored.signature.input_arg)}
+        used = {name for op in ops for name in op.input[:]}
+        if absent := {name for name in used if producer(name) not in defined}:
+            for op in ops:
+                for name in absent.intersection(op.input):
+                    yield Evidence(f"{op.name} takes {name}", OpRef(function, op.name))
+        for name in stored.ret.values():
+            if producer(name) not in defined:
+                yield Evidence(f"{function} returns {name}", FunctionRef(function))
+
+
+def _absent_functions(view: OpsView) -> Iterator[Evidence]:
+    for name, sites in view.computation.call_sites.items():
+        # A gradient may be asked of a plain op, and the object graph's rules cover its traces.
+        is_there = name in view.computation.positions or op_table.facts_of(name)
+        if name and not is_there and name not in view.exposed:
+            yield Evidence(f"{sites[0].name} calls the function {name}", sites[0])
+
+
+def absent_names(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not context.sound_graph() or not (view := document.ops):
+        return
+    entries = _entry_names(document, view.meta)
+    absent = [evidence for name, evidence in entries if name and _is_absent(view, name)]
+    absent += [*_absent_functions(view), *_absent_inputs(view.computation)]
+    if absent:
+        yield Finding("dangling-name", f"{absent[0].text}, which is not in the graph.", absent)
+
+
+def unfed_inputs(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not context.sound_graph() or "serve" not in document.tags:
+        return
+    if not (served := document.served) or not (view := document.ops):
+        return
+    if context.report.has("dangling-name"):
+        raise NotRun("the graph names something that is absent")
+    assets = {view.wire(asset.tensor_name).op for asset in document.assets}
+    unfed = []
+    for op in served.ops_in(TOP_LEVEL):
+        # A placeholder that waits for a branch fails only if that branch is taken.
+        if op.kind not in PLACEHOLDER_OPS or op.frame.body.controls(op.position):
+            continue
+        keys = (key for key in served.runs(op) if key != INIT_KEY or op not in assets)
+        if key := next(keys, None):
+            who = "The init op" if key == INIT_KEY else key
+            unfed.append(Evidence(f"{who} needs {op.name}", op.ref))
+    if unfed:
+        more = f" (and {len(unfed) - 1:,} more)" if len(unfed) > 1 else ""
+        message = f"{unfed[0].text}{more}, a placeholder that it does not feed, so it fails."
+        command = "tf.compat.v1.placeholder_with_default(value, shape)"
+        yield Finding("input-not-fed", message, unfed, command=command)

@@ -1,0 +1,53 @@
+"""Will a server accept the models.config that lies in a repository?"""
+
+_ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*://")
+
+
+def _loaded(policy: "messages.ModelConfig.Policy", numbers: list[int]) -> list[int]:
+    if policy.HasField("specific"):
+        return list(policy.specific.versions)
+    return numbers if policy.HasField("all") else numbers[-(policy.latest.num_versions or 1) :]
+
+
+def _faults(config: "messages.ModelConfig", model: ServedModel | None) -> Iterator[str]:
+    if not _ABSOLUTE.match(config.base_path):
+        yield f"has the base_path {config.base_path!r}, which must be absolute or a URI"
+    # An older way to name the platform is not read here, so an empty one passes.
+    if config.model_platform not in ("", "tensorflow"):
+        yield f"has the model_platform {config.model_platform!r}, where a server knows tensorflow"
+    if model is None:
+        return
+    numbers = sorted({version.number for version in model.versions if version.number is not None})
+    loaded = _loaded(config.model_version_policy, numbers)
+    if absent := [str(number) for number in loaded if number not in numbers]:
+        yield f"asks for version {listed(absent)}, which is not in {model.name}/"
+    for label, number in sorted(config.version_labels.items()):
+        if number not in loaded:
+            yield f"gives the label {label} to version {number}, which its policy does not load"
+
+
+def config_findings(where: Location, report: Report) -> Iterator[Finding]:
+    path = where.path / repository.SERVER_CONFIG
+    if not os.path.lexists(path):
+        return
+    stored = messages.ModelServerConfig()
+    try:
+        proto_file.parse_text(stored, files.read_whole(path, limits.TEXT_PROTOBUF_BYTES), path)
+    except ExplorerError as error:
+        yield Finding("server-config-invalid", error.brief, [Evidence(path.name, FileRef(path))])
+        return
+    configs = stored.model_config_list.config
+    models = {model.name: model for model in repository.served_models(where)}
+    names = Counter(config.name for config in configs)
+    faults = [f"the name {name!r} comes {count} times" for name, count in names.items() if count > 1]
+    if not stored.HasField("model_config_list"):
+        faults.append("there is no model_config_list")
+    for config in configs:
+        # The path is the server's own, so only its last part can be matched with a folder here.
+        model = models.get(PurePosixPath(config.base_path).name)
+        faults += [f"the model {config.name} {fault}" for fault in _faults(config, model)]
+        if model is None:
+            report.not_run[f"versions of {config.name}"] = "its base_path is not in this folder"
+    if faults:
+        evidence = [Evidence(fault, FileRef(path)) for fault in faults]
+        yield Finding("server-config-invalid", f"In {path.name}, {faults[0]}.", evidence)

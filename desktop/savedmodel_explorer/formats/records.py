@@ -1,0 +1,28 @@
+"""This module reads and writes the framing of an uncompressed TFRecord file."""
+
+
+def _checksum(data: bytes) -> bytes:
+    return masked(google_crc32c.value(data)).to_bytes(4, "little")
+
+
+def framed(record: bytes) -> bytes:
+    length = len(record).to_bytes(8, "little")
+    return length + _checksum(length) + record + _checksum(record)
+
+
+def records(data: bytes) -> Iterator[bytes]:
+    """At damage it raises ValueError, with words that go on from the record's number."""
+    position = 0
+    while position < len(data):
+        length, start = data[position : position + 8], position + 12
+        if start > len(data):
+            raise ValueError("is cut short")
+        if _checksum(length) != data[position + 8 : start]:
+            raise ValueError("is damaged, compressed, or no TFRecord")
+        end = start + int.from_bytes(length, "little")
+        if end + 4 > len(data):
+            raise ValueError("is cut short")
+        if _checksum(record := data[start:end]) != data[end : end + 4]:
+            raise ValueError("fails its checksum")
+        yield record
+        position = end + 4

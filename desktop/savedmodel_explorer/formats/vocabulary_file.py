@@ -1,0 +1,79 @@
+"""This module reads a vocabulary file by the rules of TensorFlow's text file initializer."""
+
+WHOLE_LINE, LINE_NUMBER = -2, -1
+Entry = bytes | int | float
+
+
+class Column(NamedTuple):
+    place: int
+    """It is WHOLE_LINE, LINE_NUMBER or the index of a field."""
+    dtype: str
+
+
+class TextLayout(NamedTuple):
+    key: Column
+    value: Column
+    size: int = -1
+    """It is -1 where the table takes every line."""
+    delimiter: bytes = b"\t"
+    offset: int = 0
+
+
+class Refused(Exception):
+    """A table would refuse the file. The text goes on from the file's name."""
+
+
+def lines_of(data: bytes) -> list[bytes]:
+    """TensorFlow drops every carriage return, wherever it stands."""
+    lines = data.replace(b"\r", b"").split(b"\n")
+    return lines if lines[-1] else lines[:-1]
+
+
+def misreading(data: bytes) -> str:
+    """A table takes bytes as they are, so these marks become part of its tokens."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\n\0" in data[:4096]:
+        return "is UTF-16, so no token of a UTF-8 request will be found"
+    if data.startswith(codecs.BOM_UTF8):
+        return "starts with a byte order mark, so its first token will never be found"
+    return ""
+
+
+def _column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequence[Entry]:
+    if column.place == LINE_NUMBER:
+        return range(layout.offset, layout.offset + len(lines))
+    if column.place < 0 and column.dtype == "string":
+        return lines
+    entries: list[Entry] = []
+    parse: Callable[[bytes], Entry] = (
+        bytes if column.dtype == "string" else float if "float" in column.dtype else int
+    )
+    for number, line in enumerate(jobs.each(lines), 1):
+        try:
+            text = line if column.place < 0 else line.split(layout.delimiter)[column.place]
+            entries.append(parse(text))
+        except IndexError:
+            raise Refused(f"has no column {column.place + 1} on line {number:,}") from None
+        except ValueError:
+            raise Refused(f"has no valid {column.dtype} on line {number:,}") from None
+    return entries
+
+
+def read_table(data: bytes, layout: TextLayout) -> dict[Entry, Entry]:
+    lines = lines_of(data)
+    if not lines:
+        raise Refused("is empty")
+    if len(lines) < layout.size:
+        raise Refused(f"has {counted(len(lines), 'line')}, and its table needs {layout.size:,}")
+    if layout.size >= 0:
+        del lines[layout.size :]
+    if b"" in lines:
+        raise Refused(f"is blank on line {lines.index(b'') + 1:,}")
+    keys, values = _column(lines, layout.key, layout), _column(lines, layout.value, layout)
+    table = dict(zip(keys, values, strict=True))
+    if len(table) < len(lines):
+        first: dict[Entry, int] = {}
+        for place, key in enumerate(keys):
+            if values[earlier := first.setdefault(key, place)] != values[place]:
+                token = shorten(bytes_text(key) if isinstance(key, bytes) else str(key), 60)
+                raise Refused(f"has {token!r} twice, on lines {earlier + 1:,} and {place + 1:,}")
+    return table

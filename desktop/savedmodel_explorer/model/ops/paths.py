@@ -1,0 +1,118 @@
+"""This module says where a path that an op opens comes from."""
+
+_JOINS = ("StringJoin", "Add", "AddV2")
+_KEEPING_FIRST = ("ShardedFilename", "ShardedFilespec", "Reshape", "Squeeze", "ExpandDims")
+_DEEPEST = 16
+_MOST_TEXTS = 64
+
+
+class PathSource(StrEnum):
+    CONSTANT = "constant"
+    ASSET = "asset"
+    SAVER = "saver"
+    INPUT = "input"
+    COMPUTED = "computed"
+
+
+class PathOrigin(NamedTuple):
+    source: PathSource
+    text: str = ""
+    """It is the path of a constant, the name of an asset, or the known start of another path."""
+
+
+_COMPUTED = PathOrigin(PathSource.COMPUTED)
+
+
+class Paths:
+    def __init__(self, view: OpsView, assets: Sequence[Asset]) -> None:
+        self._view, self._assets = view, assets
+        self._fed = {
+            view.wire(asset.tensor_name): PathOrigin(PathSource.ASSET, asset.filename)
+            for asset in assets
+        }
+        if filename := view.meta.saver_def.filename_tensor_name:
+            self._fed[view.wire(filename)] = PathOrigin(PathSource.SAVER)
+        self._known: dict[tuple[Wire, bool], list[PathOrigin]] = {}
+
+    def of(self, wire: Wire, at_load: bool = True, depth: int = 0) -> list[PathOrigin]:
+        """Only loading feeds an asset's constant. Later it holds the path that was exported."""
+        if depth > _DEEPEST:
+            return [_COMPUTED]
+        if (wire, at_load) not in self._known:
+            roots = origins(self._view, wire, self._fed)
+            paths = (path for root in roots for path in self._at(root, at_load, depth + 1))
+            self._known[wire, at_load] = list(dict.fromkeys(paths)) or [_COMPUTED]
+        return self._known[wire, at_load]
+
+    def _at(self, root: Wire, at_load: bool, depth: int) -> list[PathOrigin]:
+        op, kind = root.op, root.op.kind
+        if root in self._fed and (at_load or kind != "Const"):
+            return [self._fed[root]]
+        if kind == "Const" and isinstance(value := op.attribute("value"), messages.TensorProto):
+            texts = _texts(value)
+            known = [PathOrigin(PathSource.CONSTANT, text) for text in texts[:_MOST_TEXTS]]
+            return known + [_COMPUTED] * (len(texts) > _MOST_TEXTS)
+        if kind == ARGUMENT:
+            return [self._of_argument(op)]
+        if kind.startswith("Placeholder"):
+            defaults = [path for wire in op.inputs for path in self.of(wire, at_load, depth)]
+            return [*defaults, PathOrigin(PathSource.INPUT)]
+        if kind in _JOINS:
+            return self._joined(op, at_load, depth)
+        if kind in VARIABLE_OPS:
+            wires = self._assigned.get(resource_name(op), [])
+        else:
+            wires = op.inputs if kind == "Pack" else op.inputs[:1] if kind in _KEEPING_FIRST else []
+        return [path for wire in wires for path in self.of(wire, at_load, depth)] or [_COMPUTED]
+
+    def _of_argument(self, argument: Op) -> PathOrigin:
+        node, nodes = self._view.capture_of(argument), self._view.meta.object_graph_def.nodes
+        if node is None:
+            return PathOrigin(PathSource.INPUT)
+        if 0 <= node < len(nodes) and nodes[node].HasField("asset"):
+            index = nodes[node].asset.asset_file_def_index
+            if 0 <= index < len(self._assets):
+                return PathOrigin(PathSource.ASSET, self._assets[index].filename)
+        return _COMPUTED
+
+    def _joined(self, op: Op, at_load: bool, depth: int) -> list[PathOrigin]:
+        """A path keeps its origin under constant endings that cannot climb out of its folder."""
+        stored = op.attribute("separator")
+        separator = stored.decode(errors="replace") if isinstance(stored, bytes) else ""
+        paths = self.of(op.input(0), at_load, depth)
+        for wire in op.inputs[1:]:
+            endings = self.of(wire, at_load, depth)
+            joined = (_join(path, separator, ending) for path in paths for ending in endings)
+            paths = list(dict.fromkeys(joined))
+            if len(paths) > _MOST_TEXTS:
+                return [_COMPUTED]
+        return paths
+
+    @once
+    def _assigned(self) -> dict[str, list[Wire]]:
+        """These are the values that any op gives to each variable that holds text."""
+        values: dict[str, list[Wire]] = {}
+        for op in self._view.ops_of_kind(ASSIGN_OPS.__contains__):
+            if "string" in (op.attribute("dtype"), op.attribute("T")):
+                for handle, _ in origins(self._view, op.input(0)):
+                    values.setdefault(resource_name(handle), []).append(op.input(1))
+        return values
+
+
+def _texts(value: "messages.TensorProto") -> list[str]:
+    """Text that is packed in another way could be anything."""
+    if value.tensor_content:
+        return []
+    return [text.decode(errors="replace") for text in value.string_val] or [""]
+
+
+def _join(path: PathOrigin, separator: str, ending: PathOrigin) -> PathOrigin:
+    text = separator + ending.text
+    if path.source == PathSource.CONSTANT:
+        if ending.source == PathSource.CONSTANT:
+            return path._replace(text=shorten(path.text + text, 4096))
+        is_input = ending.source == PathSource.INPUT
+        return PathOrigin(PathSource.INPUT if is_input else PathSource.COMPUTED, path.text)
+    # Two endings of one dot each would climb too.
+    climbs = ending.source != PathSource.CONSTANT or ".." in text or text.endswith(".")
+    return _COMPUTED if climbs and path.source in (PathSource.ASSET, PathSource.SAVER) else path

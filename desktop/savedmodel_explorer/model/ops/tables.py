@@ -1,0 +1,48 @@
+"""This module lists a graph's lookup tables, with the ops that fill them and read them."""
+
+FROM_TEXT_FILE = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
+_FILLS = re.compile(r"InitializeTable.*|LookupTable(Import|Insert)(V2)?")
+_FINDS = re.compile(r"LookupTableFind(V2)?")
+
+
+@dataclass
+class LookupTable:
+    name: str
+    op: Op
+    fills: list[Op] = field(default_factory=list)
+    finds: list[Op] = field(default_factory=list)
+
+    @property
+    def is_mutable(self) -> bool:
+        return "Mutable" in self.op.kind
+
+
+def lookup_tables(view: OpsView) -> list[LookupTable]:
+    tables: dict[str, LookupTable] = {}
+    for op in view.ops_of_kind(lambda kind: _FILLS.fullmatch(kind) or _FINDS.fullmatch(kind)):
+        handles = {
+            resource_name(handle): handle
+            for handle, _ in origins(view, op.input(0))
+            if TABLE_OPS.fullmatch(handle.kind)
+        }
+        for name, handle in handles.items():
+            table = tables.setdefault(name, LookupTable(name, handle))
+            (table.finds if _FINDS.fullmatch(op.kind) else table.fills).append(op)
+    return list(tables.values())
+
+
+def text_layout(table: LookupTable, fill: Op) -> TextLayout:
+    """Say how an op of FROM_TEXT_FILE reads its file."""
+
+    def number(name: str, otherwise: int) -> int:
+        value = fill.attribute(name)
+        return value if isinstance(value, int) else otherwise
+
+    delimiter = fill.attribute("delimiter")
+    return TextLayout(
+        Column(number("key_index", WHOLE_LINE), str(table.op.attribute("key_dtype"))),
+        Column(number("value_index", LINE_NUMBER), str(table.op.attribute("value_dtype"))),
+        number("vocab_size", -1),
+        delimiter[:1] if delimiter and isinstance(delimiter, bytes) else b"\t",
+        number("offset", 0),
+    )
