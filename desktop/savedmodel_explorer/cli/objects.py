@@ -1,7 +1,6 @@
 """Print the object graph as a tree; with --json, print every field of every object."""
 
 import json
-import sys
 from argparse import ArgumentParser, Namespace
 
 from savedmodel_explorer.cli import common, terminal
@@ -45,7 +44,7 @@ def _print_json(document: Document, problems: list[ExplorerError]) -> None:
         separator = ",\n"
     functions = json.dumps(concrete_functions_json(document))
     damage = json.dumps(problems_json(problems))
-    print(f'],\n"concrete_functions": {functions},\n"problems": {damage}}}')
+    terminal.write(f'],\n"concrete_functions": {functions},\n"problems": {damage}}}\n')
 
 
 def run(options: Namespace) -> int:

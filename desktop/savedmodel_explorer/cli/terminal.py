@@ -1,5 +1,7 @@
 """Results go to stdout and progress to stderr, never with a control character from a file."""
 
+import contextlib
+import errno
 import json
 import os
 import sys
@@ -7,6 +9,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.presentation.as_text import as_lines
 from savedmodel_explorer.presentation.blocks.kinds import Block
@@ -55,7 +58,7 @@ def write(text: str, flush: bool = False) -> None:
         # Windows reports a closed pipe as an invalid argument.
         if error.errno not in (errno.EPIPE, errno.EINVAL):
             cause = f"The output could not be written: {error.strerror}"
-            raise OutputLost("cannot-write", None, cause, "Make room, and run it again.") from None
+            raise OutputLost("unwritable", None, cause, "Make room, and run it again.") from None
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:

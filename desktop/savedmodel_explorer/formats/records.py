@@ -1,5 +1,11 @@
 """This module reads and writes the framing of an uncompressed TFRecord file."""
 
+from collections.abc import Iterator
+
+import google_crc32c
+
+from savedmodel_explorer.formats.checkpoint.table import masked
+
 
 def _checksum(data: bytes) -> bytes:
     return masked(google_crc32c.value(data)).to_bytes(4, "little")

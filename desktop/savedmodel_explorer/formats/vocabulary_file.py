@@ -1,5 +1,12 @@
 """This module reads a vocabulary file by the rules of TensorFlow's text file initializer."""
 
+import codecs
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.text import bytes_text, counted, shorten
+
 WHOLE_LINE, LINE_NUMBER = -2, -1
 Entry = bytes | int | float
 

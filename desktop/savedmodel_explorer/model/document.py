@@ -21,7 +21,9 @@ from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
 from savedmodel_explorer.model.ops import saver
 from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.model.ops.paths import Paths
 from savedmodel_explorer.model.ops.reach import Reach, Run
+from savedmodel_explorer.model.ops.tables import LookupTable, lookup_tables
 from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.parts import Part, Salvaged
 from savedmodel_explorer.model.signatures import INIT_KEY, Signature, read_signatures

@@ -1,5 +1,18 @@
 """Will the model run on a machine that has one CPU and nothing else?"""
 
+import re
+from collections.abc import Iterator
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.analysis.checks.op_uses import uses
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.ops.devices import is_foreign
+from savedmodel_explorer.model.ops.view import BRANCH_OPS, Op
+from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
+from savedmodel_explorer.schema import op_table
+from savedmodel_explorer.text import counted, listed
+
 _REWRITTEN = re.compile(
     r"Xla.*|_.*|AccumulateNV2|ExperimentalMapDataset|.*SparseMatrix.*|Segment.*V2"
     r"|Relayout.*|CopyToMesh.*"

@@ -15,6 +15,8 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
+from savedmodel_explorer.locating.folder_search import GRAPH_FILES
+from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, FunctionRef
 from savedmodel_explorer.text import counted, listed, size_text

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks import (
     data,
+    devices,
     leftovers,
     mixed_export,
     object_graph,
@@ -13,18 +14,20 @@ from savedmodel_explorer.analysis.checks import (
     risky_ops,
     runtime,
     serving,
+    signature_halves,
     state_file,
+    tables,
     training_mode,
     unrestored,
+    warmup,
 )
 from savedmodel_explorer.analysis.checks.codes import SEVERITIES, Severity
 from savedmodel_explorer.analysis.checks.finding import Context, Finding, NotRun, Report, from_error
+from savedmodel_explorer.analysis.training.run import folder_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
-
-
-from savedmodel_explorer.analysis.checks import devices, signature_halves, tables, warmup, wiring
+from savedmodel_explorer.text import counted
 
 
 class Check(NamedTuple):

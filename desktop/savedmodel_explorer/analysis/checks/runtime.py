@@ -42,7 +42,7 @@ def runtime(context: Context) -> Iterator[Finding]:
     lacking = _lacking(document, above)
     wanted, tabled = (op_table.version_numbers(name) for name in (context.runtime, above.name))
     if below == above and wanted and tabled and wanted < tabled and not lacking:
-        message = f"The oldest op table is that of {above.name}, which has all that the model uses. "
+        message = f"The oldest op table, that of {above.name}, has all that the model uses. "
         message += f"Whether {context.runtime} does is unknown."
         yield Finding("not-checked", message, fix=f"Load the model in {context.runtime} to see.")
     elif wanted != tabled:

@@ -1,5 +1,15 @@
 """Does a server's half of each signature agree with the half that Python loads?"""
 
+from collections.abc import Collection, Iterator
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.ops.view import OpsView
+from savedmodel_explorer.model.refs import SignatureRef
+from savedmodel_explorer.model.signatures import Signature
+from savedmodel_explorer.text import listed
+
 
 def _difference(what: str, served: Collection[str], python: Collection[str]) -> str:
     if set(served) == set(python):

@@ -1,5 +1,14 @@
 """Will every lookup table be filled, and with what its author meant?"""
 
+import os
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.formats import files, sniff
+from savedmodel_explorer.formats.vocabulary_file import Refused, misreading, read_table
+from savedmodel_explorer.model.ops.paths import PathSource
+from savedmodel_explorer.model.ops.tables import FROM_TEXT_FILE, text_layout
+
 
 def vocabulary_files(context: Context) -> Iterator[Finding]:
     document = context.document

@@ -7,8 +7,8 @@ from itertools import islice
 
 from savedmodel_explorer.analysis.checks.finding import Context, Finding
 from savedmodel_explorer.analysis.checks.op_uses import served_uses
-from savedmodel_explorer.model.ops.body import Body
-from savedmodel_explorer.model.ops.view import BRANCH_OPS, Op, nearby
+from savedmodel_explorer.model.ops.body import ARGUMENT, Body
+from savedmodel_explorer.model.ops.view import BRANCH_OPS, Op, OpsView, Wire, nearby
 from savedmodel_explorer.model.signatures import INIT_KEY
 
 _SUSPECTS = re.compile(
@@ -22,7 +22,7 @@ _SOON_AFTER = 16
 
 
 def _sources(view: OpsView, op: Op) -> Iterator[Op]:
-    """Yield what an op waits for, nearest first, out through calls and up to the end of a branch."""
+    """Yield what an op waits for, nearest first, through calls and up to a Merge."""
     queue, seen = [op], {op}
     for current in queue:
         yield current
@@ -121,7 +121,8 @@ def training_mode(context: Context) -> Iterator[Finding]:
     training = [
         (what, use)
         for use in served_uses(document, _SUSPECTS.fullmatch)
-        if use.entry != INIT_KEY and (what := what_trains(use.op)) and not _is_switchable(view, use.op)
+        if use.entry != INIT_KEY and (what := what_trains(use.op))
+        if not _is_switchable(view, use.op)
     ]
     if training:
         kinds = " and ".join(sorted({what for what, _ in training}))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.model.ops.origins import resource_name
 from savedmodel_explorer.model.ops.reach import Reach
 from savedmodel_explorer.model.ops.saver import ASSIGN_OPS
 from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op, OpsView

@@ -1,5 +1,16 @@
 """Will a server get through the warm-up requests? If it does not, the load fails."""
 
+from collections.abc import Iterator
+
+from google.protobuf.message import DecodeError
+
+from savedmodel_explorer.analysis.checks.finding import Context, Finding
+from savedmodel_explorer.formats.records import records
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.signatures import DEFAULT_KEY, Signature
+from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.text import listed
+
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 MOST_RECORDS = 1000
 
@@ -13,7 +24,9 @@ def _predict_fault(signature: Signature, request: "messages.PredictRequest") -> 
         if key not in request.inputs:
             if not port.optional:
                 return f"leaves out the input {key}"
-        elif (sent := dtypes.dtype_name(request.inputs[key].dtype)) != dtypes.base_dtype(port.dtype):
+            continue
+        sent = dtypes.dtype_name(request.inputs[key].dtype)
+        if sent != dtypes.base_dtype(port.dtype):
             return f"sends {key} as {sent}, and {signature.key} takes {port.dtype}"
     return ""
 

@@ -1,8 +1,24 @@
 """Does all that the graph names exist, and is all that it needs fed?"""
 
+from collections.abc import Iterator
 
-def _entry_names(document: Document, meta: "messages.MetaGraphDef") -> Iterator[tuple[str, Evidence]]:
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.ops import saver,
+from savedmodel_explorer.model.ops.body import ABSENT, producer
+from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS, OpsView
+from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef, SignatureRef
+from savedmodel_explorer.model.signatures import INIT_KEY
+from savedmodel_explorer.schema import messages, op_table
+
+
+def _entry_names(
+    document: Document,
+    view: OpsView) -> Iterator[tuple[str, Evidence]]:
     """Yield what the loader and the signatures ask for, as a sentence that ends in the name."""
+    meta = view.meta
     for signature in document.signatures.values():
         for name in (*signature.fed, *signature.fetched):
             yield name, Evidence(f"{signature.key} names {name}", SignatureRef(signature.key))
@@ -26,7 +42,7 @@ def _is_absent(view: OpsView, tensor: str) -> bool:
 def _absent_inputs(computation: Computation) -> Iterator[Evidence]:
     for function in jobs.each((TOP_LEVEL, *computation.positions)):
         ops, stored = computation.ops(function), computation.function(function)
-        defined = {item.name for item in (*ops, *stored.signature.input_arg)}
+        defined = {op.name for op in ops} | {arg.name for arg in stored.signature.input_arg}
         used = {name for op in ops for name in op.input[:]}
         if absent := {name for name in used if producer(name) not in defined}:
             for op in ops:
@@ -49,7 +65,7 @@ def absent_names(context: Context) -> Iterator[Finding]:
     document = context.document
     if not context.sound_graph() or not (view := document.ops):
         return
-    entries = _entry_names(document, view.meta)
+    entries = _entry_names(document, view)
     absent = [evidence for name, evidence in entries if name and _is_absent(view, name)]
     absent += [*_absent_functions(view), *_absent_inputs(view.computation)]
     if absent:

@@ -131,7 +131,8 @@ class Dataflow:
         inputs = [self._input_terms(*pair) for pair in entries]
         ours = _Feeds(self._old, [feeds[0] for feeds in inputs])
         theirs = _Feeds(self._new, [feeds[1] for feeds in inputs])
-        outputs, used = [], {}
+        outputs = []
+        used: dict[tuple[Evaluator, Evaluator], None] = {}
         for (old, new), feeds in zip(entries, inputs, strict=True):
             before, after = ours.evaluator(feeds[0]), theirs.evaluator(feeds[1])
             used[before, after] = None

@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.checks.codes import CODES
 from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Report, from_error
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.diff.signatures import signature_changes
+from savedmodel_explorer.analysis.folders.server_config import config_findings
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.locating import repository
 from savedmodel_explorer.locating.locate import as_path, locate

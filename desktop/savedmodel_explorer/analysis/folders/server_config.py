@@ -1,5 +1,22 @@
 """Will a server accept the models.config that lies in a repository?"""
 
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Report
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files, limits
+from savedmodel_explorer.formats.proto import proto_file
+from savedmodel_explorer.locating import repository
+from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.locating.repository import ServedModel
+from savedmodel_explorer.model.refs import FileRef
+from savedmodel_explorer.schema import messages
+from savedmodel_explorer.text import listed
+
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*://")
 
 
@@ -39,7 +56,7 @@ def config_findings(where: Location, report: Report) -> Iterator[Finding]:
     configs = stored.model_config_list.config
     models = {model.name: model for model in repository.served_models(where)}
     names = Counter(config.name for config in configs)
-    faults = [f"the name {name!r} comes {count} times" for name, count in names.items() if count > 1]
+    faults = [f"two models are named {name}" for name, count in names.items() if count > 1]
     if not stored.HasField("model_config_list"):
         faults.append("there is no model_config_list")
     for config in configs:

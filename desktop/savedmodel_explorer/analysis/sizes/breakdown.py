@@ -9,6 +9,7 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.checks.leftovers import unused_assets
 from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.locating.location import ModelKind
@@ -130,22 +131,16 @@ def _tensor_parts(
 
 
 def _class_of_file(
-    document: Document, name: str, path: Path, unused: set[Path], damaged: bool
+    document: Document, name: str, path: Path, unused: set[Path], damaged: set[Path]
 ) -> SizeClass:
     if name.startswith(("assets/", "assets.extra/")):
         return SizeClass.LEFTOVERS if path in unused else SizeClass.ASSETS
-    if document.tensors:
-        listing, data = document.tensors.files[:1], path in document.tensors.files[1:]
-    else:
-        listing, data = [], name.startswith("variables/variables.data-")
-    if data and damaged:
+    if path in damaged:
         return SizeClass.WEIGHTS
     described = (Part.FINGERPRINT, Part.KERAS_METADATA, Part.DEBUG_INFO, "tfhub_module.pb", _INDEX)
-    return (
-        SizeClass.METADATA
-        if name in described or path in (document.graph_file, *listing)
-        else SizeClass.LEFTOVERS
-    )
+    is_listing = isinstance(document.tensors, Bundle) and path == document.tensors.index
+    is_metadata = name in described or is_listing or path == document.graph_file
+    return SizeClass.METADATA if is_metadata else SizeClass.LEFTOVERS
 
 
 @once_per_owner
@@ -156,6 +151,8 @@ def sizes(document: Document) -> Sizes:
         inside[document.graph_file] = list(_graph_parts(document, document.computation))
     unused = set(unused_assets(document)) if document.is_saved_model and document.meta else set()
     classes: dict[SizeClass, list[Portion]] = {name: [] for name in SizeClass}
+    shards = (path for path in document.files if path.name.startswith("variables.data-"))
+    damaged = set(document.tensors.files[1:] if document.tensors else shards) if problem else set()
     for path, stamp in document.files.items():
         parts, name = inside.get(path, []), naming.ref_text(document, FileRef(path))
         claimed = sum(part.nbytes for part in parts)
@@ -165,7 +162,7 @@ def sizes(document: Document) -> Sizes:
             for part in parts:
                 part.nbytes = part.nbytes * stamp.size // scale
         rest = stamp.size - sum(part.nbytes for part in parts)
-        size_class = _class_of_file(document, name, path, unused, bool(problem))
+        size_class = _class_of_file(document, name, path, unused, damaged)
         for part in (
             *parts,
             Portion(size_class, f"rest of {name}" if parts else name, rest, FileRef(path)),

@@ -10,8 +10,8 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage
 from savedmodel_explorer.model.lazy import once, recent_answers
-from savedmodel_explorer.model.refs import TOP_LEVEL
-from savedmodel_explorer.schema import messages, wire
+from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
+from savedmodel_explorer.schema import messages, op_table, wire
 
 _LAST_VAGUE_PRODUCER = 21
 

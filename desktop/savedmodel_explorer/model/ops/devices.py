@@ -1,5 +1,7 @@
 """This module says which device names a plain machine with one CPU lacks."""
 
+import re
+
 _OTHER_TASK = re.compile(r"/job:(?!localhost(/|$))|/(task|replica):0*[1-9]")
 _DEVICE = re.compile(r"(?:^|/)(?:device:)?(?!job:|task:|replica:)(\w+)(?::(\d+|\*))?$")
 

@@ -1,5 +1,22 @@
 """This module finds every op that a tensor can come from, whoever calls its function."""
 
+from collections.abc import Container, Iterator
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.model.objects.functions import trace_names
+from savedmodel_explorer.model.ops.body import ARGUMENT
+from savedmodel_explorer.model.ops.view import (
+    BRANCH_OPS,
+    CALL_OPS,
+    COPYING_OPS,
+    LOOP_OPS,
+    Op,
+    OpsView,
+    Wire,
+    wire_at,
+)
+from savedmodel_explorer.model.refs import TOP_LEVEL
+
 _CHOICES = {"Select": (1, 2), "SelectV2": (1, 2), "Switch": (0,), "RefSwitch": (0,)}
 _MERGES = ("Merge", "RefMerge")
 

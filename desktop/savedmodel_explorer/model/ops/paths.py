@@ -1,5 +1,18 @@
 """This module says where a path that an op opens comes from."""
 
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+from savedmodel_explorer.model.assets import Asset
+from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.model.ops.body import ARGUMENT
+from savedmodel_explorer.model.ops.origins import origins, resource_name
+from savedmodel_explorer.model.ops.saver import ASSIGN_OPS
+from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op, OpsView, Wire
+from savedmodel_explorer.schema import messages
+from savedmodel_explorer.text import shorten
+
 _JOINS = ("StringJoin", "Add", "AddV2")
 _KEEPING_FIRST = ("ShardedFilename", "ShardedFilespec", "Reshape", "Squeeze", "ExpandDims")
 _DEEPEST = 16

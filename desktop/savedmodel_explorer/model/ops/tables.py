@@ -1,5 +1,12 @@
 """This module lists a graph's lookup tables, with the ops that fill them and read them."""
 
+import re
+from dataclasses import dataclass, field
+
+from savedmodel_explorer.formats.vocabulary_file import LINE_NUMBER, WHOLE_LINE, Column, TextLayout
+from savedmodel_explorer.model.ops.origins import origins, resource_name
+from savedmodel_explorer.model.ops.view import TABLE_OPS, Op, OpsView
+
 FROM_TEXT_FILE = ("InitializeTableFromTextFile", "InitializeTableFromTextFileV2")
 _FILLS = re.compile(r"InitializeTable.*|LookupTable(Import|Insert)(V2)?")
 _FINDS = re.compile(r"LookupTableFind(V2)?")

@@ -1,11 +1,13 @@
 """The ops view follows tensors through a graph, and steps into a call only when asked to."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.model.objects.functions import trace_names
 from savedmodel_explorer.model.ops.body import ARGUMENT, Body, Definitions, Link
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
