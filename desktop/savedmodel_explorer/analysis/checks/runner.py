@@ -20,6 +20,7 @@ from savedmodel_explorer.analysis.checks import (
     training_mode,
     unrestored,
     warmup,
+    wiring,
 )
 from savedmodel_explorer.analysis.checks.codes import SEVERITIES, Severity
 from savedmodel_explorer.analysis.checks.finding import Context, Finding, NotRun, Report, from_error

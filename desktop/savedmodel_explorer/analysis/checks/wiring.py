@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.ops import saver,
+from savedmodel_explorer.model.ops import saver
 from savedmodel_explorer.model.ops.body import ABSENT, producer
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS, OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef, SignatureRef
 from savedmodel_explorer.model.signatures import INIT_KEY
-from savedmodel_explorer.schema import messages, op_table
+from savedmodel_explorer.schema import op_table
 
 
-def _entry_names(
-    document: Document,
-    view: OpsView) -> Iterator[tuple[str, Evidence]]:
+def _entry_names(document: Document, view: OpsView) -> Iterator[tuple[str, Evidence]]:
     """Yield what the loader and the signatures ask for, as a sentence that ends in the name."""
     meta = view.meta
     for signature in document.signatures.values():
