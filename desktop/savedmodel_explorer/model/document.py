@@ -224,6 +224,15 @@ class Document:
             return folder_members(self.location.path, self.files)
         return self.keras_file.members if self.keras_file else {}
 
+    @once
+    def contents(self) -> "dict[Path, files.Stamp]":
+        """These are the files, and after an archive its members, as if it were a folder."""
+        contents = dict(self.files)
+        for member in self.keras_file.members.values() if self.keras_file else ():
+            if member.stamp:
+                contents.setdefault(member.shown, member.stamp._replace(size=member.size))
+        return contents
+
     def member_at(self, path: Path) -> Member:
         inside = path.is_relative_to(self.location.path)
         name = path.relative_to(self.location.path).as_posix() if inside else ""

@@ -57,4 +57,6 @@ def test_an_op_has_its_source_line():
 @pytest.mark.parametrize("lines", [3, 30_001])
 def test_a_text_file_previews_in_its_own_encoding_even_when_cut(encoding, lines, tmp_path):
     (tmp_path / "words.txt").write_bytes(("größe café\r\n" * lines).encode(encoding))
-    assert preview_of(tmp_path / "words.txt").startswith("größe café\n" * 3)
+    assert preview_of(open_document(MADE / "tf1-assets"), tmp_path / "words.txt").startswith(
+        "größe café\n" * 3
+    )

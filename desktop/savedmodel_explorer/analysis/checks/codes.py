@@ -162,6 +162,16 @@ CODES = {
         "Two folders, such as `1` and `01`, spell one version, and a server loads only one.",
         "Give each export a number of its own.",
     ),
+    "wrong-suffix": Code(
+        Severity.WARNING,
+        "A Keras file's suffix does not fit its content, and Keras 3 goes by the suffix.",
+        "Rename the file.",
+    ),
+    "windows-names": Code(
+        Severity.WARNING,
+        "Keras 2.13 to 2.15 wrote the file on Windows, and no Keras loads it on another system.",
+        "Save a mended copy with `edit --fix`.",
+    ),
     "stale-shard": Code(
         Severity.WARNING, "Data files of an earlier save are still in the folder.", _CLEAN
     ),

@@ -92,7 +92,20 @@ def _pieces(tensors: TensorStore) -> Iterator[Tensor]:
     return (piece for key in jobs.each(tensors) for piece in pieces_of(tensors[key]))
 
 
+def _zip_checksums(context: Context) -> Iterator[Finding]:
+    for name, member in context.document.members.items():
+        try:
+            member.verify()
+        except ExplorerError as error:
+            if error.code != "checksum-mismatch":
+                raise
+            yield from_error(error, error.code, [Evidence(name, FileRef(member.shown))])
+
+
 def values(context: Context) -> Iterator[Finding]:
+    if damaged := next(_zip_checksums(context), None):
+        yield damaged
+        return
     if not (tensors := context.document.tensors):
         context.require_index()
         return

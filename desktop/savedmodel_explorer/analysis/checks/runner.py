@@ -7,6 +7,7 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks import (
     data,
     devices,
+    keras_files,
     leftovers,
     mixed_export,
     object_graph,
@@ -46,6 +47,9 @@ CHECKS = (
     Check("tensor index", readable.index, stops_loading=True),
     Check("data files", readable.shards, stops_loading=True),
     Check("checksums, NaN and Inf", data.values, reads_values=True),
+    Check("layers against weights", keras_files.weights_fit, stops_loading=True),
+    Check("suffix", keras_files.suffix),
+    Check("names written on Windows", keras_files.windows_names),
     Check("assets", readable.assets, stops_loading=True),
     Check("debug info", readable.debug_info, stops_loading=True),
     Check("state file", state_file.state_file),

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from savedmodel_explorer.analysis.checks.codes import CODES
+from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES
 from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Report, from_error
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.diff.signatures import signature_changes
@@ -79,6 +79,10 @@ def _check_each(
     if not where.is_collection:
         checked = check_model(where, tags, quick, runtime)
         checked.report.findings[:0] = _unsearched(where)
+        # A folder whose only export is misnamed leads straight to that export.
+        if where.path.parent == as_path(path) and _is_misnamed(where):
+            checked.report.findings.append(_ignored_by_servers(where))
+        checked.report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
         yield checked
         if where.kind == ModelKind.SAVED_MODEL or where.path == as_path(path):
             return
@@ -110,18 +114,24 @@ def folder_report(where: Location) -> Report:
     return report
 
 
+def _is_misnamed(where: Location) -> bool:
+    is_export = where.kind == ModelKind.SAVED_MODEL
+    return is_export and bool(_MEANT_AS_VERSION.fullmatch(where.path.name))
+
+
+def _ignored_by_servers(export: Location) -> Finding:
+    name = f"{export.path.parent.name}/{export.path.name}"
+    if export.file is None:
+        return Finding("temp-leftover", f"{name} is an unfinished export, which servers ignore.")
+    return Finding("version-not-numeric", f"A server ignores {name}: that is not a number.")
+
+
 def _version_findings(where: Location) -> Iterator[Finding]:
     models = repository.served_models(where)
     misnamed = [v.location for model in models for v in model.versions if v.ignored]
     if not models:
-        exports = [other for other in where.others if other.kind == ModelKind.SAVED_MODEL]
-        misnamed = [other for other in exports if _MEANT_AS_VERSION.fullmatch(other.path.name)]
-    for export in misnamed:
-        name = f"{export.path.parent.name}/{export.path.name}"
-        if export.file is None:
-            yield Finding("temp-leftover", f"{name} is an unfinished export, which servers ignore.")
-        else:
-            yield Finding("version-not-numeric", f"A server ignores {name}: that is not a number.")
+        misnamed = list(filter(_is_misnamed, where.others))
+    yield from map(_ignored_by_servers, misnamed)
     for model in models:
         for lost, kept in pairwise(model.versions):
             if lost.number == kept.number and not kept.ignored:

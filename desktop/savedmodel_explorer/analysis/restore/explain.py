@@ -3,8 +3,10 @@
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.restore import hints
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
-from savedmodel_explorer.analysis.restore.outcome import Outcome, ValuePair
+from savedmodel_explorer.analysis.restore.load_weights import explain_load_weights
+from savedmodel_explorer.analysis.restore.outcome import ASSERTIONS, Method, Outcome, ValuePair
 from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
@@ -14,8 +16,8 @@ from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.text import listed
 
-ASSERTIONS = ("assert_consumed", "assert_existing_objects_matched", "assert_nontrivial_match")
 _TRAINING = (Role.OPTIMIZER, Role.METRIC, Role.STATE)
 
 
@@ -51,7 +53,22 @@ class _Side:
         return {key.rpartition("/")[2] for key in self.graph.keys(node)} or named
 
     def is_harmless(self, node: int) -> bool:
-        return self._roles.get(node, Role.STATE) in _TRAINING
+        return not self.is_table(node) and self._roles.get(node, Role.STATE) in _TRAINING
+
+    def is_table(self, node: int) -> bool:
+        return any(kind.startswith("table") for kind in self.kinds_of_value(node))
+
+    def table_parts(self, node: int) -> list[Tensor]:
+        """A hash table stores its keys and then its values."""
+        tensors = self.document.tensors
+        keys = sorted(key for key in self.graph.keys(node) if key.endswith(("-keys", "-values")))
+        return [tensors[key] for key in keys if tensors and key in tensors]
+
+    def type_text(self, node: int) -> str:
+        if parts := self.table_parts(node):
+            form = "dense table" if len(parts[0].shape or ()) > 1 else "table"
+            return f"{form} of {' to '.join(part.dtype for part in parts)}"
+        return "table" if self.is_table(node) else self.graph.info(node).type_text
 
 
 def _item(saved: _Side, node: int | None, live: _Side, other: int | None) -> ValuePair:
@@ -59,14 +76,14 @@ def _item(saved: _Side, node: int | None, live: _Side, other: int | None) -> Val
     if other is not None:
         item.live_path, item.live_type = (
             live.document.tree.path(other),
-            live.graph.info(other).type_text,
+            live.type_text(other),
         )
         item.live_name = node_name(live.document, other)
         item.harmless = live.is_harmless(other)
     if node is not None:
         item.saved_path, item.saved_type = (
             saved.document.tree.path(node),
-            saved.graph.info(node).type_text,
+            saved.type_text(node),
         )
         item.saved_name = node_name(saved.document, node)
         item.harmless = saved.is_harmless(node)
@@ -80,8 +97,17 @@ def _clashes(saved: ObjectInfo, live: ObjectInfo) -> bool:
     return not same_type or not (saved.shape is None or dtypes.accepts(live.shape, saved.shape))
 
 
+def _tables_clash(saved: list[Tensor], live: list[Tensor]) -> bool:
+    """A dense table takes only the buckets of another, but any table takes a dense one's keys."""
+    if not saved or not live:
+        return False
+    needs_buckets = len(live[0].shape or ()) > len(saved[0].shape or ())
+    return needs_buckets or [part.dtype for part in saved] != [part.dtype for part in live]
+
+
 def _deliver(outcome: Outcome, saved: _Side, node: int, live: _Side, other: int) -> None:
     clash = _clashes(saved.graph.info(node), live.graph.info(other))
+    clash = clash or _tables_clash(saved.table_parts(node), live.table_parts(other))
     (outcome.clashes if clash else outcome.restored).append(_item(saved, node, live, other))
 
 
@@ -98,6 +124,10 @@ def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
         if other not in visited and node in holders:
             if saved.kinds_of_value(node) & live.kinds_of_value(other):
                 _deliver(outcome, saved, node, live, other)
+                used.add(node)
+                filled.add(other)
+            elif live.kinds_of_value(other) and saved.is_table(node) != live.is_table(other):
+                outcome.clashes.append(_item(saved, node, live, other))
                 used.add(node)
                 filled.add(other)
             else:
@@ -129,22 +159,28 @@ def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
     stored = dict.fromkeys(by_key.values())
     outcome.unused = [_item(saved, node, live, None) for node in stored if node not in used]
     outcome.assertions = dict.fromkeys(ASSERTIONS, not outcome.initial)
+    # A program of objects passes over a key that it does not find, but a Saver raises.
+    if outcome.initial and not live.graph.stored:
+        absent = listed((item.live_path for item in outcome.initial), 2)
+        outcome.refusal = f"the checkpoint has no key for {absent}"
 
 
 def explain(checkpoint: Document, program: Document) -> Outcome:
+    if checkpoint.kind == program.kind == ModelKind.KERAS:
+        return explain_load_weights(checkpoint, program)
     for document in (checkpoint, program):
         if document.kind in (ModelKind.KERAS, ModelKind.GRAPH_DEF):
             cause = f"{document.location.title} is neither a checkpoint nor a SavedModel"
-            raise wrong_call(
-                cause, "tf.train.Checkpoint does not restore it; compare the two instead."
-            )
+            fix = "A Keras file is matched only with another Keras file. Compare the two instead."
+            raise wrong_call(cause, fix)
         if document is checkpoint or not document.meta:
             document.require(Part.TENSORS, Part.OBJECTS)
     saved, live = _Side(checkpoint), _Side(program)
     if isinstance(live.graph, SavedObjects) and "keras_api" not in checkpoint.raw_tree.edge_name:
         live.leave_out_export_only()
-    outcome = Outcome(checkpoint, program, by_name=not (saved.graph.stored and live.graph.stored))
-    if outcome.by_name:
+    method = Method.OBJECTS if saved.graph.stored and live.graph.stored else Method.NAMES
+    outcome = Outcome(checkpoint, program, method)
+    if method == Method.NAMES:
         _match_names(outcome, saved, live)
         outcome.hints = hints.name_hints(outcome)
     else:

@@ -7,7 +7,7 @@ from itertools import islice
 from savedmodel_explorer.analysis.browsing.naming import python_expression
 from savedmodel_explorer.analysis.diff.change import without_numbering
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
-from savedmodel_explorer.analysis.restore.outcome import Hint, Outcome
+from savedmodel_explorer.analysis.restore.outcome import Hint, Method, Outcome
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.graph import CONTAINERS, ROOT, ObjectKind
 from savedmodel_explorer.text import counted, listed
@@ -148,7 +148,7 @@ def remedies(outcome: Outcome) -> list[Hint]:
     if outcome.clashes:
         text = "Build the program with the checkpoint's shapes and dtypes, or restore through a "
         return [Hint(text + "tf.train.Checkpoint that leaves the clashing objects out.")]
-    if outcome.unused and outcome.is_good and not outcome.by_name:
+    if outcome.unused and outcome.is_good and outcome.method == Method.OBJECTS:
         text = "The unused values cause TensorFlow's warnings \"Value in checkpoint could not be "
         text += 'found" and "Unresolved object in checkpoint". If you do not need them:'
         return [Hint(text, "checkpoint.restore(path).expect_partial()")]

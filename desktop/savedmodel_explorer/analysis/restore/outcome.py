@@ -1,11 +1,23 @@
 """These classes hold the result of a restore, value by value."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted
+
+ASSERTIONS = ("assert_consumed", "assert_existing_objects_matched", "assert_nontrivial_match")
+
+
+class Method(StrEnum):
+    """This is how a saved value finds its place in the program."""
+
+    OBJECTS = "object graph"
+    NAMES = "name"
+    CLASS_AND_ORDER = "class and order"
+    ORDER = "order"
 
 
 @dataclass
@@ -39,7 +51,7 @@ class Hint:
 class Outcome:
     saved: Document
     live: Document
-    by_name: bool = False
+    method: Method = Method.OBJECTS
     restored: list[ValuePair] = field(default_factory=list)
     unused: list[ValuePair] = field(default_factory=list)
     """In the checkpoint, and taken by nothing."""
@@ -48,10 +60,17 @@ class Outcome:
     clashes: list[ValuePair] = field(default_factory=list)
     assertions: dict[str, bool] = field(default_factory=dict)
     hints: list[Hint] = field(default_factory=list)
+    refusal: str = ""
+    """It says why the restore raises, where that is no clash of two values."""
+
+    @property
+    def is_keras(self) -> bool:
+        """This is load_weights, which has no assertions."""
+        return self.method in (Method.CLASS_AND_ORDER, Method.ORDER)
 
     @property
     def restore_fails(self) -> bool:
-        return bool(self.clashes)
+        return bool(self.clashes or self.refusal)
 
     def assertion_text(self, name: str) -> str:
         if self.restore_fails:
@@ -62,7 +81,9 @@ class Outcome:
     def groups(self) -> dict[str, list[ValuePair]]:
         return {
             "Clash in shape or dtype": self.clashes,
-            "Keep their initial values": [i for i in self.initial if not i.harmless],
+            "Have no saved value" if self.refusal else "Keep their initial values": [
+                i for i in self.initial if not i.harmless
+            ],
             "Weights left unused": [i for i in self.unused if not i.harmless],
             "Training state that starts afresh": [i for i in self.initial if i.harmless],
             "Harmless leftovers": [i for i in self.unused if i.harmless],
@@ -73,7 +94,7 @@ class Outcome:
     def is_good(self) -> bool:
         """Every weight of the program gets a value."""
         missing = any(not item.harmless for item in self.initial)
-        return bool(self.restored) and not self.clashes and not missing
+        return bool(self.restored) and not self.restore_fails and not missing
 
     @property
     def leaves_weights_unused(self) -> bool:
@@ -86,6 +107,8 @@ class Outcome:
     @property
     def verdict(self) -> str:
         missing, spare = (sum(not i.harmless for i in side) for side in (self.initial, self.unused))
+        if self.refusal:
+            return f"The restore fails: {self.refusal}."
         if self.clashes:
             clashing = counted(len(self.clashes), "value")
             return f"The restore fails: {clashing} of another shape or dtype."
@@ -97,6 +120,8 @@ class Outcome:
         if spare:
             weights = counted(spare, "saved weight")
             return f"The program gets all its weights, but leaves {weights} unused."
+        if self.unused and self.is_keras:
+            return "Every weight is restored. The file also holds training state."
         if self.unused:
             return (
                 "Every weight is restored. The warnings are only about training state "

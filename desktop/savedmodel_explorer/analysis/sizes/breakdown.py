@@ -8,10 +8,12 @@ from pathlib import Path
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.checks.leftovers import unused_assets
+from savedmodel_explorer.analysis.sizes.keras_configs import config_settings, metadata_settings
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
+from savedmodel_explorer.formats.keras.keras_file import CONFIG, KerasForm
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
@@ -130,6 +132,30 @@ def _tensor_parts(
     return by_file, first_problem
 
 
+def _keras_parts(document: Document) -> Iterator[tuple[Path, Portion]]:
+    for name, size, node in metadata_settings(document):
+        path = document.location.path / Part.KERAS_METADATA
+        yield path, Portion(SizeClass.METADATA, f"{name}, in {path.name}", size, ObjectRef(node))
+    if not (file := document.keras_file):
+        return
+    holder = document.graph_file
+    config = FileRef(file.members[CONFIG].shown if CONFIG in file.members else holder)
+    settings = [
+        Portion(SizeClass.METADATA, *named, config) for named in config_settings(file.config)
+    ]
+    yield from ((holder, part) for part in settings)
+    for name, member in file.members.items() if file.form == KerasForm.ARCHIVE else ():
+        ref = FileRef(member.shown)
+        if name.startswith("assets/"):
+            yield holder, Portion(SizeClass.ASSETS, name, member.size, ref)
+        elif name == CONFIG:
+            rest = max(0, member.size - sum(part.nbytes for part in settings))
+            yield (
+                holder,
+                Portion(SizeClass.METADATA, f"rest of {name}" if settings else name, rest, ref),
+            )
+
+
 def _class_of_file(
     document: Document, name: str, path: Path, unused: set[Path], damaged: set[Path]
 ) -> SizeClass:
@@ -138,7 +164,8 @@ def _class_of_file(
     if path in damaged:
         return SizeClass.WEIGHTS
     described = (Part.FINGERPRINT, Part.KERAS_METADATA, Part.DEBUG_INFO, "tfhub_module.pb", _INDEX)
-    is_listing = isinstance(document.tensors, Bundle) and path == document.tensors.index
+    is_index = isinstance(document.tensors, Bundle) and path == document.tensors.index
+    is_listing = is_index or document.kind == ModelKind.KERAS
     is_metadata = name in described or is_listing or path == document.graph_file
     return SizeClass.METADATA if is_metadata else SizeClass.LEFTOVERS
 
@@ -149,6 +176,8 @@ def sizes(document: Document) -> Sizes:
     problem = document.damage(Part.TENSORS) or problem
     if document.computation:
         inside[document.graph_file] = list(_graph_parts(document, document.computation))
+    for path, part in _keras_parts(document):
+        inside.setdefault(path, []).append(part)
     unused = set(unused_assets(document)) if document.is_saved_model and document.meta else set()
     classes: dict[SizeClass, list[Portion]] = {name: [] for name in SizeClass}
     shards = (path for path in document.files if path.name.startswith("variables.data-"))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from savedmodel_explorer.locating import location
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.layer import trainable_count
-from savedmodel_explorer.model.layers.network import graph_document
+from savedmodel_explorer.model.layers.network import graph_document, network_of
 from savedmodel_explorer.model.layers.parameters import parameters
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT
@@ -27,6 +27,12 @@ class Totals:
     parameters: int
     trainable: int | None
     disk_bytes: int
+    is_counted: bool = True
+    """Where this is false, some layer has weights that the file does not tell."""
+
+    @property
+    def parameters_text(self) -> str:
+        return ("" if self.is_counted else "at least ") + counted(self.parameters, "parameter")
 
 
 def headline(document: Document) -> list[str]:
@@ -44,7 +50,7 @@ def headline(document: Document) -> list[str]:
 def summary_line(document: Document, known: Totals | None) -> str:
     facts = headline(document)
     if known:
-        facts += [counted(known.parameters, "parameter"), size_text(known.disk_bytes)]
+        facts += [known.parameters_text, size_text(known.disk_bytes)]
     return ", ".join(facts)
 
 
@@ -59,9 +65,13 @@ def advice(document: Document) -> str:
 @once_per_owner
 def totals(document: Document) -> Totals:
     """No function is parsed for these, so they are known long before the layers."""
-    counted_weights = parameters(graph_document(document))
+    counted_weights, is_counted = parameters(graph_document(document)), True
+    if document.keras_file and not document.keras_file.has_weights:
+        model = network_of(document).model
+        counted_weights, is_counted = model.weights, model.is_counted
     return Totals(
         parameters=sum(weight.elements for weight in counted_weights),
-        trainable=trainable_count(counted_weights),
+        trainable=trainable_count(counted_weights) if is_counted else None,
+        is_counted=is_counted,
         disk_bytes=sum(stamp.size for stamp in document.files.values()),
     )

@@ -71,6 +71,21 @@ class KerasFile:
         top = self.groups.get("", {})
         return "model_weights" in self.groups or "layer_names" in top or "layer_names0" in top
 
+    @property
+    def proper_name(self) -> str:
+        """Keras picks its reader by the suffix. This is empty where the file's own one fits."""
+        name = self.files[0].name if self.files else ""
+        stem = re.sub(r"(\.weights)?\.(keras|h5|hdf5|zip)$", "", name)
+        if self.form == KerasForm.ARCHIVE:
+            return "" if name.endswith(".keras") else f"{stem}.keras"
+        if self.form != KerasForm.HDF5 or not self.tensors:
+            return ""
+        if self.has_named_weights or self.config:
+            fits = name.endswith((".h5", ".hdf5")) and not name.endswith(".weights.h5")
+            return "" if fits else f"{stem}.h5"
+        is_numbered = any(group.endswith("vars") for group in self.groups)
+        return f"{stem}.weights.h5" if is_numbered and not name.endswith(".weights.h5") else ""
+
 
 def _json_object(text: str | bytes, path: Path) -> dict[str, Any]:
     try:

@@ -62,11 +62,7 @@ class RestorePage(Page):
 
     @property
     def status(self) -> str:
-        return (
-            "Matched by name"
-            if self.outcome.by_name
-            else "Matched by the edges of the object graphs"
-        )
+        return f"Matched by {self.outcome.method}"
 
     def again(self) -> Request:
         return restore_request(Again(self.outcome.saved), Again(self.outcome.live))

@@ -16,9 +16,11 @@ class FilesPanel(Listing):
         super().__init__(session, OutlineView("Files", columns, numeric=[2], muted=[1]))
         self.view.setRootIsDecorated(False)
         self.set_content(column(self.view))
-        self.view.show_entries(mapped([FileRef(path) for path in self.document.files], self._entry))
+        self.view.show_entries(
+            mapped([FileRef(path) for path in self.document.contents], self._entry)
+        )
 
     def _entry(self, ref: FileRef) -> Entry:
-        stamp, name = self.document.files[ref.path], naming.ref_text(self.document, ref)
+        stamp, name = self.document.contents[ref.path], naming.ref_text(self.document, ref)
         cells = (name, time_text(stamp.modified_ns / 1e9), size_text(stamp.size))
         return Entry(cells, ref=ref, icon="file")

@@ -95,7 +95,9 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
     if kind in ("Attention", "AdditiveAttention"):
         names = ["scale"] if settings.get("use_scale") else []
         return [*names, "concat_score_weight"] if settings.get("score_mode") == "concat" else names
-    return _FIXED.get(kind)
+    # Statistics that were given outright are settings, and not weights.
+    is_given = kind == "Normalization" and settings.get("mean") is not None
+    return [] if is_given else _FIXED.get(kind)
 
 
 def names_for(kind: str, settings: LayerSettings | None, count: int) -> list[str] | None:

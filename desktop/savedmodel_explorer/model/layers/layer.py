@@ -52,6 +52,8 @@ class Layer:
     own_weights: list[Weight] = field(default_factory=list)
     needed_weights: dict[str, Shape] | None = None
     """Its configuration calls for these, where that is known."""
+    is_uncounted: bool = False
+    """The file has no weights, and the configuration does not tell all of this layer's."""
     layers: "list[Layer]" = field(default_factory=list)
     calls: list[list[Feed]] = field(default_factory=list)
     outputs: list[TensorType] | None = None
@@ -83,8 +85,12 @@ class Layer:
         return sum(weight.elements for weight in self.weights)
 
     @property
+    def is_counted(self) -> bool:
+        return not any(layer.is_uncounted for _, layer in every_layer([self]))
+
+    @property
     def trainable_parameters(self) -> int | None:
-        return trainable_count(self.weights)
+        return trainable_count(self.weights) if self.is_counted else None
 
 
 def trainable_count(weights: Sequence[Weight]) -> int | None:

@@ -17,6 +17,7 @@ from savedmodel_explorer.model.layers.layer import Layer, Network, Origin, every
 from savedmodel_explorer.model.layers.parameters import parameters
 from savedmodel_explorer.model.layers.traced import InputShapes, Traced, with_shapes
 from savedmodel_explorer.model.layers.training import training_facts
+from savedmodel_explorer.model.layers.unsaved import add_needed_weights
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.functions import trace_names
 from savedmodel_explorer.model.objects.graph import ROOT
@@ -132,6 +133,8 @@ def _from_keras(
         tracer.call(config, list(inputs.values()))
     origin = Origin.CONFIG if model.layers else Origin.OBJECTS
     join_objects(document, model, tracer)
+    if document.keras_file and not document.keras_file.has_weights:
+        add_needed_weights(model, tracer)
     if len(model.layers) == 1 and not config.entry and model.layers[0].layers:
         model.layers[0].own_weights += model.own_weights
         model = model.layers[0]

@@ -196,6 +196,19 @@ def _listed(attributes: dict[str, Any], name: str) -> list[str]:
     return [str(item) for key in parts for item in as_list(attributes[key])]
 
 
+def named_weight_keys(file: KerasFile) -> dict[str, list[str]]:
+    """In the older layout, give the keys of each of the model's own layers, in stored order."""
+    top = "model_weights/" if "model_weights" in file.groups else ""
+    layers = [*_listed(file.groups[top[:-1]], "layer_names"), "top_level_model_weights"]
+    return {
+        layer: [
+            f"{top}{layer}/{name}"
+            for name in _listed(file.groups.get(top + layer, {}), "weight_names")
+        ]
+        for layer in layers
+    }
+
+
 def _as_stored(key: str) -> str:
     """This path, which follows the file's groups, leads to a weight too."""
     steps = (

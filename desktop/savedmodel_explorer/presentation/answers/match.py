@@ -24,7 +24,7 @@ def outcome_json(outcome: Outcome) -> Json:
         **outcome.assertions,
         "restore_fails": outcome.restore_fails,
         "summary": outcome.verdict,
-        "matched_by": "name" if outcome.by_name else "object graph",
+        "matched_by": outcome.method.value,
         "restored": _pairs_json(outcome.restored),
         "unused": _pairs_json(outcome.unused),
         "initial": _pairs_json(outcome.initial),

@@ -34,7 +34,7 @@ from savedmodel_explorer.presentation.blocks.summary import closing_blocks, ends
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, size_text, time_text, type_text
+from savedmodel_explorer.text import size_text, time_text, type_text
 
 _LAYER_COLUMNS = (
     layer_table.NAME,
@@ -144,7 +144,7 @@ def overview_blocks(
     if totals:
         partly_trainable = totals.trainable not in (None, totals.parameters)
         share = f" ({totals.trainable:,} trainable)" if partly_trainable else ""
-        facts += [counted(totals.parameters, "parameter") + share, size_text(totals.disk_bytes)]
+        facts += [totals.parameters_text + share, size_text(totals.disk_bytes)]
     blocks = [Title(document.location.title), Paragraph(muted("  ·  ".join(facts))), *health]
     if advice := overview.advice(document):
         blocks.append(Paragraph(advice))

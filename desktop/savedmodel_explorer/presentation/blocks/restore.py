@@ -30,7 +30,7 @@ def explanation_blocks(outcome: Outcome) -> list[Block]:
         [mono(f"{name}()"), Span(text, _TONES.get(text, Tone.MUTED))]
         for name, text in verdicts.items()
     ]
-    blocks: list[Block] = [Heading("Assertions"), Table([], rows)]
+    blocks: list[Block] = [] if outcome.is_keras else [Heading("Assertions"), Table([], rows)]
     if outcome.hints:
         blocks.append(Heading("Causes and remedies"))
     for hint in outcome.hints:

@@ -20,7 +20,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerRow, LayerTable
-from savedmodel_explorer.text import counted, shorten
+from savedmodel_explorer.text import shorten
 
 _ORIGINS = {
     Origin.SCOPES: "The file has no Keras configuration, so the layers come from op names.",
@@ -70,7 +70,7 @@ def cost_text(network: Network) -> str:
 
 
 def totals_line(network: Network, totals: Totals) -> str:
-    text = counted(totals.parameters, "parameter")
+    text = totals.parameters_text
     if totals.trainable is not None and totals.parameters:
         frozen = totals.parameters - totals.trainable
         text += (

@@ -1,7 +1,9 @@
 """An inspection holds all that the files say about one selected thing."""
 
 import io
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -71,9 +73,9 @@ def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspectio
     return inspector.result
 
 
-def preview_of(path: Path) -> str:
+def preview_of(document: Document, path: Path) -> str:
     try:
-        head = files.read_head(path, _PREVIEW_BYTES + 1)
+        head = document.member_at(path).head(_PREVIEW_BYTES + 1)
     except ExplorerError as error:
         return str(error)
     is_cut = len(head) > _PREVIEW_BYTES
@@ -81,6 +83,9 @@ def preview_of(path: Path) -> str:
     if text is None:
         rows = range(0, min(len(head), 512), 16)
         return "Binary data:\n" + "\n".join(f"{i:06x}  {head[i : i + 16].hex(' ')}" for i in rows)
+    if not is_cut and path.suffix == ".json":
+        with suppress(ValueError, RecursionError):
+            text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
     if is_cut:
         text += f"\n… only the first {size_text(_PREVIEW_BYTES)} are shown"
     return io.StringIO(text, newline=None).read()
@@ -119,7 +124,9 @@ class _Inspector:
         for title, record in document.json_records.items():
             self._section(title, json_entry("", record).children, len(record) < 10)
         self._section(Part.FINGERPRINT, self._fields(document.fingerprint))
-        self._links("files", [(size_text(s.size), FileRef(p)) for p, s in document.files.items()])
+        self._links(
+            "files", [(size_text(s.size), FileRef(p)) for p, s in document.contents.items()]
+        )
 
     def object(self, node: int) -> None:
         document, graph = self.document, self.document.objects
@@ -146,7 +153,7 @@ class _Inspector:
                 self._section("checkpoint record", self._fields(values), expanded=False)
             asset = next((a for a in document.assets if a.filename == info.name), None)
             if info.kind == ObjectKind.ASSET and asset and asset.path:
-                self.result.preview = preview_of(asset.path)
+                self.result.preview = preview_of(document, asset.path)
         elif not graph.stored and message is not None:
             self._op_context(OpRef(TOP_LEVEL, info.name))
         self._relatives(node)
@@ -250,7 +257,7 @@ class _Inspector:
             self._links(f"called from {entry}", steps)
 
     def file(self, path: Path) -> None:
-        document, stamp = self.document, files.stamp_of(path)
+        document, stamp = self.document, self.document.contents.get(path) or files.stamp_of(path)
         self.result.subtitle = f"file   {size_text(stamp.size) if stamp else 'missing'}"
         if path == document.graph_file and document.meta:
             self.result.entries += self._fields(document.model)
@@ -263,4 +270,4 @@ class _Inspector:
         elif isinstance(document.tensors, Bundle) and path == document.tensors.index:
             self.result.entries += self._fields(document.tensors.header)
         if not self.result.entries:
-            self.result.preview = preview_of(path)
+            self.result.preview = preview_of(document, path)

@@ -1,0 +1,122 @@
+"""This module follows Keras's load_weights through, pairing weights as Keras pairs them."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from savedmodel_explorer.analysis.restore.keras_groups import (
+    TOP_LEVEL_WEIGHTS,
+    WeightGroup,
+    numbered_groups,
+    ordered_groups,
+)
+from savedmodel_explorer.analysis.restore.outcome import (
+    ASSERTIONS,
+    Hint,
+    Method,
+    Outcome,
+    ValuePair,
+)
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.layer import Weight
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import counted, type_text
+
+_Pairs = list[tuple[WeightGroup | None, WeightGroup | None]]
+
+
+def _pair(saved: Weight | None, live: Weight | None) -> ValuePair:
+    pair = ValuePair()
+    if saved:
+        pair.saved_path, pair.saved_name = saved.key or saved.name, saved.name
+        pair.saved_type, pair.saved_node = type_text(saved.dtype, saved.shape), saved.node
+    if live:
+        pair.live_path, pair.live_name = live.key or live.name, live.name
+        pair.live_type, pair.live_node = type_text(live.dtype, live.shape), live.node
+    return pair
+
+
+def _deliver(outcome: Outcome, saved: WeightGroup | None, live: WeightGroup | None) -> None:
+    """Keras casts a value to its variable's type, so only counts and shapes can clash."""
+    given, wanted = saved.weights if saved else [], live.weights if live else []
+    if live and len(given) != len(wanted):
+        counts = f"needs {counted(len(wanted), 'weight')}, and the file has {len(given)} for it"
+        outcome.refusal = outcome.refusal or f"{live.layer} {counts}"
+    for value, weight in zip_longest(given, wanted):
+        if value and weight and not dtypes.accepts(weight.shape, value.shape):
+            outcome.clashes.append(_pair(value, weight))
+        elif value and weight and len(given) == len(wanted):
+            outcome.restored.append(_pair(value, weight))
+        else:
+            outcome.unused += [_pair(value, None)] if value else []
+            outcome.initial += [_pair(None, weight)] if weight else []
+
+
+def _by_key(saved: dict[str, WeightGroup], live: dict[str, WeightGroup]) -> _Pairs:
+    return [(saved.get(key), live.get(key)) for key in live | saved]
+
+
+def _by_order(outcome: Outcome) -> _Pairs:
+    saved, live = ordered_groups(outcome.saved), ordered_groups(outcome.live)
+    own = saved.pop(TOP_LEVEL_WEIGHTS, None), live.pop(TOP_LEVEL_WEIGHTS, None)
+    if len(saved) != len(live):
+        layers = counted(len(live), "layer")
+        outcome.refusal = f"the model has {layers} with weights, and the file has {len(saved)}"
+    return [*zip_longest(saved.values(), live.values()), own]
+
+
+def _by_name_hint(outcome: Outcome) -> Iterator[Hint]:
+    trial = Outcome(outcome.saved, outcome.live)
+    for saved, live in _by_key(ordered_groups(outcome.saved), ordered_groups(outcome.live)):
+        if saved:
+            _deliver(trial, saved, live)
+    if not trial.restored:
+        return
+    restores = f"restores {counted(len(trial.restored), 'weight')}"
+    skip = ", skip_mismatch=True" if trial.restore_fails else ""
+    code = f"model.load_weights(path, by_name=True{skip})"
+    if outcome.restore_fails:
+        yield Hint(f"Pairing layers by name {restores}, and leaves the rest as it is:", code)
+    elif {(pair.saved_path, pair.live_path) for pair in trial.restored}.difference(
+        (pair.saved_path, pair.live_path) for pair in outcome.restored
+    ):
+        yield Hint(f"Layers of one name stand in another order. By name, Keras {restores}:", code)
+
+
+def _hints(outcome: Outcome) -> Iterator[Hint]:
+    by_order = outcome.method == Method.ORDER
+    if by_order:
+        yield from _by_name_hint(outcome)
+    # In the older layout, a wrong count raises even with skip_mismatch.
+    if outcome.restore_fails and outcome.restored and not (by_order and outcome.refusal):
+        text = "This loads the layers that fit, and leaves the others at their initial values:"
+        yield Hint(text, "model.load_weights(path, skip_mismatch=True)")
+    if not by_order and (outcome.restore_fails or outcome.leaves_weights_unused):
+        yield Hint(
+            "Layers are paired by class and order, and their names do not count. One layer more "
+            "or less shifts all later layers of its class."
+        )
+
+
+def explain_load_weights(saved: Document, live: Document) -> Outcome:
+    for document in (saved, live):
+        document.require(Part.TENSORS)
+    if not (file := saved.keras_file) or not file.has_weights:
+        raise wrong_call(f"{saved.location.title} holds no weights", "Name the weights first.")
+    if file.has_named_weights:
+        outcome = Outcome(saved, live, Method.ORDER)
+        pairs = _by_order(outcome)
+    else:
+        outcome = Outcome(saved, live, Method.CLASS_AND_ORDER)
+        pairs = _by_key(numbered_groups(saved), numbered_groups(live))
+    for given, wanted in pairs:
+        _deliver(outcome, given, wanted)
+    outcome.hints = list(_hints(outcome))
+    if name := file.proper_name:
+        outcome.refusal = outcome.refusal or "Keras picks its reader by the suffix, which is wrong"
+        outcome.hints.insert(0, Hint(f"Rename the file to {name}."))
+    complete = not outcome.initial
+    verdicts = (complete and not outcome.unused, complete, bool(outcome.restored))
+    outcome.assertions = dict(zip(ASSERTIONS, verdicts, strict=True))
+    return outcome
