@@ -21,7 +21,7 @@ from savedmodel_explorer.analysis.diff.compare import compare
 from savedmodel_explorer.analysis.pictures import views
 from savedmodel_explorer.analysis.restore.explain import explain
 from savedmodel_explorer.analysis.sizes import breakdown
-from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.analysis.summary.summary import summarize
 from savedmodel_explorer.analysis.tensors import values
 from savedmodel_explorer.analysis.tensors.lookup import all_tensors
 from savedmodel_explorer.formats.checkpoint.table import Table, masked
@@ -30,6 +30,7 @@ from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef
 from savedmodel_explorer.presentation.answers.objects import concrete_functions_json, objects_json
 from savedmodel_explorer.presentation.answers.request import request_json
+from savedmodel_explorer.presentation.answers.summary import summary_json
 from savedmodel_explorer.presentation.answers.tensors import tensor_json
 from savedmodel_explorer.presentation.as_html import as_html
 from savedmodel_explorer.presentation.blocks.signature import has_signature, signature_blocks
@@ -54,7 +55,8 @@ def read_values(document):
 def ask_everything(path):
     with refusals, contextlib.closing(document := open_document(path)):
         run_checks(document, runtime="2.3", quick=document.kind == "graph_def")
-        overview.totals(document)
+        with refusals:
+            summary_json(summarize(document, with_ops=True))
         breakdown.sizes(document)
         search.find_objects(document, "a")
         list(objects_json(document))
@@ -69,7 +71,7 @@ def ask_everything(path):
             request_json(sample.sample_call(document, None))
         with refusals:
             explain(document, document)
-        compare(document, document, read_values=False)
+        compare(document, document, quick=True)
         read_values(document)
 
 

@@ -129,7 +129,7 @@ def test_a_frozen_graph_is_told_by_content(tmp_path):
 def test_text_files_survive_windows(name, file, encoding, tmp_path):
     model = copy_of(name, tmp_path)
     (model / file).write_text((model / file).read_text(), encoding, newline="\r\n")
-    assert ask("diff", MADE / name, model) == {"breaking": False, "changes": [], "problems": []}
+    assert ask("diff", MADE / name, model)["summary"] == "No differences."
 
 
 @pytest.mark.parametrize("written", ["/old/place/ckpt-9", "C:\\\\old\\\\place\\\\ckpt-9"])

@@ -26,7 +26,7 @@ def cells(document, ref, unset=False):
 
 def test_function_bodies_are_parsed_only_when_asked_for():
     document = open_document(MADE / "keras2-tf215")
-    assert overview.totals(document).layers and document.signatures
+    assert overview.totals(document).parameters and document.signatures
     assert "recent function" not in vars(document.computation)
 
 

@@ -8,6 +8,7 @@ from google.protobuf.message import DecodeError, Message
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
+from savedmodel_explorer.formats.files import Stamp
 from savedmodel_explorer.formats.members import Member, file_member, folder_members
 from savedmodel_explorer.formats.tensor import TensorStore
 from savedmodel_explorer.locating.location import Location, ModelKind
@@ -225,7 +226,7 @@ class Document:
         return self.keras_file.members if self.keras_file else {}
 
     @once
-    def contents(self) -> "dict[Path, files.Stamp]":
+    def contents(self) -> dict[Path, Stamp]:
         """These are the files, and after an archive its members, as if it were a folder."""
         contents = dict(self.files)
         for member in self.keras_file.members.values() if self.keras_file else ():

@@ -1,5 +1,6 @@
 """Each finding code is raised by its fault, and not by a near miss."""
 
+import gzip
 import os
 import shutil
 
@@ -8,9 +9,21 @@ import pytest
 
 from savedmodel_explorer.analysis.checks import readable
 from savedmodel_explorer.analysis.checks.codes import CODES
+from savedmodel_explorer.analysis.checks.warmup import WARMUP_FILE
+from savedmodel_explorer.formats.records import framed
+from savedmodel_explorer.presentation.blocks.kinds import Table
 from savedmodel_explorer.schema import messages
 from support import FAULTS, FAULTY, MADE, TRUTH, VALUE, ask
-from support.building import SHARD, copy_of, editing, editing_function, flip_byte, write_checkpoint
+from support.building import (
+    SHARD,
+    block_of,
+    copy_of,
+    editing,
+    editing_function,
+    flip_byte,
+    table_of,
+    write_checkpoint,
+)
 
 
 def findings(path, *flags):
@@ -25,69 +38,22 @@ def errors(path):
     return [finding for finding in findings(path) if finding["severity"] == "error"]
 
 
-def changed(name, change):
-    def make(folder):
-        model = copy_of(name, folder)
-        change(model)
-        return model
-
-    return make
-
-
-def edited(name, change):
-    def edit(model):
-        with editing(model) as meta:
-            change(meta)
-
-    return changed(name, edit)
-
-
-def with_op(op_type, **texts):
-    def edit(model):
-        with editing_function(model, "__inference_serve") as function:
-            op = function.node_def.add(name="added", op=op_type)
-            for name, text in texts.items():
-                op.attr[name].s = text
-
-    return changed("debug-info", edit)
-
-
-def with_file(name, file, content=b"x"):
-    def add(model):
-        (model / file).parent.mkdir(parents=True, exist_ok=True)
-        (model / file).write_bytes(content)
-
-    return changed(name, add)
-
-
-def sound(name):
-    return lambda folder: copy_of(name, folder)
-
-
-def aged(seconds):
-    def age(model):
-        then = (model / SHARD).stat().st_mtime - seconds
-        os.utime(model / "saved_model.pb", (then, then))
-
-    return changed("debug-info", age)
-
-
-def versions(*pairs):
-    def make(folder):
-        for source, name in pairs:
-            shutil.copytree(MADE / "serving-repo" / "ranker" / source, folder / "ranker" / name)
-        return folder / "ranker"
-
-    return make
-
-
-def state(text):
-    return with_file("guide-checkpoints", "checkpoint", text.encode())
-
-
-def with_twins(values):
-    twins = dict.fromkeys("ab", values.astype("float32").reshape(8, -1))
-    return changed("tf1-two-graphs", lambda m: write_checkpoint(m / "variables/variables", twins))
+from support.faults import (
+    aged,
+    changed,
+    edited,
+    edited_fixture,
+    fixture,
+    nested,
+    renamed,
+    served_with,
+    sound,
+    state,
+    versions,
+    with_file,
+    with_op,
+    with_twins,
+)
 
 
 def first_of(meta, kind):
@@ -103,6 +69,33 @@ def retag(meta):
     meta.meta_info_def.tags[:] = ["eval"]
 
 
+def warmup(signature="", **inputs):
+    log = messages.PredictionLog()
+    log.predict_log.request.model_spec.signature_name = signature
+    for key, dtype in inputs.items():
+        log.predict_log.request.inputs[key].dtype = dtype
+    return framed(log.SerializeToString())
+
+
+def with_warmup(data):
+    return with_file("debug-info", WARMUP_FILE, data)
+
+
+def pin(device):
+    return edited("tf1-assets", lambda meta: setattr(meta.graph_def.node[0], "device", device))
+
+
+def rename_input(meta):
+    inputs = meta.signature_def["serving_default"].inputs
+    inputs["other"].CopyFrom(inputs["x"])
+    del inputs["x"]
+
+
+def feed_keep_prob(meta):
+    meta.signature_def["serving_default"].inputs["keep"].name = "keep_prob:0"
+
+
+DEBUG_INFO = "debug/saved_model_debug_info.pb"
 POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 OLD_METADATA = (MADE / "keras2-tf215" / "keras_metadata.pb").read_bytes()
 MADE_FAULTS = {
@@ -119,6 +112,22 @@ MADE_FAULTS = {
     "version-breaks-clients": versions(("2", "2"), ("10", "10")),
     "duplicate-weights": with_twins(np.arange(128.0)),
     "mixed-write-times": aged(7200),
+    "dangling-name": fixture("verdicts/check-signature-tensor-missing/m"),
+    "input-not-fed": fixture("verdicts/check-unfed-placeholder/m"),
+    "table-not-initialized": fixture("verdicts/check-table-never-initialized/m"),
+    "vocabulary-refused": fixture("verdicts/check-vocab-duplicate/m"),
+    "vocabulary-misread": fixture("verdicts/check-vocab-bom/m"),
+    "signature-mismatch": edited("debug-info", rename_input),
+    "not-a-saved-model": fixture("loading/frozen-named-saved-model/m/1"),
+    "debug-info-corrupt": changed("debug-info", lambda m: os.truncate(m / DEBUG_INFO, 99)),
+    "warmup-invalid": with_warmup(warmup(x=3)),
+    "server-config-invalid": served_with("base_path: 'ranker'"),
+    "not-checked": nested(8),
+    "device-pinned": pin("/device:GPU:0"),
+    "no-cpu-kernel": with_op("CudnnRNNV3"),
+    "version-ambiguous": versions(("1", "1"), ("2", "01")),
+    "wrong-suffix": renamed("made/keras3-files/classifier.h5", "model.keras"),
+    "windows-names": fixture("keras-forms/windows.keras"),
 }
 NEAR_MISSES = {
     "model-file-missing": sound("tf1-two-graphs-pbtxt"),
@@ -170,6 +179,24 @@ NEAR_MISSES = {
     "training-state": sound("guide-checkpoints"),
     "duplicate-weights": with_twins(np.zeros(128)),
     "mixed-write-times": aged(600),
+    "dangling-name": with_op("SymbolicGradient"),
+    "input-not-fed": edited_fixture("verdicts/check-unfed-placeholder/m", feed_keep_prob),
+    "table-not-initialized": fixture("verdicts/check-ok-mutable-tables/m"),
+    "vocabulary-refused": fixture("verdicts/check-vocab-crlf/m"),
+    "vocabulary-misread": fixture("verdicts/check-vocab-crlf/m"),
+    "signature-mismatch": sound("structured-args"),
+    "not-a-saved-model": renamed("loading/frozen-named-saved-model/m/1/saved_model.pb", "g.pb"),
+    "debug-info-corrupt": changed("debug-info", lambda m: os.truncate(m / DEBUG_INFO, 0)),
+    "warmup-invalid": with_warmup(warmup(x=1) + framed(b"")),
+    "server-config-invalid": served_with(
+        "base_path: 'gs://models/ranker' version_labels { key: 'stable' value: 2 }"
+    ),
+    "not-checked": nested(3),
+    "device-pinned": pin("/job:localhost/replica:0/task:0/device:CPU:0"),
+    "no-cpu-kernel": with_op("XlaCallModule"),
+    "version-ambiguous": versions(("1", "1"), ("2", "10")),
+    "wrong-suffix": renamed("made/keras3-files/classifier.h5", "model.hdf5"),
+    "windows-names": fixture("keras-forms/lookup.keras"),
 }
 TESTED_APART = {"runtime-too-old", "graph-near-size-limit"}
 
@@ -200,6 +227,60 @@ def test_a_near_miss_does_not(code, tmp_path):
 @pytest.mark.parametrize("name", TRUTH)
 def test_a_sound_model_gets_no_error(name):
     assert errors(MADE / name) == []
+
+
+@pytest.mark.parametrize(
+    ("data", "words"),
+    [
+        (warmup(x=1)[:-1], "record 1 is cut short"),
+        (warmup(x=1) + warmup("absent", x=1), "record 2 calls absent"),
+        (warmup(), "leaves out the input x"),
+        (warmup(x=1, y=1), "sends y"),
+        (gzip.compress(warmup(x=1)), "compressed"),
+        (framed(b"\x2a\x00"), "session_run_log"),
+        (1001 * framed(b""), "more than 1,000 records"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_warm_up_file_is_told_why(data, words, tmp_path):
+    (finding,) = errors(with_warmup(data)(tmp_path))
+    assert words in finding["message"]
+
+
+def test_a_record_is_framed_as_tensorflow_frames_it():
+    assert warmup("s").hex() == "090000000000000037f9713932070a050a031a0173758defb2"
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("model_version_policy { specific { versions: 7 } }", "version 7"),
+        ("version_labels { key: 'stable' value: 1 }", "label stable"),
+        ("model_platform: 'tf'", "model_platform"),
+        ("}", "not valid protobuf text"),
+    ],
+)
+def test_a_server_config_is_held_to_the_folder(config, words, tmp_path):
+    (finding,) = errors(served_with(f"base_path: '/models/ranker' {config}")(tmp_path))
+    assert words in finding["message"]
+
+
+def test_an_index_out_of_order_is_corrupt(tmp_path):
+    index = copy_of("debug-info", tmp_path) / "variables/variables.index"
+    first, *rest = sorted(Table(index).records()[0].items())
+    index.write_bytes(table_of([(b"\xff", block_of([first, *reversed(rest)]))]))
+    assert "not sorted" in errors(index)[0]["message"]
+
+
+def test_a_file_that_only_keeps_its_folder_is_no_stale_asset(tmp_path):
+    assert "stale-asset" not in codes(with_file("debug-info", "assets/.gitkeep", b"")(tmp_path))
+
+
+def test_what_was_not_looked_at_is_said():
+    left_out = [row["check"] for row in ask("check", MADE / "guide-checkpoints")["not_run"]]
+    assert left_out == ["2 other checkpoints"]
+    assert "not-checked" in codes(MADE / "tf1-assets", "--runtime", "1.4")
+    assert "not-checked" not in codes(MADE / "tf1-assets", "--runtime", "1.15")
 
 
 def test_an_old_runtime_is_told_what_it_lacks():

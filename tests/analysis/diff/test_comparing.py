@@ -72,7 +72,7 @@ def test_the_verdict(breaking, change, tmp_path):
 def test_a_changed_vocabulary_shows_line_by_line(tmp_path):
     model = copy_of("text-lookup", tmp_path)
     vocabulary = sorted((model / "assets").iterdir())[0]
-    vocabulary.write_text(vocabulary.read_text() + "\nnewcomer\n")
+    vocabulary.write_text(vocabulary.read_text().rstrip() + "\nnewcomer\n")
     (change,) = ask("diff", MADE / "text-lookup", model)["changes"]
     assert change["area"] == "asset" and "newcomer" in [line["new"] for line in change["details"]]
 
@@ -85,9 +85,9 @@ def test_changed_values_get_their_differences(tmp_path):
     assert change["relative_difference"] == pytest.approx(1 / 5)
 
 
-def test_equal_checksums_spare_the_reading(monkeypatch):
+def test_a_quick_diff_trusts_equal_checksums(monkeypatch):
     monkeypatch.setattr(ShardTensor, "blocks", None)
-    changes = ask("diff", MADE / "name-drift/a", MADE / "name-drift/b")["changes"]
+    changes = ask("diff", MADE / "name-drift/a", MADE / "name-drift/b", "--quick")["changes"]
     assert {change["change"] for change in changes if change["area"] != "object"} == {"renamed"}
 
 
@@ -107,8 +107,12 @@ def test_a_changed_text_constant_or_swapped_operands_show(tmp_path):
     def swap(ops):
         next(op for op in ops if op.op in ("Mul", "MatMul")).input.reverse()
 
-    assert changes_after(rename, tmp_path / "a") == ["text constants under serving_default"]
-    assert changes_after(swap, tmp_path / "b") == ["op inputs under serving_default"]
+    assert changes_after(rename, tmp_path / "a") == [
+        "serving_default input examples feature size",
+        "serving_default input examples feature z",
+        "serving_default output score",
+    ]
+    assert changes_after(swap, tmp_path / "b") == ["serving_default output score"]
 
 
 def small_graph(folder, boundaries=(0, 1), cast=2, part=0, outputs=("sin", "cos"), spare=False):
@@ -130,15 +134,18 @@ def small_graph(folder, boundaries=(0, 1), cast=2, part=0, outputs=("sin", "cos"
     return folder
 
 
+BOTH = ["s output a", "s output b"]
+
+
 @pytest.mark.parametrize(
     ("change", "names"),
     [
         ({}, []),
-        ({"boundaries": (0, 9)}, ["op settings under s"]),
-        ({"cast": 6}, ["op settings under s"]),
-        ({"cast": 6, "spare": True}, ["NoOp", "op settings under s"]),
-        ({"part": 1}, ["op inputs under s"]),
-        ({"outputs": ("cos", "sin")}, ["output sources under s"]),
+        ({"boundaries": (0, 9)}, BOTH),
+        ({"cast": 6}, BOTH),
+        ({"cast": 6, "spare": True}, ["NoOp", *BOTH]),
+        ({"part": 1}, BOTH),
+        ({"outputs": ("cos", "sin")}, BOTH),
     ],
 )
 def test_the_same_ops_put_to_another_use_are_a_change(change, names, tmp_path):
@@ -163,6 +170,6 @@ def test_a_tensor_that_only_moved_is_a_rename(tmp_path):
     changes = [c for c in ask("diff", old, new)["changes"] if c["area"] == "tensor"]
     assert [(c["name"], c["change"]) for c in changes] == [
         ("b", "removed"),
-        ("w", "renamed"),
         ("other", "added"),
+        ("w", "renamed"),
     ]

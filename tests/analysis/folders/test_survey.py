@@ -28,4 +28,4 @@ def test_an_unreadable_version_is_not_called_unchanged(tmp_path):
         shutil.copytree(MADE / "debug-info", tmp_path / version)
     os.truncate(tmp_path / "2" / "saved_model.pb", 100)
     members = surveyed(locate(tmp_path))
-    assert members[1].changes == "not all could be compared"
+    assert members[1].breaking and members[1].changes.endswith("not all could be compared")

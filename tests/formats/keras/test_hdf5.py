@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.opening import open_document
 from support import MADE, RECORDED, ask
 from support.building import flip_byte
@@ -22,7 +22,7 @@ def test_keras_weights_equal_what_keras_reads(name):
             hashlib.sha256(document.tensors[w.key].array().tobytes()).hexdigest()
             for w in layer.weights
         )
-        for layer in overview.totals(document).layers
+        for layer in network_of(document).model.layers
         if layer.weights
     }
     assert got == {layer: sorted(digests) for layer, digests in wanted.items()}
@@ -50,7 +50,7 @@ def test_damage_that_hangs_the_hdf5_library_still_leaves_the_weights(tmp_path):
     data[first_object : first_object + 16] = bytes(16)
     (damaged := tmp_path / "m.h5").write_bytes(data)
     document = open_document(damaged)
-    assert "is a damaged HDF5 file" in document.keras.problem.brief
+    assert "is a damaged HDF5 file" in document.keras_file.problem.brief
     for key, tensor in open_document(whole).tensors.items():
         assert np.array_equal(document.tensors[key].array(), tensor.array())
 

@@ -42,7 +42,9 @@ def test_the_tensor_model_sorts_and_filters(user, qtmodeltester):
     qtmodeltester.check(panel.model, force_py=True)
     panel.filter.setText("kernel float32")
     panel.model.sort(3)
-    assert [row[2] for row in rows(panel.model)] == ["[3,3,1,4]", "[144,3]"]
+    assert [row[2] for row in rows(panel.model)] == 3 * ["[3,3,1,4]"] + 3 * ["[144,3]"], (
+        "each kernel has two slots"
+    )
     assert all(row[5] for row in rows(panel.model)), "the statistics are filled in"
 
 

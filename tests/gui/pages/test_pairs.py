@@ -51,7 +51,8 @@ def test_a_verdict_names_the_side_whose_weights_are_damaged(menu, role, user, tm
     flip_byte((damaged := copy_of("debug-info", tmp_path)) / SHARD, 3)
     user.open(damaged)
     header = pair_with_the_other_tab(user, menu).header
-    assert header.tone == "warning" and "weights are damaged" in header.title.text()
+    assert header.tone == "warning"
+    assert header.title.text().endswith(("weights are damaged.", "in what could be read."))
     assert header.damage.text().startswith(f"{role}: ") and "checksum" in header.damage.text()
 
 

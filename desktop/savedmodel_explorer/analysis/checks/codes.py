@@ -154,8 +154,8 @@ CODES = {
     ),
     "no-cpu-kernel": Code(
         Severity.WARNING,
-        "A signature runs an op that exists only for a GPU or a TPU.",
-        "Serve it on that hardware, or export it again with layers that also run on a CPU.",
+        "A signature runs an op that the newest release cannot run on a CPU.",
+        "Serve it on the hardware and release that it was made for, or export it without that op.",
     ),
     "version-ambiguous": Code(
         Severity.WARNING,

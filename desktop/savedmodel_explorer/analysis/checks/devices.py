@@ -65,5 +65,5 @@ def cpu_kernels(context: Context) -> Iterator[Finding]:
     needed = [use for use in every if use.entry or (is_frozen and use.op.is_top_level)]
     if needed := [use for use in needed if not _is_one_of_several_versions(use.op)]:
         kinds = listed(sorted({use.op.kind for use in needed}), 3)
-        message = f"There is no CPU kernel for {kinds}, so the model needs a GPU or a TPU."
+        message = f"TensorFlow {op_table.releases()[-1].name} has no CPU kernel for {kinds}."
         yield Finding("no-cpu-kernel", message, [use.evidence for use in needed])

@@ -79,11 +79,10 @@ class Outcome:
 
     @property
     def groups(self) -> dict[str, list[ValuePair]]:
+        unfilled = "Have no saved value" if self.refusal else "Keep their initial values"
         return {
             "Clash in shape or dtype": self.clashes,
-            "Have no saved value" if self.refusal else "Keep their initial values": [
-                i for i in self.initial if not i.harmless
-            ],
+            unfilled: [i for i in self.initial if not i.harmless],
             "Weights left unused": [i for i in self.unused if not i.harmless],
             "Training state that starts afresh": [i for i in self.initial if i.harmless],
             "Harmless leftovers": [i for i in self.unused if i.harmless],

@@ -32,18 +32,22 @@ from savedmodel_explorer.model.ops.entries import (
 from savedmodel_explorer.model.parts import Part
 
 
-@once_per_owner
 def graph_document(document: Document) -> Document:
     """A checkpoint has no graph, but TensorFlow 1 writes one beside it."""
+    return _graph_beside(document) or document
+
+
+@once_per_owner
+def _graph_beside(document: Document) -> Document | None:
     where = document.location
     beside = where.path.with_name(f"{where.path.name}.meta")
     if where.kind != ModelKind.CHECKPOINT or document.objects.stored or not os.path.isfile(beside):
-        return document
+        return None
     try:
         other = read_document(replace(where, kind=ModelKind.META_GRAPH, path=beside))
     except ExplorerError:
-        return document
-    return document if other.damage(Part.GRAPH) else other
+        return None
+    return None if other.damage(Part.GRAPH) else other
 
 
 @once_per_owner

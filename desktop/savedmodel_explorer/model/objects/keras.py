@@ -144,11 +144,11 @@ class _Builder:
         nodes, node = self.tree.nodes, layer
         for place, scope in enumerate(scopes):
             children = nodes[node].children
-            known = (children.get(name) for name in (scope, scope.rpartition("_")[0]))
+            known = (children.get(name) for name in (scope, _unnumbered(scope)))
             if (child := next((c for c in known if c and nodes[c].key is None), None)) is not None:
                 node = child
                 continue
-            later = {name for step in scopes[place:] for name in (step, step.rpartition("_")[0])}
+            later = {name for step in scopes[place:] for name in (step, _unnumbered(step))}
             config = self.configs.get(node)
             is_plain = config and weight_order(config.kind, {}) and "_cell" not in scope
             if not is_plain and nodes[node].info.name not in later and later.isdisjoint(children):
@@ -180,6 +180,10 @@ class _Builder:
         for key, tensor in by_key.items():
             group, _, name = key.rpartition("/")
             self._add(self._node_for(group), name.removesuffix(":0"), tensor, _as_stored(key))
+
+
+def _unnumbered(scope: str) -> str:
+    return re.sub(r"_[0-9]+$", "", scope)
 
 
 def _in_attention_order(item: tuple[str, object]) -> int:

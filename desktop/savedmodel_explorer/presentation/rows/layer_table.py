@@ -54,7 +54,7 @@ class LayerRow:
             layer.name,
             class_text(layer),
             outputs_text(layer),
-            f"{layer.parameters:,}",
+            f"{layer.parameters:,}" if layer.is_counted else "?",
             f"{self.share:.1%}" if self.share else "",
             trainable_text(layer),
             cost,

@@ -1,0 +1,56 @@
+"""The fixtures come with what TensorFlow and Keras made of them, and every answer must agree."""
+
+import fnmatch
+import json
+
+import pytest
+
+from support import FIXTURES, ask, call
+
+GROUPS = {"summary", "keras", "verdicts"}
+
+
+def rows(name):
+    files = sorted(FIXTURES.glob(f"*/{name}"))
+    return [(file.parent, row) for file in files for row in json.loads(file.read_text())]
+
+
+def fits(pattern, got):
+    """A dict needs only its own keys, and a list some fitting item for each of its own."""
+    if isinstance(pattern, dict):
+        return isinstance(got, dict) and all(k in got and fits(pattern[k], got[k]) for k in pattern)
+    if isinstance(pattern, list):
+        return isinstance(got, list) and all(any(fits(p, item) for item in got) for p in pattern)
+    if isinstance(pattern, str):
+        return isinstance(got, str) and fnmatch.fnmatchcase(got, pattern.replace("[", "[[]"))
+    return pattern == got
+
+
+def each(pairs, key):
+    ids = [f"{folder.name}: {row[key]}" for folder, row in pairs]
+    return pytest.mark.parametrize(("folder", "row"), pairs, ids=ids)
+
+
+@each([pair for pair in rows("CASES.json") if pair[1]["group"] in GROUPS], "call")
+def test_a_case_gets_its_recorded_verdict(folder, row):
+    words = [folder / word[1:] if word[0] == "@" else word for word in row["call"].split()]
+    answer = call(*words, "--json")
+    assert answer.status in row["status"]
+    assert fits(row.get("has", {}), answer.json)
+    assert "lacks" not in row or not fits(row["lacks"], answer.json)
+    text = json.dumps(answer.json, ensure_ascii=False).replace(json.dumps(str(folder))[1:-1], "")
+    assert [mention for mention in row.get("mentions", []) if mention not in text] == []
+
+
+@each(rows("NETWORKS.json"), "target")
+def test_a_summary_says_what_keras_says(folder, row):
+    summary = ask("summary", folder / row["target"])
+    for total in ("parameters", "trainable_parameters", "multiply_adds"):
+        assert row.get(total) in (None, summary[total])
+    layers = {layer["name"]: layer for layer in summary["layers"]}
+    for wanted in row.get("layers", []):
+        layer = layers[wanted["name"]]
+        layer["inputs"].sort()
+        layer["weights"] = sorted(weight["name"].split("/")[-1] for weight in layer["weights"])
+        wanted = wanted | ({"weights": sorted(wanted["weights"])} if "weights" in wanted else {})
+        assert {key: layer[key] for key in wanted} == wanted
