@@ -9,7 +9,12 @@ from savedmodel_explorer.model.refs import OpRef
 from savedmodel_explorer.schema import messages
 from support.building import editing
 
-SOURCES = ("made/debug-info", "made/keras2-tf215", "made/keras3-export", "made/tf1-two-graphs")
+SOURCES = (
+    "made/debug-info",
+    "made/keras2-tf215",
+    "made/keras3-export",
+    "networks/transformer-keras3/export",
+)
 _SWAPS = {"Relu": "Tanh", "Softmax": "Sigmoid", "AddV2": "Sub", "Add": "Sub", "Mul": "AddV2"}
 _SWAPS |= {"Sub": "AddV2", "Rsqrt": "Sqrt", "Tanh": "Relu", "Identity": "Neg", "MaxPool": "AvgPool"}
 

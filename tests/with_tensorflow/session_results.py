@@ -16,7 +16,7 @@ def result(path):
         chance, feeds = np.random.default_rng(0), {}
         for _, port in sorted(signature.inputs.items()):
             shape = [3 if dim.size < 0 else dim.size for dim in port.tensor_shape.dim]
-            feeds[port.name] = chance.normal(size=shape)
+            feeds[port.name] = chance.uniform(0, 3, shape)
         names = [port.name for _, port in sorted(signature.outputs.items())]
         return hashlib.sha256(b"".join(v.tobytes() for v in session.run(names, feeds))).hexdigest()
 

@@ -10,8 +10,8 @@ import pytest
 from savedmodel_explorer.analysis.checks import readable
 from savedmodel_explorer.analysis.checks.codes import CODES
 from savedmodel_explorer.analysis.checks.warmup import WARMUP_FILE
+from savedmodel_explorer.formats.checkpoint.table import Table
 from savedmodel_explorer.formats.records import framed
-from savedmodel_explorer.presentation.blocks.kinds import Table
 from savedmodel_explorer.schema import messages
 from support import FAULTS, FAULTY, MADE, TRUTH, VALUE, ask
 from support.building import (
@@ -24,20 +24,6 @@ from support.building import (
     table_of,
     write_checkpoint,
 )
-
-
-def findings(path, *flags):
-    return ask("check", path, *flags)["findings"]
-
-
-def codes(path, *flags):
-    return {finding["code"] for finding in findings(path, *flags)}
-
-
-def errors(path):
-    return [finding for finding in findings(path) if finding["severity"] == "error"]
-
-
 from support.faults import (
     aged,
     changed,
@@ -54,6 +40,18 @@ from support.faults import (
     with_op,
     with_twins,
 )
+
+
+def findings(path, *flags):
+    return ask("check", path, *flags)["findings"]
+
+
+def codes(path, *flags):
+    return {finding["code"] for finding in findings(path, *flags)}
+
+
+def errors(path):
+    return [finding for finding in findings(path) if finding["severity"] == "error"]
 
 
 def first_of(meta, kind):
@@ -87,8 +85,8 @@ def pin(device):
 
 def rename_input(meta):
     inputs = meta.signature_def["serving_default"].inputs
-    inputs["other"].CopyFrom(inputs["x"])
-    del inputs["x"]
+    inputs["other"].CopyFrom(inputs["features"])
+    del inputs["features"]
 
 
 def feed_keep_prob(meta):
@@ -120,7 +118,7 @@ MADE_FAULTS = {
     "signature-mismatch": edited("debug-info", rename_input),
     "not-a-saved-model": fixture("loading/frozen-named-saved-model/m/1"),
     "debug-info-corrupt": changed("debug-info", lambda m: os.truncate(m / DEBUG_INFO, 99)),
-    "warmup-invalid": with_warmup(warmup(x=3)),
+    "warmup-invalid": with_warmup(warmup(features=3)),
     "server-config-invalid": served_with("base_path: 'ranker'"),
     "not-checked": nested(8),
     "device-pinned": pin("/device:GPU:0"),
@@ -187,7 +185,7 @@ NEAR_MISSES = {
     "signature-mismatch": sound("structured-args"),
     "not-a-saved-model": renamed("loading/frozen-named-saved-model/m/1/saved_model.pb", "g.pb"),
     "debug-info-corrupt": changed("debug-info", lambda m: os.truncate(m / DEBUG_INFO, 0)),
-    "warmup-invalid": with_warmup(warmup(x=1) + framed(b"")),
+    "warmup-invalid": with_warmup(warmup(features=1) + framed(b"")),
     "server-config-invalid": served_with(
         "base_path: 'gs://models/ranker' version_labels { key: 'stable' value: 2 }"
     ),
@@ -232,11 +230,11 @@ def test_a_sound_model_gets_no_error(name):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (warmup(x=1)[:-1], "record 1 is cut short"),
-        (warmup(x=1) + warmup("absent", x=1), "record 2 calls absent"),
-        (warmup(), "leaves out the input x"),
-        (warmup(x=1, y=1), "sends y"),
-        (gzip.compress(warmup(x=1)), "compressed"),
+        (warmup(features=1)[:-1], "record 1 is cut short"),
+        (warmup(features=1) + warmup("absent", features=1), "record 2 calls absent"),
+        (warmup(), "leaves out the input features"),
+        (warmup(features=1, y=1), "sends y"),
+        (gzip.compress(warmup(features=1)), "compressed"),
         (framed(b"\x2a\x00"), "session_run_log"),
         (1001 * framed(b""), "more than 1,000 records"),
     ],

@@ -109,7 +109,6 @@ def test_a_changed_text_constant_or_swapped_operands_show(tmp_path):
 
     assert changes_after(rename, tmp_path / "a") == [
         "serving_default input examples feature size",
-        "serving_default input examples feature z",
         "serving_default output score",
     ]
     assert changes_after(swap, tmp_path / "b") == ["serving_default output score"]

@@ -15,6 +15,7 @@ from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops import saver
 from savedmodel_explorer.model.ops.body import Link
+from savedmodel_explorer.model.ops.origins import resource_name
 from savedmodel_explorer.model.ops.view import TABLE_OPS, VARIABLE_OPS, Op, OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import messages
@@ -41,8 +42,10 @@ class Side:
         self.names: dict[Term, Callable[[], str]] = {}
         """A readable name is worked out only for the terms that differ."""
         self.given: dict[Link, Term] = {}
+        self.tables: dict[str, Term] = {}
         self._add_assets()
         self._add_variables()
+        self._add_unrestored_variables()
         self._add_tables()
 
     def named(self, kind: str, identity: Hashable, name: Callable[[], str]) -> Term:
@@ -68,6 +71,9 @@ class Side:
         restore = document.restore_reach
         keys = saver.restored_handles(self.view, restore) if restore else {}
         parts = {key.variable: key.slice_spec for key in document.restored_keys}
+        for op, key in keys.items():
+            if TABLE_OPS.fullmatch(op.kind):
+                self.tables[resource_name(op)] = self._stored(key)
         for position in top.op_positions:
             op, name = Op(self.view.frame(), position), top.names[position]
             if op in keys:
@@ -77,19 +83,8 @@ class Side:
             elif op.kind in VARIABLE_OPS and document.tensors and name in document.tensors:
                 self.given[position, 0] = self._stored(name)
 
-    def _add_tables(self) -> None:
-        """A table, or a variable that is not restored, is known by what the init op puts in it."""
-        top = self.view.body(TOP_LEVEL)
-        handles = {
-            self.terms.leaf("handle", position): position
-            for position in top.op_positions
-            if (position, 0) not in self.given
-            if top.kinds[position] in VARIABLE_OPS or TABLE_OPS.fullmatch(top.kinds[position])
-        }
-        if not handles:
-            return
-        marks = {(position, 0): term for term, position in handles.items()}
-        loading = self.evaluator(marks, is_exact=False)
+    def _fills(self, loading: Evaluator) -> dict[Term, list[Term]]:
+        """Run the init op, and say what it puts in each handle."""
         if init := saver.init_op(self.view.meta):
             loading.tensor(self.view.wire(init))
         fills: dict[Term, list[Term]] = defaultdict(list)
@@ -97,20 +92,43 @@ class Side:
             handle = write.inputs[0] if write.inputs else write
             while handle.label.kind == AFTER:
                 handle = handle.inputs[0]
-            if handle in handles:
-                fill = self.terms.make(write.label, *write.inputs[1:3])
-                self.origins.setdefault(fill, self.origins[write])
-                fills[handle].append(fill)
-        for handle, position in handles.items():
-            label = op_label(top, position, False)
-            if not fills[handle] and top.kinds[position] in VARIABLE_OPS:
-                label = label._replace(identity=without_numbering(top.names[position]))
-            term = self.given[position, 0] = self.terms.make(label, *fills[handle])
-            self.origins.setdefault(term, Op(self.view.frame(), position))
+            fill = self.terms.make(write.label, *write.inputs[1:3])
+            self.origins.setdefault(fill, self.origins[write])
+            fills[handle].append(fill)
+        return fills
+
+    def _filled(self, op: Op, fills: list[Term]) -> Term:
+        label = op_label(op.frame.body, op.position, False)
+        if not fills and op.kind in VARIABLE_OPS:
+            label = label._replace(identity=without_numbering(op.name))
+        term = self.terms.make(label, *fills)
+        self.origins.setdefault(term, op)
+        return term
+
+    def _add_unrestored_variables(self) -> None:
+        """Each is known by what the init op puts in it, such as the path of an asset."""
+        top = self.view.frame()
+        marks = {
+            (position, 0): self.terms.leaf("handle", top.body.names[position])
+            for position in top.body.op_positions
+            if top.body.kinds[position] in VARIABLE_OPS and (position, 0) not in self.given
+        }
+        fills = self._fills(self.evaluator(marks, is_exact=False)) if marks else {}
+        for link, mark in marks.items():
+            self.given[link] = self._filled(Op(top, link[0]), fills.get(mark, []))
+
+    def _add_tables(self) -> None:
+        """So is a table, which an op in any function can name."""
+        every = self.view.ops_of_kind(TABLE_OPS.fullmatch)
+        ops = {name: op for op in every if (name := resource_name(op)) not in self.tables}
+        self.tables |= {name: self.terms.leaf("handle", name) for name in ops}
+        fills = self._fills(self.evaluator({}, is_exact=False)) if ops else {}
+        for name, op in ops.items():
+            self.tables[name] = self._filled(op, fills.get(self.tables[name], []))
 
     def evaluator(self, feeds: Mapping[Link, Term], is_exact: bool = True) -> Evaluator:
         given = ChainMap(dict(feeds), self.given) if feeds else self.given
-        return Evaluator(self.terms, self.view, given, self.origins, is_exact)
+        return Evaluator(self.terms, self.view, given, self.tables, self.origins, is_exact)
 
     def captured(self, node: int, evaluator: Evaluator) -> Term:
         graph = self.document.objects

@@ -11,7 +11,16 @@ from savedmodel_explorer.analysis.diff.labels import Label, constant_label, op_l
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT, BACK_EDGES, Body, Link
 from savedmodel_explorer.model.ops.inlining import too_many_ops
-from savedmodel_explorer.model.ops.view import BRANCH_OPS, CALL_OPS, COPYING_OPS, Op, OpsView, Wire
+from savedmodel_explorer.model.ops.origins import resource_name
+from savedmodel_explorer.model.ops.view import (
+    BRANCH_OPS,
+    CALL_OPS,
+    COPYING_OPS,
+    TABLE_OPS,
+    Op,
+    OpsView,
+    Wire,
+)
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import messages, op_table
 
@@ -100,15 +109,16 @@ class Evaluator:
         terms: Terms,
         view: OpsView,
         given: Mapping[Link, Term],
+        tables: Mapping[str, Term],
         origins: dict[Term, Op],
         is_exact: bool = True,
     ) -> None:
-        """`given` has the terms of the inputs, variables and tables of the top-level graph.
+        """`given` has the terms of the inputs and variables of the top-level graph.
 
         Only an exact evaluator heeds random seeds, and tells twins apart.
         """
         self._terms, self._view, self._given, self._origins = terms, view, given, origins
-        self._is_exact = is_exact
+        self._tables, self._is_exact = tables, is_exact
         self._top: dict[int, Result] = {}
         self._calls: dict[_Call, Result] = {}
         self._twins: Counter[Term] = Counter()
@@ -197,6 +207,8 @@ class Evaluator:
             is_pivot = inputs and (source or inputs[0]).label.kind in SWITCHES
             copies = [terms.after(term, waited) for term in inputs]
             return Result(copies, copies[0] if is_pivot else waited)
+        if "Table" in kind and TABLE_OPS.fullmatch(kind) and resource_name(op) in self._tables:
+            return Result([self._tables[resource_name(op)]], waited)
         callees = op.callees
         if callees and (kind in CALL_OPS or kind == callees[0]):
             inner = yield _Call(callees[0], tuple(terms.after(term, waited) for term in inputs))

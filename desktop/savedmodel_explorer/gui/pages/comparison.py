@@ -73,10 +73,6 @@ class ComparisonPage(Page):
             shown = next((n for n, area in enumerate(areas) if area.expanded), 0)
             self.view.setCurrentIndex(self.view.outline.index_along([shown, 0]))
 
-    def begin(self) -> None:
-        if not self.result.problems:
-            self.header.verify(["Old", "New"], self.tasks)
-
     def _explain(self, entry: Entry) -> None:
         change: Change | None = entry.payload
         if not change:
