@@ -6,10 +6,10 @@ from typing import NamedTuple
 from savedmodel_explorer import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
-from savedmodel_explorer.model.objects.functions import trace_names
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.ops.view import CALL_OPS
 from savedmodel_explorer.model.refs import ObjectRef, OpRef, Ref, SignatureRef
+from savedmodel_explorer.model.traces import trace_names
 
 
 class CallChain(NamedTuple):

@@ -13,10 +13,10 @@ from savedmodel_explorer.analysis.pictures.op_flow import (
     subject_around,
 )
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects.functions import trace_names
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef, Ref, SignatureRef
+from savedmodel_explorer.model.traces import trace_names
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,6 @@ from savedmodel_explorer.model.layers.traced import InputShapes, Traced, with_sh
 from savedmodel_explorer.model.layers.training import training_facts
 from savedmodel_explorer.model.layers.unsaved import add_needed_weights
 from savedmodel_explorer.model.lazy import once_per_owner
-from savedmodel_explorer.model.objects.functions import trace_names
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.opening import read_document
@@ -30,6 +29,7 @@ from savedmodel_explorer.model.ops.entries import (
     signature_entry,
 )
 from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.traces import trace_names
 
 
 def graph_document(document: Document) -> Document:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.objects.structure import Token, TokenRole, items_of, python_text
+from savedmodel_explorer.model.traces import trace_names
 from savedmodel_explorer.schema import messages
 
 
@@ -96,12 +97,6 @@ def _mark_differences(traces: list[Trace]) -> None:
         differs = len(present) < len(traces) or len({a.text for a in present}) > 1
         for argument in present:
             argument.differs = differs
-
-
-def trace_names(node: "messages.SavedObject") -> list[str]:
-    if node.HasField("bare_concrete_function"):
-        return [node.bare_concrete_function.concrete_function_name]
-    return list(node.function.concrete_functions)
 
 
 def read_function(graph: "messages.SavedObjectGraph", node: "messages.SavedObject") -> Function:

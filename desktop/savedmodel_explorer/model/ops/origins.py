@@ -3,7 +3,6 @@
 from collections.abc import Container, Iterator
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.model.objects.functions import trace_names
 from savedmodel_explorer.model.ops.body import ARGUMENT
 from savedmodel_explorer.model.ops.view import (
     BRANCH_OPS,
@@ -16,6 +15,7 @@ from savedmodel_explorer.model.ops.view import (
     wire_at,
 )
 from savedmodel_explorer.model.refs import TOP_LEVEL
+from savedmodel_explorer.model.traces import trace_names
 
 _CHOICES = {"Select": (1, 2), "SelectV2": (1, 2), "Switch": (0,), "RefSwitch": (0,)}
 _MERGES = ("Merge", "RefMerge")

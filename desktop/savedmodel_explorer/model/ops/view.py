@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.lazy import once
-from savedmodel_explorer.model.objects.functions import trace_names
 from savedmodel_explorer.model.ops.body import ARGUMENT, Body, Definitions, Link
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
+from savedmodel_explorer.model.traces import trace_names
 from savedmodel_explorer.schema import messages
 
 CALL_OPS = ("StatefulPartitionedCall", "PartitionedCall")
