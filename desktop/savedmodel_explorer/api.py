@@ -59,6 +59,14 @@ def check(
     return check_json(check_path(path, tags, quick, runtime, ignore))
 
 
+def scan(path: _Path, tags: _Tags = None, *, op_denylist: Collection[str] = ()) -> _Json:
+    """Say what loading or calling a model, or each in a folder, can do to this machine."""
+    from savedmodel_explorer.analysis.safety.scan import scan_path
+    from savedmodel_explorer.presentation.answers.scan import scan_json
+
+    return scan_json(scan_path(path, tags, op_denylist))
+
+
 def diff(
     old: "Model | _Path", new: "Model | _Path", tags: _Tags = None, *, quick: bool = False
 ) -> _Json:
@@ -175,6 +183,13 @@ class Model:
 
         report = run_checks(self._document, quick=quick, runtime=runtime)
         return [finding_json(finding, self._document) for finding in report.findings]
+
+    def scan(self) -> _Json:
+        """Say what loading or calling it can do to this machine. Every meta graph is read."""
+        from savedmodel_explorer.analysis.safety.scan import scan_document
+        from savedmodel_explorer.presentation.answers.scan import scan_json
+
+        return scan_json([scan_document(self._document)])
 
     def sizes(self) -> _Json:
         from savedmodel_explorer.analysis.sizes.breakdown import sizes

@@ -7,7 +7,7 @@ import pytest
 
 from support import FIXTURES, ask, call
 
-GROUPS = {"summary", "keras", "verdicts"}
+GROUPS = {"summary", "keras", "verdicts", "scan"}
 
 
 def rows(name):

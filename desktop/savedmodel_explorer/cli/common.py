@@ -15,17 +15,17 @@ from savedmodel_explorer.model.opening import (
 )
 from savedmodel_explorer.text import listed
 
-
-def add_tag_set(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--tag_set", metavar="TAGS", help="which meta graph (default: serve, else the first)"
-    )
+_WHICH_GRAPH = "which meta graph (default: serve, else the first)"
 
 
-def add_model(parser: ArgumentParser) -> None:
+def add_tag_set(parser: ArgumentParser, meaning: str = _WHICH_GRAPH) -> None:
+    parser.add_argument("--tag_set", metavar="TAGS", help=meaning)
+
+
+def add_model(parser: ArgumentParser, tags_meaning: str = _WHICH_GRAPH) -> None:
     parser.add_argument("path", nargs="?", metavar="PATH", help="any path into a model")
     parser.add_argument("--dir", metavar="PATH", help="the same, as saved_model_cli spells it")
-    add_tag_set(parser)
+    add_tag_set(parser, tags_meaning)
 
 
 def model_path(options: Namespace) -> str:

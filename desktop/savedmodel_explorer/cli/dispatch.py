@@ -21,6 +21,7 @@ COMMANDS = {
     "objects": "the object graph",
     "tensors": "the stored tensors, their statistics, or an export",
     "check": "why a model will not load or serve",
+    "scan": "what loading or calling it can do to this machine",
     "diff": "what changed between two models",
     "match": "what restoring a checkpoint into a program would do",
     "sizes": "where the bytes on disk go",

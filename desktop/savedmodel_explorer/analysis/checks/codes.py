@@ -213,7 +213,7 @@ CODES = {
     ),
     "file-io-op": Code(
         Severity.WARNING,
-        "A signature or the init op reads or writes files other than the model's assets.",
+        "The model reads or writes files other than its own, or uses the network.",
         "Run the model only if you trust it. Ship files that it needs as tf.saved_model.Asset.",
     ),
     "custom-op": Code(

@@ -2,29 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
-from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.model.refs import ObjectRef
-from savedmodel_explorer.model.signatures import INIT_KEY
+from savedmodel_explorer.analysis.safety.config_risks import config_risks
+from savedmodel_explorer.analysis.safety.graph_risks import file_risks
+from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
+from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import listed
 
-_PYTHON_OPS = {"PyFunc", "PyFuncStateless", "EagerPyFunc"}
-_READS = re.compile(
-    r"ReadFile|MatchingFiles(Dataset)?|Restore(V2|Slice)?|LoadAndRemapMatrix|LoadDataset"
-    r"|(TextLine|TFRecord|FixedLengthRecord|CSV|Sql|LMDB)Dataset(V2)?|ImmutableConst"
-    r"|(WholeFile|TextLine|TFRecord|FixedLengthRecord)Reader(V2)?|InitializeTableFromTextFile(V2)?"
-)
-_WRITES = re.compile(
-    r"WriteFile|Save(V2|Slices)?|MergeV2Checkpoints|(Save|Snapshot)Dataset(V2)?|PrintV2"
-    r"|DatasetToTFRecord|CreateSummary(File|Db)Writer"
-)
-_SUBLAYERS = ("layers", "layer", "backward_layer")
-"""These have nodes of their own."""
 _IN_THE_SERVER = ("TensorFlow Text", "TensorFlow Decision Forests")
 _PACKAGES = (
     (r"SimpleML.*", "TensorFlow Decision Forests", "import tensorflow_decision_forests"),
@@ -53,30 +40,22 @@ def _finding(code: str, what: str, found: list[OpUse], fix: str = "", command: s
     return Finding(code, message, [use.evidence for use in found], fix, command)
 
 
-def _holds_code(config: Any) -> bool:
-    pending = [config]
-    for item in pending:
-        if isinstance(item, dict):
-            if item.get("class_name") in ("Lambda", "__lambda__"):
-                return True
-            pending += [value for key, value in item.items() if key not in _SUBLAYERS]
-        elif isinstance(item, list):
-            pending += item
-    return False
+def _about(risks: list[Risk]) -> list[Evidence]:
+    return [Evidence(risk.where, risk.ref) for risk in risks]
 
 
 def python_ops(context: Context) -> Iterator[Finding]:
-    document, graph = context.document, context.document.objects
-    if graph.has_layers:
-        nodes = [node for node in range(len(graph)) if _holds_code(graph.config(node))]
-        if lambdas := [Evidence(document.tree.path(node), ObjectRef(node)) for node in nodes]:
-            message = (
-                f"Lambda code in {listed(e.text for e in lambdas)} runs when Keras loads the file."
-            )
-            fix = "Load it only if you trust its author. This program does not decode the code."
-            yield Finding("python-op", message, lambdas, fix)
+    document = context.document
+    kinds = (RiskKind.RUNS_CODE, RiskKind.IMPORTS_MODULE)
+    if risks := [risk for risk in config_risks(document) if risk.kind in kinds]:
+        places = listed(dict.fromkeys(risk.where for risk in risks))
+        message = (
+            f"Python code that is stored or named in {places} runs when Keras loads the model."
+        )
+        fix = "Load it only if you trust its author. `scan` shows what can be read of the code."
+        yield Finding("python-op", message, _about(risks), fix)
     context.sound_graph()
-    every = list(uses(document, _PYTHON_OPS.__contains__))
+    every = list(uses(document, PYTHON_OPS.__contains__))
     served = [use for use in every if use.entry is not None]
     # A top-level op that no signature needs never runs, unless there are no signatures to go by.
     apart = [
@@ -86,34 +65,17 @@ def python_ops(context: Context) -> Iterator[Finding]:
         yield _finding("python-op", "A callback needs Python code that is not saved", group)
 
 
-def _reads_an_asset(document: Document, use: OpUse) -> bool:
-    fills_table = use.op.kind.startswith("InitializeTable")
-    if fills_table and use.entry == INIT_KEY:
-        return True
-    if not (view := document.ops):
-        return False
-    path, graph = use.op.input(1 if fills_table else 0), document.objects
-    if (node := view.captured(path)) is not None:
-        return graph.has(node) and graph.info(node).kind == ObjectKind.ASSET
-    return view.source(path) in {view.wire(asset.tensor_name) for asset in document.assets}
-
-
-def _touches_files(document: Document, use: OpUse) -> bool:
-    if use.op.kind == "PrintV2":
-        stream = use.op.attribute("output_stream")
-        return isinstance(stream, bytes) and stream.startswith(b"file://")
-    if use.entry is None:
-        # The model's own saver is among these, so only plain writes count.
-        return use.op.kind == "WriteFile"
-    return not (_READS.fullmatch(use.op.kind) and _reads_an_asset(document, use))
-
-
 def file_ops(context: Context) -> Iterator[Finding]:
     context.sound_graph()
-    every = uses(context.document, lambda op: bool(_READS.fullmatch(op) or _WRITES.fullmatch(op)))
-    if touching := [use for use in every if _touches_files(context.document, use)]:
-        writes = any(_WRITES.fullmatch(use.op.kind) for use in touching)
-        yield _finding("file-io-op", f"The model {'writes' if writes else 'reads'} files", touching)
+    document, kinds = (
+        context.document,
+        (RiskKind.WRITES_FILE, RiskKind.NETWORK, RiskKind.READS_FILE),
+    )
+    every = [*file_risks(document), *config_risks(document)]
+    if risks := [risk for kind in kinds for risk in every if risk.kind == kind]:
+        message = f"The model reaches beyond its own files, in {risks[0].where}: "
+        message += risks[0].message
+        yield Finding("file-io-op", message, _about(risks))
 
 
 def custom_ops(context: Context) -> Iterator[Finding]:

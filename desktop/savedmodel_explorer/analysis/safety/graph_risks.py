@@ -1,0 +1,142 @@
+"""This module finds the ops of one meta graph that reach beyond their tensors."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from savedmodel_explorer.analysis.safety.op_effects import (
+    EFFECTS,
+    OPAQUE_OPS,
+    SAVER_OPS,
+    Effect,
+    is_built_in,
+    is_remote,
+)
+from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
+from savedmodel_explorer.analysis.safety.timing import Route, Routes
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.ops.paths import PathOrigin, Paths, PathSource
+from savedmodel_explorer.model.ops.saver import RESTORE_OPS
+from savedmodel_explorer.model.ops.view import Op
+from savedmodel_explorer.schema import op_table
+from savedmodel_explorer.text import bytes_text, shorten
+
+_VERBS = {
+    RiskKind.READS_FILE: "reads",
+    RiskKind.WRITES_FILE: "writes",
+    RiskKind.NETWORK: "connects to",
+}
+_DEFAULT_SAVER_FILE = re.compile(r"model(_temp\w*/part|\.part)?")
+_MOST_TARGETS = 8
+
+
+def _path_origins(paths: Paths, op: Op, effect: Effect, at_load: bool) -> list[PathOrigin]:
+    origins = [] if effect.places else [PathOrigin(PathSource.COMPUTED)]
+    for place in effect.places:
+        if isinstance(place, int):
+            origins += paths.of(op.input(place), at_load)
+            continue
+        value = op.attribute(place)
+        texts = (v for v in (value if isinstance(value, list) else [value]) if isinstance(v, bytes))
+        origins += [PathOrigin(PathSource.CONSTANT, bytes_text(text)) for text in texts]
+    return list(dict.fromkeys(origins))
+
+
+def _is_own_saver(document: Document, op: Op, route: Route, origin: PathOrigin) -> bool:
+    if op.kind not in SAVER_OPS:
+        return False
+    if route.entry:
+        is_restore = route.entry == "restore op" and op.kind in RESTORE_OPS
+        return is_restore and origin.source == PathSource.SAVER
+    # A TensorFlow 1 graph keeps every Saver and warm start that was built in it, unused.
+    is_spare = document.public_signatures or _DEFAULT_SAVER_FILE.fullmatch(origin.text)
+    return origin.source == PathSource.SAVER or bool(op.is_top_level and is_spare)
+
+
+def _is_harmless(effect: Effect, origin: PathOrigin) -> bool:
+    if origin.source == PathSource.ASSET:
+        return effect.kind == RiskKind.READS_FILE
+    return effect.is_optional and origin.source == PathSource.CONSTANT and is_built_in(origin.text)
+
+
+def _object_of(origin: PathOrigin, kind: RiskKind) -> str:
+    thing = "an address" if kind == RiskKind.NETWORK else "a file"
+    start = f", starting with {origin.text}" if origin.text else ""
+    return {
+        PathSource.CONSTANT: origin.text or thing,
+        PathSource.ASSET: f"its own assets/{origin.text}",
+        PathSource.SAVER: "the model's own weights",
+        PathSource.INPUT: f"{thing} that the caller names{start}",
+        PathSource.COMPUTED: f"{thing} whose name is computed{start}",
+    }[origin.source]
+
+
+def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterator[Risk]:
+    effect = EFFECTS[op.kind]
+    at_load = route.when == When.LOAD or not route.entry
+    risky = [
+        origin
+        for origin in _path_origins(paths, op, effect, at_load)
+        if not _is_harmless(effect, origin) and not _is_own_saver(document, op, route, origin)
+    ]
+    for origin in risky[:_MOST_TARGETS]:
+        message = f"{op.kind} {_VERBS[effect.kind]} {shorten(_object_of(origin, effect.kind))}."
+        if not route.entry and document.signatures:
+            message += " No signature or method runs it."
+        target = origin.text.removeprefix("file://") or None
+        risk = Risk(effect.kind, route.when, route.to(op), message, target, op.ref)
+        yield risk
+        if effect.kind != RiskKind.NETWORK and is_remote(origin.text):
+            message = f"{op.kind} leaves this machine for {shorten(origin.text)}."
+            yield replace(risk, kind=RiskKind.NETWORK, message=message)
+
+
+def file_risks(document: Document) -> Iterator[Risk]:
+    """These are reads, writes and connections, except those of the saver and of its assets."""
+    if not (view := document.ops) or not (paths := document.paths):
+        return
+    routes = Routes(document, view)
+    for op in view.ops_of_kind(EFFECTS.__contains__):
+        each_time = (list(_op_risks(document, paths, op, route)) for route in routes.of(op))
+        yield from next(filter(None, each_time), ())
+
+
+def asset_risks(document: Document) -> Iterator[Risk]:
+    folder = os.path.realpath(document.location.path)
+    for asset in document.assets if document.is_saved_model else ():
+        target = asset.filename
+        # In a hub's cache every file is a link, the graph file too.
+        if asset.path and not os.path.islink(document.graph_file):
+            target = os.path.realpath(asset.path)
+        if not asset.path or (os.path.isabs(target) and not Path(target).is_relative_to(folder)):
+            message = f"An asset leads out of the model's folder, to {shorten(target)}."
+            yield Risk(RiskKind.READS_FILE, When.LOAD, f"asset {asset.filename}", message, target)
+
+
+def opaque_risks(document: Document) -> Iterator[Risk]:
+    if not (view := document.ops):
+        return
+    newest, routes = op_table.releases()[-1], Routes(document, view)
+
+    def is_opaque(kind: str) -> bool:
+        return kind in OPAQUE_OPS or not (newest.has_op(kind) or kind in EFFECTS)
+
+    first_of_kind: dict[str, Op] = {}
+    for op in view.ops_of_kind(is_opaque):
+        first_of_kind.setdefault(op.kind, op)
+    for kind, op in first_of_kind.items():
+        route = routes.of(op)[0]
+        does = OPAQUE_OPS.get(kind, "is no op of stock TensorFlow, so what it does is unknown")
+        yield Risk(RiskKind.OPAQUE, route.when, route.to(op), f"{kind} {does}.", ref=op.ref)
+
+
+def denied_risks(document: Document, denied: Collection[str]) -> Iterator[Risk]:
+    if not (view := document.ops) or not denied:
+        return
+    routes = Routes(document, view)
+    for op in view.ops_of_kind(denied.__contains__):
+        route = routes.of(op)[0]
+        kind = EFFECTS[op.kind].kind if op.kind in EFFECTS else RiskKind.RUNS_CODE
+        yield Risk(kind, route.when, route.to(op), f"{op.kind} is on your denylist.", ref=op.ref)

@@ -1,0 +1,96 @@
+"""This table says what each op can do beyond its tensors, and where it has the path for that."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.safety.risk import RiskKind
+from savedmodel_explorer.model.ops.saver import RESTORE_OPS
+
+
+class Effect(NamedTuple):
+    kind: RiskKind
+    places: tuple[int | str, ...] = ()
+    """Each is the position of an input, or the name of an attribute."""
+    is_optional: bool = False
+    """With an empty or built-in path, the op does nothing of the kind."""
+
+
+def _each(kind: RiskKind, rows: Mapping[str, tuple[int | str, ...]]) -> dict[str, Effect]:
+    return {
+        name.rstrip("?"): Effect(kind, places, name.endswith("?"))
+        for names, places in rows.items()
+        for name in names.split()
+    }
+
+
+# A question mark stands after each op whose path is optional.
+EFFECTS = _each(
+    RiskKind.WRITES_FILE,
+    {
+        "WriteFile Save SaveV2 SaveSlices": (0,),
+        "MergeV2Checkpoints": (0, 1),
+        "SaveDataset SaveDatasetV2 SnapshotDataset SnapshotDatasetV2 DatasetToTFRecord": (1,),
+        "ExperimentalDatasetToTFRecord CreateSummaryFileWriter CreateSummaryDbWriter": (1,),
+        "CacheDataset? CacheDatasetV2?": (1,),
+        "PrintV2?": ("output_stream",),
+        "DumpTensor": ("log_dir_path",),
+        "CalibrationStatisticsSaver": ("output_file_path",),
+        "DebugIdentity? DebugIdentityV2? DebugIdentityV3?": ("debug_urls",),
+        "DebugNanCount? DebugNumericSummary?": ("debug_urls",),
+    },
+)
+EFFECTS |= _each(
+    RiskKind.READS_FILE,
+    {
+        "ReadFile MatchingFiles MatchingFilesDataset ExperimentalMatchingFilesDataset": (0,),
+        "Restore RestoreV2 RestoreSlice DTensorRestoreV2 LoadAndRemapMatrix LoadDataset": (0,),
+        "TextLineDataset TFRecordDataset TFRecordDatasetV2 CSVDataset CSVDatasetV2": (0,),
+        "FixedLengthRecordDataset FixedLengthRecordDatasetV2 LMDBDataset": (0,),
+        "ExperimentalCSVDataset ExperimentalLMDBDataset SnapshotChunkDataset": (0,),
+        "ListSnapshotChunksDataset SnapshotDatasetReader": (0,),
+        "SqlDataset ExperimentalSqlDataset": (1,),
+        "InitializeTableFromTextFile InitializeTableFromTextFileV2": (1,),
+        "GenerateVocabRemapping": (0, 1),
+        "ImmutableConst": ("memory_region_name",),
+        "RecordInput": ("file_pattern",),
+        "Skipgram": ("filename",),
+        "FixedUnigramCandidateSampler?": ("vocab_file",),
+        "DecodeProtoV2? EncodeProto?": ("descriptor_source",),
+        "WholeFileReader WholeFileReaderV2 TextLineReader TextLineReaderV2 LMDBReader": (),
+        "TFRecordReader TFRecordReaderV2 FixedLengthRecordReader FixedLengthRecordReaderV2": (),
+    },
+)
+EFFECTS |= _each(
+    RiskKind.NETWORK,
+    {
+        "DataServiceDataset DataServiceDatasetV2 DataServiceDatasetV3 DataServiceDatasetV4": (2,),
+        "DistributedSave": (2,),
+        "RegisterDataset RegisterDatasetV2": (1,),
+        "RpcClient RpcServer RemoteCall Rpc TryRpc": (0,),
+        "RpcCall RpcServerRegister RpcServerStart": (),
+    },
+)
+OPAQUE_OPS = {
+    "DatasetFromGraph": "builds and runs another graph from a string",
+    "Abort": "ends the process",
+    "XlaCallModule": "runs a compiled StableHLO module, as every JAX export does",
+    "MlirPassthroughOp": "runs an MLIR module",
+    "_TPUCompileMlir": "compiles an MLIR module",
+    "_XlaHostComputeMlir": "runs an MLIR module",
+    "XlaCustomCall": "calls native code by name",
+    "XlaCustomCallV2": "calls native code by name",
+}
+PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
+"""These hold a token and no code, so they fail elsewhere but run nothing of the author's."""
+SAVER_OPS = ("Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints", *RESTORE_OPS)
+_BUILT_IN = re.compile(r"(?s)|stdout|stderr|log\(\w+\)|(local|bytes|memcbk)://.*")
+_REMOTE = re.compile(r"(?!file:|ram:)[A-Za-z][A-Za-z0-9+.-]+://|\\\\")
+
+
+def is_built_in(path: str) -> bool:
+    return bool(_BUILT_IN.fullmatch(path))
+
+
+def is_remote(path: str) -> bool:
+    return bool(_REMOTE.match(path))

@@ -1,0 +1,111 @@
+"""One model, or every model that a path leads to, is scanned here."""
+
+import os
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.safety.config_risks import config_risks, storage_risks
+from savedmodel_explorer.analysis.safety.graph_risks import (
+    asset_risks,
+    denied_risks,
+    file_risks,
+    opaque_risks,
+)
+from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
+from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, Scan, When, unread
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.locating.locate import as_path, locate
+from savedmodel_explorer.locating.location import Location, ModelKind
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.network import graph_document
+from savedmodel_explorer.model.opening import Tags, read_document, with_meta_graph
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.text import counted
+
+
+def _graph_risks(document: Document, denied: Collection[str]) -> Iterator[Risk]:
+    yield from denied_risks(document, denied)
+    yield from file_risks(document)
+    yield from asset_risks(document)
+    yield from opaque_risks(document)
+    if computation := document.computation:
+        yield from map(unread, islice(computation.damaged_functions().values(), 1))
+
+
+def _covered(document: Document, graphs: list[Document]) -> Iterator[str]:
+    if graphs:
+        functions = sum(len(graph.computation.positions) for graph in graphs if graph.computation)
+        yield counted(len(graphs), "graph")
+        yield counted(functions, "function")
+    if document.keras_metadata or (document.keras_file and document.keras_file.config):
+        yield "the Keras configuration"
+    if document.keras_file and document.keras_file.has_weights:
+        yield "where the weights are stored"
+    if document.kind == ModelKind.CHECKPOINT and not graphs:
+        yield "a checkpoint, which holds values and no ops"
+
+
+def _meta_graphs(document: Document, every: bool) -> list[Document]:
+    source = graph_document(document)
+    indexes = range(len(source.model.meta_graphs))
+    return [
+        source if index == source.meta_index else with_meta_graph(source, index)
+        for index in indexes
+        if every or index == source.meta_index
+    ]
+
+
+def scan_document(document: Document, every: bool = True, denied: Collection[str] = ()) -> Scan:
+    """Unless `every` is set, only the document's own meta graph is read."""
+    jobs.begin("Scanning")
+    graphs = _meta_graphs(document, every)
+    scan = Scan(document.location, covered=list(_covered(document, graphs)))
+    risks = list(storage_risks(document))
+    for graph in graphs or [document]:
+        own = [*config_risks(graph), *_graph_risks(graph, denied)]
+        if graph is not document:
+            label = f"tags {','.join(graph.tags)}" if len(graphs) > 1 else graph.graph_file.name
+            own = [replace(risk, where=f"{label}: {risk.where}", ref=None) for risk in own]
+        risks += own
+        if graph.ops and any(graph.ops.ops_of_kind(PYTHON_OPS.__contains__)):
+            scan.notes[:] = ["It has Python callbacks, but the file holds no code for them."]
+    parts = [Part.GRAPH, Part.KERAS_METADATA, *([] if graphs else [Part.TENSORS])]
+    risks += map(unread, document.problems(*parts))
+    beside = Path(f"{document.location.path}.meta")
+    if document.kind == ModelKind.CHECKPOINT and not graphs and os.path.lexists(beside):
+        risks.append(Risk(RiskKind.OPAQUE, When.LOAD, beside.name, "This graph was not read."))
+    if left_out := len(document.model.meta_graphs) - len(graphs) if not every else 0:
+        scan.notes.append(f"As asked, {counted(left_out, 'other meta graph')} went unread.")
+    order = list(RiskKind), list(When)
+    scan.risks = sorted(risks, key=lambda r: (order[0].index(r.kind), order[1].index(r.when)))
+    return scan
+
+
+def _scan_model(where: Location, tags: Tags, denied: Collection[str]) -> Scan:
+    try:
+        document = read_document(where, tags)
+    except ExplorerError as error:
+        if error.code == "wrong-call":
+            raise
+        return Scan(where, [unread(error)])
+    return scan_document(document, tags is None, denied)
+
+
+def scan_path(
+    path: str | os.PathLike[str], tags: Tags = None, denied: Collection[str] = ()
+) -> list[Scan]:
+    try:
+        where = locate(path)
+    except ExplorerError as error:
+        if error.code in ("not-found", "no-model", "other-format", "wrong-call"):
+            raise
+        return [Scan(Location(ModelKind.FOLDER, as_path(path)), [unread(error)])]
+    models = [*([] if where.is_collection else [where]), *where.others]
+    scans = [_scan_model(model, tags, denied) for model in models]
+    if where.search_limit:
+        message = f"The search stopped at {where.search_limit}, so models beyond were not read."
+        scans[0].risks.append(Risk(RiskKind.OPAQUE, When.LOAD, as_path(path).name, message))
+    return scans

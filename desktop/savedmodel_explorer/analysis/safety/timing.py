@@ -1,0 +1,84 @@
+"""This module says when an op runs, and by which calls it is reached."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.browsing.naming import function_title
+from savedmodel_explorer.analysis.safety.risk import When
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.model.ops.view import Op, OpsView
+from savedmodel_explorer.model.signatures import INIT_KEY
+
+_RESOURCE_METHODS = {
+    "_create_resource": When.LOAD,
+    "_initialize": When.LOAD,
+    "_destroy_resource": When.RELEASE,
+}
+_MOST_STEPS = 12
+
+
+class Route(NamedTuple):
+    when: When
+    entry: str
+    """It is empty where nothing that the model offers runs the op."""
+    functions: tuple[str, ...] = ()
+
+    def to(self, op: Op) -> str:
+        titles = map(function_title, self.functions[-_MOST_STEPS:])
+        return " > ".join(filter(None, (self.entry, *titles, f"{op.name} ({op.kind})")))
+
+
+class Routes:
+    def __init__(self, document: Document, view: OpsView) -> None:
+        self._document, self._view = document, view
+        self._known: dict[str, list[Route]] = {}
+
+    def of(self, op: Op) -> list[Route]:
+        """There is one route for each time at which the op can run, the earliest first."""
+        if op.is_top_level:
+            routes = list(self._from_the_top(op))
+        else:
+            function = op.frame.body.function
+            if function not in self._known:
+                self._known[function] = self._to_function(function)
+            routes = self._known[function]
+        first = {route.when: route for route in reversed(routes)}
+        return [first[when] for when in When if when in first] or [Route(When.CALL, "")]
+
+    def _from_the_top(self, op: Op) -> Iterator[Route]:
+        served, restore = self._document.served, self._document.restore_reach
+        if restore and restore.first_run(op):
+            yield Route(When.LOAD, "restore op")
+        keys = list(served.runs(op)) if served else []
+        if INIT_KEY in keys:
+            yield Route(When.LOAD, "init op")
+        yield from (Route(When.CALL, key) for key in keys[:1] if key != INIT_KEY)
+
+    def _to_function(self, start: str) -> list[Route]:
+        routes, pending = [], [(start,)]
+        seen = {start}
+        for chain_below in jobs.each(pending):
+            function = chain_below[0]
+            if (node := self._view.exposed.get(function)) is not None:
+                method = self._document.raw_tree.path(node)
+                routes += [Route(when, method, chain_below[1:]) for when in self._times(node)]
+            for caller in self._view.callers(function):
+                if caller.is_top_level:
+                    tops = self._from_the_top(caller)
+                    routes += [route._replace(functions=chain_below) for route in tops]
+                elif (above := caller.frame.body.function) not in seen:
+                    seen.add(above)
+                    pending.append((above, *chain_below[-_MOST_STEPS:]))
+        return sorted(routes, key=lambda route: "/" in route.entry)
+
+    def _times(self, node: int) -> set[When]:
+        names = [name for name, _ in self._document.objects.parents.get(node, ())]
+        times = {_RESOURCE_METHODS.get(name, When.CALL) for name in names} or {When.CALL}
+        return times | {When.LOAD} if node in self._restore_functions else times
+
+    @once
+    def _restore_functions(self) -> set[int]:
+        nodes = self._view.meta.object_graph_def.nodes
+        return {pair.restore_function for node in nodes for pair in node.saveable_objects.values()}

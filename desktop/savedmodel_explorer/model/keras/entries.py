@@ -1,0 +1,40 @@
+"""This module walks all of a Keras configuration, whatever holds each part of it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.keras.config import as_dict
+
+_TRAINING_KEYS = ("compile_config", "training_config")
+
+
+class ConfigPart(NamedTuple):
+    """It is one JSON object, anywhere in a configuration."""
+
+    value: dict[str, Any]
+    layer: tuple[str, ...]
+    """It holds the names of the layers around it, without the model's."""
+    key: str
+    is_training: bool
+
+
+def config_parts(config: Any) -> Iterator[ConfigPart]:
+    stack: list[tuple[Any, tuple[str, ...], str, bool]] = [(config, (), "", False)]
+    while stack:
+        value, layer, key, is_training = stack.pop()
+        if isinstance(value, list):
+            inner = (item for item in reversed(value) if isinstance(item, dict | list))
+            stack += [(item, layer, key, is_training) for item in inner]
+        elif isinstance(value, dict):
+            jobs.step()
+            if key in ("layers", "layer", "backward_layer") and "class_name" in value:
+                name = value.get("name") or as_dict(value.get("config")).get("name")
+                layer = (*layer[-limits.LAYER_NESTING :], str(name or value["class_name"]))
+            yield ConfigPart(value, layer, key, is_training)
+            stack += [
+                (item, layer, name, is_training or name in _TRAINING_KEYS)
+                for name, item in reversed(value.items())
+                if isinstance(item, dict | list)
+            ]

@@ -1,0 +1,66 @@
+"""The verdict of a scan is worded here. It never promises that a model is safe."""
+
+from collections.abc import Sequence
+
+from savedmodel_explorer.analysis.safety.risk import (
+    Risk,
+    RiskKind,
+    Scan,
+    ScanVerdict,
+    When,
+    verdict_on,
+)
+from savedmodel_explorer.presentation.blocks.kinds import Block, Group, Paragraph, Span, mono, muted
+from savedmodel_explorer.presentation.tone import Tone
+
+SCAN_TONES = {
+    ScanVerdict.NOTHING_FOUND: Tone.GOOD,
+    ScanVerdict.CANNOT_TELL: Tone.WARNING,
+    ScanVerdict.RISKY: Tone.ERROR,
+}
+_DOES = {
+    RiskKind.RUNS_CODE: "runs code",
+    RiskKind.IMPORTS_MODULE: "imports a module",
+    RiskKind.WRITES_FILE: "writes a file",
+    RiskKind.NETWORK: "uses the network",
+    RiskKind.READS_FILE: "reads a file",
+    RiskKind.OPAQUE: "cannot be seen into",
+}
+_TIMES = {When.LOAD: "at load", When.CALL: "when called", When.RELEASE: "when released"}
+_LOADERS = {"keras3": "Keras 3", "keras2": "tf-keras"}
+
+
+def scan_sentence(risks: Sequence[Risk]) -> str:
+    verdict = verdict_on(risks)
+    if verdict == ScanVerdict.NOTHING_FOUND:
+        return "nothing found that runs code, opens other files or uses the network"
+    if verdict == ScanVerdict.CANNOT_TELL:
+        return "cannot tell, since part of it cannot be seen into"
+    kinds = dict.fromkeys(risk.kind for risk in risks if risk.kind != RiskKind.OPAQUE)
+    return f"risky, since it {' and '.join(_DOES[kind] for kind in kinds)}"
+
+
+def _risk_block(risk: Risk) -> Group:
+    is_opaque = risk.kind == RiskKind.OPAQUE
+    title = "Unknown" if is_opaque else f"{_DOES[risk.kind]} {_TIMES[risk.when]}".capitalize()
+    lead = Span(f"{title}: ", Tone.WARNING if is_opaque else Tone.ERROR, bold=True)
+    blocks: list[Block] = [Paragraph(risk.message)]
+    if risk.strings:
+        blocks.append(Paragraph([muted("Readable in it: "), mono(", ".join(risk.strings))]))
+    if not is_opaque:
+        refusers = " and ".join(_LOADERS[name] for name in risk.refused_by)
+        text = f"Refused by default in {refusers}" if refusers else "No loader refuses it"
+        also = ", but not in tf-keras" if risk.refused_by == ("keras3",) else ""
+        blocks.append(Paragraph(muted(f"{text}{also}.")))
+    return Group([lead, Span(risk.where, link=risk.ref)], blocks)
+
+
+def scan_blocks(scan: Scan, most: int | None = None, label: str = "Safety") -> list[Block]:
+    tone = SCAN_TONES[verdict_on(scan.risks)]
+    line: list[str | Span] = [Span(f"{label}: {scan_sentence(scan.risks)}", tone, bold=True)]
+    if scan.covered:
+        line.append(muted(f"  (read: {', '.join(scan.covered)})"))
+    blocks: list[Block] = [Paragraph(line), *map(_risk_block, scan.risks[:most])]
+    if most is not None and len(scan.risks) > most:
+        blocks.append(Paragraph(muted(f"{len(scan.risks) - most:,} more; `scan` lists them all")))
+    return blocks + [Paragraph(muted(note)) for note in scan.notes]
