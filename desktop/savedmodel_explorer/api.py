@@ -184,6 +184,14 @@ class Model:
         report = run_checks(self._document, quick=quick, runtime=runtime)
         return [finding_json(finding, self._document) for finding in report.findings]
 
+    def loaders(self) -> _Json:
+        """Say which loaders take it with their plain call, and give code that loads it."""
+        from savedmodel_explorer.analysis.checks.runner import run_checks
+        from savedmodel_explorer.analysis.loaders.loaders import loaders_of
+        from savedmodel_explorer.presentation.answers.check import loaders_json
+
+        return loaders_json(loaders_of(self._document, run_checks(self._document)))
+
     def scan(self) -> _Json:
         """Say what loading or calling it can do to this machine. Every meta graph is read."""
         from savedmodel_explorer.analysis.safety.scan import scan_document

@@ -7,7 +7,7 @@ import pytest
 
 from support import FIXTURES, ask, call
 
-GROUPS = {"summary", "keras", "verdicts", "scan"}
+GROUPS = {"summary", "keras", "verdicts", "scan", "loaders"}
 
 
 def rows(name):
@@ -54,3 +54,9 @@ def test_a_summary_says_what_keras_says(folder, row):
         layer["weights"] = sorted(weight["name"].split("/")[-1] for weight in layer["weights"])
         wanted = wanted | ({"weights": sorted(wanted["weights"])} if "weights" in wanted else {})
         assert {key: layer[key] for key in wanted} == wanted
+
+
+@each(rows("LOADERS.json"), "target")
+def test_each_loader_does_what_it_is_said_to(folder, row):
+    loaders = ask("check", folder / row["target"])["loaders"]
+    assert {name: loaders[name]["loads"] for name in loaders} | {"target": row["target"]} == row

@@ -13,6 +13,7 @@ from savedmodel_explorer.locating import guard
 from savedmodel_explorer.presentation.answers.check import check_json
 from savedmodel_explorer.presentation.blocks.findings import report_blocks
 from savedmodel_explorer.presentation.blocks.kinds import Group, Title, bold
+from savedmodel_explorer.presentation.blocks.loading import loading_blocks
 from savedmodel_explorer.text import counted
 
 _EVIDENCE_LINES = 4
@@ -31,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--quick", action="store_true", help="read no tensor data")
     parser.add_argument(
-        "--runtime", metavar="VERSION", help="the TensorFlow release that must load it"
+        "--runtime", metavar="VERSION", help="the TensorFlow or Keras release that must load it"
     )
     parser.add_argument(
         "--report", type=Path, metavar="FILE.html", help="also write a page to send on"
@@ -39,11 +40,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="let --report replace a file")
 
 
-def _print(checked: Checked) -> None:
+def _print(checked: Checked, is_first: bool) -> None:
     report = checked.report
     if report.findings or not checked.location.is_collection:
         lead = bold(f"{checked.location.shown_path}: {tally(report.findings)}")
         terminal.print_blocks([Group(lead, report_blocks(report, _EVIDENCE_LINES))])
+    if checked.document and is_first:
+        terminal.print_blocks(loading_blocks(checked.loaders))
 
 
 def run(options: Namespace) -> int:
@@ -57,12 +60,13 @@ def run(options: Namespace) -> int:
     sections = []
 
     def results() -> Iterator[Checked]:
-        for checked in check_path(path, options.tag_set, options.quick, options.runtime, ignored):
+        every = check_path(path, options.tag_set, options.quick, options.runtime, ignored)
+        for number, checked in enumerate(every):
             findings.extend(checked.report.findings)
             if options.report:
                 sections.append(report_section(checked))
             if not options.json:
-                _print(checked)
+                _print(checked, number == 0)
             yield checked
 
     answer = check_json(results())

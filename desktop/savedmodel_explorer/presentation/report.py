@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from savedmodel_explorer.analysis.folders.checking import Checked
+from savedmodel_explorer.analysis.safety.scan import scan_document
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.presentation import markup
@@ -10,6 +11,7 @@ from savedmodel_explorer.presentation.as_html import as_html
 from savedmodel_explorer.presentation.blocks.findings import health_line, report_blocks
 from savedmodel_explorer.presentation.blocks.kinds import Block, Heading, Paragraph, Title
 from savedmodel_explorer.presentation.blocks.overview import Extent, overview_blocks
+from savedmodel_explorer.presentation.blocks.safety import scan_blocks
 from savedmodel_explorer.presentation.markup import Html, join, tag
 
 _PAGE = """<!doctype html>
@@ -34,7 +36,11 @@ def report_section(checked: Checked) -> Html:
     if document:
         totals = overview.totals(document)
         blocks = overview_blocks(
-            document, totals, network_of(document), [health_line(report)], Extent.WHOLE
+            document,
+            totals,
+            network_of(document),
+            [health_line(report), *scan_blocks(scan_document(document))],
+            Extent.WHOLE,
         )
     blocks.append(Heading("Findings"))
     if not report.findings:

@@ -78,7 +78,7 @@ CODES = {
     ),
     "runtime-too-old": Code(
         Severity.ERROR,
-        "The target TensorFlow release lacks an op or attribute that the model uses.",
+        "The target release lacks an op, attribute, layer or argument that the model uses.",
         "Upgrade the runtime, or export the model with the release that will load it.",
     ),
     "variable-not-restored": Code(

@@ -44,7 +44,7 @@ def pinned(context: Context) -> Iterator[Finding]:
         yield Finding("device-pinned", message, evidence)
 
 
-def _lacks_cpu_kernel(kind: str) -> bool:
+def lacks_cpu_kernel(kind: str) -> bool:
     facts = op_table.facts_of(kind)
     return bool(facts and not facts.has_cpu_kernel and not _REWRITTEN.fullmatch(kind))
 
@@ -61,7 +61,7 @@ def cpu_kernels(context: Context) -> Iterator[Finding]:
     if not context.sound_graph():
         return
     is_frozen = document.kind == ModelKind.GRAPH_DEF
-    every = uses(document, _lacks_cpu_kernel)
+    every = uses(document, lacks_cpu_kernel)
     needed = [use for use in every if use.entry or (is_frozen and use.op.is_top_level)]
     if needed := [use for use in needed if not _is_one_of_several_versions(use.op)]:
         kinds = listed(sorted({use.op.kind for use in needed}), 3)

@@ -9,6 +9,7 @@ from savedmodel_explorer.analysis.safety.config_risks import config_risks
 from savedmodel_explorer.analysis.safety.graph_risks import file_risks
 from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind
+from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import listed
 
@@ -78,15 +79,21 @@ def file_ops(context: Context) -> Iterator[Finding]:
         yield Finding("file-io-op", message, _about(risks))
 
 
+def custom_op_groups(document: Document) -> dict[tuple[str, str], list[OpUse]]:
+    """They are by package and by the line that imports it, both empty where that is unknown."""
+    newest = op_table.releases()[-1]
+    groups: dict[tuple[str, str], list[OpUse]] = {}
+    for use in uses(document, lambda op: not newest.has_op(op)):
+        known = (row[1:] for row in _PACKAGES if re.fullmatch(row[0], use.op.kind))
+        groups.setdefault(next(known, ("", "")), []).append(use)
+    return groups
+
+
 def custom_ops(context: Context) -> Iterator[Finding]:
     if not context.sound_graph():
         return
     newest = op_table.releases()[-1]
-    groups: dict[tuple[str, str], list[OpUse]] = {}
-    for use in uses(context.document, lambda op: not newest.has_op(op)):
-        known = (row[1:] for row in _PACKAGES if re.fullmatch(row[0], use.op.kind))
-        groups.setdefault(next(known, ("", "")), []).append(use)
-    for (package, command), group in groups.items():
+    for (package, command), group in custom_op_groups(context.document).items():
         what = f"Ops of {package}" if package else f"Ops that stock TensorFlow {newest.name} lacks"
         server = "The stock server has these ops" if package in _IN_THE_SERVER else ""
         server = server or "A server must be built with it"

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 
-from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
+from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.schema import op_table
+from savedmodel_explorer.schema.keras_table import keras_around, keras_releases
 from savedmodel_explorer.schema.op_table import Release
 from savedmodel_explorer.text import listed
 
@@ -34,7 +37,38 @@ def _lacking(document: Document, release: Release) -> dict[str, OpUse]:
     return found
 
 
+def _keras_runtime(context: Context, version: str) -> Iterator[Finding]:
+    below, above = keras_around(version)
+    certain, possible = (
+        {
+            o.text: o
+            for o in keras_objections(context.document, release)
+            if not o.is_custom and o.remedy != Remedy.UNSAFE
+        }
+        for release in (above, below)
+    )
+    wanted, tabled = (op_table.version_numbers(name) for name in (version, above.name))
+    if wanted != tabled:
+        context.report.notes.append(f"For {version}, the table of Keras {above.name} was used.")
+    if unsure := sorted(possible.keys() - certain.keys()):
+        context.report.notes.append(f"Keras {below.name} would refuse it: {listed(unsure)}.")
+    if certain:
+        evidence = [
+            Evidence(text, LayerRef(o.layer) if o.layer else None) for text, o in certain.items()
+        ]
+        message = f"Keras {above.name} refuses the file: {'; '.join(list(certain)[:3])}."
+        yield Finding("runtime-too-old", message, evidence)
+    elif above == keras_releases()[0] and wanted != tabled:
+        message = f"The oldest table, that of Keras {above.name}, has all that the model uses. "
+        message += f"Whether {version} does is unknown."
+        yield Finding("not-checked", message, fix=f"Load the model in {version} to see.")
+
+
 def runtime(context: Context) -> Iterator[Finding]:
+    if context.runtime and (file := context.document.keras_file):
+        if not file.config:
+            raise NotRun("the file has weights, and no configuration")
+        yield from _keras_runtime(context, context.runtime)
     if not context.runtime or not context.sound_graph():
         return
     document, notes = context.document, context.report.notes

@@ -11,6 +11,8 @@ from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Repor
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.diff.signatures import signature_changes
 from savedmodel_explorer.analysis.folders.server_config import config_findings
+from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
+from savedmodel_explorer.analysis.loaders.loaders import loaders_of
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.locating import repository
 from savedmodel_explorer.locating.locate import as_path, locate
@@ -30,12 +32,13 @@ class Checked:
     location: Location
     report: Report = field(default_factory=Report)
     document: Document | None = None
+    loaders: dict[LoaderName, Loading] = field(default_factory=dict)
 
 
 def unreadable(where: Location, error: ExplorerError) -> Checked:
     code = "index-corrupt" if where.kind == ModelKind.CHECKPOINT else "model-file-corrupt"
     report = Report([from_error(error, code)], {"all other checks": "nothing could be read"})
-    return Checked(where, report)
+    return Checked(where, report, None, dict.fromkeys(LoaderName, Loading(False, error.brief)))
 
 
 def check_model(where: Location, tags: Tags, quick: bool, runtime: str | None) -> Checked:
@@ -45,7 +48,8 @@ def check_model(where: Location, tags: Tags, quick: bool, runtime: str | None) -
         if error.code == "wrong-call":
             raise
         return unreadable(where, error)
-    return Checked(where, run_checks(document, quick=quick, runtime=runtime), document)
+    report = run_checks(document, quick=quick, runtime=runtime)
+    return Checked(where, report, document, loaders_of(document, report))
 
 
 def check_path(

@@ -16,7 +16,7 @@ from savedmodel_explorer.formats.keras.hdf5_tensor import Hdf5Tensor
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import as_dict
-from savedmodel_explorer.model.keras.entries import config_parts
+from savedmodel_explorer.model.keras.entries import config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.schema import op_table
@@ -53,18 +53,13 @@ def readable_strings(stored: Any) -> tuple[str, ...]:
     if re.fullmatch(rb"[\w+/=\s-]+", data):
         with suppress(ValueError):
             data = base64.b64decode(data)
-    # A byte that marks the next value's type may follow a name.
-    runs = (run.decode().rstrip(")") for run in re.findall(rb"[ -~]{3,}", data))
-    words = (shorten(run, 120) for run in runs if re.search(r"[A-Za-z]{2}", run))
+    # A name follows its length, in one byte or in four. Nothing else is made of the bytes.
+    marks = re.finditer(rb"(?s)(?:[zZ\xda\xfa\x8c](.)|([^\0]\0\0\0))(?=[ -~]{2})", data)
+    texts = (
+        data[mark.end() : mark.end() + (mark[1] or mark[2])[0]] for mark in islice(marks, 2000)
+    )
+    words = (shorten(text.decode(), 120) for text in texts if re.fullmatch(rb"[ -~]{2,}", text))
     return tuple(islice(dict.fromkeys(words), _MOST_STRINGS))
-
-
-def _stored_code(value: dict[str, Any]) -> Iterator[Any]:
-    if value.get("class_name") == "__lambda__":
-        yield value
-    for key, kind in value.items():
-        if key.endswith("_type") and kind == "lambda":
-            yield value.get(key.removesuffix("_type"))
 
 
 def _called_op(class_name: str, settings: dict[str, Any]) -> tuple[str, RiskKind | None]:
@@ -85,15 +80,15 @@ def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
     class_name, module = str(entry.get("class_name")), entry.get("module")
     settings = as_dict(entry.get("config"))
     name = str(entry.get("config")) if class_name == "function" else class_name
+    is_function = module and (class_name == "function" or name[:1].islower())
     only_keras_3 = partial(replace, risk, refused_by=(KERAS_3,))
     if isinstance(module, str) and module.partition(".")[0] not in ("", *_OWN_PACKAGES):
         message = f"Loading imports the module {shorten(module)}, which runs its code."
         yield only_keras_3(kind=RiskKind.IMPORTS_MODULE, message=message, target=module)
-    elif isinstance(module, str) and module and not _PLAIN_FUNCTIONS.fullmatch(module):
-        if class_name == "function" or name[:1].islower():
-            target = shorten(f"{module}.{name}")
-            message = f"It names the function {target}, which is no part of a network."
-            yield replace(risk, message=message, target=target, refused_by=())
+    elif isinstance(module, str) and is_function and not _PLAIN_FUNCTIONS.fullmatch(module):
+        target = shorten(f"{module}.{name}")
+        message = f"It names the function {target}, which is no part of a network."
+        yield replace(risk, message=message, target=target, refused_by=())
     path = settings.get("filepath" if class_name == "TFSMLayer" else "vocabulary")
     if class_name in _LOOKUPS and isinstance(path, str):
         message = f"{class_name} reads its vocabulary from {shorten(path)}."
@@ -116,7 +111,7 @@ def _risks_in(config: Any, owner: Risk, is_model: bool) -> Iterator[Risk]:
         where = "/".join(part.layer) or (f"the {part.key}" if part.is_training else owner.where)
         ref = LayerRef(part.layer) if part.layer and is_model else owner.ref
         risk = replace(owner, where=where, ref=ref)
-        for code in _stored_code(part.value):
+        for code in stored_code(part.value):
             message = "It holds Python bytecode, which can do anything that you can."
             yield replace(risk, message=message, strings=readable_strings(code))
         if "class_name" in part.value:
@@ -132,6 +127,7 @@ def _saved_configs(document: Document) -> Iterator[tuple[int, str]]:
 
 
 def _saved_model_risks(document: Document) -> Iterator[Risk]:
+    assets = {asset.filename for asset in document.assets if asset.path}
     for node, text in _saved_configs(document):
         ref = ObjectRef(node) if document.objects.has(node) else None
         owner = Risk(RiskKind.RUNS_CODE, When.LOAD, f"node {node}", "", ref=ref)
@@ -143,7 +139,8 @@ def _saved_model_risks(document: Document) -> Iterator[Risk]:
         owner = replace(owner, where=str(as_dict(config).get("name") or owner.where))
         # Keras 3 loads no SavedModel, and tf.saved_model.load reads no configuration.
         for risk in _risks_in(config, owner, node == ROOT):
-            yield replace(risk, refused_by=(KERAS_3,))
+            if risk.kind != RiskKind.READS_FILE or risk.target not in assets:
+                yield replace(risk, refused_by=(KERAS_3,))
 
 
 def config_risks(document: Document) -> list[Risk]:

@@ -21,7 +21,7 @@ from savedmodel_explorer.model.ops.paths import PathOrigin, Paths, PathSource
 from savedmodel_explorer.model.ops.saver import RESTORE_OPS
 from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.schema import op_table
-from savedmodel_explorer.text import bytes_text, shorten
+from savedmodel_explorer.text import shorten
 
 _VERBS = {
     RiskKind.READS_FILE: "reads",
@@ -40,7 +40,9 @@ def _path_origins(paths: Paths, op: Op, effect: Effect, at_load: bool) -> list[P
             continue
         value = op.attribute(place)
         texts = (v for v in (value if isinstance(value, list) else [value]) if isinstance(v, bytes))
-        origins += [PathOrigin(PathSource.CONSTANT, bytes_text(text)) for text in texts]
+        origins += [
+            PathOrigin(PathSource.CONSTANT, text.decode(errors="replace")) for text in texts
+        ]
     return list(dict.fromkeys(origins))
 
 
@@ -50,9 +52,15 @@ def _is_own_saver(document: Document, op: Op, route: Route, origin: PathOrigin) 
     if route.entry:
         is_restore = route.entry == "restore op" and op.kind in RESTORE_OPS
         return is_restore and origin.source == PathSource.SAVER
-    # A TensorFlow 1 graph keeps every Saver and warm start that was built in it, unused.
-    is_spare = document.public_signatures or _DEFAULT_SAVER_FILE.fullmatch(origin.text)
-    return origin.source == PathSource.SAVER or bool(op.is_top_level and is_spare)
+    return origin.source == PathSource.SAVER
+
+
+def _is_spare_saver(document: Document, op: Op, route: Route, origins: list[PathOrigin]) -> bool:
+    """A TensorFlow 1 graph keeps every Saver and warm start that was built in it, unused."""
+    if op.kind not in SAVER_OPS or route.entry or not op.is_top_level:
+        return False
+    is_default = any(_DEFAULT_SAVER_FILE.fullmatch(origin.text) for origin in origins)
+    return is_default or bool(document.public_signatures)
 
 
 def _is_harmless(effect: Effect, origin: PathOrigin) -> bool:
@@ -76,9 +84,12 @@ def _object_of(origin: PathOrigin, kind: RiskKind) -> str:
 def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterator[Risk]:
     effect = EFFECTS[op.kind]
     at_load = route.when == When.LOAD or not route.entry
+    origins = _path_origins(paths, op, effect, at_load)
+    if _is_spare_saver(document, op, route, origins):
+        return
     risky = [
         origin
-        for origin in _path_origins(paths, op, effect, at_load)
+        for origin in origins
         if not _is_harmless(effect, origin) and not _is_own_saver(document, op, route, origin)
     ]
     for origin in risky[:_MOST_TARGETS]:

@@ -57,7 +57,8 @@ class Routes:
         yield from (Route(When.CALL, key) for key in keys[:1] if key != INIT_KEY)
 
     def _to_function(self, start: str) -> list[Route]:
-        routes, pending = [], [(start,)]
+        routes = []
+        pending: list[tuple[str, ...]] = [(start,)]
         seen = {start}
         for chain_below in jobs.each(pending):
             function = chain_below[0]

@@ -38,3 +38,11 @@ def config_parts(config: Any) -> Iterator[ConfigPart]:
                 for name, item in reversed(value.items())
                 if isinstance(item, dict | list)
             ]
+
+
+def stored_code(value: dict[str, Any]) -> Iterator[Any]:
+    if value.get("class_name") == "__lambda__":
+        yield value
+    for key, kind in value.items():
+        if key.endswith("_type") and kind == "lambda":
+            yield value.get(key.removesuffix("_type"))

@@ -154,7 +154,8 @@ class OpsView:
     @once
     def exposed(self) -> dict[str, int]:
         """Python can call these traces directly. Each is here with the object that holds it."""
-        nodes = enumerate(self.meta.object_graph_def.nodes)
+        # A function comes before the objects of its own traces, and the first one is kept.
+        nodes = reversed(list(enumerate(self.meta.object_graph_def.nodes)))
         kinds = ("function", "bare_concrete_function")
         return {
             trace: node

@@ -1,10 +1,11 @@
 """This is the JSON of `check`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from savedmodel_explorer.analysis.browsing.naming import ref_text
 from savedmodel_explorer.analysis.checks.finding import Finding
 from savedmodel_explorer.analysis.folders.checking import Checked
+from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import (
     FileRef,
@@ -46,6 +47,18 @@ def finding_json(finding: Finding, document: Document | None) -> Json:
     return answer | {"evidence": [item.text for item in finding.evidence]}
 
 
+def loaders_json(loaders: Mapping[LoaderName, Loading]) -> Json:
+    return {
+        name.value: {
+            "loads": loading.loads,
+            "why": loading.why or None,
+            "needs": list(loading.needs),
+            "code": loading.code or None,
+        }
+        for name, loading in loaders.items()
+    }
+
+
 def check_json(results: Iterable[Checked]) -> Json:
     answer: Json = {"findings": [], "not_run": [], "notes": [], "models": []}
     for checked in results:
@@ -57,4 +70,6 @@ def check_json(results: Iterable[Checked]) -> Json:
         answer["notes"] += report.notes
         if not checked.location.is_collection:
             answer["models"].append(model)
+        # They are those of the model that the path opens, and a folder of models has none.
+        answer.setdefault("loaders", loaders_json(checked.loaders) or None)
     return answer

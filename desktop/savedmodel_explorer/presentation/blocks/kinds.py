@@ -19,6 +19,13 @@ class Span:
     """The text means nothing without its link, so it is left out where there are no links."""
 
 
+@dataclass(frozen=True)
+class CopyText:
+    """A link to this puts the text on the clipboard."""
+
+    text: str
+
+
 Text = str | Span | list[str | Span]
 
 

@@ -1,0 +1,185 @@
+"""This module holds a Keras configuration to the table of one release."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any
+
+from savedmodel_explorer.formats.keras.keras_file import KerasForm
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig, as_dict, as_list
+from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.schema.keras_table import KerasRelease, is_stock_class
+
+_MODELS = ("Functional", "Model", "Sequential")
+_DATA = re.compile(r"__\w+__|TensorShape|TypeSpec|DType")
+_POLICIES = re.compile(r"\w*Policy")
+_MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Average", "Dot")
+_PACKAGES = ("keras_hub", "keras_cv", "keras_nlp")
+_ADAPTED_IN_H5 = ("batch_input_shape", "jit_compile", "is_legacy_optimizer")
+_NAMED_IN_TRAINING = ("loss", "metrics", "weighted_metrics")
+_METRIC_ALIASES = ("accuracy", "acc", "crossentropy", "ce")
+_NEUTRAL = {"groups": 1, "time_major": False, "softmax_robust_masking": False, "renorm": False}
+_UNUSED = re.compile(
+    r"(Separable|Depthwise)Conv.D\.kernel_(initializer|regularizer|constraint)|.*\.rng_type"
+    r"|SpatialDropout.D\.trainable|MultiHeadAttention\.(query|key|value)_shape"
+)
+
+
+class Remedy(StrEnum):
+    NONE = ""
+    NO_COMPILE = "no compile"
+    CUSTOM_OBJECT = "custom object"
+    UNSAFE = "unsafe"
+    DROP = "drop"
+    """Leaving the argument out changes nothing, which `edit --fix` can do."""
+
+
+@dataclass(frozen=True)
+class Objection:
+    """It is one reason for which a release of Keras refuses a configuration."""
+
+    text: str
+    remedy: Remedy = Remedy.NONE
+    name: str = ""
+    """It is the class, function or argument."""
+    layer: tuple[str, ...] = ()
+    is_custom: bool = False
+
+
+def changes_nothing(class_name: str, argument: str, value: Any) -> bool:
+    """Leaving such an argument out gives the same layer."""
+    is_neutral = argument in _NEUTRAL and _NEUTRAL[argument] == value
+    return value is None or is_neutral or bool(_UNUSED.fullmatch(f"{class_name}.{argument}"))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    pending = [value]
+    for item in pending:
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, list):
+            pending += item
+        elif isinstance(item, dict) and "class_name" not in item:
+            pending += item.values()
+
+
+class Judge:
+    def __init__(self, release: KerasRelease, is_legacy: bool) -> None:
+        """`is_legacy` is set for an .h5 or a SavedModel, which older code reads."""
+        self.release, self.is_legacy = release, is_legacy
+        self.is_keras_3 = release.generation == 3
+
+    def objections(self, config: dict[str, Any]) -> list[Objection]:
+        objections = []
+        for part in config_parts(config):
+            for objection in self._to_part(part):
+                remedy = Remedy.NO_COMPILE if part.is_training else objection.remedy
+                objections.append(replace(objection, remedy=remedy, layer=part.layer))
+        return objections
+
+    def _to_part(self, part: ConfigPart) -> Iterator[Objection]:
+        entry = part.value
+        if part.key == "training_config":
+            for key in _NAMED_IN_TRAINING:
+                yield from self._to_training_names(_strings(entry.get(key)))
+        if any(True for _ in stored_code(entry)) and (self.is_keras_3 or not self.is_legacy):
+            yield Objection("safe mode refuses the code of a Lambda", Remedy.UNSAFE)
+        if not isinstance(class_name := entry.get("class_name"), str) or "config" not in entry:
+            return
+        if class_name == "function":
+            yield from self._to_function(str(entry["config"]))
+        elif class_name in _MODELS:
+            yield from self._to_model(entry)
+        elif _POLICIES.fullmatch(class_name):
+            if not self.is_keras_3 and class_name != "Policy":
+                yield Objection(f"it has no class {class_name}", name=class_name)
+        elif not _DATA.fullmatch(class_name):
+            yield from self._to_class(class_name, entry)
+
+    def _to_training_names(self, names: Iterable[str]) -> Iterator[Objection]:
+        for name in names:
+            if self.release.refuses_in_h5(name):
+                yield Objection(f"it cannot find {name} by that name", name=name)
+            # Keras 3 looks such a name up only when it trains.
+            elif not self.is_keras_3 and name not in _METRIC_ALIASES:
+                yield from () if self.release.has_class(name) else self._to_function(name)
+
+    def _to_function(self, name: str) -> Iterator[Objection]:
+        if not self.release.has_function(name):
+            text = f"the function {name} is the author's own"
+            yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
+
+    def _to_model(self, entry: dict[str, Any]) -> Iterator[Objection]:
+        module = str(entry.get("module") or "")
+        if re.search(r"\.engine\.|^tf_keras" if self.is_keras_3 else r"\.models\.", module):
+            yield Objection(f"the file is from Keras {5 - self.release.generation}")
+        if not self.is_keras_3:
+            return
+        if isinstance(entry["config"], list):
+            yield Objection("the layers are a bare list, as early Keras 2 wrote them")
+        model = LayerConfig(entry)
+        layers = {layer.name: layer for layer in model.layers}
+        ends = [source for _, source in model.ends("output_layers")]
+        uses = [source for layer in model.layers for call in layer.calls for source in call.sources]
+        for source in (*uses, *ends):
+            if (maker := layers.get(source.layer)) and maker.layers:
+                is_allowed_for = maker.is_functional and source not in uses
+                if source.call - is_allowed_for >= len(maker.calls):
+                    yield Objection(f"it counts the calls of {maker.name} unlike Keras 2")
+                    return
+
+    def _to_class(self, class_name: str, entry: dict[str, Any]) -> Iterator[Objection]:
+        module, settings = str(entry.get("module") or ""), as_dict(entry["config"])
+        name = class_name.removeprefix("Custom>")
+        is_foreign = "module" in entry and not re.match(r"(tf_)?keras(\.|$)", module)
+        if (package := module.partition(".")[0]) in _PACKAGES:
+            yield Objection(f"it needs {package}", Remedy.CUSTOM_OBJECT, package, is_custom=True)
+        elif re.match(r"keras\.(src\.)?ops", module):
+            yield from () if self.is_keras_3 else [Objection(f"it has no op {name}", name=name)]
+        elif not is_stock_class(name) or is_foreign:
+            key = str(entry.get("registered_name") or class_name)
+            text = f"the class {name} is the author's own"
+            yield Objection(text, Remedy.CUSTOM_OBJECT, key, is_custom=True)
+        elif self.is_keras_3 and ".optimizers.legacy" in module:
+            yield Objection("it has no legacy optimizers", name=name)
+        elif not self.release.has_class(name):
+            yield Objection(f"it has no class {name}", name=name)
+        else:
+            yield from self._to_settings(name, settings)
+            first = as_dict(next(iter(as_list(entry.get("inbound_nodes"))), None))
+            if name in _MERGES and len(as_list(first.get("args"))) > 1:
+                yield Objection(f"an .h5 cannot tell the op {name} from the layer", name=name)
+
+    def _to_settings(self, name: str, settings: dict[str, Any]) -> Iterator[Objection]:
+        for argument, value in settings.items():
+            is_adapted = name == "Lambda" or (self.is_legacy and argument in _ADAPTED_IN_H5)
+            if not self.release.takes(name, argument) and not is_adapted:
+                is_spare = changes_nothing(name, argument, value)
+                remedy = Remedy.DROP if is_spare else Remedy.NONE
+                yield Objection(f"its {name} takes no argument {argument}", remedy, argument)
+            elif isinstance(value, str) and (
+                argument.endswith("activation") or (argument == "fn" and not self.is_keras_3)
+            ):
+                yield from self._to_function(value)
+        if settings.get("function_type") == "function":
+            yield from self._to_function(str(settings.get("function")))
+        if self.is_keras_3 and isinstance(settings.get("vocabulary"), str):
+            yield Objection("safe mode refuses a vocabulary that is a path", Remedy.UNSAFE)
+
+
+def keras_objections(document: Document, release: KerasRelease) -> list[Objection]:
+    if not (file := document.keras_file):
+        # A layer of an export is rebuilt from its traces, so only what it was compiled with counts.
+        config = as_dict(document.objects.config(ROOT))
+        return Judge(release, True).objections({"training_config": config.get("training_config")})
+    is_legacy = file.form not in (KerasForm.ARCHIVE, KerasForm.FOLDER)
+    objections = Judge(release, is_legacy).objections(file.config)
+    if file.has_backslashes:
+        objections.append(Objection("its weights have Windows names", Remedy.DROP))
+    is_older = any(group.startswith("_layer_checkpoint") for group in file.groups)
+    if is_older and release.generation == 3:
+        objections.append(Objection("its weights are laid out as in Keras 2.13 and 2.14"))
+    return objections

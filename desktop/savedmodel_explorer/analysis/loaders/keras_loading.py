@@ -1,0 +1,105 @@
+"""This module says what a release of Keras makes of a Keras file or of a Keras export."""
+
+import keyword
+import re
+
+from savedmodel_explorer.analysis.keras_releases.objections import (
+    Judge,
+    Objection,
+    Remedy,
+    keras_objections,
+)
+from savedmodel_explorer.analysis.loaders.loader import Loading
+from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import as_dict
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.schema.keras_table import KerasRelease
+from savedmodel_explorer.text import shorten
+
+PACKAGES = {2: "tf_keras", 3: "keras"}
+
+
+def _python_name(name: str) -> str:
+    plain = re.sub(r"\W", "_", name.rpartition(">")[2], flags=re.ASCII)
+    return plain if plain.isidentifier() and not keyword.iskeyword(plain) else f"own_{plain}"
+
+
+def _load_code(package: str, path: str, objections: list[Objection]) -> str:
+    remedies = {objection.remedy for objection in objections}
+    if remedies & {Remedy.NONE, Remedy.DROP}:
+        return ""
+    own = dict.fromkeys(o.name for o in objections if o.remedy == Remedy.CUSTOM_OBJECT)
+    add_ons = [name for name in own if name.startswith("keras_") and name.isidentifier()]
+    pairs = ", ".join(f"{name!r}: {_python_name(name)}" for name in own if name not in add_ons)
+    arguments = [repr(path), *([f"custom_objects={{{pairs}}}"] if pairs else [])]
+    arguments += ["compile=False"] * (Remedy.NO_COMPILE in remedies)
+    lines = [f"import {name}" for name in (package, *add_ons)]
+    if pairs:
+        lines.append("# Import the custom objects from the author's code first.")
+    if Remedy.UNSAFE in remedies:
+        arguments.append("safe_mode=False")
+        lines.append("# This runs code from the file. Do it only if you trust its author.")
+    return "\n".join([*lines, f"model = {package}.models.load_model({', '.join(arguments)})"])
+
+
+def _judged(document: Document, release: KerasRelease, path: str) -> Loading:
+    objections = keras_objections(document, release)
+    worst_first = sorted(objections, key=lambda objection: objection.remedy != Remedy.NONE)
+    why = "; ".join(list(dict.fromkeys(objection.text for objection in worst_first))[:3])
+    remedies = {objection.remedy for objection in objections}
+    if Remedy.DROP in remedies and Remedy.NONE not in remedies:
+        why += "; `edit --fix` writes a copy that it takes"
+    needs = tuple(dict.fromkeys(o.name.rpartition(">")[2] for o in objections if o.is_custom))
+    code = _load_code(PACKAGES[release.generation], path, objections)
+    return Loading(not objections, shorten(why, 600), needs, code)
+
+
+def _of_parts(file: KerasFile, release: KerasRelease, path: str) -> Loading:
+    package = PACKAGES[release.generation]
+    weights = f"model.load_weights({path!r})"
+    if not file.config:
+        if file.form == KerasForm.SHARDS and release.generation == 2:
+            return Loading(False, "only Keras 3 reads sharded weights")
+        code = f"model = build_model()  # The author's code makes the layers.\n{weights}"
+        return Loading(False, "the file holds weights, and no architecture", code=code)
+    why = "load_model does not take an architecture in JSON"
+    if objections := Judge(release, True).objections(file.config):
+        return Loading(False, f"{why}, and {objections[0].text}")
+    lines = [f"import {package}", f"text = open({path!r}, encoding='utf-8').read()"]
+    lines.append(f"model = {package}.models.model_from_json(text)")
+    if len(file.files) > 1:
+        lines.append(f"model.load_weights({str(file.files[1])!r})")
+    return Loading(False, why, code="\n".join(lines))
+
+
+def keras_file_loading(document: Document, file: KerasFile, release: KerasRelease) -> Loading:
+    path = str(document.location.shown_path)
+    if not file.config or file.form == KerasForm.ARCHITECTURE:
+        return _of_parts(file, release, path)
+    if release.generation == 2 and file.form == KerasForm.FOLDER:
+        return Loading(False, "only Keras 3 reads an unzipped model")
+    # Keras 2 knows HDF5 by its content.
+    if not file.proper_name or (release.generation == 2 and file.form == KerasForm.HDF5):
+        return _judged(document, release, path)
+    renamed = _judged(document, release, file.proper_name)
+    why = "; ".join(filter(None, ("the suffix does not fit the content", renamed.why)))
+    copy = f"import shutil\nshutil.copyfile({path!r}, {file.proper_name!r})\n"
+    return Loading(False, why, renamed.needs, renamed.code and copy + renamed.code)
+
+
+def export_loading(document: Document, release: KerasRelease) -> Loading:
+    path, graph = str(document.location.shown_path), document.objects
+    if release.generation == 3:
+        why = "Keras 3 does not load a SavedModel as a model"
+        if not graph.stored or not (signatures := document.public_signatures):
+            return Loading(False, why)
+        call = f"keras.layers.TFSMLayer({path!r}, call_endpoint={signatures[0].key!r})"
+        return Loading(False, f"{why}, only as one layer", code=f"import keras\nlayer = {call}")
+    if not isinstance(graph, SavedObjects) or not as_dict(graph.config(ROOT)).get("class_name"):
+        return Loading(False, "the export has no Keras metadata, so it gives a plain object")
+    if document.damage(Part.KERAS_METADATA):
+        return Loading(False, "keras_metadata.pb is damaged")
+    return _judged(document, release, path)

@@ -1,0 +1,28 @@
+"""These classes hold the answer for one loader."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class LoaderName(StrEnum):
+    KERAS_3 = "keras3"
+    KERAS_2 = "keras2"
+    TENSORFLOW = "tensorflow"
+    SESSION = "session"
+
+
+LOADER_TITLES = {
+    LoaderName.KERAS_3: "Keras 3",
+    LoaderName.KERAS_2: "tf-keras",
+    LoaderName.TENSORFLOW: "tf.saved_model.load",
+    LoaderName.SESSION: "Session or server",
+}
+
+
+@dataclass(frozen=True)
+class Loading:
+    loads: bool | None
+    """It says whether the plain call works, and is None where that cannot be told."""
+    why: str = ""
+    needs: tuple[str, ...] = ()
+    code: str = ""

@@ -1,0 +1,143 @@
+"""This module says, for each of the four loaders, whether its plain call takes a model."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+from savedmodel_explorer.analysis.checks.codes import Severity
+from savedmodel_explorer.analysis.checks.devices import lacks_cpu_kernel
+from savedmodel_explorer.analysis.checks.finding import Report
+from savedmodel_explorer.analysis.checks.risky_ops import custom_op_groups
+from savedmodel_explorer.analysis.loaders.keras_loading import export_loading, keras_file_loading
+from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
+from savedmodel_explorer.formats import files, sniff
+from savedmodel_explorer.locating.location import KIND_NAMES, ModelKind
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.ops.devices import is_foreign
+from savedmodel_explorer.schema.keras_table import newest_keras
+from savedmodel_explorer.text import listed
+
+_ONLY_WHEN_CALLED = ("variable-not-restored", "table-not-initialized", "input-not-fed")
+_NOT_AT_LOAD = (
+    *_ONLY_WHEN_CALLED,
+    "fingerprint-mismatch",
+    "signature-mismatch",
+    "not-checked",
+    "runtime-too-old",
+    "checkpoint-state-dangling",
+)
+_ONLY_IN_PYTHON = ("debug-info-corrupt", "dangling-node-id", "invalid-object-graph")
+_ONLY_IN_A_SERVER = ("warmup-invalid",)
+_SESSION = "import tensorflow.compat.v1 as tf\nsession = tf.Session(graph=tf.Graph())\n"
+
+
+def _failure(report: Report, passed_over: Collection[str] = ()) -> Loading | None:
+    for finding in report.findings:
+        if finding.severity == Severity.ERROR and finding.code not in (*_NOT_AT_LOAD, *passed_over):
+            return Loading(False, finding.message.removesuffix("."))
+    return None
+
+
+def _with_libraries(document: Document, loading: Loading, lazily: bool = False) -> Loading:
+    """A session looks an op up only when it runs the function that holds it."""
+    groups = custom_op_groups(document)
+    if not groups or not loading.code:
+        return loading
+    needs = tuple(
+        package or listed(sorted({use.op.kind for use in group}))
+        for (package, _), group in groups.items()
+    )
+    imports = [line for _, line in groups]
+    at_once = not lazily or any(use.op.is_top_level for group in groups.values() for use in group)
+    code = "\n".join([*imports, loading.code]) if all(imports) else ""
+    why = "; ".join(filter(None, (loading.why, f"it needs the ops of {listed(needs)}")))
+    return Loading(False if at_once else loading.loads and None, why, loading.needs + needs, code)
+
+
+def _has_legacy_slots(document: Document) -> bool:
+    nodes = document.meta.object_graph_def.nodes if document.meta else ()
+    return any(node.slot_variables for node in nodes)
+
+
+def _in_tensorflow(document: Document, path: str) -> Loading:
+    lines, reasons, arguments = ["import tensorflow as tf"], [], [repr(path)]
+    needs: tuple[str, ...] = ()
+    if len(document.model.meta_graphs) > 1:
+        reasons.append("there are several meta graphs, so it needs tags")
+        arguments.append(f"tags={document.tags!r}")
+    if _has_legacy_slots(document):
+        reasons.append("an optimizer has slot variables, which only tf-keras can revive")
+        lines.append("import tf_keras")
+        needs = ("tf_keras",)
+    lines.append(f"model = tf.saved_model.load({', '.join(arguments)})")
+    return Loading(not reasons, "; ".join(reasons), needs, "\n".join(lines))
+
+
+def _in_a_session(document: Document, path: str) -> Loading:
+    reasons, options = [], ""
+    if ["serve"] not in (list(meta.meta_info_def.tags) for meta in document.model.meta_graphs):
+        reasons.append("no meta graph has just the tag serve")
+    top = document.meta.graph_def.node if document.meta else ()
+    if pinned := [d for d in sorted({op.device for op in top}) if is_foreign(d, False)]:
+        reasons.append(f"ops are pinned to {listed(pinned, 2)}")
+        options = ", clear_devices=True"
+    if missing := sorted(filter(lacks_cpu_kernel, {op.op for op in top})):
+        return Loading(False, f"there is no CPU kernel for {listed(missing, 2)}")
+    load = f"tf.saved_model.load(session, {document.tags!r}, {path!r}{options})"
+    code = _SESSION + f"with session.graph.as_default():\n    meta_graph = {load}"
+    return Loading(not reasons, "; ".join(reasons), code=code)
+
+
+def _of_export(document: Document, report: Report) -> dict[LoaderName, Loading]:
+    path, in_python = str(document.location.shown_path), _failure(report, _ONLY_IN_A_SERVER)
+    if in_python and (in_session := _failure(report, _ONLY_IN_PYTHON)):
+        return dict.fromkeys(LoaderName, in_python) | {LoaderName.SESSION: in_session}
+    with_libraries = partial(_with_libraries, document)
+    return {
+        LoaderName.KERAS_3: in_python or with_libraries(export_loading(document, newest_keras(3))),
+        LoaderName.KERAS_2: in_python or with_libraries(export_loading(document, newest_keras(2))),
+        LoaderName.TENSORFLOW: in_python or with_libraries(_in_tensorflow(document, path)),
+        LoaderName.SESSION: _failure(report, _ONLY_IN_PYTHON)
+        or with_libraries(_in_a_session(document, path), lazily=True),
+    }
+
+
+def import_code(document: Document) -> str:
+    """These lines bring a bare graph into a session."""
+    path = str(document.location.shown_path)
+    if document.kind == ModelKind.META_GRAPH:
+        steps = [f"saver = tf.train.import_meta_graph({path!r}, clear_devices=True)"]
+        steps += [f"saver.restore(session, {path.removesuffix('.meta')!r})"] * bool(
+            document.tensors
+        )
+    elif sniff.protobuf_kind(files.head_or_nothing(document.graph_file)):
+        steps = [f"graph = tf.GraphDef.FromString(open({path!r}, 'rb').read())"]
+    else:
+        steps = ["from google.protobuf import text_format"]
+        steps.append(f"graph = text_format.Parse(open({path!r}, 'rb').read(), tf.GraphDef())")
+    if document.kind == ModelKind.GRAPH_DEF:
+        steps.append("tf.import_graph_def(graph, name='')")
+    return _SESSION + "\n    ".join(["with session.graph.as_default():", *steps])
+
+
+def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
+    """`report` is from a check of the document, which finds what stops every loader."""
+    if document.is_saved_model:
+        return _of_export(document, report)
+    what = KIND_NAMES[document.kind]
+    answers = dict.fromkeys(LoaderName, Loading(False, f"a {what} is not a SavedModel"))
+    failure = _failure(report, ["not-a-saved-model"])
+    for name, generation in ((LoaderName.KERAS_3, 3), (LoaderName.KERAS_2, 2)):
+        if file := document.keras_file:
+            answers[name] = failure or keras_file_loading(document, file, newest_keras(generation))
+        else:
+            answers[name] = Loading(False, f"a {what} is not a Keras model")
+    if document.meta and not failure:
+        answers[LoaderName.SESSION] = replace(
+            answers[LoaderName.SESSION], code=import_code(document)
+        )
+    elif document.kind == ModelKind.CHECKPOINT and not failure:
+        reader = f"tf.train.load_checkpoint({str(document.location.shown_path)!r})"
+        code = f"import tensorflow as tf\nreader = {reader}  # It gives values, and no model."
+        answers[LoaderName.TENSORFLOW] = replace(answers[LoaderName.TENSORFLOW], code=code)
+    return answers

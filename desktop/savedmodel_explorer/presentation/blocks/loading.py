@@ -1,0 +1,40 @@
+"""How to load a model is worded here."""
+
+from collections.abc import Mapping
+
+from savedmodel_explorer.analysis.loaders.loader import LOADER_TITLES, LoaderName, Loading
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    CodeLines,
+    CopyText,
+    Heading,
+    Span,
+    Table,
+    Text,
+    action,
+    muted,
+)
+from savedmodel_explorer.presentation.tone import Tone
+
+_MARKS = {
+    True: Span("loads", Tone.GOOD, bold=True),
+    False: Span("refuses", Tone.MUTED),
+    None: Span("cannot tell", Tone.WARNING),
+}
+
+
+def best_code(loaders: Mapping[LoaderName, Loading]) -> str:
+    """A plain call comes before one that needs more."""
+    ranked = sorted(loaders.values(), key=lambda loading: not loading.loads)
+    return next((loading.code for loading in ranked if loading.code), "")
+
+
+def loading_blocks(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
+    rows: list[list[Text]] = []
+    for name, loading in loaders.items():
+        copy = [action("Copy code", CopyText(loading.code))] if loading.code else []
+        rows.append([LOADER_TITLES[name], _MARKS[loading.loads], muted(loading.why), [*copy]])
+    blocks: list[Block] = [Heading("Loading"), Table([], rows)]
+    if code := best_code(loaders):
+        blocks.append(CodeLines(code.split("\n")))
+    return blocks
