@@ -67,6 +67,15 @@ def scan(path: _Path, tags: _Tags = None, *, op_denylist: Collection[str] = ()) 
     return scan_json(scan_path(path, tags, op_denylist))
 
 
+def explain(path: _Path, error: str, tags: _Tags = None) -> _Json:
+    """Find the cause of a traceback or a server's log, even in a model that does not open."""
+    from savedmodel_explorer.analysis.explaining.explain import explain_error
+    from savedmodel_explorer.analysis.explaining.facts import Facts
+    from savedmodel_explorer.presentation.answers.explain import explanation_json
+
+    return explanation_json(explain_error(Facts.at_path(path, tags), error))
+
+
 def diff(
     old: "Model | _Path", new: "Model | _Path", tags: _Tags = None, *, quick: bool = False
 ) -> _Json:
@@ -207,10 +216,33 @@ class Model:
 
     def request(self, signature: str | None = None) -> _Json:
         """Write a TensorFlow Serving request. Nothing is sent."""
-        from savedmodel_explorer.analysis.calls.sample import sample_call
-        from savedmodel_explorer.presentation.answers.request import request_json
+        from savedmodel_explorer.presentation.answers.request import any_request_json
 
-        return request_json(sample_call(self._export_to_call(), signature))
+        return any_request_json(self._export_to_call(), signature)
+
+    def validate_request(self, body: str | bytes) -> _Json:
+        """Say whether a server would take this REST body, and what is wrong with it."""
+        from savedmodel_explorer.analysis.calls.validation import request_faults
+        from savedmodel_explorer.presentation.answers.request import faults_json
+
+        return faults_json(request_faults(self._export_to_call(), body))
+
+    def save_warmup(
+        self, file: _Path, signature: str | None = None, *, overwrite: bool = False
+    ) -> None:
+        """Write a warm-up file with one sample request, outside the model."""
+        from savedmodel_explorer.analysis.calls.sample import sample_call
+        from savedmodel_explorer.analysis.calls.warmup_file import save_warmup
+
+        save_warmup(sample_call(self._export_to_call(), signature), Path(file), overwrite)
+
+    def explain(self, error: str) -> _Json:
+        """Find the cause, in this model, of a traceback or a server's log."""
+        from savedmodel_explorer.analysis.explaining.explain import explain_error
+        from savedmodel_explorer.analysis.explaining.facts import Facts
+        from savedmodel_explorer.presentation.answers.explain import explanation_json
+
+        return explanation_json(explain_error(Facts.of_document(self._document), error))
 
     def run(
         self,

@@ -7,7 +7,7 @@ import pytest
 
 from support import FIXTURES, ask, call
 
-GROUPS = {"summary", "keras", "verdicts", "scan", "loaders"}
+GROUPS = {"summary", "keras", "verdicts", "scan", "loaders", "explain", "requests"}
 
 
 def rows(name):

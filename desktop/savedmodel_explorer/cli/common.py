@@ -1,10 +1,13 @@
 """Several commands share these arguments and endings."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
 from savedmodel_explorer.cli import terminal
 from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.formats import files
 from savedmodel_explorer.locating.locate import locate
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.opening import (
@@ -55,3 +58,8 @@ def warn_of(problems: Sequence[ExplorerError]) -> int:
     for error in problems:
         terminal.warn(str(error))
     return 1 if problems else 0
+
+
+def read_given(name: str) -> bytes:
+    """A dash stands for standard input."""
+    return sys.stdin.buffer.read() if name == "-" else files.read_whole(Path(name))

@@ -22,6 +22,7 @@ COMMANDS = {
     "tensors": "the stored tensors, their statistics, or an export",
     "check": "why a model will not load or serve",
     "scan": "what loading or calling it can do to this machine",
+    "explain": "the cause, in this model, of a pasted error",
     "diff": "what changed between two models",
     "match": "what restoring a checkpoint into a program would do",
     "sizes": "where the bytes on disk go",

@@ -1,12 +1,19 @@
 """Print a ready request for a signature. Nothing is sent."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from savedmodel_explorer.analysis.calls import snippets
-from savedmodel_explorer.analysis.calls.rest import rest_request
 from savedmodel_explorer.analysis.calls.sample import sample_call
+from savedmodel_explorer.analysis.calls.validation import request_faults
+from savedmodel_explorer.analysis.calls.warmup_file import save_warmup
 from savedmodel_explorer.cli import common, terminal
-from savedmodel_explorer.presentation.answers.request import request_json
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.presentation.answers.request import (
+    any_request_json,
+    faults_json,
+)
+from savedmodel_explorer.presentation.blocks.request import fault_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,16 +21,37 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--signature_def", metavar="KEY", help="default: serving_default, else the first"
     )
-    parser.add_argument("--format", choices=snippets.FORMATS, default="curl", help="default: curl")
+    parser.add_argument(
+        "--format",
+        choices=snippets.FORMATS,
+        default=snippets.DEFAULT_FORMAT,
+        help=f"default: {snippets.DEFAULT_FORMAT}",
+    )
+    parser.add_argument("--validate", metavar="FILE.json", help="judge this REST body; - is stdin")
+    parser.add_argument("--warmup", type=Path, metavar="FILE", help="also write a warm-up file")
+    parser.add_argument("--overwrite", action="store_true", help="let --warmup replace a file")
+
+
+def _validate(document: Document, options: Namespace) -> int:
+    faults = request_faults(document, common.read_given(options.validate))
+    if options.json:
+        terminal.print_json(faults_json(faults))
+    else:
+        terminal.print_blocks(fault_blocks(faults))
+    return int(bool(faults))
 
 
 def run(options: Namespace) -> int:
     document = common.open_callable(common.model_path(options), options)
-    call = sample_call(document, options.signature_def)
+    if options.validate:
+        return _validate(document, options)
+    if options.warmup:
+        save_warmup(sample_call(document, options.signature_def), options.warmup, options.overwrite)
+    answer = any_request_json(document, options.signature_def)
     if options.json:
-        terminal.print_json(request_json(call))
+        terminal.print_json(answer)
         return 0
-    terminal.say_lines(snippets.FORMATS[options.format][1](call))
-    for note in rest_request(call).notes if options.format == "curl" else ():
+    terminal.say_lines(answer["snippets"].get(options.format) or answer["snippets"]["python"])
+    for note in answer["notes"] if options.format in snippets.REST_FORMATS else ():
         terminal.warn(note)
     return 0

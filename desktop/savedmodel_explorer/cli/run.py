@@ -27,6 +27,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--inputs", default="", help="key=file.npy;key=file.npz[name]")
     parser.add_argument("--input_exprs", default="", help="key=[[1,2]];key=np.ones((1,2))")
+    parser.add_argument("--input_examples", default="", help='key=[{"feature": [1.0]}]')
     parser.add_argument(
         "--seed", type=int, help="fill the other inputs with random values, not zeros"
     )
@@ -68,6 +69,7 @@ def run(options: Namespace) -> int:
             terminal.warn(f"{finding.code}: {finding.message}")
     seed = None if options.seed is None else abs(options.seed)
     given = inputs.given_inputs(options.inputs, options.input_exprs, seed or 0)
+    given |= inputs.given_examples(options.input_examples)
     python = options.python or Settings.load().python
     trial = try_out(call, Options(python, given, seed, options.twice, other, options.timeout))
     if options.outdir:

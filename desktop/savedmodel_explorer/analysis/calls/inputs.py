@@ -13,11 +13,12 @@ from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.tensor import Array, object_array
-from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import listed, shape_text
 
 _MOST_ELEMENTS = 2**28
 _EXPRESSION_HELP = "Use literals, or np.zeros, ones, full, array, arange, eye, linspace or random."
+_EXAMPLE_HELP = 'Write key=[{"age": [22.0], "city": ["Oslo"]}].'
 _SHAPED = ("zeros", "ones", "full")
 
 
@@ -126,12 +127,42 @@ def given_inputs(sources: str, expressions: str, seed: int = 0) -> dict[str, Any
     return given | {key: parse_expression(text, seed) for key, text in _assignments(expressions)}
 
 
+def _feature(slot: "messages.Feature", name: str, values: Any) -> None:
+    kinds = {type(value) for value in values} if isinstance(values, list) else {None}
+    if kinds <= {str, bytes}:
+        slot.bytes_list.value.extend(v.encode() if isinstance(v, str) else v for v in values)
+    elif kinds <= {int} and all(abs(value) < 2**63 for value in values):
+        slot.int64_list.value.extend(values)
+    elif kinds <= {int, float}:
+        slot.float_list.value.extend(map(float, values))
+    else:
+        raise wrong_call(f"The feature {name} is not a list of numbers or of texts", _EXAMPLE_HELP)
+
+
+def given_examples(text: str) -> dict[str, list[bytes]]:
+    """This reads the value of --input_examples, and serializes each tf.Example."""
+    given: dict[str, list[bytes]] = {}
+    for key, source in _assignments(text):
+        records = parse_expression(source)
+        if not isinstance(records, list) or not all(isinstance(row, dict) for row in records):
+            raise wrong_call(f"The examples of {key} are not a list of dictionaries", _EXAMPLE_HELP)
+        given[key] = []
+        for record in records:
+            example = messages.SequenceExample()
+            for name, values in record.items():
+                _feature(example.context.feature[str(name)], name, values)
+            given[key].append(example.SerializeToString())
+    return given
+
+
 def _default(sample: SampleInput, rng: np.random.Generator | None) -> Array:
     if sample.size > _MOST_ELEMENTS:
         raise wrong_call(f"The input {sample.key} is too large to make up", "Give it as a file.")
     if sample.dtype == "string":
         return object_array([sample.text] * sample.size).reshape(sample.shape)
-    if rng is None:
+    if sample.values:
+        return np.array(sample.values, dtypes.numpy_dtype(sample.dtype))
+    if rng is None or sample.is_part:
         return np.zeros(sample.shape, dtypes.numpy_dtype(sample.dtype))
     # Integers are often ids, and 0 and 1 are in range for nearly any table.
     values = (

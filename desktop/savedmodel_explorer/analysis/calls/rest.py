@@ -2,6 +2,7 @@
 
 import base64
 import math
+import re
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
@@ -10,13 +11,14 @@ from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
 from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import Feature
-from savedmodel_explorer.model.signatures import Encoding, Signature
+from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import listed
 
 MOST_INLINE_ELEMENTS = 4096
-_DOCUMENTED = {"bool", "string", "float32", "float64", "int8", "uint8", "int16", "int32"}
-_DOCUMENTED |= {"uint32", "int64", "uint64"}
+_CHANGING_ROWS = re.compile(r"Where|NonMaxSuppression.*|Unique.*|DynamicPartition")
+REST_DTYPES = {"bool", "string", "float32", "float64", "int8", "uint8", "int16", "int32"}
+REST_DTYPES |= {"uint32", "int64", "uint64"}
 
 
 @dataclass
@@ -38,14 +40,20 @@ def served_as(document: Document) -> tuple[str, int | None]:
     return name.removesuffix(".zip").removesuffix(".tgz").removesuffix(".tar.gz") or "model", None
 
 
-def _why_not_rows(signature: Signature) -> str:
+def _why_not_rows(call: Call) -> str:
+    signature = call.signature
     ports = [*signature.inputs.items(), *signature.outputs.items()]
     if not signature.inputs:
         return "the signature has no inputs"
     if flat := [key for key, port in ports if not port.shape or port.encoding != Encoding.DENSE]:
         return f"no first dimension is known for {listed(flat, 2)}"
     sizes = {port.shape[0] for _, port in ports if port.shape}
-    return "" if len(sizes) == 1 and sizes != {0} else "the first dimensions differ"
+    if len(sizes) > 1 or sizes == {0} or any(sample.values for sample in call.inputs):
+        return "the first dimensions differ"
+    reach = call.document.reach_of(signature.key) if len(signature.outputs) > 1 else None
+    if reach and any(reach.ops(_CHANGING_ROWS.fullmatch)):
+        return "the outputs may get first dimensions of their own"
+    return ""
 
 
 def json_string(data: bytes, binary: bool) -> Any:
@@ -71,6 +79,10 @@ def _nested(element: Any, shape: tuple[int, ...]) -> Any:
     return element
 
 
+def json_value(sample: SampleInput) -> Any:
+    return sample.values or _nested(json_element(sample), sample.shape)
+
+
 def _feature_value(feature: Feature) -> Any:
     values = [
         json_string(v, False) if isinstance(v, bytes) else v if math.isfinite(v) else 0.0
@@ -91,21 +103,35 @@ def _notes(call: Call) -> list[str]:
         for key, port in ports
         if port.encoding == Encoding.DENSE
     ]
-    if odd := [f"{key} ({dtype})" for key, dtype in dense if dtype not in _DOCUMENTED]:
-        notes.append(f"The REST API does not document the type of {listed(odd)}; use gRPC.")
-    inputs = call.signature.inputs.items()
+    if odd := [f"{key} ({dtype})" for key, dtype in dense if dtype not in REST_DTYPES]:
+        notes.append(f"REST cannot carry {listed(odd)}; use gRPC.")
+    if not call.signature.inputs:
+        notes.append("REST refuses a signature without inputs; use gRPC.")
+    if empty := [sample.key for sample in call.inputs if 0 in sample.shape[:-1]]:
+        notes.append(f"JSON cannot give the sizes after a zero in {listed(empty, 2)}; use gRPC.")
+    scalars = {sample.key for sample in call.inputs if not sample.shape}
+    inputs = ((key, port) for key, port in call.signature.inputs.items() if key not in scalars)
     if free := [key for key, port in inputs if port.shape is None or None in port.shape[1:]]:
         notes.append(
             f"Unknown dimensions of {listed(free, 2)} are set to 1; the model may need more."
         )
-    types = {key: port.dtype for key, port in inputs}
-    if flat := [
-        k for k in types if "int64" in (types[k], types.get(f"{k}_1")) and f"{k}_1" in types
-    ]:
-        notes.append(
-            f"If {flat[0]} and {flat[0]}_1 are parts of a sparse or ragged value, zeros do not fit."
-        )
+    notes += filter(None, map(value_note, call.inputs))
+    if served_as(call.document)[1] is None:
+        notes.append("A server needs the model in a folder that is named by a number, such as 1.")
     return notes
+
+
+def value_note(sample: SampleInput) -> str:
+    """It says what the graph asks of an input, beyond its type."""
+    role = sample.role
+    if role.indexes and role.indexes.rows:
+        rows = f"0 to {role.indexes.rows - 1:,}"
+        return f"{sample.key} takes ids from {rows}, the rows of {role.indexes.weight.name}."
+    if role.is_condition:
+        return f"{sample.key} decides a condition, so it is one value for the whole request."
+    if role.is_image:
+        return f"{sample.key} is decoded as an image. The sample is a small grey JPEG."
+    return ""
 
 
 def rest_request(call: Call) -> Rest:
@@ -124,17 +150,15 @@ def rest_request(call: Call) -> Rest:
         if not features:
             request.notes.append("The features could not be read from the graph; fill them in.")
         return request
-    reason = _why_not_rows(signature)
+    reason = _why_not_rows(call)
     request.layout = "inputs" if reason else "instances"
-    if reason:
-        request.notes.append(f'Rows ("instances") cannot work, because {reason}.')
+    if reason and call.signature.inputs:
+        request.notes.append(f'Rows ("instances") could be refused, because {reason}.')
     if is_large(call.inputs, MOST_INLINE_ELEMENTS):
         request.body = None
         request.notes.append("The input is too large to spell out, so code builds it.")
     elif reason:
-        columns = {
-            sample.key: _nested(json_element(sample), sample.shape) for sample in call.inputs
-        }
+        columns = {sample.key: json_value(sample) for sample in call.inputs}
         request.body = {"signature_name": signature.key, "inputs": columns}
     else:
         row = {

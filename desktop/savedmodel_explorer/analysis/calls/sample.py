@@ -1,9 +1,14 @@
 """This module makes up the smallest input that a signature's types allow."""
 
+import base64
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import takewhile
 
+from savedmodel_explorer.analysis.calls.roles import InputRole, input_roles
+from savedmodel_explorer.bundled import RESOURCES
 from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import ExampleInput, example_inputs
 from savedmodel_explorer.model.parts import Part
@@ -19,6 +24,12 @@ class SampleInput:
     shape: tuple[int, ...]
     text: bytes = b""
     """What fills a string input."""
+    values: list[int] | None = None
+    """Where zeros would not do, these are its elements. It then has one axis."""
+    is_part: bool = False
+    """It holds the indices of a sparse value, so it cannot be random."""
+    role: InputRole = field(default_factory=InputRole)
+    examples: ExampleInput | None = None
 
     @property
     def size(self) -> int:
@@ -31,7 +42,11 @@ class Call:
     signature: Signature
     inputs: list[SampleInput]
     """The dense ones; sparse and composite inputs have no single tensor to send."""
-    examples: ExampleInput | None
+
+    @property
+    def examples(self) -> ExampleInput | None:
+        """These are the features of the first input that takes records."""
+        return next((sample.examples for sample in self.inputs if sample.examples), None)
 
     @property
     def tags(self) -> str:
@@ -53,15 +68,53 @@ def _shape(port: Port) -> tuple[int, ...]:
     return tuple(1 if size is None else size for size in known)
 
 
+def _takes_ragged(document: Document, signature: Signature) -> bool:
+    reach = document.reach_of(signature.key)
+    traces = document.meta.object_graph_def.concrete_functions if document.meta else {}
+    called = (traces[name] for name in (reach.frames if reach else ()) if name in traces)
+    return any("RAGGED_TENSOR_SPEC" in str(trace.canonicalized_input_signature) for trace in called)
+
+
+def _fill_parts(document: Document, signature: Signature, inputs: list[SampleInput]) -> None:
+    """A sparse or ragged argument is several inputs, named x, x_1, x_2. Give it one element."""
+    by_key = {sample.key: sample for sample in inputs}
+    for first in inputs:
+        numbered = (by_key.get(f"{first.key}_{number}") for number in count(1))
+        parts = [part for part in takewhile(bool, numbered) if part and len(part.shape) == 1]
+        has_indices = len(parts) == 2 and first.dtype == parts[1].dtype == "int64"
+        if (
+            has_indices
+            and parts[1].shape == first.shape[1:]
+            and parts[1].size <= limits.TENSOR_RANK
+        ):
+            first.is_part, parts[1].values = True, [1] * parts[1].size
+            continue
+        splits = [part for part in parts if part.dtype in ("int32", "int64")]
+        if splits and _takes_ragged(document, signature):
+            for part in (part for part in splits if part.shape[0] < 1000):
+                rows = max(1, part.shape[0] - 1)
+                part.shape, part.values = (rows + 1,), [0] + [1] * rows
+
+
+def _sample(key: str, port: Port, role: InputRole, examples: ExampleInput | None) -> SampleInput:
+    shape = () if role.is_condition and port.shape is None else _shape(port)
+    sample = SampleInput(key, dtypes.base_dtype(port.dtype), shape, role=role, examples=examples)
+    if examples:
+        sample.text = examples.record()
+    elif role.is_image:
+        image = (RESOURCES / "sample.jpg").read_bytes()
+        sample.text = base64.urlsafe_b64encode(image) if role.is_base64 else image
+    return sample
+
+
 def sample_call(document: Document, key: str | None) -> Call:
     signature = choose_signature(document, key)
-    examples = next(iter(example_inputs(document, signature)), None)
+    examples = {records.key: records for records in example_inputs(document, signature)}
+    roles = input_roles(document, signature)
     inputs = [
-        SampleInput(name, dtypes.base_dtype(port.dtype), _shape(port))
+        _sample(name, port, roles[name], examples.get(name))
         for name, port in signature.inputs.items()
         if port.encoding == Encoding.DENSE
     ]
-    for sample in inputs:
-        if examples and sample.key == examples.key:
-            sample.text = examples.record()
-    return Call(document, signature, inputs, examples)
+    _fill_parts(document, signature, inputs)
+    return Call(document, signature, inputs)

@@ -1,68 +1,108 @@
 """These functions write text that calls a signature, with every name quoted for its language."""
 
 import json
-import shlex
 from collections.abc import Callable
 from typing import Any
 
 from savedmodel_explorer.analysis.calls.rest import (
     MOST_INLINE_ELEMENTS,
+    Rest,
     is_large,
     json_element,
     rest_request,
     served_as,
+    value_note,
 )
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
 from savedmodel_explorer.formats import files, sniff
+from savedmodel_explorer.model.examples import Feature
 from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.shells import IS_POWERSHELL, powershell_word, shell_word
+from savedmodel_explorer.text import printable
 
 _NEEDS_KERAS_2 = "# Its optimizer needs Keras 2. From TensorFlow 2.16 on: pip install tf_keras"
 _MOST_LITERAL_ELEMENTS = 256
+_MOST_SPELLED_ELEMENTS = 64
 _NUMPY_TYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128"}
 _NUMPY_TYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
 
-def shell_word(text: str) -> str:
-    """Control characters go as $'...' escapes, so that printing the command is safe too."""
-    if text.replace("\n", "").isprintable():
-        return shlex.quote(text)
-    data = text.encode(errors="surrogateescape")
-    return (
-        "$'"
-        + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\x{b:02x}" for b in data)
-        + "'"
-    )
-
-
 def _body_builder(call: Call, layout: str) -> str:
     skipped = 1 if layout == "instances" else 0
-    pairs = ", ".join(
-        f"{sample.key!r}: np.full({sample.shape[skipped:]}, {json_element(sample)!r}).tolist()"
-        for sample in call.inputs
-    )
+
+    def column(sample: SampleInput) -> str:
+        filled = f"np.full({sample.shape[skipped:]}, {json_element(sample)!r}).tolist()"
+        return f"{sample.key!r}: {sample.values or filled}"
+
+    pairs = ", ".join(map(column, call.inputs))
     data = f"[{{{pairs}}}] * {call.inputs[0].shape[0]}" if skipped else f"{{{pairs}}}"
     body = f"{{'signature_name': {call.signature.key!r}, {layout!r}: {data}}}"
     return f"import json\nimport numpy as np\nprint(json.dumps({body}))"
 
 
+def _is_spelled_out(call: Call, request: Rest) -> bool:
+    return request.layout == "examples" or not is_large(call.inputs, _MOST_SPELLED_ELEMENTS)
+
+
 def curl(call: Call) -> str:
     request = rest_request(call)
     post = f"curl -X POST {shell_word(request.url)} \\\n  -H 'Content-Type: application/json' \\\n"
-    if request.body is not None:
+    if _is_spelled_out(call, request):
         return f"{post}  -d {shell_word(json.dumps(request.body))}"
     # The script cannot end the here-document: repr leaves no line break in a name.
     return f"python3 - <<'EOF' |\n{_body_builder(call, request.layout)}\nEOF\n{post}  -d @-"
 
 
-def _example_lines(call: Call) -> list[str]:
-    if not call.examples:
-        return []
-    lines = ["example = tf.train.Example()", "features = example.features.feature"]
-    for name, feature in call.examples.features.items():
-        kind = {"string": "bytes", "int64": "int64"}.get(feature.dtype, "float")
-        lines.append(f"features[{name!r}].{kind}_list.value.extend({_short_list(feature.sample)})")
-    return [*lines, ""]
+def powershell(call: Call) -> str:
+    request = rest_request(call)
+    if _is_spelled_out(call, request):
+        body = powershell_word(json.dumps(request.body))
+    else:
+        # A pipe carries only ASCII in older PowerShell, and Python reads the escapes.
+        script = _body_builder(call, request.layout).encode("ascii", "backslashreplace").decode()
+        body = f"{powershell_word(script)} | python -"
+    post = f"Invoke-RestMethod -Method Post -Uri {powershell_word(request.url)} `\n"
+    return f"$body = {body}\n{post}  -ContentType 'application/json' -Body $body"
+
+
+def _feature_line(slot: str, feature: Feature) -> str:
+    kind = {"string": "bytes", "int64": "int64"}.get(feature.dtype, "float")
+    return f"{slot}.{kind}_list.value.extend({_short_list(feature.sample)})"
+
+
+def _variable(call: Call, sample: SampleInput, stem: str) -> str:
+    """The first input of its kind gets the plain name."""
+    alike = [
+        other
+        for other in call.inputs
+        if bool(other.examples) == bool(sample.examples) and other.text
+    ]
+    place = next((place for place, other in enumerate(alike) if other is sample), 0)
+    return f"{stem}_{place + 1}" if place else stem
+
+
+def _preparing_lines(call: Call) -> list[str]:
+    lines = []
+    for sample in call.inputs:
+        if records := sample.examples:
+            name = _variable(call, sample, "example")
+            kind, part = (
+                ("SequenceExample", "context") if records.is_sequence else ("Example", "features")
+            )
+            lines += [f"{name} = tf.train.{kind}()", f"features = {name}.{part}.feature"]
+            lines += [_feature_line(f"features[{k!r}]", f) for k, f in records.features.items()]
+            for key, feature in records.sequences.items():
+                slot = f"{name}.feature_lists.feature_list[{key!r}].feature.add()"
+                lines.append(_feature_line(slot, feature))
+        elif sample.role.is_image:
+            name = _variable(call, sample, "image")
+            lines.append(f"# For a picture of yours: {name} = tf.io.read_file('picture.jpg')")
+            lines.append(f"{name} = tf.io.encode_jpeg(tf.zeros([32, 32, 3], tf.uint8))")
+            lines += [f"{name} = tf.io.encode_base64({name})"] * sample.role.is_base64
+        elif note := value_note(sample):
+            lines.append(f"# {printable(note)}")
+    return [*lines, ""] if lines else []
 
 
 def _short_list(values: list[Any]) -> str:
@@ -75,8 +115,13 @@ def _short_list(values: list[Any]) -> str:
 
 
 def _tensor_code(call: Call, sample: SampleInput) -> str:
-    if call.examples and sample.key == call.examples.key:
-        return f"tf.fill({list(sample.shape)}, example.SerializeToString())"
+    if sample.examples:
+        record = f"{_variable(call, sample, 'example')}.SerializeToString()"
+        return f"tf.fill({list(sample.shape)}, {record})"
+    if sample.role.is_image:
+        return f"tf.fill({list(sample.shape)}, {_variable(call, sample, 'image')})"
+    if sample.values:
+        return f"tf.constant({sample.values}, tf.{sample.dtype})"
     return f"tf.zeros({list(sample.shape)}, tf.{sample.dtype})"
 
 
@@ -92,14 +137,16 @@ def grpc(call: Call) -> str:
         "import tensorflow as tf",
         "from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc",
         "",
-        *_example_lines(call),
+        *_preparing_lines(call),
         "request = predict_pb2.PredictRequest()",
         f"request.model_spec.name = {name!r}",
         *([] if version is None else [f"request.model_spec.version.value = {version}"]),
         f"request.model_spec.signature_name = {call.signature.key!r}",
         *(_grpc_input(call, sample) for sample in call.inputs),
         "",
-        "with grpc.insecure_channel('localhost:8500') as channel:",
+        "# Without this option, a response over 4 MiB is refused.",
+        "options = [('grpc.max_receive_message_length', -1)]",
+        "with grpc.insecure_channel('localhost:8500', options) as channel:",
         "    stub = prediction_service_pb2_grpc.PredictionServiceStub(channel)",
         "    response = stub.Predict(request, timeout=30)",
         "outputs = {key: tf.make_ndarray(value) for key, value in response.outputs.items()}",
@@ -139,7 +186,7 @@ def python(call: Call) -> str:
     lines = [
         "import tensorflow as tf",
         "",
-        *_example_lines(call),
+        *_preparing_lines(call),
         *unpack,
         *([_NEEDS_KERAS_2] if document.objects.slots else []),
         f"model = tf.saved_model.load({folder!r}{tags})",
@@ -154,6 +201,8 @@ def python(call: Call) -> str:
 
 def _literal(sample: SampleInput) -> str:
     """saved_model_cli takes only literals, and splits its argument at every semicolon."""
+    if sample.values:
+        return str(sample.values)
     text = "False" if sample.dtype == "bool" else "0"
     if sample.dtype == "string":
         text = 'b"' + "".join(f"\\x{byte:02x}" for byte in sample.text) + '"'
@@ -199,7 +248,10 @@ def saved_model_cli(call: Call) -> str:
 
 FORMATS: dict[str, tuple[str, Callable[[Call], str]]] = {
     "curl": ("REST (curl)", curl),
+    "powershell": ("REST (PowerShell)", powershell),
     "grpc": ("gRPC", grpc),
     "python": ("Python", python),
     "cli": ("saved_model_cli", saved_model_cli),
 }
+DEFAULT_FORMAT = "powershell" if IS_POWERSHELL else "curl"
+REST_FORMATS = ("curl", "powershell")

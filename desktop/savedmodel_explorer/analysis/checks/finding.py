@@ -1,6 +1,5 @@
 """These classes hold what a check is given and what it reports."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from savedmodel_explorer.model.layers.naming import key_name
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, Ref, TensorRef
+from savedmodel_explorer.shells import removal_line
 from savedmodel_explorer.text import USUAL_ENDING, counted
 
 MOST_EVIDENCE = 200
@@ -98,12 +98,7 @@ class Context:
     def removal(self, paths: Sequence[Path]) -> str:
         if self.document.location.unpacked or len(paths) > 8:
             return ""
-        return shell_line("rm", "-r", "--", *map(str, paths))
-
-
-def shell_line(*words: str) -> str:
-    """Nothing, if a word could not be shown as it is."""
-    return shlex.join(words) if all(word.isprintable() for word in words) else ""
+        return removal_line([str(path) for path in paths])
 
 
 def from_error(error: ExplorerError, otherwise: str, evidence: Sequence[Evidence] = ()) -> Finding:

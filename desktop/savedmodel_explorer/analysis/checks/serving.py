@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
-from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, shell_line
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.layers.naming import node_name
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import ObjectRef, SignatureRef
 from savedmodel_explorer.model.signatures import DEFAULT_KEY
 from savedmodel_explorer.model.weights import Role
+from savedmodel_explorer.shells import shell_line
 from savedmodel_explorer.text import counted, listed, size_text
 
 

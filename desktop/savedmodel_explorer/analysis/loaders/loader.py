@@ -1,5 +1,6 @@
 """These classes hold the answer for one loader."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -26,3 +27,9 @@ class Loading:
     why: str = ""
     needs: tuple[str, ...] = ()
     code: str = ""
+
+
+def best_code(loaders: Mapping[LoaderName, Loading]) -> str:
+    """A plain call comes before one that needs more."""
+    ranked = sorted(loaders.values(), key=lambda loading: not loading.loads)
+    return next((loading.code for loading in ranked if loading.code), "")

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.model import shapes, weights
+from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.embeddings import weights_by_node
 from savedmodel_explorer.model.layers.from_scopes import ScopeReader
 from savedmodel_explorer.model.layers.layer import Weight
-from savedmodel_explorer.model.layers.parameters import parameters
 from savedmodel_explorer.model.ops.cost import Cost
 from savedmodel_explorer.model.ops.entries import EntryPoint
 from savedmodel_explorer.model.ops.inference import Types
@@ -88,10 +88,7 @@ class Traced:
 
     def scopes(self) -> tuple[ScopeReader, dict[Step, Size]]:
         document, inlined = self._document, Inlined(self._view, self.entry)
-        by_node = {weight.node: weight for weight in parameters(document)}
-        for value in weights.inventory(document).values:
-            if value.copy_of in by_node and not value.is_parameter:
-                by_node[value.node] = by_node[value.copy_of]
+        by_node = weights_by_node(document)
         by_op = (
             {}
             if document.objects.stored

@@ -1,10 +1,14 @@
 """This is the JSON of `request`."""
 
 import math
+from collections.abc import Sequence
 
 from savedmodel_explorer.analysis.calls import snippets
+from savedmodel_explorer.analysis.calls.direct import NO_SERVER, direct_snippet, is_called_directly
 from savedmodel_explorer.analysis.calls.rest import rest_request
-from savedmodel_explorer.analysis.calls.sample import Call
+from savedmodel_explorer.analysis.calls.sample import Call, sample_call
+from savedmodel_explorer.analysis.calls.validation import Fault
+from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.presentation.answers.basics import Json, shape_json
 from savedmodel_explorer.text import bytes_text
 
@@ -28,5 +32,22 @@ def request_json(call: Call) -> Json:
             }
             for name, feature in call.examples.features.items()
         }
+    answer["features_by_input"] = {
+        sample.key: [*sample.examples.features, *sample.examples.sequences]
+        for sample in call.inputs
+        if sample.examples
+    }
     answer["snippets"] = {name: write(call) for name, (_, write) in snippets.FORMATS.items()}
     return answer | {"problems": []}
+
+
+def any_request_json(document: Document, key: str | None) -> Json:
+    """This also answers for the files that have no signatures."""
+    if key is not None or not is_called_directly(document):
+        return request_json(sample_call(document, key))
+    code = {"python": direct_snippet(document)}
+    return {"url": None, "body": None, "notes": [NO_SERVER], "snippets": code, "problems": []}
+
+
+def faults_json(faults: Sequence[Fault]) -> Json:
+    return {"accepted": not faults, "faults": [fault._asdict() for fault in faults]}

@@ -2,7 +2,12 @@
 
 from collections.abc import Mapping
 
-from savedmodel_explorer.analysis.loaders.loader import LOADER_TITLES, LoaderName, Loading
+from savedmodel_explorer.analysis.loaders.loader import (
+    LOADER_TITLES,
+    LoaderName,
+    Loading,
+    best_code,
+)
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     CodeLines,
@@ -21,12 +26,6 @@ _MARKS = {
     False: Span("refuses", Tone.MUTED),
     None: Span("cannot tell", Tone.WARNING),
 }
-
-
-def best_code(loaders: Mapping[LoaderName, Loading]) -> str:
-    """A plain call comes before one that needs more."""
-    ranked = sorted(loaders.values(), key=lambda loading: not loading.loads)
-    return next((loading.code for loading in ranked if loading.code), "")
 
 
 def loading_blocks(loaders: Mapping[LoaderName, Loading]) -> list[Block]:

@@ -1,0 +1,55 @@
+"""A frozen graph or a Keras file has no signature, so this writes Python that calls it directly."""
+
+import re
+
+from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.analysis.loaders.loader import best_code
+from savedmodel_explorer.analysis.loaders.loaders import loaders_of
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
+from savedmodel_explorer.model.layers.network import main_entry, network_of
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.shapes import TensorType
+
+NO_SERVER = "A server takes only a SavedModel, so there is just a Python snippet."
+
+
+def is_called_directly(document: Document) -> bool:
+    has_layers = bool(document.keras_file and document.keras_file.config)
+    return has_layers or document.kind == ModelKind.GRAPH_DEF
+
+
+def _zeros(known: TensorType) -> str:
+    shape = [1 if size is None else size for size in known.shape or ()]
+    if known.dtype == "string":
+        return f"np.full({shape}, b'', object)"
+    is_numpy = re.fullmatch(r"bool|(u?int|float|complex)[0-9]+", known.dtype)
+    return f"np.zeros({shape}, {known.dtype if is_numpy else 'float32'!r})"
+
+
+def direct_snippet(document: Document) -> str:
+    network, loaders = network_of(document), loaders_of(document, run_checks(document, quick=True))
+    if not (loading := best_code(loaders)):
+        why = next(iter(loaders.values())).why
+        raise wrong_call(f"No loader takes {document.location.title}: {why}", "See `check`.")
+    lines = ["import numpy as np", loading, ""]
+    if any(known.shape is None for known in network.inputs.values()):
+        lines.append("# The file does not give every input's shape. Put yours in.")
+    if document.ops and (entry := main_entry(document)):
+        feeds = (
+            f"    {wire.name!r}: {_zeros(network.inputs[k])}," for k, wire in entry.inputs.items()
+        )
+        fetches = [wire.name for wire in entry.outputs.values()]
+        lines += ["inputs = {", *feeds, "}", f"outputs = session.run({fetches!r}, inputs)"]
+    else:
+        arrays = [_zeros(known) for known in network.inputs.values()]
+        arguments = arrays[0] if len(arrays) == 1 else f"[{', '.join(arrays)}]"
+        config = LayerConfig(document.objects.config(ROOT))
+        if as_dict(config.settings.get("input_layers")):
+            ends = config.ends("input_layers")
+            pairs = (f"{key!r}: {array}" for (key, _), array in zip(ends, arrays, strict=False))
+            arguments = f"{{{', '.join(pairs)}}}"
+        lines.append(f"outputs = model.predict({arguments})")
+    return "\n".join([*lines, "print(outputs)"])

@@ -1,0 +1,40 @@
+"""This module writes a sample call as a warm-up file. It never goes into the model's folder."""
+
+from pathlib import Path
+
+from savedmodel_explorer.analysis.calls.rest import served_as
+from savedmodel_explorer.analysis.calls.sample import Call
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats import writing
+from savedmodel_explorer.formats.records import framed
+from savedmodel_explorer.locating import guard
+from savedmodel_explorer.schema import messages
+
+
+def warmup_record(call: Call) -> bytes:
+    if len(call.inputs) < len(call.signature.inputs):
+        raise wrong_call(f"{call.signature.key} takes a composite value", "Warm up another one.")
+    log = messages.PredictionLog()
+    request = log.predict_log.request
+    request.model_spec.name = served_as(call.document)[0].encode(errors="replace").decode()
+    request.model_spec.signature_name = call.signature.key
+    meta = call.document.meta or messages.MetaGraphDef()
+    for sample in call.inputs:
+        tensor = request.inputs[sample.key]
+        tensor.dtype = meta.signature_def[call.signature.key].inputs[sample.key].dtype
+        tensor.tensor_shape.SetInParent()
+        for size in sample.shape:
+            tensor.tensor_shape.dim.add(size=size)
+        # A tensor repeats its last value, and without any it is all zeros.
+        if sample.dtype == "string" and sample.size:
+            tensor.string_val.append(sample.text)
+        elif sample.values:
+            (tensor.int64_val if sample.dtype == "int64" else tensor.int_val).extend(sample.values)
+    return framed(log.SerializeToString())
+
+
+def save_warmup(call: Call, file: Path, overwrite: bool) -> None:
+    guard.require_outside(call.document.location, file)
+    record = warmup_record(call)
+    with writing.replacing(file, overwrite) as stream:
+        stream.write(record)

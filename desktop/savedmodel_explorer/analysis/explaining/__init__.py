@@ -1,0 +1,1 @@
+"""These modules find the cause of a pasted error in a model."""

@@ -1,0 +1,180 @@
+"""These rules explain the errors of Keras's load_model and load_weights."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from savedmodel_explorer.analysis.checks.finding import Evidence
+from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted
+from savedmodel_explorer.analysis.loaders.loader import LoaderName
+from savedmodel_explorer.analysis.restore.keras_groups import numbered_groups, ordered_groups
+from savedmodel_explorer.formats.keras.keras_file import KerasForm
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.keras.config import as_dict
+from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.refs import LayerRef, ObjectRef
+from savedmodel_explorer.schema.keras_table import is_stock_class, newest_keras
+from savedmodel_explorer.text import counted, listed, shape_text
+
+_GENERATIONS = (LoaderName.KERAS_3, LoaderName.KERAS_2)
+_DAMAGE = ("lfs-pointer", "model-file-corrupt", "index-corrupt", "checksum-mismatch")
+
+
+def _parts(facts: Facts) -> Iterator[ConfigPart]:
+    if facts.document:
+        yield from config_parts(facts.document.objects.config(ROOT))
+
+
+def _about(parts: Iterable[ConfigPart]) -> list[Evidence]:
+    layers = dict.fromkeys(part.layer for part in parts if part.layer)
+    return [Evidence("/".join(layer), LayerRef(layer)) for layer in layers]
+
+
+def _writer(facts: Facts) -> str:
+    version = facts.document.keras_version if facts.document else ""
+    return f"Keras {version}" if version else "a Keras that it does not name"
+
+
+def _own_generation(facts: Facts) -> LoaderName:
+    return LoaderName.KERAS_3 if _writer(facts).startswith("Keras 3") else LoaderName.KERAS_2
+
+
+def _format(facts: Facts, _: re.Match[str]) -> Cause:
+    if facts.location.kind != ModelKind.KERAS:
+        message = f"{facts.what}, and Keras 3 loads only .keras and .h5 files as models."
+        return facts.loaded_with(message, *reversed(_GENERATIONS))
+    if (file := facts.keras_file) and (not file.config or file.form == KerasForm.ARCHITECTURE):
+        return facts.loaded_with(f"{facts.location.title} is only a part of a model.")
+    return facts.finding("wrong-suffix") or contradicted(f"{facts.what} with a fitting name")
+
+
+def _argument(facts: Facts, match: re.Match[str]) -> Cause:
+    argument = next(filter(None, match.groups()))
+    users = [part for part in _parts(facts) if argument in as_dict(part.value.get("config"))]
+    if not users:
+        return contradicted(f"no layer of {facts.location.title} has the argument {argument}")
+    message = f"The file is from {_writer(facts)}, which writes the argument {argument}. "
+    message += "The Keras that read it does not take that."
+    cause = facts.loaded_with(message, _own_generation(facts), evidence=_about(users))
+    if cause.command:
+        cause.fix = f"Use {_writer(facts)} or a later release of that generation, as below."
+    return cause
+
+
+def _generation(facts: Facts, _: re.Match[str]) -> Cause:
+    if not facts.keras_file:
+        return contradicted(f"{facts.what}, and no Keras file")
+    message = f"The file is from {_writer(facts)}, and the other generation of Keras read it. "
+    return facts.loaded_with(f"{message}No custom class is involved.", _own_generation(facts))
+
+
+def _unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
+    name = match[1].rpartition(">")[2]
+    if name in ("Functional", "Sequential", "DTypePolicy"):
+        return _generation(facts, match)
+    quoted = re.compile(rf"(.*>)?{re.escape(name)}")
+
+    def names_it(value: Any) -> bool:
+        items = value if isinstance(value, list) else [value]
+        return any(isinstance(item, str) and quoted.fullmatch(item) for item in items)
+
+    users = [part for part in _parts(facts) if any(map(names_it, part.value.values()))]
+    if not users:
+        return contradicted(f"the configuration of {facts.location.title} does not name {name}")
+    is_stock = is_stock_class(name) or newest_keras(2).has_function(name)
+    if all(part.is_training for part in users):
+        message = f"{name} is needed only for training, as a loss, metric or optimizer."
+        path = str(facts.location.shown_path)
+        package = "keras" if _own_generation(facts) == LoaderName.KERAS_3 else "tf_keras"
+        code = f"{package}.models.load_model({path!r}, compile=False)"
+        return Cause(message, "Pass compile=False, or pass it in custom_objects.", (), code)
+    whose = f"belongs to {_writer(facts)}, and the Keras that read the file lacks it"
+    whose = whose if is_stock else "is the author's own, and the file holds only its name"
+    return facts.loaded_with(f"{name} {whose}.", _own_generation(facts), evidence=_about(users))
+
+
+def _not_a_zip(facts: Facts, _: re.Match[str]) -> Cause:
+    but = f"{facts.what} that opens" if facts.document else "the file is there"
+    return facts.finding("wrong-suffix", *_DAMAGE) or contradicted(but)
+
+
+def _not_hdf5(facts: Facts, _: re.Match[str]) -> Cause:
+    if facts.document and not facts.keras_file:
+        return facts.loaded_with(f"{facts.what}, and not an HDF5 file.")
+    return facts.finding(*_DAMAGE, "wrong-suffix") or contradicted("the file is whole")
+
+
+def _no_config(facts: Facts, _: re.Match[str]) -> Cause:
+    if not (file := facts.keras_file) or (file.config and file.form != KerasForm.ARCHITECTURE):
+        return contradicted(f"{facts.what}, and not weights alone")
+    return facts.loaded_with("The file is from save_weights, so it has no architecture.")
+
+
+def _other_weights(facts: Facts, match: re.Match[str]) -> Cause:
+    if cause := facts.finding(
+        "variables-mismatch", "windows-names", "shard-missing", "wrong-suffix"
+    ):
+        return cause
+    if not facts.document or not facts.keras_file:
+        return contradicted(f"{facts.what}, and no Keras file")
+    groups = (
+        numbered_groups(facts.document)
+        if not facts.keras_file.has_named_weights
+        else ordered_groups(facts.document)
+    )
+    evidence = [
+        Evidence(
+            f"{path}: {listed(shape_text(w.shape) for w in group.weights)}",
+            ObjectRef(group.weights[0].node),
+        )
+        for path, group in groups.items()
+    ]
+    message = f"The file has weights for {counted(len(groups), 'layer')}, and the model has other "
+    message += "layers. They pair by class and order, and not by name."
+    fix = "Build the model that was saved. `match` with a file of yours lists each clash."
+    if re.search(r"(with|expected) 0 layers", match.string):
+        message, fix = "The model has no weights yet.", "Call or build it before load_weights."
+    return Cause(message, fix, evidence)
+
+
+def _lambda(facts: Facts, match: re.Match[str]) -> Cause:
+    if not (
+        users := [part for part in _parts(facts) if any(True for _ in stored_code(part.value))]
+    ):
+        return contradicted(f"{facts.location.title} holds no Lambda code")
+    message = "A Lambda layer is stored as Python bytecode, "
+    if "marshal" in match[0]:
+        fix = "Use the Python release that saved it, or load its weights into the author's code."
+        return Cause(f"{message}which another Python cannot read.", fix, _about(users))
+    return facts.loaded_with(
+        f"{message}which safe mode refuses.", _own_generation(facts), evidence=_about(users)
+    )
+
+
+KERAS_RULES = (
+    Rule("format-not-supported", r"File format not supported", _format),
+    Rule(
+        "unknown-argument",
+        r"Unrecognized keyword arguments[^:\n]{0,80}: [{\[]'(\w+)'|unexpected keyword argument '(\w+)'"
+        r"|not understood:', '(\w+)'|not recognized: {'(\w+)'",
+        _argument,
+    ),
+    Rule("other-keras", r"its parent module \S*keras\S* cannot be imported", _generation),
+    Rule(
+        "unknown-object",
+        r"(?:Could not locate (?:class|function)|Unknown (?:layer|(?:loss|metric|activation) function"
+        r"|optimizer|initializer|regularizer|constraint):) '?([\w>]+)",
+        _unknown_name,
+    ),
+    Rule("not-a-zip", r"accessible `?\.keras`? zip file", _not_a_zip),
+    Rule("not-hdf5", r"file signature not found|truncated file: eof", _not_hdf5),
+    Rule("weights-only", r"No model config found|No model found in config", _no_config),
+    Rule(
+        "other-weights",
+        r"objects could not be loaded|expected \d+ variables, but received"
+        r"|Layer count mismatch|weight file containing \d+ layers",
+        _other_weights,
+    ),
+    Rule("lambda-code", r"deserialization of a `?(?:Lambda|lambda)|bad marshal data", _lambda),
+)

@@ -1,0 +1,31 @@
+"""Find the cause, in this model, of a traceback or a server's log."""
+
+from argparse import ArgumentParser, Namespace
+
+from savedmodel_explorer.analysis.explaining.explain import explain_error
+from savedmodel_explorer.analysis.explaining.facts import Facts
+from savedmodel_explorer.cli import common, terminal
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.presentation.answers.explain import explanation_json
+from savedmodel_explorer.presentation.blocks.explain import cause_blocks
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH", help="any path into a model")
+    parser.add_argument("error", metavar="ERROR_FILE", help="the text of the error; - is stdin")
+    common.add_tag_set(parser)
+
+
+def run(options: Namespace) -> int:
+    text = files.decode_text(common.read_given(options.error))
+    if text is None:
+        raise wrong_call(
+            f"{options.error} is not text", "Name the model first, and then the error."
+        )
+    explanation = explain_error(Facts.at_path(options.path, options.tag_set), text)
+    if options.json:
+        terminal.print_json(explanation_json(explanation))
+    else:
+        terminal.print_blocks(cause_blocks(explanation))
+    return int(not explanation.causes)

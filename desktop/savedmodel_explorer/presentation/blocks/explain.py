@@ -1,0 +1,44 @@
+"""The cause of a pasted error is worded here."""
+
+from savedmodel_explorer.analysis.explaining.explain import Explanation
+from savedmodel_explorer.analysis.explaining.facts import Cause
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    Bullets,
+    CodeLines,
+    CopyText,
+    Group,
+    Paragraph,
+    Span,
+    action,
+    bold,
+    mono,
+    muted,
+    separated,
+)
+from savedmodel_explorer.presentation.tone import Tone
+
+_MOST_EVIDENCE = 12
+
+
+def _cause_block(cause: Cause) -> Group:
+    blocks: list[Block] = [Paragraph([bold("Fix: "), cause.fix])]
+    if cause.command:
+        blocks.append(CodeLines(cause.command.split("\n")))
+        blocks.append(Paragraph(action("Copy code", CopyText(cause.command))))
+    if shown := cause.evidence[:_MOST_EVIDENCE]:
+        blocks.append(Bullets([Span(item.text, link=item.ref) for item in shown]))
+    return Group(
+        Span(cause.message, Tone.PLAIN if cause.is_confirmed else Tone.WARNING, True), blocks
+    )
+
+
+def cause_blocks(explanation: Explanation) -> list[Block]:
+    blocks: list[Block] = list(map(_cause_block, explanation.causes))
+    if not blocks:
+        text = "Paste the whole traceback or log, since the cause often comes last."
+        blocks.append(Paragraph([Span("This text is not recognised. ", Tone.WARNING, True), text]))
+    if explanation.mentions:
+        links = (mono(mention.text, mention.ref) for mention in explanation.mentions)
+        blocks.append(Paragraph([muted("Named in the text: "), *separated(links, ", ")]))
+    return blocks
