@@ -76,6 +76,15 @@ def explain(path: _Path, error: str, tags: _Tags = None) -> _Json:
     return explanation_json(explain_error(Facts.at_path(path, tags), error))
 
 
+def timeline(folder: _Path) -> _Json:
+    """Say how the weights moved over a training run, and which is the last good checkpoint."""
+    from savedmodel_explorer.analysis.training.timeline import timeline_of
+    from savedmodel_explorer.locating.locate import locate
+    from savedmodel_explorer.presentation.answers.timeline import timeline_json
+
+    return timeline_json(timeline_of(locate(folder)))
+
+
 def diff(
     old: "Model | _Path", new: "Model | _Path", tags: _Tags = None, *, quick: bool = False
 ) -> _Json:
@@ -207,6 +216,36 @@ class Model:
         from savedmodel_explorer.presentation.answers.scan import scan_json
 
         return scan_json([scan_document(self._document)])
+
+    def vocabulary(
+        self, find: str | None = None, id: int | None = None, *, nearest: int = 0
+    ) -> _Json:
+        """List the vocabularies, and look a token or an id up in each."""
+        from savedmodel_explorer.analysis.browsing.tokens import look_up
+        from savedmodel_explorer.presentation.answers.vocabulary import vocabulary_json
+
+        return vocabulary_json(look_up(self._document, find, id, nearest))
+
+    def export_embedding(
+        self, folder: _Path, name: str | None = None, *, overwrite: bool = False
+    ) -> None:
+        """Write a vocabulary and its embedding as the two files of the Embedding Projector."""
+        from savedmodel_explorer.analysis.browsing.tokens import choose_vocabulary
+        from savedmodel_explorer.analysis.tensors.embeddings import export_for_projector
+
+        vocabulary = choose_vocabulary(self._document, name)
+        export_for_projector(self._document, vocabulary, Path(folder), overwrite)
+
+    def edit(
+        self, out: _Path, edits: Sequence[tuple[str, str] | str], *, dry_run: bool = False
+    ) -> _Json:
+        """Write a changed copy. An edit is a flag's name, alone or paired with its value."""
+        from savedmodel_explorer.editing.edits import parse_edit
+        from savedmodel_explorer.editing.saving import edit_copy
+        from savedmodel_explorer.presentation.answers.edit import edited_json
+
+        wanted = [parse_edit(*([edit] if isinstance(edit, str) else edit)) for edit in edits]
+        return edited_json(edit_copy(self._document, wanted, Path(out), dry_run))
 
     def sizes(self) -> _Json:
         from savedmodel_explorer.analysis.sizes.breakdown import sizes

@@ -7,8 +7,6 @@ import pytest
 
 from support import FIXTURES, ask, call
 
-GROUPS = {"summary", "keras", "verdicts", "scan", "loaders", "explain", "requests"}
-
 
 def rows(name):
     files = sorted(FIXTURES.glob(f"*/{name}"))
@@ -31,7 +29,7 @@ def each(pairs, key):
     return pytest.mark.parametrize(("folder", "row"), pairs, ids=ids)
 
 
-@each([pair for pair in rows("CASES.json") if pair[1]["group"] in GROUPS], "call")
+@each(rows("CASES.json"), "call")
 def test_a_case_gets_its_recorded_verdict(folder, row):
     words = [folder / word[1:] if word[0] == "@" else word for word in row["call"].split()]
     answer = call(*words, "--json")

@@ -11,6 +11,7 @@ from savedmodel_explorer.formats import files, limits, sniff
 from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.locating.keras_forms import keras_model
+from savedmodel_explorer.locating.keras_runs import run_around
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.text import natural_key
 
@@ -70,9 +71,12 @@ def models_directly_in(folder: Path, names: list[str]) -> list[Location]:
     distinct = dict.fromkeys(filter(None, singles))
     paired = {single.file for single in distinct}
     alone = [single for single in distinct if single.path not in paired]
-    return models + sorted(
-        alone, key=lambda single: single.path.suffix == ".json" and not single.file
-    )
+    alone.sort(key=lambda single: single.path.suffix == ".json" and not single.file)
+    # A training run opens on its newest file.
+    runs = (run_around(single.path.name, names) for single in alone[:8])
+    if run := max(runs, key=len, default=[]):
+        alone.sort(key=lambda single: single.path.name != run[-1])
+    return models + alone
 
 
 class Search(NamedTuple):

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError, wrong_call
-from savedmodel_explorer.formats import damage
+from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.proto import proto_file
 from savedmodel_explorer.locating import folder_search
 from savedmodel_explorer.locating.checkpoint_folder import read_checkpoint_folder
+from savedmodel_explorer.locating.keras_runs import run_around
 from savedmodel_explorer.locating.locate import locate
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.document import Document
@@ -116,6 +117,9 @@ def reopen(document: Document) -> Document:
         kept = read_checkpoint_folder(where.folder)
         if kept.latest and (where.by_state or path.name not in kept.checkpoints):
             return read_document(replace(where, path=kept.latest.prefix), None)
+    elif where.kind == ModelKind.KERAS and where.others and not where.unpacked:
+        run = run_around(path.name, files.names_in(path.parent))
+        path = path.parent if run else path
     elif (
         document.is_saved_model
         and where.file

@@ -49,4 +49,21 @@ class FileRef:
     path: Path
 
 
-Ref = ModelRef | ObjectRef | TensorRef | SignatureRef | FunctionRef | OpRef | LayerRef | FileRef
+@dataclass(frozen=True, slots=True)
+class TokenRef:
+    vocabulary: int
+    """It is a place in the document's list of vocabularies."""
+    id: int | None = None
+
+
+Ref = (
+    TokenRef
+    | ModelRef
+    | ObjectRef
+    | TensorRef
+    | SignatureRef
+    | FunctionRef
+    | OpRef
+    | LayerRef
+    | FileRef
+)

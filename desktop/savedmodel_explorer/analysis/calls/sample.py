@@ -3,7 +3,7 @@
 import base64
 import math
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import count, takewhile
 
 from savedmodel_explorer.analysis.calls.roles import InputRole, input_roles
 from savedmodel_explorer.bundled import RESOURCES

@@ -231,6 +231,11 @@ CODES = {
         "Stored values include NaN or Inf.",
         "Go back to a checkpoint from before training diverged, and lower the learning rate.",
     ),
+    "huge-weights": Code(
+        Severity.WARNING,
+        "Trained weights are absurdly large, as they are shortly before they turn to NaN.",
+        "Go back to a checkpoint from before training diverged, and lower the learning rate.",
+    ),
     "checkpoint-state-moved": Code(
         Severity.WARNING,
         "The `checkpoint` file names a path from before the folder was moved.",

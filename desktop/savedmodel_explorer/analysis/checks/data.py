@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import (
@@ -13,15 +14,20 @@ from savedmodel_explorer.analysis.checks.finding import (
     about_tensor,
     from_error,
 )
+from savedmodel_explorer.analysis.training.run import checkpoints_of
+from savedmodel_explorer.analysis.training.snapshots import ABSURD, is_absurd, is_statistic
+from savedmodel_explorer.analysis.training.timeline import timeline_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import ArrayTensor, Tensor, TensorStore
+from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.naming import key_name
-from savedmodel_explorer.model.refs import FileRef, TensorRef
+from savedmodel_explorer.model.layers.parameters import parameters
+from savedmodel_explorer.model.refs import FileRef, ObjectRef, TensorRef
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import counted, listed
 
@@ -29,23 +35,41 @@ _SAMPLE_BYTES = 2**22
 _ZERO_RUN = 512
 
 
-def _count_non_finite(tensor: Tensor) -> tuple[int, int]:
+class _Seen(NamedTuple):
+    nan: int = 0
+    inf: int = 0
+    is_absurd: bool = False
+
+
+def _look_at(tensor: Tensor) -> _Seen:
     import numpy as np
 
-    from savedmodel_explorer.analysis.tensors.statistics import as_real, has_non_finite
+    from savedmodel_explorer.analysis.tensors.statistics import as_real, finite_range
 
     nan = inf = 0
-    inexact = dtypes.is_inexact(tensor.dtype)
+    inexact, absurd = dtypes.is_inexact(tensor.dtype), False
     if isinstance(tensor, ProtoTensor) and 0 < tensor.stored_values.size < tensor.size:
         stored = tensor.stored_values
-        head, fill = (_count_non_finite(ArrayTensor("", v)) for v in (stored, stored[-1:]))
+        head, fill = (_look_at(ArrayTensor("", v)) for v in (stored, stored[-1:]))
         repeats = tensor.size - stored.size
-        return head[0] + repeats * fill[0], head[1] + repeats * fill[1]
+        return _Seen(head.nan + repeats * fill.nan, head.inf + repeats * fill.inf)
     for block in tensor.blocks():
-        if inexact and has_non_finite(block):
+        if inexact and (ends := finite_range(block)):
+            absurd = absurd or is_absurd(*ends)
+        elif inexact:
             values = as_real(block)
             nan, inf = nan + int(np.isnan(values).sum()), inf + int(np.isinf(values).sum())
-    return nan, inf
+    return _Seen(nan, inf, absurd)
+
+
+def _way_back(document: Document) -> str:
+    """This names the last good checkpoint, where the latest of a run was asked for."""
+    where = document.location
+    if len(checkpoints_of(document)) < 2 or not (where.by_state or where.others):
+        return ""
+    timeline = timeline_of(where)
+    good = timeline.name_at(timeline.last_good)
+    return f" The last good checkpoint is {good}." if good and timeline.first_anomaly else ""
 
 
 def _kind_of_damage(path: Path, failed: list[ShardTensor], all_in_file: list[ShardTensor]) -> str:
@@ -114,6 +138,7 @@ def values(context: Context) -> Iterator[Finding]:
         "Verifying the weights", sum(stamp.size for stamp in context.document.files.values())
     )
     skipped = 0
+    huge: set[str] = set()
     failed: list[ShardTensor] = []
     non_finite: dict[str, Evidence] = {}
     unreadable: list[ExplorerError] = []
@@ -122,7 +147,7 @@ def values(context: Context) -> Iterator[Finding]:
             skipped += 1
             continue
         try:
-            nan, inf = _count_non_finite(piece)
+            nan, inf, absurd = _look_at(piece)
         except ExplorerError as error:
             if error.code == "file-changed":
                 raise NotRun(error.with_fix) from None
@@ -131,6 +156,8 @@ def values(context: Context) -> Iterator[Finding]:
             else:
                 unreadable.append(error)
             continue
+        if absurd:
+            huge.add(piece.key)
         if nan or inf:
             name = key_name(context.document, piece.key)
             text = f"{name}: {nan:,} NaN and {inf:,} Inf in {counted(piece.size, 'value')}"
@@ -151,4 +178,14 @@ def values(context: Context) -> Iterator[Finding]:
             yield finding
     if non_finite:
         message = f"NaN or Inf in {counted(len(non_finite), 'tensor')}: {listed(non_finite, 2)}."
+        message += _way_back(context.document)
         yield Finding("non-finite-weights", message, list(non_finite.values()))
+    # A frozen graph's constants are not all weights.
+    elif huge and not failed and context.document.kind != ModelKind.GRAPH_DEF:
+        weights = (weight for weight in parameters(context.document) if weight.key in huge)
+        if trained := [w for w in weights if not is_statistic(w) and w.trainable is not False]:
+            message = f"{listed((w.name for w in trained), 2)} holds values beyond {ABSURD:.0e}, "
+            message += f"as after training has diverged.{_way_back(context.document)}"
+            yield Finding(
+                "huge-weights", message, [Evidence(w.name, ObjectRef(w.node)) for w in trained]
+            )

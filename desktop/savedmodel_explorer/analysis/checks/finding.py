@@ -32,7 +32,11 @@ class Finding:
     command: str = ""
     """A line of Python or shell for the user to run. We never run it."""
 
+    files: list[Path] = field(init=False)
+    """These are all the files in the evidence, before a long list is cut."""
+
     def __post_init__(self) -> None:
+        self.files = [item.ref.path for item in self.evidence if isinstance(item.ref, FileRef)]
         self.fix = self.fix or CODES[self.code].fix
         self.fix = self.fix.replace("`", "")  # the table of codes is written for the manual
         self.message = self.message.replace(USUAL_ENDING, "")

@@ -11,8 +11,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.embeddings import Lookup, row_lookups
 from savedmodel_explorer.model.layers.layer import Weight, every_layer
 from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.objects.functions import Argument, Trace, read_function
-from savedmodel_explorer.model.objects.structure import TokenRole
+from savedmodel_explorer.model.objects.functions import Trace, read_function
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, SignatureRef
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.schema import dtypes
@@ -69,24 +68,17 @@ def _out_of_range(facts: Facts, match: re.Match[str]) -> Cause:
 
 
 def _described(text: str) -> TensorType | str:
-    if not (tensor := _TENSOR.search(text)):
+    if len(tensors := _TENSOR.findall(text)) != 1:
         return text.strip()
-    sizes = re.findall(r"None|\d{1,18}", tensor[1])
+    shape_written, dtype = tensors[0]
+    sizes = re.findall(r"None|\d{1,18}", shape_written)
     shape = tuple(None if size == "None" else int(size) for size in sizes)
-    return TensorType(tensor[2], None if tensor[1] == "<unknown>" else shape)
-
-
-def _wanted(argument: Argument) -> TensorType | str:
-    spec = None if argument.frozen else re.fullmatch(r"\W*(\w+)\[([^\]]*)\].*", argument.text)
-    if not spec or sum(token.role == TokenRole.SPEC for token in argument.value) > 1:
-        return argument.text
-    sizes = tuple(int(size) if size.isdigit() else None for size in re.findall(r"\?|\d+", spec[2]))
-    return TensorType(spec[1], None if "..." in spec[2] else sizes)
+    return TensorType(dtype, None if shape_written == "<unknown>" else shape)
 
 
 def _differences(given: list[TensorType | str], trace: Trace) -> Iterator[str]:
     for number, (value, argument) in enumerate(zip(given, trace.arguments, strict=False), 1):
-        wanted = _wanted(argument)
+        wanted = _described(argument.text)
         if isinstance(value, TensorType) and isinstance(wanted, TensorType):
             fits = value.dtype == wanted.dtype and dtypes.accepts(wanted.shape, value.shape or ())
         else:
@@ -108,7 +100,9 @@ def _no_trace(facts: Facts, match: re.Match[str]) -> Cause:
         for trace in read_function(graph, graph.nodes[node]).traces:
             if given and len(trace.arguments) == len(given):
                 # The message lists the traces of the function that was called.
-                unlike = sum(_wanted(argument) not in offered for argument in trace.arguments)
+                unlike = sum(
+                    _described(argument.text) not in offered for argument in trace.arguments
+                )
                 ranked.append((unlike, list(_differences(given, trace)), node))
     if not ranked:
         message = "The call fits no trace of the function. Its dtypes and shapes are fixed."

@@ -156,14 +156,16 @@ KERAS_RULES = (
     Rule("format-not-supported", r"File format not supported", _format),
     Rule(
         "unknown-argument",
-        r"Unrecognized keyword arguments[^:\n]{0,80}: [{\[]'(\w+)'|unexpected keyword argument '(\w+)'"
+        r"Unrecognized keyword arguments[^:\n]{0,80}: [{\[]'(\w+)'"
+        r"|unexpected keyword argument '(\w+)'"
         r"|not understood:', '(\w+)'|not recognized: {'(\w+)'",
         _argument,
     ),
     Rule("other-keras", r"its parent module \S*keras\S* cannot be imported", _generation),
     Rule(
         "unknown-object",
-        r"(?:Could not locate (?:class|function)|Unknown (?:layer|(?:loss|metric|activation) function"
+        r"(?:Could not locate (?:class|function)|Unknown (?:layer"
+        r"|(?:loss|metric|activation) function"
         r"|optimizer|initializer|regularizer|constraint):) '?([\w>]+)",
         _unknown_name,
     ),

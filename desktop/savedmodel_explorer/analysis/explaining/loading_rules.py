@@ -202,8 +202,8 @@ LOADING_RULES = (
     ),
     Rule(
         "other-tags",
-        r"MetaGraphDef associated with tags|meta graph def matching supplied tags|are \d+ MetaGraphs"
-        r"|requires a `?'?tags=?'?`? argument",
+        r"MetaGraphDef associated with tags|meta graph def matching supplied tags"
+        r"|are \d+ MetaGraphs|requires a `?'?tags=?'?`? argument",
         _tags,
     ),
     Rule("op-not-registered", r"Op type not registered '([^'\s]+)'", _unregistered),

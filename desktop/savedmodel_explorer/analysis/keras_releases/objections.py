@@ -24,7 +24,7 @@ _METRIC_ALIASES = ("accuracy", "acc", "crossentropy", "ce")
 _NEUTRAL = {"groups": 1, "time_major": False, "softmax_robust_masking": False, "renorm": False}
 _UNUSED = re.compile(
     r"(Separable|Depthwise)Conv.D\.kernel_(initializer|regularizer|constraint)|.*\.rng_type"
-    r"|SpatialDropout.D\.trainable|MultiHeadAttention\.(query|key|value)_shape"
+    r"|SpatialDropout.D\.trainable"
 )
 
 

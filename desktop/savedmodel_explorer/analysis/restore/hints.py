@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from savedmodel_explorer.analysis.browsing.naming import python_expression
-from savedmodel_explorer.analysis.diff.change import without_numbering
+from savedmodel_explorer.analysis.diff.change import pair_renumbered, without_numbering
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
 from savedmodel_explorer.analysis.restore.outcome import Hint, Method, Outcome
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
@@ -56,13 +56,16 @@ def _rewiring(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
         code = target if node != ROOT else f"tf.train.Checkpoint({target})"
         for step in reversed(tree.chain(node)[1:]):
             code = _checkpoint_of({tree.edge_name[step]: code})
+        renames = []
         if node in binding.pairs:
             why = f"The program is wrapped a level deeper, under {outcome.live.tree.path(other)}"
         elif other in binding.pairs.values():
             why = f"The checkpoint is wrapped a level deeper, under {tree.path(node)}"
         else:
             why = f"{tree.path(node)} seems to have been renamed {outcome.live.tree.path(other)}"
-        yield Hint(f"{why}. This restores {counted(count, 'more value')}:", f"{code}.read(path)")
+            renames = [(tree.path(node), outcome.live.tree.edge_name[other])]
+        text = f"{why}. This restores {counted(count, 'more value')}:"
+        yield Hint(text, f"{code}.read(path)", renames)
 
 
 def _unbuilt(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
@@ -140,7 +143,9 @@ def name_hints(outcome: Outcome) -> list[Hint]:
     names = [live.info(item.live_node or ROOT).name for item in outcome.initial]
     if drifted := [name for name in names if without_numbering(name) in saved]:
         text = f"Only the numbering differs for {listed(drifted, 3)}: name the layers, or build "
-        return [Hint(text + "the model once per process.", "tf.keras.backend.clear_session()")]
+        renames = pair_renumbered([item.saved_path for item in outcome.unused], names)
+        code = "tf.keras.backend.clear_session()"
+        return [Hint(text + "the model once per process.", code, renames)]
     return []
 
 

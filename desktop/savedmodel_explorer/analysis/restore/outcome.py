@@ -1,5 +1,6 @@
 """These classes hold the result of a restore, value by value."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -45,6 +46,8 @@ class ValuePair:
 class Hint:
     text: str
     code: str = ""
+    renames: Sequence[tuple[str, str]] = ()
+    """Each is a path in the checkpoint, and the name that the program has for it."""
 
 
 @dataclass

@@ -9,7 +9,7 @@ import numpy as np
 from savedmodel_explorer.formats.tensor import Array, Tensor
 from savedmodel_explorer.schema import dtypes
 
-_EXPONENT_BITS = {"float16": 0x7C00, "bfloat16": 0x7F80}
+_HALF_TYPES = ("float16", "bfloat16")
 
 
 @dataclass
@@ -44,19 +44,29 @@ def as_real(values: Array) -> Array:
         return values.astype(np.float64)
 
 
-def has_non_finite(block: Array) -> bool:
-    if mask := block.itemsize == 2 and _EXPONENT_BITS.get(block.dtype.name):
-        # NumPy has no fast test for half-width floats.
-        return bool(block.size and (block.view(np.uint16) & mask).max() == mask)
-    return not np.isfinite(block).all()
+def finite_range(block: Array) -> tuple[float, float] | None:
+    """Give bounds on the values of an inexact block, or None if any is NaN or Inf."""
+    if not block.size:
+        return 0.0, 0.0
+    if block.itemsize == 2 and block.dtype.name in _HALF_TYPES:
+        # NumPy is slow on half-width floats, whose bits sort as their magnitudes do.
+        bits = (block.view(np.uint16) & 0x7FFF).max(keepdims=True)
+        low, high = 0.0, float(as_real(bits.view(block.dtype))[0])
+    else:
+        values = block if block.dtype.name in ("float32", "float64") else as_real(block)
+        low, high = float(values.min()), float(values.max())
+    return (low, high) if math.isfinite(low) and math.isfinite(high) else None
 
 
-class _Accumulator:
+class Accumulator:
     def __init__(self) -> None:
         self.result = Statistics()
         self._finite = 0
 
     def add(self, block: Array) -> None:
+        if block.dtype.name == "float32" and block.size and (ends := finite_range(block)):
+            self._add_plain(block, *ends)
+            return
         result, values = self.result, as_real(block)
         result.zeros += values.size - int(np.count_nonzero(values))
         finite = np.isfinite(values)
@@ -76,6 +86,21 @@ class _Accumulator:
             result.max = high if result.max is None else max(result.max, high)
             self._add_moments(values, max(abs(low), abs(high)))
 
+    def _add_plain(self, block: Array, low: float, high: float) -> None:
+        """Nearly all weights are finite float32, which need fewer passes."""
+        result, values = self.result, block.astype(np.float64)
+        result.count += block.size
+        result.zeros += int(np.count_nonzero(block == 0)) if low <= 0 <= high else 0
+        result.min = low if result.min is None else min(result.min, low)
+        result.max = high if result.max is None else max(result.max, high)
+        mean = float(np.einsum("i->", values)) / values.size
+        square = float(np.einsum("i,i", values, values)) / values.size
+        # The difference of two nearly equal squares would lose its digits.
+        if mean * mean > square / 2:
+            self._add_moments(values, max(abs(low), abs(high)))
+        else:
+            self._merge(values.size, mean, math.sqrt(square - mean * mean))
+
     def _add_moments(self, values: Array, largest: float) -> None:
         """Chan's pairwise update, on deviations rather than their squares, which could overflow."""
         scale = 1.0
@@ -85,9 +110,12 @@ class _Accumulator:
         mean = float(values.mean())
         values -= mean
         std = math.sqrt(float(np.einsum("i,i", values, values)) / values.size) * scale
-        result, total = self.result, self._finite + values.size
-        old, new = self._finite / total, values.size / total
-        old_mean, mean = result.mean or 0.0, mean * scale
+        self._merge(values.size, mean * scale, std)
+
+    def _merge(self, count: int, mean: float, std: float) -> None:
+        result, total = self.result, self._finite + count
+        old, new = self._finite / total, count / total
+        old_mean = result.mean or 0.0
         gap = (mean / 2 - old_mean / 2) * (2 * math.sqrt(old * new))
         result.std = math.hypot((result.std or 0.0) * math.sqrt(old), std * math.sqrt(new), gap)
         result.mean = mean if mean == old_mean else old_mean * old + mean * new
@@ -96,7 +124,7 @@ class _Accumulator:
 
 def statistics(tensor: Tensor) -> Statistics:
     """Verifies the checksum too. Strings and variants get only a count."""
-    accumulator = _Accumulator()
+    accumulator = Accumulator()
     for block in tensor.blocks():
         if dtypes.item_size(tensor.dtype):
             accumulator.add(block)

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.formats import files
 from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.locating.checkpoint_folder import CheckpointFolder
+from savedmodel_explorer.locating.keras_runs import run_around
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
@@ -26,16 +28,39 @@ def folder_of(document: Document) -> CheckpointFolder | None:
     return checkpoint_folder.read_checkpoint_folder(document.location.folder)
 
 
+def _keras_members(where: Location) -> list[RunMember]:
+    names = run_around(where.path.name, files.names_in(where.path.parent))
+    paths = (where.path.with_name(name) for name in names)
+    return [
+        RunMember(
+            path.name,
+            Location(ModelKind.KERAS, path, unpacked=where.unpacked),
+            stamp.size,
+            stamp.modified_ns / 1e9,
+            path.name == names[-1],
+        )
+        for path in paths
+        if (stamp := files.stamp_of(path))
+    ]
+
+
 @once_per_owner
 def checkpoints_of(document: Document) -> list[RunMember]:
     """They come oldest first, and are read once, so that showing them touches no file."""
-    if not (folder := folder_of(document)):
+    return members_on_disk(document.location, folder_of(document))
+
+
+def members_on_disk(where: Location, folder: CheckpointFolder | None = None) -> list[RunMember]:
+    if where.kind == ModelKind.KERAS:
+        return _keras_members(where)
+    if where.kind != ModelKind.CHECKPOINT:
         return []
+    folder = folder or checkpoint_folder.read_checkpoint_folder(where.folder)
     latest = folder.resolve(folder.named_latest)
     return [
         RunMember(
             name,
-            Location(ModelKind.CHECKPOINT, kept.prefix, unpacked=document.location.unpacked),
+            Location(ModelKind.CHECKPOINT, kept.prefix, unpacked=where.unpacked),
             kept.size,
             folder.written_at(kept),
             kept is latest,

@@ -1,6 +1,6 @@
 """This module tells whether an open document still matches its files."""
 
-from savedmodel_explorer.analysis.training.run import folder_of
+from savedmodel_explorer.analysis.training.run import checkpoints_of, folder_of, members_on_disk
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.model.document import Document
@@ -19,4 +19,6 @@ def changed_on_disk(document: Document) -> bool:
             now = checkpoint_folder.read_checkpoint_folder(where.folder)
             if now.checkpoints.keys() != folder.checkpoints.keys():
                 return True
+    elif (known := checkpoints_of(document)) and len(members_on_disk(where)) != len(known):
+        return True
     return any(files.stamp_of(path) != stamp for path, stamp in document.files.items())

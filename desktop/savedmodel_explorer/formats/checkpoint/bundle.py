@@ -59,23 +59,26 @@ class Bundle(TensorStore):
         return len(self._keys)
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, str) and key != "" and _raw(key) in self._records
+        return isinstance(key, str) and key != "" and raw_key_of(key) in self._records
 
     def __getitem__(self, key: str) -> Tensor:
         if not key:
             raise KeyError(key)
-        entry = self._entry(_raw(key))
+        entry = self.entry(raw_key_of(key))
         if not entry.slices:
             return self._stored(key, entry)
         shape = tuple(dim.size for dim in entry.shape.dim)
         pieces = [
-            (slices.slice_region(part, shape), self._piece(key, slices.slice_key(_raw(key), part)))
+            (
+                slices.slice_region(part, shape),
+                self._piece(key, slices.slice_key(raw_key_of(key), part)),
+            )
             for part in entry.slices
         ]
         dtype = dtypes.dtype_name(entry.dtype)
         return slices.SlicedTensor(key, dtype, shape, pieces, self.index, entry)
 
-    def _entry(self, raw_key: bytes) -> "messages.BundleEntryProto":
+    def entry(self, raw_key: bytes) -> "messages.BundleEntryProto":
         try:
             return messages.BundleEntryProto.FromString(self._records[raw_key])
         except DecodeError:
@@ -83,7 +86,7 @@ class Bundle(TensorStore):
             return messages.BundleEntryProto()
 
     def _piece(self, key: str, raw_key: bytes) -> Tensor | None:
-        return self._stored(key, self._entry(raw_key)) if raw_key in self._records else None
+        return self._stored(key, self.entry(raw_key)) if raw_key in self._records else None
 
     def _stored(self, key: str, entry: "messages.BundleEntryProto") -> Tensor:
         shard = self.shards[entry.shard_id] if 0 <= entry.shard_id < len(self.shards) else None
@@ -91,5 +94,5 @@ class Bundle(TensorStore):
         return kind(key, entry, self.index, shard, big_endian=self.header.endianness == 1)
 
 
-def _raw(key: str) -> bytes:
+def raw_key_of(key: str) -> bytes:
     return key.encode(errors="surrogateescape")

@@ -34,6 +34,8 @@ class KerasObjects(BuiltObjects):
     def __init__(self, file: KerasFile) -> None:
         super().__init__()
         self.file = file
+        self.groups: dict[int, str] = {}
+        """Each layer that the configuration lists is here with the path of its group."""
         self.root_config = LayerConfig(file.config, file.version.startswith("1."))
 
 
@@ -73,6 +75,7 @@ class _Builder:
                 ]
                 path = next((path for path in paths if path in self.file.groups), paths[0])
                 child = self.node_of_group[path] = self._child(node, layer.name or "cell")
+                self.tree.groups[child] = path
                 pending.append((child, path, layer, depth + 1))
 
     def _node_for(self, group: str) -> int:

@@ -7,7 +7,7 @@ from itertools import islice
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.locating.location import KIND_NAMES, Location
+from savedmodel_explorer.locating.location import KIND_NAMES
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.layer import Network, every_layer
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
@@ -123,9 +123,10 @@ def _checkpoints(document: Document) -> list[Block]:
     return [Heading("Checkpoints"), Table(["Name", "", "Written", "Size"], rows, numeric=[3])]
 
 
-def _others(where: Location) -> list[Block]:
+def _others(document: Document) -> list[Block]:
+    where, in_run = document.location, {m.location.path for m in checkpoints_of(document)}
     rows: list[list[Text]] = []
-    for other in where.others[:_MOST_ROWS]:
+    for other in [other for other in where.others if other.path not in in_run][:_MOST_ROWS]:
         inside = other.path.is_relative_to(where.folder)
         name = str(other.path.relative_to(where.folder) if inside else other.shown_path)
         rows.append([Span(name, link=other), KIND_NAMES[other.kind]])
@@ -151,7 +152,7 @@ def overview_blocks(
     blocks += _signatures(document, extent == Extent.WINDOW)
     if network and not document.public_signatures:
         blocks += ends_table(network)
-    blocks += _checkpoints(document) + _others(document.location)
+    blocks += _checkpoints(document) + _others(document)
     if totals and network:
         blocks += damage_blocks(network.problems)
         blocks += _layers(network, totals, extent) or _other_values(document)

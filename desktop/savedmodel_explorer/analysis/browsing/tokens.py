@@ -1,0 +1,62 @@
+"""Tokens are found here, by their text or by their id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.tensors.embeddings import Neighbour, neighbours
+from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
+from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
+from savedmodel_explorer.text import listed
+
+
+class TokenMatch(NamedTuple):
+    vocabulary: Vocabulary
+    token: str
+    id: int
+    neighbours: Sequence[Neighbour] = ()
+
+
+@dataclass
+class TokenAnswer:
+    sizes: dict[Vocabulary, int | None] = field(default_factory=dict)
+    """A size is None where the tokens cannot be read."""
+    matches: list[TokenMatch] = field(default_factory=list)
+    problems: list[ExplorerError] = field(default_factory=list)
+
+
+def look_up(
+    document: Document, token: str | None = None, number: int | None = None, nearest: int = 0
+) -> TokenAnswer:
+    answer = TokenAnswer(problems=document.problems(Part.GRAPH, Part.TENSORS))
+    for vocabulary in vocabularies_of(document):
+        try:
+            tokens = vocabulary.tokens
+        except ExplorerError as error:
+            answer.sizes[vocabulary] = None
+            answer.problems.append(error.copy())
+            continue
+        answer.sizes[vocabulary] = len(tokens.texts)
+        places = [] if token is None else tokens.exactly(token)
+        places += () if number is None else tokens.places_of(number)
+        for place in places:
+            match = TokenMatch(vocabulary, tokens.texts[place], tokens.ids[place])
+            if nearest > 0 and vocabulary.embedding:
+                match = match._replace(
+                    neighbours=neighbours(document, vocabulary, match.id, nearest)
+                )
+            answer.matches.append(match)
+    return answer
+
+
+def choose_vocabulary(document: Document, name: str | None) -> Vocabulary:
+    """Without a name, it is the first that has an embedding."""
+    offered = sorted(vocabularies_of(document), key=lambda vocabulary: not vocabulary.embedding)
+    for vocabulary in offered:
+        if name in (None, vocabulary.name):
+            return vocabulary
+    fix = f"Use one of: {listed(v.name for v in offered)}." if offered else "The model has none."
+    raise wrong_call(f"There is no vocabulary {name or ''}".strip(), fix)

@@ -1,0 +1,84 @@
+"""An embedding's rows are joined with their tokens here."""
+
+import heapq
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.tensors.lookup import find_tensor
+from savedmodel_explorer.analysis.tensors.statistics import as_real
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats import files, writing
+from savedmodel_explorer.formats.tensor import Array, Tensor, whole_region
+from savedmodel_explorer.locating import guard
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
+from savedmodel_explorer.text import printable
+
+_ELEMENTS_AT_ONCE = 2**20
+
+
+class Neighbour(NamedTuple):
+    id: int
+    token: str
+    similarity: float
+
+
+def _matrix(document: Document, vocabulary: Vocabulary) -> Tensor:
+    weight = vocabulary.embedding
+    if not weight or weight.key is None:
+        cause = f"The ids of {vocabulary.name} lead to no stored embedding"
+        raise wrong_call(cause, "Choose a vocabulary that has one.")
+    return find_tensor(document, weight.key)
+
+
+def _rows(tensor: Tensor) -> Iterator[tuple[int, Array]]:
+    count, rest = tensor.shape[0], whole_region(tensor.shape[1:])
+    step = max(1, _ELEMENTS_AT_ONCE * count // max(1, tensor.size))
+    for start in range(0, count, step):
+        jobs.step()
+        rows = as_real(tensor.read((range(start, min(count, start + step)), *rest)))
+        yield start, rows.reshape(len(rows), -1)
+
+
+def neighbours(
+    document: Document, vocabulary: Vocabulary, number: int, most: int = 10
+) -> list[Neighbour]:
+    """They are the nearest by cosine similarity. An id that has no row has none."""
+    tensor = _matrix(document, vocabulary)
+    if not 0 <= number < tensor.shape[0] or not tensor.size:
+        return []
+    own = as_real(tensor.read((range(number, number + 1), *whole_region(tensor.shape[1:])))).ravel()
+    best: list[tuple[float, int]] = []
+    for start, rows in _rows(tensor):
+        with np.errstate(all="ignore"):
+            scores = rows @ own / (np.linalg.norm(rows, axis=1) * np.linalg.norm(own))
+        top = np.argsort(-scores)[: most + 1]
+        best += [(float(scores[at]), start + int(at)) for at in top if np.isfinite(scores[at])]
+        best = heapq.nlargest(most, (pair for pair in best if pair[1] != number))
+    return [Neighbour(row, vocabulary.tokens.text_of(row), score) for score, row in best]
+
+
+def export_for_projector(
+    document: Document, vocabulary: Vocabulary, folder: Path, overwrite: bool
+) -> None:
+    """Write vectors.tsv and metadata.tsv, which have one line for each row."""
+    tensor, tokens = _matrix(document, vocabulary), vocabulary.tokens
+    guard.require_outside(document.location, folder / "vectors.tsv")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise files.os_error(folder, error) from None
+    with (
+        writing.replacing(folder / "vectors.tsv", overwrite) as vectors,
+        writing.replacing(folder / "metadata.tsv", overwrite) as metadata,
+    ):
+        for start, rows in _rows(tensor):
+            np.savetxt(vectors, rows, "%.9g", "\t")
+            # The Projector passes over a blank line, which would shift every later label.
+            for row in range(start, start + len(rows)):
+                label = printable(tokens.text_of(row))
+                metadata.write(f"{label if label.strip() else f'[{row}]'}\n".encode())

@@ -1,0 +1,142 @@
+"""One checkpoint is read here, once, into a few figures for each weight."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.training.run import RunMember
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.tensor import Array, ListedStore, Tensor, TensorStore
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.weight_names import NEVER_TRAINED
+from savedmodel_explorer.model.layers.layer import Weight
+from savedmodel_explorer.model.layers.naming import key_names
+from savedmodel_explorer.model.layers.parameters import parameters
+from savedmodel_explorer.model.opening import read_document
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.schema import dtypes
+
+_SAMPLE = 1024
+"""So many values of each weight are kept, to estimate its change by the next checkpoint."""
+_STEPS = ("global_step", "step", "_iterations", "iterations", "iteration", "iter")
+_RATES = ("learning_rate", "_learning_rate", "current_learning_rate", "lr")
+ABSURD = 1e7
+"""No trained weight is this large."""
+
+
+def is_statistic(weight: Weight) -> bool:
+    """Such a value follows the data, and may be of any size."""
+    last = weight.name.rpartition("/")[2]
+    return bool(NEVER_TRAINED.search(last)) or last in ("mean", "variance", "count")
+
+
+def is_absurd(low: float, high: float) -> bool:
+    """An attention mask holds one huge negative number on purpose."""
+    is_mask = low == -1e9 or low < -3e38
+    return high >= ABSURD or (low <= -ABSURD and not is_mask)
+
+
+@dataclass(slots=True)
+class Figures:
+    key: str
+    shape: tuple[int, ...]
+    is_statistic: bool
+    norm: float
+    largest: float
+    is_absurd: bool
+    non_finite: int
+    change: float | None = None
+    """It is the norm of the difference from the checkpoint before, estimated from a sample."""
+
+    @property
+    def typical(self) -> float:
+        return self.norm / math.sqrt(max(1, math.prod(self.shape)))
+
+
+@dataclass
+class Snapshot:
+    member: RunMember
+    weights: dict[str, Figures] = field(default_factory=dict)
+    step: int | None = None
+    learning_rate: float | None = None
+    gap: str = ""
+    """It says why the checkpoint could not be read."""
+
+
+Samples = dict[str, tuple[Figures, Array]]
+
+
+def _measure(weight: Weight, tensor: Tensor) -> tuple[Figures, Array]:
+    import numpy as np
+
+    from savedmodel_explorer.analysis.tensors.statistics import Accumulator, as_real
+
+    accumulator, parts = Accumulator(), [np.zeros(0)]
+    # An odd stride does not keep to a few columns of a matrix.
+    stride = (tensor.size // _SAMPLE) | 1
+    for block in tensor.blocks():
+        parts.append(as_real(block[-accumulator.result.count % stride :: stride]))
+        accumulator.add(block)
+    known = accumulator.result
+    low, high = known.min or 0.0, known.max or 0.0
+    figures = Figures(
+        tensor.key,
+        tensor.shape,
+        is_statistic(weight),
+        known.norm,
+        max(abs(low), abs(high)),
+        is_absurd(low, high),
+        known.nan + known.inf,
+    )
+    return figures, np.concatenate(parts)
+
+
+def _change(before: tuple[Figures, Array], after: tuple[Figures, Array]) -> float | None:
+    import numpy as np
+
+    (old, old_sample), (new, new_sample) = before, after
+    if old.shape != new.shape or old.non_finite or new.non_finite or not new_sample.size:
+        return None
+    with np.errstate(all="ignore"):
+        sampled = float(np.linalg.norm(new_sample - old_sample))
+    # The norms show a change that the sample missed, such as one row of an embedding.
+    estimate = sampled * math.sqrt(math.prod(new.shape) / new_sample.size)
+    return max(estimate, abs(new.norm - old.norm))
+
+
+def _scalar(document: Document, tensors: TensorStore, names: Sequence[str]) -> float | None:
+    by_ending = {name.rpartition("/")[2]: key for key, name in key_names(document).items()}
+    stored = (tensors[by_ending[name]] for name in names if name in by_ending)
+    scalars = (tensor for tensor in stored if not tensor.shape and dtypes.item_size(tensor.dtype))
+    values = (float(tensor.array().real) for tensor in scalars)
+    return next(filter(math.isfinite, values), None)
+
+
+def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples]:
+    """A gap hands on the samples that it was given."""
+    snapshot, samples = Snapshot(member), {}
+    try:
+        document = read_document(member.location)
+        document.require(Part.TENSORS, Part.OBJECTS)
+        tensors = document.tensors or ListedStore([], [])
+        jobs.begin(f"Reading {member.name}", member.size)
+        for weight in parameters(document):
+            if weight.key in tensors and dtypes.is_inexact(weight.dtype):
+                samples[weight.name] = measured = _measure(weight, tensors[weight.key or ""])
+                snapshot.weights[weight.name] = measured[0]
+                if weight.name in before:
+                    measured[0].change = _change(before[weight.name], measured)
+        step = _scalar(document, tensors, _STEPS)
+        snapshot.step = None if step is None else int(step)
+        snapshot.learning_rate = _scalar(document, tensors, _RATES)
+    except ExplorerError as error:
+        return Snapshot(member, gap=error.brief), before
+    return snapshot, samples
+
+
+def read_snapshots(members: Iterable[RunMember]) -> Iterator[Snapshot]:
+    samples: Samples = {}
+    for member in members:
+        snapshot, samples = read_snapshot(member, samples)
+        yield snapshot

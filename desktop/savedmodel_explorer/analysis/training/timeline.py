@@ -1,0 +1,159 @@
+"""A timeline says how the weights moved over a training run, and where that went wrong."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.training.run import members_on_disk
+from savedmodel_explorer.analysis.training.snapshots import Figures, Snapshot, read_snapshots
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.locating.location import Location
+from savedmodel_explorer.text import counted
+
+_JUMP = 8
+"""A sound matrix does not grow so many times between two checkpoints, once it has left its start."""
+_VECTOR_JUMP = 30
+_CREEP = 100
+"""Nor does it grow so many times over the whole run."""
+
+
+class Measure(StrEnum):
+    NORM = "norm"
+    LARGEST = "largest value"
+    CHANGE = "change"
+
+
+class Anomaly(NamedTuple):
+    place: int
+    weight: str
+    what: str
+
+
+def _growth(history: list[Figures]) -> float:
+    """Say how many times the last has grown, if that is more than a sound run allows."""
+    *earlier, now = history
+    if not earlier or now.is_statistic or not earlier[-1].typical or earlier[-1].shape != now.shape:
+        return 0
+    ratio, is_first_step = now.typical / earlier[-1].typical, len(earlier) == 1
+    # A bias starts at zero, and then climbs to the scale of its targets.
+    if len(now.shape) < 2:
+        return ratio if ratio >= _VECTOR_JUMP and now.typical >= 100 and not is_first_step else 0
+    # A matrix may start near zero too, and is then small after its first steps.
+    if ratio >= _JUMP and now.typical >= (2 if is_first_step else 0.2):
+        return ratio
+    start = 0 if is_first_step else earlier[1].typical
+    is_creeping = start and now.typical >= max(10, _CREEP * start)
+    return now.typical / start if is_creeping else 0
+
+
+def layer_of(weight: str) -> str:
+    return weight.rpartition("/")[0] or weight
+
+
+@dataclass
+class Timeline:
+    snapshots: list[Snapshot]
+
+    @cached_property
+    def _readable(self) -> list[tuple[int, Snapshot]]:
+        return [(place, shot) for place, shot in enumerate(self.snapshots) if not shot.gap]
+
+    @cached_property
+    def first_non_finite(self) -> int | None:
+        broken = (
+            p for p, shot in self._readable if any(f.non_finite for f in shot.weights.values())
+        )
+        return next(broken, None)
+
+    @cached_property
+    def first_anomaly(self) -> Anomaly | None:
+        histories: dict[str, list[Figures]] = defaultdict(list)
+        for place, snapshot in self._readable:
+            weights = snapshot.weights
+            if place == self.first_non_finite:
+                broken = [name for name, figures in weights.items() if figures.non_finite]
+                first = min(broken, key=lambda name: weights[name].is_statistic)
+                return Anomaly(place, first, "holds NaN or Inf")
+            growths = {}
+            for name, figures in weights.items():
+                histories[name] = [*histories[name][:2], *histories[name][2:][-1:], figures]
+                growths[name] = _growth(histories[name])
+            if any(growths.values()):
+                worst = max(growths, key=growths.__getitem__)
+                return Anomaly(place, worst, f"grew {float(f'{growths[worst]:.2g}'):g} times")
+            for name, figures in weights.items():
+                if figures.is_absurd and not figures.is_statistic:
+                    return Anomaly(place, name, f"reaches {figures.largest:.2g}")
+        return None
+
+    @property
+    def last_good(self) -> int | None:
+        end = self.first_anomaly.place if self.first_anomaly else len(self.snapshots)
+        return max((place for place, _ in self._readable if place < end), default=None)
+
+    def name_at(self, place: int | None) -> str | None:
+        return None if place is None else self.snapshots[place].member.name
+
+    @property
+    def gaps(self) -> list[Snapshot]:
+        return [snapshot for snapshot in self.snapshots if snapshot.gap]
+
+    @property
+    def sentence(self) -> str:
+        unread = f" {counted(len(self.gaps), 'checkpoint')} could not be read." if self.gaps else ""
+        if not (anomaly := self.first_anomaly):
+            if not self.layers:
+                return f"No floating-point weights were read.{unread}"
+            count = counted(len(self._readable), "checkpoint")
+            return f"No weight jumps in size or turns to NaN in {count}.{unread}"
+        parts = [f"{anomaly.weight} {anomaly.what} at {self.name_at(anomaly.place)}"]
+        if self.first_non_finite not in (None, anomaly.place):
+            parts.append(f"the first NaN is at {self.name_at(self.first_non_finite)}")
+        good = self.name_at(self.last_good)
+        parts.append(
+            f"the last good checkpoint is {good}" if good else "no good checkpoint is left"
+        )
+        return f"{'; '.join(parts)}.{unread}"
+
+    @cached_property
+    def layers(self) -> dict[str, list[str]]:
+        """Each layer is here with the names of its weights."""
+        layers: dict[str, list[str]] = defaultdict(list)
+        for name in dict.fromkeys(name for shot in self.snapshots for name in shot.weights):
+            layers[layer_of(name)].append(name)
+        return dict(layers)
+
+    def value(self, names: Iterable[str], place: int, measure: Measure) -> float | None:
+        """It is NaN where a weight is not finite, and None where nothing is known."""
+        weights = self.snapshots[place].weights
+        figures = [weights[name] for name in names if name in weights]
+        if any(weight.non_finite for weight in figures):
+            return math.nan
+        trained = [weight for weight in figures if not weight.is_statistic] or figures
+        if measure == Measure.LARGEST:
+            return max((weight.largest for weight in trained), default=None)
+        parts = [weight.norm if measure == Measure.NORM else weight.change for weight in trained]
+        known = [part for part in parts if part is not None]
+        return math.hypot(*known) if known else None
+
+    @cached_property
+    def unmoved(self) -> list[str]:
+        """These layers are the same in every checkpoint."""
+        later = [place for place, _ in self._readable[1:]]
+        return [
+            layer
+            for layer, names in self.layers.items()
+            if later and all(self.value(names, place, Measure.CHANGE) == 0 for place in later)
+        ]
+
+
+def timeline_of(where: Location) -> Timeline:
+    members = members_on_disk(where)
+    if not members:
+        cause = f"{where.title} is no part of a training run"
+        raise wrong_call(cause, "Name a folder of checkpoints, or of numbered Keras files.")
+    return Timeline(list(read_snapshots(members)))

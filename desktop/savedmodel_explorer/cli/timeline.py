@@ -1,0 +1,22 @@
+"""Say how the weights moved over a training run, and which is the last good checkpoint."""
+
+from argparse import ArgumentParser, Namespace
+
+from savedmodel_explorer.analysis.training.timeline import timeline_of
+from savedmodel_explorer.cli import common, terminal
+from savedmodel_explorer.locating.locate import locate
+from savedmodel_explorer.presentation.answers.timeline import timeline_json
+from savedmodel_explorer.presentation.blocks.timeline import timeline_blocks
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_model(parser)
+
+
+def run(options: Namespace) -> int:
+    timeline = timeline_of(locate(common.model_path(options)))
+    if options.json:
+        terminal.print_json(timeline_json(timeline))
+    else:
+        terminal.print_blocks(timeline_blocks(timeline))
+    return int(bool(timeline.first_anomaly or timeline.gaps))

@@ -1,0 +1,111 @@
+"""These edits rename or drop an object of a checkpoint, or a key of one that goes by names."""
+
+from contextlib import closing
+from typing import Any
+
+from savedmodel_explorer.analysis.restore.explain import explain
+from savedmodel_explorer.editing.draft import Draft, keep_only
+from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.layers.naming import find_node
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.text import size_text
+
+
+def _has_objects(draft: Draft) -> bool:
+    if draft.document.kind != ModelKind.CHECKPOINT:
+        raise RefusedEdit("objects are renamed and dropped only in a checkpoint")
+    return GRAPH_KEY in draft.bundle
+
+
+def _keys_under(draft: Draft, path: str) -> dict[str, str]:
+    """Give the stored key of each key that now is this path, or lies in it as a scope."""
+    current = {draft.new_keys.get(key, key): key for key in draft.bundle}
+    if path in current:
+        return {path: current[path]}
+    under = {now: key for now, key in current.items() if now and now.startswith(f"{path}/")}
+    if not under:
+        raise RefusedEdit(f"there is no key or scope {path}")
+    return under
+
+
+def _edge(draft: Draft, path: str) -> tuple[Any, Any]:
+    """Give the object that holds the path's last edge, and that edge."""
+    nodes, node = draft.objects().nodes, ROOT
+    for name in path.strip("/").split("/"):
+        holder = nodes[node]
+        if (edge := next((e for e in holder.children if e.local_name == name), None)) is None:
+            return _edge_by_name(draft, path)
+        node = edge.node_id
+    return holder, edge
+
+
+def _edge_by_name(draft: Draft, name: str) -> tuple[Any, Any]:
+    """A weight may go by its readable name too."""
+    document = draft.document
+    node = find_node(document, name)
+    if node and document.tree.path(node) != name and document.tree.parent[node] >= 0:
+        holder = draft.objects().nodes[document.tree.parent[node]]
+        for edge in (edge for edge in holder.children if edge.node_id == node):
+            return holder, edge
+    raise RefusedEdit(f"there is no object {name}")
+
+
+def rename_object(draft: Draft, edit: Edit) -> str:
+    """A restore follows the names of edges, and keys are only labels."""
+    if _has_objects(draft):
+        holder, edge = _edge(draft, edit.subject)
+        if "/" in edit.new or any(other.local_name == edit.new for other in holder.children):
+            raise RefusedEdit(f"{edit.new} must be one name, which no object beside it has")
+        edge.local_name = edit.new
+    else:
+        under = _keys_under(draft, edit.subject)
+        renamed = {key: edit.new + now.removeprefix(edit.subject) for now, key in under.items()}
+        others = {draft.new_keys.get(key, key) for key in draft.bundle if key not in renamed}
+        if taken := sorted(set(renamed.values()) & others):
+            raise RefusedEdit(f"the key {taken[0]} is taken")
+        draft.new_keys |= renamed
+    return f"{edit.subject} is now {edit.new}."
+
+
+def _reachable(nodes: Any) -> set[int]:
+    order, seen = [ROOT], {ROOT}
+    for node in order:
+        fresh = {edge.node_id for edge in nodes[node].children} - seen
+        seen |= fresh
+        order += fresh
+    return seen
+
+
+def drop_object(draft: Draft, edit: Edit) -> str:
+    """Every edge to it goes too, or a restore would pass for complete without it."""
+    if not _has_objects(draft):
+        keys = list(_keys_under(draft, edit.subject).values())
+        return f"{edit.subject} is left out, which saves {size_text(draft.drop_keys(keys))}."
+    nodes, dropped = draft.objects().nodes, _edge(draft, edit.subject)[1].node_id
+    if any(node.HasField("registered_saver") for node in nodes):
+        raise RefusedEdit("a registered saver keeps some values, under keys of its own")
+    for node in nodes:
+        keep_only(node.children, lambda edge: edge.node_id != dropped)
+    kept = _reachable(nodes)
+    for holder in list(kept):
+        keep_only(nodes[holder].slot_variables, lambda slot: slot.original_variable_node_id in kept)
+        kept |= {slot.slot_variable_node_id for slot in nodes[holder].slot_variables}
+    graph = draft.document.objects
+    keys = [key for node in range(len(nodes)) if node not in kept for key in graph.keys(node)]
+    for place in set(range(len(nodes))) - kept:
+        nodes[place].Clear()
+    saved = draft.drop_keys(key for key in keys if key in draft.bundle)
+    return f"{edit.subject} is left out, which saves {size_text(saved)}."
+
+
+def apply_match(draft: Draft, edit: Edit) -> str:
+    with closing(open_document(edit.subject)) as target:
+        hints = explain(draft.document, target).hints
+    if not (renames := [pair for hint in hints for pair in hint.renames]):
+        raise RefusedEdit("`match` suggests no rename for this target")
+    deepest_first = sorted(renames, key=lambda pair: -pair[0].count("/"))
+    edits = (Edit(EditKind.RENAME_OBJECT, *pair) for pair in deepest_first)
+    return " ".join(rename_object(draft, rename) for rename in edits)

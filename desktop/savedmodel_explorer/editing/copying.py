@@ -1,0 +1,103 @@
+"""This module writes a draft's files into an empty folder."""
+
+import glob
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.training.run import folder_of
+from savedmodel_explorer.editing.draft import Draft
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.checkpoint.bundle import index_path
+from savedmodel_explorer.formats.checkpoint.writer import copy_bundle
+from savedmodel_explorer.formats.members import file_member
+from savedmodel_explorer.locating.checkpoint_folder import STATE_NAME
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.schema import messages
+
+_ONE_SHARD = ".data-00000-of-00001"
+
+
+def _create(path: Path) -> BinaryIO:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("xb")
+
+
+def _write(path: Path, blocks: Iterable[bytes]) -> None:
+    with _create(path) as stream:
+        stream.writelines(blocks)
+
+
+def _own_files(document: Document) -> list[Path]:
+    """A checkpoint that was named by its folder comes with all of that folder."""
+    where = document.location
+    if document.is_saved_model or where.by_state:
+        walk = os.walk(where.folder)
+        return [Path(folder, name) for folder, inner, names in walk for name in (*inner, *names)]
+    return [*document.files, *where.folder.glob(f"{glob.escape(where.path.name)}.meta")]
+
+
+def _state_text(document: Document) -> bytes:
+    """A path from the original would lead a restore back to it, so each becomes a plain name."""
+    from google.protobuf import text_format
+
+    folder, state = folder_of(document), messages.CheckpointState()
+    if folder and folder.state and document.location.by_state:
+        state.CopyFrom(folder.state)
+        leaves = [re.split(r"[/\\]", path)[-1] for path in state.all_model_checkpoint_paths]
+        state.all_model_checkpoint_paths[:] = leaves
+    state.model_checkpoint_path = document.location.path.name
+    return text_format.MessageToString(state).encode()
+
+
+def write_folder(draft: Draft, target: Path) -> None:
+    """What makes the folder a model comes last, so that half a copy is none."""
+    document, source = draft.document, draft.document.location.folder
+    skipped, last = set(draft.left_out), {}
+    if draft.rewrites_values:
+        bundle, objects = draft.bundle, draft.changed_objects
+        prefix = target / bundle.prefix.relative_to(source)
+        texts = {} if objects is None else {GRAPH_KEY: objects.SerializeToString()}
+        with _create(Path(f"{prefix}{_ONE_SHARD}")) as data:
+            last[index_path(prefix)] = copy_bundle(bundle, draft.new_keys, texts, data)
+        # The graph beside a checkpoint would ask for the old keys.
+        skipped |= {
+            *bundle.files,
+            *(Path(f"{bundle.prefix}{end}") for end in (_ONE_SHARD, ".meta")),
+        }
+    if draft.changed_model is not None:
+        last[target / document.graph_file.name] = draft.changed_model.SerializeToString(
+            deterministic=True
+        )
+        skipped.add(document.graph_file)
+    if last:
+        skipped.add(source / Part.FINGERPRINT)
+    if not document.is_saved_model:
+        last[target / STATE_NAME] = _state_text(document)
+        skipped.add(source / STATE_NAME)
+    paths = [path for path in _own_files(document) if skipped.isdisjoint([path, *path.parents])]
+    jobs.begin("Writing the copy")
+    for path in sorted(
+        paths, key=lambda path: path == document.graph_file or path.suffix == ".index"
+    ):
+        copy = target / path.relative_to(source)
+        if os.path.islink(path) and os.path.isdir(path):
+            shutil.copytree(path, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        elif os.path.isdir(path):
+            copy.mkdir(parents=True, exist_ok=True)
+        else:
+            _write(copy, file_member(path).blocks())
+    for path, content in last.items():
+        _write(path, [content])
+
+
+def flush(path: Path) -> None:
+    for file in files.files_below(path) if path.is_dir() else [path]:
+        with file.open("rb+") as stream:
+            os.fsync(stream.fileno())

@@ -1,0 +1,93 @@
+"""A draft is a model with some edits made, in memory. Its values are still in the original."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.checks.finding import Report
+from savedmodel_explorer.editing.edits import RefusedEdit
+from savedmodel_explorer.formats.checkpoint.bundle import Bundle
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
+from savedmodel_explorer.schema import messages
+
+
+class Draft:
+    def __init__(self, document: Document, report: Report) -> None:
+        self.document, self.report = document, report
+        self.left_out: set[Path] = set()
+        self.new_keys: dict[str, str | None] = {}
+        """A stored key that maps to None is left out."""
+        self.changed_model: messages.SavedModel | None = None
+        self.changed_objects: messages.TrackableObjectGraph | None = None
+        self.changed_config: dict[str, Any] | None = None
+        self.mends_names = False
+
+    def model(self) -> "messages.SavedModel":
+        """Asking for this marks the graph file as changed."""
+        document = self.document
+        if not document.is_saved_model:
+            raise RefusedEdit(f"{document.location.title} is not a SavedModel")
+        if document.graph_file.suffix != ".pb":
+            name = document.graph_file.name
+            raise RefusedEdit(f"only a binary saved_model.pb is rewritten without loss, not {name}")
+        if self.changed_model is None:
+            self.changed_model = messages.SavedModel()
+            self.changed_model.CopyFrom(document.model)
+        return self.changed_model
+
+    def meta(self) -> "messages.MetaGraphDef":
+        return self.model().meta_graphs[self.document.meta_index]
+
+    @property
+    def bundle(self) -> Bundle:
+        if not isinstance(self.document.tensors, Bundle):
+            raise RefusedEdit(
+                "the values are not in a checkpoint with an index, the one kind written"
+            )
+        return self.document.tensors
+
+    def objects(self) -> "messages.TrackableObjectGraph":
+        """Asking for this marks the checkpoint's own object graph as changed."""
+        if self.changed_objects is None:
+            if self.bundle.header.endianness:
+                raise RefusedEdit("the checkpoint is big-endian")
+            stored = self.bundle[GRAPH_KEY].array()[()]
+            self.changed_objects = messages.TrackableObjectGraph.FromString(stored)
+        return self.changed_objects
+
+    @property
+    def rewrites_values(self) -> bool:
+        return bool(self.new_keys) or self.changed_objects is not None
+
+    def drop_keys(self, keys: Iterable[str]) -> int:
+        """Return the bytes that this saves."""
+        fresh = [key for key in keys if self.new_keys.get(key, key) is not None]
+        self.new_keys |= dict.fromkeys(fresh)
+        return sum(self.bundle[key].nbytes for key in fresh)
+
+
+def edited_functions(graph: "messages.GraphDef") -> Iterator["messages.FunctionDef"]:
+    """Each is written back if the caller has changed it, and else keeps its very bytes."""
+    library = graph.library.function
+    for place, data in enumerate(jobs.each(list(library))):
+        function = messages.FunctionDef.FromString(data)
+        yield function
+        if function != messages.FunctionDef.FromString(data):
+            library[place] = function.SerializeToString()
+
+
+def keep_only(items: Any, wanted: Callable[[Any], object]) -> None:
+    """`items` is a repeated field."""
+    for place in reversed(range(len(items))):
+        if not wanted(items[place]):
+            del items[place]
+
+
+def pick(items: Any, places: Sequence[int]) -> None:
+    """Put the items of a repeated field at these places in its stead."""
+    chosen = [copy.copy(items[place]) for place in places]
+    del items[:]
+    items.extend(chosen)

@@ -1,0 +1,81 @@
+"""An edit is what one flag of the `edit` command asks for."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.shells import shell_line
+from savedmodel_explorer.text import listed
+
+
+class EditKind(StrEnum):
+    RENAME_SIGNATURE = "rename-signature"
+    ALIAS_SIGNATURE = "alias-signature"
+    DROP_SIGNATURE = "drop-signature"
+    RENAME_INPUT = "rename-input"
+    RENAME_OUTPUT = "rename-output"
+    CLEAR_DEVICES = "clear-devices"
+    STRIP_TRAINING_STATE = "strip-training-state"
+    STRIP_DEBUG_INFO = "strip-debug-info"
+    RENAME_OBJECT = "rename-object"
+    DROP_OBJECT = "drop-object"
+    MATCH = "match"
+    FIX = "fix"
+    FIX_ONLY = "fix-only"
+
+
+class Usage(NamedTuple):
+    value: str
+    """It shows the form of the flag's value, and is empty where there is none."""
+    meaning: str
+
+
+USAGES = {
+    EditKind.RENAME_SIGNATURE: Usage("OLD=NEW", "rename a signature"),
+    EditKind.ALIAS_SIGNATURE: Usage("OLD=NEW", "give a signature a second name"),
+    EditKind.DROP_SIGNATURE: Usage("KEY", "leave a signature out"),
+    EditKind.RENAME_INPUT: Usage("OLD=NEW", "rename an input, in every signature"),
+    EditKind.RENAME_OUTPUT: Usage("OLD=NEW", "rename an output, in every signature"),
+    EditKind.CLEAR_DEVICES: Usage("", "unpin every op"),
+    EditKind.STRIP_TRAINING_STATE: Usage("", "leave out optimizer and metric state"),
+    EditKind.STRIP_DEBUG_INFO: Usage("", "leave out the source locations"),
+    EditKind.RENAME_OBJECT: Usage("OLD_PATH=NEW_NAME", "rename an object or key of a checkpoint"),
+    EditKind.DROP_OBJECT: Usage("PATH", "leave an object or key out of a checkpoint"),
+    EditKind.MATCH: Usage("TARGET", "apply the renames that `match` suggests"),
+    EditKind.FIX: Usage("", "apply every sure repair"),
+    EditKind.FIX_ONLY: Usage("CODE", "apply the sure repair for one finding"),
+}
+
+
+class Edit(NamedTuple):
+    kind: EditKind
+    subject: str = ""
+    new: str = ""
+
+    @property
+    def flag(self) -> str:
+        return "=".join(filter(None, (f"--{self.kind}", self.subject, self.new)))
+
+
+class RefusedEdit(Exception):
+    """An edit cannot be made safely. The text says why."""
+
+
+def parse_edit(name: str, value: str = "") -> Edit:
+    if (name := name.lstrip("-").replace("_", "-")) not in USAGES:
+        raise wrong_call(f"There is no edit {name!r}", f"Use one of: {listed(USAGES, 20)}.")
+    kind = EditKind(name)
+    form = USAGES[kind].value
+    subject, _, new = value.rpartition("=") if "=" in form else (value, "", "")
+    if bool(form) != bool(subject) or ("=" in form and not new):
+        raise wrong_call(f"{value!r} does not fit --{kind}", f"Write --{kind} {form}".strip() + ".")
+    if not new.isprintable():
+        raise wrong_call(f"{new!r} is not a plain name", "Use printable characters.")
+    return Edit(kind, subject, new)
+
+
+def edit_command(source: Path, edits: Iterable[Edit], out: Path) -> str:
+    flags = (edit.flag for edit in edits)
+    return shell_line("savedmodel-explorer", "edit", str(source), "--out", str(out), *flags)

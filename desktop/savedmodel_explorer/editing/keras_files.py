@@ -1,0 +1,122 @@
+"""This module mends a Keras file: its arguments, the names of its weights, and its suffix."""
+
+import copy
+import json
+import zipfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from savedmodel_explorer.analysis.keras_releases.objections import changes_nothing
+from savedmodel_explorer.editing.draft import Draft
+from savedmodel_explorer.formats.keras.keras_file import CONFIG, KerasFile, KerasForm
+from savedmodel_explorer.formats.members import Member, file_member
+from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
+from savedmodel_explorer.model.keras.entries import config_parts
+from savedmodel_explorer.schema.keras_table import newest_keras
+from savedmodel_explorer.text import listed
+
+_HDF5_CONFIGS = ("model_config", "training_config")
+
+
+def _spare_arguments(
+    config: dict[str, Any], is_legacy: bool
+) -> Iterator[tuple[dict[str, Any], str, str]]:
+    """Yield the settings that hold each, its class and its name."""
+    release = newest_keras(3)
+    for part in list(config_parts(config)):
+        class_name, settings = str(part.value.get("class_name")), as_dict(part.value.get("config"))
+        if (
+            not release.has_class(class_name)
+            or class_name == "Lambda"
+            or LayerConfig(part.value).is_custom
+        ):
+            continue
+        for argument, value in list(settings.items()):
+            is_adapted = is_legacy and argument == "batch_input_shape"
+            if (
+                not release.takes(class_name, argument)
+                and not is_adapted
+                and changes_nothing(class_name, argument, value)
+            ):
+                yield settings, class_name, argument
+
+
+def drop_spare_arguments(draft: Draft) -> str:
+    """The text is empty where there are none."""
+    if not (file := draft.document.keras_file) or file.form not in (
+        KerasForm.ARCHIVE,
+        KerasForm.HDF5,
+    ):
+        return ""
+    is_legacy = file.form == KerasForm.HDF5
+    # Keras 3 refuses an archive of Keras 2 for other reasons, and Keras 2 needs some of these.
+    if not is_legacy and not file.version.startswith("3"):
+        return ""
+    config, dropped = copy.deepcopy(draft.changed_config or file.config), set()
+    for settings, class_name, argument in _spare_arguments(config, is_legacy):
+        del settings[argument]
+        dropped.add(f"{class_name}.{argument}")
+    if not dropped:
+        return ""
+    draft.changed_config = config
+    return f"Arguments that Keras 3 refuses, and that change nothing, are left out: {listed(sorted(dropped))}."
+
+
+def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> None:
+    import h5py
+
+    with h5py.File(path, "r+") as file:
+        if config is not None:
+            model = {key: value for key, value in config.items() if key != "training_config"}
+            for name, value in zip(
+                _HDF5_CONFIGS, (model, config.get("training_config")), strict=True
+            ):
+                if value is not None:
+                    file.attrs[name] = json.dumps(value)
+        names: list[str] = []
+        if mends_names:
+            file.visit(names.append)
+        leaves = (
+            name for name in names if isinstance(file[name], h5py.Dataset) or not len(file[name])
+        )
+        for name in [name for name in leaves if "\\" in name]:
+            if (mended := name.replace("\\", "/")) not in file:
+                file.require_group(mended.rpartition("/")[0])
+                file.move(name, mended)
+        for name in sorted(
+            (n for n in names if "\\" in n.rpartition("/")[2]), key=len, reverse=True
+        ):
+            file.pop(name, None)
+
+
+def _copy_member(member: Member, path: Path) -> None:
+    with path.open("xb") as stream:
+        stream.writelines(member.blocks())
+
+
+def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
+    if file.form == KerasForm.HDF5:
+        _copy_member(file_member(file.files[0]), path)
+        if draft.changed_config or draft.mends_names:
+            _mend_hdf5(path, draft.changed_config, draft.mends_names)
+        return
+    with zipfile.ZipFile(path, "x") as archive:
+        for name, member in file.members.items():
+            if name == CONFIG and draft.changed_config:
+                archive.writestr(name, json.dumps(draft.changed_config))
+            elif name.endswith(".h5") and draft.mends_names:
+                _copy_member(member, scratch := path.with_name("weights.part"))
+                _mend_hdf5(scratch, None, True)
+                archive.write(scratch, name)
+                scratch.unlink()
+            else:
+                with archive.open(name, "w", force_zip64=member.size >= 2**30) as stream:
+                    stream.writelines(member.blocks())
+
+
+def fitting_name(file: KerasFile, out: Path) -> Path:
+    """Keras picks its reader by the suffix, so the copy gets the one that fits."""
+    proper = replace(file, files=[out]).proper_name
+    return out.with_name(proper) if proper else out

@@ -1,0 +1,69 @@
+"""Each finding that has a sure repair has it here."""
+
+from collections.abc import Callable
+
+from savedmodel_explorer.analysis.checks.finding import Finding
+from savedmodel_explorer.editing.draft import Draft
+from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
+from savedmodel_explorer.editing.keras_files import drop_spare_arguments
+from savedmodel_explorer.editing.signatures import alias_signature
+from savedmodel_explorer.editing.stripping import clear_devices
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.signatures import DEFAULT_KEY
+from savedmodel_explorer.text import listed
+
+
+def _leave_out(draft: Draft, finding: Finding) -> str:
+    draft.left_out.update(finding.files)
+    return f"Left out: {listed(path.name for path in finding.files)}."
+
+
+def _add_default(draft: Draft, _: Finding) -> str:
+    key = draft.document.public_signatures[0].key
+    if DEFAULT_KEY in (signatures := draft.meta().signature_def) or key not in signatures:
+        return ""
+    return alias_signature(draft, Edit(EditKind.ALIAS_SIGNATURE, key, DEFAULT_KEY))
+
+
+def _mend_names(draft: Draft, _: Finding) -> str:
+    draft.mends_names = True
+    return "The backslashes in the names of the weights are now slashes."
+
+
+_REPAIRS: dict[str, Callable[[Draft, Finding], str]] = {
+    "stale-shard": _leave_out,
+    "stale-asset": _leave_out,
+    "temp-leftover": _leave_out,
+    "debug-info-corrupt": _leave_out,
+    "no-serving-default": _add_default,
+    "device-pinned": lambda draft, _: clear_devices(draft, Edit(EditKind.CLEAR_DEVICES)),
+    # Every copy gets these two.
+    "checkpoint-state-moved": lambda *_: "The state file names the checkpoints beside it.",
+    "wrong-suffix": lambda *_: "The copy has the suffix that fits its content.",
+    "windows-names": _mend_names,
+}
+
+
+def has_repair(document: Document, finding: Finding) -> bool:
+    if finding.code == "no-serving-default":
+        return len(document.public_signatures) == 1
+    if finding.code == "device-pinned":
+        return document.is_saved_model
+    return finding.code in _REPAIRS
+
+
+def edit_for(document: Document, finding: Finding) -> Edit | None:
+    """This is what a finding's Fix button asks for."""
+    if finding.code == "training-state":
+        return Edit(EditKind.STRIP_TRAINING_STATE)
+    return Edit(EditKind.FIX_ONLY, finding.code) if has_repair(document, finding) else None
+
+
+def repair(draft: Draft, edit: Edit) -> str:
+    findings = (f for f in draft.report.findings if edit.subject in ("", f.code))
+    done = [_REPAIRS[f.code](draft, f) for f in findings if has_repair(draft.document, f)]
+    if not edit.subject:
+        done.append(drop_spare_arguments(draft))
+    if edit.subject and not done:
+        raise RefusedEdit(f"the model has no finding {edit.subject} with a sure repair")
+    return " ".join(filter(None, done)) or "No finding has a sure repair."

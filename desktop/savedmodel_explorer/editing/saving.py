@@ -1,0 +1,155 @@
+"""Edits are made on a draft, which is written aside, read back, and only then put in place."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.checks.codes import Severity
+from savedmodel_explorer.analysis.checks.finding import Finding, Report
+from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.analysis.training.staleness import changed_on_disk
+from savedmodel_explorer.editing.checkpoints import apply_match, drop_object, rename_object
+from savedmodel_explorer.editing.copying import flush, write_folder
+from savedmodel_explorer.editing.draft import Draft
+from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
+from savedmodel_explorer.editing.keras_files import fitting_name, write_keras_file
+from savedmodel_explorer.editing.repairs import repair
+from savedmodel_explorer.editing.signatures import (
+    alias_signature,
+    drop_signature,
+    rename_input,
+    rename_output,
+    rename_signature,
+)
+from savedmodel_explorer.editing.stripping import (
+    clear_devices,
+    strip_debug_info,
+    strip_training_state,
+)
+from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.formats.keras.keras_file import KerasForm
+from savedmodel_explorer.locating import guard
+from savedmodel_explorer.locating.locate import as_path
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.opening import open_document
+
+_MAKERS: dict[EditKind, Callable[[Draft, Edit], str]] = {
+    EditKind.RENAME_SIGNATURE: rename_signature,
+    EditKind.ALIAS_SIGNATURE: alias_signature,
+    EditKind.DROP_SIGNATURE: drop_signature,
+    EditKind.RENAME_INPUT: rename_input,
+    EditKind.RENAME_OUTPUT: rename_output,
+    EditKind.CLEAR_DEVICES: clear_devices,
+    EditKind.STRIP_TRAINING_STATE: strip_training_state,
+    EditKind.STRIP_DEBUG_INFO: strip_debug_info,
+    EditKind.RENAME_OBJECT: rename_object,
+    EditKind.DROP_OBJECT: drop_object,
+    EditKind.MATCH: apply_match,
+    EditKind.FIX: repair,
+    EditKind.FIX_ONLY: repair,
+}
+_NOT_DAMAGE = (
+    "variable-not-restored input-not-fed table-not-initialized vocabulary-refused warmup-invalid"
+    " debug-info-corrupt checkpoint-state-dangling"
+)
+"""These errors leave every byte readable, so the copy is as good as its source."""
+
+
+class EditNote(NamedTuple):
+    edit: Edit | None
+    """It is None for what concerns the whole copy."""
+    text: str
+
+
+@dataclass
+class Edited:
+    done: list[EditNote] = field(default_factory=list)
+    refused: list[EditNote] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    """They are those of the copy, or of the source where nothing was written."""
+    written: Path | None = None
+
+
+def _errors(report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if finding.severity == Severity.ERROR]
+
+
+def _require_editable(document: Document, report: Report) -> None:
+    if damage := [f for f in _errors(report) if f.code not in _NOT_DAMAGE.split()]:
+        raise RefusedEdit(f"the source is damaged: {damage[0].message.removesuffix('.')}")
+    if any(asset.path is None for asset in document.assets):
+        raise RefusedEdit("an asset leads out of the model's folder")
+    file = document.keras_file
+    is_one_file = file and file.form in (KerasForm.ARCHIVE, KerasForm.HDF5) and not file.links
+    if not is_one_file and document.kind not in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT):
+        raise RefusedEdit("only a SavedModel, a checkpoint or a Keras model in one file is edited")
+    if changed_on_disk(document):
+        raise RefusedEdit("the source has changed on disk since it was opened")
+
+
+def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[Draft, Edited]:
+    """Nothing is written, so this is the preview too."""
+    draft, edited = Draft(document, report), Edited(findings=report.findings)
+    edit = None
+    try:
+        _require_editable(document, report)
+        for edit in edits:
+            edited.done.append(EditNote(edit, _MAKERS[edit.kind](draft, edit)))
+    except RefusedEdit as reason:
+        edited.refused.append(EditNote(edit, f"{str(reason)[:1].upper()}{str(reason)[1:]}."))
+    return draft, edited
+
+
+def _require_free(document: Document, out: Path) -> None:
+    guard.require_outside(document.location, out)
+    if os.path.lexists(out):
+        raise ExplorerError("exists", out, "already exists", "Choose a new name for the copy.")
+    folder = os.path.realpath(document.location.folder)
+    if document.location.by_state and Path(os.path.realpath(out)).is_relative_to(folder):
+        raise wrong_call(f"{out} lies inside the source", "Choose a place outside it.")
+
+
+def _write_and_check(draft: Draft, path: Path) -> Report:
+    if file := draft.document.keras_file:
+        write_keras_file(draft, file, path)
+    else:
+        path.mkdir()
+        write_folder(draft, path)
+    flush(path)
+    with closing(open_document(path, draft.document.tags or None)) as written:
+        return run_checks(written)
+
+
+def edit_copy(
+    document: Document, edits: Sequence[Edit], out: Path, dry_run: bool = False
+) -> Edited:
+    if not edits:
+        raise wrong_call("No edit was named", "Give at least one, such as --fix.")
+    out = as_path(out)
+    out = fitting_name(document.keras_file, out) if document.keras_file else out
+    _require_free(document, out)
+    draft, edited = drafted(document, edits, run_checks(document))
+    if edited.refused or dry_run:
+        return edited
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(".tmp", ".unfinished-", out.parent) as aside:
+            report = _write_and_check(draft, Path(aside, out.name))
+            known = {finding.code for finding in _errors(draft.report)}
+            if fresh := [finding for finding in _errors(report) if finding.code not in known]:
+                edited.refused.append(EditNote(None, f"The copy would fail: {fresh[0].message}"))
+                return edited
+            _require_free(document, out)
+            os.rename(Path(aside, out.name), out)
+    except OSError as error:
+        cause = f"could not be written: {error.strerror or error}"
+        raise ExplorerError(
+            "unwritable", out, cause, "Make room, or choose another place."
+        ) from None
+    edited.written, edited.findings = out, report.findings
+    return edited

@@ -1,0 +1,185 @@
+"""These edits change signatures, in the half that a server reads and in Python's half alike."""
+
+import copy
+import keyword
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from savedmodel_explorer.editing.draft import Draft, edited_functions, keep_only, pick
+from savedmodel_explorer.editing.edits import Edit, RefusedEdit
+from savedmodel_explorer.model.refs import TOP_LEVEL
+from savedmodel_explorer.model.signatures import INTERNAL_KEYS
+from savedmodel_explorer.schema import messages
+from savedmodel_explorer.text import listed
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def _holder(meta: "messages.MetaGraphDef") -> "messages.SavedObject":
+    """A TensorFlow 1 export has no Python half, and gets an object that nothing reads."""
+    nodes = meta.object_graph_def.nodes
+    edges = (edge for edge in nodes[0].children if edge.local_name == "signatures") if nodes else ()
+    return next((nodes[edge.node_id] for edge in edges), messages.SavedObject())
+
+
+def _public(meta: "messages.MetaGraphDef") -> list[str]:
+    return sorted(key for key in meta.signature_def if key not in INTERNAL_KEYS)
+
+
+def _require_signature(meta: "messages.MetaGraphDef", key: str) -> None:
+    if key not in _public(meta):
+        raise RefusedEdit(f"there is no signature {key}; there are: {listed(_public(meta), 20)}")
+
+
+def alias_signature(draft: Draft, edit: Edit) -> str:
+    _require_signature(meta := draft.meta(), edit.subject)
+    if edit.new in meta.signature_def or edit.new in INTERNAL_KEYS:
+        raise RefusedEdit(f"the name {edit.new} is taken")
+    meta.signature_def[edit.new].CopyFrom(meta.signature_def[edit.subject])
+    children = _holder(meta).children
+    for node in [edge.node_id for edge in children if edge.local_name == edit.subject]:
+        children.add(local_name=edit.new, node_id=node)
+    return f"The signature {edit.subject} is also named {edit.new}."
+
+
+def drop_signature(draft: Draft, edit: Edit) -> str:
+    _require_signature(meta := draft.meta(), edit.subject)
+    del meta.signature_def[edit.subject]
+    keep_only(_holder(meta).children, lambda edge: edge.local_name != edit.subject)
+    return f"The signature {edit.subject} is left out."
+
+
+def rename_signature(draft: Draft, edit: Edit) -> str:
+    alias_signature(draft, edit)
+    drop_signature(draft, edit)
+    return f"The signature {edit.subject} is now {edit.new}."
+
+
+def _rename_key(fields: Any, old: str, new: str) -> None:
+    """`fields` is a map of messages."""
+    if old in fields:
+        fields[new].CopyFrom(fields[old])
+        del fields[old]
+        if isinstance(fields[new], messages.StructuredValue) and fields[new].HasField(
+            "tensor_spec_value"
+        ):
+            fields[new].tensor_spec_value.name = new
+
+
+def _rename_ports(meta: "messages.MetaGraphDef", side: str, edit: Edit) -> list[Any]:
+    """Rename a server's half, and return the functions of Python's half, each once."""
+    ports = {key: getattr(meta.signature_def[key], side) for key in _public(meta)}
+    if not (keys := [key for key in ports if edit.subject in ports[key]]):
+        raise RefusedEdit(f"no signature has {edit.subject} among its {side}")
+    if taken := [key for key in keys if edit.new in ports[key]]:
+        raise RefusedEdit(f"{taken[0]} already has {edit.new} among its {side}")
+    nodes = {edge.node_id for edge in _holder(meta).children if edge.local_name in keys}
+    for key in keys:
+        if nodes and not all(port.name for port in ports[key].values()):
+            raise RefusedEdit(f"{key} has sparse or composite {side}, whose order cannot be kept")
+        _rename_key(ports[key], edit.subject, edit.new)
+        if side == "inputs":
+            _rename_key(meta.signature_def[key].defaults, edit.subject, edit.new)
+    return [meta.object_graph_def.nodes[node].bare_concrete_function for node in sorted(nodes)]
+
+
+def _new_order(names: Sequence[str], edit: Edit) -> tuple[list[str], list[int]]:
+    """Python passes and returns values in the order of their sorted names."""
+    renamed = [edit.new if name == edit.subject else name for name in names]
+    return sorted(renamed), sorted(range(len(renamed)), key=renamed.__getitem__)
+
+
+def _calls_of(draft: Draft, function: str) -> list["messages.NodeDef"]:
+    computation = draft.document.computation
+    sites = computation.call_sites.get(function, []) if computation else []
+    if any(site.function != TOP_LEVEL for site in sites):
+        raise RefusedEdit(f"other functions call {function}, and rely on its order")
+    names = {site.name for site in sites}
+    return [node for node in draft.meta().graph_def.node if node.name in names]
+
+
+def _reorder(items: Any, order: Sequence[int]) -> None:
+    """What follows the ordered items, such as captured variables, stays."""
+    if len(items) >= len(order):
+        pick(items, [*order, *range(len(order), len(items))])
+
+
+def _rename_in_spec(spec: "messages.FunctionSpec", edit: Edit) -> None:
+    for pair in spec.fullargspec.named_tuple_value.values:
+        names = pair.value.list_value.values
+        if pair.key == "kwonlydefaults":
+            _rename_key(pair.value.dict_value.fields, edit.subject, edit.new)
+        elif pair.key == "kwonlyargs" and edit.subject in (name.string_value for name in names):
+            renamed = _new_order([name.string_value for name in names], edit)[0]
+            for name, text in zip(names, renamed, strict=True):
+                name.string_value = text
+
+
+def _reorder_arguments(
+    function: "messages.FunctionDef", names: list[str], order: list[int]
+) -> None:
+    _reorder(function.signature.input_arg, order)
+    if "_input_shapes" in function.attr:
+        _reorder(function.attr["_input_shapes"].list.shape, order)
+    before = [copy.copy(function.arg_attr[place]) for place in order]
+    for place, (name, attributes) in enumerate(zip(names, before, strict=True)):
+        function.arg_attr[place].CopyFrom(attributes)
+        function.arg_attr[place].attr["_user_specified_name"].s = name.encode()
+
+
+def rename_input(draft: Draft, edit: Edit) -> str:
+    meta = draft.meta()
+    for bare in _rename_ports(meta, "inputs", edit):
+        if not _NAME.fullmatch(edit.new) or keyword.iskeyword(edit.new):
+            raise RefusedEdit(f"Python passes an input by keyword, and {edit.new} cannot be one")
+        name = bare.concrete_function_name
+        stored = meta.object_graph_def.concrete_functions[name].canonicalized_input_signature
+        keywords = [part.dict_value.fields for part in stored.tuple_value.values[1:]]
+        if not keywords or sorted(keywords[0]) != list(bare.argument_keywords):
+            raise RefusedEdit(f"{name} does not take its inputs as plain keywords")
+        names, order = _new_order(bare.argument_keywords, edit)
+        bare.argument_keywords[:] = names
+        _rename_key(keywords[0], edit.subject, edit.new)
+        _rename_in_spec(bare.function_spec, edit)
+        for function in edited_functions(meta.graph_def):
+            if function.signature.name == name:
+                _reorder_arguments(function, names, order)
+        for call in _calls_of(draft, name):
+            _reorder(call.input, order)
+            if "Tin" in call.attr:
+                _reorder(call.attr["Tin"].list.type, order)
+    return f"The input {edit.subject} is now {edit.new}."
+
+
+def _renumber(meta: "messages.MetaGraphDef", call: str, order: list[int]) -> None:
+    moved = {f"{call}:{old}": f"{call}:{new}" for new, old in enumerate(order)}
+    moved[call] = moved[f"{call}:0"]
+    for node in meta.graph_def.node:
+        node.input[:] = [moved.get(name, name) for name in node.input]
+    for key in _public(meta):
+        for port in meta.signature_def[key].outputs.values():
+            if port.name in moved:
+                port.name = moved[port.name]
+
+
+def rename_output(draft: Draft, edit: Edit) -> str:
+    meta = draft.meta()
+    for bare in _rename_ports(meta, "outputs", edit):
+        name = bare.concrete_function_name
+        fields = meta.object_graph_def.concrete_functions[name].output_signature.dict_value.fields
+        if edit.subject not in fields:
+            raise RefusedEdit(f"{name} does not return its outputs by name")
+        order = _new_order(sorted(fields), edit)[1]
+        _rename_key(fields, edit.subject, edit.new)
+        if order == sorted(order):
+            continue
+        for function in edited_functions(meta.graph_def):
+            if function.signature.name == name:
+                _reorder(function.signature.output_arg, order)
+        for call in _calls_of(draft, name):
+            for attribute, field_name in (("Tout", "type"), ("_output_shapes", "shape")):
+                if attribute in call.attr:
+                    _reorder(getattr(call.attr[attribute].list, field_name), order)
+            _renumber(meta, call.name, order)
+    return f"The output {edit.subject} is now {edit.new}."

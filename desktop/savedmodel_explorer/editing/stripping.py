@@ -1,0 +1,159 @@
+"""These edits take out of a SavedModel what serving does not need."""
+
+from collections.abc import Container, Iterator, Mapping
+from typing import Any
+
+from savedmodel_explorer.editing.draft import Draft, edited_functions, keep_only, pick
+from savedmodel_explorer.editing.edits import Edit, RefusedEdit
+from savedmodel_explorer.model import weights
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects.graph import ObjectKind
+from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.opening import with_meta_graph
+from savedmodel_explorer.model.ops import saver
+from savedmodel_explorer.model.ops.body import producer
+from savedmodel_explorer.model.ops.origins import resource_name
+from savedmodel_explorer.model.ops.view import VARIABLE_OPS
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.weights import Role
+from savedmodel_explorer.schema import messages
+from savedmodel_explorer.text import counted, size_text
+
+
+def _every_op(model: "messages.SavedModel") -> Iterator["messages.NodeDef"]:
+    for meta in model.meta_graphs:
+        yield from meta.graph_def.node
+        for function in edited_functions(meta.graph_def):
+            yield from function.node_def
+
+
+def clear_devices(draft: Draft, _: Edit) -> str:
+    count = 0
+    for op in _every_op(draft.model()):
+        count += bool(op.device)
+        op.ClearField("device")
+    for node in (
+        node for meta in draft.model().meta_graphs for node in meta.object_graph_def.nodes
+    ):
+        if node.HasField("variable"):
+            node.variable.ClearField("device")
+    return f"{counted(count, 'op')} no longer name{'s' * (count == 1)} a device."
+
+
+def strip_debug_info(draft: Draft, _: Edit) -> str:
+    model, path = draft.model(), draft.document.location.path / Part.DEBUG_INFO
+    before = model.ByteSize()
+    for op in _every_op(model):
+        op.ClearField("experimental_debug_info")
+    for meta in model.meta_graphs:
+        meta.graph_def.ClearField("debug_info")
+    draft.left_out.add(path)
+    saved = before - model.ByteSize() + (draft.document.files.get(path) or (0,))[0]
+    return f"The debug info is left out, which saves {size_text(saved)}."
+
+
+def _without_outputs(
+    restore: "messages.NodeDef", by_name: Mapping[str, "messages.NodeDef"], keys: Container[str]
+) -> list[int]:
+    """Cut some keys out of a RestoreV2, and return the outputs that are left."""
+    constants = [by_name.get(producer(name)) for name in restore.input[1:3]]
+    if not all(constant and constant.op == "Const" for constant in constants):
+        raise RefusedEdit("the restore op computes its keys")
+    tensors = [constant.attr["value"].tensor for constant in constants if constant]
+    names = [name.decode(errors="surrogateescape") for name in tensors[0].string_val]
+    kept = [place for place, name in enumerate(names) if name not in keys]
+    if len(kept) == len(names):
+        return kept
+    for tensor in tensors:
+        # A constant may leave out the values that repeat its last one.
+        texts = list(tensor.string_val) or [b""]
+        tensor.string_val[:] = [texts[min(place, len(texts) - 1)] for place in kept]
+        tensor.tensor_shape.dim[0].size = len(kept)
+    pick(restore.attr["dtypes"].list.type, kept)
+    for op in filter(None, (restore, *constants)):
+        op.attr.pop("_output_shapes", None)
+    return kept
+
+
+def _stop_restoring(ops: Any, keys: Container[str], in_function: bool) -> set[str]:
+    """Return the names of the ops that went: all those that took a value of these keys."""
+    by_name, gone, moved = {op.name: op for op in ops}, set(), {}
+    for restore in [op for op in ops if op.op == "RestoreV2"]:
+        count = len(restore.attr["dtypes"].list.type)
+        kept = {old: new for new, old in enumerate(_without_outputs(restore, by_name, keys))}
+        stem = f"{restore.name}:tensors" if in_function else restore.name
+        moved |= {
+            f"{stem}:{old}": f"{stem}:{kept[old]}" if old in kept else "" for old in range(count)
+        }
+        moved[restore.name] = moved[f"{stem}:0"]
+        if not kept:
+            gone.add(restore.name)
+    while fresh := {
+        op.name
+        for op in ops
+        if op.name not in gone
+        if any(moved.get(n) == "" or (n[0] != "^" and producer(n) in gone) for n in op.input)
+    }:
+        gone |= fresh
+    keep_only(ops, lambda op: op.name not in gone)
+    for op in ops if moved else ():
+        op.input[:] = [moved.get(name, name) for name in op.input if producer(name) not in gone]
+    return gone
+
+
+def _needed_keys(document: Document) -> set[str]:
+    """These are read by a signature or the init op, of any meta graph."""
+    needed = set()
+    for index in range(len(document.model.meta_graphs)):
+        graph = with_meta_graph(document, index)
+        if graph.ops and graph.served and graph.restore_reach:
+            used = {resource_name(op) for op in graph.served.ops(VARIABLE_OPS.__contains__)}
+            handles = saver.restored_handles(graph.ops, graph.restore_reach)
+            needed |= {key for op, key in handles.items() if resource_name(op) in used}
+    return needed
+
+
+def _blank_objects(draft: Draft, graph: SavedObjects, nodes: set[int]) -> None:
+    """Each stays as an empty object, so that no other object's number changes."""
+    saved, stored = draft.meta().object_graph_def.nodes, draft.objects().nodes
+    twins = {graph.counterparts[node] for node in nodes if node in graph.counterparts}
+    for node in nodes:
+        saved[node].Clear()
+        saved[node].user_object.identifier = "_generic_user_object"
+        saved[node].user_object.version.producer = 1
+    for twin in twins:
+        stored[twin].ClearField("attributes")
+    for holders, blank in ((saved, nodes), (stored, twins)):
+        for holder in holders:
+            keep_only(
+                holder.slot_variables,
+                lambda slot, blank=blank: slot.slot_variable_node_id not in blank,
+            )
+
+
+def strip_training_state(draft: Draft, _: Edit) -> str:
+    document, meta = draft.document, draft.meta()
+    if any(node.registered_saver for node in meta.object_graph_def.nodes):
+        raise RefusedEdit("a registered saver restores some values, in a way of its own")
+    traces = meta.object_graph_def.concrete_functions.values()
+    captured = {node for trace in traces for node in trace.bound_inputs}
+    needed = _needed_keys(document)
+    state = {
+        value.key: value.node
+        for value in weights.inventory(document).with_role(Role.OPTIMIZER, Role.METRIC)
+        if value.key is not None and value.info.kind == ObjectKind.VARIABLE
+        if value.key not in needed and value.node not in captured
+    }
+    if not state:
+        return "There is no optimizer or metric state that the model can do without."
+    for graph in (other.graph_def for other in draft.model().meta_graphs):
+        _stop_restoring(graph.node, state, False)
+        for function in edited_functions(graph):
+            gone = _stop_restoring(function.node_def, state, True)
+            for name in [name for name, op in function.control_ret.items() if op in gone]:
+                del function.control_ret[name]
+                function.signature.control_output.remove(name)
+    if isinstance(document.objects, SavedObjects):
+        _blank_objects(draft, document.objects, set(state.values()))
+    saved = size_text(draft.drop_keys(state))
+    return f"Training state in {counted(len(state), 'tensor')} is left out, which saves {saved}."

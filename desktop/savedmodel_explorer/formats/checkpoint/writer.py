@@ -1,0 +1,102 @@
+"""This module writes a tensor bundle as a copy of another, with some keys renamed or left out."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import BinaryIO
+
+import google_crc32c
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.formats import sniff
+from savedmodel_explorer.formats.checkpoint import slices, table
+from savedmodel_explorer.formats.checkpoint.bundle import Bundle, raw_key_of
+from savedmodel_explorer.formats.members import Member
+from savedmodel_explorer.schema import messages
+
+_BLOCK_BYTES = 2**16
+_RESTART_EVERY = 16
+
+
+def varint(number: int) -> bytes:
+    groups = bytearray()
+    while number > 127:
+        groups.append(number & 127 | 128)
+        number >>= 7
+    return bytes([*groups, number])
+
+
+def _crc_bytes(data: bytes) -> bytes:
+    return table.masked(google_crc32c.value(data)).to_bytes(4, "little")
+
+
+def _block(records: Sequence[tuple[bytes, bytes]]) -> bytes:
+    data, restarts = bytearray(), []
+    for number, (key, value) in enumerate(records):
+        if not number % _RESTART_EVERY:
+            restarts.append(len(data))
+        data += b"\0" + varint(len(key)) + varint(len(value)) + key + value
+    restarts = restarts or [0]
+    return bytes(data) + struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
+
+
+def table_bytes(records: Mapping[bytes, bytes]) -> bytes:
+    data = bytearray()
+
+    def append(block: bytes) -> bytes:
+        handle = varint(len(data)) + varint(len(block))
+        data.extend(block + b"\0" + _crc_bytes(block + b"\0"))
+        return handle
+
+    handles, run, size = [], [], 0
+    for number, record in enumerate(ordered := sorted(records.items()), 1):
+        run.append(record)
+        size += sum(map(len, record))
+        if size >= _BLOCK_BYTES or number == len(ordered):
+            handles.append((record[0], append(_block(run))))
+            run, size = [], 0
+    footer = append(_block([])) + append(_block(handles))
+    return bytes(data) + footer.ljust(40, b"\0") + sniff.TABLE_MAGIC
+
+
+def _write_text(text: bytes, entry: "messages.BundleEntryProto", data: BinaryIO) -> None:
+    """The checksum covers the length as four bytes, though it is stored as a varint."""
+    length = len(text).to_bytes(4, "little")
+    entry.size = data.write(varint(len(text)) + _crc_bytes(length) + text)
+    entry.crc32c = int.from_bytes(_crc_bytes(length + _crc_bytes(length) + text), "little")
+
+
+def copy_bundle(
+    source: Bundle,
+    new_keys: Mapping[str, str | None],
+    texts: Mapping[str, bytes],
+    data: BinaryIO,
+) -> bytes:
+    """Stream the values into one shard, and return its index.
+
+    A key that maps to None is left out, and `texts` replaces the values of scalar strings.
+    """
+    header = messages.BundleHeaderProto()
+    header.CopyFrom(source.header)
+    header.num_shards = 1
+    records = {b"": header.SerializeToString()}
+
+    def copy(raw_key: bytes, text: bytes | None = None) -> bytes:
+        entry, start = source.entry(raw_key), data.tell()
+        if text is not None:
+            _write_text(text, entry, data)
+        elif entry.size:
+            shard = source.shards[entry.shard_id]
+            part = Member(shard.path, entry.size, shard.path, shard.stamp, entry.offset)
+            data.writelines(part.blocks())
+        entry.shard_id, entry.offset = 0, start
+        return entry.SerializeToString()
+
+    for key in jobs.each(source):
+        if (new_key := new_keys.get(key, key)) is None:
+            continue
+        old, new = raw_key_of(key), raw_key_of(new_key)
+        entry = source.entry(old)
+        for part in entry.slices:
+            records[slices.slice_key(new, part)] = copy(slices.slice_key(old, part))
+        records[new] = entry.SerializeToString() if entry.slices else copy(old, texts.get(key))
+    return table_bytes(records)

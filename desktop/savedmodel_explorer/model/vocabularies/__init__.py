@@ -1,0 +1,1 @@
+"""These modules find a model's tokens, and the ids that it computes for them."""

@@ -1,0 +1,72 @@
+"""This module reads vocabularies out of the lookup layers of a Keras file."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.formats.members import Member
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import as_dict, as_list
+from savedmodel_explorer.model.layers.layer import Layer, Weight, every_layer
+from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.objects.keras import KerasObjects
+from savedmodel_explorer.model.refs import LayerRef
+from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
+
+_LOOKUPS = ("TextVectorization", "StringLookup", "IntegerLookup")
+_KEEPING_IDS = ("Flatten", "Reshape", "Identity", "RepeatVector", "Permute")
+
+
+def _special_tokens(layer: Layer) -> tuple[list[Any], list[Any]]:
+    """Keras puts a mask token first, and then the slots for unknown tokens."""
+    settings = layer.settings
+    mask = settings.get("mask_token", "" if layer.class_name == "TextVectorization" else None)
+    has_mask = mask is not None and settings.get("output_mode", "int") == "int"
+    slots = settings.get("num_oov_indices", 1)
+    slots = min(slots, limits.TOKENS) if type(slots) is int else 1
+    return [mask] * has_mask, [settings.get("oov_token", "[UNK]")] * slots
+
+
+def _listed(tokens: list[Any], special: list[Any]) -> Tokens:
+    whole = tokens if tokens[: len(special)] == special else special + tokens
+    return Tokens(list(map(str, whole)), range(len(whole)))
+
+
+def _in_member(member: Member) -> Tokens:
+    """The file holds the special tokens too, so a line's number is its id."""
+    texts = member.read().decode(errors="backslashreplace").split("\n")
+    return Tokens(texts, range(len(texts)))
+
+
+def _embedding(layer: Layer, siblings: list[Layer]) -> Weight | None:
+    carriers = {layer.name}
+    for other in siblings:
+        if carriers.intersection(other.inputs):
+            if other.class_name == "Embedding":
+                return next(iter(other.own_weights), None)
+            if other.class_name in _KEEPING_IDS:
+                carriers.add(other.name)
+    return None
+
+
+def layer_vocabularies(document: Document, graph: KerasObjects) -> Iterator[Vocabulary]:
+    network = network_of(document)
+    for path, layer in every_layer(network.model.layers):
+        if layer.class_name not in _LOOKUPS:
+            continue
+        name = f"assets/{graph.groups.get(layer.node or ROOT)}/vocabulary.txt"
+        stored, (masks, unknown) = layer.settings.get("vocabulary"), _special_tokens(layer)
+        # Keras wraps a vocabulary that it was given as an array.
+        tokens = as_list(as_dict(as_dict(stored).get("config")).get("value") or stored)
+        if member := document.members.get(name):
+            source, read = name, partial(_in_member, member)
+        elif tokens:
+            source, read = "the configuration", partial(_listed, tokens, masks + unknown)
+        else:
+            continue
+        holder = network.find(path[:-1])
+        embedding = _embedding(layer, holder.layers if holder else [])
+        unknown_id = len(masks) if len(unknown) == 1 else None
+        yield Vocabulary(layer.name, source, read, LayerRef(path), embedding, unknown_id)

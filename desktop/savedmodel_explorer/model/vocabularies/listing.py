@@ -1,0 +1,28 @@
+"""A document's vocabularies are listed here, whatever holds them."""
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.lazy import once_per_owner
+from savedmodel_explorer.model.vocabularies.from_tables import (
+    checkpoint_vocabularies,
+    graph_vocabularies,
+)
+from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
+
+
+@once_per_owner
+def vocabularies_of(document: Document) -> list[Vocabulary]:
+    if document.keras_file:
+        from savedmodel_explorer.model.objects.keras import KerasObjects
+        from savedmodel_explorer.model.vocabularies.from_layers import layer_vocabularies
+
+        graph = document.objects
+        return list(layer_vocabularies(document, graph)) if isinstance(graph, KerasObjects) else []
+    if document.ops:
+        return list(graph_vocabularies(document, document.ops))
+    return list(checkpoint_vocabularies(document.tensors)) if document.tensors else []
+
+
+def vocabulary_for(document: Document, key: str) -> Vocabulary | None:
+    """Its tokens label the rows of this tensor."""
+    labelling = (v for v in vocabularies_of(document) if v.embedding and v.embedding.key == key)
+    return next(labelling, None)

@@ -1,0 +1,18 @@
+"""This is the JSON of `edit`."""
+
+from savedmodel_explorer.editing.saving import Edited, EditNote
+from savedmodel_explorer.presentation.answers.basics import Json
+from savedmodel_explorer.presentation.answers.check import finding_json
+
+
+def _notes_json(notes: list[EditNote]) -> list[Json]:
+    return [{"edit": note.edit.flag if note.edit else None, "message": note.text} for note in notes]
+
+
+def edited_json(edited: Edited) -> Json:
+    return {
+        "edits": _notes_json(edited.done),
+        "refused": _notes_json(edited.refused),
+        "findings": [finding_json(finding, None) for finding in edited.findings],
+        "written": str(edited.written) if edited.written else None,
+    }

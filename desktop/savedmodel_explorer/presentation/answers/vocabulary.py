@@ -1,0 +1,25 @@
+"""This is the JSON of `vocabulary`."""
+
+from savedmodel_explorer.analysis.browsing.tokens import TokenAnswer
+from savedmodel_explorer.presentation.answers.basics import Json, problems_json
+
+
+def vocabulary_json(answer: TokenAnswer) -> Json:
+    return {
+        "vocabularies": [
+            {
+                "name": vocabulary.name,
+                "size": size,
+                "embedding": vocabulary.embedding.name if vocabulary.embedding else None,
+                "source": vocabulary.source,
+                "unknown_id": vocabulary.unknown_id,
+            }
+            for vocabulary, size in answer.sizes.items()
+        ],
+        "matches": [
+            {"vocabulary": match.vocabulary.name, "token": match.token, "id": match.id}
+            | {"neighbours": [neighbour._asdict() for neighbour in match.neighbours]}
+            for match in answer.matches
+        ],
+        "problems": problems_json(answer.problems),
+    }

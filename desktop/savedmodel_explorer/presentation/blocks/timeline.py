@@ -1,0 +1,39 @@
+"""A training run is worded here."""
+
+from savedmodel_explorer.analysis.training.timeline import Measure, Timeline
+from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Span, Table, Text, muted
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import figure_text, listed
+
+
+def timeline_tone(timeline: Timeline) -> Tone:
+    if timeline.first_anomaly:
+        return Tone.ERROR
+    return Tone.WARNING if timeline.gaps or not timeline.layers else Tone.GOOD
+
+
+def unmoved_text(timeline: Timeline) -> str:
+    return f"Never moved: {listed(timeline.unmoved, 8)}." if timeline.unmoved else ""
+
+
+def _row(timeline: Timeline, place: int) -> list[Text]:
+    snapshot = timeline.snapshots[place]
+    figures = (timeline.value(snapshot.weights, place, measure) for measure in Measure)
+    marks = {timeline.last_good: "last good", timeline.first_non_finite: "first NaN"}
+    if timeline.first_anomaly:
+        marks.setdefault(timeline.first_anomaly.place, "first anomaly")
+    return [
+        snapshot.member.name,
+        figure_text(snapshot.step),
+        figure_text(snapshot.learning_rate),
+        *("" if figure is None else f"{figure:.3g}" for figure in figures),
+        muted(snapshot.gap or marks.get(place, "")),
+    ]
+
+
+def timeline_blocks(timeline: Timeline) -> list[Block]:
+    headings = ["Checkpoint", "Step", "Learning rate", "Norm", "Largest", "Change", ""]
+    rows = [_row(timeline, place) for place in range(len(timeline.snapshots))]
+    blocks: list[Block] = [Paragraph(Span(timeline.sentence, timeline_tone(timeline), bold=True))]
+    blocks.append(Table(headings, rows, numeric=range(1, 6)))
+    return [*blocks, Paragraph(muted(unmoved_text(timeline)))] if timeline.unmoved else blocks
