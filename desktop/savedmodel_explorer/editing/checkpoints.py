@@ -92,7 +92,7 @@ def drop_object(draft: Draft, edit: Edit) -> str:
     kept = _reachable(nodes)
     for holder in list(kept):
         keep_only(nodes[holder].slot_variables, lambda slot: slot.original_variable_node_id in kept)
-        kept |= {slot.slot_variable_node_id for slot in nodes[holder].slot_variables}
+        kept.update(slot.slot_variable_node_id for slot in nodes[holder].slot_variables)
     graph = draft.document.objects
     keys = [key for node in range(len(nodes)) if node not in kept for key in graph.keys(node)]
     for place in set(range(len(nodes))) - kept:

@@ -54,7 +54,7 @@ class Draft:
         if self.changed_objects is None:
             if self.bundle.header.endianness:
                 raise RefusedEdit("the checkpoint is big-endian")
-            stored = self.bundle[GRAPH_KEY].array()[()]
+            stored = self.bundle[GRAPH_KEY].array().item()
             self.changed_objects = messages.TrackableObjectGraph.FromString(stored)
         return self.changed_objects
 

@@ -61,7 +61,7 @@ def drop_spare_arguments(draft: Draft) -> str:
     if not dropped:
         return ""
     draft.changed_config = config
-    return f"Arguments that Keras 3 refuses, and that change nothing, are left out: {listed(sorted(dropped))}."
+    return f"Left out, as Keras 3 refuses them and they do nothing: {listed(sorted(dropped))}."
 
 
 def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> None:

@@ -77,7 +77,8 @@ def _without_outputs(
 
 def _stop_restoring(ops: Any, keys: Container[str], in_function: bool) -> set[str]:
     """Return the names of the ops that went: all those that took a value of these keys."""
-    by_name, gone, moved = {op.name: op for op in ops}, set(), {}
+    by_name, gone = {op.name: op for op in ops}, set()
+    moved: dict[str, str] = {}
     for restore in [op for op in ops if op.op == "RestoreV2"]:
         count = len(restore.attr["dtypes"].list.type)
         kept = {old: new for new, old in enumerate(_without_outputs(restore, by_name, keys))}
@@ -123,12 +124,10 @@ def _blank_objects(draft: Draft, graph: SavedObjects, nodes: set[int]) -> None:
         saved[node].user_object.version.producer = 1
     for twin in twins:
         stored[twin].ClearField("attributes")
-    for holders, blank in ((saved, nodes), (stored, twins)):
-        for holder in holders:
-            keep_only(
-                holder.slot_variables,
-                lambda slot, blank=blank: slot.slot_variable_node_id not in blank,
-            )
+    for holder in saved:
+        keep_only(holder.slot_variables, lambda slot: slot.slot_variable_node_id not in nodes)
+    for record in stored:
+        keep_only(record.slot_variables, lambda slot: slot.slot_variable_node_id not in twins)
 
 
 def strip_training_state(draft: Draft, _: Edit) -> str:

@@ -126,6 +126,7 @@ MADE_FAULTS = {
     "version-ambiguous": versions(("1", "1"), ("2", "01")),
     "wrong-suffix": renamed("made/keras3-files/classifier.h5", "model.keras"),
     "windows-names": fixture("keras-forms/windows.keras"),
+    "huge-weights": fixture("values/run-diverged/ckpt-3000"),
 }
 NEAR_MISSES = {
     "model-file-missing": sound("tf1-two-graphs-pbtxt"),
@@ -195,6 +196,9 @@ NEAR_MISSES = {
     "version-ambiguous": versions(("1", "1"), ("2", "10")),
     "wrong-suffix": renamed("made/keras3-files/classifier.h5", "model.hdf5"),
     "windows-names": fixture("keras-forms/lookup.keras"),
+    "huge-weights": lambda folder: write_checkpoint(
+        folder / "c", {"mask": np.float32([0, -1e9]), "norm/variance": np.float32([1e12])}
+    ),
 }
 TESTED_APART = {"runtime-too-old", "graph-near-size-limit"}
 

@@ -15,7 +15,7 @@ from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.text import counted
 
 _JUMP = 8
-"""A sound matrix does not grow so many times between two checkpoints, once it has left its start."""
+"""Once it has left its start, a sound matrix does not grow so many times in one step."""
 _VECTOR_JUMP = 30
 _CREEP = 100
 """Nor does it grow so many times over the whole run."""

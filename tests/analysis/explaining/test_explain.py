@@ -1,0 +1,151 @@
+"""Each kind of error is explained from a model that has its cause, and doubted on a sound one."""
+
+import pytest
+
+import savedmodel_explorer as explorer
+from support import FIXTURES
+
+SOUND = "made/debug-info"
+ROWS = [
+    (
+        "File format not supported: filepath=x",
+        SOUND,
+        "made/keras3-files/classifier.h5",
+        "TFSMLayer",
+    ),
+    ("no attribute 'add_slot'", "loading/legacy-optimizer-slots", SOUND, "tf_keras"),
+    ("'_UserObject' object has no attribute 'hidden'", "made/keras3-export", SOUND, "signatures"),
+    (
+        "Unrecognized keyword arguments passed to LSTM: {'time_major': False}",
+        "loading/keras2-h5-arguments/lstm.h5",
+        "made/keras3-files/classifier.h5",
+        "time_major",
+    ),
+    (
+        "its parent module keras.src.engine.functional cannot be imported",
+        "loading/keras-generations/keras2.keras",
+        SOUND,
+        "No custom class",
+    ),
+    (
+        "Unknown layer: 'ScaleShift'",
+        "loading/custom-objects/layer.h5",
+        "made/keras3-files/classifier.h5",
+        "custom_objects",
+    ),
+    (
+        "file signature not found",
+        "loading/wrong-extension/zip-inside.h5",
+        "made/keras3-files/classifier.h5",
+        ".keras",
+    ),
+    (
+        "No model found in config file",
+        "loading/weights-only/model.h5",
+        "made/keras3-files/classifier.h5",
+        "save_weights",
+    ),
+    (
+        "A total of 1 objects could not be loaded",
+        "loading/archive-lacks-weights/model.keras",
+        SOUND,
+        "fc1",
+    ),
+    (
+        "Layer count mismatch",
+        "loading/weights-do-not-fit/fewer-legacy.h5",
+        SOUND,
+        "by class and order",
+    ),
+    (
+        "bad marshal data",
+        "risks/keras-files/nested-lambda.h5",
+        "made/keras3-files/classifier.h5",
+        "twice",
+    ),
+    ("SavedModel file does not exist at: x", "faulty/model-file-missing", None, "saved_model.pb"),
+    ("Error parsing message with type 'tensorflow.SavedModel'", "faulty/lfs-pointer", SOUND, "LFS"),
+    ("Error parsing message with type 'tensorflow.GraphDef'", SOUND, None, "frozen graph"),
+    (
+        "MetaGraphDef associated with tags 'x' could not be found",
+        "made/tf1-two-graphs",
+        None,
+        "['serve']",
+    ),
+    ("Op type not registered 'DisableCopyOnRead'", SOUND, "made/tf1-assets", "2.13"),
+    ("No OpKernel was registered to support Op", "loading/gpu-only-op", SOUND, "CudnnRNNV3"),
+    ("Cannot assign a device for operation", "verdicts/check-gpu-pinned/m", SOUND, "/job:worker"),
+    ("Could not find variable w", "faulty/variable-not-restored", SOUND, "restored"),
+    (
+        "Table not initialized",
+        "verdicts/check-table-never-initialized/m",
+        "made/tf1-assets",
+        "never fills",
+    ),
+    (
+        "HashTable has different value",
+        "verdicts/check-vocab-duplicate/m",
+        "made/tf1-assets",
+        "twice",
+    ),
+    (
+        "Value in checkpoint could not be found: (root).optimizer.iter",
+        "made/guide-checkpoints",
+        None,
+        "harmless",
+    ),
+    (
+        "Value in checkpoint could not be found: (root).net.l1.bias",
+        "made/guide-checkpoints",
+        None,
+        "no place for net.l1.bias",
+    ),
+    ("Failed to find any matching files", "faulty/variables-missing", None, "variables"),
+    ("Checksum does not match", "faulty/checksum-mismatch", SOUND, "checksum"),
+    ("Read less bytes than requested", "faulty/shard-truncated", SOUND, "cut short"),
+    ("No versions of servable m found under base path", SOUND, None, "named 1"),
+    (
+        'Serving signature name: "serving_default" not found in signature def',
+        "faulty/no-serving-default",
+        SOUND,
+        "signature_name",
+    ),
+    ("The second input must be a scalar", "loading/scalar-switch-input/m/1", SOUND, "is_training"),
+    ("is not of expected type: string", "made/example-input", None, "tf.Example"),
+    (
+        "You must feed a value for placeholder tensor 'keep_prob'",
+        "verdicts/check-unfed-placeholder/m",
+        SOUND,
+        "keep_prob",
+    ),
+    (
+        "indices[0,1] = 60 is not in [0, 50)",
+        "networks/transformer-keras3/model.keras",
+        SOUND,
+        "`tokens`",
+    ),
+]
+
+
+@pytest.mark.parametrize(("error", "model", "sound", "words"), ROWS, ids=[row[0] for row in ROWS])
+def test_an_error_is_answered_from_the_files(error, model, sound, words):
+    (cause,) = explorer.explain(FIXTURES / model, f"Traceback:\nValueError: {error}.")["causes"]
+    assert cause["confirmed"] and cause["fix"] and words in str(list(cause.values()))
+    if sound:
+        (doubt,) = explorer.explain(FIXTURES / sound, error)["causes"]
+        assert not doubt["confirmed"] and "do not bear" in doubt["message"]
+
+
+def test_only_the_argument_that_differs_is_named():
+    error = (FIXTURES / "errors/no-matching-trace.txt").read_text()
+    (cause,) = explorer.open(FIXTURES / "networks/image-classifier-keras2/export").explain(error)[
+        "causes"
+    ]
+    assert cause["message"].endswith("was uint8[1,32,32,3], and must be float32[?,32,32,3].")
+    assert cause["message"].count("the argument") == 1
+
+
+def test_the_names_in_a_text_become_links_even_where_it_is_not_recognised():
+    text = "oops at StatefulPartitionedCall/encoder/embed/GatherV2:0 in layer 'embed', any input"
+    answer = explorer.explain(FIXTURES / "networks/transformer-keras3/export", text)
+    assert answer == {"causes": [], "names": ["encoder/embed/GatherV2", "embed"]}

@@ -1,0 +1,152 @@
+"""A scan follows each path to its origin, and never says "nothing found" of what it missed."""
+
+import shutil
+
+import h5py
+import pytest
+
+import savedmodel_explorer as explorer
+from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, OPAQUE_OPS, PYTHON_OPS
+from savedmodel_explorer.formats.checkpoint import table
+from savedmodel_explorer.model.ops.body import producer
+from savedmodel_explorer.schema import messages
+from support import FAULTY, FIXTURES, MADE, RECORDED, TRUTH, ask, call
+from support.building import copy_of, editing, editing_function
+from support.faults import with_op
+
+RISKS = FIXTURES / "risks"
+NO_PATHS = {
+    "ExperimentalSetStatsAggregatorDataset",
+    "SetStatsAggregatorDataset",
+    "RegexFullMatch",
+    "RegexReplace",
+    "StaticRegexFullMatch",
+    "StaticRegexReplace",
+    "TPUReplicateMetadata",
+    "_TPUReplicate",
+    *(f"TensorArrayGrad{ending}" for ending in ("", "V2", "V3", "WithShape")),
+}
+"""These have a pattern, a prefix or a source that is no file and no address."""
+
+
+def risks(path, *flags):
+    return [(r["kind"], r["when"], r["target"]) for r in ask("scan", path, *flags)["risks"]]
+
+
+def test_every_op_that_looks_as_if_it_took_a_path_is_classified():
+    rows = table(RECORDED / "path_ops.tsv")
+    assert {row["op"] for row in rows} - {*EFFECTS, *OPAQUE_OPS, *PYTHON_OPS} == NO_PATHS
+    for row in (row for row in rows if row["op"] in EFFECTS):
+        places = {place.partition("=")[0] for place in row["places"].split()}
+        assert set(map(str, EFFECTS[row["op"]].places)) <= places, row
+
+
+@pytest.mark.parametrize("name", TRUTH)
+def test_an_ordinary_model_comes_out_clean(name):
+    assert call("scan", MADE / name).status == 0
+
+
+def text_op(ops, name, text):
+    value = ops.add(name=name, op="Const").attr["value"].tensor
+    value.dtype = 7
+    value.string_val.append(text)
+
+
+def added_to(name, make, tmp_path):
+    """The op that `make` names is run by the first signature."""
+    with editing(model := copy_of(name, tmp_path)) as meta:
+        ops = meta.graph_def.node
+        added = make(ops, meta)
+        port = next(iter(meta.signature_def["serving_default"].outputs.values()))
+        next(op for op in ops if op.name == producer(port.name)).input.append(f"^{added}")
+    return model
+
+
+def test_the_saver_is_exempt_by_its_path_and_not_by_its_name(tmp_path):
+    with editing_function(
+        model := copy_of("debug-info", tmp_path), "__inference__traced_r"
+    ) as body:
+        text_op(body.node_def, "elsewhere", b"/etc/other")
+        next(op for op in body.node_def if op.op == "RestoreV2").input[0] = "elsewhere:output:0"
+    assert risks(model) == [("reads-file", "load", "/etc/other")]
+
+
+def test_a_write_under_the_restore_op_is_no_part_of_the_saver(tmp_path):
+    with editing_function(
+        model := copy_of("debug-info", tmp_path), "__inference__traced_r"
+    ) as body:
+        body.node_def.add(name="write", op="SaveV2", input=[body.signature.input_arg[0].name])
+    assert risks(model) == [("writes-file", "load", None)]
+
+
+@pytest.mark.parametrize(("ending", "is_risky"), [(b".bak", False), (b"/../../secret", True)])
+def test_an_asset_is_exempt_until_its_path_climbs(ending, is_risky, tmp_path):
+    with editing(model := copy_of("tf1-assets", tmp_path)) as meta:
+        ops = meta.graph_def.node
+        fill = next(op for op in ops if op.op.startswith("InitializeTableFromTextFile"))
+        text_op(ops, "ending", ending)
+        ops.add(name="joined", op="StringJoin", input=[fill.input[1], "ending"])
+        fill.input[1] = "joined"
+    assert bool(risks(model)) == is_risky
+
+
+def test_a_remote_path_is_also_a_use_of_the_network(tmp_path):
+    def make(ops, meta):
+        text_op(ops, "address", b"gs://bucket/x")
+        return ops.add(name="read", op="ReadFile", input=["address"]).name
+
+    kinds = [kind for kind, *_ in risks(added_to("debug-info", make, tmp_path))]
+    assert kinds == ["network", "reads-file"]
+
+
+@pytest.mark.parametrize("op", ["NoSuchOp", "XlaCallModule", "DatasetFromGraph"])
+def test_an_opaque_op_gives_no_verdict(op, tmp_path):
+    assert ask("scan", with_op(op)(tmp_path))["verdict"] == "cannot_tell"
+
+
+@pytest.mark.parametrize("name", ["model-file-corrupt", "model-file-missing", "custom-op"])
+def test_damage_gives_no_verdict(name):
+    answer = call("scan", FAULTY / name, "--json")
+    assert (answer.status, answer.json["verdict"]) == (1, "cannot_tell")
+
+
+def test_every_meta_graph_is_read_unless_one_is_asked_for(tmp_path):
+    path = copy_of("tf1-two-graphs", tmp_path) / "saved_model.pb"
+    model = messages.SavedModel.FromString(path.read_bytes())
+    training = next(meta for meta in model.meta_graphs if "train" in meta.meta_info_def.tags)
+    training.graph_def.node.add(name="write", op="WriteFile")
+    path.write_bytes(model.SerializeToString())
+    assert risks(path) and not risks(path, "--tag_set", "serve")
+
+
+def test_a_function_that_runs_at_release_is_said_to(tmp_path):
+    with editing_function(
+        model := copy_of("text-lookup", tmp_path), "__inference__destroyer"
+    ) as body:
+        body.node_def.add(name="write", op="WriteFile")
+    assert risks(model) == [("writes-file", "release", None)]
+
+
+def test_stored_code_shows_its_names_and_who_refuses_it():
+    (risk,) = ask("scan", RISKS / "keras-files/nested-lambda.h5")["risks"]
+    assert "<lambda>" in risk["strings"] and risk["refused_by"] == ["keras3"]
+
+
+def test_an_hdf5_link_to_another_file_is_a_read(tmp_path):
+    path = shutil.copyfile(MADE / "keras3-files/classifier.h5", tmp_path / "m.h5")
+    with h5py.File(path, "r+") as file:
+        file["model_weights/more"] = h5py.ExternalLink("/home/user/other.h5", "/")
+    assert risks(path) == [("reads-file", "load", "/home/user/other.h5")]
+
+
+def test_a_folder_and_its_archive_give_the_same_verdicts(tmp_path):
+    def verdicts(path):
+        return [model["verdict"] for model in explorer.scan(path)["models"]]
+
+    assert set(verdicts(RISKS)) == {"risky", "nothing_found"}
+    assert verdicts(shutil.make_archive(tmp_path / "all", "zip", RISKS)) == verdicts(RISKS)
+
+
+def test_a_denylist_adds_its_ops():
+    assert call("scan", "--dir", MADE / "debug-info", "--op_denylist", "MatMul,Nope").status == 1
+    assert call("scan", "--dir", MADE / "debug-info", "--op_denylist", "Nope").status == 0

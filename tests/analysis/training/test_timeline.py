@@ -1,0 +1,73 @@
+"""A timeline finds where a run went wrong, and stays quiet on a sound one."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+
+import savedmodel_explorer as explorer
+from savedmodel_explorer.locating.keras_runs import run_around
+from support import FIXTURES, RECORDED, ask, call
+from support.building import copy_of, write_checkpoint
+
+VALUES = FIXTURES / "values"
+
+
+def test_real_trainings_are_told_apart(tmp_path):
+    shutil.unpack_archive(RECORDED / "trainings.tar.xz", tmp_path, filter="data")
+    runs = {run.name: explorer.timeline(run) for run in tmp_path.iterdir()}
+    diverged = {name for name in runs if name.startswith("diverged")}
+    assert len(diverged) >= 4 and len(runs) - len(diverged) >= 20
+    wrong = {
+        n: r["summary"] for n, r in runs.items() if bool(r["first_anomaly"]) != (n in diverged)
+    }
+    assert wrong == {}
+
+
+def test_the_sentence_names_the_weight_and_the_last_good_checkpoint():
+    answer = ask("timeline", VALUES / "run-diverged")
+    assert answer["summary"] == (
+        "bottleneck/kernel grew 30 times at ckpt-2000; the first NaN is at ckpt-3500; "
+        "the last good checkpoint is ckpt-1500."
+    )
+    assert answer["checkpoints"][0]["learning_rate"] == pytest.approx(0.01)
+
+
+def test_a_damaged_checkpoint_is_a_gap_and_never_the_last_good_one(tmp_path):
+    run = copy_of("run-healthy", tmp_path, VALUES)
+    os.truncate(run / "ckpt-4000.data-00000-of-00001", 10)
+    (run / "ckpt-1000.index").write_bytes(b"")
+    answer = call("timeline", run, "--json")
+    gaps = [checkpoint["name"] for checkpoint in answer.json["checkpoints"] if checkpoint["gap"]]
+    assert (answer.status, gaps, answer.json["last_good"]) == (
+        1,
+        ["ckpt-1000", "ckpt-4000"],
+        "ckpt-3500",
+    )
+
+
+def test_a_layer_that_never_moves_is_named_and_one_changed_row_is_a_move(tmp_path):
+    still = np.ones((300, 100), np.float32)
+    for step in range(3):
+        moved = still.copy()
+        moved[7, 3] += step
+        write_checkpoint(tmp_path / f"c-{step}", {"frozen/w": still, "sparse/w": moved})
+    assert explorer.timeline(tmp_path)["unmoved"] == ["frozen"]
+
+
+@pytest.mark.parametrize(
+    ("run", "good"), [("run-diverged", "ckpt-1500"), ("run-keras-weights", "epoch-15.weights.h5")]
+)
+def test_a_check_of_the_folder_names_the_last_good_checkpoint(run, good):
+    assert (
+        f"The last good checkpoint is {good}."
+        in ask("check", VALUES / run)["findings"][0]["message"]
+    )
+
+
+def test_a_folder_of_keras_files_opens_on_the_newest():
+    assert explorer.open(VALUES / "run-keras-weights").path.name == "epoch-24.weights.h5"
+    names = ["w.09-nan.h5", "w.10-0.25.h5", "w.2-1.50.h5", "other.h5"]
+    assert run_around("w.10-0.25.h5", names) == ["w.2-1.50.h5", "w.09-nan.h5", "w.10-0.25.h5"]
+    assert run_around("other.h5", names) == []

@@ -1,0 +1,139 @@
+"""An edit writes a whole, checked copy or nothing. tests/with_tensorflow loads the copies."""
+
+import errno
+import os
+import random
+from unittest import mock
+
+import pytest
+
+import savedmodel_explorer as explorer
+from savedmodel_explorer.analysis.tensors.statistics import sha256
+from savedmodel_explorer.formats.checkpoint import table
+from savedmodel_explorer.formats.checkpoint.bundle import Bundle
+from savedmodel_explorer.formats.checkpoint.writer import copy_bundle, table_bytes
+from savedmodel_explorer.model.opening import open_document
+from support import FAULTY, FIXTURES, MADE, ask, call, snapshot
+from support.building import SHARD, copy_of
+from support.faults import state
+
+MODEL = MADE / "debug-info"
+
+
+def edit(source, out, *flags):
+    return call("edit", source, "--out", out, *flags, "--json")
+
+
+def test_all_that_was_not_edited_survives_and_no_fingerprint_does(tmp_path):
+    source = copy_of("text-lookup", tmp_path)
+    unknown = b"\xfa\x7f\x03new"
+    with (source / "saved_model.pb").open("ab") as graph:
+        graph.write(unknown)
+    (source / "fingerprint.pb").write_bytes(b"")
+    before, out = snapshot(source), tmp_path / "copy"
+    assert edit(source, out, "--rename-signature", "serving_default=score").status == 0
+    assert snapshot(source) == before and not (out / "fingerprint.pb").exists()
+    assert (out / "saved_model.pb").read_bytes().endswith(unknown)
+    for name in ("assets/words.txt", "keras_metadata.pb", SHARD, "variables/variables.index"):
+        assert (out / name).read_bytes() == (source / name).read_bytes()
+    assert list(explorer.open(out).signatures) == ["score"]
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "words"),
+    [
+        (MODEL, ["--drop-signature", "absent"], "no signature absent"),
+        (MODEL, ["--rename-input", "features=a-b"], "keyword"),
+        (MODEL, ["--alias-signature", "serving_default=serving_default"], "taken"),
+        (MODEL, ["--clear-devices", "--drop-object", "hidden"], "only in a checkpoint"),
+        (FAULTY / "checksum-mismatch", ["--fix"], "damaged"),
+        (FAULTY / "model-file-corrupt", ["--fix"], "damaged"),
+        (MADE / "tf1-two-graphs-pbtxt", ["--clear-devices"], "without loss"),
+        (MADE / "guide-checkpoints", ["--rename-object", "net=optimizer"], "beside it"),
+    ],
+)
+def test_a_refused_edit_writes_nothing(source, flags, words, tmp_path):
+    answer = edit(source, tmp_path / "copy", *flags)
+    assert answer.status == 1 and words in answer.json["refused"][0]["message"]
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_copy_never_lands_in_the_source_or_over_anything(tmp_path):
+    source = copy_of("guide-checkpoints", tmp_path)
+    (tmp_path / "taken").mkdir()
+    before = snapshot(tmp_path)
+    for out in (source, source / "inner/copy", tmp_path / "taken"):
+        assert edit(source, out, "--drop-object", "step").status == 2
+    assert edit(source, tmp_path / "new", "--drop-object", "step", "--dry-run").status == 0
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()])
+def test_a_failure_while_writing_leaves_nothing(failure, tmp_path):
+    with mock.patch.object(os, "fsync", side_effect=failure):
+        assert edit(MODEL, tmp_path / "copy", "--clear-devices").status in (2, 130)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "code"),
+    [
+        *((FAULTY / code, code) for code in ("stale-shard", "stale-asset", "temp-leftover")),
+        (FAULTY / "no-serving-default", "no-serving-default"),
+        (FIXTURES / "verdicts/check-gpu-pinned/m", "device-pinned"),
+        (FIXTURES / "loading/wrong-extension/hdf5-inside.keras", "wrong-suffix"),
+        (FIXTURES / "keras-forms/windows.keras", "windows-names"),
+    ],
+)
+def test_a_fix_clears_its_finding(source, code, tmp_path):
+    assert code in str(ask("check", source)["findings"])
+    answer = explorer.open(source).edit(tmp_path / source.name, ["fix"])
+    assert code not in str(ask("check", answer["written"])["findings"])
+    assert [
+        c
+        for c in ask("diff", source, answer["written"])["changes"]
+        if c["area"] == "tensor" and c["change"] != "renamed"
+    ] == []
+
+
+def test_a_moved_state_file_is_corrected(tmp_path):
+    source = state('model_checkpoint_path: "/elsewhere/ckpt-9"')(tmp_path)
+    assert edit(source, tmp_path / "copy", "--fix").json["findings"] == []
+    assert explorer.open(tmp_path / "copy").path.name == "ckpt-9"
+
+
+def test_the_renames_of_match_make_the_restore_work(tmp_path):
+    saved, target = "loading/scope-renamed/saved", "loading/scope-renamed/program/model.ckpt.meta"
+    assert call("match", FIXTURES / saved, FIXTURES / target).status == 1
+    assert edit(FIXTURES / saved, tmp_path / "copy", "--match", FIXTURES / target).status == 0
+    assert call("match", tmp_path / "copy", FIXTURES / target).status == 0
+
+
+def test_a_renamed_object_is_matched_back(tmp_path):
+    original = MADE / "guide-checkpoints/ckpt-10"
+    edit(original, tmp_path / "a", "--rename-object", "net=model")
+    assert call("match", tmp_path / "a", original).status == 1
+    edit(tmp_path / "a", tmp_path / "b", "--match", original)
+    assert ask("match", tmp_path / "b", original)["assert_consumed"]
+
+
+@pytest.mark.parametrize("name", ["all-dtypes", "sliced-tf1", "sliced-max-shard", "unicode-names"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_written_bundle_reads_back_the_same(name, seed, tmp_path):
+    chance, source = random.Random(seed), open_document(MADE / name).tensors
+    new_keys = {key: chance.choice([None, key, f"{chance.random()}é"]) for key in source}
+    with (tmp_path / "c.data-00000-of-00001").open("wb") as data:
+        (tmp_path / "c.index").write_bytes(copy_bundle(source, new_keys, {}, data))
+    copy = Bundle(tmp_path / "c")
+    wanted = {new: sha256(source[old]) for old, new in new_keys.items() if new}
+    assert not copy.problem and {key: sha256(copy[key]) for key in copy} == wanted
+
+
+@pytest.mark.parametrize("count", [0, 1, 17, 5000])
+def test_a_written_table_reads_back_the_same(count, tmp_path):
+    chance = random.Random(count)
+    records = {chance.randbytes(chance.randrange(200)): chance.randbytes(9) for _ in range(count)}
+    (tmp_path / "t").write_bytes(table_bytes(records))
+    written = table.Table(tmp_path / "t")
+    assert written.records() == (records, None)
+    assert all(written.find(key) == records[key] for key in list(records)[:20])
