@@ -59,10 +59,12 @@ def check_keras(case):
 
 def check_checkpoint(case):
     """The guide's model is restored under a new name, and without its optimizer."""
-    layer = tf.train.Checkpoint(kernel=tf.Variable(tf.zeros([1, 5])), bias=tf.Variable(tf.zeros(5)))
+    wanted = tf.train.load_variable(case["source"], "net/l1/kernel/.ATTRIBUTES/VARIABLE_VALUE")
+    layer = tf.train.Checkpoint(
+        kernel=tf.Variable(tf.zeros_like(wanted)), bias=tf.Variable(tf.zeros(wanted.shape[1:]))
+    )
     program = tf.train.Checkpoint(model=tf.train.Checkpoint(l1=layer))
     program.restore(tf.train.latest_checkpoint(case["copy"])).assert_consumed()
-    wanted = tf.train.load_variable(case["source"], "net/l1/kernel/.ATTRIBUTES/VARIABLE_VALUE")
     np.testing.assert_equal(layer.kernel.numpy(), wanted)
 
 

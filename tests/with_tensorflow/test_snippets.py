@@ -14,9 +14,9 @@ pytestmark = pytest.mark.skipif(
     "TENSORFLOW_PYTHON" not in os.environ, reason="set TENSORFLOW_PYTHON"
 )
 AUTHORS_CODE = """
-import keras
+import tf_keras
 def build_model():
-    return keras.models.model_from_json(open({architecture!r}).read())
+    return tf_keras.models.model_from_json(open({architecture!r}).read())
 """
 RUNNER = """
 import json, sys
@@ -24,11 +24,13 @@ for code in json.load(sys.stdin):
     print(code, file=sys.stderr)
     exec(code, {})
 """
-LOADED = """loading/keras2-savedmodel loading/legacy-optimizer-slots loading/custom-objects/loss.keras
+LOADED = """
+loading/keras2-savedmodel loading/legacy-optimizer-slots loading/custom-objects/loss.keras
 loading/wrong-extension/hdf5-inside.keras loading/wrong-extension/zip-inside.h5
 loading/weights-only/model.json loading/weights-only/model.h5 loading/unzipped-model/model
 loading/keras-generations/keras2.keras loading/frozen-named-saved-model/m/1 made/tf1-two-graphs
-verdicts/check-gpu-pinned/m made/guide-checkpoints made/tf1-checkpoint/model.ckpt-5.meta"""
+verdicts/check-gpu-pinned/m made/guide-checkpoints made/tf1-checkpoint/model.ckpt-5.meta
+"""
 CALLED = """verdicts/request-jpeg/m verdicts/request-ragged/m verdicts/request-sparse/m
 verdicts/request-two-examples/m verdicts/request-zero-dimension/m verdicts/request-no-inputs/m
 loading/scalar-switch-input/m/1 networks/twins-keras3/model.keras

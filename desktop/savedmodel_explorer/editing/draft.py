@@ -1,6 +1,5 @@
 """A draft is a model with some edits made, in memory. Its values are still in the original."""
 
-import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -88,6 +87,6 @@ def keep_only(items: Any, wanted: Callable[[Any], object]) -> None:
 
 def pick(items: Any, places: Sequence[int]) -> None:
     """Put the items of a repeated field at these places in its stead."""
-    chosen = [copy.copy(items[place]) for place in places]
-    del items[:]
-    items.extend(chosen)
+    count = len(items)
+    items.extend([items[place] for place in places])
+    del items[:count]

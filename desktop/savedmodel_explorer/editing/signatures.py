@@ -1,6 +1,5 @@
 """These edits change signatures, in the half that a server reads and in Python's half alike."""
 
-import copy
 import keyword
 import re
 from collections.abc import Sequence
@@ -122,9 +121,9 @@ def _reorder_arguments(
     _reorder(function.signature.input_arg, order)
     if "_input_shapes" in function.attr:
         _reorder(function.attr["_input_shapes"].list.shape, order)
-    before = [copy.copy(function.arg_attr[place]) for place in order]
+    before = [function.arg_attr[place].SerializeToString() for place in order]
     for place, (name, attributes) in enumerate(zip(names, before, strict=True)):
-        function.arg_attr[place].CopyFrom(attributes)
+        function.arg_attr[place].ParseFromString(attributes)
         function.arg_attr[place].attr["_user_specified_name"].s = name.encode()
 
 

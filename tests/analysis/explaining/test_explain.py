@@ -72,7 +72,7 @@ ROWS = [
         None,
         "['serve']",
     ),
-    ("Op type not registered 'DisableCopyOnRead'", SOUND, "made/tf1-assets", "2.13"),
+    ("Op type not registered 'DisableCopyOnRead'", SOUND, "made/tf1-assets", "2.11 to"),
     ("No OpKernel was registered to support Op", "loading/gpu-only-op", SOUND, "CudnnRNNV3"),
     ("Cannot assign a device for operation", "verdicts/check-gpu-pinned/m", SOUND, "/job:worker"),
     ("Could not find variable w", "faulty/variable-not-restored", SOUND, "restored"),

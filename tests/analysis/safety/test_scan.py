@@ -7,10 +7,9 @@ import pytest
 
 import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, OPAQUE_OPS, PYTHON_OPS
-from savedmodel_explorer.formats.checkpoint import table
 from savedmodel_explorer.model.ops.body import producer
 from savedmodel_explorer.schema import messages
-from support import FAULTY, FIXTURES, MADE, RECORDED, TRUTH, ask, call
+from support import FAULTY, FIXTURES, MADE, RECORDED, TRUTH, ask, call, table
 from support.building import copy_of, editing, editing_function
 from support.faults import with_op
 

@@ -66,6 +66,8 @@ def _of_parts(file: KerasFile, release: KerasRelease, path: str) -> Loading:
         code = f"model = build_model()  # The author's code makes the layers.\n{weights}"
         return Loading(False, "the file holds weights, and no architecture", code=code)
     why = "load_model does not take an architecture in JSON"
+    if release.generation == 3 and "module" not in file.config:
+        return Loading(False, f"{why}, and this one is from Keras 2")
     if objections := Judge(release, True).objections(file.config):
         return Loading(False, f"{why}, and {objections[0].text}")
     lines = [f"import {package}", f"text = open({path!r}, encoding='utf-8').read()"]
