@@ -162,6 +162,12 @@ class Model:
         wanted = {key: tuple(shape) for key, shape in (input_shapes or {}).items()}
         return summary_json(summarize(self._document, wanted, ops))
 
+    def picture(self, file: _Path, select: str | None = None, *, overwrite: bool = False) -> None:
+        """Draw the architecture to .svg, .png or .pdf. Only the last two load Qt."""
+        from savedmodel_explorer.gui.picture_files import save_picture
+
+        save_picture(self._document, Path(file), select, overwrite)
+
     def objects(self) -> list[_Json]:
         from savedmodel_explorer.presentation.answers.objects import objects_json
 

@@ -18,6 +18,7 @@ PROGRAM = "savedmodel-explorer"
 COMMANDS = {
     "show": "what a model is, and its signatures",
     "summary": "the layers, their shapes, parameters and cost",
+    "picture": "the architecture, as SVG, PNG or PDF",
     "objects": "the object graph",
     "tensors": "the stored tensors, their statistics, or an export",
     "check": "why a model will not load or serve",

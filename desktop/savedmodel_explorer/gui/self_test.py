@@ -10,6 +10,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QApplication, QDialog
 
 from savedmodel_explorer.gui import loading, tasks
+from savedmodel_explorer.gui.dialogs.paste import PasteDialog
 from savedmodel_explorer.gui.pages.document import DocumentPage
 from savedmodel_explorer.gui.pages.messages import FailurePage
 from savedmodel_explorer.gui.window.main_window import MainWindow
@@ -48,15 +49,19 @@ def _visit_document(window: MainWindow, page: DocumentPage, scratch: Path) -> It
         for mode in range(3):
             values.view.modes.setCurrentIndex(mode)
             yield values.view.modes.tabText(mode)
-    for suffix in (".svg", ".png"):
+    for suffix in (".svg", ".png", ".pdf"):
         graph.export_to(scratch / f"graph{suffix}", overwrite=True)
         yield f"Export {suffix}"
-    page.export_report(scratch / "report.html", overwrite=True)
+    page.tools.export_report(scratch / "report.html", overwrite=True)
     page.toolbar.search.setText("a")
     yield "Search"
-    for name in ("problems", "run", "about", "shortcuts"):
+    for name in ("problems", "run", "explain", "validate", "edit", "palette", "about", "shortcuts"):
         window.run_command(name)
         yield name.title()
+    for paste in window.findChildren(PasteDialog):
+        paste.text.setPlainText("{}")
+        paste.judge()
+        yield "Pasted text"
     for dialog in window.findChildren(QDialog):
         dialog.close()
     window.open_request(loading.comparison_request(document, document))

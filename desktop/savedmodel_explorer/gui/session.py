@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
@@ -24,6 +24,9 @@ from savedmodel_explorer.presentation.tone import Tone
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Report
+    from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
+    from savedmodel_explorer.analysis.safety.risk import Scan
+    from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
     from savedmodel_explorer.presentation.rows.marks import Marks
 
 T = TypeVar("T")
@@ -39,12 +42,27 @@ class Selection:
     """The title of the panel to bring forward."""
 
 
-def _check(document: Document, quick: bool, runtime: str | None) -> "tuple[Report, Marks]":
+class Verdicts(NamedTuple):
+    report: "Report"
+    marks: "Marks"
+    loaders: "dict[LoaderName, Loading]"
+
+
+def _check(document: Document, quick: bool, runtime: str | None) -> Verdicts:
     from savedmodel_explorer.analysis.checks.runner import run_checks
+    from savedmodel_explorer.analysis.loaders.loaders import loaders_of
     from savedmodel_explorer.presentation.rows.marks import marks
 
     report = run_checks(document, quick=quick, runtime=runtime)
-    return report, marks(document, report)
+    return Verdicts(report, marks(document, report), loaders_of(document, report))
+
+
+def _look_closer(document: Document) -> "tuple[Scan, dict[Vocabulary, int | None], dict[int, str]]":
+    from savedmodel_explorer.analysis.browsing.remarks import object_remarks
+    from savedmodel_explorer.analysis.browsing.tokens import look_up
+    from savedmodel_explorer.analysis.safety.scan import scan_document
+
+    return scan_document(document), look_up(document).sizes, object_remarks(document)
 
 
 def _index(document: Document) -> None:
@@ -58,7 +76,7 @@ def _index(document: Document) -> None:
 class Session(QObject):
     selected = Signal(object)
     learned = Signal()
-    """The totals, the network or the report have changed."""
+    """Background work has brought a new answer."""
     said = Signal(str, str)
     """A passing message and its tone."""
     followed = Signal(object)
@@ -72,6 +90,11 @@ class Session(QObject):
         self.bytes_below: list[int] = []
         self.report: Report | None = None
         self.marks: Marks = {}
+        self.loaders: dict[LoaderName, Loading] = {}
+        self.scan: Scan | None = None
+        self.vocabularies: dict[Vocabulary, int | None] = {}
+        """Each has its size, unless its tokens are damaged."""
+        self.remarks: dict[int, str] = {}
         self.runtime: str | None = None
         self.check_state = "checking…"
         self.front_panel = ""
@@ -152,15 +175,24 @@ class Session(QObject):
         self.learned.emit()
         self._study("index", lambda: _index(document), lambda _: self.check(), quiet=True)
 
+    def _looked_closer(
+        self, answer: "tuple[Scan, dict[Vocabulary, int | None], dict[int, str]]"
+    ) -> None:
+        self.scan, self.vocabularies, self.remarks = answer
+        self.check(quick=False)
+        self.learned.emit()
+
     def check(self, quick: bool = True) -> None:
         """A quick pass, and then the full one."""
         document, runtime = self.document, self.runtime
 
-        def done(answer: "tuple[Report, Marks]") -> None:
-            self.report, self.marks = answer
+        def done(answer: Verdicts) -> None:
+            self.report, self.marks, self.loaders = answer
             self.check_state, self.report.pending = "", quick
-            if quick:
+            if quick and self.scan:
                 self.check(quick=False)
+            elif quick:
+                self._study("check", lambda: _look_closer(document), self._looked_closer)
             self.learned.emit()
 
         self.check_state = "checking…" if quick else "reading every value…"

@@ -42,6 +42,8 @@ class OpRef:
 class LayerRef:
     path: tuple[str, ...]
     """It holds the names of the layers around this one, and then its own."""
+    through: str = ""
+    """In a block of layers, this names the last, and the path leads to the first."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,18 +1,45 @@
 """The report is one self-contained page about a model, for sending on."""
 
+import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 
+from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.calls import snippets
+from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.analysis.folders.checking import Checked
+from savedmodel_explorer.analysis.loaders.loaders import loaders_of
+from savedmodel_explorer.analysis.pictures import views
 from savedmodel_explorer.analysis.safety.scan import scan_document
+from savedmodel_explorer.analysis.sizes.breakdown import sizes
 from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.members import file_member
+from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.refs import FileRef, ModelRef
 from savedmodel_explorer.presentation import markup
 from savedmodel_explorer.presentation.as_html import as_html
+from savedmodel_explorer.presentation.as_svg import as_svg
 from savedmodel_explorer.presentation.blocks.findings import health_line, report_blocks
-from savedmodel_explorer.presentation.blocks.kinds import Block, Heading, Paragraph, Title
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    CodeLines,
+    Heading,
+    Paragraph,
+    Table,
+    Text,
+    Title,
+    mono,
+    muted,
+)
+from savedmodel_explorer.presentation.blocks.loading import loading_blocks
 from savedmodel_explorer.presentation.blocks.overview import Extent, overview_blocks
 from savedmodel_explorer.presentation.blocks.safety import scan_blocks
+from savedmodel_explorer.presentation.blocks.sizes import sizes_blocks
 from savedmodel_explorer.presentation.markup import Html, join, tag
+from savedmodel_explorer.text import size_text
 
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -23,6 +50,7 @@ _PAGE = """<!doctype html>
 body {{ font: 15px/1.45 system-ui, sans-serif; }}
 body {{ max-width: 60rem; margin: 2rem auto; padding: 0 1rem; }}
 section + section {{ margin-top: 3rem; }}
+svg {{ max-width: 100%; height: auto; }}
 td {{ overflow-wrap: anywhere; }}
 {light}
 @media (prefers-color-scheme: dark) {{ {dark} }}
@@ -30,22 +58,55 @@ td {{ overflow-wrap: anywhere; }}
 """
 
 
+def _picture(document: Document) -> Html:
+    try:
+        picture = views.picture_of(document, ModelRef())
+    except ExplorerError as error:
+        return as_html([Heading("Picture"), Paragraph(muted(error.brief))])
+    return join([as_html([Heading("Picture")]), as_svg(picture)]) if picture.boxes else Html()
+
+
+def _request(document: Document) -> list[Block]:
+    if not document.public_signatures or document.damage(Part.GRAPH):
+        return []
+    code = snippets.curl(sample_call(document, None))
+    return [Heading("An example request"), CodeLines(code.split("\n"))]
+
+
+def _sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    try:
+        for block in file_member(path).blocks():
+            digest.update(block)
+    except ExplorerError as error:
+        return error.brief
+    return digest.hexdigest()
+
+
+def _hashes(document: Document) -> list[Block]:
+    rows: list[list[Text]] = [
+        [naming.ref_text(document, FileRef(path)), size_text(stamp.size), mono(_sha256(path))]
+        for path, stamp in document.files.items()
+    ]
+    return [Heading("Files"), Table(["File", "Size", "SHA-256"], rows, numeric=[1])]
+
+
 def report_section(checked: Checked) -> Html:
     document, report = checked.document, checked.report
-    blocks: list[Block] = [Title(checked.location.title)]
-    if document:
-        totals = overview.totals(document)
-        blocks = overview_blocks(
-            document,
-            totals,
-            network_of(document),
-            [health_line(report), *scan_blocks(scan_document(document))],
-            Extent.WHOLE,
-        )
-    blocks.append(Heading("Findings"))
-    if not report.findings:
-        blocks.append(Paragraph("None."))
-    return tag("section", as_html(blocks + report_blocks(report)))
+    findings = [Heading("Findings"), *(report_blocks(report) or [Paragraph("None.")])]
+    if not document:
+        return tag("section", as_html([Title(checked.location.title), *findings]))
+    verdicts = [health_line(report), *scan_blocks(scan_document(document))]
+    loading = loading_blocks(loaders_of(document, report))
+    totals, network = overview.totals(document), network_of(document)
+    first = overview_blocks(document, totals, network, verdicts, Extent.WHOLE, loading)
+    rest = [
+        Heading("Sizes"),
+        *sizes_blocks(sizes(document), 3),
+        *_request(document),
+        *_hashes(document),
+    ]
+    return tag("section", as_html([*first, *findings]), _picture(document), as_html(rest))
 
 
 def report_page(title: str, sections: Iterable[Html]) -> bytes:

@@ -33,7 +33,8 @@ def test_the_url_comes_from_the_serving_layout():
 def test_columns_are_used_where_rows_cannot_work(tmp_path):
     answer = request_after(lambda s: s.outputs["scores"].tensor_shape.Clear(), tmp_path)
     assert (
-        answer["body"]["inputs"] == {"features": [[0] * 8]} and "could be refused" in answer["notes"][0]
+        answer["body"]["inputs"] == {"features": [[0] * 8]}
+        and "could be refused" in answer["notes"][0]
     )
 
 

@@ -3,8 +3,9 @@ import pytest
 from savedmodel_explorer.analysis.browsing import naming, search
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import FunctionRef, ObjectRef, OpRef
-from savedmodel_explorer.presentation.rows.inspection import inspect, preview_of
+from savedmodel_explorer.presentation.rows.inspection import inspect
 from savedmodel_explorer.presentation.rows.outline import walk
+from savedmodel_explorer.presentation.rows.previews import preview_of
 from savedmodel_explorer.schema import messages
 from support import MADE, VALUE
 

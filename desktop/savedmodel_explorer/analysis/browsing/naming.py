@@ -20,6 +20,7 @@ from savedmodel_explorer.model.refs import (
     Ref,
     SignatureRef,
     TensorRef,
+    TokenRef,
 )
 
 _GENERATED = re.compile(r"__inference_(.+)_[0-9]+")
@@ -62,8 +63,12 @@ def ref_text(document: Document, ref: Ref) -> str:
             return name or function_title(name)
         case OpRef(function, name):
             return f"{name} in {function}" if function else name
-        case LayerRef(names) if names:
-            return "/".join(names)
+        case LayerRef(names, through) if names:
+            return "/".join(names) + (f" … {through}" if through else "")
+        case EdgeRef(source, target):
+            return f"{source[0]} → {target[0]}"
+        case TokenRef(_, number):
+            return "vocabulary" if number is None else f"token {number}"
         case FileRef(path):
             folder = document.location.folder
             return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)
@@ -80,7 +85,8 @@ def find_ref(document: Document, text: str) -> Ref | None:
         return TensorRef(text)
     if document.computation and text in document.computation.positions:
         return FunctionRef(text)
-    return None
+    path = tuple(text.strip("/").split("/"))
+    return LayerRef(path) if network_of(document).find(path) else None
 
 
 def same_ref_in(document: Document, ref: Ref, other: Document) -> Ref:

@@ -2,25 +2,33 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from contextlib import suppress
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.browsing.mentions import mentions_in
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.layer import every_layer
 from savedmodel_explorer.model.layers.naming import node_name, value_names
+from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FunctionRef,
+    LayerRef,
     ObjectRef,
     OpRef,
     Ref,
     SignatureRef,
+    TokenRef,
 )
 
 MOST_HITS = 300
+_MOST_TOKENS = 20
 _PATH_TAIL = 300
 """Only so much of a path is searched, so that depth cannot square the cost."""
 
@@ -127,3 +135,31 @@ def find_ops(document: Document, query: str, most: int = MOST_HITS) -> list[Hit]
     for function, name, kind in (ops[line] for line in _first(lines, words, most)):
         hits.append(Hit(OpRef(function, name), name, kind, f"in {naming.function_title(function)}"))
     return hits
+
+
+def _find_layers(document: Document, words: list[str]) -> Iterator[Hit]:
+    """A layer that has an object of its own has been found as that."""
+    for path, layer in every_layer(network_of(document).model.layers):
+        text = f"{layer.name} {layer.class_name}".lower()
+        if layer.node is None and not layer.is_op and all(word in text for word in words):
+            yield Hit(LayerRef(path), "/".join(path), layer.class_name or "layer", "")
+
+
+def _find_tokens(document: Document, token: str) -> Iterator[Hit]:
+    from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
+
+    for number, vocabulary in enumerate(vocabularies_of(document)):
+        with suppress(ExplorerError):
+            tokens = vocabulary.tokens
+            for place in tokens.containing(token)[:_MOST_TOKENS]:
+                detail = f"id {tokens.ids[place]} in {vocabulary.name}"
+                yield Hit(TokenRef(number, tokens.ids[place]), tokens.texts[place], "token", detail)
+
+
+def find_the_rest(document: Document, query: str, objects: list[Hit], most_ops: int) -> list[Hit]:
+    """Add layers, tokens and ops. A text that matches nothing may be an error that names things."""
+    hits = [*objects, *islice(_find_layers(document, query.lower().split()), MOST_HITS // 3)]
+    hits += [*_find_tokens(document, query.strip()), *find_ops(document, query, most_ops)]
+    named = () if hits else mentions_in(document, query)
+    hits += [Hit(mention.ref, mention.text, "named in the text", "") for mention in named]
+    return sorted(hits, key=lambda hit: hit.name.lower() != query.strip().lower())

@@ -116,6 +116,8 @@ def _left_out(document: Document) -> dict[str, str]:
     folder = folder_of(document) if document.location.by_state else None
     if folder and (others := len(folder.checkpoints) - 1) > 0:
         left_out[counted(others, "other checkpoint")] = "only the latest is checked"
+    if limit := document.location.search_limit:
+        left_out["other models in the folder"] = f"the search stopped at {limit}"
     return left_out
 
 

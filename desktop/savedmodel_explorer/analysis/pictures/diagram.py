@@ -1,9 +1,11 @@
 """A diagram is a picture before it has any geometry."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from savedmodel_explorer.model.layers.layer import Layer
 from savedmodel_explorer.model.refs import OpRef, Ref
 
 
@@ -17,6 +19,15 @@ class BoxRole(StrEnum):
     PORT = "port"
     CONSTANT = "constant"
     MORE = "more"
+    CONVOLUTION = "convolution"
+    DENSE = "dense"
+    SEQUENCE = "attention or recurrent"
+    EMBEDDING = "embedding or lookup"
+    NORMALIZATION = "normalization"
+    ACTIVATION = "activation or dropout"
+    MERGE = "merge"
+    SHAPE = "pooling or shape"
+    BLOCK = "block of layers"
 
 
 class StepIn(NamedTuple):
@@ -46,6 +57,10 @@ class Box:
     is_open: bool = False
     inside: "Diagram | None" = None
     tooltip: str = ""
+    badge: str = ""
+    """It stands at the right of the title."""
+    layers: Sequence[Layer] = ()
+    """An overlay colours the box by these."""
 
 
 @dataclass

@@ -16,7 +16,7 @@ _WIDEST_TEXT = 260.0
 _WIDEST_LABEL = 150.0
 _INSET = 18.0
 _PART_GAP = 36.0
-_LAYER_GAP = 40.0
+_LAYER_GAP = 30.0
 Point = tuple[float, float]
 
 
@@ -78,6 +78,8 @@ def _header_size(box: Box) -> tuple[float, float]:
     small = [box.subtitle] if box.subtitle else []
     small += [f"   {chip.text}" for chip in box.chips]
     title = text_width(box.title, TITLE_PIXELS, bold=True)
+    if box.badge:
+        title += text_width(box.badge, SMALL_PIXELS) + PADDING
     if box.can_toggle:
         title += TOGGLE_WIDTH
     width = max(56.0, title, *(text_width(line, SMALL_PIXELS) for line in small))
@@ -164,10 +166,10 @@ class _Level:
         labels = [
             min(_WIDEST_LABEL, text_width(a.label, SMALL_PIXELS)) for a in self.diagram.arrows
         ]
-        gaps = [_LAYER_GAP + 12 if sideways else _LAYER_GAP] * len(sizes)
+        gaps = [_LAYER_GAP + 22 if sideways else _LAYER_GAP] * len(sizes)
         for arrow, width in zip(self.diagram.arrows, labels, strict=True) if sideways else ():
             if (target := self.number[arrow.target]) < len(gaps):
-                gaps[target] = max(gaps[target], _LAYER_GAP + 8 + width)
+                gaps[target] = max(gaps[target], _LAYER_GAP + 18 + width)
         part = space_out(ranked, sizes, gaps)
         picture = Picture()
         for node in sorted(node for node in part.across if node < self.connected):

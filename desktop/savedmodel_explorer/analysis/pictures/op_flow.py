@@ -12,7 +12,7 @@ from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.ops.body import ARGUMENT
 from savedmodel_explorer.model.ops.inference import Types
-from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op, OpsView, Wire, results_of
+from savedmodel_explorer.model.ops.view import CALL_OPS, VARIABLE_OPS, Op, OpsView, Wire, results_of
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, SignatureRef
 from savedmodel_explorer.text import shape_text, shorten
 
@@ -90,7 +90,8 @@ class _Flow:
             ops = self._without_plumbing(ops)
         working = [op for op in ops if op.kind not in _SILENT and Wire(op) not in self.fed]
         for op in working:
-            self.units[op.name] = Unit(op.name, op.kind, op.ref, chips=list(_step_chips(op)))
+            kind = _called_object(self.document, op) or op.kind
+            self.units[op.name] = Unit(op.name, kind, op.ref, chips=list(_step_chips(op)))
         for op in jobs.each(working):
             for wire in op.inputs:
                 self._connect(wire, self.units[op.name])
@@ -125,6 +126,10 @@ class _Flow:
         results = zip(
             self.frame.body.stored.signature.output_arg, results_of(self.frame), strict=True
         )
+        trace = self.view.meta.object_graph_def.concrete_functions.get(self.subject.function)
+        named = sorted(trace.output_signature.dict_value.fields) if trace else []
+        if len(named) == len(self.frame.body.results):
+            keys = dict(zip(results_of(self.frame), named, strict=True)) | keys
         return [(keys.get(wire, result.name), wire) for result, wire in results]
 
     def _connect(self, wire: Wire, unit: Unit) -> None:
@@ -162,6 +167,17 @@ class _Flow:
             text = f"{name} = {shorten(structure.literal(value), 22)}"
             return Chip(text, BoxRole.CONSTANT, source.ref)
         return None
+
+
+def _called_object(document: Document, op: Op) -> str:
+    """A call is titled by the object whose method it runs, such as blocks/0."""
+    owners = (
+        relations.owners_of_traces(document).get(op.callees[0], ())
+        if op.kind in CALL_OPS and op.callees
+        else ()
+    )
+    method = document.raw_tree.path(owners[0]) if owners else ""
+    return re.sub(r"/(__call__|call_and_return_\w+)(/trace_[0-9]+)?$", "", method)
 
 
 def _step_chips(op: Op) -> Iterator[Chip]:

@@ -72,8 +72,11 @@ def rank_all(graphs: Sequence[Edges]) -> list[Any]:
 
 def rank_in_child(graphs: Sequence[Edges]) -> list[Any]:
     """Each graph has no cycle, and numbers its nodes from 0 without gaps."""
-    if not any(graphs):
-        return [[] for _ in graphs]
+    # A plain chain cannot abort the library, and starting a process costs more than ranking it.
+    if all(
+        len({a for a, _ in edges}) == len({b for _, b in edges}) == len(edges) for edges in graphs
+    ):
+        return rank_all(graphs)
     try:
         return list(child_calls.ask(rank_all, graphs, _SECONDS))
     except child_calls.ChildFailed:

@@ -4,6 +4,12 @@ from dataclasses import dataclass, field, replace
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.pictures.diagram import Diagram
+from savedmodel_explorer.analysis.pictures.layer_diagram import (
+    LayerDiagram,
+    box_id,
+    has_architecture,
+)
+from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
 from savedmodel_explorer.analysis.pictures.object_diagram import object_diagram
 from savedmodel_explorer.analysis.pictures.op_diagram import FoldedOps
 from savedmodel_explorer.analysis.pictures.op_flow import (
@@ -13,16 +19,33 @@ from savedmodel_explorer.analysis.pictures.op_flow import (
     subject_around,
 )
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.network import layer_paths, network_of
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
-from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef, Ref, SignatureRef
+from savedmodel_explorer.model.refs import (
+    TOP_LEVEL,
+    FileRef,
+    FunctionRef,
+    LayerRef,
+    ModelRef,
+    ObjectRef,
+    OpRef,
+    Ref,
+    SignatureRef,
+    TokenRef,
+)
 from savedmodel_explorer.model.traces import trace_names
 
 
 @dataclass(frozen=True)
+class Architecture:
+    """This stands for the picture of the layers."""
+
+
+@dataclass(frozen=True)
 class View:
-    of: Subject | int
-    """Ops, or the node whose neighbourhood is shown."""
+    of: Architecture | Subject | int
+    """A number is the node whose neighbourhood is shown."""
     focus: str | None = None
     """The id of the box to select."""
     toggled: dict[str, int] = field(default_factory=dict)
@@ -34,6 +57,8 @@ class View:
     def title(self) -> str:
         if isinstance(self.of, int):
             return "Objects"
+        if isinstance(self.of, Architecture):
+            return "Architecture"
         function = naming.function_title(self.of.function)
         if self.of.signature is None:
             return f"Ops of {function}"
@@ -50,8 +75,21 @@ def objects_view(document: Document, ref: Ref) -> View:
     return View(ROOT) if node is None else View(node, str(node))
 
 
+def architecture_view(document: Document, ref: Ref) -> View:
+    path = (
+        ref.path
+        if isinstance(ref, LayerRef)
+        else layer_paths(document).get(naming.node_of(document, ref) or ROOT)
+    )
+    return View(Architecture(), box_id(path) if path else None)
+
+
 def view_for(document: Document, ref: Ref) -> View:
     graph = document.objects
+    if has_architecture(network_of(document)):
+        view = architecture_view(document, ref)
+        if view.focus or isinstance(ref, ModelRef | FileRef | TokenRef) or ref == ObjectRef(ROOT):
+            return view
     if (node := naming.node_of(document, ref)) is not None:
         info = graph.info(node)
         if isinstance(graph, SavedObjects) and (traces := trace_names(graph.message(node))):
@@ -76,7 +114,16 @@ def draw(document: Document, view: View, raw: bool, plumbing: bool) -> tuple[Vie
     """The view comes back with the scopes around its focus opened."""
     if isinstance(view.of, int):
         return view, object_diagram(document, view.of, view.toggled, raw)
+    if isinstance(view.of, Architecture):
+        layers = LayerDiagram(document, view.toggled, view.focus)
+        diagram = layers.diagram()
+        return replace(view, toggled=layers.toggled), diagram
     folded = FoldedOps(document, op_flow(document, view.of, plumbing))
     around = dict.fromkeys(folded.scopes_around(view.focus or ""), 1)
     view = replace(view, toggled=view.toggled | around)
     return view, folded.diagram(view.toggled)
+
+
+def picture_of(document: Document, ref: Ref) -> Picture:
+    """This is what the window first shows for a selection."""
+    return lay_out(draw(document, view_for(document, ref), False, False)[1])

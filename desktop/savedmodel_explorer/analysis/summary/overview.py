@@ -12,10 +12,6 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted, size_text
 
-KERAS_ADVICE = (
-    "This is a Keras file, not a SavedModel: it has no signatures and cannot be served. To make "
-    "one, load the model in Keras and call model.export('folder')."
-)
 WEIGHTS_ADVICE = (
     "This file holds weights alone. To use them, build the model in Keras and call "
     "model.load_weights on it."
@@ -59,7 +55,7 @@ def advice(document: Document) -> str:
     if not graph.has_layers:
         return ""
     is_alone = graph.config(ROOT) is None and not document.damage(Part.TENSORS)
-    return WEIGHTS_ADVICE if is_alone else KERAS_ADVICE
+    return WEIGHTS_ADVICE if is_alone else ""
 
 
 @once_per_owner

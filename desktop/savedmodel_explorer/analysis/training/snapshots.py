@@ -1,7 +1,7 @@
 """One checkpoint is read here, once, into a few figures for each weight."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from savedmodel_explorer import jobs
@@ -133,10 +133,3 @@ def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples
     except ExplorerError as error:
         return Snapshot(member, gap=error.brief), before
     return snapshot, samples
-
-
-def read_snapshots(members: Iterable[RunMember]) -> Iterator[Snapshot]:
-    samples: Samples = {}
-    for member in members:
-        snapshot, samples = read_snapshot(member, samples)
-        yield snapshot

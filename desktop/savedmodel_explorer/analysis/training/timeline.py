@@ -1,15 +1,22 @@
 """A timeline says how the weights moved over a training run, and where that went wrong."""
 
 import math
+import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
-from savedmodel_explorer.analysis.training.run import members_on_disk
-from savedmodel_explorer.analysis.training.snapshots import Figures, Snapshot, read_snapshots
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.training.run import RunMember, members_on_disk
+from savedmodel_explorer.analysis.training.snapshots import (
+    Figures,
+    Samples,
+    Snapshot,
+    read_snapshot,
+)
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.text import counted
@@ -140,6 +147,13 @@ class Timeline:
         known = [part for part in parts if part is not None]
         return math.hypot(*known) if known else None
 
+    def cells(self, measure: Measure) -> dict[str, Sequence[float | None]]:
+        places = range(len(self.snapshots))
+        return {
+            layer: [self.value(names, place, measure) for place in places]
+            for layer, names in jobs.each(self.layers.items())
+        }
+
     @cached_property
     def unmoved(self) -> list[str]:
         """These layers are the same in every checkpoint."""
@@ -151,9 +165,30 @@ class Timeline:
         ]
 
 
+class RunReader:
+    """It reads a run in turns, so that a window can show what it has so far."""
+
+    def __init__(self) -> None:
+        self.snapshots: list[Snapshot] = []
+        self._samples: Samples = {}
+
+    def advance(self, members: Sequence[RunMember], seconds: float = 0.4) -> Timeline:
+        deadline = time.monotonic() + seconds
+        for member in members[len(self.snapshots) :]:
+            snapshot, self._samples = read_snapshot(member, self._samples)
+            self.snapshots.append(snapshot)
+            if time.monotonic() > deadline:
+                break
+        return Timeline(list(self.snapshots))
+
+    def forget_last(self) -> None:
+        """A checkpoint that was half written is read again."""
+        self.snapshots.pop()
+
+
 def timeline_of(where: Location) -> Timeline:
     members = members_on_disk(where)
     if not members:
         cause = f"{where.title} is no part of a training run"
         raise wrong_call(cause, "Name a folder of checkpoints, or of numbered Keras files.")
-    return Timeline(list(read_snapshots(members)))
+    return RunReader().advance(members, math.inf)

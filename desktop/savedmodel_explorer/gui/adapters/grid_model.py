@@ -1,5 +1,6 @@
 """This model shows a tensor's elements as a table, and reads only the tiles on screen."""
 
+from collections.abc import Callable
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QObject, Qt, QTimer, Signal
@@ -41,6 +42,8 @@ class GridModel(QAbstractTableModel):
         super().__init__(owner)
         self.grid: Grid | None = None
         self.rows = self.columns = range(0)
+        self.row_label: Callable[[int], str] | None = None
+        """An embedding's rows are labelled with their tokens."""
         self._tasks = tasks
         self._tiles: Tiles = {}
         self._wanted: dict[tuple[int, int], None] = {}
@@ -99,7 +102,10 @@ class GridModel(QAbstractTableModel):
             axis = grid.column_axis
             return "value" if axis is None else str(grid.region[axis][places[section]])
         index = grid.index_at(places[section], 0) if grid.columns else ()
-        return f" {','.join(str(i) for axis, i in enumerate(index) if axis != grid.column_axis)} "
+        text = ",".join(str(i) for axis, i in enumerate(index) if axis != grid.column_axis)
+        if self.row_label and index and grid.column_axis != 0:
+            return f" {shorten(self.row_label(index[0]), 24)}   {text} "
+        return f" {text} "
 
     def data(self, index: Index, role: int = 0) -> Any:
         window_is_busy()

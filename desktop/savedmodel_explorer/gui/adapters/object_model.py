@@ -1,6 +1,6 @@
 """This QAbstractItemModel shows the object graph."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from PySide6.QtCore import QModelIndex, QObject
@@ -32,6 +32,8 @@ class ObjectTreeModel(LazyTreeModel[Place]):
         self.bytes_below: Sequence[int] = ()
         self.marks: dict[int, tuple[str, str]] = {}
         """By node: the severity and the message of a finding at or below it."""
+        self.remarks: Mapping[int, str] = {}
+        """By node, they say what sets a trace apart, or how a variable is used."""
         self.base: int | None = None
         self.set_top(tree.top())
 
@@ -56,7 +58,10 @@ class ObjectTreeModel(LazyTreeModel[Place]):
     def cells_of(self, item: Place) -> Sequence[str]:
         known = 0 <= item.node < len(self.bytes_below) and (item.is_slot or not item.is_link)
         size = self.bytes_below[item.node] if known else 0
-        return *self.tree.cells(item), size_text(size) if size else ""
+        name, kind, detail = self.tree.cells(item)
+        if not item.is_link and (remark := self.remarks.get(item.node)):
+            kind, detail = (f"{kind}, {remark}", detail) if detail else (kind, remark)
+        return name, kind, detail, size_text(size) if size else ""
 
     def help_of(self, item: Place, column: int) -> str:
         if column == 3 and self.cells_of(item)[3]:

@@ -1,5 +1,6 @@
 """This page lists a serving repository or a folder of models, to open from."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
@@ -7,6 +8,7 @@ from PySide6.QtCore import QTimer
 from savedmodel_explorer.analysis.checks.codes import Severity
 from savedmodel_explorer.analysis.checks.finding import Report, tally
 from savedmodel_explorer.analysis.folders import survey
+from savedmodel_explorer.analysis.folders.checking import folder_report
 from savedmodel_explorer.analysis.folders.members import Member, VersionState, members_of
 from savedmodel_explorer.analysis.folders.survey import Surveyed
 from savedmodel_explorer.errors import ExplorerError
@@ -14,7 +16,7 @@ from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.host import Commands, Host
 from savedmodel_explorer.gui.loading import comparison_request, model_request
 from savedmodel_explorer.gui.pages.page import Page
-from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, heading, row
+from savedmodel_explorer.gui.widgets.basics import Label, button, column, heading, row
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.locating.location import KIND_NAMES, Location, ModelKind
 from savedmodel_explorer.presentation.rows.outline import Entry
@@ -79,13 +81,16 @@ class CollectionPage(Page):
         self.view.chosen.connect(self._chosen)
         self._open = button("Open", self.open_current)
         self._compare = button("Compare with Previous", self.compare_current)
+        self.notices = Label(tone=Tone.WARNING, wrap=True)
         titles = column(
             heading(where.title, 1.4),
             Label(_NOTE if served else self.status, Tone.MUTED),
+            self.notices,
             spacing=2,
         )
         buttons = [self._compare, self._open] if served else [self._open]
-        header = row(titles, STRETCH, *buttons, margin=12)
+        header = row(titles, *buttons, margin=12)
+        header.setStretch(0, 1)
         self.setLayout(column(header, self.view, grow=self.view, spacing=0))
         self.setFocusProxy(self.view)
         self._timer = QTimer(self, interval=300)
@@ -112,7 +117,17 @@ class CollectionPage(Page):
     def begin(self) -> None:
         rows = [entry.payload for entry in self._entries]
         self._timer.start()
+        self.tasks.start("folder", partial(folder_report, self._where), self._tell, lambda _: None)
         self.tasks.start(self, lambda: survey.examine(rows), self._ended, self._ended)
+
+    def _tell(self, report: Report) -> None:
+        """The rows already show what is wrong with single versions."""
+        own = (
+            f
+            for f in report.findings
+            if f.code in ("not-checked", "server-config-invalid", "version-ambiguous")
+        )
+        self.notices.say("\n".join(finding.message for finding in own))
 
     def _ended(self, error: ExplorerError | None) -> None:
         self._timer.stop()

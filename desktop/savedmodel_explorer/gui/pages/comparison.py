@@ -9,6 +9,7 @@ from savedmodel_explorer.analysis.tensors.values import may_have_values, tensors
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.host import Commands, Host
 from savedmodel_explorer.gui.loading import Again, Request, comparison_request
+from savedmodel_explorer.gui.pages.change_picture import ChangePicture
 from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.pages.verdict import VerdictHeader
 from savedmodel_explorer.gui.panels.fields import fields_view
@@ -48,7 +49,6 @@ class ComparisonPage(Page):
         swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
         self.header = VerdictHeader(result.verdict, tone, {"Old": old, "New": new}, swap)
         self.view = OutlineView("Changes", dict(zip(changes.COLUMNS, (37.0, 13, 50), strict=True)))
-        self.view.elide_paths()
         self.view.chosen.connect(self._explain)
         self.details = Browser("The selected change")
         self.details.followed.connect(lambda side: host.show_document(*side))
@@ -61,6 +61,8 @@ class ComparisonPage(Page):
         self.tabs.addTab(
             split(self.fields[0], self.fields[1], 0.5, vertical=True), "Fields, old above new"
         )
+        self.picture = ChangePicture(result, self.tasks)
+        self.tabs.addTab(self.picture, "Picture")
         self.tabs.currentChanged.connect(self._show_difference)
         self._subtracted: list[Tensor] = []
         body = split(self.view, self.tabs, 0.55)

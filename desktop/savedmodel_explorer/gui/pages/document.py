@@ -1,30 +1,39 @@
-"""On a model's page the left side navigates, the right explains, and the bottom lists problems."""
+"""A model's page has three panes, which one selection drives, and its problems below them."""
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from PySide6.QtWidgets import QApplication, QStackedWidget
+from PySide6.QtWidgets import QStackedWidget
 
 from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.safety.risk import ScanVerdict, verdict_on
 from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.editing.edits import Edit
 from savedmodel_explorer.gui import layout_memory
 from savedmodel_explorer.gui.host import Commands, Host
 from savedmodel_explorer.gui.loading import Again, Bookmark, Opened, Request, model_request
-from savedmodel_explorer.gui.pages.page import Page
+from savedmodel_explorer.gui.pages.document_tools import DocumentTools
+from savedmodel_explorer.gui.pages.page import Page, StatusChip
+from savedmodel_explorer.gui.pages.panes import Panes
 from savedmodel_explorer.gui.panels import registry
 from savedmodel_explorer.gui.panels.change_banner import ChangeBanner
+from savedmodel_explorer.gui.panels.fields import FieldsPanel
 from savedmodel_explorer.gui.panels.panel import PanelTabs
 from savedmodel_explorer.gui.panels.problems import ProblemsPanel
 from savedmodel_explorer.gui.panels.search import SearchPanel
 from savedmodel_explorer.gui.panels.toolbar import Toolbar
 from savedmodel_explorer.gui.session import Selection, Session
-from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import column, split
 from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.refs import ModelRef, ObjectRef, Ref
+from savedmodel_explorer.model.refs import ModelRef, Ref
+from savedmodel_explorer.presentation.blocks.kinds import CopyText
+from savedmodel_explorer.presentation.blocks.safety import SCAN_TONES
 from savedmodel_explorer.presentation.blocks.signature import InPanel
+from savedmodel_explorer.presentation.blocks.vocabulary import InRow
 from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import counted
 
 
 class DocumentPage(Page):
@@ -42,9 +51,13 @@ class DocumentPage(Page):
         self._navigator = QStackedWidget()
         for widget in (self.left, self.results):
             self._navigator.addWidget(widget)
-        across = split(self._navigator, self.right, 0.42)
-        self._down = split(across, self.problems, 0.68, vertical=True)
-        layout_memory.keep(across, "across", host)
+        self.inspector, self.tools = (
+            FieldsPanel(session),
+            DocumentTools(session, self, self._signature),
+        )
+        self.panes = Panes(self._navigator, self.right, self.inspector, host)
+        self._down = split(self.panes, self.problems, 0.68, vertical=True)
+        self.problems.hide()
         layout_memory.keep(self._down, "down", host)
         self.setLayout(column(self.toolbar, self.banner, self._down, grow=self._down, spacing=0))
 
@@ -77,6 +90,26 @@ class DocumentPage(Page):
         return overview.summary_line(self.document, self.session.totals)
 
     @property
+    def chips(self) -> list[StatusChip]:
+        report, scan = self.session.report, self.session.scan
+        if not report:
+            return [StatusChip("Checking…", "search", "problems")]
+        from savedmodel_explorer.analysis.checks.finding import tally
+
+        is_done = not report.pending and not report.interrupted
+        health = StatusChip("Health", Tone.GOOD if is_done else "search", "problems")
+        if report.findings:
+            health = StatusChip(tally(report.findings), report.findings[0].severity, "problems")
+        if not scan:
+            return [health]
+        text = (
+            counted(len(scan.risks), "risk")
+            if verdict_on(scan.risks) == ScanVerdict.RISKY
+            else "Safety"
+        )
+        return [health, StatusChip(text, SCAN_TONES[verdict_on(scan.risks)], "home")]
+
+    @property
     def path(self) -> Path:
         return self.document.location.source
 
@@ -97,13 +130,16 @@ class DocumentPage(Page):
         stays = selection.origin is not None and selection.origin is right.built.get(
             right.kind.title
         )
-        suited = [kind.title for kind in right.kinds if kind.suits(self.document, ref)]
+        suited = [
+            kind.title
+            for kind in right.kinds
+            if kind.suits(self.document, ref) and kind.is_ready(self.session)
+        ]
         wishes = [selection.panel]
         if stays:
             wishes.append(right.kind.title)
-        if ref == ModelRef():
-            wishes.append("Overview")
-        wishes += [self._picked, *registry.FIRST_CHOICES]
+        wishes += [registry.HOMES.get(type(ref), ""), self._picked, *registry.FIRST_CHOICES]
+        wishes += ["Graph" if isinstance(ref, registry.DRAWN) else right.kind.title, "Graph"]
         self._switching = True
         try:
             for place, kind in enumerate(right.kinds):
@@ -114,6 +150,7 @@ class DocumentPage(Page):
         self.session.front_panel = right.kind.title
         right.catch_up(selection.origin)
         self.left.catch_up(selection.origin)
+        self.inspector.show_ref(ref)
         self.changed.emit()
 
     def _navigator_changed(self) -> None:
@@ -135,6 +172,15 @@ class DocumentPage(Page):
                 self.host.open_request(model_request(target, self.host.settings.show_raw))
         elif isinstance(target, InPanel):
             self.session.select(target.ref, panel=target.panel)
+        elif isinstance(target, InRow):
+            self.session.select(target.ref, panel="Values")
+            values: Any = self.right.panel()
+            values.view.first_row = target.row
+            values.show_ref(target.ref)
+        elif isinstance(target, CopyText):
+            self.tools.copy(target.text)
+        elif isinstance(target, Edit):
+            self.tools.edit(target)
         elif isinstance(target, Ref):
             self.session.select(target)
         else:
@@ -157,6 +203,7 @@ class DocumentPage(Page):
             for panel in tabs.built.values():
                 panel.settings_changed()
             tabs.catch_up()
+        self.inspector.show_ref(self.session.ref)
 
     def _show_panel(self, tabs: PanelTabs, title: str) -> None:
         if tabs is self.left:
@@ -164,39 +211,19 @@ class DocumentPage(Page):
         tabs.bring_forward(title)
         tabs.panel().focus()
 
-    def _copy(self, text: str) -> None:
-        QApplication.clipboard().setText(text)
-        self.said.emit(f"Copied {text}", Tone.MUTED)
+    def _signature(self) -> str | None:
+        """The Request panel has a picker of its own, which counts while it is in front."""
+        if self.right.kind.title == "Request" and self.document.public_signatures:
+            panel: Any = self.right.panel()
+            return str(panel.key)
+        return relations.signature_key(self.document, self.session.ref)
 
-    def _copy_python(self) -> None:
-        node = naming.node_of(self.document, self.session.ref)
-        if node is not None and (text := naming.python_expression(self.document, node)):
-            self._copy(text)
-        else:
-            self.said.emit("No Python expression reaches this.", Tone.WARNING)
-
-    def export_report(self, path: Path, overwrite: bool) -> None:
-        from savedmodel_explorer.analysis.folders.checking import Checked
-        from savedmodel_explorer.presentation.report import report_page, report_section
-
-        if report := self.session.report:
-            checked = Checked(self.document.location, report, self.document)
-            title = checked.location.title
-            self.session.save(
-                path, overwrite, lambda: report_page(title, [report_section(checked)])
-            )
-
-    def _run(self) -> None:
-        from savedmodel_explorer.gui.dialogs.run import RunDialog
-        from savedmodel_explorer.gui.panels.request import RequestPanel
-
-        key = relations.signature_key(self.document, self.session.ref)
-        if isinstance(panel := self.right.panel(), RequestPanel):
-            key = panel.key
-        RunDialog(self.session, key, self).show()
+    def _inspect(self) -> None:
+        self.inspector.show()
+        self.inspector.focus()
 
     def commands(self) -> Commands:
-        session, ref, document = self.session, self.session.ref, self.document
+        session, ref = self.session, self.session.ref
         commands = self.left.panel().commands() | self.right.panel().commands()
         commands |= {
             f"panel {title}": partial(self._show_panel, tabs, title)
@@ -205,26 +232,16 @@ class DocumentPage(Page):
         }
         commands |= {
             "find": self.toolbar.search.begin,
-            "problems": self.problems.toggle.click,
+            "problems": self.problems.toggle,
+            "inspect": self._inspect,
+            "fold_navigator": self.panes.fold_navigator,
+            "fold_inspector": self.panes.fold_inspector,
             "check": session.check,
             "home": lambda: session.select(ModelRef()),
-            "copy_path": lambda: self._copy(naming.ref_text(document, ref)),
         }
-        name, title = f"{document.location.title} report", "Export the health report"
-        optional = {
-            "back": (session.can_step(-1), lambda: session.step(-1)),
-            "forward": (session.can_step(1), lambda: session.step(1)),
-            "up": (
-                ref != ModelRef(),
-                lambda: session.select(naming.steps_to(document, ref)[-2][1]),
-            ),
-            "copy_python": (isinstance(ref, ObjectRef), self._copy_python),
-            "run": (document.is_saved_model and document.public_signatures, self._run),
-            "report": (
-                session.report,
-                lambda: file_dialogs.ask_to_save(self, title, name, [".html"], self.export_report),
-            ),
-        }
-        return commands | {
-            name: action for name, (possible, action) in optional.items() if possible
-        }
+        for name, steps in (("back", -1), ("forward", 1)):
+            if session.can_step(steps):
+                commands[name] = partial(session.step, steps)
+        if ref != ModelRef():
+            commands["up"] = lambda: session.select(naming.steps_to(self.document, ref)[-2][1])
+        return commands | self.tools.commands()

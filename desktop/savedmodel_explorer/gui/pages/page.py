@@ -1,7 +1,7 @@
 """Every page offers these methods to the window."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
@@ -11,6 +11,12 @@ from savedmodel_explorer.gui.tasks import Tasks
 
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.loading import Request
+
+
+class StatusChip(NamedTuple):
+    text: str
+    icon: str
+    command: str
 
 
 class Page(QWidget):
@@ -30,6 +36,11 @@ class Page(QWidget):
     def path(self) -> Path | None:
         """What a file manager would show for it."""
         return None
+
+    @property
+    def chips(self) -> list[StatusChip]:
+        """They stand in the status line, and each runs a command."""
+        return []
 
     def begin(self) -> None:
         """Start background work. Called after the first paint, which it would slow down."""

@@ -1,4 +1,4 @@
-"""The inspector shows every field of the selection."""
+"""The inspector stands beside the selection, and leads down to its every field."""
 
 from PySide6.QtWidgets import QCheckBox
 
@@ -12,6 +12,7 @@ from savedmodel_explorer.presentation.rows.fields import COLUMNS
 from savedmodel_explorer.presentation.rows.inspection import Inspection, inspect
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import shorten, shorten_middle
 
 
 def fields_view(name: str, links: bool = True) -> OutlineView:
@@ -31,13 +32,26 @@ class FieldsPanel(Panel):
         self.unset = QCheckBox("Unset fields")
         self.unset.clicked.connect(lambda on: session.host.change_settings(show_unset=on))
         self.view, self.preview = fields_view("Fields"), CodeView("Contents of the file")
+        # The pane is narrow, so a field's type and meaning stand below it.
+        for place in (2, 3):
+            self.view.setColumnHidden(place, True)
+        self.view.setHeaderHidden(True)
         self.view.opened.connect(self._follow)
-        self.view.chosen.connect(lambda entry: self._meaning.say("".join(entry.cells[3:])))
+        self.view.chosen.connect(self._tell_about)
         body = split(self.view, self.preview, 0.45, vertical=True)
         self.preview.hide()
-        header = row(column(self.title, self.subtitle, spacing=0), self.unset, margin=8)
-        header.setStretch(0, 1)
-        self.set_content(column(header, body, self._meaning, grow=body, spacing=0))
+        self.title.setWordWrap(True)
+        header, footer = (
+            column(self.title, self.subtitle, margin=8, spacing=0),
+            row(self.unset, margin=6),
+        )
+        self.set_content(column(header, body, self._meaning, footer, grow=body, spacing=0))
+
+    def _tell_about(self, entry: Entry) -> None:
+        value = entry.cells[1] if len(entry.cells[1]) > 24 else ""
+        self._meaning.say(
+            "\n".join(filter(None, (shorten(value, 300), ": ".join(filter(None, entry.cells[2:])))))
+        )
 
     def _follow(self, entry: Entry) -> None:
         if entry.ref:
@@ -49,7 +63,7 @@ class FieldsPanel(Panel):
         self.ask(lambda: inspect(document, ref, unset), self._present)
 
     def _present(self, found: Inspection) -> None:
-        self.title.say(found.title if len(found.title) < 60 else "…" + found.title[-60:])
+        self.title.say(shorten_middle(found.title, 60))
         self.subtitle.say(found.subtitle)
         self._meaning.say("")
         self.view.show_entries(found.entries)

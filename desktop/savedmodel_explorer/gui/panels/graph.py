@@ -1,50 +1,39 @@
-"""This panel draws the objects and the computation."""
+"""This panel draws the architecture, the ops and the objects."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QCheckBox, QLabel
+from PySide6.QtWidgets import QCheckBox
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.pictures import views
-from savedmodel_explorer.analysis.pictures.diagram import Box, BoxRole, StepIn
+from savedmodel_explorer.analysis.pictures.diagram import Box, StepIn
+from savedmodel_explorer.analysis.pictures.layer_diagram import has_architecture
 from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
 from savedmodel_explorer.analysis.pictures.op_flow import Subject
-from savedmodel_explorer.analysis.pictures.views import View
+from savedmodel_explorer.analysis.pictures.overlays import Overlay, heats_of
+from savedmodel_explorer.analysis.pictures.views import Architecture, View
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.picture_files import SUFFIXES, picture_bytes
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row, tool_button
 from savedmodel_explorer.gui.widgets.canvas import Canvas
-from savedmodel_explorer.gui.widgets.painting import ROLE_COLOURS
-from savedmodel_explorer.model.refs import Ref
-from savedmodel_explorer.presentation.markup import GAP, HARD_SPACE, Html, join, tag
+from savedmodel_explorer.gui.widgets.legend import Legend
+from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.refs import ObjectRef, Ref
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 
-_OBJECT_LEGEND = {
-    BoxRole.VARIABLE: "variable",
-    BoxRole.OPTIMIZER: "optimizer",
-    BoxRole.SLOT: "slot variable (dashed edges)",
-    BoxRole.NEUTRAL: "other object",
+_HEAT_MEANINGS = {
+    Overlay.PARAMETERS: "deeper for more parameters",
+    Overlay.COST: "deeper for more multiply-adds; blank for none or unknown",
+    Overlay.FINDINGS: "named by a finding",
 }
-_OP_LEGEND = {
-    BoxRole.PORT: "input or output",
-    BoxRole.SCOPE: "name scope (+ opens it)",
-    BoxRole.NEUTRAL: "op",
-    BoxRole.VARIABLE: "variable",
-    BoxRole.CALL: "call (click to step in)",
-}
-
-
-def _legend(names: dict[BoxRole, str]) -> Html:
-    swatches = (
-        join([tag("span", "■", HARD_SPACE, style=f"color: {ROLE_COLOURS[role]}"), name])
-        for role, name in names.items()
-    )
-    return join(swatches, GAP)
 
 
 def _remark(view: View, picture: Picture) -> str:
@@ -62,20 +51,23 @@ class GraphPanel(Panel):
         self.failure: ExplorerError | None = None
         self.trail: list[View] = []
         """The view that is shown, after those that were stepped in from."""
-        self.canvas, self._legend, self._remark = Canvas(), QLabel(), Label("", Tone.MUTED, True)
+        self.canvas, self._legend, self._remark = Canvas(), Legend(), Label("", Tone.MUTED, True)
         self.canvas.picked.connect(self._picked)
         self.canvas.toggled.connect(self._toggled)
         self.canvas.followed.connect(self._followed)
         self.canvas.backed_out.connect(self.back_out)
-        self._legend.setWordWrap(True)
-        for label in (self._legend, self._remark):
-            label.setMargin(6)
+        self.canvas.edge_picked.connect(lambda ref: session.select(ref, self))
+        self._remark.setMargin(6)
+        self._has_layers = self._keeps_to_objects = False
+        self.overlay = picker("Colour the boxes by", lambda _: self._colour(), 12)
+        self.overlay.addItems([f"By {overlay}" for overlay in Overlay])
+        session.learned.connect(self._colour)
         self._subjects = [
             Subject(signature=signature.key) for signature in self.document.public_signatures
         ]
         if self.document.meta:
             self._subjects.append(Subject())
-        self.choice = picker("What to draw", self._choose, 20)
+        self.choice = picker("What to draw", self._choose, 12)
         self.plumbing = QCheckBox("Save and restore ops")
         self.plumbing.clicked.connect(lambda: self._redraw(self.trail))
         self._out = tool_button("Back out (Backspace)", self.back_out, "up")
@@ -86,19 +78,34 @@ class GraphPanel(Panel):
             tool_button("Fit", actions["fit"], "fit"),
             tool_button("Export…", self.export),
         ]
-        bar = row(self._out, self.choice, self.plumbing, *tools, margin=4, spacing=4)
+        bar = row(self._out, self.choice, self.overlay, self.plumbing, *tools, margin=4, spacing=4)
         bar.setStretchFactor(self.choice, 1)
         self.set_content(
             column(bar, self._remark, self.canvas, self._legend, grow=self.canvas, spacing=0)
         )
 
     def show_ref(self, ref: Ref) -> None:
-        document = self.document
-        self._draw([], lambda: views.view_for(document, ref))
+        document, shown = self.document, self.trail[-1] if self.trail else None
+        if isinstance(ref, EdgeRef) and shown:
+            return
+
+        def find() -> View:
+            view = views.view_for(document, ref)
+            if not isinstance(view.of, Architecture):
+                return view
+            if self._keeps_to_objects and isinstance(ref, ObjectRef):
+                return views.objects_view(document, ref)
+            return replace(view, toggled=shown.toggled) if shown and shown.of == view.of else view
+
+        self._draw([], find)
 
     def _choose(self, place: int) -> None:
         document, ref = self.document, self.session.ref
-        if not place:
+        place -= self._has_layers
+        self._keeps_to_objects = place == 0
+        if place < 0:
+            self._draw([], lambda: views.architecture_view(document, ref))
+        elif not place:
             self._draw([], lambda: views.objects_view(document, ref))
         elif place <= len(self._subjects):
             subject = self._subjects[place - 1]
@@ -112,28 +119,48 @@ class GraphPanel(Panel):
         document, raw = self.document, self.session.host.settings.show_raw
         plumbing = self.plumbing.isChecked()
 
-        def work() -> tuple[View, Picture]:
+        def work() -> tuple[View, Picture, bool]:
             jobs.begin("Reading the graph")
             view, drawn = views.draw(document, find(), raw, plumbing)
-            return view, lay_out(drawn)
+            return view, lay_out(drawn), has_architecture(network_of(document))
 
-        self.ask(work, lambda got: self._present([*before, got[0]], got[1], keep_view))
+        def done(answer: tuple[View, Picture, bool]) -> None:
+            view, picture, self._has_layers = answer
+            self._present([*before, view], picture, keep_view)
+
+        self.ask(work, done)
+
+    def _colour(self) -> None:
+        is_layers = bool(self.trail) and isinstance(self.trail[-1].of, Architecture)
+        overlay = list(Overlay)[self.overlay.currentIndex()] if is_layers else Overlay.FAMILY
+        findings = self.session.report.findings if self.session.report else []
+        boxes = (placed.box for placed in self.canvas.picture.boxes)
+        self.overlay.setVisible(is_layers)
+        self.canvas.show_heats(heats_of(boxes, overlay, findings))
+        if overlay == Overlay.FAMILY:
+            self._legend.show_families(self.canvas.picture)
+        else:
+            self._legend.show_heat(_HEAT_MEANINGS[overlay])
 
     def _present(self, trail: list[View], picture: Picture, keep_view: bool) -> None:
+        is_same = bool(self.trail) and self.trail[-1].of == trail[-1].of == Architecture()
+        keep_zoom = is_same or len(self.trail) > len(trail)
         self.trail, view, self.failure = trail, trail[-1], None
-        titles = ["Objects", *(View(subject).title for subject in self._subjects)]
+        titles = ["Architecture"] * self._has_layers
+        titles += ["Objects", *(View(subject).title for subject in self._subjects)]
         if view.title not in titles:
             titles.append(view.title)
         self.choice.clear()
         self.choice.addItems([printable(title) for title in titles])
         self.choice.setCurrentText(printable(view.title))
         self.plumbing.setVisible(view.of == Subject())
-        self._out.setEnabled(len(trail) > 1)
-        self._legend.setText(_legend(_OBJECT_LEGEND if isinstance(view.of, int) else _OP_LEGEND))
+        self._out.setVisible(len(trail) > 1)
+        self._legend.show_families(picture)
         self._remark.say(_remark(view, picture), Tone.MUTED)
         if layout := self.canvas.parentWidget().layout():  # type: ignore[union-attr]
             layout.activate()
-        self.canvas.show_picture(picture, view.focus, keep_view)
+        self.canvas.show_picture(picture, view.focus, keep_view, keep_zoom)
+        self._colour()
 
     def fail(self, error: ExplorerError) -> None:
         """The last picture and the controls stay, since they are the way to a simpler one."""
@@ -162,15 +189,10 @@ class GraphPanel(Panel):
 
     def export(self) -> None:
         name = f"{self.document.location.title} graph"
-        file_dialogs.ask_to_save(self, "Export the picture", name, (".svg", ".png"), self.export_to)
+        file_dialogs.ask_to_save(self, "Export the picture", name, SUFFIXES, self.export_to)
 
     def export_to(self, path: Path, overwrite: bool) -> None:
-        from savedmodel_explorer.gui.widgets.picture_export import picture_bytes
-
-        shown = self.canvas.picture, self.canvas.whole_area(), self.palette().base().color()
-        svg = path.suffix.lower() == ".svg"
-        content = picture_bytes(*shown, svg)  # here, since workers keep away from Qt
-        self.session.save(path, overwrite, lambda: content)
+        self.session.save(path, overwrite, partial(picture_bytes, self.canvas.picture, path.suffix))
 
     def commands(self) -> Commands:
         return {

@@ -40,7 +40,7 @@ class LayersPanel(Panel):
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.sortIndicatorChanged.connect(self._show_rows)
         self.view.chosen.connect(lambda entry: session.select(entry.ref, self))
-        self.view.opened.connect(lambda entry: session.select(entry.ref, panel="Fields"))
+        self.view.opened.connect(lambda entry: session.select(entry.ref, panel="Graph"))
         self.shapes = QLineEdit(
             placeholderText="Input shape, such as 1,224,224,3", clearButtonEnabled=True
         )

@@ -55,6 +55,10 @@ class ObjectsPanel(Panel):
         if self.model.bytes_below is not self.session.bytes_below:
             self.model.bytes_below = self.session.bytes_below
             self.model.forget_cells()
+        if self.model.remarks is not self.session.remarks:
+            self.model.remarks = self.session.remarks
+            self.model.forget_cells()
+        self.view.refit_soon()
         self.view.viewport().update()
 
     def settings_changed(self) -> None:
@@ -75,7 +79,7 @@ class ObjectsPanel(Panel):
         if not self._following and place and self.document.objects.has(place.node):
             if ObjectRef(place.node) != self.session.ref:
                 self.session.select(ObjectRef(place.node), self)
-            self.view.fit_columns()
+            self.view.refit_soon()
 
     def _activated(self, index: QModelIndex) -> None:
         place = self.model.item(index)
@@ -100,14 +104,22 @@ class ObjectsPanel(Panel):
                 self.view.selectionModel().clear()
             else:
                 self.view.setCurrentIndex(index := self.model.index_of(node))
-                self.view.fit_columns()
+                self.view.refit_soon()
                 self.view.scrollTo(index)
         finally:
             self._following = False
 
     def _show_menu(self, point: QPoint) -> None:
         if self.model.item(self.view.indexAt(point)):
-            names = ("copy_path", "copy_python", "export_values", "expand_all", "collapse_all")
+            names = (
+                "copy_path",
+                "copy_python",
+                "export_values",
+                "rename",
+                "drop",
+                "expand_all",
+                "collapse_all",
+            )
             self.session.host.show_menu(names, self.view.viewport().mapToGlobal(point))
 
     def expand_all(self) -> None:

@@ -15,7 +15,9 @@ from savedmodel_explorer.text import counted, printable
 
 
 def _op_entry(op: OpRef) -> Entry:
-    return Entry((op.name, naming.function_title(op.function)), ref=op, help=op.function)
+    """Several traces have one title, so only the number at the end tells their ops apart."""
+    place = op.function.removeprefix("__inference_") or naming.function_title(op.function)
+    return Entry((op.name, place), ref=op, help=op.function)
 
 
 class OpsPanel(Listing):

@@ -6,7 +6,12 @@ from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, muted
+from savedmodel_explorer.presentation.blocks.loading import loading_blocks, loading_line
 from savedmodel_explorer.presentation.blocks.overview import Extent, damage_blocks, overview_blocks
+from savedmodel_explorer.presentation.blocks.safety import scan_blocks
+from savedmodel_explorer.presentation.blocks.vocabulary import vocabularies_table
+
+_MOST_RISKS = 20
 
 
 class OverviewPanel(Panel):
@@ -27,7 +32,15 @@ class OverviewPanel(Panel):
         else:
             health = damage_blocks(document.problems(Part.GRAPH))
             health = health or [Paragraph(muted("Health: checking…"))]
+        session = self.session
+        safety = (
+            scan_blocks(session.scan, _MOST_RISKS)
+            if session.scan
+            else [Paragraph(muted("Safety: not scanned yet"))]
+        )
+        verdicts = [*health, *safety, *loading_line(session.loaders)]
+        later = [*loading_blocks(session.loaders), *vocabularies_table(session.vocabularies)]
         blocks = overview_blocks(
-            document, self.session.totals, self.session.network, health, Extent.WINDOW
+            document, session.totals, session.network, verdicts, Extent.WINDOW, later
         )
         self.browser.show_blocks(blocks, keep_place=True)

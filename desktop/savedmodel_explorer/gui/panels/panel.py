@@ -68,6 +68,8 @@ class PanelKind(NamedTuple):
     suits: Callable[[Document, Ref], bool] = lambda document, ref: True
     follows: bool = True
     """False for a panel about the whole model, which a new selection replaces."""
+    is_ready: Callable[[Session], object] = lambda session: True
+    """The tab is hidden until background work has found something for it."""
 
 
 class PanelTabs(QTabWidget):
@@ -80,6 +82,13 @@ class PanelTabs(QTabWidget):
         self.tabBar().setAccessibleName(name)
         for kind in self.kinds:
             self.addTab(boxed(column()), kind.title)
+        self._show_ready()
+        session.learned.connect(self._show_ready)
+
+    def _show_ready(self) -> None:
+        for place, kind in enumerate(self.kinds):
+            if self.isTabVisible(place) != (is_ready := bool(kind.is_ready(self._session))):
+                self.setTabVisible(place, is_ready)
 
     @property
     def kind(self) -> PanelKind:
@@ -88,7 +97,8 @@ class PanelTabs(QTabWidget):
     @property
     def titles(self) -> list[str]:
         """Of those that suit the selection."""
-        return [kind.title for place, kind in enumerate(self.kinds) if self.isTabEnabled(place)]
+        places = (p for p in range(self.count()) if self.isTabEnabled(p) and self.isTabVisible(p))
+        return [self.kinds[place].title for place in places]
 
     def bring_forward(self, title: str) -> None:
         self.setCurrentIndex([kind.title for kind in self.kinds].index(title))

@@ -2,20 +2,21 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import basics
-from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, heading, row
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.presentation.blocks.kinds import Paragraph
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, bold
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import op_table
+from savedmodel_explorer.schema.keras_table import keras_releases
 from savedmodel_explorer.text import counted
 
 if TYPE_CHECKING:
@@ -43,18 +44,21 @@ class ProblemsPanel(QWidget):
         self._session = session
         self._shown: Report | None = None
         self._touched = False
-        self.toggle = basics.tool_button("Problems", self._toggled)
-        self.toggle.setCheckable(True)
-        self.toggle.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.is_open = False
         self._state = Label(tone=Tone.MUTED)
         self.runtime = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
         self.runtime.setMinimumContentsLength(len(_NO_RUNTIME) - 4)
-        self.runtime.setAccessibleName("The TensorFlow release that must load the model")
+        self.runtime.setAccessibleName("The release that must load the model")
         self.runtime.textActivated.connect(self.set_runtime)
         if editor := self.runtime.lineEdit():
             editor.returnPressed.connect(lambda: self.set_runtime(self.runtime.currentText()))
         report = basics.tool_button("Export Report…", lambda: session.host.run_command("report"))
-        target = [Label("Must load in", Tone.MUTED), self.runtime] if session.document.meta else []
+        target = (
+            [Label("Must load in", Tone.MUTED), self.runtime]
+            if session.document.kind != ModelKind.CHECKPOINT
+            else []
+        )
+        close = basics.tool_button("Close the problems", self.toggle, "close")
         self._tools = basics.boxed(row(*target, report))
         self.view = OutlineView("Problems", {"Finding": 74, "Code": 26}, muted=[1])
         self.view.setHeaderHidden(True)
@@ -63,23 +67,24 @@ class ProblemsPanel(QWidget):
         self.details = Browser("The selected finding", margin=8)
         self.details.followed.connect(session.followed)
         self._body = basics.split(self.view, self.details, 0.42)
-        bar = row(self.toggle, self._state, STRETCH, self._tools, margin=2)
+        bar = row(heading(" Problems", 1), self._state, STRETCH, self._tools, close, margin=2)
         self.setLayout(column(bar, self._body, grow=self._body, spacing=0))
         self.set_open(False)
         session.learned.connect(self._refresh)
         self._refresh()
 
-    def _toggled(self) -> None:
+    def toggle(self) -> None:
         self._touched = True
-        self.set_open(self.toggle.isChecked())
+        self.set_open(not self.is_open)
 
     def set_open(self, is_open: bool) -> None:
         if is_open and not self.runtime.count():
-            self.runtime.addItems([_NO_RUNTIME, *(r.name for r in op_table.releases()[::-1])])
-        self.toggle.setChecked(is_open)
-        self._body.setVisible(is_open)
-        self._tools.setVisible(is_open)
-        self.setMaximumHeight(2**24 - 1 if is_open else self.toggle.sizeHint().height() + 6)
+            releases = (
+                keras_releases() if self._session.document.keras_file else op_table.releases()
+            )
+            self.runtime.addItems([_NO_RUNTIME, *(release.name for release in releases[::-1])])
+        self.is_open = is_open
+        self.setVisible(is_open)
         self.opened.emit(is_open)
 
     def set_runtime(self, text: str) -> None:
@@ -90,7 +95,7 @@ class ProblemsPanel(QWidget):
         except ExplorerError as error:
             self._session.complain(error)
             return
-        self._session.said.emit(f"Checking for TensorFlow {runtime}" if runtime else "", Tone.MUTED)
+        self._session.said.emit(f"Checking for release {runtime}" if runtime else "", Tone.MUTED)
         if runtime != self._session.runtime:
             self._session.runtime = runtime
             self._session.check()
@@ -101,27 +106,27 @@ class ProblemsPanel(QWidget):
         self._state.say(self._session.check_state)
         if not report or report == self._shown:
             return
-        from savedmodel_explorer.analysis.checks.finding import tally
-
         worst = report.findings[0].severity if report.findings else Tone.GOOD
-        counts = tally(report.findings) if report.findings else "none"
-        unfinished = report.pending or report.interrupted
-        self.toggle.setText(f"Problems: {counts}" + (" so far" if unfinished else ""))
-        self.toggle.setIcon(theme.icon("search" if unfinished and worst == Tone.GOOD else worst))
         self._shown, before, entries = report, self.view.current_entry(), _entries(report)
         self.view.show_entries(entries)
         same = (
             i for i, finding in enumerate(report.findings) if before and finding == before.payload
         )
         self.view.setCurrentIndex(self.view.outline.index(next(same, 0), 0))
-        if worst == Tone.ERROR and not self._touched and not self.toggle.isChecked():
+        if worst == Tone.ERROR and not self._touched and not self.is_open:
             self.set_open(True)
 
     def _explain(self, entry: Entry) -> None:
         from savedmodel_explorer.presentation.blocks.findings import finding_block
 
         block = finding_block(entry.payload) if entry.payload else Paragraph(entry.cells[0])
-        self.details.show_blocks([block])
+        self.details.show_blocks([*self._repair(entry), block])
+
+    def _repair(self, entry: Entry) -> list[Block]:
+        from savedmodel_explorer.editing.repairs import edit_for
+
+        edit = entry.payload and edit_for(self._session.document, entry.payload)
+        return [Paragraph(bold("Fix it in a copy…", edit))] if edit else []
 
     def _go_to(self, entry: Entry) -> None:
         if entry.payload and entry.payload.ref:

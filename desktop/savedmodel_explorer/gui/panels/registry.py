@@ -1,9 +1,24 @@
 """The panels are listed here. A new one is a module here and a line below."""
 
 from savedmodel_explorer.analysis.tensors.values import may_have_values
+from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.gui.panels.panel import PanelKind
-from savedmodel_explorer.model.refs import FileRef
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.refs import LayerRef, ModelRef, OpRef, TokenRef
 from savedmodel_explorer.presentation.blocks.signature import has_signature
+
+
+def _is_keras_3_export(document: Document) -> bool:
+    return document.is_saved_model and document.objects.child(ROOT, ALL_VARIABLES) is not None
+
+
+def _can_be_called(document: Document) -> object:
+    is_keras = document.keras_file and document.keras_file.config
+    return document.public_signatures or is_keras or document.kind == ModelKind.GRAPH_DEF
+
 
 NAVIGATORS = (
     PanelKind("Objects", "objects:ObjectsPanel"),
@@ -11,23 +26,39 @@ NAVIGATORS = (
     PanelKind("Tensors", "tensors:TensorsPanel"),
     PanelKind("Ops", "ops:OpsPanel", lambda document: document.meta),
     PanelKind("Files", "files:FilesPanel"),
+    PanelKind("By Layer", "by_layer:ByLayerPanel", _is_keras_3_export),
 )
 EXPLAINERS = (
     PanelKind("Overview", "overview:OverviewPanel", follows=False),
+    PanelKind("Graph", "graph:GraphPanel"),
     PanelKind("Layers", "layers:LayersPanel", follows=False),
-    PanelKind("Fields", "fields:FieldsPanel"),
     PanelKind(
         "Signature", "signature:SignaturePanel", lambda document: document.meta, has_signature
     ),
     PanelKind("Values", "values:ValuesPanel", suits=may_have_values),
-    PanelKind("Graph", "graph:GraphPanel", suits=lambda _, ref: not isinstance(ref, FileRef)),
     PanelKind(
         "Request",
         "request:RequestPanel",
-        lambda document: document.public_signatures,
+        _can_be_called,
         follows=False,
     ),
     PanelKind("Sizes", "sizes:SizesPanel", follows=False),
+    PanelKind(
+        "Timeline",
+        "timeline:TimelinePanel",
+        lambda document: checkpoints_of(document)[1:],
+        follows=False,
+    ),
+    PanelKind(
+        "Vocabulary",
+        "vocabulary:VocabularyPanel",
+        follows=False,
+        is_ready=lambda session: session.vocabularies,
+    ),
 )
-FIRST_CHOICES = ("Signature", "Values", "Fields")
+FIRST_CHOICES = ("Signature", "Values")
 """A new selection opens the first of these that suits it, unless the user has picked another."""
+HOMES = {ModelRef: "Overview", TokenRef: "Vocabulary"}
+"""These selections always open their own panel."""
+DRAWN = (LayerRef, OpRef)
+"""These open the graph, where nothing else suits."""

@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QApplication, QTabBar
 
 from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.analysis.calls import snippets
+from savedmodel_explorer.analysis.calls.direct import NO_SERVER, direct_snippet
 from savedmodel_explorer.analysis.calls.rest import rest_request
 from savedmodel_explorer.analysis.calls.sample import Call, sample_call
 from savedmodel_explorer.gui.panels.panel import Panel
@@ -27,7 +28,8 @@ from savedmodel_explorer.text import printable, shorten, type_text
 
 def _feature_entries(call: Call) -> list[Entry]:
     entries = []
-    for name, feature in call.examples.features.items() if call.examples else ():
+    parsed = (sample.examples for sample in call.inputs if sample.examples)
+    for name, feature in (pair for r in parsed for pair in (r.features | r.sequences).items()):
         default = "optional" if feature.default is None else shorten(repr(feature.default[:50]))
         kind = type_text(feature.dtype, feature.shape)
         entries.append(Entry((name, kind, "required" if feature.required else default)))
@@ -50,17 +52,21 @@ class RequestPanel(Panel):
         for title, _ in snippets.FORMATS.values():
             self.formats.addTab(title)
         self.formats.currentChanged.connect(self._write)
-        self.code, self.notes = CodeView("Request"), Label(tone=Tone.WARNING, wrap=True)
+        self.code, self.notes = CodeView("Request"), Label(tone=Tone.MUTED, wrap=True)
         self.features = OutlineView(
             "Features", {"tf.Example feature": 45, "Type": 25, "Default": 30}
         )
         self.features.setRootIsDecorated(False)
         run = button("Run…", lambda: session.host.run_command("run"))
-        top = row(self.signature, STRETCH, button("Copy", self.copy), run)
+        check = button("Check Mine…", lambda: session.host.run_command("validate"))
+        top = row(self.signature, STRETCH, button("Copy", self.copy), check, run)
         header = column(top, self.notes, row(self.formats, STRETCH))
         header.setContentsMargins(8, 8, 8, 0)
         body = split(self.code, self.features, 0.6, vertical=True)
         self.set_content(column(header, body, grow=body, spacing=0))
+        self.formats.setCurrentIndex(list(snippets.FORMATS).index(snippets.DEFAULT_FORMAT))
+        for control in () if self._keys else (self.signature, self.formats, check, run):
+            control.hide()
 
     @property
     def key(self) -> str:
@@ -72,12 +78,18 @@ class RequestPanel(Panel):
         self._write()
 
     def _write(self) -> None:
-        document, key = self.document, self.key
+        document = self.document
+        if not self._keys:
+            self.ask(
+                lambda: direct_snippet(document), lambda code: self._present(code, [NO_SERVER], [])
+            )
+            return
+        key = self.key
         name, (_, write) = list(snippets.FORMATS.items())[self.formats.currentIndex()]
 
         def work() -> tuple[str, list[str], list[Entry]]:
             call = sample_call(document, key)
-            notes = rest_request(call).notes if name == "curl" else []
+            notes = rest_request(call).notes if name in snippets.REST_FORMATS else []
             return write(call), notes, _feature_entries(call)
 
         self.ask(work, lambda got: self._present(*got))

@@ -6,12 +6,18 @@ from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, column
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.model.refs import FunctionRef, OpRef, SignatureRef
+from savedmodel_explorer.model.refs import FunctionRef, LayerRef, OpRef, SignatureRef, TokenRef
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, shorten
 
-_ICONS = {SignatureRef: "signature", FunctionRef: "function", OpRef: "op"}
+_ICONS = {
+    SignatureRef: "signature",
+    FunctionRef: "function",
+    OpRef: "op",
+    LayerRef: "layer",
+    TokenRef: "list",
+}
 _MOST_OPS = 150
 
 
@@ -30,18 +36,17 @@ class SearchPanel(Listing):
         self._count = Label(tone=Tone.MUTED)
         self._count.setMargin(6)
         self.view.setRootIsDecorated(False)
-        self.view.elide_paths()
         self.set_content(column(self._count, self.view, spacing=0))
 
     def find_text(self, query: str) -> None:
         document, self._choose_first = self.document, False
 
         def then_ops(hits: list[Hit]) -> None:
-            self._present(hits, finished=not document.meta)
-            if document.meta and len(hits) < search.MOST_HITS:
+            self._present(hits, finished=False)
+            if len(hits) < search.MOST_HITS:
                 self.ask(
-                    lambda: search.find_ops(document, query, _MOST_OPS),
-                    lambda ops: self._present(hits + ops, finished=True),
+                    lambda: search.find_the_rest(document, query, hits, _MOST_OPS),
+                    lambda every: self._present(every, finished=True),
                 )
 
         self.ask(lambda: search.find_objects(document, query), then_ops)
@@ -51,6 +56,7 @@ class SearchPanel(Listing):
             place, self.hits = self.view.currentIndex().row(), hits
             kept = self.view.current_entry()
             self.view.outline.set_top([_entry(hit) for hit in hits])
+            self.view.refit_soon()
             if kept and place < len(hits) and hits[place].ref == kept.ref:
                 self.view.setCurrentIndex(self.view.outline.index(place, 0))
         cut = len(hits) >= search.MOST_HITS or sum(type(h.ref) is OpRef for h in hits) >= _MOST_OPS

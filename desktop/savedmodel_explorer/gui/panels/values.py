@@ -10,6 +10,7 @@ from savedmodel_explorer.gui.widgets.values_view import ValuesView
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import Ref
+from savedmodel_explorer.presentation.blocks.vocabulary import token_text
 
 
 def _stored(document: Document, ref: Ref) -> list[Tensor]:
@@ -26,7 +27,17 @@ class ValuesPanel(Panel):
 
     def show_ref(self, ref: Ref) -> None:
         document, absent = self.document, "The checkpoint stores no value for this."
-        self.ask(lambda: _stored(document, ref), lambda got: self.view.show_tensors(got, absent))
+        self.ask(lambda: _stored(document, ref), lambda tensors: self._present(tensors, absent))
+
+    def _present(self, tensors: list[Tensor], absent: str) -> None:
+        keys = [tensor.key for tensor in tensors]
+        sizes = self.session.vocabularies.items()
+        words = next(
+            (v for v, size in sizes if size and v.embedding and [v.embedding.key] == keys), None
+        )
+        label = (lambda row: token_text(words.tokens.text_of(row))) if words else None
+        self.view.table.cells.row_label = label
+        self.view.show_tensors(tensors, absent)
 
     def commands(self) -> Commands:
         return {"export_values": self.view.export}

@@ -1,19 +1,30 @@
 """The canvas zooms, pans and picks in a picture. It draws only what is on screen."""
 
 import math
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, Qt, Signal
-from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QTransform, QWheelEvent
+from PySide6.QtGui import (
+    QHelpEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPainterPathStroker,
+    QTransform,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QGraphicsScene, QGraphicsView, QToolTip
 
-from savedmodel_explorer.analysis.pictures.diagram import Chip
-from savedmodel_explorer.analysis.pictures.layout import Picture, PlacedBox
+from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip
+from savedmodel_explorer.analysis.pictures.layout import Picture, PlacedArrow, PlacedBox
 from savedmodel_explorer.gui.widgets import painting
+from savedmodel_explorer.gui.widgets.minimap import Minimap
 from savedmodel_explorer.presentation.markup import tooltip
 
 _MARGIN = 24
-_READABLE_ZOOM = 0.7
+_READABLE_ZOOM = 0.8
 _DIRECTIONS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -22,23 +33,52 @@ _DIRECTIONS: dict[int, tuple[int, int]] = {
 }
 
 
+def _name_of(box: Box) -> str:
+    return box.layers[0].name if len(box.layers) == 1 else box.title
+
+
 class Canvas(QGraphicsView):
     picked = Signal(object)
     toggled = Signal(object)
     followed = Signal(object)
     """With the target of a chip."""
     backed_out = Signal()
+    edge_picked = Signal(object)
 
     def __init__(self) -> None:
         super().__init__()
         self.picture = Picture()
-        self.selected: str | None = None
+        self.emphasis = painting.Emphasis()
         self._pressed_at = QPoint()
         self.setScene(QGraphicsScene(self))
         self.setAccessibleName("Graph")
         self.setFrameShape(QGraphicsView.Shape.NoFrame)
         self.setDragMode(QGraphicsView.DragMode.ScrollHandDrag)
         self.setMouseTracking(True)
+        self.minimap = Minimap(self)
+
+    @property
+    def selected(self) -> str | None:
+        return self.emphasis.selected
+
+    def _mark(self, box_id: str | None) -> None:
+        """What feeds the box gets one colour, and what it feeds another."""
+        pairs = [(placed.arrow.source, placed.arrow.target) for placed in self.picture.arrows]
+        self.emphasis.selected, self.emphasis.arrows = box_id, {}
+        for end, tone in ((1, "link"), (0, "value")):
+            by_end = defaultdict(list)
+            for pair in pairs:
+                by_end[pair[end]].append(pair)
+            reached = [box_id] if box_id else []
+            for box in reached:
+                for pair in by_end.pop(box, ()):
+                    self.emphasis.arrows[pair] = tone
+                    reached.append(pair[1 - end])
+        self.viewport().update()
+
+    def show_heats(self, heats: Mapping[str, float] | None) -> None:
+        self.emphasis.heats = heats
+        self.viewport().update()
 
     @property
     def zoom(self) -> float:
@@ -51,11 +91,14 @@ class Canvas(QGraphicsView):
     def placed(self, box_id: str | None) -> PlacedBox | None:
         return next((placed for placed in self.picture.boxes if placed.box.id == box_id), None)
 
-    def show_picture(self, picture: Picture, selected: str | None, keep_view: bool) -> None:
+    def show_picture(
+        self, picture: Picture, selected: str | None, keep_view: bool, keep_zoom: bool = False
+    ) -> None:
         """With `keep_view`, the selected box stays where it is on the screen."""
         before = self.placed(selected) if keep_view else None
         centre = self.mapToScene(self.viewport().rect().center())
-        self.picture, self.selected = picture, selected
+        self.picture = picture
+        self._mark(selected)
         self.setSceneRect(self.whole_area())
         after = self.placed(selected)
         if before and after:
@@ -63,14 +106,15 @@ class Canvas(QGraphicsView):
         elif not keep_view:
             whole = self._fitting_zoom()
             across = min(1.0, (self.width() - 20) / self.whole_area().width())
-            self._set_zoom(whole if whole >= 0.85 * _READABLE_ZOOM else max(across, _READABLE_ZOOM))
+            if not keep_zoom:
+                self._set_zoom(whole if whole >= _READABLE_ZOOM else max(across, _READABLE_ZOOM))
             first = after or min(
                 picture.boxes, key=lambda b: (b.y > 1 or b.x > picture.width, b.x), default=None
             )
             if first:
                 fits = self.whole_area().width() * self.zoom < self.width()
                 self.centerOn(picture.width / 2 if fits else first.x + first.width / 2, first.y)
-        self.viewport().update()
+        self.minimap.show_picture(picture)
 
     def _fitting_zoom(self) -> float:
         area = self.whole_area()
@@ -87,15 +131,14 @@ class Canvas(QGraphicsView):
         self._set_zoom(self._fitting_zoom())
 
     def select(self, placed: PlacedBox) -> None:
-        self.selected = placed.box.id
-        self.viewport().update()
+        self._mark(placed.box.id)
         self.picked.emit(placed.box)
 
     def drawBackground(self, painter: QPainter, area: QRectF | QRect) -> None:
         background = self.palette().base().color()
         painter.fillRect(area, background)
         exposed = QRectF(area).adjusted(-4, -4, 4, 4)
-        painting.PicturePainter(painter, background, self.selected).paint(self.picture, exposed)
+        painting.PicturePainter(painter, background, self.emphasis).paint(self.picture, exposed)
 
     def _under(self, position: QPoint) -> tuple[PlacedBox | None, Chip | None]:
         point = self.mapToScene(position)
@@ -108,6 +151,25 @@ class Canvas(QGraphicsView):
         lines = enumerate(placed.box.chips, bool(placed.box.subtitle))
         chips = (chip for line, chip in lines if painting.line_rect(placed, line).contains(point))
         return placed, next(chips, None)
+
+    def _arrow_at(self, position: QPoint) -> PlacedArrow | None:
+        point, stroker = self.mapToScene(position), QPainterPathStroker()
+        stroker.setWidth(10)
+        for arrow in self.picture.arrows:
+            heights = [y for _, y in arrow.points]
+            if min(heights) - 5 <= point.y() <= max(heights) + 5:
+                on_label = arrow.label_box and QRectF(*arrow.label_box).contains(point)
+                if on_label or stroker.createStroke(painting.arrow_path(arrow)).contains(point):
+                    return arrow
+        return None
+
+    def _pick_arrow(self, arrow: Arrow) -> None:
+        self._mark(None)
+        self.emphasis.arrows = {(arrow.source, arrow.target): "text"}
+        if (source := self.placed(arrow.source)) and (target := self.placed(arrow.target)):
+            ends = [(_name_of(end.box), end.box.ref) for end in (source, target)]
+            ports = (end.box.subtitle for end in (source, target) if end.box.role == BoxRole.PORT)
+            self.edge_picked.emit(EdgeRef(ends[0], ends[1], arrow.label or next(ports, "")))
 
     def _on_toggle(self, placed: PlacedBox, position: QPoint) -> bool:
         area = painting.toggle_rect(placed)
@@ -136,9 +198,13 @@ class Canvas(QGraphicsView):
         super().mouseReleaseEvent(event)
         placed, chip = self._under(position := event.position().toPoint())
         dragged = (position - self._pressed_at).manhattanLength() > 4
-        if not placed or dragged or event.button() != Qt.MouseButton.LeftButton:
+        if dragged or event.button() != Qt.MouseButton.LeftButton:
             return
-        if chip and chip.target:
+        if (not placed or placed.box.inside) and (arrow := self._arrow_at(position)):
+            self._pick_arrow(arrow.arrow)
+        elif not placed:
+            self._mark(None)
+        elif chip and chip.target:
             self.followed.emit(chip.target)
         elif self._on_toggle(placed, position):
             self.toggled.emit(placed.box)
@@ -168,7 +234,11 @@ class Canvas(QGraphicsView):
             ahead, aside = x * dx + (other.y - here.y) * dy, x * dy + (other.y - here.y) * dx
             return ahead + 2 * abs(aside) if ahead > 1 else math.inf
 
-        nearest = min(self.picture.boxes, key=distance)
+        # Up and down follow the edges, and go by distance only where there is none.
+        pairs = ((placed.arrow.source, placed.arrow.target) for placed in self.picture.arrows)
+        joined = {end for pair in pairs if self.selected in pair for end in pair} if dy else set()
+        ahead = [p for p in self.picture.boxes if p.box.id in joined and distance(p) < math.inf]
+        nearest = min(ahead or self.picture.boxes, key=distance)
         return nearest if distance(nearest) < math.inf else None
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -192,13 +262,7 @@ class Canvas(QGraphicsView):
             return super().viewportEvent(event)
         placed, chip = self._under(event.pos())
         text = chip.text if chip else (placed.box.tooltip or placed.box.title) if placed else ""
-        if not placed or placed.box.inside:
-            point = self.mapToScene(event.pos())
-            near = (
-                arrow.arrow.label
-                for arrow in self.picture.arrows
-                if any(math.dist((point.x(), point.y()), end) < 14 for end in arrow.points)
-            )
-            text = next(near, text)
+        if (not placed or placed.box.inside) and (arrow := self._arrow_at(event.pos())):
+            text = arrow.arrow.label
         QToolTip.showText(event.globalPos(), tooltip(text), self)
         return True

@@ -74,3 +74,15 @@ def ask_to_save(
 
     dialog.fileSelected.connect(selected)
     dialog.open()
+
+
+def ask_for_new_name(
+    owner: QWidget, title: str, start: Path, chosen: Callable[[Path], object]
+) -> None:
+    """It may be a file's or a folder's. Nothing is replaced, so the dialog does not offer to."""
+    dialog = _dialog(owner, title, start.parent)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)
+    dialog.selectFile(start.name)
+    dialog.fileSelected.connect(lambda text: chosen(Path(text)))
+    dialog.open()

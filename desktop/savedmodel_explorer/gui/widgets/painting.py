@@ -1,6 +1,7 @@
 """A laid-out picture is drawn here, for the screen and for export alike."""
 
-from itertools import pairwise
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen, QPolygonF
@@ -9,7 +10,6 @@ from savedmodel_explorer.analysis.pictures import layout
 from savedmodel_explorer.analysis.pictures.diagram import BoxRole
 from savedmodel_explorer.analysis.pictures.layout import (
     PADDING,
-    SMALL_LINE,
     TITLE_LINE,
     TOGGLE_WIDTH,
     Picture,
@@ -18,27 +18,20 @@ from savedmodel_explorer.analysis.pictures.layout import (
 )
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.tasks import window_is_busy
+from savedmodel_explorer.presentation.picture_style import (
+    CHIP_TONES,
+    ROLE_COLOURS,
+    arrow_head,
+    arrow_pieces,
+    box_colours,
+    corner_radius,
+    line_area,
+    title_area,
+)
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 
-ROLE_COLOURS = {
-    BoxRole.NEUTRAL: "#8a939d",
-    BoxRole.VARIABLE: "#3584e4",
-    BoxRole.OPTIMIZER: "#e0454f",
-    BoxRole.SLOT: "#ee8a1d",
-    BoxRole.SCOPE: "#6f86a8",
-    BoxRole.CALL: "#9a62dd",
-    BoxRole.PORT: "#2fa25a",
-    BoxRole.CONSTANT: "#8a939d",
-    BoxRole.MORE: "#8a939d",
-}
-_CHIP_TONES = {BoxRole.VARIABLE: "link", BoxRole.CALL: "value"}
 _LEGIBLE_ZOOM = 0.3
-
-
-def blend(over: QColor, under: QColor, share: float) -> QColor:
-    pairs = zip(over.getRgb()[:3], under.getRgb()[:3], strict=True)  # type: ignore[index]
-    return QColor(*(round(a * share + b * (1 - share)) for a, b in pairs))
 
 
 def box_rect(placed: PlacedBox) -> QRectF:
@@ -51,23 +44,27 @@ def toggle_rect(placed: PlacedBox) -> QRectF:
 
 
 def line_rect(placed: PlacedBox, line: int) -> QRectF:
-    """Of a line below the title: the subtitle if there is one, then the chips."""
-    top = placed.y + 0.6 * PADDING + TITLE_LINE + line * SMALL_LINE
-    return QRectF(placed.x + PADDING, top, placed.width - 2 * PADDING, SMALL_LINE)
+    return QRectF(*line_area(placed, line))
 
 
 def arrow_path(placed: PlacedArrow) -> QPainterPath:
-    points = [QPointF(*point) for point in placed.points]
-    path = QPainterPath(points[0])
-    for number, (a, b) in enumerate(pairwise(points)):
-        middle = (a + b) / 2
-        if not number % 2:
-            path.lineTo(b)
-        elif placed.sideways:
-            path.cubicTo(QPointF(middle.x(), a.y()), QPointF(middle.x(), b.y()), b)
+    path = QPainterPath(QPointF(*placed.points[0]))
+    for piece in arrow_pieces(placed):
+        if piece[1:]:
+            path.cubicTo(*piece[0], *piece[1], *piece[2])
         else:
-            path.cubicTo(QPointF(a.x(), middle.y()), QPointF(b.x(), middle.y()), b)
+            path.lineTo(*piece[0])
     return path
+
+
+@dataclass
+class Emphasis:
+    """It says what stands out in a picture. Each arrow is known by its two ends."""
+
+    selected: str | None = None
+    arrows: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Each has the name of its colour."""
+    heats: Mapping[str, float] | None = None
 
 
 def _font(pixels: int, bold: bool = False) -> QFont:
@@ -79,8 +76,8 @@ def _font(pixels: int, bold: bool = False) -> QFont:
 
 
 class PicturePainter:
-    def __init__(self, painter: QPainter, background: QColor, selected: str | None) -> None:
-        self._painter, self._background, self._selected = painter, background, selected
+    def __init__(self, painter: QPainter, background: QColor, emphasis: Emphasis) -> None:
+        self._painter, self._background, self._emphasis = painter, background, emphasis
         self._title, self._small = _font(layout.TITLE_PIXELS, True), _font(layout.SMALL_PIXELS)
         self._ink, self._muted = theme.colour("text"), theme.colour(Tone.MUTED)
         self._legible = painter.worldTransform().m11() >= _LEGIBLE_ZOOM
@@ -121,20 +118,27 @@ class PicturePainter:
     def _box(self, placed: PlacedBox) -> None:
         window_is_busy()
         painter, box, area = self._painter, placed.box, box_rect(placed)
-        edge = QColor(ROLE_COLOURS[box.role])
-        pen = QPen(edge, 1.2)
-        if box.id == self._selected:
+        heats = self._emphasis.heats
+        heat = None if heats is None else round(heats.get(box.id, 0), 2)
+        edge, fill = box_colours(box.role, bool(box.inside), heat, self._background.name())
+        pen = QPen(QColor(edge), 1.2)
+        if box.id == self._emphasis.selected:
             pen = QPen(self._ink, 2.4)
         elif box.role == BoxRole.MORE:
             pen.setStyle(Qt.PenStyle.DashLine)
         painter.setPen(pen)
-        painter.setBrush(blend(edge, self._background, 0.05 if box.inside else 0.15))
-        radius = 14 if box.role == BoxRole.PORT else 5
+        painter.setBrush(QColor(fill))
+        radius = corner_radius(placed)
+        # A stack of cards says at a glance that a block repeats.
+        for shift in (6, 3) if box.badge.startswith("×") and not box.inside else ():
+            painter.drawRoundedRect(area.translated(shift, shift), radius, radius)
         painter.drawRoundedRect(area, radius, radius)
         if not self._legible:
             return
-        title = line_rect(placed, 0).translated(0, -TITLE_LINE)
-        title.adjust(0, 0, -TOGGLE_WIDTH if box.can_toggle else 0, TITLE_LINE - SMALL_LINE)
+        title = QRectF(*title_area(placed, box.can_toggle))
+        if box.badge:
+            self._text(title, box.badge, self._small, self._ink, right=True)
+            title.adjust(0, 0, -QFontMetricsF(self._small).horizontalAdvance(box.badge) - 4, 0)
         self._text(title, box.title, self._title, self._ink)
         if box.subtitle:
             self._text(line_rect(placed, 0), box.subtitle, self._small, self._muted)
@@ -143,7 +147,7 @@ class PicturePainter:
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(ROLE_COLOURS[chip.role]))
             painter.drawEllipse(QPointF(place.left() + 3, place.center().y()), 2.6, 2.6)
-            ink = theme.colour(_CHIP_TONES.get(chip.role, Tone.MUTED))
+            ink = theme.colour(CHIP_TONES.get(chip.role, Tone.MUTED))
             self._text(place.adjusted(10, 0, 0, 0), chip.text, self._small, ink)
         if box.can_toggle:
             centre = toggle_rect(placed).center()
@@ -158,18 +162,15 @@ class PicturePainter:
         window_is_busy()
         painter, arrow = self._painter, placed.arrow
         ink = QColor(ROLE_COLOURS[BoxRole.SLOT if arrow.dashed else BoxRole.NEUTRAL])
-        touched = self._selected in (arrow.source, arrow.target)
-        ink = self._ink if touched and not arrow.dashed else ink
+        tone = None if arrow.dashed else self._emphasis.arrows.get((arrow.source, arrow.target))
+        ink = theme.colour(tone) if tone else ink
         style = Qt.PenStyle.DashLine if arrow.dashed else Qt.PenStyle.SolidLine
-        painter.strokePath(arrow_path(placed), QPen(ink, 1.2, style))
+        painter.strokePath(arrow_path(placed), QPen(ink, 2 if tone else 1.2, style))
         if not self._legible:
             return
-        tip, axis = QPointF(*placed.points[-1]), 0 if placed.sideways else 1
-        back = -7 if placed.points[-1][axis] > placed.points[0][axis] else 7
-        wings = [QPointF(back, s) if placed.sideways else QPointF(s, back) for s in (-3.5, 3.5)]
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(ink)
-        painter.drawPolygon(QPolygonF([tip, *(tip + wing for wing in wings)]))
+        painter.drawPolygon(QPolygonF([QPointF(*point) for point in arrow_head(placed)]))
 
     def _label(self, placed: PlacedArrow) -> None:
         if not placed.label_box:

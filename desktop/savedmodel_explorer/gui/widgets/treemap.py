@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QToolTip, QWidget
 from savedmodel_explorer.analysis.browsing.naming import function_title
 from savedmodel_explorer.analysis.sizes.breakdown import Portion, SizeClass, Sizes
 from savedmodel_explorer.gui import theme
-from savedmodel_explorer.gui.widgets.painting import blend
 from savedmodel_explorer.model.refs import ModelRef
 from savedmodel_explorer.presentation.markup import tooltip
+from savedmodel_explorer.presentation.picture_style import blend
 from savedmodel_explorer.text import printable, size_text
 
 _COLOURS = dict(

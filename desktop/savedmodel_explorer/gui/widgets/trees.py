@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from PySide6.QtCore import QItemSelection, QModelIndex, QPoint, QSize, Qt, Signal
+from PySide6.QtCore import QItemSelection, QModelIndex, QPoint, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QTreeView
 
@@ -15,6 +15,7 @@ from savedmodel_explorer.presentation.rows.outline import Entry
 
 _MOST_EXPANDED_ROWS = 2000
 _DEEPEST_EXPANSION = 24
+_ROWS_MEASURED = 36
 
 
 def on_row_selected(view: QAbstractItemView, tell: Callable[[QModelIndex], object]) -> None:
@@ -28,14 +29,36 @@ def on_row_selected(view: QAbstractItemView, tell: Callable[[QModelIndex], objec
     view.selectionModel().selectionChanged.connect(changed)
 
 
+def shared_out(wanted: Sequence[int], room: int) -> list[int]:
+    """Narrow columns get what they want, and wide ones share the rest. The first gets most."""
+    widths, waiting = list(wanted), [place for place, width in enumerate(wanted) if width]
+    weights = [1.6, *[1.0] * (len(wanted) - 1)]
+    for place in sorted(waiting, key=lambda place: wanted[place] / weights[place]):
+        widths[place] = min(
+            wanted[place], int(room * weights[place] / sum(weights[p] for p in waiting))
+        )
+        room -= widths[place]
+        waiting.remove(place)
+    widest = max(range(len(wanted)), key=wanted.__getitem__)
+    widths[widest] += room
+    return widths
+
+
 class TreeView(QTreeView):
-    """`shares` divides the width between the columns, until the user drags one."""
+    """The columns share the width by what is in sight, until the user drags one."""
 
     def __init__(self, name: str, shares: Sequence[float]) -> None:
         super().__init__()
         self._shares = list(shares)
         self._fitting = False
         self._least_unit = 0
+        self._by_content = True
+        self._refit = QTimer(self, singleShot=True, interval=30)
+        self._refit.timeout.connect(self.fit_columns)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.header().setStretchLastSection(False)
+        for signal in (self.expanded, self.collapsed, self.verticalScrollBar().valueChanged):
+            signal.connect(self.refit_soon)
         self.setAccessibleName(name)
         self.setUniformRowHeights(True)
         self.setIndentation(14)
@@ -50,23 +73,53 @@ class TreeView(QTreeView):
     def _column_dragged(self, section: int, before: int, after: int) -> None:
         dragging = QApplication.mouseButtons() == Qt.MouseButton.LeftButton
         if dragging and self.header().underMouse() and not self._fitting:
-            self._shares = [max(1, self.columnWidth(i)) for i in range(len(self._shares))]
+            self._shares = [self.columnWidth(i) for i in range(len(self._shares))]
+            self._by_content = False
 
     def set_least_widths(self, widths: Sequence[int]) -> None:
         """The columns grow in proportion to these, and scroll rather than shrink below them."""
         self._shares = [0 if self.isColumnHidden(n) else width for n, width in enumerate(widths)]
-        self._least_unit = 1
+        self._least_unit, self._by_content = 1, False
         self.fit_columns()
 
+    def refit_soon(self) -> None:
+        self._refit.start()
+
+    def _wanted_widths(self) -> list[int]:
+        model, measure = self.model(), self.fontMetrics().horizontalAdvance
+        places = [place for place in range(len(self._shares)) if not self.isColumnHidden(place)]
+        wanted = [0] * len(self._shares)
+        for place in places:
+            heading = (
+                ""
+                if self.isHeaderHidden()
+                else model.headerData(place, Qt.Orientation.Horizontal, 0)
+            )
+            wanted[place] = measure(heading) + 14
+        index = self.indexAt(QPoint(1, 1))
+        for _ in range(_ROWS_MEASURED):
+            if not index.isValid():
+                break
+            depth, above = 0, index
+            while (above := above.parent()).isValid():
+                depth += 1
+            for place in places:
+                width = measure(str(model.data(index.siblingAtColumn(place), 0) or "")[:200]) + 14
+                width += 0 if place else (depth + 1) * self.indentation() + 22
+                wanted[place] = max(wanted[place], width)
+            index = self.indexBelow(index)
+        return wanted
+
     def fit_columns(self) -> None:
+        room = self.viewport().width()
+        if self._by_content and self.model():
+            widths = shared_out(self._wanted_widths(), room)
+        else:
+            unit = max(self._least_unit, room / sum(self._shares))
+            widths = [int(share * unit) for share in self._shares]
         self._fitting = True
-        unit = max(self._least_unit, self.viewport().width() / sum(self._shares))
-        depth, index = 0, self.currentIndex()
-        while (index := index.parent()).isValid():
-            depth += 1
-        for place, share in enumerate(self._shares):
-            least = 0 if place else (depth + 2) * self.indentation() + 90
-            self.setColumnWidth(place, max(least, int(share * unit)))
+        for place, width in enumerate(widths):
+            self.setColumnWidth(place, width)
         self._fitting = False
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -94,9 +147,6 @@ class TreeView(QTreeView):
 
     def commands(self) -> dict[str, Callable[[], object]]:
         return {"expand_all": self.expand_some, "collapse_all": self.collapseAll}
-
-    def elide_paths(self) -> None:
-        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
 
     def copy(self) -> None:
         index, model = self.currentIndex(), self.model()
@@ -148,6 +198,7 @@ class OutlineView(TreeView):
 
         self.outline.set_top(entries)
         self.expand_some(wanted=starts_open)
+        self.fit_columns()
 
     def current_entry(self) -> Entry | None:
         return self.outline.item(self.currentIndex())

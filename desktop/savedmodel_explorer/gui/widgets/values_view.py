@@ -51,6 +51,8 @@ class ValuesView(QWidget):
         self._tensors: Sequence[Tensor] = ()
         self._grid: Grid | None = None
         self._known: Statistics | None = None
+        self.first_row: int | None = None
+        """The next tensor that is shown opens at this row."""
         self.table = GridView(tasks)
         self.plot: Plot | None = None
         self.title, self.notice = Label(tone=Tone.MUTED), Label(wrap=True)
@@ -160,6 +162,9 @@ class ValuesView(QWidget):
         self.figures.show_figures(known)
         self._set_grid(grid, tiles)
         self._measure()
+        if (first := self.first_row) is not None and tensor.size and first < tensor.shape[0]:
+            self.go_to(first * tensor.size // tensor.shape[0])
+        self.first_row = None
 
     def _measure(self) -> None:
         if not self._grid or self._known or self._tasks.is_running((self, "figures")):

@@ -54,6 +54,7 @@ class MainWindow(TabbedWindow):
             "disintegrate": lambda: self._integrate(remove=True),
             "shortcuts": self._show_shortcuts,
             "about": self._show_about,
+            "palette": self._show_palette,
         }
         submenus = ["theme"]
         if settings.recent:
@@ -128,6 +129,11 @@ class MainWindow(TabbedWindow):
         from savedmodel_explorer.gui.dialogs.help import show_shortcuts
 
         show_shortcuts(self, shortcuts())
+
+    def _show_palette(self) -> None:
+        from savedmodel_explorer.gui.dialogs.palette import Palette
+
+        Palette(self, self.menu_actions.values()).show()
 
     def _show_about(self) -> None:
         from savedmodel_explorer.gui.dialogs.help import show_about

@@ -22,7 +22,9 @@ class MenuItem(NamedTuple):
 
 def _panels(kinds: Sequence[PanelKind], modifier: str) -> Iterator[MenuItem]:
     for number, kind in enumerate(kinds, 1):
-        yield MenuItem(f"panel {kind.title}", kind.title, f"{modifier}+{number}")
+        yield MenuItem(
+            f"panel {kind.title}", kind.title, f"{modifier}+{number}" if number < 10 else ""
+        )
 
 
 LINE = None
@@ -36,8 +38,11 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("reload", "Re&load", Key.Refresh),
         MenuItem("reveal", "Show in File &Manager"),
         LINE,
+        MenuItem("edit", "&Save Edited Copy…"),
         MenuItem("report", "Export &Health Report…"),
         MenuItem("export_values", "Export &Values…", "Ctrl+S"),
+        MenuItem("export_embedding", "Export for the Em&bedding Projector…"),
+        MenuItem("warmup", "Save a &Warm-up File…"),
         MenuItem("export_picture", "Export &Picture…", "Ctrl+Shift+S"),
         LINE,
         MenuItem("close", "&Close Tab", "Ctrl+W"),
@@ -49,14 +54,22 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("copy_python", "Copy as P&ython Expression", "Ctrl+Alt+C"),
         MenuItem("copy_markdown", "Copy Layers as &Markdown"),
         MenuItem("copy_csv", "Copy Layers as CS&V"),
+        MenuItem("copy_loading", "Copy the Code That &Loads It"),
+        LINE,
+        MenuItem("rename", "&Rename in a Copy…", "F2"),
+        MenuItem("drop", "Leave &Out of a Copy…"),
         LINE,
         MenuItem("find", "&Search", Key.Find),
+        MenuItem("palette", "Find a Comman&d…", "Ctrl+K"),
     ),
     "&View": (
         *_panels(registry.NAVIGATORS, "Alt"),
         LINE,
         *_panels(registry.EXPLAINERS, "Ctrl"),
         MenuItem("problems", "&Problems", "Ctrl+J"),
+        MenuItem("inspect", "Go to the I&nspector", "Ctrl+I"),
+        MenuItem("fold_navigator", "Show or Hide the Na&vigator", "Ctrl+["),
+        MenuItem("fold_inspector", "Show or Hide the In&spector", "Ctrl+]"),
         LINE,
         MenuItem("show_raw", "&Raw Graph, with Bookkeeping", "Ctrl+B", checkable=True),
         MenuItem("show_unset", "&Unset Fields", "Ctrl+U", checkable=True),
@@ -81,6 +94,8 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("compare", "&Compare With", submenu=True),
         MenuItem("restore", "&Explain Restoring This Into", submenu=True),
         MenuItem("run", "&Run…", "Ctrl+Return"),
+        MenuItem("explain", "Explain an Err&or…", "Ctrl+E"),
+        MenuItem("validate", "Check My Re&quest…"),
         MenuItem("check", "Check &Again"),
         LINE,
         MenuItem("integrate", "Add This App to Open &With"),

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QStatusBar
 
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.pages.page import StatusChip
 from savedmodel_explorer.gui.tasks import Task
-from savedmodel_explorer.gui.widgets.basics import Label
+from savedmodel_explorer.gui.widgets.basics import Label, tool_button
 from savedmodel_explorer.gui.widgets.progress import Progress
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
@@ -14,15 +16,33 @@ from savedmodel_explorer.text import printable
 
 
 class StatusLine(QStatusBar):
-    def __init__(self, current: Callable[[], Task | None]) -> None:
+    def __init__(self, current: Callable[[], Task | None], run: Callable[[str], None]) -> None:
         super().__init__()
         self._summary = ""
         self.label, self.progress = Label(" "), Progress(current)
         self.label.setIndent(6)
         self.addWidget(self.label, 1)
         self.addPermanentWidget(self.progress)
+        self._chips: list[StatusChip] = []
+        self.buttons = [
+            tool_button("Health", lambda: run(self._chips[0].command)),
+            tool_button("Safety", lambda: run(self._chips[1].command)),
+        ]
+        for made in self.buttons:
+            made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            self.addPermanentWidget(made)
+            made.hide()
         self._passing = QTimer(self, singleShot=True)
         self._passing.timeout.connect(lambda: self.summarize(self._summary))
+
+    def show_chips(self, chips: list[StatusChip]) -> None:
+        if chips != self._chips:
+            self._chips = chips
+            for place, made in enumerate(self.buttons):
+                made.setVisible(place < len(chips))
+            for made, chip in zip(self.buttons, chips, strict=False):
+                made.setText(chip.text)
+                made.setIcon(theme.icon(chip.icon))
 
     def summarize(self, text: str) -> None:
         self._summary = text

@@ -48,7 +48,7 @@ class TabbedWindow(QMainWindow):
         self._stack = QStackedWidget()
         self._stack.addWidget(self.tabs)
         self.setCentralWidget(self._stack)
-        self.status = StatusLine(self._shown_task)
+        self.status = StatusLine(self._shown_task, self.run_command)
         self.setStatusBar(self.status)
         self.menu_actions = build_menus(self, self.run_command)
         self.setAcceptDrops(True)
@@ -154,6 +154,7 @@ class TabbedWindow(QMainWindow):
             f"{printable(tab.title).replace('[*]', '[ *]')} – {TITLE}" if tab else TITLE
         )
         self.status.summarize(tab.page.status if tab else "")
+        self.status.show_chips(tab.page.chips if tab else [])
         self._stack.setCurrentWidget(self.tabs if tab else self._welcome_page())
 
     def _welcome_page(self) -> Page:

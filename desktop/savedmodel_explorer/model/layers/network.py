@@ -213,3 +213,12 @@ def _has_gaps(model: Layer) -> bool:
 @once_per_owner
 def network_of(document: Document) -> Network:
     return build_network(document, {})
+
+
+@once_per_owner
+def layer_paths(document: Document) -> dict[int, tuple[str, ...]]:
+    """Each layer's object, and each of its weights, leads to the layer."""
+    paths = {}
+    for path, layer in every_layer(network_of(document).model.layers):
+        paths |= {node: path for node in (layer.node, *(w.node for w in layer.own_weights)) if node}
+    return paths

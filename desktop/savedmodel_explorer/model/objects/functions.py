@@ -1,5 +1,6 @@
 """This module describes tf.functions and their traces as a caller sees them."""
 
+import re
 from dataclasses import dataclass
 
 from savedmodel_explorer.model.objects import structure
@@ -19,6 +20,13 @@ class Argument:
     @property
     def text(self) -> str:
         return "".join(token.text for token in self.value)
+
+    @property
+    def brief(self) -> str:
+        """A tensor is given by its shape and type alone."""
+        return re.sub(
+            r"TensorSpec\(shape=(\([^)]*\)|None), dtype=tf\.(\w+)[^)]*\)", r"\2\1", self.text
+        )
 
     @property
     def frozen(self) -> bool:

@@ -20,9 +20,3 @@ def vocabularies_of(document: Document) -> list[Vocabulary]:
     if document.ops:
         return list(graph_vocabularies(document, document.ops))
     return list(checkpoint_vocabularies(document.tensors)) if document.tensors else []
-
-
-def vocabulary_for(document: Document, key: str) -> Vocabulary | None:
-    """Its tokens label the rows of this tensor."""
-    labelling = (v for v in vocabularies_of(document) if v.embedding and v.embedding.key == key)
-    return next(labelling, None)

@@ -13,6 +13,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     CodeLines,
     CopyText,
     Heading,
+    Paragraph,
     Span,
     Table,
     Text,
@@ -28,12 +29,23 @@ _MARKS = {
 }
 
 
+def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
+    if not loaders:
+        return []
+    takers = [LOADER_TITLES[name] for name, loading in loaders.items() if loading.loads]
+    text = f"Loads in: {', '.join(takers)}" if takers else "Loads in: no plain call takes it"
+    line: list[str | Span] = [Span(text, Tone.GOOD if takers else Tone.WARNING, bold=True)]
+    if code := best_code(loaders):
+        line.append(action("  Copy the code", CopyText(code)))
+    return [Paragraph(line)]
+
+
 def loading_blocks(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
     rows: list[list[Text]] = []
     for name, loading in loaders.items():
-        copy = [action("Copy code", CopyText(loading.code))] if loading.code else []
-        rows.append([LOADER_TITLES[name], _MARKS[loading.loads], muted(loading.why), [*copy]])
-    blocks: list[Block] = [Heading("Loading"), Table([], rows)]
+        copy = action("Copy", CopyText(loading.code)) if loading.code else ""
+        rows.append([LOADER_TITLES[name], _MARKS[loading.loads], muted(loading.why), copy])
+    blocks: list[Block] = [Heading("Loading"), Table([], rows, widths=["26%", "13%", "52%", "9%"])]
     if code := best_code(loaders):
         blocks.append(CodeLines(code.split("\n")))
-    return blocks
+    return blocks if loaders else []

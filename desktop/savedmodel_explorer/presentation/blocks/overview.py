@@ -139,8 +139,12 @@ def overview_blocks(
     network: Network | None,
     health: Sequence[Block],
     extent: Extent,
+    later: Sequence[Block] = (),
 ) -> list[Block]:
-    """The totals and the network are None while they are still being worked out."""
+    """The totals and the network are None while they are still being worked out.
+
+    `health` comes under the title, and `later` under the inputs and outputs.
+    """
     facts = overview.headline(document)
     if totals:
         partly_trainable = totals.trainable not in (None, totals.parameters)
@@ -152,7 +156,7 @@ def overview_blocks(
     blocks += _signatures(document, extent == Extent.WINDOW)
     if network and not document.public_signatures:
         blocks += ends_table(network)
-    blocks += _checkpoints(document) + _others(document)
+    blocks += [*later] + _checkpoints(document) + _others(document)
     if totals and network:
         blocks += damage_blocks(network.problems)
         blocks += _layers(network, totals, extent) or _other_values(document)

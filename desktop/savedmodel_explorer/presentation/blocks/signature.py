@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.browsing.remarks import trace_labels
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.naming import node_name
 from savedmodel_explorer.model.objects import structure
@@ -35,10 +36,11 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema.dtypes import dtype_name
-from savedmodel_explorer.text import counted
+from savedmodel_explorer.text import counted, shorten
 
 _MOST_CAPTURES = 40
 _MOST_TRACES = 100
+_LONGEST_LINE = 90
 
 
 class InPanel(NamedTuple):
@@ -98,27 +100,47 @@ def _spans(tokens: list[structure.Token], marked: bool = False) -> list[Span]:
     ]
 
 
-def _argument_line(argument: Argument) -> Text:
+def _indented(tokens: list[structure.Token], depth: int, marked: bool = False) -> list[list[Span]]:
+    """A nest that is too long for one line gets a line for each of its items."""
+    lines: list[list[Span]] = [[]]
+    is_long = sum(len(token.text) for token in tokens) > _LONGEST_LINE
+    for token, span in zip(tokens, _spans(tokens, marked), strict=True):
+        text = token.text.strip() if is_long and token.role == TokenRole.PLAIN else ""
+        if text in ("]", "}", ")", ",)"):
+            depth -= 1
+            lines.append([Span("    " * depth)])
+        lines[-1].append(span)
+        if text == "," or text.endswith(("[", "{", "(")):
+            depth += text != ","
+            lines.append([Span("    " * depth)])
+    return lines
+
+
+def _argument_lines(argument: Argument) -> list[Text]:
     remarks = ["frozen"] if argument.frozen else []
     if argument.differs:
         remarks.append("differs")
-    return [
-        f"    {argument.name}=" if argument.name else "    ",
-        *_spans(argument.value, marked=argument.differs),
-        ",",
-        muted(f"  # {', '.join(remarks)}" if remarks else ""),
-    ]
+    lines = _indented(argument.value, 1, argument.differs)
+    lines[0].insert(0, Span(f"    {argument.name}=" if argument.name else "    "))
+    lines[-1] += [Span(","), muted(f"  # {', '.join(remarks)}" if remarks else "")]
+    return [[*line] for line in lines]
+
+
+def _capture_text(document: Document, node: int) -> str:
+    info = document.objects.info(node)
+    is_constant = info.kind == ObjectKind.CONSTANT and info.type_text
+    return f"constant {info.type_text}" if is_constant else node_name(document, node)
 
 
 def _captures(document: Document, nodes: list[int]) -> Paragraph:
     shown = [
-        Span(node_name(document, node), link=ObjectRef(node))
+        Span(_capture_text(document, node), link=ObjectRef(node))
         if document.objects.has(node)
         else Span(document.tree.path(node), Tone.ERROR)
         for node in nodes[:_MOST_CAPTURES]
     ]
     if (hidden := len(nodes) - _MOST_CAPTURES) > 0:
-        shown.append(muted(f"and {hidden:,} more, listed under Fields"))
+        shown.append(muted(f"and {hidden:,} more, listed in the inspector"))
     return Paragraph([muted("Captures "), *separated(shown, ", ")])
 
 
@@ -129,11 +151,11 @@ def _trace_section(document: Document, name: str, trace: Trace, title: str) -> l
     ]
     if not trace.known:
         return [*blocks, Paragraph(muted("The file does not say how this trace is called."))]
-    returns: list[str | Span] = [") -> ", *_spans(trace.returns)]
-    if trace.arguments:
-        blocks.append(CodeLines([f"{name}(", *map(_argument_line, trace.arguments), returns]))
-    else:
-        blocks.append(CodeLines([[f"{name}(", *returns]]))
+    first, *rest = _indented(trace.returns, 0)
+    lines: list[Text] = [f"{name}("] if trace.arguments else []
+    lines += [line for argument in trace.arguments for line in _argument_lines(argument)]
+    lines.append([") -> " if trace.arguments else f"{name}() -> ", *first])
+    blocks.append(CodeLines([*lines, *([*line] for line in rest)]))
     if trace.captures:
         blocks.append(_captures(document, trace.captures))
     return blocks
@@ -147,7 +169,8 @@ def _definition(name: str, function: Function) -> CodeLines:
     return CodeLines([muted(decorator), ["def ", bold(name), f"({function.parameters})"]])
 
 
-def _function_section(document: Document, name: str, function: Function) -> list[Block]:
+def _function_section(document: Document, node: int, function: Function) -> list[Block]:
+    name = document.tree.edge_name[node] or "function"
     blocks: list[Block] = []
     if function.parameters is not None:
         blocks.append(_definition(name, function))
@@ -161,8 +184,9 @@ def _function_section(document: Document, name: str, function: Function) -> list
     if any(argument.frozen for trace in function.traces for argument in trace.arguments):
         note = "A frozen value is built into its trace: a call must pass exactly that value."
         blocks.append(Paragraph(muted(note)))
-    for number, trace in enumerate(function.traces[:_MOST_TRACES], 1):
-        title = f"Trace {number} of {len(function.traces)}" if function.traces[1:] else "Trace"
+    labels = trace_labels(document, node, function)
+    for label, trace in zip(labels, function.traces[:_MOST_TRACES], strict=False):
+        title = shorten(": ".join(filter(None, label)), 120) if function.traces[1:] else "Trace"
         blocks += _trace_section(document, name, trace, title)
     return blocks
 
@@ -198,5 +222,5 @@ def signature_blocks(document: Document, ref: Ref) -> list[Block]:
     if node is not None and isinstance(graph, SavedObjects) and document.meta:
         blocks.append(Heading("From Python") if blocks else Title(document.tree.path(node)))
         function = read_function(document.meta.object_graph_def, graph.message(node))
-        blocks += _function_section(document, document.tree.edge_name[node] or "function", function)
+        blocks += _function_section(document, node, function)
     return blocks

@@ -1,6 +1,8 @@
 """A training run is worded here."""
 
-from savedmodel_explorer.analysis.training.timeline import Measure, Timeline
+from collections.abc import Sequence
+
+from savedmodel_explorer.analysis.training.timeline import Measure, Timeline, layer_of
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Span, Table, Text, muted
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import figure_text, listed
@@ -37,3 +39,10 @@ def timeline_blocks(timeline: Timeline) -> list[Block]:
     blocks: list[Block] = [Paragraph(Span(timeline.sentence, timeline_tone(timeline), bold=True))]
     blocks.append(Table(headings, rows, numeric=range(1, 6)))
     return [*blocks, Paragraph(muted(unmoved_text(timeline)))] if timeline.unmoved else blocks
+
+
+def cell_text(timeline: Timeline, names: Sequence[str], place: int, measure: Measure) -> str:
+    snapshot, value = timeline.snapshots[place], timeline.value(names, place, measure)
+    facts = {measure.value: value, "step": snapshot.step, "learning rate": snapshot.learning_rate}
+    known = ", ".join(f"{name} {figure_text(v)}" for name, v in facts.items() if v is not None)
+    return f"{layer_of(names[0])} at {snapshot.member.name}: {snapshot.gap or known or 'no figure'}"

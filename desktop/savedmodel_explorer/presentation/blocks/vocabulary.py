@@ -1,9 +1,10 @@
 """Vocabularies and their tokens are worded here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from savedmodel_explorer.analysis.browsing.tokens import TokenAnswer
-from savedmodel_explorer.model.refs import ObjectRef, TokenRef
+from savedmodel_explorer.model.refs import ObjectRef, Ref, TokenRef
 from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
@@ -12,9 +13,22 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     Span,
     Table,
     Text,
+    Title,
     mono,
     muted,
 )
+from savedmodel_explorer.text import printable, shorten
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.browsing.tokens import TokenAnswer
+    from savedmodel_explorer.analysis.tensors.embeddings import Neighbour
+
+
+class InRow(NamedTuple):
+    """A link to this shows one row of a weight."""
+
+    ref: Ref
+    row: int
 
 
 def vocabularies_table(sizes: Mapping[Vocabulary, int | None]) -> list[Block]:
@@ -38,7 +52,7 @@ def unknown_text(vocabulary: Vocabulary) -> str:
     return "" if number is None else f"In {vocabulary.name}, any other token gets the id {number}."
 
 
-def token_blocks(answer: TokenAnswer, was_asked: bool) -> list[Block]:
+def token_blocks(answer: "TokenAnswer", was_asked: bool) -> list[Block]:
     blocks = vocabularies_table(answer.sizes)
     if not blocks:
         return [Paragraph("No vocabulary was found in a lookup table or a Keras lookup layer.")]
@@ -57,3 +71,23 @@ def token_blocks(answer: TokenAnswer, was_asked: bool) -> list[Block]:
     elif was_asked:
         blocks.append(Paragraph(" ".join(["No token matches.", *map(unknown_text, answer.sizes)])))
     return blocks
+
+
+def token_text(token: str) -> str:
+    """Quotes show a token that is empty, or has space at an end."""
+    return printable(shorten(token)) if token and token == token.strip() else repr(shorten(token))
+
+
+def neighbour_blocks(
+    vocabulary: Vocabulary, ref: TokenRef, near: Sequence["Neighbour"]
+) -> list[Block]:
+    number = ref.id or 0
+    blocks: list[Block] = [Title(token_text(vocabulary.tokens.text_of(number)))]
+    if not (weight := vocabulary.embedding):
+        return [*blocks, Paragraph(muted(f"Its id is {number}, which leads to no embedding."))]
+    row = Span(f"row {number} of {weight.name}", link=InRow(ObjectRef(weight.node), number))
+    rows: list[list[Text]] = [
+        [Span(token_text(other.token), link=replace(ref, id=other.id)), f"{other.similarity:.3f}"]
+        for other in near
+    ]
+    return [*blocks, Paragraph(["It picks ", row, "."]), Table(["Nearest", "Cosine"], rows, [1])]

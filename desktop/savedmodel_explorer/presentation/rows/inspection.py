@@ -1,9 +1,6 @@
 """An inspection holds all that the files say about one selected thing."""
 
-import io
-import json
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,13 +8,14 @@ from google.protobuf.message import Message
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.tensors.lookup import find_tensor
-from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
+from savedmodel_explorer.locating.location import KIND_NAMES
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.layer import Layer
 from savedmodel_explorer.model.layers.naming import key_name, node_name
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.layers.network import layer_paths, network_of
 from savedmodel_explorer.model.objects.graph import Edge, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
@@ -32,13 +30,14 @@ from savedmodel_explorer.model.refs import (
     SignatureRef,
     TensorRef,
 )
+from savedmodel_explorer.presentation.rows import leads
 from savedmodel_explorer.presentation.rows.fields import FieldLister, json_entry
-from savedmodel_explorer.presentation.rows.layer_table import outputs_text
+from savedmodel_explorer.presentation.rows.layer_table import class_text
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
+from savedmodel_explorer.presentation.rows.previews import preview_of
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, shorten, size_text, type_text
 
-_PREVIEW_BYTES = 2**18
 LabelledRef = tuple[str, Ref]
 
 
@@ -64,8 +63,10 @@ def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspectio
             inspector.function(name)
         case OpRef():
             inspector.op(ref)
-        case LayerRef(names):
-            inspector.layer(names)
+        case LayerRef(names, through):
+            inspector.layer(names, through)
+        case EdgeRef():
+            inspector.result.subtitle, inspector.result.entries = "edge", leads.edge_facts(ref)
         case FileRef(path):
             inspector.file(path)
         case _:
@@ -73,22 +74,14 @@ def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspectio
     return inspector.result
 
 
-def preview_of(document: Document, path: Path) -> str:
-    try:
-        head = document.member_at(path).head(_PREVIEW_BYTES + 1)
-    except ExplorerError as error:
-        return str(error)
-    is_cut = len(head) > _PREVIEW_BYTES
-    text = files.decode_text(files.whole_lines(head) if is_cut else head)
-    if text is None:
-        rows = range(0, min(len(head), 512), 16)
-        return "Binary data:\n" + "\n".join(f"{i:06x}  {head[i : i + 16].hex(' ')}" for i in rows)
-    if not is_cut and path.suffix == ".json":
-        with suppress(ValueError, RecursionError):
-            text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
-    if is_cut:
-        text += f"\n… only the first {size_text(_PREVIEW_BYTES)} are shown"
-    return io.StringIO(text, newline=None).read()
+def _model_facts(document: Document) -> list[tuple[str, str]]:
+    facts = {
+        "kind": KIND_NAMES[document.kind],
+        "TensorFlow": document.tensorflow_version,
+        "Keras": document.keras_version,
+        "tags": ", ".join(document.tags),
+    }
+    return [(name, text) for name, text in facts.items() if text]
 
 
 class _Inspector:
@@ -107,6 +100,10 @@ class _Inspector:
             entry = Entry((title, note, "", ""), children, tone=Tone.HEADING, expanded=expanded)
             self.result.entries.append(entry)
 
+    def _raw(self, fields: Sequence[Entry]) -> None:
+        """Every stored field is one fold below, unless there is nothing else to show."""
+        self._section("fields", fields, expanded=not self.result.entries)
+
     def _link(self, label: str, ref: Ref) -> Entry:
         return Entry((label, shorten(naming.ref_text(self.document, ref), 500), "", ""), ref=ref)
 
@@ -116,17 +113,16 @@ class _Inspector:
     def model(self) -> None:
         document = self.document
         self.result.subtitle = str(document.location.shown_path)
-        self.result.entries += self._fields(document.model) if document.meta else []
-        for entry in self.result.entries:
-            entry.expanded = True
-        if isinstance(document.tensors, Bundle):
-            self._section("index header", self._fields(document.tensors.header))
-        for title, record in document.json_records.items():
-            self._section(title, json_entry("", record).children, len(record) < 10)
-        self._section(Part.FINGERPRINT, self._fields(document.fingerprint))
+        self.result.entries += [leads.fact(*pair) for pair in _model_facts(document)]
         self._links(
             "files", [(size_text(s.size), FileRef(p)) for p, s in document.contents.items()]
         )
+        self._raw(self._fields(document.model) if document.meta else [])
+        if isinstance(document.tensors, Bundle):
+            self._section("index header", self._fields(document.tensors.header), False)
+        for title, record in document.json_records.items():
+            self._section(title, json_entry("", record).children, False)
+        self._section(Part.FINGERPRINT, self._fields(document.fingerprint), False)
 
     def object(self, node: int) -> None:
         document, graph = self.document, self.document.objects
@@ -134,9 +130,16 @@ class _Inspector:
         self.result.title = node_name(document, node)
         facts = (f"{info.kind} #{node}", info.class_name, info.type_text)
         self.result.subtitle = "   ".join(filter(None, facts))
-        self.result.entries += self._fields(message)
-        if (config := graph.config(node)) is not None:
-            self._section("Keras configuration", json_entry("", config).children)
+        if info.kind == ObjectKind.LAYER and (path := layer_paths(document).get(node)):
+            self._layer_lead(path)
+        elif info.kind == ObjectKind.OP and document.ops:
+            self._op_lead(OpRef(TOP_LEVEL, info.name))
+        elif info.kind == ObjectKind.VARIABLE:
+            trainable = "" if info.trainable is None else "yes" if info.trainable else "no"
+            known = {"name": info.name, "type": info.type_text, "trainable": trainable}
+            self.result.entries += [leads.fact(*pair) for pair in known.items() if pair[1]]
+        elif children := graph.edges[node]:
+            self._section("children", mapped(children, self._child))
         stored = document.tensors or ()
         self._links(
             "stored as", [("tensor", TensorRef(k)) for k in graph.keys(node) if k in stored]
@@ -157,6 +160,15 @@ class _Inspector:
         elif not graph.stored and message is not None:
             self._op_context(OpRef(TOP_LEVEL, info.name))
         self._relatives(node)
+        if (config := graph.config(node)) is not None:
+            self._section("Keras configuration", json_entry("", config).children, False)
+        self._raw(self._fields(message))
+
+    def _child(self, edge: Edge) -> Entry:
+        graph = self.document.objects
+        info = graph.info(edge[1]) if graph.has(edge[1]) else None
+        text = (info.type_text or info.class_name or info.kind) if info else "missing"
+        return leads.fact(edge[0], text, ObjectRef(edge[1]))
 
     def _relatives(self, node: int) -> None:
         document, graph, tree = self.document, self.document.objects, self.document.tree
@@ -179,26 +191,40 @@ class _Inspector:
             owners = relations.owners_of_traces(document).get(trace)
             label = naming.function_title(trace)
             users.append((label, ObjectRef(owners[0]) if owners else FunctionRef(trace)))
-        self._links("captured by", users)
+        self._section("captured by", mapped(users, lambda user: self._link(*user)), len(users) < 6)
 
-    def layer(self, path: tuple[str, ...]) -> None:
+    def _layer_lead(self, path: tuple[str, ...]) -> None:
+        network = network_of(self.document)
+        if layer := network.find(path):
+            self.result.entries += leads.layer_facts(network, layer, path)
+            self._section("settings", leads.setting_facts(layer))
+            shown = layer.weights if path else layer.own_weights
+            self._section("weights", leads.weight_facts(shown, layer.name))
+
+    def _block(self, path: tuple[str, ...], last: str) -> None:
+        holder = network_of(self.document).find(path[:-1])
+        beside = holder.layers if holder else []
+        places = [place for place, layer in enumerate(beside) if layer.name in (path[-1], last)]
+        layers = beside[places[0] : places[-1] + 1] if places else []
+        self.result.subtitle = f"a block of {counted(len(layers), 'layer')}"
+        self.result.entries += leads.totals_facts(layers)
+
+        def entry(layer: Layer) -> Entry:
+            return leads.fact(layer.name, class_text(layer), LayerRef((*path[:-1], layer.name)))
+
+        self._section("layers", mapped(layers, entry))
+
+    def layer(self, path: tuple[str, ...], through: str) -> None:
         if (layer := network_of(self.document).find(path)) is None:
             self.result.subtitle = "This model has no such layer."
-            return
-        guess = " (guessed)" if layer.is_guessed else ""
-        self.result.subtitle = f"{layer.class_name or 'layer'}{guess}   {outputs_text(layer)}"
-        shown = layer.weights if path else layer.own_weights
-        self._section(
-            "weights",
-            mapped(
-                shown,
-                lambda w: Entry(
-                    (w.name, type_text(w.dtype, w.shape), "", ""), ref=ObjectRef(w.node)
-                ),
-            ),
-        )
-        self._section("settings", json_entry("", layer.settings).children)
-        self._links("ops", [("op", op) for op in layer.ops])
+        elif through:
+            self._block(path, through)
+        else:
+            guess = ", told from its ops" if layer.is_guessed else ""
+            self.result.subtitle = f"{layer.class_name or 'layer'}{guess}"
+            self._layer_lead(path)
+            self._section("ops", mapped(layer.ops, lambda op: self._link("op", op)), False)
+            self._section("all settings", json_entry("", layer.settings).children, False)
 
     def tensor(self, key: str) -> None:
         tensor = find_tensor(self.document, key)
@@ -209,17 +235,20 @@ class _Inspector:
             self.result.entries.append(
                 Entry(("problem", problem.brief, "", problem.fix), tone=Tone.ERROR)
             )
-        self.result.entries += self._fields(tensor.record)
         if (node := weights.inventory(self.document).node_of_key.get(key)) is not None:
             self._links("value of", [("object", ObjectRef(node))])
             self._relatives(node)
+        self._raw(self._fields(tensor.record))
 
     def signature(self, key: str) -> None:
         self.result.subtitle = "signature"
-        if self.document.meta:
-            self.result.entries += self._fields(self.document.meta.signature_def.get(key))
+        signature = self.document.signatures[key]
+        for title, ports in (("inputs", signature.inputs), ("outputs", signature.outputs)):
+            self._section(title, [leads.fact(name, port.type_text) for name, port in ports.items()])
         if function := relations.signature_function(self.document, key):
             self._links("computed by", [("function", FunctionRef(function))])
+        if self.document.meta:
+            self._raw(self._fields(self.document.meta.signature_def.get(key)))
 
     def function(self, name: str) -> None:
         document, computation = self.document, self.document.computation
@@ -244,8 +273,16 @@ class _Inspector:
         op = self.document.ops.op(ref) if self.document.ops else None
         self.result.title = ref.name
         self.result.subtitle = f"{op.kind if op else 'op'} in {naming.function_title(ref.function)}"
-        self.result.entries += self._fields(op.node if op else None, ref.function)
+        self._op_lead(ref)
         self._op_context(ref)
+        self._raw(self._fields(op.node if op else None, ref.function))
+
+    def _op_lead(self, ref: OpRef) -> None:
+        view, served = self.document.ops, self.document.served
+        if view and served and (op := view.op(ref)):
+            self._section("attributes", leads.attribute_facts(op))
+            self._section("inputs", leads.input_facts(view, served.place(op)))
+            self._section("outputs", leads.output_facts(view, served.place(op)))
 
     def _op_context(self, ref: OpRef) -> None:
         lines = relations.source_lines(self.document, ref)

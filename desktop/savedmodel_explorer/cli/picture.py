@@ -1,0 +1,30 @@
+"""Draw the architecture as SVG, PNG or PDF. No screen is needed."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from savedmodel_explorer.cli import common, terminal
+from savedmodel_explorer.gui.picture_files import save_picture
+from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.presentation.answers.basics import problems_json
+
+
+def configure(parser: ArgumentParser) -> None:
+    common.add_model(parser)
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help=".svg, .png or .pdf"
+    )
+    parser.add_argument(
+        "--select", metavar="NAME", help="open down to this layer, or draw this signature"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="let --out replace a file")
+
+
+def run(options: Namespace) -> int:
+    document = common.open_named(common.model_path(options), options)
+    save_picture(document, options.out, options.select, options.overwrite)
+    problems = document.problems(Part.GRAPH) + network_of(document).problems
+    if options.json:
+        terminal.print_json({"written": str(options.out), "problems": problems_json(problems)})
+    return common.warn_of(problems)

@@ -1,0 +1,48 @@
+"""This model lists some or all of a vocabulary's tokens."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QObject, Qt
+
+from savedmodel_explorer.gui.adapters import roles
+from savedmodel_explorer.gui.adapters.roles import TOP, Index
+from savedmodel_explorer.model.vocabularies.vocabulary import Tokens
+from savedmodel_explorer.presentation.blocks.vocabulary import token_text
+
+_HEADINGS = ("Id", "Token")
+
+
+class TokenModel(QAbstractTableModel):
+    def __init__(self, owner: QObject) -> None:
+        super().__init__(owner)
+        self.tokens = Tokens([], [])
+        self.places: Sequence[int] = ()
+
+    def show_tokens(self, tokens: Tokens, places: Sequence[int]) -> None:
+        self.beginResetModel()
+        self.tokens, self.places = tokens, places
+        self.endResetModel()
+
+    def rowCount(self, parent: Index = TOP) -> int:
+        return 0 if parent.isValid() else len(self.places)
+
+    def columnCount(self, parent: Index = TOP) -> int:
+        return 0 if parent.isValid() else len(_HEADINGS)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
+        if orientation != roles.HORIZONTAL:
+            return None
+        if role == roles.ALIGNMENT:
+            return roles.LEFT if section else roles.RIGHT
+        return _HEADINGS[section] if role == roles.DISPLAY else None
+
+    def data(self, index: Index, role: int = 0) -> Any:
+        if not index.isValid() or role not in (roles.DISPLAY, roles.ALIGNMENT):
+            return None
+        if role == roles.ALIGNMENT:
+            return roles.LEFT if index.column() else roles.RIGHT
+        place = self.places[index.row()]
+        return (
+            token_text(self.tokens.texts[place]) if index.column() else str(self.tokens.ids[place])
+        )

@@ -1,0 +1,161 @@
+"""Edits collect in this dialog, are previewed, and are then saved as a copy."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QApplication, QComboBox, QDialog, QLineEdit, QWidget
+
+from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.editing.edits import USAGES, Edit, EditKind, edit_command, parse_edit
+from savedmodel_explorer.editing.saving import Edited, drafted, edit_copy
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui.loading import comparison_request
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets import file_dialogs
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, picker, row
+from savedmodel_explorer.gui.widgets.browser import Browser, CodeView
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.presentation.blocks.edit import edited_blocks
+from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Span, muted
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import printable
+
+_OF_CHECKPOINTS = (EditKind.RENAME_OBJECT, EditKind.DROP_OBJECT, EditKind.MATCH)
+
+
+def _kinds_for(document: Document) -> list[EditKind]:
+    if document.is_saved_model:
+        return [kind for kind in EditKind if kind not in (*_OF_CHECKPOINTS, EditKind.FIX_ONLY)]
+    return (
+        [*_OF_CHECKPOINTS, EditKind.FIX]
+        if document.kind == ModelKind.CHECKPOINT
+        else [EditKind.FIX]
+    )
+
+
+def _subjects_for(document: Document, kind: EditKind) -> list[str]:
+    signatures = document.public_signatures
+    if kind in (EditKind.RENAME_INPUT, EditKind.RENAME_OUTPUT):
+        sides = (s.inputs if kind == EditKind.RENAME_INPUT else s.outputs for s in signatures)
+        return list(dict.fromkeys(key for ports in sides for key in ports))
+    return [signature.key for signature in signatures]
+
+
+class EditsDialog(QDialog):
+    def __init__(self, session: Session, owner: QWidget) -> None:
+        super().__init__(owner)
+        self._session, document = session, session.document
+        self.edits: list[Edit] = []
+        self._kinds = _kinds_for(document)
+        self.setWindowTitle(f"Save an Edited Copy of {printable(document.location.title)}")
+        self.kind = picker("The kind of edit", self._offer, 28)
+        self.kind.addItems(
+            [USAGES[kind].meaning.replace("`", "").capitalize() for kind in self._kinds]
+        )
+        self.subject, self.new = QComboBox(editable=True), QLineEdit(placeholderText="New name")
+        self.subject.setAccessibleName("What to edit")
+        self.subject.setMinimumContentsLength(14)
+        self.new.setAccessibleName("New name")
+        self.new.returnPressed.connect(self.add_chosen)
+        self.preview, self.command = (
+            Browser("What the edits would do"),
+            CodeView("The same command"),
+        )
+        self.command.setMaximumHeight(76)
+        self._undo, self._save = button("Undo", self.undo), button("Save Copy…", self._ask)
+        self._undo.setShortcut(QKeySequence.StandardKey.Undo)
+        self._copy = button(
+            "Copy Command", lambda: QApplication.clipboard().setText(self.command.toPlainText())
+        )
+        adding = row(self.kind, self.subject, self.new, STRETCH, button("Add", self.add_chosen))
+        ending = row(self._undo, self._copy, STRETCH, button("Close", self.close), self._save)
+        note = Label("The original is never changed.", Tone.MUTED)
+        self.setLayout(
+            column(note, adding, self.preview, self.command, ending, grow=self.preview, margin=12)
+        )
+        self.resize(780, 480)
+        self._offer(0)
+        self._refresh()
+
+    def _offer(self, place: int) -> None:
+        form = USAGES[self._kinds[place]].value
+        self.subject.clear()
+        self.subject.addItems(_subjects_for(self._session.document, self._kinds[place]))
+        if editor := self.subject.lineEdit():
+            editor.setPlaceholderText(form.partition("=")[0].lower().replace("_", " "))
+        self.subject.setVisible(bool(form))
+        self.new.setVisible("=" in form)
+
+    def propose(self, edit: Edit) -> None:
+        """An edit that lacks only its new name waits for that."""
+        if edit.new or "=" not in USAGES[edit.kind].value:
+            self.add(edit)
+            return
+        self.kind.setCurrentIndex(place := self._kinds.index(edit.kind))
+        self._offer(place)
+        self.subject.setCurrentText(edit.subject)
+        self.new.setFocus()
+
+    def add_chosen(self) -> None:
+        kind = self._kinds[self.kind.currentIndex()]
+        parts = [self.subject.currentText(), self.new.text().strip()]
+        form = USAGES[kind].value
+        try:
+            self.add(parse_edit(kind, "=".join(parts[: bool(form) + form.count("=")])))
+        except ExplorerError as error:
+            self._fail(error)
+        self.new.clear()
+
+    def add(self, edit: Edit) -> None:
+        self.edits += [] if edit in self.edits and not edit.new else [edit]
+        self._refresh()
+
+    def undo(self) -> None:
+        del self.edits[-1:]
+        self._refresh()
+
+    def _default_out(self) -> Path:
+        where = self._session.document.location
+        source = (
+            where.source if where.kind != ModelKind.CHECKPOINT or where.unpacked else where.folder
+        )
+        return source.with_name(f"edited-{source.name}")
+
+    def _refresh(self) -> None:
+        document, edits, known = self._session.document, list(self.edits), self._session.report
+        command = edit_command(document.location.shown_path, edits, self._default_out())
+        self.command.show_text(command if edits else "")
+        self._save.setEnabled(False)
+        for control in (self._undo, self._copy):
+            control.setEnabled(bool(edits))
+
+        def preview() -> Edited:
+            return drafted(document, edits, known or run_checks(document, quick=True))[1]
+
+        self._session.tasks.start(self, preview, self._present, self._fail)
+
+    def _present(self, edited: Edited) -> None:
+        is_empty = not edited.done and not edited.refused
+        hint = "Add an edit above, or start one from a finding's Fix or an object's menu."
+        self.preview.show_blocks([Paragraph(muted(hint))] if is_empty else edited_blocks(edited))
+        self._save.setEnabled(bool(edited.done) and not edited.refused)
+
+    def _fail(self, error: ExplorerError) -> None:
+        self.preview.show_blocks([Paragraph(Span(error.with_fix, Tone.ERROR))])
+
+    def _ask(self) -> None:
+        file_dialogs.ask_for_new_name(self, "Save the copy as", self._default_out(), self.save_to)
+
+    def save_to(self, path: Path) -> None:
+        work = partial(edit_copy, self._session.document, list(self.edits), path)
+        self._session.tasks.start((self, "save"), work, self._saved, self._fail)
+
+    def _saved(self, edited: Edited) -> None:
+        self._present(edited)
+        if edited.written:
+            self.close()
+            session = self._session
+            session.said.emit(f"Saved {edited.written}", Tone.GOOD)
+            session.host.open_request(comparison_request(session.document, edited.written))

@@ -1,0 +1,56 @@
+"""The command palette finds any menu item by a few of its letters."""
+
+from collections.abc import Iterable
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+
+from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.presentation.rows.outline import Entry
+
+
+def _title(action: QAction) -> str:
+    return action.text().replace("&", "")
+
+
+class Palette(QDialog):
+    def __init__(self, owner: QWidget, actions: Iterable[QAction]) -> None:
+        super().__init__(owner)
+        self._actions = [action for action in actions if action.isEnabled() and not action.menu()]
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle("Find a Command")
+        self.query = QLineEdit(placeholderText="Type a command's name")
+        self.query.setAccessibleName("Command")
+        self.view = OutlineView("Commands", {"Command": 70, "Keys": 30}, numeric=[1], muted=[1])
+        self.view.setHeaderHidden(True)
+        self.view.setRootIsDecorated(False)
+        self.view.setFocusProxy(self.query)
+        self.query.textChanged.connect(self._filter)
+        self.query.returnPressed.connect(self._run)
+        self.view.clicked.connect(self._run)
+        self.setLayout(column(self.query, self.view, margin=8))
+        self.resize(480, 380)
+        self._filter("")
+
+    def _filter(self, text: str) -> None:
+        words = text.lower().split()
+        matching = [a for a in self._actions if all(word in _title(a).lower() for word in words)]
+        matching.sort(key=lambda action: not _title(action).lower().startswith(text.lower()))
+        native = QKeySequence.SequenceFormat.NativeText
+        self.view.show_entries(
+            [Entry((_title(a), a.shortcut().toString(native)), payload=a) for a in matching]
+        )
+        self.view.setCurrentIndex(self.view.outline.index(0, 0))
+
+    def _run(self) -> None:
+        if entry := self.view.current_entry():
+            self.close()
+            entry.payload.trigger()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self.view.keyPressEvent(event)
+        else:
+            super().keyPressEvent(event)

@@ -1,0 +1,99 @@
+"""These dialogs answer a pasted text from the open model: an error, or a request."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QDialog, QWidget
+
+from savedmodel_explorer.analysis.calls.validation import request_faults
+from savedmodel_explorer.analysis.explaining.explain import explain_error
+from savedmodel_explorer.analysis.explaining.facts import Facts
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets import file_dialogs
+from savedmodel_explorer.gui.widgets.basics import STRETCH, button, column, row, split
+from savedmodel_explorer.gui.widgets.browser import Browser, CodeView
+from savedmodel_explorer.presentation.blocks.explain import cause_blocks
+from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Span
+from savedmodel_explorer.presentation.blocks.request import fault_blocks
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import printable
+
+_MOST_CHARACTERS = 2**24
+
+
+class PasteDialog(QDialog):
+    def __init__(
+        self,
+        session: Session,
+        owner: QWidget,
+        title: str,
+        hint: str,
+        answer: Callable[[str], list[Block]],
+    ) -> None:
+        super().__init__(owner)
+        self._answer, self._tasks = answer, session.tasks.branch()
+        self.finished.connect(lambda _, tasks=self._tasks: tasks.close())
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle(f"{title}: {printable(session.document.location.title)}")
+        self.text = CodeView(hint)
+        self.text.setReadOnly(False)
+        self.text.setPlaceholderText(hint)
+        self.result_view = Browser("The answer")
+        self.result_view.followed.connect(session.followed)
+        self._soon = QTimer(self, singleShot=True, interval=250)
+        self._soon.timeout.connect(self.judge)
+        self.text.textChanged.connect(self._soon.start)
+        body = split(self.text, self.result_view, 0.4, vertical=True)
+        buttons = row(button("Open a File…", self._ask), STRETCH, button("Close", self.close))
+        self.setLayout(column(body, buttons, grow=body, margin=12))
+        self.resize(760, 600)
+
+    def _ask(self) -> None:
+        file_dialogs.ask_to_open(self, self.windowTitle(), Path.home(), False, self.open_file)
+
+    def open_file(self, name: str) -> None:
+        def read() -> str:
+            if (text := files.decode_text(files.read_whole(Path(name), _MOST_CHARACTERS))) is None:
+                raise ExplorerError("wrong-call", Path(name), "is not text", "Choose another file.")
+            return text
+
+        self._tasks.start(self, read, self.text.setPlainText, self._fail)
+
+    def judge(self) -> None:
+        text, answer = self.text.toPlainText(), self._answer
+        self._tasks.start(
+            self,
+            lambda: answer(text) if text.strip() else [],
+            self.result_view.show_blocks,
+            self._fail,
+        )
+
+    def _fail(self, error: ExplorerError) -> None:
+        self.result_view.show_blocks([Paragraph(Span(error.with_fix, Tone.ERROR))])
+
+
+def error_dialog(session: Session, owner: QWidget) -> PasteDialog:
+    facts = cache(partial(Facts.of_document, session.document))
+    hint = "Paste the whole traceback or server log"
+    return PasteDialog(
+        session,
+        owner,
+        "Explain an Error",
+        hint,
+        lambda text: cause_blocks(explain_error(facts(), text)),
+    )
+
+
+def request_dialog(session: Session, owner: QWidget) -> PasteDialog:
+    document, hint = session.document, "Paste the JSON body of a REST request"
+    return PasteDialog(
+        session,
+        owner,
+        "Check My Request",
+        hint,
+        lambda text: fault_blocks(request_faults(document, text)),
+    )

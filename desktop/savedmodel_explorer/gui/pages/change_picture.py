@@ -1,0 +1,50 @@
+"""In a comparison, this picture colours the new model's layers by how much they changed."""
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QWidget
+
+from savedmodel_explorer.analysis.diff.compare import Comparison
+from savedmodel_explorer.analysis.pictures import views
+from savedmodel_explorer.analysis.pictures.diagram import Box
+from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
+from savedmodel_explorer.analysis.pictures.overlays import Heats, change_heats
+from savedmodel_explorer.analysis.pictures.views import Architecture, View
+from savedmodel_explorer.gui.tasks import Tasks
+from savedmodel_explorer.gui.widgets.basics import Label, column
+from savedmodel_explorer.gui.widgets.canvas import Canvas
+from savedmodel_explorer.gui.widgets.legend import Legend
+from savedmodel_explorer.presentation.tone import Tone
+
+
+class ChangePicture(QWidget):
+    def __init__(self, comparison: Comparison, tasks: Tasks) -> None:
+        super().__init__()
+        self._comparison, self._tasks = comparison, tasks
+        self._view: View | None = None
+        self.canvas, self._legend, self._notice = Canvas(), Legend(), Label("", Tone.MUTED, True)
+        self._legend.show_heat("deeper for a larger change")
+        self.canvas.toggled.connect(self._toggle)
+        self.setLayout(column(self._notice, self.canvas, self._legend, grow=self.canvas, spacing=0))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._view:
+            self._draw(View(Architecture()), keep_view=False)
+
+    def _toggle(self, box: Box) -> None:
+        if self._view:
+            self._draw(self._view.toggle(box.id), keep_view=True)
+
+    def _draw(self, view: View, keep_view: bool) -> None:
+        self._view, comparison = view, self._comparison
+
+        def work() -> tuple[Picture, Heats]:
+            picture = lay_out(views.draw(comparison.new, view, False, False)[1])
+            return picture, change_heats(
+                (placed.box for placed in picture.boxes), comparison.changes
+            )
+
+        def done(answer: tuple[Picture, Heats]) -> None:
+            self.canvas.show_picture(answer[0], view.focus, keep_view)
+            self.canvas.show_heats(answer[1])
+
+        self._tasks.start(self, work, done, lambda error: self._notice.say(error.with_fix))

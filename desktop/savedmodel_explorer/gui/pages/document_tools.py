@@ -1,0 +1,121 @@
+"""These commands open a dialog about a document, or write a file from it. Each imports late."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QApplication, QWidget
+
+from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.loaders.loader import best_code
+from savedmodel_explorer.gui.host import Commands
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets import file_dialogs
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.refs import ObjectRef, TensorRef
+from savedmodel_explorer.presentation.tone import Tone
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.editing.edits import Edit
+    from savedmodel_explorer.gui.dialogs.edits import EditsDialog
+
+
+class DocumentTools:
+    def __init__(
+        self, session: Session, owner: QWidget, chosen_signature: Callable[[], str | None]
+    ) -> None:
+        self._session, self._owner, self._signature = session, owner, chosen_signature
+        self.edits: EditsDialog | None = None
+
+    def copy(self, text: str) -> None:
+        QApplication.clipboard().setText(text)
+        self._session.said.emit("Copied the code" if "\n" in text else f"Copied {text}", Tone.MUTED)
+
+    def _copy_python(self) -> None:
+        document = self._session.document
+        node = naming.node_of(document, self._session.ref)
+        if node is not None and (text := naming.python_expression(document, node)):
+            self.copy(text)
+        else:
+            self._session.said.emit("No Python expression reaches this.", Tone.WARNING)
+
+    def export_report(self, path: Path, overwrite: bool) -> None:
+        from savedmodel_explorer.analysis.folders.checking import Checked
+        from savedmodel_explorer.presentation.report import report_page, report_section
+
+        session = self._session
+        if session.report:
+            checked = Checked(session.document.location, session.report, session.document)
+            title = checked.location.title
+            session.save(path, overwrite, lambda: report_page(title, [report_section(checked)]))
+
+    def _ask_for_report(self) -> None:
+        name, title = f"{self._session.document.location.title} report", "Export the health report"
+        file_dialogs.ask_to_save(self._owner, title, name, [".html"], self.export_report)
+
+    def save_warmup(self, path: Path) -> None:
+        from savedmodel_explorer.analysis.calls.sample import sample_call
+        from savedmodel_explorer.analysis.calls.warmup_file import warmup_record
+
+        document, key = self._session.document, self._signature()
+        self._session.save(path, False, lambda: warmup_record(sample_call(document, key)))
+
+    def _ask_for_warmup(self) -> None:
+        start = Path.home() / "tf_serving_warmup_requests"
+        file_dialogs.ask_for_new_name(self._owner, "Save a warm-up file", start, self.save_warmup)
+
+    def _run(self) -> None:
+        from savedmodel_explorer.gui.dialogs.run import RunDialog
+
+        RunDialog(self._session, self._signature(), self._owner).show()
+
+    def _paste(self, is_error: bool) -> None:
+        from savedmodel_explorer.gui.dialogs.paste import error_dialog, request_dialog
+
+        (error_dialog if is_error else request_dialog)(self._session, self._owner).show()
+
+    def edit(self, edit: "Edit | None" = None) -> None:
+        """The dialog stays, so that edits collect in it."""
+        from savedmodel_explorer.gui.dialogs.edits import EditsDialog
+
+        self.edits = self.edits or EditsDialog(self._session, self._owner)
+        self.edits.show()
+        self.edits.raise_()
+        if edit:
+            self.edits.propose(edit)
+
+    def _edit_selection(self, verb: str) -> None:
+        from savedmodel_explorer.editing.edits import Edit, EditKind
+
+        document, ref = self._session.document, self._session.ref
+        if key := relations.signature_key(document, ref):
+            self.edit(Edit(EditKind(f"{verb}-signature"), key))
+        elif (node := naming.node_of(document, ref)) is not None:
+            self.edit(Edit(EditKind(f"{verb}-object"), document.tree.path(node)))
+
+    def commands(self) -> Commands:
+        session = self._session
+        document, ref = session.document, session.ref
+        is_served = document.is_saved_model and document.public_signatures
+        is_object = isinstance(ref, ObjectRef | TensorRef) and ref != ObjectRef(ROOT)
+        is_checkpoint = document.kind == ModelKind.CHECKPOINT
+        is_editable = (is_checkpoint and is_object) or (
+            is_served and relations.signature_key(document, ref)
+        )
+        code = best_code(session.loaders)
+        offered: dict[str, tuple[object, Callable[[], object]]] = {
+            "copy_path": (True, lambda: self.copy(naming.ref_text(document, ref))),
+            "copy_python": (isinstance(ref, ObjectRef), self._copy_python),
+            "copy_loading": (code, lambda: self.copy(code)),
+            "report": (session.report, self._ask_for_report),
+            "run": (is_served, self._run),
+            "warmup": (is_served, self._ask_for_warmup),
+            "validate": (is_served, partial(self._paste, False)),
+            "explain": (True, partial(self._paste, True)),
+            "edit": (document.is_saved_model or is_checkpoint or document.keras_file, self.edit),
+            "rename": (is_editable, partial(self._edit_selection, "rename")),
+            "drop": (is_editable, partial(self._edit_selection, "drop")),
+        }
+        return {name: action for name, (possible, action) in offered.items() if possible}

@@ -1,0 +1,41 @@
+"""The three panes navigate, show and inspect. In a narrow window the last goes under the first."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QSplitter, QWidget
+
+from savedmodel_explorer.gui import layout_memory
+from savedmodel_explorer.gui.host import Host
+
+_NARROW = 1000
+_SHARES = (0.25, 0.52, 0.23)
+
+
+class Panes(QSplitter):
+    def __init__(self, navigator: QWidget, middle: QWidget, inspector: QWidget, host: Host) -> None:
+        super().__init__()
+        self._navigator, self._inspector = navigator, inspector
+        self._side = QSplitter(Qt.Orientation.Vertical)
+        self._side.addWidget(navigator)
+        for place, widget in enumerate((self._side, middle, inspector)):
+            self.addWidget(widget)
+            self.setStretchFactor(place, 1)
+            widget.setMinimumWidth(320 if widget is middle else 160)
+        self.setChildrenCollapsible(False)
+        self.setSizes([round(10_000 * share) for share in _SHARES])
+        layout_memory.keep(self, "panes", host)
+
+    def fold_navigator(self) -> None:
+        self._side.setVisible(self._side.isHidden())
+
+    def fold_inspector(self) -> None:
+        self._inspector.setVisible(self._inspector.isHidden())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        holder = self._side if self.width() < _NARROW else self
+        if holder.indexOf(self._inspector) < 0:
+            holder.addWidget(self._inspector)
+            shares = _SHARES if holder is self else (0.35, 0.65)
+            self.setSizes([round(self.width() * share) for share in shares])
+            self._side.setSizes([self.height() // 2] * self._side.count())
+        super().resizeEvent(event)

@@ -1,0 +1,166 @@
+"""This panel shows a whole training run. It fills in as the checkpoints are read."""
+
+from functools import partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QLabel, QScrollArea
+
+from savedmodel_explorer.analysis.tensors.cells import cell_text
+from savedmodel_explorer.analysis.training.run import RunMember, checkpoints_of, members_on_disk
+from savedmodel_explorer.analysis.training.timeline import Measure, RunReader, Timeline, layer_of
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.loading import comparison_request, model_request
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import (
+    STRETCH,
+    Label,
+    button,
+    column,
+    picker,
+    row,
+    split,
+)
+from savedmodel_explorer.gui.widgets.run_map import Curves, Heatmap, Values, shade_at
+from savedmodel_explorer.model.refs import TensorRef
+from savedmodel_explorer.presentation.blocks.timeline import timeline_tone, unmoved_text
+from savedmodel_explorer.presentation.markup import join, tag
+from savedmodel_explorer.presentation.tone import Tone
+
+_LOOK_EVERY_MS = 4000
+
+
+class TimelinePanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.timeline = Timeline([])
+        self._members, self._read = checkpoints_of(self.document), RunReader()
+        self.sentence, self.note, self.place = (
+            Label(wrap=True),
+            Label("", Tone.MUTED, True),
+            Label(wrap=True),
+        )
+        self.sentence.setFont(theme.font(bold=True))
+        self.measure = picker("What the colour shows", lambda _: self._present(self._cells), 16)
+        self.measure.addItems(["Norm", "Largest value", "Change since the one before"])
+        self._cells: dict[Measure, dict[str, Values]] = {measure: {} for measure in Measure}
+        self.scale, self.heatmap = QLabel(), Heatmap()
+        self.curves, self._scroll = Curves(self.heatmap), QScrollArea(widgetResizable=True)
+        self._scroll.setWidget(self.heatmap)
+        self._scroll.setFrameShape(QScrollArea.Shape.NoFrame)
+        self._scroll.setAccessibleName("Heatmap")
+        self.heatmap.picked.connect(self._picked)
+        self.heatmap.opened.connect(self.open_weight)
+        self._compare = button("Compare with the One Before", self.compare)
+        top = column(self.sentence, self.note, row(self.measure, STRETCH, self.scale), margin=10)
+        bottom = column(
+            self.place,
+            row(button("Open the Weight There", self.open_weight), self._compare, STRETCH),
+            margin=8,
+        )
+        body = split(self._scroll, self.curves, 0.6, vertical=True)
+        self.set_content(column(top, body, bottom, grow=body, spacing=0))
+        self._looking = QTimer(self, interval=_LOOK_EVERY_MS)
+        self._looking.timeout.connect(self.look_again)
+        self._looking.start()
+        self.sentence.say("Reading the checkpoints…", Tone.MUTED)
+        self._read_on()
+
+    def _read_on(self) -> None:
+        reading, members = self._read, self._members
+
+        def work() -> tuple[Timeline, dict[Measure, dict[str, Values]]]:
+            timeline = reading.advance(members)
+            _ = timeline.sentence, timeline.unmoved
+            return timeline, {measure: timeline.cells(measure) for measure in Measure}
+
+        self.session.tasks.start(self, work, lambda answer: self._arrived(*answer), self._stopped)
+
+    def _arrived(self, timeline: Timeline, cells: dict[Measure, dict[str, Values]]) -> None:
+        had_anomaly, self.timeline = self.timeline.first_anomaly, timeline
+        self._present(cells)
+        if (anomaly := timeline.first_anomaly) and not had_anomaly:
+            self.heatmap.pick(list(timeline.layers).index(layer_of(anomaly.weight)), anomaly.place)
+        if len(timeline.snapshots) < len(self._members):
+            self._read_on()
+
+    def _stopped(self, error: ExplorerError) -> None:
+        self._looking.stop()
+        self.note.say(f"The rest was not read. {error.with_fix}")
+
+    def look_again(self) -> None:
+        """Training may still be going on."""
+        if self.isVisible() and not self.session.tasks.is_running(self):
+            listing = partial(members_on_disk, self.document.location)
+            self.session.tasks.start(self, listing, self._listed, self._stopped, quiet=True)
+
+    def _listed(self, members: list[RunMember]) -> None:
+        """A checkpoint that was read stays in the picture after training has deleted it."""
+        known = {member.name: member for member in self._members}
+        last = self.timeline.snapshots[-1:]
+        if any(
+            shot.gap and shot.member.name == m.name and shot.member != m
+            for shot in last
+            for m in members
+        ):
+            self._read.forget_last()
+        merged = list((known | {member.name: member for member in members}).values())
+        if len(merged) > len(self._read.snapshots):
+            self._members = merged
+            self._read_on()
+
+    def _present(self, cells: dict[Measure, dict[str, Values]]) -> None:
+        self._cells, timeline = cells, self.timeline
+        left = len(self._members) - len(timeline.snapshots)
+        is_final = not left or timeline.first_anomaly
+        self.sentence.say(timeline.sentence, timeline_tone(timeline) if is_final else Tone.MUTED)
+        self.note.say(f"{left:,} still to read…" if left else unmoved_text(timeline))
+        self.heatmap.show_rows(cells[self._measure], len(self._members))
+        low, high = self.heatmap.range
+        shades = (tag("span", "█", style=f"color: {shade_at(n / 9).name()}") for n in range(10))
+        self.scale.setText(join([f"{10**low:.2g} ", *shades, f" {10**high:.2g} and more"]))
+        self._picked()
+
+    @property
+    def _measure(self) -> Measure:
+        return list(Measure)[self.measure.currentIndex()]
+
+    def _chosen(self) -> tuple[list[str], int]:
+        """Give the weights of the selected layer, and the place of the selected checkpoint."""
+        layers, (row_number, place) = list(self.timeline.layers.values()), self.heatmap.cell
+        is_read = row_number < len(layers) and place < len(self.timeline.snapshots)
+        return (layers[row_number] if is_read else []), place
+
+    def _picked(self) -> None:
+        (names, place), timeline = self._chosen(), self.timeline
+        self._compare.setEnabled(place > 0)
+        if not names:
+            return
+        places = range(len(timeline.snapshots))
+        curves: dict[str, Values] = {
+            name.rpartition("/")[2]: [timeline.value([name], at, self._measure) for at in places]
+            for name in names[:8]
+        }
+        self.curves.show_curves(curves, [member.name for member in self._members])
+        self.place.say(cell_text(timeline, names, place, self._measure))
+        centre = self.heatmap.area_of(*self.heatmap.cell).center().toPoint()
+        self._scroll.ensureVisible(centre.x(), centre.y(), 0, 20)
+
+    def open_weight(self) -> None:
+        names, place = self._chosen()
+        if names:
+            weights, host = self.timeline.snapshots[place].weights, self.session.host
+            stored = [weights[name] for name in names if name in weights]
+            worst = max(
+                stored, key=lambda figures: (figures.non_finite, figures.largest), default=None
+            )
+            ref = TensorRef(worst.key) if worst else None
+            host.open_request(
+                model_request(self._members[place].location, host.settings.show_raw, ref)
+            )
+
+    def compare(self) -> None:
+        if 0 < (place := self.heatmap.cell[1]) < len(self._members):
+            old, new = (member.location for member in self._members[place - 1 : place + 1])
+            self.session.host.open_request(comparison_request(old, new))

@@ -1,0 +1,126 @@
+"""This panel lists a vocabulary's tokens, with the id that the model computes for each."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QModelIndex
+from PySide6.QtWidgets import QLineEdit, QTableView
+
+from savedmodel_explorer.analysis.tensors.embeddings import export_for_projector, neighbours
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui.adapters.token_model import TokenModel
+from savedmodel_explorer.gui.host import Commands
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets import file_dialogs
+from savedmodel_explorer.gui.widgets.basics import Label, button, column, picker, row, split
+from savedmodel_explorer.gui.widgets.browser import Browser
+from savedmodel_explorer.gui.widgets.trees import on_row_selected
+from savedmodel_explorer.model.refs import Ref, TokenRef
+from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
+from savedmodel_explorer.presentation.blocks.kinds import Block
+from savedmodel_explorer.presentation.blocks.vocabulary import neighbour_blocks, unknown_text
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import counted, printable
+
+
+class VocabularyPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._vocabularies = list(session.vocabularies)
+        self._wanted: int | None = None
+        self.which = picker("Vocabulary", lambda _: self._list())
+        self.which.addItems([printable(vocabulary.name) for vocabulary in self._vocabularies])
+        self.filter = QLineEdit(placeholderText="Find a token", clearButtonEnabled=True)
+        self.filter.setAccessibleName("Find a token")
+        self.filter.textChanged.connect(self._list)
+        self.model, self.view = TokenModel(self), QTableView(showGrid=False, wordWrap=False)
+        self.view.setModel(self.model)
+        self.view.setAccessibleName("Tokens")
+        self.view.setFrameShape(QTableView.Shape.NoFrame)
+        self.view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.view.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        self.view.setTabKeyNavigation(False)
+        self.view.verticalHeader().hide()
+        self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        self.view.horizontalHeader().setStretchLastSection(True)
+        self.view.horizontalHeader().setHighlightSections(False)
+        self.view.setColumnWidth(0, 80)
+        on_row_selected(self.view, self._chosen)
+        self.details, self.count = Browser("The selected token"), Label("", Tone.MUTED, True)
+        self.details.followed.connect(session.followed)
+        self.count.setMargin(8)
+        self._export = button("Export for the Projector…", self.export)
+        body = split(self.view, self.details, 0.5)
+        top = row(self.which, self.filter, self._export, margin=6)
+        self.set_content(column(top, body, self.count, grow=body, spacing=0))
+        self._list()
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self._vocabularies[self.which.currentIndex()]
+
+    def show_ref(self, ref: Ref) -> None:
+        if isinstance(ref, TokenRef):
+            self._wanted = ref.id
+            self.which.setCurrentIndex(ref.vocabulary)
+            self.filter.clear()
+            self._list()
+
+    def _list(self) -> None:
+        vocabulary, text = self.vocabulary, self.filter.text()
+
+        def work() -> tuple[Tokens, Sequence[int]]:
+            tokens = vocabulary.tokens
+            return tokens, tokens.containing(text) if text else range(len(tokens.texts))
+
+        self._export.setEnabled(bool(vocabulary.embedding))
+        self.ask(work, lambda answer: self._present(*answer))
+
+    def fail(self, error: ExplorerError) -> None:
+        """The picker stays, since another vocabulary may be sound."""
+        self.model.show_tokens(Tokens([], []), ())
+        self.notice.say(error.with_fix, Tone.ERROR)
+
+    def _present(self, tokens: Tokens, places: Sequence[int]) -> None:
+        self.model.show_tokens(tokens, places)
+        share = f"{len(places):,} of " if len(places) < len(tokens.texts) else ""
+        source = f"{share}{counted(len(tokens.texts), 'token')}, from {self.vocabulary.source}."
+        self.count.say(f"{source} {unknown_text(self.vocabulary)}")
+        wanted = () if self._wanted is None or share else tokens.places_of(self._wanted)
+        self._wanted = None
+        self.details.show_blocks([])
+        self.view.setCurrentIndex(self.model.index(wanted[0] if wanted else 0, 1))
+
+    def _chosen(self, index: QModelIndex) -> None:
+        document, vocabulary = self.document, self.vocabulary
+        number = self.model.tokens.ids[self.model.places[index.row()]]
+        ref = TokenRef(self.which.currentIndex(), number)
+
+        def work() -> list[Block]:
+            near = neighbours(document, vocabulary, number) if vocabulary.embedding else []
+            return neighbour_blocks(vocabulary, ref, near)
+
+        self.session.tasks.start(
+            (self, "near"), work, self.details.show_blocks, self.session.complain
+        )
+
+    def export(self) -> None:
+        start = Path.home() / "embedding"
+        file_dialogs.ask_for_new_name(self, "A folder for the two files", start, self.export_to)
+
+    def export_to(self, folder: Path) -> None:
+        session, work = (
+            self.session,
+            partial(export_for_projector, self.document, self.vocabulary, folder, False),
+        )
+        session.tasks.start(
+            folder,
+            work,
+            lambda _: session.said.emit(f"Saved {folder}", Tone.GOOD),
+            session.complain,
+        )
+
+    def commands(self) -> Commands:
+        return {"export_embedding": self.export} if self.vocabulary.embedding else {}

@@ -1,0 +1,72 @@
+"""A picture becomes a file here. Only PNG and PDF load Qt, and neither needs a screen."""
+
+import sys
+from pathlib import Path
+
+from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.pictures import views
+from savedmodel_explorer.analysis.pictures.layout import Picture
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats import writing
+from savedmodel_explorer.locating import guard
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import ModelRef
+from savedmodel_explorer.presentation.as_svg import as_svg
+from savedmodel_explorer.text import listed
+
+SUFFIXES = (".svg", ".png", ".pdf")
+_LONGEST_SIDE = 30_000
+_MOST_PIXELS = 40e6
+_LONGEST_PAGE = 14_000
+"""PDF readers refuse a page of more points."""
+
+
+def _rendered(svg: bytes, is_pdf: bool) -> bytes:
+    """It touches no widget, so any thread may call it."""
+    from PySide6.QtCore import QBuffer, QByteArray, QMarginsF, QSizeF
+    from PySide6.QtGui import QGuiApplication, QImage, QPageSize, QPainter, QPdfWriter
+    from PySide6.QtSvg import QSvgRenderer
+
+    # Fonts need an application.
+    if not QGuiApplication.instance():
+        QGuiApplication(
+            ["picture", *([] if sys.platform == "win32" else ["-platform", "offscreen"])]
+        )
+    renderer, buffer = QSvgRenderer(QByteArray(svg)), QBuffer()
+    buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+    size = QSizeF(renderer.defaultSize())
+    longest = max(size.width(), size.height())
+    device: QPdfWriter | QImage
+    if is_pdf:
+        device = QPdfWriter(buffer)
+        device.setPageSize(
+            QPageSize(size * min(0.75, _LONGEST_PAGE / longest), QPageSize.Unit.Point)
+        )
+        device.setPageMargins(QMarginsF())
+    else:
+        scale = min(
+            2, _LONGEST_SIDE / longest, (_MOST_PIXELS / size.width() / size.height()) ** 0.5
+        )
+        device = QImage((size * scale).toSize(), QImage.Format.Format_RGB32)
+        device.fill("white")
+    with QPainter(device) as painter:
+        renderer.render(painter)
+    if isinstance(device, QImage):
+        device.save(buffer, "PNG")  # type: ignore[call-overload]
+    return bytes(buffer.data().data())
+
+
+def picture_bytes(picture: Picture, suffix: str) -> bytes:
+    if (suffix := suffix.lower()) not in SUFFIXES:
+        raise wrong_call(f"A picture cannot be written as {suffix!r}", f"Use {listed(SUFFIXES)}.")
+    svg = as_svg(picture).encode()
+    return svg if suffix == ".svg" else _rendered(svg, suffix == ".pdf")
+
+
+def save_picture(document: Document, path: Path, select: str | None, overwrite: bool) -> None:
+    guard.require_outside(document.location, path)
+    if not (ref := ModelRef() if select is None else naming.find_ref(document, select)):
+        raise wrong_call(f"Nothing here is called {select!r}", "Name a layer, object or signature.")
+    content = picture_bytes(views.picture_of(document, ref), path.suffix)
+    with writing.replacing(path, overwrite) as stream:
+        stream.write(content)

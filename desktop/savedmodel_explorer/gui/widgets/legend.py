@@ -1,0 +1,38 @@
+"""The legend names the colours of a picture."""
+
+from collections.abc import Iterable
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel
+
+from savedmodel_explorer.analysis.pictures.layout import Picture
+from savedmodel_explorer.presentation.markup import GAP, HARD_SPACE, join, tag
+from savedmodel_explorer.presentation.picture_style import HEAT_COLOUR, ROLE_COLOURS, legend_of
+
+
+class Legend(QLabel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setWordWrap(True)
+        self.setMargin(6)
+        self.setTextFormat(Qt.TextFormat.RichText)
+        self.setMinimumWidth(1)
+
+    def _show(self, swatches: Iterable[tuple[str, str]]) -> None:
+        items = (
+            join(
+                [
+                    tag("span", "■", style=f"color: {colour}"),
+                    HARD_SPACE,
+                    join(name.split(), HARD_SPACE),
+                ]
+            )
+            for colour, name in swatches
+        )
+        self.setText(join(items, GAP))
+
+    def show_families(self, picture: Picture) -> None:
+        self._show((ROLE_COLOURS[role], name) for role, name in legend_of(picture).items())
+
+    def show_heat(self, meaning: str) -> None:
+        self._show([(HEAT_COLOUR, meaning)])

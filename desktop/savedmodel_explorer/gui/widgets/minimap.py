@@ -1,0 +1,80 @@
+"""The minimap shows the whole picture, and where the view is in it."""
+
+from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPixmap, QTransform
+from PySide6.QtWidgets import QGraphicsView, QWidget
+
+from savedmodel_explorer.analysis.pictures.layout import Picture
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.widgets.painting import box_rect
+from savedmodel_explorer.presentation.picture_style import ROLE_COLOURS
+
+_WIDEST, _NARROWEST, _GAP = 130, 44, 8
+
+
+class Minimap(QWidget):
+    def __init__(self, view: QGraphicsView) -> None:
+        super().__init__(view)
+        self._view, self._picture = view, Picture()
+        self._drawn: QPixmap | None = None
+        self.setAccessibleName("Minimap")
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        for bar in (view.horizontalScrollBar(), view.verticalScrollBar()):
+            bar.valueChanged.connect(lambda _: self.update())
+            bar.rangeChanged.connect(lambda *_: self._place())
+        self.hide()
+
+    def show_picture(self, picture: Picture) -> None:
+        self._picture, self._drawn = picture, None
+        self._place()
+
+    def _seen(self) -> QRectF:
+        return self._view.mapToScene(self._view.viewport().rect()).boundingRect()
+
+    def _place(self) -> None:
+        whole, room, seen = self._view.sceneRect(), self._view.viewport().rect(), self._seen()
+        self.setVisible(whole.height() > 1.1 * seen.height() or whole.width() > 1.1 * seen.width())
+        scale = min(_WIDEST / max(1, whole.width()), 0.45 * room.height() / max(1, whole.height()))
+        width, height = (
+            max(_NARROWEST, round(side * scale)) for side in (whole.width(), whole.height())
+        )
+        self.setGeometry(room.right() - width - _GAP, _GAP, width, height)
+        self.update()
+
+    def _to_map(self) -> QTransform:
+        """A very long picture is stretched across, so that it can still be seen."""
+        whole = self._view.sceneRect()
+        scale = QTransform.fromScale(self.width() / whole.width(), self.height() / whole.height())
+        return scale.translate(-whole.x(), -whole.y())
+
+    def _draw(self) -> QPixmap:
+        drawn = QPixmap(self.size() * self.devicePixelRatioF())
+        drawn.setDevicePixelRatio(self.devicePixelRatioF())
+        drawn.fill(self.palette().base().color())
+        with QPainter(drawn) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setTransform(self._to_map())
+            for placed in (placed for placed in self._picture.boxes if not placed.box.inside):
+                painter.fillRect(box_rect(placed), QColor(ROLE_COLOURS[placed.box.role]))
+        return drawn
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self._drawn or self._drawn.deviceIndependentSize().toSize() != self.size():
+            self._drawn = self._draw()
+        frame = QRectF(self.rect()).adjusted(0, 0, -1, -1)
+        with QPainter(self) as painter:
+            painter.drawPixmap(0, 0, self._drawn)
+            painter.setPen(theme.colour("rule"))
+            painter.drawRect(frame)
+            painter.setPen(theme.colour("text"))
+            painter.drawRect(self._to_map().mapRect(self._seen()).intersected(frame))
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            self._drawn = None
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._view.centerOn(self._to_map().inverted()[0].map(event.position()))
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)

@@ -1,0 +1,180 @@
+"""These widgets draw a training run: a heatmap of layers by checkpoints, and a layer's curves."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QBrush, QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QWidget
+
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.presentation.picture_style import blend
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import printable
+
+_ROW, _NAMES, _FOOT = 20, 170, 22
+_SHADES = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+_CURVES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+_CENTRE, _LEFT = Qt.AlignmentFlag.AlignCenter, Qt.AlignmentFlag.AlignVCenter
+Values = Sequence[float | None]
+
+
+def log_range(rows: Iterable[Values]) -> tuple[float, float]:
+    powers = [math.log10(value) for row in rows for value in row if value and math.isfinite(value)]
+    low, high = min(powers, default=0), max(powers, default=0)
+    return low, max(high, low + 0.3)
+
+
+def shade_at(share: float) -> QColor:
+    place = min(max(share, 0), 0.999) * (len(_SHADES) - 1)
+    return QColor(blend(_SHADES[int(place) + 1], _SHADES[int(place)], place % 1))
+
+
+def _elided(painter: QPainter, text: str, width: float) -> str:
+    return painter.fontMetrics().elidedText(
+        printable(text), Qt.TextElideMode.ElideMiddle, int(width)
+    )
+
+
+class Heatmap(QWidget):
+    picked = Signal()
+    opened = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: dict[str, Values] = {}
+        self.columns, self.cell, self.range = 1, (0, 0), (0.0, 1.0)
+        self.setAccessibleName("Layers by checkpoints")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+
+    def show_rows(self, rows: dict[str, Values], columns: int) -> None:
+        low, high = log_range(rows.values())
+        # One diverged value must not turn all the others one colour.
+        self.rows, self.columns, self.range = rows, max(1, columns), (low, min(high, low + 6))
+        self.setMinimumHeight(_ROW * len(rows))
+        self.update()
+
+    def area_of(self, row: int, column: int) -> QRectF:
+        width = (self.width() - _NAMES) / self.columns
+        return QRectF(_NAMES + column * width, row * _ROW, width, _ROW)
+
+    def _paint_cell(self, painter: QPainter, area: QRectF, value: float | None) -> None:
+        area, (low, high) = area.adjusted(0, 0, -(area.width() > 6), -1), self.range
+        if value is None:
+            painter.fillRect(area, QBrush(theme.colour("rule"), Qt.BrushStyle.BDiagPattern))
+        elif math.isnan(value):
+            painter.fillRect(area, QColor("#c3222f"))
+            painter.setPen(QColor("white"))
+            painter.drawText(area, _CENTRE, "NaN" if area.width() > 34 else "×")
+        else:
+            shade = (
+                shade_at((math.log10(value) - low) / (high - low))
+                if value
+                else theme.colour("shade")
+            )
+            painter.fillRect(area, shade)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        first, last = event.rect().top() // _ROW, event.rect().bottom() // _ROW
+        with QPainter(self) as painter:
+            painter.fillRect(event.rect(), self.palette().base())
+            for row, (name, values) in islice(enumerate(self.rows.items()), first, last + 1):
+                painter.setPen(theme.colour("link" if row == self.cell[0] else "text"))
+                label = QRectF(8, row * _ROW, _NAMES - 14, _ROW)
+                painter.drawText(label, _LEFT, _elided(painter, name, label.width()))
+                for column, value in enumerate(values):
+                    self._paint_cell(painter, self.area_of(row, column), value)
+            painter.setPen(QPen(theme.colour("text"), 2))
+            painter.drawRect(self.area_of(*self.cell).adjusted(0, 1, -1, -1))
+
+    def _cell_at(self, point: QPointF) -> tuple[int, int]:
+        across = (point.x() - _NAMES) / max(1, self.width() - _NAMES) * self.columns
+        return int(point.y() // _ROW), int(across) if across >= 0 else self.cell[1]
+
+    def pick(self, row: int, column: int) -> None:
+        self.cell = max(0, min(row, len(self.rows) - 1)), max(0, min(column, self.columns - 1))
+        self.update()
+        self.picked.emit()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.pick(*self._cell_at(event.position()))
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.opened.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        keys = Qt.Key
+        steps: dict[int, tuple[int, int]] = {
+            keys.Key_Up: (-1, 0),
+            keys.Key_Down: (1, 0),
+            keys.Key_Left: (0, -1),
+            keys.Key_Right: (0, 1),
+        }
+        if step := steps.get(event.key()):
+            self.pick(self.cell[0] + step[0], self.cell[1] + step[1])
+        elif event.key() in (keys.Key_Return, keys.Key_Enter):
+            self.opened.emit()
+        else:
+            super().keyPressEvent(event)
+
+
+class Curves(QWidget):
+    """Its columns stand under those of the heatmap, and name the checkpoints for both."""
+
+    def __init__(self, above: Heatmap) -> None:
+        super().__init__()
+        self._above = above
+        self.curves: dict[str, Values] = {}
+        self._names: Sequence[str] = ()
+        self.setAccessibleName("The curves of the selected layer")
+        self.setMinimumHeight(150)
+
+    def show_curves(self, curves: dict[str, Values], names: Sequence[str]) -> None:
+        self.curves, self._names = dict(islice(curves.items(), len(_CURVES))), names
+        self.update()
+
+    def _x(self, column: int) -> float:
+        return self._above.area_of(0, column).center().x()
+
+    def _paint_axes(self, painter: QPainter, plot: QRectF, low: float, high: float) -> None:
+        for power, y in ((high, plot.top()), (low, plot.bottom())):
+            painter.setPen(theme.colour("rule"))
+            painter.drawLine(QPointF(plot.left(), y), QPointF(plot.right(), y))
+            painter.setPen(theme.colour(Tone.MUTED))
+            label = QRectF(0, y - _ROW / 2, _NAMES - 6, _ROW)
+            painter.drawText(label, _LEFT | Qt.AlignmentFlag.AlignRight, f"{10**power:.2g}")
+        width = max(1.0, self._above.area_of(0, 0).width())
+        names = [re.sub(r"(\.weights)?\.(h5|hdf5|keras)$", "", name) for name in self._names]
+        widest = max(map(painter.fontMetrics().horizontalAdvance, names), default=0) + 8
+        every = math.ceil(min(widest, 160) / width)
+        for column in range(0, len(names), every):
+            area = QRectF(
+                self._x(column) - width * every / 2, plot.bottom() + 4, width * every, _FOOT
+            )
+            painter.drawText(area, _CENTRE, _elided(painter, names[column], area.width()))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        low, high = log_range(self.curves.values())
+        plot = QRectF(_NAMES, 14, self._above.width() - _NAMES, self.height() - _FOOT - 20)
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), self.palette().base())
+            self._paint_axes(painter, plot, low, high)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            for number, (name, values) in enumerate(self.curves.items()):
+                painter.setPen(QPen(QColor(_CURVES[number]), 2))
+                label = QRectF(8, 20 + number * (_ROW - 3), _NAMES - 60, _ROW)
+                painter.drawText(label, _LEFT, _elided(painter, name, label.width()))
+                points = [
+                    QPointF(
+                        self._x(column),
+                        plot.bottom() - plot.height() * (math.log10(value) - low) / (high - low),
+                    )
+                    for column, value in enumerate(values)
+                    if value and math.isfinite(value)
+                ]
+                painter.drawPolyline(points)
+                for point in points[:200]:
+                    painter.drawEllipse(point, 1.5, 1.5)

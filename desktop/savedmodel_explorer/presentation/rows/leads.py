@@ -1,0 +1,110 @@
+"""The inspector leads with these few facts about a layer, an op or an edge."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.analysis.summary.settings import main_settings
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.layers.layer import Layer, Network, Weight
+from savedmodel_explorer.model.objects import structure
+from savedmodel_explorer.model.ops.inference import Types
+from savedmodel_explorer.model.ops.view import Op, OpsView, Wire
+from savedmodel_explorer.model.refs import FunctionRef, LayerRef, ObjectRef, Ref
+from savedmodel_explorer.model.shapes import TensorType
+from savedmodel_explorer.presentation.rows.layer_table import trainable_text
+from savedmodel_explorer.presentation.rows.outline import Entry, mapped
+from savedmodel_explorer.schema import messages
+from savedmodel_explorer.text import bytes_text, listed, shorten, type_text
+
+_MOST_SETTINGS = 14
+_BACKGROUND_SETTING = re.compile(r"name|trainable|dtype|.*_(initializer|regularizer|constraint)")
+
+
+def fact(name: str, text: str, ref: Ref | None = None) -> Entry:
+    return Entry((name, shorten(text, 500), "", ""), ref=ref)
+
+
+def weight_facts(weights: Sequence[Weight], owner: str) -> Sequence[Entry]:
+    def entry(weight: Weight) -> Entry:
+        name = weight.name.rpartition(f"{owner}/")[2]
+        return fact(name, type_text(weight.dtype, weight.shape), ObjectRef(weight.node))
+
+    return mapped(weights, entry)
+
+
+def _types(types: Iterable[TensorType]) -> str:
+    return listed((known.text for known in types), 4)
+
+
+def totals_facts(layers: Sequence[Layer]) -> list[Entry]:
+    weights = dict.fromkeys(weight for layer in layers for weight in layer.weights)
+    cost = shapes.total(layer.multiply_adds for layer in layers)
+    parameters = f"{sum(weight.elements for weight in weights):,}"
+    return [
+        fact("parameters", parameters if all(layer.is_counted for layer in layers) else "?"),
+        fact("multiply-adds", "?" if cost is None else f"{cost:,}"),
+    ]
+
+
+def layer_facts(network: Network, layer: Layer, path: tuple[str, ...]) -> list[Entry]:
+    facts = []
+    for feed in islice(dict.fromkeys(feed for call in layer.calls for feed in call), 8):
+        source = (*path[:-1], feed.source)
+        ref = LayerRef(source) if network.find(source) else None
+        facts.append(fact("input", f"{feed.source}  {feed.type.text}", ref))
+    facts += [fact("output", _types(layer.outputs))] if layer.outputs else []
+    facts += totals_facts([layer]) if layer.weights or layer.multiply_adds else []
+    return facts + ([fact("trainable", text)] if (text := trainable_text(layer)) else [])
+
+
+def setting_facts(layer: Layer) -> list[Entry]:
+    """These are the plain settings that are set. The others are one fold below."""
+    settings = main_settings(layer) | {
+        name: value
+        for name, value in layer.settings.items()
+        if value is not None and not isinstance(value, dict)
+        if not _BACKGROUND_SETTING.fullmatch(name) and not name.endswith("_layers")
+    }
+    shown = islice(settings.items(), _MOST_SETTINGS)
+    return [
+        fact(name, str(value[:20] if isinstance(value, list) else value)) for name, value in shown
+    ]
+
+
+def input_facts(view: OpsView, op: Op) -> Sequence[Entry]:
+    types = Types(view)
+
+    def entry(wire: Wire) -> Entry:
+        maker = view.maker(wire).op
+        ref = maker.ref if view.op(maker.ref) else None
+        return fact(maker.name.rpartition("/")[2] or "absent", types.of(wire).text, ref)
+
+    return list(map(entry, op.inputs[:40]))
+
+
+def output_facts(view: OpsView, op: Op) -> list[Entry]:
+    return [fact(str(n), known.text) for n, known in enumerate(Types(view).outputs(op)[:40])]
+
+
+def attribute_facts(op: Op) -> list[Entry]:
+    facts = []
+    for name in sorted(name for name in op.node.attr if not name.startswith("_")):
+        value = op.attribute(name)
+        if isinstance(value, messages.TensorProto):
+            facts.append(fact(name, structure.literal(value)))
+        elif isinstance(value, str) and value in op.callees:
+            facts.append(fact(name, naming.function_title(value), FunctionRef(value)))
+        elif value not in (None, b"", []):
+            shown = value[:20] if isinstance(value, list) else value
+            facts.append(fact(name, bytes_text(shown) if isinstance(shown, bytes) else str(shown)))
+    return facts
+
+
+def edge_facts(edge: EdgeRef) -> list[Entry]:
+    return [
+        fact("from", *edge.source),
+        fact("to", *edge.target),
+        fact("tensor", edge.type_text or "?"),
+    ]

@@ -1,0 +1,31 @@
+"""The start of a file is made readable here."""
+
+import io
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.text import size_text
+
+_PREVIEW_BYTES = 2**16
+
+
+def preview_of(document: Document, path: Path) -> str:
+    try:
+        head = document.member_at(path).head(_PREVIEW_BYTES + 1)
+    except ExplorerError as error:
+        return str(error)
+    is_cut = len(head) > _PREVIEW_BYTES
+    text = files.decode_text(files.whole_lines(head) if is_cut else head)
+    if text is None:
+        rows = range(0, min(len(head), 512), 16)
+        return "Binary data:\n" + "\n".join(f"{i:06x}  {head[i : i + 16].hex(' ')}" for i in rows)
+    if not is_cut and path.suffix == ".json":
+        with suppress(ValueError, RecursionError):
+            text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
+    if is_cut:
+        text += f"\n… only the first {size_text(_PREVIEW_BYTES)} are shown"
+    return io.StringIO(text, newline=None).read()
