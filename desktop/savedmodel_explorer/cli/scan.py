@@ -8,7 +8,7 @@ from savedmodel_explorer.presentation.answers.scan import scan_json
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, muted
 from savedmodel_explorer.presentation.blocks.safety import scan_blocks
 
-_CAVEAT = "A scan reads the files and runs nothing. It cannot show that a model is safe."
+_CAVEAT = "A scan looks for code, file access and network use. It cannot show that a model is safe."
 
 
 def configure(parser: ArgumentParser) -> None:

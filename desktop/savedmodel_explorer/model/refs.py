@@ -58,8 +58,18 @@ class TokenRef:
     id: int | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class EdgeRef:
+    """It is a tensor on its way between two boxes of a picture, each with its title."""
+
+    source: "tuple[str, Ref | None]"
+    target: "tuple[str, Ref | None]"
+    type_text: str
+
+
 Ref = (
-    TokenRef
+    EdgeRef
+    | TokenRef
     | ModelRef
     | ObjectRef
     | TensorRef

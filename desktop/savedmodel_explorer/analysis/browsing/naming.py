@@ -11,6 +11,7 @@ from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectKind
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
+    EdgeRef,
     FileRef,
     FunctionRef,
     LayerRef,

@@ -1,12 +1,11 @@
 """This module folds a long list of layers into blocks, and equal blocks into one."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 
 from savedmodel_explorer.analysis.pictures.diagram import BoxRole
 from savedmodel_explorer.analysis.pictures.families import family_of
@@ -32,8 +31,13 @@ class Fold:
     @property
     def name(self) -> str:
         names = [layer.name for layer in self.layers]
-        shared = os.path.commonprefix(names)
-        stem = re.sub(r"[_/.-][^_/.-]*$", "", shared) if re.search(r"[_/.-]", shared) else ""
+        if self.times > 1:
+            first, last = self.parts[0].name, self.parts[-1].name
+            stem = first.rstrip("0123456789")
+            if stem != first and last.startswith(stem) and "…" not in first:
+                return f"{first}–{last.removeprefix(stem)}"
+        columns = zip(*(name.split("_") for name in names), strict=False)
+        stem = "_".join(words[0] for words in takewhile(lambda words: len({*words}) == 1, columns))
         return stem or f"{names[0]} … {names[-1]}"
 
 
@@ -93,10 +97,10 @@ def _pattern(segment: list[Layer], with_sizes: bool) -> Hashable:
     )
 
 
-def _longest_run(patterns: list[int], start: int) -> tuple[int, int]:
+def _longest_run(patterns: list[int], start: int, longest: int) -> tuple[int, int]:
     """Give the period and the number of repetitions that cover the most."""
     best = (1, 1)
-    for period in range(1, _LONGEST_PERIOD + 1):
+    for period in range(1, longest + 1):
         unit, times = patterns[start : start + period], 1
         while patterns[start + times * period : start + (times + 1) * period] == unit:
             times += 1
@@ -114,11 +118,21 @@ def folded(layers: list[Layer], results: Collection[str]) -> list[Piece]:
     segments = _segments(layers, results)
     segments = _joined(segments) if is_large else segments
     numbers: dict[Hashable, int] = {}
-    patterns = [numbers.setdefault(_pattern(s, not is_large), len(numbers)) for s in segments]
+    exact, alike = (
+        [numbers.setdefault(_pattern(segment, with_sizes), len(numbers)) for segment in segments]
+        for with_sizes in (True, False)
+    )
     parts: list[Piece] = []
     start = 0
     while start < len(segments):
-        period, times = _longest_run(patterns, start)
+        period, times = _longest_run(exact, start, _LONGEST_PERIOD)
+        # The blocks of a DenseNet differ only in their widths.
+        if (
+            is_large
+            and len(segments[start]) > 2
+            and (run := _longest_run(alike, start, 1))[1] > period * times
+        ):
+            period, times = run
         firsts = range(start, start + period * times, period)
         units = [list(chain.from_iterable(segments[at : at + period])) for at in firsts]
         if times > 1 and len(units[0]) * times >= (4 if is_large else 8):

@@ -16,7 +16,7 @@ _WIDEST_TEXT = 260.0
 _WIDEST_LABEL = 150.0
 _INSET = 18.0
 _PART_GAP = 36.0
-_LAYER_GAP = 30.0
+_LAYER_GAP = 32.0
 Point = tuple[float, float]
 
 
@@ -69,7 +69,7 @@ def text_width(text: str, pixels: int, bold: bool = False) -> float:
     def share(character: str) -> float:
         if unicodedata.east_asian_width(character) in "WF" or character in "mwMW":
             return 1.0
-        return 0.38 if character in "ijlt.,:/[] f1r" else 0.72 if character.isupper() else 0.64
+        return 0.38 if character in "ijlt.,:/[] fr" else 0.72 if character.isupper() else 0.64
 
     return min(_WIDEST_TEXT, sum(map(share, text[:100])) * pixels * (1.12 if bold else 1) + 4)
 
@@ -220,7 +220,7 @@ def _add_label(picture: Picture, placed: PlacedArrow, width: float) -> None:
         places = [(x - width - 10, y - SMALL_LINE), (x - width - 10, y)]
     else:
         x, y = min(placed.points[1], placed.points[-2], key=lambda point: point[1])
-        places = [(x + 6, y + 1)]
+        places = [(x + 6, y + 5)]
     taken = [other.label_box for other in picture.arrows[-400:] if other.label_box]
     for x, y in places:
         if not any(

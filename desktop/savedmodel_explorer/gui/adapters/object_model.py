@@ -27,7 +27,7 @@ _ICONS = {
 
 class ObjectTreeModel(LazyTreeModel[Place]):
     def __init__(self, tree: ObjectTree, owner: QObject) -> None:
-        super().__init__(("Name", "Kind", "Type", "Size"), [3], owner)
+        super().__init__(("Name", "Type", "Size"), [2], owner)
         self.tree = tree
         self.bytes_below: Sequence[int] = ()
         self.marks: dict[int, tuple[str, str]] = {}
@@ -59,12 +59,15 @@ class ObjectTreeModel(LazyTreeModel[Place]):
         known = 0 <= item.node < len(self.bytes_below) and (item.is_slot or not item.is_link)
         size = self.bytes_below[item.node] if known else 0
         name, kind, detail = self.tree.cells(item)
-        if not item.is_link and (remark := self.remarks.get(item.node)):
-            kind, detail = (f"{kind}, {remark}", detail) if detail else (kind, remark)
-        return name, kind, detail, size_text(size) if size else ""
+        remark = "" if item.is_link else self.remarks.get(item.node, "")
+        # The icon gives the kind, where the column has more to say.
+        text = (
+            kind if item.is_link and not item.is_slot else "  ".join(filter(None, (detail, remark)))
+        )
+        return name, text or kind, size_text(size) if size else ""
 
     def help_of(self, item: Place, column: int) -> str:
-        if column == 3 and self.cells_of(item)[3]:
+        if column == 2 and self.cells_of(item)[2]:
             return "Stored bytes, with everything below it, optimizer slots included"
         if column or self.tree.is_group(item):
             return self.cells_of(item)[column]
@@ -82,7 +85,7 @@ class ObjectTreeModel(LazyTreeModel[Place]):
             return theme.colour("link" if self.tree.graph.has(item.node) else "error")
         if not column and item.node in self.marks:
             return theme.colour(self.marks[item.node][0])
-        return theme.colour("muted") if column in (1, 3) or item.node < 0 else None
+        return theme.colour("muted") if column or item.node < 0 else None
 
     def _icon_name(self, item: Place) -> str:
         if self.tree.is_group(item):

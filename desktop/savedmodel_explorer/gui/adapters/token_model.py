@@ -10,7 +10,7 @@ from savedmodel_explorer.gui.adapters.roles import TOP, Index
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokens
 from savedmodel_explorer.presentation.blocks.vocabulary import token_text
 
-_HEADINGS = ("Id", "Token")
+_HEADINGS = ("Id    ", "Token")
 
 
 class TokenModel(QAbstractTableModel):
@@ -44,5 +44,7 @@ class TokenModel(QAbstractTableModel):
             return roles.LEFT if index.column() else roles.RIGHT
         place = self.places[index.row()]
         return (
-            token_text(self.tokens.texts[place]) if index.column() else str(self.tokens.ids[place])
+            token_text(self.tokens.texts[place])
+            if index.column()
+            else f"{self.tokens.ids[place]}    "
         )

@@ -130,11 +130,7 @@ class DocumentPage(Page):
         stays = selection.origin is not None and selection.origin is right.built.get(
             right.kind.title
         )
-        suited = [
-            kind.title
-            for kind in right.kinds
-            if kind.suits(self.document, ref) and kind.is_ready(self.session)
-        ]
+        suited = [kind.title for kind in right.kinds if kind.suits(self.document, ref)]
         wishes = [selection.panel]
         if stays:
             wishes.append(right.kind.title)
@@ -144,7 +140,7 @@ class DocumentPage(Page):
         try:
             for place, kind in enumerate(right.kinds):
                 right.setTabEnabled(place, kind.title in suited)
-            right.bring_forward(next(title for title in wishes if title in suited))
+            right.bring_forward(next(title for title in wishes if title in right.titles))
         finally:
             self._switching = False
         self.session.front_panel = right.kind.title

@@ -57,7 +57,6 @@ class WelcomePage(Page):
             "Recent models", {"Recent": 35, "Folder": 65}, muted=[1], link_column=0
         )
         self.recent.setRootIsDecorated(False)
-        self.recent.elide_paths()
         self.recent.opened.connect(self._open)
         self.setLayout(centred(column(target, self.recent, spacing=16), 620))
 

@@ -36,6 +36,7 @@ class FieldsPanel(Panel):
         for place in (2, 3):
             self.view.setColumnHidden(place, True)
         self.view.setHeaderHidden(True)
+        self.view.first_share = 0.42
         self.view.opened.connect(self._follow)
         self.view.chosen.connect(self._tell_about)
         body = split(self.view, self.preview, 0.45, vertical=True)

@@ -25,7 +25,7 @@ from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row, t
 from savedmodel_explorer.gui.widgets.canvas import Canvas
 from savedmodel_explorer.gui.widgets.legend import Legend
 from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.refs import ObjectRef, Ref
+from savedmodel_explorer.model.refs import EdgeRef, ObjectRef, Ref
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 

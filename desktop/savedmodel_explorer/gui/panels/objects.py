@@ -22,7 +22,8 @@ class ObjectsPanel(Panel):
         super().__init__(session)
         self._following = False
         self._raw = session.host.settings.show_raw
-        self.view = TreeView("Objects", (39, 22, 27, 12))
+        self.view = TreeView("Objects", (50, 35, 15))
+        self.view.spare_column = 2
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.view.customContextMenuRequested.connect(self._show_menu)
         self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)

@@ -39,7 +39,7 @@ class OverviewPanel(Panel):
             else [Paragraph(muted("Safety: not scanned yet"))]
         )
         verdicts = [*health, *safety, *loading_line(session.loaders)]
-        later = [*loading_blocks(session.loaders), *vocabularies_table(session.vocabularies)]
+        later = [*vocabularies_table(session.vocabularies), *loading_blocks(session.loaders)]
         blocks = overview_blocks(
             document, session.totals, session.network, verdicts, Extent.WINDOW, later
         )

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from savedmodel_explorer.errors import ExplorerError
@@ -62,6 +62,7 @@ class ProblemsPanel(QWidget):
         self._tools = basics.boxed(row(*target, report))
         self.view = OutlineView("Problems", {"Finding": 74, "Code": 26}, muted=[1])
         self.view.setHeaderHidden(True)
+        self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.view.chosen.connect(self._explain)
         self.view.opened.connect(self._go_to)
         self.details = Browser("The selected finding", margin=8)

@@ -5,7 +5,6 @@ from functools import partial
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLabel, QScrollArea
 
-from savedmodel_explorer.analysis.tensors.cells import cell_text
 from savedmodel_explorer.analysis.training.run import RunMember, checkpoints_of, members_on_disk
 from savedmodel_explorer.analysis.training.timeline import Measure, RunReader, Timeline, layer_of
 from savedmodel_explorer.errors import ExplorerError
@@ -24,7 +23,7 @@ from savedmodel_explorer.gui.widgets.basics import (
 )
 from savedmodel_explorer.gui.widgets.run_map import Curves, Heatmap, Values, shade_at
 from savedmodel_explorer.model.refs import TensorRef
-from savedmodel_explorer.presentation.blocks.timeline import timeline_tone, unmoved_text
+from savedmodel_explorer.presentation.blocks.timeline import figures_at, timeline_tone, unmoved_text
 from savedmodel_explorer.presentation.markup import join, tag
 from savedmodel_explorer.presentation.tone import Tone
 
@@ -56,7 +55,7 @@ class TimelinePanel(Panel):
         top = column(self.sentence, self.note, row(self.measure, STRETCH, self.scale), margin=10)
         bottom = column(
             self.place,
-            row(button("Open the Weight There", self.open_weight), self._compare, STRETCH),
+            row(button("Open the Weight", self.open_weight), self._compare, STRETCH),
             margin=8,
         )
         body = split(self._scroll, self.curves, 0.6, vertical=True)
@@ -143,7 +142,7 @@ class TimelinePanel(Panel):
             for name in names[:8]
         }
         self.curves.show_curves(curves, [member.name for member in self._members])
-        self.place.say(cell_text(timeline, names, place, self._measure))
+        self.place.say(figures_at(timeline, names, place, self._measure))
         centre = self.heatmap.area_of(*self.heatmap.cell).center().toPoint()
         self._scroll.ensureVisible(centre.x(), centre.y(), 0, 20)
 

@@ -21,6 +21,7 @@ from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, C
 from savedmodel_explorer.analysis.pictures.layout import Picture, PlacedArrow, PlacedBox
 from savedmodel_explorer.gui.widgets import painting
 from savedmodel_explorer.gui.widgets.minimap import Minimap
+from savedmodel_explorer.model.refs import EdgeRef
 from savedmodel_explorer.presentation.markup import tooltip
 
 _MARGIN = 24

@@ -87,8 +87,12 @@ class Heatmap(QWidget):
                 painter.drawText(label, _LEFT, _elided(painter, name, label.width()))
                 for column, value in enumerate(values):
                     self._paint_cell(painter, self.area_of(row, column), value)
-            painter.setPen(QPen(theme.colour("text"), 2))
-            painter.drawRect(self.area_of(*self.cell).adjusted(0, 1, -1, -1))
+            # Two rings show on every shade.
+            for inset, ink in ((0, "black"), (1, "white"), (2, "white")):
+                painter.setPen(QColor(ink))
+                painter.drawRect(
+                    self.area_of(*self.cell).adjusted(inset, inset, -2 - inset, -2 - inset)
+                )
 
     def _cell_at(self, point: QPointF) -> tuple[int, int]:
         across = (point.x() - _NAMES) / max(1, self.width() - _NAMES) * self.columns

@@ -82,7 +82,7 @@ class Treemap(QWidget):
         painter.fillRect(self.rect(), base)
         line = self.fontMetrics().height()
         for area, part in self.tiles():
-            painter.setBrush(blend(QColor(_COLOURS[part.size_class]), base, 0.38))
+            painter.setBrush(QColor(blend(_COLOURS[part.size_class], base.name(), 0.38)))
             painter.setPen(QPen(base, 1))
             painter.drawRect(area)
             for place, text in enumerate((function_title(part.name), size_text(part.nbytes))):

@@ -29,18 +29,15 @@ def on_row_selected(view: QAbstractItemView, tell: Callable[[QModelIndex], objec
     view.selectionModel().selectionChanged.connect(changed)
 
 
-def shared_out(wanted: Sequence[int], room: int) -> list[int]:
-    """Narrow columns get what they want, and wide ones share the rest. The first gets most."""
-    widths, waiting = list(wanted), [place for place, width in enumerate(wanted) if width]
-    weights = [1.6, *[1.0] * (len(wanted) - 1)]
-    for place in sorted(waiting, key=lambda place: wanted[place] / weights[place]):
-        widths[place] = min(
-            wanted[place], int(room * weights[place] / sum(weights[p] for p in waiting))
-        )
+def shared_out(wanted: Sequence[int], room: int, first_share: float) -> list[int]:
+    """The first column is served first. Of the others, narrow ones get all that they want."""
+    widths, waiting = list(wanted), [place for place, width in enumerate(wanted) if place and width]
+    widths[0] = min(wanted[0], max(int(room * first_share), room - sum(wanted[1:])))
+    room -= widths[0]
+    for left, place in enumerate(sorted(waiting, key=wanted.__getitem__)):
+        widths[place] = min(wanted[place], room // (len(waiting) - left))
         room -= widths[place]
-        waiting.remove(place)
-    widest = max(range(len(wanted)), key=wanted.__getitem__)
-    widths[widest] += room
+    widths[max(range(len(wanted)), key=wanted.__getitem__)] += room
     return widths
 
 
@@ -52,7 +49,9 @@ class TreeView(QTreeView):
         self._shares = list(shares)
         self._fitting = False
         self._least_unit = 0
-        self._by_content = True
+        self._by_content, self.first_share = True, 0.6
+        self.spare_column = 0
+        """Where the room is short, this column gives up its own."""
         self._refit = QTimer(self, singleShot=True, interval=30)
         self._refit.timeout.connect(self.fit_columns)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -67,7 +66,7 @@ class TreeView(QTreeView):
         self.setFrameShape(QTreeView.Shape.NoFrame)
         self.setHorizontalScrollMode(QTreeView.ScrollMode.ScrollPerPixel)
         self.header().setSectionsMovable(False)
-        self.header().setMinimumSectionSize(30)
+        self.header().setMinimumSectionSize(0)
         self.header().sectionResized.connect(self._column_dragged)
 
     def _column_dragged(self, section: int, before: int, after: int) -> None:
@@ -104,8 +103,12 @@ class TreeView(QTreeView):
             while (above := above.parent()).isValid():
                 depth += 1
             for place in places:
-                width = measure(str(model.data(index.siblingAtColumn(place), 0) or "")[:200]) + 14
-                width += 0 if place else (depth + 1) * self.indentation() + 22
+                width = measure(str(model.data(index.siblingAtColumn(place), 0) or "")[:200]) + 10
+                if not place:
+                    has_icon = model.data(index.siblingAtColumn(0), Qt.ItemDataRole.DecorationRole)
+                    width += (depth + self.rootIsDecorated()) * self.indentation() + 22 * bool(
+                        has_icon
+                    )
                 wanted[place] = max(wanted[place], width)
             index = self.indexBelow(index)
         return wanted
@@ -113,7 +116,10 @@ class TreeView(QTreeView):
     def fit_columns(self) -> None:
         room = self.viewport().width()
         if self._by_content and self.model():
-            widths = shared_out(self._wanted_widths(), room)
+            wanted = self._wanted_widths()
+            if self.spare_column and sum(wanted) > room:
+                wanted[self.spare_column] = 0
+            widths = shared_out(wanted, room, self.first_share)
         else:
             unit = max(self._least_unit, room / sum(self._shares))
             widths = [int(share * unit) for share in self._shares]

@@ -218,7 +218,7 @@ def network_of(document: Document) -> Network:
 @once_per_owner
 def layer_paths(document: Document) -> dict[int, tuple[str, ...]]:
     """Each layer's object, and each of its weights, leads to the layer."""
-    paths = {}
+    paths: dict[int, tuple[str, ...]] = {}
     for path, layer in every_layer(network_of(document).model.layers):
         paths |= {node: path for node in (layer.node, *(w.node for w in layer.own_weights)) if node}
     return paths

@@ -76,7 +76,8 @@ def _joined(
 ) -> list[Token]:
     out = [Token(opening)]
     for position, (label, item) in enumerate(items):
-        out += [Token((", " if position else "") + label), *tokens(item)]
+        out += [Token(", ")] if position else []
+        out += [Token(label), *tokens(item)]
     return [*out, Token(closing)]
 
 

@@ -32,7 +32,8 @@ class Tokens(NamedTuple):
         return range(bisect_left(self.ids, number), bisect_right(self.ids, number))
 
     def text_of(self, number: int) -> str:
-        return next((self.texts[place] for place in self.places_of(number)), "")
+        """A slot for unknown tokens may have no token, and goes by its number."""
+        return next((self.texts[place] for place in self.places_of(number)), f"[{number}]")
 
     def exactly(self, token: str) -> list[int]:
         return [place for place, text in enumerate(self.texts) if text == token]

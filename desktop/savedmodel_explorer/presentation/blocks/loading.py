@@ -35,6 +35,8 @@ def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
     takers = [LOADER_TITLES[name] for name, loading in loaders.items() if loading.loads]
     text = f"Loads in: {', '.join(takers)}" if takers else "Loads in: no plain call takes it"
     line: list[str | Span] = [Span(text, Tone.GOOD if takers else Tone.WARNING, bold=True)]
+    if not takers:
+        line.append(muted(f"  In Keras 3, {next(iter(loaders.values())).why}."))
     if code := best_code(loaders):
         line.append(action("  Copy the code", CopyText(code)))
     return [Paragraph(line)]

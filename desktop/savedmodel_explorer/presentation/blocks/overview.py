@@ -143,7 +143,7 @@ def overview_blocks(
 ) -> list[Block]:
     """The totals and the network are None while they are still being worked out.
 
-    `health` comes under the title, and `later` under the inputs and outputs.
+    `health` comes under the title, and `later` at the end.
     """
     facts = overview.headline(document)
     if totals:
@@ -156,8 +156,8 @@ def overview_blocks(
     blocks += _signatures(document, extent == Extent.WINDOW)
     if network and not document.public_signatures:
         blocks += ends_table(network)
-    blocks += [*later] + _checkpoints(document) + _others(document)
+    blocks += _checkpoints(document) + _others(document)
     if totals and network:
         blocks += damage_blocks(network.problems)
         blocks += _layers(network, totals, extent) or _other_values(document)
-    return blocks
+    return [*blocks, *later]

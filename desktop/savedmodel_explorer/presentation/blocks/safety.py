@@ -33,7 +33,7 @@ _LOADERS = {"keras3": "Keras 3", "keras2": "tf-keras"}
 def scan_sentence(risks: Sequence[Risk]) -> str:
     verdict = verdict_on(risks)
     if verdict == ScanVerdict.NOTHING_FOUND:
-        return "nothing found that runs code, opens other files or uses the network"
+        return "nothing found"
     if verdict == ScanVerdict.CANNOT_TELL:
         return "cannot tell, since part of it cannot be seen into"
     kinds = dict.fromkeys(risk.kind for risk in risks if risk.kind != RiskKind.OPAQUE)

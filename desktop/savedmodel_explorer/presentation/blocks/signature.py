@@ -155,7 +155,9 @@ def _trace_section(document: Document, name: str, trace: Trace, title: str) -> l
     lines: list[Text] = [f"{name}("] if trace.arguments else []
     lines += [line for argument in trace.arguments for line in _argument_lines(argument)]
     lines.append([") -> " if trace.arguments else f"{name}() -> ", *first])
-    blocks.append(CodeLines([*lines, *([*line] for line in rest)]))
+    for line in rest:
+        lines.append([*line])
+    blocks.append(CodeLines(lines))
     if trace.captures:
         blocks.append(_captures(document, trace.captures))
     return blocks

@@ -41,7 +41,7 @@ def timeline_blocks(timeline: Timeline) -> list[Block]:
     return [*blocks, Paragraph(muted(unmoved_text(timeline)))] if timeline.unmoved else blocks
 
 
-def cell_text(timeline: Timeline, names: Sequence[str], place: int, measure: Measure) -> str:
+def figures_at(timeline: Timeline, names: Sequence[str], place: int, measure: Measure) -> str:
     snapshot, value = timeline.snapshots[place], timeline.value(names, place, measure)
     facts = {measure.value: value, "step": snapshot.step, "learning rate": snapshot.learning_rate}
     known = ", ".join(f"{name} {figure_text(v)}" for name, v in facts.items() if v is not None)

@@ -21,6 +21,7 @@ from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
+    EdgeRef,
     FileRef,
     FunctionRef,
     LayerRef,
@@ -114,15 +115,16 @@ class _Inspector:
         document = self.document
         self.result.subtitle = str(document.location.shown_path)
         self.result.entries += [leads.fact(*pair) for pair in _model_facts(document)]
-        self._links(
-            "files", [(size_text(s.size), FileRef(p)) for p, s in document.contents.items()]
-        )
+        self._section("files", mapped(list(document.contents.items()), self._file))
         self._raw(self._fields(document.model) if document.meta else [])
         if isinstance(document.tensors, Bundle):
             self._section("index header", self._fields(document.tensors.header), False)
         for title, record in document.json_records.items():
             self._section(title, json_entry("", record).children, False)
         self._section(Part.FINGERPRINT, self._fields(document.fingerprint), False)
+
+    def _file(self, item: tuple[Path, files.Stamp]) -> Entry:
+        return leads.fact(item[0].name, size_text(item[1].size), FileRef(item[0]))
 
     def object(self, node: int) -> None:
         document, graph = self.document, self.document.objects

@@ -11,7 +11,7 @@ from savedmodel_explorer.model.layers.layer import Layer, Network, Weight
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.ops.inference import Types
 from savedmodel_explorer.model.ops.view import Op, OpsView, Wire
-from savedmodel_explorer.model.refs import FunctionRef, LayerRef, ObjectRef, Ref
+from savedmodel_explorer.model.refs import EdgeRef, FunctionRef, LayerRef, ObjectRef, Ref
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.presentation.rows.layer_table import trainable_text
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
@@ -53,7 +53,7 @@ def layer_facts(network: Network, layer: Layer, path: tuple[str, ...]) -> list[E
     for feed in islice(dict.fromkeys(feed for call in layer.calls for feed in call), 8):
         source = (*path[:-1], feed.source)
         ref = LayerRef(source) if network.find(source) else None
-        facts.append(fact("input", f"{feed.source}  {feed.type.text}", ref))
+        facts.append(fact(f"← {feed.source}", feed.type.text, ref))
     facts += [fact("output", _types(layer.outputs))] if layer.outputs else []
     facts += totals_facts([layer]) if layer.weights or layer.multiply_adds else []
     return facts + ([fact("trainable", text)] if (text := trainable_text(layer)) else [])

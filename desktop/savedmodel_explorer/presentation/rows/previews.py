@@ -10,7 +10,7 @@ from savedmodel_explorer.formats import files
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.text import size_text
 
-_PREVIEW_BYTES = 2**16
+_PREVIEW_BYTES = 2**18
 
 
 def preview_of(document: Document, path: Path) -> str:
