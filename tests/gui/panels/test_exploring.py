@@ -157,7 +157,7 @@ def test_a_cancelled_check_is_no_pass(user, monkeypatch):
     def cancelled(*_):
         raise Cancelled
 
-    monkeypatch.setattr(data, "_count_non_finite", cancelled)
+    monkeypatch.setattr(data, "_look_at", cancelled)
     page = user.open(MADE / "debug-info")
     assert page.problems.toggle.text() == "Problems: none so far"
     assert "the check did not finish" in page.right.panel().browser.toPlainText()

@@ -62,7 +62,7 @@ def test_pictures_and_the_report_export(user, tmp_path):
     panel = user.panel("Graph")
     for name in ("graph.svg", "graph.png"):
         panel.export_to(tmp_path / name, False)
-    page.export_report(tmp_path / "report.html", False)
+    page.tools.export_report(tmp_path / "report.html", False)
     user.wait()
     assert "signatures" in "".join(ElementTree.parse(tmp_path / "graph.svg").getroot().itertext())
     assert QImage(str(tmp_path / "graph.png")).width() > panel.canvas.picture.width

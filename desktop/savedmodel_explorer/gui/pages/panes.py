@@ -8,7 +8,7 @@ from savedmodel_explorer.gui import layout_memory
 from savedmodel_explorer.gui.host import Host
 
 _NARROW = 1000
-_SHARES = (0.26, 0.51, 0.23)
+_SHARES = (0.275, 0.5, 0.225)
 
 
 class Panes(QSplitter):

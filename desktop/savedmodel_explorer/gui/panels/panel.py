@@ -4,8 +4,7 @@ import pkgutil
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QTabBar, QTabWidget, QWidget
+from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QTabWidget, QWidget
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.host import Commands
@@ -16,7 +15,6 @@ from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.tone import Tone
 
 T = TypeVar("T")
-_TAB_PADDING = 18
 
 
 class Panel(QWidget):
@@ -74,22 +72,12 @@ class PanelKind(NamedTuple):
     """The tab is hidden until background work has found something for it."""
 
 
-class _SlimTabs(QTabBar):
-    """The styles' own padding would push tabs out of a narrow pane."""
-
-    def tabSizeHint(self, index: int) -> QSize:
-        hint = super().tabSizeHint(index)
-        width = self.fontMetrics().horizontalAdvance(self.tabText(index)) + _TAB_PADDING
-        return QSize(min(hint.width(), width), hint.height())
-
-
 class PanelTabs(QTabWidget):
     def __init__(self, name: str, kinds: Sequence[PanelKind], session: Session) -> None:
         super().__init__()
         self.kinds = [kind for kind in kinds if kind.offered(session.document)]
         self.built: dict[str, Panel] = {}
         self._session = session
-        self.setTabBar(_SlimTabs())
         self.setDocumentMode(True)
         self.tabBar().setAccessibleName(name)
         for kind in self.kinds:
