@@ -112,7 +112,7 @@ def _graph_matches(document: Document) -> bool:
 
 
 def fingerprint(context: Context) -> Iterator[Finding]:
-    from savedmodel_explorer.formats.proto.fingerprint import fingerprint64
+    from savedmodel_explorer.formats.proto.farmhash import fingerprint64
 
     document = context.document
     if not (stored := document.fingerprint):

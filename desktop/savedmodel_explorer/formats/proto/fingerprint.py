@@ -7,10 +7,10 @@ them otherwise. Reordering changes no length, so the maps are sorted in place.
 from functools import cache
 from typing import Any
 
-import farmhash
 from google.protobuf.message import DecodeError
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.formats.proto.farmhash import fingerprint64
 from savedmodel_explorer.schema import messages, reflection, wire
 
 NEWEST_KNOWN_PRODUCER = 4
@@ -20,10 +20,6 @@ _MOST_REMEMBERED = 20_000
 
 class UnknownFields(Exception):
     """The file has fields that we do not know, so its canonical form cannot be rebuilt."""
-
-
-def fingerprint64(data: bytes) -> int:
-    return int(farmhash.fingerprint64(data))
 
 
 def _type_of(field: Any) -> Any:
@@ -134,7 +130,7 @@ def _normalized(raw: bytes) -> "tuple[messages.SavedModel, bool]":
 def model_checksum_matches(stored: int, raw: bytes) -> bool:
     """Whether any recipe that a release has used gives `stored`. May raise UnknownFields."""
     whole = messages.SavedModel.DESCRIPTOR
-    if stored == fingerprint64(raw) or stored == _canonical_hash(whole, raw):
+    if stored == _canonical_hash(whole, raw) or stored == fingerprint64(raw):
         return True
     try:
         model, unknown = _normalized(raw)

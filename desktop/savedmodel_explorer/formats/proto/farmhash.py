@@ -1,0 +1,103 @@
+"""This is FarmHash's Fingerprint64, since no library of it has wheels for every system."""
+
+import struct
+
+from savedmodel_explorer import jobs
+
+_MASK = 2**64 - 1
+_K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
+_SEED = 81
+_BLOCK = struct.Struct("<8Q")
+_BYTES_PER_STEP = 2**16
+
+
+def _word(data: bytes, at: int, size: int = 8) -> int:
+    start = at % len(data)
+    return int.from_bytes(data[start : start + size], "little")
+
+
+def _rotated(value: int, bits: int) -> int:
+    value &= _MASK
+    return (value >> bits | value << 64 - bits) & _MASK
+
+
+def _mixed(value: int) -> int:
+    value &= _MASK
+    return value ^ value >> 47
+
+
+def _pair(first: int, second: int, factor: int) -> int:
+    return _mixed((second ^ _mixed((first ^ second) * factor)) * factor) * factor & _MASK
+
+
+def _tiny(data: bytes) -> int:
+    size = len(data)
+    factor = _K2 + 2 * size
+    if size >= 8:
+        a, b = _word(data, 0) + _K2, _word(data, -8)
+        return _pair(_rotated(b, 37) * factor + a, (_rotated(a, 25) + b) * factor, factor)
+    if size >= 4:
+        return _pair(size + (_word(data, 0, 4) << 3), _word(data, -4, 4), factor)
+    if not size:
+        return _K2
+    low, high = data[0] + (data[size >> 1] << 8), size + (data[-1] << 2)
+    return _mixed(low * _K2 ^ high * _K0) * _K2 & _MASK
+
+
+def _short(data: bytes) -> int:
+    factor, has_two_halves = _K2 + 2 * len(data), len(data) > 32
+    a, b = _word(data, 0) * (_K2 if has_two_halves else _K1), _word(data, 8)
+    c, d = _word(data, -8) * factor, _word(data, -16) * _K2
+    y = _rotated(a + b, 43) + _rotated(c, 30) + d
+    z = _pair(y, a + _rotated(b + _K2, 18) + c, factor)
+    if not has_two_halves:
+        return z
+    e, f = _word(data, 16) * factor, _word(data, 24)
+    g, h = (y + _word(data, -32)) * factor, (z + _word(data, -24)) * factor
+    return _pair(_rotated(e + f, 43) + _rotated(g, 30) + h, e + _rotated(f + a, 18) + g, factor)
+
+
+def _absorbed(
+    state: tuple[int, ...], blocks: memoryview, factor: int, weight: int
+) -> tuple[int, ...]:
+    """All the time goes here, so it makes no call. Multiplying by `doubled` readies a rotation."""
+    x, y, z, v0, v1, w0, w1 = state
+    mask, doubled = _MASK, 2**64 + 1
+    for s0, s1, s2, s3, s4, s5, s6, s7 in _BLOCK.iter_unpack(blocks):
+        mixed = ((x + y + v0 + s1 & mask) * doubled >> 37) * factor ^ w1 * weight
+        y = ((y + v1 + s6 & mask) * doubled >> 42) * factor + v0 * weight + s5 & mask
+        x = ((z + w0 & mask) * doubled >> 33) * factor & mask
+        z = mixed & mask
+        a = v1 * factor + s0
+        b = a + s1 + s2 & mask
+        v0, v1 = b + s3, ((z + w0 + a + s3 & mask) * doubled >> 21) + (b * doubled >> 44) + a & mask
+        a = x + w1 + s4
+        b = a + s5 + s6 & mask
+        w0, w1 = b + s7, ((y + s2 + a + s7 & mask) * doubled >> 21) + (b * doubled >> 44) + a & mask
+    return x, y, z, v0, v1, w0, w1
+
+
+def fingerprint64(data: bytes) -> int:
+    if len(data) <= 64:
+        return _tiny(data) if len(data) <= 16 else _short(data)
+    y = _SEED * _K1 + 113
+    state: tuple[int, ...] = (
+        _SEED * _K2 + _word(data, 0),
+        y,
+        _mixed(y * _K2 + 113) * _K2,
+        0,
+        0,
+        0,
+        0,
+    )
+    whole, rest = divmod(len(data) - 1, 64)
+    body = memoryview(data)[: 64 * whole]
+    for start in range(0, len(body), _BYTES_PER_STEP):
+        jobs.step()
+        state = _absorbed(state, body[start : start + _BYTES_PER_STEP], _K1, 1)
+    x, y, z, v0, v1, w0, w1 = state
+    factor = _K1 + ((z & 0xFF) << 1)
+    v0 += w0 + rest
+    state = (x, y, z, v0, v1, w0 + rest + v0, w1)
+    x, y, z, v0, v1, w0, w1 = _absorbed(state, memoryview(data)[-64:], factor, 9)
+    return _pair(_pair(v0, w0, factor) + _mixed(y) * _K0 + z, _pair(v1, w1, factor) + x, factor)
