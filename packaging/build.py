@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import debian
 import platforms
+from windows.installer import build_installer
 
 from savedmodel_explorer.system.folders import NAME
 
@@ -17,16 +19,28 @@ DIST, WORK = ROOT / "dist", ROOT / "build"
 LARGEST_DOWNLOAD = 90_000_000
 
 
+def disk_image(bundle: Path, out: Path) -> Path:
+    """It shows the app beside a link to Applications, to drag it onto."""
+    with tempfile.TemporaryDirectory() as staged:
+        subprocess.run(["ditto", bundle, Path(staged, bundle.name)], check=True)
+        Path(staged, "Applications").symlink_to("/Applications")
+        options = ["-volname", bundle.stem, "-srcfolder", staged, "-format", "ULMO"]
+        subprocess.run(["hdiutil", "create", "-ov", *options, out], check=True)
+    return out
+
+
 def archives(folder: Path) -> list[Path]:
     stem = DIST / platforms.release_name(sys.platform)
     if sys.platform == "darwin":  # zipfile would lose the bundle's links
         bundle = DIST / "SavedModel Explorer.app"
         subprocess.run(["ditto", "-c", "-k", "--keepParent", bundle, f"{stem}.zip"], check=True)
-        return [Path(f"{stem}.zip")]
+        return [Path(f"{stem}.zip"), disk_image(bundle, Path(f"{stem}.dmg"))]
     kind = "zip" if sys.platform == "win32" else "gztar"
     made = [Path(shutil.make_archive(str(stem), kind, DIST, folder.name))]
     if sys.platform == "linux" and shutil.which("dpkg-deb"):
         made.append(debian.build_deb(folder, DIST))
+    if sys.platform == "win32":
+        made.append(build_installer(folder, Path(f"{stem}-setup.exe")))
     return made
 
 

@@ -15,8 +15,9 @@ from pathlib import Path
 
 FIXTURES = Path(__file__).resolve().parents[1] / "tests" / "fixtures" / "made"
 PANELS = (
-    "Objects Signatures Tensors Ops Files Overview Fields Signature Values Heatmap Histogram "
-    "Graph Request Sizes Search Problems Run About Compare Restore CollectionPage"
+    "Objects Signatures Tensors Ops Files Overview Layers Signature Values Heatmap Histogram "
+    "Graph Request Sizes Search Problems Run Explain Validate Edit Palette "
+    "Timeline Vocabulary About Compare Restore CollectionPage"
 )
 KEPT_VARIABLES = ("DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM", "SYSTEMROOT")
 
@@ -38,6 +39,7 @@ def main(program: Path) -> None:
         folder = Path(scratch)
         model = shutil.copytree(FIXTURES / "keras2-tf215", folder / "a modèl")
         others = ("serving-repo", "all-dtypes", "keras3-files/classifier.keras", "chunked/zstd")
+        others += ("../values/run-diverged", "../values/text-keras3/model.keras")
         visited = call(
             program, folder, model.as_uri(), *(FIXTURES / o for o in others), "--self-test"
         )
@@ -46,9 +48,13 @@ def main(program: Path) -> None:
         shown = json.loads(call(program, folder, "show", model, "--json"))
         if "serving_default" not in shown["meta_graphs"][0]["signatures"]:
             sys.exit(f"show gave {shown}")
-        for command in ("check", "objects", "sizes", "request"):
+        for command in ("check", "objects", "sizes", "request", "summary", "scan"):
             json.loads(call(program, folder, command, model, "--json"))
         json.loads(call(program, folder, "tensors", FIXTURES / "all-dtypes", "--stats", "--json"))
+        call(program, folder, "timeline", FIXTURES.parent / "values" / "run-healthy")
+        call(program, folder, "vocabulary", FIXTURES / "text-lookup")
+        call(program, folder, "picture", model, "--out", "picture.png")
+        call(program, folder, "edit", model, "--out", "edited", "--rename-input", "image=x")
         # Without a working child process, this file would hang the program.
         data = (FIXTURES / "keras3-files" / "classifier.h5").read_bytes()
         at = data.index(b"GCOL") + 16

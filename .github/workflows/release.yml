@@ -32,6 +32,11 @@ jobs:
         run: |
           sudo apt-get update
           python desktop/savedmodel_explorer/system/qt_libraries.py | xargs sudo apt-get install -y xvfb
+      - name: Install NSIS
+        if: runner.os == 'Windows'
+        run: |
+          choco install nsis -y --no-progress
+          echo 'C:\Program Files (x86)\NSIS' >> "$GITHUB_PATH"
       - run: python packaging/start.py --build
       - name: Try the program
         run: |
@@ -57,6 +62,9 @@ jobs:
         with:
           path: downloads
           merge-multiple: true
+      - name: Write checksums
+        working-directory: downloads
+        run: sha256sum -- savedmodel-explorer* > SHA256SUMS
       - run: gh release create "$GITHUB_REF_NAME" downloads/* --draft --repo "$GITHUB_REPOSITORY"
         env:
           GH_TOKEN: ${{ github.token }}

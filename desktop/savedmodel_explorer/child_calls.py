@@ -3,11 +3,15 @@
 Such a call holds the interpreter lock, so no thread could cancel it or keep the window alive.
 """
 
+import faulthandler
 import importlib
 import json
+import math
+import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -25,19 +29,52 @@ _NO_ANSWER = 75
 
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
 """A frozen program that merely uses the Python API would not know the flag."""
-is_child = False
+LONGEST_STEP_SECONDS = 5
+_own_folder: Path | None = None
+"""Only a child has one."""
 
 
 class ChildFailed(Exception):
     """The child died, or ran out of time."""
 
 
+class Pulse:
+    """Work that can hang reports each step. A child that then falls silent is ended."""
+
+    def __init__(self) -> None:
+        self._next_beat = 0.0
+        self._nowhere = os.open(os.devnull, os.O_WRONLY) if _own_folder else -1
+
+    def step(self) -> None:
+        # A beat starts a thread, which costs more than most steps do.
+        if _own_folder and time.monotonic() > self._next_beat:
+            self._next_beat = time.monotonic() + 1
+            with (_own_folder / "pulse").open("ab") as beats:
+                beats.write(b".")
+            # This ends a child whose parent is gone. On Windows, it fails once h5py is loaded.
+            faulthandler.dump_traceback_later(
+                2 * LONGEST_STEP_SECONDS, exit=True, file=self._nowhere
+            )
+
+
+class _Listener:
+    """The parent counts beats by its own clock, since a file's time can be coarse."""
+
+    def __init__(self, folder: str) -> None:
+        self._file, self._beats, self._last_heard = Path(folder, "pulse"), 0, math.inf
+
+    def is_silent(self) -> bool:
+        if self._file.exists() and (beats := self._file.stat().st_size) > self._beats:
+            self._beats, self._last_heard = beats, time.monotonic()
+        return time.monotonic() - self._last_heard > LONGEST_STEP_SECONDS
+
+
 def serve(words: list[str]) -> int:
     """The child's side. It uses files, since a windowed program has no standard streams."""
-    global is_child
-    is_child = True
+    global _own_folder
     try:
         name, folder = words
+        _own_folder = Path(folder)
         work = getattr(importlib.import_module(f"{__package__}.{_MODULES[name]}"), name)
         question = json.loads((file := Path(folder, "question.json")).read_bytes())
         file.unlink()
@@ -62,7 +99,8 @@ def ask(work: Callable[[Any], Any], question: Any, seconds: float) -> Any:
                 stderr=subprocess.DEVNULL,
                 creationflags=processes.NO_CONSOLE,
             )
-            if processes.wait_for(child, seconds) and child.returncode == 0:
+            has_ended = processes.wait_for(child, seconds, _Listener(folder).is_silent)
+            if has_ended and child.returncode == 0:
                 return json.loads(Path(folder, "answer.json").read_bytes())
             if child.returncode != _NO_ANSWER and not asked.exists():
                 raise ChildFailed

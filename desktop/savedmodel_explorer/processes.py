@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +38,13 @@ def outside_environment() -> dict[str, str]:
     return environment
 
 
-def wait_for(child: "subprocess.Popen[Any]", seconds: float) -> bool:
-    """False if time ran out. However this ends, the child is gone afterwards."""
+def wait_for(
+    child: "subprocess.Popen[Any]", seconds: float, is_stuck: Callable[[], bool] = lambda: False
+) -> bool:
+    """False if time ran out or it got stuck. However this ends, the child is gone afterwards."""
     deadline = time.monotonic() + seconds
     try:
-        while child.poll() is None and time.monotonic() < deadline:
+        while child.poll() is None and time.monotonic() < deadline and not is_stuck():
             jobs.step()
             time.sleep(0.005)
         return child.poll() is not None

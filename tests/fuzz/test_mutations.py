@@ -46,7 +46,7 @@ def misfilled(data, chance, kind=messages.SavedModel):
                 holder[chance.randrange(len(holder))] = odd
             else:
                 setattr(message, field.name, odd)
-        except (TypeError, ValueError, AttributeError):
+        except (TypeError, ValueError, AttributeError, OverflowError):
             message.ClearField(field.name)
     return model.SerializeToString()
 

@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import json
 import os
 import shutil
@@ -97,16 +98,23 @@ class FakeRegistry(dict):
     HKEY_CURRENT_USER = REG_SZ = KEY_SET_VALUE = None
 
     def CreateKey(self, root, path):
-        return contextlib.nullcontext(self.setdefault(path, {}))
+        for parent in itertools.accumulate(path.split("\\"), "{}\\{}".format):
+            self.setdefault(parent, {})
+        return contextlib.nullcontext(path)
 
     def OpenKey(self, root, path, *options):
-        return contextlib.nullcontext(self[path])
+        if path not in self:
+            raise FileNotFoundError(path)
+        return contextlib.nullcontext(path)
+
+    def QueryInfoKey(self, key):
+        return sum(other.startswith(f"{key}\\") for other in self), len(self[key]), 0
 
     def SetValueEx(self, key, name, reserved, kind, text):
-        key[name] = text
+        self[key][name] = text
 
     def DeleteValue(self, key, name):
-        del key[name]
+        del self[key][name]
 
     def DeleteKey(self, root, path):
         assert not any(other.startswith(f"{path}\\") for other in self), "it still has subkeys"
@@ -120,7 +128,8 @@ def test_windows_registration_leaves_other_programs_alone():
     command = registry[r"Software\Classes\SavedModelExplorer.Model\shell\open\command"][""]
     assert command == r'"C:\My Apps\SavedModelExplorer.exe" "%1"'
     windows_registry.remove(registry)
-    assert {path: own for path, own in registry.items() if own} == {shared: {"Other.Program": ""}}
+    kept = {path: {} for path in ("Software", r"Software\Classes", r"Software\Classes\.pb")}
+    assert registry == kept | {shared: {"Other.Program": ""}}
 
 
 def test_showing_a_folder_on_macos_never_launches_it():

@@ -13,7 +13,7 @@ _REPLACEMENT_CHARACTER = "\ufffd".encode()
 def lfs_error(path: Path) -> ExplorerError:
     cause = "is a Git LFS pointer, not the file that it stands for"
     return ExplorerError(
-        "lfs-pointer", path, cause, "In its clone, run: git lfs install && git lfs pull"
+        "lfs-pointer", path, cause, "In its clone, run: git lfs install; git lfs pull"
     )
 
 

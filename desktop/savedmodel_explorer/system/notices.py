@@ -11,7 +11,7 @@ BUNDLED_NOTICES = RESOURCES / "NOTICES.txt"
 _LICENCE_FILE = re.compile(r"(?i)(licen[cs]e|copying|notice|l?gpl)[^/]*")
 
 
-def _required() -> list[metadata.Distribution]:
+def required() -> list[metadata.Distribution]:
     packages, names = {}, [NAME]
     for name in names:
         try:
@@ -39,11 +39,12 @@ def section(title: str, text: str) -> str:
 
 
 def package_notices() -> str:
-    packages = _required()
+    packages = required()
     text = "\n".join(f"{entry.name} {entry.version}: {_licence(entry)}" for entry in packages)
     for package in packages:
         for file in package.files or ():
-            if ".dist-info" in file.parts[0] and _LICENCE_FILE.fullmatch(file.name):
+            is_licence = "licenses" in file.parts or _LICENCE_FILE.fullmatch(file.name)
+            if ".dist-info" in file.parts[0] and is_licence:
                 content = file.read_binary().decode(errors="replace").replace("\r", "")
                 text += section(f"{package.name}: {'/'.join(file.parts[1:])}", content)
     return text

@@ -33,6 +33,14 @@ def install(command: Sequence[str], winreg: Any) -> list[str]:
     return [path for path, _, _ in values(command)]
 
 
+def _remove_if_empty(path: str, winreg: Any) -> None:
+    with suppress(FileNotFoundError):
+        with winreg.OpenKey(winreg.HKEY_CURRENT_USER, path) as key:
+            keys_below, values_held, _ = winreg.QueryInfoKey(key)
+        if not keys_below and not values_held:
+            winreg.DeleteKey(winreg.HKEY_CURRENT_USER, path)
+
+
 def remove(winreg: Any) -> list[str]:
     removed = []
     for path, name, _ in reversed(values([])):
@@ -43,4 +51,8 @@ def remove(winreg: Any) -> list[str]:
                 with winreg.OpenKey(winreg.HKEY_CURRENT_USER, path, 0, winreg.KEY_SET_VALUE) as key:
                     winreg.DeleteValue(key, name)
             removed.append(path)
+        emptied = path
+        while emptied != _CLASSES:
+            _remove_if_empty(emptied, winreg)
+            emptied = emptied.rpartition("\\")[0]
     return removed

@@ -10,7 +10,7 @@ from savedmodel_explorer.analysis.pictures.layout import lay_out
 from savedmodel_explorer.analysis.pictures.op_flow import Subject
 from savedmodel_explorer.jobs import Cancelled, Job
 from savedmodel_explorer.model.opening import open_document
-from savedmodel_explorer.model.refs import ModelRef
+from savedmodel_explorer.model.refs import ModelRef, SignatureRef
 from support import FAULTY, MADE, TRUTH
 
 
@@ -64,7 +64,10 @@ def test_any_graph_lays_out_with_its_cycles_and_self_loops(edges, sideways):
 
 
 def test_a_signature_opens_on_its_layers_with_their_variables():
-    boxes = {box.title: box for box in drawn_for(MADE / "keras2-tf215").boxes}
+    boxes = {
+        box.title: box
+        for box in drawn_for(MADE / "keras2-tf215", SignatureRef("serving_default")).boxes
+    }
     assert {"image", "conv", "norm", "flatten"} <= boxes.keys()
     assert [chip.text for chip in boxes["conv"].chips] == ["kernel [3,3,1,4]", "bias [4]"]
 

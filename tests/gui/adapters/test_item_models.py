@@ -31,7 +31,7 @@ def test_buckets_within_buckets(user, qtmodeltester, tmp_path, monkeypatch):
 
 def test_the_outline_model(user, qtmodeltester):
     user.open(MADE / "every-field", "root")
-    model = user.panel("Fields").view.model()
+    model = user.page.inspector.view.model()
     assert model.rowCount()
     qtmodeltester.check(model, force_py=True)
 

@@ -31,14 +31,14 @@ def test_clicking_a_variable_shows_its_values_and_back_returns(user):
 
 def test_the_panel_that_the_user_picked_returns(user):
     page = user.open(MADE / "keras2-tf215", "layer_with_weights-0/bias")
-    user.panel("Fields")
+    user.panel("Graph")
     user.select("layer_with_weights-0/kernel")
-    assert page.right.kind.title == "Fields"
+    assert page.right.kind.title == "Graph"
 
 
 def test_a_link_in_the_inspector_jumps(user):
     user.open(MADE / "guide-checkpoints", "net/l1/kernel")
-    user.click(user.panel("Fields").view, "as kernel", column=1)
+    user.click(user.page.inspector.view, "as kernel", column=1)
     assert user.path == "net/l1"
 
 
@@ -93,7 +93,7 @@ def test_copying_a_path_and_an_expression(user):
 def test_an_asset_previews_as_text(user):
     page = user.open(MADE / "text-lookup")
     user.click(user.panel("Files").view, "assets/")
-    assert page.right.panel().preview.toPlainText() == page.session.ref.path.read_text()
+    assert page.inspector.preview.toPlainText() == page.session.ref.path.read_text()
 
 
 def test_switching_checkpoints_keeps_the_selection(user):
@@ -116,7 +116,7 @@ def test_picking_another_meta_graph(user):
 
 def test_a_finding_opens_by_itself_marks_the_tree_and_links(user):
     page = user.open(FAULTY / "checksum-mismatch")
-    assert page.problems.toggle.text() == "Problems: 1 error" and page.problems.view.isVisible()
+    assert user.window.status.buttons[0].text() == "1 error" and page.problems.view.isVisible()
     assert {page.document.tree.path(node) for node in page.session.marks} == {
         "hidden",
         "hidden/kernel",
@@ -159,7 +159,7 @@ def test_a_cancelled_check_is_no_pass(user, monkeypatch):
 
     monkeypatch.setattr(data, "_look_at", cancelled)
     page = user.open(MADE / "debug-info")
-    assert page.problems.toggle.text() == "Problems: none so far"
+    assert page.chips[0].icon == "search"
     assert "the check did not finish" in page.right.panel().browser.toPlainText()
 
 

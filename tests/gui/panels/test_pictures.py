@@ -32,7 +32,7 @@ def test_selection_follows_the_picture_both_ways(user):
 
 
 def test_a_scope_opens_in_place_and_a_variable_links_to_its_values(user):
-    page = user.open(MADE / "keras2-tf215")
+    page = user.open(MADE / "keras2-tf215", "serving_default")
     canvas = user.panel("Graph").canvas
     click(user, canvas, painting.toggle_rect(box(canvas, "conv")).center())
     assert painting.box_rect(box(canvas, "conv")).contains(painting.box_rect(box(canvas, "Conv2D")))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from savedmodel_explorer import jobs, processes
+from savedmodel_explorer import jobs, processes, shells
 from savedmodel_explorer.analysis.calls.sample import Call
 from savedmodel_explorer.analysis.checks import risky_ops
 from savedmodel_explorer.analysis.checks.finding import Finding
@@ -27,9 +27,12 @@ from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
 
 DEFAULT_SECONDS = 120
+_PYTHON, _IN_VENV = (
+    ("py", r"tf\Scripts\python.exe") if shells.IS_POWERSHELL else ("python3", "tf/bin/python")
+)
 _GET_TENSORFLOW = (
-    "Make one, and give tf/bin/python as the Python to use (--python):\n"
-    "python3 -m venv tf && tf/bin/pip install tensorflow-cpu"
+    f"Make one, and give {_IN_VENV} as the Python to use (--python):\n"
+    f"{_PYTHON} -m venv tf; {_IN_VENV} -m pip install tensorflow"
 )
 _PROBE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('tensorflow'))"
 Outputs = dict[str, Tensor]

@@ -45,7 +45,7 @@ def lfs_pointers(context: Context) -> Iterator[Finding]:
             f"{listed(path.name for path in pointers)} {what}: the real data was never downloaded.",
             context.about_files(pointers),
             "Fetch the real files, in the clone that holds the model.",
-            "git lfs install && git lfs pull",
+            "git lfs install; git lfs pull",
         )
 
 

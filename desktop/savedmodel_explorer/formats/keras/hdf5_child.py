@@ -1,9 +1,6 @@
 """All use of the HDF5 library is here. A child process runs it, since damage can hang it."""
 
-import faulthandler
 import math
-import os
-import time
 from binascii import hexlify
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,7 +16,6 @@ from savedmodel_explorer.formats.tensor import as_slices, split_region, whole_re
 
 FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
 _BUILT_IN_FILTERS = (1, 2, 3, 4, 32000)
-_LONGEST_STEP_SECONDS = 5
 _ELEMENTS_AT_ONCE = 2**20
 Place = tuple[str, int, int]
 """It holds a file's path, and the offset and size of the HDF5 data in it."""
@@ -38,20 +34,6 @@ class DatasetFacts(NamedTuple):
     """This says where the values are kept, if that is a place that we do not read."""
     outside: str
     """This is the file that they are kept in, if it is another."""
-
-
-class _Watchdog:
-    """It ends the process if one step takes too long, and needs no interpreter lock for that."""
-
-    def __init__(self) -> None:
-        self._next_reset = 0.0
-        self._nowhere = os.open(os.devnull, os.O_WRONLY) if child_calls.is_child else None
-
-    def step(self) -> None:
-        # Each reset starts a thread, which costs more than most steps do.
-        if self._nowhere is not None and time.monotonic() > self._next_reset:
-            self._next_reset = time.monotonic() + 1
-            faulthandler.dump_traceback_later(_LONGEST_STEP_SECONDS, exit=True, file=self._nowhere)
 
 
 @contextmanager
@@ -84,8 +66,8 @@ def _dtype_name(dtype: Any) -> str:
 
 
 class _Lister:
-    def __init__(self, with_text: bool, watchdog: _Watchdog) -> None:
-        self._with_text, self._watchdog = with_text, watchdog
+    def __init__(self, with_text: bool, pulse: child_calls.Pulse) -> None:
+        self._with_text, self._pulse = with_text, pulse
         self._types: dict[bytes, tuple[str, Any, bool]] = {}
         self.listing: dict[str, Any] = {"groups": {}, "datasets": [], "links": {}, "error": ""}
 
@@ -129,7 +111,7 @@ class _Lister:
 
         listing, seen, pending = self.listing, {root}, [("", root)]
         for name, group in pending:
-            self._watchdog.step()
+            self._pulse.step()
             if len(pending) > limits.ARCHIVE_ENTRIES:
                 raise ValueError(f"it has over {limits.ARCHIVE_ENTRIES:,} groups")
             has_text = self._with_text and h5py.h5a.get_num_attrs(group)
@@ -138,7 +120,7 @@ class _Lister:
             children: list[tuple[bytes, int]] = []
             group.links.iterate(partial(_add_link, children), info=True)
             for child, link_type in children:
-                self._watchdog.step()
+                self._pulse.step()
                 key = f"{name}/{_plain(child)}" if name else _plain(child)
                 if link_type != h5py.h5l.TYPE_HARD:
                     target = _plain(group.links.get_val(child))
@@ -156,11 +138,11 @@ def _add_link(links: list[tuple[bytes, int]], name: bytes, info: Any) -> None:
 
 def list_hdf5(question: tuple[list[Place], bool]) -> list[dict[str, Any]]:
     """The flag says whether to read attributes. What precedes an error is kept."""
-    watchdog, listings = _Watchdog(), []
+    pulse, listings = child_calls.Pulse(), []
     for place in question[0]:
-        lister = _Lister(question[1], watchdog)
+        lister = _Lister(question[1], pulse)
         listings.append(lister.listing)
-        watchdog.step()
+        pulse.step()
         try:
             with _opened(place) as opened:
                 lister.walk(opened["/"].id)
@@ -176,16 +158,16 @@ def decode_hdf5(question: tuple[Place, list[str], str]) -> dict[str, str]:
     """
     import numpy as np
 
-    (place, keys, folder), watchdog = question, _Watchdog()
+    (place, keys, folder), pulse = question, child_calls.Pulse()
     errors = dict.fromkeys(keys, "it cannot be opened")
-    watchdog.step()
+    pulse.step()
     with suppress(*FAILURES, ExplorerError), _opened(place) as opened:
         for number, key in enumerate(keys):
             try:
                 dataset = opened[key]
                 with Path(folder, str(number)).open("wb") as out:
                     for region in split_region(whole_region(dataset.shape), _ELEMENTS_AT_ONCE):
-                        watchdog.step()
+                        pulse.step()
                         values = np.asarray(dataset[as_slices(region)])
                         if values.dtype.kind in "OS":
                             out.writelines(b"%s\n" % hexlify(item) for item in values.flat)
