@@ -111,7 +111,7 @@ class Bench:
         for _ in range(120):
             page = self.open(FIXTURE)
             self.timed(lambda page=page: page.session.select(ObjectRef(22)))
-            self.timed(lambda: self.window.run_command("panel Fields"))
+            self.timed(lambda: self.window.run_command("panel Layers"))
             self.timed(lambda: self.window.run_command("close"))
             gc.collect()
             sizes.append(int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6)

@@ -137,3 +137,29 @@ def test_a_written_table_reads_back_the_same(count, tmp_path):
     written = table.Table(tmp_path / "t")
     assert written.records() == (records, None)
     assert all(written.find(key) == records[key] for key in list(records)[:20])
+
+
+needs_links = pytest.mark.skipif(os.name == "nt", reason="links need an administrator")
+
+
+@needs_links
+def test_a_copy_carries_off_no_file_from_outside(tmp_path):
+    source = copy_of("debug-info", tmp_path)
+    (tmp_path / "private.txt").write_text("private")
+    (source / "notes.txt").symlink_to(tmp_path / "private.txt")
+    answer = edit(source, tmp_path / "copy", "--clear-devices")
+    assert answer.status and "notes.txt" in str(answer.json) and not (tmp_path / "copy").exists()
+
+
+@needs_links
+def test_linked_values_are_copied_and_never_written_among(tmp_path):
+    source = copy_of("debug-info", tmp_path)
+    (source / "variables").symlink_to((source / "variables").rename(tmp_path / "store"))
+    assert edit(source, tmp_path / "store" / "copy", "--clear-devices").status == 2
+    assert edit(source, tmp_path / "copy", "--clear-devices").status == 0
+    assert (tmp_path / "copy" / SHARD).read_bytes() == (source / SHARD).read_bytes()
+
+
+def test_a_copy_does_not_go_inside_another_model(tmp_path):
+    other = copy_of("debug-info", tmp_path)
+    assert edit(MODEL, other / "variables" / "copy", "--clear-devices").status == 2

@@ -4,6 +4,7 @@ Checksums are made to fit the mutated bytes, so that inputs get past them.
 """
 
 import contextlib
+import functools
 import io
 import shutil
 import struct
@@ -13,10 +14,13 @@ from unittest import mock
 
 import google_crc32c
 
+import savedmodel_explorer as explorer
 from savedmodel_explorer import ExplorerError, child_calls
 from savedmodel_explorer.analysis.browsing import search
 from savedmodel_explorer.analysis.calls import inputs, sample
+from savedmodel_explorer.analysis.calls.warmup_file import warmup_record
 from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.analysis.checks.warmup import WARMUP_FILE
 from savedmodel_explorer.analysis.diff.compare import compare
 from savedmodel_explorer.analysis.pictures import views
 from savedmodel_explorer.analysis.restore.explain import explain
@@ -37,7 +41,7 @@ from savedmodel_explorer.presentation.blocks.signature import has_signature, sig
 from savedmodel_explorer.presentation.rows.inspection import inspect
 from savedmodel_explorer.presentation.rows.outline import walk
 from savedmodel_explorer.schema import messages
-from support import MADE
+from support import FIXTURES, MADE
 from support.building import block_of, table_of, varint, write_checkpoint, write_table
 
 SHARD = "c.data-00000-of-00001"
@@ -58,6 +62,11 @@ def ask_everything(path):
         with refusals:
             summary_json(summarize(document, with_ops=True))
         breakdown.sizes(document)
+        model = explorer.Model(document)
+        model.scan()
+        for question in (model.loaders, model.vocabulary):
+            with refusals:
+                question()
         search.find_objects(document, "a")
         list(objects_json(document))
         concrete_functions_json(document)
@@ -136,6 +145,55 @@ def expression(data, folder):
         values.parse_slices(data.decode(errors="replace"), (3, 4))
 
 
+def warmup(data, folder):
+    """The bytes are tried as the file, and as one record whose checksums fit."""
+    shutil.copytree(MADE / "debug-info", folder, dirs_exist_ok=True)
+    (folder / WARMUP_FILE).parent.mkdir()
+    length = struct.pack("<Q", len(data))
+    framed = (
+        part + struct.pack("<I", masked(google_crc32c.value(part))) for part in (length, data)
+    )
+    for content in (data, b"".join(framed)):
+        (folder / WARMUP_FILE).write_bytes(content)
+        explorer.open(folder).check(quick=True)
+
+
+@functools.cache
+def _models():
+    names = ("networks/transformer-keras3/export", "made/example-input", "made/every-field")
+    others = ("made/keras3-files/classifier.keras", "made/tf1-checkpoint")
+    return [explorer.open(FIXTURES / name) for name in (*names, *others)]
+
+
+def error_text(data, folder):
+    for model in _models():
+        model.explain(data.decode(errors="replace"))
+
+
+def request(data, folder):
+    for model in _models()[:3]:
+        with refusals:
+            model.validate_request(data)
+
+
+def _pasted(suffix):
+    return [file.read_bytes() for file in sorted(FIXTURES.glob(f"errors/[a-z]*{suffix}"))]
+
+
+def _warmups():
+    record = warmup_record(sample.sample_call(open_document(MADE / "debug-info"), None))
+    return [record, record[12:-4]]
+
+
+def _configs():
+    files = (KERAS, *sorted(FIXTURES.glob("networks/*3/model.keras")))
+    return [zipfile.Path(file, "config.json").read_bytes() for file in files]
+
+
+def _frozen():
+    return [file.read_bytes() for file in sorted(FIXTURES.glob("networks/*/frozen.pb"))]
+
+
 def _read(*names):
     return [(MADE / name).read_bytes() for name in names]
 
@@ -182,7 +240,7 @@ TARGETS = {
         as_file("keras_metadata.pb", "keras2-tf215"),
         lambda: _read("keras2-tf215/keras_metadata.pb"),
     ),
-    "keras-config": (keras_config, lambda: [zipfile.Path(KERAS, "config.json").read_bytes()]),
+    "keras-config": (keras_config, _configs),
     "hdf5": (as_file("model.h5"), lambda: _read("keras3-files/classifier.h5")),
     "archive": (as_file("download"), _archives),
     "index": (index_block, lambda: _indexes("all-dtypes", "sliced-tf1", "big-endian")),
@@ -191,6 +249,10 @@ TARGETS = {
         strings_and_variants,
         lambda: [b"\2\1\3....abcd", b"\1" + varint(3) + b"\n\1x...."],
     ),
+    "shapes": (as_file("frozen.pb"), _frozen),
+    "warmup": (warmup, _warmups),
+    "error-text": (error_text, lambda: _pasted(".txt")),
+    "request": (request, lambda: _pasted(".json")),
     "objects": (checkpoint_graph, _checkpoint_graphs),
     "expression": (
         expression,

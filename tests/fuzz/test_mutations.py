@@ -1,5 +1,7 @@
 """A quick, seeded stand-in for the fuzzer."""
 
+import copy
+import json
 import os
 import random
 import traceback
@@ -51,9 +53,30 @@ def misfilled(data, chance, kind=messages.SavedModel):
     return model.SerializeToString()
 
 
-@pytest.mark.parametrize(
-    ("name", "change"), [*((n, mutated) for n in TARGETS), ("graph", misfilled)]
-)
+def misfilled_graph(data, chance):
+    return misfilled(data, chance, messages.GraphDef)
+
+
+def misfilled_json(data, chance):
+    """It is still valid JSON, with some values swapped for others of any type."""
+    top = json.loads(data)
+    holders, places = [top], []
+    for holder in holders:
+        for key in holder if isinstance(holder, dict) else range(len(holder)):
+            places.append((holder, key))
+            holders += [holder[key]] if isinstance(holder[key], dict | list) else []
+    odd = [None, "", [], {}, [[]], 0.5, True, *NUMBERS]
+    for holder, key in chance.sample(places, min(len(places), chance.choice((1, 3, 10)))):
+        other, its_key = chance.choice(places)
+        holder[key] = copy.deepcopy(chance.choice([other[its_key], chance.choice(odd)]))
+    return json.dumps(top).encode()
+
+
+STRUCTURED = [("graph", misfilled), ("shapes", misfilled_graph)]
+STRUCTURED += [("keras-config", misfilled_json), ("request", misfilled_json)]
+
+
+@pytest.mark.parametrize(("name", "change"), [*((n, mutated) for n in TARGETS), *STRUCTURED])
 def test_damage_gives_an_answer_or_a_message(name, change, tmp_path):
     (target, seeds), unexpected = TARGETS[name], {}
     seeds = seeds()

@@ -10,6 +10,7 @@ import json
 from support import call, interface
 
 RANKER = "@made/serving-repo/ranker"
+TRANSFORMER = "@networks/transformer-keras3/export"
 PAIRS = "@made/restore-pairs"
 CALLS = [
     "show @made/keras2-tf215 --list_ops",
@@ -70,6 +71,24 @@ CALLS = [
     "request @made/keras2-tf215 --format grpc",
     "request @made/example-input",
     "request @made/multi-shard --signature_def absent",
+    "request @made/keras2-tf215 --format powershell --warmup %warmup",
+    "request @made/keras3-files/classifier.keras",
+    f"request {TRANSFORMER} --validate @errors/request-fits.json",
+    f"request {TRANSFORMER} --validate @errors/request-wrong-key.json",
+    "check @loading/custom-objects/loss.keras",
+    "scan @made/debug-info",
+    "scan @risks",
+    "scan @faulty/model-file-corrupt",
+    f"explain {TRANSFORMER} @errors/id-out-of-range.txt",
+    f"explain {TRANSFORMER} @errors/unrelated.txt",
+    "timeline @values/run-healthy",
+    "timeline @values/run-diverged",
+    "vocabulary @values/text-keras2 --find film --nearest 2",
+    "vocabulary @values/text-keras2 --out %projector",
+    "picture @made/keras2-tf215 --out %picture.svg",
+    "edit @made/keras2-tf215 --out %copy --rename-input image=x --strip-training-state",
+    "edit @made/keras2-tf215 --out %copy --drop-signature absent",
+    "edit @faulty/stale-shard --out %copy --fix --dry-run",
 ]
 CALLS_WITH_TENSORFLOW = [
     "run @made/multi-shard --python TENSORFLOW --seed 1 --twice --outdir %out --timeout 200",
@@ -87,6 +106,10 @@ API_ANSWERS = [
     "explorer.open(MADE / 'debug-info').sizes()",
     "explorer.open(MADE / 'example-input').request()",
     "explorer.open(MADE / 'keras3-export').summary()",
+    "explorer.open(MADE / 'keras2-tf215').loaders()",
+    "explorer.open(FAULTY / 'python-op').scan()",
+    "explorer.open(MADE / 'text-lookup').vocabulary(id=0)",
+    "explorer.open(MADE / 'debug-info').validate_request('{}')",
     "explorer.show(MADE / 'serving-repo')",
     "explorer.check(FAULTY / 'shard-missing')",
     "explorer.diff(MADE / 'name-drift/a', MADE / 'name-drift/b')",

@@ -10,7 +10,7 @@ notices = runpy.run_path(str(ROOT / "packaging" / "notices.py"))
 TEXT = notices["all_notices"]([])
 # Each native library inside a wheel, and each C library inside a crate, has words of its notice.
 MARKS = {
-    "aec|sz": "Deutsches Klimarechenzentrum",
+    "aec|sz": "Mathis Rosenhauer",
     "hdf5(_hl)?": "The HDF Group",
     "crc32c": "\ncrc32c\n",
     "scipy_openblas.*": "The OpenBLAS Project",

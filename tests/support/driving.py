@@ -12,8 +12,9 @@ from savedmodel_explorer.gui import loading
 from savedmodel_explorer.gui.pages.document import DocumentPage
 from savedmodel_explorer.gui.self_test import settle
 from savedmodel_explorer.gui.widgets.canvas import Canvas
+from savedmodel_explorer.gui.widgets.run_map import Heatmap
 from savedmodel_explorer.model.refs import ObjectRef
-from support import FAULTS, FAULTY, MADE, TRUTH
+from support import FAULTS, FAULTY, FIXTURES, MADE, TRUTH
 from support.building import copy_of, flip_byte
 
 LEFT = Qt.MouseButton.LeftButton
@@ -91,6 +92,10 @@ class Monkey:
         MADE,
     )
     MODELS += (MADE / "keras3-files" / "classifier.keras", MADE / "absent")
+    MODELS += 4 * (
+        *sorted(FIXTURES.glob("values/*-*")),
+        *sorted(FIXTURES.glob("networks/*3/model.keras")),
+    )
     OUTSIDE_THE_WINDOW = ("quit", "reveal", "integrate", "disintegrate", "recent", "theme")
     OUTSIDE_THE_WINDOW += ("compare", "restore")
     KEYS = (
@@ -179,8 +184,8 @@ class Monkey:
             QTest.mouseClick(bar, LEFT, pos=place)
 
     def poke(self):
-        if view := self._visible(QAbstractItemView, Canvas):
-            area = view.viewport()
+        if view := self._visible(QAbstractItemView, Canvas, Heatmap):
+            area = view if isinstance(view, Heatmap) else view.viewport()
             place = QPoint(
                 *(self.chance.randint(1, 1 + n) for n in (area.width(), min(area.height(), 300)))
             )

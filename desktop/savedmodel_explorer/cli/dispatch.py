@@ -15,25 +15,38 @@ from savedmodel_explorer.version import VERSION
 
 PROGRAM = "savedmodel-explorer"
 # Each is a module here with `configure(parser)` and `run(options)`, imported only when called.
-COMMANDS = {
-    "show": "what a model is, and its signatures",
-    "summary": "the layers, their shapes, parameters and cost",
-    "picture": "the architecture, as SVG, PNG or PDF",
-    "objects": "the object graph",
-    "tensors": "the stored tensors, their statistics, or an export",
-    "check": "why a model will not load or serve",
-    "scan": "what loading or calling it can do to this machine",
-    "explain": "the cause, in this model, of a pasted error",
-    "diff": "what changed between two models",
-    "match": "what restoring a checkpoint into a program would do",
-    "timeline": "how the weights moved over a training run",
-    "vocabulary": "the tokens of a text model, and their ids",
-    "edit": "write a changed or mended copy",
-    "sizes": "where the bytes on disk go",
-    "request": "a ready request for a signature",
-    "run": "one inference, in your own TensorFlow",
-    "integrate": "offer this program in the file manager",
+QUESTIONS = {
+    "What is it?": {
+        "show": "what a model is, and its signatures",
+        "summary": "the layers, their shapes, parameters and cost",
+        "picture": "the architecture, as SVG, PNG or PDF",
+        "objects": "the object graph",
+        "tensors": "the stored tensors, their statistics, or an export",
+        "vocabulary": "the tokens of a text model, and their ids",
+        "sizes": "where the bytes on disk go",
+    },
+    "Is it safe, and why will it not load?": {
+        "scan": "what loading or calling it can do to this machine",
+        "check": "why a model will not load or serve",
+        "explain": "the cause, in this model, of a pasted error",
+    },
+    "How do I call it?": {
+        "request": "a ready request for a signature",
+        "run": "one inference, in your own TensorFlow",
+    },
+    "What changed?": {
+        "diff": "what changed between two models",
+        "match": "what restoring a checkpoint into a program would do",
+        "timeline": "how the weights moved over a training run",
+    },
+    "How do I mend it?": {
+        "edit": "write a changed or mended copy",
+    },
+    "How do I open models by a double click?": {
+        "integrate": "offer this program in the file manager",
+    },
 }
+COMMANDS = [name for group in QUESTIONS.values() for name in group]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,11 +55,14 @@ class _Parser(argparse.ArgumentParser):
 
 
 def window_options(words: list[str]) -> argparse.Namespace:
-    commands = "\n".join(f"  {name:<10} {summary}" for name, summary in COMMANDS.items())
+    commands = "".join(
+        f"\n{question}\n" + "".join(f"  {name:<12}{summary}\n" for name, summary in group.items())
+        for question, group in QUESTIONS.items()
+    )
     parser = argparse.ArgumentParser(
         prog=PROGRAM,
         description="Open TensorFlow models in a window, a tab for each path.",
-        epilog=f"commands (each has its own --help):\n{commands}",
+        epilog=f"Each command has its own --help.\n{commands}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("paths", nargs="*", metavar="PATH")

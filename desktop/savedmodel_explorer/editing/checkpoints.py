@@ -58,7 +58,9 @@ def rename_object(draft: Draft, edit: Edit) -> str:
     if _has_objects(draft):
         holder, edge = _edge(draft, edit.subject)
         if "/" in edit.new or any(other.local_name == edit.new for other in holder.children):
-            raise RefusedEdit(f"{edit.new} must be one name, which no object beside it has")
+            raise RefusedEdit(
+                f"the new name {edit.new} must be one name, which no object beside it has"
+            )
         edge.local_name = edit.new
     else:
         under = _keys_under(draft, edit.subject)

@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -34,12 +33,14 @@ def _write(path: Path, blocks: Iterable[bytes]) -> None:
         stream.writelines(blocks)
 
 
-def _own_files(document: Document) -> list[Path]:
+def own_files(document: Document) -> list[Path]:
     """A checkpoint that was named by its folder comes with all of that folder."""
     where = document.location
     if document.is_saved_model or where.by_state:
-        walk = os.walk(where.folder)
-        return [Path(folder, name) for folder, inner, names in walk for name in (*inner, *names)]
+        # A link to a folder is followed only at the top, so that loops end.
+        linked = (path for path in where.folder.iterdir() if path.is_symlink())
+        walks = (step for top in (where.folder, *linked) for step in os.walk(top))
+        return [Path(folder, name) for folder, inner, names in walks for name in (*inner, *names)]
     return [*document.files, *where.folder.glob(f"{glob.escape(where.path.name)}.meta")]
 
 
@@ -81,15 +82,13 @@ def write_folder(draft: Draft, target: Path) -> None:
     if not document.is_saved_model:
         last[target / STATE_NAME] = _state_text(document)
         skipped.add(source / STATE_NAME)
-    paths = [path for path in _own_files(document) if skipped.isdisjoint([path, *path.parents])]
+    paths = [path for path in own_files(document) if skipped.isdisjoint([path, *path.parents])]
     jobs.begin("Writing the copy")
     for path in sorted(
         paths, key=lambda path: path == document.graph_file or path.suffix == ".index"
     ):
         copy = target / path.relative_to(source)
-        if os.path.islink(path) and os.path.isdir(path):
-            shutil.copytree(path, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        elif os.path.isdir(path):
+        if os.path.isdir(path):
             copy.mkdir(parents=True, exist_ok=True)
         else:
             _write(copy, file_member(path).blocks())

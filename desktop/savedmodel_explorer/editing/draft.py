@@ -28,7 +28,9 @@ class Draft:
         """Asking for this marks the graph file as changed."""
         document = self.document
         if not document.is_saved_model:
-            raise RefusedEdit(f"{document.location.title} is not a SavedModel")
+            raise RefusedEdit(
+                f"this edit is for a SavedModel, and {document.location.title} is none"
+            )
         if document.graph_file.suffix != ".pb":
             name = document.graph_file.name
             raise RefusedEdit(f"only a binary saved_model.pb is rewritten without loss, not {name}")

@@ -10,7 +10,7 @@ from typing import Any
 
 from savedmodel_explorer.analysis.keras_releases.objections import changes_nothing
 from savedmodel_explorer.editing.draft import Draft
-from savedmodel_explorer.formats.keras.keras_file import CONFIG, KerasFile, KerasForm
+from savedmodel_explorer.formats.keras.keras_file import CONFIG, WEIGHTS_NAMES, KerasFile, KerasForm
 from savedmodel_explorer.formats.members import Member, file_member
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
 from savedmodel_explorer.model.keras.entries import config_parts
@@ -106,7 +106,7 @@ def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
         for name, member in file.members.items():
             if name == CONFIG and draft.changed_config:
                 archive.writestr(name, json.dumps(draft.changed_config))
-            elif name.endswith(".h5") and draft.mends_names:
+            elif name == WEIGHTS_NAMES[0] and draft.mends_names:
                 _copy_member(member, scratch := path.with_name("weights.part"))
                 _mend_hdf5(scratch, None, True)
                 archive.write(scratch, name)

@@ -13,7 +13,7 @@ from savedmodel_explorer.analysis.checks.finding import Finding, Report
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.training.staleness import changed_on_disk
 from savedmodel_explorer.editing.checkpoints import apply_match, drop_object, rename_object
-from savedmodel_explorer.editing.copying import flush, write_folder
+from savedmodel_explorer.editing.copying import flush, own_files, write_folder
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
 from savedmodel_explorer.editing.keras_files import fitting_name, write_keras_file
@@ -33,6 +33,8 @@ from savedmodel_explorer.editing.stripping import (
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.locating import guard
+from savedmodel_explorer.locating.folder_search import GRAPH_FILES
+from savedmodel_explorer.locating.links import outside_target
 from savedmodel_explorer.locating.locate import as_path
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
@@ -79,11 +81,22 @@ def _errors(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if finding.severity == Severity.ERROR]
 
 
+def _link_out(document: Document) -> Path | None:
+    """A copy must not carry off other files. The graph and the values were verified as such."""
+    verified = {document.graph_file, *(document.tensors.files if document.tensors else ())}
+    folder, graph = document.location.folder, document.graph_file
+    others = (path for path in own_files(document) if path not in verified)
+    leaving = (path for path in others if outside_target(path, folder, graph))
+    return next((path for path in leaving if not os.path.isdir(path)), None)
+
+
 def _require_editable(document: Document, report: Report) -> None:
     if damage := [f for f in _errors(report) if f.code not in _NOT_DAMAGE.split()]:
         raise RefusedEdit(f"the source is damaged: {damage[0].message.removesuffix('.')}")
     if any(asset.path is None for asset in document.assets):
         raise RefusedEdit("an asset leads out of the model's folder")
+    if not document.keras_file and (link := _link_out(document)):
+        raise RefusedEdit(f"the file {link.name} is a link that leads out of the model's folder")
     file = document.keras_file
     is_one_file = file and file.form in (KerasForm.ARCHIVE, KerasForm.HDF5) and not file.links
     if not is_one_file and document.kind not in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT):
@@ -109,6 +122,9 @@ def _require_free(document: Document, out: Path) -> None:
     guard.require_outside(document.location, out)
     if os.path.lexists(out):
         raise ExplorerError("exists", out, "already exists", "Choose a new name for the copy.")
+    above = {*Path(os.path.abspath(out)).parents, *Path(os.path.realpath(out)).parents}
+    if any(os.path.isfile(parent / name) for parent in above for name in GRAPH_FILES):
+        raise wrong_call(f"{out} lies inside a SavedModel", "Choose a place outside it.")
     folder = os.path.realpath(document.location.folder)
     if document.location.by_state and Path(os.path.realpath(out)).is_relative_to(folder):
         raise wrong_call(f"{out} lies inside the source", "Choose a place outside it.")

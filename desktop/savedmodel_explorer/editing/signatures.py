@@ -72,11 +72,13 @@ def _rename_ports(meta: "messages.MetaGraphDef", side: str, edit: Edit) -> list[
     if not (keys := [key for key in ports if edit.subject in ports[key]]):
         raise RefusedEdit(f"no signature has {edit.subject} among its {side}")
     if taken := [key for key in keys if edit.new in ports[key]]:
-        raise RefusedEdit(f"{taken[0]} already has {edit.new} among its {side}")
+        raise RefusedEdit(f"the signature {taken[0]} already has {edit.new} among its {side}")
     nodes = {edge.node_id for edge in _holder(meta).children if edge.local_name in keys}
     for key in keys:
         if nodes and not all(port.name for port in ports[key].values()):
-            raise RefusedEdit(f"{key} has sparse or composite {side}, whose order cannot be kept")
+            raise RefusedEdit(
+                f"the signature {key} has sparse or composite {side}, whose order cannot be kept"
+            )
         _rename_key(ports[key], edit.subject, edit.new)
         if side == "inputs":
             _rename_key(meta.signature_def[key].defaults, edit.subject, edit.new)
@@ -136,7 +138,7 @@ def rename_input(draft: Draft, edit: Edit) -> str:
         stored = meta.object_graph_def.concrete_functions[name].canonicalized_input_signature
         keywords = [part.dict_value.fields for part in stored.tuple_value.values[1:]]
         if not keywords or sorted(keywords[0]) != list(bare.argument_keywords):
-            raise RefusedEdit(f"{name} does not take its inputs as plain keywords")
+            raise RefusedEdit(f"the function {name} does not take its inputs as plain keywords")
         names, order = _new_order(bare.argument_keywords, edit)
         bare.argument_keywords[:] = names
         _rename_key(keywords[0], edit.subject, edit.new)
@@ -168,7 +170,7 @@ def rename_output(draft: Draft, edit: Edit) -> str:
         name = bare.concrete_function_name
         fields = meta.object_graph_def.concrete_functions[name].output_signature.dict_value.fields
         if edit.subject not in fields:
-            raise RefusedEdit(f"{name} does not return its outputs by name")
+            raise RefusedEdit(f"the function {name} does not return its outputs by name")
         order = _new_order(sorted(fields), edit)[1]
         _rename_key(fields, edit.subject, edit.new)
         if order == sorted(order):

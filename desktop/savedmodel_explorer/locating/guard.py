@@ -62,7 +62,8 @@ def _holds(model: Location, places: set[Path]) -> bool:
     if model.unpacked or model.is_collection:
         return False
     if export := _export_folder(model):
-        inside = any(place.is_relative_to(_real(export)) for place in places)
+        folders = [export, *(export / name for name in files.names_in(export))]
+        inside = any(place.is_relative_to(_real(own)) for own in folders for place in places)
         own_files = list(files.files_below(export))
     elif _is_among_checkpoints(model):
         inside = any(place.parent == _real(model.folder) for place in places)

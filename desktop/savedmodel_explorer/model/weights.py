@@ -12,6 +12,7 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.table import masked
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
+from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
@@ -107,7 +108,7 @@ def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | No
             return Role.OPTIMIZER
         if info.kind == ObjectKind.CONSTANT:
             return Role.WEIGHT if info.shape and dtypes.is_inexact(info.dtype) else Role.STATE
-        if key is None and document.tensors:
+        if key is None and document.tensors and document.kind != ModelKind.GRAPH_DEF:
             return Role.STATE  # a local variable, or one part of a partitioned one
     if info.kind != ObjectKind.VARIABLE or not dtypes.item_size(info.dtype):
         return Role.STATE

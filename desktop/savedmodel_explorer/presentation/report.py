@@ -13,6 +13,8 @@ from savedmodel_explorer.analysis.pictures import views
 from savedmodel_explorer.analysis.safety.scan import scan_document
 from savedmodel_explorer.analysis.sizes.breakdown import sizes
 from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.analysis.training.run import checkpoints_of
+from savedmodel_explorer.analysis.training.timeline import timeline_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.members import file_member
 from savedmodel_explorer.model.document import Document
@@ -38,6 +40,7 @@ from savedmodel_explorer.presentation.blocks.loading import loading_blocks
 from savedmodel_explorer.presentation.blocks.overview import Extent, overview_blocks
 from savedmodel_explorer.presentation.blocks.safety import scan_blocks
 from savedmodel_explorer.presentation.blocks.sizes import sizes_blocks
+from savedmodel_explorer.presentation.blocks.timeline import timeline_blocks
 from savedmodel_explorer.presentation.markup import Html, join, tag
 from savedmodel_explorer.text import size_text
 
@@ -100,7 +103,10 @@ def report_section(checked: Checked) -> Html:
     loading = loading_blocks(loaders_of(document, report))
     totals, network = overview.totals(document), network_of(document)
     first = overview_blocks(document, totals, network, verdicts, Extent.WHOLE, loading)
+    is_run = document.location.by_state and checkpoints_of(document)[1:]
+    run = [Heading("Timeline"), *timeline_blocks(timeline_of(document.location))] if is_run else []
     rest = [
+        *run,
         Heading("Sizes"),
         *sizes_blocks(sizes(document), 3),
         *_request(document),

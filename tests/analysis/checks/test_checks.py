@@ -1,6 +1,7 @@
 """Each finding code is raised by its fault, and not by a near miss."""
 
 import gzip
+import json
 import os
 import shutil
 
@@ -12,6 +13,7 @@ from savedmodel_explorer.analysis.checks.codes import CODES
 from savedmodel_explorer.analysis.checks.warmup import WARMUP_FILE
 from savedmodel_explorer.formats.checkpoint.table import Table
 from savedmodel_explorer.formats.records import framed
+from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
 from support import FAULTS, FAULTY, MADE, TRUTH, VALUE, ask
 from support.building import (
@@ -96,7 +98,28 @@ def feed_keep_prob(meta):
 DEBUG_INFO = "debug/saved_model_debug_info.pb"
 POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 OLD_METADATA = (MADE / "keras2-tf215" / "keras_metadata.pb").read_bytes()
+
+
+def bare_graph(tmp_path):
+    graph = open_document(MADE / "tf1-two-graphs").meta.graph_def
+    (file := tmp_path / "graph.pb").write_bytes(graph.SerializeToString())
+    return file
+
+
+def dense_with(argument):
+    def make(tmp_path):
+        dense = {"name": "d", "units": 2, "batch_input_shape": [None, 3], argument: None}
+        layers = [{"class_name": "Dense", "config": dense}]
+        config = {"class_name": "Sequential", "config": {"name": "m", "layers": layers}}
+        (file := tmp_path / "model.json").write_text(json.dumps(config))
+        return file
+
+    return make
+
+
 MADE_FAULTS = {
+    "graph-not-frozen": bare_graph,
+    "no-keras-loads-it": dense_with("W_regularizer"),
     "index-corrupt": changed(
         "debug-info", lambda m: flip_byte(m / "variables/variables.index", 30)
     ),
@@ -129,6 +152,8 @@ MADE_FAULTS = {
     "huge-weights": fixture("values/run-diverged/ckpt-3000"),
 }
 NEAR_MISSES = {
+    "graph-not-frozen": lambda _: MADE.parent / "networks/recurrent-keras3/frozen.pb",
+    "no-keras-loads-it": dense_with("kernel_regularizer"),
     "model-file-missing": sound("tf1-two-graphs-pbtxt"),
     "model-file-corrupt": sound("edited-fields"),
     "lfs-pointer": with_file("debug-info", "notes.txt", POINTER),

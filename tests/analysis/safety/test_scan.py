@@ -1,12 +1,15 @@
 """A scan follows each path to its origin, and never says "nothing found" of what it missed."""
 
+import json
 import shutil
+import sys
 
 import h5py
 import pytest
 
 import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, OPAQUE_OPS, PYTHON_OPS
+from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.ops.body import producer
 from savedmodel_explorer.schema import messages
 from support import FAULTY, FIXTURES, MADE, RECORDED, TRUTH, ask, call, table
@@ -149,3 +152,57 @@ def test_a_folder_and_its_archive_give_the_same_verdicts(tmp_path):
 def test_a_denylist_adds_its_ops():
     assert call("scan", "--dir", MADE / "debug-info", "--op_denylist", "MatMul,Nope").status == 1
     assert call("scan", "--dir", MADE / "debug-info", "--op_denylist", "Nope").status == 0
+
+
+def test_a_write_among_the_default_initializers_runs_at_load(tmp_path):
+    with editing(model := copy_of("tf1-two-graphs", tmp_path)) as meta:
+        for name in "pks":
+            text_op(meta.graph_def.node, name, b"/data/written")
+        meta.graph_def.node.add(name="w", op="SaveV2", input=["p", "k", "s", "k"])
+    assert risks(model) == []
+    with editing(model) as meta:
+        meta.collection_def["table_initializer"].node_list.value.append("w")
+    assert risks(model) == [("writes-file", "load", "/data/written")]
+
+
+def test_an_assets_constant_is_not_fed_in_a_restore(tmp_path):
+    tensor = open_document(MADE / "tf1-assets").assets[0].tensor_name
+    with editing(model := copy_of("tf1-assets", tmp_path)) as meta:
+        ops = {op.name: op for op in meta.graph_def.node}
+        ops[producer(tensor)].attr["value"].tensor.string_val[:] = [b"/data/outside"]
+        meta.graph_def.node.add(name="read", op="ReadFile", input=[tensor])
+        ops[meta.saver_def.restore_op_name].input.append("^read")
+    assert ("reads-file", "load", "/data/outside") in risks(model)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need an administrator")
+@pytest.mark.parametrize(("store", "count"), [("blobs", 0), ("elsewhere", 1)])
+def test_links_are_trusted_only_in_a_hubs_cache(store, count, tmp_path):
+    model = shutil.copytree(RISKS / "reads-its-asset", tmp_path / "model")
+    (tmp_path / store).mkdir()
+    for file in (model / "saved_model.pb", *model.glob("assets/*")):
+        file.symlink_to(file.rename(tmp_path / store / file.name))
+    assert len(risks(model)) == count
+
+
+def with_layer(tmp_path, class_name, function):
+    layer = {"class_name": class_name, "config": {"name": "f", "function": function}}
+    config = {"class_name": "Sequential", "config": {"name": "m", "layers": [layer]}}
+    (file := tmp_path / "model.json").write_text(json.dumps(config))
+    return file
+
+
+@pytest.mark.parametrize(
+    ("function", "verdict"),
+    [("compat.v1.gfile.Remove", 1), ("tpu.anything", 1), ("math.add", 0), ("concat", 0)],
+)
+def test_an_op_layer_is_clean_only_in_a_namespace_that_computes(function, verdict, tmp_path):
+    assert call("scan", with_layer(tmp_path, "TFOpLambda", function)).status == verdict
+
+
+@pytest.mark.parametrize(("name", "count"), [("eval", 1), ("halve", 0)])
+def test_pythons_own_functions_are_not_taken_for_the_authors(name, count, tmp_path):
+    named = {"module": "builtins", "class_name": "function", "config": name}
+    file = with_layer(tmp_path, "Lambda", named)
+    assert len(risks(file)) == count
+    assert "'eval': eval" not in str(explorer.open(file).loaders())

@@ -21,8 +21,10 @@ def is_called_directly(document: Document) -> bool:
     return has_layers or document.kind == ModelKind.GRAPH_DEF
 
 
-def _zeros(known: TensorType) -> str:
+def _zeros(known: TensorType, name: str = "") -> str:
     shape = [1 if size is None else size for size in known.shape or ()]
+    if "keep_prob" in name and known.dtype.startswith("float"):
+        return f"np.ones({shape}, {known.dtype!r})"  # Zero would drop everything.
     if known.dtype == "string":
         return f"np.full({shape}, b'', object)"
     is_numpy = re.fullmatch(r"bool|(u?int|float|complex)[0-9]+", known.dtype)
@@ -30,16 +32,20 @@ def _zeros(known: TensorType) -> str:
 
 
 def direct_snippet(document: Document) -> str:
-    network, loaders = network_of(document), loaders_of(document, run_checks(document, quick=True))
+    report = run_checks(document, quick=True)
+    network, loaders = network_of(document), loaders_of(document, report)
     if not (loading := best_code(loaders)):
         why = next(iter(loaders.values())).why
         raise wrong_call(f"No loader takes {document.location.title}: {why}", "See `check`.")
     lines = ["import numpy as np", loading, ""]
+    if report.has("graph-not-frozen"):
+        lines.append("# The file holds no trained values. Restore them from a checkpoint first.")
     if any(known.shape is None for known in network.inputs.values()):
         lines.append("# The file does not give every input's shape. Put yours in.")
     if document.ops and (entry := main_entry(document)):
         feeds = (
-            f"    {wire.name!r}: {_zeros(network.inputs[k])}," for k, wire in entry.inputs.items()
+            f"    {wire.name!r}: {_zeros(network.inputs[k], k)},"
+            for k, wire in entry.inputs.items()
         )
         fetches = [wire.name for wire in entry.outputs.values()]
         lines += ["inputs = {", *feeds, "}", f"outputs = session.run({fetches!r}, inputs)"]

@@ -122,6 +122,16 @@ CODES = {
         "`saved_model.pb` holds a frozen graph or a meta graph, which no loader accepts there.",
         "Import the graph in TensorFlow, and export it with a signature.",
     ),
+    "graph-not-frozen": Code(
+        Severity.WARNING,
+        "A bare graph has variables, and a graph file holds no values for those.",
+        "Get the checkpoint that belongs to it, or ask for a frozen graph or a SavedModel.",
+    ),
+    "no-keras-loads-it": Code(
+        Severity.WARNING,
+        "Both the newest Keras 3 and tf-keras refuse the file, whatever arguments they are given.",
+        "Load it in the Keras that wrote it and save it again, or rebuild the layers in code.",
+    ),
     "debug-info-corrupt": Code(
         Severity.ERROR,
         "The debug info does not parse, which stops `tf.saved_model.load`.",

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.model.layers.layer import Layer, every_layer
 from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.schema.keras_table import newest_keras
 from savedmodel_explorer.text import Shape, counted, listed, shape_text
 
 _OTHER_STORAGE = ("lora_rank", "quantization_config")
@@ -75,3 +77,17 @@ def weights_fit(context: Context) -> Iterator[Finding]:
         message = f"The configuration and the weights disagree: {misfits[0].text}{more}."
         fix = "Take the configuration and the weights from one save."
         yield Finding("variables-mismatch", message, misfits, fix)
+
+
+def loadable(context: Context) -> Iterator[Finding]:
+    file = context.document.keras_file
+    if not file or not file.config or file.problem:
+        return
+    reasons = []
+    for release in map(newest_keras, (3, 2)):
+        objections = keras_objections(context.document, release)
+        if not (final := [o.text for o in objections if o.remedy == Remedy.NONE]):
+            return
+        reasons.append(f"Keras {release.name} refuses it: {final[0]}.")
+    wrote = f" It was written by Keras {file.version}." if file.version else ""
+    yield Finding("no-keras-loads-it", " ".join(reasons) + wrote)

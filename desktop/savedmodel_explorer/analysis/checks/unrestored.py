@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from functools import cache
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model.layers.parameters import parameters
 from savedmodel_explorer.model.ops.origins import resource_name
 from savedmodel_explorer.model.ops.reach import Reach
 from savedmodel_explorer.model.ops.saver import ASSIGN_OPS
 from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op, OpsView
+from savedmodel_explorer.model.refs import ObjectRef
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.text import counted, listed
 
@@ -72,3 +75,16 @@ def unrestored(context: Context) -> Iterator[Finding]:
         message += f"will not be restored ({listed(found, 2)})."
         evidence = list(found.values())
         yield Finding("variable-not-restored", message, evidence, command="model.export(path)")
+
+
+def unfrozen(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if document.kind != ModelKind.GRAPH_DEF or not context.sound_graph():
+        return
+    if empty := [weight for weight in parameters(document) if weight.key is None]:
+        message = (
+            f"The graph is not frozen: it holds no values for {counted(len(empty), 'weight')}."
+        )
+        yield Finding(
+            "graph-not-frozen", message, [Evidence(w.name, ObjectRef(w.node)) for w in empty]
+        )

@@ -119,7 +119,7 @@ class Judge:
         if not self.is_keras_3:
             return
         if isinstance(entry["config"], list):
-            yield Objection("the layers are a bare list, as early Keras 2 wrote them")
+            yield Objection("the layers are a bare list, as Keras wrote them before 2.2")
         model = LayerConfig(entry)
         layers = {layer.name: layer for layer in model.layers}
         ends = [source for _, source in model.ends("output_layers")]

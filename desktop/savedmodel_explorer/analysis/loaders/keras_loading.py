@@ -1,5 +1,6 @@
 """This module says what a release of Keras makes of a Keras file or of a Keras export."""
 
+import builtins
 import keyword
 import re
 
@@ -23,8 +24,10 @@ PACKAGES = {2: "tf_keras", 3: "keras"}
 
 
 def _python_name(name: str) -> str:
+    """A name that is already defined would hand the file Python's own function, such as eval."""
     plain = re.sub(r"\W", "_", name.rpartition(">")[2], flags=re.ASCII)
-    return plain if plain.isidentifier() and not keyword.iskeyword(plain) else f"own_{plain}"
+    is_taken = keyword.iskeyword(plain) or plain in {*dir(builtins), "exit", "quit", "shutil"}
+    return plain if plain.isidentifier() and not is_taken else f"own_{plain}"
 
 
 def _load_code(package: str, path: str, objections: list[Objection]) -> str:

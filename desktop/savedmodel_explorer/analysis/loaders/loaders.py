@@ -133,9 +133,8 @@ def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
         else:
             answers[name] = Loading(False, f"a {what} is not a Keras model")
     if document.meta and not failure:
-        answers[LoaderName.SESSION] = replace(
-            answers[LoaderName.SESSION], code=import_code(document)
-        )
+        why = f"a {what} is not a SavedModel, so no server takes it; a session can import it"
+        answers[LoaderName.SESSION] = Loading(False, why, code=import_code(document))
     elif document.kind == ModelKind.CHECKPOINT and not failure:
         reader = f"tf.train.load_checkpoint({str(document.location.shown_path)!r})"
         code = f"import tensorflow as tf\nreader = {reader}  # It gives values, and no model."

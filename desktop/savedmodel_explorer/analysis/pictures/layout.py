@@ -71,18 +71,22 @@ def text_width(text: str, pixels: int, bold: bool = False) -> float:
             return 1.0
         return 0.38 if character in "ijlt.,:/[] fr" else 0.72 if character.isupper() else 0.64
 
-    return min(_WIDEST_TEXT, sum(map(share, text[:100])) * pixels * (1.12 if bold else 1) + 4)
+    return sum(map(share, text[:100])) * pixels * (1.12 if bold else 1) + 4
+
+
+def _room_for(text: str, pixels: int, bold: bool = False) -> float:
+    return min(_WIDEST_TEXT, text_width(text, pixels, bold))
 
 
 def _header_size(box: Box) -> tuple[float, float]:
     small = [box.subtitle] if box.subtitle else []
     small += [f"   {chip.text}" for chip in box.chips]
-    title = text_width(box.title, TITLE_PIXELS, bold=True)
+    title = _room_for(box.title, TITLE_PIXELS, bold=True)
     if box.badge:
-        title += text_width(box.badge, SMALL_PIXELS) + PADDING
+        title += _room_for(box.badge, SMALL_PIXELS) + PADDING
     if box.can_toggle:
         title += TOGGLE_WIDTH
-    width = max(56.0, title, *(text_width(line, SMALL_PIXELS) for line in small))
+    width = max(56.0, title, *(_room_for(line, SMALL_PIXELS) for line in small))
     return round(width) + 2 * PADDING, TITLE_LINE + SMALL_LINE * len(small) + 1.25 * PADDING
 
 
@@ -163,9 +167,7 @@ class _Level:
             (b.height, b.width) if sideways else (b.width, b.height)
             for b in blocks[: self.connected]
         ]
-        labels = [
-            min(_WIDEST_LABEL, text_width(a.label, SMALL_PIXELS)) for a in self.diagram.arrows
-        ]
+        labels = [min(_WIDEST_LABEL, _room_for(a.label, SMALL_PIXELS)) for a in self.diagram.arrows]
         gaps = [_LAYER_GAP + 22 if sideways else _LAYER_GAP] * len(sizes)
         for arrow, width in zip(self.diagram.arrows, labels, strict=True) if sideways else ():
             if (target := self.number[arrow.target]) < len(gaps):

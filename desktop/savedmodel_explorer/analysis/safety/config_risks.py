@@ -33,12 +33,21 @@ _LOOKUPS = ("StringLookup", "IntegerLookup", "TextVectorization", "IndexLookup")
 _OP_LAYERS = ("TFOpLambda", "SlicingOpLambda", "ClassMethod", "InstanceMethod")
 _TENSORFLOW_CALLS = {
     r"io\.(decode|encode|parse|serialize|deserialize|extract|is_jpeg).*": None,
-    r"(io\.)?write_\w+|io\.gfile\..*|print|summary\..*": RiskKind.WRITES_FILE,
+    r"(io\.)?write_\w+|(io\.)?gfile\..*|[pP]rint|summary\..*": RiskKind.WRITES_FILE,
+    r"\w+Reader": RiskKind.READS_FILE,
     r"(io\.)?(read_file|match\w+)|io\..*|data\..*|train\..*|lookup\..*": RiskKind.READS_FILE,
     r"py_func\w*|numpy_function|load_\w+|saved_model\..*|keras\.(utils|models)\..*": (
         RiskKind.RUNS_CODE
     ),
+    # These namespaces only compute. Of any other, nothing is known.
+    r"(__operators__|audio|bitwise|debugging|dtypes|experimental\.numpy|image|linalg|losses|manip"
+    r"|math|nn|quantization|ragged|random|sets|signal|sparse|spectral|strings"
+    r"|keras\.(activations|backend|losses|metrics))\..*|\w*|[A-Z]\w*Tensor(\.\w+)?": None,
+    r"(?s).*": RiskKind.OPAQUE,
 }
+_UNSAFE_BUILT_INS = re.compile(
+    r"eval|exec|compile|open|__import__|(get|set|del)attr|globals|locals|vars|input|breakpoint"
+)
 _MOST_STRINGS = 40
 
 
@@ -75,6 +84,12 @@ def _called_op(class_name: str, settings: dict[str, Any]) -> tuple[str, RiskKind
     return name, next(kinds, None)
 
 
+def _is_plain_function(module: str, name: str) -> bool:
+    """Keras files a user's own function under builtins, where Python's own are found too."""
+    is_pythons = module == "builtins" and _UNSAFE_BUILT_INS.fullmatch(name)
+    return bool(_PLAIN_FUNCTIONS.fullmatch(module)) and not is_pythons
+
+
 def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
     """`risk` has the place, and the loaders that refuse stored code in this kind of file."""
     class_name, module = str(entry.get("class_name")), entry.get("module")
@@ -85,7 +100,7 @@ def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
     if isinstance(module, str) and module.partition(".")[0] not in ("", *_OWN_PACKAGES):
         message = f"Loading imports the module {shorten(module)}, which runs its code."
         yield only_keras_3(kind=RiskKind.IMPORTS_MODULE, message=message, target=module)
-    elif isinstance(module, str) and is_function and not _PLAIN_FUNCTIONS.fullmatch(module):
+    elif isinstance(module, str) and is_function and not _is_plain_function(module, name):
         target = shorten(f"{module}.{name}")
         message = f"It names the function {target}, which is no part of a network."
         yield replace(risk, message=message, target=target, refused_by=())

@@ -1,10 +1,8 @@
 """This module finds the ops of one meta graph that reach beyond their tensors."""
 
-import os
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from savedmodel_explorer.analysis.safety.op_effects import (
     EFFECTS,
@@ -15,7 +13,8 @@ from savedmodel_explorer.analysis.safety.op_effects import (
     is_remote,
 )
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
-from savedmodel_explorer.analysis.safety.timing import Route, Routes
+from savedmodel_explorer.analysis.safety.timing import RESTORE, Route, Routes
+from savedmodel_explorer.locating.links import outside_target
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.paths import PathOrigin, Paths, PathSource
 from savedmodel_explorer.model.ops.saver import RESTORE_OPS
@@ -50,7 +49,7 @@ def _is_own_saver(document: Document, op: Op, route: Route, origin: PathOrigin) 
     if op.kind not in SAVER_OPS:
         return False
     if route.entry:
-        is_restore = route.entry == "restore op" and op.kind in RESTORE_OPS
+        is_restore = route.entry == RESTORE and op.kind in RESTORE_OPS
         return is_restore and origin.source == PathSource.SAVER
     return origin.source == PathSource.SAVER
 
@@ -85,6 +84,9 @@ def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterato
     effect = EFFECTS[op.kind]
     at_load = route.when == When.LOAD or not route.entry
     origins = _path_origins(paths, op, effect, at_load)
+    # Python's restore feeds only the checkpoint's name, so an asset's constant keeps its own path.
+    if route.entry == RESTORE and any(origin.source == PathSource.ASSET for origin in origins):
+        origins = _path_origins(paths, op, effect, at_load=False)
     if _is_spare_saver(document, op, route, origins):
         return
     risky = [
@@ -115,13 +117,11 @@ def file_risks(document: Document) -> Iterator[Risk]:
 
 
 def asset_risks(document: Document) -> Iterator[Risk]:
-    folder = os.path.realpath(document.location.path)
+    folder = document.location.path
     for asset in document.assets if document.is_saved_model else ():
-        target = asset.filename
-        # In a hub's cache every file is a link, the graph file too.
-        if asset.path and not os.path.islink(document.graph_file):
-            target = os.path.realpath(asset.path)
-        if not asset.path or (os.path.isabs(target) and not Path(target).is_relative_to(folder)):
+        linked = asset.path and outside_target(asset.path, folder, document.graph_file)
+        if linked or not asset.path:
+            target = str(linked or asset.filename)
             message = f"An asset leads out of the model's folder, to {shorten(target)}."
             yield Risk(RiskKind.READS_FILE, When.LOAD, f"asset {asset.filename}", message, target)
 

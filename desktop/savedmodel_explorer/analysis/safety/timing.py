@@ -8,6 +8,8 @@ from savedmodel_explorer.analysis.browsing.naming import function_title
 from savedmodel_explorer.analysis.safety.risk import When
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.model.ops.reach import Reach, Run
+from savedmodel_explorer.model.ops.saver import default_initializers
 from savedmodel_explorer.model.ops.view import Op, OpsView
 from savedmodel_explorer.model.signatures import INIT_KEY
 
@@ -17,6 +19,7 @@ _RESOURCE_METHODS = {
     "_destroy_resource": When.RELEASE,
 }
 _MOST_STEPS = 12
+RESTORE = "restore op"
 
 
 class Route(NamedTuple):
@@ -36,7 +39,7 @@ class Routes:
         self._known: dict[str, list[Route]] = {}
 
     def of(self, op: Op) -> list[Route]:
-        """There is one route for each time at which the op can run, the earliest first."""
+        """There is a route for each time at which the op can run, and one for a restore."""
         if op.is_top_level:
             routes = list(self._from_the_top(op))
         else:
@@ -44,16 +47,19 @@ class Routes:
             if function not in self._known:
                 self._known[function] = self._to_function(function)
             routes = self._known[function]
-        first = {route.when: route for route in reversed(routes)}
-        return [first[when] for when in When if when in first] or [Route(When.CALL, "")]
+        first = {(route.when, route.entry == RESTORE): route for route in reversed(routes)}
+        order = ((when, is_restore) for when in When for is_restore in (True, False))
+        return [first[key] for key in order if key in first] or [Route(When.CALL, "")]
 
     def _from_the_top(self, op: Op) -> Iterator[Route]:
         served, restore = self._document.served, self._document.restore_reach
         if restore and restore.first_run(op):
-            yield Route(When.LOAD, "restore op")
+            yield Route(When.LOAD, RESTORE)
         keys = list(served.runs(op)) if served else []
         if INIT_KEY in keys:
             yield Route(When.LOAD, "init op")
+        if self._default_init.first_run(op):
+            yield Route(When.LOAD, "default initializers")
         yield from (Route(When.CALL, key) for key in keys[:1] if key != INIT_KEY)
 
     def _to_function(self, start: str) -> list[Route]:
@@ -78,6 +84,10 @@ class Routes:
         names = [name for name, _ in self._document.objects.parents.get(node, ())]
         times = {_RESOURCE_METHODS.get(name, When.CALL) for name in names} or {When.CALL}
         return times | {When.LOAD} if node in self._restore_functions else times
+
+    @once
+    def _default_init(self) -> Reach:
+        return Reach(self._view, {"init": Run(default_initializers(self._view.meta))})
 
     @once
     def _restore_functions(self) -> set[int]:

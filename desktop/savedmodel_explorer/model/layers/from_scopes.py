@@ -111,7 +111,8 @@ class ScopeReader:
     def read(self) -> Layer:
         model, groups = Layer(""), self._groups(self._working, 0)
         scoped = [group for group in groups if not group.is_bare]
-        if len(scoped) == 1:
+        # Weights outside the only scope show that it is a layer, and not the model.
+        if len(scoped) == 1 and not any(group.weights for group in groups if group.is_bare):
             inner = self._groups(scoped[0].steps, 1)
             real = [g for g in inner if not g.is_bare and not _OP_SCOPE.fullmatch(g.name)]
             if real:
@@ -140,11 +141,7 @@ class ScopeReader:
         for group in groups:
             # Each further call of a shared layer gets a scope with a number, and the same weights.
             is_shared = group.weights and not group.is_bare
-            same = (
-                (_NUMBERS.sub("", group.name), frozenset(group.weights))
-                if is_shared
-                else group.name
-            )
+            same = (_NUMBERS.sub("", group.name), frozenset(group.weights)) if is_shared else group
             calls_of.setdefault(same, []).append(group)
         owners: dict[Step, Layer] = {}
         for calls in jobs.each(calls_of.values()):

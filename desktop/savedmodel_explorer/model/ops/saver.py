@@ -1,7 +1,10 @@
 """This module says what loading a meta graph does: the keys it restores and the op it runs."""
 
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
+
+from google.protobuf.message import DecodeError
 
 from savedmodel_explorer.model.ops.reach import Reach
 from savedmodel_explorer.model.ops.view import Op, OpsView, Wire
@@ -29,6 +32,21 @@ def init_op(meta: "messages.MetaGraphDef") -> str:
         if (collection := meta.collection_def.get(name)) and collection.node_list.value:
             return collection.node_list.value[0]
     return ""
+
+
+def default_initializers(meta: "messages.MetaGraphDef") -> list[str]:
+    """tf.saved_model.load runs these in a TensorFlow 1 export that names no init op."""
+    if init_op(meta):
+        return []
+    tables, variables = (
+        meta.collection_def.get(name) or messages.CollectionDef()
+        for name in ("table_initializer", "local_variables")
+    )
+    names = list(tables.node_list.value)
+    for data in variables.bytes_list.value:
+        with suppress(DecodeError):
+            names.append(messages.VariableDef.FromString(data).initializer_name)
+    return names
 
 
 def _strings(view: OpsView, wire: Wire) -> list[str]:
