@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import gc
+import io
 import os
 import signal
 import sys
@@ -34,6 +35,8 @@ def start() -> None:
     gc.set_threshold(200_000)  # we make many small objects and few cycles
     # An orderly exit removes unpacked archives and half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if sys.stdout is None:  # A windowed program on Windows has no streams.
+        sys.stdout = sys.stderr = io.StringIO()
     status = main()
     atexit._run_exitfuncs()
     for stream in filter(None, (sys.stdout, sys.stderr)):
