@@ -106,6 +106,20 @@ class Bench:
     def efficientnet(self):
         self.picture("efficientnet-b7")
 
+    def densenet(self):
+        self.picture("densenet121.keras")
+        canvas = self.window.tab.page.right.panel().canvas
+        bar = canvas.verticalScrollBar()
+
+        def pan(n):
+            bar.setValue(bar.maximum() * n // 100)
+            canvas.viewport().repaint()
+
+        times = sorted(self.timed(lambda n=n: pan(n)) for n in range(100))
+        self.report(
+            "densenet121.keras: panning", f"median {times[50]:.0f} ms, 95% {times[94]:.0f} ms"
+        )
+
     def leaks(self):
         sizes = []
         for _ in range(120):
@@ -123,5 +137,12 @@ if __name__ == "__main__":
         application = Application([])
         getattr(Bench(Path(sys.argv[1])), sys.argv[2])()
     else:
-        for part in sys.argv[2:] or ("wide", "values", "resnet", "efficientnet", "leaks"):
+        for part in sys.argv[2:] or (
+            "wide",
+            "values",
+            "resnet",
+            "efficientnet",
+            "densenet",
+            "leaks",
+        ):
             subprocess.run([sys.executable, __file__, sys.argv[1], part], check=True)

@@ -24,6 +24,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.building import SHARD, write_checkpoint
 
 OURS = [Path(sys.executable).with_name("savedmodel-explorer")]
+DENSENET = "densenet121.keras"
+KERAS_SUMMARY = "import sys, keras; keras.models.load_model(sys.argv[1]).summary()"
 EMPTY_WINDOW = """
 import sys
 from PySide6.QtCore import QTimer
@@ -87,7 +89,14 @@ def main(models, tensorflow, frozen, scratch):
     compileall.compile_dir(Path(savedmodel_explorer.__file__).parent, quiet=1)
     os.environ["SAVEDMODEL_EXPLORER_HOME"] = str(scratch)
     python, picture, resnet = [sys.executable, "-c"], scratch / "s.png", models / "resnet50"
-    for name in ("resnet50", "efficientnet-b7", "heavy-2g/export", "deep-5k", "wide-100k"):
+    for name in (
+        "resnet50",
+        "efficientnet-b7",
+        "heavy-2g/export",
+        "deep-5k",
+        "wide-100k",
+        DENSENET,
+    ):
         launch = [*OURS, models / name, "--screenshot", picture]
         side_by_side(f"launch {name} / empty window", launch, [*python, EMPTY_WINDOW, picture])
     if frozen:
@@ -105,11 +114,24 @@ def main(models, tensorflow, frozen, scratch):
     read_both = [*OURS, "tensors", "--hash", resnet], [*OURS, "tensors", "--hash", other]
     both = ["sh", "-c", " && ".join(subprocess.list2cmdline(words) for words in read_both)]
     side_by_side("diff resnet50 weights / reading both", [*OURS, "diff", resnet, other], both, 3)
-    for command in ("show", "objects", "tensors", "check", "sizes", "diff", "match", "request"):
+    for command in [
+        "show",
+        "summary",
+        "objects",
+        "tensors",
+        "check",
+        "scan",
+        "sizes",
+        "diff",
+        "match",
+        "request",
+    ]:
         count = 2 if command in ("diff", "match") else 1
         wide = ([*OURS, command, *[models / f"wide-{n}k"] * count] for n in (100, 10))
         side_by_side(f"{command} wide-100k / wide-10k", *wide, rounds=1)
     if tensorflow:
+        in_keras = [tensorflow, "-c", KERAS_SUMMARY, models / DENSENET]
+        side_by_side("summary densenet / Keras", [*OURS, "summary", models / DENSENET], in_keras, 3)
         peer = [tensorflow.with_name("saved_model_cli")]
         one = ["show", "--dir", resnet, "--tag_set", "serve", "--signature_def", "serving_default"]
         side_by_side("show one signature / saved_model_cli", OURS + one, peer + one, 5)

@@ -34,7 +34,7 @@ def test_columns_are_used_where_rows_cannot_work(tmp_path):
     answer = request_after(lambda s: s.outputs["scores"].tensor_shape.Clear(), tmp_path)
     assert (
         answer["body"]["inputs"] == {"features": [[0] * 8]}
-        and "could be refused" in answer["notes"][0]
+        and "could be refused" in answer["notes"][-1]
     )
 
 
@@ -98,7 +98,7 @@ def test_pickles_are_refused(tmp_path):
 def test_without_tensorflow_run_says_how_to_get_one(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     answer = call("run", MADE / "debug-info")
-    assert answer.status == 2 and "pip install tensorflow-cpu" in answer.err
+    assert answer.status == 2 and "pip install tensorflow" in answer.err
 
 
 @pytest.mark.parametrize(

@@ -108,7 +108,7 @@ def bare_graph(tmp_path):
 
 def dense_with(argument):
     def make(tmp_path):
-        dense = {"name": "d", "units": 2, "batch_input_shape": [None, 3], argument: None}
+        dense = {"name": "d", "units": 2, "batch_input_shape": [None, 3], argument: "l2"}
         layers = [{"class_name": "Dense", "config": dense}]
         config = {"class_name": "Sequential", "config": {"name": "m", "layers": layers}}
         (file := tmp_path / "model.json").write_text(json.dumps(config))

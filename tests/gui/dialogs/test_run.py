@@ -24,7 +24,7 @@ def test_run_asks_first_and_names_the_risk(user, tmp_path):
     dialog.python.setText(str(tmp_path / "python"))
     dialog.start.click()
     user.wait()
-    assert "pip install tensorflow-cpu" in dialog.failure.toPlainText()
+    assert "pip install tensorflow" in dialog.failure.toPlainText()
     dialog.close()
 
 
