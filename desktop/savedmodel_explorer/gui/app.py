@@ -30,6 +30,9 @@ class Application(QApplication):
 
     def __init__(self, arguments: list[str]) -> None:
         super().__init__(arguments)
+        # The older native style clips tab labels, and has no dark form.
+        if self.style().name() in ("windowsvista", "windows"):
+            self.setStyle("Fusion")
         self.setApplicationName(TITLE)
         self.setDesktopFileName(APP_ID)
         self.setWindowIcon(theme.icon("app"))
