@@ -137,12 +137,18 @@ def find_ops(document: Document, query: str, most: int = MOST_HITS) -> list[Hit]
     return hits
 
 
+@once_per_owner
+def _layer_lines(document: Document) -> tuple[_Lines, list[Hit]]:
+    """A layer that has an object of its own is found as that."""
+    layers = every_layer(network_of(document).model.layers)
+    own = [(path, layer) for path, layer in layers if layer.node is None and not layer.is_op]
+    hits = [Hit(LayerRef(p), "/".join(p), layer.class_name or "layer", "") for p, layer in own]
+    return _Lines([f"{layer.name} {layer.class_name}" for _, layer in own]), hits
+
+
 def _find_layers(document: Document, words: list[str]) -> Iterator[Hit]:
-    """A layer that has an object of its own has been found as that."""
-    for path, layer in every_layer(network_of(document).model.layers):
-        text = f"{layer.name} {layer.class_name}".lower()
-        if layer.node is None and not layer.is_op and all(word in text for word in words):
-            yield Hit(LayerRef(path), "/".join(path), layer.class_name or "layer", "")
+    lines, hits = _layer_lines(document)
+    return (hits[line] for line in (lines.matching(words) if words else ()))
 
 
 def _find_tokens(document: Document, token: str) -> Iterator[Hit]:

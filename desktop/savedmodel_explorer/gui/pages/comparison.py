@@ -1,7 +1,5 @@
 """This page shows a comparison: the verdict, one merged tree, and both sides of a change."""
 
-from PySide6.QtWidgets import QTabWidget
-
 from savedmodel_explorer.analysis.diff.change import Change
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.analysis.tensors.difference import Difference, can_subtract
@@ -15,6 +13,7 @@ from savedmodel_explorer.gui.pages.verdict import VerdictHeader
 from savedmodel_explorer.gui.panels.fields import fields_view
 from savedmodel_explorer.gui.widgets.basics import button, column, split
 from savedmodel_explorer.gui.widgets.browser import Browser
+from savedmodel_explorer.gui.widgets.tabs import Tabs
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.gui.widgets.values_view import HEATMAP, ValuesView
 from savedmodel_explorer.model.document import Document
@@ -55,7 +54,7 @@ class ComparisonPage(Page):
         self.fields = [fields_view(f"{side} fields", links=False) for side in ("Old", "New")]
         self.difference = ValuesView(self.tasks, [old, new])
         self.difference.modes.setCurrentIndex(HEATMAP)
-        self.tabs = QTabWidget(documentMode=True)
+        self.tabs = Tabs()
         self.tabs.addTab(self.details, "Change")
         self.tabs.addTab(self.difference, "New minus old")
         self.tabs.addTab(

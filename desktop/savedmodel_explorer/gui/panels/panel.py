@@ -4,12 +4,13 @@ import pkgutil
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QTabWidget, QWidget
+from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QWidget
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, boxed, column
+from savedmodel_explorer.gui.widgets.tabs import Tabs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.tone import Tone
@@ -72,13 +73,12 @@ class PanelKind(NamedTuple):
     """The tab is hidden until background work has found something for it."""
 
 
-class PanelTabs(QTabWidget):
+class PanelTabs(Tabs):
     def __init__(self, name: str, kinds: Sequence[PanelKind], session: Session) -> None:
         super().__init__()
         self.kinds = [kind for kind in kinds if kind.offered(session.document)]
         self.built: dict[str, Panel] = {}
         self._session = session
-        self.setDocumentMode(True)
         self.tabBar().setAccessibleName(name)
         for kind in self.kinds:
             self.addTab(boxed(column()), kind.title)

@@ -1,6 +1,6 @@
 """This panel offers ready requests for a signature, and the way to a test run."""
 
-from PySide6.QtWidgets import QApplication, QTabBar
+from PySide6.QtWidgets import QApplication
 
 from savedmodel_explorer.analysis.browsing import relations
 from savedmodel_explorer.analysis.calls import snippets
@@ -19,6 +19,7 @@ from savedmodel_explorer.gui.widgets.basics import (
     split,
 )
 from savedmodel_explorer.gui.widgets.browser import CodeView
+from savedmodel_explorer.gui.widgets.tabs import TabBar
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import Ref, SignatureRef
 from savedmodel_explorer.presentation.rows.outline import Entry
@@ -47,7 +48,7 @@ class RequestPanel(Panel):
             20,
         )
         self.signature.addItems([printable(key) for key in self._keys])
-        self.formats = QTabBar(drawBase=False, expanding=False)
+        self.formats = TabBar(drawBase=False, expanding=False)
         self.formats.setAccessibleName("Kind of request")
         for title, _ in snippets.FORMATS.values():
             self.formats.addTab(title)

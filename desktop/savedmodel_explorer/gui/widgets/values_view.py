@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtWidgets import QLineEdit, QSpinBox, QStackedWidget, QTabBar, QWidget
+from PySide6.QtWidgets import QLineEdit, QSpinBox, QStackedWidget, QWidget
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors import export, statistics, values
@@ -21,6 +21,7 @@ from savedmodel_explorer.gui.widgets import basics, file_dialogs
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
 from savedmodel_explorer.gui.widgets.figures import Figures
 from savedmodel_explorer.gui.widgets.grid_view import GridView
+from savedmodel_explorer.gui.widgets.tabs import TabBar
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
@@ -70,7 +71,7 @@ class ValuesView(QWidget):
         self.page.valueChanged.connect(lambda n: self.table.show_grid(self._grid, page=n - 1))
         self.figures = Figures()
         self.figures.jumped.connect(self.go_to)
-        self.modes = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
+        self.modes = TabBar(drawBase=False, expanding=False, usesScrollButtons=False)
         for name in ("Grid", "Heatmap", "Histogram", "History"):
             self.modes.addTab(name)
         self.modes.setAccessibleName("View of the values")

@@ -1,0 +1,16 @@
+"""These tabs are a little taller than the style's own, which clip their labels on Windows."""
+
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QTabBar, QTabWidget
+
+
+class TabBar(QTabBar):
+    def tabSizeHint(self, index: int) -> QSize:
+        return super().tabSizeHint(index) + QSize(0, 4)
+
+
+class Tabs(QTabWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setTabBar(TabBar(self, expanding=False))
+        self.setDocumentMode(True)
