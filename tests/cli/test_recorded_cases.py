@@ -10,7 +10,7 @@ from support import FIXTURES, ask, call
 
 def rows(name):
     files = sorted(FIXTURES.glob(f"*/{name}"))
-    return [(file.parent, row) for file in files for row in json.loads(file.read_text())]
+    return [(file.parent, row) for file in files for row in json.loads(file.read_bytes())]
 
 
 def fits(pattern, got):

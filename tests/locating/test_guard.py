@@ -84,6 +84,7 @@ def test_every_version_of_a_repository_is_protected(tmp_path):
     assert call("tensors", repository, "--out", victim.with_name("all.npz")).status == 2
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="links need an administrator")
 def test_neither_end_of_a_link_in_a_hub_cache_is_replaced(tmp_path):
     model = copy_of("debug-info", tmp_path)
     link, blob = model / "saved_model.pb", tmp_path / "blob"

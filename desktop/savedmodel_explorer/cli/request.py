@@ -1,5 +1,6 @@
 """Print a ready request for a signature. Nothing is sent."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -24,8 +25,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         choices=snippets.FORMATS,
-        default=snippets.DEFAULT_FORMAT,
-        help=f"default: {snippets.DEFAULT_FORMAT}",
+        # A person gets their own shell's form, and a script gets the same on every system.
+        default=snippets.DEFAULT_FORMAT if sys.stdout.isatty() else "curl",
+        help="default: curl, or powershell on a Windows terminal",
     )
     parser.add_argument("--validate", metavar="FILE.json", help="judge this REST body; - is stdin")
     parser.add_argument("--warmup", type=Path, metavar="FILE", help="also write a warm-up file")

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,7 @@ def test_a_rewritten_file_never_gives_its_new_values(tmp_path):
         tensor.read((range(4),))
 
 
-@pytest.mark.skipif(not Path("/proc/self/fd").exists(), reason="needs /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_no_file_stays_open_or_mapped(tmp_path):
     document = open_document(write_checkpoint(tmp_path / "c", {"w": np.ones(4)}))
     assert document.tensors["w"].array().sum() == 4

@@ -2,6 +2,7 @@ import shutil
 
 from savedmodel_explorer.analysis.calls import run
 from savedmodel_explorer.gui.dialogs.run import RunDialog
+from savedmodel_explorer.shells import IS_POWERSHELL
 from support import FAULTY, MADE
 from support.building import copy_of
 from support.driving import rows
@@ -10,7 +11,7 @@ from support.driving import rows
 def test_a_request_is_shown_with_its_features(user):
     user.open(MADE / "example-input")
     panel = user.panel("Request")
-    assert panel.code.toPlainText().startswith("curl")
+    assert panel.code.toPlainText().startswith("$body" if IS_POWERSHELL else "curl")
     assert ["size", "float32[3]", "required"] in rows(panel.features.model())
 
 
