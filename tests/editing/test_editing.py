@@ -163,3 +163,12 @@ def test_linked_values_are_copied_and_never_written_among(tmp_path):
 def test_a_copy_does_not_go_inside_another_model(tmp_path):
     other = copy_of("debug-info", tmp_path)
     assert edit(MODEL, other / "variables" / "copy", "--clear-devices").status == 2
+
+
+@needs_links
+def test_a_deeper_link_to_a_folder_is_not_copied_as_an_empty_one(tmp_path):
+    source = copy_of("debug-info", tmp_path)
+    (source / "debug" / "more").symlink_to(source / "variables")
+    answer = edit(source, tmp_path / "copy", "--clear-devices")
+    assert answer.status == 2 and "link to a folder" in answer.json["error"]["message"]
+    assert not (tmp_path / "copy").exists()

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.training.run import folder_of
 from savedmodel_explorer.editing.draft import Draft
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import index_path
 from savedmodel_explorer.formats.checkpoint.writer import copy_bundle
@@ -89,6 +90,9 @@ def write_folder(draft: Draft, target: Path) -> None:
     ):
         copy = target / path.relative_to(source)
         if os.path.isdir(path):
+            if path.is_symlink() and path.parent != source:
+                fix = "Replace the link with a copy of that folder, and try again."
+                raise ExplorerError("wrong-call", path, "is a link to a folder", fix)
             copy.mkdir(parents=True, exist_ok=True)
         else:
             _write(copy, file_member(path).blocks())
