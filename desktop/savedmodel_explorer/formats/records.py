@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator
 
-import google_crc32c
-
-from savedmodel_explorer.formats.checkpoint.table import masked
-
-
-def _checksum(data: bytes) -> bytes:
-    return masked(google_crc32c.value(data)).to_bytes(4, "little")
+from savedmodel_explorer.formats.checkpoint.table import stored_checksum
 
 
 def framed(record: bytes) -> bytes:
     length = len(record).to_bytes(8, "little")
-    return length + _checksum(length) + record + _checksum(record)
+    return length + stored_checksum(length) + record + stored_checksum(record)
 
 
 def records(data: bytes) -> Iterator[bytes]:
@@ -23,12 +17,12 @@ def records(data: bytes) -> Iterator[bytes]:
         length, start = data[position : position + 8], position + 12
         if start > len(data):
             raise ValueError("is cut short")
-        if _checksum(length) != data[position + 8 : start]:
+        if stored_checksum(length) != data[position + 8 : start]:
             raise ValueError("is damaged, compressed, or no TFRecord")
         end = start + int.from_bytes(length, "little")
         if end + 4 > len(data):
             raise ValueError("is cut short")
-        if _checksum(record := data[start:end]) != data[end : end + 4]:
+        if stored_checksum(record := data[start:end]) != data[end : end + 4]:
             raise ValueError("fails its checksum")
         yield record
         position = end + 4

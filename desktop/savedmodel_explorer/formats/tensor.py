@@ -4,6 +4,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,6 +75,14 @@ def split_region(region: Region, most_elements: int) -> Iterator[Region]:
             yield (*(range(i, i + 1) for i in outer), cut[start : start + run], *region[axis:])
 
 
+@lru_cache(4096)
+def _room_for(dtype: str, shape: tuple[int, ...]) -> int | None:
+    """Count the elements as if no axis were empty. An impossible type gives None."""
+    # A reference type describes an edge of a graph; no stored value has one.
+    is_odd = dtype.startswith(("unknown_", "invalid")) or dtype.endswith("_ref")
+    return None if is_odd or min(shape, default=0) < 0 else math.prod(size or 1 for size in shape)
+
+
 class Tensor(ABC):
     """Strings read as `bytes` objects, and variants as the names of their types."""
 
@@ -104,12 +113,9 @@ class Tensor(ABC):
 
     def require_readable(self) -> None:
         """Raise whatever is known to be wrong without reading any values."""
-        # A reference type describes an edge of a graph; no stored value has one.
-        odd = self.dtype.startswith(("unknown_", "invalid")) or self.dtype.endswith("_ref")
-        if odd or min(self.shape, default=0) < 0:
+        if (elements := _room_for(self.dtype, self.shape)) is None:
             raise self.malformed(f"the impossible type {self.dtype}{shape_text(self.shape)}")
         limits.require_within(self.file, "axes in a tensor", len(self.shape), limits.TENSOR_RANK)
-        elements = math.prod(size or 1 for size in self.shape)
         limits.require_within(self.file, "elements in a tensor", elements, limits.TENSOR_ELEMENTS)
 
     def problem(self) -> ExplorerError | None:

@@ -66,11 +66,10 @@ def _look_closer(document: Document) -> "tuple[Scan, dict[Vocabulary, int | None
 
 
 def _index(document: Document) -> None:
-    from savedmodel_explorer.analysis.browsing import relations, search
+    from savedmodel_explorer.analysis.browsing import search
 
     search.prepare(document)
-    relations.owners_of_traces(document)
-    _ = document.objects.parents
+    _ = document.objects.parents, document.ops and document.ops.exposed
 
 
 class Session(QObject):

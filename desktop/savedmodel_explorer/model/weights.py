@@ -129,7 +129,7 @@ def is_uniform(tensor: Tensor) -> bool:
         block, crc = element * (min(tensor.nbytes, BLOCK_BYTES) // len(element)), 0
         for start in range(0, tensor.nbytes, BLOCK_BYTES):
             crc = google_crc32c.extend(crc, block[: tensor.nbytes - start])
-        if masked(crc) == tensor.entry.crc32c:
+        if masked(crc) == tensor.checksum:
             return True
     return False
 

@@ -1,6 +1,6 @@
 """TensorFlow's element types and shapes get the names that Python users know here."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from savedmodel_explorer.schema import messages
@@ -40,6 +40,7 @@ def base_dtype(name: str) -> str:
     return name.removesuffix("_ref")
 
 
+@cache
 def item_size(name: str) -> int:
     """Stored bytes per element, or 0 where that varies. Types below 8 bits are not packed."""
     return 0 if name.startswith("unknown_") else _SIZE_OF.get(name, 1)
@@ -64,10 +65,21 @@ def numpy_dtype(name: str) -> "np.dtype[Any]":
     return np.dtype(name.removeprefix("q"))
 
 
+@lru_cache(4096)
+def _sizes_and_shape(serialized: bytes) -> tuple[tuple[int, ...], Shape]:
+    """A model has few shapes, and writing one out costs less than reading its sizes."""
+    stored = messages.TensorShapeProto.FromString(serialized)
+    sizes = tuple(dim.size for dim in stored.dim)
+    return sizes, None if stored.unknown_rank else tuple(n if n >= 0 else None for n in sizes)
+
+
+def stored_sizes(shape: "messages.TensorShapeProto") -> tuple[int, ...]:
+    """These are the sizes of a stored value, where a negative one is damage."""
+    return _sizes_and_shape(shape.SerializeToString())[0]
+
+
 def shape_of(shape: "messages.TensorShapeProto") -> Shape:
-    if shape.unknown_rank:
-        return None
-    return tuple([dim.size if dim.size >= 0 else None for dim in shape.dim])
+    return _sizes_and_shape(shape.SerializeToString())[1]
 
 
 def accepts(wide: Shape, narrow: Shape) -> bool:

@@ -3,13 +3,11 @@
 from itertools import islice
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.ops.view import CALL_OPS
 from savedmodel_explorer.model.refs import ObjectRef, OpRef, Ref, SignatureRef
-from savedmodel_explorer.model.traces import trace_names
 
 
 class CallChain(NamedTuple):
@@ -19,15 +17,8 @@ class CallChain(NamedTuple):
     """These lead to the op's function, outermost first."""
 
 
-@once_per_owner
-def owners_of_traces(document: Document) -> dict[str, list[int]]:
-    found: dict[str, list[int]] = {}
-    nodes = document.meta.object_graph_def.nodes if document.meta else ()
-    for node, message in enumerate(jobs.each(nodes)):
-        if message.WhichOneof("kind") in ("function", "bare_concrete_function"):
-            for name in trace_names(message):
-                found.setdefault(name, []).append(node)
-    return found
+def owners_of(document: Document, trace: str) -> list[int]:
+    return document.ops.exposed.get(trace, []) if document.ops else []
 
 
 @once_per_owner

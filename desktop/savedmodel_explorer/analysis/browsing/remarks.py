@@ -45,7 +45,7 @@ def _trace_remarks(
     document: Document, graph: SavedObjects, view: OpsView
 ) -> Iterator[tuple[int, str]]:
     stored = view.meta.object_graph_def
-    for node in jobs.each(set(view.exposed.values())):
+    for node in jobs.each({holders[0] for holders in view.exposed.values()}):
         if len(trace_names(stored.nodes[node])) > 1 and graph.edges[node]:
             for name, text in trace_labels(
                 document, node, read_function(stored, stored.nodes[node])
@@ -56,13 +56,11 @@ def _trace_remarks(
 
 def _written(view: OpsView) -> set[int | None]:
     """A restore function writes too, but only at load."""
-    nodes = view.meta.object_graph_def.nodes
-    restorers = {pair.restore_function for node in nodes for pair in node.saveable_objects.values()}
     writers = (
         op
         for op in view.ops_of_kind(_WRITES.fullmatch)
         if "_traced_restore" not in op.ref.function
-        and view.exposed.get(op.ref.function) not in restorers
+        and view.restorers.isdisjoint(view.exposed.get(op.ref.function, [])[:1])
     )
     return {view.capture_of(handle) for op in writers for handle, _ in origins(view, op.input(0))}
 

@@ -1,7 +1,6 @@
 """This check verifies every checksum, and looks for NaN and Inf, in one read."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from savedmodel_explorer.analysis.training.snapshots import ABSURD, is_absurd, i
 from savedmodel_explorer.analysis.training.timeline import timeline_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
-from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
+from savedmodel_explorer.formats.checkpoint.shard import ShardTensor, read_run, small_runs
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import ArrayTensor, Tensor, TensorStore
@@ -60,6 +59,22 @@ def _look_at(tensor: Tensor) -> _Seen:
             values = as_real(block)
             nan, inf = nan + int(np.isnan(values).sum()), inf + int(np.isinf(values).sum())
     return _Seen(nan, inf, absurd)
+
+
+def _plainly_sound(pieces: Iterable[Tensor]) -> set[Tensor]:
+    """Small tensors are looked at many at a time. A run with any flaw is left for a closer look."""
+    from savedmodel_explorer.analysis.tensors.statistics import finite_range
+
+    sound: set[Tensor] = set()
+    for run in small_runs(pieces):
+        try:
+            by_dtype = read_run(run)
+        except ExplorerError:
+            continue
+        ends = [finite_range(v) for name, v in (by_dtype or {}).items() if dtypes.is_inexact(name)]
+        if by_dtype and all(pair and max(map(abs, pair)) < ABSURD for pair in ends):
+            sound.update(run)
+    return sound
 
 
 def _way_back(document: Document) -> str:
@@ -133,7 +148,7 @@ def values(context: Context) -> Iterator[Finding]:
     if not (tensors := context.document.tensors):
         context.require_index()
         return
-    pieces = partial(_pieces, tensors)
+    pieces = list(_pieces(tensors))
     jobs.begin(
         "Verifying the weights", sum(stamp.size for stamp in context.document.files.values())
     )
@@ -142,7 +157,8 @@ def values(context: Context) -> Iterator[Finding]:
     failed: list[ShardTensor] = []
     non_finite: dict[str, Evidence] = {}
     unreadable: list[ExplorerError] = []
-    for piece in pieces():
+    sound = _plainly_sound(pieces)
+    for piece in (piece for piece in pieces if piece not in sound):
         if piece.problem():
             skipped += 1
             continue
@@ -167,7 +183,7 @@ def values(context: Context) -> Iterator[Finding]:
     if unreadable and not context.report.has("index-corrupt"):
         yield from_error(unreadable[0], "shard-missing")
     if failed:
-        stored = [p for p in pieces() if isinstance(p, ShardTensor) and p.has_shard]
+        stored = [p for p in pieces if isinstance(p, ShardTensor) and p.has_shard]
         finding = _checksum_finding(context.document, failed, stored)
         if len(failed) > 1:
             # A short file whose readable part fails as well was not cut: it is another file.

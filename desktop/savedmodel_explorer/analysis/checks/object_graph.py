@@ -15,8 +15,10 @@ from savedmodel_explorer.model.traces import trace_names
 def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
     """Each use of a node id: the holder, what it calls the id, and the id."""
     count = len(graph)
-    for node, edges in enumerate(graph.edges):
-        yield from ((node, f"child {name}", c) for name, c in edges if not 0 <= c < count)
+    for node, edges in enumerate(jobs.each(graph.edges)):
+        for name, child in edges:
+            if not 0 <= child < count:
+                yield node, f"child {name}", child
     for slot in graph.slots:
         yield slot.optimizer, f"slot {slot.name}", slot.node
         yield slot.optimizer, f"the variable of slot {slot.name}", slot.variable
@@ -24,8 +26,7 @@ def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
 
 def _dangling_in_saved(context: Context, graph: SavedObjects) -> Iterator[Evidence]:
     document = context.document
-    for node in jobs.each(range(len(graph))):
-        message = graph.message(node)
+    for node, message in document.ops.uncommon_objects.items() if document.ops else ():
         used = [(f"dependency {e.local_name}", e.node_id) for e in message.dependencies]
         for name, pair in message.saveable_objects.items():
             used += [(f"saver of {name}", n) for n in (pair.save_function, pair.restore_function)]
@@ -87,10 +88,10 @@ def rules(context: Context) -> Iterator[Finding]:
     problem = document.damage(Part.OBJECTS)
     if problem and problem.code == "invalid-object-graph":
         yield from_error(problem, problem.code)
-    if isinstance(graph, SavedObjects):
+    if isinstance(graph, SavedObjects) and document.ops:
         broken = [
             _about(document, node, rule)
-            for node in jobs.each(range(len(graph)))
+            for node in jobs.each(document.ops.uncommon_objects)
             for rule in _broken_rules(document, graph, node)
         ]
         if broken:

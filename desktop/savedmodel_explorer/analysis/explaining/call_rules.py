@@ -96,7 +96,7 @@ def _no_trace(facts: Facts, match: re.Match[str]) -> Cause:
     given = [_described(line) for line in re.findall(r"\* (.*)", got)]
     offered = [_described(line) for line in re.findall(r"\* (.*)", expected)]
     graph, ranked = document.meta.object_graph_def, []
-    for node in sorted(set(document.ops.exposed.values())):
+    for node in sorted({holders[0] for holders in document.ops.exposed.values()}):
         for trace in read_function(graph, graph.nodes[node]).traces:
             if given and len(trace.arguments) == len(given):
                 # The message lists the traces of the function that was called.

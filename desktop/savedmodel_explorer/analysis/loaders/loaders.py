@@ -54,18 +54,13 @@ def _with_libraries(document: Document, loading: Loading, lazily: bool = False) 
     return Loading(False if at_once else loading.loads and None, why, loading.needs + needs, code)
 
 
-def _has_legacy_slots(document: Document) -> bool:
-    nodes = document.meta.object_graph_def.nodes if document.meta else ()
-    return any(node.slot_variables for node in nodes)
-
-
 def _in_tensorflow(document: Document, path: str) -> Loading:
     lines, reasons, arguments = ["import tensorflow as tf"], [], [repr(path)]
     needs: tuple[str, ...] = ()
     if len(document.model.meta_graphs) > 1:
         reasons.append("there are several meta graphs, so it needs tags")
         arguments.append(f"tags={document.tags!r}")
-    if _has_legacy_slots(document):
+    if document.objects.slots:
         reasons.append("an optimizer has slot variables, which only tf-keras can revive")
         lines.append("import tf_keras")
         needs = ("tf_keras",)

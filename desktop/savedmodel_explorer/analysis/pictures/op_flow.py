@@ -172,9 +172,7 @@ class _Flow:
 def _called_object(document: Document, op: Op) -> str:
     """A call is titled by the object whose method it runs, such as blocks/0."""
     owners = (
-        relations.owners_of_traces(document).get(op.callees[0], ())
-        if op.kind in CALL_OPS and op.callees
-        else ()
+        relations.owners_of(document, op.callees[0]) if op.kind in CALL_OPS and op.callees else ()
     )
     method = document.raw_tree.path(owners[0]) if owners else ""
     return re.sub(r"/(__call__|call_and_return_\w+)(/trace_[0-9]+)?$", "", method)

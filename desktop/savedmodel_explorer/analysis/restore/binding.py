@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectKind
+from savedmodel_explorer.model.objects.saved import pair_by_edges
 
 
 @dataclass
@@ -18,15 +18,7 @@ class Binding:
 
 def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, ROOT)) -> Binding:
     """A saved node binds once, to the first live object that an equal edge name leads to."""
-    binding = Binding({start[0]: start[1]})
-    pairs, queue = binding.pairs, [start[0]]
-    for node in jobs.each(queue):
-        if edges := saved.edges[node]:
-            by_name = dict(live.edges[pairs[node]])
-            for name, child in edges:
-                if child not in pairs and saved.has(child) and live.has(by_name.get(name, -1)):
-                    pairs[child] = by_name[name]
-                    queue.append(child)
+    binding = Binding(pairs := pair_by_edges(saved, live, start))
     live_slots = {slot[:3]: slot.node for slot in live.slots if live.has(slot.node)}
     for slot in saved.slots:
         if slot.optimizer in pairs and slot.variable in pairs and saved.has(slot.node):

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, OPAQUE_OPS
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
 from savedmodel_explorer.formats.keras.hdf5_tensor import Hdf5Tensor
@@ -136,7 +137,8 @@ def _risks_in(config: Any, owner: Risk, is_model: bool) -> Iterator[Risk]:
 def _saved_configs(document: Document) -> Iterator[tuple[int, str]]:
     for record in document.keras_metadata.nodes if document.keras_metadata else ():
         yield record.node_id, record.metadata
-    for node, message in enumerate(document.meta.object_graph_def.nodes if document.meta else ()):
+    nodes = document.meta.object_graph_def.nodes if document.meta else ()
+    for node, message in enumerate(jobs.each(nodes)):
         if message.user_object.metadata:
             yield node, message.user_object.metadata
 

@@ -68,7 +68,7 @@ class Routes:
         seen = {start}
         for chain_below in jobs.each(pending):
             function = chain_below[0]
-            if (node := self._view.exposed.get(function)) is not None:
+            for node in self._view.exposed.get(function, [])[:1]:
                 method = self._document.raw_tree.path(node)
                 routes += [Route(when, method, chain_below[1:]) for when in self._times(node)]
             for caller in self._view.callers(function):
@@ -83,13 +83,8 @@ class Routes:
     def _times(self, node: int) -> set[When]:
         names = [name for name, _ in self._document.objects.parents.get(node, ())]
         times = {_RESOURCE_METHODS.get(name, When.CALL) for name in names} or {When.CALL}
-        return times | {When.LOAD} if node in self._restore_functions else times
+        return times | {When.LOAD} if node in self._view.restorers else times
 
     @once
     def _default_init(self) -> Reach:
         return Reach(self._view, {"init": Run(default_initializers(self._view.meta))})
-
-    @once
-    def _restore_functions(self) -> set[int]:
-        nodes = self._view.meta.object_graph_def.nodes
-        return {pair.restore_function for node in nodes for pair in node.saveable_objects.values()}

@@ -10,6 +10,8 @@ from savedmodel_explorer.formats.tensor import Array, Tensor
 from savedmodel_explorer.schema import dtypes
 
 _HALF_TYPES = ("float16", "bfloat16")
+_ONES = np.ones(8192)
+"""A piece of this length stays in the cache, and BLAS starts no threads for it."""
 
 
 @dataclass
@@ -53,9 +55,18 @@ def finite_range(block: Array) -> tuple[float, float] | None:
         bits = (block.view(np.uint16) & 0x7FFF).max(keepdims=True)
         low, high = 0.0, float(as_real(bits.view(block.dtype))[0])
     else:
-        values = block if block.dtype.name in ("float32", "float64") else as_real(block)
+        values = block if block.dtype in (np.float32, np.float64) else as_real(block)
         low, high = float(values.min()), float(values.max())
     return (low, high) if math.isfinite(low) and math.isfinite(high) else None
+
+
+def _mean_and_mean_square(block: Array) -> tuple[float, float]:
+    total = squares = 0.0
+    for start in range(0, block.size, _ONES.size):
+        piece = block[start : start + _ONES.size].astype(np.float64)
+        total += piece.dot(_ONES[: piece.size])
+        squares += piece.dot(piece)
+    return float(total) / block.size, float(squares) / block.size
 
 
 class Accumulator:
@@ -64,7 +75,7 @@ class Accumulator:
         self._finite = 0
 
     def add(self, block: Array) -> None:
-        if block.dtype.name == "float32" and block.size and (ends := finite_range(block)):
+        if block.dtype == np.float32 and block.size and (ends := finite_range(block)):
             self._add_plain(block, *ends)
             return
         result, values = self.result, as_real(block)
@@ -88,18 +99,17 @@ class Accumulator:
 
     def _add_plain(self, block: Array, low: float, high: float) -> None:
         """Nearly all weights are finite float32, which need fewer passes."""
-        result, values = self.result, block.astype(np.float64)
+        result = self.result
         result.count += block.size
         result.zeros += int(np.count_nonzero(block == 0)) if low <= 0 <= high else 0
         result.min = low if result.min is None else min(result.min, low)
         result.max = high if result.max is None else max(result.max, high)
-        mean = float(np.einsum("i->", values)) / values.size
-        square = float(np.einsum("i,i", values, values)) / values.size
+        mean, square = _mean_and_mean_square(block)
         # The difference of two nearly equal squares would lose its digits.
         if mean * mean > square / 2:
-            self._add_moments(values, max(abs(low), abs(high)))
+            self._add_moments(block.astype(np.float64), max(abs(low), abs(high)))
         else:
-            self._merge(values.size, mean, math.sqrt(square - mean * mean))
+            self._merge(block.size, mean, math.sqrt(square - mean * mean))
 
     def _add_moments(self, values: Array, largest: float) -> None:
         """Chan's pairwise update, on deviations rather than their squares, which could overflow."""

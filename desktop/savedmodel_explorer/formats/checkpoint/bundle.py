@@ -5,10 +5,11 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, limits
 from savedmodel_explorer.formats.checkpoint import slices, table
-from savedmodel_explorer.formats.checkpoint.shard import Shard, ShardTensor
+from savedmodel_explorer.formats.checkpoint.shard import Shard, ShardTensor, parsed_entry
 from savedmodel_explorer.formats.checkpoint.shard_strings import StringTensor, VariantTensor
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.schema import dtypes, messages
@@ -26,7 +27,10 @@ class Bundle(TensorStore):
         self.index = index_path(prefix)
         source = table.Table(self.index)
         self.stamp = source.stamp
-        self._records, self.problem = source.records()
+        records, self.problem = source.records()
+        # Keys need not be UTF-8.
+        self._records = {_key_of(raw): record for raw, record in jobs.each(records.items())}
+        self._tensors: dict[str, Tensor] = {}
         self.header = self._read_header()
         count = self.header.num_shards
         limits.require_within(self.index, "shards", count, limits.SHARDS)
@@ -35,12 +39,13 @@ class Bundle(TensorStore):
             Shard(prefix.with_name(f"{prefix.name}.data-{i:05}-of-{count:05}"), i)
             for i in range(count)
         ]
-        # Keys need not be UTF-8. Those of slices start with a zero byte.
-        self._keys = [k.decode(errors="surrogateescape") for k in self._records if k and k[0]]
+        # The keys of slices start with a zero byte.
+        self._keys = [key for key in self._records if key and key[0] != "\0"]
+        self._big_endian = self.header.endianness == 1
 
     def _read_header(self) -> "messages.BundleHeaderProto":
         try:
-            header = messages.BundleHeaderProto.FromString(self._records[b""])
+            header = messages.BundleHeaderProto.FromString(self._records[""])
         except (KeyError, DecodeError):
             header = messages.BundleHeaderProto()
         if header.num_shards < 1:
@@ -59,15 +64,20 @@ class Bundle(TensorStore):
         return len(self._keys)
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, str) and key != "" and raw_key_of(key) in self._records
+        return key != "" and key in self._records
 
     def __getitem__(self, key: str) -> Tensor:
-        if not key:
-            raise KeyError(key)
-        entry = self.entry(raw_key_of(key))
+        if (tensor := self._tensors.get(key)) is None:
+            if not key:
+                raise KeyError(key)
+            tensor = self._tensors[key] = self._described(key)
+        return tensor
+
+    def _described(self, key: str) -> Tensor:
+        entry = parsed_entry(record := self._records[key])
         if not entry.slices:
-            return self._stored(key, entry)
-        shape = tuple(dim.size for dim in entry.shape.dim)
+            return self._stored(key, record, entry)
+        shape = dtypes.stored_sizes(entry.shape)
         pieces = [
             (
                 slices.slice_region(part, shape),
@@ -79,19 +89,21 @@ class Bundle(TensorStore):
         return slices.SlicedTensor(key, dtype, shape, pieces, self.index, entry)
 
     def entry(self, raw_key: bytes) -> "messages.BundleEntryProto":
-        try:
-            return messages.BundleEntryProto.FromString(self._records[raw_key])
-        except DecodeError:
-            # Its dtype is "invalid", which the tensor reports when it is used.
-            return messages.BundleEntryProto()
+        return parsed_entry(self._records[_key_of(raw_key)])
 
     def _piece(self, key: str, raw_key: bytes) -> Tensor | None:
-        return self._stored(key, self.entry(raw_key)) if raw_key in self._records else None
+        record = self._records.get(_key_of(raw_key))
+        return None if record is None else self._stored(key, record, parsed_entry(record))
 
-    def _stored(self, key: str, entry: "messages.BundleEntryProto") -> Tensor:
-        shard = self.shards[entry.shard_id] if 0 <= entry.shard_id < len(self.shards) else None
-        kind = _CLASSES.get(dtypes.dtype_name(entry.dtype), ShardTensor)
-        return kind(key, entry, self.index, shard, big_endian=self.header.endianness == 1)
+    def _stored(self, key: str, record: bytes, entry: "messages.BundleEntryProto") -> Tensor:
+        number, dtype = entry.shard_id, dtypes.dtype_name(entry.dtype)
+        shard = self.shards[number] if 0 <= number < len(self.shards) else None
+        kind = _CLASSES.get(dtype, ShardTensor)
+        return kind(key, dtype, record, entry, self.index, shard, self._big_endian)
+
+
+def _key_of(raw_key: bytes) -> str:
+    return raw_key.decode(errors="surrogateescape")
 
 
 def raw_key_of(key: str) -> bytes:

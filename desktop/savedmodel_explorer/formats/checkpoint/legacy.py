@@ -66,18 +66,19 @@ def read_legacy_checkpoint(paths: Sequence[Path]) -> ListedStore:
         for meta in contents.meta.tensor:
             described.setdefault(meta.name, meta)
             for part in meta.slice:
-                region = slices.slice_region(part, _shape(meta))
+                region = slices.slice_region(part, dtypes.stored_sizes(meta.shape))
                 key = slices.slice_key(meta.name.encode(), part)
                 piece = _Piece(meta.name, dtypes.dtype_name(meta.type), region, source, key)
                 pieces.setdefault(meta.name, []).append((region, piece))
     tensors = [
         slices.SlicedTensor(
-            name, dtypes.dtype_name(meta.type), _shape(meta), pieces.get(name, []), paths[0], meta
+            name,
+            dtypes.dtype_name(meta.type),
+            dtypes.stored_sizes(meta.shape),
+            pieces.get(name, []),
+            paths[0],
+            meta,
         )
         for name, meta in described.items()
     ]
     return ListedStore(tensors, list(paths))
-
-
-def _shape(meta: "messages.SavedSliceMeta") -> tuple[int, ...]:
-    return tuple(dim.size for dim in meta.shape.dim)

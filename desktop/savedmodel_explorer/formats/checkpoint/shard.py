@@ -1,11 +1,14 @@
 """This module reads the numeric tensors in a bundle's data file."""
 
-from collections.abc import Hashable, Iterator
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 import google_crc32c
+from google.protobuf.message import DecodeError
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
@@ -14,6 +17,9 @@ from savedmodel_explorer.formats.checkpoint.table import masked
 from savedmodel_explorer.formats.strided import read_region
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Region, Tensor
 from savedmodel_explorer.schema import dtypes, messages
+
+_SMALL_BYTES = 2**14
+_LONGEST_RUN = 1024
 
 
 class Shard:
@@ -38,29 +44,43 @@ class Shard:
             raise ExplorerError("shard-truncated", self.path, cause, damage.COPY_AGAIN)
 
 
+def parsed_entry(record: bytes) -> "messages.BundleEntryProto":
+    try:
+        return messages.BundleEntryProto.FromString(record)
+    except DecodeError:
+        # Its dtype is "invalid", which the tensor reports when it is used.
+        return messages.BundleEntryProto()
+
+
 class ShardTensor(Tensor):
+    """It keeps its record as bytes, since a parsed one is many times larger."""
+
     def __init__(
         self,
         key: str,
+        dtype: str,
+        record: bytes,
         entry: "messages.BundleEntryProto",
         index: Path,
         shard: Shard | None,
         big_endian: bool,
     ) -> None:
         self.key = key
-        self.dtype = dtypes.dtype_name(entry.dtype)
-        self.shape = tuple([dim.size for dim in entry.shape.dim])
+        self.dtype = dtype
+        self.shape = dtypes.stored_sizes(entry.shape)
         self.nbytes = entry.size
         self.offset = entry.offset
         self.file = index
-        self.entry = entry
+        self.checksum = entry.crc32c
+        self._record = record
+        self._is_readable = False
         self._shard = shard
         self._big_endian = big_endian
 
     @property
     def shard(self) -> Shard:
         if self._shard is None:
-            raise self.malformed(f"shard {self.entry.shard_id}, which the header does not have")
+            raise self.malformed(f"shard {self.record.shard_id}, which the header does not have")
         return self._shard
 
     @property
@@ -69,21 +89,24 @@ class ShardTensor(Tensor):
 
     @property
     def shards(self) -> list[int]:
-        return [self.entry.shard_id]
+        return [self._shard.number if self._shard else self.record.shard_id]
 
     @property
     def identity(self) -> Hashable:
-        return self.dtype, self.shape, self.nbytes, self.entry.crc32c, self._big_endian
+        return self.dtype, self.shape, self.nbytes, self.checksum, self._big_endian
 
     @property
     def record(self) -> "messages.BundleEntryProto":
-        return self.entry
+        return parsed_entry(self._record)
 
     def require_readable(self) -> None:
+        if self._is_readable:
+            return
         super().require_readable()
         if self.offset < 0 or not self._size_fits():
             raise self.malformed(f"{self.nbytes:,} bytes, which do not fit its type and shape")
         self.shard.require_bytes(self.offset + self.nbytes if self.nbytes else 0)
+        self._is_readable = True
 
     def _size_fits(self) -> bool:
         width = dtypes.item_size(self.dtype)
@@ -93,14 +116,14 @@ class ShardTensor(Tensor):
         return files.opened(self.shard.path, self.shard.stamp)
 
     def require_checksum(self, crc: int) -> None:
-        if masked(crc) != self.entry.crc32c:
+        if masked(crc) != self.checksum:
             raise self.checksum_error()
 
     def checksum_error(self) -> ExplorerError:
         cause = f"fails the checksum of {self.key}, so its values are wrong"
         return ExplorerError("checksum-mismatch", self.shard.path, cause, damage.COPY_AGAIN)
 
-    def _native(self, values: Array) -> Array:
+    def native(self, values: Array) -> Array:
         return values.byteswap() if self._big_endian and values.itemsize > 1 else values
 
     def blocks(self) -> Iterator[Array]:
@@ -116,10 +139,47 @@ class ShardTensor(Tensor):
                 file.read_into(self.offset + start, part.data)
                 crc = google_crc32c.extend(crc, part.data)
                 jobs.step(part.size)
-                yield self._native(part.view(dtype))
+                yield self.native(part.view(dtype))
         self.require_checksum(crc)
 
     def _read(self, region: Region) -> Array:
         with self.open() as file:
             dtype = dtypes.numpy_dtype(self.dtype)
-            return self._native(read_region(file, self.offset, self.shape, dtype, region))
+            return self.native(read_region(file, self.offset, self.shape, dtype, region))
+
+
+def small_runs(tensors: Iterable[Tensor]) -> Iterator[list[ShardTensor]]:
+    """Group the small, readable tensors of numbers that one read of a block can cover."""
+    small: dict[Shard, list[ShardTensor]] = defaultdict(list)
+    for tensor in jobs.each(tensors):
+        if type(tensor) is ShardTensor and tensor.nbytes <= _SMALL_BYTES and not tensor.problem():
+            small[tensor.shard].append(tensor)
+    for in_shard in small.values():
+        run: list[ShardTensor] = []
+        for tensor in sorted(in_shard, key=attrgetter("offset")):
+            if run and (len(run) == _LONGEST_RUN or tensor.offset - run[0].offset > BLOCK_BYTES):
+                yield run
+                run = []
+            run.append(tensor)
+        yield run
+
+
+def read_run(run: list[ShardTensor]) -> dict[str, Array] | None:
+    """Give all the values of each dtype, or None if any tensor fails its checksum."""
+    import numpy as np
+
+    start, first = run[0].offset, run[0]
+    end = max((tensor.offset + tensor.nbytes for tensor in run if tensor.nbytes), default=start)
+    with first.open() as file:
+        data = file.read(start, end - start) if end > start else b""
+    parts: dict[str, list[bytes]] = defaultdict(list)
+    for tensor in run:
+        stored = data[tensor.offset - start : tensor.offset - start + tensor.nbytes]
+        if masked(google_crc32c.value(stored)) != tensor.checksum:
+            return None
+        parts[tensor.dtype].append(stored)
+    jobs.step(len(data))
+    return {
+        dtype: first.native(np.frombuffer(b"".join(stored), dtypes.numpy_dtype(dtype)))
+        for dtype, stored in parts.items()
+    }

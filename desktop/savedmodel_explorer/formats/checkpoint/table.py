@@ -19,6 +19,10 @@ def masked(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
+def stored_checksum(data: bytes) -> bytes:
+    return masked(google_crc32c.value(data)).to_bytes(4, "little")
+
+
 class Table:
     def __init__(self, path: Path) -> None:
         self.path = path

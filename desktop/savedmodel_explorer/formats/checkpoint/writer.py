@@ -4,8 +4,6 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
-import google_crc32c
-
 from savedmodel_explorer import jobs
 from savedmodel_explorer.formats import sniff
 from savedmodel_explorer.formats.checkpoint import slices, table
@@ -25,10 +23,6 @@ def varint(number: int) -> bytes:
     return bytes([*groups, number])
 
 
-def _crc_bytes(data: bytes) -> bytes:
-    return table.masked(google_crc32c.value(data)).to_bytes(4, "little")
-
-
 def _block(records: Sequence[tuple[bytes, bytes]]) -> bytes:
     data, restarts = bytearray(), []
     for number, (key, value) in enumerate(records):
@@ -44,7 +38,7 @@ def table_bytes(records: Mapping[bytes, bytes]) -> bytes:
 
     def append(block: bytes) -> bytes:
         handle = varint(len(data)) + varint(len(block))
-        data.extend(block + b"\0" + _crc_bytes(block + b"\0"))
+        data.extend(block + b"\0" + table.stored_checksum(block + b"\0"))
         return handle
 
     handles, run, size = [], [], 0
@@ -61,8 +55,10 @@ def table_bytes(records: Mapping[bytes, bytes]) -> bytes:
 def _write_text(text: bytes, entry: "messages.BundleEntryProto", data: BinaryIO) -> None:
     """The checksum covers the length as four bytes, though it is stored as a varint."""
     length = len(text).to_bytes(4, "little")
-    entry.size = data.write(varint(len(text)) + _crc_bytes(length) + text)
-    entry.crc32c = int.from_bytes(_crc_bytes(length + _crc_bytes(length) + text), "little")
+    entry.size = data.write(varint(len(text)) + table.stored_checksum(length) + text)
+    entry.crc32c = int.from_bytes(
+        table.stored_checksum(length + table.stored_checksum(length) + text), "little"
+    )
 
 
 def copy_bundle(

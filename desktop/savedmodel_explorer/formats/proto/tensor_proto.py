@@ -67,7 +67,7 @@ class ProtoTensor(Tensor):
     def __init__(self, key: str, proto: "messages.TensorProto", file: Path | None = None) -> None:
         self.key, self.file, self._proto = key, file, proto
         self.dtype = dtypes.base_dtype(dtypes.dtype_name(proto.dtype))
-        self.shape = tuple(dim.size for dim in proto.tensor_shape.dim)
+        self.shape = dtypes.stored_sizes(proto.tensor_shape)
         self.nbytes = proto.ByteSize()
 
     @cached_property

@@ -41,11 +41,12 @@ class CheckpointObjects(StoredGraph):
 
     def keys(self, node: int) -> Sequence[str]:
         attributes = self._graph.nodes[node].attributes
-        return [
-            key for attribute in attributes for key in self.stored_under(attribute.checkpoint_key)
-        ]
+        keys: list[str] = []
+        for attribute in attributes:
+            keys += self.stored_under(attribute.checkpoint_key)
+        return keys
 
-    def info(self, node: int) -> ObjectInfo:
+    def _read_info(self, node: int) -> ObjectInfo:
         for attribute in self._graph.nodes[node].attributes:
             if attribute.name == VARIABLE_VALUE:
                 info = ObjectInfo(ObjectKind.VARIABLE, name=attribute.full_name)

@@ -140,9 +140,21 @@ class StoredGraph(ObjectGraph):
     def __init__(self, nodes: Sequence[Any]) -> None:
         self._nodes = nodes
         self._count = len(nodes)
+        self._infos: list[ObjectInfo | None] = [None] * len(nodes)
 
     def __len__(self) -> int:
         return self._count
+
+    def has(self, node: int) -> bool:
+        return 0 <= node < self._count
+
+    def info(self, node: int) -> ObjectInfo:
+        if (info := self._infos[node]) is None:
+            info = self._infos[node] = self._read_info(node)
+        return info
+
+    @abstractmethod
+    def _read_info(self, node: int) -> ObjectInfo: ...
 
     @once
     def _links(self) -> tuple[list[Sequence[Edge]], list[Slot]]:

@@ -45,18 +45,27 @@ def parsed_json(text: str) -> Any:
         return None
 
 
-def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
-    """Pair the nodes of two graphs by walking both from the root by edge name; ids may differ."""
-    pairs, queue = {ROOT: ROOT}, [ROOT]
+def pair_by_edges(
+    ours: ObjectGraph, theirs: ObjectGraph, start: tuple[int, int] = (ROOT, ROOT)
+) -> dict[int, int]:
+    """A node pairs once, with the first that an equal edge name leads to. Ids may differ."""
+    pairs, queue = {start[0]: start[1]}, [start[0]]
     our_count, their_count = len(ours), len(theirs)
+    our_edges, their_edges = ours.edges, theirs.edges
     for node in jobs.each(queue):
-        if edges := ours.edges[node]:
-            by_name = dict(theirs.edges[pairs[node]])
+        if edges := our_edges[node]:
+            by_name = dict(their_edges[pairs[node]])
             for name, child in edges:
                 other = by_name.get(name, -1)
                 if child not in pairs and 0 <= child < our_count and 0 <= other < their_count:
                     pairs[child] = other
                     queue.append(child)
+    return pairs
+
+
+def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
+    """Slots have no edges, and pair by their optimizer, variable and name."""
+    pairs = pair_by_edges(ours, theirs)
     their_slots = {slot[:3]: slot.node for slot in theirs.slots} if ours.slots else {}
     for slot in ours.slots:
         wanted = (pairs.get(slot.optimizer, -1), pairs.get(slot.variable, -1), slot.name)
@@ -86,8 +95,7 @@ class SavedObjects(StoredGraph):
     @once
     def counterparts(self) -> dict[int, int]:
         """For each node, the same object in the checkpoint's graph."""
-        checkpoint = self._checkpoint()
-        return join(self, checkpoint) if checkpoint else {}
+        return join(self, self._stored) if self._stored else {}
 
     @once
     def _keys_by_path(self) -> dict[int, list[str]]:
@@ -96,8 +104,12 @@ class SavedObjects(StoredGraph):
 
         return keys_by_node(self, self._stored_keys())
 
+    @once
+    def _stored(self) -> CheckpointObjects | None:
+        return self._checkpoint()
+
     def keys(self, node: int) -> Sequence[str]:
-        if not (checkpoint := self._checkpoint()):
+        if (checkpoint := self._stored) is None:
             return self._keys_by_path.get(node, ())
         other = self.counterparts.get(node)
         return () if other is None else checkpoint.keys(other)
@@ -118,7 +130,7 @@ class SavedObjects(StoredGraph):
             self._configs[node] = parsed_json(text)
         return self._configs[node]
 
-    def info(self, node: int) -> ObjectInfo:
+    def _read_info(self, node: int) -> ObjectInfo:
         message = self.message(node)
         kind = message.WhichOneof("kind")
         if kind == "variable":

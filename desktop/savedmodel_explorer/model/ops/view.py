@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.model.ops.body import ARGUMENT, Body, Definitions, Link
@@ -24,6 +25,10 @@ COPYING_OPS = frozenset(
     | {"ReadVariableOp", "Enter", "RefEnter"}
 )
 """Each output of these is the input in the same place."""
+_COMMON_FIELDS = {
+    messages.SavedObject.DESCRIPTOR.fields_by_name[name]
+    for name in ("children", "variable", "user_object")
+}
 
 
 @dataclass(eq=False, slots=True)
@@ -152,17 +157,35 @@ class OpsView:
                         yield Op(frame, position)
 
     @once
-    def exposed(self) -> dict[str, int]:
-        """Python can call these traces directly. Each is here with the object that holds it."""
-        # A function comes before the objects of its own traces, and the first one is kept.
-        nodes = reversed(list(enumerate(self.meta.object_graph_def.nodes)))
-        kinds = ("function", "bare_concrete_function")
+    def uncommon_objects(self) -> "dict[int, messages.SavedObject]":
+        """These are the objects that have more than children and a variable's or a user's record.
+
+        Nearly all of a large model's objects have not, so they are gone through only once.
+        """
+        nodes = enumerate(jobs.each(self.meta.object_graph_def.nodes))
         return {
-            trace: node
+            node: message
             for node, message in nodes
-            if message.WhichOneof("kind") in kinds
-            for trace in trace_names(message)
+            if not _COMMON_FIELDS.issuperset(dict(message.ListFields()))
         }
+
+    @once
+    def exposed(self) -> dict[str, list[int]]:
+        """Python can call these traces directly. Each is here with the objects that hold it.
+
+        A function comes before the objects of its own traces.
+        """
+        holders: dict[str, list[int]] = {}
+        for node, message in self.uncommon_objects.items():
+            for trace in trace_names(message):
+                holders.setdefault(trace, []).append(node)
+        return holders
+
+    @once
+    def restorers(self) -> set[int]:
+        """These objects are the functions that restore the values of others."""
+        savers = (message.saveable_objects for message in self.uncommon_objects.values())
+        return {pair.restore_function for pairs in savers for pair in pairs.values()}
 
     def callers(self, function: str) -> list[Op]:
         sites = self.computation.call_sites.get(function, ())

@@ -190,7 +190,7 @@ class _Inspector:
             self._links(f"slot {slot.name} of", [(label, ObjectRef(n)) for label, n in holders])
         users: list[LabelledRef] = []
         for trace in relations.traces_capturing(document).get(node, ()):
-            owners = relations.owners_of_traces(document).get(trace)
+            owners = relations.owners_of(document, trace)
             label = naming.function_title(trace)
             users.append((label, ObjectRef(owners[0]) if owners else FunctionRef(trace)))
         self._section("captured by", mapped(users, lambda user: self._link(*user)), len(users) < 6)
@@ -263,7 +263,7 @@ class _Inspector:
         self.result.entries += self._fields(
             document.meta.object_graph_def.concrete_functions.get(name)
         )
-        owners = relations.owners_of_traces(document).get(name, [])
+        owners = relations.owners_of(document, name)
         self._links("trace of", [("function", ObjectRef(node)) for node in owners])
         self._section("definition", self._fields(computation.function(name), name))
         if problem := computation.damage(name):
