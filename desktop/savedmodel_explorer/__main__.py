@@ -20,14 +20,9 @@ def main() -> int:
     if words and words[0] in dispatch.COMMANDS:
         return dispatch.run_command(words[0], words[1:])
     options = dispatch.window_options(words)
-    try:
-        from savedmodel_explorer.gui.app import run_window
-    except ImportError as error:
-        from savedmodel_explorer.system.qt_libraries import install_advice
+    from savedmodel_explorer.gui.launch import launch
 
-        print(f"The window cannot start: {error}\n{install_advice()}", file=sys.stderr)
-        return 2
-    return run_window(options.paths, options.select, options.screenshot, options.self_test)
+    return launch(options.paths, options.select, options.screenshot, options.self_test)
 
 
 def start() -> None:

@@ -74,6 +74,8 @@ def serve(words: list[str]) -> int:
     global _own_folder
     try:
         name, folder = words
+        # NumPy would start a thread for each core, which takes longer than some calls do.
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
         _own_folder = Path(folder)
         work = getattr(importlib.import_module(f"{__package__}.{_MODULES[name]}"), name)
         question = json.loads((file := Path(folder, "question.json")).read_bytes())

@@ -4,7 +4,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects.functions import read_function
 from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import printable
 
@@ -29,6 +28,8 @@ def _ops(meta: "messages.MetaGraphDef", types: list[str]) -> str:
 
 
 def _functions(graph: "messages.SavedObjectGraph") -> Iterator[str]:
+    from savedmodel_explorer.model.objects.functions import read_function
+
     yield "\nConcrete Functions:"
     for edge in sorted(graph.nodes[0].children, key=lambda edge: edge.local_name):
         node = graph.nodes[edge.node_id] if 0 <= edge.node_id < len(graph.nodes) else None

@@ -12,9 +12,6 @@ from savedmodel_explorer.cli import common, saved_model_cli, terminal
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.locating.locate import locate
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.presentation.answers.show import show_json
-from savedmodel_explorer.presentation.blocks.kinds import Heading, Paragraph, Title, muted
-from savedmodel_explorer.presentation.blocks.repository import repository_blocks
 from savedmodel_explorer.text import listed
 
 
@@ -35,8 +32,12 @@ def run(options: Namespace) -> int:
     if isinstance(contents, Contents):
         _require_what_was_asked(contents, options.signature_def, as_tensorflow)
     if options.json:
+        from savedmodel_explorer.presentation.answers.show import show_json
+
         terminal.print_json(show_json(contents))
     elif isinstance(contents, RepositoryContents):
+        from savedmodel_explorer.presentation.blocks.repository import repository_blocks
+
         terminal.print_blocks(repository_blocks(contents))
     elif as_tensorflow:
         lines = saved_model_cli.show(contents.document, options, contents.op_types)
@@ -63,6 +64,7 @@ def _require_what_was_asked(contents: Contents, key: str | None, needs_graph: bo
 def _print_overview(contents: Contents) -> None:
     from savedmodel_explorer.analysis.summary import overview
     from savedmodel_explorer.model.layers.network import network_of
+    from savedmodel_explorer.presentation.blocks.kinds import Heading, Paragraph, Title, muted
     from savedmodel_explorer.presentation.blocks.overview import (
         Extent,
         damage_blocks,

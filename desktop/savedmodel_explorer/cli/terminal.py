@@ -2,18 +2,18 @@
 
 import contextlib
 import errno
-import json
 import os
 import sys
 import time
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.jobs import Job
-from savedmodel_explorer.presentation.as_text import as_lines
-from savedmodel_explorer.presentation.blocks.kinds import Block
 from savedmodel_explorer.text import printable, printable_lines
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.presentation.blocks.kinds import Block
 
 _QUIET_SECONDS = 0.3
 
@@ -61,7 +61,9 @@ def write(text: str, flush: bool = False) -> None:
             raise OutputLost("unwritable", None, cause, "Make room, and run it again.") from None
 
 
-def print_blocks(blocks: Iterable[Block]) -> None:
+def print_blocks(blocks: "Iterable[Block]") -> None:
+    from savedmodel_explorer.presentation.as_text import as_lines
+
     clear_progress()
     coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for line in as_lines(blocks, coloured):
@@ -80,5 +82,7 @@ def warn(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
+    import json
+
     clear_progress()
     write(json.dumps(value, indent=2 if sys.stdout.isatty() else None, allow_nan=False) + "\n")

@@ -1,7 +1,6 @@
 """The window starts and ends here."""
 
 import operator
-import os
 import signal
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ from savedmodel_explorer import scratch
 from savedmodel_explorer.gui import tasks, theme
 from savedmodel_explorer.gui.dialogs.crashes import CrashReporter, log_hard_crashes
 from savedmodel_explorer.gui.garbage import collector
+from savedmodel_explorer.gui.loading import Request
 from savedmodel_explorer.gui.pages.messages import FailurePage
 from savedmodel_explorer.gui.window.main_window import MainWindow
 from savedmodel_explorer.gui.window.tab import Tab
@@ -31,7 +31,7 @@ class Application(QApplication):
     def __init__(self, arguments: list[str]) -> None:
         super().__init__(arguments)
         # The older native style clips tab labels, and has no dark form.
-        if self.style().name() in ("windowsvista", "windows"):
+        if sys.platform == "win32" and self.style().name() in ("windowsvista", "windows"):
             self.setStyle("Fusion")
         self.setApplicationName(TITLE)
         self.setDesktopFileName(APP_ID)
@@ -45,11 +45,6 @@ class Application(QApplication):
             self.file_opened.emit(event.file())
             return True
         return super().event(event)
-
-
-def _has_no_screen() -> bool:
-    names = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    return sys.platform.startswith("linux") and not any(map(os.environ.get, names))
 
 
 def _save_screenshot(window: MainWindow, tab: Tab, file: Path, wait: bool) -> int:
@@ -79,33 +74,29 @@ def _save_screenshot(window: MainWindow, tab: Tab, file: Path, wait: bool) -> in
 
 
 def run_window(
-    paths: list[str], select: str | None, screenshot: Path | None, self_test: bool
+    settings: Settings,
+    requests: list[Request],
+    screenshot: Path | None,
+    wait: bool,
+    self_test: bool,
 ) -> int:
     unattended = bool(screenshot or self_test)
-    if _has_no_screen():
-        if not unattended:
-            print(
-                "There is no screen to open a window on. See --help for the commands.",
-                file=sys.stderr,
-            )
-            return 2
-        os.environ["QT_QPA_PLATFORM"] = "offscreen"
     application = Application(sys.argv[:1])
     sys.excepthook = reporter = CrashReporter(interactive=not unattended)
     if not unattended:
         log_hard_crashes()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: application.exit(130))
-    settings = Settings.load()
-    settings.read_only = unattended
     theme.apply(settings.theme)
     scratch.run_removal = tasks.run_in_order
     window = MainWindow(settings)
     application.file_opened.connect(window.open_path)
-    tabs = [window.open_path(path, None if place else select) for place, path in enumerate(paths)]
+    tabs = [window.open_request(request) for request in requests]
     window.tabs.setCurrentIndex(0)
     window.refresh()
     window.show()
+    if requests:  # The reading may still be waiting for a disk or a child.
+        import savedmodel_explorer.gui.pages.document  # noqa: F401
     if self_test:
         from savedmodel_explorer.gui.self_test import visit_everything
 
@@ -117,7 +108,7 @@ def run_window(
         if screenshot:
 
             def finish() -> None:
-                application.exit(_save_screenshot(window, tabs[0], screenshot, bool(select)))
+                application.exit(_save_screenshot(window, tabs[0], screenshot, wait))
                 tabs[0].release()  # or it would start background work, only to be waited for
 
             tabs[0].settled.connect(finish)

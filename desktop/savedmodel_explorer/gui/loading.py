@@ -1,11 +1,13 @@
 """A request says what a tab is to show. Its reading happens on a thread, and imports late."""
 
 import os
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.locating.location import Location
 
 if TYPE_CHECKING:
@@ -13,6 +15,9 @@ if TYPE_CHECKING:
     from savedmodel_explorer.model.refs import Ref
 
     Source: TypeAlias = "str | Path | Location | Document | Again"
+
+
+_HEAD_START_SECONDS = 0.09
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,6 @@ def model_request(
     source: "Source", raw: bool, select: "str | Ref | None" = None, place: Bookmark | None = None
 ) -> Request:
     def read() -> object:
-        from savedmodel_explorer.analysis.browsing import naming
         from savedmodel_explorer.locating.locate import locate
 
         located = locate(source) if isinstance(source, str | Path) else source
@@ -91,6 +95,8 @@ def model_request(
             return located
         document = _document(located)
         _warm(document, raw)
+        from savedmodel_explorer.analysis.browsing import naming
+
         if place:
             return Opened(
                 document, naming.same_ref_in(place.document, place.ref, document), place.panels
@@ -101,6 +107,40 @@ def model_request(
         return Opened(document, ref, warning="" if ref else f"Nothing here is called {select!r}.")
 
     return Request(_title(source), read, Path(source) if isinstance(source, str | Path) else None)
+
+
+def begun(request: Request) -> Request:
+    """Start reading now. The first `read` waits for that, and any later one reads again."""
+    early, outcome, is_taken = jobs.Job(), list[object](), threading.Lock()
+
+    def read_early() -> None:
+        try:
+            with early.running():
+                outcome.append(request.read())
+        except BaseException as error:
+            outcome.append(error)
+
+    def read() -> object:
+        if not is_taken.acquire(blocking=False):
+            return request.read()
+        try:
+            while thread.is_alive():
+                jobs.begin(early.label, early.total)
+                jobs.advance_to(early.done)
+                thread.join(0.05)
+        except jobs.Cancelled:
+            early.cancelled = True
+            thread.join()  # It has temporary files to remove.
+            outcome.clear()
+            raise
+        if isinstance(answer := outcome.pop(), BaseException):
+            raise answer
+        return answer
+
+    (thread := threading.Thread(target=read_early, daemon=True)).start()
+    # With a head start, the child that lists an HDF5 file works while this process loads Qt.
+    thread.join(_HEAD_START_SECONDS)
+    return replace(request, read=read)
 
 
 def comparison_request(old: "Source", new: "Source") -> Request:

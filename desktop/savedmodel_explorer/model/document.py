@@ -1,4 +1,9 @@
-"""A document is one opened model. It reads the graph file at once, and the rest on first use."""
+"""A document is one opened model. It reads the graph file at once, and the rest on first use.
+
+The code for each part is imported on first use too, since a short command needs little of it.
+"""
+
+from __future__ import annotations
 
 import os
 from pathlib import Path
@@ -9,30 +14,27 @@ from google.protobuf.message import DecodeError, Message
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.files import Stamp
-from savedmodel_explorer.formats.members import Member, file_member, folder_members
-from savedmodel_explorer.formats.tensor import TensorStore
 from savedmodel_explorer.locating.location import Location, ModelKind
-from savedmodel_explorer.model.assets import Asset, read_assets
 from savedmodel_explorer.model.lazy import once
-from savedmodel_explorer.model.objects.bookkeeping import tidy_tree
-from savedmodel_explorer.model.objects.built import scope_tree
-from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
-from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
-from savedmodel_explorer.model.objects.saved import SavedObjects
-from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
-from savedmodel_explorer.model.ops import saver
-from savedmodel_explorer.model.ops.computation import Computation
-from savedmodel_explorer.model.ops.paths import Paths
-from savedmodel_explorer.model.ops.reach import Reach, Run
-from savedmodel_explorer.model.ops.tables import LookupTable, lookup_tables
-from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.parts import Part, Salvaged
 from savedmodel_explorer.model.signatures import INIT_KEY, Signature, read_signatures
-from savedmodel_explorer.model.stores import StoredValues
 from savedmodel_explorer.schema import messages
 
 if TYPE_CHECKING:
     from savedmodel_explorer.formats.keras.keras_file import KerasFile
+    from savedmodel_explorer.formats.members import Member
+    from savedmodel_explorer.formats.tensor import TensorStore
+    from savedmodel_explorer.model.assets import Asset
+    from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
+    from savedmodel_explorer.model.objects.graph import ObjectGraph
+    from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
+    from savedmodel_explorer.model.ops import saver
+    from savedmodel_explorer.model.ops.computation import Computation
+    from savedmodel_explorer.model.ops.paths import Paths
+    from savedmodel_explorer.model.ops.reach import Reach, Run
+    from savedmodel_explorer.model.ops.tables import LookupTable
+    from savedmodel_explorer.model.ops.view import OpsView
+    from savedmodel_explorer.model.stores import StoredValues
 
 M = TypeVar("M", bound=Message)
 
@@ -41,9 +43,9 @@ class Document:
     def __init__(
         self,
         where: Location,
-        model: "messages.SavedModel",
+        model: messages.SavedModel,
         meta_index: int = 0,
-        keras: "KerasFile | None" = None,
+        keras: KerasFile | None = None,
         graph_damage: ExplorerError | None = None,
     ) -> None:
         self.location = where
@@ -53,9 +55,13 @@ class Document:
         self.meta_index = meta_index
         self.meta = model.meta_graphs[meta_index] if model.meta_graphs else None
         self.keras_file = keras
-        """Only a check on this one format has a use for it."""
         self._graph_damage = graph_damage
-        self._stored = StoredValues(where, self.meta, keras)
+
+    @once
+    def _stored(self) -> StoredValues:
+        from savedmodel_explorer.model.stores import StoredValues
+
+        return StoredValues(self.location, self.meta, self.keras_file)
 
     def damage(self, part: Part) -> ExplorerError | None:
         """This reads the part, if that has not happened yet."""
@@ -99,6 +105,8 @@ class Document:
 
     @property
     def keras_version(self) -> str:
+        from savedmodel_explorer.model.objects.graph import ROOT
+
         if self.keras_file:
             return self.keras_file.version
         is_keras = self.meta and self.meta.object_graph_def.nodes
@@ -121,10 +129,14 @@ class Document:
 
     @once
     def computation(self) -> Computation | None:
+        from savedmodel_explorer.model.ops.computation import Computation
+
         return Computation(self.meta.graph_def, self.graph_file) if self.meta else None
 
     @once
     def assets(self) -> list[Asset]:
+        from savedmodel_explorer.model.assets import read_assets
+
         return read_assets(self.meta, self.location.folder) if self.meta else []
 
     @property
@@ -137,6 +149,9 @@ class Document:
 
     @once
     def objects(self) -> ObjectGraph:
+        from savedmodel_explorer.model.objects.built import scope_tree
+        from savedmodel_explorer.model.objects.saved import SavedObjects
+
         if self.keras_file:
             from savedmodel_explorer.model.objects.keras import keras_tree
 
@@ -162,28 +177,41 @@ class Document:
     @once
     def tree(self) -> SpanningTree:
         """Without bookkeeping. Its paths are the ones that people are shown."""
+        from savedmodel_explorer.model.objects.bookkeeping import tidy_tree
+
         return tidy_tree(self.objects)
 
     @once
     def raw_tree(self) -> SpanningTree:
         """Over every edge. Its paths are the ones that TensorFlow makes keys from."""
+        from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
+
         return SpanningTree(self.objects)
 
     @once
     def ops(self) -> OpsView | None:
+        from savedmodel_explorer.model.ops.view import OpsView
+
         return OpsView(self.meta, self.computation) if self.meta and self.computation else None
 
     @once
     def paths(self) -> Paths | None:
+        from savedmodel_explorer.model.ops.paths import Paths
+
         return Paths(self.ops, self.assets) if self.ops else None
 
     @once
     def tables(self) -> list[LookupTable]:
+        from savedmodel_explorer.model.ops.tables import lookup_tables
+
         return lookup_tables(self.ops) if self.ops else []
 
     @once
     def runs(self) -> dict[str, Run]:
         """These are the signatures, and under INIT_KEY the op that runs at load."""
+        from savedmodel_explorer.model.ops import saver
+        from savedmodel_explorer.model.ops.reach import Run
+
         runs = {s.key: Run(s.fetched, s.fed) for s in self.public_signatures}
         if self.meta and (init := saver.init_op(self.meta)):
             runs[INIT_KEY] = Run([init])
@@ -192,19 +220,27 @@ class Document:
     @once
     def served(self) -> Reach | None:
         """It holds all that those runs need."""
+        from savedmodel_explorer.model.ops.reach import Reach
+
         return Reach(self.ops, self.runs) if self.ops else None
 
     def reach_of(self, key: str) -> Reach | None:
+        from savedmodel_explorer.model.ops.reach import Reach
+
         return Reach(self.ops, {key: self.runs[key]}) if self.ops and key in self.runs else None
 
     @once
     def restore_reach(self) -> Reach | None:
+        from savedmodel_explorer.model.ops.reach import Reach, Run
+
         if self.meta and self.ops and (restore := self.meta.saver_def.restore_op_name):
             return Reach(self.ops, {"restore": Run([restore])})
         return None
 
     @once
     def restored_keys(self) -> list[saver.RestoredKey]:
+        from savedmodel_explorer.model.ops import saver
+
         if self.ops and self.restore_reach:
             return saver.restored_keys(self.ops, self.restore_reach)
         return []
@@ -221,6 +257,8 @@ class Document:
     @once
     def members(self) -> dict[str, Member]:
         """These are the files inside a model that is a folder or an archive, by name."""
+        from savedmodel_explorer.formats.members import folder_members
+
         if self.is_saved_model:
             return folder_members(self.location.path, self.files)
         return self.keras_file.members if self.keras_file else {}
@@ -235,34 +273,36 @@ class Document:
         return contents
 
     def member_at(self, path: Path) -> Member:
+        from savedmodel_explorer.formats.members import file_member
+
         inside = path.is_relative_to(self.location.path)
         name = path.relative_to(self.location.path).as_posix() if inside else ""
         return self.members.get(name) or file_member(path)
 
     @property
-    def keras_metadata(self) -> "messages.KerasSavedMetadata | None":
+    def keras_metadata(self) -> messages.KerasSavedMetadata | None:
         return self._keras_metadata.value
 
     @property
-    def fingerprint(self) -> "messages.FingerprintDef | None":
+    def fingerprint(self) -> messages.FingerprintDef | None:
         return self._fingerprint.value
 
     @property
-    def debug_info(self) -> "messages.GraphDebugInfo | None":
+    def debug_info(self) -> messages.GraphDebugInfo | None:
         if self.meta and self.meta.graph_def.HasField("debug_info"):
             return self.meta.graph_def.debug_info
         return self._debug_info.value
 
     @once
-    def _keras_metadata(self) -> "Salvaged[messages.KerasSavedMetadata]":
+    def _keras_metadata(self) -> Salvaged[messages.KerasSavedMetadata]:
         return self._side_file(Part.KERAS_METADATA, messages.KerasSavedMetadata)
 
     @once
-    def _fingerprint(self) -> "Salvaged[messages.FingerprintDef]":
+    def _fingerprint(self) -> Salvaged[messages.FingerprintDef]:
         return self._side_file(Part.FINGERPRINT, messages.FingerprintDef)
 
     @once
-    def _debug_info(self) -> "Salvaged[messages.GraphDebugInfo]":
+    def _debug_info(self) -> Salvaged[messages.GraphDebugInfo]:
         return self._side_file(Part.DEBUG_INFO, messages.GraphDebugInfo)
 
     def _side_file(self, part: Part, kind: type[M]) -> Salvaged[M]:

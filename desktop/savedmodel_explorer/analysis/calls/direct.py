@@ -9,7 +9,8 @@ from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
-from savedmodel_explorer.model.layers.network import main_entry, network_of
+from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.main_graph import main_entry
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.shapes import TensorType
 

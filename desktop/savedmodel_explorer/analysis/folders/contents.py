@@ -7,7 +7,6 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.opening import Tags, default_member, read_document
-from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.parts import Part
 
 
@@ -39,6 +38,8 @@ def model_contents(where: Location, tags: Tags, list_ops: bool) -> Contents:
     has_graph = document.meta or document.is_saved_model
     contents = Contents(document, document.problems(Part.GRAPH if has_graph else Part.TENSORS))
     if list_ops:
+        from savedmodel_explorer.model.ops.computation import Computation
+
         for index, meta in enumerate(document.model.meta_graphs):
             computation = Computation(meta.graph_def, document.graph_file)
             contents.op_types[index] = computation.op_types()

@@ -20,7 +20,7 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.locate import as_path, locate
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.network import graph_document
+from savedmodel_explorer.model.main_graph import graph_document
 from savedmodel_explorer.model.opening import Tags, read_document, with_meta_graph
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted

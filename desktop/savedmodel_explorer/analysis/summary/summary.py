@@ -8,14 +8,11 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.summary.overview import Totals, totals
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.layers.building import build_network
 from savedmodel_explorer.model.layers.layer import Network
-from savedmodel_explorer.model.layers.network import (
-    build_network,
-    graph_document,
-    main_entry,
-    network_of,
-)
+from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.layers.traced import InputShapes, Traced
+from savedmodel_explorer.model.main_graph import graph_document, main_entry
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops.inference import Types
 from savedmodel_explorer.model.ops.view import Op

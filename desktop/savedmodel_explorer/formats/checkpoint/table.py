@@ -5,6 +5,7 @@ from pathlib import Path
 
 import google_crc32c
 
+from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import compression, damage, files, limits, sniff
 from savedmodel_explorer.schema.wire import read_varint
@@ -95,6 +96,8 @@ def _entries(block: bytes) -> dict[bytes, bytes]:
     key_budget = 64 * len(block)
     position, key = 0, b""
     while position < end:
+        if not len(entries) % 256:
+            jobs.step()
         shared, unshared, length = block[position], block[position + 1], block[position + 2]
         if (shared | unshared | length) < 0x80:
             position += 3

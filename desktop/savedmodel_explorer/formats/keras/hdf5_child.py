@@ -12,7 +12,6 @@ from savedmodel_explorer import child_calls
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.members import Window
-from savedmodel_explorer.formats.tensor import as_slices, split_region, whole_region
 
 FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
 _BUILT_IN_FILTERS = (1, 2, 3, 4, 32000)
@@ -157,6 +156,8 @@ def decode_hdf5(question: tuple[Place, list[str], str]) -> dict[str, str]:
     Numbers are written plainly, and strings as one line of hexadecimal each.
     """
     import numpy as np
+
+    from savedmodel_explorer.formats.tensor import as_slices, split_region, whole_region
 
     (place, keys, folder), pulse = question, child_calls.Pulse()
     errors = dict.fromkeys(keys, "it cannot be opened")

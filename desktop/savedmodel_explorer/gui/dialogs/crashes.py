@@ -2,10 +2,8 @@
 
 import faulthandler
 import os
-import platform
 import sys
 import time
-import traceback
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -40,6 +38,9 @@ class CrashReporter:
     def __call__(
         self, kind: type[BaseException], error: BaseException, trace: TracebackType | None
     ) -> None:
+        import platform
+        import traceback
+
         self.count += 1
         trace_text = "".join(traceback.format_exception(kind, error, trace))
         about = f"{time.strftime('%Y-%m-%d %H:%M:%S')}, version {VERSION}, {platform.platform()}"

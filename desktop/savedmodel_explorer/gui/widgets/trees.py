@@ -47,6 +47,7 @@ class TreeView(QTreeView):
     def __init__(self, name: str, shares: Sequence[float]) -> None:
         super().__init__()
         self._shares = list(shares)
+        self._wanted: list[int] = []
         self._fitting = False
         self._least_unit = 0
         self._by_content, self.first_share = True, 0.6
@@ -114,9 +115,14 @@ class TreeView(QTreeView):
         return wanted
 
     def fit_columns(self) -> None:
+        self._wanted = []
+        self._share_room()
+
+    def _share_room(self) -> None:
         room = self.viewport().width()
         if self._by_content and self.model():
-            wanted = self._wanted_widths()
+            self._wanted = self._wanted or self._wanted_widths()
+            wanted = list(self._wanted)
             if self.spare_column and sum(wanted) > room:
                 wanted[self.spare_column] = 0
             widths = shared_out(wanted, room, self.first_share)
@@ -130,7 +136,8 @@ class TreeView(QTreeView):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        self.fit_columns()
+        self._share_room()
+        self.refit_soon()
 
     def expand_some(
         self, top: QModelIndex = TOP, wanted: Callable[[QModelIndex], bool] = lambda _: True

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QEvent, QTimer, Signal
+from PySide6.QtWidgets import QApplication, QWidget
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.garbage import collector
@@ -97,7 +97,7 @@ class Tab(QWidget):
         self._settle.start()
 
     def _settled(self) -> None:
-        self.repaint()
+        QApplication.sendPostedEvents(self.window(), QEvent.Type.UpdateRequest)
         self.settled.emit()
         self.page.begin()
 

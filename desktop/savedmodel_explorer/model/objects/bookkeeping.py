@@ -49,14 +49,14 @@ class _Folding:
             return self._scope_edges(node, edges)
         if len(edges) > 5000:  # a list or dict of the user's own
             return edges
-        shown, layers = [], set()
+        shown, layers, kept = [], set(), self.kept
         for edge in edges:
             name, child = edge
             if name.startswith("layer") and "-" in name:
                 if child in layers:
                     continue
                 layers.add(child)
-            if (node, name) in self.kept or not (name in _TOLD_BY_NAME or self._is_empty(child)):
+            if not (name in _TOLD_BY_NAME or self._is_empty(child)) or (node, name) in kept:
                 shown.append(edge)
         return shown
 
@@ -93,7 +93,7 @@ def tidy_tree(graph: ObjectGraph) -> SpanningTree:
     lost = [
         node
         for node in tree.order[tree.reached_by_edges :]
-        if node not in tree.slot_at and graph.info(node).kind == ObjectKind.VARIABLE
+        if node not in tree.slot_at and graph.is_variable(node)
     ]
     if not lost:
         return tree

@@ -100,6 +100,9 @@ class ObjectGraph(ABC):
         """A list, tuple or dict. Quicker than `info`, and reads no tensor index."""
         return False
 
+    def is_variable(self, node: int) -> bool:
+        return self.info(node).kind == ObjectKind.VARIABLE
+
     def has(self, node: int) -> bool:
         return 0 <= node < len(self)
 

@@ -114,6 +114,9 @@ class SavedObjects(StoredGraph):
         other = self.counterparts.get(node)
         return () if other is None else checkpoint.keys(other)
 
+    def is_variable(self, node: int) -> bool:
+        return bool(self._nodes[node].HasField("variable"))
+
     def is_container(self, node: int) -> bool:
         message = self._nodes[node]
         if not message.HasField("user_object"):

@@ -39,7 +39,11 @@ class SpanningTree:
                 self._grow(slot.node)
         while (orphan := self._placed.find(0, self.orphans[-1] if self.orphans else 0)) >= 0:
             self.orphans.append(orphan)
-            self._grow(orphan)
+            if graph.edges[orphan]:
+                self._grow(orphan)
+            else:
+                self._placed[orphan] = 1
+                self.order.append(orphan)
 
     def _grow(self, top: int) -> None:
         placed, parent, edge_name, count = (
