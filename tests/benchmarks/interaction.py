@@ -11,7 +11,13 @@ import sys
 import time
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, Qt, QTimer
+from savedmodel_explorer.gui.launch import import_qt
+
+import_qt()
+
+# ruff: noqa: E402
+from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
+from PySide6.QtTest import QTest
 
 from savedmodel_explorer.gui import tasks
 from savedmodel_explorer.gui.app import Application
@@ -75,9 +81,14 @@ class Bench:
         def expand(n):
             panel.view.expand(panel.model.index(n, 0, panel.model.index_of(wide)))
 
+        def click(n):
+            spot = QPoint(150, 10 + 20 * (n % 30))
+            QTest.mouseClick(panel.view.viewport(), Qt.MouseButton.LeftButton, pos=spot)
+
         self.timed(lambda: page.session.select(ObjectRef(nodes[-1])))
         for title, action in (
-            ("select", lambda n: page.session.select(ObjectRef(chance.choice(nodes)))),
+            ("click on a row in sight", click),
+            ("jump to any object", lambda n: page.session.select(ObjectRef(chance.choice(nodes)))),
             ("expand", expand),
             ("search keystroke", lambda n: page.toolbar.search.setText(name[: 1 + n % len(name)])),
         ):
@@ -93,6 +104,10 @@ class Bench:
         first = self.timed(lambda: page.session.select(ref), shown)
         self.until(tasks.all_idle)
         self.report("heavy-2g: first cells, then statistics", f"{first:.0f} ms")
+        modes = page.right.panel().view.modes
+        for mode in (1, 2):
+            drawn = self.timed(lambda mode=mode: modes.setCurrentIndex(mode))
+            self.report(f"heavy-2g: first {modes.tabText(mode).lower()}", f"{drawn:.0f} ms")
 
     def picture(self, name):
         self.open(name)

@@ -85,7 +85,7 @@ def with_other_weights(model, copy):
     return copy
 
 
-def main(models, tensorflow, frozen, scratch):
+def main(models, tensorflow, frozen, earlier, scratch):
     compileall.compile_dir(Path(savedmodel_explorer.__file__).parent, quiet=1)
     os.environ["SAVEDMODEL_EXPLORER_HOME"] = str(scratch)
     python, picture, resnet = [sys.executable, "-c"], scratch / "s.png", models / "resnet50"
@@ -125,10 +125,14 @@ def main(models, tensorflow, frozen, scratch):
         "diff",
         "match",
         "request",
+        "vocabulary",
     ]:
         count = 2 if command in ("diff", "match") else 1
         wide = ([*OURS, command, *[models / f"wide-{n}k"] * count] for n in (100, 10))
         side_by_side(f"{command} wide-100k / wide-10k", *wide, rounds=1)
+    if earlier:
+        check = ["check", models / "wide-100k"]
+        side_by_side("check wide-100k / earlier release", OURS + check, [earlier, *check], 3)
     if tensorflow:
         in_keras = [tensorflow, "-c", KERAS_SUMMARY, models / DENSENET]
         side_by_side("summary densenet / Keras", [*OURS, "summary", models / DENSENET], in_keras, 3)
@@ -144,8 +148,9 @@ if __name__ == "__main__":
     parser.add_argument("models", type=Path)
     parser.add_argument("--tensorflow", type=Path)
     parser.add_argument("--frozen", type=Path)
+    parser.add_argument("--earlier", type=Path, help="the program of an earlier release")
     parser.add_argument("--only", default="", help="only the lines whose title has this in it")
     options = parser.parse_args()
     ONLY = options.only
     with tempfile.TemporaryDirectory() as folder:
-        main(options.models, options.tensorflow, options.frozen, Path(folder))
+        main(options.models, options.tensorflow, options.frozen, options.earlier, Path(folder))

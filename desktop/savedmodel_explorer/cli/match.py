@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from savedmodel_explorer.analysis.restore.explain import explain
+from savedmodel_explorer.analysis.restore.outcome import Outcome
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.presentation.answers.match import outcome_json
 from savedmodel_explorer.presentation.blocks.restore import outcome_blocks
@@ -16,13 +17,18 @@ def configure(parser: ArgumentParser) -> None:
     common.add_tag_set(parser)
 
 
+def _outcome(options: Namespace) -> Outcome:
+    paths = (options.checkpoint, options.target)
+    return explain(*(common.open_named(path, options) for path in paths))
+
+
 def run(options: Namespace) -> int:
-    saved, live = (
-        common.open_named(path, options) for path in (options.checkpoint, options.target)
-    )
-    outcome = explain(saved, live)
+    outcome = _outcome(options)
+    problems, status = outcome.problems, int(not outcome.is_good)
     if options.json:
-        terminal.print_json(outcome_json(outcome))
+        answer = outcome_json(outcome)
+        del outcome  # Both models go, which makes room for the text.
+        terminal.print_json(answer)
     else:
         terminal.print_blocks(outcome_blocks(outcome))
-    return max(common.warn_of(outcome.problems), int(not outcome.is_good))
+    return max(common.warn_of(problems), status)

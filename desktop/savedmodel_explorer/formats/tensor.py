@@ -202,6 +202,9 @@ class TensorStore(Mapping[str, Tensor]):
     def __bool__(self) -> bool:
         return True
 
+    def free_memory(self) -> None:
+        """Forget what can be described again."""
+
 
 class ListedStore(TensorStore):
     def __init__(self, tensors: Sequence[Tensor], files: list[Path]) -> None:

@@ -15,7 +15,7 @@ def _has_no_screen() -> bool:
     return sys.platform.startswith("linux") and not any(map(os.environ.get, names))
 
 
-def _import_qt() -> None:
+def import_qt() -> None:
     """PySide hooks every later import, and reads its source for a feature that we do not use."""
     plain_import = builtins.__import__
     import PySide6.QtWidgets  # noqa: F401
@@ -41,7 +41,7 @@ def launch(paths: list[str], select: str | None, screenshot: Path | None, self_t
         for place, path in enumerate(paths)
     ]
     try:
-        _import_qt()
+        import_qt()
     except ImportError as error:
         from savedmodel_explorer.system.qt_libraries import install_advice
 

@@ -17,8 +17,9 @@ from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import Network
+from savedmodel_explorer.model.layers.layer import Network, every_layer
 from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ModelRef, Ref
 from savedmodel_explorer.presentation.tone import Tone
 
@@ -54,7 +55,10 @@ def _check(document: Document, quick: bool, runtime: str | None) -> Verdicts:
     from savedmodel_explorer.presentation.rows.marks import marks
 
     report = run_checks(document, quick=quick, runtime=runtime)
-    return Verdicts(report, marks(document, report), loaders_of(document, report))
+    verdicts = Verdicts(report, marks(document, report), loaders_of(document, report))
+    if document.tensors and not quick:
+        document.tensors.free_memory()
+    return verdicts
 
 
 def _look_closer(document: Document) -> "tuple[Scan, dict[Vocabulary, int | None], dict[int, str]]":
@@ -65,11 +69,19 @@ def _look_closer(document: Document) -> "tuple[Scan, dict[Vocabulary, int | None
     return scan_document(document), look_up(document).sizes, object_remarks(document)
 
 
+def _tallied_network(document: Document) -> Network:
+    """The window's thread then finds every layer's counts ready."""
+    network = network_of(document)
+    for _, layer in jobs.each(every_layer([network.model])):
+        _ = layer.tally
+    return network
+
+
 def _index(document: Document) -> None:
     from savedmodel_explorer.analysis.browsing import search
 
     search.prepare(document)
-    _ = document.objects.parents, document.ops and document.ops.exposed
+    _ = document.objects.parents(ROOT), document.ops and document.ops.exposed
 
 
 class Session(QObject):
@@ -167,7 +179,7 @@ class Session(QObject):
         document = self.document
         self.totals, self.bytes_below = totals, weights.inventory(document).bytes_below
         self.learned.emit()
-        self._study("layers", lambda: network_of(document), self._traced, quiet=True)
+        self._study("layers", lambda: _tallied_network(document), self._traced, quiet=True)
 
     def _traced(self, network: Network) -> None:
         document, self.network = self.document, network

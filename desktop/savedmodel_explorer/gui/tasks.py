@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -17,6 +17,7 @@ T = TypeVar("T")
 Failed = Callable[[ExplorerError], None]
 
 _LONGEST_PAUSE = 0.1
+_PROMPT_SECONDS = 0.02
 _window_busy_until = 0.0
 _unfinished: set["Task"] = set()
 
@@ -27,8 +28,9 @@ def window_is_busy() -> None:
     _window_busy_until = time.monotonic() + 0.004
 
 
-def _give_way(_: Job) -> None:
-    if (now := time.monotonic()) < _window_busy_until:
+def _give_way(started: float, _: Job) -> None:
+    """Work that has only just begun is likely the answer to a click, which is being waited for."""
+    if started + _PROMPT_SECONDS < (now := time.monotonic()) < _window_busy_until:
         while time.monotonic() < min(_window_busy_until, now + _LONGEST_PAUSE):
             time.sleep(0.003)
 
@@ -38,7 +40,8 @@ class Task(threading.Thread):
         self, work: Callable[[], Any], deliver: Callable[["Task"], None], quiet: bool
     ) -> None:
         super().__init__(daemon=True)
-        self.job, self.quiet, self.started = Job(_give_way), quiet, time.monotonic()
+        self.quiet, self.started = quiet, time.monotonic()
+        self.job = Job(partial(_give_way, self.started))
         self.answer: Any = None
         self.error: BaseException | None = None
         self._work, self._deliver = work, deliver

@@ -139,6 +139,9 @@ class SavedSlice(_Base):
     slice: TensorSliceProto
     data: TensorProto
 
+class PackedObjectGraph(_Base):
+    nodes: _c.RepeatedScalarFieldContainer[bytes]
+
 class SplitterChunkMetadata(_Base):
     version: SplitterVersionDef
     chunks: _c.RepeatedCompositeFieldContainer[SplitterChunkInfo]

@@ -1,7 +1,8 @@
 """Objects and ops are found here by any part of their path, name, kind or type."""
 
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate, islice
 from typing import NamedTuple
@@ -43,9 +44,9 @@ class Hit(NamedTuple):
 class _Lines:
     """All lines as one string, which `str.find` scans far faster than a loop could."""
 
-    def __init__(self, lines: list[str]) -> None:
+    def __init__(self, lines: Iterable[str]) -> None:
         folded = [line.lower().replace("\n", " ") for line in jobs.each(lines)]
-        self._starts = list(accumulate((len(line) + 1 for line in folded), initial=0))
+        self._starts = array("q", accumulate((len(line) + 1 for line in folded), initial=0))
         self._text = "\n".join([*folded, ""])
 
     def matching(self, words: list[str]) -> Iterator[int]:
@@ -63,19 +64,22 @@ class _Lines:
             line = furthest + 1
 
 
-@once_per_owner
-def _object_lines(document: Document) -> _Lines:
-    graph, tree = document.objects, document.tree
-    paths, lines, names = [""] * len(graph), [], value_names(document)
-    for node in jobs.each(tree.order):
+def _object_texts(document: Document) -> Iterator[str]:
+    graph, tree, names = document.objects, document.tree, value_names(document)
+    paths: dict[int, str] = {}
+    for node in tree.order:
         parent, info = tree.parent[node], graph.info(node)
         above = paths[parent] if parent > ROOT else ""
-        paths[node] = f"{above}/{tree.step_name(node)}"[-_PATH_TAIL:]
+        path = f"{above}/{tree.step_name(node)}"[-_PATH_TAIL:]
+        if graph.edges[node] or node in graph.slots_of:
+            paths[node] = path
         named = f"/{names[node][-_PATH_TAIL:]}\t" if node in names else ""
-        lines.append(
-            f"{paths[node]}\t{named}{info.name}\t{info.kind} {info.class_name} {info.type_text}"
-        )
-    return _Lines(lines)
+        yield f"{path}\t{named}{info.name}\t{info.kind} {info.class_name} {info.type_text}"
+
+
+@once_per_owner
+def _object_lines(document: Document) -> _Lines:
+    return _Lines(_object_texts(document))
 
 
 @once_per_owner

@@ -96,7 +96,7 @@ def object_diagram(
     chain = builder.tree.chain(centre)
     for node in chain[-_ANCESTORS - 1 :]:
         builder.add(node)
-    for _, parent in document.objects.parents.get(centre, [])[:8]:
+    for _, parent in document.objects.parents(centre)[:8]:
         if builder.tree.chain(parent)[0] == ROOT:
             builder.add(parent)
     # A leaf alone says little, so its siblings come with it.

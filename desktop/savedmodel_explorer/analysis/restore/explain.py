@@ -1,5 +1,7 @@
 """This module follows a restore through, to what each of the three assertions would say."""
 
+from sys import intern
+
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.restore import hints
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
@@ -27,9 +29,11 @@ class _Side:
         self._roles = {value.node: value.role for value in weights.inventory(document).values}
         self.holders = [node for node in jobs.each(document.tree.order) if self._holds(node)]
         """The objects that have values of their own to save."""
+        if document.tensors:
+            document.tensors.free_memory()
 
     def _holds(self, node: int) -> bool:
-        if self.graph.keys(node) or self.graph.info(node).kind == ObjectKind.VARIABLE:
+        if self.graph.is_variable(node) or self.graph.keys(node):
             return True
         return isinstance(self.graph, SavedObjects) and bool(
             self.graph.message(node).saveable_objects
@@ -56,10 +60,13 @@ class _Side:
         return not self.is_table(node) and self._roles.get(node, Role.STATE) in _TRAINING
 
     def is_table(self, node: int) -> bool:
-        return any(kind.startswith("table") for kind in self.kinds_of_value(node))
+        kinds = () if self.graph.is_variable(node) else self.kinds_of_value(node)
+        return any(kind.startswith("table") for kind in kinds)
 
     def table_parts(self, node: int) -> list[Tensor]:
         """A hash table stores its keys and then its values."""
+        if self.graph.is_variable(node):
+            return []
         tensors = self.document.tensors
         keys = sorted(key for key in self.graph.keys(node) if key.endswith(("-keys", "-values")))
         return [tensors[key] for key in keys if tensors and key in tensors]
@@ -68,21 +75,21 @@ class _Side:
         if parts := self.table_parts(node):
             form = "dense table" if len(parts[0].shape or ()) > 1 else "table"
             return f"{form} of {' to '.join(part.dtype for part in parts)}"
-        return "table" if self.is_table(node) else self.graph.info(node).type_text
+        return "table" if self.is_table(node) else intern(self.graph.info(node).type_text)
 
 
 def _item(saved: _Side, node: int | None, live: _Side, other: int | None) -> ValuePair:
     item = ValuePair(saved_node=node, live_node=other)
     if other is not None:
         item.live_path, item.live_type = (
-            live.document.tree.path(other),
+            intern(live.document.tree.path(other)),
             live.type_text(other),
         )
         item.live_name = node_name(live.document, other)
         item.harmless = live.is_harmless(other)
     if node is not None:
         item.saved_path, item.saved_type = (
-            saved.document.tree.path(node),
+            intern(saved.document.tree.path(node)),
             saved.type_text(node),
         )
         item.saved_name = node_name(saved.document, node)

@@ -21,7 +21,7 @@ class Method(StrEnum):
     ORDER = "order"
 
 
-@dataclass
+@dataclass(slots=True)
 class ValuePair:
     saved_path: str = ""
     live_path: str = ""

@@ -81,7 +81,7 @@ class Routes:
         return sorted(routes, key=lambda route: "/" in route.entry)
 
     def _times(self, node: int) -> set[When]:
-        names = [name for name, _ in self._document.objects.parents.get(node, ())]
+        names = [name for name, _ in self._document.objects.parents(node)]
         times = {_RESOURCE_METHODS.get(name, When.CALL) for name in names} or {When.CALL}
         return times | {When.LOAD} if node in self._view.restorers else times
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from sys import intern
 
 from google.protobuf.message import DecodeError
 
@@ -73,6 +74,9 @@ class Bundle(TensorStore):
             tensor = self._tensors[key] = self._described(key)
         return tensor
 
+    def free_memory(self) -> None:
+        self._tensors = {}
+
     def _described(self, key: str) -> Tensor:
         entry = parsed_entry(record := self._records[key])
         if not entry.slices:
@@ -103,7 +107,8 @@ class Bundle(TensorStore):
 
 
 def _key_of(raw_key: bytes) -> str:
-    return raw_key.decode(errors="surrogateescape")
+    # Both object graphs name each key too, and one string serves all three.
+    return intern(raw_key.decode(errors="surrogateescape"))
 
 
 def raw_key_of(key: str) -> bytes:

@@ -99,13 +99,14 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
 
     def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
         window_is_busy()
-        children = self._children(self._row(parent))
+        above = parent.internalPointer() or self._root
+        children = above.children or self._children(above)
         if 0 <= row < len(children) and 0 <= column < len(self._headings) and parent.column() < 1:
             return self.createIndex(row, column, children[row])
         return TOP
 
     def parent(self, index: Index) -> QModelIndex:  # type: ignore[override]
-        above = self._row(index).parent
+        above = (index.internalPointer() or self._root).parent
         return self.createIndex(above.position, 0, above) if above and above.parent else TOP
 
     def rowCount(self, parent: Index = TOP) -> int:
@@ -125,6 +126,21 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
             return roles.RIGHT if section in self._numeric else roles.LEFT
         return self._headings[section] if role == roles.DISPLAY else None
 
+    def _cells(self, row: Row[T]) -> tuple[str, ...]:
+        if row.item is None:
+            row.cells = (f"{row.span[0]:,} – {row.span[-1]:,}",)
+        else:
+            row.cells = tuple(map(printable, self.cells_of(row.item)))
+        return row.cells
+
+    def depth_and_cells(self, index: Index) -> tuple[int, tuple[str, ...]]:
+        """A view measures its columns by these, without a call through Qt for each."""
+        depth, row = -1, self._row(index)
+        above = row.parent
+        while above:
+            depth, above = depth + 1, above.parent
+        return depth, row.cells or self._cells(row)
+
     def data(self, index: Index, role: int = 0) -> Any:
         # A view asks every cell for seven roles, so the cheap answers come first.
         if role not in roles.ANSWERED or (column := index.column()) < 0:
@@ -133,10 +149,8 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
             return roles.RIGHT if column in self._numeric else None
         row = index.internalPointer()
         if role == roles.DISPLAY:
-            if row.cells is None:
-                bucket = row.item is None and [f"{row.span[0]:,} – {row.span[-1]:,}"]
-                row.cells = tuple(map(printable, bucket or self.cells_of(row.item)))
-            return row.cells[column] if column < len(row.cells) else ""
+            cells = row.cells or self._cells(row)
+            return cells[column] if column < len(cells) else ""
         if row.item is None:
             return theme.colour(Tone.MUTED) if role == roles.COLOUR else None
         if role == roles.TOOLTIP:

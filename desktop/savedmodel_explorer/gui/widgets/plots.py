@@ -1,4 +1,4 @@
-"""This widget draws the plots. Importing it takes as long as starting, so that happens late."""
+"""This widget draws the plots. plot_loading.py says how it is imported."""
 
 import numpy as np
 import pyqtgraph as pg

@@ -86,7 +86,8 @@ class TreeView(QTreeView):
         self._refit.start()
 
     def _wanted_widths(self) -> list[int]:
-        model, measure = self.model(), self.fontMetrics().horizontalAdvance
+        model: Any = self.model()
+        measure = self.fontMetrics().horizontalAdvance
         places = [place for place in range(len(self._shares)) if not self.isColumnHidden(place)]
         wanted = [0] * len(self._shares)
         for place in places:
@@ -96,21 +97,16 @@ class TreeView(QTreeView):
                 else model.headerData(place, Qt.Orientation.Horizontal, 0)
             )
             wanted[place] = measure(heading) + 14
-        index = self.indexAt(QPoint(1, 1))
+        index, indent = self.indexAt(QPoint(1, 1)).siblingAtColumn(0), self.indentation()
         for _ in range(_ROWS_MEASURED):
             if not index.isValid():
                 break
-            depth, above = 0, index
-            while (above := above.parent()).isValid():
-                depth += 1
+            depth, cells = model.depth_and_cells(index)
+            widths = [measure(cell[:200]) + 10 for cell in cells]
+            has_icon = model.data(index, Qt.ItemDataRole.DecorationRole) is not None
+            widths[0] += (depth + self.rootIsDecorated()) * indent + 22 * has_icon
             for place in places:
-                width = measure(str(model.data(index.siblingAtColumn(place), 0) or "")[:200]) + 10
-                if not place:
-                    has_icon = model.data(index.siblingAtColumn(0), Qt.ItemDataRole.DecorationRole)
-                    width += (depth + self.rootIsDecorated()) * self.indentation() + 22 * bool(
-                        has_icon
-                    )
-                wanted[place] = max(wanted[place], width)
+                wanted[place] = max([wanted[place], *widths[place : place + 1]])
             index = self.indexBelow(index)
         return wanted
 

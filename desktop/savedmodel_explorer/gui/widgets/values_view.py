@@ -21,6 +21,7 @@ from savedmodel_explorer.gui.widgets import basics, file_dialogs
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
 from savedmodel_explorer.gui.widgets.figures import Figures
 from savedmodel_explorer.gui.widgets.grid_view import GridView
+from savedmodel_explorer.gui.widgets.plot_loading import plot_importer
 from savedmodel_explorer.gui.widgets.tabs import TabBar
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
@@ -137,6 +138,16 @@ class ValuesView(QWidget):
     def _start(self, slot: str, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
         self._tasks.start((self, slot), work, done, self._stopped)
 
+    def _start_plot(self, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
+        def imported(_: None) -> None:
+            self._made_plot()
+            self._start("plot", work, done)
+
+        if self.plot:
+            self._start("plot", work, done)
+        else:
+            self._start("plot", plot_importer(), imported)
+
     def _stopped(self, error: ExplorerError) -> None:
         if error.code != "cancelled" or not self._grid:
             self._fail(error)
@@ -233,16 +244,16 @@ class ValuesView(QWidget):
         self._stack.setCurrentWidget(self.table if mode == GRID else self._blank)
         tensor, documents = grid.tensor, self._documents
         if mode == HEATMAP and not empty:
-            self._start("plot", lambda: grid.sample(), lambda got: self._heatmap(grid, *got))
+            self._start_plot(lambda: grid.sample(), lambda got: self._heatmap(grid, *got))
         elif mode == HISTOGRAM and known:
             count = lambda: statistics.histogram(tensor, known)  # noqa: E731
-            self._start("plot", count, lambda got: self._shown_plot().show_histogram(*got))
+            self._start_plot(count, lambda got: self._shown_plot().show_histogram(*got))
         elif mode == HISTOGRAM:
             self._measure()  # again, if that was cancelled
         elif mode == HISTORY:
             trace = lambda: history.history(documents[0], tensor.key)  # noqa: E731
             scalar = tensor.size == 1
-            self._start("plot", trace, lambda got: self._shown_plot().show_history(got, scalar))
+            self._start_plot(trace, lambda got: self._shown_plot().show_history(got, scalar))
 
     def _heatmap(self, grid: Grid, sample: Any, row_step: int, column_step: int) -> None:
         self._shown_plot().show_heatmap(statistics.as_real(sample), grid.rows, grid.columns)
@@ -255,14 +266,17 @@ class ValuesView(QWidget):
             notes.append("NaN and Inf are magenta.")
         self.notice.say(" ".join(notes), Tone.MUTED)
 
-    def _shown_plot(self) -> "Plot":
+    def _made_plot(self) -> "Plot":
         if not self.plot:
             from savedmodel_explorer.gui.widgets.plots import Plot
 
             self.plot = Plot()
             self._stack.addWidget(self.plot)
-        self._stack.setCurrentWidget(self.plot)
         return self.plot
+
+    def _shown_plot(self) -> "Plot":
+        self._stack.setCurrentWidget(plot := self._made_plot())
+        return plot
 
     def export(self) -> None:
         if self._grid:

@@ -30,13 +30,19 @@ def weights_by_node(document: Document) -> dict[int, Weight]:
     return by_node
 
 
+def weights_by_op(document: Document) -> dict[str, Weight]:
+    """Only a model without an object graph keeps its weights in top-level ops."""
+    graph = document.objects
+    if graph.stored:
+        return {}
+    return {graph.info(node).name: weight for node, weight in weights_by_node(document).items()}
+
+
 @once_per_owner
 def row_lookups(document: Document) -> list[Lookup]:
     if not (view := document.ops):
         return []
-    by_node, lookups = weights_by_node(document), []
-    infos = () if document.objects.stored else by_node
-    by_name = {document.objects.info(node).name: by_node[node] for node in infos}
+    by_node, by_name, lookups = weights_by_node(document), weights_by_op(document), []
     for op in view.ops_of_kind(GATHERS.__contains__):
         axis = view.constant(op.input(2)) if op.kind == "GatherV2" else None
         if axis and any((*axis.int_val, *axis.int64_val)):

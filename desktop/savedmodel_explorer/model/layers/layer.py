@@ -40,6 +40,17 @@ class Feed(NamedTuple):
     type: TensorType = UNKNOWN
 
 
+class Tally(NamedTuple):
+    """It counts what a layer holds, with all the layers inside it."""
+
+    weights: int
+    parameters: int
+    trainable: int | None
+    is_counted: bool
+    layers: int
+    has_guess: bool
+
+
 @dataclass(eq=False, slots=True)
 class Layer:
     name: str
@@ -64,6 +75,7 @@ class Layer:
     """This covers one example and every call, and includes the layers inside."""
     node: int | None = None
     ops: list[OpRef] = field(default_factory=list)
+    _tally: Tally | None = field(default=None, init=False, repr=False)
 
     @property
     def is_input(self) -> bool:
@@ -81,16 +93,32 @@ class Layer:
         return list(dict.fromkeys(w for _, layer in every_layer([self]) for w in layer.own_weights))
 
     @property
+    def tally(self) -> Tally:
+        """The answer is kept, so ask only once the network is built."""
+        if self._tally is None:
+            weights, inside = self.weights, [layer for _, layer in every_layer(self.layers)]
+            is_counted = not any(layer.is_uncounted for layer in (self, *inside))
+            self._tally = Tally(
+                len(weights),
+                sum(weight.elements for weight in weights),
+                trainable_count(weights) if is_counted else None,
+                is_counted,
+                len(inside),
+                any(layer.is_guessed for layer in inside),
+            )
+        return self._tally
+
+    @property
     def parameters(self) -> int:
-        return sum(weight.elements for weight in self.weights)
+        return self.tally.parameters
 
     @property
     def is_counted(self) -> bool:
-        return not any(layer.is_uncounted for _, layer in every_layer([self]))
+        return self.tally.is_counted
 
     @property
     def trainable_parameters(self) -> int | None:
-        return trainable_count(self.weights) if self.is_counted else None
+        return self.tally.trainable
 
 
 def trainable_count(weights: Sequence[Weight]) -> int | None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from sys import intern
 from typing import NamedTuple
 
 from savedmodel_explorer import jobs
@@ -102,7 +103,7 @@ def value_names(document: Document) -> dict[int, str]:
                 and last
                 and not last.startswith("Variable")
             )
-            paths[node] = scope.path + (last if is_named else edge)
+            paths[node] = intern(scope.path + (last if is_named else edge))
         is_positional = scope.is_positional or POSITIONAL.fullmatch(edge)
         if graph.stored and is_positional and not scope.in_layer and "/" in own:
             made[node] = own

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.embeddings import weights_by_node
+from savedmodel_explorer.model.layers.embeddings import weights_by_node, weights_by_op
 from savedmodel_explorer.model.layers.from_scopes import ScopeReader
 from savedmodel_explorer.model.layers.layer import Weight
 from savedmodel_explorer.model.ops.cost import Cost
@@ -88,12 +88,7 @@ class Traced:
 
     def scopes(self) -> tuple[ScopeReader, dict[Step, Size]]:
         document, inlined = self._document, Inlined(self._view, self.entry)
-        by_node = weights_by_node(document)
-        by_op = (
-            {}
-            if document.objects.stored
-            else {document.objects.info(n).name: w for n, w in by_node.items()}
-        )
+        by_node, by_op = weights_by_node(document), weights_by_op(document)
 
         def weight_of(step: Step) -> Weight | None:
             if step in inlined.captures:

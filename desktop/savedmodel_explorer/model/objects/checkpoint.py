@@ -1,8 +1,9 @@
 """This module reads a checkpoint's own object graph."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
+from sys import intern
 
 from google.protobuf.message import DecodeError
 
@@ -16,16 +17,34 @@ from savedmodel_explorer.schema import messages
 
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 VARIABLE_VALUE = "VARIABLE_VALUE"
+_Node = messages.TrackableObjectGraph.TrackableObject
 _KINDS = {"ITERATOR": ObjectKind.ITERATOR, "table": ObjectKind.RESOURCE}
 
 
-class CheckpointObjects(StoredGraph):
-    def __init__(self, graph: "messages.TrackableObjectGraph", tensors: TensorStore) -> None:
-        super().__init__(graph.nodes)
-        self._graph, self._tensors = graph, tensors
+class _Nodes:
+    """Kept as bytes, the objects of a large graph take under half the memory."""
 
-    def message(self, node: int) -> "messages.TrackableObjectGraph.TrackableObject":
-        return self._graph.nodes[node]
+    def __init__(self, serialized: Sequence[bytes]) -> None:
+        self._serialized = serialized
+
+    def __len__(self) -> int:
+        return len(self._serialized)
+
+    def __iter__(self) -> Iterator[_Node]:
+        return map(_Node.FromString, self._serialized)
+
+    def __getitem__(self, node: int) -> _Node:
+        return _Node.FromString(self._serialized[node])
+
+
+class CheckpointObjects(StoredGraph):
+    def __init__(self, serialized: Sequence[bytes], tensors: TensorStore) -> None:
+        super().__init__(_Nodes(serialized))
+        self._tensors = tensors
+
+    def message(self, node: int) -> _Node:
+        message: _Node = self._nodes[node]
+        return message
 
     @once
     def _sorted_keys(self) -> list[str]:
@@ -40,14 +59,14 @@ class CheckpointObjects(StoredGraph):
         return list(takewhile(lambda other: other.startswith(key), later)) or [key]
 
     def keys(self, node: int) -> Sequence[str]:
-        attributes = self._graph.nodes[node].attributes
+        attributes = self._nodes[node].attributes
         keys: list[str] = []
         for attribute in attributes:
-            keys += self.stored_under(attribute.checkpoint_key)
+            keys += self.stored_under(intern(attribute.checkpoint_key))
         return keys
 
     def _read_info(self, node: int) -> ObjectInfo:
-        for attribute in self._graph.nodes[node].attributes:
+        for attribute in self._nodes[node].attributes:
             if attribute.name == VARIABLE_VALUE:
                 info = ObjectInfo(ObjectKind.VARIABLE, name=attribute.full_name)
                 if tensor := self._tensors.get(attribute.checkpoint_key):
@@ -68,10 +87,13 @@ def read_checkpoint_objects(tensors: TensorStore) -> CheckpointObjects | None:
     if not isinstance(stored, StringTensor):
         return None
     try:
-        graph = messages.TrackableObjectGraph.FromString(stored.scalar())
+        graph = CheckpointObjects(
+            messages.PackedObjectGraph.FromString(stored.scalar()).nodes, tensors
+        )
+        # Reading the edges parses every object, and so finds any damage now.
+        return graph if graph.edges else None
     except DecodeError:
         cause = "holds an object graph that is not valid protobuf"
         raise ExplorerError(
             "invalid-object-graph", stored.shard.path, cause, damage.COPY_AGAIN
         ) from None
-    return CheckpointObjects(graph, tensors) if graph.nodes else None

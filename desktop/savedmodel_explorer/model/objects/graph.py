@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from sys import intern
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -125,13 +126,23 @@ class ObjectGraph(ABC):
         return found
 
     @once
-    def parents(self) -> dict[int, list[Edge]]:
-        """For each node, the edges into it, as (name, parent)."""
-        found: dict[int, list[Edge]] = {}
+    def _holders(self) -> tuple[list[int], dict[int, list[int]]]:
+        """Most nodes have one parent, so only those after the first get a list."""
+        first = [-1] * len(self)
+        later: dict[int, list[int]] = {}
         for parent, edges in enumerate(jobs.each(self.edges)):
-            for name, child in jobs.each(edges) if len(edges) > 64 else edges:
-                found.setdefault(child, []).append((name, parent))
-        return found
+            for child in {child for _, child in edges if self.has(child)} if edges else ():
+                if first[child] < 0:
+                    first[child] = parent
+                else:
+                    later.setdefault(child, []).append(parent)
+        return first, later
+
+    def parents(self, node: int) -> list[Edge]:
+        """These are the edges into a node, as (name, parent)."""
+        first, later = self._holders
+        holders = (first[node], *later.get(node, ())) if first[node] >= 0 else ()
+        return [(name, by) for by in holders for name, child in self.edges[by] if child == node]
 
     def child(self, node: int, name: str) -> int | None:
         return next((c for n, c in self.edges[node] if n == name and self.has(c)), None)
@@ -140,7 +151,7 @@ class ObjectGraph(ABC):
 class StoredGraph(ObjectGraph):
     """What a SavedModel's and a checkpoint's graphs have in common."""
 
-    def __init__(self, nodes: Sequence[Any]) -> None:
+    def __init__(self, nodes: Any) -> None:
         self._nodes = nodes
         self._count = len(nodes)
         self._infos: list[ObjectInfo | None] = [None] * len(nodes)
@@ -167,7 +178,7 @@ class StoredGraph(ObjectGraph):
         for holder, node in enumerate(jobs.each(self._nodes)):
             if children := node.children:
                 many = jobs.each(children) if len(children) > 1000 else children
-                edges.append([(edge.local_name, edge.node_id) for edge in many])
+                edges.append([(intern(edge.local_name), edge.node_id) for edge in many])
             else:
                 edges.append(())
             if references := node.slot_variables:

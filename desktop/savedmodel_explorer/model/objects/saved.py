@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from sys import intern
 from typing import Any
 
 from savedmodel_explorer import jobs
@@ -54,6 +55,9 @@ def pair_by_edges(
     our_edges, their_edges = ours.edges, theirs.edges
     for node in jobs.each(queue):
         if edges := our_edges[node]:
+            if edges == their_edges[pairs[node]]:
+                # Two graphs of one model are mostly equal, and can share the memory.
+                their_edges[pairs[node]] = edges
             by_name = dict(their_edges[pairs[node]])
             for name, child in edges:
                 other = by_name.get(name, -1)
@@ -139,7 +143,8 @@ class SavedObjects(StoredGraph):
         if kind == "variable":
             stored = message.variable
             dtype, shape = dtypes.dtype_name(stored.dtype), dtypes.shape_of(stored.shape)
-            return ObjectInfo(ObjectKind.VARIABLE, "", stored.name, dtype, shape, stored.trainable)
+            name = intern(stored.name)
+            return ObjectInfo(ObjectKind.VARIABLE, "", name, dtype, shape, stored.trainable)
         if kind == "asset":
             index, assets = message.asset.asset_file_def_index, self._meta.asset_file_def
             name = assets[index].filename if 0 <= index < len(assets) else ""

@@ -9,8 +9,9 @@ from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.location import KIND_NAMES
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import Network, every_layer
+from savedmodel_explorer.model.layers.layer import Network
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
+from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
     ModelRef,
     SignatureRef,
@@ -44,7 +45,7 @@ _LAYER_COLUMNS = (
     layer_table.COST,
 )
 _MOST_ROWS_OF_LAYERS = 1000
-_LAYERS_AT_FIRST = 40
+_LAYERS_AT_FIRST = 24
 """Qt takes a millisecond to lay out each row."""
 _MOST_SIGNATURES = 20
 _MOST_PORTS = 24
@@ -66,11 +67,11 @@ def damage_blocks(problems: Iterable[ExplorerError]) -> list[Block]:
 def _signatures(document: Document, brief: bool) -> list[Block]:
     signatures = document.public_signatures
     if not signatures:
-        return (
-            [Paragraph("It has no signatures.")]
-            if document.is_saved_model and document.meta
-            else []
-        )
+        if not document.is_saved_model or not document.meta:
+            return []
+        if document.damage(Part.GRAPH):
+            return [Paragraph("Its signatures are unknown, since the graph file is damaged.")]
+        return [Paragraph("It has no signatures.")]
     blocks: list[Block] = [Heading("Signatures")]
     for signature in signatures[: _MOST_SIGNATURES if brief else None]:
         method = muted(f"  {signature.method_name.rpartition('/')[2]}  ")
@@ -98,9 +99,7 @@ def _layers(network: Network, totals: overview.Totals, extent: Extent) -> list[B
     if not rows:
         return []
     blocks: list[Block] = [Heading("Layers"), layers_table(rows, _LAYER_COLUMNS)]
-    if hidden := sum(1 for _ in every_layer(network.model.layers)) - sum(
-        bool(row.path) for row in rows
-    ):
+    if hidden := network.model.tally.layers - sum(bool(row.path) for row in rows):
         where = "in the Layers tab" if extent == Extent.WINDOW else "with the summary command"
         more = Span(f"and {hidden:,} more, {where}", Tone.MUTED, link=InPanel(ModelRef(), "Layers"))
         blocks.append(Paragraph(more))

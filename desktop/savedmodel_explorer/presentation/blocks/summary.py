@@ -5,7 +5,7 @@ from itertools import islice
 
 from savedmodel_explorer.analysis.summary.overview import Totals
 from savedmodel_explorer.analysis.summary.summary import Summary
-from savedmodel_explorer.model.layers.layer import Network, Origin, every_layer
+from savedmodel_explorer.model.layers.layer import Network, Origin
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     Heading,
@@ -80,7 +80,7 @@ def totals_line(network: Network, totals: Totals) -> str:
 
 
 def origin_note(network: Network) -> str:
-    has_guess = any(layer.is_guessed for _, layer in every_layer(network.model.layers))
+    has_guess = network.model.tally.has_guess
     guess = f"A class marked {layer_table.GUESS_MARK} is a guess." if has_guess else ""
     return f"{_ORIGINS.get(network.origin, '')} {guess}".strip() if network.model.layers else ""
 

@@ -174,7 +174,7 @@ class _Inspector:
 
     def _relatives(self, node: int) -> None:
         document, graph, tree = self.document, self.document.objects, self.document.tree
-        parents = graph.parents.get(node, [])
+        parents = graph.parents(node)
         self._links("parents", [(f"as {name}", ObjectRef(parent)) for name, parent in parents])
         others = [e for e in parents if e != (tree.edge_name[node], tree.parent[node])]
 

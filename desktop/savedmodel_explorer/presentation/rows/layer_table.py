@@ -83,7 +83,7 @@ def outputs_text(layer: Layer) -> str:
 
 
 def trainable_text(layer: Layer) -> str:
-    if not layer.weights:
+    if not layer.tally.weights:
         return ""
     trained = layer.trainable_parameters
     if trained is None:
