@@ -65,8 +65,8 @@ def run(options: Namespace) -> int:
     for model in models:
         if options.outdir:
             guard.require_outside(model.location, options.outdir / "output.npy")
-        for finding in risks(model):
-            terminal.warn(f"{finding.code}: {finding.message}")
+        for code, message in risks(model):
+            terminal.warn(f"{code}: {message}")
     seed = None if options.seed is None else abs(options.seed)
     given = inputs.given_inputs(options.inputs, options.input_exprs, seed or 0)
     given |= inputs.given_examples(options.input_examples)

@@ -11,9 +11,8 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.presentation.answers.basics import Json, problems_json
 from savedmodel_explorer.presentation.answers.tensors import named_tensor_json
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Table, muted
+from savedmodel_explorer.presentation.rows.tensor_table import FIGURES
 from savedmodel_explorer.text import counted, figure_text, shape_text, size_text
-
-_FIGURES = ("min", "max", "mean", "std", "zeros", "nan", "inf")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,7 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _print_rows(rows: list[Json], options: Namespace) -> None:
-    figures = _FIGURES if options.stats else ()
+    figures = list(FIGURES) if options.stats else []
     headings = [
         "name",
         "dtype",

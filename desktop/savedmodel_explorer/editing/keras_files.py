@@ -3,44 +3,18 @@
 import copy
 import json
 import zipfile
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer.analysis.keras_releases.objections import changes_nothing
+from savedmodel_explorer.analysis.keras_releases.objections import Judge
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.formats.keras.keras_file import CONFIG, WEIGHTS_NAMES, KerasFile, KerasForm
 from savedmodel_explorer.formats.members import Member, file_member
-from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
-from savedmodel_explorer.model.keras.entries import config_parts
 from savedmodel_explorer.schema.keras_table import newest_keras
 from savedmodel_explorer.text import listed
 
 _HDF5_CONFIGS = ("model_config", "training_config")
-
-
-def _spare_arguments(
-    config: dict[str, Any], is_legacy: bool
-) -> Iterator[tuple[dict[str, Any], str, str]]:
-    """Yield the settings that hold each, its class and its name."""
-    release = newest_keras(3)
-    for part in list(config_parts(config)):
-        class_name, settings = str(part.value.get("class_name")), as_dict(part.value.get("config"))
-        if (
-            not release.has_class(class_name)
-            or class_name == "Lambda"
-            or LayerConfig(part.value).is_custom
-        ):
-            continue
-        for argument, value in list(settings.items()):
-            is_adapted = is_legacy and argument == "batch_input_shape"
-            if (
-                not release.takes(class_name, argument)
-                and not is_adapted
-                and changes_nothing(class_name, argument, value)
-            ):
-                yield settings, class_name, argument
 
 
 def drop_spare_arguments(draft: Draft) -> str:
@@ -55,9 +29,9 @@ def drop_spare_arguments(draft: Draft) -> str:
     if not is_legacy and not file.version.startswith("3"):
         return ""
     config, dropped = copy.deepcopy(draft.changed_config or file.config), set()
-    for settings, class_name, argument in _spare_arguments(config, is_legacy):
-        del settings[argument]
-        dropped.add(f"{class_name}.{argument}")
+    for entry, argument in Judge(newest_keras(3), is_legacy).spare_arguments(config):
+        del entry["config"][argument]
+        dropped.add(f"{entry['class_name']}.{argument}")
     if not dropped:
         return ""
     draft.changed_config = config

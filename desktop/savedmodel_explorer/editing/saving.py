@@ -33,7 +33,6 @@ from savedmodel_explorer.editing.stripping import (
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.locating import guard
-from savedmodel_explorer.locating.folder_search import GRAPH_FILES
 from savedmodel_explorer.locating.links import outside_target
 from savedmodel_explorer.locating.locate import as_path
 from savedmodel_explorer.locating.location import ModelKind
@@ -118,18 +117,6 @@ def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[
     return draft, edited
 
 
-def _require_free(document: Document, out: Path) -> None:
-    guard.require_outside(document.location, out)
-    if os.path.lexists(out):
-        raise ExplorerError("exists", out, "already exists", "Choose a new name for the copy.")
-    above = {*Path(os.path.abspath(out)).parents, *Path(os.path.realpath(out)).parents}
-    if any(os.path.isfile(parent / name) for parent in above for name in GRAPH_FILES):
-        raise wrong_call(f"{out} lies inside a SavedModel", "Choose a place outside it.")
-    folder = os.path.realpath(document.location.folder)
-    if document.location.by_state and Path(os.path.realpath(out)).is_relative_to(folder):
-        raise wrong_call(f"{out} lies inside the source", "Choose a place outside it.")
-
-
 def _write_and_check(draft: Draft, path: Path) -> Report:
     if file := draft.document.keras_file:
         write_keras_file(draft, file, path)
@@ -148,7 +135,7 @@ def edit_copy(
         raise wrong_call("No edit was named", "Give at least one, such as --fix.")
     out = as_path(out)
     out = fitting_name(document.keras_file, out) if document.keras_file else out
-    _require_free(document, out)
+    guard.require_free(document.location, out)
     draft, edited = drafted(document, edits, run_checks(document))
     if edited.refused or dry_run:
         return edited
@@ -160,7 +147,7 @@ def edit_copy(
             if fresh := [finding for finding in _errors(report) if finding.code not in known]:
                 edited.refused.append(EditNote(None, f"The copy would fail: {fresh[0].message}"))
                 return edited
-            _require_free(document, out)
+            guard.require_free(document.location, out)
             os.rename(Path(aside, out.name), out)
     except OSError as error:
         cause = f"could not be written: {error.strerror or error}"

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating.checkpoint_folder import checkpoints_in
@@ -39,6 +39,18 @@ def require_outside_path(given: str | os.PathLike[str], target: Path) -> None:
             ModelKind.SAVED_MODEL if os.path.isdir(path) else ModelKind.META_GRAPH, path
         )
     require_outside(where, target)
+
+
+def require_free(where: Location, out: Path) -> None:
+    """An edited copy goes to a new place, which is inside no model."""
+    require_outside(where, out)
+    if os.path.lexists(out):
+        raise ExplorerError("exists", out, "already exists", "Choose a new name for the copy.")
+    above = {*Path(os.path.abspath(out)).parents, *_real(out).parents}
+    if any(os.path.isfile(parent / name) for parent in above for name in GRAPH_FILES):
+        raise wrong_call(f"{out} lies inside a SavedModel", "Choose a place outside it.")
+    if where.by_state and _real(out).is_relative_to(_real(where.folder)):
+        raise wrong_call(f"{out} lies inside the source", "Choose a place outside it.")
 
 
 def _real(path: Path) -> Path:

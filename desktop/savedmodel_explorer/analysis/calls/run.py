@@ -14,8 +14,9 @@ import numpy as np
 from savedmodel_explorer import jobs, processes, shells
 from savedmodel_explorer.analysis.calls.sample import Call
 from savedmodel_explorer.analysis.checks import risky_ops
-from savedmodel_explorer.analysis.checks.finding import Finding
 from savedmodel_explorer.analysis.checks.runner import Check, run_checks
+from savedmodel_explorer.analysis.safety.risk import RiskKind
+from savedmodel_explorer.analysis.safety.scan import scan_document
 from savedmodel_explorer.analysis.tensors.difference import figures_text, value_difference
 from savedmodel_explorer.analysis.training.staleness import changed_on_disk
 from savedmodel_explorer.bundled import RESOURCES
@@ -45,10 +46,17 @@ class RunResult:
     python: str
 
 
-def risks(document: Document) -> list[Finding]:
-    """What the user should know before the model's code executes."""
+def risks(document: Document) -> list[tuple[str, str]]:
+    """Give the code and the text of all that the user should know before the model executes."""
     checks = (risky_ops.python_ops, risky_ops.file_ops, risky_ops.custom_ops)
-    return run_checks(document, checks=[Check(check.__name__, check) for check in checks]).findings
+    report = run_checks(document, checks=[Check(check.__name__, check) for check in checks])
+    lines = [(finding.code, finding.message) for finding in report.findings]
+    named = {item.ref for finding in report.findings for item in finding.evidence if item.ref}
+    # What a scan cannot read is no fault of the model, so no check reports it.
+    for risk in scan_document(document, every=False).risks:
+        if risk.kind == RiskKind.OPAQUE and risk.ref not in named:
+            lines.append((risk.kind, risk.message))
+    return lines
 
 
 def _start(words: list[str], folder: str, log: Any) -> "subprocess.Popen[bytes]":

@@ -275,7 +275,7 @@ CODES = {
     "training-state": Code(
         Severity.INFO,
         "The export carries optimizer or metric state that serving does not use.",
-        "Leave it out when exporting for serving.",
+        "Leave it out when exporting, or make a copy with `edit --strip-training-state`.",
     ),
     "duplicate-weights": Code(
         Severity.INFO,

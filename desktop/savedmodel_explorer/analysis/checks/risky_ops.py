@@ -13,7 +13,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import listed
 
-_IN_THE_SERVER = ("TensorFlow Text", "TensorFlow Decision Forests")
+IN_THE_SERVER = ("TensorFlow Text", "TensorFlow Decision Forests")
 _PACKAGES = (
     (r"SimpleML.*", "TensorFlow Decision Forests", "import tensorflow_decision_forests"),
     (
@@ -95,7 +95,7 @@ def custom_ops(context: Context) -> Iterator[Finding]:
     newest = op_table.releases()[-1]
     for (package, command), group in custom_op_groups(context.document).items():
         what = f"Ops of {package}" if package else f"Ops that stock TensorFlow {newest.name} lacks"
-        server = "The stock server has these ops" if package in _IN_THE_SERVER else ""
+        server = "The stock server has these ops" if package in IN_THE_SERVER else ""
         server = server or "A server must be built with it"
         fix = f"In Python, load the model with {package}. {server}." if package else ""
         command = command if package else "tf.load_op_library('the_ops.so')"

@@ -49,7 +49,7 @@ class Objection:
     is_custom: bool = False
 
 
-def changes_nothing(class_name: str, argument: str, value: Any) -> bool:
+def _changes_nothing(class_name: str, argument: str, value: Any) -> bool:
     """Leaving such an argument out gives the same layer."""
     is_neutral = argument in _NEUTRAL and _NEUTRAL[argument] == value
     return value is None or is_neutral or bool(_UNUSED.fullmatch(f"{class_name}.{argument}"))
@@ -79,6 +79,15 @@ class Judge:
                 remedy = Remedy.NO_COMPILE if part.is_training else objection.remedy
                 objections.append(replace(objection, remedy=remedy, layer=part.layer))
         return objections
+
+    def spare_arguments(self, config: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
+        """Give each argument that is refused and does nothing, after the entry that has it."""
+        return [
+            (part.value, objection.name)
+            for part in config_parts(config)
+            for objection in self._to_part(part)
+            if objection.remedy == Remedy.DROP
+        ]
 
     def _to_part(self, part: ConfigPart) -> Iterator[Objection]:
         entry = part.value
@@ -157,7 +166,7 @@ class Judge:
         for argument, value in settings.items():
             is_adapted = name == "Lambda" or (self.is_legacy and argument in _ADAPTED_IN_H5)
             if not self.release.takes(name, argument) and not is_adapted:
-                is_spare = changes_nothing(name, argument, value)
+                is_spare = _changes_nothing(name, argument, value)
                 remedy = Remedy.DROP if is_spare else Remedy.NONE
                 yield Objection(f"its {name} takes no argument {argument}", remedy, argument)
             elif isinstance(value, str) and (

@@ -7,7 +7,7 @@ from functools import partial
 from savedmodel_explorer.analysis.checks.codes import Severity
 from savedmodel_explorer.analysis.checks.devices import lacks_cpu_kernel
 from savedmodel_explorer.analysis.checks.finding import Report
-from savedmodel_explorer.analysis.checks.risky_ops import custom_op_groups
+from savedmodel_explorer.analysis.checks.risky_ops import IN_THE_SERVER, custom_op_groups
 from savedmodel_explorer.analysis.loaders.keras_loading import export_loading, keras_file_loading
 from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
 from savedmodel_explorer.formats import files, sniff
@@ -38,7 +38,7 @@ def _failure(report: Report, passed_over: Collection[str] = ()) -> Loading | Non
     return None
 
 
-def _with_libraries(document: Document, loading: Loading, lazily: bool = False) -> Loading:
+def _with_libraries(document: Document, loading: Loading, in_session: bool = False) -> Loading:
     """A session looks an op up only when it runs the function that holds it."""
     groups = custom_op_groups(document)
     if not groups or not loading.code:
@@ -48,9 +48,13 @@ def _with_libraries(document: Document, loading: Loading, lazily: bool = False) 
         for (package, _), group in groups.items()
     )
     imports = [line for _, line in groups]
-    at_once = not lazily or any(use.op.is_top_level for group in groups.values() for use in group)
+    at_once = not in_session or any(
+        use.op.is_top_level for group in groups.values() for use in group
+    )
     code = "\n".join([*imports, loading.code]) if all(imports) else ""
     why = "; ".join(filter(None, (loading.why, f"it needs the ops of {listed(needs)}")))
+    if in_session and set(needs) <= set(IN_THE_SERVER):
+        why += ", which the stock server has and a plain session lacks"
     return Loading(False if at_once else loading.loads and None, why, loading.needs + needs, code)
 
 
@@ -93,7 +97,7 @@ def _of_export(document: Document, report: Report) -> dict[LoaderName, Loading]:
         LoaderName.KERAS_2: in_python or with_libraries(export_loading(document, newest_keras(2))),
         LoaderName.TENSORFLOW: in_python or with_libraries(_in_tensorflow(document, path)),
         LoaderName.SESSION: _failure(report, _ONLY_IN_PYTHON)
-        or with_libraries(_in_a_session(document, path), lazily=True),
+        or with_libraries(_in_a_session(document, path), in_session=True),
     }
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip, Diagram
+from savedmodel_explorer.analysis.pictures.families import family_of_op
 from savedmodel_explorer.analysis.pictures.op_flow import Unit
 from savedmodel_explorer.analysis.pictures.op_scopes import Scope, fold, links_between
 from savedmodel_explorer.model.document import Document
@@ -45,7 +46,7 @@ class FoldedOps:
         if unit.is_port:
             return Box(scope.id, unit.name, unit.kind, BoxRole.PORT, unit.ref, _few(unit.chips))
         calls = any(chip.role == BoxRole.CALL for chip in unit.chips)
-        role = BoxRole.CALL if calls else BoxRole.NEUTRAL
+        role = BoxRole.CALL if calls else family_of_op(unit.kind)
         title, subtitle = unit.kind, "" if scope.title == unit.kind else scope.title
         if scope.title in self._classes or not unit.name.endswith(scope.title):
             title, subtitle = scope.title, self._classes.get(scope.title) or unit.kind

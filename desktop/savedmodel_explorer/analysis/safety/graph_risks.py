@@ -45,7 +45,7 @@ def _path_origins(paths: Paths, op: Op, effect: Effect, at_load: bool) -> list[P
     return list(dict.fromkeys(origins))
 
 
-def _is_own_saver(document: Document, op: Op, route: Route, origin: PathOrigin) -> bool:
+def _is_own_saver(op: Op, route: Route, origin: PathOrigin) -> bool:
     if op.kind not in SAVER_OPS:
         return False
     if route.entry:
@@ -92,7 +92,7 @@ def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterato
     risky = [
         origin
         for origin in origins
-        if not _is_harmless(effect, origin) and not _is_own_saver(document, op, route, origin)
+        if not _is_harmless(effect, origin) and not _is_own_saver(op, route, origin)
     ]
     for origin in risky[:_MOST_TARGETS]:
         message = f"{op.kind} {_VERBS[effect.kind]} {shorten(_object_of(origin, effect.kind))}."

@@ -34,9 +34,9 @@ _WARNING = "This executes the model's code with your permissions. Run only model
 
 def _risk_lines(documents: Sequence[Document]) -> list[str]:
     return [
-        f"{document.location.title}: {f.message}"
+        f"{document.location.title}: {message}"
         for document in documents
-        for f in run.risks(document)
+        for _, message in run.risks(document)
     ]
 
 

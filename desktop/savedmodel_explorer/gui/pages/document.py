@@ -55,7 +55,7 @@ class DocumentPage(Page):
             FieldsPanel(session),
             DocumentTools(session, self, self._signature),
         )
-        self.panes = Panes(self._navigator, self.right, self.inspector, host)
+        self.panes = Panes(self._navigator, self.right, self.inspector, host, self.left.count())
         self._down = split(self.panes, self.problems, 0.68, vertical=True)
         self.problems.hide()
         layout_memory.keep(self._down, "down", host)

@@ -15,7 +15,7 @@ from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, button, column, row
 from savedmodel_explorer.gui.widgets.share_bar import ShareBar
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.presentation.blocks.summary import origin_note, totals_line, training_line
+from savedmodel_explorer.presentation.blocks.summary import network_notes, totals_line
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 from savedmodel_explorer.presentation.tone import Tone
@@ -83,7 +83,7 @@ class LayersPanel(Panel):
     def _present(self, summary: Summary, table: LayerTable) -> None:
         self.table, network = table, summary.network
         self.total.say(totals_line(network, summary.totals))
-        notes = [training_line(network), origin_note(network), *(p.brief for p in summary.problems)]
+        notes = [*network_notes(network), *(p.brief for p in summary.problems)]
         self.note.say("\n".join(filter(None, notes)))
         self._show_rows()
         sample = [layer.cells for layer in islice(table.every_row(), _ROWS_MEASURED)]

@@ -24,6 +24,9 @@ class ObjectsPanel(Panel):
         self._raw = session.host.settings.show_raw
         self.view = TreeView("Objects", (50, 35, 15))
         self.view.spare_column = 2
+        if self.document.objects.stored:
+            # A layer's own name comes first, and says more than the position after it.
+            self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.view.customContextMenuRequested.connect(self._show_menu)
         self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QModelIndex
-from PySide6.QtWidgets import QLineEdit, QTableView
+from PySide6.QtWidgets import QLineEdit
 
 from savedmodel_explorer.analysis.tensors.embeddings import export_for_projector, neighbours
 from savedmodel_explorer.errors import ExplorerError
@@ -16,6 +16,7 @@ from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import Label, button, column, picker, row, split
 from savedmodel_explorer.gui.widgets.browser import Browser
+from savedmodel_explorer.gui.widgets.tables import TableView
 from savedmodel_explorer.gui.widgets.trees import on_row_selected
 from savedmodel_explorer.model.refs import Ref, TokenRef
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
@@ -35,17 +36,12 @@ class VocabularyPanel(Panel):
         self.filter = QLineEdit(placeholderText="Find a token", clearButtonEnabled=True)
         self.filter.setAccessibleName("Find a token")
         self.filter.textChanged.connect(self._list)
-        self.model, self.view = TokenModel(self), QTableView(showGrid=False, wordWrap=False)
+        self.model, self.view = TokenModel(self), TableView("Tokens")
         self.view.setModel(self.model)
-        self.view.setAccessibleName("Tokens")
-        self.view.setFrameShape(QTableView.Shape.NoFrame)
-        self.view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.view.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        self.view.setTabKeyNavigation(False)
+        self.view.setSelectionBehavior(TableView.SelectionBehavior.SelectRows)
+        self.view.setSelectionMode(TableView.SelectionMode.SingleSelection)
         self.view.verticalHeader().hide()
-        self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.view.horizontalHeader().setStretchLastSection(True)
-        self.view.horizontalHeader().setHighlightSections(False)
         self.view.setColumnWidth(0, 80)
         on_row_selected(self.view, self._chosen)
         self.details, self.count = Browser("The selected token"), Label("", Tone.MUTED, True)

@@ -19,6 +19,7 @@ from savedmodel_explorer.model.layers.unsaved import add_needed_weights
 from savedmodel_explorer.model.main_graph import graph_document, main_entry
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.schema import op_table
 
 
 def _from_weights(document: Document) -> Layer:
@@ -116,6 +117,15 @@ def _has_keras_layers(document: Document) -> bool:
     return any(graph.config(node) is not None for node in near)
 
 
+def _closed_ops(document: Document, entry_key: str) -> list[str]:
+    newest, reach = op_table.releases()[-1], document.reach_of(entry_key)
+
+    def is_closed(kind: str) -> bool:
+        return kind == "XlaCallModule" or not newest.has_op(kind)
+
+    return sorted({op.kind for op in reach.ops(is_closed)}) if reach else []
+
+
 def _rehome(network: Network, document: Document) -> None:
     """The layers came from the graph beside a checkpoint, but must point into the checkpoint."""
     node_of_key = weights.inventory(document).node_of_key
@@ -152,6 +162,9 @@ def build_network(document: Document, wanted: InputShapes) -> Network:
             traced.outputs,
             traced.entry.key,
         )
+        # The cost of such an op is unknown, so a model whose cost is known has none.
+        if network.model.multiply_adds is None:
+            network.closed_ops = _closed_ops(source, traced.entry.key)
     network.training = training_facts(source, config)
     if source is not document:
         _rehome(network, document)

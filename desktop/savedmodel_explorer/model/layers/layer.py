@@ -148,6 +148,8 @@ class Network:
     signature: str = ""
     training: dict[str, str] = field(default_factory=dict)
     """It names the loss and the optimizer, where they are stored."""
+    closed_ops: list[str] = field(default_factory=list)
+    """These kinds of op do some of the work, and do not show what it is."""
     problems: list[ExplorerError] = field(default_factory=list)
 
     def find(self, path: Sequence[str]) -> Layer | None:

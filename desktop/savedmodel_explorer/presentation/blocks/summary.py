@@ -20,7 +20,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerRow, LayerTable
-from savedmodel_explorer.text import shorten
+from savedmodel_explorer.text import listed, shorten
 
 _ORIGINS = {
     Origin.SCOPES: "The file has no Keras configuration, so the layers come from op names.",
@@ -79,19 +79,31 @@ def totals_line(network: Network, totals: Totals) -> str:
     return f"{text}; {cost_text(network)}"
 
 
-def origin_note(network: Network) -> str:
+def _origin_note(network: Network) -> str:
     has_guess = network.model.tally.has_guess
     guess = f"A class marked {layer_table.GUESS_MARK} is a guess." if has_guess else ""
     return f"{_ORIGINS.get(network.origin, '')} {guess}".strip() if network.model.layers else ""
 
 
-def training_line(network: Network) -> str:
+def _closed_note(network: Network) -> str:
+    if not network.closed_ops:
+        return ""
+    kinds = listed(network.closed_ops, 2)
+    return f"Some of the work is inside {kinds}. Layers and values in there are not counted."
+
+
+def _training_line(network: Network) -> str:
     facts = (f"{name.replace('_', ' ')} {value}" for name, value in network.training.items())
     return f"Trained with: {'; '.join(facts)}" if network.training else ""
 
 
+def network_notes(network: Network) -> list[str]:
+    notes = (_training_line(network), _origin_note(network), _closed_note(network))
+    return list(filter(None, notes))
+
+
 def closing_blocks(network: Network, totals: Totals) -> list[Block]:
-    notes = filter(None, (training_line(network), origin_note(network)))
+    notes = network_notes(network)
     return [Paragraph(totals_line(network, totals)), *(Paragraph(muted(note)) for note in notes)]
 
 
