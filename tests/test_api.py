@@ -98,3 +98,13 @@ def test_a_request_is_for_the_export_beside_the_checkpoints(tmp_path):
 def test_a_run_says_how_to_get_tensorflow():
     with pytest.raises(savedmodel_explorer.ExplorerError, match="pip install tensorflow"):
         savedmodel_explorer.open(RANKER / "1").run(python=sys.executable)
+
+
+def test_a_report_is_written_outside_the_model_and_over_nothing(tmp_path):
+    model = savedmodel_explorer.open(copy_of("checksum-mismatch", tmp_path, FAULTY))
+    model.save_report(page := tmp_path / "report.html")
+    assert "[checksum-mismatch]" in page.read_text("utf-8")
+    for refused in (page, model.path / "report.html"):
+        with pytest.raises(savedmodel_explorer.ExplorerError):
+            model.save_report(refused)
+    assert not (model.path / "report.html").exists()

@@ -281,6 +281,17 @@ class Model:
 
         save_warmup(sample_call(self._export_to_call(), signature), Path(file), overwrite)
 
+    def save_report(self, file: _Path, *, overwrite: bool = False) -> None:
+        """Check the model in full, and write the HTML page that `check --report` writes."""
+        from savedmodel_explorer.analysis.checks.runner import run_checks
+        from savedmodel_explorer.formats import writing
+        from savedmodel_explorer.locating import guard
+        from savedmodel_explorer.presentation.report import document_page
+
+        guard.require_outside(self._document.location, Path(file))
+        with writing.replacing(Path(file), overwrite) as stream:
+            stream.write(document_page(self._document, run_checks(self._document)))
+
     def explain(self, error: str) -> _Json:
         """Find the cause, in this model, of a traceback or a server's log."""
         from savedmodel_explorer.analysis.explaining.explain import explain_error

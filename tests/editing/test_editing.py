@@ -3,8 +3,10 @@
 import errno
 import os
 import random
+import shutil
 from unittest import mock
 
+import h5py
 import pytest
 
 import savedmodel_explorer as explorer
@@ -172,3 +174,11 @@ def test_a_deeper_link_to_a_folder_is_not_copied_as_an_empty_one(tmp_path):
     answer = edit(source, tmp_path / "copy", "--clear-devices")
     assert answer.status == 2 and "link to a folder" in answer.json["error"]["message"]
     assert not (tmp_path / "copy").exists()
+
+
+def test_a_keras_file_whose_weights_lie_elsewhere_is_not_edited(tmp_path):
+    source = shutil.copyfile(MADE / "keras3-files/classifier.h5", tmp_path / "model.h5")
+    with h5py.File(source, "r+") as file:
+        file["model_weights/extra"] = h5py.ExternalLink("other.h5", "/")
+    assert edit(source, tmp_path / "copy.h5", "--fix").status == 1
+    assert not (tmp_path / "copy.h5").exists()

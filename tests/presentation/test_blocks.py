@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from savedmodel_explorer.presentation.as_html import Links, as_html
 from savedmodel_explorer.presentation.as_text import as_lines
 from savedmodel_explorer.presentation.blocks.kinds import (
@@ -17,7 +19,8 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     mono,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from support import MADE, call
+from support import FAULTY, MADE, call
+from support.building import copy_of, editing_function
 
 HOSTILE = "<b>\x1b[31m&"
 BLOCKS = [
@@ -53,3 +56,15 @@ def test_show_says_what_the_overview_says_of_keras_files():
     assert "float32[?,8,8,1]" in whole and "Conv2D" in whole
     alone = call("show", MADE / "keras3-files" / "classifier.weights.h5").out
     assert "load_weights" in alone and "model.export" not in alone
+
+
+def test_a_damaged_graph_is_not_said_to_have_no_signatures():
+    text = call("show", FAULTY / "model-file-corrupt").out
+    assert "no signatures" not in text
+
+
+@pytest.mark.parametrize(("kind", "is_closed"), [("XlaCallModule", True), ("Relu", False)])
+def test_a_summary_names_the_ops_that_hide_their_work(kind, is_closed, tmp_path):
+    with editing_function(model := copy_of("debug-info", tmp_path), "__inference_serve") as body:
+        next(op for op in body.node_def if op.op == "MatMul").op = kind
+    assert (f"inside {kind}" in call("summary", model).out) == is_closed

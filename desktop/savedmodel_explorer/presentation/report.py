@@ -7,6 +7,7 @@ from pathlib import Path
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.calls import snippets
 from savedmodel_explorer.analysis.calls.sample import sample_call
+from savedmodel_explorer.analysis.checks.finding import Report
 from savedmodel_explorer.analysis.folders.checking import Checked
 from savedmodel_explorer.analysis.loaders.loaders import loaders_of
 from savedmodel_explorer.analysis.pictures import views
@@ -120,3 +121,8 @@ def report_page(title: str, sections: Iterable[Html]) -> bytes:
     return _PAGE.format(
         title=markup.escape(title), light=light, dark=dark, body=join(sections)
     ).encode()
+
+
+def document_page(document: Document, report: Report) -> bytes:
+    section = report_section(Checked(document.location, report, document))
+    return report_page(document.location.title, [section])

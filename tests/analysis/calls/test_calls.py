@@ -9,9 +9,12 @@ import pytest
 
 from savedmodel_explorer import ExplorerError
 from savedmodel_explorer.analysis.calls import inputs
+from savedmodel_explorer.analysis.calls.run import risks
+from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
 from support import MADE, ask, call
 from support.building import copy_of, editing
+from support.faults import with_op
 
 
 def request_after(change, folder):
@@ -114,3 +117,22 @@ def test_a_child_that_fails_or_hangs_is_reported(code, word, monkeypatch, tmp_pa
     seconds = 1 if "sleep" in code else 100
     answer = call("run", MADE / "debug-info", "--python", sys.executable, "--timeout", seconds)
     assert answer.status == 2 and word in answer.err
+
+
+@pytest.mark.parametrize(
+    ("kind", "codes"), [("Abort", ["opaque"]), ("Unheard", ["custom-op"]), ("NoOp", [])]
+)
+def test_what_a_scan_cannot_read_is_told_once_before_a_run(kind, codes, tmp_path):
+    assert [code for code, _ in risks(open_document(with_op(kind)(tmp_path)))] == codes
+
+
+def test_a_frozen_graph_is_fed_zeros_but_keeps_all_in_its_dropout(tmp_path):
+    graph = messages.GraphDef()
+    for name in ("x", "keep_prob"):
+        feed = graph.node.add(name=name, op="Placeholder")
+        feed.attr["dtype"].type = 1
+        feed.attr["shape"].shape.SetInParent()
+    graph.node.add(name="y", op="RealDiv", input=["x", "keep_prob"]).attr["T"].type = 1
+    (file := tmp_path / "frozen.pb").write_bytes(graph.SerializeToString())
+    code = call("request", file).out
+    assert "'x:0': np.zeros" in code and "'keep_prob:0': np.ones" in code

@@ -100,6 +100,18 @@ POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 OLD_METADATA = (MADE / "keras2-tf215" / "keras_metadata.pb").read_bytes()
 
 
+def with_loop(closing_op):
+    def make(folder):
+        graph = messages.GraphDef()
+        graph.node.add(name="x", op="Placeholder")
+        graph.node.add(name="merge", op="Merge", input=["x", "back"])
+        graph.node.add(name="back", op=closing_op, input=["merge"])
+        (folder / "graph.pb").write_bytes(graph.SerializeToString())
+        return folder / "graph.pb"
+
+    return make
+
+
 def bare_graph(tmp_path):
     graph = open_document(MADE / "tf1-two-graphs").meta.graph_def
     (file := tmp_path / "graph.pb").write_bytes(graph.SerializeToString())
@@ -134,6 +146,7 @@ MADE_FAULTS = {
     "duplicate-weights": with_twins(np.arange(128.0)),
     "mixed-write-times": aged(7200),
     "dangling-name": fixture("verdicts/check-signature-tensor-missing/m"),
+    "cyclic-graph": with_loop("Identity"),
     "input-not-fed": fixture("verdicts/check-unfed-placeholder/m"),
     "table-not-initialized": fixture("verdicts/check-table-never-initialized/m"),
     "vocabulary-refused": fixture("verdicts/check-vocab-duplicate/m"),
@@ -204,6 +217,7 @@ NEAR_MISSES = {
     "duplicate-weights": with_twins(np.zeros(128)),
     "mixed-write-times": aged(600),
     "dangling-name": with_op("SymbolicGradient"),
+    "cyclic-graph": with_loop("NextIteration"),
     "input-not-fed": edited_fixture("verdicts/check-unfed-placeholder/m", feed_keep_prob),
     "table-not-initialized": fixture("verdicts/check-ok-mutable-tables/m"),
     "vocabulary-refused": fixture("verdicts/check-vocab-crlf/m"),

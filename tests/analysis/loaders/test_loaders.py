@@ -10,6 +10,7 @@ import pytest
 import savedmodel_explorer as explorer
 from savedmodel_explorer import child_calls
 from support import FAULTY, FIXTURES, MADE, ask
+from support.faults import with_op
 
 LOADING = FIXTURES / "loading"
 
@@ -55,3 +56,10 @@ def test_a_name_from_the_file_stays_text_in_the_code(tmp_path):
         archive.write(MADE / "keras3-files/classifier.weights.h5", "model.weights.h5")
     code = explorer.open(path).loaders()["keras3"]["code"]
     assert [type(line) for line in ast.parse(code).body] == [ast.Import, ast.Assign]
+
+
+@pytest.mark.parametrize(("kind", "is_served"), [("SimpleMLInference", True), ("IO>Read", False)])
+def test_the_stock_server_is_told_apart_from_a_plain_session(kind, is_served, tmp_path):
+    answers = explorer.open(with_op(kind)(tmp_path)).loaders()
+    told = [name for name, answer in answers.items() if "stock server has" in answer["why"]]
+    assert len(told) == is_served

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from savedmodel_explorer.analysis.pictures import ranking, views
 from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Diagram
+from savedmodel_explorer.analysis.pictures.families import family_of_op
 from savedmodel_explorer.analysis.pictures.layout import lay_out
 from savedmodel_explorer.analysis.pictures.op_flow import Subject
 from savedmodel_explorer.jobs import Cancelled, Job
@@ -89,3 +90,18 @@ def test_the_worker_can_be_cancelled():
     drawn = drawn_for(MADE / "guide-checkpoints")
     with job.running(), pytest.raises(Cancelled):
         lay_out(drawn)
+
+
+@pytest.mark.parametrize(
+    ("kind", "role"),
+    [
+        ("DepthwiseConv2dNative", BoxRole.CONVOLUTION),
+        ("BatchMatMulV2", BoxRole.DENSE),
+        ("FusedBatchNormV3", BoxRole.NORMALIZATION),
+        ("RandomStandardNormal", BoxRole.NEUTRAL),
+        ("ConvertToCooTensor", BoxRole.NEUTRAL),
+        ("SparseToDense", BoxRole.NEUTRAL),
+    ],
+)
+def test_an_op_has_the_colour_of_the_layers_that_it_makes(kind, role):
+    assert family_of_op(kind) == role

@@ -71,3 +71,9 @@ def test_a_folder_of_keras_files_opens_on_the_newest():
     names = ["w.09-nan.h5", "w.10-0.25.h5", "w.2-1.50.h5", "other.h5"]
     assert run_around("w.10-0.25.h5", names) == ["w.2-1.50.h5", "w.09-nan.h5", "w.10-0.25.h5"]
     assert run_around("other.h5", names) == []
+
+
+def test_the_report_on_a_run_says_where_it_diverged(tmp_path):
+    call("check", VALUES / "run-diverged", "--report", page := tmp_path / "report.html")
+    step = ask("timeline", VALUES / "run-diverged")["summary"].partition(",")[0]
+    assert "Timeline" in page.read_text("utf-8") and step in page.read_text("utf-8")

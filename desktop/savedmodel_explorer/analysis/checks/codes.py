@@ -97,6 +97,11 @@ CODES = {
         "A signature, an op or the loader names a tensor, op or function that is absent.",
         "Export the model again; whatever edited the file left it inconsistent.",
     ),
+    "cyclic-graph": Code(
+        Severity.ERROR,
+        "A function calls itself, or an op that the model runs needs its own output.",
+        "Export the model again; whatever edited the file left it inconsistent.",
+    ),
     "input-not-fed": Code(
         Severity.ERROR,
         "A signature needs a placeholder, such as a dropout rate, that is not one of its inputs.",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks import (
+    cycles,
     data,
     devices,
     keras_files,
@@ -62,6 +63,7 @@ CHECKS = (
     Check("frozen variables", unrestored.unfrozen),
     Check("signatures and tags", serving.entry_points),
     Check("both halves of each signature", signature_halves.signature_halves),
+    Check("cycles", cycles.cycles, stops_loading=True),
     Check("fed inputs", wiring.unfed_inputs, stops_loading=True),
     Check("Python callbacks", risky_ops.python_ops),
     Check("file access", risky_ops.file_ops),

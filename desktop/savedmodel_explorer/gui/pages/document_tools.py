@@ -42,14 +42,11 @@ class DocumentTools:
             self._session.said.emit("No Python expression reaches this.", Tone.WARNING)
 
     def export_report(self, path: Path, overwrite: bool) -> None:
-        from savedmodel_explorer.analysis.folders.checking import Checked
-        from savedmodel_explorer.presentation.report import report_page, report_section
+        from savedmodel_explorer.presentation.report import document_page
 
-        session = self._session
-        if session.report:
-            checked = Checked(session.document.location, session.report, session.document)
-            title = checked.location.title
-            session.save(path, overwrite, lambda: report_page(title, [report_section(checked)]))
+        document, report = self._session.document, self._session.report
+        if report:
+            self._session.save(path, overwrite, lambda: document_page(document, report))
 
     def _ask_for_report(self) -> None:
         name, title = f"{self._session.document.location.title} report", "Export the health report"

@@ -25,7 +25,8 @@ class Step:
 
 
 def too_many_ops(view: OpsView) -> ExplorerError:
-    cause = f"has over {limits.INLINED_OPS:,} ops once its calls are inlined"
+    most = f"{limits.INLINED_OPS:,} ops or {limits.INLINED_CALLS:,} calls"
+    cause = f"has over {most} once its calls are inlined"
     fix = "Its functions can still be looked at one by one."
     return ExplorerError("over-limit", view.computation.file, cause, fix)
 
@@ -84,7 +85,7 @@ class Inlined:
 
     def _count(self) -> None:
         self._work += 1
-        if self._work > limits.INLINED_OPS:
+        if self._work > limits.INLINED_OPS or len(self._scopes) > limits.INLINED_CALLS:
             raise too_many_ops(self._view)
 
     def _add_sources(self) -> None:

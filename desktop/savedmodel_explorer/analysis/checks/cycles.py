@@ -1,0 +1,54 @@
+"""This check finds ops that need their own output, and functions that call themselves."""
+
+import graphlib
+from collections.abc import Iterable, Iterator
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.ops.body import BACK_EDGES, Body
+from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.model.ops.view import OpsView
+from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef
+
+
+def _recursion(computation: Computation) -> Iterator[Evidence]:
+    callers = {
+        name: {site.function for site in sites}
+        for name, sites in computation.call_sites.items()
+        if name in computation.positions
+    }
+    try:
+        graphlib.TopologicalSorter(callers).prepare()
+    except graphlib.CycleError as error:
+        for name in error.args[1][1:]:
+            yield Evidence(f"The function {name} calls itself", FunctionRef(name))
+
+
+def _cycles_in(body: Body, starts: Iterable[int]) -> Iterator[Evidence]:
+    """Sources are listed first, so an op that precedes its source is on a cycle."""
+    placed: set[int] = set()
+    for position in body.upstream(starts, controls=True):
+        sources = [*(source for source, _ in body.inputs(position)), *body.controls(position)]
+        # A TensorFlow 1 loop is closed by an op that is made for it.
+        if any(s not in placed and body.kinds[s] not in BACK_EDGES for s in sources):
+            name = body.names[position]
+            yield Evidence(f"The op {name} needs its own output", OpRef(body.function, name))
+        placed.add(position)
+
+
+def _op_cycles(document: Document, view: OpsView) -> Iterator[Evidence]:
+    """Where there are signatures, only what they run is followed, as the rest can be huge."""
+    if document.public_signatures and (served := document.served):
+        for function, frame in served.frames.items():
+            yield from _cycles_in(frame.body, (op.position for op in served.ops_in(function)))
+    else:
+        top = view.body(TOP_LEVEL)
+        yield from _cycles_in(top, top.op_positions)
+
+
+def cycles(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not context.sound_graph() or not (view := document.ops):
+        return
+    if evidence := [*_recursion(view.computation), *_op_cycles(document, view)]:
+        yield Finding("cyclic-graph", f"{evidence[0].text}, which TensorFlow refuses.", evidence)
