@@ -41,7 +41,7 @@ def outside_environment() -> dict[str, str]:
 def wait_for(
     child: "subprocess.Popen[Any]", seconds: float, is_stuck: Callable[[], bool] = lambda: False
 ) -> bool:
-    """False if time ran out or it got stuck. However this ends, the child is gone afterwards."""
+    """This is false if time ran out or it got stuck. Either way, the child is gone afterwards."""
     deadline = time.monotonic() + seconds
     try:
         while child.poll() is None and time.monotonic() < deadline and not is_stuck():

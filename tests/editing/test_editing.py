@@ -1,6 +1,7 @@
 """An edit writes a whole, checked copy or nothing. tests/with_tensorflow loads the copies."""
 
 import errno
+import json
 import os
 import random
 import shutil
@@ -182,3 +183,16 @@ def test_a_keras_file_whose_weights_lie_elsewhere_is_not_edited(tmp_path):
         file["model_weights/extra"] = h5py.ExternalLink("other.h5", "/")
     assert edit(source, tmp_path / "copy.h5", "--fix").status == 1
     assert not (tmp_path / "copy.h5").exists()
+
+
+@pytest.mark.parametrize(("class_name", "is_kept"), [("Custom>Dense", True), ("Dense", False)])
+def test_a_fix_leaves_the_arguments_of_the_authors_own_class(class_name, is_kept, tmp_path):
+    source = shutil.copyfile(MADE / "keras3-files/classifier.h5", tmp_path / "model.h5")
+    with h5py.File(source, "r+") as file:
+        config = json.loads(file.attrs["model_config"])
+        config["config"]["layers"][-1]["class_name"] = class_name
+        config["config"]["layers"][-1]["config"]["window"] = None
+        file.attrs["model_config"] = json.dumps(config)
+    assert edit(source, tmp_path / "copy.h5", "--fix").status == 0
+    with h5py.File(tmp_path / "copy.h5") as file:
+        assert ('"window"' in file.attrs["model_config"]) == is_kept

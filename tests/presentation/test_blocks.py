@@ -19,6 +19,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     mono,
 )
 from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.schema import messages
 from support import FAULTY, MADE, call
 from support.building import copy_of, editing_function
 
@@ -68,3 +69,11 @@ def test_a_summary_names_the_ops_that_hide_their_work(kind, is_closed, tmp_path)
     with editing_function(model := copy_of("debug-info", tmp_path), "__inference_serve") as body:
         next(op for op in body.node_def if op.op == "MatMul").op = kind
     assert (f"inside {kind}" in call("summary", model).out) == is_closed
+
+
+def test_a_frozen_graph_names_them_too(tmp_path):
+    graph = messages.GraphDef()
+    graph.node.add(name="x", op="Placeholder").attr["dtype"].type = 1
+    graph.node.add(name="y", op="Unheard", input=["x"])
+    (file := tmp_path / "frozen.pb").write_bytes(graph.SerializeToString())
+    assert "inside Unheard" in call("summary", file).out

@@ -38,7 +38,7 @@ def region_shape(region: Region) -> tuple[int, ...]:
 
 
 def as_slices(region: Region) -> tuple[slice, ...]:
-    """For a region whose axes all ascend."""
+    """The region's axes must all ascend."""
     return tuple(slice(axis.start, axis.stop, axis.step) for axis in region)
 
 
@@ -90,7 +90,7 @@ class Tensor(ABC):
     dtype: str
     shape: tuple[int, ...]
     nbytes: int
-    """As stored."""
+    """This is the size as stored."""
     file: Path | None = None
 
     @property
@@ -145,7 +145,7 @@ class Tensor(ABC):
         """`region` is not empty, and its axes ascend."""
 
     def blocks(self) -> Iterator[Array]:
-        """Every element in row-major order, as flat arrays, each valid until the next.
+        """Yield every element in row-major order, as flat arrays, each valid until the next.
 
         Raises, at the latest after the last block, if the checksum fails.
         """

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from savedmodel_explorer.model.refs import Ref
 
 Commands = dict[str, Callable[[], object]]
-"""What can be done just now, by the names of menus.py."""
+"""These can be done just now, and go by the names of menus.py."""
 
 
 class Host(Protocol):

@@ -1,4 +1,4 @@
-"""The first models begin to be read here, while Qt is still being loaded."""
+"""The first model begins to be read here, while Qt is still being loaded."""
 
 import builtins
 import gc
@@ -37,9 +37,10 @@ def launch(paths: list[str], select: str | None, screenshot: Path | None, self_t
     settings = Settings.load()
     settings.read_only = unattended
     requests = [
-        begun(model_request(path, settings.show_raw, None if place else select))
+        model_request(path, settings.show_raw, None if place else select)
         for place, path in enumerate(paths)
     ]
+    requests[:1] = map(begun, requests[:1])
     try:
         import_qt()
     except ImportError as error:

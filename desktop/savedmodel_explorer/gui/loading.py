@@ -24,10 +24,10 @@ _HEAD_START_SECONDS = 0.09
 class Request:
     title: str
     read: Callable[[], object]
-    """Gives an `Opened`, a collection's `Location`, a `Comparison` or a restore's `Outcome`."""
+    """It gives an `Opened`, a collection's `Location`, a `Comparison` or an `Outcome`."""
     path: Path | None = None
     verb: str = "open"
-    """With the title, what a failure says could not be done."""
+    """A failure uses it, with the title, to say what could not be done."""
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Opened:
 
 @dataclass
 class Bookmark:
-    """Where the user was, to be found again in another version of the document."""
+    """It says where the user was, to be found again in another version of the document."""
 
     document: "Document"
     ref: "Ref"
@@ -49,7 +49,7 @@ class Bookmark:
 
 @dataclass
 class Again:
-    """The same model and meta graph, to be read from the disk again."""
+    """The same model and meta graph are to be read from the disk again."""
 
     document: "Document"
 
@@ -76,7 +76,7 @@ def _document(source: "Source") -> "Document":
 
 
 def _warm(document: "Document", raw: bool) -> None:
-    """Whatever the first paint needs, so that the window's thread only looks things up."""
+    """Prepare what the first paint needs, so that the window's thread only looks things up."""
     from savedmodel_explorer.analysis.training.run import checkpoints_of
 
     _ = document.files, document.signatures, document.tree, document.objects.slots_of

@@ -56,7 +56,7 @@ class Task(threading.Thread):
         self._postman.finished.emit(self)
 
     def deliver(self) -> None:
-        """Also lets go of everything here, since widgets must be freed on their own thread."""
+        """This also lets go of everything here, since widgets must be freed on their own thread."""
         _unfinished.discard(self)
         try:
             self._deliver(self)
@@ -100,7 +100,7 @@ class Tasks:
         self._closed = False
 
     def branch(self) -> "Tasks":
-        """For a dialog, whose work ends when it or its page closes."""
+        """A dialog uses this, so that its work ends when it or its page closes."""
         self._branches.append(Tasks())
         return self._branches[-1]
 

@@ -33,7 +33,7 @@ class KeptCheckpoint:
 class CheckpointFolder:
     folder: Path
     checkpoints: dict[str, KeptCheckpoint]
-    """By name, in numeric order."""
+    """They come by name, in numeric order."""
     state: "messages.CheckpointState | None" = None
     state_problem: ExplorerError | None = None
     _times: dict[str, float] = field(default_factory=dict)

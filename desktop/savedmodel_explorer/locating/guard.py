@@ -13,7 +13,7 @@ from savedmodel_explorer.locating.location import Location, ModelKind
 
 
 def require_outside(where: Location, target: Path) -> None:
-    """Also protects the models that were found beside or below this one."""
+    """This also protects the models that were found beside or below this one."""
     # A link is replaced where it stands, but some writers follow it, so both places count.
     places = {_real(target.absolute().parent) / target.name, _real(target)}
     if any(_holds(model, places) for model in (where, *where.others)):
@@ -22,7 +22,7 @@ def require_outside(where: Location, target: Path) -> None:
 
 
 def require_outside_path(given: str | os.PathLike[str], target: Path) -> None:
-    """For a path that may not open: a damaged model is protected like a sound one."""
+    """The path may not open, but a damaged model is protected like a sound one."""
     try:
         path = as_path(given)
     except ExplorerError:
@@ -87,7 +87,7 @@ def _holds(model: Location, places: set[Path]) -> bool:
 
 
 def _export_folder(model: Location) -> Path | None:
-    """Also where saved_model.pb holds a bare graph, so that its parts open one by one."""
+    """A folder counts too if its saved_model.pb holds a bare graph, whose parts open one by one."""
     if model.is_folder or model.path.name in GRAPH_FILES:
         return model.folder
     above = model.folder.parent

@@ -18,7 +18,7 @@ _WHAT_OPENS = "Open a SavedModel's folder, a checkpoint, a Keras file or an arch
 
 
 def as_path(given: str | os.PathLike[str]) -> Path:
-    """Also takes the file:// addresses that file managers pass."""
+    """This also takes the file:// addresses that file managers pass."""
     text = os.fspath(given)
     if text.startswith("file:/"):
         from urllib.parse import urlsplit
@@ -63,7 +63,7 @@ def _export_around(path: Path) -> Location | None:
 
 
 def _checkpoint_named(path: Path) -> Location | None:
-    """By prefix, index or shard."""
+    """It may be named by its prefix, index or shard."""
     name = path.name
     shard = checkpoint_folder.SHARD_NAME.fullmatch(name)
     if (shard or path.suffix == ".index") and os.path.lexists(path):

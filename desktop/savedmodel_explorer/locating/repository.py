@@ -25,7 +25,7 @@ class Version:
 class ServedModel:
     name: str
     versions: list[Version]
-    """In numeric order, with ignored folders last."""
+    """They come in numeric order, with ignored folders last."""
 
     @property
     def served(self) -> Version | None:

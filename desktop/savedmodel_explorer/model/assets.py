@@ -24,7 +24,7 @@ def _path_within(folder: Path, filename: str) -> Path | None:
 
 
 def read_assets(meta: "messages.MetaGraphDef", folder: Path) -> list[Asset]:
-    """In stored order, since asset objects refer to them by position."""
+    """They keep their stored order, since asset objects refer to them by position."""
     records = list(meta.asset_file_def)
     if not records and (collection := meta.collection_def.get("saved_model_assets")):
         for packed in collection.any_list.value:

@@ -14,8 +14,8 @@ from google.protobuf.message import DecodeError, Message
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.files import Stamp
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.locating.location import Location, ModelKind
-from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.model.parts import Part, Salvaged
 from savedmodel_explorer.model.signatures import INIT_KEY, Signature, read_signatures
 from savedmodel_explorer.schema import messages
@@ -176,14 +176,14 @@ class Document:
 
     @once
     def tree(self) -> SpanningTree:
-        """Without bookkeeping. Its paths are the ones that people are shown."""
+        """It has no bookkeeping. Its paths are the ones that people are shown."""
         from savedmodel_explorer.model.objects.bookkeeping import tidy_tree
 
         return tidy_tree(self.objects)
 
     @once
     def raw_tree(self) -> SpanningTree:
-        """Over every edge. Its paths are the ones that TensorFlow makes keys from."""
+        """It follows every edge. Its paths are the ones that TensorFlow makes keys from."""
         from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
 
         return SpanningTree(self.objects)

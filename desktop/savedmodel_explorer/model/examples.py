@@ -9,8 +9,8 @@ from typing import Any
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.ops.view import Op, OpsView, Wire, nearby
 from savedmodel_explorer.model.signatures import Signature
 from savedmodel_explorer.schema import dtypes, messages

@@ -4,9 +4,9 @@ import os
 from dataclasses import replace
 
 from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.opening import read_document

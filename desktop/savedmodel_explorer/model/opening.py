@@ -25,7 +25,7 @@ def open_document(path: str | os.PathLike[str], tags: Tags = None) -> Document:
 
 
 def default_member(where: Location) -> Location:
-    """For a collection: its first model, in the version that a server would pick."""
+    """A collection gives its first model, in the version that a server would pick."""
     if not where.is_collection:
         return where
     ranked = sorted(where.others, key=lambda member: member.kind != ModelKind.SAVED_MODEL)

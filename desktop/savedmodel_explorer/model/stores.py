@@ -10,9 +10,9 @@ from savedmodel_explorer.formats.checkpoint.bundle import Bundle, index_path
 from savedmodel_explorer.formats.checkpoint.legacy import read_legacy_checkpoint
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import ListedStore, TensorStore
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.locating.location import Location, ModelKind
-from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects, read_checkpoint_objects
 from savedmodel_explorer.model.ops.view import VARIABLE_OPS
 from savedmodel_explorer.model.parts import Salvaged
@@ -49,7 +49,7 @@ def _needs_variables(meta: "messages.MetaGraphDef | None") -> bool:
 def open_store(
     where: Location, meta: "messages.MetaGraphDef | None", keras: "KerasFile | None"
 ) -> TensorStore | None:
-    """None when the model rightly has no tensors."""
+    """This is None when the model rightly has no tensors."""
     if keras:
         listed = ListedStore(keras.tensors, keras.files)
         listed.problem, listed.links = keras.problem, list(keras.links)

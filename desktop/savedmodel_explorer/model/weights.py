@@ -12,9 +12,9 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.table import masked
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.schema import dtypes
@@ -57,10 +57,10 @@ class Value:
 @dataclass
 class Inventory:
     values: list[Value] = field(default_factory=list)
-    """In tree order."""
+    """They are in tree order."""
     node_of_key: dict[str, int] = field(default_factory=dict)
     bytes_below: list[int] = field(default_factory=list)
-    """By node: its own stored bytes and those of all below it in the tidy tree."""
+    """Each node counts its own stored bytes and those of all below it in the tidy tree."""
 
     def with_role(self, *roles: Role) -> list[Value]:
         return [value for value in self.values if value.role in roles]

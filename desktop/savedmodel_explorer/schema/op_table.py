@@ -9,13 +9,23 @@ from savedmodel_explorer.bundled import RESOURCES
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.schema import messages
 
+COMPILED_OPS = {
+    "XlaCallModule": "runs a compiled StableHLO module, as every JAX export does",
+    "MlirPassthroughOp": "runs an MLIR module",
+    "_TPUCompileMlir": "compiles an MLIR module",
+    "_XlaHostComputeMlir": "runs an MLIR module",
+    "XlaCustomCall": "calls native code by name",
+    "XlaCustomCallV2": "calls native code by name",
+}
+"""These ops do work that the graph does not spell out."""
+
 
 class Output(NamedTuple):
     name: str
     type_attribute: str
     default_type: int
     count_attribute: str
-    """Names the attribute that says how many tensors this output is, if it is a list."""
+    """It names the attribute that says how many tensors this output is, if it is a list."""
 
 
 class OpFacts(NamedTuple):
@@ -43,7 +53,7 @@ class Release(NamedTuple):
         return facts is not None and bool(facts.releases & self.bit)
 
     def lacking_attributes(self, op: str) -> set[str]:
-        """Those that only later releases have."""
+        """Only later releases have these."""
         facts = facts_of(op)
         masks = facts.attributes if facts else {}
         return {name for name, mask in masks.items() if mask > self.bit and not mask & self.bit}
@@ -55,7 +65,7 @@ def _table() -> Any:
 
 
 def releases() -> list[Release]:
-    """Oldest first."""
+    """The oldest comes first."""
     rows = _table()["releases"]
     return [Release(name, 1 << i, lenient) for i, (name, lenient) in enumerate(rows)]
 
@@ -67,6 +77,11 @@ def facts_of(op: str) -> OpFacts | None:
         return None
     facts = OpFacts(*row)
     return facts._replace(outputs=[Output(*output) for output in row[2]])
+
+
+def is_custom(op: str) -> bool:
+    """The newest stock release lacks it."""
+    return not releases()[-1].has_op(op)
 
 
 @lru_cache(4096)
@@ -82,7 +97,7 @@ def version_numbers(version: str) -> tuple[int, int] | None:
 
 
 def releases_around(version: str) -> tuple[Release, Release]:
-    """The nearest tables at or below, and at or above, a version; the ends serve beyond them."""
+    """Give the nearest tables at or below, and at or above, a version. The ends serve beyond."""
     wanted = version_numbers(version)
     if wanted is None:
         raise wrong_call(f"{version!r} is not a TensorFlow version", "Give one such as 2.15.")

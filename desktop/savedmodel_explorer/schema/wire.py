@@ -11,7 +11,7 @@ class WireField(NamedTuple):
     wire_type: int
     start: int
     payload: int
-    """Where the value starts, after the tag and any length."""
+    """The value starts here, after the tag and any length."""
     end: int
     """May lie past the data, when that was cut short."""
 

@@ -42,7 +42,7 @@ def _entry(command: Sequence[str], **extra: str) -> bytes:
 
 
 def share_files(command: Sequence[str]) -> dict[str, bytes]:
-    """By their paths below a `share` folder."""
+    """They go by their paths below a `share` folder."""
     main = _entry(
         command,
         Categories="Development;",

@@ -30,7 +30,7 @@ def _refresh() -> list[str]:
 
 
 def _folder_defaults() -> list[str]:
-    """What opens folders now, by each tool that a desktop may ask."""
+    """Say what opens folders now, by each tool that a desktop may ask."""
     answers = (
         _tool("gio", "mime", FOLDER_TYPE),
         _tool("xdg-mime", "query", "default", FOLDER_TYPE),

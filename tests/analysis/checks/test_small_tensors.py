@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from savedmodel_explorer.formats.checkpoint.shard import small_runs
 from savedmodel_explorer.model.opening import open_document
 from support import ask
 from support.building import flip_byte, write_checkpoint
@@ -34,3 +35,9 @@ def test_one_flipped_byte_among_many_is_named(tmp_path, key):
     tensor = open_document(prefix := many(tmp_path)).tensors[key]
     flip_byte(tensor.shard.path, tensor.offset)
     assert found(prefix)["checksum-mismatch"].endswith(f"{key} fails its checksum.")
+
+
+def test_a_large_tensor_between_small_ones_is_not_read_with_them(tmp_path):
+    arrays = {name: np.ones(50_000 if name == "c" else 4, np.float32) for name in "abcde"}
+    tensors = open_document(write_checkpoint(tmp_path / "c", arrays)).tensors.values()
+    assert [[t.key for t in run] for run in small_runs(tensors)] == [["a", "b"], ["d", "e"]]

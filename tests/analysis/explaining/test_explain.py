@@ -4,6 +4,7 @@ import pytest
 
 import savedmodel_explorer as explorer
 from support import FIXTURES
+from support.building import write_objects
 
 SOUND = "made/debug-info"
 ROWS = [
@@ -149,3 +150,20 @@ def test_the_names_in_a_text_become_links_even_where_it_is_not_recognised():
     text = "oops at StatefulPartitionedCall/encoder/embed/GatherV2:0 in layer 'embed', any input"
     answer = explorer.explain(FIXTURES / "networks/transformer-keras3/export", text)
     assert answer == {"causes": [], "names": ["encoder/embed/GatherV2", "embed"]}
+
+
+@pytest.mark.parametrize(
+    ("path", "is_harmless"),
+    [
+        ("biometric_head.kernel", False),
+        ("optimizer_net.kernel", False),
+        ("optimizer.kernel", True),
+        ("optimizer's state 'm' for (root).biometric_head.kernel", True),
+    ],
+)
+def test_only_training_state_is_harmless_to_leave_unused(path, is_harmless, tmp_path):
+    holders = {"biometric_head": 1, "optimizer_net": 2, "optimizer": 3}
+    edges = [holders, {"kernel": 4}, {"kernel": 5}, {"kernel": 6}, {}, {}, {}]
+    prefix = write_objects(tmp_path / "c", edges, {4: [1], 5: [2], 6: [3]})
+    error = f"Value in checkpoint could not be found in the restored object: (root).{path}"
+    assert ("harmless" in str(explorer.explain(prefix, error))) == is_harmless

@@ -29,7 +29,7 @@ _MOST_STEPS = 12
 
 
 def function_title(name: str) -> str:
-    """Without the prefix and number that tracing adds."""
+    """Leave out the prefix and number that tracing adds."""
     if name == TOP_LEVEL:
         return "top-level graph"
     generated = _GENERATED.fullmatch(name)
@@ -77,7 +77,7 @@ def ref_text(document: Document, ref: Ref) -> str:
 
 
 def find_ref(document: Document, text: str) -> Ref | None:
-    """What an object path, weight's name, tensor key, signature key or function name stands for."""
+    """The text is an object path, a weight's name, a tensor or signature key, or a function."""
     if (node := find_node(document, text.strip("/"))) is not None:
         return ObjectRef(node)
     if text in document.signatures:
@@ -111,7 +111,7 @@ def node_of(document: Document, ref: Ref) -> int | None:
 
 
 def python_expression(document: Document, node: int, root: str = "") -> str | None:
-    """How to reach an object from the result of tf.saved_model.load, or from a Checkpoint."""
+    """Say how to reach an object from the result of tf.saved_model.load, or a Checkpoint."""
     graph, tree = document.objects, document.tree
     if not graph.stored:
         keys = graph.keys(node)
@@ -140,7 +140,7 @@ def python_expression(document: Document, node: int, root: str = "") -> str | No
 
 
 def steps_to(document: Document, ref: Ref) -> list[tuple[str, Ref]]:
-    """From the model itself down to the thing, each with its name."""
+    """The steps lead from the model down to the thing, each with its name."""
     steps: list[tuple[str, Ref]] = [(document.location.title, ModelRef())]
     if isinstance(ref, ObjectRef):
         tree = document.tree

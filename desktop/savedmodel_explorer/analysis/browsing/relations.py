@@ -3,8 +3,8 @@
 from itertools import islice
 from typing import NamedTuple
 
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.ops.view import CALL_OPS
 from savedmodel_explorer.model.refs import ObjectRef, OpRef, Ref, SignatureRef

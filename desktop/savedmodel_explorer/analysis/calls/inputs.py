@@ -122,7 +122,7 @@ def load_array(source: str) -> Array:
 
 
 def given_inputs(sources: str, expressions: str, seed: int = 0) -> dict[str, Any]:
-    """From the values of --inputs and --input_exprs."""
+    """They come from the values of --inputs and --input_exprs."""
     given: dict[str, Any] = {key: load_array(source) for key, source in _assignments(sources)}
     return given | {key: parse_expression(text, seed) for key, text in _assignments(expressions)}
 
@@ -185,7 +185,7 @@ def _converted(value: Any, dtype: str) -> Array:
 
 
 def feeds(call: Call, given: dict[str, Any], seed: int | None = None) -> dict[str, Array]:
-    """By input key. With a seed, the inputs that were not given are random instead of zero."""
+    """They go by input key. With a seed, those that were not given are random instead of zero."""
     ports = call.signature.inputs
     if unknown := given.keys() - {sample.key for sample in call.inputs}:
         raise wrong_call(

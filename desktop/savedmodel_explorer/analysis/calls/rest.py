@@ -27,7 +27,7 @@ class Rest:
     layout: str
     """instances, inputs or examples."""
     body: dict[str, Any] | None
-    """None when it would be too large to spell out."""
+    """It is None when it would be too large to spell out."""
     notes: list[str] = field(default_factory=list)
 
 

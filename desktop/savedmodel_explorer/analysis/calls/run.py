@@ -98,7 +98,7 @@ def find_python(named: str = "") -> str:
 
 
 def _write_array(path: Path, values: Array, dtype: str) -> dict[str, Any]:
-    """Raw bytes and a description, which any version of NumPy can read without pickle."""
+    """Write raw bytes and describe them, so that any NumPy reads them without pickle."""
     described: dict[str, Any] = {"file": path.name, "dtype": dtype, "shape": values.shape}
     if dtype == "string":
         described["lengths"] = [len(item) for item in values.flat]
@@ -182,7 +182,7 @@ def run(
 
 
 def output_differences(first: Outputs, second: Outputs) -> dict[str, dict[str, Any]]:
-    """Only the outputs that differ, each with a description and any figures."""
+    """Give only the outputs that differ, each with a description and any figures."""
     found: dict[str, dict[str, Any]] = {}
     for key in first | second:
         a, b = first.get(key), second.get(key)

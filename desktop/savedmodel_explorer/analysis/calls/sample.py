@@ -23,7 +23,7 @@ class SampleInput:
     dtype: str
     shape: tuple[int, ...]
     text: bytes = b""
-    """What fills a string input."""
+    """A string input is filled with one of these."""
     values: list[int] | None = None
     """Where zeros would not do, these are its elements. It then has one axis."""
     is_part: bool = False

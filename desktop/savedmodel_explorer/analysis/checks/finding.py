@@ -30,7 +30,7 @@ class Finding:
     evidence: Sequence[Evidence] = ()
     fix: str = ""
     command: str = ""
-    """A line of Python or shell for the user to run. We never run it."""
+    """It is a line of Python or shell for the user to run. We never run it."""
 
     files: list[Path] = field(init=False)
     """These are all the files in the evidence, before a long list is cut."""
@@ -57,12 +57,12 @@ class Finding:
 class Report:
     findings: list[Finding] = field(default_factory=list)
     not_run: dict[str, str] = field(default_factory=dict)
-    """For each check that could not run, the reason."""
+    """Each check that could not run is here with the reason."""
     notes: list[str] = field(default_factory=list)
     pending: bool = False
-    """Set while a full check is on its way to replace this quick one."""
+    """It is set while a full check is on its way to replace this quick one."""
     interrupted: bool = False
-    """Set if that full check was cancelled, or failed."""
+    """It is set if that full check was cancelled, or failed."""
 
     def has(self, *codes: str) -> bool:
         return any(finding.code in codes for finding in self.findings)
@@ -75,7 +75,7 @@ def tally(findings: Iterable[Finding]) -> str:
 
 
 class NotRun(Exception):
-    """Raised by a check that applies to the model but cannot be carried out."""
+    """A check raises this if it applies to the model but cannot be carried out."""
 
 
 @dataclass
@@ -83,10 +83,10 @@ class Context:
     document: Document
     runtime: str | None
     report: Report
-    """What the checks before this one found, so that one cause gives one finding."""
+    """It holds what the earlier checks found, so that one cause gives one finding."""
 
     def sound_graph(self) -> Computation | None:
-        """None where the format has no graph."""
+        """This is None where the format has no graph."""
         if self.document.damage(Part.GRAPH) or self.report.has("model-file-corrupt"):
             raise NotRun("the graph file is unreadable")
         return self.document.computation

@@ -13,7 +13,7 @@ from savedmodel_explorer.model.traces import trace_names
 
 
 def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
-    """Each use of a node id: the holder, what it calls the id, and the id."""
+    """Yield each use of a node id: the holder, what it calls the id, and the id."""
     count = len(graph)
     for node, edges in enumerate(jobs.each(graph.edges)):
         for name, child in edges:

@@ -15,7 +15,7 @@ _MOST_STEPS = 12
 class OpUse(NamedTuple):
     op: Op
     entry: str | None
-    """The first signature, or INIT_KEY, that runs the op; None if there is none."""
+    """It is the first signature, or INIT_KEY, that runs the op, if there is one."""
 
     @property
     def where(self) -> str:

@@ -81,9 +81,8 @@ def file_ops(context: Context) -> Iterator[Finding]:
 
 def custom_op_groups(document: Document) -> dict[tuple[str, str], list[OpUse]]:
     """They are by package and by the line that imports it, both empty where that is unknown."""
-    newest = op_table.releases()[-1]
     groups: dict[tuple[str, str], list[OpUse]] = {}
-    for use in uses(document, lambda op: not newest.has_op(op)):
+    for use in uses(document, op_table.is_custom):
         known = (row[1:] for row in _PACKAGES if re.fullmatch(row[0], use.op.kind))
         groups.setdefault(next(known, ("", "")), []).append(use)
     return groups

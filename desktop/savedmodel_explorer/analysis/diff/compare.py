@@ -29,7 +29,7 @@ class Comparison:
     new: Document
     changes: list[Change] = field(default_factory=list)
     problems: list[ExplorerError] = field(default_factory=list)
-    """What kept some part from being compared."""
+    """These kept some part from being compared."""
     notes: list[str] = field(default_factory=list)
     """These name what was left out for other reasons."""
     same_content: str = ""

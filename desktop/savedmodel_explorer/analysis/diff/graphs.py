@@ -9,13 +9,13 @@ from savedmodel_explorer.analysis.diff.ops import Dataflow, count_changes
 from savedmodel_explorer.analysis.diff.pairing import Pairing
 from savedmodel_explorer.analysis.diff.side import Identities, Side
 from savedmodel_explorer.analysis.diff.terms import Terms
+from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.parameters import parameters
 from savedmodel_explorer.model.opening import with_meta_graph
-from savedmodel_explorer.model.ops.computation import Computation
 
 T = TypeVar("T")
 _PYTHON_NOTE = "The Python code behind a PyFunc op is not saved, so it was not compared."
@@ -58,7 +58,7 @@ class Graphs:
                 for change in self.changes[first:] if ours is not old else ():
                     change.name += f" (tags {','.join(sorted(ours.tags))})"
                     change.old_ref = change.new_ref = None
-        if old.computation and new.computation and _mentions_python(old.computation):
+        if old.ops and new.ops and any(old.ops.ops_of_kind(PYTHON_OPS.__contains__)):
             self.notes.append(_PYTHON_NOTE)
 
     def _compare(self, old: Document, new: Document) -> None:
@@ -91,12 +91,6 @@ class Graphs:
 
 def _reversed(pairs: dict[T, T]) -> dict[T, T]:
     return {new: old for old, new in pairs.items()}
-
-
-def _mentions_python(computation: Computation) -> bool:
-    graph = computation.graph
-    in_functions = any(b"PyFunc" in function for function in graph.library.function)
-    return in_functions or any("PyFunc" in node.op for node in graph.node)
 
 
 def _retrained(old: Document, new: Document) -> set[str]:

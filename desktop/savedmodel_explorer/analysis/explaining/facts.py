@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from savedmodel_explorer.analysis.folders.checking import check_model, check_pat
 from savedmodel_explorer.analysis.loaders.loader import LOADER_TITLES, LoaderName, Loading
 from savedmodel_explorer.analysis.loaders.loaders import loaders_of
 from savedmodel_explorer.formats.keras.keras_file import KerasFile
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.locating.locate import as_path
 from savedmodel_explorer.locating.location import KIND_NAMES, Location
 from savedmodel_explorer.model.document import Document
@@ -68,7 +68,7 @@ class Facts:
         every = (*self.report.findings, *self.folder_findings)
         return next((cause_of(finding) for finding in every if finding.code in codes), None)
 
-    @cached_property
+    @once
     def loaders(self) -> dict[LoaderName, Loading]:
         return loaders_of(self.document, self.report) if self.document else {}
 

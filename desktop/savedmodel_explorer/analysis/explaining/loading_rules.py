@@ -19,12 +19,15 @@ from savedmodel_explorer.analysis.explaining.facts import (
 from savedmodel_explorer.analysis.loaders.loader import LoaderName
 from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.locating.location import ModelKind
+from savedmodel_explorer.model import weights
+from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ObjectRef, SignatureRef, TensorRef
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import listed
 
 _GRAPH_DAMAGE = ("lfs-pointer", "model-file-missing", "model-file-corrupt", "not-a-saved-model")
+_TRAINING_NAMES = {"optimizer", "metrics", "_metrics", "save_counter"}
 _DATA_DAMAGE = (
     "lfs-pointer",
     "variables-missing",
@@ -141,12 +144,21 @@ def _absent_key(facts: Facts, match: re.Match[str]) -> Cause:
     return Cause(message, fix, [Evidence(other, TensorRef(other)) for other in nearest])
 
 
+def _is_training_state(document: Document, path: str) -> bool:
+    """Names decide only where the path leads to no value, as that of a slot variable does."""
+    node = document.tree.find(path.replace(".", "/"))
+    role = next((v.role for v in weights.inventory(document).values if v.node == node), None)
+    if role and path != "save_counter":
+        return role in (weights.Role.OPTIMIZER, weights.Role.METRIC)
+    return not _TRAINING_NAMES.isdisjoint(re.split(r"[.']", path))
+
+
 def _unused_value(facts: Facts, match: re.Match[str]) -> Cause:
-    paths = list(dict.fromkeys(re.findall(r"\(root\)\.(\S*[^\s.])", match.string)))
-    harmless = re.compile(r"optimizer|metric|save_counter")
+    # The line of a slot variable also names its weight, which may well have been restored.
+    paths = list(dict.fromkeys(re.findall(r"(?<!' for )\(root\)\.(\S*[^\s.])", match.string)))
     if not facts.document or not facts.document.tensors:
         return contradicted(f"{facts.what} without stored values")
-    if lost := [path for path in paths if not harmless.search(path)]:
+    if lost := [path for path in paths if not _is_training_state(facts.document, path)]:
         nodes = {path: facts.document.tree.find(path.replace(".", "/")) for path in lost}
         evidence = [Evidence(p, None if n is None else ObjectRef(n)) for p, n in nodes.items()]
         message = f"The program has no place for {listed(lost, 3)}, so that is not restored."

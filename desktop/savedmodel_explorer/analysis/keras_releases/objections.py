@@ -86,7 +86,7 @@ class Judge:
             (part.value, objection.name)
             for part in config_parts(config)
             for objection in self._to_part(part)
-            if objection.remedy == Remedy.DROP
+            if objection.remedy == Remedy.DROP and not LayerConfig(part.value).is_custom
         ]
 
     def _to_part(self, part: ConfigPart) -> Iterator[Objection]:
@@ -106,7 +106,7 @@ class Judge:
             if not self.is_keras_3 and class_name != "Policy":
                 yield Objection(f"it has no class {class_name}", name=class_name)
         elif not _DATA.fullmatch(class_name):
-            yield from self._to_class(class_name, entry)
+            yield from self._to_class(class_name, part)
 
     def _to_training_names(self, names: Iterable[str]) -> Iterator[Objection]:
         for name in names:
@@ -140,9 +140,12 @@ class Judge:
                     yield Objection(f"it counts the calls of {maker.name} unlike Keras 2")
                     return
 
-    def _to_class(self, class_name: str, entry: dict[str, Any]) -> Iterator[Objection]:
+    def _to_class(self, class_name: str, part: ConfigPart) -> Iterator[Objection]:
+        entry = part.value
         module, settings = str(entry.get("module") or ""), as_dict(entry["config"])
-        name = class_name.removeprefix("Custom>")
+        # Some releases of Keras 2 register their own optimizers as an author would.
+        is_optimizer = "optimizer" in part.key
+        name = class_name.removeprefix("Custom>") if is_optimizer else class_name
         is_foreign = "module" in entry and not re.match(r"(tf_)?keras(\.|$)", module)
         if (package := module.partition(".")[0]) in _PACKAGES:
             yield Objection(f"it needs {package}", Remedy.CUSTOM_OBJECT, package, is_custom=True)
@@ -150,7 +153,7 @@ class Judge:
             yield from () if self.is_keras_3 else [Objection(f"it has no op {name}", name=name)]
         elif not is_stock_class(name) or is_foreign:
             key = str(entry.get("registered_name") or class_name)
-            text = f"the class {name} is the author's own"
+            text = f"the class {name.removeprefix('Custom>')} is the author's own"
             yield Objection(text, Remedy.CUSTOM_OBJECT, key, is_custom=True)
         elif self.is_keras_3 and ".optimizers.legacy" in module:
             yield Objection("it has no legacy optimizers", name=name)

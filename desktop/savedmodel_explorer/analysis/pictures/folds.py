@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, takewhile
 
 from savedmodel_explorer.analysis.pictures.diagram import BoxRole
 from savedmodel_explorer.analysis.pictures.families import family_of
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.layers.layer import Layer
 
 _LARGE = 32
@@ -24,7 +24,7 @@ class Fold:
     times: int = 1
     """Above one, each part is one repetition."""
 
-    @cached_property
+    @once
     def layers(self) -> list[Layer]:
         return [layer for part in self.parts for layer in layers_in(part)]
 

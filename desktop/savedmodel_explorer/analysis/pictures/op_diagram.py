@@ -7,8 +7,8 @@ from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, C
 from savedmodel_explorer.analysis.pictures.families import family_of_op
 from savedmodel_explorer.analysis.pictures.op_flow import Unit
 from savedmodel_explorer.analysis.pictures.op_scopes import Scope, fold, links_between
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.text import counted, listed
 

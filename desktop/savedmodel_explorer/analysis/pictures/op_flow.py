@@ -26,7 +26,7 @@ _PLUMBING_SCOPE = re.compile(
 
 @dataclass(frozen=True)
 class Subject:
-    """What an op graph shows."""
+    """An op graph shows one of these."""
 
     function: str = TOP_LEVEL
     signature: str | None = None
@@ -188,5 +188,5 @@ def _step_chips(op: Op) -> Iterator[Chip]:
 
 
 def op_flow(document: Document, subject: Subject, plumbing: bool = False) -> dict[str, Unit]:
-    """By id: an op's name, or for a port something that no op can be called."""
+    """The id is an op's name, or for a port something that no op can be called."""
     return _Flow(document, document.ops, subject).build(plumbing) if document.ops else {}

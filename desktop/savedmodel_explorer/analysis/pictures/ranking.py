@@ -37,7 +37,7 @@ def _runs_backwards(positions: list[Any]) -> bool:
 
 
 def _rank(edges: Edges) -> list[Any]:
-    """For each connected part: the positions of nodes and bend points, and the edges between."""
+    """Give each connected part's positions of nodes and bend points, and the edges between."""
     from fast_sugiyama import from_edges
 
     first_bend, ranked = 1 + max(map(max, edges), default=0), []

@@ -18,7 +18,7 @@ class Component:
     across: dict[int, float]
     layer_of: dict[int, int]
     bands: list[tuple[float, float]]
-    """Where each layer starts and ends."""
+    """It says where each layer starts and ends."""
     routes: dict[tuple[int, int], list[int]]
     """The bend points between the two ends of each edge."""
     width: float

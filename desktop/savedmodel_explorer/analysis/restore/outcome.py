@@ -57,9 +57,9 @@ class Outcome:
     method: Method = Method.OBJECTS
     restored: list[ValuePair] = field(default_factory=list)
     unused: list[ValuePair] = field(default_factory=list)
-    """In the checkpoint, and taken by nothing."""
+    """These are in the checkpoint, and nothing takes them."""
     initial: list[ValuePair] = field(default_factory=list)
-    """In the program, and left at their initial values."""
+    """These are in the program, and keep their initial values."""
     clashes: list[ValuePair] = field(default_factory=list)
     assertions: dict[str, bool] = field(default_factory=dict)
     hints: list[Hint] = field(default_factory=list)

@@ -129,10 +129,10 @@ def asset_risks(document: Document) -> Iterator[Risk]:
 def opaque_risks(document: Document) -> Iterator[Risk]:
     if not (view := document.ops):
         return
-    newest, routes = op_table.releases()[-1], Routes(document, view)
+    routes = Routes(document, view)
 
     def is_opaque(kind: str) -> bool:
-        return kind in OPAQUE_OPS or not (newest.has_op(kind) or kind in EFFECTS)
+        return kind in OPAQUE_OPS or (op_table.is_custom(kind) and kind not in EFFECTS)
 
     first_of_kind: dict[str, Op] = {}
     for op in view.ops_of_kind(is_opaque):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from savedmodel_explorer.analysis.safety.risk import RiskKind
 from savedmodel_explorer.model.ops.saver import RESTORE_OPS
+from savedmodel_explorer.schema.op_table import COMPILED_OPS
 
 
 class Effect(NamedTuple):
@@ -74,12 +75,7 @@ EFFECTS |= _each(
 OPAQUE_OPS = {
     "DatasetFromGraph": "builds and runs another graph from a string",
     "Abort": "ends the process",
-    "XlaCallModule": "runs a compiled StableHLO module, as every JAX export does",
-    "MlirPassthroughOp": "runs an MLIR module",
-    "_TPUCompileMlir": "compiles an MLIR module",
-    "_XlaHostComputeMlir": "runs an MLIR module",
-    "XlaCustomCall": "calls native code by name",
-    "XlaCustomCallV2": "calls native code by name",
+    **COMPILED_OPS,
 }
 PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 """These hold a token and no code, so they fail elsewhere but run nothing of the author's."""

@@ -14,11 +14,11 @@ from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.formats.keras.keras_file import CONFIG, KerasForm
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.naming import node_name
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
@@ -102,7 +102,7 @@ def _graph_parts(document: Document, computation: Computation) -> Iterator[Porti
 def _tensor_parts(
     document: Document,
 ) -> tuple[dict[Path | None, list[Portion]], ExplorerError | None]:
-    """By file, and the problem of the first tensor that cannot be read."""
+    """Give them by file, with the problem of the first tensor that cannot be read."""
     by_file: dict[Path | None, list[Portion]] = {}
     first_problem = None
     if not document.tensors:

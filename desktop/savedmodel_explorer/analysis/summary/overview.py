@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating import location
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.layer import trainable_count
 from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.layers.parameters import parameters
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.main_graph import graph_document
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
@@ -33,7 +33,7 @@ class Totals:
 
 
 def headline(document: Document) -> list[str]:
-    """The facts that cost nothing to learn."""
+    """These facts cost nothing to learn."""
     facts = [location.KIND_NAMES[document.kind]]
     if document.tensorflow_version:
         facts.append(f"TensorFlow {document.tensorflow_version}")

@@ -9,7 +9,7 @@ from savedmodel_explorer.text import bytes_text
 
 
 def element_text(value: Any) -> str:
-    """The shortest text that gives the same value back."""
+    """This is the shortest text that gives the same value back."""
     if isinstance(value, bytes):
         return bytes_text(value)
     if getattr(value, "dtype", None) is not None and value.dtype.type.__module__ == "ml_dtypes":
@@ -19,7 +19,7 @@ def element_text(value: Any) -> str:
 
 
 def cell_text(value: Any) -> str:
-    """For a spreadsheet, which would run text that starts like a formula."""
+    """A spreadsheet would run text that starts like a formula."""
     text = element_text(value)
     is_text = isinstance(value, bytes | str)
     risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
@@ -27,7 +27,7 @@ def cell_text(value: Any) -> str:
 
 
 def table_text(rows: Iterable[Iterable[Any]]) -> str:
-    """Tab-separated, for the clipboard."""
+    """The clipboard takes cells separated by tabs."""
     out = io.StringIO()
     csv.writer(out, "excel-tab", lineterminator="\n").writerows(map(cell_text, r) for r in rows)
     return out.getvalue().removesuffix("\n")

@@ -66,7 +66,7 @@ def _integer_gap(old: Array, new: Array) -> int:
 
 
 def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
-    """For tensors of one shape and dtype. NaN equals NaN, and sizes go by the finite values."""
+    """Both have one shape and dtype. NaN equals NaN, and sizes go by the finite values."""
     import numpy as np
 
     changed, non_finite, squares = 0, 0, np.zeros(3)

@@ -27,7 +27,7 @@ class Statistics:
     mean: float | None = None
     std: float | None = None
     first_nan: int | None = None
-    """Its position in row-major order."""
+    """This is its position in row-major order."""
     first_inf: int | None = None
 
     @property
@@ -37,7 +37,7 @@ class Statistics:
 
 
 def as_real(values: Array) -> Array:
-    """As float64, which holds every smaller type exactly."""
+    """They become float64, which holds every smaller type exactly."""
     with np.errstate(all="ignore"):
         if values.dtype.kind == "c":
             magnitude: Array = np.abs(values.astype(np.complex128))

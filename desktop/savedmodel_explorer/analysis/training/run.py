@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.formats import files
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.locating.checkpoint_folder import CheckpointFolder
 from savedmodel_explorer.locating.keras_runs import run_around
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.lazy import once_per_owner
 
 
 class RunMember(NamedTuple):

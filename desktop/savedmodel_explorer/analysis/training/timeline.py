@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 from typing import NamedTuple
 
 from savedmodel_explorer import jobs
@@ -18,6 +17,7 @@ from savedmodel_explorer.analysis.training.snapshots import (
     read_snapshot,
 )
 from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.text import counted
 
@@ -65,18 +65,18 @@ def layer_of(weight: str) -> str:
 class Timeline:
     snapshots: list[Snapshot]
 
-    @cached_property
+    @once
     def _readable(self) -> list[tuple[int, Snapshot]]:
         return [(place, shot) for place, shot in enumerate(self.snapshots) if not shot.gap]
 
-    @cached_property
+    @once
     def first_non_finite(self) -> int | None:
         broken = (
             p for p, shot in self._readable if any(f.non_finite for f in shot.weights.values())
         )
         return next(broken, None)
 
-    @cached_property
+    @once
     def first_anomaly(self) -> Anomaly | None:
         histories: dict[str, list[Figures]] = defaultdict(list)
         for place, snapshot in self._readable:
@@ -126,7 +126,7 @@ class Timeline:
         )
         return f"{'; '.join(parts)}.{unread}"
 
-    @cached_property
+    @once
     def layers(self) -> dict[str, list[str]]:
         """Each layer is here with the names of its weights."""
         layers: dict[str, list[str]] = defaultdict(list)
@@ -154,7 +154,7 @@ class Timeline:
             for layer, names in jobs.each(self.layers.items())
         }
 
-    @cached_property
+    @once
     def unmoved(self) -> list[str]:
         """These layers are the same in every checkpoint."""
         later = [place for place, _ in self._readable[1:]]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import AbstractContextManager
-from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.checkpoint.table import masked
 from savedmodel_explorer.formats.strided import read_region
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Region, Tensor
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes, messages
 
 _SMALL_BYTES = 2**14
@@ -28,7 +28,7 @@ class Shard:
         self.number = number
         self.stamp = files.stamp_of(path)
 
-    @cached_property
+    @once
     def _is_pointer(self) -> bool:
         small = self.stamp is not None and self.stamp.size < 1024
         return small and sniff.is_lfs_pointer(files.head_or_nothing(self.path, 64))
@@ -148,6 +148,12 @@ class ShardTensor(Tensor):
             return self.native(read_region(file, self.offset, self.shape, dtype, region))
 
 
+def _continues(run: list[ShardTensor], tensor: ShardTensor) -> bool:
+    """A run stops at a large tensor, which would otherwise be read twice."""
+    is_near = tensor.offset - run[-1].offset <= _SMALL_BYTES
+    return is_near and len(run) < _LONGEST_RUN and tensor.offset - run[0].offset <= BLOCK_BYTES
+
+
 def small_runs(tensors: Iterable[Tensor]) -> Iterator[list[ShardTensor]]:
     """Group the small, readable tensors of numbers that one read of a block can cover."""
     small: dict[Shard, list[ShardTensor]] = defaultdict(list)
@@ -157,7 +163,7 @@ def small_runs(tensors: Iterable[Tensor]) -> Iterator[list[ShardTensor]]:
     for in_shard in small.values():
         run: list[ShardTensor] = []
         for tensor in sorted(in_shard, key=attrgetter("offset")):
-            if run and (len(run) == _LONGEST_RUN or tensor.offset - run[0].offset > BLOCK_BYTES):
+            if run and not _continues(run, tensor):
                 yield run
                 run = []
             run.append(tensor)
@@ -178,7 +184,7 @@ def read_run(run: list[ShardTensor]) -> dict[str, Array] | None:
         if masked(google_crc32c.value(stored)) != tensor.checksum:
             return None
         parts[tensor.dtype].append(stored)
-    jobs.step(len(data))
+    jobs.step(sum(tensor.nbytes for tensor in run))
     return {
         dtype: first.native(np.frombuffer(b"".join(stored), dtypes.numpy_dtype(dtype)))
         for dtype, stored in parts.items()

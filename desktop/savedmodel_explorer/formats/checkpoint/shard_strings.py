@@ -1,7 +1,6 @@
 """This module reads string and variant tensors, whose elements vary in length."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import pairwise
 
 import google_crc32c
@@ -18,6 +17,7 @@ from savedmodel_explorer.formats.tensor import (
     object_array,
     region_shape,
 )
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import wire
 
 _CRC_BYTES = 4
@@ -52,9 +52,13 @@ class StringTensor(ShardTensor):
         self.require_checksum(google_crc32c.extend(crc, memoryview(stored)[position:]))
         return stored[position + _CRC_BYTES :]
 
-    @cached_property
+    @once
     def _bounds(self) -> Array:
-        """Where in the file each element starts, and where the last one ends."""
+        """Only reading by region keeps them, or a check would hold those of every tensor."""
+        return self._read_bounds()
+
+    def _read_bounds(self) -> Array:
+        """Give where in the file each element starts, and where the last one ends."""
         import numpy as np
 
         bounds, filled, position = np.zeros(self.size + 1, np.int64), 0, 0
@@ -94,22 +98,22 @@ class StringTensor(ShardTensor):
             items = [file.read(start, end - start) for start, end in spans]
         return object_array(items).reshape(region_shape(region))
 
-    def _crc_before_payloads(self, file: files.OpenFile) -> int:
+    def _crc_before_payloads(self, file: files.OpenFile, bounds: Array) -> int:
         import numpy as np
 
-        lengths = np.diff(self._bounds)
+        lengths = np.diff(bounds)
         if lengths.size and lengths.max() >= 2**32:
             crc = google_crc32c.value(b"".join(map(_length_bytes, lengths.tolist())))
         else:
             crc = google_crc32c.value(lengths.astype("<u4").tobytes())
-        stored = file.read(int(self._bounds[0]) - _CRC_BYTES, _CRC_BYTES)
+        stored = file.read(int(bounds[0]) - _CRC_BYTES, _CRC_BYTES)
         return int(google_crc32c.extend(crc, stored))
 
     def blocks(self) -> Iterator[Array]:
         self.require_readable()
-        bounds, first = self._bounds, 0
+        bounds, first = self._read_bounds(), 0
         with self.open() as file:
-            crc = self._crc_before_payloads(file)
+            crc = self._crc_before_payloads(file, bounds)
             while first < self.size:
                 fitting = int(bounds.searchsorted(bounds[first] + BLOCK_BYTES)) - 1
                 last = min(max(fitting, first + 1), first + _BLOCK_ELEMENTS, self.size)

@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from google.protobuf.message import Message
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.formats.tensor import Array, Region, Tensor, region_shape
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes, messages
 
 
@@ -68,7 +68,7 @@ class SlicedTensor(Tensor):
     def record(self) -> Message:
         return self._record
 
-    @cached_property
+    @once
     def _pieces_fit(self) -> bool:
         for region, piece in self.pieces:
             if len(region) != len(self.shape) or piece.dtype != self.dtype:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from functools import cached_property
 from pathlib import Path
 
 from savedmodel_explorer import child_calls
@@ -14,6 +13,7 @@ from savedmodel_explorer.formats.keras.hdf5_child import DatasetFacts, Place, de
 from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.formats.strided import read_region
 from savedmodel_explorer.formats.tensor import Array, Region, Tensor, as_slices, object_array
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes
 
 CHILD_SECONDS = 3600
@@ -78,7 +78,7 @@ class Hdf5Tensor(Tensor):
         self.member.verify()
         return super().blocks()
 
-    @cached_property
+    @once
     def _strings(self) -> Array:
         lines = files.read_whole(self._decoded.file_of(self.key)).splitlines()
         return object_array([bytes.fromhex(line.decode()) for line in lines]).reshape(self.shape)

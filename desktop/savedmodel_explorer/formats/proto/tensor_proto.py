@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 from savedmodel_explorer.errors import ExplorerError
@@ -14,6 +13,7 @@ from savedmodel_explorer.formats.tensor import (
     flat_positions,
     object_array,
 )
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes, messages, wire
 
 _LISTS = {
@@ -70,7 +70,7 @@ class ProtoTensor(Tensor):
         self.shape = dtypes.stored_sizes(proto.tensor_shape)
         self.nbytes = proto.ByteSize()
 
-    @cached_property
+    @once
     def _values(self) -> Array:
         import numpy as np
 
@@ -102,7 +102,7 @@ class ProtoTensor(Tensor):
             end = end - int(unlike[::-1].argmax()) + 1 if unlike.any() else 1
         return rows[:end].tobytes()
 
-    @cached_property
+    @once
     def identity(self) -> Hashable:
         import hashlib
 

@@ -31,7 +31,7 @@ class ObjectTreeModel(LazyTreeModel[Place]):
         self.tree = tree
         self.bytes_below: Sequence[int] = ()
         self.marks: dict[int, tuple[str, str]] = {}
-        """By node: the severity and the message of a finding at or below it."""
+        """Each node has the severity and the message of a finding at or below it."""
         self.remarks: Mapping[int, str] = {}
         """By node, they say what sets a trace apart, or how a variable is used."""
         self.base: int | None = None

@@ -21,7 +21,7 @@ class StatusChip(NamedTuple):
 
 class Page(QWidget):
     changed = Signal()
-    """Its status line or its commands."""
+    """Its status line or its commands have changed."""
     said = Signal(str, str)
 
     def __init__(self, host: Host) -> None:
@@ -34,7 +34,7 @@ class Page(QWidget):
 
     @property
     def path(self) -> Path | None:
-        """What a file manager would show for it."""
+        """A file manager would show this for it."""
         return None
 
     @property
@@ -43,7 +43,7 @@ class Page(QWidget):
         return []
 
     def begin(self) -> None:
-        """Start background work. Called after the first paint, which it would slow down."""
+        """Start background work. This comes after the first paint, which it would slow down."""
 
     def commands(self) -> Commands:
         return {}
@@ -52,5 +52,5 @@ class Page(QWidget):
         pass
 
     def again(self) -> "Request | None":
-        """What a reload should ask for, if not the same as at first."""
+        """A reload asks for this, if it is not the same as at first."""
         return None

@@ -14,7 +14,7 @@ from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.presentation.tone import Tone
 
 _ICONS = (Tone.ERROR, Tone.ERROR, Tone.WARNING, Tone.INFO, Tone.INFO, Tone.GOOD)
-"""For the groups of an outcome, in their order."""
+"""These go with the groups of an outcome, in their order."""
 
 
 def _entry(item: ValuePair) -> Entry:

@@ -40,7 +40,7 @@ class ObjectsPanel(Panel):
         self._open_top()
 
     def _open_top(self) -> None:
-        """As many levels as fit on about one screen."""
+        """Open as many levels as fit on about one screen."""
         model, root = self.model, self.model.index(0, 0)
         self.view.expand(root)
         level, rows = [root], model.rowCount(root)

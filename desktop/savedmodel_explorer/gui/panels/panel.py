@@ -33,7 +33,7 @@ class Panel(QWidget):
         self.layout().setStretch(1, 10_000)  # type: ignore[union-attr]
 
     def show_ref(self, ref: Ref) -> None:
-        """Called while the panel is in front, whenever the selection is new to it."""
+        """This is called while the panel is in front, whenever the selection is new to it."""
 
     def settings_changed(self) -> None:
         self.shown_ref = None
@@ -68,7 +68,7 @@ class PanelKind(NamedTuple):
     offered: Callable[[Document], object] = lambda document: True
     suits: Callable[[Document, Ref], bool] = lambda document, ref: True
     follows: bool = True
-    """False for a panel about the whole model, which a new selection replaces."""
+    """It is false for a panel about the whole model, which a new selection replaces."""
     is_ready: Callable[[Session], object] = lambda session: True
     """The tab is hidden until background work has found something for it."""
 
@@ -96,7 +96,7 @@ class PanelTabs(Tabs):
 
     @property
     def titles(self) -> list[str]:
-        """Of those that suit the selection."""
+        """Only those that suit the selection are listed."""
         places = (p for p in range(self.count()) if self.isTabEnabled(p) and self.isTabVisible(p))
         return [self.kinds[place].title for place in places]
 
@@ -104,7 +104,7 @@ class PanelTabs(Tabs):
         self.setCurrentIndex([kind.title for kind in self.kinds].index(title))
 
     def panel(self) -> Panel:
-        """The one in front."""
+        """Give the one in front."""
         if (title := self.kind.title) not in self.built:
             self.built[title] = pkgutil.resolve_name(f"{__package__}.{self.kind.source}")(
                 self._session

@@ -22,7 +22,7 @@ from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, size_text
 
 _WIDTHS = (27, 8, 14, 10, 6, 14, 14, 13, 13, 10, 6, 6)
-"""In characters."""
+"""These are in characters."""
 
 
 class TensorsPanel(Panel):

@@ -28,7 +28,7 @@ Piece = QWidget | QLayout | None
 
 
 def menu_text(text: str) -> str:
-    """For tabs, menus and buttons, where & marks a shortcut."""
+    """In tabs, menus and buttons, & marks a shortcut."""
     return printable(shorten(text, 80)).replace("&", "&&")
 
 

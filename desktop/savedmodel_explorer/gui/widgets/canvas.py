@@ -42,7 +42,7 @@ class Canvas(QGraphicsView):
     picked = Signal(object)
     toggled = Signal(object)
     followed = Signal(object)
-    """With the target of a chip."""
+    """It carries the target of a chip."""
     backed_out = Signal()
     edge_picked = Signal(object)
 

@@ -13,7 +13,7 @@ from savedmodel_explorer.text import counted, figure_text
 
 class Figures(QLabel):
     jumped = Signal(object)
-    """With a row-major position, which can pass 32 bits."""
+    """It carries a row-major position, which can pass 32 bits."""
 
     def __init__(self) -> None:
         self._shown: tuple[Statistics | None, str] = (None, "")

@@ -19,7 +19,7 @@ _ROWS_MEASURED = 36
 
 
 def on_row_selected(view: QAbstractItemView, tell: Callable[[QModelIndex], object]) -> None:
-    """Not on a change of the current row, which a view also makes when it merely gains focus."""
+    """The current row is no guide, since a view also changes that when it merely gains focus."""
 
     def changed(selected: QItemSelection) -> None:
         if not selected.isEmpty():
@@ -138,7 +138,7 @@ class TreeView(QTreeView):
     def expand_some(
         self, top: QModelIndex = TOP, wanted: Callable[[QModelIndex], bool] = lambda _: True
     ) -> bool:
-        """Breadth first, while a view can bear it. False if some rows were left closed."""
+        """Go breadth first, while a view can bear it. The result says whether all were opened."""
         model, queue, room = self.model(), [(top, 0)], _MOST_EXPANDED_ROWS
         # With a layout pending, expanding only takes note instead of laying out each time.
         self.scheduleDelayedItemsLayout()

@@ -1,9 +1,9 @@
 """A layer's configuration gets one form here, whichever Keras wrote it."""
 
 import re
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.shapes import UNKNOWN, TensorType
 from savedmodel_explorer.text import Shape
@@ -158,13 +158,13 @@ class LayerConfig:
             return f"{old[2] or ''}Conv{old[3]}"
         return "Dense" if self.class_name == "TimeDistributedDense" else self.class_name
 
-    @cached_property
+    @once
     def settings(self) -> LayerSettings:
         stored = as_dict(self.entry.get("config"))
         settings = {key: untupled(value) for key, value in stored.items() if key != "layers"}
         return _from_keras_1(self.class_name, settings) if self.is_keras_1 else settings
 
-    @cached_property
+    @once
     def layers(self) -> "list[LayerConfig]":
         layers = [LayerConfig(entry, self.is_keras_1) for entry in self._listed]
         for position, layer in enumerate(layers):
@@ -179,7 +179,7 @@ class LayerConfig:
     def is_sequential(self) -> bool:
         return bool(self._listed) and not self.is_functional and self.class_name == "Sequential"
 
-    @cached_property
+    @once
     def wrapped(self) -> "dict[str, LayerConfig]":
         """These are the layers that a wrapper holds, by the attribute that it keeps each in."""
         inner = LayerConfig(self.settings.get("layer"), self.is_keras_1)
@@ -195,7 +195,7 @@ class LayerConfig:
                 layer.name = f"{direction}_{layer.name.removeprefix('forward_')}"
         return {"forward_layer": inner, "backward_layer": backward}
 
-    @cached_property
+    @once
     def calls(self) -> list[Call]:
         return [_call(node) for node in as_list(self.entry.get("inbound_nodes"))]
 

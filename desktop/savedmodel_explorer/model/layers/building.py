@@ -19,6 +19,10 @@ from savedmodel_explorer.model.layers.unsaved import add_needed_weights
 from savedmodel_explorer.model.main_graph import graph_document, main_entry
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.ops.entries import EntryPoint
+from savedmodel_explorer.model.ops.reach import Reach, Run
+from savedmodel_explorer.model.ops.view import OpsView
+from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import op_table
 
 
@@ -117,13 +121,14 @@ def _has_keras_layers(document: Document) -> bool:
     return any(graph.config(node) is not None for node in near)
 
 
-def _closed_ops(document: Document, entry_key: str) -> list[str]:
-    newest, reach = op_table.releases()[-1], document.reach_of(entry_key)
-
-    def is_closed(kind: str) -> bool:
-        return kind == "XlaCallModule" or not newest.has_op(kind)
-
-    return sorted({op.kind for op in reach.ops(is_closed)}) if reach else []
+def _closed_ops(view: OpsView, entry: EntryPoint) -> list[str]:
+    """An entry that is a function has its ends inside it, so all of that function counts."""
+    functions = {wire.op.frame.body.function for wire in entry.outputs.values()} - {TOP_LEVEL}
+    ends = [wire.name for wire in entry.outputs.values() if wire.op.is_top_level]
+    kinds = {op.kind for op in Reach(view, {entry.key: Run(ends)}).ops()}
+    kinds.update(*(view.computation.op_counts.get(function, ()) for function in functions))
+    kinds -= view.computation.positions.keys()
+    return sorted(k for k in kinds if k in op_table.COMPILED_OPS or op_table.is_custom(k))
 
 
 def _rehome(network: Network, document: Document) -> None:
@@ -163,8 +168,8 @@ def build_network(document: Document, wanted: InputShapes) -> Network:
             traced.entry.key,
         )
         # The cost of such an op is unknown, so a model whose cost is known has none.
-        if network.model.multiply_adds is None:
-            network.closed_ops = _closed_ops(source, traced.entry.key)
+        if view and network.model.multiply_adds is None:
+            network.closed_ops = _closed_ops(view, traced.entry)
     network.training = training_facts(source, config)
     if source is not document:
         _rehome(network, document)

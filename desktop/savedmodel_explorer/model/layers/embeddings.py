@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.layer import Weight
 from savedmodel_explorer.model.layers.parameters import parameters
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.ops.carrying import GATHERS, carried_to
 from savedmodel_explorer.model.ops.view import Op
 

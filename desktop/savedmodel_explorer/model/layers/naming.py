@@ -7,9 +7,9 @@ from sys import intern
 from typing import NamedTuple
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL

@@ -1,8 +1,8 @@
-"""A document's network is built on first use, and so is the code that builds it imported."""
+"""A document's network is built on first use, which also imports the code that builds it."""
 
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.layers.layer import Network, every_layer
-from savedmodel_explorer.model.lazy import once_per_owner
 
 
 @once_per_owner

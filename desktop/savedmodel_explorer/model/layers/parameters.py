@@ -5,13 +5,13 @@ from contextlib import suppress
 from google.protobuf.message import DecodeError
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.keras.weight_names import NEVER_TRAINED
 from savedmodel_explorer.model.layers.layer import Weight
 from savedmodel_explorer.model.layers.naming import value_names
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.ops.body import producer
 from savedmodel_explorer.schema import dtypes, messages

@@ -46,7 +46,7 @@ class Trace:
 @dataclass
 class Function:
     parameters: str | None
-    """What stands between the brackets of its def line, if the file records that."""
+    """Give what stands between the brackets of its def line, if the file records that."""
     traces: list[Trace]
     input_signature: str = ""
     jit_compile: bool = False

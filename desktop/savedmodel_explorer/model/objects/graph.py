@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from google.protobuf.message import Message
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.text import Shape, type_text
 
 ROOT = 0
@@ -98,7 +98,7 @@ class ObjectGraph(ABC):
         return None
 
     def is_container(self, node: int) -> bool:
-        """A list, tuple or dict. Quicker than `info`, and reads no tensor index."""
+        """It is a list, tuple or dict. This is quicker than `info`, and reads no tensor index."""
         return False
 
     def is_variable(self, node: int) -> bool:
@@ -118,7 +118,7 @@ class ObjectGraph(ABC):
 
     @once
     def slots_of(self) -> dict[int, list[Slot]]:
-        """Each slot under both its optimizer and its variable."""
+        """Each slot is listed under both its optimizer and its variable."""
         found: dict[int, list[Slot]] = {}
         for slot in self.slots:
             for holder in {slot.optimizer, slot.variable}:
@@ -140,6 +140,8 @@ class ObjectGraph(ABC):
 
     def parents(self, node: int) -> list[Edge]:
         """These are the edges into a node, as (name, parent)."""
+        if not self.has(node):
+            return []
         first, later = self._holders
         holders = (first[node], *later.get(node, ())) if first[node] >= 0 else ()
         return [(name, by) for by in holders for name, child in self.edges[by] if child == node]
@@ -149,7 +151,7 @@ class ObjectGraph(ABC):
 
 
 class StoredGraph(ObjectGraph):
-    """What a SavedModel's and a checkpoint's graphs have in common."""
+    """A SavedModel's and a checkpoint's graphs have this in common."""
 
     def __init__(self, nodes: Any) -> None:
         self._nodes = nodes
@@ -172,7 +174,7 @@ class StoredGraph(ObjectGraph):
 
     @once
     def _links(self) -> tuple[list[Sequence[Edge]], list[Slot]]:
-        """Both in one pass: merely visiting a message costs as much as reading it."""
+        """One pass gives both, since visiting a message costs as much as reading it."""
         edges: list[Sequence[Edge]] = []
         slots: list[Slot] = []
         for holder, node in enumerate(jobs.each(self._nodes)):

@@ -6,7 +6,7 @@ from sys import intern
 from typing import Any
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
 from savedmodel_explorer.model.objects.graph import (
     CONTAINERS,
@@ -98,7 +98,7 @@ class SavedObjects(StoredGraph):
 
     @once
     def counterparts(self) -> dict[int, int]:
-        """For each node, the same object in the checkpoint's graph."""
+        """Give, for each node, the same object in the checkpoint's graph."""
         return join(self, self._stored) if self._stored else {}
 
     @once

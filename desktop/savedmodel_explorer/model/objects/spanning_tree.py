@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectGraph, Slot
 
 NOWHERE = -1
@@ -24,7 +24,7 @@ class SpanningTree:
         self.parent = [NOWHERE] * len(graph)
         self.edge_name = [""] * len(graph)
         self.order: list[int] = []
-        """Every node, parents before their children."""
+        """It has every node, parents before their children."""
         self.slot_at: dict[int, Slot] = {}
         self.orphans: list[int] = []
         self._placed = bytearray(len(graph))
@@ -68,7 +68,7 @@ class SpanningTree:
         return SpanningTree(self.graph)
 
     def chain(self, node: int) -> list[int]:
-        """From the root, or an orphan, down to the node."""
+        """It leads from the root, or an orphan, down to the node."""
         nodes = [node]
         while (node := self.parent[node]) != NOWHERE:
             nodes.append(node)

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.schema import dtypes, messages, op_table
 

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from savedmodel_explorer import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage
-from savedmodel_explorer.model.lazy import once, recent_answers
+from savedmodel_explorer.lazy import once, recent_answers
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.schema import messages, op_table, wire
 
@@ -49,7 +49,7 @@ class Computation:
 
     @once
     def positions(self) -> dict[str, int]:
-        """The library's functions, by name."""
+        """These are the library's functions, by name."""
         named = enumerate(map(_function_name, self.graph.library.function))
         return {name or f"(unnamed function {position})": position for position, name in named}
 
@@ -79,14 +79,14 @@ class Computation:
         return self.graph.node if function == TOP_LEVEL else self.function(function).node_def
 
     def callees(self, op: "messages.NodeDef") -> list[str]:
-        """Calls, branches, loop bodies and dataset functions alike."""
+        """Calls, branches, loop bodies and dataset functions all count."""
         values = (value for _, value in sorted(op.attr.items()))
         named = [func.name for func in _functions_in(values)]
         return [name for name in (op.op, *named) if name in self.positions]
 
     @once
     def op_counts(self) -> dict[str, Counter[str]]:
-        """By function, then by op type; calls to library functions are left out."""
+        """They go by function, then by op type. Calls to library functions are left out."""
         counts = {}
         for function in (TOP_LEVEL, *self.positions):
             jobs.step()

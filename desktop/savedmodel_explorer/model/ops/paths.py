@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.assets import Asset
-from savedmodel_explorer.model.lazy import once
 from savedmodel_explorer.model.ops.body import ARGUMENT
 from savedmodel_explorer.model.ops.origins import origins, resource_name
 from savedmodel_explorer.model.ops.saver import ASSIGN_OPS

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.formats import limits
-from savedmodel_explorer.model.lazy import once
+from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.ops.body import ARGUMENT, Body, Definitions, Link
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
@@ -160,7 +160,7 @@ class OpsView:
     def uncommon_objects(self) -> "dict[int, messages.SavedObject]":
         """These are the objects that have more than children and a variable's or a user's record.
 
-        Nearly all of a large model's objects have not, so they are gone through only once.
+        Few of a large model's objects have more, so they are picked out only once.
         """
         nodes = enumerate(jobs.each(self.meta.object_graph_def.nodes))
         return {

@@ -1,7 +1,7 @@
 """A document's vocabularies are listed here, whatever holds them."""
 
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.lazy import once_per_owner
 from savedmodel_explorer.model.vocabularies.from_tables import (
     checkpoint_vocabularies,
     graph_vocabularies,

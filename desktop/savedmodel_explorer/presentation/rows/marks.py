@@ -21,7 +21,7 @@ def _node(document: Document, ref: Ref) -> int | None:
 
 
 def marks(document: Document, report: Report) -> Marks:
-    """By node, the worst severity and its message. Ancestors lead the way down to it."""
+    """Give each node's worst severity and its message. Ancestors lead the way down to it."""
     found: Marks = {}
     for finding in (serious for serious in report.findings if serious.severity != Severity.INFO):
         for item in finding.evidence:

@@ -15,7 +15,7 @@ ORPHANS = -1
 class Place(NamedTuple):
     name: str
     node: int
-    """ORPHANS for the row that gathers what no edge reaches."""
+    """It is ORPHANS for the row that gathers what no edge reaches."""
     is_link: bool = False
     is_slot: bool = False
 
@@ -70,7 +70,7 @@ class ObjectTree:
         return Place(f"{slot.name} of {self.tree.path(slot.variable)}", slot.node, True, True)
 
     def route(self, node: int) -> list[int]:
-        """The position of each row on the way from the top to a node's own row."""
+        """Give the position of each row on the way from the top to a node's own row."""
         chain = self.tree.chain(node)
         positions = [0] if chain[0] == ROOT else [1, self.tree.orphans.index(chain[0])]
         for step in chain[1:]:
@@ -83,7 +83,7 @@ class ObjectTree:
         return positions
 
     def cells(self, place: Place) -> tuple[str, str, str]:
-        """Name, kind or Keras class, and type."""
+        """Give the name, the kind or Keras class, and the type."""
         if self.is_group(place):
             return place.name, counted(len(self.tree.orphans), "object"), ""
         if not self.graph.has(place.node):

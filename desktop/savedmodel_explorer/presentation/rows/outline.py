@@ -15,7 +15,7 @@ class Entry:
     cells: tuple[str, ...]
     children: Sequence["Entry"] = ()
     ref: Ref | None = None
-    """Where activating the entry leads."""
+    """Activating the entry leads here."""
     tone: Tone = Tone.PLAIN
     help: str = ""
     expanded: bool = False
@@ -48,7 +48,7 @@ def mapped(items: Sequence[Any], make: Callable[[Any], T]) -> Lazy[T]:
 
 
 def walk(entries: Sequence[Entry]) -> Iterator[tuple[int, Entry]]:
-    """Every entry with its depth, in reading order."""
+    """Yield every entry with its depth, in reading order."""
     stack = [iter(entries)]
     while stack:
         if (entry := next(stack[-1], None)) is None:

@@ -70,7 +70,7 @@ def tensor_rows(document: Document) -> list[TensorRow]:
 
 
 def fill_statistics(rows: list[TensorRow]) -> None:
-    """Small tensors first, so that one huge one does not hold up the rest."""
+    """Small tensors come first, so that one huge one does not hold up the rest."""
     from savedmodel_explorer.analysis.tensors.statistics import statistics
 
     wanted = [row for row in rows if not row.problem and not row.figures]

@@ -22,7 +22,7 @@ def _remembered(owner: Any, name: str, compute: Callable[[Any], T]) -> T:
 
 
 class once(Generic[T]):
-    """A property that is computed once."""
+    """This property is computed once."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
@@ -33,7 +33,7 @@ class once(Generic[T]):
 
 
 def once_per_owner(compute: Callable[[Owner], T]) -> Callable[[Owner], T]:
-    """Keeps a function's answer on its one argument, so that both are freed together."""
+    """Keep a function's answer on its one argument, so that both are freed together."""
     name = f"{compute.__module__}.{compute.__qualname__}"
 
     @wraps(compute)

@@ -1,0 +1,69 @@
+"""This check finds Keras metadata or debug information that describes another model."""
+
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.objects.saved import SavedObjects
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.text import shape_text
+
+_WIDTHS = {"Dense": ("units", "kernel"), "Embedding": ("output_dim", "embeddings")}
+_WIDTHS |= {f"Conv{rank}D": ("filters", "kernel") for rank in (1, 2, 3)}
+
+
+def _width_misfit(graph: SavedObjects, node: int) -> str:
+    """The same architecture saved again with other sizes keeps its node ids."""
+    config, info = graph.config(node), graph.info(node)
+    setting, weight = _WIDTHS.get(info.class_name, ("", ""))
+    said = LayerConfig(config).settings.get(setting)
+    child = graph.child(node, weight)
+    shape = graph.info(child).shape if setting and child is not None else None
+    if isinstance(said, int) and shape and shape[-1] not in (None, said):
+        return f"has {setting}={said}, but its {weight} is {shape_text(shape)}"
+    return ""
+
+
+def _keras_misfits(document: Document) -> Iterator[Evidence]:
+    graph = document.objects
+    for record in document.keras_metadata.nodes if document.keras_metadata else ():
+        where = f"{record.node_path} is said to be node {record.node_id}"
+        if not isinstance(graph, SavedObjects) or not graph.has(record.node_id):
+            yield Evidence(f"{where}, which does not exist")
+        elif (
+            identifier := graph.message(record.node_id).user_object.identifier
+        ) != record.identifier:
+            yield Evidence(
+                f"{where}, a {record.identifier}, but that is {identifier or 'no Keras object'}"
+            )
+        elif misfit := _width_misfit(graph, record.node_id):
+            yield Evidence(f"{record.node_path} {misfit}")
+
+
+def _debug_info_is_stale(document: Document) -> bool:
+    info, computation = document.debug_info, document.computation
+    if not info or not computation:
+        return False
+    functions = {
+        key.rpartition("@")[2] for key in (*info.traces, *info.name_to_trace_id) if "@" in key
+    }
+    return bool(functions - {""}) and functions.isdisjoint(computation.positions)
+
+
+def stale_metadata(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not document.is_saved_model or not context.sound_graph():
+        return
+    misfits, stale_debug_info = list(_keras_misfits(document)), _debug_info_is_stale(document)
+    for name, stale, effect in (
+        (Part.KERAS_METADATA, bool(misfits), "Keras's load_model will fail"),
+        (Part.DEBUG_INFO, stale_debug_info, "its source lines are wrong"),
+    ):
+        problem, path = document.damage(name), document.location.path / name
+        if stale or (problem and problem.code != "lfs-pointer" and name != Part.DEBUG_INFO):
+            cause = problem.cause if problem else "describes another model"
+            evidence = context.about_files([path]) + (
+                misfits if name == Part.KERAS_METADATA else []
+            )
+            yield Finding("stale-metadata", f"{path.name} {cause}, so {effect}.", evidence)
