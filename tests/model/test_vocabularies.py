@@ -1,6 +1,7 @@
 """A token gets the id that the model computes, wherever its vocabulary is kept."""
 
 import numpy as np
+import pytest
 
 import savedmodel_explorer as explorer
 from savedmodel_explorer.model.opening import open_document
@@ -59,3 +60,9 @@ def test_the_projector_gets_one_line_for_each_row(tmp_path):
     assert (vectors == model.tensor("embed/embeddings")).all()
     labels = (tmp_path / "out/metadata.tsv").read_text("utf-8").splitlines()
     assert (len(labels), labels[0], labels[7]) == (8, "[0]", "café")
+
+
+@pytest.mark.parametrize(("token", "ids"), [("WAS!", [3]), ("was", []), ("Unheard", [])])
+def test_the_cleaned_form_of_an_absent_token_is_offered(token, ids):
+    answer = ask("vocabulary", FIXTURES / "values/text-keras3/model.keras", "--find", token)
+    assert [match["id"] for match in answer["similar"]] == ids

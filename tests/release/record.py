@@ -84,6 +84,7 @@ CALLS = [
     "timeline @values/run-healthy",
     "timeline @values/run-diverged",
     "vocabulary @values/text-keras2 --find film --nearest 2",
+    "vocabulary @values/text-keras3/model.keras --find WAS",
     "vocabulary @values/text-keras2 --out %projector",
     "picture @made/keras2-tf215 --out %picture.svg",
     "edit @made/keras2-tf215 --out %copy --rename-input image=x --strip-training-state",

@@ -1,8 +1,10 @@
 """Models written or edited by the tests themselves, for cases that no fixture has."""
 
 import contextlib
+import json
 import shutil
 import struct
+import zipfile
 
 import google_crc32c
 import numpy as np
@@ -137,3 +139,13 @@ def wide_checkpoint(prefix, count):
 
 def deep_checkpoint(prefix, depth):
     return write_objects(prefix, [*({"next": i + 1} for i in range(depth)), {}], {depth: [1.0]})
+
+
+@contextlib.contextmanager
+def editing_keras(source, copy):
+    """Give the configuration of a Keras archive, which the copy gets once it is changed."""
+    with zipfile.ZipFile(source) as original, zipfile.ZipFile(copy, "w") as archive:
+        yield (config := json.loads(original.read("config.json")))
+        archive.writestr("config.json", json.dumps(config))
+        for name in sorted(set(original.namelist()) - {"config.json"}):
+            archive.writestr(name, original.read(name))

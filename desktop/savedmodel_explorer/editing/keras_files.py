@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer.analysis.keras_releases.objections import Judge
+from savedmodel_explorer.analysis.keras_releases.objections import Judge, can_drop_arguments
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.formats.keras.keras_file import CONFIG, WEIGHTS_NAMES, KerasFile, KerasForm
 from savedmodel_explorer.formats.members import Member, file_member
@@ -19,15 +19,9 @@ _HDF5_CONFIGS = ("model_config", "training_config")
 
 def drop_spare_arguments(draft: Draft) -> str:
     """The text is empty where there are none."""
-    if not (file := draft.document.keras_file) or file.form not in (
-        KerasForm.ARCHIVE,
-        KerasForm.HDF5,
-    ):
+    if not (file := draft.document.keras_file) or not can_drop_arguments(file):
         return ""
     is_legacy = file.form == KerasForm.HDF5
-    # Keras 3 refuses an archive of Keras 2 for other reasons, and Keras 2 needs some of these.
-    if not is_legacy and not file.version.startswith("3"):
-        return ""
     config, dropped = copy.deepcopy(draft.changed_config or file.config), set()
     for entry, argument in Judge(newest_keras(3), is_legacy).spare_arguments(config):
         del entry["config"][argument]

@@ -52,7 +52,10 @@ _FOREIGN = {
     ),
     FileKind.TFJS: ("a TensorFlow.js model", "Open it with Netron or tf.loadLayersModel."),
     FileKind.ONNX: ("an ONNX model", "Open it with Netron or the onnx package."),
-    FileKind.PYTORCH: ("a PyTorch file or Python pickle", "Open it with Netron or torch.load."),
+    FileKind.PYTORCH: (
+        "a PyTorch file or Python pickle",
+        "Open it with Netron. Loading it in Python can run any code, so trust its author first.",
+    ),
     FileKind.SAFETENSORS: ("a safetensors file", "Open it with Netron or the safetensors package."),
     FileKind.FLAX: (
         "a Flax msgpack checkpoint",

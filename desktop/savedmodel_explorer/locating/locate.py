@@ -174,7 +174,8 @@ def _locate_in_archive(path: Path, inside: Path) -> Location:
         raise files.os_error(path / inside, FileNotFoundError())
     if kind == FileKind.ZIP:
         names = [entry.filename for entry in archive.zip_entries(path)]
-        if "config.json" in names and any(name.startswith("model.weights") for name in names):
+        has_weights = any(name.startswith("model.weights") for name in names)
+        if "config.json" in names and (has_weights or path.suffix == ".keras"):
             return Location(ModelKind.KERAS, path)
         if any(name.endswith("/data.pkl") for name in names):
             raise sniff.foreign_error(path, FileKind.PYTORCH)

@@ -86,8 +86,17 @@ def _arrow(placed: PlacedArrow) -> Iterator[Html]:
     dashes = "5,3" if placed.arrow.dashed else "none"
     yield _shape("path", d=path, fill="none", stroke=ink, stroke_width=1.2, stroke_dasharray=dashes)
     yield _shape("polygon", points=_points(arrow_head(placed)), fill=ink)
-    if placed.label_box:
-        yield _text(placed.label_box, placed.arrow.label, "muted", at_end=placed.sideways)
+
+
+def _label(placed: PlacedArrow) -> Iterator[Html]:
+    if not placed.label_box:
+        return
+    (x, y, room, height), text = placed.label_box, placed.arrow.label
+    if not placed.sideways:  # Arrows may pass behind it.
+        width = float(min(room, text_width(text, SMALL_PIXELS, False)))
+        veil = {"fill": _BACKGROUND, "fill_opacity": "0.85"}
+        yield _shape("rect", x=x, y=y + 2, width=width, height=height - 4, **veil)
+    yield _text(placed.label_box, text, "muted", at_end=placed.sideways)
 
 
 def _legend(picture: Picture) -> Iterator[Html]:
@@ -110,6 +119,7 @@ def as_svg(picture: Picture) -> Html:
         _shape("rect", x=-_MARGIN, y=-_MARGIN, width=width, height=height, fill=_BACKGROUND),
         *(part for placed in frames for part in _box(placed)),
         *(part for placed in jobs.each(picture.arrows) for part in _arrow(placed)),
+        *(part for placed in picture.arrows for part in _label(placed)),
         *(part for placed in picture.boxes if not placed.box.inside for part in _box(placed)),
         *legend,
         xmlns="http://www.w3.org/2000/svg",

@@ -12,7 +12,7 @@ from savedmodel_explorer.analysis.calls import inputs
 from savedmodel_explorer.analysis.calls.run import risks
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
-from support import MADE, ask, call
+from support import FIXTURES, MADE, ask, call
 from support.building import copy_of, editing
 from support.faults import with_op
 
@@ -136,3 +136,8 @@ def test_a_frozen_graph_is_fed_zeros_but_keeps_all_in_its_dropout(tmp_path):
     (file := tmp_path / "frozen.pb").write_bytes(graph.SerializeToString())
     code = call("request", file).out
     assert "'x:0': np.zeros" in code and "'keep_prob:0': np.ones" in code
+
+
+def test_a_keras_model_is_given_its_text_as_a_tensor():
+    code = call("request", FIXTURES / "values/text-keras3/model.keras").out
+    assert "import tensorflow as tf" in code and "predict(tf.constant(" in code

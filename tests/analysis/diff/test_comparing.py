@@ -11,7 +11,7 @@ from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
 from support import MADE, RECORDED, TRUTH, ask, json_lines
-from support.building import copy_of, editing, editing_function, write_checkpoint
+from support.building import copy_of, editing, editing_function, editing_keras, write_checkpoint
 
 RESTORES = json_lines(RECORDED / "restores.jsonl.gz")
 MIRROR = {"added": "removed", "removed": "added"}
@@ -172,3 +172,12 @@ def test_a_tensor_that_only_moved_is_a_rename(tmp_path):
         ("other", "added"),
         ("w", "renamed"),
     ]
+
+
+@pytest.mark.parametrize(("change", "breaks"), [({"units": 77}, True), ({"use_bias": 0}, False)])
+def test_another_output_shape_breaks_the_callers_of_a_keras_file(change, breaks, tmp_path):
+    old, new = MADE / "keras3-files/classifier.keras", tmp_path / "new.keras"
+    with editing_keras(old, new) as config:
+        config["config"]["layers"][-1]["config"] |= change
+    changes = ask("diff", old, new)["changes"]
+    assert any(c["breaking"] for c in changes if c["area"] == "signature") == breaks

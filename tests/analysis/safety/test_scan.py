@@ -206,3 +206,13 @@ def test_pythons_own_functions_are_not_taken_for_the_authors(name, count, tmp_pa
     file = with_layer(tmp_path, "Lambda", named)
     assert len(risks(file)) == count
     assert "'eval': eval" not in str(explorer.open(file).loaders())
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_code_beside_a_model_is_named_as_not_scanned(is_packed, tmp_path):
+    folder = copy_of("debug-info", tmp_path / "download").parent
+    for name, content in {"a.pkl": b"", "b.bin": b"\x80\x04.", "data.bin": b"\0\0"}.items():
+        (folder / name).write_bytes(content)
+    path = shutil.make_archive(tmp_path / "packed", "zip", folder) if is_packed else folder
+    assert "Not scanned: a.pkl, b.bin." in call("scan", path).out
+    assert "Not scanned" not in call("scan", folder / "debug-info").out

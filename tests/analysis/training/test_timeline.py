@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 
@@ -77,3 +78,21 @@ def test_the_report_on_a_run_says_where_it_diverged(tmp_path):
     call("check", VALUES / "run-diverged", "--report", page := tmp_path / "report.html")
     step = ask("timeline", VALUES / "run-diverged")["summary"].partition(",")[0]
     assert "Timeline" in page.read_text("utf-8") and step in page.read_text("utf-8")
+
+
+@pytest.mark.parametrize(("best", "is_sound"), [((np.inf, 2, 1), True), ((2, 1, np.inf), False)])
+def test_a_best_loss_that_starts_at_infinity_is_no_divergence(best, is_sound, tmp_path):
+    for step, value in enumerate(best, 1):
+        arrays = {"kernel": np.ones((4, 4), np.float32), "best": np.array(value, np.float32)}
+        write_checkpoint(tmp_path / f"ckpt-{step}", arrays)
+    assert (explorer.timeline(tmp_path)["first_anomaly"] is None) == is_sound
+
+
+def test_a_keras_run_has_its_steps_and_rates(tmp_path):
+    for epoch, rate in enumerate((0.5, 3.0), 1):
+        with h5py.File(tmp_path / f"model.{epoch:02}.weights.h5", "w") as file:
+            file["layers/dense/vars/0"] = np.ones((4, 4), np.float32)
+            file["optimizer/vars/0"] = np.int64(10 * epoch)
+            file["optimizer/vars/1"] = np.float32(rate)
+    rows = explorer.timeline(tmp_path)["checkpoints"]
+    assert [(row["step"], row["learning_rate"]) for row in rows] == [(10, 0.5), (20, 3.0)]

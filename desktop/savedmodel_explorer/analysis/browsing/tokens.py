@@ -1,5 +1,6 @@
 """Tokens are found here, by their text or by their id."""
 
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
 from savedmodel_explorer.text import listed
+
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class TokenMatch(NamedTuple):
@@ -25,6 +28,8 @@ class TokenAnswer:
     sizes: dict[Vocabulary, int | None] = field(default_factory=dict)
     """A size is None where the tokens cannot be read."""
     matches: list[TokenMatch] = field(default_factory=list)
+    similar: list[TokenMatch] = field(default_factory=list)
+    """The token is not there, but these are what Keras's usual cleaning of text makes of it."""
     problems: list[ExplorerError] = field(default_factory=list)
 
 
@@ -41,6 +46,11 @@ def look_up(
             continue
         answer.sizes[vocabulary] = len(tokens.texts)
         places = [] if token is None else tokens.exactly(token)
+        if token and not places and (cleaned := token.lower().translate(_NO_PUNCTUATION)):
+            answer.similar += [
+                TokenMatch(vocabulary, cleaned, tokens.ids[place])
+                for place in tokens.exactly(cleaned)
+            ]
         places += () if number is None else tokens.places_of(number)
         for place in places:
             match = TokenMatch(vocabulary, tokens.texts[place], tokens.ids[place])

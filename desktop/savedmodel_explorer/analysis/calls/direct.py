@@ -52,6 +52,11 @@ def direct_snippet(document: Document) -> str:
         lines += ["inputs = {", *feeds, "}", f"outputs = session.run({fetches!r}, inputs)"]
     else:
         arrays = [_zeros(known) for known in network.inputs.values()]
+        for place, known in enumerate(network.inputs.values()):
+            if known.dtype == "string":  # Keras 3 takes no NumPy array of objects.
+                arrays[place] = f"tf.constant({arrays[place]})"
+        if any(known.dtype == "string" for known in network.inputs.values()):
+            lines.insert(1, "import tensorflow as tf")
         arguments = arrays[0] if len(arrays) == 1 else f"[{', '.join(arrays)}]"
         config = LayerConfig(document.objects.config(ROOT))
         if as_dict(config.settings.get("input_layers")):

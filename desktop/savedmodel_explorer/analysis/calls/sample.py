@@ -57,7 +57,10 @@ def choose_signature(document: Document, key: str | None) -> Signature:
     document.require(Part.GRAPH)
     offered = {signature.key: signature for signature in document.public_signatures}
     if not offered:
-        raise wrong_call(f"{document.location.title} has no signatures", "Export it with one.")
+        fix = "Export it with one."
+        if not document.is_saved_model:
+            fix = "Only a SavedModel is run or served. Export the model as one."
+        raise wrong_call(f"{document.location.title} has no signatures", fix)
     if key is not None and key not in offered:
         raise wrong_call(f"There is no signature {key!r}", f"Use one of: {listed(offered, 20)}.")
     return offered[next(iter(offered)) if key is None else key]

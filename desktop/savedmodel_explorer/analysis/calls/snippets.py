@@ -14,6 +14,11 @@ from savedmodel_explorer.analysis.calls.rest import (
     value_note,
 )
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
+from savedmodel_explorer.analysis.loaders.python_loading import (
+    foreign_types,
+    package_of,
+    why_only_a_session,
+)
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.model.examples import Feature
 from savedmodel_explorer.model.signatures import Encoding
@@ -166,7 +171,30 @@ def _on_disk(call: Call) -> tuple[str, list[str]]:
     return str("unpacked" / inside), [unpack]
 
 
+def _python_in_a_session(call: Call, why: str) -> str:
+    (folder, unpack), signature = _on_disk(call), call.signature
+    feeds = {signature.inputs[sample.key].name: sample for sample in call.inputs}
+    fetches = {key: port.name or port.tensor_names for key, port in signature.outputs.items()}
+    lines = [
+        "import tensorflow.compat.v1 as tf",
+        "",
+        *_preparing_lines(call),
+        *unpack,
+        "inputs = {",
+        *(f"    {name!r}: {_tensor_code(call, s)}.numpy()," for name, s in feeds.items()),
+        "}",
+        f"# Only a session loads it, since {printable(why)}.",
+        "with tf.Session(graph=tf.Graph()) as session:",
+        f"    tf.saved_model.load(session, {call.document.tags!r}, {folder!r})",
+        f"    outputs = session.run({fetches!r}, inputs)",
+        "print(outputs)",
+    ]
+    return "\n".join(lines)
+
+
 def python(call: Call) -> str:
+    if why := why_only_a_session(call.document):
+        return _python_in_a_session(call, why)
     document, (folder, unpack) = call.document, _on_disk(call)
     values = {sample.key: _tensor_code(call, sample) for sample in call.inputs}
     for key, port in call.signature.inputs.items():
@@ -178,6 +206,7 @@ def python(call: Call) -> str:
                 "dense_shape": f"tf.constant({shape}, tf.int64)",
             }
             values |= {f"{key}_{part}": code for part, code in parts.items()}
+    packages = set(map(package_of, foreign_types(document)))
     tags = (
         f", tags={document.tags!r}"
         if len(document.model.meta_graphs) > 1 or not document.tags
@@ -188,6 +217,7 @@ def python(call: Call) -> str:
         "",
         *_preparing_lines(call),
         *unpack,
+        *(f"import {name}" for name in sorted(packages) if name),
         *([_NEEDS_KERAS_2] if document.objects.slots else []),
         f"model = tf.saved_model.load({folder!r}{tags})",
         "inputs = {",

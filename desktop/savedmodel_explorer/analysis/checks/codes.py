@@ -238,7 +238,7 @@ CODES = {
     ),
     "training-mode": Code(
         Severity.WARNING,
-        "Dropout or batch normalization runs in training mode under a signature.",
+        "Dropout or batch normalization runs in training mode when the model predicts.",
         "Call the model with training=False in the exported function.",
     ),
     "non-finite-weights": Code(

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
+from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
+from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.layers.layer import Layer, every_layer
 from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
@@ -77,6 +79,31 @@ def weights_fit(context: Context) -> Iterator[Finding]:
         message = f"The configuration and the weights disagree: {misfits[0].text}{more}."
         fix = "Take the configuration and the weights from one save."
         yield Finding("variables-mismatch", message, misfits, fix)
+
+
+def _trains_differently(layer: LayerConfig) -> bool:
+    """A frozen batch normalization ignores the flag."""
+    is_dropout = "Dropout" in layer.kind and bool(layer.settings.get("rate"))
+    return is_dropout or (layer.kind == "BatchNormalization" and layer.is_trainable)
+
+
+def forced_training(context: Context) -> Iterator[Finding]:
+    file = context.document.keras_file
+    pending: list[tuple[tuple[str, ...], LayerConfig, bool]]
+    pending = [((layer.name,), layer, False) for layer in LayerConfig(file and file.config).layers]
+    evidence = []
+    for path, layer, is_forced in pending:
+        flags = [call.arguments["training"] for call in layer.calls if "training" in call.arguments]
+        is_forced = any(flag is True for flag in flags) if flags else is_forced
+        if is_forced and _trains_differently(layer):
+            evidence.append(Evidence("/".join(path), LayerRef(path)))
+        if len(path) < limits.LAYER_NESTING:
+            pending += [((*path, inner.name), inner, is_forced) for inner in layer.layers]
+    if evidence:
+        message = f"The model calls {listed((item.text for item in evidence), 2)} with "
+        message += "training=True, so predict answers as in training."
+        fix = "Unless that is meant, as for Monte Carlo dropout, build the model without the flag."
+        yield Finding("training-mode", message, evidence, fix)
 
 
 def loadable(context: Context) -> Iterator[Finding]:

@@ -77,6 +77,7 @@ CHECKS = (
     Check("devices", devices.pinned),
     Check("CPU kernels", devices.cpu_kernels),
     Check("training mode", training_mode.training_mode),
+    Check("training flags", keras_files.forced_training),
     Check("target runtime", runtime.runtime),
     Check("stale shards", leftovers.stale_shards),
     Check("stale assets", leftovers.stale_assets),

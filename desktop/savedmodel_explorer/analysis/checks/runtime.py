@@ -57,7 +57,13 @@ def _keras_runtime(context: Context, version: str) -> Iterator[Finding]:
             Evidence(text, LayerRef(o.layer) if o.layer else None) for text, o in certain.items()
         ]
         message = f"Keras {above.name} refuses the file: {'; '.join(list(certain)[:3])}."
-        yield Finding("runtime-too-old", message, evidence)
+        fix, written_by = "", context.document.keras_version
+        if {objection.remedy for objection in certain.values()} == {Remedy.NO_COMPILE}:
+            fix = "Pass compile=False to load_model, unless you go on training."
+        elif (written := op_table.version_numbers(written_by)) and wanted and written < wanted:
+            fix = f"The file is older than that runtime. Load it with Keras {written_by}"
+            fix += " or with tf-keras." if written[0] == 2 else "."
+        yield Finding("runtime-too-old", message, evidence, fix)
     elif above == keras_releases()[0] and wanted != tabled:
         message = f"The oldest table, that of Keras {above.name}, has all that the model uses. "
         message += f"Whether {version} does is unknown."

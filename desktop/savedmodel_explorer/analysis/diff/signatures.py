@@ -1,6 +1,6 @@
 """Will the clients of one version still work with another?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -12,9 +12,11 @@ from savedmodel_explorer.analysis.diff.change import (
 )
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import Feature, example_inputs
+from savedmodel_explorer.model.layers.network import network_of
 from savedmodel_explorer.model.ops.entries import bare_entry
 from savedmodel_explorer.model.ops.inference import Types
 from savedmodel_explorer.model.refs import SignatureRef
+from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.model.signatures import Port, Signature, read_signatures
 from savedmodel_explorer.schema import dtypes, messages
 
@@ -141,6 +143,22 @@ def _loose_end_changes(old: Document, new: Document) -> Iterator[Change]:
         yield from _port_changes(before, after, "output")
 
 
+def _keras_end_changes(old: Document, new: Document) -> Iterator[Change]:
+    """A program calls a Keras model by position, and Keras casts what it is given."""
+
+    def ports(ends: Mapping[str, TensorType]) -> dict[str, Port]:
+        return {str(n): Port("", "", end.shape) for n, end in enumerate(ends.values(), 1)}
+
+    if not all(side.keras_file and side.keras_file.config for side in (old, new)):
+        return
+    networks = network_of(old), network_of(new)
+    before, after = (Signature("", "", ports(n.inputs), ports(n.outputs)) for n in networks)
+    sides = {"input": (before.inputs, after.inputs), "output": (before.outputs, after.outputs)}
+    for side, both in sides.items():
+        if all(ends and all(p.shape is not None for p in ends.values()) for ends in both):
+            yield from _port_changes(before, after, side)
+
+
 def _features(document: Document, key: str) -> dict[str, Feature]:
     parsed = example_inputs(document, document.signatures[key])
     return {
@@ -182,7 +200,11 @@ def signature_changes(old: Document, new: Document) -> list[Change]:
         }
         for document in (old, new)
     )
-    changes = [*_loose_end_changes(old, new), *_feature_changes(old, new)]
+    changes = [
+        *_loose_end_changes(old, new),
+        *_keras_end_changes(old, new),
+        *_feature_changes(old, new),
+    ]
     for tags in ours | theirs:
         if tags not in theirs:
             changes.append(

@@ -62,6 +62,14 @@ def _argument(facts: Facts, match: re.Match[str]) -> Cause:
     return cause
 
 
+def _slash(facts: Facts, _: re.Match[str]) -> Cause:
+    names = ((part, as_dict(part.value.get("config")).get("name")) for part in _parts(facts))
+    if not (users := [part for part, name in names if part.layer and "/" in str(name)]):
+        return contradicted(f"no layer of {facts.location.title} has a slash in its name")
+    message = "Keras 2 allowed a slash in the name of a layer, and Keras 3 does not."
+    return facts.loaded_with(message, LoaderName.KERAS_2, evidence=_about(users))
+
+
 def _generation(facts: Facts, _: re.Match[str]) -> Cause:
     if not facts.keras_file:
         return contradicted(f"{facts.what}, and no Keras file")
@@ -161,6 +169,7 @@ KERAS_RULES = (
         r"|not understood:', '(\w+)'|not recognized: {'(\w+)'",
         _argument,
     ),
+    Rule("slash-in-name", r"cannot contain character `/`", _slash),
     Rule("other-keras", r"its parent module \S*keras\S* cannot be imported", _generation),
     Rule(
         "unknown-object",

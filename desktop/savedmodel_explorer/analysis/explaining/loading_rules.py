@@ -17,6 +17,11 @@ from savedmodel_explorer.analysis.explaining.facts import (
     contradicted,
 )
 from savedmodel_explorer.analysis.loaders.loader import LoaderName
+from savedmodel_explorer.analysis.loaders.python_loading import (
+    foreign_types,
+    package_of,
+    why_only_a_session,
+)
 from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
@@ -39,6 +44,22 @@ _DATA_DAMAGE = (
 
 def _found(*codes: str, but: str) -> Explain:
     return lambda facts, _: facts.finding(*codes) or contradicted(but)
+
+
+def _foreign_type(facts: Facts, match: re.Match[str]) -> Cause:
+    if not facts.document or match[1] not in foreign_types(facts.document):
+        return contradicted(f"no function of {facts.location.title} has the type {match[1]}")
+    package = package_of(match[1]) or "the library that defines it"
+    message = f"A function takes or gives a {match[1]}, which is no type of TensorFlow's own."
+    code = facts.loaders[LoaderName.TENSORFLOW].code
+    return Cause(message, f"Import {package} before you load the model.", (), code)
+
+
+def _only_a_session(facts: Facts, _: re.Match[str]) -> Cause:
+    if not facts.document or not (why := why_only_a_session(facts.document)):
+        return contradicted("no signature shares an input or returns a reference")
+    message = f"In this TensorFlow 1 export {why}, which tf.saved_model.load cannot wrap."
+    return facts.loaded_with(message, LoaderName.SESSION)
 
 
 def _add_slot(facts: Facts, _: re.Match[str]) -> Cause:
@@ -198,6 +219,12 @@ def _no_versions(facts: Facts, _: re.Match[str]) -> Cause:
 
 
 LOADING_RULES = (
+    Rule("type-not-registered", r"The type '([^'\s]+)' has not been registered", _foreign_type),
+    Rule(
+        "only-a-session",
+        r"appears more than once in the input list|has a reference type \w+_ref",
+        _only_a_session,
+    ),
     Rule("legacy-optimizer", r"no attribute 'add_slot'", _add_slot),
     Rule(
         "not-a-keras-model",

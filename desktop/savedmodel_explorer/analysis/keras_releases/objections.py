@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
-from savedmodel_explorer.formats.keras.keras_file import KerasForm
+from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict, as_list
 from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
@@ -98,6 +98,9 @@ class Judge:
             yield Objection("safe mode refuses the code of a Lambda", Remedy.UNSAFE)
         if not isinstance(class_name := entry.get("class_name"), str) or "config" not in entry:
             return
+        name = as_dict(entry["config"]).get("name")
+        if self.is_keras_3 and not part.is_training and isinstance(name, str) and "/" in name:
+            yield Objection("it takes no slash in the name of a layer", name=name)
         if class_name == "function":
             yield from self._to_function(str(entry["config"]))
         elif class_name in _MODELS:
@@ -182,6 +185,12 @@ class Judge:
             yield Objection("safe mode refuses a vocabulary that is a path", Remedy.UNSAFE)
 
 
+def can_drop_arguments(file: KerasFile) -> bool:
+    """Keras 3 refuses an archive of Keras 2 for other reasons, and Keras 2 needs some of them."""
+    is_from_keras_3 = file.form == KerasForm.ARCHIVE and file.version.startswith("3")
+    return is_from_keras_3 or file.form == KerasForm.HDF5
+
+
 def keras_objections(document: Document, release: KerasRelease) -> list[Objection]:
     if not (file := document.keras_file):
         # A layer of an export is rebuilt from its traces, so only what it was compiled with counts.
@@ -189,6 +198,10 @@ def keras_objections(document: Document, release: KerasRelease) -> list[Objectio
         return Judge(release, True).objections({"training_config": config.get("training_config")})
     is_legacy = file.form not in (KerasForm.ARCHIVE, KerasForm.FOLDER)
     objections = Judge(release, is_legacy).objections(file.config)
+    if release.generation != 3 or not can_drop_arguments(file):
+        objections = [
+            replace(o, remedy=Remedy.NONE) if o.remedy == Remedy.DROP else o for o in objections
+        ]
     if file.has_backslashes:
         objections.append(Objection("its weights have Windows names", Remedy.DROP))
     is_older = any(group.startswith("_layer_checkpoint") for group in file.groups)

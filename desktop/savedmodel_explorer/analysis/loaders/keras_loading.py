@@ -54,7 +54,7 @@ def _judged(document: Document, release: KerasRelease, path: str) -> Loading:
     why = "; ".join(list(dict.fromkeys(objection.text for objection in worst_first))[:3])
     remedies = {objection.remedy for objection in objections}
     if Remedy.DROP in remedies and Remedy.NONE not in remedies:
-        why += "; `edit --fix` writes a copy that it takes"
+        why += "; it takes a mended copy, from edit --fix or File > Save Edited Copy"
     needs = tuple(dict.fromkeys(o.name.rpartition(">")[2] for o in objections if o.is_custom))
     code = _load_code(PACKAGES[release.generation], path, objections)
     return Loading(not objections, shorten(why, 600), needs, code)

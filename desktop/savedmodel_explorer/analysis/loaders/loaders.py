@@ -2,18 +2,26 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from functools import partial
 
 from savedmodel_explorer.analysis.checks.codes import Severity
 from savedmodel_explorer.analysis.checks.devices import lacks_cpu_kernel
 from savedmodel_explorer.analysis.checks.finding import Report
+from savedmodel_explorer.analysis.checks.op_uses import uses
 from savedmodel_explorer.analysis.checks.risky_ops import IN_THE_SERVER, custom_op_groups
 from savedmodel_explorer.analysis.loaders.keras_loading import export_loading, keras_file_loading
 from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
+from savedmodel_explorer.analysis.loaders.python_loading import (
+    foreign_types,
+    package_of,
+    why_only_a_session,
+)
+from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, SAVER_OPS
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.locating.location import KIND_NAMES, ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.devices import is_foreign
+from savedmodel_explorer.model.signatures import INIT_KEY
+from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.schema.keras_table import newest_keras
 from savedmodel_explorer.text import listed
 
@@ -58,14 +66,27 @@ def _with_libraries(document: Document, loading: Loading, in_session: bool = Fal
     return Loading(False if at_once else loading.loads and None, why, loading.needs + needs, code)
 
 
+def _with_types(types: list[str], loading: Loading) -> Loading:
+    if not types or not loading.code:
+        return loading
+    packages = sorted(set(map(package_of, types)))
+    imports = [f"import {package}" for package in packages]
+    code = "\n".join([*imports, loading.code]) if all(packages) else ""
+    why = "; ".join(filter(None, (loading.why, f"it needs the type {listed(types, 2)}")))
+    needs = tuple(packages if all(packages) else types)
+    return Loading(False, why, loading.needs + needs, code)
+
+
 def _in_tensorflow(document: Document, path: str) -> Loading:
+    if why := why_only_a_session(document):
+        return Loading(False, why)
     lines, reasons, arguments = ["import tensorflow as tf"], [], [repr(path)]
     needs: tuple[str, ...] = ()
     if len(document.model.meta_graphs) > 1:
         reasons.append("there are several meta graphs, so it needs tags")
         arguments.append(f"tags={document.tags!r}")
     if document.objects.slots:
-        reasons.append("an optimizer has slot variables, which only tf-keras can revive")
+        reasons.append("an optimizer has slot variables, so it loads only if tf_keras is installed")
         lines.append("import tf_keras")
         needs = ("tf_keras",)
     lines.append(f"model = tf.saved_model.load({', '.join(arguments)})")
@@ -87,17 +108,38 @@ def _in_a_session(document: Document, path: str) -> Loading:
     return Loading(not reasons, "; ".join(reasons), code=code)
 
 
+def _may_read_a_file_at_load(document: Document) -> bool:
+    """Python also runs the initializers of a TensorFlow 1 graph that has no init op."""
+
+    def opens_files(kind: str) -> bool:
+        return (kind in EFFECTS and kind not in SAVER_OPS) or op_table.is_custom(kind)
+
+    if not (served := document.served):
+        return True
+    return any(
+        INIT_KEY in served.runs(use.op) or (use.entry is None and use.op.is_top_level)
+        for use in uses(document, opens_files)
+    )
+
+
 def _of_export(document: Document, report: Report) -> dict[LoaderName, Loading]:
+    # Loading hands on the path of an asset, and misses the file only if it opens it.
+    if report.has("asset-missing") and not _may_read_a_file_at_load(document):
+        report = replace(report, findings=[f for f in report.findings if f.code != "asset-missing"])
     path, in_python = str(document.location.shown_path), _failure(report, _ONLY_IN_A_SERVER)
     if in_python and (in_session := _failure(report, _ONLY_IN_PYTHON)):
         return dict.fromkeys(LoaderName, in_python) | {LoaderName.SESSION: in_session}
-    with_libraries = partial(_with_libraries, document)
+    types = foreign_types(document)
+
+    def with_libraries(loading: Loading) -> Loading:
+        return _with_types(types, _with_libraries(document, loading))
+
     return {
         LoaderName.KERAS_3: in_python or with_libraries(export_loading(document, newest_keras(3))),
         LoaderName.KERAS_2: in_python or with_libraries(export_loading(document, newest_keras(2))),
         LoaderName.TENSORFLOW: in_python or with_libraries(_in_tensorflow(document, path)),
         LoaderName.SESSION: _failure(report, _ONLY_IN_PYTHON)
-        or with_libraries(_in_a_session(document, path), in_session=True),
+        or _with_libraries(document, _in_a_session(document, path), in_session=True),
     }
 
 

@@ -45,6 +45,7 @@ def _weights_chip(layers: Sequence[Layer]) -> list[Chip]:
         return [Chip(f"{count} parameters", BoxRole.VARIABLE, None)]
     main = max(weights, key=lambda weight: weight.elements)
     text = f"{main.name.rpartition('/')[2]} {shape_text(main.shape)}"
+    count += " in all" if len(weights) > 1 else ""
     return [Chip(f"{text} · {count}", BoxRole.VARIABLE, ObjectRef(main.node))]
 
 

@@ -15,6 +15,7 @@ from savedmodel_explorer.analysis.safety.graph_risks import (
     opaque_risks,
 )
 from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
+from savedmodel_explorer.analysis.safety.other_files import other_files_note
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, Scan, When, unread
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.locate import as_path, locate
@@ -43,7 +44,7 @@ def _covered(document: Document, graphs: list[Document]) -> Iterator[str]:
     if document.keras_metadata or (document.keras_file and document.keras_file.config):
         yield "the Keras configuration"
     if document.keras_file and document.keras_file.has_weights:
-        yield "where the weights are stored"
+        yield "the layout of the weights"
     if document.kind == ModelKind.CHECKPOINT and not graphs:
         yield "a checkpoint, which holds values and no ops"
 
@@ -105,6 +106,8 @@ def scan_path(
         return [Scan(Location(ModelKind.FOLDER, as_path(path)), [unread(error)])]
     models = [*([] if where.is_collection else [where]), *where.others]
     scans = [_scan_model(model, tags, denied) for model in models]
+    if note := other_files_note(as_path(path), where):
+        scans[0].notes.append(note)
     if where.search_limit:
         message = f"The search stopped at {where.search_limit}, so models beyond were not read."
         scans[0].risks.append(Risk(RiskKind.OPAQUE, When.LOAD, as_path(path).name, message))

@@ -113,6 +113,24 @@ def _scalar(document: Document, tensors: TensorStore, names: Sequence[str]) -> f
     return next(filter(math.isfinite, values), None)
 
 
+def _add_keras_facts(snapshot: Snapshot, document: Document, tensors: TensorStore) -> None:
+    """An optimizer's first variable is its step, and in Keras 3 the next is its rate."""
+    step, rate = (tensors.get(f"optimizer/vars/{number}") for number in (0, 1))
+    if snapshot.step is not None or not step or step.shape or "int" not in step.dtype:
+        return
+    snapshot.step = int(step.array())
+    is_keras_2 = document.keras_version.startswith("2")
+    # With a schedule there is no such variable, and a slot takes its place.
+    may_be_slot = any(not figures.shape for figures in snapshot.weights.values())
+    if (
+        rate
+        and not rate.shape
+        and dtypes.is_inexact(rate.dtype)
+        and not (is_keras_2 or may_be_slot)
+    ):
+        snapshot.learning_rate = next(filter(math.isfinite, [float(rate.array().real)]), None)
+
+
 def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples]:
     """A gap hands on the samples that it was given."""
     snapshot, samples = Snapshot(member), {}
@@ -130,6 +148,8 @@ def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples
         step = _scalar(document, tensors, _STEPS)
         snapshot.step = None if step is None else int(step)
         snapshot.learning_rate = _scalar(document, tensors, _RATES)
+        if document.keras_file:
+            _add_keras_facts(snapshot, document, tensors)
     except ExplorerError as error:
         return Snapshot(member, gap=error.brief), before
     return snapshot, samples

@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -57,6 +57,19 @@ def _growth(history: list[Figures]) -> float:
     return now.typical / start if is_creeping else 0
 
 
+def _records(snapshots: list[Snapshot]) -> set[str]:
+    """A scalar that comes back from Inf is no weight, but a record such as the best loss."""
+    unset: set[str] = set()
+    records: set[str] = set()
+    for snapshot in snapshots:
+        for name, figures in snapshot.weights.items():
+            if figures.non_finite and not figures.shape:
+                unset.add(name)
+            elif name in unset:
+                records.add(name)
+    return records
+
+
 def layer_of(weight: str) -> str:
     return weight.rpartition("/")[0] or weight
 
@@ -64,6 +77,13 @@ def layer_of(weight: str) -> str:
 @dataclass
 class Timeline:
     snapshots: list[Snapshot]
+
+    def __post_init__(self) -> None:
+        if records := _records(self.snapshots):
+            self.snapshots = [
+                replace(shot, weights={k: v for k, v in shot.weights.items() if k not in records})
+                for shot in self.snapshots
+            ]
 
     @once
     def _readable(self) -> list[tuple[int, Snapshot]]:

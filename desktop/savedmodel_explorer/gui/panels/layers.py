@@ -34,6 +34,8 @@ class LayersPanel(Panel):
         self.view.setAlternatingRowColors(True)
         self.view.setItemDelegateForColumn(layer_table.SHARE, ShareBar(self._share_at, self))
         header = self.view.header()
+        # The pane is narrow, and cost says more than the two columns before it.
+        header.moveSection(layer_table.COST, layer_table.SHARE)
         header.setSectionsClickable(True)
         header.setSortIndicatorShown(True)
         header.setSortIndicatorClearable(True)

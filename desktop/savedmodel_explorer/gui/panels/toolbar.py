@@ -77,7 +77,7 @@ class Toolbar(QWidget):
         document = self._session.document
         if len(members := checkpoints_of(document)) < 2:
             return None
-        box = picker("Checkpoint", lambda at: self.switched.emit(members[at].location), 16)
+        box = picker("Checkpoint", lambda at: self.switched.emit(members[at].location), 22)
         for member in members:
             box.addItem(printable(f"{member.name} (latest)" if member.is_latest else member.name))
         paths = [member.location.path for member in members]

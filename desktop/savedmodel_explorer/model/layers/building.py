@@ -23,6 +23,7 @@ from savedmodel_explorer.model.ops.entries import EntryPoint
 from savedmodel_explorer.model.ops.reach import Reach, Run
 from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL
+from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.schema import op_table
 
 
@@ -56,6 +57,19 @@ def _from_ops(document: Document, traced: Traced) -> tuple[Layer, Origin]:
     return model, Origin.OBJECTS if document.objects.stored else Origin.WEIGHTS
 
 
+def _sharper(by_rule: list[TensorType], by_ops: list[TensorType]) -> list[TensorType]:
+    """A rule has only the sizes that the layer before it gave. The batch stays as declared."""
+    try:
+        return [
+            ours._replace(shape=(ours.shape[0], *(shapes.merged(ours.shape, its.shape) or ())[1:]))
+            if ours.shape
+            else ours
+            for ours, its in zip(by_rule, by_ops, strict=True)
+        ]
+    except ValueError:
+        return by_rule
+
+
 def _fill_gaps(model: Layer, scoped: Layer) -> None:
     """Custom layers and subclassed models have no rules, but their ops have shapes."""
     by_name = {layer.name: layer for _, layer in reversed(list(every_layer(scoped.layers)))}
@@ -70,6 +84,8 @@ def _fill_gaps(model: Layer, scoped: Layer) -> None:
                 continue
             if not layer.calls or not layer.outputs or layer.outputs[0].shape is None:
                 layer.outputs = other.outputs
+            elif len(layer.calls) == 1 and other.outputs:
+                layer.outputs = _sharper(layer.outputs, other.outputs)
             layer.calls, layer.ops = layer.calls or other.calls, other.ops
             if layer.multiply_adds is None:
                 layer.multiply_adds = other.multiply_adds

@@ -21,5 +21,9 @@ def vocabulary_json(answer: TokenAnswer) -> Json:
             | {"neighbours": [neighbour._asdict() for neighbour in match.neighbours]}
             for match in answer.matches
         ],
+        "similar": [
+            {"vocabulary": match.vocabulary.name, "token": match.token, "id": match.id}
+            for match in answer.similar
+        ],
         "problems": problems_json(answer.problems),
     }

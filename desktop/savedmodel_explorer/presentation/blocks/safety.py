@@ -62,5 +62,7 @@ def scan_blocks(scan: Scan, most: int | None = None, label: str = "Safety") -> l
         line.append(muted(f"  (read: {', '.join(scan.covered)})"))
     blocks: list[Block] = [Paragraph(line), *map(_risk_block, scan.risks[:most])]
     if most is not None and len(scan.risks) > most:
-        blocks.append(Paragraph(muted(f"{len(scan.risks) - most:,} more; `scan` lists them all")))
+        blocks.append(
+            Paragraph(muted(f"{len(scan.risks) - most:,} more; the scan command lists them all"))
+        )
     return blocks + [Paragraph(muted(note)) for note in scan.notes]

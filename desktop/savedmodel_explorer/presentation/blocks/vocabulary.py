@@ -17,7 +17,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     mono,
     muted,
 )
-from savedmodel_explorer.text import printable, shorten
+from savedmodel_explorer.text import listed, printable, shorten
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.browsing.tokens import TokenAnswer
@@ -68,6 +68,12 @@ def token_blocks(answer: "TokenAnswer", was_asked: bool) -> list[Block]:
     if rows:
         nearest = "Nearest" if any(match.neighbours for match in answer.matches) else ""
         blocks += [Heading("Matches"), Table(["Token", "Id", "Vocabulary", nearest], rows, [1])]
+    elif answer.similar:
+        near = listed(
+            f"{m.token!r} has the id {m.id} in {m.vocabulary.name}" for m in answer.similar
+        )
+        text = f"No token matches exactly, but {near}. A model that lowers the case of its text "
+        blocks.append(Paragraph(f"{text}and strips punctuation, as most do, uses that."))
     elif was_asked:
         blocks.append(Paragraph(" ".join(["No token matches.", *map(unknown_text, answer.sizes)])))
     return blocks

@@ -1,0 +1,44 @@
+"""This module finds what stops only Python's loader, in an export that a session takes."""
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.objects.structure import items_of
+from savedmodel_explorer.schema import dtypes
+
+_REGISTERED_TYPE = 12
+_PACKAGES = {"tfp": "tensorflow_probability", "tf_agents": "tf_agents", "tfgnn": "tensorflow_gnn"}
+
+
+def why_only_a_session(document: Document) -> str:
+    """Python makes a function of each TensorFlow 1 signature, and cannot of these."""
+    for signature in () if document.objects.stored else document.public_signatures:
+        if len(set(signature.fed)) < len(signature.fed):
+            return f"two inputs of {signature.key} are one tensor"
+        if any(port.dtype != dtypes.base_dtype(port.dtype) for port in signature.outputs.values()):
+            return f"{signature.key} returns a reference to a variable"
+    return ""
+
+
+def foreign_types(document: Document) -> list[str]:
+    """Another library registers these types of argument or result when it is imported."""
+    traces = document.meta.object_graph_def.concrete_functions if document.meta else {}
+    values = [trace.canonicalized_input_signature for trace in traces.values()]
+    values += [trace.output_signature for trace in traces.values()]
+    names = set()
+    for value in values:
+        match value.WhichOneof("kind"):
+            case "list_value" | "tuple_value":
+                values += items_of(value)
+            case "dict_value":
+                values += value.dict_value.fields.values()
+            case "named_tuple_value":
+                values += [pair.value for pair in value.named_tuple_value.values]
+            case "type_spec_value":
+                values.append(value.type_spec_value.type_state)
+                if value.type_spec_value.type_spec_class == _REGISTERED_TYPE:
+                    names.add(value.type_spec_value.type_spec_class_name)
+    return sorted(name for name in names if not name.startswith("tf."))
+
+
+def package_of(type_name: str) -> str:
+    """It is empty where the package is unknown."""
+    return _PACKAGES.get(type_name.partition(".")[0], "")

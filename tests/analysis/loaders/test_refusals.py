@@ -1,0 +1,91 @@
+"""TensorFlow 2.22 and Keras 3.16 refuse each fault here, and take its near miss."""
+
+import json
+import shutil
+import zipfile
+
+import pytest
+
+import savedmodel_explorer as explorer
+from support import FIXTURES, MADE, ask, call
+from support.building import copy_of, editing, editing_keras
+
+CLASSIFIER = MADE / "keras3-files/classifier.keras"
+FLOAT_REF = 101
+
+
+@pytest.mark.parametrize(("name", "loads"), [("conv1/conv", False), ("conv1_conv", True)])
+def test_keras_3_takes_no_slash_in_a_name(name, loads, tmp_path):
+    with editing_keras(CLASSIFIER, file := tmp_path / "m.keras") as config:
+        config["config"]["layers"][-1]["config"]["name"] = name
+    assert explorer.open(file).loaders()["keras3"]["loads"] == loads
+    error = "Argument `name` must be a string and cannot contain character `/`."
+    assert ("Keras 2 allowed" in str(explorer.explain(file, error))) != loads
+
+
+def test_an_archive_without_weights_is_damaged(tmp_path):
+    with zipfile.ZipFile(file := tmp_path / "m.keras", "w") as archive:
+        archive.writestr("config.json", zipfile.Path(CLASSIFIER, "config.json").read_bytes())
+    assert "has no model.weights.h5" in ask("check", file)["findings"][0]["message"]
+
+
+@pytest.mark.parametrize(("version", "is_promised"), [("3.4.0", True), ("2.15.0", False)])
+def test_a_mended_copy_is_promised_only_if_edit_makes_one(version, is_promised, tmp_path):
+    with editing_keras(CLASSIFIER, first := tmp_path / "first.keras") as config:
+        config["config"]["layers"][-1]["config"]["groups"] = 1
+    with zipfile.ZipFile(file := tmp_path / "m.keras", "w") as archive:
+        archive.writestr("metadata.json", json.dumps({"keras_version": version}))
+        for name in ("config.json", "model.weights.h5"):
+            archive.writestr(name, zipfile.Path(first, name).read_bytes())
+    assert ("mended copy" in explorer.open(file).loaders()["keras3"]["why"]) == is_promised
+    call("edit", file, "--fix", "--out", copy := tmp_path / "copy.keras")
+    assert explorer.open(copy).loaders()["keras3"]["loads"] == is_promised
+
+
+@pytest.mark.parametrize(("name", "loads"), [("tfp.Normal_Spec", False), ("tf.Spec", True)])
+def test_a_type_that_another_library_registers(name, loads, tmp_path):
+    with editing(model := copy_of("debug-info", tmp_path)) as meta:
+        trace = next(iter(meta.object_graph_def.concrete_functions.values()))
+        spec = trace.output_signature.dict_value.fields["extra"].type_spec_value
+        spec.type_spec_class, spec.type_spec_class_name = 12, name
+    answers = explorer.open(model).loaders()
+    assert answers["tensorflow"]["loads"] == loads and answers["session"]["loads"]
+    assert ("import tensorflow_probability" in answers["tensorflow"]["code"]) != loads
+    told = explorer.explain(model, f"ValueError: The type '{name}' has not been registered.")
+    assert ("Import tensorflow_probability" in str(told)) != loads
+
+
+def share_an_input(signature):
+    first = signature.inputs[min(signature.inputs)]
+    signature.inputs["again"].CopyFrom(first)
+
+
+def share_an_output(signature):
+    first = signature.outputs[min(signature.outputs)]
+    signature.outputs["again"].CopyFrom(first)
+
+
+def return_a_reference(signature):
+    next(iter(signature.outputs.values())).dtype = FLOAT_REF
+
+
+@pytest.mark.parametrize(
+    ("change", "loads"),
+    [(share_an_input, False), (return_a_reference, False), (share_an_output, True)],
+)
+def test_a_tensorflow_1_signature_that_python_cannot_wrap(change, loads, tmp_path):
+    with editing(model := copy_of("tf1-assets", tmp_path)) as meta:
+        change(meta.signature_def["serving_default"])
+    assert explorer.open(model).loaders()["tensorflow"]["loads"] == loads
+    assert ("session.run" in call("request", model, "--format", "python").out) != loads
+    told = explorer.explain(model, "TF_Output x:0 appears more than once in the input list")
+    assert ("cannot wrap" in str(told)) != loads
+
+
+@pytest.mark.parametrize(
+    ("name", "loads"), [("risks/reads-its-asset", True), ("made/text-lookup", False)]
+)
+def test_a_lost_asset_stops_loading_only_if_loading_opens_it(name, loads, tmp_path):
+    shutil.rmtree((model := copy_of(name, tmp_path, FIXTURES)) / "assets")
+    assert "[asset-missing]" in call("check", model).out
+    assert explorer.open(model).loaders()["session"]["loads"] == loads
