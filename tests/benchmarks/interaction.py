@@ -59,10 +59,11 @@ class Bench:
         Application.processEvents()
         return 1000 * (time.perf_counter() - start)
 
-    def open(self, name):
+    def open(self, name, quietly=False):
         tab = self.window.open_path(self.models / name)
         self.until(lambda: not tab.is_waiting)
-        self.stall = 0
+        if not quietly:
+            self.report(f"{name}: opening", "done")
         self.until(tasks.all_idle)
         return tab.page
 
@@ -138,7 +139,7 @@ class Bench:
     def leaks(self):
         sizes = []
         for _ in range(120):
-            page = self.open(FIXTURE)
+            page = self.open(FIXTURE, quietly=True)
             self.timed(lambda page=page: page.session.select(ObjectRef(22)))
             self.timed(lambda: self.window.run_command("panel Layers"))
             self.timed(lambda: self.window.run_command("close"))

@@ -98,7 +98,7 @@ def main(models, tensorflow, frozen, earlier, scratch):
         DENSENET,
     ):
         launch = [*OURS, models / name, "--screenshot", picture]
-        side_by_side(f"launch {name} / empty window", launch, [*python, EMPTY_WINDOW, picture])
+        side_by_side(f"launch {name} / empty window", launch, [*python, EMPTY_WINDOW, picture], 15)
     if frozen:
         launch = [resnet, "--screenshot", picture]
         side_by_side("launch frozen / installed", [frozen, *launch], [*OURS, *launch])

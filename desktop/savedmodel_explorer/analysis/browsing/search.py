@@ -144,9 +144,12 @@ def find_ops(document: Document, query: str, most: int = MOST_HITS) -> list[Hit]
 @once_per_owner
 def _layer_lines(document: Document) -> tuple[_Lines, list[Hit]]:
     """A layer that has an object of its own is found as that."""
-    layers = every_layer(network_of(document).model.layers)
+    layers = jobs.each(every_layer(network_of(document).model.layers))
     own = [(path, layer) for path, layer in layers if layer.node is None and not layer.is_op]
-    hits = [Hit(LayerRef(p), "/".join(p), layer.class_name or "layer", "") for p, layer in own]
+    hits = [
+        Hit(LayerRef(path), "/".join(path), layer.class_name or "layer", "")
+        for path, layer in jobs.each(own)
+    ]
     return _Lines([f"{layer.name} {layer.class_name}" for _, layer in own]), hits
 
 

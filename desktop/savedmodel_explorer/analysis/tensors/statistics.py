@@ -155,8 +155,13 @@ def histogram(tensor: Tensor, known: Statistics) -> tuple[Array, Array]:
         low, high, bins = low - margin, high + margin, 1
     counts = np.zeros(bins, np.int64)
     for block in tensor.unordered_blocks():
-        values = as_real(block)
-        places = (values[np.isfinite(values)] / 2 - low) * (bins / (high - low))
+        places = as_real(block).ravel()
+        if known.nan or known.inf:
+            places = places[np.isfinite(places)]
+        # Working in place saves a copy of the block at each step.
+        places *= 0.5
+        places -= low
+        places *= bins / (high - low)
         counts += np.bincount(places.astype(np.intp).clip(0, bins - 1), minlength=bins)
     with np.errstate(over="ignore"):
         return counts, np.nan_to_num(np.linspace(low, high, bins + 1) * 2)
