@@ -11,7 +11,9 @@ import h5py
 import pytest
 
 import savedmodel_explorer as explorer
+from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.tensors.statistics import sha256
+from savedmodel_explorer.editing.saving import drafted
 from savedmodel_explorer.formats.checkpoint import table
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.checkpoint.writer import copy_bundle, table_bytes
@@ -175,6 +177,27 @@ def test_a_deeper_link_to_a_folder_is_not_copied_as_an_empty_one(tmp_path):
     answer = edit(source, tmp_path / "copy", "--clear-devices")
     assert answer.status == 2 and "link to a folder" in answer.json["error"]["message"]
     assert not (tmp_path / "copy").exists()
+
+
+def test_a_folder_that_cannot_be_listed_is_not_copied_as_an_empty_one(tmp_path, monkeypatch):
+    source, scandir = copy_of("debug-info", tmp_path), os.scandir
+
+    def refusing(path):
+        if str(path) == str(source / "debug"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    answer = edit(source, tmp_path / "copy", "--clear-devices")
+    assert answer.json["error"]["code"] == "unreadable" and not (tmp_path / "copy").exists()
+
+
+def test_a_source_that_was_removed_while_open_is_refused(tmp_path):
+    document = open_document(source := copy_of("debug-info", tmp_path))
+    report = run_checks(document)
+    shutil.rmtree(source)
+    [refusal] = drafted(document, [], report)[1].refused
+    assert refusal.text == "The source has changed on disk since it was opened."
 
 
 def test_a_keras_file_whose_weights_lie_elsewhere_is_not_edited(tmp_path):

@@ -34,13 +34,20 @@ def _write(path: Path, blocks: Iterable[bytes]) -> None:
         stream.writelines(blocks)
 
 
+def _refuse_unlisted(error: OSError) -> None:
+    """A walk would pass over the folder, and the copy would lack its files."""
+    raise files.os_error(Path(error.filename), error)
+
+
 def own_files(document: Document) -> list[Path]:
     """A checkpoint that was named by its folder comes with all of that folder."""
     where = document.location
     if document.is_saved_model or where.by_state:
         # A link to a folder is followed only at the top, so that loops end.
-        linked = (path for path in where.folder.iterdir() if path.is_symlink())
-        walks = (step for top in (where.folder, *linked) for step in os.walk(top))
+        inside = (where.folder / name for name in files.names_in(where.folder))
+        linked = [path for path in inside if os.path.islink(path) and os.path.isdir(path)]
+        tops = (where.folder, *linked)
+        walks = (step for top in tops for step in os.walk(top, onerror=_refuse_unlisted))
         return [Path(folder, name) for folder, inner, names in walks for name in (*inner, *names)]
     return [*document.files, *where.folder.glob(f"{glob.escape(where.path.name)}.meta")]
 

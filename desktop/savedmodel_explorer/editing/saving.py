@@ -90,6 +90,8 @@ def _link_out(document: Document) -> Path | None:
 
 
 def _require_editable(document: Document, report: Report) -> None:
+    if changed_on_disk(document):
+        raise RefusedEdit("the source has changed on disk since it was opened")
     if damage := [f for f in _errors(report) if f.code not in _NOT_DAMAGE.split()]:
         raise RefusedEdit(f"the source is damaged: {damage[0].message.removesuffix('.')}")
     if any(asset.path is None for asset in document.assets):
@@ -100,8 +102,6 @@ def _require_editable(document: Document, report: Report) -> None:
     is_one_file = file and file.form in (KerasForm.ARCHIVE, KerasForm.HDF5) and not file.links
     if not is_one_file and document.kind not in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT):
         raise RefusedEdit("only a SavedModel, a checkpoint or a Keras model in one file is edited")
-    if changed_on_disk(document):
-        raise RefusedEdit("the source has changed on disk since it was opened")
 
 
 def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[Draft, Edited]:
