@@ -14,5 +14,4 @@ class Tone(StrEnum):
     CHANGED = "changed"
     ADDED = "added"
     REMOVED = "removed"
-    LINK = "link"
     VALUE = "value"

@@ -22,6 +22,7 @@ from savedmodel_explorer.presentation.tone import Tone
 
 _WIDEST_COLUMN = 260
 _ROWS_MEASURED = 200
+_KEPT_IN_SIGHT = (layer_table.CLASS, layer_table.OUTPUT, layer_table.PARAMETERS, layer_table.COST)
 
 
 class LayersPanel(Panel):
@@ -97,7 +98,7 @@ class LayersPanel(Panel):
             widths.append(
                 min(_WIDEST_COLUMN, widest + (40 if place in (0, layer_table.SHARE) else 14))
             )
-        self.view.set_least_widths(widths)
+        self.view.set_least_widths(widths, _KEPT_IN_SIGHT)
 
     def _show_rows(self) -> None:
         if self.table:

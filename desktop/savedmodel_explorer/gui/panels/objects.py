@@ -1,9 +1,11 @@
 """This panel shows the object tree."""
 
 from PySide6.QtCore import QModelIndex, QPoint, Qt
+from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.gui.adapters.object_model import ObjectTreeModel
+from savedmodel_explorer.gui.adapters.roles import Index
 from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
@@ -17,6 +19,15 @@ from savedmodel_explorer.presentation.tone import Tone
 _ROWS_AT_FIRST = 24
 
 
+class _NameDelegate(QStyledItemDelegate):
+    """A layer's name says more than the position after it, but paths differ at their ends."""
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        if "/" in option.text:
+            option.textElideMode = Qt.TextElideMode.ElideMiddle
+
+
 class ObjectsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -25,8 +36,8 @@ class ObjectsPanel(Panel):
         self.view = TreeView("Objects", (50, 35, 15))
         self.view.spare_column = 2
         if self.document.objects.stored:
-            # A layer's own name comes first, and says more than the position after it.
             self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
+            self.view.setItemDelegateForColumn(0, _NameDelegate(self))
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.view.customContextMenuRequested.connect(self._show_menu)
         self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)

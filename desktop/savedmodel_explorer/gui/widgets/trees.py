@@ -15,6 +15,7 @@ from savedmodel_explorer.presentation.rows.outline import Entry
 
 _MOST_EXPANDED_ROWS = 2000
 _DEEPEST_EXPANSION = 24
+_NARROWEST_NAME = 140
 _ROWS_MEASURED = 36
 
 
@@ -50,6 +51,7 @@ class TreeView(QTreeView):
         self._wanted: list[int] = []
         self._fitting = False
         self._least_unit = 0
+        self._kept_in_sight: Sequence[int] = ()
         self._by_content, self.first_share = True, 0.6
         self.spare_column = 0
         """Where the room is short, this column gives up its own."""
@@ -74,10 +76,14 @@ class TreeView(QTreeView):
         dragging = QApplication.mouseButtons() == Qt.MouseButton.LeftButton
         if dragging and self.header().underMouse() and not self._fitting:
             self._shares = [self.columnWidth(i) for i in range(len(self._shares))]
-            self._by_content = False
+            self._by_content, self._kept_in_sight = False, ()
 
-    def set_least_widths(self, widths: Sequence[int]) -> None:
-        """The columns grow in proportion to these, and scroll rather than shrink below them."""
+    def set_least_widths(self, widths: Sequence[int], kept_in_sight: Sequence[int]) -> None:
+        """The columns grow in proportion to these, and scroll rather than shrink below them.
+
+        Only the first gives way, to those kept in sight: a clipped number reads as another.
+        """
+        self._kept_in_sight = kept_in_sight
         self._shares = [0 if self.isColumnHidden(n) else width for n, width in enumerate(widths)]
         self._least_unit, self._by_content = 1, False
         self.fit_columns()
@@ -125,6 +131,9 @@ class TreeView(QTreeView):
         else:
             unit = max(self._least_unit, room / sum(self._shares))
             widths = [int(share * unit) for share in self._shares]
+            if self._kept_in_sight:
+                left = room - sum(widths[place] for place in self._kept_in_sight)
+                widths[0] = min(widths[0], max(left, _NARROWEST_NAME))
         self._fitting = True
         for place, width in enumerate(widths):
             self.setColumnWidth(place, width)
