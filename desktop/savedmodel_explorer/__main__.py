@@ -26,7 +26,7 @@ def main() -> int:
 
 
 def start() -> None:
-    """Exits without freeing each object in turn, which can take as long as the work did."""
+    """Exit without freeing each object in turn, which can take as long as the work did."""
     gc.set_threshold(200_000)  # we make many small objects and few cycles
     # An orderly exit removes unpacked archives and half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

@@ -24,7 +24,7 @@ _MODULES = {
     "list_hdf5": "formats.keras.hdf5_child",
     "decode_hdf5": "formats.keras.hdf5_child",
 }
-"""Where each function is that a child will run."""
+"""This says where to find each function that a child will run."""
 _NO_ANSWER = 75
 
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules

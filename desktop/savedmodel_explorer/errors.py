@@ -19,7 +19,7 @@ class ExplorerError(Exception):
 
     @property
     def brief(self) -> str:
-        """The cause, with the file's name instead of its whole path."""
+        """Give the cause, with the file's name instead of its whole path."""
         return self._about(self.file.name if self.file else "")
 
     @property

@@ -34,7 +34,7 @@ def shorten_middle(text: str, limit: int) -> str:
 
 
 def bytes_text(data: bytes) -> str:
-    """The text that `data` spells, or a bytes literal where it spells none."""
+    """Give the text that `data` spells, or a bytes literal where it spells none."""
     try:
         return data.decode()
     except UnicodeDecodeError:

@@ -113,7 +113,7 @@ def _without_waiting(path: str, flags: int) -> int:
 
 @contextmanager
 def opened(path: Path, expected: Stamp | None = None) -> Iterator[OpenFile]:
-    """Fails, on entry or on exit, if the file is not or does not stay as `expected`."""
+    """This fails, on entry or on exit, if the file is not or does not stay as `expected`."""
     try:
         with io.FileIO(path, opener=_without_waiting) as stream:
             file = OpenFile(path, stream)

@@ -24,7 +24,7 @@ else:
     Array = Any
 
 Region = tuple[range, ...]
-"""The indexes wanted on each axis."""
+"""These indexes are wanted on each axis."""
 BLOCK_BYTES = 2**20
 """Small enough to stay in the processor's cache between a checksum and a scan."""
 
@@ -157,11 +157,11 @@ class Tensor(ABC):
             yield block
 
     def unordered_blocks(self) -> Iterator[Array]:
-        """As `blocks`, in whatever order is fastest."""
+        """Give the same values as `blocks`, in whatever order is fastest."""
         return self.blocks()
 
     def array(self) -> Array:
-        """The whole tensor, verified."""
+        """Read and verify the whole tensor."""
         import numpy as np
 
         self.require_readable()

@@ -38,9 +38,9 @@ _LONGEST_HISTORY = 200
 class Selection:
     ref: Ref
     origin: object = None
-    """The panel that chose it, which need not follow."""
+    """This panel chose it, and so need not follow."""
     panel: str = ""
-    """The title of the panel to bring forward."""
+    """The panel with this title is brought forward."""
 
 
 class Verdicts(NamedTuple):
@@ -89,9 +89,9 @@ class Session(QObject):
     learned = Signal()
     """Background work has brought a new answer."""
     said = Signal(str, str)
-    """A passing message and its tone."""
+    """It carries a passing message and its tone."""
     followed = Signal(object)
-    """A link of one of our own pages."""
+    """A link on one of our own pages was clicked."""
 
     def __init__(self, document: Document, host: Host, tasks: Tasks, owner: QObject) -> None:
         super().__init__(owner)
@@ -194,7 +194,7 @@ class Session(QObject):
         self.learned.emit()
 
     def check(self, quick: bool = True) -> None:
-        """A quick pass, and then the full one."""
+        """A quick pass comes first, and then the full one."""
         document, runtime = self.document, self.runtime
 
         def done(answer: Verdicts) -> None:

@@ -50,7 +50,7 @@ class CheckpointFolder:
 
     @property
     def latest(self) -> KeptCheckpoint | None:
-        """The one that the state file names, else the last in numeric order."""
+        """It is the one that the state file names, else the last in numeric order."""
         return self.resolve(self.named_latest) or next(reversed(self.checkpoints.values()), None)
 
     def written_at(self, kept: KeptCheckpoint) -> float:

@@ -40,7 +40,7 @@ class Location:
     others: tuple["Location", ...] = ()
     """The members of a repository or folder; for a model, what else was found beside it."""
     by_state: bool = False
-    """True for a checkpoint that was reached through its folder or state file."""
+    """This is true for a checkpoint that was reached through its folder or state file."""
     unpacked: "Unpacked | None" = None
     """Keeps the temporary copy of an archive alive."""
     search_limit: str = field(default="", compare=False)
@@ -68,7 +68,7 @@ class Location:
 
     @property
     def source(self) -> Path:
-        """What is really on the user's disk: the archive, if this was unpacked from one."""
+        """This is really on the user's disk: the archive, if the model was unpacked from one."""
         return self.unpacked.archive if self.unpacked else self.path
 
     @property

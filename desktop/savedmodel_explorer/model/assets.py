@@ -13,7 +13,7 @@ from savedmodel_explorer.schema import messages
 class Asset(NamedTuple):
     filename: str
     path: Path | None
-    """None for a name that would lead out of the model, which is never followed."""
+    """It is None for a name that would lead out of the model, which is never followed."""
     tensor_name: str
 
 

@@ -49,7 +49,7 @@ def callable_member(where: Location) -> Location:
 
 
 def read_document(where: Location, tags: Tags = None) -> Document:
-    """Raises only if nothing at all can be read."""
+    """This raises only if nothing at all can be read."""
     jobs.begin(f"Reading {where.title}")
     model = messages.SavedModel()
     if where.kind == ModelKind.KERAS:
@@ -110,7 +110,7 @@ def with_meta_graph(document: Document, index: int) -> Document:
 
 
 def reopen(document: Document) -> Document:
-    """As it is on disk now. A training run may have moved on to later checkpoints."""
+    """Read it as it is on disk now. A training run may have moved on to later checkpoints."""
     where = document.location
     path = where.shown_path
     if where.kind == ModelKind.CHECKPOINT and not where.unpacked:

@@ -9,7 +9,7 @@ TOP_LEVEL = ""
 
 @dataclass(frozen=True, slots=True)
 class ModelRef:
-    """The document as a whole."""
+    """This names the document as a whole."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,7 +86,7 @@ def _port(info: "messages.TensorInfo", optional: bool = False) -> Port:
 
 
 def read_signatures(meta: "messages.MetaGraphDef") -> dict[str, Signature]:
-    """The default first, internal ones last."""
+    """The default comes first, and internal ones last."""
     signatures = {}
     for key in sorted(meta.signature_def, key=lambda k: (k != DEFAULT_KEY, k in INTERNAL_KEYS, k)):
         stored = meta.signature_def[key]

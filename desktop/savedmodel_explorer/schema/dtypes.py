@@ -83,7 +83,7 @@ def shape_of(shape: "messages.TensorShapeProto") -> Shape:
 
 
 def accepts(wide: Shape, narrow: Shape) -> bool:
-    """Whether every tensor that fits `narrow` also fits `wide`."""
+    """Say whether every tensor that fits `narrow` also fits `wide`."""
     if wide is None or narrow is None:
         return wide is None
     return len(wide) == len(narrow) and all(

@@ -52,7 +52,7 @@ def fields(data: bytes) -> Iterator[WireField]:
 
 
 def first_payload(data: bytes, number: int) -> bytes:
-    """The first length-delimited field with that number, or nothing."""
+    """Find the first length-delimited field with that number, if there is one."""
     for field in fields(data):
         if field.number == number and field.wire_type == DELIMITED:
             return data[field.payload : field.end]

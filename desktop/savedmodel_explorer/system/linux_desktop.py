@@ -13,7 +13,7 @@ _PINNED = "X-Pinned-Folder-Default"
 
 
 def _tool(*words: str) -> str | None:
-    """What it printed, or None if it is not installed."""
+    """Give what the tool printed, or None if it is not installed."""
     environment = processes.outside_environment() | {"LC_ALL": "C"}
     try:
         done = subprocess.run(words, env=environment, capture_output=True, timeout=60, check=False)
@@ -70,7 +70,7 @@ def _keep_folder_default(before: list[str]) -> list[str]:
 
 
 def install(command: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The files written, and remarks."""
+    """Give the files that were written, and any remarks."""
     remove()
     before, paths = _folder_defaults(), []
     for name, content in share_files(command).items():

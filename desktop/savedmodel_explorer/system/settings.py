@@ -23,7 +23,7 @@ def settings_file() -> Path:
 
 
 def _stored() -> dict[str, Any] | None:
-    """None for a file that is there but damaged."""
+    """A file that is there but damaged gives None."""
     try:
         stored = json.loads(files.read_whole(settings_file(), 2**22))
     except ExplorerError as error:

@@ -33,7 +33,7 @@ def scalar_text(field: FieldDescriptor, value: Any) -> str:
 
 
 def message_summary(message: Any) -> str:
-    """A message in a few words, so that most never need opening."""
+    """Put a message in a few words, so that most never need opening."""
     match message.DESCRIPTOR.name:
         case "TensorShapeProto":
             return "unknown rank" if message.unknown_rank else shape_text(dtypes.shape_of(message))

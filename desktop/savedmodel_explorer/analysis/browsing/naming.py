@@ -91,7 +91,7 @@ def find_ref(document: Document, text: str) -> Ref | None:
 
 
 def same_ref_in(document: Document, ref: Ref, other: Document) -> Ref:
-    """The nearest thing to `ref` in another version of the document."""
+    """Find the nearest thing to `ref` in another version of the document."""
     if isinstance(ref, ObjectRef):
         node = other.tree.find(document.tree.path(ref.node))
         return ModelRef() if node is None else ObjectRef(node)

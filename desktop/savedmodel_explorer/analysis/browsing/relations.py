@@ -12,7 +12,7 @@ from savedmodel_explorer.model.refs import ObjectRef, OpRef, Ref, SignatureRef
 
 class CallChain(NamedTuple):
     entry: str
-    """A signature's key, or INIT_KEY for the op that runs at load."""
+    """It is a signature's key, or INIT_KEY for the op that runs at load."""
     calls: list[OpRef]
     """These lead to the op's function, outermost first."""
 
@@ -43,7 +43,7 @@ def signature_of_node(document: Document, node: int) -> str | None:
 
 
 def signature_key(document: Document, ref: Ref) -> str | None:
-    """Of the public signature that a selection stands for."""
+    """A selection may stand for a public signature, whose key this gives."""
     key = ref.key if isinstance(ref, SignatureRef) else None
     key = signature_of_node(document, ref.node) if isinstance(ref, ObjectRef) else key
     return key if any(signature.key == key for signature in document.public_signatures) else None

@@ -32,7 +32,7 @@ class Rest:
 
 
 def served_as(document: Document) -> tuple[str, int | None]:
-    """The model's name and version, as a serving layout would give them."""
+    """Give the model's name and version, as a serving layout would."""
     path = document.location.shown_path
     if is_version(path.name):
         return path.parent.name or "model", int(path.name)

@@ -84,7 +84,7 @@ def index(context: Context) -> Iterator[Finding]:
 
 
 def shards(context: Context) -> Iterator[Finding]:
-    """From the index and the sizes of the files; no values are read."""
+    """This goes by the index and the sizes of the files; no values are read."""
     document = context.document
     if not (tensors := document.tensors):
         context.require_index()

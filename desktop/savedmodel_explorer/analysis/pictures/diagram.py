@@ -38,7 +38,7 @@ class StepIn(NamedTuple):
 
 
 class Chip(NamedTuple):
-    """A line inside a box that leads somewhere of its own."""
+    """This line inside a box leads somewhere of its own."""
 
     text: str
     role: BoxRole

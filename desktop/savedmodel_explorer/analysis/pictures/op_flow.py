@@ -38,7 +38,7 @@ class Subject:
 class Unit:
     name: str
     kind: str
-    """An op type, or for a port its tensor type."""
+    """It is an op type, or for a port its tensor type."""
     ref: Ref | None
     is_port: bool = False
     chips: list[Chip] = field(default_factory=list)

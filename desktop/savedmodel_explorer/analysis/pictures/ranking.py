@@ -31,7 +31,7 @@ def _connected_parts(edges: Edges) -> list[list[tuple[int, int]]]:
 
 
 def _runs_backwards(positions: list[Any]) -> bool:
-    """Whether more neighbours in a layer are in descending order than in ascending."""
+    """Say whether more neighbours in a layer are in descending order than in ascending."""
     ordered = sorted((y, x, int(node)) for node, (x, y) in positions)
     return sum(1 if b[2] < a[2] else -1 for a, b in pairwise(ordered) if a[0] == b[0]) > 0
 

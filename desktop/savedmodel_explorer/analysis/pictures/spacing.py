@@ -20,7 +20,7 @@ class Component:
     bands: list[tuple[float, float]]
     """It says where each layer starts and ends."""
     routes: dict[tuple[int, int], list[int]]
-    """The bend points between the two ends of each edge."""
+    """Each edge bends at these points between its two ends."""
     width: float
 
 

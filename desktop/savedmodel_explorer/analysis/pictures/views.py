@@ -47,7 +47,7 @@ class View:
     of: Architecture | Subject | int
     """A number is the node whose neighbourhood is shown."""
     focus: str | None = None
-    """The id of the box to select."""
+    """The box with this id is to be selected."""
     toggled: dict[str, int] = field(default_factory=dict)
 
     def toggle(self, box: str) -> "View":

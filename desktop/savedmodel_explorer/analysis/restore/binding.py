@@ -9,7 +9,7 @@ from savedmodel_explorer.model.objects.saved import pair_by_edges
 @dataclass
 class Binding:
     pairs: dict[int, int] = field(default_factory=dict)
-    """The live object of each saved node, in the order of binding."""
+    """Each saved node has its live object here, in the order of binding."""
     created_slots: set[int] = field(default_factory=set)
     """Saved slots that the program's optimizer makes on the spot."""
     misfits: set[int] = field(default_factory=set)

@@ -45,7 +45,7 @@ def _write_npy(tensor: Tensor, stream: IO[bytes]) -> None:
 
 
 def _write_csv(tensor: Tensor, stream: IO[bytes]) -> None:
-    """A row for each run along the last axis."""
+    """Each run along the last axis makes a row."""
     width = tensor.shape[-1] if len(tensor.shape) > 1 else 1
     column = 0
     for block in tensor.blocks():

@@ -133,7 +133,7 @@ class Accumulator:
 
 
 def statistics(tensor: Tensor) -> Statistics:
-    """Verifies the checksum too. Strings and variants get only a count."""
+    """The checksum is verified too. Strings and variants get only a count."""
     accumulator = Accumulator()
     for block in tensor.blocks():
         if dtypes.item_size(tensor.dtype):
@@ -144,7 +144,7 @@ def statistics(tensor: Tensor) -> Statistics:
 
 
 def histogram(tensor: Tensor, known: Statistics) -> tuple[Array, Array]:
-    """The counts of the finite values, and the edges of their bins."""
+    """Give the counts of the finite values, and the edges of their bins."""
     low, high, bins = float(known.min or 0), float(known.max or 0), 64
     if not dtypes.is_inexact(tensor.dtype) and high - low < bins:
         low, high, bins = low - 0.5, high + 0.5, int(high - low) + 1
@@ -168,7 +168,7 @@ def histogram(tensor: Tensor, known: Statistics) -> tuple[Array, Array]:
 
 
 def sha256(tensor: Tensor) -> str | None:
-    """Of the little-endian, row-major bytes. Variants have none, but are still verified."""
+    """Hash the little-endian, row-major bytes. Variants have none, but are still verified."""
     digest = hashlib.sha256()
     for block in tensor.blocks():
         if tensor.dtype == "string":

@@ -180,7 +180,7 @@ def default_grid(tensor: Tensor) -> Grid:
 
 
 def preview_text(tensor: Tensor, rows: int = 12, columns: int = 8) -> str:
-    """The top left corner of the values, for a terminal."""
+    """A terminal gets only the top left corner of the values."""
     grid = default_grid(tensor)
     if not grid.rows or not grid.columns:
         return "(no elements)"

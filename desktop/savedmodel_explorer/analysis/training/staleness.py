@@ -7,7 +7,7 @@ from savedmodel_explorer.model.document import Document
 
 
 def changed_on_disk(document: Document) -> bool:
-    """Also true when a training run has kept a new checkpoint beside this one."""
+    """This is also true when a training run has kept a new checkpoint beside this one."""
     where = document.location
     if where.unpacked:
         return False

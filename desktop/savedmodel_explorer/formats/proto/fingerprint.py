@@ -36,7 +36,7 @@ def _may_hold_maps(descriptor: Any) -> bool:
 
 @cache
 def _fields_to_enter(descriptor: Any) -> dict[int, tuple[Any, bool]]:
-    """By tag: the message type, and whether the field is itself a map."""
+    """Each tag has its message type, and whether the field is itself a map."""
     return {
         field.number << 3 | wire.DELIMITED: (_type_of(field), reflection.is_map(field))
         for field in descriptor.fields
@@ -110,7 +110,7 @@ def _canonical_hash(descriptor: Any, data: bytes) -> int | None:
 
 
 def _normalized(raw: bytes) -> "tuple[messages.SavedModel, bool]":
-    """As a parser would write it again, and whether it has fields that we do not know."""
+    """Give it as a parser would write it again, and say whether it has unknown fields."""
 
     def has_unknown(message: Any) -> bool:
         size = message.ByteSize()
@@ -128,7 +128,7 @@ def _normalized(raw: bytes) -> "tuple[messages.SavedModel, bool]":
 
 
 def model_checksum_matches(stored: int, raw: bytes) -> bool:
-    """Whether any recipe that a release has used gives `stored`. May raise UnknownFields."""
+    """Say whether the recipe of any release gives `stored`. It may raise UnknownFields."""
     whole = messages.SavedModel.DESCRIPTOR
     if stored == _canonical_hash(whole, raw) or stored == fingerprint64(raw):
         return True

@@ -26,10 +26,10 @@ class Row(Generic[T]):
     parent: "Row[T] | None"
     position: int
     item: T | None
-    """None for a bucket."""
+    """A bucket has None."""
     source: Sequence[T]
     span: range
-    """Which items of `source` lie below this row."""
+    """These items of `source` lie below this row."""
     children: "list[Row[T]] | None" = None
     cells: tuple[str, ...] | None = None
 
@@ -55,7 +55,7 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         raise NotImplementedError
 
     def style_of(self, item: T, column: int, role: int) -> Any:
-        """An icon, a colour or a font."""
+        """Give an icon, a colour or a font."""
         raise NotImplementedError
 
     def help_of(self, item: T, column: int) -> str:
@@ -158,7 +158,7 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         return self.style_of(row.item, column, role)
 
     def forget_cells(self) -> None:
-        """For when the same items have more to say. The view then needs repainting."""
+        """Call this when the same items have more to say. The view then needs repainting."""
         rows = [self._root]
         for row in rows:
             row.cells = None

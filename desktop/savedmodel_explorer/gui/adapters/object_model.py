@@ -42,7 +42,7 @@ class ObjectTreeModel(LazyTreeModel[Place]):
         self.set_top(self.tree.top() if base is None else [Place(f"… #{base}", base)])
 
     def index_of(self, node: int) -> QModelIndex:
-        """Of the node's own row. The model is reset if that lies outside what it shows."""
+        """Find the node's own row. The model is reset if that lies outside what it shows."""
         chain, route = self.tree.tree.chain(node), self.tree.route(node)
         if self.base not in chain[-DEEPEST:-1]:
             base = chain[-8] if len(chain) > DEEPEST else None

@@ -40,7 +40,7 @@ class SearchBox(QLineEdit):
 
 class Toolbar(QWidget):
     switched = Signal(object)
-    """To another meta graph's document, or another checkpoint's location."""
+    """It carries another meta graph's document, or another checkpoint's location."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()

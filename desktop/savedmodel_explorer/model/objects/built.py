@@ -39,7 +39,7 @@ class BuiltObjects(ObjectGraph):
         self.known_slots: list[Slot] = []
 
     def place(self, names: Sequence[str], below: int = ROOT) -> int:
-        """The node at a path, made along with any scopes above it."""
+        """Give the node at a path, and make it and any scopes above it if need be."""
         for name in names:
             children = self.nodes[below].children
             if name not in children:

@@ -15,7 +15,7 @@ class Argument:
     """Empty for a positional argument that has no name."""
     value: list[Token]
     differs: bool = False
-    """True when the function's traces do not all agree on it."""
+    """This is true when the function's traces do not all agree on it."""
 
     @property
     def text(self) -> str:
@@ -51,7 +51,7 @@ class Function:
     input_signature: str = ""
     jit_compile: bool = False
     keywords: list[str] | None = None
-    """Of a bare concrete function: the names of its flat tensor inputs."""
+    """A bare concrete function gives these names to its flat tensor inputs."""
     positional_count: int = 0
 
 

@@ -67,9 +67,9 @@ class ObjectGraph(ABC):
     """Node 0 is the root. Edges may form cycles, and many may lead to one node."""
 
     stored = True
-    """False for a tree that was made up from names."""
+    """This is false for a tree that was made up from names."""
     has_layers = False
-    """True for a made-up tree whose nodes are layers, and not name scopes."""
+    """This is true for a made-up tree whose nodes are layers, and not name scopes."""
     other_paths: Mapping[str, int] = MappingProxyType({})
     """These lead to nodes too, though no edges spell them."""
 
@@ -87,7 +87,7 @@ class ObjectGraph(ABC):
 
     @abstractmethod
     def message(self, node: int) -> Message | None:
-        """The record that the file holds for the node."""
+        """The file holds this record for the node."""
 
     @abstractmethod
     def keys(self, node: int) -> Sequence[str]:
@@ -109,7 +109,7 @@ class ObjectGraph(ABC):
 
     @once
     def edges(self) -> list[Sequence[Edge]]:
-        """The children of every node, in stored order."""
+        """Every node has its children here, in stored order."""
         return self._read_edges()
 
     @once

@@ -109,7 +109,7 @@ def _spec_fields(spec: "messages.TensorSpecProto | messages.BoundedTensorSpecPro
 
 
 def literal(proto: "messages.TensorProto") -> str:
-    """A small tensor as nested lists, a large or unreadable one as its type."""
+    """A small tensor becomes nested lists, and a large or unreadable one its type."""
     tensor = ProtoTensor("constant", proto)
     try:
         tensor.require_readable()

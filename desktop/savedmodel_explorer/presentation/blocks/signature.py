@@ -44,7 +44,7 @@ _LONGEST_LINE = 90
 
 
 class InPanel(NamedTuple):
-    """A link that also says which panel should explain its target."""
+    """This link also says which panel should explain its target."""
 
     ref: Ref
     panel: str

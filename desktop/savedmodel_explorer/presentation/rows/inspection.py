@@ -48,7 +48,7 @@ class Inspection:
     subtitle: str = ""
     entries: list[Entry] = field(default_factory=list)
     preview: str | None = None
-    """The start of a file, as text."""
+    """It is the start of a file, as text."""
 
 
 def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspection:
