@@ -1,6 +1,7 @@
 """Time whole runs of ours beside a peer or a floor, in turn. Linux only; never part of the tests.
 
     python tests/benchmarks/whole_programs.py MODELS [--tensorflow PYTHON] [--frozen PROGRAM]
+        [--earlier PROGRAM]
 
 MODELS is the output of tests/fixtures/generators/make_large.py. Run it on a screen, or Xvfb.
 """
