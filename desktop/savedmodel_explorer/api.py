@@ -162,11 +162,15 @@ class Model:
         wanted = {key: tuple(shape) for key, shape in (input_shapes or {}).items()}
         return summary_json(summarize(self._document, wanted, ops))
 
-    def picture(self, file: _Path, select: str | None = None, *, overwrite: bool = False) -> None:
-        """Draw the architecture to .svg, .png or .pdf. Only the last two load Qt."""
-        from savedmodel_explorer.gui.picture_files import save_picture
+    def picture(self, file: _Path, select: str | None = None, *, overwrite: bool = False) -> _Json:
+        """Draw the architecture to .svg, .png or .pdf, and return its boxes and edges.
 
-        save_picture(self._document, Path(file), select, overwrite)
+        Only the last two formats load Qt.
+        """
+        from savedmodel_explorer.gui.picture_files import save_picture
+        from savedmodel_explorer.presentation.answers.picture import picture_json
+
+        return picture_json(Path(file), save_picture(self._document, Path(file), select, overwrite))
 
     def objects(self) -> list[_Json]:
         from savedmodel_explorer.presentation.answers.objects import objects_json

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.gui.picture_files import save_picture
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.presentation.answers.basics import problems_json
+from savedmodel_explorer.presentation.answers.picture import picture_json
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -23,8 +24,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     document = common.open_named(common.model_path(options), options)
-    save_picture(document, options.out, options.select, options.overwrite)
+    closed = save_picture(document, options.out, options.select, options.overwrite)
     problems = document.problems(Part.GRAPH) + network_of(document).problems
     if options.json:
-        terminal.print_json({"written": str(options.out), "problems": problems_json(problems)})
+        terminal.print_json(
+            picture_json(options.out, closed) | {"problems": problems_json(problems)}
+        )
     return common.warn_of(problems)

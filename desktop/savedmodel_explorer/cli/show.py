@@ -63,7 +63,7 @@ def _require_what_was_asked(contents: Contents, key: str | None, needs_graph: bo
 
 def _print_overview(contents: Contents) -> None:
     from savedmodel_explorer.analysis.summary import overview
-    from savedmodel_explorer.model.layers.network import network_of
+    from savedmodel_explorer.model.network.cached import network_of
     from savedmodel_explorer.presentation.blocks.kinds import Heading, Paragraph, Title, muted
     from savedmodel_explorer.presentation.blocks.overview import (
         Extent,

@@ -12,6 +12,7 @@ from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 
 def configure(parser: ArgumentParser) -> None:
     common.add_model(parser)
+    parser.add_argument("--all", action="store_true", help="list every block of a repeat")
     parser.add_argument("--ops", action="store_true", help="add the outputs of every op")
     parser.add_argument(
         "--input_shape",
@@ -33,7 +34,7 @@ def run(options: Namespace) -> int:
         terminal.print_json(summary_json(summary))
     elif options.format == "text":
         title = f"{document.location.shown_path}: {', '.join(headline(document))}"
-        terminal.print_blocks(summary_blocks(summary, title))
+        terminal.print_blocks(summary_blocks(summary, title, folds=not options.all))
     else:
         table = LayerTable(summary.network)
         text = table.as_csv() if options.format == "csv" else table.as_markdown()

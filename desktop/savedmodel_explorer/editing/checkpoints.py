@@ -7,7 +7,7 @@ from savedmodel_explorer.analysis.restore.explain import explain
 from savedmodel_explorer.editing.draft import Draft, keep_only
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
 from savedmodel_explorer.locating.location import ModelKind
-from savedmodel_explorer.model.layers.naming import find_node
+from savedmodel_explorer.model.network.naming import find_node
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.opening import open_document

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.pictures import views
+from savedmodel_explorer.analysis.pictures.closed_boxes import ClosedBoxes
 from savedmodel_explorer.analysis.pictures.layout import Picture
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats import writing
@@ -63,10 +64,14 @@ def picture_bytes(picture: Picture, suffix: str) -> bytes:
     return svg if suffix == ".svg" else _rendered(svg, suffix == ".pdf")
 
 
-def save_picture(document: Document, path: Path, select: str | None, overwrite: bool) -> None:
+def save_picture(
+    document: Document, path: Path, select: str | None, overwrite: bool
+) -> ClosedBoxes:
     guard.require_outside(document.location, path)
     if not (ref := ModelRef() if select is None else naming.find_ref(document, select)):
         raise wrong_call(f"Nothing here is called {select!r}", "Name a layer, object or signature.")
-    content = picture_bytes(views.picture_of(document, ref), path.suffix)
+    picture, closed = views.picture_of(document, ref)
+    content = picture_bytes(picture, path.suffix)
     with writing.replacing(path, overwrite) as stream:
         stream.write(content)
+    return closed

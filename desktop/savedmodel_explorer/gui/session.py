@@ -17,8 +17,8 @@ from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import Network, every_layer
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Network, every_layer
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ModelRef, Ref
 from savedmodel_explorer.presentation.tone import Tone

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from savedmodel_explorer.formats.members import Member
     from savedmodel_explorer.formats.tensor import TensorStore
     from savedmodel_explorer.model.assets import Asset
+    from savedmodel_explorer.model.flow.flow import Flows
     from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
     from savedmodel_explorer.model.objects.graph import ObjectGraph
     from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
@@ -193,6 +194,12 @@ class Document:
         from savedmodel_explorer.model.ops.view import OpsView
 
         return OpsView(self.meta, self.computation) if self.meta and self.computation else None
+
+    @once
+    def flows(self) -> Flows | None:
+        from savedmodel_explorer.model.flow.flow import Flows
+
+        return Flows(self.ops, self.signatures.values()) if self.ops else None
 
     @once
     def paths(self) -> Paths | None:

@@ -1,7 +1,6 @@
 """This module finds the tf.Example features that a signature parses, and fills a record."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
@@ -9,16 +8,18 @@ from typing import Any
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.ops.view import Op, OpsView, Wire, nearby
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.signatures import Signature
+from savedmodel_explorer.model.walks import breadth_first
 from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import Shape, type_text
 
 SEQUENCE_OPS = ("ParseSequenceExample", "ParseSequenceExampleV2", "ParseSingleSequenceExample")
 PARSE_OPS = ("ParseExample", "ParseExampleV2", "ParseSingleExample", *SEQUENCE_OPS)
 _MOST_VALUES = 2**22
+_NEARBY = 64
 
 
 @dataclass
@@ -68,13 +69,14 @@ def _fill(slot: "messages.Feature", feature: Feature) -> None:
 
 
 class _Parser:
-    def __init__(self, view: OpsView, op: Op) -> None:
-        self._view, self._op = view, op
+    def __init__(self, flow: Flow, step: Step) -> None:
+        self._flow, self._step = flow, step
 
-    def _values(self, wire: Wire) -> list[Any] | None:
-        proto = self._view.constant(wire)
+    def _values(self, tensor: Tensor) -> list[Any] | None:
+        constant = self._flow.constant(tensor)
+        proto = constant.attribute("value") if constant else None
         try:
-            stored = ProtoTensor(wire.name, proto) if proto else None
+            stored = ProtoTensor("", proto) if isinstance(proto, messages.TensorProto) else None
             return (
                 stored.array().ravel().tolist() if stored and stored.size <= _MOST_VALUES else None
             )
@@ -82,11 +84,11 @@ class _Parser:
             return None
 
     def _list(self, name: str) -> list[Any]:
-        listed = self._op.attribute(name)
+        listed = self._step.attribute(name)
         return listed if isinstance(listed, list) else []
 
-    def _keys(self, wires: Sequence[Wire]) -> list[bytes]:
-        values = (value for wire in wires for value in self._values(wire) or ())
+    def _keys(self, tensors: Sequence[Tensor]) -> list[bytes]:
+        values = (value for tensor in tensors for value in self._values(tensor) or ())
         return [key for key in values if isinstance(key, bytes)]
 
     def _described(
@@ -94,7 +96,7 @@ class _Parser:
         loose: list[bytes],
         dense: list[bytes],
         prefix: str = "",
-        defaults: Sequence[Wire] = (),
+        defaults: Sequence[Tensor] = (),
     ) -> dict[str, Feature]:
         """`prefix` starts the names of the attributes that describe these features."""
         loose_types = [
@@ -105,13 +107,13 @@ class _Parser:
         features = {key: Feature(t, (None,)) for key, t in zip(loose, loose_types, strict=False)}
         described = zip(dense, dense_types, self._list(f"{prefix}dense_shapes"), strict=False)
         last = defaults[len(defaults) - len(dense_types) :]
-        for (key, dtype, shape), wire in zip(described, chain(last, repeat(None)), strict=False):
-            default = self._values(wire) if wire else []
+        for (key, dtype, shape), tensor in zip(described, chain(last, repeat(None)), strict=False):
+            default = self._values(tensor) if tensor else []
             features[key] = Feature(dtype, shape, default == [], default or None)
         return {key.decode(errors="replace"): feature for key, feature in features.items()}
 
     def features(self) -> dict[str, Feature]:
-        inputs, kind, keys = self._op.inputs, self._op.kind, self._keys
+        inputs, kind, keys = list(self._step.inputs), self._step.kind, self._keys
         if kind == "ParseExample":
             split = 2 + len(self._list("sparse_types"))
             dense = inputs[split : split + len(self._list("Tdense"))]
@@ -129,57 +131,52 @@ class _Parser:
 
     def _listed_keys(self) -> list[list[bytes]]:
         """The oldest op has one input for each key, in four runs."""
-        wires = iter(self._op.inputs[2:])
+        tensors = iter(self._step.inputs[2:])
         runs = ("Ncontext_sparse", "Ncontext_dense", "Nfeature_list_sparse", "Nfeature_list_dense")
-        counts = (self._op.attribute(name) for name in runs)
-        return [self._keys(list(islice(wires, max(0, n) if type(n) is int else 0))) for n in counts]
+        counts = (self._step.attribute(name) for name in runs)
+        return [
+            self._keys(list(islice(tensors, max(0, n) if type(n) is int else 0))) for n in counts
+        ]
 
     def sequences(self) -> dict[str, Feature]:
-        inputs, prefix = self._op.inputs, "feature_list_"
-        if self._op.kind == "ParseSequenceExampleV2":
+        inputs, prefix = list(self._step.inputs), "feature_list_"
+        if self._step.kind == "ParseSequenceExampleV2":
             loose, dense = self._keys(inputs[5:6] + inputs[7:8]), self._keys(inputs[6:7])
-        elif self._op.kind == "ParseSingleSequenceExample":
+        elif self._step.kind == "ParseSingleSequenceExample":
             *_, loose, dense = self._listed_keys()
         else:
             loose, dense = self._list(f"{prefix}sparse_keys"), self._list(f"{prefix}dense_keys")
         return self._described(loose, dense, prefix)
 
 
-@once_per_owner
-def _parsers(document: Document) -> dict[str, list[Op]]:
-    """The parsing ops are listed by signature."""
-    parsers: dict[str, list[Op]] = defaultdict(list)
-    if served := document.served:
-        for op in served.ops(PARSE_OPS.__contains__):
-            for key in served.runs(op):
-                parsers[key].append(op)
-    return parsers
+def _parsed_key(flow: Flow, parser: Step, strings: list[str]) -> str | None:
+    """Return the nearest of the text inputs that reach a parser."""
+
+    def earlier(tensor: Tensor) -> list[Tensor]:
+        copies = flow.trace_back(tensor)[1:]
+        return copies or ([] if flow.is_input(tensor.step) else list(tensor.step.inputs))
+
+    near = islice(breadth_first(parser.inputs[:1], earlier), _NEARBY)
+    keys = (key for tensor in near if (key := flow.input_keys.get(tensor)) in strings)
+    return next(keys, strings[0] if len(strings) == 1 else None)
 
 
 def example_inputs(document: Document, signature: Signature) -> list[ExampleInput]:
     """List the inputs that take serialized records."""
-    strings = {
-        port.name: key
+    strings = [
+        key
         for key, port in signature.inputs.items()
         if dtypes.base_dtype(port.dtype) == "string" and port.name
-    }
-    view = document.ops
-    if not view or not strings or signature.key not in _parsers(document):
+    ]
+    if not strings or not document.flows or signature.is_internal:
         return []
-    keys = {view.wire(name): key for name, key in strings.items()}
-    # The calls that lead to a shared function differ from one signature to the next.
-    reach = document.reach_of(signature.key)
+    flow = document.flows.of_signature(signature.key)
     parsed: dict[str, ExampleInput] = {}
-    for op in reach.ops(PARSE_OPS.__contains__) if reach else ():
-        near = islice(nearby([op.input(0)]), 16)
-        before = [op.input(0), *(wire for source in near for wire in source.inputs)]
-        sources = (view.source(wire, keys) for wire in before)
-        only_key = next(iter(keys.values())) if len(keys) == 1 else None
-        key = next((keys[source] for source in sources if source in keys), only_key)
-        if key is not None:
-            records, parser = parsed.setdefault(key, ExampleInput(key)), _Parser(view, op)
+    for step in flow.every_step:
+        if step.kind in PARSE_OPS and (key := _parsed_key(flow, step, strings)) is not None:
+            records, parser = parsed.setdefault(key, ExampleInput(key)), _Parser(flow, step)
             records.features = dict(sorted((records.features | parser.features()).items()))
-            if op.kind in SEQUENCE_OPS:
+            if step.kind in SEQUENCE_OPS:
                 records.is_sequence = True
                 records.sequences = dict(sorted((records.sequences | parser.sequences()).items()))
     return [parsed[key] for key in signature.inputs if key in parsed]

@@ -7,15 +7,10 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.opening import read_document
-from savedmodel_explorer.model.ops.entries import (
-    EntryPoint,
-    bare_entry,
-    function_entry,
-    signature_entry,
-)
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.traces import trace_names
 
@@ -38,16 +33,15 @@ def _graph_beside(document: Document) -> Document | None:
     return None if other.damage(Part.GRAPH) else other
 
 
-@once_per_owner
-def main_entry(document: Document) -> EntryPoint | None:
-    """This is the default signature, else what calling the model runs, else the bare graph."""
-    view, graph = document.ops, document.objects
-    if view is None:
+def main_flow(document: Document) -> Flow | None:
+    """Return the default signature's flow, else that of calling the model, else the graph's."""
+    flows, graph = document.flows, document.objects
+    if flows is None:
         return None
     if document.public_signatures:
-        return signature_entry(view, document.public_signatures[0])
+        return flows.of_signature(document.public_signatures[0].key)
     if not isinstance(graph, SavedObjects):
-        return None if graph.stored else bare_entry(view)
+        return None if graph.stored else flows.bare
     called = graph.child(ROOT, "__call__")
     traces = [] if called is None else trace_names(graph.message(called))
-    return function_entry(view, "__call__", traces[0]) if traces else None
+    return flows.of_function(traces[0]) if traces else None

@@ -23,6 +23,8 @@ class TensorType(NamedTuple):
     """A small tensor has these, in row-major order, as far as they are known."""
     element: "TensorType | None" = None
     """A variable's handle or a list of tensors has the type of what it holds here."""
+    is_unwritten: bool = False
+    """This is the element of a list that is still empty, so any that is written may say more."""
 
     @property
     def text(self) -> str:
@@ -101,11 +103,17 @@ def either(first: Shape, second: Shape) -> Shape:
 def either_type(first: TensorType, second: TensorType) -> TensorType:
     if first == second:
         return first
+    ours, theirs = first.element, second.element
+    if ours is None or theirs is None:
+        element = None
+    elif ours.is_unwritten != theirs.is_unwritten:
+        element = theirs if ours.is_unwritten else ours
+    else:
+        element = either_type(ours, theirs)
+    # The one value of a list is its length.
+    values = first.values if element and first.values == second.values else None
     return TensorType(
-        first.dtype or second.dtype,
-        either(first.shape, second.shape),
-        None,
-        either_type(first.element, second.element) if first.element and second.element else None,
+        first.dtype or second.dtype, either(first.shape, second.shape), values, element
     )
 
 

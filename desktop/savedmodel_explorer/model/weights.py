@@ -31,10 +31,15 @@ class Role(StrEnum):
 
 
 _OPTIMIZERS = "Adam(W|ax)?|Nadam|(Proximal)?Adagrad|Adadelta|RMS[Pp]rop|Momentum|Ftrl|SGD|LAMB"
-_OPTIMIZER_NAME = re.compile(
-    rf"(^|/)({_OPTIMIZERS})(_[0-9]+)?(/|$)|(^|/)beta[12]_power(_[0-9]+)?$|/adam_[mv]$"
-    r"|_slot_v[rc]?$|\.OPTIMIZER_SLOT|^optimizer/"
+_OPTIMIZER = rf"({_OPTIMIZERS})(_[0-9]+)?"
+_OPTIMIZER_STATE = re.compile(
+    rf"(^|/){_OPTIMIZER}(/Variable(_[0-9]+)?)?$|(^|/)beta[12]_power(_[0-9]+)?$|/adam_[mv]$"
+    r"|_slot_v[rc]?$|\.OPTIMIZER_SLOT|^optimizer/.*\.ATTRIBUTES/"
 )
+"""TensorFlow 1 ends the name of a slot in these ways, whatever its layer is called."""
+_UNDER_OPTIMIZER = re.compile(rf"(?:^|/)(?:{_OPTIMIZER}|optimizer)/(?P<rest>.+)")
+_NUMBERED_SLOT = re.compile(r"(m|v|vhat|moment|accumulator|delta_accumulator)_[0-9]+(_[0-9]+)?")
+_LORA_RANK = "lora/vars/rank"
 _COUNTERS = ("save_counter", "global_step", "step", "seed_generator_state", "_state_var")
 _SMALLEST_COPY = 64
 """Smaller tensors are too often equal by chance or by initialization."""
@@ -75,11 +80,11 @@ def _training_roles(document: Document, infos: list[ObjectInfo]) -> dict[int, Ro
         if node != ROOT
         and (
             info.kind in (ObjectKind.OPTIMIZER, ObjectKind.METRIC)
-            or tree.edge_name[node] == "optimizer"
+            or (tree.edge_name[node] == "optimizer" and graph.stored)
         )
     }
     for node, edges in enumerate(graph.edges):
-        if tree.edge_name[node] in ("metrics", "_metrics"):
+        if tree.edge_name[node] in ("metrics", "_metrics") and graph.stored:
             holders |= {c: Role.METRIC for _, c in edges if graph.has(c) and graph.edges[c]}
     if not holders:
         return roles
@@ -102,12 +107,27 @@ def _reachable(document: Document, queue: list[int], closed: set[int]) -> set[in
     return seen
 
 
+def _is_optimizer_state(document: Document, info: ObjectInfo, name: str) -> bool:
+    """A layer may be named like an optimizer, so a scope of that name is not enough."""
+    if _OPTIMIZER_STATE.search(name):
+        return True
+    if not (under := _UNDER_OPTIMIZER.search(name)):
+        return False
+    # Keras keeps scalars there, and slots that spell out the name of their weight.
+    weight = under["rest"].rpartition("/")[0]
+    node = document.tree.find(weight) if weight else None
+    is_slot = node is not None and document.objects.is_variable(node)
+    return is_slot or info.shape == () or bool(_NUMBERED_SLOT.fullmatch(under["rest"]))
+
+
 def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | None) -> Role:
+    if key == _LORA_RANK:
+        return Role.STATE
     if not document.objects.stored and not document.objects.has_layers:
-        if _OPTIMIZER_NAME.search(key or info.name):
-            return Role.OPTIMIZER
         if info.kind == ObjectKind.CONSTANT:
             return Role.WEIGHT if info.shape and dtypes.is_inexact(info.dtype) else Role.STATE
+        if _is_optimizer_state(document, info, key or info.name):
+            return Role.OPTIMIZER
         if key is None and document.tensors and document.kind != ModelKind.GRAPH_DEF:
             return Role.STATE  # a local variable, or one part of a partitioned one
     if info.kind != ObjectKind.VARIABLE or not dtypes.item_size(info.dtype):
@@ -187,6 +207,10 @@ def inventory(document: Document) -> Inventory:
             stored.values.append(value)
             stored.bytes_below[node] += value.nbytes
     _mark_duplicates(document, stored.values)
+    for value in stored.values if graph.tied else ():
+        if value.node in graph.tied:
+            value.role, value.copy_of = Role.DUPLICATE, graph.tied[value.node]
+            value.is_parameter = False
     for node in reversed(tree.order):
         if tree.parent[node] >= 0:
             stored.bytes_below[tree.parent[node]] += stored.bytes_below[node]

@@ -1,127 +1,102 @@
-"""A picture becomes SVG here, with a legend and without buttons."""
+"""Write a picture as SVG, with a legend and without buttons."""
 
 from collections.abc import Iterable, Iterator
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.pictures.diagram import BoxRole
-from savedmodel_explorer.analysis.pictures.layout import (
-    SMALL_LINE,
-    SMALL_PIXELS,
-    TITLE_PIXELS,
-    Picture,
-    PlacedArrow,
-    PlacedBox,
-    Point,
-    text_width,
+from savedmodel_explorer.analysis.pictures.layout import SMALL_LINE, Picture, Point, text_width
+from savedmodel_explorer.presentation.drawing import (
+    Command,
+    Line,
+    Pen,
+    Polygon,
+    Rectangle,
+    Style,
+    Text,
+    drawing_commands,
 )
 from savedmodel_explorer.presentation.markup import LIGHT, Html, tag
-from savedmodel_explorer.presentation.picture_style import (
-    CHIP_TONES,
-    ROLE_COLOURS,
-    Area,
-    arrow_head,
-    arrow_pieces,
-    box_colours,
-    corner_radius,
-    legend_of,
-    line_area,
-    title_area,
-)
+from savedmodel_explorer.presentation.picture_style import box_colours, legend_of
 from savedmodel_explorer.text import shorten_middle
 
 _MARGIN = 24
 _BACKGROUND = "#ffffff"
 _LEGEND_WIDTH = 170
+_LEGEND_LINE = 20
 
 
-def _shape(name: str, *content: str, **attributes: object) -> Html:
+def _element(name: str, *content: str, **attributes: object) -> Html:
     written = {
-        key.replace("_", "-"): f"{value:.1f}" if isinstance(value, float) else str(value)
+        key.replace("_", "-"): f"{value:.2f}" if isinstance(value, float) else str(value)
         for key, value in attributes.items()
     }
     return tag(name, *content, **written)
-
-
-def _text(area: Area, text: str, ink: str, is_title: bool = False, at_end: bool = False) -> Html:
-    x, y, width, height = area
-    pixels, shown = TITLE_PIXELS if is_title else SMALL_PIXELS, shorten_middle(text, 44)
-    while len(shown) > 3 and text_width(shown, pixels, is_title) > width + 6:
-        shown = shorten_middle(text, len(shown) - 1)
-    return _shape(
-        "text",
-        shown,
-        x=float(x + width * at_end),
-        y=y + height / 2 + 0.35 * pixels,
-        fill=LIGHT[ink],
-        font_size=pixels,
-        font_weight="bold" if is_title else "normal",
-        text_anchor="end" if at_end else "start",
-    )
-
-
-def _box(placed: PlacedBox) -> Iterator[Html]:
-    box = placed.box
-    edge, fill = box_colours(box.role, bool(box.inside), None, _BACKGROUND)
-    place = {"x": placed.x, "y": placed.y, "width": placed.width, "height": placed.height}
-    yield _shape(
-        "rect", **place, rx=corner_radius(placed), fill=fill, stroke=edge, stroke_width=1.2
-    )
-    yield _text(title_area(placed, False), box.title, "text", is_title=True)
-    if box.badge:
-        yield _text(title_area(placed, False), box.badge, "text", at_end=True)
-    lines = [(box.subtitle, "muted")] if box.subtitle else []
-    lines += [(chip.text, CHIP_TONES.get(chip.role, "muted")) for chip in box.chips]
-    for line, (text, ink) in enumerate(lines):
-        yield _text(line_area(placed, line), text, ink)
 
 
 def _points(points: Iterable[Point]) -> str:
     return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
 
 
-def _arrow(placed: PlacedArrow) -> Iterator[Html]:
-    ink = ROLE_COLOURS[BoxRole.SLOT if placed.arrow.dashed else BoxRole.NEUTRAL]
-    pieces = (f"{'C' if piece[1:] else 'L'}{_points(piece)}" for piece in arrow_pieces(placed))
-    path = f"M{_points(placed.points[:1])} {' '.join(pieces)}"
-    dashes = "5,3" if placed.arrow.dashed else "none"
-    yield _shape("path", d=path, fill="none", stroke=ink, stroke_width=1.2, stroke_dasharray=dashes)
-    yield _shape("polygon", points=_points(arrow_head(placed)), fill=ink)
+def _stroke(pen: Pen | None) -> dict[str, object]:
+    if pen is None:
+        return {}
+    dashes = {"stroke_dasharray": "5,3"} if pen.is_dashed else {}
+    return {"stroke": pen.colour, "stroke_width": pen.width, **dashes}
 
 
-def _label(placed: PlacedArrow) -> Iterator[Html]:
-    if not placed.label_box:
-        return
-    (x, y, room, height), text = placed.label_box, placed.arrow.label
-    if not placed.sideways:  # Arrows may pass behind it.
-        width = float(min(room, text_width(text, SMALL_PIXELS, False)))
-        veil = {"fill": _BACKGROUND, "fill_opacity": "0.85"}
-        yield _shape("rect", x=x, y=y + 2, width=width, height=height - 4, **veil)
-    yield _text(placed.label_box, text, "muted", at_end=placed.sideways)
+def _text(command: Text) -> Html:
+    x, y, width, height = command.area
+    shown = shorten_middle(command.text, 44)
+    while len(shown) > 3 and text_width(shown, command.pixels, command.is_title) > width + 6:
+        shown = shorten_middle(command.text, len(shown) - 1)
+    return _element(
+        "text",
+        shown,
+        x=x + width if command.at_right else x,
+        y=y + height / 2 + 0.35 * command.pixels,
+        fill=command.colour,
+        font_size=command.pixels,
+        font_weight="bold" if command.is_title else "normal",
+        text_anchor="end" if command.at_right else "start",
+    )
 
 
-def _legend(picture: Picture) -> Iterator[Html]:
+def _written(command: Command) -> Html:
+    match command:
+        case Rectangle((x, y, width, height), fill, pen, radius, opacity):
+            look = {"rx": radius, "fill": fill, "fill_opacity": opacity, **_stroke(pen)}
+            return _element("rect", x=x, y=y, width=width, height=height, **look)
+        case Line(start, pieces, pen):
+            steps = " ".join(f"{'C' if piece[1:] else 'L'}{_points(piece)}" for piece in pieces)
+            return _element("path", d=f"M{_points([start])} {steps}", fill="none", **_stroke(pen))
+        case Polygon(points, fill):
+            return _element("polygon", points=_points(points), fill=fill)
+        case Text():
+            return _text(command)
+    raise TypeError(command)
+
+
+def _legend(picture: Picture) -> Iterator[Command]:
     left = picture.width + _MARGIN
     for line, (role, name) in enumerate(legend_of(picture).items()):
         edge, fill = box_colours(role, False, None, _BACKGROUND)
-        yield _shape("rect", x=left, y=line * 20 + 2, width=12, height=12, fill=fill, stroke=edge)
-        yield _text((left + 18, line * 20, _LEGEND_WIDTH, SMALL_LINE), name, "muted")
+        yield Rectangle((left, line * _LEGEND_LINE + 2, 12, 12), fill, Pen(edge, 1))
+        yield Text(
+            (left + 18, line * _LEGEND_LINE, _LEGEND_WIDTH, SMALL_LINE), name, LIGHT["muted"]
+        )
 
 
 def as_svg(picture: Picture) -> Html:
-    legend = list(_legend(picture))
-    width = round(picture.width + 2 * _MARGIN + (_LEGEND_WIDTH if legend else 0))
-    height = round(max(picture.height, 10 * len(legend)) + 2 * _MARGIN)
-    frames = sorted(
-        (placed for placed in picture.boxes if placed.box.inside), key=lambda p: p.depth
-    )
-    return _shape(
+    entries = len(legend_of(picture))
+    width = round(picture.width + 2 * _MARGIN + (_LEGEND_WIDTH if entries else 0))
+    height = round(max(picture.height, _LEGEND_LINE * entries) + 2 * _MARGIN)
+    commands = [
+        Rectangle((-_MARGIN, -_MARGIN, width, height), _BACKGROUND),
+        *drawing_commands(picture.boxes, picture.arrows, Style(LIGHT, _BACKGROUND)),
+        *_legend(picture),
+    ]
+    return _element(
         "svg",
-        _shape("rect", x=-_MARGIN, y=-_MARGIN, width=width, height=height, fill=_BACKGROUND),
-        *(part for placed in frames for part in _box(placed)),
-        *(part for placed in jobs.each(picture.arrows) for part in _arrow(placed)),
-        *(part for placed in picture.arrows for part in _label(placed)),
-        *(part for placed in picture.boxes if not placed.box.inside for part in _box(placed)),
-        *legend,
+        *map(_written, jobs.each(commands)),
         xmlns="http://www.w3.org/2000/svg",
         width=width,
         height=height,

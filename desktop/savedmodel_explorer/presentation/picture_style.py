@@ -35,6 +35,7 @@ ROLE_COLOURS = {
     BoxRole.ACTIVATION: "#e69f00",
     BoxRole.MERGE: "#d55e00",
     BoxRole.SHAPE: "#77808b",
+    BoxRole.ARITHMETIC: "#a6845c",
     BoxRole.BLOCK: "#7d6fc0",
 }
 HEAT_COLOUR = "#d55e00"
@@ -81,6 +82,11 @@ def corner_radius(placed: PlacedBox) -> float:
 def title_area(placed: PlacedBox, has_button: bool) -> Area:
     width = placed.width - 2 * PADDING - (TOGGLE_WIDTH if has_button else 0)
     return placed.x + PADDING, placed.y + 0.6 * PADDING, width, TITLE_LINE
+
+
+def toggle_area(placed: PlacedBox) -> Area:
+    left = placed.x + placed.width - TOGGLE_WIDTH - PADDING / 2
+    return left, placed.y + 0.6 * PADDING, TOGGLE_WIDTH, TITLE_LINE
 
 
 def line_area(placed: PlacedBox, line: int) -> Area:

@@ -19,7 +19,7 @@ from savedmodel_explorer.analysis.training.timeline import timeline_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.members import file_member
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, ModelRef
 from savedmodel_explorer.presentation import markup
@@ -64,7 +64,7 @@ td {{ overflow-wrap: anywhere; }}
 
 def _picture(document: Document) -> Html:
     try:
-        picture = views.picture_of(document, ModelRef())
+        picture, _ = views.picture_of(document, ModelRef())
     except ExplorerError as error:
         return as_html([Heading("Picture"), Paragraph(muted(error.brief))])
     return join([as_html([Heading("Picture")]), as_svg(picture)]) if picture.boxes else Html()

@@ -48,6 +48,10 @@ def newest_keras(generation: int) -> KerasRelease:
     return [release for release in keras_releases() if release.generation == generation][-1]
 
 
+def stock_classes() -> list[str]:
+    return list(_table()["classes"])
+
+
 def is_stock_class(name: str) -> bool:
     return name in _table()["classes"]
 

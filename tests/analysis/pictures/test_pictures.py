@@ -45,7 +45,7 @@ def drawn_for(path, ref=None):
 def test_every_signature_lays_out_without_overlap(path):
     document = open_document(path)
     subjects = [Subject(signature=s.key) for s in document.public_signatures] + [Subject()]
-    for view in (views.View(0), *(views.ops_view(document, subject) for subject in subjects)):
+    for view in (views.View(0), *(views.View(subject) for subject in subjects)):
         for _ in range(3):
             view, drawn = views.draw(document, view, False, True)
             for one in assert_tidy(drawn).boxes:

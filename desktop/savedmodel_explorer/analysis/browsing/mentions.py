@@ -7,9 +7,9 @@ from typing import NamedTuple
 from savedmodel_explorer import jobs
 from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import every_layer
-from savedmodel_explorer.model.layers.naming import value_names
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import every_layer
+from savedmodel_explorer.model.network.naming import value_names
 from savedmodel_explorer.model.ops.body import producer
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing.relations import traces_capturing
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.embeddings import weights_by_node
+from savedmodel_explorer.model.network.parameters import weights_by_node
 from savedmodel_explorer.model.objects.functions import Function, read_function
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops.origins import origins

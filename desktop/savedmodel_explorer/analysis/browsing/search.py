@@ -13,9 +13,9 @@ from savedmodel_explorer.analysis.browsing.mentions import mentions_in
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import every_layer
-from savedmodel_explorer.model.layers.naming import node_name, value_names
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import every_layer
+from savedmodel_explorer.model.network.naming import node_name, value_names
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,

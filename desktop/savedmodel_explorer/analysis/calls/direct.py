@@ -9,8 +9,8 @@ from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
-from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.main_graph import main_entry
+from savedmodel_explorer.model.main_graph import main_flow
+from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.shapes import TensorType
 
@@ -43,7 +43,8 @@ def direct_snippet(document: Document) -> str:
         lines.append("# The file holds no trained values. Restore them from a checkpoint first.")
     if any(known.shape is None for known in network.inputs.values()):
         lines.append("# The file does not give every input's shape. Put yours in.")
-    if document.ops and (entry := main_entry(document)):
+    if flow := main_flow(document):
+        entry = flow.entry
         feeds = (
             f"    {wire.name!r}: {_zeros(network.inputs[k], k)},"
             for k, wire in entry.inputs.items()
@@ -61,7 +62,7 @@ def direct_snippet(document: Document) -> str:
         config = LayerConfig(document.objects.config(ROOT))
         if as_dict(config.settings.get("input_layers")):
             ends = config.ends("input_layers")
-            pairs = (f"{key!r}: {array}" for (key, _), array in zip(ends, arrays, strict=False))
+            pairs = (f"{end.key!r}: {array}" for end, array in zip(ends, arrays, strict=False))
             arguments = f"{{{', '.join(pairs)}}}"
         lines.append(f"outputs = model.predict({arguments})")
     return "\n".join([*lines, "print(outputs)"])

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import chain
 
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.embeddings import Lookup, row_lookups
-from savedmodel_explorer.model.ops.carrying import GATHERS, carried_to
-from savedmodel_explorer.model.ops.view import Wire
+from savedmodel_explorer.model.flow.step import Tensor
+from savedmodel_explorer.model.network.embeddings import Lookup, row_lookup
+from savedmodel_explorer.model.ops.carrying import CARRIED_INPUT
 from savedmodel_explorer.model.signatures import Signature
 
 _CONDITIONS = {"Switch": 1, "RefSwitch": 1, "If": 0, "StatelessIf": 0}
@@ -26,25 +26,31 @@ class InputRole:
 
 def input_roles(document: Document, signature: Signature) -> dict[str, InputRole]:
     roles = {key: InputRole() for key in signature.inputs}
-    view, reach = document.ops, document.reach_of(signature.key)
-    if not view or not reach:
+    if not document.flows or signature.is_internal:
         return roles
-    fed = {view.wire(port.name): roles[key] for key, port in signature.inputs.items() if port.name}
+    flow = document.flows.of_signature(signature.key)
 
-    def feeding(wire: Wire) -> Iterator[tuple[InputRole, set[str]]]:
-        carried = carried_to(view, wire, fed)
-        return ((fed[source], carried.through) for source in carried.sources if source in fed)
+    def feeding(tensor: Tensor) -> Iterator[tuple[InputRole, set[str]]]:
+        """Yield each input whose values a tensor carries, with the kinds of op on the way."""
+        way = flow.trace_back(tensor, CARRIED_INPUT)
+        through = {step.kind for step, _ in way if not flow.is_input(step)} & CARRIED_INPUT.keys()
+        keys = (flow.input_keys.get(earlier) for earlier in way)
+        return ((roles[key], through) for key in keys if key in roles)
 
     # All the ops of one branch take the same condition.
-    conditions = {op.input(_CONDITIONS[op.kind]) for op in reach.ops(_CONDITIONS.__contains__)}
+    conditions: set[Tensor] = set()
+    lookups = []
+    for step in flow.every_step:
+        if step.kind in _CONDITIONS:
+            conditions.update(step.inputs[_CONDITIONS[step.kind] :][:1])
+        elif step.kind in _IMAGE_DECODERS and step.inputs:
+            for role, through in feeding(step.inputs[0]):
+                role.is_image, role.is_base64 = True, "DecodeBase64" in through
+        elif lookup := row_lookup(document, flow, step):
+            lookups.append((lookup, step.inputs[1]))
     for role, through in chain.from_iterable(map(feeding, conditions)):
         role.is_condition |= through <= {"Cast", "LogicalNot", "Squeeze"}
-    for op in reach.ops(_IMAGE_DECODERS.__contains__):
-        for role, through in feeding(op.input(0)):
-            role.is_image, role.is_base64 = True, "DecodeBase64" in through
-    indexes = any(reach.ops(GATHERS.__contains__))
-    lookups = [use for use in row_lookups(document) if reach.first_run(use.op)] if indexes else []
-    for lookup in sorted(lookups, key=lambda lookup: -(lookup.rows or 0)):
-        for role, _ in feeding(lookup.op.input(1)):
+    for lookup, ids in sorted(lookups, key=lambda pair: -(pair[0].rows or 0)):
+        for role, _ in feeding(ids):
             role.indexes = lookup
     return roles

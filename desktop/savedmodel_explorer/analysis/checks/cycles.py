@@ -27,7 +27,7 @@ def _recursion(computation: Computation) -> Iterator[Evidence]:
 def _cycles_in(body: Body, starts: Iterable[int]) -> Iterator[Evidence]:
     """Sources are listed first, so an op that precedes its source is on a cycle."""
     placed: set[int] = set()
-    for position in body.upstream(starts, controls=True):
+    for position in body.upstream(starts):
         sources = [*(source for source, _ in body.inputs(position)), *body.controls(position)]
         # A TensorFlow 1 loop is closed by an op that is made for it.
         if any(s not in placed and body.kinds[s] not in BACK_EDGES for s in sources):

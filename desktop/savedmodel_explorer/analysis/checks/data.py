@@ -24,8 +24,8 @@ from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import ArrayTensor, Tensor, TensorStore
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.naming import key_name
-from savedmodel_explorer.model.layers.parameters import parameters
+from savedmodel_explorer.model.network.naming import key_name
+from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.refs import FileRef, ObjectRef, TensorRef
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import counted, listed

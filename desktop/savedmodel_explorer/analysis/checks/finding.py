@@ -7,7 +7,7 @@ from pathlib import Path
 from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES, Severity
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.naming import key_name
+from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, Ref, TensorRef

@@ -1,22 +1,15 @@
-"""Do a Keras file's name, members and weights fit what it says that it is?"""
+"""Check a Keras file's name and settings against what it says that it is."""
 
-from collections import Counter
 from collections.abc import Iterator
 
-from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.model.keras.config import LayerConfig
-from savedmodel_explorer.model.layers.layer import Layer, every_layer
-from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.refs import LayerRef, ObjectRef
-from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.schema.keras_table import newest_keras
-from savedmodel_explorer.text import Shape, counted, listed, shape_text
-
-_OTHER_STORAGE = ("lora_rank", "quantization_config")
-"""With either of these settings, a layer may store other weights than its usual ones."""
+from savedmodel_explorer.text import listed
 
 
 def suffix(context: Context) -> Iterator[Finding]:
@@ -35,50 +28,6 @@ def windows_names(context: Context) -> Iterator[Finding]:
     if file and file.has_backslashes:
         message = "Keras wrote this file on Windows, with backslashes in the names of its weights, "
         yield Finding("windows-names", f"{message}so it finds none of them on another system.")
-
-
-def _misfits(layer: Layer, needed: dict[str, Shape], path: str) -> Iterator[Evidence]:
-    stored, ref = layer.own_weights, LayerRef(tuple(path.split("/")))
-    if len(stored) != len(needed):
-        if not stored or not any(map(layer.settings.get, _OTHER_STORAGE)):
-            counts = f"needs {counted(len(needed), 'weight')}, and the file has {len(stored)}"
-            yield Evidence(f"{path} {counts}", ref)
-        return
-    for weight in stored:
-        name = next((name for name in needed if f"/{weight.name}".endswith(f"/{name}")), None)
-        if name and not dtypes.accepts(needed[name], weight.shape):
-            sizes = f"{shape_text(needed[name])}, and the file has {shape_text(weight.shape)}"
-            yield Evidence(f"{weight.name} must be {sizes}", ObjectRef(weight.node))
-
-
-def weights_fit(context: Context) -> Iterator[Finding]:
-    document = context.document
-    if not (file := document.keras_file) or not file.config or not file.has_weights:
-        return
-    context.require_index()
-    if file.links:
-        raise NotRun("some weights are behind links")
-    if file.version.startswith("1."):
-        raise NotRun("Keras 1 laid its weights out in other ways")
-    network = network_of(document)
-    layers = [("/".join(path), layer) for path, layer in every_layer(network.model.layers)]
-    # A model that was never built has no weights yet, and a shared layer is stored once.
-    if not network.model.weights and not any(known.shape for known in network.inputs.values()):
-        return
-    saved = Counter(layer.name for _, layer in layers if layer.own_weights)
-    misfits = [
-        evidence
-        for path, layer in layers
-        if layer.needed_weights and (layer.own_weights or not saved[layer.name])
-        for evidence in _misfits(layer, layer.needed_weights, path)
-    ]
-    if unknown := [p for p, layer in layers if layer.own_weights and layer.needed_weights is None]:
-        context.report.not_run[f"weights of {listed(unknown, 2)}"] = "only its code defines a layer"
-    if misfits:
-        more = f" (and {len(misfits) - 1:,} more)" if len(misfits) > 1 else ""
-        message = f"The configuration and the weights disagree: {misfits[0].text}{more}."
-        fix = "Take the configuration and the weights from one save."
-        yield Finding("variables-mismatch", message, misfits, fix)
 
 
 def _trains_differently(layer: LayerConfig) -> bool:

@@ -9,7 +9,7 @@ from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.naming import node_name
+from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part

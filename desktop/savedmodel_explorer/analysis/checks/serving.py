@@ -5,7 +5,7 @@ from functools import partial
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.model import weights
-from savedmodel_explorer.model.layers.naming import node_name
+from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import ObjectRef, SignatureRef
 from savedmodel_explorer.model.signatures import DEFAULT_KEY

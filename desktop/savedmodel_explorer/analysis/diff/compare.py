@@ -16,8 +16,8 @@ from savedmodel_explorer.analysis.diff.pairing import Pairing, format_of, pair_d
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
-from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.layers.parameters import parameters
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted

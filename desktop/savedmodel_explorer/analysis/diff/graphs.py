@@ -14,7 +14,7 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.parameters import parameters
+from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.opening import with_meta_graph
 
 T = TypeVar("T")
@@ -77,13 +77,13 @@ class Graphs:
             self.problems.append(error.copy())
 
     def _dataflow(self, old: Document, new: Document, weights: Collection[str]) -> list[Change]:
-        if not old.ops or not new.ops:
+        if not old.flows or not new.flows:
             return []
         terms = Terms()
         keys = {} if old.kind == ModelKind.GRAPH_DEF else self._keys
         ours = Identities({k: k for k in keys}, {n: n for n in self._nodes}, {}, weights)
         theirs = Identities(_reversed(keys), _reversed(self._nodes), self._assets, weights)
-        sides = Side(terms, old, old.ops, ours), Side(terms, new, new.ops, theirs)
+        sides = Side(terms, old, old.flows, ours), Side(terms, new, new.flows, theirs)
         dataflow = Dataflow(*sides, self._nodes)
         dataflow.compare()
         return dataflow.changes

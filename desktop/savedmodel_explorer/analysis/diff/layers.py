@@ -10,8 +10,8 @@ from savedmodel_explorer.analysis.diff.objects import flattened
 from savedmodel_explorer.analysis.diff.pairing import Pairing
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
-from savedmodel_explorer.model.layers.layer import Feed, Layer
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Feed, Layer
 from savedmodel_explorer.model.refs import LayerRef
 
 _LayerPairs = list[tuple[Layer, Layer]]
@@ -45,7 +45,7 @@ def _feeds_text(feeds: Iterable[Feed]) -> str:
 
 def _input_feeds(model: Layer, document: Document) -> list[Feed]:
     config = LayerConfig(None if model.node is None else document.objects.config(model.node))
-    return [Feed(source.layer) for _, source in config.ends("input_layers")]
+    return [Feed(source.layer) for source in config.ends("input_layers")]
 
 
 def _setting_details(old: Layer, new: Layer) -> list[tuple[str, str, str]]:

@@ -1,6 +1,5 @@
 """This module compares what each output, function and init op computes."""
 
-import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
@@ -20,19 +19,17 @@ from savedmodel_explorer.analysis.diff.parting import Partings
 from savedmodel_explorer.analysis.diff.side import INPUT, Side
 from savedmodel_explorer.analysis.diff.terms import Evaluator, Term
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import EntryPoint
 from savedmodel_explorer.model.objects.functions import Trace, read_function
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops.body import Link
-from savedmodel_explorer.model.ops.entries import EntryPoint, bare_entry, signature_entry
 from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS, Op, Wire
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import Shape
 
 _MOST_DETAILS = 50
-_NAMES_VARIABLES = re.compile(r"(^|/)(save|report_uninitialized_[a-z]+)(_[0-9]+)?/")
-"""The constants in these scopes hold the names of variables, and of temporary files."""
 
 
 def count_changes(old: Document, new: Document) -> Iterator[Change]:
@@ -51,10 +48,10 @@ def _entries(old: Side, new: Side) -> Iterator[tuple[EntryPoint, EntryPoint]]:
     ours, theirs = old.document.signatures, new.document.signatures
     for signature in old.document.public_signatures:
         if signature.key in theirs:
-            other = signature_entry(new.view, theirs[signature.key])
-            yield signature_entry(old.view, signature), other
+            before, after = (side.flows.of_signature(signature.key) for side in (old, new))
+            yield before.entry, after.entry
     if not (ours or theirs or old.document.objects.stored or new.document.objects.stored):
-        yield bare_entry(old.view), bare_entry(new.view)
+        yield old.flows.bare.entry, new.flows.bare.entry
 
 
 def _link(wire: Wire) -> Link:
@@ -216,10 +213,9 @@ def _results(side: Side, evaluator: Evaluator, trace: Trace) -> list[Term]:
 
 def _loose_ends(side: Side) -> dict[Term, None]:
     frame, evaluator = side.view.frame(), side.evaluator({}, is_exact=False)
-    body = frame.body
     ends = [
         evaluator.tensor(Wire(Op(frame, position)))
-        for position in jobs.each(body.op_positions)
-        if position not in body.readers and not _NAMES_VARIABLES.search(body.names[position])
+        for position in jobs.each(frame.body.op_positions)
+        if position not in frame.body.readers
     ]
     return {term: None for term in (*ends, *evaluator.writes) if not term.uses_saver}

@@ -9,10 +9,10 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import pair_renumbered
 from savedmodel_explorer.locating.location import KIND_NAMES
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.parameters import parameters
+from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
-from savedmodel_explorer.model.objects.keras import KerasObjects
+from savedmodel_explorer.model.objects.keras_objects import KerasObjects
 from savedmodel_explorer.model.parts import Part
 
 _VARIABLE_LISTS = ("variables", "trainable_variables", "non_trainable_variables", ALL_VARIABLES)

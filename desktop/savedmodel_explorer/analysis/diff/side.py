@@ -10,13 +10,14 @@ from savedmodel_explorer.analysis.diff.change import without_numbering
 from savedmodel_explorer.analysis.diff.labels import constant_text, op_label
 from savedmodel_explorer.analysis.diff.terms import AFTER, OUTPUT, Evaluator, Term, Terms
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.naming import key_name, node_name
+from savedmodel_explorer.model.flow.flow import Flows
+from savedmodel_explorer.model.network.naming import key_name, node_name
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops import saver
 from savedmodel_explorer.model.ops.body import Link
 from savedmodel_explorer.model.ops.origins import resource_name
-from savedmodel_explorer.model.ops.view import TABLE_OPS, VARIABLE_OPS, Op, OpsView
+from savedmodel_explorer.model.ops.view import TABLE_OPS, VARIABLE_OPS, Op
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import messages
 
@@ -36,8 +37,9 @@ class Identities:
 
 
 class Side:
-    def __init__(self, terms: Terms, document: Document, view: OpsView, ids: Identities) -> None:
-        self.terms, self.document, self.view, self._ids = terms, document, view, ids
+    def __init__(self, terms: Terms, document: Document, flows: Flows, ids: Identities) -> None:
+        self.terms, self.document, self._ids = terms, document, ids
+        self.flows, self.view = flows, flows.view
         self.origins: dict[Term, Op] = {}
         self.names: dict[Term, Callable[[], str]] = {}
         """A readable name is worked out only for the terms that differ."""
@@ -128,7 +130,7 @@ class Side:
 
     def evaluator(self, feeds: Mapping[Link, Term], is_exact: bool = True) -> Evaluator:
         given = ChainMap(dict(feeds), self.given) if feeds else self.given
-        return Evaluator(self.terms, self.view, given, self.tables, self.origins, is_exact)
+        return Evaluator(self.terms, self.flows.inliner, given, self.tables, self.origins, is_exact)
 
     def captured(self, node: int, evaluator: Evaluator) -> Term:
         graph = self.document.objects

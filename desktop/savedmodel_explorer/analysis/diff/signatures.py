@@ -12,9 +12,7 @@ from savedmodel_explorer.analysis.diff.change import (
 )
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import Feature, example_inputs
-from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.ops.entries import bare_entry
-from savedmodel_explorer.model.ops.inference import Types
+from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.model.signatures import Port, Signature, read_signatures
@@ -124,11 +122,11 @@ def _meta_graph_changes(
 
 def _loose_ends(document: Document) -> Signature | None:
     """The inputs and outputs of a bare graph are all the signature that its clients have."""
-    if document.signatures or document.is_saved_model or not (view := document.ops):
+    if document.signatures or document.is_saved_model or not (flows := document.flows):
         return None
-    entry, types = bare_entry(view), Types(view)
+    entry, types = flows.bare.entry, flows.types
     inputs, outputs = (
-        {key: Port(wire.name, *types.of(wire)[:2]) for key, wire in wires.items()}
+        {key: Port(wire.name, *types.of_wire(wire)[:2]) for key, wire in wires.items()}
         for wires in (entry.inputs, entry.outputs)
     )
     for key, wire in entry.inputs.items():

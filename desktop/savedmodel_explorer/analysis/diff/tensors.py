@@ -14,7 +14,7 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.naming import key_name
+from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.objects.graph import ROOT

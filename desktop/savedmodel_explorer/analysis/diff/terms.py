@@ -9,19 +9,17 @@ from typing import Any, NamedTuple
 
 from savedmodel_explorer.analysis.diff.labels import Label, constant_label, op_label
 from savedmodel_explorer.formats import limits
-from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT, BACK_EDGES, Body, Link
-from savedmodel_explorer.model.ops.inlining import too_many_ops
+from savedmodel_explorer.model.flow.inlining import Inliner, too_many_ops
+from savedmodel_explorer.model.flow.step import Step, Tensor
+from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT, Link
 from savedmodel_explorer.model.ops.origins import resource_name
 from savedmodel_explorer.model.ops.view import (
     BRANCH_OPS,
-    CALL_OPS,
     COPYING_OPS,
     TABLE_OPS,
     Op,
-    OpsView,
     Wire,
 )
-from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import messages, op_table
 
 _WRITES = re.compile(
@@ -31,7 +29,11 @@ _WRITES = re.compile(
 )
 _DRAWS = re.compile(r"Random\w+|\w*TruncatedNormal|Multinomial|Placeholder(V2)?|TensorArrayV[23]")
 """Two of these give different results even when they look the same."""
-_SAVER_OPS = re.compile(r"Save(V2|Slices)?|Restore\w*|ShardedFilename|\w*Summary(V2)?")
+_SAVER_OPS = re.compile(
+    r"Save(V2|Slices)?|Restore\w*|ShardedFilename|\w*Summary(V2)?|IsVariableInitialized"
+    r"|VarIsInitializedOp"
+)
+"""The constants around these hold the names of variables, and of temporary files."""
 SWITCHES = ("Switch", "RefSwitch")
 OUTPUT, AFTER, BRANCH = "output", "after", "branch"
 
@@ -84,7 +86,7 @@ def _has_effect(kind: str) -> bool:
 
 
 class Result(NamedTuple):
-    """This is what an op or a function gives."""
+    """This is what a step or a function gives."""
 
     outputs: Sequence[Term] | Term
     """One term stands for the op as a whole, whose outputs are then picked by number."""
@@ -97,17 +99,18 @@ class _Call(NamedTuple):
     arguments: tuple[Term, ...]
 
 
+_Known = dict[Step, Result]
 _Work = Generator[_Call, Result, Result]
-"""Work hands each call back to `Evaluator._finish`, since calls nest deeper than Python's may."""
+"""Work hands each function back to `Evaluator._finish`, since they nest deeper than Python may."""
 
 
 class Evaluator:
-    """It turns the tensors of one meta graph into terms, with every call inlined."""
+    """Turn the tensors of one meta graph's flows into terms."""
 
     def __init__(
         self,
         terms: Terms,
-        view: OpsView,
+        inliner: Inliner,
         given: Mapping[Link, Term],
         tables: Mapping[str, Term],
         origins: dict[Term, Op],
@@ -117,9 +120,9 @@ class Evaluator:
 
         Only an exact evaluator heeds random seeds, and tells twins apart.
         """
-        self._terms, self._view, self._given, self._origins = terms, view, given, origins
+        self._terms, self._inliner, self._given, self._origins = terms, inliner, given, origins
         self._tables, self._is_exact = tables, is_exact
-        self._top: dict[int, Result] = {}
+        self._top: _Known = {}
         self._calls: dict[_Call, Result] = {}
         self._twins: Counter[Term] = Counter()
         self._work = 0
@@ -128,12 +131,13 @@ class Evaluator:
         self.writes: list[Term] = []
 
     def tensor(self, wire: Wire) -> Term:
-        """The wire is in the top-level graph."""
-        body = self._view.body(TOP_LEVEL)
-        link = (wire.op.position, wire.output)
-        if link not in self._given:
-            self._finish(self._evaluate(body, [wire.op.position], self._top))
-        return self._at(body, self._top, link)
+        """Return the term of a tensor of the top-level graph."""
+        if (given := self._given.get((wire.op.position, wire.output))) is not None:
+            return given
+        controls: list[Step] = []
+        tensor = self._inliner.tensor(wire, controls)
+        self._finish(self._evaluate([tensor.step, *controls], self._top))
+        return self._terms.after(self._at(self._top, tensor), self._effect(self._top, controls))
 
     def function(self, name: str, arguments: Sequence[Term]) -> list[Term]:
         result = self._finish(self._call(name, tuple(arguments)))
@@ -165,43 +169,43 @@ class Evaluator:
         return result
 
     def _function(self, call: _Call) -> _Work:
-        body = self._view.body(call.function)
-        passed = call.arguments[: body.argument_count]
-        known = {position: Result([term]) for position, term in enumerate(passed)}
-        run_anyway = [body.positions.get(n, body.absent) for n in body.stored.control_ret.values()]
-        yield from self._evaluate(body, [*(at for at, _ in body.results), *run_anyway], known)
-        effect = self._terms.all_of(known[position].effect for position in run_anyway)
-        return Result([self._at(body, known, link) for link in body.results], effect)
+        function = self._inliner.function(call.function)
+        passed = zip(function.arguments, call.arguments, strict=False)
+        known = {step: Result([term]) for step, term in passed}
+        yield from self._evaluate([*(s for s, _ in function.results), *function.controls], known)
+        results = [self._at(known, tensor) for tensor in function.results]
+        return Result(results, self._effect(known, function.controls))
 
-    def _at(self, body: Body, known: dict[int, Result], link: Link) -> Term:
-        if body.function == TOP_LEVEL and link in self._given:
-            return self._given[link]
-        outputs, index = known[link[0]].outputs if link[0] in known else (), link[1]
+    def _effect(self, known: _Known, controls: Iterable[Step]) -> Term | None:
+        return self._terms.all_of(known[step].effect for step in controls if step in known)
+
+    def _at(self, known: _Known, tensor: Tensor) -> Term:
+        step, index = tensor
+        if step.op.is_top_level and (given := self._given.get((step.op.position, index))):
+            return given
+        outputs = known[step].outputs if step in known else ()
         if isinstance(outputs, Term):
             return self._terms.make(Label(OUTPUT, (), index), outputs) if index else outputs
         return outputs[index] if index < len(outputs) else self._terms.leaf("absent", None)
 
-    def _evaluate(self, body: Body, roots: list[int], known: dict[int, Result]) -> _Work:
-        frame, closing = self._view.frame(body.function), []
-        for position in body.upstream(roots, known, controls=True):
+    def _evaluate(self, roots: list[Step], known: _Known) -> _Work:
+        closing = []
+        for step in self._inliner.upstream(roots, known=known, controls=True):
             self._work += 1
             if self._work > 2 * limits.INLINED_OPS:
-                raise too_many_ops(self._view)
-            links = body.inputs(position)
-            if back := [link for link in links if body.kinds[link[0]] in BACK_EDGES]:
-                links = [link for link in links if link not in back]
-                closing.append((position, back[0]))
-            inputs = [self._at(body, known, link) for link in links]
-            waited = (known[at].effect for at in body.controls(position) if at in known)
-            op = Op(frame, position)
-            known[position] = yield from self._op(op, inputs, self._terms.all_of(waited), back)
-        for position, link in closing:
-            self.loops[self._at(body, known, (position, 0))] = self._at(body, known, link)
+                raise too_many_ops(self._inliner.view)
+            back = [tensor for tensor in step.inputs if tensor.step.closes_loop]
+            closing += [(step, tensor) for tensor in back[:1]]
+            inputs = [self._at(known, tensor) for tensor in step.inputs if tensor not in back]
+            waited = self._effect(known, step.controls)
+            known[step] = yield from self._step(step, inputs, waited, bool(back))
+        for step, tensor in closing:
+            self.loops[self._at(known, Tensor(step))] = self._at(known, tensor)
         return Result(())
 
-    def _op(self, op: Op, inputs: list[Term], waited: Term | None, back: list[Link]) -> _Work:
-        terms, kind = self._terms, op.kind
-        if kind in COPYING_OPS or kind in ("NoOp", ABSENT, ARGUMENT):
+    def _step(self, step: Step, inputs: list[Term], waited: Term | None, loops: bool) -> _Work:
+        terms, op, kind = self._terms, step.op, step.kind
+        if step.inlined or kind in COPYING_OPS or kind in ("NoOp", ABSENT, ARGUMENT):
             # An op in a TensorFlow 1 branch waits for a copy of the branch's condition.
             source = inputs[0].inputs[0] if inputs and inputs[0].label.kind == OUTPUT else None
             is_pivot = inputs and (source or inputs[0]).label.kind in SWITCHES
@@ -210,7 +214,7 @@ class Evaluator:
         if "Table" in kind and TABLE_OPS.fullmatch(kind) and resource_name(op) in self._tables:
             return Result([self._tables[resource_name(op)]], waited)
         callees = op.callees
-        if callees and (kind in CALL_OPS or kind == callees[0]):
+        if callees and self._inliner.view.is_plain_call(kind):
             inner = yield _Call(callees[0], tuple(terms.after(term, waited) for term in inputs))
             if isinstance(inner.outputs, Term):
                 return inner
@@ -220,7 +224,7 @@ class Evaluator:
             return (yield from self._branches(op, [terms.after(t, waited) for t in inputs]))
         has_effect = _has_effect(kind)
         for name in callees:
-            count = self._view.body(name).argument_count
+            count = len(self._inliner.function(name).arguments)
             inner = yield _Call(name, tuple(terms.leaf("argument", n) for n in range(count)))
             results = [inner.outputs] if isinstance(inner.outputs, Term) else inner.outputs
             inputs = [*inputs, *results, *filter(None, [inner.effect])]
@@ -228,7 +232,7 @@ class Evaluator:
         # What an assertion would print holds the names of tensors.
         inputs = inputs[:1] if kind == "Assert" else inputs
         term = terms.make(self._label(op), *inputs, *filter(None, [waited]))
-        if self._is_exact and (back or _DRAWS.fullmatch(kind)):
+        if self._is_exact and (loops or _DRAWS.fullmatch(kind)):
             self._twins[term] += 1
             term = terms.make(term.label._replace(identity=self._twins[term]), *term.inputs)
         self._origins.setdefault(term, op)

@@ -8,9 +8,9 @@ from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.analysis.checks.finding import Evidence
 from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.embeddings import Lookup, row_lookups
-from savedmodel_explorer.model.layers.layer import Weight, every_layer
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.embeddings import Lookup, row_lookups
+from savedmodel_explorer.model.network.layer import Weight, every_layer
 from savedmodel_explorer.model.objects.functions import Trace, read_function
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, SignatureRef
 from savedmodel_explorer.model.shapes import TensorType

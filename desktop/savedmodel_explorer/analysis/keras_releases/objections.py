@@ -134,7 +134,7 @@ class Judge:
             yield Objection("the layers are a bare list, as Keras wrote them before 2.2")
         model = LayerConfig(entry)
         layers = {layer.name: layer for layer in model.layers}
-        ends = [source for _, source in model.ends("output_layers")]
+        ends = model.ends("output_layers")
         uses = [source for layer in model.layers for call in layer.calls for source in call.sources]
         for source in (*uses, *ends):
             if (maker := layers.get(source.layer)) and maker.layers:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from savedmodel_explorer.model.layers.layer import Layer
-from savedmodel_explorer.model.refs import OpRef, Ref
+from savedmodel_explorer.model.network.layer import Layer
+from savedmodel_explorer.model.refs import Ref
 
 
 class BoxRole(StrEnum):
@@ -27,13 +27,19 @@ class BoxRole(StrEnum):
     ACTIVATION = "activation or dropout"
     MERGE = "merge"
     SHAPE = "pooling or shape"
+    ARITHMETIC = "arithmetic"
     BLOCK = "block of layers"
 
 
-class StepIn(NamedTuple):
-    """Show the function that an op calls."""
+class Side(StrEnum):
+    INPUT = "input"
+    OUTPUT = "output"
 
-    call: OpRef
+
+class StepIn(NamedTuple):
+    """Show the function that the op in a box calls."""
+
+    box: str
     function: str
 
 
@@ -59,6 +65,10 @@ class Box:
     tooltip: str = ""
     badge: str = ""
     """It stands at the right of the title."""
+    repeats: int = 1
+    """The box stands for so many equal blocks."""
+    side: Side | None = None
+    """This is set for an input or an output of the whole picture."""
     layers: Sequence[Layer] = ()
     """An overlay colours the box by these."""
 

@@ -4,7 +4,8 @@ import re
 from functools import cache
 
 from savedmodel_explorer.analysis.pictures.diagram import BoxRole
-from savedmodel_explorer.model.layers.layer import Layer
+from savedmodel_explorer.model.keras.op_layers import operation_of
+from savedmodel_explorer.model.network.layer import Layer
 
 _FAMILIES = {
     BoxRole.SEQUENCE: r"Attention|LSTM|GRU|RNN|Bidirectional|Transformer",
@@ -20,11 +21,18 @@ _OP_FAMILIES = {
     BoxRole.SEQUENCE: r"(Block)?LSTM\w*|GRUBlock\w*|CudnnRNN\w*",
     BoxRole.CONVOLUTION: r"(Depthwise)?Conv([23][Dd]\w*)?",
     BoxRole.DENSE: r"(Batch)?MatMul(V.)?|Einsum",
-    BoxRole.EMBEDDING: r"ResourceGather|LookupTableFind(V2)?|StringToHashBucket\w*",
+    BoxRole.EMBEDDING: r"(Resource)?Gather(V2|Nd)?|LookupTableFind(V2)?|StringToHash\w*|OneHot",
     BoxRole.NORMALIZATION: r"FusedBatchNorm(V.)?|LRN",
-    BoxRole.ACTIVATION: r"(Leaky)?Relu6?|Elu|Selu|(Log)?Softmax|Softplus|Softsign|Sigmoid|Tanh",
-    BoxRole.MERGE: r"Add(V2|N)?|Sub|Mul|Maximum|Minimum|Concat(V2)?",
-    BoxRole.SHAPE: r"(Max|Avg)Pool(3D|V2)?|Reshape|Transpose|Squeeze|ExpandDims|Pad(V2)?",
+    BoxRole.ACTIVATION: r"(Leaky)?Relu6?|Elu|Selu|(Log)?Softmax|Soft(plus|sign)|Sigmoid|Tanh|Erfc?",
+    BoxRole.MERGE: r"Add(V2|N)?|Sub|Mul|Maximum|Minimum|Concat(V2)?|Pack|Select(V2)?",
+    BoxRole.SHAPE: (
+        r"(Max|Avg)Pool(3D|V2)?|Reshape|Transpose|Squeeze|ExpandDims|(Mirror)?Pad(V2)?|Shape"
+        r"|(Strided)?Slice|SplitV?|Unpack|Tile|BroadcastTo|Resize\w+|Mean|Sum|Max|Min|Prod"
+    ),
+    BoxRole.ARITHMETIC: (
+        r"BiasAdd|(Real|Floor)?Div(NoNan)?|Neg|Abs|Pow|Exp|Log(1p)?|Rsqrt|Sqrt|Sin|Cos|Cast|Floor"
+        r"|Square(dDifference)?|Round|(Not)?Equal|(Less|Greater)(Equal)?|Logical\w+|Arg(Max|Min)"
+    ),
 }
 """These match a whole name, since RandomStandardNormal normalizes nothing."""
 
@@ -41,6 +49,15 @@ def _family_of_class(class_name: str) -> BoxRole | None:
 
 
 def family_of(layer: Layer) -> BoxRole:
+    if layer.is_op and not layer.config:
+        return family_of_op(layer.class_name)
+    if layer.is_op and layer.config:
+        # Keras names an op layer's function in snake case, and its op classes in camel case.
+        words = operation_of(layer.config).split("_")
+        name = "".join(word[:1].upper() + word[1:] for word in words)
+        return _family_of_class(name) or (
+            BoxRole.SHAPE if "item" in name.lower() else BoxRole.ARITHMETIC
+        )
     return _family_of_class(layer.class_name) or (
         BoxRole.BLOCK if layer.layers else BoxRole.NEUTRAL
     )

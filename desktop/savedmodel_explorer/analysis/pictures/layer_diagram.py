@@ -1,25 +1,27 @@
 """The architecture picture shows how data flows through the layers."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip, Diagram
-from savedmodel_explorer.analysis.pictures.families import family_of
-from savedmodel_explorer.analysis.pictures.folds import Piece, folded, layers_in
+from savedmodel_explorer.analysis.pictures.blocks import folded
+from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip, Diagram, Side
+from savedmodel_explorer.analysis.pictures.families import family_of, family_of_op
+from savedmodel_explorer.analysis.summary.repeats import Piece, layers_in
 from savedmodel_explorer.analysis.summary.settings import activation_of, settings_text
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import Feed, Layer, Network
-from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.ops.view import Op
+from savedmodel_explorer.model.flow.step import Step, past_copies
+from savedmodel_explorer.model.keras.op_layers import operation_of
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Layer, Network
+from savedmodel_explorer.model.ops.view import COPYING_OPS
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.text import counted, shape_text, short_count
 
 _MOST_BOXES = 1500
 _MOST_OPS = 200
-_QUIET_OPS = ("Identity", "ReadVariableOp", "NoOp", "Const")
+_FEW_LAYERS = 4
 LayerPath = tuple[str, ...]
 
 
@@ -27,9 +29,13 @@ def box_id(path: LayerPath) -> str:
     return "\0".join(("layer", *path))
 
 
+def _is_wired(holder: Layer) -> bool:
+    return any(layer.inputs for layer in holder.layers)
+
+
 def has_architecture(network: Network) -> bool:
     """Weights alone do not say what feeds what."""
-    return any(layer.inputs for layer in network.model.layers)
+    return _is_wired(network.model)
 
 
 def _shape_label(known: TensorType) -> str:
@@ -49,78 +55,119 @@ def _weights_chip(layers: Sequence[Layer]) -> list[Chip]:
     return [Chip(f"{text} · {count}", BoxRole.VARIABLE, ObjectRef(main.node))]
 
 
+def _sole_wrapper(layers: Sequence[Layer]) -> Layer | None:
+    """Return the layer that holds nearly all of a short list, and would hide it if closed."""
+    real = [layer for layer in layers if not layer.is_op]
+    largest = max(real, key=lambda layer: layer.tally.layers, default=None)
+    if largest is None or len(real) > _FEW_LAYERS or not _is_wired(largest):
+        return None
+    others = sum(1 + layer.tally.layers for layer in real if layer is not largest)
+    return largest if largest.tally.layers > 2 * others else None
+
+
 class LayerDiagram:
     def __init__(self, document: Document, toggled: Mapping[str, int], focus: str | None) -> None:
-        self._document, self._network = document, network_of(document)
+        self._network = network_of(document)
         self._focus = focus or ""
         self.toggled = dict(toggled)
         """The boxes around the focus are added to these, as open."""
+        self._open_at_first = {self._network.model}
 
     def diagram(self) -> Diagram:
-        return self._model(self._network.model, ())
+        network = self._network
+        diagram = self._model(network.model, ())
+        ports = [self._input_port(key, known) for key, known in network.inputs.items()]
+        diagram.boxes = [*ports, *diagram.boxes]
+        return diagram
 
-    def _is_open(self, box: str, holds_focus: bool) -> bool:
+    def _input_port(self, key: str, known: TensorType) -> Box:
+        ref = LayerRef((key,)) if (found := self._network.find((key,))) and found.is_input else None
+        return Box(
+            self._input_id(key), key, known.text, BoxRole.PORT, ref, badge="in", side=Side.INPUT
+        )
+
+    def _input_id(self, key: str) -> str:
+        """An input layer is selected by its port. Any other layer of that name has its own box."""
+        layer = self._network.find((key,))
+        return box_id((key,)) if layer and layer.is_input else f"{box_id(())}\0\0in {key}"
+
+    def _is_open(self, box: str, holds_focus: bool, at_first: bool = False) -> bool:
         if holds_focus:
-            self.toggled[box] = 1
-        return bool(self.toggled.get(box, 0) % 2)
+            self.toggled[box] = 0 if at_first else 1
+        return bool(self.toggled.get(box, 0) % 2) != at_first
+
+    def _drawn_layers(self, model: Layer, path: LayerPath) -> list[Layer]:
+        """A layer that this way of calling the model never runs is drawn only when selected."""
+        is_wired = _is_wired(model)
+        return [
+            layer
+            for layer in model.layers
+            if not layer.is_input
+            if layer.calls or not is_wired or self._holds_focus((*path, layer.name))
+        ]
 
     def _model(self, model: Layer, path: LayerPath) -> Diagram:
-        layers = [layer for layer in model.layers if not layer.is_input]
-        pieces = folded(layers, {feed.source for feed in model.results.values()})
-        diagram, box_of = self._level(pieces, path, box_id(path))
-        names = {feed.source: key for key, feed in model.results.items()}
-        for key, feed in model.results.items():
-            if feed.source in box_of and (not path or len(names) > 1):
-                known = self._network.outputs.get(key, feed.type) if not path else feed.type
-                port = Box(
-                    f"{box_id(path)}\0\0out {key}", key, known.text, BoxRole.PORT, badge="out"
-                )
+        layers, level = self._drawn_layers(model, path), box_id(path)
+        if model in self._open_at_first and (wrapper := _sole_wrapper(layers)):
+            self._open_at_first.add(wrapper)
+        sources = {feed.source for feed in model.results.values()}
+        diagram, box_of = self._level(folded(layers, sources), path, level)
+        ends = self._network.outputs
+        if path:
+            ends = {key: feed.type for key, feed in model.results.items() if len(sources) > 1}
+        for key, known in ends.items():
+            port = Box(f"{level}\0\0out {key}", key, known.text, BoxRole.PORT, badge="out")
+            port.side = None if path else Side.OUTPUT
+            feed = model.results.get(key)
+            starts = [] if feed is None else self._starts(feed.source, box_of, not path)
+            if starts or not path:
                 diagram.boxes.append(port)
-                diagram.arrows.append(Arrow(box_of[feed.source], port.id))
+                diagram.arrows += [Arrow(start, port.id) for start in starts]
         return diagram
+
+    def _starts(self, source: str, box_of: Mapping[str, str], is_top: bool) -> list[str]:
+        """List the boxes from which the arrows for a source leave."""
+        if source in box_of:
+            return [box_of[source]]
+        keys = self._network.model.inlets.get(source, [source]) if is_top else []
+        return [self._input_id(key) for key in keys if key in self._network.inputs]
 
     def _level(
         self, pieces: Sequence[Piece], path: LayerPath, level: str
     ) -> tuple[Diagram, dict[str, str]]:
-        """Also give the box of each layer. Whatever feeds the level from outside gets a port."""
+        """Draw some pieces, and give the box of each layer and of each source from outside."""
         boxes = [self._box(piece, path) for piece in jobs.each(pieces[:_MOST_BOXES])]
-        box_of = {
-            layer.name: box.id
-            for piece, box in zip(pieces, boxes, strict=False)
-            for layer in layers_in(piece)
-        }
         if hidden := pieces[_MOST_BOXES:]:
-            boxes.append(
-                Box(f"{level}\0\0more", f"{len(hidden):,} more", "in the Layers tab", BoxRole.MORE)
+            more = Box(
+                f"{level}\0\0more", f"{len(hidden):,} more", "in the Layers tab", BoxRole.MORE
             )
+            more.layers = [layer for piece in hidden for layer in layers_in(piece)]
+            boxes.append(more)
+        box_of = {layer.name: box.id for box in boxes for layer in box.layers}
         feeds = {
-            (feed.source, box_of[layer.name]): feed
-            for piece in pieces[:_MOST_BOXES]
-            for layer in layers_in(piece)
+            (feed.source, box.id): feed
+            for box in boxes
+            for layer in box.layers
             for call in layer.calls
             for feed in call
-            if box_of.get(feed.source) != box_of[layer.name]
+            if box_of.get(feed.source) != box.id
         }
-        outside = [feed for feed in feeds.values() if feed.source not in box_of]
         is_top = level == box_id(())
+        outside = {feed.source: feed for feed in feeds.values() if feed.source not in box_of}
         # A plain chain needs no port to show where it starts.
-        sources = {feed.source: feed for feed in outside} if is_top or len(outside) > 1 else {}
-        inlets = {name: self._inlet(feed, path, level) for name, feed in sources.items()}
-        starts = box_of | {name: inlet.id for name, inlet in inlets.items()}
+        ports = {
+            name: Box(f"{level}\0\0in {name}", name, feed.type.text, BoxRole.PORT, badge="in")
+            for name, feed in outside.items()
+            if len(outside) > 1 and not is_top
+        }
+        box_of |= {name: port.id for name, port in ports.items()}
         labels = {
-            (starts[source], target): "" if source in inlets else _shape_label(feed.type)
+            (start, target): "" if source in outside else _shape_label(feed.type)
             for (source, target), feed in feeds.items()
-            if source in starts
+            for start in self._starts(source, box_of, is_top)
         }
         arrows = [Arrow(*ends, label) for ends, label in labels.items()]
-        return Diagram([*inlets.values(), *boxes], arrows), box_of
-
-    def _inlet(self, feed: Feed, path: LayerPath, level: str) -> Box:
-        is_top = level == box_id(())
-        known = self._network.inputs.get(feed.source, feed.type) if is_top else feed.type
-        ref = LayerRef((*path, feed.source)) if self._network.find((*path, feed.source)) else None
-        box = box_id((feed.source,)) if is_top else f"{level}\0\0in {feed.source}"
-        return Box(box, feed.source, known.text, BoxRole.PORT, ref, badge="in")
+        return Diagram([*ports.values(), *boxes], arrows), box_of
 
     def _holds_focus(self, path: LayerPath) -> bool:
         return f"{self._focus}\0".startswith(f"{box_id(path)}\0")
@@ -132,11 +179,12 @@ class LayerDiagram:
         box = Box(
             f"{box_id((*path, layers[0].name))}\1{len(layers)}",
             piece.name,
-            _contents(layers_in(piece.parts[0]) if piece.times > 1 else layers),
+            piece.contents,
             _leading_family(layers),
             LayerRef((*path, layers[0].name), layers[-1].name),
             can_toggle=True,
             badge=f"× {piece.times}" if piece.times > 1 else "",
+            repeats=piece.times,
             layers=layers,
         )
         box.tooltip = f"{counted(len(layers), 'layer')}, from {layers[0].name} to {layers[-1].name}"
@@ -148,7 +196,8 @@ class LayerDiagram:
         return box
 
     def _layer_box(self, layer: Layer, path: LayerPath) -> Box:
-        title = layer.class_name or layer.name
+        title = operation_of(layer.config) if layer.is_op and layer.config else layer.class_name
+        title = title or layer.name
         box = Box(
             box_id(path),
             title,
@@ -160,39 +209,30 @@ class LayerDiagram:
         box.badge, box.layers = " · ".join(filter(None, (activation_of(layer), shared))), [layer]
         guess = "Its class is told from its ops." if layer.is_guessed else ""
         box.tooltip = "\n".join(filter(None, ("/".join(path), settings_text(layer), guess)))
-        ops = [] if layer.layers else self._working_ops(layer)
-        box.can_toggle = bool(layer.layers) or len(ops) > 1
-        if box.can_toggle and self._is_open(
-            box.id, self._holds_focus(path) and self._focus != box.id
-        ):
+        steps = [] if layer.layers else _working_steps(layer)
+        box.can_toggle = bool(layer.layers) or len(steps) > 1
+        holds_focus = self._holds_focus(path) and self._focus != box.id
+        if box.can_toggle and self._is_open(box.id, holds_focus, layer in self._open_at_first):
             box.is_open = True
-            box.inside = self._model(layer, path) if layer.layers else self._ops(ops, box.id)
+            box.inside = self._model(layer, path) if layer.layers else _ops_diagram(steps, box.id)
         else:
             box.chips = _weights_chip([layer])
         return box
 
-    def _working_ops(self, layer: Layer) -> list[Op]:
-        view = self._document.ops
-        ops = filter(None, map(view.op, layer.ops)) if view else ()
-        return list(islice((op for op in ops if op.kind not in _QUIET_OPS), _MOST_OPS))
 
-    def _ops(self, ops: list[Op], level: str) -> Diagram:
-        view = self._document.ops
-        ids = {op: f"{level}\1{op.ref.function}\1{op.name}" for op in ops}
-        boxes = [Box(box, op.kind, ref=op.ref, tooltip=op.name) for op, box in ids.items()]
-        ends = ((view.maker(wire).op, op) for op in ids for wire in op.inputs if view)
-        pairs = dict.fromkeys((ids[a], ids[b]) for a, b in ends if a in ids)
-        return Diagram(boxes, [Arrow(*pair) for pair in pairs])
+def _working_steps(layer: Layer) -> list[Step]:
+    return list(islice((step for step in layer.steps if step.kind not in COPYING_OPS), _MOST_OPS))
 
 
-def _contents(layers: list[Layer]) -> str:
-    """The classes that have the most weights say most about a block."""
-    counts = Counter(layer.class_name or "layer" for layer in layers)
-    heaviest = sorted(layers, key=lambda layer: -layer.parameters)
-    names = list(dict.fromkeys(layer.class_name or "layer" for layer in heaviest))[:2]
-    text = ", ".join(f"{counts[name]} {name}" if counts[name] > 1 else name for name in names)
-    rest = len(layers) - sum(counts[name] for name in names)
-    return f"{text}, {rest} more" if rest else text
+def _ops_diagram(steps: list[Step], level: str) -> Diagram:
+    ids = {step: f"{level}\1{place}" for place, step in enumerate(steps)}
+    boxes = [
+        Box(box, step.kind, role=family_of_op(step.kind), ref=step.op.ref, tooltip=step.path)
+        for step, box in ids.items()
+    ]
+    ends = ((past_copies(tensor).step, step) for step in steps for tensor in step.inputs)
+    pairs = dict.fromkeys((ids[source], ids[step]) for source, step in ends if source in ids)
+    return Diagram(boxes, [Arrow(*pair) for pair in pairs])
 
 
 def _leading_family(layers: list[Layer]) -> BoxRole:

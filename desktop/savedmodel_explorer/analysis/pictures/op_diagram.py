@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip, Diagram
+from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip, Diagram, Side
 from savedmodel_explorer.analysis.pictures.families import family_of_op
-from savedmodel_explorer.analysis.pictures.op_flow import Unit
+from savedmodel_explorer.analysis.pictures.op_flow import OUTPUT, Unit
 from savedmodel_explorer.analysis.pictures.op_scopes import Scope, fold, links_between
 from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
@@ -13,6 +13,13 @@ from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.text import counted, listed
 
 _MOST_CHIPS = 4
+_TELLING = (
+    BoxRole.SEQUENCE,
+    BoxRole.CONVOLUTION,
+    BoxRole.DENSE,
+    BoxRole.EMBEDDING,
+    BoxRole.NORMALIZATION,
+)
 
 
 @once_per_owner
@@ -44,7 +51,9 @@ class FoldedOps:
     def _op_box(self, scope: Scope) -> Box:
         unit = self._units[scope.units[0]]
         if unit.is_port:
-            return Box(scope.id, unit.name, unit.kind, BoxRole.PORT, unit.ref, _few(unit.chips))
+            port = Box(scope.id, unit.name, unit.kind, BoxRole.PORT, unit.ref, _few(unit.chips))
+            port.side = Side.OUTPUT if scope.units[0].startswith(OUTPUT) else Side.INPUT
+            return port
         calls = any(chip.role == BoxRole.CALL for chip in unit.chips)
         role = BoxRole.CALL if calls else family_of_op(unit.kind)
         title, subtitle = unit.kind, "" if scope.title == unit.kind else scope.title
@@ -60,6 +69,9 @@ class FoldedOps:
             ", ".join(kinds) if len(kinds) <= 2 and len(units) <= 4 else counted(len(units), "op")
         )
         box = Box(scope.id, scope.title, class_name or brief, BoxRole.SCOPE, can_toggle=True)
+        # A scope takes the colour of the weightiest thing that it does.
+        families = {family_of_op(kind) for kind in kinds}
+        box.role = next((family for family in _TELLING if family in families), box.role)
         if units[0].is_port:
             box.role, box.subtitle = BoxRole.PORT, counted(len(units), "tensor")
         box.tooltip = f"{scope.title}: {listed((f'{n} {k}' for k, n in kinds.most_common()), 8)}"

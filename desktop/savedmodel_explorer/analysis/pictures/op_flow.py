@@ -1,6 +1,7 @@
-"""This module finds the ops that do real work, and the tensors between them."""
+"""Pick the steps of a flow that do real work, with the tensors between them, for a picture."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -8,30 +9,31 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.pictures.diagram import BoxRole, Chip, StepIn
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow, Flows
+from savedmodel_explorer.model.flow.roles import Role
+from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.model.ops.body import ARGUMENT
-from savedmodel_explorer.model.ops.inference import Types
-from savedmodel_explorer.model.ops.view import CALL_OPS, VARIABLE_OPS, Op, OpsView, Wire, results_of
+from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT
+from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Frame
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, SignatureRef
+from savedmodel_explorer.schema import messages
 from savedmodel_explorer.text import shape_text, shorten
 
-_SILENT = ("Identity", "ReadVariableOp", "NoOp", "Const", "DisableCopyOnRead", *VARIABLE_OPS)
+_HANDING_ON = ("Identity", "ReadVariableOp")
+_SILENT = (*_HANDING_ON, "NoOp", "Const", "DisableCopyOnRead", ARGUMENT, ABSENT, *VARIABLE_OPS)
 OUTPUT = "\0out "
-"""Starts the id of an output's unit."""
-_PLUMBING_SCOPE = re.compile(
-    r"(^|/)(save(_[0-9]+)?/|Initializer/|IsInitialized/|report_uninit|saver_filename)"
-)
+"""This starts the id of an output's unit."""
+_INPUT = "\0in "
+_METHOD = re.compile(r"(^|/)[^/]+(/trace_[0-9]+)?$")
 
 
 @dataclass(frozen=True)
 class Subject:
-    """An op graph shows one of these."""
+    """An op graph shows a signature, a function, a function within a signature, or all."""
 
     function: str = TOP_LEVEL
     signature: str | None = None
-    calls: tuple[OpRef, ...] = ()
-    """The calls by which the function was reached, which say what its arguments are."""
 
 
 @dataclass
@@ -46,147 +48,171 @@ class Unit:
     """The units that feed this one, each with the type of what it sends."""
 
 
-def _ops_of(document: Document, view: OpsView, subject: Subject) -> list[Op]:
-    frame = view.frame_after(subject.calls, subject.function)
-    if subject.function == TOP_LEVEL and (reach := document.reach_of(subject.signature or "")):
-        return list(reach.ops_in(TOP_LEVEL))
-    return [Op(frame, position) for position in frame.body.op_positions]
-
-
-def past_wrappers(document: Document, subject: Subject) -> Subject:
-    """Follow functions that only call another."""
-    while (view := document.ops) and len(subject.calls) < 32:
-        ops = _ops_of(document, view, subject)
-        # An op without inputs, such as a placeholder or a table, only supplies the call.
-        working = [op for op in ops if op.kind not in _SILENT and (op.inputs or op.callees)]
-        if len(working) != 1 or not (inner := view.inlined(working[0])):
-            break
-        subject = Subject(inner.body.function, subject.signature, (*subject.calls, working[0].ref))
-    return subject
-
-
-def subject_around(document: Document, op: OpRef) -> Subject:
-    chains = relations.call_chains(document, op, most=1)
-    if not chains or chains[0].entry not in document.signatures:
-        return Subject(op.function)
-    return Subject(op.function, chains[0].entry, tuple(chains[0].calls))
-
-
-class _Flow:
-    def __init__(self, document: Document, view: OpsView, subject: Subject) -> None:
-        self.document, self.view, self.subject = document, view, subject
-        self.frame, self.types = view.frame_after(subject.calls, subject.function), Types(view)
-        self.signature = document.signatures.get(subject.signature or "")
-        self.fed = {
-            view.wire(name): (key, port.type_text)
-            for key, port in (self.signature.inputs.items() if self.signature else ())
-            for name in port.tensor_names
-        }
+class _Units:
+    def __init__(self, document: Document, flows: Flows, subject: Subject, plumbing: bool) -> None:
+        self._document, self._flows, self._subject = document, flows, subject
+        key = subject.signature if subject.signature in document.signatures else None
+        self._outer = None if key is None else flows.of_signature(key)
+        self._flow: Flow | None = self._outer
+        if subject.function != TOP_LEVEL:
+            self._flow = flows.of_function(subject.function)
+        self._prefixes: dict[Frame, str] = {}
+        self.ids = self._ids(self._steps(plumbing))
         self.units: dict[str, Unit] = {}
 
-    def build(self, plumbing: bool) -> dict[str, Unit]:
-        ops = _ops_of(self.document, self.view, self.subject)
-        if self.subject.function == TOP_LEVEL and not plumbing and not self.signature:
-            ops = self._without_plumbing(ops)
-        working = [op for op in ops if op.kind not in _SILENT and Wire(op) not in self.fed]
-        for op in working:
-            kind = _called_object(self.document, op) or op.kind
-            self.units[op.name] = Unit(op.name, kind, op.ref, chips=list(_step_chips(op)))
-        for op in jobs.each(working):
-            for wire in op.inputs:
-                self._connect(wire, self.units[op.name])
-        for position, (name, wire) in enumerate(self._outputs()):
-            named = self.signature.outputs.get(name) if self.signature else None
-            kind = named.type_text if named else self.types.of(wire).text
-            port = self.units[f"{OUTPUT}{position}"] = Unit(name, kind, self._port_ref(), True)
-            self._connect(wire, port)
+    def _steps(self, plumbing: bool) -> list[Step]:
+        if flow := self._flow:
+            return [step for step in flow.steps if not flow.is_input(step)]
+        steps = self._flows.every_step
+        roles = {} if plumbing else self._flows.whole_graph.roles
+        return [step for step in steps if roles.get(step) != Role.SAVING]
+
+    def _ids(self, steps: list[Step]) -> dict[Step, str]:
+        """An id is the step's path, since that is what the boxes are grouped by."""
+        ids, seen = {}, Counter[str]()
+        for step in sorted(steps, key=lambda step: step.stored_order):
+            if step.kind not in _SILENT and not step.inlined:
+                path = self._prefix(step.op.frame) + step.op.name
+                seen[path] += 1
+                ids[step] = path if seen[path] == 1 else f"{path} ({seen[path]})"
+        return ids
+
+    def _prefix(self, frame: Frame) -> str:
+        """A call that has no scope gets that of the object whose method it runs."""
+        unknown, innermost = [], frame
+        while frame.caller and frame not in self._prefixes:
+            unknown.append((frame, frame.caller))
+            frame = frame.caller.frame
+        for frame, call in reversed(unknown):
+            scope = call.name.rpartition("/")[0] or self._owner(frame.body.function)
+            outer = self._prefixes.get(call.frame, "")
+            is_new = scope and not outer.endswith(f"{scope}/") and len(outer) < 1000
+            self._prefixes[frame] = f"{outer}{scope}/" if is_new else outer
+        return self._prefixes.get(innermost, "")
+
+    def _owner(self, function: str) -> str:
+        owners = relations.owners_of(self._document, function)
+        path = _METHOD.sub("", self._document.raw_tree.path(owners[0])) if owners else ""
+        return "" if path == "signatures" else path
+
+    def build(self) -> dict[str, Unit]:
+        for step, unit_id in self.ids.items():
+            chips = list(_step_chips(step, unit_id))
+            self.units[unit_id] = Unit(unit_id, step.kind, step.op.ref, chips=chips)
+        for step, unit_id in jobs.each(self.ids.items()):
+            for tensor in step.inputs:
+                self._connect(tensor, self.units[unit_id])
+        for place, (name, tensor) in enumerate(self._outputs()):
+            kind = self._port_type(name, tensor, is_input=False)
+            port = self.units[f"{OUTPUT}{place}"] = Unit(name, kind, self._port_ref(), True)
+            self._connect(tensor, port)
         return self.units
 
-    def _without_plumbing(self, ops: list[Op]) -> list[Op]:
-        saver = self.view.meta.saver_def
-        ends = (self.view.wire(name) for name in (saver.restore_op_name, saver.save_tensor_name))
-        hidden = {step.op for wire in ends for step in self.view.trail(wire, calls=False)}
-        return [
-            op
-            for op in ops
-            if op not in hidden and not _PLUMBING_SCOPE.search(op.name)
-            if not (op.kind.startswith("Assign") and op.name.endswith("/Assign"))
-        ]
+    def _outputs(self) -> list[tuple[str, Tensor]]:
+        if self._flow is None:
+            return []
+        view, function = self._flows.view, self._subject.function
+        names = list(self._flow.outputs)
+        if function != TOP_LEVEL:
+            trace = view.meta.object_graph_def.concrete_functions.get(function)
+            keys = sorted(trace.output_signature.dict_value.fields) if trace else []
+            stored = [result.name for result in view.body(function).stored.signature.output_arg]
+            names = keys if len(keys) == len(stored) else stored
+        return list(zip(names, self._flow.outputs.values(), strict=True))
 
     def _port_ref(self) -> Ref | None:
-        return SignatureRef(self.signature.key) if self.signature else None
+        return SignatureRef(self._outer.entry.key) if self._outer else None
 
-    def _outputs(self) -> list[tuple[str, Wire]]:
-        ports = self.signature.outputs.items() if self.signature else ()
-        fetched = [(key, self.view.wire(name)) for key, port in ports for name in port.tensor_names]
-        if self.subject.function == TOP_LEVEL:
-            return fetched
-        # The signature's names for the results are followed down through the wrappers.
-        keys = {step: key for key, wire in reversed(fetched) for step in self.view.trail(wire)}
-        results = zip(
-            self.frame.body.stored.signature.output_arg, results_of(self.frame), strict=True
-        )
-        trace = self.view.meta.object_graph_def.concrete_functions.get(self.subject.function)
-        named = sorted(trace.output_signature.dict_value.fields) if trace else []
-        if len(named) == len(self.frame.body.results):
-            keys = dict(zip(results_of(self.frame), named, strict=True)) | keys
-        return [(keys.get(wire, result.name), wire) for result, wire in results]
+    def _port_type(self, key: str, tensor: Tensor, is_input: bool) -> str:
+        if self._outer and self._flow is self._outer:
+            signature = self._document.signatures[self._outer.entry.key]
+            if port := (signature.inputs if is_input else signature.outputs).get(key):
+                return port.type_text
+        return self._flows.types.of(tensor).text
 
-    def _connect(self, wire: Wire, unit: Unit) -> None:
-        wire = self.view.maker(wire, self.fed)
-        name = wire.op.name
-        if name in self.units:
-            unit.sources.setdefault(name, self.types.of(wire).text)
-            return
-        source = self.view.source(wire, self.fed)
-        if source not in self.fed and (chip := self._chip(wire, source.op)):
+    def _past_silent(self, tensor: Tensor) -> Tensor:
+        seen = set()
+        while (step := tensor.step).kind in _HANDING_ON and step.inputs and step not in seen:
+            if self._flow and self._flow.is_input(step):
+                break
+            seen.add(step)
+            tensor = step.inputs[0]
+        return tensor
+
+    def _connect(self, tensor: Tensor, unit: Unit) -> None:
+        source = self._past_silent(tensor)
+        key = self._flow.input_keys.get(source) if self._flow else None
+        if source.step in self.ids:
+            unit.sources.setdefault(self.ids[source.step], self._flows.types.of(tensor).text)
+        elif chip := self._chip(source):
             if chip not in unit.chips:
                 unit.chips.append(chip)
-        elif wire.op.kind == ARGUMENT or wire in self.fed:
-            key, kind = self.fed.get(source) or (name, self.types.of(wire).text)
-            self.units.setdefault(f"\0in {name}", Unit(key, kind, self._port_ref(), True))
-            unit.sources[f"\0in {name}"] = ""
+        elif key is not None:
+            port = Unit(key, self._port_type(key, source, is_input=True), self._port_ref(), True)
+            self.units.setdefault(_INPUT + key, port)
+            unit.sources[_INPUT + key] = ""
 
-    def _chip(self, wire: Wire, source: Op) -> Chip | None:
-        graph, node = self.document.objects, self.view.captured(wire)
+    def _stored_behind(self, tensor: Tensor) -> Step | None:
+        """Return the variable or constant that a tensor is, even if a loop was handed it."""
+        if self._flow is self._outer and self._flow and tensor in self._flow.input_keys:
+            return None
+        if tensor.step.kind != ARGUMENT or not self._outer or tensor.step.capture is not None:
+            return tensor.step
+        steps = (step for step, _ in self._outer.trace_back(tensor))
+        made = [step for step in steps if step.kind not in (ARGUMENT, *_HANDING_ON)]
+        return made[0] if len(made) == 1 else None
+
+    def _chip(self, tensor: Tensor) -> Chip | None:
+        if (source := self._stored_behind(tensor)) is None:
+            return None
+        graph, tree, node = self._document.objects, self._document.tree, source.capture
         if source.kind in VARIABLE_OPS and not graph.stored:
-            node = self.document.tree.find(source.name)
+            node = tree.find(source.op.name)
         if node is not None and graph.has(node):
             info = graph.info(node)
             name = info.name.rpartition("/")[2].removesuffix(":0")
             if name in ("", "Variable"):
-                name = self.document.tree.edge_name[node] or info.kind
+                name = tree.edge_name[node] or info.kind
             role = BoxRole.VARIABLE if info.kind == ObjectKind.VARIABLE else BoxRole.CONSTANT
-            return Chip(
-                f"{name} {shape_text(info.shape) if info.dtype else ''}", role, ObjectRef(node)
-            )
-        name = source.name.rpartition("/")[2]
+            text = f"{name} {shape_text(info.shape) if info.dtype else ''}"
+            return Chip(text, role, ObjectRef(node))
+        name = source.op.name.rpartition("/")[2]
         if source.kind in VARIABLE_OPS:
-            return Chip(name, BoxRole.VARIABLE, source.ref)
-        if source.kind == "Const" and (value := self.view.constant(Wire(source))) is not None:
+            return Chip(name, BoxRole.VARIABLE, source.op.ref)
+        value = source.attribute("value") if source.kind == "Const" else None
+        if isinstance(value, messages.TensorProto):
             text = f"{name} = {shorten(structure.literal(value), 22)}"
-            return Chip(text, BoxRole.CONSTANT, source.ref)
+            return Chip(text, BoxRole.CONSTANT, source.op.ref)
         return None
 
 
-def _called_object(document: Document, op: Op) -> str:
-    """A call is titled by the object whose method it runs, such as blocks/0."""
-    owners = (
-        relations.owners_of(document, op.callees[0]) if op.kind in CALL_OPS and op.callees else ()
-    )
-    method = document.raw_tree.path(owners[0]) if owners else ""
-    return re.sub(r"/(__call__|call_and_return_\w+)(/trace_[0-9]+)?$", "", method)
-
-
-def _step_chips(op: Op) -> Iterator[Chip]:
-    if not (callees := op.callees):
+def _step_chips(step: Step, unit_id: str) -> Iterator[Chip]:
+    if not (callees := step.op.callees):
         return
-    roles = {value.func.name: f"{name}: " for name, value in op.node.attr.items() if name != "f"}
+    attributes = step.op.node.attr.items()
+    roles = {value.func.name: f"{name}: " for name, value in attributes if name != "f"}
     for function in callees:
         text = roles.get(function, "") + naming.function_title(function)
-        yield Chip(text, BoxRole.CALL, StepIn(op.ref, function))
+        yield Chip(text, BoxRole.CALL, StepIn(unit_id, function))
 
 
 def op_flow(document: Document, subject: Subject, plumbing: bool = False) -> dict[str, Unit]:
-    """The id is an op's name, or for a port something that no op can be called."""
-    return _Flow(document, document.ops, subject).build(plumbing) if document.ops else {}
+    """Return the units by id, which is a step's path, or for a port what no op can be called."""
+    return _Units(document, document.flows, subject, plumbing).build() if document.flows else {}
+
+
+def place_of_op(document: Document, ref: OpRef) -> tuple[Subject, str | None]:
+    """Return the picture that shows an op best, and the id of the op's unit in it."""
+    flows, served = document.flows, document.served
+    if not flows or not served or not (op := flows.view.op(ref)):
+        return Subject(ref.function), ref.name
+    key = served.first_run(op)
+    key = key if any(signature.key == key for signature in document.public_signatures) else None
+    if inner := flows.inliner.step(op).inlined:
+        return Subject(inner.body.function), None
+    for subject in (Subject(TOP_LEVEL, key), Subject(ref.function, key)):
+        if subject.signature is not None or subject.function == ref.function:
+            ids = _Units(document, flows, subject, plumbing=True).ids
+            if found := next((ids[step] for step in ids if step.op.ref == ref), None):
+                return subject, found
+    return Subject(TOP_LEVEL, key) if key else Subject(ref.function), ref.name

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from savedmodel_explorer.analysis.pictures.diagram import Box
-from savedmodel_explorer.model.layers.layer import Layer, every_layer
+from savedmodel_explorer.model.network.layer import Layer, every_layer
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef, Ref, TensorRef
 
 if TYPE_CHECKING:

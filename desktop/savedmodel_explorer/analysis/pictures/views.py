@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.pictures.closed_boxes import ClosedBoxes, closed_boxes
 from savedmodel_explorer.analysis.pictures.diagram import Diagram
 from savedmodel_explorer.analysis.pictures.layer_diagram import (
     LayerDiagram,
@@ -12,14 +13,9 @@ from savedmodel_explorer.analysis.pictures.layer_diagram import (
 from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
 from savedmodel_explorer.analysis.pictures.object_diagram import object_diagram
 from savedmodel_explorer.analysis.pictures.op_diagram import FoldedOps
-from savedmodel_explorer.analysis.pictures.op_flow import (
-    Subject,
-    op_flow,
-    past_wrappers,
-    subject_around,
-)
+from savedmodel_explorer.analysis.pictures.op_flow import Subject, op_flow, place_of_op
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.network import layer_paths, network_of
+from savedmodel_explorer.model.network.cached import layer_paths, network_of
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import (
@@ -63,11 +59,7 @@ class View:
         if self.of.signature is None:
             return f"Ops of {function}"
         title = f"Ops of {self.of.signature}"
-        return f"{title} › {function}" if self.of.calls else title
-
-
-def ops_view(document: Document, subject: Subject) -> View:
-    return View(past_wrappers(document, subject))
+        return f"{title} › {function}" if self.of.function else title
 
 
 def objects_view(document: Document, ref: Ref) -> View:
@@ -100,13 +92,13 @@ def view_for(document: Document, ref: Ref) -> View:
         else:
             return objects_view(document, ref)
     if isinstance(ref, OpRef):
-        return View(subject_around(document, ref), ref.name)
+        return View(*place_of_op(document, ref))
     if isinstance(ref, FunctionRef):
-        return ops_view(document, Subject(ref.name))
+        return View(Subject(ref.name))
     if isinstance(ref, SignatureRef):
-        return ops_view(document, Subject(signature=ref.key))
+        return View(Subject(signature=ref.key))
     if document.public_signatures:
-        return ops_view(document, Subject(signature=document.public_signatures[0].key))
+        return View(Subject(signature=document.public_signatures[0].key))
     return View(Subject() if document.computation and not graph.stored else ROOT)
 
 
@@ -124,6 +116,8 @@ def draw(document: Document, view: View, raw: bool, plumbing: bool) -> tuple[Vie
     return view, folded.diagram(view.toggled)
 
 
-def picture_of(document: Document, ref: Ref) -> Picture:
-    """This is what the window first shows for a selection."""
-    return lay_out(draw(document, view_for(document, ref), False, False)[1])
+def picture_of(document: Document, ref: Ref) -> tuple[Picture, ClosedBoxes]:
+    """Return what the window first shows for a selection, and its closed boxes."""
+    view, diagram = draw(document, view_for(document, ref), False, False)
+    network = network_of(document) if isinstance(view.of, Architecture) else None
+    return lay_out(diagram), closed_boxes(diagram, network)

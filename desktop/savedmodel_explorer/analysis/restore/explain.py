@@ -12,7 +12,7 @@ from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.naming import node_name
+from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.objects.graph import ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part

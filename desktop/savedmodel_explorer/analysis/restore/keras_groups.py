@@ -13,15 +13,14 @@ from savedmodel_explorer.model.keras.weight_names import (
     RECURRENT,
     group_name,
 )
-from savedmodel_explorer.model.layers.layer import Layer, Origin, Weight, every_layer
-from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.layers.parameters import parameters
-from savedmodel_explorer.model.objects.keras import named_weight_keys
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Layer, Origin, Weight, every_layer
+from savedmodel_explorer.model.network.parameters import parameters
+from savedmodel_explorer.model.objects.keras_by_order import TOP_LEVEL_WEIGHTS, named_weight_keys
 from savedmodel_explorer.text import natural_key
 
 _PART_GROUPS = {name: group for group, name in ATTENTION_PARTS.items()}
 _NUMBERED_KEY = re.compile(r"(?s)(?:(.*)/)?vars/[0-9]+")
-TOP_LEVEL_WEIGHTS = "top_level_model_weights"
 
 
 class WeightGroup(NamedTuple):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from savedmodel_explorer.analysis.restore.keras_groups import (
-    TOP_LEVEL_WEIGHTS,
     WeightGroup,
     numbered_groups,
     ordered_groups,
@@ -18,7 +17,8 @@ from savedmodel_explorer.analysis.restore.outcome import (
 )
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import Weight
+from savedmodel_explorer.model.network.layer import Weight
+from savedmodel_explorer.model.objects.keras_by_order import TOP_LEVEL_WEIGHTS
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import counted, type_text

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating import location
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import trainable_count
-from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.layers.parameters import parameters
 from savedmodel_explorer.model.main_graph import graph_document
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import trainable_count
+from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted, size_text

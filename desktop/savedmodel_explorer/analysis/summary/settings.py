@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from savedmodel_explorer.model.layers.layer import Layer
+from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.text import shorten
 
 _MAIN = {

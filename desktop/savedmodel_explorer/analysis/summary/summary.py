@@ -8,13 +8,12 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.summary.overview import Totals, totals
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.building import build_network
-from savedmodel_explorer.model.layers.layer import Network
-from savedmodel_explorer.model.layers.network import network_of
-from savedmodel_explorer.model.layers.traced import InputShapes, Traced
-from savedmodel_explorer.model.main_graph import graph_document, main_entry
+from savedmodel_explorer.model.main_graph import graph_document, main_flow
+from savedmodel_explorer.model.network.building import build_network
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Network
+from savedmodel_explorer.model.network.ports import InputShapes, Ports
 from savedmodel_explorer.model.objects.saved import SavedObjects
-from savedmodel_explorer.model.ops.inference import Types
 from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import TOP_LEVEL
@@ -45,16 +44,16 @@ def parse_input_shapes(given: Iterable[str]) -> dict[str, Shape]:
 
 def _op_outputs(document: Document, wanted: InputShapes) -> dict[str, TensorType]:
     """An op in a function that the main entry calls is named NAME@FUNCTION."""
-    view, entry = document.ops, main_entry(document)
-    if view is None:
+    flows, flow = document.flows, main_flow(document)
+    if flows is None:
         return {}
-    types = Traced(document, view, entry, wanted).types if entry else Types(view)
-    frames, tensors = {TOP_LEVEL: view.frame()}, {}
-    if entry and (reach := document.reach_of(entry.key)):
+    types = Ports(document, flow, wanted).types if flow else flows.types
+    frames, tensors = {TOP_LEVEL: flows.view.frame()}, {}
+    if flow and (reach := document.reach_of(flow.entry.key)):
         frames = reach.frames
     for function, frame in frames.items():
         for op in (Op(frame, position) for position in jobs.each(frame.body.op_positions)):
-            for index, known in enumerate(types.outputs(op)):
+            for index, known in enumerate(types.of_op(op)):
                 tensors[f"{op.name}:{index}" + (f"@{function}" if function else "")] = known
     return tensors
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.naming import find_node, key_names
+from savedmodel_explorer.model.network.naming import find_node, key_names
 from savedmodel_explorer.model.parts import Part
 
 

@@ -10,9 +10,9 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Array, ListedStore, Tensor, TensorStore
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.weight_names import NEVER_TRAINED
-from savedmodel_explorer.model.layers.layer import Weight
-from savedmodel_explorer.model.layers.naming import key_names
-from savedmodel_explorer.model.layers.parameters import parameters
+from savedmodel_explorer.model.network.layer import Weight
+from savedmodel_explorer.model.network.naming import key_names
+from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.opening import read_document
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.schema import dtypes

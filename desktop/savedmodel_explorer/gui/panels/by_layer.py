@@ -4,8 +4,8 @@ from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.model.layers.layer import Layer
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.presentation.rows.layer_table import class_text
 from savedmodel_explorer.presentation.rows.outline import Entry

@@ -24,7 +24,7 @@ from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row, tool_button
 from savedmodel_explorer.gui.widgets.canvas import Canvas
 from savedmodel_explorer.gui.widgets.legend import Legend
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.refs import EdgeRef, ObjectRef, Ref
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
@@ -109,7 +109,7 @@ class GraphPanel(Panel):
             self._draw([], lambda: views.objects_view(document, ref))
         elif place <= len(self._subjects):
             subject = self._subjects[place - 1]
-            self._draw([], lambda: views.ops_view(document, subject))
+            self._draw([], lambda: View(subject))
 
     def _redraw(self, trail: list[View], keep_view: bool = False) -> None:
         if trail:
@@ -176,13 +176,13 @@ class GraphPanel(Panel):
         self._redraw([*self.trail[:-1], self.trail[-1].toggle(box.id)], keep_view=True)
 
     def _followed(self, target: Ref | StepIn) -> None:
-        document, here = self.document, self.trail[-1]
+        here = self.trail[-1]
         if not isinstance(target, StepIn):
             self.session.select(target, panel="Values")
         elif isinstance(here.of, Subject):
-            subject = Subject(target.function, here.of.signature, (*here.of.calls, target.call))
-            before = [*self.trail[:-1], View(here.of, target.call.name, here.toggled)]
-            self._draw(before, lambda: views.ops_view(document, subject))
+            subject = Subject(target.function, here.of.signature)
+            before = [*self.trail[:-1], View(here.of, target.box, here.toggled)]
+            self._draw(before, lambda: View(subject))
 
     def back_out(self) -> None:
         self._redraw(self.trail[:-1])

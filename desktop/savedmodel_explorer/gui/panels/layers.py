@@ -89,7 +89,7 @@ class LayersPanel(Panel):
         notes = [*network_notes(network), *(p.brief for p in summary.problems)]
         self.note.say("\n".join(filter(None, notes)))
         self._show_rows()
-        sample = [layer.cells for layer in islice(table.every_row(), _ROWS_MEASURED)]
+        sample = [layer.cells for layer in islice(table.every_row(folds=True), _ROWS_MEASURED)]
         measure, widths = self.view.fontMetrics().horizontalAdvance, []
         for place, heading in enumerate(layer_table.HEADINGS):
             texts = {cells[place] for cells in sample}

@@ -22,6 +22,7 @@ from savedmodel_explorer.analysis.pictures.layout import Picture, PlacedArrow, P
 from savedmodel_explorer.gui.widgets import painting
 from savedmodel_explorer.gui.widgets.minimap import Minimap
 from savedmodel_explorer.model.refs import EdgeRef
+from savedmodel_explorer.presentation.drawing import Emphasis
 from savedmodel_explorer.presentation.markup import tooltip
 
 _MARGIN = 24
@@ -49,7 +50,7 @@ class Canvas(QGraphicsView):
     def __init__(self) -> None:
         super().__init__()
         self.picture = Picture()
-        self.emphasis = painting.Emphasis()
+        self.emphasis = Emphasis()
         self._pressed_at = QPoint()
         self.setScene(QGraphicsScene(self))
         self.setAccessibleName("Graph")

@@ -1,6 +1,7 @@
 """A layer's configuration gets one form here, whichever Keras wrote it."""
 
 import re
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from savedmodel_explorer.lazy import once
@@ -31,6 +32,17 @@ _KERAS_1_NAMES = {
     "length": "size",
     "p": "rate",
 }
+_KEYWORD_PLACES = {"inputs": 0, "sequences": 0, "x": 0, "x1": 0, "query": 0, "value": 1, "key": 2}
+"""Keras's own layers take these tensors before any others, in this order."""
+TRANSPARENT_WRAPPERS = (
+    "SpectralNormalization",
+    "QuantizeWrapper",
+    "QuantizeWrapperV2",
+    "QuantizeAnnotate",
+    "PruneLowMagnitude",
+    "ClusterWeights",
+)
+"""These give what the layer inside gives. All but the first are tfmot's."""
 _DEEPEST_VALUE = 24
 
 
@@ -41,10 +53,14 @@ class Source(NamedTuple):
     call: int
     output: int
     stored: TensorType = UNKNOWN
+    key: str = ""
+    """This is its key, if it stands in a dict."""
+    is_mask: bool = False
 
 
 class Call(NamedTuple):
     sources: list[Source]
+    """These are in the order of the layer's parameters, however they were passed."""
     arguments: LayerSettings
     """These are whatever else was passed; a position is keyed by its number."""
 
@@ -87,37 +103,59 @@ def _as_source(value: Any) -> Source | None:
     return None
 
 
-def sources_in(value: Any) -> list[tuple[str, Source]]:
-    """Find the tensors at any depth, each with the last key on the way to it."""
+def sources_in(value: Any) -> list[Source]:
+    """Find the tensors at any depth, in the order in which Keras numbers them."""
     sources, stack = [], [("", value)]
     while stack:
         key, item = stack.pop()
         if source := _as_source(item):
-            sources.append((key, source))
-            if isinstance(item, list):
-                stack += [("", rest) for rest in item[3:]]
+            sources.append(source._replace(key=key))
         elif isinstance(item, dict):
-            stack += reversed(item.items())
+            stack += sorted(item.items(), key=itemgetter(0), reverse=True)
         elif isinstance(item, list):
             stack += [(key, part) for part in reversed(item)]
     return sources
 
 
+def _keras_2_arguments(node: Any) -> dict[str, Any]:
+    """Each tensor of the first argument is a list, which ends in the call's other arguments."""
+    first = node
+    for _ in range(_DEEPEST_VALUE):
+        items = list(first.values()) if isinstance(first, dict) else as_list(first)
+        if not items or not isinstance(items[0], list | dict):
+            break
+        first = items[0]
+    first = as_list(first)
+    # An op layer may start with a constant in a tensor's place.
+    is_constant = first[:1] == ["_CONSTANT_VALUE"] and len(first) > 2 and not sources_in(node)
+    return {"0": first[2] if is_constant else node} | (as_dict(first[3]) if first[3:] else {})
+
+
+def _place_of_argument(name: str) -> int:
+    if name.isdecimal():
+        return -1
+    return _KEYWORD_PLACES.get(name, len(_KEYWORD_PLACES))
+
+
 def _call(node: Any) -> Call:
-    sources = [source for _, source in sources_in(node)]
-    if isinstance(node, dict) and "args" in node:
+    if isinstance(node, dict) and isinstance(node.get("kwargs"), dict) and "args" in node:
         given = {str(place): value for place, value in enumerate(as_list(node["args"]))}
-        given |= as_dict(node.get("kwargs"))
+        given |= node["kwargs"]
     else:
-        # An op layer has one level fewer, and may start with a constant in a tensor's place.
-        first = as_list(node)
-        while first and isinstance(first[0], list):
-            first = first[0]
-        given = dict(as_dict(first[3])) if first[3:] else {}
-        if first[:1] == ["_CONSTANT_VALUE"] and first[2:]:
-            given["0"] = first[2]
-    plain = {k: untupled(v) for k, v in given.items() if v is not None and not sources_in(v)}
+        given = _keras_2_arguments(node)
+    sources, plain = [], {}
+    for name in sorted(given, key=_place_of_argument):
+        if tensors := sources_in(given[name]):
+            sources += [source._replace(is_mask=name.endswith("mask")) for source in tensors]
+        elif given[name] is not None:
+            plain[name] = untupled(given[name])
     return Call(sources, plain)
+
+
+def _is_layer_entry(value: Any) -> bool:
+    """Initializers and policies are stored in the same form, but cannot be trained or nest."""
+    settings = as_dict(as_dict(value).get("config"))
+    return "class_name" in as_dict(value) and ("trainable" in settings or "layers" in settings)
 
 
 def _from_keras_1(class_name: str, stored: LayerSettings) -> LayerSettings:
@@ -152,6 +190,8 @@ class LayerConfig:
     @property
     def kind(self) -> str:
         """This is the built-in class whose rules apply, or nothing."""
+        if self.class_name in (*TRANSPARENT_WRAPPERS, "QuantizeLayer"):
+            return self.class_name
         if self.is_custom or self.is_op:
             return ""
         if old := _KERAS_1_CLASS.fullmatch(self.class_name):
@@ -177,18 +217,19 @@ class LayerConfig:
 
     @property
     def is_sequential(self) -> bool:
-        return bool(self._listed) and not self.is_functional and self.class_name == "Sequential"
+        is_chain = self.class_name == "Sequential" or self.kind == "Pipeline"
+        return bool(self._listed) and not self.is_functional and is_chain
 
     @once
     def wrapped(self) -> "dict[str, LayerConfig]":
         """These are the layers that a wrapper holds, by the attribute that it keeps each in."""
         inner = LayerConfig(self.settings.get("layer"), self.is_keras_1)
-        if self.kind == "RNN":
-            return {"cell": LayerConfig(self.settings.get("cell"), self.is_keras_1)}
-        if self.kind in ("TimeDistributed", "SpectralNormalization"):
+        if self.kind == "TimeDistributed" or self.kind in TRANSPARENT_WRAPPERS:
             return {"layer": inner}
         if self.kind != "Bidirectional":
-            return {}
+            held = (item for item in self.settings.items() if _is_layer_entry(item[1]))
+            is_own = self.kind == "RNN" or self.is_op
+            return {} if is_own else {key: LayerConfig(entry) for key, entry in held}
         backward = LayerConfig(self.settings.get("backward_layer") or inner.entry, self.is_keras_1)
         for direction, layer in (("forward", inner), ("backward", backward)):
             if not layer.name.startswith(f"{direction}_"):
@@ -196,10 +237,24 @@ class LayerConfig:
         return {"forward_layer": inner, "backward_layer": backward}
 
     @once
+    def inner(self) -> "list[LayerConfig]":
+        """List the layers directly inside. Keras does not count a Sequential's input among them."""
+        listed = [c for c in self.layers if self.is_functional or c.kind != "InputLayer"]
+        return [*listed, *self.wrapped.values()]
+
+    @property
+    def cells(self) -> "list[LayerConfig]":
+        """List what a recurrent layer runs at each step: its cells, or else the layer itself."""
+        is_holder = self.kind == "RNN"
+        cell = LayerConfig(self.settings.get("cell"), self.is_keras_1) if is_holder else self
+        stacked = as_list(cell.settings.get("cells")) if cell.kind == "StackedRNNCells" else []
+        return [LayerConfig(entry, self.is_keras_1) for entry in stacked] or [cell]
+
+    @once
     def calls(self) -> list[Call]:
         return [_call(node) for node in as_list(self.entry.get("inbound_nodes"))]
 
-    def ends(self, side: str) -> list[tuple[str, Source]]:
+    def ends(self, side: str) -> list[Source]:
         """`side` is input_layers or output_layers."""
         return sources_in(self.settings.get(side))
 

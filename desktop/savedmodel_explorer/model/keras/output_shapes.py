@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
 from savedmodel_explorer.model import shapes
-from savedmodel_explorer.model.keras.config import LayerConfig, as_shape
+from savedmodel_explorer.model.keras.config import LayerConfig, LayerSettings, as_shape
 from savedmodel_explorer.model.keras.weight_names import ATTENTION, RECURRENT
 from savedmodel_explorer.model.shapes import Dims, Size, of_rank, product
 from savedmodel_explorer.text import Shape
@@ -33,9 +33,18 @@ def has_rule(kind: str) -> bool:
     return kind in _RULES
 
 
-def output_shapes(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape] | None:
+def output_shapes(
+    layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings
+) -> list[Shape] | None:
+    """Return the shapes that one call gives, or None if the layer's class has no rule."""
+    if layer.kind == "ReversibleEmbedding" and (arguments.get("reverse") or arguments.get("1")):
+        return [inputs[0] and shapes.replaced(inputs[0], -1, layer.settings["input_dim"])]
     answer = _RULES[layer.kind](layer, inputs) if layer.kind in _RULES else []
-    return (answer or None) if isinstance(answer, list) else [answer]
+    if isinstance(answer, list):
+        return answer or None
+    if arguments.get("return_attention_scores"):
+        return [answer, _attention_scores(layer, inputs)]
+    return [answer]
 
 
 def spatial_rank(layer: LayerConfig) -> int:
@@ -52,7 +61,8 @@ def per_axis(layer: LayerConfig, name: str, default: Any = 1) -> list[Any]:
 class Image(NamedTuple):
     """This is a batch with any number of spatial axes, wherever its channels lie."""
 
-    batch: Size
+    batch: Dims
+    """Some layers take any number of axes before those of one image."""
     space: Dims
     channels: Size
     channels_first: bool
@@ -60,15 +70,17 @@ class Image(NamedTuple):
     @property
     def shape(self) -> Dims:
         if self.channels_first:
-            return (self.batch, self.channels, *self.space)
-        return (self.batch, *self.space, self.channels)
+            return (*self.batch, self.channels, *self.space)
+        return (*self.batch, *self.space, self.channels)
 
 
 def as_image(layer: LayerConfig, shape: Shape) -> Image:
-    sizes = of_rank(shape, spatial_rank(layer) + 2)
+    rank = spatial_rank(layer) + 1
+    sizes = of_rank(shape, max(rank, len(shape)) if shape else rank + 1)
+    batch, image = sizes[:-rank], sizes[-rank:]
     if layer.settings.get("data_format") == "channels_first":
-        return Image(sizes[0], sizes[2:], sizes[1], True)
-    return Image(sizes[0], sizes[1:-1], sizes[-1], False)
+        return Image(batch, image[1:], image[0], True)
+    return Image(batch, image[:-1], image[-1], False)
 
 
 @_rule(
@@ -79,15 +91,21 @@ def as_image(layer: LayerConfig, shape: Shape) -> Image:
     "RandomZoom RandomTranslation RandomContrast RandomBrightness RandomShear RandomHue",
     "RandomSaturation RandomGrayscale RandomColorJitter RandomSharpness RandomInvert RandomErasing",
     "RandomGaussianBlur RandomPerspective RandomPosterization RandAugment AutoContrast",
-    "Solarization Equalization",
+    "Solarization Equalization AugMix CutMix MixUp Mosaic RandomColorDegeneration",
+    "RandomElasticTransform ContrastLimitedAdaptiveHistogramEqualization QuantizeLayer",
 )
 def _unchanged(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return inputs[0]
 
 
-@_rule("Dense")
+@_rule("Dense TernaryDense")
 def _dense(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return inputs[0] and shapes.replaced(inputs[0], -1, layer.settings["units"])
+
+
+@_rule("RandomFourierFeatures")
+def _fourier_features(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
+    return (of_rank(inputs[0], 2)[0], layer.settings["output_dim"])
 
 
 @_rule("EinsumDense")
@@ -103,7 +121,7 @@ def _einsum_dense(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return (*shape[:kept], *(n or sizes.get(c) for n, c in zip(stated, letters, strict=True)))
 
 
-@_rule("Embedding")
+@_rule("Embedding ReversibleEmbedding")
 def _embedding(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return None if inputs[0] is None else (*inputs[0], layer.settings["output_dim"])
 
@@ -187,6 +205,44 @@ def _resizing(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return as_image(layer, inputs[0])._replace(space=space).shape
 
 
+@_rule("RandomHeight RandomWidth")
+def _stretching(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
+    """These act only in training, and then give one axis a random size."""
+    return inputs[0] and shapes.replaced(inputs[0], -3 if "Height" in layer.kind else -2, None)
+
+
+@_rule("MaxNumBoundingBoxes")
+def _bounding_boxes(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
+    """In a dict, the boxes and their labels come before the images."""
+    count = 2 if len(inputs) > 1 else 0
+    most = layer.settings["max_number"]
+    return [shape and shapes.replaced(shape, 1, most) for shape in inputs[:count]] + [
+        *inputs[count:]
+    ]
+
+
+@_rule("MelSpectrogram")
+def _mel_spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
+    *batch, samples = inputs[0] or (None, None)
+    frames = None if samples is None else 1 + samples // layer.settings["sequence_stride"]
+    return (*batch, layer.settings["num_mel_bins"], frames)
+
+
+@_rule("STFTSpectrogram")
+def _spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
+    settings, is_first = layer.settings, layer.settings.get("data_format") == "channels_first"
+    batch, *rest = of_rank(inputs[0], 3)
+    samples, channels = reversed(rest) if is_first else rest
+    window = settings["frame_length"]
+    stride = settings.get("frame_step") or window // 2 or 1
+    frames = shapes.windowed(samples, window, stride, settings.get("padding") == "same")
+    bins = (settings.get("fft_length") or 1 << (window - 1).bit_length()) // 2 + 1
+    bins *= 2 if settings.get("mode") == "stft" else 1
+    if settings.get("expand_dims"):
+        return Image((batch,), (frames, bins), channels, is_first).shape
+    return Image((batch,), (frames,), product([bins, channels]), is_first).shape
+
+
 @_rule("Flatten")
 def _flatten(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return (inputs[0][0], product(inputs[0][1:])) if inputs[0] else (None, None)
@@ -247,32 +303,51 @@ def _dot(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return sizes if len(sizes) > 1 else (*sizes, 1)
 
 
-def _with_states(layer: LayerConfig, state: Dims, steps: Size, count: int) -> list[Shape]:
-    sequences = layer.settings.get("return_sequences")
-    result = shapes.inserted(state, 1, steps) if sequences else state
-    return [result, *[state] * count] if layer.settings.get("return_state") else [result]
+def _states(cell: LayerConfig, state: Dims) -> list[Shape]:
+    return [state] * (2 if "LSTM" in cell.kind else 1)
+
+
+def _with_states(layer: LayerConfig, states: list[Shape], steps: Size, axis: int) -> list[Shape]:
+    last = states[-1] or ()
+    result = shapes.inserted(last, axis, steps) if layer.settings.get("return_sequences") else last
+    return [result, *states] if layer.settings.get("return_state") else [result]
 
 
 @_rule("LSTM GRU SimpleRNN CuDNNLSTM CuDNNGRU RNN")
 def _recurrent(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
-    cell = layer.wrapped.get("cell", layer)
-    if not RECURRENT.fullmatch(cell.kind) or layer.settings.get("time_major"):
+    if not all(RECURRENT.fullmatch(cell.kind) for cell in layer.cells):
         return []
-    batch, steps, _ = of_rank(inputs[0], 3)
-    count = 2 if "LSTM" in cell.kind else 1
-    return _with_states(layer, (batch, cell.settings["units"]), steps, count)
+    time_axis = 0 if layer.settings.get("time_major") else 1
+    sizes = of_rank(inputs[0], 3)
+    batch = sizes[1 - time_axis]
+    states = [s for cell in layer.cells for s in _states(cell, (batch, cell.settings["units"]))]
+    return _with_states(layer, states, sizes[time_axis], time_axis)
+
+
+@_rule("LSTMCell GRUCell SimpleRNNCell")
+def _cell(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
+    state = (of_rank(inputs[0], 2)[0], layer.settings["units"])
+    return [state, *_states(layer, state)]
+
+
+@_rule("StackedRNNCells")
+def _stacked_cells(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
+    if not all(RECURRENT.fullmatch(cell.kind) for cell in layer.cells):
+        return []
+    states = [shape for cell in layer.cells for shape in _cell(cell, inputs)[1:]]
+    return [states[-1], *states]
 
 
 @_rule("ConvLSTM#D")
 def _convolutional_lstm(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
     sizes = of_rank(inputs[0], spatial_rank(layer) + 3)
     state = _convolution(layer, [shapes.replaced(sizes, 1)]) or ()
-    return _with_states(layer, state, sizes[1], 2)
+    return _with_states(layer, _states(layer, state), sizes[1], 1)
 
 
 @_rule("Attention AdditiveAttention")
 def _attention(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    return (*of_rank(inputs[0], 3)[:2], of_rank(inputs[1], 3)[2])
+    return (*(inputs[0] or (None,) * 3)[:-1], (inputs[1] or (None,))[-1])
 
 
 @_rule(*ATTENTION)
@@ -281,6 +356,36 @@ def _multi_head_attention(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     if query is None or not stated:
         return query
     return (*query[:-1], *(stated if isinstance(stated, list) else [stated]))
+
+
+def attended_axes(layer: LayerConfig, rank: int) -> list[int]:
+    """List the axes of the query over which attention runs. The others are like the batch."""
+    stated = layer.settings.get("attention_axes")
+    if stated is None:
+        return list(range(1, rank - 1))
+    # A negative axis counts from the end of the input, whose last axis holds the features.
+    axes = stated if isinstance(stated, list) else [stated]
+    return [shapes.axis_in(axis, rank) for axis in axes]
+
+
+def _attention_scores(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
+    query, value = inputs[0], inputs[1]
+    if query is None or value is None:
+        return None
+    if layer.kind not in ATTENTION:
+        return (*query[:-1], value[-2])
+    axes = attended_axes(layer, len(query))
+    batch = (size for axis, size in enumerate(query[:-1]) if axis not in axes)
+    heads = layer.settings.get("num_heads") or layer.settings["num_query_heads"]
+    return (*batch, heads, *(query[axis] for axis in axes), *(value[axis] for axis in axes))
+
+
+@_rule("HashedCrossing")
+def _crossing(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
+    shape = inputs[0]
+    if layer.settings.get("output_mode", "int") == "int" or not shape:
+        return shape
+    return (shape[0], layer.settings["num_bins"])
 
 
 @_rule("StringLookup IntegerLookup Hashing Discretization CategoryEncoding TextVectorization")
@@ -301,8 +406,10 @@ def _encoding(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
         )
     if mode != "one_hot":
         return (*shape[:-1], width or None) if len(shape) > 1 else None
-    # Keras 2 drops a last axis of one, and Keras 3 does not always.
-    return None if shape[-1] in (1, None) and len(shape) > 1 else (*shape, width or None)
+    if len(shape) > 1 and shape[-1] is None:
+        return None
+    # A last axis of one is taken for a column of single values, and is replaced.
+    return (*(shape[:-1] if len(shape) > 1 and shape[-1] == 1 else shape), width or None)
 
 
 @_rule("Lambda")
@@ -316,6 +423,7 @@ def output_dtype(layer: LayerConfig) -> str:
         "StringLookup",
         "IntegerLookup",
         "Hashing",
+        "HashedCrossing",
         "Discretization",
         "TextVectorization",
     ):

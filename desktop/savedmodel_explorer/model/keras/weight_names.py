@@ -1,15 +1,18 @@
 """A Keras 3 file numbers each layer's weights. These tables give them their names back."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
 from savedmodel_explorer.model.keras.config import LayerSettings, as_dict
+from savedmodel_explorer.schema.keras_table import stock_classes
+from savedmodel_explorer.text import Shape
 
 RECURRENT = re.compile(r"(CuDNN)?(LSTM|GRU|SimpleRNN|ConvLSTM[123]D)(Cell)?")
 CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv([123])D(Transpose)?")
 NEVER_TRAINED = re.compile(
     r"moving_(mean|variance|stddev)|renorm_\w+|running_(mean|std)|\w+_scale|\w+_amax_history"
-    r"|kernel_zero|zero_point|g_idx|vector_u"
+    r"|kernel_zero|zero_point|g_idx|vector_u|sn_u"
 )
 ATTENTION = ("MultiHeadAttention", "GroupQueryAttention", "GroupedQueryAttention")
 ATTENTION_PARTS = {
@@ -34,17 +37,9 @@ _FIXED = {
     "RMSNormalization": ["scale"],
     "Normalization": ["mean", "variance", "count"],
     "SpectralNormalization": ["vector_u"],
+    "RandomFourierFeatures": ["unscaled_kernel", "bias", "kernel_scale"],
 }
 _NORMALIZATIONS = ("BatchNormalization", "LayerNormalization", "GroupNormalization")
-_OTHER_CLASSES = (
-    "Dense EinsumDense LSTM GRU SimpleRNN LSTMCell GRUCell SimpleRNNCell RNN Bidirectional "
-    "TimeDistributed Sequential Functional InputLayer Activation Dropout Flatten Reshape Add "
-    "Concatenate ReLU Softmax Rescaling Multiply Attention AdditiveAttention"
-)
-_SPATIAL_CLASSES = (
-    "Conv{}D Conv{}DTranspose DepthwiseConv{}D SeparableConv{}D ConvLSTM{}D MaxPooling{}D "
-    "AveragePooling{}D GlobalAveragePooling{}D GlobalMaxPooling{}D ZeroPadding{}D UpSampling{}D"
-)
 
 
 def group_name(class_name: str) -> str:
@@ -55,9 +50,7 @@ def group_name(class_name: str) -> str:
 
 @cache
 def _classes_by_group() -> dict[str, str]:
-    spatial = (name.format(rank) for name in _SPATIAL_CLASSES.split() for rank in (1, 2, 3))
-    classes = (*_OTHER_CLASSES.split(), *spatial, *_FIXED, *_NORMALIZATIONS, *ATTENTION)
-    return {group_name(name): name for name in classes}
+    return {group_name(name): name for name in ("Functional", *stock_classes())}
 
 
 def class_of_group(name: str) -> str:
@@ -72,6 +65,15 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
     mode = str(policy.get("mode") or policy.get("name") or settings.get("dtype")).partition("_")[0]
     if kind in ("Dense", "EinsumDense"):
         return ["kernel", *bias, *_QUANTIZED.get(mode.partition("/")[0], [])]
+    if kind == "TernaryDense" or kind.startswith("LocallyConnected"):
+        return ["kernel", *bias]
+    if kind == "ReversibleEmbedding" and mode not in _QUANTIZED:
+        return ["embeddings"] + (
+            [] if settings.get("tie_weights", True) else ["reverse_embeddings"]
+        )
+    if kind == "STFTSpectrogram":
+        unused = {"real": "imag", "imag": "real"}.get(str(settings.get("mode")))
+        return [f"{part}_kernel" for part in ("real", "imag") if part != unused]
     if kind == "Embedding" and mode in _QUANTIZED:
         return ["embeddings", "embeddings_scale"]
     if convolution := CONVOLUTION.fullmatch(kind):
@@ -107,3 +109,31 @@ def names_for(kind: str, settings: LayerSettings | None, count: int) -> list[str
         if names is not None and len(names) == count:
             return names
     return None
+
+
+def names_by_shape(shapes: Sequence[Shape]) -> list[str] | None:
+    """Name the numbered weights of a layer whose class is not stored, where their shapes tell."""
+    sizes = [shape or () for shape in shapes]
+    ranks = [len(shape) for shape in sizes]
+    if not sizes or 0 in ranks:
+        return None
+    if ranks in ([1] * 2, [1] * 4) and len(set(sizes)) == 1:
+        return ["gamma", "beta", "moving_mean", "moving_variance"][: len(sizes)]
+    ends_alike = len({shape[-1] for shape in sizes}) == 1
+    if ends_alike and len(sizes) == 2 and ranks[0] > ranks[1]:
+        return ["kernel", "bias"]
+    if ends_alike and len(sizes) == 3 and ranks[:2] == [2, 2]:
+        units, gates = sizes[1]
+        if units and gates in (units, 3 * units, 4 * units):
+            return ["kernel", "recurrent_kernel", "bias"]
+    return ["kernel"] if len(sizes) == 1 and ranks[0] > 3 else None
+
+
+def is_never_trained(kind: str, name: str) -> bool:
+    """Say whether a weight of a layer of this class is state that no gradient changes."""
+    keeps_only_state = kind in ("Normalization", "QuantizeLayer", "PruneLowMagnitude")
+    if keeps_only_state or kind.startswith("QuantizeWrapper"):
+        return True
+    if kind == "RandomFourierFeatures":
+        return name != "kernel_scale"
+    return bool(NEVER_TRAINED.search(name))

@@ -7,6 +7,7 @@ from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.keras.output_shapes import (
     as_image,
+    attended_axes,
     dot_axes,
     has_rule,
     per_axis,
@@ -18,7 +19,7 @@ from savedmodel_explorer.model.keras.weight_names import (
     RECURRENT,
     weight_order,
 )
-from savedmodel_explorer.model.shapes import Dims, Size, of_rank, product
+from savedmodel_explorer.model.shapes import Dims, Size, product
 from savedmodel_explorer.text import Shape
 
 _GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
@@ -67,8 +68,6 @@ def _attention(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> di
     key_size = settings.get("key_dim") or settings["head_dim"]
     value_size = settings.get("value_dim") or key_size
     query, value, key = (_last(shape) for shape in (*inputs, inputs[-1], inputs[-1])[:3])
-    # A third input may be a mask and not the key, and only its name would tell.
-    key = key if key == value else None
     result = output[len(inputs[0]) - 1 :] if output and inputs[0] else (None,)
     kernels: dict[str, Dims] = {
         "query": (query, heads, key_size),
@@ -92,6 +91,36 @@ def _einsum_kernel(layer: LayerConfig, shape: Shape, output: Shape) -> Shape:
     return tuple(map(sizes.get, kernel))
 
 
+def _cells(layer: LayerConfig, shape: Shape) -> dict[str, Shape] | None:
+    """Each cell of a stack takes what the one before it gives."""
+    needed: dict[str, Shape] = {}
+    for cell in layer.cells:
+        if not RECURRENT.fullmatch(cell.kind):
+            return None
+        scope = f"{cell.name}/" if len(layer.cells) > 1 else ""
+        own = needed_weights(cell, [shape], None) or {}
+        needed |= {scope + name: sizes for name, sizes in own.items()}
+        shape = (None, cell.settings["units"])
+    return needed
+
+
+def _normalization(layer: LayerConfig, shape: Dims) -> Shape:
+    axis = layer.settings.get("axis", -1)
+    axes = sorted(
+        shapes.axis_in(n, len(shape)) for n in (axis if isinstance(axis, list) else [axis])
+    )
+    if len(axes) > 1 and layer.kind == "BatchNormalization":
+        return None
+    return tuple(shape[axis] for axis in axes)
+
+
+def has_no_weights(kind: str) -> bool:
+    """Say whether a built-in class never stores weights. Lookups may store their tables."""
+    may_store = re.match("RNN|Stacked|Quantize|Reversible|.*Lookup|Text|Discr", kind)
+    has_weights = kind in ATTENTION or weight_order(kind, {}) is not None
+    return has_rule(kind) and not may_store and not has_weights
+
+
 def needed_weights(
     layer: LayerConfig, inputs: Sequence[Shape], output: Shape
 ) -> dict[str, Shape] | None:
@@ -99,25 +128,27 @@ def needed_weights(
     kind, settings, shape = layer.kind, layer.settings, inputs[0]
     if kind in ATTENTION:
         return _attention(layer, inputs, output)
+    if kind in ("RNN", "StackedRNNCells"):
+        return _cells(layer, shape)
     if (names := weight_order(kind, settings)) is None:
-        return (
-            {} if has_rule(kind) and not re.match("RNN|Local|.*Lookup|Text|Discr", kind) else None
-        )
+        return {} if has_no_weights(kind) else None
     known: dict[str, Shape] = {}
     if kind == "Dense":
         known = {"kernel": (_last(shape), settings["units"]), "bias": (settings["units"],)}
     elif kind == "EinsumDense":
         known = {"kernel": _einsum_kernel(layer, shape, output)}
-    elif kind == "Embedding":
-        known = {"embeddings": (settings["input_dim"], settings["output_dim"])}
+    elif kind in ("Embedding", "ReversibleEmbedding"):
+        table = (settings["input_dim"], settings["output_dim"])
+        known = {"embeddings": table, "reverse_embeddings": table[::-1]}
+    elif kind == "PReLU" and shape:
+        shared = settings.get("shared_axes") or ()
+        known = {"alpha": tuple(1 if n in shared else shape[n] for n in range(1, len(shape)))}
     elif CONVOLUTION.fullmatch(kind):
         known = _convolution(layer, shape)
     elif RECURRENT.fullmatch(kind):
         known = _recurrent(layer, shape)
-    elif kind in ("BatchNormalization", "LayerNormalization", "GroupNormalization") and shape:
-        axis = settings.get("axis", -1)
-        axes = axis if isinstance(axis, list) else [axis]
-        known = dict.fromkeys(names, (shape[axes[0]],) if len(axes) == 1 else None)
+    elif re.fullmatch("(Batch|Layer|Group|RMS)Normalization", kind) and shape:
+        known = dict.fromkeys(names, _normalization(layer, shape))
     # A kernel of four-bit numbers is stored in another shape.
     return {name: None if "g_idx" in names else known.get(name) for name in names}
 
@@ -125,25 +156,27 @@ def needed_weights(
 def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> Size:
     """Count them for one example, in one call of a built-in layer."""
     kind, shape = layer.kind, inputs[0]
-    if (
-        not (has_rule(kind) or RECURRENT.fullmatch(kind))
-        or kind == "Lambda"
-        or kind.startswith("Local")
-    ):
+    if not has_rule(kind) or kind in ("Lambda", "MelSpectrogram") or kind.startswith("Local"):
         return None
-    if kind == "RNN":
-        return multiply_adds(layer.wrapped["cell"], inputs, output)
+    if kind == "TernaryDense":
+        return product([*shape[1:], layer.settings["units"]]) if shape else None
+    if kind == "RandomFourierFeatures":
+        return product([_last(shape), layer.settings["output_dim"]])
+    if kind == "ReversibleEmbedding" and shape and output and len(shape) == len(output):
+        return product([*output[1:], shape[-1]])
     needed = needed_weights(layer, inputs, output) or {}
     kernels = {name: product(sizes) for name, sizes in needed.items() if name.endswith("kernel")}
     each_place = shapes.total(kernels.values())
     places = product(shape[1:-1]) if shape else None
+    if layer.settings.get("time_major"):
+        places = shape[0] if shape else None
     if kind in ATTENTION:
         return _attention_cost(layer, inputs, kernels, needed)
     if kind in ("Attention", "AdditiveAttention"):
-        query, value = of_rank(shape, 3), of_rank(inputs[1], 3)
+        query, value = shape or (None,) * 3, inputs[1] or (None,) * 3
         is_product = kind == "Attention" and layer.settings.get("score_mode", "dot") == "dot"
         return product(
-            [query[1], value[1], shapes.total([query[2] if is_product else 0, value[2]])]
+            [*query[1:-1], value[-2], shapes.total([query[-1] if is_product else 0, value[-1]])]
         )
     if kind == "Dot":
         return product([*output[1:], shape[dot_axes(layer)[0]]]) if shape and output else None
@@ -154,7 +187,8 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
         frame = output and (output[0], *output[-spatial_rank(layer) - 1 :])
         places = product([shape[1] if shape else None, *as_image(layer, frame).space])
     elif CONVOLUTION.fullmatch(kind):
-        places = product(as_image(layer, shape if kind.endswith("Transpose") else output).space)
+        image = as_image(layer, shape if kind.endswith("Transpose") else output)
+        places = product([*image.batch[1:], *image.space])
     return product([each_place, places])
 
 
@@ -162,16 +196,10 @@ def _attention_cost(
     layer: LayerConfig, inputs: Sequence[Shape], kernels: dict[str, Size], needed: dict[str, Shape]
 ) -> Size:
     query, value = inputs[0], inputs[min(1, len(inputs) - 1)]
-    if (
-        not query
-        or not value
-        or (
-            len(query) > 3
-            and layer.settings.get("attention_axes") not in (None, list(range(1, len(query) - 1)))
-        )
-    ):
+    if not query or not value:
         return None
     queries, values = product(query[1:-1]), product(value[1:-1])
+    attended = product(value[axis] for axis in attended_axes(layer, len(query)))
     _, heads, key_size = needed["query/kernel"] or ()
     value_size = (needed["value/kernel"] or ())[2]
     return shapes.total(
@@ -183,6 +211,6 @@ def _attention_cost(
                 ]
             ),
             product([values, shapes.total([kernels["key/kernel"], kernels["value/kernel"]])]),
-            product([queries, values, heads, shapes.total([key_size, value_size])]),
+            product([queries, attended, heads, shapes.total([key_size, value_size])]),
         ]
     )

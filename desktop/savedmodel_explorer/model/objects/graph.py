@@ -1,7 +1,7 @@
 """Every kind of file is turned into this graph of objects."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from sys import intern
@@ -72,6 +72,10 @@ class ObjectGraph(ABC):
     """This is true for a made-up tree whose nodes are layers, and not name scopes."""
     other_paths: Mapping[str, int] = MappingProxyType({})
     """These lead to nodes too, though no edges spell them."""
+    tied: Mapping[int, int] = MappingProxyType({})
+    """Each of these nodes stores, once more, the weight that it is mapped to."""
+    placed_by_name: Collection[int] = ()
+    """The stored order did not tell which layer inside these gets which weight."""
 
     @abstractmethod
     def __len__(self) -> int: ...

@@ -86,7 +86,8 @@ def _named(tree: BuiltObjects, optimizer: int, trained: dict[int, str]) -> Itera
 
 
 def attach_slots(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> None:
-    optimizer = tree.nodes[ROOT].children.get("optimizer")
+    below = tree.nodes[ROOT].children.values()
+    optimizer = next((n for n in below if tree.info(n).kind == ObjectKind.OPTIMIZER), None)
     if optimizer is None:
         return
     trained, entry = _trained(tree, configs), configs[ROOT].entry if configs else {}

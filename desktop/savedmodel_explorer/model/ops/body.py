@@ -1,12 +1,13 @@
 """A body is the top-level graph or one function, with its edges resolved to positions."""
 
 import sys
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.ops.computation import Computation
+from savedmodel_explorer.model.walks import sources_first
 from savedmodel_explorer.schema import dtypes, messages, op_table
 
 ARGUMENT = "_Arg"
@@ -204,29 +205,10 @@ class Body:
             return []
         return computation.callees(self.node(position))
 
-    def upstream(
-        self, starts: Iterable[int], known: Container[int] = (), controls: bool = False
-    ) -> list[int]:
-        """List the ops that some ops need, sources first, leaving out those that are `known`.
+    def upstream(self, starts: Iterable[int]) -> list[int]:
+        """List the ops that some ops take tensors from or wait for, sources first."""
 
-        The op that closes a TensorFlow 1 loop comes after the Merge that reads it.
-        """
-        order: list[int] = []
-        seen: set[int] = set()
-        roots, kinds = list(starts), self.kinds
-        for root in roots:
-            stack = [root]
-            while stack:
-                position = stack.pop()
-                if position < 0:
-                    order.append(~position)
-                    if not len(order) % 256:
-                        jobs.step()
-                elif position not in seen and position not in known:
-                    seen.add(position)
-                    stack.append(~position)
-                    for source, _ in reversed(self.inputs(position)):
-                        (roots if kinds[source] in BACK_EDGES else stack).append(source)
-                    if controls:
-                        stack += self.controls(position)
-        return order
+        def sources_of(position: int) -> list[int]:
+            return [*(source for source, _ in self.inputs(position)), *self.controls(position)]
+
+        return sources_first(starts, sources_of, (), lambda at: self.kinds[at] in BACK_EDGES)

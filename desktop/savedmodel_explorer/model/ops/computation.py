@@ -97,6 +97,10 @@ class Computation:
         return counts
 
     @once
+    def stored_op_count(self) -> int:
+        return sum(counts.total() for counts in self.op_counts.values())
+
+    @once
     def call_sites(self) -> dict[str, list[OpRef]]:
         """For each function that some op names, whether or not it exists, these are those ops."""
         sites: dict[str, list[OpRef]] = {}

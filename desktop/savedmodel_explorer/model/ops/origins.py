@@ -1,12 +1,9 @@
 """This module finds every op that a tensor can come from, whoever calls its function."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.model.ops.body import ARGUMENT
 from savedmodel_explorer.model.ops.view import (
-    BRANCH_OPS,
-    CALL_OPS,
     COPYING_OPS,
     LOOP_OPS,
     Op,
@@ -14,45 +11,49 @@ from savedmodel_explorer.model.ops.view import (
     Wire,
     wire_at,
 )
-from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.model.traces import trace_names
+from savedmodel_explorer.model.walks import breadth_first
 
 _CHOICES = {"Select": (1, 2), "SelectV2": (1, 2), "Switch": (0,), "RefSwitch": (0,)}
 _MERGES = ("Merge", "RefMerge")
 
 
+def handed_on(op: Op, output: int) -> Sequence[int]:
+    """List the inputs of an op whose value one of its outputs can be, unchanged."""
+    if op.kind in COPYING_OPS or op.kind in LOOP_OPS:
+        return [output]
+    if op.kind in _MERGES and not output:
+        return range(len(op.frame.body.inputs(op.position)))
+    return _CHOICES.get(op.kind, ())
+
+
 def origins(view: OpsView, wire: Wire, stop: Container[Wire] = ()) -> list[Wire]:
-    """An argument is among them where a user, a dataset or a loader supplies its value."""
-    pending = [Wire(Op(view.frame(wire.op.ref.function), wire.op.position), wire.output)]
-    seen, roots = set(pending), []
-    for current in jobs.each(pending):
-        earlier = [current] if current in stop else list(_step_back(view, current))
-        if current in earlier or not earlier:
+    """List where a tensor can come from.
+
+    An argument is among them where a user, a dataset or a loader supplies its value.
+    """
+    roots = []
+
+    def earlier(current: Wire) -> list[Wire]:
+        sources = [current] if current in stop else list(_step_back(view, current))
+        if current in sources or not sources:
             roots.append(current)
-        for source in earlier:
-            if source not in seen:
-                seen.add(source)
-                pending.append(source)
+        return sources
+
+    start = Wire(Op(view.frame(wire.op.ref.function), wire.op.position), wire.output)
+    list(breadth_first([start], earlier))
     return roots
 
 
 def _step_back(view: OpsView, wire: Wire) -> Iterator[Wire]:
     """A wire that yields itself is an origin, whatever else it may come from."""
-    op, kind = wire.op, wire.op.kind
-    if kind in COPYING_OPS:
-        yield op.input(wire.output)
-    elif kind in _CHOICES:
-        yield from map(op.input, _CHOICES[kind])
-    elif kind in _MERGES and not wire.output:
-        yield from op.inputs
-    elif kind == ARGUMENT:
+    op = wire.op
+    yield from map(op.input, handed_on(op, wire.output))
+    if op.kind == ARGUMENT:
         yield from _supplied(view, op)
-    elif kind in (*CALL_OPS, *BRANCH_OPS) or kind in view.computation.positions:
-        for callee in op.callees:
-            yield from _result(view, callee, wire.output)
-    elif kind in LOOP_OPS:
-        yield op.input(wire.output)
-        yield from _result(view, op.attribute("body") or TOP_LEVEL, wire.output)
+    elif view.runs_in_place(op.kind):
+        for function in view.result_functions(op):
+            yield from _result(view, function, wire.output)
 
 
 def _result(view: OpsView, function: str, place: int) -> Iterator[Wire]:
@@ -69,18 +70,10 @@ def _supplied(view: OpsView, argument: Op) -> Iterator[Wire]:
     elif not callers or body.function in view.exposed:
         yield Wire(argument)
     for caller in callers:
-        inputs = caller.inputs
-        if caller.kind in (*CALL_OPS, *BRANCH_OPS, *LOOP_OPS, body.function):
-            # A branch's call has a condition first, so the arguments are counted from the end.
-            yield caller.input(len(inputs) - body.argument_count + argument.position)
-            if caller.kind in LOOP_OPS:
-                yield from _result(view, caller.attribute("body") or TOP_LEVEL, argument.position)
-            continue
-        # A dataset's function takes an element, and then the tensors that it captured.
-        captures = caller.attribute("Targuments")
-        count = len(captures) if isinstance(captures, list) and len(caller.callees) == 1 else 0
-        place = argument.position - (body.argument_count - count)
-        yield caller.input(1 + place) if place >= 0 else Wire(caller)
+        place = view.input_for(caller, argument)
+        yield Wire(caller) if place is None else caller.input(place)
+        if caller.kind in LOOP_OPS:
+            yield from _result(view, str(caller.attribute("body")), argument.position)
 
 
 def _captured(view: OpsView, node: int) -> list[Wire]:

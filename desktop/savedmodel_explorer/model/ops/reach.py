@@ -40,7 +40,7 @@ class Reach:
                 if link not in fed:
                     masks[link[0]] |= 1 << number
         # Readers come first, so that only the ops of a loop are visited twice.
-        pending = deque(reversed(body.upstream(list(masks), controls=True)))
+        pending = deque(reversed(body.upstream(list(masks))))
         waiting = set(pending)
         while pending:
             waiting.remove(position := pending.popleft())

@@ -1,7 +1,7 @@
-"""The ops view follows tensors through a graph, and steps into a call only when asked to."""
+"""The ops view holds the stored graph, and says how each call binds its function."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -119,6 +119,7 @@ class OpsView:
         self._bodies: dict[str, Body] = {}
         self._frames: dict[tuple[Op | None, str], Frame] = {}
         self._captures: dict[str, list[int]] = {}
+        self._plain_callees: dict[str, list[str]] = {}
 
     def body(self, function: str) -> Body:
         if function not in self._bodies:
@@ -133,14 +134,6 @@ class OpsView:
         return self._frames.setdefault(
             (caller, function), Frame(self.body(function), caller, depth)
         )
-
-    def frame_after(self, calls: Sequence[OpRef], function: str) -> Frame:
-        """`calls` lead to the function, outermost first."""
-        caller = None
-        for call in calls:
-            frame = self.frame(call.function, caller)
-            caller = Op(frame, frame.body.positions.get(call.name, frame.body.absent))
-        return self.frame(function, caller)
 
     def op(self, ref: OpRef) -> Op | None:
         frame = self.frame(ref.function)
@@ -196,30 +189,55 @@ class OpsView:
         top = self.frame()
         return wire_at(top, top.body.link(tensor.lstrip("^")))
 
+    def is_plain_call(self, kind: str) -> bool:
+        return kind in CALL_OPS or kind in self.computation.positions
+
+    def runs_in_place(self, kind: str) -> bool:
+        """Say whether an op hands its inputs to a function, and gives what that returns."""
+        return kind in BRANCH_OPS or kind in LOOP_OPS or self.is_plain_call(kind)
+
+    def plain_callees(self, function: str) -> list[str]:
+        """List the function of each plain call in a function."""
+        if function not in self._plain_callees:
+            body = self.body(function)
+            calling = set(filter(self.is_plain_call, set(body.kinds)))
+            calls = (at for at, kind in enumerate(body.kinds) if kind in calling)
+            self._plain_callees[function] = [name for at in calls for name in body.callees(at)[:1]]
+        return self._plain_callees[function]
+
+    def result_functions(self, op: Op) -> list[str]:
+        """List the functions whose results can be the outputs of a call, a branch or a loop."""
+        return [str(op.attribute("body"))] if op.kind in LOOP_OPS else op.callees
+
     def inlined(self, op: Op) -> Frame | None:
         """Step into a plain call. Branches and loops stay as they are."""
-        kind = op.kind
-        if kind not in CALL_OPS and kind not in self.computation.positions:
+        if not self.is_plain_call(op.kind) or op.frame.depth >= limits.CALL_DEPTH:
             return None
-        if op.frame.depth >= limits.CALL_DEPTH or not (callees := op.callees):
-            return None
-        return self.frame(callees[0], op)
+        return self.frame(callees[0], op) if (callees := op.callees) else None
+
+    def input_for(self, caller: Op, argument: Op) -> int | None:
+        """Return which of a caller's inputs an argument of its function is given."""
+        from_end = argument.frame.body.argument_count - argument.position
+        if self.runs_in_place(caller.kind):
+            # A branch's call has a condition first, so the arguments are counted from the end.
+            place = len(caller.frame.body.inputs(caller.position)) - from_end
+            return place if place >= 0 else None
+        # A dataset's function takes an element, and then the tensors that it captured.
+        captures = caller.attribute("Targuments")
+        count = len(captures) if isinstance(captures, list) and len(caller.callees) == 1 else 0
+        return 1 + count - from_end if from_end <= count else None
 
     def passed(self, argument: Op) -> Wire | None:
         """Return what the caller passes for an argument, if it is the same on every run of it."""
-        body, caller = argument.frame.body, argument.frame.caller
-        if caller is None:
+        caller = argument.frame.caller
+        if caller is None or (place := self.input_for(caller, argument)) is None:
             return None
         if caller.kind in LOOP_OPS:
             loop = self.frame(caller.attribute("body") or TOP_LEVEL, caller)
-            place, results = argument.position, results_of(loop)
+            results = results_of(loop)
             if place >= len(results) or self.maker(results[place]).op != Op(loop, place):
                 return None
-        elif "Dataset" in caller.kind:
-            return None
-        # A branch's call has a condition first, so the arguments are counted from the end.
-        place = len(caller.frame.body.inputs(caller.position)) - body.argument_count
-        return caller.input(place + argument.position) if place >= 0 else None
+        return caller.input(place)
 
     def trail(self, wire: Wire, stop: Container[Wire] = (), calls: bool = True) -> Iterator[Wire]:
         """Go from a tensor back to the op that makes it, through copies and in and out of calls."""
@@ -261,11 +279,6 @@ class OpsView:
         captures, from_end = self._captures[body.function], body.argument_count - op.position
         return captures[-from_end] if from_end <= len(captures) else None
 
-    def captured(self, wire: Wire) -> int | None:
-        """Return the object whose value a tensor is, where a function captured one."""
-        captures = (self.capture_of(step.op) for step in self.trail(wire))
-        return next((node for node in captures if node is not None), None)
-
     def constant(self, wire: Wire) -> "messages.TensorProto | None":
         """Return the value of a Const, which may be captured, or lie behind copies or a Reshape."""
         op = self.source(wire).op
@@ -276,16 +289,3 @@ class OpsView:
             op = self.wire(nodes[node].constant.operation).op
         value = op.attribute("value") if op.kind == "Const" else None
         return value if isinstance(value, messages.TensorProto) else None
-
-
-def nearby(wires: Iterable[Wire], stop_at: Container[str] = ()) -> Iterator[Op]:
-    """Yield the ops of one function that feed some tensors, nearest first."""
-    queue = list(dict.fromkeys(wire.op for wire in wires))
-    seen = set(queue)
-    for op in queue:
-        if op.kind not in stop_at:
-            yield op
-            for source, _ in op.inputs:
-                if source not in seen:
-                    seen.add(source)
-                    queue.append(source)

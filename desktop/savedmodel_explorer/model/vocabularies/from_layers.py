@@ -8,10 +8,10 @@ from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import as_dict, as_list
-from savedmodel_explorer.model.layers.layer import Layer, Weight, every_layer
-from savedmodel_explorer.model.layers.network import network_of
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Layer, Weight, every_layer
 from savedmodel_explorer.model.objects.graph import ROOT
-from savedmodel_explorer.model.objects.keras import KerasObjects
+from savedmodel_explorer.model.objects.keras_objects import KerasObjects
 from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
 

@@ -12,8 +12,8 @@ from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.formats.vocabulary_file import Refused, TextLayout, read_table
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.embeddings import row_lookups
-from savedmodel_explorer.model.layers.layer import Weight
+from savedmodel_explorer.model.network.embeddings import row_lookups
+from savedmodel_explorer.model.network.layer import Weight
 from savedmodel_explorer.model.ops import saver
 from savedmodel_explorer.model.ops.carrying import carried_to
 from savedmodel_explorer.model.ops.origins import origins, resource_name
@@ -126,7 +126,7 @@ def _embeddings(document: Document, view: OpsView) -> dict[OpRef, Weight]:
     return {
         source.op.ref: lookup.weight
         for lookup in row_lookups(document)
-        for source in carried_to(view, lookup.op.input(1)).sources
+        for source in carried_to(view, lookup.op.input(1))
     }
 
 

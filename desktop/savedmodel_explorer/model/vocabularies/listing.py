@@ -12,7 +12,7 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
 @once_per_owner
 def vocabularies_of(document: Document) -> list[Vocabulary]:
     if document.keras_file:
-        from savedmodel_explorer.model.objects.keras import KerasObjects
+        from savedmodel_explorer.model.objects.keras_objects import KerasObjects
         from savedmodel_explorer.model.vocabularies.from_layers import layer_vocabularies
 
         graph = document.objects

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.lazy import once
-from savedmodel_explorer.model.layers.layer import Weight
+from savedmodel_explorer.model.network.layer import Weight
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.text import bytes_text
 

@@ -2,7 +2,7 @@
 
 from savedmodel_explorer.analysis.summary.settings import main_settings
 from savedmodel_explorer.analysis.summary.summary import Summary
-from savedmodel_explorer.model.layers.layer import Layer, Weight
+from savedmodel_explorer.model.network.layer import Layer, Weight
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.presentation.answers.basics import Json, problems_json, shape_json
 
@@ -31,6 +31,7 @@ def _layer_json(layer: Layer) -> Json:
         "parameters": layer.parameters if layer.is_counted else None,
         "trainable_parameters": layer.trainable_parameters,
         "multiply_adds": layer.multiply_adds,
+        "default_multiply_adds": layer.default_multiply_adds,
         "inputs": layer.inputs,
         "settings": main_settings(layer),
         "weights": [_weight_json(weight) for weight in layer.weights],
@@ -39,7 +40,7 @@ def _layer_json(layer: Layer) -> Json:
 
 
 def summary_json(summary: Summary) -> Json:
-    network = summary.network
+    network, defaults = summary.network, summary.network.default_inputs or {}
     answer = {
         "name": network.model.name or None,
         "source": network.origin.value,
@@ -49,6 +50,8 @@ def summary_json(summary: Summary) -> Json:
         "parameters": summary.totals.parameters if summary.totals.is_counted else None,
         "trainable_parameters": summary.totals.trainable,
         "multiply_adds": network.model.multiply_adds,
+        "default_multiply_adds": network.model.default_multiply_adds,
+        "default_input_shapes": {key: shape_json(t.shape) for key, t in defaults.items()} or None,
         "training": dict(network.training),
         "weights": [_weight_json(weight) for weight in network.model.own_weights],
         "layers": [_layer_json(layer) for layer in network.model.layers],

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.naming import key_name
+from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.presentation.answers.basics import Json, error_json
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.location import KIND_NAMES
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import Network
+from savedmodel_explorer.model.network.layer import Network
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
@@ -94,12 +94,12 @@ def _other_values(document: Document) -> list[Block]:
 
 
 def _layers(network: Network, totals: overview.Totals, extent: Extent) -> list[Block]:
-    every = LayerTable(network).every_row()
+    every = LayerTable(network).every_row(folds=True)
     rows = list(islice(every, _MOST_ROWS_OF_LAYERS if extent == Extent.WHOLE else _LAYERS_AT_FIRST))
     if not rows:
         return []
     blocks: list[Block] = [Heading("Layers"), layers_table(rows, _LAYER_COLUMNS)]
-    if hidden := network.model.tally.layers - sum(bool(row.path) for row in rows):
+    if hidden := network.model.tally.layers - sum(bool(row.path and not row.fold) for row in rows):
         where = "in the Layers tab" if extent == Extent.WINDOW else "with the summary command"
         more = Span(f"and {hidden:,} more, {where}", Tone.MUTED, link=InPanel(ModelRef(), "Layers"))
         blocks.append(Paragraph(more))

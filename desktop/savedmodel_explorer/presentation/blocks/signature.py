@@ -5,7 +5,7 @@ from typing import NamedTuple
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.browsing.remarks import trace_labels
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.naming import node_name
+from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.objects.functions import (
     Argument,

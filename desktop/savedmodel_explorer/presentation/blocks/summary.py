@@ -5,7 +5,7 @@ from itertools import islice
 
 from savedmodel_explorer.analysis.summary.overview import Totals
 from savedmodel_explorer.analysis.summary.summary import Summary
-from savedmodel_explorer.model.layers.layer import Network, Origin
+from savedmodel_explorer.model.network.layer import Network, Origin
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     Heading,
@@ -20,7 +20,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerRow, LayerTable
-from savedmodel_explorer.text import listed, shorten
+from savedmodel_explorer.text import listed, shape_text, shorten
 
 _ORIGINS = {
     Origin.SCOPES: "The file has no Keras configuration, so the layers come from op names.",
@@ -51,7 +51,7 @@ def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
     for row, cells in zip(rows, texts, strict=True):
         shown: list[Text] = [*cells]
         name = Span(shorten(row.layer.name, 80), link=row.ref)
-        shown[layer_table.NAME] = ["  " * (len(row.path) - 1), name]
+        shown[layer_table.NAME] = ["  " * row.depth, name]
         shown[layer_table.OUTPUT] = mono(cells[layer_table.OUTPUT])
         for column in (layer_table.FED_BY, layer_table.SETTINGS):
             shown[column] = muted(cells[column])
@@ -63,6 +63,8 @@ def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
 def cost_text(network: Network) -> str:
     if (count := network.model.multiply_adds) is not None:
         return f"{count:,} multiply-adds for one example"
+    if (count := network.model.default_multiply_adds) is not None:
+        return f"{count:,}{layer_table.DEFAULT_SIZE_MARK} multiply-adds for one example"
     if any(t.shape is None or None in t.shape[1:] for t in network.inputs.values()):
         return "multiply-adds depend on the size of the input"
     known = sum(layer.multiply_adds or 0 for layer in network.model.layers)
@@ -97,8 +99,23 @@ def _training_line(network: Network) -> str:
     return f"Trained with: {'; '.join(facts)}" if network.training else ""
 
 
+def _default_size_note(network: Network) -> str:
+    if not network.default_inputs:
+        return ""
+    free = {key: t for key, t in network.default_inputs.items() if t != network.inputs[key]}
+    sizes = listed((f"{key} {shape_text(known.shape)}" for key, known in free.items()), 4)
+    return (
+        f"A cost marked {layer_table.DEFAULT_SIZE_MARK} grows with the input, and is for {sizes}."
+    )
+
+
 def network_notes(network: Network) -> list[str]:
-    notes = (_training_line(network), _origin_note(network), _closed_note(network))
+    notes = (
+        _default_size_note(network),
+        _training_line(network),
+        _origin_note(network),
+        _closed_note(network),
+    )
     return list(filter(None, notes))
 
 
@@ -107,12 +124,14 @@ def closing_blocks(network: Network, totals: Totals) -> list[Block]:
     return [Paragraph(totals_line(network, totals)), *(Paragraph(muted(note)) for note in notes)]
 
 
-def summary_blocks(summary: Summary, title: str) -> list[Block]:
+def summary_blocks(summary: Summary, title: str, folds: bool) -> list[Block]:
     network = summary.network
     blocks: list[Block] = [Title(title), *ends_table(network, None)]
-    if rows := list(LayerTable(network).every_row()):
+    if rows := list(LayerTable(network).every_row(folds)):
         columns = [n for n in range(len(layer_table.HEADINGS)) if n != layer_table.SHARE]
         blocks += [Heading("Layers"), layers_table(rows, columns)]
+    if any(row.fold for row in rows):
+        blocks.append(Paragraph(muted("Each repeat shows its first block. --all lists them all.")))
     if summary.tensors:
         blocks += [
             Heading("Ops"),

@@ -13,9 +13,9 @@ from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.locating.location import KIND_NAMES
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.layers.layer import Layer
-from savedmodel_explorer.model.layers.naming import key_name, node_name
-from savedmodel_explorer.model.layers.network import layer_paths, network_of
+from savedmodel_explorer.model.network.cached import layer_paths, network_of
+from savedmodel_explorer.model.network.layer import Layer
+from savedmodel_explorer.model.network.naming import key_name, node_name
 from savedmodel_explorer.model.objects.graph import Edge, ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
@@ -280,11 +280,11 @@ class _Inspector:
         self._raw(self._fields(op.node if op else None, ref.function))
 
     def _op_lead(self, ref: OpRef) -> None:
-        view, served = self.document.ops, self.document.served
-        if view and served and (op := view.op(ref)):
+        flows, served = self.document.flows, self.document.served
+        if flows and served and (op := flows.view.op(ref)):
             self._section("attributes", leads.attribute_facts(op))
-            self._section("inputs", leads.input_facts(view, served.place(op)))
-            self._section("outputs", leads.output_facts(view, served.place(op)))
+            self._section("inputs", leads.input_facts(flows, served.place(op)))
+            self._section("outputs", leads.output_facts(flows, served.place(op)))
 
     def _op_context(self, ref: OpRef) -> None:
         lines = relations.source_lines(self.document, ref)

@@ -10,9 +10,11 @@ from functools import partial
 from typing import Any
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.summary.repeats import Fold, Piece, fold_repeats, layers_in
 from savedmodel_explorer.analysis.summary.settings import settings_text
 from savedmodel_explorer.analysis.tensors.cells import cell_text
-from savedmodel_explorer.model.layers.layer import Layer, Network
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.network.layer import Layer, Network
 from savedmodel_explorer.model.refs import LayerRef, Ref
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.text import listed, natural_key, printable, shape_text
@@ -31,7 +33,9 @@ HEADINGS = (
 NAME, CLASS, OUTPUT, PARAMETERS, SHARE, TRAINABLE, COST, FED_BY, SETTINGS = range(len(HEADINGS))
 NUMERIC = (PARAMETERS, SHARE, COST)
 GUESS_MARK = "~"
+DEFAULT_SIZE_MARK = "*"
 _LOOSE = "(in no layer)"
+_FEW_ROWS = 12
 
 
 @dataclass(slots=True)
@@ -41,15 +45,17 @@ class LayerRow:
     layer: Layer
     share: float
     """This is its part of all the parameters."""
+    depth: int = 0
+    fold: Fold | None = None
+    """The row stands for these layers. Its own is made up, and its path is that of the first."""
 
     @property
     def ref(self) -> Ref:
-        return LayerRef(self.path)
+        return LayerRef(self.path, self.fold.layers[-1].name if self.fold else "")
 
     @property
     def cells(self) -> tuple[str, ...]:
         layer = self.layer
-        cost = "?" if layer.multiply_adds is None else f"{layer.multiply_adds:,}"
         return (
             layer.name,
             class_text(layer),
@@ -57,7 +63,7 @@ class LayerRow:
             f"{layer.parameters:,}" if layer.is_counted else "?",
             f"{self.share:.1%}" if self.share else "",
             trainable_text(layer),
-            cost,
+            cost_text(layer),
             listed(layer.inputs, 4),
             settings_text(layer),
         )
@@ -67,7 +73,7 @@ class LayerRow:
         if column in (PARAMETERS, SHARE):
             return self.share
         if column == COST:
-            return -1 if layer.multiply_adds is None else layer.multiply_adds
+            return layer.multiply_adds or layer.default_multiply_adds or 0
         if column == OUTPUT:
             return [math.prod(size or 1 for size in t.shape or ()) for t in layer.outputs or ()]
         return natural_key(self.cells[column])
@@ -75,6 +81,13 @@ class LayerRow:
 
 def class_text(layer: Layer) -> str:
     return f"{GUESS_MARK}{layer.class_name}" if layer.is_guessed else layer.class_name
+
+
+def cost_text(layer: Layer) -> str:
+    if layer.multiply_adds is not None:
+        return f"{layer.multiply_adds:,}"
+    count = layer.default_multiply_adds
+    return "?" if count is None else f"{count:,}{DEFAULT_SIZE_MARK}"
 
 
 def outputs_text(layer: Layer) -> str:
@@ -91,49 +104,87 @@ def trainable_text(layer: Layer) -> str:
     return "yes" if trained == layer.parameters else "partly" if trained else "no"
 
 
+def _as_one_layer(fold: Fold) -> Layer:
+    layers, names = fold.layers, {layer.name for layer in fold.layers}
+    feeds = [feed for layer in layers for call in layer.calls for feed in call]
+    return Layer(
+        f"{fold.name} × {fold.times}" if fold.times > 1 else fold.name,
+        fold.contents if any(layer.class_name for layer in layers) else "",
+        is_guessed=any(layer.is_guessed for layer in layers),
+        layers=layers,
+        calls=[[feed for feed in feeds if feed.source not in names]],
+        outputs=layers[-1].outputs,
+        multiply_adds=shapes.total(layer.multiply_adds for layer in layers),
+        default_multiply_adds=shapes.total(layer.default_multiply_adds for layer in layers),
+    )
+
+
 class LayerTable:
     def __init__(self, network: Network) -> None:
         self.network = network
         self._total = max(1, network.model.parameters)
+        self._folded = {network.model: fold_repeats(network.model.layers)}
 
-    def rows_in(self, holder: Layer, path: tuple[str, ...] = ()) -> list[LayerRow]:
-        rows = [
-            LayerRow((*path, layer.name), layer, layer.parameters / self._total)
-            for layer in holder.layers
-        ]
-        if not path and holder.own_weights:
-            loose = Layer(_LOOSE, own_weights=holder.own_weights)
+    def _row(self, piece: Piece, around: tuple[str, ...], depth: int) -> LayerRow:
+        fold = piece if isinstance(piece, Fold) else None
+        layer = _as_one_layer(piece) if isinstance(piece, Fold) else piece
+        path = (*around, layers_in(piece)[0].name)
+        return LayerRow(path, layer, layer.parameters / self._total, depth, fold)
+
+    def _pieces(self, holder: Layer, folds: bool) -> Sequence[Piece]:
+        if folds and holder not in self._folded:
+            self._folded[holder] = fold_repeats(holder.layers)
+        return self._folded[holder] if folds else holder.layers
+
+    def _top_rows(self, folds: bool) -> list[LayerRow]:
+        model = self.network.model
+        rows = [self._row(piece, (), 0) for piece in self._pieces(model, folds)]
+        if model.own_weights:
+            loose = Layer(_LOOSE, own_weights=model.own_weights)
             rows.append(LayerRow((), loose, loose.parameters / self._total))
         return rows
 
-    def every_row(self) -> Iterator[LayerRow]:
-        stack = self.rows_in(self.network.model)[::-1]
+    def _rows_in(self, row: LayerRow, folds: bool) -> list[LayerRow]:
+        if row.fold:
+            return [self._row(part, row.path[:-1], row.depth + 1) for part in row.fold.parts]
+        pieces = self._pieces(row.layer, folds) if row.layer.layers else ()
+        return [self._row(piece, row.path, row.depth + 1) for piece in pieces]
+
+    def every_row(self, folds: bool) -> Iterator[LayerRow]:
+        """Yield the rows in reading order. Under a fold, only its first block is spelled out."""
+        stack = self._top_rows(folds)[::-1]
         while stack:
             yield (row := stack.pop())
-            if row.layer.layers:
-                stack += self.rows_in(row.layer, row.path)[::-1]
+            if row.fold:
+                first = layers_in(row.fold.parts[0])
+                stack += [self._row(layer, row.path[:-1], row.depth + 1) for layer in first[::-1]]
+            else:
+                stack += self._rows_in(row, folds)[::-1]
 
     def outline(self, column: int = -1, descending: bool = False) -> Sequence[Entry]:
-        """The layers inside a nested model are sorted among themselves."""
+        """Sorting unfolds the repeats, and sorts the layers of a nested model among themselves."""
+        folds = column < 0
 
-        def entries(holder: Layer, path: tuple[str, ...]) -> Sequence[Entry]:
-            rows = self.rows_in(holder, path)
-            if column >= 0:
+        def entries(rows: list[LayerRow]) -> Sequence[Entry]:
+            if not folds:
                 rows.sort(key=lambda row: row.sort_key(column), reverse=descending)
-            return mapped(rows, partial(entry, is_few=len(rows) <= 12))
+            return mapped(rows, partial(entry, is_few=len(rows) <= _FEW_ROWS))
 
         def entry(row: LayerRow, is_few: bool) -> Entry:
-            inside = entries(row.layer, row.path) if row.layer.layers else ()
+            inside = entries(self._rows_in(row, folds)) if row.layer.layers else ()
             note = "The class is guessed from its ops and weights." if row.layer.is_guessed else ""
-            return Entry(row.cells, inside, row.ref, help=note, expanded=is_few, payload=row)
+            is_open = is_few and not row.fold
+            return Entry(row.cells, inside, row.ref, help=note, expanded=is_open, payload=row)
 
-        return entries(self.network.model, ())
+        return entries(self._top_rows(folds))
 
     def _records(self) -> Iterator[list[str]]:
         yield list(HEADINGS)
-        for row in jobs.each(self.every_row()):
+        for row in jobs.each(self.every_row(folds=False)):
             cells = ["/".join(row.path) or row.layer.name, *row.cells[1:]]
             cells[FED_BY] = ", ".join(row.layer.inputs)
+            # A copied table has no note that could say for which size a cost is.
+            cells[COST] = "?" if row.layer.multiply_adds is None else cells[COST]
             yield cells
 
     def as_csv(self) -> str:

@@ -7,10 +7,10 @@ from itertools import islice
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.summary.settings import main_settings
 from savedmodel_explorer.model import shapes
-from savedmodel_explorer.model.layers.layer import Layer, Network, Weight
+from savedmodel_explorer.model.flow.flow import Flows
+from savedmodel_explorer.model.network.layer import Layer, Network, Weight
 from savedmodel_explorer.model.objects import structure
-from savedmodel_explorer.model.ops.inference import Types
-from savedmodel_explorer.model.ops.view import Op, OpsView, Wire
+from savedmodel_explorer.model.ops.view import Op, Wire
 from savedmodel_explorer.model.refs import EdgeRef, FunctionRef, LayerRef, ObjectRef, Ref
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.presentation.rows.layer_table import trainable_text
@@ -41,10 +41,12 @@ def _types(types: Iterable[TensorType]) -> str:
 def totals_facts(layers: Sequence[Layer]) -> list[Entry]:
     weights = dict.fromkeys(weight for layer in layers for weight in layer.weights)
     cost = shapes.total(layer.multiply_adds for layer in layers)
+    by_default = shapes.total(layer.default_multiply_adds for layer in layers)
+    otherwise = "?" if by_default is None else f"{by_default:,} at the default input size"
     parameters = f"{sum(weight.elements for weight in weights):,}"
     return [
         fact("parameters", parameters if all(layer.is_counted for layer in layers) else "?"),
-        fact("multiply-adds", "?" if cost is None else f"{cost:,}"),
+        fact("multiply-adds", otherwise if cost is None else f"{cost:,}"),
     ]
 
 
@@ -73,19 +75,19 @@ def setting_facts(layer: Layer) -> list[Entry]:
     ]
 
 
-def input_facts(view: OpsView, op: Op) -> Sequence[Entry]:
-    types = Types(view)
+def input_facts(flows: Flows, op: Op) -> Sequence[Entry]:
+    view = flows.view
 
     def entry(wire: Wire) -> Entry:
         maker = view.maker(wire).op
         ref = maker.ref if view.op(maker.ref) else None
-        return fact(maker.name.rpartition("/")[2] or "absent", types.of(wire).text, ref)
+        return fact(maker.name.rpartition("/")[2] or "absent", flows.types.of_wire(wire).text, ref)
 
     return list(map(entry, op.inputs[:40]))
 
 
-def output_facts(view: OpsView, op: Op) -> list[Entry]:
-    return [fact(str(n), known.text) for n, known in enumerate(Types(view).outputs(op)[:40])]
+def output_facts(flows: Flows, op: Op) -> list[Entry]:
+    return [fact(str(n), known.text) for n, known in enumerate(flows.types.of_op(op)[:40])]
 
 
 def attribute_facts(op: Op) -> list[Entry]:

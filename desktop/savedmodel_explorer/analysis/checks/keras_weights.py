@@ -1,0 +1,111 @@
+"""Check a Keras file's weights against what its configuration calls for."""
+
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.model.keras.config import TRANSPARENT_WRAPPERS
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Layer, every_layer
+from savedmodel_explorer.model.network.tracing import is_traceable
+from savedmodel_explorer.model.refs import LayerRef, ObjectRef
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import counted, listed, shape_text
+
+_OTHER_STORAGE = ("lora_rank", "quantization_config")
+"""With either of these settings, a layer may store other weights than its usual ones."""
+_OWN_CODE = "only its code defines a layer"
+
+
+def _misfits(layer: Layer, path: tuple[str, ...]) -> Iterator[Evidence]:
+    stored, needed = layer.own_weights, layer.needed_weights or {}
+    if len(stored) != len(needed):
+        counts = f"needs {counted(len(needed), 'weight')}, and the file has {len(stored)}"
+        yield Evidence(f"{'/'.join(path)} {counts}", LayerRef(path))
+        return
+    for weight in stored:
+        name = next((name for name in needed if f"/{weight.name}".endswith(f"/{name}")), None)
+        if name and not dtypes.accepts(needed[name], weight.shape):
+            sizes = f"{shape_text(needed[name])}, and the file has {shape_text(weight.shape)}"
+            yield Evidence(f"{weight.name} must be {sizes}", ObjectRef(weight.node))
+
+
+def _may_store_otherwise(layer: Layer) -> bool:
+    is_quantized = "quantiz" in str(layer.settings.get("dtype")).lower()
+    is_ternary = layer.class_name == "TernaryDense"
+    return is_quantized or is_ternary or any(map(layer.settings.get, _OTHER_STORAGE))
+
+
+def _why_unchecked(layer: Layer, is_placed: bool, is_shared: bool) -> str:
+    """Say why a layer's weights cannot be held against its configuration, if they cannot."""
+    stored, needed = layer.own_weights, layer.needed_weights
+    if needed is None:
+        return _OWN_CODE if stored else ""
+    if len(stored) != len(needed) and (stored and _may_store_otherwise(layer)):
+        return "they are quantized or adapted, and then stored in other forms"
+    if is_shared and not stored:
+        return "a shared layer's weights are stored under its first use"
+    if not is_placed and any(_misfits(layer, ())):
+        return "only code says in which order the file stores them"
+    return ""
+
+
+def _miscounted(layer: Layer) -> Iterator[Evidence]:
+    """Where no order could be followed, the number of weights in a whole layer can still tell."""
+    leaves = [inner for _, inner in every_layer([layer]) if inner.config and not inner.layers]
+    leaves = [leaf for leaf in leaves if not leaf.is_input and not leaf.is_op]
+    is_plain = all(k.needed_weights is not None and not _may_store_otherwise(k) for k in leaves)
+    is_plain &= all(
+        is_traceable(k) and k.class_name not in TRANSPARENT_WRAPPERS
+        for _, k in every_layer([layer])
+        if k.layers and k.config
+    )
+    needed = sum(len(leaf.needed_weights or ()) for leaf in leaves)
+    if (
+        is_plain
+        and len({leaf.name for leaf in leaves}) == len(leaves)
+        and needed != len(layer.weights)
+    ):
+        counts = f"needs {counted(needed, 'weight')}, and the file has {len(layer.weights)}"
+        yield Evidence(f"{layer.name} {counts}", LayerRef((layer.name,)))
+
+
+def weights_fit(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not (file := document.keras_file) or not file.config or not file.has_weights:
+        return
+    context.require_index()
+    if file.links:
+        raise NotRun("some weights are behind links")
+    if file.version.startswith("1."):
+        raise NotRun("Keras 1 laid its weights out in other ways")
+    network = network_of(document)
+    # A model that was never built has no weights yet.
+    if not network.model.weights and not any(known.shape for known in network.inputs.values()):
+        return
+    by_name = [
+        layer for layer in network.model.layers if layer.node in document.objects.placed_by_name
+    ]
+    misfits = [evidence for layer in by_name for evidence in _miscounted(layer)]
+    doubtful = {inner for _, inner in every_layer(by_name)}
+    layers = list(every_layer(network.model.layers))
+    doubtful.update(
+        k for _, own in layers if not is_traceable(own) for _, k in every_layer(own.layers)
+    )
+    saved = {layer.name for _, layer in layers if layer.own_weights}
+    unchecked: dict[str, list[str]] = {}
+    for path, layer in layers:
+        if why := _why_unchecked(
+            layer, layer not in doubtful, layer.name in saved and bool(layer.needed_weights)
+        ):
+            unchecked.setdefault(why, []).append("/".join(path))
+        elif layer.needed_weights:
+            misfits += _misfits(layer, path)
+            if any(shape is None or None in shape for shape in layer.needed_weights.values()):
+                unchecked.setdefault("some of their sizes are not known", []).append("/".join(path))
+    for why, paths in unchecked.items():
+        context.report.not_run[f"weights of {listed(paths, 2)}"] = why
+    if misfits:
+        more = f" (and {len(misfits) - 1:,} more)" if len(misfits) > 1 else ""
+        message = f"The configuration and the weights disagree: {misfits[0].text}{more}."
+        fix = "Take the configuration and the weights from one save."
+        yield Finding("variables-mismatch", message, misfits, fix)

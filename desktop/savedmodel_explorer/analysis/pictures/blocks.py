@@ -1,0 +1,65 @@
+"""Group a long list of layers into blocks, so that its picture fits on a few screens."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from itertools import groupby
+
+from savedmodel_explorer.analysis.summary.repeats import (
+    LARGE,
+    Fold,
+    Piece,
+    as_piece,
+    finishes_another,
+    fold_repeats,
+    layers_in,
+)
+from savedmodel_explorer.model.network.layer import Layer
+
+_FEW_READERS = 6
+
+
+def _block_ends(layers: Sequence[Layer], results: Collection[str]) -> set[Layer]:
+    """Find where only one tensor passes. What feeds many places, such as a mask, is no bar."""
+    places = {layer.name: place for place, layer in enumerate(layers)}
+    uses = Counter(source for layer in layers for source in layer.inputs)
+    last_use = [0] * len(layers)
+    for place, layer in enumerate(layers):
+        for source in (name for name in layer.inputs if name in places):
+            if uses[source] <= _FEW_READERS or place - places[source] < LARGE:
+                last_use[places[source]] = place
+    ends, reach = set(), 0
+    for place, layer in enumerate(layers):
+        if reach <= place or layer.name in results:
+            ends.add(layer)
+        reach = max(reach, last_use[place])
+    return ends
+
+
+def _blocks(layers: Sequence[Layer], ends: set[Layer]) -> list[list[Layer]]:
+    """A lone normalization or activation joins the block that it finishes."""
+    blocks: list[list[Layer]] = []
+    for layer in layers:
+        last = blocks[-1][-1] if blocks else None
+        finishes = (
+            last and layer in ends and finishes_another(layer) and layer.inputs == [last.name]
+        )
+        if last is None or (last in ends and not finishes):
+            blocks.append([])
+        blocks[-1].append(layer)
+    return blocks
+
+
+def folded(layers: Sequence[Layer], results: Collection[str]) -> list[Piece]:
+    """Fold the repeats, and in a large model also each block between them."""
+    pieces = fold_repeats(layers)
+    if len(layers) <= LARGE:
+        return pieces
+    ends, grouped = _block_ends(layers, results), list[Piece]()
+    for is_fold, run in groupby(pieces, lambda piece: isinstance(piece, Fold)):
+        if is_fold:
+            grouped += run
+            continue
+        for block in _blocks([layer for piece in run for layer in layers_in(piece)], ends):
+            # A block that is most of the model would hide all of it.
+            grouped += [as_piece(block)] if len(block) <= len(layers) / 2 else block
+    return grouped

@@ -1,0 +1,94 @@
+"""Reduce a picture to its closed boxes, at any depth, and the edges that join them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from savedmodel_explorer.analysis.pictures.diagram import Box, Diagram, Side
+from savedmodel_explorer.model.network.layer import Feed, Layer, Network
+from savedmodel_explorer.model.walks import breadth_first
+
+Chain = tuple[Layer, ...]
+"""It leads from the model down to one layer."""
+
+
+@dataclass
+class ClosedBoxes:
+    boxes: list[Box] = field(default_factory=list)
+    edges: list[tuple[str, str]] = field(default_factory=list)
+
+
+class _Edges:
+    """Follow each feed in and out of the open boxes, to the closed one that it comes from."""
+
+    def __init__(self, network: Network, boxes: list[Box]) -> None:
+        self._model = network.model
+        self._box_of = {layer: box.id for box in boxes for layer in box.layers}
+        self._inputs = {box.title: box.id for box in boxes if box.side == Side.INPUT}
+        self._outputs = {box.title: box.id for box in boxes if box.side == Side.OUTPUT}
+        self._by_name: dict[Layer, Mapping[str, Layer]] = {}
+
+    def all(self) -> Iterator[tuple[str, str]]:
+        top: Chain = (self._model,)
+        for chain in breadth_first([top], self._inside):
+            if box := self._box_of.get(chain[-1]):
+                yield from ((source, box) for source in self._into(chain) if source != box)
+        for key, feed in self._model.results.items():
+            sources = self._sources(top, feed) if key in self._outputs else ()
+            yield from ((source, self._outputs[key]) for source in sources)
+
+    def _inside(self, chain: Chain) -> list[Chain]:
+        inner = [] if chain[-1] in self._box_of else chain[-1].layers
+        return [(*chain, layer) for layer in inner if not layer.is_input]
+
+    def _into(self, chain: Chain) -> Iterator[str]:
+        holder = chain[:-1]
+        for feed in (feed for call in chain[-1].calls for feed in call):
+            yield from self._sources(holder, feed)
+        # A wrapper hands its own input to what it wraps.
+        if len(holder) > 1 and not any(layer.calls for layer in holder[-1].layers):
+            yield from self._into(holder)
+
+    def _sources(self, holder: Chain, feed: Feed) -> Iterator[str]:
+        around = holder[-1]
+        if around not in self._by_name:
+            self._by_name[around] = {k.name: k for k in around.layers if not k.is_input}
+        if layer := self._by_name[around].get(feed.source):
+            yield from self._out_of((*holder, layer), feed.output)
+        elif len(holder) == 1:
+            keys = around.inlets.get(feed.source, [feed.source])
+            yield from (self._inputs[key] for key in keys if key in self._inputs)
+        else:
+            outer = [given for call in around.calls for given in call]
+            named = [given for given in outer if given.source in around.inlets.get(feed.source, ())]
+            for given in named:
+                yield from self._sources(holder[:-1], given)
+            if not named:
+                yield from self._into(holder)
+
+    def _out_of(self, chain: Chain, output: int) -> Iterator[str]:
+        layer = chain[-1]
+        if box := self._box_of.get(layer):
+            yield box
+        elif results := list(layer.results.values()):
+            is_plain = len(layer.calls) == 1 and 0 <= output < len(results)
+            for feed in [results[output]] if is_plain else results:
+                yield from self._sources(chain, feed)
+        else:
+            for inner in self._inside(chain):
+                yield from self._out_of(inner, 0)
+
+
+def closed_boxes(diagram: Diagram, network: Network | None) -> ClosedBoxes:
+    """`network` is what the diagram draws, if it is a picture of layers."""
+    if network is None:
+        return ClosedBoxes(
+            diagram.boxes, [(arrow.source, arrow.target) for arrow in diagram.arrows]
+        )
+    boxes, pending = [], diagram.boxes[::-1]
+    while pending:
+        box = pending.pop()
+        if box.inside and any(inner.layers for inner in box.inside.boxes):
+            pending += box.inside.boxes[::-1]
+        elif box.layers or box.side:
+            boxes.append(box)
+    return ClosedBoxes(boxes, list(dict.fromkeys(_Edges(network, boxes).all())))

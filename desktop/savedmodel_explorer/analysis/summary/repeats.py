@@ -1,0 +1,212 @@
+"""Find the blocks of layers that repeat in a row, from their classes, sizes and wiring."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.summary.settings import main_settings
+from savedmodel_explorer.lazy import once
+from savedmodel_explorer.model.network.layer import Layer
+from savedmodel_explorer.model.walks import common_start
+
+LARGE = 32
+"""In a model with more layers than this, even two equal blocks fold."""
+_LONGEST_BLOCK = 64
+_MOST_COMPARISONS = 4_000_000
+_ALWAYS_FOLDED = 6
+_FINISHING = re.compile(r"Norm|Activation|Re[Ll][Uu]|ELU|Softmax|Sigmoid|Tanh|Dropout|Noise")
+
+
+@dataclass(eq=False)
+class Fold:
+    """These layers are shown as one."""
+
+    parts: "list[Layer | Fold]"
+    times: int = 1
+    """Above one, each part is one repetition."""
+
+    @once
+    def layers(self) -> list[Layer]:
+        return [layer for part in self.parts for layer in layers_in(part)]
+
+    @property
+    def name(self) -> str:
+        names = [layer.name for layer in self.layers]
+        if self.times > 1:
+            first, last = self.parts[0].name, self.parts[-1].name
+            stem = first.rstrip("0123456789")
+            if stem != first and last.rstrip("0123456789") == stem and "…" not in first:
+                return f"{first}–{last.removeprefix(stem)}"
+            if len(names) == self.times:
+                return f"{first} … {last}"
+        stem = "_".join(common_start(name.split("_") for name in names))
+        return stem or f"{names[0]} … {names[-1]}"
+
+    @property
+    def contents(self) -> str:
+        """Name the classes of one block. Those with the most weights say most about it."""
+        layers = layers_in(self.parts[0]) if self.times > 1 else self.layers
+        counts = Counter(layer.class_name or "layer" for layer in layers)
+        heaviest = sorted(layers, key=lambda layer: -layer.parameters)
+        names = list(dict.fromkeys(layer.class_name or "layer" for layer in heaviest))[:2]
+        text = ", ".join(f"{counts[name]} {name}" if counts[name] > 1 else name for name in names)
+        rest = len(layers) - sum(counts[name] for name in names)
+        return f"{text}, {rest} more" if rest else text
+
+
+Piece = Layer | Fold
+
+
+def layers_in(piece: Piece) -> list[Layer]:
+    return piece.layers if isinstance(piece, Fold) else [piece]
+
+
+def as_piece(layers: Sequence[Layer]) -> Piece:
+    return layers[0] if len(layers) == 1 else Fold(list(layers))
+
+
+def finishes_another(layer: Layer) -> bool:
+    """Say whether a layer is a normalization, an activation or a dropout."""
+    return not layer.layers and bool(_FINISHING.search(layer.class_name))
+
+
+def _settings(layer: Layer) -> str:
+    """The rate of dropout often grows with the depth, in blocks that are otherwise equal."""
+    return repr({name: value for name, value in main_settings(layer).items() if name != "rate"})
+
+
+def _shapes(layer: Layer) -> Hashable:
+    return tuple(known.shape for known in layer.outputs or ())
+
+
+def _exact_form(layer: Layer) -> Hashable:
+    if not layer.layers:
+        return layer.class_name, _settings(layer), layer.parameters, _shapes(layer)
+    inner = tuple(_exact_form(other) for other in layer.layers if not other.is_op)
+    return layer.class_name, layer.parameters, inner
+
+
+def _growing_form(layer: Layer) -> Hashable:
+    """In a DenseNet each block takes a wider input than the last, and adds as much to it."""
+    has_kernel = any(len(weight.shape or ()) > 1 for weight in layer.own_weights)
+    inner = tuple(_growing_form(other) for other in layer.layers if not other.is_op)
+    return layer.class_name, _settings(layer), _shapes(layer) if has_kernel else None, inner
+
+
+def _ends_in_concatenation(layer: Layer) -> bool:
+    return (
+        _ends_in_concatenation(layer.layers[-1]) if layer.layers else "Concat" in layer.class_name
+    )
+
+
+class _Run(NamedTuple):
+    start: int
+    length: int
+    """This is the number of layers in one block."""
+    times: int
+    carried: int
+    """So many layers of one block feed the next."""
+
+    @property
+    def end(self) -> int:
+        return self.start + self.length * self.times
+
+
+class _Finder:
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self._layers = layers
+        places = {layer.name: place for place, layer in enumerate(layers)}
+        self._sources = [[places.get(name, name) for name in layer.inputs] for layer in layers]
+        self._is_wired = any(self._sources)
+        self._longest = min(_LONGEST_BLOCK, math.isqrt(_MOST_COMPARISONS // max(1, len(layers))))
+
+    def runs(self, form_of: Callable[[Layer], Hashable]) -> Iterator[_Run]:
+        numbers: dict[Hashable, int] = {}
+        forms = [numbers.setdefault(form_of(layer), len(numbers)) for layer in self._layers]
+        covered: set[tuple[int, int]] = set()
+        for length in range(1, self._longest + 1 if self._is_wired else 2):
+            jobs.step()
+            start = 0
+            for are_equal, group in groupby(map(int.__eq__, forms, forms[length:])):
+                end = start + len(list(group))
+                if are_equal and end - start >= length and (start, end + length) not in covered:
+                    for run in self._runs_within(start, end + length, length):
+                        covered.add((run.start, run.end))
+                        yield run
+                start = end
+
+    def _runs_within(self, start: int, end: int, length: int) -> Iterator[_Run]:
+        """Try each place at which a block could begin, in a stretch whose classes repeat."""
+        for first in range(start, min(start + length, end - 2 * length + 1)):
+            while first + 2 * length <= end:
+                times, carried = 1, 0
+                while first + (times + 1) * length <= end:
+                    count = self._carried(first + (times - 1) * length, length, times == 1)
+                    if count is None:
+                        break
+                    times, carried = times + 1, count
+                if times > 1:
+                    yield _Run(first, length, times, carried)
+                first += times * length
+
+    def _carried(self, start: int, length: int, is_first: bool) -> int | None:
+        """Count the layers of a block that feed the next. Return None if the two differ."""
+        if not self._is_wired:
+            return 0 if self._layers[start].layers else None
+        carried = set()
+        for place in range(start, start + length):
+            ours, theirs = self._sources[place], self._sources[place + length]
+            if len(ours) != len(theirs):
+                return None
+            for source, other in zip(ours, theirs, strict=True):
+                comes_from_outside = not isinstance(source, int) or source < start
+                if isinstance(other, int) and start <= other < start + length:
+                    carried.add(other)
+                    if not (source == other - length or (is_first and comes_from_outside)):
+                        return None
+                # What feeds every block alike, such as a mask, is no difference.
+                elif source != other and (comes_from_outside or other != int(source) + length):
+                    return None
+        return len(carried) or None
+
+    def is_worth_folding(self, run: _Run) -> bool:
+        block = self._layers[run.start : run.start + run.length]
+        size = run.times * sum(1 + layer.tally.layers for layer in block)
+        if len(self._layers) > LARGE:
+            return size >= 4
+        return run.times >= _ALWAYS_FOLDED or (run.times >= 3 and size >= 8)
+
+    def rank(self, run: _Run) -> tuple[int, ...]:
+        """Prefer the run that covers most, and then blocks that begin where a person would say."""
+        begins_late = finishes_another(self._layers[run.start])
+        return run.start - run.end, run.length, run.carried, begins_late, run.start
+
+
+def fold_repeats(layers: Sequence[Layer]) -> list[Piece]:
+    """Return the layers in order, with each run of equal blocks as one fold."""
+    if len(layers) < 3:
+        return list(layers)
+    finder = _Finder(layers)
+    runs = list(finder.runs(_exact_form))
+    if any(map(_ends_in_concatenation, layers)):
+        growing = finder.runs(_growing_form)
+        runs += [r for r in growing if _ends_in_concatenation(layers[r.start + r.length - 1])]
+    is_taken, chosen = bytearray(len(layers)), {}
+    for run in sorted(filter(finder.is_worth_folding, runs), key=finder.rank):
+        if not any(is_taken[run.start : run.end]):
+            is_taken[run.start : run.end] = b"\1" * (run.end - run.start)
+            chosen[run.start] = run
+    pieces: list[Piece] = []
+    for place, layer in enumerate(layers):
+        if found := chosen.get(place):
+            starts = range(place, found.end, found.length)
+            blocks = [as_piece(layers[start : start + found.length]) for start in starts]
+            pieces.append(Fold(blocks, found.times))
+        elif not is_taken[place]:
+            pieces.append(layer)
+    return pieces

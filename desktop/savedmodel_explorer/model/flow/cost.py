@@ -1,0 +1,137 @@
+"""Count the multiply-adds of convolutions and matrix products."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import islice
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.inlining import Inliner
+from savedmodel_explorer.model.flow.roles import conditional_steps
+from savedmodel_explorer.model.flow.rules.arithmetic import MATRIX_PRODUCTS, matrices
+from savedmodel_explorer.model.flow.rules.networks import CONVOLUTIONS, TRANSPOSED_CONVOLUTIONS
+from savedmodel_explorer.model.flow.rules.table import Given
+from savedmodel_explorer.model.flow.step import Step, Tensor, past_copies
+from savedmodel_explorer.model.flow.types import Types
+from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT
+from savedmodel_explorer.model.ops.view import LOOP_OPS
+from savedmodel_explorer.model.shapes import Size
+from savedmodel_explorer.schema import op_table
+
+_CONVOLUTIONS = frozenset(CONVOLUTIONS.split())
+_TRANSPOSED = frozenset(TRANSPOSED_CONVOLUTIONS.split())
+_PRODUCTS = frozenset(MATRIX_PRODUCTS.split())
+_UNCOUNTED = re.compile(r"Conv(?!ert)|MatMul|LSTM|GRU|RNN|Xla(Dot|Einsum|CallModule)|PyFunc")
+"""These ops do such work too, or may, but in a way that their shapes do not tell."""
+_MOST_CONDITIONS = 16
+
+
+def step_costs(flow: Flow, types: Types) -> dict[Step, Size]:
+    """Count the multiply-adds of each forward step. Steps that cost nothing are left out."""
+    steps = [step for step in flow.forward if not flow.is_input(step)]
+    return _Counter(flow.inliner).of_steps(steps, types)
+
+
+@lru_cache(4096)
+def costs_nothing(kind: str) -> bool:
+    facts = op_table.facts_of(kind)
+    is_plain = facts is not None and not facts.function_attributes
+    counts = kind == "Einsum" or _UNCOUNTED.search(kind)
+    return kind in (ARGUMENT, ABSENT) or "Dataset" in kind or (is_plain and not counts)
+
+
+def _of_product(step: Step, types: Types) -> Size:
+    inputs = [types.inferred(tensor) for tensor in step.inputs]
+    given, kind = Given(step.op.frame.body, step.op.position, inputs), step.kind
+    result = types.inferred(Tensor(step)).shape
+    if kind == "Einsum":
+        return shapes.einsum(step.attribute("equation").decode(), given.shapes).multiply_adds
+    if kind in _PRODUCTS:
+        first, second = matrices(given)
+        inner = (first or (None,))[-1] or (second or (None, None))[-2]
+        return shapes.product([shapes.product(result), inner])
+    if kind not in _CONVOLUTIONS and kind not in _TRANSPOSED:
+        return None
+    if (kernel := given.shape(1)) is None:
+        return None
+    # Each element on the side with the kernel's last axis meets the rest of the kernel once.
+    elements = shapes.product(given.shape(2) if kind in _TRANSPOSED else result)
+    return shapes.product([elements, *kernel[: -2 if kind.startswith("Depthwise") else -1]])
+
+
+def _number(types: Types, tensor: Tensor) -> Size:
+    values = types.inferred(tensor).values
+    return values[0] if values and isinstance(values[0], int) else None
+
+
+class _Counter:
+    """Count each function once for each set of types that it is called with."""
+
+    def __init__(self, inliner: Inliner) -> None:
+        self._inliner = inliner
+        self._of_function: dict[Types, Size] = {}
+
+    def of_steps(self, steps: Sequence[Step], types: Types) -> dict[Step, Size]:
+        costs: dict[Step, Size] = {}
+        conditional = conditional_steps(steps)
+        for step in jobs.each(steps):
+            if not costs_nothing(step.kind) and (count := self._of_step(step, types)) != 0:
+                # Nothing says how often a TensorFlow 1 branch or loop runs.
+                costs[step] = None if step in conditional else count
+        return costs
+
+    def _of_step(self, step: Step, types: Types) -> Size:
+        try:
+            return self._of_functions(step, types) if step.op.callees else _of_product(step, types)
+        except shapes.MISFIT:
+            return None
+
+    def _of_call(self, step: Step, function: str, types: Types) -> Size:
+        if (inner := types.inside(step, function)) is None:
+            return None
+        if inner not in self._of_function:
+            self._of_function[inner] = None  # A function that calls itself has no count.
+            results = self._inliner.function(function).results
+            steps = self._inliner.upstream(source for source, _ in results)
+            self._of_function[inner] = shapes.total(self.of_steps(steps, inner).values())
+        return self._of_function[inner]
+
+    def _of_functions(self, step: Step, types: Types) -> Size:
+        counts = {function: self._of_call(step, function, types) for function in step.op.callees}
+        agreed = set(counts.values())
+        if agreed == {0}:
+            return 0
+        if step.kind in LOOP_OPS:
+            return shapes.product([self._turns(step, types), counts[step.attribute("body")]])
+        is_called_once = self._inliner.view.runs_in_place(step.kind)
+        return agreed.pop() if is_called_once and len(agreed) == 1 else None
+
+    def _turns(self, loop: Step, types: Types) -> Size:
+        """Only a loop whose every condition is a counter below a known limit is understood."""
+        names = [loop.attribute("cond"), loop.attribute("body")]
+        test, body = map(self._inliner.function, names)
+        test_types, body_types = (types.inside(loop, name) for name in names)
+        if test_types is None or body_types is None:
+            return None
+        self._inliner.upstream(step for step, _ in (*test.results, *body.results))
+        conditions, turns = test.results[:1], []
+        for condition in islice(conditions, _MOST_CONDITIONS):
+            step = past_copies(condition).step
+            if step.kind == "LogicalAnd":
+                conditions += step.inputs
+                continue
+            counter = past_copies(step.inputs[0]).step
+            if step.kind != "Less" or counter not in test.arguments:
+                return None
+            place = counter.op.position
+            advance = past_copies(body.results[place]).step
+            if advance.kind not in ("Add", "AddV2") or _number(body_types, advance.inputs[1]) != 1:
+                return None
+            start, limit = _number(types, loop.inputs[place]), _number(test_types, step.inputs[1])
+            is_counter = past_copies(advance.inputs[0]).step is body.arguments[place]
+            if not is_counter or start is None or limit is None:
+                return None
+            turns.append(max(0, limit - start))
+        return min(turns)

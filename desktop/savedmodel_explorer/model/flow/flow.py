@@ -1,0 +1,213 @@
+"""A flow is all that one entry point computes. Each is built once, from shared steps."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from savedmodel_explorer.lazy import once
+from savedmodel_explorer.model.flow.inlining import Inliner
+from savedmodel_explorer.model.flow.roles import BareGraph, Role, readers_of, role_by_kind
+from savedmodel_explorer.model.flow.step import Step, Tensor, past_copies
+from savedmodel_explorer.model.flow.types import Types
+from savedmodel_explorer.model.ops.body import ARGUMENT
+from savedmodel_explorer.model.ops.origins import handed_on
+from savedmodel_explorer.model.ops.view import LOOP_OPS, Op, OpsView, Wire, results_of
+from savedmodel_explorer.model.signatures import Port, Signature
+from savedmodel_explorer.model.walks import breadth_first
+from savedmodel_explorer.text import Shape
+
+
+@dataclass(frozen=True)
+class EntryPoint:
+    """This is a way to call a graph, with the stored tensors that a caller feeds and fetches."""
+
+    key: str
+    """This is empty for a bare graph."""
+    inputs: dict[str, Wire]
+    outputs: dict[str, Wire]
+
+
+class Flow:
+    def __init__(self, inliner: Inliner, types: Types, entry: EntryPoint) -> None:
+        self.inliner, self.types, self.entry = inliner, types, entry
+        self.controls: list[Step] = []
+        """The outputs wait for these steps."""
+        self.inputs = {key: inliner.tensor(wire) for key, wire in entry.inputs.items()}
+        self.outputs = {
+            key: inliner.tensor(wire, self.controls) for key, wire in entry.outputs.items()
+        }
+        self.input_keys = {tensor: key for key, tensor in self.inputs.items()}
+        self._input_steps = {step for step, _ in self.inputs.values()}
+
+    def types_for(self, sizes: Mapping[str, Shape]) -> Types:
+        """Return the types that follow if the inputs have these shapes."""
+        return Types(self.inliner, {self.inputs[key]: shape for key, shape in sizes.items()})
+
+    @once
+    def steps(self) -> list[Step]:
+        """List all that runs, each after its inputs, except where a loop closes."""
+        roots = [*(step for step, _ in self.outputs.values()), *self.controls]
+        return self.inliner.upstream(roots, fed=self._input_steps, controls=True)
+
+    @once
+    def forward(self) -> list[Step]:
+        """List the steps whose values reach an output, in the same kind of order."""
+        roots = (step for step, _ in self.outputs.values())
+        return self.inliner.upstream(roots, fed=self._input_steps)
+
+    @once
+    def _forward_set(self) -> set[Step]:
+        return set(self.forward)
+
+    def role(self, step: Step) -> Role:
+        if step in self._forward_set:
+            return Role.FORWARD
+        is_update = step.kind.startswith("Assign")
+        return Role.TRAINING if is_update else role_by_kind(step.kind) or Role.IDLE
+
+    def is_input(self, step: Step) -> bool:
+        return step in self._input_steps
+
+    @once
+    def fed(self) -> set[Step]:
+        """Return the forward steps that depend on an input, and the inputs themselves."""
+        readers = readers_of(step for step in self.forward if not self.is_input(step))
+        return set(breadth_first(self._input_steps, lambda step: readers.get(step, ())))
+
+    @once
+    def callers(self) -> dict[str, list[Step]]:
+        """For each function that runs as a branch, a loop or a kept call, list what runs it."""
+        callers: dict[str, list[Step]] = {}
+        pending = [self.steps]
+        while pending:
+            for step in pending.pop():
+                for function in () if step.inlined else step.op.callees:
+                    if function not in callers:
+                        pending.append(self.steps_of(function))
+                    callers.setdefault(function, []).append(step)
+        return callers
+
+    def steps_of(self, function: str) -> list[Step]:
+        ends = self.inliner.function(function)
+        roots = [*(step for step, _ in ends.results), *ends.controls]
+        return self.inliner.upstream(roots, controls=True)
+
+    @once
+    def every_step(self) -> list[Step]:
+        """List the steps together with those in the functions that they run, each once."""
+        return [*self.steps, *(step for name in self.callers for step in self.steps_of(name))]
+
+    def passed(self, argument: Step) -> Iterator[Tensor]:
+        """Yield what an argument of one of those functions can be given."""
+        function, place = argument.op.frame.body.function, argument.op.position
+        for caller in self.callers.get(function, ()):
+            if (index := self.inliner.view.input_for(caller.op, argument.op)) is not None:
+                yield from caller.inputs[index : index + 1]
+            if caller.kind in LOOP_OPS:
+                body = self.inliner.function(str(caller.attribute("body")))
+                yield from body.results[place : place + 1]
+
+    def _earlier(self, tensor: Tensor, through: Mapping[str, int]) -> Iterator[Tensor]:
+        step, output = tensor
+        if tensor in self.input_keys:
+            return
+        inputs = self.inliner.link(step).inputs
+        places = [through[step.kind]] if step.kind in through else handed_on(step.op, output)
+        yield from (inputs[place] for place in places if place < len(inputs))
+        if step.kind == ARGUMENT:
+            yield from self.passed(step)
+        elif self.inliner.view.runs_in_place(step.kind):
+            for function in self.inliner.view.result_functions(step.op):
+                yield from self.inliner.function(function).results[output : output + 1]
+
+    def trace_back(self, tensor: Tensor, through: Mapping[str, int] | None = None) -> list[Tensor]:
+        """List a tensor and all that it can be a copy of, through branches and loops.
+
+        `through` names more kinds of op to go through, each with the input to follow.
+        """
+        return list(breadth_first([tensor], lambda later: self._earlier(later, through or {})))
+
+    def constant(self, tensor: Tensor) -> Step | None:
+        """Return the Const behind a tensor, which may lie past copies or a Reshape."""
+        steps = (step for step, _ in self.trace_back(past_copies(tensor), {"Reshape": 0}))
+        constants = [step for step in steps if step.kind == "Const"]
+        return constants[0] if len(constants) == 1 else None
+
+
+def _wires(view: OpsView, ports: dict[str, Port]) -> dict[str, Wire]:
+    """A sparse or composite value is several tensors."""
+    return {
+        key if port.name else f"{key}/{place}": view.wire(name)
+        for key, port in ports.items()
+        for place, name in enumerate(port.tensor_names)
+    }
+
+
+class Flows:
+    """Keep the flows of one graph."""
+
+    def __init__(self, view: OpsView, signatures: Iterable[Signature]) -> None:
+        self.view, self._signatures = view, {signature.key: signature for signature in signatures}
+        fed = (view.wire(name) for s in self._signatures.values() for name in s.fed)
+        self.inliner = Inliner(view, fed)
+        self.types = Types(self.inliner)
+        """These are the types for the shapes that the file declares."""
+        self._of_signature: dict[str, Flow] = {}
+        self._of_function: dict[str, Flow] = {}
+
+    def of_signature(self, key: str) -> Flow:
+        if key not in self._of_signature:
+            signature = self._signatures[key]
+            ends = (_wires(self.view, ports) for ports in (signature.inputs, signature.outputs))
+            self._of_signature[key] = Flow(self.inliner, self.types, EntryPoint(key, *ends))
+        return self._of_signature[key]
+
+    @once
+    def served(self) -> Flow:
+        """Return one flow for the outputs of all signatures, so that a trunk is there once."""
+        public = (signature for signature in self._signatures.values() if not signature.is_internal)
+        outputs = {name: self.view.wire(name) for signature in public for name in signature.fetched}
+        return Flow(self.inliner, self.types, EntryPoint("", {}, outputs))
+
+    def of_function(self, name: str) -> Flow:
+        """The inputs are the arguments, apart from the objects that the function captured."""
+        if name not in self._of_function:
+            frame = self.view.frame(name)
+            arguments = (Op(frame, position) for position in range(frame.body.argument_count))
+            inputs = {op.name: Wire(op) for op in arguments if self.view.capture_of(op) is None}
+            outputs = {f"output_{n}": wire for n, wire in enumerate(results_of(frame))}
+            flow = Flow(self.inliner, self.types, EntryPoint("__call__", inputs, outputs))
+            flow.controls += self.inliner.function(name).controls
+            self._of_function[name] = flow
+        return self._of_function[name]
+
+    @once
+    def _top_level(self) -> dict[Step, Wire]:
+        """Map the step behind each top-level op, or behind each result of a call, to its wire."""
+        top, wires = self.view.frame(), {}
+        for op in (Op(top, position) for position in top.body.op_positions):
+            step = self.inliner.step(op)
+            wires[step] = Wire(op)
+            for output in range(len(step.inlined.body.results) if step.inlined else 0):
+                wires.setdefault(self.inliner.tensor(Wire(op, output)).step, Wire(op, output))
+        return wires
+
+    @once
+    def every_step(self) -> list[Step]:
+        """List the steps of the whole top-level graph, whether or not an entry needs them."""
+        return self.inliner.upstream(self._top_level, controls=True)
+
+    @once
+    def whole_graph(self) -> BareGraph:
+        return BareGraph(self.every_step, self._top_level)
+
+    @once
+    def bare(self) -> Flow:
+        """Return the flow from the placeholders of a graph to what nothing else reads."""
+        inputs = {}
+        for step in sorted(self.whole_graph.inputs, key=lambda step: step.stored_order):
+            for output in range(len(step.op.frame.body.output_dtypes(step.op.position))):
+                wire = Wire(step.op, output)
+                inputs[wire.name if output else step.op.name] = wire
+        ends = [self._top_level[step] for step in self.whole_graph.outputs]
+        outputs = {wire.name if wire.output else wire.op.name: wire for wire in ends}
+        return Flow(self.inliner, self.types, EntryPoint("", inputs, outputs))

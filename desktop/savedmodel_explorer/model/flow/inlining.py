@@ -1,0 +1,163 @@
+"""Turn ops into steps, whose edges lead straight through calls to the op behind them."""
+
+import math
+from collections.abc import Container, Iterable
+from operator import attrgetter
+from typing import NamedTuple
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.flow.step import CallSite, Step, Tensor
+from savedmodel_explorer.model.ops.body import ARGUMENT
+from savedmodel_explorer.model.ops.view import Frame, Op, OpsView, Wire, results_of, wire_at
+from savedmodel_explorer.model.walks import breadth_first, sources_first
+
+_LONGEST_SCOPE = 1000
+_MOST_POSITIONS = 64
+
+
+class Function(NamedTuple):
+    """A branch, a loop body or a call that is not inlined runs one of these."""
+
+    arguments: list[Step]
+    results: list[Tensor]
+    controls: list[Step]
+    """These steps run even if no result needs them."""
+
+
+def too_many_ops(view: OpsView) -> ExplorerError:
+    cause = f"has over {limits.INLINED_OPS:,} ops once its calls are inlined"
+    fix = "Its functions can still be looked at one by one."
+    return ExplorerError("over-limit", view.computation.file, cause, fix)
+
+
+class Inliner:
+    """Make the steps of one document, each once and only when it is asked for."""
+
+    def __init__(self, view: OpsView, fed: Iterable[Wire]) -> None:
+        """A call that gives one of the `fed` tensors stays, since a caller may replace that."""
+        self.view = view
+        self._fed_ops = {wire.op for wire in fed}
+        self._steps: dict[Op, Step] = {}
+        self._sites: dict[Frame, CallSite] = {}
+        self._functions: dict[str, Function] = {}
+        self._sizes: dict[str, float] = {}
+        self._kept_as_calls: set[str] = set()
+
+    def step(self, op: Op) -> Step:
+        """Return the op's step. Its edges are there once it has been linked."""
+        if (step := self._steps.get(op)) is None:
+            # Two threads may make it at once, and both must then use the same one.
+            step = self._steps.setdefault(op, Step(op, self._site(op.frame), self._entered(op)))
+        return step
+
+    def tensor(self, wire: Wire, controls: list[Step] | None = None) -> Tensor:
+        """Find the tensor behind a wire. What the calls on the way wait for joins `controls`."""
+        view, capture = self.view, None
+        controls = [] if controls is None else controls
+        for _ in range(2 * limits.CALL_DEPTH):
+            op = wire.op
+            if op.kind == ARGUMENT:
+                capture = view.capture_of(op) if capture is None else capture
+                if (caller := op.frame.caller) is None or (passed := view.passed(op)) is None:
+                    break
+                controls += self._waited_for(caller)
+                wire = passed
+                continue
+            call = self.step(op)
+            if not call.inlined or wire.output >= len(call.inlined.body.results):
+                break
+            controls.append(call)
+            wire = wire_at(call.inlined, call.inlined.body.results[wire.output])
+        step = self.step(wire.op)
+        if capture is not None and step.capture is None:
+            step.capture = capture
+        return Tensor(step, wire.output)
+
+    def link(self, step: Step) -> Step:
+        """Resolve a step's edges, if that has not happened yet."""
+        if not step.is_linked:
+            controls = self._waited_for(step.op)
+            if step.inlined:
+                controls += self._run_anyway(step.inlined)
+            else:
+                step.inputs = [self.tensor(wire, controls) for wire in step.op.inputs]
+            step.controls = tuple(dict.fromkeys(controls)) if controls else ()
+            step.is_linked = True
+        return step
+
+    def upstream(
+        self,
+        roots: Iterable[Step],
+        *,
+        known: Container[Step] = (),
+        fed: Container[Step] = (),
+        controls: bool = False,
+    ) -> list[Step]:
+        """List the steps that the roots need, sources first. A `fed` step needs nothing."""
+        visited = 0
+
+        def sources_of(step: Step) -> list[Step]:
+            nonlocal visited
+            if (visited := visited + 1) > limits.INLINED_OPS:
+                raise too_many_ops(self.view)
+            if step in fed:
+                return []
+            sources = [source for source, _ in self.link(step).inputs]
+            return [*sources, *step.controls] if controls else sources
+
+        return sources_first(roots, sources_of, known, attrgetter("closes_loop"))
+
+    def function(self, name: str) -> Function:
+        """Return the steps at the ends of a function, which all its callers share."""
+        if name not in self._functions:
+            frame = self.view.frame(name)
+            controls = self._run_anyway(frame)
+            arguments = [self.step(Op(frame, at)) for at in range(frame.body.argument_count)]
+            results = [self.tensor(wire, controls) for wire in results_of(frame)]
+            self._functions[name] = Function(arguments, results, controls)
+        return self._functions[name]
+
+    def _waited_for(self, op: Op) -> list[Step]:
+        return [self.step(Op(op.frame, at)) for at in op.frame.body.controls(op.position)]
+
+    def _run_anyway(self, frame: Frame) -> list[Step]:
+        body = frame.body
+        positions = (body.positions.get(n, body.absent) for n in body.stored.control_ret.values())
+        return [self.step(Op(frame, position)) for position in sorted(positions)]
+
+    def _site(self, frame: Frame) -> CallSite:
+        if frame not in self._sites:
+            unknown = []
+            while frame.caller and frame not in self._sites:
+                unknown.append((frame, frame.caller))
+                frame = frame.caller.frame
+            self._sites.setdefault(frame, CallSite())
+            for frame, caller in reversed(unknown):
+                outer = self._sites[caller.frame]
+                scope = outer.scope + caller.name[: caller.name.rfind("/") + 1]
+                self._sites[frame] = CallSite(
+                    scope if len(scope) < _LONGEST_SCOPE else outer.scope,
+                    (*outer.positions, caller.position)[:_MOST_POSITIONS],
+                )
+        return self._sites[frame]
+
+    def _entered(self, op: Op) -> Frame | None:
+        inner = self.view.inlined(op)
+        if inner is None or op in self._fed_ops:
+            return None
+        function = inner.body.function
+        if function not in self._kept_as_calls and self._multiplies(function):
+            # All below it stay calls too, so that each function is gone through only once.
+            self._kept_as_calls.update(breadth_first([function], self.view.plain_callees))
+        return None if function in self._kept_as_calls else inner
+
+    def _multiplies(self, function: str) -> bool:
+        """Say whether inlining would make far more ops than the file stores, or never end."""
+        view, sizes = self.view, self._sizes
+        for name in sources_first([function], view.plain_callees, sizes):
+            called = sum(sizes.get(callee, math.inf) for callee in view.plain_callees(name))
+            sizes[name] = min(len(view.body(name).kinds) + called, 1e18)
+        if sizes[function] <= limits.REPEATED_OPS:
+            return False
+        return sizes[function] > limits.REPEATED_OPS + 4 * view.computation.stored_op_count

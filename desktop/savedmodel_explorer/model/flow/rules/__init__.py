@@ -1,0 +1,12 @@
+"""These tables give the types of each op's outputs. A new rule is one decorated function."""
+
+from savedmodel_explorer.model.flow.rules import (
+    arithmetic,
+    containers,
+    folding,
+    networks,
+    rearranging,
+    sources,
+)
+
+__all__ = ["arithmetic", "containers", "folding", "networks", "rearranging", "sources"]

@@ -1,0 +1,159 @@
+"""These rules cover element-wise ops, reductions and matrix products."""
+
+from functools import reduce
+
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.flow.rules.table import (
+    Answer,
+    Given,
+    shape_rule,
+)
+from savedmodel_explorer.model.shapes import of_rank, product
+from savedmodel_explorer.text import Shape
+
+
+@shape_rule(
+    "Abs Acos Acosh Angle Asin Asinh Atan Atanh BesselI0e BesselI1e Cast Ceil ComplexAbs Conj Cos",
+    "Cosh Digamma Elu Erf Erfc Erfinv Exp Expm1 Floor Imag Inv Invert IsFinite IsInf IsNan",
+    "LeakyRelu Lgamma Log Log1p LogSoftmax LogicalNot Ndtri Neg OnesLike PopulationCount Real",
+    "Reciprocal Relu Relu6 Rint Round Rsqrt Selu Sigmoid Sign Sin Sinh Softmax Softplus Softsign",
+    "Sqrt Square Tan Tanh ZerosLike ClipByValue CheckNumerics CheckNumericsV2 Bucketize Cumsum",
+    "Cumprod CumulativeLogsumexp LRN Reverse ReverseV2 ReverseSequence Roll RandomShuffle",
+    "InvertPermutation MatrixBandPart MatrixInverse MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3",
+    "Cholesky TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMax",
+    "TensorScatterMin TensorStridedSliceUpdate InplaceUpdate InplaceAdd InplaceSub DeepCopy",
+    "FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel Dequantize",
+    "QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4",
+    "AdjustContrastv2 AdjustHue AdjustSaturation RGBToHSV HSVToRGB FFT FFT2D IFFT IFFT2D",
+    "AsString StringLength StringLower StringUpper StringStrip StringToNumber RegexReplace",
+    "StaticRegexReplace RegexFullMatch StaticRegexFullMatch StringToHashBucket DecodeBase64",
+    "StringToHashBucketFast StringToHashBucketStrong EncodeBase64 UnicodeTranscode Print LoopCond",
+    "AssignAdd AssignSub ScatterUpdate ScatterAdd ScatterSub CountUpTo GuaranteeConst",
+    "ApplyAdam ApplyAdagrad ApplyAdadelta ApplyFtrl ApplyGradientDescent ApplyMomentum",
+    "ApplyRMSProp MaxPoolGrad MaxPool3DGrad LRNGrad",
+)
+def _like_the_input(op: Given) -> Answer:
+    return op.shape()
+
+
+@shape_rule(
+    "Add AddV2 Sub Mul MulNoNan Div DivNoNan RealDiv FloorDiv TruncateDiv Mod FloorMod TruncateMod",
+    "Pow Maximum Minimum SquaredDifference Atan2 Xdivy Xlogy Xlog1py Igamma Igammac Zeta Polygamma",
+    "Less LessEqual Greater GreaterEqual ApproximateEqual LogicalAnd LogicalOr Complex SelectV2",
+    "BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift NextAfter",
+)
+def _broadcasting(op: Given) -> Answer:
+    return reduce(shapes.broadcast, op.shapes)
+
+
+@shape_rule("Equal NotEqual")
+def _comparison(op: Given) -> Answer:
+    if op.attribute("incompatible_shape_error") or () in op.shapes:
+        return _broadcasting(op)
+    # Shapes that do not fit then give a scalar, so both must be known in full.
+    return _broadcasting(op) if None not in map(product, op.shapes) else None
+
+
+@shape_rule(
+    "AddN AccumulateNV2 ReluGrad Relu6Grad EluGrad SeluGrad LeakyReluGrad SigmoidGrad TanhGrad",
+    "SqrtGrad RsqrtGrad ReciprocalGrad SoftplusGrad SoftsignGrad Cross",
+)
+def _all_alike(op: Given) -> Answer:
+    return reduce(shapes.merged, op.shapes)
+
+
+@shape_rule("Select")
+def _select(op: Given) -> Answer:
+    return shapes.merged(op.shape(1), op.shape(2))
+
+
+@shape_rule("StringJoin")
+def _string_join(op: Given) -> Answer:
+    return reduce(shapes.merged, [shape for shape in op.shapes if shape != ()] or [()])
+
+
+@shape_rule("Assign")
+def _assign(op: Given) -> Answer:
+    return (
+        shapes.merged(op.shape(0), op.shape(1)) if op.attribute("validate_shape") else op.shape(1)
+    )
+
+
+@shape_rule("Sum Mean Prod Max Min All Any EuclideanNorm ReduceJoin")
+def _reduction(op: Given) -> Answer:
+    shape, axes, keep = op.shape(), op.numbers(1), op.attribute("keep_dims")
+    if shape is None:
+        return None
+    if axes is None:
+        return (None,) * len(shape) if keep else None
+    return shapes.reduced(shape, axes, keep)
+
+
+@shape_rule("ArgMax ArgMin")
+def _position_of_extreme(op: Given) -> Answer:
+    if (shape := op.shape()) is None:
+        return None
+    axis = op.number(1)
+    return (None,) * (len(shape) - 1) if axis is None else shapes.replaced(shape, axis)
+
+
+@shape_rule("TopK TopKV2")
+def _top_k(op: Given) -> list[Answer]:
+    shape, count = op.shape(), op.attribute("k") if op.kind == "TopK" else op.number(1)
+    return [None if shape is None else shapes.replaced(shape, -1, count)] * 2
+
+
+@shape_rule("InTopK InTopKV2")
+def _in_top_k(op: Given) -> Answer:
+    return shapes.merged(of_rank(op.shape(), 2)[:1], op.shape(1))
+
+
+@shape_rule("SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd")
+@shape_rule("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN")
+def _segments(op: Given) -> Answer:
+    return None if (shape := op.shape()) is None else shapes.replaced(shape, 0, None)
+
+
+@shape_rule("UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd")
+def _unsorted_segments(op: Given) -> Answer:
+    data, ids = op.shape(0), op.shape(1)
+    return None if data is None or ids is None else (op.number(2), *data[len(ids) :])
+
+
+def matrices(op: Given) -> tuple[Shape, Shape]:
+    """Return the two factors of a matrix product, as they are after any transposition."""
+    is_batch = op.kind.startswith("Batch")
+    flags = ("adj_x", "adj_y") if is_batch else ("transpose_a", "transpose_b")
+    factors: list[Shape] = []
+    for shape, flag in zip(op.shapes[:2], flags, strict=True):
+        shape = shape if is_batch else of_rank(shape, 2)
+        turned = shape is not None and op.attribute(flag)
+        factors.append((*shape[:-2], shape[-1], shape[-2]) if turned and shape else shape)
+    return factors[0], factors[1]
+
+
+MATRIX_PRODUCTS = "MatMul SparseMatMul _FusedMatMul BatchMatMul BatchMatMulV2 BatchMatMulV3"
+
+
+@shape_rule(MATRIX_PRODUCTS)
+def _matrix_product(op: Given) -> Answer:
+    return shapes.matrix_product(*matrices(op))
+
+
+@shape_rule("Einsum")
+def _einsum(op: Given) -> Answer:
+    return shapes.einsum(op.attribute("equation").decode(), op.shapes).shape
+
+
+@shape_rule("SparseTensorDenseMatMul")
+def _sparse_product(op: Given) -> Answer:
+    rows = of_rank(op.sizes(2), 2)[1 if op.attribute("adjoint_a") else 0]
+    return rows, of_rank(op.shape(3), 2)[0 if op.attribute("adjoint_b") else 1]
+
+
+@shape_rule("RFFT IRFFT")
+def _real_fourier(op: Given) -> Answer:
+    shape, length = op.shape(), op.number(1)
+    if length and op.kind == "RFFT":
+        length = length // 2 + 1
+    return None if shape is None else shapes.replaced(shape, -1, length)

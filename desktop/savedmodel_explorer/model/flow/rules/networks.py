@@ -1,0 +1,212 @@
+"""These rules cover convolutions, pooling, normalization, losses and images."""
+
+from collections.abc import Sequence
+
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.flow.rules.table import (
+    Answer,
+    Given,
+    shape_rule,
+)
+from savedmodel_explorer.model.shapes import Size, of_rank, product
+
+
+def _channels_first(op: Given) -> bool:
+    layout = op.attribute("data_format")
+    if layout == b"NCHW_VECT_C":
+        raise ValueError("this layout splits the channels")
+    return layout is not None and bool(layout.startswith(b"NC"))
+
+
+def _slid(op: Given, rank: int, window: Sequence[Size], strides: Sequence[int]) -> list[Size]:
+    """Return the input's shape with its spatial sizes as a sliding window leaves them."""
+    sizes = list(of_rank(op.shape(), rank))
+    padding = op.attribute("padding")
+    dilations = op.attribute("dilations") or op.attribute("rates") or [1] * rank
+    first = 2 if _channels_first(op) else 1
+    for axis, width in enumerate(window, first):
+        if padding == b"EXPLICIT":
+            added = op.attribute("explicit_paddings")[2 * axis : 2 * axis + 2]
+            sizes[axis] = shapes.total([sizes[axis], *added])
+        padded = padding == b"SAME"
+        sizes[axis] = shapes.windowed(sizes[axis], width, strides[axis], padded, dilations[axis])
+    return sizes
+
+
+CONVOLUTIONS = "Conv2D Conv3D DepthwiseConv2dNative _FusedConv2D"
+TRANSPOSED_CONVOLUTIONS = (
+    "Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput"
+)
+
+
+@shape_rule(CONVOLUTIONS)
+def _convolution(op: Given) -> Answer:
+    rank = 5 if op.kind == "Conv3D" else 4
+    kernel = of_rank(op.shape(1), rank)
+    sizes = _slid(op, rank, kernel[:-2], op.attribute("strides"))
+    # The channels must split into groups that are each as wide as the kernel.
+    shapes.exact_quotient(of_rank(op.shape(), rank)[1 if _channels_first(op) else -1], kernel[-2])
+    channels = product(kernel[-2:]) if op.kind.startswith("Depthwise") else kernel[-1]
+    sizes[1 if _channels_first(op) else -1] = channels
+    return tuple(sizes)
+
+
+@shape_rule(TRANSPOSED_CONVOLUTIONS)
+def _transposed_convolution(op: Given) -> Answer:
+    rank = 5 if "3D" in op.kind else 4
+    sizes = op.sizes(0)
+    # Only the two spatial sizes may be given, and then the rest follows from the other inputs.
+    if sizes is not None and len(sizes) == rank - 2:
+        batch, channels = of_rank(op.shape(2), rank)[0], of_rank(op.shape(1), rank)[-2]
+        return (batch, channels, *sizes) if _channels_first(op) else (batch, *sizes, channels)
+    return of_rank(sizes, rank)
+
+
+@shape_rule("Conv2DBackpropFilter Conv3DBackpropFilterV2 DepthwiseConv2dNativeBackpropFilter")
+def _kernel_gradient(op: Given) -> Answer:
+    return of_rank(op.sizes(1), 5 if "3D" in op.kind else 4)
+
+
+@shape_rule("Dilation2D")
+def _dilation(op: Given) -> Answer:
+    return tuple(_slid(op, 4, of_rank(op.shape(1), 3)[:2], op.attribute("strides")))
+
+
+@shape_rule("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolV2 MaxPoolWithArgmax")
+def _pooling(op: Given) -> list[Answer]:
+    rank = 5 if op.kind.endswith("3D") else 4
+    if op.kind == "MaxPoolV2":
+        window, strides = op.numbers(1), op.numbers(2)
+    else:
+        window, strides = op.attribute("ksize"), op.attribute("strides")
+    if window is None or strides is None:
+        return [(None,) * rank]
+    first, channel = (2, 1) if _channels_first(op) else (1, -1)
+    sizes = _slid(op, rank, window[first : first + rank - 2], strides)
+    sizes[channel] = shapes.windowed(sizes[channel], window[channel], strides[channel], True)
+    return [tuple(sizes)] * 2
+
+
+@shape_rule("ExtractImagePatches")
+def _patches(op: Given) -> Answer:
+    window = op.attribute("ksizes")[1:3]
+    *outer, channels = _slid(op, 4, window, op.attribute("strides"))
+    return (*outer, product([channels, *window]))
+
+
+@shape_rule("BiasAdd BiasAddV1")
+def _bias_add(op: Given) -> Answer:
+    if (shape := op.shape()) is None:
+        return None
+    axis = 1 if _channels_first(op) else -1
+    if shape[axis] is not None:
+        return shape
+    return shapes.replaced(shape, axis, *of_rank(op.shape(1), 1))
+
+
+@shape_rule("BiasAddGrad")
+def _bias_gradient(op: Given) -> Answer:
+    return (None if (shape := op.shape()) is None else shape[1 if _channels_first(op) else -1],)
+
+
+@shape_rule("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
+def _batch_normalization(op: Given) -> list[Answer]:
+    shape = of_rank(op.shape(), len(op.attribute("data_format")))
+    axis = 1 if _channels_first(op) else -1
+    channels = of_rank(shapes.merged((shape[axis],), op.shape(1)), 1)
+    return [shapes.replaced(shape, axis, *channels), *[channels] * 4]
+
+
+@shape_rule("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3")
+def _batch_normalization_gradient(op: Given) -> list[Answer]:
+    return [shapes.merged(op.shape(0), op.shape(1)), op.shape(2), op.shape(2), (0,), (0,)]
+
+
+@shape_rule("BatchNormWithGlobalNormalization")
+def _global_normalization(op: Given) -> Answer:
+    return of_rank(op.shape(), 4)
+
+
+@shape_rule("SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits")
+def _cross_entropy(op: Given) -> list[Answer]:
+    logits = of_rank(op.shape(), 2)
+    if op.kind.startswith("Sparse"):
+        logits = (*of_rank(shapes.merged(logits[:1], op.shape(1)), 1), logits[1])
+    else:
+        logits = of_rank(shapes.broadcast(logits, op.shape(1)), 2)
+    return [logits[:1], logits]
+
+
+@shape_rule("ResizeBilinear ResizeBicubic ResizeNearestNeighbor ResizeArea ScaleAndTranslate")
+def _resize(op: Given) -> Answer:
+    batch, _, _, channels = of_rank(op.shape(), 4)
+    return (batch, *of_rank(op.sizes(1), 2), channels)
+
+
+@shape_rule("ImageProjectiveTransformV2 ImageProjectiveTransformV3")
+def _projective_transform(op: Given) -> Answer:
+    batch, _, _, channels = of_rank(op.shape(), 4)
+    return (batch, *of_rank(op.sizes(2), 2), channels)
+
+
+@shape_rule("CropAndResize")
+def _crop_and_resize(op: Given) -> Answer:
+    return (of_rank(op.shape(1), 2)[0], *of_rank(op.sizes(3), 2), of_rank(op.shape(), 4)[3])
+
+
+@shape_rule("DecodeJpeg DecodePng DecodeBmp DecodeAndCropJpeg")
+def _decode_image(op: Given) -> Answer:
+    return None, None, op.attribute("channels") or None
+
+
+@shape_rule("NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3")
+def _suppression(op: Given) -> Answer:
+    return (None,)
+
+
+@shape_rule("NonMaxSuppressionV4 NonMaxSuppressionV5")
+def _padded_suppression(op: Given) -> list[Answer]:
+    kept = (op.number(2) if op.attribute("pad_to_max_output_size") else None,)
+    return [kept, ()] if op.kind.endswith("4") else [kept, kept, ()]
+
+
+@shape_rule("SpaceToDepth DepthToSpace")
+def _depth_and_space(op: Given) -> Answer:
+    block, sizes = op.attribute("block_size"), list(of_rank(op.shape(), 4))
+    channel = 1 if _channels_first(op) else 3
+    for axis in range(1, 4):
+        factor = block * block if axis == channel else block
+        grows = (axis == channel) == (op.kind == "SpaceToDepth")
+        size = sizes[axis]
+        sizes[axis] = product([size, factor]) if grows else shapes.exact_quotient(size, factor)
+    return tuple(sizes)
+
+
+@shape_rule("SpaceToBatchND BatchToSpaceND")
+def _batch_and_space(op: Given) -> Answer:
+    shape, blocks = op.shape(), op.sizes(1)
+    if shape is None or blocks is None:
+        return None if shape is None else (None,) * len(shape)
+    margins = op.sizes(2) if op.inputs[2].values else (None,) * 2 * len(blocks)
+    sizes = list(shape)
+    for place, block in enumerate(blocks):
+        margin, size = shapes.total((margins or ())[2 * place : 2 * place + 2]), shape[place + 1]
+        if op.kind == "SpaceToBatchND":
+            sizes[place + 1] = shapes.exact_quotient(shapes.total([size, margin]), block)
+        else:
+            sizes[place + 1] = shapes.total([product([size, block]), product([margin, -1])])
+    if op.kind == "SpaceToBatchND":
+        sizes[0] = product([shape[0], *blocks])
+    else:
+        sizes[0] = shapes.exact_quotient(shape[0], product(blocks))
+    return tuple(sizes)
+
+
+@shape_rule("LSTMBlockCell")
+def _lstm_cell(op: Given) -> list[Answer]:
+    return [of_rank(shapes.merged(op.shape(1), op.shape(2)), 2)] * 7
+
+
+@shape_rule("BlockLSTM BlockLSTMV2")
+def _block_lstm(op: Given) -> list[Answer]:
+    return [(*of_rank(op.shape(1), 3)[:2], of_rank(op.shape(2), 2)[1])] * 7

@@ -1,0 +1,251 @@
+"""These rules cover the ops that move elements about without computing new ones."""
+
+from functools import reduce
+
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.flow.rules.table import (
+    MOST_VALUES,
+    Answer,
+    Given,
+    shape_rule,
+)
+from savedmodel_explorer.model.ops.body import MOST_OUTPUTS
+from savedmodel_explorer.model.shapes import UNKNOWN, Size, TensorType, of_rank, product
+
+
+@shape_rule("Reshape")
+def _reshape(op: Given) -> Answer:
+    target = op.sizes(1)
+    return None if target is None else shapes.reshaped(product(op.shape()), target)
+
+
+@shape_rule("ExpandDims")
+def _expand_dims(op: Given) -> Answer:
+    if (shape := op.shape()) is None:
+        return None
+    axis = op.number(1)
+    return (None,) * (len(shape) + 1) if axis is None else shapes.inserted(shape, axis, 1)
+
+
+@shape_rule("Squeeze")
+def _squeeze(op: Given) -> Answer:
+    if (shape := op.shape()) is None:
+        return None
+    if axes := op.attribute("squeeze_dims"):
+        return shapes.reduced(shape, axes, keep=False)
+    return None if None in shape else tuple(size for size in shape if size != 1)
+
+
+@shape_rule("Transpose ConjugateTranspose")
+def _transpose(op: Given) -> Answer:
+    shape, order = op.shape(), op.sizes(1)
+    if order is None:
+        return None if shape is None else (None,) * len(shape)
+    sizes = of_rank(shape, len(order))
+    return tuple(None if axis is None else sizes[axis] for axis in order)
+
+
+@shape_rule("Concat ConcatV2")
+def _concat(op: Given) -> Answer:
+    is_old = op.kind == "Concat"
+    axis, parts = op.number(0 if is_old else -1), op.shapes[1:] if is_old else op.shapes[:-1]
+    if axis is None:
+        return next(((None,) * len(part) for part in parts if part is not None), None)
+    return shapes.concatenated(parts, axis)
+
+
+@shape_rule("Pack")
+def _pack(op: Given) -> Answer:
+    shape = reduce(shapes.merged, op.shapes)
+    return None if shape is None else shapes.inserted(shape, op.attribute("axis"), len(op.inputs))
+
+
+def _output_count(op: Given, attribute: str) -> int:
+    count: int = op.attribute(attribute)
+    return min(count, MOST_OUTPUTS)
+
+
+@shape_rule("Unpack")
+def _unpack(op: Given) -> list[Answer]:
+    shape, values = op.shape(), op.inputs[0].values
+    if shape is not None and values is not None and len(shape) == 1:
+        return [TensorType("", (), (value,)) for value in values]
+    part = None if shape is None else shapes.replaced(shape, op.attribute("axis"))
+    return [part] * _output_count(op, "num")
+
+
+@shape_rule("Split")
+def _split(op: Given) -> list[Answer]:
+    axis, shape, count = op.number(0), op.shape(1), _output_count(op, "num_split")
+    if shape is None or axis is None:
+        return [None if shape is None else (None,) * len(shape)] * count
+    return [shapes.replaced(shape, axis, shapes.exact_quotient(shape[axis], count))] * count
+
+
+@shape_rule("SplitV")
+def _split_unevenly(op: Given) -> list[Answer]:
+    shape, axis, count = op.shape(), op.number(2), _output_count(op, "num_split")
+    if shape is None or axis is None:
+        return [None if shape is None else (None,) * len(shape)] * count
+    sizes = of_rank(op.sizes(1), count)
+    taken = shapes.total(size for size in sizes if size != -1)
+    rest = shapes.total([shape[axis], product([taken, -1])])
+    return [shapes.replaced(shape, axis, rest if size == -1 else size) for size in sizes]
+
+
+@shape_rule("Slice")
+def _slice(op: Given) -> Answer:
+    shape, starts, sizes = op.shape(), op.sizes(1), op.sizes(2)
+    known = next((given for given in (shape, starts, sizes) if given is not None), None)
+    if known is None:
+        return None
+    axes = zip(*(of_rank(given, len(known)) for given in (shape, starts, sizes)), strict=True)
+    return tuple(
+        shapes.total([whole, product([start, -1])]) if size == -1 else size
+        for whole, start, size in axes
+    )
+
+
+def strided_cuts(op: Given, rank: int) -> list[slice | int | str] | None:
+    """Spell a StridedSlice out as Python would: a slice or an index for each axis.
+
+    "new" adds an axis; "?" is a slice with unknown ends, and "?index" an unknown index.
+    """
+    starts, stops, steps = op.sizes(1), op.sizes(2), op.sizes(3)
+    if starts is None:
+        return None
+    stops, steps = of_rank(stops, len(starts)), of_rank(steps, len(starts))
+    names = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+    masks = [op.attribute(name) for name in names]
+    cuts: list[slice | int | str] = []
+    gap = None
+    for place, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
+        from_start, to_end, is_ellipsis, is_new, is_index = (mask >> place & 1 for mask in masks)
+        if is_ellipsis:
+            gap = len(cuts)
+        elif is_new:
+            cuts.append("new")
+        elif is_index:
+            cuts.append("?index" if start is None else start)
+        elif step is None or (start is None and not from_start) or (stop is None and not to_end):
+            cuts.append("?")
+        else:
+            cuts.append(slice(None if from_start else start, None if to_end else stop, step))
+    gap = len(cuts) if gap is None else gap
+    cuts[gap:gap] = [slice(None)] * (rank - len(cuts) + cuts.count("new"))
+    return cuts
+
+
+@shape_rule("StridedSlice")
+def _strided_slice(op: Given) -> Answer:
+    shape = op.shape()
+    if shape is None or (cuts := strided_cuts(op, len(shape))) is None:
+        return None
+    sizes: list[Size] = []
+    remaining = list(shape)
+    for cut in cuts:
+        size = 1 if cut == "new" else remaining.pop(0)
+        if isinstance(cut, slice):
+            sizes.append(None if size is None else len(range(size)[cut]))
+        elif cut in ("new", "?"):
+            sizes.append(size if cut == "new" else None)
+    return tuple(sizes)
+
+
+@shape_rule("Tile")
+def _tile(op: Given) -> Answer:
+    shape, times = op.shape(), op.sizes(1)
+    if times is None:
+        return None if shape is None else (None,) * len(shape)
+    return tuple(map(product, zip(of_rank(shape, len(times)), times, strict=True)))
+
+
+@shape_rule("Pad PadV2 MirrorPad")
+def _pad(op: Given) -> Answer:
+    shape, rank = op.shape(), of_rank(op.shape(1), 2)[0]
+    if shape is None or op.inputs[1].values is None:
+        rank = rank if shape is None else len(shape)
+        return None if rank is None or rank > MOST_VALUES else (None,) * rank
+    margins = op.sizes(1) or ()
+    return tuple(map(shapes.total, zip(shape, margins[::2], margins[1::2], strict=True)))
+
+
+@shape_rule("Gather GatherV2 ResourceGather")
+def _gather(op: Given) -> Answer:
+    source = op.inputs[0].element or UNKNOWN if op.kind == "ResourceGather" else op.inputs[0]
+    table, indices, batch = source.shape, op.shape(1), op.attribute("batch_dims") or 0
+    if table is None or indices is None:
+        return None
+    batch = batch + len(indices) if batch < 0 else batch
+    axis = op.number(2) if op.kind == "GatherV2" else batch
+    if axis is None:
+        return (None,) * (len(table) + len(indices) - 1 - batch)
+    return shapes.replaced(table, axis, *indices[batch:])
+
+
+@shape_rule("GatherNd")
+def _gather_nd(op: Given) -> Answer:
+    table, indices = op.shape(0), op.shape(1)
+    if table is None or indices is None or indices[-1] is None:
+        return None
+    return (*indices[:-1], *table[indices[-1] :])
+
+
+@shape_rule("OneHot")
+def _one_hot(op: Given) -> Answer:
+    shape = op.shape()
+    return None if shape is None else shapes.inserted(shape, op.attribute("axis"), op.number(1))
+
+
+@shape_rule("Where")
+def _where(op: Given) -> Answer:
+    return None, None if (shape := op.shape()) is None else len(shape)
+
+
+@shape_rule("Unique UniqueWithCounts")
+def _unique(op: Given) -> list[Answer]:
+    return [(None,), of_rank(op.shape(), 1), (None,)]
+
+
+@shape_rule("DynamicPartition")
+def _partition(op: Given) -> list[Answer]:
+    data, parts = op.shape(0), op.shape(1)
+    shape = None if data is None or parts is None else (None, *data[len(parts) :])
+    return [shape] * _output_count(op, "num_partitions")
+
+
+@shape_rule("DynamicStitch ParallelDynamicStitch")
+def _stitch(op: Given) -> Answer:
+    count = len(op.inputs) // 2
+    places = [op.numbers(place) for place in range(count)]
+    length = None if None in places else 1 + max(n for part in places for n in part or ())
+    for indices, data in zip(op.shapes[:count], op.shapes[count:], strict=True):
+        if indices is not None and data is not None:
+            return (length, *data[len(indices) :])
+    return None
+
+
+@shape_rule("MatrixDiag")
+def _diagonal_matrix(op: Given) -> Answer:
+    return None if (shape := op.shape()) is None else (*shape, shape[-1])
+
+
+@shape_rule("EnsureShape")
+def _ensure_shape(op: Given) -> Answer:
+    return op.inputs[0]._replace(shape=shapes.merged(op.shape(), op.attribute("shape")))
+
+
+@shape_rule("Identity IdentityN RefIdentity Snapshot StopGradient PreventGradient")
+@shape_rule("Enter RefEnter Exit RefExit NextIteration RefNextIteration")
+def _copy(op: Given) -> list[Answer]:
+    return list(op.inputs)
+
+
+@shape_rule("Switch RefSwitch")
+def _switch(op: Given) -> list[Answer]:
+    return [op.inputs[0]] * 2
+
+
+@shape_rule("Merge RefMerge")
+def _merge(op: Given) -> list[Answer]:
+    return [reduce(shapes.either_type, op.inputs), ()]

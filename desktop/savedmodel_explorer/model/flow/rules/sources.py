@@ -1,0 +1,198 @@
+"""These rules cover the ops whose shapes come from attributes, or from the values of inputs."""
+
+import struct
+
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.flow.rules.table import (
+    MOST_VALUES,
+    Answer,
+    Given,
+    shape_rule,
+)
+from savedmodel_explorer.model.shapes import UNKNOWN, TensorType, of_rank, product
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import Shape
+
+_PACKING = {"int32": "i", "int64": "q", "float32": "f", "bool": "?"}
+_LISTS = {"int32": "int_val", "int64": "int64_val", "float32": "float_val", "bool": "bool_val"}
+
+
+@shape_rule("Const HostConst")
+def _constant(op: Given) -> Answer:
+    """NumPy is not used, since importing it takes longer than a whole summary."""
+    tensor = op.attribute("value")
+    dtype, shape = dtypes.dtype_name(tensor.dtype), dtypes.shape_of(tensor.tensor_shape)
+    count = product(shape)
+    if dtype not in _PACKING or count is None or count > MOST_VALUES:
+        return TensorType(dtype, shape)
+    if len(content := tensor.tensor_content) == count * dtypes.item_size(dtype):
+        return TensorType(dtype, shape, struct.unpack(f"<{count}{_PACKING[dtype]}", content))
+    # A list shorter than the shape repeats its last value.
+    listed = list(getattr(tensor, _LISTS[dtype])[:count]) or [0]
+    values = tuple(listed + listed[-1:] * (count - len(listed)))
+    return TensorType(dtype, shape, None if content else values)
+
+
+@shape_rule("Placeholder PlaceholderV2 PlaceholderWithDefault VariableV2 TemporaryVariable")
+def _declared(op: Given) -> Answer:
+    shape: Shape = op.attribute("shape")
+    return shape
+
+
+@shape_rule("Variable")
+def _oldest_variable(op: Given) -> Answer:
+    """This op writes an unknown shape as if it were a scalar's."""
+    return op.attribute("shape") or None
+
+
+@shape_rule("VarHandleOp")
+def _handle(op: Given) -> Answer:
+    return TensorType(
+        "resource", (), None, TensorType(op.attribute("dtype"), op.attribute("shape"))
+    )
+
+
+@shape_rule("ReadVariableOp")
+def _read_variable(op: Given) -> Answer:
+    return op.inputs[0].element or UNKNOWN
+
+
+@shape_rule("Shape ShapeN VariableShape")
+def _shape(op: Given) -> list[Answer]:
+    held = [given.element or UNKNOWN for given in op.inputs]
+    measured = held if op.kind == "VariableShape" else op.inputs
+    return [
+        (None,) if given.shape is None else TensorType("", (len(given.shape),), given.shape)
+        for given in measured
+    ]
+
+
+@shape_rule("Size")
+def _size(op: Given) -> Answer:
+    return TensorType("", (), (product(op.shape()),))
+
+
+@shape_rule("Rank")
+def _rank(op: Given) -> Answer:
+    return TensorType("", (), (None if (shape := op.shape()) is None else len(shape),))
+
+
+@shape_rule(
+    "Fill Empty RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal",
+    "StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomUniformInt",
+    "StatelessRandomUniformIntV2 StatelessRandomNormalV2 StatelessTruncatedNormal StridedSliceGrad",
+    "StatelessTruncatedNormalV2 StatelessRandomUniformFullIntV2 StatelessRandomNormal AvgPoolGrad",
+)
+def _shaped_by_first(op: Given) -> Answer:
+    return op.sizes(0)
+
+
+@shape_rule("BroadcastTo SparseToDense")
+def _shaped_by_second(op: Given) -> Answer:
+    return op.sizes(1)
+
+
+@shape_rule("ScatterNd")
+def _shaped_by_third(op: Given) -> Answer:
+    return op.sizes(2)
+
+
+@shape_rule("Range")
+def _range(op: Given) -> Answer:
+    start, limit, delta = ((given.values or (None,))[0] for given in op.inputs)
+    if start is None or limit is None or delta is None:
+        return (None,)
+    # Rounding decides the length of a range of fractions, so only whole numbers are trusted.
+    is_whole = all(value == int(value) for value in (start, limit, delta))
+    return (len(range(int(start), int(limit), int(delta))) if is_whole else None,)
+
+
+@shape_rule("LinSpace")
+def _linear_space(op: Given) -> Answer:
+    return (op.number(2),)
+
+
+@shape_rule("Multinomial StatelessMultinomial")
+def _multinomial(op: Given) -> Answer:
+    return of_rank(op.shape(), 2)[0], op.number(1)
+
+
+@shape_rule("StatelessRandomGetKeyCounter")
+def _key_and_counter(op: Given) -> list[Answer]:
+    return [(1,), (2,)]
+
+
+@shape_rule("RngReadAndSkip")
+def _generator_state(op: Given) -> Answer:
+    return (3,)
+
+
+@shape_rule(
+    "L2Loss ScalarSummary HistogramSummary ImageSummary AudioSummaryV2 MergeSummary ReadFile",
+    "TensorSummaryV2 IsVariableInitialized VarIsInitializedOp HashTableV2 MutableHashTableV2",
+    "MutableDenseHashTableV2 MutableHashTableOfTensorsV2 LookupTableSizeV2 ShardedFilename",
+    "StringFormat EncodeJpeg EncodePng Timestamp TensorArraySizeV3 TensorListLength IteratorV2",
+    "IteratorFromStringHandle IteratorFromStringHandleV2 IteratorToStringHandle OneShotIterator",
+    "StackV2 QueueSizeV2 FIFOQueueV2 RandomShuffleQueueV2 PaddingFIFOQueueV2 StatelessRandomGetAlg",
+)
+def _scalar(op: Given) -> Answer:
+    return ()
+
+
+@shape_rule("BroadcastGradientArgs ListDiff")
+def _two_vectors(op: Given) -> list[Answer]:
+    return [(None,), (None,)]
+
+
+@shape_rule("BroadcastArgs")
+def _broadcast_sizes(op: Given) -> Answer:
+    sizes = shapes.broadcast(op.sizes(0), op.sizes(1))
+    return (None,) if sizes is None else TensorType("", (len(sizes),), sizes)
+
+
+@shape_rule("ConcatOffset")
+def _offsets(op: Given) -> list[Answer]:
+    return list(op.shapes[1:])
+
+
+@shape_rule("IteratorGetNext IteratorGetNextSync OptionalGetValue")
+def _listed_shapes(op: Given) -> list[Answer]:
+    return list(op.attribute("output_shapes"))
+
+
+@shape_rule("LookupTableFind LookupTableFindV2")
+def _lookup(op: Given) -> Answer:
+    keys = op.shape(1)
+    return keys if op.shape(2) == () else None
+
+
+@shape_rule("StringSplit StringSplitV2")
+def _string_split(op: Given) -> list[Answer]:
+    return [(None, 2), (None,), (2,)]
+
+
+@shape_rule("DecodeRaw")
+def _decode_raw(op: Given) -> Answer:
+    return None if (shape := op.shape()) is None else (*shape, None)
+
+
+@shape_rule("SparseReshape")
+def _sparse_reshape(op: Given) -> list[Answer]:
+    rank = of_rank(op.shape(2), 1)
+    return [(of_rank(op.shape(), 2)[0], *rank), rank]
+
+
+@shape_rule("SparseFillEmptyRows")
+def _fill_empty_rows(op: Given) -> list[Answer]:
+    count, rank = of_rank(op.shape(), 2)
+    return [(None, rank), (None,), (None,), (count,)]
+
+
+@shape_rule("ParseExample ParseExampleV2 ParseSingleExample")
+def _parse_example(op: Given) -> list[Answer]:
+    batch = () if op.kind == "ParseSingleExample" else op.shape()
+    count, rank = len(op.attribute("sparse_types")), None if batch is None else len(batch) + 1
+    ragged = len(op.attribute("ragged_value_types") or ())
+    dense = [None if batch is None else (*batch, *shape) for shape in op.attribute("dense_shapes")]
+    sparse: list[Answer] = [*[(None, rank)] * count, *[(None,)] * count, *[(rank,)] * count]
+    return [*sparse, *dense, *[(None,)] * (2 * ragged)]

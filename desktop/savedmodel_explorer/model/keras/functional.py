@@ -1,0 +1,91 @@
+"""Read the inputs of a Keras model, and the order of the calls in a Functional one."""
+
+from collections.abc import Sequence
+
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.keras.config import LayerConfig, Source
+from savedmodel_explorer.model.shapes import UNKNOWN, TensorType
+from savedmodel_explorer.model.walks import sources_first
+
+CallKey = tuple[str, int]
+"""This holds a layer's name, and the number of one of its calls."""
+
+
+def _first_layer(model: LayerConfig) -> LayerConfig:
+    for _ in range(limits.LAYER_NESTING):
+        model = model.layers[0] if model.is_sequential else model
+    return model
+
+
+def declared_inputs(model: LayerConfig) -> dict[str, TensorType]:
+    first = _first_layer(model)
+    if first.is_functional:
+        by_name = {layer.name: layer for layer in first.layers}
+        inputs = [by_name[end.layer] for end in first.ends("input_layers") if end.layer in by_name]
+        return {layer.name: TensorType(layer.dtype, layer.declared_shape) for layer in inputs}
+    if first.kind == "InputLayer":
+        return {first.name: TensorType(first.dtype, first.declared_shape)}
+    shape = first.declared_shape or model.built_shape or first.built_shape
+    if first is model:
+        return {"input": TensorType("", shape)} if shape or model.layers else {}
+    return {f"{first.name}_input": TensorType(first.dtype, shape)}
+
+
+def fixes_its_inputs(model: LayerConfig) -> bool:
+    """Say whether the input shapes are a promise, and not just those of the model's first call."""
+    first = _first_layer(model)
+    return first.is_functional or first.declared_shape is not None
+
+
+def bound_inputs(model: LayerConfig, keys: Sequence[str]) -> list[int | None]:
+    """For each input of a nested model, return the place of the tensor that a call gives it.
+
+    `keys` has the key of each tensor, which is empty where they are not passed in a dict.
+    """
+    first = _first_layer(model)
+    if not first.is_functional or not all(keys):
+        return list(range(len(keys)))
+    places = {key: place for place, key in enumerate(keys)}
+    by_name = [places.get(end.key or end.layer) for end in first.ends("input_layers")]
+    return list(range(len(keys))) if None in by_name else by_name
+
+
+class CallGraph:
+    """This is the order of a Functional model's calls, with what the file says of their results."""
+
+    def __init__(self, model: LayerConfig) -> None:
+        self.by_name = {config.name: config for config in model.layers}
+        uses = [
+            (config, source)
+            for config in model.layers
+            for call in config.calls
+            for source in call.sources
+        ]
+        # A nested model may count the call that built it, which the file leaves out.
+        self._skipped: dict[str, int] = {}
+        for source in (*(source for _, source in uses), *model.ends("output_layers")):
+            if maker := self.by_name.get(source.layer):
+                beyond = source.call + 1 - max(1, len(maker.calls))
+                self._skipped[source.layer] = max(beyond, self._skipped.get(source.layer, 0))
+        self.stored: dict[CallKey, dict[int, TensorType]] = {}
+        for reader, source in uses:
+            known = self.stored.setdefault(self.call_of(source), {})
+            if known.get(source.output, UNKNOWN) == UNKNOWN:
+                known[source.output] = source.stored
+            is_only_input = len(reader.calls) == 1 and len(reader.calls[0].sources) == 1
+            if known[source.output] == UNKNOWN and is_only_input:
+                known[source.output] = TensorType("", reader.built_shape)
+        self.order = self._ordered_calls()
+
+    def call_of(self, source: Source) -> CallKey:
+        return source.layer, source.call - self._skipped.get(source.layer, 0)
+
+    def _ordered_calls(self) -> list[tuple[LayerConfig, int]]:
+        """A shared layer's later calls may need layers that are listed after it."""
+        needs = {
+            (name, number): [(name, number - 1), *map(self.call_of, call.sources)]
+            for name, config in self.by_name.items()
+            for number, call in enumerate(config.calls)
+        }
+        order = sources_first(needs, lambda call: needs.get(call, ()))
+        return [(self.by_name[name], number) for name, number in order if (name, number) in needs]

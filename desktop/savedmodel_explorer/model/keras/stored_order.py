@@ -1,0 +1,73 @@
+"""Say in which order the older HDF5 layout stores the weights of a layer, at any depth."""
+
+from typing import NamedTuple
+
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.keras.weight_names import (
+    ATTENTION,
+    ATTENTION_PARTS,
+    is_never_trained,
+    weight_order,
+)
+from savedmodel_explorer.model.keras.weight_shapes import has_no_weights
+
+
+class Place(NamedTuple):
+    """The loader gives one stored weight to this layer, under this name."""
+
+    layer: LayerConfig
+    name: str
+    """A part of the layer, such as the query of an attention layer, is a scope in it."""
+
+
+class _Halves(NamedTuple):
+    trained: list[Place]
+    fixed: list[Place]
+
+
+def _own_names(layer: LayerConfig) -> list[str] | None:
+    if layer.kind in ATTENTION:
+        roles = ["kernel", "bias"] if layer.settings.get("use_bias", True) else ["kernel"]
+        return [f"{part}/{role}" for part in ATTENTION_PARTS.values() for role in roles]
+    if layer.kind in ("RNN", "StackedRNNCells"):
+        names = []
+        for cell in layer.cells:
+            if (own := weight_order(cell.kind, cell.settings)) is None:
+                return None
+            names += [f"{cell.name}/{name}" if cell.name else name for name in own]
+        return names
+    is_holder = layer.is_functional or layer.is_sequential
+    is_holder |= layer.kind in ("TimeDistributed", "Bidirectional")
+    if is_holder or layer.is_op or layer.kind == "InputLayer" or has_no_weights(layer.kind):
+        return []
+    return weight_order(layer.kind, layer.settings)
+
+
+def _halves(layer: LayerConfig, is_keras_3: bool, depth: int) -> _Halves | None:
+    if depth >= limits.LAYER_NESTING or (names := _own_names(layer)) is None:
+        return None
+    own = _Halves([], [])
+    for name in names:
+        half = own.fixed if is_never_trained(layer.kind, name) else own.trained
+        half.append(Place(layer, name))
+    inner = [_halves(other, is_keras_3, depth + 1) for other in layer.inner]
+    parts = [own, *filter(None, inner)]
+    if len(parts) <= len(inner):
+        return None
+    trained = [place for part in parts for place in part.trained]
+    fixed = [place for part in parts for place in part.fixed]
+    if layer.is_trainable:
+        return _Halves(trained, fixed)
+    if is_keras_3:
+        return _Halves([], [place for part in parts for place in (*part.trained, *part.fixed)])
+    return _Halves([], trained + fixed)
+
+
+def stored_order(layer: LayerConfig, is_keras_3: bool) -> list[Place] | None:
+    """List a layer's weights as they are stored, or None if only code says what it holds.
+
+    Those that training changes come first, from all the layers inside, and then the others.
+    """
+    halves = _halves(layer, is_keras_3, 0)
+    return None if halves is None else halves.trained + halves.fixed

@@ -1,0 +1,43 @@
+"""Pick the steps of a flow that work on inputs or on weights. The rest only make constants."""
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.roles import SHAPE_OPS
+from savedmodel_explorer.model.flow.step import Step, past_copies
+from savedmodel_explorer.model.network.weight_nodes import WeightNodes
+from savedmodel_explorer.model.ops.view import COPYING_OPS
+
+
+def only_copies(step: Step) -> bool:
+    return step.kind in COPYING_OPS
+
+
+class Activity:
+    def __init__(self, flow: Flow, weight_nodes: WeightNodes) -> None:
+        self.flow = flow
+        self.steps: dict[Step, int] = {}
+        """These are the active steps, sources first, each with its place in that order."""
+        self.reads: dict[Step, list[int]] = {}
+        """These steps take weights as they are stored. Each is here with the weights' nodes."""
+        self.shapes_only: set[Step] = set()
+        """These steps depend on the shapes of what they are given, and on none of its values."""
+        fed = flow.fed
+        for step in jobs.each(flow.forward):
+            if flow.is_input(step):
+                continue
+            sources = [source for source, _ in step.inputs]
+            active = [source for source in sources if source in self.steps or flow.is_input(source)]
+            if len(active) < len(sources) and not only_copies(step):
+                stored = (weight_nodes.of_step(past_copies(tensor).step) for tensor in step.inputs)
+                if nodes := [node for node in stored if node is not None]:
+                    self.reads[step] = list(dict.fromkeys(nodes))
+            if not (active or step in fed or step in self.reads):
+                continue
+            self.steps[step] = len(self.steps)
+            follows_shapes = active and self.shapes_only.issuperset(active)
+            if step.kind in SHAPE_OPS:
+                # The shape of a tied weight says nothing about whose it is.
+                self.reads.pop(step, None)
+                self.shapes_only.add(step)
+            elif follows_shapes and step not in self.reads:
+                self.shapes_only.add(step)

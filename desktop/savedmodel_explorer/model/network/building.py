@@ -1,0 +1,244 @@
+"""Build a document's network: nest the layers, wire them, and measure them."""
+
+from dataclasses import replace
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.model import shapes, weights
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.keras.functional import declared_inputs, fixes_its_inputs
+from savedmodel_explorer.model.main_graph import graph_document, main_flow
+from savedmodel_explorer.model.network.default_sizes import candidate_sizes
+from savedmodel_explorer.model.network.guessing import guess_classes
+from savedmodel_explorer.model.network.layer import Layer, Network, Origin, every_layer
+from savedmodel_explorer.model.network.nesting import Nesting
+from savedmodel_explorer.model.network.placing import place_steps
+from savedmodel_explorer.model.network.ports import InputShapes, Ports, with_shapes
+from savedmodel_explorer.model.network.scopes import scope_tree
+from savedmodel_explorer.model.network.tracing import Tracer, is_traceable
+from savedmodel_explorer.model.network.training import training_facts
+from savedmodel_explorer.model.network.unsaved import add_needed_weights
+from savedmodel_explorer.model.network.wiring import Wiring
+from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT
+from savedmodel_explorer.model.shapes import Size, TensorType
+from savedmodel_explorer.model.walks import breadth_first
+from savedmodel_explorer.schema import op_table
+
+Inputs = dict[str, TensorType]
+Costs = dict[Layer, Size]
+
+
+def _all_layers(model: Layer) -> list[Layer]:
+    return [layer for _, layer in every_layer([model])]
+
+
+def _holds_everything(model: Layer) -> Layer | None:
+    """Return the one layer of a root that is no layer itself, but only holds the model."""
+    if model.config or len(model.layers) != 1:
+        return None
+    return model.layers[0] if model.layers[0].layers else None
+
+
+class _Builder:
+    def __init__(self, document: Document, wanted: InputShapes) -> None:
+        self._document, self._wanted = document, wanted
+        self._nesting = Nesting(document)
+        self._unwrap()
+        self._flow = main_flow(document)
+        self._ports = Ports(document, self._flow, wanted) if self._flow else None
+        self._wiring: Wiring | None = None
+        self._input_keys = self._keys_of_configured_inputs()
+        self.network = Network(self._model, self._stored_origin())
+
+    @property
+    def _model(self) -> Layer:
+        return self._nesting.model
+
+    def _unwrap(self) -> None:
+        """Leave out the objects around a model, such as a tf.train.Checkpoint."""
+        while inner := _holds_everything(self._model):
+            inner.own_weights += self._model.own_weights
+            self._nesting.model = inner
+
+    def _stored_origin(self) -> Origin:
+        if self._model.config and self._model.config.layers:
+            return Origin.CONFIG
+        has_objects = self._document.objects.stored or self._model.config
+        return Origin.OBJECTS if has_objects and self._model.layers else Origin.WEIGHTS
+
+    def _keys_of_configured_inputs(self) -> dict[str, str] | None:
+        """Give the key of each input of the configuration, if that describes the whole call."""
+        config = self._model.config
+        if config is None or not is_traceable(self._model):
+            return None
+        declared = declared_inputs(config)
+        if self._ports is None or declared.keys() == self._ports.inputs.keys():
+            return {name: name for name in declared}
+        if len(declared) != 1 or len(self._ports.inputs) != 1:
+            return None
+        ((name, known),), ((key, fed),) = declared.items(), self._ports.inputs.items()
+        return {name: key} if known.dtype == fed.dtype else None
+
+    def build(self) -> Network:
+        network = self.network
+        network.inputs = self._inputs()
+        costs = self._trace(network.inputs, records=True)[0]
+        if self._flow and self._ports and not self._is_fully_traced(self._ports, costs):
+            try:
+                costs = self._follow_flow(self._ports)
+            except ExplorerError as error:
+                network.problems.append(error.copy())
+        if self._wiring is None:
+            self._nesting.group_by_names()
+            self._unwrap()
+            self._trace_held_models()
+        network.model = self._model
+        for layer, cost in costs.items():
+            layer.multiply_adds = cost
+        self._finish_ends()
+        guess_classes(self._model)
+        if self._model.multiply_adds is None:
+            self._add_cost_at_default_size()
+        return network
+
+    def _inputs(self) -> Inputs:
+        if self._ports:
+            return self._ports.inputs
+        config = self._model.config
+        declared = declared_inputs(config) if config else {}
+        return with_shapes(declared, self._wanted, bool(config and fixes_its_inputs(config)))
+
+    def _trace(self, inputs: Inputs, records: bool) -> tuple[Costs, bool]:
+        """Follow the configuration. Return the costs, and whether some shapes did not fit."""
+        if self._input_keys is None:
+            return {}, False
+        # The flow's outputs are for the network's own inputs, and the first call is for those.
+        called = self._wiring.calls if self._wiring and records else ()
+        from_flow = {layer: layer.outputs for layer in called if layer.outputs}
+        tracer = Tracer(from_flow, is_resized=bool(self._wanted) or not records, records=records)
+        costs = tracer.trace(self._model, [inputs[key] for key in self._input_keys.values()])
+        if tracer.gave_up or self._nesting.is_cut_short:
+            self._report_cut_short()
+            costs[self._model] = None
+        return costs, tracer.has_misfit
+
+    def _report_cut_short(self) -> None:
+        if not self.network.problems:
+            cause = "has layers that are too many or too deeply nested to follow"
+            fix = "What is listed is only a part. The Objects tree has the whole configuration."
+            file = self._document.graph_file
+            self.network.problems.append(ExplorerError("over-limit", file, cause, fix))
+
+    def _has_outputs_of(self, ports: Ports) -> bool:
+        results = self._model.results
+        return results.keys() == ports.outputs.keys() or len(results) == len(ports.outputs) == 1
+
+    def _is_fully_traced(self, ports: Ports, costs: Costs) -> bool:
+        """Custom layers and subclassed models have no rules, but their ops have shapes."""
+        if costs.get(self._model) is None or not self._has_outputs_of(ports):
+            return False
+        layers = _all_layers(self._model)
+        return all(layer.outputs and layer.outputs[0].shape is not None for layer in layers)
+
+    def _follow_flow(self, ports: Ports) -> Costs:
+        model, scopes = self._model, scope_tree(self._document)
+        if scopes is None:
+            return {}
+        if not self._has_outputs_of(ports):
+            self._input_keys = None
+        configured = set()
+        if self._input_keys is not None:
+            configured = set(breadth_first([model], lambda h: filter(is_traceable, h.layers)))
+        for layer in _all_layers(model):
+            layer.calls, layer.results, layer.inlets, layer.outputs = [], {}, {}, None
+        placement = place_steps(self._document, self._nesting, scopes)
+        self._wiring = Wiring(scopes.activity, placement.places, ports.types, configured)
+        self._wiring.wire(model)
+        if self.network.origin == Origin.WEIGHTS:
+            is_named = any(not layer.is_op for layer in model.layers)
+            is_by_names = is_named and not placement.has_layers_from_scopes
+            self.network.origin = Origin.WEIGHTS if is_by_names else Origin.SCOPES
+        return self._costs(ports.inputs, records=True)[0]
+
+    def _costs(self, inputs: Inputs, records: bool) -> tuple[Costs, bool]:
+        """Return each layer's cost by its rule or else by its ops, and whether shapes misfit."""
+        costs, has_misfit = self._trace(inputs, records)
+        if self._wiring is None or self._ports is None:
+            return costs, has_misfit
+        by_step, ops_misfit = self._ports.costs_of_one_example(inputs)
+        read = {node for nodes in self._wiring.activity.reads.values() for node in nodes}
+        for layer in _all_layers(self._model):
+            if costs.get(layer) is not None:
+                continue
+            if layer is self._model:
+                costs[layer] = shapes.total(by_step.values())
+            elif calls := self._wiring.calls.get(layer):
+                costs[layer] = shapes.total(by_step.get(s, 0) for c in calls for s in c.steps)
+            else:
+                # It may run inside a branch or a loop, where its steps are not told apart.
+                costs[layer] = None if any(w.node in read for w in layer.weights) else 0
+        return costs, has_misfit or ops_misfit
+
+    def _trace_held_models(self) -> None:
+        """Only code calls the layers inside a custom one, but some store their input's shape."""
+        for layer in _all_layers(self._model):
+            config = layer.config
+            if layer.outputs is None and config and (is_traceable(layer) or config.built_shape):
+                Tracer({}).trace(layer, list(declared_inputs(config).values()))
+
+    def _finish_ends(self) -> None:
+        network, model = self.network, self._model
+        if self._input_keys is not None:
+            model.inlets = {name: [key] for name, key in self._input_keys.items()}
+        if self._ports is None:
+            network.outputs = {key: feed.type for key, feed in model.results.items()}
+            return
+        network.outputs, network.signature = self._ports.outputs, self._ports.flow.entry.key
+        if len(model.results) == len(network.outputs) == 1:
+            model.results = dict(zip(network.outputs, model.results.values(), strict=True))
+        # The cost of such an op is unknown, so a model whose cost is known has none.
+        if model.multiply_adds is None and not network.problems:
+            network.closed_ops = _closed_ops(self._ports.flow)
+
+    def _add_cost_at_default_size(self) -> None:
+        if self.network.problems or self.network.closed_ops:
+            return
+        for inputs in candidate_sizes(self.network.inputs):
+            costs, has_misfit = self._costs(inputs, records=False)
+            if has_misfit:
+                continue
+            if any(costs.values()):
+                self.network.default_inputs = inputs
+                for layer, cost in costs.items():
+                    layer.default_multiply_adds = cost
+            return
+
+
+def _closed_ops(flow: Flow) -> list[str]:
+    functions = flow.inliner.view.computation.positions
+    kinds = {step.kind for step in flow.every_step} - functions.keys()
+    stored = (kind for kind in kinds if kind not in (ARGUMENT, ABSENT))
+    return sorted(k for k in stored if k in op_table.COMPILED_OPS or op_table.is_custom(k))
+
+
+def _rehome(network: Network, document: Document) -> None:
+    """The layers came from the graph beside a checkpoint, but must point into the checkpoint."""
+    node_of_key = weights.inventory(document).node_of_key
+    for layer in _all_layers(network.model):
+        stored = (weight for weight in layer.own_weights if weight.key in node_of_key)
+        layer.own_weights = [replace(w, node=node_of_key[w.key or ""]) for w in stored]
+        layer.steps = []
+
+
+def build_network(document: Document, wanted: InputShapes) -> Network:
+    """`wanted` gives the shapes of some inputs, by key."""
+    jobs.begin("Finding the layers")
+    source = graph_document(document)
+    network = _Builder(source, wanted).build()
+    if source.keras_file and not source.keras_file.has_weights:
+        add_needed_weights(network.model)
+    network.training = training_facts(source)
+    if source is not document:
+        _rehome(network, document)
+    return network

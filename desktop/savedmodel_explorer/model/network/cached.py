@@ -1,0 +1,21 @@
+"""A document's network is built on first use, which also imports the code that builds it."""
+
+from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.layer import Network, every_layer
+
+
+@once_per_owner
+def network_of(document: Document) -> Network:
+    from savedmodel_explorer.model.network.building import build_network
+
+    return build_network(document, {})
+
+
+@once_per_owner
+def layer_paths(document: Document) -> dict[int, tuple[str, ...]]:
+    """Each layer's object, and each of its weights, leads to the layer."""
+    paths: dict[int, tuple[str, ...]] = {}
+    for path, layer in every_layer(network_of(document).model.layers):
+        paths |= {node: path for node in (layer.node, *(w.node for w in layer.own_weights)) if node}
+    return paths

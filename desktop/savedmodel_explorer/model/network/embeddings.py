@@ -1,0 +1,58 @@
+"""This module finds the weights that are indexed by row, and where their ids come from."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.step import Step
+from savedmodel_explorer.model.network.layer import Weight
+from savedmodel_explorer.model.network.parameters import weights_by_node
+from savedmodel_explorer.model.network.weight_nodes import weight_nodes
+from savedmodel_explorer.model.ops.carrying import CARRIED_INPUT, GATHERS, carried_to
+from savedmodel_explorer.model.ops.view import Op, OpsView
+
+
+class Lookup(NamedTuple):
+    op: Op
+    weight: Weight
+
+    @property
+    def rows(self) -> int | None:
+        return self.weight.shape[0] if self.weight.shape else None
+
+
+def _picks_rows(view: OpsView, op: Op) -> bool:
+    axis = view.constant(op.input(2)) if op.kind == "GatherV2" else None
+    return not axis or not any((*axis.int_val, *axis.int64_val))
+
+
+def _first_matrix(document: Document, op: Op, nodes: Iterable[int | None]) -> Lookup | None:
+    weights = (weights_by_node(document)[node] for node in nodes if node is not None)
+    matrices = (weight for weight in weights if len(weight.shape or ()) > 1)
+    return next((Lookup(op, weight) for weight in matrices), None)
+
+
+def row_lookup(document: Document, flow: Flow, step: Step) -> Lookup | None:
+    """Return the lookup that a step of a flow makes, if it picks rows of a weight."""
+    if step.kind not in GATHERS or len(step.inputs) < 2:
+        return None
+    if not _picks_rows(flow.inliner.view, step.op):
+        return None
+    sources = (source for source, _ in flow.trace_back(step.inputs[0], CARRIED_INPUT))
+    return _first_matrix(document, step.op, map(weight_nodes(document).of_step, sources))
+
+
+@once_per_owner
+def row_lookups(document: Document) -> list[Lookup]:
+    """List the lookups in every function of the file, whether or not a signature calls it."""
+    if not (view := document.ops):
+        return []
+    index, lookups = weight_nodes(document), []
+    for op in view.ops_of_kind(GATHERS.__contains__):
+        sources = (source for source, _ in carried_to(view, op.input(0)))
+        nodes = (index.of_op(source, view.capture_of(source)) for source in sources)
+        if _picks_rows(view, op) and (lookup := _first_matrix(document, op, nodes)):
+            lookups.append(lookup)
+    return lookups

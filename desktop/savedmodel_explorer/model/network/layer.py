@@ -1,0 +1,177 @@
+"""These classes hold a network as plain data."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.model.flow.step import Step
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.refs import OpRef
+from savedmodel_explorer.model.shapes import UNKNOWN, Size, TensorType
+from savedmodel_explorer.text import Shape
+
+
+class Origin(StrEnum):
+    """This says where the knowledge of a network's layers comes from."""
+
+    CONFIG = "keras_config"
+    OBJECTS = "object_graph"
+    SCOPES = "name_scopes"
+    WEIGHTS = "weight_names"
+
+
+@dataclass(eq=False, slots=True)
+class Weight:
+    name: str
+    key: str | None
+    node: int
+    dtype: str
+    shape: Shape
+    elements: int
+    trainable: bool | None = None
+
+
+class Feed(NamedTuple):
+    """A feed is a tensor that comes from a layer beside this one, or from an input of the model."""
+
+    source: str
+    output: int = 0
+    call: int = 0
+    type: TensorType = UNKNOWN
+
+
+class Tally(NamedTuple):
+    """It counts what a layer holds, with all the layers inside it."""
+
+    weights: int
+    parameters: int
+    trainable: int | None
+    is_counted: bool
+    layers: int
+    has_guess: bool
+
+
+@dataclass(eq=False, slots=True)
+class Layer:
+    name: str
+    class_name: str = ""
+    is_guessed: bool = False
+    """The class was told from ops or weights, since the file does not name it."""
+    is_op: bool = False
+    """It is a bare operation, such as `x + y`."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    own_weights: list[Weight] = field(default_factory=list)
+    needed_weights: dict[str, Shape] | None = None
+    """Its configuration calls for these, where that is known."""
+    is_uncounted: bool = False
+    """The file has no weights, and the configuration does not tell all of this layer's."""
+    layers: "list[Layer]" = field(default_factory=list)
+    calls: list[list[Feed]] = field(default_factory=list)
+    outputs: list[TensorType] | None = None
+    """These are those of its last call."""
+    results: dict[str, Feed] = field(default_factory=dict)
+    """The outputs of a model come from these layers inside it."""
+    inlets: dict[str, list[str]] = field(default_factory=dict)
+    """The layers inside are fed under these names, by these sources beside this layer."""
+    multiply_adds: Size = None
+    """This covers one example and every call, and includes the layers inside."""
+    default_multiply_adds: Size = None
+    """This is the same for the network's default inputs, if it has any."""
+    config: LayerConfig | None = None
+    node: int | None = None
+    steps: list[Step] = field(default_factory=list)
+    """These are those of its first call, where it was found in a flow."""
+    _tally: Tally | None = field(default=None, init=False, repr=False)
+
+    @property
+    def ops(self) -> list[OpRef]:
+        return list(dict.fromkeys(step.op.ref for step in self.steps))
+
+    @property
+    def is_input(self) -> bool:
+        return self.class_name == "InputLayer"
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(dict.fromkeys(feed.source for call in self.calls for feed in call))
+
+    @property
+    def weights(self) -> list[Weight]:
+        """These include the weights of the layers inside, each once."""
+        if not self.layers:
+            return self.own_weights
+        return list(dict.fromkeys(w for _, layer in every_layer([self]) for w in layer.own_weights))
+
+    @property
+    def tally(self) -> Tally:
+        """The answer is kept, so ask only once the network is built."""
+        if self._tally is None:
+            weights, inside = self.weights, [layer for _, layer in every_layer(self.layers)]
+            is_counted = not any(layer.is_uncounted for layer in (self, *inside))
+            self._tally = Tally(
+                len(weights),
+                sum(weight.elements for weight in weights),
+                trainable_count(weights) if is_counted else None,
+                is_counted,
+                len(inside),
+                any(layer.is_guessed for layer in inside),
+            )
+        return self._tally
+
+    @property
+    def parameters(self) -> int:
+        return self.tally.parameters
+
+    @property
+    def is_counted(self) -> bool:
+        return self.tally.is_counted
+
+    @property
+    def trainable_parameters(self) -> int | None:
+        return self.tally.trainable
+
+
+def trainable_count(weights: Sequence[Weight]) -> int | None:
+    if any(weight.trainable is None for weight in weights):
+        return None
+    return sum(weight.elements for weight in weights if weight.trainable)
+
+
+def every_layer(layers: Sequence[Layer]) -> Iterator[tuple[tuple[str, ...], Layer]]:
+    """Yield every layer with its path, in reading order."""
+    stack: list[tuple[tuple[str, ...], Layer]] = [
+        ((layer.name,), layer) for layer in reversed(layers)
+    ]
+    while stack:
+        path, layer = stack.pop()
+        yield path, layer
+        stack += [((*path, inner.name), inner) for inner in reversed(layer.layers)]
+
+
+@dataclass
+class Network:
+    model: Layer
+    """The model is a layer too, and holds the others."""
+    origin: Origin
+    inputs: dict[str, TensorType] = field(default_factory=dict)
+    outputs: dict[str, TensorType] = field(default_factory=dict)
+    default_inputs: dict[str, TensorType] | None = None
+    """Where the cost depends on sizes that are free, it is also given for these."""
+    signature: str = ""
+    training: dict[str, str] = field(default_factory=dict)
+    """It names the loss and the optimizer, where they are stored."""
+    closed_ops: list[str] = field(default_factory=list)
+    """These kinds of op do some of the work, and do not show what it is."""
+    problems: list[ExplorerError] = field(default_factory=list)
+
+    def find(self, path: Sequence[str]) -> Layer | None:
+        layer = self.model
+        for name in path:
+            if (
+                inner := next((other for other in layer.layers if other.name == name), None)
+            ) is None:
+                return None
+            layer = inner
+        return layer

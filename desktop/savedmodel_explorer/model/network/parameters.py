@@ -1,0 +1,108 @@
+"""This module lists a model's parameters, and says which of them training changes."""
+
+from contextlib import suppress
+
+from google.protobuf.message import DecodeError
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.model import weights
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.keras.weight_names import is_never_trained
+from savedmodel_explorer.model.network.layer import Weight
+from savedmodel_explorer.model.network.naming import value_names
+from savedmodel_explorer.model.network.weight_nodes import weight_nodes
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.ops.body import producer
+from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.text import Shape
+
+
+def _trained_by_list(document: Document) -> set[int] | None:
+    """A frozen layer's variables still call themselves trainable, so go by the model's list."""
+    graph = document.objects
+    listed = graph.child(ROOT, "trainable_variables") if graph.stored else None
+    return None if listed is None else {child for _, child in graph.edges[listed]}
+
+
+def _trained_by_collection(document: Document) -> set[str] | None:
+    collections = document.meta.collection_def if document.meta else {}
+    if "variables" not in collections and "trainable_variables" not in collections:
+        return None
+    names = set()
+    stored = collections.get("trainable_variables") or messages.CollectionDef()
+    for data in stored.bytes_list.value:
+        with suppress(DecodeError):
+            variable = messages.VariableDef.FromString(data)
+            names |= {producer(variable.variable_name), variable.save_slice_info_def.full_name}
+    return names
+
+
+def _in_frozen_layers(document: Document) -> set[int]:
+    graph, tree = document.objects, document.tree
+    frozen = set()
+    for node in jobs.each(tree.order):
+        config = graph.config(node) if graph.edges[node] else None
+        if tree.parent[node] in frozen or (config and not LayerConfig(config).is_trainable):
+            frozen.add(node)
+    return frozen
+
+
+def _is_trained_in_keras_file(document: Document, value: weights.Value) -> bool | None:
+    graph, tree = document.objects, document.tree
+    holder, name = tree.parent[value.node], tree.edge_name[value.node]
+    if is_never_trained(graph.info(holder).class_name, name):
+        return False
+    siblings = [graph.info(child).shape for _, child in graph.edges[holder][:5]]
+    # Four numbered vectors inside a custom layer may well be a batch normalization.
+    may_be_statistics = len(siblings) == 4 and len(set(siblings)) == 1 and name in ("2", "3")
+    return None if may_be_statistics else dtypes.is_inexact(value.info.dtype)
+
+
+@once_per_owner
+def parameters(document: Document) -> list[Weight]:
+    graph, names = document.objects, value_names(document)
+    by_list, by_name = _trained_by_list(document), _trained_by_collection(document)
+    has_config = graph.config(ROOT) is not None
+    frozen = _in_frozen_layers(document) if by_list is None else set()
+
+    def is_trained(value: weights.Value) -> bool | None:
+        if by_list is not None:
+            return value.node in by_list
+        if value.node in frozen:
+            return False
+        if graph.has_layers:
+            return _is_trained_in_keras_file(document, value) if has_config else None
+        if by_name is not None and not graph.stored:
+            return value.info.name in by_name
+        return value.info.trainable
+
+    return [
+        Weight(
+            names[v.node],
+            v.key,
+            v.node,
+            dtypes.base_dtype(v.info.dtype),
+            _shape(document, v),
+            v.elements,
+            is_trained(v),
+        )
+        for v in jobs.each(weights.inventory(document).values)
+        if v.is_parameter
+    ]
+
+
+def _shape(document: Document, value: weights.Value) -> Shape:
+    """A variable may declare less of its shape than its stored value has."""
+    shape = value.info.shape
+    if (not shape or None in shape) and document.tensors and value.key is not None:
+        return document.tensors[value.key].shape
+    return shape
+
+
+@once_per_owner
+def weights_by_node(document: Document) -> dict[int, Weight]:
+    """A second copy of a weight leads to the first."""
+    by_node = {weight.node: weight for weight in parameters(document)}
+    return {node: by_node[first] for node, first in weight_nodes(document).originals.items()}

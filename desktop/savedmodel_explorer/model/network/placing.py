@@ -1,0 +1,258 @@
+"""Say in which call of which layer each active step of a flow runs.
+
+A scope is matched to a stored layer where there is one, and else becomes a layer itself. Steps
+that have no telling scope follow the function that they are in, or the weight that they read.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.roles import readers_of
+from savedmodel_explorer.model.flow.step import Step
+from savedmodel_explorer.model.network.activity import only_copies
+from savedmodel_explorer.model.network.layer import Layer, Weight, every_layer
+from savedmodel_explorer.model.network.nesting import Nesting, is_built_in_leaf, make_names_unique
+from savedmodel_explorer.model.network.scopes import (
+    Scope,
+    ScopeTree,
+    without_number,
+    without_numbers,
+)
+from savedmodel_explorer.model.ops.view import Frame
+from savedmodel_explorer.model.walks import common_start
+
+
+@dataclass(eq=False, slots=True)
+class Visit:
+    """The steps of one scope, or of one call of a function, are one visit to a layer."""
+
+    layer: Layer
+
+
+Place = tuple[Visit, ...]
+"""These are the visits around a step, outermost first, without the model itself."""
+
+
+class _ByScope:
+    def __init__(self, nesting: Nesting, scopes: ScopeTree) -> None:
+        self._model, self._scopes = nesting.model, scopes
+        self._listed = {weight.node: weight for weight in nesting.listed_weights}
+        self._nodes: dict[Layer, set[int]] = {}
+        self._children: dict[Layer, dict[str, Layer]] = {}
+        self._child_with: dict[Layer, dict[int, Layer]] = {}
+        self._made: dict[object, Layer] = {}
+        self._taken: set[Weight] = set()
+        self.places: dict[Step, Place] = {}
+
+    def place_all(self) -> bool:
+        """Return whether any scope became a layer."""
+        stored = [layer for _, layer in every_layer([self._model])]
+        for layer in stored:
+            self._children[layer] = {inner.name: inner for inner in layer.layers}
+        self._enter(self._scopes.root, self._model, ())
+        for layer in stored:
+            layer.own_weights = [
+                weight for weight in layer.own_weights if weight not in self._taken
+            ]
+        for layer in (*stored, *self._made.values()) if self._made else ():
+            make_names_unique(layer.layers)
+        return bool(self._made)
+
+    def _put(self, steps: Iterable[Step], place: Place) -> None:
+        self.places |= dict.fromkeys(steps, place)
+
+    def _weight_nodes(self, layer: Layer) -> set[int]:
+        if layer not in self._nodes:
+            self._nodes[layer] = {weight.node for weight in layer.weights}
+        return self._nodes[layer]
+
+    def _enter(self, scope: Scope, layer: Layer, place: Place) -> None:
+        """Place a scope that is the whole of one visit to a stored layer."""
+        jobs.step()
+        if self._children[layer]:
+            self._descend(scope, layer, place)
+            return
+        listed = {w.node for w in layer.own_weights if w.node in self._listed}
+        is_open = layer is self._model or (listed and not scope.is_leaf)
+        if not is_open or is_built_in_leaf(layer):
+            self._put(scope.every_step(), place)
+            return
+        if wrapper := scope.sole_wrapper():
+            self._put(scope.every_step(), place)
+            scope, layer.name = wrapper, layer.name or wrapper.label
+        self._split(scope, layer, place, listed)
+
+    def _descend(self, scope: Scope, layer: Layer, place: Place) -> None:
+        self._put(scope.steps, place)
+        for inner in scope.children:
+            if child := self._stored_match(inner, layer):
+                self._enter(inner, child, (*place, Visit(child)))
+            elif listed := self._listed_in(inner, layer):
+                self._make(inner, layer, place, listed)
+            else:
+                self._descend(inner, layer, place)
+
+    def _listed_in(self, scope: Scope, layer: Layer) -> set[int]:
+        """Return a scope's weights, if they are all ones that the layer only lists."""
+        if not scope.weights or not self._listed.keys() >= scope.weights.keys():
+            return set()
+        own = {weight.node for weight in layer.own_weights}
+        return set(scope.weights) if own >= scope.weights.keys() else set()
+
+    def _named_child(self, scope: Scope, layer: Layer) -> Layer | None:
+        """Keras names a scope after its layer. The weights settle what the numbers leave open."""
+        children = self._children[layer]
+        for name in (scope.name, without_number(scope.name), scope.label):
+            if (child := children.get(name)) is not None:
+                nodes = self._weight_nodes(child)
+                if not scope.weights or not nodes or not nodes.isdisjoint(scope.weights):
+                    return child
+        return None
+
+    def _stored_match(self, scope: Scope, layer: Layer) -> Layer | None:
+        named = self._named_child(scope, layer)
+        is_own = layer.name in (scope.name, without_number(scope.name))
+        if named and not (is_own and not self._weight_nodes(named) >= scope.weights.keys()):
+            return named
+        if is_own or not scope.weights:
+            return None
+        if layer not in self._child_with:
+            stored = reversed(self._children[layer].values())
+            self._child_with[layer] = {n: c for c in stored for n in self._weight_nodes(c)}
+        owners = {self._child_with[layer].get(node) for node in scope.weights}
+        if len(owners) != 1 or (owner := owners.pop()) is None:
+            return None
+        # A scope that goes on to name the layer is only the one around it.
+        is_around = any(self._named_child(inner, layer) for inner in scope.children)
+        return None if is_around else owner
+
+    def _split(self, scope: Scope, holder: Layer, place: Place, listed: set[int]) -> None:
+        self._put(scope.steps, place)
+        for inner in jobs.each(scope.children):
+            if inner.does_work:
+                self._make(inner, holder, place, listed)
+            else:
+                self._put(inner.every_step(), place)
+
+    def _make(self, scope: Scope, holder: Layer, place: Place, listed: set[int]) -> None:
+        # Each further call of a shared layer gets a scope with a number, and the same weights.
+        same = (holder, without_numbers(scope.name), frozenset(scope.weights))
+        key = same if scope.weights else (holder, scope.name)
+        if (layer := self._made.get(key)) is None:
+            layer = self._made[key] = Layer(scope.label)
+            holder.layers.append(layer)
+            homes = self._scopes.homes
+            nodes = sorted(n for n in scope.weights if n in listed and homes[n] is scope)
+            layer.own_weights = [self._listed[node] for node in nodes]
+            self._taken.update(layer.own_weights)
+        inside = (*place, Visit(layer))
+        if scope.is_leaf:
+            self._put(scope.every_step(), inside)
+        else:
+            self._split(scope, layer, inside, listed)
+
+
+class _ByEvidence:
+    """Move steps into the layers that no scope led to, as in a plain tf.Module."""
+
+    def __init__(
+        self, document: Document, model: Layer, scopes: ScopeTree, places: dict[Step, Place]
+    ) -> None:
+        self._document, self._activity, self._places = document, scopes.activity, places
+        visited = {visit.layer for place in set(places.values()) for visit in place}
+        self._chains: dict[Layer, tuple[Layer, ...]] = {model: ()}
+        self._owners: dict[int, Layer] = {}
+        """Each unvisited layer is here under its own node and those of its weights."""
+        for _, holder in every_layer([model]):
+            for layer in holder.layers:
+                self._chains[layer] = (*self._chains[holder], layer)
+                if layer not in visited and layer.weights:
+                    for node in (layer.node, *(weight.node for weight in layer.own_weights)):
+                        self._owners.setdefault(-1 if node is None else node, layer)
+        self._visits: dict[tuple[Place, Layer, Frame | None], Visit] = {}
+        self._frames: dict[Frame, list[tuple[Layer, Frame]]] = {}
+
+    def _moved(self, place: Place, target: tuple[Layer, ...], frame: Frame | None = None) -> Place:
+        """Extend a place to a layer, if that layer lies inside it."""
+        if target[: len(place)] != tuple(visit.layer for visit in place):
+            return place
+        for layer in target[len(place) :]:
+            key = (place, layer, frame if layer is target[-1] else None)
+            place = (*place, self._visits.setdefault(key, Visit(layer)))
+        return place
+
+    def _methods_around(self, frame: Frame) -> list[tuple[Layer, Frame]]:
+        """List the layers whose own functions lead to a frame, outermost first."""
+        unknown = []
+        while frame not in self._frames and frame.caller:
+            unknown.append(frame)
+            frame = frame.caller.frame
+        around, view, tree = self._frames.get(frame, []), self._document.ops, self._document.tree
+        for frame in reversed(unknown):
+            functions = view.exposed.get(frame.body.function, ()) if view else ()
+            owners = [self._owners[n] for f in functions if (n := tree.parent[f]) in self._owners]
+            around = self._frames[frame] = [*around, *((owner, frame) for owner in owners[:1])]
+        return around
+
+    def place_all(self) -> None:
+        if not self._owners.keys() - {-1}:
+            return
+        anchors = set()
+        for step in jobs.each(self._activity.steps):
+            place = self._places[step]
+            for layer, frame in self._methods_around(step.op.frame):
+                place = self._moved(place, self._chains[layer], frame)
+            read = self._activity.reads.get(step, ())
+            if owners := [self._chains[self._owners[n]] for n in read if n in self._owners]:
+                place = self._moved(place, common_start(owners))
+                anchors.add(step)
+            self._places[step] = place
+        self._fill_between(anchors)
+
+    def _fill_between(self, anchors: set[Step]) -> None:
+        """A step between two steps of one layer is that layer's too."""
+        order, reads = self._activity.steps, self._activity.reads
+        readers = readers_of(order)
+        before: dict[Step, Step] = {}
+        after: dict[Step, Step] = {}
+        for step in order:
+            earlier = [before[source] for source, _ in step.inputs if source in before]
+            if earlier or step in anchors:
+                before[step] = step if step in anchors else max(earlier, key=order.__getitem__)
+        for step in reversed(order):
+            later = [after[reader] for reader in readers.get(step, ()) if reader in after]
+            if later or step in anchors:
+                after[step] = step if step in anchors else min(later, key=order.__getitem__)
+        for step in before.keys() & after.keys() - anchors:
+            first, last, place = before[step], after[step], self._places[step]
+            between = common_start([self._places[first], self._places[last]])
+            # Reading a weight again is the start of another call.
+            if between[: len(place)] == place and set(reads[first]).isdisjoint(reads[last]):
+                self._places[step] = between
+
+
+def _without_idle_copies(places: dict[Step, Place]) -> dict[Step, Place]:
+    """A copy says nothing, unless it is all that a layer does, as with dropout at inference."""
+    working = {place for step, place in places.items() if not only_copies(step)}
+    return {
+        step: place
+        for step, place in places.items()
+        if not only_copies(step) or (place and place not in working and not place[-1].layer.layers)
+    }
+
+
+@dataclass
+class Placement:
+    places: dict[Step, Place]
+    has_layers_from_scopes: bool
+
+
+def place_steps(document: Document, nesting: Nesting, scopes: ScopeTree) -> Placement:
+    """Place the steps. This adds to the nesting the layers that only scopes or names tell of."""
+    by_scope = _ByScope(nesting, scopes)
+    has_new_layers = by_scope.place_all()
+    nesting.group_by_names()
+    _ByEvidence(document, nesting.model, scopes, by_scope.places).place_all()
+    return Placement(_without_idle_copies(by_scope.places), has_new_layers)

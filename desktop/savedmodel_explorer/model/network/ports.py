@@ -1,0 +1,96 @@
+"""Give the types at the ends of a flow, and its cost, for some input shapes."""
+
+from collections.abc import Mapping
+
+from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.cost import step_costs
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.step import Step, Tensor
+from savedmodel_explorer.model.shapes import Size, TensorType
+from savedmodel_explorer.model.signatures import Port
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import Shape, listed, shape_text
+
+InputShapes = Mapping[str, Shape]
+
+
+def with_shapes(
+    inputs: dict[str, TensorType], wanted: InputShapes, is_binding: bool = True
+) -> dict[str, TensorType]:
+    """Return the inputs with the wanted shapes. A shape without a key is for the only input.
+
+    Where the declared shapes are not binding, any other may take their place.
+    """
+    fixed = dict(inputs)
+    for key, shape in wanted.items():
+        key = next(iter(inputs)) if not key and len(inputs) == 1 else key
+        if key not in inputs:
+            cause = f"There is no input {key!r}" if key else "The shape names no input"
+            raise wrong_call(cause, f"Use one of: {listed(inputs, 20) or '(none)'}.")
+        try:
+            declared = inputs[key].shape if is_binding else None
+            fixed[key] = TensorType(inputs[key].dtype, shapes.merged(declared, shape))
+        except ValueError:
+            cause = f"The input {key} cannot have the shape {shape_text(shape)}"
+            raise wrong_call(
+                cause, f"It is {inputs[key].text}; only unknown sizes can be set."
+            ) from None
+    return fixed
+
+
+def _with_port(known: TensorType, port: Port | None) -> TensorType:
+    """Add what a signature says of a tensor, where that agrees."""
+    dtype = dtypes.base_dtype(port.dtype) if port else known.dtype
+    try:
+        return TensorType(dtype, shapes.merged(known.shape, port.shape if port else None))
+    except ValueError:
+        return TensorType(dtype, known.shape)
+
+
+class Ports:
+    def __init__(self, document: Document, flow: Flow, wanted: InputShapes) -> None:
+        self.flow = flow
+        signature = document.signatures.get(flow.entry.key)
+        taken, given = (signature.inputs, signature.outputs) if signature else ({}, {})
+        declared = {
+            key: _with_port(self._declared(tensor, bool(wanted)), taken.get(key))
+            for key, tensor in flow.inputs.items()
+        }
+        self.inputs = with_shapes(declared, wanted)
+        sizes = {key: known.shape for key, known in self.inputs.items()}
+        self.types = flow.types_for(sizes) if wanted else flow.types
+        self.outputs = {
+            key: _with_port(self.types.of_wire(wire), given.get(key))
+            for key, wire in flow.entry.outputs.items()
+        }
+
+    def _declared(self, tensor: Tensor, is_resized: bool) -> TensorType:
+        """Only a placeholder's own shape limits what it takes, and not one stored beside it."""
+        known = self.flow.types.of(tensor)
+        if not is_resized or not tensor.step.kind.startswith("Placeholder") or known.shape is None:
+            return known
+        own = tensor.step.attribute("shape")
+        return known._replace(shape=own if own and isinstance(own, tuple) else None)
+
+    def costs_of_one_example(
+        self, inputs: Mapping[str, TensorType]
+    ) -> tuple[dict[Step, Size], bool]:
+        """Return the cost of each step, and whether some op cannot take these inputs.
+
+        A free first axis is taken for the batch, and so is a fixed one that all ends share.
+        """
+        single = {
+            key: (1, *known.shape[1:]) if known.shape and known.shape[0] is None else known.shape
+            for key, known in inputs.items()
+        }
+        types = self.flow.types_for(single)
+        costs = step_costs(self.flow, types)
+        ends = [known.shape for known in (*inputs.values(), *self.outputs.values()) if known.shape]
+        batches = {known.shape[0] for known in inputs.values() if known.shape}
+        batch = batches.pop() if len(batches) == 1 else None
+        if batch and len(ends) > 1 and all(batch in shape[:1] for shape in ends):
+            fed = self.flow.fed
+            costs = {s: n // batch if n and s in fed else n for s, n in costs.items()}
+        return costs, types.has_misfit

@@ -1,0 +1,193 @@
+"""Arrange the active steps of a flow by name scope, and tell which scopes can be layers.
+
+TensorFlow's functions make scopes too. They are known by what they hold, so that it does not
+matter what an author called a layer.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.step import Step
+from savedmodel_explorer.model.main_graph import main_flow
+from savedmodel_explorer.model.network.activity import Activity, only_copies
+from savedmodel_explorer.model.network.weight_nodes import FROZEN_READ, weight_nodes
+from savedmodel_explorer.model.ops.view import CALL_OPS, LOOP_OPS
+
+_FUNCTION_SCOPES = {
+    "einsum": {"Einsum"},
+    "batchnorm": {"Rsqrt"},
+    "moments": {"SquaredDifference"},
+    "Gelu": {"Erf", "Erfc", "Tanh"},
+}
+"""A function of TensorFlow makes each of these scopes, with such an op directly inside."""
+_NUMBER = re.compile(r"_[0-9]+$")
+_NUMBERS = re.compile(r"(_[0-9]+)+$")
+
+
+def without_number(name: str) -> str:
+    """Take off the number with which TensorFlow tells a scope from an earlier one."""
+    return _NUMBER.sub("", name)
+
+
+def without_numbers(name: str) -> str:
+    return _NUMBERS.sub("", name)
+
+
+@dataclass(eq=False)
+class Scope:
+    name: str
+    path: str
+    steps: list[Step] = field(default_factory=list)
+    """These lie directly in it, or in the scope of a function that it calls."""
+    children: "list[Scope]" = field(default_factory=list)
+    weights: dict[int, None] = field(default_factory=dict)
+    """These are the nodes of the weights that are read anywhere inside."""
+    does_work: bool = False
+    """Some step inside does more than copy."""
+    has_control_flow: bool = False
+    is_leaf: bool = False
+    """If it is a layer, the scopes inside are not."""
+    label: str = ""
+    """This is the name of the layer that made it, as far as that can be told."""
+
+    def every_scope(self) -> "Iterator[Scope]":
+        yield self
+        for child in self.children:
+            yield from child.every_scope()
+
+    def every_step(self) -> Iterator[Step]:
+        return (step for scope in self.every_scope() for step in scope.steps)
+
+    def sole_wrapper(self) -> "Scope | None":
+        """Return the scope that a model puts around all its layers, if this holds only that."""
+        working = [child for child in self.children if child.does_work]
+        if len(working) != 1 or working[0].weights.keys() != self.weights.keys():
+            return None
+        (only,) = working
+        holds_layers = not only.is_leaf if only.weights else any(c.does_work for c in only.children)
+        return only if holds_layers else None
+
+
+class ScopeTree:
+    def __init__(self, document: Document, flow: Flow) -> None:
+        self.activity = Activity(flow, weight_nodes(document))
+        graph = document.objects
+        read = {node for nodes in self.activity.reads.values() for node in nodes}
+        names = {node: graph.info(node).name.removesuffix(":0") for node in read}
+        self._variables = {n: name for n, name in names.items() if not FROZEN_READ.search(name)}
+        self._variable_scopes = {name.rpartition("/")[0] for name in self._variables.values()}
+        self._by_path = {step.path: step for step in flow.forward}
+        self.root = self._as_named()
+        self._settle(self.root)
+        self._label_scopes()
+        self.homes: dict[int, Scope] = {}
+        """Each weight is here with the innermost layer's scope that first reads it."""
+        self._claim(self.root)
+
+    def _as_named(self) -> Scope:
+        scopes = {"": Scope("", "")}
+
+        def scope_at(path: str) -> Scope:
+            if path not in scopes:
+                above, _, name = path.rpartition("/")
+                scopes[path] = Scope(name, path)
+                scope_at(above).children.append(scopes[path])
+            return scopes[path]
+
+        for step in jobs.each(sorted(self.activity.steps, key=lambda step: step.stored_order)):
+            names = step.path.split("/", limits.LAYER_NESTING)[:-1]
+            scope_at("/".join(names)).steps.append(step)
+        return scopes[""]
+
+    def _is_function(self, scope: Scope) -> bool:
+        """Say whether a scope is only the inside of one operation."""
+        stem, kinds = without_numbers(scope.name), {step.kind for step in scope.steps}
+        if stem in CALL_OPS or kinds & _FUNCTION_SCOPES.get(stem, set()):
+            return True
+        # A function gives its result the scope's own name. So may a layer, but that has variables.
+        if scope.path in self._by_path:
+            return stem == "Tensordot" or not self._holds_variables(scope)
+        casts_a_weight = kinds == {"Cast"} and any(s in self.activity.reads for s in scope.steps)
+        return casts_a_weight and not scope.children
+
+    def _holds_variables(self, scope: Scope) -> bool:
+        return any(inner.path in self._variable_scopes for inner in scope.every_scope())
+
+    def _settle(self, scope: Scope) -> None:
+        """Dissolve the scopes of functions, and find out what each of the others holds."""
+        children, scope.children = scope.children, []
+        for child in children:
+            is_function = self._is_function(child)
+            if not is_function and (result := self._by_path.get(child.path)) in scope.steps:
+                scope.steps.remove(result)
+                child.steps.append(result)
+            self._settle(child)
+            if is_function:
+                scope.steps += child.steps
+                scope.children += child.children
+            else:
+                scope.children.append(child)
+        reads = self.activity.reads
+        scope.weights = dict.fromkeys(node for s in scope.steps for node in reads.get(s, ()))
+        for child in scope.children:
+            scope.weights |= child.weights
+        scope.does_work = not all(map(only_copies, scope.steps))
+        scope.does_work |= any(child.does_work for child in scope.children)
+        # Lowering a branch or a loop puts each kind of its ops into a scope of its own.
+        merges = (c for c in scope.children if {step.kind for step in c.steps} == {"Merge"})
+        scope.has_control_flow = any(step.kind == "Merge" for step in scope.steps) or any(merges)
+        scope.is_leaf = bool(scope.path) and self._is_leaf(scope)
+
+    def _is_leaf(self, scope: Scope) -> bool:
+        weighted = [child for child in scope.children if child.weights]
+        if not weighted or scope.has_control_flow:
+            return True
+        # A recurrent layer may run its cell once before the loop, and the cell is no layer.
+        looped = (s for s in scope.steps if s.kind in LOOP_OPS and s in self.activity.reads)
+        in_loops = {node for step in looped for node in self.activity.reads[step]}
+        in_loops.update(node for c in weighted if c.has_control_flow for node in c.weights)
+        if in_loops == scope.weights.keys():
+            return True
+        names = [self._variables.get(node, "") for node in scope.weights]
+        holders = {name.split("/")[-2] if "/" in name else "" for name in names}
+        is_telling = len(set(names)) == len(names)
+        return is_telling and holders in ({scope.name}, {without_number(scope.name)})
+
+    def _label_scopes(self) -> None:
+        """Some releases of Keras 3 add a number to every scope, but not to a variable's name."""
+        scopes, votes = list(self.root.every_scope())[1:], 0
+        for scope in scopes:
+            named = (self._variables.get(node, "").split("/")[:-1] for node in scope.weights)
+            in_names = {part for parts in named for part in parts}
+            if scope.name in in_names:
+                scope.label, votes = scope.name, votes - 1
+            elif without_number(scope.name) in in_names:
+                scope.label, votes = without_number(scope.name), votes + 1
+        for scope in scopes:
+            scope.label = scope.label or (without_number(scope.name) if votes > 0 else scope.name)
+
+    def _claim(self, scope: Scope) -> None:
+        for child in () if scope.is_leaf else scope.children:
+            self._claim(child)
+        for node in scope.weights:
+            self.homes.setdefault(node, scope)
+
+    def weight_scopes(self) -> dict[int, str]:
+        """Give each weight's layer as a path of labels, without the model's own."""
+        top = self.root.sole_wrapper() or self.root
+        paths = {top: ""}
+        for scope in top.every_scope():
+            paths |= {child: f"{paths[scope]}{child.label}/" for child in scope.children}
+        return {node: paths[scope] for node, scope in self.homes.items() if paths.get(scope)}
+
+
+@once_per_owner
+def scope_tree(document: Document) -> ScopeTree | None:
+    flow = main_flow(document)
+    return ScopeTree(document, flow) if flow else None

@@ -1,0 +1,41 @@
+"""This module says how a model was compiled for training, where the file stores that."""
+
+import re
+from typing import Any
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig, as_dict, untupled
+from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.refs import TOP_LEVEL
+from savedmodel_explorer.text import shorten
+
+_OPTIMIZER_OP = re.compile(r"(?:Resource)?(?:Sparse)?Apply([A-Z]\w*)")
+
+
+def _named(value: Any, depth: int = 0) -> str:
+    if isinstance(value, dict) and "class_name" in value:
+        inner = value.get("config")
+        return str(inner if isinstance(inner, str) else value["class_name"]).rpartition(">")[2]
+    if isinstance(value, dict) and depth < 4:
+        return ", ".join(f"{key}: {_named(item, depth + 1)}" for key, item in value.items())
+    if isinstance(value, list) and depth < 4:
+        return ", ".join(filter(None, (_named(item, depth + 1) for item in value)))
+    return value if isinstance(value, str) else ""
+
+
+def training_facts(document: Document) -> dict[str, str]:
+    config = LayerConfig(document.objects.config(ROOT))
+    stored = as_dict(config.entry.get("compile_config") or config.entry.get("training_config"))
+    optimizer = stored.get("optimizer") or stored.get("optimizer_config")
+    settings = as_dict(as_dict(optimizer).get("config"))
+    rate = settings.get("learning_rate", settings.get("lr"))
+    facts = {
+        "loss": _named(untupled(stored.get("loss"))),
+        "optimizer": _named(optimizer),
+        "learning_rate": f"{rate:.6g}" if isinstance(rate, float) else _named(rate),
+        "metrics": _named(untupled(stored.get("metrics"))),
+    }
+    if not stored and document.ops:
+        updates = map(_OPTIMIZER_OP.fullmatch, set(document.ops.body(TOP_LEVEL).kinds))
+        facts["optimizer"] = ", ".join(sorted({update[1] for update in updates if update}))
+    return {name: shorten(text) for name, text in facts.items() if text}

@@ -1,0 +1,30 @@
+"""An architecture without weights gets those that its configuration calls for."""
+
+from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.keras.config import TRANSPARENT_WRAPPERS, LayerConfig
+from savedmodel_explorer.model.keras.weight_names import is_never_trained
+from savedmodel_explorer.model.network.layer import Layer, Weight
+from savedmodel_explorer.model.network.tracing import is_traceable
+from savedmodel_explorer.model.objects.graph import ROOT
+
+
+def _has_known_weights(layer: Layer) -> bool:
+    if layer.needed_weights is None:
+        is_holder = is_traceable(layer) and layer.class_name not in TRANSPARENT_WRAPPERS
+        return is_holder or layer.is_input or layer.is_op or layer.class_name == "Lambda"
+    return all(shape is not None and None not in shape for shape in layer.needed_weights.values())
+
+
+def add_needed_weights(model: Layer) -> None:
+    pending = [(model, "", True)]
+    for layer, path, is_trainable in pending:
+        config = layer.config or LayerConfig(None)
+        is_trainable = is_trainable and config.is_trainable
+        layer.is_uncounted = not _has_known_weights(layer)
+        for name, shape in (layer.needed_weights or {}).items():
+            elements = shapes.product(shape) if shape is not None else None
+            trainable = is_trainable and not is_never_trained(config.kind, name)
+            node = ROOT if layer.node is None else layer.node
+            weight = Weight(path + name, None, node, config.dtype, shape, elements or 0, trainable)
+            layer.own_weights.append(weight)
+        pending += [(inner, f"{path}{inner.name}/", is_trainable) for inner in layer.layers]

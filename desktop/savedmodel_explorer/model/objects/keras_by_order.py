@@ -1,0 +1,208 @@
+"""Place the weights of the older HDF5 layout, which its loader hands out in stored order."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.keras.keras_file import KerasFile
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.model.keras.config import as_list
+from savedmodel_explorer.model.keras.output_shapes import has_rule
+from savedmodel_explorer.model.keras.stored_order import Place, stored_order
+from savedmodel_explorer.model.keras.weight_names import ATTENTION, RECURRENT
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
+from savedmodel_explorer.model.objects.keras_objects import KerasObjects
+from savedmodel_explorer.model.walks import breadth_first
+from savedmodel_explorer.text import natural_key
+
+TOP_LEVEL_WEIGHTS = "top_level_model_weights"
+_COMPARED_SIZE = 32
+
+_Named = list[tuple[str, Tensor]]
+"""These are the weights of one group in stored order, each with its variable's name."""
+
+
+def _listed(attributes: dict[str, Any], name: str) -> list[str]:
+    """Keras splits a long list over attributes that end in a number."""
+    parts = sorted(
+        (key for key in attributes if re.fullmatch(f"{name}[0-9]*", key)), key=natural_key
+    )
+    return [str(item) for key in parts for item in as_list(attributes[key])]
+
+
+def _top_group(file: KerasFile) -> str:
+    return "model_weights/" if "model_weights" in file.groups else ""
+
+
+def named_weight_keys(file: KerasFile) -> dict[str, list[str]]:
+    """Give the keys of each of the model's own layers, in stored order."""
+    top = _top_group(file)
+    layers = [*_listed(file.groups[top[:-1]], "layer_names"), TOP_LEVEL_WEIGHTS]
+    return {
+        layer: [
+            f"{top}{layer}/{name}"
+            for name in _listed(file.groups.get(top + layer, {}), "weight_names")
+        ]
+        for layer in layers
+    }
+
+
+def _as_stored(key: str) -> str:
+    """This path, which follows the file's groups, leads to a weight too."""
+    steps = (
+        key.removeprefix("model_weights/").replace("optimizer_weights/", "optimizer/").split("/")
+    )
+    return "/".join(step for step, _ in groupby(steps))
+
+
+def _unnumbered(scope: str) -> str:
+    """TensorFlow adds a number to a scope that it has made before."""
+    return re.sub(r"_[0-9]+$", "", scope)
+
+
+def _start_alike(first: Tensor, second: Tensor) -> bool:
+    if (first.dtype, first.shape) != (second.dtype, second.shape):
+        return False
+    corner = tuple(range(min(size, _COMPARED_SIZE)) for size in first.shape)
+    try:
+        return first.read(corner).tobytes() == second.read(corner).tobytes()
+    except ExplorerError:
+        return False
+
+
+class _Placer:
+    def __init__(self, tree: KerasObjects) -> None:
+        self._tree = tree
+        self._is_keras_3 = tree.file.version.startswith("3.")
+        self._first_stored: dict[str, tuple[Tensor, int]] = {}
+
+    def layers_of(self, groups: list[str]) -> list[int]:
+        """Pair the groups that have weights with the model's own layers."""
+        tree, model = self._tree, self._tree.configs.get(ROOT)
+        layers = model.inner if model else []
+        if not {layer.name for layer in layers}.issuperset(groups):
+            # The loader goes by order alone, so the names in the two places need not agree.
+            orders = {layer: stored_order(layer, self._is_keras_3) for layer in layers}
+            weighted = [layer for layer, order in orders.items() if order]
+            if len(weighted) == len(groups) and None not in orders.values():
+                return [tree.node_of_config[layer] for layer in weighted]
+        return [tree.add_holder(ROOT, n, ObjectInfo(ObjectKind.OBJECT, name=n)) for n in groups]
+
+    def place(self, layer: int, weights: _Named) -> None:
+        config = self._tree.configs.get(layer) if layer != ROOT else None
+        order = stored_order(config, self._is_keras_3) if config else None
+        if order is not None and len(order) == len(weights):
+            for place, (name, tensor) in zip(order, weights, strict=True):
+                self._add_in_place(place, name, tensor)
+            return
+        if config and config.inner:
+            self._tree.placed_by_name.add(layer)
+        self._place_by_name(layer, weights)
+
+    def _scope_below(self, node: int, scopes: Sequence[str]) -> int:
+        for scope in scopes:
+            node = self._tree.add_holder(node, scope, ObjectInfo(ObjectKind.OBJECT, name=scope))
+        return node
+
+    def _add_in_place(self, place: Place, stored_name: str, tensor: Tensor) -> None:
+        *scopes, role = place.name.split("/")
+        *stored_scopes, last = stored_name.removesuffix(":0").split("/")
+        # The stored name is only a label, but it has the name of a cell, and of an old kernel.
+        if RECURRENT.fullmatch(place.layer.kind) and len(stored_scopes) > 1:
+            is_cell = place.layer.name not in (stored_scopes[-1], _unnumbered(stored_scopes[-1]))
+            scopes = stored_scopes[-1:] if is_cell else []
+        label = last if last in (f"depthwise_{role}", "sn_u") and stored_scopes else role
+        holder = self._scope_below(self._tree.node_of_config[place.layer], scopes)
+        self._tree.add_weight(holder, label, tensor, _as_stored(tensor.key))
+
+    def _place_by_name(self, layer: int, weights: _Named) -> None:
+        tree = self._tree
+        inside: dict[str, list[int]] = {}
+        for node in breadth_first([layer], lambda node: tree.nodes[node].children.values()):
+            if node != layer and node in tree.configs:
+                inside.setdefault(tree.configs[node].name, []).append(node)
+        own_scopes = self._own_scopes(layer, weights)
+        tied = self._tied(weights)
+        for name, tensor in weights:
+            *scopes, last = name.removesuffix(":0").split("/")
+            holder = layer if name in tied else self._holder(layer, scopes, own_scopes, inside)
+            node = tree.add_weight(holder, last, tensor, _as_stored(tensor.key))
+            _, first = self._first_stored.setdefault(name, (tensor, node))
+            if name in tied:
+                tree.tied[node] = first
+
+    def _own_scopes(self, layer: int, weights: _Named) -> set[str]:
+        """Find the scopes that stand for the layer itself: its name, or that with a number."""
+        own = self._tree.info(layer).name
+        common = set.intersection(*(set(name.split("/")[:-1]) for name, _ in weights))
+        return {own} | {scope for scope in common if _unnumbered(scope) == own}
+
+    def _tied(self, weights: _Named) -> set[str]:
+        """A tied weight is stored again, under the same name, for each layer that uses it.
+
+        Only a file of weights alone is asked: with a configuration, Keras makes two variables.
+        """
+        by_scope: dict[str, list[tuple[str, Tensor]]] = {}
+        for name, tensor in weights if not self._tree.configs and self._first_stored else ():
+            by_scope.setdefault(name.rpartition("/")[0], []).append((name, tensor))
+        return {
+            name
+            for scope, members in by_scope.items()
+            # Biases and scales start out equal, so it takes a matrix to show a tie.
+            if scope and any(len(tensor.shape) > 1 for _, tensor in members)
+            if all(name in self._first_stored for name, _ in members)
+            if all(_start_alike(self._first_stored[name][0], tensor) for name, tensor in members)
+            for name, _ in members
+        }
+
+    def _holder(
+        self, layer: int, scopes: list[str], own_scopes: set[str], inside: dict[str, list[int]]
+    ) -> int:
+        """Follow a variable's scopes to the layer that they name, and make the scopes past it."""
+        tree, node, rest = self._tree, layer, list[str]()
+        has_passed_own = False
+        for scope in scopes:
+            named = inside.get(scope) or inside.get(_unnumbered(scope), [])
+            below = (other for other in named if tree.paths[other].startswith(tree.paths[node]))
+            if scope in own_scopes and node == layer and not (has_passed_own and rest):
+                rest, has_passed_own = [], True
+            elif (other := next(below, None)) is not None:
+                node, rest = other, []
+            else:
+                rest.append(scope)
+        kind = tree.configs[node].kind if node in tree.configs else ""
+        has_parts = kind in ATTENTION or kind == "RNN" or RECURRENT.fullmatch(kind)
+        if has_rule(kind):
+            rest = rest[-1:] if has_parts and len(scopes) > 1 else []
+        return self._scope_below(node, rest)
+
+    def add_unlisted(self, tensor: Tensor, top: str) -> None:
+        """No layer lists this one, so it is the optimizer's, or the loader passes it over."""
+        first, *rest = tensor.key.removeprefix(top).removesuffix(":0").split("/")
+        if first == "optimizer_weights" and rest:
+            holder, steps = self._tree.add_optimizer(first), rest
+        else:
+            holder, steps = ROOT, [step for step, _ in groupby([first, *rest])]
+        holder = self._scope_below(holder, steps[:-1])
+        self._tree.add_weight(holder, steps[-1], tensor, _as_stored(tensor.key))
+
+
+def place_by_order(tree: KerasObjects) -> None:
+    file, placer, top = tree.file, _Placer(tree), _top_group(tree.file)
+    unplaced = {tensor.key: tensor for tensor in file.tensors}
+    groups: dict[str, _Named] = {}
+    for group, keys in named_weight_keys(file).items():
+        start = len(top) + len(group) + 1
+        if weights := [(key[start:], unplaced.pop(key)) for key in keys if key in unplaced]:
+            groups[group] = weights
+    own = groups.pop(TOP_LEVEL_WEIGHTS, None)
+    layers = zip(placer.layers_of(list(groups)), groups.values(), strict=True)
+    for layer, weights in jobs.each([*layers, *([(ROOT, own)] if own else [])]):
+        placer.place(layer, weights)
+    optimizer = _listed(file.groups.get("optimizer_weights", {}), "weight_names")
+    for key in [*(f"optimizer_weights/{name}" for name in optimizer), *unplaced]:
+        if key in unplaced:
+            placer.add_unlisted(unplaced.pop(key), top)

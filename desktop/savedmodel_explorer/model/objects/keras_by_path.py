@@ -1,0 +1,205 @@
+"""Place numbered weights, as in a .keras file, in the layers whose paths the loader looks up."""
+
+from collections import Counter, deque
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.keras.output_shapes import has_rule
+from savedmodel_explorer.model.keras.weight_names import (
+    ATTENTION_PARTS,
+    RECURRENT,
+    class_of_group,
+    group_name,
+    names_by_shape,
+    names_for,
+)
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
+from savedmodel_explorer.model.objects.keras_objects import KerasObjects
+from savedmodel_explorer.text import natural_key
+
+_LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies")
+"""Keras 2.13 and 2.14 use the second."""
+_METRICS = ("metrics", "_metrics", "_compile_metrics", "compiled_metrics", "_loss_tracker")
+
+
+def _joined(group: str, name: str) -> str:
+    return f"{group}/{name}" if group else name
+
+
+def _expected_groups(config: LayerConfig) -> dict[LayerConfig, list[str]]:
+    """List where the loader may look for each inner layer: by its class and count, or attribute."""
+    seen: Counter[str] = Counter()
+    groups = {layer: [attribute] for attribute, layer in config.wrapped.items()}
+    for layer in config.layers:
+        # An op such as `x + y` has no group, and does not count towards those of layers.
+        if not layer.is_op and (config.is_functional or layer.kind != "InputLayer"):
+            base = group_name(layer.class_name.rpartition(">")[2])
+            numbered = f"{base}_{seen[base]}" if seen[base] else base
+            seen[base] += 1
+            groups[layer] = [
+                f"{holder}/{numbered}" for holder in (*_LAYER_LISTS, "_pipeline_layers")
+            ]
+    return groups
+
+
+class _Placer:
+    def __init__(self, tree: KerasObjects) -> None:
+        self._tree, self._groups = tree, tree.file.groups
+        self._node_of_group = {"": ROOT}
+        self._in_containers: set[int] = set()
+        self._is_numbered = any(path.endswith("vars") for path in self._groups)
+        self._subgroups: dict[str, list[str]] = {}
+        for path in sorted(self._groups, key=natural_key):
+            if path and not path.endswith("/vars") and path != "vars":
+                self._subgroups.setdefault(path.rpartition("/")[0], []).append(path)
+
+    def _is_container(self, group: str) -> bool:
+        """A layer always has a group for its own variables, and a list or dict never has."""
+        return self._is_numbered and f"{group}/vars" not in self._groups
+
+    def _stored_name(self, group: str) -> str:
+        return str(self._groups.get(f"{group}/vars", {}).get("name", ""))
+
+    def _layer_groups(self, group: str) -> list[str]:
+        """List the groups of the objects directly inside one, through any lists and dicts."""
+        found, pending = [], self._subgroups.get(group, [])[::-1]
+        while pending:
+            if self._is_container(path := pending.pop()):
+                pending += self._subgroups.get(path, [])[::-1]
+            else:
+                found.append(path)
+        return found
+
+    def bind_configured_layers(self) -> None:
+        tree = self._tree
+        pending = deque([(ROOT, "")] if tree.configs else [])
+        while pending:
+            jobs.step()
+            node, group = pending.popleft()
+            expected = _expected_groups(tree.configs[node])
+            by_name = {self._stored_name(path): path for path in self._layer_groups(group)}
+            for config, places in expected.items():
+                if (child := tree.node_of_config.get(config)) is None:
+                    continue
+                paths = [_joined(group, place) for place in places]
+                path = next((path for path in paths if path in self._groups), None)
+                # A subclass's attribute may lead to the layer before the list of layers does.
+                if path is None and (other := by_name.get(config.name)) not in self._node_of_group:
+                    path = other
+                tree.groups[child] = path = path or paths[0]
+                self._node_of_group[path] = child
+                pending.append((child, path))
+
+    def _node_for(self, group: str) -> int:
+        """Return the node of a group, and make it and those around it if need be."""
+        node, path, between = ROOT, "", list[str]()
+        for name in group.split("/") if group else ():
+            path = _joined(path, name)
+            if path in self._node_of_group:
+                node, between = self._node_of_group[path], []
+            elif path != group and self._is_container(path) and path != "optimizer":
+                between.append(name)
+            else:
+                node = self._node_of_group[path] = self._add_group(node, between, name, path)
+                between = []
+        return node
+
+    def _add_group(self, parent: int, containers: list[str], name: str, path: str) -> int:
+        tree = self._tree
+        if path == "optimizer":
+            return tree.add_optimizer(name)
+        class_name, own_name = self._describe(parent, containers, name, path)
+        steps = [step for step in containers if step not in _LAYER_LISTS]
+        # Two layers of a subclassed model may have one name, but never one path.
+        if own_name in tree.nodes[parent].children:
+            own_name = "/".join([*steps, name])
+        if own_name in tree.nodes[parent].children:
+            own_name = path
+        kind = ObjectKind.LAYER if self._is_numbered else ObjectKind.OBJECT
+        if any(step in _METRICS for step in path.split("/")):
+            kind, class_name = ObjectKind.METRIC, ""
+        node = tree.add_holder(parent, own_name, ObjectInfo(kind, class_name, own_name))
+        if containers:
+            self._in_containers.add(node)
+        return node
+
+    def _describe(
+        self, parent: int, containers: list[str], name: str, path: str
+    ) -> tuple[str, str]:
+        """Return a group's class, where its place tells that, and its name."""
+        stored, holder = self._stored_name(path), self._tree.nodes[parent].info
+        if containers:
+            return class_of_group(name), stored or name
+        if name == "cell" and RECURRENT.fullmatch(holder.class_name):
+            return f"{holder.class_name}Cell", stored or group_name(f"{holder.class_name}Cell")
+        config = self._tree.configs.get(parent)
+        if name == "cell" and config and config.kind == "RNN":
+            cell = LayerConfig(config.settings.get("cell"))
+            return cell.class_name, stored or cell.name or name
+        if name.lstrip("_") in ATTENTION_PARTS and holder.class_name.endswith("Attention"):
+            return "EinsumDense", stored or ATTENTION_PARTS[name.lstrip("_")]
+        return "", stored or name
+
+    def _names(self, node: int, tensors: list[Tensor]) -> list[str] | None:
+        config, class_name = self._tree.configs.get(node), self._tree.info(node).class_name
+        if config:
+            return names_for(config.kind, config.settings, len(tensors))
+        if class_name:
+            return names_for(class_name, None, len(tensors))
+        # A list names its layers by class, so one that is unknown there is the author's own.
+        is_own = node == ROOT or node in self._in_containers
+        is_layer = self._tree.info(node).kind == ObjectKind.LAYER
+        return names_by_shape([t.shape for t in tensors]) if is_layer and not is_own else None
+
+    def add_weights(self) -> None:
+        tree = self._tree
+        by_group: dict[str, list[Tensor]] = {}
+        for tensor in sorted(tree.file.tensors, key=lambda tensor: natural_key(tensor.key)):
+            group = f"/{tensor.key}".replace("\\", "/").rpartition("/")[0]
+            by_group.setdefault(group.removesuffix("/vars")[1:], []).append(tensor)
+        aliases = []
+        for group in jobs.each(sorted(by_group, key=_in_attention_order)):
+            node, tensors = self._node_for(group), by_group[group]
+            numbers = [tensor.key.rpartition("/")[2] for tensor in tensors]
+            is_whole = numbers == list(map(str, range(len(tensors))))
+            names = self._names(node, tensors) if is_whole else None
+            # This wrapper keeps the kernel of its layer as a variable of its own too.
+            has_alias = tree.info(node).class_name == "SpectralNormalization" and len(tensors) == 2
+            names = ["kernel", "vector_u"] if has_alias else names
+            for tensor, number, name in zip(tensors, numbers, names or numbers, strict=True):
+                weight = tree.add_weight(node, name, tensor, tree.paths[node] + number)
+                aliases += [(weight, group)] if has_alias and name == "kernel" else []
+        for weight, group in aliases:
+            inner = self._node_of_group.get(f"{group}/layer")
+            originals = tree.nodes[inner].children.values() if inner else ()
+            if original := next(iter(originals), None):
+                tree.tied[weight] = original
+
+    def add_layers_without_weights(self) -> None:
+        """Where no configuration lists a layer's own layers, only their groups tell of them."""
+        tree, pending = self._tree, deque([""])
+        while pending:
+            group = pending.popleft()
+            node = self._node_for(group)
+            config, info = tree.configs.get(node), tree.info(node)
+            is_listed = bool(config and (config.layers or (config.kind and config.wrapped)))
+            if has_rule(info.class_name) or info.kind in (ObjectKind.OPTIMIZER, ObjectKind.METRIC):
+                continue
+            for path in self._layer_groups(group):
+                is_named = bool(self._stored_name(path)) and not is_listed
+                if path in self._node_of_group or (is_named and "/input_layer" not in path):
+                    pending.append(path)
+
+
+def _in_attention_order(group: str) -> int:
+    """The file sorts groups by name, but the query comes first in the layer."""
+    part = group.rpartition("/")[2].lstrip("_")
+    return list(ATTENTION_PARTS).index(part) if part in ATTENTION_PARTS else 0
+
+
+def place_by_path(tree: KerasObjects) -> None:
+    placer = _Placer(tree)
+    placer.bind_configured_layers()
+    placer.add_weights()
+    placer.add_layers_without_weights()

@@ -1,0 +1,68 @@
+"""Hold the object tree of a Keras file, which starts as the layers of its configuration."""
+
+from collections import deque
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.formats.keras.keras_file import KerasFile
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.objects.built import BuiltObjects
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
+
+_LONGEST_PATH = 1000
+
+
+class KerasObjects(BuiltObjects):
+    has_layers = True
+
+    def __init__(self, file: KerasFile) -> None:
+        super().__init__()
+        self.file = file
+        self.configs: dict[int, LayerConfig] = {}
+        self.node_of_config: dict[LayerConfig, int] = {}
+        self.groups: dict[int, str] = {}
+        """Each layer that has a group in a file of numbered weights is here with its path."""
+        self.tied: dict[int, int] = {}
+        self.placed_by_name: set[int] = set()
+        self.paths = {ROOT: ""}
+        self.nodes[ROOT].info = ObjectInfo(ObjectKind.OBJECT)
+        if file.config:
+            self._add_layers(LayerConfig(file.config, file.version.startswith("1.")))
+
+    def _add_layers(self, model: LayerConfig) -> None:
+        pending = deque([(ROOT, model, 0)])
+        while pending:
+            jobs.step()
+            node, config, depth = pending.popleft()
+            self.nodes[node].info = ObjectInfo(ObjectKind.LAYER, config.class_name, config.name)
+            self.nodes[node].config = config.entry
+            self.configs[node], self.node_of_config[config] = config, node
+            if depth < limits.LAYER_NESTING:
+                inner = (*config.layers, *config.wrapped.values())
+                pending += [(self.below(node, c.name or "layer"), c, depth + 1) for c in inner]
+
+    def below(self, parent: int, name: str) -> int:
+        """Return a node's child, which is made if it is not there."""
+        node = self.place([name], parent)
+        self.paths.setdefault(node, f"{self.paths[parent]}{name}/"[-_LONGEST_PATH:])
+        return node
+
+    def add_holder(self, parent: int, name: str, info: ObjectInfo) -> int:
+        """Return the child of that name, which gets this description if it is new."""
+        node = self.below(parent, name)
+        if self.nodes[node].info.kind == ObjectKind.SCOPE:
+            self.nodes[node].info = info
+        return node
+
+    def add_optimizer(self, group: str) -> int:
+        """Return the optimizer's node. A layer may have taken its usual name."""
+        taken = self.nodes[ROOT].children.get("optimizer") in self.configs
+        name = "optimizer (state)" if taken else "optimizer"
+        return self.add_holder(ROOT, name, ObjectInfo(ObjectKind.OPTIMIZER, name=group))
+
+    def add_weight(self, holder: int, name: str, tensor: Tensor, other_path: str) -> int:
+        name = tensor.key if name in self.nodes[holder].children else name
+        self.add_tensor([name], tensor, holder)
+        node = self.other_paths[other_path] = self.nodes[holder].children[name]
+        return node
