@@ -42,7 +42,7 @@ def _refuse_unlisted(error: OSError) -> None:
 def own_files(document: Document) -> list[Path]:
     """A checkpoint that was named by its folder comes with all of that folder."""
     where = document.location
-    if document.is_saved_model or where.by_state:
+    if document.owns_its_folder or where.by_state:
         # A link to a folder is followed only at the top, so that loops end.
         inside = (where.folder / name for name in files.names_in(where.folder))
         linked = [path for path in inside if os.path.islink(path) and os.path.isdir(path)]
@@ -87,7 +87,7 @@ def write_folder(draft: Draft, target: Path) -> None:
         skipped.add(document.graph_file)
     if last:
         skipped.add(source / Part.FINGERPRINT)
-    if not document.is_saved_model:
+    if not document.owns_its_folder:
         last[target / STATE_NAME] = _state_text(document)
         skipped.add(source / STATE_NAME)
     paths = [path for path in own_files(document) if skipped.isdisjoint([path, *path.parents])]

@@ -152,7 +152,7 @@ def strip_training_state(draft: Draft, _: Edit) -> str:
             for name in [name for name, op in function.control_ret.items() if op in gone]:
                 del function.control_ret[name]
                 function.signature.control_output.remove(name)
-    if isinstance(document.objects, SavedObjects):
-        _blank_objects(draft, document.objects, set(state.values()))
+    if objects := document.saved_objects:
+        _blank_objects(draft, objects, set(state.values()))
     saved = size_text(draft.drop_keys(state))
     return f"Training state in {counted(len(state), 'tensor')} is left out, which saves {saved}."

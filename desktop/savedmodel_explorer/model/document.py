@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from savedmodel_explorer.model.flow.flow import Flows
     from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
     from savedmodel_explorer.model.objects.graph import ObjectGraph
+    from savedmodel_explorer.model.objects.saved import SavedObjects
     from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
     from savedmodel_explorer.model.ops import saver
     from savedmodel_explorer.model.ops.computation import Computation
@@ -95,6 +96,61 @@ class Document:
     @property
     def is_saved_model(self) -> bool:
         return self.kind == ModelKind.SAVED_MODEL
+
+    @property
+    def is_servable(self) -> bool:
+        """Say whether a server takes it, and finds its meta graphs by tag."""
+        return self.is_saved_model
+
+    @property
+    def owns_its_folder(self) -> bool:
+        """Say whether all in its folder is its own, assets included."""
+        return self.is_saved_model
+
+    @property
+    def keeps_weights_as_constants(self) -> bool:
+        return self.kind == ModelKind.GRAPH_DEF
+
+    @property
+    def holds_only_values(self) -> bool:
+        """Say whether it is state that a program restores into a model that it builds itself."""
+        return self.kind == ModelKind.CHECKPOINT
+
+    @property
+    def has_keras_config(self) -> bool:
+        """Say whether a Keras configuration, and no graph, defines its computation."""
+        return bool(self.keras_file and self.keras_file.config)
+
+    @property
+    def has_keras_weights(self) -> bool:
+        return bool(self.keras_file and self.keras_file.has_weights)
+
+    @property
+    def is_architecture_only(self) -> bool:
+        return bool(self.keras_file and not self.keras_file.has_weights)
+
+    @property
+    def is_called_directly(self) -> bool:
+        """Say whether Python can call it, though it has no signatures."""
+        return self.has_keras_config or self.keeps_weights_as_constants
+
+    @property
+    def has_flat_variable_lists(self) -> bool:
+        """Say whether its objects are only lists of variables, as in a Keras 3 export."""
+        from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
+        from savedmodel_explorer.model.objects.graph import ROOT
+
+        return (
+            self.saved_objects is not None and self.objects.child(ROOT, ALL_VARIABLES) is not None
+        )
+
+    @property
+    def saved_objects(self) -> SavedObjects | None:
+        """Return its objects if they are those of a program, with functions and constants."""
+        from savedmodel_explorer.model.objects.saved import SavedObjects
+
+        graph = self.objects if self.meta else None
+        return graph if isinstance(graph, SavedObjects) else None
 
     @property
     def tags(self) -> list[str]:

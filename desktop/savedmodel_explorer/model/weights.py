@@ -17,6 +17,7 @@ from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
+from savedmodel_explorer.model.ops.view import VARIABLE_OPS
 from savedmodel_explorer.schema import dtypes
 
 
@@ -120,12 +121,26 @@ def _is_optimizer_state(document: Document, info: ObjectInfo, name: str) -> bool
     return is_slot or info.shape == () or bool(_NUMBERED_SLOT.fullmatch(under["rest"]))
 
 
+@once_per_owner
+def _idle_ops(document: Document) -> set[str]:
+    """Where a graph has variables, some of its constants only start them off or train them."""
+    view, flows = document.ops, document.flows
+    if (
+        not view
+        or not flows
+        or not any(op.op in VARIABLE_OPS for op in view.computation.graph.node)
+    ):
+        return set()
+    return {step.op.name for step in flows.every_step if not flows.whole_graph.is_forward(step)}
+
+
 def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | None) -> Role:
     if key == _LORA_RANK:
         return Role.STATE
     if not document.objects.stored and not document.objects.has_layers:
         if info.kind == ObjectKind.CONSTANT:
-            return Role.WEIGHT if info.shape and dtypes.is_inexact(info.dtype) else Role.STATE
+            is_weight = info.shape and dtypes.is_inexact(info.dtype)
+            return Role.WEIGHT if is_weight and info.name not in _idle_ops(document) else Role.STATE
         if _is_optimizer_state(document, info, key or info.name):
             return Role.OPTIMIZER
         if key is None and document.tensors and document.kind != ModelKind.GRAPH_DEF:

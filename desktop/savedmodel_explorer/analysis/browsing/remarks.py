@@ -66,8 +66,8 @@ def _written(view: OpsView) -> set[int | None]:
 
 
 def object_remarks(document: Document) -> dict[int, str]:
-    graph, view = document.objects, document.ops
-    if not isinstance(graph, SavedObjects) or not view or document.damage(Part.GRAPH):
+    graph, view = document.saved_objects, document.ops
+    if not graph or not view or document.damage(Part.GRAPH):
         return {}
     by_node, captured = weights_by_node(document), traces_capturing(document)
     used = {by_node[node] for node in captured if node in by_node}

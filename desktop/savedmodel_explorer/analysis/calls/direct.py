@@ -6,7 +6,6 @@ from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.loaders.loader import best_code
 from savedmodel_explorer.analysis.loaders.loaders import loaders_of
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
 from savedmodel_explorer.model.main_graph import main_flow
@@ -15,11 +14,6 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.shapes import TensorType
 
 NO_SERVER = "A server takes only a SavedModel, so there is just a Python snippet."
-
-
-def is_called_directly(document: Document) -> bool:
-    has_layers = bool(document.keras_file and document.keras_file.config)
-    return has_layers or document.kind == ModelKind.GRAPH_DEF
 
 
 def _zeros(known: TensorType, name: str = "") -> str:

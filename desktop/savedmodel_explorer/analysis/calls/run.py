@@ -153,7 +153,7 @@ def run(
     seconds: float = DEFAULT_SECONDS,
 ) -> RunResult:
     where = call.document.location
-    if not call.document.is_saved_model:
+    if not call.document.is_servable:
         raise wrong_call(f"{where.title} is not a SavedModel", "Only a SavedModel can be run.")
     if changed_on_disk(call.document):  # what was shown to the user is not what would run
         raise files.changed_error(where.shown_path)

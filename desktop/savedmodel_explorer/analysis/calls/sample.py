@@ -58,7 +58,7 @@ def choose_signature(document: Document, key: str | None) -> Signature:
     offered = {signature.key: signature for signature in document.public_signatures}
     if not offered:
         fix = "Export it with one."
-        if not document.is_saved_model:
+        if not document.is_servable:
             fix = "Only a SavedModel is run or served. Export the model as one."
         raise wrong_call(f"{document.location.title} has no signatures", fix)
     if key is not None and key not in offered:

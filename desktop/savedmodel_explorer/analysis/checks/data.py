@@ -22,7 +22,6 @@ from savedmodel_explorer.formats.checkpoint.shard import ShardTensor, read_run, 
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import ArrayTensor, Tensor, TensorStore
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.model.network.parameters import parameters
@@ -197,7 +196,7 @@ def values(context: Context) -> Iterator[Finding]:
         message += _way_back(context.document)
         yield Finding("non-finite-weights", message, list(non_finite.values()))
     # A frozen graph's constants are not all weights.
-    elif huge and not failed and context.document.kind != ModelKind.GRAPH_DEF:
+    elif huge and not failed and not context.document.keeps_weights_as_constants:
         weights = (weight for weight in parameters(context.document) if weight.key in huge)
         if trained := [w for w in weights if not is_statistic(w) and w.trainable is not False]:
             message = f"{listed((w.name for w in trained), 2)} holds values beyond {ABSURD:.0e}, "

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.checks.op_uses import uses
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.ops.devices import is_foreign
 from savedmodel_explorer.model.ops.view import BRANCH_OPS, Op
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
@@ -23,7 +22,7 @@ _REWRITTEN = re.compile(
 def pinned(context: Context) -> Iterator[Finding]:
     document = context.document
     # A checkpoint's graph is a record of its training, and nothing serves it.
-    if document.kind not in (ModelKind.SAVED_MODEL, ModelKind.GRAPH_DEF):
+    if not (document.is_servable or document.is_called_directly):
         return
     if not (computation := context.sound_graph()):
         return
@@ -60,7 +59,7 @@ def cpu_kernels(context: Context) -> Iterator[Finding]:
     document = context.document
     if not context.sound_graph():
         return
-    is_frozen = document.kind == ModelKind.GRAPH_DEF
+    is_frozen = document.is_called_directly
     every = uses(document, lacks_cpu_kernel)
     needed = [use for use in every if use.entry or (is_frozen and use.op.is_top_level)]
     if needed := [use for use in needed if not _is_one_of_several_versions(use.op)]:

@@ -9,7 +9,6 @@ from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.locating.checkpoint_folder import SHARD_NAME
 from savedmodel_explorer.locating.folder_search import GRAPH_FILES
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.assets import read_assets
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.text import counted, listed, size_text
@@ -57,7 +56,7 @@ def unused_assets(document: Document) -> list[Path]:
 
 
 def stale_assets(context: Context) -> Iterator[Finding]:
-    if not context.document.is_saved_model or not context.sound_graph():
+    if not context.sound_graph():
         return
     if stale := unused_assets(context.document):
         if context.report.has("custom-op"):
@@ -70,10 +69,8 @@ def stale_assets(context: Context) -> Iterator[Finding]:
 
 def temporary_files(context: Context) -> Iterator[Finding]:
     document, folder = context.document, context.document.location.folder
-    if document.kind not in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT):
-        return
     leftovers = []
-    for place in [folder, folder / "variables"] if document.is_saved_model else [folder]:
+    for place in [folder, folder / "variables"] if document.owns_its_folder else [folder]:
         for path in (place / name for name in files.names_in(place)):
             saving = _TEMPORARY_FOLDER.fullmatch(path.name) and (
                 place != folder or any(name.startswith("part-") for name in files.names_in(path))
@@ -89,8 +86,6 @@ def temporary_files(context: Context) -> Iterator[Finding]:
 
 def other_formats(context: Context) -> Iterator[Finding]:
     document = context.document
-    if not document.is_saved_model:
-        return
     others = [
         path
         for path in document.files

@@ -26,10 +26,10 @@ def _width_misfit(graph: SavedObjects, node: int) -> str:
 
 
 def _keras_misfits(document: Document) -> Iterator[Evidence]:
-    graph = document.objects
+    graph = document.saved_objects
     for record in document.keras_metadata.nodes if document.keras_metadata else ():
         where = f"{record.node_path} is said to be node {record.node_id}"
-        if not isinstance(graph, SavedObjects) or not graph.has(record.node_id):
+        if not graph or not graph.has(record.node_id):
             yield Evidence(f"{where}, which does not exist")
         elif (
             identifier := graph.message(record.node_id).user_object.identifier
@@ -53,7 +53,7 @@ def _debug_info_is_stale(document: Document) -> bool:
 
 def stale_metadata(context: Context) -> Iterator[Finding]:
     document = context.document
-    if not document.is_saved_model or not context.sound_graph():
+    if not context.sound_graph():
         return
     misfits, stale_debug_info = list(_keras_misfits(document)), _debug_info_is_stale(document)
     for name, stale, effect in (

@@ -11,7 +11,6 @@ from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, TensorRef
 from savedmodel_explorer.schema import dtypes
@@ -38,7 +37,7 @@ def _fits(info: ObjectInfo, tensor: Tensor) -> bool:
 def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tuple[str, Evidence]]:
     document = context.document
     graph, tree = document.objects, document.tree
-    joined = isinstance(graph, SavedObjects) and document.checkpoint_objects
+    joined = document.saved_objects if document.checkpoint_objects else None
     for node in jobs.each(tree.order):
         info = graph.info(node)
         if info.kind != ObjectKind.VARIABLE or not info.dtype:
@@ -54,7 +53,7 @@ def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tup
                 if shape_known and not _fits(info, tensor) and not tensor.problem():
                     stored = type_text(tensor.dtype, tensor.shape)
                     problems.append((key, f"is {info.type_text} in the graph but {stored} on disk"))
-        unpaired = joined and isinstance(graph, SavedObjects) and node not in graph.counterparts
+        unpaired = joined and node not in joined.counterparts
         if unpaired and tree.chain(node)[0] == ROOT:
             problems.append(("", "is not in the checkpoint"))
         for key, text in problems:
@@ -149,7 +148,7 @@ def fingerprint(context: Context) -> Iterator[Finding]:
 
 def write_times(context: Context) -> Iterator[Finding]:
     document = context.document
-    if not document.is_saved_model or not document.tensors:
+    if not document.tensors:
         return
     model_files = [document.graph_file, *document.tensors.files]
     times = {

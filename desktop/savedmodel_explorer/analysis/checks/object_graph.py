@@ -56,8 +56,8 @@ def node_ids(context: Context) -> Iterator[Finding]:
         for node, role, target in _references(graph)
         if not graph.has(target)
     ]
-    if isinstance(graph, SavedObjects):
-        dangling += _dangling_in_saved(context, graph)
+    if saved := document.saved_objects:
+        dangling += _dangling_in_saved(context, saved)
         dangling += [
             Evidence(f"node {node} of the checkpoint's graph: {role} is node {target}")
             for node, role, target in (_references(checkpoint) if checkpoint else ())
@@ -84,11 +84,11 @@ def _broken_rules(document: Document, graph: SavedObjects, node: int) -> Iterato
 
 def rules(context: Context) -> Iterator[Finding]:
     context.sound_graph()
-    document, graph = context.document, context.document.objects
+    document = context.document
     problem = document.damage(Part.OBJECTS)
     if problem and problem.code == "invalid-object-graph":
         yield from_error(problem, problem.code)
-    if isinstance(graph, SavedObjects) and document.ops:
+    if (graph := document.saved_objects) and document.ops:
         broken = [
             _about(document, node, rule)
             for node in jobs.each(document.ops.uncommon_objects)

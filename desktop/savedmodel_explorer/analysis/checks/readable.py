@@ -16,7 +16,6 @@ from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.locating.folder_search import GRAPH_FILES
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, FunctionRef
 from savedmodel_explorer.text import counted, listed, size_text
@@ -35,7 +34,7 @@ def lfs_pointers(context: Context) -> Iterator[Finding]:
         if path in model_files
         or path.suffix == ".pb"
         or path.parent.name in folders
-        or not document.is_saved_model
+        or not document.owns_its_folder
     ]
     pointers = [path for path in used if sniff.is_lfs_pointer(files.head_or_nothing(path, 64))]
     if pointers:
@@ -57,8 +56,8 @@ def graph_file(context: Context) -> Iterator[Finding]:
         return
     if not (computation := document.computation):
         return
-    if not document.is_saved_model and document.graph_file.name in GRAPH_FILES:
-        what = "frozen graph" if document.kind == ModelKind.GRAPH_DEF else "meta graph"
+    if not document.is_servable and document.graph_file.name in GRAPH_FILES:
+        what = "frozen graph" if document.keeps_weights_as_constants else "meta graph"
         message = f"{document.graph_file.name} is a {what} under a SavedModel's name, "
         message += "so tf.saved_model.load and servers refuse it."
         yield Finding("not-a-saved-model", message, context.about_files([document.graph_file]))
@@ -132,7 +131,7 @@ def assets(context: Context) -> Iterator[Finding]:
             else Evidence(f"{asset.filename} leads outside the model, and is not followed")
         )
         for asset in context.document.assets
-        if context.document.is_saved_model and not (asset.path and os.path.exists(asset.path))
+        if context.document.owns_its_folder and not (asset.path and os.path.exists(asset.path))
     }
     if lost:
         message = f"assets/ lacks {listed(lost)}, which the graph reads."

@@ -30,6 +30,7 @@ from savedmodel_explorer.analysis.checks.codes import SEVERITIES, Severity
 from savedmodel_explorer.analysis.checks.finding import Context, Finding, NotRun, Report, from_error
 from savedmodel_explorer.analysis.training.run import folder_of
 from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted
@@ -41,8 +42,12 @@ class Check(NamedTuple):
     reads_values: bool = False
     stops_loading: bool = False
     """Its errors mean that the model fails in a server, and so breaks every client."""
+    formats: tuple[ModelKind, ...] = ()
+    """A check on the rules of some formats is here with those. Any other asks the document."""
 
 
+_EXPORTS = (ModelKind.SAVED_MODEL,)
+_WRITTEN_IN_PLACE = (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT)
 # Causes come before their effects, which can then keep quiet.
 CHECKS = (
     Check("LFS pointers", readable.lfs_pointers, stops_loading=True),
@@ -61,32 +66,32 @@ CHECKS = (
     Check("object graph rules", object_graph.rules, stops_loading=True),
     Check("names in the graph", wiring.absent_names, stops_loading=True),
     Check("graph against variables", mixed_export.variables, stops_loading=True),
-    Check("restored variables", unrestored.unrestored, stops_loading=True),
-    Check("frozen variables", unrestored.unfrozen),
-    Check("signatures and tags", serving.entry_points),
-    Check("both halves of each signature", signature_halves.signature_halves),
+    Check("restored variables", unrestored.unrestored, stops_loading=True, formats=_EXPORTS),
+    Check("frozen variables", unrestored.unfrozen, formats=(ModelKind.GRAPH_DEF,)),
+    Check("signatures and tags", serving.entry_points, formats=_EXPORTS),
+    Check("both halves of each signature", signature_halves.signature_halves, formats=_EXPORTS),
     Check("cycles", cycles.cycles, stops_loading=True),
     Check("fed inputs", wiring.unfed_inputs, stops_loading=True),
     Check("Python callbacks", risky_ops.python_ops),
     Check("file access", risky_ops.file_ops),
     Check("custom ops", risky_ops.custom_ops),
-    Check("vocabulary files", tables.vocabulary_files, stops_loading=True),
+    Check("vocabulary files", tables.vocabulary_files, stops_loading=True, formats=_EXPORTS),
     Check("filled tables", tables.unfilled, stops_loading=True),
-    Check("warm-up requests", warmup.warmup, stops_loading=True),
+    Check("warm-up requests", warmup.warmup, stops_loading=True, formats=_EXPORTS),
     Check("fingerprint", mixed_export.fingerprint),
-    Check("write times", mixed_export.write_times),
+    Check("write times", mixed_export.write_times, formats=_EXPORTS),
     Check("devices", devices.pinned),
     Check("CPU kernels", devices.cpu_kernels),
     Check("training mode", training_mode.training_mode),
     Check("training flags", keras_files.forced_training),
     Check("target runtime", runtime.runtime),
     Check("stale shards", leftovers.stale_shards),
-    Check("stale assets", leftovers.stale_assets),
-    Check("stale metadata", metadata.stale_metadata),
-    Check("temporary files", leftovers.temporary_files),
-    Check("other formats", leftovers.other_formats),
+    Check("stale assets", leftovers.stale_assets, formats=_EXPORTS),
+    Check("stale metadata", metadata.stale_metadata, formats=_EXPORTS),
+    Check("temporary files", leftovers.temporary_files, formats=_WRITTEN_IN_PLACE),
+    Check("other formats", leftovers.other_formats, formats=_EXPORTS),
     Check("batch size", serving.batch_size),
-    Check("training state and duplicates", serving.extra_bytes),
+    Check("training state and duplicates", serving.extra_bytes, formats=_EXPORTS),
 )
 
 
@@ -100,6 +105,8 @@ def run_checks(
     report = Report()
     context = Context(document, runtime, report)
     for check in checks:
+        if check.formats and document.kind not in check.formats:
+            continue
         jobs.begin(f"Checking {check.name}")
         try:
             if quick and check.reads_values:

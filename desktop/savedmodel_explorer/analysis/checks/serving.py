@@ -6,7 +6,6 @@ from functools import partial
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.network.naming import node_name
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import ObjectRef, SignatureRef
 from savedmodel_explorer.model.signatures import DEFAULT_KEY
 from savedmodel_explorer.model.weights import Role
@@ -16,7 +15,7 @@ from savedmodel_explorer.text import counted, listed, size_text
 
 def entry_points(context: Context) -> Iterator[Finding]:
     document = context.document
-    if not document.is_saved_model or not context.sound_graph():
+    if not context.sound_graph():
         return
     tag_sets = [sorted(meta.meta_info_def.tags) for meta in document.model.meta_graphs]
     if ["serve"] not in tag_sets:
@@ -63,8 +62,6 @@ def _largest_first(context: Context, values: list[weights.Value]) -> list[Eviden
 
 
 def extra_bytes(context: Context) -> Iterator[Finding]:
-    if not context.document.is_saved_model:
-        return
     context.require_index()
     stored = weights.inventory(context.document)
     total = max(1, sum(value.nbytes for value in stored.values))
@@ -77,7 +74,7 @@ def extra_bytes(context: Context) -> Iterator[Finding]:
     if state := [v for v in stored.with_role(Role.OPTIMIZER, Role.METRIC) if v.nbytes]:
         message = f"Optimizer and metric state takes {cost(state)}."
         fix, command = "", "model.save(path, include_optimizer=False)"
-        if not isinstance(context.document.objects, SavedObjects):
+        if not context.document.saved_objects:
             fix = "Build the graph without its optimizer, restore the checkpoint, and export that."
             command = ""
         yield Finding("training-state", message, _largest_first(context, state), fix, command)

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.model.objects.graph import ROOT
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.signatures import Signature
@@ -45,10 +44,10 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
 
 def signature_halves(context: Context) -> Iterator[Finding]:
     document = context.document
-    graph, view = document.objects, document.ops
-    if not document.is_saved_model or not context.sound_graph() or not view:
+    graph, view = document.saved_objects, document.ops
+    if not context.sound_graph() or not view:
         return
-    if not isinstance(graph, SavedObjects) or (holder := graph.child(ROOT, "signatures")) is None:
+    if not graph or (holder := graph.child(ROOT, "signatures")) is None:
         return
     if context.report.has("dangling-node-id", "invalid-object-graph", "dangling-name"):
         raise NotRun("the graph names something that is absent")

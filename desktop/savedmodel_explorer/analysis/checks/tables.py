@@ -12,7 +12,7 @@ from savedmodel_explorer.model.ops.tables import FROM_TEXT_FILE, text_layout
 
 def vocabulary_files(context: Context) -> Iterator[Finding]:
     document = context.document
-    if not document.is_saved_model or not context.sound_graph() or not document.paths:
+    if not context.sound_graph() or not document.paths:
         return
     assets = {asset.filename: asset.path for asset in document.assets}
     readings = {

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.flow.flow import Flows
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.ops.origins import resource_name
@@ -38,7 +37,7 @@ def _accesses(flows: Flows, served: Reach) -> dict[OpRef, set[str]]:
 
 def unrestored(context: Context) -> Iterator[Finding]:
     document = context.document
-    if not context.sound_graph() or not document.is_saved_model:
+    if not context.sound_graph():
         return
     flows, served, restore = document.flows, document.served, document.restore_reach
     # A graph with no saver, such as a Hub module, has its variables filled by other means.
@@ -65,7 +64,7 @@ def unrestored(context: Context) -> Iterator[Finding]:
 
 def unfrozen(context: Context) -> Iterator[Finding]:
     document = context.document
-    if document.kind != ModelKind.GRAPH_DEF or not context.sound_graph():
+    if not context.sound_graph():
         return
     if empty := [weight for weight in parameters(document) if weight.key is None]:
         message = (

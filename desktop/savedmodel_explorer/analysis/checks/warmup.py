@@ -62,7 +62,7 @@ def _first_fault(document: Document, data: bytes) -> str:
 
 def warmup(context: Context) -> Iterator[Finding]:
     document = context.document
-    if not document.is_saved_model or not (member := document.members.get(WARMUP_FILE)):
+    if not (member := document.members.get(WARMUP_FILE)):
         return
     context.sound_graph()
     if fault := _first_fault(document, member.read()):

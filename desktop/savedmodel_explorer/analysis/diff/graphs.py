@@ -12,7 +12,6 @@ from savedmodel_explorer.analysis.diff.terms import Terms
 from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.opening import with_meta_graph
@@ -42,7 +41,7 @@ class Graphs:
         self.changes: list[Change] = []
         self.notes: list[str] = []
         self.problems: list[ExplorerError] = []
-        self.holds_all_values = old.kind == new.kind == ModelKind.GRAPH_DEF
+        self.holds_all_values = old.keeps_weights_as_constants and new.keeps_weights_as_constants
         """The values of a frozen graph are its constants, whose names then mean nothing."""
         self._nodes, self._keys = pairing.nodes, keys
         if not keys:
@@ -80,7 +79,7 @@ class Graphs:
         if not old.flows or not new.flows:
             return []
         terms = Terms()
-        keys = {} if old.kind == ModelKind.GRAPH_DEF else self._keys
+        keys = {} if old.keeps_weights_as_constants else self._keys
         ours = Identities({k: k for k in keys}, {n: n for n in self._nodes}, {}, weights)
         theirs = Identities(_reversed(keys), _reversed(self._nodes), self._assets, weights)
         sides = Side(terms, old, old.flows, ours), Side(terms, new, new.flows, theirs)

@@ -9,7 +9,6 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.objects.functions import read_function
 from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import ObjectRef
 
 # Names, numbering and wiring that the objects themselves, or the layers below, already tell.
@@ -53,9 +52,9 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
         edges = document.tree.edges_of(node)
         links = [name for name, c in edges if graph.has(c) and document.tree.parent[c] != node]
         fields["links"] = ", ".join(sorted(links))
-    if not isinstance(graph, SavedObjects) or not document.meta:
+    if not (saved := document.saved_objects) or not document.meta:
         return fields
-    message = graph.message(node)
+    message = saved.message(node)
     fields["saver"] = message.registered_saver
     if message.HasField("serialized_user_proto"):
         fields["saved state"] = repr(message.serialized_user_proto.value)

@@ -22,7 +22,6 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import EntryPoint
 from savedmodel_explorer.model.objects.functions import Trace, read_function
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops.body import Link
 from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS, Op, Wire
 from savedmodel_explorer.model.refs import TOP_LEVEL
@@ -108,7 +107,7 @@ class Dataflow:
         self.changes.append(change)
         if first.old.label.kind == "Const" == first.new.label.kind:
             dtype, shape, _ = cast(tuple[str, Shape, bytes], first.new.label.identity)
-            if shape and dtypes.is_inexact(dtype) and self._old.document.is_saved_model:
+            if shape and dtypes.is_inexact(dtype) and self._old.document.is_servable:
                 # Weights that were frozen into the graph are tensors to whoever gates on them.
                 self.changes.append(replace(change, area=Area.TENSOR, details=[]))
 
@@ -158,7 +157,7 @@ class Dataflow:
 
     def _compare_functions(self) -> None:
         sides = self._old, self._new
-        graphs = [s.document.objects for s in sides if isinstance(s.document.objects, SavedObjects)]
+        graphs = [graph for side in sides if (graph := side.document.saved_objects)]
         if len(graphs) < 2:
             return
         evaluators = [side.evaluator({}, is_exact=False) for side in sides]

@@ -70,7 +70,7 @@ def format_of(document: Document) -> str:
     if isinstance(graph, KerasObjects):
         holds = "model" if graph.file.config else "weights"
         return f"{'legacy HDF5' if graph.file.has_named_weights else 'Keras'} {holds}"
-    if document.is_saved_model and graph.child(ROOT, ALL_VARIABLES) is not None:
+    if document.has_flat_variable_lists:
         return "Keras 3 export"
     return KIND_NAMES[document.kind]
 

@@ -13,7 +13,6 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flows
 from savedmodel_explorer.model.network.naming import key_name, node_name
 from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops import saver
 from savedmodel_explorer.model.ops.body import Link
 from savedmodel_explorer.model.ops.origins import resource_name
@@ -133,8 +132,8 @@ class Side:
         return Evaluator(self.terms, self.flows.inliner, given, self.tables, self.origins, is_exact)
 
     def captured(self, node: int, evaluator: Evaluator) -> Term:
-        graph = self.document.objects
-        if not isinstance(graph, SavedObjects) or not graph.has(node):
+        graph = self.document.saved_objects
+        if not graph or not graph.has(node):
             return self.terms.leaf("absent", None)
         info = graph.info(node)
         if info.kind == ObjectKind.CONSTANT:

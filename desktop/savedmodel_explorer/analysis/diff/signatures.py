@@ -122,7 +122,7 @@ def _meta_graph_changes(
 
 def _loose_ends(document: Document) -> Signature | None:
     """The inputs and outputs of a bare graph are all the signature that its clients have."""
-    if document.signatures or document.is_saved_model or not (flows := document.flows):
+    if document.signatures or document.is_servable or not (flows := document.flows):
         return None
     entry, types = flows.bare.entry, flows.types
     inputs, outputs = (
@@ -147,7 +147,7 @@ def _keras_end_changes(old: Document, new: Document) -> Iterator[Change]:
     def ports(ends: Mapping[str, TensorType]) -> dict[str, Port]:
         return {str(n): Port("", "", end.shape) for n, end in enumerate(ends.values(), 1)}
 
-    if not all(side.keras_file and side.keras_file.config for side in (old, new)):
+    if not all(side.has_keras_config for side in (old, new)):
         return
     networks = network_of(old), network_of(new)
     before, after = (Signature("", "", ports(n.inputs), ports(n.outputs)) for n in networks)
@@ -194,7 +194,7 @@ def signature_changes(old: Document, new: Document) -> list[Change]:
         {
             ",".join(sorted(meta.meta_info_def.tags)): meta
             for meta in document.model.meta_graphs
-            if document.is_saved_model or meta.signature_def
+            if document.is_servable or meta.signature_def
         }
         for document in (old, new)
     )

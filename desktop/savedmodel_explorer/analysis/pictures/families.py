@@ -48,7 +48,15 @@ def _family_of_class(class_name: str) -> BoxRole | None:
     return next((role for role, names in _FAMILIES.items() if re.search(names, class_name)), None)
 
 
+def wrapped_layer(layer: Layer) -> Layer | None:
+    """Return the layer inside a wrapper such as TimeDistributed, which says more than it does."""
+    is_wrapper = layer.config and layer.config.kind and layer.config.wrapped
+    return layer.layers[0] if is_wrapper and layer.layers else None
+
+
 def family_of(layer: Layer) -> BoxRole:
+    if inner := wrapped_layer(layer):
+        return family_of(inner)
     if layer.is_op and not layer.config:
         return family_of_op(layer.class_name)
     if layer.is_op and layer.config:

@@ -6,7 +6,7 @@ from itertools import islice
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.pictures.blocks import folded
 from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip, Diagram, Side
-from savedmodel_explorer.analysis.pictures.families import family_of, family_of_op
+from savedmodel_explorer.analysis.pictures.families import family_of, family_of_op, wrapped_layer
 from savedmodel_explorer.analysis.summary.repeats import Piece, layers_in
 from savedmodel_explorer.analysis.summary.settings import activation_of, settings_text
 from savedmodel_explorer.model.document import Document
@@ -153,7 +153,9 @@ class LayerDiagram:
             if box_of.get(feed.source) != box.id
         }
         is_top = level == box_id(())
-        outside = {feed.source: feed for feed in feeds.values() if feed.source not in box_of}
+        # A feed that carries only a shape has no type, so any other describes its source better.
+        typed_last = sorted(feeds.values(), key=lambda feed: feed.type.shape is not None)
+        outside = {feed.source: feed for feed in typed_last if feed.source not in box_of}
         # A plain chain needs no port to show where it starts.
         ports = {
             name: Box(f"{level}\0\0in {name}", name, feed.type.text, BoxRole.PORT, badge="in")
@@ -206,7 +208,9 @@ class LayerDiagram:
             LayerRef(path),
         )
         shared = f"{len(layer.calls)} calls" if len(layer.calls) > 1 else ""
-        box.badge, box.layers = " · ".join(filter(None, (activation_of(layer), shared))), [layer]
+        inner = wrapped_layer(layer)
+        remark = inner.class_name if inner else activation_of(layer)
+        box.badge, box.layers = " · ".join(filter(None, (remark, shared))), [layer]
         guess = "Its class is told from its ops." if layer.is_guessed else ""
         box.tooltip = "\n".join(filter(None, ("/".join(path), settings_text(layer), guess)))
         steps = [] if layer.layers else _working_steps(layer)

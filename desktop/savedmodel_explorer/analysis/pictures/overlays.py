@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from savedmodel_explorer.analysis.pictures.diagram import Box
-from savedmodel_explorer.model.network.layer import Layer, every_layer
+from savedmodel_explorer.model.network.layer import Layer, Network, every_layer
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef, Ref, TensorRef
 
 if TYPE_CHECKING:
@@ -35,37 +35,41 @@ def _heats(boxes: Iterable[Box], worth: Worth, combine: Callable[[list[float]], 
     return {box: math.sqrt(value / most) for box, value in values.items()}
 
 
-def _named_in(refs: Collection[Ref]) -> Worth:
-    names = {ref.path[-1] for ref in refs if isinstance(ref, LayerRef) and ref.path}
+def _named_in(network: Network, refs: Collection[Ref]) -> Worth:
+    named = {network.find(ref.path) for ref in refs if isinstance(ref, LayerRef)}
 
     def worth(top: Layer) -> float:
         inner = [layer for _, layer in every_layer([top])]
         held: list[Ref] = [op for layer in inner for op in layer.ops]
         held += [ref for w in top.weights for ref in (ObjectRef(w.node), TensorRef(w.key or ""))]
         held += [ObjectRef(layer.node) for layer in inner if layer.node is not None]
-        return any(layer.name in names for layer in inner) or any(ref in refs for ref in held)
+        return not named.isdisjoint(inner) or any(ref in refs for ref in held)
 
     return worth
 
 
-def heats_of(boxes: Iterable[Box], overlay: Overlay, findings: "Sequence[Finding]") -> Heats | None:
+def heats_of(
+    network: Network, boxes: Iterable[Box], overlay: Overlay, findings: "Sequence[Finding]"
+) -> Heats | None:
     if overlay == Overlay.FAMILY:
         return None
     if overlay == Overlay.FINDINGS:
         refs = {item.ref for finding in findings for item in finding.evidence if item.ref}
-        return _heats(boxes, _named_in(refs), max)
+        return _heats(boxes, _named_in(network, refs), max)
     if overlay == Overlay.COST:
-        return _heats(boxes, lambda layer: layer.multiply_adds or 0, sum)
+        return _heats(
+            boxes, lambda layer: layer.multiply_adds or layer.default_multiply_adds or 0, sum
+        )
     return _heats(boxes, lambda layer: layer.parameters, sum)
 
 
-def change_heats(boxes: Iterable[Box], changes: "Sequence[Change]") -> Heats:
+def change_heats(network: Network, boxes: Iterable[Box], changes: "Sequence[Change]") -> Heats:
     """A change that has no measure, such as one of shape, is as hot as the largest that has."""
     real = [change for change in changes if change.change != "renamed" and change.new_ref]
     sizes = {c.new_ref: c.figures.get("relative_difference") for c in real}
     largest = max((size for size in sizes.values() if size and math.isfinite(size)), default=1)
     unmeasured = _named_in(
-        {ref for ref, size in sizes.items() if ref and not (size and size <= largest)}
+        network, {ref for ref, size in sizes.items() if ref and not (size and size <= largest)}
     )
 
     def worth(layer: Layer) -> float:

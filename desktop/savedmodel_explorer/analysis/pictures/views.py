@@ -17,7 +17,6 @@ from savedmodel_explorer.analysis.pictures.op_flow import Subject, op_flow, plac
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import layer_paths, network_of
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FileRef,
@@ -84,7 +83,7 @@ def view_for(document: Document, ref: Ref) -> View:
             return view
     if (node := naming.node_of(document, ref)) is not None:
         info = graph.info(node)
-        if isinstance(graph, SavedObjects) and (traces := trace_names(graph.message(node))):
+        if (saved := document.saved_objects) and (traces := trace_names(saved.message(node))):
             key = relations.signature_of_node(document, node)
             ref = FunctionRef(traces[0]) if key is None else SignatureRef(key)
         elif info.kind == ObjectKind.OP:

@@ -9,12 +9,10 @@ from savedmodel_explorer.analysis.restore.load_weights import explain_load_weigh
 from savedmodel_explorer.analysis.restore.outcome import ASSERTIONS, Method, Outcome, ValuePair
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.objects.graph import ObjectInfo, ObjectKind
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.schema import dtypes, messages
@@ -35,9 +33,8 @@ class _Side:
     def _holds(self, node: int) -> bool:
         if self.graph.is_variable(node) or self.graph.keys(node):
             return True
-        return isinstance(self.graph, SavedObjects) and bool(
-            self.graph.message(node).saveable_objects
-        )
+        saved = self.document.saved_objects
+        return bool(saved and saved.message(node).saveable_objects)
 
     def leave_out_export_only(self) -> None:
         """Keras adds keras_api while it exports; the model itself, and save_weights, have none."""
@@ -173,17 +170,17 @@ def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
 
 
 def explain(checkpoint: Document, program: Document) -> Outcome:
-    if checkpoint.kind == program.kind == ModelKind.KERAS:
+    if checkpoint.objects.has_layers and program.objects.has_layers:
         return explain_load_weights(checkpoint, program)
     for document in (checkpoint, program):
-        if document.kind in (ModelKind.KERAS, ModelKind.GRAPH_DEF):
+        if document.objects.has_layers or document.keeps_weights_as_constants:
             cause = f"{document.location.title} is neither a checkpoint nor a SavedModel"
             fix = "A Keras file is matched only with another Keras file. Compare the two instead."
             raise wrong_call(cause, fix)
         if document is checkpoint or not document.meta:
             document.require(Part.TENSORS, Part.OBJECTS)
     saved, live = _Side(checkpoint), _Side(program)
-    if isinstance(live.graph, SavedObjects) and "keras_api" not in checkpoint.raw_tree.edge_name:
+    if program.saved_objects and "keras_api" not in checkpoint.raw_tree.edge_name:
         live.leave_out_export_only()
     method = Method.OBJECTS if saved.graph.stored and live.graph.stored else Method.NAMES
     outcome = Outcome(checkpoint, program, method)

@@ -16,6 +16,7 @@ from savedmodel_explorer.model.keras.weight_names import (
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer, Origin, Weight, every_layer
 from savedmodel_explorer.model.network.parameters import parameters
+from savedmodel_explorer.model.network.tracing import is_traceable
 from savedmodel_explorer.model.objects.keras_by_order import TOP_LEVEL_WEIGHTS, named_weight_keys
 from savedmodel_explorer.text import natural_key
 
@@ -89,6 +90,7 @@ def numbered_groups(document: Document) -> dict[str, WeightGroup]:
         # Only its code says in which attributes a custom layer keeps its own layers.
         has_parts = len({weight.name.rpartition("/")[0] for weight in layer.own_weights}) > 1
         _require_known(document, layer, layer.class_name in ATTENTION or not has_parts)
+        _require_known(document, layer, is_traceable(layer) or not layer.layers)
         for weight in layer.own_weights:
             by_path.setdefault(f"{path}/{_own_path(layer, weight)}".strip("/"), []).append(weight)
         steps = zip(_inner_paths(layer), layer.layers, strict=False)

@@ -118,7 +118,7 @@ def file_risks(document: Document) -> Iterator[Risk]:
 
 def asset_risks(document: Document) -> Iterator[Risk]:
     folder = document.location.path
-    for asset in document.assets if document.is_saved_model else ():
+    for asset in document.assets if document.owns_its_folder else ():
         linked = asset.path and outside_target(asset.path, folder, document.graph_file)
         if linked or not asset.path:
             target = str(linked or asset.filename)

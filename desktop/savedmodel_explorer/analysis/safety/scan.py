@@ -41,11 +41,11 @@ def _covered(document: Document, graphs: list[Document]) -> Iterator[str]:
         functions = sum(len(graph.computation.positions) for graph in graphs if graph.computation)
         yield counted(len(graphs), "graph")
         yield counted(functions, "function")
-    if document.keras_metadata or (document.keras_file and document.keras_file.config):
+    if document.keras_metadata or document.has_keras_config:
         yield "the Keras configuration"
-    if document.keras_file and document.keras_file.has_weights:
+    if document.has_keras_weights:
         yield "the layout of the weights"
-    if document.kind == ModelKind.CHECKPOINT and not graphs:
+    if document.holds_only_values and not graphs:
         yield "a checkpoint, which holds values and no ops"
 
 
@@ -76,7 +76,7 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
     parts = [Part.GRAPH, Part.KERAS_METADATA, *([] if graphs else [Part.TENSORS])]
     risks += map(unread, document.problems(*parts))
     beside = Path(f"{document.location.path}.meta")
-    if document.kind == ModelKind.CHECKPOINT and not graphs and os.path.lexists(beside):
+    if document.holds_only_values and not graphs and os.path.lexists(beside):
         risks.append(Risk(RiskKind.OPAQUE, When.LOAD, beside.name, "This graph was not read."))
     if left_out := len(document.model.meta_graphs) - len(graphs) if not every else 0:
         scan.notes.append(f"As asked, {counted(left_out, 'other meta graph')} went unread.")

@@ -15,7 +15,6 @@ from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.formats.keras.keras_file import CONFIG, KerasForm
 from savedmodel_explorer.lazy import once_per_owner
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import node_name
@@ -107,7 +106,7 @@ def _tensor_parts(
     first_problem = None
     if not document.tensors:
         return by_file, None
-    if document.kind == ModelKind.GRAPH_DEF:  # its constants are counted with the graph
+    if document.keeps_weights_as_constants:  # They are counted with the graph.
         problems = (tensor.problem() for tensor in jobs.each(document.tensors.values()))
         return by_file, next(filter(None, problems), None)
     values = {value.key: value for value in weights.inventory(document).values}
@@ -165,7 +164,7 @@ def _class_of_file(
         return SizeClass.WEIGHTS
     described = (Part.FINGERPRINT, Part.KERAS_METADATA, Part.DEBUG_INFO, "tfhub_module.pb", _INDEX)
     is_index = isinstance(document.tensors, Bundle) and path == document.tensors.index
-    is_listing = is_index or document.kind == ModelKind.KERAS
+    is_listing = is_index or document.objects.has_layers
     is_metadata = name in described or is_listing or path == document.graph_file
     return SizeClass.METADATA if is_metadata else SizeClass.LEFTOVERS
 
@@ -178,7 +177,7 @@ def sizes(document: Document) -> Sizes:
         inside[document.graph_file] = list(_graph_parts(document, document.computation))
     for path, part in _keras_parts(document):
         inside.setdefault(path, []).append(part)
-    unused = set(unused_assets(document)) if document.is_saved_model and document.meta else set()
+    unused = set(unused_assets(document)) if document.owns_its_folder and document.meta else set()
     classes: dict[SizeClass, list[Portion]] = {name: [] for name in SizeClass}
     shards = (path for path in document.files if path.name.startswith("variables.data-"))
     damaged = set(document.tensors.files[1:] if document.tensors else shards) if problem else set()

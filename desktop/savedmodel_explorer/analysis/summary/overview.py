@@ -63,7 +63,7 @@ def advice(document: Document) -> str:
 def totals(document: Document) -> Totals:
     """No function is parsed for these, so they are known long before the layers."""
     counted_weights, is_counted = parameters(graph_document(document)), True
-    if document.keras_file and not document.keras_file.has_weights:
+    if document.is_architecture_only:
         model = network_of(document).model
         counted_weights, is_counted = model.weights, model.is_counted
     return Totals(

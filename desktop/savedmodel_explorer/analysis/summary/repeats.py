@@ -13,12 +13,14 @@ from savedmodel_explorer.analysis.summary.settings import main_settings
 from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.model.walks import common_start
+from savedmodel_explorer.text import counted
 
 LARGE = 32
 """In a model with more layers than this, even two equal blocks fold."""
 _LONGEST_BLOCK = 64
 _MOST_COMPARISONS = 4_000_000
 _ALWAYS_FOLDED = 6
+_COUNTER = re.compile(r"[0-9]+$|(?<=[0-9])[a-z]$")
 _FINISHING = re.compile(r"Norm|Activation|Re[Ll][Uu]|ELU|Softmax|Sigmoid|Tanh|Dropout|Noise")
 
 
@@ -36,11 +38,13 @@ class Fold:
 
     @property
     def name(self) -> str:
-        names = [layer.name for layer in self.layers]
+        """Name it by what the names of its layers share, such as block_0–5."""
+        names = [layer.name for layer in self.layers if not layer.is_op]
+        names = names or [layer.name for layer in self.layers]
         if self.times > 1:
             first, last = self.parts[0].name, self.parts[-1].name
-            stem = first.rstrip("0123456789")
-            if stem != first and last.rstrip("0123456789") == stem and "…" not in first:
+            stem = _COUNTER.sub("", first)
+            if stem != first != last and _COUNTER.sub("", last) == stem and "…" not in first:
                 return f"{first}–{last.removeprefix(stem)}"
             if len(names) == self.times:
                 return f"{first} … {last}"
@@ -51,6 +55,8 @@ class Fold:
     def contents(self) -> str:
         """Name the classes of one block. Those with the most weights say most about it."""
         layers = layers_in(self.parts[0]) if self.times > 1 else self.layers
+        if not any(layer.class_name for layer in layers):
+            return counted(sum(layer.tally.layers or 1 for layer in layers), "layer")
         counts = Counter(layer.class_name or "layer" for layer in layers)
         heaviest = sorted(layers, key=lambda layer: -layer.parameters)
         names = list(dict.fromkeys(layer.class_name or "layer" for layer in heaviest))[:2]
@@ -174,6 +180,13 @@ class _Finder:
                     return None
         return len(carried) or None
 
+    def keeps_its_input(self, run: _Run) -> bool:
+        """Say whether each block ends by joining what it computed to what it was given."""
+        last = run.start + 2 * run.length - 1
+        return (
+            _ends_in_concatenation(self._layers[last]) and last - run.length in self._sources[last]
+        )
+
     def is_worth_folding(self, run: _Run) -> bool:
         block = self._layers[run.start : run.start + run.length]
         size = run.times * sum(1 + layer.tally.layers for layer in block)
@@ -195,7 +208,7 @@ def fold_repeats(layers: Sequence[Layer]) -> list[Piece]:
     runs = list(finder.runs(_exact_form))
     if any(map(_ends_in_concatenation, layers)):
         growing = finder.runs(_growing_form)
-        runs += [r for r in growing if _ends_in_concatenation(layers[r.start + r.length - 1])]
+        runs += filter(finder.keeps_its_input, growing)
     is_taken, chosen = bytearray(len(layers)), {}
     for run in sorted(filter(finder.is_worth_folding, runs), key=finder.rank):
         if not any(is_taken[run.start : run.end]):

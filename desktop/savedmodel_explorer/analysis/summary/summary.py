@@ -13,7 +13,6 @@ from savedmodel_explorer.model.network.building import build_network
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Network
 from savedmodel_explorer.model.network.ports import InputShapes, Ports
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import TOP_LEVEL
@@ -68,7 +67,7 @@ def summarize(
     network = build_network(document, wanted) if wanted else network_of(document)
     source = graph_document(document)
     problems = document.problems(Part.GRAPH, Part.TENSORS) + network.problems
-    if not isinstance(document.objects, SavedObjects):
+    if not document.saved_objects:
         problems += document.problems(Part.OBJECTS)
     tensors = _op_outputs(source, wanted or {}) if with_ops else None
     if source.computation:

@@ -18,7 +18,6 @@ from savedmodel_explorer.formats.tensor import (
 )
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops.view import Wire
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, TensorRef
 from savedmodel_explorer.text import counted, printable, shorten
@@ -29,7 +28,8 @@ _SLICE_HELP = "Write it as in NumPy, such as 0, :, 10:20."
 def _constant_op(document: Document, ref: Ref) -> OpRef | None:
     graph = document.objects
     if isinstance(ref, ObjectRef) and (info := graph.info(ref.node)).kind == ObjectKind.CONSTANT:
-        stored = isinstance(graph, SavedObjects) and graph.message(ref.node).constant.operation
+        saved = document.saved_objects
+        stored = saved.message(ref.node).constant.operation if saved else ""
         return OpRef(TOP_LEVEL, stored or info.name)
     op = document.ops.op(ref) if document.ops and isinstance(ref, OpRef) else None
     return op.ref if op and op.kind == "Const" else None
@@ -40,10 +40,9 @@ def may_have_values(document: Document, ref: Ref) -> bool:
     if isinstance(ref, ObjectRef):
         graph = document.objects
         kind = graph.info(ref.node).kind
-        if isinstance(graph, SavedObjects) and graph.message(ref.node).saveable_objects:
-            return True
-        named = not isinstance(graph, SavedObjects) and bool(graph.keys(ref.node))
-        return named or kind in (ObjectKind.VARIABLE, ObjectKind.CONSTANT)
+        saved = document.saved_objects
+        stores = saved.message(ref.node).saveable_objects if saved else graph.keys(ref.node)
+        return bool(stores) or kind in (ObjectKind.VARIABLE, ObjectKind.CONSTANT)
     return isinstance(ref, TensorRef) or _constant_op(document, ref) is not None
 
 

@@ -23,7 +23,7 @@ class RunMember(NamedTuple):
 
 @once_per_owner
 def folder_of(document: Document) -> CheckpointFolder | None:
-    if document.kind != ModelKind.CHECKPOINT:
+    if not document.holds_only_values:
         return None
     return checkpoint_folder.read_checkpoint_folder(document.location.folder)
 

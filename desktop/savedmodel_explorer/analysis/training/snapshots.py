@@ -10,7 +10,8 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Array, ListedStore, Tensor, TensorStore
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.weight_names import NEVER_TRAINED
-from savedmodel_explorer.model.network.layer import Weight
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Weight, every_layer
 from savedmodel_explorer.model.network.naming import key_names
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.opening import read_document
@@ -46,6 +47,7 @@ class Figures:
     largest: float
     is_absurd: bool
     non_finite: int
+    layer: str
     change: float | None = None
     """It is the norm of the difference from the checkpoint before, estimated from a sample."""
 
@@ -67,7 +69,7 @@ class Snapshot:
 Samples = dict[str, tuple[Figures, Array]]
 
 
-def _measure(weight: Weight, tensor: Tensor) -> tuple[Figures, Array]:
+def _measure(weight: Weight, layer: str, tensor: Tensor) -> tuple[Figures, Array]:
     import numpy as np
 
     from savedmodel_explorer.analysis.tensors.statistics import Accumulator, as_real
@@ -88,6 +90,7 @@ def _measure(weight: Weight, tensor: Tensor) -> tuple[Figures, Array]:
         max(abs(low), abs(high)),
         is_absurd(low, high),
         known.nan + known.inf,
+        layer,
     )
     return figures, np.concatenate(parts)
 
@@ -131,6 +134,22 @@ def _add_keras_facts(snapshot: Snapshot, document: Document, tensors: TensorStor
         snapshot.learning_rate = next(filter(math.isfinite, [float(rate.array().real)]), None)
 
 
+def _by_layer(document: Document, before: Samples) -> dict[Weight, str]:
+    """List the weights in the network's order, each with the path of its layer."""
+    weights = {weight.name: weight for weight in parameters(document)}
+    trained = (name for name, weight in weights.items() if dtypes.is_inexact(weight.dtype))
+    # The checkpoints of a run have one network, which is then built only once.
+    if before.keys() == set(trained):
+        return {weights[name]: figures.layer for name, (figures, _) in before.items()}
+    by_key = {weight.key: weight for weight in weights.values()}
+    layers: dict[Weight, str] = {}
+    for path, layer in every_layer(network_of(document).model.layers):
+        for weight in (by_key[own.key] for own in layer.own_weights if own.key in by_key):
+            # A bare op says less than the name of the weight that it reads.
+            layers.setdefault(weight, weight.name if layer.is_op else "/".join(path))
+    return layers | {weight: weight.name for weight in weights.values() if weight not in layers}
+
+
 def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples]:
     """A gap hands on the samples that it was given."""
     snapshot, samples = Snapshot(member), {}
@@ -139,16 +158,16 @@ def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples
         document.require(Part.TENSORS, Part.OBJECTS)
         tensors = document.tensors or ListedStore([], [])
         jobs.begin(f"Reading {member.name}", member.size)
-        for weight in parameters(document):
+        for weight, layer in _by_layer(document, before).items():
             if weight.key in tensors and dtypes.is_inexact(weight.dtype):
-                samples[weight.name] = measured = _measure(weight, tensors[weight.key or ""])
+                samples[weight.name] = measured = _measure(weight, layer, tensors[weight.key or ""])
                 snapshot.weights[weight.name] = measured[0]
                 if weight.name in before:
                     measured[0].change = _change(before[weight.name], measured)
         step = _scalar(document, tensors, _STEPS)
         snapshot.step = None if step is None else int(step)
         snapshot.learning_rate = _scalar(document, tensors, _RATES)
-        if document.keras_file:
+        if document.has_keras_weights:
             _add_keras_facts(snapshot, document, tensors)
     except ExplorerError as error:
         return Snapshot(member, gap=error.brief), before

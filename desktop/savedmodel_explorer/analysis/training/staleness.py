@@ -11,7 +11,7 @@ def changed_on_disk(document: Document) -> bool:
     where = document.location
     if where.unpacked:
         return False
-    if document.is_saved_model:
+    if document.owns_its_folder:
         return files.files_below(where.path) != document.files
     if folder := folder_of(document):
         indexes = {name for name in files.names_in(where.folder) if name.endswith(".index")}

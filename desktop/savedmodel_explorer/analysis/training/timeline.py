@@ -70,10 +70,6 @@ def _records(snapshots: list[Snapshot]) -> set[str]:
     return records
 
 
-def layer_of(weight: str) -> str:
-    return weight.rpartition("/")[0] or weight
-
-
 @dataclass
 class Timeline:
     snapshots: list[Snapshot]
@@ -150,9 +146,14 @@ class Timeline:
     def layers(self) -> dict[str, list[str]]:
         """Each layer is here with the names of its weights."""
         layers: dict[str, list[str]] = defaultdict(list)
-        for name in dict.fromkeys(name for shot in self.snapshots for name in shot.weights):
-            layers[layer_of(name)].append(name)
+        for name, layer in self.layer_of.items():
+            layers[layer].append(name)
         return dict(layers)
+
+    @once
+    def layer_of(self) -> dict[str, str]:
+        """Give the path of each weight's layer, in the order of the network."""
+        return {name: f.layer for shot in self.snapshots for name, f in shot.weights.items()}
 
     def value(self, names: Iterable[str], place: int, measure: Measure) -> float | None:
         """It is NaN where a weight is not finite, and None where nothing is known."""

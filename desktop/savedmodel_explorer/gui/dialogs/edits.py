@@ -15,7 +15,6 @@ from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, picker, row
 from savedmodel_explorer.gui.widgets.browser import Browser, CodeView
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.presentation.blocks.edit import edited_blocks
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Span, muted
@@ -26,13 +25,9 @@ _OF_CHECKPOINTS = (EditKind.RENAME_OBJECT, EditKind.DROP_OBJECT, EditKind.MATCH)
 
 
 def _kinds_for(document: Document) -> list[EditKind]:
-    if document.is_saved_model:
+    if document.is_servable:
         return [kind for kind in EditKind if kind not in (*_OF_CHECKPOINTS, EditKind.FIX_ONLY)]
-    return (
-        [*_OF_CHECKPOINTS, EditKind.FIX]
-        if document.kind == ModelKind.CHECKPOINT
-        else [EditKind.FIX]
-    )
+    return [*_OF_CHECKPOINTS, EditKind.FIX] if document.holds_only_values else [EditKind.FIX]
 
 
 def _subjects_for(document: Document, kind: EditKind) -> list[str]:
@@ -117,10 +112,9 @@ class EditsDialog(QDialog):
         self._refresh()
 
     def _default_out(self) -> Path:
-        where = self._session.document.location
-        source = (
-            where.source if where.kind != ModelKind.CHECKPOINT or where.unpacked else where.folder
-        )
+        document = self._session.document
+        where = document.location
+        source = where.folder if document.holds_only_values and not where.unpacked else where.source
         return source.with_name(f"edited-{source.name}")
 
     def _refresh(self) -> None:

@@ -47,9 +47,7 @@ class RunDialog(QDialog):
         self.finished.connect(lambda _, tasks=self._tasks: tasks.close())
         self._call: Call | None = None
         document = session.document
-        self._others = [
-            d for d in session.host.documents() if d is not document and d.is_saved_model
-        ]
+        self._others = [d for d in session.host.documents() if d is not document and d.is_servable]
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(f"Run {printable(document.location.title)}")
         self.risks, self.outcome = Label(wrap=True), Label(wrap=True)

@@ -13,6 +13,7 @@ from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.gui.widgets.basics import Label, column
 from savedmodel_explorer.gui.widgets.canvas import Canvas
 from savedmodel_explorer.gui.widgets.legend import Legend
+from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.presentation.tone import Tone
 
 
@@ -40,7 +41,9 @@ class ChangePicture(QWidget):
         def work() -> tuple[Picture, Heats]:
             picture = lay_out(views.draw(comparison.new, view, False, False)[1])
             return picture, change_heats(
-                (placed.box for placed in picture.boxes), comparison.changes
+                network_of(comparison.new),
+                (placed.box for placed in picture.boxes),
+                comparison.changes,
             )
 
         def done(answer: tuple[Picture, Heats]) -> None:

@@ -12,7 +12,6 @@ from savedmodel_explorer.analysis.loaders.loader import best_code
 from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ObjectRef, TensorRef
 from savedmodel_explorer.presentation.tone import Tone
@@ -95,9 +94,9 @@ class DocumentTools:
     def commands(self) -> Commands:
         session = self._session
         document, ref = session.document, session.ref
-        is_served = document.is_saved_model and document.public_signatures
+        is_served = document.is_servable and document.public_signatures
         is_object = isinstance(ref, ObjectRef | TensorRef) and ref != ObjectRef(ROOT)
-        is_checkpoint = document.kind == ModelKind.CHECKPOINT
+        is_checkpoint = document.holds_only_values
         is_editable = (is_checkpoint and is_object) or (
             is_served and relations.signature_key(document, ref)
         )
@@ -111,7 +110,10 @@ class DocumentTools:
             "warmup": (is_served, self._ask_for_warmup),
             "validate": (is_served, partial(self._paste, False)),
             "explain": (True, partial(self._paste, True)),
-            "edit": (document.is_saved_model or is_checkpoint or document.keras_file, self.edit),
+            "edit": (
+                document.is_servable or is_checkpoint or document.objects.has_layers,
+                self.edit,
+            ),
             "rename": (is_editable, partial(self._edit_selection, "rename")),
             "drop": (is_editable, partial(self._edit_selection, "drop")),
         }

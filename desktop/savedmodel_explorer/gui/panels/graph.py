@@ -136,7 +136,9 @@ class GraphPanel(Panel):
         findings = self.session.report.findings if self.session.report else []
         boxes = (placed.box for placed in self.canvas.picture.boxes)
         self.overlay.setVisible(is_layers)
-        self.canvas.show_heats(heats_of(boxes, overlay, findings))
+        self.canvas.show_heats(
+            heats_of(network_of(self.document), boxes, overlay, findings) if is_layers else None
+        )
         if overlay == Overlay.FAMILY:
             self._legend.show_families(self.canvas.picture)
         else:

@@ -11,7 +11,6 @@ from savedmodel_explorer.gui.widgets import basics
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, heading, row
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, bold
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
@@ -55,7 +54,7 @@ class ProblemsPanel(QWidget):
         report = basics.tool_button("Export Report…", lambda: session.host.run_command("report"))
         target = (
             [Label("Must load in", Tone.MUTED), self.runtime]
-            if session.document.kind != ModelKind.CHECKPOINT
+            if not session.document.holds_only_values
             else []
         )
         close = basics.tool_button("Close the problems", self.toggle, "close")
@@ -81,7 +80,9 @@ class ProblemsPanel(QWidget):
     def set_open(self, is_open: bool) -> None:
         if is_open and not self.runtime.count():
             releases = (
-                keras_releases() if self._session.document.keras_file else op_table.releases()
+                keras_releases()
+                if self._session.document.objects.has_layers
+                else op_table.releases()
             )
             self.runtime.addItems([_NO_RUNTIME, *(release.name for release in releases[::-1])])
         self.is_open = is_open

@@ -3,21 +3,17 @@
 from savedmodel_explorer.analysis.tensors.values import may_have_values
 from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.gui.panels.panel import PanelKind
-from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
-from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import LayerRef, ModelRef, OpRef, TokenRef
 from savedmodel_explorer.presentation.blocks.signature import has_signature
 
 
 def _is_keras_3_export(document: Document) -> bool:
-    return document.is_saved_model and document.objects.child(ROOT, ALL_VARIABLES) is not None
+    return document.has_flat_variable_lists
 
 
 def _can_be_called(document: Document) -> object:
-    is_keras = document.keras_file and document.keras_file.config
-    return document.public_signatures or is_keras or document.kind == ModelKind.GRAPH_DEF
+    return document.public_signatures or document.is_called_directly
 
 
 NAVIGATORS = (

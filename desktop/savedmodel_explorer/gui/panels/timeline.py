@@ -6,7 +6,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLabel, QScrollArea
 
 from savedmodel_explorer.analysis.training.run import RunMember, checkpoints_of, members_on_disk
-from savedmodel_explorer.analysis.training.timeline import Measure, RunReader, Timeline, layer_of
+from savedmodel_explorer.analysis.training.timeline import Measure, RunReader, Timeline
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.loading import comparison_request, model_request
@@ -80,7 +80,9 @@ class TimelinePanel(Panel):
         had_anomaly, self.timeline = self.timeline.first_anomaly, timeline
         self._present(cells)
         if (anomaly := timeline.first_anomaly) and not had_anomaly:
-            self.heatmap.pick(list(timeline.layers).index(layer_of(anomaly.weight)), anomaly.place)
+            self.heatmap.pick(
+                list(timeline.layers).index(timeline.layer_of[anomaly.weight]), anomaly.place
+            )
         if len(timeline.snapshots) < len(self._members):
             self._read_on()
 

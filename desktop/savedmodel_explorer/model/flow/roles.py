@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from enum import StrEnum
 from functools import lru_cache
 
-from savedmodel_explorer.model.flow.step import Step, past_copies
+from savedmodel_explorer.model.flow.step import Step, Tensor, past_copies
 from savedmodel_explorer.model.ops.body import ABSENT
 from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS, VARIABLE_OPS
 from savedmodel_explorer.model.walks import breadth_first
@@ -87,22 +87,28 @@ def conditional_steps(steps: Sequence[Step]) -> set[Step]:
     return {step for step, depth in depths.items() if depth}
 
 
-def _is_gradient_seed(step: Step) -> bool:
-    """A backward pass starts from a scalar one, which no other code makes with Fill."""
-    if step.kind not in ("Fill", "Const"):
-        return False
-    if _SEED_OP.fullmatch(step.op.name):
+def _constant(tensor: Tensor) -> "messages.TensorProto | None":
+    step = past_copies(tensor).step
+    value = step.attribute("value") if step.kind == "Const" else None
+    return value if isinstance(value, messages.TensorProto) else None
+
+
+def _is_gradient_seed(step: Step, readers: Mapping[Step, list[Step]]) -> bool:
+    """A backward pass starts by filling ones in the shape of a loss, which nothing else reads."""
+    if step.kind in ("Fill", "Const") and _SEED_OP.fullmatch(step.op.name):
         return True
     if step.kind != "Fill" or len(step.inputs) != 2:
         return False
-    sizes, value = (past_copies(tensor).step for tensor in step.inputs)
-    if sizes.kind != "Const" or value.kind != "Const":
+    one = _constant(step.inputs[1])
+    if one is None or [*one.float_val, *one.double_val] != [1.0]:
         return False
-    shape, one = sizes.attribute("value"), value.attribute("value")
-    if not isinstance(shape, messages.TensorProto) or not isinstance(one, messages.TensorProto):
+    if (sizes := _constant(step.inputs[0])) is not None:
+        return [dim.size for dim in sizes.tensor_shape.dim] == [0]
+    shape = step.inputs[0].step
+    if shape.kind != "Shape" or not shape.inputs or takes_input(shape.inputs[0].step.kind):
         return False
-    is_scalar = [dim.size for dim in shape.tensor_shape.dim] == [0]
-    return is_scalar and [*one.float_val, *one.double_val] == [1.0]
+    others = readers[shape.inputs[0].step]
+    return all(other.kind in SHAPE_OPS or role_by_kind(other.kind) for other in others)
 
 
 class BareGraph:
@@ -114,7 +120,9 @@ class BareGraph:
         self._readers = readers_of(steps)
         self._inputs = [step for step in steps if takes_input(step.kind) and step in named]
         self._fed = set(breadth_first(self._inputs, self._readers_of))
-        self._seeds = set(filter(_is_gradient_seed, steps))
+        has_gradients = any(role_by_kind(step.kind) == Role.TRAINING for step in steps)
+        candidates = steps if has_gradients else ()
+        self._seeds = {step for step in candidates if _is_gradient_seed(step, self._readers)}
         self.roles = self._roles_from_sources()
         self._add_gradient_helpers()
         self.outputs = self._ends()
@@ -122,7 +130,12 @@ class BareGraph:
         self.roles |= dict.fromkeys(forward, Role.FORWARD)
         self._add_roles_from_readers()
         needed = set(breadth_first(self.outputs, _sources))
-        self.inputs = [step for step in self._inputs if step in needed or not self.outputs]
+        if not self.outputs:
+            needed = {step for step in self._inputs if self.roles[step] != Role.SAVING}
+        self.inputs = [step for step in self._inputs if step in needed]
+
+    def is_forward(self, step: Step) -> bool:
+        return self.roles[step] == Role.FORWARD
 
     def _readers_of(self, step: Step) -> Sequence[Step]:
         return self._readers.get(step, ())
@@ -158,7 +171,8 @@ class BareGraph:
         start = min(seed.stored_order for seed in self._seeds)
         for step in reversed(self._steps):
             readers = self._readers_of(step)
-            if readers and step.stored_order > start and not takes_input(step.kind):
+            is_late = step.stored_order > start or step.kind in SHAPE_OPS
+            if readers and is_late and not takes_input(step.kind):
                 only_trains = all(self.roles.get(reader) == Role.TRAINING for reader in readers)
                 if only_trains and not any("Summary" in reader.kind for reader in readers):
                     self.roles.setdefault(step, Role.TRAINING)

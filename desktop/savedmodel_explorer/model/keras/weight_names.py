@@ -39,7 +39,12 @@ _FIXED = {
     "SpectralNormalization": ["vector_u"],
     "RandomFourierFeatures": ["unscaled_kernel", "bias", "kernel_scale"],
 }
-_NORMALIZATIONS = ("BatchNormalization", "LayerNormalization", "GroupNormalization")
+_NORMALIZATIONS = (
+    "BatchNormalization",
+    "SyncBatchNormalization",
+    "LayerNormalization",
+    "GroupNormalization",
+)
 
 
 def group_name(class_name: str) -> str:
@@ -89,7 +94,7 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
             return ["gamma"]
         wanted = (("gamma", "scale"), ("beta", "center"))
         names = [name for name, setting in wanted if settings.get(setting, True)]
-        if kind == "BatchNormalization":
+        if kind.endswith("BatchNormalization"):
             names += ["moving_mean", "moving_variance"]
         if settings.get("renorm"):
             names += ["moving_stddev", "renorm_mean", "renorm_stddev"]

@@ -109,7 +109,7 @@ def _normalization(layer: LayerConfig, shape: Dims) -> Shape:
     axes = sorted(
         shapes.axis_in(n, len(shape)) for n in (axis if isinstance(axis, list) else [axis])
     )
-    if len(axes) > 1 and layer.kind == "BatchNormalization":
+    if len(axes) > 1 and layer.kind.endswith("BatchNormalization"):
         return None
     return tuple(shape[axis] for axis in axes)
 
@@ -147,7 +147,7 @@ def needed_weights(
         known = _convolution(layer, shape)
     elif RECURRENT.fullmatch(kind):
         known = _recurrent(layer, shape)
-    elif re.fullmatch("(Batch|Layer|Group|RMS)Normalization", kind) and shape:
+    elif re.fullmatch("((Sync)?Batch|Layer|Group|RMS)Normalization", kind) and shape:
         known = dict.fromkeys(names, _normalization(layer, shape))
     # A kernel of four-bit numbers is stored in another shape.
     return {name: None if "g_idx" in names else known.get(name) for name in names}

@@ -64,8 +64,9 @@ class _Builder:
     def _stored_origin(self) -> Origin:
         if self._model.config and self._model.config.layers:
             return Origin.CONFIG
-        has_objects = self._document.objects.stored or self._model.config
-        return Origin.OBJECTS if has_objects and self._model.layers else Origin.WEIGHTS
+        graph, layers = self._document.objects, self._model.layers
+        knows_layers = graph.has_layers or self._model.config or any(k.class_name for k in layers)
+        return Origin.OBJECTS if knows_layers or (layers and self._flow) else Origin.WEIGHTS
 
     def _keys_of_configured_inputs(self) -> dict[str, str] | None:
         """Give the key of each input of the configuration, if that describes the whole call."""
@@ -152,13 +153,11 @@ class _Builder:
             configured = set(breadth_first([model], lambda h: filter(is_traceable, h.layers)))
         for layer in _all_layers(model):
             layer.calls, layer.results, layer.inlets, layer.outputs = [], {}, {}, None
-        placement = place_steps(self._document, self._nesting, scopes)
-        self._wiring = Wiring(scopes.activity, placement.places, ports.types, configured)
+        places = place_steps(self._nesting, scopes)
+        self._wiring = Wiring(scopes.activity, places, ports.types, configured)
         self._wiring.wire(model)
         if self.network.origin == Origin.WEIGHTS:
-            is_named = any(not layer.is_op for layer in model.layers)
-            is_by_names = is_named and not placement.has_layers_from_scopes
-            self.network.origin = Origin.WEIGHTS if is_by_names else Origin.SCOPES
+            self.network.origin = Origin.SCOPES
         return self._costs(ports.inputs, records=True)[0]
 
     def _costs(self, inputs: Inputs, records: bool) -> tuple[Costs, bool]:
@@ -236,7 +235,7 @@ def build_network(document: Document, wanted: InputShapes) -> Network:
     jobs.begin("Finding the layers")
     source = graph_document(document)
     network = _Builder(source, wanted).build()
-    if source.keras_file and not source.keras_file.has_weights:
+    if source.is_architecture_only:
         add_needed_weights(network.model)
     network.training = training_facts(source)
     if source is not document:

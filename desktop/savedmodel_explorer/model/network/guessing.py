@@ -55,6 +55,18 @@ _ALONE = {
     "Max": "GlobalMaxPooling2D",
 }
 _SHAPE_WORK = {"Identity", "Cast", "Shape", "StridedSlice", "Pack", "Prod"}
+_WRITTEN_OUT = {
+    "Sigmoid",
+    "Erf",
+    "Erfc",
+    "Tanh",
+    "Mul",
+    "AddV2",
+    "RealDiv",
+    "Neg",
+    "Pow",
+    "IdentityN",
+}
 _KERNEL_RANKS = {2: "Dense", 3: "Conv1D", 4: "Conv2D", 5: "Conv3D"}
 _CELL = re.compile(r"(lstm|gru|simple_rnn|conv_lstm)_cell(_[0-9]+)*")
 _RECURRENT = {4: "LSTM", 3: "GRU", 1: "SimpleRNN"}
@@ -140,6 +152,16 @@ def _class_by_parts(layer: Layer) -> str:
     return guess
 
 
+def _normalization_class(layer: Layer, measures_its_input: bool) -> str:
+    """A frozen graph has no names for its weights, so go by how many equal vectors there are."""
+    sizes = [weight.shape for weight in layer.own_weights]
+    if len(set(sizes)) != 1 or len(sizes[0] or ()) != 1:
+        return ""
+    if measures_its_input:
+        return "LayerNormalization" if len(sizes) == 2 else ""
+    return "BatchNormalization" if len(sizes) in (3, 4) else ""
+
+
 def _class_by_ops(layer: Layer, kinds: Counter[str]) -> str:
     working = kinds.keys() - _SHAPE_WORK
     feeds = layer.calls[0] if layer.calls else []
@@ -154,7 +176,13 @@ def _class_by_ops(layer: Layer, kinds: Counter[str]) -> str:
     if layer.own_weights:
         if any(kind.startswith("FusedBatchNorm") for kind in kinds):
             return "BatchNormalization"
+        if "Rsqrt" in kinds and (guess := _normalization_class(layer, "Mean" in kinds)):
+            return guess
         return next((name for kind, name in _WITH_WEIGHTS.items() if kinds[kind] == 1), "")
+    # Swish and GELU are written out in arithmetic.
+    is_written_out = working & {"Sigmoid", "Erf", "Erfc", "Tanh"} and working <= _WRITTEN_OUT
+    if is_written_out and len(feeds) == 1:
+        return "Activation"
     if len(working) != 1:
         return ""
     (kind,) = working

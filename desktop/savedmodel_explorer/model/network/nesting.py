@@ -72,7 +72,8 @@ class Nesting:
     def _layer(self, name: str, node: int | None, config: LayerConfig | None) -> Layer:
         layer = Layer(name, node=node, config=config)
         if config:
-            layer.name, layer.class_name = config.name or name, config.class_name.rpartition(">")[2]
+            layer.name = name or config.name or ("" if node == ROOT else "layer")
+            layer.class_name = config.class_name.rpartition(">")[2]
             layer.is_op, layer.settings = config.is_op, config.settings
         elif node is not None and self._graph.info(node).kind == ObjectKind.LAYER:
             layer.class_name = self._graph.info(node).class_name
@@ -125,11 +126,17 @@ class Nesting:
         graph = self._graph
         stored = {} if holder.node is None else self._stored_layers(holder.node)
         by_name = {graph.info(node).name: node for node in reversed(stored) if node not in around}
-        layers = []
-        for config in holder.config.inner if holder.config else ():
-            node = by_name.get(config.name)
+        listed = holder.config.inner if holder.config else []
+        nodes = {config: by_name.get(config.name) for config in listed}
+        for node in nodes.values():
             stored.pop(-1 if node is None else node, None)
-            layers.append(self._layer("layer", node, config))
+        layers = []
+        for config, node in nodes.items():
+            # A custom layer without get_config has no name in the list, but has its place there.
+            alike = (n for n in stored if graph.info(n).class_name == config.class_name)
+            if node is None and (node := next(alike, None)) is not None:
+                del stored[node]
+            layers.append(self._layer("" if node is None else graph.info(node).name, node, config))
         is_complete = bool(holder.config and holder.config.kind and holder.config.inner)
         for node, path in stored.items():
             info, entry = graph.info(node), graph.config(node)

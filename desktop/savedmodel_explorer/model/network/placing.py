@@ -8,10 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.roles import readers_of
 from savedmodel_explorer.model.flow.step import Step
-from savedmodel_explorer.model.network.activity import only_copies
+from savedmodel_explorer.model.network.activity import Activity, only_copies
 from savedmodel_explorer.model.network.layer import Layer, Weight, every_layer
 from savedmodel_explorer.model.network.nesting import Nesting, is_built_in_leaf, make_names_unique
 from savedmodel_explorer.model.network.scopes import (
@@ -37,7 +36,7 @@ Place = tuple[Visit, ...]
 
 class _ByScope:
     def __init__(self, nesting: Nesting, scopes: ScopeTree) -> None:
-        self._model, self._scopes = nesting.model, scopes
+        self._nesting, self._model, self._scopes = nesting, nesting.model, scopes
         self._listed = {weight.node: weight for weight in nesting.listed_weights}
         self._nodes: dict[Layer, set[int]] = {}
         self._children: dict[Layer, dict[str, Layer]] = {}
@@ -46,8 +45,7 @@ class _ByScope:
         self._taken: set[Weight] = set()
         self.places: dict[Step, Place] = {}
 
-    def place_all(self) -> bool:
-        """Return whether any scope became a layer."""
+    def place_all(self) -> None:
         stored = [layer for _, layer in every_layer([self._model])]
         for layer in stored:
             self._children[layer] = {inner.name: inner for inner in layer.layers}
@@ -56,9 +54,9 @@ class _ByScope:
             layer.own_weights = [
                 weight for weight in layer.own_weights if weight not in self._taken
             ]
+        self._nesting.listed_weights -= self._taken
         for layer in (*stored, *self._made.values()) if self._made else ():
             make_names_unique(layer.layers)
-        return bool(self._made)
 
     def _put(self, steps: Iterable[Step], place: Place) -> None:
         self.places |= dict.fromkeys(steps, place)
@@ -157,22 +155,20 @@ class _ByScope:
 class _ByEvidence:
     """Move steps into the layers that no scope led to, as in a plain tf.Module."""
 
-    def __init__(
-        self, document: Document, model: Layer, scopes: ScopeTree, places: dict[Step, Place]
-    ) -> None:
-        self._document, self._activity, self._places = document, scopes.activity, places
+    def __init__(self, model: Layer, activity: Activity, places: dict[Step, Place]) -> None:
+        self._activity, self._places = activity, places
         visited = {visit.layer for place in set(places.values()) for visit in place}
         self._chains: dict[Layer, tuple[Layer, ...]] = {model: ()}
         self._owners: dict[int, Layer] = {}
-        """Each unvisited layer is here under its own node and those of its weights."""
+        """Each unvisited layer is here under the nodes of its own weights."""
         for _, holder in every_layer([model]):
             for layer in holder.layers:
                 self._chains[layer] = (*self._chains[holder], layer)
-                if layer not in visited and layer.weights:
-                    for node in (layer.node, *(weight.node for weight in layer.own_weights)):
-                        self._owners.setdefault(-1 if node is None else node, layer)
+                for weight in layer.own_weights if layer not in visited else ():
+                    self._owners.setdefault(weight.node, layer)
         self._visits: dict[tuple[Place, Layer, Frame | None], Visit] = {}
-        self._frames: dict[Frame, list[tuple[Layer, Frame]]] = {}
+        self._read_in: dict[Frame, set[int]] = {}
+        self._around: dict[Frame, list[tuple[Layer, Frame]]] = {}
 
     def _moved(self, place: Place, target: tuple[Layer, ...], frame: Frame | None = None) -> Place:
         """Extend a place to a layer, if that layer lies inside it."""
@@ -183,29 +179,46 @@ class _ByEvidence:
             place = (*place, self._visits.setdefault(key, Visit(layer)))
         return place
 
-    def _methods_around(self, frame: Frame) -> list[tuple[Layer, Frame]]:
+    def _note_what_functions_read(self) -> None:
+        for step, nodes in self._activity.reads.items():
+            frame = step.op.frame
+            while frame.caller:
+                self._read_in.setdefault(frame, set()).update(nodes)
+                frame = frame.caller.frame
+
+    def _method_of(self, frame: Frame, read_in_all: int) -> Layer | None:
+        """Return the layer whose weights are just those that a call of a function reads."""
+        nodes = self._read_in.get(frame, set())
+        if not 0 < len(nodes) < read_in_all or not self._owners.keys() >= nodes:
+            return None
+        chain = common_start(self._chains[self._owners[node]] for node in nodes)
+        return next((k for k in chain if {weight.node for weight in k.weights} == nodes), None)
+
+    def _methods_around(self, frame: Frame, read_in_all: int) -> list[tuple[Layer, Frame]]:
         """List the layers whose own functions lead to a frame, outermost first."""
         unknown = []
-        while frame not in self._frames and frame.caller:
+        while frame not in self._around and frame.caller:
             unknown.append(frame)
             frame = frame.caller.frame
-        around, view, tree = self._frames.get(frame, []), self._document.ops, self._document.tree
+        around = self._around.get(frame, [])
         for frame in reversed(unknown):
-            functions = view.exposed.get(frame.body.function, ()) if view else ()
-            owners = [self._owners[n] for f in functions if (n := tree.parent[f]) in self._owners]
-            around = self._frames[frame] = [*around, *((owner, frame) for owner in owners[:1])]
+            if layer := self._method_of(frame, read_in_all):
+                around = [*around, (layer, frame)]
+            self._around[frame] = around
         return around
 
     def place_all(self) -> None:
-        if not self._owners.keys() - {-1}:
+        read = {node for nodes in self._activity.reads.values() for node in nodes}
+        if read.isdisjoint(self._owners):
             return
+        self._note_what_functions_read()
         anchors = set()
         for step in jobs.each(self._activity.steps):
             place = self._places[step]
-            for layer, frame in self._methods_around(step.op.frame):
+            for layer, frame in self._methods_around(step.op.frame, len(read)):
                 place = self._moved(place, self._chains[layer], frame)
-            read = self._activity.reads.get(step, ())
-            if owners := [self._chains[self._owners[n]] for n in read if n in self._owners]:
+            nodes = self._activity.reads.get(step, ())
+            if owners := [self._chains[self._owners[n]] for n in nodes if n in self._owners]:
                 place = self._moved(place, common_start(owners))
                 anchors.add(step)
             self._places[step] = place
@@ -243,16 +256,10 @@ def _without_idle_copies(places: dict[Step, Place]) -> dict[Step, Place]:
     }
 
 
-@dataclass
-class Placement:
-    places: dict[Step, Place]
-    has_layers_from_scopes: bool
-
-
-def place_steps(document: Document, nesting: Nesting, scopes: ScopeTree) -> Placement:
+def place_steps(nesting: Nesting, scopes: ScopeTree) -> dict[Step, Place]:
     """Place the steps. This adds to the nesting the layers that only scopes or names tell of."""
     by_scope = _ByScope(nesting, scopes)
-    has_new_layers = by_scope.place_all()
+    by_scope.place_all()
     nesting.group_by_names()
-    _ByEvidence(document, nesting.model, scopes, by_scope.places).place_all()
-    return Placement(_without_idle_copies(by_scope.places), has_new_layers)
+    _ByEvidence(nesting.model, scopes.activity, by_scope.places).place_all()
+    return _without_idle_copies(by_scope.places)

@@ -326,15 +326,9 @@ def _sorted_by_needs(needs: list[set[int]]) -> Iterator[int]:
 
 
 def _by_first_call(layers: list[Layer], called: Iterable[Layer]) -> list[Layer]:
-    """A layer that is never called stays after the one that it was stored after."""
-    followers: dict[Layer | None, list[Layer]] = {None: []} | {layer: [] for layer in called}
-    last = None
-    for layer in layers:
-        if layer in followers:
-            last = layer
-        else:
-            followers[last].append(layer)
-    return [layer for first, rest in followers.items() for layer in (first, *rest) if layer]
+    """Input layers stay first, and layers that are never called come last."""
+    inputs = (layer for layer in layers if layer.is_input)
+    return list(dict.fromkeys([*inputs, *called, *layers]))
 
 
 def _rename_clashing_ops(layers: list[Layer], outside: set[str]) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from savedmodel_explorer.analysis.calls import snippets
-from savedmodel_explorer.analysis.calls.direct import NO_SERVER, direct_snippet, is_called_directly
+from savedmodel_explorer.analysis.calls.direct import NO_SERVER, direct_snippet
 from savedmodel_explorer.analysis.calls.rest import rest_request
 from savedmodel_explorer.analysis.calls.sample import Call, sample_call
 from savedmodel_explorer.analysis.calls.validation import Fault
@@ -43,7 +43,7 @@ def request_json(call: Call) -> Json:
 
 def any_request_json(document: Document, key: str | None) -> Json:
     """This also answers for the files that have no signatures."""
-    if key is not None or not is_called_directly(document):
+    if key is not None or not document.is_called_directly:
         return request_json(sample_call(document, key))
     code = {"python": direct_snippet(document)}
     return {"url": None, "body": None, "notes": [NO_SERVER], "snippets": code, "problems": []}

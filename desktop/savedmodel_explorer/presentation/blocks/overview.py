@@ -67,7 +67,7 @@ def damage_blocks(problems: Iterable[ExplorerError]) -> list[Block]:
 def _signatures(document: Document, brief: bool) -> list[Block]:
     signatures = document.public_signatures
     if not signatures:
-        if not document.is_saved_model or not document.meta:
+        if not document.is_servable or not document.meta:
             return []
         if document.damage(Part.GRAPH):
             return [Paragraph("Its signatures are unknown, since the graph file is damaged.")]

@@ -15,7 +15,6 @@ from savedmodel_explorer.model.objects.functions import (
     read_trace,
 )
 from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.objects.structure import TokenRole
 from savedmodel_explorer.model.refs import FunctionRef, ObjectRef, Ref, SignatureRef
 from savedmodel_explorer.model.signatures import Signature
@@ -219,9 +218,9 @@ def signature_blocks(document: Document, ref: Ref) -> list[Block]:
         key, node = ref.key, relations.signature_node(document, ref.key)
     elif isinstance(ref, ObjectRef):
         key, node = relations.signature_of_node(document, ref.node), ref.node
-    graph = document.objects
+    graph = document.saved_objects
     blocks = [] if key is None else _signature_section(document, document.signatures[key])
-    if node is not None and isinstance(graph, SavedObjects) and document.meta:
+    if node is not None and graph and document.meta:
         blocks.append(Heading("From Python") if blocks else Title(document.tree.path(node)))
         function = read_function(document.meta.object_graph_def, graph.message(node))
         blocks += _function_section(document, node, function)

@@ -26,6 +26,7 @@ _ORIGINS = {
     Origin.SCOPES: "The file has no Keras configuration, so the layers come from op names.",
     Origin.WEIGHTS: "The layers come from weight names, so those without weights are missing.",
 }
+_UNWIRED = "The file does not say what feeds what, so the layers are in stored order."
 _MOST_ENDS = 24
 
 
@@ -84,7 +85,10 @@ def totals_line(network: Network, totals: Totals) -> str:
 def _origin_note(network: Network) -> str:
     has_guess = network.model.tally.has_guess
     guess = f"A class marked {layer_table.GUESS_MARK} is a guess." if has_guess else ""
-    return f"{_ORIGINS.get(network.origin, '')} {guess}".strip() if network.model.layers else ""
+    layers = network.model.layers
+    is_unwired = network.origin == Origin.OBJECTS and not any(layer.calls for layer in layers)
+    origin = _UNWIRED if is_unwired else _ORIGINS.get(network.origin, "")
+    return f"{origin} {guess}".strip() if layers else ""
 
 
 def _closed_note(network: Network) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from savedmodel_explorer.analysis.training.timeline import Measure, Timeline, layer_of
+from savedmodel_explorer.analysis.training.timeline import Measure, Timeline
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Span, Table, Text, muted
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import figure_text, listed
@@ -45,4 +45,5 @@ def figures_at(timeline: Timeline, names: Sequence[str], place: int, measure: Me
     snapshot, value = timeline.snapshots[place], timeline.value(names, place, measure)
     facts = {measure.value: value, "step": snapshot.step, "learning rate": snapshot.learning_rate}
     known = ", ".join(f"{name} {figure_text(v)}" for name, v in facts.items() if v is not None)
-    return f"{layer_of(names[0])} at {snapshot.member.name}: {snapshot.gap or known or 'no figure'}"
+    layer = timeline.layer_of[names[0]]
+    return f"{layer} at {snapshot.member.name}: {snapshot.gap or known or 'no figure'}"

@@ -17,7 +17,6 @@ from savedmodel_explorer.model.network.cached import layer_paths, network_of
 from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.model.network.naming import key_name, node_name
 from savedmodel_explorer.model.objects.graph import Edge, ObjectKind
-from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
@@ -146,8 +145,8 @@ class _Inspector:
         self._links(
             "stored as", [("tensor", TensorRef(k)) for k in graph.keys(node) if k in stored]
         )
-        if isinstance(graph, SavedObjects):
-            checkpoint, other = document.checkpoint_objects, graph.counterparts.get(node)
+        if saved := document.saved_objects:
+            checkpoint, other = document.checkpoint_objects, saved.counterparts.get(node)
             if checkpoint and other is not None:
                 record = checkpoint.message(other)
                 # Its node ids belong to the other graph, so only its own values are listed.
