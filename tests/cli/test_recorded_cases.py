@@ -3,14 +3,8 @@
 import fnmatch
 import json
 
-import pytest
-
-from support import FIXTURES, ask, call
-
-
-def rows(name):
-    files = sorted(FIXTURES.glob(f"*/{name}"))
-    return [(file.parent, row) for file in files for row in json.loads(file.read_bytes())]
+from support import ask, call
+from support.recorded import each, rows
 
 
 def fits(pattern, got):
@@ -24,11 +18,6 @@ def fits(pattern, got):
     return pattern == got
 
 
-def each(pairs, key):
-    ids = [f"{folder.name}: {row[key]}" for folder, row in pairs]
-    return pytest.mark.parametrize(("folder", "row"), pairs, ids=ids)
-
-
 @each(rows("CASES.json"), "call")
 def test_a_case_gets_its_recorded_verdict(folder, row):
     words = [folder / word[1:] if word[0] == "@" else word for word in row["call"].split()]
@@ -38,6 +27,7 @@ def test_a_case_gets_its_recorded_verdict(folder, row):
     assert "lacks" not in row or not fits(row["lacks"], answer.json)
     text = json.dumps(answer.json, ensure_ascii=False).replace(json.dumps(str(folder))[1:-1], "")
     assert [mention for mention in row.get("mentions", []) if mention not in text] == []
+    assert [mention for mention in row.get("never_mentions", []) if mention in text] == []
 
 
 @each(rows("NETWORKS.json"), "target")

@@ -45,19 +45,22 @@ def problems_of(path):
 
 
 @pytest.mark.parametrize(
-    ("callees", "problems", "is_cyclic"),
+    ("callees", "is_cyclic"),
     [
-        (doubling(4), [], False),
-        (doubling(60), ["over-limit"], False),
-        ([*([n + 1] for n in range(1500)), []], [], False),
-        ([[1, 1], [0, 0]], ["over-limit"], True),
+        (doubling(4), False),
+        (doubling(30), False),
+        (doubling(60), False),
+        ([*([n + 1] for n in range(1500)), []], False),
+        ([[1, 1], [0, 0]], True),
     ],
-    ids=["few", "multiplying", "deep", "recursive"],
+    ids=["few", "multiplying", "multiplying and deep", "deep", "recursive"],
 )
-def test_calls(callees, problems, is_cyclic, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "INLINED_CALLS", 2000)
+def test_calls(callees, is_cyclic, tmp_path):
     file = graph_of_calls(tmp_path, callees)
-    assert problems_of(file) == problems
+    summary = ask("summary", file, "--input_shape", "x=2,5")
+    assert summary["problems"] == []
+    if len(callees) < 48:
+        assert summary["outputs"]["y"]["shape"] == (None if is_cyclic else [2, 5])
     assert ("[cyclic-graph]" in call("check", file).out) == is_cyclic
 
 
@@ -87,13 +90,18 @@ def nested(depth, *sources):
     ("config", "problems"),
     [
         (nested(3, ("x", 0), ("m", 1)), []),
-        (nested(30, ("x", 0), ("m", 1)), ["over-limit"]),
         (nested(100, ("x", 0)), ["over-limit"]),
         (functional([dense("a", "b"), dense("b", "a")], ("b", 0)), []),
     ],
-    ids=["few", "multiplying", "deep", "cyclic"],
+    ids=["few", "deep", "cyclic"],
 )
-def test_keras_configurations(config, problems, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "LAYERS", 2000)
+def test_keras_configurations(config, problems, tmp_path):
     (file := tmp_path / "model.json").write_text(json.dumps(config))
     assert problems_of(file) == problems
+
+
+def test_a_model_that_is_called_twice_at_each_level_is_followed_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LAYERS", 2000)
+    (file := tmp_path / "model.json").write_text(json.dumps(nested(30, ("x", 0), ("m", 1))))
+    summary = ask("summary", file)
+    assert (summary["parameters"], summary["multiply_adds"]) == (20, 16 * 2**30)

@@ -63,6 +63,7 @@ CALLS = [
     "summary @made/keras2-tf215 --ops",
     "summary @made/keras3-files/classifier.keras --input_shape 1,8,8,1",
     "summary @faulty/model-file-corrupt",
+    "summary @networks/segmenter-keras3/model.keras --all",
     "sizes @made/keras2-tf215 --top 1",
     "sizes @made/keras3-export",
     "sizes @made/text-lookup",

@@ -406,6 +406,10 @@ def test_an_uninitialized_variable_inside_a_function(tmp_path):
     with editing_function(model := copy_of("debug-info", tmp_path), "__inference_serve") as body:
         body.node_def.add(name="w", op="VariableV2")
         body.node_def.add(name="w/read", op="Identity", input=["w:ref:0"])
+    assert codes(model) == set(), "nothing needs the read yet"
+    with editing_function(model, "__inference_serve") as body:
+        body.signature.control_output.append("w/read")
+        body.control_ret["w/read"] = "w/read"
     assert codes(model) == {"variable-not-restored"}
 
 

@@ -24,7 +24,7 @@ def type_shape(user, panel, text):
 
 def test_an_input_shape_fixes_sizes_and_a_mistyped_one_leaves_the_table(user):
     panel = layers_panel(user)
-    assert cells_by_name(panel)["down"][COST] == "?"
+    assert cells_by_name(panel)["down"][COST] == f"{224 * 224 * 4 * 27:,}*"
     type_shape(user, panel, "1,8,8,3")
     down = cells_by_name(panel)["down"]
     assert (down[OUTPUT], down[COST]) == ("[1,8,8,4]", f"{8 * 8 * 4 * 27:,}")

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLabel
 from savedmodel_explorer.analysis.pictures.diagram import StepIn
 from savedmodel_explorer.analysis.summary.op_counts import ops_by_type
 from savedmodel_explorer.gui.widgets import painting
-from support import MADE
+from support import FIXTURES, MADE
 from support.driving import LEFT
 
 
@@ -42,17 +42,17 @@ def test_a_scope_opens_in_place_and_a_variable_links_to_its_values(user):
     assert page.right.kind.title == "Graph" and box(canvas, "Conv2D")
 
 
-def test_stepping_into_a_call_and_back_out(user):
-    user.open(MADE / "debug-info")
+def test_stepping_into_a_loop_and_back_out(user):
+    page = user.open(FIXTURES / "networks/recurrent-keras2/export")
     panel = user.panel("Graph")
-    panel.choice.activated.emit(panel.choice.findText("Ops of top-level graph"))
+    page.session.select(ops_by_type(page.document, "serving_default")["StatelessWhile"][0])
     user.wait()
     before = panel.canvas.picture
     panel.canvas.select(
         next(p for p in before.boxes if any(type(c.target) is StepIn for c in p.box.chips))
     )
     user.press(panel.canvas, Qt.Key.Key_Return)
-    assert box(panel.canvas, "Relu") and len(panel.trail) == 2
+    assert panel.canvas.picture != before and len(panel.trail) == 2
     user.press(panel.canvas, Qt.Key.Key_Backspace)
     assert panel.canvas.picture == before
 
@@ -64,7 +64,7 @@ def test_pictures_and_the_report_export(user, tmp_path):
         panel.export_to(tmp_path / name, False)
     page.tools.export_report(tmp_path / "report.html", False)
     user.wait()
-    assert "signatures" in "".join(ElementTree.parse(tmp_path / "graph.svg").getroot().itertext())
+    assert "hidden" in "".join(ElementTree.parse(tmp_path / "graph.svg").getroot().itertext())
     assert QImage(str(tmp_path / "graph.png")).width() > panel.canvas.picture.width
     assert "Findings" in (tmp_path / "report.html").read_text("utf-8")
 

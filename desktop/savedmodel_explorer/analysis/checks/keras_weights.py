@@ -49,24 +49,30 @@ def _why_unchecked(layer: Layer, is_placed: bool, is_shared: bool) -> str:
     return ""
 
 
+def _has_only_plain_weights(layer: Layer) -> bool:
+    if not layer.layers:
+        return layer.needed_weights is not None and not _may_store_otherwise(layer)
+    return is_traceable(layer) and layer.class_name not in TRANSPARENT_WRAPPERS
+
+
 def _miscounted(layer: Layer) -> Iterator[Evidence]:
     """Where no order could be followed, the number of weights in a whole layer can still tell."""
-    leaves = [inner for _, inner in every_layer([layer]) if inner.config and not inner.layers]
-    leaves = [leaf for leaf in leaves if not leaf.is_input and not leaf.is_op]
-    is_plain = all(k.needed_weights is not None and not _may_store_otherwise(k) for k in leaves)
-    is_plain &= all(
-        is_traceable(k) and k.class_name not in TRANSPARENT_WRAPPERS
-        for _, k in every_layer([layer])
-        if k.layers and k.config
-    )
+    configured = [inner for _, inner in every_layer([layer]) if inner.config]
+    parts = [inner for inner in configured if not inner.is_input and not inner.is_op]
+    leaves = [part for part in parts if not part.layers]
+    may_be_shared = len({leaf.name for leaf in leaves}) < len(leaves)
+    if may_be_shared or not all(map(_has_only_plain_weights, parts)):
+        return
     needed = sum(len(leaf.needed_weights or ()) for leaf in leaves)
-    if (
-        is_plain
-        and len({leaf.name for leaf in leaves}) == len(leaves)
-        and needed != len(layer.weights)
-    ):
+    if needed != len(layer.weights):
         counts = f"needs {counted(needed, 'weight')}, and the file has {len(layer.weights)}"
         yield Evidence(f"{layer.name} {counts}", LayerRef((layer.name,)))
+
+
+def _inside_custom_layers(model: Layer) -> Iterator[Layer]:
+    for _, layer in every_layer(model.layers):
+        if not is_traceable(layer):
+            yield from (inner for _, inner in every_layer(layer.layers))
 
 
 def weights_fit(context: Context) -> Iterator[Finding]:
@@ -79,24 +85,19 @@ def weights_fit(context: Context) -> Iterator[Finding]:
     if file.version.startswith("1."):
         raise NotRun("Keras 1 laid its weights out in other ways")
     network = network_of(document)
+    model = network.model
     # A model that was never built has no weights yet.
-    if not network.model.weights and not any(known.shape for known in network.inputs.values()):
+    if not model.weights and not any(known.shape for known in network.inputs.values()):
         return
-    by_name = [
-        layer for layer in network.model.layers if layer.node in document.objects.placed_by_name
-    ]
+    by_name = [layer for layer in model.layers if layer.node in document.objects.placed_by_name]
     misfits = [evidence for layer in by_name for evidence in _miscounted(layer)]
-    doubtful = {inner for _, inner in every_layer(by_name)}
-    layers = list(every_layer(network.model.layers))
-    doubtful.update(
-        k for _, own in layers if not is_traceable(own) for _, k in every_layer(own.layers)
-    )
+    doubtful = {*_inside_custom_layers(model), *(inner for _, inner in every_layer(by_name))}
+    layers = list(every_layer(model.layers))
     saved = {layer.name for _, layer in layers if layer.own_weights}
     unchecked: dict[str, list[str]] = {}
     for path, layer in layers:
-        if why := _why_unchecked(
-            layer, layer not in doubtful, layer.name in saved and bool(layer.needed_weights)
-        ):
+        is_shared = layer.name in saved and bool(layer.needed_weights)
+        if why := _why_unchecked(layer, layer not in doubtful, is_shared):
             unchecked.setdefault(why, []).append("/".join(path))
         elif layer.needed_weights:
             misfits += _misfits(layer, path)

@@ -133,16 +133,22 @@ def _is_cell(layer: Layer) -> bool:
     return is_attribute or (has_them and bool(_CELL.fullmatch(layer.name)))
 
 
+def _run_both_ways(first: Layer, second: Layer) -> bool:
+    if not first.steps:
+        # Keras itself gives these prefixes, and without ops they are all there is to go by.
+        return {part.name.partition("_")[0] for part in (first, second)} == {"forward", "backward"}
+    reverses = {any(s.kind.startswith("Reverse") for s in part.steps) for part in (first, second)}
+    return first.inputs == second.inputs and reverses == {False, True}
+
+
 def _class_by_parts(layer: Layer) -> str:
     """Name a parent, and take in the parts that Keras does not list as layers."""
     real = [inner for inner in layer.layers if not inner.is_op]
     parts = [inner for inner in real if inner.weights]
     if layer.own_weights or any(part.layers for part in parts):
         return ""
-    directions = sorted(part.name.partition("_")[0] for part in parts)
-    if directions == ["backward", "forward"]:
-        is_recurrent = all(part.class_name in _RECURRENT.values() for part in parts)
-        return "Bidirectional" if is_recurrent else ""
+    if len(parts) == 2 and all(part.class_name in _RECURRENT.values() for part in parts):
+        return "Bidirectional" if _run_both_ways(*parts) else ""
     # Its softmax and its dropout are all that attention has besides.
     guess = _attention_class(parts) if len(real) <= len(parts) + 2 else ""
     if len(parts) == 1 and _is_cell(parts[0]):

@@ -1,0 +1,65 @@
+"""Roles, ends and types come from dataflow."""
+
+import pytest
+
+from savedmodel_explorer.model.flow.roles import Role
+from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.schema import messages
+from support import FIXTURES, MADE, ask
+
+
+def graph_file(folder, ops, stored_shape=(1, 4)):
+    """Each op is a name, a kind and its inputs. Every one of them stores the same shape."""
+    graph = messages.GraphDef()
+    graph.versions.producer = 1000
+    for name, kind, *inputs in ops:
+        attributes = graph.node.add(name=name, op=kind, input=inputs).attr
+        attributes["dtype" if kind in ("Placeholder", "VariableV2") else "T"].type = 1
+        stored = attributes["_output_shapes"].list.shape.add()
+        for size in stored_shape:
+            stored.dim.add(size=size)
+    (folder / "graph.pb").write_bytes(graph.SerializeToString())
+    return folder / "graph.pb"
+
+
+def test_a_role_comes_from_what_an_op_is_and_reaches(tmp_path):
+    ops = [
+        ("Adam/x", "Placeholder"),
+        ("w", "VariableV2"),
+        ("save/product", "Mul", "Adam/x", "w"),
+        ("gradients/y", "Relu", "save/product"),
+        ("dense/slope", "ReluGrad", "gradients/y", "save/product"),
+        ("dense/step", "AssignSub", "w", "dense/slope"),
+        ("conv/copy", "Identity", "w"),
+        ("conv/write", "SaveV2", "conv/copy"),
+    ]
+    graph = open_document(graph_file(tmp_path, ops)).flows.whole_graph
+    roles = {step.path: role for step, role in graph.roles.items()}
+    assert {roles[name] for name in ("Adam/x", "w", "save/product", "gradients/y")} == {
+        Role.FORWARD
+    }
+    assert roles["dense/slope"] == roles["dense/step"] == Role.TRAINING
+    assert roles["conv/copy"] == roles["conv/write"] == Role.SAVING
+
+
+def test_a_stored_shape_never_overrides_a_given_one(tmp_path):
+    file = graph_file(tmp_path, [("x", "Placeholder"), ("y", "Relu", "x")])
+    assert ask("summary", file)["outputs"]["y"]["shape"] == [1, 4]
+    assert ask("summary", file, "--input_shape", "x=7,4")["outputs"]["y"]["shape"] == [7, 4]
+
+
+@pytest.mark.parametrize(
+    "model", ["nesting/after-lstm-keras2.pb", "networks/recurrent-keras3/frozen.pb"]
+)
+def test_a_frozen_loop_gives_no_inputs_or_outputs_of_its_own(model):
+    summary = ask("summary", FIXTURES / model)
+    assert len(summary["inputs"]) == 1
+    assert all(key.startswith("Identity") for key in summary["outputs"])
+
+
+def test_a_flow_is_built_once_and_its_calls_are_inlined():
+    flows = open_document(MADE / "keras2-tf215").flows
+    flow = flows.of_signature("serving_default")
+    assert flow is flows.of_signature("serving_default")
+    kinds = {step.kind for step in flow.forward}
+    assert "Conv2D" in kinds and not any(kind.endswith("PartitionedCall") for kind in kinds)

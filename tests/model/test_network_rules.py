@@ -1,0 +1,116 @@
+"""The four rules of the network hold on every fixture, whatever its layers are called."""
+
+import math
+import random
+import zipfile
+
+import pytest
+
+from savedmodel_explorer.model.walks import breadth_first
+from support import FIXTURES, ask
+from support.recorded import rows
+from support.renaming import renamed_copy
+
+MODELS = sorted(
+    {
+        folder / row["target"]
+        for table in ("STRUCTURES.json", "NETWORKS.json")
+        for folder, row in rows(table)
+    }
+)
+RENAMABLE = [
+    model
+    for model in MODELS
+    if model.suffix == ".pb"
+    or (model.suffix == ".keras" and b'"layers": [' in zipfile.ZipFile(model).read("config.json"))
+    or (model.name == "export" and not (model / "keras_metadata.pb").exists())
+]
+NETWORKS = sorted(folder for folder in (FIXTURES / "networks").iterdir() if folder.is_dir())
+
+
+def each(models):
+    ids = [model.relative_to(FIXTURES).as_posix() for model in models]
+    return pytest.mark.parametrize("model", models, ids=ids)
+
+
+def every_layer(holder):
+    for layer in holder["layers"]:
+        yield layer
+        yield from every_layer(layer)
+
+
+def without_names(holder):
+    """Give the tree, with each feed as the place of its layer, or as -1 for an input."""
+    places = {layer["name"]: place for place, layer in enumerate(holder["layers"])}
+    return [
+        {
+            **{
+                key: layer[key] for key in ("class", "parameters", "multiply_adds", "output_shapes")
+            },
+            "inputs": sorted(places.get(name, -1) for name in layer["inputs"]),
+            "weights": sorted(weight["shape"] for weight in layer["weights"]),
+            "layers": without_names(layer),
+        }
+        for layer in holder["layers"]
+    ]
+
+
+@each(RENAMABLE)
+def test_renaming_changes_no_count_shape_edge_or_class(model, tmp_path):
+    before = ask("summary", model)
+    names = {layer["name"] for layer in every_layer(before)}
+    after = ask("summary", renamed_copy(model, tmp_path, names, random.Random(model.parent.name)))
+    assert without_names(after) == without_names(before)
+    for total in ("parameters", "trainable_parameters", "multiply_adds"):
+        assert after[total] == before[total]
+    for side in ("inputs", "outputs"):
+        assert sorted(map(str, after[side].values())) == sorted(map(str, before[side].values()))
+    assert not names or {layer["name"] for layer in every_layer(after)} != names
+
+
+@each(MODELS)
+def test_parameters_add_up_at_every_level(model):
+    summary = ask("summary", model)
+    for layer in every_layer(summary):
+        weights = {weight["key"] or weight["name"]: weight for weight in layer["weights"]}
+        assert len(weights) == len(layer["weights"])
+        assert layer["parameters"] == sum(math.prod(w["shape"]) for w in weights.values())
+        inside = [w["key"] or w["name"] for inner in layer["layers"] for w in inner["weights"]]
+        assert set(inside) <= weights.keys()
+    held = {w["key"]: math.prod(w["shape"]) for k in summary["layers"] for w in k["weights"]}
+    assert sum(held.values()) <= summary["parameters"]
+
+
+def weighted_layers(summary):
+    """Layers without weights may leave no op in a graph, as dropout does."""
+    return [
+        (layer["name"], layer["parameters"], sorted(map(str, layer["output_shapes"])))
+        for layer in summary["layers"]
+        if layer["parameters"]
+    ]
+
+
+@each(NETWORKS)
+def test_one_model_gives_one_tree_in_each_format(model):
+    formats = [path for path in MODELS if path.parent == model]
+    trees = {path.name: sorted(weighted_layers(ask("summary", path))) for path in formats}
+    assert len(trees) >= 2
+    assert trees == dict.fromkeys(trees, trees["export"])
+
+
+@each(MODELS)
+def test_the_picture_is_connected(model, tmp_path):
+    picture = ask("picture", model, "--out", tmp_path / "picture.svg")
+    roles = {box["id"]: box["role"] for box in picture["boxes"]}
+    outputs = [box for box, role in roles.items() if role == "output"]
+    assert len(outputs) == len(ask("summary", model)["outputs"])
+
+    def sources(box):
+        return [edge["from"] for edge in picture["edges"] if edge["to"] == box]
+
+    # A file without wiring, such as one of weights alone, has no outputs to lead to.
+    if outputs:
+        feeding = set(breadth_first(outputs, sources))
+        assert [box for box, role in roles.items() if role == "layer" and box not in feeding] == []
+        for output in outputs:
+            assert "input" in {roles[box] for box in breadth_first([output], sources)}
