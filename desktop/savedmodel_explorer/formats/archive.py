@@ -8,6 +8,7 @@ import tempfile
 import weakref
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +19,7 @@ from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.scratch import remove_folder
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
+_UNTIDY_NAME = re.compile(r"\\|(^|/)\.?/")
 
 
 class Unpacked:
@@ -37,6 +39,11 @@ def zip_entries(path: Path) -> list[zipfile.ZipInfo]:
             return archive.infolist()
     except (*_DAMAGE, NotImplementedError) as error:
         raise damaged(path, error) from None
+
+
+def exact_names_last(entries: Iterable[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
+    """Order entries so that, of two that unpack to one name, the one that Keras reads wins."""
+    return sorted(entries, key=lambda entry: not _UNTIDY_NAME.search(entry.filename))
 
 
 def damaged(path: Path, error: Exception) -> ExplorerError:
@@ -74,7 +81,7 @@ class _Writer:
     def unzip(self) -> None:
         with zipfile.ZipFile(self._source.stream) as archive:
             planned = []
-            for entry in archive.infolist():
+            for entry in exact_names_last(archive.infolist()):
                 if entry.flag_bits & 1:
                     raise self._refusal("is encrypted")
                 regular = stat.S_IFMT(entry.external_attr >> 16) in (0, stat.S_IFREG, stat.S_IFDIR)

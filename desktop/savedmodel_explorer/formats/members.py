@@ -78,11 +78,16 @@ def folder_members(folder: Path, stamps: Mapping[Path, files.Stamp]) -> dict[str
     }
 
 
+def member_name(stored: str) -> str:
+    """Give the name under which a zip's entry is found once it is unpacked."""
+    return stored.replace("\\", "/").lstrip("/")
+
+
 def zip_members(path: Path) -> dict[str, Member]:
     """Stored members are read where they lie. Only a compressed archive is unpacked."""
     from savedmodel_explorer.formats import archive
 
-    entries = [entry for entry in archive.zip_entries(path) if not entry.is_dir()]
+    entries = archive.exact_names_last(e for e in archive.zip_entries(path) if not e.is_dir())
     if any(entry.compress_type or entry.flag_bits & 1 for entry in entries):
         unpacked = archive.unpack(path, FileKind.ZIP)
         members = folder_members(unpacked.folder, files.files_below(unpacked.folder))
@@ -100,7 +105,7 @@ def zip_members(path: Path) -> dict[str, Member]:
                 start += sum(lengths)
             if magic != b"PK\x03\x04" or start + entry.file_size > file.stamp.size:
                 raise archive.damaged(path, ValueError(f"{entry.filename} is not in its place"))
-            name = entry.filename.replace("\\", "/").lstrip("/")
+            name = member_name(entry.filename)
             members[name] = Member(path, entry.file_size, path / name, file.stamp, start, entry.CRC)
     return members
 

@@ -1,4 +1,4 @@
-"""A file's kind is told here by its first and last bytes, not by its name."""
+"""A file's kind is told here by its bytes. Its name decides only where Keras goes by that."""
 
 import re
 from enum import StrEnum
@@ -80,19 +80,43 @@ def is_lfs_pointer(head: bytes) -> bool:
     return head.removeprefix(b"\xef\xbb\xbf").startswith(b"version https://git-lfs")
 
 
+def hdf5_starts(path: Path) -> list[int]:
+    """Find the HDF5 signature, which may follow a user block of any power of two from 512."""
+    with files.opened(path) as file:
+        room = file.stamp.size - len(HDF5_MAGIC)
+        places = [0, *(2**power for power in range(9, room.bit_length()))] if room >= 0 else []
+        return [place for place in places if file.read(place, len(HDF5_MAGIC)) == HDF5_MAGIC]
+
+
+def ends_as_zip(path: Path) -> bool:
+    """A zip is read from its end, whatever precedes it."""
+    import zipfile
+
+    with files.opened(path) as file:
+        return zipfile.is_zipfile(file.stream)
+
+
 def kind_of_file(path: Path) -> FileKind:
-    return FileKind.TABLE if is_table(path) else kind_of_head(files.read_head(path))
+    if is_table(path):
+        return FileKind.TABLE
+    kind = kind_of_head(files.read_head(path))
+    # One file can be both a zip and HDF5, and then Keras picks its reader by the suffix.
+    if path.suffix == ".keras" and kind != FileKind.ZIP and ends_as_zip(path):
+        return FileKind.ZIP
+    if path.suffix in (".h5", ".hdf5") and kind != FileKind.HDF5 and hdf5_starts(path):
+        return FileKind.HDF5
+    return kind
 
 
 def kind_of_head(head: bytes) -> FileKind:
     if head.startswith(RIEGELI_MAGIC):
         return FileKind.CHUNKED
-    if any(head.startswith(HDF5_MAGIC, offset) for offset in (0, 512, 1024, 2048)):
-        return FileKind.HDF5
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return FileKind.ZIP
     if head.startswith(_COMPRESSED) or head[257:262] == b"ustar":
         return FileKind.TAR
+    if any(head.startswith(HDF5_MAGIC, offset) for offset in (0, 512, 1024, 2048)):
+        return FileKind.HDF5
     # Text comes last, so that opening a binary model never loads the decoder.
     binary_kind = _foreign_binary_kind(head) or protobuf_kind(head)
     return binary_kind or _text_kind(files.decode_text(files.whole_lines(head)) or "")

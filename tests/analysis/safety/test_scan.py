@@ -214,5 +214,5 @@ def test_code_beside_a_model_is_named_as_not_scanned(is_packed, tmp_path):
     for name, content in {"a.pkl": b"", "b.bin": b"\x80\x04.", "data.bin": b"\0\0"}.items():
         (folder / name).write_bytes(content)
     path = shutil.make_archive(tmp_path / "packed", "zip", folder) if is_packed else folder
-    assert "Not scanned: a.pkl, b.bin." in call("scan", path).out
+    assert "able to run code: a.pkl, b.bin" in call("scan", path).out.splitlines()[0]
     assert "Not scanned" not in call("scan", folder / "debug-info").out

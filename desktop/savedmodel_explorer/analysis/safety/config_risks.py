@@ -11,44 +11,26 @@ from itertools import islice
 from typing import Any
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, OPAQUE_OPS
+from savedmodel_explorer.analysis.safety.callables import suspect_callable, suspect_op_layer
+from savedmodel_explorer.analysis.safety.op_effects import is_remote
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
-from savedmodel_explorer.formats.keras.hdf5_tensor import Hdf5Tensor
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.model.keras.entries import config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
-from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import shorten
 
 KERAS_3, KERAS_2 = "keras3", "keras2"
-_OWN_PACKAGES = ("keras", "tf_keras", "keras_hub", "keras_cv", "keras_nlp", "builtins", "__main__")
-_PLAIN_FUNCTIONS = re.compile(
-    r"builtins|__main__|\w+(\.(src|api|_v2|keras|legacy))*"
-    r"\.(activations|constraints|initializers|losses|metrics|optimizers|regularizers|ops|backend)"
-    r"(\..*)?"
-)
 _LOOKUPS = ("StringLookup", "IntegerLookup", "TextVectorization", "IndexLookup")
-_OP_LAYERS = ("TFOpLambda", "SlicingOpLambda", "ClassMethod", "InstanceMethod")
-_TENSORFLOW_CALLS = {
-    r"io\.(decode|encode|parse|serialize|deserialize|extract|is_jpeg).*": None,
-    r"(io\.)?write_\w+|(io\.)?gfile\..*|[pP]rint|summary\..*": RiskKind.WRITES_FILE,
-    r"\w+Reader": RiskKind.READS_FILE,
-    r"(io\.)?(read_file|match\w+)|io\..*|data\..*|train\..*|lookup\..*": RiskKind.READS_FILE,
-    r"py_func\w*|numpy_function|load_\w+|saved_model\..*|keras\.(utils|models)\..*": (
-        RiskKind.RUNS_CODE
-    ),
-    # These namespaces only compute. Of any other, nothing is known.
-    r"(__operators__|audio|bitwise|debugging|dtypes|experimental\.numpy|image|linalg|losses|manip"
-    r"|math|nn|quantization|ragged|random|sets|signal|sparse|spectral|strings"
-    r"|keras\.(activations|backend|losses|metrics))\..*|\w*|[A-Z]\w*Tensor(\.\w+)?": None,
-    r"(?s).*": RiskKind.OPAQUE,
+_OP_LAYERS = {"TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer"}
+_OP_LAYERS |= {"ClassMethod", "InstanceMethod", "InstanceProperty"}
+_CALLABLE_MESSAGES = {
+    RiskKind.IMPORTS_MODULE: "Loading imports the module {}, which runs its code.",
+    RiskKind.RUNS_CODE: "It names {}, which is no part of a network.",
+    RiskKind.OPAQUE: "It names {}, which is not in the table of harmless names.",
 }
-_UNSAFE_BUILT_INS = re.compile(
-    r"eval|exec|compile|open|__import__|(get|set|del)attr|globals|locals|vars|input|breakpoint"
-)
 _MOST_STRINGS = 40
 
 
@@ -72,54 +54,44 @@ def readable_strings(stored: Any) -> tuple[str, ...]:
     return tuple(islice(dict.fromkeys(words), _MOST_STRINGS))
 
 
-def _called_op(class_name: str, settings: dict[str, Any]) -> tuple[str, RiskKind | None]:
-    if class_name == "TensorFlowOpLayer":
-        name = f"raw_ops.{as_dict(settings.get('node_def')).get('op')}"
-    else:
-        name = str(settings.get("function") or settings.get("cls_symbol") or "")
-        name = re.sub(r"^(tf\.)?(compat\.v[12]\.)*", "", name)
-    if (op := name.removeprefix("raw_ops.")) != name:
-        is_opaque = op in OPAQUE_OPS or not op_table.facts_of(op)
-        return name, EFFECTS[op].kind if op in EFFECTS else RiskKind.OPAQUE if is_opaque else None
-    kinds = (kind for pattern, kind in _TENSORFLOW_CALLS.items() if re.fullmatch(pattern, name))
-    return name, next(kinds, None)
-
-
-def _is_plain_function(module: str, name: str) -> bool:
-    """Keras files a user's own function under builtins, where Python's own are found too."""
-    is_pythons = module == "builtins" and _UNSAFE_BUILT_INS.fullmatch(name)
-    return bool(_PLAIN_FUNCTIONS.fullmatch(module)) and not is_pythons
+def _runs_at_load(entry: dict[str, Any]) -> bool:
+    """A layer that is called on constants alone is run at once, while the model is rebuilt."""
+    calls = json.dumps(entry.get("inbound_nodes"))
+    # Keras 2 writes a tensor as its layer's name and two numbers, and a constant's number as -1.
+    has_tensor = "__keras_tensor__" in calls or re.search(r'\[".*?", \d+, \d+', calls)
+    return "_CONSTANT_VALUE" in calls and not has_tensor
 
 
 def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
     """`risk` has the place, and the loaders that refuse stored code in this kind of file."""
-    class_name, module = str(entry.get("class_name")), entry.get("module")
-    settings = as_dict(entry.get("config"))
-    name = str(entry.get("config")) if class_name == "function" else class_name
-    is_function = module and (class_name == "function" or name[:1].islower())
+    class_name, settings = str(entry.get("class_name")), as_dict(entry.get("config"))
     only_keras_3 = partial(replace, risk, refused_by=(KERAS_3,))
-    if isinstance(module, str) and module.partition(".")[0] not in ("", *_OWN_PACKAGES):
-        message = f"Loading imports the module {shorten(module)}, which runs its code."
-        yield only_keras_3(kind=RiskKind.IMPORTS_MODULE, message=message, target=module)
-    elif isinstance(module, str) and is_function and not _is_plain_function(module, name):
-        target = shorten(f"{module}.{name}")
-        message = f"It names the function {target}, which is no part of a network."
-        yield replace(risk, message=message, target=target, refused_by=())
-    path = settings.get("filepath" if class_name == "TFSMLayer" else "vocabulary")
-    if class_name in _LOOKUPS and isinstance(path, str):
-        message = f"{class_name} reads its vocabulary from {shorten(path)}."
-        yield only_keras_3(kind=RiskKind.READS_FILE, message=message, target=path)
-    elif class_name == "TFSMLayer":
+    if suspect := suspect_callable(entry):
+        message = _CALLABLE_MESSAGES[suspect.kind].format(shorten(suspect.target))
+        is_foreign = not suspect.target.startswith(("keras.", "builtins.", "__main__."))
+        found = only_keras_3(kind=suspect.kind, message=message, target=suspect.target)
+        yield found if is_foreign else replace(found, refused_by=())
+    stock_name = class_name.rpartition(">")[2]
+    path = settings.get("filepath" if stock_name == "TFSMLayer" else "vocabulary")
+    if stock_name in _LOOKUPS and isinstance(path, str):
+        message = f"{stock_name} reads its vocabulary from {shorten(path)}."
+        kind = RiskKind.NETWORK if is_remote(path) else RiskKind.READS_FILE
+        yield only_keras_3(kind=kind, message=message, target=path)
+    elif stock_name == "TFSMLayer":
         message = f"TFSMLayer loads and runs the SavedModel at {shorten(str(path))}."
         yield only_keras_3(message=message, target=str(path))
-    elif class_name == "TorchModuleWrapper":
+    elif stock_name == "KerasLayer" and isinstance(handle := settings.get("handle"), str):
+        kind = RiskKind.NETWORK if is_remote(handle) else RiskKind.READS_FILE
+        action = "downloads and loads" if is_remote(handle) else "loads"
+        message = f"Given hub.KerasLayer, Keras {action} the SavedModel at {shorten(handle)}."
+        yield replace(risk, kind=kind, message=message, target=handle, refused_by=())
+    elif stock_name == "TorchModuleWrapper":
         message = "TorchModuleWrapper holds a pickle, which can run any code."
         yield only_keras_3(message=message, strings=readable_strings(settings.get("module")))
-    elif class_name in (*_OP_LAYERS, "TensorFlowOpLayer"):
-        function, kind = _called_op(class_name, settings)
-        if kind:
-            message = f"{class_name} calls tf.{shorten(function)}."
-            yield only_keras_3(kind=kind, when=When.CALL, message=message)
+    elif stock_name in _OP_LAYERS and (called := suspect_op_layer(stock_name, settings)):
+        message = f"{stock_name} calls {shorten(called.target)}."
+        when = When.LOAD if _runs_at_load(entry) else When.CALL
+        yield only_keras_3(kind=called.kind, when=when, message=message)
 
 
 def _risks_in(config: Any, owner: Risk, is_model: bool) -> Iterator[Risk]:
@@ -172,18 +144,3 @@ def config_risks(document: Document) -> list[Risk]:
     refusers = (KERAS_3, KERAS_2) if has_safe_mode else (KERAS_3,)
     owner = Risk(RiskKind.RUNS_CODE, When.LOAD, "the model", "", refused_by=refusers)
     return list(dict.fromkeys(_risks_in(file.config, owner, True)))
-
-
-def storage_risks(document: Document) -> Iterator[Risk]:
-    """HDF5 can keep a group or the values of a weight in any other file."""
-    if not (file := document.keras_file):
-        return
-    stored = (tensor for tensor in file.tensors if isinstance(tensor, Hdf5Tensor))
-    outside = {tensor.key: tensor.facts.outside for tensor in stored if tensor.facts.refusal}
-    for key, path in (file.links | outside).items():
-        if path:
-            message = f"HDF5 takes it from another file, {shorten(path)}."
-            yield Risk(RiskKind.READS_FILE, When.LOAD, key, message, path, None, (KERAS_3,))
-        else:
-            message = "It is a link, or is stored in a way that is not read here."
-            yield Risk(RiskKind.OPAQUE, When.LOAD, key, message)

@@ -7,6 +7,12 @@ from enum import StrEnum
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.refs import FileRef, Ref
+from savedmodel_explorer.text import listed
+
+UNSCANNED_FILES = (
+    "Loading a model does not open such files, "
+    "but a pickle, script or library can run any code if you load it."
+)
 
 
 class RiskKind(StrEnum):
@@ -52,6 +58,14 @@ class Scan:
     covered: list[str] = field(default_factory=list)
     """It names what was read."""
     notes: list[str] = field(default_factory=list)
+    unscanned: list[str] = field(default_factory=list)
+    """These files lie beside the model and can hold code. Loading the model opens none."""
+
+    @property
+    def all_notes(self) -> list[str]:
+        if not self.unscanned:
+            return self.notes
+        return [*self.notes, f"Not scanned: {listed(self.unscanned, 6)}. {UNSCANNED_FILES}"]
 
 
 def verdict_on(risks: Iterable[Risk]) -> ScanVerdict:

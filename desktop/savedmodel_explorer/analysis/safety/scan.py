@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.safety.config_risks import config_risks, storage_risks
+from savedmodel_explorer.analysis.safety.config_risks import config_risks
 from savedmodel_explorer.analysis.safety.graph_risks import (
     asset_risks,
     denied_risks,
@@ -15,8 +15,9 @@ from savedmodel_explorer.analysis.safety.graph_risks import (
     opaque_risks,
 )
 from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
-from savedmodel_explorer.analysis.safety.other_files import other_files_note
+from savedmodel_explorer.analysis.safety.other_files import files_with_code
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, Scan, When, unread
+from savedmodel_explorer.analysis.safety.storage_risks import storage_risks
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.locate import as_path, locate
 from savedmodel_explorer.locating.location import Location, ModelKind
@@ -64,7 +65,9 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
     jobs.begin("Scanning")
     graphs = _meta_graphs(document, every)
     scan = Scan(document.location, covered=list(_covered(document, graphs)))
-    risks = list(storage_risks(document))
+    where = document.location
+    risks = list(storage_risks(document.keras_file, where.path)) if document.keras_file else []
+    scan.unscanned = files_with_code(where.path) if where.is_folder else []
     for graph in graphs or [document]:
         own = [*config_risks(graph), *_graph_risks(graph, denied)]
         if graph is not document:
@@ -106,8 +109,13 @@ def scan_path(
         return [Scan(Location(ModelKind.FOLDER, as_path(path)), [unread(error)])]
     models = [*([] if where.is_collection else [where]), *where.others]
     scans = [_scan_model(model, tags, denied) for model in models]
-    if note := other_files_note(as_path(path), where):
-        scans[0].notes.append(note)
+    is_archive = where.unpacked and where.unpacked.archive == as_path(path)
+    top = where.unpacked.folder if where.unpacked and is_archive else as_path(path)
+    if os.path.isdir(top) and (top != where.path or where.is_collection or len(scans) > 1):
+        # The files of the whole download are named once, in the first verdict.
+        for scan in scans:
+            scan.unscanned = []
+        scans[0].unscanned = files_with_code(top)
     if where.search_limit:
         message = f"The search stopped at {where.search_limit}, so models beyond were not read."
         scans[0].risks.append(Risk(RiskKind.OPAQUE, When.LOAD, as_path(path).name, message))

@@ -7,6 +7,7 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.keras.config import as_dict
 
+_CODE_IN_BASE64 = ("4w", "Yw")
 _TRAINING_KEYS = ("compile_config", "training_config")
 
 
@@ -40,9 +41,20 @@ def config_parts(config: Any) -> Iterator[ConfigPart]:
             ]
 
 
+def _is_marshalled(stored: Any) -> bool:
+    """Keras 2 stores a function as its code in base64, then its defaults and its closure."""
+    items = stored.get("items") if isinstance(stored, dict) else stored
+    code = items[0] if isinstance(items, list) and len(items) == 3 else None
+    return isinstance(code, str) and code.startswith(_CODE_IN_BASE64)
+
+
 def stored_code(value: dict[str, Any]) -> Iterator[Any]:
     if value.get("class_name") == "__lambda__":
         yield value
     for key, kind in value.items():
         if key.endswith("_type") and kind == "lambda":
             yield value.get(key.removesuffix("_type"))
+    # Bytecode under a damaged type is one letter away from running.
+    for key in ("function", "output_shape"):
+        if value.get(f"{key}_type") != "lambda" and _is_marshalled(value.get(key)):
+            yield value[key]

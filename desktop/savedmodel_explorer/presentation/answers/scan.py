@@ -23,7 +23,8 @@ def scan_json(scans: Sequence[Scan]) -> Json:
     return {
         "verdict": verdict_on(risk for scan in scans for risk in scan.risks).value,
         "risks": [_risk_json(risk, scan) for scan in scans for risk in scan.risks],
-        "notes": [note for scan in scans for note in scan.notes],
+        "notes": [note for scan in scans for note in scan.all_notes],
+        "unscanned": [name for scan in scans for name in scan.unscanned],
         "models": [
             {
                 "model": str(scan.location.shown_path),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from savedmodel_explorer.analysis.safety.risk import (
+    UNSCANNED_FILES,
     Risk,
     RiskKind,
     Scan,
@@ -12,6 +13,7 @@ from savedmodel_explorer.analysis.safety.risk import (
 )
 from savedmodel_explorer.presentation.blocks.kinds import Block, Group, Paragraph, Span, mono, muted
 from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import listed
 
 SCAN_TONES = {
     ScanVerdict.NOTHING_FOUND: Tone.GOOD,
@@ -58,6 +60,9 @@ def _risk_block(risk: Risk) -> Group:
 def scan_blocks(scan: Scan, most: int | None = None, label: str = "Safety") -> list[Block]:
     tone = SCAN_TONES[verdict_on(scan.risks)]
     line: list[str | Span] = [Span(f"{label}: {scan_sentence(scan.risks)}", tone, bold=True)]
+    if scan.unscanned:
+        beside = f"; not scanned, and able to run code: {listed(scan.unscanned, 6)}"
+        line.append(Span(beside, Tone.WARNING, bold=True))
     if scan.covered:
         line.append(muted(f"  (read: {', '.join(scan.covered)})"))
     blocks: list[Block] = [Paragraph(line), *map(_risk_block, scan.risks[:most])]
@@ -65,4 +70,5 @@ def scan_blocks(scan: Scan, most: int | None = None, label: str = "Safety") -> l
         blocks.append(
             Paragraph(muted(f"{len(scan.risks) - most:,} more; the scan command lists them all"))
         )
-    return blocks + [Paragraph(muted(note)) for note in scan.notes]
+    notes = [*scan.notes, UNSCANNED_FILES] if scan.unscanned else scan.notes
+    return blocks + [Paragraph(muted(note)) for note in notes]

@@ -1,0 +1,131 @@
+"""Decide whether a class or function that a Keras configuration names is harmless.
+
+Nothing is clear by default. A name must resolve, as the loader resolves it, to an entry of
+resources/harmless.json, or be one that the loader only looks up among the author's own objects.
+"""
+
+import builtins
+import json
+import re
+from functools import cache
+from typing import Any, NamedTuple
+
+from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, OPAQUE_OPS
+from savedmodel_explorer.analysis.safety.risk import RiskKind
+from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.model.keras.config import as_dict
+from savedmodel_explorer.schema import op_table
+
+_KERAS_MODULE = re.compile(r"(?:tf_)?keras(?:\.(?:src|api|_v2|keras|_tf_keras))*(?:\.(\w+).*)?")
+# These packages define layers and ship with no model, so their classes are taken as layers.
+_LAYER_PACKAGES = ("keras_hub", "keras_cv", "keras_nlp", "tensorflow_model_optimization")
+_CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]*")
+_HARMLESS_BUILT_INS = {"abs", "all", "any", "len", "max", "min", "pow", "round", "sum"}
+_COMPOSITE_TENSORS = ("RaggedTensor", "SparseTensor", "sparse.SparseTensor")
+_KNOWN_EFFECTS = {
+    r"(io\.)?write_\w+|(io\.)?gfile\..*|[pP]rint|summary\..*|debugging\.experimental\..*": (
+        RiskKind.WRITES_FILE
+    ),
+    r"\w+Reader|read_file|match\w+|(io|data|train|lookup)\..*": RiskKind.READS_FILE,
+    r"py_func\w*|numpy_function|load_\w+|saved_model\..*|keras\.(utils|models)\..*": (
+        RiskKind.RUNS_CODE
+    ),
+}
+
+
+class Suspect(NamedTuple):
+    kind: RiskKind
+    target: str
+
+
+@cache
+def _table() -> Any:
+    return json.loads((RESOURCES / "harmless.json").read_bytes())
+
+
+def _names_tried(entry: dict[str, Any]) -> list[str]:
+    """List the names that the loader tries in the entry's module, in its order."""
+    name = entry.get("class_name")
+    if name == "function":
+        name = entry.get("config")
+    elif name == "__typespec__":
+        name = entry.get("spec_name")
+    registered = entry.get("registered_name")
+    # No module has an attribute with ">" in its name, so such a name is only looked up.
+    is_tried = registered not in (None, "", "function", name) and ">" not in str(registered)
+    return [str(name), str(registered)] if is_tried else [str(name)]
+
+
+def _keras_risk(family: str, name: str) -> RiskKind | None:
+    families = _table()["keras"]
+    if family == "legacy":
+        known = [*families["legacy"], *families["backend"], *families["losses"]]
+    else:
+        known = families.get(family, ())
+    if name in known:
+        return None
+    # A plain name among the layers or losses may be that of a release newer than the table.
+    only_computes = family in families and family not in ("", "utils", "models", "export")
+    return RiskKind.OPAQUE if only_computes and name.isidentifier() else RiskKind.RUNS_CODE
+
+
+def _name_risk(module: str, name: str) -> RiskKind | None:
+    package = module.partition(".")[0]
+    if keras_module := _KERAS_MODULE.fullmatch(module):
+        return _keras_risk(keras_module[1] or "", name)
+    if module in ("builtins", "__main__") and ">" in name:
+        return None
+    if module == "builtins":
+        # Keras files the author's own functions under builtins, where Python's are found too.
+        is_pythons = hasattr(builtins, name.partition(".")[0]) and name not in _HARMLESS_BUILT_INS
+        return RiskKind.RUNS_CODE if is_pythons else None
+    if module == "__main__":
+        return None if name.isidentifier() and not name.startswith("__") else RiskKind.RUNS_CODE
+    if package in _LAYER_PACKAGES:
+        return None if _CLASS_NAME.fullmatch(name) else RiskKind.RUNS_CODE
+    if package == "tensorflow":
+        return None if name in _table()["tensorflow"].get(module, ()) else RiskKind.RUNS_CODE
+    return RiskKind.IMPORTS_MODULE
+
+
+def suspect_callable(entry: dict[str, Any]) -> Suspect | None:
+    """Judge one serialized class or function. None means that it is harmless."""
+    module = entry.get("module")
+    if not isinstance(module, str) or not module:
+        return None
+    suspects = [
+        Suspect(kind, module if kind == RiskKind.IMPORTS_MODULE else f"{module}.{name}")
+        for name in _names_tried(entry)
+        if (kind := _name_risk(module, name))
+    ]
+    return min(suspects, key=lambda suspect: suspect.kind == RiskKind.OPAQUE, default=None)
+
+
+def _symbol_risk(symbol: str) -> RiskKind | None:
+    if (op := symbol.removeprefix("raw_ops.")) != symbol:
+        if op in EFFECTS:
+            return EFFECTS[op].kind
+        return RiskKind.OPAQUE if op in OPAQUE_OPS or not op_table.facts_of(op) else None
+    in_keras = re.fullmatch(r"keras\.(\w+)\.(\w+)", symbol)
+    if symbol in _table()["symbols"] or (in_keras and not _keras_risk(*in_keras.groups())):
+        return None
+    effects = (kind for pattern, kind in _KNOWN_EFFECTS.items() if re.fullmatch(pattern, symbol))
+    return next(effects, RiskKind.OPAQUE)
+
+
+def suspect_op_layer(class_name: str, settings: dict[str, Any]) -> Suspect | None:
+    """Judge what a layer that wraps one TensorFlow call, such as TFOpLambda, calls."""
+    member = str(settings.get("method_name") or settings.get("attr_name") or "")
+    if member.startswith("_"):
+        return Suspect(RiskKind.RUNS_CODE, member)
+    if class_name in ("InstanceMethod", "InstanceProperty"):
+        return None
+    if class_name == "TensorFlowOpLayer":
+        symbol = f"raw_ops.{as_dict(settings.get('node_def')).get('op')}"
+    else:
+        symbol = str(settings.get("cls_symbol" if class_name == "ClassMethod" else "function"))
+        symbol = re.sub(r"^(tf\.)?(compat\.v[12]\.)*", "", symbol)
+    if class_name == "ClassMethod" and symbol in _COMPOSITE_TENSORS:
+        return None
+    kind = _symbol_risk(symbol)
+    return Suspect(kind, f"tf.{symbol}") if kind else None

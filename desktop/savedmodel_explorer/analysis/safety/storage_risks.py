@@ -1,0 +1,76 @@
+"""Find the risks in how a Keras file is stored: links, and files that read in two ways."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from savedmodel_explorer.analysis.safety.config_risks import KERAS_3
+from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
+from savedmodel_explorer.formats import archive, sniff
+from savedmodel_explorer.formats.keras.hdf5_tensor import Hdf5Tensor
+from savedmodel_explorer.formats.keras.keras_file import CONFIG, KerasFile, KerasForm
+from savedmodel_explorer.formats.members import member_name
+from savedmodel_explorer.locating.links import outside_target
+from savedmodel_explorer.text import listed, shorten
+
+
+def _hdf5_risks(file: KerasFile) -> Iterator[Risk]:
+    """HDF5 can keep a group or the values of a weight in any other file."""
+    stored = (tensor for tensor in file.tensors if isinstance(tensor, Hdf5Tensor))
+    outside = {tensor.key: tensor.facts.outside for tensor in stored if tensor.facts.refusal}
+    for key, path in (file.links | outside).items():
+        if path:
+            message = f"HDF5 takes it from another file, {shorten(path)}."
+            yield Risk(RiskKind.READS_FILE, When.LOAD, key, message, path, None, (KERAS_3,))
+        else:
+            message = "It is a link, or is stored in a way that is not read here."
+            yield Risk(RiskKind.OPAQUE, When.LOAD, key, message)
+
+
+def _linked_assets(folder: Path) -> Iterator[Risk]:
+    """Keras follows a link among an unzipped model's assets, and loads what it finds there."""
+    assets = folder / "assets"
+    for path in sorted([assets, *assets.rglob("*")]):
+        if path.is_symlink() and (target := outside_target(path, folder, folder / CONFIG)):
+            message = f"It is a link out of the model's folder, to {shorten(str(target))}."
+            where = path.relative_to(folder).as_posix()
+            yield Risk(RiskKind.READS_FILE, When.LOAD, where, message, str(target))
+
+
+def _repeated_members(path: Path) -> Iterator[Risk]:
+    names = Counter(
+        str(PurePosixPath(member_name(entry.filename))).casefold()
+        for entry in archive.zip_entries(path)
+        if not entry.is_dir()
+    )
+    if repeated := [name for name, count in names.items() if count > 1]:
+        message = (
+            f"Several members answer to the name {listed(repeated, 3)}. "
+            "The one that Keras reads was scanned; another program may unpack a different one."
+        )
+        yield Risk(RiskKind.OPAQUE, When.LOAD, path.name, message)
+
+
+def _second_container(file: KerasFile) -> Iterator[Risk]:
+    path = file.files[0]
+    # The weights inside an archive may happen to begin where a user block could end.
+    inner_starts = {member.offset for member in file.members.values() if member.path == path}
+    is_hdf5 = any(start not in inner_starts for start in sniff.hdf5_starts(path))
+    if is_hdf5 and sniff.ends_as_zip(path):
+        scanned = "zip" if file.form == KerasForm.ARCHIVE else "HDF5"
+        message = (
+            f"It is both a zip and an HDF5 file. The {scanned} was scanned; "
+            "under another suffix, Keras would load the other."
+        )
+        yield Risk(RiskKind.OPAQUE, When.LOAD, path.name, message)
+
+
+def storage_risks(file: KerasFile, path: Path) -> Iterator[Risk]:
+    """List the risks of the Keras file or folder at `path`, apart from its configuration's."""
+    yield from _hdf5_risks(file)
+    if file.form == KerasForm.FOLDER:
+        yield from _linked_assets(path)
+    if file.form == KerasForm.ARCHIVE:
+        yield from _repeated_members(path)
+    if file.form in (KerasForm.ARCHIVE, KerasForm.HDF5):
+        yield from _second_container(file)
