@@ -3,11 +3,11 @@
 Such a call holds the interpreter lock, so no thread could cancel it or keep the window alive.
 """
 
-import faulthandler
 import importlib
 import json
 import math
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -35,38 +35,45 @@ _own_folder: Path | None = None
 
 
 class ChildFailed(Exception):
-    """The child died, or ran out of time."""
+    """The child crashed, or we gave up on it. Only a crash says anything about its input."""
+
+    def __init__(self, has_crashed: bool) -> None:
+        self.has_crashed = has_crashed
 
 
 class Pulse:
-    """Work that can hang reports each step. A child that then falls silent is ended."""
+    """Work that can hang reports each step. A child that computes on in silence is ended."""
 
     def __init__(self) -> None:
         self._next_beat = 0.0
-        self._nowhere = os.open(os.devnull, os.O_WRONLY) if _own_folder else -1
 
     def step(self) -> None:
-        # A beat starts a thread, which costs more than most steps do.
+        # A beat writes to a file, which costs more than most steps do.
         if _own_folder and time.monotonic() > self._next_beat:
             self._next_beat = time.monotonic() + 1
             with (_own_folder / "pulse").open("ab") as beats:
                 beats.write(b".")
-            # This ends a child whose parent is gone. On Windows, it fails once h5py is loaded.
-            faulthandler.dump_traceback_later(
-                2 * LONGEST_STEP_SECONDS, exit=True, file=self._nowhere
-            )
+            if sys.platform != "win32":
+                # This ends a child whose parent is gone. It counts only processor time.
+                signal.setitimer(signal.ITIMER_PROF, 3 * LONGEST_STEP_SECONDS)
 
 
 class _Listener:
-    """The parent counts beats by its own clock, since a file's time can be coarse."""
+    """Silence is measured in the child's processor time, so a busy machine or disk adds none."""
 
-    def __init__(self, folder: str) -> None:
-        self._file, self._beats, self._last_heard = Path(folder, "pulse"), 0, math.inf
+    def __init__(self, folder: str, child: "subprocess.Popen[bytes]") -> None:
+        self._file, self._child = Path(folder, "pulse"), child
+        self._beats, self._last_heard, self._used_before = 0, math.inf, math.inf
 
     def is_silent(self) -> bool:
         if self._file.exists() and (beats := self._file.stat().st_size) > self._beats:
-            self._beats, self._last_heard = beats, time.monotonic()
-        return time.monotonic() - self._last_heard > LONGEST_STEP_SECONDS
+            self._beats, self._last_heard, self._used_before = beats, time.monotonic(), math.inf
+        # Most children end within a second, and are never asked for their time.
+        if time.monotonic() - self._last_heard < 1:
+            return False
+        used = processes.processor_seconds(self._child)
+        self._used_before = min(self._used_before, used)
+        return used - self._used_before > LONGEST_STEP_SECONDS
 
 
 def serve(words: list[str]) -> int:
@@ -101,9 +108,9 @@ def ask(work: Callable[[Any], Any], question: Any, seconds: float) -> Any:
                 stderr=subprocess.DEVNULL,
                 creationflags=processes.NO_CONSOLE,
             )
-            has_ended = processes.wait_for(child, seconds, _Listener(folder).is_silent)
+            has_ended = processes.wait_for(child, seconds, _Listener(folder, child).is_silent)
             if has_ended and child.returncode == 0:
                 return json.loads(Path(folder, "answer.json").read_bytes())
             if child.returncode != _NO_ANSWER and not asked.exists():
-                raise ChildFailed
+                raise ChildFailed(has_ended and processes.has_crashed(child))
     return work(question)

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+GAVE_UP = "gave-up"
+"""An error with this code says that we stopped trying, and nothing about the file."""
+
 
 class ExplorerError(Exception):
     """Something could not be read or done. Says which file, why, and what to do next."""

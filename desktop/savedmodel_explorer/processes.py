@@ -1,6 +1,7 @@
 """These functions start other programs, and ourselves, from a frozen build or a plain one."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from savedmodel_explorer import jobs
 
 FROZEN = bool(getattr(sys, "frozen", False))
 NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+_FIRST_WINDOWS_FAULT = 0xC0000000
 
 
 def own_command() -> list[str]:
@@ -51,3 +53,20 @@ def wait_for(
     finally:
         child.kill()
         child.wait()
+
+
+def processor_seconds(child: "subprocess.Popen[Any]") -> float:
+    """Return the processor time of a child, with that of any launcher's own children."""
+    import psutil
+
+    try:
+        process = psutil.Process(child.pid)
+        return sum(sum(one.cpu_times()[:2]) for one in (process, *process.children(recursive=True)))
+    except psutil.Error:
+        return 0.0
+
+
+def has_crashed(child: "subprocess.Popen[Any]") -> bool:
+    """Say whether a child ended by a fault of its own, and was not killed from outside."""
+    faults = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+    return -child.returncode in faults or child.returncode >= _FIRST_WINDOWS_FAULT

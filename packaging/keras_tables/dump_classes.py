@@ -16,6 +16,7 @@ FAMILIES = ("layers", "initializers", "regularizers", "constraints", "losses", "
 FAMILIES += ("optimizers", "optimizers.legacy", "optimizers.schedules", "activations")
 HIDDEN_LAYERS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer", "InstanceMethod")
 HIDDEN_LAYERS += ("InstanceProperty", "ClassMethod", "CuDNNLSTM", "CuDNNGRU")
+HIDDEN_ACTIVATIONS = ("leaky_relu", "log_softmax", "relu6", "silu")
 ALIASES = ("mse", "mae", "mape", "msle", "kld", "bce", "MSE", "MAE", "MAPE", "MSLE", "KLD")
 
 
@@ -81,6 +82,8 @@ def main(package: str) -> None:
                     classes[known] = sorted({*classes.get(known, ()), *arguments_of(member)})
             elif inspect.isfunction(member) and name not in ("get", "serialize", "deserialize"):
                 functions |= {name, member.__name__}
+    # Keras 2 finds some of TensorFlow's activations by name, though it does not export them.
+    functions |= {name for name in HIDDEN_ACTIVATIONS if not is_refused(keras.activations, name)}
     version = importlib.metadata.version("keras" if package == "tf" else package)
     if version.startswith("2"):
         classes |= {name: ["*"] for name in HIDDEN_LAYERS}

@@ -38,16 +38,17 @@ def ops_with_cpu_kernel() -> set:
 
 def describe(op: op_def_pb2.OpDef, on_cpu: set) -> dict:
     default_types = {a.name: a.default_value.type for a in op.attr if a.type == "type"}
+
+    def argument(arg: op_def_pb2.OpDef.ArgDef) -> list:
+        default_type = arg.type or default_types.get(arg.type_attr, 0)
+        return [arg.name, arg.type_attr or arg.type_list_attr, default_type, arg.number_attr]
+
     return {
         "attributes": [attribute.name for attribute in op.attr],
-        "outputs": [
-            [
-                out.name,
-                out.type_attr or out.type_list_attr,
-                out.type or default_types.get(out.type_attr, 0),
-                out.number_attr,
-            ]
-            for out in op.output_arg
+        "outputs": [argument(out) for out in op.output_arg],
+        "signature": [
+            [argument(given) for given in op.input_arg],
+            {attribute.name: attribute.type for attribute in op.attr},
         ],
         "defaults": {
             attribute.name: attribute.default_value.SerializeToString().hex()

@@ -41,7 +41,9 @@ def merge(registries: list[dict]) -> dict:
             for attribute in op["attributes"]:
                 attributes[attribute] = attributes.get(attribute, 0) | 1 << position
             facts = (op[key] for key in ("outputs", "defaults", "functions", "stateful", "on_cpu"))
-            merged[name] = (mask | 1 << position, attributes, *facts)
+            # Only an op of the newest release is validated.
+            signature = op["signature"] if registry is registries[-1] else ([], {})
+            merged[name] = (mask | 1 << position, attributes, *facts, *signature)
     return merged
 
 

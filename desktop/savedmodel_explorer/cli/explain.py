@@ -5,8 +5,6 @@ from argparse import ArgumentParser, Namespace
 from savedmodel_explorer.analysis.explaining.explain import explain_error
 from savedmodel_explorer.analysis.explaining.facts import Facts
 from savedmodel_explorer.cli import common, terminal
-from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.formats import files
 from savedmodel_explorer.presentation.answers.explain import explanation_json
 from savedmodel_explorer.presentation.blocks.explain import cause_blocks
 
@@ -18,11 +16,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    text = files.decode_text(common.read_given(options.error))
-    if text is None:
-        raise wrong_call(
-            f"{options.error} is not text", "Name the model first, and then the error."
-        )
+    text = common.read_given(options.error).decode(errors="replace")
     explanation = explain_error(Facts.at_path(options.path, options.tag_set), text)
     if options.json:
         terminal.print_json(explanation_json(explanation))

@@ -3,6 +3,8 @@
 import glob
 import os
 import re
+import shutil
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -111,3 +113,21 @@ def flush(path: Path) -> None:
     for file in files.files_below(path) if path.is_dir() else [path]:
         with file.open("rb+") as stream:
             os.fsync(stream.fileno())
+
+
+def copy_modes(document: Document, target: Path) -> None:
+    """Give each file of a copy the permissions of its source, so that a private one stays so."""
+    where = document.location
+    if not target.is_dir():
+        shutil.copymode(where.path, target)
+        return
+    for copy in files.files_below(target):
+        source = where.folder / copy.relative_to(target)
+        # Shards that were joined have a new name, and the index stands in for them.
+        joined = Path(str(source).removesuffix(_ONE_SHARD) + ".index")
+        if original := next((path for path in (source, joined) if os.path.isfile(path)), None):
+            shutil.copymode(original, copy)
+    for folder in (target, *(path for path in target.rglob("*") if path.is_dir())):
+        # The owner keeps all rights, or the copy could be neither moved into place nor removed.
+        mode = (where.folder / folder.relative_to(target)).stat().st_mode
+        folder.chmod(stat.S_IMODE(mode) | stat.S_IRWXU)

@@ -35,7 +35,8 @@ def drop_spare_arguments(draft: Draft) -> str:
 def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> None:
     import h5py
 
-    with h5py.File(path, "r+") as file:
+    # Through a Python file, a full disk is an OSError, and not a failure inside the library.
+    with path.open("rb+") as stream, h5py.File(stream, "r+") as file:
         if config is not None:
             model = {key: value for key, value in config.items() if key != "training_config"}
             for name, value in zip(

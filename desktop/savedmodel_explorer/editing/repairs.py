@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Finding
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
@@ -11,6 +12,8 @@ from savedmodel_explorer.editing.stripping import clear_devices
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.signatures import DEFAULT_KEY
 from savedmodel_explorer.text import listed
+
+NOTHING_TO_REPAIR = "There is nothing to repair: no finding has a sure repair."
 
 
 def _leave_out(draft: Draft, finding: Finding) -> str:
@@ -31,30 +34,30 @@ def _mend_names(draft: Draft, _: Finding) -> str:
 
 
 _REPAIRS: dict[str, Callable[[Draft, Finding], str]] = {
-    "stale-shard": _leave_out,
-    "stale-asset": _leave_out,
-    "temp-leftover": _leave_out,
-    "debug-info-corrupt": _leave_out,
-    "no-serving-default": _add_default,
-    "device-pinned": lambda draft, _: clear_devices(draft, Edit(EditKind.CLEAR_DEVICES)),
+    Code.STALE_SHARD: _leave_out,
+    Code.STALE_ASSET: _leave_out,
+    Code.TEMP_LEFTOVER: _leave_out,
+    Code.DEBUG_INFO_CORRUPT: _leave_out,
+    Code.NO_SERVING_DEFAULT: _add_default,
+    Code.DEVICE_PINNED: lambda draft, _: clear_devices(draft, Edit(EditKind.CLEAR_DEVICES)),
     # Every copy gets these two.
-    "checkpoint-state-moved": lambda *_: "The state file names the checkpoints beside it.",
-    "wrong-suffix": lambda *_: "The copy has the suffix that fits its content.",
-    "windows-names": _mend_names,
+    Code.CHECKPOINT_STATE_MOVED: lambda *_: "The state file names the checkpoints beside it.",
+    Code.WRONG_SUFFIX: lambda *_: "The copy has the suffix that fits its content.",
+    Code.WINDOWS_NAMES: _mend_names,
 }
 
 
 def has_repair(document: Document, finding: Finding) -> bool:
-    if finding.code == "no-serving-default":
+    if finding.code == Code.NO_SERVING_DEFAULT:
         return len(document.public_signatures) == 1
-    if finding.code == "device-pinned":
+    if finding.code == Code.DEVICE_PINNED:
         return document.is_saved_model
     return finding.code in _REPAIRS
 
 
 def edit_for(document: Document, finding: Finding) -> Edit | None:
     """This is what a finding's Fix button asks for."""
-    if finding.code == "training-state":
+    if finding.code == Code.TRAINING_STATE:
         return Edit(EditKind.STRIP_TRAINING_STATE)
     return Edit(EditKind.FIX_ONLY, finding.code) if has_repair(document, finding) else None
 
@@ -66,4 +69,4 @@ def repair(draft: Draft, edit: Edit) -> str:
         done.append(drop_spare_arguments(draft))
     if edit.subject and not done:
         raise RefusedEdit(f"the model has no finding {edit.subject} with a sure repair")
-    return " ".join(filter(None, done)) or "No finding has a sure repair."
+    return " ".join(filter(None, done)) or NOTHING_TO_REPAIR

@@ -2,18 +2,19 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from savedmodel_explorer.analysis.checks.codes import Severity
+from savedmodel_explorer.analysis.checks.codes import Code, Severity, Stops
 from savedmodel_explorer.analysis.checks.finding import Finding, Report
 from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.analysis.training.staleness import changed_on_disk
 from savedmodel_explorer.editing.checkpoints import apply_match, drop_object, rename_object
-from savedmodel_explorer.editing.copying import flush, own_files, write_folder
+from savedmodel_explorer.editing.copying import copy_modes, flush, own_files, write_folder
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
 from savedmodel_explorer.editing.keras_files import fitting_name, write_keras_file
@@ -30,14 +31,16 @@ from savedmodel_explorer.editing.stripping import (
     strip_debug_info,
     strip_training_state,
 )
-from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
+from savedmodel_explorer.formats.writing import write_error
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.locating.links import outside_target
 from savedmodel_explorer.locating.locate import as_path
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.text import counted
 
 _MAKERS: dict[EditKind, Callable[[Draft, Edit], str]] = {
     EditKind.RENAME_SIGNATURE: rename_signature,
@@ -55,8 +58,10 @@ _MAKERS: dict[EditKind, Callable[[Draft, Edit], str]] = {
     EditKind.FIX_ONLY: repair,
 }
 _NOT_DAMAGE = (
-    "variable-not-restored input-not-fed table-not-initialized vocabulary-refused warmup-invalid"
-    " debug-info-corrupt checkpoint-state-dangling"
+    *(code for code in Code if code.stops in (Stops.CALLS, Stops.SERVER)),
+    Code.VOCABULARY_REFUSED,
+    Code.DEBUG_INFO_CORRUPT,
+    Code.CHECKPOINT_STATE_DANGLING,
 )
 """These errors leave every byte readable, so the copy is as good as its source."""
 
@@ -92,7 +97,7 @@ def _link_out(document: Document) -> Path | None:
 def _require_editable(document: Document, report: Report) -> None:
     if changed_on_disk(document):
         raise RefusedEdit("the source has changed on disk since it was opened")
-    if damage := [f for f in _errors(report) if f.code not in _NOT_DAMAGE.split()]:
+    if damage := [f for f in _errors(report) if f.code not in _NOT_DAMAGE]:
         raise RefusedEdit(f"the source is damaged: {damage[0].message.removesuffix('.')}")
     if any(asset.path is None for asset in document.assets):
         raise RefusedEdit("an asset leads out of the model's folder")
@@ -104,6 +109,18 @@ def _require_editable(document: Document, report: Report) -> None:
         raise RefusedEdit("only a SavedModel, a checkpoint or a Keras model in one file is edited")
 
 
+def _side_effects(draft: Draft) -> Iterator[str]:
+    """Say what else the user should know of the copy of a checkpoint."""
+    document, where = draft.document, draft.document.location
+    if not document.holds_only_values or not draft.rewrites_values:
+        return
+    if where.by_state and (others := len(checkpoints_of(document)) - 1) > 0:
+        copied = f"the copy holds {counted(others, 'older checkpoint')} unchanged"
+        yield f"Only the newest checkpoint, {where.path.name}, is edited; {copied}."
+    if os.path.lexists(f"{where.path}.meta"):
+        yield f"{where.path.name}.meta is left out, since its graph asks for the old keys."
+
+
 def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[Draft, Edited]:
     """Nothing is written, so this is the preview too."""
     draft, edited = Draft(document, report), Edited(findings=report.findings)
@@ -112,6 +129,7 @@ def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[
         _require_editable(document, report)
         for edit in edits:
             edited.done.append(EditNote(edit, _MAKERS[edit.kind](draft, edit)))
+        edited.done += [EditNote(None, text) for text in _side_effects(draft)]
     except RefusedEdit as reason:
         edited.refused.append(EditNote(edit, f"{str(reason)[:1].upper()}{str(reason)[1:]}."))
     return draft, edited
@@ -124,6 +142,7 @@ def _write_and_check(draft: Draft, path: Path) -> Report:
         path.mkdir()
         write_folder(draft, path)
     flush(path)
+    copy_modes(draft.document, path)
     with closing(open_document(path, draft.document.tags or None)) as written:
         return run_checks(written)
 
@@ -150,9 +169,6 @@ def edit_copy(
             guard.require_free(document.location, out)
             os.rename(Path(aside, out.name), out)
     except OSError as error:
-        cause = f"could not be written: {error.strerror or error}"
-        raise ExplorerError(
-            "unwritable", out, cause, "Make room, or choose another place."
-        ) from None
+        raise write_error(out, error) from None
     edited.written, edited.findings = out, report.findings
     return edited

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from savedmodel_explorer.analysis.checks.serving import method_fault
 from savedmodel_explorer.editing.draft import Draft, edited_functions, keep_only, pick
 from savedmodel_explorer.editing.edits import Edit, RefusedEdit
 from savedmodel_explorer.model.refs import TOP_LEVEL
@@ -80,6 +81,9 @@ def _rename_ports(meta: "messages.MetaGraphDef", side: str, edit: Edit) -> list[
                 f"the signature {key} has sparse or composite {side}, whose order cannot be kept"
             )
         _rename_key(ports[key], edit.subject, edit.new)
+        stored = meta.signature_def[key]
+        if fault := method_fault(stored.method_name, stored.inputs, stored.outputs):
+            raise RefusedEdit(f"{key} {fault}")
         if side == "inputs":
             _rename_key(meta.signature_def[key].defaults, edit.subject, edit.new)
     return [meta.object_graph_def.nodes[node].bare_concrete_function for node in sorted(nodes)]

@@ -1,5 +1,6 @@
 """A file that is written through here is either whole or untouched."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,6 +8,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 from savedmodel_explorer.errors import ExplorerError
+
+
+def write_error(path: Path, error: OSError) -> ExplorerError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        cause = "could not be written, because its disk is full"
+        return ExplorerError("unwritable", path, cause, "Make room, or choose another disk.")
+    cause = f"cannot be written ({error.strerror or error})"
+    return ExplorerError("unwritable", path, cause, "Choose another place.")
 
 
 @contextmanager
@@ -21,8 +30,7 @@ def replacing(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
             yield stream
         os.replace(temporary, path)
     except OSError as error:
-        cause = f"cannot be written ({error.strerror or error})"
-        raise ExplorerError("unwritable", path, cause, "Choose another place.") from None
+        raise write_error(path, error) from None
     finally:
         with suppress(OSError):
             temporary.unlink()

@@ -45,3 +45,12 @@ def main_flow(document: Document) -> Flow | None:
     called = graph.child(ROOT, "__call__")
     traces = [] if called is None else trace_names(graph.message(called))
     return flows.of_function(traces[0]) if traces else None
+
+
+def answering_flow(document: Document) -> Flow | None:
+    """Return the flow of all that a caller can fetch: every signature, or a frozen graph's ends."""
+    if not (flows := document.flows):
+        return None
+    if document.public_signatures:
+        return flows.served
+    return flows.bare if document.is_called_directly else None

@@ -1,7 +1,7 @@
 """This table says which classes, arguments and functions each release of Keras has."""
 
 import json
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from savedmodel_explorer.bundled import RESOURCES
@@ -65,3 +65,11 @@ def keras_around(version: str) -> tuple[KerasRelease, KerasRelease]:
     below = [release for release in same if (version_numbers(release.name) or wanted) <= wanted]
     above = [release for release in same if (version_numbers(release.name) or wanted) >= wanted]
     return (below or above[:1])[-1], (above or below[-1:])[0]
+
+
+@lru_cache(1024)
+def lasting_arguments(class_name: str) -> frozenset[str]:
+    """Return the arguments that a class has in every release, beyond those of any layer."""
+    classes, every_release = _table()["classes"], 2 ** len(_table()["releases"]) - 1
+    lasting = (name for name, mask in classes.get(class_name, {}).items() if mask == every_release)
+    return frozenset(lasting) - {*classes["Layer"], "*"}

@@ -20,12 +20,14 @@ COMPILED_OPS = {
 """These ops do work that the graph does not spell out."""
 
 
-class Output(NamedTuple):
+class Argument(NamedTuple):
+    """Describe one input or output of an op."""
+
     name: str
     type_attribute: str
     default_type: int
     count_attribute: str
-    """It names the attribute that says how many tensors this output is, if it is a list."""
+    """It names the attribute that says how many tensors this is, if it is a list."""
 
 
 class OpFacts(NamedTuple):
@@ -35,12 +37,15 @@ class OpFacts(NamedTuple):
     """Each release that has the op sets its bit."""
     attributes: dict[str, int]
     """Each attribute has such a mask too."""
-    outputs: list[Output]
+    outputs: list[Argument]
     defaults: dict[str, str]
     """Each is a serialized AttrValue, in hexadecimal."""
     function_attributes: list[str]
     is_stateful: bool
     has_cpu_kernel: bool
+    inputs: list[Argument]
+    attribute_types: dict[str, str]
+    """These two are empty for an op that the newest release lacks."""
 
 
 class Release(NamedTuple):
@@ -76,7 +81,10 @@ def facts_of(op: str) -> OpFacts | None:
     if (row := _table()["ops"].get(op)) is None:
         return None
     facts = OpFacts(*row)
-    return facts._replace(outputs=[Output(*output) for output in row[2]])
+    return facts._replace(
+        outputs=[Argument(*output) for output in facts.outputs],
+        inputs=[Argument(*given) for given in facts.inputs],
+    )
 
 
 def is_custom(op: str) -> bool:

@@ -50,7 +50,8 @@ def test_damage_that_hangs_the_hdf5_library_still_leaves_the_weights(tmp_path):
     data[first_object : first_object + 16] = bytes(16)
     (damaged := tmp_path / "m.h5").write_bytes(data)
     document = open_document(damaged)
-    assert "is a damaged HDF5 file" in document.keras_file.problem.brief
+    assert "gave up" in document.keras_file.problem.brief
+    assert "damaged" not in document.keras_file.problem.brief
     for key, tensor in open_document(whole).tensors.items():
         assert np.array_equal(document.tensors[key].array(), tensor.array())
 

@@ -2,6 +2,7 @@
 
 import re
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.loaders.loader import best_code
 from savedmodel_explorer.analysis.loaders.loaders import loaders_of
@@ -33,7 +34,7 @@ def direct_snippet(document: Document) -> str:
         why = next(iter(loaders.values())).why
         raise wrong_call(f"No loader takes {document.location.title}: {why}", "See `check`.")
     lines = ["import numpy as np", loading, ""]
-    if report.has("graph-not-frozen"):
+    if report.has(Code.GRAPH_NOT_FROZEN):
         lines.append("# The file holds no trained values. Restore them from a checkpoint first.")
     if any(known.shape is None for known in network.inputs.values()):
         lines.append("# The file does not give every input's shape. Put yours in.")

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from itertools import chain
 
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.step import Tensor
 from savedmodel_explorer.model.network.embeddings import Lookup, row_lookup
 from savedmodel_explorer.model.ops.carrying import CARRIED_INPUT
 from savedmodel_explorer.model.signatures import Signature
+from savedmodel_explorer.model.walks import breadth_first
 
 _CONDITIONS = {"Switch": 1, "RefSwitch": 1, "If": 0, "StatelessIf": 0}
 _IMAGE_DECODERS = ("DecodeJpeg", "DecodeAndCropJpeg", "DecodePng", "DecodeImage", "DecodeGif")
@@ -22,6 +24,19 @@ class InputRole:
     """The graph takes off a layer of base64 before it decodes the image."""
     indexes: Lookup | None = None
     """Of the weights whose rows it picks, this one has the fewest."""
+    positions: Lookup | None = None
+    """This table has a row for each place along the input, and so limits its length."""
+
+
+def _measured_for(flow: Flow, ids: Tensor) -> Iterator[str]:
+    """Yield the inputs along whose length some ids count up, as positions do."""
+    way = flow.trace_back(ids, {**CARRIED_INPUT, "BroadcastTo": 0, "Tile": 0})
+    ranges = [step for step, _ in way if step.kind == "Range" and len(step.inputs) == 3]
+    limits = [step.inputs[1] for step in ranges]
+    # The length may be read off the input itself, or off the embeddings of its tokens.
+    for tensor in breadth_first(limits, lambda t: () if t in flow.input_keys else t.step.inputs):
+        if tensor in flow.input_keys:
+            yield flow.input_keys[tensor]
 
 
 def input_roles(document: Document, signature: Signature) -> dict[str, InputRole]:
@@ -53,4 +68,7 @@ def input_roles(document: Document, signature: Signature) -> dict[str, InputRole
     for lookup, ids in sorted(lookups, key=lambda pair: -(pair[0].rows or 0)):
         for role, _ in feeding(ids):
             role.indexes = lookup
+        for key in _measured_for(flow, ids):
+            if key in roles:
+                roles[key].positions = lookup
     return roles

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -42,9 +43,20 @@ def _is_b64(value: Any) -> bool:
     return isinstance(value, dict) and list(value) == ["b64"] and isinstance(value["b64"], str)
 
 
+def _has_keys(value: Any) -> bool:
+    return isinstance(value, dict) and not _is_b64(value)
+
+
+def _unescaped(text: str) -> bytes:
+    """Decode base64 as the server does, which takes white space and missing padding."""
+    packed = re.sub(r"[ \t-\r]", "", text)
+    padding = "" if "=" in packed else "=" * (-len(packed) % 4)
+    return base64.b64decode(packed + padding, validate=True)
+
+
 def _string_fault(sample: SampleInput, value: Any) -> str:
     try:
-        data = base64.b64decode(value["b64"], validate=True) if _is_b64(value) else None
+        data = _unescaped(value["b64"]) if _is_b64(value) else None
     except ValueError:
         return "is not valid base64"
     if sample.examples and data is None:
@@ -96,6 +108,10 @@ def _tensor_fault(
     whole = (len(parts), *shape) if is_rows else tuple(shape)
     if sample.role.is_condition and whole and port.shape in (None, ()):
         return f'{sample.key} decides a condition and must be one value. Send it under "inputs".'
+    table = sample.role.positions
+    if table and table.rows and len(whole) == 2 and whole[1] > table.rows:
+        limit = f"{table.weight.name} has only {table.rows:,} positions"
+        return f"{sample.key} is {whole[1]:,} tokens long, and {limit}."
     if dtypes.accepts(port.shape, whole):
         return ""
     text = f"{sample.key} has the shape {shape_text(whole)}, and must be {port.type_text}."
@@ -134,7 +150,10 @@ def _predict_faults(call: Call, layout: str, data: Any) -> Iterator[Fault]:
         [(f"instances[{n}]", row) for n, row in enumerate(data)] if is_rows else [("inputs", data)]
     )
     for place, item in jobs.each(items):
-        if isinstance(item, dict) and not _is_b64(item):
+        if _has_keys(item) != _has_keys(items[0][1]):
+            yield Fault(None, f"{place} is not in the form of the first row, as every row must be.")
+            return
+        if _has_keys(item):
             if faults := list(_key_faults(call, item, place, is_rows)):
                 yield from faults
                 if call.examples:
@@ -190,7 +209,11 @@ def request_faults(document: Document, text: bytes | str) -> list[Fault]:
     offered = [signature.key for signature in document.public_signatures]
     choose_signature(document, None)
     try:
-        body = json.loads(text)
+        body = json.loads(text.decode("utf-8-sig") if isinstance(text, bytes) else text)
+    except UnicodeDecodeError:
+        return [
+            Fault(None, "The body is not UTF-8, as the server needs. PowerShell writes UTF-16.")
+        ]
     except (ValueError, RecursionError) as error:
         return [Fault(None, f"The body is not valid JSON: {error}.")]
     if not isinstance(body, dict) or len(layouts := [key for key in _LAYOUTS if key in body]) != 1:

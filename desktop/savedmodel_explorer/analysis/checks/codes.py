@@ -1,7 +1,7 @@
 """This table holds every finding code. docs/findings.md is generated from it."""
 
-from enum import StrEnum
-from typing import NamedTuple
+from enum import Enum, StrEnum, auto
+from typing import Self
 
 
 class Severity(StrEnum):
@@ -14,282 +14,481 @@ SEVERITIES = list(Severity)
 """The worst comes first."""
 
 
-class Code(NamedTuple):
-    severity: Severity
-    cause: str
-    fix: str
+class Stops(Enum):
+    """Say what a finding keeps from working."""
+
+    NOTHING = auto()
+    CALLS = auto()
+    """The model loads, and then fails when it is called."""
+    PYTHON = auto()
+    SERVER = auto()
+    EVERY_LOADER = auto()
 
 
 _AGAIN = "Copy the whole folder again from its source, or export the model again."
 _CLEAN = "Export into a new, empty folder."
-CODES = {
-    "model-file-missing": Code(Severity.ERROR, "The folder has no `saved_model.pb`.", _AGAIN),
-    "model-file-corrupt": Code(
+
+
+class Code(StrEnum):
+    """Each code carries its severity, its effect on the loaders, its cause and its fix."""
+
+    severity: Severity
+    stops: Stops
+    cause: str
+    fix: str
+
+    def __new__(cls, name: str, severity: Severity, stops: Stops, cause: str, fix: str) -> Self:
+        code = str.__new__(cls, name)
+        code._value_ = name
+        code.severity, code.stops, code.cause, code.fix = severity, stops, cause, fix
+        return code
+
+    MODEL_FILE_MISSING = (
+        "model-file-missing",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
+        "The folder has no `saved_model.pb`.",
+        _AGAIN,
+    )
+    MODEL_FILE_CORRUPT = (
+        "model-file-corrupt",
+        Severity.ERROR,
+        Stops.EVERY_LOADER,
         "The graph file is empty, cut short, zero-filled, mangled as text, or another format.",
         _AGAIN,
-    ),
-    "lfs-pointer": Code(
+    )
+    LFS_POINTER = (
+        "lfs-pointer",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
         "A file is a Git LFS pointer: the repository was cloned without its large files.",
         "Fetch the real files with `git lfs pull`.",
-    ),
-    "variables-missing": Code(
+    )
+    VARIABLES_MISSING = (
+        "variables-missing",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
         "The graph has variables, but their index is absent.",
         "Copy the export recursively, with its `variables` folder.",
-    ),
-    "index-corrupt": Code(
-        Severity.ERROR, "The tensor index is damaged or contradicts itself.", _AGAIN
-    ),
-    "shard-missing": Code(Severity.ERROR, "A data file that the index needs is absent.", _AGAIN),
-    "shard-truncated": Code(Severity.ERROR, "A data file is shorter than the index says.", _AGAIN),
-    "checksum-mismatch": Code(
+    )
+    INDEX_CORRUPT = (
+        "index-corrupt",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
+        "The tensor index is damaged or contradicts itself.",
+        _AGAIN,
+    )
+    SHARD_MISSING = (
+        "shard-missing",
+        Severity.ERROR,
+        Stops.EVERY_LOADER,
+        "A data file that the index needs is absent.",
+        _AGAIN,
+    )
+    SHARD_TRUNCATED = (
+        "shard-truncated",
+        Severity.ERROR,
+        Stops.EVERY_LOADER,
+        "A data file is shorter than the index says.",
+        _AGAIN,
+    )
+    CHECKSUM_MISMATCH = (
+        "checksum-mismatch",
+        Severity.ERROR,
+        Stops.EVERY_LOADER,
         "Stored values fail their checksum: a flipped byte, zero fill, a text-mode transfer, or "
         "a data file from another save.",
         "Copy the index and its data files again, together and in binary mode.",
-    ),
-    "variables-mismatch": Code(
+    )
+    VARIABLES_MISMATCH = (
+        "variables-mismatch",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
         "The graph asks for values that the index lacks or holds in another shape or dtype.",
         "Take saved_model.pb and variables/ from one export, with every variable initialized.",
-    ),
-    "fingerprint-mismatch": Code(
+    )
+    FINGERPRINT_MISMATCH = (
+        "fingerprint-mismatch",
         Severity.ERROR,
+        Stops.NOTHING,
         "The graph or the weights are not those that `fingerprint.pb` was written for. "
         "This does not stop a load.",
         "Take every file from one export. If the change was meant, export again.",
-    ),
-    "asset-missing": Code(
+    )
+    ASSET_MISSING = (
+        "asset-missing",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
         "The graph names a file that is not in `assets/`.",
         "Copy the assets folder along with the model.",
-    ),
-    "dangling-node-id": Code(
+    )
+    DANGLING_NODE_ID = (
+        "dangling-node-id",
         Severity.ERROR,
+        Stops.PYTHON,
         "An object refers to a node id or asset index that does not exist.",
         "Export the model again; whatever edited the file left it inconsistent.",
-    ),
-    "invalid-object-graph": Code(
+    )
+    INVALID_OBJECT_GRAPH = (
+        "invalid-object-graph",
         Severity.ERROR,
+        Stops.PYTHON,
         "An object breaks a rule of the format, or names a function that is absent.",
         "Export the model again; whatever edited the file left it inconsistent.",
-    ),
-    "runtime-too-old": Code(
+    )
+    RUNTIME_TOO_OLD = (
+        "runtime-too-old",
         Severity.ERROR,
+        Stops.NOTHING,
         "The target release lacks an op, attribute, layer or argument that the model uses.",
         "Upgrade the runtime, or export the model with the release that will load it.",
-    ),
-    "variable-not-restored": Code(
+    )
+    VARIABLE_NOT_RESTORED = (
+        "variable-not-restored",
         Severity.ERROR,
+        Stops.CALLS,
         "A signature reads a variable that loading never fills. The model works in Python and "
         "fails in a server; a Keras 3 model inside a `tf.Module` does this.",
         "Export a Keras 3 model with model.export() or keras.export.ExportArchive.",
-    ),
-    "checkpoint-state-dangling": Code(
+    )
+    CHECKPOINT_STATE_DANGLING = (
+        "checkpoint-state-dangling",
         Severity.ERROR,
+        Stops.NOTHING,
         "The `checkpoint` file is unreadable, or its latest checkpoint has been deleted.",
         "Restore a checkpoint by its prefix, or correct the state file.",
-    ),
-    "dangling-name": Code(
+    )
+    DANGLING_NAME = (
+        "dangling-name",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
         "A signature, an op or the loader names a tensor, op or function that is absent.",
         "Export the model again; whatever edited the file left it inconsistent.",
-    ),
-    "cyclic-graph": Code(
+    )
+    CYCLIC_GRAPH = (
+        "cyclic-graph",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
         "A function calls itself, or an op that the model runs needs its own output.",
         "Export the model again; whatever edited the file left it inconsistent.",
-    ),
-    "input-not-fed": Code(
+    )
+    INVALID_OP = (
+        "invalid-op",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
+        "An op has the wrong number or type of inputs, a faulty attribute, or another op's name.",
+        "Export the model again; whatever edited the file left it inconsistent.",
+    )
+    INVALID_CONFIG = (
+        "invalid-config",
+        Severity.ERROR,
+        Stops.EVERY_LOADER,
+        "A Keras configuration names an absent layer, has a cycle, or has an impossible setting.",
+        "Go back to the file as Keras saved it, or correct the configuration.",
+    )
+    TEXT_ENCODING = (
+        "text-encoding",
+        Severity.ERROR,
+        Stops.EVERY_LOADER,
+        "A graph in text form has a byte order mark or is UTF-16, which TensorFlow does not parse.",
+        "Save the file as UTF-8 without a byte order mark.",
+    )
+    INPUT_NOT_FED = (
+        "input-not-fed",
+        Severity.ERROR,
+        Stops.CALLS,
         "A signature needs a placeholder, such as a dropout rate, that is not one of its inputs.",
         "Add the placeholder to the signature's inputs, or give it a default, and export again.",
-    ),
-    "table-not-initialized": Code(
+    )
+    TABLE_NOT_INITIALIZED = (
+        "table-not-initialized",
         Severity.ERROR,
+        Stops.CALLS,
         "A signature reads a lookup table that neither the init op nor the restore op fills.",
         "Export the model with an init op that runs the table's initializer.",
-    ),
-    "vocabulary-refused": Code(
+    )
+    VOCABULARY_REFUSED = (
+        "vocabulary-refused",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
         "A table refuses its file: it is empty or short, or has a blank line or a duplicate.",
         "Put back the file that the model was trained with; editing it would shift the ids.",
-    ),
-    "signature-mismatch": Code(
+    )
+    SIGNATURE_MISMATCH = (
+        "signature-mismatch",
         Severity.ERROR,
+        Stops.NOTHING,
         "`signature_def`, which a server reads, and the object graph, which Python reads, differ.",
         "Go back to the unedited export, and make the change with the `edit` command.",
-    ),
-    "not-a-saved-model": Code(
+    )
+    METHOD_MISMATCH = (
+        "method-mismatch",
         Severity.ERROR,
+        Stops.CALLS,
+        "A classify or regress signature lacks the input or output names of its method.",
+        "Name the input `inputs`, and the outputs `classes` and `scores`, or `outputs`.",
+    )
+    NOT_A_SAVED_MODEL = (
+        "not-a-saved-model",
+        Severity.ERROR,
+        Stops.EVERY_LOADER,
         "`saved_model.pb` holds a frozen graph or a meta graph, which no loader accepts there.",
         "Import the graph in TensorFlow, and export it with a signature.",
-    ),
-    "graph-not-frozen": Code(
+    )
+    GRAPH_NOT_FROZEN = (
+        "graph-not-frozen",
         Severity.WARNING,
+        Stops.NOTHING,
         "A bare graph has variables, and a graph file holds no values for those.",
         "Get the checkpoint that belongs to it, or ask for a frozen graph or a SavedModel.",
-    ),
-    "no-keras-loads-it": Code(
+    )
+    NO_KERAS_LOADS_IT = (
+        "no-keras-loads-it",
         Severity.WARNING,
+        Stops.NOTHING,
         "Both the newest Keras 3 and tf-keras refuse the file, whatever arguments they are given.",
         "Load it in the Keras that wrote it and save it again, or rebuild the layers in code.",
-    ),
-    "debug-info-corrupt": Code(
+    )
+    DEBUG_INFO_CORRUPT = (
+        "debug-info-corrupt",
         Severity.ERROR,
+        Stops.PYTHON,
         "The debug info does not parse, which stops `tf.saved_model.load`.",
         "Remove the `debug` folder. Nothing needs it.",
-    ),
-    "warmup-invalid": Code(
+    )
+    WARMUP_INVALID = (
+        "warmup-invalid",
         Severity.ERROR,
+        Stops.SERVER,
         "The warm-up file is damaged or does not fit the signatures, so a server fails the load.",
         "Write the warm-up requests again for this export, or remove the file.",
-    ),
-    "server-config-invalid": Code(
+    )
+    SERVER_CONFIG_INVALID = (
+        "server-config-invalid",
         Severity.ERROR,
+        Stops.EVERY_LOADER,
         "`models.config` does not parse, or breaks a rule of the server.",
         "Correct `models.config`.",
-    ),
-    "not-checked": Code(
+    )
+    NOT_CHECKED = (
+        "not-checked",
         Severity.ERROR,
+        Stops.NOTHING,
         "A limit kept part of what was asked from being checked.",
         "Check each folder by itself, or pass `--ignore not-checked` to accept the gap.",
-    ),
-    "vocabulary-misread": Code(
+    )
+    VOCABULARY_MISREAD = (
+        "vocabulary-misread",
         Severity.WARNING,
+        Stops.NOTHING,
         "A vocabulary file has a byte order mark or is UTF-16, so tokens are not found.",
         "Save the file as UTF-8 without a byte order mark.",
-    ),
-    "device-pinned": Code(
+    )
+    DEVICE_PINNED = (
+        "device-pinned",
         Severity.WARNING,
+        Stops.NOTHING,
         "Ops are pinned to a GPU, a TPU or a task of the cluster that trained the model.",
         "Export with `clear_devices=True`, or load with `allow_soft_placement`.",
-    ),
-    "no-cpu-kernel": Code(
+    )
+    NO_CPU_KERNEL = (
+        "no-cpu-kernel",
         Severity.WARNING,
+        Stops.NOTHING,
         "A signature runs an op that the newest release cannot run on a CPU.",
         "Serve it on the hardware and release that it was made for, or export it without that op.",
-    ),
-    "version-ambiguous": Code(
+    )
+    VERSION_AMBIGUOUS = (
+        "version-ambiguous",
         Severity.WARNING,
+        Stops.NOTHING,
         "Two folders, such as `1` and `01`, spell one version, and a server loads only one.",
         "Give each export a number of its own.",
-    ),
-    "wrong-suffix": Code(
+    )
+    WRONG_SUFFIX = (
+        "wrong-suffix",
         Severity.WARNING,
+        Stops.NOTHING,
         "A Keras file's suffix does not fit its content, and Keras 3 goes by the suffix.",
         "Rename the file.",
-    ),
-    "windows-names": Code(
+    )
+    WINDOWS_NAMES = (
+        "windows-names",
         Severity.WARNING,
+        Stops.NOTHING,
         "Keras 2.13 to 2.15 wrote the file on Windows, and no Keras loads it on another system.",
         "Save a mended copy with `edit --fix`.",
-    ),
-    "stale-shard": Code(
-        Severity.WARNING, "Data files of an earlier save are still in the folder.", _CLEAN
-    ),
-    "stale-asset": Code(
-        Severity.WARNING, "`assets/` holds files that the graph does not name.", _CLEAN
-    ),
-    "stale-metadata": Code(
-        Severity.WARNING, "`keras_metadata.pb` or the debug info does not fit the graph.", _CLEAN
-    ),
-    "temp-leftover": Code(
+    )
+    STALE_SHARD = (
+        "stale-shard",
         Severity.WARNING,
+        Stops.NOTHING,
+        "Data files of an earlier save are still in the folder.",
+        _CLEAN,
+    )
+    STALE_ASSET = (
+        "stale-asset",
+        Severity.WARNING,
+        Stops.NOTHING,
+        "`assets/` holds files that the graph does not name.",
+        _CLEAN,
+    )
+    STALE_METADATA = (
+        "stale-metadata",
+        Severity.WARNING,
+        Stops.NOTHING,
+        "`keras_metadata.pb` or the debug info does not fit the graph.",
+        _CLEAN,
+    )
+    TEMP_LEFTOVER = (
+        "temp-leftover",
+        Severity.WARNING,
+        Stops.NOTHING,
         "A save was interrupted and left temporary files.",
         "Make sure that no save is running, then remove them.",
-    ),
-    "mixed-formats": Code(
+    )
+    MIXED_FORMATS = (
+        "mixed-formats",
         Severity.WARNING,
+        Stops.NOTHING,
         "The export also holds a Keras file or a second graph file, which may differ from it.",
         "Keep each format in a folder of its own.",
-    ),
-    "no-signatures": Code(
+    )
+    NO_SIGNATURES = (
+        "no-signatures",
         Severity.WARNING,
+        Stops.NOTHING,
         "The model has no signature, so a server has nothing to call.",
         "Export it with a signature.",
-    ),
-    "no-serving-default": Code(
+    )
+    NO_SERVING_DEFAULT = (
+        "no-serving-default",
         Severity.WARNING,
+        Stops.NOTHING,
         "No signature is named `serving_default`, so every request must name one.",
         "Set signature_name in each request, or export a default.",
-    ),
-    "no-serve-tag": Code(
+    )
+    NO_SERVE_TAG = (
+        "no-serve-tag",
         Severity.WARNING,
+        Stops.NOTHING,
         "No meta graph has exactly the tag `serve`, which servers load by default.",
         "Pass the model's tags to the loader, or export a serving graph.",
-    ),
-    "python-op": Code(
+    )
+    PYTHON_OP = (
+        "python-op",
         Severity.WARNING,
+        Stops.NOTHING,
         "The model calls Python: through an op, whose code is not saved, or a Keras Lambda.",
         "Rewrite that step with TensorFlow ops, or move it out of the model.",
-    ),
-    "file-io-op": Code(
+    )
+    FILE_IO_OP = (
+        "file-io-op",
         Severity.WARNING,
+        Stops.NOTHING,
         "The model reads or writes files other than its own, or uses the network.",
         "Run the model only if you trust it. Ship files that it needs as tf.saved_model.Asset.",
-    ),
-    "custom-op": Code(
+    )
+    CUSTOM_OP = (
+        "custom-op",
         Severity.WARNING,
+        Stops.NOTHING,
         "The model uses an op that stock TensorFlow does not register.",
         "Load the library that defines the op before the model. A server must be built with it.",
-    ),
-    "training-mode": Code(
+    )
+    TRAINING_MODE = (
+        "training-mode",
         Severity.WARNING,
+        Stops.NOTHING,
         "Dropout or batch normalization runs in training mode when the model predicts.",
         "Call the model with training=False in the exported function.",
-    ),
-    "non-finite-weights": Code(
+    )
+    SOFTMAX_OF_ONE = (
+        "softmax-of-one",
         Severity.WARNING,
+        Stops.NOTHING,
+        "A softmax is taken over one value, so it always gives 1.",
+        "Use a sigmoid for one output, or a softmax over two, and train again.",
+    )
+    NEGATIVE_VARIANCE = (
+        "negative-variance",
+        Severity.WARNING,
+        Stops.NOTHING,
+        "A normalization layer stores a negative variance, whose square root is NaN.",
+        "Go back to weights from before they were averaged, edited or converted.",
+    )
+    NON_FINITE_WEIGHTS = (
+        "non-finite-weights",
+        Severity.WARNING,
+        Stops.NOTHING,
         "Stored values include NaN or Inf.",
         "Go back to a checkpoint from before training diverged, and lower the learning rate.",
-    ),
-    "huge-weights": Code(
+    )
+    HUGE_WEIGHTS = (
+        "huge-weights",
         Severity.WARNING,
+        Stops.NOTHING,
         "Trained weights are absurdly large, as they are shortly before they turn to NaN.",
         "Go back to a checkpoint from before training diverged, and lower the learning rate.",
-    ),
-    "checkpoint-state-moved": Code(
+    )
+    CHECKPOINT_STATE_MOVED = (
+        "checkpoint-state-moved",
         Severity.WARNING,
+        Stops.NOTHING,
         "The `checkpoint` file names a path from before the folder was moved.",
         "Restore the checkpoint by its prefix, or make the paths in the state file relative.",
-    ),
-    "version-not-numeric": Code(
+    )
+    VERSION_NOT_NUMERIC = (
+        "version-not-numeric",
         Severity.WARNING,
+        Stops.NOTHING,
         "A version folder's name is not a whole number, so a server ignores it.",
         "Rename the folder to a number.",
-    ),
-    "version-breaks-clients": Code(
+    )
+    VERSION_BREAKS_CLIENTS = (
+        "version-breaks-clients",
         Severity.WARNING,
+        Stops.NOTHING,
         "A version's signatures are not compatible with those of the version before it.",
         "Serve it under a new model name, or update the clients first.",
-    ),
-    "graph-near-size-limit": Code(
+    )
+    GRAPH_NEAR_SIZE_LIMIT = (
+        "graph-near-size-limit",
         Severity.WARNING,
+        Stops.NOTHING,
         "The graph file is over 1.5 GiB, and protobuf stops at 2 GiB.",
         "Keep large values in variables or assets instead of constants.",
-    ),
-    "static-batch": Code(
+    )
+    STATIC_BATCH = (
+        "static-batch",
         Severity.INFO,
+        Stops.NOTHING,
         "A signature declares one batch size.",
         "Another size may be refused, or pass and give a wrong answer. To allow any, export it "
         "with None as the first dimension of its inputs.",
-    ),
-    "training-state": Code(
+    )
+    TRAINING_STATE = (
+        "training-state",
         Severity.INFO,
+        Stops.NOTHING,
         "The export carries optimizer or metric state that serving does not use.",
         "Leave it out when exporting, or make a copy with `edit --strip-training-state`.",
-    ),
-    "duplicate-weights": Code(
+    )
+    DUPLICATE_WEIGHTS = (
+        "duplicate-weights",
         Severity.INFO,
+        Stops.NOTHING,
         "The same weights are stored more than once.",
         "Share one variable between its users. Keras 3 exports do this by themselves, harmlessly.",
-    ),
-    "mixed-write-times": Code(
+    )
+    MIXED_WRITE_TIMES = (
+        "mixed-write-times",
         Severity.INFO,
+        Stops.NOTHING,
         "The graph and the weights were written more than an hour apart.",
         "Make sure that they come from one export.",
-    ),
-}
+    )
+
+
+CODES = {code.value: code for code in Code}
+"""An error or a flag names a code by its text."""

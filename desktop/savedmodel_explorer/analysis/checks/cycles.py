@@ -3,6 +3,7 @@
 import graphlib
 from collections.abc import Iterable, Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.body import BACK_EDGES, Body
@@ -51,4 +52,4 @@ def cycles(context: Context) -> Iterator[Finding]:
     if not context.sound_graph() or not (view := document.ops):
         return
     if evidence := [*_recursion(view.computation), *_op_cycles(document, view)]:
-        yield Finding("cyclic-graph", f"{evidence[0].text}, which TensorFlow refuses.", evidence)
+        yield Finding(Code.CYCLIC_GRAPH, f"{evidence[0].text}, which TensorFlow refuses.", evidence)

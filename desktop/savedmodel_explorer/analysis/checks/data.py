@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import (
     Context,
     Evidence,
@@ -123,7 +124,7 @@ def _checksum_finding(
     paths = dict.fromkeys(piece.shard.path for piece in failed)
     evidence += [Evidence(file.name, FileRef(file)) for file in paths]
     message = f"{path.name} {_kind_of_damage(path, *here)}: {outcome} checksum."
-    return Finding("checksum-mismatch", message, evidence)
+    return Finding(Code.CHECKSUM_MISMATCH, message, evidence)
 
 
 def _pieces(tensors: TensorStore) -> Iterator[Tensor]:
@@ -137,7 +138,7 @@ def _zip_checksums(context: Context) -> Iterator[Finding]:
         except ExplorerError as error:
             if error.code != "checksum-mismatch":
                 raise
-            yield from_error(error, error.code, [Evidence(name, FileRef(member.shown))])
+            yield from_error(error, Code.CHECKSUM_MISMATCH, [Evidence(name, FileRef(member.shown))])
 
 
 def values(context: Context) -> Iterator[Finding]:
@@ -179,8 +180,8 @@ def values(context: Context) -> Iterator[Finding]:
             non_finite[name] = Evidence(text, TensorRef(piece.key))
     if skipped:
         context.report.not_run["values of some tensors"] = f"{skipped:,} cannot be read"
-    if unreadable and not context.report.has("index-corrupt"):
-        yield from_error(unreadable[0], "shard-missing")
+    if unreadable and not context.report.has(Code.INDEX_CORRUPT):
+        yield from_error(unreadable[0], Code.SHARD_MISSING)
     if failed:
         stored = [p for p in pieces if isinstance(p, ShardTensor) and p.has_shard]
         finding = _checksum_finding(context.document, failed, stored)
@@ -188,13 +189,13 @@ def values(context: Context) -> Iterator[Finding]:
             # A short file whose readable part fails as well was not cut: it is another file.
             short = FileRef(failed[0].shard.path)
             findings = context.report.findings
-            findings[:] = [f for f in findings if (f.code, f.ref) != ("shard-truncated", short)]
+            findings[:] = [f for f in findings if (f.code, f.ref) != (Code.SHARD_TRUNCATED, short)]
         if damage.COPY_AS_BINARY not in [other.fix for other in context.report.findings]:
             yield finding
     if non_finite:
         message = f"NaN or Inf in {counted(len(non_finite), 'tensor')}: {listed(non_finite, 2)}."
         message += _way_back(context.document)
-        yield Finding("non-finite-weights", message, list(non_finite.values()))
+        yield Finding(Code.NON_FINITE_WEIGHTS, message, list(non_finite.values()))
     # A frozen graph's constants are not all weights.
     elif huge and not failed and not context.document.keeps_weights_as_constants:
         weights = (weight for weight in parameters(context.document) if weight.key in huge)
@@ -202,5 +203,5 @@ def values(context: Context) -> Iterator[Finding]:
             message = f"{listed((w.name for w in trained), 2)} holds values beyond {ABSURD:.0e}, "
             message += f"as after training has diverged.{_way_back(context.document)}"
             yield Finding(
-                "huge-weights", message, [Evidence(w.name, ObjectRef(w.node)) for w in trained]
+                Code.HUGE_WEIGHTS, message, [Evidence(w.name, ObjectRef(w.node)) for w in trained]
             )

@@ -4,11 +4,17 @@ import re
 from collections.abc import Iterator
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.checks.op_uses import uses
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.step import Step
+from savedmodel_explorer.model.main_graph import answering_flow
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import every_layer
 from savedmodel_explorer.model.ops.devices import is_foreign
 from savedmodel_explorer.model.ops.view import BRANCH_OPS, Op
-from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
+from savedmodel_explorer.model.refs import TOP_LEVEL, LayerRef, OpRef
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import counted, listed
 
@@ -17,6 +23,10 @@ _REWRITTEN = re.compile(
     r"|Relayout.*|CopyToMesh.*"
 )
 """These run on a CPU although no kernel is listed: they are compiled or replaced first."""
+_ONLY_CHANNELS_LAST = re.compile(
+    r"(Max|Avg)Pool(V2|3D)?|Conv[23]D(BackpropInput(V2)?)?|DepthwiseConv2dNative"
+    r"|DepthToSpace|SpaceToDepth"
+)
 
 
 def pinned(context: Context) -> Iterator[Finding]:
@@ -40,7 +50,7 @@ def pinned(context: Context) -> Iterator[Finding]:
         ]
         count = counted(sum(map(len, devices.values())), "op")
         message = f"The graph pins {count} to {listed(devices, 3)}, and fails where that is absent."
-        yield Finding("device-pinned", message, evidence)
+        yield Finding(Code.DEVICE_PINNED, message, evidence)
 
 
 def lacks_cpu_kernel(kind: str) -> bool:
@@ -65,4 +75,49 @@ def cpu_kernels(context: Context) -> Iterator[Finding]:
     if needed := [use for use in needed if not _is_one_of_several_versions(use.op)]:
         kinds = listed(sorted({use.op.kind for use in needed}), 3)
         message = f"TensorFlow {op_table.releases()[-1].name} has no CPU kernel for {kinds}."
-        yield Finding("no-cpu-kernel", message, [use.evidence for use in needed])
+        yield Finding(Code.NO_CPU_KERNEL, message, [use.evidence for use in needed])
+
+
+def _is_channels_first(step: Step) -> bool:
+    is_picky = _ONLY_CHANNELS_LAST.fullmatch(step.kind)
+    return bool(is_picky) and step.attribute("data_format") in (b"NCHW", b"NCDHW")
+
+
+def _channels_first_layers(document: Document) -> Iterator[Evidence]:
+    """Keras 3 transposes for a CPU by itself, and Keras 2 does not."""
+    if document.has_keras_config and not document.keras_version.startswith("3"):
+        for path, layer in every_layer(network_of(document).model.layers):
+            is_first = layer.settings.get("data_format") == "channels_first"
+            if is_first and re.fullmatch(r"(Max|Average)Pooling[23]D", layer.class_name):
+                yield Evidence("/".join(path), LayerRef(path))
+
+
+def channels_first(context: Context) -> Iterator[Finding]:
+    document = context.document
+    context.sound_graph()
+    evidence = list(_channels_first_layers(document))
+    if flow := answering_flow(document):
+        steps = [step for step in flow.steps if _is_channels_first(step)]
+        # Pooling comes first, because TensorFlow can rewrite some convolutions for a CPU.
+        steps.sort(key=lambda step: "Pool" not in step.kind)
+        evidence = [Evidence(step.path, step.op.ref) for step in steps]
+    if evidence:
+        message = f"{listed((item.text for item in evidence), 2)} works on channels first (NCHW), "
+        message += "which TensorFlow does on a CPU only with oneDNN."
+        fix = "Use a GPU, set TF_ENABLE_ONEDNN_OPTS=1, or build the model with channels_last."
+        yield Finding(Code.NO_CPU_KERNEL, message, evidence, fix)
+
+
+def impossible_casts(context: Context) -> Iterator[Finding]:
+    context.sound_graph()
+    flow, evidence = answering_flow(context.document), []
+    for step in flow.steps if flow else ():
+        if step.kind == "Cast":
+            source, target = step.attribute("SrcT"), step.attribute("DstT")
+            if source != target and {source, target} & {"string", "resource", "variant"}:
+                text = f"The Cast op {step.path} turns {source} into {target}"
+                evidence.append(Evidence(text, step.op.ref))
+    if evidence:
+        message = f"{evidence[0].text}, which no kernel does, so every call fails."
+        fix = "Export again with an input_signature of the right dtype, or use tf.strings."
+        yield Finding(Code.NO_CPU_KERNEL, message, evidence, fix)

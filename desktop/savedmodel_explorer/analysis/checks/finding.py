@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES, Severity
-from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES, Code, Severity
+from savedmodel_explorer.errors import GAVE_UP, ExplorerError
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.model.ops.computation import Computation
@@ -25,7 +25,7 @@ class Evidence:
 
 @dataclass
 class Finding:
-    code: str
+    code: Code
     message: str
     evidence: Sequence[Evidence] = ()
     fix: str = ""
@@ -37,7 +37,7 @@ class Finding:
 
     def __post_init__(self) -> None:
         self.files = [item.ref.path for item in self.evidence if isinstance(item.ref, FileRef)]
-        self.fix = self.fix or CODES[self.code].fix
+        self.fix = self.fix or self.code.fix
         self.fix = self.fix.replace("`", "")  # the table of codes is written for the manual
         self.message = self.message.replace(USUAL_ENDING, "")
         if len(self.evidence) > MOST_EVIDENCE:
@@ -46,7 +46,7 @@ class Finding:
 
     @property
     def severity(self) -> Severity:
-        return CODES[self.code].severity
+        return self.code.severity
 
     @property
     def ref(self) -> Ref | None:
@@ -64,7 +64,7 @@ class Report:
     interrupted: bool = False
     """It is set if that full check was cancelled, or failed."""
 
-    def has(self, *codes: str) -> bool:
+    def has(self, *codes: Code) -> bool:
         return any(finding.code in codes for finding in self.findings)
 
 
@@ -87,7 +87,7 @@ class Context:
 
     def sound_graph(self) -> Computation | None:
         """This is None where the format has no graph."""
-        if self.document.damage(Part.GRAPH) or self.report.has("model-file-corrupt"):
+        if self.document.damage(Part.GRAPH) or self.report.has(Code.MODEL_FILE_CORRUPT):
             raise NotRun("the graph file is unreadable")
         return self.document.computation
 
@@ -105,10 +105,12 @@ class Context:
         return removal_line([str(path) for path in paths])
 
 
-def from_error(error: ExplorerError, otherwise: str, evidence: Sequence[Evidence] = ()) -> Finding:
+def from_error(error: ExplorerError, otherwise: Code, evidence: Sequence[Evidence] = ()) -> Finding:
     """`otherwise` is the code for an error that is not itself a finding code."""
+    if error.code == GAVE_UP:
+        otherwise = Code.NOT_CHECKED
     about_file = [Evidence(error.file.name, FileRef(error.file))] if error.file else []
-    code = error.code if error.code in CODES else otherwise
+    code = CODES.get(error.code, otherwise)
     return Finding(code, error.brief, [*about_file, *evidence], error.fix)
 
 

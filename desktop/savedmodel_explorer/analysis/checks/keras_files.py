@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
 from savedmodel_explorer.formats import limits
@@ -20,14 +21,14 @@ def suffix(context: Context) -> Iterator[Finding]:
         content = "numbered weights" if file.proper_name.endswith(".weights.h5") else content
         message = f"{path.name} holds {content}, but Keras 3 picks its reader by the suffix."
         fix = f"Rename it to {file.proper_name}."
-        yield Finding("wrong-suffix", message, context.about_files([path]), fix)
+        yield Finding(Code.WRONG_SUFFIX, message, context.about_files([path]), fix)
 
 
 def windows_names(context: Context) -> Iterator[Finding]:
     file = context.document.keras_file
     if file and file.has_backslashes:
         message = "Keras wrote this file on Windows, with backslashes in the names of its weights, "
-        yield Finding("windows-names", f"{message}so it finds none of them on another system.")
+        yield Finding(Code.WINDOWS_NAMES, f"{message}so it finds none of them on another system.")
 
 
 def _trains_differently(layer: LayerConfig) -> bool:
@@ -52,7 +53,7 @@ def forced_training(context: Context) -> Iterator[Finding]:
         message = f"The model calls {listed((item.text for item in evidence), 2)} with "
         message += "training=True, so predict answers as in training."
         fix = "Unless that is meant, as for Monte Carlo dropout, build the model without the flag."
-        yield Finding("training-mode", message, evidence, fix)
+        yield Finding(Code.TRAINING_MODE, message, evidence, fix)
 
 
 def loadable(context: Context) -> Iterator[Finding]:
@@ -66,4 +67,4 @@ def loadable(context: Context) -> Iterator[Finding]:
             return
         reasons.append(f"Keras {release.name} refuses it: {final[0]}.")
     wrote = f" It was written by Keras {file.version}." if file.version else ""
-    yield Finding("no-keras-loads-it", " ".join(reasons) + wrote)
+    yield Finding(Code.NO_KERAS_LOADS_IT, " ".join(reasons) + wrote)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.model.keras.config import TRANSPARENT_WRAPPERS
 from savedmodel_explorer.model.network.cached import network_of
@@ -80,6 +81,8 @@ def weights_fit(context: Context) -> Iterator[Finding]:
     if not (file := document.keras_file) or not file.config or not file.has_weights:
         return
     context.require_index()
+    if context.report.has(Code.INVALID_CONFIG):
+        raise NotRun("the configuration is faulty")
     if file.links:
         raise NotRun("some weights are behind links")
     if file.version.startswith("1."):
@@ -109,4 +112,4 @@ def weights_fit(context: Context) -> Iterator[Finding]:
         more = f" (and {len(misfits) - 1:,} more)" if len(misfits) > 1 else ""
         message = f"The configuration and the weights disagree: {misfits[0].text}{more}."
         fix = "Take the configuration and the weights from one save."
-        yield Finding("variables-mismatch", message, misfits, fix)
+        yield Finding(Code.VARIABLES_MISMATCH, message, misfits, fix)

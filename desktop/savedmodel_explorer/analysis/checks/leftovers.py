@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Finding, NotRun
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
@@ -38,7 +39,7 @@ def stale_shards(context: Context) -> Iterator[Finding]:
     if stale:
         message = f"Left by an earlier save and never read: {_described(stale)}."
         yield Finding(
-            "stale-shard", message, context.about_files(stale), "", context.removal(stale)
+            Code.STALE_SHARD, message, context.about_files(stale), "", context.removal(stale)
         )
 
 
@@ -59,11 +60,11 @@ def stale_assets(context: Context) -> Iterator[Finding]:
     if not context.sound_graph():
         return
     if stale := unused_assets(context.document):
-        if context.report.has("custom-op"):
+        if context.report.has(Code.CUSTOM_OP):
             raise NotRun("a custom op may read assets that the graph does not name")
         message = f"In assets/ but not named by the graph: {_described(stale)}."
         yield Finding(
-            "stale-asset", message, context.about_files(stale), "", context.removal(stale)
+            Code.STALE_ASSET, message, context.about_files(stale), "", context.removal(stale)
         )
 
 
@@ -80,7 +81,11 @@ def temporary_files(context: Context) -> Iterator[Finding]:
     if leftovers:
         message = f"A save was interrupted and left {listed((path.name for path in leftovers), 3)}."
         yield Finding(
-            "temp-leftover", message, context.about_files(leftovers), "", context.removal(leftovers)
+            Code.TEMP_LEFTOVER,
+            message,
+            context.about_files(leftovers),
+            "",
+            context.removal(leftovers),
         )
 
 
@@ -96,5 +101,5 @@ def other_formats(context: Context) -> Iterator[Finding]:
     if others:
         message = f"The export also holds {counted(len(others), 'other model file')}: "
         yield Finding(
-            "mixed-formats", f"{message}{_described(others)}.", context.about_files(others)
+            Code.MIXED_FORMATS, f"{message}{_described(others)}.", context.about_files(others)
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
@@ -66,4 +67,4 @@ def stale_metadata(context: Context) -> Iterator[Finding]:
             evidence = context.about_files([path]) + (
                 misfits if name == Part.KERAS_METADATA else []
             )
-            yield Finding("stale-metadata", f"{path.name} {cause}, so {effect}.", evidence)
+            yield Finding(Code.STALE_METADATA, f"{path.name} {cause}, so {effect}.", evidence)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
@@ -18,13 +19,13 @@ from savedmodel_explorer.text import type_text
 
 _FAR_APART_SECONDS = 3600
 _ALREADY_EXPLAINED = (
-    "variables-mismatch",
-    "dangling-node-id",
-    "invalid-object-graph",
-    "index-corrupt",
-    "checksum-mismatch",
-    "dangling-name",
-    "signature-mismatch",
+    Code.VARIABLES_MISMATCH,
+    Code.DANGLING_NODE_ID,
+    Code.INVALID_OBJECT_GRAPH,
+    Code.INDEX_CORRUPT,
+    Code.CHECKSUM_MISMATCH,
+    Code.DANGLING_NAME,
+    Code.SIGNATURE_MISMATCH,
 )
 
 
@@ -85,7 +86,7 @@ def variables(context: Context) -> Iterator[Finding]:
     if mismatches:
         more = f" (and {len(mismatches) - 1:,} more)" if len(mismatches) > 1 else ""
         message = f"The graph and the variables disagree: {mismatches[0].text}{more}."
-        yield Finding("variables-mismatch", message, mismatches)
+        yield Finding(Code.VARIABLES_MISMATCH, message, mismatches)
 
 
 @once_per_owner
@@ -143,7 +144,7 @@ def fingerprint(context: Context) -> Iterator[Finding]:
             message = "saved_model.pb was edited or replaced after these weights were exported."
         message += " That does not stop a load, so nothing else will warn of it."
         witness = document.location.path / Part.FINGERPRINT
-        yield Finding("fingerprint-mismatch", message, context.about_files([*changed, witness]))
+        yield Finding(Code.FINGERPRINT_MISMATCH, message, context.about_files([*changed, witness]))
 
 
 def write_times(context: Context) -> Iterator[Finding]:
@@ -160,4 +161,6 @@ def write_times(context: Context) -> Iterator[Finding]:
     if ordered and (gap := times[ordered[-1]] - times[ordered[0]]) > _FAR_APART_SECONDS:
         span = f"{gap / 86400:.0f} days" if gap > 2 * 86400 else f"{gap / 3600:.1f} hours"
         message = f"{ordered[-1].name} was written {span} after {ordered[0].name}."
-        yield Finding("mixed-write-times", message, context.about_files([ordered[-1], ordered[0]]))
+        yield Finding(
+            Code.MIXED_WRITE_TIMES, message, context.about_files([ordered[-1], ordered[0]])
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, from_error
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ObjectGraph
@@ -64,7 +65,7 @@ def node_ids(context: Context) -> Iterator[Finding]:
             if checkpoint and not checkpoint.has(target)
         ]
     if dangling:
-        yield Finding("dangling-node-id", f"{dangling[0].text}, which does not exist.", dangling)
+        yield Finding(Code.DANGLING_NODE_ID, f"{dangling[0].text}, which does not exist.", dangling)
 
 
 def _broken_rules(document: Document, graph: SavedObjects, node: int) -> Iterator[str]:
@@ -87,7 +88,7 @@ def rules(context: Context) -> Iterator[Finding]:
     document = context.document
     problem = document.damage(Part.OBJECTS)
     if problem and problem.code == "invalid-object-graph":
-        yield from_error(problem, problem.code)
+        yield from_error(problem, Code.INVALID_OBJECT_GRAPH)
     if (graph := document.saved_objects) and document.ops:
         broken = [
             _about(document, node, rule)
@@ -95,4 +96,4 @@ def rules(context: Context) -> Iterator[Finding]:
             for rule in _broken_rules(document, graph, node)
         ]
         if broken:
-            yield Finding("invalid-object-graph", f"{broken[0].text}.", broken)
+            yield Finding(Code.INVALID_OBJECT_GRAPH, f"{broken[0].text}.", broken)

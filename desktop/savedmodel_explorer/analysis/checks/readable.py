@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import (
     Context,
     Evidence,
@@ -40,7 +41,7 @@ def lfs_pointers(context: Context) -> Iterator[Finding]:
     if pointers:
         what = "is a Git LFS pointer" if len(pointers) == 1 else "are Git LFS pointers"
         yield Finding(
-            "lfs-pointer",
+            Code.LFS_POINTER,
             f"{listed(path.name for path in pointers)} {what}: the real data was never downloaded.",
             context.about_files(pointers),
             "Fetch the real files, in the clone that holds the model.",
@@ -52,7 +53,7 @@ def graph_file(context: Context) -> Iterator[Finding]:
     document = context.document
     if problem := document.damage(Part.GRAPH):
         if problem.code != "lfs-pointer":
-            yield from_error(problem, "model-file-corrupt")
+            yield from_error(problem, Code.MODEL_FILE_CORRUPT)
         return
     if not (computation := document.computation):
         return
@@ -60,14 +61,16 @@ def graph_file(context: Context) -> Iterator[Finding]:
         what = "frozen graph" if document.keeps_weights_as_constants else "meta graph"
         message = f"{document.graph_file.name} is a {what} under a SavedModel's name, "
         message += "so tf.saved_model.load and servers refuse it."
-        yield Finding("not-a-saved-model", message, context.about_files([document.graph_file]))
+        yield Finding(Code.NOT_A_SAVED_MODEL, message, context.about_files([document.graph_file]))
     if damaged := computation.damaged_functions():
         evidence = [Evidence(name, FunctionRef(name)) for name in damaged]
-        yield from_error(next(iter(damaged.values())), "model-file-corrupt", evidence)
+        yield from_error(next(iter(damaged.values())), Code.MODEL_FILE_CORRUPT, evidence)
     stamp = files.stamp_of(document.graph_file)
     if stamp and stamp.size > _NEAR_LIMIT_BYTES:
         message = f"{document.graph_file.name} is {size_text(stamp.size)}; the limit is 2 GiB."
-        yield Finding("graph-near-size-limit", message, context.about_files([document.graph_file]))
+        yield Finding(
+            Code.GRAPH_NEAR_SIZE_LIMIT, message, context.about_files([document.graph_file])
+        )
 
 
 def index(context: Context) -> Iterator[Finding]:
@@ -79,7 +82,7 @@ def index(context: Context) -> Iterator[Finding]:
     if graph_problem and problem.code == "variables-missing":
         return
     if not (graph_problem and problem.fix == graph_problem.fix == damage.COPY_AS_BINARY):
-        yield from_error(problem, "index-corrupt")
+        yield from_error(problem, Code.INDEX_CORRUPT)
 
 
 def shards(context: Context) -> Iterator[Finding]:
@@ -106,20 +109,20 @@ def shards(context: Context) -> Iterator[Finding]:
         first = failures[0][1]
         lost = [about_tensor(document, key) for key, _ in failures]
         paths = list(dict.fromkeys(error.file for _, error in failures if error.file))
-        fallback = "variables-missing" if code == "external-data" else "index-corrupt"
+        fallback = Code.VARIABLES_MISSING if code == "external-data" else Code.INDEX_CORRUPT
         finding = from_error(first, fallback, lost)
         cost = f"{counted(len(failures), 'tensor')} cannot be read"
-        if code == "shard-missing":
+        if code == Code.SHARD_MISSING:
             verb = "is" if len(paths) == 1 else "are"
             finding.message = f"{listed(path.name for path in paths)} {verb} missing, so {cost}."
-        elif code == "shard-truncated" and (stamp := files.stamp_of(paths[0])):
+        elif code == Code.SHARD_TRUNCATED and (stamp := files.stamp_of(paths[0])):
             sizes = f"{stamp.size:,} of {needed.get(paths[0], 0):,} bytes"
             names = listed(path.name for path in paths)
             finding.message = f"{names} is cut short ({sizes}), so {cost}."
         yield finding
     if tensors.links:
         message = f"{listed(tensors.links)} is an HDF5 link, which is not followed."
-        yield Finding("variables-missing", message, fix="Save the model again as one file.")
+        yield Finding(Code.VARIABLES_MISSING, message, fix="Save the model again as one file.")
 
 
 def assets(context: Context) -> Iterator[Finding]:
@@ -135,7 +138,7 @@ def assets(context: Context) -> Iterator[Finding]:
     }
     if lost:
         message = f"assets/ lacks {listed(lost)}, which the graph reads."
-        yield Finding("asset-missing", message, list(lost.values()))
+        yield Finding(Code.ASSET_MISSING, message, list(lost.values()))
 
 
 def debug_info(context: Context) -> Iterator[Finding]:
@@ -143,4 +146,4 @@ def debug_info(context: Context) -> Iterator[Finding]:
     if problem and problem.file and problem.code != "lfs-pointer":
         message = f"{problem.file.name} {problem.cause}, so tf.saved_model.load fails."
         evidence, command = context.about_files([problem.file]), context.removal([problem.file])
-        yield Finding("debug-info-corrupt", message, evidence, command=command)
+        yield Finding(Code.DEBUG_INFO_CORRUPT, message, evidence, command=command)

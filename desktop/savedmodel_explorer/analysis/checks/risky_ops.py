@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
 from savedmodel_explorer.analysis.safety.config_risks import config_risks
@@ -34,7 +35,9 @@ _PACKAGES = (
 )
 
 
-def _finding(code: str, what: str, found: list[OpUse], fix: str = "", command: str = "") -> Finding:
+def _finding(
+    code: Code, what: str, found: list[OpUse], fix: str = "", command: str = ""
+) -> Finding:
     found = sorted(found, key=lambda use: use.entry is None)
     types = listed(sorted({use.op.kind for use in found}), 3)
     message = f"{what} ({types}) in {found[0].where}."
@@ -54,7 +57,7 @@ def python_ops(context: Context) -> Iterator[Finding]:
             f"Python code that is stored or named in {places} runs when Keras loads the model."
         )
         fix = "Load it only if you trust its author. `scan` shows what can be read of the code."
-        yield Finding("python-op", message, _about(risks), fix)
+        yield Finding(Code.PYTHON_OP, message, _about(risks), fix)
     context.sound_graph()
     every = list(uses(document, PYTHON_OPS.__contains__))
     served = [use for use in every if use.entry is not None]
@@ -63,7 +66,7 @@ def python_ops(context: Context) -> Iterator[Finding]:
         u for u in every if u.entry is None and (not u.op.is_top_level or not document.signatures)
     ]
     for group in filter(None, (served, apart)):
-        yield _finding("python-op", "A callback needs Python code that is not saved", group)
+        yield _finding(Code.PYTHON_OP, "A callback needs Python code that is not saved", group)
 
 
 def file_ops(context: Context) -> Iterator[Finding]:
@@ -76,7 +79,7 @@ def file_ops(context: Context) -> Iterator[Finding]:
     if risks := [risk for kind in kinds for risk in every if risk.kind == kind]:
         message = f"The model reaches beyond its own files, in {risks[0].where}: "
         message += risks[0].message
-        yield Finding("file-io-op", message, _about(risks))
+        yield Finding(Code.FILE_IO_OP, message, _about(risks))
 
 
 def custom_op_groups(document: Document) -> dict[tuple[str, str], list[OpUse]]:
@@ -98,4 +101,4 @@ def custom_ops(context: Context) -> Iterator[Finding]:
         server = server or "A server must be built with it"
         fix = f"In Python, load the model with {package}. {server}." if package else ""
         command = command if package else "tf.load_op_library('the_ops.so')"
-        yield _finding("custom-op", what, group, fix, command)
+        yield _finding(Code.CUSTOM_OP, what, group, fix, command)

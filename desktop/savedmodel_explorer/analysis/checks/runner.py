@@ -23,10 +23,12 @@ from savedmodel_explorer.analysis.checks import (
     tables,
     training_mode,
     unrestored,
+    useless,
+    validity,
     warmup,
     wiring,
 )
-from savedmodel_explorer.analysis.checks.codes import SEVERITIES, Severity
+from savedmodel_explorer.analysis.checks.codes import SEVERITIES, Code, Severity
 from savedmodel_explorer.analysis.checks.finding import Context, Finding, NotRun, Report, from_error
 from savedmodel_explorer.analysis.training.run import folder_of
 from savedmodel_explorer.errors import ExplorerError
@@ -55,6 +57,9 @@ CHECKS = (
     Check("tensor index", readable.index, stops_loading=True),
     Check("data files", readable.shards, stops_loading=True),
     Check("checksums, NaN and Inf", data.values, reads_values=True),
+    Check("variances", useless.negative_variance, reads_values=True),
+    Check("text encoding", validity.text_encoding, stops_loading=True),
+    Check("Keras configuration", validity.valid_config, stops_loading=True),
     Check("layers against weights", keras_weights.weights_fit, stops_loading=True),
     Check("suffix", keras_files.suffix),
     Check("names written on Windows", keras_files.windows_names),
@@ -71,17 +76,23 @@ CHECKS = (
     Check("signatures and tags", serving.entry_points, formats=_EXPORTS),
     Check("both halves of each signature", signature_halves.signature_halves, formats=_EXPORTS),
     Check("cycles", cycles.cycles, stops_loading=True),
+    Check("ops against their definitions", validity.valid_ops, stops_loading=True),
+    Check("classify and regress signatures", serving.methods, formats=_EXPORTS),
     Check("fed inputs", wiring.unfed_inputs, stops_loading=True),
     Check("Python callbacks", risky_ops.python_ops),
     Check("file access", risky_ops.file_ops),
     Check("custom ops", risky_ops.custom_ops),
     Check("vocabulary files", tables.vocabulary_files, stops_loading=True, formats=_EXPORTS),
+    Check("vocabularies of layers", tables.layer_vocabulary_files, stops_loading=True),
     Check("filled tables", tables.unfilled, stops_loading=True),
     Check("warm-up requests", warmup.warmup, stops_loading=True, formats=_EXPORTS),
     Check("fingerprint", mixed_export.fingerprint),
     Check("write times", mixed_export.write_times, formats=_EXPORTS),
     Check("devices", devices.pinned),
     Check("CPU kernels", devices.cpu_kernels),
+    Check("channels first", devices.channels_first),
+    Check("casts", devices.impossible_casts),
+    Check("softmax", useless.softmax_of_one),
     Check("training mode", training_mode.training_mode),
     Check("training flags", keras_files.forced_training),
     Check("target runtime", runtime.runtime),
@@ -146,4 +157,4 @@ def _report_known_damage(document: Document, report: Report) -> None:
     """The stored object graph is read even in a quick check, and it has a checksum too."""
     problem = document.damage(Part.OBJECTS)
     if problem and problem.code == "checksum-mismatch":
-        report.findings.append(from_error(problem, problem.code))
+        report.findings.append(from_error(problem, Code.CHECKSUM_MISMATCH))

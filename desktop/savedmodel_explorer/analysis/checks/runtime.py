@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
 from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
@@ -63,11 +64,11 @@ def _keras_runtime(context: Context, version: str) -> Iterator[Finding]:
         elif (written := op_table.version_numbers(written_by)) and wanted and written < wanted:
             fix = f"The file is older than that runtime. Load it with Keras {written_by}"
             fix += " or with tf-keras." if written[0] == 2 else "."
-        yield Finding("runtime-too-old", message, evidence, fix)
+        yield Finding(Code.RUNTIME_TOO_OLD, message, evidence, fix)
     elif above == keras_releases()[0] and wanted != tabled:
         message = f"The oldest table, that of Keras {above.name}, has all that the model uses. "
         message += f"Whether {version} does is unknown."
-        yield Finding("not-checked", message, fix=f"Load the model in {version} to see.")
+        yield Finding(Code.NOT_CHECKED, message, fix=f"Load the model in {version} to see.")
 
 
 def runtime(context: Context) -> Iterator[Finding]:
@@ -84,7 +85,7 @@ def runtime(context: Context) -> Iterator[Finding]:
     if below == above and wanted and tabled and wanted < tabled and not lacking:
         message = f"The oldest op table, that of {above.name}, has all that the model uses. "
         message += f"Whether {context.runtime} does is unknown."
-        yield Finding("not-checked", message, fix=f"Load the model in {context.runtime} to see.")
+        yield Finding(Code.NOT_CHECKED, message, fix=f"Load the model in {context.runtime} to see.")
     elif wanted != tabled:
         notes.append(f"There is no op table for {context.runtime}; that of {above.name} was used.")
     if below != above and (unsure := sorted(_lacking(document, below).keys() - lacking.keys())):
@@ -100,4 +101,4 @@ def runtime(context: Context) -> Iterator[Finding]:
         message += f" (by the op table of {above.name})."
         if above.ignores_unknown_attributes and all("." in name for name in lacking):
             message += " It will load the model and ignore these settings."
-        yield Finding("runtime-too-old", message, evidence)
+        yield Finding(Code.RUNTIME_TOO_OLD, message, evidence)

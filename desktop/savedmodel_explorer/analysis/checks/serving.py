@@ -1,8 +1,9 @@
 """Does the model offer what a server looks for, and no more?"""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.network.naming import node_name
@@ -11,6 +12,8 @@ from savedmodel_explorer.model.signatures import DEFAULT_KEY
 from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.shells import shell_line
 from savedmodel_explorer.text import counted, listed, size_text
+
+_METHOD_OUTPUTS = {"classify": ("classes", "scores"), "regress": ("outputs",)}
 
 
 def entry_points(context: Context) -> Iterator[Finding]:
@@ -24,16 +27,40 @@ def entry_points(context: Context) -> Iterator[Finding]:
             "tensorflow_model_server", f"--saved_model_tags={','.join(document.tags)}"
         )
         message = f"No meta graph has just the tag serve; the tag sets are: {tag_text}."
-        yield Finding("no-serve-tag", message, command=flag if document.tags else "")
+        yield Finding(Code.NO_SERVE_TAG, message, command=flag if document.tags else "")
     keys = [signature.key for signature in document.public_signatures]
     export = "tf.saved_model.save(model, path, signatures={'serving_default': function})"
     if not keys:
         message = "The model has no signatures, so only Python can call it."
-        yield Finding("no-signatures", message, command=export)
+        yield Finding(Code.NO_SIGNATURES, message, command=export)
     elif DEFAULT_KEY not in keys and "serve" in document.tags:
         message = f"There is no serving_default; requests must name one of: {listed(keys)}."
         evidence = [Evidence(key, SignatureRef(key)) for key in keys]
-        yield Finding("no-serving-default", message, evidence, command=export)
+        yield Finding(Code.NO_SERVING_DEFAULT, message, evidence, command=export)
+
+
+def method_fault(method: str, inputs: Collection[str], outputs: Collection[str]) -> str:
+    """Say why a server would refuse to classify or regress with a signature, if it would."""
+    kind = method.removeprefix("tensorflow/serving/")
+    if kind not in _METHOD_OUTPUTS:
+        return ""
+    if list(inputs) != ["inputs"]:
+        return f"is a {kind} signature, so its one input must be named inputs"
+    if not outputs or not set(outputs) <= set(_METHOD_OUTPUTS[kind]):
+        return f"is a {kind} signature, so it may give only {' and '.join(_METHOD_OUTPUTS[kind])}"
+    return ""
+
+
+def methods(context: Context) -> Iterator[Finding]:
+    context.sound_graph()
+    evidence = [
+        Evidence(f"{signature.key} {fault}", SignatureRef(signature.key))
+        for signature in context.document.public_signatures
+        if (fault := method_fault(signature.method_name, signature.inputs, signature.outputs))
+    ]
+    if evidence:
+        message = f"{evidence[0].text}. A server refuses its requests, apart from :predict."
+        yield Finding(Code.METHOD_MISMATCH, message, evidence)
 
 
 def batch_size(context: Context) -> Iterator[Finding]:
@@ -48,7 +75,7 @@ def batch_size(context: Context) -> Iterator[Finding]:
     if fixed:
         command = "tf.function(function, input_signature=[tf.TensorSpec([None, ...], dtype)])"
         yield Finding(
-            "static-batch", f"The batch size is fixed: {fixed[0].text}.", fixed, "", command
+            Code.STATIC_BATCH, f"The batch size is fixed: {fixed[0].text}.", fixed, "", command
         )
 
 
@@ -77,7 +104,7 @@ def extra_bytes(context: Context) -> Iterator[Finding]:
         if not context.document.saved_objects:
             fix = "Build the graph without its optimizer, restore the checkpoint, and export that."
             command = ""
-        yield Finding("training-state", message, _largest_first(context, state), fix, command)
+        yield Finding(Code.TRAINING_STATE, message, _largest_first(context, state), fix, command)
     if copies := [value for value in stored.with_role(Role.DUPLICATE) if value.nbytes]:
         message = f"Second copies of weights take {cost(copies)}."
-        yield Finding("duplicate-weights", message, _largest_first(context, copies))
+        yield Finding(Code.DUPLICATE_WEIGHTS, message, _largest_first(context, copies))

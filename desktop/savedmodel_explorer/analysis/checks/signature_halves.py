@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.ops.view import OpsView
@@ -49,7 +50,7 @@ def signature_halves(context: Context) -> Iterator[Finding]:
         return
     if not graph or (holder := graph.child(ROOT, "signatures")) is None:
         return
-    if context.report.has("dangling-node-id", "invalid-object-graph", "dangling-name"):
+    if context.report.has(Code.DANGLING_NODE_ID, Code.INVALID_OBJECT_GRAPH, Code.DANGLING_NAME):
         raise NotRun("the graph names something that is absent")
     nodes = dict(graph.edges[holder])
     signatures = {signature.key: signature for signature in document.public_signatures}
@@ -62,4 +63,4 @@ def signature_halves(context: Context) -> Iterator[Finding]:
     ]
     if evidence:
         message = f"signature_def and the object graph disagree: {evidence[0].text}."
-        yield Finding("signature-mismatch", message, evidence)
+        yield Finding(Code.SIGNATURE_MISMATCH, message, evidence)

@@ -4,8 +4,11 @@ import os
 import re
 from collections.abc import Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.training.run import folder_of
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.proto.proto_file import encoding_fault
 from savedmodel_explorer.locating.checkpoint_folder import STATE_NAME
 from savedmodel_explorer.text import listed
 
@@ -19,9 +22,14 @@ def state_file(context: Context) -> Iterator[Finding]:
     restore = f"checkpoint.restore({str(where.shown_path)!r})"
     if folder.state_problem:
         yield Finding(
-            "checkpoint-state-dangling", folder.state_problem.brief, evidence, "", restore
+            Code.CHECKPOINT_STATE_DANGLING, folder.state_problem.brief, evidence, "", restore
         )
     if not folder.state:
+        return
+    if fault := encoding_fault(files.head_or_nothing(folder.folder / STATE_NAME)):
+        message = f"The state file {fault}, so latest_checkpoint finds no checkpoint."
+        fix = "Save it as UTF-8 without a byte order mark, or restore by the prefix."
+        yield Finding(Code.CHECKPOINT_STATE_DANGLING, message, evidence, fix, restore)
         return
     named = folder.named_latest
     kept, as_written = folder.resolve(named), folder.folder / named
@@ -30,7 +38,7 @@ def state_file(context: Context) -> Iterator[Finding]:
     if not kept and not (named and os.path.exists(f"{as_written}.index")):
         message = f"The state file's latest checkpoint, {leaf or '(none)'}, is gone; "
         message += f"the newest one left is {where.path.name}."
-        yield Finding("checkpoint-state-dangling", message, evidence, "", restore)
+        yield Finding(Code.CHECKPOINT_STATE_DANGLING, message, evidence, "", restore)
     elif not kept or (
         "\0" in named
         or as_written.name != leaf
@@ -39,7 +47,7 @@ def state_file(context: Context) -> Iterator[Finding]:
         message = (
             f"The state file points at {named}, so latest_checkpoint will not use this folder."
         )
-        yield Finding("checkpoint-state-moved", message, evidence, "", restore)
+        yield Finding(Code.CHECKPOINT_STATE_MOVED, message, evidence, "", restore)
     elif gone := [p for p in folder.state.all_model_checkpoint_paths if not folder.resolve(p)]:
         context.report.notes.append(
             f"Older checkpoints in the state file are gone: {listed(gone)}."

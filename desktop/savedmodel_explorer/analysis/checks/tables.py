@@ -3,11 +3,14 @@
 import os
 from collections.abc import Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.formats.vocabulary_file import Refused, misreading, read_table
 from savedmodel_explorer.model.ops.paths import PathSource
 from savedmodel_explorer.model.ops.tables import FROM_TEXT_FILE, text_layout
+from savedmodel_explorer.model.refs import LayerRef
+from savedmodel_explorer.model.vocabularies.from_layers import lookup_layers
 
 
 def vocabulary_files(context: Context) -> Iterator[Finding]:
@@ -30,11 +33,11 @@ def vocabulary_files(context: Context) -> Iterator[Finding]:
             continue
         if sniff.is_lfs_pointer(data := files.read_whole(path)):
             continue
-        code, cause = "vocabulary-misread", misreading(data)
+        code, cause = Code.VOCABULARY_MISREAD, misreading(data)
         try:
             read_table(data, layout)
         except Refused as refusal:
-            code = "vocabulary-refused"
+            code = Code.VOCABULARY_REFUSED
             cause = f"{refusal}{' (it is UTF-16)' * ('UTF-16' in cause)}, so loading fails"
         if cause:
             reported.add(name)
@@ -42,11 +45,33 @@ def vocabulary_files(context: Context) -> Iterator[Finding]:
             yield Finding(code, f"assets/{name} {cause}.", evidence)
 
 
+def layer_vocabulary_files(context: Context) -> Iterator[Finding]:
+    """Check the files in which a Keras archive keeps the vocabularies that were adapted."""
+    document = context.document
+    if not document.has_keras_config or not document.members:
+        return
+    for path, layer, name in lookup_layers(document):
+        if layer.settings.get("vocabulary") is not None or layer.node is None:
+            continue
+        evidence = [Evidence("/".join(path), LayerRef(path))]
+        if member := document.members.get(name):
+            try:
+                member.read().decode()
+            except UnicodeDecodeError:
+                message = f"The vocabulary of {layer.name} is not UTF-8. Keras reads it in the "
+                message += "system's own code page, so it loads only on a system like its author's."
+                fix = f"Convert {name} to UTF-8, and load the model with PYTHONUTF8=1."
+                yield Finding(Code.VOCABULARY_MISREAD, message, evidence, fix)
+        elif layer.settings.get("vocabulary_size"):
+            message = f"The vocabulary of {layer.name} is absent: there is no {name}."
+            yield Finding(Code.ASSET_MISSING, message, evidence)
+
+
 def unfilled(context: Context) -> Iterator[Finding]:
     document = context.document
     if not context.sound_graph() or "serve" not in document.tags or not (served := document.served):
         return
-    if context.report.has("dangling-name"):
+    if context.report.has(Code.DANGLING_NAME):
         raise NotRun("the graph names something that is absent")
     reaches = [reach for reach in (served, document.restore_reach) if reach]
     evidence = []
@@ -58,9 +83,9 @@ def unfilled(context: Context) -> Iterator[Finding]:
         if find := next((find for find in table.finds if served.first_run(find)), None):
             text = f"{served.first_run(find)} looks up in {table.name}"
             evidence.append(Evidence(text, find.ref))
-    if evidence and context.report.has("custom-op"):
+    if evidence and context.report.has(Code.CUSTOM_OP):
         raise NotRun("a custom op may fill a table")
     if evidence:
         message = f"{evidence[0].text}, which loading never fills, so each call fails."
         command = "builder.add_meta_graph_and_variables(..., main_op=tf.tables_initializer())"
-        yield Finding("table-not-initialized", message, evidence, command=command)
+        yield Finding(Code.TABLE_NOT_INITIALIZED, message, evidence, command=command)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Finding
 from savedmodel_explorer.analysis.checks.op_uses import OpUse
 from savedmodel_explorer.model.flow.flow import Flow
@@ -154,4 +155,6 @@ def training_mode(context: Context) -> Iterator[Finding]:
         entry = next(iter(training)).entry
         message = f"{entry} runs {kinds} in training mode, so its answers {effect}."
         evidence = [use.evidence for use in training]
-        yield Finding("training-mode", message, evidence, command="model(inputs, training=False)")
+        yield Finding(
+            Code.TRAINING_MODE, message, evidence, command="model(inputs, training=False)"
+        )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.model.flow.flow import Flows
 from savedmodel_explorer.model.network.parameters import parameters
@@ -59,7 +60,7 @@ def unrestored(context: Context) -> Iterator[Finding]:
         message = f"A server will fail: {counted(len(found), 'variable')} that a signature reads "
         message += f"will not be restored ({listed(found, 2)})."
         evidence = list(found.values())
-        yield Finding("variable-not-restored", message, evidence, command="model.export(path)")
+        yield Finding(Code.VARIABLE_NOT_RESTORED, message, evidence, command="model.export(path)")
 
 
 def unfrozen(context: Context) -> Iterator[Finding]:
@@ -71,5 +72,5 @@ def unfrozen(context: Context) -> Iterator[Finding]:
             f"The graph is not frozen: it holds no values for {counted(len(empty), 'weight')}."
         )
         yield Finding(
-            "graph-not-frozen", message, [Evidence(w.name, ObjectRef(w.node)) for w in empty]
+            Code.GRAPH_NOT_FROZEN, message, [Evidence(w.name, ObjectRef(w.node)) for w in empty]
         )

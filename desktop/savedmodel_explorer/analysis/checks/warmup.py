@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from google.protobuf.message import DecodeError
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Finding
 from savedmodel_explorer.formats.records import records
 from savedmodel_explorer.model.document import Document
@@ -67,4 +68,4 @@ def warmup(context: Context) -> Iterator[Finding]:
     context.sound_graph()
     if fault := _first_fault(document, member.read()):
         message = f"A server fails to load the model, because of {WARMUP_FILE}: {fault}."
-        yield Finding("warmup-invalid", message, context.about_files([member.path]))
+        yield Finding(Code.WARMUP_INVALID, message, context.about_files([member.path]))

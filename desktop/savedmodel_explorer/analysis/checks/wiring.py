@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops import saver
@@ -67,7 +68,7 @@ def absent_names(context: Context) -> Iterator[Finding]:
     absent = [evidence for name, evidence in entries if name and _is_absent(view, name)]
     absent += [*_absent_functions(view), *_absent_inputs(view.computation)]
     if absent:
-        yield Finding("dangling-name", f"{absent[0].text}, which is not in the graph.", absent)
+        yield Finding(Code.DANGLING_NAME, f"{absent[0].text}, which is not in the graph.", absent)
 
 
 def unfed_inputs(context: Context) -> Iterator[Finding]:
@@ -76,7 +77,7 @@ def unfed_inputs(context: Context) -> Iterator[Finding]:
         return
     if not (served := document.served) or not (view := document.ops):
         return
-    if context.report.has("dangling-name"):
+    if context.report.has(Code.DANGLING_NAME):
         raise NotRun("the graph names something that is absent")
     assets = {view.wire(asset.tensor_name).op for asset in document.assets}
     unfed = []
@@ -92,4 +93,4 @@ def unfed_inputs(context: Context) -> Iterator[Finding]:
         more = f" (and {len(unfed) - 1:,} more)" if len(unfed) > 1 else ""
         message = f"{unfed[0].text}{more}, a placeholder that it does not feed, so it fails."
         command = "tf.compat.v1.placeholder_with_default(value, shape)"
-        yield Finding("input-not-fed", message, unfed, command=command)
+        yield Finding(Code.INPUT_NOT_FED, message, unfed, command=command)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.checks.codes import Severity
+from savedmodel_explorer.analysis.checks.codes import Code, Severity
 from savedmodel_explorer.analysis.checks.finding import Finding, from_error
 from savedmodel_explorer.analysis.checks.runner import CHECKS, run_checks
 from savedmodel_explorer.analysis.diff import assets, layers, objects, signatures, tensors
@@ -98,7 +98,7 @@ def _loading_changes(result: Comparison) -> Iterator[Change]:
     failures = _load_failures(new)
     own_files = new.files.keys() - old.files.keys()
     unread = (error for error in result.problems if error.file in own_files)
-    failures += [from_error(error, "model-file-corrupt") for error in islice(unread, 1)]
+    failures += [from_error(error, Code.MODEL_FILE_CORRUPT) for error in islice(unread, 1)]
     known = {finding.code for finding in _load_failures(old)} if failures else set()
     if fresh := [finding for finding in failures if finding.code not in known]:
         text = f"the new model fails: {fresh[0].message}"

@@ -5,8 +5,16 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.calls.roles import input_roles
 from savedmodel_explorer.analysis.calls.sample import sample_call
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Evidence
-from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted
+from savedmodel_explorer.analysis.explaining.facts import (
+    Cause,
+    Facts,
+    Rule,
+    cause_of,
+    contradicted,
+    likely,
+)
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.embeddings import Lookup, row_lookups
@@ -58,13 +66,21 @@ def _out_of_range(facts: Facts, match: re.Match[str]) -> Cause:
     lookups = [lookup for lookup in row_lookups(document) if lookup.rows == rows]
     lookups.sort(key=lambda lookup: not any(name.endswith(lookup.op.name) for name in named))
     indexed = [(lookup.weight, _fed_by(document, lookup)) for lookup in lookups[:1]]
+    for signature in document.public_signatures[:20]:
+        for key, role in input_roles(document, signature).items():
+            if lookups and role.positions and role.positions.weight is lookups[0].weight:
+                table = role.positions.weight
+                message = f"The input `{key}` is too long: {table.name} has {rows:,} positions."
+                fix = f"Cut it to at most {rows:,} tokens. Its ids are not at fault."
+                return Cause(message, fix, [Evidence(table.name, ObjectRef(table.node))])
     if not (indexed := indexed or _keras_embeddings(document, rows)):
         return contradicted(f"no weight with {rows:,} rows is indexed by an id")
     weight, keys = indexed[0]
     who = f"The input `{listed(keys)}`" if keys else "A computed id"
     message = f"{who} indexes {weight.name}, which has {rows:,} rows, and it held {value}."
     fix = f"Send ids from 0 to {rows - 1:,}. Use the vocabulary that the model was trained with."
-    return Cause(message, fix, [Evidence(weight.name, ObjectRef(weight.node))])
+    is_proven = bool(keys)
+    return Cause(message, fix, [Evidence(weight.name, ObjectRef(weight.node))], "", is_proven)
 
 
 def _described(text: str) -> TensorType | str:
@@ -106,7 +122,7 @@ def _no_trace(facts: Facts, match: re.Match[str]) -> Cause:
                 ranked.append((unlike, list(_differences(given, trace)), node))
     if not ranked:
         message = "The call fits no trace of the function. Its dtypes and shapes are fixed."
-        return Cause(message, "Call it as it was traced.", _signature_evidence(document))
+        return likely(message, "Call it as it was traced.", _signature_evidence(document))
     _, differences, node = min(ranked, key=lambda rank: (rank[0], len(rank[1]), rank[2]))
     evidence = [Evidence(document.raw_tree.path(node), ObjectRef(node))]
     if not differences:
@@ -116,7 +132,7 @@ def _no_trace(facts: Facts, match: re.Match[str]) -> Cause:
 
 
 def _unfed(facts: Facts, match: re.Match[str]) -> Cause:
-    if cause := facts.finding("input-not-fed"):
+    if cause := facts.finding(Code.INPUT_NOT_FED):
         return cause
     view = facts.document.ops if facts.document else None
     if not view or not (op := view.op(OpRef(TOP_LEVEL, match[1].removeprefix("import/")))):
@@ -150,14 +166,21 @@ def _misfit(facts: Facts, match: re.Match[str]) -> Cause:
         )
     if records := next((sample.examples for sample in samples if sample.examples), None):
         message = f"{records.key} takes serialized tf.Examples, with {listed(records.features, 8)}."
-        return Cause(message, f'Send each record as {{"b64": ...}}. {fix}', evidence)
+        return likely(message, f'Send each record as {{"b64": ...}}. {fix}', evidence)
     takes = listed(f"{key} as {port.type_text}" for key, port in signatures[0].inputs.items())
-    return Cause(
+    return likely(
         f"The request does not fit {signatures[0].key}, which takes {takes}.", fix, evidence
     )
 
 
+def _channels_first(facts: Facts, _: re.Match[str]) -> Cause:
+    about = (f for f in facts.report.findings if f.code == Code.NO_CPU_KERNEL)
+    finding = next((finding for finding in about if "NCHW" in finding.message), None)
+    return cause_of(finding) if finding else contradicted("no op works on channels first")
+
+
 CALL_RULES = (
+    Rule("channels-first", r"only support(s|ed for)( the)? ND?HWC", _channels_first),
     Rule("id-out-of-range", r"indices\S* = (-?\d+) is not in \[0, (\d{1,18})\)", _out_of_range),
     Rule("no-matching-trace", r"Could not find matching (?:concrete )?function", _no_trace),
     Rule("not-fed", r"feed a value for placeholder tensor '([^']+)'", _unfed),

@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 
 from savedmodel_explorer.analysis.browsing.mentions import Mention, mentions_in
 from savedmodel_explorer.analysis.explaining.call_rules import CALL_RULES
+from savedmodel_explorer.analysis.explaining.converter_rules import CONVERTER_RULES
 from savedmodel_explorer.analysis.explaining.facts import Cause, Facts
 from savedmodel_explorer.analysis.explaining.keras_rules import KERAS_RULES
 from savedmodel_explorer.analysis.explaining.loading_rules import LOADING_RULES
+from savedmodel_explorer.analysis.explaining.shape_rules import SHAPE_RULES
 
-RULES = (*KERAS_RULES, *LOADING_RULES, *CALL_RULES)
+RULES = (*KERAS_RULES, *LOADING_RULES, *CALL_RULES, *SHAPE_RULES, *CONVERTER_RULES)
 _MOST_CHARACTERS = 2**20
 """The cause comes last, so the end of a longer log is what is read."""
+_RECORD = re.compile(r'\{\s*"\w+"\s*:')
+_ESCAPES = {'"': '"', "n": "\n", "t": " ", "u001b": "\x1b"}
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -22,14 +26,28 @@ class Explanation:
     mentions: list[Mention]
 
 
+def _readings(text: str) -> list[str]:
+    """Undo what saving a log does to it. The later readings join lines that a terminal wrapped."""
+    text = text[-_MOST_CHARACTERS:].replace("\0", "")
+    # A JSON log record escapes its line breaks, quotes and colours.
+    text = (
+        re.sub(r'\\(["nt]|u001b)', lambda escape: _ESCAPES[escape[1]], text)
+        if _RECORD.search(text)
+        else text
+    )
+    text = re.sub(r"[^\S\n]+", " ", _COLOURS.sub("", text).replace("\r", ""))
+    return [text, text.replace("\n", ""), " ".join(text.split())]
+
+
 def explain_error(facts: Facts, text: str) -> Explanation:
-    text = _COLOURS.sub("", text[-_MOST_CHARACTERS:])
+    readings = _readings(text)
     causes: dict[str, Cause] = {}
     for rule in RULES:
-        matches = deque(re.finditer(rule.pattern, text), 1)
+        found = (deque(re.finditer(rule.pattern, reading), 1) for reading in readings)
+        matches = next(filter(None, found), None)
         if matches and (cause := rule.explain(facts, matches[0])):
             causes.setdefault(
                 cause.message, replace(cause, code=rule.code, fix=cause.fix.replace("`", ""))
             )
     ranked = sorted(causes.values(), key=lambda cause: not cause.is_confirmed)
-    return Explanation(ranked, mentions_in(facts.document, text) if facts.document else [])
+    return Explanation(ranked, mentions_in(facts.document, readings[0]) if facts.document else [])

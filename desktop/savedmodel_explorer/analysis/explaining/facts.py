@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Report
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.folders.checking import check_model, check_path
@@ -27,13 +28,18 @@ class Cause:
     evidence: Sequence[Evidence] = ()
     command: str = ""
     is_confirmed: bool = True
-    """It is false where the files do not bear the error out."""
+    """It is true only where the files prove the cause."""
     code: str = ""
 
 
 def contradicted(but: str, evidence: Sequence[Evidence] = ()) -> Cause:
     fix = "Make sure that the program opens this very path, and this version of it."
     return Cause(f"These files do not bear the error out: {but}.", fix, evidence, "", False)
+
+
+def likely(message: str, fix: str, evidence: Sequence[Evidence] = ()) -> Cause:
+    """Make a cause that lies in the user's program or request, which the files cannot prove."""
+    return Cause(message, fix, evidence, is_confirmed=False)
 
 
 def cause_of(finding: Finding) -> Cause:
@@ -64,7 +70,7 @@ class Facts:
             as_path(path), checked.location, checked.document, checked.report, about_folder
         )
 
-    def finding(self, *codes: str) -> Cause | None:
+    def finding(self, *codes: Code) -> Cause | None:
         every = (*self.report.findings, *self.folder_findings)
         return next((cause_of(finding) for finding in every if finding.code in codes), None)
 

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Evidence
-from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted
+from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted, likely
+from savedmodel_explorer.analysis.keras_releases.packages import HUB, package_of_entry
 from savedmodel_explorer.analysis.loaders.loader import LoaderName
 from savedmodel_explorer.analysis.restore.keras_groups import numbered_groups, ordered_groups
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
@@ -15,10 +17,10 @@ from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, st
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.schema.keras_table import is_stock_class, newest_keras
-from savedmodel_explorer.text import counted, listed, shape_text
+from savedmodel_explorer.text import counted, listed, shape_text, shorten
 
 _GENERATIONS = (LoaderName.KERAS_3, LoaderName.KERAS_2)
-_DAMAGE = ("lfs-pointer", "model-file-corrupt", "index-corrupt", "checksum-mismatch")
+_DAMAGE = (Code.LFS_POINTER, Code.MODEL_FILE_CORRUPT, Code.INDEX_CORRUPT, Code.CHECKSUM_MISMATCH)
 
 
 def _parts(facts: Facts) -> Iterator[ConfigPart]:
@@ -46,7 +48,7 @@ def _format(facts: Facts, _: re.Match[str]) -> Cause:
         return facts.loaded_with(message, *reversed(_GENERATIONS))
     if (file := facts.keras_file) and (not file.config or file.form == KerasForm.ARCHITECTURE):
         return facts.loaded_with(f"{facts.location.title} is only a part of a model.")
-    return facts.finding("wrong-suffix") or contradicted(f"{facts.what} with a fitting name")
+    return facts.finding(Code.WRONG_SUFFIX) or contradicted(f"{facts.what} with a fitting name")
 
 
 def _argument(facts: Facts, match: re.Match[str]) -> Cause:
@@ -90,6 +92,14 @@ def _unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
     users = [part for part in _parts(facts) if any(map(names_it, part.value.values()))]
     if not users:
         return contradicted(f"the configuration of {facts.location.title} does not name {name}")
+    if package := next(filter(None, (package_of_entry(part.value) for part in users)), None):
+        message = f"{name} is a class of {package.name}, which the program did not give to Keras."
+        return Cause(
+            message,
+            f"Install {package.name}, and load it with tf_keras.",
+            _about(users),
+            facts.loaders[LoaderName.KERAS_2].code,
+        )
     is_stock = is_stock_class(name) or newest_keras(2).has_function(name)
     if all(part.is_training for part in users):
         message = f"{name} is needed only for training, as a loss, metric or optimizer."
@@ -104,13 +114,13 @@ def _unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
 
 def _not_a_zip(facts: Facts, _: re.Match[str]) -> Cause:
     but = f"{facts.what} that opens" if facts.document else "the file is there"
-    return facts.finding("wrong-suffix", *_DAMAGE) or contradicted(but)
+    return facts.finding(Code.WRONG_SUFFIX, *_DAMAGE) or contradicted(but)
 
 
 def _not_hdf5(facts: Facts, _: re.Match[str]) -> Cause:
     if facts.document and not facts.keras_file:
         return facts.loaded_with(f"{facts.what}, and not an HDF5 file.")
-    return facts.finding(*_DAMAGE, "wrong-suffix") or contradicted("the file is whole")
+    return facts.finding(*_DAMAGE, Code.WRONG_SUFFIX) or contradicted("the file is whole")
 
 
 def _no_config(facts: Facts, _: re.Match[str]) -> Cause:
@@ -121,7 +131,7 @@ def _no_config(facts: Facts, _: re.Match[str]) -> Cause:
 
 def _other_weights(facts: Facts, match: re.Match[str]) -> Cause:
     if cause := facts.finding(
-        "variables-mismatch", "windows-names", "shard-missing", "wrong-suffix"
+        Code.VARIABLES_MISMATCH, Code.WINDOWS_NAMES, Code.SHARD_MISSING, Code.WRONG_SUFFIX
     ):
         return cause
     if not facts.document or not facts.keras_file:
@@ -143,7 +153,7 @@ def _other_weights(facts: Facts, match: re.Match[str]) -> Cause:
     fix = "Build the model that was saved. `match` with a file of yours lists each clash."
     if re.search(r"(with|expected) 0 layers", match.string):
         message, fix = "The model has no weights yet.", "Call or build it before load_weights."
-    return Cause(message, fix, evidence)
+    return likely(message, fix, evidence)
 
 
 def _lambda(facts: Facts, match: re.Match[str]) -> Cause:
@@ -160,7 +170,36 @@ def _lambda(facts: Facts, match: re.Match[str]) -> Cause:
     )
 
 
+def _hub_handle(facts: Facts, match: re.Match[str]) -> Cause:
+    users = [part for part in _parts(facts) if package_of_entry(part.value) == HUB]
+    handles = [str(part.value["config"]["handle"]) for part in users]
+    if not (named := [handle for handle in handles if handle in match.string]):
+        return contradicted(f"no KerasLayer of {facts.location.title} has that handle")
+    message = f"The file holds only the address of a Hub model, {shorten(named[0])}, "
+    message += (
+        "and there is no SavedModel there."
+        if "does not exist" in match[0]
+        else "and that folder is empty or incomplete."
+    )
+    fix = "Put the Hub model at that path. If it is a download cache, delete it and load again."
+    return Cause(message, fix, _about(users))
+
+
+def _reduction(facts: Facts, _: re.Match[str]) -> Cause:
+    if not any(part.value.get("reduction") == "auto" for part in _parts(facts)):
+        return contradicted(f"no loss of {facts.location.title} has reduction=auto")
+    message = "Keras 2 saved a loss object with reduction=auto, which Keras 3 does not know."
+    code = f"keras.models.load_model({str(facts.location.shown_path)!r}, compile=False)"
+    return Cause(message, "Pass compile=False, and compile the model again to train it.", (), code)
+
+
 KERAS_RULES = (
+    Rule(
+        "hub-handle",
+        r"(?s)deserializing class 'KerasLayer'.{0,2000}?(does not exist|contains neither)",
+        _hub_handle,
+    ),
+    Rule("loss-reduction", r"Received: reduction=auto", _reduction),
     Rule("format-not-supported", r"File format not supported", _format),
     Rule(
         "unknown-argument",

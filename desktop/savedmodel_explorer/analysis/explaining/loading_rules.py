@@ -3,7 +3,7 @@
 import difflib
 import re
 
-from savedmodel_explorer.analysis.checks.codes import CODES
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Evidence
 from savedmodel_explorer.analysis.checks.op_uses import uses
 from savedmodel_explorer.analysis.checks.runner import damaged_values
@@ -15,6 +15,7 @@ from savedmodel_explorer.analysis.explaining.facts import (
     Rule,
     cause_of,
     contradicted,
+    likely,
 )
 from savedmodel_explorer.analysis.loaders.loader import LoaderName
 from savedmodel_explorer.analysis.loaders.python_loading import (
@@ -31,18 +32,23 @@ from savedmodel_explorer.model.refs import ObjectRef, SignatureRef, TensorRef
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.text import listed
 
-_GRAPH_DAMAGE = ("lfs-pointer", "model-file-missing", "model-file-corrupt", "not-a-saved-model")
+_GRAPH_DAMAGE = (
+    Code.LFS_POINTER,
+    Code.MODEL_FILE_MISSING,
+    Code.MODEL_FILE_CORRUPT,
+    Code.NOT_A_SAVED_MODEL,
+)
 _TRAINING_NAMES = {"optimizer", "metrics", "_metrics", "save_counter"}
 _DATA_DAMAGE = (
-    "lfs-pointer",
-    "variables-missing",
-    "shard-missing",
-    "shard-truncated",
-    "index-corrupt",
+    Code.LFS_POINTER,
+    Code.VARIABLES_MISSING,
+    Code.SHARD_MISSING,
+    Code.SHARD_TRUNCATED,
+    Code.INDEX_CORRUPT,
 )
 
 
-def _found(*codes: str, but: str) -> Explain:
+def _found(*codes: Code, but: str) -> Explain:
     return lambda facts, _: facts.finding(*codes) or contradicted(but)
 
 
@@ -97,13 +103,15 @@ def _no_attribute(facts: Facts, match: re.Match[str]) -> Cause | None:
     return Cause(message, "Call one of its signatures.", evidence, code)
 
 
-def _no_export(facts: Facts, _: re.Match[str]) -> Cause:
+def _no_export(facts: Facts, match: re.Match[str]) -> Cause:
     if cause := facts.finding(*_GRAPH_DAMAGE):
         return cause
     if facts.location.kind != ModelKind.SAVED_MODEL:
         return facts.loaded_with(f"{facts.what}, and no SavedModel.")
     if facts.location.unpacked:
         return Cause("The SavedModel is inside an archive.", "Unpack it, and load its folder.")
+    if re.search(rf"at: {re.escape(str(facts.location.path))}[/\\]+\{{", match.string):
+        return contradicted("that folder holds a SavedModel")
     message = (
         f"The SavedModel is the folder {facts.location.path}, and the program named another path."
     )
@@ -111,7 +119,7 @@ def _no_export(facts: Facts, _: re.Match[str]) -> Cause:
 
 
 def _parse_error(facts: Facts, match: re.Match[str]) -> Cause:
-    if cause := facts.finding(*_GRAPH_DAMAGE, "debug-info-corrupt"):
+    if cause := facts.finding(*_GRAPH_DAMAGE, Code.DEBUG_INFO_CORRUPT):
         return cause
     is_export = facts.location.kind == ModelKind.SAVED_MODEL
     if (match[1] or "").endswith(".GraphDef") and is_export:
@@ -139,11 +147,11 @@ def _unregistered(facts: Facts, match: re.Match[str]) -> Cause:
     evidence = [use.evidence for use in using]
     if not (having := [release.name for release in op_table.releases() if release.has_op(kind)]):
         about = (f for f in facts.report.findings if any(kind in e.text for e in f.evidence))
-        return next(map(cause_of, about), Cause(f"{kind} is a custom op.", CODES["custom-op"].fix))
+        return next(map(cause_of, about), Cause(f"{kind} is a custom op.", Code.CUSTOM_OP.fix))
     message = (
         f"{kind} is in TensorFlow {having[0]} to {having[-1]}, and not in the release that ran."
     )
-    return Cause(message, CODES["runtime-too-old"].fix, evidence)
+    return Cause(message, Code.RUNTIME_TOO_OLD.fix, evidence)
 
 
 def _absent_key(facts: Facts, match: re.Match[str]) -> Cause:
@@ -152,7 +160,7 @@ def _absent_key(facts: Facts, match: re.Match[str]) -> Cause:
         return facts.finding(*_DATA_DAMAGE) or contradicted(f"{facts.what} without stored values")
     if key in tensors:
         return contradicted(f"the checkpoint has {key}", [Evidence(key, TensorRef(key))])
-    if cause := facts.finding("variables-mismatch"):
+    if cause := facts.finding(Code.VARIABLES_MISMATCH):
         return cause
     plain, ending = without_numbering(key), key.rpartition("/")[2]
     nearest = [other for other in tensors if without_numbering(other) == plain]
@@ -185,7 +193,7 @@ def _unused_value(facts: Facts, match: re.Match[str]) -> Cause:
         message = f"The program has no place for {listed(lost, 3)}, so that is not restored."
         return Cause(message, "`match` with a checkpoint of the program says why.", evidence)
     if not paths:
-        return Cause("Some saved values were not used.", "Paste the lines that name them.")
+        return likely("Some saved values were not used.", "Paste the lines that name them.")
     message = "Only training state was left unused, which is harmless for inference."
     return Cause(
         message, "Say that you expect it.", (), "checkpoint.restore(path).expect_partial()"
@@ -200,7 +208,8 @@ def _bad_data(facts: Facts, match: re.Match[str]) -> Cause:
     if not re.match("Read less|Checksum", match[0]):
         prefix = facts.location.shown_path
         message = f"The index is sound. The program must name {prefix}, and no file of it."
-        return Cause(message, "Pass that path, without .index or .data.")
+        names_a_file = bool(re.search(r"\.(index|data-\d+)", match.string))
+        return Cause(message, "Pass that path, without .index or .data.", is_confirmed=names_a_file)
     damage = damaged_values(facts.document)
     return cause_of(damage[0]) if damage else contradicted("every value passes its checksum")
 
@@ -249,28 +258,30 @@ LOADING_RULES = (
     Rule(
         "needs-a-device",
         r"No OpKernel was registered|Cannot assign a device",
-        _found("no-cpu-kernel", "device-pinned", but="no op needs a GPU or names a device"),
+        _found(Code.NO_CPU_KERNEL, Code.DEVICE_PINNED, but="no op needs a GPU or names a device"),
     ),
     Rule(
         "never-filled",
         r"Could not find variable|Error while reading resource variable|use uninitialized value",
         _found(
-            "variable-not-restored", *_DATA_DAMAGE, but="loading fills each variable that is read"
+            Code.VARIABLE_NOT_RESTORED,
+            *_DATA_DAMAGE,
+            but="loading fills each variable that is read",
         ),
     ),
     Rule(
         "table-never-filled",
         r"Table not initialized",
         _found(
-            "table-not-initialized",
-            "asset-missing",
+            Code.TABLE_NOT_INITIALIZED,
+            Code.ASSET_MISSING,
             but="the init op fills each table that is read",
         ),
     ),
     Rule(
         "bad-vocabulary",
         r"HashTable has different value|Invalid vocab_size|Invalid content in",
-        _found("vocabulary-refused", but="each table takes its file"),
+        _found(Code.VOCABULARY_REFUSED, but="each table takes its file"),
     ),
     Rule("key-not-found", r"Key (\S+) not found in checkpoint", _absent_key),
     Rule(

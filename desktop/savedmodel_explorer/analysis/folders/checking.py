@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES
+from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES, Code
 from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Report, from_error
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.diff.signatures import signature_changes
@@ -36,7 +36,7 @@ class Checked:
 
 
 def unreadable(where: Location, error: ExplorerError) -> Checked:
-    code = "index-corrupt" if where.kind == ModelKind.CHECKPOINT else "model-file-corrupt"
+    code = Code.INDEX_CORRUPT if where.kind == ModelKind.CHECKPOINT else Code.MODEL_FILE_CORRUPT
     report = Report([from_error(error, code)], {"all other checks": "nothing could be read"})
     return Checked(where, report, None, dict.fromkeys(LoaderName, Loading(False, error.brief)))
 
@@ -108,7 +108,7 @@ def _quietly_read(where: Location) -> Document | None:
 
 def _unsearched(where: Location) -> list[Finding]:
     message = f"The search stopped at {where.search_limit}, so models beyond were not checked."
-    return [Finding("not-checked", message)] if where.search_limit else []
+    return [Finding(Code.NOT_CHECKED, message)] if where.search_limit else []
 
 
 def folder_report(where: Location) -> Report:
@@ -126,8 +126,8 @@ def _is_misnamed(where: Location) -> bool:
 def _ignored_by_servers(export: Location) -> Finding:
     name = f"{export.path.parent.name}/{export.path.name}"
     if export.file is None:
-        return Finding("temp-leftover", f"{name} is an unfinished export, which servers ignore.")
-    return Finding("version-not-numeric", f"A server ignores {name}: that is not a number.")
+        return Finding(Code.TEMP_LEFTOVER, f"{name} is an unfinished export, which servers ignore.")
+    return Finding(Code.VERSION_NOT_NUMERIC, f"A server ignores {name}: that is not a number.")
 
 
 def _version_findings(where: Location) -> Iterator[Finding]:
@@ -141,7 +141,7 @@ def _version_findings(where: Location) -> Iterator[Finding]:
             if lost.number == kept.number and not kept.ignored:
                 names = [version.location.path.name for version in (lost, kept)]
                 message = f"In {model.name}, {names[0]} and {names[1]} are one version. "
-                yield Finding("version-ambiguous", f"{message}A server takes {names[1]}.")
+                yield Finding(Code.VERSION_AMBIGUOUS, f"{message}A server takes {names[1]}.")
         documents = (_quietly_read(v.location) for v in model.versions if not v.ignored)
         for old, new in pairwise(filter(None, documents)):
             if breaks := [change for change in signature_changes(old, new) if change.breaking]:
@@ -149,4 +149,6 @@ def _version_findings(where: Location) -> Iterator[Finding]:
                     f"{new.location.title} breaks clients of version {old.location.path.name}: "
                 )
                 evidence = [Evidence(change.summary) for change in breaks]
-                yield Finding("version-breaks-clients", f"{message}{breaks[0].summary}.", evidence)
+                yield Finding(
+                    Code.VERSION_BREAKS_CLIENTS, f"{message}{breaks[0].summary}.", evidence
+                )

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Report
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
@@ -51,12 +52,14 @@ def config_findings(where: Location, report: Report) -> Iterator[Finding]:
     try:
         proto_file.parse_text(stored, files.read_whole(path, limits.TEXT_PROTOBUF_BYTES), path)
     except ExplorerError as error:
-        yield Finding("server-config-invalid", error.brief, [Evidence(path.name, FileRef(path))])
+        yield Finding(Code.SERVER_CONFIG_INVALID, error.brief, [Evidence(path.name, FileRef(path))])
         return
     configs = stored.model_config_list.config
     models = {model.name: model for model in repository.served_models(where)}
     names = Counter(config.name for config in configs)
     faults = [f"two models are named {name}" for name, count in names.items() if count > 1]
+    if fault := proto_file.encoding_fault(files.head_or_nothing(path)):
+        faults.append(f"the text {fault}")
     if not stored.HasField("model_config_list"):
         faults.append("there is no model_config_list")
     for config in configs:
@@ -67,4 +70,4 @@ def config_findings(where: Location, report: Report) -> Iterator[Finding]:
             report.not_run[f"versions of {config.name}"] = "its base_path is not in this folder"
     if faults:
         evidence = [Evidence(fault, FileRef(path)) for fault in faults]
-        yield Finding("server-config-invalid", f"In {path.name}, {faults[0]}.", evidence)
+        yield Finding(Code.SERVER_CONFIG_INVALID, f"In {path.name}, {faults[0]}.", evidence)

@@ -6,18 +6,26 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
+from savedmodel_explorer.analysis.keras_releases.packages import HUB, Package, package_of_entry
+from savedmodel_explorer.analysis.safety.op_effects import is_absent
 from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.keras.config import LayerConfig, as_dict, as_list
+from savedmodel_explorer.model.keras.config import (
+    LayerConfig,
+    as_dict,
+    as_list,
+    only_borrows_its_name,
+)
 from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.schema.keras_table import KerasRelease, is_stock_class
+from savedmodel_explorer.text import shorten
 
 _MODELS = ("Functional", "Model", "Sequential")
+_LAYER_TRACE = "call_and_return_conditional_losses"
 _DATA = re.compile(r"__\w+__|TensorShape|TypeSpec|DType")
 _POLICIES = re.compile(r"\w*Policy")
 _MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Average", "Dot")
-_PACKAGES = ("keras_hub", "keras_cv", "keras_nlp")
 _ADAPTED_IN_H5 = ("batch_input_shape", "jit_compile", "is_legacy_optimizer")
 _NAMED_IN_TRAINING = ("loss", "metrics", "weighted_metrics")
 _METRIC_ALIASES = ("accuracy", "acc", "crossentropy", "ce")
@@ -32,7 +40,9 @@ class Remedy(StrEnum):
     NONE = ""
     NO_COMPILE = "no compile"
     CUSTOM_OBJECT = "custom object"
+    PACKAGE = "package"
     UNSAFE = "unsafe"
+    ABSENT_FILE = "absent file"
     DROP = "drop"
     """Leaving the argument out changes nothing, which `edit --fix` can do."""
 
@@ -47,6 +57,7 @@ class Objection:
     """It is the class, function or argument."""
     layer: tuple[str, ...] = ()
     is_custom: bool = False
+    package: Package | None = None
 
 
 def _changes_nothing(class_name: str, argument: str, value: Any) -> bool:
@@ -75,6 +86,9 @@ class Judge:
     def objections(self, config: dict[str, Any]) -> list[Objection]:
         objections = []
         for part in config_parts(config):
+            # This schedule of tfmot's has the name of one of Keras's own.
+            if part.key == "pruning_schedule":
+                continue
             for objection in self._to_part(part):
                 remedy = Remedy.NO_COMPILE if part.is_training else objection.remedy
                 objections.append(replace(objection, remedy=remedy, layer=part.layer))
@@ -102,7 +116,7 @@ class Judge:
         if self.is_keras_3 and not part.is_training and isinstance(name, str) and "/" in name:
             yield Objection("it takes no slash in the name of a layer", name=name)
         if class_name == "function":
-            yield from self._to_function(str(entry["config"]))
+            yield from self._to_function_entry(entry)
         elif class_name in _MODELS:
             yield from self._to_model(entry)
         elif _POLICIES.fullmatch(class_name):
@@ -118,6 +132,25 @@ class Judge:
             # Keras 3 looks such a name up only when it trains.
             elif not self.is_keras_3 and name not in _METRIC_ALIASES:
                 yield from () if self.release.has_class(name) else self._to_function(name)
+
+    def _to_function_entry(self, entry: dict[str, Any]) -> Iterator[Objection]:
+        name, module = str(entry["config"]), entry.get("module", "builtins")
+        if str(module).partition(".")[0] == "tensorflow":
+            # Keras 2 imports the module, and Keras 3 imports none but its own.
+            if self.is_keras_3:
+                text = f"it does not import TensorFlow's function {name}"
+                objects = f"{{{name!r}: getattr(tf.nn, {name!r})}}"
+                scope = f"keras.utils.custom_object_scope({objects})"
+                if re.search(r"\.(gen_)?nn_(ops|impl)$", str(module)):
+                    package = Package("tensorflow", "import tensorflow as tf", scope)
+                    yield Objection(text, Remedy.PACKAGE, name, package=package)
+                else:
+                    yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
+        elif self.is_keras_3 and not re.match(r"builtins|(tf_)?keras(\.|$)", str(module)):
+            text = f"the function {name} is the author's own"
+            yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
+        else:
+            yield from self._to_function(name)
 
     def _to_function(self, name: str) -> Iterator[Objection]:
         if not self.release.has_function(name):
@@ -150,11 +183,13 @@ class Judge:
         is_optimizer = "optimizer" in part.key
         name = class_name.removeprefix("Custom>") if is_optimizer else class_name
         is_foreign = "module" in entry and not re.match(r"(tf_)?keras(\.|$)", module)
-        if (package := module.partition(".")[0]) in _PACKAGES:
-            yield Objection(f"it needs {package}", Remedy.CUSTOM_OBJECT, package, is_custom=True)
+        if package := package_of_entry(entry):
+            yield from self._to_package(package, settings)
+        elif self.is_keras_3 and re.match(r"keras\.(src\.)?quantizers", module):
+            return
         elif re.match(r"keras\.(src\.)?ops", module):
             yield from () if self.is_keras_3 else [Objection(f"it has no op {name}", name=name)]
-        elif not is_stock_class(name) or is_foreign:
+        elif not is_stock_class(name) or is_foreign or only_borrows_its_name(entry):
             key = str(entry.get("registered_name") or class_name)
             text = f"the class {name.removeprefix('Custom>')} is the author's own"
             yield Objection(text, Remedy.CUSTOM_OBJECT, key, is_custom=True)
@@ -167,6 +202,16 @@ class Judge:
             first = as_dict(next(iter(as_list(entry.get("inbound_nodes"))), None))
             if name in _MERGES and len(as_list(first.get("args"))) > 1:
                 yield Objection(f"an .h5 cannot tell the op {name} from the layer", name=name)
+
+    def _to_package(self, package: Package, settings: dict[str, Any]) -> Iterator[Objection]:
+        name = package.name
+        if self.is_keras_3 and package.scope:
+            yield Objection(f"it needs {name}, which works only with tf-keras", name=name)
+            return
+        yield Objection(f"it needs {name}", Remedy.PACKAGE, name, is_custom=True, package=package)
+        if package == HUB and is_absent(handle := str(settings["handle"])):
+            text = f"its KerasLayer loads the SavedModel at {shorten(handle)}, which is absent"
+            yield Objection(text, Remedy.ABSENT_FILE)
 
     def _to_settings(self, name: str, settings: dict[str, Any]) -> Iterator[Objection]:
         for argument, value in settings.items():
@@ -181,8 +226,17 @@ class Judge:
                 yield from self._to_function(value)
         if settings.get("function_type") == "function":
             yield from self._to_function(str(settings.get("function")))
-        if self.is_keras_3 and isinstance(settings.get("vocabulary"), str):
-            yield Objection("safe mode refuses a vocabulary that is a path", Remedy.UNSAFE)
+        if isinstance(vocabulary := settings.get("vocabulary"), str):
+            if self.is_keras_3:
+                yield Objection("safe mode refuses a vocabulary that is a path", Remedy.UNSAFE)
+            if is_absent(vocabulary):
+                text = f"the vocabulary file {shorten(vocabulary)} is absent"
+                yield Objection(text, Remedy.ABSENT_FILE)
+        if self.is_keras_3 and settings.get("reduction") == "auto":
+            yield Objection(f"its {name} takes no reduction=auto", name="reduction")
+        has_axes = name == "BatchNormalization" and isinstance(settings.get("axis"), list)
+        if self.is_keras_3 and has_axes and not self.is_legacy:
+            yield Objection(f"its {name} takes one axis, and not a list", name="axis")
 
 
 def can_drop_arguments(file: KerasFile) -> bool:
@@ -191,11 +245,29 @@ def can_drop_arguments(file: KerasFile) -> bool:
     return is_from_keras_3 or file.form == KerasForm.HDF5
 
 
+def _untraced_layers(document: Document) -> Iterator[Objection]:
+    """A model that Keras rebuilds by calling its layers needs a trace of each that it lacks."""
+    graph = document.objects
+    pending = [ROOT]
+    for holder in pending:
+        if as_dict(graph.config(holder)).get("class_name") not in _MODELS:
+            continue
+        layers = (node for name, node in graph.edges[holder] if re.fullmatch(r"layer-\d+", name))
+        for node in layers:
+            name = str(as_dict(graph.config(node)).get("class_name", "Layer"))
+            if name in _MODELS:
+                pending += [node] * (node not in pending)
+            elif not is_stock_class(name) and graph.child(node, _LAYER_TRACE) is None:
+                text = f"the class {name} is the author's own, and was saved without traces"
+                yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
+
+
 def keras_objections(document: Document, release: KerasRelease) -> list[Objection]:
     if not (file := document.keras_file):
         # A layer of an export is rebuilt from its traces, so only what it was compiled with counts.
         config = as_dict(document.objects.config(ROOT))
-        return Judge(release, True).objections({"training_config": config.get("training_config")})
+        training = {"training_config": config.get("training_config")}
+        return [*Judge(release, True).objections(training), *_untraced_layers(document)]
     is_legacy = file.form not in (KerasForm.ARCHIVE, KerasForm.FOLDER)
     objections = Judge(release, is_legacy).objections(file.config)
     if release.generation != 3 or not can_drop_arguments(file):

@@ -13,7 +13,9 @@ from savedmodel_explorer.analysis.keras_releases.objections import (
 from savedmodel_explorer.analysis.loaders.loader import Loading
 from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.bytecode import python_needed
 from savedmodel_explorer.model.keras.config import as_dict
+from savedmodel_explorer.model.keras.entries import config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
@@ -21,43 +23,60 @@ from savedmodel_explorer.schema.keras_table import KerasRelease
 from savedmodel_explorer.text import shorten
 
 PACKAGES = {2: "tf_keras", 3: "keras"}
+_OUR_NAMES = ("copy", "hub", "keras", "os", "shutil", "tempfile", "tf", "tf_keras", "tfmot")
 
 
 def _python_name(name: str) -> str:
     """A name that is already defined would hand the file Python's own function, such as eval."""
     plain = re.sub(r"\W", "_", name.rpartition(">")[2], flags=re.ASCII)
-    is_taken = keyword.iskeyword(plain) or plain in {*dir(builtins), "exit", "quit", "shutil"}
+    is_taken = keyword.iskeyword(plain) or plain in {*dir(builtins), "exit", "quit", *_OUR_NAMES}
     return plain if plain.isidentifier() and not is_taken else f"own_{plain}"
 
 
-def _load_code(package: str, path: str, objections: list[Objection]) -> str:
+def _load_code(keras: str, path: str, objections: list[Objection]) -> str:
+    """Write the call that overcomes the objections. `path` is a Python expression."""
     remedies = {objection.remedy for objection in objections}
-    if remedies & {Remedy.NONE, Remedy.DROP}:
+    if remedies & {Remedy.NONE, Remedy.DROP, Remedy.ABSENT_FILE}:
         return ""
     own = dict.fromkeys(o.name for o in objections if o.remedy == Remedy.CUSTOM_OBJECT)
-    add_ons = [name for name in own if name.startswith("keras_") and name.isidentifier()]
-    pairs = ", ".join(f"{name!r}: {_python_name(name)}" for name in own if name not in add_ons)
-    arguments = [repr(path), *([f"custom_objects={{{pairs}}}"] if pairs else [])]
+    packages = dict.fromkeys(
+        o.package for o in objections if o.package and o.remedy == Remedy.PACKAGE
+    )
+    pairs = ", ".join(f"{name!r}: {_python_name(name)}" for name in own)
+    arguments = [path, *([f"custom_objects={{{pairs}}}"] if pairs else [])]
     arguments += ["compile=False"] * (Remedy.NO_COMPILE in remedies)
-    lines = [f"import {name}" for name in (package, *add_ons)]
+    lines = [f"import {keras}", *dict.fromkeys(package.import_line for package in packages)]
     if pairs:
         lines.append("# Import the custom objects from the author's code first.")
     if Remedy.UNSAFE in remedies:
         arguments.append("safe_mode=False")
         lines.append("# This runs code from the file. Do it only if you trust its author.")
-    return "\n".join([*lines, f"model = {package}.models.load_model({', '.join(arguments)})"])
+    load = f"model = {keras}.models.load_model({', '.join(arguments)})"
+    if scopes := [package.scope for package in packages if package.scope]:
+        load = f"with {', '.join(scopes)}:\n    {load}"
+    return "\n".join([*lines, load])
+
+
+def _python_for_bytecode(document: Document) -> str:
+    """Name the Python that a Keras file's stored code needs. It is empty where there is none."""
+    parts = config_parts(document.keras_file.config if document.keras_file else None)
+    return next((python_needed(code) for part in parts for code in stored_code(part.value)), "")
 
 
 def _judged(document: Document, release: KerasRelease, path: str) -> Loading:
     objections = keras_objections(document, release)
     worst_first = sorted(objections, key=lambda objection: objection.remedy != Remedy.NONE)
-    why = "; ".join(list(dict.fromkeys(objection.text for objection in worst_first))[:3])
+    reasons = list(dict.fromkeys(objection.text for objection in worst_first))[:3]
     remedies = {objection.remedy for objection in objections}
     if Remedy.DROP in remedies and Remedy.NONE not in remedies:
-        why += "; it takes a mended copy, from edit --fix or File > Save Edited Copy"
+        reasons.append("it takes a mended copy, from edit --fix or File > Save Edited Copy")
     needs = tuple(dict.fromkeys(o.name.rpartition(">")[2] for o in objections if o.is_custom))
     code = _load_code(PACKAGES[release.generation], path, objections)
-    return Loading(not objections, shorten(why, 600), needs, code)
+    loads: bool | None = not objections
+    if code and (python := _python_for_bytecode(document)):
+        reasons.append(f"a Lambda's bytecode needs {python}, in the very release that saved it")
+        loads = None if loads else False
+    return Loading(loads, shorten("; ".join(reasons), 600), needs, code)
 
 
 def _of_parts(file: KerasFile, release: KerasRelease, path: str) -> Loading:
@@ -88,10 +107,12 @@ def keras_file_loading(document: Document, file: KerasFile, release: KerasReleas
         return Loading(False, "only Keras 3 reads an unzipped model")
     # Keras 2 knows HDF5 by its content.
     if not file.proper_name or (release.generation == 2 and file.form == KerasForm.HDF5):
-        return _judged(document, release, path)
-    renamed = _judged(document, release, file.proper_name)
+        return _judged(document, release, repr(path))
+    renamed = _judged(document, release, "copy")
     why = "; ".join(filter(None, ("the suffix does not fit the content", renamed.why)))
-    copy = f"import shutil\nshutil.copyfile({path!r}, {file.proper_name!r})\n"
+    # The copy goes into a new folder, so that it replaces no file.
+    place = f"os.path.join(tempfile.mkdtemp(), {file.proper_name!r})"
+    copy = f"import os, shutil, tempfile\ncopy = shutil.copyfile({path!r}, {place})\n"
     return Loading(False, why, renamed.needs, renamed.code and copy + renamed.code)
 
 
@@ -107,4 +128,4 @@ def export_loading(document: Document, release: KerasRelease) -> Loading:
         return Loading(False, "the export has no Keras metadata, so it gives a plain object")
     if document.damage(Part.KERAS_METADATA):
         return Loading(False, "keras_metadata.pb is damaged")
-    return _judged(document, release, path)
+    return _judged(document, release, repr(path))

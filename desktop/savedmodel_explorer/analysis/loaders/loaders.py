@@ -1,11 +1,11 @@
 """This module says, for each of the four loaders, whether its plain call takes a model."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import replace
 
-from savedmodel_explorer.analysis.checks.codes import Severity
+from savedmodel_explorer.analysis.checks.codes import Code, Stops
 from savedmodel_explorer.analysis.checks.devices import lacks_cpu_kernel
-from savedmodel_explorer.analysis.checks.finding import Report
+from savedmodel_explorer.analysis.checks.finding import Finding, Report
 from savedmodel_explorer.analysis.checks.op_uses import uses
 from savedmodel_explorer.analysis.checks.risky_ops import IN_THE_SERVER, custom_op_groups
 from savedmodel_explorer.analysis.loaders.keras_loading import export_loading, keras_file_loading
@@ -15,34 +15,29 @@ from savedmodel_explorer.analysis.loaders.python_loading import (
     package_of,
     why_only_a_session,
 )
-from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, SAVER_OPS
+from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, SAVER_OPS, is_absent
 from savedmodel_explorer.formats import files, sniff
+from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating.location import KIND_NAMES, ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.devices import is_foreign
+from savedmodel_explorer.model.ops.paths import PathSource
+from savedmodel_explorer.model.ops.tables import FROM_TEXT_FILE
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.schema.keras_table import newest_keras
-from savedmodel_explorer.text import listed
+from savedmodel_explorer.text import listed, shorten
 
-_ONLY_WHEN_CALLED = ("variable-not-restored", "table-not-initialized", "input-not-fed")
-_NOT_AT_LOAD = (
-    *_ONLY_WHEN_CALLED,
-    "fingerprint-mismatch",
-    "signature-mismatch",
-    "not-checked",
-    "runtime-too-old",
-    "checkpoint-state-dangling",
-)
-_ONLY_IN_PYTHON = ("debug-info-corrupt", "dangling-node-id", "invalid-object-graph")
-_ONLY_IN_A_SERVER = ("warmup-invalid",)
 _SESSION = "import tensorflow.compat.v1 as tf\nsession = tf.Session(graph=tf.Graph())\n"
 
 
-def _failure(report: Report, passed_over: Collection[str] = ()) -> Loading | None:
-    for finding in report.findings:
-        if finding.severity == Severity.ERROR and finding.code not in (*_NOT_AT_LOAD, *passed_over):
+def _failure(findings: Iterable[Finding], loader: Stops = Stops.EVERY_LOADER) -> Loading | None:
+    """Return the refusal that the findings mean, for Python's loaders or for a server."""
+    for finding in findings:
+        if finding.code.stops in (loader, Stops.EVERY_LOADER):
             return Loading(False, finding.message.removesuffix("."))
+        if finding.code == Code.NOT_CHECKED and finding.files:
+            return Loading(None, finding.message.removesuffix("."))
     return None
 
 
@@ -122,12 +117,30 @@ def _may_read_a_file_at_load(document: Document) -> bool:
     )
 
 
+def _unreadable_at_load(document: Document) -> Loading | None:
+    """Find what no loader can read, though the model is sound."""
+    if sniff.kind_of_head(files.head_or_nothing(document.graph_file)) == FileKind.CHUNKED:
+        return Loading(False, "the graph is chunked, which pip's TensorFlow does not read")
+    served, paths = document.served, document.paths
+    for fill in (fill for table in document.tables for fill in table.fills):
+        if served and paths and fill.kind in FROM_TEXT_FILE and INIT_KEY in served.runs(fill):
+            for source, path in paths.of(fill.input(1)):
+                if source == PathSource.CONSTANT and is_absent(path):
+                    return Loading(
+                        False, f"a table is filled from {shorten(path)}, which is absent"
+                    )
+    return None
+
+
 def _of_export(document: Document, report: Report) -> dict[LoaderName, Loading]:
+    findings = report.findings
     # Loading hands on the path of an asset, and misses the file only if it opens it.
-    if report.has("asset-missing") and not _may_read_a_file_at_load(document):
-        report = replace(report, findings=[f for f in report.findings if f.code != "asset-missing"])
-    path, in_python = str(document.location.shown_path), _failure(report, _ONLY_IN_A_SERVER)
-    if in_python and (in_session := _failure(report, _ONLY_IN_PYTHON)):
+    if report.has(Code.ASSET_MISSING) and not _may_read_a_file_at_load(document):
+        findings = [finding for finding in findings if finding.code != Code.ASSET_MISSING]
+    path, unreadable = str(document.location.shown_path), _unreadable_at_load(document)
+    in_python = _failure(findings, Stops.PYTHON) or unreadable
+    in_session = _failure(findings, Stops.SERVER) or unreadable
+    if in_python and in_session:
         return dict.fromkeys(LoaderName, in_python) | {LoaderName.SESSION: in_session}
     types = foreign_types(document)
 
@@ -138,7 +151,7 @@ def _of_export(document: Document, report: Report) -> dict[LoaderName, Loading]:
         LoaderName.KERAS_3: in_python or with_libraries(export_loading(document, newest_keras(3))),
         LoaderName.KERAS_2: in_python or with_libraries(export_loading(document, newest_keras(2))),
         LoaderName.TENSORFLOW: in_python or with_libraries(_in_tensorflow(document, path)),
-        LoaderName.SESSION: _failure(report, _ONLY_IN_PYTHON)
+        LoaderName.SESSION: in_session
         or _with_libraries(document, _in_a_session(document, path), in_session=True),
     }
 
@@ -167,7 +180,7 @@ def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
         return _of_export(document, report)
     what = KIND_NAMES[document.kind]
     answers = dict.fromkeys(LoaderName, Loading(False, f"a {what} is not a SavedModel"))
-    failure = _failure(report, ["not-a-saved-model"])
+    failure = _failure(f for f in report.findings if f.code != Code.NOT_A_SAVED_MODEL)
     for name, generation in ((LoaderName.KERAS_3, 3), (LoaderName.KERAS_2, 2)):
         if file := document.keras_file:
             answers[name] = failure or keras_file_loading(document, file, newest_keras(generation))

@@ -1,5 +1,7 @@
 """This module follows Keras's load_weights through, pairing weights as Keras pairs them."""
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest
 
@@ -16,12 +18,13 @@ from savedmodel_explorer.analysis.restore.outcome import (
     ValuePair,
 )
 from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.formats.keras.keras_file import KerasFile
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.layer import Weight
 from savedmodel_explorer.model.objects.keras_by_order import TOP_LEVEL_WEIGHTS
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import counted, type_text
+from savedmodel_explorer.text import counted, natural_key, type_text
 
 _Pairs = list[tuple[WeightGroup | None, WeightGroup | None]]
 
@@ -84,8 +87,46 @@ def _by_name_hint(outcome: Outcome) -> Iterator[Hint]:
         yield Hint(f"Layers of one name stand in another order. By name, Keras {restores}:", code)
 
 
-def _hints(outcome: Outcome) -> Iterator[Hint]:
+def _identities(names: list[str]) -> list[tuple[str, int]]:
+    """Identify weights in a way that survives Keras's renumbering, as of dense_1 to dense_2."""
+    seen: Counter[str] = Counter()
+    identities = {}
+    for name in sorted(set(names), key=lambda name: [natural_key(p) for p in name.split("/")]):
+        plain = re.sub(r"_[0-9]+(?=/)", "", name)
+        identities[name] = plain, seen[plain]
+        seen[plain] += 1
+    return [identities[name] for name in names]
+
+
+def _out_of_order(pairs: list[ValuePair]) -> list[ValuePair]:
+    """Find the pairs that cross. Names tell only where both sides have the same layers."""
+    saved = _identities([pair.saved_name for pair in pairs])
+    live = _identities([pair.live_name for pair in pairs])
+    if sorted(saved) != sorted(live):
+        return []
+    return [pair for pair, one, other in zip(pairs, saved, live, strict=True) if one != other]
+
+
+def _crossed(outcome: Outcome, file: KerasFile) -> list[ValuePair]:
+    if not file.has_named_weights and not any("name" in group for group in file.groups.values()):
+        return []
+    pairs = [*outcome.restored, *outcome.clashes]
+    by_layer: dict[str, list[ValuePair]] = {}
+    for pair in pairs:
+        by_layer.setdefault(pair.live_name.partition("/")[0], []).append(pair)
+    # A renamed head must not hide what happens inside a nested model.
+    return _out_of_order(pairs) or [p for own in by_layer.values() for p in _out_of_order(own)]
+
+
+def _hints(outcome: Outcome, crossed: list[ValuePair]) -> Iterator[Hint]:
     by_order = outcome.method == Method.ORDER
+    if by_order and any(
+        pair.saved_name.partition("/")[0] == pair.live_name.partition("/")[0] for pair in crossed
+    ):
+        yield Hint(
+            "An .h5 lists the trainable weights of a nested model first, and pairs them by order. "
+            "Set each layer's trainable flag as it was at the save, load, and then change it."
+        )
     if by_order:
         yield from _by_name_hint(outcome)
     # In the older layout, a wrong count raises even with skip_mismatch.
@@ -112,7 +153,9 @@ def explain_load_weights(saved: Document, live: Document) -> Outcome:
         pairs = _by_key(numbered_groups(saved), numbered_groups(live))
     for given, wanted in pairs:
         _deliver(outcome, given, wanted)
-    outcome.hints = list(_hints(outcome))
+    crossed = _crossed(outcome, file)
+    outcome.swapped = [] if outcome.restore_fails else crossed
+    outcome.hints = list(_hints(outcome, crossed))
     if name := file.proper_name:
         outcome.refusal = outcome.refusal or "Keras picks its reader by the suffix, which is wrong"
         outcome.hints.insert(0, Hint(f"Rename the file to {name}."))

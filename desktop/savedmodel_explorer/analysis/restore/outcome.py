@@ -61,6 +61,8 @@ class Outcome:
     initial: list[ValuePair] = field(default_factory=list)
     """These are in the program, and keep their initial values."""
     clashes: list[ValuePair] = field(default_factory=list)
+    swapped: list[ValuePair] = field(default_factory=list)
+    """These are among the restored, but go to another layer than the one that saved them."""
     assertions: dict[str, bool] = field(default_factory=dict)
     hints: list[Hint] = field(default_factory=list)
     refusal: str = ""
@@ -85,6 +87,7 @@ class Outcome:
         unfilled = "Have no saved value" if self.refusal else "Keep their initial values"
         return {
             "Clash in shape or dtype": self.clashes,
+            "Go to the wrong layer": self.swapped,
             unfilled: [i for i in self.initial if not i.harmless],
             "Weights left unused": [i for i in self.unused if not i.harmless],
             "Training state that starts afresh": [i for i in self.initial if i.harmless],
@@ -96,7 +99,7 @@ class Outcome:
     def is_good(self) -> bool:
         """Every weight of the program gets a value."""
         missing = any(not item.harmless for item in self.initial)
-        return bool(self.restored) and not self.restore_fails and not missing
+        return bool(self.restored) and not (self.restore_fails or missing or self.swapped)
 
     @property
     def leaves_weights_unused(self) -> bool:
@@ -114,6 +117,12 @@ class Outcome:
         if self.clashes:
             clashing = counted(len(self.clashes), "value")
             return f"The restore fails: {clashing} of another shape or dtype."
+        if self.swapped:
+            first, count = self.swapped[0], counted(len(self.swapped), "weight")
+            return (
+                f"It loads without an error, but {count} land in the wrong place: "
+                f"{first.live_name} gets {first.saved_name}."
+            )
         if not self.restored:
             return "Nothing is restored: no value in the checkpoint matches the program."
         if missing:

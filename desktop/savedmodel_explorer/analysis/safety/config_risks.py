@@ -1,10 +1,8 @@
 """This module finds what a Keras configuration makes Keras do. Stored code is never loaded."""
 
-import base64
 import json
 import re
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -16,6 +14,7 @@ from savedmodel_explorer.analysis.safety.op_effects import is_remote
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.bytecode import stored_bytes
 from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.model.keras.entries import config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT
@@ -35,16 +34,8 @@ _MOST_STRINGS = 40
 
 
 def readable_strings(stored: Any) -> tuple[str, ...]:
-    """Keras 1 stored the bytes of a function as they are, and later ones store base64."""
-    while isinstance(stored, dict | list) and stored:
-        if isinstance(stored, list):
-            stored = stored[0]
-        else:
-            stored = next(filter(None, map(stored.get, ("config", "code", "value", "items"))), "")
-    data = str(stored or "").encode(errors="replace")
-    if re.fullmatch(rb"[\w+/=\s-]+", data):
-        with suppress(ValueError):
-            data = base64.b64decode(data)
+    """List the names and texts in stored code."""
+    data = stored_bytes(stored)
     # A name follows its length, in one byte or in four. Nothing else is made of the bytes.
     marks = re.finditer(rb"(?s)(?:[zZ\xda\xfa\x8c](.)|([^\0]\0\0\0))(?=[ -~]{2})", data)
     texts = (

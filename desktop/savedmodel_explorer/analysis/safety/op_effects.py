@@ -1,5 +1,6 @@
 """This table says what each op can do beyond its tensors, and where it has the path for that."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -90,3 +91,8 @@ def is_built_in(path: str) -> bool:
 
 def is_remote(path: str) -> bool:
     return bool(_REMOTE.match(path))
+
+
+def is_absent(path: str) -> bool:
+    """Say whether a path that a model names is not on this machine. A remote one is never tried."""
+    return not is_remote(path) and not path.startswith("//") and not os.path.exists(path)

@@ -16,6 +16,7 @@ from savedmodel_explorer.model.network.naming import key_names
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.opening import read_document
 from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.weights import Role, inventory
 from savedmodel_explorer.schema import dtypes
 
 _SAMPLE = 1024
@@ -64,6 +65,8 @@ class Snapshot:
     learning_rate: float | None = None
     gap: str = ""
     """It says why the checkpoint could not be read."""
+    state_fault: str = ""
+    """It says why training cannot resume from it, though its weights are sound."""
 
 
 Samples = dict[str, tuple[Figures, Array]]
@@ -172,3 +175,24 @@ def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples
     except ExplorerError as error:
         return Snapshot(member, gap=error.brief), before
     return snapshot, samples
+
+
+def training_state_fault(member: RunMember) -> str:
+    """Read all that a checkpoint holds besides weights, and say what is wrong with it."""
+    from savedmodel_explorer.analysis.tensors.statistics import finite_range
+
+    try:
+        document = read_document(member.location)
+        tensors = document.tensors or ListedStore([], [])
+        for value in jobs.each(inventory(document).values):
+            if value.is_parameter or value.key not in tensors:
+                continue
+            tensor = tensors[value.key or ""]
+            # A metric, or a record such as the best loss so far, may be NaN or Inf.
+            is_slot = value.role == Role.OPTIMIZER and dtypes.is_inexact(tensor.dtype)
+            for block in tensor.blocks() if dtypes.item_size(tensor.dtype) else ():
+                if is_slot and tensor.shape and block.size and not finite_range(block):
+                    return "its optimizer state holds NaN or Inf"
+    except ExplorerError as error:
+        return f"its training state is unreadable ({error.brief.removesuffix('.')})"
+    return ""

@@ -15,6 +15,7 @@ from savedmodel_explorer.analysis.training.snapshots import (
     Samples,
     Snapshot,
     read_snapshot,
+    training_state_fault,
 )
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.lazy import once
@@ -23,6 +24,7 @@ from savedmodel_explorer.text import counted
 
 _JUMP = 8
 """Once it has left its start, a sound matrix does not grow so many times in one step."""
+_STEADY = 1.25
 _VECTOR_JUMP = 30
 _CREEP = 100
 """Nor does it grow so many times over the whole run."""
@@ -51,6 +53,10 @@ def _growth(history: list[Figures]) -> float:
         return ratio if ratio >= _VECTOR_JUMP and now.typical >= 100 and not is_first_step else 0
     # A matrix may start near zero too, and is then small after its first steps.
     if ratio >= _JUMP and now.typical >= (2 if is_first_step else 0.2):
+        return ratio
+    # However small it is, a matrix that had a size of its own and kept it must not jump.
+    has_settled = not is_first_step and earlier[-1].typical <= _STEADY * earlier[-2].typical
+    if ratio >= _JUMP and has_settled and earlier[0].typical * _JUMP >= earlier[-1].typical:
         return ratio
     start = 0 if is_first_step else earlier[1].typical
     is_creeping = start and now.typical >= max(10, _CREEP * start)
@@ -103,7 +109,7 @@ class Timeline:
                 return Anomaly(place, first, "holds NaN or Inf")
             growths = {}
             for name, figures in weights.items():
-                histories[name] = [*histories[name][:2], *histories[name][2:][-1:], figures]
+                histories[name] = [*histories[name][:2], *histories[name][2:][-2:], figures]
                 growths[name] = _growth(histories[name])
             if any(growths.values()):
                 worst = max(growths, key=growths.__getitem__)
@@ -116,10 +122,15 @@ class Timeline:
     @property
     def last_good(self) -> int | None:
         end = self.first_anomaly.place if self.first_anomaly else len(self.snapshots)
-        return max((place for place, _ in self._readable if place < end), default=None)
+        usable = (p for p, shot in self._readable if p < end and not shot.state_fault)
+        return max(usable, default=None)
 
     def name_at(self, place: int | None) -> str | None:
         return None if place is None else self.snapshots[place].member.name
+
+    @property
+    def has_faulty_state(self) -> bool:
+        return any(snapshot.state_fault for snapshot in self.snapshots)
 
     @property
     def gaps(self) -> list[Snapshot]:
@@ -128,6 +139,9 @@ class Timeline:
     @property
     def sentence(self) -> str:
         unread = f" {counted(len(self.gaps), 'checkpoint')} could not be read." if self.gaps else ""
+        faulty = [shot for shot in self.snapshots if shot.state_fault]
+        if faulty:
+            unread += f" Do not resume from {faulty[0].member.name}: {faulty[0].state_fault}."
         if not (anomaly := self.first_anomaly):
             if not self.layers:
                 return f"No floating-point weights were read.{unread}"
@@ -200,7 +214,14 @@ class RunReader:
             self.snapshots.append(snapshot)
             if time.monotonic() > deadline:
                 break
-        return Timeline(list(self.snapshots))
+        timeline = Timeline(list(self.snapshots))
+        # People resume from the last good one, so its optimizer state is read too.
+        while len(self.snapshots) == len(members) and (good := timeline.last_good) is not None:
+            if not (fault := training_state_fault(self.snapshots[good].member)):
+                break
+            self.snapshots[good] = replace(self.snapshots[good], state_fault=fault)
+            timeline = Timeline(list(self.snapshots))
+        return timeline
 
     def forget_last(self) -> None:
         """A checkpoint that was half written is read again."""

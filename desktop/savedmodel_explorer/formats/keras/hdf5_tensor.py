@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from savedmodel_explorer import child_calls
-from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.errors import GAVE_UP, ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.archive import Unpacked
 from savedmodel_explorer.formats.keras.hdf5_child import DatasetFacts, Place, decode_hdf5
@@ -17,12 +17,22 @@ from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes
 
 CHILD_SECONDS = 3600
-HANGS = "reading it hangs or crashes the HDF5 library"
 
 
 def damaged_hdf5(path: Path, detail: str) -> ExplorerError:
     cause = f"is a damaged HDF5 file ({detail[:160]})"
     return ExplorerError("model-file-corrupt", path, cause, damage.COPY_AGAIN)
+
+
+def child_error(path: Path, failure: child_calls.ChildFailed) -> ExplorerError:
+    """Word the failure of the child that reads HDF5. Taking long is no proof of damage."""
+    if failure.has_crashed:
+        return damaged_hdf5(path, "reading it crashes the HDF5 library")
+    cause = (
+        "was not read to its end: the program gave up on the HDF5 library, which made no progress"
+    )
+    fix = "Try again. If it happens each time, compare the file's checksum with its source's."
+    return ExplorerError(GAVE_UP, path, cause, fix)
 
 
 def place_of(member: Member) -> Place:
@@ -36,25 +46,26 @@ class Decoded:
         self._member, self._numbers = member, {key: n for n, key in enumerate(keys)}
         self._lock = threading.Lock()
         self._scratch: Unpacked | None = None
-        self._errors: dict[str, str] = {}
+        self._errors: dict[str, ExplorerError] = {}
 
     def _decode(self) -> Unpacked:
         scratch, keys = Unpacked(Path("decoded")), list(self._numbers)
         try:
             with self._member.open():
                 question = place_of(self._member), keys, str(scratch.folder)
-                self._errors = child_calls.ask(decode_hdf5, question, CHILD_SECONDS)
-        except child_calls.ChildFailed:
+                for key, detail in child_calls.ask(decode_hdf5, question, CHILD_SECONDS).items():
+                    self._errors[key] = damaged_hdf5(self._member.shown, f"{key}: {detail}")
+        except child_calls.ChildFailed as failure:
             # The dataset that was being written is lost, and so are those after it.
             whole = max(0, len(files.names_in(scratch.folder)) - 1)
-            self._errors = dict.fromkeys(keys[whole:], HANGS)
+            self._errors = dict.fromkeys(keys[whole:], child_error(self._member.shown, failure))
         return scratch
 
     def file_of(self, key: str) -> Path:
         with self._lock:
             self._scratch = self._scratch or self._decode()
         if key in self._errors:
-            raise damaged_hdf5(self._member.shown, f"{key}: {self._errors[key]}")
+            raise self._errors[key].copy()
         return self._scratch.folder / str(self._numbers[key])
 
 

@@ -15,9 +15,9 @@ from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.keras.hdf5_child import DatasetFacts, list_hdf5
 from savedmodel_explorer.formats.keras.hdf5_tensor import (
     CHILD_SECONDS,
-    HANGS,
     Decoded,
     Hdf5Tensor,
+    child_error,
     damaged_hdf5,
     place_of,
 )
@@ -100,8 +100,8 @@ def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None
     try:
         question = list(map(place_of, members)), with_text
         listings = child_calls.ask(list_hdf5, question, CHILD_SECONDS)
-    except child_calls.ChildFailed:
-        raise damaged_hdf5(members[0].shown, HANGS) from None
+    except child_calls.ChildFailed as failure:
+        raise child_error(members[0].shown, failure) from None
     keras.tensors = []
     for member, listing in zip(members, listings, strict=True):
         for path, attributes in listing["groups"].items():

@@ -1,5 +1,6 @@
 """This module reads a protobuf file, binary or text, and salvages a damaged one."""
 
+import codecs
 import io
 from pathlib import Path
 from typing import Any
@@ -83,6 +84,13 @@ def _parses(kind: type[Message], data: bytes) -> bool:
     except DecodeError:
         return False
     return True
+
+
+def encoding_fault(head: bytes) -> str:
+    """Say what keeps TensorFlow from parsing a text file that we can read, if anything does."""
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "is UTF-16"
+    return "begins with a byte order mark" if head.startswith(codecs.BOM_UTF8) else ""
 
 
 def parse_text(message: Message, data: bytes, path: Path) -> None:

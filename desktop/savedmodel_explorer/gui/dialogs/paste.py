@@ -57,9 +57,7 @@ class PasteDialog(QDialog):
 
     def open_file(self, name: str) -> None:
         def read() -> str:
-            if (text := files.decode_text(files.read_whole(Path(name), _MOST_CHARACTERS))) is None:
-                raise ExplorerError("wrong-call", Path(name), "is not text", "Choose another file.")
-            return text
+            return files.read_whole(Path(name), _MOST_CHARACTERS).decode("utf-8-sig", "replace")
 
         self._tasks.start(self, read, self.text.setPlainText, self._fail)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QTimer
 
-from savedmodel_explorer.analysis.checks.codes import Severity
+from savedmodel_explorer.analysis.checks.codes import Code, Severity
 from savedmodel_explorer.analysis.checks.finding import Report, tally
 from savedmodel_explorer.analysis.folders import survey
 from savedmodel_explorer.analysis.folders.checking import folder_report
@@ -125,7 +125,7 @@ class CollectionPage(Page):
         own = (
             f
             for f in report.findings
-            if f.code in ("not-checked", "server-config-invalid", "version-ambiguous")
+            if f.code in (Code.NOT_CHECKED, Code.SERVER_CONFIG_INVALID, Code.VERSION_AMBIGUOUS)
         )
         self.notices.say("\n".join(finding.message for finding in own))
 

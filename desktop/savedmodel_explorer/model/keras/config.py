@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.shapes import UNKNOWN, TensorType
+from savedmodel_explorer.schema.keras_table import is_stock_class, lasting_arguments
 from savedmodel_explorer.text import Shape
 
 LayerSettings = dict[str, Any]
@@ -171,6 +172,18 @@ def _from_keras_1(class_name: str, stored: LayerSettings) -> LayerSettings:
     return settings
 
 
+def only_borrows_its_name(entry: dict[str, Any]) -> bool:
+    """Say whether an author's layer has the name of a built-in one, in a file without modules.
+
+    Keras writes nearly every argument of its own layers, so one that has hardly any is another.
+    """
+    settings = as_dict(entry.get("config"))
+    if "module" in entry or "trainable" not in settings or "dtype" not in settings:
+        return False
+    arguments = lasting_arguments(str(entry.get("class_name")))
+    return len(arguments) > 1 and 4 * len(arguments & settings.keys()) < len(arguments)
+
+
 class LayerConfig:
     def __init__(self, entry: Any, is_keras_1: bool = False) -> None:
         self.entry: dict[str, Any] = as_dict(entry)
@@ -183,6 +196,7 @@ class LayerConfig:
         self.is_op = self.class_name in _OP_CLASSES or bool(re.match(r"keras\.(src\.)?ops", module))
         self.is_custom = bool(module) and not re.match(r"(tf_)?keras(\.|$)", module)
         self.is_custom |= ">" in self.class_name
+        self.is_custom |= not is_keras_1 and only_borrows_its_name(self.entry)
         # The oldest Sequential models store the list itself as their configuration.
         listed = stored if isinstance(stored, list) else as_dict(stored).get("layers")
         self._listed = [item for item in as_list(listed) if "class_name" in as_dict(item)]
@@ -197,6 +211,10 @@ class LayerConfig:
         if old := _KERAS_1_CLASS.fullmatch(self.class_name):
             return f"{old[2] or ''}Conv{old[3]}"
         return "Dense" if self.class_name == "TimeDistributedDense" else self.class_name
+
+    @property
+    def is_stock(self) -> bool:
+        return is_stock_class(self.kind)
 
     @once
     def settings(self) -> LayerSettings:

@@ -16,6 +16,8 @@ ABSENT = "_Absent"
 """Every name that nothing defines leads to the last op, which has this kind."""
 BACK_EDGES = ("NextIteration", "RefNextIteration")
 MOST_OUTPUTS = 100_000
+_FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
+_FIELDS |= {name: name for name in ("type", "shape", "tensor", "func")}
 
 Link = tuple[int, int]
 """It holds an op's position in its body, and the index of one of its outputs."""
@@ -49,12 +51,25 @@ def plain(value: "messages.AttrValue") -> Any:
     return getattr(value, kind)
 
 
+def has_type(value: "messages.AttrValue", wanted: str | None) -> bool:
+    """Say whether an attribute holds what the op's definition asks for, such as list(int)."""
+    kind = value.WhichOneof("value")
+    if wanted is None or kind == _FIELDS.get(wanted) or kind == "placeholder":
+        return True
+    if not wanted.startswith("list("):
+        return False
+    # An empty list may be stored as no value at all.
+    field = _FIELDS.get(wanted[5:-1])
+    filled = [descriptor.name for descriptor, _ in value.list.ListFields()]
+    return kind in ("list", None) and filled in ([], [field])
+
+
 class Definitions:
     """An op is defined by stock TensorFlow, by the file's own op list, or as a function."""
 
     def __init__(self, computation: Computation, listed: "Sequence[messages.OpDef]") -> None:
         self.computation, self._listed = computation, listed
-        self._outputs: dict[str, list[op_table.Output]] = {}
+        self._outputs: dict[str, list[op_table.Argument]] = {}
 
     @once
     def _by_name(self) -> "dict[str, messages.OpDef]":
@@ -65,7 +80,7 @@ class Definitions:
             return self.computation.function(kind).signature
         return self._by_name.get(kind)
 
-    def outputs(self, kind: str) -> list[op_table.Output]:
+    def outputs(self, kind: str) -> list[op_table.Argument]:
         if kind not in self._outputs:
             facts = op_table.facts_of(kind)
             stored = None if facts else self._stored(kind)
@@ -73,7 +88,7 @@ class Definitions:
                 facts.outputs
                 if facts
                 else [
-                    op_table.Output(
+                    op_table.Argument(
                         out.name, out.type_attr or out.type_list_attr, out.type, out.number_attr
                     )
                     for out in (stored.output_arg if stored else ())
@@ -127,17 +142,20 @@ class Body:
         return node
 
     def attribute(self, position: int, name: str) -> Any:
-        """A file may leave out an attribute that has its default value."""
-        value = self.node(position).attr.get(name)
+        """Return an attribute, or its default if it is left out. One of a wrong type is None."""
+        value, kind = self.node(position).attr.get(name), self.kinds[position]
+        facts = op_table.facts_of(kind)
+        if value is not None and facts and not has_type(value, facts.attribute_types.get(name)):
+            return None
         if value is None:
-            kind = self.kinds[position]
-            if op_table.facts_of(kind):
+            if facts:
                 value = op_table.default_of(kind, name)
             else:
                 value = self.definitions.defaults(kind).get(name)
         return None if value is None else plain(value)
 
-    def _types_in(self, position: int, output: op_table.Output) -> list[str]:
+    def types_in(self, position: int, output: op_table.Argument) -> list[str]:
+        """List the type of each tensor that one input or output of an op stands for."""
         chosen = self.attribute(position, output.type_attribute) if output.type_attribute else None
         if isinstance(chosen, list):
             return [dtype if isinstance(dtype, str) else "" for dtype in chosen]
@@ -151,7 +169,7 @@ class Body:
         if position < self.argument_count:
             return [dtypes.dtype_name(self.stored.signature.input_arg[position].type)]
         outputs = self.definitions.outputs(self.kinds[position])
-        return [dtype for output in outputs for dtype in self._types_in(position, output)]
+        return [dtype for output in outputs for dtype in self.types_in(position, output)]
 
     def link(self, tensor: str) -> Link:
         """At the top level the index counts all outputs; in a function it counts within one."""
@@ -165,7 +183,7 @@ class Body:
             for output in outputs:
                 if output.name == output_name:
                     break
-                index += len(self._types_in(position, output))
+                index += len(self.types_in(position, output))
         return position, index
 
     def inputs(self, position: int) -> Sequence[Link]:

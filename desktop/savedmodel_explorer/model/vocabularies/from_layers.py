@@ -34,10 +34,21 @@ def _listed(tokens: list[Any], special: list[Any]) -> Tokens:
     return Tokens(list(map(str, whole)), range(len(whole)))
 
 
-def _in_member(member: Member) -> Tokens:
+def _in_member(member: Member, is_keras_3: bool) -> Tokens:
     """The file holds the special tokens too, so a line's number is its id."""
-    texts = member.read().decode(errors="backslashreplace").split("\n")
+    text = member.read().decode(errors="backslashreplace")
+    # Keras 3 ends a line at any kind of line break, and drops the blank lines at the end.
+    texts = text.rstrip("\r\n").splitlines() if is_keras_3 else text.split("\n")
     return Tokens(texts, range(len(texts)))
+
+
+def lookup_layers(document: Document) -> Iterator[tuple[tuple[str, ...], Layer, str]]:
+    """Yield each lookup layer of a Keras file, with its path and the name of its asset."""
+    graph = document.objects
+    if isinstance(graph, KerasObjects):
+        for path, layer in every_layer(network_of(document).model.layers):
+            if layer.class_name in _LOOKUPS:
+                yield path, layer, f"assets/{graph.groups.get(layer.node or ROOT)}/vocabulary.txt"
 
 
 def _embedding(layer: Layer, siblings: list[Layer]) -> Weight | None:
@@ -51,17 +62,14 @@ def _embedding(layer: Layer, siblings: list[Layer]) -> Weight | None:
     return None
 
 
-def layer_vocabularies(document: Document, graph: KerasObjects) -> Iterator[Vocabulary]:
-    network = network_of(document)
-    for path, layer in every_layer(network.model.layers):
-        if layer.class_name not in _LOOKUPS:
-            continue
-        name = f"assets/{graph.groups.get(layer.node or ROOT)}/vocabulary.txt"
+def layer_vocabularies(document: Document) -> Iterator[Vocabulary]:
+    network, is_keras_3 = network_of(document), document.keras_version.startswith("3")
+    for path, layer, name in lookup_layers(document):
         stored, (masks, unknown) = layer.settings.get("vocabulary"), _special_tokens(layer)
         # Keras wraps a vocabulary that it was given as an array.
         tokens = as_list(as_dict(as_dict(stored).get("config")).get("value") or stored)
         if member := document.members.get(name):
-            source, read = name, partial(_in_member, member)
+            source, read = name, partial(_in_member, member, is_keras_3)
         elif tokens:
             source, read = "the configuration", partial(_listed, tokens, masks + unknown)
         else:

@@ -12,11 +12,9 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
 @once_per_owner
 def vocabularies_of(document: Document) -> list[Vocabulary]:
     if document.keras_file:
-        from savedmodel_explorer.model.objects.keras_objects import KerasObjects
         from savedmodel_explorer.model.vocabularies.from_layers import layer_vocabularies
 
-        graph = document.objects
-        return list(layer_vocabularies(document, graph)) if isinstance(graph, KerasObjects) else []
+        return list(layer_vocabularies(document))
     if document.ops:
         return list(graph_vocabularies(document, document.ops))
     return list(checkpoint_vocabularies(document.tensors)) if document.tensors else []

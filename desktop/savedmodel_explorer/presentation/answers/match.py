@@ -29,6 +29,7 @@ def outcome_json(outcome: Outcome) -> Json:
         "unused": _pairs_json(outcome.unused),
         "initial": _pairs_json(outcome.initial),
         "clashes": _pairs_json(outcome.clashes),
+        "swapped": _pairs_json(outcome.swapped),
         "hints": [{"message": hint.text, "code": hint.code} for hint in outcome.hints],
         "problems": problems_json(outcome.problems),
     }

@@ -24,6 +24,7 @@ def timeline_json(timeline: Timeline) -> Json:
                 if snapshot.gap
                 else sum(f.non_finite for f in snapshot.weights.values()),
                 "gap": snapshot.gap or None,
+                "state_fault": snapshot.state_fault or None,
             }
             for snapshot in timeline.snapshots
         ],

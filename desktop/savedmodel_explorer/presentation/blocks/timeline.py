@@ -11,7 +11,11 @@ from savedmodel_explorer.text import figure_text, listed
 def timeline_tone(timeline: Timeline) -> Tone:
     if timeline.first_anomaly:
         return Tone.ERROR
-    return Tone.WARNING if timeline.gaps or not timeline.layers else Tone.GOOD
+    return (
+        Tone.WARNING
+        if timeline.gaps or timeline.has_faulty_state or not timeline.layers
+        else Tone.GOOD
+    )
 
 
 def unmoved_text(timeline: Timeline) -> str:
@@ -29,7 +33,7 @@ def _row(timeline: Timeline, place: int) -> list[Text]:
         figure_text(snapshot.step),
         figure_text(snapshot.learning_rate),
         *("" if figure is None else f"{figure:.3g}" for figure in figures),
-        muted(snapshot.gap or marks.get(place, "")),
+        muted(snapshot.gap or snapshot.state_fault or marks.get(place, "")),
     ]
 
 

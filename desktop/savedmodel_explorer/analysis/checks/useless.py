@@ -1,0 +1,83 @@
+"""These checks find models that load and run, and whose answers mean nothing."""
+
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.checks.codes import Code
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.step import Step, past_copies
+from savedmodel_explorer.model.main_graph import answering_flow
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Layer, Weight, every_layer
+from savedmodel_explorer.model.network.parameters import parameters
+from savedmodel_explorer.model.refs import LayerRef, ObjectRef
+from savedmodel_explorer.text import listed
+
+_PROJECTIONS = ("BiasAdd", "MatMul", "Conv2D")
+_KEEPING_VALUES = {"Reshape": 0, "Cast": 0, "Squeeze": 0, "ExpandDims": 0}
+_ROUNDING = 1e-5
+"""A variance that is computed as a difference can fall this far below zero."""
+
+
+def _is_softmax_of_one(layer: Layer) -> bool:
+    shape = layer.outputs[0].shape if layer.outputs else None
+    if not shape or not layer.config or not layer.config.is_stock:
+        return False
+    if layer.class_name != "Softmax":
+        return layer.settings.get("activation") == "softmax" and shape[-1] == 1
+    axis = layer.settings.get("axis", -1)
+    return type(axis) is int and -len(shape) <= axis < len(shape) and shape[axis] == 1
+
+
+def _softmaxes_of_one(flow: Flow) -> Iterator[Step]:
+    """Attention over one token has such a softmax too, so only answers and projections count."""
+    ends = (flow.trace_back(end, _KEEPING_VALUES) for end in flow.outputs.values())
+    answers = {step for way in ends for step, _ in way}
+    for step in flow.forward:
+        if step.kind == "Softmax" and step.inputs:
+            counts = step in answers or past_copies(step.inputs[0]).step.kind in _PROJECTIONS
+            if counts and (flow.types.of(step.inputs[0]).shape or (None,))[-1] == 1:
+                yield step
+
+
+def softmax_of_one(context: Context) -> Iterator[Finding]:
+    document, evidence = context.document, []
+    context.sound_graph()
+    if document.has_keras_config:
+        layers = every_layer(network_of(document).model.layers)
+        paths = (path for path, layer in layers if _is_softmax_of_one(layer))
+        evidence = [Evidence("/".join(path), LayerRef(path)) for path in paths]
+    elif flow := answering_flow(document):
+        evidence = [Evidence(step.path, step.op.ref) for step in _softmaxes_of_one(flow)]
+    if evidence:
+        places = listed((item.text for item in evidence), 2)
+        message = f"{places} takes a softmax over one value, so it gives 1 for every input."
+        yield Finding(Code.SOFTMAX_OF_ONE, message, evidence)
+
+
+def _variances(document: Document) -> Iterator[Weight]:
+    """Keras itself gives these names, in batch normalization and in its Normalization layer."""
+    names = {weight.name for weight in parameters(document)}
+    for weight in parameters(document):
+        is_adapted = weight.name.endswith("/variance") and all(
+            weight.name.removesuffix("variance") + other in names for other in ("mean", "count")
+        )
+        if is_adapted or weight.name.rpartition("/")[2] == "moving_variance":
+            yield weight
+
+
+def negative_variance(context: Context) -> Iterator[Finding]:
+    document = context.document
+    context.require_index()
+    tensors, evidence = document.tensors, []
+    for weight in _variances(document) if tensors else ():
+        if tensors and weight.key in tensors and weight.elements and "float" in weight.dtype:
+            least = min(float(block.min()) for block in tensors[weight.key or ""].blocks())
+            if least < -_ROUNDING:
+                evidence.append(
+                    Evidence(f"{weight.name} holds {least:.3g}", ObjectRef(weight.node))
+                )
+    if evidence:
+        message = f"{evidence[0].text}. No data has such a variance, and it can make answers NaN."
+        yield Finding(Code.NEGATIVE_VARIANCE, message, evidence)

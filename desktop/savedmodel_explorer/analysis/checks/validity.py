@@ -1,0 +1,52 @@
+"""Would TensorFlow take each op, and Keras the configuration?"""
+
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.checks.codes import Code
+from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.proto.proto_file import encoding_fault
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.keras.validation import config_faults
+from savedmodel_explorer.model.ops.validation import op_faults
+from savedmodel_explorer.model.refs import TOP_LEVEL, LayerRef, OpRef
+
+
+def _first_of(evidence: list[Evidence]) -> str:
+    more = f" (and {len(evidence) - 1:,} more)" if len(evidence) > 1 else ""
+    return f"{evidence[0].text}{more}"
+
+
+def text_encoding(context: Context) -> Iterator[Finding]:
+    path = context.document.graph_file
+    if context.sound_graph() and (fault := encoding_fault(files.head_or_nothing(path))):
+        message = f"{path.name} {fault}, so TensorFlow cannot parse it."
+        yield Finding(Code.TEXT_ENCODING, message, context.about_files([path]))
+
+
+def valid_ops(context: Context) -> Iterator[Finding]:
+    """Look at the top-level graph, and at the functions that loading or a signature runs."""
+    document = context.document
+    if not context.sound_graph() or not (view := document.ops) or not document.served:
+        return
+    evidence = []
+    for function in dict.fromkeys([TOP_LEVEL, *document.served.frames]):
+        body = view.body(function)
+        for position, fault in op_faults(body, body.op_positions):
+            name = body.names[position]
+            evidence.append(Evidence(f"The op {name} {fault}", OpRef(function, name)))
+    if evidence and not context.report.has(Code.DANGLING_NAME, Code.CYCLIC_GRAPH):
+        yield Finding(
+            Code.INVALID_OP, f"{_first_of(evidence)}, so TensorFlow refuses it.", evidence
+        )
+
+
+def valid_config(context: Context) -> Iterator[Finding]:
+    if not (file := context.document.keras_file):
+        return
+    evidence = [
+        Evidence(f"{'/'.join(path) or 'The model'} {fault}", LayerRef(path) if path else None)
+        for path, fault in config_faults(LayerConfig(file.config, file.version.startswith("1.")))
+    ]
+    if evidence:
+        yield Finding(Code.INVALID_CONFIG, f"{_first_of(evidence)}, so Keras refuses it.", evidence)

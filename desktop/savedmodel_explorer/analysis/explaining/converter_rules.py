@@ -1,0 +1,66 @@
+"""These rules explain the messages of the converters to TFLite, ONNX and TensorFlow.js."""
+
+import re
+
+from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
+from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted, likely
+from savedmodel_explorer.model.keras.config import as_dict
+from savedmodel_explorer.model.keras.entries import config_parts
+from savedmodel_explorer.text import listed
+
+_SELECT = (
+    "converter.target_spec.supported_ops = "
+    "[tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]"
+)
+
+
+def _about_ops(facts: Facts, kinds: list[str], message: str, fix: str, command: str = "") -> Cause:
+    if not facts.document or not facts.document.ops:
+        return likely(message, fix)
+    found = sorted(uses(facts.document, kinds.__contains__), key=lambda use: use.entry is None)
+    if not found:
+        # A converter rewrites some ops into others before it gives up on them.
+        return likely(f"{message} The file itself has no such op.", fix)
+    needed: list[OpUse] = [use for use in found if use.entry] or found
+    message += f" It is used by {listed((use.op.name for use in needed), 3)}."
+    return Cause(message, fix, [use.evidence for use in needed], command)
+
+
+def _needs_select(facts: Facts, match: re.Match[str]) -> Cause:
+    kinds = re.findall(r"\w+", match[1])
+    if re.search(rf"tf\.{kinds[0]}\(tensor<[^>]*f16>", match.string):
+        message = f"TFLite has no {listed(kinds)} in float16, which this model computes in."
+        fix = "Rebuild the model in float32, load its weights, and convert that."
+        return _about_ops(facts, kinds, message, fix)
+    message = f"TFLite has no built-in form of {listed(kinds)}."
+    fix = "Allow SELECT_TF_OPS. The app then needs the Flex delegate."
+    return _about_ops(facts, kinds, message, fix, _SELECT)
+
+
+def _needs_custom(facts: Facts, match: re.Match[str]) -> Cause:
+    kinds = re.findall(r"\w+", match[1])
+    message = f"TFLite has no form of {listed(kinds)}, even among TensorFlow's selected ops."
+    return _about_ops(facts, kinds, message, "Compute that step with other ops, or in the app.")
+
+
+def _no_onnx_form(facts: Facts, match: re.Match[str]) -> Cause:
+    kinds = re.findall(r"'(\w+)'", match[1])
+    message = f"tf2onnx has no form of {listed(kinds)}, so its file will not load, "
+    message += "even where it reports success."
+    return _about_ops(facts, kinds, message, "Compute that step with other ops, or in the app.")
+
+
+def _keras_3_in_javascript(facts: Facts, _: re.Match[str]) -> Cause:
+    parts = config_parts(facts.keras_file.config if facts.keras_file else None)
+    if not any("batch_shape" in as_dict(part.value.get("config")) for part in parts):
+        return contradicted("no input layer has the argument batch_shape")
+    message = "Keras 3 writes batch_shape, and TensorFlow.js reads only Keras 2's configuration."
+    return Cause(message, "Build the model with tf_keras, or convert an export as a graph model.")
+
+
+CONVERTER_RULES = (
+    Rule("tflite-select-op", r"TF Select ops: (\w+(?:, \w+)*)", _needs_select),
+    Rule("tflite-custom-op", r"Custom ops: (\w+(?:, \w+)*)", _needs_custom),
+    Rule("onnx-op", r"Unsupported ops: Counter\(\{([^}]+)", _no_onnx_form),
+    Rule("tfjs-keras3", r"`?batchInputShape", _keras_3_in_javascript),
+)

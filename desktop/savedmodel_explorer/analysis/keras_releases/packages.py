@@ -1,0 +1,38 @@
+"""These well-known packages define classes that Keras files name."""
+
+import re
+from typing import Any, NamedTuple
+
+
+class Package(NamedTuple):
+    name: str
+    import_line: str
+    scope: str = ""
+    """Inside a `with` of this call, Keras finds the package's classes."""
+
+
+_TFMOT = "tensorflow_model_optimization"
+_IMPORT_TFMOT = f"import {_TFMOT} as tfmot"
+_HUB_SCOPE = "tf_keras.utils.custom_object_scope({'KerasLayer': hub.KerasLayer})"
+HUB = Package("tensorflow_hub", "import tensorflow_hub as hub", _HUB_SCOPE)
+QUANTIZATION = Package(_TFMOT, _IMPORT_TFMOT, "tfmot.quantization.keras.quantize_scope()")
+_BY_CLASS = {
+    r"Quantize(Wrapper(V2)?|Layer|Annotate|AwareActivation)|NoOp(Activation|QuantizeConfig)"
+    r"|DefaultN?\d*Bit\w+|(LastValue|MovingAverage|AllValues|Fixed)Quantizer": QUANTIZATION,
+    r"PruneLowMagnitude|ConstantSparsity": Package(
+        _TFMOT, _IMPORT_TFMOT, "tfmot.sparsity.keras.prune_scope()"
+    ),
+    r"ClusterWeights": Package(_TFMOT, _IMPORT_TFMOT, "tfmot.clustering.keras.cluster_scope()"),
+}
+_REGISTER_ON_IMPORT = ("keras_hub", "keras_cv", "keras_nlp")
+
+
+def package_of_entry(entry: dict[str, Any]) -> Package | None:
+    """Return the known package that defines a serialized class, if one does."""
+    class_name, settings = str(entry.get("class_name")), entry.get("config")
+    origins = (str(entry.get("module")).partition(".")[0], class_name.partition(">")[0])
+    if name := next((name for name in origins if name in _REGISTER_ON_IMPORT), None):
+        return Package(name, f"import {name}")
+    if class_name == "KerasLayer" and isinstance(settings, dict) and "handle" in settings:
+        return HUB
+    return next((p for pattern, p in _BY_CLASS.items() if re.fullmatch(pattern, class_name)), None)

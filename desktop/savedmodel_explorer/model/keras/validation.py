@@ -1,0 +1,93 @@
+"""Find what in a Keras configuration makes every Keras refuse it."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.keras.functional import CallKey
+from savedmodel_explorer.text import counted, shorten
+
+_COUNTS = ("units", "filters", "output_dim", "num_heads", "key_dim", "depth_multiplier")
+_WINDOWS = ("kernel_size", "pool_size", "dilation_rate")
+_MAY_BE_NONE = ("filters", "depth_multiplier", "kernel_size")
+_INPUT_COUNTS = {"Subtract": 2, "Dot": 2, "Dense": 1, "Conv1D": 1, "Conv2D": 1, "Conv3D": 1}
+
+
+def _is_count(value: Any) -> bool:
+    """Keras 2 takes a number with a fraction too, and cuts that off."""
+    return type(value) in (int, float) and value >= 0
+
+
+def _setting_faults(layer: LayerConfig) -> Iterator[str]:
+    for name in (*_COUNTS, *_WINDOWS):
+        if name not in layer.settings:
+            continue
+        value = layer.settings[name]
+        if value is None and name in _MAY_BE_NONE and not layer.kind.startswith("Conv"):
+            continue
+        sizes = value if name in _WINDOWS and isinstance(value, list) else [value]
+        if not all(map(_is_count, sizes)):
+            yield f"has {name}={shorten(json.dumps(value), 40)}, which must be a whole number"
+
+
+def _arity_faults(layer: LayerConfig) -> Iterator[str]:
+    wanted = _INPUT_COUNTS.get(layer.kind)
+    for call in layer.calls if wanted else ():
+        given = sum(not source.is_mask for source in call.sources)
+        # A constant may stand in the place of a tensor.
+        if given > (wanted or 0) or (given < (wanted or 0) and not call.arguments and given):
+            yield f"is called on {counted(given, 'tensor')}, and takes {wanted}"
+
+
+def _never_ready(model: LayerConfig) -> list[str]:
+    """Name the layers of which no call can ever be made, since each waits for another."""
+    waiting: dict[CallKey, set[str]] = {}
+    readers: dict[str, list[CallKey]] = {}
+    for layer in model.layers:
+        for number, call in enumerate(layer.calls):
+            waiting[layer.name, number] = {source.layer for source in call.sources}
+            for name in waiting[layer.name, number]:
+                readers.setdefault(name, []).append((layer.name, number))
+    ready = [layer.name for layer in model.layers if not layer.calls]
+    ready += [name for (name, _), sources in waiting.items() if not sources]
+    for name in ready:
+        for call_key in readers.pop(name, ()):
+            waiting[call_key].discard(name)
+            if not waiting[call_key]:
+                ready.append(call_key[0])
+    reached = set(ready)
+    return [layer.name for layer in model.layers if layer.name not in reached]
+
+
+def _wiring_faults(model: LayerConfig) -> Iterator[tuple[str, str]]:
+    names = Counter(layer.name for layer in model.layers)
+    absent = [
+        (layer.name, f"is fed by {source.layer}, which is no layer of the model")
+        for layer in model.layers
+        for call in layer.calls
+        for source in call.sources
+        if source.layer not in names
+    ]
+    for side in ("input", "output"):
+        ends = (end.layer for end in model.ends(f"{side}_layers"))
+        absent += [("", f"has {n} as an {side}, and no such layer") for n in ends if n not in names]
+    yield from absent
+    yield from ((name, "is the name of two layers") for name, count in names.items() if count > 1)
+    if not absent and (stuck := _never_ready(model)):
+        yield stuck[0], "needs its own output"
+
+
+def config_faults(model: LayerConfig) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Yield each fault with the path of its layer, at any depth."""
+    pending: list[tuple[tuple[str, ...], LayerConfig]] = [((), model)]
+    for path, layer in pending:
+        if layer.is_functional:
+            for name, fault in _wiring_faults(layer):
+                yield ((*path, name) if name else path), fault
+        if layer.is_stock:
+            yield from ((path, fault) for fault in (*_setting_faults(layer), *_arity_faults(layer)))
+        if len(path) < limits.LAYER_NESTING:
+            pending += [((*path, inner.name), inner) for inner in layer.inner]

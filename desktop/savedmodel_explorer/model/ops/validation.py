@@ -1,0 +1,54 @@
+"""Hold stored ops against their definitions, as TensorFlow does when it imports a graph."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.model.ops.body import Body, has_type
+from savedmodel_explorer.schema import dtypes, op_table
+from savedmodel_explorer.text import counted
+
+
+def _attribute_faults(body: Body, position: int, facts: op_table.OpFacts) -> Iterator[str]:
+    stored = body.node(position).attr
+    for name, wanted in facts.attribute_types.items():
+        if name not in stored:
+            if name not in facts.defaults:
+                yield f"lacks its attribute {name}"
+        elif not has_type(stored[name], wanted):
+            yield f"has an attribute {name} that is no {wanted}"
+
+
+def _input_faults(
+    body: Body, position: int, facts: op_table.OpFacts, made: dict[int, list[str]]
+) -> Iterator[str]:
+    wanted = [dtype for given in facts.inputs for dtype in body.types_in(position, given)]
+    links = body.inputs(position)
+    if len(links) != len(wanted):
+        yield f"has {counted(len(links), 'input')}, and needs {len(wanted)}"
+        return
+    for (source, output), dtype in zip(links, wanted, strict=True):
+        if source not in made:
+            made[source] = body.output_dtypes(source)
+        name, outputs = body.names[source], made[source]
+        if output >= len(outputs):
+            # The outputs of an unknown op are unknown, and an absent op has its own finding.
+            if outputs and op_table.facts_of(body.kinds[source]):
+                yield f"takes output {output} of {name}, which has only {len(outputs)}"
+        elif outputs[output] and dtypes.base_dtype(outputs[output]) != dtypes.base_dtype(dtype):
+            yield f"takes {name} as {dtype}, which is {outputs[output]}"
+
+
+def op_faults(body: Body, positions: Iterable[int]) -> Iterator[tuple[int, str]]:
+    """Yield the first fault of each op that TensorFlow would refuse, with the op's position."""
+    if len(body.positions) < body.absent:
+        names = Counter(body.names[body.argument_count : body.absent])
+        for name in (name for name, count in names.items() if count > 1):
+            yield body.positions[name], "has the same name as another op"
+    made: dict[int, list[str]] = {}
+    for position in jobs.each(positions):
+        kind = body.kinds[position]
+        if (facts := op_table.facts_of(kind)) and not op_table.is_custom(kind):
+            fault = next(_attribute_faults(body, position, facts), None)
+            if fault := fault or next(_input_faults(body, position, facts, made), None):
+                yield position, fault
