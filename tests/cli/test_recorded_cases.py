@@ -2,6 +2,7 @@
 
 import fnmatch
 import json
+import re
 
 from support import ask, call
 from support.recorded import each, rows
@@ -20,7 +21,7 @@ def fits(pattern, got):
 
 @each(rows("CASES.json"), "call")
 def test_a_case_gets_its_recorded_verdict(folder, row):
-    words = [folder / word[1:] if word[0] == "@" else word for word in row["call"].split()]
+    words = [re.sub(r"(?:^|(?<==))@", lambda _: f"{folder}/", word) for word in row["call"].split()]
     answer = call(*words, "--json")
     assert answer.status in row["status"]
     assert fits(row.get("has", {}), answer.json)

@@ -19,7 +19,7 @@ from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.checkpoint.writer import copy_bundle, table_bytes
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, FIXTURES, MADE, ask, call, snapshot
-from support.building import SHARD, copy_of
+from support.building import SHARD, copy_of, editing
 from support.faults import state
 
 MODEL = MADE / "debug-info"
@@ -219,3 +219,53 @@ def test_a_fix_leaves_the_arguments_of_the_authors_own_class(class_name, is_kept
     assert edit(source, tmp_path / "copy.h5", "--fix").status == 0
     with h5py.File(tmp_path / "copy.h5") as file:
         assert ('"window"' in file.attrs["model_config"]) == is_kept
+
+
+@pytest.mark.parametrize("flag", ["--rename-input=inputs=x", "--rename-output=scores=chance"])
+def test_a_classify_signature_keeps_the_names_that_its_method_fixes(flag, tmp_path):
+    with editing(source := copy_of("tf1-assets", tmp_path)) as meta:
+        signature = meta.signature_def["classify"]
+        signature.method_name = "tensorflow/serving/classify"
+        signature.inputs["inputs"].CopyFrom(*meta.signature_def["serving_default"].inputs.values())
+        scores = next(iter(meta.signature_def["serving_default"].outputs.values()))
+        signature.outputs["scores"].CopyFrom(scores)
+    (refusal,) = edit(source, tmp_path / "copy", flag).json["refused"]
+    assert "is a classify signature" in refusal["message"]
+
+
+def notes_of(source, out, *flags):
+    return " ".join(note["message"] for note in edit(source, out, *flags).json["edits"])
+
+
+def test_an_edit_of_a_run_says_that_only_the_newest_checkpoint_changes(tmp_path):
+    run, flags = MADE / "guide-checkpoints", ("--drop-object", "step")
+    assert "Only the newest checkpoint, ckpt-10" in notes_of(run, tmp_path / "a", *flags)
+    assert "newest" not in notes_of(run / "ckpt-10", tmp_path / "b", *flags)
+
+
+def test_a_dropped_meta_graph_is_named(tmp_path):
+    source = MADE / "tf1-checkpoint/model.ckpt-5"
+    key = next(iter(open_document(source).tensors))
+    notes = notes_of(source, tmp_path / "copy", "--drop-object", key)
+    assert "model.ckpt-5.meta is left out" in notes
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
+def test_a_copy_keeps_the_modes_of_its_files(tmp_path):
+    source = copy_of("text-lookup", tmp_path)
+    modes = {"saved_model.pb": 0o600, SHARD: 0o640, "assets": 0o700, "assets/words.txt": 0o444}
+    for name, mode in modes.items():
+        (source / name).chmod(mode)
+    assert edit(source, tmp_path / "copy", "--clear-devices").status == 0
+    assert {name: (tmp_path / "copy" / name).stat().st_mode & 0o777 for name in modes} == modes
+
+
+def test_a_full_disk_is_named(tmp_path):
+    with mock.patch.object(os, "fsync", side_effect=OSError(errno.ENOSPC, "No space left")):
+        message = edit(MODEL, tmp_path / "copy", "--clear-devices").json["error"]["message"]
+    assert "its disk is full" in message and str(tmp_path / "copy") in message
+
+
+def test_a_fix_with_nothing_to_repair_says_so_first(tmp_path):
+    said = call("edit", MODEL, "--out", tmp_path / "copy", "--fix").out
+    assert "nothing to repair" in said.splitlines()[0]

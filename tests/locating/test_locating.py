@@ -129,7 +129,10 @@ def test_a_frozen_graph_is_told_by_content(tmp_path):
 def test_text_files_survive_windows(name, file, encoding, tmp_path):
     model = copy_of(name, tmp_path)
     (model / file).write_text((model / file).read_text(), encoding, newline="\r\n")
-    assert ask("diff", MADE / name, model)["summary"] == "No differences."
+    assert ask("tensors", model, "--hash") == ask("tensors", MADE / name, "--hash")
+    assert ask("show", model).get("meta_graphs") == ask("show", MADE / name).get("meta_graphs")
+    # TensorFlow itself parses only plain UTF-8.
+    assert call("check", model).status == (encoding != "utf-8")
 
 
 @pytest.mark.parametrize("written", ["/old/place/ckpt-9", "C:\\\\old\\\\place\\\\ckpt-9"])

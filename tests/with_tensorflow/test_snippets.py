@@ -1,7 +1,9 @@
 """Every kind of generated Python runs."""
 
+import contextlib
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -19,22 +21,23 @@ def build_model():
     return tf_keras.models.model_from_json(open({architecture!r}).read())
 """
 RUNNER = """
-import json, sys
+import json, sys, tf_keras, keras
+failures = []
 for code in json.load(sys.stdin):
-    print(code, file=sys.stderr)
-    exec(code, {})
+    try:
+        exec(code, {})
+    except Exception as error:
+        failures.append(f"{code}\\n{type(error).__name__}: {str(error)[-300:]}")
+    tf_keras.backend.clear_session()
+sys.exit("\\n\\n".join(failures) or 0)
 """
-LOADED = """
-loading/keras2-savedmodel loading/legacy-optimizer-slots loading/custom-objects/loss.keras
-loading/wrong-extension/hdf5-inside.keras loading/wrong-extension/zip-inside.h5
-loading/weights-only/model.json loading/weights-only/model.h5 loading/unzipped-model/model
-loading/keras-generations/keras2.keras loading/frozen-named-saved-model/m/1 made/tf1-two-graphs
-verdicts/check-gpu-pinned/m made/guide-checkpoints made/tf1-checkpoint/model.ckpt-5.meta
-"""
+NEEDS_MORE = re.compile(
+    r"author's code|build_model|bytecode|import (tensorflow_|keras_)|Restore them|Put yours in"
+)
+"""Such a snippet says that it needs the author's code, or a package that is not installed."""
+CANNOT_ANSWER = {"no-cpu-kernel", "python-op", "file-io-op", "custom-op", "vocabulary-misread"}
 CALLED = """verdicts/request-jpeg/m verdicts/request-ragged/m verdicts/request-sparse/m
-verdicts/request-two-examples/m verdicts/request-zero-dimension/m verdicts/request-no-inputs/m
-loading/scalar-switch-input/m/1 networks/twins-keras3/model.keras
-networks/recurrent-keras2/model.h5 loading/frozen-named-saved-model/m/1"""
+verdicts/request-two-examples/m verdicts/request-zero-dimension/m"""
 
 
 def run_all(snippets, folder):
@@ -42,15 +45,48 @@ def run_all(snippets, folder):
     done = subprocess.run(
         words, input=json.dumps(snippets), text=True, capture_output=True, cwd=folder
     )
-    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.returncode == 0, done.stderr[-30000:]
 
 
-def test_the_code_for_each_loader_loads_the_model(tmp_path):
-    own = AUTHORS_CODE.format(architecture=str(FIXTURES / "loading/weights-only/model.json"))
-    answers = (explorer.open(FIXTURES / name).loaders() for name in LOADED.split())
-    snippets = [own + way["code"] for ways in answers for way in ways.values() if way["code"]]
-    assert len(snippets) > 20
+def models_in(folder):
+    yield from (graph.parent for graph in folder.rglob("saved_model.pb*"))
+    for pattern in ("*.keras", "*.h5", "*.meta", "frozen*.pb", "model.json"):
+        yield from folder.rglob(pattern)
+
+
+def snippets_of(path):
+    """List the loading code and the request that are printed for a model."""
+    try:
+        model = explorer.open(path)
+    except explorer.ExplorerError:
+        return []
+    # What a scan warns of is never run.
+    if model.scan()["verdict"] == "risky":
+        return []
+    findings = model.check()
+    snippets = [way["code"] for way in model.loaders().values() if way["code"]]
+    if not any(f["severity"] == "error" or f["code"] in CANNOT_ANSWER for f in findings):
+        with contextlib.suppress(explorer.ExplorerError):
+            snippets.append(model.request()["snippets"]["python"])
+    return [code for code in snippets if not NEEDS_MORE.search(code)]
+
+
+@pytest.mark.parametrize(
+    "folder", sorted({m.relative_to(FIXTURES).parts[0] for m in models_in(FIXTURES)})
+)
+def test_every_printed_snippet_runs(folder, tmp_path):
+    snippets = [code for path in sorted(models_in(FIXTURES / folder)) for code in snippets_of(path)]
+    (tmp_path / "model.h5").write_text("mine")
     run_all(snippets, tmp_path)
+    assert snippets and [(f.name, f.read_text()) for f in tmp_path.iterdir()] == [
+        ("model.h5", "mine")
+    ]
+
+
+def test_weights_load_into_the_authors_model(tmp_path):
+    own = AUTHORS_CODE.format(architecture=str(FIXTURES / "loading/weights-only/model.json"))
+    code = explorer.open(FIXTURES / "loading/weights-only/model.h5").loaders()["keras2"]["code"]
+    run_all([own + code], tmp_path)
 
 
 def test_the_code_for_custom_objects_loads_the_model(tmp_path):
@@ -62,11 +98,6 @@ def test_the_code_for_custom_objects_loads_the_model(tmp_path):
     run_all([own + code for code in codes], tmp_path)
 
 
-def test_each_request_runs_in_python(tmp_path):
-    requests = (explorer.open(FIXTURES / name).request() for name in CALLED.split())
-    run_all([request["snippets"]["python"] for request in requests], tmp_path)
-
-
-@pytest.mark.parametrize("name", CALLED.split()[:5])
+@pytest.mark.parametrize("name", CALLED.split())
 def test_each_sample_input_runs_in_a_session(name):
     assert explorer.open(FIXTURES / name).run(python=os.environ["TENSORFLOW_PYTHON"], seed=1)

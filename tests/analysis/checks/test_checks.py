@@ -129,7 +129,25 @@ def dense_with(argument):
     return make
 
 
+def with_text_graph(start):
+    text = (MADE / "tf1-two-graphs-pbtxt/saved_model.pbtxt").read_bytes()
+    return with_file("tf1-two-graphs-pbtxt", "saved_model.pbtxt", start + text)
+
+
+def with_method(method):
+    def change(meta):
+        meta.signature_def["serving_default"].method_name = f"tensorflow/serving/{method}"
+
+    return edited("debug-info", change)
+
+
 MADE_FAULTS = {
+    "invalid-op": fixture("soundness/miswired-graph/one-input-short.pb"),
+    "invalid-config": fixture("soundness/miswired-config/feeds-itself.keras"),
+    "text-encoding": with_text_graph(b"\xef\xbb\xbf"),
+    "method-mismatch": with_method("classify"),
+    "softmax-of-one": fixture("soundness/softmax-of-one/export"),
+    "negative-variance": fixture("soundness/negative-variance/model.keras"),
     "graph-not-frozen": bare_graph,
     "no-keras-loads-it": dense_with("W_regularizer"),
     "index-corrupt": changed(
@@ -165,6 +183,12 @@ MADE_FAULTS = {
     "huge-weights": fixture("values/run-diverged/ckpt-3000"),
 }
 NEAR_MISSES = {
+    "invalid-op": fixture("soundness/miswired-graph/sound.pb"),
+    "invalid-config": fixture("soundness/miswired-config/sound.keras"),
+    "text-encoding": with_text_graph("# Modèle\n".encode()),
+    "method-mismatch": with_method("predict"),
+    "softmax-of-one": fixture("soundness/softmax-of-one/over-time"),
+    "negative-variance": fixture("soundness/negative-variance/zero.keras"),
     "graph-not-frozen": lambda _: MADE.parent / "networks/recurrent-keras3/frozen.pb",
     "no-keras-loads-it": dense_with("kernel_regularizer"),
     "model-file-missing": sound("tf1-two-graphs-pbtxt"),
@@ -404,8 +428,10 @@ def test_keras_metadata_of_the_same_layers_in_another_size(tmp_path):
 
 def test_an_uninitialized_variable_inside_a_function(tmp_path):
     with editing_function(model := copy_of("debug-info", tmp_path), "__inference_serve") as body:
-        body.node_def.add(name="w", op="VariableV2")
-        body.node_def.add(name="w/read", op="Identity", input=["w:ref:0"])
+        variable = body.node_def.add(name="w", op="VariableV2")
+        variable.attr["dtype"].type = 1
+        variable.attr["shape"].shape.SetInParent()
+        body.node_def.add(name="w/read", op="Identity", input=["w:ref:0"]).attr["T"].type = 1
     assert codes(model) == set(), "nothing needs the read yet"
     with editing_function(model, "__inference_serve") as body:
         body.signature.control_output.append("w/read")

@@ -181,3 +181,12 @@ def test_another_output_shape_breaks_the_callers_of_a_keras_file(change, breaks,
         config["config"]["layers"][-1]["config"] |= change
     changes = ask("diff", old, new)["changes"]
     assert any(c["breaking"] for c in changes if c["area"] == "signature") == breaks
+
+
+def test_another_method_breaks_a_signatures_clients(tmp_path):
+    with editing(old := copy_of("debug-info", tmp_path / "old")) as meta:
+        meta.signature_def["serving_default"].method_name = "tensorflow/serving/predict"
+    with editing(new := copy_of("debug-info", tmp_path / "new")) as meta:
+        meta.signature_def["serving_default"].method_name = "acme/score"
+    (change,) = (c for c in ask("diff", old, new)["changes"] if c["area"] == "signature")
+    assert change["breaking"]

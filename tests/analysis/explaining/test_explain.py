@@ -131,7 +131,9 @@ ROWS = [
 @pytest.mark.parametrize(("error", "model", "sound", "words"), ROWS, ids=[row[0] for row in ROWS])
 def test_an_error_is_answered_from_the_files(error, model, sound, words):
     (cause,) = explorer.explain(FIXTURES / model, f"Traceback:\nValueError: {error}.")["causes"]
-    assert cause["confirmed"] and cause["fix"] and words in str(list(cause.values()))
+    assert cause["fix"] and words in str(list(cause.values()))
+    # These causes lie in the user's program or request, which no file shows.
+    assert cause["confirmed"] != error.startswith(("Layer count", "is not of expected type"))
     if sound:
         (doubt,) = explorer.explain(FIXTURES / sound, error)["causes"]
         assert not doubt["confirmed"] and "do not bear" in doubt["message"]

@@ -10,6 +10,7 @@ import pytest
 import savedmodel_explorer as explorer
 from savedmodel_explorer import child_calls
 from support import FAULTY, FIXTURES, MADE, ask
+from support.building import copy_of, editing
 from support.faults import with_op
 
 LOADING = FIXTURES / "loading"
@@ -25,6 +26,8 @@ def test_every_recorded_file_gets_the_verdicts_of_both_generations(tmp_path, mon
         for name, verdicts in recorded.items()
         for loader, verdict in verdicts.items()
         if answers[name][loader]["loads"] != (verdict is True)
+        # Whether bytecode loads depends on the user's Python.
+        and not (verdict is True and "bytecode needs" in answers[name][loader]["why"])
     ]
     assert len(recorded) > 200 and wrong == []
 
@@ -63,3 +66,43 @@ def test_the_stock_server_is_told_apart_from_a_plain_session(kind, is_served, tm
     answers = explorer.open(with_op(kind)(tmp_path)).loaders()
     told = [name for name, answer in answers.items() if "stock server has" in answer["why"]]
     assert len(told) == is_served
+
+
+def test_a_chunked_graph_loads_nowhere():
+    loaders = explorer.open(MADE / "chunked").loaders()
+    assert {(way["loads"], "chunked" in way["why"]) for way in loaders.values()} == {(False, True)}
+
+
+def test_an_archive_without_its_vocabulary_does_not_load(tmp_path):
+    source = FIXTURES / "soundness/windows-vocabulary/lf.keras"
+    with zipfile.ZipFile(source) as whole, zipfile.ZipFile(tmp_path / "m.keras", "w") as cut:
+        for name in (name for name in whole.namelist() if not name.endswith(".txt")):
+            cut.writestr(name, whole.read(name))
+    assert explorer.open(source).loaders()["keras3"]["loads"]
+    loading = explorer.open(tmp_path / "m.keras").loaders()["keras3"]
+    assert loading["loads"] is False and "vocabulary of words is absent" in loading["why"]
+
+
+@pytest.mark.parametrize("is_there", [True, False])
+def test_a_table_that_is_filled_from_a_fixed_path_needs_that_file(is_there, tmp_path):
+    with editing(model := copy_of("tf1-assets", tmp_path)) as meta:
+        ops = meta.graph_def.node
+        path = ops.add(name="fixed", op="Const")
+        path.attr["dtype"].type = path.attr["value"].tensor.dtype = 7
+        path.attr["value"].tensor.string_val.append(bytes(tmp_path / "words.txt"))
+        next(op for op in ops if op.op.startswith("InitializeTableFromText")).input[1] = "fixed"
+    if is_there:
+        (tmp_path / "words.txt").write_text("word")
+    loaders = explorer.open(model).loaders()
+    assert loaders["session"]["loads"] is loaders["tensorflow"]["loads"] is is_there
+
+
+def test_bytecode_may_or_may_not_load_and_names_its_python():
+    loading = explorer.open(LOADING / "lambda-layer/python38.h5").loaders()["keras2"]
+    assert loading["loads"] is None and "Python 3.8 to 3.10" in loading["why"]
+
+
+def test_a_known_package_is_named_with_its_scope():
+    loading = explorer.open(FIXTURES / "production/k2-qat/model.h5").loaders()["keras2"]
+    assert loading["needs"] == ["tensorflow_model_optimization"]
+    assert "with tfmot.quantization.keras.quantize_scope():" in loading["code"]

@@ -1,6 +1,7 @@
 """A scan follows each path to its origin, and never says "nothing found" of what it missed."""
 
 import json
+import pickle
 import shutil
 import sys
 
@@ -13,7 +14,7 @@ from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.ops.body import producer
 from savedmodel_explorer.schema import messages
 from support import FAULTY, FIXTURES, MADE, RECORDED, TRUTH, ask, call, table
-from support.building import copy_of, editing, editing_function
+from support.building import copy_of, editing, editing_function, editing_keras
 from support.faults import with_op
 
 RISKS = FIXTURES / "risks"
@@ -216,3 +217,53 @@ def test_code_beside_a_model_is_named_as_not_scanned(is_packed, tmp_path):
     path = shutil.make_archive(tmp_path / "packed", "zip", folder) if is_packed else folder
     assert "able to run code: a.pkl, b.bin" in call("scan", path).out.splitlines()[0]
     assert "Not scanned" not in call("scan", folder / "debug-info").out
+
+
+def test_a_write_to_the_models_own_asset_is_not_exempt(tmp_path):
+    with editing(model := copy_of("tf1-assets", tmp_path)) as meta:
+        ops = meta.graph_def.node
+        fill = next(op for op in ops if op.op.startswith("InitializeTableFromTextFile"))
+        text_op(ops, "content", b"other words")
+        ops.add(name="write", op="WriteFile", input=[fill.input[1], "content"])
+    assert [kind for kind, *_ in risks(model)] == ["writes-file"]
+
+
+@pytest.mark.parametrize("leaves", [True, False])
+def test_a_vocabulary_that_is_a_link_is_a_risk_if_it_leaves_the_folder(leaves, tmp_path):
+    model = tmp_path / "model"
+    shutil.unpack_archive(FIXTURES / "soundness/windows-vocabulary/lf.keras", model, "zip")
+    (vocabulary,) = model.rglob("vocabulary.txt")
+    target = vocabulary.rename((tmp_path if leaves else model) / "words.txt")
+    vocabulary.symlink_to(target)
+    assert risks(model) == [("reads-file", "load", str(target.resolve()))] * leaves
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "registered", "verdict"),
+    [
+        ("keras.activations", "relu", "relu", "nothing_found"),
+        ("keras.activations", "absent", "os.system", "risky"),
+        ("keras.activations", "from_a_later_release", None, "cannot_tell"),
+        ("keras.src.utils.file_utils", "get_file", None, "risky"),
+        ("builtins", "my_loss", "function", "nothing_found"),
+        ("builtins", "print", "function", "risky"),
+        ("__main__", "os.remove", None, "risky"),
+        ("tensorflow.python.ops.nn_ops", "gelu", "gelu", "nothing_found"),
+        ("tensorflow.python.ops.nn_ops", "os.system", "gelu", "risky"),
+        ("keras_hub.src.utils.preset_utils", "get_file", None, "risky"),
+    ],
+)
+def test_a_function_is_clear_only_by_all_its_names(module, name, registered, verdict, tmp_path):
+    source = FIXTURES / "soundness/tensorflow-activation/by-name.keras"
+    entry = {"module": module, "config": name, "registered_name": registered}
+    with editing_keras(source, copy := tmp_path / "m.keras") as config:
+        config["config"]["layers"][1]["config"]["activation"] = entry | {"class_name": "function"}
+    assert ask("scan", copy)["verdict"] == verdict
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_a_pickle_of_any_protocol_is_found_by_content(protocol, tmp_path):
+    model = copy_of("debug-info", tmp_path)
+    (model / "state").write_bytes(pickle.dumps({"scale": [0.5] * 3}, protocol))
+    (model / "notes").write_text("(c) by the author.\n")
+    assert ask("scan", model)["unscanned"] == explorer.open(model).scan()["unscanned"] == ["state"]

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
+from savedmodel_explorer import child_calls
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.opening import open_document
 from support import MADE, RECORDED, ask
@@ -72,3 +73,14 @@ def test_damaged_hdf5_text_costs_no_numbers(in_attribute, tmp_path):
         (file.attrs if in_attribute else file["a/vars"])["0"] = "text"
     flip_byte(path, path.read_bytes().index(b"GCOL"))
     assert open_document(path).tensors["a/vars/1"].array().tolist() == [0, 1, 2]
+
+
+def test_giving_up_is_a_check_not_run_and_no_damage(monkeypatch):
+    def give_up(*_):
+        raise child_calls.ChildFailed(has_crashed=False)
+
+    monkeypatch.setattr(child_calls, "ask", give_up)
+    for name in ("classifier.h5", "classifier.keras"):
+        answer = ask("check", MADE / "keras3-files" / name)
+        assert [finding["code"] for finding in answer["findings"]] == ["not-checked"]
+        assert "gave up" in answer["findings"][0]["message"] and "damaged" not in str(answer)

@@ -50,7 +50,7 @@ def risks(document: Document) -> list[tuple[str, str]]:
     """Give the code and the text of all that the user should know before the model executes."""
     checks = (risky_ops.python_ops, risky_ops.file_ops, risky_ops.custom_ops)
     report = run_checks(document, checks=[Check(check.__name__, check) for check in checks])
-    lines = [(finding.code, finding.message) for finding in report.findings]
+    lines: list[tuple[str, str]] = [(finding.code, finding.message) for finding in report.findings]
     named = {item.ref for finding in report.findings for item in finding.evidence if item.ref}
     # What a scan cannot read is no fault of the model, so no check reports it.
     for risk in scan_document(document, every=False).risks:

@@ -102,8 +102,8 @@ def channels_first(context: Context) -> Iterator[Finding]:
         steps.sort(key=lambda step: "Pool" not in step.kind)
         evidence = [Evidence(step.path, step.op.ref) for step in steps]
     if evidence:
-        message = f"{listed((item.text for item in evidence), 2)} works on channels first (NCHW), "
-        message += "which TensorFlow does on a CPU only with oneDNN."
+        places = listed(dict.fromkeys(item.text for item in evidence), 2)
+        message = f"A CPU takes channels first (NCHW) only with oneDNN. It is used in {places}."
         fix = "Use a GPU, set TF_ENABLE_ONEDNN_OPTS=1, or build the model with channels_last."
         yield Finding(Code.NO_CPU_KERNEL, message, evidence, fix)
 

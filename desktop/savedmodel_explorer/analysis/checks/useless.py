@@ -51,7 +51,7 @@ def softmax_of_one(context: Context) -> Iterator[Finding]:
     elif flow := answering_flow(document):
         evidence = [Evidence(step.path, step.op.ref) for step in _softmaxes_of_one(flow)]
     if evidence:
-        places = listed((item.text for item in evidence), 2)
+        places = listed(dict.fromkeys(item.text for item in evidence), 2)
         message = f"{places} takes a softmax over one value, so it gives 1 for every input."
         yield Finding(Code.SOFTMAX_OF_ONE, message, evidence)
 

@@ -104,8 +104,8 @@ def _unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
     if all(part.is_training for part in users):
         message = f"{name} is needed only for training, as a loss, metric or optimizer."
         path = str(facts.location.shown_path)
-        package = "keras" if _own_generation(facts) == LoaderName.KERAS_3 else "tf_keras"
-        code = f"{package}.models.load_model({path!r}, compile=False)"
+        keras = "keras" if _own_generation(facts) == LoaderName.KERAS_3 else "tf_keras"
+        code = f"{keras}.models.load_model({path!r}, compile=False)"
         return Cause(message, "Pass compile=False, or pass it in custom_objects.", (), code)
     whose = f"belongs to {_writer(facts)}, and the Keras that read the file lacks it"
     whose = whose if is_stock else "is the author's own, and the file holds only its name"

@@ -13,7 +13,7 @@ from savedmodel_explorer.analysis.diff.signatures import signature_changes
 from savedmodel_explorer.analysis.folders.server_config import config_findings
 from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
 from savedmodel_explorer.analysis.loaders.loaders import loaders_of
-from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.errors import GAVE_UP, ExplorerError, wrong_call
 from savedmodel_explorer.locating import repository
 from savedmodel_explorer.locating.locate import as_path, locate
 from savedmodel_explorer.locating.location import Location, ModelKind
@@ -76,7 +76,7 @@ def _check_each(
     try:
         where = locate(path)
     except ExplorerError as error:
-        if error.code not in CODES:
+        if error.code not in (*CODES, GAVE_UP):
             raise
         yield unreadable(Location(ModelKind.FOLDER, as_path(path)), error)
         return

@@ -17,12 +17,11 @@ from savedmodel_explorer.model.keras.config import (
     only_borrows_its_name,
 )
 from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
-from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.schema.keras_table import KerasRelease, is_stock_class
 from savedmodel_explorer.text import shorten
 
 _MODELS = ("Functional", "Model", "Sequential")
-_LAYER_TRACE = "call_and_return_conditional_losses"
 _DATA = re.compile(r"__\w+__|TensorShape|TypeSpec|DType")
 _POLICIES = re.compile(r"\w*Policy")
 _MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Average", "Dot")
@@ -245,6 +244,12 @@ def can_drop_arguments(file: KerasFile) -> bool:
     return is_from_keras_3 or file.form == KerasForm.HDF5
 
 
+def _is_untraced(graph: ObjectGraph, layer: int) -> bool:
+    holders = (layer, graph.child(layer, "keras_api"))
+    trace = "call_and_return_conditional_losses"
+    return all(holder is None or graph.child(holder, trace) is None for holder in holders)
+
+
 def _untraced_layers(document: Document) -> Iterator[Objection]:
     """A model that Keras rebuilds by calling its layers needs a trace of each that it lacks."""
     graph = document.objects
@@ -257,7 +262,7 @@ def _untraced_layers(document: Document) -> Iterator[Objection]:
             name = str(as_dict(graph.config(node)).get("class_name", "Layer"))
             if name in _MODELS:
                 pending += [node] * (node not in pending)
-            elif not is_stock_class(name) and graph.child(node, _LAYER_TRACE) is None:
+            elif not is_stock_class(name) and _is_untraced(graph, node):
                 text = f"the class {name} is the author's own, and was saved without traces"
                 yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
 

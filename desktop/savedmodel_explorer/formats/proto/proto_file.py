@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,9 @@ def _parses(kind: type[Message], data: bytes) -> bool:
 
 def encoding_fault(head: bytes) -> str:
     """Say what keeps TensorFlow from parsing a text file that we can read, if anything does."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or re.match(
+        rb"([ -~]\0){8}", head
+    ):
         return "is UTF-16"
     return "begins with a byte order mark" if head.startswith(codecs.BOM_UTF8) else ""
 

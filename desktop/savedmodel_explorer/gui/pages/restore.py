@@ -13,7 +13,7 @@ from savedmodel_explorer.presentation.blocks.restore import explanation_blocks, 
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.presentation.tone import Tone
 
-_ICONS = (Tone.ERROR, Tone.ERROR, Tone.WARNING, Tone.INFO, Tone.INFO, Tone.GOOD)
+_ICONS = (Tone.ERROR, Tone.ERROR, Tone.ERROR, Tone.WARNING, Tone.INFO, Tone.INFO, Tone.GOOD)
 """These go with the groups of an outcome, in their order."""
 
 

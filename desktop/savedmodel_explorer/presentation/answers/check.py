@@ -30,7 +30,7 @@ _SUBJECT_KEYS = {
 def finding_json(finding: Finding, document: Document | None) -> Json:
     """It names the first file, object, tensor, op, function and signature in the evidence."""
     answer: Json = {
-        "code": finding.code,
+        "code": finding.code.value,
         "severity": finding.severity.value,
         "message": finding.message,
         "fix": finding.fix,

@@ -1,0 +1,27 @@
+"""A child is given up on for the processor time that it burns, and never for being slow."""
+
+import subprocess
+import sys
+
+import pytest
+
+from savedmodel_explorer import child_calls, processes
+
+
+@pytest.mark.parametrize(
+    ("work", "ends"), [("import time; time.sleep(2)", True), ("while True: pass", False)]
+)
+def test_only_computing_in_silence_counts(work, ends, tmp_path, monkeypatch):
+    monkeypatch.setattr(child_calls, "LONGEST_STEP_SECONDS", 0.3)
+    (tmp_path / "pulse").write_bytes(b".")
+    child = subprocess.Popen([sys.executable, "-S", "-c", work])
+    listener = child_calls._Listener(str(tmp_path), child)
+    assert processes.wait_for(child, 600, listener.is_silent) == ends
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.parametrize(("number", "is_crash"), [(11, True), (9, False)])
+def test_a_child_that_is_killed_has_not_crashed(number, is_crash):
+    child = subprocess.Popen([sys.executable, "-c", f"import os; os.kill(os.getpid(), {number})"])
+    child.wait()
+    assert processes.has_crashed(child) == is_crash
