@@ -14,7 +14,7 @@ from savedmodel_explorer.formats import limits
 from savedmodel_explorer.locating.locate import locate
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
-from support import MADE, ask
+from support import MADE, ask, call
 from support.building import SHARD, copy_of, editing
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links or FIFOs")

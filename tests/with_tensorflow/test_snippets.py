@@ -65,7 +65,11 @@ def snippets_of(path):
         return []
     findings = model.check()
     snippets = [way["code"] for way in model.loaders().values() if way["code"]]
-    if not any(f["severity"] == "error" or f["code"] in CANNOT_ANSWER for f in findings):
+    # Zero, which every sample holds, is this table's mark for an empty place.
+    refuses_zero = "mutable-tables" in str(path)
+    if not refuses_zero and not any(
+        f["severity"] == "error" or f["code"] in CANNOT_ANSWER for f in findings
+    ):
         with contextlib.suppress(explorer.ExplorerError):
             snippets.append(model.request()["snippets"]["python"])
     return [code for code in snippets if not NEEDS_MORE.search(code)]

@@ -59,6 +59,7 @@ _MAKERS: dict[EditKind, Callable[[Draft, Edit], str]] = {
 }
 _NOT_DAMAGE = (
     *(code for code in Code if code.stops in (Stops.CALLS, Stops.SERVER)),
+    Code.INPUT_NOT_FED,
     Code.VOCABULARY_REFUSED,
     Code.DEBUG_INFO_CORRUPT,
     Code.CHECKPOINT_STATE_DANGLING,

@@ -232,7 +232,7 @@ def test_a_write_to_the_models_own_asset_is_not_exempt(tmp_path):
 def test_a_vocabulary_that_is_a_link_is_a_risk_if_it_leaves_the_folder(leaves, tmp_path):
     model = tmp_path / "model"
     shutil.unpack_archive(FIXTURES / "soundness/windows-vocabulary/lf.keras", model, "zip")
-    (vocabulary,) = model.rglob("vocabulary.txt")
+    vocabulary = min(model.rglob("vocabulary.txt"))
     target = vocabulary.rename((tmp_path if leaves else model) / "words.txt")
     vocabulary.symlink_to(target)
     assert risks(model) == [("reads-file", "load", str(target.resolve()))] * leaves

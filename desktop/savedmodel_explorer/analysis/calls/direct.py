@@ -38,16 +38,14 @@ def direct_snippet(document: Document) -> str:
         lines.append("# The file holds no trained values. Restore them from a checkpoint first.")
     if any(known.shape is None for known in network.inputs.values()):
         lines.append("# The file does not give every input's shape. Put yours in.")
+    inputs = network.default_inputs or network.inputs
     if flow := main_flow(document):
         entry = flow.entry
-        feeds = (
-            f"    {wire.name!r}: {_zeros(network.inputs[k], k)},"
-            for k, wire in entry.inputs.items()
-        )
+        feeds = (f"    {wire.name!r}: {_zeros(inputs[k], k)}," for k, wire in entry.inputs.items())
         fetches = [wire.name for wire in entry.outputs.values()]
         lines += ["inputs = {", *feeds, "}", f"outputs = session.run({fetches!r}, inputs)"]
     else:
-        arrays = [_zeros(known) for known in network.inputs.values()]
+        arrays = [_zeros(known, name) for name, known in inputs.items()]
         for place, known in enumerate(network.inputs.values()):
             if known.dtype == "string":  # Keras 3 takes no NumPy array of objects.
                 arrays[place] = f"tf.constant({arrays[place]})"

@@ -16,6 +16,8 @@ from savedmodel_explorer.model.signatures import Encoding, Port, Signature
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import listed
 
+_SIDES = (1, 3, 8, 32, 64, 224)
+
 
 @dataclass
 class SampleInput:
@@ -110,6 +112,29 @@ def _sample(key: str, port: Port, role: InputRole, examples: ExampleInput | None
     return sample
 
 
+def _enlarge(document: Document, signature: Signature, inputs: list[SampleInput]) -> None:
+    """Pooling and convolution need some room, so free axes get the least size that fits."""
+    free = {
+        sample.key: shape
+        for sample in inputs
+        if len(shape := signature.inputs[sample.key].shape or ()) > 2 and None in shape[1:]
+    }
+    if not free or not document.flows:
+        return
+    flow = document.flows.of_signature(signature.key)
+    for side in _SIDES:
+        sizes = {
+            key: (shape[0] or 1, *(n or side for n in shape[1:])) for key, shape in free.items()
+        }
+        types = flow.types_for(sizes)
+        for end in flow.outputs.values():
+            types.inferred(end)
+        if not types.has_misfit:
+            for sample in inputs:
+                sample.shape = sizes.get(sample.key, sample.shape)
+            return
+
+
 def sample_call(document: Document, key: str | None) -> Call:
     signature = choose_signature(document, key)
     examples = {records.key: records for records in example_inputs(document, signature)}
@@ -120,4 +145,5 @@ def sample_call(document: Document, key: str | None) -> Call:
         if port.encoding == Encoding.DENSE
     ]
     _fill_parts(document, signature, inputs)
+    _enlarge(document, signature, inputs)
     return Call(document, signature, inputs)

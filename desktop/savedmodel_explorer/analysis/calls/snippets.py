@@ -21,6 +21,7 @@ from savedmodel_explorer.analysis.loaders.python_loading import (
 )
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.model.examples import Feature
+from savedmodel_explorer.model.ops.devices import is_foreign
 from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.shells import IS_POWERSHELL, powershell_word, shell_word
@@ -167,7 +168,9 @@ def _on_disk(call: Call) -> tuple[str, list[str]]:
         return str(where.path), []
     archive, inside = where.unpacked.archive, where.path.relative_to(where.unpacked.folder)
     kind = "zip" if sniff.kind_of_head(files.head_or_nothing(archive)) == "zip" else "tar"
-    unpack = f"import shutil; shutil.unpack_archive({str(archive)!r}, 'unpacked', {kind!r})"
+    # Making the folder fails if it exists, so unpacking replaces no file.
+    unpack = "import os, shutil; os.mkdir('unpacked'); "
+    unpack += f"shutil.unpack_archive({str(archive)!r}, 'unpacked', {kind!r})"
     return str("unpacked" / inside), [unpack]
 
 
@@ -185,7 +188,7 @@ def _python_in_a_session(call: Call, why: str) -> str:
         "}",
         f"# Only a session loads it, since {printable(why)}.",
         "with tf.Session(graph=tf.Graph()) as session:",
-        f"    tf.saved_model.load(session, {call.document.tags!r}, {folder!r})",
+        f"    tf.saved_model.load(session, {call.document.tags!r}, {folder!r}, clear_devices=True)",
         f"    outputs = session.run({fetches!r}, inputs)",
         "print(outputs)",
     ]
@@ -196,6 +199,9 @@ def python(call: Call) -> str:
     if why := why_only_a_session(call.document):
         return _python_in_a_session(call, why)
     document, (folder, unpack) = call.document, _on_disk(call)
+    top = document.meta.graph_def.node if document.meta and not document.objects.stored else ()
+    if any(is_foreign(device, False) for device in {op.device for op in top}):
+        return _python_in_a_session(call, "its ops are pinned to other devices")
     values = {sample.key: _tensor_code(call, sample) for sample in call.inputs}
     for key, port in call.signature.inputs.items():
         if port.encoding == Encoding.SPARSE:
@@ -270,7 +276,8 @@ def saved_model_cli(call: Call) -> str:
             if sample.dtype in _NUMPY_TYPES
             else "int8"
         )
-        code = f'import numpy as np; np.save("input_{i}.npy", np.zeros({sample.shape}, "{dtype}"))'
+        code = f'import numpy as np; np.save(open("input_{i}.npy", "xb"), '
+        code += f'np.zeros({sample.shape}, "{dtype}"))'
         lines.append(f"python3 -c {shell_word(code)}")
     words = ["saved_model_cli run", *(f"{flag}={shell_word(text)}" for flag, text in flags.items())]
     return "\n".join([*lines, " \\\n  ".join(words)])

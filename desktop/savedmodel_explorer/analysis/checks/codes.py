@@ -196,7 +196,7 @@ class Code(StrEnum):
     INPUT_NOT_FED = (
         "input-not-fed",
         Severity.ERROR,
-        Stops.CALLS,
+        Stops.PYTHON,
         "A signature needs a placeholder, such as a dropout rate, that is not one of its inputs.",
         "Add the placeholder to the signature's inputs, or give it a default, and export again.",
     )

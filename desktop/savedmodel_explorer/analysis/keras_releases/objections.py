@@ -8,7 +8,7 @@ from typing import Any
 
 from savedmodel_explorer.analysis.keras_releases.packages import HUB, Package, package_of_entry
 from savedmodel_explorer.analysis.safety.op_effects import is_absent
-from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
+from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile, KerasForm
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import (
     LayerConfig,
@@ -197,7 +197,7 @@ class Judge:
         elif not self.release.has_class(name):
             yield Objection(f"it has no class {name}", name=name)
         else:
-            yield from self._to_settings(name, settings)
+            yield from self._to_settings(name, settings, self.is_legacy and "module" not in entry)
             first = as_dict(next(iter(as_list(entry.get("inbound_nodes"))), None))
             if name in _MERGES and len(as_list(first.get("args"))) > 1:
                 yield Objection(f"an .h5 cannot tell the op {name} from the layer", name=name)
@@ -212,9 +212,12 @@ class Judge:
             text = f"its KerasLayer loads the SavedModel at {shorten(handle)}, which is absent"
             yield Objection(text, Remedy.ABSENT_FILE)
 
-    def _to_settings(self, name: str, settings: dict[str, Any]) -> Iterator[Objection]:
+    def _to_settings(
+        self, name: str, settings: dict[str, Any], is_legacy: bool
+    ) -> Iterator[Objection]:
+        """An entry that names its module is read by the newer code, even in an .h5."""
         for argument, value in settings.items():
-            is_adapted = name == "Lambda" or (self.is_legacy and argument in _ADAPTED_IN_H5)
+            is_adapted = name == "Lambda" or (is_legacy and argument in _ADAPTED_IN_H5)
             if not self.release.takes(name, argument) and not is_adapted:
                 is_spare = _changes_nothing(name, argument, value)
                 remedy = Remedy.DROP if is_spare else Remedy.NONE
@@ -234,7 +237,7 @@ class Judge:
         if self.is_keras_3 and settings.get("reduction") == "auto":
             yield Objection(f"its {name} takes no reduction=auto", name="reduction")
         has_axes = name == "BatchNormalization" and isinstance(settings.get("axis"), list)
-        if self.is_keras_3 and has_axes and not self.is_legacy:
+        if self.is_keras_3 and has_axes and not is_legacy:
             yield Objection(f"its {name} takes one axis, and not a list", name="axis")
 
 
@@ -279,6 +282,8 @@ def keras_objections(document: Document, release: KerasRelease) -> list[Objectio
         objections = [
             replace(o, remedy=Remedy.NONE) if o.remedy == Remedy.DROP else o for o in objections
         ]
+    if WEIGHTS_NAMES[2] in file.members and WEIGHTS_NAMES[0] not in file.members:
+        objections.append(Objection("it does not read weights in the npz form"))
     if file.has_backslashes:
         objections.append(Objection("its weights have Windows names", Remedy.DROP))
     is_older = any(group.startswith("_layer_checkpoint") for group in file.groups)

@@ -184,6 +184,8 @@ def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
     for name, generation in ((LoaderName.KERAS_3, 3), (LoaderName.KERAS_2, 2)):
         if file := document.keras_file:
             answers[name] = failure or keras_file_loading(document, file, newest_keras(generation))
+            if answers[name].loads and report.has(Code.VOCABULARY_MISREAD):
+                answers[name] = Loading(None, "its vocabulary is in its author's code page")
         else:
             answers[name] = Loading(False, f"a {what} is not a Keras model")
     if document.meta and not failure:
