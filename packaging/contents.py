@@ -12,6 +12,7 @@ EXCLUDED_MODULES = [
     *("setuptools", "pkg_resources", "pytest", "_pytest", "hypothesis", "mypy", "yaml", "grpc"),
     *("pyqtgraph.examples", "pyqtgraph.opengl", "pyqtgraph.jupyter", "h5py.tests", "numpy.f2py"),
     # The program never uses the network; readline is under the GPL.
+    *("huggingface_hub", "hf_xet", "httpx", "httpcore", "requests", "urllib3", "fsspec", "tqdm"),
     *("ssl", "_ssl", "readline", "sqlite3", "curses", "pydoc_data"),
 ]
 _KEPT_PLUGINS = re.compile(

@@ -228,13 +228,18 @@ class Model:
         return scan_json([scan_document(self._document)])
 
     def vocabulary(
-        self, find: str | None = None, id: int | None = None, *, nearest: int = 0
+        self,
+        find: str | None = None,
+        id: int | None = None,
+        *,
+        nearest: int = 0,
+        text: str | None = None,
     ) -> _Json:
-        """List the vocabularies, and look a token or an id up in each."""
+        """List the vocabularies, look a token or an id up in each, and split a text."""
         from savedmodel_explorer.analysis.browsing.tokens import look_up
         from savedmodel_explorer.presentation.answers.vocabulary import vocabulary_json
 
-        return vocabulary_json(look_up(self._document, find, id, nearest))
+        return vocabulary_json(look_up(self._document, find, id, nearest, text))
 
     def export_embedding(
         self, folder: _Path, name: str | None = None, *, overwrite: bool = False

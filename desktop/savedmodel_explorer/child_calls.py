@@ -22,6 +22,7 @@ from savedmodel_explorer import processes
 _MODULES = {
     "rank_all": "analysis.pictures.ranking",
     "list_hdf5": "formats.keras.hdf5_child",
+    "tokenize_text": "model.vocabularies.tokenizing",
     "decode_hdf5": "formats.keras.hdf5_child",
 }
 """This says where to find each function that a child will run."""

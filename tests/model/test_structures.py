@@ -3,7 +3,7 @@
 from support import ask
 from support.recorded import each, rows
 
-STRUCTURES = [pair for pair in rows("STRUCTURES.json") if "sharded" not in pair[1]["target"]]
+STRUCTURES = rows("STRUCTURES.json")
 
 
 def is_like(wanted, layer):

@@ -106,3 +106,14 @@ def nested(depth):
         return folder
 
     return make
+
+
+def hub_with(name, text, source="bert/hub"):
+    """Make a copy of a pretrained model's folder in which one file has this text."""
+
+    def make(folder):
+        copy = shutil.copytree(FIXTURES / "production" / source, folder / "hub")
+        (copy / name).write_text(text)
+        return copy
+
+    return make

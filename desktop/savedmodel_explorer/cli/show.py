@@ -62,8 +62,8 @@ def _require_what_was_asked(contents: Contents, key: str | None, needs_graph: bo
 
 
 def _print_overview(contents: Contents) -> None:
+    from savedmodel_explorer.analysis.about.description import describe
     from savedmodel_explorer.analysis.summary import overview
-    from savedmodel_explorer.model.network.cached import network_of
     from savedmodel_explorer.presentation.blocks.kinds import Heading, Paragraph, Title, muted
     from savedmodel_explorer.presentation.blocks.overview import (
         Extent,
@@ -72,10 +72,10 @@ def _print_overview(contents: Contents) -> None:
     )
 
     document = contents.document
-    health = damage_blocks(document.problems(Part.GRAPH, Part.TENSORS))
+    health = damage_blocks(document.problems(Part.GRAPH, Part.TENSORS, Part.CARD))
     health = health or [Paragraph(muted("Health: not checked; the `check` command does that."))]
     blocks = overview_blocks(
-        document, overview.totals(document), network_of(document), health, Extent.TERMINAL
+        document, overview.totals(document), describe(document), health, Extent.TERMINAL
     )
     blocks[0] = Title(str(document.location.shown_path))
     if len(document.model.meta_graphs) > 1:

@@ -14,6 +14,7 @@ def configure(parser: ArgumentParser) -> None:
     common.add_model(parser)
     parser.add_argument("--find", metavar="TOKEN", help="give this token's id")
     parser.add_argument("--id", type=int, metavar="NUMBER", help="give this id's token")
+    parser.add_argument("--text", metavar="SENTENCE", help="split this into tokens, with their ids")
     parser.add_argument("--nearest", type=int, default=0, metavar="N", help="add N neighbours")
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="write the Projector's files")
     parser.add_argument("--name", help="the vocabulary for --out")
@@ -25,7 +26,7 @@ def run(options: Namespace) -> int:
     if options.out:
         vocabulary = choose_vocabulary(document, options.name)
         export_for_projector(document, vocabulary, options.out, options.overwrite)
-    answer = look_up(document, options.find, options.id, options.nearest)
+    answer = look_up(document, options.find, options.id, options.nearest, options.text)
     if options.json:
         terminal.print_json(vocabulary_json(answer))
     else:

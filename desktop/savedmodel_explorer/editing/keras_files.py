@@ -9,7 +9,8 @@ from typing import Any
 
 from savedmodel_explorer.analysis.keras_releases.objections import Judge, can_drop_arguments
 from savedmodel_explorer.editing.draft import Draft
-from savedmodel_explorer.formats.keras.keras_file import CONFIG, WEIGHTS_NAMES, KerasFile, KerasForm
+from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile, KerasForm
+from savedmodel_explorer.formats.keras.pretrained import CONFIG
 from savedmodel_explorer.formats.members import Member, file_member
 from savedmodel_explorer.schema.keras_table import newest_keras
 from savedmodel_explorer.text import listed

@@ -17,13 +17,13 @@ from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Network, every_layer
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ModelRef, Ref
 from savedmodel_explorer.presentation.tone import Tone
 
 if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.about.description import Description
     from savedmodel_explorer.analysis.checks.finding import Report
     from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
     from savedmodel_explorer.analysis.safety.risk import Scan
@@ -69,12 +69,14 @@ def _look_closer(document: Document) -> "tuple[Scan, dict[Vocabulary, int | None
     return scan_document(document), look_up(document).sizes, object_remarks(document)
 
 
-def _tallied_network(document: Document) -> Network:
+def _described(document: Document) -> "Description":
     """The window's thread then finds every layer's counts ready."""
-    network = network_of(document)
-    for _, layer in jobs.each(every_layer([network.model])):
+    from savedmodel_explorer.analysis.about.description import describe
+
+    described = describe(document)
+    for _, layer in jobs.each(every_layer([described.network.model])):
         _ = layer.tally
-    return network
+    return described
 
 
 def _index(document: Document) -> None:
@@ -98,6 +100,7 @@ class Session(QObject):
         self.document, self.host, self.tasks = document, host, tasks
         self.totals: overview.Totals | None = None
         self.network: Network | None = None
+        self.described: Description | None = None
         self.bytes_below: list[int] = []
         self.report: Report | None = None
         self.marks: Marks = {}
@@ -179,10 +182,10 @@ class Session(QObject):
         document = self.document
         self.totals, self.bytes_below = totals, weights.inventory(document).bytes_below
         self.learned.emit()
-        self._study("layers", lambda: _tallied_network(document), self._traced, quiet=True)
+        self._study("layers", lambda: _described(document), self._traced, quiet=True)
 
-    def _traced(self, network: Network) -> None:
-        document, self.network = self.document, network
+    def _traced(self, described: "Description") -> None:
+        document, self.described, self.network = self.document, described, described.network
         self.learned.emit()
         self._study("index", lambda: _index(document), lambda _: self.check(), quiet=True)
 

@@ -2,15 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 from savedmodel_explorer.formats import files, sniff
+from savedmodel_explorer.formats.keras.pretrained import CONFIG, own_names, publisher_of
 from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating.location import Location, ModelKind
 
 _SHARD = re.compile(r"(?s)(.+)_[0-9]{5}\.weights\.h5")
-_FOLDER_PART = re.compile(r"(config|metadata)\.json|model(_[0-9]{5})?\.weights\.(h5|json|npz)")
 _WEIGHTS_ENDINGS = (".weights.h5", ".weights.json", "_weights.h5", "-weights.h5", ".h5", ".hdf5")
 _ARCHITECTURE_WORD = re.compile(r"[-_.](architecture|arch|config|model|structure)$")
 
@@ -19,12 +18,20 @@ def _kind(path: Path) -> FileKind:
     return sniff.kind_of_head(files.head_or_nothing(path))
 
 
-def unzipped_model(folder: Path, names: Collection[str]) -> Location | None:
+def _folder_around(path: Path) -> Location | None:
+    """Return the model that is a folder, and of which this file is a part, if there is one."""
+    # A preset keeps its tokenizer's files two levels down, in assets/.
+    assets = next((parent for parent in path.parents[:4] if parent.name == "assets"), None)
+    folder = (assets or path).parent
+    if not assets and not path.name.endswith((".json", ".h5", ".npz", ".txt", ".model")):
+        return None
+    names = files.names_in(folder)
+    publisher = publisher_of(folder, names)
+    if not assets and path.name not in own_names(publisher, names):
+        return None
     has_weights = any(name.startswith("model.weights.") for name in names)
-    if "config.json" in names and has_weights:
-        config = folder / "config.json"
-        if _kind(config) == FileKind.ARCHITECTURE:
-            return Location(ModelKind.KERAS, folder, config)
+    if publisher or (has_weights and _kind(folder / CONFIG) == FileKind.ARCHITECTURE):
+        return Location(ModelKind.KERAS, folder, folder / CONFIG)
     return None
 
 
@@ -36,8 +43,7 @@ def _weights_beside(architecture: Path) -> Path | None:
 
 def keras_model(path: Path, kind: FileKind) -> Location | None:
     """`kind` is what the file's content is."""
-    is_part = _FOLDER_PART.fullmatch(path.name)
-    if is_part and (whole := unzipped_model(path.parent, files.names_in(path.parent))):
+    if whole := _folder_around(path):
         return whole
     if kind == FileKind.ARCHITECTURE:
         return Location(ModelKind.KERAS, path, _weights_beside(path))

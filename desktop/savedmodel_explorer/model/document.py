@@ -6,6 +6,7 @@ The code for each part is imported on first use too, since a short command needs
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +23,7 @@ from savedmodel_explorer.schema import messages
 
 if TYPE_CHECKING:
     from savedmodel_explorer.formats.keras.keras_file import KerasFile
+    from savedmodel_explorer.formats.keras.pretrained import Publisher
     from savedmodel_explorer.formats.members import Member
     from savedmodel_explorer.formats.tensor import TensorStore
     from savedmodel_explorer.model.assets import Asset
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from savedmodel_explorer.model.ops.view import OpsView
     from savedmodel_explorer.model.stores import StoredValues
 
+_WEIGHTS_FILE = re.compile(r"\.(h5|npz|h5\.index\.json|weights\.json)$")
 M = TypeVar("M", bound=Message)
 
 
@@ -74,6 +77,8 @@ class Document:
                 return self._stored.tensors.damage
             case Part.OBJECTS:
                 return self._stored.object_graph.damage
+            case Part.CARD:
+                return self.keras_file.card_problem if self.keras_file else None
             case Part.FINGERPRINT:
                 return self._fingerprint.damage
             case Part.KERAS_METADATA:
@@ -132,7 +137,38 @@ class Document:
     @property
     def is_called_directly(self) -> bool:
         """Say whether Python can call it, though it has no signatures."""
-        return self.has_keras_config or self.keeps_weights_as_constants
+        return self.has_keras_config or self.keeps_weights_as_constants or bool(self.publisher)
+
+    @property
+    def publisher(self) -> Publisher | None:
+        """Name the library that loads it, if it is the folder of a pretrained model."""
+        return self.keras_file.publisher if self.keras_file else None
+
+    @property
+    def side_files(self) -> dict[str, Member]:
+        """Return a pretrained model's files that hold no weights, such as its tokenizer's."""
+        members = self.members.items() if self.publisher else ()
+        return {name: member for name, member in members if not _WEIGHTS_FILE.search(name)}
+
+    @property
+    def strangers(self) -> list[str]:
+        """Name the files in a pretrained model's folder that are no part of it, and not read."""
+        return self.keras_file.strangers if self.keras_file else []
+
+    @once
+    def has_compiled_code(self) -> bool:
+        """Say whether some of the work is compiled, as in a JAX export. That code is not read."""
+        from savedmodel_explorer.schema.op_table import COMPILED_OPS
+
+        return not self.declared_ops.isdisjoint(COMPILED_OPS)
+
+    @once
+    def declared_ops(self) -> set[str]:
+        """Return the kinds of op that can be learned without parsing any function."""
+        if not self.meta:
+            return set()
+        listed = {op.name for op in self.meta.meta_info_def.stripped_op_list.op}
+        return listed or {op.op for op in self.meta.graph_def.node}
 
     @property
     def has_flat_variable_lists(self) -> bool:
@@ -174,7 +210,10 @@ class Document:
     def json_records(self) -> dict[str, Any]:
         """These are the parts of the file that are no protobuf messages, by title."""
         file = self.keras_file
-        return {"Keras configuration": file.config, "HDF5 attributes": file.groups} if file else {}
+        if file is None:
+            return {}
+        card = {"Description": file.card} if file.card else {}
+        return {"Keras configuration": file.config, "HDF5 attributes": file.groups} | card
 
     @once
     def signatures(self) -> dict[str, Signature]:

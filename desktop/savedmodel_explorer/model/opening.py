@@ -53,7 +53,7 @@ def read_document(where: Location, tags: Tags = None) -> Document:
     jobs.begin(f"Reading {where.title}")
     model = messages.SavedModel()
     if where.kind == ModelKind.KERAS:
-        from savedmodel_explorer.formats.keras.keras_file import read_keras_file
+        from savedmodel_explorer.formats.keras.reading import read_keras_file
 
         return Document(where, model, keras=read_keras_file(where.path, where.file))
     problem = None

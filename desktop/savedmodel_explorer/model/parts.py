@@ -14,6 +14,7 @@ class Part(StrEnum):
     GRAPH = "graph"
     TENSORS = "tensors"
     OBJECTS = "objects"
+    CARD = "card"
     FINGERPRINT = "fingerprint.pb"
     KERAS_METADATA = "keras_metadata.pb"
     DEBUG_INFO = "debug/saved_model_debug_info.pb"

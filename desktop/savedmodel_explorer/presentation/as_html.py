@@ -34,7 +34,7 @@ def _span(span: Span, links: Links | None) -> Html:
     if span.link_only and not links:
         return Html()
     # HTML would collapse the spaces that set the parts of a line apart.
-    html = Html(escape(span.text).replace("  ", "&nbsp; "))
+    html = Html(escape(span.text).replace("  ", "&nbsp;&nbsp;"))
     if span.code:
         html = tag("code", html)
     if span.bold:

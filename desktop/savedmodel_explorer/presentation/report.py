@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
+from savedmodel_explorer.analysis.about.description import describe
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.calls import snippets
 from savedmodel_explorer.analysis.calls.sample import sample_call
@@ -19,7 +20,6 @@ from savedmodel_explorer.analysis.training.timeline import timeline_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.members import file_member
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, ModelRef
 from savedmodel_explorer.presentation import markup
@@ -102,8 +102,8 @@ def report_section(checked: Checked) -> Html:
         return tag("section", as_html([Title(checked.location.title), *findings]))
     verdicts = [health_line(report), *scan_blocks(scan_document(document))]
     loading = loading_blocks(loaders_of(document, report))
-    totals, network = overview.totals(document), network_of(document)
-    first = overview_blocks(document, totals, network, verdicts, Extent.WHOLE, loading)
+    totals = overview.totals(document)
+    first = overview_blocks(document, totals, describe(document), verdicts, Extent.WHOLE, loading)
     is_run = document.location.by_state and checkpoints_of(document)[1:]
     run = [Heading("Timeline"), *timeline_blocks(timeline_of(document.location))] if is_run else []
     rest = [

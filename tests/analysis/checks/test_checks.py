@@ -32,6 +32,7 @@ from support.faults import (
     edited,
     edited_fixture,
     fixture,
+    hub_with,
     nested,
     renamed,
     served_with,
@@ -142,6 +143,9 @@ def with_method(method):
 
 
 MADE_FAULTS = {
+    "side-file-corrupt": hub_with("generation_config.json", "{"),
+    "tokenizer-too-large": fixture("production/faults/tokenizer-outgrew-embedding"),
+    "labels-mismatch": fixture("production/faults/labels-of-another-model"),
     "invalid-op": fixture("soundness/miswired-graph/one-input-short.pb"),
     "invalid-config": fixture("soundness/miswired-config/feeds-itself.keras"),
     "text-encoding": with_text_graph(b"\xef\xbb\xbf"),
@@ -183,6 +187,9 @@ MADE_FAULTS = {
     "huge-weights": fixture("values/run-diverged/ckpt-3000"),
 }
 NEAR_MISSES = {
+    "side-file-corrupt": hub_with("my_notes.json", "{"),
+    "tokenizer-too-large": fixture("production/faults/ok-added-token"),
+    "labels-mismatch": fixture("production/faults/ok-numbered-labels"),
     "invalid-op": fixture("soundness/miswired-graph/sound.pb"),
     "invalid-config": fixture("soundness/miswired-config/sound.keras"),
     "text-encoding": with_text_graph("# Modèle\n".encode()),

@@ -30,16 +30,27 @@ class TokenAnswer:
     matches: list[TokenMatch] = field(default_factory=list)
     similar: list[TokenMatch] = field(default_factory=list)
     """The token is not there, but these are what Keras's usual cleaning of text makes of it."""
+    sentences: dict[Vocabulary, list[tuple[str, int | None]]] = field(default_factory=dict)
+    """These are the tokens and ids of a whole text, by each vocabulary that can split one."""
     problems: list[ExplorerError] = field(default_factory=list)
 
 
 def look_up(
-    document: Document, token: str | None = None, number: int | None = None, nearest: int = 0
+    document: Document,
+    token: str | None = None,
+    number: int | None = None,
+    nearest: int = 0,
+    text: str | None = None,
 ) -> TokenAnswer:
     answer = TokenAnswer(problems=document.problems(Part.GRAPH, Part.TENSORS))
+    if text is not None and not any(v.tokenize for v in vocabularies_of(document)):
+        cause = f"{document.location.title} does not say how it splits a text"
+        raise wrong_call(cause, "Look tokens up one by one with --find.")
     for vocabulary in vocabularies_of(document):
         try:
             tokens = vocabulary.tokens
+            if text is not None and vocabulary.tokenize:
+                answer.sentences[vocabulary] = vocabulary.tokenize(text)
         except ExplorerError as error:
             answer.sizes[vocabulary] = None
             answer.problems.append(error.copy())

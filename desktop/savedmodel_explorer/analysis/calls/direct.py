@@ -2,11 +2,14 @@
 
 import re
 
+from savedmodel_explorer.analysis.calls.roles import is_named_as_mask
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.loaders.loader import best_code
 from savedmodel_explorer.analysis.loaders.loaders import loaders_of
+from savedmodel_explorer.analysis.loaders.pretrained_loading import pretrained_call
 from savedmodel_explorer.errors import wrong_call
+from savedmodel_explorer.model.card import card_of
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
 from savedmodel_explorer.model.main_graph import main_flow
@@ -19,11 +22,11 @@ NO_SERVER = "A server takes only a SavedModel, so there is just a Python snippet
 
 def _zeros(known: TensorType, name: str = "") -> str:
     shape = [1 if size is None else size for size in known.shape or ()]
-    if "keep_prob" in name and known.dtype.startswith("float"):
+    is_numpy = re.fullmatch(r"bool|(u?int|float|complex)[0-9]+", known.dtype)
+    if is_numpy and ("keep_prob" in name or is_named_as_mask(name)):
         return f"np.ones({shape}, {known.dtype!r})"  # Zero would drop everything.
     if known.dtype == "string":
         return f"np.full({shape}, b'', object)"
-    is_numpy = re.fullmatch(r"bool|(u?int|float|complex)[0-9]+", known.dtype)
     return f"np.zeros({shape}, {known.dtype if is_numpy else 'float32'!r})"
 
 
@@ -44,6 +47,13 @@ def direct_snippet(document: Document) -> str:
         feeds = (f"    {wire.name!r}: {_zeros(inputs[k], k)}," for k, wire in entry.inputs.items())
         fetches = [wire.name for wire in entry.outputs.values()]
         lines += ["inputs = {", *feeds, "}", f"outputs = session.run({fetches!r}, inputs)"]
+    elif card_of(document).publisher and not inputs:
+        lines.append(pretrained_call(document))
+    elif not inputs:
+        lines.append(
+            "# The file does not say what the model takes. Call it on an example of yours."
+        )
+        return "\n".join([*lines, "model.summary()"])
     else:
         arrays = [_zeros(known, name) for name, known in inputs.items()]
         for place, known in enumerate(network.inputs.values()):

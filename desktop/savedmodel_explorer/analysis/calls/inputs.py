@@ -162,8 +162,8 @@ def _default(sample: SampleInput, rng: np.random.Generator | None) -> Array:
         return object_array([sample.text] * sample.size).reshape(sample.shape)
     if sample.values:
         return np.array(sample.values, dtypes.numpy_dtype(sample.dtype))
-    if rng is None or sample.is_part:
-        return np.zeros(sample.shape, dtypes.numpy_dtype(sample.dtype))
+    if rng is None or sample.is_part or sample.fill:
+        return np.full(sample.shape, sample.fill, dtypes.numpy_dtype(sample.dtype))
     # Integers are often ids, and 0 and 1 are in range for nearly any table.
     values = (
         rng.random(sample.shape)

@@ -65,7 +65,9 @@ def json_string(data: bytes, binary: bool) -> Any:
 def json_element(sample: SampleInput) -> Any:
     if sample.dtype == "string":
         return json_string(sample.text, bool(sample.text) or sample.key.endswith("_bytes"))
-    return False if sample.dtype == "bool" else 0.0 if dtypes.is_inexact(sample.dtype) else 0
+    if sample.dtype == "bool":
+        return bool(sample.fill)
+    return float(sample.fill) if dtypes.is_inexact(sample.dtype) else sample.fill
 
 
 def is_large(inputs: list[SampleInput], most: int) -> bool:
@@ -126,7 +128,12 @@ def value_note(sample: SampleInput) -> str:
     role = sample.role
     if role.indexes and role.indexes.rows:
         rows = f"0 to {role.indexes.rows - 1:,}"
-        return f"{sample.key} takes ids from {rows}, the rows of {role.indexes.weight.name}."
+        length = f" Send at most {role.longest:,}." if role.longest else ""
+        return (
+            f"{sample.key} takes ids from {rows}, the rows of {role.indexes.weight.name}.{length}"
+        )
+    if role.is_mask:
+        return f"{sample.key} is a mask: 1 for each real token, and 0 for padding."
     if role.is_condition:
         return f"{sample.key} decides a condition, so it is one value for the whole request."
     if role.is_image:

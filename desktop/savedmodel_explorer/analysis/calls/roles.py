@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from savedmodel_explorer.model.card import card_of
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.step import Tensor
@@ -19,6 +20,8 @@ _IMAGE_DECODERS = ("DecodeJpeg", "DecodeAndCropJpeg", "DecodePng", "DecodeImage"
 @dataclass
 class InputRole:
     is_condition: bool = False
+    is_mask: bool = False
+    """Zeros would hide every token, so its sample is ones."""
     is_image: bool = False
     is_base64: bool = False
     """The graph takes off a layer of base64 before it decodes the image."""
@@ -26,6 +29,13 @@ class InputRole:
     """Of the weights whose rows it picks, this one has the fewest."""
     positions: Lookup | None = None
     """This table has a row for each place along the input, and so limits its length."""
+    longest: int | None = None
+    """A longer input has no position in that table."""
+
+
+def is_named_as_mask(key: str) -> bool:
+    """transformers and keras-hub give the masks among their inputs these keys."""
+    return key.endswith(("attention_mask", "padding_mask", "input_mask"))
 
 
 def _measured_for(flow: Flow, ids: Tensor) -> Iterator[str]:
@@ -40,7 +50,7 @@ def _measured_for(flow: Flow, ids: Tensor) -> Iterator[str]:
 
 
 def input_roles(document: Document, signature: Signature) -> dict[str, InputRole]:
-    roles = {key: InputRole() for key in signature.inputs}
+    roles = {key: InputRole(is_mask=is_named_as_mask(key)) for key in signature.inputs}
     if not document.flows or signature.is_internal:
         return roles
     flow = document.flows.of_signature(signature.key)
@@ -70,5 +80,9 @@ def input_roles(document: Document, signature: Signature) -> dict[str, InputRole
             role.indexes = lookup
         for key in _measured_for(flow, ids):
             if key in roles:
-                roles[key].positions = lookup
+                roles[key].positions, roles[key].longest = lookup, lookup.rows
+    # Some families count positions from the tokens themselves, and say so only in their card.
+    for role in roles.values():
+        if role.indexes and (length := card_of(document).max_length):
+            role.longest = length
     return roles

@@ -16,7 +16,8 @@ from savedmodel_explorer.model.signatures import Encoding, Port, Signature
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import listed
 
-_SIDES = (1, 3, 8, 32, 64, 224)
+_MASK_TYPES = ("bool", "int32", "int64", "float32")
+_SIDES = (1, 8, 32, 64, 224)
 
 
 @dataclass
@@ -32,6 +33,11 @@ class SampleInput:
     """It holds the indices of a sparse value, so it cannot be random."""
     role: InputRole = field(default_factory=InputRole)
     examples: ExampleInput | None = None
+
+    @property
+    def fill(self) -> int:
+        """Return the number that a numeric sample is filled with."""
+        return int(self.role.is_mask and self.dtype in _MASK_TYPES)
 
     @property
     def size(self) -> int:

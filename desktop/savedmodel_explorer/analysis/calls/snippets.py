@@ -128,7 +128,7 @@ def _tensor_code(call: Call, sample: SampleInput) -> str:
         return f"tf.fill({list(sample.shape)}, {_variable(call, sample, 'image')})"
     if sample.values:
         return f"tf.constant({sample.values}, tf.{sample.dtype})"
-    return f"tf.zeros({list(sample.shape)}, tf.{sample.dtype})"
+    return f"tf.{'ones' if sample.fill else 'zeros'}({list(sample.shape)}, tf.{sample.dtype})"
 
 
 def _grpc_input(call: Call, sample: SampleInput) -> str:
@@ -239,7 +239,7 @@ def _literal(sample: SampleInput) -> str:
     """saved_model_cli takes only literals, and splits its argument at every semicolon."""
     if sample.values:
         return str(sample.values)
-    text = "False" if sample.dtype == "bool" else "0"
+    text = str(bool(sample.fill) if sample.dtype == "bool" else sample.fill)
     if sample.dtype == "string":
         text = 'b"' + "".join(f"\\x{byte:02x}" for byte in sample.text) + '"'
     for size in reversed(sample.shape):
@@ -277,7 +277,7 @@ def saved_model_cli(call: Call) -> str:
             else "int8"
         )
         code = f'import numpy as np; np.save(open("input_{i}.npy", "xb"), '
-        code += f'np.zeros({sample.shape}, "{dtype}"))'
+        code += f'np.{"ones" if sample.fill else "zeros"}({sample.shape}, "{dtype}"))'
         lines.append(f"python3 -c {shell_word(code)}")
     words = ["saved_model_cli run", *(f"{flag}={shell_word(text)}" for flag, text in flags.items())]
     return "\n".join([*lines, " \\\n  ".join(words)])

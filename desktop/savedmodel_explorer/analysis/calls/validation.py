@@ -108,10 +108,8 @@ def _tensor_fault(
     whole = (len(parts), *shape) if is_rows else tuple(shape)
     if sample.role.is_condition and whole and port.shape in (None, ()):
         return f'{sample.key} decides a condition and must be one value. Send it under "inputs".'
-    table = sample.role.positions
-    if table and table.rows and len(whole) == 2 and whole[1] > table.rows:
-        limit = f"{table.weight.name} has only {table.rows:,} positions"
-        return f"{sample.key} is {whole[1]:,} tokens long, and {limit}."
+    if (most := sample.role.longest) and len(whole) == 2 and whole[1] > most:
+        return f"{sample.key} is {whole[1]:,} tokens long, and the model has {most:,} positions."
     if dtypes.accepts(port.shape, whole):
         return ""
     text = f"{sample.key} has the shape {shape_text(whole)}, and must be {port.type_text}."

@@ -1,6 +1,7 @@
 """This module writes a sample call as a warm-up file. It never goes into the model's folder."""
 
 from pathlib import Path
+from typing import Any
 
 from savedmodel_explorer.analysis.calls.rest import served_as
 from savedmodel_explorer.analysis.calls.sample import Call
@@ -28,6 +29,10 @@ def warmup_record(call: Call) -> bytes:
         # A tensor repeats its last value, and without any it is all zeros.
         if sample.dtype == "string" and sample.size:
             tensor.string_val.append(sample.text)
+        elif sample.fill:
+            fields = {"bool": tensor.bool_val, "int64": tensor.int64_val, "int32": tensor.int_val}
+            values: Any = fields.get(sample.dtype, tensor.float_val)
+            values.append(True if sample.dtype == "bool" else 1)
         elif sample.values:
             (tensor.int64_val if sample.dtype == "int64" else tensor.int_val).extend(sample.values)
     return framed(log.SerializeToString())

@@ -221,6 +221,13 @@ class Code(StrEnum):
         "`signature_def`, which a server reads, and the object graph, which Python reads, differ.",
         "Go back to the unedited export, and make the change with the `edit` command.",
     )
+    SIDE_FILE_CORRUPT = (
+        "side-file-corrupt",
+        Severity.ERROR,
+        Stops.NOTHING,
+        "A pretrained model's configuration or tokenizer file does not parse.",
+        _AGAIN,
+    )
     METHOD_MISMATCH = (
         "method-mismatch",
         Severity.ERROR,
@@ -402,6 +409,20 @@ class Code(StrEnum):
         Stops.NOTHING,
         "Dropout or batch normalization runs in training mode when the model predicts.",
         "Call the model with training=False in the exported function.",
+    )
+    TOKENIZER_TOO_LARGE = (
+        "tokenizer-too-large",
+        Severity.WARNING,
+        Stops.NOTHING,
+        "The tokenizer gives ids for which the embedding has no row.",
+        "Call resize_token_embeddings(len(tokenizer)) and train, or use the original tokenizer.",
+    )
+    LABELS_MISMATCH = (
+        "labels-mismatch",
+        Severity.WARNING,
+        Stops.NOTHING,
+        "`labels.txt` has another number of names than the model has classes.",
+        "Use the labels that were saved with this model.",
     )
     SOFTMAX_OF_ONE = (
         "softmax-of-one",

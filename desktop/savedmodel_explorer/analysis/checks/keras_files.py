@@ -58,7 +58,7 @@ def forced_training(context: Context) -> Iterator[Finding]:
 
 def loadable(context: Context) -> Iterator[Finding]:
     file = context.document.keras_file
-    if not file or not file.config or file.problem:
+    if not file or not file.config or file.problem or file.publisher:
         return
     reasons = []
     for release in map(newest_keras, (3, 2)):

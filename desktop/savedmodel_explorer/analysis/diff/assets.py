@@ -8,21 +8,40 @@ from dataclasses import replace
 from itertools import islice
 
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
+from savedmodel_explorer.analysis.diff.objects import flattened
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.keras.pretrained import CONFIG, METADATA, read_json
 from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import FileRef
-from savedmodel_explorer.text import size_text
+from savedmodel_explorer.text import listed, size_text
 
 _MOST_TEXT_BYTES = 2**23
 _MOST_LINES_SHOWN = 500
 
 
-def _digests(document: Document, problems: list[ExplorerError]) -> dict[str, bytes]:
-    digests = {}
+def _compared_side_files(document: Document, other: Document) -> set[str]:
+    """A preset's config.json is compared as its layers, and its metadata.json is only a date."""
+    if document.publisher != other.publisher:
+        return set()
+    return document.side_files.keys() - ({CONFIG, METADATA} if document.has_keras_config else set())
+
+
+def side_files_left_out(old: Document, new: Document) -> list[str]:
+    """Name the files in the folders of pretrained models that a comparison passes over."""
+    names = {*old.strangers, *new.strangers}
+    if old.publisher != new.publisher:
+        names |= {name for side in (old, new) for name in side.side_files if "/" not in name}
+    return [f"Not compared: {listed(sorted(names), 12)}."] if names else []
+
+
+def _digests(
+    document: Document, other: Document, problems: list[ExplorerError]
+) -> dict[str, bytes]:
+    digests, side_files = {}, _compared_side_files(document, other)
     for name, member in document.members.items():
-        if name.startswith(("assets/", "assets.extra/")):
+        if name in side_files or name.startswith(("assets/", "assets.extra/")):
             digest = hashlib.sha256()
             try:
                 for block in member.blocks():
@@ -61,8 +80,20 @@ def _line_changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str, st
                 yield f"line {theirs}", was, now or ""
 
 
+def _field_changes(old: Member, new: Member) -> list[tuple[str, str, str]]:
+    """Compare two JSON files by field. It is empty for any other kind of file."""
+    if old.shown.suffix != ".json" or max(old.size, new.size) > _MOST_TEXT_BYTES:
+        return []
+    try:
+        before, after = (dict(flattened(read_json(side))) for side in (old, new))
+    except ExplorerError:
+        return []
+    rows = ((name, before.get(name, ""), after.get(name, "")) for name in before | after)
+    return list(islice((row for row in rows if row[1] != row[2]), _MOST_LINES_SHOWN))
+
+
 def asset_changes(old: Document, new: Document, problems: list[ExplorerError]) -> Iterator[Change]:
-    ours, theirs = _digests(old, problems), _digests(new, problems)
+    ours, theirs = _digests(old, new, problems), _digests(new, old, problems)
     fresh: dict[bytes, deque[str]] = defaultdict(deque)
     for name in sorted(theirs.keys() - ours.keys()):
         fresh[theirs[name]].append(name)
@@ -83,7 +114,9 @@ def asset_changes(old: Document, new: Document, problems: list[ExplorerError]) -
             yield change(ChangeKind.REMOVED, name, "")
         elif digest != theirs[name]:
             changed = change(ChangeKind.CHANGED, name, name)
-            if (before := _lines(old.members[name])) and (after := _lines(new.members[name])):
+            if fields := _field_changes(old.members[name], new.members[name]):
+                changed.details = fields
+            elif (before := _lines(old.members[name])) and (after := _lines(new.members[name])):
                 lines = list(islice(_line_changes(before, after), _MOST_LINES_SHOWN))
                 changed.details = lines or [("line ends or encoding only", "", "")]
             yield changed

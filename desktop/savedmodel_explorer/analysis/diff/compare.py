@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, zip_longest
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.about.labels import labels_of
 from savedmodel_explorer.analysis.checks.codes import Code, Severity
 from savedmodel_explorer.analysis.checks.finding import Finding, from_error
 from savedmodel_explorer.analysis.checks.runner import CHECKS, run_checks
 from savedmodel_explorer.analysis.diff import assets, layers, objects, signatures, tensors
+from savedmodel_explorer.analysis.diff.blocks import BlockChange, block_changes
 from savedmodel_explorer.analysis.diff.change import AREAS, Area, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.graphs import Graphs
 from savedmodel_explorer.analysis.diff.pairing import Pairing, format_of, pair_documents
@@ -20,7 +22,9 @@ from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.text import counted
+from savedmodel_explorer.text import counted, listed
+
+_LABELS = "labels"
 
 
 @dataclass
@@ -32,6 +36,7 @@ class Comparison:
     """These kept some part from being compared."""
     notes: list[str] = field(default_factory=list)
     """These name what was left out for other reasons."""
+    blocks: list[BlockChange] = field(default_factory=list)
     same_content: str = ""
     """Across formats, this names what was compared and found equal."""
 
@@ -85,6 +90,20 @@ def _metadata_changes(old: Document, new: Document) -> Iterator[Change]:
     for name in before | after:
         if (a := before.get(name, "")) != (b := after.get(name, "")):
             yield Change(Area.METADATA, ChangeKind.CHANGED, name, a or "(none)", b or "(none)")
+
+
+def _label_changes(old: Document, new: Document) -> Iterator[Change]:
+    """The same names in another order turn each answer into another, unnoticed."""
+    before, after = (labels.names if (labels := labels_of(side)) else [] for side in (old, new))
+    if before != after:
+        is_shuffled = sorted(before) == sorted(after)
+        sides = (listed(names, 8) or "(none)" for names in (before, after))
+        change = Change(
+            Area.METADATA, ChangeKind.CHANGED, _LABELS, next(sides), next(sides), is_shuffled
+        )
+        pairs = enumerate(zip_longest(before, after, fillvalue=""))
+        change.details = [(f"class {n}", was, now) for n, (was, now) in pairs if was != now]
+        yield change
 
 
 def _load_failures(document: Document) -> list[Finding]:
@@ -153,6 +172,9 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
         damaged.add(Part.GRAPH)  # The layers are in the same file.
     keys = {} if Part.TENSORS in damaged else tensors.key_pairs(old, new, pairing)
     changes += assets.asset_changes(old, new, problems)
+    changes += _label_changes(old, new)
+    problems += old.problems(Part.CARD) + new.problems(Part.CARD)
+    result.notes += assets.side_files_left_out(old, new)
     computes_alike = False
     if Part.GRAPH not in damaged:
         _compare_structure(
@@ -165,12 +187,15 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
         computes_alike = graphs.holds_all_values and not (graphs.changes or graphs.problems)
     if Part.TENSORS not in damaged and not computes_alike:
         values = list(tensors.tensor_changes(old, new, keys, problems, quick))
-        values.sort(key=lambda change: -tensors.size_of_change(change))
+        values.sort(key=lambda change: tensors.size_of_change(change, old), reverse=True)
+        # A weight that could not be read must not pass for frozen.
+        result.blocks = [] if problems else block_changes(old, values)
         changes += _across_formats(result, values) if pairing.across_formats else values
     if quick and (old.tensors or new.tensors):
         result.notes.append("Stored checksums were trusted, and the data was not verified.")
     problems[:] = {(error.code, error.file): error for error in problems}.values()
     is_same = {change.area for change in changes} <= {Area.SIGNATURE, Area.METADATA}
+    is_same &= not any(change.name == _LABELS for change in changes)
     failures = list(_loading_changes(result))
     if pairing.across_formats and is_same and keys and not (problems or failures):
         has_layers = _has_config(old) and _has_config(new)

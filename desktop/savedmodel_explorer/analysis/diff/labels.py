@@ -1,5 +1,6 @@
 """A label says what one op does, in a form that names and spellings play no part in."""
 
+import zlib
 from collections.abc import Hashable
 from contextlib import suppress
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.model.ops.body import Body
 from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.schema import messages, op_table
-from savedmodel_explorer.text import shorten, type_text
+from savedmodel_explorer.text import shorten, size_text, type_text
 
 _INCIDENTAL = frozenset(
     {"shared_name", "container", "frame_name", "tensor_array_name", "stack_name", "debug_name"}
@@ -54,10 +55,17 @@ def constant_text(proto: "messages.TensorProto") -> str:
     return type_text(tensor.dtype, tensor.shape)
 
 
+def _setting_text(value: object) -> str:
+    """Binary data, such as compiled code, is told by its size and checksum."""
+    if isinstance(value, bytes) and not (value.isascii() and value.decode().isprintable()):
+        return f"{size_text(len(value))} of binary data (checksum {zlib.crc32(value):08x})"
+    return shorten(str(value), 60)
+
+
 def unlike_settings(old: Op, new: Op, labels: tuple[Label, Label]) -> tuple[str, str]:
     names = sorted({name for name, _ in set(labels[0].settings) ^ set(labels[1].settings)})
     before, after = (
-        ", ".join(f"{name}={shorten(str(op.attribute(name)), 60)}" for name in names)
+        ", ".join(f"{name}={_setting_text(op.attribute(name))}" for name in names)
         for op in (old, new)
     )
     return before, after

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import pair_renumbered
+from savedmodel_explorer.formats.keras.pretrained import HUB_INDEX, HUB_WEIGHTS
 from savedmodel_explorer.locating.location import KIND_NAMES
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.parameters import parameters
@@ -68,6 +69,8 @@ class Pairing(NamedTuple):
 def format_of(document: Document) -> str:
     graph = document.objects
     if isinstance(graph, KerasObjects):
+        if HUB_INDEX in document.members and HUB_WEIGHTS not in document.members:
+            return "Hugging Face shards"
         holds = "model" if graph.file.config else "weights"
         return f"{'legacy HDF5' if graph.file.has_named_weights else 'Keras'} {holds}"
     if document.has_flat_variable_lists:

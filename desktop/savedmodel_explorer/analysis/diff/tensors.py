@@ -1,20 +1,21 @@
 """This module finds the stored values that differ."""
 
-import math
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 
 from savedmodel_explorer import jobs
-from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, without_numbering
 from savedmodel_explorer.analysis.diff.pairing import Pairing
 from savedmodel_explorer.analysis.tensors.cells import element_text
 from savedmodel_explorer.analysis.tensors.difference import figures_text, value_difference
+from savedmodel_explorer.analysis.tensors.statistics import sha256
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import key_name
+from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.objects.graph import ROOT
@@ -32,6 +33,37 @@ def _by_values(document: Document, keys: set[str]) -> dict[Hashable, Tensor]:
     for tensor in (document.tensors[key] for key in jobs.each(keys) if document.tensors):
         alike.setdefault(tensor.identity, []).append(tensor)
     return {same: group[0] for same, group in alike.items() if same and len(group) == 1}
+
+
+def _content(tensor: Tensor) -> Hashable:
+    try:
+        return sha256(tensor)
+    except ExplorerError:
+        return object()
+
+
+def _pair_leftovers(old: Document, new: Document, keys: dict[str, str]) -> dict[str, str]:
+    """Pair the weights that two formats name differently, by their shapes and then their bytes."""
+    by_shape: dict[Hashable, tuple[list[Tensor], list[Tensor]]] = defaultdict(lambda: ([], []))
+    for side, (document, taken) in enumerate(((old, set(keys)), (new, set(keys.values())))):
+        stored: Mapping[str, Tensor] = document.tensors or {}
+        for weight in parameters(document):
+            if weight.key in stored and weight.key not in taken:
+                by_shape[weight.dtype, weight.shape][side].append(stored[weight.key or ""])
+    pairs = {}
+    for ours, theirs in jobs.each(by_shape.values()):
+        if ours and theirs and len(ours) + len(theirs) > 2:
+            alike: dict[Hashable, deque[Tensor]] = defaultdict(deque)
+            for tensor in theirs:
+                alike[_content(tensor)].append(tensor)
+            for tensor in ours:
+                if twins := alike[_content(tensor)]:
+                    pairs[tensor.key] = twins.popleft().key
+            ours = [tensor for tensor in ours if tensor.key not in pairs]
+            theirs = [tensor for twins in alike.values() for tensor in twins]
+        if len(ours) == len(theirs) == 1:
+            pairs[ours[0].key] = theirs[0].key
+    return pairs
 
 
 def key_pairs(old: Document, new: Document, pairing: Pairing) -> dict[str, str]:
@@ -52,6 +84,8 @@ def key_pairs(old: Document, new: Document, pairing: Pairing) -> dict[str, str]:
     for same, tensor in gone.items():
         if same in fresh and tensor.size > 1 and not any(map(is_uniform, (tensor, fresh[same]))):
             keys[tensor.key] = fresh[same].key
+    if pairing.across_formats:
+        keys |= _pair_leftovers(old, new, keys)
     return keys
 
 
@@ -82,12 +116,17 @@ def _pair_change(old: Tensor, new: Tensor, quick: bool) -> Change | None:
     return change(new=figures_text(figures, old.size), figures=figures)
 
 
-def size_of_change(change: Change) -> float:
-    """A change that has no measure, such as one of shape or to NaN, counts as the largest."""
+def size_of_change(change: Change, old: Document) -> tuple[int, float]:
+    """Rank a change. One that has no measure, as of shape or to NaN, counts as the largest.
+
+    Vectors come after matrices, since a bias starts at zero and so always seems to move most.
+    """
     if change.change == ChangeKind.RENAMED:
-        return -1.0
+        return 0, 0.0
     relative = change.figures.get("relative_difference")
-    return math.inf if relative is None or change.figures["non_finite_changed"] else relative
+    if relative is None or change.figures["non_finite_changed"] or not old.tensors:
+        return 3, 0.0
+    return 1 + (len(old.tensors[change.name].shape) > 1), relative
 
 
 def tensor_changes(
@@ -104,7 +143,9 @@ def tensor_changes(
             changes.append(Change(Area.TENSOR, ChangeKind.REMOVED, key, text))
         else:
             is_copy = key.startswith(ALL_VARIABLES) and other.startswith(ALL_VARIABLES)
-            if other != key and not is_copy:
+            # transformers numbers the scope of each model that it builds.
+            is_rescoped = old.publisher and without_numbering(key) == without_numbering(other)
+            if other != key and not is_copy and not is_rescoped:
                 changes.append(Change(Area.TENSOR, ChangeKind.RENAMED, key, key, other))
             try:
                 changes += filter(None, [_pair_change(tensor, theirs[other], quick)])

@@ -36,7 +36,9 @@ def contents_of(where: Location, tags: Tags, list_ops: bool) -> Contents | Repos
 def model_contents(where: Location, tags: Tags, list_ops: bool) -> Contents:
     document = read_document(default_member(where), tags)
     has_graph = document.meta or document.is_servable
-    contents = Contents(document, document.problems(Part.GRAPH if has_graph else Part.TENSORS))
+    contents = Contents(
+        document, document.problems(Part.GRAPH if has_graph else Part.TENSORS, Part.CARD)
+    )
     if list_ops:
         from savedmodel_explorer.model.ops.computation import Computation
 

@@ -23,7 +23,7 @@ from savedmodel_explorer.text import shorten
 
 _MODELS = ("Functional", "Model", "Sequential")
 _DATA = re.compile(r"__\w+__|TensorShape|TypeSpec|DType")
-_POLICIES = re.compile(r"\w*Policy")
+_POLICIES = re.compile(r"\w*Policy(Map)?")
 _MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Average", "Dot")
 _ADAPTED_IN_H5 = ("batch_input_shape", "jit_compile", "is_legacy_optimizer")
 _NAMED_IN_TRAINING = ("loss", "metrics", "weighted_metrics")

@@ -85,6 +85,8 @@ def _of_parts(file: KerasFile, release: KerasRelease, path: str) -> Loading:
     if not file.config:
         if file.form == KerasForm.SHARDS and release.generation == 2:
             return Loading(False, "only Keras 3 reads sharded weights")
+        if file.files[0].name.endswith(".lora.h5"):
+            weights = f"model.load_lora_weights({path!r})"
         code = f"model = build_model()  # The author's code makes the layers.\n{weights}"
         return Loading(False, "the file holds weights, and no architecture", code=code)
     why = "load_model does not take an architecture in JSON"

@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.checks.op_uses import uses
 from savedmodel_explorer.analysis.checks.risky_ops import IN_THE_SERVER, custom_op_groups
 from savedmodel_explorer.analysis.loaders.keras_loading import export_loading, keras_file_loading
 from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
+from savedmodel_explorer.analysis.loaders.pretrained_loading import pretrained_loaders
 from savedmodel_explorer.analysis.loaders.python_loading import (
     foreign_types,
     package_of,
@@ -181,6 +182,8 @@ def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
     what = KIND_NAMES[document.kind]
     answers = dict.fromkeys(LoaderName, Loading(False, f"a {what} is not a SavedModel"))
     failure = _failure(f for f in report.findings if f.code != Code.NOT_A_SAVED_MODEL)
+    if document.publisher:
+        return answers | pretrained_loaders(document, failure)
     for name, generation in ((LoaderName.KERAS_3, 3), (LoaderName.KERAS_2, 2)):
         if file := document.keras_file:
             answers[name] = failure or keras_file_loading(document, file, newest_keras(generation))

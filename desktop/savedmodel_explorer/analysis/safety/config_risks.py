@@ -11,14 +11,16 @@ from typing import Any
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.safety.callables import suspect_callable, suspect_op_layer
 from savedmodel_explorer.analysis.safety.op_effects import is_remote
-from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
+from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When, unread
+from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
+from savedmodel_explorer.formats.keras.pretrained import PRESET_CONFIGS, Publisher, read_json
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.bytecode import stored_bytes
 from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.model.keras.entries import config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT
-from savedmodel_explorer.model.refs import LayerRef, ObjectRef
+from savedmodel_explorer.model.refs import FileRef, LayerRef, ObjectRef
 from savedmodel_explorer.text import shorten
 
 KERAS_3, KERAS_2 = "keras3", "keras2"
@@ -123,6 +125,28 @@ def _saved_model_risks(document: Document) -> Iterator[Risk]:
                 yield replace(risk, refused_by=(KERAS_3,))
 
 
+def _side_risks(document: Document, owner: Risk) -> Iterator[Risk]:
+    """Read the side files that a pretrained model's library builds objects from."""
+    is_preset = document.publisher == Publisher.KERAS_HUB
+    for name, member in document.side_files.items():
+        if name not in PRESET_CONFIGS if is_preset else not name.endswith("config.json"):
+            continue
+        risk = replace(owner, where=name, ref=FileRef(member.shown))
+        try:
+            stored = read_json(member)
+        except ExplorerError as error:
+            yield unread(error)
+            continue
+        if is_preset:
+            yield from _risks_in(stored, risk, False)
+        elif classes := as_dict(stored).get("auto_map") or as_dict(stored).get("custom_pipelines"):
+            target = shorten(json.dumps(classes))
+            message = "It names code of the author's, which runs with trust_remote_code=True."
+            yield replace(
+                risk, message=message, target=target, refused_by=(Publisher.TRANSFORMERS.value,)
+            )
+
+
 def config_risks(document: Document) -> list[Risk]:
     if not (file := document.keras_file):
         # A model's record repeats those of its layers, and has their whole paths.
@@ -134,4 +158,6 @@ def config_risks(document: Document) -> list[Risk]:
     has_safe_mode = file.form in (KerasForm.ARCHIVE, KerasForm.FOLDER)
     refusers = (KERAS_3, KERAS_2) if has_safe_mode else (KERAS_3,)
     owner = Risk(RiskKind.RUNS_CODE, When.LOAD, "the model", "", refused_by=refusers)
-    return list(dict.fromkeys(_risks_in(file.config, owner, True)))
+    return list(
+        dict.fromkeys([*_risks_in(file.config, owner, True), *_side_risks(document, owner)])
+    )

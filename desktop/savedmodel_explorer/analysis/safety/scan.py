@@ -25,7 +25,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.main_graph import graph_document
 from savedmodel_explorer.model.opening import Tags, read_document, with_meta_graph
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.text import counted
+from savedmodel_explorer.text import counted, listed
 
 
 def _graph_risks(document: Document, denied: Collection[str]) -> Iterator[Risk]:
@@ -44,6 +44,8 @@ def _covered(document: Document, graphs: list[Document]) -> Iterator[str]:
         yield counted(functions, "function")
     if document.keras_metadata or document.has_keras_config:
         yield "the Keras configuration"
+    if document.publisher:
+        yield "the side files that are configurations"
     if document.has_keras_weights:
         yield "the layout of the weights"
     if document.holds_only_values and not graphs:
@@ -83,6 +85,8 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
         risks.append(Risk(RiskKind.OPAQUE, When.LOAD, beside.name, "This graph was not read."))
     if left_out := len(document.model.meta_graphs) - len(graphs) if not every else 0:
         scan.notes.append(f"As asked, {counted(left_out, 'other meta graph')} went unread.")
+    if others := [name for name in document.strangers if name not in scan.unscanned]:
+        scan.notes.append(f"Not read, as no part of this model: {listed(others, 8)}.")
     order = list(RiskKind), list(When)
     scan.risks = sorted(risks, key=lambda r: (order[0].index(r.kind), order[1].index(r.when)))
     return scan

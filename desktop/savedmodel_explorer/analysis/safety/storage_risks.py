@@ -8,7 +8,8 @@ from savedmodel_explorer.analysis.safety.config_risks import KERAS_3
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
 from savedmodel_explorer.formats import archive, sniff
 from savedmodel_explorer.formats.keras.hdf5_tensor import Hdf5Tensor
-from savedmodel_explorer.formats.keras.keras_file import CONFIG, KerasFile, KerasForm
+from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
+from savedmodel_explorer.formats.keras.pretrained import CONFIG
 from savedmodel_explorer.formats.members import member_name
 from savedmodel_explorer.locating.links import outside_target
 from savedmodel_explorer.text import listed, shorten

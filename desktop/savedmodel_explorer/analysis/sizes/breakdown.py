@@ -13,7 +13,8 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
-from savedmodel_explorer.formats.keras.keras_file import CONFIG, KerasForm
+from savedmodel_explorer.formats.keras.keras_file import KerasForm
+from savedmodel_explorer.formats.keras.pretrained import CONFIG
 from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document

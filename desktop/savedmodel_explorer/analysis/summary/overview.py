@@ -13,6 +13,7 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.text import counted, size_text
 
+_FOLDER_NAMES = {"transformers": "Hugging Face folder", "keras_hub": "keras-hub preset"}
 WEIGHTS_ADVICE = (
     "This file holds weights alone. To use them, build the model in Keras and call "
     "model.load_weights on it."
@@ -29,12 +30,14 @@ class Totals:
 
     @property
     def parameters_text(self) -> str:
+        if not self.is_counted and not self.parameters:
+            return "parameters not known"
         return ("" if self.is_counted else "at least ") + counted(self.parameters, "parameter")
 
 
 def headline(document: Document) -> list[str]:
     """These facts cost nothing to learn."""
-    facts = [location.KIND_NAMES[document.kind]]
+    facts = [_FOLDER_NAMES.get(document.publisher or "") or location.KIND_NAMES[document.kind]]
     if document.tensorflow_version:
         facts.append(f"TensorFlow {document.tensorflow_version}")
     if document.keras_version:
@@ -53,7 +56,7 @@ def summary_line(document: Document, known: Totals | None) -> str:
 
 def advice(document: Document) -> str:
     graph = document.objects
-    if not graph.has_layers:
+    if not graph.has_layers or document.publisher:
         return ""
     is_alone = graph.config(ROOT) is None and not document.damage(Part.TENSORS)
     return WEIGHTS_ADVICE if is_alone else ""
@@ -66,6 +69,8 @@ def totals(document: Document) -> Totals:
     if document.is_architecture_only:
         model = network_of(document).model
         counted_weights, is_counted = model.weights, model.is_counted
+    # Compiled code may hold the weights as constants.
+    is_counted &= bool(counted_weights) or not document.has_compiled_code
     return Totals(
         parameters=sum(weight.elements for weight in counted_weights),
         trainable=trainable_count(counted_weights) if is_counted else None,

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.analysis.about.about import About, Ends, about, ends_of
+from savedmodel_explorer.analysis.about.sentence import about_sentence
 from savedmodel_explorer.analysis.summary.overview import Totals, totals
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.model.document import Document
@@ -24,6 +26,9 @@ from savedmodel_explorer.text import Shape
 class Summary:
     network: Network
     totals: Totals
+    about: About
+    sentence: str
+    ends: Ends
     problems: list[ExplorerError]
     tensors: dict[str, TensorType] | None = None
     """These are the outputs of every op, and are there only if they were asked for."""
@@ -66,10 +71,18 @@ def summarize(
         )
     network = build_network(document, wanted) if wanted else network_of(document)
     source = graph_document(document)
-    problems = document.problems(Part.GRAPH, Part.TENSORS) + network.problems
+    problems = document.problems(Part.GRAPH, Part.TENSORS, Part.CARD) + network.problems
     if not document.saved_objects:
         problems += document.problems(Part.OBJECTS)
     tensors = _op_outputs(source, wanted or {}) if with_ops else None
     if source.computation:
         problems += list(source.computation.damage_met.values())[:1]
-    return Summary(network, totals(document), problems, tensors)
+    return Summary(
+        network,
+        totals(document),
+        about(document),
+        about_sentence(document),
+        ends_of(document),
+        problems,
+        tensors,
+    )

@@ -90,6 +90,8 @@ def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
         if dtypes.item_size(old.dtype):
             relative = math.sqrt(squares[2] / max(squares[:2])) if squares[2] else 0.0
             figures["max_abs_difference"] = float(largest)
+            norm = math.sqrt(squares[2])
+            figures["norm_of_difference"] = norm if math.isfinite(norm) else None
             figures["non_finite_changed"] = non_finite
             figures["relative_difference"] = relative if math.isfinite(relative) else None
     return figures

@@ -91,7 +91,7 @@ class Hdf5Tensor(Tensor):
 
     @once
     def _strings(self) -> Array:
-        lines = files.read_whole(self._decoded.file_of(self.key)).splitlines()
+        lines = files.read_whole(self._decoded.file_of(self.facts.key)).splitlines()
         return object_array([bytes.fromhex(line.decode()) for line in lines]).reshape(self.shape)
 
     def _read(self, region: Region) -> Array:
@@ -99,7 +99,7 @@ class Hdf5Tensor(Tensor):
             return self._strings[as_slices(region)] if region else self._strings
         source: AbstractContextManager[files.OpenFile]
         if self.facts.offset is None:
-            source, offset = files.opened(self._decoded.file_of(self.key)), 0
+            source, offset = files.opened(self._decoded.file_of(self.facts.key)), 0
         else:
             source, offset = self.member.open(), self.member.offset + self.facts.offset
         dtype = dtypes.numpy_dtype(self.dtype)

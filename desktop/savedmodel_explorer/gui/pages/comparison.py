@@ -18,7 +18,7 @@ from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.gui.widgets.values_view import HEATMAP, ValuesView
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
-from savedmodel_explorer.presentation.blocks.comparison import change_blocks
+from savedmodel_explorer.presentation.blocks.comparison import by_block, change_blocks
 from savedmodel_explorer.presentation.rows import changes
 from savedmodel_explorer.presentation.rows.inspection import inspect
 from savedmodel_explorer.presentation.rows.outline import Entry
@@ -62,6 +62,10 @@ class ComparisonPage(Page):
         )
         self.picture = ChangePicture(result, self.tasks)
         self.tabs.addTab(self.picture, "Picture")
+        self.blocks = Browser("What moved, by block")
+        if table := by_block(result):
+            self.blocks.show_blocks(table)
+            self.tabs.addTab(self.blocks, "By block")
         self.tabs.currentChanged.connect(self._show_difference)
         self._subtracted: list[Tensor] = []
         body = split(self.view, self.tabs, 0.55)
@@ -73,6 +77,8 @@ class ComparisonPage(Page):
         if result.changes:
             shown = next((n for n, area in enumerate(areas) if area.expanded), 0)
             self.view.setCurrentIndex(self.view.outline.index_along([shown, 0]))
+        if table:
+            self.tabs.setCurrentWidget(self.blocks)
 
     def _explain(self, entry: Entry) -> None:
         change: Change | None = entry.payload
@@ -81,6 +87,8 @@ class ComparisonPage(Page):
         sides: Sides = [(self.result.old, change.old_ref), (self.result.new, change.new_ref)]
         targets = [(document, ref) if ref else None for document, ref in sides]
         self.details.show_blocks(change_blocks(change, targets))
+        if self.tabs.currentWidget() is self.blocks:
+            self.tabs.setCurrentWidget(self.details)
         self.tasks.start(
             self,
             lambda: _both_sides(sides),

@@ -41,6 +41,6 @@ class OverviewPanel(Panel):
         verdicts = [*health, *safety, *loading_line(session.loaders)]
         later = [*vocabularies_table(session.vocabularies), *loading_blocks(session.loaders)]
         blocks = overview_blocks(
-            document, session.totals, session.network, verdicts, Extent.WINDOW, later
+            document, session.totals, session.described, verdicts, Extent.WINDOW, later
         )
         self.browser.show_blocks(blocks, keep_place=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QModelIndex
+from PySide6.QtCore import QModelIndex, QTimer
 from PySide6.QtWidgets import QLineEdit
 
 from savedmodel_explorer.analysis.tensors.embeddings import export_for_projector, neighbours
@@ -21,9 +21,15 @@ from savedmodel_explorer.gui.widgets.trees import on_row_selected
 from savedmodel_explorer.model.refs import Ref, TokenRef
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
 from savedmodel_explorer.presentation.blocks.kinds import Block
-from savedmodel_explorer.presentation.blocks.vocabulary import neighbour_blocks, unknown_text
+from savedmodel_explorer.presentation.blocks.vocabulary import (
+    neighbour_blocks,
+    sentence_blocks,
+    unknown_text,
+)
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, printable
+
+_TYPING_PAUSE_MS = 250
 
 
 class VocabularyPanel(Panel):
@@ -36,6 +42,12 @@ class VocabularyPanel(Panel):
         self.filter = QLineEdit(placeholderText="Find a token", clearButtonEnabled=True)
         self.filter.setAccessibleName("Find a token")
         self.filter.textChanged.connect(self._list)
+        self.sentence = QLineEdit(placeholderText="Type a sentence to see its tokens")
+        self.sentence.setAccessibleName("A sentence to split into tokens")
+        self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
+        self._pause.timeout.connect(self._split)
+        self.sentence.textChanged.connect(lambda: self._pause.start())
+        self.sentence.returnPressed.connect(self._split)
         self.model, self.view = TokenModel(self), TableView("Tokens")
         self.view.setModel(self.model)
         self.view.setSelectionBehavior(TableView.SelectionBehavior.SelectRows)
@@ -50,7 +62,9 @@ class VocabularyPanel(Panel):
         self._export = button("Export for the Projector…", self.export)
         body = split(self.view, self.details, 0.5)
         top = row(self.which, self.filter, self._export, margin=6)
-        self.set_content(column(top, body, self.count, grow=body, spacing=0))
+        sentence = row(self.sentence)
+        sentence.setContentsMargins(6, 0, 6, 6)
+        self.set_content(column(top, sentence, body, self.count, grow=body, spacing=0))
         self._list()
 
     @property
@@ -71,6 +85,7 @@ class VocabularyPanel(Panel):
             tokens = vocabulary.tokens
             return tokens, tokens.containing(text) if text else range(len(tokens.texts))
 
+        self.sentence.setVisible(bool(vocabulary.tokenize))
         self._export.setEnabled(bool(vocabulary.embedding))
         self.ask(work, lambda answer: self._present(*answer))
 
@@ -97,6 +112,21 @@ class VocabularyPanel(Panel):
         def work() -> list[Block]:
             near = neighbours(document, vocabulary, number) if vocabulary.embedding else []
             return neighbour_blocks(vocabulary, ref, near)
+
+        self.session.tasks.start(
+            (self, "near"), work, self.details.show_blocks, self.session.complain
+        )
+
+    def _split(self) -> None:
+        self._pause.stop()
+        tokenize, text, place = (
+            self.vocabulary.tokenize,
+            self.sentence.text(),
+            self.which.currentIndex(),
+        )
+
+        def work() -> list[Block]:
+            return sentence_blocks(tokenize(text), place) if tokenize and text else []
 
         self.session.tasks.start(
             (self, "near"), work, self.details.show_blocks, self.session.complain

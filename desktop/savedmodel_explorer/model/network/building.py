@@ -199,6 +199,9 @@ class _Builder:
         # The cost of such an op is unknown, so a model whose cost is known has none.
         if model.multiply_adds is None and not network.problems:
             network.closed_ops = _closed_ops(self._ports.flow)
+        for layer in _all_layers(model) if network.closed_ops else ():
+            is_compiled = any(step.kind in op_table.COMPILED_OPS for step in layer.steps)
+            layer.is_uncounted |= is_compiled and not layer.weights
 
     def _add_cost_at_default_size(self) -> None:
         if self.network.problems or self.network.closed_ops:

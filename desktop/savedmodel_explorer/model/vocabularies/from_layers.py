@@ -1,13 +1,14 @@
 """This module reads vocabularies out of the lookup layers of a Keras file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.keras.config import as_dict, as_list
+from savedmodel_explorer.model.keras.config import LayerSettings, as_dict, as_list
+from savedmodel_explorer.model.keras.text import has_stock_splitting, split_text
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer, Weight, every_layer
 from savedmodel_explorer.model.objects.graph import ROOT
@@ -51,6 +52,17 @@ def lookup_layers(document: Document) -> Iterator[tuple[tuple[str, ...], Layer, 
                 yield path, layer, f"assets/{graph.groups.get(layer.node or ROOT)}/vocabulary.txt"
 
 
+def _tokenized(
+    settings: LayerSettings, read: Callable[[], Tokens], unknown_id: int | None, text: str
+) -> list[tuple[str, int | None]]:
+    ids = dict(zip(*read(), strict=True))
+    tokens = (
+        token.decode(errors="replace")
+        for token in split_text(settings, text.encode(errors="replace"))
+    )
+    return [(token, ids.get(token, unknown_id)) for token in tokens]
+
+
 def _embedding(layer: Layer, siblings: list[Layer]) -> Weight | None:
     carriers = {layer.name}
     for other in siblings:
@@ -77,4 +89,7 @@ def layer_vocabularies(document: Document) -> Iterator[Vocabulary]:
         holder = network.find(path[:-1])
         embedding = _embedding(layer, holder.layers if holder else [])
         unknown_id = len(masks) if len(unknown) == 1 else None
-        yield Vocabulary(layer.name, source, read, LayerRef(path), embedding, unknown_id)
+        tokenize = None
+        if layer.class_name == "TextVectorization" and has_stock_splitting(layer.settings):
+            tokenize = partial(_tokenized, layer.settings, read, unknown_id)
+        yield Vocabulary(layer.name, source, read, LayerRef(path), embedding, unknown_id, tokenize)

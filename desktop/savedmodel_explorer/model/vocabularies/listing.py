@@ -11,6 +11,10 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
 
 @once_per_owner
 def vocabularies_of(document: Document) -> list[Vocabulary]:
+    if document.publisher:
+        from savedmodel_explorer.model.vocabularies.from_tokenizers import tokenizer_vocabularies
+
+        return list(tokenizer_vocabularies(document, document.publisher))
     if document.keras_file:
         from savedmodel_explorer.model.vocabularies.from_layers import layer_vocabularies
 

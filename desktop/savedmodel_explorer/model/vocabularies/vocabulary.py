@@ -57,6 +57,8 @@ class Vocabulary:
     embedding: Weight | None = None
     unknown_id: int | None = None
     """Any other token gets this id, where that is one number."""
+    tokenize: Callable[[str], list[tuple[str, int | None]]] | None = None
+    """Where the model's way of splitting text is known, this gives a text's tokens and ids."""
 
     @once
     def tokens(self) -> Tokens:

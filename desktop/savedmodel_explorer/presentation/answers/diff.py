@@ -23,6 +23,8 @@ def comparison_json(comparison: Comparison) -> Json:
     return {
         "breaking": comparison.breaking,
         "changes": [_change_json(change) for change in comparison.changes],
+        "blocks": [block._asdict() for block in comparison.blocks if block.moved],
+        "frozen_blocks": sum(not block.moved for block in comparison.blocks),
         "summary": comparison.verdict,
         "notes": comparison.notes,
         "problems": problems_json(comparison.problems),

@@ -1,9 +1,11 @@
 """This is the JSON of `show`."""
 
+from savedmodel_explorer.analysis.about.about import about
 from savedmodel_explorer.analysis.folders.contents import Contents, RepositoryContents
 from savedmodel_explorer.analysis.folders.members import VersionState
 from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.signatures import Encoding, Port, Signature, read_signatures
+from savedmodel_explorer.presentation.answers.about import about_json
 from savedmodel_explorer.presentation.answers.basics import Json, problems_json, shape_json
 from savedmodel_explorer.schema import messages
 
@@ -43,6 +45,7 @@ def model_json(contents: Contents) -> Json:
     for index, op_types in contents.op_types.items():
         graphs[index]["ops"] = op_types
     return _location_json(document.location) | {
+        "about": about_json(about(document)),
         "meta_graphs": graphs,
         "others": [_location_json(other) for other in document.location.others],
         "problems": problems_json(contents.problems),

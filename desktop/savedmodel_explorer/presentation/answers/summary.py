@@ -1,14 +1,20 @@
 """This is the JSON of `summary`."""
 
+from savedmodel_explorer.analysis.about.about import Output
 from savedmodel_explorer.analysis.summary.settings import main_settings
 from savedmodel_explorer.analysis.summary.summary import Summary
 from savedmodel_explorer.model.network.layer import Layer, Weight
 from savedmodel_explorer.model.shapes import TensorType
+from savedmodel_explorer.presentation.answers.about import about_json
 from savedmodel_explorer.presentation.answers.basics import Json, problems_json, shape_json
 
 
 def _type_json(known: TensorType) -> Json:
     return {"dtype": known.dtype or None, "shape": shape_json(known.shape)}
+
+
+def _output_json(output: Output) -> Json:
+    return {"layer": output.layer, "meaning": output.meaning.value if output.meaning else None}
 
 
 def _weight_json(weight: Weight) -> Json:
@@ -45,8 +51,15 @@ def summary_json(summary: Summary) -> Json:
         "name": network.model.name or None,
         "source": network.origin.value,
         "signature": network.signature or None,
-        "inputs": {key: _type_json(known) for key, known in network.inputs.items()},
-        "outputs": {key: _type_json(known) for key, known in network.outputs.items()},
+        "about": about_json(summary.about) | {"sentence": summary.sentence or None},
+        "inputs": {
+            key: _type_json(known) | {"preprocessing": summary.ends.preprocessing.get(key)}
+            for key, known in network.inputs.items()
+        },
+        "outputs": {
+            key: _type_json(known) | _output_json(summary.ends.outputs[key])
+            for key, known in network.outputs.items()
+        },
         "parameters": summary.totals.parameters if summary.totals.is_counted else None,
         "trainable_parameters": summary.totals.trainable,
         "multiply_adds": network.model.multiply_adds,

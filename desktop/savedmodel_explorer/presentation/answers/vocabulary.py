@@ -25,5 +25,10 @@ def vocabulary_json(answer: TokenAnswer) -> Json:
             {"vocabulary": match.vocabulary.name, "token": match.token, "id": match.id}
             for match in answer.similar
         ],
+        "tokens": [
+            {"vocabulary": vocabulary.name, "token": token, "id": number}
+            for vocabulary, tokens in answer.sentences.items()
+            for token, number in tokens
+        ],
         "problems": problems_json(answer.problems),
     }

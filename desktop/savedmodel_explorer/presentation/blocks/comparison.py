@@ -1,8 +1,9 @@
 """A comparison is worded here: as a whole, and one change at a time."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from savedmodel_explorer.analysis.diff.blocks import BlockChange
 from savedmodel_explorer.analysis.diff.change import Change, ChangeKind
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.presentation.blocks.kinds import (
@@ -12,6 +13,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     Paragraph,
     Span,
     Table,
+    Text,
     Title,
     action,
     mono,
@@ -62,11 +64,35 @@ def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
     return lines
 
 
+def _block_rows(blocks: Sequence[BlockChange]) -> Iterator[list[Text]]:
+    for has_moved, run in itertools.groupby(blocks, lambda block: block.moved > 0):
+        first, *rest = run
+        if not has_moved:
+            span = f"{first.name} to {rest[-1].name}" if rest else first.name
+            count = f" ({len(rest) + 1:,} blocks)" if rest else ""
+            yield [muted(span + count), muted("frozen"), ""]
+            continue
+        for block in (first, *rest):
+            share = block.relative_difference
+            amount = "reshaped or gone" if share is None else f"{100 * share:.3g}%"
+            yield [block.name, f"{block.moved:,} of {block.weights:,} weights", amount]
+
+
+def by_block(comparison: Comparison) -> list[Block]:
+    """Say which blocks moved, by how much, and which stayed as they were."""
+    if len(blocks := comparison.blocks) < 2:
+        return []
+    moved = sum(block.moved > 0 for block in blocks)
+    title = Heading(f"Weights moved in {moved:,} of {len(blocks):,} blocks")
+    return [title, Table(["Block", "Moved", "By"], list(_block_rows(blocks)), [2])]
+
+
 def comparison_blocks(comparison: Comparison) -> list[Block]:
     tone = Tone.ERROR if comparison.breaking else Tone.PLAIN
     blocks: list[Block] = [Paragraph(Span(comparison.verdict, tone, bold=True))]
     blocks.append(Paragraph(comparison.tally))
     blocks += [Paragraph(muted(note)) for note in comparison.notes]
+    blocks += by_block(comparison)
     for area, changes in itertools.groupby(comparison.changes, lambda change: change.area):
         blocks.append(Heading(area))
         for change in changes:

@@ -21,6 +21,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     muted,
 )
 from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import listed
 
 _MARKS = {
     True: Span("loads", Tone.GOOD, bold=True),
@@ -34,8 +35,11 @@ def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
         return []
     takers = [LOADER_TITLES[name] for name, loading in loaders.items() if loading.loads]
     text = f"Loads in: {', '.join(takers)}" if takers else "Loads in: no plain call takes it"
+    helped = next((way for way in loaders.values() if way.code and way.needs), None)
+    if helped and not takers:
+        text = f"Loads with: {listed(helped.needs, 3)}"
     line: list[str | Span] = [Span(text, Tone.GOOD if takers else Tone.WARNING, bold=True)]
-    if not takers:
+    if not takers and not helped:
         line.append(muted(f"  In Keras 3, {next(iter(loaders.values())).why}."))
     if code := best_code(loaders):
         line.append(action("  Copy the code", CopyText(code)))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from itertools import islice
 
+from savedmodel_explorer.analysis.about.description import Description
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.errors import ExplorerError
@@ -13,6 +14,7 @@ from savedmodel_explorer.model.network.layer import Network
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
+    FileRef,
     ModelRef,
     SignatureRef,
     TensorRef,
@@ -31,7 +33,12 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     muted,
 )
 from savedmodel_explorer.presentation.blocks.signature import InPanel, port_table, signature_actions
-from savedmodel_explorer.presentation.blocks.summary import closing_blocks, ends_table, layers_table
+from savedmodel_explorer.presentation.blocks.summary import (
+    closing_blocks,
+    end_notes,
+    ends_table,
+    layers_table,
+)
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 from savedmodel_explorer.presentation.tone import Tone
@@ -64,7 +71,7 @@ def damage_blocks(problems: Iterable[ExplorerError]) -> list[Block]:
     return [Paragraph([Span(error.brief, Tone.ERROR), " ", muted(error.fix)]) for error in problems]
 
 
-def _signatures(document: Document, brief: bool) -> list[Block]:
+def _signatures(document: Document, described: Description | None, brief: bool) -> list[Block]:
     signatures = document.public_signatures
     if not signatures:
         if not document.is_servable or not document.meta:
@@ -76,7 +83,9 @@ def _signatures(document: Document, brief: bool) -> list[Block]:
     for signature in signatures[: _MOST_SIGNATURES if brief else None]:
         method = muted(f"  {signature.method_name.rpartition('/')[2]}  ")
         lead = [bold(signature.key, SignatureRef(signature.key)), method]
-        ports = port_table(signature, False, _MOST_PORTS if brief else None)
+        is_described = described and described.network.signature == signature.key
+        notes = end_notes(described.ends) if described and is_described else {}
+        ports = port_table(signature, False, _MOST_PORTS if brief else None, notes)
         blocks.append(Group([*lead, *signature_actions(signature)], [ports]))
     if brief and len(signatures) > _MOST_SIGNATURES:
         blocks.append(Paragraph(muted(f"All {len(signatures):,} are in the Signatures tab.")))
@@ -122,6 +131,15 @@ def _checkpoints(document: Document) -> list[Block]:
     return [Heading("Checkpoints"), Table(["Name", "", "Written", "Size"], rows, numeric=[3])]
 
 
+def _side_files(document: Document) -> list[Block]:
+    rows: list[list[Text]] = [
+        [Span(name, link=FileRef(member.shown)), size_text(member.size)]
+        for name, member in islice(document.side_files.items(), _MOST_ROWS)
+    ]
+    rows += [[muted(name), muted("not read")] for name in document.strangers[:_MOST_ROWS]]
+    return [Heading("Side files"), Table([], rows, numeric=[1])] if rows else []
+
+
 def _others(document: Document) -> list[Block]:
     where, in_run = document.location, {m.location.path for m in checkpoints_of(document)}
     rows: list[list[Text]] = []
@@ -135,12 +153,12 @@ def _others(document: Document) -> list[Block]:
 def overview_blocks(
     document: Document,
     totals: overview.Totals | None,
-    network: Network | None,
+    described: Description | None,
     health: Sequence[Block],
     extent: Extent,
     later: Sequence[Block] = (),
 ) -> list[Block]:
-    """The totals and the network are None while they are still being worked out.
+    """The totals and the description are None while they are still being worked out.
 
     `health` comes under the title, and `later` at the end.
     """
@@ -149,14 +167,16 @@ def overview_blocks(
         partly_trainable = totals.trainable not in (None, totals.parameters)
         share = f" ({totals.trainable:,} trainable)" if partly_trainable else ""
         facts += [totals.parameters_text + share, size_text(totals.disk_bytes)]
-    blocks = [Title(document.location.title), Paragraph(muted("  ·  ".join(facts))), *health]
+    lead = [Paragraph(bold(described.sentence))] if described and described.sentence else []
+    blocks = [Title(document.location.title), *lead, Paragraph(muted("  ·  ".join(facts))), *health]
     if advice := overview.advice(document):
         blocks.append(Paragraph(advice))
-    blocks += _signatures(document, extent == Extent.WINDOW)
-    if network and not document.public_signatures:
-        blocks += ends_table(network)
+    blocks += _signatures(document, described, extent == Extent.WINDOW)
+    if described and not document.public_signatures:
+        blocks += ends_table(described.network, described.ends)
     blocks += _checkpoints(document) + _others(document)
-    if totals and network:
-        blocks += damage_blocks(network.problems)
-        blocks += _layers(network, totals, extent) or _other_values(document)
+    if totals and described:
+        blocks += damage_blocks(described.network.problems)
+        blocks += _layers(described.network, totals, extent) or _other_values(document)
+    blocks += _side_files(document)
     return [*blocks, *later]

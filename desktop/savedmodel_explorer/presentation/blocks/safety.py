@@ -29,7 +29,7 @@ _DOES = {
     RiskKind.OPAQUE: "cannot be seen into",
 }
 _TIMES = {When.LOAD: "at load", When.CALL: "when called", When.RELEASE: "when released"}
-_LOADERS = {"keras3": "Keras 3", "keras2": "tf-keras"}
+_LOADERS = {"keras3": "Keras 3", "keras2": "tf-keras", "transformers": "transformers"}
 
 
 def scan_sentence(risks: Sequence[Risk]) -> str:

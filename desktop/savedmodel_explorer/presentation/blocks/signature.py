@@ -1,5 +1,6 @@
 """A signature or a function is worded here, as its caller needs to see it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from savedmodel_explorer.analysis.browsing import naming, relations
@@ -64,19 +65,25 @@ def has_signature(document: Document, ref: Ref) -> bool:
     return isinstance(ref, SignatureRef) or (isinstance(ref, FunctionRef) and bool(ref.name))
 
 
-def port_table(signature: Signature, tensor_names: bool, most: int | None = None) -> Table:
+def port_table(
+    signature: Signature,
+    tensor_names: bool,
+    most: int | None = None,
+    notes: Mapping[tuple[str, str], str] | None = None,
+) -> Table:
+    """List the inputs and outputs, each with its tensors or else with its note, by side and key."""
     rows: list[list[Text]] = []
     for side, ports in (("input", signature.inputs), ("output", signature.outputs)):
         for key, port in list(ports.items())[:most]:
             kind: Text = [mono(port.type_text), muted(" optional" if port.optional else "")]
             rows.append([muted(side), bold(key), kind])
-            if tensor_names:
-                rows[-1].append(muted(", ".join(port.tensor_names)))
+            note = (notes or {}).get((side, key), "")
+            rows[-1].append(muted(", ".join(port.tensor_names)) if tensor_names else note)
         if most and len(ports) > most:
-            rows.append([muted(side), muted(f"and {len(ports) - most:,} more"), ""])
+            rows.append([muted(side), muted(f"and {len(ports) - most:,} more"), "", ""])
     if tensor_names:
         return Table(["", "Key", "Type", "Tensor in the graph"], rows)
-    return Table([], rows, widths=["12%", "44%", "44%"])
+    return Table([], rows, widths=["10%", "24%", "26%", "40%"])
 
 
 def _signature_section(document: Document, signature: Signature) -> list[Block]:

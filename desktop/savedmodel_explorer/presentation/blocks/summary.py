@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 
+from savedmodel_explorer.analysis.about.about import Ends
 from savedmodel_explorer.analysis.summary.overview import Totals
 from savedmodel_explorer.analysis.summary.summary import Summary
 from savedmodel_explorer.model.network.layer import Network, Origin
@@ -30,16 +31,31 @@ _UNWIRED = "The file does not say what feeds what, so the layers are in stored o
 _MOST_ENDS = 24
 
 
-def ends_table(network: Network, most: int | None = _MOST_ENDS) -> list[Block]:
+def end_notes(ends: Ends) -> dict[tuple[str, str], str]:
+    """Word what happens to each input and what each output is, by side and key."""
+    notes = {
+        ("input", key): f"The model {text}." for key, text in ends.preprocessing.items() if text
+    }
+    for key, (layer, meaning) in ends.outputs.items():
+        if layer:
+            notes["output", key] = f"{(meaning or 'values').capitalize()} from {shorten(layer, 80)}"
+    return notes
+
+
+def ends_table(network: Network, ends: Ends, most: int | None = _MOST_ENDS) -> list[Block]:
     rows: list[list[Text]] = []
-    for side, ends in (("input", network.inputs), ("output", network.outputs)):
-        rows += [[muted(side), bold(key), mono(t.text)] for key, t in islice(ends.items(), most)]
-        if most and len(ends) > most:
-            rows.append([muted(side), muted(f"and {len(ends) - most:,} more"), ""])
+    notes = end_notes(ends)
+    for side, types in (("input", network.inputs), ("output", network.outputs)):
+        rows += [
+            [muted(side), bold(key), mono(known.text), notes.get((side, key), "")]
+            for key, known in islice(types.items(), most)
+        ]
+        if most and len(types) > most:
+            rows.append([muted(side), muted(f"and {len(types) - most:,} more"), "", ""])
     title = (
         f"Inputs and outputs of {network.signature}" if network.signature else "Inputs and outputs"
     )
-    return [Heading(title), Table([], rows, widths=["12%", "44%", "44%"])] if rows else []
+    return [Heading(title), Table([], rows, widths=["10%", "24%", "26%", "40%"])] if rows else []
 
 
 def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
@@ -94,7 +110,7 @@ def _origin_note(network: Network) -> str:
 def _closed_note(network: Network) -> str:
     if not network.closed_ops:
         return ""
-    kinds = listed(network.closed_ops, 2)
+    kinds = listed(network.closed_ops, 2).replace("XlaCallModule", "StableHLO code (XlaCallModule)")
     return f"Some of the work is inside {kinds}. Layers and values in there are not counted."
 
 
@@ -130,7 +146,8 @@ def closing_blocks(network: Network, totals: Totals) -> list[Block]:
 
 def summary_blocks(summary: Summary, title: str, folds: bool) -> list[Block]:
     network = summary.network
-    blocks: list[Block] = [Title(title), *ends_table(network, None)]
+    lead = [Paragraph(bold(summary.sentence))] if summary.sentence else []
+    blocks: list[Block] = [Title(title), *lead, *ends_table(network, summary.ends, None)]
     if rows := list(LayerTable(network).every_row(folds)):
         columns = [n for n in range(len(layer_table.HEADINGS)) if n != layer_table.SHARE]
         blocks += [Heading("Layers"), layers_table(rows, columns)]

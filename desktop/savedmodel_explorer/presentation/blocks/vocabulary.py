@@ -17,7 +17,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     mono,
     muted,
 )
-from savedmodel_explorer.text import listed, printable, shorten
+from savedmodel_explorer.text import counted, listed, printable, shorten
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.browsing.tokens import TokenAnswer
@@ -52,10 +52,26 @@ def unknown_text(vocabulary: Vocabulary) -> str:
     return "" if number is None else f"In {vocabulary.name}, any other token gets the id {number}."
 
 
+def sentence_blocks(tokens: Sequence[tuple[str, int | None]], place: int) -> list[Block]:
+    """List a text's tokens with their ids. `place` is that of the vocabulary."""
+    rows: list[list[Text]] = [
+        [
+            Span(token_text(token), link=TokenRef(place, number)),
+            "?" if number is None else str(number),
+        ]
+        for token, number in tokens
+    ]
+    return [Heading(counted(len(rows), "token")), Table(["Token", "Id"], rows, [1])]
+
+
 def token_blocks(answer: "TokenAnswer", was_asked: bool) -> list[Block]:
     blocks = vocabularies_table(answer.sizes)
     if not blocks:
-        return [Paragraph("No vocabulary was found in a lookup table or a Keras lookup layer.")]
+        return [
+            Paragraph("No vocabulary was found in a table, a lookup layer or a tokenizer file.")
+        ]
+    for vocabulary, tokens in answer.sentences.items():
+        blocks += sentence_blocks(tokens, list(answer.sizes).index(vocabulary))
     rows: list[list[Text]] = [
         [
             mono(repr(match.token)),

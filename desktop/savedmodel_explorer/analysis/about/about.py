@@ -1,0 +1,93 @@
+"""Gather what a model is: its family, its classes, its limits, and the meaning of its ends."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.about.labels import labels_of
+from savedmodel_explorer.analysis.about.preprocessing import preprocessing_of
+from savedmodel_explorer.analysis.about.traits import Trait, traits_of
+from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.model.card import Card, card_of
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Layer, Network
+
+_KEEPING_MEANING = ("Dropout", "Identity", "Reshape", "Flatten", "Squeeze", "Cast")
+
+
+@dataclass(frozen=True)
+class About:
+    card: Card
+    labels: list[str] | None
+    traits: list[Trait]
+
+
+@once_per_owner
+def about(document: Document) -> About:
+    labels = labels_of(document)
+    names = labels.names if labels and labels.fit else None
+    return About(card_of(document), names, traits_of(document))
+
+
+class Meaning(StrEnum):
+    PROBABILITIES = "probabilities"
+    INDEPENDENT_PROBABILITIES = "independent probabilities"
+    LOGITS = "logits"
+
+
+class Output(NamedTuple):
+    layer: str | None
+    meaning: Meaning | None
+
+
+class Ends(NamedTuple):
+    preprocessing: dict[str, str | None]
+    outputs: dict[str, Output]
+
+
+def _last_layer(holder: Layer, name: str) -> Layer | None:
+    """Go from the layer that gives an output to the innermost one that computes it."""
+    for _ in holder.layers:
+        layer = next((inner for inner in holder.layers if inner.name == name), None)
+        if layer and layer.layers and len(layer.results) == 1:
+            return _last_layer(layer, next(iter(layer.results.values())).source) or layer
+        if not layer or layer.class_name not in _KEEPING_MEANING or len(layer.inputs) != 1:
+            return layer
+        name = layer.inputs[0]
+    return None
+
+
+def _activation(layer: Layer) -> str:
+    """Name the function that a layer ends in, by its settings or else by its last op."""
+    if layer.config and not layer.is_op and layer.config.is_stock:
+        default = "softmax" if layer.class_name == "Softmax" else ""
+        return str(layer.settings.get("activation", default))
+    kinds = [step.kind for step in layer.steps if step.kind not in (*_KEEPING_MEANING, "Const")]
+    last = kinds[-1] if kinds else layer.class_name
+    return "linear" if re.fullmatch(r"BiasAdd|(Batch)?MatMul\w*", last) else last.lower()
+
+
+def _output(document: Document, network: Network, key: str) -> Output:
+    feed = network.model.results.get(key)
+    if feed is None or (layer := _last_layer(network.model, feed.source)) is None:
+        return Output(None, None)
+    activation, card = _activation(layer), card_of(document)
+    meaning = {"softmax": Meaning.PROBABILITIES, "sigmoid": Meaning.INDEPENDENT_PROBABILITIES}.get(
+        activation
+    )
+    # Without an activation, only what the model was made for says that its values are logits.
+    is_for_classes = "crossentropy" in network.training.get("loss", "").lower()
+    is_for_classes |= card.is_classifier or about(document).labels is not None
+    if (activation == "linear" and is_for_classes) or (card.publisher and key == "logits"):
+        meaning = Meaning.LOGITS
+    return Output(feed.source, meaning)
+
+
+@once_per_owner
+def ends_of(document: Document) -> Ends:
+    """Say what the model does to each input first, and what each output is."""
+    network = network_of(document)
+    outputs = {key: _output(document, network, key) for key in network.outputs}
+    return Ends(preprocessing_of(document, network), outputs)

@@ -1,0 +1,178 @@
+"""Say what a model itself first does to each input, so that nobody does it twice."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.roles import readers_of
+from savedmodel_explorer.model.flow.step import Step, Tensor
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.main_graph import graph_document, main_flow
+from savedmodel_explorer.model.network.layer import Layer, Network, Origin
+from savedmodel_explorer.model.network.tracing import is_traceable
+from savedmodel_explorer.model.ops.view import COPYING_OPS
+
+_ARITHMETIC = {
+    "mul": "mul", "multiply": "mul", "realdiv": "div", "truediv": "div", "truedivide": "div",
+    "divide": "div", "add": "add", "addv2": "add", "sub": "sub", "subtract": "sub",
+}  # fmt: skip
+_KEEPING_OPS = {*COPYING_OPS, "Cast", "Reshape", "ExpandDims", "Squeeze", "Transpose"}
+_KEEPING_LAYERS = ("Reshape", "Flatten", "Permute", "Dropout", "Identity", "GaussianNoise")
+_ACTIONS = {
+    "Normalization": "normalizes it with a stored mean and variance",
+    "TextVectorization": "splits the text into tokens",
+    "StringLookup": "looks each text up in a vocabulary",
+    "IntegerLookup": "looks each number up in a vocabulary",
+    "Discretization": "sorts each number into a bin",
+    "Hashing": "hashes each value",
+    "StringSplitV2": "splits the text into tokens",
+    "StringLower": "lowers the case of the text",
+    "DecodeJpeg": "decodes it as a JPEG",
+    "DecodePng": "decodes it as a PNG",
+    "DecodeImage": "decodes it as an image",
+    "ParseExampleV2": "parses it as a tf.Example",
+    "ParseExample": "parses it as a tf.Example",
+}
+
+
+@dataclass
+class _Steps:
+    """Collect the first steps, and join those that scale and shift into one."""
+
+    actions: list[str] = field(default_factory=list)
+    scale: float = 1.0
+    offset: float = 0.0
+    takes_pixels: bool = False
+
+    def apply(self, operation: str, value: Any) -> bool:
+        """Add a step by a constant, and say whether it was one."""
+        values = value if isinstance(value, list | tuple) else [value]
+        if not values or not all(type(v) in (int, float) and math.isfinite(v) for v in values):
+            return False
+        if len(set(values)) > 1:
+            verb = "scales" if operation in ("mul", "div") else "shifts"
+            self.add(f"{verb} each channel by a constant")
+        elif operation in ("add", "sub"):
+            self.offset += values[0] if operation == "add" else -values[0]
+        elif values[0]:
+            factor = values[0] if operation == "mul" else 1 / values[0]
+            self.scale, self.offset = self.scale * factor, self.offset * factor
+        return True
+
+    def add(self, action: str) -> None:
+        self._close_arithmetic()
+        self.actions.append(action)
+
+    def _close_arithmetic(self) -> None:
+        scale, offset = self.scale, self.offset
+        if not math.isclose(scale, 1):
+            is_division = 0 < abs(scale) < 1
+            self.actions.append(
+                f"divides by {1 / scale:.4g}" if is_division else f"multiplies by {scale:.4g}"
+            )
+            ends = round(offset, 2), round(255 * scale + offset, 2)
+            self.takes_pixels |= ends in ((0, 1), (-1, 1), (-0.5, 0.5))
+        if offset:
+            self.actions.append(f"{'adds' if offset > 0 else 'subtracts'} {abs(offset):.4g}")
+        self.scale, self.offset = 1.0, 0.0
+
+    def sentence(self) -> str | None:
+        self._close_arithmetic()
+        if not self.actions:
+            return None
+        advice = ", so send 0 to 255" if self.takes_pixels else ""
+        return f"{', then '.join(dict.fromkeys(self.actions))}{advice}"
+
+
+def _first_layers(holder: Layer, source: str) -> Iterator[Layer | None]:
+    """Yield the layers that alone take a tensor in turn, through nested models. None ends them."""
+    for _ in holder.layers:
+        readers = [layer for layer in holder.layers if source in layer.inputs]
+        if not readers:
+            return
+        if len(readers) > 1 or len(readers[0].inputs) > 1:
+            break
+        (reader,), source = readers, readers[0].name
+        if is_traceable(reader) and len(reader.inlets) == 1:
+            yield from _first_layers(reader, next(iter(reader.inlets)))
+        else:
+            yield reader
+    else:
+        return
+    yield None
+
+
+def _takes_part(steps: _Steps, config: LayerConfig) -> bool:
+    """Add what a layer does, and say whether more preprocessing can follow it."""
+    kind, settings = config.kind, config.settings
+    if config.is_op:
+        name = str(settings.get("function") or config.class_name).rpartition(".")[2].lower()
+        arguments = config.calls[0].arguments if config.calls else {}
+        value = next((arguments[key] for key in ("y", "1", "x2") if key in arguments), None)
+        return name == "cast" or (name in _ARITHMETIC and steps.apply(_ARITHMETIC[name], value))
+    if kind == "Rescaling":
+        return steps.apply("mul", settings.get("scale")) and steps.apply(
+            "add", settings.get("offset", 0)
+        )
+    if kind in ("Resizing", "CenterCrop"):
+        verb = "resizes" if kind == "Resizing" else "crops"
+        steps.add(f"{verb} to {settings.get('height')}×{settings.get('width')}")
+        return True
+    if kind in _ACTIONS:
+        steps.add(_ACTIONS[kind])
+        return kind == "Normalization"
+    return kind in _KEEPING_LAYERS or kind.startswith("Random")
+
+
+def _by_layers(model: Layer, key: str) -> str | None:
+    steps = _Steps()
+    source = next((name for name, keys in model.inlets.items() if key in keys), key)
+    for layer in _first_layers(model, source):
+        if layer is None or layer.config is None or not _takes_part(steps, layer.config):
+            break
+    return steps.sentence()
+
+
+def _by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor) -> str | None:
+    steps = _Steps()
+    for _ in flow.forward:
+        taking = [
+            s for s in readers.get(tensor.step, ()) if tensor in s.inputs and s.kind != "Shape"
+        ]
+        if len(taking) != 1:
+            break
+        (step,), operation = taking, _ARITHMETIC.get(taking[0].kind.lower())
+        if operation and len(step.inputs) == 2:
+            is_first = step.inputs[0] == tensor
+            values = flow.types.inferred(step.inputs[is_first]).values
+            if not (is_first or operation in ("mul", "add")) or not steps.apply(operation, values):
+                break
+        elif step.kind.startswith("Resize") and len(step.inputs) == 2:
+            size = flow.types.inferred(step.inputs[1]).values
+            steps.add(
+                f"resizes to {size[0]}×{size[1]}"
+                if size and all(size) and size[1:]
+                else "resizes it"
+            )
+        elif step.kind in _ACTIONS:
+            steps.add(_ACTIONS[step.kind])
+            if step.kind.startswith(("Parse", "StringSplit")):
+                break
+        elif step.kind not in (*_KEEPING_OPS, "StaticRegexReplace"):
+            break
+        tensor = Tensor(step)
+    return steps.sentence()
+
+
+def preprocessing_of(document: Document, network: Network) -> dict[str, str | None]:
+    """Give a sentence for each input that the model prepares by itself."""
+    if network.origin == Origin.CONFIG and network.model.inlets:
+        return {key: _by_layers(network.model, key) for key in network.inputs}
+    flow = None if network.problems else main_flow(graph_document(document))
+    if flow is None:
+        return {}
+    readers = readers_of(flow.forward)
+    return {key: _by_ops(flow, readers, tensor) for key, tensor in flow.inputs.items()}

@@ -1,0 +1,110 @@
+"""Say in one line what a model is."""
+
+import re
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.about.about import Meaning, about, ends_of
+from savedmodel_explorer.analysis.about.labels import class_counts, labels_of
+from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.model.card import Card
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import every_layer
+from savedmodel_explorer.text import counted, listed, shorten
+
+_SPELLINGS = {"Bert": "BERT", "GPT2": "GPT-2", "Roberta": "RoBERTa", "Albert": "ALBERT"}
+_SPELLINGS |= {"Electra": "ELECTRA", "Bart": "BART", "Deberta": "DeBERTa"}
+_TASKS = {
+    "ForSequenceClassification|TextClassifier|Classifier": "classifier",
+    "ForTokenClassification": "token classifier",
+    "ForImageClassification|ImageClassifier": "image classifier",
+    "ForQuestionAnswering": "question answering model",
+    "ForMaskedLM|MaskedLM": "masked language model",
+    "LMHeadModel|ForCausalLM|CausalLM": "language model",
+    "ForConditionalGeneration|Seq2SeqLM": "sequence-to-sequence model",
+    "Model|Backbone": "backbone",
+}
+_FAMILIES = {
+    r"\w*Attention": "attention",
+    r"(Conv)?LSTM\w*|GRU|SimpleRNN|RNN": "recurrent",
+    r"\w*Conv\w*": "convolutional",
+    r"Dense": "dense",
+}
+_TRAIT_WORDS = {"lora": "LoRA"}
+
+
+def _pretrained_title(card: Card) -> str:
+    name = card.architecture.removeprefix("TF") or str(
+        card.settings.get("model_type", "Pretrained")
+    )
+    task = re.fullmatch(rf"(.+?)({'|'.join(_TASKS)})", name)
+    family = task[1] if task else name
+    family = re.sub("|".join(_SPELLINGS), lambda word: _SPELLINGS[word[0]], family)
+    words = (words for endings, words in _TASKS.items() if task and task[2] in endings.split("|"))
+    return f"{family} {next(words, 'model')}"
+
+
+def _sizes(card: Card) -> Iterator[str]:
+    if card.blocks and card.decoder_blocks:
+        yield f"{card.blocks} encoder and {card.decoder_blocks} decoder blocks"
+    elif card.blocks:
+        yield counted(card.blocks, "block")
+    if card.heads:
+        yield counted(card.heads, "head")
+    if card.max_length:
+        yield f"up to {card.max_length:,} tokens"
+
+
+def _is_classifier(document: Document) -> bool:
+    card = about(document).card
+    if card.publisher:
+        return card.is_classifier
+    meanings = {output.meaning for output in ends_of(document).outputs.values()}
+    return bool(meanings & {Meaning.PROBABILITIES, Meaning.LOGITS})
+
+
+def _plain_title(document: Document) -> tuple[str, list[str]]:
+    network = network_of(document)
+    layers = [layer for _, layer in every_layer(network.model.layers) if not layer.is_input]
+    classes = {layer.class_name for layer in layers}
+    kinds = (
+        k for pattern, k in _FAMILIES.items() if any(re.fullmatch(pattern, c) for c in classes)
+    )
+    family = next(kinds, "")
+    noun = "classifier" if _is_classifier(document) else "network" if family else "model"
+    title = f"{family} {noun}".strip().capitalize()
+    if architecture := about(document).card.architecture:
+        title += f" ({architecture})"
+    if not network.outputs:
+        title = f"Weights of {'an' if family == 'attention' else 'a'} {title[0].lower()}{title[1:]}"
+    leaves = sum(not layer.layers and not layer.is_op for layer in layers)
+    return title, [counted(leaves, "layer")] if leaves else []
+
+
+def _classes(document: Document) -> str:
+    if names := about(document).labels:
+        return f"labels {listed((shorten(name, 40) for name in names), 8)}"
+    if not _is_classifier(document):
+        return ""
+    if (unfit := labels_of(document)) and unfit.source:
+        return f"{unfit.source.name} has {counted(len(unfit.names), 'name')}, which does not fit"
+    counts = [count for count in class_counts(document) if count]
+    classes = f"its {counts[0]:,} classes" if len(counts) == 1 else "its classes"
+    return f"the file does not store the names of {classes}"
+
+
+@once_per_owner
+def about_sentence(document: Document) -> str:
+    """Return a line such as "DistilBERT classifier: 6 blocks, 12 heads; labels NO, YES"."""
+    facts = about(document)
+    if facts.card.publisher:
+        title, sizes = _pretrained_title(facts.card), list(_sizes(facts.card))
+    elif "XlaCallModule" in document.declared_ops:
+        title, sizes = "JAX export", ["its computation is StableHLO, which is not read"]
+    elif network_of(document).model.layers:
+        title, sizes = _plain_title(document)
+    else:
+        return ""
+    sizes += [_TRAIT_WORDS.get(trait, trait) for trait in facts.traits]
+    lead = f"{shorten(title, 80)}: {', '.join(sizes)}" if sizes else shorten(title, 80)
+    return "; ".join(filter(None, (lead, _classes(document))))

@@ -1,0 +1,92 @@
+"""Name how a model was made smaller or tuned. Types and classes decide, never a layer's name."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import StrEnum
+from typing import Any
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.keras.entries import config_parts
+from savedmodel_explorer.model.main_graph import main_flow
+from savedmodel_explorer.model.network.parameters import parameters
+from savedmodel_explorer.schema import messages
+
+_PRODUCTS = re.compile(r"(Batch)?MatMul(V\d)?|Einsum|Conv[23]D|DepthwiseConv2dNative")
+_TELLING_WORDS = re.compile(r'float16"|"Quantize|"PruneLow|"lora_rank')
+_TYPE_NUMBERS = {"float16": 19, "bfloat16": 14}
+
+
+class Trait(StrEnum):
+    FLOAT16 = "float16"
+    BFLOAT16 = "bfloat16"
+    INT8 = "int8"
+    QUANTIZATION_AWARE = "quantization-aware"
+    PRUNED = "pruned"
+    LORA = "lora"
+
+
+def _configs(document: Document) -> Iterator[Any]:
+    """Yield the Keras configurations. Of an export's many, only those that may tell are parsed."""
+    if document.has_keras_config:
+        yield document.json_records["Keras configuration"]
+    for record in document.keras_metadata.nodes if document.keras_metadata else ():
+        if _TELLING_WORDS.search(record.metadata):
+            with suppress(ValueError, RecursionError):
+                yield json.loads(record.metadata)
+
+
+def _from_configs(document: Document) -> Iterator[str]:
+    for part in (part for config in _configs(document) for part in config_parts(config)):
+        settings = part.value.get("config")
+        if part.is_training or not isinstance(settings, dict):
+            continue
+        class_name = part.value.get("class_name")
+        if class_name in ("QuantizeWrapper", "QuantizeWrapperV2", "QuantizeLayer"):
+            yield Trait.QUANTIZATION_AWARE
+        elif class_name == "PruneLowMagnitude":
+            yield Trait.PRUNED
+        elif str(class_name).startswith("Quantized"):
+            yield str(settings.get("mode"))
+        # An input layer has a type too, but computes nothing in it.
+        if "trainable" in settings and settings.get("dtype") not in (None, "float32"):
+            yield LayerConfig(part.value).dtype
+        if settings.get("lora_rank"):
+            yield Trait.LORA
+
+
+def _from_weights(document: Document) -> Iterator[str]:
+    """Keras itself names the factors of LoRA, and keeps a scale beside each int8 matrix."""
+    for weight in parameters(document):
+        if re.search(r"(^|/)lora_(kernel|embeddings)_a$", weight.name):
+            yield Trait.LORA
+        if len(weight.shape or ()) > 1:
+            yield weight.dtype
+
+
+def _from_ops(document: Document) -> Iterator[str]:
+    if not document.meta:
+        return
+    if any(kind.startswith("FakeQuantWithMinMax") for kind in document.declared_ops):
+        yield Trait.QUANTIZATION_AWARE
+    graph = document.meta.graph_def
+    for dtype, number in _TYPE_NUMBERS.items():
+        # Mixed precision casts to its type. Looking for that first saves parsing every function.
+        cast = b"DstT\x12\x02" + messages.AttrValue(type=number).SerializeToString()
+        may_cast = any(cast in function for function in graph.library.function) or (
+            document.keeps_weights_as_constants and "Cast" in document.declared_ops
+        )
+        if may_cast and (flow := main_flow(document)):
+            products = (step for step in flow.every_step if _PRODUCTS.fullmatch(step.kind))
+            if any(dtype in (step.attribute("T"), step.attribute("Ta")) for step in products):
+                yield dtype
+
+
+def traits_of(document: Document) -> list[Trait]:
+    found = {*_from_configs(document), *_from_weights(document), *_from_ops(document)}
+    # Keras packs two int4 values into one int8.
+    if "int4" in found:
+        found.discard(Trait.INT8)
+    return [trait for trait in Trait if trait in found]

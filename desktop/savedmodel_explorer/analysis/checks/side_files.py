@@ -1,0 +1,126 @@
+"""Check a pretrained model's configuration, tokenizer and labels against its weights."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.about.labels import class_counts, labels_of
+from savedmodel_explorer.analysis.checks.codes import Code
+from savedmodel_explorer.analysis.checks.finding import (
+    Context,
+    Evidence,
+    Finding,
+    NotRun,
+    from_error,
+)
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.keras.pretrained import CONFIG, Publisher, read_json
+from savedmodel_explorer.model.card import Card, card_of, head_widths, token_embedding
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.parameters import parameters
+from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.refs import FileRef
+from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
+from savedmodel_explorer.text import counted, listed, shape_text
+
+_NUMBERED_BLOCK = re.compile(r"(.*?\b(?:layers?|h|blocks?))(?:_\._|\.)([0-9]+)/")
+_NUMBERED_GROUP = re.compile(r"(\w+/\w+?)(_[0-9]+)?/(?!vars/)")
+
+
+def readable(context: Context) -> Iterator[Finding]:
+    document = context.document
+    errors = {error.file: error for error in document.problems(Part.CARD)}
+    for name, member in document.side_files.items():
+        try:
+            if name.endswith(".json"):
+                read_json(member)
+        except ExplorerError as error:
+            errors.setdefault(error.file, error.copy())
+    for problem in errors.values():
+        if problem.code != Code.LFS_POINTER:
+            yield from_error(problem, Code.SIDE_FILE_CORRUPT)
+    unread = [
+        name for name in document.side_files if name.endswith((".model", ".spm", "merges.txt"))
+    ]
+    if unread := unread + document.strangers:
+        context.report.not_run[listed(unread, 8)] = "such files are not read"
+
+
+def _block_counts(document: Document) -> set[int]:
+    """Count the members of each list of blocks that the weights are stored in."""
+    lists: dict[str, set[str]] = defaultdict(set)
+    is_numbered = document.publisher == Publisher.KERAS_HUB
+    for weight in parameters(document):
+        pattern, text = (
+            (_NUMBERED_GROUP, weight.key) if is_numbered else (_NUMBERED_BLOCK, weight.name)
+        )
+        if (match := pattern.match(text or "")) and not match[1].startswith(("task/", "lora/")):
+            lists[match[1]].add(match[2])
+    counts = [len(members) for members in lists.values()]
+    # A preset may build its blocks from several classes.
+    return {*counts, sum(counts)} - {0} if is_numbered else set(counts)
+
+
+def _misfits(context: Context, card: Card) -> Iterator[str]:
+    document, settings = context.document, card.settings
+    if (table := token_embedding(document)) and table.shape and card.tokens and card.width:
+        # Some families embed tokens in fewer dimensions than they compute in.
+        widths = [
+            card.width,
+            *(value for key, value in settings.items() if re.search("embed.*(size|dim)", key)),
+        ]
+        if table.shape[0] != card.tokens or table.shape[1] not in widths:
+            sizes = f"{card.tokens:,} tokens of width {card.width:,}"
+            yield f"it asks for {sizes}, and {table.name} is {shape_text(table.shape)}"
+    elif card.width and not any(card.width in (w.shape or ()) for w in parameters(document)):
+        yield f"it asks for a width of {card.width:,}, which no weight has"
+    classes = len(card.class_names) or settings.get("num_classes")
+    heads = head_widths(document)
+    if card.is_classifier and type(classes) is int and heads and classes not in heads:
+        yield f"it has {classes:,} classes, and no layer of the head gives that many"
+    counts = _block_counts(document)
+    if not card.blocks or not counts or {"num_hidden_groups", "num_groups"} & settings.keys():
+        context.report.not_run["the number of blocks"] = "this family stores them in its own way"
+        return
+    for blocks in filter(None, (card.blocks, card.decoder_blocks)):
+        if blocks not in counts:
+            yield f"it asks for {counted(blocks, 'block')}, and the weights have {max(counts)}"
+
+
+def config_fits(context: Context) -> Iterator[Finding]:
+    document = context.document
+    if not document.publisher:
+        return
+    context.require_index()
+    if document.damage(Part.CARD):
+        raise NotRun("the configuration is unreadable")
+    if misfits := list(_misfits(context, card_of(document))):
+        evidence = [Evidence(text, FileRef(document.location.folder / CONFIG)) for text in misfits]
+        message = f"{CONFIG} contradicts the weights: {misfits[0]}."
+        fix = "Take the configuration and the weights from one save."
+        yield Finding(Code.VARIABLES_MISMATCH, message, evidence, fix)
+
+
+def tokenizer_fits(context: Context) -> Iterator[Finding]:
+    document = context.document
+    for vocabulary in vocabularies_of(document) if document.publisher else ():
+        if not (table := vocabulary.embedding) or not table.shape:
+            raise NotRun("the embedding of the tokens was not found")
+        ids, rows = vocabulary.tokens.ids, table.shape[0] or 0
+        if ids and ids[-1] >= rows:
+            first = vocabulary.tokens.texts[bisect_left(ids, rows)]
+            message = f"{vocabulary.source} gives ids up to {ids[-1]:,}, and {table.name} has "
+            message += f"{rows:,} rows, so a text with a token such as {first!r} fails."
+            yield Finding(
+                Code.TOKENIZER_TOO_LARGE, message, [Evidence(vocabulary.source, vocabulary.ref)]
+            )
+
+
+def labels_fit(context: Context) -> Iterator[Finding]:
+    labels = labels_of(context.document)
+    if labels and labels.source and not labels.fit:
+        counts = " or ".join(str(count) for count in class_counts(context.document) if count)
+        message = f"{labels.source.name} has {counted(len(labels.names), 'name')}, "
+        message += f"and the model gives {counts} values."
+        yield Finding(Code.LABELS_MISMATCH, message, [Evidence(labels.source.name)])

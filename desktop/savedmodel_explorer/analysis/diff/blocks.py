@@ -1,0 +1,94 @@
+"""Sum the changed weights up by block, which says what fine-tuning moved and what it froze."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.layer import Weight
+from savedmodel_explorer.model.network.parameters import parameters
+
+
+class BlockChange(NamedTuple):
+    name: str
+    weights: int
+    moved: int
+    relative_difference: float | None
+    """This is over the matrices that moved. It is None if one changed its shape, or went."""
+
+
+def _parts(weights: Sequence[Weight], depth: int) -> dict[str, list[Weight]]:
+    """Group weights by the layer that holds them at some depth, in the network's order."""
+    parts: dict[str, list[Weight]] = {}
+    for weight in weights:
+        layers = weight.name.split("/")[:-1] or [weight.name]
+        parts.setdefault("/".join(layers[: depth + 1]), []).append(weight)
+    return parts
+
+
+def _repeated(parts: dict[str, list[Weight]], depth: int) -> set[str]:
+    """Find the parts that have layers inside, and the same shapes as another."""
+    nested = {name: own for name, own in parts.items() if len(_parts(own, depth + 1)) > 1}
+    shapes = {name: tuple(weight.shape for weight in own) for name, own in nested.items()}
+    counts = Counter(shapes.values())
+    return {name for name in nested if counts[shapes[name]] > 1}
+
+
+def _blocks(
+    weights: Sequence[Weight], total: int, depth: int
+) -> Iterator[tuple[str, list[Weight]]]:
+    """Open a part that holds a row of blocks or most of the model, but never a block itself."""
+    parts = _parts(weights, depth)
+    repeated = _repeated(parts, depth)
+    for name, own in parts.items():
+        inner = _parts(own, depth + 1)
+        is_large = len(own) > total / 2 or _repeated(inner, depth + 1)
+        if is_large and not repeated and list(inner) != [name] and depth < limits.LAYER_NESTING:
+            yield from _blocks(own, total, depth + 1)
+        else:
+            yield name, own
+
+
+def _place_in_tree(document: Document, node: int) -> list[int]:
+    """Return a key that lists a layer's weights together, in the order in which it is stored."""
+    places = []
+    while node >= 0:
+        places.append(_ranks(document).get(node, 0))
+        node = document.tree.parent[node]
+    return places[::-1]
+
+
+@once_per_owner
+def _ranks(document: Document) -> dict[int, int]:
+    return {node: rank for rank, node in enumerate(document.tree.order)}
+
+
+def _relative(changes: list[Change]) -> float | None:
+    gaps = [change.figures.get("norm_of_difference") for change in changes]
+    shares = [change.figures.get("relative_difference") for change in changes]
+    if None in gaps or None in shares:
+        return None
+    known = [(gap, gap / share) for gap, share in zip(gaps, shares, strict=True) if gap and share]
+    return math.hypot(*(g for g, _ in known)) / math.hypot(*(n for _, n in known)) if known else 0.0
+
+
+def block_changes(old: Document, changes: Sequence[Change]) -> list[BlockChange]:
+    """List the old model's blocks in order. It is empty unless some weight's values moved."""
+    kinds = (ChangeKind.CHANGED, ChangeKind.REMOVED)
+    moved = {c.name: c for c in changes if c.area == Area.TENSOR and c.change in kinds}
+    weights = parameters(old) if any(change.figures for change in moved.values()) else []
+    if not any(weight.key in moved for weight in weights):
+        return []
+    weights = sorted(weights, key=lambda weight: _place_in_tree(old, weight.node))
+    blocks = []
+    for name, own in _blocks(weights, len(weights), 0):
+        changed = [weight for weight in own if weight.key in moved]
+        # Biases start at 0 and scales at 1, so either would distort the figure of the matrices.
+        measured = [weight for weight in changed if len(weight.shape or ()) > 1] or changed
+        share = _relative([moved[weight.key or ""] for weight in measured])
+        blocks.append(BlockChange(name, len(own), len(changed), share))
+    return blocks

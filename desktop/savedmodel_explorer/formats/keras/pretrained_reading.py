@@ -1,0 +1,111 @@
+"""Read a Hugging Face folder or a keras-hub preset as one model, with whatever is readable."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage
+from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile
+from savedmodel_explorer.formats.keras.pretrained import (
+    CONFIG,
+    HUB_INDEX,
+    HUB_SHARD,
+    HUB_WEIGHTS,
+    METADATA,
+    TASK,
+    TASK_WEIGHTS,
+    adapter_in,
+    read_json,
+)
+from savedmodel_explorer.formats.keras.weight_files import read_hdf5, read_shards, read_weights
+from savedmodel_explorer.text import natural_key
+
+
+def _missing(path: Path) -> ExplorerError:
+    return ExplorerError("model-file-missing", path, "is missing", damage.COPY_AGAIN)
+
+
+def _description(keras: KerasFile, path: Path) -> dict[str, Any]:
+    """Read a file that describes the model. The weights still open if it is lost or broken."""
+    try:
+        if path.name not in keras.members:
+            raise _missing(path)
+        parsed = read_json(keras.members[path.name])
+    except ExplorerError as error:
+        keras.card_problem = keras.card_problem or error.copy()
+        return {}
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def _group_as_one_file(keras: KerasFile) -> None:
+    """Shards list weights and no layers, so give them the groups that a whole file has."""
+    by_key = {tensor.key: tensor for tensor in keras.tensors}
+    keras.tensors = [by_key[key] for key in sorted(by_key, key=natural_key)]
+    layers: dict[str, list[str]] = {}
+    for layer, _, name in (tensor.key.partition("/") for tensor in keras.tensors):
+        if name:
+            layers.setdefault(layer, []).append(name)
+    keras.groups = {layer: {"weight_names": names} for layer, names in layers.items()}
+    keras.groups[""] = {"layer_names": list(layers)}
+
+
+def _require_indexed_weights(keras: KerasFile) -> None:
+    """The index has each name with the model's scope, and a shard has it without."""
+    index, stored = keras.members[HUB_INDEX], {tensor.key for tensor in keras.tensors}
+    for name, shard in read_json(index)["weight_map"].items():
+        if name not in stored and name.partition("/")[2] not in stored:
+            cause = f"says that {shard} holds {name}, and it does not"
+            fix = "Take the index and all its shards from one save."
+            raise ExplorerError("variables-mismatch", index.shown, cause, fix)
+
+
+def read_hub_folder(keras: KerasFile, folder: Path) -> None:
+    keras.card, members = _description(keras, folder / CONFIG), keras.members
+    if HUB_WEIGHTS in members:
+        read_hdf5(keras, [members[HUB_WEIGHTS]])
+        keras.version = str(keras.groups[""].get("keras_version", ""))
+        return
+    try:
+        if HUB_INDEX not in members:
+            raise _missing(folder / HUB_INDEX)
+        read_shards(keras, members[HUB_INDEX])
+        _require_indexed_weights(keras)
+    except ExplorerError:
+        # Each shard names its own weights, so they open without the index too.
+        shards = [member for name, member in members.items() if HUB_SHARD.fullmatch(name)]
+        if shards and not keras.tensors:
+            with suppress(ExplorerError):
+                read_hdf5(keras, shards)
+        raise
+    finally:
+        _group_as_one_file(keras)
+
+
+def _add_weights(keras: KerasFile, name: str, prefix: str) -> None:
+    """Add a second file's weights. The prefix keeps its paths apart from the backbone's."""
+    part = KerasFile(keras.form, [])
+    try:
+        read_hdf5(part, [keras.members[name]])
+    finally:
+        for tensor in part.tensors:
+            tensor.key = tensor.key if tensor.key.startswith("optimizer/") else prefix + tensor.key
+        for path, attributes in part.groups.items():
+            moved = path if path.partition("/")[0] == "optimizer" else prefix + path
+            keras.groups.setdefault(moved.rstrip("/"), attributes)
+        keras.tensors += part.tensors
+        keras.links |= part.links
+
+
+def read_preset(keras: KerasFile, folder: Path) -> None:
+    members = keras.members
+    keras.config = _description(keras, folder / CONFIG)
+    keras.version = str(_description(keras, folder / METADATA).get("keras_version", ""))
+    keras.card = _description(keras, folder / TASK) if TASK in members else {}
+    if not (name := next((name for name in WEIGHTS_NAMES if name in members), "")):
+        raise _missing(folder / WEIGHTS_NAMES[0])
+    read_weights(keras, members[name])
+    if TASK_WEIGHTS in members:
+        _add_weights(keras, TASK_WEIGHTS, "task/")
+    if adapter := adapter_in(members):
+        _add_weights(keras, adapter, "")

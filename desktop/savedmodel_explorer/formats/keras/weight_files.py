@@ -1,0 +1,103 @@
+"""Read the files that hold a Keras model's weights: HDF5, shards of it, or npz."""
+
+import json
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from savedmodel_explorer import child_calls
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import damage, files, sniff
+from savedmodel_explorer.formats.keras.hdf5_child import DatasetFacts, list_hdf5
+from savedmodel_explorer.formats.keras.hdf5_tensor import (
+    CHILD_SECONDS,
+    Decoded,
+    Hdf5Tensor,
+    child_error,
+    damaged_hdf5,
+    place_of,
+)
+from savedmodel_explorer.formats.keras.keras_file import KerasFile
+from savedmodel_explorer.formats.members import Member, file_member
+from savedmodel_explorer.text import listed
+
+
+def json_object(text: str | bytes, path: Path) -> dict[str, Any]:
+    try:
+        parsed = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        cause = f"holds a configuration that is not valid JSON ({error})"
+        raise ExplorerError("model-file-corrupt", path, cause, damage.COPY_AGAIN) from None
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None:
+    try:
+        question = list(map(place_of, members)), with_text
+        listings = child_calls.ask(list_hdf5, question, CHILD_SECONDS)
+    except child_calls.ChildFailed as failure:
+        raise child_error(members[0].shown, failure) from None
+    keras.tensors = []
+    for member, listing in zip(members, listings, strict=True):
+        for path, attributes in listing["groups"].items():
+            keras.has_backslashes = keras.has_backslashes or "\\" in path
+            keras.groups.setdefault(path.replace("\\", "/"), {}).update(attributes)
+        keras.links |= listing["links"]
+        described = [DatasetFacts(*facts) for facts in listing["datasets"]]
+        decoded = Decoded(member, [f.key for f in described if f.offset is None and not f.refusal])
+        keras.tensors += [Hdf5Tensor(facts, member, decoded) for facts in described]
+    for member, listing in zip(members, listings, strict=True):
+        if listing["error"]:
+            if sniff.is_lfs_pointer(member.head(64)):
+                raise damage.lfs_error(member.shown)
+            raise damaged_hdf5(member.shown, listing["error"])
+
+
+def read_hdf5(keras: KerasFile, members: list[Member]) -> None:
+    try:
+        _list_into(keras, members, True)
+    except ExplorerError:
+        # Text is stored apart, so the numbers may have survived what damaged it.
+        with suppress(ExplorerError):
+            _list_into(keras, members, False)
+        raise
+
+
+def shard_names(shard_map: Member) -> list[str]:
+    """A group is in one shard, or in a list of them."""
+    stored = json_object(shard_map.read(), shard_map.shown).get("weight_map")
+    places = stored.values() if isinstance(stored, dict) else ()
+    names = (name for place in places for name in (place if isinstance(place, list) else [place]))
+    return sorted({name for name in names if isinstance(name, str)})
+
+
+def read_shards(keras: KerasFile, shard_map: Member) -> None:
+    names, beside = shard_names(shard_map), keras.members
+    if not names:
+        cause = "lists no shards"
+        raise ExplorerError("model-file-corrupt", shard_map.shown, cause, damage.COPY_AGAIN)
+    if not beside:
+        folder = shard_map.path.parent
+        present = set(names).intersection(files.names_in(folder))
+        beside = {name: file_member(folder / name) for name in sorted(present)}
+        keras.files += [member.path for member in beside.values()]
+    if shards := [beside[name] for name in names if name in beside]:
+        read_hdf5(keras, shards)
+    if lost := [name for name in names if name not in beside]:
+        cause = f"names {listed(lost, 3)}, which {'is' if len(lost) == 1 else 'are'} missing"
+        fix = "Copy the map again together with all of its shards."
+        raise ExplorerError("shard-missing", shard_map.shown, cause, fix)
+
+
+def read_weights(keras: KerasFile, member: Member) -> None:
+    if member.shown.suffix == ".json":
+        read_shards(keras, member)
+    elif member.shown.suffix == ".npz":
+        from savedmodel_explorer.formats.keras.npz import read_npz
+
+        keras.tensors = read_npz(member)
+        for tensor in keras.tensors:
+            for group in PurePosixPath(tensor.key).parents[:-1]:
+                keras.groups[str(group)] = {}
+    else:
+        read_hdf5(keras, [member])

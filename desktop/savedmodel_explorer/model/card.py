@@ -1,0 +1,122 @@
+"""Read what a pretrained model says about itself, whichever library and format stored that."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from savedmodel_explorer.formats.keras.pretrained import Publisher
+from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import as_dict, as_list
+from savedmodel_explorer.model.network.layer import Weight
+from savedmodel_explorer.model.network.parameters import parameters
+from savedmodel_explorer.model.objects.graph import ROOT
+
+# Each family of transformers and of keras-hub has its own key for these.
+_BLOCKS = ("num_hidden_layers", "n_layer", "n_layers", "num_layers", "encoder_layers")
+_DECODER_BLOCKS = ("num_decoder_layers", "decoder_layers")
+_WIDTH = ("hidden_size", "n_embd", "dim", "d_model", "emb_dim", "hidden_dim")
+_HEADS = ("num_attention_heads", "n_head", "n_heads", "num_heads", "encoder_attention_heads")
+_LENGTH = ("max_position_embeddings", "n_positions", "max_sequence_length")
+_POSITIONS_START_AT_TWO = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer")
+_WITHOUT_A_LIMIT = ("t5", "mt5", "xlnet")
+_TOKEN_EMBEDDING = re.compile(
+    r"(^|/)(word_embeddings?|wte|shared|token_embedding|reversible_embedding|embed_tokens)/\w+$"
+    r"|(^|/)embeddings/weight$"
+)
+"""The two libraries give their tables of tokens these names."""
+
+
+@dataclass(frozen=True)
+class Card:
+    architecture: str = ""
+    settings: dict[str, Any] = field(default_factory=dict)
+    publisher: Publisher | None = None
+
+    def _number(self, *keys: str) -> int | None:
+        values = (self.settings.get(key) for key in keys)
+        return next((value for value in values if type(value) is int and value > 0), None)
+
+    @property
+    def blocks(self) -> int | None:
+        return self._number(*_BLOCKS)
+
+    @property
+    def decoder_blocks(self) -> int | None:
+        return self._number(*_DECODER_BLOCKS)
+
+    @property
+    def width(self) -> int | None:
+        return self._number(*_WIDTH)
+
+    @property
+    def heads(self) -> int | None:
+        return self._number(*_HEADS, "num_query_heads")
+
+    @property
+    def tokens(self) -> int | None:
+        return self._number("vocab_size", "vocabulary_size")
+
+    @property
+    def max_length(self) -> int | None:
+        """Return the most tokens that one call takes."""
+        family, positions = self.settings.get("model_type"), self._number(*_LENGTH)
+        if positions is None or family in _WITHOUT_A_LIMIT:
+            return None
+        return positions - 2 if family in _POSITIONS_START_AT_TWO else positions
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.architecture.endswith(("Classification", "Classifier"))
+
+    @property
+    def class_names(self) -> list[str]:
+        """List the names by class number, with any placeholders. The keys are unordered text."""
+        names = as_dict(self.settings.get("id2label"))
+        numbers = [str(number) for number in range(len(names))]
+        return [str(names[number]) for number in numbers] if names.keys() == set(numbers) else []
+
+
+def _of_transformers(settings: dict[str, Any], class_name: str = "") -> Card:
+    named = next(iter(as_list(settings.get("architectures"))), "")
+    return Card(class_name or str(named), settings, Publisher.TRANSFORMERS)
+
+
+@once_per_owner
+def card_of(document: Document) -> Card:
+    """Return the model's description, which is empty unless a known library wrote one."""
+    file = document.keras_file
+    if file and file.publisher == Publisher.TRANSFORMERS:
+        return _of_transformers(file.card)
+    has_config = file or (document.meta and document.meta.object_graph_def.nodes)
+    entry = as_dict(file and file.card) or as_dict(has_config and document.objects.config(ROOT))
+    class_name, settings = str(entry.get("class_name", "")), as_dict(entry.get("config"))
+    if "model_type" in settings and "transformers_version" in settings:
+        return _of_transformers(settings, class_name)
+    if str(entry.get("module")).startswith(("keras_hub.", "keras_nlp.")):
+        backbone = as_dict(as_dict(settings.get("backbone")).get("config"))
+        # A preset's weights are loaded into what its config.json describes.
+        stored = as_dict(file.config.get("config")) if file and file.card else {}
+        return Card(class_name, settings | backbone | stored, Publisher.KERAS_HUB)
+    return Card("" if class_name in ("Functional", "Sequential", "Model") else class_name)
+
+
+def token_embedding(document: Document) -> Weight | None:
+    """Find the weight that has a row for each token of a pretrained model."""
+    matrices = (weight for weight in parameters(document) if len(weight.shape or ()) == 2)
+    return next((weight for weight in matrices if _TOKEN_EMBEDDING.search(weight.name)), None)
+
+
+def head_widths(document: Document) -> set[int | None]:
+    """Return the output sizes of the matrices that lie outside the model's largest part."""
+    if head := [
+        weight for weight in parameters(document) if (weight.key or "").startswith("task/")
+    ]:
+        return {weight.shape[-1] for weight in head if weight.shape and len(weight.shape) > 1}
+    sizes: dict[str, int] = {}
+    for weight in parameters(document):
+        part = weight.name.partition("/")[0]
+        sizes[part] = sizes.get(part, 0) + weight.elements
+    trunk = max(sizes, key=sizes.__getitem__, default="")
+    outside = (weight for weight in parameters(document) if weight.name.partition("/")[0] != trunk)
+    return {weight.shape[-1] for weight in outside if weight.shape and len(weight.shape) > 1}

@@ -1,0 +1,38 @@
+"""Split a text as Keras's TextVectorization does."""
+
+import re
+import string
+
+from savedmodel_explorer.model.keras.config import LayerSettings, as_list
+
+_PUNCTUATION = re.compile(b"[%s]" % re.escape(string.punctuation.encode()))
+_CLEANINGS = (None, "lower", "strip_punctuation", "lower_and_strip_punctuation")
+
+
+def has_stock_splitting(settings: LayerSettings) -> bool:
+    """Say whether the layer cleans and splits in Keras's ways, and not with an author's code."""
+    is_stock_split = settings.get("split") in (None, "whitespace", "character")
+    return is_stock_split and settings.get("standardize") in _CLEANINGS
+
+
+def split_text(settings: LayerSettings, text: bytes) -> list[bytes]:
+    """Clean a text and list its tokens. As in TensorFlow, only ASCII letters are lowered."""
+    cleaning = settings.get("standardize") or ""
+    text = text.lower() if cleaning.startswith("lower") else text
+    text = _PUNCTUATION.sub(b"", text) if cleaning.endswith("punctuation") else text
+    match settings.get("split"):
+        case "whitespace":
+            tokens = text.split()
+        case "character":
+            tokens = [letter.encode() for letter in text.decode(errors="replace")]
+        case _:
+            tokens = [text]
+    if (widths := settings.get("ngrams")) is None:
+        return tokens
+    return [
+        b" ".join(tokens[start : start + width])
+        for width in (
+            range(1, min(widths, len(tokens)) + 1) if type(widths) is int else as_list(widths)
+        )
+        for start in range(len(tokens) - width + 1)
+    ]

@@ -1,0 +1,13 @@
+"""This is the JSON of what a model is, which `show` and `summary` share."""
+
+from savedmodel_explorer.analysis.about.about import About
+from savedmodel_explorer.presentation.answers.basics import Json
+
+
+def about_json(about: About) -> Json:
+    return {
+        "architecture": about.card.architecture or None,
+        "labels": about.labels,
+        "max_length": about.card.max_length,
+        "traits": [trait.value for trait in about.traits],
+    }
