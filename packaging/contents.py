@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 EXCLUDED_MODULES = [
     *(f"PySide6.Qt{name}" for name in ("Network", "Qml", "Quick", "Sql", "Xml", "DBus")),
     *(f"PySide6.Qt{name}" for name in ("PrintSupport", "UiTools", "Designer", "Concurrent")),
-    *("tkinter", "matplotlib", "scipy", "PIL", "pandas", "IPython", "OpenGL", "cupy", "numba"),
+    *("tkinter", "matplotlib", "scipy", "pandas", "IPython", "OpenGL", "cupy", "numba"),
     *("setuptools", "pkg_resources", "pytest", "_pytest", "hypothesis", "mypy", "yaml", "grpc"),
     *("pyqtgraph.examples", "pyqtgraph.opengl", "pyqtgraph.jupyter", "h5py.tests", "numpy.f2py"),
     # The program never uses the network; readline is under the GPL.

@@ -311,7 +311,7 @@ class Model:
 
     def run(
         self,
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, Any] | _Path | None = None,
         signature: str | None = None,
         *,
         python: str = "",
@@ -319,15 +319,58 @@ class Model:
         twice: bool = False,
         compare: "Model | None" = None,
         timeout: float = 120,
+        text: str | None = None,
+        pixels: str = "0-255",
+        tokenizer: _Path | None = None,
+        sample_rate: int | None = None,
     ) -> _Json:
         """Run one inference in a Python that has TensorFlow. This executes the model's code."""
+        from savedmodel_explorer.analysis.calls.given import given_in_python
         from savedmodel_explorer.analysis.calls.sample import sample_call
         from savedmodel_explorer.analysis.calls.trial import Options, try_out
         from savedmodel_explorer.presentation.answers.run import trial_json
 
         other = compare._export_to_call() if compare else None
-        options = Options(python, dict(inputs or {}), seed, twice, other, timeout)
+        given = given_in_python(inputs, text, seed, pixels, tokenizer, sample_rate)
+        options = Options(python, given, twice, other, timeout)
         return trial_json(try_out(sample_call(self._export_to_call(), signature), options))
+
+    def predict(
+        self,
+        inputs: Mapping[str, Any] | _Path | None = None,
+        signature: str | None = None,
+        *,
+        text: str | None = None,
+        seed: int | None = None,
+        pixels: str = "0-255",
+        tokenizer: _Path | None = None,
+        sample_rate: int | None = None,
+        labels: _Path | None = None,
+        layers: bool = False,
+        layer: str | None = None,
+        compare: "Model | None" = None,
+        timeout: float = 120,
+        memory: float = 4,
+    ) -> _Json:
+        """Compute the answer without TensorFlow, in a worker process. `memory` is its cap in GB.
+
+        `inputs` is the path of a file or a folder, or maps keys to arrays and `pathlib.Path`s.
+        """
+        from savedmodel_explorer.analysis.calls.given import given_in_python
+        from savedmodel_explorer.analysis.predicting.prediction import Question, Source, predict
+        from savedmodel_explorer.child_calls import Caps
+        from savedmodel_explorer.presentation.answers.predict import prediction_json
+
+        question = Question(
+            Source.of(self._export_to_call()),
+            given_in_python(inputs, text, seed, pixels, tokenizer, sample_rate),
+            signature,
+            wants_layers=layers,
+            kept_layer=layer,
+            other=Source.of(compare._export_to_call()) if compare else None,
+            labels=Path(labels) if labels else None,
+        )
+        return prediction_json(predict(question, Caps(timeout, int(memory * 10**9))))
 
     def _export_to_call(self) -> "Document":
         from savedmodel_explorer.model.opening import callable_member, read_document

@@ -1,38 +1,48 @@
-"""Library calls that can hang or abort are made in a child process, with JSON both ways.
+"""Make calls that can hang, abort or take any amount of memory in a child process.
 
 Such a call holds the interpreter lock, so no thread could cancel it or keep the window alive.
+The two sides talk through files, since a windowed program has no standard streams.
 """
 
 import importlib
-import json
 import math
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from savedmodel_explorer import processes
+from savedmodel_explorer import jobs, processes
+from savedmodel_explorer.errors import ExplorerError
 
+T = TypeVar("T")
 _MODULES = {
     "rank_all": "analysis.pictures.ranking",
     "list_hdf5": "formats.keras.hdf5_child",
     "tokenize_text": "model.vocabularies.tokenizing",
     "decode_hdf5": "formats.keras.hdf5_child",
+    "compute_prediction": "analysis.predicting.computing",
 }
 """This says where to find each function that a child will run."""
 _NO_ANSWER = 75
-
+_POLL_SECONDS = 0.05
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
 """A frozen program that merely uses the Python API would not know the flag."""
 LONGEST_STEP_SECONDS = 5
-_own_folder: Path | None = None
-"""Only a child has one."""
+_pulse_file: Path | None = None
+"""Only a child whose parent listens for a pulse has one."""
+
+
+class Caps(NamedTuple):
+    seconds: float
+    memory: int
+    """This is in bytes."""
 
 
 class ChildFailed(Exception):
@@ -50,9 +60,9 @@ class Pulse:
 
     def step(self) -> None:
         # A beat writes to a file, which costs more than most steps do.
-        if _own_folder and time.monotonic() > self._next_beat:
+        if _pulse_file and time.monotonic() > self._next_beat:
             self._next_beat = time.monotonic() + 1
-            with (_own_folder / "pulse").open("ab") as beats:
+            with _pulse_file.open("ab") as beats:
                 beats.write(b".")
             if sys.platform != "win32":
                 # This ends a child whose parent is gone. It counts only processor time.
@@ -77,41 +87,127 @@ class _Listener:
         return used - self._used_before > LONGEST_STEP_SECONDS
 
 
+class _Supervisor:
+    """Pass a child's progress on to this process's job, and watch its memory."""
+
+    def __init__(self, folder: str, child: "subprocess.Popen[bytes]", most_memory: int) -> None:
+        self._file, self._child, self._most_memory = Path(folder, "progress"), child, most_memory
+        self._next_look = 0.0
+        self.was_too_large = False
+
+    def is_too_large(self) -> bool:
+        if time.monotonic() > self._next_look:
+            self._next_look = time.monotonic() + _POLL_SECONDS
+            self.was_too_large = processes.resident_bytes(self._child) > self._most_memory
+            # The child may not have written the file yet, or be writing it now.
+            with suppress(OSError, ValueError):
+                done, total, label = self._file.read_text("utf-8", "replace").split(" ", 2)
+                jobs.begin(label, int(total), int(done))
+        return self.was_too_large
+
+
+def _reporting_job(file: Path) -> jobs.Job:
+    next_report = 0.0
+
+    def report(job: jobs.Job) -> None:
+        nonlocal next_report
+        if time.monotonic() > next_report:
+            next_report = time.monotonic() + 2 * _POLL_SECONDS
+            file.write_text(f"{job.done} {job.total} {job.label}", "utf-8", "replace")
+
+    return jobs.Job(report)
+
+
 def serve(words: list[str]) -> int:
-    """The child's side. It uses files, since a windowed program has no standard streams."""
-    global _own_folder
+    """Answer the question in a folder. This is the child's side."""
+    global _pulse_file, available
     try:
-        name, folder = words
-        # NumPy would start a thread for each core, which takes longer than some calls do.
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        _own_folder = Path(folder)
+        name, folder, *cap = words
+        available = False  # A child starts no children of its own.
+        job = _reporting_job(Path(folder, "progress")) if cap else jobs.Job()
+        if not cap:
+            # NumPy would start a thread for each core, which takes longer than some calls do.
+            os.environ["OPENBLAS_NUM_THREADS"] = "1"
+            _pulse_file = Path(folder, "pulse")
+        elif sys.platform != "win32":
+            signal.alarm(
+                int(min(float(cap[0]), 10**8)) + 5
+            )  # It ends a child whose parent is gone.
         work = getattr(importlib.import_module(f"{__package__}.{_MODULES[name]}"), name)
-        question = json.loads((file := Path(folder, "question.json")).read_bytes())
+        question = pickle.loads((file := Path(folder, "question")).read_bytes())
         file.unlink()
-        Path(folder, "answer.json").write_text(json.dumps(work(question), default=str), "ascii")
+        try:
+            with job.running():
+                answer = work(question)
+        except Exception as error:
+            if not cap:
+                raise
+            answer = error if isinstance(error, ExplorerError | MemoryError) else _described(error)
+        with Path(folder, "answer").open("wb") as stream:
+            pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)
     except Exception:
         return _NO_ANSWER
     return 0
 
 
-def ask(work: Callable[[Any], Any], question: Any, seconds: float) -> Any:
-    """Where no child can start or answer, as on a full disk, the work is done here instead."""
-    if available and sys.executable:
-        with (
-            suppress(OSError),
-            tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as folder,
-        ):
-            (asked := Path(folder, "question.json")).write_text(json.dumps(question), "ascii")
-            child = subprocess.Popen(
-                [*processes.own_command(), "--child-call", work.__name__, folder],
+def _described(error: Exception) -> RuntimeError:
+    """Carry a fault of the program to the parent. A traceback cannot be pickled, but text can."""
+    import traceback
+
+    described = RuntimeError(repr(error))
+    described.add_note("".join(traceback.format_exception(error)))
+    return described
+
+
+@contextmanager
+def _started(
+    name: str, question: Any, *more: str
+) -> "Iterator[tuple[str, subprocess.Popen[bytes]]]":
+    with tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as folder:
+        Path(folder, "question").write_bytes(pickle.dumps(question))
+        yield (
+            folder,
+            subprocess.Popen(
+                [*processes.own_command(), "--child-call", name, folder, *more],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 creationflags=processes.NO_CONSOLE,
-            )
+            ),
+        )
+
+
+def _answer_in(folder: str) -> Any:
+    with Path(folder, "answer").open("rb") as stream:
+        return pickle.load(stream)
+
+
+def ask(work: Callable[[Any], T], question: Any, seconds: float) -> T:
+    """Make a short call. Where no child can start or answer, the work is done here instead."""
+    if available and sys.executable:
+        with suppress(OSError), _started(work.__name__, question) as (folder, child):
             has_ended = processes.wait_for(child, seconds, _Listener(folder, child).is_silent)
             if has_ended and child.returncode == 0:
-                return json.loads(Path(folder, "answer.json").read_bytes())
-            if child.returncode != _NO_ANSWER and not asked.exists():
+                answer: T = _answer_in(folder)
+                return answer
+            if child.returncode != _NO_ANSWER and not Path(folder, "question").exists():
                 raise ChildFailed(has_ended and processes.has_crashed(child))
     return work(question)
+
+
+def ask_within(name: str, question: Any, caps: Caps) -> Any:
+    """Make a long call with progress, and never in this process.
+
+    This raises TimeoutError or MemoryError at a cap, and otherwise what the work raised.
+    """
+    if not (available and sys.executable):
+        raise ChildFailed(has_crashed=False)
+    with _started(name, question, str(caps.seconds)) as (folder, child):
+        supervisor = _Supervisor(folder, child, caps.memory)
+        if not processes.wait_for(child, caps.seconds, supervisor.is_too_large):
+            raise MemoryError if supervisor.was_too_large else TimeoutError
+        if child.returncode:
+            raise ChildFailed(processes.has_crashed(child))
+        if isinstance(answer := _answer_in(folder), Exception):
+            raise answer
+        return answer

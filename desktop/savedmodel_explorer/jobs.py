@@ -41,9 +41,9 @@ class Job:
 _current: ContextVar[Job | None] = ContextVar("job", default=None)
 
 
-def begin(label: str, total: int = 0) -> None:
+def begin(label: str, total: int = 0, done: int = 0) -> None:
     if job := _current.get():
-        job.label, job.done, job.total = label, 0, total
+        job.label, job.done, job.total = label, done, total
         step()
 
 

@@ -55,15 +55,25 @@ def wait_for(
         child.wait()
 
 
-def processor_seconds(child: "subprocess.Popen[Any]") -> float:
-    """Return the processor time of a child, with that of any launcher's own children."""
+def _total(child: "subprocess.Popen[Any]", measure: Callable[[Any], float]) -> float:
+    """Add up a figure of a child and of its own children, since it may be only a launcher."""
     import psutil
 
     try:
         process = psutil.Process(child.pid)
-        return sum(sum(one.cpu_times()[:2]) for one in (process, *process.children(recursive=True)))
+        # Listing children reads every process's entry, and only Windows has such launchers.
+        others = process.children(recursive=True) if sys.platform == "win32" else []
+        return sum(map(measure, (process, *others)))
     except psutil.Error:
         return 0.0
+
+
+def processor_seconds(child: "subprocess.Popen[Any]") -> float:
+    return _total(child, lambda process: sum(process.cpu_times()[:2]))
+
+
+def resident_bytes(child: "subprocess.Popen[Any]") -> float:
+    return _total(child, lambda process: process.memory_info().rss)
 
 
 def has_crashed(child: "subprocess.Popen[Any]") -> bool:

@@ -17,7 +17,8 @@ import google_crc32c
 import savedmodel_explorer as explorer
 from savedmodel_explorer import ExplorerError, child_calls
 from savedmodel_explorer.analysis.browsing import search
-from savedmodel_explorer.analysis.calls import inputs, sample
+from savedmodel_explorer.analysis.calls import sample
+from savedmodel_explorer.analysis.calls.expressions import parse_expression
 from savedmodel_explorer.analysis.calls.warmup_file import warmup_record
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.checks.warmup import WARMUP_FILE
@@ -140,7 +141,7 @@ def keras_config(data, folder):
 
 def expression(data, folder):
     with refusals:
-        inputs.parse_expression(data.decode(errors="replace"))
+        parse_expression(data.decode(errors="replace"))
     with refusals:
         values.parse_slices(data.decode(errors="replace"), (3, 4))
 

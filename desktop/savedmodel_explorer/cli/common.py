@@ -9,6 +9,7 @@ from savedmodel_explorer.cli import terminal
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.locating.locate import locate
+from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.opening import (
     callable_member,
@@ -45,12 +46,16 @@ def open_named(path: str, options: Namespace) -> Document:
     return document
 
 
-def open_callable(path: str, options: Namespace) -> Document:
+def locate_callable(path: str) -> Location:
     where = locate(path)
     export = callable_member(where)
     if export.path != default_member(where).path:
         terminal.warn(f"Reading {export.shown_path}")
-    return read_document(export, options.tag_set)
+    return export
+
+
+def open_callable(path: str, options: Namespace) -> Document:
+    return read_document(locate_callable(path), options.tag_set)
 
 
 def warn_of(problems: Sequence[ExplorerError]) -> int:

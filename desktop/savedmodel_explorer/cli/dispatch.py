@@ -31,6 +31,7 @@ QUESTIONS = {
         "explain": "the cause, in this model, of a pasted error",
     },
     "How do I call it?": {
+        "predict": "its answer to an image, a sound, a table or a text, without TensorFlow",
         "request": "a ready request for a signature",
         "run": "one inference, in your own TensorFlow",
     },

@@ -32,6 +32,10 @@ class Unpacked:
         self.folder = Path(scratch, archive.name)
         self.folder.mkdir()
 
+    def __getstate__(self) -> dict[str, Path]:
+        """The copy that a child process gets does not own the folder."""
+        return {"archive": self.archive, "folder": self.folder}
+
 
 def zip_entries(path: Path) -> list[zipfile.ZipInfo]:
     try:

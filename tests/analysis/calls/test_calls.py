@@ -9,6 +9,7 @@ import pytest
 
 from savedmodel_explorer import ExplorerError
 from savedmodel_explorer.analysis.calls import inputs
+from savedmodel_explorer.analysis.calls.expressions import parse_expression
 from savedmodel_explorer.analysis.calls.run import risks
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
@@ -79,8 +80,8 @@ def test_names_are_quoted_for_their_language(tmp_path):
 
 
 def test_expressions_are_parsed():
-    assert inputs.parse_expression("np.arange(6).reshape(2, 3)").tolist() == [[0, 1, 2], [3, 4, 5]]
-    assert inputs.parse_expression("np.ones((1, 2), dtype=np.int32)").dtype == np.int32
+    assert parse_expression("np.arange(6).reshape(2, 3)").tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert parse_expression("np.ones((1, 2), dtype=np.int32)").dtype == np.int32
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_expressions_are_parsed():
 )
 def test_expressions_are_never_evaluated(text):
     with pytest.raises(ExplorerError):
-        inputs.parse_expression(text)
+        parse_expression(text)
 
 
 def test_pickles_are_refused(tmp_path):

@@ -1,108 +1,53 @@
-"""A test run's inputs come from files, defaults, or expressions that are never evaluated."""
+"""Make the arrays of a call from what was given, and say what was done to each."""
 
-import ast
-import math
+import base64
+import os
 import re
 import zipfile
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from savedmodel_explorer.analysis.calls import sentences
+from savedmodel_explorer.analysis.calls.expressions import (
+    MOST_ELEMENTS,
+    parse_examples,
+    parse_expression,
+)
+from savedmodel_explorer.analysis.calls.given import (
+    ANY_INPUT,
+    Examples,
+    Expression,
+    Given,
+    Sentence,
+)
+from savedmodel_explorer.analysis.calls.rows import Rows, read_text
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
 from savedmodel_explorer.errors import ExplorerError, wrong_call
-from savedmodel_explorer.formats import files, limits
+from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Array, object_array
-from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import listed, shape_text
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import counted, listed, natural_key, shape_text
 
-_MOST_ELEMENTS = 2**28
-_EXPRESSION_HELP = "Use literals, or np.zeros, ones, full, array, arange, eye, linspace or random."
-_EXAMPLE_HELP = 'Write key=[{"age": [22.0], "city": ["Oslo"]}].'
-_SHAPED = ("zeros", "ones", "full")
-
-
-def _assignments(text: str) -> list[tuple[str, str]]:
-    pairs = [part.partition("=") for part in text.split(";") if part.strip()]
-    if not all(sign for _, sign, _ in pairs):
-        raise wrong_call(f"{text!r} is not a list of inputs", "Write key=value;key=value.")
-    return [(key.strip(), value.strip()) for key, _, value in pairs]
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff")
+TABLE_SUFFIXES = (".csv", ".tsv")
+SUFFIXES = (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".wav", ".txt", ".npy", ".npz")
 
 
-def _bounded(*shape: Any) -> None:
-    limits.require_within(
-        None, "elements", math.prod(int(n) for n in np.ravel(shape)), _MOST_ELEMENTS
-    )
-
-
-def _numpy_call(
-    name: str, args: list[Any], options: dict[str, Any], rng: np.random.Generator
-) -> Any:
-    if name in _SHAPED:
-        _bounded(args[0] if args else options["shape"])
-    elif name == "eye":
-        _bounded(max(args[:2]), max(args[:2]))
-    elif name == "arange":
-        start, stop, step = [0, *args, 1] if len(args) == 1 else [*args, 1][:3]
-        _bounded(abs((stop - start) / step))
-    elif name == "linspace":
-        _bounded(options.get("num", args[2] if args[2:] else 50))
-    elif name in ("random.rand", "random.randn", "random.random"):
-        _bounded(*args)
-        shape = tuple(np.ravel(args).astype(int))
-        return rng.standard_normal(shape) if name.endswith("n") else rng.random(shape)
-    elif name in ("random.randint", "random.uniform", "random.normal"):
-        _bounded(options.get("size", args[2] if args[2:] else 1))
-        return getattr(rng, name[7:].replace("randint", "integers"))(*args, **options)
-    elif name not in ("array", "asarray"):
-        raise ValueError(f"np.{name} is not allowed")
-    return getattr(np, name)(*args, **options)
-
-
-def _value(node: ast.expr, rng: np.random.Generator) -> Any:
-    if isinstance(node, ast.List | ast.Tuple):
-        items = [_value(item, rng) for item in node.elts]
-        return items if isinstance(node, ast.List) else tuple(items)
-    if isinstance(node, ast.Name) and node.id in ("object", "int", "float", "bool"):
-        return np.dtype(node.id)
-    if isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("np", "numpy"):
-        return (
-            getattr(math, node.attr) if node.attr in ("nan", "inf", "pi") else np.dtype(node.attr)
-        )
-    if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
-        return ast.literal_eval(node)
-    args = [_value(argument, rng) for argument in node.args]
-    options = {str(keyword.arg): _value(keyword.value, rng) for keyword in node.keywords}
-    if node.func.attr in ("reshape", "astype") and isinstance(node.func.value, ast.Call):
-        return getattr(np.asarray(_value(node.func.value, rng)), node.func.attr)(*args)
-    module, _, name = ast.unparse(node.func).partition(".")
-    if module not in ("np", "numpy"):
-        raise ValueError(f"{ast.unparse(node.func)} is not allowed")
-    return _numpy_call(name, args, options, rng)
-
-
-def parse_expression(text: str, seed: int = 0) -> Any:
-    try:
-        return _value(ast.parse(text.strip(), mode="eval").body, np.random.default_rng(seed))
-    except ExplorerError:
-        raise wrong_call(f"{text!r} is too large", "Use a smaller shape.") from None
-    except (
-        SyntaxError,
-        ValueError,
-        TypeError,
-        LookupError,
-        ArithmeticError,
-        RecursionError,
-        MemoryError,
-    ) as error:
-        reason = str(error).partition(" on line")[0]
-        raise wrong_call(
-            f"{text!r} is not an allowed expression ({reason})", _EXPRESSION_HELP
-        ) from None
+@dataclass
+class Feeds:
+    arrays: dict[str, Array] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    examples: list[str] = field(default_factory=list)
+    """These name the examples, where they came from files or lines."""
+    is_batch: bool = False
+    """A file or a folder gave examples that stand alone, so they may be sent a few at a time."""
 
 
 def load_array(source: str) -> Array:
-    """`file.npy`, `file.npz` or `file.npz[name]`."""
+    """Read `file.npy`, `file.npz` or `file.npz[name]`."""
     picked = None if Path(source).exists() else re.fullmatch(r"(.+)\[([^\[\]]+)\]", source)
     path = Path(picked[1] if picked else source)
     with files.opened(path) as file:
@@ -121,56 +66,157 @@ def load_array(source: str) -> Array:
             raise ExplorerError("wrong-call", path, cause, "Write it with numpy.save.") from None
 
 
-def given_inputs(sources: str, expressions: str, seed: int = 0) -> dict[str, Any]:
-    """They come from the values of --inputs and --input_exprs."""
-    given: dict[str, Any] = {key: load_array(source) for key, source in _assignments(sources)}
-    return given | {key: parse_expression(text, seed) for key, text in _assignments(expressions)}
+def _images_in(folder: Path) -> list[Path]:
+    names = (name for name in files.names_in(folder) if name.lower().endswith(IMAGE_SUFFIXES))
+    if not (paths := [folder / name for name in sorted(names, key=natural_key) if name[0] != "."]):
+        raise ExplorerError(
+            "wrong-call", folder, "holds no images", "Give a folder of PNG or JPEG files."
+        )
+    return paths
 
 
-def _feature(slot: "messages.Feature", name: str, values: Any) -> None:
-    kinds = {type(value) for value in values} if isinstance(values, list) else {None}
-    if kinds <= {str, bytes}:
-        slot.bytes_list.value.extend(v.encode() if isinstance(v, str) else v for v in values)
-    elif kinds <= {int} and all(abs(value) < 2**63 for value in values):
-        slot.int64_list.value.extend(values)
-    elif kinds <= {int, float}:
-        slot.float_list.value.extend(map(float, values))
-    else:
-        raise wrong_call(f"The feature {name} is not a list of numbers or of texts", _EXAMPLE_HELP)
+def _as_examples(items: list[Any], sample: SampleInput) -> Array:
+    """Arrange one string for each example, with the axes that the input has."""
+    rank = len(sample.shape)
+    return object_array(items).reshape((-1, *[1] * (rank - 1)) if rank or items[1:] else ())
 
 
-def given_examples(text: str) -> dict[str, list[bytes]]:
-    """This reads the value of --input_examples, and serializes each tf.Example."""
-    given: dict[str, list[bytes]] = {}
-    for key, source in _assignments(text):
-        records = parse_expression(source)
-        if not isinstance(records, list) or not all(isinstance(row, dict) for row in records):
-            raise wrong_call(f"The examples of {key} are not a list of dictionaries", _EXAMPLE_HELP)
-        given[key] = []
-        for record in records:
-            example = messages.SequenceExample()
-            for name, values in record.items():
-                _feature(example.context.feature[str(name)], name, values)
-            given[key].append(example.SerializeToString())
-    return given
+class _Reader:
+    """Read each given value into `feeds`. One value may fill several inputs."""
+
+    def __init__(self, call: Call, given: Given) -> None:
+        self._call, self._given, self.feeds = call, given, Feeds()
+
+    def _keep(self, sample: SampleInput, value: Any, note: str) -> None:
+        self.feeds.arrays[sample.key] = value
+        self.feeds.notes.append(f"{sample.key}: {note}")
+
+    def _input_for(self, key: str, value: Any) -> SampleInput:
+        samples = self._call.inputs
+        suited = [sample for sample in samples if key in (sample.key, ANY_INPUT)]
+        is_text = isinstance(value, Sentence) or (
+            isinstance(value, Path) and value.suffix == ".txt"
+        )
+        if key == ANY_INPUT and is_text and suited[1:]:
+            ids = sentences.input_for_ids(self._call)
+            suited = [s for s in samples if s.dtype == "string"] or [s for s in samples if s is ids]
+        if len(suited) != 1:
+            cause = f"There is no dense input {key}" if key else "Say which input the value is for"
+            raise wrong_call(cause, f"Use: {listed((s.key for s in samples), 20) or '(none)'}.")
+        return suited[0]
+
+    def read(self, key: str, value: Any) -> None:
+        is_table = isinstance(value, Path) and value.suffix.lower() in TABLE_SUFFIXES
+        if is_table and key == ANY_INPUT and self._call.inputs[1:]:
+            arrays, note = Rows(value).by_column(self._call.inputs)
+            self.feeds.arrays |= arrays
+            self.feeds.notes.append(note)
+            self.feeds.is_batch = True
+            return
+        sample = self._input_for(key, value)
+        if isinstance(value, Path):
+            self._read_file(sample, value)
+        elif isinstance(value, Sentence):
+            self._read_sentences(sample, [value.text])
+        elif isinstance(value, Examples):
+            self.feeds.arrays[sample.key] = object_array(parse_examples(sample.key, value.text))
+        elif isinstance(value, Expression):
+            self.feeds.arrays[sample.key] = parse_expression(value.text, abs(self._given.seed or 0))
+        else:
+            self.feeds.arrays[sample.key] = value
+
+    def _read_file(self, sample: SampleInput, path: Path) -> None:
+        suffix = path.suffix.lower()
+        if os.path.isdir(path) or suffix in IMAGE_SUFFIXES:
+            self._read_images(sample, _images_in(path) if os.path.isdir(path) else [path])
+        elif suffix == ".wav" and sample.dtype == "string":
+            self._keep(
+                sample, _as_examples([files.read_whole(path)], sample), f"the bytes of {path.name}."
+            )
+        elif suffix == ".wav":
+            from savedmodel_explorer.analysis.calls.sounds import read_sound, stored_rate
+
+            rate = self._given.sample_rate or stored_rate(self._call.document)
+            self._keep(sample, *read_sound(path, sample, rate))
+        elif suffix in TABLE_SUFFIXES:
+            rows, self.feeds.is_batch = Rows(path), True
+            self._keep(
+                sample,
+                *(rows.as_examples(sample.examples) if sample.examples else rows.as_one(sample)),
+            )
+        elif suffix == ".txt":
+            lines = [line for line in re.split(r"\r?\n", read_text(path)) if line.strip()]
+            if not lines:
+                raise ExplorerError(
+                    "wrong-call", path, "has no text", "Put an example on each line."
+                )
+            self.feeds.is_batch = True
+            self._read_sentences(sample, lines)
+        else:
+            self.feeds.arrays[sample.key] = load_array(str(path))
+
+    def _read_images(self, sample: SampleInput, paths: list[Path]) -> None:
+        self.feeds.examples = [path.name for path in paths]
+        if sample.dtype == "string":
+            encode = base64.urlsafe_b64encode if sample.role.is_base64 else bytes
+            stored = _as_examples([encode(files.read_whole(path)) for path in paths], sample)
+            self._keep(
+                sample,
+                stored,
+                f"the bytes of {listed(self.feeds.examples, 3)}, for the model to decode.",
+            )
+            self.feeds.is_batch = bool(sample.shape)
+            return
+        from savedmodel_explorer.analysis.calls.pictures import has_batch_axis, read_pictures
+
+        pictures, note = read_pictures(paths, sample, self._given.pixels)
+        self.feeds.is_batch = has_batch_axis(sample)
+        self._keep(sample, pictures if self.feeds.is_batch or paths[1:] else pictures[0], note)
+
+    def _read_sentences(self, sample: SampleInput, texts: list[str]) -> None:
+        self.feeds.examples = texts
+        if sample.dtype == "string":
+            self._keep(
+                sample,
+                _as_examples(texts, sample),
+                f"{counted(len(texts), 'text')}, sent unchanged.",
+            )
+            return
+        arrays, note = sentences.tokenized(self._call, sample, texts, self._given.tokenizer)
+        self.feeds.arrays = arrays | self.feeds.arrays
+        self._keep(sample, arrays[sample.key], note)
 
 
-def _default(sample: SampleInput, rng: np.random.Generator | None) -> Array:
-    if sample.size > _MOST_ELEMENTS:
+def _made_up_shape(sample: SampleInput, others: list[Array]) -> tuple[int, ...]:
+    """Free sizes follow a given input: all of them if it has this rank, and else the batch."""
+    declared = sample.declared
+    if not declared or sample.is_part or not (others := [x for x in others if x.ndim]):
+        return sample.shape
+    like = next((x.shape for x in others if x.ndim == len(declared)), others[0].shape[:1])
+    sizes = (*like, *sample.shape[len(like) :])
+    return tuple(
+        size if fixed is None else fixed for size, fixed in zip(sizes, declared, strict=True)
+    )
+
+
+def _made_up(
+    sample: SampleInput, others: list[Array], rng: np.random.Generator | None
+) -> tuple[Array, str]:
+    """Return a value for an input that was not given, and what to call it."""
+    shape, dtype = _made_up_shape(sample, others), dtypes.numpy_dtype(sample.dtype)
+    if np.prod(shape, dtype=float) > MOST_ELEMENTS:
         raise wrong_call(f"The input {sample.key} is too large to make up", "Give it as a file.")
     if sample.dtype == "string":
-        return object_array([sample.text] * sample.size).reshape(sample.shape)
+        texts = np.empty(shape, object)
+        texts.fill(sample.text)
+        return texts, "a made-up sample" if sample.text else "empty text"
     if sample.values:
-        return np.array(sample.values, dtypes.numpy_dtype(sample.dtype))
+        return np.array(sample.values, dtype), "a made-up sample"
     if rng is None or sample.is_part or sample.fill:
-        return np.full(sample.shape, sample.fill, dtypes.numpy_dtype(sample.dtype))
+        return np.full(shape, sample.fill, dtype), "ones" if sample.fill else "zeros"
     # Integers are often ids, and 0 and 1 are in range for nearly any table.
-    values = (
-        rng.random(sample.shape)
-        if dtypes.is_inexact(sample.dtype)
-        else rng.integers(2, size=sample.shape)
-    )
-    return np.asarray(values).astype(dtypes.numpy_dtype(sample.dtype))
+    values = rng.random(shape) if dtypes.is_inexact(sample.dtype) else rng.integers(2, size=shape)
+    return np.asarray(values).astype(dtype), "random values from 0 to 1"
 
 
 def _converted(value: Any, dtype: str) -> Array:
@@ -184,31 +230,32 @@ def _converted(value: Any, dtype: str) -> Array:
     return object_array(items).reshape(array.shape)
 
 
-def feeds(call: Call, given: dict[str, Any], seed: int | None = None) -> dict[str, Array]:
-    """They go by input key. With a seed, those that were not given are random instead of zero."""
-    ports = call.signature.inputs
-    if unknown := given.keys() - {sample.key for sample in call.inputs}:
-        raise wrong_call(
-            f"There is no dense input {listed(sorted(unknown))}", f"Use: {listed(ports, 20)}."
-        )
-    rng = None if seed is None else np.random.default_rng(seed)
-    arrays = {}
+def feeds(call: Call, given: Given, may_split: bool = False) -> Feeds:
+    """Read and check every input. With `may_split`, a batch may be larger than the model's."""
+    reader, ports = _Reader(call, given), call.signature.inputs
+    for key, value in given.values.items():
+        reader.read(key, value)
+    made = reader.feeds
     for sample in call.inputs:
-        port = ports[sample.key]
         if not dtypes.item_size(sample.dtype) and sample.dtype != "string":
             raise wrong_call(
                 f"The input {sample.key} is a {sample.dtype}", "Only Python code can feed it."
             )
-        if sample.key not in given:
-            arrays[sample.key] = _default(sample, rng)
-            continue
+    for sample in (sample for sample in call.inputs if sample.key in made.arrays):
+        fix = f"It must be {ports[sample.key].type_text}."
         try:
-            arrays[sample.key] = _converted(given[sample.key], sample.dtype)
+            array = made.arrays[sample.key] = _converted(made.arrays[sample.key], sample.dtype)
         except (ValueError, TypeError, OverflowError) as error:
-            raise wrong_call(
-                f"The input {sample.key} does not fit ({error})", f"It must be {port.type_text}."
-            ) from None
-        if not dtypes.accepts(port.shape, arrays[sample.key].shape):
-            cause = f"The input {sample.key} has the shape {shape_text(arrays[sample.key].shape)}"
-            raise wrong_call(cause, f"It must be {port.type_text}.")
-    return arrays
+            raise wrong_call(f"The input {sample.key} does not fit ({error})", fix) from None
+        is_split = may_split and made.is_batch and (sample.declared or ())[:1] == (1,)
+        if not dtypes.accepts(sample.declared, array[:1].shape if is_split else array.shape):
+            raise wrong_call(f"The input {sample.key} has the shape {shape_text(array.shape)}", fix)
+    rng = None if given.seed is None else np.random.default_rng(abs(given.seed))
+    others = list(made.arrays.values())
+    for sample in (sample for sample in call.inputs if sample.key not in made.arrays):
+        array, what = _made_up(sample, others, rng)
+        made.arrays[sample.key] = array
+        made.notes.append(
+            f"{sample.key}: not given, so {what} of the shape {shape_text(array.shape)}."
+        )
+    return made

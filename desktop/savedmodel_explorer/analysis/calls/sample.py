@@ -5,16 +5,17 @@ import math
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 
-from savedmodel_explorer.analysis.calls.roles import InputRole, input_roles
+from savedmodel_explorer.analysis.calls.roles import InputRole, input_roles, is_named_as_mask
 from savedmodel_explorer.bundled import RESOURCES
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import ExampleInput, example_inputs
+from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.signatures import Encoding, Port, Signature
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import listed
+from savedmodel_explorer.text import Shape, listed
 
 _MASK_TYPES = ("bool", "int32", "int64", "float32")
 _SIDES = (1, 8, 32, 64, 224)
@@ -25,6 +26,8 @@ class SampleInput:
     key: str
     dtype: str
     shape: tuple[int, ...]
+    declared: Shape
+    """The model takes this shape, of which the one above is an instance."""
     text: bytes = b""
     """A string input is filled with one of these."""
     values: list[int] | None = None
@@ -109,7 +112,9 @@ def _fill_parts(document: Document, signature: Signature, inputs: list[SampleInp
 
 def _sample(key: str, port: Port, role: InputRole, examples: ExampleInput | None) -> SampleInput:
     shape = () if role.is_condition and port.shape is None else _shape(port)
-    sample = SampleInput(key, dtypes.base_dtype(port.dtype), shape, role=role, examples=examples)
+    sample = SampleInput(
+        key, dtypes.base_dtype(port.dtype), shape, port.shape, role=role, examples=examples
+    )
     if examples:
         sample.text = examples.record()
     elif role.is_image:
@@ -153,3 +158,22 @@ def sample_call(document: Document, key: str | None) -> Call:
     _fill_parts(document, signature, inputs)
     _enlarge(document, signature, inputs)
     return Call(document, signature, inputs)
+
+
+def any_call(document: Document, key: str | None) -> Call:
+    """Return the call of a signature. A Keras file or a bare graph has its network's."""
+    if document.public_signatures or key is not None:
+        return sample_call(document, key)
+    network = network_of(document)
+    taken, given = (
+        {name: Port(name, known.dtype or "float32", known.shape) for name, known in ends.items()}
+        for ends in (network.inputs, network.outputs)
+    )
+    inputs = [
+        _sample(name, port, InputRole(is_mask=is_named_as_mask(name)), None)
+        for name, port in taken.items()
+    ]
+    for sample in inputs if network.default_inputs else ():
+        sizes = (network.default_inputs or {})[sample.key].shape
+        sample.shape = tuple(size or 1 for size in sizes) if sizes else sample.shape
+    return Call(document, Signature("", "", taken, given), inputs)

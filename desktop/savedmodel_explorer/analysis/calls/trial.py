@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from savedmodel_explorer.analysis.calls import inputs, run
+from savedmodel_explorer.analysis.calls.given import Given
 from savedmodel_explorer.analysis.calls.sample import Call, sample_call
 from savedmodel_explorer.model.document import Document
 
@@ -13,8 +14,7 @@ Differences = dict[str, dict[str, Any]]
 @dataclass
 class Options:
     python: str = ""
-    given: dict[str, Any] = field(default_factory=dict)
-    seed: int | None = None
+    given: Given = field(default_factory=Given)
     twice: bool = False
     other: Document | None = None
     seconds: float = run.DEFAULT_SECONDS
@@ -23,6 +23,7 @@ class Options:
 @dataclass
 class Trial:
     result: run.RunResult
+    feeds: inputs.Feeds
     between_runs: Differences | None = None
     against_other: Differences | None = None
 
@@ -44,11 +45,13 @@ class Trial:
 
 
 def try_out(call: Call, options: Options) -> Trial:
-    feeds = inputs.feeds(call, options.given, options.seed)
+    feeds = inputs.feeds(call, options.given)
     other = sample_call(options.other, call.signature.key) if options.other else None
-    other_feeds = inputs.feeds(other, feeds) if other else {}
+    other_feeds = inputs.feeds(other, Given(dict(feeds.arrays))).arrays if other else {}
     python = run.find_python(options.python)
-    trial = Trial(run.run(call, feeds, python, 2 if options.twice else 1, options.seconds))
+    trial = Trial(
+        run.run(call, feeds.arrays, python, 2 if options.twice else 1, options.seconds), feeds
+    )
     if options.twice:
         trial.between_runs = run.output_differences(*trial.result.runs)
     if other:

@@ -101,3 +101,10 @@ def fingerprint64(data: bytes) -> int:
     state = (x, y, z, v0, v1, w0 + rest + v0, w1)
     x, y, z, v0, v1, w0, w1 = _absorbed(state, memoryview(data)[-64:], factor, 9)
     return _pair(_pair(v0, w0, factor) + _mixed(y) * _K0 + z, _pair(v1, w1, factor) + x, factor)
+
+
+def fingerprint_pair(first: int, second: int) -> int:
+    """Join two fingerprints, as TensorFlow does to cross features."""
+    factor = 0xC6A4A7935BD1E995
+    joined = (first ^ factor ^ _mixed(second * factor) * factor) * factor
+    return _mixed(_mixed(joined) * factor)

@@ -91,11 +91,11 @@ def as_shape(value: Any) -> Shape:
     return tuple(sizes) if isinstance(sizes, list) and shapes.is_sound(tuple(sizes)) else None
 
 
-def _as_source(value: Any) -> Source | None:
+def as_source(value: Any) -> Source | None:
     """Keras 2 names a tensor by a list of a layer, a call and an output."""
     if isinstance(value, dict) and value.get("class_name") == "__keras_tensor__":
         tensor = as_dict(value.get("config"))
-        source = _as_source(untupled(tensor.get("keras_history")))
+        source = as_source(untupled(tensor.get("keras_history")))
         stored = TensorType(str(tensor.get("dtype") or ""), as_shape(tensor.get("shape")))
         return source._replace(stored=stored) if source else None
     if isinstance(value, list) and len(value) in (3, 4) and isinstance(value[0], str):
@@ -109,7 +109,7 @@ def sources_in(value: Any) -> list[Source]:
     sources, stack = [], [("", value)]
     while stack:
         key, item = stack.pop()
-        if source := _as_source(item):
+        if source := as_source(item):
             sources.append(source._replace(key=key))
         elif isinstance(item, dict):
             stack += sorted(item.items(), key=itemgetter(0), reverse=True)

@@ -81,11 +81,11 @@ class _Builder:
         ((name, known),), ((key, fed),) = declared.items(), self._ports.inputs.items()
         return {name: key} if known.dtype == fed.dtype else None
 
-    def build(self) -> Network:
+    def build(self, needs_steps: bool) -> Network:
         network = self.network
         network.inputs = self._inputs()
         costs = self._trace(network.inputs, records=True)[0]
-        if self._flow and self._ports and not self._is_fully_traced(self._ports, costs):
+        if self._ports and (needs_steps or not self._is_fully_traced(self._ports, costs)):
             try:
                 costs = self._follow_flow(self._ports)
             except ExplorerError as error:
@@ -233,11 +233,14 @@ def _rehome(network: Network, document: Document) -> None:
         layer.steps = []
 
 
-def build_network(document: Document, wanted: InputShapes) -> Network:
-    """`wanted` gives the shapes of some inputs, by key."""
+def build_network(document: Document, wanted: InputShapes, needs_steps: bool = False) -> Network:
+    """Build the network for the `wanted` shapes of some inputs, which go by key.
+
+    With `needs_steps`, the layers are found in the flow even if a configuration tells them all.
+    """
     jobs.begin("Finding the layers")
     source = graph_document(document)
-    network = _Builder(source, wanted).build()
+    network = _Builder(source, wanted).build(needs_steps)
     if source.is_architecture_only:
         add_needed_weights(network.model)
     network.training = training_facts(source)

@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.model.flow.step import Step
+from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.refs import OpRef
 from savedmodel_explorer.model.shapes import UNKNOWN, Size, TensorType
@@ -83,6 +83,8 @@ class Layer:
     node: int | None = None
     steps: list[Step] = field(default_factory=list)
     """These are those of its first call, where it was found in a flow."""
+    tensors: list[Tensor] = field(default_factory=list)
+    """These tensors of that flow are the outputs of its last call."""
     _tally: Tally | None = field(default=None, init=False, repr=False)
 
     @property

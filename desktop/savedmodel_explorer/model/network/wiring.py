@@ -76,7 +76,8 @@ class Wiring:
         while pending:
             pending += reversed(pending.pop().wire())
         for layer, calls in self.calls.items():
-            layer.outputs = [self.type_of(tensor) for tensor in calls[-1].outputs]
+            layer.tensors = calls[-1].outputs
+            layer.outputs = [self.type_of(tensor) for tensor in layer.tensors]
             layer.steps = calls[0].steps
 
     def type_of(self, tensor: Tensor) -> TensorType:

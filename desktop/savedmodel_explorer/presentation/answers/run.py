@@ -1,20 +1,31 @@
 """This is the JSON of `run`."""
 
-from savedmodel_explorer.analysis.calls.trial import Trial
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
 from savedmodel_explorer.analysis.tensors.values import json_values
+from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.presentation.answers.basics import Json
 from savedmodel_explorer.presentation.answers.tensors import tensor_json
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.calls.trial import Trial
 
 _MOST_JSON_VALUES = 10_000
 
 
-def trial_json(trial: Trial) -> Json:
+def outputs_json(tensors: Mapping[str, Tensor]) -> Json:
     outputs = {}
-    for key, tensor in trial.outputs.items():
+    for key, tensor in tensors.items():
         outputs[key] = tensor_json(tensor, stats=True, sha256=False)
         outputs[key]["values"] = json_values(tensor) if tensor.size <= _MOST_JSON_VALUES else None
+    return outputs
+
+
+def trial_json(trial: "Trial") -> Json:
     return {
-        "outputs": outputs,
+        "outputs": outputs_json(trial.outputs),
+        "notes": trial.feeds.notes,
         "tensorflow_version": trial.result.tensorflow_version,
         "deterministic": None if trial.between_runs is None else not trial.between_runs,
         "differences_between_runs": trial.between_runs,

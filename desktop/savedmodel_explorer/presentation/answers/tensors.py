@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from savedmodel_explorer.analysis.tensors.statistics import Statistics
 
 
-def _statistics_json(figures: "Statistics") -> Json:
+def statistics_json(figures: "Statistics") -> Json:
     return {
         "count": figures.count,
         "min": figures.min,
@@ -34,7 +34,7 @@ def tensor_json(tensor: Tensor, stats: bool, sha256: bool) -> Json:
             from savedmodel_explorer.analysis.tensors import statistics
 
             if stats:
-                row["stats"] = _statistics_json(statistics.statistics(tensor))
+                row["stats"] = statistics_json(statistics.statistics(tensor))
             if sha256 and (digest := statistics.sha256(tensor)):
                 row["sha256"] = digest
     except ExplorerError as error:

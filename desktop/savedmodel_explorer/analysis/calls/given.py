@@ -1,0 +1,105 @@
+"""Describe the inputs of a call as people give them. Nothing is read here."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from savedmodel_explorer.errors import wrong_call
+
+ANY_INPUT = ""
+"""Under this key, a value goes to the inputs that it suits."""
+
+
+class Expression(NamedTuple):
+    text: str
+
+
+class Examples(NamedTuple):
+    """This is a list of dictionaries as text, each of which becomes a tf.Example."""
+
+    text: str
+
+
+class Sentence(NamedTuple):
+    text: str
+
+
+class Pixels(StrEnum):
+    """An image's values are sent in one of these ranges."""
+
+    BYTES = "0-255"
+    UNIT = "0-1"
+    SIGNED = "plus-minus-1"
+    IMAGENET = "imagenet"
+    CAFFE = "caffe"
+
+
+PIXEL_NAMES = {
+    Pixels.BYTES: "0 to 255",
+    Pixels.UNIT: "0 to 1",
+    Pixels.SIGNED: "-1 to 1",
+    Pixels.IMAGENET: "RGB, by ImageNet's mean and deviation",
+    Pixels.CAFFE: "BGR, less ImageNet's mean",
+}
+
+
+@dataclass
+class Given:
+    values: dict[str, Any] = field(default_factory=dict)
+    """Each key has a Path, an Expression, Examples, a Sentence, or the values themselves."""
+    seed: int | None = None
+    """With a seed, the inputs that are not given are random instead of zero."""
+    pixels: Pixels = Pixels.BYTES
+    tokenizer: Path | None = None
+    sample_rate: int | None = None
+    """The model was made for sound of this rate, which few models store."""
+
+
+def _assignments(text: str) -> list[tuple[str, str]]:
+    """Split `key=value;key=value`. Text without a key is one value, for any input."""
+    if text.strip() and "=" not in text:
+        return [(ANY_INPUT, text.strip())]
+    pairs = [part.partition("=") for part in text.split(";") if part.strip()]
+    if not all(sign for _, sign, _ in pairs):
+        raise wrong_call(f"{text!r} is not a list of inputs", "Write key=value;key=value.")
+    return [(key.strip(), value.strip()) for key, _, value in pairs]
+
+
+def values_of_flags(files: str, expressions: str, examples: str) -> dict[str, Any]:
+    """Read the text of --inputs, --input_exprs and --input_examples."""
+    paths = [(ANY_INPUT, files)] if os.path.exists(files) else _assignments(files)
+    return {
+        **{key: Path(text) for key, text in paths},
+        **{key: Expression(text) for key, text in _assignments(expressions)},
+        **{key: Examples(text) for key, text in _assignments(examples)},
+    }
+
+
+def value_typed(text: str, takes_text: bool) -> Any:
+    """Tell what was typed into one field: a path, an expression, or else a sentence."""
+    path = os.path.expanduser(text)
+    if os.path.isabs(path) and (not takes_text or os.path.exists(path)):
+        return Path(path)
+    if text.startswith("[{"):
+        return Examples(text)
+    return Expression(text) if text.startswith(("[", "np.")) or not takes_text else Sentence(text)
+
+
+def given_in_python(
+    inputs: Mapping[str, Any] | str | os.PathLike[str] | None,
+    text: str | None,
+    seed: int | None,
+    pixels: str,
+    tokenizer: str | os.PathLike[str] | None,
+    sample_rate: int | None,
+) -> Given:
+    """Gather the arguments of the Python API."""
+    if pixels not in PIXEL_NAMES:
+        raise wrong_call(f"There is no pixel range {pixels!r}", f"Use one of: {', '.join(Pixels)}.")
+    values = {ANY_INPUT: Path(inputs)} if isinstance(inputs, str | os.PathLike) else inputs or {}
+    sentence = {} if text is None else {ANY_INPUT: Sentence(text)}
+    path = Path(tokenizer) if tokenizer else None
+    return Given({**values, **sentence}, seed, Pixels(pixels), path, sample_rate)

@@ -1,0 +1,132 @@
+"""Turn a CSV file into inputs, with an example in each row."""
+
+import csv
+import io
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from savedmodel_explorer.analysis.calls.expressions import serialized_example
+from savedmodel_explorer.analysis.calls.sample import SampleInput
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.tensor import Array, object_array
+from savedmodel_explorer.model.examples import ExampleInput
+from savedmodel_explorer.text import counted, listed, shorten, type_text
+
+_TRUTHS = {"true": 1, "false": 0}
+
+
+def read_text(path: Path) -> str:
+    return files.read_whole(path).decode("utf-8-sig", "replace")
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        _number(cell)
+    except ValueError:
+        return False
+    return True
+
+
+def _number(cell: str) -> int | float:
+    """Whole numbers stay whole, since a float cannot hold every id."""
+    text = cell.strip().lower()
+    if text in _TRUTHS:
+        return _TRUTHS[text]
+    return int(text) if text.lstrip("+-").isdecimal() else float(text)
+
+
+class Rows:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        lines = io.StringIO(read_text(path), newline="")
+        try:
+            reader = csv.reader(lines, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
+            self._rows = [row for row in reader if row]
+        except csv.Error as error:
+            raise self._wrong(f"is no CSV file ({error})", "Export it again.") from None
+        if not self._rows:
+            raise self._wrong("has no rows", "Put one example in each row.")
+        for number, row in enumerate(self._rows, 1):
+            if len(row) != len(self._rows[0]):
+                cause = f"has {counted(len(row), 'column')} in row {number}"
+                raise self._wrong(cause, f"Give every row {len(self._rows[0])}, as the first has.")
+        self.header = [cell.strip() for cell in self._rows[0]]
+
+    def _wrong(self, cause: str, fix: str) -> ExplorerError:
+        return ExplorerError("wrong-call", self._path, cause, fix)
+
+    def _values(self, rows: Sequence[Sequence[str]], dtype: str) -> list[Any]:
+        cells = [cell for row in rows for cell in row]
+        if not cells:
+            raise self._wrong("has only a header", "Put one example in each row below it.")
+        if dtype == "string":
+            return cells
+        if (odd := next((cell for cell in cells if not _is_number(cell)), None)) is not None:
+            raise self._wrong(f"has {shorten(repr(odd), 60)} where a number must be", "Correct it.")
+        return list(map(_number, cells))
+
+    def _column(self, name: str, dtype: str) -> list[Any]:
+        place = self.header.index(name)
+        return self._values([row[place : place + 1] for row in self._rows[1:]], dtype)
+
+    def _require_columns(self, names: Sequence[str]) -> None:
+        if missing := [name for name in names if name not in self.header]:
+            cause = f"has no column {listed(missing, 20)}; its header is {listed(self.header, 20)}"
+            raise self._wrong(cause, f"Name the columns {listed(names, 20)}.")
+
+    def _note(self, count: int, used: Sequence[str]) -> str:
+        unused = [name for name in self.header if name not in used]
+        ending = f" Not used: {listed(unused)}." if unused else ""
+        return f"{self._path.name}, {counted(count, 'row')}, with columns picked by name.{ending}"
+
+    def by_column(self, samples: Sequence[SampleInput]) -> tuple[dict[str, Array], str]:
+        """Give each of several inputs the column that has its key as a name."""
+        self._require_columns(keys := [sample.key for sample in samples])
+        arrays = {
+            sample.key: object_array(self._column(sample.key, sample.dtype)).reshape(
+                -1, *[1] * (len(sample.shape) - 1)
+            )
+            for sample in samples
+        }
+        return arrays, self._note(len(self._rows) - 1, keys)
+
+    def as_examples(self, records: ExampleInput) -> tuple[Array, str]:
+        features = records.features
+        self._require_columns([name for name, feature in features.items() if feature.required])
+        if not (names := [name for name in features if name in self.header]):
+            self._require_columns(list(features))
+        columns = [self._column(name, features[name].dtype) for name in names]
+        columns = [
+            list(map(float, column)) if features[name].dtype == "float32" else column
+            for name, column in zip(names, columns, strict=True)
+        ]
+        examples = [
+            serialized_example({name: [value] for name, value in zip(names, row, strict=True)})
+            for row in zip(*columns, strict=True)
+        ]
+        return object_array(examples), self._note(len(examples), names)
+
+    def as_one(self, sample: SampleInput) -> tuple[Array, str]:
+        """Give all columns to one input, in the order in which they stand."""
+        is_text = sample.dtype == "string"
+        has_header = (
+            self.header == [sample.key] if is_text else not any(map(_is_number, self.header))
+        )
+        rows, width = self._rows[has_header:], len(self.header)
+        values = object_array(self._values(rows, sample.dtype))
+        shape = (None, None) if sample.declared is None else sample.declared
+        known = math.prod(size for size in shape[1:] if size)
+        note = f"{self._path.name}, {counted(len(rows), 'row')} of {counted(width, 'column')}"
+        note += f" in the order {listed(self.header, 20)}" if has_header else ""
+        if len(shape) == 3 and shape[2] == width and shape[1] in (None, len(rows)):
+            return values.reshape(1, -1, width), f"{note}, sent as the steps of one example."
+        if shape[1:].count(None) > 1 or (width % known if None in shape[1:] else width != known):
+            taken = f"{sample.key} is {type_text(sample.dtype, shape)}"
+            fix = f"Give {counted(known, 'column')}, without an index or a label."
+            raise self._wrong(f"has {counted(width, 'column')}, and the input {taken}", fix)
+        return np.reshape(values, (len(rows), *(size or -1 for size in shape[1:]))), f"{note}."

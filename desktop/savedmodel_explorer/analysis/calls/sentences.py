@@ -1,0 +1,76 @@
+"""Turn sentences into the ids and the mask that a text model takes."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
+from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.formats.tensor import Array
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
+from savedmodel_explorer.model.vocabularies.tokenizing import tokens_in
+from savedmodel_explorer.text import counted, shorten
+
+Tokenize = Callable[[str], list[tuple[str, int | None]]]
+_FILE = "tokenizer.json"
+_ID_KEYS = ("input_ids", "token_ids", "input_word_ids")
+"""transformers, keras-hub and TensorFlow Hub give the ids among their inputs these keys."""
+
+
+def tokenizer_near(document: Document) -> Path | None:
+    """Find a tokenizer.json in a model's folder or assets, or in those that hold an export."""
+    folder = document.location.folder
+    above = folder.parents[: 2 if folder.name.isdigit() else 1] if document.owns_its_folder else ()
+    paths = (place / _FILE for place in (folder, folder / "assets", *above))
+    return next((path for path in paths if os.path.isfile(path)), None)
+
+
+def _tokenizer(path: Path) -> Tokenize:
+    """A folder without a tokenizer.json may be a pretrained model that has a list of tokens."""
+    if not os.path.isdir(path) or os.path.isfile(path / _FILE):
+        return partial(tokens_in, path / _FILE if os.path.isdir(path) else path, None)
+    for vocabulary in vocabularies_of(open_document(path)):
+        if vocabulary.tokenize:
+            return vocabulary.tokenize
+    raise ExplorerError(
+        "cannot-tokenize", path, "has no tokenizer that is read", f"Give a {_FILE}."
+    )
+
+
+def input_for_ids(call: Call) -> SampleInput | None:
+    """Return the input that takes a row of token ids for each example, if one does."""
+    rows = [s for s in call.inputs if len(s.shape) == 2 and "int" in s.dtype and not s.role.is_mask]
+    named = [sample for sample in rows if sample.key in _ID_KEYS]
+    return max(
+        named or rows, key=lambda s: (s.role.indexes and s.role.indexes.rows) or 0, default=None
+    )
+
+
+def tokenized(
+    call: Call, sample: SampleInput, sentences: Sequence[str], tokenizer: Path | None
+) -> tuple[dict[str, Array], str]:
+    """Return the ids and any masks by input key, and a sentence on what was done."""
+    if not (path := tokenizer or tokenizer_near(call.document)):
+        cause = f"The input {sample.key} takes numbers, and no {_FILE} is beside the model"
+        raise wrong_call(cause, "Name the tokenizer that it was trained with, or give the ids.")
+    split = list(map(_tokenizer(path), sentences))
+    fixed, longest = (sample.declared or (None, None))[-1], max(map(len, split))
+    if longest > (most := fixed or sample.role.longest or longest):
+        cause = f"The text has {longest:,} tokens, and the model takes at most {most:,}"
+        raise wrong_call(cause, "Shorten it.")
+    ids, mask = np.zeros((2, len(split), fixed or longest), np.int64)
+    for row, tokens in enumerate(split):
+        ids[row, : len(tokens)] = [number or 0 for _, number in tokens]
+        mask[row, : len(tokens)] = 1
+    shown = shorten(" ".join(token for token, _ in split[0]), 300)
+    what = (
+        counted(len(split), "sentence") if split[1:] else f"{counted(longest, 'token')} ({shown})"
+    )
+    padding = "" if mask.all() else f", padded with zeros to {ids.shape[1]:,}"
+    masks = {other.key: mask for other in call.inputs if other.role.is_mask}
+    return {sample.key: ids, **masks}, f"{what}, by {path.name}{padding}."

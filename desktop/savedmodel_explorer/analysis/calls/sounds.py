@@ -1,0 +1,59 @@
+"""Turn a WAV file into the array that an input takes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from savedmodel_explorer.analysis.calls.sample import SampleInput
+from savedmodel_explorer.errors import ExplorerError, wrong_call
+from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats.tensor import Array
+from savedmodel_explorer.inference.kernels.signals import read_wav
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.main_graph import main_flow
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import every_layer
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import type_text
+
+_USUAL_RATES = (8000, 16000, 22050, 44100, 48000)
+
+
+def stored_rate(document: Document) -> int | None:
+    """Return the sample rate that a model's spectrogram was made for, if it has one."""
+    layers = (layer for _, layer in every_layer(network_of(document).model.layers))
+    rates = [layer.settings.get("sampling_rate") for layer in layers]
+    flow = main_flow(document)
+    for step in flow.forward if flow else ():
+        if flow and step.kind == "Mfcc" and step.inputs[1:]:
+            rates += flow.types.inferred(step.inputs[1]).values or ()
+    return next((rate for rate in rates if type(rate) is int), None)
+
+
+def read_sound(path: Path, sample: SampleInput, wanted_rate: int | None) -> tuple[Array, str]:
+    """Return the value of the input, and some sentences on what was done to the sound."""
+    try:
+        channels, rate = read_wav(files.read_whole(path))
+    except ValueError as error:
+        fix = "Save it as a WAV of 16-bit PCM."
+        raise ExplorerError("wrong-call", path, f"cannot be read, since {error}", fix) from None
+    if wanted_rate and rate != wanted_rate:
+        cause = f"has a sample rate of {rate:,} Hz, and the model is made for {wanted_rate:,} Hz"
+        raise ExplorerError("wrong-call", path, cause, "Resample it, with ffmpeg or Audacity.")
+    shape = sample.declared or (None, None)
+    long_axes = [axis for axis, size in enumerate(shape) if size != 1]
+    if not long_axes or long_axes[:-1] not in ([], [0]) or not dtypes.is_inexact(sample.dtype):
+        cause = f"The input {sample.key} is {type_text(sample.dtype, shape)}, which no sound fits"
+        raise wrong_call(cause, "It may take a spectrogram. Give that as a .npy file.")
+    sound, length = channels.mean(axis=1), shape[long_axes[-1]] or len(channels)
+    said = [f"{path.name}, {len(sound):,} samples at {rate:,} Hz"]
+    said += ["mixed to mono"] * (channels.shape[1] > 1)
+    if length != len(sound):
+        said.append(f"{'cut' if length < len(sound) else 'padded with silence'} to {length:,}")
+        sound = np.pad(sound[:length], (0, max(0, length - len(sound))))
+    note = f"{', '.join(said)}, sent as -1 to 1."
+    if not wanted_rate and shape[long_axes[-1]] in _USUAL_RATES and length != rate:
+        note += f" The sample rate may be wrong: the input is one second long at {length:,} Hz."
+    elif not wanted_rate:
+        note += " The model does not store its sample rate, so that is not checked."
+    return sound.reshape([-1 if axis == long_axes[-1] else 1 for axis in range(len(shape))]), note

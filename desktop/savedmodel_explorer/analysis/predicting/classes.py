@@ -1,0 +1,73 @@
+"""Tell which output holds the scores of classes, and rank them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from savedmodel_explorer.analysis.about.about import Meaning, about, ends_of
+from savedmodel_explorer.analysis.about.labels import read_labels
+from savedmodel_explorer.analysis.predicting.prediction import Classes
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import counted, listed, shape_text
+
+
+class Score(NamedTuple):
+    label: str
+    score: float
+    probability: float | None
+
+
+def find_classes(
+    document: Document, outputs: Mapping[str, Tensor], labels: Path | None
+) -> Classes | None:
+    """Find the output that fits the class names, or else one that is known to hold scores."""
+    scored = {
+        key: tensor.shape[-1]
+        for key, tensor in outputs.items()
+        if dtypes.is_inexact(tensor.dtype) and len(tensor.shape) in (1, 2) and tensor.size
+    }
+    if not scored and not labels:
+        return None
+    names = read_labels(labels) if labels else about(document).labels
+    ends = ends_of(document).outputs
+    meanings = {key: ends[key].meaning if key in ends else None for key in scored}
+    for key in sorted(scored, key=lambda key: meanings[key] != Meaning.PROBABILITIES):
+        is_binary = scored[key] == 1 and meanings[key] == Meaning.INDEPENDENT_PROBABILITIES
+        if names and len(names) == scored[key] + is_binary:
+            return Classes(key, names, True, meanings[key])
+    if labels:
+        shapes = listed(shape_text(tensor.shape) for tensor in outputs.values())
+        cause = f"has {counted(len(names or ()), 'name')}, and the outputs have the shapes {shapes}"
+        raise ExplorerError("wrong-call", labels, cause, "Give one line for each class.")
+    for key, count in scored.items():
+        if meanings[key] and count > 1:
+            return Classes(key, [f"class {n}" for n in range(count)], False, meanings[key])
+    return None
+
+
+def ranked(classes: Classes, tensor: Tensor, most: int) -> list[list[Score]]:
+    """List the best classes of each example, best first."""
+    scores = tensor.array().astype(np.float64).reshape(-1, tensor.shape[-1])
+    if scores.shape[1] < len(classes.labels):
+        scores = np.hstack([1 - scores, scores])
+    chances = scores if classes.meaning else None
+    if classes.meaning == Meaning.LOGITS:
+        with np.errstate(all="ignore"):
+            chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+            chances /= chances.sum(axis=1, keepdims=True)
+    return [
+        [
+            Score(
+                classes.labels[n],
+                scores[row, n].item(),
+                None if chances is None else chances[row, n].item(),
+            )
+            for n in order
+        ]
+        for row, order in enumerate(np.argsort(-scores, axis=1, kind="stable")[:, :most])
+    ]

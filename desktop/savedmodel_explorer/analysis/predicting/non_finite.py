@@ -1,0 +1,67 @@
+"""Find the first layer that gives NaN or infinity, and the weight that causes it."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from savedmodel_explorer.analysis.predicting.prediction import LayerPath, NonFinite
+from savedmodel_explorer.analysis.tensors.statistics import as_real, statistics
+from savedmodel_explorer.formats.tensor import Array, Tensor
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.layer import Layer
+from savedmodel_explorer.schema import dtypes
+
+_MASK = "minus infinity"
+
+
+def worst_in(arrays: Iterable[Array]) -> str | None:
+    """Name the worst kind of value that is not finite."""
+    kinds = set()
+    for array in (array for array in arrays if dtypes.is_inexact(array.dtype.name)):
+        values = array if array.dtype.kind == "f" and array.itemsize > 2 else as_real(array)
+        # One pass through BLAS clears nearly every tensor.
+        if not np.isfinite(np.vdot(flat := values.ravel("K"), flat)):
+            found = {"NaN": np.isnan(flat), "infinity": flat == np.inf, _MASK: flat == -np.inf}
+            kinds |= {kind for kind, places in found.items() if places.any()}
+    return next((kind for kind in ("NaN", "infinity", _MASK) if kind in kinds), None)
+
+
+class Lookout:
+    """Watch the layers in turn. Minus infinity is how masks are made, so alone it is no fault."""
+
+    def __init__(self) -> None:
+        self._first: tuple[LayerPath, str] | None = None
+        self._is_harmful = False
+
+    def see(self, path: LayerPath, arrays: list[Array]) -> None:
+        if self._is_harmful:
+            return
+        if kind := worst_in(arrays):
+            self._is_harmful = kind != _MASK
+            # What an earlier mask held is the cause only if the layer before this had it too.
+            self._first = self._first or (path, kind)
+        elif arrays:
+            self._first = None
+
+    def verdict(
+        self, document: Document, layers: Mapping[LayerPath, Layer], outputs: Mapping[str, Array]
+    ) -> NonFinite | None:
+        spoiled = [((key,), kind) for key, x in outputs.items() if (kind := worst_in([x]))]
+        if not self._is_harmful and not spoiled:
+            return None
+        path, kind = self._first or spoiled[0]
+        tensors: Mapping[str, Tensor] = document.tensors or {}
+        for weight in layers[path].weights if path in layers else ():
+            if weight.key is None or weight.key not in tensors:
+                continue
+            figures = statistics(tensors[weight.key])
+            if figures.nan or figures.inf:
+                held = "NaN" if figures.nan else "infinity"
+                return NonFinite(
+                    path, weight.name, f"gives {kind}, since its weight {weight.name} holds {held}"
+                )
+            if "variance" in weight.name and (figures.min or 0) < 0:
+                return NonFinite(
+                    path, weight.name, f"gives {kind}, since its weight {weight.name} is negative"
+                )
+        return NonFinite(path, None, f"gives {kind}, and none of its weights is the cause")

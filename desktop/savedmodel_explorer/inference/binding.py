@@ -1,0 +1,146 @@
+"""Bind a step of a flow to its kernel, or say what is in the way."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+
+from savedmodel_explorer.formats.tensor import object_array
+from savedmodel_explorer.inference.declaring import Value, keywords_of, unknown_values
+from savedmodel_explorer.inference.kernels import KERNELS
+from savedmodel_explorer.inference.kernels.resources import (
+    TAKING_REFERENCES,
+    TAKING_STORED,
+    Reference,
+    Stored,
+)
+from savedmodel_explorer.inference.kernels.table import State
+from savedmodel_explorer.model.flow.step import Step
+from savedmodel_explorer.model.ops.body import plain
+from savedmodel_explorer.model.ops.origins import resource_name
+from savedmodel_explorer.schema import dtypes, op_table
+
+Bound = Callable[[Sequence[Value], State], Sequence[Value]]
+_HINTS = frozenset(
+    {"use_cudnn_on_gpu", "validate_indices", "validate_shape", "use_locking", "summarize"}
+    | {"container", "shared_name", "debug_name", "allowed_devices", "use_node_name_sharing"}
+    | {"clear_after_read", "identical_element_shapes", "tensor_array_name", "sparse_gradient"}
+    | {
+        "grad_a",
+        "grad_b",
+        "grad_x",
+        "grad_y",
+        "seed",
+        "seed2",
+        "message",
+        "shape",
+        "dtype",
+        "align",
+    }
+)
+"""These attributes are names, hints for speed or training, or facts that the inputs show too."""
+HALF_TYPES = ("float16", "bfloat16")
+
+
+@lru_cache(1024)
+def _implied_attributes(kind: str) -> set[str]:
+    """The types and the counts of an op's inputs and outputs follow from the values."""
+    facts = op_table.facts_of(kind)
+    arguments = (*facts.inputs, *facts.outputs) if facts else ()
+    return {name for one in arguments for name in (one.type_attribute, one.count_attribute)}
+
+
+def _settings(step: Step) -> dict[str, Any]:
+    """Read the attributes that the kernel takes. Text is decoded, unless it wants bytes."""
+    settings = {}
+    for name, parameter in keywords_of(KERNELS[step.kind]).items():
+        value = resource_name(step.op) if name == "resource" else step.attribute(name)
+        if parameter.annotation not in (bytes, list[bytes]):
+            value = (
+                [_decoded(item) for item in value] if isinstance(value, list) else _decoded(value)
+            )
+        if name != "state" and (value is not None or parameter.default is parameter.empty):
+            settings[name] = value
+    return settings
+
+
+def _decoded(value: Any) -> Any:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def obstacles_in(step: Step) -> Iterator[str]:
+    """Name the op if it has no kernel, and else each attribute that its kernel does not know."""
+    if (function := KERNELS.get(step.kind)) is None:
+        yield f"the op {step.kind}"
+        return
+    known, implied = keywords_of(function), _implied_attributes(step.kind)
+    for name, value in step.op.node.attr.items():
+        if name[:1] == "_" or name in known or name in implied or name in _HINTS:
+            continue
+        default = op_table.default_of(step.kind, name)
+        if default is None or plain(value) != plain(default):
+            yield f"{step.kind} with the attribute {name}"
+    if known and step.kind != "Const":
+        yield from (
+            f"{step.kind} with {text}" for text in unknown_values(function, _settings(step))
+        )
+
+
+def as_type(value: Value, dtype: Any) -> Value:
+    """Make a kernel's result an array of the type that the op declares. None is for a handle."""
+    if dtype is None or isinstance(value, Stored | Reference):
+        return value
+    if isinstance(value, bytes):
+        return object_array([value]).reshape(())
+    return np.asarray(value).astype(dtype, copy=False)
+
+
+def _numpy_type(name: str) -> Any:
+    is_handle = name in ("resource", "variant", "") or name.endswith("_ref")
+    return None if is_handle else dtypes.numpy_dtype(name)
+
+
+def value_of(given: Value) -> Value:
+    """Turn a reference to a variable, or a value that is still on disk, into the array."""
+    if isinstance(given, Reference):
+        return given.variable.value
+    return given.read() if isinstance(given, Stored) else given
+
+
+def _widened(value: Value) -> Value:
+    is_half = (
+        isinstance(value, np.ndarray) and value.itemsize == 2 and value.dtype.name in HALF_TYPES
+    )
+    return value.astype(np.float32) if is_half else value
+
+
+def bind(step: Step) -> Bound:
+    """Return a function from the step's inputs to its outputs."""
+    kind, facts = step.kind, op_table.facts_of(step.kind)
+    function = partial(KERNELS[kind], **_settings(step))
+    needs_state = "state" in keywords_of(KERNELS[kind])
+    types = [_numpy_type(name) for name in step.op.frame.body.output_dtypes(step.op.position)]
+    # A TensorFlow 1 table's handle calls itself a string.
+    types = [None] if kind.endswith("HashTable") else types
+    outputs = facts.outputs if facts else ()
+    is_single = (
+        len(outputs) == len(types) == 1 and not outputs[0].count_attribute and kind != "IdentityN"
+    )
+    is_single &= kind not in ("ParseExample", "ParseExampleV2")
+    is_exact = kind in ("Identity", "IdentityN", "Bitcast") or "Assign" in kind
+
+    def run(inputs: Sequence[Value], state: State) -> Sequence[Value]:
+        if kind not in TAKING_REFERENCES:
+            kept = Stored if kind in TAKING_STORED else ()
+            inputs = [x if isinstance(x, kept) else value_of(x) for x in inputs]
+        if not is_exact:
+            inputs = [_widened(x) for x in inputs]
+        result = function(*inputs, state=state) if needs_state else function(*inputs)
+        results = (result,) if is_single else result
+        return [as_type(value, dtype) for value, dtype in zip(results, types, strict=False)]
+
+    if kind == "Const":
+        constant = lru_cache(1)(lambda: run((), State()))
+        return lambda inputs, state: constant()
+    return run

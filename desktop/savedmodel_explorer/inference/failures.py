@@ -1,0 +1,29 @@
+"""Word the two ways in which a prediction ends without an answer."""
+
+from collections.abc import Iterable
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.inference.declaring import Unsupported
+from savedmodel_explorer.text import listed, shorten
+
+CANNOT_PREDICT, CALL_FAILS = "cannot-predict", "call-fails"
+_USE_TENSORFLOW = "If you trust it, `run` computes a SavedModel in your own TensorFlow."
+
+
+def cannot_predict(obstacles: Iterable[str], fix: str = _USE_TENSORFLOW) -> ExplorerError:
+    cause = f"This program cannot compute {listed(dict.fromkeys(obstacles), 60)}"
+    return ExplorerError(CANNOT_PREDICT, None, cause, fix)
+
+
+def failure_in(where: str, error: Exception) -> Exception:
+    """Say whose fault an exception in a kernel is. Only a misfit of values is the call's."""
+    if isinstance(error, ExplorerError | jobs.Cancelled | MemoryError):
+        return error
+    if isinstance(error, ValueError | IndexError):
+        cause = f"The call fails in {shorten(where)}: {shorten(str(error), 400).rstrip('. ')}"
+        return ExplorerError(
+            CALL_FAILS, None, cause, "Check the inputs; `summary` says what they must be."
+        )
+    detail = str(error) if isinstance(error, Unsupported) else f"these values ({error!r})"
+    return cannot_predict([f"{shorten(where)} with {shorten(detail)}"])

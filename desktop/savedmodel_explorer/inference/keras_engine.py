@@ -1,0 +1,285 @@
+"""Compute a Keras model from its configuration and its weights, layer by layer."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from savedmodel_explorer import jobs
+from savedmodel_explorer.inference.binding import HALF_TYPES, bind
+from savedmodel_explorer.inference.declaring import Unsupported, Value, require
+from savedmodel_explorer.inference.failures import cannot_predict, failure_in
+from savedmodel_explorer.inference.keras_calls import call_arguments, filled, flattened, mapped
+from savedmodel_explorer.inference.keras_settings import (
+    call_keywords,
+    is_training_in,
+    layer_obstacles,
+    settings_of,
+    step_of,
+)
+from savedmodel_explorer.inference.kernels.table import State
+from savedmodel_explorer.inference.layers import LAYERS
+from savedmodel_explorer.inference.layers.operations import operation_of, operation_options
+from savedmodel_explorer.inference.layers.table import Run
+from savedmodel_explorer.lazy import once
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig, Source, as_dict, as_list
+from savedmodel_explorer.model.keras.functional import CallGraph, CallKey
+from savedmodel_explorer.model.network.layer import Layer, Network, Weight, every_layer
+from savedmodel_explorer.model.refs import LayerRef
+from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
+from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
+from savedmodel_explorer.schema import dtypes, op_table
+from savedmodel_explorer.schema.op_table import version_numbers
+
+LayerWatcher = Callable[[Layer, list[Value]], None]
+_LOOKUPS = ("TextVectorization", "StringLookup", "IntegerLookup")
+
+
+def _is_float(x: Value) -> bool:
+    return bool(x.dtype.kind == "f" or x.dtype.name in HALF_TYPES)
+
+
+def _config(layer: Layer) -> LayerConfig:
+    return layer.config or LayerConfig(None)
+
+
+def _is_model(config: LayerConfig) -> bool:
+    """A subclass of a model may store a list of layers too, and call them in any way."""
+    is_stock = (
+        config.class_name in ("Functional", "Model", "Sequential", "Pipeline")
+        and not config.is_custom
+    )
+    return is_stock and (config.is_functional or config.is_sequential)
+
+
+class KerasEngine:
+    def __init__(self, document: Document, network: Network) -> None:
+        self._document, self._network = document, network
+        self.release = version_numbers(document.keras_version) or (
+            3 if "module" in _config(network.model).entry else 2,
+            99,
+        )
+        self._paths = {layer: path for path, layer in every_layer(network.model.layers)}
+        self._stored = cache(lambda key: (document.tensors or {})[key].array())
+        self._state, self._masks = State(), dict[int, tuple[Value, Value]]()
+        self._watch: LayerWatcher | None = None
+
+    def obstacles(self) -> Iterator[str]:
+        """Name all that keeps the model from being computed, before any work starts."""
+        pending = [(self._network.model, False)]
+        while pending:
+            layer, is_training = pending.pop()
+            config = _config(layer)
+            is_training |= is_training_in(config)
+            if layer.config is None or layer.is_input:
+                continue
+            if not _is_model(config):
+                yield from layer_obstacles(config, self.release >= (3, 0), is_training)
+            if config.kind in _LOOKUPS and layer not in self._vocabularies:
+                yield f"{layer.name}, whose vocabulary is stored in a way that is not read"
+            pending += [(inner, is_training) for inner in reversed(layer.layers)]
+
+    @once
+    def _vocabularies(self) -> dict[Layer, Vocabulary]:
+        by_ref = {vocabulary.ref: vocabulary for vocabulary in vocabularies_of(self._document)}
+        return {
+            layer: by_ref[LayerRef(path)]
+            for layer, path in self._paths.items()
+            if LayerRef(path) in by_ref
+        }
+
+    def read(self, weight: Weight) -> Value:
+        return self._stored(weight.key)
+
+    def tokens(self, layer: Layer) -> Tokens:
+        return self._vocabularies[layer].tokens
+
+    def note(self, text: str) -> None:
+        self._state.notes[text] = None
+
+    def mask_of(self, x: Value) -> Value:
+        """A mask goes with the very array, as it does with a tensor in Keras."""
+        return self._masks.get(id(x), (x, None))[1]
+
+    def set_mask(self, x: Value, mask: Value) -> None:
+        self._masks.pop(id(x), None)
+        if mask is not None:
+            self._masks[id(x)] = x, mask
+
+    def call(self, layer: Layer, arguments: list[Any], options: dict[str, Any]) -> Value:
+        """Call one layer, which may be a whole model."""
+        config = _config(layer)
+        try:
+            if _is_model(config):
+                result = self._call_model(
+                    layer, config, arguments, call_keywords(arguments, options)
+                )
+            elif config.is_op:
+                result = self._call_operation(config, arguments, options)
+            else:
+                result = self._call_layer(
+                    layer, config, arguments, call_keywords(arguments, options)
+                )
+        except Exception as error:
+            raise failure_in(
+                f"{'/'.join(self._paths.get(layer, ()))} ({layer.class_name})", error
+            ) from None
+        jobs.step(1)
+        if self._watch and layer in self._paths:
+            self._watch(layer, flattened(result))
+        return result
+
+    def _call_layer(
+        self, layer: Layer, config: LayerConfig, arguments: list[Any], options: dict[str, Any]
+    ) -> Value:
+        function, keeps_mask = LAYERS[config.kind]
+        dtype = dtypes.numpy_dtype(config.dtype if "float" in config.dtype else "float32")
+        working = np.float32 if dtype.itemsize == 2 else dtype
+
+        def autocast(x: Value) -> Value:
+            if not _is_float(x) or x.dtype == dtype == working:
+                return x
+            exact = x if config.kind.endswith(("Normalization", "Embedding")) else x.astype(dtype)
+            self.set_mask(cast := exact.astype(working), self.mask_of(x))
+            return cast
+
+        given = options.pop("mask", None)
+        masks = (
+            flattened(given)
+            if any(m is not None for m in flattened(given))
+            else list(map(self.mask_of, flattened(arguments[0])))
+        )
+        run = Run(
+            self, layer, [None if mask is None else np.asarray(mask, bool) for mask in masks], dtype
+        )
+        settings = settings_of(config, run.is_keras_3) | mapped(autocast, options)
+        result = function(run, *mapped(autocast, arguments), **settings)
+        # Each result is a new object, so that it has a mask only if this layer gives it one.
+        result = mapped(
+            lambda x: (x.astype(dtype, copy=False) if _is_float(x) else x).view(), result
+        )
+        self.set_mask(flattened(result)[0], run.mask if keeps_mask else run.output_mask)
+        return result
+
+    def _call_operation(
+        self, config: LayerConfig, arguments: list[Any], options: dict[str, Any]
+    ) -> Value:
+        if (function := operation_of(config)) is None:
+            step, tensors = step_of(config), iter(flattened(arguments))
+            constants = as_dict(config.settings.get("constants"))
+            facts = op_table.facts_of(step.kind)
+            types = [
+                t
+                for given in (facts.inputs if facts else ())
+                for t in step.op.frame.body.types_in(0, given)
+            ]
+            inputs = [
+                np.array(constants[str(n)], dtypes.numpy_dtype(t))
+                if str(n) in constants
+                else next(tensors)
+                for n, t in enumerate(types)
+            ]
+            results = list(bind(step)(inputs, self._state))
+            return results if len(results) > 1 else results[0]
+        options = dict(operation_options(config, function, options))
+        tensors_given = [x for x in flattened([arguments, options]) if isinstance(x, np.ndarray)]
+        floats = [x.dtype for x in tensors_given if _is_float(x)]
+        wanted = (
+            None
+            if "dtype" in options
+            else max(floats, key=lambda d: d.itemsize, default=np.float32)
+        )
+        widened = partial(
+            mapped, lambda x: x.astype(np.float32) if x.dtype.name in HALF_TYPES else x
+        )
+        result = function(*widened(arguments), **widened(options))
+        return mapped(
+            lambda x: (x.astype(wanted, copy=False) if wanted and _is_float(x) else x).view(),
+            result,
+        )
+
+    def _call_model(
+        self, layer: Layer, config: LayerConfig, arguments: list[Any], options: dict[str, Any]
+    ) -> Value:
+        (given,), inner = arguments, {other.config: other for other in layer.layers}
+        for x, mask in zip(flattened(given), flattened(options.pop("mask", None)), strict=False):
+            self.set_mask(x, self.mask_of(x) if mask is None else mask)
+        if options:
+            raise Unsupported(f"the argument {next(iter(options))}")
+        if config.is_functional:
+            return self._call_graph(config, inner, given)
+        for listed in config.layers:
+            given = (
+                self._as_input(listed, given)
+                if listed.kind == "InputLayer"
+                else self.call(inner[listed], [given], {})
+            )
+        return given
+
+    def _as_input(self, config: LayerConfig, x: Value) -> Value:
+        """Give a tensor the type of an input layer, and an axis of 1 that it lacks or has spare."""
+        shape, result = config.declared_shape, x
+        if shape and x.ndim == len(shape) - 1 and shape[-1] == 1:
+            result = x[..., None]
+        elif shape and x.ndim == len(shape) + 1 and x.shape[-1] == 1:
+            result = x[..., 0]
+        if config.dtype and (config.dtype == "string") == (x.dtype == object):
+            result = result.astype(dtypes.numpy_dtype(config.dtype), copy=False)
+        self.set_mask(result, self.mask_of(x))
+        return result
+
+    def _call_graph(
+        self, model: LayerConfig, inner: Mapping[LayerConfig | None, Layer], given: Any
+    ) -> Value:
+        graph, ends = CallGraph(model), model.ends("input_layers")
+        is_by_name = isinstance(given, dict) and all(
+            (end.key or end.layer) in given for end in ends
+        )
+        tensors = [given[end.key or end.layer] for end in ends] if is_by_name else flattened(given)
+        require(
+            len(tensors) == len(ends), f"it takes {len(ends)} tensors, and is given {len(tensors)}"
+        )
+        done: dict[CallKey, list[Value]] = {
+            (end.layer, 0): [self._as_input(graph.by_name[end.layer], x)]
+            for end, x in zip(ends, tensors, strict=True)
+        }
+        sources = [
+            source for config, number in graph.order for source in config.calls[number].sources
+        ]
+        unread = Counter(map(graph.call_of, [*sources, *model.ends("output_layers")]))
+
+        def fetch(source: Source) -> Value:
+            if graph.call_of(source) not in done:
+                raise Unsupported(f"a call of {source.layer} that the configuration does not show")
+            return done[graph.call_of(source)][source.output]
+
+        for config, number in graph.order:
+            node = as_list(config.entry.get("inbound_nodes"))[number]
+            keeps_lists = config.is_op and config.class_name != "TensorFlowOpLayer"
+            done[config.name, number] = flattened(
+                self.call(inner[config], *call_arguments(node, fetch, keeps_lists))
+            )
+            # A value is freed after its last use.
+            for key in map(graph.call_of, config.calls[number].sources):
+                unread[key] -= 1
+                if not unread[key]:
+                    del done[key]
+        outputs = filled(model.settings["output_layers"], fetch)
+        return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
+
+    def run(
+        self, feeds: Mapping[str, Value], state: State, watch: LayerWatcher | None = None
+    ) -> dict[str, Value]:
+        """Return the outputs by the keys of the network."""
+        self._state, self._masks, self._watch = state, {}, watch
+        jobs.begin("Computing", len(self._paths))
+        given = [feeds[key] for key in self._network.inputs]
+        results = flattened(
+            self.call(self._network.model, [given if len(given) > 1 else given[0]], {})
+        )
+        if len(results) != len(self._network.outputs):
+            raise cannot_predict(["a model whose outputs cannot be told from its configuration"])
+        return dict(zip(self._network.outputs, results, strict=True))

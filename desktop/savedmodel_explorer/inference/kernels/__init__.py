@@ -1,0 +1,32 @@
+"""Each op that is computed has a kernel here. None touches a file, Python or the network."""
+
+from savedmodel_explorer.inference.kernels import (
+    arithmetic,
+    convolution,
+    examples,
+    images,
+    indexing,
+    lists,
+    resources,
+    shaping,
+    signals,
+    sparse,
+    strings,
+    table,
+)
+
+KERNELS = table.KERNELS
+__all__ = [
+    "KERNELS",
+    "arithmetic",
+    "convolution",
+    "examples",
+    "images",
+    "indexing",
+    "lists",
+    "resources",
+    "shaping",
+    "signals",
+    "sparse",
+    "strings",
+]

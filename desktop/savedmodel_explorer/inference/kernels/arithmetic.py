@@ -1,0 +1,333 @@
+"""These kernels work element by element, reduce along axes, or multiply matrices."""
+
+import math
+from functools import partial, reduce
+from typing import Any, Literal
+
+import numpy as np
+
+from savedmodel_explorer.inference.declaring import Function, Value, require
+from savedmodel_explorer.inference.kernels import special
+from savedmodel_explorer.inference.kernels.table import KERNELS, State, ints, kernel
+
+_SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+
+
+def sigmoid(x: Value) -> Value:
+    return 1 / (1 + np.exp(-x))
+
+
+def softplus(x: Value) -> Value:
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
+def elu(x: Value, alpha: float = 1.0) -> Value:
+    return np.where(x > 0, x, alpha * np.expm1(x))
+
+
+def selu(x: Value) -> Value:
+    return _SELU_SCALE * elu(x, _SELU_ALPHA)
+
+
+def softmax(x: Value, axis: Any = -1) -> Value:
+    powers = x - x.max(axis, keepdims=True, initial=-np.inf)
+    np.exp(powers, out=powers)
+    powers /= powers.sum(axis, keepdims=True)
+    return powers
+
+
+def log_softmax(x: Value, axis: Any = -1) -> Value:
+    shifted = x - x.max(axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def _nonzero_divisor(x: Value, y: Value) -> Value:
+    require(y.dtype.kind not in "iu" or y.all(), "integer division by zero")
+    return y
+
+
+def _floor_divide(x: Value, y: Value) -> Value:
+    return x // _nonzero_divisor(x, y) if x.dtype.kind in "iu" else np.floor(x / y)
+
+
+def _truncated_division(x: Value, y: Value) -> Value:
+    return (
+        (x - np.fmod(x, _nonzero_divisor(x, y))) // y if x.dtype.kind in "iu" else np.trunc(x / y)
+    )
+
+
+def _power(x: Value, y: Value) -> Value:
+    # NumPy's general power is many times slower than a product, and GELU cubes every value.
+    return x * x * x if y.ndim == 0 and y == 3 else np.power(x, y)
+
+
+_ELEMENT_WISE: dict[str, Function] = {
+    "Abs ComplexAbs": np.abs, "Neg": np.negative, "Sign": np.sign, "Square": np.square,
+    "Sqrt": np.sqrt, "Exp": np.exp, "Expm1": np.expm1, "Log": np.log, "Log1p": np.log1p,
+    "Sin": np.sin, "Cos": np.cos, "Tan": np.tan, "Asin": np.arcsin, "Acos": np.arccos,
+    "Atan": np.arctan, "Sinh": np.sinh, "Cosh": np.cosh, "Tanh": np.tanh, "Asinh": np.arcsinh,
+    "Acosh": np.arccosh, "Atanh": np.arctanh, "Floor": np.floor, "Ceil": np.ceil,
+    "Round Rint": np.rint, "IsNan": np.isnan, "IsInf": np.isinf, "IsFinite": np.isfinite,
+    "Real": np.real, "Imag": np.imag, "Angle": np.angle, "Conj": np.conj,
+    "Erf": special.erf, "Erfc": special.erfc, "Lgamma": special.lgamma,
+    "Sigmoid": sigmoid, "Softplus": softplus, "Elu": elu, "Selu": selu,
+    "Softmax": softmax, "LogSoftmax": log_softmax,
+    "Add AddV2": np.add, "Sub": np.subtract, "Mul": np.multiply, "RealDiv": np.divide,
+    "Pow": _power, "Maximum": np.maximum, "Minimum": np.minimum, "Atan2": np.arctan2,
+    "Less": np.less, "LessEqual": np.less_equal, "Greater": np.greater,
+    "GreaterEqual": np.greater_equal, "LogicalAnd": np.logical_and, "LogicalOr": np.logical_or,
+    "LogicalNot": np.logical_not, "BitwiseAnd": np.bitwise_and, "BitwiseOr": np.bitwise_or,
+    "BitwiseXor": np.bitwise_xor, "Invert": np.invert, "SelectV2": np.where,
+    "ClipByValue": np.clip, "TruncateDiv": _truncated_division,
+    "Rsqrt": lambda x: 1 / np.sqrt(x),
+    "Reciprocal Inv": lambda x: 1 / x,
+    "Relu": lambda x: np.maximum(x, 0),
+    "Relu6": lambda x: np.clip(x, 0, 6),
+    "Softsign": lambda x: x / (1 + np.abs(x)),
+    "Div": lambda x, y: _truncated_division(x, y) if x.dtype.kind in "iu" else x / y,
+    "FloorDiv": _floor_divide,
+    "FloorMod": lambda x, y: np.mod(x, _nonzero_divisor(x, y)),
+    "Mod TruncateMod": lambda x, y: np.fmod(x, _nonzero_divisor(x, y)),
+    "DivNoNan": lambda x, y: np.where(y == 0, 0, x / y),
+    "MulNoNan": lambda x, y: np.where(y == 0, 0, x * y),
+    "Xdivy": lambda x, y: np.where(x == 0, 0, x / y),
+    "Xlogy": lambda x, y: np.where(x == 0, 0, x * np.log(y)),
+    "Xlog1py": lambda x, y: np.where(x == 0, 0, x * np.log1p(y)),
+    "SquaredDifference": lambda x, y: np.square(x - y),
+    "Complex": lambda real, imaginary: real + 1j * imaginary,
+    "LeftShift": lambda x, y: x << np.clip(y, 0, 8 * x.itemsize - 1),
+    "RightShift": lambda x, y: x >> np.clip(y, 0, 8 * x.itemsize - 1),
+    "AddN AccumulateNV2": lambda *terms: reduce(np.add, terms),
+    "L2Loss": lambda x: np.square(x).sum() / 2,
+    "MatrixInverse": np.linalg.inv, "MatrixDeterminant": np.linalg.det,
+    "Cholesky": np.linalg.cholesky, "Cross": np.cross,
+}  # fmt: skip
+for _kinds, _function in _ELEMENT_WISE.items():
+    # The wrapper hides NumPy's own keywords, which are no attributes.
+    kernel(_kinds)(partial(lambda function, *inputs: function(*inputs), _function))
+
+
+def _compared(function: Function, x: Value, y: Value, *, incompatible_shape_error: bool) -> Value:
+    try:
+        return function(x, y)
+    except ValueError:
+        if incompatible_shape_error:
+            raise
+        return function is np.not_equal
+
+
+KERNELS["Equal"], KERNELS["NotEqual"] = (partial(_compared, f) for f in (np.equal, np.not_equal))
+
+
+@kernel("LeakyRelu")
+def leaky_relu(x: Value, *, alpha: float) -> Value:
+    return np.maximum(x, x * alpha) if 0 < alpha <= 1 else np.where(x > 0, x, x * alpha)
+
+
+@kernel("Select")
+def select(condition: Value, x: Value, y: Value) -> Value:
+    """A vector of conditions picks whole rows."""
+    require(x.shape == y.shape, "its two choices differ in shape")
+    return np.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
+
+
+@kernel("Cast")
+def cast(x: Value, *, DstT: str) -> Value:
+    require((x.dtype == object) == (DstT == "string"), "no kernel casts to or from a string")
+    return x.real if x.dtype.kind == "c" and "complex" not in DstT else x
+
+
+@kernel("BiasAdd BiasAddV1")
+def bias_add(x: Value, bias: Value, *, data_format: Literal["NHWC", "NCHW"] = "NHWC") -> Value:
+    axis = 1 if data_format == "NCHW" else x.ndim - 1
+    require(bias.shape == (x.shape[axis],), f"its bias has {bias.size} values for {x.shape[axis]}")
+    return x + bias.reshape(-1, *(1,) * (x.ndim - 1 - axis))
+
+
+@kernel("CheckNumerics CheckNumericsV2")
+def check_numerics(x: Value, *, message: str) -> Value:
+    require(np.isfinite(x).all(), f"it was given NaN or Inf ({message})")
+    return x
+
+
+def _reduction(function: Function, x: Value, axes: Value, *, keep_dims: bool) -> Value:
+    require(all(-x.ndim <= axis < x.ndim for axis in ints(axes)), "an axis is out of range")
+    return function(x, tuple({axis % x.ndim for axis in ints(axes)}), keepdims=keep_dims)
+
+
+def _limits(x: Value) -> tuple[Any, Any]:
+    return (
+        (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+        if x.dtype.kind in "iu"
+        else (-np.inf, np.inf)
+    )
+
+
+def _sum(x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
+    """NumPy adds pairwise only along the last axis, so a long sum along another needs more bits."""
+    is_long = x.dtype == np.float32 and math.prod(x.shape[a] for a in axes if a < x.ndim - 1) > 2048
+    return x.sum(axes, np.float64 if is_long else None, keepdims=keepdims)
+
+
+def mean(x: Value, axes: tuple[int, ...], keepdims: bool = False) -> Value:
+    axes = tuple(axis % x.ndim for axis in axes)
+    total, count = _sum(x, axes, keepdims), math.prod(x.shape[axis] for axis in axes)
+    if x.dtype.kind in "iu":
+        return _truncated_division(np.asarray(total), np.array(max(count, 1), total.dtype))
+    return (total / count).astype(x.dtype)
+
+
+_REDUCTIONS: dict[str, Function] = {
+    "Sum": _sum,
+    "Mean": mean,
+    "Prod": np.prod,
+    "All": np.all,
+    "Any": np.any,
+    "Max": lambda x, axes, keepdims: x.max(axes, keepdims=keepdims, initial=_limits(x)[0]),
+    "Min": lambda x, axes, keepdims: x.min(axes, keepdims=keepdims, initial=_limits(x)[1]),
+    "EuclideanNorm": lambda x, axes, keepdims: np.sqrt(_sum(np.abs(x) ** 2, axes, keepdims)),
+}
+KERNELS.update({kind: partial(_reduction, function) for kind, function in _REDUCTIONS.items()})
+
+
+@kernel("ArgMax")
+def arg_max(x: Value, axis: Value) -> Value:
+    """TensorFlow passes over a NaN, where NumPy would choose it."""
+    return np.argmax(np.where(x != x, _limits(x)[0], x) if x.dtype.kind == "f" else x, axis.item())
+
+
+@kernel("ArgMin")
+def arg_min(x: Value, axis: Value) -> Value:
+    return np.argmin(np.where(x != x, _limits(x)[1], x) if x.dtype.kind == "f" else x, axis.item())
+
+
+def _running(function: np.ufunc, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
+    rows = np.moveaxis(x, axis.item(), 0)[:: -1 if reverse else 1]
+    totals = function.accumulate(rows, 0)
+    if exclusive:
+        totals = np.concatenate([np.full_like(totals[:1], function.identity), totals[:-1]])
+    return np.moveaxis(totals[:: -1 if reverse else 1], 0, axis.item())
+
+
+KERNELS["Cumsum"], KERNELS["Cumprod"] = partial(_running, np.add), partial(_running, np.multiply)
+
+
+def matmul(a: Value, b: Value) -> Value:
+    """Multiply stacks of matrices. A stack times one matrix is a single call of BLAS."""
+    require(
+        a.shape[-1] == b.shape[max(0, b.ndim - 2)],
+        f"{list(a.shape)} cannot be multiplied by {list(b.shape)}",
+    )
+    if a.dtype.kind in "iu" and a.itemsize == 1:
+        # BLAS has no integers, and float64 holds these sums exactly.
+        return matmul(a.astype(np.float64), b.astype(np.float64)).astype(np.int64)
+    if b.ndim == 2 and a.ndim > 2:
+        rows = a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
+        return (rows @ b).reshape(*a.shape[:-1], b.shape[1])
+    return a @ b
+
+
+@kernel("MatMul")
+def _matrix_product(a: Value, b: Value, *, transpose_a: bool, transpose_b: bool) -> Value:
+    require(a.ndim == b.ndim == 2, "it takes two matrices")
+    return matmul(a.T if transpose_a else a, b.T if transpose_b else b)
+
+
+@kernel("BatchMatMul BatchMatMulV2 BatchMatMulV3")
+def _batch_product(a: Value, b: Value, *, adj_x: bool, adj_y: bool) -> Value:
+    def adjoint(x: Value) -> Value:
+        return (x.conj() if x.dtype.kind == "c" else x).swapaxes(-1, -2)
+
+    return matmul(adjoint(a) if adj_x else a, adjoint(b) if adj_y else b)
+
+
+@kernel("Einsum")
+def einsum(*operands: Value, equation: str) -> Value:
+    """NumPy gives a product with batch axes to no BLAS, so that is made a stack of matrices."""
+    sides, _, result = equation.replace(" ", "").partition("->")
+    left, _, right = sides.partition(",")
+    summed = [axis for axis in left if axis in right and axis not in result]
+    batch = [axis for axis in left if axis in right and axis in result]
+    rows, columns = (
+        [a for a in own if a not in other] for own, other in ((left, right), (right, left))
+    )
+    is_plain = len(operands) == 2 and "." not in equation and {*rows, *columns} <= set(result)
+    if not is_plain or not summed or any(len(set(side)) < len(side) for side in (left, right)):
+        return np.einsum(equation, *operands, optimize=len(operands) > 1)
+
+    def stacked(x: Value, axes: str, first: list[str], second: list[str]) -> Value:
+        x = x.transpose([axes.index(axis) for axis in (*batch, *first, *second)])
+        middle = len(batch) + len(first)
+        sizes = math.prod(x.shape[len(batch) : middle]), math.prod(x.shape[middle:])
+        return x.reshape(*x.shape[: len(batch)], *sizes)
+
+    a, b = operands
+    product = matmul(stacked(a, left, rows, summed), stacked(b, right, summed, columns))
+    sizes = [*(a.shape[left.index(n)] for n in rows), *(b.shape[right.index(n)] for n in columns)]
+    order = [*batch, *rows, *columns]
+    return product.reshape((*product.shape[:-2], *sizes)).transpose(
+        [order.index(n) for n in result]
+    )
+
+
+def fake_quantized(
+    x: Value, low: Value, high: Value, *, num_bits: int, narrow_range: bool
+) -> Value:
+    """Round to a grid, which is first nudged so that zero lies on it."""
+    first, last = int(narrow_range), 2**num_bits - 1
+    low, high = np.asarray(low, np.float32), np.asarray(high, np.float32)
+    step, per_step = (high - low) / (last - first), (last - first) / (high - low)
+    zero = np.clip(np.floor(first - low / step + 0.5), first, last)
+    start, end = (first - zero) * step, (last - zero) * step
+    rounded = np.floor((np.clip(x, start, end) - start) * per_step + 0.5) * step + start
+    return np.where((low == 0) & (high == 0), 0, rounded)
+
+
+kernel("FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel")(fake_quantized)
+
+
+@kernel("FakeQuantWithMinMaxArgs")
+def _fake_quantized_by_attributes(
+    x: Value, *, min: float, max: float, num_bits: int, narrow_range: bool
+) -> Value:
+    return fake_quantized(x, min, max, num_bits=num_bits, narrow_range=narrow_range)
+
+
+@kernel("SoftmaxCrossEntropyWithLogits")
+def _cross_entropy(logits: Value, labels: Value) -> Value:
+    return -(labels * log_softmax(logits)).sum(-1), softmax(logits) - labels
+
+
+@kernel("SparseSoftmaxCrossEntropyWithLogits")
+def _sparse_cross_entropy(logits: Value, labels: Value) -> Value:
+    require(((labels >= 0) & (labels < logits.shape[1])).all(), "a label is out of range")
+    return _cross_entropy(logits, labels[:, None] == np.arange(logits.shape[1]))
+
+
+@kernel("RandomUniform StatelessRandomUniform StatelessRandomUniformV2")
+def _uniform(shape: Value, *seeds: Value, state: State) -> Value:
+    return state.random().random(ints(shape), np.float32)
+
+
+@kernel("RandomStandardNormal StatelessRandomNormal StatelessRandomNormalV2")
+def _normal(shape: Value, *seeds: Value, state: State) -> Value:
+    return state.random().standard_normal(ints(shape))
+
+
+@kernel("TruncatedNormal StatelessTruncatedNormal StatelessTruncatedNormalV2")
+def _truncated_normal(shape: Value, *seeds: Value, state: State) -> Value:
+    values = state.random().standard_normal(ints(shape))
+    while (outside := np.abs(values) > 2).any():
+        values[outside] = state.random().standard_normal(int(outside.sum()))
+    return values
+
+
+@kernel("RandomUniformInt")
+def _uniform_integers(shape: Value, low: Value, high: Value, *, state: State) -> Value:
+    return state.random().integers(low, high, ints(shape))
+
+
+@kernel("StatelessRandomGetKeyCounter")
+def _key_and_counter(seed: Value) -> Value:
+    """Only the random kernels above read these, and they draw from NumPy's own generator."""
+    return np.zeros(1, np.uint64), np.zeros(2, np.uint64)

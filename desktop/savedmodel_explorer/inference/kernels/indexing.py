@@ -1,0 +1,282 @@
+"""These kernels pick, scatter, sort and count elements."""
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from savedmodel_explorer.inference.declaring import Value, require
+from savedmodel_explorer.inference.kernels.table import KERNELS, ints, kernel, zeros
+
+
+def require_indices(indices: Value, size: int) -> None:
+    """TensorFlow refuses a negative index, which NumPy would count from the end."""
+    if indices.size and (indices.min() < 0 or indices.max() >= size):
+        wrong = indices[(indices < 0) | (indices >= size)].flat[0]
+        raise ValueError(f"the index {wrong} is not in [0, {size})")
+
+
+def _cuts(begin: Value, end: Value, strides: Value, masks: Iterable[int]) -> tuple[Any, ...]:
+    open_begin, open_end, ellipsis, new_axis, shrink = masks
+    cuts: list[Any] = []
+    for place, (first, last, step) in enumerate(
+        zip(*map(ints, (begin, end, strides)), strict=True)
+    ):
+        bit = 1 << place
+        if ellipsis & bit or new_axis & bit:
+            cuts.append(... if ellipsis & bit else None)
+        elif shrink & bit:
+            cuts.append(first)
+        else:
+            cuts.append(
+                slice(None if open_begin & bit else first, None if open_end & bit else last, step)
+            )
+    return (*cuts,) if ellipsis else (*cuts, ...)
+
+
+@kernel("StridedSlice")
+def _strided_slice(
+    x: Value,
+    begin: Value,
+    end: Value,
+    strides: Value,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> Value:
+    masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
+    return x[_cuts(begin, end, strides, masks)]
+
+
+@kernel("TensorStridedSliceUpdate")
+def _with_slice(
+    x: Value,
+    begin: Value,
+    end: Value,
+    strides: Value,
+    values: Value,
+    *,
+    begin_mask: int,
+    end_mask: int,
+    ellipsis_mask: int,
+    new_axis_mask: int,
+    shrink_axis_mask: int,
+) -> Value:
+    result, masks = x.copy(), (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    result[_cuts(begin, end, strides, masks)] = values
+    return result
+
+
+@kernel("Slice")
+def sliced(x: Value, begin: Value, sizes: Value) -> Value:
+    cuts = []
+    for length, first, size in zip(x.shape, ints(begin), ints(sizes), strict=True):
+        last = length if size == -1 else first + size
+        require(
+            0 <= first <= last <= length, f"the slice {first}:{last} leaves an axis of {length}"
+        )
+        cuts.append(slice(first, last))
+    return x[(*cuts, ...)]
+
+
+@kernel("XlaDynamicUpdateSlice")
+def _with_block(x: Value, block: Value, begin: Value) -> Value:
+    result, firsts = x.copy(), np.clip(begin, 0, np.subtract(x.shape, block.shape))
+    result[tuple(slice(n, n + size) for n, size in zip(firsts, block.shape, strict=True))] = block
+    return result
+
+
+@kernel("Gather GatherV2")
+def gather(x: Value, indices: Value, axis: Value = 0, *, batch_dims: int = 0) -> Value:
+    axis = int(axis) % x.ndim
+    batch_dims += indices.ndim if batch_dims < 0 else 0
+    require_indices(indices, x.shape[axis])
+    if not batch_dims:
+        return np.take(x, indices, axis)
+    pairs = zip(x, indices, strict=True)
+    return np.stack(
+        [gather(a, np.asarray(b), axis - 1, batch_dims=batch_dims - 1) for a, b in pairs]
+    )
+
+
+def _places(shape: tuple[int, ...], indices: Value) -> tuple[Value, ...]:
+    places = tuple(np.moveaxis(indices, -1, 0))
+    for place, size in zip(places, shape, strict=False):
+        require_indices(np.asarray(place), size)
+    return places
+
+
+@kernel("GatherNd")
+def gather_nd(x: Value, indices: Value) -> Value:
+    if not indices.shape[-1]:
+        return np.broadcast_to(x, (*indices.shape[:-1], *x.shape))
+    return x[_places(x.shape, indices)]
+
+
+def scattered(combine: np.ufunc | None, x: Value, indices: Value, updates: Value) -> Value:
+    result = x.copy()
+    if combine is None:
+        result[_places(x.shape, indices)] = updates
+    else:
+        combine.at(result, _places(x.shape, indices), updates)
+    return result
+
+
+_COMBINATIONS = {
+    "Update": None,
+    "Add": np.add,
+    "Sub": np.subtract,
+    "Max": np.maximum,
+    "Min": np.minimum,
+}
+KERNELS.update({f"TensorScatter{name}": partial(scattered, f) for name, f in _COMBINATIONS.items()})
+
+
+@kernel("ScatterNd")
+def _scatter(indices: Value, updates: Value, shape: Value) -> Value:
+    return scattered(np.add, zeros(ints(shape), updates), indices, updates)
+
+
+@kernel("Where")
+def _where(x: Value) -> Value:
+    return np.argwhere(x)
+
+
+@kernel("UnravelIndex")
+def _unravel(indices: Value, shape: Value) -> Value:
+    return np.stack(np.unravel_index(indices, ints(shape)))
+
+
+@kernel("DynamicPartition")
+def _partition(x: Value, parts: Value, *, num_partitions: int) -> Value:
+    require_indices(parts, num_partitions)
+    return tuple(x[parts == part] for part in range(num_partitions))
+
+
+@kernel("DynamicStitch ParallelDynamicStitch")
+def _stitch(*inputs: Value) -> Value:
+    indices, data = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
+    length = 1 + max(part.max(initial=-1) for part in indices)
+    result = zeros((length, *data[0].shape[indices[0].ndim :]), data[0])
+    for places, values in zip(indices, data, strict=True):
+        result[places] = values
+    return result
+
+
+def _distinct(x: Value) -> tuple[Value, Value, Value]:
+    """Return the distinct values in the order of their first use, each one's place, and counts."""
+    _, firsts, places, counts = np.unique(
+        x, return_index=True, return_inverse=True, return_counts=True
+    )
+    order = np.argsort(firsts)
+    return x[firsts[order]], np.argsort(order)[places], counts[order]
+
+
+KERNELS["UniqueWithCounts"], KERNELS["Unique"] = _distinct, lambda x: _distinct(x)[:2]
+
+
+@kernel("ListDiff")
+def _difference(x: Value, unwanted: Value) -> Value:
+    places = np.flatnonzero(~np.isin(x, unwanted))
+    return x[places], places
+
+
+@kernel("TopKV2")
+def top_k(x: Value, count: Value, *, sorted: bool = True) -> Value:
+    """Of equal values, the earlier comes first."""
+    require(0 <= count <= x.shape[-1], f"it wants {count} of {x.shape[-1]} values")
+    places = (
+        x.shape[-1] - 1 - np.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1][..., : int(count)]
+    )
+    return np.take_along_axis(x, places, -1), places
+
+
+@kernel("InTopKV2")
+def _is_in_top(scores: Value, targets: Value, count: Value) -> Value:
+    own = gather(scores, targets, 1, batch_dims=1)
+    return ((scores > own[:, None]).sum(1) < count) & np.isfinite(scores).all(1)
+
+
+@kernel("Bucketize")
+def bucketize(x: Value, *, boundaries: list[float]) -> Value:
+    return np.searchsorted(np.array(boundaries, np.float32), x, "right")
+
+
+def _bounds(side: Any, rows: Value, values: Value) -> Value:
+    return np.stack([np.searchsorted(a, b, side) for a, b in zip(rows, values, strict=True)])
+
+
+KERNELS["LowerBound"], KERNELS["UpperBound"] = partial(_bounds, "left"), partial(_bounds, "right")
+
+
+def counted_rows(
+    rows: Value, values: Value, shape: tuple[int, int], weights: Value, is_binary: bool
+) -> Value:
+    """Count each value in its row. Values past the last bin are dropped."""
+    require(values.min(initial=0) >= 0, "it cannot count a negative value")
+    kept = values < shape[1]
+    chosen = weights[kept] if weights.size and not is_binary else None
+    counts = np.bincount((rows * shape[1] + values)[kept], chosen, math.prod(shape)).reshape(shape)
+    return counts > 0 if is_binary else counts
+
+
+@kernel("Bincount")
+def _count_all(x: Value, size: Value, weights: Value) -> Value:
+    return _count(np.ravel(x), size, np.ravel(weights), binary_output=False)
+
+
+@kernel("DenseBincount")
+def _count(x: Value, size: Value, weights: Value, *, binary_output: bool) -> Value:
+    if x.ndim < 2:
+        return counted_rows(0, np.ravel(x), (1, int(size)), np.ravel(weights), binary_output)[0]
+    return counted_rows(np.arange(len(x))[:, None], x, (len(x), int(size)), weights, binary_output)
+
+
+def by_segment(name: str, x: Value, segments: Value, count: int, empty: Any = None) -> Value:
+    """Reduce the rows of each segment. `empty` is what a segment without rows gets."""
+    require(segments.max(initial=-1) < count, "a segment is out of range")
+    x, segments = x[segments >= 0], segments[segments >= 0]
+    limits: Any = np.iinfo(x.dtype) if x.dtype.kind in "iu" else np.finfo(x.dtype)
+    starts = {
+        "Max": (np.maximum, limits.min),
+        "Min": (np.minimum, limits.max),
+        "Prod": (np.multiply, 1),
+    }
+    combine, start = starts.get(name, (np.add, 0))
+    result = np.full((count, *x.shape[1:]), start, x.dtype)
+    combine.at(result, segments, x)
+    sizes = np.bincount(segments, minlength=count).reshape(-1, *(1,) * (x.ndim - 1))
+    if name in ("Mean", "SqrtN"):
+        return result / np.maximum(sizes if name == "Mean" else np.sqrt(sizes), 1)
+    return result if empty is None else np.where(sizes, result, empty)
+
+
+def _sorted_segments(name: str, x: Value, segments: Value) -> Value:
+    require((np.diff(segments, prepend=0) >= 0).all(), "its segments are not in order")
+    return by_segment(name, x, segments, int(segments.max(initial=-1)) + 1, int(name == "Prod"))
+
+
+def _unsorted_segments(name: str, x: Value, segments: Value, count: Value) -> Value:
+    return by_segment(name, x, segments, int(count))
+
+
+def _sparse_segments(
+    name: str, x: Value, rows: Value, segments: Value, count: Value = None
+) -> Value:
+    count = segments.max(initial=-1) + 1 if count is None else count
+    return by_segment(name, gather(x, rows), segments, int(count))
+
+
+for _name in ("Sum", "Max", "Min", "Prod"):
+    KERNELS[f"UnsortedSegment{_name}"] = partial(_unsorted_segments, _name)
+for _name in ("Sum", "Max", "Min", "Prod", "Mean"):
+    KERNELS[f"Segment{_name}"] = partial(_sorted_segments, _name)
+for _name in ("Sum", "Mean", "SqrtN"):
+    kernel(f"SparseSegment{_name} SparseSegment{_name}WithNumSegments")(
+        partial(_sparse_segments, _name)
+    )

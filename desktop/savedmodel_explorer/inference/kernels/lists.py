@@ -1,0 +1,204 @@
+"""These kernels keep the lists of tensors that loops fill: TensorArray and TensorList."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from savedmodel_explorer.inference.declaring import Value, require
+from savedmodel_explorer.inference.kernels.table import ints, kernel
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import Shape
+
+
+def _as_shape(sizes: Value) -> Shape:
+    return None if sizes.ndim == 0 else tuple(None if size < 0 else size for size in ints(sizes))
+
+
+def _stacked(items: list[Any], shapes: list[Shape], dtype: str) -> Value:
+    """Stack the items, with zeros for those that were never written."""
+    known = [item.shape for item in items if item is not None][:1] + shapes
+    shape: Any = next((s for s in known if s is not None and None not in s), None)
+    require(shape is not None, "the shape of an element that was never written is unknown")
+    blank = np.full(shape, b"" if dtype == "string" else 0, dtypes.numpy_dtype(dtype))
+    return (
+        np.stack([blank if item is None else item for item in items]) if items else blank[None][:0]
+    )
+
+
+@dataclass
+class _Storage:
+    items: list[Any]
+    written_in: dict[int, int] = field(default_factory=dict)
+    """Each item that was set later is here with the version that set it."""
+
+
+@dataclass(frozen=True)
+class TensorList:
+    """A list never changes. Versions share their storage, so filling one takes linear time."""
+
+    storage: _Storage
+    shape: Shape
+    version: int = 0
+
+    def __len__(self) -> int:
+        return len(self.storage.items)
+
+    def item(self, index: int) -> Any:
+        require(0 <= index < len(self), f"a list of {len(self)} has no element {index}")
+        is_visible = self.storage.written_in.get(index, 0) <= self.version
+        return self.storage.items[index] if is_visible else None
+
+    @property
+    def items(self) -> list[Any]:
+        return [self.item(index) for index in range(len(self))]
+
+    def with_item(self, index: int, value: Value) -> "TensorList":
+        is_newest = self.version == len(self.storage.written_in)
+        if self.item(index) is not None or not is_newest:
+            items = self.items
+            items[index] = value
+            return TensorList(_Storage(items), self.shape)
+        self.storage.items[index], self.storage.written_in[index] = value, self.version + 1
+        return TensorList(self.storage, self.shape, self.version + 1)
+
+
+def _rows(x: Value) -> list[Value]:
+    return [x[index, ...] for index in range(len(x))]
+
+
+@kernel("TensorListReserve")
+def _reserve(shape: Value, count: Value, *, element_dtype: str) -> Value:
+    require(count >= 0, "a list's length is negative")
+    return TensorList(_Storage([None] * int(count)), _as_shape(shape))
+
+
+@kernel("EmptyTensorList")
+def _empty_list(shape: Value, most: Value, *, element_dtype: str) -> Value:
+    return TensorList(_Storage([]), _as_shape(shape))
+
+
+@kernel("TensorListFromTensor")
+def _from_tensor(x: Value, shape: Value) -> Value:
+    return TensorList(_Storage(_rows(x)), x.shape[1:])
+
+
+@kernel("TensorListLength")
+def _length(items: TensorList) -> Value:
+    return len(items)
+
+
+@kernel("TensorListGetItem")
+def _get(items: TensorList, index: Value, shape: Value, *, element_dtype: str) -> Value:
+    item = items.item(int(index))
+    return _gather(items, [index], shape, element_dtype=element_dtype)[0] if item is None else item
+
+
+@kernel("TensorListSetItem")
+def _set(
+    items: TensorList, index: Value, value: Value, *, resize_if_index_out_of_bounds: bool
+) -> Value:
+    if resize_if_index_out_of_bounds and index >= len(items):
+        items = _resize(items, index + 1)
+    return items.with_item(int(index), value)
+
+
+@kernel("TensorListResize")
+def _resize(items: TensorList, size: Value) -> Value:
+    return TensorList(_Storage((items.items + [None] * int(size))[: int(size)]), items.shape)
+
+
+@kernel("TensorListPushBack")
+def _push(items: TensorList, value: Value) -> Value:
+    return TensorList(_Storage([*items.items, value]), items.shape)
+
+
+@kernel("TensorListPopBack")
+def _pop(items: TensorList, shape: Value, *, element_dtype: str) -> Value:
+    return _resize(items, len(items) - 1), _get(
+        items, len(items) - 1, shape, element_dtype=element_dtype
+    )
+
+
+@kernel("TensorListGather")
+def _gather(items: TensorList, indices: Value, shape: Value, *, element_dtype: str) -> Value:
+    chosen = [items.item(index) for index in ints(indices)]
+    others = [item.shape for item in items.items if item is not None][:1]
+    return _stacked(chosen, [items.shape, _as_shape(shape), *others], element_dtype)
+
+
+@kernel("TensorListStack")
+def _stack(items: TensorList, shape: Value, *, element_dtype: str, num_elements: int) -> Value:
+    require(
+        num_elements in (-1, len(items)), f"it expects {num_elements} elements, not {len(items)}"
+    )
+    return _gather(items, range(len(items)), shape, element_dtype=element_dtype)
+
+
+@kernel("TensorListConcatV2")
+def _concatenate(items: TensorList, shape: Value, lengths: Value) -> Value:
+    return np.concatenate(items.items), [len(item) for item in items.items]
+
+
+@dataclass
+class TensorArray:
+    items: list[Any]
+    shape: Shape
+    dtype: str
+    grows: bool
+
+    def read(self, indices: list[int]) -> Value:
+        require(all(0 <= index < len(self.items) for index in indices), "an index is out of range")
+        others = (
+            [next((item.shape for item in self.items if item is not None), None)]
+            if not indices
+            else []
+        )
+        return _stacked([self.items[index] for index in indices], [self.shape, *others], self.dtype)
+
+
+_FLOW = np.float32(0)
+"""An array's ops pass this scalar on, only to put themselves in order."""
+
+
+@kernel("TensorArrayV3")
+def _new_array(size: Value, *, dtype: str, element_shape: Shape, dynamic_size: bool) -> Value:
+    return TensorArray([None] * int(size), element_shape, dtype, dynamic_size), _FLOW
+
+
+@kernel("TensorArrayWriteV3")
+def _write(array: TensorArray, index: Value, value: Value, flow: Value) -> Value:
+    require(index >= 0 and (array.grows or index < len(array.items)), "an index is out of range")
+    array.items += [None] * (int(index) + 1 - len(array.items))
+    array.items[int(index)] = value
+    return _FLOW
+
+
+@kernel("TensorArrayScatterV3")
+def _scatter(array: TensorArray, indices: Value, values: Value, flow: Value) -> Value:
+    for index, value in zip(indices, _rows(values), strict=True):
+        _write(array, index, value, flow)
+    return _FLOW
+
+
+@kernel("TensorArrayReadV3")
+def _read(array: TensorArray, index: Value, flow: Value) -> Value:
+    return array.read([int(index)])[0, ...]
+
+
+@kernel("TensorArrayGatherV3")
+def _read_several(
+    array: TensorArray, indices: Value, flow: Value, *, element_shape: Shape
+) -> Value:
+    array.shape = element_shape if array.shape is None else array.shape
+    return array.read(ints(indices))
+
+
+@kernel("TensorArraySizeV3")
+def _size(array: TensorArray, flow: Value) -> Value:
+    return len(array.items)
+
+
+@kernel("TensorArrayConcatV3")
+def _read_joined(array: TensorArray, flow: Value, *, element_shape_except0: Shape) -> Value:
+    return np.concatenate(array.items), [len(item) for item in array.items]

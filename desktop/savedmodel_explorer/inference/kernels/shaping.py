@@ -1,0 +1,247 @@
+"""These kernels make, copy, join, split and rearrange tensors without changing any value."""
+
+import math
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
+from savedmodel_explorer.inference.declaring import Function, Unsupported, Value, require
+from savedmodel_explorer.inference.kernels.table import ints, kernel, zeros
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import Shape, bytes_text, shape_text
+
+_PLAIN: dict[str, Function] = {
+    "Identity Snapshot StopGradient PreventGradient DeepCopy PlaceholderWithDefault": lambda x: x,
+    "IdentityN": lambda *values: values,
+    "NoOp ControlTrigger": lambda: (),
+    "Shape": lambda x: x.shape,
+    "ShapeN": lambda *values: tuple(x.shape for x in values),
+    "Size": lambda x: x.size,
+    "Rank": lambda x: x.ndim,
+    "Reshape": lambda x, shape: x.reshape(ints(shape)),
+    "ExpandDims": lambda x, axis: np.expand_dims(x, axis.item()),
+    "Transpose": lambda x, order: x.transpose(ints(order)),
+    "ConjugateTranspose": lambda x, order: x.conj().transpose(ints(order)),
+    "InvertPermutation": lambda order: np.argsort(order),
+    "Fill": lambda shape, value: np.full(ints(shape), value, value.dtype),
+    "ZerosLike": lambda x: zeros(x.shape, x),
+    "OnesLike": lambda x: np.ones_like(x),
+    "BroadcastTo": lambda x, shape: np.broadcast_to(x, ints(shape)),
+    "BroadcastArgs": lambda first, second: np.broadcast_shapes(ints(first), ints(second)),
+    "ConcatV2": lambda *values: concatenate(values[:-1], values[-1].item()),
+    "Concat": lambda axis, *values: concatenate(values, axis.item()),
+    "ReverseV2": lambda x, axes: np.flip(x, tuple(ints(axes))),
+    "Roll": lambda x, shifts, axes: np.roll(x, ints(shifts), ints(axes)),
+    "LinSpace": lambda start, stop, count: np.linspace(start, stop, count.item()),
+    "MatrixDiag": lambda x: x[..., None] * np.eye(x.shape[-1], dtype=x.dtype),
+    "MatrixDiagPart": lambda x: x.diagonal(0, -2, -1),
+}
+for _kinds, _function in _PLAIN.items():
+    kernel(_kinds)(_function)
+
+
+def concatenate(values: Any, axis: int) -> Value:
+    return np.concatenate([np.atleast_1d(value) for value in values], axis)
+
+
+@kernel("Const HostConst")
+def _constant(*, value: Any) -> Value:
+    tensor = ProtoTensor("a constant", value)
+    if tensor.dtype in ("variant", "resource"):
+        raise Unsupported(f"a constant of the type {tensor.dtype}")
+    return tensor.array()
+
+
+@kernel("Placeholder PlaceholderV2")
+def _unfed() -> Value:
+    raise ValueError("it is a placeholder that the call does not feed")
+
+
+@kernel("Assert")
+def _assert(condition: Value, *data: Value) -> Value:
+    said = (item for values in data for item in np.ravel(values)[:3].tolist())
+    words = " ".join(bytes_text(item) if isinstance(item, bytes) else str(item) for item in said)
+    require(condition.all(), f"the model's own assertion fails: {words[:300]}")
+    return ()
+
+
+@kernel("EnsureShape")
+def _ensure_shape(x: Value, *, shape: Shape) -> Value:
+    require(dtypes.accepts(shape, x.shape), f"it takes {shape_text(shape)}, not {list(x.shape)}")
+    return x
+
+
+@kernel("Empty")
+def _empty(shape: Value, *, init: bool) -> Value:
+    return np.zeros(ints(shape))
+
+
+@kernel("Bitcast")
+def _bitcast(x: Value, *, type: str) -> Value:
+    wanted = dtypes.numpy_dtype(type)
+    viewed = np.ascontiguousarray(x if wanted.itemsize > x.itemsize else x[..., None]).view(wanted)
+    return viewed if wanted.itemsize < x.itemsize else viewed.squeeze(-1)
+
+
+@kernel("Squeeze")
+def _squeeze(x: Value, *, squeeze_dims: list[int]) -> Value:
+    return x.squeeze(tuple(squeeze_dims) or None)
+
+
+@kernel("Tile")
+def _tile(x: Value, multiples: Value) -> Value:
+    require(multiples.shape == (x.ndim,), "it needs one multiple for each axis")
+    return np.tile(x, ints(multiples))
+
+
+@kernel("Range")
+def _range(start: Value, limit: Value, delta: Value) -> Value:
+    require(
+        delta != 0 and (start <= limit if delta > 0 else start >= limit), "the range is impossible"
+    )
+    return start + delta * np.arange(math.ceil(abs((limit - start) / delta)), dtype=start.dtype)
+
+
+@kernel("Pack")
+def _pack(*values: Value, axis: int) -> Value:
+    return np.stack(values, axis)
+
+
+@kernel("Unpack")
+def _unpack(x: Value, *, axis: int, num: int) -> Value:
+    require(x.shape[axis] == num, f"it expects {num} parts, and is given {x.shape[axis]}")
+    return tuple(np.moveaxis(x, axis, 0))
+
+
+@kernel("Split")
+def _split(axis: Value, x: Value, *, num_split: int) -> Value:
+    return tuple(np.split(x, num_split, axis.item()))
+
+
+@kernel("SplitV")
+def split_by_sizes(x: Value, sizes: Value, axis: Value) -> Value:
+    length = x.shape[int(axis)]
+    sizes = np.where(sizes < 0, length - sizes.sum() - 1, sizes)
+    require(sizes.sum() == length, f"its sizes do not add up to {length}")
+    return tuple(np.split(x, np.cumsum(sizes)[:-1], int(axis)))
+
+
+@kernel("Pad PadV2")
+def pad(x: Value, widths: Value, filler: Value = 0) -> Value:
+    """Pad with a constant. This is several times faster than NumPy's general function."""
+    pairs = np.reshape(widths, (x.ndim, 2)).tolist()
+    require(min(np.ravel(pairs), default=0) >= 0, "a padding is negative")
+    if not np.any(pairs):
+        return x
+    shape = [size + sum(pair) for size, pair in zip(x.shape, pairs, strict=True)]
+    padded = np.full(shape, filler, x.dtype) if np.any(filler) else zeros(shape, x)
+    padded[tuple(slice(first, first + n) for n, (first, _) in zip(x.shape, pairs, strict=True))] = x
+    return padded
+
+
+@kernel("MirrorPad")
+def _mirror_pad(x: Value, widths: Value, *, mode: Literal["REFLECT", "SYMMETRIC"]) -> Value:
+    most = np.array(x.shape)[:, None] - (mode == "REFLECT")
+    require((widths <= np.maximum(most, 0)).all(), "a padding is wider than the tensor")
+    return np.pad(x, widths, "reflect") if mode == "REFLECT" else np.pad(x, widths, "symmetric")
+
+
+@kernel("ReverseSequence")
+def _reverse_sequences(x: Value, lengths: Value, *, seq_dim: int, batch_dim: int) -> Value:
+    rows = np.moveaxis(x, (batch_dim, seq_dim), (0, 1)).copy()
+    for row, length in zip(rows, ints(lengths), strict=True):
+        require(0 <= length <= len(row), "a length is out of range")
+        row[:length] = row[:length][::-1].copy()
+    return np.moveaxis(rows, (0, 1), (batch_dim, seq_dim))
+
+
+@kernel("OneHot")
+def one_hot(indices: Value, depth: Value, on: Value, off: Value, *, axis: int = -1) -> Value:
+    rows: Value = np.where(indices[..., None] == np.arange(int(depth)), on, off)
+    return np.moveaxis(rows, -1, axis)
+
+
+@kernel("MatrixBandPart")
+def _band(x: Value, lower: Value, upper: Value) -> Value:
+    below = np.arange(x.shape[-2])[:, None] - np.arange(x.shape[-1])
+    is_kept = ((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper))
+    return np.where(is_kept, x, zeros((), x))
+
+
+def _require_main_diagonal(offsets: Value) -> None:
+    if np.any(offsets):
+        raise Unsupported("a diagonal other than the main one")
+
+
+@kernel("MatrixDiagV2 MatrixDiagV3")
+def _from_diagonal(
+    diagonal: Value, offsets: Value, rows: Value, columns: Value, filler: Value
+) -> Value:
+    _require_main_diagonal(offsets)
+    shape = [diagonal.shape[-1] if size < 0 else int(size) for size in (rows, columns)]
+    return _with_diagonal(np.full((*diagonal.shape[:-1], *shape), filler), diagonal, offsets)
+
+
+@kernel("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3")
+def _with_diagonal(x: Value, diagonal: Value, offsets: Value = 0) -> Value:
+    _require_main_diagonal(offsets)
+    result, places = x.copy(), np.arange(min(x.shape[-2:]))
+    result[..., places, places] = diagonal
+    return result
+
+
+@kernel("MatrixDiagPartV2 MatrixDiagPartV3")
+def _diagonal(x: Value, offsets: Value, filler: Value) -> Value:
+    _require_main_diagonal(offsets)
+    return x.diagonal(0, -2, -1)
+
+
+@kernel("SpaceToBatchND")
+def _space_to_batch(x: Value, block: Value, widths: Value) -> Value:
+    sides, rank = ints(block), len(block)
+    x = pad(x, [(0, 0), *widths, *[(0, 0)] * (x.ndim - 1 - rank)])
+    outer = [size // side for size, side in zip(x.shape[1:], sides, strict=False)]
+    pairs = (n for pair in zip(outer, sides, strict=True) for n in pair)
+    split = x.reshape(len(x), *pairs, *x.shape[rank + 1 :])
+    order = [
+        *range(2, 2 * rank + 1, 2),
+        0,
+        *range(1, 2 * rank, 2),
+        *range(2 * rank + 1, split.ndim),
+    ]
+    return split.transpose(order).reshape(len(x) * math.prod(sides), *outer, *x.shape[rank + 1 :])
+
+
+@kernel("BatchToSpaceND")
+def _batch_to_space(x: Value, block: Value, crops: Value) -> Value:
+    sides, rank = ints(block), len(block)
+    split = x.reshape(*sides, len(x) // math.prod(sides), *x.shape[1:])
+    pairs = (n for axis in range(rank) for n in (rank + 1 + axis, axis))
+    sizes = [size * side for size, side in zip(x.shape[1:], sides, strict=False)]
+    joined = split.transpose(rank, *pairs, *range(2 * rank + 1, split.ndim))
+    joined = joined.reshape(len(joined), *sizes, *x.shape[rank + 1 :])
+    cuts = (slice(first, size - last) for size, (first, last) in zip(sizes, crops, strict=True))
+    return joined[(slice(None), *cuts)]
+
+
+def _moved_blocks(
+    to_space: bool, x: Value, *, block_size: int, data_format: Literal["NHWC", "NCHW"]
+) -> Value:
+    x, side = x.transpose(0, 2, 3, 1) if data_format == "NCHW" else x, block_size
+    batch, height, width, _ = x.shape
+    if to_space:
+        blocks, sizes = (
+            x.reshape(batch, height, width, side, side, -1),
+            (height * side, width * side),
+        )
+    else:
+        sizes = height // side, width // side
+        blocks = x.reshape(batch, sizes[0], side, sizes[1], side, x.shape[3])
+    result = blocks.swapaxes(2, 3).reshape(batch, *sizes, -1)
+    return result.transpose(0, 3, 1, 2) if data_format == "NCHW" else result
+
+
+depth_to_space = kernel("DepthToSpace")(partial(_moved_blocks, True))
+space_to_depth = kernel("SpaceToDepth")(partial(_moved_blocks, False))

@@ -1,0 +1,97 @@
+"""These kernels take Fourier transforms, and turn sound into spectrograms."""
+
+import io
+import wave
+from functools import partial
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from savedmodel_explorer.inference.declaring import Function, Value, require
+from savedmodel_explorer.inference.kernels.table import KERNELS, ints, kernel
+
+
+def _transform(function: Function, rank: int, x: Value, lengths: Value = None) -> Value:
+    return function(x, None if lengths is None else ints(lengths), range(-rank, 0))
+
+
+_TRANSFORMS: dict[str, Function] = {
+    "FFT": np.fft.fftn,
+    "IFFT": np.fft.ifftn,
+    "RFFT": np.fft.rfftn,
+    "IRFFT": np.fft.irfftn,
+}
+for _name, _function in _TRANSFORMS.items():
+    for _rank, _ending in enumerate(("", "2D", "3D"), 1):
+        KERNELS[_name + _ending] = partial(_transform, _function, _rank)
+
+
+def periodic_window(length: int, floor: float = 0.5) -> Value:
+    """Return Hann's window, or Hamming's for a floor of 0.54."""
+    return floor - (1 - floor) * np.cos(2 * np.pi * np.arange(length) / length)
+
+
+@kernel("AudioSpectrogram")
+def _spectrogram(sound: Value, *, window_size: int, stride: int, magnitude_squared: bool) -> Value:
+    frames = sliding_window_view(sound.T, window_size, 1)[:, ::stride] * periodic_window(
+        window_size
+    )
+    magnitudes = np.abs(np.fft.rfft(frames, 1 << (window_size - 1).bit_length()))
+    return magnitudes**2 if magnitude_squared else magnitudes
+
+
+def mel(hertz: Value) -> Value:
+    return 1127 * np.log1p(np.divide(hertz, 700))
+
+
+@kernel("Mfcc")
+def _mfcc(
+    powers: Value,
+    rate: Value,
+    *,
+    upper_frequency_limit: float,
+    lower_frequency_limit: float,
+    filterbank_channel_count: int,
+    dct_coefficient_count: int,
+) -> Value:
+    count, bins = filterbank_channel_count, np.arange(powers.shape[-1])
+    hertz_per_bin = rate / 2 / (len(bins) - 1)
+    edges = np.linspace(mel(lower_frequency_limit), mel(upper_frequency_limit), count + 2)
+    bank = np.maximum(
+        0, 1 - np.abs(mel(bins * hertz_per_bin)[:, None] - edges[1:-1]) / (edges[1] - edges[0])
+    )
+    first, last = (
+        int(1.5 + lower_frequency_limit / hertz_per_bin),
+        int(upper_frequency_limit / hertz_per_bin),
+    )
+    bank[(bins < first) | (bins > last)] = 0
+    angles = np.outer(np.arange(count) + 0.5, np.arange(dct_coefficient_count)) * np.pi / count
+    return np.log(np.maximum(np.sqrt(powers) @ bank, 1e-12)) @ np.cos(angles) * np.sqrt(2 / count)
+
+
+def read_wav(data: bytes) -> tuple[Value, int]:
+    """Return a PCM WAV's samples from -1 to 1, with a column for each channel, and its rate."""
+    try:
+        with wave.open(io.BytesIO(data)) as sound:
+            width, channels, rate = sound.getsampwidth(), sound.getnchannels(), sound.getframerate()
+            frames = sound.readframes(sound.getnframes())
+    except (wave.Error, EOFError, RuntimeError) as error:
+        raise ValueError(f"it is no PCM WAV ({error or 'it ends early'})") from None
+    require(width <= 4, "its samples are wider than 32 bits")
+    stored = np.frombuffer(frames, np.uint8, len(frames) // (width * channels) * width * channels)
+    # Samples of any width become the high bytes of an int32. Only those of one byte are unsigned.
+    words = np.zeros((len(stored) // width, 4), np.uint8)
+    words[:, 4 - width :] = stored.reshape(-1, width) ^ (0x80 if width == 1 else 0)
+    return (words.view("<i4") / 2**31).astype(np.float32).reshape(-1, channels), rate
+
+
+@kernel("DecodeWav")
+def _decode_wav(data: Value, *, desired_channels: int, desired_samples: int) -> Value:
+    samples, rate = read_wav(data.item())
+    if desired_channels > 0:
+        samples = samples[:, np.minimum(np.arange(desired_channels), samples.shape[1] - 1)]
+    if desired_samples > 0:
+        samples = np.pad(
+            samples[:desired_samples], [(0, max(0, desired_samples - len(samples))), (0, 0)]
+        )
+    return samples, rate

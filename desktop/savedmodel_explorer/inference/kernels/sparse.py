@@ -1,0 +1,144 @@
+"""These kernels work on sparse and ragged tensors, which are several dense ones each."""
+
+import numpy as np
+
+from savedmodel_explorer.inference.declaring import Unsupported, Value, require
+from savedmodel_explorer.inference.kernels.indexing import counted_rows, gather, scattered
+from savedmodel_explorer.inference.kernels.table import ints, kernel
+
+
+@kernel("SparseToDense")
+def to_dense(indices: Value, shape: Value, values: Value, default: Value) -> Value:
+    dense = np.full(ints(shape), default, default.dtype)
+    return scattered(None, dense, indices.reshape(-1, dense.ndim), values)
+
+
+@kernel("SparseReshape")
+def _reshape(indices: Value, shape: Value, wanted: Value) -> Value:
+    sizes = np.broadcast_to(0, ints(shape)).reshape(ints(wanted)).shape
+    if not len(indices):
+        return np.zeros((0, len(sizes))), sizes
+    return np.stack(np.unravel_index(np.ravel_multi_index(indices.T, ints(shape)), sizes), 1), sizes
+
+
+@kernel("SparseReorder")
+def _reorder(indices: Value, values: Value, shape: Value) -> Value:
+    order = np.lexsort(indices.T[::-1])
+    return indices[order], values[order]
+
+
+@kernel("SparseSlice")
+def _slice(indices: Value, values: Value, shape: Value, start: Value, size: Value) -> Value:
+    kept = ((indices >= start) & (indices < start + size)).all(1)
+    return indices[kept] - start, values[kept], np.clip(shape - start, 0, size)
+
+
+@kernel("SparseFillEmptyRows")
+def _fill_empty_rows(indices: Value, values: Value, shape: Value, default: Value) -> Value:
+    is_empty = np.bincount(indices[:, 0], minlength=shape[0]) == 0
+    added = np.zeros((int(is_empty.sum()), indices.shape[1]), indices.dtype)
+    added[:, 0] = np.flatnonzero(is_empty)
+    every = np.concatenate([indices, added])
+    order = np.argsort(every[:, 0], kind="stable")
+    filled = np.concatenate([values, np.full(len(added), default, values.dtype)])
+    return every[order], filled[order], is_empty, np.argsort(order)[: len(values)]
+
+
+@kernel("SparseTensorDenseMatMul")
+def _product(
+    indices: Value, values: Value, shape: Value, dense: Value, *, adjoint_a: bool, adjoint_b: bool
+) -> Value:
+    (rows, inner), dense = indices.T[:: -1 if adjoint_a else 1], dense.T if adjoint_b else dense
+    result = np.zeros((shape[int(adjoint_a)], dense.shape[1]), dense.dtype)
+    return scattered(np.add, result, rows[:, None], values[:, None] * gather(dense, inner))
+
+
+@kernel("SparseBincount")
+def _count_sparse(
+    indices: Value, values: Value, shape: Value, size: Value, weights: Value, *, binary_output: bool
+) -> Value:
+    if len(shape) == 1:
+        return counted_rows(0, values, (1, int(size)), weights, binary_output)[0]
+    return counted_rows(indices[:, 0], values, (shape[0], int(size)), weights, binary_output)
+
+
+def rows_of(splits: Value) -> Value:
+    """Turn the places at which rows begin into the row of each value."""
+    return np.repeat(np.arange(len(splits) - 1), np.diff(splits))
+
+
+def splits_of(lengths: Value) -> Value:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=int)])
+
+
+def places_in_rows(rows: Value) -> Value:
+    """Number the values within each row. The rows come in order."""
+    return np.arange(len(rows)) - np.searchsorted(rows, rows)
+
+
+@kernel("RaggedBincount")
+def _count_ragged(
+    splits: Value, values: Value, size: Value, weights: Value, *, binary_output: bool
+) -> Value:
+    return counted_rows(
+        rows_of(splits), values, (len(splits) - 1, int(size)), weights, binary_output
+    )
+
+
+@kernel("RaggedRange")
+def _ragged_range(starts: Value, limits: Value, deltas: Value) -> Value:
+    require(np.all(deltas), "a step is zero")
+    ranges = [np.arange(*ends) for ends in np.broadcast(starts, limits, deltas)]
+    return splits_of([len(one) for one in ranges]), np.concatenate(
+        [np.zeros(0, starts.dtype), *ranges]
+    )
+
+
+@kernel("RaggedGather")
+def _ragged_gather(*inputs: Value) -> Value:
+    *levels, values, rows = inputs
+    if rows.ndim != 1:
+        raise Unsupported("indices that are no vector")
+    results = []
+    for splits in levels:
+        starts, ends = gather(splits[:-1], rows), gather(splits[1:], rows)
+        results.append(splits_of(ends - starts))
+        rows = _ragged_range(starts, ends, 1)[1]
+    return *results, values[rows]
+
+
+def _ragged_indices(levels: list[Value], outer: int) -> Value:
+    """Give the index of each value. Each level has the row of each of its entries."""
+    indices = np.arange(outer)[:, None]
+    for rows in levels:
+        indices = np.column_stack([indices[rows], places_in_rows(rows)])
+    return indices
+
+
+@kernel("RaggedTensorToSparse")
+def _ragged_to_sparse(*inputs: Value) -> Value:
+    *levels, values = inputs
+    if values.ndim != 1:
+        raise Unsupported("values that are no vector")
+    indices = _ragged_indices([rows_of(splits) for splits in levels], len(levels[0]) - 1)
+    return indices, values, [len(levels[0]) - 1, *(np.diff(one).max(initial=0) for one in levels)]
+
+
+@kernel("RaggedTensorToTensor")
+def _ragged_to_dense(
+    shape: Value, values: Value, default: Value, *parts: Value, row_partition_types: list[str]
+) -> Value:
+    pairs = list(zip(row_partition_types, parts, strict=True))
+    outer = int(parts[0]) if pairs[0][0] == "FIRST_DIM_SIZE" else len(parts[0]) - 1
+    levels = [
+        rows_of(part) if kind == "ROW_SPLITS" else part
+        for kind, part in pairs
+        if kind != "FIRST_DIM_SIZE"
+    ]
+    needed = [outer, *(np.bincount(rows).max(initial=0) for rows in levels), *values.shape[1:]]
+    sizes = np.where(np.ravel(shape) < 0, needed, np.ravel(shape))
+    if tuple(sizes[len(levels) + 1 :]) != values.shape[1:]:
+        raise Unsupported("another shape for the dense axes")
+    indices = _ragged_indices(levels, outer)
+    kept = (indices < sizes[: len(levels) + 1]).all(1)
+    return scattered(None, np.full(sizes, default, values.dtype), indices[kept], values[kept])

@@ -1,0 +1,69 @@
+"""Compute the functions that NumPy lacks."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from savedmodel_explorer.inference.declaring import Value
+
+_PIECE = 2**15
+"""So many values, with their temporaries, stay in the processor's cache."""
+# This Chebyshev fit of erfc is off by less than 1.2e-7 of the true value, even far in the tail.
+_ERFC_FIT = [0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807]
+_ERFC_FIT += [-0.18628806, 0.09678418, 0.37409196, 1.00002368]
+_ERF_SERIES = tuple(
+    (-1) ** n * 2 / math.sqrt(math.pi) / (math.factorial(n) * (2 * n + 1)) for n in (4, 3, 2, 1, 0)
+)
+
+
+def exactly(function: Callable[[float], float], x: Value) -> Value:
+    return np.vectorize(function, otypes=[x.dtype])(x)
+
+
+def _in_pieces(function: Callable[[Value], Value], x: Value) -> Value:
+    flat, result = np.ravel(x), np.empty(x.size, x.dtype)
+    for start in range(0, x.size, _PIECE):
+        result[start : start + _PIECE] = function(flat[start : start + _PIECE])
+    return result.reshape(x.shape)
+
+
+def _tail(x: Value) -> Value:
+    """Return erfc(|x|)."""
+    t = 2 / (2 + np.abs(x))
+    total = t * _ERFC_FIT[0]
+    for coefficient in _ERFC_FIT[1:]:
+        total += coefficient
+        total *= t
+    total -= 1.26551223
+    total -= x * x
+    np.exp(total, out=total)
+    total *= t
+    return total
+
+
+def _erfc(x: Value) -> Value:
+    tail = _tail(x)
+    # This is 2 - tail below zero, without the branch, which costs more than the arithmetic.
+    return tail + (x < 0) * (2 - 2 * tail)
+
+
+def _erf(x: Value) -> Value:
+    result = np.copysign(1 - _tail(x), x)
+    # Near zero the subtraction loses its digits, and the series needs few terms.
+    near = np.flatnonzero(np.abs(x) < 0.125)
+    small = x[near]
+    result[near] = small * np.polyval(np.array(_ERF_SERIES, x.dtype), small * small)
+    return result
+
+
+def erf(x: Value) -> Value:
+    return _in_pieces(_erf, x) if x.dtype == np.float32 else exactly(math.erf, x)
+
+
+def erfc(x: Value) -> Value:
+    return _in_pieces(_erfc, x) if x.dtype == np.float32 else exactly(math.erfc, x)
+
+
+def lgamma(x: Value) -> Value:
+    return exactly(lambda one: math.inf if one <= 0 and one % 1 == 0 else math.lgamma(one), x)

@@ -1,0 +1,28 @@
+"""Each built-in Keras layer has a function here, which calls the same kernels as the ops do."""
+
+from savedmodel_explorer.inference.layers import (
+    attention,
+    convolution,
+    core,
+    merging,
+    normalization,
+    preprocessing,
+    recurrent,
+    reshaping,
+    table,
+    text,
+)
+
+LAYERS = table.LAYERS
+__all__ = [
+    "LAYERS",
+    "attention",
+    "convolution",
+    "core",
+    "merging",
+    "normalization",
+    "preprocessing",
+    "recurrent",
+    "reshaping",
+    "text",
+]

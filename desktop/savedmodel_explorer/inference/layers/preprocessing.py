@@ -1,0 +1,176 @@
+"""These layers prepare images and sound."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from savedmodel_explorer.inference.declaring import Value
+from savedmodel_explorer.inference.kernels import images, signals, windows
+from savedmodel_explorer.inference.kernels.convolution import with_channels_last
+from savedmodel_explorer.inference.kernels.shaping import pad
+from savedmodel_explorer.inference.layers.table import EPSILON, DataFormat, Run, layer
+
+
+@layer("Rescaling")
+def _rescaling(run: Run, x: Value, *, scale: Any, offset: Any = 0.0) -> Value:
+    run.output_mask = run.mask if run.is_keras_3 else None
+    return run.floats(x) * np.asarray(scale, np.float32) + np.asarray(offset, np.float32)
+
+
+def _middle(x: Value, height: int, width: int) -> Value:
+    top, left = (x.shape[1] - height) // 2, (x.shape[2] - width) // 2
+    return x[:, top : top + height, left : left + width]
+
+
+def _cropped_to_aspect(x: Value, height: int, width: int) -> Value:
+    rows = max(1, min(x.shape[1], x.shape[2] * height // width))
+    return _middle(x, rows, max(1, min(x.shape[2], x.shape[1] * width // height)))
+
+
+def _padded_to_aspect(x: Value, height: int, width: int, filler: float) -> Value:
+    top = max(0, x.shape[2] * height // width - x.shape[1]) // 2
+    left = max(0, x.shape[1] * width // height - x.shape[2]) // 2
+    return pad(x, [(0, 0), (top, top), (left, left), (0, 0)], filler)
+
+
+def _for_images(run: Run, change: Any, x: Value, data_format: Any) -> Value:
+    """Apply a change to a batch with its channels last. One image may come without a batch axis."""
+    result = with_channels_last(
+        change, run.floats(x[None] if x.ndim == 3 else x), data_format == "channels_first"
+    )
+    return result[0] if x.ndim == 3 else result
+
+
+@layer("Resizing")
+def _resizing(
+    run: Run,
+    x: Value,
+    *,
+    height: int,
+    width: int,
+    interpolation: images.Method,
+    antialias: bool = False,
+    crop_to_aspect_ratio: bool = False,
+    pad_to_aspect_ratio: bool = False,
+    fill_mode: Literal["constant"] = "constant",
+    fill_value: float = 0.0,
+    data_format: DataFormat = None,
+) -> Value:
+    def resize(batch: Value) -> Value:
+        if crop_to_aspect_ratio:
+            batch = _cropped_to_aspect(batch, height, width)
+        elif pad_to_aspect_ratio:
+            batch = _padded_to_aspect(batch, height, width, fill_value)
+        return images.resize(batch, (height, width), interpolation, antialias)
+
+    return _for_images(run, resize, x, data_format)
+
+
+@layer("CenterCrop RandomCrop")
+def _crop(run: Run, x: Value, *, height: int, width: int, data_format: DataFormat = None) -> Value:
+    def crop(batch: Value) -> Value:
+        if run.kind == "CenterCrop" and batch.shape[1] >= height and batch.shape[2] >= width:
+            return _middle(batch, height, width)
+        return images.resize(_cropped_to_aspect(batch, height, width), (height, width), "bilinear")
+
+    if run.kind == "RandomCrop" and run.is_keras_3:
+        run.engine.note("Releases of Keras 3 differ on RandomCrop; as in 3.16, it changes nothing.")
+        return run.floats(x)
+    return _for_images(run, crop, x, data_format)
+
+
+@layer("AutoContrast")
+def _auto_contrast(
+    run: Run,
+    x: Value,
+    *,
+    value_range: list[float],
+    data_format: Literal["channels_last"] = "channels_last",
+) -> Value:
+    low, high = x.min((1, 2), keepdims=True), x.max((1, 2), keepdims=True)
+    first, last = value_range
+    return np.where(high > low, first + (x - low) / (high - low) * (last - first), x)
+
+
+@layer("MelSpectrogram")
+def _mel_spectrogram(
+    run: Run,
+    x: Value,
+    *,
+    fft_length: int,
+    sequence_stride: int,
+    sequence_length: int,
+    window: Literal["hann", "hamming", None] = None,
+    sampling_rate: int,
+    num_mel_bins: int,
+    min_freq: float,
+    max_freq: float,
+    power_to_db: bool,
+    top_db: float,
+    mag_exp: float,
+    min_power: float,
+    ref_power: float,
+) -> Value:
+    padded = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(fft_length // 2,) * 2], "reflect")
+    spare = fft_length - sequence_length
+    taper = signals.periodic_window(
+        sequence_length, {"hann": 0.5, "hamming": 0.54, None: 1}[window]
+    )
+    frames = sliding_window_view(padded, fft_length, -1)[..., ::sequence_stride, :]
+    powers = (
+        np.abs(np.fft.rfft(frames * np.pad(taper, (spare // 2, spare - spare // 2)))) ** mag_exp
+    )
+    edges = np.linspace(signals.mel(min_freq), signals.mel(max_freq), num_mel_bins + 2)
+    centers = signals.mel(np.linspace(0, sampling_rate / 2, powers.shape[-1]))[:, None]
+    bands = powers @ np.maximum(0, 1 - np.abs(centers - edges[1:-1]) / (edges[1] - edges[0]))
+    if power_to_db:
+        bands = 10 * np.log10(np.maximum(bands, min_power) / max(abs(ref_power), min_power))
+        bands = np.maximum(bands, bands.max() - top_db)
+    return bands.swapaxes(-1, -2)
+
+
+@layer("STFTSpectrogram")
+def _stft_spectrogram(
+    run: Run,
+    x: Value,
+    *,
+    mode: Literal["log", "magnitude", "psd", "real", "imag", "angle", "stft"],
+    frame_length: int,
+    frame_step: int | None = None,
+    padding: Literal["valid", "same"],
+    expand_dims: bool = False,
+    data_format: Literal["channels_last"] = "channels_last",
+    fft_length: Any = None,
+    window: Any = None,
+    periodic: Any = None,
+    scaling: Any = None,
+) -> Value:
+    def part(name: str) -> Value:
+        """Its stored kernels hold the window and the scaling."""
+        framing = windows.Window(
+            [frame_length], [frame_step or frame_length // 2 or 1], [1], padding
+        )
+        rows = x.swapaxes(1, 2).reshape(-1, x.shape[1], 1)
+        return windows.convolve(rows, run.weight(f"{name}_kernel"), framing)
+
+    if mode in ("real", "imag"):
+        result = part(mode)
+    elif mode in ("angle", "stft"):
+        real, imaginary = part("real"), part("imag")
+        result = (
+            np.arctan2(imaginary, real)
+            if mode == "angle"
+            else np.concatenate([real, imaginary], -1)
+        )
+    else:
+        result = np.square(part("real")) + np.square(part("imag"))
+        if mode == "psd":
+            result[..., 1:-1] *= 2
+        else:
+            result = np.sqrt(np.maximum(result, EPSILON))
+            result = np.log(result) if mode == "log" else result
+    by_channel = result.reshape(len(x), x.shape[2], *result.shape[1:])
+    if expand_dims:
+        return by_channel.transpose(0, 2, 3, 1)
+    return by_channel.swapaxes(1, 2).reshape(len(x), result.shape[1], -1)

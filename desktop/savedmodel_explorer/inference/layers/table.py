@@ -1,0 +1,94 @@
+"""Register layers. One takes its run, then the call's tensors, and its settings by keyword."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from savedmodel_explorer.inference.declaring import Function, Unsupported, Value
+from savedmodel_explorer.model.network.layer import Layer, Weight
+from savedmodel_explorer.model.vocabularies.vocabulary import Tokens
+
+F = TypeVar("F", bound=Function)
+DataFormat = Literal["channels_last", "channels_first", None]
+EPSILON = 1e-7
+"""This is Keras's own least divisor."""
+
+
+class LayerKernel(NamedTuple):
+    function: Function
+    keeps_mask: bool
+
+
+LAYERS: dict[str, LayerKernel] = {}
+
+
+def layer(classes: str, *, keeps_mask: bool = False) -> Callable[[F], F]:
+    """Register a function for some classes. Each `#` in a name stands for 1, 2 and 3."""
+
+    def register(function: F) -> F:
+        names = (name.replace("#", rank) for name in classes.split() for rank in "123")
+        LAYERS.update(dict.fromkeys(names, LayerKernel(function, keeps_mask)))
+        return function
+
+    return register
+
+
+class Engine(Protocol):
+    release: tuple[int, int]
+    """This release of Keras wrote the file."""
+
+    def read(self, weight: Weight) -> Value: ...
+    def tokens(self, layer: Layer) -> Tokens: ...
+    def note(self, text: str) -> None: ...
+    def mask_of(self, x: Value) -> Value: ...
+    def set_mask(self, x: Value, mask: Value) -> None: ...
+    def call(self, layer: Layer, arguments: list[Any], options: dict[str, Any]) -> Value: ...
+
+
+@dataclass
+class Run:
+    """Give a layer's function its weights, and the masks that came with its inputs."""
+
+    engine: Engine
+    layer: Layer
+    masks: list[Value]
+    """There is one for each tensor of the first argument, which may be None."""
+    dtype: Any
+    output_mask: Value = None
+
+    @property
+    def kind(self) -> str:
+        return self.layer.config.kind if self.layer.config else ""
+
+    @property
+    def is_keras_3(self) -> bool:
+        return self.engine.release >= (3, 0)
+
+    @property
+    def mask(self) -> Value:
+        return self.masks[0] if self.masks else None
+
+    def weights(self, ending: str = "") -> list[Value]:
+        """List the weights whose names end so. Mixed precision rounds each to the layer's type."""
+        own = (w for w in self.layer.weights if f"/{w.name}".endswith(f"/{ending}") or not ending)
+        values = [self.engine.read(weight) for weight in own]
+        rounds = self.dtype.itemsize == 2 and "Normalization" not in self.kind
+        if rounds:
+            values = [x.astype(self.dtype) if x.dtype == np.float32 else x for x in values]
+        return [x.astype(np.float32) if x.dtype.name.endswith("float16") else x for x in values]
+
+    def weight(self, *names: str) -> Value:
+        """Return the first weight that has one of these names."""
+        for name in names:
+            if values := self.weights(name):
+                return values[0]
+        raise Unsupported(f"no weight that is known to be its {names[0]}")
+
+    def floats(self, x: Value) -> Value:
+        return x if x.dtype.kind == "f" else x.astype(np.float32)
+
+
+def per_axis(value: Any, rank: int) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value] * rank

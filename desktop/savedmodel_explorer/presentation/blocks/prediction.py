@@ -1,0 +1,144 @@
+"""Word a prediction: its answer, what was done to the inputs, and what its layers gave."""
+
+import math
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.predicting.classes import Score, ranked
+from savedmodel_explorer.analysis.predicting.prediction import (
+    Activation,
+    Comparison,
+    Gap,
+    LayerPath,
+    Prediction,
+)
+from savedmodel_explorer.analysis.tensors.values import preview_text
+from savedmodel_explorer.model.refs import LayerRef
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    CodeLines,
+    Heading,
+    Paragraph,
+    Span,
+    Table,
+    Text,
+    bold,
+    muted,
+)
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import counted, figure_text, listed, shorten, type_text
+
+_MOST_CLASSES, _MOST_EXAMPLES = 5, 200
+
+
+def _layer(path: LayerPath) -> Span:
+    return Span("/".join(path), link=LayerRef(path))
+
+
+def score_text(score: Score) -> str:
+    return figure_text(score.score) if score.probability is None else f"{score.probability:.1%}"
+
+
+def example_name(prediction: Prediction, row: int) -> str:
+    return prediction.examples[row] if row < len(prediction.examples) else f"example {row + 1}"
+
+
+def warning_blocks(prediction: Prediction) -> Iterator[Block]:
+    """Yield what makes the answer doubtful."""
+    for _, message in prediction.health_errors:
+        yield Paragraph([Span("The model has a health error. ", Tone.ERROR, bold=True), message])
+    if spoiled := prediction.non_finite:
+        lead = Span("The values stop being finite. ", Tone.ERROR, bold=True)
+        yield Paragraph([lead, _layer(spoiled.path), f" {spoiled.cause}."])
+    if dead := [layer.path for layer in prediction.activations or () if layer.is_dead]:
+        more = f", and so do {counted(len(dead) - 1, 'more layer')}" if dead[1:] else ""
+        lead = Span("Dead on this input. ", Tone.WARNING, bold=True)
+        yield Paragraph([lead, _layer(dead[0]), f" gives only zeros{more}."])
+
+
+def _class_blocks(prediction: Prediction) -> Iterator[Block]:
+    if not (classes := prediction.classes):
+        return
+    rows = ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES)
+    is_softened = classes.meaning == "logits"
+    heading = "Softmax" if is_softened else "Probability" if classes.meaning else "Score"
+    if rows[1:]:
+        cells = [
+            [shorten(example_name(prediction, n), 60), best[0].label, score_text(best[0])]
+            for n, best in enumerate(rows[:_MOST_EXAMPLES])
+        ]
+        yield Table(["Example", "Best class", heading], cells, numeric=[2])
+        if left := len(rows[_MOST_EXAMPLES:]):
+            yield Paragraph(muted(f"The export has {counted(left, 'more example')}."))
+    else:
+        yield Table(["Class", heading], [[one.label, score_text(one)] for one in rows[0]], [1])
+
+
+def _activation_row(layer: Activation) -> list[Text]:
+    first = layer.outputs[0]
+    known = first.statistics
+    remark = Span("NaN" if known.nan else "infinite" if known.inf else "", Tone.ERROR)
+    figures = map(figure_text, (known.min, known.max, known.mean, known.std))
+    zeros = f"{known.zeros / known.count:.0%}" if known.count else ""
+    remark = Span("dead", Tone.WARNING) if layer.is_dead else remark
+    return [_layer(layer.path), type_text(first.dtype, first.shape), *figures, zeros, remark]
+
+
+def activation_table(activations: list[Activation]) -> Table:
+    headings = ["Layer", "Output", "Min", "Max", "Mean", "Deviation", "Zeros", ""]
+    rows = [_activation_row(layer) for layer in activations if layer.outputs]
+    return Table(headings, rows, numeric=range(2, 7))
+
+
+def error_text(gap: Gap) -> str:
+    if gap.error is None:
+        return "another shape"
+    return f"{gap.error:.1e}" if 0 < gap.error < math.inf else "not finite" if gap.error else "0"
+
+
+def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+    layers, outputs = len(comparison.layers), len(comparison.outputs)
+    compared = f"{counted(layers, 'layer')} and {counted(outputs, 'output')}"
+    if first := comparison.first:
+        is_layer = any(gap is first for gap in comparison.layers)
+        where = _layer(first.path) if is_layer else f"the output {first.path[0]}"
+        yield Paragraph(
+            [Span("On this input, the two first differ at ", Tone.WARNING, bold=True), where, "."]
+        )
+    elif comparison.layers or comparison.outputs:
+        yield Paragraph(Span(f"On this input, the two agree at {compared}.", Tone.GOOD, bold=True))
+    else:
+        yield Paragraph(bold("The two have no layer or output in common, so nothing was compared."))
+    if comparison.unpaired:
+        yield Paragraph(f"In one model alone, and not compared: {listed(comparison.unpaired, 10)}.")
+    rows: list[list[Text]] = []
+    for gaps, are_layers in ((comparison.layers, True), (comparison.outputs, False)):
+        for gap in gaps:
+            name = _layer(gap.path) if are_layers else f"output {gap.path[0]}"
+            other = "/".join(gap.other_path) if gap.other_path != gap.path else ""
+            rows.append(
+                [
+                    name,
+                    Span(error_text(gap), Tone.WARNING if gap.differs else Tone.PLAIN),
+                    muted(other),
+                ]
+            )
+    yield Table(["Layer", "Error", "Its name in the other"], rows, numeric=[1])
+    meaning = "An error is the largest difference over the largest value."
+    yield Paragraph(muted(f"{meaning} Up to {comparison.tolerance:g}, it is taken for rounding."))
+
+
+def prediction_blocks(prediction: Prediction) -> list[Block]:
+    blocks = [*warning_blocks(prediction), *_class_blocks(prediction)]
+    for key, tensor in (*prediction.outputs.items(), *prediction.kept.items()):
+        blocks.append(Heading(f"{key}  {type_text(tensor.dtype, tensor.shape)}"))
+        blocks.append(CodeLines(preview_text(tensor).splitlines()))
+    if prediction.activations:
+        blocks += [Heading("Layers"), activation_table(prediction.activations)]
+    if prediction.comparison:
+        blocks += [
+            Heading("Compared with the other model"),
+            *comparison_blocks(prediction.comparison),
+        ]
+    if prediction.notes:
+        blocks += [Heading("Notes"), *(Paragraph(muted(note)) for note in prediction.notes)]
+    return blocks
