@@ -16,7 +16,7 @@ RESOURCES = "savedmodel_explorer/resources"
 found = Analysis(
     [str(ROOT / "packaging" / "entry.py")],
     pathex=[str(ROOT / "desktop")],
-    datas=[(str(ROOT / "resources"), RESOURCES), *copy_metadata("fast-sugiyama")],
+    datas=[(str(ROOT / "resources"), RESOURCES), (str(ROOT / "docs"), "savedmodel_explorer/docs"), *copy_metadata("fast-sugiyama")],
     # Commands and panels are imported by name.
     hiddenimports=collect_submodules("savedmodel_explorer"),
     excludes=contents.EXCLUDED_MODULES,

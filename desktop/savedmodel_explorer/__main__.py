@@ -22,7 +22,9 @@ def main() -> int:
     options = dispatch.window_options(words)
     from savedmodel_explorer.gui.launch import launch
 
-    return launch(options.paths, options.select, options.screenshot, options.self_test)
+    return launch(
+        options.paths, options.select, options.screenshot, options.self_test, options.new_window
+    )
 
 
 def start() -> None:

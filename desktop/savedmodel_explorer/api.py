@@ -86,14 +86,25 @@ def timeline(folder: _Path) -> _Json:
 
 
 def diff(
-    old: "Model | _Path", new: "Model | _Path", tags: _Tags = None, *, quick: bool = False
+    old: "Model | _Path",
+    new: "Model | _Path",
+    tags: _Tags = None,
+    *,
+    quick: bool = False,
+    report: _Path | None = None,
+    overwrite: bool = False,
 ) -> _Json:
-    """Say what changed, and whether existing clients will break."""
+    """Say what changed, and whether existing clients will break. `report` names an HTML file."""
     from savedmodel_explorer.analysis.diff.compare import compare
     from savedmodel_explorer.presentation.answers.diff import comparison_json
 
     with _document_of(old, tags) as before, _document_of(new, tags) as after:
-        return comparison_json(compare(before, after, quick))
+        comparison = compare(before, after, quick)
+        if report:
+            from savedmodel_explorer.presentation.report import save_comparison
+
+            save_comparison(comparison, Path(report), overwrite)
+        return comparison_json(comparison)
 
 
 def match(checkpoint: "Model | _Path", target: "Model | _Path", tags: _Tags = None) -> _Json:

@@ -7,3 +7,4 @@ RESOURCES = _PACKAGE / "resources"
 if not RESOURCES.is_dir():
     RESOURCES = _PACKAGE.parents[1] / "resources"
 EXAMPLE = RESOURCES / "example" / "image-classifier"
+MANUAL = RESOURCES.parent / "docs"

@@ -5,6 +5,7 @@ The two sides talk through files, since a windowed program has no standard strea
 """
 
 import importlib
+import itertools
 import math
 import os
 import pickle
@@ -13,8 +14,9 @@ import subprocess
 import sys
 import tempfile
 import time
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -27,11 +29,14 @@ _MODULES = {
     "list_hdf5": "formats.keras.hdf5_child",
     "tokenize_text": "model.vocabularies.tokenizing",
     "decode_hdf5": "formats.keras.hdf5_child",
+    "study_model": "presentation.study",
+    "compare_copy": "analysis.predicting.confirming",
     "compute_prediction": "analysis.predicting.computing",
 }
 """This says where to find each function that a child will run."""
 _NO_ANSWER = 75
 _POLL_SECONDS = 0.05
+_LONGEST_STREAM_SECONDS = 3600
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
 """A frozen program that merely uses the Python API would not know the flag."""
 LONGEST_STEP_SECONDS = 5
@@ -87,11 +92,19 @@ class _Listener:
         return used - self._used_before > LONGEST_STEP_SECONDS
 
 
+def _relay_progress(folder: str) -> None:
+    jobs.step()
+    # The child may not have written the file yet, or be writing it now.
+    with suppress(OSError, ValueError):
+        done, total, label = Path(folder, "progress").read_text("utf-8", "replace").split(" ", 2)
+        jobs.begin(label, int(total), int(done))
+
+
 class _Supervisor:
     """Pass a child's progress on to this process's job, and watch its memory."""
 
     def __init__(self, folder: str, child: "subprocess.Popen[bytes]", most_memory: int) -> None:
-        self._file, self._child, self._most_memory = Path(folder, "progress"), child, most_memory
+        self._folder, self._child, self._most_memory = folder, child, most_memory
         self._next_look = 0.0
         self.was_too_large = False
 
@@ -99,10 +112,7 @@ class _Supervisor:
         if time.monotonic() > self._next_look:
             self._next_look = time.monotonic() + _POLL_SECONDS
             self.was_too_large = processes.resident_bytes(self._child) > self._most_memory
-            # The child may not have written the file yet, or be writing it now.
-            with suppress(OSError, ValueError):
-                done, total, label = self._file.read_text("utf-8", "replace").split(" ", 2)
-                jobs.begin(label, int(total), int(done))
+            _relay_progress(self._folder)
         return self.was_too_large
 
 
@@ -125,9 +135,10 @@ def serve(words: list[str]) -> int:
         name, folder, *cap = words
         available = False  # A child starts no children of its own.
         job = _reporting_job(Path(folder, "progress")) if cap else jobs.Job()
-        if not cap:
+        if not _MODULES[name].startswith("analysis.predicting"):
             # NumPy would start a thread for each core, which takes longer than some calls do.
             os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        if not cap:
             _pulse_file = Path(folder, "pulse")
         elif sys.platform != "win32":
             signal.alarm(
@@ -139,19 +150,31 @@ def serve(words: list[str]) -> int:
         try:
             with job.running():
                 answer = work(question)
+                if isinstance(answer, Iterator):
+                    for number, part in enumerate(answer):
+                        _write_answer(Path(folder, f"part-{number}"), part)
+                    answer = None
         except Exception as error:
             if not cap:
                 raise
-            answer = error if isinstance(error, ExplorerError | MemoryError) else _described(error)
-        with Path(folder, "answer").open("wb") as stream:
-            pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)
+            answer = portable(error)
+        _write_answer(Path(folder, "answer"), answer)
     except Exception:
         return _NO_ANSWER
     return 0
 
 
-def _described(error: Exception) -> RuntimeError:
-    """Carry a fault of the program to the parent. A traceback cannot be pickled, but text can."""
+def _write_answer(path: Path, answer: Any) -> None:
+    """The file gets its name only when it is whole, since the parent may be watching for it."""
+    with (unfinished := path.with_suffix(".tmp")).open("wb") as stream:
+        pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)
+    unfinished.rename(path)
+
+
+def portable(error: Exception) -> Exception:
+    """Return an error that can be sent to the parent. A traceback goes as text."""
+    if isinstance(error, ExplorerError | MemoryError):
+        return error.with_traceback(None)
     import traceback
 
     described = RuntimeError(repr(error))
@@ -177,8 +200,8 @@ def _started(
         )
 
 
-def _answer_in(folder: str) -> Any:
-    with Path(folder, "answer").open("rb") as stream:
+def _answer_in(folder: str, name: str = "answer") -> Any:
+    with Path(folder, name).open("rb") as stream:
         return pickle.load(stream)
 
 
@@ -211,3 +234,29 @@ def ask_within(name: str, question: Any, caps: Caps) -> Any:
         if isinstance(answer := _answer_in(folder), Exception):
             raise answer
         return answer
+
+
+class Stream:
+    """Start a child at once, whose work yields answers. It ends when this object is let go."""
+
+    def __init__(self, name: str, question: Any) -> None:
+        if not (available and sys.executable):
+            raise ChildFailed(has_crashed=False)
+        ending = ExitStack()
+        self._folder, self._child = ending.enter_context(
+            _started(name, question, str(_LONGEST_STREAM_SECONDS))
+        )
+        ending.callback(self._child.wait)
+        ending.callback(self._child.kill)
+        self.close = weakref.finalize(self, ending.close)
+
+    def __iter__(self) -> Iterator[Any]:
+        """Yield each answer as it is ready, until the child has ended in any way."""
+        for number in itertools.count():
+            part = Path(self._folder, f"part-{number}")
+            while not part.exists() and self._child.poll() is None:
+                _relay_progress(self._folder)
+                time.sleep(0.01)
+            if not part.exists():
+                return
+            yield _answer_in(self._folder, part.name)

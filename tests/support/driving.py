@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QAbstractItemView, QApplication, QDialog, QTabBar
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.gui import loading
 from savedmodel_explorer.gui.pages.document import DocumentPage
-from savedmodel_explorer.gui.self_test import settle
+from savedmodel_explorer.gui.settling import settle
 from savedmodel_explorer.gui.widgets.canvas import Canvas
 from savedmodel_explorer.gui.widgets.run_map import Heatmap
 from savedmodel_explorer.model.refs import ObjectRef
@@ -147,7 +147,7 @@ class Monkey:
 
     def pair(self):
         request = self.chance.choice([loading.comparison_request, loading.restore_request])
-        if documents := self.window.documents():
+        if documents := list(self.window.document_titles()):
             self.window.open_request(request(*self.chance.choices(documents, k=2)))
 
     def close(self):

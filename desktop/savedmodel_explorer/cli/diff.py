@@ -1,6 +1,7 @@
 """Say what changed between two models, and whether existing clients will break."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from savedmodel_explorer.analysis.diff.compare import compare
 from savedmodel_explorer.cli import common, terminal
@@ -18,11 +19,17 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--fail-on", choices=("any", "breaking"), default="any", help="what exits 1"
     )
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page")
+    parser.add_argument("--overwrite", action="store_true", help="let --report replace a file")
 
 
 def run(options: Namespace) -> int:
     old, new = (common.open_named(path, options) for path in (options.old, options.new))
     comparison = compare(old, new, options.quick)
+    if options.report:
+        from savedmodel_explorer.presentation.report import save_comparison
+
+        save_comparison(comparison, options.report, options.overwrite)
     if options.json:
         terminal.print_json(comparison_json(comparison))
     else:

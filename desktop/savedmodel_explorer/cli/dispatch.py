@@ -71,6 +71,7 @@ def window_options(words: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--screenshot", type=Path, metavar="FILE.png", help="save the window, then exit"
     )
+    parser.add_argument("--new-window", action="store_true", help="do not use a running window")
     parser.add_argument("--self-test", action="store_true", help="visit every panel, then exit")
     parser.add_argument("--version", action="version", version=f"{PROGRAM} {VERSION}")
     # Older macOS adds a process number when an application is opened from the Finder.

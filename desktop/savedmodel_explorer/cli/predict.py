@@ -12,6 +12,7 @@ from savedmodel_explorer.analysis.predicting.prediction import (
 )
 from savedmodel_explorer.child_calls import Caps
 from savedmodel_explorer.cli import calling, common, terminal
+from savedmodel_explorer.formats import writing
 from savedmodel_explorer.locating import guard
 
 
@@ -53,9 +54,10 @@ def run(options: Namespace) -> int:
             prediction.outputs | prediction.kept, places, options.outdir, options.overwrite
         )
     if options.csv:
-        from savedmodel_explorer.analysis.predicting.answers_file import write_answers
+        from savedmodel_explorer.analysis.predicting.answers_file import answers_csv
 
-        write_answers(prediction, options.csv, options.overwrite)
+        with writing.replacing(options.csv, options.overwrite) as stream:
+            stream.write(answers_csv(prediction))
     if options.json:
         from savedmodel_explorer.presentation.answers.predict import prediction_json
 

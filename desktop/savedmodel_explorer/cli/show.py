@@ -62,9 +62,9 @@ def _require_what_was_asked(contents: Contents, key: str | None, needs_graph: bo
 
 
 def _print_overview(contents: Contents) -> None:
-    from savedmodel_explorer.analysis.about.description import describe
     from savedmodel_explorer.analysis.summary import overview
     from savedmodel_explorer.presentation.blocks.kinds import Heading, Paragraph, Title, muted
+    from savedmodel_explorer.presentation.blocks.network import network_part
     from savedmodel_explorer.presentation.blocks.overview import (
         Extent,
         damage_blocks,
@@ -75,7 +75,11 @@ def _print_overview(contents: Contents) -> None:
     health = damage_blocks(document.problems(Part.GRAPH, Part.TENSORS, Part.CARD))
     health = health or [Paragraph(muted("Health: not checked; the `check` command does that."))]
     blocks = overview_blocks(
-        document, overview.totals(document), describe(document), health, Extent.TERMINAL
+        document,
+        overview.totals(document),
+        network_part(document, Extent.TERMINAL),
+        health,
+        Extent.TERMINAL,
     )
     blocks[0] = Title(str(document.location.shown_path))
     if len(document.model.meta_graphs) > 1:

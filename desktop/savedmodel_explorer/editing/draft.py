@@ -6,6 +6,7 @@ from typing import Any
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import Report
+from savedmodel_explorer.analysis.predicting.copies import Correspondence
 from savedmodel_explorer.editing.edits import RefusedEdit
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.model.document import Document
@@ -23,6 +24,8 @@ class Draft:
         self.changed_objects: messages.TrackableObjectGraph | None = None
         self.changed_config: dict[str, Any] | None = None
         self.mends_names = False
+        self.calls: list[Correspondence] = []
+        """An edit that renames tensors says here which calls of the copy and the source agree."""
 
     def model(self) -> "messages.SavedModel":
         """Asking for this marks the graph file as changed."""

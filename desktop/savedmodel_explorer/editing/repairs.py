@@ -1,9 +1,10 @@
 """Each finding that has a sure repair has it here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from savedmodel_explorer.analysis.checks.codes import Code
-from savedmodel_explorer.analysis.checks.finding import Finding
+from savedmodel_explorer.analysis.checks.codes import Code, Severity
+from savedmodel_explorer.analysis.checks.finding import Finding, Report
+from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
 from savedmodel_explorer.editing.keras_files import drop_spare_arguments
@@ -70,3 +71,23 @@ def repair(draft: Draft, edit: Edit) -> str:
     if edit.subject and not done:
         raise RefusedEdit(f"the model has no finding {edit.subject} with a sure repair")
     return " ".join(filter(None, done)) or NOTHING_TO_REPAIR
+
+
+def mending_edit(
+    document: Document, report: Report, loaders: Mapping[LoaderName, Loading]
+) -> Edit | None:
+    """Return an edit that mends a refusal or a serious finding, if one is known."""
+    refused = [
+        loading for loading in loaders.values() if loading.applies and loading.loads is False
+    ]
+    serious = [finding for finding in report.findings if finding.severity != Severity.INFO]
+    if any(loading.is_mendable for loading in refused) or any(
+        has_repair(document, f) for f in serious
+    ):
+        return Edit(EditKind.FIX)
+    in_python = loaders.get(LoaderName.TENSORFLOW)
+    return (
+        Edit(EditKind.STRIP_TRAINING_STATE)
+        if in_python and in_python.needs == ("tf_keras",)
+        else None
+    )

@@ -11,9 +11,13 @@ from typing import NamedTuple
 from savedmodel_explorer.analysis.checks.codes import Code, Severity, Stops
 from savedmodel_explorer.analysis.checks.finding import Finding, Report
 from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.analysis.loaders.loader import LOADER_TITLES
+from savedmodel_explorer.analysis.loaders.loaders import loaders_of
+from savedmodel_explorer.analysis.predicting.copies import Confirmation
 from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.analysis.training.staleness import changed_on_disk
 from savedmodel_explorer.editing.checkpoints import apply_match, drop_object, rename_object
+from savedmodel_explorer.editing.confirming import confirm
 from savedmodel_explorer.editing.copying import copy_modes, flush, own_files, write_folder
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
@@ -80,6 +84,9 @@ class Edited:
     findings: list[Finding] = field(default_factory=list)
     """They are those of the copy, or of the source where nothing was written."""
     written: Path | None = None
+    confirmation: Confirmation | None = None
+    now_loads_in: list[str] = field(default_factory=list)
+    """These loaders take the copy, and did not take its source."""
 
 
 def _errors(report: Report) -> list[Finding]:
@@ -136,7 +143,7 @@ def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[
     return draft, edited
 
 
-def _write_and_check(draft: Draft, path: Path) -> Report:
+def _write_and_check(draft: Draft, path: Path) -> tuple[Report, Confirmation, list[str]]:
     if file := draft.document.keras_file:
         write_keras_file(draft, file, path)
     else:
@@ -145,7 +152,12 @@ def _write_and_check(draft: Draft, path: Path) -> Report:
     flush(path)
     copy_modes(draft.document, path)
     with closing(open_document(path, draft.document.tags or None)) as written:
-        return run_checks(written)
+        report, before = run_checks(written), loaders_of(draft.document, draft.report)
+        after = loaders_of(written, report)
+        gained = [
+            LOADER_TITLES[name] for name in after if after[name].loads and not before[name].loads
+        ]
+        return report, confirm(draft, written), gained
 
 
 def edit_copy(
@@ -162,14 +174,20 @@ def edit_copy(
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(".tmp", ".unfinished-", out.parent) as aside:
-            report = _write_and_check(draft, Path(aside, out.name))
+            report, confirmation, gained = _write_and_check(draft, Path(aside, out.name))
             known = {finding.code for finding in _errors(draft.report)}
             if fresh := [finding for finding in _errors(report) if finding.code not in known]:
                 edited.refused.append(EditNote(None, f"The copy would fail: {fresh[0].message}"))
+                return edited
+            # A repair may be meant to change the answers, and no other edit is.
+            is_repair = any(edit.kind in (EditKind.FIX, EditKind.FIX_ONLY) for edit in edits)
+            if confirmation.is_same is False and not is_repair:
+                edited.refused.append(EditNote(None, confirmation.text))
                 return edited
             guard.require_free(document.location, out)
             os.rename(Path(aside, out.name), out)
     except OSError as error:
         raise write_error(out, error) from None
-    edited.written, edited.findings = out, report.findings
+    edited.written, edited.findings, edited.confirmation = out, report.findings, confirmation
+    edited.now_loads_in = gained
     return edited

@@ -16,8 +16,8 @@ from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import Request
 from savedmodel_explorer.gui.pages.messages import FailurePage
 from savedmodel_explorer.gui.window.main_window import MainWindow
-from savedmodel_explorer.gui.window.tab import Tab
 from savedmodel_explorer.gui.window.tabbed_window import TITLE
+from savedmodel_explorer.system import handover
 from savedmodel_explorer.system.folders import APP_ID
 from savedmodel_explorer.system.settings import Settings
 from savedmodel_explorer.text import printable
@@ -27,6 +27,7 @@ _QUICK_PNG = 80
 
 class Application(QApplication):
     file_opened = Signal(str)
+    handed_over = Signal(object, object)
 
     def __init__(self, arguments: list[str]) -> None:
         super().__init__(arguments)
@@ -47,14 +48,10 @@ class Application(QApplication):
         return super().event(event)
 
 
-def _save_screenshot(window: MainWindow, tab: Tab, file: Path, wait: bool) -> int:
+def _save_screenshot(window: MainWindow, file: Path) -> int:
     from savedmodel_explorer.errors import ExplorerError
     from savedmodel_explorer.locating import guard
 
-    if wait:
-        from savedmodel_explorer.gui.self_test import settle
-
-        settle(window)
     try:
         for opened in window.all_tabs():
             if opened.where:
@@ -67,7 +64,7 @@ def _save_screenshot(window: MainWindow, tab: Tab, file: Path, wait: bool) -> in
     if not window.grab().save(str(file), "PNG", _QUICK_PNG):
         print(printable(f"{file} cannot be written. Choose another place."), file=sys.stderr)
         return 2
-    if isinstance(tab.page, FailurePage):
+    if (tab := window.tab) and isinstance(tab.page, FailurePage):
         print(printable(str(tab.page.error)), file=sys.stderr)
         return 1
     return 0
@@ -77,8 +74,8 @@ def run_window(
     settings: Settings,
     requests: list[Request],
     screenshot: Path | None,
-    wait: bool,
     self_test: bool,
+    listens: bool,
 ) -> int:
     unattended = bool(screenshot or self_test)
     application = Application(sys.argv[:1])
@@ -91,7 +88,11 @@ def run_window(
     scratch.run_removal = tasks.run_in_order
     window = MainWindow(settings)
     application.file_opened.connect(window.open_path)
-    tabs = [window.open_request(request) for request in requests]
+    if listens:
+        application.handed_over.connect(window.take_paths)
+        handover.listen(application.handed_over.emit)
+    for request in requests:
+        window.open_request(request)
     window.tabs.setCurrentIndex(0)
     window.refresh()
     window.show()
@@ -101,18 +102,12 @@ def run_window(
         from savedmodel_explorer.gui.self_test import visit_everything
 
         status = int(not visit_everything(window))
-    elif screenshot and not tabs:
-        application.processEvents()
-        status = 0 if window.grab().save(str(screenshot), "PNG") else 2
+    elif screenshot:
+        from savedmodel_explorer.gui.settling import settle
+
+        settle(window)
+        status = _save_screenshot(window, screenshot)
     else:
-        if screenshot:
-
-            def finish() -> None:
-                application.exit(_save_screenshot(window, tabs[0], screenshot, wait))
-                tabs[0].release()  # or it would start background work, only to be waited for
-
-            tabs[0].settled.connect(finish)
-        del tabs[1 if screenshot else 0 :]
         status = application.exec()
     window.close()
     scratch.run_removal = operator.call  # The program is about to end, and cannot wait.

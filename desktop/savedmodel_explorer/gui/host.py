@@ -1,6 +1,6 @@
 """Pages and panels may ask these things of the window that holds them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from PySide6.QtCore import QPoint
@@ -12,16 +12,13 @@ if TYPE_CHECKING:
     from savedmodel_explorer.model.document import Document
     from savedmodel_explorer.model.refs import Ref
 
-Commands = dict[str, Callable[[], object]]
-"""These can be done just now, and go by the names of menus.py."""
-
 
 class Host(Protocol):
     settings: Settings
 
     def open_request(self, request: Request, in_place: bool = False) -> object: ...
     def show_document(self, document: "Document", ref: "Ref") -> None: ...
-    def documents(self) -> "list[Document]": ...
+    def document_titles(self) -> "dict[Document, str]": ...
     def change_settings(self, **values: Any) -> None: ...
     def run_command(self, name: str) -> None: ...
     def show_menu(self, names: Sequence[str], at: QPoint) -> None: ...

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from savedmodel_explorer.gui.loading import begun, model_request
+from savedmodel_explorer.system.handover import hand_over
 from savedmodel_explorer.system.settings import Settings
 
 
@@ -23,7 +24,9 @@ def import_qt() -> None:
     builtins.__import__ = plain_import
 
 
-def launch(paths: list[str], select: str | None, screenshot: Path | None, self_test: bool) -> int:
+def launch(
+    paths: list[str], select: str | None, screenshot: Path | None, self_test: bool, new_window: bool
+) -> int:
     unattended = bool(screenshot or self_test)
     if _has_no_screen():
         if not unattended:
@@ -33,6 +36,9 @@ def launch(paths: list[str], select: str | None, screenshot: Path | None, self_t
             )
             return 2
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    takes_part = not unattended and not new_window
+    if takes_part and hand_over(paths, select):
+        return 0
     gc.disable()  # See garbage.py.
     settings = Settings.load()
     settings.read_only = unattended
@@ -50,4 +56,4 @@ def launch(paths: list[str], select: str | None, screenshot: Path | None, self_t
         return 2
     from savedmodel_explorer.gui.app import run_window
 
-    return run_window(settings, requests, screenshot, bool(select), self_test)
+    return run_window(settings, requests, screenshot, self_test, takes_part)

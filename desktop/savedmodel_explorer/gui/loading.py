@@ -3,11 +3,12 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer import child_calls, jobs
 from savedmodel_explorer.locating.location import Location
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     Source: TypeAlias = "str | Path | Location | Document | Again"
 
 
+WORKER_FROM_BYTES = 300_000
 _HEAD_START_SECONDS = 0.09
 
 
@@ -36,6 +38,7 @@ class Opened:
     ref: "Ref | None" = None
     panels: tuple[str, ...] = ()
     warning: str = ""
+    worker: child_calls.Stream | None = None
 
 
 @dataclass
@@ -78,10 +81,22 @@ def _document(source: "Source") -> "Document":
 def _warm(document: "Document", raw: bool) -> None:
     """Prepare what the first paint needs, so that the window's thread only looks things up."""
     from savedmodel_explorer.analysis.training.run import checkpoints_of
+    from savedmodel_explorer.model.main_graph import graph_document
 
     _ = document.files, document.signatures, document.tree, document.objects.slots_of
     _ = document.raw_tree if raw else None
     checkpoints_of(document)
+    graph_document(document)
+
+
+def _start_worker(source: "Source") -> child_calls.Stream | None:
+    """Start studying a model on another core, unless it is small enough to be done sooner here."""
+    if not isinstance(source, Location):
+        return None
+    with suppress(OSError, child_calls.ChildFailed):
+        if os.path.getsize(source.file or source.path) > WORKER_FROM_BYTES:
+            return child_calls.Stream("study_model", source)
+    return None
 
 
 def model_request(
@@ -93,18 +108,22 @@ def model_request(
         located = locate(source) if isinstance(source, str | Path) else source
         if isinstance(located, Location) and located.is_collection:
             return located
-        document = _document(located)
+        worker = _start_worker(located)
+        opened = Opened(document := _document(located), worker=worker)
         _warm(document, raw)
         from savedmodel_explorer.analysis.browsing import naming
 
         if place:
-            return Opened(
-                document, naming.same_ref_in(place.document, place.ref, document), place.panels
+            opened.ref, opened.panels = (
+                naming.same_ref_in(place.document, place.ref, document),
+                place.panels,
             )
-        if not isinstance(select, str):
-            return Opened(document, select)
-        ref = naming.find_ref(document, select)
-        return Opened(document, ref, warning="" if ref else f"Nothing here is called {select!r}.")
+        elif isinstance(select, str):
+            opened.ref = naming.find_ref(document, select)
+            opened.warning = "" if opened.ref else f"Nothing here is called {select!r}."
+        else:
+            opened.ref = select
+        return opened
 
     return Request(_title(source), read, Path(source) if isinstance(source, str | Path) else None)
 

@@ -1,34 +1,20 @@
 """The self-test visits every panel, since a frozen build shows a missing module only then."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QEvent
-from PySide6.QtWidgets import QApplication, QDialog
+from PySide6.QtWidgets import QDialog
 
-from savedmodel_explorer.gui import loading, tasks
+from savedmodel_explorer.gui import loading
 from savedmodel_explorer.gui.dialogs.paste import PasteDialog
 from savedmodel_explorer.gui.pages.document import DocumentPage
 from savedmodel_explorer.gui.pages.messages import FailurePage
+from savedmodel_explorer.gui.settling import settle
 from savedmodel_explorer.gui.window.main_window import MainWindow
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef, Ref, SignatureRef
-
-
-def settle(window: MainWindow, seconds: float = 120) -> None:
-    """Run the event loop until nothing is left to do."""
-    deadline, quiet_rounds = time.monotonic() + seconds, 0
-    while quiet_rounds < 3:
-        QApplication.processEvents()
-        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-        idle = tasks.all_idle() and not any(tab.is_waiting for tab in window.all_tabs())
-        quiet_rounds = quiet_rounds + 1 if idle else 0
-        if time.monotonic() > deadline:
-            raise TimeoutError("The window is still busy")
-        time.sleep(0 if idle else 0.002)
 
 
 def _visit_document(window: MainWindow, page: DocumentPage, scratch: Path) -> Iterator[str]:
@@ -49,13 +35,26 @@ def _visit_document(window: MainWindow, page: DocumentPage, scratch: Path) -> It
         for mode in range(3):
             values.view.modes.setCurrentIndex(mode)
             yield values.view.modes.tabText(mode)
+    if "Try" in page.right.titles:
+        window.run_command("panel Try")
+        window.run_command("run")
+        yield "Predict"
     for suffix in (".svg", ".png", ".pdf"):
         graph.export_to(scratch / f"graph{suffix}", overwrite=True)
         yield f"Export {suffix}"
     page.tools.export_report(scratch / "report.html", overwrite=True)
     page.toolbar.search.setText("a")
     yield "Search"
-    for name in ("problems", "run", "explain", "validate", "edit", "palette", "about", "shortcuts"):
+    for name in (
+        "problems",
+        "explain",
+        "validate",
+        "edit",
+        "palette",
+        "about",
+        "shortcuts",
+        "manual",
+    ):
         window.run_command(name)
         yield name.title()
     for paste in window.findChildren(PasteDialog):

@@ -1,37 +1,42 @@
 """The panels of one document share a selection, its history, and background answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
-from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.child_calls import Caps, Stream
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import writing
 from savedmodel_explorer.gui.host import Host
-from savedmodel_explorer.gui.tasks import Tasks
+from savedmodel_explorer.gui.tasks import Tasks, explained
 from savedmodel_explorer.locating import guard
-from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.network.layer import Network, every_layer
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ModelRef, Ref
+from savedmodel_explorer.presentation.study import Target, Topic, study
 from savedmodel_explorer.presentation.tone import Tone
 
 if TYPE_CHECKING:
-    from savedmodel_explorer.analysis.about.description import Description
     from savedmodel_explorer.analysis.checks.finding import Report
     from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
+    from savedmodel_explorer.analysis.predicting.prediction import Prediction, Question
     from savedmodel_explorer.analysis.safety.risk import Scan
+    from savedmodel_explorer.analysis.summary.overview import Totals
+    from savedmodel_explorer.editing.edits import Edit
     from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
+    from savedmodel_explorer.presentation.blocks.overview import NetworkPart
     from savedmodel_explorer.presentation.rows.marks import Marks
+    from savedmodel_explorer.presentation.rows.outline import Entry
 
 T = TypeVar("T")
 _LONGEST_HISTORY = 200
+_CHECKS = (Topic.HEALTH, Topic.VALUES)
 
 
 @dataclass(frozen=True)
@@ -43,47 +48,20 @@ class Selection:
     """The panel with this title is brought forward."""
 
 
-class Verdicts(NamedTuple):
-    report: "Report"
-    marks: "Marks"
-    loaders: "dict[LoaderName, Loading]"
-
-
-def _check(document: Document, quick: bool, runtime: str | None) -> Verdicts:
-    from savedmodel_explorer.analysis.checks.runner import run_checks
-    from savedmodel_explorer.analysis.loaders.loaders import loaders_of
-    from savedmodel_explorer.presentation.rows.marks import marks
-
-    report = run_checks(document, quick=quick, runtime=runtime)
-    verdicts = Verdicts(report, marks(document, report), loaders_of(document, report))
-    if document.tensors and not quick:
-        document.tensors.free_memory()
-    return verdicts
-
-
-def _look_closer(document: Document) -> "tuple[Scan, dict[Vocabulary, int | None], dict[int, str]]":
-    from savedmodel_explorer.analysis.browsing.remarks import object_remarks
-    from savedmodel_explorer.analysis.browsing.tokens import look_up
-    from savedmodel_explorer.analysis.safety.scan import scan_document
-
-    return scan_document(document), look_up(document).sizes, object_remarks(document)
-
-
-def _described(document: Document) -> "Description":
-    """The window's thread then finds every layer's counts ready."""
-    from savedmodel_explorer.analysis.about.description import describe
-
-    described = describe(document)
-    for _, layer in jobs.each(every_layer([described.network.model])):
-        _ = layer.tally
-    return described
-
-
-def _index(document: Document) -> None:
+def _warm_up(document: Document) -> None:
+    """Build ahead what the first click or keystroke would otherwise wait for."""
     from savedmodel_explorer.analysis.browsing import search
+    from savedmodel_explorer.model.network.cached import network_of
 
     search.prepare(document)
     _ = document.objects.parents(ROOT), document.ops and document.ops.exposed
+    _ = network_of(document).model.tally
+
+
+def _vocabulary_sizes(document: Document) -> "dict[Vocabulary, int | None]":
+    from savedmodel_explorer.analysis.browsing.tokens import look_up
+
+    return look_up(document).sizes
 
 
 class Session(QObject):
@@ -98,9 +76,12 @@ class Session(QObject):
     def __init__(self, document: Document, host: Host, tasks: Tasks, owner: QObject) -> None:
         super().__init__(owner)
         self.document, self.host, self.tasks = document, host, tasks
-        self.totals: overview.Totals | None = None
-        self.network: Network | None = None
-        self.described: Description | None = None
+        self.totals: Totals | None = None
+        self.described: NetworkPart | None = None
+        self.layer_tree: list[Entry] | None = None
+        self.failures: dict[Topic, str] = {}
+        """Each topic that got no answer has the reason."""
+        self.mend: Edit | None = None
         self.bytes_below: list[int] = []
         self.report: Report | None = None
         self.marks: Marks = {}
@@ -109,7 +90,9 @@ class Session(QObject):
         self.vocabularies: dict[Vocabulary, int | None] = {}
         """Each has its size, unless its tokens are damaged."""
         self.remarks: dict[int, str] = {}
-        self.runtime: str | None = None
+        self.target = Target()
+        self.predicted: tuple[Question, Caps, Prediction] | None = None
+        """This is the last prediction by the program's own engine, with what was asked."""
         self.check_state = "checking…"
         self.front_panel = ""
         """The title of the explaining panel in front, to which Back and Forward return."""
@@ -158,56 +141,89 @@ class Session(QObject):
             path, write, lambda _: self.said.emit(f"Saved {path}", Tone.GOOD), self.complain
         )
 
-    def _study(
-        self, slot: str, work: Callable[[], T], done: Callable[[T], object], quiet: bool = False
-    ) -> None:
-        self.tasks.start(slot, work, done, self._stopped, quiet)
+    def begin(self, worker: Stream | None) -> None:
+        """Take the answers of a worker that has a head start, and work out any others here."""
+        self._follow("study", self._answers(worker), list(Topic))
 
-    def _stopped(self, error: ExplorerError) -> None:
-        self.check_state = (
-            "check cancelled; Tools > Check Again restarts it"
-            if error.code == "cancelled"
-            else error.brief
+    def _answers(self, worker: Stream | None) -> Iterator[tuple[Topic, Any]]:
+        document, left = self.document, set(Topic)
+        try:
+            for topic, answer in worker or ():
+                left.discard(topic)
+                yield topic, answer
+        finally:
+            if worker:
+                worker.close()
+        yield from study(document, left, Target())
+
+    def check(self) -> None:
+        """Check the health again, and whatever else got no answer."""
+        topics = [topic for topic in Topic if topic in (Topic.HEALTH, Topic.VALUES, *self.failures)]
+        self.check_state, self.failures = "checking…", {}
+        self._follow("check", study(self.document, topics, self.target), topics)
+        self.learned.emit()
+
+    def _follow(
+        self, slot: str, answers: Iterator[tuple[Topic, Any]], awaited: list[Topic]
+    ) -> None:
+        """Fetch the next answer on a thread, and go on until there are no more."""
+
+        def arrived(found: tuple[Topic, Any] | None) -> None:
+            if found is None:
+                self.tasks.start(
+                    "warm up",
+                    partial(_warm_up, self.document),
+                    lambda _: None,
+                    lambda _: None,
+                    quiet=True,
+                )
+                return
+            # The first study knows nothing of a target that was chosen since.
+            if slot == "check" or self.target == Target() or found[0] not in _CHECKS:
+                self._take(*found)
+            self._follow(slot, answers, [topic for topic in awaited if topic != found[0]])
+
+        def stopped(error: ExplorerError) -> None:
+            for topic in awaited:
+                self._take(topic, error)
+
+        is_quiet = Topic.HEALTH in awaited and slot == "study"
+        self.tasks.start(slot, partial(next, answers, None), arrived, stopped, is_quiet)
+
+    def _take(self, topic: Topic, answer: Any) -> None:
+        if isinstance(answer, Exception):
+            self._fail(topic, explained(answer))
+        elif topic == Topic.TOTALS:
+            self.totals, self.bytes_below = answer
+        elif topic == Topic.LAYERS:
+            self.described, self.layer_tree = answer
+        elif topic == Topic.SAFETY:
+            self.scan = answer
+        elif topic == Topic.REMARKS:
+            self.remarks, has_vocabularies = answer
+            if has_vocabularies:
+                self.tasks.start(
+                    "vocabularies",
+                    partial(_vocabulary_sizes, self.document),
+                    self._counted,
+                    self.complain,
+                )
+        elif answer:
+            self.report, self.marks, self.loaders, self.mend = answer
+            self.check_state = "reading every value…" if answer.report.pending else ""
+        self.learned.emit()
+
+    def _counted(self, vocabularies: "dict[Vocabulary, int | None]") -> None:
+        self.vocabularies = vocabularies
+        self.learned.emit()
+
+    def _fail(self, topic: Topic, error: ExplorerError) -> None:
+        was_cancelled = error.code == "cancelled"
+        self.failures[topic] = (
+            "Cancelled; Tools > Check Again restarts it." if was_cancelled else error.brief
         )
-        if self.report:
-            self.report = replace(self.report, pending=False, interrupted=True)
-        self.learned.emit()
-
-    def begin(self) -> None:
-        """One thing after another, most wanted first: they all share one interpreter."""
-        document = self.document
-        self._study("totals", lambda: overview.totals(document), self._counted, quiet=True)
-
-    def _counted(self, totals: overview.Totals) -> None:
-        document = self.document
-        self.totals, self.bytes_below = totals, weights.inventory(document).bytes_below
-        self.learned.emit()
-        self._study("layers", lambda: _described(document), self._traced, quiet=True)
-
-    def _traced(self, described: "Description") -> None:
-        document, self.described, self.network = self.document, described, described.network
-        self.learned.emit()
-        self._study("index", lambda: _index(document), lambda _: self.check(), quiet=True)
-
-    def _looked_closer(
-        self, answer: "tuple[Scan, dict[Vocabulary, int | None], dict[int, str]]"
-    ) -> None:
-        self.scan, self.vocabularies, self.remarks = answer
-        self.check(quick=False)
-        self.learned.emit()
-
-    def check(self, quick: bool = True) -> None:
-        """A quick pass comes first, and then the full one."""
-        document, runtime = self.document, self.runtime
-
-        def done(answer: Verdicts) -> None:
-            self.report, self.marks, self.loaders = answer
-            self.check_state, self.report.pending = "", quick
-            if quick and self.scan:
-                self.check(quick=False)
-            elif quick:
-                self._study("check", lambda: _look_closer(document), self._looked_closer)
-            self.learned.emit()
-
-        self.check_state = "checking…" if quick else "reading every value…"
-        self._study("check", lambda: _check(document, quick, runtime), done)
+        if topic == Topic.LAYERS:
+            self.layer_tree = []
+        if topic in _CHECKS and (not self.report or self.report.pending or topic == Topic.HEALTH):
+            self.check_state = self.failures[topic]
+            self.report = self.report and replace(self.report, pending=False, interrupted=True)

@@ -122,7 +122,7 @@ class Tasks:
             if task.error is None:
                 done(task.answer)
             else:
-                failed(_explained(task.error))
+                failed(explained(task.error))
 
         self.drop(slot)
         if not self._closed:
@@ -151,7 +151,8 @@ class Tasks:
             self.drop(slot)
 
 
-def _explained(error: BaseException) -> ExplorerError:
+def explained(error: BaseException) -> ExplorerError:
+    """Turn any error into one for the user. A fault of the program is logged too."""
     if isinstance(error, ExplorerError):
         return error.with_traceback(None)
     if isinstance(error, Cancelled):
@@ -175,7 +176,7 @@ def run_in_order(errand: Callable[[], object]) -> None:
 
     def deliver(task: Task) -> None:
         if task.error:
-            _explained(task.error)
+            explained(task.error)
 
     _errands.append(errand)
     task = Task(run_next, deliver, quiet=True)

@@ -8,7 +8,9 @@ from savedmodel_explorer.inference.declaring import Unsupported
 from savedmodel_explorer.text import listed, shorten
 
 CANNOT_PREDICT, CALL_FAILS = "cannot-predict", "call-fails"
-_USE_TENSORFLOW = "If you trust it, `run` computes a SavedModel in your own TensorFlow."
+_USE_TENSORFLOW = (
+    "If you trust it, run it in your own TensorFlow, as the run command does for a SavedModel."
+)
 
 
 def cannot_predict(obstacles: Iterable[str], fix: str = _USE_TENSORFLOW) -> ExplorerError:
@@ -23,7 +25,7 @@ def failure_in(where: str, error: Exception) -> Exception:
     if isinstance(error, ValueError | IndexError):
         cause = f"The call fails in {shorten(where)}: {shorten(str(error), 400).rstrip('. ')}"
         return ExplorerError(
-            CALL_FAILS, None, cause, "Check the inputs; `summary` says what they must be."
+            CALL_FAILS, None, cause, "Check the shapes and the values of the inputs."
         )
     detail = str(error) if isinstance(error, Unsupported) else f"these values ({error!r})"
     return cannot_predict([f"{shorten(where)} with {shorten(detail)}"])

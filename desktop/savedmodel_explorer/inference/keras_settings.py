@@ -31,7 +31,6 @@ _WITHOUT_EFFECT = re.compile(
     r"|batch_(input_)?shape|input_(dtype|dim|length|shape)|implementation|consume_less|unroll"
     r"|stateful|unit_forget_bias|use_cudnn|enable_caching_device|fused|renorm_clipping"
     r"|lora_(rank|alpha)|flash_attention|quantization_config|has_input_vocabulary|bounding_box_format"
-    r"|reverse_dtype|logit_soft_cap"
 )
 """These settings are names, shapes that the tensors show too, or matter only in training."""
 _SWITCHED_OFF = {"sparse", "ragged", "use_gate", "use_one_hot_matmul", "softmax_robust_masking"}

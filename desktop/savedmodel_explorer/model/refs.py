@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 TOP_LEVEL = ""
 """Stands for the top-level graph wherever a function's name is expected."""
@@ -79,3 +80,10 @@ Ref = (
     | LayerRef
     | FileRef
 )
+
+
+class InPanel(NamedTuple):
+    """This link also says which panel should explain its target."""
+
+    ref: Ref
+    panel: str

@@ -78,6 +78,8 @@ class Emphasis:
     arrows: dict[tuple[str, str], str] = field(default_factory=dict)
     """Each has the name of its colour."""
     heats: Mapping[str, float] | None = None
+    flags: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    """Each of these boxes has the name of a colour, and some words to stand beside it."""
 
 
 @dataclass
@@ -121,6 +123,8 @@ def _box(placed: PlacedBox, style: Style) -> Iterator[Command]:
     heat = None if heats is None else round(heats.get(box.id, 0), 2)
     edge, fill = box_colours(box.role, bool(box.inside), heat, style.background)
     pen = Pen(edge, is_dashed=box.role == BoxRole.MORE)
+    if flag := style.emphasis.flags.get(box.id):
+        pen = Pen(style.colours[flag[0]], 2.4)
     if box.id == style.emphasis.selected:
         pen = Pen(style.colours["text"], 2.4)
     # A stack of cards says at a glance that a block repeats.
@@ -129,6 +133,11 @@ def _box(placed: PlacedBox, style: Style) -> Iterator[Command]:
         yield Rectangle(area, fill, pen, corner_radius(placed))
     if style.is_legible:
         yield from _words(placed, style)
+    if style.is_legible and flag:
+        width = text_width(flag[1], SMALL_PIXELS) + 12
+        left, top = placed.x + placed.width - width + 8, placed.y - 11
+        yield Rectangle((left, top, width, 16), style.colours[flag[0]], radius=8)
+        yield Text((left + 6, top, width - 6, 16), flag[1], style.background)
     if style.is_legible and style.has_buttons and box.can_toggle:
         yield from _button(placed, style)
 

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from savedmodel_explorer.analysis.about.description import describe
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.calls import snippets
 from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.analysis.checks.finding import Report
+from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.analysis.folders.checking import Checked
 from savedmodel_explorer.analysis.loaders.loaders import loaders_of
 from savedmodel_explorer.analysis.pictures import views
@@ -18,13 +18,16 @@ from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.analysis.training.timeline import timeline_of
 from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.formats import writing
 from savedmodel_explorer.formats.members import file_member
+from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, ModelRef
 from savedmodel_explorer.presentation import markup
 from savedmodel_explorer.presentation.as_html import as_html
 from savedmodel_explorer.presentation.as_svg import as_svg
+from savedmodel_explorer.presentation.blocks.comparison import comparison_blocks
 from savedmodel_explorer.presentation.blocks.findings import health_line, report_blocks
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
@@ -38,6 +41,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     muted,
 )
 from savedmodel_explorer.presentation.blocks.loading import loading_blocks
+from savedmodel_explorer.presentation.blocks.network import network_part
 from savedmodel_explorer.presentation.blocks.overview import Extent, overview_blocks
 from savedmodel_explorer.presentation.blocks.safety import scan_blocks
 from savedmodel_explorer.presentation.blocks.sizes import sizes_blocks
@@ -103,7 +107,9 @@ def report_section(checked: Checked) -> Html:
     verdicts = [health_line(report), *scan_blocks(scan_document(document))]
     loading = loading_blocks(loaders_of(document, report))
     totals = overview.totals(document)
-    first = overview_blocks(document, totals, describe(document), verdicts, Extent.WHOLE, loading)
+    first = overview_blocks(
+        document, totals, network_part(document, Extent.WHOLE), verdicts, Extent.WHOLE, loading
+    )
     is_run = document.location.by_state and checkpoints_of(document)[1:]
     run = [Heading("Timeline"), *timeline_blocks(timeline_of(document.location))] if is_run else []
     rest = [
@@ -126,3 +132,17 @@ def report_page(title: str, sections: Iterable[Html]) -> bytes:
 def document_page(document: Document, report: Report) -> bytes:
     section = report_section(Checked(document.location, report, document))
     return report_page(document.location.title, [section])
+
+
+def comparison_page(comparison: Comparison) -> bytes:
+    old, new = comparison.old.location, comparison.new.location
+    title = f"{old.title} → {new.title}"
+    sides = Table([], [[muted("Old"), str(old.shown_path)], [muted("New"), str(new.shown_path)]])
+    return report_page(title, [as_html([Title(title), sides, *comparison_blocks(comparison)])])
+
+
+def save_comparison(comparison: Comparison, path: Path, overwrite: bool) -> None:
+    for document in (comparison.old, comparison.new):
+        guard.require_outside(document.location, path)
+    with writing.replacing(path, overwrite) as stream:
+        stream.write(comparison_page(comparison))

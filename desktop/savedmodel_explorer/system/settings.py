@@ -45,6 +45,10 @@ class Settings:
     recent: list[str] = field(default_factory=list)
     layout: dict[str, str] = field(default_factory=dict)
     """Qt's own records of the geometry and the splitters, in base64."""
+    last_tabs: list[str] = field(default_factory=list)
+    """These models were open when a window last closed."""
+    show_stored: bool = False
+    """The tree shows the stored objects, and not the layers."""
     show_raw: bool = False
     show_unset: bool = False
 

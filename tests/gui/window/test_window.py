@@ -101,7 +101,7 @@ def test_changed_files_bring_an_offer_to_reload(user, tmp_path):
 def test_closing_frees_the_document_and_its_unpacked_archive(user, tmp_path, qtbot):
     user.open(shutil.make_archive(tmp_path / "model", "zip", MADE / "keras2-tf215"))
     assert visit_everything(user.window)
-    document = weakref.ref(user.window.documents()[0])
+    document = weakref.ref(next(iter(user.window.document_titles())))
     folder = document().location.path
     while user.window.tab:
         user.choose("close")

@@ -7,7 +7,7 @@ from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
-from savedmodel_explorer.model.network.naming import POSITIONAL, find_node
+from savedmodel_explorer.model.network.naming import POSITIONAL, find_node, shown_name
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectKind
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
@@ -139,18 +139,30 @@ def python_expression(document: Document, node: int, root: str = "") -> str | No
     return text
 
 
+def _steps_to_object(document: Document, node: int) -> list[tuple[str, Ref]]:
+    tree, name = document.tree, shown_name(document, node)
+    chain = tree.chain(node)[-_MOST_STEPS:]
+    if name == tree.path(node):
+        return [
+            (edge_label(document.objects, tree.edge_name[n] or tree.step_name(n), n), ObjectRef(n))
+            for n in chain
+        ]
+    # A flat list of variables has no object for the layer that a name begins with.
+    parts, holders = name.split("/"), {shown_name(document, n): ObjectRef(n) for n in chain}
+    paths = (tuple(parts[: depth + 1]) for depth in range(len(parts)))
+    return [(path[-1], holders.get("/".join(path)) or LayerRef(path)) for path in paths]
+
+
+def shown_text(document: Document, ref: Ref) -> str:
+    """Name a thing for a reader. `ref_text` gives the path that a script needs."""
+    return shown_name(document, ref.node) if isinstance(ref, ObjectRef) else ref_text(document, ref)
+
+
 def steps_to(document: Document, ref: Ref) -> list[tuple[str, Ref]]:
     """The steps lead from the model down to the thing, each with its name."""
     steps: list[tuple[str, Ref]] = [(document.location.title, ModelRef())]
     if isinstance(ref, ObjectRef):
-        tree = document.tree
-        steps += [
-            (
-                edge_label(document.objects, tree.edge_name[n] or tree.step_name(n), n),
-                ObjectRef(n),
-            )
-            for n in tree.chain(ref.node)[-_MOST_STEPS:]
-        ]
+        steps += _steps_to_object(document, ref.node)[-_MOST_STEPS:]
     elif isinstance(ref, LayerRef):
         steps += [(name, LayerRef(ref.path[: n + 1])) for n, name in enumerate(ref.path)]
     elif isinstance(ref, OpRef):

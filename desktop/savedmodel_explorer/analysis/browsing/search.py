@@ -15,8 +15,8 @@ from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import every_layer
-from savedmodel_explorer.model.network.naming import node_name, value_names
-from savedmodel_explorer.model.objects.graph import ROOT
+from savedmodel_explorer.model.network.naming import shown_name, value_names
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FunctionRef,
@@ -73,7 +73,8 @@ def _object_texts(document: Document) -> Iterator[str]:
         path = f"{above}/{tree.step_name(node)}"[-_PATH_TAIL:]
         if graph.edges[node] or node in graph.slots_of:
             paths[node] = path
-        named = f"/{names[node][-_PATH_TAIL:]}\t" if node in names else ""
+        name = info.name if info.kind == ObjectKind.LAYER else names.get(node, "")
+        named = f"/{name[-_PATH_TAIL:]}\t" if name else ""
         yield f"{path}\t{named}{info.name}\t{info.kind} {info.class_name} {info.type_text}"
 
 
@@ -118,7 +119,7 @@ def find_objects(document: Document, query: str) -> list[Hit]:
     for line in list(dict.fromkeys([*exact, *_first(lines, words, MOST_HITS)]))[:MOST_HITS]:
         node = tree.order[line]
         info = document.objects.info(node)
-        path = node_name(document, node)
+        path = shown_name(document, node)
         # Whichever of the two explains the match.
         by_name = any(word not in path.lower() and word in info.name.lower() for word in words)
         detail = info.name if by_name or not info.dtype else info.type_text

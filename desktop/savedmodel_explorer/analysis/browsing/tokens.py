@@ -45,7 +45,7 @@ def look_up(
     answer = TokenAnswer(problems=document.problems(Part.GRAPH, Part.TENSORS))
     if text is not None and not any(v.tokenize for v in vocabularies_of(document)):
         cause = f"{document.location.title} does not say how it splits a text"
-        raise wrong_call(cause, "Look tokens up one by one with --find.")
+        raise wrong_call(cause, "Look tokens up one by one.")
     for vocabulary in vocabularies_of(document):
         try:
             tokens = vocabulary.tokens

@@ -35,7 +35,7 @@ def direct_snippet(document: Document) -> str:
     network, loaders = network_of(document), loaders_of(document, report)
     if not (loading := best_code(loaders)):
         why = next(iter(loaders.values())).why
-        raise wrong_call(f"No loader takes {document.location.title}: {why}", "See `check`.")
+        raise wrong_call(f"No loader takes {document.location.title}: {why}", "See its health.")
     lines = ["import numpy as np", loading, ""]
     if report.has(Code.GRAPH_NOT_FROZEN):
         lines.append("# The file holds no trained values. Restore them from a checkpoint first.")

@@ -42,6 +42,7 @@ class Feeds:
     notes: list[str] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
     """These name the examples, where they came from files or lines."""
+    pictures: list[Array] = field(default_factory=list)
     is_batch: bool = False
     """A file or a folder gave examples that stand alone, so they may be sent a few at a time."""
 
@@ -64,6 +65,13 @@ def load_array(source: str) -> Array:
         except (ValueError, EOFError, MemoryError, zipfile.BadZipFile):
             cause = "is not a plain .npy or .npz file; pickles and object arrays are refused"
             raise ExplorerError("wrong-call", path, cause, "Write it with numpy.save.") from None
+
+
+def is_input_path(path: str) -> bool:
+    """Say whether a path is of a kind that can be an input, and so is no model."""
+    if os.path.isdir(path):
+        return any(name.lower().endswith(IMAGE_SUFFIXES) for name in files.names_in(Path(path)))
+    return path.lower().endswith(SUFFIXES)
 
 
 def _images_in(folder: Path) -> list[Path]:
@@ -169,7 +177,7 @@ class _Reader:
             return
         from savedmodel_explorer.analysis.calls.pictures import has_batch_axis, read_pictures
 
-        pictures, note = read_pictures(paths, sample, self._given.pixels)
+        pictures, self.feeds.pictures, note = read_pictures(paths, sample, self._given.pixels)
         self.feeds.is_batch = has_batch_axis(sample)
         self._keep(sample, pictures if self.feeds.is_batch or paths[1:] else pictures[0], note)
 

@@ -20,6 +20,7 @@ from savedmodel_explorer.text import counted, type_text
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF")
 _MODES: dict[int | None, str] = {1: "L", 3: "RGB", 4: "RGBA", None: "RGB"}
 _LONGEST_FREE_SIDE = 1024
+_MOST_PREVIEWS, _PREVIEW_SIZE = 200, (320, 320)
 _EXIF_ORIENTATION = 0x0112
 
 
@@ -90,13 +91,15 @@ def _in_range(pixels: Array, wanted: Pixels) -> Array:
     return pixels
 
 
-def read_pictures(paths: Sequence[Path], sample: SampleInput, wanted: Pixels) -> tuple[Array, str]:
-    """Return one example for each image, and a sentence on what was done to them."""
+def read_pictures(
+    paths: Sequence[Path], sample: SampleInput, wanted: Pixels
+) -> tuple[Array, list[Array], str]:
+    """Return an example for each image, small copies to show, and a sentence on what was done."""
     (height, width, mode, order), done = _layout(sample), dict[str, None]()
     if wanted != Pixels.BYTES and not dtypes.is_inexact(sample.dtype):
         raise wrong_call(f"The input {sample.key} is {sample.dtype}", "Send pixels of 0 to 255.")
     jobs.begin("Reading the images", len(paths))
-    examples = []
+    examples, previews = [], list[Array]()
     for path in paths:
         image = _upright(path, mode, done)
         shrink = min(1, _LONGEST_FREE_SIDE / max(image.size))
@@ -109,7 +112,10 @@ def read_pictures(paths: Sequence[Path], sample: SampleInput, wanted: Pixels) ->
         pixels = _in_range(np.atleast_3d(np.asarray(image, np.float32)), wanted).astype(np.float32)
         arranged = {"HWC": pixels, "CHW": pixels.transpose(2, 0, 1), "HW": pixels[..., 0]}
         examples.append(arranged.get(order, pixels.ravel()))
+        if len(previews) < _MOST_PREVIEWS:
+            image.thumbnail(_PREVIEW_SIZE)
+            previews.append(np.asarray(image.convert("RGB")))
         jobs.step(1)
     what = counted(len(paths), "image") if paths[1:] else paths[0].name
     steps = [*done, *["flattened"] * (order == "F"), f"sent as {PIXEL_NAMES[wanted]}"]
-    return np.stack(examples), f"{what}, {', '.join(steps)}."
+    return np.stack(examples), previews, f"{what}, {', '.join(steps)}."

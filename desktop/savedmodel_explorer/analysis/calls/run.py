@@ -32,7 +32,7 @@ _PYTHON, _IN_VENV = (
     ("py", r"tf\Scripts\python.exe") if shells.IS_POWERSHELL else ("python3", "tf/bin/python")
 )
 _GET_TENSORFLOW = (
-    f"Make one, and give {_IN_VENV} as the Python to use (--python):\n"
+    f"Make one, and give {_IN_VENV} as the Python to use:\n"
     f"{_PYTHON} -m venv tf; {_IN_VENV} -m pip install tensorflow"
 )
 _PROBE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('tensorflow'))"

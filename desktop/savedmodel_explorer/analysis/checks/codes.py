@@ -282,7 +282,7 @@ class Code(StrEnum):
         Severity.ERROR,
         Stops.NOTHING,
         "A limit kept part of what was asked from being checked.",
-        "Check each folder by itself, or pass `--ignore not-checked` to accept the gap.",
+        "Check each folder by itself, or ignore this code to accept the gap.",
     )
     VOCABULARY_MISREAD = (
         "vocabulary-misread",
@@ -324,7 +324,7 @@ class Code(StrEnum):
         Severity.WARNING,
         Stops.NOTHING,
         "Keras 2.13 to 2.15 wrote the file on Windows, and no Keras loads it on another system.",
-        "Save a mended copy with `edit --fix`.",
+        "Save a mended copy.",
     )
     STALE_SHARD = (
         "stale-shard",
@@ -493,7 +493,7 @@ class Code(StrEnum):
         Severity.INFO,
         Stops.NOTHING,
         "The export carries optimizer or metric state that serving does not use.",
-        "Leave it out when exporting, or make a copy with `edit --strip-training-state`.",
+        "Leave it out when exporting, or save an edited copy without the training state.",
     )
     DUPLICATE_WEIGHTS = (
         "duplicate-weights",

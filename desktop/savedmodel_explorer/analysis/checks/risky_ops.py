@@ -56,7 +56,7 @@ def python_ops(context: Context) -> Iterator[Finding]:
         message = (
             f"Python code that is stored or named in {places} runs when Keras loads the model."
         )
-        fix = "Load it only if you trust its author. `scan` shows what can be read of the code."
+        fix = "Load it only if you trust its author. A scan shows what can be read of the code."
         yield Finding(Code.PYTHON_OP, message, _about(risks), fix)
     context.sound_graph()
     every = list(uses(document, PYTHON_OPS.__contains__))

@@ -147,7 +147,10 @@ def _misfit(facts: Facts, match: re.Match[str]) -> Cause:
         return contradicted(f"{facts.what} without signatures")
     calls = [sample_call(document, signature.key) for signature in signatures[:20]]
     samples = [sample for call in calls for sample in call.inputs]
-    evidence, fix = _signature_evidence(document), "`request --validate` judges a whole body."
+    evidence, fix = (
+        _signature_evidence(document),
+        "Have the whole body of the request checked against the signature.",
+    )
     if "signature def" in match[0]:
         keys = [signature.key for signature in signatures]
         if (named := re.search(r'name: "?([^"\s]+)', match.string.replace("\\", ""))) and named[

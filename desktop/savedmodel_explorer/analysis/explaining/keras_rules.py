@@ -150,7 +150,7 @@ def _other_weights(facts: Facts, match: re.Match[str]) -> Cause:
     ]
     message = f"The file has weights for {counted(len(groups), 'layer')}, and the model has other "
     message += "layers. They pair by class and order, and not by name."
-    fix = "Build the model that was saved. `match` with a file of yours lists each clash."
+    fix = "Build the model that was saved. Match it against a file of yours to list each clash."
     if re.search(r"(with|expected) 0 layers", match.string):
         message, fix = "The model has no weights yet.", "Call or build it before load_weights."
     return likely(message, fix, evidence)

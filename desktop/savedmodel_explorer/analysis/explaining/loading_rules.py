@@ -73,7 +73,7 @@ def _add_slot(facts: Facts, _: re.Match[str]) -> Cause:
     if not slots:
         return contradicted("the export has no optimizer with slot variables")
     message = "The export holds a Keras 2 optimizer, which only tf-keras can revive."
-    fix = "Install tf_keras, or take the optimizer out with `edit --strip-training-state`."
+    fix = "Install tf_keras, or save an edited copy that leaves the training state out."
     evidence = [Evidence("the optimizer", ObjectRef(slots[0].optimizer))]
     return Cause(message, fix, evidence, facts.loaders[LoaderName.TENSORFLOW].code)
 
@@ -169,7 +169,7 @@ def _absent_key(facts: Facts, match: re.Match[str]) -> Cause:
     message = f"The program's variable is named {key}, which the checkpoint lacks."
     if nearest:
         message += f" The nearest key is {nearest[0]}."
-    fix = "Build the model once, in a new graph, under the saved names. `edit` can rename keys."
+    fix = "Build the model once, in a new graph, under the saved names. An edit can rename keys."
     return Cause(message, fix, [Evidence(other, TensorRef(other)) for other in nearest])
 
 
@@ -191,7 +191,7 @@ def _unused_value(facts: Facts, match: re.Match[str]) -> Cause:
         nodes = {path: facts.document.tree.find(path.replace(".", "/")) for path in lost}
         evidence = [Evidence(p, None if n is None else ObjectRef(n)) for p, n in nodes.items()]
         message = f"The program has no place for {listed(lost, 3)}, so that is not restored."
-        return Cause(message, "`match` with a checkpoint of the program says why.", evidence)
+        return Cause(message, "Match it against a checkpoint of the program to see why.", evidence)
     if not paths:
         return likely("Some saved values were not used.", "Paste the lines that name them.")
     message = "Only training state was left unused, which is harmless for inference."

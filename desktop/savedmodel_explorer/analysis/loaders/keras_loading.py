@@ -10,7 +10,7 @@ from savedmodel_explorer.analysis.keras_releases.objections import (
     Remedy,
     keras_objections,
 )
-from savedmodel_explorer.analysis.loaders.loader import Loading
+from savedmodel_explorer.analysis.loaders.loader import MENDABLE, Loading
 from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.bytecode import python_needed
@@ -69,7 +69,7 @@ def _judged(document: Document, release: KerasRelease, path: str) -> Loading:
     reasons = list(dict.fromkeys(objection.text for objection in worst_first))[:3]
     remedies = {objection.remedy for objection in objections}
     if Remedy.DROP in remedies and Remedy.NONE not in remedies:
-        reasons.append("it takes a mended copy, from edit --fix or File > Save Edited Copy")
+        reasons.append(MENDABLE)
     needs = tuple(dict.fromkeys(o.name.rpartition(">")[2] for o in objections if o.is_custom))
     code = _load_code(PACKAGES[release.generation], path, objections)
     loads: bool | None = not objections

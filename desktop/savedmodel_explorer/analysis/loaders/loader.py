@@ -20,6 +20,9 @@ LOADER_TITLES = {
 }
 
 
+MENDABLE = "it takes a mended copy"
+
+
 @dataclass(frozen=True)
 class Loading:
     loads: bool | None
@@ -27,6 +30,16 @@ class Loading:
     why: str = ""
     needs: tuple[str, ...] = ()
     code: str = ""
+    applies: bool = True
+    """It is false for a loader that is not meant for this kind of file."""
+    is_finding: bool = False
+    """The reason repeats a finding of the health check."""
+    other_way: str = ""
+    """This kind of file has no plain call, and is rightly read in this way."""
+
+    @property
+    def is_mendable(self) -> bool:
+        return MENDABLE in self.why
 
 
 def best_code(loaders: Mapping[LoaderName, Loading]) -> str:

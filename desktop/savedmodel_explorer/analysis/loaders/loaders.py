@@ -36,9 +36,9 @@ def _failure(findings: Iterable[Finding], loader: Stops = Stops.EVERY_LOADER) ->
     """Return the refusal that the findings mean, for Python's loaders or for a server."""
     for finding in findings:
         if finding.code.stops in (loader, Stops.EVERY_LOADER):
-            return Loading(False, finding.message.removesuffix("."))
+            return Loading(False, finding.message.removesuffix("."), is_finding=True)
         if finding.code == Code.NOT_CHECKED and finding.files:
-            return Loading(None, finding.message.removesuffix("."))
+            return Loading(None, finding.message.removesuffix("."), is_finding=True)
     return None
 
 
@@ -180,7 +180,9 @@ def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
     if document.is_saved_model:
         return _of_export(document, report)
     what = KIND_NAMES[document.kind]
-    answers = dict.fromkeys(LoaderName, Loading(False, f"a {what} is not a SavedModel"))
+    answers = dict.fromkeys(
+        LoaderName, Loading(False, f"a {what} is not a SavedModel", applies=False)
+    )
     failure = _failure(f for f in report.findings if f.code != Code.NOT_A_SAVED_MODEL)
     if document.publisher:
         return answers | pretrained_loaders(document, failure)
@@ -190,12 +192,18 @@ def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
             if answers[name].loads and report.has(Code.VOCABULARY_MISREAD):
                 answers[name] = Loading(None, "its vocabulary is in its author's code page")
         else:
-            answers[name] = Loading(False, f"a {what} is not a Keras model")
+            answers[name] = Loading(False, f"a {what} is not a Keras model", applies=False)
     if document.meta and not failure:
         why = f"a {what} is not a SavedModel, so no server takes it; a session can import it"
-        answers[LoaderName.SESSION] = Loading(False, why, code=import_code(document))
+        answers[LoaderName.SESSION] = Loading(
+            False, why, code=import_code(document), other_way="a session, by importing the graph"
+        )
     elif document.kind == ModelKind.CHECKPOINT and not failure:
         reader = f"tf.train.load_checkpoint({str(document.location.shown_path)!r})"
         code = f"import tensorflow as tf\nreader = {reader}  # It gives values, and no model."
-        answers[LoaderName.TENSORFLOW] = replace(answers[LoaderName.TENSORFLOW], code=code)
+        answers[LoaderName.TENSORFLOW] = replace(
+            answers[LoaderName.TENSORFLOW],
+            code=code,
+            other_way="tf.train.load_checkpoint, as values",
+        )
     return answers

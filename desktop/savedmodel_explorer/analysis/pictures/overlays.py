@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING
 from savedmodel_explorer.analysis.pictures.diagram import Box
 from savedmodel_explorer.model.network.layer import Layer, Network, every_layer
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef, Ref, TensorRef
+from savedmodel_explorer.text import shape_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Finding
     from savedmodel_explorer.analysis.diff.change import Change
+    from savedmodel_explorer.analysis.predicting.prediction import Prediction
 
 Heats = dict[str, float]
+Flags = dict[str, tuple[str, str]]
+"""Each flagged box has a tone and a few words."""
 Worth = Callable[[Layer], float]
 
 
@@ -22,6 +26,7 @@ class Overlay(StrEnum):
     PARAMETERS = "parameters"
     COST = "multiply-adds"
     FINDINGS = "findings"
+    ACTIVATIONS = "activations"
 
 
 def _heats(boxes: Iterable[Box], worth: Worth, combine: Callable[[list[float]], float]) -> Heats:
@@ -77,3 +82,39 @@ def change_heats(network: Network, boxes: Iterable[Box], changes: "Sequence[Chan
         return largest if unmeasured(layer) else max(own, default=0)
 
     return _heats(boxes, worth, max)
+
+
+def activation_marks(
+    network: Network, boxes: Iterable[Box], prediction: "Prediction"
+) -> tuple[Heats, Flags]:
+    """Heat each box by the size of what it gives, and flag dead layers and the first NaN."""
+    paths = {layer: path for path, layer in every_layer(network.model.layers)}
+    activations = {one.path: one for one in prediction.activations or ()}
+    sizes, flags, spoiled = dict[str, float](), Flags(), prediction.non_finite
+    for box in (box for box in boxes if box.layers and not box.inside):
+        inside = [paths[layer] for _, layer in every_layer(box.layers) if layer in paths]
+        if dead := sum(activations[path].is_dead for path in inside if path in activations):
+            flags[box.id] = "warning", f"{dead} dead" if inside[1:] else "dead"
+        if spoiled and spoiled.path in inside:
+            flags[box.id] = (
+                "error",
+                f"first {spoiled.kind}" + (f", from {spoiled.weight}" if spoiled.weight else ""),
+            )
+        if (last := activations.get(paths.get(box.layers[-1], ()))) and last.magnitude:
+            sizes[box.id] = math.log10(last.magnitude)
+    low, high = min(sizes.values(), default=0), max(sizes.values(), default=0)
+    return {box: 0.1 + 0.9 * (size - low) / (high - low or 1) for box, size in sizes.items()}, flags
+
+
+def shape_flags(old: Network, new: Network, boxes: Iterable[Box]) -> Flags:
+    """Flag each box of the new network whose output had another shape in the old one."""
+    paths, flags = {layer: path for path, layer in every_layer(new.model.layers)}, Flags()
+    earlier = dict(every_layer(old.model.layers))
+    for box in (box for box in boxes if box.layers and not box.inside):
+        now, was = box.layers[-1], earlier.get(paths.get(box.layers[-1], ()))
+        if was and was.outputs and now.outputs and was.outputs[0].shape != now.outputs[0].shape:
+            flags[box.id] = (
+                "warning",
+                f"{shape_text(was.outputs[0].shape)} → {shape_text(now.outputs[0].shape)}",
+            )
+    return flags

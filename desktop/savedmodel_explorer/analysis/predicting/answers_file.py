@@ -2,14 +2,12 @@
 
 import csv
 import io
-from pathlib import Path
 from typing import Any
 
 from savedmodel_explorer.analysis.predicting.classes import ranked
 from savedmodel_explorer.analysis.predicting.prediction import Prediction
 from savedmodel_explorer.analysis.tensors.cells import cell_text
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.formats import writing
 
 _MOST_COLUMNS = 16_000
 """A spreadsheet holds a few more."""
@@ -34,9 +32,8 @@ def _columns(prediction: Prediction) -> list[tuple[str, list[Any]]]:
     return columns
 
 
-def write_answers(prediction: Prediction, path: Path, overwrite: bool) -> None:
+def answers_csv(prediction: Prediction) -> bytes:
     text = io.StringIO()
     rows = zip(*([heading, *values] for heading, values in _columns(prediction)), strict=True)
     csv.writer(text).writerows(map(cell_text, row) for row in rows)
-    with writing.replacing(path, overwrite) as stream:
-        stream.write(text.getvalue().encode(errors="backslashreplace"))
+    return text.getvalue().encode(errors="backslashreplace")

@@ -20,6 +20,10 @@ _TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2
 LayerValues = Mapping[LayerPath, list[Array]]
 
 
+def tolerance_for(dtype_names: Iterable[str]) -> float:
+    return _TOLERANCE if set(dtype_names).isdisjoint(HALF_TYPES) else _HALF_TOLERANCE
+
+
 def relative_error(first: Array, second: Array) -> float:
     """Return the largest difference over the largest finite value. Equal NaNs are no difference."""
     if object in (first.dtype, second.dtype):
@@ -90,7 +94,7 @@ def compare(
             errors[partner[path]] = path, _error(layers[partner[path]], arrays)
 
     results = other.run(inputs.feeds(other.call, given).arrays, see)
-    tolerance = _TOLERANCE if types.isdisjoint(HALF_TYPES) else _HALF_TOLERANCE
+    tolerance = tolerance_for(types)
 
     def gap(path: LayerPath, other_path: LayerPath, error: float | None) -> Gap:
         return Gap(path, other_path, error, error is None or error > tolerance)

@@ -79,7 +79,7 @@ def _predict(question: Question, document: Document) -> Prediction:
     other = None
     if question.other:
         other_document = read_document(*question.other)
-        key = question.other_signature or runner.call.signature.key
+        key = runner.call.signature.key
         other = Runner(other_document, key if key in other_document.signatures else None)
     feeds = inputs.feeds(runner.call, question.given, may_split=True)
     lookout, kept, figures = (
@@ -99,7 +99,10 @@ def _predict(question: Question, document: Document) -> Prediction:
     results = [runner.run(first, watch), *(runner.run(portion, lookout.see) for portion in rest)]
     arrays = {key: _joined([result[key] for result in results]) for key in results[0]}
     answer = Prediction(
-        {key: ArrayTensor(key, x) for key, x in arrays.items()}, feeds.notes, feeds.examples
+        {key: ArrayTensor(key, x) for key, x in arrays.items()},
+        feeds.notes,
+        feeds.examples,
+        feeds.pictures,
     )
     answer.non_finite = lookout.verdict(runner.document, runner.layers, arrays)
     answer.notes += [

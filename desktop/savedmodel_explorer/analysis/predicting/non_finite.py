@@ -56,12 +56,8 @@ class Lookout:
                 continue
             figures = statistics(tensors[weight.key])
             if figures.nan or figures.inf:
-                held = "NaN" if figures.nan else "infinity"
-                return NonFinite(
-                    path, weight.name, f"gives {kind}, since its weight {weight.name} holds {held}"
-                )
+                fault = "holds NaN" if figures.nan else "holds infinity"
+                return NonFinite(path, kind, weight.name, fault)
             if "variance" in weight.name and (figures.min or 0) < 0:
-                return NonFinite(
-                    path, weight.name, f"gives {kind}, since its weight {weight.name} is negative"
-                )
-        return NonFinite(path, None, f"gives {kind}, and none of its weights is the cause")
+                return NonFinite(path, kind, weight.name, "is negative")
+        return NonFinite(path, kind)

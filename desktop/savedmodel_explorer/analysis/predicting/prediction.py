@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,7 +15,7 @@ from savedmodel_explorer.text import size_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.tensors.statistics import Statistics
-    from savedmodel_explorer.formats.tensor import Tensor
+    from savedmodel_explorer.formats.tensor import Array, Tensor
     from savedmodel_explorer.model.document import Document
 
 DEFAULT_SECONDS = 120
@@ -44,7 +45,6 @@ class Question:
     kept_layer: str | None = None
     """The values of the layer with this path are kept too."""
     other: Source | None = None
-    other_signature: str | None = None
     labels: Path | None = None
     checks_health: bool = True
 
@@ -60,6 +60,12 @@ class Activation(NamedTuple):
     outputs: list[Figures]
 
     @property
+    def magnitude(self) -> float:
+        """Return the root of the mean square of its first output's finite values."""
+        known = self.outputs[0].statistics if self.outputs else None
+        return math.hypot(known.mean or 0, known.std or 0) if known else 0.0
+
+    @property
     def is_dead(self) -> bool:
         """Say whether all that it gives is zero."""
         counts = [(one.statistics.zeros, one.statistics.count) for one in self.outputs]
@@ -68,8 +74,11 @@ class Activation(NamedTuple):
 
 class NonFinite(NamedTuple):
     path: LayerPath
-    weight: str | None
-    cause: str
+    kind: str
+    """This is NaN, infinity or minus infinity."""
+    weight: str | None = None
+    fault: str = ""
+    """This says what is wrong with the weight."""
 
 
 class Gap(NamedTuple):
@@ -108,6 +117,8 @@ class Prediction:
     outputs: dict[str, Tensor]
     notes: list[str] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
+    pictures: list[Array] = field(default_factory=list)
+    """These are the first images as they were sent, in RGB bytes."""
     classes: Classes | None = None
     activations: list[Activation] | None = None
     kept: dict[str, Tensor] = field(default_factory=dict)
@@ -121,7 +132,7 @@ class Prediction:
     @property
     def has_finding(self) -> bool:
         differs = self.comparison and self.comparison.first
-        return bool(self.non_finite or differs or self.health_errors)
+        return bool(self.non_finite or differs)
 
 
 def predict(question: Question, caps: child_calls.Caps = DEFAULT_CAPS) -> Prediction:

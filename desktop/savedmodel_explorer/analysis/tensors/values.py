@@ -81,6 +81,17 @@ def parse_slices(text: str, shape: tuple[int, ...]) -> Region:
     return tuple(region)
 
 
+def slice_parts(region: Region, shape: tuple[int, ...]) -> list[str]:
+    """Write each axis of a region so that `parse_slices` reads it back."""
+
+    def part(axis: range, size: int) -> str:
+        if axis == range(size) or len(axis) == 1:
+            return ":" if axis == range(size) else str(axis[0])
+        return f"{axis.start}:{'' if axis.stop < 0 else axis.stop}:{axis.step}".removesuffix(":1")
+
+    return list(map(part, region, shape))
+
+
 @dataclass(frozen=True)
 class Grid:
     """A region of a tensor with one axis across; the others count up, row by row, downwards."""
@@ -103,6 +114,13 @@ class Grid:
     @property
     def columns(self) -> int:
         return 1 if self.column_axis is None else len(self.region[self.column_axis])
+
+    @property
+    def axis_titles(self) -> tuple[str, str]:
+        """Name what runs across, and what runs down."""
+        down = [str(axis) for axis in self.row_axes if len(self.region[axis]) > 1]
+        across = "one column" if self.column_axis is None else f"axis {self.column_axis}"
+        return across, f"{'axes' if down[1:] else 'axis'} {' × '.join(down)}" if down else "one row"
 
     @property
     def shown(self) -> Tensor:

@@ -10,7 +10,7 @@ from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.editing.edits import USAGES, Edit, EditKind, edit_command, parse_edit
 from savedmodel_explorer.editing.saving import Edited, drafted, edit_copy
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.gui.loading import comparison_request
+from savedmodel_explorer.gui.loading import comparison_request, model_request
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, picker, row
@@ -65,7 +65,14 @@ class EditsDialog(QDialog):
             "Copy Command", lambda: QApplication.clipboard().setText(self.command.toPlainText())
         )
         adding = row(self.kind, self.subject, self.new, STRETCH, button("Add", self.add_chosen))
-        ending = row(self._undo, self._copy, STRETCH, button("Close", self.close), self._save)
+        self._written: Path | None = None
+        self._offers = (
+            button("Open the Copy", partial(self.open_copy, False)),
+            button("Compare the Two", partial(self.open_copy, True)),
+        )
+        ending = row(
+            self._undo, self._copy, STRETCH, *self._offers, button("Close", self.close), self._save
+        )
         note = Label("The original is never changed.", Tone.MUTED)
         self.setLayout(
             column(note, adding, self.preview, self.command, ending, grow=self.preview, margin=12)
@@ -122,6 +129,8 @@ class EditsDialog(QDialog):
         command = edit_command(document.location.shown_path, edits, self._default_out())
         self.command.show_text(command if edits else "")
         self._save.setEnabled(False)
+        for offer in self._offers:
+            offer.hide()
         for control in (self._undo, self._copy):
             control.setEnabled(bool(edits))
 
@@ -148,8 +157,21 @@ class EditsDialog(QDialog):
 
     def _saved(self, edited: Edited) -> None:
         self._present(edited)
+        self._written = edited.written
+        for offer in self._offers:
+            offer.setVisible(bool(edited.written))
         if edited.written:
+            self._save.setEnabled(False)
+            self._offers[0].setFocus()
+            bar = self.preview.verticalScrollBar()
+            bar.setValue(bar.maximum())
+
+    def open_copy(self, is_compared: bool) -> None:
+        if written := self._written:
+            host, document = self._session.host, self._session.document
             self.close()
-            session = self._session
-            session.said.emit(f"Saved {edited.written}", Tone.GOOD)
-            session.host.open_request(comparison_request(session.document, edited.written))
+            host.open_request(
+                comparison_request(document, written)
+                if is_compared
+                else model_request(written, host.settings.show_raw)
+            )

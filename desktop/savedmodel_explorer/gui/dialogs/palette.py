@@ -1,29 +1,37 @@
 """The command palette finds any menu item by a few of its letters."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QDialog, QLineEdit, QMenu, QWidget
 
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.presentation.rows.outline import Entry
 
 
-def _title(action: QAction) -> str:
-    return action.text().replace("&", "")
+def _offered(actions: Iterable[QAction], above: str = "") -> Iterator[tuple[str, QAction]]:
+    """Yield each command with its title, which starts with that of any submenu around it."""
+    for action in (action for action in actions if action.isEnabled() and action.text()):
+        title = above + re.sub("&(.)", r"\1", action.text())
+        if isinstance(menu := action.menu(), QMenu):
+            menu.aboutToShow.emit()  # A submenu is filled only then.
+            yield from _offered(menu.actions(), f"{title}: ")
+        else:
+            yield title, action
 
 
 class Palette(QDialog):
     def __init__(self, owner: QWidget, actions: Iterable[QAction]) -> None:
         super().__init__(owner)
-        self._actions = [action for action in actions if action.isEnabled() and not action.menu()]
+        self._actions = list(_offered(actions))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("Find a Command")
         self.query = QLineEdit(placeholderText="Type a command's name")
         self.query.setAccessibleName("Command")
-        self.view = OutlineView("Commands", {"Command": 70, "Keys": 30}, numeric=[1], muted=[1])
+        self.view = OutlineView("Commands", ("Command", "Keys"), numeric=[1], muted=[1])
         self.view.setHeaderHidden(True)
         self.view.setRootIsDecorated(False)
         self.view.setFocusProxy(self.query)
@@ -36,11 +44,11 @@ class Palette(QDialog):
 
     def _filter(self, text: str) -> None:
         words = text.lower().split()
-        matching = [a for a in self._actions if all(word in _title(a).lower() for word in words)]
-        matching.sort(key=lambda action: not _title(action).lower().startswith(text.lower()))
+        matching = [pair for pair in self._actions if all(w in pair[0].lower() for w in words)]
+        matching.sort(key=lambda pair: not pair[0].lower().startswith(text.lower()))
         native = QKeySequence.SequenceFormat.NativeText
         self.view.show_entries(
-            [Entry((_title(a), a.shortcut().toString(native)), payload=a) for a in matching]
+            [Entry((title, a.shortcut().toString(native)), payload=a) for title, a in matching]
         )
         self.view.setCurrentIndex(self.view.outline.index(0, 0))
 

@@ -48,12 +48,16 @@ class PasteDialog(QDialog):
         self._soon.timeout.connect(self.judge)
         self.text.textChanged.connect(self._soon.start)
         body = split(self.text, self.result_view, 0.4, vertical=True)
-        buttons = row(button("Open a File…", self._ask), STRETCH, button("Close", self.close))
+        self.mend = button("Mend a Copy…", lambda: session.followed.emit(session.mend))
+        self.mend.hide()
+        buttons = row(
+            button("Open a File…", self._ask), STRETCH, self.mend, button("Close", self.close)
+        )
         self.setLayout(column(body, buttons, grow=body, margin=12))
-        self.resize(760, 600)
+        self.resize(760, 480)
 
     def _ask(self) -> None:
-        file_dialogs.ask_to_open(self, self.windowTitle(), Path.home(), False, self.open_file)
+        file_dialogs.ask_to_open(self, self.windowTitle(), Path.home(), self.open_file)
 
     def open_file(self, name: str) -> None:
         def read() -> str:
@@ -77,13 +81,15 @@ class PasteDialog(QDialog):
 def error_dialog(session: Session, owner: QWidget) -> PasteDialog:
     facts = cache(partial(Facts.of_document, session.document))
     hint = "Paste the whole traceback or server log"
-    return PasteDialog(
+    dialog = PasteDialog(
         session,
         owner,
         "Explain an Error",
         hint,
         lambda text: cause_blocks(explain_error(facts(), text)),
     )
+    dialog.mend.setVisible(bool(session.mend))
+    return dialog
 
 
 def request_dialog(session: Session, owner: QWidget) -> PasteDialog:

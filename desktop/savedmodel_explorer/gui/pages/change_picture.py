@@ -7,7 +7,7 @@ from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.analysis.pictures import views
 from savedmodel_explorer.analysis.pictures.diagram import Box
 from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
-from savedmodel_explorer.analysis.pictures.overlays import Heats, change_heats
+from savedmodel_explorer.analysis.pictures.overlays import Flags, Heats, change_heats, shape_flags
 from savedmodel_explorer.analysis.pictures.views import Architecture, View
 from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.gui.widgets.basics import Label, column
@@ -38,16 +38,18 @@ class ChangePicture(QWidget):
     def _draw(self, view: View, keep_view: bool) -> None:
         self._view, comparison = view, self._comparison
 
-        def work() -> tuple[Picture, Heats]:
+        def work() -> tuple[Picture, Heats, Flags]:
             picture = lay_out(views.draw(comparison.new, view, False, False)[1])
-            return picture, change_heats(
-                network_of(comparison.new),
-                (placed.box for placed in picture.boxes),
-                comparison.changes,
+            old, new = network_of(comparison.old), network_of(comparison.new)
+            boxes = [placed.box for placed in picture.boxes]
+            return (
+                picture,
+                change_heats(new, boxes, comparison.changes),
+                shape_flags(old, new, boxes),
             )
 
-        def done(answer: tuple[Picture, Heats]) -> None:
+        def done(answer: tuple[Picture, Heats, Flags]) -> None:
             self.canvas.show_picture(answer[0], view.focus, keep_view)
-            self.canvas.show_heats(answer[1])
+            self.canvas.show_heats(answer[1], answer[2])
 
         self._tasks.start(self, work, done, lambda error: self._notice.say(error.with_fix))

@@ -13,24 +13,17 @@ from savedmodel_explorer.analysis.folders.members import Member, VersionState, m
 from savedmodel_explorer.analysis.folders.survey import Surveyed
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.garbage import collector
-from savedmodel_explorer.gui.host import Commands, Host
+from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.loading import comparison_request, model_request
 from savedmodel_explorer.gui.pages.page import Page
-from savedmodel_explorer.gui.widgets.basics import Label, button, column, heading, row
+from savedmodel_explorer.gui.widgets.basics import Commands, Label, button, column, heading, row
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.locating.location import KIND_NAMES, Location, ModelKind
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, size_text, time_text
 
-_COLUMNS = {
-    "Model": 17.0,
-    "State": 9,
-    "Written": 12,
-    "TensorFlow": 8,
-    "Size": 7,
-    "  Quick check": 15,
-}
+_COLUMNS = ("Model", "State", "Written", "TensorFlow", "Size", "  Quick check")
 _NOTE = "A server picks the highest number, and ignores folders that are not numbers."
 
 
@@ -69,12 +62,9 @@ class CollectionPage(Page):
         self._entries = [Entry((), payload=Surveyed(member)) for member in self.members]
         served = where.kind == ModelKind.REPOSITORY
         columns = (
-            _COLUMNS | {"Changed from the version before": 32}
+            (*_COLUMNS, "Changed from the version before")
             if served
-            else {
-                name.replace("State", "Kind"): share
-                for name, share in (_COLUMNS | {"Model": 40}).items()
-            }
+            else ("Model", "Kind", *_COLUMNS[2:])
         )
         self.view = OutlineView("Models", columns, numeric=[4])
         self.view.opened.connect(self.open_current)

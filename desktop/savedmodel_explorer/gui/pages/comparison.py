@@ -1,17 +1,21 @@
 """This page shows a comparison: the verdict, one merged tree, and both sides of a change."""
 
+from functools import partial
+from pathlib import Path
+
 from savedmodel_explorer.analysis.diff.change import Change
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.analysis.tensors.difference import Difference, can_subtract
 from savedmodel_explorer.analysis.tensors.values import may_have_values, tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.gui.host import Commands, Host
+from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.loading import Again, Request, comparison_request
 from savedmodel_explorer.gui.pages.change_picture import ChangePicture
 from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.pages.verdict import VerdictHeader
 from savedmodel_explorer.gui.panels.fields import fields_view
-from savedmodel_explorer.gui.widgets.basics import button, column, split
+from savedmodel_explorer.gui.widgets import file_dialogs
+from savedmodel_explorer.gui.widgets.basics import Commands, boxed, button, column, row, split
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.tabs import Tabs
 from savedmodel_explorer.gui.widgets.trees import OutlineView
@@ -19,6 +23,7 @@ from savedmodel_explorer.gui.widgets.values_view import HEATMAP, ValuesView
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.blocks.comparison import by_block, change_blocks
+from savedmodel_explorer.presentation.report import save_comparison
 from savedmodel_explorer.presentation.rows import changes
 from savedmodel_explorer.presentation.rows.inspection import inspect
 from savedmodel_explorer.presentation.rows.outline import Entry
@@ -29,6 +34,7 @@ Sides = list[tuple[Document, Ref | None]]
 
 def _both_sides(sides: Sides) -> tuple[list[list[Entry]], list[Tensor]]:
     fields = [inspect(document, ref).entries if ref else [] for document, ref in sides]
+    fields = list(changes.mark_differences(fields[0], fields[1])[:2])
     values = [tensors_of(d, ref)[:1] if ref and may_have_values(d, ref) else [] for d, ref in sides]
     pairs = zip(*values, strict=False)
     return fields, [Difference(old, new) for old, new in pairs if can_subtract(old, new)]
@@ -46,8 +52,13 @@ class ComparisonPage(Page):
             else tone
         )
         swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
-        self.header = VerdictHeader(result.verdict, tone, {"Old": old, "New": new}, swap)
-        self.view = OutlineView("Changes", dict(zip(changes.COLUMNS, (37.0, 13, 50), strict=True)))
+        self.header = VerdictHeader(
+            result.verdict,
+            tone,
+            {"Old": old, "New": new},
+            boxed(row(button("Export Report…", self.export), swap)),
+        )
+        self.view = OutlineView("Changes", changes.COLUMNS)
         self.view.chosen.connect(self._explain)
         self.details = Browser("The selected change")
         self.details.followed.connect(lambda side: host.show_document(*side))
@@ -55,6 +66,7 @@ class ComparisonPage(Page):
         self.difference = ValuesView(self.tasks, [old, new])
         self.difference.modes.setCurrentIndex(HEATMAP)
         self.tabs = Tabs()
+        self.tabs.tabBar().setAccessibleName("Views of the change")
         self.tabs.addTab(self.details, "Change")
         self.tabs.addTab(self.difference, "New minus old")
         self.tabs.addTab(
@@ -110,12 +122,30 @@ class ComparisonPage(Page):
         if self.tabs.currentWidget() is self.difference:
             self.difference.show_tensors(self._subtracted)
 
+    def export(self) -> None:
+        file_dialogs.ask_to_save(
+            self, "Export the comparison", "comparison", [".html"], self.export_to
+        )
+
+    def export_to(self, path: Path, overwrite: bool) -> None:
+        self.tasks.start(
+            path,
+            partial(save_comparison, self.result, path, overwrite),
+            lambda _: self.said.emit(f"Saved {path}", Tone.GOOD),
+            lambda error: self.said.emit(error.with_fix, Tone.ERROR),
+        )
+
     @property
     def status(self) -> str:
         return self.result.tally
+
+    def by_paths(self) -> Request:
+        return comparison_request(
+            self.result.old.location.shown_path, self.result.new.location.shown_path
+        )
 
     def again(self) -> Request:
         return comparison_request(Again(self.result.old), Again(self.result.new))
 
     def commands(self) -> Commands:
-        return self.view.commands()
+        return self.view.commands() | {"report": self.export}

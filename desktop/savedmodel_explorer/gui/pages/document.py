@@ -7,11 +7,12 @@ from typing import Any
 from PySide6.QtWidgets import QStackedWidget
 
 from savedmodel_explorer.analysis.browsing import naming, relations
+from savedmodel_explorer.analysis.pictures.overlays import Overlay
 from savedmodel_explorer.analysis.safety.risk import ScanVerdict, verdict_on
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.editing.edits import Edit
 from savedmodel_explorer.gui import layout_memory
-from savedmodel_explorer.gui.host import Commands, Host
+from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.loading import Again, Bookmark, Opened, Request, model_request
 from savedmodel_explorer.gui.pages.document_tools import DocumentTools
 from savedmodel_explorer.gui.pages.page import Page, StatusChip
@@ -24,14 +25,14 @@ from savedmodel_explorer.gui.panels.problems import ProblemsPanel
 from savedmodel_explorer.gui.panels.search import SearchPanel
 from savedmodel_explorer.gui.panels.toolbar import Toolbar
 from savedmodel_explorer.gui.session import Selection, Session
-from savedmodel_explorer.gui.widgets.basics import column, split
+from savedmodel_explorer.gui.widgets.basics import Commands, column, split
 from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.refs import ModelRef, Ref
+from savedmodel_explorer.model.refs import InPanel, ModelRef, Ref
 from savedmodel_explorer.presentation.blocks.kinds import CopyText
 from savedmodel_explorer.presentation.blocks.safety import SCAN_TONES
-from savedmodel_explorer.presentation.blocks.signature import InPanel
 from savedmodel_explorer.presentation.blocks.vocabulary import InRow
+from savedmodel_explorer.presentation.study import Topic
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted
 
@@ -39,7 +40,7 @@ from savedmodel_explorer.text import counted
 class DocumentPage(Page):
     def __init__(self, host: Host, opened: Opened) -> None:
         super().__init__(host)
-        self.document = opened.document
+        self.document, self._worker = opened.document, opened.worker
         self.session = session = Session(self.document, host, self.tasks, self)
         self._picked = ""
         """The panel that the user last chose, which returns whenever it can."""
@@ -55,7 +56,7 @@ class DocumentPage(Page):
             FieldsPanel(session),
             DocumentTools(session, self, self._signature),
         )
-        self.panes = Panes(self._navigator, self.right, self.inspector, host, self.left.count())
+        self.panes = Panes(self._navigator, self.right, self.inspector, host)
         self._down = split(self.panes, self.problems, 0.68, vertical=True)
         self.problems.hide()
         layout_memory.keep(self._down, "down", host)
@@ -80,10 +81,11 @@ class DocumentPage(Page):
         if navigator in self.left.titles:
             self.left.bring_forward(navigator)
         self.session.select(opened.ref or ModelRef(), panel=explainer)
-        self.setFocusProxy(getattr(self.left.panel(), "view", self.left))
+        self.setFocusProxy(self.left.panel())
 
     def begin(self) -> None:
-        self.session.begin()
+        self.session.begin(self._worker)
+        self._worker = None
 
     @property
     def status(self) -> str:
@@ -93,7 +95,12 @@ class DocumentPage(Page):
     def chips(self) -> list[StatusChip]:
         report, scan = self.session.report, self.session.scan
         if not report:
-            return [StatusChip("Checking…", "search", "problems")]
+            has_failed = Topic.HEALTH in self.session.failures
+            return [
+                StatusChip("Not checked", Tone.WARNING, "problems")
+                if has_failed
+                else StatusChip("Checking…", "search", "problems")
+            ]
         from savedmodel_explorer.analysis.checks.finding import tally
 
         is_done = not report.pending and not report.interrupted
@@ -120,6 +127,12 @@ class DocumentPage(Page):
 
     def again(self) -> Request:
         return model_request(Again(self.document), self.host.settings.show_raw, place=self._place())
+
+    def take_over_from(self, other: Page) -> None:
+        if isinstance(other, DocumentPage) and other.session.ref != ModelRef():
+            self.session.select(
+                naming.same_ref_in(other.document, other.session.ref, self.document)
+            )
 
     def _switch(self, source: Location | Document) -> None:
         request = model_request(source, self.host.settings.show_raw, place=self._place())
@@ -173,6 +186,10 @@ class DocumentPage(Page):
             values: Any = self.right.panel()
             values.view.first_row = target.row
             values.show_ref(target.ref)
+        elif isinstance(target, Overlay):
+            self.session.select(ModelRef(), panel="Graph")
+            graph: Any = self.right.panel()
+            graph.colour_by(target)
         elif isinstance(target, CopyText):
             self.tools.copy(target.text)
         elif isinstance(target, Edit):
@@ -238,6 +255,8 @@ class DocumentPage(Page):
         for name, steps in (("back", -1), ("forward", 1)):
             if session.can_step(steps):
                 commands[name] = partial(session.step, steps)
+        if "Try" in self.right.titles:
+            commands.setdefault("run", partial(self._show_panel, self.right, "Try"))
         if ref != ModelRef():
             commands["up"] = lambda: session.select(naming.steps_to(self.document, ref)[-2][1])
         return commands | self.tools.commands()

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.loaders.loader import best_code
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
+from savedmodel_explorer.gui.widgets.basics import Commands
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ObjectRef, TensorRef
 from savedmodel_explorer.presentation.tone import Tone
@@ -62,11 +62,6 @@ class DocumentTools:
         start = Path.home() / "tf_serving_warmup_requests"
         file_dialogs.ask_for_new_name(self._owner, "Save a warm-up file", start, self.save_warmup)
 
-    def _run(self) -> None:
-        from savedmodel_explorer.gui.dialogs.run import RunDialog
-
-        RunDialog(self._session, self._signature(), self._owner).show()
-
     def _paste(self, is_error: bool) -> None:
         from savedmodel_explorer.gui.dialogs.paste import error_dialog, request_dialog
 
@@ -106,7 +101,6 @@ class DocumentTools:
             "copy_python": (isinstance(ref, ObjectRef), self._copy_python),
             "copy_loading": (code, lambda: self.copy(code)),
             "report": (session.report, self._ask_for_report),
-            "run": (is_served, self._run),
             "warmup": (is_served, self._ask_for_warmup),
             "validate": (is_served, partial(self._paste, False)),
             "explain": (True, partial(self._paste, True)),

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from savedmodel_explorer.gui.host import Commands, Host
+from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.tasks import Tasks
+from savedmodel_explorer.gui.widgets.basics import Commands
 
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.loading import Request
@@ -54,3 +55,10 @@ class Page(QWidget):
     def again(self) -> "Request | None":
         """A reload asks for this, if it is not the same as at first."""
         return None
+
+    def by_paths(self) -> "Request | None":
+        """Return a request that shows the same, and keeps no document alive."""
+        return None
+
+    def take_over_from(self, other: "Page") -> None:
+        """Show what was asked of another page of the same model, which is about to close."""

@@ -8,17 +8,12 @@ from savedmodel_explorer.gui import layout_memory
 from savedmodel_explorer.gui.host import Host
 
 _NARROW = 1000
-_SHARES = (0.275, 0.5, 0.225)
-_SHARES_FOR_SIX_TABS = (0.325, 0.46, 0.215)
+_SHARES = (0.26, 0.52, 0.22)
 
 
 class Panes(QSplitter):
-    def __init__(
-        self, navigator: QWidget, middle: QWidget, inspector: QWidget, host: Host, tabs: int
-    ) -> None:
-        """`tabs` is how many the navigator has, all of which should be in sight."""
+    def __init__(self, navigator: QWidget, middle: QWidget, inspector: QWidget, host: Host) -> None:
         super().__init__()
-        self._shares = _SHARES if tabs < 6 else _SHARES_FOR_SIX_TABS
         self._navigator, self._inspector = navigator, inspector
         self._side = QSplitter(Qt.Orientation.Vertical)
         self._side.addWidget(navigator)
@@ -27,7 +22,7 @@ class Panes(QSplitter):
             self.setStretchFactor(place, 1)
             widget.setMinimumWidth(320 if widget is middle else 160)
         self.setChildrenCollapsible(False)
-        self.setSizes([round(10_000 * share) for share in self._shares])
+        self.setSizes([round(10_000 * share) for share in _SHARES])
         layout_memory.keep(self, "panes", host)
 
     def fold_navigator(self) -> None:
@@ -40,7 +35,7 @@ class Panes(QSplitter):
         holder = self._side if self.width() < _NARROW else self
         if holder.indexOf(self._inspector) < 0:
             holder.addWidget(self._inspector)
-            shares = self._shares if holder is self else (0.35, 0.65)
+            shares = _SHARES if holder is self else (0.35, 0.65)
             self.setSizes([round(self.width() * share) for share in shares])
             self._side.setSizes([self.height() // 2] * self._side.count())
         super().resizeEvent(event)

@@ -1,11 +1,11 @@
 """This page shows what restoring a checkpoint into a program would do."""
 
 from savedmodel_explorer.analysis.restore.outcome import Outcome, ValuePair
-from savedmodel_explorer.gui.host import Commands, Host
+from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.loading import Again, Request, restore_request
 from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.pages.verdict import VerdictHeader
-from savedmodel_explorer.gui.widgets.basics import button, column, split
+from savedmodel_explorer.gui.widgets.basics import Commands, button, column, split
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import ObjectRef
@@ -29,7 +29,7 @@ class RestorePage(Page):
         swap = button("Swap Sides", lambda: host.open_request(restore_request(live, saved), True))
         sides = {"Checkpoint": saved, "Program": live}
         self.header = VerdictHeader(outcome.verdict, outcome_tone(outcome), sides, swap)
-        self.view = OutlineView("Values", {"Value": 64, "Type": 36})
+        self.view = OutlineView("Values", ("Value", "Type"))
         self.view.opened.connect(self._open)
         self.view.show_entries(
             [

@@ -40,7 +40,8 @@ class _DropTarget(QWidget):
 class WelcomePage(Page):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        offers = {"Open Folder…": "open_folder", "Open File…": "open_file", "Example": "example"}
+        offers = {"Open…": "open", "Example": "example"}
+        offers |= {"Restore Last Tabs": "restore_tabs"} if host.settings.last_tabs else {}
         buttons = [button(text, partial(host.run_command, name)) for text, name in offers.items()]
         kinds = "A SavedModel, a checkpoint, a Keras file, a serving folder or an archive"
         lines = (
@@ -53,9 +54,7 @@ class WelcomePage(Page):
         target.setLayout(
             column(*(row(STRETCH, *line, STRETCH) for line in lines), margin=28, spacing=12)
         )
-        self.recent = OutlineView(
-            "Recent models", {"Recent": 35, "Folder": 65}, muted=[1], link_column=0
-        )
+        self.recent = OutlineView("Recent models", ("Recent", "Folder"), muted=[1], link_column=0)
         self.recent.setRootIsDecorated(False)
         self.recent.opened.connect(self._open)
         self.setLayout(centred(column(target, self.recent, spacing=16), 620))

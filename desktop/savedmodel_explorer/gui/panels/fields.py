@@ -1,73 +1,160 @@
 """The inspector stands beside the selection, and leads down to its every field."""
 
-from PySide6.QtWidgets import QCheckBox
+from functools import partial
+from typing import TYPE_CHECKING
 
+from PySide6.QtWidgets import QApplication, QCheckBox, QLineEdit
+
+from savedmodel_explorer.analysis.tensors.values import may_have_values, tensors_of
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import Label, column, heading, row, split
+from savedmodel_explorer.gui.widgets.basics import (
+    STRETCH,
+    Commands,
+    Label,
+    column,
+    heading,
+    row,
+    split,
+    tool_button,
+)
 from savedmodel_explorer.gui.widgets.browser import CodeView
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.model.refs import Ref
-from savedmodel_explorer.presentation.rows.fields import COLUMNS
-from savedmodel_explorer.presentation.rows.inspection import Inspection, inspect
-from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.gui.widgets.weight_summary import WeightSummary, spread_of
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import ModelRef, Ref
+from savedmodel_explorer.presentation.rows.outline import Entry, matching
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import shorten, shorten_middle
+from savedmodel_explorer.text import shorten, shorten_middle, size_text
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.presentation.rows.inspection import Inspection
 
 
 def fields_view(name: str, links: bool = True) -> OutlineView:
-    columns = dict(zip(COLUMNS, (29.0, 31, 15, 25), strict=True))
-    return OutlineView(name, columns, muted=[2, 3], link_column=1 if links else None)
+    headings = ("Field", "Value", "Type", "Meaning")
+    view = OutlineView(name, headings, muted=[2, 3], link_column=1 if links else None)
+    view.columns.first_share = 0.75
+    return view
+
+
+def _inspected(document: Document, ref: Ref, show_unset: bool) -> "Inspection":
+    from savedmodel_explorer.presentation.rows.inspection import inspect
+
+    return inspect(document, ref, show_unset)
 
 
 class FieldsPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.title, self.subtitle, self._meaning = (
-            heading(),
-            Label(tone=Tone.MUTED),
-            Label("", Tone.MUTED, True),
-        )
-        self._meaning.setMargin(8)
+        self._entries: list[Entry] = []
+        self._facts: list[tuple[str, str]] = []
+        self.title, self.subtitle = heading(), Label(tone=Tone.MUTED, wrap=True)
+        self.title.setWordWrap(True)
+        self.summary, self.meaning = WeightSummary(), Label("", Tone.MUTED, True)
+        self.meaning.setMargin(8)
+        self.filter = QLineEdit(placeholderText="Filter the fields", clearButtonEnabled=True)
+        self.filter.setAccessibleName("Filter the fields")
+        self.filter.textChanged.connect(self._show_entries)
         self.unset = QCheckBox("Unset fields")
         self.unset.clicked.connect(lambda on: session.host.change_settings(show_unset=on))
+        self.values = tool_button("All Values", partial(session.host.run_command, "panel Values"))
         self.view, self.preview = fields_view("Fields"), CodeView("Contents of the file")
         # The pane is narrow, so a field's type and meaning stand below it.
         for place in (2, 3):
             self.view.setColumnHidden(place, True)
         self.view.setHeaderHidden(True)
-        self.view.first_share = 0.42
         self.view.opened.connect(self._follow)
         self.view.chosen.connect(self._tell_about)
+        self.view.menu_commands = self._menu
         body = split(self.view, self.preview, 0.45, vertical=True)
-        self.preview.hide()
-        self.title.setWordWrap(True)
-        header, footer = (
-            column(self.title, self.subtitle, margin=8, spacing=0),
-            row(self.unset, margin=6),
-        )
-        self.set_content(column(header, body, self._meaning, footer, grow=body, spacing=0))
+        header = column(self.title, self.subtitle, margin=8, spacing=0)
+        footer = row(self.unset, STRETCH, self.values, margin=4)
+        parts = (header, self.summary, row(self.filter, margin=4), body, self.meaning, footer)
+        self.set_content(column(*parts, grow=body, spacing=0))
+        for widget in (self.preview, self.summary, self.values):
+            widget.hide()
+        session.learned.connect(self._learned)
 
     def _tell_about(self, entry: Entry) -> None:
-        value = entry.cells[1] if len(entry.cells[1]) > 24 else ""
-        self._meaning.say(
-            "\n".join(filter(None, (shorten(value, 300), ": ".join(filter(None, entry.cells[2:])))))
+        name, value, *about = (*entry.cells, "")
+        said = ": ".join(filter(None, about)) or entry.help
+        self.meaning.say(
+            "\n".join(filter(None, (f"{name}: {shorten(value, 300)}" if value else name, said)))
         )
 
     def _follow(self, entry: Entry) -> None:
         if entry.ref:
             self.session.select(entry.ref)
 
-    def show_ref(self, ref: Ref) -> None:
-        document, unset = self.document, self.session.host.settings.show_unset
-        self.unset.setChecked(unset)
-        self.ask(lambda: inspect(document, ref, unset), self._present)
+    def _menu(self) -> Commands:
+        if not (entry := self.view.current_entry()):
+            return {}
+        commands: Commands = {
+            "Copy the Value": partial(QApplication.clipboard().setText, "".join(entry.cells[1:2]))
+        }
+        return commands | ({"Go to It": partial(self._follow, entry)} if entry.ref else {})
 
-    def _present(self, found: Inspection) -> None:
+    def _model_facts(self) -> list[tuple[str, str]]:
+        totals, described = self.session.totals, self.session.described
+        if self.session.ref != ModelRef() or not totals:
+            return []
+        sizes = [("parameters", f"{totals.parameters:,}")] if totals.parameters else []
+        return [
+            *sizes,
+            ("on disk", size_text(totals.disk_bytes)),
+            *(described.facts if described else ()),
+        ]
+
+    def _learned(self) -> None:
+        if self._model_facts() != self._facts:
+            self._show_entries()
+
+    def show_ref(self, ref: Ref) -> None:
+        document, unset, tasks = (
+            self.document,
+            self.session.host.settings.show_unset,
+            self.session.tasks,
+        )
+        self.unset.setChecked(unset)
+        self.ask(partial(_inspected, document, ref, unset), self._present)
+        tasks.drop(self.summary)
+        self.summary.hide()
+        self.values.setVisible(has_values := may_have_values(document, ref))
+        if has_values:
+            # The Values panel is where a tensor that cannot be read says why.
+            tasks.start(
+                self.summary,
+                lambda: next(map(spread_of, tensors_of(document, ref)), None),
+                self.summary.show_spread,
+                lambda _: None,
+                quiet=True,
+            )
+
+    def _present(self, found: "Inspection") -> None:
         self.title.say(shorten_middle(found.title, 60))
         self.subtitle.say(found.subtitle)
-        self._meaning.say("")
-        self.view.show_entries(found.entries)
+        self._entries = found.entries
+        self._show_entries()
         self.view.setVisible(bool(found.entries) or found.preview is None)
         self.preview.setVisible(found.preview is not None)
         self.preview.show_text(found.preview or "")
+
+    def _show_entries(self) -> None:
+        self._facts, text = self._model_facts(), self.filter.text().strip()
+        entries = [*(Entry((*fact, "", "")) for fact in self._facts), *self._entries]
+        self.meaning.say("")
+        if text:
+            self.session.tasks.start(
+                self.filter,
+                partial(matching, entries, text),
+                self._show_matches,
+                self.session.complain,
+            )
+        else:
+            self.session.tasks.drop(self.filter)
+            self.view.show_entries(entries)
+
+    def _show_matches(self, entries: list[Entry]) -> None:
+        self.view.show_entries(entries)
+        self.meaning.say("" if entries else "None of the first 20,000 fields has this text.")

@@ -12,7 +12,7 @@ from savedmodel_explorer.text import size_text, time_text
 
 class FilesPanel(Listing):
     def __init__(self, session: Session) -> None:
-        columns = {"File": 56.0, "Written": 29, "Size": 15}
+        columns = ("File", "Written", "Size")
         super().__init__(session, OutlineView("Files", columns, numeric=[2], muted=[1]))
         self.view.setRootIsDecorated(False)
         self.set_content(column(self.view))

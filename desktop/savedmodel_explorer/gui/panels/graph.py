@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QCheckBox
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QSplitter
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.pictures import views
@@ -13,26 +15,41 @@ from savedmodel_explorer.analysis.pictures.diagram import Box, StepIn
 from savedmodel_explorer.analysis.pictures.layer_diagram import has_architecture
 from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
 from savedmodel_explorer.analysis.pictures.op_flow import Subject
-from savedmodel_explorer.analysis.pictures.overlays import Overlay, heats_of
+from savedmodel_explorer.analysis.pictures.overlays import Overlay, activation_marks, heats_of
 from savedmodel_explorer.analysis.pictures.views import Architecture, View
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.picture_files import SUFFIXES, picture_bytes
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
-from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row, tool_button
+from savedmodel_explorer.gui.widgets.basics import (
+    Commands,
+    Label,
+    boxed,
+    column,
+    offer_menu,
+    picker,
+    row,
+    tool_button,
+)
 from savedmodel_explorer.gui.widgets.canvas import Canvas
 from savedmodel_explorer.gui.widgets.legend import Legend
 from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import every_layer
+from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.refs import EdgeRef, ObjectRef, Ref
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 
+if TYPE_CHECKING:
+    from savedmodel_explorer.gui.trying.activation import ActivationView
+
+_MOST_WEIGHTS = 6
 _HEAT_MEANINGS = {
     Overlay.PARAMETERS: "deeper for more parameters",
     Overlay.COST: "deeper for more multiply-adds; blank for none or unknown",
     Overlay.FINDINGS: "named by a finding",
+    Overlay.ACTIVATIONS: "deeper for larger outputs in the last prediction, on a log scale",
 }
 
 
@@ -57,10 +74,17 @@ class GraphPanel(Panel):
         self.canvas.followed.connect(self._followed)
         self.canvas.backed_out.connect(self.back_out)
         self.canvas.edge_picked.connect(lambda ref: session.select(ref, self))
+        offer_menu(self.canvas, self._menu)
         self._remark.setMargin(6)
         self._has_layers = self._keeps_to_objects = False
         self.overlay = picker("Colour the boxes by", lambda _: self._colour(), 12)
-        self.overlay.addItems([f"By {overlay}" for overlay in Overlay])
+        self.overlay.addItems([f"By {o}" for o in Overlay if o != Overlay.ACTIVATIONS])
+        self.activation: ActivationView | None = None
+        self._stacked = QSplitter(Qt.Orientation.Vertical)
+        self._stacked.setChildrenCollapsible(False)
+        self._stacked.addWidget(
+            boxed(column(self.canvas, self._legend, grow=self.canvas, spacing=0))
+        )
         session.learned.connect(self._colour)
         self._subjects = [
             Subject(signature=signature.key) for signature in self.document.public_signatures
@@ -80,9 +104,7 @@ class GraphPanel(Panel):
         ]
         bar = row(self._out, self.choice, self.overlay, self.plumbing, *tools, margin=4, spacing=4)
         bar.setStretchFactor(self.choice, 1)
-        self.set_content(
-            column(bar, self._remark, self.canvas, self._legend, grow=self.canvas, spacing=0)
-        )
+        self.set_content(column(bar, self._remark, self._stacked, grow=self._stacked, spacing=0))
 
     def show_ref(self, ref: Ref) -> None:
         document, shown = self.document, self.trail[-1] if self.trail else None
@@ -130,15 +152,37 @@ class GraphPanel(Panel):
 
         self.ask(work, done)
 
+    def colour_by(self, overlay: Overlay) -> None:
+        self._offer_activations()
+        self.overlay.setCurrentIndex(list(Overlay).index(overlay))
+        self._colour()
+
+    def _offer_activations(self) -> None:
+        if self.session.predicted and not self.activation:
+            from savedmodel_explorer.gui.trying.activation import ActivationView
+
+            self.overlay.addItem(f"By {Overlay.ACTIVATIONS}")
+            self.activation = ActivationView(self.session)
+            self._stacked.addWidget(self.activation)
+            self._stacked.setSizes([5000, 5000])
+
     def _colour(self) -> None:
+        self._offer_activations()
         is_layers = bool(self.trail) and isinstance(self.trail[-1].of, Architecture)
         overlay = list(Overlay)[self.overlay.currentIndex()] if is_layers else Overlay.FAMILY
-        findings = self.session.report.findings if self.session.report else []
-        boxes = (placed.box for placed in self.canvas.picture.boxes)
+        boxes = [placed.box for placed in self.canvas.picture.boxes]
         self.overlay.setVisible(is_layers)
-        self.canvas.show_heats(
-            heats_of(network_of(self.document), boxes, overlay, findings) if is_layers else None
-        )
+        if self.activation:
+            self.activation.setVisible(overlay == Overlay.ACTIVATIONS)
+        if overlay == Overlay.FAMILY:
+            self.canvas.show_heats(None)
+        elif overlay == Overlay.ACTIVATIONS and (predicted := self.session.predicted):
+            self.canvas.show_heats(
+                *activation_marks(network_of(self.document), boxes, predicted[2])
+            )
+        else:
+            findings = self.session.report.findings if self.session.report else []
+            self.canvas.show_heats(heats_of(network_of(self.document), boxes, overlay, findings))
         if overlay == Overlay.FAMILY:
             self._legend.show_families(self.canvas.picture)
         else:
@@ -159,8 +203,9 @@ class GraphPanel(Panel):
         self._out.setVisible(len(trail) > 1)
         self._legend.show_families(picture)
         self._remark.say(_remark(view, picture), Tone.MUTED)
-        if layout := self.canvas.parentWidget().layout():  # type: ignore[union-attr]
-            layout.activate()
+        for holder in (self._stacked.parentWidget(), self.canvas.parentWidget()):
+            if holder and (layout := holder.layout()):
+                layout.activate()
         self.canvas.show_picture(picture, view.focus, keep_view, keep_zoom)
         self._colour()
 
@@ -173,6 +218,26 @@ class GraphPanel(Panel):
     def _picked(self, box: Box) -> None:
         if box.ref:
             self.session.select(box.ref, self)
+        if self.activation and self.activation.isVisible() and box.layers:
+            layers = every_layer(network_of(self.document).model.layers)
+            self.activation.show_layer(next((p for p, one in layers if one is box.layers[-1]), ()))
+
+    def _menu(self) -> Commands:
+        commands: Commands = {}
+        if placed := self.canvas.placed(self.canvas.selected):
+            box, session = placed.box, self.session
+            if box.can_toggle:
+                commands["Close" if box.is_open else "Open"] = partial(self._toggled, box)
+            commands["Copy Path"] = partial(session.host.run_command, "copy_path")
+            if box.ref:
+                commands["Reveal in the Tree"] = partial(session.host.run_command, "panel Objects")
+            for weight in [weight for layer in box.layers for weight in layer.weights][
+                :_MOST_WEIGHTS
+            ]:
+                commands[f"Go to {node_name(self.document, weight.node)}"] = partial(
+                    session.select, ObjectRef(weight.node), None, "Values"
+                )
+        return commands | {"Fit": self.canvas.fit, "Export Picture…": self.export}
 
     def _toggled(self, box: Box) -> None:
         self._redraw([*self.trail[:-1], self.trail[-1].toggle(box.id)], keep_view=True)
@@ -180,11 +245,14 @@ class GraphPanel(Panel):
     def _followed(self, target: Ref | StepIn) -> None:
         here = self.trail[-1]
         if not isinstance(target, StepIn):
-            self.session.select(target, panel="Values")
+            self.session.select(target, self)
         elif isinstance(here.of, Subject):
             subject = Subject(target.function, here.of.signature)
             before = [*self.trail[:-1], View(here.of, target.box, here.toggled)]
             self._draw(before, lambda: View(subject))
+
+    def focus(self) -> None:
+        self.canvas.setFocus()
 
     def back_out(self) -> None:
         self._redraw(self.trail[:-1])

@@ -9,10 +9,9 @@ from PySide6.QtWidgets import QApplication, QLineEdit
 from savedmodel_explorer.analysis.summary.summary import Summary, parse_input_shapes, summarize
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.adapters.roles import Index
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import Label, button, column, row
+from savedmodel_explorer.gui.widgets.basics import Commands, Label, button, column, row
 from savedmodel_explorer.gui.widgets.share_bar import ShareBar
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.presentation.blocks.summary import network_notes, totals_line
@@ -20,19 +19,17 @@ from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 from savedmodel_explorer.presentation.tone import Tone
 
-_WIDEST_COLUMN = 260
 _ROWS_MEASURED = 200
-_KEPT_IN_SIGHT = (layer_table.CLASS, layer_table.OUTPUT, layer_table.PARAMETERS, layer_table.COST)
 
 
 class LayersPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table: LayerTable | None = None
-        columns = dict.fromkeys(layer_table.HEADINGS, 1.0)
         muted = [layer_table.FED_BY, layer_table.SETTINGS]
-        self.view = OutlineView("Layers", columns, layer_table.NUMERIC, muted)
+        self.view = OutlineView("Layers", layer_table.HEADINGS, layer_table.NUMERIC, muted)
         self.view.setAlternatingRowColors(True)
+        self.view.columns.scrolls = True
         self.view.setItemDelegateForColumn(layer_table.SHARE, ShareBar(self._share_at, self))
         header = self.view.header()
         # The pane is narrow, and cost says more than the two columns before it.
@@ -90,15 +87,9 @@ class LayersPanel(Panel):
         self.note.say("\n".join(filter(None, notes)))
         self._show_rows()
         sample = [layer.cells for layer in islice(table.every_row(folds=True), _ROWS_MEASURED)]
-        measure, widths = self.view.fontMetrics().horizontalAdvance, []
-        for place, heading in enumerate(layer_table.HEADINGS):
-            texts = {cells[place] for cells in sample}
-            self.view.setColumnHidden(place, bool(place) and texts <= {"", "?"})
-            widest = max(measure(heading) + 14, *map(measure, texts | {""}))
-            widths.append(
-                min(_WIDEST_COLUMN, widest + (40 if place in (0, layer_table.SHARE) else 14))
-            )
-        self.view.set_least_widths(widths, _KEPT_IN_SIGHT)
+        for place in range(1, len(layer_table.HEADINGS)):
+            self.view.setColumnHidden(place, {cells[place] for cells in sample} <= {"", "?"})
+        self.view.columns.fit()
 
     def _show_rows(self) -> None:
         if self.table:

@@ -1,8 +1,8 @@
 """A listing is a navigator that is a plain outline of things to select."""
 
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import Commands
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.rows.outline import Entry

@@ -1,15 +1,14 @@
-"""This panel shows the object tree."""
+"""This is the side of the tree panel that shows the objects as they are stored."""
 
-from PySide6.QtCore import QModelIndex, QPoint, Qt
+from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.gui.adapters.object_model import ObjectTreeModel
 from savedmodel_explorer.gui.adapters.roles import Index
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.gui.widgets.basics import Commands, column
 from savedmodel_explorer.gui.widgets.trees import TreeView, on_row_selected
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ObjectRef, Ref, SignatureRef
@@ -29,17 +28,16 @@ class _NameDelegate(QStyledItemDelegate):
 
 
 class ObjectsPanel(Panel):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, holder: Panel) -> None:
         super().__init__(session)
+        self._holder = holder
         self._following = False
         self._raw = session.host.settings.show_raw
-        self.view = TreeView("Objects", (50, 35, 15))
-        self.view.spare_column = 2
+        self.view = TreeView("Objects")
+        self.view.columns.first_share, self.view.columns.spare_column = 0.6, 2
         if self.document.objects.stored:
             self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
             self.view.setItemDelegateForColumn(0, _NameDelegate(self))
-        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.view.customContextMenuRequested.connect(self._show_menu)
         self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)
         self.view.setModel(self.model)
         on_row_selected(self.view, self._row_changed)
@@ -73,7 +71,7 @@ class ObjectsPanel(Panel):
         if self.model.remarks is not self.session.remarks:
             self.model.remarks = self.session.remarks
             self.model.forget_cells()
-        self.view.refit_soon()
+        self.view.columns.fit_soon()
         self.view.viewport().update()
 
     def settings_changed(self) -> None:
@@ -93,8 +91,8 @@ class ObjectsPanel(Panel):
         place = self.model.item(index)
         if not self._following and place and self.document.objects.has(place.node):
             if ObjectRef(place.node) != self.session.ref:
-                self.session.select(ObjectRef(place.node), self)
-            self.view.refit_soon()
+                self.session.select(ObjectRef(place.node), self._holder)
+            self.view.columns.fit_soon()
 
     def _activated(self, index: QModelIndex) -> None:
         place = self.model.item(index)
@@ -119,23 +117,10 @@ class ObjectsPanel(Panel):
                 self.view.selectionModel().clear()
             else:
                 self.view.setCurrentIndex(index := self.model.index_of(node))
-                self.view.refit_soon()
+                self.view.columns.fit_soon()
                 self.view.scrollTo(index)
         finally:
             self._following = False
-
-    def _show_menu(self, point: QPoint) -> None:
-        if self.model.item(self.view.indexAt(point)):
-            names = (
-                "copy_path",
-                "copy_python",
-                "export_values",
-                "rename",
-                "drop",
-                "expand_all",
-                "collapse_all",
-            )
-            self.session.host.show_menu(names, self.view.viewport().mapToGlobal(point))
 
     def expand_all(self) -> None:
         if not self.view.expand_some():

@@ -22,7 +22,7 @@ def _op_entry(op: OpRef) -> Entry:
 
 class OpsPanel(Listing):
     def __init__(self, session: Session) -> None:
-        columns = {"Op": 56.0, "In": 30, "Count": 14}
+        columns = ("Op", "In", "Count")
         super().__init__(session, OutlineView("Ops", columns, numeric=[2], muted=[1]))
         self._keys = [*(signature.key for signature in self.document.public_signatures), None]
         self.scope, self._total = (

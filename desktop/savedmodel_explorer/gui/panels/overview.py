@@ -2,14 +2,16 @@
 
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.gui.widgets.basics import Label, boxed, button, column, row
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.presentation.blocks.kinds import Paragraph, muted
+from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Span, muted
 from savedmodel_explorer.presentation.blocks.loading import loading_blocks, loading_line
 from savedmodel_explorer.presentation.blocks.overview import Extent, damage_blocks, overview_blocks
 from savedmodel_explorer.presentation.blocks.safety import scan_blocks
 from savedmodel_explorer.presentation.blocks.vocabulary import vocabularies_table
+from savedmodel_explorer.presentation.study import Topic
+from savedmodel_explorer.presentation.tone import Tone
 
 _MOST_RISKS = 20
 
@@ -19,9 +21,18 @@ class OverviewPanel(Panel):
         super().__init__(session)
         self.browser = Browser("Overview")
         self.browser.followed.connect(session.followed)
-        self.set_content(column(self.browser))
+        self.mend = button("Mend a Copy…", lambda: session.followed.emit(session.mend))
+        self._offer = boxed(
+            row(Label("An edited copy can mend this.", wrap=True), self.mend, margin=8)
+        )
+        self.set_content(column(self._offer, self.browser, spacing=0))
         session.learned.connect(self._refresh)
         self._refresh()
+
+    def _waiting(self, topic: Topic, state: str) -> Paragraph:
+        if failure := self.session.failures.get(topic):
+            return Paragraph(Span(f"{topic.title()}: unknown. {failure}", Tone.WARNING))
+        return Paragraph(muted(f"{topic.title()}: {state}"))
 
     def _refresh(self) -> None:
         document, report = self.document, self.session.report
@@ -31,14 +42,20 @@ class OverviewPanel(Panel):
             health = health_in_brief(report)
         else:
             health = damage_blocks(document.problems(Part.GRAPH))
-            health = health or [Paragraph(muted("Health: checking…"))]
+            health = health or [self._waiting(Topic.HEALTH, "checking…")]
         session = self.session
         safety = (
             scan_blocks(session.scan, _MOST_RISKS)
             if session.scan
-            else [Paragraph(muted("Safety: not scanned yet"))]
+            else [self._waiting(Topic.SAFETY, "not scanned yet")]
         )
         verdicts = [*health, *safety, *loading_line(session.loaders)]
+        self._offer.setVisible(bool(session.mend))
+        verdicts += [
+            self._waiting(topic, "")
+            for topic in (Topic.TOTALS, Topic.LAYERS)
+            if topic in session.failures
+        ]
         later = [*vocabularies_table(session.vocabularies), *loading_blocks(session.loaders)]
         blocks = overview_blocks(
             document, session.totals, session.described, verdicts, Extent.WINDOW, later

@@ -4,12 +4,12 @@ import pkgutil
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QWidget
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import Label, boxed, column
+from savedmodel_explorer.gui.widgets.basics import Commands, Label, boxed, column
 from savedmodel_explorer.gui.widgets.tabs import Tabs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
@@ -39,7 +39,12 @@ class Panel(QWidget):
         self.shown_ref = None
 
     def focus(self) -> None:
-        views = (view for view in self.findChildren(QAbstractScrollArea) if view.isVisible())
+        """Give the keyboard to the main view. One that is still loading takes it when it shows."""
+        views = (
+            view
+            for view in self.findChildren(QAbstractScrollArea)
+            if view.isVisible() and view.focusPolicy() != Qt.FocusPolicy.NoFocus
+        )
         next(views, self).setFocus()
 
     def commands(self) -> Commands:
@@ -52,6 +57,8 @@ class Panel(QWidget):
             self.notice.say("")
             self._content.show()
             present(answer)
+            if self.hasFocus():
+                self.focus()
 
         self.session.tasks.start(self, work, done, self.fail)
 

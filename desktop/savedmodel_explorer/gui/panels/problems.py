@@ -25,7 +25,15 @@ _NO_RUNTIME = "(no release chosen)"
 
 
 def _entries(report: "Report") -> list[Entry]:
-    entries = [Entry((f.message, f.code), icon=f.severity, payload=f) for f in report.findings]
+    entries = [
+        Entry(
+            (f.code.replace("-", " ").capitalize(), f.severity),
+            icon=f.severity,
+            help=f.message,
+            payload=f,
+        )
+        for f in report.findings
+    ]
     entries += [Entry((note,), tone=Tone.MUTED) for note in report.notes]
     skipped = [Entry((f"{name}: {why}",), tone=Tone.MUTED) for name, why in report.not_run.items()]
     if skipped:
@@ -59,14 +67,14 @@ class ProblemsPanel(QWidget):
         )
         close = basics.tool_button("Close the problems", self.toggle, "close")
         self._tools = basics.boxed(row(*target, report))
-        self.view = OutlineView("Problems", {"Finding": 74, "Code": 26}, muted=[1])
+        self.view = OutlineView("Problems", ("Finding", "Code"), muted=[1])
         self.view.setHeaderHidden(True)
         self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
         self.view.chosen.connect(self._explain)
         self.view.opened.connect(self._go_to)
         self.details = Browser("The selected finding", margin=8)
         self.details.followed.connect(session.followed)
-        self._body = basics.split(self.view, self.details, 0.42)
+        self._body = basics.split(self.view, self.details, 0.3)
         bar = row(heading(" Problems", 1), self._state, STRETCH, self._tools, close, margin=2)
         self.setLayout(column(bar, self._body, grow=self._body, spacing=0))
         self.set_open(False)
@@ -98,8 +106,8 @@ class ProblemsPanel(QWidget):
             self._session.complain(error)
             return
         self._session.said.emit(f"Checking for release {runtime}" if runtime else "", Tone.MUTED)
-        if runtime != self._session.runtime:
-            self._session.runtime = runtime
+        if runtime != self._session.target.runtime:
+            self._session.target = self._session.target._replace(runtime=runtime)
             self._session.check()
             self._refresh()
 
@@ -128,7 +136,7 @@ class ProblemsPanel(QWidget):
         from savedmodel_explorer.editing.repairs import edit_for
 
         edit = entry.payload and edit_for(self._session.document, entry.payload)
-        return [Paragraph(bold("Fix it in a copy…", edit))] if edit else []
+        return [Paragraph(bold("Mend a copy…", edit))] if edit else []
 
     def _go_to(self, entry: Entry) -> None:
         if entry.payload and entry.payload.ref:

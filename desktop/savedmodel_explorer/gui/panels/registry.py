@@ -4,30 +4,31 @@ from savedmodel_explorer.analysis.tensors.values import may_have_values
 from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.gui.panels.panel import PanelKind
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.main_graph import graph_document
 from savedmodel_explorer.model.refs import LayerRef, ModelRef, OpRef, TokenRef
 from savedmodel_explorer.presentation.blocks.signature import has_signature
-
-
-def _is_keras_3_export(document: Document) -> bool:
-    return document.has_flat_variable_lists
 
 
 def _can_be_called(document: Document) -> object:
     return document.public_signatures or document.is_called_directly
 
 
+def _may_compute(document: Document) -> object:
+    return document.has_keras_config or graph_document(document).meta
+
+
 NAVIGATORS = (
-    PanelKind("Objects", "objects:ObjectsPanel"),
+    PanelKind("Objects", "tree:TreePanel"),
     PanelKind("Signatures", "signatures:SignaturesPanel", lambda document: document.signatures),
     PanelKind("Tensors", "tensors:TensorsPanel"),
     PanelKind("Ops", "ops:OpsPanel", lambda document: document.meta),
     PanelKind("Files", "files:FilesPanel"),
-    PanelKind("By Layer", "by_layer:ByLayerPanel", _is_keras_3_export),
 )
 EXPLAINERS = (
     PanelKind("Overview", "overview:OverviewPanel", follows=False),
     PanelKind("Graph", "graph:GraphPanel"),
     PanelKind("Layers", "layers:LayersPanel", follows=False),
+    PanelKind("Try", "trying:TryPanel", _may_compute, follows=False),
     PanelKind(
         "Signature", "signature:SignaturePanel", lambda document: document.meta, has_signature
     ),

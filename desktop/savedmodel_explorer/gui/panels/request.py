@@ -54,9 +54,7 @@ class RequestPanel(Panel):
             self.formats.addTab(title)
         self.formats.currentChanged.connect(self._write)
         self.code, self.notes = CodeView("Request"), Label(tone=Tone.MUTED, wrap=True)
-        self.features = OutlineView(
-            "Features", {"tf.Example feature": 45, "Type": 25, "Default": 30}
-        )
+        self.features = OutlineView("Features", ("tf.Example feature", "Type", "Default"))
         self.features.setRootIsDecorated(False)
         run = button("Run…", lambda: session.host.run_command("run"))
         check = button("Check Mine…", lambda: session.host.run_command("validate"))

@@ -29,7 +29,7 @@ def _entry(hit: Hit) -> Entry:
 
 class SearchPanel(Listing):
     def __init__(self, session: Session) -> None:
-        columns = {"Found": 54.0, "Kind": 20, "Detail": 26}
+        columns = ("Found", "Kind", "Detail")
         super().__init__(session, OutlineView("Search results", columns, muted=[1]))
         self.hits: list[Hit] = []
         self._choose_first = False
@@ -56,7 +56,7 @@ class SearchPanel(Listing):
             place, self.hits = self.view.currentIndex().row(), hits
             kept = self.view.current_entry()
             self.view.outline.set_top([_entry(hit) for hit in hits])
-            self.view.refit_soon()
+            self.view.columns.fit_soon()
             if kept and place < len(hits) and hits[place].ref == kept.ref:
                 self.view.setCurrentIndex(self.view.outline.index(place, 0))
         cut = len(hits) >= search.MOST_HITS or sum(type(h.ref) is OpRef for h in hits) >= _MOST_OPS

@@ -26,7 +26,7 @@ def _entry(signature: Signature) -> Entry:
 
 class SignaturesPanel(Listing):
     def __init__(self, session: Session) -> None:
-        columns = {"Key": 46.0, "Role": 16, "Type": 38}
+        columns = ("Key", "Role", "Type")
         super().__init__(session, OutlineView("Signatures", columns, muted=[1]))
         self.set_content(column(self.view))
         self.view.show_entries(

@@ -14,7 +14,7 @@ from savedmodel_explorer.presentation.tone import Tone
 class SizesPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        columns = {"Part": 56.0, "Bytes": 19, "Size": 14, "Share": 11}
+        columns = ("Part", "Bytes", "Size", "Share")
         self.treemap, self.view = Treemap(), OutlineView("Sizes", columns, [1, 2, 3], muted=[1])
         self.treemap.picked.connect(self._pick)
         self.treemap.opened.connect(lambda part: session.select(part.ref))

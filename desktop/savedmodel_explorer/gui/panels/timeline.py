@@ -15,15 +15,24 @@ from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import (
     STRETCH,
     Label,
+    boxed,
     button,
     column,
     picker,
     row,
     split,
 )
-from savedmodel_explorer.gui.widgets.run_map import Curves, Heatmap, Values, shade_at
+from savedmodel_explorer.gui.widgets.browser import Browser
+from savedmodel_explorer.gui.widgets.run_map import ColumnHeads, Curves, Heatmap, Values, shade_at
+from savedmodel_explorer.gui.widgets.tabs import Tabs
 from savedmodel_explorer.model.refs import TensorRef
-from savedmodel_explorer.presentation.blocks.timeline import figures_at, timeline_tone, unmoved_text
+from savedmodel_explorer.presentation.blocks.timeline import (
+    checkpoint_table,
+    figures_at,
+    standing,
+    timeline_tone,
+    unmoved_text,
+)
 from savedmodel_explorer.presentation.markup import join, tag
 from savedmodel_explorer.presentation.tone import Tone
 
@@ -58,13 +67,20 @@ class TimelinePanel(Panel):
             row(button("Open the Weight", self.open_weight), self._compare, STRETCH),
             margin=8,
         )
-        body = split(self._scroll, self.curves, 0.6, vertical=True)
+        self.heads, self.table, below = ColumnHeads(self.heatmap), Browser("Checkpoints", 8), Tabs()
+        below.tabBar().setAccessibleName("Views of the run")
+        below.addTab(self.curves, "Curves")
+        below.addTab(self.table, "Checkpoints")
+        body = split(boxed(column(self.heads, self._scroll, spacing=0)), below, 0.5, vertical=True)
         self.set_content(column(top, body, bottom, grow=body, spacing=0))
         self._looking = QTimer(self, interval=_LOOK_EVERY_MS)
         self._looking.timeout.connect(self.look_again)
         self._looking.start()
         self.sentence.say("Reading the checkpoints…", Tone.MUTED)
         self._read_on()
+
+    def focus(self) -> None:
+        self.heatmap.setFocus()
 
     def _read_on(self) -> None:
         reading, members = self._read, self._members
@@ -118,6 +134,10 @@ class TimelinePanel(Panel):
         self.sentence.say(timeline.sentence, timeline_tone(timeline) if is_final else Tone.MUTED)
         self.note.say(f"{left:,} still to read…" if left else unmoved_text(timeline))
         self.heatmap.show_rows(cells[self._measure], len(self._members))
+        self.heads.names = [member.name for member in self._members]
+        self.heads.tones = [standing(timeline, n).tone for n in range(len(timeline.snapshots))]
+        self.heads.update()
+        self.table.show_blocks([checkpoint_table(timeline)] if is_final else [], keep_place=True)
         low, high = self.heatmap.range
         shades = (tag("span", "█", style=f"color: {shade_at(n / 9).name()}") for n in range(10))
         self.scale.setText(join([f"{10**low:.2g} ", *shades, f" {10**high:.2g} and more"]))
@@ -143,7 +163,7 @@ class TimelinePanel(Panel):
             name.rpartition("/")[2]: [timeline.value([name], at, self._measure) for at in places]
             for name in names[:8]
         }
-        self.curves.show_curves(curves, [member.name for member in self._members])
+        self.curves.show_curves(curves, self.heads.names, self.measure.currentText())
         self.place.say(figures_at(timeline, names, place, self._measure))
         centre = self.heatmap.area_of(*self.heatmap.cell).center().toPoint()
         self._scroll.ensureVisible(centre.x(), centre.y(), 0, 20)

@@ -2,10 +2,9 @@
 
 from savedmodel_explorer.analysis.tensors.values import tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.gui.widgets.basics import Commands, column
 from savedmodel_explorer.gui.widgets.values_view import ValuesView
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part

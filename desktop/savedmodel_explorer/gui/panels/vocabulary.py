@@ -10,17 +10,24 @@ from PySide6.QtWidgets import QLineEdit
 from savedmodel_explorer.analysis.tensors.embeddings import export_for_projector, neighbours
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.adapters.token_model import TokenModel
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
-from savedmodel_explorer.gui.widgets.basics import Label, button, column, picker, row, split
+from savedmodel_explorer.gui.widgets.basics import (
+    Commands,
+    Label,
+    button,
+    column,
+    picker,
+    row,
+    split,
+)
 from savedmodel_explorer.gui.widgets.browser import Browser
-from savedmodel_explorer.gui.widgets.tables import TableView
+from savedmodel_explorer.gui.widgets.tables import ListTable
 from savedmodel_explorer.gui.widgets.trees import on_row_selected
 from savedmodel_explorer.model.refs import Ref, TokenRef
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
-from savedmodel_explorer.presentation.blocks.kinds import Block
+from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph
 from savedmodel_explorer.presentation.blocks.vocabulary import (
     neighbour_blocks,
     sentence_blocks,
@@ -48,13 +55,8 @@ class VocabularyPanel(Panel):
         self._pause.timeout.connect(self._split)
         self.sentence.textChanged.connect(lambda: self._pause.start())
         self.sentence.returnPressed.connect(self._split)
-        self.model, self.view = TokenModel(self), TableView("Tokens")
-        self.view.setModel(self.model)
-        self.view.setSelectionBehavior(TableView.SelectionBehavior.SelectRows)
-        self.view.setSelectionMode(TableView.SelectionMode.SingleSelection)
-        self.view.verticalHeader().hide()
-        self.view.horizontalHeader().setStretchLastSection(True)
-        self.view.setColumnWidth(0, 80)
+        self.model = TokenModel(self)
+        self.view = ListTable("Tokens", self.model)
         on_row_selected(self.view, self._chosen)
         self.details, self.count = Browser("The selected token"), Label("", Tone.MUTED, True)
         self.details.followed.connect(session.followed)
@@ -101,7 +103,8 @@ class VocabularyPanel(Panel):
         self.count.say(f"{source} {unknown_text(self.vocabulary)}")
         wanted = () if self._wanted is None or share else tokens.places_of(self._wanted)
         self._wanted = None
-        self.details.show_blocks([])
+        miss = f"No token has {self.filter.text()!r} in it. {unknown_text(self.vocabulary)}"
+        self.details.show_blocks([Paragraph(miss)] if share and not places else [])
         self.view.setCurrentIndex(self.model.index(wanted[0] if wanted else 0, 1))
 
     def _chosen(self, index: QModelIndex) -> None:

@@ -1,15 +1,17 @@
 """These are the small widgets and layouts. Text from a file stays text in all of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, QPoint, Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import (
+    QAbstractScrollArea,
     QBoxLayout,
     QComboBox,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
     QPushButton,
     QSizePolicy,
     QSplitter,
@@ -23,6 +25,8 @@ from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable, printable_lines, shorten
 
+Commands = dict[str, Callable[[], object]]
+"""These can be done just now. They go by the names of menus.py, or by a context menu's texts."""
 STRETCH = None
 Piece = QWidget | QLayout | None
 
@@ -150,3 +154,22 @@ def icon_label(name: str, size: int) -> QLabel:
     label.setPixmap(theme.icon(name).pixmap(size, size))
     label.setFixedSize(size, size)
     return label
+
+
+def popup(owner: QWidget, commands: Mapping[str, Callable[[], object]], at: QPoint) -> None:
+    """Show a menu of commands, which go by their text."""
+    if commands:
+        menu = QMenu(owner)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for text, command in commands.items():
+            menu.addAction(menu_text(text)).triggered.connect(lambda _=False, run=command: run())
+        menu.popup(at)
+
+
+def offer_menu(widget: QWidget, commands: Callable[[], Mapping[str, Callable[[], object]]]) -> None:
+    """Give a widget a context menu. The commands are asked for each time that it opens."""
+    area = widget.viewport() if isinstance(widget, QAbstractScrollArea) else widget
+    widget.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+    widget.customContextMenuRequested.connect(
+        lambda point: popup(widget, commands(), area.mapToGlobal(point))
+    )

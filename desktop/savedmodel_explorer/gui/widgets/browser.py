@@ -1,5 +1,6 @@
 """These widgets show read-only text: blocks, and code."""
 
+import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, Qt, QUrl, Signal
@@ -46,6 +47,22 @@ class Browser(QTextBrowser):
         super().changeEvent(event)
         if event.type() == QEvent.Type.PaletteChange and self._dark != theme.is_dark():
             self._show(self._page, keep_place=True)
+
+
+class Remarks(Browser):
+    """Show a few blocks among controls, in only the height that they need."""
+
+    _TALLEST = 160
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, margin=0)
+        self.viewport().setAutoFillBackground(False)
+        self.setFixedHeight(0)
+        self.document().documentLayout().documentSizeChanged.connect(
+            lambda size: self.setFixedHeight(
+                min(self._TALLEST, math.ceil(size.height())) if self._page else 0
+            )
+        )
 
 
 class CodeView(QPlainTextEdit):

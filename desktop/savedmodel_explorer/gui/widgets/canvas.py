@@ -78,8 +78,10 @@ class Canvas(QGraphicsView):
                     reached.append(pair[1 - end])
         self.viewport().update()
 
-    def show_heats(self, heats: Mapping[str, float] | None) -> None:
-        self.emphasis.heats = heats
+    def show_heats(
+        self, heats: Mapping[str, float] | None, flags: Mapping[str, tuple[str, str]] | None = None
+    ) -> None:
+        self.emphasis.heats, self.emphasis.flags = heats, flags or {}
         self.viewport().update()
 
     @property
@@ -186,6 +188,11 @@ class Canvas(QGraphicsView):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed_at = event.position().toPoint()
+        # The context menu is about the box that is under the pointer.
+        if event.button() == Qt.MouseButton.RightButton:
+            self._mark(None)
+            if placed := self._under(self._pressed_at)[0]:
+                self.select(placed)
         super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:

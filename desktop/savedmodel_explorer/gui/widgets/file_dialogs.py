@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QDialogButtonBox, QFileDialog, QLineEdit, QMessageBox, QWidget
 
 from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.text import printable_lines
@@ -28,13 +28,47 @@ def message(owner: QWidget | None, title: str, text: str) -> QMessageBox:
     return box
 
 
-def ask_to_open(
-    owner: QWidget, title: str, start: Path, folder: bool, chosen: Callable[[str], object]
-) -> None:
-    dialog = _dialog(owner, title, start)
-    modes = QFileDialog.FileMode
-    dialog.setFileMode(modes.Directory if folder else modes.ExistingFile)
-    dialog.fileSelected.connect(chosen)
+class OpenDialog(QFileDialog):
+    """Choose a file or a folder. No system's own dialog offers both.
+
+    The answer is the text of the name box. Qt's own answer depends on a list that fills late.
+    """
+
+    chosen = Signal(str)
+
+    def __init__(self, owner: QWidget, title: str, start: Path) -> None:
+        super().__init__(owner, title, str(start))
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setOption(QFileDialog.Option.DontUseNativeDialog)
+        self.setLabelText(QFileDialog.DialogLabel.FileName, "File or folder:")
+        self.name = next(
+            box for box in self.findChildren(QLineEdit) if box.objectName() == "fileNameEdit"
+        )
+        self.name.setPlaceholderText("The folder that is shown")
+        self.currentChanged.connect(self._show_name)
+        self.directoryEntered.connect(self.name.clear)
+        for signal in (self.currentChanged, self.directoryEntered, self.name.textChanged):
+            signal.connect(self._enable_open, Qt.ConnectionType.QueuedConnection)
+        self._enable_open()
+        self.resize(760, 460)
+
+    def _show_name(self, path: str) -> None:
+        if not self.name.hasFocus():
+            self.name.setText(os.path.basename(path))
+
+    def _enable_open(self) -> None:
+        for box in self.findChildren(QDialogButtonBox):
+            box.button(QDialogButtonBox.StandardButton.Open).setEnabled(True)
+
+    def accept(self) -> None:
+        path = Path(self.directory().absolutePath(), os.path.expanduser(self.name.text()))
+        self.chosen.emit(os.path.normpath(path))
+        self.reject()  # To accept would make Qt look for the file in its list.
+
+
+def ask_to_open(owner: QWidget, title: str, start: Path, chosen: Callable[[str], object]) -> None:
+    dialog = OpenDialog(owner, title, start)
+    dialog.chosen.connect(chosen)
     dialog.open()
 
 

@@ -1,14 +1,22 @@
 """This widget draws the plots. plot_loading.py says how it is imported."""
 
+from typing import Any
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QRectF
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from savedmodel_explorer.analysis.training.history import Reading
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.presentation.colour_maps import (
+    AUTOMATIC,
+    COLOUR_MAPS,
+    DIVERGING,
+    SEQUENTIAL,
+)
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable
 
@@ -44,16 +52,24 @@ class Plot(QWidget):
         self._scale = pg.ColorBarItem(interactive=False, width=12, colorMapMenu=False)
         self._scale.setImageItem(self._image)
         self._view.addItem(self._scale)
+        # Once an axis has a label, this call would rescale its ticks for good.
+        for axis in self._axes():
+            axis.enableAutoSIPrefix(False)
         self.setAccessibleName("Plot")
         self.setLayout(column(self._view))
         self._recolour()
 
+    def _axes(self) -> list[Any]:
+        return [self._scale.axis, *map(self._plot.getAxis, ("left", "bottom"))]
+
+    def copy(self) -> None:
+        QApplication.clipboard().setPixmap(self.grab())
+
     def _recolour(self) -> None:
         self._view.setBackground(self.palette().base().color())
-        for axis in (self._scale.axis, *map(self._plot.getAxis, ("left", "bottom"))):
+        for axis in self._axes():
             axis.setPen(theme.colour(Tone.MUTED))
             axis.setTextPen(theme.colour("text"))
-            axis.enableAutoSIPrefix(False)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange:
@@ -62,6 +78,7 @@ class Plot(QWidget):
     def _start(self, across: str, up: str, heatmap: bool = False) -> None:
         self._plot.clear()
         self._plot.invertY(heatmap)
+        self._plot.setAspectLocked(False)
         self._plot.getAxis("bottom").whole_numbers = heatmap
         self._plot.getAxis("left").whole_numbers = heatmap or up == "count"
         self._plot.getAxis("bottom").setTicks(None)
@@ -70,37 +87,68 @@ class Plot(QWidget):
         self._scale.setMaximumWidth(80 if heatmap else 0)
         self._plot.enableAutoRange()
 
-    def show_heatmap(self, values: Array, rows: int, columns: int) -> None:
-        """`values` is a sample of a grid of that many rows and columns."""
-        self._start("column", "row", heatmap=True)
+    def show_heatmap(
+        self,
+        values: Array,
+        blank: Array | bool,
+        size: tuple[int, int],
+        titles: tuple[str, str],
+        colours: str = AUTOMATIC,
+        is_logarithmic: bool = False,
+    ) -> None:
+        """Draw a sample of a grid of this size. Both pairs go across, and then down.
+
+        Nothing is drawn where `blank` is true.
+        """
+        self._start(*titles, heatmap=True)
+        blank = np.broadcast_to(blank, values.shape)
         finite = np.isfinite(values)
         values = _drawable(np.where(finite, values, 0))
-        known = values[finite] if finite.any() else np.zeros(1)
+        if is_logarithmic:
+            sizes = np.abs(values)
+            values = np.log10(np.maximum(sizes, sizes.min(where=sizes > 0, initial=1)))
+        self._scale.axis.setLabel("log10 of the magnitude" if is_logarithmic else "value")
+        known = values[finite & ~blank] if (finite & ~blank).any() else np.zeros(1)
         low, high = float(known.min()), float(known.max())
-        if low < 0 < high:
+        is_signed = low < 0 < high and not is_logarithmic
+        if colours == AUTOMATIC:
+            colours = DIVERGING if is_signed else SEQUENTIAL
+        if is_signed and colours == DIVERGING:
             low, high = -max(-low, high), max(-low, high)
-            stops = ["#1f5fb8", "#f4f4f4", "#c5283a"]
-        else:
-            stops = ["#3b1460", "#2d6f8e", "#35b779", "#fbe723"]
+        values[blank] = np.nan
         self._image.setImage(values, autoLevels=False, levels=(0, 1))
-        self._scale.setColorMap(pg.ColorMap(None, stops))
+        self._scale.setColorMap(pg.ColorMap(None, COLOUR_MAPS[colours]))
         self._scale.setLevels((low, high if high - low > 1e-150 else low + max(1, abs(low))))
         marks = np.zeros((*values.shape, 4), np.uint8)
         marks[~finite] = _NOT_FINITE
         self._flaws.setImage(marks, autoLevels=False)
         for image in (self._image, self._flaws):
-            image.setRect(QRectF(-0.5, -0.5, columns, rows))
+            image.setRect(QRectF(-0.5, -0.5, *size))
             self._plot.addItem(image)
         self._plot.autoRange(padding=0)
 
-    def show_histogram(self, counts: Array, edges: Array) -> None:
-        self._start("value", "count")
+    def show_histogram(self, counts: Array, edges: Array, is_logarithmic: bool = False) -> None:
+        self._start("value", "log10 of 1 + count" if is_logarithmic else "count")
+        counts = np.log10(1 + counts) if is_logarithmic else counts
         edges = _drawable(edges)
         outline = self.palette().base().color()
         bars = pg.BarGraphItem(
             x0=edges[:-1], x1=edges[1:], height=counts, brush=_ACCENT, pen=outline
         )
         self._plot.addItem(bars)
+
+    def keep_aspect(self, ratio: float) -> None:
+        """Draw one step across this many times as long as one step down."""
+        self._plot.setAspectLocked(True, ratio)
+        self._plot.autoRange(padding=0)
+
+    def show_curves(self, values: Array, title: str) -> None:
+        """Draw a curve for each column."""
+        self._start("step", title)
+        self._plot.getAxis("bottom").whole_numbers = True
+        for number, curve in enumerate(_drawable(values).T):
+            colour = pg.intColor(number, values.shape[1], maxValue=200) if number else _ACCENT
+            self._plot.plot(curve, pen=pg.mkPen(colour, width=2), connect="finite")
 
     def show_history(self, points: list[Reading], scalar: bool) -> None:
         self._start("checkpoint", "value" if scalar else "L2 norm")

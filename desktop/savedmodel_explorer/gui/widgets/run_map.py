@@ -125,18 +125,58 @@ class Heatmap(QWidget):
             super().keyPressEvent(event)
 
 
+def _paint_names(painter: QPainter, heatmap: Heatmap, names: Sequence[str], top: float) -> None:
+    """Name as many of the heatmap's columns as there is room for."""
+    width = max(1.0, heatmap.area_of(0, 0).width())
+    names = [re.sub(r"(\.weights)?\.(h5|hdf5|keras)$", "", name) for name in names]
+    widest = max(map(painter.fontMetrics().horizontalAdvance, names), default=0) + 8
+    # What all names begin with is left out, if that lets each column have its own.
+    if widest > width and len({re.split("[0-9]", name)[0] for name in names}) == 1:
+        names = [re.sub("^[^0-9]+(?=[0-9])", "", name) for name in names]
+        widest = max(map(painter.fontMetrics().horizontalAdvance, names), default=0) + 8
+    every = math.ceil(min(widest, 160) / width)
+    for column in range(0, len(names), every):
+        area = QRectF(heatmap.area_of(0, column).left(), top, width * every, _FOOT)
+        painter.drawText(
+            area, _CENTRE if every == 1 else _LEFT, _elided(painter, names[column], area.width())
+        )
+
+
+class ColumnHeads(QWidget):
+    """Name the heatmap's columns, each above a stripe that says whether its checkpoint is good."""
+
+    def __init__(self, below: Heatmap) -> None:
+        super().__init__()
+        self._below, self.names, self.tones = below, list[str](), list[str]()
+        self.setFixedHeight(_FOOT + 6)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), self.palette().base())
+            painter.setPen(theme.colour(Tone.MUTED))
+            painter.drawText(QRectF(8, 0, _NAMES, _FOOT), _LEFT, "Layer, by checkpoint")
+            _paint_names(painter, self._below, self.names, 0)
+            for column, tone in enumerate(self.tones):
+                area = self._below.area_of(0, column)
+                painter.fillRect(
+                    QRectF(area.left(), _FOOT, area.width() - 1, 4), theme.colour(tone)
+                )
+
+
 class Curves(QWidget):
-    """Its columns stand under those of the heatmap, and name the checkpoints for both."""
+    """Draw a layer's weights over the run, in columns that stand under the heatmap's."""
 
     def __init__(self, above: Heatmap) -> None:
         super().__init__()
         self._above = above
         self.curves: dict[str, Values] = {}
         self._names: Sequence[str] = ()
+        self._title = ""
         self.setAccessibleName("The curves of the selected layer")
         self.setMinimumHeight(150)
 
-    def show_curves(self, curves: dict[str, Values], names: Sequence[str]) -> None:
+    def show_curves(self, curves: dict[str, Values], names: Sequence[str], title: str) -> None:
+        self._title = title
         self.curves, self._names = dict(islice(curves.items(), len(_CURVES))), names
         self.update()
 
@@ -150,15 +190,12 @@ class Curves(QWidget):
             painter.setPen(theme.colour(Tone.MUTED))
             label = QRectF(0, y - _ROW / 2, _NAMES - 6, _ROW)
             painter.drawText(label, _LEFT | Qt.AlignmentFlag.AlignRight, f"{10**power:.2g}")
-        width = max(1.0, self._above.area_of(0, 0).width())
-        names = [re.sub(r"(\.weights)?\.(h5|hdf5|keras)$", "", name) for name in self._names]
-        widest = max(map(painter.fontMetrics().horizontalAdvance, names), default=0) + 8
-        every = math.ceil(min(widest, 160) / width)
-        for column in range(0, len(names), every):
-            area = QRectF(
-                self._x(column) - width * every / 2, plot.bottom() + 4, width * every, _FOOT
-            )
-            painter.drawText(area, _CENTRE, _elided(painter, names[column], area.width()))
+        painter.drawText(
+            QRectF(plot.left() + 4, plot.top(), plot.width(), _ROW),
+            _LEFT,
+            f"{self._title}, on a log scale",
+        )
+        _paint_names(painter, self._above, self._names, plot.bottom() + 4)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         low, high = log_range(self.curves.values())

@@ -1,7 +1,11 @@
 """Our tables share this look and these speed settings."""
 
-from PySide6.QtGui import QFont
+from PySide6.QtCore import QAbstractItemModel, Qt
+from PySide6.QtGui import QFont, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
+
+from savedmodel_explorer.gui.adapters import roles
+from savedmodel_explorer.gui.widgets.columns import PADDING, Columns
 
 
 class TableView(QTableView):
@@ -23,3 +27,44 @@ class TableView(QTableView):
 
     def keyboardSearch(self, search: str) -> None:
         """Qt's own would read every row."""
+
+
+class ListTable(TableView):
+    """Show rows of text, one of which can be selected, in columns that fit them."""
+
+    def __init__(self, name: str, model: QAbstractItemModel) -> None:
+        super().__init__(name)
+        self.setModel(model)
+        self.columns = Columns(self, self.horizontalHeader(), self._wanted_widths)
+        self.columns.follow_model()
+        self.setSelectionBehavior(TableView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(TableView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(TableView.ScrollMode.ScrollPerPixel)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.verticalHeader().hide()
+
+    def _wanted_widths(self) -> list[int]:
+        model, measure, first = (
+            self.model(),
+            self.fontMetrics().horizontalAdvance,
+            max(0, self.rowAt(0)),
+        )
+        rows = range(model.rowCount())[first:][
+            : self.viewport().height() // self.verticalHeader().defaultSectionSize() + 1
+        ]
+        return [
+            max(
+                (
+                    measure(str(model.data(model.index(row, place), roles.DISPLAY) or "")[:400])
+                    for row in rows
+                ),
+                default=0,
+            )
+            + PADDING
+            for place in range(model.columnCount())
+        ]
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.columns.share_room()
+        self.columns.fit_soon()

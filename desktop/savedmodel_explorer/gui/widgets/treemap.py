@@ -23,6 +23,7 @@ _COLOURS = dict(
     )
 )
 _MOST_TILES = 150
+_HUE_SHIFTS = (0, -50, 40, -25, 70, -80, 20)
 
 
 def _tile(amounts: Sequence[int], area: QRectF) -> list[QRectF]:
@@ -81,12 +82,27 @@ class Treemap(QWidget):
         painter, base = QPainter(self), self.palette().base().color()
         painter.fillRect(self.rect(), base)
         line = self.fontMetrics().height()
+        layers: dict[tuple[SizeClass, str], int] = {}
         for area, part in self.tiles():
-            painter.setBrush(QColor(blend(_COLOURS[part.size_class], base.name(), 0.38)))
+            # The parts of one layer share a hue, near to that of their class.
+            layer, _, own = function_title(part.name).rpartition("/")
+            colour, turn = (
+                QColor(_COLOURS[part.size_class]),
+                layers.setdefault((part.size_class, layer), len(layers)),
+            )
+            if layer:
+                colour = QColor.fromHsv(
+                    (colour.hue() + _HUE_SHIFTS[turn % len(_HUE_SHIFTS)]) % 360,
+                    colour.saturation(),
+                    colour.value(),
+                )
+            painter.setBrush(QColor(blend(colour.name(), base.name(), 0.5)))
             painter.setPen(QPen(base, 1))
             painter.drawRect(area)
-            for place, text in enumerate((function_title(part.name), size_text(part.nbytes))):
-                if area.width() > 56 and area.height() > (place + 1) * line + 4:
+            # A label that would be mostly cut away is left to the tooltip.
+            texts = list(filter(None, (layer.rpartition("/")[2], own, size_text(part.nbytes))))
+            if 0.7 * self.fontMetrics().horizontalAdvance(texts[0]) < area.width() - 7:
+                for place, text in enumerate(texts[: int((area.height() - 4) // line)]):
                     top = area.y() + 2 + place * line
                     self._write(painter, QRectF(area.x(), top, area.width(), line), text, True)
             if part is self.selected:

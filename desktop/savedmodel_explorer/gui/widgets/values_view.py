@@ -5,11 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtWidgets import QLineEdit, QSpinBox, QStackedWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QSpinBox, QStackedWidget, QWidget
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors import export, statistics, values
 from savedmodel_explorer.analysis.tensors.statistics import Statistics
+from savedmodel_explorer.analysis.tensors.tiles import Mosaic, as_picture, has_tiles, mosaic_of
 from savedmodel_explorer.analysis.tensors.values import Grid
 from savedmodel_explorer.analysis.training import history
 from savedmodel_explorer.analysis.training.run import checkpoints_of
@@ -18,7 +19,8 @@ from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.adapters.grid_model import Tiles, read_tiles
 from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.gui.widgets import basics, file_dialogs
-from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, row
+from savedmodel_explorer.gui.widgets.axis_sliders import AxisSliders
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Commands, Label, column, row
 from savedmodel_explorer.gui.widgets.figures import Figures
 from savedmodel_explorer.gui.widgets.grid_view import GridView
 from savedmodel_explorer.gui.widgets.plot_loading import plot_importer
@@ -26,6 +28,7 @@ from savedmodel_explorer.gui.widgets.tabs import TabBar
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
+from savedmodel_explorer.presentation.colour_maps import AUTOMATIC, COLOUR_MAPS
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import USUAL_ENDING, printable, size_text, type_text
@@ -33,7 +36,7 @@ from savedmodel_explorer.text import USUAL_ENDING, printable, size_text, type_te
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.widgets.plots import Plot
 
-GRID, HEATMAP, HISTOGRAM, HISTORY = range(4)
+GRID, HEATMAP, HISTOGRAM, TILES, HISTORY = range(5)
 _VERIFIED_BEFORE_SHOWN = 2**22
 
 
@@ -55,6 +58,8 @@ class ValuesView(QWidget):
         self._known: Statistics | None = None
         self.first_row: int | None = None
         """The next tensor that is shown opens at this row."""
+        self.prefers_tiles = False
+        """A tensor then opens as a picture, and not as numbers."""
         self.table = GridView(tasks)
         self.plot: Plot | None = None
         self.title, self.notice = Label(tone=Tone.MUTED), Label(wrap=True)
@@ -73,7 +78,7 @@ class ValuesView(QWidget):
         self.figures = Figures()
         self.figures.jumped.connect(self.go_to)
         self.modes = TabBar(drawBase=False, expanding=False, usesScrollButtons=False)
-        for name in ("Grid", "Heatmap", "Histogram", "History"):
+        for name in ("Grid", "Heatmap", "Histogram", "Tiles", "History"):
             self.modes.addTab(name)
         self.modes.setAccessibleName("View of the values")
         self.modes.currentChanged.connect(self._show_mode)
@@ -83,7 +88,16 @@ class ValuesView(QWidget):
         for widget in (self._blank, self.table):
             self._stack.addWidget(widget)
         self._export = basics.button("Export…", self.export)
-        self._controls = basics.boxed(row(self.modes, self.slices, self.axis, self.page))
+        self.sliders = AxisSliders()
+        self.sliders.moved.connect(self._slide)
+        self.colours = basics.picker("Colour map", lambda _: self._show_mode(), 13)
+        self.colours.addItems([AUTOMATIC, *COLOUR_MAPS])
+        self.logarithmic = QCheckBox("Log scale")
+        self.logarithmic.clicked.connect(self._show_mode)
+        self._slicing = basics.boxed(column(row(self.slices, self.axis, self.page), self.sliders))
+        modes = row(self.modes, STRETCH, self.colours, self.logarithmic)
+        self._controls = basics.boxed(column(modes, self._slicing))
+        basics.offer_menu(self._stack, self._menu)
         top = row(self.which, self.title, STRETCH, self._export)
         header = column(top, self.figures, self.notice, self._controls, margin=8)
         header.setContentsMargins(8, 8, 8, 0)
@@ -130,6 +144,8 @@ class ValuesView(QWidget):
         facts = [type_text(tensor.dtype, tensor.shape)]
         if tensor.file:
             facts.append(size_text(tensor.nbytes))
+        elif len(self._tensors) == 1:
+            facts.insert(0, tensor.key)
         if tensor.key == GRAPH_KEY:
             facts.append("the checkpoint's object graph, as a protobuf")
         self.title.say("   ".join(facts))
@@ -167,8 +183,11 @@ class ValuesView(QWidget):
         numeric = bool(dtypes.item_size(tensor.dtype) and tensor.size)
         self._grid = None
         self.modes.setTabVisible(HISTORY, len(run) > 1)
-        if not numeric:
+        if not numeric or (self.modes.currentIndex() == TILES and not has_tiles(tensor)):
             self.modes.setCurrentIndex(GRID)
+        self.modes.setTabVisible(TILES, numeric and has_tiles(tensor))
+        if self.prefers_tiles and numeric and self.modes.currentIndex() == GRID:
+            self.modes.setCurrentIndex(TILES if has_tiles(tensor) else HEATMAP)
         for mode in (HEATMAP, HISTOGRAM, HISTORY):
             self.modes.setTabEnabled(mode, numeric)
         self.figures.show_figures(known)
@@ -200,6 +219,7 @@ class ValuesView(QWidget):
         self._grid = grid
         self._export.setText("Export…" if grid.shown is grid.tensor else "Export Slice…")
         self.page.setValue(1)
+        self.sliders.show_grid(grid)
         self.table.show_grid(grid, tiles)
         pages = self.table.cells.page_of(max(0, grid.rows - 1), max(0, grid.columns - 1)) + 1
         self.page.setMaximum(min(pages, 2**30))
@@ -217,6 +237,22 @@ class ValuesView(QWidget):
             self._complain(error)
             return
         self._set_grid(Grid(tensor, region, None if axis < 0 else axis))
+
+    def _slide(self, axis: int, part: str) -> None:
+        if self._grid:
+            parts = values.slice_parts(self._grid.region, self._grid.tensor.shape)
+            parts[axis] = part
+            self.slices.setText(", ".join(parts))
+            self._reslice()
+
+    def _menu(self) -> Commands:
+        shown = self._stack.currentWidget()
+        if not self._grid or shown is self._blank:
+            return {}
+        copying: Commands = {"Copy": self.table.copy, "Select All": self.table.selectAll}
+        if self.plot and shown is self.plot:
+            copying = {"Copy the Picture": self.plot.copy}
+        return copying | {"Export Values…": self.export}
 
     def go_to(self, position: int) -> None:
         """Show the element at a row-major position."""
@@ -242,21 +278,44 @@ class ValuesView(QWidget):
         empty = not grid.rows or not grid.columns
         self.notice.say("There are no elements." if empty else "", Tone.MUTED)
         self._stack.setCurrentWidget(self.table if mode == GRID else self._blank)
-        tensor, documents = grid.tensor, self._documents
+        self._slicing.setVisible(mode in (GRID, HEATMAP))
+        self.colours.setVisible(mode in (HEATMAP, TILES))
+        self.logarithmic.setVisible(mode in (HEATMAP, TILES, HISTOGRAM))
+        tensor, documents, is_logarithmic = (
+            grid.tensor,
+            self._documents,
+            self.logarithmic.isChecked(),
+        )
         if mode == HEATMAP and not empty:
             self._start_plot(lambda: grid.sample(), lambda got: self._heatmap(grid, *got))
         elif mode == HISTOGRAM and known:
             count = lambda: statistics.histogram(tensor, known)  # noqa: E731
-            self._start_plot(count, lambda got: self._shown_plot().show_histogram(*got))
+            self._start_plot(
+                count, lambda got: self._shown_plot().show_histogram(got[0], got[1], is_logarithmic)
+            )
         elif mode == HISTOGRAM:
             self._measure()  # again, if that was cancelled
+        elif mode == TILES:
+            self._start_plot(lambda: mosaic_of(tensor), self._tiles)
         elif mode == HISTORY:
             trace = lambda: history.history(documents[0], tensor.key)  # noqa: E731
             scalar = tensor.size == 1
             self._start_plot(trace, lambda got: self._shown_plot().show_history(got, scalar))
 
+    def _paint(
+        self, picture: Any, blank: Any, size: tuple[int, int], titles: tuple[str, str]
+    ) -> None:
+        colours, is_logarithmic = self.colours.currentText(), self.logarithmic.isChecked()
+        self._shown_plot().show_heatmap(picture, blank, size, titles, colours, is_logarithmic)
+
+    def _tiles(self, mosaic: Mosaic) -> None:
+        rows, columns, height, width = mosaic.values.shape
+        self._paint(*as_picture(mosaic), (columns, rows), (mosaic.across, mosaic.down))
+        self._shown_plot().keep_aspect(width / height)
+        self.notice.say(mosaic.note, Tone.MUTED)
+
     def _heatmap(self, grid: Grid, sample: Any, row_step: int, column_step: int) -> None:
-        self._shown_plot().show_heatmap(statistics.as_real(sample), grid.rows, grid.columns)
+        self._paint(statistics.as_real(sample), False, (grid.columns, grid.rows), grid.axis_titles)
         notes = []
         if row_step > 1:
             notes.append(f"One row in {row_step:,} is drawn.")

@@ -10,9 +10,8 @@ from PySide6.QtWidgets import QApplication, QMenu
 
 from savedmodel_explorer.bundled import EXAMPLE
 from savedmodel_explorer.gui import loading, theme
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.widgets import file_dialogs
-from savedmodel_explorer.gui.widgets.basics import menu_text
+from savedmodel_explorer.gui.widgets.basics import Commands, menu_text
 from savedmodel_explorer.gui.window.menus import shortcuts
 from savedmodel_explorer.gui.window.tabbed_window import TabbedWindow
 from savedmodel_explorer.locating.location import Location
@@ -43,19 +42,26 @@ class MainWindow(TabbedWindow):
     def commands(self) -> Commands:
         settings, tabs = self.settings, self.tabs
         commands: Commands = {
-            "open_folder": lambda: self._ask(True, self.open_path),
-            "open_file": lambda: self._ask(False, self.open_path),
+            "open": lambda: self._ask(self.open_path),
             "example": lambda: self.open_path(EXAMPLE),
             "quit": self.close,
             "copy": _copy_from_focus,
-            "show_raw": lambda: self.change_settings(show_raw=not settings.show_raw),
+            "show_stored": lambda: self.change_settings(show_stored=not settings.show_stored),
+            "show_raw": lambda: self.change_settings(
+                show_raw=not settings.show_raw, show_stored=True
+            ),
             "show_unset": lambda: self.change_settings(show_unset=not settings.show_unset),
             "integrate": lambda: self._integrate(remove=False),
             "disintegrate": lambda: self._integrate(remove=True),
+            "manual": self._show_manual,
             "shortcuts": self._show_shortcuts,
             "about": self._show_about,
             "palette": self._show_palette,
         }
+        if self.closed:
+            commands["reopen"] = lambda: self.open_request(self.closed.pop())
+        if settings.last_tabs:
+            commands["restore_tabs"] = lambda: [self.open_path(path) for path in settings.last_tabs]
         submenus = ["theme"]
         if settings.recent:
             submenus.append("recent")
@@ -72,11 +78,12 @@ class MainWindow(TabbedWindow):
         commands |= {name: self.submenus[name].show for name in submenus}
         return commands | super().commands()
 
-    def _ask(self, folder: bool, chosen: Callable[[str], object], role: str = "A model") -> None:
+    def _ask(self, chosen: Callable[[str], object], role: str = "A model") -> None:
         recent = self.settings.recent
         start = Path(recent[0]).parent if recent else Path.home()
-        title = f"{role}: choose {'its folder' if folder else 'any of its files'}"
-        file_dialogs.ask_to_open(self, title, start, folder, chosen)
+        file_dialogs.ask_to_open(
+            self, f"{role}: choose its folder or any of its files", start, chosen
+        )
 
     def _fill_recent(self, menu: QMenu) -> None:
         for path in self.settings.recent:
@@ -101,21 +108,17 @@ class MainWindow(TabbedWindow):
         def pair(other: "Document | Location | str") -> None:
             self.open_request(request(current, other))
 
-        documents = self.documents()
-        titles = [document.location.title for document in documents]
-        for other in (document for document in documents if document is not current):
-            title = other.location.title
-            if titles.count(title) > 1:
-                title += f"  (in {other.location.shown_path.parent.name})"
-            menu.addAction(menu_text(title), partial(pair, other))
+        documents = self.document_titles()
+        for other, title in documents.items():
+            if other is not current:
+                menu.addAction(menu_text(title), partial(pair, other))
         menu.addSeparator()
         open_now = {document.location.path for document in documents}
         beside = [kept for kept in checkpoints_of(current) if kept.location.path not in open_now]
         for kept in beside[-20:]:
             menu.addAction(menu_text(kept.name), partial(pair, kept.location))
         menu.addSeparator()
-        menu.addAction("A Folder…", lambda: self._ask(True, pair, role))
-        menu.addAction("A File…", lambda: self._ask(False, pair, role))
+        menu.addAction("Another Model…", lambda: self._ask(pair, role))
 
     def _reveal(self, path: Path) -> None:
         from savedmodel_explorer.system.file_manager import show_folder
@@ -124,6 +127,11 @@ class MainWindow(TabbedWindow):
             show_folder(next(folder for folder in (path, *path.parents) if os.path.isdir(folder)))
 
         self.tasks.start("reveal", reveal, lambda _: None, self._complain)
+
+    def _show_manual(self) -> None:
+        from savedmodel_explorer.gui.dialogs.manual import Manual
+
+        Manual(self).show()
 
     def _show_shortcuts(self) -> None:
         from savedmodel_explorer.gui.dialogs.help import show_shortcuts

@@ -30,16 +30,17 @@ def _panels(kinds: Sequence[PanelKind], modifier: str) -> Iterator[MenuItem]:
 LINE = None
 MENUS: dict[str, tuple[MenuItem | None, ...]] = {
     "&File": (
-        MenuItem("open_folder", "&Open Folder…", Key.Open),
-        MenuItem("open_file", "Open &File…", "Ctrl+Shift+O"),
+        MenuItem("open", "&Open…", Key.Open),
         MenuItem("recent", "Open &Recent", submenu=True),
+        MenuItem("reopen", "Reopen Closed &Tab", "Ctrl+Shift+T"),
+        MenuItem("restore_tabs", "Restore L&ast Tabs"),
         MenuItem("example", "Open the &Example"),
         LINE,
         MenuItem("reload", "Re&load", Key.Refresh),
         MenuItem("reveal", "Show in File &Manager"),
         LINE,
         MenuItem("edit", "&Save Edited Copy…"),
-        MenuItem("report", "Export &Health Report…"),
+        MenuItem("report", "Export a Report as &HTML…"),
         MenuItem("export_values", "Export &Values…", "Ctrl+S"),
         MenuItem("export_embedding", "Export for the Em&bedding Projector…"),
         MenuItem("warmup", "Save a &Warm-up File…"),
@@ -71,6 +72,7 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("fold_navigator", "Show or Hide the Na&vigator", "Ctrl+["),
         MenuItem("fold_inspector", "Show or Hide the In&spector", "Ctrl+]"),
         LINE,
+        MenuItem("show_stored", "Objects as Store&d", "Ctrl+T", checkable=True),
         MenuItem("show_raw", "&Raw Graph, with Bookkeeping", "Ctrl+B", checkable=True),
         MenuItem("show_unset", "&Unset Fields", "Ctrl+U", checkable=True),
         MenuItem("expand_all", "&Expand All", "Ctrl+Shift+Right"),
@@ -93,7 +95,7 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
     "&Tools": (
         MenuItem("compare", "&Compare With", submenu=True),
         MenuItem("restore", "&Explain Restoring This Into", submenu=True),
-        MenuItem("run", "&Run…", "Ctrl+Return"),
+        MenuItem("run", "T&ry It on an Input", "Ctrl+Return"),
         MenuItem("explain", "Explain an Err&or…", "Ctrl+E"),
         MenuItem("validate", "Check My Re&quest…"),
         MenuItem("check", "Check &Again"),
@@ -101,7 +103,11 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("integrate", "Add This App to Open &With"),
         MenuItem("disintegrate", "Re&move This App from Open With"),
     ),
-    "&Help": (MenuItem("shortcuts", "&Keyboard Shortcuts", "F1"), MenuItem("about", "&About")),
+    "&Help": (
+        MenuItem("manual", "&Manual", "F1"),
+        MenuItem("shortcuts", "&Keyboard Shortcuts", "Ctrl+/"),
+        MenuItem("about", "&About"),
+    ),
 }
 
 

@@ -42,6 +42,8 @@ def _page_for(host: Host, answer: object) -> Page:
 class Tab(QWidget):
     changed = Signal()
     said = Signal(str, str)
+    opened = Signal()
+    """What was asked for has been read, and is not painted yet."""
     settled = Signal()
     """The page is painted and usable, or says why there is none."""
 
@@ -91,6 +93,7 @@ class Tab(QWidget):
         if isinstance(answer, Opened) and answer.warning:
             self.said.emit(answer.warning, Tone.WARNING)
         self._settle.start()
+        self.opened.emit()
 
     def _failed(self, error: ExplorerError) -> None:
         self._show(FailurePage(self._host, f"{self.request.verb} {self.request.title}", error))

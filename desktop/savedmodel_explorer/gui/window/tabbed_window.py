@@ -10,14 +10,14 @@ from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QTabBar, QTabW
 
 from savedmodel_explorer.gui import layout_memory, theme
 from savedmodel_explorer.gui.garbage import collector
-from savedmodel_explorer.gui.host import Commands
 from savedmodel_explorer.gui.loading import Request, model_request
 from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.tasks import Task, Tasks, run_in_order
-from savedmodel_explorer.gui.widgets.basics import menu_text, tool_button
+from savedmodel_explorer.gui.widgets.basics import Commands, menu_text, popup, tool_button
 from savedmodel_explorer.gui.window.menus import build_menus
 from savedmodel_explorer.gui.window.status import StatusLine
 from savedmodel_explorer.gui.window.tab import Tab
+from savedmodel_explorer.gui.window.titles import distinct_titles
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.system.settings import Settings
 from savedmodel_explorer.text import printable, shorten_middle
@@ -32,7 +32,7 @@ _FRAME = QSize(24, 56)
 
 
 def _tab_text(title: str) -> str:
-    return menu_text(shorten_middle(title, 32))
+    return menu_text(shorten_middle(title, 48))
 
 
 class TabbedWindow(QMainWindow):
@@ -41,10 +41,14 @@ class TabbedWindow(QMainWindow):
         self.settings, self.tasks = settings, Tasks()
         settings.run_write = run_in_order
         self.welcome: Page | None = None
+        self.closed: list[Request] = []
+        """Each of these opens a closed tab again."""
         self.tabs = QTabWidget(documentMode=True, movable=True)
         self.tabs.tabBar().setAccessibleName("Open models")
         self.tabs.setElideMode(Qt.TextElideMode.ElideNone)  # Qt would cut short names too
         self.tabs.currentChanged.connect(self.refresh)
+        self.tabs.tabBar().setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.tabs.tabBar().customContextMenuRequested.connect(self._show_tab_menu)
         self._stack = QStackedWidget()
         self._stack.addWidget(self.tabs)
         self.setCentralWidget(self._stack)
@@ -67,9 +71,50 @@ class TabbedWindow(QMainWindow):
             tab for tab in map(self.tabs.widget, range(self.tabs.count())) if isinstance(tab, Tab)
         ]
 
-    def documents(self) -> "list[Document]":
-        pages: list[Any] = [tab.page for tab in self.all_tabs()]
-        return [page.document for page in pages if hasattr(page, "document")]
+    def _titles(self) -> dict[Tab, str]:
+        tabs = self.all_tabs()
+        named = [(tab.title, tab.where.shown_path if tab.where else None) for tab in tabs]
+        return dict(zip(tabs, distinct_titles(named), strict=True))
+
+    def document_titles(self) -> "dict[Document, str]":
+        pages: dict[Any, str] = {tab.page: title for tab, title in self._titles().items()}
+        return {page.document: title for page, title in pages.items() if hasattr(page, "document")}
+
+    def _show_tab_menu(self, point: QPoint) -> None:
+        bar = self.tabs.tabBar()
+        if not isinstance(tab := self.tabs.widget(bar.tabAt(point)), Tab):
+            return
+        self.tabs.setCurrentWidget(tab)
+        others = [other for other in self.all_tabs() if other is not tab]
+        commands: Commands = {"Reload": tab.reload}
+        if path := tab.page.path:
+            commands["Copy Path"] = lambda: QGuiApplication.clipboard().setText(str(path))
+            commands["Show in File Manager"] = lambda: self.run_command("reveal")
+        commands["Close"] = lambda: self.close_tab(tab)
+        if others:
+            commands["Close Other Tabs"] = lambda: self._close_tabs(others)
+        popup(self, commands, bar.mapToGlobal(point))
+
+    def take_paths(self, paths: list[str], select: str | None) -> None:
+        """Open what a second launch has handed over, and come to the front."""
+        for place, path in enumerate(paths):
+            self.open_path(path, None if place else select)
+        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
+        self.raise_()
+        self.activateWindow()
+
+    def _merge_with_twin(self) -> None:
+        """Many paths lead to one model, so only a tab that has read it can tell that it is open."""
+        tab = self.sender()
+        if not isinstance(tab, Tab) or not tab.where or not tab.request.path:
+            return
+        for twin in self.all_tabs():
+            if twin is not tab and twin.where and twin.where.shown_path == tab.where.shown_path:
+                if self.tab is tab:
+                    self.tabs.setCurrentWidget(twin)
+                twin.page.take_over_from(tab.page)
+                self._remove(tab)
+                return
 
     def _shown_task(self) -> Task | None:
         return self.tab.page.tasks.shown() if self.tab and not self.tab.is_waiting else None
@@ -85,6 +130,7 @@ class TabbedWindow(QMainWindow):
         tab.changed.connect(self.refresh)
         tab.said.connect(self.status.say)
         tab.settled.connect(self._tab_settled)
+        tab.opened.connect(self._merge_with_twin, Qt.ConnectionType.SingleShotConnection)
         place = self.tabs.addTab(tab, _tab_text(request.title))
         close = tool_button("Close tab", lambda: self.close_tab(tab), "close")
         close.setFixedSize(18, 18)
@@ -109,6 +155,17 @@ class TabbedWindow(QMainWindow):
         self.open_request(model_request(document, self.settings.show_raw, ref))
 
     def close_tab(self, tab: Tab) -> None:
+        # A request by path holds no document, which can then be freed.
+        path = tab.where.shown_path if tab.where else tab.request.path
+        if again := model_request(path, self.settings.show_raw) if path else tab.page.by_paths():
+            self.closed.append(again)
+        self._remove(tab)
+
+    def _close_tabs(self, tabs: list[Tab]) -> None:
+        for tab in tabs:
+            self.close_tab(tab)
+
+    def _remove(self, tab: Tab) -> None:
         tab.release()
         self.tabs.removeTab(self.tabs.indexOf(tab))
         tab.deleteLater()
@@ -120,7 +177,7 @@ class TabbedWindow(QMainWindow):
         self.settings.change(**values)
         if "theme" in values:
             theme.apply(self.settings.theme)
-        if values.keys() & {"show_raw", "show_unset", "recent"}:
+        if values.keys() & {"show_raw", "show_stored", "show_unset", "recent"}:
             for tab in self.all_tabs():
                 tab.page.settings_changed()
         self.refresh()
@@ -144,8 +201,8 @@ class TabbedWindow(QMainWindow):
             action.setEnabled(name in possible)
             if action.isCheckable():
                 action.setChecked(getattr(self.settings, name))
-        for place, other in enumerate(self.all_tabs()):
-            if self.tabs.tabText(place) != (text := _tab_text(other.title)):
+        for place, (other, title) in enumerate(self._titles().items()):
+            if self.tabs.tabText(place) != (text := _tab_text(title)):
                 self.tabs.setTabText(place, text)
             self.tabs.setTabToolTip(
                 place, tooltip(str(other.where.shown_path if other.where else ""))
@@ -184,6 +241,8 @@ class TabbedWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         layout_memory.store(self, "window", self.saveGeometry())
+        if paths := [str(tab.where.shown_path) for tab in self.all_tabs() if tab.where]:
+            self.settings.change(last_tabs=paths)
         self.tasks.close()
         for tab in self.all_tabs():
             tab.release()

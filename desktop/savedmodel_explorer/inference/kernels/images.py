@@ -109,6 +109,7 @@ def _mitchell(d: Value) -> Value:
 
 
 _FILTERS: dict[str, tuple[float, Callable[[Value], Value]]] = {
+    "box": (1, lambda d: (d < 0.5) + (d == 0.5) / 2),
     "triangle": (1, lambda d: 1 - d),
     "keyscubic": (2, _keys_cubic),
     "mitchellcubic": (2, _mitchell),
@@ -116,7 +117,9 @@ _FILTERS: dict[str, tuple[float, Callable[[Value], Value]]] = {
     "lanczos3": (3, lambda d: np.sinc(d) * np.sinc(d / 3)),
     "lanczos5": (5, lambda d: np.sinc(d) * np.sinc(d / 5)),
 }
-Filter = Literal["triangle", "keyscubic", "mitchellcubic", "gaussian", "lanczos3", "lanczos5"]
+Filter = Literal[
+    "box", "triangle", "keyscubic", "mitchellcubic", "gaussian", "lanczos3", "lanczos5"
+]
 
 
 @kernel("ScaleAndTranslate")
@@ -125,12 +128,14 @@ def _scale(
 ) -> Value:
     (radius, weigh), taps = _FILTERS[kernel_type], []
     for (length, wanted), scale, shift in zip(_axes(x, size), scales, shifts, strict=True):
-        stretch = max(1 / scale, 1) if antialias else 1
-        centers = ((np.arange(wanted) + 0.5 - shift) / scale)[:, None]
+        # A filter ends abruptly, so the rounding must be TensorFlow's own, in float32.
+        inverse = np.float32(1 / float(scale))
+        stretch = max(inverse, np.float32(1)) if antialias else np.float32(1)
+        centers = (np.arange(0.5, wanted, dtype=np.float32) * inverse - inverse * shift)[:, None]
         places = np.ceil(centers - radius * stretch - 0.5) + np.arange(
             int(2 * radius * stretch) + 2
         )
-        distances = np.abs(places + 0.5 - centers) / stretch
+        distances = np.abs((places + 0.5).astype(np.float32) - centers) * (1 / stretch)
         counts = (
             (distances < radius)
             & (places >= 0)
@@ -212,6 +217,20 @@ def _suppress(
     return np.array(kept, int)
 
 
+def _suppress_softly(
+    boxes: Value, scores: Value, most: Value, least: Value, softness: Value
+) -> Value:
+    """Lower the scores of the boxes that overlap a chosen one. Return the chosen and all scores."""
+    boxes, scores = np.sort(boxes.reshape(-1, 2, 2), 1).reshape(-1, 4), scores.copy()
+    left, kept = np.flatnonzero(scores > least), list[int]()
+    while len(left) and len(kept) < most:
+        kept.append(best := left[scores[left].argmax()])
+        left = left[left != best]
+        scores[left] *= np.exp(-0.5 / softness * _overlaps(boxes[best], boxes[left]) ** 2)
+        left = left[scores[left] > least]
+    return np.array(kept, int), scores
+
+
 @kernel("NonMaxSuppressionV5")
 def _suppress_with_scores(
     boxes: Value,
@@ -224,8 +243,9 @@ def _suppress_with_scores(
     pad_to_max_output_size: bool,
 ) -> Value:
     if softness > 0:
-        raise Unsupported("soft suppression")
-    kept = _suppress(boxes, scores, most, overlap, least)
+        kept, scores = _suppress_softly(boxes, scores, most, least, softness)
+    else:
+        kept = _suppress(boxes, scores, most, overlap, least)
     spare = (0, int(most) - len(kept) if pad_to_max_output_size else 0)
     return np.pad(kept, spare), np.pad(scores[kept], spare), len(kept)
 

@@ -120,6 +120,13 @@ def _pop(items: TensorList, shape: Value, *, element_dtype: str) -> Value:
     )
 
 
+@kernel("TensorListScatterIntoExistingList")
+def _set_several(items: TensorList, values: Value, indices: Value) -> Value:
+    for index, value in zip(ints(indices), _rows(values), strict=True):
+        items = _set(items, index, value, resize_if_index_out_of_bounds=True)
+    return items
+
+
 @kernel("TensorListGather")
 def _gather(items: TensorList, indices: Value, shape: Value, *, element_dtype: str) -> Value:
     chosen = [items.item(index) for index in ints(indices)]

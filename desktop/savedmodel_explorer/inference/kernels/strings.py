@@ -98,8 +98,9 @@ def _replace(x: Value, *, pattern: bytes, rewrite: bytes, replace_global: bool) 
     def replaced(text: bytes) -> bytes:
         pieces, done = list[bytes](), 0
         for match in _compiled(pattern).finditer(text):
-            # RE2 takes no empty match right after another match.
-            if match.end() > done or not pieces:
+            # RE2 takes no empty match right after another match, or inside a character.
+            is_inside = not match[0] and b"\x80" <= text[match.end() :][:1] < b"\xc0"
+            if (match.end() > done or not pieces) and not is_inside:
                 pieces += [text[done : match.start()], expanded(match)]
                 done = match.end()
             if not replace_global:
@@ -137,7 +138,11 @@ def as_sparse(rows: Sequence[Sequence[Any]]) -> Value:
 @kernel("StringSplitV2")
 def _split(x: Value, separator: Value, *, maxsplit: int) -> Value:
     require(x.ndim == 1, "it takes a vector of strings")
-    return as_sparse([text.split(separator.item() or None, maxsplit or -1) for text in x])
+    rows = [text.split(separator.item() or None, maxsplit or -1) for text in x]
+    # After the last split at white space, TensorFlow keeps the rest even if it is empty.
+    return as_sparse(
+        [[*row, b""] if not separator.item() and 0 < maxsplit == len(row) else row for row in rows]
+    )
 
 
 @kernel("StringSplit")
@@ -223,6 +228,7 @@ def _to_base64(x: Value, *, pad: bool) -> Value:
 
 
 @kernel("DecodeRaw")
-def _from_bytes(x: Value, *, out_type: str, little_endian: Literal[True]) -> Value:
+def _from_bytes(x: Value, *, out_type: str, little_endian: bool) -> Value:
     rows = [np.frombuffer(text, dtypes.numpy_dtype(out_type)) for text in x.flat]
-    return np.stack(rows).reshape(*x.shape, -1)
+    values = np.stack(rows).reshape(*x.shape, -1)
+    return values if little_endian else values.byteswap()

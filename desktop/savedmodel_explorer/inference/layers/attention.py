@@ -1,5 +1,6 @@
 """These layers attend from a sequence of queries to one of values."""
 
+import math
 from functools import reduce
 from typing import Any, Literal
 
@@ -55,11 +56,16 @@ def _multi_head(
     key_shape: Any = None,
     value_shape: Any = None,
 ) -> Value:
-    engine, places = run.engine, query.shape[1:-1]
-    if attention_axes is not None and [
-        axis % query.ndim for axis in per_axis(attention_axes, 1)
-    ] != [*range(1, query.ndim - 1)]:
-        raise Unsupported("attention along only some of its axes")
+    engine, inner = run.engine, list(range(1, query.ndim - 1))
+    axes = (
+        inner
+        if attention_axes is None
+        else sorted(n % query.ndim for n in per_axis(attention_axes, 1))
+    )
+    # The axes that are not attended join the batch.
+    apart = [axis for axis in inner if axis not in axes]
+    front = list(range(1, len(apart) + 1))
+    batch, places = ([query.shape[axis] for axis in chosen] for chosen in ([0, *apart], axes))
     given = ((query, query_mask), (value, value_mask), (key, key_mask))
     masks = [
         engine.mask_of(x) if mask is None and engine.release >= _IMPLICIT_MASKS_FROM else mask
@@ -71,7 +77,13 @@ def _multi_head(
             engine.set_mask(x, None)
     key = value if key is None else key
     queries, keys, values = (
-        _projected(run, part, x.reshape(len(x), -1, x.shape[-1]), 1, use_bias).swapaxes(1, 2)
+        _projected(
+            run,
+            part,
+            np.moveaxis(x, apart, front).reshape(math.prod(batch), -1, x.shape[-1]),
+            1,
+            use_bias,
+        ).swapaxes(1, 2)
         for part, x in (("query", query), ("key", key), ("value", value))
     )
     if (copies := queries.shape[1] // keys.shape[1]) > 1:
@@ -84,7 +96,7 @@ def _multi_head(
     mask = _joined(
         [*spread, attention_mask, np.tri(*scores.shape[2:])[None] if use_causal_mask else None]
     )
-    if mask is not None and len(places) > 1:
+    if mask is not None and len(inner) > 1:
         raise Unsupported("a mask over several axes")
     # Keras 3 takes a faster way where it can, which gives a wholly masked row equal weights.
     zeroes = engine.release >= ZEROED_SOFTMAX_FROM and bool(dropout or return_attention_scores)
@@ -92,9 +104,9 @@ def _multi_head(
         scores, mask if mask is None or mask.ndim > 3 else np.expand_dims(mask, -3), -1, zeroes
     )
     output = _projected(run, "attention_output", (weights @ values).swapaxes(1, 2), 2, use_bias)
-    output = output.reshape(len(query), *places, *output.shape[2:])
+    output = np.moveaxis(output.reshape(*batch, *places, *output.shape[2:]), front, apart)
     if return_attention_scores:
-        return [output, weights.reshape(*weights.shape[:2], *places, *key.shape[1:-1])]
+        return [output, weights.reshape(*batch, -1, *places, *(key.shape[axis] for axis in axes))]
     return output
 
 

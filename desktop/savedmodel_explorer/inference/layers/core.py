@@ -6,6 +6,7 @@ import numpy as np
 
 from savedmodel_explorer.inference.declaring import Function, Value
 from savedmodel_explorer.inference.kernels import arithmetic
+from savedmodel_explorer.inference.kernels.arithmetic import matmul
 from savedmodel_explorer.inference.kernels.indexing import gather
 from savedmodel_explorer.inference.layers.table import EPSILON, Run, layer
 
@@ -66,12 +67,19 @@ def _einsum_dense(
 def _embedding(
     run: Run,
     ids: Value,
+    reverse: bool = False,
     *,
     input_dim: int,
     output_dim: int,
     mask_zero: bool = False,
     tie_weights: bool = True,
+    logit_soft_cap: float | None = None,
 ) -> Value:
+    if reverse:
+        logits = matmul(
+            ids, run.weight("embeddings").T if tie_weights else run.weight("reverse_embeddings")
+        )
+        return np.tanh(logits / logit_soft_cap) * logit_soft_cap if logit_soft_cap else logits
     run.output_mask = ids != 0 if mask_zero else None
     table, ids = run.weight("embeddings", "W"), ids.astype(np.int64)
     rows = gather(table, ids)

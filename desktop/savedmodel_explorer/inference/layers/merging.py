@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from savedmodel_explorer.inference.declaring import Unsupported, Value, require
+from savedmodel_explorer.inference.declaring import Value, require
 from savedmodel_explorer.inference.kernels.arithmetic import einsum
 from savedmodel_explorer.inference.layers.normalization import unit_length
 from savedmodel_explorer.inference.layers.table import Run, layer, per_axis
 
+_MASKS_JOINED_BY_OR_FROM = (3, 5)
 _COMBINATIONS: dict[str, np.ufunc] = {
     "Add": np.add,
     "Average": np.add,
@@ -20,8 +21,17 @@ _COMBINATIONS: dict[str, np.ufunc] = {
 }
 
 
-def _has_gaps(run: Run) -> bool:
-    return any(mask is not None and not mask.all() for mask in run.masks)
+def _combined_where_unmasked(run: Run, terms: list[Value], combine: np.ufunc) -> Value:
+    """A masked step of one tensor takes no part. One that all mask is zero in a product."""
+    masks = [np.True_ if mask is None else mask[..., None] for mask in run.masks]
+    if combine is np.multiply:
+        factors = (np.where(mask, x, 1) for x, mask in zip(terms, masks, strict=True))
+        return np.where(reduce(np.logical_or, masks), reduce(combine, factors), 0)
+    result, known = terms[0], masks[0]
+    for x, mask in zip(terms[1:], masks[1:], strict=True):
+        filled = np.where(mask, x, result)
+        result, known = combine(np.where(known, result, filled), filled), known | mask
+    return result
 
 
 @layer(" ".join(_COMBINATIONS))
@@ -30,12 +40,13 @@ def _element_wise(run: Run, inputs: list[Value]) -> Value:
     rank, combine = max(x.ndim for x in inputs), _COMBINATIONS[run.kind]
     terms = [x.reshape(*x.shape[:1], *(1,) * (rank - x.ndim), *x.shape[1:]) for x in inputs]
     masks = [mask for mask in run.masks if mask is not None]
-    if run.is_keras_3 and _has_gaps(run) and run.kind in ("Maximum", "Minimum", "Multiply"):
-        raise Unsupported("masked steps, which releases of Keras 3 merge in different ways")
-    if run.is_keras_3:
+    skips_masked = run.engine.release >= _MASKS_JOINED_BY_OR_FROM
+    if skips_masked:
         run.output_mask = reduce(np.logical_or, masks) if len(masks) == len(inputs) else None
     elif masks:
         run.output_mask = reduce(np.logical_and, masks)
+    if masks and skips_masked and run.kind in ("Maximum", "Minimum", "Multiply"):
+        return _combined_where_unmasked(run, terms, combine)
     result = reduce(combine, terms)
     return result / len(terms) if run.kind == "Average" else result
 
@@ -46,7 +57,9 @@ def _concatenate(run: Run, inputs: list[Value], *, axis: int) -> Value:
         pairs = zip(inputs, run.masks, strict=True)
         spread = [np.broadcast_to(True if m is None else m[..., None], x.shape) for x, m in pairs]
         joined = np.concatenate(spread, axis)
-        run.output_mask = joined.any(-1) if run.is_keras_3 else joined.all(-1)
+        run.output_mask = (
+            joined.any(-1) if run.engine.release >= _MASKS_JOINED_BY_OR_FROM else joined.all(-1)
+        )
     return np.concatenate(inputs, axis)
 
 

@@ -151,9 +151,10 @@ def _discretization(
     num_bins: Any = None,
     epsilon: Any = None,
 ) -> Value:
-    return _encoded(
+    bins = _encoded(
         run, bucketize(x, boundaries=bin_boundaries), output_mode, len(bin_boundaries) + 1
     )
+    return bins.astype(np.int32) if run.is_keras_3 and output_mode == "int" else bins
 
 
 @layer("Hashing")

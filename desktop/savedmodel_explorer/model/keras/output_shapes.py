@@ -42,6 +42,8 @@ def output_shapes(
     answer = _RULES[layer.kind](layer, inputs) if layer.kind in _RULES else []
     if isinstance(answer, list):
         return answer or None
+    if answer and layer.settings.get("activation") == "glu":
+        answer = shapes.replaced(answer, -1, shapes.exact_quotient(answer[-1], 2))
     if arguments.get("return_attention_scores"):
         return [answer, _attention_scores(layer, inputs)]
     return [answer]

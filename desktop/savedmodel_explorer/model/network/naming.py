@@ -39,6 +39,7 @@ class _Scope(NamedTuple):
     is_positional: bool = False
 
 
+@once_per_owner
 def _scopes(document: Document) -> dict[int, _Scope]:
     graph, tree = document.objects, document.tree
     scopes = {ROOT: _Scope("")}
@@ -158,6 +159,25 @@ def key_name(document: Document, key: str) -> str:
 def node_name(document: Document, node: int) -> str:
     """An object that stores no value goes by its path."""
     return value_names(document).get(node) or document.tree.path(node)
+
+
+def shown_name(document: Document, node: int) -> str:
+    """Return the one name that the window gives an object: by its layer, and not by position."""
+    if name := value_names(document).get(node):
+        return name
+    scopes, tree = _scopes(document), document.tree
+    if not document.objects.has(node) or node == ROOT:
+        return tree.path(node)
+    if (own := scopes.get(node)) and own.in_layer and own.path:
+        return own.path.removesuffix("/")
+    above, info = scopes.get(tree.parent[node]), document.objects.info(node)
+    if above and info.kind == ObjectKind.LAYER and info.name:
+        return above.in_layer + info.name
+    return (
+        above.path + tree.edge_name[node]
+        if above and above.in_layer and above.path
+        else tree.path(node)
+    )
 
 
 def find_node(document: Document, text: str) -> int | None:

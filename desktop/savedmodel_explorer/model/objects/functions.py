@@ -8,6 +8,13 @@ from savedmodel_explorer.model.objects.structure import Token, TokenRole, items_
 from savedmodel_explorer.model.traces import trace_names
 from savedmodel_explorer.schema import messages
 
+TENSOR_SPEC = re.compile(r"\bTensorSpec\(shape=(\([^)]*\)|None), dtype=tf\.(\w+)[^)]*\)")
+
+
+def brief_text(tokens: list[Token]) -> str:
+    """Write a value out, with each tensor as its type and shape alone."""
+    return TENSOR_SPEC.sub(r"\2\1", "".join(token.text for token in tokens))
+
 
 @dataclass
 class Argument:
@@ -23,10 +30,7 @@ class Argument:
 
     @property
     def brief(self) -> str:
-        """A tensor is given by its shape and type alone."""
-        return re.sub(
-            r"TensorSpec\(shape=(\([^)]*\)|None), dtype=tf\.(\w+)[^)]*\)", r"\2\1", self.text
-        )
+        return brief_text(self.value)
 
     @property
     def frozen(self) -> bool:

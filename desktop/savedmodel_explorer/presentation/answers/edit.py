@@ -15,4 +15,7 @@ def edited_json(edited: Edited) -> Json:
         "refused": _notes_json(edited.refused),
         "findings": [finding_json(finding, None) for finding in edited.findings],
         "written": str(edited.written) if edited.written else None,
+        "now_loads_in": edited.now_loads_in,
+        "computes_the_same": edited.confirmation.is_same if edited.confirmation else None,
+        "confirmation": edited.confirmation.text if edited.confirmation else None,
     }

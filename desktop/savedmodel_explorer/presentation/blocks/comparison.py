@@ -1,6 +1,8 @@
 """A comparison is worded here: as a whole, and one change at a time."""
 
+import difflib
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 from savedmodel_explorer.analysis.diff.blocks import BlockChange
@@ -16,7 +18,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     Text,
     Title,
     action,
-    mono,
     muted,
     separated,
 )
@@ -33,16 +34,26 @@ _DETAILS_IN_A_LIST = 12
 _DETAILS_ON_A_PAGE = 300
 
 
+def _highlighted(old: str, new: str) -> tuple[Text, Text]:
+    """Mark the words in which two texts differ."""
+    before, after = (re.findall(r"[\w.+-]+|\W", text) for text in (old, new))
+    sides: tuple[list[str | Span], list[str | Span]] = ([], [])
+    for action_name, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        for side, words in zip(sides, (before[a:b], after[c:d]), strict=True):
+            side.append(Span("".join(words), code=True, marked=action_name != "equal"))
+    return sides
+
+
 def _detail_table(details: Sequence[tuple[str, str, str]]) -> list[Block]:
     if not details:
         return []
-    rows = [
-        [muted(name), mono(shorten(old, 1000)), mono(shorten(new, 1000))]
+    rows: list[list[Text]] = [
+        [muted(name), *_highlighted(shorten(old, 1000), shorten(new, 1000))]
         for name, old, new in details[:_DETAILS_ON_A_PAGE]
     ]
     blocks: list[Block] = [Table(["", "Old", "New"], rows)]
     if hidden := len(details) - len(rows):
-        blocks.append(Paragraph(muted(f"and {hidden:,} more; diff --json lists them")))
+        blocks.append(Paragraph(muted(f"and {hidden:,} more")))
     return blocks
 
 
@@ -60,7 +71,7 @@ def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
         for name, old, new in details[:_DETAILS_IN_A_LIST]
     ]
     if len(details) > len(lines):
-        lines.append(Paragraph(muted("more with --json")))
+        lines.append(Paragraph(muted(f"and {len(details) - len(lines):,} more")))
     return lines
 
 

@@ -12,6 +12,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     muted,
 )
 from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import listed
 
 
 def edited_blocks(edited: Edited) -> list[Block]:
@@ -22,4 +23,11 @@ def edited_blocks(edited: Edited) -> list[Block]:
     if not edited.written:
         return [*blocks, Paragraph(muted("Nothing has been written."))]
     blocks.append(Paragraph(bold(f"Wrote {edited.written}. Read back: {tally(edited.findings)}.")))
-    return blocks + [finding_block(finding, 2) for finding in edited.findings]
+    if checked := edited.confirmation:
+        blocks.append(Paragraph(Span(checked.text, Tone.GOOD if checked.is_same else Tone.WARNING)))
+    blocks += [finding_block(finding, 2) for finding in edited.findings]
+    if edited.now_loads_in:
+        blocks.append(
+            Paragraph(Span(f"Now loads in {listed(edited.now_loads_in)}.", Tone.GOOD, bold=True))
+        )
+    return blocks

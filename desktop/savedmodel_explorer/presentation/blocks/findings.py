@@ -30,7 +30,7 @@ def finding_block(finding: Finding, most_evidence: int | None = None) -> Group:
         evidence = [item for item in evidence if item.text not in finding.message]
     items: list[Text] = [Span(item.text, link=item.ref) for item in evidence[:most_evidence]]
     if len(items) < len(evidence):
-        items.append(muted("more with --json"))
+        items.append(muted(f"and {len(evidence) - len(items):,} more"))
     blocks: list[Block] = [Paragraph([bold("Fix: "), finding.fix])]
     if finding.command:
         blocks.append(CodeLines([finding.command]))

@@ -30,17 +30,22 @@ _MARKS = {
 }
 
 
+def _worth_listing(loaders: Mapping[LoaderName, Loading]) -> dict[LoaderName, Loading]:
+    """Leave out the loaders of other formats, and refusals that only repeat a finding."""
+    meant = {name: one for name, one in loaders.items() if one.applies and not one.other_way}
+    return {} if all(one.is_finding for one in meant.values()) else meant
+
+
 def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
-    if not loaders:
-        return []
     takers = [LOADER_TITLES[name] for name, loading in loaders.items() if loading.loads]
+    takers += [loading.other_way for loading in loaders.values() if loading.other_way]
+    if not takers and not _worth_listing(loaders):
+        return []
     text = f"Loads in: {', '.join(takers)}" if takers else "Loads in: no plain call takes it"
     helped = next((way for way in loaders.values() if way.code and way.needs), None)
     if helped and not takers:
         text = f"Loads with: {listed(helped.needs, 3)}"
     line: list[str | Span] = [Span(text, Tone.GOOD if takers else Tone.WARNING, bold=True)]
-    if not takers and not helped:
-        line.append(muted(f"  In Keras 3, {next(iter(loaders.values())).why}."))
     if code := best_code(loaders):
         line.append(action("  Copy the code", CopyText(code)))
     return [Paragraph(line)]
@@ -48,10 +53,11 @@ def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
 
 def loading_blocks(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
     rows: list[list[Text]] = []
-    for name, loading in loaders.items():
+    for name, loading in _worth_listing(loaders).items():
         copy = action("Copy", CopyText(loading.code)) if loading.code else ""
-        rows.append([LOADER_TITLES[name], _MARKS[loading.loads], muted(loading.why), copy])
-    blocks: list[Block] = [Heading("Loading"), Table([], rows, widths=["26%", "13%", "52%", "9%"])]
+        why = "see its health" if loading.is_finding else loading.why
+        rows.append([LOADER_TITLES[name], _MARKS[loading.loads], muted(why), copy])
+    blocks: list[Block] = [Table([], rows, widths=["26%", "13%", "52%", "9%"])] if rows else []
     if code := best_code(loaders):
         blocks.append(CodeLines(code.split("\n")))
-    return blocks if loaders else []
+    return [Heading("Loading"), *blocks] if blocks else []

@@ -28,6 +28,7 @@ from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, figure_text, listed, shorten, type_text
 
 _MOST_CLASSES, _MOST_EXAMPLES = 5, 200
+ACTIVATION_HEADINGS = ("Layer", "Output", "Min", "Max", "Mean", "Deviation", "Zeros", "")
 
 
 def _layer(path: LayerPath) -> Span:
@@ -48,7 +49,9 @@ def warning_blocks(prediction: Prediction) -> Iterator[Block]:
         yield Paragraph([Span("The model has a health error. ", Tone.ERROR, bold=True), message])
     if spoiled := prediction.non_finite:
         lead = Span("The values stop being finite. ", Tone.ERROR, bold=True)
-        yield Paragraph([lead, _layer(spoiled.path), f" {spoiled.cause}."])
+        cause = f"since its weight {spoiled.weight} {spoiled.fault}"
+        cause = cause if spoiled.weight else "and no fault was found in its weights"
+        yield Paragraph([lead, _layer(spoiled.path), f" gives {spoiled.kind}, {cause}."])
     if dead := [layer.path for layer in prediction.activations or () if layer.is_dead]:
         more = f", and so do {counted(len(dead) - 1, 'more layer')}" if dead[1:] else ""
         lead = Span("Dead on this input. ", Tone.WARNING, bold=True)
@@ -73,20 +76,23 @@ def _class_blocks(prediction: Prediction) -> Iterator[Block]:
         yield Table(["Class", heading], [[one.label, score_text(one)] for one in rows[0]], [1])
 
 
-def _activation_row(layer: Activation) -> list[Text]:
+def activation_cells(layer: Activation) -> tuple[tuple[str, ...], Tone]:
+    """Give the figures of a layer's first output, and the tone of their row."""
     first = layer.outputs[0]
     known = first.statistics
-    remark = Span("NaN" if known.nan else "infinite" if known.inf else "", Tone.ERROR)
-    figures = map(figure_text, (known.min, known.max, known.mean, known.std))
+    remark = "NaN" if known.nan else "infinite" if known.inf else "dead" if layer.is_dead else ""
+    figures = (
+        "" if x is None else f"{x:.4g}" for x in (known.min, known.max, known.mean, known.std)
+    )
     zeros = f"{known.zeros / known.count:.0%}" if known.count else ""
-    remark = Span("dead", Tone.WARNING) if layer.is_dead else remark
-    return [_layer(layer.path), type_text(first.dtype, first.shape), *figures, zeros, remark]
+    cells = ("/".join(layer.path), type_text(first.dtype, first.shape), *figures, zeros, remark)
+    return cells, Tone.WARNING if layer.is_dead else Tone.ERROR if remark else Tone.PLAIN
 
 
 def activation_table(activations: list[Activation]) -> Table:
-    headings = ["Layer", "Output", "Min", "Max", "Mean", "Deviation", "Zeros", ""]
-    rows = [_activation_row(layer) for layer in activations if layer.outputs]
-    return Table(headings, rows, numeric=range(2, 7))
+    rows = (activation_cells(layer) for layer in activations if layer.outputs)
+    spans = [[Span(cell, tone) for cell in cells] for cells, tone in rows]
+    return Table(ACTIVATION_HEADINGS, spans, numeric=range(2, 7))
 
 
 def error_text(gap: Gap) -> str:

@@ -1,27 +1,30 @@
 """A signature or a function is worded here, as its caller needs to see it."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.browsing.remarks import trace_labels
+from savedmodel_explorer.analysis.calls.traces import python_calls
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.network.naming import node_name
+from savedmodel_explorer.model.network.naming import node_name, shown_name
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.objects.functions import (
     Argument,
     Function,
     Trace,
+    brief_text,
     read_function,
     read_trace,
 )
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.structure import TokenRole
-from savedmodel_explorer.model.refs import FunctionRef, ObjectRef, Ref, SignatureRef
+from savedmodel_explorer.model.ops.view import Op, Wire, results_of
+from savedmodel_explorer.model.refs import FunctionRef, InPanel, ObjectRef, Ref, SignatureRef
 from savedmodel_explorer.model.signatures import Signature
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     CodeLines,
+    CopyText,
     Heading,
     Paragraph,
     Span,
@@ -35,24 +38,19 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     separated,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.schema.dtypes import dtype_name
 from savedmodel_explorer.text import counted, shorten
 
 _MOST_CAPTURES = 40
 _MOST_TRACES = 100
+_TRACES_ACROSS = 3
 _LONGEST_LINE = 90
-
-
-class InPanel(NamedTuple):
-    """This link also says which panel should explain its target."""
-
-    ref: Ref
-    panel: str
 
 
 def signature_actions(signature: Signature) -> list[str | Span]:
     ref = SignatureRef(signature.key)
     return [
+        action("try it", InPanel(ref, "Try")),
+        action(" · ", None),
         action("get a request", InPanel(ref, "Request")),
         action(" · ", None),
         action("see the graph", InPanel(ref, "Graph")),
@@ -177,6 +175,35 @@ def _definition(name: str, function: Function) -> CodeLines:
     return CodeLines([muted(decorator), ["def ", bold(name), f"({function.parameters})"]])
 
 
+def _side_by_side(names: list[str], traces: list[Trace]) -> list[Block]:
+    """Give each trace a column, and mark the arguments in which the traces differ."""
+    blocks: list[Block] = [Heading("Traces side by side")] if traces[1:] else []
+    by_trace = [
+        {a.name or f"argument {n + 1}": a for n, a in enumerate(t.arguments)} for t in traces
+    ]
+    results = [brief_text(trace.returns) for trace in traces]
+    for start in range(0, min(len(traces), _MOST_TRACES), _TRACES_ACROSS) if blocks else ():
+        shown, rows = slice(start, start + _TRACES_ACROSS), list[list[Text]]()
+        for key in dict.fromkeys(key for arguments in by_trace for key in arguments):
+            given = (arguments.get(key) for arguments in by_trace[shown])
+            cells = (
+                Span(shorten(a.brief, 120), code=True, marked=a.differs)
+                if a
+                else muted("not given")
+                for a in given
+            )
+            rows.append([bold(key), *cells])
+        differs = len(set(results)) > 1
+        rows.append(
+            [
+                muted("returns"),
+                *(Span(shorten(text, 120), code=True, marked=differs) for text in results[shown]),
+            ]
+        )
+        blocks.append(Table(["", *names[shown]], rows))
+    return blocks
+
+
 def _function_section(document: Document, node: int, function: Function) -> list[Block]:
     name = document.tree.edge_name[node] or "function"
     blocks: list[Block] = []
@@ -193,9 +220,14 @@ def _function_section(document: Document, node: int, function: Function) -> list
         note = "A frozen value is built into its trace: a call must pass exactly that value."
         blocks.append(Paragraph(muted(note)))
     labels = trace_labels(document, node, function)
-    for label, trace in zip(labels, function.traces[:_MOST_TRACES], strict=False):
+    blocks += _side_by_side([label for label, _ in labels], function.traces)
+    calls = python_calls(naming.python_expression(document, node), function)
+    for label, trace, call in zip(labels, function.traces[:_MOST_TRACES], calls, strict=False):
         title = shorten(": ".join(filter(None, label)), 120) if function.traces[1:] else "Trace"
         blocks += _trace_section(document, name, trace, title)
+        if call:
+            lead: Text = [muted("This call picks it. "), action("Copy", CopyText(call))]
+            blocks += [Paragraph(lead), CodeLines([call])]
     return blocks
 
 
@@ -205,15 +237,22 @@ def _library_function(document: Document, name: str) -> list[Block]:
     if document.meta and name in document.meta.object_graph_def.concrete_functions:
         trace = read_trace(document.meta.object_graph_def, name, [])
         blocks += _trace_section(document, title, trace, "Trace")
-    if document.computation:
-        body = document.computation.function(name)
-        sides = (("input", body.signature.input_arg), ("output", body.signature.output_arg))
-        rows: list[list[Text]] = [
-            [muted(side), argument.name, mono(dtype_name(argument.type))]
-            for side, arguments in sides
-            for argument in arguments[:200]
-        ]
-        blocks += [Heading(f"As a graph of {counted(len(body.node_def), 'op')}"), Table([], rows)]
+    if (flows := document.flows) and name in flows.view.computation.positions:
+        frame, rows = flows.view.frame(name), list[list[Text]]()
+        for op in (Op(frame, place) for place in range(min(frame.body.argument_count, 200))):
+            node = flows.view.capture_of(op)
+            if node is not None and document.objects.has(node):
+                named, known = (
+                    Span(_capture_text(document, node), link=ObjectRef(node)),
+                    document.objects.info(node).type_text,
+                )
+                rows.append([muted("captured"), named, mono(known or "resource")])
+            else:
+                rows.append([muted("input"), op.name, mono(flows.types.of_wire(Wire(op)).text)])
+        for place, wire in enumerate(results_of(frame)[:200]):
+            rows.append([muted("output"), str(place), mono(flows.types.of_wire(wire).text)])
+        ops = len(flows.view.computation.function(name).node_def)
+        blocks += [Heading(f"As a graph of {counted(ops, 'op')}"), Table([], rows)]
     return blocks
 
 
@@ -228,7 +267,7 @@ def signature_blocks(document: Document, ref: Ref) -> list[Block]:
     graph = document.saved_objects
     blocks = [] if key is None else _signature_section(document, document.signatures[key])
     if node is not None and graph and document.meta:
-        blocks.append(Heading("From Python") if blocks else Title(document.tree.path(node)))
+        blocks.append(Heading("From Python") if blocks else Title(shown_name(document, node)))
         function = read_function(document.meta.object_graph_def, graph.message(node))
         blocks += _function_section(document, node, function)
     return blocks

@@ -22,26 +22,38 @@ def unmoved_text(timeline: Timeline) -> str:
     return f"Never moved: {listed(timeline.unmoved, 8)}." if timeline.unmoved else ""
 
 
+def standing(timeline: Timeline, place: int) -> Span:
+    """Say whether a checkpoint is good to go back to."""
+    snapshot, anomaly = timeline.snapshots[place], timeline.first_anomaly
+    if fault := snapshot.gap or snapshot.state_fault:
+        return Span(fault, Tone.WARNING)
+    if anomaly and place >= anomaly.place:
+        marks = {anomaly.place: "bad: first anomaly", timeline.first_non_finite: "bad: first NaN"}
+        return Span(marks.get(place, "bad"), Tone.ERROR)
+    return Span("last good" if place == timeline.last_good else "good", Tone.GOOD)
+
+
 def _row(timeline: Timeline, place: int) -> list[Text]:
     snapshot = timeline.snapshots[place]
     figures = (timeline.value(snapshot.weights, place, measure) for measure in Measure)
-    marks = {timeline.last_good: "last good", timeline.first_non_finite: "first NaN"}
-    if timeline.first_anomaly:
-        marks.setdefault(timeline.first_anomaly.place, "first anomaly")
     return [
         snapshot.member.name,
         figure_text(snapshot.step),
         figure_text(snapshot.learning_rate),
         *("" if figure is None else f"{figure:.3g}" for figure in figures),
-        muted(snapshot.gap or snapshot.state_fault or marks.get(place, "")),
+        standing(timeline, place),
     ]
 
 
-def timeline_blocks(timeline: Timeline) -> list[Block]:
+def checkpoint_table(timeline: Timeline) -> Table:
     headings = ["Checkpoint", "Step", "Learning rate", "Norm", "Largest", "Change", ""]
     rows = [_row(timeline, place) for place in range(len(timeline.snapshots))]
+    return Table(headings, rows, numeric=range(1, 6))
+
+
+def timeline_blocks(timeline: Timeline) -> list[Block]:
     blocks: list[Block] = [Paragraph(Span(timeline.sentence, timeline_tone(timeline), bold=True))]
-    blocks.append(Table(headings, rows, numeric=range(1, 6)))
+    blocks.append(checkpoint_table(timeline))
     return [*blocks, Paragraph(muted(unmoved_text(timeline)))] if timeline.unmoved else blocks
 
 

@@ -1,7 +1,11 @@
 """This module lays the changes of a comparison out as one tree."""
 
+from collections.abc import Sequence
+
 from savedmodel_explorer.analysis.diff.change import AREAS, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.compare import Comparison
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import ObjectRef, Ref, TensorRef
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, listed
@@ -9,6 +13,7 @@ from savedmodel_explorer.text import counted, listed
 COLUMNS = ("Name", "Change", "Old → new")
 _TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")
 _DEEPEST = 24
+_MOST_FIELDS = 60
 
 
 def _entry(name: str, change: Change) -> Entry:
@@ -46,10 +51,55 @@ def _by_path(changes: list[Change]) -> list[Entry]:
     return below[()]
 
 
+def _without_repeats(comparison: Comparison) -> list[Change]:
+    """Leave out a variable's change where the change of its stored tensor says the same."""
+    told = {
+        (change.old_ref, change.new_ref) for change in comparison.changes if change.area == "tensor"
+    }
+
+    def stored(document: Document, ref: Ref | None) -> Ref | None:
+        keys = document.objects.keys(ref.node) if isinstance(ref, ObjectRef) else ()
+        return TensorRef(keys[0]) if keys else ref
+
+    return [
+        change
+        for change in comparison.changes
+        if change.area != "object"
+        or any("shape" not in name and "dtype" not in name for name, _, _ in change.details)
+        or (stored(comparison.old, change.old_ref), stored(comparison.new, change.new_ref))
+        not in told
+    ]
+
+
+def mark_differences(
+    old: Sequence[Entry], new: Sequence[Entry], depth: int = 5
+) -> tuple[list[Entry], list[Entry], bool]:
+    """Copy two outlines so that the fields which differ are toned, and open with all above them."""
+    ours, theirs = list(old), list(new)
+    partners, differs = {entry.cells[0]: entry for entry in reversed(theirs)}, False
+    for entry in ours:
+        if (other := partners.pop(entry.cells[0], None)) is None:
+            continue
+        is_inside = False
+        if (
+            depth
+            and 0 < len(entry.children) <= _MOST_FIELDS
+            and 0 < len(other.children) <= _MOST_FIELDS
+        ):
+            entry.children, other.children, is_inside = mark_differences(
+                entry.children, other.children, depth - 1
+            )
+        entry.expanded = other.expanded = is_inside
+        if is_changed := entry.cells[1:2] != other.cells[1:2]:
+            entry.tone = other.tone = Tone.CHANGED
+        differs |= is_inside or is_changed
+    return ours, theirs, differs or len(old) != len(new)
+
+
 def merged_tree(comparison: Comparison) -> list[Entry]:
-    areas = []
+    areas, listed_once = [], _without_repeats(comparison)
     for area, title in zip(AREAS, _TITLES, strict=True):
-        if not (changes := [change for change in comparison.changes if change.area == area]):
+        if not (changes := [change for change in listed_once if change.area == area]):
             continue
         short = (change.title for change in changes)
         entries = _by_path(changes) if area == "object" else list(map(_entry, short, changes))

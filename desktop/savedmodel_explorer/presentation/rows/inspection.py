@@ -15,7 +15,7 @@ from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import layer_paths, network_of
 from savedmodel_explorer.model.network.layer import Layer
-from savedmodel_explorer.model.network.naming import key_name, node_name
+from savedmodel_explorer.model.network.naming import key_name, shown_name
 from savedmodel_explorer.model.objects.graph import Edge, ObjectKind
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
@@ -51,7 +51,7 @@ class Inspection:
 
 
 def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspection:
-    inspector = _Inspector(document, show_unset, naming.ref_text(document, ref))
+    inspector = _Inspector(document, show_unset, naming.shown_text(document, ref))
     match ref:
         case ObjectRef(node):
             inspector.object(node)
@@ -105,10 +105,10 @@ class _Inspector:
         self._section("fields", fields, expanded=not self.result.entries)
 
     def _link(self, label: str, ref: Ref) -> Entry:
-        return Entry((label, shorten(naming.ref_text(self.document, ref), 500), "", ""), ref=ref)
+        return Entry((label, shorten(naming.shown_text(self.document, ref), 500), "", ""), ref=ref)
 
-    def _links(self, title: str, links: Sequence[LabelledRef]) -> None:
-        self._section(title, mapped(links, lambda link: self._link(*link)))
+    def _links(self, title: str, links: Sequence[LabelledRef], expanded: bool = True) -> None:
+        self._section(title, mapped(links, lambda link: self._link(*link)), expanded)
 
     def model(self) -> None:
         document = self.document
@@ -128,7 +128,7 @@ class _Inspector:
     def object(self, node: int) -> None:
         document, graph = self.document, self.document.objects
         info, message = graph.info(node), graph.message(node)
-        self.result.title = node_name(document, node)
+        self.result.title = shown_name(document, node)
         facts = (f"{info.kind} #{node}", info.class_name, info.type_text)
         self.result.subtitle = "   ".join(filter(None, facts))
         if info.kind == ObjectKind.LAYER and (path := layer_paths(document).get(node)):
@@ -169,19 +169,23 @@ class _Inspector:
         graph = self.document.objects
         info = graph.info(edge[1]) if graph.has(edge[1]) else None
         text = (info.type_text or info.class_name or info.kind) if info else "missing"
-        return leads.fact(edge[0], text, ObjectRef(edge[1]))
+        return leads.fact(
+            naming.edge_label(graph, *edge) if info else edge[0], text, ObjectRef(edge[1])
+        )
 
     def _relatives(self, node: int) -> None:
         document, graph, tree = self.document, self.document.objects, self.document.tree
         parents = graph.parents(node)
-        self._links("parents", [(f"as {name}", ObjectRef(parent)) for name, parent in parents])
         others = [e for e in parents if e != (tree.edge_name[node], tree.parent[node])]
+        self._links(
+            "parents", [(f"as {name}", ObjectRef(parent)) for name, parent in parents], not others
+        )
 
         def alias(edge: Edge) -> Entry:
             path = f"{tree.path(edge[1])}/{edge[0]}" if edge[1] else edge[0]
             return Entry(("alias", shorten(path, 500), "", ""), ref=ObjectRef(edge[1]))
 
-        self._section("other paths", mapped(others, alias))
+        self._section("other paths", mapped(others, alias), False)
         slots = [s for s in graph.slots_of.get(node, ()) if s.variable == node]
         self._links("slots", [(s.name, ObjectRef(s.node)) for s in slots if graph.has(s.node)])
         if slot := tree.slot_at.get(node):
@@ -224,6 +228,12 @@ class _Inspector:
             guess = ", told from its ops" if layer.is_guessed else ""
             self.result.subtitle = f"{layer.class_name or 'layer'}{guess}"
             self._layer_lead(path)
+            if layer.node is not None and self.document.objects.has(layer.node):
+                self.result.entries.append(
+                    leads.fact(
+                        "stored as", self.document.tree.path(layer.node), ObjectRef(layer.node)
+                    )
+                )
             self._section("ops", mapped(layer.ops, lambda op: self._link("op", op)), False)
             self._section("all settings", json_entry("", layer.settings).children, False)
 

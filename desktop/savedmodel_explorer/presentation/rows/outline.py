@@ -1,7 +1,8 @@
 """An outline is an answer in the shape of a tree, as plain data that is built on demand."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Generic, TypeVar, overload
 
 from savedmodel_explorer.model.refs import Ref
@@ -56,3 +57,16 @@ def walk(entries: Sequence[Entry]) -> Iterator[tuple[int, Entry]]:
         else:
             yield len(stack) - 1, entry
             stack.append(iter(entry.children))
+
+
+def matching(entries: Sequence[Entry], text: str, most: int = 20_000) -> list[Entry]:
+    """List the entries that have a text in their name or value, each under its whole path."""
+    path: list[str] = []
+    found = []
+    for depth, entry in islice(walk(entries), most):
+        path[depth:] = entry.cells[:1]
+        if any(text.lower() in cell.lower() for cell in entry.cells[:2]):
+            found.append(
+                replace(entry, cells=(".".join(path[-2:]), *entry.cells[1:]), expanded=False)
+            )
+    return found

@@ -51,7 +51,12 @@ def _comparison(op: Given) -> Answer:
     if op.attribute("incompatible_shape_error") or () in op.shapes:
         return _broadcasting(op)
     # Shapes that do not fit then give a scalar, so both must be known in full.
-    return _broadcasting(op) if None not in map(product, op.shapes) else None
+    if None in map(product, op.shapes):
+        return None
+    try:
+        return _broadcasting(op)
+    except ValueError:
+        return ()
 
 
 @shape_rule(

@@ -1,0 +1,63 @@
+"""Gather what a person needs to know before filling in a model's inputs."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from savedmodel_explorer.analysis.about.about import ends_of
+from savedmodel_explorer.analysis.calls.inputs import SUFFIXES
+from savedmodel_explorer.analysis.calls.sample import Call, any_call
+from savedmodel_explorer.analysis.calls.sentences import input_for_ids, tokenizer_near
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.main_graph import graph_document
+from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.text import type_text
+
+
+class Field(NamedTuple):
+    key: str
+    type_text: str
+    hint: str
+    preprocessing: str | None
+    takes_text: bool
+    takes_images: bool
+
+
+class InputForm(NamedTuple):
+    call: Call
+    fields: list[Field]
+    tokenizer: Path | None
+    sample: Path | None
+    """A file named `sample` beside a model is offered as its input."""
+
+
+def _sample_beside(document: Document) -> Path | None:
+    folder = document.location.folder
+    folders = (folder, folder.parent) if document.owns_its_folder else (folder,)
+    paths = (place / f"sample{suffix}" for place in folders for suffix in SUFFIXES)
+    return next((path for path in paths if os.path.isfile(path)), None)
+
+
+def input_form(document: Document, signature: str | None) -> InputForm:
+    call, fields = any_call(graph_document(document), signature), []
+    said, ids = ends_of(document).preprocessing, input_for_ids(call)
+    for sample in call.inputs:
+        takes_text = sample is ids or (sample.dtype == "string" and not sample.role.is_image)
+        is_numeric = dtypes.is_inexact(sample.dtype) or sample.dtype == "uint8"
+        takes_images = is_numeric and len(sample.shape) > 2 and sample.shape[-1] > 0
+        hint = "A file, or values such as [[1, 2]] or np.ones((1, 2))"
+        if sample.examples:
+            hint = 'A CSV file, or records such as [{"age": [22.0]}]'
+        elif sample.role.is_image or (takes_images and len(sample.shape) == 4):
+            hint = "Drop an image, or a folder of images"
+        elif takes_text:
+            hint = "Type a sentence, or drop a text file" + ", or type ids such as [[1, 2]]" * (
+                sample is ids
+            )
+        elif sample.role.is_mask:
+            hint = "Leave it empty to cover all tokens"
+        known = type_text(sample.dtype, sample.declared)
+        fields.append(
+            Field(sample.key, known, hint, said.get(sample.key), takes_text, takes_images)
+        )
+    return InputForm(call, fields, tokenizer_near(document), _sample_beside(document))

@@ -1,0 +1,83 @@
+"""Tell what kind of thing an answer is, so that it can be shown as that."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from savedmodel_explorer.analysis.predicting.prediction import Prediction
+from savedmodel_explorer.analysis.tensors.statistics import as_real
+from savedmodel_explorer.formats.tensor import Array
+from savedmodel_explorer.schema import dtypes
+
+_LEAST_SIDE, _LEAST_STEPS, _MOST_CURVES = 8, 8, 8
+_CLASS_COLOURS = np.array(
+    [
+        (32, 34, 40),
+        (53, 132, 228),
+        (230, 97, 0),
+        (46, 194, 126),
+        (224, 27, 36),
+        (145, 65, 172),
+        (246, 211, 45),
+        (99, 210, 220),
+        (220, 138, 221),
+        (152, 106, 68),
+    ],
+    np.uint8,
+)
+
+
+class Form(Enum):
+    CLASSES = auto()
+    PICTURE = auto()
+    CURVES = auto()
+    TABLE = auto()
+
+
+class Shown(NamedTuple):
+    form: Form
+    values: Array | None = None
+    """A picture has RGB bytes, and curves have a column each."""
+    caption: str = ""
+
+
+def rgb_picture(values: Array) -> tuple[Array, str]:
+    """Turn values of one or three channels into bytes, and say which range they span."""
+    finite = np.nan_to_num(as_real(values), nan=0, posinf=0, neginf=0)
+    low, high = finite.min(), finite.max()
+    low, high = (0, 1) if low >= 0 and high <= 1 else (low, high)
+    levels = (finite - low) * 255 / (high - low or 1)
+    picture = np.broadcast_to(levels, (*values.shape[:2], 3)).astype(np.uint8)
+    return np.ascontiguousarray(picture), f"Dark is {low:.3g}, and bright is {high:.3g}."
+
+
+def _mask(classes: Array, caption: str) -> Shown:
+    numbers, counts = np.unique(classes, return_counts=True)
+    largest = np.argsort(-counts)[:6]
+    shares = ", ".join(f"class {numbers[n]}: {counts[n] / classes.size:.0%}" for n in largest)
+    colours = _CLASS_COLOURS[classes.astype(np.int64) % len(_CLASS_COLOURS)]
+    return Shown(Form.PICTURE, colours, f"{caption} ({shares}).")
+
+
+def shown_as(prediction: Prediction, key: str, example: int) -> Shown:
+    """Pick the form for one example of an output."""
+    tensor = prediction.outputs[key]
+    if prediction.classes and prediction.classes.output == key:
+        return Shown(Form.CLASSES)
+    if not dtypes.item_size(tensor.dtype) or len(tensor.shape) < 2 or not tensor.size:
+        return Shown(Form.TABLE)
+    first = min(example, tensor.shape[0] - 1)
+    values = tensor.read((range(first, first + 1), *map(range, tensor.shape[1:])))[0]
+    is_whole, is_wide = values.dtype.kind in "iub", min(values.shape[:2]) >= _LEAST_SIDE
+    if is_wide and is_whole and values.shape[2:] in ((), (1,)) and values.ndim > 1:
+        return _mask(values.reshape(values.shape[:2]), "Each colour is a class")
+    if is_wide and values.ndim == 3:
+        is_shared_out = values.shape[2] > 1 and np.allclose(as_real(values).sum(-1), 1, atol=1e-2)
+        if values.shape[2] in (1, 3) and not is_shared_out:
+            return Shown(Form.PICTURE, *rgb_picture(values))
+        return _mask(values.argmax(-1), "Each colour is the channel that is largest there")
+    is_series = len(values) >= _LEAST_STEPS and values.ndim < 3 and not is_whole
+    if is_series and values.size <= len(values) * _MOST_CURVES:
+        return Shown(Form.CURVES, as_real(values).reshape(len(values), -1))
+    return Shown(Form.TABLE)

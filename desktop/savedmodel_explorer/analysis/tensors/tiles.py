@@ -1,0 +1,72 @@
+"""Lay the slices of a convolution's kernel, or the channels of a feature map, out as tiles."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from savedmodel_explorer.analysis.tensors.statistics import as_real
+from savedmodel_explorer.formats.tensor import Array, Tensor
+
+_MOST_KERNELS, _MOST_MAPS, _LONGEST_SIDE = 32, 256, 128
+
+
+class Mosaic(NamedTuple):
+    values: Array
+    """This has four axes: the row of tiles, the column, and then the two of a tile."""
+    filled: int
+    """Any tiles after this many only fill the last row."""
+    across: str
+    down: str
+    note: str
+
+
+def _kernel_tiles(tensor: Tensor) -> Mosaic:
+    height, width, inputs, outputs = tensor.shape
+    sizes = (
+        min(height, _LONGEST_SIDE),
+        min(width, _LONGEST_SIDE),
+        min(inputs, _MOST_KERNELS),
+        min(outputs, _MOST_KERNELS),
+    )
+    values = as_real(tensor.read(tuple(map(range, sizes)))).transpose(2, 3, 0, 1)
+    note = f"Each tile is one {height}×{width} filter."
+    if sizes[2:] != (inputs, outputs):
+        note += f" The first {sizes[2]}×{sizes[3]} of {inputs:,}×{outputs:,} are drawn."
+    return Mosaic(values, sizes[2] * sizes[3], "output channel", "input channel", note)
+
+
+def _map_tiles(tensor: Tensor) -> Mosaic:
+    _, height, width, channels = tensor.shape
+    step, count = -(-max(height, width) // _LONGEST_SIDE), min(channels, _MOST_MAPS)
+    region = (range(1), range(0, height, step), range(0, width, step), range(count))
+    maps = as_real(tensor.read(region))[0].transpose(2, 0, 1)
+    columns = min(count, math.ceil(math.sqrt(2 * count)))
+    spare = np.zeros((-count % columns, *maps.shape[1:]))
+    note = "Each tile is one channel of the first example."
+    if count < channels:
+        note += f" The first {count} of {channels:,} are drawn."
+    values = np.concatenate([maps, spare]).reshape(-1, columns, *maps.shape[1:])
+    return Mosaic(values, count, "channel", f"row of {columns} channels", note)
+
+
+def has_tiles(tensor: Tensor) -> bool:
+    return len(tensor.shape) == 4 and tensor.size > 0
+
+
+def mosaic_of(tensor: Tensor) -> Mosaic:
+    """A stored tensor is taken for a kernel, and a computed one for a batch of feature maps."""
+    return _kernel_tiles(tensor) if tensor.file else _map_tiles(tensor)
+
+
+def as_picture(mosaic: Mosaic) -> tuple[Array, Array]:
+    """Join the tiles into one picture. The second array is true where that is to stay blank."""
+    rows, columns, height, width = mosaic.values.shape
+    # Small tiles are enlarged first, so that the gaps stay thin.
+    zoom = max(1, 12 // max(height, width))
+    picture = np.zeros((rows, height * zoom + 1, columns, width * zoom + 1))
+    picture[:, :-1, :, :-1] = mosaic.values.repeat(zoom, 2).repeat(zoom, 3).transpose(0, 2, 1, 3)
+    blank = np.ones(picture.shape, bool)
+    blank[:, :-1, :, :-1] = np.arange(rows * columns).reshape(rows, 1, columns, 1) >= mosaic.filled
+    size = rows * picture.shape[1], -1
+    return picture.reshape(size), blank.reshape(size)

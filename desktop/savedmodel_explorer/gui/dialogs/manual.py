@@ -1,0 +1,66 @@
+"""Show the manual that comes with the program."""
+
+from PySide6.QtCore import Qt, QUrl
+from PySide6.QtGui import QImage, QTextDocument
+from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QTextBrowser, QWidget
+
+from savedmodel_explorer.bundled import MANUAL
+from savedmodel_explorer.gui.widgets.basics import column, row, split, tool_button
+
+_FIRST_PAGE = "guide.md"
+_PICTURE_WIDTH = 560
+
+
+class _Pages(QTextBrowser):
+    def loadResource(self, kind: int, name: QUrl | str) -> object:
+        if kind != QTextDocument.ResourceType.ImageResource.value:
+            return super().loadResource(kind, name)
+        picture = QImage(str(MANUAL / QUrl(name).path()))
+        picture.setDevicePixelRatio(max(1, picture.width() / _PICTURE_WIDTH))
+        return picture
+
+
+class Manual(QDialog):
+    def __init__(self, owner: QWidget) -> None:
+        super().__init__(owner)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle("Manual")
+        self._files = sorted(MANUAL.glob("*.md"), key=lambda file: (file.name != _FIRST_PAGE, file))
+        self.contents, self.page = QListWidget(), _Pages(openLinks=False)
+        self.contents.setAccessibleName("Contents")
+        self.contents.setWordWrap(True)
+        self.contents.addItems(
+            [file.read_text("utf-8").partition("\n")[0].lstrip("# ") for file in self._files]
+        )
+        self.contents.currentRowChanged.connect(
+            lambda n: self.page.setSource(QUrl.fromLocalFile(self._files[n]))
+        )
+        self.page.setAccessibleName("Page of the manual")
+        self.page.document().setDocumentMargin(14)
+        self.page.anchorClicked.connect(self._follow)
+        self.search = QLineEdit(placeholderText="Find in this page")
+        self.search.setAccessibleName("Find in this page")
+        self.search.returnPressed.connect(self._find)
+        body = split(self.contents, self.page, 0.22)
+        self.setLayout(
+            column(
+                row(tool_button("Back", self.page.backward, "back"), self.search),
+                body,
+                grow=body,
+                margin=8,
+            )
+        )
+        self.resize(800, 500)
+        self.contents.setCurrentRow(0)
+
+    def _follow(self, link: QUrl) -> None:
+        """Only the manual's own pages are opened, so it never reaches the network."""
+        if (file := MANUAL / link.fileName()) in self._files and link.scheme() in ("", "file"):
+            self.contents.setCurrentRow(self._files.index(file))
+        if heading := link.fragment().replace("-", " "):
+            self.page.find(heading)
+
+    def _find(self) -> None:
+        if not self.page.find(self.search.text()):
+            self.page.moveCursor(self.page.textCursor().MoveOperation.Start)
+            self.page.find(self.search.text())

@@ -1,0 +1,253 @@
+"""This panel calls the model on an input, with our engine or the user's TensorFlow."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QShowEvent
+from PySide6.QtWidgets import QSpinBox
+
+from savedmodel_explorer.analysis.browsing import relations
+from savedmodel_explorer.analysis.calls.inputs import is_input_path
+from savedmodel_explorer.analysis.calls.sample import sample_call
+from savedmodel_explorer.analysis.calls.trial import Options, try_out
+from savedmodel_explorer.analysis.predicting.classes import find_classes
+from savedmodel_explorer.analysis.predicting.form import InputForm, input_form
+from savedmodel_explorer.analysis.predicting.prediction import (
+    DEFAULT_GIGABYTES,
+    DEFAULT_SECONDS,
+    Prediction,
+    Question,
+    Source,
+    predict,
+)
+from savedmodel_explorer.child_calls import Caps
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui.panels.panel import Panel
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.trying.inputs import InputsView
+from savedmodel_explorer.gui.trying.results import ResultsView
+from savedmodel_explorer.gui.trying.tensorflow import TensorFlowOptions
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Commands, button, column, picker, row
+from savedmodel_explorer.gui.widgets.browser import Remarks
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.refs import Ref
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    CodeLines,
+    Paragraph,
+    Span,
+    action,
+    muted,
+)
+from savedmodel_explorer.presentation.blocks.prediction import warning_blocks
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import printable
+
+_OWN, _TENSORFLOW = range(2)
+_SWITCH = object()
+_MOST_NOTES = 4
+
+
+def _in_tensorflow(document: Document, key: str | None, options: Options) -> tuple[Prediction, str]:
+    trial = try_out(sample_call(document, key), options)
+    feeds, classes = trial.feeds, find_classes(document, trial.outputs, None)
+    ran = " ".join([f"Ran in TensorFlow {trial.result.tensorflow_version}.", *trial.conclusions()])
+    return Prediction(trial.outputs, feeds.notes, feeds.examples, feeds.pictures, classes), ran
+
+
+class TryPanel(Panel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._others: list[Document] = []
+        self._is_ready = False
+        self._keys = [signature.key for signature in self.document.public_signatures]
+        self.signature = picker("Signature", lambda _: self._prepare())
+        self.signature.addItems([printable(key) for key in self._keys])
+        self.engine = picker("Engine", lambda _: self._prepare(), 15)
+        self.engine.addItems(["In this program", "In your TensorFlow"])
+        self.other = picker(
+            "Another open model, to try on the same input", lambda _: self._prepare(), 16
+        )
+        self.seconds = QSpinBox(minimum=1, maximum=86_400, value=DEFAULT_SECONDS, suffix=" s")
+        self.memory = QSpinBox(minimum=1, maximum=4096, value=DEFAULT_GIGABYTES, suffix=" GB")
+        for box, name in ((self.seconds, "Time limit"), (self.memory, "Memory limit")):
+            box.setAccessibleName(name)
+            box.setToolTip(name)
+        self.inputs, self.tensorflow = (
+            InputsView(self.document.location.folder),
+            TensorFlowOptions(session),
+        )
+        self.inputs.entered.connect(self._entered)
+        self.start, self.results = button("Predict", self.compute), ResultsView(session)
+        self.outcome = Remarks("What happened")
+        self.outcome.followed.connect(self._follow)
+        self.inputs.choices.addWidget(self.start)
+        choices = row(self.engine, self.signature, self.other, STRETCH, self.seconds, self.memory)
+        header = column(choices, self.inputs, self.tensorflow, self.outcome, margin=8)
+        layout = column(header, self.results, STRETCH, spacing=0)
+        layout.setStretchFactor(self.results, 10_000)
+        self.set_content(layout)
+        self.signature.setVisible(len(self._keys) > 1)
+        self.engine.setVisible(bool(self.document.is_servable and self._keys))
+        self.results.hide()
+        self.setAcceptDrops(True)
+        self._prepare()
+
+    @property
+    def _key(self) -> str | None:
+        return self._keys[self.signature.currentIndex()] if self._keys else None
+
+    @property
+    def _uses_tensorflow(self) -> bool:
+        return self.engine.currentIndex() == _TENSORFLOW
+
+    @property
+    def _other(self) -> Document | None:
+        return self._others[place - 1] if (place := self.other.currentIndex()) > 0 else None
+
+    def showEvent(self, event: QShowEvent) -> None:
+        chosen, titles = self._other, self.session.host.document_titles()
+        self._others = [document for document in titles if document is not self.document]
+        self.other.clear()
+        self.other.addItems(
+            [
+                "Compare with nothing",
+                *(printable(f"Compare with {titles[d]}") for d in self._others),
+            ]
+        )
+        self.other.setCurrentIndex(self._others.index(chosen) + 1 if chosen in self._others else 0)
+        self.other.setVisible(bool(self._others))
+
+    def show_ref(self, ref: Ref) -> None:
+        key = relations.signature_key(self.document, ref)
+        if key in self._keys and key != self._key:
+            self.signature.setCurrentIndex(self._keys.index(key))
+            self._prepare()
+
+    def focus(self) -> None:
+        next(iter(self.inputs.fields.values()), self.start).setFocus()
+
+    def _prepare(self) -> None:
+        self.tensorflow.setVisible(self._uses_tensorflow)
+        self.memory.setVisible(not self._uses_tensorflow)
+        self.start.setText("Run" if self._uses_tensorflow else "Predict")
+        self.start.setEnabled(False)
+        self.session.tasks.drop(self.tensorflow)
+        self.ask(partial(input_form, self.document, self._key), self._prepared)
+
+    def _prepared(self, form: InputForm) -> None:
+        had_focus, is_first, self._is_ready = (
+            self.start.hasFocus() or self.hasFocus(),
+            not self._is_ready,
+            True,
+        )
+        self.inputs.show_form(form)
+        if self._uses_tensorflow:
+            documents = [one for one in (self.document, self._other) if one]
+            self.tensorflow.look_at(documents, lambda: self.start.setEnabled(True))
+        else:
+            self.start.setEnabled(True)
+        if had_focus or is_first:
+            self.focus()
+        if is_first and form.sample:
+            self.inputs.drop(str(form.sample), None)
+
+    def _entered(self) -> None:
+        """Only a press of Run itself executes the model's code."""
+        if not self._uses_tensorflow:
+            self.compute()
+
+    def compute(self) -> None:
+        if not self.start.isEnabled():
+            return
+        document, given, other, tasks = (
+            self.document,
+            self.inputs.given(),
+            self._other,
+            self.session.tasks,
+        )
+        self.outcome.show_blocks([Paragraph(muted("Computing…"))])
+        if self._uses_tensorflow:
+            python, twice = self.tensorflow.python.text().strip(), self.tensorflow.twice.isChecked()
+            self.session.host.change_settings(python=python)
+            work = partial(
+                _in_tensorflow,
+                document,
+                self._key,
+                Options(python, given, twice, other, self.seconds.value()),
+            )
+            tasks.start(self.results, work, lambda got: self._present(*got), self._failed)
+            return
+        question = Question(
+            Source.of(document),
+            given,
+            self._key,
+            wants_layers=True,
+            other=Source.of(other) if other else None,
+        )
+        caps = Caps(self.seconds.value(), self.memory.value() * 10**9)
+
+        def done(prediction: Prediction) -> None:
+            self.session.predicted = question, caps, prediction
+            self._present(prediction, f"Computed in {prediction.seconds:.2g} s.")
+            self.session.learned.emit()
+
+        tasks.start(self.results, partial(predict, question, caps), done, self._failed)
+
+    def _present(self, prediction: Prediction, ending: str) -> None:
+        notes = prediction.notes
+        if len(notes) > _MOST_NOTES:
+            notes = [
+                *notes[:_MOST_NOTES],
+                f"There are {len(notes) - _MOST_NOTES} more notes of this kind.",
+            ]
+        self.outcome.show_blocks(
+            [*warning_blocks(prediction), Paragraph(muted(" ".join([*notes, ending])))]
+        )
+        self.results.show_prediction(prediction)
+        self.results.show()
+
+    def _failed(self, error: ExplorerError) -> None:
+        self.results.hide()
+        blocks: list[Block] = [Paragraph(muted("Cancelled."))]
+        if error.code == "cannot-predict" and self.engine.isVisible():
+            blocks = [
+                Paragraph(
+                    [
+                        Span(error.brief, Tone.ERROR),
+                        " ",
+                        action("Run it in your TensorFlow…", _SWITCH),
+                    ]
+                )
+            ]
+        elif error.code != "cancelled":
+            first, *more = error.fix.split("\n")
+            blocks = [
+                Paragraph([Span(error.brief, Tone.ERROR), f" {first}"]),
+                *[CodeLines(more)] * bool(more),
+            ]
+        self.outcome.show_blocks(blocks)
+
+    def _follow(self, target: object) -> None:
+        if target is _SWITCH:
+            self.engine.setCurrentIndex(_TENSORFLOW)
+            self._prepare()
+        else:
+            self.session.followed.emit(target)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        """A model that is dropped here is left to the window, which opens it."""
+        urls = [url for url in event.mimeData().urls() if url.isLocalFile()]
+        if urls and is_input_path(urls[0].toLocalFile()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.inputs.drop(
+            event.mimeData().urls()[0].toLocalFile(), self.childAt(event.position().toPoint())
+        )
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+
+    def commands(self) -> Commands:
+        return {"run": self.compute}

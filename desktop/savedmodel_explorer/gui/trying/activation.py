@@ -1,0 +1,37 @@
+"""Show what one layer gave in the last prediction. Its values are computed again on demand."""
+
+from dataclasses import replace
+
+from savedmodel_explorer.analysis.predicting.prediction import LayerPath, predict
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.values_view import ValuesView
+
+
+class ActivationView(ValuesView):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session.tasks, [session.document])
+        self._session, self.prefers_tiles = session, True
+        self.reset()
+
+    def reset(self) -> None:
+        self._session.tasks.drop(self)
+        self.show_tensors([], "Click a layer to see what it gave.")
+
+    def show_layer(self, path: LayerPath) -> None:
+        if not self._session.predicted:
+            return
+        (question, caps, _), name = self._session.predicted, "/".join(path)
+        again = replace(
+            question, wants_layers=False, kept_layer=name, other=None, checks_health=False
+        )
+        self.show_tensors([], f"Computing {name}…")
+        self._session.tasks.start(
+            self,
+            lambda: predict(again, caps),
+            lambda got: self.show_tensors(list(got.kept.values())),
+            self._not_computed,
+        )
+
+    def _not_computed(self, error: ExplorerError) -> None:
+        self.show_tensors([], error.brief)

@@ -1,0 +1,118 @@
+"""Show an answer as what it is: bars for classes, a picture, curves, or else a table."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from savedmodel_explorer.analysis.predicting.classes import Score, ranked
+from savedmodel_explorer.analysis.predicting.prediction import Prediction
+from savedmodel_explorer.analysis.predicting.views import Form, Shown, shown_as
+from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, picker, row
+from savedmodel_explorer.gui.widgets.picture_view import PictureView
+from savedmodel_explorer.gui.widgets.plot_loading import plot_importer
+from savedmodel_explorer.gui.widgets.score_bars import ScoreBars
+from savedmodel_explorer.gui.widgets.values_view import ValuesView
+from savedmodel_explorer.presentation.blocks.prediction import example_name
+from savedmodel_explorer.presentation.markup import escape
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import printable, shorten, type_text
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.gui.widgets.plots import Plot
+
+_MOST_CLASSES, _MOST_EXAMPLES = 10, 2000
+
+
+class AnswerView(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._prediction = Prediction({})
+        self._ranks: Sequence[Sequence[Score]] = ()
+        self.output = picker("Output", lambda _: self._choose(), 16)
+        self.example = picker("Example", lambda _: self._choose(), 24)
+        self.caption = Label(tone=Tone.MUTED, wrap=True)
+        self.sent, self.picture = PictureView("The image as it was sent"), PictureView("The answer")
+        self.bars, self.table = ScoreBars(), ValuesView(session.tasks, [session.document])
+        self.plot: Plot | None = None
+        self.stack = QStackedWidget()
+        for widget in (self.bars, self.picture, self.table):
+            self.stack.addWidget(widget)
+        self._body = row(self.sent, self.stack, spacing=14)
+        layout = column(row(self.output, self.example, STRETCH), self._body, self.caption, margin=8)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+
+    def show_prediction(self, prediction: Prediction) -> None:
+        self._prediction, classes = prediction, prediction.classes
+        self._ranks = (
+            ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES) if classes else ()
+        )
+        self.output.clear()
+        self.output.addItems([printable(key) for key in prediction.outputs])
+        self.output.setCurrentIndex(
+            list(prediction.outputs).index(classes.output) if classes else 0
+        )
+        counts = (tensor.shape[0] for tensor in prediction.outputs.values() if tensor.shape[1:])
+        self.example.clear()
+        for number in range(min(max(counts, default=1), _MOST_EXAMPLES)):
+            best = f": {self._ranks[number][0].label}" if number < len(self._ranks) else ""
+            self.example.addItem(printable(shorten(example_name(prediction, number), 60) + best))
+        self.output.setVisible(self.output.count() > 1)
+        self._choose()
+
+    def _choose(self) -> None:
+        prediction, example = self._prediction, max(0, self.example.currentIndex())
+        if not prediction.outputs:
+            return
+        key = list(prediction.outputs)[self.output.currentIndex()]
+        self._session.tasks.start(
+            self,
+            lambda: shown_as(prediction, key, example),
+            lambda shown: self._show(key, example, shown),
+            self._session.complain,
+        )
+
+    def _show(self, key: str, example: int, shown: Shown) -> None:
+        prediction, tensor = self._prediction, self._prediction.outputs[key]
+        is_table, caption = shown.form == Form.TABLE, shown.caption
+        self.example.setVisible(self.example.count() > 1 and not is_table)
+        self.sent.show_picture(
+            None if is_table else next(iter(prediction.pictures[example:]), None)
+        )
+        self._body.setStretch(0, 1)
+        self._body.setStretch(1, 1 if shown.form == Form.PICTURE else 3)
+        if shown.form == Form.CLASSES and (classes := prediction.classes):
+            self.bars.show_scores(self._ranks[min(example, len(self._ranks) - 1)])
+            self.stack.setCurrentWidget(self.bars)
+            caption = (
+                "The bars are the softmax of its logits." if classes.meaning == "logits" else ""
+            )
+            caption += "" if classes.are_named else " The file does not store class names."
+        elif shown.form == Form.PICTURE:
+            self.picture.show_picture(shown.values)
+            self.stack.setCurrentWidget(self.picture)
+        elif shown.form == Form.CURVES:
+            self._session.tasks.start(
+                self, plot_importer(), lambda _: self._draw(key, shown), self._session.complain
+            )
+        else:
+            self.table.show_tensors([tensor])
+            self.stack.setCurrentWidget(self.table)
+        self.caption.say(
+            ""
+            if is_table
+            else f"{key} is {type_text(tensor.dtype, tensor.shape)}. {caption.strip()}"
+        )
+
+    def _draw(self, key: str, shown: Shown) -> None:
+        from savedmodel_explorer.gui.widgets.plots import Plot
+
+        if not self.plot:
+            self.plot = Plot()
+            self.stack.addWidget(self.plot)
+        if shown.values is not None:
+            self.plot.show_curves(shown.values, escape(key))
+        self.stack.setCurrentWidget(self.plot)

@@ -1,0 +1,72 @@
+"""Show a weight at a glance: a small histogram, and its statistics."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from savedmodel_explorer.formats.tensor import Tensor
+from savedmodel_explorer.gui import theme
+from savedmodel_explorer.gui.widgets.basics import column
+from savedmodel_explorer.gui.widgets.figures import Figures
+from savedmodel_explorer.presentation.tone import Tone
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.tensors.statistics import Statistics
+
+
+class Spread(NamedTuple):
+    figures: "Statistics"
+    counts: Sequence[int]
+
+
+def spread_of(tensor: Tensor) -> Spread:
+    from savedmodel_explorer.analysis.tensors.statistics import histogram, statistics
+
+    figures = statistics(tensor)
+    return Spread(
+        figures, histogram(tensor, figures)[0].tolist() if figures.min is not None else ()
+    )
+
+
+class _Bars(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.spread: Spread | None = None
+        self.setAccessibleName("Histogram of the weight")
+        self.setFixedHeight(56 + self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if not self.spread or not (counts := self.spread.counts):
+            return
+        floor, step = self.height() - self.fontMetrics().height(), self.width() / len(counts)
+        with QPainter(self) as painter:
+            for place, count in enumerate(counts):
+                height = count and max(1, floor * count / max(counts))
+                painter.fillRect(
+                    QRectF(place * step, floor - height, step, height), theme.colour("link")
+                )
+            painter.setPen(theme.colour(Tone.MUTED))
+            sides = (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
+            for side, end in zip(
+                sides, (self.spread.figures.min, self.spread.figures.max), strict=True
+            ):
+                painter.drawText(self.rect(), side | Qt.AlignmentFlag.AlignBottom, f"{end:.3g}")
+
+
+class WeightSummary(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.bars, self.figures = _Bars(), Figures()
+        self.setLayout(column(self.bars, self.figures, margin=8, spacing=2))
+
+    def show_spread(self, spread: Spread | None) -> None:
+        if spread is None:
+            return
+        self.bars.spread = spread
+        self.bars.setVisible(len(spread.counts) > 1)
+        self.bars.update()
+        self.figures.show_figures(spread.figures)
+        self.show()

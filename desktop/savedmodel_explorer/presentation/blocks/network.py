@@ -1,0 +1,88 @@
+"""Word what a model's first page says about its network."""
+
+from itertools import islice
+
+from savedmodel_explorer.analysis.about.about import ends_of
+from savedmodel_explorer.analysis.about.sentence import about_sentence
+from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Network
+from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
+from savedmodel_explorer.model.refs import InPanel, ModelRef, TensorRef
+from savedmodel_explorer.presentation.blocks.kinds import (
+    Block,
+    Heading,
+    Paragraph,
+    Span,
+    Table,
+    mono,
+)
+from savedmodel_explorer.presentation.blocks.overview import Extent, NetworkPart, damage_blocks
+from savedmodel_explorer.presentation.blocks.summary import (
+    closing_blocks,
+    end_notes,
+    ends_table,
+    layers_table,
+)
+from savedmodel_explorer.presentation.rows import layer_table
+from savedmodel_explorer.presentation.rows.layer_table import LayerTable
+from savedmodel_explorer.presentation.tone import Tone
+from savedmodel_explorer.text import type_text
+
+_LAYER_COLUMNS = (
+    layer_table.NAME,
+    layer_table.CLASS,
+    layer_table.OUTPUT,
+    layer_table.PARAMETERS,
+    layer_table.COST,
+)
+_MOST_ROWS_OF_LAYERS = 1000
+_LAYERS_AT_FIRST = 24
+"""Qt takes a millisecond to lay out each row."""
+_MOST_VALUES = 24
+
+
+def _other_values(document: Document) -> list[Block]:
+    """Some files have no weights, such as the checkpoint of a lookup table."""
+    stored = (tensor for key, tensor in (document.tensors or {}).items() if key != GRAPH_KEY)
+    rows = [
+        [Span(tensor.key, link=TensorRef(tensor.key)), mono(type_text(tensor.dtype, tensor.shape))]
+        for tensor in islice(stored, _MOST_VALUES)
+    ]
+    return [Heading("Stored values"), Table([], rows)] if rows else []
+
+
+def _layers(network: Network, totals: overview.Totals, extent: Extent) -> list[Block]:
+    every = LayerTable(network).every_row(folds=True)
+    rows = list(islice(every, _MOST_ROWS_OF_LAYERS if extent == Extent.WHOLE else _LAYERS_AT_FIRST))
+    if not rows:
+        return []
+    blocks: list[Block] = [Heading("Layers"), layers_table(rows, _LAYER_COLUMNS)]
+    if hidden := network.model.tally.layers - sum(bool(row.path and not row.fold) for row in rows):
+        where = "in the Layers tab" if extent == Extent.WINDOW else "with the summary command"
+        more = Span(f"and {hidden:,} more, {where}", Tone.MUTED, link=InPanel(ModelRef(), "Layers"))
+        blocks.append(Paragraph(more))
+    return blocks + closing_blocks(network, totals)
+
+
+def network_part(document: Document, extent: Extent) -> NetworkPart:
+    network, ends = network_of(document), ends_of(document)
+    own_ends = [] if document.public_signatures else ends_table(network, ends)
+    if own_ends and extent == Extent.WINDOW and not document.is_architecture_only:
+        own_ends.append(Paragraph(Span("Try it on an input", link=InPanel(ModelRef(), "Try"))))
+    layers = _layers(network, overview.totals(document), extent) or _other_values(document)
+    facts = [("layers", f"{network.model.tally.layers:,}")] * bool(network.model.layers)
+    for side, ports in (("input", network.inputs), ("output", network.outputs)):
+        facts += [
+            (f"{side} {key}", known.text) for key, known in islice(ports.items(), _MOST_VALUES)
+        ]
+    facts += network.training.items()
+    notes = {network.signature: end_notes(ends)}
+    return NetworkPart(
+        about_sentence(document),
+        notes,
+        own_ends,
+        [*damage_blocks(network.problems), *layers],
+        facts,
+    )

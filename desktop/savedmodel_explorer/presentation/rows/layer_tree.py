@@ -1,0 +1,58 @@
+"""Lay a model out as a tree of its layers, in the network's order, with their weights."""
+
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Layer
+from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
+from savedmodel_explorer.model.refs import LayerRef, ObjectRef, SignatureRef
+from savedmodel_explorer.presentation.rows.layer_table import class_text
+from savedmodel_explorer.presentation.rows.outline import Entry
+from savedmodel_explorer.text import counted, short_count, type_text
+
+_DEEPEST = 64
+
+
+def _rows_inside(path: tuple[str, ...], layer: Layer) -> list[Entry]:
+    """Each row's payload is its node among the stored objects, if it has one."""
+    rows = []
+    for weight in layer.own_weights:
+        name = weight.name.rpartition(f"{layer.name}/")[2]
+        cells = (name, type_text(weight.dtype, weight.shape), short_count(weight.elements))
+        rows.append(Entry(cells, ref=ObjectRef(weight.node), icon="variable", payload=weight.node))
+    for inner in layer.layers if len(path) < _DEEPEST else ():
+        cells = (
+            inner.name,
+            class_text(inner),
+            short_count(inner.parameters) if inner.parameters else "",
+        )
+        below, icon = (*path, inner.name), "op" if inner.is_op else "layer"
+        rows.append(
+            Entry(cells, _rows_inside(below, inner), LayerRef(below), icon=icon, payload=inner.node)
+        )
+    return rows
+
+
+def _entry_points(document: Document) -> list[Entry]:
+    graph = document.objects
+    rows = [
+        Entry((one.key, "signature"), ref=SignatureRef(one.key), icon="signature")
+        for one in document.public_signatures
+    ]
+    for name, node in document.tree.edges_of(ROOT) if document.saved_objects else ():
+        if graph.has(node) and graph.info(node).kind == ObjectKind.FUNCTION:
+            rows.append(
+                Entry((name, "function"), ref=ObjectRef(node), icon="function", payload=node)
+            )
+    return (
+        [Entry(("ways to call it", counted(len(rows), "function")), rows, icon="folder")]
+        if rows
+        else []
+    )
+
+
+def layer_tree(document: Document) -> list[Entry]:
+    """Return the rows, of which there are none if the model has no layers."""
+    model = network_of(document).model
+    if all(layer.is_op for layer in model.layers):
+        return []
+    return [*_entry_points(document), *_rows_inside((), model)]

@@ -1,0 +1,128 @@
+"""Work out all that a model's first page says, one topic at a time.
+
+The answers are plain data, so that a worker process can send each to the window as it is ready.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from savedmodel_explorer import child_calls, jobs
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.checks.finding import Report
+    from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
+    from savedmodel_explorer.editing.edits import Edit
+    from savedmodel_explorer.locating.location import Location
+    from savedmodel_explorer.model.document import Document
+    from savedmodel_explorer.presentation.rows.marks import Marks
+
+_VERIFIED_AT_ONCE_BYTES = 2**29
+"""A larger model gets a quick check first, since reading all of it takes a while."""
+
+
+class Topic(StrEnum):
+    TOTALS = "totals"
+    LAYERS = "layers"
+    HEALTH = "health"
+    SAFETY = "safety"
+    REMARKS = "remarks"
+    VALUES = "values"
+    """This is the full check, where the first one was quick."""
+
+
+class Target(NamedTuple):
+    """The user can name a release that must load the model, and converters that must take it."""
+
+    runtime: str | None = None
+    converters: tuple[str, ...] = ()
+
+
+class Verdicts(NamedTuple):
+    report: Report
+    marks: Marks
+    loaders: dict[LoaderName, Loading]
+    mend: Edit | None
+
+
+def _totals(document: Document, _: Target) -> Any:
+    from savedmodel_explorer.analysis.summary import overview
+    from savedmodel_explorer.model import weights
+
+    return overview.totals(document), weights.inventory(document).bytes_below
+
+
+def _layers(document: Document, _: Target) -> Any:
+    from savedmodel_explorer.presentation.blocks.network import network_part
+    from savedmodel_explorer.presentation.blocks.overview import Extent
+    from savedmodel_explorer.presentation.rows.layer_tree import layer_tree
+
+    return network_part(document, Extent.WINDOW), layer_tree(document)
+
+
+def _is_large(document: Document) -> bool:
+    return sum(stamp.size for stamp in document.files.values()) > _VERIFIED_AT_ONCE_BYTES
+
+
+def _verdicts(document: Document, target: Target, quick: bool) -> Verdicts:
+    from savedmodel_explorer.analysis.checks.runner import run_checks
+    from savedmodel_explorer.analysis.loaders.loaders import loaders_of
+    from savedmodel_explorer.editing.repairs import mending_edit
+    from savedmodel_explorer.presentation.rows.marks import marks
+
+    report = run_checks(document, quick=quick, runtime=target.runtime)
+    report.pending, loaders = quick, loaders_of(document, report)
+    verdicts = Verdicts(
+        report, marks(document, report), loaders, mending_edit(document, report, loaders)
+    )
+    if document.tensors and not quick:
+        document.tensors.free_memory()
+    return verdicts
+
+
+def _safety(document: Document, _: Target) -> Any:
+    from savedmodel_explorer.analysis.safety.scan import scan_document
+
+    return scan_document(document)
+
+
+def _remarks(document: Document, _: Target) -> Any:
+    from savedmodel_explorer.analysis.browsing.remarks import object_remarks
+    from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
+
+    return object_remarks(document), bool(vocabularies_of(document))
+
+
+_WORK: dict[Topic, Callable[[Document, Target], Any]] = {
+    Topic.TOTALS: _totals,
+    Topic.LAYERS: _layers,
+    Topic.HEALTH: lambda document, target: _verdicts(document, target, _is_large(document)),
+    Topic.SAFETY: _safety,
+    Topic.REMARKS: _remarks,
+    Topic.VALUES: lambda document, target: (
+        _verdicts(document, target, False) if _is_large(document) else None
+    ),
+}
+
+
+def study(
+    document: Document, topics: Collection[Topic], target: Target
+) -> Iterator[tuple[Topic, Any]]:
+    """Yield each topic with its answer, or with its error. One that fails stops no other."""
+    for topic in (topic for topic in Topic if topic in topics):
+        try:
+            answer = _WORK[topic](document, target)
+        except jobs.Cancelled:
+            raise
+        except Exception as error:
+            answer = child_calls.portable(error)
+        yield topic, answer
+
+
+def study_model(where: Location) -> Iterator[tuple[Topic, Any]]:
+    """Study a model from the start. This is the worker process's side."""
+    from savedmodel_explorer.model.opening import read_document
+
+    return study(read_document(where), list(Topic), Target())

@@ -1,0 +1,71 @@
+"""Hand a second launch's paths to the window that runs with the same settings folder.
+
+The socket is local. Only this user can read its address, and the key that both sides must prove.
+"""
+
+import json
+import os
+import secrets
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from savedmodel_explorer.system.settings import settings_file
+
+_PATIENCE_SECONDS = 3
+_MOST_BYTES = 2**20
+
+
+def _address_file() -> Path:
+    return settings_file().with_name("window.json")
+
+
+def hand_over(paths: list[str], select: str | None) -> bool:
+    """Say whether a running window took the paths."""
+    if not os.path.exists(_address_file()):
+        return False
+    from multiprocessing import AuthenticationError, connection
+
+    taken = threading.Event()
+
+    def send() -> None:
+        with suppress(OSError, EOFError, ValueError, TypeError, KeyError, AuthenticationError):
+            stored = json.loads(_address_file().read_bytes())
+            # Any other kind of address than a string would be one on the network.
+            with connection.Client(
+                str(stored["address"]), authkey=bytes.fromhex(stored["key"])
+            ) as line:
+                line.send_bytes(json.dumps([list(map(os.path.abspath, paths)), select]).encode())
+                line.recv_bytes(16)
+                taken.set()
+
+    # A window that is stopped never answers, so the wait has a limit.
+    (sender := threading.Thread(target=send, daemon=True)).start()
+    sender.join(_PATIENCE_SECONDS)
+    return taken.is_set()
+
+
+def listen(take: Callable[[list[str], str | None], object]) -> None:
+    """Receive later launches until the program ends. `take` is called on another thread."""
+
+    def serve() -> None:
+        from multiprocessing import AuthenticationError, connection
+
+        key, file = secrets.token_bytes(32), _address_file()
+        with suppress(OSError), connection.Listener(authkey=key, backlog=16) as listener:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            # Such a temporary file can be read by its owner alone.
+            with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as private:
+                json.dump({"address": listener.address, "key": key.hex()}, private)
+            os.replace(private.name, file)
+            while True:
+                with (
+                    suppress(EOFError, ValueError, ConnectionError, AuthenticationError),
+                    listener.accept() as line,
+                ):
+                    take(*json.loads(line.recv_bytes(_MOST_BYTES)))
+                    line.send_bytes(b"taken")
+
+    threading.Thread(target=serve, daemon=True).start()

@@ -1,0 +1,41 @@
+"""Each built-in layer, and each random model, gives what Keras gave. So do the shape rules."""
+
+import numpy as np
+import pytest
+
+from savedmodel_explorer.analysis.predicting.runner import Runner
+from savedmodel_explorer.formats.tensor import object_array
+from savedmodel_explorer.model.opening import open_document
+from savedmodel_explorer.schema import dtypes
+from support.answers import ANSWERS, assert_same, cases_in
+
+CASES = [
+    (archive.name, name)
+    for archive in sorted(ANSWERS.glob("*keras*"))
+    for name in cases_in(archive)
+]
+
+
+def as_tensor(array):
+    return (
+        object_array(array.ravel().tolist()).reshape(array.shape)
+        if array.dtype.kind == "S"
+        else array
+    )
+
+
+@pytest.mark.parametrize(("archive", "name"), CASES)
+def test_a_model_gives_what_keras_gave(archive, name, unpacked):
+    folder = unpacked(ANSWERS / archive) / name
+    with np.load(folder / "values.npz") as stored:
+        given, wanted = as_tensor(stored["in_0"]), as_tensor(stored["out_0"])
+    for path in sorted(set(folder.iterdir()) - {folder / "values.npz"}, reverse=True):
+        runner, seen = Runner(open_document(path), None), {}
+        (got,) = runner.run({runner.call.inputs[0].key: given}, seen.__setitem__).values()
+        assert_same(got, wanted)
+        # Keras 3 lists RandomCrop with the shape that it has in training, and so do we.
+        is_cropped = any(layer.class_name == "RandomCrop" for layer in runner.layers.values())
+        for layer, arrays in () if is_cropped else seen.items():
+            ruled = runner.layers[layer].outputs or () if layer in runner.layers else ()
+            for known, array in zip(ruled, arrays, strict=False):
+                assert dtypes.accepts(known.shape, array.shape), layer
