@@ -51,12 +51,13 @@ def check(
     quick: bool = False,
     runtime: str | None = None,
     ignore: Collection[str] = (),
+    converters: Collection[str] = (),
 ) -> _Json:
     """Check a model, even one that does not open, or every model in a folder."""
     from savedmodel_explorer.analysis.folders.checking import check_path
     from savedmodel_explorer.presentation.answers.check import check_json
 
-    return check_json(check_path(path, tags, quick, runtime, ignore))
+    return check_json(check_path(path, tags, quick, runtime, ignore, converters))
 
 
 def scan(path: _Path, tags: _Tags = None, *, op_denylist: Collection[str] = ()) -> _Json:
@@ -210,18 +211,33 @@ class Model:
         return find_tensor(self._document, key).array()
 
     def export(self, file: _Path, key: str | None = None, *, overwrite: bool = False) -> None:
-        """Stream one tensor to .npy or .csv, or one or all to .npz."""
+        """Stream one tensor to .npy or .csv, or one or all to .npz or .safetensors."""
         from savedmodel_explorer.analysis.tensors.export import export_from
 
         export_from(self._document, key, Path(file), overwrite)
 
-    def check(self, *, quick: bool = False, runtime: str | None = None) -> list[_Json]:
-        """List the findings, errors first."""
+    def check(
+        self, *, quick: bool = False, runtime: str | None = None, converters: Collection[str] = ()
+    ) -> list[_Json]:
+        """List the findings, errors first. Then come any obstacles to "tflite" or "onnx"."""
         from savedmodel_explorer.analysis.checks.runner import run_checks
-        from savedmodel_explorer.presentation.answers.check import finding_json
+        from savedmodel_explorer.analysis.converting.converters import conversions
+        from savedmodel_explorer.presentation.answers.check import finding_json, obstacles_json
 
         report = run_checks(self._document, quick=quick, runtime=runtime)
-        return [finding_json(finding, self._document) for finding in report.findings]
+        findings = [finding_json(finding, self._document) for finding in report.findings]
+        return findings + obstacles_json(
+            conversions(self._document, report.lets_python_load, converters)
+        )
+
+    def converters(self, names: Collection[str] = ("tflite", "onnx")) -> _Json:
+        """Give each converter's verdict, with its obstacles or else the call that converts."""
+        from savedmodel_explorer.analysis.checks.runner import run_checks
+        from savedmodel_explorer.analysis.converting.converters import conversions
+        from savedmodel_explorer.presentation.answers.check import conversions_json
+
+        report = run_checks(self._document, quick=True)
+        return conversions_json(conversions(self._document, report.lets_python_load, names))
 
     def loaders(self) -> _Json:
         """Say which loaders take it with their plain call, and give code that loads it."""

@@ -68,6 +68,7 @@ def check_checkpoint(case):
     np.testing.assert_equal(layer.kernel.numpy(), wanted)
 
 
-for given in json.load(sys.stdin):
-    print(given, file=sys.stderr)
-    globals()[f"check_{given['kind']}"](given)
+if __name__ == "__main__":
+    for given in json.load(sys.stdin):
+        print(given, file=sys.stderr)
+        globals()[f"check_{given['kind']}"](given)

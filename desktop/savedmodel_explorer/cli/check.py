@@ -6,11 +6,13 @@ from pathlib import Path
 
 from savedmodel_explorer.analysis.checks.codes import SEVERITIES
 from savedmodel_explorer.analysis.checks.finding import Finding, tally
+from savedmodel_explorer.analysis.converting.verdict import Converter
 from savedmodel_explorer.analysis.folders.checking import Checked, check_path
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.formats import writing
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.presentation.answers.check import check_json
+from savedmodel_explorer.presentation.blocks.converting import conversion_blocks
 from savedmodel_explorer.presentation.blocks.findings import report_blocks
 from savedmodel_explorer.presentation.blocks.kinds import Group, Title, bold
 from savedmodel_explorer.presentation.blocks.loading import loading_blocks
@@ -35,6 +37,14 @@ def configure(parser: ArgumentParser) -> None:
         "--runtime", metavar="VERSION", help="the TensorFlow or Keras release that must load it"
     )
     parser.add_argument(
+        "--for",
+        dest="converters",
+        action="append",
+        default=[],
+        choices=list(map(str, Converter)),
+        help="also say what will stop this converter",
+    )
+    parser.add_argument(
         "--report", type=Path, metavar="FILE.html", help="also write a page to send on"
     )
     parser.add_argument("--overwrite", action="store_true", help="let --report replace a file")
@@ -45,7 +55,9 @@ def _print(checked: Checked, is_first: bool) -> None:
     if report.findings or not checked.location.is_collection:
         lead = bold(f"{checked.location.shown_path}: {tally(report.findings)}")
         terminal.print_blocks([Group(lead, report_blocks(report, _EVIDENCE_LINES))])
-    if checked.document and is_first:
+    if report.conversions:
+        terminal.print_blocks(conversion_blocks(report.conversions))
+    elif checked.document and is_first:
         terminal.print_blocks(loading_blocks(checked.loaders))
 
 
@@ -57,12 +69,15 @@ def run(options: Namespace) -> int:
 
         guard.require_outside_path(path, options.report)
     findings: list[Finding] = []
-    sections = []
+    sections, verdicts = [], list[bool | None]()
 
     def results() -> Iterator[Checked]:
-        every = check_path(path, options.tag_set, options.quick, options.runtime, ignored)
+        every = check_path(
+            path, options.tag_set, options.quick, options.runtime, ignored, options.converters
+        )
         for number, checked in enumerate(every):
             findings.extend(checked.report.findings)
+            verdicts.extend(one.converts for one in checked.report.conversions.values())
             if options.report:
                 sections.append(report_section(checked))
             if not options.json:
@@ -79,4 +94,4 @@ def run(options: Namespace) -> int:
         total = f"{counted(len(answer['models']), 'model')}: {tally(findings)}"
         terminal.print_blocks([Title(total)])
     failing = SEVERITIES[: SEVERITIES.index(options.fail_on) + 1]
-    return int(any(finding.severity in failing for finding in findings))
+    return int(False in verdicts or any(finding.severity in failing for finding in findings))

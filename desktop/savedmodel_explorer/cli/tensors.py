@@ -22,7 +22,9 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--hash", action="store_true", help="add the SHA-256 of the values")
     parser.add_argument("--key", help="one tensor, by its name, key or object path")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="export to .npy, .npz or .csv")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="export to .npy, .npz, .csv or .safetensors"
+    )
     parser.add_argument("--overwrite", action="store_true", help="let --out replace a file")
 
 

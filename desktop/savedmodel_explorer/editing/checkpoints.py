@@ -107,7 +107,7 @@ def apply_match(draft: Draft, edit: Edit) -> str:
     with closing(open_document(edit.subject)) as target:
         hints = explain(draft.document, target).hints
     if not (renames := [pair for hint in hints for pair in hint.renames]):
-        raise RefusedEdit("`match` suggests no rename for this target")
+        raise RefusedEdit("a match with this target suggests no rename")
     deepest_first = sorted(renames, key=lambda pair: -pair[0].count("/"))
     edits = (Edit(EditKind.RENAME_OBJECT, *pair) for pair in deepest_first)
     return " ".join(rename_object(draft, rename) for rename in edits)

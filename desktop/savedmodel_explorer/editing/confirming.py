@@ -21,7 +21,7 @@ def _by_tensor(ours: Mapping[str, Port], theirs: Mapping[str, Port]) -> dict[str
     return {key: keys[port.name] for key, port in ours.items() if port.name in keys}
 
 
-def _calls(source: Document, copy: Document) -> Iterator[Correspondence]:
+def calls_between(source: Document, copy: Document) -> Iterator[Correspondence]:
     if copy.has_keras_config:
         network = network_of(copy)
         inputs, outputs = ({key: key for key in keys} for keys in (network.inputs, network.outputs))
@@ -37,7 +37,7 @@ def _calls(source: Document, copy: Document) -> Iterator[Correspondence]:
 
 def confirm(draft: Draft, copy: Document) -> Confirmation:
     source = draft.document
-    calls = draft.calls or list(_calls(source, copy))
+    calls = draft.calls or list(calls_between(source, copy))
     if len(calls) < len(copy.public_signatures):
         return unconfirmed("One of its signatures has no counterpart in the source.")
     return confirm_copy(Source.of(source), Source.of(copy), calls)

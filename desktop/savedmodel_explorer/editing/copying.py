@@ -19,6 +19,7 @@ from savedmodel_explorer.formats.checkpoint.writer import copy_bundle
 from savedmodel_explorer.formats.members import file_member
 from savedmodel_explorer.locating.checkpoint_folder import STATE_NAME
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.main_graph import graph_document
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.schema import messages
@@ -71,7 +72,7 @@ def write_folder(draft: Draft, target: Path) -> None:
     """What makes the folder a model comes last, so that half a copy is none."""
     document, source = draft.document, draft.document.location.folder
     skipped, last = set(draft.left_out), {}
-    if draft.rewrites_values:
+    if draft.rewrites_values and (any(draft.new_keys.values()) or not draft.is_bare_export):
         bundle, objects = draft.bundle, draft.changed_objects
         prefix = target / bundle.prefix.relative_to(source)
         texts = {} if objects is None else {GRAPH_KEY: objects.SerializeToString()}
@@ -89,6 +90,8 @@ def write_folder(draft: Draft, target: Path) -> None:
         skipped.add(document.graph_file)
     if last:
         skipped.add(source / Part.FINGERPRINT)
+    if draft.is_bare_export:
+        skipped |= {source / name for name in files.names_in(source)}
     if not document.owns_its_folder:
         last[target / STATE_NAME] = _state_text(document)
         skipped.add(source / STATE_NAME)
@@ -119,7 +122,9 @@ def copy_modes(document: Document, target: Path) -> None:
     """Give each file of a copy the permissions of its source, so that a private one stays so."""
     where = document.location
     if not target.is_dir():
-        shutil.copymode(where.path, target)
+        shutil.copymode(
+            where.path if document.keras_file else graph_document(document).graph_file, target
+        )
         return
     for copy in files.files_below(target):
         source = where.folder / copy.relative_to(target)

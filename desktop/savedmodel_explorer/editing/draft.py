@@ -1,6 +1,7 @@
 """A draft is a model with some edits made, in memory. Its values are still in the original."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,18 @@ from savedmodel_explorer.analysis.predicting.copies import Correspondence
 from savedmodel_explorer.editing.edits import RefusedEdit
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.main_graph import graph_document
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.schema import messages
+
+
+@dataclass
+class Plan:
+    """These edits rebuild the graph, which happens after all the others."""
+
+    freezes: bool = False
+    signature: str | None = None
+    layer: str | None = None
 
 
 class Draft:
@@ -24,6 +35,13 @@ class Draft:
         self.changed_objects: messages.TrackableObjectGraph | None = None
         self.changed_config: dict[str, Any] | None = None
         self.mends_names = False
+        self.plan = Plan()
+        self.frozen_graph: messages.GraphDef | None = None
+        self.is_bare_export = False
+        """The copy then has only its graph and its variables."""
+        self.moved_groups: dict[str, str | None] = {}
+        """In a Keras file, these groups of weights get another path, or are left out."""
+        self.layer_order: list[str] | None = None
         self.calls: list[Correspondence] = []
         """An edit that renames tensors says here which calls of the copy and the source agree."""
 
@@ -37,10 +55,21 @@ class Draft:
         if document.graph_file.suffix != ".pb":
             name = document.graph_file.name
             raise RefusedEdit(f"only a binary saved_model.pb is rewritten without loss, not {name}")
+        return self.any_model()
+
+    def any_model(self) -> "messages.SavedModel":
+        """Return the graph to change, whatever kind of file holds it."""
         if self.changed_model is None:
             self.changed_model = messages.SavedModel()
-            self.changed_model.CopyFrom(document.model)
+            self.changed_model.CopyFrom(graph_document(self.document).model)
         return self.changed_model
+
+    def edited_document(self) -> Document:
+        """Return the graph as it is with the edits so far, over the source's stored values."""
+        source = graph_document(self.document)
+        if self.changed_model is None:
+            return source
+        return Document(source.location, self.changed_model, source.meta_index)
 
     def meta(self) -> "messages.MetaGraphDef":
         return self.model().meta_graphs[self.document.meta_index]

@@ -21,9 +21,17 @@ class EditKind(StrEnum):
     STRIP_DEBUG_INFO = "strip-debug-info"
     RENAME_OBJECT = "rename-object"
     DROP_OBJECT = "drop-object"
+    INPUT_SHAPE = "input-shape"
+    CUT_AT = "cut-at"
+    KEEP_ONLY = "keep-only"
+    FREEZE = "freeze"
     MATCH = "match"
     FIX = "fix"
     FIX_ONLY = "fix-only"
+
+
+REBUILDING = (EditKind.INPUT_SHAPE, EditKind.CUT_AT, EditKind.FREEZE)
+"""These are the edits of a bare graph, whose copy is a frozen one."""
 
 
 class Usage(NamedTuple):
@@ -43,7 +51,11 @@ USAGES = {
     EditKind.STRIP_DEBUG_INFO: Usage("", "leave out the source locations"),
     EditKind.RENAME_OBJECT: Usage("OLD_PATH=NEW_NAME", "rename an object or key of a checkpoint"),
     EditKind.DROP_OBJECT: Usage("PATH", "leave an object or key out of a checkpoint"),
-    EditKind.MATCH: Usage("TARGET", "apply the renames that `match` suggests"),
+    EditKind.INPUT_SHAPE: Usage("KEY=1,224,224,3", "fix an input's sizes, or free one with ?"),
+    EditKind.CUT_AT: Usage("LAYER", "cut at a layer, whose result becomes the only output"),
+    EditKind.KEEP_ONLY: Usage("SIGNATURE", "keep only what one signature needs"),
+    EditKind.FREEZE: Usage("", "freeze into one .pb file"),
+    EditKind.MATCH: Usage("TARGET", "apply the renames that a match with a program suggests"),
     EditKind.FIX: Usage("", "apply every sure repair"),
     EditKind.FIX_ONLY: Usage("CODE", "apply the sure repair for one finding"),
 }

@@ -3,6 +3,7 @@
 import copy
 import json
 import zipfile
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -61,9 +62,55 @@ def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> 
             file.pop(name, None)
 
 
+def _moved(name: str, moves: Mapping[str, str | None]) -> str | None:
+    """Return the path that something has once the innermost listed group around it has moved."""
+    steps = name.split("/")
+    for depth in range(len(steps), 0, -1):
+        if (group := "/".join(steps[:depth])) in moves:
+            return moves[group] and "/".join([moves[group] or "", *steps[depth:]])
+    return name
+
+
+def _move_groups(path: Path, draft: Draft) -> None:
+    """Write the file anew, since HDF5 does not give back the room of what is deleted."""
+    import h5py
+
+    fresh = path.with_name("moved.part")
+    with h5py.File(path) as source, fresh.open("xb+") as stream, h5py.File(stream, "w") as target:
+        target.attrs.update(
+            {key: value for key, value in source.attrs.items() if key != "training_config"}
+        )
+
+        def copy_item(name: str, item: Any) -> None:
+            if new_name := _moved(name, draft.moved_groups):
+                is_dataset = isinstance(item, h5py.Dataset)
+                made = (
+                    target.create_dataset(new_name, data=item[()], dtype=item.dtype)
+                    if is_dataset
+                    else target.require_group(new_name)
+                )
+                made.attrs.update(item.attrs)
+
+        source.visititems(copy_item)
+        if draft.layer_order is not None:
+            weights = target["model_weights"]
+            for key in [key for key in weights.attrs if key.startswith("layer_names")]:
+                del weights.attrs[key]
+            weights.attrs["layer_names"] = [name for name in draft.layer_order if name in weights]
+    fresh.replace(path)
+
+
 def _copy_member(member: Member, path: Path) -> None:
     with path.open("xb") as stream:
         stream.writelines(member.blocks())
+
+
+def _member_name(name: str, draft: Draft) -> str | None:
+    """A layer's assets lie under the same path as its weights."""
+    if not name.startswith("assets/"):
+        return name
+    moved = _moved(name.removeprefix("assets/"), draft.moved_groups)
+    return moved and f"assets/{moved}"
 
 
 def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
@@ -71,18 +118,22 @@ def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
         _copy_member(file_member(file.files[0]), path)
         if draft.changed_config or draft.mends_names:
             _mend_hdf5(path, draft.changed_config, draft.mends_names)
+        if draft.moved_groups:
+            _move_groups(path, draft)
         return
     with zipfile.ZipFile(path, "x") as archive:
         for name, member in file.members.items():
             if name == CONFIG and draft.changed_config:
                 archive.writestr(name, json.dumps(draft.changed_config))
-            elif name == WEIGHTS_NAMES[0] and draft.mends_names:
+            elif name == WEIGHTS_NAMES[0] and (draft.mends_names or draft.moved_groups):
                 _copy_member(member, scratch := path.with_name("weights.part"))
-                _mend_hdf5(scratch, None, True)
+                _mend_hdf5(scratch, None, draft.mends_names)
+                if draft.moved_groups:
+                    _move_groups(scratch, draft)
                 archive.write(scratch, name)
                 scratch.unlink()
-            else:
-                with archive.open(name, "w", force_zip64=member.size >= 2**30) as stream:
+            elif kept := _member_name(name, draft):
+                with archive.open(kept, "w", force_zip64=member.size >= 2**30) as stream:
                     stream.writelines(member.blocks())
 
 

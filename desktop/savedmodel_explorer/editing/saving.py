@@ -20,8 +20,15 @@ from savedmodel_explorer.editing.checkpoints import apply_match, drop_object, re
 from savedmodel_explorer.editing.confirming import confirm
 from savedmodel_explorer.editing.copying import copy_modes, flush, own_files, write_folder
 from savedmodel_explorer.editing.draft import Draft
-from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
+from savedmodel_explorer.editing.edits import REBUILDING, Edit, EditKind, RefusedEdit
+from savedmodel_explorer.editing.input_shapes import set_input_shape
 from savedmodel_explorer.editing.keras_files import fitting_name, write_keras_file
+from savedmodel_explorer.editing.rebuilding.rebuild import (
+    note_cut,
+    note_freeze,
+    note_keep_only,
+    rebuild,
+)
 from savedmodel_explorer.editing.repairs import repair
 from savedmodel_explorer.editing.signatures import (
     alias_signature,
@@ -57,6 +64,10 @@ _MAKERS: dict[EditKind, Callable[[Draft, Edit], str]] = {
     EditKind.STRIP_DEBUG_INFO: strip_debug_info,
     EditKind.RENAME_OBJECT: rename_object,
     EditKind.DROP_OBJECT: drop_object,
+    EditKind.INPUT_SHAPE: set_input_shape,
+    EditKind.CUT_AT: note_cut,
+    EditKind.KEEP_ONLY: note_keep_only,
+    EditKind.FREEZE: note_freeze,
     EditKind.MATCH: apply_match,
     EditKind.FIX: repair,
     EditKind.FIX_ONLY: repair,
@@ -64,6 +75,7 @@ _MAKERS: dict[EditKind, Callable[[Draft, Edit], str]] = {
 _NOT_DAMAGE = (
     *(code for code in Code if code.stops in (Stops.CALLS, Stops.SERVER)),
     Code.INPUT_NOT_FED,
+    Code.NOT_A_SAVED_MODEL,
     Code.VOCABULARY_REFUSED,
     Code.DEBUG_INFO_CORRUPT,
     Code.CHECKPOINT_STATE_DANGLING,
@@ -102,7 +114,7 @@ def _link_out(document: Document) -> Path | None:
     return next((path for path in leaving if not os.path.isdir(path)), None)
 
 
-def _require_editable(document: Document, report: Report) -> None:
+def _require_editable(document: Document, report: Report, edits: Sequence[Edit]) -> None:
     if changed_on_disk(document):
         raise RefusedEdit("the source has changed on disk since it was opened")
     if damage := [f for f in _errors(report) if f.code not in _NOT_DAMAGE]:
@@ -113,7 +125,12 @@ def _require_editable(document: Document, report: Report) -> None:
         raise RefusedEdit(f"the file {link.name} is a link that leads out of the model's folder")
     file = document.keras_file
     is_one_file = file and file.form in (KerasForm.ARCHIVE, KerasForm.HDF5) and not file.links
-    if not is_one_file and document.kind not in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT):
+    rebuilds = bool(document.meta) and all(edit.kind in REBUILDING for edit in edits)
+    if (
+        not is_one_file
+        and not rebuilds
+        and document.kind not in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT)
+    ):
         raise RefusedEdit("only a SavedModel, a checkpoint or a Keras model in one file is edited")
 
 
@@ -134,9 +151,12 @@ def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[
     draft, edited = Draft(document, report), Edited(findings=report.findings)
     edit = None
     try:
-        _require_editable(document, report)
+        _require_editable(document, report, edits)
         for edit in edits:
             edited.done.append(EditNote(edit, _MAKERS[edit.kind](draft, edit)))
+        edit = None
+        if text := rebuild(draft):
+            edited.done.append(EditNote(None, text))
         edited.done += [EditNote(None, text) for text in _side_effects(draft)]
     except RefusedEdit as reason:
         edited.refused.append(EditNote(edit, f"{str(reason)[:1].upper()}{str(reason)[1:]}."))
@@ -146,12 +166,15 @@ def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[
 def _write_and_check(draft: Draft, path: Path) -> tuple[Report, Confirmation, list[str]]:
     if file := draft.document.keras_file:
         write_keras_file(draft, file, path)
+    elif draft.frozen_graph is not None:
+        path.write_bytes(draft.frozen_graph.SerializeToString(deterministic=True))
     else:
         path.mkdir()
         write_folder(draft, path)
     flush(path)
     copy_modes(draft.document, path)
-    with closing(open_document(path, draft.document.tags or None)) as written:
+    tags = draft.document.tags if draft.frozen_graph is None else None
+    with closing(open_document(path, tags or None)) as written:
         report, before = run_checks(written), loaders_of(draft.document, draft.report)
         after = loaders_of(written, report)
         gained = [

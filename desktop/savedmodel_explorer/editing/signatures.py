@@ -16,7 +16,7 @@ from savedmodel_explorer.text import listed
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-def _holder(meta: "messages.MetaGraphDef") -> "messages.SavedObject":
+def signature_holder(meta: "messages.MetaGraphDef") -> "messages.SavedObject":
     """A TensorFlow 1 export has no Python half, and gets an object that nothing reads."""
     nodes = meta.object_graph_def.nodes
     edges = (edge for edge in nodes[0].children if edge.local_name == "signatures") if nodes else ()
@@ -37,7 +37,7 @@ def alias_signature(draft: Draft, edit: Edit) -> str:
     if edit.new in meta.signature_def or edit.new in INTERNAL_KEYS:
         raise RefusedEdit(f"the name {edit.new} is taken")
     meta.signature_def[edit.new].CopyFrom(meta.signature_def[edit.subject])
-    children = _holder(meta).children
+    children = signature_holder(meta).children
     for node in [edge.node_id for edge in children if edge.local_name == edit.subject]:
         children.add(local_name=edit.new, node_id=node)
     return f"The signature {edit.subject} is also named {edit.new}."
@@ -46,7 +46,7 @@ def alias_signature(draft: Draft, edit: Edit) -> str:
 def drop_signature(draft: Draft, edit: Edit) -> str:
     _require_signature(meta := draft.meta(), edit.subject)
     del meta.signature_def[edit.subject]
-    keep_only(_holder(meta).children, lambda edge: edge.local_name != edit.subject)
+    keep_only(signature_holder(meta).children, lambda edge: edge.local_name != edit.subject)
     return f"The signature {edit.subject} is left out."
 
 
@@ -74,7 +74,7 @@ def _rename_ports(meta: "messages.MetaGraphDef", side: str, edit: Edit) -> list[
         raise RefusedEdit(f"no signature has {edit.subject} among its {side}")
     if taken := [key for key in keys if edit.new in ports[key]]:
         raise RefusedEdit(f"the signature {taken[0]} already has {edit.new} among its {side}")
-    nodes = {edge.node_id for edge in _holder(meta).children if edge.local_name in keys}
+    nodes = {edge.node_id for edge in signature_holder(meta).children if edge.local_name in keys}
     for key in keys:
         if nodes and not all(port.name for port in ports[key].values()):
             raise RefusedEdit(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from savedmodel_explorer.formats.tensor import object_array
-from savedmodel_explorer.inference.declaring import Value, keywords_of, unknown_values
+from savedmodel_explorer.inference.declaring import Unsupported, Value, keywords_of, unknown_values
 from savedmodel_explorer.inference.kernels import KERNELS
 from savedmodel_explorer.inference.kernels.resources import (
     TAKING_REFERENCES,
@@ -118,6 +118,8 @@ def _widened(value: Value) -> Value:
 def bind(step: Step) -> Bound:
     """Return a function from the step's inputs to its outputs."""
     kind, facts = step.kind, op_table.facts_of(step.kind)
+    if kind not in KERNELS:
+        raise Unsupported("no kernel")
     function = partial(KERNELS[kind], **_settings(step))
     needs_state = "state" in keywords_of(KERNELS[kind])
     types = [_numpy_type(name) for name in step.op.frame.body.output_dtypes(step.op.position)]

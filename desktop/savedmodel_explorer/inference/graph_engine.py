@@ -210,6 +210,12 @@ class GraphEngine:
             except Exception as error:
                 raise failure_in(f"loading {step.path} ({step.kind})", error) from None
 
+    def stored_resources(self) -> dict[str, Value]:
+        """Return the variables and tables of the flow by name, as they are once it is loaded."""
+        state = State()
+        self._load(state)
+        return state.resources
+
     def _captured(self, argument: Step, state: State) -> Value:
         """Find what a saved method has captured. A signature passes such things itself."""
         graph, node = self._document.objects, self._view.capture_of(argument.op)

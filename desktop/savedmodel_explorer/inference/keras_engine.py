@@ -153,7 +153,11 @@ class KerasEngine:
             else list(map(self.mask_of, flattened(arguments[0])))
         )
         run = Run(
-            self, layer, [None if mask is None else np.asarray(mask, bool) for mask in masks], dtype
+            self,
+            layer,
+            [None if mask is None else np.asarray(mask, bool) for mask in masks],
+            dtype,
+            given is not None,
         )
         settings = settings_of(config, run.is_keras_3) | mapped(autocast, options)
         result = function(run, *mapped(autocast, arguments), **settings)

@@ -28,6 +28,7 @@ from savedmodel_explorer.presentation import markup
 from savedmodel_explorer.presentation.as_html import as_html
 from savedmodel_explorer.presentation.as_svg import as_svg
 from savedmodel_explorer.presentation.blocks.comparison import comparison_blocks
+from savedmodel_explorer.presentation.blocks.converting import conversion_blocks
 from savedmodel_explorer.presentation.blocks.findings import health_line, report_blocks
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
@@ -113,6 +114,7 @@ def report_section(checked: Checked) -> Html:
     is_run = document.location.by_state and checkpoints_of(document)[1:]
     run = [Heading("Timeline"), *timeline_blocks(timeline_of(document.location))] if is_run else []
     rest = [
+        *conversion_blocks(report.conversions),
         *run,
         Heading("Sizes"),
         *sizes_blocks(sizes(document), 3),

@@ -73,6 +73,10 @@ def _verdicts(document: Document, target: Target, quick: bool) -> Verdicts:
     from savedmodel_explorer.presentation.rows.marks import marks
 
     report = run_checks(document, quick=quick, runtime=target.runtime)
+    if target.converters:
+        from savedmodel_explorer.analysis.converting.converters import conversions
+
+        report.conversions = conversions(document, report.lets_python_load, target.converters)
     report.pending, loaders = quick, loaders_of(document, report)
     verdicts = Verdicts(
         report, marks(document, report), loaders, mending_edit(document, report, loaders)

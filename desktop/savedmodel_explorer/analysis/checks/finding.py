@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES, Code, Severity
+from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES, Code, Severity, Stops
+from savedmodel_explorer.analysis.converting.verdict import Conversion, Converter
 from savedmodel_explorer.errors import GAVE_UP, ExplorerError
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import key_name
@@ -59,10 +60,17 @@ class Report:
     not_run: dict[str, str] = field(default_factory=dict)
     """Each check that could not run is here with the reason."""
     notes: list[str] = field(default_factory=list)
+    conversions: dict[Converter, Conversion] = field(default_factory=dict)
+    """These are there only for the converters that were asked about."""
     pending: bool = False
     """It is set while a full check is on its way to replace this quick one."""
     interrupted: bool = False
     """It is set if that full check was cancelled, or failed."""
+
+    @property
+    def lets_python_load(self) -> bool:
+        stopping = (Stops.EVERY_LOADER, Stops.PYTHON)
+        return not any(finding.code.stops in stopping for finding in self.findings)
 
     def has(self, *codes: Code) -> bool:
         return any(finding.code in codes for finding in self.findings)

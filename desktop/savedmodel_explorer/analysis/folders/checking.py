@@ -58,6 +58,7 @@ def check_path(
     quick: bool,
     runtime: str | None,
     ignored: Collection[str] = (),
+    converters: Collection[str] = (),
 ) -> Iterator[Checked]:
     """Results come one at a time, so that only one model is in memory."""
     if unknown := sorted(set(ignored) - CODES.keys()):
@@ -66,6 +67,10 @@ def check_path(
         op_table.releases_around(runtime)
     for checked in _check_each(path, tags, quick, runtime):
         report = checked.report
+        if converters and checked.document:
+            from savedmodel_explorer.analysis.converting.converters import conversions
+
+            report.conversions = conversions(checked.document, report.lets_python_load, converters)
         report.findings = [finding for finding in report.findings if finding.code not in ignored]
         yield checked
 

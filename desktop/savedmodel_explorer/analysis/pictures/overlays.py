@@ -11,7 +11,7 @@ from savedmodel_explorer.model.refs import LayerRef, ObjectRef, Ref, TensorRef
 from savedmodel_explorer.text import shape_text
 
 if TYPE_CHECKING:
-    from savedmodel_explorer.analysis.checks.finding import Finding
+    from savedmodel_explorer.analysis.checks.finding import Finding, Report
     from savedmodel_explorer.analysis.diff.change import Change
     from savedmodel_explorer.analysis.predicting.prediction import Prediction
 
@@ -118,3 +118,20 @@ def shape_flags(old: Network, new: Network, boxes: Iterable[Box]) -> Flags:
                 f"{shape_text(was.outputs[0].shape)} → {shape_text(now.outputs[0].shape)}",
             )
     return flags
+
+
+def obstacle_flags(network: Network, boxes: Iterable[Box], report: "Report | None") -> Flags:
+    """Flag each box that holds an obstacle to a converter."""
+    obstacles = [
+        one
+        for verdict in (report.conversions.values() if report else ())
+        for one in verdict.obstacles
+    ]
+    ops = {network.find(one.ref.path): one.op for one in obstacles if isinstance(one.ref, LayerRef)}
+    closed = (box for box in boxes if ops and not box.inside)
+    return {
+        box.id: ("error", ops[layer])
+        for box in closed
+        for _, layer in every_layer(box.layers)
+        if layer in ops
+    }

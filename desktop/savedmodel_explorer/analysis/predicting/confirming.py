@@ -22,6 +22,9 @@ def _agree(source: Runner, copy: Runner, pairs: Correspondence) -> bool:
             own.shape = tuple(
                 a if size is None else size for a, size in zip(least, known, strict=True)
             )
+    batch = max((sample.shape[0] for sample in by_key.values() if sample.shape[1:]), default=1)
+    for own in (own for own in by_key.values() if own.declared and own.declared[0] is None):
+        own.shape = (batch, *own.shape[1:]) if own.shape[1:] else own.shape
     feeds, layer = inputs.feeds(source.call, Given(seed=0)).arrays, list[Array]()
 
     def keep(path: LayerPath, arrays: list[Array]) -> None:

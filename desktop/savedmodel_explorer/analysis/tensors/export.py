@@ -1,5 +1,6 @@
 """Tensors are streamed to .npy, .npz and CSV here."""
 
+import re
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,12 +15,16 @@ from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
 from savedmodel_explorer.formats.writing import replacing
 from savedmodel_explorer.locating import guard
+from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import printable
 
 SUFFIXES = (".npy", ".npz", ".csv")
+SAFETENSORS = ".safetensors"
+_FITS_SAFETENSORS = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|complex64")
 
 
 def _portable_dtype(tensor: Tensor) -> "np.dtype[Any]":
@@ -90,15 +95,44 @@ def export(tensors: Sequence[Tensor], path: Path, overwrite: bool = False) -> No
                     _write_npy(tensor, member)
 
 
+def _write_safetensors(
+    document: Document, tensors: Sequence[Tensor], path: Path, overwrite: bool
+) -> None:
+    import safetensors
+
+    if odd := next((one for one in tensors if not _FITS_SAFETENSORS.fullmatch(one.dtype)), None):
+        raise wrong_call(
+            f"{odd.key} is a {odd.dtype}, which safetensors cannot hold", "Export it to .npz."
+        )
+    jobs.begin(f"Writing {path.name}", sum(tensor.nbytes for tensor in tensors))
+    arrays = {key_name(document, tensor.key): tensor.array() for tensor in tensors}
+    described = {
+        name: safetensors.TensorSpec(
+            dtype=x.dtype.name, shape=x.shape, data_ptr=x.ctypes.data, data_len=x.nbytes
+        )
+        for name, x in arrays.items()
+    }
+    with replacing(path, overwrite) as stream:
+        stream.write(safetensors.serialize(described, {"format": "tf"}))
+
+
 def export_from(document: Document, key: str | None, path: Path, overwrite: bool) -> list[Tensor]:
     """One tensor, or with no key all that hold values. Returns those written."""
     guard.require_outside(document.location, path)
-    if key is None:
+    is_safetensors = path.suffix.lower() == SAFETENSORS
+    if key is None and is_safetensors:
+        values = weights.inventory(document).values
+        keys = {value.key for value in values if value.is_parameter}
+        chosen = [tensor for tensor in all_tensors(document) if tensor.key in keys]
+    elif key is None:
         stored = all_tensors(document)
         chosen = [
             tensor for tensor in stored if tensor.key != GRAPH_KEY and tensor.dtype != "variant"
         ]
     else:
         chosen = [find_tensor(document, key)]
-    export(chosen, path, overwrite)
+    if is_safetensors:
+        _write_safetensors(document, chosen, path, overwrite)
+    else:
+        export(chosen, path, overwrite)
     return chosen

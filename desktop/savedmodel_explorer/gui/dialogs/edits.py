@@ -7,7 +7,14 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QApplication, QComboBox, QDialog, QLineEdit, QWidget
 
 from savedmodel_explorer.analysis.checks.runner import run_checks
-from savedmodel_explorer.editing.edits import USAGES, Edit, EditKind, edit_command, parse_edit
+from savedmodel_explorer.editing.edits import (
+    REBUILDING,
+    USAGES,
+    Edit,
+    EditKind,
+    edit_command,
+    parse_edit,
+)
 from savedmodel_explorer.editing.saving import Edited, drafted, edit_copy
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.loading import comparison_request, model_request
@@ -16,6 +23,9 @@ from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, column, picker, row
 from savedmodel_explorer.gui.widgets.browser import Browser, CodeView
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.main_graph import graph_document
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import every_layer
 from savedmodel_explorer.presentation.blocks.edit import edited_blocks
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Span, muted
 from savedmodel_explorer.presentation.tone import Tone
@@ -27,10 +37,26 @@ _OF_CHECKPOINTS = (EditKind.RENAME_OBJECT, EditKind.DROP_OBJECT, EditKind.MATCH)
 def _kinds_for(document: Document) -> list[EditKind]:
     if document.is_servable:
         return [kind for kind in EditKind if kind not in (*_OF_CHECKPOINTS, EditKind.FIX_ONLY)]
-    return [*_OF_CHECKPOINTS, EditKind.FIX] if document.holds_only_values else [EditKind.FIX]
+    if document.holds_only_values:
+        return [
+            *_OF_CHECKPOINTS,
+            EditKind.FIX,
+            *(REBUILDING if graph_document(document).meta else ()),
+        ]
+    if document.meta:
+        return list(REBUILDING)
+    return [
+        EditKind.FIX,
+        *((EditKind.INPUT_SHAPE, EditKind.CUT_AT) if document.has_keras_config else ()),
+    ]
 
 
 def _subjects_for(document: Document, kind: EditKind) -> list[str]:
+    if kind == EditKind.CUT_AT:
+        layers = every_layer(network_of(document).model.layers)
+        return ["/".join(path) for path, layer in layers if not layer.is_input]
+    if kind == EditKind.INPUT_SHAPE:
+        return list(network_of(document).inputs)
     signatures = document.public_signatures
     if kind in (EditKind.RENAME_INPUT, EditKind.RENAME_OUTPUT):
         sides = (s.inputs if kind == EditKind.RENAME_INPUT else s.outputs for s in signatures)
@@ -46,9 +72,7 @@ class EditsDialog(QDialog):
         self._kinds = _kinds_for(document)
         self.setWindowTitle(f"Save an Edited Copy of {printable(document.location.title)}")
         self.kind = picker("The kind of edit", self._offer, 28)
-        self.kind.addItems(
-            [USAGES[kind].meaning.replace("`", "").capitalize() for kind in self._kinds]
-        )
+        self.kind.addItems([USAGES[kind].meaning.capitalize() for kind in self._kinds])
         self.subject, self.new = QComboBox(editable=True), QLineEdit(placeholderText="New name")
         self.subject.setAccessibleName("What to edit")
         self.subject.setMinimumContentsLength(14)
@@ -84,11 +108,23 @@ class EditsDialog(QDialog):
     def _offer(self, place: int) -> None:
         form = USAGES[self._kinds[place]].value
         self.subject.clear()
-        self.subject.addItems(_subjects_for(self._session.document, self._kinds[place]))
+        subjects = partial(_subjects_for, self._session.document, self._kinds[place])
+        self._session.tasks.start(self.subject, subjects, self._list_subjects, self._fail)
+        self.new.setPlaceholderText(
+            "Sizes, such as ?,224,224,3"
+            if self._kinds[place] == EditKind.INPUT_SHAPE
+            else "New name"
+        )
         if editor := self.subject.lineEdit():
             editor.setPlaceholderText(form.partition("=")[0].lower().replace("_", " "))
         self.subject.setVisible(bool(form))
         self.new.setVisible("=" in form)
+
+    def _list_subjects(self, subjects: list[str]) -> None:
+        typed = self.subject.currentText()
+        self.subject.addItems(subjects)
+        if typed:
+            self.subject.setCurrentText(typed)
 
     def propose(self, edit: Edit) -> None:
         """An edit that lacks only its new name waits for that."""
@@ -122,6 +158,8 @@ class EditsDialog(QDialog):
         document = self._session.document
         where = document.location
         source = where.folder if document.holds_only_values and not where.unpacked else where.source
+        if Edit(EditKind.FREEZE) in self.edits:
+            return source.with_name(f"frozen-{source.stem}.pb")
         return source.with_name(f"edited-{source.name}")
 
     def _refresh(self) -> None:

@@ -28,7 +28,7 @@ from savedmodel_explorer.gui.session import Selection, Session
 from savedmodel_explorer.gui.widgets.basics import Commands, column, split
 from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.refs import InPanel, ModelRef, Ref
+from savedmodel_explorer.model.refs import InPanel, LayerRef, ModelRef, Ref
 from savedmodel_explorer.presentation.blocks.kinds import CopyText
 from savedmodel_explorer.presentation.blocks.safety import SCAN_TONES
 from savedmodel_explorer.presentation.blocks.vocabulary import InRow
@@ -187,7 +187,8 @@ class DocumentPage(Page):
             values.view.first_row = target.row
             values.show_ref(target.ref)
         elif isinstance(target, Overlay):
-            self.session.select(ModelRef(), panel="Graph")
+            spoiled = self.session.predicted and self.session.predicted[2].non_finite
+            self.session.select(LayerRef(spoiled.path) if spoiled else ModelRef(), panel="Graph")
             graph: Any = self.right.panel()
             graph.colour_by(target)
         elif isinstance(target, CopyText):

@@ -51,6 +51,21 @@ class DocumentTools:
         name, title = f"{self._session.document.location.title} report", "Export the health report"
         file_dialogs.ask_to_save(self._owner, title, name, [".html"], self.export_report)
 
+    def export_weights(self, path: Path, overwrite: bool) -> None:
+        from savedmodel_explorer.analysis.tensors.export import export_from
+
+        session = self._session
+        work = partial(export_from, session.document, None, path, overwrite)
+        session.tasks.start(
+            path, work, lambda _: session.said.emit(f"Saved {path}", Tone.GOOD), session.complain
+        )
+
+    def _ask_for_weights(self) -> None:
+        name, suffixes = self._session.document.location.title, [".safetensors", ".npz"]
+        file_dialogs.ask_to_save(
+            self._owner, "Export all weights", name, suffixes, self.export_weights
+        )
+
     def save_warmup(self, path: Path) -> None:
         from savedmodel_explorer.analysis.calls.sample import sample_call
         from savedmodel_explorer.analysis.calls.warmup_file import warmup_record
@@ -101,11 +116,12 @@ class DocumentTools:
             "copy_python": (isinstance(ref, ObjectRef), self._copy_python),
             "copy_loading": (code, lambda: self.copy(code)),
             "report": (session.report, self._ask_for_report),
+            "export_weights": (session.totals and session.totals.parameters, self._ask_for_weights),
             "warmup": (is_served, self._ask_for_warmup),
             "validate": (is_served, partial(self._paste, False)),
             "explain": (True, partial(self._paste, True)),
             "edit": (
-                document.is_servable or is_checkpoint or document.objects.has_layers,
+                document.meta or is_checkpoint or document.objects.has_layers,
                 self.edit,
             ),
             "rename": (is_editable, partial(self._edit_selection, "rename")),

@@ -15,7 +15,12 @@ from savedmodel_explorer.analysis.pictures.diagram import Box, StepIn
 from savedmodel_explorer.analysis.pictures.layer_diagram import has_architecture
 from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
 from savedmodel_explorer.analysis.pictures.op_flow import Subject
-from savedmodel_explorer.analysis.pictures.overlays import Overlay, activation_marks, heats_of
+from savedmodel_explorer.analysis.pictures.overlays import (
+    Overlay,
+    activation_marks,
+    heats_of,
+    obstacle_flags,
+)
 from savedmodel_explorer.analysis.pictures.views import Architecture, View
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.panels.panel import Panel
@@ -49,7 +54,7 @@ _HEAT_MEANINGS = {
     Overlay.PARAMETERS: "deeper for more parameters",
     Overlay.COST: "deeper for more multiply-adds; blank for none or unknown",
     Overlay.FINDINGS: "named by a finding",
-    Overlay.ACTIVATIONS: "deeper for larger outputs in the last prediction, on a log scale",
+    Overlay.ACTIVATIONS: "deeper for larger outputs; click a box to see them",
 }
 
 
@@ -165,6 +170,7 @@ class GraphPanel(Panel):
             self.activation = ActivationView(self.session)
             self._stacked.addWidget(self.activation)
             self._stacked.setSizes([5000, 5000])
+            self.activation.hide()
 
     def _colour(self) -> None:
         self._offer_activations()
@@ -172,17 +178,24 @@ class GraphPanel(Panel):
         overlay = list(Overlay)[self.overlay.currentIndex()] if is_layers else Overlay.FAMILY
         boxes = [placed.box for placed in self.canvas.picture.boxes]
         self.overlay.setVisible(is_layers)
-        if self.activation:
-            self.activation.setVisible(overlay == Overlay.ACTIVATIONS)
+        if self.activation and overlay != Overlay.ACTIVATIONS:
+            self.activation.hide()
+        flags = (
+            obstacle_flags(network_of(self.document), boxes, self.session.report)
+            if is_layers
+            else {}
+        )
         if overlay == Overlay.FAMILY:
-            self.canvas.show_heats(None)
+            self.canvas.show_heats(None, flags)
         elif overlay == Overlay.ACTIVATIONS and (predicted := self.session.predicted):
             self.canvas.show_heats(
                 *activation_marks(network_of(self.document), boxes, predicted[2])
             )
         else:
             findings = self.session.report.findings if self.session.report else []
-            self.canvas.show_heats(heats_of(network_of(self.document), boxes, overlay, findings))
+            self.canvas.show_heats(
+                heats_of(network_of(self.document), boxes, overlay, findings), flags
+            )
         if overlay == Overlay.FAMILY:
             self._legend.show_families(self.canvas.picture)
         else:
@@ -218,7 +231,12 @@ class GraphPanel(Panel):
     def _picked(self, box: Box) -> None:
         if box.ref:
             self.session.select(box.ref, self)
-        if self.activation and self.activation.isVisible() and box.layers:
+        if (
+            self.activation
+            and box.layers
+            and list(Overlay)[self.overlay.currentIndex()] == Overlay.ACTIVATIONS
+        ):
+            self.activation.show()
             layers = every_layer(network_of(self.document).model.layers)
             self.activation.show_layer(next((p for p, one in layers if one is box.layers[-1]), ()))
 

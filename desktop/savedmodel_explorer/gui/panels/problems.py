@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
+from savedmodel_explorer.analysis.converting.verdict import TITLES
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import basics
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, heading, row
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.trees import OutlineView
+from savedmodel_explorer.presentation.blocks.converting import conversion_blocks, verdict_span
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, bold
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
@@ -34,6 +36,11 @@ def _entries(report: "Report") -> list[Entry]:
         )
         for f in report.findings
     ]
+    for converter, conversion in report.conversions.items():
+        verdict = verdict_span(converter, conversion)
+        entries.insert(
+            0, Entry((verdict.text,), icon=verdict.tone, payload={converter: conversion})
+        )
     entries += [Entry((note,), tone=Tone.MUTED) for note in report.notes]
     skipped = [Entry((f"{name}: {why}",), tone=Tone.MUTED) for name, why in report.not_run.items()]
     if skipped:
@@ -59,9 +66,15 @@ class ProblemsPanel(QWidget):
         self.runtime.textActivated.connect(self.set_runtime)
         if editor := self.runtime.lineEdit():
             editor.returnPressed.connect(lambda: self.set_runtime(self.runtime.currentText()))
+        self.converter = basics.picker(
+            "The converter that must take the model", self._set_converter, 16
+        )
+        self.converter.addItems(
+            ["No conversion", *(f"Converts to {title}?" for title in TITLES.values())]
+        )
         report = basics.tool_button("Export Report…", lambda: session.host.run_command("report"))
         target = (
-            [Label("Must load in", Tone.MUTED), self.runtime]
+            [Label("Must load in", Tone.MUTED), self.runtime, self.converter]
             if not session.document.holds_only_values
             else []
         )
@@ -111,6 +124,11 @@ class ProblemsPanel(QWidget):
             self._session.check()
             self._refresh()
 
+    def _set_converter(self, place: int) -> None:
+        session = self._session
+        session.target = session.target._replace(converters=tuple(TITLES)[place - 1 : place])
+        session.check()
+
     def _refresh(self) -> None:
         report = self._session.report
         self._state.say(self._session.check_state)
@@ -120,7 +138,9 @@ class ProblemsPanel(QWidget):
         self._shown, before, entries = report, self.view.current_entry(), _entries(report)
         self.view.show_entries(entries)
         same = (
-            i for i, finding in enumerate(report.findings) if before and finding == before.payload
+            n
+            for n, entry in enumerate(entries)
+            if before and not report.conversions and entry.payload == before.payload
         )
         self.view.setCurrentIndex(self.view.outline.index(next(same, 0), 0))
         if worst == Tone.ERROR and not self._touched and not self.is_open:
@@ -129,6 +149,9 @@ class ProblemsPanel(QWidget):
     def _explain(self, entry: Entry) -> None:
         from savedmodel_explorer.presentation.blocks.findings import finding_block
 
+        if isinstance(entry.payload, dict):
+            self.details.show_blocks(conversion_blocks(entry.payload))
+            return
         block = finding_block(entry.payload) if entry.payload else Paragraph(entry.cells[0])
         self.details.show_blocks([*self._repair(entry), block])
 
@@ -139,5 +162,5 @@ class ProblemsPanel(QWidget):
         return [Paragraph(bold("Mend a copy…", edit))] if edit else []
 
     def _go_to(self, entry: Entry) -> None:
-        if entry.payload and entry.payload.ref:
-            self._session.select(entry.payload.ref)
+        if ref := getattr(entry.payload, "ref", None):
+            self._session.select(ref)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, Qt, QUrl, Signal
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QPlainTextEdit, QTextBrowser
 
 from savedmodel_explorer.gui import theme
@@ -57,12 +58,20 @@ class Remarks(Browser):
     def __init__(self, name: str) -> None:
         super().__init__(name, margin=0)
         self.viewport().setAutoFillBackground(False)
-        self.setFixedHeight(0)
-        self.document().documentLayout().documentSizeChanged.connect(
-            lambda size: self.setFixedHeight(
-                min(self._TALLEST, math.ceil(size.height())) if self._page else 0
-            )
-        )
+        self.hide()
+
+    def show_blocks(self, blocks: Sequence[Block], keep_place: bool = False) -> None:
+        super().show_blocks(blocks, keep_place)
+        self.setVisible(bool(blocks))
+        self._fit()
+
+    def _fit(self) -> None:
+        self.document().setTextWidth(self.viewport().width())
+        self.setFixedHeight(min(self._TALLEST, math.ceil(self.document().size().height())))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
 
 
 class CodeView(QPlainTextEdit):

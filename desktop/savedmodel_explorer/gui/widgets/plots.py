@@ -32,6 +32,14 @@ def _drawable(values: Array) -> Array:
 
 class _Axis(pg.AxisItem):  # type: ignore[misc]
     whole_numbers = False
+    length: int | None = None
+    """An axis of a picture has ticks only where the picture is."""
+
+    def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
+        levels: list[tuple[float, list[float]]] = super().tickValues(low, high, size)
+        if (length := self.length) is None:
+            return levels
+        return [(step, [tick for tick in ticks if 0 <= tick < length]) for step, ticks in levels]
 
     def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
         levels: list[tuple[float, float]] = super().tickSpacing(low, high, size)
@@ -78,6 +86,8 @@ class Plot(QWidget):
     def _start(self, across: str, up: str, heatmap: bool = False) -> None:
         self._plot.clear()
         self._plot.invertY(heatmap)
+        for axis in self._axes()[1:]:
+            axis.length = None
         self._plot.setAspectLocked(False)
         self._plot.getAxis("bottom").whole_numbers = heatmap
         self._plot.getAxis("left").whole_numbers = heatmap or up == "count"
@@ -101,6 +111,7 @@ class Plot(QWidget):
         Nothing is drawn where `blank` is true.
         """
         self._start(*titles, heatmap=True)
+        self._plot.getAxis("bottom").length, self._plot.getAxis("left").length = size
         blank = np.broadcast_to(blank, values.shape)
         finite = np.isfinite(values)
         values = _drawable(np.where(finite, values, 0))

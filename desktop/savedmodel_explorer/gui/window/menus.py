@@ -42,6 +42,7 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("edit", "&Save Edited Copy…"),
         MenuItem("report", "Export a Report as &HTML…"),
         MenuItem("export_values", "Export &Values…", "Ctrl+S"),
+        MenuItem("export_weights", "Export All Wei&ghts…"),
         MenuItem("export_embedding", "Export for the Em&bedding Projector…"),
         MenuItem("warmup", "Save a &Warm-up File…"),
         MenuItem("export_picture", "Export &Picture…", "Ctrl+Shift+S"),

@@ -85,6 +85,13 @@ def _unrolled(
     return np.stack(outputs, 1), states
 
 
+def _mask_in_use(run: Run, initial_state: Value) -> Value:
+    """Keras 3 gives a layer the mask of its input only if that is the call's one tensor."""
+    return (
+        None if run.is_keras_3 and initial_state is not None and not run.is_mask_given else run.mask
+    )
+
+
 def _hands_on(run: Run, mask: Value) -> None:
     if mask is not None and run.is_keras_3 and not mask.all():
         run.engine.note(
@@ -113,7 +120,7 @@ def _recur(
         if initial_state is None
         else [initial_state]
     )
-    x, mask, finals = run.floats(x), run.mask, []
+    x, mask, finals = run.floats(x), _mask_in_use(run, initial_state), []
     if go_backwards:
         x, mask = x[:, ::-1], None if mask is None else mask[:, ::-1]
     for cell, gates in cells:
@@ -281,7 +288,7 @@ def _bidirectional(
             "go_backwards": bool(settings.get("go_backwards")) != bool(place),
             "zero_output_for_mask": is_sequence,
             "initial_state": initial_state[place * half :][:half] if half else None,
-            "mask": run.mask,
+            "mask": _mask_in_use(run, initial_state),
         }
         result = run.engine.call(inner, [x], options)
         results.append(result if isinstance(result, list) else [result])

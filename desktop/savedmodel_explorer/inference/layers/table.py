@@ -56,6 +56,8 @@ class Run:
     masks: list[Value]
     """There is one for each tensor of the first argument, which may be None."""
     dtype: Any
+    is_mask_given: bool
+    """The call passes a mask by name, and not only with its tensor."""
     output_mask: Value = None
 
     @property

@@ -27,7 +27,7 @@ def _joined(group: str, name: str) -> str:
     return f"{group}/{name}" if group else name
 
 
-def _expected_groups(config: LayerConfig) -> dict[LayerConfig, list[str]]:
+def expected_groups(config: LayerConfig) -> dict[LayerConfig, list[str]]:
     """List where the loader may look for each inner layer: by its class and count, or attribute."""
     seen: Counter[str] = Counter()
     groups = {layer: [attribute] for attribute, layer in config.wrapped.items()}
@@ -77,7 +77,7 @@ class _Placer:
         while pending:
             jobs.step()
             node, group = pending.popleft()
-            expected = _expected_groups(tree.configs[node])
+            expected = expected_groups(tree.configs[node])
             by_name = {self._stored_name(path): path for path in self._layer_groups(group)}
             for config, places in expected.items():
                 if (child := tree.node_of_config.get(config)) is None:

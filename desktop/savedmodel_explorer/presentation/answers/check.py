@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from savedmodel_explorer.analysis.browsing.naming import ref_text
 from savedmodel_explorer.analysis.checks.finding import Finding
+from savedmodel_explorer.analysis.converting.verdict import VERSIONS, Conversion, Converter
 from savedmodel_explorer.analysis.folders.checking import Checked
 from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
 from savedmodel_explorer.model.document import Document
@@ -59,6 +60,42 @@ def loaders_json(loaders: Mapping[LoaderName, Loading]) -> Json:
     }
 
 
+def conversions_json(conversions: Mapping[Converter, Conversion]) -> Json:
+    return {
+        converter.value: {
+            "converts": conversion.converts,
+            "obstacles": [
+                {"op": one.op, "layer": one.layer, "why": one.why, "fix": one.fix}
+                for one in conversion.obstacles
+            ],
+            "unknown": conversion.unknown,
+            "warnings": conversion.warnings,
+            "version": VERSIONS[converter],
+            "code": conversion.code or None,
+        }
+        for converter, conversion in conversions.items()
+    }
+
+
+def obstacles_json(conversions: Mapping[Converter, Conversion]) -> list[Json]:
+    """Give each obstacle in the form of a finding. A verdict that cannot be told is a note."""
+    rows = []
+    for converter, conversion in conversions.items():
+        common: Json = {"converter": converter.value, "command": None, "evidence": []}
+        for one in conversion.obstacles:
+            about = {"message": one.why, "fix": one.fix, "op": one.op, "layer": one.layer}
+            rows.append({"code": "conversion-obstacle", "severity": "error"} | about | common)
+        notes = [
+            *conversion.warnings,
+            *(f"Nothing is known of {what}." for what in conversion.unknown),
+        ]
+        rows += [
+            {"code": "conversion-note", "severity": "info", "message": note, "fix": ""} | common
+            for note in notes
+        ]
+    return rows
+
+
 def check_json(results: Iterable[Checked]) -> Json:
     answer: Json = {"findings": [], "not_run": [], "notes": [], "models": []}
     for checked in results:
@@ -72,4 +109,6 @@ def check_json(results: Iterable[Checked]) -> Json:
             answer["models"].append(model)
         # They are those of the model that the path opens, and a folder of models has none.
         answer.setdefault("loaders", loaders_json(checked.loaders) or None)
+        if report.conversions:
+            answer.setdefault("converters", conversions_json(report.conversions))
     return answer

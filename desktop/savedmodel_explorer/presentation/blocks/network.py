@@ -72,7 +72,7 @@ def network_part(document: Document, extent: Extent) -> NetworkPart:
     if own_ends and extent == Extent.WINDOW and not document.is_architecture_only:
         own_ends.append(Paragraph(Span("Try it on an input", link=InPanel(ModelRef(), "Try"))))
     layers = _layers(network, overview.totals(document), extent) or _other_values(document)
-    facts = [("layers", f"{network.model.tally.layers:,}")] * bool(network.model.layers)
+    facts: list[tuple[str, str]] = []
     for side, ports in (("input", network.inputs), ("output", network.outputs)):
         facts += [
             (f"{side} {key}", known.text) for key, known in islice(ports.items(), _MOST_VALUES)

@@ -114,7 +114,7 @@ class _Inspector:
         document = self.document
         self.result.subtitle = str(document.location.shown_path)
         self.result.entries += [leads.fact(*pair) for pair in _model_facts(document)]
-        self._section("files", mapped(list(document.contents.items()), self._file))
+        self._section("files", mapped(list(document.contents.items()), self._file), False)
         self._raw(self._fields(document.model) if document.meta else [])
         if isinstance(document.tensors, Bundle):
             self._section("index header", self._fields(document.tensors.header), False)

@@ -1,0 +1,1 @@
+"""Say beforehand what will stop a converter to TFLite or ONNX. Nothing is converted here."""

@@ -1,0 +1,111 @@
+"""Find the obstacles in a graph. Only what an output needs, and cannot be folded, counts."""
+
+from collections.abc import Iterator, Sequence
+
+from savedmodel_explorer.analysis.converting.op_rules import SILENTLY_REMOVED, UNTRIED, objection_to
+from savedmodel_explorer.analysis.converting.verdict import Conversion, Converter, Obstacle
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.step import Step
+from savedmodel_explorer.model.main_graph import main_flow
+from savedmodel_explorer.model.network.building import build_network
+from savedmodel_explorer.model.network.layer import every_layer
+from savedmodel_explorer.model.ops.body import ARGUMENT
+from savedmodel_explorer.model.ops.view import BRANCH_OPS, VARIABLE_OPS
+from savedmodel_explorer.model.refs import LayerRef
+from savedmodel_explorer.model.walks import sources_first
+from savedmodel_explorer.schema import op_table
+
+_ONLY_READ = (*VARIABLE_OPS, "ReadVariableOp", "ResourceGather", "DisableCopyOnRead")
+
+
+def _only_asserts(flow: Flow, step: Step) -> bool:
+    guards = step.op.callees if step.kind in BRANCH_OPS else ()
+    return step.kind == "Assert" or any(
+        s.kind == "Assert" for name in guards for s in flow.steps_of(name)
+    )
+
+
+def _unfolded(flow: Flow, results: Sequence[Step], controls: Sequence[Step]) -> Iterator[Step]:
+    """Yield what the results need, less the assertions and what depends on no input."""
+
+    def sources(step: Step) -> list[Step]:
+        waited = (other for other in step.controls if not _only_asserts(flow, other))
+        return [] if flow.is_input(step) else [*(source for source, _ in step.inputs), *waited]
+
+    roots = [*results, *(step for step in controls if not _only_asserts(flow, step))]
+    varying: set[Step] = set()
+    for step in sources_first(roots, sources, (), lambda step: step.closes_loop):
+        facts = op_table.facts_of(step.kind)
+        is_kept = (
+            not facts
+            or facts.is_stateful
+            or step.kind.startswith("TensorList")
+            or bool(step.inlined)
+        )
+        is_fed = (
+            flow.is_input(step)
+            or step.kind == ARGUMENT
+            or any(s in varying for s, _ in step.inputs)
+        )
+        if is_fed or (is_kept and step.kind not in _ONLY_READ):
+            varying.add(step)
+            yield step
+
+
+def _reached(flow: Flow) -> Iterator[tuple[Step, Step]]:
+    """Yield each step that a converter meets, with the step of the flow itself that runs it."""
+    _ = flow.every_step
+    pending = [
+        (step, step)
+        for step in _unfolded(flow, [s for s, _ in flow.outputs.values()], flow.controls)
+    ]
+    seen = set()
+    for step, outermost in pending:
+        yield step, outermost
+        for name in () if step.inlined else step.op.callees:
+            if name not in seen:
+                seen.add(name)
+                ends = flow.inliner.function(name)
+                inner = _unfolded(flow, [source for source, _ in ends.results], ends.controls)
+                pending += [(other, outermost) for other in inner]
+
+
+def _layer_paths(document: Document) -> dict[object, tuple[str, ...]]:
+    """Map each step, and each inlined call's frame, to the innermost layer that holds it."""
+    paths: dict[object, tuple[str, ...]] = {}
+    for path, layer in every_layer(build_network(document, {}, needs_steps=True).model.layers):
+        paths |= dict.fromkeys([*layer.steps, *(step.op.frame for step in layer.steps)], path)
+    return paths
+
+
+def graph_conversion(document: Document, converter: Converter) -> Conversion:
+    first, answer = main_flow(document), Conversion()
+    if first is None or document.flows is None:
+        return Conversion(unknown=["a model without a signature"])
+    others = document.public_signatures[1:] if converter == Converter.TFLITE else []
+    paths: dict[object, tuple[str, ...]] | None = None
+    found: dict[tuple[str, str | None], Obstacle] = {}
+    for flow in (first, *(document.flows.of_signature(other.key) for other in others)):
+        for step, outermost in _reached(flow):
+            if converter == Converter.ONNX and step.kind in SILENTLY_REMOVED:
+                answer.warnings.append(
+                    f"tf2onnx silently removes {step.kind}, so the answers may change."
+                )
+            if (objection := objection_to(converter, flow, step)) is UNTRIED:
+                answer.unknown.append(step.kind)
+            elif objection:
+                paths = _layer_paths(document) if paths is None else paths
+                path = paths.get(outermost) or paths.get(outermost.inlined)
+                layer = "/".join(path) if path else outermost.path.rpartition("/")[0] or None
+                why, fix = objection
+                if flow is not first:
+                    why += f" It is in the signature {flow.entry.key}."
+                    fix = (
+                        f"Pass signature_keys={[first.entry.key]!r} to from_saved_model. Or: {fix}"
+                    )
+                ref = LayerRef(path) if path else step.op.ref
+                if flow is first or all(kind != step.kind for kind, _ in found):
+                    found.setdefault((step.kind, layer), Obstacle(step.kind, layer, why, fix, ref))
+    answer.obstacles = list(found.values())
+    return answer

@@ -1,0 +1,108 @@
+"""Find the obstacles in a Keras file, by the ops that each of its layers is exported as."""
+
+import re
+from collections.abc import Iterator
+
+from savedmodel_explorer.analysis.converting import op_rules
+from savedmodel_explorer.analysis.converting.verdict import (
+    Conversion,
+    Converter,
+    Objection,
+    Obstacle,
+)
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import Layer, every_layer
+from savedmodel_explorer.model.refs import LayerRef
+
+_RECURRENT = re.compile(r"LSTM|GRU|SimpleRNN|RNN|ConvLSTM\dD")
+_OPS_OF_LAYERS = {
+    "MaxPooling3D": ["MaxPool3D"],
+    "AveragePooling3D": ["AvgPool3D"],
+    "Conv3DTranspose": ["Conv3DBackpropInputV2"],
+    "TextVectorization": ["StaticRegexReplace", "StringSplitV2"],
+    "Hashing": ["StringToHashBucketFast"],
+    "Discretization": ["Bucketize"],
+}
+_PLAIN_LAYERS = re.compile(
+    r"InputLayer|Functional|Sequential|Model|Dense|EinsumDense|Embedding|Activation|\w*ReLU|ELU|Softmax"
+    r"|(Depthwise|Separable)?Conv\dD|Conv[12]DTranspose|(Global)?(Max|Average)Pooling\dD|\w*Dropout(\dD)?"
+    r"|(Batch|Layer|Group|Unit|RMS)?Normalization|Add|Subtract|Multiply|Average|Maximum|Minimum|Dot"
+    r"|Concatenate|Flatten|Reshape|Permute|RepeatVector|(ZeroPadding|Cropping|UpSampling)\dD|Masking"
+    r"|Rescaling|Bidirectional|TimeDistributed|\w*Attention|\w+Cell|GaussianNoise|Identity|StringLookup"
+    r"|ActivityRegularization|Resizing|CenterCrop"
+)
+"""These are exported as ops that both converters have."""
+_PLAIN_OPERATIONS = re.compile(
+    r"add|subtract|multiply|(true_?)?div(ide)?|getitem|reshape|transpose|concat(enate)?|(reduce_)?(mean|sum|max)"
+    r"|expand_?dims|squeeze|cast|not_?equal|matmul|relu|sigmoid|tanh|softmax|split|stack|bias_add"
+)
+
+
+def _objections(
+    converter: Converter, layer: Layer, config: LayerConfig, has_free_batch: bool
+) -> Iterator[tuple[str, Objection | None]]:
+    kind, settings = config.kind, config.settings
+    for op in _OPS_OF_LAYERS.get(kind, ()):
+        yield op, op_rules.by_table(converter, op)
+    if kind == "IntegerLookup":
+        yield "LookupTableFindV2", op_rules.table_objection(converter, ("int64", "int64"))
+    groups = settings.get("groups")
+    is_gelu = settings.get("activation") == "gelu" or (
+        config.is_op and config.class_name == "Gelu" and not settings.get("approximate")
+    )
+    if converter == Converter.ONNX:
+        if is_gelu:
+            yield "Erfc", op_rules.EXACT_GELU
+        if kind.startswith("Conv") and isinstance(groups, int) and groups > 1:
+            yield "PartitionedCall", op_rules.COMPILED_CALL
+        return
+    if _RECURRENT.fullmatch(kind) and has_free_batch and not settings.get("unroll"):
+        yield "TensorListReserve", op_rules.FREE_BATCH
+    if (
+        layer.own_weights
+        and config.dtype in ("float16", "float64")
+        and re.match("Conv|Dense", kind)
+    ):
+        op = (
+            "Conv2D"
+            if kind.startswith("Conv")
+            else "BiasAdd"
+            if config.dtype == "float16"
+            else "MatMul"
+        )
+        yield op, op_rules.wrong_type(config.dtype)
+
+
+def _is_known(config: LayerConfig) -> bool:
+    if config.is_op:
+        name = str(config.settings.get("function") or config.class_name).rpartition(".")[2]
+        return bool(_PLAIN_OPERATIONS.fullmatch(name.lower())) or config.class_name == "Gelu"
+    has_own_activation = bool(as_dict(config.settings.get("activation")))
+    is_listed = config.kind in (*_OPS_OF_LAYERS, "IntegerLookup") or _RECURRENT.fullmatch(
+        config.kind
+    )
+    return (
+        not config.is_custom
+        and not has_own_activation
+        and bool(is_listed or _PLAIN_LAYERS.fullmatch(config.kind))
+    )
+
+
+def keras_conversion(document: Document, converter: Converter) -> Conversion:
+    network, answer = network_of(document), Conversion()
+    has_free_batch = any(
+        not known.shape or known.shape[0] is None for known in network.inputs.values()
+    )
+    for path, layer in [((), network.model), *every_layer(network.model.layers)]:
+        if (config := layer.config) is None:
+            continue
+        if not _is_known(config):
+            answer.unknown.append(f"the layer class {config.class_name}")
+        for op, objection in _objections(converter, layer, config, has_free_batch):
+            if objection is op_rules.UNTRIED:
+                answer.unknown.append(op)
+            elif objection:
+                answer.obstacles.append(Obstacle(op, "/".join(path), *objection, LayerRef(path)))
+    return answer

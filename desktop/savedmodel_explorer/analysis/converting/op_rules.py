@@ -1,0 +1,145 @@
+"""Judge one op for each converter, by the tables of ops and by the rules that they cannot hold."""
+
+import math
+import re
+from functools import cache
+
+from savedmodel_explorer.analysis.converting.verdict import Converter, Objection
+from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.step import Step, past_copies
+from savedmodel_explorer.model.ops.view import BRANCH_OPS, CALL_OPS, LOOP_OPS, TABLE_OPS
+from savedmodel_explorer.schema import op_table
+
+UNTRIED = Objection("", "")
+_OPSET = 15
+_PLUMBING = {*CALL_OPS, *BRANCH_OPS, *LOOP_OPS, "_Arg", "Const", "Placeholder", "NoOp", "Identity"}
+_PLUMBING |= {"PlaceholderWithDefault", "IdentityN", "StopGradient", "VarHandleOp", "VariableV2"}
+_PLUMBING |= {"ReadVariableOp", "ResourceGather", "RandomUniform", "DisableCopyOnRead"}
+_PLUMBING |= {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}
+_LIST_OPS = re.compile(r"TensorList(Reserve|FromTensor|GetItem|SetItem|Stack|Length|Resize)")
+_WRONG_TYPES = {
+    "float16": ("Conv2D", "BiasAdd", "DepthwiseConv2dNative"),
+    "float64": ("MatMul", "Tanh"),
+}
+_TABLE_TYPES = (("string", "int64"), ("int64", "string"))
+SILENTLY_REMOVED = ("AssignVariableOp", "AssignSubVariableOp")
+
+SELECT_OPS = (
+    "Set converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, "
+    "tf.lite.OpsSet.SELECT_TF_OPS]. The app then needs the Flex delegate."
+)
+MOVE_OUT = "Compute this step outside the model, and export the rest again."
+FREE_BATCH = Objection(
+    "A recurrent layer with a free batch size keeps a list whose elements have no fixed shape.",
+    "Export it again from Keras with keras.Input(shape, batch_size=1), or with unroll=True. "
+    f"Or: {SELECT_OPS}",
+)
+EXACT_GELU = Objection(
+    "Exact GELU is exported as Erfc, which tf2onnx has at no opset.",
+    "Use gelu(x, approximate=True), whose results differ slightly, and export again.",
+)
+COMPILED_CALL = Objection(
+    "tf2onnx does not inline a call that XLA must compile. Keras wraps a grouped convolution so.",
+    "Split it into one convolution for each group, or export without jit_compile.",
+)
+
+
+def wrong_type(dtype: str) -> Objection:
+    return Objection(
+        f"TFLite has no {dtype} kernel for it.", f"Export the model in float32. Or: {SELECT_OPS}"
+    )
+
+
+@cache
+def _table(converter: Converter) -> dict[str, str]:
+    lines = (RESOURCES / "converters" / f"{converter}_ops.tsv").read_text("utf-8").splitlines()
+    return dict(line.split("\t") for line in lines[1:])
+
+
+def by_table(converter: Converter, kind: str) -> Objection | None:
+    """Judge an op by its kind alone."""
+    result = _table(converter).get(kind)
+    if converter == Converter.ONNX:
+        if result is None:
+            why = "tf2onnx has no handler for it, and writes a file that onnxruntime refuses."
+            return EXACT_GELU if kind == "Erfc" else Objection(why, MOVE_OUT)
+        needs = Objection(
+            f"tf2onnx has it only from opset {result}.", f"Convert with opset {result}."
+        )
+        return needs if int(result) > _OPSET else None
+    if result == "select" or kind.startswith("Parse"):
+        return Objection("It is not among TFLite's built-in ops.", SELECT_OPS)
+    if result == "none" or kind.startswith("CudnnRNN"):
+        fix = (
+            "With converter.allow_custom_ops = True it converts, and the app must supply a kernel."
+        )
+        return Objection("TFLite has it neither built in nor among the Select ops.", fix)
+    return None if result else UNTRIED
+
+
+def _is_gelu(flow: Flow, step: Step) -> bool:
+    """TFLite knows the pattern in float32: Erf or Erfc of a value over the root of 2."""
+    scaling = past_copies(step.inputs[0]).step if step.inputs else step
+    factors = (flow.types.inferred(tensor).values or () for tensor in scaling.inputs)
+    return (
+        scaling.kind in ("Mul", "RealDiv")
+        and step.attribute("T") == "float32"
+        and any(
+            math.isclose(abs(math.log2(abs(x))), 0.5, abs_tol=1e-3)
+            for values in factors
+            for x in values[:1]
+            if x
+        )
+    )
+
+
+def _in_tflite(flow: Flow, step: Step) -> Objection | None:
+    kind = step.kind
+    if kind == "TensorListReserve" and step.inputs:
+        known = flow.types.inferred(step.inputs[0])
+        return FREE_BATCH if known.shape and -1 in (known.values or ()) else None
+    if _LIST_OPS.fullmatch(kind) or (kind.startswith("Assign") and kind.endswith("VariableOp")):
+        return None
+    if kind in ("Erf", "Erfc") and _is_gelu(flow, step):
+        return None
+    if kind in _WRONG_TYPES.get(dtype := str(step.attribute("T")), ()):
+        return wrong_type(dtype)
+    return by_table(Converter.TFLITE, kind)
+
+
+def table_objection(converter: Converter, types: tuple[str, str]) -> Objection | None:
+    if types in _TABLE_TYPES:
+        return None
+    why = f"Only tables between string and int64 convert, and this maps {types[0]} to {types[1]}."
+    return Objection(why, SELECT_OPS if converter == Converter.TFLITE else MOVE_OUT)
+
+
+def objection_to(converter: Converter, flow: Flow, step: Step) -> Objection | None:
+    """Return what the converter has against a step that depends on an input, if anything."""
+    kind = step.kind
+    if converter == Converter.ONNX and kind in CALL_OPS and step.attribute("_XlaMustCompile"):
+        return COMPILED_CALL
+    if kind in _PLUMBING or flow.inliner.view.is_plain_call(kind) or TABLE_OPS.fullmatch(kind):
+        return None
+    if op_table.is_custom(kind):
+        return Objection(
+            "Stock TensorFlow lacks this op, so the model does not even load.", MOVE_OUT
+        )
+    if "PyFunc" in kind:
+        return Objection(
+            "It calls Python code, which is not in the file.",
+            "Write the step with TensorFlow's ops, and export again.",
+        )
+    if kind.startswith("LookupTableFind"):
+        return table_objection(converter, (step.attribute("Tin"), step.attribute("Tout")))
+    if converter == Converter.TFLITE:
+        return None if kind.startswith("LookupTableSize") else _in_tflite(flow, step)
+    if kind in SILENTLY_REMOVED or _LIST_OPS.fullmatch(kind):
+        return None
+    if kind.startswith("CudnnRNN"):
+        return Objection(
+            "It runs only on a GPU, and tf2onnx fails on it.",
+            "Export again on a machine without a GPU.",
+        )
+    return by_table(converter, kind)

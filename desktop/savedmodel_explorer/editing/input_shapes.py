@@ -1,0 +1,209 @@
+"""Fix the free sizes of an input, or free one that nothing in the model depends on."""
+
+import copy
+import re
+from typing import Any
+
+from savedmodel_explorer.analysis.summary.summary import parse_input_shapes
+from savedmodel_explorer.editing.draft import Draft, edited_functions
+from savedmodel_explorer.editing.edits import Edit, RefusedEdit
+from savedmodel_explorer.editing.rebuilding.nodes import set_shape
+from savedmodel_explorer.editing.signatures import signature_holder
+from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.step import Tensor
+from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
+from savedmodel_explorer.model.main_graph import main_flow
+from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.layer import every_layer
+from savedmodel_explorer.model.network.ports import Ports
+from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS
+from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.text import listed, shape_text, shorten
+
+Sizes = tuple[int | None, ...]
+_SHAPE_ARGUMENTS = {"Reshape": 1, "BroadcastTo": 1, "Tile": 1, "Slice": 2, "Range": 1, "SplitV": 1}
+_SHAPE_ARGUMENTS |= dict.fromkeys(
+    ("Fill", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "TensorListReserve"), 0
+)
+_SHAPE_ARGUMENTS |= dict.fromkeys(("RandomUniform", "RandomStandardNormal", "TensorArrayV3"), 0)
+_LAYERS_THAT_HOLD_SIZES = re.compile(
+    r"Flatten|Reshape|Permute|Dot|EinsumDense|PReLU|LocallyConnected\dD"
+)
+
+
+def _freed_axes(key: str, old: Sizes | None, new: Sizes) -> list[int]:
+    """Return the axes that become free or get another size."""
+    if old is not None and len(old) != len(new):
+        raise RefusedEdit(f"the input {key} is {shape_text(old)}, and keeps its number of axes")
+    if 0 in new:
+        raise RefusedEdit("a size must be 1 or more")
+    pairs = enumerate(zip(old or new, new, strict=True))
+    return [axis for axis, (was, now) in pairs if was is not None and was != now]
+
+
+def _require_not_held(flow: Flow, key: str, old: Sizes, axis: int) -> None:
+    """Try another size on the axis, and refuse if an op keeps to the old one."""
+    size = old[axis] or 1
+    other = 2 * size + 32
+    types = flow.types_for({key: (*old[:axis], other, *old[axis + 1 :])})
+    for step in flow.forward:
+        place, stored = _SHAPE_ARGUMENTS.get(step.kind), step.attribute("output_shapes") or ()
+        values = (
+            types.inferred(step.inputs[place]).values or ()
+            if place is not None and step.inputs[place:]
+            else ()
+        )
+        # Many shapes have a 1 for other reasons, so a batch of 1 counts only in first place.
+        is_held = size in (values[:1] if size == 1 and not axis else values) and step.kind != "Tile"
+        is_held |= any(shape and size in shape[: axis + 1] for shape in stored)
+        # These ops take the size from an attribute, or from the very fact that it is 1.
+        if step.kind in ("Unpack", "Squeeze") and step.inputs:
+            shape, axes = types.inferred(step.inputs[0]).shape or (), step.attribute("squeeze_dims")
+            axes = (
+                [step.attribute("axis")]
+                if step.kind == "Unpack"
+                else axes or range(len(shape) * (size == 1))
+            )
+            is_held |= any(shape[n] == other for n in axes if -len(shape) <= n < len(shape))
+        types.inferred(Tensor(step))
+        if is_held or types.has_misfit:
+            raise RefusedEdit(f"the op {shorten(step.path)} ({step.kind}) holds the size {size}")
+
+
+def _set_in_function(meta: "messages.MetaGraphDef", signature: str, key: str, shape: Sizes) -> None:
+    """Change Python's half of a signature, which takes its inputs in the order of their keys."""
+    objects = meta.object_graph_def
+    for edge in (edge for edge in signature_holder(meta).children if edge.local_name == signature):
+        bare = objects.nodes[edge.node_id].bare_concrete_function
+        stored = objects.concrete_functions[
+            bare.concrete_function_name
+        ].canonicalized_input_signature
+        keywords = [part.dict_value.fields for part in stored.tuple_value.values[1:]]
+        if not keywords or key not in keywords[0] or key not in bare.argument_keywords:
+            raise RefusedEdit(
+                f"the signature {signature} does not take its inputs as plain keywords"
+            )
+        set_shape(keywords[0][key].tensor_spec_value.shape, shape)
+        place = list(bare.argument_keywords).index(key)
+        for function in edited_functions(meta.graph_def):
+            if function.signature.name == bare.concrete_function_name:
+                function.arg_attr[place].attr.pop("_output_shapes", None)
+                if "_input_shapes" in function.attr:
+                    set_shape(function.attr["_input_shapes"].list.shape[place], shape)
+
+
+def _forget_stored_shapes(graph: "messages.GraphDef") -> None:
+    """They were worked out for the old size, and TensorFlow would hold the copy to them."""
+    for op in graph.node:
+        op.attr.pop("_output_shapes", None)
+    for function in edited_functions(graph):
+        for op in function.node_def:
+            op.attr.pop("_output_shapes", None)
+        for place, argument in enumerate(function.signature.input_arg):
+            if dtypes.dtype_name(argument.type) != "resource":
+                function.arg_attr[place].attr.pop("_output_shapes", None)
+                if "_input_shapes" in function.attr:
+                    set_shape(function.attr["_input_shapes"].list.shape[place], None)
+
+
+def _flows_taking(document: Document, key: str) -> list[Flow]:
+    flows, first = document.flows, main_flow(document)
+    every = [flows.of_signature(one.key) for one in document.public_signatures if flows]
+    every = every or list(filter(None, [first]))
+    if not (taking := [flow for flow in every if key in flow.inputs]):
+        keys = dict.fromkeys(name for flow in every for name in flow.inputs)
+        raise RefusedEdit(f"there is no input {key}; there are: {listed(keys, 20) or 'none'}")
+    return taking
+
+
+def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
+    document = draft.edited_document()
+    flows, frees = _flows_taking(document, key), False
+    for flow in flows:
+        old = Ports(document, flow, {}).inputs[key].shape
+        for axis in _freed_axes(key, old, shape):
+            _require_not_held(flow, key, old or (), axis)
+            frees = True
+    meta = (draft.model() if document.is_saved_model else draft.any_model()).meta_graphs[
+        document.meta_index
+    ]
+    if frees:
+        _forget_stored_shapes(meta.graph_def)
+    for flow in flows:
+        name, types = flow.entry.inputs[key].op.name, flow.types_for({key: shape})
+        outputs = {output: types.inferred(tensor).shape for output, tensor in flow.outputs.items()}
+        for step in flow.forward:
+            types.inferred(Tensor(step))
+            if types.has_misfit:
+                raise RefusedEdit(
+                    f"the op {shorten(step.path)} ({step.kind}) cannot take that shape"
+                )
+        for op in (op for op in meta.graph_def.node if op.name == name):
+            op.attr.pop("_output_shapes", None)
+            if op.op.startswith(PLACEHOLDER_OPS):
+                set_shape(op.attr["shape"].shape, shape)
+        if signature := meta.signature_def.get(flow.entry.key):
+            set_shape(signature.inputs[key].tensor_shape, shape)
+            _set_in_function(meta, flow.entry.key, key, shape)
+            for output, port in signature.outputs.items():
+                if frees or outputs.get(output) is not None:
+                    set_shape(port.tensor_shape, outputs.get(output))
+
+
+def _set_in_keras(draft: Draft, key: str, shape: Sizes) -> None:
+    network, file = network_of(draft.document), draft.document.keras_file
+    if file is None or key not in network.inputs:
+        raise RefusedEdit(
+            f"there is no input {key}; there are: {listed(network.inputs, 20) or 'none'}"
+        )
+    for axis in _freed_axes(key, network.inputs[key].shape, shape):
+        for path, layer in every_layer(network.model.layers):
+            is_sized = (
+                layer.own_weights
+                if axis == len(shape) - 1
+                else _LAYERS_THAT_HOLD_SIZES.fullmatch(layer.class_name)
+            )
+            is_nested = (
+                layer.is_input
+                and len(path) > 1
+                and layer.config
+                and (layer.config.declared_shape or ())[axis : axis + 1] != (None,)
+            )
+            if layer.settings.get("stateful") or (axis and (is_sized or is_nested)):
+                raise RefusedEdit(
+                    f"the layer {'/'.join(path)} ({layer.class_name}) holds that size"
+                )
+    config = draft.changed_config = copy.deepcopy(draft.changed_config or file.config or {})
+    model = LayerConfig(config)
+    layers = (
+        model.layers[:2]
+        if model.is_sequential
+        else [one for one in model.layers if one.name == key]
+    )
+    holders: list[dict[str, Any]] = [as_dict(one.entry.get("config")) for one in layers]
+    holders += [as_dict(config.get("config"))] if model.is_sequential else []
+    places = [
+        (holder, name)
+        for holder in holders
+        for name in ("batch_shape", "batch_input_shape", "build_input_shape")
+        if name in holder
+    ]
+    if not places:
+        raise RefusedEdit(f"the file does not store the shape of {key}")
+    for holder, name in places:
+        holder[name] = list(shape)
+    if model.is_sequential and "input_shape" in as_dict(config.get("build_config")):
+        config["build_config"]["input_shape"] = list(shape)
+
+
+def set_input_shape(draft: Draft, edit: Edit) -> str:
+    try:
+        (shape,) = parse_input_shapes([edit.new]).values()
+    except (ExplorerError, ValueError):
+        raise RefusedEdit(f"{edit.new} is no list of sizes, such as ?,224,224,3") from None
+    (_set_in_keras if draft.document.keras_file else _set_in_graph)(
+        draft, edit.subject, shape or ()
+    )
+    return f"The input {edit.subject} is now {shape_text(shape)}."

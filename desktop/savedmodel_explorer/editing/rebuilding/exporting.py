@@ -1,0 +1,138 @@
+"""Make a flat graph a SavedModel with one signature, which both of TensorFlow's loaders take."""
+
+from collections.abc import Mapping
+
+from savedmodel_explorer.editing.edits import RefusedEdit
+from savedmodel_explorer.editing.rebuilding.flat_graph import FlatGraph
+from savedmodel_explorer.editing.rebuilding.nodes import (
+    constant,
+    dtype_number,
+    listed_constant,
+    node,
+    set_shape,
+)
+from savedmodel_explorer.formats.tensor import object_array
+from savedmodel_explorer.model.flow.step import Step
+from savedmodel_explorer.model.network.naming import key_name
+from savedmodel_explorer.model.ops import saver
+from savedmodel_explorer.model.ops.origins import resource_name
+from savedmodel_explorer.model.shapes import TensorType
+from savedmodel_explorer.model.signatures import INIT_KEY
+from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.text import shorten
+
+_BUNDLE_FORMAT = 2
+
+
+def _stored_places(flat: FlatGraph) -> dict[Step, tuple[str, str]]:
+    """Give each variable its key in the checkpoint, and the slice that it is of that value."""
+    document = flat.document
+    view, reach = flat.flow.inliner.view, document.restore_reach
+    keys = {
+        resource_name(op): key
+        for op, key in (saver.restored_handles(view, reach) if reach else {}).items()
+    }
+    slices = {restored.variable: restored.slice_spec for restored in document.restored_keys}
+    places = {}
+    for step in flat.variables:
+        if (key := keys.get(resource_name(step.op))) is None:
+            raise RefusedEdit(f"the variable {shorten(resource_name(step.op))} is never restored")
+        places[step] = key, slices.get(step.op.name, "")
+    return places
+
+
+def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]:
+    """Add the ops that restore and save the variables. Return the new name of each stored key."""
+    places, graph, claim = _stored_places(flat), flat.graph, flat.names.claim
+    new_keys = {key: key if part else key_name(flat.document, key) for key, part in places.values()}
+    file, keys, parts, restore, done, save, saved = (
+        claim(f"save/{name}")
+        for name in (
+            "Const",
+            "tensor_names",
+            "shape_and_slices",
+            "RestoreV2",
+            "restore_all",
+            "SaveV2",
+            "control_dependency",
+        )
+    )
+    types = [dtypes.base_dtype(step.attribute("dtype")) for step in places]
+    assigned, read = [], []
+    for place, (step, dtype) in enumerate(zip(places, types, strict=True)):
+        handle, is_resource = flat.name_of[step], step.kind == "VarHandleOp"
+        flat.nodes[step].attr["shared_name"].s = handle.encode()
+        assigned.append(claim(f"{handle}/Assign"))
+        read.append(claim(f"{handle}/Read/ReadVariableOp" if is_resource else f"{handle}/read"))
+        typed = {"dtype" if is_resource else "T": dtype}
+        graph.node.append(
+            node(
+                assigned[-1],
+                "AssignVariableOp" if is_resource else "Assign",
+                [handle, f"{restore}:{place}"],
+                **typed,
+            )
+        )
+        graph.node.append(
+            node(read[-1], "ReadVariableOp" if is_resource else "Identity", [handle], **typed)
+        )
+        described = messages.VariableDef(
+            variable_name=f"{handle}:0",
+            initializer_name=assigned[-1],
+            snapshot_name=f"{read[-1]}:0",
+            is_resource=is_resource,
+        )
+        meta.collection_def["variables"].bytes_list.value.append(described.SerializeToString())
+    names = [new_keys[key].encode(errors="surrogateescape") for key, _ in places.values()]
+    graph.node.extend(
+        [
+            constant(default := claim("save/filename"), object_array([b"model"]).reshape(())),
+            node(file, "PlaceholderWithDefault", [default], dtype="string", shape=()),
+            listed_constant(keys, names, "string"),
+            listed_constant(parts, [part.encode() for _, part in places.values()], "string"),
+            node(restore, "RestoreV2", [file, keys, parts], dtypes=types),
+            node(done, "NoOp", [f"^{name}" for name in assigned]),
+            node(save, "SaveV2", [file, keys, parts, *read], dtypes=types),
+            node(saved, "Identity", [file, f"^{save}"], T="string"),
+        ]
+    )
+    meta.saver_def.filename_tensor_name, meta.saver_def.save_tensor_name = f"{file}:0", f"{saved}:0"
+    meta.saver_def.restore_op_name, meta.saver_def.version = done, _BUNDLE_FORMAT
+    return new_keys
+
+
+def _describe(port: "messages.TensorInfo", op: str, known: TensorType) -> None:
+    port.name, port.dtype = f"{op}:0", dtype_number(known.dtype)
+    set_shape(port.tensor_shape, known.shape)
+
+
+def as_saved_model(
+    flat: FlatGraph,
+    key: str,
+    method: str,
+    inputs: Mapping[str, TensorType],
+    outputs: Mapping[str, TensorType],
+) -> "tuple[messages.SavedModel, dict[str, str]]":
+    """Return the model, and the new name of each stored key that it needs."""
+    model = messages.SavedModel(saved_model_schema_version=1)
+    meta, source = model.meta_graphs.add(), flat.flow.inliner.view.meta.meta_info_def
+    meta.meta_info_def.tags.extend(source.tags)
+    meta.meta_info_def.tensorflow_version = source.tensorflow_version
+    meta.meta_info_def.stripped_default_attrs = source.stripped_default_attrs
+    signature = meta.signature_def[key]
+    signature.method_name = method
+    for name, op in flat.inputs.items():
+        _describe(signature.inputs[name], op, inputs[name])
+    for name, op in flat.outputs.items():
+        _describe(
+            signature.outputs[name], op, TensorType(flat.output_types[name], outputs[name].shape)
+        )
+    if fillers := flat.fill_tables():
+        init = node(
+            flat.names.claim("init_tables"), "NoOp", [f"^{name}" for name in fillers.values()]
+        )
+        flat.graph.node.append(init)
+        meta.signature_def[INIT_KEY].outputs[INIT_KEY].name = init.name
+    new_keys = _add_saver(flat, meta) if flat.variables else {}
+    meta.graph_def.CopyFrom(flat.graph)
+    return model, new_keys

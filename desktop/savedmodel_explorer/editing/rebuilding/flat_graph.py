@@ -1,0 +1,191 @@
+"""Write a flow out as one plain graph, with its calls inlined and nothing that it does not need."""
+
+import hashlib
+from collections.abc import Mapping
+
+from savedmodel_explorer.editing.edits import RefusedEdit
+from savedmodel_explorer.editing.rebuilding.nodes import Names, listed_constant, node
+from savedmodel_explorer.inference.graph_engine import GraphEngine
+from savedmodel_explorer.inference.kernels.resources import Table
+from savedmodel_explorer.lazy import once
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import Flow
+from savedmodel_explorer.model.flow.step import Step, Tensor
+from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT
+from savedmodel_explorer.model.ops.origins import resource_name
+from savedmodel_explorer.model.ops.view import TABLE_OPS, VARIABLE_OPS, Op
+from savedmodel_explorer.model.shapes import TensorType
+from savedmodel_explorer.model.walks import breadth_first
+from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.text import shorten
+
+_READS = ("ReadVariableOp", "ResourceGather", "DisableCopyOnRead")
+_STALE_ATTRIBUTES = (
+    "_class",
+    "_output_shapes",
+    "_handle_dtypes",
+    "_handle_shapes",
+    "_has_manual_control_dependencies",
+)
+
+
+def writes(step: Step) -> bool:
+    prefixes = (
+        "Assign",
+        "ResourceScatter",
+        "ResourceApply",
+        "ResourceSparseApply",
+        "ResourceStridedSliceAssign",
+    )
+    changes_reference = step.kind.startswith(("Scatter", "Apply")) and step.kind != "ScatterNd"
+    return (
+        step.kind.startswith((*prefixes, "LookupTableInsert", "LookupTableRemove"))
+        or changes_reference
+    )
+
+
+class FlatGraph:
+    def __init__(self, document: Document, flow: Flow, inputs: Mapping[str, TensorType]) -> None:
+        """`inputs` has the type that each input is to have. Its op gets its key as a name."""
+        self.document, self.flow, self.names = document, flow, Names()
+        self.graph = messages.GraphDef(versions=flow.inliner.view.meta.graph_def.versions)
+        self._has_writes = any(map(writes, flow.every_step))
+        self._waits: dict[Step, list[Step]] = {}
+        finishing = self._effects(flow.controls)
+        roots = [*(step for step, _ in flow.outputs.values()), *finishing]
+        self.steps = list(breadth_first(roots, self._sources))
+        needed = set(self.steps)
+        self.inputs = {
+            key: self.names.claim(key) for key, (step, _) in flow.inputs.items() if step in needed
+        }
+        self.outputs = {key: self.names.claim(key) for key in flow.outputs}
+        self._tensors = {flow.inputs[key]: name for key, name in self.inputs.items()}
+        self.name_of = {tensor.step: name for tensor, name in self._tensors.items()}
+        self.output_types = {key: self._dtype(tensor) for key, tensor in flow.outputs.items()}
+        for key, name in self.inputs.items():
+            self.graph.node.append(
+                node(name, "Placeholder", dtype=inputs[key].dtype, shape=inputs[key].shape)
+            )
+        self.steps = sorted(
+            (s for s in self.steps if not flow.is_input(s)), key=lambda s: s.stored_order
+        )
+        # An op that already has an output's name, as in a frozen graph, is that output itself.
+        own = {
+            t.step: self.outputs[key]
+            for key, t in flow.outputs.items()
+            if t == Tensor(t.step)
+            and t.step.path == key
+            and not flow.is_input(t.step)
+            and not finishing
+        }
+        self.name_of |= {step: own.get(step) or self.names.claim(step.path) for step in self.steps}
+        self.nodes = {step: self._copy(step) for step in self.steps}
+        for key, tensor in flow.outputs.items():
+            if own.get(tensor.step) != self.outputs[key]:
+                taken = [self._name(tensor), *(f"^{self.name_of[step]}" for step in finishing)]
+                self.graph.node.append(
+                    node(self.outputs[key], "Identity", taken, T=self.output_types[key])
+                )
+        self._copy_functions()
+
+    def _dtype(self, tensor: Tensor) -> str:
+        if not (dtype := dtypes.base_dtype(self.flow.types.of(tensor).dtype)):
+            raise RefusedEdit(f"the type of {shorten(tensor.step.path)} is not known")
+        return dtype
+
+    def _effects(self, controls: "list[Step] | tuple[Step, ...]") -> list[Step]:
+        """Replace each op that only gathers others by those. A read matters only beside a write."""
+
+        def is_gathering(step: Step) -> bool:
+            return (
+                bool(step.inlined)
+                or step.kind == "NoOp"
+                or (step.kind in _READS and not self._has_writes)
+            )
+
+        every = breadth_first(
+            controls,
+            lambda step: self.flow.inliner.link(step).controls if is_gathering(step) else (),
+        )
+        return [step for step in every if not is_gathering(step)]
+
+    def _sources(self, step: Step) -> list[Step]:
+        if self.flow.is_input(step):
+            return []
+        self._waits[step] = self._effects(list(self.flow.inliner.link(step).controls))
+        return [*(source for source, _ in step.inputs), *self._waits[step]]
+
+    def _name(self, tensor: Tensor) -> str:
+        if tensor in self._tensors:
+            return self._tensors[tensor]
+        return f"{self.name_of[tensor.step]}:{tensor.output}".removesuffix(":0")
+
+    def _copy(self, step: Step) -> "messages.NodeDef":
+        if step.kind in (ARGUMENT, ABSENT):
+            raise RefusedEdit(
+                f"it needs {shorten(step.path) or 'an op'}, which the graph does not define"
+            )
+        if any(asset.tensor_name.partition(":")[0] == step.path for asset in self.document.assets):
+            raise RefusedEdit(f"it opens an asset file in each call, through {shorten(step.path)}")
+        copy = self.graph.node.add()
+        copy.CopyFrom(step.op.node)
+        copy.name, copy.device = self.name_of[step], ""
+        copy.input[:] = [
+            *map(self._name, step.inputs),
+            *(f"^{self.name_of[other]}" for other in self._waits[step]),
+        ]
+        for name in _STALE_ATTRIBUTES:
+            copy.attr.pop(name, None)
+        return copy
+
+    def _copy_functions(self) -> None:
+        view = self.flow.inliner.view
+
+        def callees(function: str) -> list[str]:
+            frame = view.frame(function)
+            return [name for place in frame.body.op_positions for name in Op(frame, place).callees]
+
+        for name in breadth_first(
+            (name for step in self.steps for name in step.op.callees), callees
+        ):
+            self.graph.library.function.append(view.computation.function(name).SerializeToString())
+
+    @once
+    def resources(self) -> dict[str, object]:
+        """Return the variables and the tables by name, as loading leaves them."""
+        return GraphEngine(self.document, self.flow).stored_resources()
+
+    @property
+    def variables(self) -> list[Step]:
+        return [step for step in self.steps if step.kind in VARIABLE_OPS]
+
+    def fill_tables(self) -> dict[Step, str]:
+        """Put each table's entries into the graph. Return the op that fills each table."""
+        fillers = {}
+        for step in (step for step in self.steps if TABLE_OPS.fullmatch(step.kind)):
+            table, handle = self.resources.get(resource_name(step.op)), self.nodes[step]
+            if not isinstance(table, Table) or not table.is_filled:
+                raise RefusedEdit(
+                    f"the table {shorten(step.path)} is not filled in a way that is read"
+                )
+            names = [
+                self.names.claim(f"{handle.name}/{part}") for part in ("keys", "values", "fill")
+            ]
+            keys = listed_constant(names[0], list(table.entries), table.key_dtype)
+            values = listed_constant(names[1], list(table.entries.values()), table.value_dtype)
+            kind = "LookupTableImportV2" if step.kind.endswith("V2") else "LookupTableImport"
+            fill = node(
+                names[2],
+                kind,
+                [handle.name, *names[:2]],
+                Tin=table.key_dtype,
+                Tout=table.value_dtype,
+            )
+            # Tables of one name are one table in a process, whichever models they come from.
+            digest = hashlib.sha256(
+                keys.SerializeToString() + values.SerializeToString()
+            ).hexdigest()
+            handle.attr["shared_name"].s = f"{handle.name}_{digest[:16]}".encode()
+            self.graph.node.extend([keys, values, fill])
+            fillers[step] = fill.name
+        return fillers

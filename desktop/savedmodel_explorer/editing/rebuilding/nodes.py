@@ -1,0 +1,77 @@
+"""Make the NodeDefs that a rebuilt graph needs."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from savedmodel_explorer.formats.tensor import Array, object_array
+from savedmodel_explorer.schema import dtypes, messages
+from savedmodel_explorer.text import Shape
+
+
+@cache
+def dtype_number(name: str) -> int:
+    return next(number for number in range(100) if dtypes.dtype_name(number) == name)
+
+
+def set_shape(stored: "messages.TensorShapeProto", shape: Shape) -> None:
+    stored.Clear()
+    stored.SetInParent()
+    stored.unknown_rank = shape is None
+    for size in shape or ():
+        stored.dim.add(size=-1 if size is None else size)
+
+
+def node(name: str, kind: str, inputs: Iterable[str] = (), **attributes: Any) -> "messages.NodeDef":
+    """Make an op. Among its attributes, a string names a type, and a list holds such names."""
+    made = messages.NodeDef(name=name, op=kind, input=inputs)
+    for key, value in attributes.items():
+        if isinstance(value, str):
+            made.attr[key].type = dtype_number(value)
+        elif isinstance(value, list):
+            made.attr[key].list.type.extend(map(dtype_number, value))
+        elif isinstance(value, bytes):
+            made.attr[key].s = value
+        elif key == "shape":
+            set_shape(made.attr[key].shape, value)
+        else:
+            made.attr[key].i = value
+    return made
+
+
+def constant(name: str, values: Array) -> "messages.NodeDef":
+    dtype = "string" if values.dtype == object else values.dtype.name
+    made = node(name, "Const", dtype=dtype)
+    tensor = made.attr["value"].tensor
+    tensor.dtype = dtype_number(dtype)
+    set_shape(tensor.tensor_shape, values.shape)
+    if dtype == "string":
+        tensor.string_val.extend(values.flat)
+    else:
+        tensor.tensor_content = values.tobytes()
+    return made
+
+
+def listed_constant(name: str, items: list[Any], dtype: str) -> "messages.NodeDef":
+    values = (
+        object_array(items) if dtype == "string" else np.array(items, dtypes.numpy_dtype(dtype))
+    )
+    return constant(name, values)
+
+
+class Names:
+    """Hand out names that are valid for ops, each only once."""
+
+    def __init__(self) -> None:
+        self._taken: dict[str, int] = {}
+
+    def claim(self, wish: str) -> str:
+        name = base = re.sub(r"^[^A-Za-z0-9.]+", "", re.sub(r"[^A-Za-z0-9_./-]", "_", wish)) or "op"
+        while name in self._taken:
+            self._taken[base] += 1
+            name = f"{base}_{self._taken[base]}"
+        self._taken[name] = 0
+        return name

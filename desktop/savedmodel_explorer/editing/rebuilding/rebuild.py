@@ -1,0 +1,123 @@
+"""Note the edits that rebuild a graph, and carry them out once all other edits are made."""
+
+from savedmodel_explorer.analysis.predicting.copies import Correspondence
+from savedmodel_explorer.editing.confirming import calls_between
+from savedmodel_explorer.editing.draft import Draft
+from savedmodel_explorer.editing.edits import Edit, RefusedEdit
+from savedmodel_explorer.editing.keras_cutting import cut_keras_model, find_layer
+from savedmodel_explorer.editing.rebuilding.exporting import as_saved_model
+from savedmodel_explorer.editing.rebuilding.flat_graph import FlatGraph
+from savedmodel_explorer.editing.rebuilding.freezing import freeze
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.flow.flow import EntryPoint, Flow
+from savedmodel_explorer.model.main_graph import graph_document, main_flow
+from savedmodel_explorer.model.network.building import build_network
+from savedmodel_explorer.model.network.ports import Ports
+from savedmodel_explorer.model.ops.view import Wire
+from savedmodel_explorer.model.signatures import Encoding
+from savedmodel_explorer.text import counted, listed, size_text
+
+_PREDICT = "tensorflow/serving/predict"
+_ONLY_A_GRAPH = "It is a plain graph, for a server or tf.saved_model.load; Keras cannot load it."
+
+
+def note_freeze(draft: Draft, _: Edit) -> str:
+    if draft.document.keras_file or not graph_document(draft.document).meta:
+        raise RefusedEdit("only a SavedModel, or a checkpoint with its .meta, is frozen")
+    draft.plan.freezes = True
+    return "The copy is one .pb file, with constants in place of variables."
+
+
+def note_keep_only(draft: Draft, edit: Edit) -> str:
+    if edit.subject not in (keys := [one.key for one in draft.edited_document().public_signatures]):
+        raise RefusedEdit(
+            f"there is no signature {edit.subject}; there are: {listed(keys, 20) or 'none'}"
+        )
+    draft.plan.signature = edit.subject
+    return f"Only what the signature {edit.subject} needs is kept."
+
+
+def note_cut(draft: Draft, edit: Edit) -> str:
+    if draft.plan.layer:
+        raise RefusedEdit("a copy is cut only once")
+    if draft.document.keras_file:
+        return cut_keras_model(draft, edit.subject)
+    draft.plan.layer = edit.subject
+    return f"The only output is what the layer {edit.subject} gives."
+
+
+def _cut(document: Document, flow: Flow, name: str) -> tuple[Flow, str]:
+    if flow is not main_flow(document):
+        raise RefusedEdit("the layers are known only for the first signature")
+    path, layer = find_layer(build_network(document, {}, needs_steps=True), name)
+    if not layer.tensors:
+        raise RefusedEdit(f"the layer {name} gives no tensor of its own in the graph")
+    (step, output), entry = layer.tensors[0], flow.entry
+    entry = EntryPoint(entry.key, entry.inputs, {layer.name: Wire(step.op, output)})
+    return Flow(flow.inliner, flow.types, entry), "/".join(path)
+
+
+def _chosen_flow(document: Document, key: str | None) -> Flow:
+    flow = document.flows.of_signature(key) if key and document.flows else main_flow(document)
+    if (
+        flow is None
+        or not flow.outputs
+        or (document.is_saved_model and not document.public_signatures)
+    ):
+        raise RefusedEdit("it has no signature, and no outputs that can be told from its graph")
+    signature = document.signatures.get(flow.entry.key)
+    for name, port in (signature.inputs | signature.outputs).items() if signature else ():
+        if port.encoding != Encoding.DENSE:
+            raise RefusedEdit(f"the value {name} is {port.encoding}, and so is not one tensor")
+    return flow
+
+
+def _correspondence(
+    draft: Draft, document: Document, flat: FlatGraph, layer: str | None, is_file: bool
+) -> Correspondence:
+    """In a .pb file, each input and output goes by the name of its op."""
+    key = flat.flow.entry.key or None
+    same = Correspondence(
+        key, key, {name: name for name in flat.inputs}, {name: name for name in flat.outputs}
+    )
+    earlier = next(
+        (call for call in calls_between(draft.document, document) if call.copy_key == key), same
+    )
+    inputs = {(op if is_file else name): earlier.inputs[name] for name, op in flat.inputs.items()}
+    outputs = {
+        (op if is_file else name): earlier.outputs.get(name, name)
+        for name, op in flat.outputs.items()
+    }
+    return Correspondence(earlier.source_key, None if is_file else key, inputs, outputs, layer)
+
+
+def rebuild(draft: Draft) -> str | None:
+    """Build the new graph, if any edit asked for one, and say what it holds."""
+    plan, is_bare = draft.plan, not draft.document.is_saved_model
+    if not (plan.freezes or plan.signature or plan.layer or (is_bare and draft.changed_model)):
+        return None
+    document = draft.edited_document()
+    flow, layer = _chosen_flow(document, plan.signature), None
+    if plan.layer:
+        flow, layer = _cut(document, flow, plan.layer)
+    ports = Ports(document, flow, {})
+    flat, is_file = FlatGraph(document, flow, ports.inputs), plan.freezes or is_bare
+    draft.calls = [_correspondence(draft, document, flat, layer, is_file)]
+    if is_file:
+        count = freeze(flat)
+        if (size := flat.graph.ByteSize()) > limits.PROTOBUF_BYTES:
+            raise RefusedEdit(f"the frozen graph would be {size_text(size)}, and a .pb holds 2 GB")
+        draft.frozen_graph = flat.graph
+        taken, given = (listed(ops.values(), 20) or "none" for ops in (flat.inputs, flat.outputs))
+        ends = f"Its inputs are {taken}, and its outputs {given}."
+        return f"{counted(count, 'variable')} became constants. {ends}" if count else ends
+    key = flow.entry.key
+    method = _PREDICT if layer else document.signatures[key].method_name
+    draft.changed_model, new_keys = as_saved_model(flat, key, method, ports.inputs, ports.outputs)
+    draft.changed_objects, draft.is_bare_export = None, True
+    if document.tensors:
+        draft.new_keys = {name: new_keys.get(name) for name in draft.bundle}
+    kept = counted(len(flat.variables), "variable")
+    graph_size = size_text(draft.changed_model.ByteSize())
+    return f"The graph is now {graph_size}, with {kept}. {_ONLY_A_GRAPH}"
