@@ -4,6 +4,9 @@ import fnmatch
 import json
 import re
 
+import numpy as np
+import pytest
+
 from support import ask, call
 from support.recorded import each, rows
 
@@ -20,7 +23,7 @@ def fits(pattern, got):
 
 
 @each(rows("CASES.json"), "call")
-def test_a_case_gets_its_recorded_verdict(folder, row):
+def test_a_case_gets_its_recorded_verdict(folder, row, in_this_process):
     words = [re.sub(r"(?:^|(?<==))@", lambda _: f"{folder}/", word) for word in row["call"].split()]
     answer = call(*words, "--json")
     assert answer.status in row["status"]
@@ -49,3 +52,36 @@ def test_a_summary_says_what_keras_says(folder, row):
 def test_each_loader_does_what_it_is_said_to(folder, row):
     loaders = ask("check", folder / row["target"])["loaders"]
     assert {name: loaders[name]["loads"] for name in loaders} | {"target": row["target"]} == row
+
+
+def assert_recorded(got, wanted):
+    assert (got["dtype"], got["shape"]) == (wanted.get("dtype", got["dtype"]), wanted["shape"])
+    figures = wanted.get("stats", {})
+    slack = wanted.get("tolerance", 1e-4) * max(
+        abs(figures.get("min", 0)), abs(figures.get("max", 0))
+    )
+    first = wanted.get("values", [])
+    ours = np.ravel(
+        np.array(got.get("values") or [], object) if got["shape"] else [got.get("values")]
+    )
+    assert ours[: len(first)].tolist() == pytest.approx(first, abs=slack)
+    assert {name: got["stats"][name] for name in figures} == pytest.approx(figures, abs=slack)
+
+
+@each(rows("PREDICTIONS.json"), "target")
+def test_a_prediction_is_what_tensorflow_gave(folder, row, in_this_process):
+    flags = [re.sub(r"(?:^|(?<==))@", lambda _: f"{folder}/", flag) for flag in row["flags"]]
+    if feeds := row.get("inputs"):
+        flags += [
+            "--inputs",
+            ";".join(f"{key}={folder / row['feeds']}[{feeds[key]}]" for key in feeds),
+        ]
+    answer = ask("predict", folder / row["target"], *flags)
+    layers = {layer["name"]: layer["outputs"] for layer in answer.get("layers", [])}
+    for name, wanted in row.get("layers", {}).items():
+        assert_recorded(layers[name][0], wanted)
+    for key, wanted in row["outputs"].items():
+        assert_recorded(answer["outputs"][key], wanted)
+    assert [one["label"] for one in answer.get("top", [])][: len(row.get("top", []))] == row.get(
+        "top", []
+    )

@@ -64,7 +64,11 @@ def test_renaming_changes_no_count_shape_edge_or_class(model, tmp_path):
     for total in ("parameters", "trainable_parameters", "multiply_adds"):
         assert after[total] == before[total]
     for side in ("inputs", "outputs"):
-        assert sorted(map(str, after[side].values())) == sorted(map(str, before[side].values()))
+        ours, theirs = (
+            sorted(str(port | {"layer": None}) for port in summary[side].values())
+            for summary in (after, before)
+        )
+        assert ours == theirs
     assert not names or {layer["name"] for layer in every_layer(after)} != names
 
 

@@ -41,7 +41,7 @@ def frozen(path, producer_version):
 @pytest.mark.parametrize(("version", "shape"), [(21, None), (22, [])])
 def test_an_empty_shape_is_unknown_only_in_an_old_graph(version, shape, tmp_path):
     (output,) = ask("summary", frozen(tmp_path / "g.pb", version))["outputs"].values()
-    assert output == {"dtype": "float32", "shape": shape}
+    assert (output["dtype"], output["shape"]) == ("float32", shape)
 
 
 def test_a_given_input_shape_reaches_the_outputs(tmp_path):

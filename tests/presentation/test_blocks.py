@@ -68,7 +68,7 @@ def test_a_damaged_graph_is_not_said_to_have_no_signatures():
 def test_a_summary_names_the_ops_that_hide_their_work(kind, is_closed, tmp_path):
     with editing_function(model := copy_of("debug-info", tmp_path), "__inference_serve") as body:
         next(op for op in body.node_def if op.op == "MatMul").op = kind
-    assert (f"inside {kind}" in call("summary", model).out) == is_closed
+    assert (f"({kind})" in call("summary", model).out) == is_closed
 
 
 def test_a_frozen_graph_names_them_too(tmp_path):

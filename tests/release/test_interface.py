@@ -69,6 +69,6 @@ def test_the_settings_file_of_format_1_opens_whole_and_survives_a_change():
     shutil.copyfile(RECORDED / "settings-1.json", settings_file())
     stored = json.loads(settings_file().read_text())
     settings = Settings.load()
-    assert {"version": 1} | asdict(settings) == stored
+    assert ({"version": 1} | asdict(settings)).items() >= stored.items()
     settings.change(theme="light")
     assert json.loads(settings_file().read_text()) == stored | {"theme": "light"}

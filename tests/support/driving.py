@@ -57,6 +57,10 @@ class User:
         self.choose(f"panel {title}")
         return (self.page.left.built | self.page.right.built)[title]
 
+    def stored_tree(self):
+        self.window.change_settings(show_stored=True)
+        return self.panel("Objects").stored
+
     def select(self, path):
         self.page.session.select(naming.find_ref(self.page.document, path))
         self.wait()

@@ -21,7 +21,7 @@ EXPORTS = [
     "made/text-lookup",
     "predictions/sentences/export",
     "predictions/masked-words/export",
-    "predictions/nested/export",
+    "predictions/resized/export",
     "predictions/groups-and-dilation/export",
     "converting/map-over-the-batch",
     "converting/inverse-in-a-branch",

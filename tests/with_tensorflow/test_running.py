@@ -119,21 +119,25 @@ def test_the_frozen_build_runs_without_leaking_its_libraries(tmp_path):
     assert "_internal" not in seen and "_PYI" not in seen
 
 
-def test_the_run_dialog_shows_the_outputs(qtbot):
-    from savedmodel_explorer.gui.dialogs.run import RunDialog
+def test_the_try_panel_runs_in_tensorflow_only_when_asked(qtbot):
     from savedmodel_explorer.gui.window.main_window import MainWindow
     from savedmodel_explorer.system.settings import Settings
     from support.driving import User
 
     qtbot.addWidget(window := MainWindow(Settings(python=PYTHON)))
     (user := User(window)).open(MADE / "debug-info")
-    user.choose("run")
-    dialog = user.page.findChild(RunDialog)
-    dialog.fields["features"].setText("np.ones((5, 8))")
-    dialog.start.click()
+    panel = user.panel("Try")
+    panel.engine.setCurrentIndex(1)
+    panel.engine.activated.emit(1)
     user.wait()
-    assert dialog.outputs.table.model().rowCount() == 5
-    dialog.close()
+    panel.inputs.fields["features"].setText("np.ones((5, 8))")
+    panel.inputs.entered.emit()
+    user.wait()
+    assert not panel.results.prediction.outputs
+    panel.start.click()
+    user.wait()
+    assert panel.results.values.table.model().rowCount() == 5
+    assert "Ran in TensorFlow" in panel.outcome.toPlainText()
 
 
 def test_the_api_runs_as_the_command_does():

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import savedmodel_explorer as explorer
-from savedmodel_explorer.analysis.calls.inputs import given_examples
+from savedmodel_explorer.analysis.calls.expressions import parse_examples
 from savedmodel_explorer.analysis.checks.warmup import WARMUP_FILE
 from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE, ask, call
@@ -74,7 +74,7 @@ def test_ids_say_their_range_and_a_picture_is_built_by_code():
 
 
 def test_examples_given_on_the_command_line_keep_their_types():
-    (record,) = given_examples('x=[{"a": [1], "b": [1.0], "c": ["é"]}]')["x"]
+    (record,) = parse_examples("x", '[{"a": [1], "b": [1.0], "c": ["é"]}]')
     features = messages.SequenceExample.FromString(record).context.feature
     kinds = [features[name].WhichOneof("kind") for name in "abc"]
     assert kinds == ["int64_list", "float_list", "bytes_list"]

@@ -13,7 +13,7 @@ from support.driving import rows
 )
 def test_the_object_model(path, user, qtmodeltester):
     user.open(path)
-    model = user.panel("Objects").model
+    model = user.stored_tree().model
     qtmodeltester.check(model, force_py=True)
     user.choose("show_raw")
     assert len(list(rows(model))) >= len(user.page.document.objects)
@@ -22,11 +22,11 @@ def test_the_object_model(path, user, qtmodeltester):
 def test_buckets_within_buckets(user, qtmodeltester, tmp_path, monkeypatch):
     monkeypatch.setattr(lazy_tree, "MOST_ROWS", 100)
     user.open(wide_checkpoint(tmp_path / "wide", 10_050), "layers/layer_9950")
-    panel = user.panel("Objects")
+    panel = user.stored_tree()
     index = panel.view.currentIndex()
     assert [index.data(), index.parent().parent().data()] == ["layer_9950", "0 – 9,999"]
     user.open(wide_checkpoint(tmp_path / "narrow", 250))
-    qtmodeltester.check(user.panel("Objects").model, force_py=True)
+    qtmodeltester.check(user.stored_tree().model, force_py=True)
 
 
 def test_the_outline_model(user, qtmodeltester):

@@ -42,6 +42,9 @@ def test_edits_collect_with_undo_and_are_saved_as_a_copy(user, tmp_path):
     dialog.save_to(tmp_path / "copy")
     user.wait()
     assert list(explorer.open(tmp_path / "copy").signatures) == ["predict"]
+    assert "computes the same" in dialog.preview.toPlainText()
+    dialog.open_copy(is_compared=True)
+    user.wait()
     assert type(user.page).__name__ == "ComparisonPage"
 
 

@@ -18,7 +18,7 @@ def test_a_model_opens_on_its_overview(user):
 
 def test_clicking_a_variable_shows_its_values_and_back_returns(user):
     page = user.open(MADE / "guide-checkpoints")
-    tree = user.panel("Objects").view
+    tree = user.stored_tree().view
     user.click(tree, "kernel")
     assert (user.path, page.right.kind.title) == ("net/l1/kernel", "Values")
     assert [name for name, _ in page.toolbar.breadcrumbs.steps][-3:] == ["net", "l1", "kernel"]
@@ -44,7 +44,7 @@ def test_a_link_in_the_inspector_jumps(user):
 
 def test_a_cycle_ends_in_a_link_and_expand_all_returns(user):
     user.open(MADE / "cycles-and-sharing")
-    panel = user.panel("Objects")
+    panel = user.stored_tree()
     user.choose("expand_all")
     assert panel.model.rows_built < 500
     user.click(panel.view, "itself")
@@ -56,14 +56,14 @@ def test_search_reveals_a_variable_under_a_wide_parent(user, tmp_path):
     page = user.open(wide_checkpoint(tmp_path / "wide", 20_000))
     user.search("layer_19999")
     user.press(page.toolbar.search, Qt.Key.Key_Escape)
-    panel = page.left.panel()
+    panel = user.stored_tree()
     assert (user.path, panel.view.currentIndex().data()) == ("layers/layer_19999", "layer_19999")
     assert panel.model.rows_built < 1000
 
 
 def test_a_deep_object_is_shown_below_a_nearby_ancestor(user, tmp_path):
     user.open(deep_checkpoint(tmp_path / "deep", 5000), "#5000")
-    panel = user.panel("Objects")
+    panel = user.stored_tree()
     assert panel.model.item(panel.view.currentIndex()).node == 5000 and panel.model.rows_built < 50
     user.select("root")
     assert panel.view.currentIndex().data() == "root"
@@ -129,7 +129,7 @@ def test_picking_a_runtime_checks_again(user):
     page = user.open(MADE / "debug-info")
     page.problems.set_runtime("1.15")
     user.wait()
-    assert next(rows(page.problems.view.model()))[1] == "runtime-too-old"
+    assert next(rows(page.problems.view.model()))[0] == "Runtime too old"
 
 
 def test_markup_from_a_file_stays_text(user, tmp_path):
@@ -141,7 +141,7 @@ def test_markup_from_a_file_stays_text(user, tmp_path):
     page = user.open(model, name)
     labels = [label for label in page.findChildren(QLabel) if name in label.text()]
     assert labels and {label.textFormat() for label in labels} == {Qt.TextFormat.PlainText}
-    tooltip = user.panel("Objects").view.currentIndex().data(Qt.ItemDataRole.ToolTipRole)
+    tooltip = user.stored_tree().view.currentIndex().data(Qt.ItemDataRole.ToolTipRole)
     assert "&lt;img" in tooltip and "<img" not in tooltip
     assert name in user.panel("Overview").browser.toPlainText()
 
@@ -159,8 +159,8 @@ def test_a_cancelled_check_is_no_pass(user, monkeypatch):
 
     monkeypatch.setattr(data, "_look_at", cancelled)
     page = user.open(MADE / "debug-info")
-    assert page.chips[0].icon == "search"
-    assert "the check did not finish" in page.right.panel().browser.toPlainText()
+    assert page.chips[0].text == "Not checked"
+    assert "Health: unknown. Cancelled" in page.right.panel().browser.toPlainText()
 
 
 @pytest.mark.parametrize("name", ["classifier.keras", "classifier.h5"])

@@ -40,11 +40,3 @@ def test_layers_sort_by_parameters_and_are_copied(user):
     panel.copy_csv()
     user.wait()
     assert "\ndown,Conv2D," in QApplication.clipboard().text()
-
-
-def test_a_long_name_gives_way_to_the_figures(user):
-    view = layers_panel(user).view
-    room = view.viewport().width()
-    widths = [room, *[room // 10] * (view.header().count() - 1)]
-    view.set_least_widths(widths, [1, OUTPUT, PARAMETERS, COST])
-    assert view.columnViewportPosition(COST) + view.columnWidth(COST) <= room

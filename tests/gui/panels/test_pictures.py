@@ -37,7 +37,11 @@ def test_a_scope_opens_in_place_and_a_variable_links_to_its_values(user):
     click(user, canvas, painting.toggle_rect(box(canvas, "conv")).center())
     assert painting.box_rect(box(canvas, "conv")).contains(painting.box_rect(box(canvas, "Conv2D")))
     click(user, canvas, painting.line_rect(box(canvas, "Conv2D"), 0).center())
-    assert (user.path, page.right.kind.title) == ("layer_with_weights-0/kernel", "Values")
+    assert (user.path, page.right.kind.title) == ("layer_with_weights-0/kernel", "Graph")
+    assert (
+        sum(page.inspector.summary.bars.spread.counts)
+        == page.inspector.summary.bars.spread.figures.count
+    )
     user.choose("back")
     assert page.right.kind.title == "Graph" and box(canvas, "Conv2D")
 

@@ -37,6 +37,7 @@ class MainWindow(TabbedWindow):
         for name, fill in fillers.items():
             menu = self.submenus[name] = next(iter(self.findChildren(QMenu, name)))
             menu.aboutToShow.connect(menu.clear)
+            self.tab_closed.connect(menu.clear)  # Its items would keep a document alive.
             menu.aboutToShow.connect(partial(fill, menu))
 
     def commands(self) -> Commands:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QPoint, QSize, Qt
+from PySide6.QtCore import QPoint, QSize, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QMouseEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QTabBar, QTabWidget
 
@@ -36,6 +36,8 @@ def _tab_text(title: str) -> str:
 
 
 class TabbedWindow(QMainWindow):
+    tab_closed = Signal()
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings, self.tasks = settings, Tasks()
@@ -169,6 +171,7 @@ class TabbedWindow(QMainWindow):
         tab.release()
         self.tabs.removeTab(self.tabs.indexOf(tab))
         tab.deleteLater()
+        self.tab_closed.emit()
         self.refresh()
         # Frees the document, and with it any unpacked archive that no other tab shares.
         collector().collect_soon()

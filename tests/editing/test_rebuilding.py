@@ -1,0 +1,136 @@
+"""A frozen, cut or reshaped copy computes what its source does, or is refused by name."""
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+import savedmodel_explorer as explorer
+from savedmodel_explorer.editing.rebuilding import freezing
+from support import FIXTURES, MADE, call
+
+pytestmark = pytest.mark.usefixtures("in_this_process")
+CONVERTING, RECURRENT = FIXTURES / "converting", FIXTURES / "networks" / "recurrent-keras3"
+SEGMENTER = FIXTURES / "networks" / "segmenter-keras3"
+
+
+def copy_of(source, out, *edits):
+    answer = explorer.open(source).edit(out, edits)
+    assert (answer["refused"], answer["computes_the_same"]) == ([], True)
+    return explorer.open(answer["written"])
+
+
+def refusal(source, tmp_path, *edits):
+    answer = explorer.open(source).edit(tmp_path / "copy", edits)
+    assert list(tmp_path.iterdir()) == []
+    return answer["refused"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    "source", [RECURRENT / "export", MADE / "text-lookup", MADE / "tf1-checkpoint"]
+)
+def test_a_frozen_copy_has_no_variables(source, tmp_path):
+    copy = copy_of(source, tmp_path / "frozen.pb", "freeze")
+    assert copy.kind == "graph_def"
+    assert b"VarHandleOp" not in copy.path.read_bytes()
+    assert [finding for finding in copy.check() if finding["severity"] == "error"] == []
+
+
+def test_the_ops_of_a_frozen_copy_have_the_signatures_keys(tmp_path):
+    (key,) = explorer.open(SEGMENTER / "export").summary()["inputs"]
+    edits = ("rename-input", f"{key}=photo"), ("rename-output", "output_0=mask"), "freeze"
+    summary = copy_of(SEGMENTER / "export", tmp_path / "frozen.pb", *edits).summary()
+    assert (list(summary["inputs"]), list(summary["outputs"])) == (["photo"], ["mask"])
+
+
+def test_state_that_a_call_changes_is_refused_by_name(tmp_path):
+    assert "changes kernel" in refusal(CONVERTING / "running-total", tmp_path, "freeze")
+
+
+def test_a_copy_that_computes_something_else_is_not_written(tmp_path, monkeypatch):
+    honest = freezing.constant
+    monkeypatch.setattr(freezing, "constant", lambda name, values: honest(name, values * 2))
+    assert "other values" in refusal(SEGMENTER / "export", tmp_path, "freeze")
+
+
+def test_keeping_one_signature_drops_the_rest(tmp_path):
+    source = FIXTURES / "production" / "bert" / "saved_model"
+    copy = copy_of(source, tmp_path / "copy", ("keep-only", "serving_default"))
+    assert list(copy.signatures) == ["serving_default"]
+    assert (copy.path / "saved_model.pb").stat().st_size < (
+        source / "saved_model.pb"
+    ).stat().st_size / 5
+    assert sorted(path.name for path in copy.path.iterdir()) == ["saved_model.pb", "variables"]
+
+
+@pytest.mark.parametrize(
+    ("name", "out"), [("export", "copy"), ("frozen.pb", "copy.pb"), ("model.keras", "copy.keras")]
+)
+def test_a_cut_leaves_the_later_weights_out(name, out, tmp_path):
+    source = explorer.open(RECURRENT / name)
+    copy = copy_of(source.path, tmp_path / out, ("cut-at", "both_ways"))
+    assert list(copy.summary()["outputs"]) == ["both_ways"]
+    assert 0 < copy.summary()["parameters"] < source.summary()["parameters"]
+
+
+def test_a_cut_inside_a_nested_model(tmp_path):
+    source = explorer.open(FIXTURES / "predictions" / "nested" / "model.keras")
+    paths = [
+        layer["name"] for layer in source.predict(layers=True)["layers"] if "/" in layer["name"]
+    ]
+    answers = [
+        source.edit(tmp_path / f"{n}.keras", [("cut-at", path)]) for n, path in enumerate(paths)
+    ]
+    assert all(
+        one["computes_the_same"] or "shared" in one["refused"][0]["message"] for one in answers
+    )
+    assert any(one["written"] for one in answers)
+
+
+@pytest.mark.parametrize(
+    ("name", "out"), [("export", "copy"), ("frozen.pb", "copy.pb"), ("model.keras", "copy.keras")]
+)
+def test_a_size_is_fixed_and_freed_again(name, out, tmp_path):
+    (key,) = explorer.open(SEGMENTER / name).summary()["inputs"]
+    fixed = copy_of(SEGMENTER / name, tmp_path / out, ("input-shape", f"{key}=5,48,48,3"))
+    assert [port["shape"][:3] for port in fixed.summary()["outputs"].values()] == [[5, 48, 48]]
+    freed = copy_of(fixed.path, tmp_path / f"free-{out}", ("input-shape", f"{key}=?,48,48,3"))
+    assert freed.summary()["inputs"][key]["shape"] == [None, 48, 48, 3]
+
+
+def test_a_size_that_an_op_holds_is_not_freed(tmp_path):
+    message = refusal(CONVERTING / "lstm-fixed-batch", tmp_path, ("input-shape", "x=?,5,3"))
+    assert "(TensorListReserve) holds the size 1" in message
+
+
+def test_a_size_that_the_weights_hold_is_not_freed(tmp_path):
+    assert "holds" in refusal(
+        FIXTURES / "predictions/tables/model.keras", tmp_path, ("input-shape", "x=?,?")
+    )
+
+
+@pytest.mark.parametrize(
+    "edit", [("cut-at", "absent"), ("keep-only", "absent"), ("input-shape", "absent=1")]
+)
+def test_what_is_absent_is_named(edit, tmp_path):
+    assert "absent" in refusal(SEGMENTER / "export", tmp_path, edit)
+
+
+def test_safetensors_holds_the_weights_under_their_readable_names(tmp_path):
+    source, out = MADE / "keras2-tf215", tmp_path / "weights.safetensors"
+    assert call("tensors", source, "--out", out).status == 0
+    written, model = load_file(out), explorer.open(source)
+    assert sum(values.size for values in written.values()) == model.summary()["parameters"]
+    np.testing.assert_array_equal(written["conv/kernel"], model.tensor("conv/kernel"))
+
+
+def test_obstacles_reach_the_api():
+    model = explorer.open(CONVERTING / "gelu-exact")
+    verdicts = model.converters()
+    assert (verdicts["tflite"]["converts"], verdicts["onnx"]["converts"]) == (True, False)
+    assert "from_saved_model" in verdicts["tflite"]["code"]
+    assert [one["op"] for one in model.check(converters=["onnx"]) if "converter" in one] == ["Erfc"]
+
+
+def test_tflite_warns_that_it_reorders_outputs():
+    assert "reorders" in call("check", CONVERTING / "three-heads", "--for", "tflite").out
+    assert "reorders" not in call("check", CONVERTING / "gelu-exact", "--for", "tflite").out

@@ -1,0 +1,93 @@
+"""A person drops a file on the Try panel or types into it, and sees the answer and each layer."""
+
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDropEvent
+from PySide6.QtTest import QTest
+
+from savedmodel_explorer.bundled import EXAMPLE
+from savedmodel_explorer.gui.widgets.values_view import TILES
+from savedmodel_explorer.model.refs import InPanel, SignatureRef
+from support import FIXTURES
+
+PREDICTIONS = FIXTURES / "predictions"
+
+
+def drop(user, panel, path):
+    (data := QMimeData()).setUrls([QUrl.fromLocalFile(path)])
+    buttons, keys = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+    panel.dropEvent(QDropEvent(QPointF(9, 9), Qt.DropAction.CopyAction, data, buttons, keys))
+    user.wait()
+
+
+def type_into(user, panel, key, text):
+    QTest.keyClicks(panel.inputs.fields[key], text)
+    user.press(panel.inputs.fields[key], Qt.Key.Key_Return)
+
+
+def test_the_example_answers_in_two_clicks(user):
+    user.choose("example")
+    assert "try it" in user.page.right.panel().browser.toPlainText()
+    user.page.right.panel().browser.followed.emit(InPanel(SignatureRef("serving_default"), "Try"))
+    user.wait()
+    panel = user.page.right.panel()
+    assert panel.results.answer.bars.scores[0].label == "star"
+    assert "sent as 0 to 255" in panel.outcome.toPlainText() and panel.outcome.height() > 10
+
+
+def test_a_dropped_folder_is_a_batch_that_exports(user, tmp_path, in_this_process):
+    user.open(PREDICTIONS / "pictures" / "model.keras")
+    drop(user, panel := user.panel("Try"), PREDICTIONS / "pictures")
+    assert panel.results.answer.example.itemText(1) == "fits.png: red over blue"
+    panel.results.export_to(tmp_path / "answers.csv", False)
+    user.wait()
+    assert len((tmp_path / "answers.csv").read_text().splitlines()) == 6
+
+
+def test_a_typed_sentence(user, in_this_process):
+    user.open(PREDICTIONS / "sentences" / "export")
+    type_into(user, panel := user.panel("Try"), "text", "The soup was lovely")
+    assert panel.results.answer.bars.scores[0].label == "cross"
+
+
+def test_a_click_on_a_layer_shows_its_feature_maps(user, in_this_process):
+    page = user.open(EXAMPLE)
+    user.panel("Try").results.colour.click()
+    user.wait()
+    graph = page.right.panel()
+    graph.canvas.select(next(b for b in graph.canvas.picture.boxes if b.box.subtitle == "edges"))
+    user.wait()
+    assert len(set(graph.canvas.emphasis.heats.values())) > 5
+    assert graph.activation.modes.currentIndex() == TILES
+    assert graph.activation.title.text() == "edges   float32[1,16,16,24]"
+
+
+def test_the_first_nan_is_marked_with_its_weight(user, in_this_process):
+    page = user.open(PREDICTIONS / "nan-weight" / "export")
+    type_into(user, panel := user.panel("Try"), "x", "[[1, 2, 3, 4]]")
+    assert (
+        "middle gives NaN, since its weight middle/kernel holds NaN" in panel.outcome.toPlainText()
+    )
+    panel.results.colour.click()
+    user.wait()
+    assert (
+        "error",
+        "first NaN, from middle/kernel",
+    ) in page.right.panel().canvas.emphasis.flags.values()
+
+
+def test_two_models_are_compared_on_this_input(user, in_this_process):
+    user.open(PREDICTIONS / "compared" / "retrained-export")
+    user.open(PREDICTIONS / "compared" / "model.keras")
+    (panel := user.panel("Try")).other.setCurrentIndex(1)
+    type_into(user, panel, "x", "[[1, 2, 3, 4]]")
+    assert "first differ at middle" in panel.results.comparison.toPlainText()
+
+
+def test_what_cannot_be_computed_offers_tensorflow_with_its_risks(user, in_this_process):
+    user.open(PREDICTIONS / "python-op" / "export")
+    (panel := user.panel("Try")).start.click()
+    user.wait()
+    assert "EagerPyFunc" in panel.outcome.toPlainText()
+    panel.outcome.anchorClicked.emit(QUrl("link:0"))
+    user.wait()
+    assert panel.start.text() == "Run" and "PyFunc" in panel.tensorflow.risks.text()
