@@ -13,12 +13,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-FIXTURES = Path(__file__).resolve().parents[1] / "tests" / "fixtures" / "made"
+ROOT = Path(__file__).resolve().parents[1]
+FIXTURES, EXAMPLE = ROOT / "tests" / "fixtures" / "made", ROOT / "resources" / "example"
 PANELS = (
     "Objects Signatures Tensors Ops Files Overview Layers Signature Values Heatmap Histogram "
-    "Graph Request Sizes Search Problems Run Explain Validate Edit Palette "
+    "Graph Request Sizes Search Problems Try Explain Validate Edit Palette "
     "Timeline Vocabulary About Compare Restore CollectionPage"
 )
+TOKENIZER = {
+    "version": "1.0",
+    "pre_tokenizer": {"type": "Whitespace"},
+    "model": {"type": "WordLevel", "vocab": {"[UNK]": 0, "good": 5}, "unk_token": "[UNK]"},
+}
 KEPT_VARIABLES = ("DISPLAY", "XAUTHORITY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM", "SYSTEMROOT")
 
 
@@ -55,6 +61,17 @@ def main(program: Path) -> None:
         call(program, folder, "vocabulary", FIXTURES / "text-lookup")
         call(program, folder, "picture", model, "--out", "picture.png")
         call(program, folder, "edit", model, "--out", "edited", "--rename-input", "image=x")
+        call(program, folder, "edit", model, "--out", "frozen.pb", "--freeze")
+        call(program, folder, "tensors", model, "--out", "weights.safetensors")
+        call(program, folder, "vocabulary", FIXTURES / "../values/text-keras2", "--text", "film")
+        call(program, folder, "predict", FIXTURES / "../values/text-keras2", "--text", "A film!")
+        (folder / "tokenizer.json").write_text(json.dumps(TOKENIZER))
+        sentence = ("--text", "good soup", "--tokenizer", "tokenizer.json")
+        call(program, folder, "predict", FIXTURES / "../production/bert/saved_model", *sentence)
+        sample = ("--inputs", EXAMPLE / "sample.png", "--json")
+        answer = json.loads(call(program, folder, "predict", EXAMPLE / "image-classifier", *sample))
+        if answer["top"][0]["label"] != "star":
+            sys.exit(f"The sample picture was taken for {answer['top']}")
         # Without a working child process, this file would hang the program.
         data = (FIXTURES / "keras3-files" / "classifier.h5").read_bytes()
         at = data.index(b"GCOL") + 16

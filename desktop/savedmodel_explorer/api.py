@@ -263,7 +263,7 @@ class Model:
         text: str | None = None,
     ) -> _Json:
         """List the vocabularies, look a token or an id up in each, and split a text."""
-        from savedmodel_explorer.analysis.browsing.tokens import look_up
+        from savedmodel_explorer.analysis.tokens.lookup import look_up
         from savedmodel_explorer.presentation.answers.vocabulary import vocabulary_json
 
         return vocabulary_json(look_up(self._document, find, id, nearest, text))
@@ -272,8 +272,8 @@ class Model:
         self, folder: _Path, name: str | None = None, *, overwrite: bool = False
     ) -> None:
         """Write a vocabulary and its embedding as the two files of the Embedding Projector."""
-        from savedmodel_explorer.analysis.browsing.tokens import choose_vocabulary
         from savedmodel_explorer.analysis.tensors.embeddings import export_for_projector
+        from savedmodel_explorer.analysis.tokens.lookup import choose_vocabulary
 
         vocabulary = choose_vocabulary(self._document, name)
         export_for_projector(self._document, vocabulary, Path(folder), overwrite)

@@ -30,6 +30,7 @@ _MODULES = {
     "tokenize_text": "model.vocabularies.tokenizing",
     "decode_hdf5": "formats.keras.hdf5_child",
     "study_model": "presentation.study",
+    "split_in_graph": "analysis.tokens.splitting",
     "compare_copy": "analysis.predicting.confirming",
     "compute_prediction": "analysis.predicting.computing",
 }

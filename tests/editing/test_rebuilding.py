@@ -37,9 +37,9 @@ def test_a_frozen_copy_has_no_variables(source, tmp_path):
 
 def test_the_ops_of_a_frozen_copy_have_the_signatures_keys(tmp_path):
     (key,) = explorer.open(SEGMENTER / "export").summary()["inputs"]
-    edits = ("rename-input", f"{key}=photo"), ("rename-output", "output_0=mask"), "freeze"
+    edits = ("rename-input", f"{key}=photo"), ("rename-output", "mask=regions"), "freeze"
     summary = copy_of(SEGMENTER / "export", tmp_path / "frozen.pb", *edits).summary()
-    assert (list(summary["inputs"]), list(summary["outputs"])) == (["photo"], ["mask"])
+    assert (list(summary["inputs"]), list(summary["outputs"])) == (["photo"], ["label", "regions"])
 
 
 def test_state_that_a_call_changes_is_refused_by_name(tmp_path):
@@ -92,7 +92,10 @@ def test_a_cut_inside_a_nested_model(tmp_path):
 def test_a_size_is_fixed_and_freed_again(name, out, tmp_path):
     (key,) = explorer.open(SEGMENTER / name).summary()["inputs"]
     fixed = copy_of(SEGMENTER / name, tmp_path / out, ("input-shape", f"{key}=5,48,48,3"))
-    assert [port["shape"][:3] for port in fixed.summary()["outputs"].values()] == [[5, 48, 48]]
+    assert sorted(port["shape"] for port in fixed.summary()["outputs"].values()) == [
+        [5, 3],
+        [5, 48, 48, 1],
+    ]
     freed = copy_of(fixed.path, tmp_path / f"free-{out}", ("input-shape", f"{key}=?,48,48,3"))
     assert freed.summary()["inputs"][key]["shape"] == [None, 48, 48, 3]
 

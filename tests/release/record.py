@@ -12,6 +12,7 @@ from support import call, interface
 RANKER = "@made/serving-repo/ranker"
 TRANSFORMER = "@networks/transformer-keras3/export"
 PAIRS = "@made/restore-pairs"
+PREDICTIONS = "@predictions"
 CALLS = [
     "show @made/keras2-tf215 --list_ops",
     "show --dir @made/tf1-two-graphs --tag_set train --all",
@@ -91,6 +92,24 @@ CALLS = [
     "edit @made/keras2-tf215 --out %copy --rename-input image=x --strip-training-state",
     "edit @made/keras2-tf215 --out %copy --drop-signature absent",
     "edit @faulty/stale-shard --out %copy --fix --dry-run",
+    f"edit {TRANSFORMER} --out %frozen.pb --freeze",
+    f"edit {TRANSFORMER} --out %copy --keep-only serve",
+    "edit @networks/recurrent-keras3/model.keras --out %cut.keras --cut-at both_ways",
+    "edit @networks/segmenter-keras3/export --out %copy --input-shape image=1,8,8,3",
+    "edit @converting/running-total --out %frozen.pb --freeze",
+    "tensors @made/debug-info --out %all.safetensors",
+    "check @converting/gelu-exact --for tflite --for onnx",
+    "check @converting/three-heads --for tflite",
+    f"diff {RANKER}/1 {RANKER}/2 --report %report.html",
+    "diff @production/bert/hub @production/bert-tuned/hub",
+    "show @production/bert/hub",
+    "summary @production/bert/saved_model",
+    "vocabulary @values/text-keras2 --text film",
+    f"predict {PREDICTIONS}/trained-image-classifier/model.keras --seed 1 --layers --csv %a.csv",
+    f"predict {RANKER}/1 --seed 1 --compare {RANKER}/2 --layer hidden --outdir %out",
+    f"predict {PREDICTIONS}/nan-weight/model.keras --seed 1",
+    f"predict {PREDICTIONS}/negative-variance/model.keras --timeout 100 --memory 2",
+    "predict @faulty/python-op",
 ]
 CALLS_WITH_TENSORFLOW = [
     "run @made/multi-shard --python TENSORFLOW --seed 1 --twice --outdir %out --timeout 200",
@@ -112,6 +131,9 @@ API_ANSWERS = [
     "explorer.open(FAULTY / 'python-op').scan()",
     "explorer.open(MADE / 'text-lookup').vocabulary(id=0)",
     "explorer.open(MADE / 'debug-info').validate_request('{}')",
+    "explorer.open(MADE / 'debug-info').predict(seed=1, layers=True)",
+    "explorer.open(MADE / 'text-lookup').converters()",
+    "explorer.open(MADE / 'text-lookup').check(converters=['tflite'])",
     "explorer.show(MADE / 'serving-repo')",
     "explorer.check(FAULTY / 'shard-missing')",
     "explorer.diff(MADE / 'name-drift/a', MADE / 'name-drift/b')",

@@ -20,11 +20,24 @@ MARKS = {
     "zstd": "For Zstandard software",
     "lz4": "Yann Collet",
     "bzip2": "Julian R Seward",
+    # Pillow's licence file has a section for each library in its wheel.
+    "Xau": "\nXAU\n",
+    "avif": "\nLIBAVIF\n",
+    "brotli(common|dec)": "\nBROTLI\n",
+    "freetype": "\nFREETYPE2\n",
+    "harfbuzz": "\nHARFBUZZ\n",
+    "jpeg": "\nLIBJPEG\n",
+    "lcms2": "\nLCMS2\n",
+    "openjp2": "\nOPENJPEG\n",
+    "png16": "\nLIBPNG\n",
+    "tiff": "\nLIBTIFF\n",
+    "webp(demux|mux)?|sharpyuv": "\nLIBWEBP\n",
+    "xcb": "\nXCB\n",
 }
-# The first two are Microsoft's redistributable runtime, and the last is under 0BSD.
-NEED_NONE = "msvcp140.*|vcruntime.*|lzma"
-TEXTS_OF_LICENCES = {"MIT": "MIT", "Apache-2.0": "Apache-2.0", "BSD-3-Clause": "BSD-3-Clause"}
-TEXTS_OF_LICENCES["Zlib"] = "Zlib-crates"
+# These are Microsoft's redistributable runtime, a library under 0BSD, and a crate with no C in it.
+NEED_NONE = "msvcp140.*|vcruntime.*|lzma|linux-raw"
+LICENCES = ("MIT", "Apache-2.0", "BSD-3-Clause", "BSL-1.0", "MPL-2.0", "Unicode-3.0")
+TEXTS_OF_LICENCES = {name: name for name in LICENCES} | {"Zlib": "Zlib-crates"}
 
 
 def without_notice(libraries):
@@ -47,8 +60,7 @@ def test_every_crate_is_listed_with_the_text_of_a_licence_that_it_offers():
     assert "petgraph" in {crate.name for crate in crates}
     for crate in crates:
         assert f"\n{crate.name} {crate.version}: " in TEXT
-        # The Unicode tables are read only while a crate is compiled.
-        for choice in crate.licence.removesuffix(" AND Unicode-3.0").split(" AND "):
+        for choice in crate.licence.split(" AND "):
             offered = TEXTS_OF_LICENCES.keys() & re.split(r"[ ()]", choice)
             assert any(f"\n{TEXTS_OF_LICENCES[name]}\n---" in TEXT for name in offered), crate
 

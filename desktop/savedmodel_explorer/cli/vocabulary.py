@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from savedmodel_explorer.analysis.browsing.tokens import choose_vocabulary, look_up
 from savedmodel_explorer.analysis.tensors.embeddings import export_for_projector
+from savedmodel_explorer.analysis.tokens.lookup import choose_vocabulary, look_up
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.presentation.answers.vocabulary import vocabulary_json
 from savedmodel_explorer.presentation.blocks.vocabulary import token_blocks

@@ -59,7 +59,7 @@ def _warm_up(document: Document) -> None:
 
 
 def _vocabulary_sizes(document: Document) -> "dict[Vocabulary, int | None]":
-    from savedmodel_explorer.analysis.browsing.tokens import look_up
+    from savedmodel_explorer.analysis.tokens.lookup import look_up
 
     return look_up(document).sizes
 

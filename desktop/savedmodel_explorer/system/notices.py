@@ -10,15 +10,19 @@ BUNDLED_NOTICES = RESOURCES / "NOTICES.txt"
 """Written when the standalone program is built."""
 _LICENCE_FILE = re.compile(r"(?i)(licen[cs]e|copying|notice|l?gpl)[^/]*")
 
+# Only the download function of tokenizers imports this, and the standalone program leaves it out.
+_NEVER_USED = "huggingface_hub"
+
 
 def required() -> list[metadata.Distribution]:
+    """List the packages that the program uses, directly or through another."""
     packages, names = {}, [NAME]
     for name in names:
         try:
             distribution = metadata.distribution(name)
         except metadata.PackageNotFoundError:
             continue
-        if distribution.name not in packages:
+        if distribution.name not in packages and distribution.name != _NEVER_USED:
             packages[distribution.name] = distribution
             lines = (line for line in distribution.requires or () if "extra ==" not in line)
             names += [re.split(r"[^\w.-]", line)[0] for line in lines]

@@ -138,3 +138,15 @@ def test_an_output_says_what_it_is(form):
     summary = ask("summary", FIXTURES / "networks/image-classifier-keras3" / form)
     assert [end["meaning"] for end in summary["outputs"].values()] == ["probabilities"]
     assert summary["inputs"]["image"]["preprocessing"] == "divides by 255, so send 0 to 255"
+
+
+@pytest.mark.parametrize("name", ["text-keras2", "text-keras3/export", "text-keras3/model.keras"])
+def test_a_graph_splits_a_sentence_as_its_layer_does(name):
+    answer = explorer.open(FIXTURES / "values" / name).vocabulary(text="The FILM, was zzz!")
+    pairs = [(one["token"], one["id"]) for one in answer["tokens"]]
+    assert pairs == [("the", 2), ("film", 4), ("was", 3), ("zzz", 1)]
+
+
+def test_a_table_from_ids_to_words_splits_no_sentence():
+    answer = explorer.open(FIXTURES / "made" / "text-lookup").vocabulary(text="red")
+    assert len(answer["vocabularies"]) > len({one["vocabulary"] for one in answer["tokens"]}) > 0

@@ -126,9 +126,20 @@ def test_a_table_keeps_large_ids_and_can_be_a_series(sent, tmp_path):
 def test_a_table_fills_inputs_by_their_names(tmp_path):
     model = explorer.open(PREDICTIONS / "columns" / "model.keras")
     ports = model.summary()["inputs"]
-    row = {key: "a" if port["dtype"] == "string" else "1" for key, port in ports.items()}
-    (file := tmp_path / "a.csv").write_text(f"spare,{','.join(row)}\n0,{','.join(row.values())}")
-    typed = {key: [[text if text == "a" else 1]] for key, text in row.items()}
+    cells = {"string": "a"}
+    typed = {
+        key: np.full([size or 1 for size in port["shape"]], cells.get(port["dtype"], 1), object)
+        for key, port in ports.items()
+    }
+    columns = {
+        key if values.size == 1 else f"{key}_{place}": str(value)
+        for key, values in typed.items()
+        for place, value in enumerate(values.flat)
+    }
+    (file := tmp_path / "a.csv").write_text(
+        f"spare,{','.join(columns)}\n0,{','.join(columns.values())}"
+    )
+    typed = {key: values.tolist() for key, values in typed.items()}
     assert model.predict(file)["outputs"] == model.predict(typed)["outputs"]
     file.write_text("spare\n0")
     assert f"has no column {next(iter(ports))}" in refusal(model.predict, file)

@@ -35,7 +35,8 @@ def endless_loop(path):
         node("condition", "LoopCond", ["going"]),
         node("switch", "Switch", ["merge", "condition"], **typed),
         node("next", "NextIteration", ["switch:1"], **typed),
-        node("y", "Exit", ["switch"], **typed),
+        node("exit", "Exit", ["switch"], **typed),
+        node("y", "Identity", ["exit"], **typed),
     )
 
 

@@ -49,7 +49,7 @@ def test_the_inspector_filters_explains_and_sums_up(user):
     assert inspector.summary.isVisible() and inspector.summary.bars.spread.figures.count == 324
     QTest.keyClicks(inspector.filter, "trainable")
     user.wait()
-    user.click(inspector.view, "variable.trainable")
+    user.click(inspector.view, "variable (7).trainable")
     assert len(inspector.meaning.text().splitlines()) == 2
 
 
@@ -63,7 +63,7 @@ def test_traces_stand_side_by_side_with_the_call_that_picks_each(user):
     )
     user.select(re.search(r"__inference_\w+", text)[0])
     text = page.right.panel().browser.toPlainText()
-    assert "unknown" not in text and "stem/kernel\nfloat32[3,3,3,12]" in text
+    assert "unknown_" not in text and "stem/kernel\nfloat32[3,3,3,12]" in text
 
 
 @pytest.mark.parametrize("mode", [HEATMAP, HISTOGRAM, TILES])

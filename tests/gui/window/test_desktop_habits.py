@@ -55,11 +55,13 @@ def context_menu(user, widget, point=None):
 
 
 @pytest.mark.parametrize("typed", ["debug-info", "keras3-files/classifier.keras", str(EXAMPLE)])
-def test_one_open_takes_a_typed_file_or_folder(user, typed):
+def test_one_open_takes_a_typed_file_or_folder(user, qtbot, typed):
     user.window.settings.recent = [str(MADE / "text-lookup")]
     user.window.run_command("open")
     dialog = user.window.findChild(OpenDialog)
-    dialog.name.setText(typed)  # The dialog's list has not filled yet.
+    dialog.activateWindow()
+    qtbot.waitUntil(dialog.name.hasFocus)
+    QTest.keyClicks(dialog.name, typed)
     user.press(dialog.name, Qt.Key.Key_Return)
     assert user.page.document.location.path == MADE / typed
 

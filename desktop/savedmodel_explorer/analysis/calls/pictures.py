@@ -56,15 +56,16 @@ def has_batch_axis(sample: SampleInput) -> bool:
 
 
 def _upright(path: Path, mode: str, done: dict[str, None]) -> Image.Image:
-    try:
-        with files.opened(path) as file, Image.open(file.stream, formats=_FORMATS) as stored:
-            if stored.getexif().get(_EXIF_ORIENTATION, 1) != 1:
-                done["turned upright"] = None
-            image = ImageOps.exif_transpose(stored)
-            image.load()
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        cause = "is damaged, too large, or no PNG, JPEG, BMP, GIF, WebP or TIFF image"
-        raise ExplorerError("wrong-call", path, cause, "Save it again as a PNG.") from None
+    with files.opened(path) as file:
+        try:
+            with Image.open(file.stream, formats=_FORMATS) as stored:
+                if stored.getexif().get(_EXIF_ORIENTATION, 1) != 1:
+                    done["turned upright"] = None
+                image = ImageOps.exif_transpose(stored)
+                image.load()
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            cause = "is damaged, too large, or no PNG, JPEG, BMP, GIF, WebP or TIFF image"
+            raise ExplorerError("wrong-call", path, cause, "Save it again as a PNG.") from None
     if image.mode.startswith("I;16"):
         # Pillow would clip these values at 255.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

@@ -40,6 +40,15 @@ def _number(cell: str) -> int | float:
     return int(text) if text.lstrip("+-").isdecimal() else float(text)
 
 
+def _row_shape(sample: SampleInput) -> list[int]:
+    return [size or 1 for size in (sample.declared or ())[1:]]
+
+
+def _column_names(sample: SampleInput) -> list[str]:
+    count = math.prod(_row_shape(sample))
+    return [sample.key] if count == 1 else [f"{sample.key}_{place}" for place in range(count)]
+
+
 class Rows:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -85,15 +94,14 @@ class Rows:
         return f"{self._path.name}, {counted(count, 'row')}, with columns picked by name.{ending}"
 
     def by_column(self, samples: Sequence[SampleInput]) -> tuple[dict[str, Array], str]:
-        """Give each of several inputs the column that has its key as a name."""
-        self._require_columns(keys := [sample.key for sample in samples])
-        arrays = {
-            sample.key: object_array(self._column(sample.key, sample.dtype)).reshape(
-                -1, *[1] * (len(sample.shape) - 1)
-            )
-            for sample in samples
-        }
-        return arrays, self._note(len(self._rows) - 1, keys)
+        """Give each of several inputs the column named KEY, or KEY_0, KEY_1… if it takes more."""
+        names = {sample.key: _column_names(sample) for sample in samples}
+        self._require_columns(used := [name for own in names.values() for name in own])
+        arrays = {}
+        for sample in samples:
+            columns = [object_array(self._column(name, sample.dtype)) for name in names[sample.key]]
+            arrays[sample.key] = np.stack(columns, axis=1).reshape(-1, *_row_shape(sample))
+        return arrays, self._note(len(self._rows) - 1, used)
 
     def as_examples(self, records: ExampleInput) -> tuple[Array, str]:
         features = records.features

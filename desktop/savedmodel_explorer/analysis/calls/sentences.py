@@ -1,7 +1,7 @@
 """Turn sentences into the ids and the mask that a text model takes."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +14,9 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 from savedmodel_explorer.model.vocabularies.tokenizing import tokens_in
+from savedmodel_explorer.model.vocabularies.vocabulary import Tokenize
 from savedmodel_explorer.text import counted, shorten
 
-Tokenize = Callable[[str], list[tuple[str, int | None]]]
 _FILE = "tokenizer.json"
 _ID_KEYS = ("input_ids", "token_ids", "input_word_ids")
 """transformers, keras-hub and TensorFlow Hub give the ids among their inputs these keys."""

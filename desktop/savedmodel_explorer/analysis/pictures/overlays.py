@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from savedmodel_explorer.analysis.pictures.diagram import Box
 from savedmodel_explorer.model.network.layer import Layer, Network, every_layer
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef, Ref, TensorRef
-from savedmodel_explorer.text import shape_text
+from savedmodel_explorer.text import Shape, shape_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Finding, Report
@@ -106,17 +106,21 @@ def activation_marks(
     return {box: 0.1 + 0.9 * (size - low) / (high - low or 1) for box, size in sizes.items()}, flags
 
 
+def _shapes_of(layer: Layer) -> dict[str, Shape]:
+    outputs = {"output": layer.outputs[0].shape} if layer.outputs else {}
+    return outputs | {weight.name: weight.shape for weight in layer.weights}
+
+
 def shape_flags(old: Network, new: Network, boxes: Iterable[Box]) -> Flags:
-    """Flag each box of the new network whose output had another shape in the old one."""
+    """Flag each box of the new network whose output or weight had another shape in the old one."""
     paths, flags = {layer: path for path, layer in every_layer(new.model.layers)}, Flags()
     earlier = dict(every_layer(old.model.layers))
     for box in (box for box in boxes if box.layers and not box.inside):
-        now, was = box.layers[-1], earlier.get(paths.get(box.layers[-1], ()))
-        if was and was.outputs and now.outputs and was.outputs[0].shape != now.outputs[0].shape:
-            flags[box.id] = (
-                "warning",
-                f"{shape_text(was.outputs[0].shape)} → {shape_text(now.outputs[0].shape)}",
-            )
+        if not (counterpart := earlier.get(paths.get(box.layers[-1], ()))):
+            continue
+        was, now = _shapes_of(counterpart), _shapes_of(box.layers[-1])
+        if name := next((name for name in now if was.get(name, now[name]) != now[name]), None):
+            flags[box.id] = "warning", f"{name} {shape_text(was[name])} → {shape_text(now[name])}"
     return flags
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from savedmodel_explorer import child_calls, jobs
 from savedmodel_explorer.analysis.calls.given import Given
@@ -136,11 +136,17 @@ class Prediction:
 
 
 def predict(question: Question, caps: child_calls.Caps = DEFAULT_CAPS) -> Prediction:
-    """Compute in a worker process, which is ended at a cap or when the job is cancelled."""
     jobs.begin("Starting the prediction")
+    answer: Prediction = compute_within("compute_prediction", question, question.model, caps)
+    return answer
+
+
+def compute_within(
+    work: str, question: Any, model: Source, caps: child_calls.Caps = DEFAULT_CAPS
+) -> Any:
+    """Compute in a worker process, which is ended at a cap or when the job is cancelled."""
     try:
-        answer: Prediction = child_calls.ask_within("compute_prediction", question, caps)
-        return answer
+        return child_calls.ask_within(work, question, caps)
     except TimeoutError:
         cause = f"gave no answer within the cap of {caps.seconds:g} s"
         fix = "It may loop for ever. Otherwise, allow more time or send less."
@@ -150,4 +156,4 @@ def predict(question: Question, caps: child_calls.Caps = DEFAULT_CAPS) -> Predic
     except (child_calls.ChildFailed, OSError):
         cause = "was not computed, since the worker process did not start or did not finish"
         fix = "See that there is free memory, and room in the folder for temporary files."
-    raise ExplorerError(GAVE_UP, question.model.where.shown_path, cause, fix)
+    raise ExplorerError(GAVE_UP, model.where.shown_path, cause, fix)

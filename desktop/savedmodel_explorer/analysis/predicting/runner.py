@@ -126,6 +126,8 @@ class Runner:
         self.is_random, self.seconds = False, 0.0
         if obstacles := list(self._inner.engine.obstacles()):
             raise cannot_predict(obstacles)
+        if flow and not flow.outputs:
+            raise cannot_predict(["a graph in which no output was found"])
         if not flow and not self.call.inputs:
             what = "a model whose file does not say what it takes"
             raise cannot_predict([what], "Give it an Input layer, and save it again.")

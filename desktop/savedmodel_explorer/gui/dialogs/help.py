@@ -36,7 +36,7 @@ def _show(owner: QWidget, title: str, body: QWidget, *above: QWidget) -> None:
     dialog.setWindowTitle(title)
     close = row(STRETCH, button("Close", dialog.close))
     dialog.setLayout(column(*above, body, close, grow=body, margin=12))
-    dialog.resize(680, 560)
+    dialog.resize(680, 500)
     dialog.show()
 
 

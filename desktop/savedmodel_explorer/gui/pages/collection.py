@@ -131,6 +131,7 @@ class CollectionPage(Page):
             _fill(entry)
         self.view.outline.forget_cells()
         self.view.viewport().update()
+        self.view.columns.fit()
 
     def _current(self) -> Member | None:
         entry = self.view.current_entry()

@@ -89,7 +89,7 @@ class ComparisonPage(Page):
         if result.changes:
             shown = next((n for n, area in enumerate(areas) if area.expanded), 0)
             self.view.setCurrentIndex(self.view.outline.index_along([shown, 0]))
-        if table:
+        if table and not result.breaking:
             self.tabs.setCurrentWidget(self.blocks)
 
     def _explain(self, entry: Entry) -> None:

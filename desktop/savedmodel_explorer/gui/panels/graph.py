@@ -73,6 +73,8 @@ class GraphPanel(Panel):
         self.failure: ExplorerError | None = None
         self.trail: list[View] = []
         """The view that is shown, after those that were stepped in from."""
+        self._toggles: dict[object, dict[str, int]] = {}
+        """A picture that is shown again has the same boxes open."""
         self.canvas, self._legend, self._remark = Canvas(), Legend(), Label("", Tone.MUTED, True)
         self.canvas.picked.connect(self._picked)
         self.canvas.toggled.connect(self._toggled)
@@ -112,17 +114,16 @@ class GraphPanel(Panel):
         self.set_content(column(bar, self._remark, self._stacked, grow=self._stacked, spacing=0))
 
     def show_ref(self, ref: Ref) -> None:
-        document, shown = self.document, self.trail[-1] if self.trail else None
-        if isinstance(ref, EdgeRef) and shown:
+        document = self.document
+        if isinstance(ref, EdgeRef) and self.trail:
             return
 
         def find() -> View:
             view = views.view_for(document, ref)
-            if not isinstance(view.of, Architecture):
-                return view
-            if self._keeps_to_objects and isinstance(ref, ObjectRef):
+            is_layers = isinstance(view.of, Architecture)
+            if is_layers and self._keeps_to_objects and isinstance(ref, ObjectRef):
                 return views.objects_view(document, ref)
-            return replace(view, toggled=shown.toggled) if shown and shown.of == view.of else view
+            return replace(view, toggled=self._toggles.get(view.of, {}))
 
         self._draw([], find)
 
@@ -205,6 +206,7 @@ class GraphPanel(Panel):
         is_same = bool(self.trail) and self.trail[-1].of == trail[-1].of == Architecture()
         keep_zoom = is_same or len(self.trail) > len(trail)
         self.trail, view, self.failure = trail, trail[-1], None
+        self._toggles[view.of] = view.toggled
         titles = ["Architecture"] * self._has_layers
         titles += ["Objects", *(View(subject).title for subject in self._subjects)]
         if view.title not in titles:

@@ -47,6 +47,10 @@ class Panel(QWidget):
         )
         next(views, self).setFocus()
 
+    def _has_keyboard(self) -> bool:
+        focused = self.window().focusWidget()
+        return focused is not None and self.isAncestorOf(focused)
+
     def commands(self) -> Commands:
         return {}
 
@@ -54,10 +58,12 @@ class Panel(QWidget):
         """Run `work` on a thread. Its answer is dropped if the panel has asked again since."""
 
         def done(answer: T) -> None:
+            had_keyboard = self._has_keyboard()
             self.notice.say("")
             self._content.show()
             present(answer)
-            if self.hasFocus():
+            # The answer may have hidden the view that had the keyboard.
+            if self.hasFocus() or (had_keyboard and not self._has_keyboard()):
                 self.focus()
 
         self.session.tasks.start(self, work, done, self.fail)

@@ -8,6 +8,7 @@ from PySide6.QtCore import QModelIndex, QTimer
 from PySide6.QtWidgets import QLineEdit
 
 from savedmodel_explorer.analysis.tensors.embeddings import export_for_projector, neighbours
+from savedmodel_explorer.analysis.tokens.splitting import tokenizer_of
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.adapters.token_model import TokenModel
 from savedmodel_explorer.gui.panels.panel import Panel
@@ -26,7 +27,7 @@ from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.tables import ListTable
 from savedmodel_explorer.gui.widgets.trees import on_row_selected
 from savedmodel_explorer.model.refs import Ref, TokenRef
-from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
+from savedmodel_explorer.model.vocabularies.vocabulary import Tokenize, Tokens, Vocabulary
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph
 from savedmodel_explorer.presentation.blocks.vocabulary import (
     neighbour_blocks,
@@ -44,6 +45,7 @@ class VocabularyPanel(Panel):
         super().__init__(session)
         self._vocabularies = list(session.vocabularies)
         self._wanted: int | None = None
+        self._tokenize: Tokenize | None = None
         self.which = picker("Vocabulary", lambda _: self._list())
         self.which.addItems([printable(vocabulary.name) for vocabulary in self._vocabularies])
         self.filter = QLineEdit(placeholderText="Find a token", clearButtonEnabled=True)
@@ -81,13 +83,13 @@ class VocabularyPanel(Panel):
             self._list()
 
     def _list(self) -> None:
-        vocabulary, text = self.vocabulary, self.filter.text()
+        document, vocabulary, text = self.document, self.vocabulary, self.filter.text()
 
-        def work() -> tuple[Tokens, Sequence[int]]:
+        def work() -> tuple[Tokens, Sequence[int], Tokenize | None]:
             tokens = vocabulary.tokens
-            return tokens, tokens.containing(text) if text else range(len(tokens.texts))
+            places = tokens.containing(text) if text else range(len(tokens.texts))
+            return tokens, places, tokenizer_of(document, vocabulary)
 
-        self.sentence.setVisible(bool(vocabulary.tokenize))
         self._export.setEnabled(bool(vocabulary.embedding))
         self.ask(work, lambda answer: self._present(*answer))
 
@@ -96,7 +98,9 @@ class VocabularyPanel(Panel):
         self.model.show_tokens(Tokens([], []), ())
         self.notice.say(error.with_fix, Tone.ERROR)
 
-    def _present(self, tokens: Tokens, places: Sequence[int]) -> None:
+    def _present(self, tokens: Tokens, places: Sequence[int], tokenize: Tokenize | None) -> None:
+        self._tokenize = tokenize
+        self.sentence.setVisible(bool(tokenize))
         self.model.show_tokens(tokens, places)
         share = f"{len(places):,} of " if len(places) < len(tokens.texts) else ""
         source = f"{share}{counted(len(tokens.texts), 'token')}, from {self.vocabulary.source}."
@@ -123,7 +127,7 @@ class VocabularyPanel(Panel):
     def _split(self) -> None:
         self._pause.stop()
         tokenize, text, place = (
-            self.vocabulary.tokenize,
+            self._tokenize,
             self.sentence.text(),
             self.which.currentIndex(),
         )

@@ -25,6 +25,7 @@ class AxisSliders(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         for place, (label, slider) in enumerate(zip(self._labels, self.sliders, strict=True)):
             label.setMinimumWidth(self.fontMetrics().horizontalAdvance("Axis 0: 0000"))
+            slider.setAccessibleName("Index on an axis")
             layout.addWidget(label, place // 2, place % 2 * 2)
             layout.addWidget(slider, place // 2, place % 2 * 2 + 1)
             slider.valueChanged.connect(

@@ -14,6 +14,7 @@ from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.text import bytes_text
 
 _STEP = 20_000
+Tokenize = Callable[[str], list[tuple[str, int | None]]]
 
 
 class Tokens(NamedTuple):
@@ -57,8 +58,8 @@ class Vocabulary:
     embedding: Weight | None = None
     unknown_id: int | None = None
     """Any other token gets this id, where that is one number."""
-    tokenize: Callable[[str], list[tuple[str, int | None]]] | None = None
-    """Where the model's way of splitting text is known, this gives a text's tokens and ids."""
+    tokenize: Tokenize | None = None
+    """Where settings or a tokenizer file say how to split a text, this gives tokens and ids."""
 
     @once
     def tokens(self) -> Tokens:

@@ -1,6 +1,6 @@
 """This is the JSON of `vocabulary`."""
 
-from savedmodel_explorer.analysis.browsing.tokens import TokenAnswer
+from savedmodel_explorer.analysis.tokens.lookup import TokenAnswer
 from savedmodel_explorer.presentation.answers.basics import Json, problems_json
 
 

@@ -20,8 +20,8 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 from savedmodel_explorer.text import counted, listed, printable, shorten
 
 if TYPE_CHECKING:
-    from savedmodel_explorer.analysis.browsing.tokens import TokenAnswer
     from savedmodel_explorer.analysis.tensors.embeddings import Neighbour
+    from savedmodel_explorer.analysis.tokens.lookup import TokenAnswer
 
 
 class InRow(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from savedmodel_explorer.analysis.diff.change import AREAS, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.compare import Comparison
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.model.refs import ObjectRef, Ref, TensorRef
+from savedmodel_explorer.model.refs import ObjectRef, Ref, SignatureRef, TensorRef
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, listed
@@ -52,23 +52,29 @@ def _by_path(changes: list[Change]) -> list[Entry]:
 
 
 def _without_repeats(comparison: Comparison) -> list[Change]:
-    """Leave out a variable's change where the change of its stored tensor says the same."""
-    told = {
-        (change.old_ref, change.new_ref) for change in comparison.changes if change.area == "tensor"
+    """Leave out an object's change where that of its tensor, signature or parent says the same."""
+    changes = comparison.changes
+    tensors = {(change.old_ref, change.new_ref) for change in changes if change.area == "tensor"}
+    signatures = {
+        f"signatures/{change.new_ref.key}"
+        for change in changes
+        if change.area == "signature" and isinstance(change.new_ref, SignatureRef)
     }
+    details = {change.name: change.details for change in changes if change.area == "object"}
 
     def stored(document: Document, ref: Ref | None) -> Ref | None:
         keys = document.objects.keys(ref.node) if isinstance(ref, ObjectRef) else ()
         return TensorRef(keys[0]) if keys else ref
 
-    return [
-        change
-        for change in comparison.changes
-        if change.area != "object"
-        or any("shape" not in name and "dtype" not in name for name, _, _ in change.details)
-        or (stored(comparison.old, change.old_ref), stored(comparison.new, change.new_ref))
-        not in told
-    ]
+    def is_told_elsewhere(change: Change) -> bool:
+        fields = {name for name, _, _ in change.details}
+        if fields == {"traces"}:
+            parent = change.name.rpartition("/")[0]
+            return change.name in signatures or details.get(parent) == change.details
+        sides = stored(comparison.old, change.old_ref), stored(comparison.new, change.new_ref)
+        return fields <= {"type"} and sides in tensors
+
+    return [one for one in changes if one.area != "object" or not is_told_elsewhere(one)]
 
 
 def mark_differences(

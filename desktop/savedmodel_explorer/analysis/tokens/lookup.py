@@ -10,7 +10,7 @@ from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
-from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
+from savedmodel_explorer.model.vocabularies.vocabulary import Tokenize, Vocabulary
 from savedmodel_explorer.text import listed
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -35,6 +35,12 @@ class TokenAnswer:
     problems: list[ExplorerError] = field(default_factory=list)
 
 
+def _tokenizers(document: Document) -> dict[Vocabulary, Tokenize | None]:
+    from savedmodel_explorer.analysis.tokens.splitting import tokenizer_of
+
+    return {one: tokenizer_of(document, one) for one in vocabularies_of(document)}
+
+
 def look_up(
     document: Document,
     token: str | None = None,
@@ -43,14 +49,15 @@ def look_up(
     text: str | None = None,
 ) -> TokenAnswer:
     answer = TokenAnswer(problems=document.problems(Part.GRAPH, Part.TENSORS))
-    if text is not None and not any(v.tokenize for v in vocabularies_of(document)):
+    tokenizers = {} if text is None else _tokenizers(document)
+    if text is not None and not any(tokenizers.values()):
         cause = f"{document.location.title} does not say how it splits a text"
         raise wrong_call(cause, "Look tokens up one by one.")
     for vocabulary in vocabularies_of(document):
         try:
             tokens = vocabulary.tokens
-            if text is not None and vocabulary.tokenize:
-                answer.sentences[vocabulary] = vocabulary.tokenize(text)
+            if text is not None and (tokenize := tokenizers[vocabulary]):
+                answer.sentences[vocabulary] = tokenize(text)
         except ExplorerError as error:
             answer.sizes[vocabulary] = None
             answer.problems.append(error.copy())

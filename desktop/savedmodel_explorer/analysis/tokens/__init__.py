@@ -1,0 +1,1 @@
+"""Look tokens up in a vocabulary, and split sentences into them."""
