@@ -137,3 +137,10 @@ def test_obstacles_reach_the_api():
 def test_tflite_warns_that_it_reorders_outputs():
     assert "reorders" in call("check", CONVERTING / "three-heads", "--for", "tflite").out
     assert "reorders" not in call("check", CONVERTING / "gelu-exact", "--for", "tflite").out
+
+
+def test_a_rename_that_reorders_the_outputs_is_confirmed(tmp_path):
+    source = FIXTURES / "verdicts/diff-swapped-outputs/old"
+    last = max(explorer.open(source).signatures["serving_default"]["outputs"])
+    edits = ("rename-output", f"{last}=A"), ("alias-signature", "serving_default=other")
+    assert "A" in copy_of(source, tmp_path / "copy", *edits).signatures["other"]["outputs"]

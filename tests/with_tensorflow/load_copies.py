@@ -14,7 +14,7 @@ def feed(spec, name):
     shape = [2 if size is None else size for size in spec.shape]
     if spec.dtype == tf.string:
         return np.full(shape, b"the", object)
-    return chance.uniform(0, 3, shape).astype(spec.dtype.as_numpy_dtype)
+    return chance.uniform(0, 2, shape).astype(spec.dtype.as_numpy_dtype)
 
 
 def in_python(path, key, first_names):

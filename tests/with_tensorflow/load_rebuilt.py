@@ -57,7 +57,7 @@ def keras_layer(package, path, name, feeds):
     model = package.models.load_model(path, compile=False)
     inputs = [tf.constant(feed(tf.TensorSpec(x.shape, x.dtype), "x")) for x in model.inputs]
     part = package.Model(model.inputs, model.get_layer(name).output) if name else model
-    return feeds or inputs, tf.nest.flatten(part(feeds or inputs))[0]
+    return feeds or inputs, tf.nest.flatten(part(feeds or inputs, training=False))[0]
 
 
 def check(case):
@@ -77,6 +77,10 @@ def check(case):
     else:
         answers = [in_a_session(copy, key, feeds)[1], in_python(copy, key, feeds)]
     for answer in answers:
+        if layer:
+            # A layer that also gives its state has several outputs.
+            shape = wanted[layer].shape
+            answer = {layer: next(x for x in answer.values() if x.shape == shape)}
         assert answer.keys() == wanted.keys()
         for name in wanted:
             close(answer[name], wanted[name])

@@ -45,10 +45,13 @@ def copies(folder):
     for number, name in enumerate([*EXPORTS, *KERAS_FILES]):
         model, package = savedmodel_explorer.open(FIXTURES / name), KERAS_FILES.get(name)
         summary, key = model.summary(), next(iter(model.signatures), None)
-        port, known = next(iter(summary["inputs"].items()))
-        sizes = ",".join(str(size or 2) for size in known["shape"])
-        edits = [("input-shape", f"{port}={sizes}")]
-        edits += [] if package else [("freeze", ""), ("keep-only", key)]
+        edits = [
+            [
+                ("input-shape", f"{port}={','.join(str(size or 2) for size in known['shape'])}")
+                for port, known in summary["inputs"].items()
+            ]
+        ]
+        edits += [] if package else [[("freeze", "")], [("keep-only", key)]]
         reference = (FIXTURES / name).with_name("model.keras")
         if package or "keras3" in name:
             names = [
@@ -57,10 +60,11 @@ def copies(folder):
                     FIXTURES / name if package else reference
                 ).summary()["layers"]
             ]
-            edits += [("cut-at", names[len(names) // 2]), ("cut-at", names[-2])]
-        for place, (edit, value) in enumerate(edits):
+            edits += [[("cut-at", names[len(names) // 2])], [("cut-at", names[-2])]]
+        for place, together in enumerate(edits):
+            edit, value = together[0]
             suffix = ".pb" if edit == "freeze" else Path(name).suffix
-            answer = model.edit(folder / f"{number}-{place}{suffix}", [(edit, value)])
+            answer = model.edit(folder / f"{number}-{place}{suffix}", together)
             assert answer["refused"] == [], (name, edit)
             assert answer["computes_the_same"] or "cannot compute" in answer["confirmation"], (
                 name,

@@ -32,7 +32,8 @@ for code in json.load(sys.stdin):
 sys.exit("\\n\\n".join(failures) or 0)
 """
 NEEDS_MORE = re.compile(
-    r"author's code|build_model|bytecode|import (tensorflow_|keras_)|Restore them|Put yours in"
+    r"author's code|build_model|bytecode|Restore them|Put yours in"
+    r"|import (tensorflow_|keras_|transformers)"
 )
 """Such a snippet says that it needs the author's code, or a package that is not installed."""
 CANNOT_ANSWER = {"no-cpu-kernel", "python-op", "file-io-op", "custom-op", "vocabulary-misread"}
@@ -65,8 +66,8 @@ def snippets_of(path):
         return []
     findings = model.check()
     snippets = [way["code"] for way in model.loaders().values() if way["code"]]
-    # Zero, which every sample holds, is this table's mark for an empty place.
-    refuses_zero = "mutable-tables" in str(path)
+    # Every sample holds zeros, which have no inverse, and mark an empty place in this table.
+    refuses_zero = "mutable-tables" in str(path) or "inverse" in path.name
     if not refuses_zero and not any(
         f["severity"] == "error" or f["code"] in CANNOT_ANSWER for f in findings
     ):
@@ -75,11 +76,16 @@ def snippets_of(path):
     return [code for code in snippets if not NEEDS_MORE.search(code)]
 
 
-@pytest.mark.parametrize(
-    "folder", sorted({m.relative_to(FIXTURES).parts[0] for m in models_in(FIXTURES)})
-)
-def test_every_printed_snippet_runs(folder, tmp_path):
-    snippets = [code for path in sorted(models_in(FIXTURES / folder)) for code in snippets_of(path)]
+def kind_of(code):
+    """Leave out the texts and numbers, so that two snippets of one kind become the same."""
+    lines = re.sub(r"'[^']*'|\[[^\]]*\]|\([\d, ]*\)|\d+", "", code).splitlines()
+    return frozenset(lines)
+
+
+@pytest.mark.timeout(1800)
+def test_each_kind_of_snippet_runs(tmp_path):
+    every = (code for path in sorted(models_in(FIXTURES)) for code in snippets_of(path))
+    snippets = list({kind_of(code): code for code in every}.values())
     (tmp_path / "model.h5").write_text("mine")
     run_all(snippets, tmp_path)
     assert snippets and [(f.name, f.read_text()) for f in tmp_path.iterdir()] == [

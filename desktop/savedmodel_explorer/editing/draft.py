@@ -25,6 +25,10 @@ class Plan:
     layer: str | None = None
 
 
+def _same(keys: Iterable[str]) -> dict[str, str]:
+    return {key: key for key in keys}
+
+
 class Draft:
     def __init__(self, document: Document, report: Report) -> None:
         self.document, self.report = document, report
@@ -42,8 +46,13 @@ class Draft:
         self.moved_groups: dict[str, str | None] = {}
         """In a Keras file, these groups of weights get another path, or are left out."""
         self.layer_order: list[str] | None = None
+        self.signatures = {
+            one.key: Correspondence(one.key, one.key, _same(one.inputs), _same(one.outputs))
+            for one in document.public_signatures
+        }
+        """Each signature of the copy is paired with the one that it comes from."""
         self.calls: list[Correspondence] = []
-        """An edit that renames tensors says here which calls of the copy and the source agree."""
+        """An edit that rebuilds the graph says here which calls of copy and source agree."""
 
     def model(self) -> "messages.SavedModel":
         """Asking for this marks the graph file as changed."""

@@ -142,4 +142,4 @@ def cut_keras_model(draft: Draft, name: str) -> str:
         Correspondence(None, None, {key: key for key in network.inputs}, {}, "/".join(path))
     ]
     left_out = counted(len(old.layers) - len(new.layers), "layer")
-    return f"The only output is what the layer {name} gives, which leaves out {left_out}."
+    return f"The copy gives only what the layer {name} gives, which leaves out {left_out}."

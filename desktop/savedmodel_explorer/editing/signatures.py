@@ -1,5 +1,6 @@
 """These edits change signatures, in the half that a server reads and in Python's half alike."""
 
+import copy
 import keyword
 import re
 from collections.abc import Sequence
@@ -37,6 +38,8 @@ def alias_signature(draft: Draft, edit: Edit) -> str:
     if edit.new in meta.signature_def or edit.new in INTERNAL_KEYS:
         raise RefusedEdit(f"the name {edit.new} is taken")
     meta.signature_def[edit.new].CopyFrom(meta.signature_def[edit.subject])
+    earlier = copy.deepcopy(draft.signatures[edit.subject])
+    draft.signatures[edit.new] = earlier._replace(copy_key=edit.new)
     children = signature_holder(meta).children
     for node in [edge.node_id for edge in children if edge.local_name == edit.subject]:
         children.add(local_name=edit.new, node_id=node)
@@ -45,7 +48,7 @@ def alias_signature(draft: Draft, edit: Edit) -> str:
 
 def drop_signature(draft: Draft, edit: Edit) -> str:
     _require_signature(meta := draft.meta(), edit.subject)
-    del meta.signature_def[edit.subject]
+    del meta.signature_def[edit.subject], draft.signatures[edit.subject]
     keep_only(signature_holder(meta).children, lambda edge: edge.local_name != edit.subject)
     return f"The signature {edit.subject} is left out."
 
@@ -67,8 +70,9 @@ def _rename_key(fields: Any, old: str, new: str) -> None:
             fields[new].tensor_spec_value.name = new
 
 
-def _rename_ports(meta: "messages.MetaGraphDef", side: str, edit: Edit) -> list[Any]:
+def _rename_ports(draft: Draft, side: str, edit: Edit) -> list[Any]:
     """Rename a server's half, and return the functions of Python's half, each once."""
+    meta = draft.meta()
     ports = {key: getattr(meta.signature_def[key], side) for key in _public(meta)}
     if not (keys := [key for key in ports if edit.subject in ports[key]]):
         raise RefusedEdit(f"no signature has {edit.subject} among its {side}")
@@ -81,6 +85,8 @@ def _rename_ports(meta: "messages.MetaGraphDef", side: str, edit: Edit) -> list[
                 f"the signature {key} has sparse or composite {side}, whose order cannot be kept"
             )
         _rename_key(ports[key], edit.subject, edit.new)
+        earlier_keys = getattr(draft.signatures[key], side)
+        earlier_keys[edit.new] = earlier_keys.pop(edit.subject)
         stored = meta.signature_def[key]
         if fault := method_fault(stored.method_name, stored.inputs, stored.outputs):
             raise RefusedEdit(f"{key} {fault}")
@@ -135,7 +141,7 @@ def _reorder_arguments(
 
 def rename_input(draft: Draft, edit: Edit) -> str:
     meta = draft.meta()
-    for bare in _rename_ports(meta, "inputs", edit):
+    for bare in _rename_ports(draft, "inputs", edit):
         if not _NAME.fullmatch(edit.new) or keyword.iskeyword(edit.new):
             raise RefusedEdit(f"Python passes an input by keyword, and {edit.new} cannot be one")
         name = bare.concrete_function_name
@@ -170,7 +176,7 @@ def _renumber(meta: "messages.MetaGraphDef", call: str, order: list[int]) -> Non
 
 def rename_output(draft: Draft, edit: Edit) -> str:
     meta = draft.meta()
-    for bare in _rename_ports(meta, "outputs", edit):
+    for bare in _rename_ports(draft, "outputs", edit):
         name = bare.concrete_function_name
         fields = meta.object_graph_def.concrete_functions[name].output_signature.dict_value.fields
         if edit.subject not in fields:

@@ -89,3 +89,11 @@ def test_a_lost_asset_stops_loading_only_if_loading_opens_it(name, loads, tmp_pa
     shutil.rmtree((model := copy_of(name, tmp_path, FIXTURES)) / "assets")
     assert "[asset-missing]" in call("check", model).out
     assert explorer.open(model).loaders()["session"]["loads"] == loads
+
+
+def test_keras_3_has_lost_the_mixed_precision_policy_of_keras_2():
+    model = explorer.open(FIXTURES / "predictions/half-precision/keras2.h5")
+    loaders = model.loaders()
+    assert (loaders["keras3"]["loads"], loaders["keras2"]["loads"]) == (False, True)
+    assert "Policy" in loaders["keras3"]["why"]
+    assert [one for one in model.check(runtime="3.10") if one["severity"] == "error"] == []

@@ -119,10 +119,16 @@ class Judge:
         elif class_name in _MODELS:
             yield from self._to_model(entry)
         elif _POLICIES.fullmatch(class_name):
-            if not self.is_keras_3 and class_name != "Policy":
+            if not self._has_policy(class_name, entry):
                 yield Objection(f"it has no class {class_name}", name=class_name)
         elif not _DATA.fullmatch(class_name):
             yield from self._to_class(class_name, part)
+
+    def _has_policy(self, class_name: str, entry: dict[str, Any]) -> bool:
+        if class_name != "Policy" or not self.is_keras_3:
+            return (class_name != "Policy") == self.is_keras_3
+        # Until 3.11, Keras 3 found the class of Keras 2 through an alias in the named module.
+        return bool(entry.get("module")) and int(self.release.name.split(".")[1]) < 11
 
     def _to_training_names(self, names: Iterable[str]) -> Iterator[Objection]:
         for name in names:

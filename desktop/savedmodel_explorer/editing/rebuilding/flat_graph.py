@@ -136,7 +136,18 @@ class FlatGraph:
         ]
         for name in _STALE_ATTRIBUTES:
             copy.attr.pop(name, None)
+        if self._is_grouped_convolution(step):
+            # Its source hides it in a compiled function, since TensorFlow would fuse it with its
+            # bias into an op that cannot compute groups. This mark prevents the fusion too.
+            copy.attr["_grappler_do_not_remove"].b = True
         return copy
+
+    def _is_grouped_convolution(self, step: Step) -> bool:
+        if step.kind not in ("Conv2D", "Conv3D"):
+            return False
+        image, kernel = (self.flow.types.of(tensor).shape for tensor in step.inputs)
+        channel_axis = -1 if str(step.attribute("data_format")).endswith("C") else 1
+        return bool(image and kernel and image[channel_axis] != kernel[-2])
 
     def _copy_functions(self) -> None:
         view = self.flow.inliner.view

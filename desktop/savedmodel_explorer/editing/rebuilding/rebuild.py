@@ -1,7 +1,6 @@
 """Note the edits that rebuild a graph, and carry them out once all other edits are made."""
 
 from savedmodel_explorer.analysis.predicting.copies import Correspondence
-from savedmodel_explorer.editing.confirming import calls_between
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import Edit, RefusedEdit
 from savedmodel_explorer.editing.keras_cutting import cut_keras_model, find_layer
@@ -44,7 +43,7 @@ def note_cut(draft: Draft, edit: Edit) -> str:
     if draft.document.keras_file:
         return cut_keras_model(draft, edit.subject)
     draft.plan.layer = edit.subject
-    return f"The only output is what the layer {edit.subject} gives."
+    return f"The copy gives only what the layer {edit.subject} gives."
 
 
 def _cut(document: Document, flow: Flow, name: str) -> tuple[Flow, str]:
@@ -53,8 +52,11 @@ def _cut(document: Document, flow: Flow, name: str) -> tuple[Flow, str]:
     path, layer = find_layer(build_network(document, {}, needs_steps=True), name)
     if not layer.tensors:
         raise RefusedEdit(f"the layer {name} gives no tensor of its own in the graph")
-    (step, output), entry = layer.tensors[0], flow.entry
-    entry = EntryPoint(entry.key, entry.inputs, {layer.name: Wire(step.op, output)})
+    outputs = {
+        f"{layer.name}_{place}" if place else layer.name: Wire(step.op, output)
+        for place, (step, output) in enumerate(layer.tensors)
+    }
+    entry = EntryPoint(flow.entry.key, flow.entry.inputs, outputs)
     return Flow(flow.inliner, flow.types, entry), "/".join(path)
 
 
@@ -74,16 +76,14 @@ def _chosen_flow(document: Document, key: str | None) -> Flow:
 
 
 def _correspondence(
-    draft: Draft, document: Document, flat: FlatGraph, layer: str | None, is_file: bool
+    draft: Draft, flat: FlatGraph, layer: str | None, is_file: bool
 ) -> Correspondence:
     """In a .pb file, each input and output goes by the name of its op."""
     key = flat.flow.entry.key or None
     same = Correspondence(
         key, key, {name: name for name in flat.inputs}, {name: name for name in flat.outputs}
     )
-    earlier = next(
-        (call for call in calls_between(draft.document, document) if call.copy_key == key), same
-    )
+    earlier = draft.signatures.get(key or "", same)
     inputs = {(op if is_file else name): earlier.inputs[name] for name, op in flat.inputs.items()}
     outputs = {
         (op if is_file else name): earlier.outputs.get(name, name)
@@ -103,7 +103,7 @@ def rebuild(draft: Draft) -> str | None:
         flow, layer = _cut(document, flow, plan.layer)
     ports = Ports(document, flow, {})
     flat, is_file = FlatGraph(document, flow, ports.inputs), plan.freezes or is_bare
-    draft.calls = [_correspondence(draft, document, flat, layer, is_file)]
+    draft.calls = [_correspondence(draft, flat, layer, is_file)]
     if is_file:
         count = freeze(flat)
         if (size := flat.graph.ByteSize()) > limits.PROTOBUF_BYTES:

@@ -7,7 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QDialogButtonBox, QFileDialog, QLineEdit, QMessageBox, QWidget
+from PySide6.QtWidgets import (
+    QDialogButtonBox,
+    QFileDialog,
+    QHeaderView,
+    QLineEdit,
+    QMessageBox,
+    QWidget,
+)
 
 from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.text import printable_lines
@@ -50,6 +57,9 @@ class OpenDialog(QFileDialog):
         for signal in (self.currentChanged, self.directoryEntered, self.name.textChanged):
             signal.connect(self._enable_open, Qt.ConnectionType.QueuedConnection)
         self._enable_open()
+        for header in self.findChildren(QHeaderView):
+            header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+            header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.resize(760, 460)
 
     def _show_name(self, path: str) -> None:

@@ -99,9 +99,9 @@ class Treemap(QWidget):
             painter.setBrush(QColor(blend(colour.name(), base.name(), 0.5)))
             painter.setPen(QPen(base, 1))
             painter.drawRect(area)
-            # A label that would be mostly cut away is left to the tooltip.
+            # Where only a few letters would fit, the label is left to the tooltip.
             texts = list(filter(None, (layer.rpartition("/")[2], own, size_text(part.nbytes))))
-            if 0.7 * self.fontMetrics().horizontalAdvance(texts[0]) < area.width() - 7:
+            if 0.7 * self.fontMetrics().horizontalAdvance(texts[0][:12]) < area.width() - 7:
                 for place, text in enumerate(texts[: int((area.height() - 4) // line)]):
                     top = area.y() + 2 + place * line
                     self._write(painter, QRectF(area.x(), top, area.width(), line), text, True)
