@@ -36,6 +36,14 @@ def in_this_process(monkeypatch):
 
 @pytest.fixture(scope="session")
 def qapp_cls():
-    from savedmodel_explorer.gui.app import Application
+    from savedmodel_explorer.gui.shell import Application
 
     return Application
+
+
+@pytest.fixture(scope="session")
+def qapp(qapp):
+    from savedmodel_explorer.gui.app import take_over
+
+    take_over(qapp)
+    return qapp

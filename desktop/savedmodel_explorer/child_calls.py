@@ -31,6 +31,7 @@ _MODULES = {
     "decode_hdf5": "formats.keras.hdf5_child",
     "study_model": "presentation.study",
     "split_in_graph": "analysis.tokens.splitting",
+    "compare_checksum": "formats.proto.fingerprint",
     "compare_copy": "analysis.predicting.confirming",
     "compute_prediction": "analysis.predicting.computing",
 }
@@ -40,6 +41,8 @@ _POLL_SECONDS = 0.05
 _LONGEST_STREAM_SECONDS = 3600
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
 """A frozen program that merely uses the Python API would not know the flag."""
+_is_child = False
+"""A child makes its short calls itself, since it can already be ended."""
 LONGEST_STEP_SECONDS = 5
 _pulse_file: Path | None = None
 """Only a child whose parent listens for a pulse has one."""
@@ -131,10 +134,12 @@ def _reporting_job(file: Path) -> jobs.Job:
 
 def serve(words: list[str]) -> int:
     """Answer the question in a folder. This is the child's side."""
-    global _pulse_file, available
+    global _pulse_file, _is_child
     try:
         name, folder, *cap = words
-        available = False  # A child starts no children of its own.
+        _is_child = True
+        # The parent removes this folder, and so all that a child leaves when it is ended.
+        tempfile.tempdir = folder
         job = _reporting_job(Path(folder, "progress")) if cap else jobs.Job()
         if not _MODULES[name].startswith("analysis.predicting"):
             # NumPy would start a thread for each core, which takes longer than some calls do.
@@ -187,7 +192,9 @@ def portable(error: Exception) -> Exception:
 def _started(
     name: str, question: Any, *more: str
 ) -> "Iterator[tuple[str, subprocess.Popen[bytes]]]":
-    with tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as folder:
+    with tempfile.TemporaryDirectory(
+        prefix="savedmodel-explorer-", ignore_cleanup_errors=True
+    ) as folder:
         Path(folder, "question").write_bytes(pickle.dumps(question))
         yield (
             folder,
@@ -208,7 +215,7 @@ def _answer_in(folder: str, name: str = "answer") -> Any:
 
 def ask(work: Callable[[Any], T], question: Any, seconds: float) -> T:
     """Make a short call. Where no child can start or answer, the work is done here instead."""
-    if available and sys.executable:
+    if available and sys.executable and not _is_child:
         with suppress(OSError), _started(work.__name__, question) as (folder, child):
             has_ended = processes.wait_for(child, seconds, _Listener(folder, child).is_silent)
             if has_ended and child.returncode == 0:

@@ -20,7 +20,8 @@ from PySide6.QtCore import QEventLoop, QPoint, Qt, QTimer
 from PySide6.QtTest import QTest
 
 from savedmodel_explorer.gui import tasks
-from savedmodel_explorer.gui.app import Application
+from savedmodel_explorer.gui.app import take_over
+from savedmodel_explorer.gui.shell import Application
 from savedmodel_explorer.gui.window.main_window import MainWindow
 from savedmodel_explorer.model.refs import ObjectRef
 from savedmodel_explorer.system.settings import Settings
@@ -33,6 +34,7 @@ class Bench:
         self.models, settings = models, Settings()
         settings.read_only = True
         self.window = MainWindow(settings)
+        self.window.resize(1280, 800)
         self.window.show()
         self.stall = 0
 
@@ -123,7 +125,7 @@ class Bench:
         self.picture("efficientnet-b7")
 
     def densenet(self):
-        self.picture("densenet121.keras")
+        self.picture("densenet121/model.keras")
         canvas = self.window.tab.page.right.panel().canvas
         bar = canvas.verticalScrollBar()
 
@@ -133,7 +135,7 @@ class Bench:
 
         times = sorted(self.timed(lambda n=n: pan(n)) for n in range(100))
         self.report(
-            "densenet121.keras: panning", f"median {times[50]:.0f} ms, 95% {times[94]:.0f} ms"
+            "densenet121/model.keras: panning", f"median {times[50]:.0f} ms, 95% {times[94]:.0f} ms"
         )
 
     def leaks(self):
@@ -150,7 +152,7 @@ class Bench:
 
 if __name__ == "__main__":
     if len(sys.argv) == 3:
-        application = Application([])
+        take_over(application := Application([]))
         getattr(Bench(Path(sys.argv[1])), sys.argv[2])()
     else:
         for part in sys.argv[2:] or (

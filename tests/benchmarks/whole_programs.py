@@ -1,14 +1,13 @@
 """Time whole runs of ours beside a peer or a floor, in turn. Linux only; never part of the tests.
 
-    python tests/benchmarks/whole_programs.py MODELS [--tensorflow PYTHON] [--frozen PROGRAM]
+    python tests/benchmarks/whole_programs.py MODELS [--tensorflow PYTHON] [--program PROGRAM]
         [--earlier PROGRAM]
 
-MODELS is the output of tests/fixtures/generators/make_large.py. Run it on a screen, or Xvfb.
+MODELS is the output of tests/fixtures/generators/make_large.py.
 """
 
 import argparse
 import compileall
-import os
 import shutil
 import statistics
 import subprocess
@@ -25,18 +24,16 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from support.building import SHARD, write_checkpoint
 
 OURS = [Path(sys.executable).with_name("savedmodel-explorer")]
-DENSENET = "densenet121.keras"
 KERAS_SUMMARY = "import sys, keras; keras.models.load_model(sys.argv[1]).summary()"
-EMPTY_WINDOW = """
-import sys
-from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QApplication, QMainWindow
-app = QApplication([])
-window = QMainWindow()
-window.resize(1280, 800)
-window.show()
-QTimer.singleShot(0, lambda: (window.grab().save(sys.argv[1]), app.quit()))
-app.exec()
+TENSORFLOW_CALL = """
+import sys, numpy as np
+path, image = sys.argv[1], np.zeros((1, 224, 224, 3), "float32")
+if path.endswith(".keras"):
+    import keras
+    print(keras.models.load_model(path)(image))
+else:
+    import tensorflow as tf
+    print(tf.saved_model.load(path).signatures["serving_default"](tf.constant(image)))
 """
 CRC_READ = """
 import sys, google_crc32c
@@ -68,7 +65,7 @@ def side_by_side(title, ours, reference, rounds=7):
     runs = [(*measure(ours), *measure(reference)) for _ in range(rounds)]
     seconds, peak, their_seconds, their_peak = map(statistics.median, zip(*runs, strict=True))
     print(
-        f"{title:<44}{seconds:7.2f} s {peak:5.0f} MB  against{their_seconds:7.2f} s "
+        f"{title:<48}{seconds:7.2f} s {peak:5.0f} MB  against{their_seconds:7.2f} s "
         f"{their_peak:5.0f} MB  {seconds / their_seconds:6.3f}x",
         flush=True,
     )
@@ -86,23 +83,9 @@ def with_other_weights(model, copy):
     return copy
 
 
-def main(models, tensorflow, frozen, earlier, scratch):
+def main(models, tensorflow, earlier, scratch):
     compileall.compile_dir(Path(savedmodel_explorer.__file__).parent, quiet=1)
-    os.environ["SAVEDMODEL_EXPLORER_HOME"] = str(scratch)
-    python, picture, resnet = [sys.executable, "-c"], scratch / "s.png", models / "resnet50"
-    for name in (
-        "resnet50",
-        "efficientnet-b7",
-        "heavy-2g/export",
-        "deep-5k",
-        "wide-100k",
-        DENSENET,
-    ):
-        launch = [*OURS, models / name, "--screenshot", picture]
-        side_by_side(f"launch {name} / empty window", launch, [*python, EMPTY_WINDOW, picture], 15)
-    if frozen:
-        launch = [resnet, "--screenshot", picture]
-        side_by_side("launch frozen / installed", [frozen, *launch], [*OURS, *launch])
+    python, resnet, densenet = [sys.executable, "-c"], models / "resnet50", models / "densenet121"
     heavy = models / "heavy-2g" / "export"
     side_by_side(
         "check heavy-2g / CRC read", [*OURS, "check", heavy], [*python, CRC_READ, heavy / SHARD]
@@ -131,12 +114,18 @@ def main(models, tensorflow, frozen, earlier, scratch):
         count = 2 if command in ("diff", "match") else 1
         wide = ([*OURS, command, *[models / f"wide-{n}k"] * count] for n in (100, 10))
         side_by_side(f"{command} wide-100k / wide-10k", *wide, rounds=1)
-    if earlier:
-        check = ["check", models / "wide-100k"]
-        side_by_side("check wide-100k / earlier release", OURS + check, [earlier, *check], 3)
+    for name in ("wide-100k", "efficientnet-b7") if earlier else ():
+        check = ["check", models / name]
+        side_by_side(f"check {name} / earlier release", OURS + check, [earlier, *check], 3)
     if tensorflow:
-        in_keras = [tensorflow, "-c", KERAS_SUMMARY, models / DENSENET]
-        side_by_side("summary densenet / Keras", [*OURS, "summary", models / DENSENET], in_keras, 3)
+        in_keras = [tensorflow, "-c", KERAS_SUMMARY, densenet / "model.keras"]
+        for name in ("model.keras", "model.h5", "export", "frozen.pb"):
+            summary = [*OURS, "summary", densenet / name]
+            side_by_side(f"summary densenet121/{name} / Keras", summary, in_keras, 3)
+        for model in (resnet, densenet / "export", densenet / "model.keras"):
+            title = f"predict {model.relative_to(models)} / TensorFlow"
+            call = [tensorflow, "-c", TENSORFLOW_CALL, model]
+            side_by_side(title, [*OURS, "predict", model], call, 3)
         peer = [tensorflow.with_name("saved_model_cli")]
         one = ["show", "--dir", resnet, "--tag_set", "serve", "--signature_def", "serving_default"]
         side_by_side("show one signature / saved_model_cli", OURS + one, peer + one, 5)
@@ -148,10 +137,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path)
     parser.add_argument("--tensorflow", type=Path)
-    parser.add_argument("--frozen", type=Path)
+    parser.add_argument("--program", type=Path, help="time this, such as the standalone program")
     parser.add_argument("--earlier", type=Path, help="the program of an earlier release")
     parser.add_argument("--only", default="", help="only the lines whose title has this in it")
     options = parser.parse_args()
     ONLY = options.only
+    OURS = [options.program] if options.program else OURS
     with tempfile.TemporaryDirectory() as folder:
-        main(options.models, options.tensorflow, options.frozen, options.earlier, Path(folder))
+        main(options.models, options.tensorflow, options.earlier, Path(folder))

@@ -14,6 +14,7 @@ from support.driving import User
 def user(qtbot):
     window = MainWindow(Settings.load())
     window.refresh()
+    window.resize(1280, 800)
     window.show()
     yield User(window)
     window.close()

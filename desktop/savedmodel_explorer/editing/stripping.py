@@ -11,7 +11,7 @@ from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.opening import with_meta_graph
 from savedmodel_explorer.model.ops import saver
-from savedmodel_explorer.model.ops.body import producer
+from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.model.ops.origins import resource_name
 from savedmodel_explorer.model.ops.view import VARIABLE_OPS
 from savedmodel_explorer.model.parts import Part

@@ -38,3 +38,7 @@ def over_limit(file: Path | None, what: str, amount: int, limit: int) -> Explore
 def require_within(file: Path | None, what: str, amount: int, limit: int) -> None:
     if amount > limit:
         raise over_limit(file, what, amount, limit)
+
+
+LAYER_TREE_OBJECTS = 50_000
+"""A larger model is shown as it is stored, since that tree is built only where it is opened."""

@@ -5,47 +5,27 @@ import signal
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, Signal
-from PySide6.QtGui import QFileOpenEvent
-from PySide6.QtWidgets import QApplication
-
 from savedmodel_explorer import scratch
 from savedmodel_explorer.gui import tasks, theme
 from savedmodel_explorer.gui.dialogs.crashes import CrashReporter, log_hard_crashes
 from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import Request
 from savedmodel_explorer.gui.pages.messages import FailurePage
+from savedmodel_explorer.gui.shell import Application, Shell
 from savedmodel_explorer.gui.window.main_window import MainWindow
-from savedmodel_explorer.gui.window.tabbed_window import TITLE
 from savedmodel_explorer.system import handover
-from savedmodel_explorer.system.folders import APP_ID
 from savedmodel_explorer.system.settings import Settings
 from savedmodel_explorer.text import printable
 
 _QUICK_PNG = 80
 
 
-class Application(QApplication):
-    file_opened = Signal(str)
-    handed_over = Signal(object, object)
-
-    def __init__(self, arguments: list[str]) -> None:
-        super().__init__(arguments)
-        # The older native style clips tab labels, and has no dark form.
-        if sys.platform == "win32" and self.style().name() in ("windowsvista", "windows"):
-            self.setStyle("Fusion")
-        self.setApplicationName(TITLE)
-        self.setDesktopFileName(APP_ID)
-        self.setWindowIcon(theme.icon("app"))
-        # The window wins the interpreter back from a busy worker ten times sooner.
-        sys.setswitchinterval(0.0005)
-        collector().take_over()
-
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.FileOpen and isinstance(event, QFileOpenEvent):
-            self.file_opened.emit(event.file())
-            return True
-        return super().event(event)
+def take_over(application: Application) -> None:
+    """Prepare the interpreter for a window whose workers are threads."""
+    application.setWindowIcon(theme.icon("app"))
+    # The window wins the interpreter back from a busy worker ten times sooner.
+    sys.setswitchinterval(0.0005)
+    collector().take_over()
 
 
 def _save_screenshot(window: MainWindow, file: Path) -> int:
@@ -71,6 +51,8 @@ def _save_screenshot(window: MainWindow, file: Path) -> int:
 
 
 def run_window(
+    application: Application,
+    shell: Shell,
     settings: Settings,
     requests: list[Request],
     screenshot: Path | None,
@@ -78,13 +60,12 @@ def run_window(
     listens: bool,
 ) -> int:
     unattended = bool(screenshot or self_test)
-    application = Application(sys.argv[:1])
+    take_over(application)
     sys.excepthook = reporter = CrashReporter(interactive=not unattended)
     if not unattended:
         log_hard_crashes()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: application.exit(130))
-    theme.apply(settings.theme)
     scratch.run_removal = tasks.run_in_order
     window = MainWindow(settings)
     application.file_opened.connect(window.open_path)
@@ -93,9 +74,11 @@ def run_window(
         handover.listen(application.handed_over.emit)
     for request in requests:
         window.open_request(request)
+    for path in application.early_files:
+        window.open_path(path)
     window.tabs.setCurrentIndex(0)
     window.refresh()
-    window.show()
+    shell.hold(window)
     if requests:  # The reading may still be waiting for a disk or a child.
         import savedmodel_explorer.gui.pages.document  # noqa: F401
     if self_test:
@@ -109,7 +92,7 @@ def run_window(
         status = _save_screenshot(window, screenshot)
     else:
         status = application.exec()
-    window.close()
+    shell.close()
     scratch.run_removal = operator.call  # The program is about to end, and cannot wait.
     tasks.stop_all()
     return status or int(unattended and reporter.count > 0)

@@ -1,4 +1,4 @@
-"""The first model begins to be read here, while Qt is still being loaded."""
+"""Start the first model's worker, paint a shell, and only then import the rest of the window."""
 
 import builtins
 import gc
@@ -6,9 +6,11 @@ import os
 import sys
 from pathlib import Path
 
-from savedmodel_explorer.gui.loading import begun, model_request
+from savedmodel_explorer.gui.loading import Pause, begun, model_request
 from savedmodel_explorer.system.handover import hand_over
 from savedmodel_explorer.system.settings import Settings
+
+_HEAD_START_SECONDS = 0.09
 
 
 def _has_no_screen() -> bool:
@@ -42,11 +44,12 @@ def launch(
     gc.disable()  # See garbage.py.
     settings = Settings.load()
     settings.read_only = unattended
-    requests = [
-        model_request(path, settings.show_raw, None if place else select)
-        for place, path in enumerate(paths)
-    ]
-    requests[:1] = map(begun, requests[:1])
+    pause = Pause()
+    requests = [begun(model_request(p, settings.show_raw, select, pause=pause)) for p in paths[:1]]
+    requests += [model_request(path, settings.show_raw) for path in paths[1:]]
+    if requests:
+        # The worker gets going on another core while this process loads Qt.
+        pause.reached.wait(_HEAD_START_SECONDS)
     try:
         import_qt()
     except ImportError as error:
@@ -54,6 +57,18 @@ def launch(
 
         print(f"The window cannot start: {error}\n{install_advice()}", file=sys.stderr)
         return 2
+    from savedmodel_explorer.gui.shell import Application, Shell
+
+    application = Application(sys.argv[:1])
+    if settings.theme != "system":
+        from savedmodel_explorer.gui import theme
+
+        theme.apply(settings.theme)
+    shell = Shell(settings, requests[0].title if requests else "")
+    shell.show_at_once()
+    pause.over.set()
+    if not shell.isVisible():  # It was closed at once.
+        return 0
     from savedmodel_explorer.gui.app import run_window
 
-    return run_window(settings, requests, screenshot, self_test, takes_part)
+    return run_window(application, shell, settings, requests, screenshot, self_test, takes_part)

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 
 WORKER_FROM_BYTES = 300_000
-_HEAD_START_SECONDS = 0.09
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,13 @@ class Again:
         return self.document.location
 
 
+class Pause:
+    """The first reading rests once its worker has started, so that the shell is painted sooner."""
+
+    def __init__(self) -> None:
+        self.reached, self.over = threading.Event(), threading.Event()
+
+
 def _title(source: "Source") -> str:
     if isinstance(source, str | Path):
         return os.path.basename(os.path.abspath(source)) or str(source)
@@ -100,7 +106,11 @@ def _start_worker(source: "Source") -> child_calls.Stream | None:
 
 
 def model_request(
-    source: "Source", raw: bool, select: "str | Ref | None" = None, place: Bookmark | None = None
+    source: "Source",
+    raw: bool,
+    select: "str | Ref | None" = None,
+    place: Bookmark | None = None,
+    pause: Pause | None = None,
 ) -> Request:
     def read() -> object:
         from savedmodel_explorer.locating.locate import locate
@@ -109,6 +119,9 @@ def model_request(
         if isinstance(located, Location) and located.is_collection:
             return located
         worker = _start_worker(located)
+        if pause:
+            pause.reached.set()
+            pause.over.wait()
         opened = Opened(document := _document(located), worker=worker)
         _warm(document, raw)
         from savedmodel_explorer.analysis.browsing import naming
@@ -157,8 +170,6 @@ def begun(request: Request) -> Request:
         return answer
 
     (thread := threading.Thread(target=read_early, daemon=True)).start()
-    # With a head start, the child that lists an HDF5 file works while this process loads Qt.
-    thread.join(_HEAD_START_SECONDS)
     return replace(request, read=read)
 
 

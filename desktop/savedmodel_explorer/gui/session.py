@@ -12,7 +12,7 @@ from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.child_calls import Caps, Stream
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import writing
+from savedmodel_explorer.formats import limits, writing
 from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.tasks import Tasks, explained
 from savedmodel_explorer.locating import guard
@@ -78,7 +78,8 @@ class Session(QObject):
         self.document, self.host, self.tasks = document, host, tasks
         self.totals: Totals | None = None
         self.described: NetworkPart | None = None
-        self.layer_tree: list[Entry] | None = None
+        is_huge = len(document.objects) > limits.LAYER_TREE_OBJECTS
+        self.layer_tree: list[Entry] | None = [] if is_huge else None
         self.failures: dict[Topic, str] = {}
         """Each topic that got no answer has the reason."""
         self.mend: Edit | None = None

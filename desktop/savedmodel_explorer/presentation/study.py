@@ -24,11 +24,13 @@ _VERIFIED_AT_ONCE_BYTES = 2**29
 
 
 class Topic(StrEnum):
+    """The topics are answered in this order, with the slowest last."""
+
     TOTALS = "totals"
     LAYERS = "layers"
-    HEALTH = "health"
     SAFETY = "safety"
     REMARKS = "remarks"
+    HEALTH = "health"
     VALUES = "values"
     """This is the full check, where the first one was quick."""
 
@@ -127,6 +129,8 @@ def study(
 
 def study_model(where: Location) -> Iterator[tuple[Topic, Any]]:
     """Study a model from the start. This is the worker process's side."""
+    from savedmodel_explorer.analysis.checks.mixed_export import hashing_child
     from savedmodel_explorer.model.opening import read_document
 
-    return study(read_document(where), list(Topic), Target())
+    hashing_child(document := read_document(where))
+    return study(document, list(Topic), Target())

@@ -69,6 +69,7 @@ def _table() -> Any:
     return json.loads((RESOURCES / "ops.json").read_bytes())
 
 
+@cache
 def releases() -> list[Release]:
     """The oldest comes first."""
     rows = _table()["releases"]

@@ -5,7 +5,6 @@ The socket is local. Only this user can read its address, and the key that both 
 
 import json
 import os
-import secrets
 import tempfile
 import threading
 from collections.abc import Callable
@@ -53,7 +52,7 @@ def listen(take: Callable[[list[str], str | None], object]) -> None:
     def serve() -> None:
         from multiprocessing import AuthenticationError, connection
 
-        key, file = secrets.token_bytes(32), _address_file()
+        key, file = os.urandom(32), _address_file()
         with suppress(OSError), connection.Listener(authkey=key, backlog=16) as listener:
             file.parent.mkdir(parents=True, exist_ok=True)
             # Such a temporary file can be read by its owner alone.

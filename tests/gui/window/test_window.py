@@ -16,11 +16,12 @@ from savedmodel_explorer.gui.dialogs import crashes
 from savedmodel_explorer.gui.loading import Request
 from savedmodel_explorer.gui.pages.messages import FailurePage
 from savedmodel_explorer.gui.self_test import visit_everything
+from savedmodel_explorer.gui.shell import Shell
 from savedmodel_explorer.gui.window.main_window import MainWindow
 from savedmodel_explorer.system.settings import Settings
 from support import MADE
 from support.building import SHARD, copy_of, write_objects
-from support.driving import Monkey, rows
+from support.driving import Monkey, User, rows
 
 
 def endless(started):
@@ -162,9 +163,25 @@ def test_theme_and_geometry_are_remembered(user):
     assert theme.is_dark()
     user.window.close()
     user.wait()
-    again = MainWindow(Settings.load())
-    assert (again.settings.theme, again.height()) == ("dark", 560)
-    again.deleteLater()
+    settings = Settings.load()
+    shell = Shell(settings, "")
+    assert (settings.theme, shell.height()) == ("dark", 560)
+    shell.deleteLater()
+
+
+def test_the_shell_is_painted_first_and_then_holds_the_window(user):
+    shell = Shell(Settings(), "model.keras")
+    shell.show_at_once()
+    picture = shell.grab().toImage()
+    middle = picture.height() // 2
+    assert len({picture.pixel(x, middle) for x in range(picture.width())}) > 1
+    shell.hold(window := MainWindow(Settings.load()))
+    User(window).open(MADE / "text-lookup")
+    assert shell.windowTitle().startswith("text-lookup")
+    window.run_command("quit")
+    User(window).wait()
+    assert not shell.isVisible() and Settings.load().last_tabs == [str(MADE / "text-lookup")]
+    shell.deleteLater()
 
 
 def test_shortcuts_are_unique_and_views_are_named(user):

@@ -10,7 +10,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import every_layer
 from savedmodel_explorer.model.network.naming import value_names
-from savedmodel_explorer.model.ops.body import producer
+from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FunctionRef,

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.checks.op_uses import uses
@@ -37,11 +36,9 @@ def pinned(context: Context) -> Iterator[Finding]:
     if not (computation := context.sound_graph()):
         return
     devices: dict[str, list[OpRef]] = {}
-    for function in jobs.each((TOP_LEVEL, *computation.positions)):
-        ops = computation.ops(function)
-        named = {op.device for op in ops}
-        if foreign := {device for device in named if is_foreign(device, function != TOP_LEVEL)}:
-            for op in (op for op in ops if op.device in foreign):
+    for function, census in computation.census.items():
+        if foreign := {one for one in census.devices if is_foreign(one, function != TOP_LEVEL)}:
+            for op in (op for op in computation.ops(function) if op.device in foreign):
                 devices.setdefault(op.device, []).append(OpRef(function, op.name))
     if devices:
         evidence = [

@@ -1,8 +1,10 @@
 """Do the graph and the weights come from one export?"""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer import child_calls, jobs
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.formats import files
@@ -18,6 +20,7 @@ from savedmodel_explorer.schema import dtypes
 from savedmodel_explorer.text import type_text
 
 _FAR_APART_SECONDS = 3600
+_HASHED_APART_BYTES = 4_000_000
 _ALREADY_EXPLAINED = (
     Code.VARIABLES_MISMATCH,
     Code.DANGLING_NODE_ID,
@@ -90,6 +93,18 @@ def variables(context: Context) -> Iterator[Finding]:
 
 
 @once_per_owner
+def hashing_child(document: Document) -> child_calls.Stream | None:
+    """Hash a large graph on another core, which takes as long as all the other checks together."""
+    stored, path = document.fingerprint, document.graph_file
+    if not stored or not stored.saved_model_checksum or path.suffix != ".pb":
+        return None
+    if (stamp := document.files.get(path)) and stamp.size > _HASHED_APART_BYTES:
+        with suppress(OSError, child_calls.ChildFailed):
+            return child_calls.Stream("compare_checksum", (stored.saved_model_checksum, path))
+    return None
+
+
+@once_per_owner
 def _graph_matches(document: Document) -> bool:
     from savedmodel_explorer.formats.proto import fingerprint
 
@@ -98,14 +113,17 @@ def _graph_matches(document: Document) -> bool:
         return True
     if path.suffix != ".pb":
         raise NotRun("the graph's hash is known only for a binary saved_model.pb")
-    raw = files.read_whole(path)
+    here = fingerprint.compare_checksum((stored.saved_model_checksum, path))
+    child = hashing_child(document)
+    matches = next(chain(child or (), here))
+    if child:
+        child.close()
     if files.stamp_of(path) != document.files.get(path):
         raise files.changed_error(path)
-    try:
-        if fingerprint.model_checksum_matches(stored.saved_model_checksum, raw):
-            return True
-    except fingerprint.UnknownFields:
-        raise NotRun("the graph has fields that this program does not know") from None
+    if matches:
+        return True
+    if matches is None:
+        raise NotRun("the graph has fields that this program does not know")
     if (producer := stored.version.producer) > fingerprint.NEWEST_KNOWN_PRODUCER:
         raise NotRun(f"recipe {producer} of fingerprint.pb is newer than those known")
     return False

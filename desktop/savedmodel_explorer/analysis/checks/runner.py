@@ -1,6 +1,6 @@
 """The checks run here, on one document. A new check is one function and one line here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from savedmodel_explorer import jobs
@@ -116,10 +116,12 @@ def run_checks(
     *,
     quick: bool = False,
     runtime: str | None = None,
-    checks: Iterable[Check] = CHECKS,
+    checks: Sequence[Check] = CHECKS,
 ) -> Report:
     report = Report()
     context = Context(document, runtime, report)
+    if any(check.run is mixed_export.fingerprint for check in checks):
+        mixed_export.hashing_child(document)
     for check in checks:
         if check.formats and document.kind not in check.formats:
             continue

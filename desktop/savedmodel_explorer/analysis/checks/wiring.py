@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops import saver
-from savedmodel_explorer.model.ops.body import ABSENT, producer
+from savedmodel_explorer.model.ops.body import ABSENT
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS, OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef, SignatureRef
@@ -39,17 +38,14 @@ def _is_absent(view: OpsView, tensor: str) -> bool:
 
 
 def _absent_inputs(computation: Computation) -> Iterator[Evidence]:
-    for function in jobs.each((TOP_LEVEL, *computation.positions)):
-        ops, stored = computation.ops(function), computation.function(function)
-        defined = {op.name for op in ops} | {arg.name for arg in stored.signature.input_arg}
-        used = {name for op in ops for name in op.input[:]}
-        if absent := {name for name in used if producer(name) not in defined}:
-            for op in ops:
-                for name in absent.intersection(op.input):
-                    yield Evidence(f"{op.name} takes {name}", OpRef(function, op.name))
-        for name in stored.ret.values():
-            if producer(name) not in defined:
-                yield Evidence(f"{function} returns {name}", FunctionRef(function))
+    for function, census in computation.census.items():
+        if not census.undefined:
+            continue
+        for op in computation.ops(function):
+            for name in census.undefined.intersection(op.input):
+                yield Evidence(f"{op.name} takes {name}", OpRef(function, op.name))
+        for name in census.undefined.intersection(computation.function(function).ret.values()):
+            yield Evidence(f"{function} returns {name}", FunctionRef(function))
 
 
 def _absent_functions(view: OpsView) -> Iterator[Evidence]:

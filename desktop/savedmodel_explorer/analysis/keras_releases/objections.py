@@ -9,6 +9,7 @@ from typing import Any
 from savedmodel_explorer.analysis.keras_releases.packages import HUB, Package, package_of_entry
 from savedmodel_explorer.analysis.safety.op_effects import is_absent
 from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile, KerasForm
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import (
     LayerConfig,
@@ -276,7 +277,19 @@ def _untraced_layers(document: Document) -> Iterator[Objection]:
                 yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
 
 
+@once_per_owner
+def _known_objections(_: Document) -> dict[KerasRelease, list[Objection]]:
+    return {}
+
+
 def keras_objections(document: Document, release: KerasRelease) -> list[Objection]:
+    """List the reasons for which a release refuses the model. Each release is asked once."""
+    if release not in (known := _known_objections(document)):
+        known[release] = _objections(document, release)
+    return list(known[release])
+
+
+def _objections(document: Document, release: KerasRelease) -> list[Objection]:
     if not (file := document.keras_file):
         # A layer of an export is rebuilt from its traces, so only what it was compiled with counts.
         config = as_dict(document.objects.config(ROOT))

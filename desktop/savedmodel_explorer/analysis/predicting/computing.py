@@ -6,8 +6,9 @@ import numpy as np
 
 from savedmodel_explorer.analysis.calls import inputs
 from savedmodel_explorer.analysis.calls.sample import Call
+from savedmodel_explorer.analysis.checks import mixed_export
 from savedmodel_explorer.analysis.checks.codes import Severity
-from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.analysis.checks.runner import CHECKS, run_checks
 from savedmodel_explorer.analysis.predicting.classes import find_classes
 from savedmodel_explorer.analysis.predicting.comparing import LayerValues, compare
 from savedmodel_explorer.analysis.predicting.non_finite import Lookout, worst_in
@@ -70,7 +71,9 @@ def _layer_values(name: str, kept: LayerValues) -> dict[str, Tensor]:
 
 
 def _health_errors(document: Document) -> list[tuple[str, str]]:
-    findings = run_checks(document, quick=True).findings
+    # The fingerprint is the slowest check, and it finds no error, only a warning.
+    checks = [check for check in CHECKS if check.run is not mixed_export.fingerprint]
+    findings = run_checks(document, quick=True, checks=checks).findings
     return [(str(f.code), f.message) for f in findings if f.severity == Severity.ERROR]
 
 

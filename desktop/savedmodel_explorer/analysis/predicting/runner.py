@@ -16,8 +16,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.step import Step
 from savedmodel_explorer.model.main_graph import graph_document, main_flow
-from savedmodel_explorer.model.network.building import build_network
-from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.network.cached import network_of, network_with_steps
 from savedmodel_explorer.model.network.layer import Layer, every_layer
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.signatures import Encoding
@@ -55,7 +54,7 @@ class _GraphRunner:
         document, self._call, self._flow = call.document, call, flow
         self.engine = GraphEngine(document, flow)
         if flow is main_flow(document):
-            network = build_network(document, {}, needs_steps=True)
+            network = network_with_steps(document)
             self.layers = dict(every_layer(network.model.layers))
         else:
             self.layers = {}

@@ -15,6 +15,7 @@ from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When, unrea
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.formats.keras.pretrained import PRESET_CONFIGS, Publisher, read_json
+from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.bytecode import stored_bytes
 from savedmodel_explorer.model.keras.config import as_dict
@@ -32,6 +33,7 @@ _CALLABLE_MESSAGES = {
     RiskKind.RUNS_CODE: "It names {}, which is no part of a network.",
     RiskKind.OPAQUE: "It names {}, which is not in the table of harmless names.",
 }
+_HOLDS_BYTECODE = "It holds Python bytecode, which can do anything that you can."
 _MOST_STRINGS = 40
 
 
@@ -56,7 +58,7 @@ def _runs_at_load(entry: dict[str, Any]) -> bool:
 
 
 def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
-    """`risk` has the place, and the loaders that refuse stored code in this kind of file."""
+    """`risk` has the loaders that refuse stored code in this kind of file."""
     class_name, settings = str(entry.get("class_name")), as_dict(entry.get("config"))
     only_keras_3 = partial(replace, risk, refused_by=(KERAS_3,))
     if suspect := suspect_callable(entry):
@@ -89,14 +91,16 @@ def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
 
 def _risks_in(config: Any, owner: Risk, is_model: bool) -> Iterator[Risk]:
     for part in config_parts(config):
-        where = "/".join(part.layer) or (f"the {part.key}" if part.is_training else owner.where)
-        ref = LayerRef(part.layer) if part.layer and is_model else owner.ref
-        risk = replace(owner, where=where, ref=ref)
-        for code in stored_code(part.value):
-            message = "It holds Python bytecode, which can do anything that you can."
-            yield replace(risk, message=message, strings=readable_strings(code))
+        risks = [
+            replace(owner, message=_HOLDS_BYTECODE, strings=readable_strings(code))
+            for code in stored_code(part.value)
+        ]
         if "class_name" in part.value:
-            yield from _entry_risks(part.value, risk)
+            risks += _entry_risks(part.value, owner)
+        for risk in risks:
+            where = "/".join(part.layer) or (f"the {part.key}" if part.is_training else owner.where)
+            ref = LayerRef(part.layer) if part.layer and is_model else owner.ref
+            yield replace(risk, where=where, ref=ref)
 
 
 def _saved_configs(document: Document) -> Iterator[tuple[int, str]]:
@@ -147,6 +151,7 @@ def _side_risks(document: Document, owner: Risk) -> Iterator[Risk]:
             )
 
 
+@once_per_owner
 def config_risks(document: Document) -> list[Risk]:
     if not (file := document.keras_file):
         # A model's record repeats those of its layers, and has their whole paths.

@@ -11,7 +11,7 @@ from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import EntryPoint, Flow
 from savedmodel_explorer.model.main_graph import graph_document, main_flow
-from savedmodel_explorer.model.network.building import build_network
+from savedmodel_explorer.model.network.cached import network_with_steps
 from savedmodel_explorer.model.network.ports import Ports
 from savedmodel_explorer.model.ops.view import Wire
 from savedmodel_explorer.model.signatures import Encoding
@@ -49,7 +49,7 @@ def note_cut(draft: Draft, edit: Edit) -> str:
 def _cut(document: Document, flow: Flow, name: str) -> tuple[Flow, str]:
     if flow is not main_flow(document):
         raise RefusedEdit("the layers are known only for the first signature")
-    path, layer = find_layer(build_network(document, {}, needs_steps=True), name)
+    path, layer = find_layer(network_with_steps(document), name)
     if not layer.tensors:
         raise RefusedEdit(f"the layer {name} gives no tensor of its own in the graph")
     outputs = {

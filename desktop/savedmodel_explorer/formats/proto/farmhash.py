@@ -11,7 +11,7 @@ _BLOCK = struct.Struct("<8Q")
 _BYTES_PER_STEP = 2**16
 
 
-def _word(data: bytes, at: int, size: int = 8) -> int:
+def _word(data: bytes | bytearray, at: int, size: int = 8) -> int:
     start = at % len(data)
     return int.from_bytes(data[start : start + size], "little")
 
@@ -30,7 +30,7 @@ def _pair(first: int, second: int, factor: int) -> int:
     return _mixed((second ^ _mixed((first ^ second) * factor)) * factor) * factor & _MASK
 
 
-def _tiny(data: bytes) -> int:
+def _tiny(data: bytes | bytearray) -> int:
     size = len(data)
     factor = _K2 + 2 * size
     if size >= 8:
@@ -44,7 +44,7 @@ def _tiny(data: bytes) -> int:
     return _mixed(low * _K2 ^ high * _K0) * _K2 & _MASK
 
 
-def _short(data: bytes) -> int:
+def _short(data: bytes | bytearray) -> int:
     factor, has_two_halves = _K2 + 2 * len(data), len(data) > 32
     a, b = _word(data, 0) * (_K2 if has_two_halves else _K1), _word(data, 8)
     c, d = _word(data, -8) * factor, _word(data, -16) * _K2
@@ -77,7 +77,7 @@ def _absorbed(
     return x, y, z, v0, v1, w0, w1
 
 
-def fingerprint64(data: bytes) -> int:
+def fingerprint64(data: bytes | bytearray) -> int:
     if len(data) <= 64:
         return _tiny(data) if len(data) <= 16 else _short(data)
     y = _SEED * _K1 + 113

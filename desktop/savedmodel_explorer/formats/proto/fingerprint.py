@@ -4,17 +4,20 @@ TensorFlow hashes C++'s deterministic encoding, whose maps ascend by key. Python
 them otherwise. Reordering changes no length, so the maps are sorted in place.
 """
 
+from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from savedmodel_explorer import jobs
+from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.proto.farmhash import fingerprint64
 from savedmodel_explorer.schema import messages, reflection, wire
 
 NEWEST_KNOWN_PRODUCER = 4
-_SMALL_BYTES = 256
+_SMALL_BYTES = 512
 _MOST_REMEMBERED = 20_000
 
 
@@ -59,26 +62,29 @@ def _map_key(entry: bytes) -> tuple[int, bytes]:
 class _MapSorter:
     def __init__(self, data: bytes) -> None:
         self.data, self.out = data, bytearray(data)
-        # Most of a graph is the same few attributes over and over.
-        self._known: dict[tuple[Any, bytes], tuple[Any, bytes]] = {}
+        # Most of a graph is the same few attributes over and over, alone and in the same sets.
+        self._entries: dict[tuple[Any, bytes], tuple[Any, bytes]] = {}
+        self._endings: dict[tuple[Any, bytes], bytearray] = {}
         self._next_step = 0
 
     def _entry(self, kind: Any, start: int, payload: int, end: int) -> tuple[Any, bytes]:
         raw = self.data[start:end] if end - start < _SMALL_BYTES else b""
-        if not (entry := self._known.get((kind, raw))):
+        if not (entry := self._entries.get((kind, raw))):
             self.sort(kind, payload, end)
             entry = _map_key(self.data[payload:end]), bytes(self.out[start:end])
-            if raw and len(self._known) < _MOST_REMEMBERED:
-                self._known[kind, raw] = entry
+            if raw and len(self._entries) < _MOST_REMEMBERED:
+                self._entries[kind, raw] = entry
         return entry
 
     def sort(self, descriptor: Any, position: int, limit: int) -> None:
+        """Sort the maps of the message that lies between two positions, at any depth."""
         data, entered = self.data, _fields_to_enter(descriptor)
         maps: dict[int, tuple[int, list[tuple[Any, bytes]]]] = {}
-        while position < limit:
-            if (start := position) > self._next_step:
-                self._next_step = position + 4096
-                jobs.step()
+        ending = b""
+        if position > self._next_step:
+            self._next_step = position + 4096
+            jobs.step()
+        while (start := position) < limit:
             tag, size = data[position], data[position + 1]
             position += 2
             if (tag | size) > 0x7F or tag & 7 not in (wire.VARINT, wire.DELIMITED):
@@ -87,17 +93,26 @@ class _MapSorter:
                     size, position = wire.read_varint(data, position)
                 else:
                     position += 8 if tag & 7 == 1 else 4
-            if tag & 7 == wire.DELIMITED:
-                payload, position = position, position + size
-                if inner := entered.get(tag):
-                    if not inner[1]:
-                        self.sort(inner[0], payload, position)
-                    else:
-                        entry = self._entry(inner[0], start, payload, position)
-                        maps.setdefault(tag, (start, []))[1].append(entry)
+            if tag & 7 != wire.DELIMITED:
+                continue
+            payload, position = position, position + size
+            if not (inner := entered.get(tag)):
+                continue
+            kind, is_map = inner
+            if not is_map:
+                self.sort(kind, payload, position)
+                continue
+            if not maps and limit - start < _SMALL_BYTES:
+                ending = data[start:limit]
+                if known := self._endings.get((descriptor, ending)):
+                    self.out[start:limit] = known
+                    return
+            maps.setdefault(tag, (start, []))[1].append(self._entry(kind, start, payload, position))
         for start, entries in maps.values():
             run = b"".join([encoded for _, encoded in sorted(entries)])
             self.out[start : start + len(run)] = run
+        if ending and len(self._endings) < _MOST_REMEMBERED:
+            self._endings[descriptor, ending] = self.out[limit - len(ending) : limit]
 
 
 def _canonical_hash(descriptor: Any, data: bytes) -> int | None:
@@ -106,7 +121,7 @@ def _canonical_hash(descriptor: Any, data: bytes) -> int | None:
         sorter.sort(descriptor, 0, len(data))
     except (ValueError, IndexError, RecursionError):
         return None
-    return fingerprint64(bytes(sorter.out))
+    return fingerprint64(sorter.out)
 
 
 def _normalized(raw: bytes) -> "tuple[messages.SavedModel, bool]":
@@ -143,3 +158,12 @@ def model_checksum_matches(stored: int, raw: bytes) -> bool:
     if unknown:
         raise UnknownFields
     return False
+
+
+def compare_checksum(question: tuple[int, Path]) -> Iterator[bool | None]:
+    """Yield whether a file has the stored checksum, or None if its unknown fields hide that."""
+    stored, path = question
+    try:
+        yield model_checksum_matches(stored, files.read_whole(path))
+    except UnknownFields:
+        yield None

@@ -51,7 +51,7 @@ class FailurePage(Page):
         texts.append(Label(str(error.file or ""), Tone.MUTED, wrap=True))
         actions = row(
             button("Try Again", lambda: host.run_command("reload")),
-            button("Open Another…", lambda: host.run_command("open_folder")),
+            button("Open Another…", lambda: host.run_command("open")),
             STRETCH,
         )
         self.setLayout(centred(column(top, *texts, actions, spacing=12)))

@@ -45,7 +45,7 @@ class MainWindow(TabbedWindow):
         commands: Commands = {
             "open": lambda: self._ask(self.open_path),
             "example": lambda: self.open_path(EXAMPLE),
-            "quit": self.close,
+            "quit": self.window().close,
             "copy": _copy_from_focus,
             "show_stored": lambda: self.change_settings(show_stored=not settings.show_stored),
             "show_raw": lambda: self.change_settings(

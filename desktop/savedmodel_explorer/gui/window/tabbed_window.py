@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QPoint, QSize, Qt, Signal
+from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QMouseEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QTabBar, QTabWidget
 
@@ -12,6 +12,7 @@ from savedmodel_explorer.gui import layout_memory, theme
 from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import Request, model_request
 from savedmodel_explorer.gui.pages.page import Page
+from savedmodel_explorer.gui.shell import TITLE
 from savedmodel_explorer.gui.tasks import Task, Tasks, run_in_order
 from savedmodel_explorer.gui.widgets.basics import Commands, menu_text, popup, tool_button
 from savedmodel_explorer.gui.window.menus import build_menus
@@ -25,10 +26,6 @@ from savedmodel_explorer.text import printable, shorten_middle
 if TYPE_CHECKING:
     from savedmodel_explorer.model.document import Document
     from savedmodel_explorer.model.refs import Ref
-
-TITLE = "SavedModel Explorer"
-_FIRST_SIZE = QSize(1280, 800)
-_FRAME = QSize(24, 56)
 
 
 def _tab_text(title: str) -> str:
@@ -58,10 +55,6 @@ class TabbedWindow(QMainWindow):
         self.setStatusBar(self.status)
         self.menu_actions = build_menus(self, self.run_command)
         self.setAcceptDrops(True)
-        if not self.restoreGeometry(layout_memory.recall(self, "window")):
-            room = self.screen().availableSize() - _FRAME
-            offscreen = QGuiApplication.platformName() == "offscreen"
-            self.resize(_FIRST_SIZE if offscreen else _FIRST_SIZE.boundedTo(room))
 
     @property
     def tab(self) -> Tab | None:
@@ -101,9 +94,10 @@ class TabbedWindow(QMainWindow):
         """Open what a second launch has handed over, and come to the front."""
         for place, path in enumerate(paths):
             self.open_path(path, None if place else select)
-        self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
-        self.raise_()
-        self.activateWindow()
+        shell = self.window()
+        shell.setWindowState(shell.windowState() & ~Qt.WindowState.WindowMinimized)
+        shell.raise_()
+        shell.activateWindow()
 
     def _merge_with_twin(self) -> None:
         """Many paths lead to one model, so only a tab that has read it can tell that it is open."""
@@ -243,7 +237,7 @@ class TabbedWindow(QMainWindow):
         event.accept()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        layout_memory.store(self, "window", self.saveGeometry())
+        layout_memory.store(self, "window", self.window().saveGeometry())
         if paths := [str(tab.where.shown_path) for tab in self.all_tabs() if tab.where]:
             self.settings.change(last_tabs=paths)
         self.tasks.close()

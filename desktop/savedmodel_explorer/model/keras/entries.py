@@ -8,6 +8,7 @@ from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.keras.config import as_dict
 
 _CODE_IN_BASE64 = ("4w", "Yw")
+_NESTS = (dict, list)
 _TRAINING_KEYS = ("compile_config", "training_config")
 
 
@@ -26,7 +27,7 @@ def config_parts(config: Any) -> Iterator[ConfigPart]:
     while stack:
         value, layer, key, is_training = stack.pop()
         if isinstance(value, list):
-            inner = (item for item in reversed(value) if isinstance(item, dict | list))
+            inner = (item for item in reversed(value) if isinstance(item, _NESTS))
             stack += [(item, layer, key, is_training) for item in inner]
         elif isinstance(value, dict):
             jobs.step()
@@ -37,7 +38,7 @@ def config_parts(config: Any) -> Iterator[ConfigPart]:
             stack += [
                 (item, layer, name, is_training or name in _TRAINING_KEYS)
                 for name, item in reversed(value.items())
-                if isinstance(item, dict | list)
+                if isinstance(item, _NESTS)
             ]
 
 
@@ -52,9 +53,9 @@ def stored_code(value: dict[str, Any]) -> Iterator[Any]:
     if value.get("class_name") == "__lambda__":
         yield value
     for key, kind in value.items():
-        if key.endswith("_type") and kind == "lambda":
+        if kind == "lambda" and key.endswith("_type"):
             yield value.get(key.removesuffix("_type"))
     # Bytecode under a damaged type is one letter away from running.
     for key in ("function", "output_shape"):
-        if value.get(f"{key}_type") != "lambda" and _is_marshalled(value.get(key)):
+        if key in value and value.get(f"{key}_type") != "lambda" and _is_marshalled(value[key]):
             yield value[key]

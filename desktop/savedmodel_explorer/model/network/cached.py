@@ -12,6 +12,15 @@ def network_of(document: Document) -> Network:
     return build_network(document, {})
 
 
+def network_with_steps(document: Document) -> Network:
+    """Return a network whose layers know their tensors in the main flow."""
+    from savedmodel_explorer.model.network.building import build_network
+
+    network = network_of(document)
+    has_steps = any(layer.tensors for layer in network.model.layers)
+    return network if has_steps else build_network(document, {}, needs_steps=True)
+
+
 @once_per_owner
 def layer_paths(document: Document) -> dict[int, tuple[str, ...]]:
     """Each layer's object, and each of its weights, leads to the layer."""

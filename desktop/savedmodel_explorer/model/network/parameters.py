@@ -14,7 +14,7 @@ from savedmodel_explorer.model.network.layer import Weight
 from savedmodel_explorer.model.network.naming import value_names
 from savedmodel_explorer.model.network.weight_nodes import weight_nodes
 from savedmodel_explorer.model.objects.graph import ROOT
-from savedmodel_explorer.model.ops.body import producer
+from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.schema import dtypes, messages
 from savedmodel_explorer.text import Shape
 

@@ -23,11 +23,6 @@ Link = tuple[int, int]
 """It holds an op's position in its body, and the index of one of its outputs."""
 
 
-def producer(tensor_name: str) -> str:
-    """Return the op or argument in `^op`, `op:1` or `op:output:1`."""
-    return tensor_name.lstrip("^").partition(":")[0]
-
-
 def plain(value: "messages.AttrValue") -> Any:
     """A type becomes its name, a shape a tuple and a function its name. A tensor stays as it is."""
     match kind := value.WhichOneof("value"):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
@@ -14,6 +15,11 @@ from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.schema import messages, op_table, wire
 
 _LAST_VAGUE_PRODUCER = 21
+
+
+def producer(tensor_name: str) -> str:
+    """Return the op or argument in `^op`, `op:1` or `op:output:1`."""
+    return tensor_name.lstrip("^").partition(":")[0]
 
 
 def _function_name(serialized: bytes) -> str:
@@ -34,6 +40,18 @@ def _functions_in(values: Iterable["messages.AttrValue"]) -> Iterator["messages.
 def _may_name_a_function(kind: str) -> bool:
     facts = op_table.facts_of(kind)
     return not facts or bool(facts.function_attributes)
+
+
+class Census(NamedTuple):
+    """This is what the checks ask of every function, so that each body is parsed for them once."""
+
+    op_counts: Counter[str]
+    """Calls to library functions are left out."""
+    devices: set[str]
+    calls: list[tuple[str, str]]
+    """Each has an op's name, and a function that it names, whether or not that exists."""
+    undefined: set[str]
+    """These inputs and results name an op that the function does not have."""
 
 
 class Computation:
@@ -84,17 +102,36 @@ class Computation:
         named = [func.name for func in _functions_in(values)]
         return [name for name in (op.op, *named) if name in self.positions]
 
+    def _calls_among(
+        self, ops: Sequence["messages.NodeDef"], kinds: Sequence[str]
+    ) -> Iterator[tuple[str, str]]:
+        calling = set(filter(_may_name_a_function, set(kinds)))
+        for op, kind in zip(ops, kinds, strict=True):
+            if kind in self.positions:
+                yield op.name, kind
+            elif kind in calling:
+                yield from ((op.name, func.name) for func in _functions_in(op.attr.values()))
+
+    def _census_of(self, function: str) -> Census:
+        stored, ops = self.function(function), self.ops(function)[:]
+        kinds = [op.op for op in ops]
+        defined = {op.name for op in ops} | {arg.name for arg in stored.signature.input_arg}
+        used = {name for op in ops for name in op.input[:]}.union(stored.ret.values())
+        return Census(
+            Counter({kind: n for kind, n in Counter(kinds).items() if kind not in self.positions}),
+            {op.device for op in ops},
+            list(self._calls_among(ops, kinds)),
+            {name for name in used if producer(name) not in defined},
+        )
+
+    @once
+    def census(self) -> dict[str, Census]:
+        return {name: self._census_of(name) for name in jobs.each((TOP_LEVEL, *self.positions))}
+
     @once
     def op_counts(self) -> dict[str, Counter[str]]:
-        """They go by function, then by op type. Calls to library functions are left out."""
-        counts = {}
-        for function in (TOP_LEVEL, *self.positions):
-            jobs.step()
-            by_type = Counter([op.op for op in self.ops(function)])
-            counts[function] = Counter(
-                {t: n for t, n in by_type.items() if t not in self.positions}
-            )
-        return counts
+        """Count the ops by function, then by op type."""
+        return {function: census.op_counts for function, census in self.census.items()}
 
     @once
     def stored_op_count(self) -> int:
@@ -104,17 +141,9 @@ class Computation:
     def call_sites(self) -> dict[str, list[OpRef]]:
         """For each function that some op names, whether or not it exists, these are those ops."""
         sites: dict[str, list[OpRef]] = {}
-        for function in jobs.each(self.op_counts):
-            ops = self.ops(function)
-            calling = set(filter(_may_name_a_function, self.op_counts[function]))
-            if not calling and self.op_counts[function].total() == len(ops):
-                continue
-            for op in ops:
-                if op.op in self.positions:
-                    sites.setdefault(op.op, []).append(OpRef(function, op.name))
-                elif op.op in calling:
-                    for func in _functions_in(op.attr.values()):
-                        sites.setdefault(func.name, []).append(OpRef(function, op.name))
+        for function, census in self.census.items():
+            for op, callee in census.calls:
+                sites.setdefault(callee, []).append(OpRef(function, op))
         return sites
 
     def op_types(self) -> list[str]:

@@ -1,11 +1,13 @@
 """This module says which device names a plain machine with one CPU lacks."""
 
 import re
+from functools import lru_cache
 
 _OTHER_TASK = re.compile(r"/job:(?!localhost(/|$))|/(task|replica):0*[1-9]")
 _DEVICE = re.compile(r"(?:^|/)(?:device:)?(?!job:|task:|replica:)(\w+)(?::(\d+|\*))?$")
 
 
+@lru_cache(256)
 def is_foreign(device: str, in_function: bool) -> bool:
     """Inside a function, TensorFlow moves an op off a device that its own task lacks."""
     if _OTHER_TASK.search(device):

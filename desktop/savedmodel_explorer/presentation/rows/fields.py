@@ -14,7 +14,7 @@ from savedmodel_explorer.analysis.browsing.message_text import (
 )
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.saved import parsed_json
-from savedmodel_explorer.model.ops.body import producer
+from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
     FileRef,

@@ -1,5 +1,6 @@
 """Lay a model out as a tree of its layers, in the network's order, with their weights."""
 
+from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer
@@ -51,7 +52,9 @@ def _entry_points(document: Document) -> list[Entry]:
 
 
 def layer_tree(document: Document) -> list[Entry]:
-    """Return the rows, of which there are none if the model has no layers."""
+    """Return the rows, of which there are none if the model has no layers, or too many."""
+    if len(document.objects) > limits.LAYER_TREE_OBJECTS:
+        return []
     model = network_of(document).model
     if all(layer.is_op for layer in model.layers):
         return []

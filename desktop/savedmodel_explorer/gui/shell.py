@@ -1,0 +1,83 @@
+"""The shell is painted before the rest of the window is imported, and then holds it."""
+
+import sys
+import time
+
+from PySide6.QtCore import QByteArray, QEvent, QSize, Signal
+from PySide6.QtGui import QCloseEvent, QFileOpenEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
+
+from savedmodel_explorer.system.folders import APP_ID
+from savedmodel_explorer.system.settings import Settings
+from savedmodel_explorer.text import printable
+
+TITLE = "SavedModel Explorer"
+_FIRST_SIZE = QSize(1280, 800)
+_FRAME = QSize(24, 56)
+_LONGEST_WAIT_SECONDS = 0.3
+_CENTRED = 0x84
+"""This is Qt.AlignCenter. The first use of that namespace would take a tenth of the launch."""
+
+
+class Application(QApplication):
+    file_opened = Signal(str)
+    handed_over = Signal(object, object)
+
+    def __init__(self, arguments: list[str]) -> None:
+        self.early_files: list[str] = []
+        """The system asked for these before there was a window to open them in."""
+        super().__init__(arguments)
+        self.file_opened.connect(self.early_files.append)
+        # The older native style clips tab labels, and has no dark form.
+        if sys.platform == "win32" and self.style().name() in ("windowsvista", "windows"):
+            self.setStyle("Fusion")
+        self.setApplicationName(TITLE)
+        self.setDesktopFileName(APP_ID)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QFileOpenEvent):
+            self.file_opened.emit(event.file())
+            return True
+        return super().event(event)
+
+
+class Shell(QWidget):
+    def __init__(self, settings: Settings, model_title: str) -> None:
+        super().__init__()
+        self._text = printable(f"Opening {model_title}…") if model_title else ""
+        self._content: QWidget | None = None
+        self._is_painted = False
+        self.setWindowTitle(TITLE)
+        stored = settings.layout.get("window", "").encode(errors="ignore")
+        if not self.restoreGeometry(QByteArray.fromBase64(stored)):
+            room = self.screen().availableSize() - _FRAME
+            is_offscreen = QApplication.platformName() == "offscreen"
+            self.resize(_FIRST_SIZE if is_offscreen else _FIRST_SIZE.boundedTo(room))
+
+    def show_at_once(self) -> None:
+        """Show the shell, and return when it has been painted."""
+        self.show()
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+        while not self._is_painted and time.monotonic() < deadline:
+            QApplication.processEvents()
+            time.sleep(0.001)
+
+    def hold(self, content: QWidget) -> None:
+        self._content = content
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(content)
+        content.windowTitleChanged.connect(self.setWindowTitle)
+        self.setWindowTitle(content.windowTitle())
+        content.show()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        self._is_painted = True
+        if not self._content:
+            with QPainter(self) as painter:
+                painter.drawText(self.rect(), _CENTRED, self._text)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self._content:
+            self._content.close()
+        super().closeEvent(event)
