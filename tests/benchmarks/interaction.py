@@ -77,7 +77,7 @@ class Bench:
     def wide(self):
         page, chance = self.open("wide-100k"), random.Random(0)
         self.report("wide-100k: background work", "done")
-        panel, nodes = page.left.panel(), range(len(page.document.objects))
+        panel, nodes = page.left.panel().stored, range(len(page.document.objects))
         wide = max(nodes, key=lambda node: len(page.document.objects.edges[node]))
         name = page.document.tree.path(nodes[-1])
 

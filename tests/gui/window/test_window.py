@@ -217,3 +217,10 @@ def test_reload_follows_a_training_run_that_has_moved_on(user, tmp_path):
         file.rename(folder / file.name.replace("10", "11", 1))
     user.choose("reload")
     assert (user.window.tab.title, user.path) == ("ckpt-11", "step")
+
+
+def test_a_models_first_page_does_not_wait_for_numpy():
+    modules = ("app", "pages.document", "panels.overview", "panels.tree")
+    imports = "".join(f"import savedmodel_explorer.gui.{name}\n" for name in modules)
+    code = f"{imports}import sys; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

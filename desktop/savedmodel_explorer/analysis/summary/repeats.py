@@ -148,6 +148,8 @@ class _Finder:
 
     def _runs_within(self, start: int, end: int, length: int) -> Iterator[_Run]:
         """Try each place at which a block could begin, in a stretch whose classes repeat."""
+        if self._is_wired and not any(self._sources[start:end]):
+            return
         for first in range(start, min(start + length, end - 2 * length + 1)):
             while first + 2 * length <= end:
                 times, carried = 1, 0

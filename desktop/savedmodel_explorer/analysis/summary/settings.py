@@ -39,8 +39,8 @@ def activation_of(layer: Layer) -> str:
 def main_settings(layer: Layer) -> dict[str, Any]:
     """The values are plain numbers, lists of them, or text."""
     chosen = {"activation": activation} if (activation := activation_of(layer)) else {}
-    for name in _MAIN:
-        value: Any = layer.settings.get(name)
+    for name in filter(layer.settings.__contains__, _MAIN):
+        value = layer.settings[name]
         items = value if isinstance(value, list) else [value]
         is_plain = all(
             isinstance(n, str | int) or (isinstance(n, float) and math.isfinite(n)) for n in items

@@ -1,5 +1,6 @@
 """All use of the HDF5 library is here. A child process runs it, since damage can hang it."""
 
+import io
 import math
 from binascii import hexlify
 from collections.abc import Iterator
@@ -42,7 +43,8 @@ def _opened(place: Place) -> Iterator[Any]:
     # It reads through our own stream, so that HDF5 takes no lock on the file.
     with files.opened(Path(place[0])) as file:
         is_whole = place[2] == file.stamp.size
-        with h5py.File(file.stream if is_whole else Window(file, *place[1:]), "r") as opened:
+        stream = file.stream if is_whole else io.BufferedReader(Window(file, *place[1:]))
+        with h5py.File(stream, "r") as opened:
             yield opened
 
 

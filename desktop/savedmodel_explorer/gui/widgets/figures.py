@@ -1,14 +1,18 @@
 """This line gives a tensor's statistics, with the counts of NaN and Inf as links."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QLabel
 
-from savedmodel_explorer.analysis.tensors.statistics import Statistics
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.markup import GAP, HARD_SPACE, join, tag
 from savedmodel_explorer.presentation.rows.tensor_table import FIGURES
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted, figure_text
+
+if TYPE_CHECKING:
+    from savedmodel_explorer.analysis.tensors.statistics import Statistics
 
 
 class Figures(QLabel):
@@ -24,7 +28,7 @@ class Figures(QLabel):
         self.setAccessibleName("Statistics")
         self.linkActivated.connect(lambda position: self.jumped.emit(int(position)))
 
-    def show_figures(self, known: Statistics | None, otherwise: str = "") -> None:
+    def show_figures(self, known: "Statistics | None", otherwise: str = "") -> None:
         self._shown = known, otherwise
         muted, error = (f"color: {theme.colours()[tone]}" for tone in (Tone.MUTED, Tone.ERROR))
         if not known:

@@ -147,4 +147,7 @@ class Computation:
         return sites
 
     def op_types(self) -> list[str]:
-        return sorted({op for counts in self.op_counts.values() for op in counts})
+        """List the op types alone, which takes half as long as the census."""
+        functions = jobs.each((TOP_LEVEL, *self.positions))
+        kinds = {op.op for function in functions for op in self.ops(function)}
+        return sorted(kinds - self.positions.keys())
