@@ -2,7 +2,7 @@
 
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import Label, boxed, button, column, row
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, boxed, button, column, row
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Span, muted
@@ -23,7 +23,7 @@ class OverviewPanel(Panel):
         self.browser.followed.connect(session.followed)
         self.mend = button("Mend a Copy…", lambda: session.followed.emit(session.mend))
         self._offer = boxed(
-            row(Label("An edited copy can mend this.", wrap=True), self.mend, margin=8)
+            row(self.mend, Label("An edited copy can mend this."), STRETCH, margin=8)
         )
         self.set_content(column(self._offer, self.browser, spacing=0))
         session.learned.connect(self._refresh)

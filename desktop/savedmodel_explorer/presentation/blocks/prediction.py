@@ -36,7 +36,9 @@ def _layer(path: LayerPath) -> Span:
 
 
 def score_text(score: Score) -> str:
-    return figure_text(score.score) if score.probability is None else f"{score.probability:.1%}"
+    if score.probability is None or math.isnan(score.probability):
+        return figure_text(score.score)
+    return f"{score.probability:.1%}"
 
 
 def example_name(prediction: Prediction, row: int) -> str:

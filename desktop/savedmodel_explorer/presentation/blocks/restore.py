@@ -47,5 +47,5 @@ def outcome_blocks(outcome: Outcome) -> list[Block]:
             rows = [pair.cells for pair in pairs[:_VALUES_IN_A_GROUP]]
             blocks += [Heading(f"{title} ({len(pairs):,})"), Table([], rows)]
         if len(pairs) > _VALUES_IN_A_GROUP:
-            blocks.append(Paragraph(muted("more with --json")))
+            blocks.append(Paragraph(muted(f"and {len(pairs) - _VALUES_IN_A_GROUP:,} more")))
     return blocks
