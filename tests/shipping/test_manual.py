@@ -40,11 +40,11 @@ def test_each_command_has_a_section():
 
 
 def test_each_link_leads_somewhere():
-    pages = {ROOT / "docs" / name: text for name, text in PAGES.items()}
-    for file, text in (
-        pages | {ROOT / "README.md": (ROOT / "README.md").read_text("utf-8")}
-    ).items():
+    files = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = {file: file.read_text("utf-8") for file in files}
+    for file, text in pages.items():
         for target, heading in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
-            assert (path := file.parent / (target or file.name)).exists(), (file, target)
+            path = file.parent / (target or file.name)
+            assert path.exists(), (file, target)
             headings = re.findall(r"\n#+ (.*)", pages.get(path, "").lower())
             assert not heading or heading.replace("-", " ") in headings, (file, heading)
