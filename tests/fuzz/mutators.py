@@ -70,4 +70,7 @@ STRUCTURED = {
     "shapes": misfilled_graph,
     "keras-config": misfilled_json,
     "request": misfilled_json,
+    "graph-engine": misfilled_graph,
+    "keras-engine": misfilled_json,
+    "side-file": misfilled_json,
 }

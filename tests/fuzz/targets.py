@@ -6,34 +6,43 @@ Checksums are made to fit the mutated bytes, so that inputs get past them.
 import contextlib
 import functools
 import io
+import json
 import shutil
 import struct
+import sys
 import tarfile
+import time
 import zipfile
 from unittest import mock
 
 import google_crc32c
+import psutil
 
 import savedmodel_explorer as explorer
-from savedmodel_explorer import ExplorerError, child_calls
+from savedmodel_explorer import ExplorerError, child_calls, jobs
 from savedmodel_explorer.analysis.browsing import search
 from savedmodel_explorer.analysis.calls import sample
 from savedmodel_explorer.analysis.calls.expressions import parse_expression
+from savedmodel_explorer.analysis.calls.given import Given
 from savedmodel_explorer.analysis.calls.warmup_file import warmup_record
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.checks.warmup import WARMUP_FILE
 from savedmodel_explorer.analysis.diff.compare import compare
 from savedmodel_explorer.analysis.pictures import views
+from savedmodel_explorer.analysis.predicting.computing import compute_prediction
+from savedmodel_explorer.analysis.predicting.prediction import Question, Source
 from savedmodel_explorer.analysis.restore.explain import explain
 from savedmodel_explorer.analysis.sizes import breakdown
 from savedmodel_explorer.analysis.summary.summary import summarize
 from savedmodel_explorer.analysis.tensors import values
 from savedmodel_explorer.analysis.tensors.lookup import all_tensors
 from savedmodel_explorer.formats.checkpoint.table import Table, masked
+from savedmodel_explorer.locating.locate import locate
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef
 from savedmodel_explorer.presentation.answers.objects import concrete_functions_json, objects_json
+from savedmodel_explorer.presentation.answers.predict import prediction_json
 from savedmodel_explorer.presentation.answers.request import request_json
 from savedmodel_explorer.presentation.answers.summary import summary_json
 from savedmodel_explorer.presentation.answers.tensors import tensor_json
@@ -44,9 +53,11 @@ from savedmodel_explorer.presentation.rows.outline import walk
 from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE
 from support.building import block_of, table_of, varint, write_checkpoint, write_table
+from support.graphs import echo
 
 SHARD = "c.data-00000-of-00001"
 KERAS = MADE / "keras3-files" / "classifier.keras"
+HUB_FOLDER = FIXTURES / "production" / "bert" / "hub"
 refusals = contextlib.suppress(ExplorerError)
 
 
@@ -139,6 +150,67 @@ def keras_config(data, folder):
         ask_everything(folder / "m.keras")
 
 
+def _predict(path, given):
+    """Compute in this process, where the fuzzer can see it. A cap on memory is an answer too."""
+    with (
+        contextlib.suppress(ExplorerError, MemoryError, jobs.Cancelled),
+        mock.patch.object(child_calls, "available", False),
+        memory_cap(),
+        jobs.Job(_cancel_after(time.monotonic() + 3)).running(),
+    ):
+        question = Question(Source(locate(path)), given, wants_layers=True, checks_health=False)
+        prediction_json(compute_prediction(question))
+
+
+def _cancel_after(deadline):
+    return lambda job: setattr(job, "cancelled", time.monotonic() > deadline)
+
+
+@contextlib.contextmanager
+def memory_cap():
+    """Let the process grow by 1 GiB, where the system can hold it to that."""
+    if sys.platform != "linux":
+        yield
+        return
+    process = psutil.Process()
+    before = process.rlimit(psutil.RLIMIT_AS)
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 2**30, before[1]))
+    try:
+        yield
+    finally:
+        process.rlimit(psutil.RLIMIT_AS, before)
+
+
+def graph_engine(data, folder):
+    (folder / "frozen.pb").write_bytes(data)
+    _predict(folder / "frozen.pb", Given(seed=0))
+
+
+def keras_engine(data, folder):
+    """The configuration gets the weights of the model that has its name."""
+    names = {f'"name": "{_model_name(file)}"'.encode(): file for file in _keras_files()}
+    source = next((file for name, file in names.items() if name in data), KERAS)
+    with zipfile.ZipFile(source) as original, zipfile.ZipFile(folder / "m.keras", "w") as archive:
+        archive.writestr("config.json", data)
+        archive.writestr("model.weights.h5", original.read("model.weights.h5"))
+    _predict(folder / "m.keras", Given(seed=0))
+
+
+def input_file(suffix, shape):
+    def target(data, folder):
+        (file := folder / f"input{suffix}").write_bytes(data)
+        _predict(echo(folder / "echo.pb", shape), Given({"x": file}))
+
+    return target
+
+
+def side_file(data, folder):
+    shutil.copytree(HUB_FOLDER, folder, dirs_exist_ok=True)
+    (folder / "config.json").write_bytes(data)
+    with mock.patch.object(child_calls, "available", False):
+        ask_everything(folder)
+
+
 def expression(data, folder):
     with refusals:
         parse_expression(data.decode(errors="replace"))
@@ -186,9 +258,21 @@ def _warmups():
     return [record, record[12:-4]]
 
 
+def _keras_files():
+    return (KERAS, *sorted(FIXTURES.glob("networks/*3/model.keras")))
+
+
+@functools.cache
+def _model_name(file):
+    return json.loads(zipfile.Path(file, "config.json").read_bytes())["config"]["name"]
+
+
 def _configs():
-    files = (KERAS, *sorted(FIXTURES.glob("networks/*3/model.keras")))
-    return [zipfile.Path(file, "config.json").read_bytes() for file in files]
+    return [zipfile.Path(file, "config.json").read_bytes() for file in _keras_files()]
+
+
+def _inputs(pattern):
+    return lambda: [file.read_bytes() for file in sorted(FIXTURES.glob(f"predictions/*/{pattern}"))]
 
 
 def _frozen():
@@ -251,6 +335,12 @@ TARGETS = {
         lambda: [b"\2\1\3....abcd", b"\1" + varint(3) + b"\n\1x...."],
     ),
     "shapes": (as_file("frozen.pb"), _frozen),
+    "graph-engine": (graph_engine, _frozen),
+    "keras-engine": (keras_engine, _configs),
+    "image": (input_file(".png", (1, 8, 8, 3)), _inputs("*.[pj][np]g")),
+    "sound": (input_file(".wav", (1, 64)), _inputs("*.wav")),
+    "table": (input_file(".csv", (None, 2)), lambda: [b'a,b\n1,2.5\n"3",true\n']),
+    "side-file": (side_file, lambda: [(HUB_FOLDER / "config.json").read_bytes()]),
     "warmup": (warmup, _warmups),
     "error-text": (error_text, lambda: _pasted(".txt")),
     "request": (request, lambda: _pasted(".json")),

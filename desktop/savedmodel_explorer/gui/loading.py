@@ -38,6 +38,8 @@ class Opened:
     panels: tuple[str, ...] = ()
     warning: str = ""
     worker: child_calls.Stream | None = None
+    rival: "Document | None" = None
+    """The page opens on its Try panel, to compare with this model."""
 
 
 @dataclass
@@ -111,6 +113,7 @@ def model_request(
     select: "str | Ref | None" = None,
     place: Bookmark | None = None,
     pause: Pause | None = None,
+    rival: "Document | None" = None,
 ) -> Request:
     def read() -> object:
         from savedmodel_explorer.locating.locate import locate
@@ -122,7 +125,7 @@ def model_request(
         if pause:
             pause.reached.set()
             pause.over.wait()
-        opened = Opened(document := _document(located), worker=worker)
+        opened = Opened(document := _document(located), worker=worker, rival=rival)
         _warm(document, raw)
         from savedmodel_explorer.analysis.browsing import naming
 

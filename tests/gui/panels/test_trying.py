@@ -5,6 +5,7 @@ from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 
 from savedmodel_explorer.bundled import EXAMPLE
+from savedmodel_explorer.gui.loading import comparison_request
 from savedmodel_explorer.gui.widgets.values_view import TILES
 from savedmodel_explorer.model.refs import InPanel, SignatureRef
 from support import FIXTURES
@@ -91,3 +92,13 @@ def test_what_cannot_be_computed_offers_tensorflow_with_its_risks(user, in_this_
     panel.outcome.anchorClicked.emit(QUrl("link:0"))
     user.wait()
     assert panel.start.text() == "Run" and "PyFunc" in panel.tensorflow.risks.text()
+
+
+def test_a_comparison_leads_to_both_models_on_one_input(user, in_this_process):
+    ranker = FIXTURES / "made" / "serving-repo" / "ranker"
+    user.window.open_request(comparison_request(ranker / "1", ranker / "2"))
+    user.wait()
+    user.page.try_both.click()
+    user.wait()
+    type_into(user, panel := user.page.right.panel(), "features", "np.ones((1, 128))")
+    assert "first differ at hidden" in panel.results.comparison.toPlainText()

@@ -14,6 +14,7 @@ from savedmodel_explorer.gui.pages.change_picture import ChangePicture
 from savedmodel_explorer.gui.pages.page import Page
 from savedmodel_explorer.gui.pages.verdict import VerdictHeader
 from savedmodel_explorer.gui.panels.fields import fields_view
+from savedmodel_explorer.gui.panels.registry import may_compute
 from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import Commands, boxed, button, column, row, split
 from savedmodel_explorer.gui.widgets.browser import Browser
@@ -52,11 +53,12 @@ class ComparisonPage(Page):
             else tone
         )
         swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
+        self.try_both = button("On an Input…", lambda: host.try_both(old, new))
         self.header = VerdictHeader(
             result.verdict,
             tone,
             {"Old": old, "New": new},
-            boxed(row(button("Export Report…", self.export), swap)),
+            boxed(row(self.try_both, button("Export Report…", self.export), swap)),
         )
         self.view = OutlineView("Changes", changes.COLUMNS)
         self.view.chosen.connect(self._explain)
@@ -83,6 +85,7 @@ class ComparisonPage(Page):
         body = split(self.view, self.tabs, 0.55)
         self.setLayout(column(self.header, body, grow=body, spacing=0))
         self.header.show_problems(result.problems)
+        self.try_both.setVisible(old is not new and bool(may_compute(old) and may_compute(new)))
         self.setFocusProxy(self.view)
         self.view.show_entries(areas := changes.merged_tree(result))
         self.tabs.setVisible(bool(result.changes))

@@ -82,6 +82,13 @@ class DocumentPage(Page):
             self.left.bring_forward(navigator)
         self.session.select(opened.ref or ModelRef(), panel=explainer)
         self.setFocusProxy(self.left.panel())
+        if opened.rival:
+            self.try_against(opened.rival)
+
+    def try_against(self, rival: Document) -> None:
+        self.session.select(ModelRef(), panel="Try")
+        panel: Any = self.right.panel()
+        panel.compare_with(rival)
 
     def begin(self) -> None:
         self.session.begin(self._worker)

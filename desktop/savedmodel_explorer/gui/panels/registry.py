@@ -13,7 +13,7 @@ def _can_be_called(document: Document) -> object:
     return document.public_signatures or document.is_called_directly
 
 
-def _may_compute(document: Document) -> object:
+def may_compute(document: Document) -> object:
     return document.has_keras_config or graph_document(document).meta
 
 
@@ -28,7 +28,7 @@ EXPLAINERS = (
     PanelKind("Overview", "overview:OverviewPanel", follows=False),
     PanelKind("Graph", "graph:GraphPanel"),
     PanelKind("Layers", "layers:LayersPanel", follows=False),
-    PanelKind("Try", "trying:TryPanel", _may_compute, follows=False),
+    PanelKind("Try", "trying:TryPanel", may_compute, follows=False),
     PanelKind(
         "Signature", "signature:SignaturePanel", lambda document: document.meta, has_signature
     ),

@@ -106,7 +106,13 @@ class TryPanel(Panel):
         return self._others[place - 1] if (place := self.other.currentIndex()) > 0 else None
 
     def showEvent(self, event: QShowEvent) -> None:
-        chosen, titles = self._other, self.session.host.document_titles()
+        self.compare_with(self._other)
+
+    def compare_with(self, chosen: Document | None) -> None:
+        """Offer the other open models, and choose one, which need not have a tab."""
+        titles = self.session.host.document_titles()
+        if chosen:
+            titles.setdefault(chosen, chosen.location.title)
         self._others = [document for document in titles if document is not self.document]
         self.other.clear()
         self.other.addItems(

@@ -141,14 +141,25 @@ class TabbedWindow(QMainWindow):
             by_folder = where.by_state and not where.unpacked
             self.settings.remember(where.folder if by_folder else where.shown_path)
 
-    def show_document(self, document: "Document", ref: "Ref") -> None:
+    def _go_to_page_of(self, document: "Document") -> Any:
         for tab in self.all_tabs():
-            page: Any = tab.page
-            if getattr(page, "document", None) is document:
+            if getattr(tab.page, "document", None) is document:
                 self.tabs.setCurrentWidget(tab)
-                page.session.select(ref)
-                return
-        self.open_request(model_request(document, self.settings.show_raw, ref))
+                return tab.page
+        return None
+
+    def show_document(self, document: "Document", ref: "Ref") -> None:
+        if page := self._go_to_page_of(document):
+            page.session.select(ref)
+        else:
+            self.open_request(model_request(document, self.settings.show_raw, ref))
+
+    def try_both(self, document: "Document", rival: "Document") -> None:
+        """Open a model's Try panel, ready to send the same input to another model."""
+        if page := self._go_to_page_of(document):
+            page.try_against(rival)
+        else:
+            self.open_request(model_request(document, self.settings.show_raw, rival=rival))
 
     def close_tab(self, tab: Tab) -> None:
         # A request by path holds no document, which can then be freed.
