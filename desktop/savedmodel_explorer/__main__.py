@@ -8,6 +8,9 @@ import os
 import signal
 import sys
 
+# Windows has no SIGHUP, which a closed terminal sends.
+ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP")]
+
 
 def main() -> int:
     words = sys.argv[1:]
@@ -31,7 +34,8 @@ def start() -> None:
     """Exit without freeing each object in turn, which can take as long as the work did."""
     gc.set_threshold(200_000)  # we make many small objects and few cycles
     # An orderly exit removes unpacked archives and half-written files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in ENDING_SIGNALS:
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
     if sys.stdout is None:  # A windowed program on Windows has no streams.
         sys.stdout = sys.stderr = io.StringIO()
     status = main()

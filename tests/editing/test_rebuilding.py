@@ -1,5 +1,7 @@
 """A frozen, cut or reshaped copy computes what its source does, or is refused by name."""
 
+import zipfile
+
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
@@ -144,3 +146,36 @@ def test_a_rename_that_reorders_the_outputs_is_confirmed(tmp_path):
     last = max(explorer.open(source).signatures["serving_default"]["outputs"])
     edits = ("rename-output", f"{last}=A"), ("alias-signature", "serving_default=other")
     assert "A" in copy_of(source, tmp_path / "copy", *edits).signatures["other"]["outputs"]
+
+
+def test_another_fixed_size_is_tried_but_not_compared(tmp_path):
+    fixed = copy_of(
+        SEGMENTER / "model.keras", tmp_path / "a.keras", ("input-shape", "image=1,8,8,3")
+    )
+    answer = fixed.edit(tmp_path / "b.keras", [("input-shape", "image=4,8,8,3")])
+    assert answer["written"] and answer["computes_the_same"] is None
+    assert "no input suits both" in answer["confirmation"]
+
+
+def test_a_keras_copy_that_cannot_be_called_is_not_written(tmp_path):
+    source = FIXTURES / "loading/keras2-h5-arguments/depthwise.h5"
+    assert "larger than its input" in refusal(source, tmp_path, ("input-shape", "input_1=1,2,2,3"))
+
+
+def test_a_cut_keeps_every_output_of_its_layer(tmp_path):
+    for name, out in (("model.keras", "copy.keras"), ("export", "copy")):
+        source = explorer.open(RECURRENT / name)
+        (layer,) = [one for one in source.summary()["layers"] if one["name"] == "gru"]
+        copy = copy_of(source.path, tmp_path / out, ("cut-at", "gru"))
+        shapes = [port["shape"] for port in copy.summary()["outputs"].values()]
+        assert shapes == layer["output_shapes"]
+
+
+def test_a_setting_can_be_the_obstacle(tmp_path):
+    source, changed = FIXTURES / "predictions/resized/model.keras", tmp_path / "bicubic.keras"
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(changed, "w") as new:
+        for member in old.namelist():
+            new.writestr(member, old.read(member).replace(b'"bilinear"', b'"bicubic"'))
+    for path, ops in ((source, set()), (changed, {"ResizeBicubic"})):
+        verdict = explorer.open(path).converters(["tflite"])["tflite"]
+        assert {one["op"] for one in verdict["obstacles"]} == ops

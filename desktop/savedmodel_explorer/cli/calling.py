@@ -1,7 +1,7 @@
 """`run` and `predict` share these arguments, and the writing of their outputs."""
 
 import re
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,6 +16,12 @@ from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.locating.location import Location
+
+
+def positive_number(text: str) -> float:
+    if not 0 < (number := float(text)) < 1e9:
+        raise ArgumentTypeError(f"{text} is not between 0 and 1e9")
+    return number
 
 
 def add_inputs(parser: ArgumentParser) -> None:

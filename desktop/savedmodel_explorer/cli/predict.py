@@ -24,9 +24,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--layer", metavar="PATH", help="answer with this layer's output too")
     parser.add_argument("--compare", metavar="OTHER", help="find the first layer that differs")
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write a row for each example")
-    parser.add_argument("--timeout", type=float, default=DEFAULT_SECONDS, metavar="SECONDS")
     parser.add_argument(
-        "--memory", type=float, default=DEFAULT_GIGABYTES, metavar="GB", help="default: %(default)s"
+        "--timeout", type=calling.positive_number, default=DEFAULT_SECONDS, metavar="SECONDS"
+    )
+    parser.add_argument(
+        "--memory",
+        type=calling.positive_number,
+        default=DEFAULT_GIGABYTES,
+        metavar="GB",
+        help="default: %(default)s",
     )
 
 

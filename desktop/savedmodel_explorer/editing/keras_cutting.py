@@ -61,7 +61,7 @@ def _without_inputs(ends: Any, kept: list[str]) -> Any:
     return ends if isinstance(ends[0], str) else [end for end in ends if end[0] in kept]
 
 
-def _cut_functional(model: LayerConfig, name: str) -> None:
+def _cut_functional(model: LayerConfig, name: str, outputs: int) -> None:
     graph, stored = CallGraph(model), model.entry["config"]
     mentions = [
         *(s for layer in model.layers for call in layer.calls for s in call.sources),
@@ -78,10 +78,10 @@ def _cut_functional(model: LayerConfig, name: str) -> None:
         del layer.entry.get("inbound_nodes", [])[len(needed) :]
     stored["layers"] = [graph.by_name[other].entry for other in order]
     stored["input_layers"] = _without_inputs(stored["input_layers"], order)
-    stored["output_layers"] = [[name, last.call, 0]]
+    stored["output_layers"] = [[name, last.call, place] for place in range(outputs)]
 
 
-def _cut(entry: dict[str, Any], path: tuple[str, ...]) -> None:
+def _cut(entry: dict[str, Any], path: tuple[str, ...], outputs: int) -> None:
     model = LayerConfig(entry)
     names = [layer.name for layer in model.layers]
     if model.is_custom or path[0] not in names:
@@ -89,11 +89,11 @@ def _cut(entry: dict[str, Any], path: tuple[str, ...]) -> None:
     inner = model.layers[names.index(path[0])]
     if path[1:]:
         before = declared_inputs(inner).keys()
-        _cut(inner.entry, path[1:])
+        _cut(inner.entry, path[1:], outputs)
         if len(inner.calls) > 1 or declared_inputs(LayerConfig(inner.entry)).keys() != before:
             raise RefusedEdit(f"the model {inner.name} is shared, or would lose an input")
     if model.is_functional:
-        _cut_functional(model, path[0])
+        _cut_functional(model, path[0], outputs)
     else:
         # The oldest files store the list of layers as the whole configuration.
         stored = entry["config"] if isinstance(entry["config"], list) else entry["config"]["layers"]
@@ -122,11 +122,11 @@ def cut_keras_model(draft: Draft, name: str) -> str:
     file, network = draft.document.keras_file, network_of(draft.document)
     if not file or not file.config or draft.calls:
         raise RefusedEdit("only a whole model is cut, and only once")
-    path, _ = find_layer(network, name)
+    path, last = find_layer(network, name)
     if file.form == KerasForm.HDF5 and path[1:]:
         raise RefusedEdit(f"an .h5 file is cut only at one of its outer layers, such as {path[0]}")
     config = draft.changed_config = copy.deepcopy(draft.changed_config or file.config)
-    _cut(config, path)
+    _cut(config, path, len(last.outputs or ()) or 1)
     old, new = LayerConfig(file.config), LayerConfig(config)
     if file.form == KerasForm.HDF5:
         draft.layer_order = [layer.name for layer in new.layers]

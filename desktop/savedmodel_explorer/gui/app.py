@@ -64,7 +64,7 @@ def run_window(
     sys.excepthook = reporter = CrashReporter(interactive=not unattended)
     if not unattended:
         log_hard_crashes()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")):
         signal.signal(number, lambda *_: application.exit(130))
     scratch.run_removal = tasks.run_in_order
     window = MainWindow(settings)

@@ -122,7 +122,7 @@ def _setting_obstacles(config: LayerConfig, is_keras_3: bool) -> Iterator[str]:
             yield f"the setting {shorten(name, 60)}"
     yield from unknown_values(function, config.settings)
     for arguments, keywords in _stored_calls(config):
-        unknown = call_keywords(arguments, keywords).keys() - {*parameters, "mask"}
+        unknown = call_keywords(arguments, as_dict(keywords)).keys() - {*parameters, "mask"}
         yield from (f"the argument {shorten(name, 60)}" for name in sorted(unknown))
     policy = config.settings.get("dtype")
     named = as_dict(as_dict(policy).get("config"))

@@ -8,8 +8,9 @@ import pytest
 from PIL import Image
 
 import savedmodel_explorer as explorer
+from savedmodel_explorer.analysis.predicting import computing
 from support import FIXTURES, MADE, ask
-from support.graphs import echo
+from support.graphs import constant, echo, node, write_graph
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 PREDICTIONS = FIXTURES / "predictions"
@@ -171,3 +172,43 @@ def test_a_mask_that_is_not_given_covers_the_given_tokens():
         "input_ids=[[1,2,3],[4,5,6]]",
     )
     assert "attention_mask: not given, so ones of the shape [2,3]." in answer["notes"]
+
+
+def test_values_that_do_not_fit_their_type_are_named(sent):
+    assert "changed to fit uint8" in sent((2,), {"x": np.array([300, 1])}, "uint8")[1]
+    assert "changed" not in sent((2,), {"x": np.array([255.0, 1])}, "uint8")[1]
+    assert "complex" in refusal(sent, (1,), {"x": np.array([1j])})
+
+
+def test_pixels_of_an_unknown_range_are_refused(sent, tmp_path):
+    Image.new("F", (4, 4), 0.5).save(tmp_path / "a.tif")
+    assert "range is not known" in refusal(sent, (1, 4, 4, 1), tmp_path / "a.tif")
+
+
+def test_text_in_utf_16_is_read(sent, tmp_path):
+    (tmp_path / "a.txt").write_text("café\nsoup\n", "utf-16")
+    assert sent((None,), tmp_path / "a.txt", "string")[0].tolist() == ["café", "soup"]
+
+
+def capped_at(path, limit):
+    x = node("x", "Placeholder", dtype="float32", shape=(1, 1))
+    least = node("y", "Minimum", ["x", "limit"], T="float32")
+    return explorer.open(write_graph(path, x, constant("limit", np.float32([limit])), least))
+
+
+def test_every_portion_of_a_batch_is_compared(tmp_path):
+    (file := tmp_path / "a.csv").write_text("1\n2\n9\n")
+    ours, theirs = capped_at(tmp_path / "a.pb", 5), capped_at(tmp_path / "b.pb", 6)
+    answer = ours.predict(file, compare=theirs)
+    assert answer["first_difference"] == "y"
+    assert "The examples were sent 1 at a time." in answer["notes"]
+    assert ours.predict(file, compare=ours)["first_difference"] is None
+
+
+def test_a_model_that_answers_a_whole_batch_gets_it_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(computing, "_SMALL_BATCH_BYTES", 0)
+    (file := tmp_path / "a.csv").write_text("1\n" * 20)
+    x = node("x", "Placeholder", dtype="float32", shape=(None, 1))
+    total = node("y", "Sum", ["x", "axes"], T="float32")
+    path = write_graph(tmp_path / "a.pb", x, constant("axes", np.int32([0, 1])), total)
+    assert explorer.open(path).predict(file)["outputs"]["y"]["values"] == 20

@@ -4,6 +4,7 @@ import base64
 import os
 import re
 import zipfile
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,7 @@ def load_array(source: str) -> Array:
                     fix = f"Write {path.name}[NAME], with one of: {listed(loaded.files)}."
                     raise ExplorerError("wrong-call", path, "needs the name of an array", fix)
                 return np.asarray(loaded[name])
-        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile):
+        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
             cause = "is not a plain .npy or .npz file; pickles and object arrays are refused"
             raise ExplorerError("wrong-call", path, cause, "Write it with numpy.save.") from None
 
@@ -229,6 +230,8 @@ def _made_up(
 
 def _converted(value: Any, dtype: str) -> Array:
     if dtype != "string":
+        if np.iscomplexobj(value) and "complex" not in dtype:
+            raise ValueError("it holds complex numbers")
         with np.errstate(all="ignore"):
             return np.asarray(value).astype(dtypes.numpy_dtype(dtype), casting="unsafe")
     array = np.asarray(value, object)
@@ -252,9 +255,12 @@ def feeds(call: Call, given: Given, may_split: bool = False) -> Feeds:
     for sample in (sample for sample in call.inputs if sample.key in made.arrays):
         fix = f"It must be {ports[sample.key].type_text}."
         try:
-            array = made.arrays[sample.key] = _converted(made.arrays[sample.key], sample.dtype)
+            value = made.arrays[sample.key]
+            array = made.arrays[sample.key] = _converted(value, sample.dtype)
         except (ValueError, TypeError, OverflowError) as error:
             raise wrong_call(f"The input {sample.key} does not fit ({error})", fix) from None
+        if array.dtype.kind in "iub" and not np.array_equal(array, value):
+            made.notes.append(f"{sample.key}: some values were changed to fit {sample.dtype}.")
         is_split = may_split and made.is_batch and (sample.declared or ())[:1] == (1,)
         if not dtypes.accepts(sample.declared, array[:1].shape if is_split else array.shape):
             raise wrong_call(f"The input {sample.key} has the shape {shape_text(array.shape)}", fix)

@@ -70,6 +70,9 @@ def _upright(path: Path, mode: str, done: dict[str, None]) -> Image.Image:
         # Pillow would clip these values at 255.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         done["reduced from 16 to 8 bits"] = None
+    if image.mode in ("F", "I", "LAB"):
+        cause = "has floats, 32-bit integers or Lab colours as pixels, whose range is not known"
+        raise ExplorerError("wrong-call", path, cause, "Give its values as a .npy file.")
     if image.has_transparency_data and mode != "RGBA":
         done["stripped of its alpha"] = None
     if (Image.getmodebase(image.mode) == "L") != (mode == "L"):

@@ -21,7 +21,9 @@ _TRUTHS = {"true": 1, "false": 0}
 
 
 def read_text(path: Path) -> str:
-    return files.read_whole(path).decode("utf-8-sig", "replace")
+    if (text := files.decode_text(files.read_whole(path))) is None:
+        raise ExplorerError("wrong-call", path, "is not text", "Save it as UTF-8.")
+    return text
 
 
 def _is_number(cell: str) -> bool:
@@ -80,6 +82,8 @@ class Rows:
         return list(map(_number, cells))
 
     def _column(self, name: str, dtype: str) -> list[Any]:
+        if self.header.count(name) > 1:
+            raise self._wrong(f"has two columns named {name}", "Rename one.")
         place = self.header.index(name)
         return self._values([row[place : place + 1] for row in self._rows[1:]], dtype)
 
@@ -130,7 +134,9 @@ class Rows:
         shape = (None, None) if sample.declared is None else sample.declared
         known = math.prod(size for size in shape[1:] if size)
         note = f"{self._path.name}, {counted(len(rows), 'row')} of {counted(width, 'column')}"
-        note += f" in the order {listed(self.header, 20)}" if has_header else ""
+        note += (
+            f" in the order {listed(self.header, 20)}" if has_header else ", read without a header"
+        )
         if len(shape) == 3 and shape[2] == width and shape[1] in (None, len(rows)):
             return values.reshape(1, -1, width), f"{note}, sent as the steps of one example."
         if shape[1:].count(None) > 1 or (width % known if None in shape[1:] else width != known):

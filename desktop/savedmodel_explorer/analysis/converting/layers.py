@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from savedmodel_explorer.analysis.converting import op_rules
 from savedmodel_explorer.analysis.converting.verdict import (
@@ -25,6 +26,17 @@ _OPS_OF_LAYERS = {
     "Hashing": ["StringToHashBucketFast"],
     "Discretization": ["Bucketize"],
 }
+_OPS_OF_SETTINGS: dict[tuple[str, object], list[str]] = {
+    ("interpolation", "bicubic"): ["ResizeBicubic"],
+    ("interpolation", "area"): ["ResizeArea"],
+    **{
+        ("interpolation", method): ["ScaleAndTranslate"]
+        for method in ("lanczos3", "lanczos5", "gaussian", "mitchellcubic")
+    },
+    ("antialias", True): ["ScaleAndTranslate"],
+    **{("output_mode", mode): ["DenseBincount"] for mode in ("multi_hot", "count", "tf_idf")},
+}
+"""These values of a setting change the ops, whichever class has it."""
 _PLAIN_LAYERS = re.compile(
     r"InputLayer|Functional|Sequential|Model|Dense|EinsumDense|Embedding|Activation|\w*ReLU|ELU|Softmax"
     r"|(Depthwise|Separable)?Conv\dD|Conv[12]DTranspose|(Global)?(Max|Average)Pooling\dD|\w*Dropout(\dD)?"
@@ -44,7 +56,8 @@ def _objections(
     converter: Converter, layer: Layer, config: LayerConfig, has_free_batch: bool
 ) -> Iterator[tuple[str, Objection | None]]:
     kind, settings = config.kind, config.settings
-    for op in _OPS_OF_LAYERS.get(kind, ()):
+    chosen = (ops for (key, value), ops in _OPS_OF_SETTINGS.items() if settings.get(key) == value)
+    for op in chain(_OPS_OF_LAYERS.get(kind, ()), *chosen):
         yield op, op_rules.by_table(converter, op)
     if kind == "IntegerLookup":
         yield "LookupTableFindV2", op_rules.table_objection(converter, ("int64", "int64"))
@@ -60,19 +73,16 @@ def _objections(
         return
     if _RECURRENT.fullmatch(kind) and has_free_batch and not settings.get("unroll"):
         yield "TensorListReserve", op_rules.FREE_BATCH
-    if (
-        layer.own_weights
-        and config.dtype in ("float16", "float64")
-        and re.match("Conv|Dense", kind)
-    ):
-        op = (
-            "Conv2D"
-            if kind.startswith("Conv")
-            else "BiasAdd"
-            if config.dtype == "float16"
-            else "MatMul"
-        )
-        yield op, op_rules.wrong_type(config.dtype)
+    if layer.own_weights and config.dtype in ("float16", "float64"):
+        if kind.startswith(("DepthwiseConv", "SeparableConv")):
+            yield "DepthwiseConv2dNative", op_rules.wrong_type(config.dtype)
+        elif kind.startswith("Conv"):
+            yield "Conv2D", op_rules.wrong_type(config.dtype)
+        elif kind == "Dense":
+            op = "BiasAdd" if config.dtype == "float16" else "MatMul"
+            yield op, op_rules.wrong_type(config.dtype)
+        else:
+            yield f"{kind} in {config.dtype}", op_rules.UNTRIED
 
 
 def _is_known(config: LayerConfig) -> bool:

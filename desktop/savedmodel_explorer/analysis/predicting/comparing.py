@@ -110,3 +110,17 @@ def compare(
         list(dict.fromkeys("/".join(path) for path in alone)),
         tolerance,
     )
+
+
+def worse_of(first: Comparison, second: Comparison) -> Comparison:
+    """Merge the comparisons of two portions of a batch, with the larger gap at each place."""
+
+    def merged(ours: list[Gap], theirs: list[Gap]) -> list[Gap]:
+        worst: dict[LayerPath, Gap] = {}
+        for gap in (*ours, *theirs):
+            both = (worst.get(gap.path, gap), gap)
+            worst[gap.path] = max(both, key=lambda one: (one.differs, one.error or 0))
+        return list(worst.values())
+
+    layers, outputs = merged(first.layers, second.layers), merged(first.outputs, second.outputs)
+    return Comparison(layers, outputs, first.unpaired, first.tolerance)

@@ -10,10 +10,11 @@ from savedmodel_explorer.analysis.checks import mixed_export
 from savedmodel_explorer.analysis.checks.codes import Severity
 from savedmodel_explorer.analysis.checks.runner import CHECKS, run_checks
 from savedmodel_explorer.analysis.predicting.classes import find_classes
-from savedmodel_explorer.analysis.predicting.comparing import LayerValues, compare
+from savedmodel_explorer.analysis.predicting.comparing import LayerValues, compare, worse_of
 from savedmodel_explorer.analysis.predicting.non_finite import Lookout, worst_in
 from savedmodel_explorer.analysis.predicting.prediction import (
     Activation,
+    Comparison,
     Figures,
     LayerPath,
     Prediction,
@@ -22,7 +23,7 @@ from savedmodel_explorer.analysis.predicting.prediction import (
 from savedmodel_explorer.analysis.predicting.runner import Runner
 from savedmodel_explorer.analysis.tensors.statistics import statistics
 from savedmodel_explorer.errors import ExplorerError, wrong_call
-from savedmodel_explorer.formats.tensor import Array, ArrayTensor, Tensor
+from savedmodel_explorer.formats.tensor import Array, ArrayTensor
 from savedmodel_explorer.inference.failures import CALL_FAILS
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.opening import read_document
@@ -62,12 +63,12 @@ def _figures(array: Array) -> Figures:
     return Figures(tensor.dtype, tensor.shape, statistics(tensor))
 
 
-def _layer_values(name: str, kept: LayerValues) -> dict[str, Tensor]:
+def _layer_values(name: str, kept: LayerValues) -> dict[str, Array]:
     if not (arrays := next((x for path, x in kept.items() if "/".join(path) == name), None)):
         cause = f"No layer with the path {name!r} gives a tensor in this call"
         raise wrong_call(cause, "Choose one of the layers that have an output.")
     keys = (f"{name}:{number}" if number else name for number in range(len(arrays)))
-    return {key: ArrayTensor(key, x) for key, x in zip(keys, arrays, strict=True)}
+    return dict(zip(keys, arrays, strict=True))
 
 
 def _health_errors(document: Document) -> list[tuple[str, str]]:
@@ -75,6 +76,59 @@ def _health_errors(document: Document) -> list[tuple[str, str]]:
     checks = [check for check in CHECKS if check.run is not mixed_export.fingerprint]
     findings = run_checks(document, quick=True, checks=checks).findings
     return [(str(f.code), f.message) for f in findings if f.severity == Severity.ERROR]
+
+
+class _Calls:
+    """Call a model on one portion of the examples after another, and gather what is asked for."""
+
+    def __init__(self, question: Question, runner: Runner, other: Runner | None) -> None:
+        self._question, self._runner, self._other = question, runner, other
+        self.lookout = Lookout()
+        self.results: list[dict[str, Array]] = []
+        self.kept: list[dict[str, Array]] = []
+        self.figures: dict[LayerPath, list[Figures]] = {}
+        """These cover the first portion alone."""
+        self.comparison: Comparison | None = None
+
+    def run(self, portion: dict[str, Array]) -> None:
+        question, values = self._question, dict[LayerPath, list[Array]]()
+
+        def watch(path: LayerPath, arrays: list[Array]) -> None:
+            self.lookout.see(path, arrays)
+            if question.wants_layers and not self.results:
+                self.figures[path] = list(map(_figures, arrays))
+            if self._other or "/".join(path) == question.kept_layer:
+                values[path] = arrays
+
+        self.results.append(outputs := self._runner.run(portion, watch))
+        self.kept.append(_layer_values(question.kept_layer, values) if question.kept_layer else {})
+        if self._other:
+            compared = compare(portion, values, outputs, self._other)
+            self.comparison = worse_of(self.comparison or compared, compared)
+
+
+def _examples_in(portion: dict[str, Array]) -> int:
+    return max(len(array) for array in portion.values() if array.ndim)
+
+
+def _called(
+    question: Question, runner: Runner, other: Runner | None, feeds: inputs.Feeds
+) -> _Calls:
+    first, *rest = _portions(runner.call, feeds)
+    (calls := _Calls(question, runner, other)).run(first)
+    if not rest:
+        return calls
+    size = _examples_in(first)
+    if size > 1 and any(x.shape[:1] != (size,) for x in calls.results[0].values()):
+        # The model answers the batch as a whole, so it must get the whole batch.
+        (calls := _Calls(question, runner, other)).run(feeds.arrays)
+        return calls
+    for portion in rest:
+        calls.run(portion)
+    feeds.notes.append(f"The examples were sent {size} at a time.")
+    if question.wants_layers:
+        feeds.notes.append(f"The layers' figures cover the first {counted(size, 'example')}.")
+    return calls
 
 
 def _predict(question: Question, document: Document) -> Prediction:
@@ -85,42 +139,28 @@ def _predict(question: Question, document: Document) -> Prediction:
         key = runner.call.signature.key
         other = Runner(other_document, key if key in other_document.signatures else None)
     feeds = inputs.feeds(runner.call, question.given, may_split=True)
-    lookout, kept, figures = (
-        Lookout(),
-        dict[LayerPath, list[Array]](),
-        dict[LayerPath, list[Figures]](),
+    input_notes = len(feeds.notes)
+    calls = _called(question, runner, other, feeds)
+    arrays, kept = (
+        {key: _joined([part[key] for part in parts]) for key in parts[0]}
+        for parts in (calls.results, calls.kept)
     )
-
-    def watch(path: LayerPath, arrays: list[Array]) -> None:
-        lookout.see(path, arrays)
-        if question.wants_layers:
-            figures[path] = list(map(_figures, arrays))
-        if other or "/".join(path) == question.kept_layer:
-            kept[path] = arrays
-
-    first, *rest = _portions(runner.call, feeds)
-    results = [runner.run(first, watch), *(runner.run(portion, lookout.see) for portion in rest)]
-    arrays = {key: _joined([result[key] for result in results]) for key in results[0]}
     answer = Prediction(
         {key: ArrayTensor(key, x) for key, x in arrays.items()},
         feeds.notes,
         feeds.examples,
         feeds.pictures,
+        kept={key: ArrayTensor(key, x) for key, x in kept.items()},
+        comparison=calls.comparison,
+        input_notes=input_notes,
     )
-    answer.non_finite = lookout.verdict(runner.document, runner.layers, arrays)
+    answer.non_finite = calls.lookout.verdict(runner.document, runner.layers, arrays)
     answer.notes += [
         f"{key}: it holds {kind}." for key, x in feeds.arrays.items() if (kind := worst_in([x]))
     ]
-    if rest and (question.wants_layers or other):
-        count = max(len(array) for array in first.values() if array.ndim)
-        answer.notes.append(f"The layers' figures cover the first {counted(count, 'example')}.")
     if question.wants_layers:
-        order = [path for path in runner.layers if path in figures] or figures
-        answer.activations = [Activation(path, figures[path]) for path in order]
-    if question.kept_layer:
-        answer.kept = _layer_values(question.kept_layer, kept)
-    if other:
-        answer.comparison = compare(first, kept, results[0], other)
+        order = [path for path in runner.layers if path in calls.figures] or calls.figures
+        answer.activations = [Activation(path, calls.figures[path]) for path in order]
     answer.notes += runner.notes | (other.notes if other else {})
     answer.is_random, answer.seconds = runner.is_random, runner.seconds
     answer.classes = find_classes(document, answer.outputs, question.labels)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from savedmodel_explorer import child_calls
 from savedmodel_explorer.analysis.predicting.prediction import DEFAULT_CAPS, Source
-from savedmodel_explorer.text import listed
 
 
 class Correspondence(NamedTuple):
@@ -36,11 +35,5 @@ def confirm_copy(source: Source, copy: Source, calls: list[Correspondence]) -> C
         answers = child_calls.ask_within("compare_copy", (source, copy, calls), DEFAULT_CAPS)
     except (TimeoutError, MemoryError, OSError, child_calls.ChildFailed):
         return unconfirmed("Computing it took too much time or memory.")
-    names = [call.copy_key or "the model" for call in calls]
-    if differing := [name for name, answer in zip(names, answers, strict=True) if answer is False]:
-        return Confirmation(
-            False, f"On a random input, {listed(differing)} gives other values than in the source."
-        )
-    if reasons := [answer for answer in answers if isinstance(answer, str)]:
-        return unconfirmed(reasons[0])
-    return Confirmation(True, "On a random input, the copy computes the same as its source.")
+    worst: Confirmation = min(answers, key=lambda one: (False, None, True).index(one.is_same))
+    return worst

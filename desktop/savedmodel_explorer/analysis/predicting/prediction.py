@@ -126,6 +126,8 @@ class Prediction:
     comparison: Comparison | None = None
     health_errors: list[tuple[str, str]] = field(default_factory=list)
     """Each has the code and the message of a finding."""
+    input_notes: int = 0
+    """So many of the first notes only say what was done to an input."""
     is_random: bool = False
     seconds: float = 0.0
 

@@ -202,11 +202,9 @@ class TryPanel(Panel):
 
     def _present(self, prediction: Prediction, ending: str) -> None:
         notes = prediction.notes
-        if len(notes) > _MOST_NOTES:
-            notes = [
-                *notes[:_MOST_NOTES],
-                f"There are {len(notes) - _MOST_NOTES} more notes of this kind.",
-            ]
+        if (hidden := prediction.input_notes - _MOST_NOTES) > 0:
+            more = f"There are {hidden} more notes on inputs."
+            notes = [*notes[:_MOST_NOTES], more, *notes[prediction.input_notes :]]
         self.outcome.show_blocks(
             [*warning_blocks(prediction), Paragraph(muted(" ".join([*notes, ending])))]
         )
