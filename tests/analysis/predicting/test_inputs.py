@@ -200,7 +200,7 @@ def test_every_portion_of_a_batch_is_compared(tmp_path):
     (file := tmp_path / "a.csv").write_text("1\n2\n9\n")
     ours, theirs = capped_at(tmp_path / "a.pb", 5), capped_at(tmp_path / "b.pb", 6)
     answer = ours.predict(file, compare=theirs)
-    assert answer["first_difference"] == "y"
+    assert answer["first_difference"]["layer"] == "y"
     assert "The examples were sent 1 at a time." in answer["notes"]
     assert ours.predict(file, compare=ours)["first_difference"] is None
 
