@@ -4,7 +4,7 @@ import contextlib
 import random
 
 from savedmodel_explorer.model.opening import open_document
-from savedmodel_explorer.model.ops.body import producer
+from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.model.refs import OpRef
 from savedmodel_explorer.schema import messages
 from support.building import editing

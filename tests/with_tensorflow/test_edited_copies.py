@@ -71,6 +71,9 @@ def test_mended_keras_files_and_an_edited_checkpoint_load(tmp_path):
         source = FIXTURES / "loading/keras2-h5-arguments" / name
         copy = explorer.open(source).edit(tmp_path / name, ["fix"])["written"]
         cases.append({"kind": "keras", "reference": str(source), "copy": copy, "package": "keras"})
+    source = FIXTURES / "listed-output" / "keras2.h5"
+    copy = explorer.open(source).edit(tmp_path / "nested.h5", ["fix"])["written"]
+    cases.append({"kind": "keras", "reference": str(source), "copy": copy, "package": "keras"})
     windows = explorer.open(FIXTURES / "keras-forms/windows.keras")
     copy = windows.edit(tmp_path / "mended.keras", ["fix"])["written"]
     cases.append({"kind": "keras", "reference": copy, "copy": copy, "package": "tf_keras"})

@@ -8,11 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer.analysis.keras_releases.objections import Judge, can_drop_arguments
+from savedmodel_explorer.analysis.keras_releases.objections import (
+    Judge,
+    can_drop_arguments,
+    needless_lists,
+)
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile, KerasForm
 from savedmodel_explorer.formats.keras.pretrained import CONFIG
 from savedmodel_explorer.formats.members import Member, file_member
+from savedmodel_explorer.model.keras.config import LayerConfig
+from savedmodel_explorer.model.keras.entries import config_parts
 from savedmodel_explorer.schema.keras_table import newest_keras
 from savedmodel_explorer.text import listed
 
@@ -32,6 +38,23 @@ def drop_spare_arguments(draft: Draft) -> str:
         return ""
     draft.changed_config = config
     return f"Left out, as Keras 3 refuses them and they do nothing: {listed(sorted(dropped))}."
+
+
+def unwrap_single_outputs(draft: Draft) -> str:
+    """Store a nested model's one output without its list. The text is empty if none has one."""
+    if not (file := draft.document.keras_file) or not can_drop_arguments(file):
+        return ""
+    config = copy.deepcopy(draft.changed_config or file.config)
+    models = (LayerConfig(part.value) for part in config_parts(config))
+    makers = [maker for model in models if model.is_sequential for maker in needless_lists(model)]
+    for maker in makers:
+        stored = maker.entry["config"]
+        stored["output_layers"] = stored["output_layers"][0]
+    if not makers:
+        return ""
+    draft.changed_config = config
+    names = listed(maker.name for maker in makers)
+    return f"The output of {names} is out of its list of one, which Keras refuses from 3.11 on."
 
 
 def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> None:

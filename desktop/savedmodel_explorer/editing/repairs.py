@@ -7,7 +7,7 @@ from savedmodel_explorer.analysis.checks.finding import Finding, Report
 from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
-from savedmodel_explorer.editing.keras_files import drop_spare_arguments
+from savedmodel_explorer.editing.keras_files import drop_spare_arguments, unwrap_single_outputs
 from savedmodel_explorer.editing.signatures import alias_signature
 from savedmodel_explorer.editing.stripping import clear_devices
 from savedmodel_explorer.model.document import Document
@@ -67,7 +67,7 @@ def repair(draft: Draft, edit: Edit) -> str:
     findings = (f for f in draft.report.findings if edit.subject in ("", f.code))
     done = [_REPAIRS[f.code](draft, f) for f in findings if has_repair(draft.document, f)]
     if not edit.subject:
-        done.append(drop_spare_arguments(draft))
+        done += [drop_spare_arguments(draft), unwrap_single_outputs(draft)]
     if edit.subject and not done:
         raise RefusedEdit(f"the model has no finding {edit.subject} with a sure repair")
     return " ".join(filter(None, done)) or NOTHING_TO_REPAIR

@@ -97,3 +97,17 @@ def test_keras_3_has_lost_the_mixed_precision_policy_of_keras_2():
     assert (loaders["keras3"]["loads"], loaders["keras2"]["loads"]) == (False, True)
     assert "Policy" in loaders["keras3"]["why"]
     assert [one for one in model.check(runtime="3.10") if one["severity"] == "error"] == []
+
+
+@pytest.mark.parametrize("name", ["keras2.h5", "keras38.keras"])
+def test_keras_3_keeps_a_nested_models_one_output_in_its_list(name, tmp_path):
+    model = explorer.open(FIXTURES / "listed-output" / name)
+    assert "for a list" in model.loaders()["keras3"]["why"]
+    assert [one for one in model.check(runtime="3.10") if one["severity"] == "error"] == []
+    text = 'Layer "dense" expects 1 input(s), but it received 2 input tensors.'
+    assert model.explain(text)["causes"][0]["code"] == "listed-output"
+    answer = model.edit(tmp_path / name, ["fix"])
+    assert (
+        answer["computes_the_same"]
+        and explorer.open(answer["written"]).loaders()["keras3"]["loads"]
+    )

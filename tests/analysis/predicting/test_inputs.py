@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import savedmodel_explorer as explorer
+from savedmodel_explorer.analysis.calls.given import Expression, Sentence, value_typed
 from savedmodel_explorer.analysis.predicting import computing
 from support import FIXTURES, MADE, ask
 from support.graphs import constant, echo, node, write_graph
@@ -212,3 +213,17 @@ def test_a_model_that_answers_a_whole_batch_gets_it_whole(tmp_path, monkeypatch)
     total = node("y", "Sum", ["x", "axes"], T="float32")
     path = write_graph(tmp_path / "a.pb", x, constant("axes", np.int32([0, 1])), total)
     assert explorer.open(path).predict(file)["outputs"]["y"]["values"] == 20
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("[Spoiler] dull", Sentence),
+        ("[2 stars] dull", Sentence),
+        ("[[101, 7]]", Expression),
+        ("['a']", Expression),
+        ("np.ones(2)", Expression),
+    ],
+)
+def test_typed_text_is_a_sentence_unless_it_is_a_list(text, kind):
+    assert type(value_typed(text, takes_text=True)) is kind

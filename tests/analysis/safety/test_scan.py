@@ -11,7 +11,7 @@ import pytest
 import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, OPAQUE_OPS, PYTHON_OPS
 from savedmodel_explorer.model.opening import open_document
-from savedmodel_explorer.model.ops.body import producer
+from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.schema import messages
 from support import FAULTY, FIXTURES, MADE, RECORDED, TRUTH, ask, call, table
 from support.building import copy_of, editing, editing_function, editing_keras

@@ -102,3 +102,27 @@ def test_a_comparison_leads_to_both_models_on_one_input(user, in_this_process):
     user.wait()
     type_into(user, panel := user.page.right.panel(), "features", "np.ones((1, 128))")
     assert "first differ at hidden" in panel.results.comparison.toPlainText()
+
+
+def test_feature_maps_follow_the_selection_and_the_input(user, in_this_process):
+    page = user.open(EXAMPLE)
+    user.panel("Try").results.colour.click()
+    user.wait()
+    graph = page.right.panel()
+    graph.canvas.select(next(b for b in graph.canvas.picture.boxes if b.box.subtitle == "stem"))
+    user.wait()
+    user.click(page.left.panel().view, "scale")
+    assert graph.activation.title.text().startswith("scale")
+    (panel := user.panel("Try")).inputs.fields["image"].clear()
+    type_into(user, panel, "image", "np.zeros((2, 32, 32, 3))")
+    assert graph.activation.title.text() == "scale   float32[2,32,32,3]"
+
+
+def test_the_keyboard_starts_at_the_sentence_and_reaches_predict(user, qtbot):
+    user.open(FIXTURES / "production" / "bert" / "saved_model")
+    panel = user.panel("Try")
+    assert user.window.focusWidget() is panel.inputs.fields["input_ids"]
+    qtbot.waitUntil(user.window.isActiveWindow)
+    while panel.isAncestorOf(focused := user.window.focusWidget()) and focused is not panel.start:
+        QTest.keyClick(focused, Qt.Key.Key_Tab)
+    assert focused is panel.start

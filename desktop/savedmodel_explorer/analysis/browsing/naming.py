@@ -8,6 +8,7 @@ from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.naming import POSITIONAL, find_node, shown_name
+from savedmodel_explorer.model.network.parameters import key_name
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectKind
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
@@ -167,6 +168,8 @@ def steps_to(document: Document, ref: Ref) -> list[tuple[str, Ref]]:
         steps += [(name, LayerRef(ref.path[: n + 1])) for n, name in enumerate(ref.path)]
     elif isinstance(ref, OpRef):
         steps += [(function_title(ref.function), FunctionRef(ref.function)), (ref.name, ref)]
+    elif isinstance(ref, TensorRef):
+        steps.append((key_name(document, ref.key), ref))
     elif ref != ModelRef():
         steps.append((ref_text(document, ref), ref))
     return steps

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -83,7 +84,7 @@ def parse_expression(text: str, seed: int = 0) -> Any:
         RecursionError,
         MemoryError,
     ) as error:
-        reason = str(error).partition(" on line")[0]
+        reason = re.split(r" on line| \(<unknown>", str(error))[0]
         raise wrong_call(
             f"{text!r} is not an allowed expression ({reason})", _EXPRESSION_HELP
         ) from None

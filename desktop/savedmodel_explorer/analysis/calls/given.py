@@ -1,6 +1,7 @@
 """Describe the inputs of a call as people give them. Nothing is read here."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -85,7 +86,8 @@ def value_typed(text: str, takes_text: bool) -> Any:
         return Path(path)
     if text.startswith("[{"):
         return Examples(text)
-    return Expression(text) if text.startswith(("[", "np.")) or not takes_text else Sentence(text)
+    is_expression = re.match(r"""np\.|\[[\s\[]*(b?["']|[-\d.]+\s*[,\]])""", text)
+    return Expression(text) if is_expression or not takes_text else Sentence(text)
 
 
 def given_in_python(

@@ -7,12 +7,13 @@ from typing import Any
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Evidence
 from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted, likely
+from savedmodel_explorer.analysis.keras_releases.objections import needless_lists
 from savedmodel_explorer.analysis.keras_releases.packages import HUB, package_of_entry
 from savedmodel_explorer.analysis.loaders.loader import LoaderName
 from savedmodel_explorer.analysis.restore.keras_groups import numbered_groups, ordered_groups
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.locating.location import ModelKind
-from savedmodel_explorer.model.keras.config import as_dict
+from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
 from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
@@ -70,6 +71,15 @@ def _slash(facts: Facts, _: re.Match[str]) -> Cause:
         return contradicted(f"no layer of {facts.location.title} has a slash in its name")
     message = "Keras 2 allowed a slash in the name of a layer, and Keras 3 does not."
     return facts.loaded_with(message, LoaderName.KERAS_2, evidence=_about(users))
+
+
+def _listed_output(facts: Facts, _: re.Match[str]) -> Cause | None:
+    """A call with too many inputs gives the same text, so this rule needs the file's proof."""
+    models = (LayerConfig(part.value) for part in _parts(facts))
+    if not (makers := [maker.name for model in models for maker in needless_lists(model)]):
+        return None
+    message = f"The one output of {makers[0]} is stored in a list, which Keras 3.11 and later keep."
+    return Cause(f"{message} The next layer then gets a list.", "Load a mended copy.")
 
 
 def _generation(facts: Facts, _: re.Match[str]) -> Cause:
@@ -216,6 +226,11 @@ KERAS_RULES = (
         r"|(?:loss|metric|activation) function"
         r"|optimizer|initializer|regularizer|constraint):) '?([\w>]+)",
         _unknown_name,
+    ),
+    Rule(
+        "listed-output",
+        r"expects 1 (?:named )?input\(s\).*received 2 input|Invalid dtype: tuple",
+        _listed_output,
     ),
     Rule("not-a-zip", r"accessible `?\.keras`? zip file", _not_a_zip),
     Rule("not-hdf5", r"file signature not found|truncated file: eof", _not_hdf5),

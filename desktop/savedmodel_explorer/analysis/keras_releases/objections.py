@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import pairwise
 from typing import Any
 
 from savedmodel_explorer.analysis.keras_releases.packages import HUB, Package, package_of_entry
@@ -44,7 +45,7 @@ class Remedy(StrEnum):
     UNSAFE = "unsafe"
     ABSENT_FILE = "absent file"
     DROP = "drop"
-    """Leaving the argument out changes nothing, which `edit --fix` can do."""
+    """`edit --fix` can leave the cause out, which changes nothing else."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,20 @@ def _strings(value: Any) -> Iterator[str]:
             pending += item.values()
 
 
+def needless_lists(model: LayerConfig) -> Iterator[LayerConfig]:
+    """Yield each model in a Sequential whose one output is stored as a list, and feeds a layer.
+
+    Keras 2 and the first releases of Keras 3 took such an output out of its list.
+    """
+    for maker, taker in pairwise(model.layers if model.is_sequential else ()):
+        while maker.is_sequential and maker.layers:
+            maker = maker.layers[-1]
+        ends = maker.settings.get("output_layers")
+        is_list_of_one = isinstance(ends, list) and len(ends) == 1
+        if is_list_of_one and not taker.layers:
+            yield maker
+
+
 class Judge:
     def __init__(self, release: KerasRelease, is_legacy: bool) -> None:
         """`is_legacy` is set for an .h5 or a SavedModel, which older code reads."""
@@ -100,7 +115,9 @@ class Judge:
             (part.value, objection.name)
             for part in config_parts(config)
             for objection in self._to_part(part)
-            if objection.remedy == Remedy.DROP and not LayerConfig(part.value).is_custom
+            if objection.remedy == Remedy.DROP
+            and not LayerConfig(part.value).is_custom
+            and part.value["class_name"] not in _MODELS
         ]
 
     def _to_part(self, part: ConfigPart) -> Iterator[Objection]:
@@ -125,11 +142,15 @@ class Judge:
         elif not _DATA.fullmatch(class_name):
             yield from self._to_class(class_name, part)
 
+    def _is_from(self, version: str) -> bool:
+        ours, wanted = (list(map(int, name.split("."))) for name in (self.release.name, version))
+        return ours >= wanted
+
     def _has_policy(self, class_name: str, entry: dict[str, Any]) -> bool:
         if class_name != "Policy" or not self.is_keras_3:
             return (class_name != "Policy") == self.is_keras_3
         # Until 3.11, Keras 3 found the class of Keras 2 through an alias in the named module.
-        return bool(entry.get("module")) and int(self.release.name.split(".")[1]) < 11
+        return bool(entry.get("module")) and not self._is_from("3.11")
 
     def _to_training_names(self, names: Iterable[str]) -> Iterator[Objection]:
         for name in names:
@@ -172,6 +193,9 @@ class Judge:
         if isinstance(entry["config"], list):
             yield Objection("the layers are a bare list, as Keras wrote them before 2.2")
         model = LayerConfig(entry)
+        for listed_once in needless_lists(model) if self._is_from("3.11") else ():
+            text = f"it takes the one output of {listed_once.name} for a list"
+            yield Objection(text, Remedy.DROP, listed_once.name)
         layers = {layer.name: layer for layer in model.layers}
         ends = model.ends("output_layers")
         uses = [source for layer in model.layers for call in layer.calls for source in call.sources]

@@ -45,7 +45,7 @@ def input_form(document: Document, signature: str | None) -> InputForm:
         takes_text = sample is ids or (sample.dtype == "string" and not sample.role.is_image)
         is_numeric = dtypes.is_inexact(sample.dtype) or sample.dtype == "uint8"
         takes_images = is_numeric and len(sample.shape) > 2 and sample.shape[-1] > 0
-        hint = "A file, or values such as [[1, 2]] or np.ones((1, 2))"
+        hint = f"A file, a list of values, or np.ones({tuple(sample.shape)})"
         if sample.examples:
             hint = 'A CSV file, or records such as [{"age": [22.0]}]'
         elif sample.role.is_image or (takes_images and len(sample.shape) == 4):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from savedmodel_explorer.gui.widgets.file_dialogs import message
@@ -63,6 +64,7 @@ class CrashReporter:
         box.setIcon(QMessageBox.Icon.Warning)
         box.setDetailedText(details)
         box.setModal(False)
+        box.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
         copy = box.addButton("Copy Details", QMessageBox.ButtonRole.ActionRole)
         copy.clicked.connect(lambda: QApplication.clipboard().setText(details))
         box.addButton(QMessageBox.StandardButton.Close)

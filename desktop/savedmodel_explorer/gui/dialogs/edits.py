@@ -3,7 +3,8 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtGui import QKeySequence
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QComboBox, QDialog, QLineEdit, QWidget
 
 from savedmodel_explorer.analysis.checks.runner import run_checks
@@ -77,13 +78,13 @@ class EditsDialog(QDialog):
         self.subject.setAccessibleName("What to edit")
         self.subject.setMinimumContentsLength(14)
         self.new.setAccessibleName("New name")
-        self.new.returnPressed.connect(self.add_chosen)
         self.preview, self.command = (
             Browser("What the edits would do"),
             CodeView("The same command"),
         )
         self.command.setMaximumHeight(76)
         self._undo, self._save = button("Undo", self.undo), button("Save Copy…", self._ask)
+        self._save.setDefault(True)
         self._undo.setShortcut(QKeySequence.StandardKey.Undo)
         self._copy = button(
             "Copy Command", lambda: QApplication.clipboard().setText(self.command.toPlainText())
@@ -104,6 +105,14 @@ class EditsDialog(QDialog):
         self.resize(780, 480)
         self._offer(0)
         self._refresh()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter in a field adds its edit. Anywhere else, it saves."""
+        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+        if is_enter and self.focusWidget() in (self.new, self.subject):
+            self.add_chosen()
+        else:
+            super().keyPressEvent(event)
 
     def _offer(self, place: int) -> None:
         form = USAGES[self._kinds[place]].value

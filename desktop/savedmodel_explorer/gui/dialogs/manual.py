@@ -1,5 +1,7 @@
 """Show the manual that comes with the program."""
 
+import re
+
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QImage, QTextDocument
 from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QTextBrowser, QWidget
@@ -16,7 +18,11 @@ class _Pages(QTextBrowser):
         if kind != QTextDocument.ResourceType.ImageResource.value:
             return super().loadResource(kind, name)
         picture = QImage(str(MANUAL / QUrl(name).path()))
-        picture.setDevicePixelRatio(max(1, picture.width() / _PICTURE_WIDTH))
+        ratio = self.devicePixelRatio()
+        picture = picture.scaledToWidth(
+            round(_PICTURE_WIDTH * ratio), Qt.TransformationMode.SmoothTransformation
+        )
+        picture.setDevicePixelRatio(ratio)
         return picture
 
 
@@ -30,7 +36,7 @@ class Manual(QDialog):
         self.contents.setAccessibleName("Contents")
         self.contents.setWordWrap(True)
         self.contents.addItems(
-            [file.read_text("utf-8").partition("\n")[0].lstrip("# ") for file in self._files]
+            [re.findall(r"(?m)^# (.*)", file.read_text("utf-8"))[0] for file in self._files]
         )
         self.contents.currentRowChanged.connect(
             lambda n: self.page.setSource(QUrl.fromLocalFile(self._files[n]))

@@ -124,6 +124,7 @@ class DocumentTools:
                 document.meta or is_checkpoint or document.objects.has_layers,
                 self.edit,
             ),
+            "mend": (session.mend, lambda: session.followed.emit(session.mend)),
             "rename": (is_editable, partial(self._edit_selection, "rename")),
             "drop": (is_editable, partial(self._edit_selection, "drop")),
         }

@@ -8,7 +8,7 @@ from savedmodel_explorer.gui import layout_memory
 from savedmodel_explorer.gui.host import Host
 
 _NARROW = 1000
-_SHARES = (0.26, 0.52, 0.22)
+_SHARES = (0.27, 0.51, 0.22)
 
 
 class Panes(QSplitter):

@@ -192,6 +192,12 @@ class GraphPanel(Panel):
             self.canvas.show_heats(
                 *activation_marks(network_of(self.document), boxes, predicted[2])
             )
+            # Feature maps that are in sight follow the selection, and each new prediction.
+            if self.activation and not self.activation.isHidden():
+                if selected := self.canvas.placed(self.canvas.selected):
+                    self._show_activation(selected.box)
+                else:
+                    self.activation.reset()
         else:
             findings = self.session.report.findings if self.session.report else []
             self.canvas.show_heats(
@@ -233,11 +239,11 @@ class GraphPanel(Panel):
     def _picked(self, box: Box) -> None:
         if box.ref:
             self.session.select(box.ref, self)
-        if (
-            self.activation
-            and box.layers
-            and list(Overlay)[self.overlay.currentIndex()] == Overlay.ACTIVATIONS
-        ):
+        self._show_activation(box)
+
+    def _show_activation(self, box: Box) -> None:
+        is_wanted = list(Overlay)[self.overlay.currentIndex()] == Overlay.ACTIVATIONS
+        if self.activation and box.layers and is_wanted:
             self.activation.show()
             layers = every_layer(network_of(self.document).model.layers)
             self.activation.show_layer(next((p for p, one in layers if one is box.layers[-1]), ()))

@@ -6,7 +6,11 @@ from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, boxed, button
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Span, muted
-from savedmodel_explorer.presentation.blocks.loading import loading_blocks, loading_line
+from savedmodel_explorer.presentation.blocks.loading import (
+    loading_blocks,
+    loading_line,
+    what_to_mend,
+)
 from savedmodel_explorer.presentation.blocks.overview import Extent, damage_blocks, overview_blocks
 from savedmodel_explorer.presentation.blocks.safety import scan_blocks
 from savedmodel_explorer.presentation.blocks.vocabulary import vocabularies_table
@@ -22,9 +26,8 @@ class OverviewPanel(Panel):
         self.browser = Browser("Overview")
         self.browser.followed.connect(session.followed)
         self.mend = button("Mend a Copy…", lambda: session.followed.emit(session.mend))
-        self._offer = boxed(
-            row(self.mend, Label("An edited copy can mend this."), STRETCH, margin=8)
-        )
+        self._mendable = Label(" ")
+        self._offer = boxed(row(self.mend, self._mendable, STRETCH, margin=8))
         self.set_content(column(self._offer, self.browser, spacing=0))
         session.learned.connect(self._refresh)
         self._refresh()
@@ -50,6 +53,7 @@ class OverviewPanel(Panel):
             else [self._waiting(Topic.SAFETY, "not scanned yet")]
         )
         verdicts = [*health, *safety, *loading_line(session.loaders)]
+        self._mendable.say(what_to_mend(session.loaders), Tone.WARNING)
         self._offer.setVisible(bool(session.mend))
         verdicts += [
             self._waiting(topic, "")

@@ -66,7 +66,7 @@ class TryPanel(Panel):
         self.engine = picker("Engine", lambda _: self._prepare(), 15)
         self.engine.addItems(["In this program", "In your TensorFlow"])
         self.other = picker(
-            "Another open model, to try on the same input", lambda _: self._prepare(), 16
+            "Another open model, to try on the same input", lambda _: self._prepare(), 20
         )
         self.seconds = QSpinBox(minimum=1, maximum=86_400, value=DEFAULT_SECONDS, suffix=" s")
         self.memory = QSpinBox(minimum=1, maximum=4096, value=DEFAULT_GIGABYTES, suffix=" GB")
@@ -117,7 +117,7 @@ class TryPanel(Panel):
         self.other.clear()
         self.other.addItems(
             [
-                "Compare with nothing",
+                "No comparison",
                 *(printable(f"Compare with {titles[d]}") for d in self._others),
             ]
         )
@@ -131,7 +131,7 @@ class TryPanel(Panel):
             self._prepare()
 
     def focus(self) -> None:
-        next(iter(self.inputs.fields.values()), self.start).setFocus()
+        (self.inputs.main_field or self.start).setFocus()
 
     def _prepare(self) -> None:
         self.tensorflow.setVisible(self._uses_tensorflow)

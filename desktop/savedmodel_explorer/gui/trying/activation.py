@@ -12,16 +12,20 @@ class ActivationView(ValuesView):
     def __init__(self, session: Session) -> None:
         super().__init__(session.tasks, [session.document])
         self._session, self.prefers_tiles = session, True
+        self._shown: tuple[object, LayerPath] | None = None
         self.reset()
 
     def reset(self) -> None:
+        self._shown = None
         self._session.tasks.drop(self)
         self.show_tensors([], "Click a layer to see what it gave.")
 
     def show_layer(self, path: LayerPath) -> None:
-        if not self._session.predicted:
+        predicted, shown = self._session.predicted, self._shown
+        if not predicted or (shown and shown[0] is predicted and shown[1] == path):
             return
-        (question, caps, _), name = self._session.predicted, "/".join(path)
+        self._shown = predicted, path
+        (question, caps, _), name = predicted, "/".join(path)
         again = replace(
             question, wants_layers=False, kept_layer=name, other=None, checks_health=False
         )

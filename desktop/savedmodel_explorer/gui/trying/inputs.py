@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QScrollArea, QWidget
+from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QPushButton, QScrollArea, QWidget
 
 from savedmodel_explorer.analysis.calls.given import ANY_INPUT, PIXEL_NAMES, Given, value_typed
 from savedmodel_explorer.analysis.calls.inputs import IMAGE_SUFFIXES, TABLE_SUFFIXES
@@ -93,7 +94,18 @@ class InputsView(QWidget):
             self._add_row("Tokenizer", self.tokenizer, "", self.tokenizer.setText)
         self.pixels.setVisible(any(one.takes_images for one in form.fields))
         step = self.pixels.sizeHint().height() + self.fontMetrics().height() + 8
+        # A new widget would otherwise be the last of the whole window that Tab reaches.
+        kinds = QLineEdit | QPushButton
+        controls = [w for w in self._listed.findChildren(QWidget) if isinstance(w, kinds)]
+        for earlier, later in pairwise([self._listed, *controls]):
+            QWidget.setTabOrder(earlier, later)
         self._listed.setFixedHeight(min(_TALLEST, max(1, self._rows.rowCount()) * step))
+
+    @property
+    def main_field(self) -> QLineEdit | None:
+        """Return the field for a sentence or a picture, or else the first."""
+        ranked = sorted(self._described, key=lambda one: not (one.takes_text or one.takes_images))
+        return self.fields[ranked[0].key] if ranked else None
 
     def put(self, key: str, path: str) -> None:
         self.fields[key].setText(path)

@@ -39,6 +39,7 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("reload", "Re&load", Key.Refresh),
         MenuItem("reveal", "Show in File &Manager"),
         LINE,
+        MenuItem("mend", "Me&nd a Copy…"),
         MenuItem("edit", "&Save Edited Copy…"),
         MenuItem("report", "Export a Report as &HTML…"),
         MenuItem("export_values", "Export &Values…", "Ctrl+S"),

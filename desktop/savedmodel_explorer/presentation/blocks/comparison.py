@@ -95,7 +95,8 @@ def by_block(comparison: Comparison) -> list[Block]:
         return []
     moved = sum(block.moved > 0 for block in blocks)
     title = Heading(f"Weights moved in {moved:,} of {len(blocks):,} blocks")
-    return [title, Table(["Block", "Moved", "By"], list(_block_rows(blocks)), [2])]
+    table = Table(["Block", "Moved", "By"], list(_block_rows(blocks)), [2])
+    return [title, table, Paragraph(muted("By is the difference's norm over the larger norm."))]
 
 
 def comparison_blocks(comparison: Comparison) -> list[Block]:

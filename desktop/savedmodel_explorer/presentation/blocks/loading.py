@@ -28,6 +28,7 @@ _MARKS = {
     False: Span("refuses", Tone.MUTED),
     None: Span("cannot tell", Tone.WARNING),
 }
+_WITH_HELP = Span("not alone", Tone.MUTED)
 
 
 def _worth_listing(loaders: Mapping[LoaderName, Loading]) -> dict[LoaderName, Loading]:
@@ -56,8 +57,20 @@ def loading_blocks(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
     for name, loading in _worth_listing(loaders).items():
         copy = action("Copy", CopyText(loading.code)) if loading.code else ""
         why = "see its health" if loading.is_finding else loading.why
-        rows.append([LOADER_TITLES[name], _MARKS[loading.loads], muted(why), copy])
+        mark = _WITH_HELP if loading.loads is False and loading.code else _MARKS[loading.loads]
+        rows.append([LOADER_TITLES[name], mark, muted(why), copy])
     blocks: list[Block] = [Table([], rows, widths=["26%", "13%", "52%", "9%"])] if rows else []
     if code := best_code(loaders):
         blocks.append(CodeLines(code.split("\n")))
     return [Heading("Loading"), *blocks] if blocks else []
+
+
+def what_to_mend(loaders: Mapping[LoaderName, Loading]) -> str:
+    refusers = (
+        LOADER_TITLES[name]
+        for name, loading in loaders.items()
+        if loading.applies and loading.loads is False and loading.is_mendable
+    )
+    if refuser := next(refusers, None):
+        return f"{refuser} refuses this file, and takes a mended copy."
+    return "An edited copy can mend the problem below."

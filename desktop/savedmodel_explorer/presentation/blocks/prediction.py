@@ -55,7 +55,7 @@ def warning_blocks(prediction: Prediction) -> Iterator[Block]:
         cause = cause if spoiled.weight else "and no fault was found in its weights"
         yield Paragraph([lead, _layer(spoiled.path), f" gives {spoiled.kind}, {cause}."])
     if dead := [layer.path for layer in prediction.activations or () if layer.is_dead]:
-        more = f", and so do {counted(len(dead) - 1, 'more layer')}" if dead[1:] else ""
+        more = f", like {counted(len(dead) - 1, 'more layer')}" if dead[1:] else ""
         lead = Span("Dead on this input. ", Tone.WARNING, bold=True)
         yield Paragraph([lead, _layer(dead[0]), f" gives only zeros{more}."])
 

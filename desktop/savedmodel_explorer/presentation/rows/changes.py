@@ -112,4 +112,6 @@ def merged_tree(comparison: Comparison) -> list[Entry]:
         cells = (title, counted(len(changes), "change"))
         most = 12 if area == "object" else 200  # objects would push the tensors out of sight
         areas.append(Entry(cells, entries, tone=Tone.HEADING, expanded=len(changes) <= most))
+    if areas and not any(area.expanded for area in areas):
+        areas[0].expanded = True
     return areas
