@@ -7,8 +7,7 @@ from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
-from savedmodel_explorer.model.network.naming import POSITIONAL, find_node, shown_name
-from savedmodel_explorer.model.network.parameters import key_name
+from savedmodel_explorer.model.network.naming import POSITIONAL, find_node, key_name, shown_name
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph, ObjectKind
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
