@@ -1,4 +1,4 @@
-"""This package reads TensorFlow models without TensorFlow. See docs/python-api.md."""
+"""Read TensorFlow models without TensorFlow. See docs/python-api.md."""
 
 from savedmodel_explorer.api import Model, check, diff, explain, match, open, scan, show, timeline
 from savedmodel_explorer.errors import ExplorerError

@@ -1,4 +1,4 @@
-"""The program starts here: with a command if the first word names one, else with the window."""
+"""Start the program: a command if the first word names one, and else the window."""
 
 import atexit
 import contextlib

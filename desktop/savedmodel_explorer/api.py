@@ -1,4 +1,4 @@
-"""This is the public Python API. All of it is kept working in later releases.
+"""The public Python API. All of it is kept working in later releases.
 
 Every command imports this module, so it imports the rest only when that is called for.
 """
@@ -150,7 +150,7 @@ class Model:
 
     @property
     def problems(self) -> list[_Json]:
-        """This is the damage that leaves other answers incomplete. No weights are read for it."""
+        """List the damage that leaves other answers incomplete. No weights are read for it."""
         from savedmodel_explorer.model.parts import Part
         from savedmodel_explorer.presentation.answers.basics import problems_json
 

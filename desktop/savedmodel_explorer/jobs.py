@@ -1,4 +1,4 @@
-"""Slow work reports its progress and is cancelled here, without knowing who is watching.
+"""Let slow work report its progress and be cancelled, without knowing who is watching.
 
 Whoever starts work runs it inside a `Job`. The work calls this module's functions, which do
 nothing when there is no job.
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class Cancelled(Exception):
-    """This is raised inside work that is no longer wanted."""
+    """Raised inside work that is no longer wanted."""
 
 
 class Job:

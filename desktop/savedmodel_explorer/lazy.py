@@ -1,4 +1,4 @@
-"""These helpers do work once, on first use, on whichever thread asks first."""
+"""Do work once, on first use, on whichever thread asks first."""
 
 import threading
 import weakref
@@ -22,7 +22,7 @@ def _remembered(owner: Any, name: str, compute: Callable[[Any], T]) -> T:
 
 
 class once(Generic[T]):
-    """This property is computed once."""
+    """A property that is computed once."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
@@ -44,7 +44,7 @@ def once_per_owner(compute: Callable[[Owner], T]) -> Callable[[Owner], T]:
 
 
 def recent_answers(most: int) -> Callable[[Callable[[Owner, str], T]], Callable[[Owner, str], T]]:
-    """This is lru_cache for a method, without the reference cycle that it would make."""
+    """Cache a method as lru_cache does, without the reference cycle that it would make."""
 
     def decorate(compute: Callable[[Owner, str], T]) -> Callable[[Owner, str], T]:
         name = f"recent {compute.__name__}"

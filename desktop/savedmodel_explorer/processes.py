@@ -1,4 +1,4 @@
-"""These functions start other programs, and ourselves, from a frozen build or a plain one."""
+"""Start other programs, and ourselves, from a frozen build or a plain one."""
 
 import os
 import signal
@@ -43,7 +43,7 @@ def outside_environment() -> dict[str, str]:
 def wait_for(
     child: "subprocess.Popen[Any]", seconds: float, is_stuck: Callable[[], bool] = lambda: False
 ) -> bool:
-    """This is false if time ran out or it got stuck. Either way, the child is gone afterwards."""
+    """Wait for a child, and return False if it ran out of time or got stuck. It is then gone."""
     deadline = time.monotonic() + seconds
     try:
         while child.poll() is None and time.monotonic() < deadline and not is_stuck():

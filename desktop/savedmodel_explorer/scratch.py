@@ -1,4 +1,4 @@
-"""Temporary folders are removed through here, so that the window can do that off its thread."""
+"""Remove temporary folders in a way that the window can move off its thread."""
 
 import operator
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Commands that are meant for pasting are quoted here, for the shell of the user's system."""
+"""Quote commands that are meant for pasting, for the shell of the user's system."""
 
 import re
 import shlex

@@ -89,7 +89,7 @@ def figure_text(value: float | None) -> str:
 
 
 def short_count(count: int) -> str:
-    """It has about three digits, as in 25.6 M."""
+    """Write a count with about three digits, as in 25.6 M."""
     for size, mark in ((10**9, "B"), (10**6, "M"), (10**3, "K")):
         if count >= (10_000 if mark == "K" else 0.9995 * size):
             return f"{count / size:.3g} {mark}"

@@ -1,3 +1,3 @@
-"""The build reads the version from here too."""
+"""The version, which the build reads too."""
 
 VERSION = "0.1.0"

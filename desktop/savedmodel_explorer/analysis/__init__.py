@@ -1,1 +1,1 @@
-"""Each package here answers one question about documents, as plain data."""
+"""Answer questions about documents as plain data, with a package for each question."""

@@ -1,1 +1,1 @@
-"""Each command has a file here. They never import Qt."""
+"""The commands, with a file for each. They never import Qt."""

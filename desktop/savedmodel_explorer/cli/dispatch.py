@@ -1,4 +1,4 @@
-"""This module parses the command line, and turns every failure into a message and a status."""
+"""Parse the command line, and turn every failure into a message and a status."""
 
 import argparse
 import contextlib

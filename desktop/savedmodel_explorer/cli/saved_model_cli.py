@@ -1,4 +1,4 @@
-"""This module writes the text of `saved_model_cli show`, which people diff and grep."""
+"""Write the text of `saved_model_cli show`, which people diff and grep."""
 
 from argparse import Namespace
 from collections.abc import Iterator

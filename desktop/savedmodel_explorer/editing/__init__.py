@@ -1,1 +1,1 @@
-"""These modules write a changed copy of a model. The original is never touched."""
+"""Write a changed copy of a model. The original is never touched."""

@@ -1,4 +1,4 @@
-"""These edits rename or drop an object of a checkpoint, or a key of one that goes by names."""
+"""Rename or drop an object of a checkpoint, or a key of one that goes by names."""
 
 from contextlib import closing
 from typing import Any

@@ -1,4 +1,4 @@
-"""This module writes a draft's files into an empty folder."""
+"""Write a draft's files into an empty folder."""
 
 import glob
 import os

@@ -18,7 +18,7 @@ from savedmodel_explorer.schema import messages
 
 @dataclass
 class Plan:
-    """These edits rebuild the graph, which happens after all the others."""
+    """The edits that rebuild the graph, which happens after all the others."""
 
     freezes: bool = False
     signature: str | None = None
@@ -112,7 +112,7 @@ class Draft:
 
 
 def edited_functions(graph: "messages.GraphDef") -> Iterator["messages.FunctionDef"]:
-    """Each is written back if the caller has changed it, and else keeps its very bytes."""
+    """Yield each function, and write back only those that the caller changes."""
     library = graph.library.function
     for place, data in enumerate(jobs.each(list(library))):
         function = messages.FunctionDef.FromString(data)

@@ -95,7 +95,7 @@ def _set_in_function(meta: "messages.MetaGraphDef", signature: str, key: str, sh
 
 
 def _forget_stored_shapes(graph: "messages.GraphDef") -> None:
-    """They were worked out for the old size, and TensorFlow would hold the copy to them."""
+    """Drop the shapes worked out for the old size, which TensorFlow would hold the copy to."""
     for op in graph.node:
         op.attr.pop("_output_shapes", None)
     for function in edited_functions(graph):

@@ -1,4 +1,4 @@
-"""This module mends a Keras file: its arguments, the names of its weights, and its suffix."""
+"""Mend a Keras file: its arguments, the names of its weights, and its suffix."""
 
 import copy
 import json

@@ -1,4 +1,4 @@
-"""Each finding that has a sure repair has it here."""
+"""The sure repairs, by the finding that each mends."""
 
 from collections.abc import Callable, Mapping
 
@@ -57,7 +57,7 @@ def has_repair(document: Document, finding: Finding) -> bool:
 
 
 def edit_for(document: Document, finding: Finding) -> Edit | None:
-    """This is what a finding's Fix button asks for."""
+    """Return the edit that a finding's Fix button asks for."""
     if finding.code == Code.TRAINING_STATE:
         return Edit(EditKind.STRIP_TRAINING_STATE)
     return Edit(EditKind.FIX_ONLY, finding.code) if has_repair(document, finding) else None

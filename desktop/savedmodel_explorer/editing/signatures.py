@@ -1,4 +1,4 @@
-"""These edits change signatures, in the half that a server reads and in Python's half alike."""
+"""Change signatures, in the half that a server reads and in Python's half alike."""
 
 import copy
 import keyword

@@ -1,4 +1,4 @@
-"""These edits take out of a SavedModel what serving does not need."""
+"""Take out of a SavedModel what serving does not need."""
 
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
@@ -103,7 +103,7 @@ def _stop_restoring(ops: Any, keys: Container[str], in_function: bool) -> set[st
 
 
 def _needed_keys(document: Document) -> set[str]:
-    """These are read by a signature or the init op, of any meta graph."""
+    """Return the keys that a signature or the init op reads, in any meta graph."""
     needed = set()
     for index in range(len(document.model.meta_graphs)):
         graph = with_meta_graph(document, index)
@@ -115,7 +115,7 @@ def _needed_keys(document: Document) -> set[str]:
 
 
 def _blank_objects(draft: Draft, graph: SavedObjects, nodes: set[int]) -> None:
-    """Each stays as an empty object, so that no other object's number changes."""
+    """Empty these objects but keep them, so that no other object's number changes."""
     saved, stored = draft.meta().object_graph_def.nodes, draft.objects().nodes
     twins = {graph.counterparts[node] for node in nodes if node in graph.counterparts}
     for node in nodes:

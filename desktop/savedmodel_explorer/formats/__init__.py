@@ -1,1 +1,1 @@
-"""These modules turn bytes into records, and know nothing of what a model is."""
+"""Turn bytes into records, and know nothing of what a model is."""

@@ -1,4 +1,4 @@
-"""This module unpacks .zip and .tar archives into a private temporary folder."""
+"""Unpack .zip and .tar archives into a private temporary folder."""
 
 import lzma
 import re

@@ -1,4 +1,4 @@
-"""Data is decompressed here, into a buffer whose size has been checked first."""
+"""Decompress data into a buffer whose size has been checked first."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""These functions say what happened to a file that does not parse."""
+"""Say what happened to a file that does not parse."""
 
 from pathlib import Path
 

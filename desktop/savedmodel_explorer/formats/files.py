@@ -1,4 +1,4 @@
-"""These functions read files that may be missing, special, or rewritten while we look.
+"""Read files that may be missing, special, or rewritten while we look.
 
 Nothing is mapped or kept open: a mapped file that shrinks kills the process.
 """
@@ -113,7 +113,7 @@ def _without_waiting(path: str, flags: int) -> int:
 
 @contextmanager
 def opened(path: Path, expected: Stamp | None = None) -> Iterator[OpenFile]:
-    """This fails, on entry or on exit, if the file is not or does not stay as `expected`."""
+    """Open a file, and fail on entry or on exit if it is not or does not stay as `expected`."""
     try:
         with io.FileIO(path, opener=_without_waiting) as stream:
             file = OpenFile(path, stream)

@@ -44,7 +44,7 @@ class Member:
             return file.read(self.offset, min(size, self.size))
 
     def blocks(self) -> Iterator[bytes]:
-        """This raises after the last block if the checksum fails."""
+        """Yield the bytes in blocks, and raise after the last one if the checksum fails."""
         crc = 0
         with self.open() as file:
             for start in range(0, self.size, 2**20):
@@ -111,7 +111,7 @@ def zip_members(path: Path) -> dict[str, Member]:
 
 
 class Window(io.RawIOBase):
-    """It shows a range of a file's bytes as a file of their own."""
+    """Show a range of a file's bytes as a file of their own."""
 
     def __init__(self, file: files.OpenFile, offset: int, size: int) -> None:
         self._stream, self._offset, self._size, self._position = file.stream, offset, size, 0

@@ -1,4 +1,4 @@
-"""This module reads and writes the framing of an uncompressed TFRecord file."""
+"""Read and write the framing of an uncompressed TFRecord file."""
 
 from collections.abc import Iterator
 

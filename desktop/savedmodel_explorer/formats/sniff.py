@@ -1,4 +1,4 @@
-"""A file's kind is told here by its bytes. Its name decides only where Keras goes by that."""
+"""Tell a file's kind by its bytes. Its name decides only where Keras goes by that."""
 
 import re
 from enum import StrEnum

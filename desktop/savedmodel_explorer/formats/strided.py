@@ -1,4 +1,4 @@
-"""This module reads any part of an array that a file holds in row-major order."""
+"""Read any part of an array that a file holds in row-major order."""
 
 import math
 from collections.abc import Sequence

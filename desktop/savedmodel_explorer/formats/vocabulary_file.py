@@ -1,4 +1,4 @@
-"""This module reads a vocabulary file by the rules of TensorFlow's text file initializer."""
+"""Read a vocabulary file by the rules of TensorFlow's text file initializer."""
 
 import codecs
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""A file that is written through here is either whole or untouched."""
+"""Write a file so that it is either whole or untouched."""
 
 import errno
 import os

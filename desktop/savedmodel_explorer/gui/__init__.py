@@ -1,1 +1,1 @@
-"""This package is the window. Nothing outside it imports Qt."""
+"""The window. Nothing outside this package imports Qt."""

@@ -1,4 +1,4 @@
-"""The window starts and ends here."""
+"""Fill the shell with the main window, run it, and end it."""
 
 import operator
 import signal

@@ -1,4 +1,4 @@
-"""These functions remember the window's geometry and its splitters."""
+"""Remember the window's geometry and its splitters."""
 
 from PySide6.QtCore import QByteArray, QTimer
 from PySide6.QtWidgets import QSplitter

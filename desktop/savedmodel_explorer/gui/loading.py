@@ -44,7 +44,7 @@ class Opened:
 
 @dataclass
 class Bookmark:
-    """It says where the user was, to be found again in another version of the document."""
+    """Where the user was, to be found again in another version of the document."""
 
     document: "Document"
     ref: "Ref"

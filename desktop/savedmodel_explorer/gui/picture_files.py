@@ -1,4 +1,4 @@
-"""A picture becomes a file here. Only PNG and PDF load Qt, and neither needs a screen."""
+"""Save a picture as a file. Only PNG and PDF load Qt, and neither needs a screen."""
 
 import sys
 from pathlib import Path
@@ -23,7 +23,7 @@ _LONGEST_PAGE = 14_000
 
 
 def _rendered(svg: bytes, is_pdf: bool) -> bytes:
-    """It touches no widget, so any thread may call it."""
+    """Render an SVG without touching a widget, so that any thread may call this."""
     from PySide6.QtCore import QBuffer, QByteArray, QMarginsF, QSizeF
     from PySide6.QtGui import QGuiApplication, QImage, QPageSize, QPainter, QPdfWriter
     from PySide6.QtSvg import QSvgRenderer

@@ -56,7 +56,7 @@ class Task(threading.Thread):
         self._postman.finished.emit(self)
 
     def deliver(self) -> None:
-        """This also lets go of everything here, since widgets must be freed on their own thread."""
+        """Hand over the answer and let go of all, since widgets must be freed on their thread."""
         _unfinished.discard(self)
         try:
             self._deliver(self)

@@ -1,4 +1,4 @@
-"""This module gives the colours, icons and fonts of a light or a dark palette."""
+"""Give the colours, icons and fonts of a light or a dark palette."""
 
 from functools import cache
 
@@ -29,7 +29,7 @@ def colour(tone: str) -> QColor:
 
 @cache
 def icon(name: str) -> QIcon:
-    """Their colours are mid-tones, which suit both palettes."""
+    """Load an icon. Its colours are mid-tones, which suit both palettes."""
     drawing = QIcon(str(RESOURCES / "icons" / f"{name}.svg"))
     if name in _SOLID_ICONS:
         return drawing

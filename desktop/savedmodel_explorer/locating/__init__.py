@@ -1,1 +1,1 @@
-"""These modules find which model lies behind a path, and which files are its own."""
+"""Find which model lies behind a path, and which files are its own."""

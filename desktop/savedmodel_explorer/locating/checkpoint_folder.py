@@ -1,4 +1,4 @@
-"""This module lists a folder's checkpoints, and reads the state file that names the latest."""
+"""List a folder's checkpoints, and read the state file that names the latest."""
 
 import os
 import re
@@ -50,7 +50,7 @@ class CheckpointFolder:
 
     @property
     def latest(self) -> KeptCheckpoint | None:
-        """It is the one that the state file names, else the last in numeric order."""
+        """Return the checkpoint that the state file names, else the last in numeric order."""
         return self.resolve(self.named_latest) or next(reversed(self.checkpoints.values()), None)
 
     def written_at(self, kept: KeptCheckpoint) -> float:

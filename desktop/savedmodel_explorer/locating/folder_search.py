@@ -1,4 +1,4 @@
-"""This module finds the models in and below a folder, with a bounded search."""
+"""Find the models in and below a folder, with a bounded search."""
 
 import os
 import re
@@ -27,7 +27,7 @@ def is_version(name: str) -> bool:
 
 
 def saved_model_in(folder: Path, names: list[str]) -> Location | None:
-    """This also holds where the graph file is lost, or turns out to hold a bare graph."""
+    """Find a folder's SavedModel, even if its graph file is lost or holds a bare graph."""
     if name := next((name for name in GRAPH_FILES if name in names), None):
         graph_file = single_file(folder / name)
         if graph_file and graph_file.kind in (ModelKind.GRAPH_DEF, ModelKind.META_GRAPH):
@@ -118,7 +118,7 @@ def models_below(top: Path) -> Search:
 
 
 def is_repository(top: Path, found: list[Location]) -> bool:
-    """It is a base folder of numbered versions, or a folder of such base folders."""
+    """Say whether this is a base folder of numbered versions, or a folder of such folders."""
     exports = [model.path for model in found if model.kind == ModelKind.SAVED_MODEL]
     bases = {path.parent for path in exports if is_version(path.name)}
     return top in bases or (

@@ -13,7 +13,7 @@ from savedmodel_explorer.locating.location import Location, ModelKind
 
 
 def require_outside(where: Location, target: Path) -> None:
-    """This also protects the models that were found beside or below this one."""
+    """Refuse a target inside the model, or inside those found beside or below it."""
     # A link is replaced where it stands, but some writers follow it, so both places count.
     places = {_real(target.absolute().parent) / target.name, _real(target)}
     if any(_holds(model, places) for model in (where, *where.others)):

@@ -11,7 +11,7 @@ _SHARD = re.compile(r".*_[0-9]{5}\.weights\.h5")
 
 
 def run_around(name: str, names: Iterable[str]) -> list[str]:
-    """They come in natural order, and there are none unless there are several."""
+    """Return the run's numbered files in natural order, or [] if there is only one."""
     if not name.endswith(_SUFFIXES):
         return []
     pattern, names = _NUMBER.sub("#", name), list(names)

@@ -1,4 +1,4 @@
-"""This module says which of a model's files are links that lead out of it."""
+"""Say which of a model's files are links that lead out of it."""
 
 import os
 from pathlib import Path

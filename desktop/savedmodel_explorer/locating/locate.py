@@ -1,4 +1,4 @@
-"""This module leads from any path that a user might give to the model that it means."""
+"""Lead from any path that a user might give to the model that it means."""
 
 import os
 from dataclasses import replace
@@ -18,7 +18,7 @@ _WHAT_OPENS = "Open a SavedModel's folder, a checkpoint, a Keras file or an arch
 
 
 def as_path(given: str | os.PathLike[str]) -> Path:
-    """This also takes the file:// addresses that file managers pass."""
+    """Make a path of a text, or of a file:// address such as file managers pass."""
     text = os.fspath(given)
     if text.startswith("file:/"):
         from urllib.parse import urlsplit
@@ -63,7 +63,7 @@ def _export_around(path: Path) -> Location | None:
 
 
 def _checkpoint_named(path: Path) -> Location | None:
-    """It may be named by its prefix, index or shard."""
+    """Find the checkpoint that a prefix, an index or a shard names."""
     name = path.name
     shard = checkpoint_folder.SHARD_NAME.fullmatch(name)
     if (shard or path.suffix == ".index") and os.path.lexists(path):

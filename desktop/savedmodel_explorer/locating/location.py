@@ -68,7 +68,7 @@ class Location:
 
     @property
     def source(self) -> Path:
-        """This is really on the user's disk: the archive, if the model was unpacked from one."""
+        """Return the path on the user's disk: the archive, if the model was unpacked from one."""
         return self.unpacked.archive if self.unpacked else self.path
 
     @property

@@ -1,1 +1,1 @@
-"""The Document lives here, with its three views: objects, ops and layers."""
+"""The Document, with its three views: objects, flow and network."""

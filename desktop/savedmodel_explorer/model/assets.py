@@ -1,4 +1,4 @@
-"""This module lists the files in assets/ that a meta graph names."""
+"""List the files in assets/ that a meta graph names."""
 
 import os
 import re
@@ -24,7 +24,7 @@ def _path_within(folder: Path, filename: str) -> Path | None:
 
 
 def read_assets(meta: "messages.MetaGraphDef", folder: Path) -> list[Asset]:
-    """They keep their stored order, since asset objects refer to them by position."""
+    """List the assets in stored order, since asset objects refer to them by position."""
     records = list(meta.asset_file_def)
     if not records and (collection := meta.collection_def.get("saved_model_assets")):
         for packed in collection.any_list.value:

@@ -69,7 +69,7 @@ class Document:
         return StoredValues(self.location, self.meta, self.keras_file)
 
     def damage(self, part: Part) -> ExplorerError | None:
-        """This reads the part, if that has not happened yet."""
+        """Say what is wrong with a part, which is read now if that has not happened yet."""
         match part:
             case Part.GRAPH:
                 return self._graph_damage
@@ -208,7 +208,7 @@ class Document:
 
     @property
     def json_records(self) -> dict[str, Any]:
-        """These are the parts of the file that are no protobuf messages, by title."""
+        """Return the parts of the file that are no protobuf messages, by title."""
         file = self.keras_file
         if file is None:
             return {}
@@ -272,14 +272,14 @@ class Document:
 
     @once
     def tree(self) -> SpanningTree:
-        """It has no bookkeeping. Its paths are the ones that people are shown."""
+        """Return the tree without bookkeeping, whose paths are the ones that people are shown."""
         from savedmodel_explorer.model.objects.bookkeeping import tidy_tree
 
         return tidy_tree(self.objects)
 
     @once
     def raw_tree(self) -> SpanningTree:
-        """It follows every edge. Its paths are the ones that TensorFlow makes keys from."""
+        """Return the tree of every edge, whose paths are those that TensorFlow makes keys from."""
         from savedmodel_explorer.model.objects.spanning_tree import SpanningTree
 
         return SpanningTree(self.objects)
@@ -310,7 +310,7 @@ class Document:
 
     @once
     def runs(self) -> dict[str, Run]:
-        """These are the signatures, and under INIT_KEY the op that runs at load."""
+        """Return the signatures, and under INIT_KEY the op that runs at load."""
         from savedmodel_explorer.model.ops import saver
         from savedmodel_explorer.model.ops.reach import Run
 
@@ -321,7 +321,7 @@ class Document:
 
     @once
     def served(self) -> Reach | None:
-        """It holds all that those runs need."""
+        """Return all that the signatures and the init op need."""
         from savedmodel_explorer.model.ops.reach import Reach
 
         return Reach(self.ops, self.runs) if self.ops else None
@@ -358,7 +358,7 @@ class Document:
 
     @once
     def members(self) -> dict[str, Member]:
-        """These are the files inside a model that is a folder or an archive, by name."""
+        """Return the files inside a model that is a folder or an archive, by name."""
         from savedmodel_explorer.formats.members import folder_members
 
         if self.is_saved_model:
@@ -367,7 +367,7 @@ class Document:
 
     @once
     def contents(self) -> dict[Path, Stamp]:
-        """These are the files, and after an archive its members, as if it were a folder."""
+        """Return the files, and after an archive its members, as if it were a folder."""
         contents = dict(self.files)
         for member in self.keras_file.members.values() if self.keras_file else ():
             if member.stamp:

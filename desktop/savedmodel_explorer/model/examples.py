@@ -1,4 +1,4 @@
-"""This module finds the tf.Example features that a signature parses, and fills a record."""
+"""Find the tf.Example features that a signature parses, and fill a record."""
 
 import math
 from collections.abc import Sequence

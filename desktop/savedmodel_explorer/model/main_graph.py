@@ -1,4 +1,4 @@
-"""This module finds the graph that describes a model, and the usual way to call it."""
+"""Find the graph that describes a model, and the usual way to call it."""
 
 import os
 from dataclasses import replace

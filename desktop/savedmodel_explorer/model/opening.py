@@ -1,4 +1,4 @@
-"""A location becomes a document here, with whatever is readable."""
+"""Turn a location into a document, with whatever is readable."""
 
 import os
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ def callable_member(where: Location) -> Location:
 
 
 def read_document(where: Location, tags: Tags = None) -> Document:
-    """This raises only if nothing at all can be read."""
+    """Read a located model, and raise only if nothing at all can be read."""
     jobs.begin(f"Reading {where.title}")
     model = messages.SavedModel()
     if where.kind == ModelKind.KERAS:

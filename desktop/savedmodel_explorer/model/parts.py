@@ -21,7 +21,7 @@ class Part(StrEnum):
 
 
 class Salvaged(NamedTuple, Generic[T]):
-    """This is what could be read of a part, with the reason if that is not all of it."""
+    """What could be read of a part, with the reason if that is not all of it."""
 
     value: T | None = None
     damage: ExplorerError | None = None

@@ -10,7 +10,7 @@ TOP_LEVEL = ""
 
 @dataclass(frozen=True, slots=True)
 class ModelRef:
-    """This names the document as a whole."""
+    """A reference to the document as a whole."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class TokenRef:
 
 @dataclass(frozen=True, slots=True)
 class EdgeRef:
-    """It is a tensor on its way between two boxes of a picture, each with its title."""
+    """A reference to a tensor between two boxes of a picture, each with its title."""
 
     source: "tuple[str, Ref | None]"
     target: "tuple[str, Ref | None]"
@@ -83,7 +83,7 @@ Ref = (
 
 
 class InPanel(NamedTuple):
-    """This link also says which panel should explain its target."""
+    """A link that also says which panel should explain its target."""
 
     ref: Ref
     panel: str

@@ -1,4 +1,4 @@
-"""This is the arithmetic of shapes whose sizes may be unknown. Ops and layers share it."""
+"""Compute with shapes whose sizes may be unknown, for ops and layers alike."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""SignatureDefs become plain data here."""
+"""Turn SignatureDefs into plain data."""
 
 from dataclasses import dataclass
 from enum import StrEnum

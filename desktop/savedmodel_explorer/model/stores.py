@@ -1,4 +1,4 @@
-"""This module finds the tensors that belong to a model, by its kind."""
+"""Find the tensors that belong to a model, by its kind."""
 
 import os
 from functools import partial
@@ -49,7 +49,7 @@ def _needs_variables(meta: "messages.MetaGraphDef | None") -> bool:
 def open_store(
     where: Location, meta: "messages.MetaGraphDef | None", keras: "KerasFile | None"
 ) -> TensorStore | None:
-    """This is None when the model rightly has no tensors."""
+    """Open the model's tensors, or return None when it rightly has none."""
     if keras:
         listed = ListedStore(keras.tensors, keras.files)
         listed.problem, listed.links = keras.problem, list(keras.links)

@@ -1,4 +1,4 @@
-"""This module says what each stored value is for: a weight, optimizer state, a copy, and so on."""
+"""Say what each stored value is for: a weight, optimizer state, a copy, and so on."""
 
 import math
 import re

@@ -1,1 +1,1 @@
-"""These modules give each answer its forms: JSON, blocks, and rows for trees."""
+"""Give each answer its forms: JSON, blocks, and rows for trees."""

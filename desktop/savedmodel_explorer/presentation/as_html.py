@@ -1,4 +1,4 @@
-"""Blocks become HTML here, of the kind that both Qt and a browser can show."""
+"""Turn blocks into HTML of the kind that both Qt and a browser can show."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

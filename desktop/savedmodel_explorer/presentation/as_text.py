@@ -1,4 +1,4 @@
-"""Blocks become lines for a terminal here. No control character of a file gets through."""
+"""Turn blocks into lines for a terminal. No control character of a file gets through."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest

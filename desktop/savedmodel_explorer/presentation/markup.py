@@ -1,4 +1,4 @@
-"""These helpers write HTML in which text is escaped unless it is already `Html`."""
+"""Write HTML in which text is escaped unless it is already `Html`."""
 
 import html
 from collections.abc import Iterable

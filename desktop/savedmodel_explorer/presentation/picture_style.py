@@ -69,7 +69,7 @@ def box_colours(
 
 
 def legend_of(picture: Picture) -> dict[BoxRole, str]:
-    """It names only the colours that the picture has."""
+    """Name only the colours that the picture has."""
     present = {placed.box.role for placed in picture.boxes}
     names = {role: role.value for role in _FAMILIES} | _OTHER_NAMES
     return {role: name for role, name in names.items() if role in present}

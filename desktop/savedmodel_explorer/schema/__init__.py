@@ -1,1 +1,1 @@
-"""These modules know what TensorFlow's files are made of: messages, element types and ops."""
+"""What TensorFlow's files are made of: messages, element types and ops."""

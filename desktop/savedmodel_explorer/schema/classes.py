@@ -1,4 +1,4 @@
-"""This module makes the message classes for a file of descriptors."""
+"""Make the message classes for a file of descriptors."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""TensorFlow's element types and shapes get the names that Python users know here."""
+"""Give TensorFlow's element types and shapes the names that Python users know."""
 
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -74,7 +74,7 @@ def _sizes_and_shape(serialized: bytes) -> tuple[tuple[int, ...], Shape]:
 
 
 def stored_sizes(shape: "messages.TensorShapeProto") -> tuple[int, ...]:
-    """These are the sizes of a stored value, where a negative one is damage."""
+    """Return the sizes of a stored value, where a negative one is damage."""
     return _sizes_and_shape(shape.SerializeToString())[0]
 
 

@@ -1,4 +1,4 @@
-"""This table says which classes, arguments and functions each release of Keras has."""
+"""Say which classes, arguments and functions each release of Keras has."""
 
 import json
 from functools import cache, lru_cache

@@ -1,4 +1,4 @@
-"""This module has a class for each message in protos/. messages.pyi lists them.
+"""Make a class for each message in protos/. messages.pyi lists them.
 
 They live in a pool of their own, so they never clash with those of a real TensorFlow.
 """

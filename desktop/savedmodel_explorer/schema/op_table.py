@@ -1,4 +1,4 @@
-"""This module reads the ops and attributes of stock TensorFlow releases from resources/."""
+"""Read the ops and attributes of stock TensorFlow releases from resources/."""
 
 import json
 import re
@@ -31,7 +31,7 @@ class Argument(NamedTuple):
 
 
 class OpFacts(NamedTuple):
-    """This is one row of the table."""
+    """One row of the op table."""
 
     releases: int
     """Each release that has the op sets its bit."""
@@ -78,7 +78,7 @@ def releases() -> list[Release]:
 
 @lru_cache(4096)
 def facts_of(op: str) -> OpFacts | None:
-    """This is None for an op that no stock release has."""
+    """Look an op up, or return None if no stock release has it."""
     if (row := _table()["ops"].get(op)) is None:
         return None
     facts = OpFacts(*row)

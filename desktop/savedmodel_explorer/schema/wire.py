@@ -1,4 +1,4 @@
-"""This module walks the protobuf wire format, for salvage and hashing, which a parser cannot do."""
+"""Walk the protobuf wire format, for salvage and hashing, which a parser cannot do."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,1 +1,1 @@
-"""These modules hold the settings, and fit the program into each desktop."""
+"""Hold the settings, and fit the program into each desktop."""

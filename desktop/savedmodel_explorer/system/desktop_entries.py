@@ -1,4 +1,4 @@
-"""This module writes the entries by which a Linux desktop knows the program."""
+"""Write the entries by which a Linux desktop knows the program."""
 
 import re
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def _entry(command: Sequence[str], **extra: str) -> bytes:
 
 
 def share_files(command: Sequence[str]) -> dict[str, bytes]:
-    """They go by their paths below a `share` folder."""
+    """Return the files to install, by their paths below a `share` folder."""
     main = _entry(
         command,
         Categories="Development;",

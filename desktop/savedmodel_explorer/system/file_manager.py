@@ -1,4 +1,4 @@
-"""This module shows a folder in the system's file manager."""
+"""Show a folder in the system's file manager."""
 
 import subprocess
 import sys

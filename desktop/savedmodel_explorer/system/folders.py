@@ -1,4 +1,4 @@
-"""This module knows where each system keeps a user's own files."""
+"""Know where each system keeps a user's own files."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""This module adds the program to Open With, and removes it again."""
+"""Add the program to Open With, and remove it again."""
 
 import importlib
 import sys

@@ -1,4 +1,4 @@
-"""This module registers the program with a Linux desktop, for one user."""
+"""Register the program with a Linux desktop, for one user."""
 
 import re
 import subprocess

@@ -1,4 +1,4 @@
-"""This module gathers the licence notices of what the program is built with."""
+"""Gather the licence notices of what the program is built with."""
 
 import re
 from importlib import metadata

@@ -1,4 +1,4 @@
-"""This module finds the system packages that Qt needs and that a machine lacks.
+"""Find the system packages that Qt needs and that a machine lacks.
 
 The set-up script runs this file before anything is installed, so it imports only the standard
 library.

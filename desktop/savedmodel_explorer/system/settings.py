@@ -1,4 +1,4 @@
-"""The program remembers these settings between runs. Nothing here stops it from starting."""
+"""Remember settings between runs. No fault in them stops the program from starting."""
 
 import json
 import operator

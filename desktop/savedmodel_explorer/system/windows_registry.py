@@ -1,4 +1,4 @@
-"""This module registers the program with Windows, for one user, and changes no default."""
+"""Register the program with Windows, for one user, and changes no default."""
 
 import subprocess
 from collections.abc import Sequence

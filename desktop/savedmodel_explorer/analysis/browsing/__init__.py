@@ -1,1 +1,1 @@
-"""These modules name things, find them, and say what points at them."""
+"""Name things, find them, and say what points at them."""

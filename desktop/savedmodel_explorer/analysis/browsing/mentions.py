@@ -1,4 +1,4 @@
-"""This module finds the nodes, variables and layers that a pasted text names."""
+"""Find the nodes, variables and layers that a pasted text names."""
 
 import re
 from itertools import islice

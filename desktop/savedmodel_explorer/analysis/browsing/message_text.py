@@ -1,4 +1,4 @@
-"""These functions put a field or a whole message into a few words."""
+"""Put a field or a whole message into a few words."""
 
 import struct
 from typing import Any

@@ -1,4 +1,4 @@
-"""These functions give things the names that people see, and find them by those names."""
+"""Give things the names that people see, and find them by those names."""
 
 import keyword
 import re

@@ -1,4 +1,4 @@
-"""These functions say what points at, captures or calls a thing."""
+"""Say what points at, captures or calls a thing."""
 
 from itertools import islice
 from typing import NamedTuple

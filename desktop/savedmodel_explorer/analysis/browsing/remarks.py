@@ -1,4 +1,4 @@
-"""These remarks say what sets a trace apart, and which variables are unused or written."""
+"""Say what sets a trace apart, and which variables are unused or written."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _WRITES = re.compile(
 
 
 def trace_labels(document: Document, node: int, function: Function) -> list[tuple[str, str]]:
-    """Each trace gets its name in the tree, and the arguments in which it differs."""
+    """Give each trace its name in the tree, and the arguments in which it differs."""
     graph, names = document.objects, {}
     for name, child in graph.edges[node]:
         message = graph.message(child) if graph.has(child) else None

@@ -1,4 +1,4 @@
-"""Objects and ops are found here by any part of their path, name, kind or type."""
+"""Find objects and ops by any part of their path, name, kind or type."""
 
 from array import array
 from bisect import bisect_right

@@ -1,1 +1,1 @@
-"""These modules turn a signature into a working call: a ready request, or a test run."""
+"""Turn a signature into a working call: a ready request, or a test run."""

@@ -19,7 +19,7 @@ class Expression(NamedTuple):
 
 
 class Examples(NamedTuple):
-    """This is a list of dictionaries as text, each of which becomes a tf.Example."""
+    """A list of dictionaries as text, each of which becomes a tf.Example."""
 
     text: str
 

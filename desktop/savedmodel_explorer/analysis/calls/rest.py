@@ -1,4 +1,4 @@
-"""This module writes a TensorFlow Serving REST request. Nothing is ever sent."""
+"""Write a TensorFlow Serving REST request. Nothing is ever sent."""
 
 import base64
 import math
@@ -124,7 +124,7 @@ def _notes(call: Call) -> list[str]:
 
 
 def value_note(sample: SampleInput) -> str:
-    """It says what the graph asks of an input, beyond its type."""
+    """Say what the graph asks of an input, beyond its type."""
     role = sample.role
     if role.indexes and role.indexes.rows:
         rows = f"0 to {role.indexes.rows - 1:,}"

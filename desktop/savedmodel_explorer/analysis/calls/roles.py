@@ -1,4 +1,4 @@
-"""This module says what a signature does with each input, as far as that limits its values."""
+"""Say what a signature does with each input, as far as that limits its values."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""One inference runs here, in a child process of a Python that has TensorFlow."""
+"""Run one inference in a child process of a Python that has TensorFlow."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""This module makes up the smallest input that a signature's types allow."""
+"""Make up the smallest input that a signature's types allow."""
 
 import base64
 import math
@@ -56,7 +56,7 @@ class Call:
 
     @property
     def examples(self) -> ExampleInput | None:
-        """These are the features of the first input that takes records."""
+        """Return the features of the first input that takes records."""
         return next((sample.examples for sample in self.inputs if sample.examples), None)
 
     @property

@@ -1,4 +1,4 @@
-"""These functions write text that calls a signature, with every name quoted for its language."""
+"""Write text that calls a signature, with every name quoted for its language."""
 
 import json
 from collections.abc import Callable

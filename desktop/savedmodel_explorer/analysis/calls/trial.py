@@ -1,4 +1,4 @@
-"""A test run happens here as the user asks: perhaps twice, perhaps beside another version."""
+"""Make a test run as the user asks: perhaps twice, perhaps beside another version."""
 
 from dataclasses import dataclass, field
 from typing import Any

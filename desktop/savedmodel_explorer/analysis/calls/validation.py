@@ -1,4 +1,4 @@
-"""This module judges a REST body by the rules of TensorFlow Serving, as its source gives them."""
+"""Judge a REST body by the rules of TensorFlow Serving, as its source gives them."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""This module writes a sample call as a warm-up file. It never goes into the model's folder."""
+"""Write a sample call as a warm-up file. It never goes into the model's folder."""
 
 from pathlib import Path
 from typing import Any

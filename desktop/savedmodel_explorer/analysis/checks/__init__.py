@@ -1,1 +1,1 @@
-"""These modules say why a model will not load or serve. `runner.CHECKS` lists each check."""
+"""Say why a model will not load or serve. `runner.CHECKS` lists each check."""

@@ -1,4 +1,4 @@
-"""This table holds every finding code. docs/findings.md is generated from it."""
+"""The table of finding codes, from which docs/findings.md is generated."""
 
 from enum import Enum, StrEnum, auto
 from typing import Self
@@ -30,7 +30,7 @@ _CLEAN = "Export into a new, empty folder."
 
 
 class Code(StrEnum):
-    """Each code carries its severity, its effect on the loaders, its cause and its fix."""
+    """A finding's code, with its severity, its effect on the loaders, its cause and its fix."""
 
     severity: Severity
     stops: Stops

@@ -1,4 +1,4 @@
-"""This check finds ops that need their own output, and functions that call themselves."""
+"""Find ops that need their own output, and functions that call themselves."""
 
 import graphlib
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""This check verifies every checksum, and looks for NaN and Inf, in one read."""
+"""Verify every checksum, and look for NaN and Inf, in one read."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -78,7 +78,7 @@ def _plainly_sound(pieces: Iterable[Tensor]) -> set[Tensor]:
 
 
 def _way_back(document: Document) -> str:
-    """This names the last good checkpoint, where the latest of a run was asked for."""
+    """Name the last good checkpoint, where the latest of a run was asked for."""
     where = document.location
     if len(checkpoints_of(document)) < 2 or not (where.by_state or where.others):
         return ""

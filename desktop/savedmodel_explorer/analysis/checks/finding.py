@@ -1,4 +1,4 @@
-"""These classes hold what a check is given and what it reports."""
+"""Hold what a check is given and what it reports."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -94,7 +94,7 @@ class Context:
     """It holds what the earlier checks found, so that one cause gives one finding."""
 
     def sound_graph(self) -> Computation | None:
-        """This is None where the format has no graph."""
+        """Return the graph to check, or None where the format has no graph."""
         if self.document.damage(Part.GRAPH) or self.report.has(Code.MODEL_FILE_CORRUPT):
             raise NotRun("the graph file is unreadable")
         return self.document.computation

@@ -1,4 +1,4 @@
-"""These checks find what earlier or interrupted saves have left in the folder."""
+"""Find what earlier or interrupted saves have left in the folder."""
 
 import re
 from collections.abc import Iterator

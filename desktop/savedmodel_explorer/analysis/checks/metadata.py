@@ -1,4 +1,4 @@
-"""This check finds Keras metadata or debug information that describes another model."""
+"""Find Keras metadata or debug information that describes another model."""
 
 from collections.abc import Iterator
 

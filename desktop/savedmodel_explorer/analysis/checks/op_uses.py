@@ -1,4 +1,4 @@
-"""This module finds ops of some types, with the calls that lead to each."""
+"""Find ops of some types, with the calls that lead to each."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple

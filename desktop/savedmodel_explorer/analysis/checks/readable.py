@@ -86,7 +86,7 @@ def index(context: Context) -> Iterator[Finding]:
 
 
 def shards(context: Context) -> Iterator[Finding]:
-    """This goes by the index and the sizes of the files; no values are read."""
+    """Check the data files by the index and by their sizes, without reading values."""
     document = context.document
     if not (tensors := document.tensors):
         context.require_index()

@@ -1,4 +1,4 @@
-"""These checks find ops that need Python, files or another library."""
+"""Find ops that need Python, files or another library."""
 
 import re
 from collections.abc import Iterator
@@ -83,7 +83,7 @@ def file_ops(context: Context) -> Iterator[Finding]:
 
 
 def custom_op_groups(document: Document) -> dict[tuple[str, str], list[OpUse]]:
-    """They are by package and by the line that imports it, both empty where that is unknown."""
+    """Group custom ops by package and import line, which are empty where unknown."""
     groups: dict[tuple[str, str], list[OpUse]] = {}
     for use in uses(document, op_table.is_custom):
         known = (row[1:] for row in _PACKAGES if re.fullmatch(row[0], use.op.kind))

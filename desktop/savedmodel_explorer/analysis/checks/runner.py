@@ -1,4 +1,4 @@
-"""The checks run here, on one document. A new check is one function and one line here."""
+"""Run the checks on one document. A new check is one function and one line here."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple

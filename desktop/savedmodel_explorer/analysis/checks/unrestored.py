@@ -1,4 +1,4 @@
-"""This check finds variables that a signature reads but that a server never fills."""
+"""Find variables that a signature reads but that a server never fills."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""These checks find models that load and run, and whose answers mean nothing."""
+"""Find models that load and run, and whose answers mean nothing."""
 
 from collections.abc import Iterator
 

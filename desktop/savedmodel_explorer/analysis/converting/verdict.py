@@ -1,4 +1,4 @@
-"""These classes hold what is known of one converter and one model."""
+"""Hold what is known of one converter and one model."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum

@@ -1,1 +1,1 @@
-"""These modules say what changed between two documents. `compare.compare` is the way in."""
+"""Say what changed between two documents. `compare.compare` is the way in."""

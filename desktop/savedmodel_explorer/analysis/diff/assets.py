@@ -1,4 +1,4 @@
-"""Asset files are compared here, by content."""
+"""Compare asset files by content."""
 
 import hashlib
 import re

@@ -1,4 +1,4 @@
-"""This module describes one difference, and pairs names that Keras has renumbered."""
+"""Describe one difference, and pair names that Keras has renumbered."""
 
 import re
 from collections.abc import Iterable, Mapping

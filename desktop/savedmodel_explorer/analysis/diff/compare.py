@@ -1,4 +1,4 @@
-"""Two documents are compared here, area by area."""
+"""Compare two documents, area by area."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -127,7 +127,7 @@ def _loading_changes(result: Comparison) -> Iterator[Change]:
 
 
 def _across_formats(result: Comparison, changes: list[Change]) -> Iterator[Change]:
-    """Each format keeps its own choice of training state, under its own keys."""
+    """Filter the changes between two formats, which each keep their own training state."""
     weights = [{w.key for w in parameters(side)} for side in (result.old, result.new)]
     state = Counter[ChangeKind]()
     for change in changes:

@@ -1,4 +1,4 @@
-"""This module compares the dataflow of every meta graph that two documents share."""
+"""Compare the dataflow of every meta graph that two documents share."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeVar

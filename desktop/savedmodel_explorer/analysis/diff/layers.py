@@ -1,4 +1,4 @@
-"""This module compares the wiring of two Keras models, and across formats their layers too."""
+"""Compare the wiring of two Keras models, and across formats their layers too."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping

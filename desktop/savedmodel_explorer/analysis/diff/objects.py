@@ -1,4 +1,4 @@
-"""This module finds the objects that were added, removed, renamed or changed."""
+"""Find the objects that were added, removed, renamed or changed."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""This module compares what each output, function and init op computes."""
+"""Compare what each output, function and init op computes."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
@@ -78,7 +78,7 @@ class _Feeds:
 
 
 class Dataflow:
-    """This compares one meta graph with its counterpart."""
+    """Compare one meta graph with its counterpart."""
 
     def __init__(self, old: Side, new: Side, pairs: Mapping[int, int]) -> None:
         self._old, self._new, self._pairs = old, new, pairs

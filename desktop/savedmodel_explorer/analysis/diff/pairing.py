@@ -1,4 +1,4 @@
-"""This module tells which object of one graph is which of another. Node ids play no part."""
+"""Tell which object of one graph is which of another. Node ids play no part."""
 
 import re
 from collections import Counter

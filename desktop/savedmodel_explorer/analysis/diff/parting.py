@@ -1,4 +1,4 @@
-"""This module finds where two computations first part, and puts that into words."""
+"""Find where two computations first part, and put that into words."""
 
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -20,14 +20,14 @@ class Parting(NamedTuple):
 
 
 class Partings:
-    """Each pair of terms is looked at once, however many outputs lead to it."""
+    """Find where two computations part, looking at each pair of terms only once."""
 
     def __init__(self, old: Side, new: Side) -> None:
         self._old, self._new = old, new
         self._first: dict[_Pair, Parting | None] = {}
 
     def _is_rewired(self, old: Term, new: Term) -> bool:
-        """Each side has the other's tensor too, so nothing before this place has changed."""
+        """Say whether each side has the other's tensor too, so that only the wiring changed."""
         return new in self._old.origins and old in self._new.origins
 
     def _differing_inputs(self, old: Term, new: Term) -> list[_Pair]:

@@ -26,7 +26,7 @@ _NEARBY = 40
 
 @dataclass
 class Identities:
-    """Each maps this side's things to what the old side calls them."""
+    """Maps from this side's keys, nodes, assets and weights to the old side's names."""
 
     keys: Mapping[str, str]
     nodes: Mapping[int, int]
@@ -107,7 +107,7 @@ class Side:
         return term
 
     def _add_unrestored_variables(self) -> None:
-        """Each is known by what the init op puts in it, such as the path of an asset."""
+        """Identify each such variable by what the init op puts in it, such as an asset's path."""
         top = self.view.frame()
         marks = {
             (position, 0): self.terms.leaf("handle", top.body.names[position])

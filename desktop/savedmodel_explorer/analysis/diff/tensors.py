@@ -1,4 +1,4 @@
-"""This module finds the stored values that differ."""
+"""Find the stored values that differ."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
@@ -28,7 +28,7 @@ _MOST_FILLED = 2**26
 
 
 def _by_values(document: Document, keys: set[str]) -> dict[Hashable, Tensor]:
-    """These are the tensors whose checksum tells them from the rest."""
+    """Return the tensors whose checksum tells them from the rest."""
     alike: dict[Hashable, list[Tensor]] = {}
     for tensor in (document.tensors[key] for key in jobs.each(keys) if document.tensors):
         alike.setdefault(tensor.identity, []).append(tensor)
@@ -67,7 +67,7 @@ def _pair_leftovers(old: Document, new: Document, keys: dict[str, str]) -> dict[
 
 
 def key_pairs(old: Document, new: Document, pairing: Pairing) -> dict[str, str]:
-    """They pair through their objects first, since a key depends on which alias was met first."""
+    """Pair keys through their objects first, since a key depends on the alias met first."""
     ours, theirs = set(old.tensors or ()), set(new.tensors or ())
     keys: dict[str, str] = {}
     keys_agree = ours == theirs and old.objects.stored

@@ -48,7 +48,7 @@ class Term:
 
 
 class Terms:
-    """There is one object for each distinct term, so that `is` compares whole computations."""
+    """Keep one object for each distinct term, so that `is` compares whole computations."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[Label, tuple[Term, ...]], Term] = {}
@@ -86,7 +86,7 @@ def _has_effect(kind: str) -> bool:
 
 
 class Result(NamedTuple):
-    """This is what a step or a function gives."""
+    """What a step or a function gives."""
 
     outputs: Sequence[Term] | Term
     """One term stands for the op as a whole, whose outputs are then picked by number."""

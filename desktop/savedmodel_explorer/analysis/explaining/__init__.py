@@ -1,1 +1,1 @@
-"""These modules find the cause of a pasted error in a model."""
+"""Find the cause of a pasted error in a model."""

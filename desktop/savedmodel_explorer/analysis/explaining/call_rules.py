@@ -1,4 +1,4 @@
-"""These rules explain the errors of calling a model that has loaded."""
+"""Rules that explain the errors of calling a model that has loaded."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""These rules explain the messages of the converters to TFLite, ONNX and TensorFlow.js."""
+"""Rules that explain the messages of the converters to TFLite, ONNX and TensorFlow.js."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""A pasted error goes past every rule here. A new kind of error is one rule in one of the lists."""
+"""Try every rule on a pasted error. A new kind of error is one rule in one of the lists."""
 
 import re
 from collections import deque

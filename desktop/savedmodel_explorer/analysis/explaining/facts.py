@@ -1,4 +1,4 @@
-"""These classes hold what a rule is given, and what it answers."""
+"""Hold what a rule is given, and what it answers."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""These rules explain the errors of Keras's load_model and load_weights."""
+"""Rules that explain the errors of Keras's load_model and load_weights."""
 
 import re
 from collections.abc import Iterable, Iterator

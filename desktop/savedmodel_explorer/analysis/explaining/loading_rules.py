@@ -1,4 +1,4 @@
-"""These rules explain the errors of loading a SavedModel or restoring a checkpoint."""
+"""Rules that explain the errors of loading a SavedModel or restoring a checkpoint."""
 
 import difflib
 import re

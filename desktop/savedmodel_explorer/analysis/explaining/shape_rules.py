@@ -1,4 +1,4 @@
-"""These rules explain errors about shapes: of what a model is fed, and of the weights it gets."""
+"""Rules that explain errors about shapes: of what a model is fed, and of the weights it gets."""
 
 import re
 from collections.abc import Sequence

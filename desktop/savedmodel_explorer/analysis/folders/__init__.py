@@ -1,1 +1,1 @@
-"""These modules ask one question of every model in a folder or repository."""
+"""Ask one question of every model in a folder or repository."""

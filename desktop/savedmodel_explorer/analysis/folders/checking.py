@@ -1,4 +1,4 @@
-"""This module checks whatever a path leads to: a model, a folder, or a serving repository."""
+"""Check whatever a path leads to: a model, a folder, or a serving repository."""
 
 import os
 import re
@@ -117,7 +117,7 @@ def _unsearched(where: Location) -> list[Finding]:
 
 
 def folder_report(where: Location) -> Report:
-    """It holds what concerns the folder itself, and none of its models."""
+    """Report what concerns the folder itself, and none of its models."""
     report = Report(_unsearched(where))
     report.findings += [*config_findings(where, report), *_version_findings(where)]
     return report

@@ -1,4 +1,4 @@
-"""This module says what lies at a path: one model, or the versions of a serving repository."""
+"""Say what lies at a path: one model, or the versions of a serving repository."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""The models of a folder, and the versions of a serving repository, are listed here."""
+"""List the models of a folder, or the versions of a serving repository."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""Each member of a folder gets a quick check, and each version a comparison with the last."""
+"""Give each member of a folder a quick check, and compare each version with the last."""
 
 from dataclasses import dataclass
 

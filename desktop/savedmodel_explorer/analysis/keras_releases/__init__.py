@@ -1,1 +1,1 @@
-"""These modules say what a release of Keras objects to in a model."""
+"""Say what a release of Keras objects to in a model."""

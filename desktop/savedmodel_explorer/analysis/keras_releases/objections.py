@@ -1,4 +1,4 @@
-"""This module holds a Keras configuration to the table of one release."""
+"""Hold a Keras configuration to the table of one release."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -50,7 +50,7 @@ class Remedy(StrEnum):
 
 @dataclass(frozen=True)
 class Objection:
-    """It is one reason for which a release of Keras refuses a configuration."""
+    """One reason for which a release of Keras refuses a configuration."""
 
     text: str
     remedy: Remedy = Remedy.NONE
@@ -187,7 +187,7 @@ class Judge:
     def _to_model(self, entry: dict[str, Any]) -> Iterator[Objection]:
         module = str(entry.get("module") or "")
         if re.search(r"\.engine\.|^tf_keras" if self.is_keras_3 else r"\.models\.", module):
-            yield Objection(f"the file is from Keras {5 - self.release.generation}")
+            yield Objection(f"the file is from Keras {2 if self.is_keras_3 else 3}")
         if not self.is_keras_3:
             return
         if isinstance(entry["config"], list):

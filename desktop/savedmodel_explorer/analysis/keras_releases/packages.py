@@ -1,4 +1,4 @@
-"""These well-known packages define classes that Keras files name."""
+"""The well-known packages that define classes which Keras files name."""
 
 import re
 from typing import Any, NamedTuple

@@ -1,1 +1,1 @@
-"""These modules say which loaders take a model, and with what code."""
+"""Say which loaders take a model, and with what code."""

@@ -1,4 +1,4 @@
-"""This module says what a release of Keras makes of a Keras file or of a Keras export."""
+"""Say what a release of Keras makes of a Keras file or of a Keras export."""
 
 import builtins
 import keyword

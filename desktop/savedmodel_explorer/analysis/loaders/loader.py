@@ -1,4 +1,4 @@
-"""These classes hold the answer for one loader."""
+"""Hold the answer for one loader."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""This module says, for each of the four loaders, whether its plain call takes a model."""
+"""Say, for each of the four loaders, whether its plain call takes a model."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -158,7 +158,7 @@ def _of_export(document: Document, report: Report) -> dict[LoaderName, Loading]:
 
 
 def import_code(document: Document) -> str:
-    """These lines bring a bare graph into a session."""
+    """Write the lines that bring a bare graph into a session."""
     path = str(document.location.shown_path)
     if document.kind == ModelKind.META_GRAPH:
         steps = [f"saver = tf.train.import_meta_graph({path!r}, clear_devices=True)"]

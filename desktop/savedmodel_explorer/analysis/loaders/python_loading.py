@@ -1,4 +1,4 @@
-"""This module finds what stops only Python's loader, in an export that a session takes."""
+"""Find what stops only Python's loader, in an export that a session takes."""
 
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.structure import items_of
@@ -40,5 +40,5 @@ def foreign_types(document: Document) -> list[str]:
 
 
 def package_of(type_name: str) -> str:
-    """It is empty where the package is unknown."""
+    """Name the package that defines a type, or return "" where that is unknown."""
     return _PACKAGES.get(type_name.partition(".")[0], "")

@@ -1,1 +1,1 @@
-"""These modules turn graphs into placed boxes and arrows. Drawing is left to the window."""
+"""Turn graphs into placed boxes and arrows. Drawing is left to the window."""

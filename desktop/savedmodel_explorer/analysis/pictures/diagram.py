@@ -44,7 +44,7 @@ class StepIn(NamedTuple):
 
 
 class Chip(NamedTuple):
-    """This line inside a box leads somewhere of its own."""
+    """A line inside a box that links somewhere of its own."""
 
     text: str
     role: BoxRole

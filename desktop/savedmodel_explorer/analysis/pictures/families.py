@@ -1,4 +1,4 @@
-"""Each class of layer, and each common op, belongs to a family, which gives its box a colour."""
+"""Sort layer classes and common ops into families, which give their boxes a colour."""
 
 import re
 from functools import cache

@@ -1,4 +1,4 @@
-"""A diagram gets its geometry here. Text is measured by a fixed rule, so it never varies."""
+"""Give a diagram its geometry. Text is measured by a fixed rule, so it never varies."""
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence

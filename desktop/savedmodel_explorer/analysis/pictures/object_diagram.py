@@ -1,4 +1,4 @@
-"""This diagram shows the neighbourhood of one object."""
+"""Show the neighbourhood of one object."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""This diagram folds ops into their name scopes, as boxes that open in place."""
+"""Fold ops into their name scopes, as boxes that open in place."""
 
 from collections import Counter
 from collections.abc import Mapping

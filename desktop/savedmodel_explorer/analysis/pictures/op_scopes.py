@@ -1,4 +1,4 @@
-"""Ops are grouped into boxes here: by name scope, by Keras block, or by what they feed."""
+"""Group ops into boxes: by name scope, by Keras block, or by what they feed."""
 
 import re
 from collections.abc import Container

@@ -71,7 +71,7 @@ def rank_all(graphs: Sequence[Edges]) -> list[Any]:
 
 
 def rank_in_child(graphs: Sequence[Edges]) -> list[Any]:
-    """Each graph has no cycle, and numbers its nodes from 0 without gaps."""
+    """Lay out graphs that have no cycle, and whose nodes are numbered from 0 without gaps."""
     # A plain chain cannot abort the library, and starting a process costs more than ranking it.
     if all(
         len({a for a, _ in edges}) == len({b for _, b in edges}) == len(edges) for edges in graphs

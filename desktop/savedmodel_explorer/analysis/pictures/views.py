@@ -1,4 +1,4 @@
-"""This module chooses the picture that suits a selection."""
+"""Choose the picture that suits a selection."""
 
 from dataclasses import dataclass, field, replace
 
@@ -34,7 +34,7 @@ from savedmodel_explorer.model.traces import trace_names
 
 @dataclass(frozen=True)
 class Architecture:
-    """This stands for the picture of the layers."""
+    """The subject of a view that shows the layers."""
 
 
 @dataclass(frozen=True)

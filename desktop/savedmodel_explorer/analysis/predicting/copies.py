@@ -7,7 +7,7 @@ from savedmodel_explorer.analysis.predicting.prediction import DEFAULT_CAPS, Sou
 
 
 class Correspondence(NamedTuple):
-    """This pairs one call of a copy with the call of its source that must give the same."""
+    """One call of a copy, paired with the call of its source that must give the same."""
 
     source_key: str | None
     copy_key: str | None

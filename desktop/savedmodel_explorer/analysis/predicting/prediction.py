@@ -25,7 +25,7 @@ LayerPath = tuple[str, ...]
 
 
 class Source(NamedTuple):
-    """This is all that another process needs to open a model."""
+    """All that another process needs to open a model."""
 
     where: Location
     tags: list[str] | str | None = None
@@ -82,7 +82,7 @@ class NonFinite(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """This says how far apart two models are at one layer or output."""
+    """How far apart two models are at one layer or output."""
 
     path: LayerPath
     other_path: LayerPath

@@ -1,1 +1,1 @@
-"""These modules say what a restore would do. `explain.explain` is the way in."""
+"""Say what a restore would do. `explain.explain` is the way in."""

@@ -1,4 +1,4 @@
-"""This module matches a checkpoint's objects to a program's, as TensorFlow does."""
+"""Match a checkpoint's objects to a program's, as TensorFlow does."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""This module follows a restore through, to what each of the three assertions would say."""
+"""Follow a restore through, to what each of the three assertions would say."""
 
 from sys import intern
 

@@ -1,4 +1,4 @@
-"""These hints give likely reasons for a poor match, each only where the graphs fit it."""
+"""Give likely reasons for a poor match, each only where the graphs fit it."""
 
 import keyword
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""This module groups a model's weights as each of Keras's two layouts stores them."""
+"""Group a model's weights as each of Keras's two layouts stores them."""
 
 import re
 from collections import Counter
@@ -80,7 +80,7 @@ def _layers(document: Document) -> Layer:
 
 
 def numbered_groups(document: Document) -> dict[str, WeightGroup]:
-    """They are by path, which holds each layer's class and its place among that class."""
+    """List groups by path, which holds each layer's class and its place among that class."""
     file = document.keras_file
     if file and file.has_weights and not file.has_named_weights:
         return _stored_numbered(document)
@@ -99,7 +99,7 @@ def numbered_groups(document: Document) -> dict[str, WeightGroup]:
 
 
 def ordered_groups(document: Document) -> dict[str, WeightGroup]:
-    """They are by name, for the model's own layers that have weights, in order."""
+    """List by name, in order, the groups of the model's own layers that have weights."""
     file = document.keras_file
     if file and file.has_named_weights:
         by_key = {weight.key: weight for weight in parameters(document)}

@@ -1,4 +1,4 @@
-"""This module follows Keras's load_weights through, pairing weights as Keras pairs them."""
+"""Follow Keras's load_weights through, pairing weights as Keras pairs them."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""These classes hold the result of a restore, value by value."""
+"""Hold the result of a restore, value by value."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ ASSERTIONS = ("assert_consumed", "assert_existing_objects_matched", "assert_nont
 
 
 class Method(StrEnum):
-    """This is how a saved value finds its place in the program."""
+    """How a saved value finds its place in the program."""
 
     OBJECTS = "object graph"
     NAMES = "name"
@@ -70,7 +70,7 @@ class Outcome:
 
     @property
     def is_keras(self) -> bool:
-        """This is load_weights, which has no assertions."""
+        """Say whether the restore is Keras's load_weights, which has no assertions."""
         return self.method in (Method.CLASS_AND_ORDER, Method.ORDER)
 
     @property

@@ -1,1 +1,1 @@
-"""These modules say what loading or calling a model can do to the machine."""
+"""Say what loading or calling a model can do to the machine."""

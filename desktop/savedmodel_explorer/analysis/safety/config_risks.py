@@ -1,4 +1,4 @@
-"""This module finds what a Keras configuration makes Keras do. Stored code is never loaded."""
+"""Find what a Keras configuration makes Keras do. Stored code is never loaded."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""This module finds the ops of one meta graph that reach beyond their tensors."""
+"""Find the ops of one meta graph that reach beyond their tensors."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -107,7 +107,7 @@ def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterato
 
 
 def file_risks(document: Document) -> Iterator[Risk]:
-    """These are reads, writes and connections, except those of the saver and of its assets."""
+    """Yield reads, writes and connections, except those of the saver and of its assets."""
     if not (view := document.ops) or not (paths := document.paths):
         return
     routes = Routes(document, view)

@@ -1,4 +1,4 @@
-"""This table says what each op can do beyond its tensors, and where it has the path for that."""
+"""Say what each op can do beyond its tensors, and where it has the path for that."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""These classes hold what a scan finds."""
+"""Hold what a scan finds."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

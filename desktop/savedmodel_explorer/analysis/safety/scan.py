@@ -1,4 +1,4 @@
-"""One model, or every model that a path leads to, is scanned here."""
+"""Scan one model, or every model that a path leads to."""
 
 import os
 from collections.abc import Collection, Iterator

@@ -1,4 +1,4 @@
-"""This module says when an op runs, and by which calls it is reached."""
+"""Say when an op runs, and by which calls it is reached."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class Routes:
         self._known: dict[str, list[Route]] = {}
 
     def of(self, op: Op) -> list[Route]:
-        """There is a route for each time at which the op can run, and one for a restore."""
+        """List a route for each time at which the op can run, and one for a restore."""
         if op.is_top_level:
             routes = list(self._from_the_top(op))
         else:

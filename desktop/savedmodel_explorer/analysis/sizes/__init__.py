@@ -1,1 +1,1 @@
-"""These modules say where the bytes on disk go."""
+"""Say where the bytes on disk go."""

@@ -1,4 +1,4 @@
-"""This module shares out the bytes on disk. The portions always add up to the files' size."""
+"""Share out the bytes on disk. The portions always add up to the files' size."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""This module shares out the bytes of a Keras configuration, so that a large setting is named."""
+"""Share out the bytes of a Keras configuration, so that a large setting is named."""
 
 import json
 from collections.abc import Iterator

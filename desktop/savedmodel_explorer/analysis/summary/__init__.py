@@ -1,1 +1,1 @@
-"""These modules say what a network is."""
+"""Say what a network is."""

@@ -1,4 +1,4 @@
-"""This module counts each op type, in the whole model or under one signature."""
+"""Count each op type, in the whole model or under one signature."""
 
 from savedmodel_explorer import jobs
 from savedmodel_explorer.model.document import Document

@@ -1,4 +1,4 @@
-"""This module says what a document is, in a few facts."""
+"""Say what a document is, in a few facts."""
 
 from dataclasses import dataclass
 
@@ -36,7 +36,7 @@ class Totals:
 
 
 def headline(document: Document) -> list[str]:
-    """These facts cost nothing to learn."""
+    """List the facts that cost nothing to learn."""
     facts = [_FOLDER_NAMES.get(document.publisher or "") or location.KIND_NAMES[document.kind]]
     if document.tensorflow_version:
         facts.append(f"TensorFlow {document.tensorflow_version}")

@@ -26,7 +26,7 @@ _FINISHING = re.compile(r"Norm|Activation|Re[Ll][Uu]|ELU|Softmax|Sigmoid|Tanh|Dr
 
 @dataclass(eq=False)
 class Fold:
-    """These layers are shown as one."""
+    """Several layers that are shown as one."""
 
     parts: "list[Layer | Fold]"
     times: int = 1

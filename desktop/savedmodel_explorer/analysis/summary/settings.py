@@ -1,4 +1,4 @@
-"""This module picks the few settings of a layer that say most about it."""
+"""Pick the few settings of a layer that say most about it."""
 
 import math
 from typing import Any

@@ -35,7 +35,7 @@ class Summary:
 
 
 def parse_input_shapes(given: Iterable[str]) -> dict[str, Shape]:
-    """Each is KEY=1,224,224,3. The key of an only input can be left out, and ? stays unknown."""
+    """Parse texts such as KEY=1,224,224,3. An only input needs no key, and ? stays unknown."""
     wanted: dict[str, Shape] = {}
     for text in (part for item in given for part in item.split(";") if part.strip()):
         key, _, listed_sizes = text.rpartition("=")

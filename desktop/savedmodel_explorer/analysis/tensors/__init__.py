@@ -1,1 +1,1 @@
-"""These modules find, measure, slice and export stored values."""
+"""Find, measure, slice and export stored values."""

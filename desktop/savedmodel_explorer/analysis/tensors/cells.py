@@ -1,4 +1,4 @@
-"""Single values become text here, for the screen and for spreadsheets."""
+"""Turn single values into text, for the screen and for spreadsheets."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from savedmodel_explorer.text import bytes_text
 
 
 def element_text(value: Any) -> str:
-    """This is the shortest text that gives the same value back."""
+    """Return the shortest text that gives the same value back."""
     if isinstance(value, bytes):
         return bytes_text(value)
     if getattr(value, "dtype", None) is not None and value.dtype.type.__module__ == "ml_dtypes":

@@ -1,4 +1,4 @@
-"""This module measures how far two tensors are apart."""
+"""Measure how far two tensors are apart."""
 
 import math
 from collections.abc import Iterator

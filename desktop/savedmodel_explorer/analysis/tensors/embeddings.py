@@ -1,4 +1,4 @@
-"""An embedding's rows are joined with their tokens here."""
+"""Join an embedding's rows with their tokens."""
 
 import heapq
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ def _rows(tensor: Tensor) -> Iterator[tuple[int, Array]]:
 def neighbours(
     document: Document, vocabulary: Vocabulary, number: int, most: int = 10
 ) -> list[Neighbour]:
-    """They are the nearest by cosine similarity. An id that has no row has none."""
+    """Find the nearest tokens by cosine similarity. An id that has no row has none."""
     tensor = _matrix(document, vocabulary)
     if not 0 <= number < tensor.shape[0] or not tensor.size:
         return []

@@ -1,4 +1,4 @@
-"""Tensors are streamed to .npy, .npz and CSV here."""
+"""Write tensors to .npy, .npz, CSV and safetensors files."""
 
 import re
 import zipfile
@@ -50,7 +50,7 @@ def _write_npy(tensor: Tensor, stream: IO[bytes]) -> None:
 
 
 def _write_csv(tensor: Tensor, stream: IO[bytes]) -> None:
-    """Each run along the last axis makes a row."""
+    """Write a row for each run along the last axis."""
     width = tensor.shape[-1] if len(tensor.shape) > 1 else 1
     column = 0
     for block in tensor.blocks():

@@ -1,4 +1,4 @@
-"""These functions find a document's tensors by whatever name the user has for them."""
+"""Find a document's tensors by whatever name the user has for them."""
 
 from collections.abc import Mapping
 

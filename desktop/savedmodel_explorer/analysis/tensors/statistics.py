@@ -1,4 +1,4 @@
-"""This module gathers figures about a tensor's values, block by block."""
+"""Gather figures about a tensor's values, block by block."""
 
 import hashlib
 import math
@@ -37,7 +37,7 @@ class Statistics:
 
 
 def as_real(values: Array) -> Array:
-    """They become float64, which holds every smaller type exactly."""
+    """Convert to float64, which holds every smaller type exactly."""
     with np.errstate(all="ignore"):
         if values.dtype.kind == "c":
             magnitude: Array = np.abs(values.astype(np.complex128))

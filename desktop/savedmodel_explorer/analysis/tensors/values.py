@@ -1,4 +1,4 @@
-"""This module finds the values of a selection, and lays any rank out as a grid."""
+"""Find the values of a selection, and lay any rank out as a grid."""
 
 import math
 from collections.abc import Iterator

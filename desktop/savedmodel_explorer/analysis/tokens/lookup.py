@@ -1,4 +1,4 @@
-"""Tokens are found here, by their text or by their id."""
+"""Find tokens by their text or by their id."""
 
 import string
 from collections.abc import Sequence

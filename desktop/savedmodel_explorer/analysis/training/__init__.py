@@ -1,1 +1,1 @@
-"""These modules follow a training run across its checkpoints."""
+"""Follow a training run across its checkpoints."""

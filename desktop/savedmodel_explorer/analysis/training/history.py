@@ -1,4 +1,4 @@
-"""This module follows one value across the checkpoints that a training run has kept."""
+"""Follow one value across the checkpoints that a training run has kept."""
 
 from dataclasses import dataclass
 

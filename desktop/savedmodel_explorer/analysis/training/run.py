@@ -1,4 +1,4 @@
-"""A checkpoint is seen here among the others that its training run has kept."""
+"""See a checkpoint among the others that its training run has kept."""
 
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ def _keras_members(where: Location) -> list[RunMember]:
 
 @once_per_owner
 def checkpoints_of(document: Document) -> list[RunMember]:
-    """They come oldest first, and are read once, so that showing them touches no file."""
+    """List the run's checkpoints, oldest first. The folder is read only once."""
     return members_on_disk(document.location, folder_of(document))
 
 

@@ -1,4 +1,4 @@
-"""One checkpoint is read here, once, into a few figures for each weight."""
+"""Read one checkpoint once, into a few figures for each weight."""
 
 import math
 from collections.abc import Sequence

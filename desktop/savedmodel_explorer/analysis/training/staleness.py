@@ -1,4 +1,4 @@
-"""This module tells whether an open document still matches its files."""
+"""Tell whether an open document still matches its files."""
 
 from savedmodel_explorer.analysis.training.run import checkpoints_of, folder_of, members_on_disk
 from savedmodel_explorer.formats import files
@@ -7,7 +7,7 @@ from savedmodel_explorer.model.document import Document
 
 
 def changed_on_disk(document: Document) -> bool:
-    """This is also true when a training run has kept a new checkpoint beside this one."""
+    """Say whether a file has changed, or a training run has kept a new checkpoint beside it."""
     where = document.location
     if where.unpacked:
         return False

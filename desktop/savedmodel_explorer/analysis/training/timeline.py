@@ -158,7 +158,7 @@ class Timeline:
 
     @once
     def layers(self) -> dict[str, list[str]]:
-        """Each layer is here with the names of its weights."""
+        """Map each layer to the names of its weights."""
         layers: dict[str, list[str]] = defaultdict(list)
         for name, layer in self.layer_of.items():
             layers[layer].append(name)
@@ -170,7 +170,7 @@ class Timeline:
         return {name: f.layer for shot in self.snapshots for name, f in shot.weights.items()}
 
     def value(self, names: Iterable[str], place: int, measure: Measure) -> float | None:
-        """It is NaN where a weight is not finite, and None where nothing is known."""
+        """Return a measure, which is NaN for a weight that is not finite, and None if unknown."""
         weights = self.snapshots[place].weights
         figures = [weights[name] for name in names if name in weights]
         if any(weight.non_finite for weight in figures):
@@ -191,7 +191,7 @@ class Timeline:
 
     @once
     def unmoved(self) -> list[str]:
-        """These layers are the same in every checkpoint."""
+        """List the layers that are the same in every checkpoint."""
         later = [place for place, _ in self._readable[1:]]
         return [
             layer
@@ -201,7 +201,7 @@ class Timeline:
 
 
 class RunReader:
-    """It reads a run in turns, so that a window can show what it has so far."""
+    """Read a run in turns, so that a window can show what is known so far."""
 
     def __init__(self) -> None:
         self.snapshots: list[Snapshot] = []

@@ -1,1 +1,1 @@
-"""These edits write a new graph from a flow: frozen, cut at a layer, or for one signature."""
+"""Write a new graph from a flow: frozen, cut at a layer, or for one signature."""

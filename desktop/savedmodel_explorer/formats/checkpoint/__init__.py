@@ -1,1 +1,1 @@
-"""These modules read the index and the data files of a checkpoint."""
+"""Read the index and the data files of a checkpoint."""

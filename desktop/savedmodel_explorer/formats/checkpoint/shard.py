@@ -1,4 +1,4 @@
-"""This module reads the numeric tensors in a bundle's data file."""
+"""Read the numeric tensors in a bundle's data file."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -53,7 +53,7 @@ def parsed_entry(record: bytes) -> "messages.BundleEntryProto":
 
 
 class ShardTensor(Tensor):
-    """It keeps its record as bytes, since a parsed one is many times larger."""
+    """A tensor in a data file. Its record stays bytes, since a parsed one is many times larger."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""This module reads string and variant tensors, whose elements vary in length."""
+"""Read string and variant tensors, whose elements vary in length."""
 
 from collections.abc import Iterator
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""This module reads the sorted key/value table behind a tensor index and a V1 checkpoint."""
+"""Read the sorted key/value table behind a tensor index and a V1 checkpoint."""
 
 from bisect import bisect_left
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""This module writes a tensor bundle as a copy of another, with some keys renamed or left out."""
+"""Write a tensor bundle as a copy of another, with some keys renamed or left out."""
 
 import struct
 from collections.abc import Mapping, Sequence

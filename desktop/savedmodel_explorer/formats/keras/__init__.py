@@ -1,1 +1,1 @@
-"""These modules read Keras archives and HDF5 files."""
+"""Read Keras archives and HDF5 files."""

@@ -1,4 +1,4 @@
-"""All use of the HDF5 library is here. A child process runs it, since damage can hang it."""
+"""Use the HDF5 library. Only a child process does, since damage can hang it."""
 
 import io
 import math

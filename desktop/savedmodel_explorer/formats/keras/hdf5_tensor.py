@@ -1,4 +1,4 @@
-"""An HDF5 dataset is read as a tensor here, without the HDF5 library."""
+"""Read an HDF5 dataset as a tensor, without the HDF5 library."""
 
 import threading
 from collections.abc import Iterator

@@ -49,7 +49,7 @@ class KerasFile:
 
     @property
     def has_named_weights(self) -> bool:
-        """This is the older layout, in which each weight has a name and not a number."""
+        """Say whether the file has the older layout, where a weight has a name and not a number."""
         top = self.groups.get("", {})
         return "model_weights" in self.groups or "layer_names" in top or "layer_names0" in top
 

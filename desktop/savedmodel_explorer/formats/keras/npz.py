@@ -1,4 +1,4 @@
-"""This module reads the npz weights of early Keras archives. Their pickles can run no code."""
+"""Read the npz weights of early Keras archives. Their pickles can run no code."""
 
 import io
 import pickle
@@ -19,7 +19,7 @@ _FAILURES = (
 
 
 class _State:
-    """It stands in for an array or a dtype, and only keeps what the pickle says of that."""
+    """A stand-in for an array or a dtype, which only keeps what the pickle says of that."""
 
     def __init__(self, *arguments: Any) -> None:
         self.arguments = arguments
@@ -52,7 +52,7 @@ def _array(stored: _State) -> Array:
 
 
 def read_npz(member: Member) -> list[Tensor]:
-    """Each entry is one group's variables, pickled as a dict inside an array of one object."""
+    """Read weights whose entries are each a group's variables, pickled as a dict in an array."""
     from numpy.lib import format as npy
 
     tensors: list[Tensor] = []

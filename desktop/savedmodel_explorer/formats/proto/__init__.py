@@ -1,1 +1,1 @@
-"""These modules read protobuf messages from files, and the tensors inside them."""
+"""Read protobuf messages from files, and the tensors inside them."""

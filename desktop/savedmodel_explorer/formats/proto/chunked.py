@@ -43,7 +43,7 @@ def _take(data: bytes, position: int, size: int) -> tuple[bytes, int]:
 
 
 def _read_records(data: bytes, path: Path) -> dict[int, bytes]:
-    """Each record under its address: where its chunk starts, plus its number in the chunk."""
+    """Read the records by address: where a chunk starts, plus the record's number in it."""
     records: dict[int, bytes] = {}
     start = decoded = 0
     while start < len(data):

@@ -1,4 +1,4 @@
-"""This is FarmHash's Fingerprint64, since no library of it has wheels for every system."""
+"""Compute FarmHash's Fingerprint64, of which no library has wheels for every system."""
 
 import struct
 

@@ -1,4 +1,4 @@
-"""This module recomputes the hashes of fingerprint.pb.
+"""Recompute the hashes of fingerprint.pb.
 
 TensorFlow hashes C++'s deterministic encoding, whose maps ascend by key. Python's encoder orders
 them otherwise. Reordering changes no length, so the maps are sorted in place.
@@ -39,7 +39,7 @@ def _may_hold_maps(descriptor: Any) -> bool:
 
 @cache
 def _fields_to_enter(descriptor: Any) -> dict[int, tuple[Any, bool]]:
-    """Each tag has its message type, and whether the field is itself a map."""
+    """Map each tag to its message type, and to whether the field is itself a map."""
     return {
         field.number << 3 | wire.DELIMITED: (_type_of(field), reflection.is_map(field))
         for field in descriptor.fields

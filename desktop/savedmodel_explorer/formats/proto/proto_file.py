@@ -1,4 +1,4 @@
-"""This module reads a protobuf file, binary or text, and salvages a damaged one."""
+"""Read a protobuf file, binary or text, and salvage a damaged one."""
 
 import codecs
 import io

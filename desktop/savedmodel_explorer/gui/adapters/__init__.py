@@ -1,1 +1,1 @@
-"""These item models translate plain answers for Qt's views."""
+"""Item models that translate plain answers for Qt's views."""

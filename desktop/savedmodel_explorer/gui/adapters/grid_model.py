@@ -1,4 +1,4 @@
-"""This model shows a tensor's elements as a table, and reads only the tiles on screen."""
+"""Show a tensor's elements as a table, and read only the tiles on screen."""
 
 from collections.abc import Callable
 from typing import Any

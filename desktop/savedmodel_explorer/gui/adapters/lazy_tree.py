@@ -1,4 +1,4 @@
-"""This tree model builds its rows only when a view asks for them."""
+"""A tree model that builds its rows only when a view asks for them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""This QAbstractItemModel shows the object graph."""
+"""The QAbstractItemModel over the object graph."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

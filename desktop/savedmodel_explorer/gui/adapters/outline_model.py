@@ -1,4 +1,4 @@
-"""This QAbstractItemModel shows any outline of entries."""
+"""A QAbstractItemModel over any outline of entries."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Qt's constants are looked up once here, since each lookup costs more than a whole cell."""
+"""Look Qt's constants up once, since each lookup costs more than a whole cell."""
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt
 

@@ -1,4 +1,4 @@
-"""This table of tensors sorts and filters itself, since a proxy model is far too slow."""
+"""A table of tensors that sorts and filters itself, since a proxy model is far too slow."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""This model lists some or all of a vocabulary's tokens."""
+"""List some or all of a vocabulary's tokens."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,1 +1,1 @@
-"""These modules hold the dialogs."""
+"""The dialogs."""

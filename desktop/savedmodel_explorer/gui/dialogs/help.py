@@ -1,4 +1,4 @@
-"""These dialogs are the About box and the sheet of shortcuts."""
+"""The About box and the sheet of shortcuts."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""These dialogs answer a pasted text from the open model: an error, or a request."""
+"""Answer a pasted text from the open model: an error, or a request."""
 
 from collections.abc import Callable
 from functools import cache, partial

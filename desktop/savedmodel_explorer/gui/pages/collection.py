@@ -1,4 +1,4 @@
-"""This page lists a serving repository or a folder of models, to open from."""
+"""List a serving repository or a folder of models, to open from."""
 
 from functools import partial
 from pathlib import Path

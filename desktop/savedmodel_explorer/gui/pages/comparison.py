@@ -1,4 +1,4 @@
-"""This page shows a comparison: the verdict, one merged tree, and both sides of a change."""
+"""Show a comparison: the verdict, one merged tree, and both sides of a change."""
 
 from functools import partial
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""These commands open a dialog about a document, or write a file from it. Each imports late."""
+"""Open a dialog about a document, or write a file from it. Each imports late."""
 
 from collections.abc import Callable
 from functools import partial

@@ -40,7 +40,7 @@ class Page(QWidget):
 
     @property
     def chips(self) -> list[StatusChip]:
-        """They stand in the status line, and each runs a command."""
+        """List the buttons of the status line, each of which runs a command."""
         return []
 
     def begin(self) -> None:

@@ -1,4 +1,4 @@
-"""This page shows what restoring a checkpoint into a program would do."""
+"""Show what restoring a checkpoint into a program would do."""
 
 from savedmodel_explorer.analysis.restore.outcome import Outcome, ValuePair
 from savedmodel_explorer.gui.host import Host

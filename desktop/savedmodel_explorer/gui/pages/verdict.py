@@ -1,4 +1,4 @@
-"""This header tops a page that answers a yes-or-no question about two documents."""
+"""The header of a page that answers a yes-or-no question about two documents."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

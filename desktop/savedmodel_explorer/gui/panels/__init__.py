@@ -1,1 +1,1 @@
-"""These panels make up a document's page. One selection drives them all."""
+"""The panels of a document's page. One selection drives them all."""

@@ -1,4 +1,4 @@
-"""This banner offers to reload changed files. It polls, since shared disks send no events."""
+"""Offer to reload changed files. It polls, since shared disks send no events."""
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget

@@ -1,4 +1,4 @@
-"""This panel lists the files that the model is made of."""
+"""List the files that the model is made of."""
 
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.gui.panels.listing import Listing

@@ -1,4 +1,4 @@
-"""This panel draws the architecture, the ops and the objects."""
+"""Draw the architecture, the ops and the objects."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""This panel is the table of layers, with their shapes, parameters and cost."""
+"""Show the table of layers, with their shapes, parameters and cost."""
 
 from collections.abc import Callable
 from itertools import islice

@@ -1,4 +1,4 @@
-"""This is the side of the tree panel that shows the objects as they are stored."""
+"""Show the objects as they are stored, as one side of the tree panel."""
 
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem

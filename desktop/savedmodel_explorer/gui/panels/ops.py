@@ -1,4 +1,4 @@
-"""This panel lists op types by count, for the whole model or for one signature."""
+"""List op types by count, for the whole model or for one signature."""
 
 from PySide6.QtCore import QModelIndex
 

@@ -1,4 +1,4 @@
-"""This module says what every panel is, and holds the tabs that build each on first use."""
+"""The base class of panels, and the tabs that build each on first use."""
 
 import pkgutil
 from collections.abc import Callable, Sequence
@@ -33,7 +33,7 @@ class Panel(QWidget):
         self.layout().setStretch(1, 10_000)  # type: ignore[union-attr]
 
     def show_ref(self, ref: Ref) -> None:
-        """This is called while the panel is in front, whenever the selection is new to it."""
+        """Show a selection that is new to the panel, while the panel is in front."""
 
     def settings_changed(self) -> None:
         self.shown_ref = None

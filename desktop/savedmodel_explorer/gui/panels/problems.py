@@ -1,4 +1,4 @@
-"""This panel lists the findings of the health check, under the other panels."""
+"""List the findings of the health check, under the other panels."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""The panels are listed here. A new one is a module here and a line below."""
+"""List the panels. A new one is a module in this package and a line below."""
 
 from savedmodel_explorer.analysis.tensors.values import may_have_values
 from savedmodel_explorer.analysis.training.run import checkpoints_of

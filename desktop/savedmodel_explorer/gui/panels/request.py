@@ -1,4 +1,4 @@
-"""This panel offers ready requests for a signature, and the way to a test run."""
+"""Offer ready requests for a signature, and the way to a test run."""
 
 from PySide6.QtWidgets import QApplication
 

@@ -1,4 +1,4 @@
-"""This panel lists what the search has found: objects at once, and ops once they are read."""
+"""List what the search has found: objects at once, and ops once they are read."""
 
 from savedmodel_explorer.analysis.browsing import search
 from savedmodel_explorer.analysis.browsing.search import Hit

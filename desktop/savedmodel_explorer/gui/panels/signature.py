@@ -1,4 +1,4 @@
-"""This panel says how to call the selected function or signature."""
+"""Say how to call the selected function or signature."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""This panel lists the signatures, with their inputs and outputs."""
+"""List the signatures, with their inputs and outputs."""
 
 from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session

@@ -1,4 +1,4 @@
-"""This panel shows where the bytes go, as a treemap above a table."""
+"""Show where the bytes go, as a treemap above a table."""
 
 from savedmodel_explorer.analysis.sizes.breakdown import Portion, Sizes, sizes
 from savedmodel_explorer.gui.panels.panel import Panel

@@ -1,4 +1,4 @@
-"""This panel is the table of stored tensors."""
+"""I the table of stored tensors."""
 
 from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QLineEdit

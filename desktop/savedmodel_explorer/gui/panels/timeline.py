@@ -1,4 +1,4 @@
-"""This panel shows a whole training run. It fills in as the checkpoints are read."""
+"""Show a whole training run, filling it in as the checkpoints are read."""
 
 from functools import partial
 

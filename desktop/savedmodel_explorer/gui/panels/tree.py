@@ -1,4 +1,4 @@
-"""This panel shows the model as a tree: its layers, or the objects as they are stored."""
+"""Show the model as a tree: its layers, or the objects as they are stored."""
 
 from functools import partial
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""This panel calls the model on an input, with our engine or the user's TensorFlow."""
+"""Call the model on an input, with our engine or the user's TensorFlow."""
 
 from functools import partial
 

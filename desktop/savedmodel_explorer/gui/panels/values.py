@@ -1,4 +1,4 @@
-"""This panel shows the values of the selected variable, constant or tensor."""
+"""Show the values of the selected variable, constant or tensor."""
 
 from savedmodel_explorer.analysis.tensors.values import tensors_of
 from savedmodel_explorer.formats.tensor import Tensor

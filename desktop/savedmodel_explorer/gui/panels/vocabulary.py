@@ -1,4 +1,4 @@
-"""This panel lists a vocabulary's tokens, with the id that the model computes for each."""
+"""List a vocabulary's tokens, with the id that the model computes for each."""
 
 from collections.abc import Sequence
 from functools import partial

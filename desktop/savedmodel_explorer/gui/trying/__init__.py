@@ -1,1 +1,1 @@
-"""These are the parts of the Try panel."""
+"""The parts of the Try panel."""

@@ -1,4 +1,4 @@
-"""These controls belong to the second engine, the one place where a model's code executes."""
+"""The controls of the second engine, the one place where a model's code executes."""
 
 from collections.abc import Callable, Sequence
 

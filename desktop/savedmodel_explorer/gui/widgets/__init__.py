@@ -1,1 +1,1 @@
-"""These views know nothing of the page that they are on."""
+"""Views that know nothing of the page that they are on."""

@@ -1,4 +1,4 @@
-"""These sliders pick one index, or all, on each axis that a flat view cannot show."""
+"""Pick one index, or all, on each axis that a flat view cannot show."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""These are the small widgets and layouts. Text from a file stays text in all of them."""
+"""Small widgets and layouts. Text from a file stays text in all of them."""
 
 from collections.abc import Callable, Mapping
 

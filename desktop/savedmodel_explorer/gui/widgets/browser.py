@@ -1,4 +1,4 @@
-"""These widgets show read-only text: blocks, and code."""
+"""Show read-only text: blocks, and code."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""This line gives a tensor's statistics, with the counts of NaN and Inf as links."""
+"""Give a tensor's statistics, with the counts of NaN and Inf as links."""
 
 from typing import TYPE_CHECKING
 

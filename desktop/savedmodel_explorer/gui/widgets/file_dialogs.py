@@ -1,4 +1,4 @@
-"""These dialogs ask for a file to open or to write, without blocking the event loop."""
+"""Ask for a file to open or to write, without blocking the event loop."""
 
 import os
 import re
@@ -123,7 +123,7 @@ def ask_to_save(
 def ask_for_new_name(
     owner: QWidget, title: str, start: Path, chosen: Callable[[Path], object]
 ) -> None:
-    """It may be a file's or a folder's. Nothing is replaced, so the dialog does not offer to."""
+    """Ask for the name of a new file or folder. The dialog does not offer to replace one."""
     dialog = _dialog(owner, title, start.parent)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setOption(QFileDialog.Option.DontConfirmOverwrite)

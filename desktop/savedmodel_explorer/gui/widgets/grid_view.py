@@ -1,4 +1,4 @@
-"""This table shows a tensor's elements, and copies even those that are not on screen."""
+"""Show a tensor's elements, and copy even those that are not on screen."""
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QPaintEvent

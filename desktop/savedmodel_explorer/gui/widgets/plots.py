@@ -1,4 +1,4 @@
-"""This widget draws the plots. plot_loading.py says how it is imported."""
+"""Draw the plots. plot_loading.py says how it is imported."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""This progress bar, with its Cancel, appears only while slow work runs."""
+"""A progress bar with a Cancel button, which appears only while slow work runs."""
 
 from collections.abc import Callable
 

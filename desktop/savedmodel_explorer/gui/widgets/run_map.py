@@ -1,4 +1,4 @@
-"""These widgets draw a training run: a heatmap of layers by checkpoints, and a layer's curves."""
+"""Draw a training run: a heatmap of layers by checkpoints, and a layer's curves."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""This delegate draws a row's share of the whole as a bar behind its figure."""
+"""Draw a row's share of the whole as a bar behind its figure."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""These tabs are a little taller than the style's own, which clip their labels on Windows."""
+"""Tabs a little taller than the style's own, which clip their labels on Windows."""
 
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QTabBar, QTabWidget

@@ -1,4 +1,4 @@
-"""These tree views stay quick on any model."""
+"""Tree views that stay quick on any model."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""This view shows one tensor at a time: its figures, its elements, and plots of them."""
+"""Show one tensor at a time: its figures, its elements, and plots of them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -1,1 +1,1 @@
-"""These modules make the main window: its tabs, menus and status line."""
+"""Make the main window: its tabs, menus and status line."""

@@ -1,4 +1,4 @@
-"""Every action has its menu and shortcut here. Pages say which of them they can do."""
+"""List every action with its menu and shortcut. Pages say which of them they can do."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple

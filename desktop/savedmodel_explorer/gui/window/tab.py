@@ -17,7 +17,7 @@ from savedmodel_explorer.presentation.tone import Tone
 
 
 def _page_for(host: Host, answer: object) -> Page:
-    """Each kind of page is imported when it is first needed."""
+    """Build the page for an answer, importing its kind when it is first needed."""
     if isinstance(answer, Opened):
         from savedmodel_explorer.gui.pages.document import DocumentPage
 

@@ -1,4 +1,4 @@
-"""This window holds the tabs, and passes a menu item on to the page that can do it."""
+"""Hold the tabs, and pass a menu item on to the page that can do it."""
 
 from collections.abc import Sequence
 from pathlib import Path

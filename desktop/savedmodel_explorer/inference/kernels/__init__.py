@@ -1,4 +1,4 @@
-"""Each op that is computed has a kernel here. None touches a file, Python or the network."""
+"""A kernel for each op that is computed. None touches a file, Python or the network."""
 
 from savedmodel_explorer.inference.kernels import (
     arithmetic,

@@ -1,4 +1,4 @@
-"""These kernels work element by element, reduce along axes, or multiply matrices."""
+"""Kernels that work element by element, reduce along axes, or multiply matrices."""
 
 import math
 from functools import partial, reduce

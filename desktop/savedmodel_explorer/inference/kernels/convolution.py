@@ -1,4 +1,4 @@
-"""These kernels convolve, pool and normalize."""
+"""Kernels that convolve, pool and normalize."""
 
 from collections.abc import Callable, Sequence
 from functools import partial

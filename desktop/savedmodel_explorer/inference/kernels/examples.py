@@ -1,4 +1,4 @@
-"""These kernels parse serialized tf.Examples."""
+"""Kernels that parse serialized tf.Examples."""
 
 import math
 from collections.abc import Sequence

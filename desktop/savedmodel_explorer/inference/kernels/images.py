@@ -1,4 +1,4 @@
-"""These kernels decode, resize and crop images, and thin out detected boxes."""
+"""Kernels that decode, resize and crop images, and thin out detected boxes."""
 
 import io
 from collections.abc import Callable

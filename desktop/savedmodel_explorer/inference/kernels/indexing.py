@@ -1,4 +1,4 @@
-"""These kernels pick, scatter, sort and count elements."""
+"""Kernels that pick, scatter, sort and count elements."""
 
 import math
 from collections.abc import Iterable

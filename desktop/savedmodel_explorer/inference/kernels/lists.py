@@ -1,4 +1,4 @@
-"""These kernels keep the lists of tensors that loops fill: TensorArray and TensorList."""
+"""Kernels that keep the lists of tensors that loops fill: TensorArray and TensorList."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,4 +1,4 @@
-"""These kernels keep variables and lookup tables, which start each call from the stored values."""
+"""Kernels that keep variables and lookup tables, which start each call from the stored values."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -36,7 +36,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class Reference:
-    """This is the output of a TensorFlow 1 variable. Most ops take its value instead."""
+    """The output of a TensorFlow 1 variable. Most ops take its value instead."""
 
     variable: Variable
 

@@ -1,4 +1,4 @@
-"""These kernels make, copy, join, split and rearrange tensors without changing any value."""
+"""Kernels that make, copy, join, split and rearrange tensors without changing any value."""
 
 import math
 from functools import partial

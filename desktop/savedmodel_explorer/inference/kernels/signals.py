@@ -1,4 +1,4 @@
-"""These kernels take Fourier transforms, and turn sound into spectrograms."""
+"""Kernels that take Fourier transforms, and turn sound into spectrograms."""
 
 import io
 import wave

@@ -1,4 +1,4 @@
-"""These kernels work on sparse and ragged tensors, which are several dense ones each."""
+"""Kernels that work on sparse and ragged tensors, which are several dense ones each."""
 
 import numpy as np
 

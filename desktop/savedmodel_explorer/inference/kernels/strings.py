@@ -1,4 +1,4 @@
-"""These kernels clean, split, join, parse and hash strings, which are bytes."""
+"""Kernels that clean, split, join, parse and hash strings, which are bytes."""
 
 import base64
 import itertools

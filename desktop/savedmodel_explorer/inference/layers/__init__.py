@@ -1,4 +1,4 @@
-"""Each built-in Keras layer has a function here, which calls the same kernels as the ops do."""
+"""A function for each built-in Keras layer, which calls the same kernels as the ops do."""
 
 from savedmodel_explorer.inference.layers import (
     attention,

@@ -1,4 +1,4 @@
-"""These are Keras's activation functions, by name."""
+"""Keras's activation functions, by name."""
 
 from typing import Any
 

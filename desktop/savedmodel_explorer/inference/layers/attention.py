@@ -1,4 +1,4 @@
-"""These layers attend from a sequence of queries to one of values."""
+"""Layers that attend from a sequence of queries to one of values."""
 
 import math
 from functools import reduce

@@ -1,4 +1,4 @@
-"""These layers convolve and pool, over one, two or three axes."""
+"""Layers that convolve and pool, over one, two or three axes."""
 
 import math
 from functools import partial

@@ -1,4 +1,4 @@
-"""These layers project, embed, activate, or do nothing at inference."""
+"""Layers that project, embed, activate, or do nothing at inference."""
 
 from typing import Any
 
@@ -159,5 +159,5 @@ def _fourier_features(run: Run, x: Value, *, output_dim: int, scale: Any = None)
 
 @layer("SpectralNormalization")
 def _spectral(run: Run, x: Value, *, layer: Any, power_iterations: int = 1) -> Value:
-    """It changes its layer's kernel only in training."""
+    """Call the wrapped layer, whose kernel is normalized only in training."""
     return run.engine.call(run.layer.layers[0], [x], {})

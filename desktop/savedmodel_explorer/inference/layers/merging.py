@@ -1,4 +1,4 @@
-"""These layers join several tensors into one."""
+"""Layers that join several tensors into one."""
 
 from functools import reduce
 from typing import Any

@@ -1,4 +1,4 @@
-"""These layers normalize, by stored statistics or by those of the example itself."""
+"""Layers that normalize, by stored statistics or by those of the example itself."""
 
 from typing import Any, Literal
 

@@ -1,4 +1,4 @@
-"""These layers prepare images and sound."""
+"""Layers that prepare images and sound."""
 
 from typing import Any, Literal
 
@@ -147,7 +147,7 @@ def _stft_spectrogram(
     scaling: Any = None,
 ) -> Value:
     def part(name: str) -> Value:
-        """Its stored kernels hold the window and the scaling."""
+        """Convolve with a stored kernel, which holds the window and the scaling."""
         framing = windows.Window(
             [frame_length], [frame_step or frame_length // 2 or 1], [1], padding
         )

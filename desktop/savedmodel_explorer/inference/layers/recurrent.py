@@ -1,4 +1,4 @@
-"""These layers run a cell, or another layer, at each step of a sequence."""
+"""Layers that run a cell, or another layer, at each step of a sequence."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple

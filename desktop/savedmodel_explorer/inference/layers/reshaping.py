@@ -1,4 +1,4 @@
-"""These layers rearrange, pad, crop and repeat."""
+"""Layers that rearrange, pad, crop and repeat."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""These layers turn text and categories into ids, and ids into vectors of counts."""
+"""Layers that turn text and categories into ids, and ids into vectors of counts."""
 
 from typing import Any, Literal
 

@@ -18,7 +18,7 @@ from savedmodel_explorer.text import Shape
 
 @dataclass(frozen=True)
 class EntryPoint:
-    """This is a way to call a graph, with the stored tensors that a caller feeds and fetches."""
+    """A way to call a graph, with the stored tensors that a caller feeds and fetches."""
 
     key: str
     """This is empty for a bare graph."""

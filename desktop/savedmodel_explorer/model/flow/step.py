@@ -10,7 +10,7 @@ _MOST_COPIES = 10_000
 
 
 class CallSite(NamedTuple):
-    """This is what the steps of one inlined call have in common."""
+    """What the steps of one inlined call have in common."""
 
     scope: str = ""
     """It is the name scope in which the call was made, and ends in a slash."""

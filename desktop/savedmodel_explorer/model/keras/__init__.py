@@ -1,1 +1,1 @@
-"""This package knows what Keras configurations mean, in Keras 1, 2 and 3."""
+"""Read what Keras configurations mean, in Keras 1, 2 and 3."""

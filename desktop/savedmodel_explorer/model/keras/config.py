@@ -1,4 +1,4 @@
-"""A layer's configuration gets one form here, whichever Keras wrote it."""
+"""Give a layer's configuration one form, whichever Keras wrote it."""
 
 import re
 from operator import itemgetter
@@ -119,7 +119,7 @@ def sources_in(value: Any) -> list[Source]:
 
 
 def _keras_2_arguments(node: Any) -> dict[str, Any]:
-    """Each tensor of the first argument is a list, which ends in the call's other arguments."""
+    """Read a call's other arguments, which end the list of each tensor that it is given."""
     first = node
     for _ in range(_DEEPEST_VALUE):
         items = list(first.values()) if isinstance(first, dict) else as_list(first)
@@ -203,7 +203,7 @@ class LayerConfig:
 
     @property
     def kind(self) -> str:
-        """This is the built-in class whose rules apply, or nothing."""
+        """Return the built-in class whose rules apply, or nothing."""
         if self.class_name in (*TRANSPARENT_WRAPPERS, "QuantizeLayer"):
             return self.class_name
         if self.is_custom or self.is_op:
@@ -240,7 +240,7 @@ class LayerConfig:
 
     @once
     def wrapped(self) -> "dict[str, LayerConfig]":
-        """These are the layers that a wrapper holds, by the attribute that it keeps each in."""
+        """Return the layers that a wrapper holds, by the attribute that it keeps each in."""
         inner = LayerConfig(self.settings.get("layer"), self.is_keras_1)
         if self.kind == "TimeDistributed" or self.kind in TRANSPARENT_WRAPPERS:
             return {"layer": inner}
@@ -283,14 +283,14 @@ class LayerConfig:
 
     @property
     def built_shape(self) -> Shape:
-        """This is the shape of the first input that the layer ever had, if it had only one."""
+        """Return the shape of the first input that the layer ever had, if it had only one."""
         built = as_dict(self.entry.get("build_config"))
         stored = built.get("input_shape") or self.settings.get("build_input_shape")
         return as_shape(stored or self.entry.get("build_input_shape"))
 
     @property
     def dtype(self) -> str:
-        """This is the type that the layer computes in."""
+        """Return the type that the layer computes in."""
         policy = self.settings.get("dtype") or self.settings.get("input_dtype") or "float32"
         name = as_dict(as_dict(policy).get("config")).get("name") or policy
         return re.sub(r".*(mixed|from)_", "", name) if isinstance(name, str) else ""

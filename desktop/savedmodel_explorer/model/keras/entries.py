@@ -1,4 +1,4 @@
-"""This module walks all of a Keras configuration, whatever holds each part of it."""
+"""Walk all of a Keras configuration, whatever holds each part of it."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ _TRAINING_KEYS = ("compile_config", "training_config")
 
 
 class ConfigPart(NamedTuple):
-    """It is one JSON object, anywhere in a configuration."""
+    """One JSON object, anywhere in a configuration."""
 
     value: dict[str, Any]
     layer: tuple[str, ...]

@@ -51,7 +51,7 @@ def bound_inputs(model: LayerConfig, keys: Sequence[str]) -> list[int | None]:
 
 
 class CallGraph:
-    """This is the order of a Functional model's calls, with what the file says of their results."""
+    """The order of a Functional model's calls, with what the file says of their results."""
 
     def __init__(self, model: LayerConfig) -> None:
         self.by_name = {config.name: config for config in model.layers}

@@ -1,4 +1,4 @@
-"""These rules give the output shapes of Keras's built-in layers."""
+"""Rules that give the output shapes of Keras's built-in layers."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ _RULES: dict[str, Rule] = {}
 
 
 def _rule(*kinds: str) -> Callable[[SomeRule], SomeRule]:
-    """Each argument lists classes, and a # in a name stands for 1, 2 and 3."""
+    """Register a rule. Each argument lists classes, and a # in a name stands for 1, 2 and 3."""
 
     def register(rule: SomeRule) -> SomeRule:
         for kind in " ".join(kinds).split():
@@ -61,7 +61,7 @@ def per_axis(layer: LayerConfig, name: str, default: Any = 1) -> list[Any]:
 
 
 class Image(NamedTuple):
-    """This is a batch with any number of spatial axes, wherever its channels lie."""
+    """A batch with any number of spatial axes, wherever its channels lie."""
 
     batch: Dims
     """Some layers take any number of axes before those of one image."""
@@ -209,7 +209,7 @@ def _resizing(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("RandomHeight RandomWidth")
 def _stretching(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    """These act only in training, and then give one axis a random size."""
+    """Give the shape of a layer that acts only in training, and then resizes an axis at random."""
     return inputs[0] and shapes.replaced(inputs[0], -3 if "Height" in layer.kind else -2, None)
 
 

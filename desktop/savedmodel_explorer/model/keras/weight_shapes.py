@@ -1,4 +1,4 @@
-"""These rules give the weights that a built-in layer needs, and the work that it does with them."""
+"""Rules that give the weights that a built-in layer needs, and the work that it does with them."""
 
 import re
 from collections.abc import Sequence
@@ -92,7 +92,7 @@ def _einsum_kernel(layer: LayerConfig, shape: Shape, output: Shape) -> Shape:
 
 
 def _cells(layer: LayerConfig, shape: Shape) -> dict[str, Shape] | None:
-    """Each cell of a stack takes what the one before it gives."""
+    """List the weights of a stack of cells, each of which takes what the one before gives."""
     needed: dict[str, Shape] = {}
     for cell in layer.cells:
         if not RECURRENT.fullmatch(cell.kind):

@@ -23,7 +23,7 @@ def network_with_steps(document: Document) -> Network:
 
 @once_per_owner
 def layer_paths(document: Document) -> dict[int, tuple[str, ...]]:
-    """Each layer's object, and each of its weights, leads to the layer."""
+    """Map each layer's object, and each of its weights, to the layer's path."""
     paths: dict[int, tuple[str, ...]] = {}
     for path, layer in every_layer(network_of(document).model.layers):
         paths |= {node: path for node in (layer.node, *(w.node for w in layer.own_weights)) if node}

@@ -1,4 +1,4 @@
-"""This module finds the weights that are indexed by row, and where their ids come from."""
+"""Find the weights that are indexed by row, and where their ids come from."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

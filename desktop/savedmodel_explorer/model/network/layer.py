@@ -1,4 +1,4 @@
-"""These classes hold a network as plain data."""
+"""Hold a network as plain data."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from savedmodel_explorer.text import Shape
 
 
 class Origin(StrEnum):
-    """This says where the knowledge of a network's layers comes from."""
+    """Where the knowledge of a network's layers comes from."""
 
     CONFIG = "keras_config"
     OBJECTS = "object_graph"
@@ -43,7 +43,7 @@ class Feed(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """It counts what a layer holds, with all the layers inside it."""
+    """The counts of what a layer holds, with all the layers inside it."""
 
     weights: int
     parameters: int
@@ -101,7 +101,7 @@ class Layer:
 
     @property
     def weights(self) -> list[Weight]:
-        """These include the weights of the layers inside, each once."""
+        """List the weights, with those of the layers inside, each once."""
         if not self.layers:
             return self.own_weights
         return list(dict.fromkeys(w for _, layer in every_layer([self]) for w in layer.own_weights))

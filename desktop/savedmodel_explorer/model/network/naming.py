@@ -1,4 +1,4 @@
-"""Each stored value gets one readable name here, such as bottleneck/kernel."""
+"""Give each stored value one readable name, such as bottleneck/kernel."""
 
 import re
 from collections import Counter

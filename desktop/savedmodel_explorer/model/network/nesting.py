@@ -39,7 +39,7 @@ def _common_scopes(weights: Iterable[Weight]) -> list[str]:
 
 
 class Nesting:
-    """This is the tree as the configuration, the object graph or the HDF5 groups have it."""
+    """The tree of layers as the configuration, the object graph or the HDF5 groups have it."""
 
     def __init__(self, document: Document) -> None:
         self._graph, self._tree = document.objects, document.tree

@@ -1,4 +1,4 @@
-"""This module lists a model's parameters, and says which of them training changes."""
+"""List a model's parameters, and say which of them training changes."""
 
 from contextlib import suppress
 

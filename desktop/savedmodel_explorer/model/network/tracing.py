@@ -38,7 +38,7 @@ def _inner_layers(holder: Layer) -> dict[LayerConfig, Layer]:
 
 @dataclass(eq=False)
 class _Run:
-    """This is a layer's work on some types. Calls on the same types share it."""
+    """A layer's work on some types, which calls on the same types share."""
 
     layer: Layer
     outputs: list[TensorType] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""This module says how a model was compiled for training, where the file stores that."""
+"""Say how a model was compiled for training, where the file stores that."""
 
 import re
 from typing import Any

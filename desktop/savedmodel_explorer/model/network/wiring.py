@@ -33,7 +33,7 @@ def _is_notable(kind: str) -> bool:
 
 @dataclass(eq=False)
 class Call:
-    """This is one call of a layer."""
+    """One call of a layer."""
 
     layer: Layer
     steps: list[Step]

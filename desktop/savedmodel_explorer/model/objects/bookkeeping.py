@@ -1,4 +1,4 @@
-"""This module tells which edges are Keras's or TensorFlow's bookkeeping, and folds them away."""
+"""Tell which edges are Keras's or TensorFlow's bookkeeping, and fold them away."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""This module reads a checkpoint's own object graph."""
+"""Read a checkpoint's own object graph."""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence

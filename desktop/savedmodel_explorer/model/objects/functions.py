@@ -1,4 +1,4 @@
-"""This module describes tf.functions and their traces as a caller sees them."""
+"""Describe tf.functions and their traces as a caller sees them."""
 
 import re
 from dataclasses import dataclass

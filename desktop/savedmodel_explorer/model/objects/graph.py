@@ -102,7 +102,7 @@ class ObjectGraph(ABC):
         return None
 
     def is_container(self, node: int) -> bool:
-        """It is a list, tuple or dict. This is quicker than `info`, and reads no tensor index."""
+        """Say whether a node is a list, tuple or dict, sooner than `info` and without the index."""
         return False
 
     def is_variable(self, node: int) -> bool:
@@ -122,7 +122,7 @@ class ObjectGraph(ABC):
 
     @once
     def slots_of(self) -> dict[int, list[Slot]]:
-        """Each slot is listed under both its optimizer and its variable."""
+        """List each slot under both its optimizer and its variable."""
         found: dict[int, list[Slot]] = {}
         for slot in self.slots:
             for holder in {slot.optimizer, slot.variable}:
@@ -143,7 +143,7 @@ class ObjectGraph(ABC):
         return first, later
 
     def parents(self, node: int) -> list[Edge]:
-        """These are the edges into a node, as (name, parent)."""
+        """List the edges into a node, as (name, parent)."""
         if not self.has(node):
             return []
         first, later = self._holders

@@ -51,7 +51,7 @@ def named_weight_keys(file: KerasFile) -> dict[str, list[str]]:
 
 
 def _as_stored(key: str) -> str:
-    """This path, which follows the file's groups, leads to a weight too."""
+    """Return the path along the file's groups, which leads to a weight too."""
     steps = (
         key.removeprefix("model_weights/").replace("optimizer_weights/", "optimizer/").split("/")
     )

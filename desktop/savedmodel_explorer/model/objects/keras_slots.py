@@ -1,4 +1,4 @@
-"""This module puts the optimizer state of a Keras file under the weights that it belongs to."""
+"""Put the optimizer state of a Keras file under the weights that it belongs to."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -39,7 +39,7 @@ def _runs(optimizer: LayerConfig) -> _Runs:
 
 
 def _trained(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> dict[int, str]:
-    """These are the trainable weights in the model's order, each with its path."""
+    """List the trainable weights in the model's order, each with its path."""
     trained, stack = {}, [(ROOT, "")]
     while stack:
         node, path = stack.pop()

@@ -1,4 +1,4 @@
-"""This module reads the object graph of a SavedModel, and joins it to its checkpoint's."""
+"""Read the object graph of a SavedModel, and join it to its checkpoint's."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence

@@ -68,7 +68,7 @@ class SpanningTree:
         return SpanningTree(self.graph)
 
     def chain(self, node: int) -> list[int]:
-        """It leads from the root, or an orphan, down to the node."""
+        """List the nodes from the root, or from an orphan, down to this one."""
         nodes = [node]
         while (node := self.parent[node]) != NOWHERE:
             nodes.append(node)

@@ -1,4 +1,4 @@
-"""This module writes StructuredValues out as Python would print them."""
+"""Write StructuredValues out as Python would print them."""
 
 from collections.abc import Iterable
 from enum import StrEnum

@@ -122,7 +122,7 @@ class Body:
 
     @property
     def op_positions(self) -> range:
-        """These are the positions of the ops that the file stores."""
+        """Return the positions of the ops that the file stores."""
         return range(self.argument_count, self.absent)
 
     def node(self, position: int) -> "messages.NodeDef":
@@ -192,7 +192,7 @@ class Body:
         return links
 
     def controls(self, position: int) -> Sequence[int]:
-        """These ops must run first, though they pass no tensor."""
+        """List the ops that must run first, though they pass no tensor."""
         self.inputs(position)
         return self._controls.get(position, ())
 

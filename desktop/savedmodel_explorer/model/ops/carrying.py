@@ -1,4 +1,4 @@
-"""This module follows values back through the ops that only move, pick or convert them."""
+"""Follow values back through the ops that only move, pick or convert them."""
 
 from savedmodel_explorer.model.ops.origins import origins
 from savedmodel_explorer.model.ops.view import OpsView, Wire

@@ -1,4 +1,4 @@
-"""This module holds the ops of a graph and its functions, and parses a body only on demand."""
+"""Hold the ops of a graph and its functions, and parse a body only on demand."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +43,7 @@ def _may_name_a_function(kind: str) -> bool:
 
 
 class Census(NamedTuple):
-    """This is what the checks ask of every function, so that each body is parsed for them once."""
+    """What the checks ask of every function, so that each body is parsed for them once."""
 
     op_counts: Counter[str]
     """Calls to library functions are left out."""
@@ -67,7 +67,7 @@ class Computation:
 
     @once
     def positions(self) -> dict[str, int]:
-        """These are the library's functions, by name."""
+        """Map the name of each function to its place in the library."""
         named = enumerate(map(_function_name, self.graph.library.function))
         return {name or f"(unnamed function {position})": position for position, name in named}
 

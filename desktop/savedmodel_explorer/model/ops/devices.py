@@ -1,4 +1,4 @@
-"""This module says which device names a plain machine with one CPU lacks."""
+"""Say which device names a plain machine with one CPU lacks."""
 
 import re
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""This module finds every op that a tensor can come from, whoever calls its function."""
+"""Find every op that a tensor can come from, whoever calls its function."""
 
 from collections.abc import Container, Iterator, Sequence
 

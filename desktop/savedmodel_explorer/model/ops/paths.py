@@ -1,4 +1,4 @@
-"""This module says where a path that an op opens comes from."""
+"""Say where a path that an op opens comes from."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -103,7 +103,7 @@ class Paths:
 
     @once
     def _assigned(self) -> dict[str, list[Wire]]:
-        """These are the values that any op gives to each variable that holds text."""
+        """List the values that any op gives to each variable that holds text."""
         values: dict[str, list[Wire]] = {}
         for op in self._view.ops_of_kind(ASSIGN_OPS.__contains__):
             if "string" in (op.attribute("dtype"), op.attribute("T")):

@@ -1,4 +1,4 @@
-"""This module finds which entry points run each op, for all of them in one pass."""
+"""Find which entry points run each op, for all of them in one pass."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ class Run(NamedTuple):
 
 
 class Reach:
-    """Each run is one bit of a mask, so that many signatures on one trunk cost no more than one."""
+    """Which runs need each op. A run is one bit of a mask, so a shared trunk is walked once."""
 
     def __init__(self, view: OpsView, runs: Mapping[str, Run]) -> None:
         self._view, self._keys = view, list(runs)

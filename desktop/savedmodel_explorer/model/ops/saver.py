@@ -1,4 +1,4 @@
-"""This module says what loading a meta graph does: the keys it restores and the op it runs."""
+"""Say what loading a meta graph does: the keys it restores and the op it runs."""
 
 from contextlib import suppress
 from functools import cache

@@ -1,4 +1,4 @@
-"""This module lists a graph's lookup tables, with the ops that fill them and read them."""
+"""List a graph's lookup tables, with the ops that fill them and read them."""
 
 import re
 from dataclasses import dataclass, field

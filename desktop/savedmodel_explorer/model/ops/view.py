@@ -75,7 +75,7 @@ class Op(NamedTuple):
 
     @property
     def calls(self) -> "list[Op]":
-        """These calls lead to the op's function, outermost first."""
+        """List the calls that lead to the op's function, outermost first."""
         calls, caller = [], self.frame.caller
         while caller:
             calls.append(caller)
@@ -151,7 +151,7 @@ class OpsView:
 
     @once
     def uncommon_objects(self) -> "dict[int, messages.SavedObject]":
-        """These are the objects that have more than children and a variable's or a user's record.
+        """Return the objects that have more than children and a variable's or a user's record.
 
         Few of a large model's objects have more, so they are picked out only once.
         """
@@ -176,7 +176,7 @@ class OpsView:
 
     @once
     def restorers(self) -> set[int]:
-        """These objects are the functions that restore the values of others."""
+        """Return the objects that are functions which restore the values of others."""
         savers = (message.saveable_objects for message in self.uncommon_objects.values())
         return {pair.restore_function for pairs in savers for pair in pairs.values()}
 
@@ -264,7 +264,7 @@ class OpsView:
         return last
 
     def maker(self, wire: Wire, stop: Container[Wire] = ()) -> Wire:
-        """This is the source within the wire's own function."""
+        """Return the source of a wire within its own function."""
         *_, last = self.trail(wire, stop, calls=False)
         return last
 

@@ -1,1 +1,1 @@
-"""These modules find a model's tokens, and the ids that it computes for them."""
+"""Find a model's tokens, and the ids that it computes for them."""

@@ -1,4 +1,4 @@
-"""This module reads vocabularies out of the lookup layers of a Keras file."""
+"""Read vocabularies out of the lookup layers of a Keras file."""
 
 from collections.abc import Callable, Iterator
 from functools import partial

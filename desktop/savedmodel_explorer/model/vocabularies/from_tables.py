@@ -1,4 +1,4 @@
-"""This module reads vocabularies out of lookup tables: from assets, constants and checkpoints."""
+"""Read vocabularies out of lookup tables: from assets, constants and checkpoints."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""A document's vocabularies are listed here, whatever holds them."""
+"""List a document's vocabularies, whatever holds them."""
 
 from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document

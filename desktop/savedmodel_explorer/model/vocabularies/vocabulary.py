@@ -63,5 +63,5 @@ class Vocabulary:
 
     @once
     def tokens(self) -> Tokens:
-        """This raises if the tokens are damaged."""
+        """Read the tokens, and raise if they are damaged."""
         return self.read()

@@ -1,1 +1,1 @@
-"""These modules write each answer's JSON by hand, because that is the contract."""
+"""Write each answer's JSON by hand, because that is the contract."""

@@ -1,4 +1,4 @@
-"""This is the JSON of what a model is, which `show` and `summary` share."""
+"""Write the JSON of what a model is, which `show` and `summary` share."""
 
 from savedmodel_explorer.analysis.about.about import About
 from savedmodel_explorer.presentation.answers.basics import Json

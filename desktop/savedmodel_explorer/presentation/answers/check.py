@@ -1,4 +1,4 @@
-"""This is the JSON of `check`."""
+"""Write the JSON of `check`."""
 
 from collections.abc import Iterable, Mapping
 
@@ -29,7 +29,7 @@ _SUBJECT_KEYS = {
 
 
 def finding_json(finding: Finding, document: Document | None) -> Json:
-    """It names the first file, object, tensor, op, function and signature in the evidence."""
+    """Describe a finding, with the first file, object, tensor, op, function and signature."""
     answer: Json = {
         "code": finding.code.value,
         "severity": finding.severity.value,

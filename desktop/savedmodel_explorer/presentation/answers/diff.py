@@ -1,4 +1,4 @@
-"""This is the JSON of `diff`."""
+"""Write the JSON of `diff`."""
 
 from savedmodel_explorer.analysis.diff.change import Change
 from savedmodel_explorer.analysis.diff.compare import Comparison

@@ -1,4 +1,4 @@
-"""This is the JSON of `edit`."""
+"""Write the JSON of `edit`."""
 
 from savedmodel_explorer.editing.saving import Edited, EditNote
 from savedmodel_explorer.presentation.answers.basics import Json

@@ -1,4 +1,4 @@
-"""This is the JSON of `explain`."""
+"""Write the JSON of `explain`."""
 
 from savedmodel_explorer.analysis.explaining.explain import Explanation
 from savedmodel_explorer.presentation.answers.basics import Json

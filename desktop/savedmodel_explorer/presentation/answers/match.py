@@ -1,4 +1,4 @@
-"""This is the JSON of `match`."""
+"""Write the JSON of `match`."""
 
 from savedmodel_explorer.analysis.restore.outcome import Outcome, ValuePair
 from savedmodel_explorer.presentation.answers.basics import Json, problems_json

@@ -1,4 +1,4 @@
-"""This is the JSON of `objects`."""
+"""Write the JSON of `objects`."""
 
 from collections.abc import Iterator
 

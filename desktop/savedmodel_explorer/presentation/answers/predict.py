@@ -1,4 +1,4 @@
-"""This is the JSON of `predict`."""
+"""Write the JSON of `predict`."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""This is the JSON of `request`."""
+"""Write the JSON of `request`."""
 
 import math
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ def request_json(call: Call) -> Json:
 
 
 def any_request_json(document: Document, key: str | None) -> Json:
-    """This also answers for the files that have no signatures."""
+    """Describe a request, even for a file that has no signatures."""
     if key is not None or not document.is_called_directly:
         return request_json(sample_call(document, key))
     code = {"python": direct_snippet(document)}

@@ -1,4 +1,4 @@
-"""This is the JSON of `run`."""
+"""Write the JSON of `run`."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING

@@ -1,4 +1,4 @@
-"""This is the JSON of `scan`."""
+"""Write the JSON of `scan`."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""This is the JSON of `show`."""
+"""Write the JSON of `show`."""
 
 from savedmodel_explorer.analysis.about.about import about
 from savedmodel_explorer.analysis.folders.contents import Contents, RepositoryContents

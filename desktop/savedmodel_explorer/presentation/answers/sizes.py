@@ -1,4 +1,4 @@
-"""This is the JSON of `sizes`."""
+"""Write the JSON of `sizes`."""
 
 from savedmodel_explorer.analysis.sizes.breakdown import Sizes
 from savedmodel_explorer.presentation.answers.basics import Json, problems_json

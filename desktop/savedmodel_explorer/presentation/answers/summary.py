@@ -1,4 +1,4 @@
-"""This is the JSON of `summary`."""
+"""Write the JSON of `summary`."""
 
 from savedmodel_explorer.analysis.about.about import Output
 from savedmodel_explorer.analysis.summary.settings import main_settings

@@ -1,4 +1,4 @@
-"""This is the JSON of `tensors`."""
+"""Write the JSON of `tensors`."""
 
 from typing import TYPE_CHECKING
 

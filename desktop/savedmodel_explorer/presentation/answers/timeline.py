@@ -1,4 +1,4 @@
-"""This is the JSON of `timeline`."""
+"""Write the JSON of `timeline`."""
 
 import math
 

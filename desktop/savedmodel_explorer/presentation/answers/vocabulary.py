@@ -1,4 +1,4 @@
-"""This is the JSON of `vocabulary`."""
+"""Write the JSON of `vocabulary`."""
 
 from savedmodel_explorer.analysis.tokens.lookup import TokenAnswer
 from savedmodel_explorer.presentation.answers.basics import Json, problems_json

@@ -1,1 +1,1 @@
-"""These modules word each answer as blocks, for the terminal and for HTML alike."""
+"""Word each answer as blocks, for the terminal and for HTML alike."""

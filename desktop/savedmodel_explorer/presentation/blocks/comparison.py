@@ -1,4 +1,4 @@
-"""A comparison is worded here: as a whole, and one change at a time."""
+"""Word a comparison: as a whole, and one change at a time."""
 
 import difflib
 import itertools

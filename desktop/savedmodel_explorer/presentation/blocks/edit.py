@@ -1,4 +1,4 @@
-"""What some edits did, or would do, is worded here."""
+"""Word what some edits did, or would do."""
 
 from savedmodel_explorer.analysis.checks.finding import tally
 from savedmodel_explorer.editing.saving import Edited

@@ -1,4 +1,4 @@
-"""The cause of a pasted error is worded here."""
+"""Word the cause of a pasted error."""
 
 from savedmodel_explorer.analysis.explaining.explain import Explanation
 from savedmodel_explorer.analysis.explaining.facts import Cause

@@ -1,4 +1,4 @@
-"""The findings of a health check are worded here."""
+"""Word the findings of a health check."""
 
 from savedmodel_explorer.analysis.checks.codes import Severity
 from savedmodel_explorer.analysis.checks.finding import Finding, Report, tally

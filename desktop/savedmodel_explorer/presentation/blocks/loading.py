@@ -1,4 +1,4 @@
-"""How to load a model is worded here."""
+"""Word how to load a model."""
 
 from collections.abc import Mapping
 

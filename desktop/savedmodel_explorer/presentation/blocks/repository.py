@@ -1,4 +1,4 @@
-"""The versions of a serving repository are worded here."""
+"""Word the versions of a serving repository."""
 
 from savedmodel_explorer.analysis.folders.contents import RepositoryContents
 from savedmodel_explorer.presentation.blocks.kinds import Block, Table, Title

@@ -1,4 +1,4 @@
-"""The verdict on a request is worded here."""
+"""Word the verdict on a request."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The outcome of a restore is worded here."""
+"""Word the outcome of a restore."""
 
 from savedmodel_explorer.analysis.restore.outcome import Outcome
 from savedmodel_explorer.presentation.blocks.kinds import (
@@ -24,7 +24,7 @@ def outcome_tone(outcome: Outcome) -> Tone:
 
 
 def explanation_blocks(outcome: Outcome) -> list[Block]:
-    """They say what the three assertions would do, and the likely causes."""
+    """Say what the three assertions would do, and the likely causes."""
     verdicts = {name: outcome.assertion_text(name) for name in outcome.assertions}
     rows = [
         [mono(f"{name}()"), Span(text, _TONES.get(text, Tone.MUTED))]

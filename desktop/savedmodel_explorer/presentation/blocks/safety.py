@@ -1,4 +1,4 @@
-"""The verdict of a scan is worded here. It never promises that a model is safe."""
+"""Word the verdict of a scan. It never promises that a model is safe."""
 
 from collections.abc import Sequence
 

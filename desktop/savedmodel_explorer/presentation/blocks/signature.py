@@ -1,4 +1,4 @@
-"""A signature or a function is worded here, as its caller needs to see it."""
+"""Word a signature or a function, as its caller needs to see it."""
 
 from collections.abc import Mapping
 

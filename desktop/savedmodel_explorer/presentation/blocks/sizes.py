@@ -1,4 +1,4 @@
-"""Where the bytes go is worded here."""
+"""Word where the bytes go."""
 
 from savedmodel_explorer.analysis.sizes.breakdown import Sizes
 from savedmodel_explorer.presentation.blocks.kinds import Block, Table

@@ -1,4 +1,4 @@
-"""A network's summary is worded here."""
+"""Word a network's summary."""
 
 from collections.abc import Sequence
 from itertools import islice

@@ -1,4 +1,4 @@
-"""A training run is worded here."""
+"""Word a training run."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Vocabularies and their tokens are worded here."""
+"""Word vocabularies and their tokens."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

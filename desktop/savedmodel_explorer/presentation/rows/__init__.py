@@ -1,1 +1,1 @@
-"""These modules lay answers out as rows, for trees and tables."""
+"""Lay answers out as rows, for trees and tables."""

@@ -1,4 +1,4 @@
-"""This module lays the changes of a comparison out as one tree."""
+"""Lay the changes of a comparison out as one tree."""
 
 from collections.abc import Sequence
 

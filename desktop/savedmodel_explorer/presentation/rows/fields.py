@@ -1,4 +1,4 @@
-"""This module outlines any message's fields. Descriptors drive it, so none can be missed."""
+"""Outline any message's fields. Descriptors drive this, so none can be missed."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

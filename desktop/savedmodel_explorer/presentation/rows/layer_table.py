@@ -1,4 +1,4 @@
-"""The layers become rows here, for the window, the terminal, Markdown and CSV."""
+"""Turn the layers into rows for the window, the terminal, Markdown and CSV."""
 
 import csv
 import io

@@ -14,7 +14,7 @@ _DEEPEST = 64
 
 
 def _rows_inside(path: tuple[str, ...], layer: Layer) -> list[Entry]:
-    """Each row's payload is its node among the stored objects, if it has one."""
+    """List a layer's rows, each with its node among the stored objects as payload."""
     rows = []
     for weight in layer.own_weights:
         name = weight.name.rpartition(f"{layer.name}/")[2]

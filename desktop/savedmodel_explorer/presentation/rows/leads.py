@@ -62,7 +62,7 @@ def layer_facts(network: Network, layer: Layer, path: tuple[str, ...]) -> list[E
 
 
 def setting_facts(layer: Layer) -> list[Entry]:
-    """These are the plain settings that are set. The others are one fold below."""
+    """List the plain settings that are set. The others are one fold below."""
     settings = main_settings(layer) | {
         name: value
         for name, value in layer.settings.items()

@@ -1,4 +1,4 @@
-"""This module tells which rows of the object tree a report's findings concern."""
+"""Tell which rows of the object tree a report's findings concern."""
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.checks.codes import Severity

@@ -1,4 +1,4 @@
-"""Each node of the object graph gets one row here, and every other way to it is a link."""
+"""Give each node of the object graph one row, and make every other way to it a link."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

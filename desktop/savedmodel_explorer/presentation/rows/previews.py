@@ -1,4 +1,4 @@
-"""The start of a file is made readable here."""
+"""Make the start of a file readable."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""The stored tensors become rows here, whose statistics arrive later."""
+"""Turn the stored tensors into rows, whose statistics arrive later."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""These tables give the types of each op's outputs. A new rule is one decorated function."""
+"""Give the types of each op's outputs. A new rule is one decorated function."""
 
 from savedmodel_explorer.model.flow.rules import (
     arithmetic,

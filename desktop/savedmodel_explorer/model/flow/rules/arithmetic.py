@@ -1,4 +1,4 @@
-"""These rules cover element-wise ops, reductions and matrix products."""
+"""Rules that cover element-wise ops, reductions and matrix products."""
 
 from functools import reduce
 

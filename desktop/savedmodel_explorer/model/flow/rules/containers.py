@@ -1,4 +1,4 @@
-"""These rules cover TensorArrays and lists of tensors, which loops read and fill.
+"""Rules that cover TensorArrays and lists of tensors, which loops read and fill.
 
 The type of a handle or a list says what each element is, and a list's one value is its length.
 """

@@ -1,4 +1,4 @@
-"""These rules compute the values of small tensors, so that a Reshape knows its target."""
+"""Rules that compute the values of small tensors, so that a Reshape knows its target."""
 
 import math
 import operator

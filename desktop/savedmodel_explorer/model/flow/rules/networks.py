@@ -1,4 +1,4 @@
-"""These rules cover convolutions, pooling, normalization, losses and images."""
+"""Rules that cover convolutions, pooling, normalization, losses and images."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""These rules cover the ops that move elements about without computing new ones."""
+"""Rules that cover the ops that move elements about without computing new ones."""
 
 from functools import reduce
 

@@ -1,4 +1,4 @@
-"""These rules cover the ops whose shapes come from attributes, or from the values of inputs."""
+"""Rules that cover the ops whose shapes come from attributes, or from the values of inputs."""
 
 import struct
 
@@ -41,7 +41,7 @@ def _declared(op: Given) -> Answer:
 
 @shape_rule("Variable")
 def _oldest_variable(op: Given) -> Answer:
-    """This op writes an unknown shape as if it were a scalar's."""
+    """Type the op that writes an unknown shape as if it were a scalar's."""
     return op.attribute("shape") or None
 
 

@@ -1,4 +1,4 @@
-"""A rule is registered here under the kinds of op that it covers."""
+"""Register each rule under the kinds of op that it covers."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
@@ -70,7 +70,7 @@ def _registering(table: dict[str, Any], kinds: Iterable[str]) -> Callable[[Rule]
 
 
 def shape_rule(*kinds: str) -> Callable[[Rule], Rule]:
-    """Each argument lists kinds of op, with spaces between them."""
+    """Register a rule. Each argument lists kinds of op, with spaces between them."""
     return _registering(SHAPE_RULES, kinds)
 
 
