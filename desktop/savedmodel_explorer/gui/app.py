@@ -59,13 +59,15 @@ def run_window(
     self_test: bool,
     listens: bool,
 ) -> int:
+    """Open the requests in a main window, run it until it ends, and return the exit status."""
     unattended = bool(screenshot or self_test)
     take_over(application)
     sys.excepthook = reporter = CrashReporter(interactive=not unattended)
     if not unattended:
         log_hard_crashes()
-    for number in (one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")):
-        signal.signal(number, lambda *_: application.exit(130))
+    for number in signal.Signals:
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):
+            signal.signal(number, lambda *_: application.exit(130))
     scratch.run_removal = tasks.run_in_order
     window = MainWindow(settings)
     application.file_opened.connect(window.open_path)
@@ -84,7 +86,7 @@ def run_window(
     if self_test:
         from savedmodel_explorer.gui.self_test import visit_everything
 
-        status = int(not visit_everything(window))
+        status = 0 if visit_everything(window) else 1
     elif screenshot:
         from savedmodel_explorer.gui.settling import settle
 
@@ -95,4 +97,6 @@ def run_window(
     shell.close()
     scratch.run_removal = operator.call  # The program is about to end, and cannot wait.
     tasks.stop_all()
-    return status or int(unattended and reporter.count > 0)
+    if status:
+        return status
+    return 1 if unattended and reporter.count > 0 else 0

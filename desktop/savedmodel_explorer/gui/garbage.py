@@ -15,17 +15,23 @@ _A_MODELS_WORTH = 200_000
 
 
 class Collector(QTimer):
+    """A timer that runs the garbage collector on the window's thread."""
+
     def __init__(self) -> None:
         super().__init__()
         self._full_wanted = False
         self.timeout.connect(self._collect)
 
     def take_over(self) -> None:
+        """Turn Python's automatic collection off, and start collecting on the timer."""
         gc.disable()
         self.start(_ROUTINE_MS)
 
     def collect_soon(self) -> None:
-        """A closed page's widgets refer to each other, and hold its document until this runs."""
+        """Schedule a full collection.
+
+        A closed page's widgets refer to each other, and hold its document until this runs.
+        """
         self._full_wanted = True
         self.start(_SOON_MS)
 

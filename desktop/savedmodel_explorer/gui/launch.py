@@ -19,7 +19,10 @@ def _has_no_screen() -> bool:
 
 
 def import_qt() -> None:
-    """PySide hooks every later import, and reads its source for a feature that we do not use."""
+    """Import Qt's widgets, and undo the import hook that PySide installs.
+
+    PySide hooks every later import, and reads its source for a feature that we do not use.
+    """
     plain_import = builtins.__import__
     import PySide6.QtWidgets  # noqa: F401
 
@@ -29,6 +32,7 @@ def import_qt() -> None:
 def launch(
     paths: list[str], select: str | None, screenshot: Path | None, self_test: bool, new_window: bool
 ) -> int:
+    """Open the paths in a window, or hand them to a running one, and return the exit status."""
     unattended = bool(screenshot or self_test)
     if _has_no_screen():
         if not unattended:

@@ -7,15 +7,18 @@ from savedmodel_explorer.gui.host import Host
 
 
 def recall(host: Host, name: str) -> QByteArray:
+    """Return the Qt state that the settings hold under a name, which is empty if there is none."""
     return QByteArray.fromBase64(host.settings.layout.get(name, "").encode(errors="ignore"))
 
 
 def store(host: Host, name: str, state: QByteArray) -> None:
+    """Save a Qt state in the settings under a name."""
     text = bytes(state.toBase64().data()).decode()
     host.settings.change(layout=host.settings.layout | {name: text})
 
 
 def keep(splitter: QSplitter, name: str, host: Host) -> None:
+    """Restore a splitter's sizes, and save them whenever the user has moved it."""
     orientation = splitter.orientation()
     splitter.restoreState(recall(host, name))
     splitter.setOrientation(orientation)

@@ -23,23 +23,27 @@ WORKER_FROM_BYTES = 300_000
 
 @dataclass(frozen=True)
 class Request:
+    """What a tab is to show: a title, and the slow function that reads it."""
+
     title: str
     read: Callable[[], object]
-    """It gives an `Opened`, a collection's `Location`, a `Comparison` or an `Outcome`."""
+    """A function that gives an `Opened`, a collection's `Location`, a `Comparison` or `Outcome`."""
     path: Path | None = None
     verb: str = "open"
-    """A failure uses it, with the title, to say what could not be done."""
+    """The word with which a failure says, before the title, what could not be done."""
 
 
 @dataclass
 class Opened:
+    """A document that has been read, with the selection and the panels to start on."""
+
     document: "Document"
     ref: "Ref | None" = None
     panels: tuple[str, ...] = ()
     warning: str = ""
     worker: child_calls.Stream | None = None
     rival: "Document | None" = None
-    """The page opens on its Try panel, to compare with this model."""
+    """A model to compare with, for which the page opens on its Try panel."""
 
 
 @dataclass
@@ -53,7 +57,7 @@ class Bookmark:
 
 @dataclass
 class Again:
-    """The same model and meta graph are to be read from the disk again."""
+    """A source that stands for the same model and meta graph, read from the disk again."""
 
     document: "Document"
 
@@ -63,10 +67,14 @@ class Again:
 
 
 class Pause:
-    """The first reading rests once its worker has started, so that the shell is painted sooner."""
+    """A pair of events that holds up the reading of the first model.
+
+    The reading rests once its worker has started, so that the shell is painted sooner.
+    """
 
     def __init__(self) -> None:
-        self.reached, self.over = threading.Event(), threading.Event()
+        self.reached = threading.Event()
+        self.over = threading.Event()
 
 
 def _title(source: "Source") -> str:
@@ -92,7 +100,8 @@ def _warm(document: "Document", raw: bool) -> None:
     from savedmodel_explorer.model.main_graph import graph_document
 
     _ = document.files, document.signatures, document.tree, document.objects.slots_of
-    _ = document.raw_tree if raw else None
+    if raw:
+        _ = document.raw_tree
     checkpoints_of(document)
     graph_document(document)
 
@@ -115,6 +124,11 @@ def model_request(
     pause: Pause | None = None,
     rival: "Document | None" = None,
 ) -> Request:
+    """Make the request that opens a model, or lists a folder of models.
+
+    The selection comes from `place` if that is given, and otherwise from `select`.
+    """
+
     def read() -> object:
         from savedmodel_explorer.locating.locate import locate
 
@@ -125,15 +139,14 @@ def model_request(
         if pause:
             pause.reached.set()
             pause.over.wait()
-        opened = Opened(document := _document(located), worker=worker, rival=rival)
+        document = _document(located)
+        opened = Opened(document, worker=worker, rival=rival)
         _warm(document, raw)
         from savedmodel_explorer.analysis.browsing import naming
 
         if place:
-            opened.ref, opened.panels = (
-                naming.same_ref_in(place.document, place.ref, document),
-                place.panels,
-            )
+            opened.ref = naming.same_ref_in(place.document, place.ref, document)
+            opened.panels = place.panels
         elif isinstance(select, str):
             opened.ref = naming.find_ref(document, select)
             opened.warning = "" if opened.ref else f"Nothing here is called {select!r}."
@@ -146,7 +159,9 @@ def model_request(
 
 def begun(request: Request) -> Request:
     """Start reading now. The first `read` waits for that, and any later one reads again."""
-    early, outcome, is_taken = jobs.Job(), list[object](), threading.Lock()
+    early = jobs.Job()
+    outcome = list[object]()
+    is_taken = threading.Lock()
 
     def read_early() -> None:
         try:
@@ -168,15 +183,19 @@ def begun(request: Request) -> Request:
             thread.join()  # It has temporary files to remove.
             outcome.clear()
             raise
-        if isinstance(answer := outcome.pop(), BaseException):
+        answer = outcome.pop()
+        if isinstance(answer, BaseException):
             raise answer
         return answer
 
-    (thread := threading.Thread(target=read_early, daemon=True)).start()
+    thread = threading.Thread(target=read_early, daemon=True)
+    thread.start()
     return replace(request, read=read)
 
 
 def comparison_request(old: "Source", new: "Source") -> Request:
+    """Make the request that reads two models and finds their differences."""
+
     def read() -> object:
         from savedmodel_explorer.analysis.diff.compare import compare
 
@@ -186,6 +205,8 @@ def comparison_request(old: "Source", new: "Source") -> Request:
 
 
 def restore_request(checkpoint: "Source", program: "Source") -> Request:
+    """Make the request that explains restoring a checkpoint into a program."""
+
     def read() -> object:
         from savedmodel_explorer.analysis.restore.explain import explain
 

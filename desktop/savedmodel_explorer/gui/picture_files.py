@@ -19,10 +19,10 @@ SUFFIXES = (".svg", ".png", ".pdf")
 _LONGEST_SIDE = 30_000
 _MOST_PIXELS = 40e6
 _LONGEST_PAGE = 14_000
-"""PDF readers refuse a page of more points."""
+"""The longest side of a page, in points. PDF readers refuse a longer one."""
 
 
-def _rendered(svg: bytes, is_pdf: bool) -> bytes:
+def _render_svg(svg: bytes, is_pdf: bool) -> bytes:
     """Render an SVG without touching a widget, so that any thread may call this."""
     from PySide6.QtCore import QBuffer, QByteArray, QMarginsF, QSizeF
     from PySide6.QtGui import QGuiApplication, QImage, QPageSize, QPainter, QPdfWriter
@@ -33,7 +33,8 @@ def _rendered(svg: bytes, is_pdf: bool) -> bytes:
         QGuiApplication(
             ["picture", *([] if sys.platform == "win32" else ["-platform", "offscreen"])]
         )
-    renderer, buffer = QSvgRenderer(QByteArray(svg)), QBuffer()
+    renderer = QSvgRenderer(QByteArray(svg))
+    buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
     size = QSizeF(renderer.defaultSize())
     longest = max(size.width(), size.height())
@@ -58,17 +59,21 @@ def _rendered(svg: bytes, is_pdf: bool) -> bytes:
 
 
 def picture_bytes(picture: Picture, suffix: str) -> bytes:
-    if (suffix := suffix.lower()) not in SUFFIXES:
+    """Render a picture as SVG, PNG or PDF, as the suffix says."""
+    suffix = suffix.lower()
+    if suffix not in SUFFIXES:
         raise wrong_call(f"A picture cannot be written as {suffix!r}", f"Use {listed(SUFFIXES)}.")
     svg = as_svg(picture).encode()
-    return svg if suffix == ".svg" else _rendered(svg, suffix == ".pdf")
+    return svg if suffix == ".svg" else _render_svg(svg, suffix == ".pdf")
 
 
 def save_picture(
     document: Document, path: Path, select: str | None, overwrite: bool
 ) -> ClosedBoxes:
+    """Write a picture of the model, or of the part that `select` names, and return its boxes."""
     guard.require_outside(document.location, path)
-    if not (ref := ModelRef() if select is None else naming.find_ref(document, select)):
+    ref = ModelRef() if select is None else naming.find_ref(document, select)
+    if not ref:
         raise wrong_call(f"Nothing here is called {select!r}", "Name a layer, object or signature.")
     picture, closed = views.picture_of(document, ref)
     content = picture_bytes(picture, path.suffix)

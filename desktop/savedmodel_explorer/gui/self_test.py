@@ -70,6 +70,7 @@ def _visit_document(window: MainWindow, page: DocumentPage, scratch: Path) -> It
 
 
 def visit_everything(window: MainWindow) -> bool:
+    """Exercise the panels and dialogs of every model's tab, and return whether all tabs opened."""
     settle(window)
     tabs = window.all_tabs()
     with tempfile.TemporaryDirectory() as scratch:

@@ -41,11 +41,13 @@ _CHECKS = (Topic.HEALTH, Topic.VALUES)
 
 @dataclass(frozen=True)
 class Selection:
+    """What is selected, who chose it, and which panel is to show it."""
+
     ref: Ref
     origin: object = None
-    """This panel chose it, and so need not follow."""
+    """The panel that made the selection, and so need not follow it."""
     panel: str = ""
-    """The panel with this title is brought forward."""
+    """The title of the panel to bring forward."""
 
 
 def _warm_up(document: Document) -> None:
@@ -54,7 +56,9 @@ def _warm_up(document: Document) -> None:
     from savedmodel_explorer.model.network.cached import network_of
 
     search.prepare(document)
-    _ = document.objects.parents(ROOT), document.ops and document.ops.exposed
+    document.objects.parents(ROOT)
+    if document.ops:
+        _ = document.ops.exposed
     _ = network_of(document).model.tally
 
 
@@ -65,11 +69,13 @@ def _vocabulary_sizes(document: Document) -> "dict[Vocabulary, int | None]":
 
 
 class Session(QObject):
+    """The state that one document's panels share: the selection and the background answers."""
+
     selected = Signal(object)
     learned = Signal()
     """Background work has brought a new answer."""
     said = Signal(str, str)
-    """It carries a passing message and its tone."""
+    """A passing message for the status line, and its tone."""
     followed = Signal(object)
     """A link on one of our own pages was clicked."""
 
@@ -81,7 +87,7 @@ class Session(QObject):
         is_huge = len(document.objects) > limits.LAYER_TREE_OBJECTS
         self.layer_tree: list[Entry] | None = [] if is_huge else None
         self.failures: dict[Topic, str] = {}
-        """Each topic that got no answer has the reason."""
+        """The reason for each topic that got no answer."""
         self.mend: Edit | None = None
         self.bytes_below: list[int] = []
         self.report: Report | None = None
@@ -89,11 +95,11 @@ class Session(QObject):
         self.loaders: dict[LoaderName, Loading] = {}
         self.scan: Scan | None = None
         self.vocabularies: dict[Vocabulary, int | None] = {}
-        """Each has its size, unless its tokens are damaged."""
+        """The size of each vocabulary, or None if its tokens are damaged."""
         self.remarks: dict[int, str] = {}
         self.target = Target()
         self.predicted: tuple[Question, Caps, Prediction] | None = None
-        """This is the last prediction by the program's own engine, with what was asked."""
+        """The last prediction by the program's own engine, with what was asked."""
         self.check_state = "checking…"
         self.front_panel = ""
         """The title of the explaining panel in front, to which Back and Forward return."""
@@ -102,9 +108,11 @@ class Session(QObject):
 
     @property
     def ref(self) -> Ref:
+        """The thing that is selected now."""
         return self._history[self._place].ref
 
     def select(self, ref: Ref, origin: object = None, panel: str = "") -> None:
+        """Make `ref` the selection and add it to the history, or warn if the model lacks it."""
         if not naming.exists(self.document, ref):
             self.said.emit("The model points at this, but does not hold it.", Tone.WARNING)
             return
@@ -115,9 +123,11 @@ class Session(QObject):
         self.selected.emit(Selection(ref, origin, panel))
 
     def can_step(self, steps: int) -> bool:
+        """Return whether the history reaches this many steps forward, or back if negative."""
         return 0 <= self._place + steps < len(self._history)
 
     def step(self, steps: int) -> None:
+        """Move through the history, back if `steps` is negative."""
         if self.can_step(steps):
             self._leave()
             self._place += steps
@@ -127,9 +137,11 @@ class Session(QObject):
         self._history[self._place] = Selection(self.ref, panel=self.front_panel)
 
     def complain(self, error: ExplorerError) -> None:
+        """Show an error and its fix in the status line."""
         self.said.emit(error.with_fix, Tone.ERROR)
 
     def save(self, path: Path, overwrite: bool, content: Callable[[], bytes]) -> None:
+        """Make `content` and write it on a thread, refusing a path inside the model."""
         document = self.document
 
         def write() -> None:
@@ -147,7 +159,8 @@ class Session(QObject):
         self._follow("study", self._answers(worker), list(Topic))
 
     def _answers(self, worker: Stream | None) -> Iterator[tuple[Topic, Any]]:
-        document, left = self.document, set(Topic)
+        document = self.document
+        left = set(Topic)
         try:
             for topic, answer in worker or ():
                 left.discard(topic)
@@ -160,7 +173,8 @@ class Session(QObject):
     def check(self) -> None:
         """Check the health again, and whatever else got no answer."""
         topics = [topic for topic in Topic if topic in (Topic.HEALTH, Topic.VALUES, *self.failures)]
-        self.check_state, self.failures = "checking…", {}
+        self.check_state = "checking…"
+        self.failures = {}
         self._follow("check", study(self.document, topics, self.target), topics)
         self.learned.emit()
 
@@ -206,7 +220,7 @@ class Session(QObject):
                 self.tasks.start(
                     "vocabularies",
                     partial(_vocabulary_sizes, self.document),
-                    self._counted,
+                    self._on_vocabularies_ready,
                     self.complain,
                 )
         elif answer:
@@ -214,7 +228,7 @@ class Session(QObject):
             self.check_state = "reading every value…" if answer.report.pending else ""
         self.learned.emit()
 
-    def _counted(self, vocabularies: "dict[Vocabulary, int | None]") -> None:
+    def _on_vocabularies_ready(self, vocabularies: "dict[Vocabulary, int | None]") -> None:
         self.vocabularies = vocabularies
         self.learned.emit()
 
@@ -227,4 +241,5 @@ class Session(QObject):
             self.layer_tree = []
         if topic in _CHECKS and (not self.report or self.report.pending or topic == Topic.HEALTH):
             self.check_state = self.failures[topic]
-            self.report = self.report and replace(self.report, pending=False, interrupted=True)
+            if self.report:
+                self.report = replace(self.report, pending=False, interrupted=True)

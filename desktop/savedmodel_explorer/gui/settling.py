@@ -11,7 +11,8 @@ from savedmodel_explorer.gui.window.main_window import MainWindow
 
 def settle(window: MainWindow, seconds: float = 120) -> None:
     """Run the event loop until nothing is left to do."""
-    deadline, quiet_rounds = time.monotonic() + seconds, 0
+    deadline = time.monotonic() + seconds
+    quiet_rounds = 0
     while quiet_rounds < 3:
         QApplication.processEvents()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -16,16 +16,18 @@ _FIRST_SIZE = QSize(1280, 800)
 _FRAME = QSize(24, 56)
 _LONGEST_WAIT_SECONDS = 0.3
 _CENTRED = 0x84
-"""This is Qt.AlignCenter. The first use of that namespace would take a tenth of the launch."""
+"""The value of Qt.AlignCenter. First use of that namespace would take a tenth of the launch."""
 
 
 class Application(QApplication):
+    """The Qt application, which turns the system's requests to open a file into a signal."""
+
     file_opened = Signal(str)
     handed_over = Signal(object, object)
 
     def __init__(self, arguments: list[str]) -> None:
         self.early_files: list[str] = []
-        """The system asked for these before there was a window to open them in."""
+        """The files that the system asked for before there was a window to open them in."""
         super().__init__(arguments)
         self.file_opened.connect(self.early_files.append)
         # The older native style clips tab labels, and has no dark form.
@@ -42,6 +44,8 @@ class Application(QApplication):
 
 
 class Shell(QWidget):
+    """The top-level window, which only says what is opening until it holds the main window."""
+
     def __init__(self, settings: Settings, model_title: str) -> None:
         super().__init__()
         self._text = printable(f"Opening {model_title}…") if model_title else ""
@@ -63,6 +67,7 @@ class Shell(QWidget):
             time.sleep(0.001)
 
     def hold(self, content: QWidget) -> None:
+        """Fill the shell with a widget, and follow that widget's title."""
         self._content = content
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

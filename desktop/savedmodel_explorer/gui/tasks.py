@@ -30,17 +30,21 @@ def window_is_busy() -> None:
 
 def _give_way(started: float, _: Job) -> None:
     """Work that has only just begun is likely the answer to a click, which is being waited for."""
-    if started + _PROMPT_SECONDS < (now := time.monotonic()) < _window_busy_until:
+    now = time.monotonic()
+    if started + _PROMPT_SECONDS < now < _window_busy_until:
         while time.monotonic() < min(_window_busy_until, now + _LONGEST_PAUSE):
             time.sleep(0.003)
 
 
 class Task(threading.Thread):
+    """A thread that runs one piece of work inside a `Job`, and keeps its answer or error."""
+
     def __init__(
         self, work: Callable[[], Any], deliver: Callable[["Task"], None], quiet: bool
     ) -> None:
         super().__init__(daemon=True)
-        self.quiet, self.started = quiet, time.monotonic()
+        self.quiet = quiet
+        self.started = time.monotonic()
         self.job = Job(partial(_give_way, self.started))
         self.answer: Any = None
         self.error: BaseException | None = None
@@ -80,10 +84,12 @@ _postman = cache(_Postman)
 
 
 def all_idle() -> bool:
+    """Return whether every task has ended and been delivered."""
     return not _unfinished
 
 
 def stop_all(seconds: float = 3) -> None:
+    """Cancel every task, and wait at most `seconds` in all for them to end."""
     deadline = time.monotonic() + seconds
     for task in list(_unfinished):
         task.job.cancelled = True
@@ -100,7 +106,10 @@ class Tasks:
         self._closed = False
 
     def branch(self) -> "Tasks":
-        """A dialog uses this, so that its work ends when it or its page closes."""
+        """Return a new set of tasks that closes with this one.
+
+        A dialog uses this, so that its work ends when it or its page closes.
+        """
         self._branches.append(Tasks())
         return self._branches[-1]
 
@@ -112,7 +121,10 @@ class Tasks:
         failed: Failed,
         quiet: bool = False,
     ) -> None:
-        """`work` must touch no widget. A quiet task has no progress bar and no Cancel."""
+        """Run `work` on a thread, and then call `done` or `failed` on the window's thread.
+
+        `work` must touch no widget. A quiet task has no progress bar and no Cancel.
+        """
 
         def deliver(task: Task) -> None:
             if self._running.get(slot) is not task:
@@ -131,6 +143,7 @@ class Tasks:
             task.start()
 
     def drop(self, slot: object) -> None:
+        """Cancel the task in a slot, if there is one, and discard its answer."""
         if task := self._running.pop(slot, None):
             task.job.cancelled = True
 
@@ -138,12 +151,13 @@ class Tasks:
         return slot in self._running
 
     def shown(self) -> Task | None:
-        """The newest task that has run long enough to deserve a progress bar."""
+        """Return the newest task that has run long enough to deserve a progress bar."""
         since = time.monotonic() - 0.25
         waiting = (t for t in reversed(self._running.values()) if not t.quiet and t.started < since)
         return next(waiting, None)
 
     def close(self) -> None:
+        """Drop every task here and in the branches, and start no more."""
         self._closed = True
         for branch in self._branches:
             branch.close()

@@ -16,14 +16,17 @@ _Role = QPalette.ColorRole
 
 
 def is_dark() -> bool:
+    """Return whether the application's palette has a dark window colour."""
     return QApplication.palette().window().color().lightness() < 128
 
 
 def colours() -> dict[str, str]:
+    """Return the named colours that suit the current palette."""
     return markup.DARK if is_dark() else markup.LIGHT
 
 
 def colour(tone: str) -> QColor:
+    """Return the current colour for a tone, or for another name in `colours`."""
     return QColor(colours()[_TONES.get(tone, tone)])
 
 
@@ -34,14 +37,15 @@ def icon(name: str) -> QIcon:
     if name in _SOLID_ICONS:
         return drawing
     # An icon made from an SVG would ignore pictures for the other modes.
-    made, shape = QIcon(), drawing.pixmap(16, 16)
+    made = QIcon()
+    shape = drawing.pixmap(16, 16)
     made.addPixmap(shape)
     for mode, tint in ((QIcon.Mode.Selected, "#ffffff"), (QIcon.Mode.Disabled, "#55838c96")):
-        made.addPixmap(_tinted(QPixmap(shape), QColor(tint)), mode)
+        made.addPixmap(_tint_in_place(QPixmap(shape), QColor(tint)), mode)
     return made
 
 
-def _tinted(shape: QPixmap, tint: QColor) -> QPixmap:
+def _tint_in_place(shape: QPixmap, tint: QColor) -> QPixmap:
     painter = QPainter(shape)
     painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)
     painter.fillRect(shape.rect(), tint)
@@ -50,6 +54,7 @@ def _tinted(shape: QPixmap, tint: QColor) -> QPixmap:
 
 
 def font(bold: bool = False, scale: float = 1) -> QFont:
+    """Return the application's font, in bold or scaled if asked."""
     made = QApplication.font()
     made.setBold(bold)
     if made.pointSizeF() > 0:
@@ -58,6 +63,7 @@ def font(bold: bool = False, scale: float = 1) -> QFont:
 
 
 def code_font() -> QFont:
+    """Return the system's fixed-width font, at the size of the application's font."""
     made = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
     if (size := QApplication.font().pointSizeF()) > 0:
         made.setPointSizeF(size)
@@ -86,13 +92,14 @@ def _own_palette(dark: bool) -> QPalette:
 
 
 def apply(name: str) -> None:
+    """Switch to one of `THEMES`, with a palette of our own if the desktop does not follow."""
     schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
     QApplication.styleHints().setColorScheme(schemes.get(name, Qt.ColorScheme.Unknown))
     QApplication.setPalette(QPalette())
     # Many Linux desktops ignore the request.
     if name in schemes and is_dark() != (name == "dark"):
         QApplication.setPalette(_own_palette(name == "dark"))
-        if name == "dark":  # Fusion draws outlines darker than the window, where they vanish
+        if name == "dark":  # Fusion draws outlines darker than the window, where they vanish.
             for widget, shade in (("QCheckBox", "#a0a7b0"), ("QMenu", "#3a3e45")):
                 lighter = _own_palette(dark=True)
                 lighter.setColor(_Role.Window, QColor(shade))

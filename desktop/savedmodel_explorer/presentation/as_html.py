@@ -21,11 +21,15 @@ from savedmodel_explorer.presentation.markup import Html, escape, join, tag
 
 @dataclass
 class Links:
-    """A page's links point into this list, so no name from a file ever becomes an address."""
+    """The targets of a page's links.
+
+    A page's links point into this list, so no name from a file ever becomes an address.
+    """
 
     targets: list[object] = field(default_factory=list)
 
     def to(self, target: object, content: Html) -> Html:
+        """Record a target, and wrap the content in a link to it."""
         self.targets.append(target)
         return tag("a", content, href=f"go:{len(self.targets) - 1}")
 
@@ -91,5 +95,8 @@ def _block(block: Block, links: Links | None) -> Html:
 
 
 def as_html(blocks: Iterable[Block], links: Links | None = None) -> Html:
-    """Without `links` the page stands alone, and has none."""
+    """Render blocks as HTML, and record the targets of their links in `links`.
+
+    Without `links` the page stands alone, and has none.
+    """
     return join(_block(block, links) for block in blocks)

@@ -60,7 +60,7 @@ def _text(command: Text) -> Html:
     )
 
 
-def _written(command: Command) -> Html:
+def _write_command(command: Command) -> Html:
     match command:
         case Rectangle((x, y, width, height), fill, pen, radius, opacity):
             look = {"rx": radius, "fill": fill, "fill_opacity": opacity, **_stroke(pen)}
@@ -86,6 +86,7 @@ def _legend(picture: Picture) -> Iterator[Command]:
 
 
 def as_svg(picture: Picture) -> Html:
+    """Render a whole picture as one SVG element, in light colours with a legend at its right."""
     entries = len(legend_of(picture))
     width = round(picture.width + 2 * _MARGIN + (_LEGEND_WIDTH if entries else 0))
     height = round(max(picture.height, _LEGEND_LINE * entries) + 2 * _MARGIN)
@@ -96,7 +97,7 @@ def as_svg(picture: Picture) -> Html:
     ]
     return _element(
         "svg",
-        *map(_written, jobs.each(commands)),
+        *map(_write_command, jobs.each(commands)),
         xmlns="http://www.w3.org/2000/svg",
         width=width,
         height=height,

@@ -33,16 +33,17 @@ _WIDEST_COLUMN = 80
 _INDENT = "  "
 
 
-def _styled(span: Span, coloured: bool) -> str:
+def _style_span(span: Span, coloured: bool) -> str:
     text = printable(span.text)
     code = _COLOURS.get(span.tone or (Tone.HEADING if span.bold else Tone.PLAIN))
     return f"\x1b[{code}m{text}\x1b[0m" if coloured and code else text
 
 
 def line_of(text: Text, coloured: bool = False) -> str:
+    """Join a text's spans into one printable line, without those that are only links."""
     if isinstance(text, str):
         return printable(text)
-    return "".join(_styled(span, coloured) for span in spans_of(text) if not span.link_only)
+    return "".join(_style_span(span, coloured) for span in spans_of(text) if not span.link_only)
 
 
 def _table_lines(table: Table, coloured: bool) -> Iterator[str]:
@@ -80,7 +81,7 @@ def _block_lines(block: Block, coloured: bool) -> Iterator[str]:
 
 
 def as_lines(blocks: Iterable[Block], coloured: bool = False) -> Iterator[str]:
-    """What follows a heading is indented under it."""
+    """Yield the terminal lines of some blocks. What follows a heading is indented under it."""
     indent = ""
     for position, block in enumerate(blocks):
         is_heading = isinstance(block, Title | Heading)

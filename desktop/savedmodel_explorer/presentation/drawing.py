@@ -28,12 +28,16 @@ from savedmodel_explorer.presentation.picture_style import (
 
 
 class Pen(NamedTuple):
+    """The look of a line or an outline."""
+
     colour: str
     width: float = 1.2
     is_dashed: bool = False
 
 
 class Rectangle(NamedTuple):
+    """A command to fill an area, perhaps with an outline and round corners."""
+
     area: Area
     fill: str
     pen: Pen | None = None
@@ -42,6 +46,8 @@ class Rectangle(NamedTuple):
 
 
 class Line(NamedTuple):
+    """A command to stroke a path of straight and curved pieces."""
+
     start: Point
     pieces: list[list[Point]]
     """A piece is the end of a straight part, or the two handles and the end of a curve."""
@@ -49,12 +55,14 @@ class Line(NamedTuple):
 
 
 class Polygon(NamedTuple):
+    """A command to fill a closed shape, such as an arrow's head."""
+
     points: list[Point]
     fill: str
 
 
 class Text(NamedTuple):
-    """Text that is wider than its area is cut in the middle."""
+    """A command to write one line. Text that is wider than its area is cut in the middle."""
 
     area: Area
     text: str
@@ -64,6 +72,7 @@ class Text(NamedTuple):
 
     @property
     def pixels(self) -> int:
+        """The size of the font."""
         return TITLE_PIXELS if self.is_title else SMALL_PIXELS
 
 
@@ -72,30 +81,34 @@ Command = Rectangle | Line | Polygon | Text
 
 @dataclass
 class Emphasis:
-    """Say what stands out in a picture. Each arrow is known by its two ends."""
+    """The things that stand out in a picture. Each arrow is known by its two ends."""
 
     selected: str | None = None
     arrows: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Each has the name of its colour."""
+    """The name of the colour of each arrow that stands out."""
     heats: Mapping[str, float] | None = None
     flags: Mapping[str, tuple[str, str]] = field(default_factory=dict)
-    """Each of these boxes has the name of a colour, and some words to stand beside it."""
+    """By box id, the name of a colour and some words to stand beside the box."""
 
 
 @dataclass
 class Style:
+    """The colours and the level of detail with which a picture is drawn."""
+
     colours: Mapping[str, str]
-    """These are the theme's colours, by name."""
+    """The theme's colours, by name."""
     background: str
     has_buttons: bool = False
     is_legible: bool = True
-    """From far away only the shapes are drawn."""
+    """False from far away, where only the shapes are drawn."""
     emphasis: Emphasis = field(default_factory=Emphasis)
 
 
 def _button(placed: PlacedBox, style: Style) -> Iterator[Command]:
     left, top, width, height = toggle_area(placed)
-    x, y, pen = left + width / 2, top + height / 2, Pen(style.colours["muted"])
+    x = left + width / 2
+    y = top + height / 2
+    pen = Pen(style.colours["muted"])
     yield Rectangle((x - 6, y - 6, 12, 12), style.background, pen, 2)
     yield Line((x - 3, y), [[(x + 3, y)]], pen)
     if not placed.box.is_open:
@@ -128,7 +141,8 @@ def _box(placed: PlacedBox, style: Style) -> Iterator[Command]:
     if box.id == style.emphasis.selected:
         pen = Pen(style.colours["text"], 2.4)
     # A stack of cards says at a glance that a block repeats.
-    for shift in (6, 3, 0) if box.repeats > 1 and not box.inside else (0,):
+    shifts = (6, 3, 0) if box.repeats > 1 and not box.inside else (0,)
+    for shift in shifts:
         area = (placed.x + shift, placed.y + shift, placed.width, placed.height)
         yield Rectangle(area, fill, pen, corner_radius(placed))
     if style.is_legible:

@@ -38,35 +38,41 @@ class Html(str):
 
 
 GAP = Html("&nbsp;&nbsp;&nbsp; ")
-"""Between the items of one line, which may break there."""
+"""The space between the items of one line, which may break there."""
 HARD_SPACE = Html("&nbsp;")
 
 
 def escape(text: str) -> Html:
+    """Make text printable and safe as HTML. What is already `Html` stays as it is."""
     return text if isinstance(text, Html) else Html(html.escape(printable(text)))
 
 
 def join(parts: Iterable[str], separator: str = "") -> Html:
+    """Concatenate parts with a separator, escaping whichever are not yet `Html`."""
     return Html(escape(separator).join(map(escape, parts)))
 
 
 def tag(name: str, *content: str, css: str = "", **attributes: str) -> Html:
+    """Build an element with escaped content and attributes. `css` is its class."""
     pairs = attributes | ({"class": css} if css else {})
     written = "".join(f' {key}="{html.escape(value)}"' for key, value in pairs.items())
     return Html(f"<{name}{written}>{join(content)}</{name}>")
 
 
 def tooltip(text: str) -> str:
-    """Qt guesses whether a tooltip is markup, so it is always given markup."""
+    """Turn plain text into a tooltip, which is empty for no text.
+
+    Qt guesses whether a tooltip is markup, so it is always given markup.
+    """
     lines = join(shorten(text, 2000).split("\n"), Html("<br>"))
-    return (
-        str(tag("p", lines, style=f"white-space: {'pre' if len(text) < 90 else 'pre-wrap'}"))
-        if text
-        else ""
-    )
+    if not text:
+        return ""
+    wrapping = "pre" if len(text) < 90 else "pre-wrap"
+    return str(tag("p", lines, style=f"white-space: {wrapping}"))
 
 
 def style_sheet(colours: dict[str, str], monospace: str = "monospace") -> str:
+    """Write the CSS for rendered blocks, in the colours of `LIGHT` or `DARK`."""
     tones = ("muted", "error", "warning", "info", "good", "value")
     return f"""
         h1 {{ font-size: x-large; font-weight: 600; margin: 0 0 2px 0; }}

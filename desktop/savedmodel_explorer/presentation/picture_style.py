@@ -52,6 +52,7 @@ Area = tuple[float, float, float, float]
 
 
 def blend(over: str, under: str, share: float) -> str:
+    """Mix two #rrggbb colours, taking `share` of the first."""
     pairs = zip(bytes.fromhex(over[1:]), bytes.fromhex(under[1:]), strict=True)
     return "#" + bytes(round(a * share + b * (1 - share)) for a, b in pairs).hex()
 
@@ -64,7 +65,12 @@ def box_colours(
     if heat is not None:
         edge = HEAT_COLOUR if heat else ROLE_COLOURS[BoxRole.NEUTRAL]
         return edge, blend(HEAT_COLOUR, background, 0.6 * heat)
-    share = 0.05 if is_open or role == BoxRole.PORT else 0.26 if role in _FAMILIES else 0.15
+    if is_open or role == BoxRole.PORT:
+        share = 0.05
+    elif role in _FAMILIES:
+        share = 0.26
+    else:
+        share = 0.15
     return ROLE_COLOURS[role], blend(ROLE_COLOURS[role], background, share)
 
 
@@ -76,27 +82,36 @@ def legend_of(picture: Picture) -> dict[BoxRole, str]:
 
 
 def corner_radius(placed: PlacedBox) -> float:
+    """Return how round a box's corners are. Inputs and outputs are the roundest."""
     return 14 if placed.box.role == BoxRole.PORT else 5
 
 
 def title_area(placed: PlacedBox, has_button: bool) -> Area:
+    """Return the area of a box's title, which leaves room for a button if there is one."""
     width = placed.width - 2 * PADDING - (TOGGLE_WIDTH if has_button else 0)
     return placed.x + PADDING, placed.y + 0.6 * PADDING, width, TITLE_LINE
 
 
 def toggle_area(placed: PlacedBox) -> Area:
+    """Return the area of the button that opens or closes a box, at its top right."""
     left = placed.x + placed.width - TOGGLE_WIDTH - PADDING / 2
     return left, placed.y + 0.6 * PADDING, TOGGLE_WIDTH, TITLE_LINE
 
 
 def line_area(placed: PlacedBox, line: int) -> Area:
-    """The lines below the title are the subtitle, if there is one, and then the chips."""
+    """Return the area of one line below a box's title.
+
+    The lines below the title are the subtitle, if there is one, and then the chips.
+    """
     top = placed.y + 0.6 * PADDING + TITLE_LINE + line * SMALL_LINE
     return placed.x + PADDING, top, placed.width - 2 * PADDING, SMALL_LINE
 
 
 def arrow_pieces(placed: PlacedArrow) -> Iterator[list[Point]]:
-    """A piece is the end of a line, or the two handles and the end of a curve."""
+    """Yield an arrow's pieces, which are straight and curved by turns.
+
+    A piece is the end of a line, or the two handles and the end of a curve.
+    """
     for number, ((ax, ay), (bx, by)) in enumerate(pairwise(placed.points)):
         x, y = (ax + bx) / 2, (ay + by) / 2
         handles = [(x, ay), (x, by)] if placed.sideways else [(ax, y), (bx, y)]
@@ -104,7 +119,9 @@ def arrow_pieces(placed: PlacedArrow) -> Iterator[list[Point]]:
 
 
 def arrow_head(placed: PlacedArrow) -> list[Point]:
-    (x, y), axis = placed.points[-1], 0 if placed.sideways else 1
+    """Return the three corners of the triangle at an arrow's end, tip first."""
+    x, y = placed.points[-1]
+    axis = 0 if placed.sideways else 1
     back = -7 if placed.points[-1][axis] > placed.points[0][axis] else 7
     wings = [(x + back, y + s) if placed.sideways else (x + s, y + back) for s in (-3.5, 3.5)]
     return [(x, y), *wings]

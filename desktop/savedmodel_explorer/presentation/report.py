@@ -101,6 +101,7 @@ def _hashes(document: Document) -> list[Block]:
 
 
 def report_section(checked: Checked) -> Html:
+    """Render all that the report says of one model, or only its findings if it has no document."""
     document, report = checked.document, checked.report
     findings = [Heading("Findings"), *(report_blocks(report) or [Paragraph("None.")])]
     if not document:
@@ -111,7 +112,7 @@ def report_section(checked: Checked) -> Html:
     first = overview_blocks(
         document, totals, network_part(document, Extent.WHOLE), verdicts, Extent.WHOLE, loading
     )
-    is_run = document.location.by_state and checkpoints_of(document)[1:]
+    is_run = document.location.by_state and len(checkpoints_of(document)) > 1
     run = [Heading("Timeline"), *timeline_blocks(timeline_of(document.location))] if is_run else []
     rest = [
         *conversion_blocks(report.conversions),
@@ -125,6 +126,7 @@ def report_section(checked: Checked) -> Html:
 
 
 def report_page(title: str, sections: Iterable[Html]) -> bytes:
+    """Wrap sections in a standalone HTML page with light and dark styles, as UTF-8."""
     light, dark = markup.style_sheet(markup.LIGHT), markup.style_sheet(markup.DARK)
     return _PAGE.format(
         title=markup.escape(title), light=light, dark=dark, body=join(sections)
@@ -132,11 +134,13 @@ def report_page(title: str, sections: Iterable[Html]) -> bytes:
 
 
 def document_page(document: Document, report: Report) -> bytes:
+    """Render the whole report on one document, whose checks have already run."""
     section = report_section(Checked(document.location, report, document))
     return report_page(document.location.title, [section])
 
 
 def comparison_page(comparison: Comparison) -> bytes:
+    """Render a comparison as a standalone HTML page."""
     old, new = comparison.old.location, comparison.new.location
     title = f"{old.title} → {new.title}"
     sides = Table([], [[muted("Old"), str(old.shown_path)], [muted("New"), str(new.shown_path)]])
@@ -144,6 +148,7 @@ def comparison_page(comparison: Comparison) -> bytes:
 
 
 def save_comparison(comparison: Comparison, path: Path, overwrite: bool) -> None:
+    """Write a comparison's page, refusing a path inside either model."""
     for document in (comparison.old, comparison.new):
         guard.require_outside(document.location, path)
     with writing.replacing(path, overwrite) as stream:

@@ -20,11 +20,11 @@ if TYPE_CHECKING:
     from savedmodel_explorer.presentation.rows.marks import Marks
 
 _VERIFIED_AT_ONCE_BYTES = 2**29
-"""A larger model gets a quick check first, since reading all of it takes a while."""
+"""The size above which a model gets a quick check first, since reading it all takes a while."""
 
 
 class Topic(StrEnum):
-    """The topics are answered in this order, with the slowest last."""
+    """One part of a model's study. They are answered in this order, with the slowest last."""
 
     TOTALS = "totals"
     LAYERS = "layers"
@@ -32,17 +32,19 @@ class Topic(StrEnum):
     REMARKS = "remarks"
     HEALTH = "health"
     VALUES = "values"
-    """This is the full check, where the first one was quick."""
+    """The full check, where the first one was quick."""
 
 
 class Target(NamedTuple):
-    """The user can name a release that must load the model, and converters that must take it."""
+    """The release that must load the model, and the converters that must take it, if any."""
 
     runtime: str | None = None
     converters: tuple[str, ...] = ()
 
 
 class Verdicts(NamedTuple):
+    """A health report, with the marks, the loaders and the mending edit that follow from it."""
+
     report: Report
     marks: Marks
     loaders: dict[LoaderName, Loading]
@@ -79,7 +81,8 @@ def _verdicts(document: Document, target: Target, quick: bool) -> Verdicts:
         from savedmodel_explorer.analysis.converting.converters import conversions
 
         report.conversions = conversions(document, report.lets_python_load, target.converters)
-    report.pending, loaders = quick, loaders_of(document, report)
+    loaders = loaders_of(document, report)
+    report.pending = quick
     verdicts = Verdicts(
         report, marks(document, report), loaders, mending_edit(document, report, loaders)
     )
@@ -132,5 +135,6 @@ def study_model(where: Location) -> Iterator[tuple[Topic, Any]]:
     from savedmodel_explorer.analysis.checks.mixed_export import hashing_child
     from savedmodel_explorer.model.opening import read_document
 
-    hashing_child(document := read_document(where))
+    document = read_document(where)
+    hashing_child(document)
     return study(document, list(Topic), Target())

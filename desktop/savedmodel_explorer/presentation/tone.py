@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Tone(StrEnum):
+    """The meaning of a piece of text, from which a renderer takes its colour."""
+
     PLAIN = ""
     MUTED = "muted"
     HEADING = "heading"

@@ -24,6 +24,7 @@ Tiles = dict[tuple[int, int], Array]
 
 
 def read_tiles(grid: Grid, places: list[tuple[int, int]]) -> Tiles:
+    """Read the blocks of cells at these (down, across) places, counted in tiles."""
     return {
         (down, across): grid.read(
             range(grid.rows)[down * _TILE_ROWS :][:_TILE_ROWS],
@@ -35,6 +36,8 @@ def read_tiles(grid: Grid, places: list[tuple[int, int]]) -> Tiles:
 
 
 class GridModel(QAbstractTableModel):
+    """One page of a tensor's elements, whose tiles are read on a thread as they come in sight."""
+
     failed = Signal(object)
     filled = Signal()
 
@@ -51,9 +54,12 @@ class GridModel(QAbstractTableModel):
         self._soon.timeout.connect(self._read_wanted)
 
     def set_grid(self, grid: Grid | None, tiles: Tiles | None = None, page: int = 0) -> None:
+        """Show one page of a grid, starting with any tiles that are already read."""
         self._tasks.drop(self)
         self.beginResetModel()
-        self.grid, self._tiles, self._wanted = grid, tiles or {}, {}
+        self.grid = grid
+        self._tiles = tiles or {}
+        self._wanted = {}
         down, across = divmod(page, self._pages_across())
         self.rows = range(grid.rows if grid else 0)[down * PAGE_ROWS :][:PAGE_ROWS]
         self.columns = range(grid.columns if grid else 0)[across * PAGE_COLUMNS :][:PAGE_COLUMNS]
@@ -63,12 +69,14 @@ class GridModel(QAbstractTableModel):
         return max(1, -(-self.grid.columns // PAGE_COLUMNS)) if self.grid else 1
 
     def page_of(self, row: int, column: int) -> int:
+        """Return the number, from 0, of the page that holds a cell of the whole grid."""
         return row // PAGE_ROWS * self._pages_across() + column // PAGE_COLUMNS
 
     def _read_wanted(self) -> None:
         if (grid := self.grid) and self._wanted and not self._tasks.is_running(self):
             # Those asked for earlier have been scrolled past.
-            places, self._wanted = list(self._wanted)[-8:], {}
+            places = list(self._wanted)[-8:]
+            self._wanted = {}
             work = lambda: read_tiles(grid, places)  # noqa: E731
             self._tasks.start(self, work, self._keep, self.failed.emit, quiet=True)
 
@@ -94,7 +102,8 @@ class GridModel(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
         if role == roles.ALIGNMENT:
             return roles.RIGHT
-        grid, across = self.grid, orientation == roles.HORIZONTAL
+        grid = self.grid
+        across = orientation == roles.HORIZONTAL
         places = self.columns if across else self.rows
         if role != roles.DISPLAY or not grid or not 0 <= section < len(places):
             return None

@@ -16,7 +16,7 @@ from savedmodel_explorer.text import printable
 
 T = TypeVar("T")
 MOST_ROWS = 500
-"""Under one parent; more are put in buckets."""
+"""The most rows under one parent. More are put in buckets."""
 
 
 @dataclass(slots=True, eq=False)
@@ -26,15 +26,16 @@ class Row(Generic[T]):
     parent: "Row[T] | None"
     position: int
     item: T | None
-    """A bucket has None."""
+    """The item that the row shows, or None for a bucket."""
     source: Sequence[T]
     span: range
-    """These items of `source` lie below this row."""
+    """The positions in `source` of the items that lie below this row."""
     children: "list[Row[T]] | None" = None
     cells: tuple[str, ...] | None = None
 
     @property
     def bucket_size(self) -> int:
+        """The number of items that each child row stands for: 1, or a power of 100."""
         size = 1
         while len(self.span) > size * MOST_ROWS:
             size *= 100
@@ -42,6 +43,8 @@ class Row(Generic[T]):
 
 
 class LazyTreeModel(QAbstractItemModel, Generic[T]):
+    """A tree of any items, whose subclass says what each holds and how it looks."""
+
     def __init__(self, headings: Sequence[str], numeric: Sequence[int], owner: QObject) -> None:
         super().__init__(owner)
         self._headings, self._numeric = headings, numeric
@@ -49,19 +52,23 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         self.rows_built = 0
 
     def children_of(self, item: T) -> Sequence[T]:
+        """Return the items below an item, which may be a lazy sequence."""
         raise NotImplementedError
 
     def cells_of(self, item: T) -> Sequence[str]:
+        """Return an item's text for each column."""
         raise NotImplementedError
 
     def style_of(self, item: T, column: int, role: int) -> Any:
-        """Give an icon, a colour or a font."""
+        """Give a cell's icon, colour or font, as `role` asks."""
         raise NotImplementedError
 
     def help_of(self, item: T, column: int) -> str:
+        """Return the text of a cell's tooltip."""
         return self.cells_of(item)[column]
 
     def set_top(self, items: Sequence[T]) -> None:
+        """Replace the whole tree with these top-level items."""
         self.beginResetModel()
         # Views may still follow an old index until the reset has ended.
         retired, self._root = self._root, Row(None, 0, None, items, range(len(items)))
@@ -73,23 +80,30 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         return row
 
     def item(self, index: Index) -> T | None:
+        """Return the item at an index, or None for a bucket or an invalid index."""
         return self._row(index).item
 
     def _children(self, row: Row[T]) -> list[Row[T]]:
         if row.children is None:
-            span, size, made = row.span, row.bucket_size, []
+            span = row.span
+            size = row.bucket_size
+            made = []
             for position, start in enumerate(range(0, len(span), size)):
                 if size > 1:
                     made.append(Row(row, position, None, row.source, span[start : start + size]))
                 else:
-                    below = self.children_of(item := row.source[span[start]])
+                    item = row.source[span[start]]
+                    below = self.children_of(item)
                     made.append(Row(row, position, item, below, range(len(below))))
             row.children = made
             self.rows_built += len(made)
         return row.children
 
     def index_along(self, route: Iterable[int]) -> QModelIndex:
-        """`route` has each item's position among its siblings; buckets are passed through."""
+        """Return the index of the row at the end of a route from the top.
+
+        `route` has each item's position among its siblings; buckets are passed through.
+        """
         row = self._root
         for position in route:
             row = self._children(row)[(position - row.span.start) // row.bucket_size]
@@ -134,8 +148,12 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         return row.cells
 
     def depth_and_cells(self, index: Index) -> tuple[int, tuple[str, ...]]:
-        """A view measures its columns by these, without a call through Qt for each."""
-        depth, row = -1, self._row(index)
+        """Return how deep a row lies, and its texts.
+
+        A view measures its columns by these, without a call through Qt for each.
+        """
+        depth = -1
+        row = self._row(index)
         above = row.parent
         while above:
             depth, above = depth + 1, above.parent
@@ -158,7 +176,10 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         return self.style_of(row.item, column, role)
 
     def forget_cells(self) -> None:
-        """Call this when the same items have more to say. The view then needs repainting."""
+        """Drop the cached text of every row.
+
+        Call this when the same items have more to say. The view then needs repainting.
+        """
         rows = [self._root]
         for row in rows:
             row.cells = None

@@ -26,24 +26,28 @@ _ICONS = {
 
 
 class ObjectTreeModel(LazyTreeModel[Place]):
+    """The stored objects as rows, with their sizes, remarks and marks of findings."""
+
     def __init__(self, tree: ObjectTree, owner: QObject) -> None:
         super().__init__(("Name", "Type", "Size"), [2], owner)
         self.tree = tree
         self.bytes_below: Sequence[int] = ()
         self.marks: dict[int, tuple[str, str]] = {}
-        """Each node has the severity and the message of a finding at or below it."""
+        """By node, the severity and the message of a finding at or below it."""
         self.remarks: Mapping[int, str] = {}
-        """By node, they say what sets a trace apart, or how a variable is used."""
+        """By node, a note on what sets a trace apart, or how a variable is used."""
         self.base: int | None = None
         self.set_top(tree.top())
 
     def show_from(self, base: int | None) -> None:
+        """Reset the tree to start at the node `base`, or at the root for None."""
         self.base = base
         self.set_top(self.tree.top() if base is None else [Place(f"… #{base}", base)])
 
     def index_of(self, node: int) -> QModelIndex:
         """Find the node's own row. The model is reset if that lies outside what it shows."""
-        chain, route = self.tree.tree.chain(node), self.tree.route(node)
+        chain = self.tree.tree.chain(node)
+        route = self.tree.route(node)
         if self.base not in chain[-DEEPEST:-1]:
             base = chain[-8] if len(chain) > DEEPEST else None
             if base != self.base:
@@ -61,9 +65,10 @@ class ObjectTreeModel(LazyTreeModel[Place]):
         name, kind, detail = self.tree.cells(item)
         remark = "" if item.is_link else self.remarks.get(item.node, "")
         # The icon gives the kind, where the column has more to say.
-        text = (
-            kind if item.is_link and not item.is_slot else "  ".join(filter(None, (detail, remark)))
-        )
+        if item.is_link and not item.is_slot:
+            text = kind
+        else:
+            text = "  ".join(filter(None, (detail, remark)))
         return name, text or kind, size_text(size) if size else ""
 
     def help_of(self, item: Place, column: int) -> str:

@@ -13,6 +13,8 @@ from savedmodel_explorer.presentation.tone import Tone
 
 
 class OutlineModel(LazyTreeModel[Entry]):
+    """A tree model that takes its text, icons and colours from `Entry` items."""
+
     def __init__(self, headings: Sequence[str], numeric: Sequence[int], owner: QObject) -> None:
         super().__init__(headings, numeric, owner)
         self.link_column: int | None = None

@@ -16,6 +16,8 @@ HEADINGS = ("Name", "Dtype", "Shape", "Bytes", "Shard", *FIGURES.values())
 
 
 class TensorTableModel(QAbstractTableModel):
+    """A row for each stored tensor that passes the filter."""
+
     def __init__(self, owner: QObject) -> None:
         super().__init__(owner)
         self.rows: list[TensorRow] = []
@@ -27,6 +29,7 @@ class TensorTableModel(QAbstractTableModel):
         self._refilter()
 
     def set_filter(self, text: str) -> None:
+        """Keep only the rows that contain every word of the text, in any case."""
         self._words = text.lower().split()
         self._refilter()
 

@@ -14,12 +14,15 @@ _HEADINGS = ("Id    ", "Token")
 
 
 class TokenModel(QAbstractTableModel):
+    """A table of ids and tokens."""
+
     def __init__(self, owner: QObject) -> None:
         super().__init__(owner)
         self.tokens = Tokens([], [])
         self.places: Sequence[int] = ()
 
     def show_tokens(self, tokens: Tokens, places: Sequence[int]) -> None:
+        """List the tokens at these positions of the vocabulary."""
         self.beginResetModel()
         self.tokens, self.places = tokens, places
         self.endResetModel()

@@ -20,17 +20,20 @@ _LARGEST_LOG = 2**20
 
 
 def log_file() -> Path:
+    """Return the path of the error log, in the program's own folder."""
     return own_folder() / "errors.log"
 
 
 def log_hard_crashes() -> None:
-    """A fault inside a library ends the program at once; this leaves its place in the log."""
+    """Have a fault inside a library, which ends the program at once, leave its place in the log."""
     with suppress(OSError):
         log_file().parent.mkdir(parents=True, exist_ok=True)
         faulthandler.enable(os.open(log_file(), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666))
 
 
 class CrashReporter:
+    """A `sys.excepthook` that logs each exception, and shows it in a dialog or on stderr."""
+
     def __init__(self, interactive: bool) -> None:
         self.count = 0
         self.dialog: QMessageBox | None = None
@@ -68,8 +71,8 @@ class CrashReporter:
         copy = box.addButton("Copy Details", QMessageBox.ButtonRole.ActionRole)
         copy.clicked.connect(lambda: QApplication.clipboard().setText(details))
         box.addButton(QMessageBox.StandardButton.Close)
-        box.finished.connect(self._closed)
+        box.finished.connect(self._forget_dialog)
         box.show()
 
-    def _closed(self) -> None:
+    def _forget_dialog(self) -> None:
         self.dialog = None

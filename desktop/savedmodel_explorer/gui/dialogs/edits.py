@@ -66,6 +66,8 @@ def _subjects_for(document: Document, kind: EditKind) -> list[str]:
 
 
 class EditsDialog(QDialog):
+    """The dialog that collects edits, previews them, and saves the edited copy."""
+
     def __init__(self, session: Session, owner: QWidget) -> None:
         super().__init__(owner)
         self._session, document = session, session.document
@@ -74,16 +76,16 @@ class EditsDialog(QDialog):
         self.setWindowTitle(f"Save an Edited Copy of {printable(document.location.title)}")
         self.kind = picker("The kind of edit", self._offer, 28)
         self.kind.addItems([USAGES[kind].meaning.capitalize() for kind in self._kinds])
-        self.subject, self.new = QComboBox(editable=True), QLineEdit(placeholderText="New name")
+        self.subject = QComboBox(editable=True)
+        self.new = QLineEdit(placeholderText="New name")
         self.subject.setAccessibleName("What to edit")
         self.subject.setMinimumContentsLength(14)
         self.new.setAccessibleName("New name")
-        self.preview, self.command = (
-            Browser("What the edits would do"),
-            CodeView("The same command"),
-        )
+        self.preview = Browser("What the edits would do")
+        self.command = CodeView("The same command")
         self.command.setMaximumHeight(76)
-        self._undo, self._save = button("Undo", self.undo), button("Save Copy…", self._ask)
+        self._undo = button("Undo", self.undo)
+        self._save = button("Save Copy…", self._ask)
         self._save.setDefault(True)
         self._undo.setShortcut(QKeySequence.StandardKey.Undo)
         self._copy = button(
@@ -136,30 +138,36 @@ class EditsDialog(QDialog):
             self.subject.setCurrentText(typed)
 
     def propose(self, edit: Edit) -> None:
-        """An edit that lacks only its new name waits for that."""
+        """Add an edit, or fill the fields with it if it still lacks its new name."""
         if edit.new or "=" not in USAGES[edit.kind].value:
             self.add(edit)
             return
-        self.kind.setCurrentIndex(place := self._kinds.index(edit.kind))
+        place = self._kinds.index(edit.kind)
+        self.kind.setCurrentIndex(place)
         self._offer(place)
         self.subject.setCurrentText(edit.subject)
         self.new.setFocus()
 
     def add_chosen(self) -> None:
+        """Add the edit that the fields describe, or show why it is not valid."""
         kind = self._kinds[self.kind.currentIndex()]
         parts = [self.subject.currentText(), self.new.text().strip()]
         form = USAGES[kind].value
+        part_count = 1 + form.count("=") if form else 0
         try:
-            self.add(parse_edit(kind, "=".join(parts[: bool(form) + form.count("=")])))
+            self.add(parse_edit(kind, "=".join(parts[:part_count])))
         except ExplorerError as error:
             self._fail(error)
         self.new.clear()
 
     def add(self, edit: Edit) -> None:
-        self.edits += [] if edit in self.edits and not edit.new else [edit]
+        """Append an edit and refresh the preview. A repeat that has no new name is left out."""
+        if edit not in self.edits or edit.new:
+            self.edits.append(edit)
         self._refresh()
 
     def undo(self) -> None:
+        """Take back the last edit."""
         del self.edits[-1:]
         self._refresh()
 
@@ -172,7 +180,9 @@ class EditsDialog(QDialog):
         return source.with_name(f"edited-{source.name}")
 
     def _refresh(self) -> None:
-        document, edits, known = self._session.document, list(self.edits), self._session.report
+        document = self._session.document
+        edits = list(self.edits)
+        known = self._session.report
         command = edit_command(document.location.shown_path, edits, self._default_out())
         self.command.show_text(command if edits else "")
         self._save.setEnabled(False)
@@ -199,10 +209,11 @@ class EditsDialog(QDialog):
         file_dialogs.ask_for_new_name(self, "Save the copy as", self._default_out(), self.save_to)
 
     def save_to(self, path: Path) -> None:
+        """Write the edited copy on a thread, and show the outcome."""
         work = partial(edit_copy, self._session.document, list(self.edits), path)
-        self._session.tasks.start((self, "save"), work, self._saved, self._fail)
+        self._session.tasks.start((self, "save"), work, self._on_saved, self._fail)
 
-    def _saved(self, edited: Edited) -> None:
+    def _on_saved(self, edited: Edited) -> None:
         self._present(edited)
         self._written = edited.written
         for offer in self._offers:
@@ -214,6 +225,7 @@ class EditsDialog(QDialog):
             bar.setValue(bar.maximum())
 
     def open_copy(self, is_compared: bool) -> None:
+        """Close the dialog, and open the saved copy alone or compared with the original."""
         if written := self._written:
             host, document = self._session.host, self._session.document
             self.close()

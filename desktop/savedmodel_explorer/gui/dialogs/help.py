@@ -41,6 +41,7 @@ def _show(owner: QWidget, title: str, body: QWidget, *above: QWidget) -> None:
 
 
 def show_shortcuts(owner: QWidget, in_menus: Iterable[tuple[str, str]]) -> None:
+    """Open a sheet of the menus' (command, keys) pairs and the keys of single views."""
     sheet = Browser("Keyboard shortcuts")
     rows: list[list[Text]] = [[what, bold(keys)] for what, keys in (*in_menus, *_IN_PLACE)]
     sheet.show_blocks([Table([], rows)])
@@ -48,7 +49,9 @@ def show_shortcuts(owner: QWidget, in_menus: Iterable[tuple[str, str]]) -> None:
 
 
 def show_about(owner: QWidget, notices: str) -> None:
-    texts, tabs = CodeView("Licence notices"), QTabWidget()
+    """Open a dialog with the version and the licence notices."""
+    texts = CodeView("Licence notices")
+    tabs = QTabWidget()
     texts.show_text(notices)
     tabs.addTab(texts, "What it is built with, and the licences")
     summary = Label("Opens TensorFlow models offline, without TensorFlow.", Tone.MUTED)

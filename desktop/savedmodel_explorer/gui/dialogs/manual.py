@@ -27,12 +27,15 @@ class _Pages(QTextBrowser):
 
 
 class Manual(QDialog):
+    """A dialog that shows the bundled Markdown pages beside a list of their titles."""
+
     def __init__(self, owner: QWidget) -> None:
         super().__init__(owner)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("Manual")
         self._files = sorted(MANUAL.glob("*.md"), key=lambda file: (file.name != _FIRST_PAGE, file))
-        self.contents, self.page = QListWidget(), _Pages(openLinks=False)
+        self.contents = QListWidget()
+        self.page = _Pages(openLinks=False)
         self.contents.setAccessibleName("Contents")
         self.contents.setWordWrap(True)
         self.contents.addItems(

@@ -12,21 +12,24 @@ from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.presentation.rows.outline import Entry
 
 
-def _offered(actions: Iterable[QAction], above: str = "") -> Iterator[tuple[str, QAction]]:
+def _list_commands(actions: Iterable[QAction], above: str = "") -> Iterator[tuple[str, QAction]]:
     """Yield each command with its title, which starts with that of any submenu around it."""
     for action in (action for action in actions if action.isEnabled() and action.text()):
         title = above + re.sub("&(.)", r"\1", action.text())
-        if isinstance(menu := action.menu(), QMenu):
+        menu = action.menu()
+        if isinstance(menu, QMenu):
             menu.aboutToShow.emit()  # A submenu is filled only then.
-            yield from _offered(menu.actions(), f"{title}: ")
+            yield from _list_commands(menu.actions(), f"{title}: ")
         else:
             yield title, action
 
 
 class Palette(QDialog):
+    """A dialog that filters the enabled menu items by typed words, and runs the chosen one."""
+
     def __init__(self, owner: QWidget, actions: Iterable[QAction]) -> None:
         super().__init__(owner)
-        self._actions = list(_offered(actions))
+        self._actions = list(_list_commands(actions))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("Find a Command")
         self.query = QLineEdit(placeholderText="Type a command's name")

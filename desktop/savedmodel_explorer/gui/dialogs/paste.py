@@ -26,6 +26,8 @@ _MOST_CHARACTERS = 2**24
 
 
 class PasteDialog(QDialog):
+    """A text box above the blocks that `answer` makes of it, whenever typing pauses."""
+
     def __init__(
         self,
         session: Session,
@@ -35,7 +37,8 @@ class PasteDialog(QDialog):
         answer: Callable[[str], list[Block]],
     ) -> None:
         super().__init__(owner)
-        self._answer, self._tasks = answer, session.tasks.branch()
+        self._answer = answer
+        self._tasks = session.tasks.branch()
         self.finished.connect(lambda _, tasks=self._tasks: tasks.close())
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(f"{title}: {printable(session.document.location.title)}")
@@ -60,13 +63,17 @@ class PasteDialog(QDialog):
         file_dialogs.ask_to_open(self, self.windowTitle(), Path.home(), self.open_file)
 
     def open_file(self, name: str) -> None:
+        """Read a file into the text box, on a thread."""
+
         def read() -> str:
             return files.read_whole(Path(name), _MOST_CHARACTERS).decode("utf-8-sig", "replace")
 
         self._tasks.start(self, read, self.text.setPlainText, self._fail)
 
     def judge(self) -> None:
-        text, answer = self.text.toPlainText(), self._answer
+        """Work out the answer to the current text on a thread, and show it."""
+        text = self.text.toPlainText()
+        answer = self._answer
         self._tasks.start(
             self,
             lambda: answer(text) if text.strip() else [],
@@ -79,6 +86,7 @@ class PasteDialog(QDialog):
 
 
 def error_dialog(session: Session, owner: QWidget) -> PasteDialog:
+    """Build the dialog that explains a pasted traceback or server log."""
     facts = cache(partial(Facts.of_document, session.document))
     hint = "Paste the whole traceback or server log"
     dialog = PasteDialog(
@@ -93,7 +101,9 @@ def error_dialog(session: Session, owner: QWidget) -> PasteDialog:
 
 
 def request_dialog(session: Session, owner: QWidget) -> PasteDialog:
-    document, hint = session.document, "Paste the JSON body of a REST request"
+    """Build the dialog that checks a pasted REST request against the model."""
+    document = session.document
+    hint = "Paste the JSON body of a REST request"
     return PasteDialog(
         session,
         owner,

@@ -18,11 +18,15 @@ from savedmodel_explorer.presentation.tone import Tone
 
 
 class ChangePicture(QWidget):
+    """The new model's architecture, coloured by change and drawn when it is first shown."""
+
     def __init__(self, comparison: Comparison, tasks: Tasks) -> None:
         super().__init__()
         self._comparison, self._tasks = comparison, tasks
         self._view: View | None = None
-        self.canvas, self._legend, self._notice = Canvas(), Legend(), Label("", Tone.MUTED, True)
+        self.canvas = Canvas()
+        self._legend = Legend()
+        self._notice = Label("", Tone.MUTED, True)
         self._legend.show_heat("deeper for a larger change")
         self.canvas.toggled.connect(self._toggle)
         self.setLayout(column(self._notice, self.canvas, self._legend, grow=self.canvas, spacing=0))

@@ -56,9 +56,12 @@ def _fill(entry: Entry) -> None:
 
 
 class CollectionPage(Page):
+    """A list of a folder's models or a repository's versions, each with a quick check."""
+
     def __init__(self, host: Host, where: Location) -> None:
         super().__init__(host)
-        self._where, self.members = where, members_of(where)
+        self._where = where
+        self.members = members_of(where)
         self._entries = [Entry((), payload=Surveyed(member)) for member in self.members]
         served = where.kind == ModelKind.REPOSITORY
         columns = (
@@ -68,7 +71,7 @@ class CollectionPage(Page):
         )
         self.view = OutlineView("Models", columns, numeric=[4])
         self.view.opened.connect(self.open_current)
-        self.view.chosen.connect(self._chosen)
+        self.view.chosen.connect(self._enable_buttons)
         self._open = button("Open", self.open_current)
         self._compare = button("Compare with Previous", self.compare_current)
         self.notices = Label(tone=Tone.WARNING, wrap=True)
@@ -86,14 +89,14 @@ class CollectionPage(Page):
         self._timer = QTimer(self, interval=300)
         self._timer.timeout.connect(self._refresh)
         self._refresh()
-        self.view.show_entries(self._grouped())
+        self.view.show_entries(self._group_by_model())
         first = [member for member in self.members if member.model == self.members[0].model]
         newest = next(
             (n for n, member in enumerate(first) if member.state == VersionState.SERVED), 0
         )
         self.view.setCurrentIndex(self.view.outline.index_along([0, newest] if served else [0]))
 
-    def _grouped(self) -> list[Entry]:
+    def _group_by_model(self) -> list[Entry]:
         by_model: dict[str, list[Entry]] = {}
         for entry in self._entries:
             by_model.setdefault(entry.payload.member.model, []).append(entry)
@@ -107,10 +110,17 @@ class CollectionPage(Page):
     def begin(self) -> None:
         rows = [entry.payload for entry in self._entries]
         self._timer.start()
-        self.tasks.start("folder", partial(folder_report, self._where), self._tell, lambda _: None)
-        self.tasks.start(self, lambda: survey.examine(rows), self._ended, self._ended)
+        self.tasks.start(
+            "folder",
+            partial(folder_report, self._where),
+            self._show_folder_findings,
+            lambda _: None,
+        )
+        self.tasks.start(
+            self, lambda: survey.examine(rows), self._on_survey_ended, self._on_survey_ended
+        )
 
-    def _tell(self, report: Report) -> None:
+    def _show_folder_findings(self, report: Report) -> None:
         """The rows already show what is wrong with single versions."""
         own = (
             f
@@ -119,7 +129,7 @@ class CollectionPage(Page):
         )
         self.notices.say("\n".join(finding.message for finding in own))
 
-    def _ended(self, error: ExplorerError | None) -> None:
+    def _on_survey_ended(self, error: ExplorerError | None) -> None:
         self._timer.stop()
         collector().collect_soon()
         self._refresh()
@@ -137,16 +147,18 @@ class CollectionPage(Page):
         entry = self.view.current_entry()
         return entry.payload.member if entry and entry.payload else None
 
-    def _chosen(self) -> None:
+    def _enable_buttons(self) -> None:
         member = self._current()
         self._open.setEnabled(bool(member))
         self._compare.setEnabled(bool(member and member.previous))
 
     def open_current(self) -> None:
+        """Open the selected model in a new tab."""
         if member := self._current():
             self.host.open_request(model_request(member.location, self.host.settings.show_raw))
 
     def compare_current(self) -> None:
+        """Compare the selected version with the one before it, in a new tab."""
         if (member := self._current()) and member.previous:
             self.host.open_request(comparison_request(member.previous, member.location))
 

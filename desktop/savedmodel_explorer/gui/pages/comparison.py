@@ -42,16 +42,20 @@ def _both_sides(sides: Sides) -> tuple[list[list[Entry]], list[Tensor]]:
 
 
 class ComparisonPage(Page):
+    """The verdict on two models, above their tree of changes and the selected change."""
+
     def __init__(self, host: Host, result: Comparison) -> None:
         super().__init__(host)
         self.result = result
         old, new = result.old, result.new
-        tone = Tone.ERROR if result.breaking else Tone.WARNING if result.problems else Tone.GOOD
-        tone = (
-            Tone.INFO
-            if tone == Tone.GOOD and result.changes and not old.public_signatures
-            else tone
-        )
+        if result.breaking:
+            tone = Tone.ERROR
+        elif result.problems:
+            tone = Tone.WARNING
+        elif result.changes and not old.public_signatures:
+            tone = Tone.INFO
+        else:
+            tone = Tone.GOOD
         swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
         self.try_both = button("On an Input…", lambda: host.try_both(old, new))
         self.header = VerdictHeader(
@@ -87,7 +91,8 @@ class ComparisonPage(Page):
         self.header.show_problems(result.problems)
         self.try_both.setVisible(old is not new and bool(may_compute(old) and may_compute(new)))
         self.setFocusProxy(self.view)
-        self.view.show_entries(areas := changes.merged_tree(result))
+        areas = changes.merged_tree(result)
+        self.view.show_entries(areas)
         self.tabs.setVisible(bool(result.changes))
         if result.changes:
             shown = next((n for n, area in enumerate(areas) if area.expanded), 0)
@@ -126,11 +131,13 @@ class ComparisonPage(Page):
             self.difference.show_tensors(self._subtracted)
 
     def export(self) -> None:
+        """Ask where to save the comparison as HTML."""
         file_dialogs.ask_to_save(
             self, "Export the comparison", "comparison", [".html"], self.export_to
         )
 
     def export_to(self, path: Path, overwrite: bool) -> None:
+        """Write the comparison as an HTML page, on a thread."""
         self.tasks.start(
             path,
             partial(save_comparison, self.result, path, overwrite),

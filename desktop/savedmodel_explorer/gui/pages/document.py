@@ -38,6 +38,8 @@ from savedmodel_explorer.text import counted
 
 
 class DocumentPage(Page):
+    """One open model: its toolbar, its three panes and its problems, around a `Session`."""
+
     def __init__(self, host: Host, opened: Opened) -> None:
         super().__init__(host)
         self.document, self._worker = opened.document, opened.worker
@@ -45,17 +47,17 @@ class DocumentPage(Page):
         self._picked = ""
         """The panel that the user last chose, which returns whenever it can."""
         self._switching = False
-        self.toolbar, self.results = Toolbar(session), SearchPanel(session)
+        self.toolbar = Toolbar(session)
+        self.results = SearchPanel(session)
         self.left = PanelTabs("Ways into the model", registry.NAVIGATORS, session)
         self.right = PanelTabs("Views of the selection", registry.EXPLAINERS, session)
-        self.problems, self.banner = ProblemsPanel(session), ChangeBanner(session, self)
+        self.problems = ProblemsPanel(session)
+        self.banner = ChangeBanner(session, self)
         self._navigator = QStackedWidget()
         for widget in (self.left, self.results):
             self._navigator.addWidget(widget)
-        self.inspector, self.tools = (
-            FieldsPanel(session),
-            DocumentTools(session, self, self._signature),
-        )
+        self.inspector = FieldsPanel(session)
+        self.tools = DocumentTools(session, self, self._signature)
         self.panes = Panes(self._navigator, self.right, self.inspector, host)
         self._down = split(self.panes, self.problems, 0.68, vertical=True)
         self.problems.hide()
@@ -86,6 +88,7 @@ class DocumentPage(Page):
             self.try_against(opened.rival)
 
     def try_against(self, rival: Document) -> None:
+        """Bring the Try panel forward, set to compare with another model."""
         self.session.select(ModelRef(), panel="Try")
         panel: Any = self.right.panel()
         panel.compare_with(rival)
@@ -147,9 +150,8 @@ class DocumentPage(Page):
 
     def _follow_selection(self, selection: Selection) -> None:
         ref, right = selection.ref, self.right
-        stays = selection.origin is not None and selection.origin is right.built.get(
-            right.kind.title
-        )
+        origin = selection.origin
+        stays = origin is not None and origin is right.built.get(right.kind.title)
         suited = [kind.title for kind in right.kinds if kind.suits(self.document, ref)]
         wishes = [selection.panel]
         if stays:
@@ -194,7 +196,8 @@ class DocumentPage(Page):
             values.view.first_row = target.row
             values.show_ref(target.ref)
         elif isinstance(target, Overlay):
-            spoiled = self.session.predicted and self.session.predicted[2].non_finite
+            predicted = self.session.predicted
+            spoiled = predicted[2].non_finite if predicted else None
             self.session.select(LayerRef(spoiled.path) if spoiled else ModelRef(), panel="Graph")
             graph: Any = self.right.panel()
             graph.colour_by(target)

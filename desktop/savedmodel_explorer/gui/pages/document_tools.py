@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class DocumentTools:
+    """The commands of a model's page that copy text, export files or open dialogs."""
+
     def __init__(
         self, session: Session, owner: QWidget, chosen_signature: Callable[[], str | None]
     ) -> None:
@@ -29,6 +31,7 @@ class DocumentTools:
         self.edits: EditsDialog | None = None
 
     def copy(self, text: str) -> None:
+        """Put text on the clipboard, and say so in the status line."""
         QApplication.clipboard().setText(text)
         self._session.said.emit("Copied the code" if "\n" in text else f"Copied {text}", Tone.MUTED)
 
@@ -41,6 +44,7 @@ class DocumentTools:
             self._session.said.emit("No Python expression reaches this.", Tone.WARNING)
 
     def export_report(self, path: Path, overwrite: bool) -> None:
+        """Write the HTML report, if the health check has given an answer."""
         from savedmodel_explorer.presentation.report import document_page
 
         document, report = self._session.document, self._session.report
@@ -48,10 +52,12 @@ class DocumentTools:
             self._session.save(path, overwrite, lambda: document_page(document, report))
 
     def _ask_for_report(self) -> None:
-        name, title = f"{self._session.document.location.title} report", "Export the health report"
+        name = f"{self._session.document.location.title} report"
+        title = "Export the health report"
         file_dialogs.ask_to_save(self._owner, title, name, [".html"], self.export_report)
 
     def export_weights(self, path: Path, overwrite: bool) -> None:
+        """Write all the weights to one file, on a thread."""
         from savedmodel_explorer.analysis.tensors.export import export_from
 
         session = self._session
@@ -61,16 +67,19 @@ class DocumentTools:
         )
 
     def _ask_for_weights(self) -> None:
-        name, suffixes = self._session.document.location.title, [".safetensors", ".npz"]
+        name = self._session.document.location.title
+        suffixes = [".safetensors", ".npz"]
         file_dialogs.ask_to_save(
             self._owner, "Export all weights", name, suffixes, self.export_weights
         )
 
     def save_warmup(self, path: Path) -> None:
+        """Write a new warm-up file with a sample call of the chosen signature."""
         from savedmodel_explorer.analysis.calls.sample import sample_call
         from savedmodel_explorer.analysis.calls.warmup_file import warmup_record
 
-        document, key = self._session.document, self._signature()
+        document = self._session.document
+        key = self._signature()
         self._session.save(path, False, lambda: warmup_record(sample_call(document, key)))
 
     def _ask_for_warmup(self) -> None:
@@ -80,10 +89,14 @@ class DocumentTools:
     def _paste(self, is_error: bool) -> None:
         from savedmodel_explorer.gui.dialogs.paste import error_dialog, request_dialog
 
-        (error_dialog if is_error else request_dialog)(self._session, self._owner).show()
+        make_dialog = error_dialog if is_error else request_dialog
+        make_dialog(self._session, self._owner).show()
 
     def edit(self, edit: "Edit | None" = None) -> None:
-        """The dialog stays, so that edits collect in it."""
+        """Show the dialog of edits, and propose an edit in it if one is given.
+
+        The dialog stays, so that edits collect in it.
+        """
         from savedmodel_explorer.gui.dialogs.edits import EditsDialog
 
         self.edits = self.edits or EditsDialog(self._session, self._owner)
@@ -102,6 +115,7 @@ class DocumentTools:
             self.edit(Edit(EditKind(f"{verb}-object"), document.tree.path(node)))
 
     def commands(self) -> Commands:
+        """Return the tools that suit the document and the selection, by menu name."""
         session = self._session
         document, ref = session.document, session.ref
         is_served = document.is_servable and document.public_signatures

@@ -23,6 +23,7 @@ from savedmodel_explorer.presentation.tone import Tone
 
 
 def centred(content: QLayout, width: int = 560) -> QLayout:
+    """Return a layout that holds the content at a fixed width, a little above the middle."""
     box = boxed(content)
     box.setFixedWidth(width)
     whole = column(STRETCH, row(STRETCH, box, STRETCH), STRETCH)
@@ -32,6 +33,8 @@ def centred(content: QLayout, width: int = 560) -> QLayout:
 
 
 class WaitingPage(Page):
+    """The progress bar that a tab shows while it reads."""
+
     def __init__(self, host: Host, title: str) -> None:
         super().__init__(host)
         label = Label(f"Opening {title}…", Tone.MUTED)
@@ -40,6 +43,8 @@ class WaitingPage(Page):
 
 
 class FailurePage(Page):
+    """The error of a reading that failed or was cancelled, with a button to try again."""
+
     def __init__(self, host: Host, attempt: str, error: ExplorerError) -> None:
         super().__init__(host)
         self.error = error

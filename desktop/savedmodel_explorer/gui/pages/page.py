@@ -15,27 +15,33 @@ if TYPE_CHECKING:
 
 
 class StatusChip(NamedTuple):
+    """A button of the status line, and the name of the command that it runs."""
+
     text: str
     icon: str
     command: str
 
 
 class Page(QWidget):
+    """The base class of whatever fills a tab, with the background tasks that end with it."""
+
     changed = Signal()
-    """Its status line or its commands have changed."""
+    """The page's status line or its commands have changed."""
     said = Signal(str, str)
 
     def __init__(self, host: Host) -> None:
         super().__init__()
-        self.host, self.tasks = host, Tasks()
+        self.host = host
+        self.tasks = Tasks()
 
     @property
     def status(self) -> str:
+        """The text of the status line."""
         return ""
 
     @property
     def path(self) -> Path | None:
-        """A file manager would show this for it."""
+        """The file or folder that a file manager would show for this page."""
         return None
 
     @property
@@ -47,13 +53,14 @@ class Page(QWidget):
         """Start background work. This comes after the first paint, which it would slow down."""
 
     def commands(self) -> Commands:
+        """Return what the page can do just now, by the names of the menu items."""
         return {}
 
     def settings_changed(self) -> None:
-        pass
+        """Bring the page up to date with the host's settings."""
 
     def again(self) -> "Request | None":
-        """A reload asks for this, if it is not the same as at first."""
+        """Return the request for a reload, or None if that is the same as at first."""
         return None
 
     def by_paths(self) -> "Request | None":

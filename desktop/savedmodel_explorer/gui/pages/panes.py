@@ -12,6 +12,8 @@ _SHARES = (0.27, 0.51, 0.22)
 
 
 class Panes(QSplitter):
+    """The splitter that holds the navigator, the middle view and the inspector."""
+
     def __init__(self, navigator: QWidget, middle: QWidget, inspector: QWidget, host: Host) -> None:
         super().__init__()
         self._navigator, self._inspector = navigator, inspector
@@ -26,9 +28,11 @@ class Panes(QSplitter):
         layout_memory.keep(self, "panes", host)
 
     def fold_navigator(self) -> None:
+        """Hide the left pane, or show it again."""
         self._side.setVisible(self._side.isHidden())
 
     def fold_inspector(self) -> None:
+        """Hide the inspector, or show it again."""
         self._inspector.setVisible(self._inspector.isHidden())
 
     def resizeEvent(self, event: QResizeEvent) -> None:

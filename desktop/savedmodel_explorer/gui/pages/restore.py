@@ -14,7 +14,7 @@ from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.presentation.tone import Tone
 
 _ICONS = (Tone.ERROR, Tone.ERROR, Tone.ERROR, Tone.WARNING, Tone.INFO, Tone.INFO, Tone.GOOD)
-"""These go with the groups of an outcome, in their order."""
+"""The icon for each group of an outcome, in their order."""
 
 
 def _entry(item: ValuePair) -> Entry:
@@ -22,6 +22,8 @@ def _entry(item: ValuePair) -> Entry:
 
 
 class RestorePage(Page):
+    """The verdict on a restore, its values grouped by outcome, and the likely causes."""
+
     def __init__(self, host: Host, outcome: Outcome) -> None:
         super().__init__(host)
         self.outcome = outcome

@@ -18,7 +18,10 @@ _MOST_PROBLEMS = 3
 
 
 class VerdictHeader(QWidget):
-    """`sides` are the two documents, by the role that each plays."""
+    """An icon and a verdict, above the paths of two documents and any damage in them.
+
+    `sides` are the two documents, by the role that each plays.
+    """
 
     def __init__(
         self, verdict: str, tone: Tone, sides: Mapping[str, Document], tool: QWidget
@@ -26,7 +29,8 @@ class VerdictHeader(QWidget):
         super().__init__()
         self._sides, self.tone = sides, tone
         self.damage = Label(tone=Tone.ERROR, wrap=True)
-        self._icon, self.title = icon_label(tone, _ICON_SIZE), heading(verdict, 1.3)
+        self._icon = icon_label(tone, _ICON_SIZE)
+        self.title = heading(verdict, 1.3)
         self.title.setWordWrap(True)
         paths = [Label(f"{role}: {d.location.shown_path}", Tone.MUTED) for role, d in sides.items()]
         texts = column(self.title, *paths, self.damage, spacing=2)
@@ -35,6 +39,7 @@ class VerdictHeader(QWidget):
         self.setLayout(header)
 
     def show_problems(self, problems: Sequence[ExplorerError]) -> None:
+        """List the first few errors, each after the role of the side that it is in."""
         shown = problems[:_MOST_PROBLEMS]
         self._add([self._role_of(error.file) + error.with_fix for error in shown])
 
@@ -44,7 +49,10 @@ class VerdictHeader(QWidget):
         return f"{roles[0]}: " if len(roles) == 1 else ""
 
     def verify(self, roles: Sequence[str], tasks: Tasks) -> None:
-        """The verdict trusts the stored checksums, so now read the values behind them."""
+        """Read the values of the sides in `roles` on a thread, and report any damage.
+
+        The verdict trusts the stored checksums, so now read the values behind them.
+        """
         sides = {role: self._sides[role] for role in roles}
 
         def work() -> list[str]:
@@ -56,10 +64,10 @@ class VerdictHeader(QWidget):
             ]
 
         tasks.start(
-            self, work, self._verified, lambda _: self._add(["The weights are not verified."])
+            self, work, self._report_damage, lambda _: self._add(["The weights are not verified."])
         )
 
-    def _verified(self, damage: list[str]) -> None:
+    def _report_damage(self, damage: list[str]) -> None:
         if damage:
             self.title.say(f"{self.title.text()} But the stored weights are damaged.")
         self._add(damage)

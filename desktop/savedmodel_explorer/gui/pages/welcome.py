@@ -38,10 +38,13 @@ class _DropTarget(QWidget):
 
 
 class WelcomePage(Page):
+    """A drop target with buttons to open a model, above the list of recent ones."""
+
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         offers = {"Open…": "open", "Example": "example"}
-        offers |= {"Restore Last Tabs": "restore_tabs"} if host.settings.last_tabs else {}
+        if host.settings.last_tabs:
+            offers["Restore Last Tabs"] = "restore_tabs"
         buttons = [button(text, partial(host.run_command, name)) for text, name in offers.items()]
         kinds = "A SavedModel, a checkpoint, a Keras file, a serving folder or an archive"
         lines = (

@@ -10,6 +10,8 @@ from savedmodel_explorer.presentation.tone import Tone
 
 
 class ChangeBanner(QWidget):
+    """A bar that appears, once, when the model's files have changed on disk."""
+
     def __init__(self, session: Session, page: QWidget) -> None:
         super().__init__(page)
         self._session, self._page = session, page
@@ -19,12 +21,13 @@ class ChangeBanner(QWidget):
         self._timer.start()
 
     def look(self) -> None:
+        """Check the files on a thread, if the page is in sight and no check is running."""
         document, tasks = self._session.document, self._session.tasks
         if self._page.isVisible() and not tasks.is_running(self):
             work = lambda: changed_on_disk(document)  # noqa: E731
-            tasks.start(self, work, self._looked, self._session.complain, quiet=True)
+            tasks.start(self, work, self._offer_reload, self._session.complain, quiet=True)
 
-    def _looked(self, changed: bool) -> None:
+    def _offer_reload(self, changed: bool) -> None:
         if changed and not self.layout():
             self._timer.stop()
             reload = button("Reload", lambda: self._session.host.run_command("reload"))

@@ -32,26 +32,31 @@ if TYPE_CHECKING:
 
 
 def fields_view(name: str, links: bool = True) -> OutlineView:
+    """Build an outline of fields, whose values are links unless `links` is false."""
     headings = ("Field", "Value", "Type", "Meaning")
     view = OutlineView(name, headings, muted=[2, 3], link_column=1 if links else None)
     view.columns.first_share = 0.75
     return view
 
 
-def _inspected(document: Document, ref: Ref, show_unset: bool) -> "Inspection":
+def _inspect_ref(document: Document, ref: Ref, show_unset: bool) -> "Inspection":
     from savedmodel_explorer.presentation.rows.inspection import inspect
 
     return inspect(document, ref, show_unset)
 
 
 class FieldsPanel(Panel):
+    """The inspector: the selection's facts and fields, a weight's histogram, or a file's start."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._entries: list[Entry] = []
         self._facts: list[tuple[str, str]] = []
-        self.title, self.subtitle = heading(), Label(tone=Tone.MUTED, wrap=True)
+        self.title = heading()
+        self.subtitle = Label(tone=Tone.MUTED, wrap=True)
         self.title.setWordWrap(True)
-        self.summary, self.meaning = WeightSummary(), Label("", Tone.MUTED, True)
+        self.summary = WeightSummary()
+        self.meaning = Label("", Tone.MUTED, True)
         self.meaning.setMargin(8)
         self.filter = QLineEdit(placeholderText="Filter the fields", clearButtonEnabled=True)
         self.filter.setAccessibleName("Filter the fields")
@@ -59,7 +64,8 @@ class FieldsPanel(Panel):
         self.unset = QCheckBox("Unset fields")
         self.unset.clicked.connect(lambda on: session.host.change_settings(show_unset=on))
         self.values = tool_button("All Values", partial(session.host.run_command, "panel Values"))
-        self.view, self.preview = fields_view("Fields"), CodeView("Contents of the file")
+        self.view = fields_view("Fields")
+        self.preview = CodeView("Contents of the file")
         # The pane is narrow, so a field's type and meaning stand below it.
         for place in (2, 3):
             self.view.setColumnHidden(place, True)
@@ -74,7 +80,7 @@ class FieldsPanel(Panel):
         self.set_content(column(*parts, grow=body, spacing=0))
         for widget in (self.preview, self.summary, self.values):
             widget.hide()
-        session.learned.connect(self._learned)
+        session.learned.connect(self._refresh_model_facts)
 
     def _tell_about(self, entry: Entry) -> None:
         name, value, *about = (*entry.cells, "")
@@ -93,7 +99,9 @@ class FieldsPanel(Panel):
         commands: Commands = {
             "Copy the Value": partial(QApplication.clipboard().setText, "".join(entry.cells[1:2]))
         }
-        return commands | ({"Go to It": partial(self._follow, entry)} if entry.ref else {})
+        if entry.ref:
+            commands["Go to It"] = partial(self._follow, entry)
+        return commands
 
     def _model_facts(self) -> list[tuple[str, str]]:
         totals, described = self.session.totals, self.session.described
@@ -106,21 +114,20 @@ class FieldsPanel(Panel):
             *(described.facts if described else ()),
         ]
 
-    def _learned(self) -> None:
+    def _refresh_model_facts(self) -> None:
         if self._model_facts() != self._facts:
             self._show_entries()
 
     def show_ref(self, ref: Ref) -> None:
-        document, unset, tasks = (
-            self.document,
-            self.session.host.settings.show_unset,
-            self.session.tasks,
-        )
+        document = self.document
+        unset = self.session.host.settings.show_unset
+        tasks = self.session.tasks
         self.unset.setChecked(unset)
-        self.ask(partial(_inspected, document, ref, unset), self._present)
+        self.ask(partial(_inspect_ref, document, ref, unset), self._present)
         tasks.drop(self.summary)
         self.summary.hide()
-        self.values.setVisible(has_values := may_have_values(document, ref))
+        has_values = may_have_values(document, ref)
+        self.values.setVisible(has_values)
         if has_values:
             # The Values panel is where a tensor that cannot be read says why.
             tasks.start(
@@ -141,7 +148,8 @@ class FieldsPanel(Panel):
         self.preview.show_text(found.preview or "")
 
     def _show_entries(self) -> None:
-        self._facts, text = self._model_facts(), self.filter.text().strip()
+        self._facts = self._model_facts()
+        text = self.filter.text().strip()
         entries = [*(Entry((*fact, "", "")) for fact in self._facts), *self._entries]
         self.meaning.say("")
         if text:

@@ -11,6 +11,8 @@ from savedmodel_explorer.text import size_text, time_text
 
 
 class FilesPanel(Listing):
+    """A list of the model's files, each with its time and size."""
+
     def __init__(self, session: Session) -> None:
         columns = ("File", "Written", "Size")
         super().__init__(session, OutlineView("Files", columns, numeric=[2], muted=[1]))
@@ -21,6 +23,7 @@ class FilesPanel(Listing):
         )
 
     def _entry(self, ref: FileRef) -> Entry:
-        stamp, name = self.document.contents[ref.path], naming.ref_text(self.document, ref)
+        stamp = self.document.contents[ref.path]
+        name = naming.ref_text(self.document, ref)
         cells = (name, time_text(stamp.modified_ns / 1e9), size_text(stamp.size))
         return Entry(cells, ref=ref, icon="file")

@@ -68,17 +68,21 @@ def _remark(view: View, picture: Picture) -> str:
 
 
 class GraphPanel(Panel):
+    """A picture of the layers, the objects or the ops, which follows the selection."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.failure: ExplorerError | None = None
         self.trail: list[View] = []
         """The view that is shown, after those that were stepped in from."""
         self._toggles: dict[object, dict[str, int]] = {}
-        """A picture that is shown again has the same boxes open."""
-        self.canvas, self._legend, self._remark = Canvas(), Legend(), Label("", Tone.MUTED, True)
-        self.canvas.picked.connect(self._picked)
-        self.canvas.toggled.connect(self._toggled)
-        self.canvas.followed.connect(self._followed)
+        """The toggled boxes of each picture, so that it has the same ones open when shown again."""
+        self.canvas = Canvas()
+        self._legend = Legend()
+        self._remark = Label("", Tone.MUTED, True)
+        self.canvas.picked.connect(self._select_box)
+        self.canvas.toggled.connect(self._toggle_box)
+        self.canvas.followed.connect(self._follow_target)
         self.canvas.backed_out.connect(self.back_out)
         self.canvas.edge_picked.connect(lambda ref: session.select(ref, self))
         offer_menu(self.canvas, self._menu)
@@ -129,7 +133,8 @@ class GraphPanel(Panel):
 
     def _choose(self, place: int) -> None:
         document, ref = self.document, self.session.ref
-        place -= self._has_layers
+        if self._has_layers:
+            place -= 1  # The architecture comes first in the picker.
         self._keeps_to_objects = place == 0
         if place < 0:
             self._draw([], lambda: views.architecture_view(document, ref))
@@ -159,6 +164,7 @@ class GraphPanel(Panel):
         self.ask(work, done)
 
     def colour_by(self, overlay: Overlay) -> None:
+        """Choose an overlay in the picker, and recolour the boxes."""
         self._offer_activations()
         self.overlay.setCurrentIndex(list(Overlay).index(overlay))
         self._colour()
@@ -211,9 +217,11 @@ class GraphPanel(Panel):
     def _present(self, trail: list[View], picture: Picture, keep_view: bool) -> None:
         is_same = bool(self.trail) and self.trail[-1].of == trail[-1].of == Architecture()
         keep_zoom = is_same or len(self.trail) > len(trail)
-        self.trail, view, self.failure = trail, trail[-1], None
+        self.trail = trail
+        view = trail[-1]
+        self.failure = None
         self._toggles[view.of] = view.toggled
-        titles = ["Architecture"] * self._has_layers
+        titles = ["Architecture"] if self._has_layers else []
         titles += ["Objects", *(View(subject).title for subject in self._subjects)]
         if view.title not in titles:
             titles.append(view.title)
@@ -231,12 +239,15 @@ class GraphPanel(Panel):
         self._colour()
 
     def fail(self, error: ExplorerError) -> None:
-        """The last picture and the controls stay, since they are the way to a simpler one."""
+        """Show the error above the picture.
+
+        The last picture and the controls stay, since they are the way to a simpler one.
+        """
         self._present(self.trail or [View(0)], self.canvas.picture, keep_view=True)
         self.failure = error
         self._remark.say(error.with_fix, Tone.WARNING)
 
-    def _picked(self, box: Box) -> None:
+    def _select_box(self, box: Box) -> None:
         if box.ref:
             self.session.select(box.ref, self)
         self._show_activation(box)
@@ -253,22 +264,21 @@ class GraphPanel(Panel):
         if placed := self.canvas.placed(self.canvas.selected):
             box, session = placed.box, self.session
             if box.can_toggle:
-                commands["Close" if box.is_open else "Open"] = partial(self._toggled, box)
+                commands["Close" if box.is_open else "Open"] = partial(self._toggle_box, box)
             commands["Copy Path"] = partial(session.host.run_command, "copy_path")
             if box.ref:
                 commands["Reveal in the Tree"] = partial(session.host.run_command, "panel Objects")
-            for weight in [weight for layer in box.layers for weight in layer.weights][
-                :_MOST_WEIGHTS
-            ]:
+            weights = [weight for layer in box.layers for weight in layer.weights]
+            for weight in weights[:_MOST_WEIGHTS]:
                 commands[f"Go to {node_name(self.document, weight.node)}"] = partial(
                     session.select, ObjectRef(weight.node), None, "Values"
                 )
         return commands | {"Fit": self.canvas.fit, "Export Picture…": self.export}
 
-    def _toggled(self, box: Box) -> None:
+    def _toggle_box(self, box: Box) -> None:
         self._redraw([*self.trail[:-1], self.trail[-1].toggle(box.id)], keep_view=True)
 
-    def _followed(self, target: Ref | StepIn) -> None:
+    def _follow_target(self, target: Ref | StepIn) -> None:
         here = self.trail[-1]
         if not isinstance(target, StepIn):
             self.session.select(target, self)
@@ -281,13 +291,16 @@ class GraphPanel(Panel):
         self.canvas.setFocus()
 
     def back_out(self) -> None:
+        """Return to the view from which this call was stepped into."""
         self._redraw(self.trail[:-1])
 
     def export(self) -> None:
+        """Ask where to save the picture."""
         name = f"{self.document.location.title} graph"
         file_dialogs.ask_to_save(self, "Export the picture", name, SUFFIXES, self.export_to)
 
     def export_to(self, path: Path, overwrite: bool) -> None:
+        """Write the picture in the format that the path's suffix names."""
         self.session.save(path, overwrite, partial(picture_bytes, self.canvas.picture, path.suffix))
 
     def commands(self) -> Commands:

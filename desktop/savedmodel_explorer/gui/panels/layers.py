@@ -23,6 +23,8 @@ _ROWS_MEASURED = 200
 
 
 class LayersPanel(Panel):
+    """A sortable table of the layers, with a box that fixes unknown input sizes."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.table: LayerTable | None = None
@@ -47,7 +49,8 @@ class LayersPanel(Panel):
         self.shapes.setAccessibleName("Input shapes")
         self.shapes.setToolTip("Fixes unknown sizes. With several inputs: KEY=1,8; OTHER=1,4")
         self.shapes.editingFinished.connect(self._summarize)
-        self.total, self.note = Label(wrap=True), Label(tone=Tone.MUTED, wrap=True)
+        self.total = Label(wrap=True)
+        self.note = Label(tone=Tone.MUTED, wrap=True)
         copying = (
             button("Copy as Markdown", self.copy_markdown),
             button("Copy as CSV", self.copy_csv),
@@ -63,7 +66,8 @@ class LayersPanel(Panel):
         self._summarize()
 
     def _summarize(self) -> None:
-        document, text = self.document, self.shapes.text()
+        document = self.document
+        text = self.shapes.text()
         if text != self._asked:
             self._asked = text
 
@@ -74,7 +78,10 @@ class LayersPanel(Panel):
             self.ask(work, lambda answer: self._present(*answer))
 
     def fail(self, error: ExplorerError) -> None:
-        """A mistyped shape must leave the box in sight, so that it can be corrected."""
+        """Show the error above the table, or in place of the panel if there is no table yet.
+
+        A mistyped shape must leave the box in sight, so that it can be corrected.
+        """
         if self.table:
             self.notice.say(error.with_fix, Tone.ERROR)
         else:

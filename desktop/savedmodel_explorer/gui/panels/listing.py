@@ -9,12 +9,14 @@ from savedmodel_explorer.presentation.rows.outline import Entry
 
 
 class Listing(Panel):
+    """A panel around one outline, in which choosing an entry selects its ref."""
+
     def __init__(self, session: Session, view: OutlineView) -> None:
         super().__init__(session)
         self.view = view
-        view.chosen.connect(self._chosen)
+        view.chosen.connect(self._select_entry)
 
-    def _chosen(self, entry: Entry) -> None:
+    def _select_entry(self, entry: Entry) -> None:
         if entry.ref:
             self.session.select(entry.ref, self)
 

@@ -28,31 +28,36 @@ class _NameDelegate(QStyledItemDelegate):
 
 
 class ObjectsPanel(Panel):
+    """The tree of stored objects, which selects in the name of the panel that holds it."""
+
     def __init__(self, session: Session, holder: Panel) -> None:
         super().__init__(session)
         self._holder = holder
         self._following = False
         self._raw = session.host.settings.show_raw
         self.view = TreeView("Objects")
-        self.view.columns.first_share, self.view.columns.spare_column = 0.6, 2
+        self.view.columns.first_share = 0.6
+        self.view.columns.spare_column = 2
         if self.document.objects.stored:
             self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
             self.view.setItemDelegateForColumn(0, _NameDelegate(self))
         self.model = ObjectTreeModel(ObjectTree(self.document, self._raw), self)
         self.view.setModel(self.model)
-        on_row_selected(self.view, self._row_changed)
-        self.view.clicked.connect(self._row_changed)
-        self.view.activated.connect(self._activated)
+        on_row_selected(self.view, self._select_row)
+        self.view.clicked.connect(self._select_row)
+        self.view.activated.connect(self._follow_row)
         self.set_content(column(self.view))
-        session.learned.connect(self._learned)
-        self._learned()
+        session.learned.connect(self._show_new_answers)
+        self._show_new_answers()
         self._open_top()
 
     def _open_top(self) -> None:
         """Open as many levels as fit on about one screen."""
-        model, root = self.model, self.model.index(0, 0)
+        model = self.model
+        root = self.model.index(0, 0)
         self.view.expand(root)
-        level, rows = [root], model.rowCount(root)
+        level = [root]
+        rows = model.rowCount(root)
         for _ in range(3):
             if rows > _ROWS_AT_FIRST:
                 return
@@ -60,10 +65,11 @@ class ObjectsPanel(Panel):
                 model.index(n, 0, above) for above in level for n in range(model.rowCount(above))
             ]
             rows += sum(map(model.rowCount, level))
-            for index in level if rows <= _ROWS_AT_FIRST else ():
-                self.view.expand(index)
+            if rows <= _ROWS_AT_FIRST:
+                for index in level:
+                    self.view.expand(index)
 
-    def _learned(self) -> None:
+    def _show_new_answers(self) -> None:
         self.model.marks = self.session.marks
         if self.model.bytes_below is not self.session.bytes_below:
             self.model.bytes_below = self.session.bytes_below
@@ -87,20 +93,21 @@ class ObjectsPanel(Panel):
         self._open_top()
         self.show_ref(self.session.ref)
 
-    def _row_changed(self, index: QModelIndex) -> None:
+    def _select_row(self, index: QModelIndex) -> None:
         place = self.model.item(index)
         if not self._following and place and self.document.objects.has(place.node):
             if ObjectRef(place.node) != self.session.ref:
                 self.session.select(ObjectRef(place.node), self._holder)
             self.view.columns.fit_soon()
 
-    def _activated(self, index: QModelIndex) -> None:
+    def _follow_row(self, index: QModelIndex) -> None:
         place = self.model.item(index)
         if place and (place.is_link or place.node == self.model.base):
             self.show_ref(ObjectRef(place.node))
 
     def show_ref(self, ref: Ref) -> None:
-        document, slot = self.document, (self, "reveal")
+        document = self.document
+        slot = (self, "reveal")
         self.session.tasks.drop(slot)
         if isinstance(ref, ObjectRef):
             self._reveal(naming.node_of(document, ref))
@@ -116,17 +123,20 @@ class ObjectsPanel(Panel):
             if node is None:
                 self.view.selectionModel().clear()
             else:
-                self.view.setCurrentIndex(index := self.model.index_of(node))
+                index = self.model.index_of(node)
+                self.view.setCurrentIndex(index)
                 self.view.columns.fit_soon()
                 self.view.scrollTo(index)
         finally:
             self._following = False
 
     def expand_all(self) -> None:
+        """Open as many rows as the view can bear, and say so if some stay closed."""
         if not self.view.expand_some():
             self.session.said.emit("Some rows stay closed; search finds them all.", Tone.MUTED)
 
     def collapse_all(self) -> None:
+        """Show the tree from its root again, with only the root open."""
         self.model.show_from(None)
         self.view.expand(self.model.index_of(ROOT))
 

@@ -21,14 +21,14 @@ def _op_entry(op: OpRef) -> Entry:
 
 
 class OpsPanel(Listing):
+    """A list of op types with their counts, each of which opens to its ops."""
+
     def __init__(self, session: Session) -> None:
         columns = ("Op", "In", "Count")
         super().__init__(session, OutlineView("Ops", columns, numeric=[2], muted=[1]))
         self._keys = [*(signature.key for signature in self.document.public_signatures), None]
-        self.scope, self._total = (
-            picker("Whose ops to count", self._count, 18),
-            Label(tone=Tone.MUTED),
-        )
+        self.scope = picker("Whose ops to count", self._count, 18)
+        self._total = Label(tone=Tone.MUTED)
         self.scope.addItems(["Whole model" if k is None else printable(k) for k in self._keys])
         self.set_content(column(row(self.scope, self._total, None, margin=6), self.view, spacing=0))
         # An op type selects nothing, so one click opens it.
@@ -41,7 +41,8 @@ class OpsPanel(Listing):
         self.view.setExpanded(first, not self.view.isExpanded(first))
 
     def _count(self, place: int) -> None:
-        document, key = self.document, self._keys[place]
+        document = self.document
+        key = self._keys[place]
         self.ask(lambda: ops_by_type(document, key), self._present)
 
     def _present(self, found: dict[str, list[OpRef]]) -> None:

@@ -21,6 +21,8 @@ _MOST_RISKS = 20
 
 
 class OverviewPanel(Panel):
+    """The model's first page, which fills in as background answers arrive."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.browser = Browser("Overview")

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 
 class Panel(QWidget):
+    """One view of a document, with a notice that replaces its content after an error."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.session, self.document = session, session.document
@@ -28,6 +30,7 @@ class Panel(QWidget):
         self._content = QWidget()
 
     def set_content(self, layout: QLayout) -> None:
+        """Lay the panel out, with this layout below the notice."""
         self._content = boxed(layout)
         self.setLayout(column(self.notice, self._content, None, spacing=0))
         self.layout().setStretch(1, 10_000)  # type: ignore[union-attr]
@@ -36,6 +39,7 @@ class Panel(QWidget):
         """Show a selection that is new to the panel, while the panel is in front."""
 
     def settings_changed(self) -> None:
+        """Forget what is shown, so that the selection is shown afresh."""
         self.shown_ref = None
 
     def focus(self) -> None:
@@ -52,6 +56,7 @@ class Panel(QWidget):
         return focused is not None and self.isAncestorOf(focused)
 
     def commands(self) -> Commands:
+        """Return what the panel can do just now, by the names of the menu items."""
         return {}
 
     def ask(self, work: Callable[[], T], present: Callable[[T], object]) -> None:
@@ -69,24 +74,29 @@ class Panel(QWidget):
         self.session.tasks.start(self, work, done, self.fail)
 
     def fail(self, error: ExplorerError) -> None:
+        """Show an error in place of the content."""
         self.shown_ref = None
         self._content.hide()
         self.notice.say(error.with_fix, Tone.MUTED if error.code == "cancelled" else Tone.ERROR)
 
 
 class PanelKind(NamedTuple):
+    """A panel's title and class, and the tests of when it is offered."""
+
     title: str
     source: str
-    """This is `module:Class` in this package. It is imported when the panel is first shown."""
+    """The panel's `module:Class` in this package, imported when it is first shown."""
     offered: Callable[[Document], object] = lambda document: True
     suits: Callable[[Document, Ref], bool] = lambda document, ref: True
     follows: bool = True
-    """It is false for a panel about the whole model, which a new selection replaces."""
+    """False for a panel about the whole model, which a new selection replaces."""
     is_ready: Callable[[Session], object] = lambda session: True
-    """The tab is hidden until background work has found something for it."""
+    """Whether background work has found something for the tab, which is hidden until then."""
 
 
 class PanelTabs(Tabs):
+    """A tab for each kind of panel that a document offers, built when it is first shown."""
+
     def __init__(self, name: str, kinds: Sequence[PanelKind], session: Session) -> None:
         super().__init__()
         self.kinds = [kind for kind in kinds if kind.offered(session.document)]
@@ -100,16 +110,18 @@ class PanelTabs(Tabs):
 
     def _show_ready(self) -> None:
         for place, kind in enumerate(self.kinds):
-            if self.isTabVisible(place) != (is_ready := bool(kind.is_ready(self._session))):
+            is_ready = bool(kind.is_ready(self._session))
+            if self.isTabVisible(place) != is_ready:
                 self.setTabVisible(place, is_ready)
 
     @property
     def kind(self) -> PanelKind:
+        """The kind of the panel in front."""
         return self.kinds[self.currentIndex()]
 
     @property
     def titles(self) -> list[str]:
-        """Only those that suit the selection are listed."""
+        """The titles of the visible tabs that suit the selection."""
         places = (p for p in range(self.count()) if self.isTabEnabled(p) and self.isTabVisible(p))
         return [self.kinds[place].title for place in places]
 
@@ -117,17 +129,19 @@ class PanelTabs(Tabs):
         self.setCurrentIndex([kind.title for kind in self.kinds].index(title))
 
     def panel(self) -> Panel:
-        """Give the one in front."""
-        if (title := self.kind.title) not in self.built:
-            self.built[title] = pkgutil.resolve_name(f"{__package__}.{self.kind.source}")(
-                self._session
-            )
+        """Return the panel in front, building it on first use."""
+        title = self.kind.title
+        if title not in self.built:
+            panel_class = pkgutil.resolve_name(f"{__package__}.{self.kind.source}")
+            self.built[title] = panel_class(self._session)
             self.currentWidget().layout().addWidget(self.built[title])  # type: ignore[union-attr]
             self.built[title].show()
         return self.built[title]
 
     def catch_up(self, origin: object = None) -> None:
-        panel, ref = self.panel(), self._session.ref
+        """Show the selection in the front panel, unless that has it already or is `origin`."""
+        panel = self.panel()
+        ref = self._session.ref
         if panel.shown_ref != ref:
             panel.shown_ref = ref
             if panel is not origin:

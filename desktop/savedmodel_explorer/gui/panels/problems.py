@@ -51,6 +51,8 @@ def _entries(report: "Report") -> list[Entry]:
 
 
 class ProblemsPanel(QWidget):
+    """The findings beside the selected one's details, with pickers for what to check against."""
+
     opened = Signal(bool)
 
     def __init__(self, session: Session) -> None:
@@ -95,6 +97,7 @@ class ProblemsPanel(QWidget):
         self._refresh()
 
     def toggle(self) -> None:
+        """Open or close the panel for the user, after which an error no longer opens it."""
         self._touched = True
         self.set_open(not self.is_open)
 
@@ -111,6 +114,7 @@ class ProblemsPanel(QWidget):
         self.opened.emit(is_open)
 
     def set_runtime(self, text: str) -> None:
+        """Check again for the named release. An empty text means no release."""
         runtime = None if text.strip() in ("", _NO_RUNTIME) else text.strip()
         try:
             if runtime:
@@ -135,7 +139,9 @@ class ProblemsPanel(QWidget):
         if not report or report == self._shown:
             return
         worst = report.findings[0].severity if report.findings else Tone.GOOD
-        self._shown, before, entries = report, self.view.current_entry(), _entries(report)
+        self._shown = report
+        before = self.view.current_entry()
+        entries = _entries(report)
         self.view.show_entries(entries)
         same = (
             n
@@ -158,7 +164,7 @@ class ProblemsPanel(QWidget):
     def _repair(self, entry: Entry) -> list[Block]:
         from savedmodel_explorer.editing.repairs import edit_for
 
-        edit = entry.payload and edit_for(self._session.document, entry.payload)
+        edit = edit_for(self._session.document, entry.payload) if entry.payload else None
         return [Paragraph(bold("Mend a copy…", edit))] if edit else []
 
     def _go_to(self, entry: Entry) -> None:

@@ -14,6 +14,7 @@ def _can_be_called(document: Document) -> object:
 
 
 def may_compute(document: Document) -> object:
+    """Return a true value if there is a Keras configuration or a graph to run."""
     return document.has_keras_config or graph_document(document).meta
 
 
@@ -54,8 +55,8 @@ EXPLAINERS = (
     ),
 )
 FIRST_CHOICES = ("Signature", "Values")
-"""A new selection opens the first of these that suits it, unless the user has picked another."""
+"""The panels that a new selection tries in turn, unless the user has picked another."""
 HOMES = {ModelRef: "Overview", TokenRef: "Vocabulary"}
-"""These selections always open their own panel."""
+"""The panel that each of these kinds of selection always opens."""
 DRAWN = (LayerRef, OpRef)
-"""These open the graph, where nothing else suits."""
+"""The kinds of selection that open the graph, where nothing else suits."""

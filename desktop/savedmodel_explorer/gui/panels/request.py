@@ -38,6 +38,8 @@ def _feature_entries(call: Call) -> list[Entry]:
 
 
 class RequestPanel(Panel):
+    """A sample request in each format, with the tf.Example features that it takes."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._keys = [signature.key for signature in self.document.public_signatures]
@@ -53,7 +55,8 @@ class RequestPanel(Panel):
         for title, _ in snippets.FORMATS.values():
             self.formats.addTab(title)
         self.formats.currentChanged.connect(self._write)
-        self.code, self.notes = CodeView("Request"), Label(tone=Tone.MUTED, wrap=True)
+        self.code = CodeView("Request")
+        self.notes = Label(tone=Tone.MUTED, wrap=True)
         self.features = OutlineView("Features", ("tf.Example feature", "Type", "Default"))
         self.features.setRootIsDecorated(False)
         run = button("Run…", lambda: session.host.run_command("run"))
@@ -64,11 +67,13 @@ class RequestPanel(Panel):
         body = split(self.code, self.features, 0.6, vertical=True)
         self.set_content(column(header, body, grow=body, spacing=0))
         self.formats.setCurrentIndex(list(snippets.FORMATS).index(snippets.DEFAULT_FORMAT))
-        for control in () if self._keys else (self.signature, self.formats, check, run):
-            control.hide()
+        if not self._keys:
+            for control in (self.signature, self.formats, check, run):
+                control.hide()
 
     @property
     def key(self) -> str:
+        """The key of the signature that is chosen in the picker."""
         return self._keys[self.signature.currentIndex()]
 
     def show_ref(self, ref: Ref) -> None:
@@ -101,5 +106,6 @@ class RequestPanel(Panel):
         self.features.setVisible(bool(features))
 
     def copy(self) -> None:
+        """Put the request that is shown on the clipboard."""
         QApplication.clipboard().setText(self._text)
         self.session.said.emit("Copied. Nothing was sent.", Tone.MUTED)

@@ -28,6 +28,8 @@ def _entry(hit: Hit) -> Entry:
 
 
 class SearchPanel(Listing):
+    """The list of hits, which stands in for the navigator while there is a query."""
+
     def __init__(self, session: Session) -> None:
         columns = ("Found", "Kind", "Detail")
         super().__init__(session, OutlineView("Search results", columns, muted=[1]))
@@ -39,7 +41,9 @@ class SearchPanel(Listing):
         self.set_content(column(self._count, self.view, spacing=0))
 
     def find_text(self, query: str) -> None:
-        document, self._choose_first = self.document, False
+        """Search the objects on a thread, and then the rest if there is room for more hits."""
+        document = self.document
+        self._choose_first = False
 
         def then_ops(hits: list[Hit]) -> None:
             self._present(hits, finished=False)
@@ -53,7 +57,8 @@ class SearchPanel(Listing):
 
     def _present(self, hits: list[Hit], finished: bool) -> None:
         if hits != self.hits:
-            place, self.hits = self.view.currentIndex().row(), hits
+            place = self.view.currentIndex().row()
+            self.hits = hits
             kept = self.view.current_entry()
             self.view.outline.set_top([_entry(hit) for hit in hits])
             self.view.columns.fit_soon()
@@ -69,12 +74,13 @@ class SearchPanel(Listing):
             self.view.setCurrentIndex(self.view.outline.index(0, 0))
 
     def step(self, steps: int) -> None:
+        """Move the current row by some steps, stopping at either end."""
         if self.hits:
             place = min(len(self.hits) - 1, max(0, self.view.currentIndex().row() + steps))
             self.view.setCurrentIndex(self.view.outline.index(place, 0))
 
     def choose(self) -> None:
-        """The first hit, unless one is chosen; if the answer is still on its way, then later."""
+        """Select the first hit unless one is chosen, or do so when a running search answers."""
         self._choose_first = self.session.tasks.is_running(self)
         if not self._choose_first and not self.view.currentIndex().isValid():
             self.step(1)

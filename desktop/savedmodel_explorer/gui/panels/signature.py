@@ -11,6 +11,8 @@ from savedmodel_explorer.presentation.blocks.signature import signature_blocks
 
 
 class SignaturePanel(Panel):
+    """A page on the inputs, outputs and traces of the selection."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.browser = Browser("Signature")

@@ -25,6 +25,8 @@ def _entry(signature: Signature) -> Entry:
 
 
 class SignaturesPanel(Listing):
+    """An outline of the signatures, each above its inputs and outputs."""
+
     def __init__(self, session: Session) -> None:
         columns = ("Key", "Role", "Type")
         super().__init__(session, OutlineView("Signatures", columns, muted=[1]))

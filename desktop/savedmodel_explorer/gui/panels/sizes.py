@@ -12,10 +12,13 @@ from savedmodel_explorer.presentation.tone import Tone
 
 
 class SizesPanel(Panel):
+    """A treemap and a table of the bytes on disk, by class and by part."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         columns = ("Part", "Bytes", "Size", "Share")
-        self.treemap, self.view = Treemap(), OutlineView("Sizes", columns, [1, 2, 3], muted=[1])
+        self.treemap = Treemap()
+        self.view = OutlineView("Sizes", columns, [1, 2, 3], muted=[1])
         self.treemap.picked.connect(self._pick)
         self.treemap.opened.connect(lambda part: session.select(part.ref))
         self.view.chosen.connect(lambda entry: self._pick(entry.payload) if entry.ref else None)

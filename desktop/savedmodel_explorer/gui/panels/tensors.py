@@ -1,4 +1,4 @@
-"""I the table of stored tensors."""
+"""Show the table of stored tensors."""
 
 from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QLineEdit
@@ -21,6 +21,8 @@ from savedmodel_explorer.text import counted, size_text
 
 
 class TensorsPanel(Panel):
+    """A table of the stored tensors with a filter, whose statistics fill in later."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.model = TensorTableModel(self)
@@ -35,7 +37,7 @@ class TensorsPanel(Panel):
         view.columns.scrolls = True
         view.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         view.setSortingEnabled(True)
-        on_row_selected(view, self._row_changed)
+        on_row_selected(view, self._select_row)
         self._repaint = QTimer(self, interval=300)
         self._repaint.timeout.connect(view.viewport().update)
         self.set_content(column(row(self.filter, self._total, margin=6), view, spacing=0))
@@ -49,16 +51,18 @@ class TensorsPanel(Panel):
         self._total.say(f"{counted(len(rows), 'tensor')}, {size_text(total)}")
         self._repaint.start()
         fill = lambda: fill_statistics(rows)  # noqa: E731
-        self.session.tasks.start((self, "statistics"), fill, self._filled, self._filled)
+        self.session.tasks.start(
+            (self, "statistics"), fill, self._on_statistics_ended, self._on_statistics_ended
+        )
 
-    def _filled(self, error: ExplorerError | None) -> None:
+    def _on_statistics_ended(self, error: ExplorerError | None) -> None:
         if error:
             self.session.complain(error)
         self._repaint.stop()
         self.view.columns.fit()
         self.view.viewport().update()
 
-    def _row_changed(self, index: QModelIndex) -> None:
+    def _select_row(self, index: QModelIndex) -> None:
         if index.isValid():
             self.session.select(TensorRef(self.model.rows[index.row()].key), self)
 

@@ -40,25 +40,28 @@ _LOOK_EVERY_MS = 4000
 
 
 class TimelinePanel(Panel):
+    """A heatmap of layers by checkpoints, above the selected layer's curves."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.timeline = Timeline([])
-        self._members, self._read = checkpoints_of(self.document), RunReader()
-        self.sentence, self.note, self.place = (
-            Label(wrap=True),
-            Label("", Tone.MUTED, True),
-            Label(wrap=True),
-        )
+        self._members = checkpoints_of(self.document)
+        self._read = RunReader()
+        self.sentence = Label(wrap=True)
+        self.note = Label("", Tone.MUTED, True)
+        self.place = Label(wrap=True)
         self.sentence.setFont(theme.font(bold=True))
         self.measure = picker("What the colour shows", lambda _: self._present(self._cells), 16)
         self.measure.addItems(["Norm", "Largest value", "Change since the one before"])
         self._cells: dict[Measure, dict[str, Values]] = {measure: {} for measure in Measure}
-        self.scale, self.heatmap = QLabel(), Heatmap()
-        self.curves, self._scroll = Curves(self.heatmap), QScrollArea(widgetResizable=True)
+        self.scale = QLabel()
+        self.heatmap = Heatmap()
+        self.curves = Curves(self.heatmap)
+        self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setWidget(self.heatmap)
         self._scroll.setFrameShape(QScrollArea.Shape.NoFrame)
         self._scroll.setAccessibleName("Heatmap")
-        self.heatmap.picked.connect(self._picked)
+        self.heatmap.picked.connect(self._show_picked_cell)
         self.heatmap.opened.connect(self.open_weight)
         self._compare = button("Compare with the One Before", self.compare)
         top = column(self.sentence, self.note, row(self.measure, STRETCH, self.scale), margin=10)
@@ -67,7 +70,9 @@ class TimelinePanel(Panel):
             row(button("Open the Weight", self.open_weight), self._compare, STRETCH),
             margin=8,
         )
-        self.heads, self.table, below = ColumnHeads(self.heatmap), Browser("Checkpoints", 8), Tabs()
+        self.heads = ColumnHeads(self.heatmap)
+        self.table = Browser("Checkpoints", 8)
+        below = Tabs()
         below.tabBar().setAccessibleName("Views of the run")
         below.addTab(self.curves, "Curves")
         below.addTab(self.table, "Checkpoints")
@@ -90,9 +95,11 @@ class TimelinePanel(Panel):
             _ = timeline.sentence, timeline.unmoved
             return timeline, {measure: timeline.cells(measure) for measure in Measure}
 
-        self.session.tasks.start(self, work, lambda answer: self._arrived(*answer), self._stopped)
+        self.session.tasks.start(
+            self, work, lambda answer: self._show_timeline(*answer), self._stop_looking
+        )
 
-    def _arrived(self, timeline: Timeline, cells: dict[Measure, dict[str, Values]]) -> None:
+    def _show_timeline(self, timeline: Timeline, cells: dict[Measure, dict[str, Values]]) -> None:
         had_anomaly, self.timeline = self.timeline.first_anomaly, timeline
         self._present(cells)
         if (anomaly := timeline.first_anomaly) and not had_anomaly:
@@ -102,17 +109,19 @@ class TimelinePanel(Panel):
         if len(timeline.snapshots) < len(self._members):
             self._read_on()
 
-    def _stopped(self, error: ExplorerError) -> None:
+    def _stop_looking(self, error: ExplorerError) -> None:
         self._looking.stop()
         self.note.say(f"The rest was not read. {error.with_fix}")
 
     def look_again(self) -> None:
-        """Training may still be going on."""
+        """List the checkpoints on disk, and read any new ones. Training may still be going on."""
         if self.isVisible() and not self.session.tasks.is_running(self):
             listing = partial(members_on_disk, self.document.location)
-            self.session.tasks.start(self, listing, self._listed, self._stopped, quiet=True)
+            self.session.tasks.start(
+                self, listing, self._merge_members, self._stop_looking, quiet=True
+            )
 
-    def _listed(self, members: list[RunMember]) -> None:
+    def _merge_members(self, members: list[RunMember]) -> None:
         """A checkpoint that was read stays in the picture after training has deleted it."""
         known = {member.name: member for member in self._members}
         last = self.timeline.snapshots[-1:]
@@ -141,20 +150,20 @@ class TimelinePanel(Panel):
         low, high = self.heatmap.range
         shades = (tag("span", "█", style=f"color: {shade_at(n / 9).name()}") for n in range(10))
         self.scale.setText(join([f"{10**low:.2g} ", *shades, f" {10**high:.2g} and more"]))
-        self._picked()
+        self._show_picked_cell()
 
     @property
     def _measure(self) -> Measure:
         return list(Measure)[self.measure.currentIndex()]
 
-    def _chosen(self) -> tuple[list[str], int]:
+    def _chosen_cell(self) -> tuple[list[str], int]:
         """Give the weights of the selected layer, and the place of the selected checkpoint."""
         layers, (row_number, place) = list(self.timeline.layers.values()), self.heatmap.cell
         is_read = row_number < len(layers) and place < len(self.timeline.snapshots)
         return (layers[row_number] if is_read else []), place
 
-    def _picked(self) -> None:
-        (names, place), timeline = self._chosen(), self.timeline
+    def _show_picked_cell(self) -> None:
+        (names, place), timeline = self._chosen_cell(), self.timeline
         self._compare.setEnabled(place > 0)
         if not names:
             return
@@ -169,7 +178,8 @@ class TimelinePanel(Panel):
         self._scroll.ensureVisible(centre.x(), centre.y(), 0, 20)
 
     def open_weight(self) -> None:
-        names, place = self._chosen()
+        """Open the selected checkpoint in a new tab, at the selected layer's worst weight."""
+        names, place = self._chosen_cell()
         if names:
             weights, host = self.timeline.snapshots[place].weights, self.session.host
             stored = [weights[name] for name in names if name in weights]
@@ -182,6 +192,8 @@ class TimelinePanel(Panel):
             )
 
     def compare(self) -> None:
-        if 0 < (place := self.heatmap.cell[1]) < len(self._members):
+        """Compare the selected checkpoint with the one before it, in a new tab."""
+        place = self.heatmap.cell[1]
+        if 0 < place < len(self._members):
             old, new = (member.location for member in self._members[place - 1 : place + 1])
             self.session.host.open_request(comparison_request(old, new))

@@ -15,6 +15,8 @@ from savedmodel_explorer.text import printable
 
 
 class SearchBox(QLineEdit):
+    """A line edit in which Escape clears, and Up and Down step through the results."""
+
     stepped = Signal(int)
 
     def __init__(self) -> None:
@@ -26,6 +28,7 @@ class SearchBox(QLineEdit):
         self.addAction(theme.icon("search"), QLineEdit.ActionPosition.LeadingPosition)
 
     def begin(self) -> None:
+        """Take the keyboard and select the text, so that typing replaces it."""
         self.setFocus()
         self.selectAll()
 
@@ -39,15 +42,18 @@ class SearchBox(QLineEdit):
 
 
 class Toolbar(QWidget):
+    """The row of controls above a model's panes."""
+
     switched = Signal(object)
-    """It carries another meta graph's document, or another checkpoint's location."""
+    """The user chose another meta graph's document, or another checkpoint's location."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
         self._back = tool_button("Back", lambda: session.step(-1), "back")
         self._forward = tool_button("Forward", lambda: session.step(1), "forward")
-        self.breadcrumbs, self.search = Breadcrumbs(), SearchBox()
+        self.breadcrumbs = Breadcrumbs()
+        self.search = SearchBox()
         self.breadcrumbs.chosen.connect(session.select)
         self.versions = self._meta_graphs() or self._checkpoints()
         pickers = [self.versions] if self.versions else []
@@ -66,7 +72,8 @@ class Toolbar(QWidget):
 
     def _meta_graphs(self) -> QComboBox | None:
         document = self._session.document
-        if len(graphs := document.model.meta_graphs) < 2:
+        graphs = document.model.meta_graphs
+        if len(graphs) < 2:
             return None
         box = picker("Meta graph", lambda at: self.switched.emit(with_meta_graph(document, at)))
         box.addItems([printable(f"tags: {', '.join(g.meta_info_def.tags)}") for g in graphs])
@@ -75,7 +82,8 @@ class Toolbar(QWidget):
 
     def _checkpoints(self) -> QComboBox | None:
         document = self._session.document
-        if len(members := checkpoints_of(document)) < 2:
+        members = checkpoints_of(document)
+        if len(members) < 2:
             return None
         box = picker("Checkpoint", lambda at: self.switched.emit(members[at].location), 22)
         for member in members:

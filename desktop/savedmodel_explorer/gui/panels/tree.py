@@ -28,6 +28,8 @@ _ROWS_AT_FIRST = 24
 
 
 class TreePanel(Panel):
+    """The navigator that switches between the tree of layers and that of stored objects."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._entries: list[Entry] | None = None
@@ -38,10 +40,12 @@ class TreePanel(Panel):
         self.layers = OutlineView(
             "Layers and their weights", ("Name", "Type", "Parameters"), [2], muted=[1, 2]
         )
-        self.layers.columns.first_share, self.layers.columns.spare_column = 0.6, 2
-        self.layers.chosen.connect(self._chosen)
+        self.layers.columns.first_share = 0.6
+        self.layers.columns.spare_column = 2
+        self.layers.chosen.connect(self._select_entry)
         self.layers.offer_actions(partial(session.host.show_menu, MENU))
-        self._stack, self._state = QStackedWidget(), Label("Finding the layers…", Tone.MUTED)
+        self._stack = QStackedWidget()
+        self._state = Label("Finding the layers…", Tone.MUTED)
         self._stack.addWidget(self.layers)
         self.toggles = [
             tool_button("Layers", partial(session.host.change_settings, show_stored=False)),
@@ -53,9 +57,9 @@ class TreePanel(Panel):
             column(row(*self.toggles, self._state, STRETCH, margin=2), self._stack, spacing=0)
         )
         self.setFocusProxy(self.layers)
-        session.learned.connect(self._learned)
+        session.learned.connect(self._show_new_answers)
         self._show_stored(session.host.settings.show_stored)
-        self._learned()
+        self._show_new_answers()
 
     @property
     def view(self) -> TreeView:
@@ -93,8 +97,9 @@ class TreePanel(Panel):
         for entry in entries:
             entry.expanded = len(pending) <= _ROWS_AT_FIRST or len(entries) < 3
 
-    def _learned(self) -> None:
-        if self._entries is None and (entries := self.session.layer_tree) is not None:
+    def _show_new_answers(self) -> None:
+        entries = self.session.layer_tree
+        if self._entries is None and entries is not None:
             self._entries = entries
             self._index(entries)
             self._state.say("")
@@ -103,10 +108,12 @@ class TreePanel(Panel):
             self.show_ref(self.session.ref)
         for node, (severity, message) in self.session.marks.items():
             if entry := self._by_node.get(node):
-                entry.icon, entry.tone, entry.help = severity, Tone(severity), message
+                entry.icon = severity
+                entry.tone = Tone(severity)
+                entry.help = message
         self.layers.viewport().update()
 
-    def _chosen(self, entry: Entry) -> None:
+    def _select_entry(self, entry: Entry) -> None:
         if entry.ref and not self._following:
             self.session.select(entry.ref, self)
 
@@ -119,7 +126,10 @@ class TreePanel(Panel):
         self._reveal(self.session.ref)
 
     def show_ref(self, ref: Ref) -> None:
-        """An object that is no layer or weight has its place only among the stored ones."""
+        """Reveal the selection in whichever tree has a row for it.
+
+        An object that is no layer or weight has its place only among the stored ones.
+        """
         is_only_stored = (
             isinstance(ref, ObjectRef) and self._entries is not None and ref not in self._routes
         )
@@ -133,7 +143,8 @@ class TreePanel(Panel):
             self.stored.show_ref(ref)
         elif route := self._routes.get(ref):
             self._following = True
-            self.layers.setCurrentIndex(index := self.layers.outline.index_along(route))
+            index = self.layers.outline.index_along(route)
+            self.layers.setCurrentIndex(index)
             self.layers.scrollTo(index)
             self._following = False
         else:

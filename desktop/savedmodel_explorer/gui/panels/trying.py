@@ -50,12 +50,15 @@ _MOST_NOTES = 4
 
 def _in_tensorflow(document: Document, key: str | None, options: Options) -> tuple[Prediction, str]:
     trial = try_out(sample_call(document, key), options)
-    feeds, classes = trial.feeds, find_classes(document, trial.outputs, None)
+    feeds = trial.feeds
+    classes = find_classes(document, trial.outputs, None)
     ran = " ".join([f"Ran in TensorFlow {trial.result.tensorflow_version}.", *trial.conclusions()])
     return Prediction(trial.outputs, feeds.notes, feeds.examples, feeds.pictures, classes), ran
 
 
 class TryPanel(Panel):
+    """The fields for a model's inputs and a choice of engine, above the last prediction."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._others: list[Document] = []
@@ -73,12 +76,11 @@ class TryPanel(Panel):
         for box, name in ((self.seconds, "Time limit"), (self.memory, "Memory limit")):
             box.setAccessibleName(name)
             box.setToolTip(name)
-        self.inputs, self.tensorflow = (
-            InputsView(self.document.location.folder),
-            TensorFlowOptions(session),
-        )
-        self.inputs.entered.connect(self._entered)
-        self.start, self.results = button("Predict", self.compute), ResultsView(session)
+        self.inputs = InputsView(self.document.location.folder)
+        self.tensorflow = TensorFlowOptions(session)
+        self.inputs.entered.connect(self._compute_on_enter)
+        self.start = button("Predict", self.compute)
+        self.results = ResultsView(session)
         self.outcome = Remarks("What happened")
         self.outcome.followed.connect(self._follow)
         self.inputs.choices.addWidget(self.start)
@@ -103,7 +105,8 @@ class TryPanel(Panel):
 
     @property
     def _other(self) -> Document | None:
-        return self._others[place - 1] if (place := self.other.currentIndex()) > 0 else None
+        place = self.other.currentIndex()
+        return self._others[place - 1] if place > 0 else None
 
     def showEvent(self, event: QShowEvent) -> None:
         self.compare_with(self._other)
@@ -139,14 +142,12 @@ class TryPanel(Panel):
         self.start.setText("Run" if self._uses_tensorflow else "Predict")
         self.start.setEnabled(False)
         self.session.tasks.drop(self.tensorflow)
-        self.ask(partial(input_form, self.document, self._key), self._prepared)
+        self.ask(partial(input_form, self.document, self._key), self._show_form)
 
-    def _prepared(self, form: InputForm) -> None:
-        had_focus, is_first, self._is_ready = (
-            self.start.hasFocus() or self.hasFocus(),
-            not self._is_ready,
-            True,
-        )
+    def _show_form(self, form: InputForm) -> None:
+        had_focus = self.start.hasFocus() or self.hasFocus()
+        is_first = not self._is_ready
+        self._is_ready = True
         self.inputs.show_form(form)
         if self._uses_tensorflow:
             documents = [one for one in (self.document, self._other) if one]
@@ -158,23 +159,23 @@ class TryPanel(Panel):
         if is_first and form.sample:
             self.inputs.drop(str(form.sample), None)
 
-    def _entered(self) -> None:
+    def _compute_on_enter(self) -> None:
         """Only a press of Run itself executes the model's code."""
         if not self._uses_tensorflow:
             self.compute()
 
     def compute(self) -> None:
+        """Run the chosen engine on the given inputs in the background, and show the answer."""
         if not self.start.isEnabled():
             return
-        document, given, other, tasks = (
-            self.document,
-            self.inputs.given(),
-            self._other,
-            self.session.tasks,
-        )
+        document = self.document
+        given = self.inputs.given()
+        other = self._other
+        tasks = self.session.tasks
         self.outcome.show_blocks([Paragraph(muted("Computing…"))])
         if self._uses_tensorflow:
-            python, twice = self.tensorflow.python.text().strip(), self.tensorflow.twice.isChecked()
+            python = self.tensorflow.python.text().strip()
+            twice = self.tensorflow.twice.isChecked()
             self.session.host.change_settings(python=python)
             work = partial(
                 _in_tensorflow,
@@ -182,7 +183,7 @@ class TryPanel(Panel):
                 self._key,
                 Options(python, given, twice, other, self.seconds.value()),
             )
-            tasks.start(self.results, work, lambda got: self._present(*got), self._failed)
+            tasks.start(self.results, work, lambda got: self._present(*got), self._show_failure)
             return
         question = Question(
             Source.of(document),
@@ -198,7 +199,7 @@ class TryPanel(Panel):
             self._present(prediction, f"Computed in {prediction.seconds:.2g} s.")
             self.session.learned.emit()
 
-        tasks.start(self.results, partial(predict, question, caps), done, self._failed)
+        tasks.start(self.results, partial(predict, question, caps), done, self._show_failure)
 
     def _present(self, prediction: Prediction, ending: str) -> None:
         notes = prediction.notes
@@ -211,7 +212,7 @@ class TryPanel(Panel):
         self.results.show_prediction(prediction)
         self.results.show()
 
-    def _failed(self, error: ExplorerError) -> None:
+    def _show_failure(self, error: ExplorerError) -> None:
         self.results.hide()
         blocks: list[Block] = [Paragraph(muted("Cancelled."))]
         if error.code == "cannot-predict" and self.engine.isVisible():
@@ -226,10 +227,9 @@ class TryPanel(Panel):
             ]
         elif error.code != "cancelled":
             first, *more = error.fix.split("\n")
-            blocks = [
-                Paragraph([Span(error.brief, Tone.ERROR), f" {first}"]),
-                *[CodeLines(more)] * bool(more),
-            ]
+            blocks = [Paragraph([Span(error.brief, Tone.ERROR), f" {first}"])]
+            if more:
+                blocks.append(CodeLines(more))
         self.outcome.show_blocks(blocks)
 
     def _follow(self, target: object) -> None:

@@ -12,21 +12,27 @@ from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.blocks.vocabulary import token_text
 
 
-def _stored(document: Document, ref: Ref) -> list[Tensor]:
+def _find_stored_tensors(document: Document, ref: Ref) -> list[Tensor]:
     if not (tensors := tensors_of(document, ref)):
         document.require(Part.TENSORS, Part.OBJECTS)
     return tensors
 
 
 class ValuesPanel(Panel):
+    """A `ValuesView` of the selection's tensors, which labels an embedding's rows with tokens."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.view = ValuesView(session.tasks, [self.document])
         self.set_content(column(self.view))
 
     def show_ref(self, ref: Ref) -> None:
-        document, absent = self.document, "The checkpoint stores no value for this."
-        self.ask(lambda: _stored(document, ref), lambda tensors: self._present(tensors, absent))
+        document = self.document
+        absent = "The checkpoint stores no value for this."
+        self.ask(
+            lambda: _find_stored_tensors(document, ref),
+            lambda tensors: self._present(tensors, absent),
+        )
 
     def _present(self, tensors: list[Tensor], absent: str) -> None:
         keys = [tensor.key for tensor in tensors]

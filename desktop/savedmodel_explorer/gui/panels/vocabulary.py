@@ -41,6 +41,8 @@ _TYPING_PAUSE_MS = 250
 
 
 class VocabularyPanel(Panel):
+    """A searchable list of tokens, beside a token's neighbours or a sentence's ids."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._vocabularies = list(session.vocabularies)
@@ -59,8 +61,9 @@ class VocabularyPanel(Panel):
         self.sentence.returnPressed.connect(self._split)
         self.model = TokenModel(self)
         self.view = ListTable("Tokens", self.model)
-        on_row_selected(self.view, self._chosen)
-        self.details, self.count = Browser("The selected token"), Label("", Tone.MUTED, True)
+        on_row_selected(self.view, self._show_neighbours)
+        self.details = Browser("The selected token")
+        self.count = Label("", Tone.MUTED, True)
         self.details.followed.connect(session.followed)
         self.count.setMargin(8)
         self._export = button("Export for the Projector…", self.export)
@@ -73,6 +76,7 @@ class VocabularyPanel(Panel):
 
     @property
     def vocabulary(self) -> Vocabulary:
+        """The vocabulary that is chosen in the picker."""
         return self._vocabularies[self.which.currentIndex()]
 
     def show_ref(self, ref: Ref) -> None:
@@ -83,7 +87,9 @@ class VocabularyPanel(Panel):
             self._list()
 
     def _list(self) -> None:
-        document, vocabulary, text = self.document, self.vocabulary, self.filter.text()
+        document = self.document
+        vocabulary = self.vocabulary
+        text = self.filter.text()
 
         def work() -> tuple[Tokens, Sequence[int], Tokenize | None]:
             tokens = vocabulary.tokens
@@ -94,7 +100,10 @@ class VocabularyPanel(Panel):
         self.ask(work, lambda answer: self._present(*answer))
 
     def fail(self, error: ExplorerError) -> None:
-        """The picker stays, since another vocabulary may be sound."""
+        """Empty the list and show the error.
+
+        The picker stays, since another vocabulary may be sound.
+        """
         self.model.show_tokens(Tokens([], []), ())
         self.notice.say(error.with_fix, Tone.ERROR)
 
@@ -111,7 +120,7 @@ class VocabularyPanel(Panel):
         self.details.show_blocks([Paragraph(miss)] if share and not places else [])
         self.view.setCurrentIndex(self.model.index(wanted[0] if wanted else 0, 1))
 
-    def _chosen(self, index: QModelIndex) -> None:
+    def _show_neighbours(self, index: QModelIndex) -> None:
         document, vocabulary = self.document, self.vocabulary
         number = self.model.tokens.ids[self.model.places[index.row()]]
         ref = TokenRef(self.which.currentIndex(), number)
@@ -126,11 +135,9 @@ class VocabularyPanel(Panel):
 
     def _split(self) -> None:
         self._pause.stop()
-        tokenize, text, place = (
-            self._tokenize,
-            self.sentence.text(),
-            self.which.currentIndex(),
-        )
+        tokenize = self._tokenize
+        text = self.sentence.text()
+        place = self.which.currentIndex()
 
         def work() -> list[Block]:
             return sentence_blocks(tokenize(text), place) if tokenize and text else []
@@ -140,14 +147,14 @@ class VocabularyPanel(Panel):
         )
 
     def export(self) -> None:
+        """Ask for a new folder in which to save the embedding."""
         start = Path.home() / "embedding"
         file_dialogs.ask_for_new_name(self, "A folder for the two files", start, self.export_to)
 
     def export_to(self, folder: Path) -> None:
-        session, work = (
-            self.session,
-            partial(export_for_projector, self.document, self.vocabulary, folder, False),
-        )
+        """Write the Embedding Projector's two files into a folder, on a thread."""
+        session = self.session
+        work = partial(export_for_projector, self.document, self.vocabulary, folder, False)
         session.tasks.start(
             folder,
             work,

@@ -9,23 +9,29 @@ from savedmodel_explorer.gui.widgets.values_view import ValuesView
 
 
 class ActivationView(ValuesView):
+    """A view of the values that one layer gave in the session's last prediction."""
+
     def __init__(self, session: Session) -> None:
         super().__init__(session.tasks, [session.document])
-        self._session, self.prefers_tiles = session, True
+        self._session = session
+        self.prefers_tiles = True
         self._shown: tuple[object, LayerPath] | None = None
         self.reset()
 
     def reset(self) -> None:
+        """Drop the layer that is shown or being computed, and ask for a click on one."""
         self._shown = None
         self._session.tasks.drop(self)
         self.show_tensors([], "Click a layer to see what it gave.")
 
     def show_layer(self, path: LayerPath) -> None:
+        """Repeat the last prediction to get a layer's outputs, unless they are shown."""
         predicted, shown = self._session.predicted, self._shown
         if not predicted or (shown and shown[0] is predicted and shown[1] == path):
             return
         self._shown = predicted, path
-        (question, caps, _), name = predicted, "/".join(path)
+        question, caps, _ = predicted
+        name = "/".join(path)
         again = replace(
             question, wants_layers=False, kept_layer=name, other=None, checks_health=False
         )
@@ -34,8 +40,8 @@ class ActivationView(ValuesView):
             self,
             lambda: predict(again, caps),
             lambda got: self.show_tensors(list(got.kept.values())),
-            self._not_computed,
+            self._show_failure,
         )
 
-    def _not_computed(self, error: ExplorerError) -> None:
+    def _show_failure(self, error: ExplorerError) -> None:
         self.show_tensors([], error.brief)

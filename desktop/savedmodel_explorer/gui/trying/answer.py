@@ -26,6 +26,8 @@ _MOST_CLASSES, _MOST_EXAMPLES = 10, 2000
 
 
 class AnswerView(QWidget):
+    """One output for one example, beside the image that was sent."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -34,8 +36,10 @@ class AnswerView(QWidget):
         self.output = picker("Output", lambda _: self._choose(), 16)
         self.example = picker("Example", lambda _: self._choose(), 24)
         self.caption = Label(tone=Tone.MUTED, wrap=True)
-        self.sent, self.picture = PictureView("The image as it was sent"), PictureView("The answer")
-        self.bars, self.table = ScoreBars(), ValuesView(session.tasks, [session.document])
+        self.sent = PictureView("The image as it was sent")
+        self.picture = PictureView("The answer")
+        self.bars = ScoreBars()
+        self.table = ValuesView(session.tasks, [session.document])
         self.plot: Plot | None = None
         self.stack = QStackedWidget()
         for widget in (self.bars, self.picture, self.table):
@@ -46,6 +50,7 @@ class AnswerView(QWidget):
         self.setLayout(layout)
 
     def show_prediction(self, prediction: Prediction) -> None:
+        """Fill the pickers, and show the output with classes, or else the first."""
         self._prediction, classes = prediction, prediction.classes
         self._ranks = (
             ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES) if classes else ()
@@ -64,7 +69,8 @@ class AnswerView(QWidget):
         self._choose()
 
     def _choose(self) -> None:
-        prediction, example = self._prediction, max(0, self.example.currentIndex())
+        prediction = self._prediction
+        example = max(0, self.example.currentIndex())
         if not prediction.outputs:
             return
         key = list(prediction.outputs)[self.output.currentIndex()]
@@ -76,8 +82,10 @@ class AnswerView(QWidget):
         )
 
     def _show(self, key: str, example: int, shown: Shown) -> None:
-        prediction, tensor = self._prediction, self._prediction.outputs[key]
-        is_table, caption = shown.form == Form.TABLE, shown.caption
+        prediction = self._prediction
+        tensor = self._prediction.outputs[key]
+        is_table = shown.form == Form.TABLE
+        caption = shown.caption
         self.example.setVisible(self.example.count() > 1 and not is_table)
         self.sent.show_picture(
             None if is_table else next(iter(prediction.pictures[example:]), None)
@@ -90,7 +98,8 @@ class AnswerView(QWidget):
             caption = (
                 "The bars are the softmax of its logits." if classes.meaning == "logits" else ""
             )
-            caption += "" if classes.are_named else " The file does not store class names."
+            if not classes.are_named:
+                caption += " The file does not store class names."
         elif shown.form == Form.PICTURE:
             self.picture.show_picture(shown.values)
             self.stack.setCurrentWidget(self.picture)

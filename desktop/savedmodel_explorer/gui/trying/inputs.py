@@ -29,11 +29,14 @@ _TALLEST = 190
 
 
 class InputsView(QWidget):
+    """A form with a field for each input, which takes a typed value or a file."""
+
     entered = Signal()
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self._folder, self._described = folder, list[Field]()
+        self._folder = folder
+        self._described = list[Field]()
         self.fields: dict[str, QLineEdit] = {}
         self._rows = QFormLayout()
         self._rows.setContentsMargins(0, 0, 0, 0)
@@ -65,17 +68,18 @@ class InputsView(QWidget):
             ),
         )
         browse.setAccessibleName(f"Browse for {printable(name)}")
-        label, below = Label(shorten(name, 30)), Label(note, Tone.MUTED)
+        label = Label(shorten(name, 30))
+        below = Label(note, Tone.MUTED)
         label.setMinimumWidth(label.sizeHint().width())
         below.setToolTip(tooltip(note))
         self._rows.addRow(label, column(row(field, browse), below, spacing=1))
 
     def show_form(self, form: InputForm) -> None:
-        typed, tokenizer = (
-            {key: field.text() for key, field in self.fields.items()},
-            self.tokenizer.text(),
-        )
-        self.fields, self._described = {}, form.fields
+        """Rebuild the fields, keeping what was typed under the same keys."""
+        typed = {key: field.text() for key, field in self.fields.items()}
+        tokenizer = self.tokenizer.text()
+        self.fields = {}
+        self._described = form.fields
         while self._rows.rowCount():
             self._rows.removeRow(0)
         for one in form.fields:
@@ -108,6 +112,7 @@ class InputsView(QWidget):
         return self.fields[ranked[0].key] if ranked else None
 
     def put(self, key: str, path: str) -> None:
+        """Write a path into an input's field, and emit `entered`."""
         self.fields[key].setText(path)
         self.pixels.setVisible(self.pixels.isVisible() or path.lower().endswith(IMAGE_SUFFIXES))
         self.entered.emit()
@@ -126,16 +131,15 @@ class InputsView(QWidget):
             self.put(ranked[0].key, path)
 
     def given(self) -> Given:
+        """Return the values and options that the form holds now."""
         texts = {one: self.fields[one.key].text().strip() for one in self._described}
         values = {one.key: value_typed(text, one.takes_text) for one, text in texts.items() if text}
         first = next(iter(values.values()), None)
         # One table for a model with several inputs has a column for each of them.
         if len(values) == 1 and isinstance(first, Path) and first.suffix.lower() in TABLE_SUFFIXES:
             values = {ANY_INPUT: first}
-        tokenizer, pixels = (
-            self.tokenizer.text().strip(),
-            list(PIXEL_NAMES)[self.pixels.currentIndex()],
-        )
+        tokenizer = self.tokenizer.text().strip()
+        pixels = list(PIXEL_NAMES)[self.pixels.currentIndex()]
         return Given(
             values,
             0 if self.random.isChecked() else None,

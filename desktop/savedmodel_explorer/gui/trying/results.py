@@ -30,17 +30,19 @@ def _entry(layer: Activation) -> Entry:
 
 
 class ResultsView(Tabs):
+    """The tabs that show one prediction."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self.prediction = session, Prediction({})
-        self.answer, self.values = (
-            AnswerView(session),
-            ValuesView(session.tasks, [session.document]),
-        )
+        self._session = session
+        self.prediction = Prediction({})
+        self.answer = AnswerView(session)
+        self.values = ValuesView(session.tasks, [session.document])
         self.layers = OutlineView("What each layer gave", ACTIVATION_HEADINGS, numeric=range(2, 7))
         self.layers.setRootIsDecorated(False)
         self.layers.chosen.connect(self._show_layer)
-        self.activation, self.comparison = ActivationView(session), Browser("The comparison")
+        self.activation = ActivationView(session)
+        self.comparison = Browser("The comparison")
         self.comparison.followed.connect(session.followed)
         self.tabBar().setAccessibleName("Parts of the prediction")
         self.addTab(self.answer, "Answer")
@@ -53,6 +55,7 @@ class ResultsView(Tabs):
         self.setCornerWidget(boxed(row(self.colour, button("Export CSV…", self.export))))
 
     def show_prediction(self, prediction: Prediction) -> None:
+        """Fill the tabs, and hide those for layers or a comparison if there is none."""
         self.prediction = prediction
         self.answer.show_prediction(prediction)
         self.values.show_tensors(list(prediction.outputs.values()), "It has no outputs.")
@@ -71,8 +74,10 @@ class ResultsView(Tabs):
             self.activation.show_layer(entry.ref.path)
 
     def export(self) -> None:
+        """Ask where to save the answers as CSV."""
         name = f"{self._session.document.location.title} answers"
         file_dialogs.ask_to_save(self, "Export the answers", name, [".csv"], self.export_to)
 
     def export_to(self, path: Path, overwrite: bool) -> None:
+        """Write the answers as CSV, on a thread."""
         self._session.save(path, overwrite, partial(answers_csv, self.prediction))

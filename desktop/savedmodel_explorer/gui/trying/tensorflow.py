@@ -21,9 +21,12 @@ def _risk_lines(documents: Sequence[Document]) -> list[str]:
 
 
 class TensorFlowOptions(QWidget):
+    """The choice of a Python to run the model in, above a warning and the model's risks."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self.risks = session, Label(wrap=True)
+        self._session = session
+        self.risks = Label(wrap=True)
         self.python = QLineEdit(session.host.settings.python)
         self.python.setPlaceholderText("The first Python on PATH that has TensorFlow")
         self.python.setAccessibleName("Python")

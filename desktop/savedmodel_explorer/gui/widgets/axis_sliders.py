@@ -13,8 +13,10 @@ _MOST_SLIDERS = 4
 
 
 class AxisSliders(QWidget):
+    """Up to four sliders, each of which picks one index of an axis, or all at its left end."""
+
     moved = Signal(int, str)
-    """It carries an axis, and that axis's part of a slice."""
+    """The axis whose slider moved, and that axis's part of a slice."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -35,6 +37,7 @@ class AxisSliders(QWidget):
             )
 
     def show_grid(self, grid: Grid) -> None:
+        """Give a slider to each row axis but the last that has several indexes."""
         shape = grid.tensor.shape
         self._axes = [axis for axis in grid.row_axes[:-1] if shape[axis] > 1][:_MOST_SLIDERS]
         for place, (label, slider) in enumerate(zip(self._labels, self.sliders, strict=True)):

@@ -26,13 +26,13 @@ from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import printable, printable_lines, shorten
 
 Commands = dict[str, Callable[[], object]]
-"""These can be done just now. They go by the names of menus.py, or by a context menu's texts."""
+"""The actions that are possible just now, by the names of menus.py or a context menu's texts."""
 STRETCH = None
 Piece = QWidget | QLayout | None
 
 
 def menu_text(text: str) -> str:
-    """In tabs, menus and buttons, & marks a shortcut."""
+    """Shorten a text and double its ampersands. In tabs, menus and buttons, & marks a shortcut."""
     return printable(shorten(text, 80)).replace("&", "&&")
 
 
@@ -50,6 +50,7 @@ class Label(QLabel):
         self.say(text, tone)
 
     def say(self, text: str, tone: Tone | None = None) -> None:
+        """Set the text, and the tone if one is given. An empty text hides the label."""
         self.setText(printable_lines(shorten(text, 4000)))
         if self.parentWidget() or not text:
             self.setVisible(bool(text))
@@ -57,8 +58,10 @@ class Label(QLabel):
         self._tint()
 
     def _tint(self) -> None:
-        if (shade := theme.colour(self._tone).name() if self._tone else "") != self._shade:
-            self._shade, palette = shade, QPalette()
+        shade = theme.colour(self._tone).name() if self._tone else ""
+        if shade != self._shade:
+            self._shade = shade
+            palette = QPalette()
             if shade:
                 palette.setColor(QPalette.ColorRole.WindowText, shade)
             self.setPalette(palette)
@@ -70,12 +73,14 @@ class Label(QLabel):
 
 
 def heading(text: str = "", scale: float = 1.2) -> Label:
+    """Build a bold label, `scale` times the usual size."""
     label = Label(text)
     label.setFont(theme.font(bold=True, scale=scale))
     return label
 
 
 def button(text: str, action: Callable[[], object]) -> QPushButton:
+    """Build a push button that calls `action`, and never becomes a dialog's default by itself."""
     made = QPushButton(text)
     made.setAutoDefault(False)
     made.clicked.connect(lambda: action())
@@ -83,6 +88,7 @@ def button(text: str, action: Callable[[], object]) -> QPushButton:
 
 
 def tool_button(name: str, action: Callable[[], object], icon: str = "") -> QToolButton:
+    """Build a flat button. With an icon, its name becomes the tooltip."""
     made = QToolButton()
     made.setAutoRaise(True)
     made.setText(menu_text(name))
@@ -96,7 +102,10 @@ def tool_button(name: str, action: Callable[[], object], icon: str = "") -> QToo
 
 
 def picker(name: str, chosen: Callable[[int], object], width: int = 14) -> QComboBox:
-    """`chosen` hears only of the user's own choices."""
+    """Build an empty combo box, `width` characters wide.
+
+    `chosen` hears only of the user's own choices.
+    """
     made = QComboBox()
     made.setAccessibleName(name)
     made.setToolTip(name)
@@ -107,7 +116,9 @@ def picker(name: str, chosen: Callable[[int], object], width: int = 14) -> QComb
     return made
 
 
-def _filled(layout: QBoxLayout, pieces: tuple[Piece, ...], margin: int, spacing: int) -> QBoxLayout:
+def _fill_layout(
+    layout: QBoxLayout, pieces: tuple[Piece, ...], margin: int, spacing: int
+) -> QBoxLayout:
     layout.setContentsMargins(margin, margin, margin, margin)
     layout.setSpacing(spacing)
     for piece in pieces:
@@ -121,25 +132,29 @@ def _filled(layout: QBoxLayout, pieces: tuple[Piece, ...], margin: int, spacing:
 
 
 def row(*pieces: Piece, margin: int = 0, spacing: int = 6) -> QBoxLayout:
-    return _filled(QHBoxLayout(), pieces, margin, spacing)
+    """Lay pieces out from left to right. `STRETCH` stands for a gap that grows."""
+    return _fill_layout(QHBoxLayout(), pieces, margin, spacing)
 
 
 def column(
     *pieces: Piece, grow: QWidget | None = None, margin: int = 0, spacing: int = 6
 ) -> QBoxLayout:
-    layout = _filled(QVBoxLayout(), pieces, margin, spacing)
+    """Lay pieces out from top to bottom, giving spare height to `grow`."""
+    layout = _fill_layout(QVBoxLayout(), pieces, margin, spacing)
     if grow:
         layout.setStretchFactor(grow, 1)
     return layout
 
 
 def boxed(layout: QLayout) -> QWidget:
+    """Wrap a layout in a widget."""
     box = QWidget()
     box.setLayout(layout)
     return box
 
 
 def split(first: QWidget, second: QWidget, share: float, vertical: bool = False) -> QSplitter:
+    """Build a splitter of two widgets, in which the first starts with `share` of the room."""
     splitter = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal)
     splitter.setChildrenCollapsible(False)
     for place, widget in enumerate((first, second)):
@@ -150,6 +165,7 @@ def split(first: QWidget, second: QWidget, share: float, vertical: bool = False)
 
 
 def icon_label(name: str, size: int) -> QLabel:
+    """Build a label that shows a named icon, `size` pixels square."""
     label = QLabel()
     label.setPixmap(theme.icon(name).pixmap(size, size))
     label.setFixedSize(size, size)

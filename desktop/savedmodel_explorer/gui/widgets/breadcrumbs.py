@@ -15,6 +15,8 @@ _MOST_STEPS = 6
 
 
 class Breadcrumbs(QWidget):
+    """A row of buttons, each of which emits the ref of one step towards the selection."""
+
     chosen = Signal(object)
 
     def __init__(self) -> None:
@@ -31,6 +33,7 @@ class Breadcrumbs(QWidget):
         self.setAccessibleName("Path to the selection")
 
     def show_steps(self, steps: Sequence[tuple[str, Ref]]) -> None:
+        """Show (name, ref) steps, with an ellipsis for the middle of a long path."""
         self.steps = list(steps)
         if len(steps) > _MOST_STEPS:
             kept = _MOST_STEPS - 2

@@ -15,10 +15,14 @@ from savedmodel_explorer.text import printable_lines
 
 
 class Browser(QTextBrowser):
+    """A page of blocks, which emits the target of a clicked link."""
+
     followed = Signal(object)
 
     def __init__(self, name: str, margin: int = 14) -> None:
-        self._page, self._links, self._dark = Html(), Links(), theme.is_dark()
+        self._page = Html()
+        self._links = Links()
+        self._dark = theme.is_dark()
         super().__init__()
         self.setAccessibleName(name)
         self.setOpenLinks(False)
@@ -28,13 +32,15 @@ class Browser(QTextBrowser):
         self.anchorClicked.connect(self._follow)
 
     def show_blocks(self, blocks: Sequence[Block], keep_place: bool = False) -> None:
+        """Replace the page. With `keep_place`, it stays scrolled to where it was."""
         self._links = Links()
         page = as_html(blocks, self._links)
         if not keep_place or page != self._page:
             self._show(page, keep_place)
 
     def _show(self, page: Html, keep_place: bool) -> None:
-        self._page, self._dark = page, theme.is_dark()
+        self._page = page
+        self._dark = theme.is_dark()
         place = self.verticalScrollBar().value() if keep_place else 0
         family = f'"{theme.code_font().family()}"'
         self.document().setDefaultStyleSheet(style_sheet(theme.colours(), family))
@@ -51,7 +57,7 @@ class Browser(QTextBrowser):
 
 
 class Remarks(Browser):
-    """Show a few blocks among controls, in only the height that they need."""
+    """A browser for a few blocks among controls, in only the height that they need."""
 
     _TALLEST = 160
 
@@ -75,6 +81,8 @@ class Remarks(Browser):
 
 
 class CodeView(QPlainTextEdit):
+    """A box of plain text in a fixed-width font, read-only by default."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setAccessibleName(name)
@@ -85,4 +93,5 @@ class CodeView(QPlainTextEdit):
         self.document().setDocumentMargin(10)
 
     def show_text(self, text: str) -> None:
+        """Set the text, with tabs expanded and control characters made printable."""
         self.setPlainText(printable_lines(text.expandtabs()))

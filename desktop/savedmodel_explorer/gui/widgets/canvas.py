@@ -40,10 +40,12 @@ def _name_of(box: Box) -> str:
 
 
 class Canvas(QGraphicsView):
+    """A view of a laid-out picture, whose boxes and arrows can be picked."""
+
     picked = Signal(object)
     toggled = Signal(object)
     followed = Signal(object)
-    """It carries the target of a chip."""
+    """The target of a chip that was followed, or the ref of a box that was opened."""
     backed_out = Signal()
     edge_picked = Signal(object)
 
@@ -61,12 +63,14 @@ class Canvas(QGraphicsView):
 
     @property
     def selected(self) -> str | None:
+        """The id of the selected box, if there is one."""
         return self.emphasis.selected
 
     def _mark(self, box_id: str | None) -> None:
         """What feeds the box gets one colour, and what it feeds another."""
         pairs = [(placed.arrow.source, placed.arrow.target) for placed in self.picture.arrows]
-        self.emphasis.selected, self.emphasis.arrows = box_id, {}
+        self.emphasis.selected = box_id
+        self.emphasis.arrows = {}
         for end, tone in ((1, "link"), (0, "value")):
             by_end = defaultdict(list)
             for pair in pairs:
@@ -81,24 +85,32 @@ class Canvas(QGraphicsView):
     def show_heats(
         self, heats: Mapping[str, float] | None, flags: Mapping[str, tuple[str, str]] | None = None
     ) -> None:
-        self.emphasis.heats, self.emphasis.flags = heats, flags or {}
+        """Colour the boxes by heat, or by role for None, and put flags beside some."""
+        self.emphasis.heats = heats
+        self.emphasis.flags = flags or {}
         self.viewport().update()
 
     @property
     def zoom(self) -> float:
+        """The scale of the picture, where 1 is its natural size."""
         return self.transform().m11()
 
     def whole_area(self) -> QRectF:
+        """Return the picture's rectangle with its margin, in scene coordinates."""
         area = QRectF(0, 0, self.picture.width, self.picture.height)
         return area.adjusted(-_MARGIN, -_MARGIN, _MARGIN, _MARGIN)
 
     def placed(self, box_id: str | None) -> PlacedBox | None:
+        """Return the box with this id and its position, or None if it is not drawn."""
         return next((placed for placed in self.picture.boxes if placed.box.id == box_id), None)
 
     def show_picture(
         self, picture: Picture, selected: str | None, keep_view: bool, keep_zoom: bool = False
     ) -> None:
-        """With `keep_view`, the selected box stays where it is on the screen."""
+        """Replace the picture, and bring the selected box or the first into sight.
+
+        With `keep_view`, the selected box stays where it is on the screen.
+        """
         before = self.placed(selected) if keep_view else None
         centre = self.mapToScene(self.viewport().rect().center())
         self.picture = picture
@@ -132,9 +144,11 @@ class Canvas(QGraphicsView):
         self._set_zoom(self.zoom * factor)
 
     def fit(self) -> None:
+        """Zoom so that the whole picture is in sight."""
         self._set_zoom(self._fitting_zoom())
 
     def select(self, placed: PlacedBox) -> None:
+        """Mark a box and the arrows that lead to and from it, and emit `picked`."""
         self._mark(placed.box.id)
         self.picked.emit(placed.box)
 
@@ -144,20 +158,22 @@ class Canvas(QGraphicsView):
         exposed = QRectF(area).adjusted(-4, -4, 4, 4)
         painting.PicturePainter(painter, background, self.emphasis).paint(self.picture, exposed)
 
-    def _under(self, position: QPoint) -> tuple[PlacedBox | None, Chip | None]:
+    def _box_and_chip_at(self, position: QPoint) -> tuple[PlacedBox | None, Chip | None]:
         point = self.mapToScene(position)
         x, y = point.x(), point.y()
         hits = [
             b for b in self.picture.boxes if 0 <= y - b.y <= b.height and 0 <= x - b.x <= b.width
         ]
-        if not (placed := max(hits, key=lambda b: b.depth, default=None)):
+        placed = max(hits, key=lambda b: b.depth, default=None)
+        if not placed:
             return None, None
         lines = enumerate(placed.box.chips, bool(placed.box.subtitle))
         chips = (chip for line, chip in lines if painting.line_rect(placed, line).contains(point))
         return placed, next(chips, None)
 
     def _arrow_at(self, position: QPoint) -> PlacedArrow | None:
-        point, stroker = self.mapToScene(position), QPainterPathStroker()
+        point = self.mapToScene(position)
+        stroker = QPainterPathStroker()
         stroker.setWidth(10)
         for arrow in self.picture.arrows:
             heights = [y for _, y in arrow.points]
@@ -175,7 +191,7 @@ class Canvas(QGraphicsView):
             ports = (end.box.subtitle for end in (source, target) if end.box.role == BoxRole.PORT)
             self.edge_picked.emit(EdgeRef(ends[0], ends[1], arrow.label or next(ports, "")))
 
-    def _on_toggle(self, placed: PlacedBox, position: QPoint) -> bool:
+    def _is_on_toggle(self, placed: PlacedBox, position: QPoint) -> bool:
         area = painting.toggle_rect(placed)
         return placed.box.can_toggle and area.contains(self.mapToScene(position))
 
@@ -184,28 +200,32 @@ class Canvas(QGraphicsView):
         if placed.box.can_toggle:
             self.toggled.emit(placed.box)
         elif targets or placed.box.ref:
-            self.followed.emit([*targets, placed.box.ref][0])
+            self.followed.emit(targets[0] if targets else placed.box.ref)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed_at = event.position().toPoint()
         # The context menu is about the box that is under the pointer.
         if event.button() == Qt.MouseButton.RightButton:
             self._mark(None)
-            if placed := self._under(self._pressed_at)[0]:
+            if placed := self._box_and_chip_at(self._pressed_at)[0]:
                 self.select(placed)
         super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         super().mouseMoveEvent(event)
         if event.buttons() == Qt.MouseButton.NoButton:
-            placed, chip = self._under(position := event.position().toPoint())
-            live = (chip and chip.target) or (placed and self._on_toggle(placed, position))
-            shape = Qt.CursorShape.PointingHandCursor if live else Qt.CursorShape.OpenHandCursor
+            position = event.position().toPoint()
+            placed, chip = self._box_and_chip_at(position)
+            if (chip and chip.target) or (placed and self._is_on_toggle(placed, position)):
+                shape = Qt.CursorShape.PointingHandCursor
+            else:
+                shape = Qt.CursorShape.OpenHandCursor
             self.viewport().setCursor(shape)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
-        placed, chip = self._under(position := event.position().toPoint())
+        position = event.position().toPoint()
+        placed, chip = self._box_and_chip_at(position)
         dragged = (position - self._pressed_at).manhattanLength() > 4
         if dragged or event.button() != Qt.MouseButton.LeftButton:
             return
@@ -215,15 +235,16 @@ class Canvas(QGraphicsView):
             self._mark(None)
         elif chip and chip.target:
             self.followed.emit(chip.target)
-        elif self._on_toggle(placed, position):
+        elif self._is_on_toggle(placed, position):
             self.toggled.emit(placed.box)
         else:
             self.select(placed)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self._pressed_at = QPoint(-99, -99)  # the release that follows is not another click
-        placed, chip = self._under(position := event.position().toPoint())
-        if placed and not (chip and chip.target) and not self._on_toggle(placed, position):
+        self._pressed_at = QPoint(-99, -99)  # The release that follows is not another click.
+        position = event.position().toPoint()
+        placed, chip = self._box_and_chip_at(position)
+        if placed and not (chip and chip.target) and not self._is_on_toggle(placed, position):
             self._open(placed)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -269,8 +290,12 @@ class Canvas(QGraphicsView):
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() != QEvent.Type.ToolTip or not isinstance(event, QHelpEvent):
             return super().viewportEvent(event)
-        placed, chip = self._under(event.pos())
-        text = chip.text if chip else (placed.box.tooltip or placed.box.title) if placed else ""
+        placed, chip = self._box_and_chip_at(event.pos())
+        text = ""
+        if chip:
+            text = chip.text
+        elif placed:
+            text = placed.box.tooltip or placed.box.title
         if (not placed or placed.box.inside) and (arrow := self._arrow_at(event.pos())):
             text = arrow.arrow.label
         QToolTip.showText(event.globalPos(), tooltip(text), self)

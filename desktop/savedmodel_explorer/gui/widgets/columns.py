@@ -26,7 +26,7 @@ def shared_out(wanted: Sequence[int], room: int, first_share: float) -> list[int
 
 
 class Columns(QObject):
-    """Keep a view's columns fitted, until the user drags one."""
+    """A helper that keeps a view's columns fitted, until the user drags one."""
 
     def __init__(
         self, view: QAbstractItemView, header: QHeaderView, measure: Callable[[], list[int]]
@@ -38,17 +38,18 @@ class Columns(QObject):
         self._is_fitting = self._was_dragged = False
         self.first_share = 0.3
         self.spare_column = 0
-        """Where the room is short, this column gives up its own."""
+        """The column that gives up its width where the room is short, or 0 for none."""
         self.scrolls = False
-        """Where the room is short, only the first column shrinks, and the view scrolls."""
+        """Whether the view scrolls where the room is short, and only its first column shrinks."""
         self._soon = QTimer(self, singleShot=True, interval=30)
         self._soon.timeout.connect(self.fit)
         header.setStretchLastSection(False)
         header.setMinimumSectionSize(0)
-        header.sectionResized.connect(self._resized)
+        header.sectionResized.connect(self._note_drag)
         view.verticalScrollBar().valueChanged.connect(self.fit_soon)
 
     def follow_model(self) -> None:
+        """Fit the columns again whenever the view's current model changes its rows."""
         model = self._view.model()
         for signal in (
             model.modelReset,
@@ -58,18 +59,21 @@ class Columns(QObject):
         ):
             signal.connect(self.fit_soon)
 
-    def _resized(self) -> None:
+    def _note_drag(self) -> None:
         is_pressed = QApplication.mouseButtons() == Qt.MouseButton.LeftButton
         self._was_dragged |= is_pressed and self._header.underMouse() and not self._is_fitting
 
     def fit_soon(self) -> None:
+        """Fit after a short delay, so that a burst of changes is measured once."""
         if not self._soon.isActive():
             self._soon.start()
 
     def fit(self) -> None:
+        """Measure the cells in sight, and resize the columns to them."""
         if not self._view.model() or self._was_dragged:
             return
-        header, cells = self._header, self._measure()
+        header = self._header
+        cells = self._measure()
         least = (0 if header.isHidden() else header.sectionSizeHint(n) for n in range(len(cells)))
         self._wanted = [
             0 if header.isSectionHidden(place) else max(widths)
@@ -78,7 +82,9 @@ class Columns(QObject):
         self.share_room()
 
     def share_room(self) -> None:
-        wanted, room = list(self._wanted), self._view.viewport().width()
+        """Resize the columns to the view's width, by the last measurement."""
+        wanted = list(self._wanted)
+        room = self._view.viewport().width()
         if not wanted or self._was_dragged:
             return
         if self.spare_column and sum(wanted) > room:
@@ -86,7 +92,8 @@ class Columns(QObject):
         if self.scrolls and sum(wanted) > room:
             rest = [min(width, _WIDEST_SCROLLED) for width in wanted[1:]]
             widths = [min(wanted[0], max(_NARROWEST_NAME, room // 3, room - sum(rest))), *rest]
-            widths = widths if sum(widths) >= room else shared_out(wanted, room, 1)
+            if sum(widths) < room:
+                widths = shared_out(wanted, room, 1)
         else:
             widths = shared_out(wanted, room, self.first_share)
         self._is_fitting = True

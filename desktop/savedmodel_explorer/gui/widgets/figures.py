@@ -16,8 +16,10 @@ if TYPE_CHECKING:
 
 
 class Figures(QLabel):
+    """A line of statistics, whose links jump to the first NaN or Inf."""
+
     jumped = Signal(object)
-    """It carries a row-major position, which can pass 32 bits."""
+    """The row-major position of the element to go to, which can pass 32 bits."""
 
     def __init__(self) -> None:
         self._shown: tuple[Statistics | None, str] = (None, "")
@@ -29,6 +31,7 @@ class Figures(QLabel):
         self.linkActivated.connect(lambda position: self.jumped.emit(int(position)))
 
     def show_figures(self, known: "Statistics | None", otherwise: str = "") -> None:
+        """Show the statistics, or the text `otherwise` if there are none."""
         self._shown = known, otherwise
         muted, error = (f"color: {theme.colours()[tone]}" for tone in (Tone.MUTED, Tone.ERROR))
         if not known:
@@ -38,7 +41,8 @@ class Figures(QLabel):
         for name, label in FIGURES.items():
             if (value := getattr(known, name)) is None:
                 continue
-            text, first = figure_text(value), getattr(known, f"first_{name}", None)
+            text = figure_text(value)
+            first = getattr(known, f"first_{name}", None)
             shown = (
                 text if first is None else tag("a", tag("b", text), href=str(first), style=error)
             )

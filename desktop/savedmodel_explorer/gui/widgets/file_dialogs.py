@@ -27,6 +27,7 @@ def _dialog(owner: QWidget, title: str, start: Path) -> QFileDialog:
 
 
 def message(owner: QWidget | None, title: str, text: str) -> QMessageBox:
+    """Build a plain-text message box that is deleted when it closes."""
     box = QMessageBox(owner)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.setWindowTitle(title)
@@ -77,6 +78,7 @@ class OpenDialog(QFileDialog):
 
 
 def ask_to_open(owner: QWidget, title: str, start: Path, chosen: Callable[[str], object]) -> None:
+    """Ask for a file or a folder, and pass its path to `chosen`."""
     dialog = OpenDialog(owner, title, start)
     dialog.chosen.connect(chosen)
     dialog.open()
@@ -89,7 +91,10 @@ def ask_to_save(
     suffixes: Sequence[str],
     chosen: Callable[[Path, bool], object],
 ) -> None:
-    """`chosen` also hears whether the user agreed to replace the file."""
+    """Ask where to save a file with one of these suffixes, and pass the path to `chosen`.
+
+    `chosen` also hears whether the user agreed to replace the file.
+    """
     dialog = _dialog(owner, title, Path.home())
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilters([f"{suffix[1:].upper()} (*{suffix})" for suffix in suffixes])
@@ -99,7 +104,7 @@ def ask_to_save(
 
     def selected(text: str) -> None:
         if Path(text).suffix.lower() in suffixes:
-            chosen(Path(text), True)  # the dialog has asked about this very name
+            chosen(Path(text), True)  # The dialog has asked about this very name.
             return
         path = Path(text + suffixes[dialog.nameFilters().index(dialog.selectedNameFilter())])
         exists = partial(os.path.lexists, path)

@@ -19,6 +19,8 @@ _CHARACTERS |= {"int64": 20, "uint64": 20, "bool": 7, "int8": 7, "uint8": 7}
 
 
 class GridView(TableView):
+    """A table of a tensor's elements, in which one block of cells can be selected."""
+
     refused = Signal(object)
 
     def __init__(self, tasks: Tasks) -> None:
@@ -32,6 +34,7 @@ class GridView(TableView):
             header.setSectionsClickable(False)
 
     def show_grid(self, grid: Grid | None, tiles: Tiles | None = None, page: int = 0) -> None:
+        """Show one page of a grid, in columns as wide as its dtype needs."""
         self.cells.set_grid(grid, tiles, page)
         if grid:
             width = self.fontMetrics().horizontalAdvance(
@@ -46,7 +49,9 @@ class GridView(TableView):
         super().paintEvent(event)
 
     def copy(self) -> None:
-        selection, grid = self.selectionModel().selection(), self.cells.grid
+        """Read the selected cells onto the clipboard, or refuse if there are over a million."""
+        selection = self.selectionModel().selection()
+        grid = self.cells.grid
         if selection.isEmpty() or not grid:
             return
         block = selection.first()

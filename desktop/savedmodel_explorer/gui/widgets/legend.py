@@ -11,6 +11,8 @@ from savedmodel_explorer.presentation.picture_style import HEAT_COLOUR, ROLE_COL
 
 
 class Legend(QLabel):
+    """A line of colour swatches, each with its meaning."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setWordWrap(True)
@@ -32,7 +34,9 @@ class Legend(QLabel):
         self.setText(join(items, GAP))
 
     def show_families(self, picture: Picture) -> None:
+        """Name the colours of the kinds of box that a picture has."""
         self._show((ROLE_COLOURS[role], name) for role, name in legend_of(picture).items())
 
     def show_heat(self, meaning: str) -> None:
+        """Show one swatch, which says what the heat colour means."""
         self._show([(HEAT_COLOUR, meaning)])

@@ -13,9 +13,12 @@ _WIDEST, _NARROWEST, _GAP = 130, 44, 8
 
 
 class Minimap(QWidget):
+    """A thumbnail in a view's corner, shown while the picture does not fit. A click pans."""
+
     def __init__(self, view: QGraphicsView) -> None:
         super().__init__(view)
-        self._view, self._picture = view, Picture()
+        self._view = view
+        self._picture = Picture()
         self._drawn: QPixmap | None = None
         self.setAccessibleName("Minimap")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -25,14 +28,17 @@ class Minimap(QWidget):
         self.hide()
 
     def show_picture(self, picture: Picture) -> None:
-        self._picture, self._drawn = picture, None
+        self._picture = picture
+        self._drawn = None
         self._place()
 
-    def _seen(self) -> QRectF:
+    def _visible_area(self) -> QRectF:
         return self._view.mapToScene(self._view.viewport().rect()).boundingRect()
 
     def _place(self) -> None:
-        whole, room, seen = self._view.sceneRect(), self._view.viewport().rect(), self._seen()
+        whole = self._view.sceneRect()
+        room = self._view.viewport().rect()
+        seen = self._visible_area()
         self.setVisible(whole.height() > 1.1 * seen.height() or whole.width() > 1.1 * seen.width())
         scale = min(_WIDEST / max(1, whole.width()), 0.45 * room.height() / max(1, whole.height()))
         width, height = (
@@ -54,8 +60,9 @@ class Minimap(QWidget):
         with QPainter(drawn) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setTransform(self._to_map())
-            for placed in (placed for placed in self._picture.boxes if not placed.box.inside):
-                painter.fillRect(box_rect(placed), QColor(ROLE_COLOURS[placed.box.role]))
+            for placed in self._picture.boxes:
+                if not placed.box.inside:
+                    painter.fillRect(box_rect(placed), QColor(ROLE_COLOURS[placed.box.role]))
         return drawn
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -67,7 +74,7 @@ class Minimap(QWidget):
             painter.setPen(theme.colour("rule"))
             painter.drawRect(frame)
             painter.setPen(theme.colour("text"))
-            painter.drawRect(self._to_map().mapRect(self._seen()).intersected(frame))
+            painter.drawRect(self._to_map().mapRect(self._visible_area()).intersected(frame))
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange:

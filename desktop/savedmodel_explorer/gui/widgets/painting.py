@@ -16,14 +16,17 @@ _LABEL_WIDTH, _LABEL_HEIGHT = 160, 20
 
 
 def box_rect(placed: PlacedBox) -> QRectF:
+    """Return the rectangle of a whole box, in the picture's coordinates."""
     return QRectF(placed.x, placed.y, placed.width, placed.height)
 
 
 def toggle_rect(placed: PlacedBox) -> QRectF:
+    """Return the rectangle of the button that opens or closes a box."""
     return QRectF(*toggle_area(placed))
 
 
 def line_rect(placed: PlacedBox, line: int) -> QRectF:
+    """Return the rectangle of one line below a box's title."""
     return QRectF(*line_area(placed, line))
 
 
@@ -38,6 +41,7 @@ def _path(start: Point, pieces: list[list[Point]]) -> QPainterPath:
 
 
 def arrow_path(placed: PlacedArrow) -> QPainterPath:
+    """Return an arrow's lines and curves as a Qt path, without its head."""
     return _path(placed.points[0], list(arrow_pieces(placed)))
 
 
@@ -73,9 +77,12 @@ def _in_sight(picture: Picture, area: QRectF) -> tuple[list[PlacedBox], list[Pla
 
 
 class PicturePainter:
+    """An adapter that carries out drawing commands with a QPainter, in the theme's colours."""
+
     def __init__(self, painter: QPainter, background: QColor, emphasis: drawing.Emphasis) -> None:
         self._painter = painter
-        self._title, self._small = _font(layout.TITLE_PIXELS, True), _font(layout.SMALL_PIXELS)
+        self._title = _font(layout.TITLE_PIXELS, True)
+        self._small = _font(layout.SMALL_PIXELS)
         self._style = drawing.Style(
             theme.colours(),
             background.name(),
@@ -86,6 +93,7 @@ class PicturePainter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
 
     def paint(self, picture: Picture, area: QRectF) -> None:
+        """Draw the boxes and arrows that reach into `area`."""
         for command in drawing.drawing_commands(*_in_sight(picture, area), self._style):
             window_is_busy()
             self._follow(command)
@@ -109,7 +117,8 @@ class PicturePainter:
                 self._write(command)
 
     def _write(self, command: drawing.Text) -> None:
-        font, area = self._title if command.is_title else self._small, QRectF(*command.area)
+        font = self._title if command.is_title else self._small
+        area = QRectF(*command.area)
         fitted = QFontMetricsF(font).elidedText(
             printable(command.text[:200]), Qt.TextElideMode.ElideMiddle, area.width()
         )

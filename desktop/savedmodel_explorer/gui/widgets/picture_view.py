@@ -9,6 +9,8 @@ from savedmodel_explorer.gui.widgets.basics import offer_menu
 
 
 class PictureView(QWidget):
+    """An image that is scaled to fit, with a menu to copy it."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         self.image = QImage()
@@ -17,6 +19,7 @@ class PictureView(QWidget):
         offer_menu(self, lambda: {"Copy the Picture": self.copy})
 
     def show_picture(self, pixels: Array | None) -> None:
+        """Show an array of height × width × 3 bytes, or hide the view for None."""
         self.setVisible(pixels is not None)
         if pixels is not None:
             height, width, _ = pixels.shape
@@ -25,6 +28,7 @@ class PictureView(QWidget):
             self.update()
 
     def copy(self) -> None:
+        """Put the image on the clipboard, at its own size."""
         QApplication.clipboard().setImage(self.image)
 
     def paintEvent(self, event: QPaintEvent) -> None:

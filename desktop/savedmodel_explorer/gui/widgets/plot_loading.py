@@ -28,7 +28,8 @@ def _qt_classes() -> Iterator[object]:
 
 @cache
 def _begin_building() -> threading.Event:
-    classes, is_built = _qt_classes(), threading.Event()
+    classes = _qt_classes()
+    is_built = threading.Event()
 
     def build_some() -> None:
         deadline = time.monotonic() + _SLICE_SECONDS
@@ -42,7 +43,10 @@ def _begin_building() -> threading.Event:
 
 
 def plot_importer() -> Callable[[], None]:
-    """Call this on the window's thread, and what it returns on a worker."""
+    """Start building Qt's classes, and return a function that then imports the plots.
+
+    Call this on the window's thread, and what it returns on a worker.
+    """
     is_built = _begin_building()
 
     def import_plots() -> None:

@@ -23,7 +23,7 @@ from savedmodel_explorer.text import printable
 _ACCENT = "#3584e4"
 _NOT_FINITE = (255, 0, 255, 255)
 _LARGEST = 1e150
-"""pyqtgraph squares the lengths of its axes."""
+"""The largest magnitude that is drawn, since pyqtgraph squares the lengths of its axes."""
 
 
 def _drawable(values: Array) -> Array:
@@ -49,6 +49,8 @@ class _Axis(pg.AxisItem):  # type: ignore[misc]
 
 
 class Plot(QWidget):
+    """One pyqtgraph plot, which shows a heatmap, a histogram or curves."""
+
     def __init__(self) -> None:
         super().__init__()
         self._view = pg.GraphicsLayoutWidget()
@@ -71,6 +73,7 @@ class Plot(QWidget):
         return [self._scale.axis, *map(self._plot.getAxis, ("left", "bottom"))]
 
     def copy(self) -> None:
+        """Put a picture of the plot on the clipboard."""
         QApplication.clipboard().setPixmap(self.grab())
 
     def _recolour(self) -> None:
@@ -139,6 +142,7 @@ class Plot(QWidget):
         self._plot.autoRange(padding=0)
 
     def show_histogram(self, counts: Array, edges: Array, is_logarithmic: bool = False) -> None:
+        """Draw a bar for each count, between its two edges."""
         self._start("value", "log10 of 1 + count" if is_logarithmic else "count")
         counts = np.log10(1 + counts) if is_logarithmic else counts
         edges = _drawable(edges)
@@ -162,13 +166,15 @@ class Plot(QWidget):
             self._plot.plot(curve, pen=pg.mkPen(colour, width=2), connect="finite")
 
     def show_history(self, points: list[Reading], scalar: bool) -> None:
+        """Draw a tensor's norm at each checkpoint, or its value if it is a scalar."""
         self._start("checkpoint", "value" if scalar else "L2 norm")
         values = _drawable(np.array([np.nan if p.value is None else p.value for p in points]))
         ticks = [
             (i, printable(f"{point.checkpoint} ({point.note})" if point.note else point.checkpoint))
             for i, point in enumerate(points)
         ]
-        self._plot.getAxis("bottom").setTicks([ticks[:: -(-len(ticks) // 6) or 1]])
+        every = max(1, -(-len(ticks) // 6))  # At most six checkpoints are named.
+        self._plot.getAxis("bottom").setTicks([ticks[::every]])
         known = np.flatnonzero(np.isfinite(values))
         pen = pg.mkPen(_ACCENT, width=2)
         self._plot.plot(

@@ -12,10 +12,13 @@ from savedmodel_explorer.text import shorten
 
 
 class Progress(QWidget):
+    """A label, a bar and a Cancel button for whichever task `current` returns."""
+
     def __init__(self, current: Callable[[], Task | None]) -> None:
         super().__init__()
         self._current = current
-        self._label, self._bar = Label(tone=Tone.MUTED), QProgressBar()
+        self._label = Label(tone=Tone.MUTED)
+        self._bar = QProgressBar()
         self._bar.setFixedSize(120, 12)
         self._bar.setTextVisible(False)
         self._bar.setAccessibleName("Progress")
@@ -32,6 +35,7 @@ class Progress(QWidget):
             task.job.cancelled = True
 
     def refresh(self) -> None:
+        """Show how far the current task has come, or hide the controls if there is none."""
         task = self._current()
         self._bar.setVisible(bool(task))
         self._cancel.setVisible(bool(task))

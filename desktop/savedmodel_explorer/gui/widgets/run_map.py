@@ -22,47 +22,59 @@ Values = Sequence[float | None]
 
 
 def log_range(rows: Iterable[Values]) -> tuple[float, float]:
+    """Return the least and greatest log10 of the finite, non-zero values, at least 0.3 apart."""
     powers = [math.log10(value) for row in rows for value in row if value and math.isfinite(value)]
     low, high = min(powers, default=0), max(powers, default=0)
     return low, max(high, low + 0.3)
 
 
 def shade_at(share: float) -> QColor:
+    """Return the heatmap's colour at a share, from 0 to 1, of its range."""
     place = min(max(share, 0), 0.999) * (len(_SHADES) - 1)
     return QColor(blend(_SHADES[int(place) + 1], _SHADES[int(place)], place % 1))
 
 
-def _elided(painter: QPainter, text: str, width: float) -> str:
+def _elide(painter: QPainter, text: str, width: float) -> str:
     return painter.fontMetrics().elidedText(
         printable(text), Qt.TextElideMode.ElideMiddle, int(width)
     )
 
 
 class Heatmap(QWidget):
+    """A row for each layer and a column for each checkpoint, coloured on a log scale."""
+
     picked = Signal()
     opened = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.rows: dict[str, Values] = {}
-        self.columns, self.cell, self.range = 1, (0, 0), (0.0, 1.0)
+        self.columns = 1
+        self.cell = (0, 0)
+        self.range = (0.0, 1.0)
         self.setAccessibleName("Layers by checkpoints")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
 
     def show_rows(self, rows: dict[str, Values], columns: int) -> None:
+        """Show each layer's values, with room for `columns` checkpoints."""
         low, high = log_range(rows.values())
         # One diverged value must not turn all the others one colour.
-        self.rows, self.columns, self.range = rows, max(1, columns), (low, min(high, low + 6))
+        self.rows = rows
+        self.columns = max(1, columns)
+        self.range = (low, min(high, low + 6))
         self.setMinimumHeight(_ROW * len(rows))
         self.update()
 
     def area_of(self, row: int, column: int) -> QRectF:
+        """Return the rectangle of a cell, in the widget's coordinates."""
         width = (self.width() - _NAMES) / self.columns
         return QRectF(_NAMES + column * width, row * _ROW, width, _ROW)
 
     def _paint_cell(self, painter: QPainter, area: QRectF, value: float | None) -> None:
-        area, (low, high) = area.adjusted(0, 0, -(area.width() > 6), -1), self.range
+        gap = 1 if area.width() > 6 else 0
+        area = area.adjusted(0, 0, -gap, -1)
+        low, high = self.range
         if value is None:
             painter.fillRect(area, QBrush(theme.colour("rule"), Qt.BrushStyle.BDiagPattern))
         elif math.isnan(value):
@@ -84,7 +96,7 @@ class Heatmap(QWidget):
             for row, (name, values) in islice(enumerate(self.rows.items()), first, last + 1):
                 painter.setPen(theme.colour("link" if row == self.cell[0] else "text"))
                 label = QRectF(8, row * _ROW, _NAMES - 14, _ROW)
-                painter.drawText(label, _LEFT, _elided(painter, name, label.width()))
+                painter.drawText(label, _LEFT, _elide(painter, name, label.width()))
                 for column, value in enumerate(values):
                     self._paint_cell(painter, self.area_of(row, column), value)
             # Two rings show on every shade.
@@ -99,6 +111,7 @@ class Heatmap(QWidget):
         return int(point.y() // _ROW), int(across) if across >= 0 else self.cell[1]
 
     def pick(self, row: int, column: int) -> None:
+        """Select the nearest cell that exists, and emit `picked`."""
         self.cell = max(0, min(row, len(self.rows) - 1)), max(0, min(column, self.columns - 1))
         self.update()
         self.picked.emit()
@@ -138,16 +151,18 @@ def _paint_names(painter: QPainter, heatmap: Heatmap, names: Sequence[str], top:
     for column in range(0, len(names), every):
         area = QRectF(heatmap.area_of(0, column).left(), top, width * every, _FOOT)
         painter.drawText(
-            area, _CENTRE if every == 1 else _LEFT, _elided(painter, names[column], area.width())
+            area, _CENTRE if every == 1 else _LEFT, _elide(painter, names[column], area.width())
         )
 
 
 class ColumnHeads(QWidget):
-    """Name the heatmap's columns, each above a stripe that says whether its checkpoint is good."""
+    """The names of the heatmap's columns, each above a stripe that says whether it is good."""
 
     def __init__(self, below: Heatmap) -> None:
         super().__init__()
-        self._below, self.names, self.tones = below, list[str](), list[str]()
+        self._below = below
+        self.names = list[str]()
+        self.tones = list[str]()
         self.setFixedHeight(_FOOT + 6)
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -164,7 +179,7 @@ class ColumnHeads(QWidget):
 
 
 class Curves(QWidget):
-    """Draw a layer's weights over the run, in columns that stand under the heatmap's."""
+    """A plot of a layer's weights over the run, in columns that stand under the heatmap's."""
 
     def __init__(self, above: Heatmap) -> None:
         super().__init__()
@@ -176,8 +191,10 @@ class Curves(QWidget):
         self.setMinimumHeight(150)
 
     def show_curves(self, curves: dict[str, Values], names: Sequence[str], title: str) -> None:
+        """Draw as many of the curves as there are colours, over the checkpoints' `names`."""
         self._title = title
-        self.curves, self._names = dict(islice(curves.items(), len(_CURVES))), names
+        self.curves = dict(islice(curves.items(), len(_CURVES)))
+        self._names = names
         self.update()
 
     def _x(self, column: int) -> float:
@@ -207,7 +224,7 @@ class Curves(QWidget):
             for number, (name, values) in enumerate(self.curves.items()):
                 painter.setPen(QPen(QColor(_CURVES[number]), 2))
                 label = QRectF(8, 20 + number * (_ROW - 3), _NAMES - 60, _ROW)
-                painter.drawText(label, _LEFT, _elided(painter, name, label.width()))
+                painter.drawText(label, _LEFT, _elide(painter, name, label.width()))
                 points = [
                     QPointF(
                         self._x(column),

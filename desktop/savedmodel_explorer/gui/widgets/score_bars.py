@@ -15,6 +15,8 @@ _GAP = 10
 
 
 class ScoreBars(QWidget):
+    """A labelled bar for each of the best classes, as many as fit."""
+
     def __init__(self) -> None:
         super().__init__()
         self.scores: Sequence[Score] = ()
@@ -44,13 +46,16 @@ class ScoreBars(QWidget):
         return [share if 0 <= share <= 1 else 0 for share in shares]
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        painter, height = QPainter(self), self._row_height
+        painter = QPainter(self)
+        height = self._row_height
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(theme.font(bold=True))
-        labels, metrics = [printable(one.label) for one in self.scores], painter.fontMetrics()
+        labels = [printable(one.label) for one in self.scores]
+        metrics = painter.fontMetrics()
         left = min(self.width() // 2, max(map(metrics.horizontalAdvance, ["", *labels])) + 2)
         right = max(metrics.horizontalAdvance(text) for text in ("", *map(score_text, self.scores)))
-        room, middle = self.width() - left - right - 2 * _GAP, Qt.AlignmentFlag.AlignVCenter
+        room = self.width() - left - right - 2 * _GAP
+        middle = Qt.AlignmentFlag.AlignVCenter
         for place, share in enumerate(self._shares()[: self.height() // height]):
             line = QRectF(0, place * height, self.width(), height)
             painter.setFont(theme.font(bold=not place))

@@ -11,6 +11,8 @@ from savedmodel_explorer.gui.adapters.roles import Index
 
 
 class ShareBar(QStyledItemDelegate):
+    """A delegate that tints as much of a cell's width as `share_at` gives for it."""
+
     def __init__(self, share_at: Callable[[Index], float], owner: QObject) -> None:
         super().__init__(owner)
         self._share_at = share_at

@@ -9,6 +9,8 @@ from savedmodel_explorer.gui.widgets.columns import PADDING, Columns
 
 
 class TableView(QTableView):
+    """A table with rows of one fixed height, which stays quick however many there are."""
+
     def __init__(self, name: str, font: QFont | None = None) -> None:
         super().__init__()
         if font:
@@ -30,7 +32,7 @@ class TableView(QTableView):
 
 
 class ListTable(TableView):
-    """Show rows of text, one of which can be selected, in columns that fit them."""
+    """A table of rows of text, one of which can be selected, in columns that fit them."""
 
     def __init__(self, name: str, model: QAbstractItemModel) -> None:
         super().__init__(name)
@@ -44,14 +46,11 @@ class ListTable(TableView):
         self.verticalHeader().hide()
 
     def _wanted_widths(self) -> list[int]:
-        model, measure, first = (
-            self.model(),
-            self.fontMetrics().horizontalAdvance,
-            max(0, self.rowAt(0)),
-        )
-        rows = range(model.rowCount())[first:][
-            : self.viewport().height() // self.verticalHeader().defaultSectionSize() + 1
-        ]
+        model = self.model()
+        measure = self.fontMetrics().horizontalAdvance
+        first = max(0, self.rowAt(0))
+        in_sight = self.viewport().height() // self.verticalHeader().defaultSectionSize() + 1
+        rows = range(model.rowCount())[first:][:in_sight]
         return [
             max(
                 (

@@ -5,11 +5,15 @@ from PySide6.QtWidgets import QTabBar, QTabWidget
 
 
 class TabBar(QTabBar):
+    """A tab bar that is four pixels taller than the style asks for."""
+
     def tabSizeHint(self, index: int) -> QSize:
         return super().tabSizeHint(index) + QSize(0, 4)
 
 
 class Tabs(QTabWidget):
+    """A frameless tab widget with the taller `TabBar`."""
+
     def __init__(self) -> None:
         super().__init__()
         self.setTabBar(TabBar(self, expanding=False))

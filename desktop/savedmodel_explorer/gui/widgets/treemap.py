@@ -35,6 +35,8 @@ def _tile(amounts: Sequence[int], area: QRectF) -> list[QRectF]:
 
 
 class Treemap(QWidget):
+    """A rectangle for each class of bytes, tiled with its largest parts."""
+
     picked = Signal(object)
     opened = Signal(object)
 
@@ -49,12 +51,16 @@ class Treemap(QWidget):
         self.setMinimumHeight(120)
 
     def show_sizes(self, found: Sizes) -> None:
-        self.sizes, self._tiled = found, None
+        self.sizes = found
+        self._tiled = None
         self.update()
 
     def tiles(self) -> list[tuple[QRectF, Portion]]:
+        """Return each part with its rectangle, laying them out again after a resize."""
         if self._tiled != self.size():
-            self._tiled, self._tiles, self._titles = self.size(), [], []
+            self._tiled = self.size()
+            self._tiles = []
+            self._titles = []
             totals = {name: self.sizes.bytes_of(name) for name in self.sizes.classes}
             areas = _tile(list(totals.values()), QRectF(self.rect())) if totals else []
             for (name, total), area in zip(totals.items(), areas, strict=True):
@@ -79,17 +85,16 @@ class Treemap(QWidget):
         self._tiles += zip(_tile([part.nbytes for part in parts], area), parts, strict=True)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        painter, base = QPainter(self), self.palette().base().color()
+        painter = QPainter(self)
+        base = self.palette().base().color()
         painter.fillRect(self.rect(), base)
         line = self.fontMetrics().height()
         layers: dict[tuple[SizeClass, str], int] = {}
         for area, part in self.tiles():
             # The parts of one layer share a hue, near to that of their class.
             layer, _, own = function_title(part.name).rpartition("/")
-            colour, turn = (
-                QColor(_COLOURS[part.size_class]),
-                layers.setdefault((part.size_class, layer), len(layers)),
-            )
+            colour = QColor(_COLOURS[part.size_class])
+            turn = layers.setdefault((part.size_class, layer), len(layers))
             if layer:
                 colour = QColor.fromHsv(
                     (colour.hue() + _HUE_SHIFTS[turn % len(_HUE_SHIFTS)]) % 360,

@@ -31,7 +31,10 @@ _ICON_WIDTH = 22
 
 
 def on_row_selected(view: QAbstractItemView, tell: Callable[[QModelIndex], object]) -> None:
-    """The current row is no guide, since a view also changes that when it merely gains focus."""
+    """Call `tell` with the first cell of each row that becomes selected.
+
+    The current row is no guide, since a view also changes that when it merely gains focus.
+    """
 
     def changed(selected: QItemSelection) -> None:
         if not selected.isEmpty():
@@ -42,6 +45,8 @@ def on_row_selected(view: QAbstractItemView, tell: Callable[[QModelIndex], objec
 
 
 class TreeView(QTreeView):
+    """A view of a `LazyTreeModel`, with fitted columns and a limit on how much it expands."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         self.columns = Columns(self, self.header(), self._wanted_widths)
@@ -57,7 +62,7 @@ class TreeView(QTreeView):
         self.setHorizontalScrollMode(QTreeView.ScrollMode.ScrollPerPixel)
         self.header().setSectionsMovable(False)
         self.menu_commands: Callable[[], Commands] = dict
-        """These follow the commands that every tree's context menu has."""
+        """A source of further commands, after those that every tree's context menu has."""
         offer_menu(
             self,
             lambda: (
@@ -78,8 +83,10 @@ class TreeView(QTreeView):
 
     def _wanted_widths(self) -> list[int]:
         model: Any = self.model()
-        plain, bold = self.fontMetrics(), QFontMetrics(theme.font(bold=True))
-        wanted, index = [0] * model.columnCount(), self.indexAt(QPoint(1, 1)).siblingAtColumn(0)
+        plain = self.fontMetrics()
+        bold = QFontMetrics(theme.font(bold=True))
+        wanted = [0] * model.columnCount()
+        index = self.indexAt(QPoint(1, 1)).siblingAtColumn(0)
         for _ in range(self.viewport().height() // plain.height() + 1):
             if not index.isValid():
                 break
@@ -89,7 +96,8 @@ class TreeView(QTreeView):
                 width = metrics.horizontalAdvance(cell[:400]) + PADDING
                 if not place:
                     width += (depth + self.rootIsDecorated()) * self.indentation()
-                    width += _ICON_WIDTH * (model.data(index, roles.ICON) is not None)
+                    if model.data(index, roles.ICON) is not None:
+                        width += _ICON_WIDTH
                 wanted[place] = max(wanted[place], width)
             index = self.indexBelow(index)
         return wanted
@@ -102,8 +110,10 @@ class TreeView(QTreeView):
     def expand_some(
         self, top: QModelIndex = TOP, wanted: Callable[[QModelIndex], bool] = lambda _: True
     ) -> bool:
-        """Go breadth first, while a view can bear it. The result says whether all were opened."""
-        model, queue, room = self.model(), [(top, 0)], _MOST_EXPANDED_ROWS
+        """Open rows breadth first while the view can bear it, and return whether all opened."""
+        model = self.model()
+        queue = [(top, 0)]
+        room = _MOST_EXPANDED_ROWS
         # With a layout pending, expanding only takes note instead of laying out each time.
         self.scheduleDelayedItemsLayout()
         complete = True
@@ -119,10 +129,13 @@ class TreeView(QTreeView):
         return complete
 
     def commands(self) -> dict[str, Callable[[], object]]:
+        """Return the commands that expand and collapse the tree, by menu name."""
         return {"expand_all": self.expand_some, "collapse_all": self.collapseAll}
 
     def copy(self) -> None:
-        index, model = self.currentIndex(), self.model()
+        """Put the current row's cells on the clipboard, separated by tabs."""
+        index = self.currentIndex()
+        model = self.model()
         if isinstance(model, LazyTreeModel) and (item := model.item(index)) is not None:
             QApplication.clipboard().setText(table_text([model.cells_of(item)]).rstrip("\t"))
 
@@ -139,6 +152,8 @@ class TreeView(QTreeView):
 
 
 class OutlineView(TreeView):
+    """A tree of `Entry` items, whose signals carry entries instead of indexes."""
+
     chosen = Signal(object)
     """The current entry changed."""
     opened = Signal(object)
@@ -157,14 +172,16 @@ class OutlineView(TreeView):
         self.outline.link_column, self.outline.muted_columns = link_column, muted
         self.setModel(self.outline)
         self.setMouseTracking(link_column is not None)
-        on_row_selected(self, lambda index: self._tell(self.chosen, index))
-        self.activated.connect(lambda index: self._tell(self.opened, index))
+        on_row_selected(self, lambda index: self._emit_entry(self.chosen, index))
+        self.activated.connect(lambda index: self._emit_entry(self.opened, index))
 
-    def _tell(self, signal: Any, index: QModelIndex) -> None:
+    def _emit_entry(self, signal: Any, index: QModelIndex) -> None:
         if entry := self.outline.item(index):
             signal.emit(entry)
 
     def show_entries(self, entries: Sequence[Entry]) -> None:
+        """Replace the rows, and open those that are marked as expanded."""
+
         def starts_open(index: QModelIndex) -> bool:
             entry = self.outline.item(index)
             return bool(entry and entry.expanded)

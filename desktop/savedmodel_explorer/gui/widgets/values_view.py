@@ -48,7 +48,10 @@ def _first_look(grid: Grid) -> tuple[Tiles, Statistics | None]:
 
 
 class ValuesView(QWidget):
-    """`documents` are those whose folders an export must stay out of."""
+    """A tensor's statistics above its grid, heatmap, histogram, tiles or history.
+
+    `documents` are those whose folders an export must stay out of.
+    """
 
     def __init__(self, tasks: Tasks, documents: Sequence[Document]) -> None:
         super().__init__()
@@ -57,12 +60,13 @@ class ValuesView(QWidget):
         self._grid: Grid | None = None
         self._known: Statistics | None = None
         self.first_row: int | None = None
-        """The next tensor that is shown opens at this row."""
+        """The row at which the next tensor that is shown opens."""
         self.prefers_tiles = False
-        """A tensor then opens as a picture, and not as numbers."""
+        """Whether a tensor opens as a picture, and not as numbers."""
         self.table = GridView(tasks)
         self.plot: Plot | None = None
-        self.title, self.notice = Label(tone=Tone.MUTED), Label(wrap=True)
+        self.title = Label(tone=Tone.MUTED)
+        self.notice = Label(wrap=True)
         self.which = basics.picker("Tensor", self._show_tensor, 24)
         self.axis = basics.picker("The axis that runs across", lambda _: self._reslice(), 12)
         self.slices = QLineEdit(
@@ -84,7 +88,8 @@ class ValuesView(QWidget):
         self.modes.currentChanged.connect(self._show_mode)
         self.table.cells.failed.connect(self._fail)
         self.table.refused.connect(self._complain)
-        self._stack, self._blank = QStackedWidget(), QWidget()
+        self._stack = QStackedWidget()
+        self._blank = QWidget()
         for widget in (self._blank, self.table):
             self._stack.addWidget(widget)
         self._export = basics.button("Export…", self.export)
@@ -104,6 +109,7 @@ class ValuesView(QWidget):
         self.setLayout(column(header, self._stack, grow=self._stack, spacing=0))
 
     def show_tensors(self, tensors: Sequence[Tensor], otherwise: str = "") -> None:
+        """Offer these tensors and show the first, or say `otherwise` if there are none."""
         self._tensors = tensors
         self.which.clear()
         self.which.addItems(
@@ -134,7 +140,8 @@ class ValuesView(QWidget):
 
     def _show_tensor(self, position: int) -> None:
         tensor = self._tensors[position]
-        grid, before = values.default_grid(tensor), self._grid
+        grid = values.default_grid(tensor)
+        before = self._grid
         if before and before.tensor.shape == tensor.shape:
             grid = replace(before, tensor=tensor)
         else:
@@ -152,11 +159,11 @@ class ValuesView(QWidget):
         self._start("read", lambda: _first_look(grid), lambda got: self._show(grid, *got))
 
     def _start(self, slot: str, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
-        self._tasks.start((self, slot), work, done, self._stopped)
+        self._tasks.start((self, slot), work, done, self._on_task_failed)
 
     def _start_plot(self, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
         def imported(_: None) -> None:
-            self._made_plot()
+            self._ensure_plot()
             self._start("plot", work, done)
 
         if self.plot:
@@ -164,7 +171,7 @@ class ValuesView(QWidget):
         else:
             self._start("plot", plot_importer(), imported)
 
-    def _stopped(self, error: ExplorerError) -> None:
+    def _on_task_failed(self, error: ExplorerError) -> None:
         if error.code != "cancelled" or not self._grid:
             self._fail(error)
         elif not self._known:
@@ -193,7 +200,8 @@ class ValuesView(QWidget):
         self.figures.show_figures(known)
         self._set_grid(grid, tiles)
         self._measure()
-        if (first := self.first_row) is not None and tensor.size and first < tensor.shape[0]:
+        first = self.first_row
+        if first is not None and tensor.size and first < tensor.shape[0]:
             self.go_to(first * tensor.size // tensor.shape[0])
         self.first_row = None
 
@@ -207,9 +215,9 @@ class ValuesView(QWidget):
             return statistics.statistics(tensor)
 
         self.figures.show_figures(None, "Verifying the checksum…")
-        self._start("figures", work, self._measured)
+        self._start("figures", work, self._show_statistics)
 
-    def _measured(self, known: Statistics) -> None:
+    def _show_statistics(self, known: Statistics) -> None:
         self._known = known
         self.figures.show_figures(known)
         if self.modes.currentIndex() == HISTOGRAM:
@@ -230,7 +238,8 @@ class ValuesView(QWidget):
     def _reslice(self) -> None:
         if not self._grid:
             return
-        tensor, axis = self._grid.tensor, self.axis.currentIndex() - 1
+        tensor = self._grid.tensor
+        axis = self.axis.currentIndex() - 1
         try:
             region = values.parse_slices(self.slices.text(), tensor.shape)
         except ExplorerError as error:
@@ -270,7 +279,9 @@ class ValuesView(QWidget):
             self.table.setFocus()
 
     def _show_mode(self) -> None:
-        grid, mode, known = self._grid, self.modes.currentIndex(), self._known
+        grid = self._grid
+        mode = self.modes.currentIndex()
+        known = self._known
         self._tasks.drop((self, "plot"))
         if not grid:
             return
@@ -281,40 +292,46 @@ class ValuesView(QWidget):
         self._slicing.setVisible(mode in (GRID, HEATMAP))
         self.colours.setVisible(mode in (HEATMAP, TILES))
         self.logarithmic.setVisible(mode in (HEATMAP, TILES, HISTOGRAM))
-        tensor, documents, is_logarithmic = (
-            grid.tensor,
-            self._documents,
-            self.logarithmic.isChecked(),
-        )
+        tensor = grid.tensor
+        documents = self._documents
+        is_logarithmic = self.logarithmic.isChecked()
         if mode == HEATMAP and not empty:
-            self._start_plot(lambda: grid.sample(), lambda got: self._heatmap(grid, *got))
+            self._start_plot(lambda: grid.sample(), lambda got: self._show_heatmap(grid, *got))
         elif mode == HISTOGRAM and known:
             count = lambda: statistics.histogram(tensor, known)  # noqa: E731
             self._start_plot(
-                count, lambda got: self._shown_plot().show_histogram(got[0], got[1], is_logarithmic)
+                count,
+                lambda got: self._bring_plot_forward().show_histogram(
+                    got[0], got[1], is_logarithmic
+                ),
             )
         elif mode == HISTOGRAM:
-            self._measure()  # again, if that was cancelled
+            self._measure()  # The first try may have been cancelled.
         elif mode == TILES:
-            self._start_plot(lambda: mosaic_of(tensor), self._tiles)
+            self._start_plot(lambda: mosaic_of(tensor), self._show_tiles)
         elif mode == HISTORY:
             trace = lambda: history.history(documents[0], tensor.key)  # noqa: E731
             scalar = tensor.size == 1
-            self._start_plot(trace, lambda got: self._shown_plot().show_history(got, scalar))
+            self._start_plot(
+                trace, lambda got: self._bring_plot_forward().show_history(got, scalar)
+            )
 
     def _paint(
         self, picture: Any, blank: Any, size: tuple[int, int], titles: tuple[str, str]
     ) -> None:
-        colours, is_logarithmic = self.colours.currentText(), self.logarithmic.isChecked()
-        self._shown_plot().show_heatmap(picture, blank, size, titles, colours, is_logarithmic)
+        colours = self.colours.currentText()
+        is_logarithmic = self.logarithmic.isChecked()
+        self._bring_plot_forward().show_heatmap(
+            picture, blank, size, titles, colours, is_logarithmic
+        )
 
-    def _tiles(self, mosaic: Mosaic) -> None:
+    def _show_tiles(self, mosaic: Mosaic) -> None:
         rows, columns, height, width = mosaic.values.shape
         self._paint(*as_picture(mosaic), (columns, rows), (mosaic.across, mosaic.down))
-        self._shown_plot().keep_aspect(width / height)
+        self._bring_plot_forward().keep_aspect(width / height)
         self.notice.say(mosaic.note, Tone.MUTED)
 
-    def _heatmap(self, grid: Grid, sample: Any, row_step: int, column_step: int) -> None:
+    def _show_heatmap(self, grid: Grid, sample: Any, row_step: int, column_step: int) -> None:
         self._paint(statistics.as_real(sample), False, (grid.columns, grid.rows), grid.axis_titles)
         notes = []
         if row_step > 1:
@@ -325,7 +342,7 @@ class ValuesView(QWidget):
             notes.append("NaN and Inf are magenta.")
         self.notice.say(" ".join(notes), Tone.MUTED)
 
-    def _made_plot(self) -> "Plot":
+    def _ensure_plot(self) -> "Plot":
         if not self.plot:
             from savedmodel_explorer.gui.widgets.plots import Plot
 
@@ -333,17 +350,21 @@ class ValuesView(QWidget):
             self._stack.addWidget(self.plot)
         return self.plot
 
-    def _shown_plot(self) -> "Plot":
-        self._stack.setCurrentWidget(plot := self._made_plot())
+    def _bring_plot_forward(self) -> "Plot":
+        plot = self._ensure_plot()
+        self._stack.setCurrentWidget(plot)
         return plot
 
     def export(self) -> None:
+        """Ask where to save the tensor or slice that is shown."""
         if self._grid:
             name = self._grid.tensor.key.removesuffix(USUAL_ENDING)
             file_dialogs.ask_to_save(self, "Export values", name, export.SUFFIXES, self.export_to)
 
     def export_to(self, path: Path, overwrite: bool) -> None:
-        tensors, documents = [self._grid.shown] if self._grid else [], self._documents
+        """Write the tensor or slice that is shown, on a thread."""
+        tensors = [self._grid.shown] if self._grid else []
+        documents = self._documents
 
         def write() -> None:
             for document in documents:

@@ -18,11 +18,14 @@ if TYPE_CHECKING:
 
 
 class Spread(NamedTuple):
+    """A tensor's statistics, and the counts of its histogram."""
+
     figures: "Statistics"
     counts: Sequence[int]
 
 
 def spread_of(tensor: Tensor) -> Spread:
+    """Compute a tensor's statistics, and its histogram if it has a range of values."""
     from savedmodel_explorer.analysis.tensors.statistics import histogram, statistics
 
     figures = statistics(tensor)
@@ -39,12 +42,14 @@ class _Bars(QWidget):
         self.setFixedHeight(56 + self.fontMetrics().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if not self.spread or not (counts := self.spread.counts):
+        if not self.spread or not self.spread.counts:
             return
-        floor, step = self.height() - self.fontMetrics().height(), self.width() / len(counts)
+        counts = self.spread.counts
+        floor = self.height() - self.fontMetrics().height()
+        step = self.width() / len(counts)
         with QPainter(self) as painter:
             for place, count in enumerate(counts):
-                height = count and max(1, floor * count / max(counts))
+                height = max(1, floor * count / max(counts)) if count else 0
                 painter.fillRect(
                     QRectF(place * step, floor - height, step, height), theme.colour("link")
                 )
@@ -57,12 +62,16 @@ class _Bars(QWidget):
 
 
 class WeightSummary(QWidget):
+    """A small histogram above a line of statistics, for the inspector."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.bars, self.figures = _Bars(), Figures()
+        self.bars = _Bars()
+        self.figures = Figures()
         self.setLayout(column(self.bars, self.figures, margin=8, spacing=2))
 
     def show_spread(self, spread: Spread | None) -> None:
+        """Fill the widget and show it. None changes nothing."""
         if spread is None:
             return
         self.bars.spread = spread

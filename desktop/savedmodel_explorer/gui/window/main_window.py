@@ -25,6 +25,8 @@ Pairing = Callable[["Document", "Document | Location | str"], loading.Request]
 
 
 class MainWindow(TabbedWindow):
+    """The tabbed window, with the commands and submenus that belong to no page."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         fillers: dict[str, Callable[[QMenu], None]] = {
@@ -102,7 +104,8 @@ class MainWindow(TabbedWindow):
     def _fill_others(self, request: Pairing, role: str, menu: QMenu) -> None:
         from savedmodel_explorer.analysis.training.run import checkpoints_of
 
-        current: Document | None = getattr(self.tab and self.tab.page, "document", None)
+        page = self.tab.page if self.tab else None
+        current: Document | None = getattr(page, "document", None)
         if not current:
             return
 

@@ -13,6 +13,8 @@ Key = QKeySequence.StandardKey
 
 
 class MenuItem(NamedTuple):
+    """One line of a menu: the name of its command, its text and its shortcut."""
+
     name: str
     text: str
     keys: str | Key = ""
@@ -114,6 +116,7 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
 
 
 def build_menus(window: QMainWindow, run: Callable[[str], None]) -> dict[str, QAction]:
+    """Fill the menu bar with items that pass their name to `run`, and return them by name."""
     actions = {}
     for title, items in MENUS.items():
         menu = window.menuBar().addMenu(title)
@@ -133,6 +136,7 @@ def build_menus(window: QMainWindow, run: Callable[[str], None]) -> dict[str, QA
 
 
 def shortcuts() -> Iterator[tuple[str, str]]:
+    """Yield the text and the keys of each menu item that has a shortcut."""
     for item in (item for items in MENUS.values() for item in items if item and item.keys):
         keys = QKeySequence(item.keys).toString(QKeySequence.SequenceFormat.NativeText)
         yield item.text.replace("&", "").rstrip("…"), keys

@@ -16,10 +16,13 @@ from savedmodel_explorer.text import printable
 
 
 class StatusLine(QStatusBar):
+    """The bar at the foot of the window, in which a message covers the summary for a while."""
+
     def __init__(self, current: Callable[[], Task | None], run: Callable[[str], None]) -> None:
         super().__init__()
         self._summary = ""
-        self.label, self.progress = Label(" "), Progress(current)
+        self.label = Label(" ")
+        self.progress = Progress(current)
         self.label.setIndent(6)
         self.addWidget(self.label, 1)
         self.addPermanentWidget(self.progress)
@@ -36,6 +39,7 @@ class StatusLine(QStatusBar):
         self._passing.timeout.connect(lambda: self.summarize(self._summary))
 
     def show_chips(self, chips: list[StatusChip]) -> None:
+        """Give the buttons these texts and icons, and hide any that are left over."""
         if chips != self._chips:
             self._chips = chips
             for place, made in enumerate(self.buttons):
@@ -45,11 +49,13 @@ class StatusLine(QStatusBar):
                 made.setIcon(theme.icon(chip.icon))
 
     def summarize(self, text: str) -> None:
+        """Set the lasting text, which shows whenever no passing message does."""
         self._summary = text
         if not self._passing.isActive():
             self._show(text, Tone.MUTED)
 
     def say(self, text: str, tone: Tone) -> None:
+        """Show a message for a few seconds, or longer if it is an error or a warning."""
         self._show(text, tone)
         self._passing.start(12_000 if tone in (Tone.ERROR, Tone.WARNING) else 4000)
 

@@ -40,6 +40,8 @@ def _page_for(host: Host, answer: object) -> Page:
 
 
 class Tab(QWidget):
+    """The holder of one request's page: first a waiting page, and then the answer or the error."""
+
     changed = Signal()
     said = Signal(str, str)
     opened = Signal()
@@ -55,51 +57,56 @@ class Tab(QWidget):
         self.page = Page(host)
         self.where: Location | None = None
         self._settle = QTimer(self, singleShot=True, interval=0)
-        self._settle.timeout.connect(self._settled)
+        self._settle.timeout.connect(self._on_settled)
         self.load(request)
 
     @property
     def title(self) -> str:
+        """The title of the model once it is read, and until then that of the request."""
         return self.where.title if self.where else self.request.title
 
     @property
     def is_waiting(self) -> bool:
+        """Whether the tab is still reading, or its page has yet to settle."""
         return isinstance(self.page, WaitingPage) or self._settle.isActive()
 
     def load(self, request: Request) -> None:
-        self.request, self.where = request, None
+        """Show the waiting page, and read a request on a thread."""
+        self.request = request
+        self.where = None
         if type(self.page) is not Page:
             collector().collect_soon()
         self._settle.stop()
         self._show(WaitingPage(self._host, request.title))
-        self.page.tasks.start(self, request.read, self._loaded, self._failed)
+        self.page.tasks.start(self, request.read, self._show_answer, self._show_failure)
 
     def reload(self) -> None:
+        """Read again, with the page's own request if it has one."""
         self.load(self.page.again() or self.request)
 
-    def _loaded(self, answer: object) -> None:
+    def _show_answer(self, answer: object) -> None:
         try:
             page = _page_for(self._host, answer)
         except Exception as error:
-            self._failed(
+            self._show_failure(
                 ExplorerError("internal-error", None, f"Unexpected {error!r}", "See the log.")
             )
             raise
         where = answer.document.location if isinstance(answer, Opened) else answer
         self.where = where if isinstance(where, Location) else None
         self._show(page)
-        if again := page.again():  # the first request may hold the document that this replaces
+        if again := page.again():  # The first request may hold the document that this replaces.
             self.request = replace(self.request, read=again.read)
         if isinstance(answer, Opened) and answer.warning:
             self.said.emit(answer.warning, Tone.WARNING)
         self._settle.start()
         self.opened.emit()
 
-    def _failed(self, error: ExplorerError) -> None:
+    def _show_failure(self, error: ExplorerError) -> None:
         self._show(FailurePage(self._host, f"{self.request.verb} {self.request.title}", error))
         self._settle.start()
 
-    def _settled(self) -> None:
+    def _on_settled(self) -> None:
         QApplication.sendPostedEvents(self.window(), QEvent.Type.UpdateRequest)
         self.settled.emit()
         self.page.begin()
@@ -119,5 +126,6 @@ class Tab(QWidget):
         self.changed.emit()
 
     def release(self) -> None:
+        """Stop the page's background work, and drop its answers."""
         self._settle.stop()
         self.page.tasks.close()

@@ -33,18 +33,21 @@ def _tab_text(title: str) -> str:
 
 
 class TabbedWindow(QMainWindow):
+    """The window of tabs, menus and status line, which is the `Host` of every page."""
+
     tab_closed = Signal()
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.settings, self.tasks = settings, Tasks()
+        self.settings = settings
+        self.tasks = Tasks()
         settings.run_write = run_in_order
         self.welcome: Page | None = None
         self.closed: list[Request] = []
-        """Each of these opens a closed tab again."""
+        """The requests that open the closed tabs again, the latest last."""
         self.tabs = QTabWidget(documentMode=True, movable=True)
         self.tabs.tabBar().setAccessibleName("Open models")
-        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)  # Qt would cut short names too
+        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)  # Qt would cut short names too.
         self.tabs.currentChanged.connect(self.refresh)
         self.tabs.tabBar().setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.tabs.tabBar().customContextMenuRequested.connect(self._show_tab_menu)
@@ -58,6 +61,7 @@ class TabbedWindow(QMainWindow):
 
     @property
     def tab(self) -> Tab | None:
+        """The tab in front, or None while nothing is open."""
         current = self.tabs.currentWidget()
         return current if isinstance(current, Tab) else None
 
@@ -72,12 +76,14 @@ class TabbedWindow(QMainWindow):
         return dict(zip(tabs, distinct_titles(named), strict=True))
 
     def document_titles(self) -> "dict[Document, str]":
+        """Return each open document with the title of its tab."""
         pages: dict[Any, str] = {tab.page: title for tab, title in self._titles().items()}
         return {page.document: title for page, title in pages.items() if hasattr(page, "document")}
 
     def _show_tab_menu(self, point: QPoint) -> None:
         bar = self.tabs.tabBar()
-        if not isinstance(tab := self.tabs.widget(bar.tabAt(point)), Tab):
+        tab = self.tabs.widget(bar.tabAt(point))
+        if not isinstance(tab, Tab):
             return
         self.tabs.setCurrentWidget(tab)
         others = [other for other in self.all_tabs() if other is not tab]
@@ -116,16 +122,18 @@ class TabbedWindow(QMainWindow):
         return self.tab.page.tasks.shown() if self.tab and not self.tab.is_waiting else None
 
     def open_path(self, path: str | Path, select: str | None = None) -> Tab:
+        """Open a path in a new tab, at the thing that `select` names."""
         return self.open_request(model_request(path, self.settings.show_raw, select))
 
     def open_request(self, request: Request, in_place: bool = False) -> Tab:
+        """Show a request in a new tab, or with `in_place` in the current one."""
         if in_place and self.tab:
             self.tab.load(request)
             return self.tab
         tab = Tab(self, request)
         tab.changed.connect(self.refresh)
         tab.said.connect(self.status.say)
-        tab.settled.connect(self._tab_settled)
+        tab.settled.connect(self._add_to_recent)
         tab.opened.connect(self._merge_with_twin, Qt.ConnectionType.SingleShotConnection)
         place = self.tabs.addTab(tab, _tab_text(request.title))
         close = tool_button("Close tab", lambda: self.close_tab(tab), "close")
@@ -134,9 +142,10 @@ class TabbedWindow(QMainWindow):
         self.tabs.setCurrentIndex(place)
         return tab
 
-    def _tab_settled(self) -> None:
+    def _add_to_recent(self) -> None:
         tab = self.sender()
-        if isinstance(tab, Tab) and (where := tab.where) and tab.request.path:
+        if isinstance(tab, Tab) and tab.where and tab.request.path:
+            where = tab.where
             # A training folder is worth coming back to; its checkpoints come and go.
             by_folder = where.by_state and not where.unpacked
             self.settings.remember(where.folder if by_folder else where.shown_path)
@@ -149,6 +158,7 @@ class TabbedWindow(QMainWindow):
         return None
 
     def show_document(self, document: "Document", ref: "Ref") -> None:
+        """Select something in a document's tab, which is opened if there is none."""
         if page := self._go_to_page_of(document):
             page.session.select(ref)
         else:
@@ -162,9 +172,11 @@ class TabbedWindow(QMainWindow):
             self.open_request(model_request(document, self.settings.show_raw, rival=rival))
 
     def close_tab(self, tab: Tab) -> None:
+        """Remove a tab, and remember how to open it again."""
         # A request by path holds no document, which can then be freed.
         path = tab.where.shown_path if tab.where else tab.request.path
-        if again := model_request(path, self.settings.show_raw) if path else tab.page.by_paths():
+        again = model_request(path, self.settings.show_raw) if path else tab.page.by_paths()
+        if again:
             self.closed.append(again)
         self._remove(tab)
 
@@ -178,10 +190,11 @@ class TabbedWindow(QMainWindow):
         tab.deleteLater()
         self.tab_closed.emit()
         self.refresh()
-        # Frees the document, and with it any unpacked archive that no other tab shares.
+        # A collection frees the document, and any unpacked archive that no other tab shares.
         collector().collect_soon()
 
     def change_settings(self, **values: Any) -> None:
+        """Store new values of settings, and apply them to the theme and the pages."""
         self.settings.change(**values)
         if "theme" in values:
             theme.apply(self.settings.theme)
@@ -191,26 +204,32 @@ class TabbedWindow(QMainWindow):
         self.refresh()
 
     def commands(self) -> Commands:
+        """Return what can be done just now, by the names of the menu items."""
         return self.tab.page.commands() if self.tab else {}
 
     def run_command(self, name: str) -> None:
+        """Run the menu item of this name, if it is possible just now."""
         if command := self.commands().get(name):
             command()
 
     def show_menu(self, names: Sequence[str], at: QPoint) -> None:
+        """Pop up the named menu items at a point on the screen."""
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         menu.addActions([self.menu_actions[name] for name in names])
         menu.popup(at)
 
     def refresh(self) -> None:
-        tab, possible = self.tab, self.commands()
+        """Bring the menus, the titles and the status line up to date with the tabs."""
+        tab = self.tab
+        possible = self.commands()
         for name, action in self.menu_actions.items():
             action.setEnabled(name in possible)
             if action.isCheckable():
                 action.setChecked(getattr(self.settings, name))
         for place, (other, title) in enumerate(self._titles().items()):
-            if self.tabs.tabText(place) != (text := _tab_text(title)):
+            text = _tab_text(title)
+            if self.tabs.tabText(place) != text:
                 self.tabs.setTabText(place, text)
             self.tabs.setTabToolTip(
                 place, tooltip(str(other.where.shown_path if other.where else ""))
@@ -242,8 +261,9 @@ class TabbedWindow(QMainWindow):
             event.accept()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        for url in (url for url in event.mimeData().urls() if url.isLocalFile()):
-            self.open_path(url.toLocalFile())
+        for url in event.mimeData().urls():
+            if url.isLocalFile():
+                self.open_path(url.toLocalFile())
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
 

@@ -5,6 +5,7 @@ from savedmodel_explorer.presentation.answers.basics import Json
 
 
 def about_json(about: About) -> Json:
+    """Give a model's architecture, labels, maximum length and traits."""
     return {
         "architecture": about.card.architecture or None,
         "labels": about.labels,

@@ -49,6 +49,7 @@ def finding_json(finding: Finding, document: Document | None) -> Json:
 
 
 def loaders_json(loaders: Mapping[LoaderName, Loading]) -> Json:
+    """Say for each loader whether it takes the model, why not, and with what code."""
     return {
         name.value: {
             "loads": loading.loads,
@@ -61,6 +62,7 @@ def loaders_json(loaders: Mapping[LoaderName, Loading]) -> Json:
 
 
 def conversions_json(conversions: Mapping[Converter, Conversion]) -> Json:
+    """Give each converter's verdict, with its obstacles and warnings."""
     return {
         converter.value: {
             "converts": conversion.converts,
@@ -97,9 +99,11 @@ def obstacles_json(conversions: Mapping[Converter, Conversion]) -> list[Json]:
 
 
 def check_json(results: Iterable[Checked]) -> Json:
+    """Merge the reports on several models into one answer, whose findings name their model."""
     answer: Json = {"findings": [], "not_run": [], "notes": [], "models": []}
     for checked in results:
-        report, model = checked.report, str(checked.location.shown_path)
+        report = checked.report
+        model = str(checked.location.shown_path)
         for finding in report.findings:
             answer["findings"].append(finding_json(finding, checked.document) | {"model": model})
         for check, reason in report.not_run.items():
@@ -107,7 +111,7 @@ def check_json(results: Iterable[Checked]) -> Json:
         answer["notes"] += report.notes
         if not checked.location.is_collection:
             answer["models"].append(model)
-        # They are those of the model that the path opens, and a folder of models has none.
+        # The loaders are those of the model that the path opens, and a folder of models has none.
         answer.setdefault("loaders", loaders_json(checked.loaders) or None)
         if report.conversions:
             answer.setdefault("converters", conversions_json(report.conversions))

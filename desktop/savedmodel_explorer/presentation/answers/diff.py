@@ -20,6 +20,7 @@ def _change_json(change: Change) -> Json:
 
 
 def comparison_json(comparison: Comparison) -> Json:
+    """Give the verdict on two models, every change, and the blocks that moved."""
     return {
         "breaking": comparison.breaking,
         "changes": [_change_json(change) for change in comparison.changes],

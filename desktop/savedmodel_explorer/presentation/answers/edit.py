@@ -10,6 +10,7 @@ def _notes_json(notes: list[EditNote]) -> list[Json]:
 
 
 def edited_json(edited: Edited) -> Json:
+    """Say which edits were made or refused, and how the written copy checked out."""
     return {
         "edits": _notes_json(edited.done),
         "refused": _notes_json(edited.refused),

@@ -5,6 +5,7 @@ from savedmodel_explorer.presentation.answers.basics import Json
 
 
 def explanation_json(explanation: Explanation) -> Json:
+    """Give the likely causes of an error, and the model's names that its text mentions."""
     return {
         "causes": [
             {

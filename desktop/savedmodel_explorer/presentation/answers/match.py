@@ -20,6 +20,7 @@ def _pairs_json(pairs: list[ValuePair]) -> list[Json]:
 
 
 def outcome_json(outcome: Outcome) -> Json:
+    """Give a restore's assertions and verdict, and its values grouped by what happens to them."""
     return {
         **outcome.assertions,
         "restore_fails": outcome.restore_fails,

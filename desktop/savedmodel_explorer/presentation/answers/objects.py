@@ -9,6 +9,7 @@ from savedmodel_explorer.presentation.answers.basics import Json
 
 
 def message_json(message: Message | None) -> Json:
+    """Turn a protobuf message into a dict under the schema's own field names, or None into {}."""
     from google.protobuf import json_format
 
     if message is None:
@@ -18,13 +19,13 @@ def message_json(message: Message | None) -> Json:
         # TensorFlow's wrapper is a well-known type, which JSON writes as the bare value.
         fields["has_checkpoint_values"] = fields["has_checkpoint_values"].get("value", False)
     if "serialized_user_proto" in fields:
-        fields["serialized_user_proto"] = {"type_url": "", "value": ""} | fields[
-            "serialized_user_proto"
-        ]
+        defaults = {"type_url": "", "value": ""}
+        fields["serialized_user_proto"] = defaults | fields["serialized_user_proto"]
     return fields
 
 
 def objects_json(document: Document) -> Iterator[Json]:
+    """Yield each node's id, kind and fields, with its path if an edge reaches it."""
     graph, tree = document.objects, document.raw_tree
     reached = set(tree.order[: tree.reached_by_edges])
     for node in range(len(graph)):
@@ -39,6 +40,7 @@ def objects_json(document: Document) -> Iterator[Json]:
 
 
 def concrete_functions_json(document: Document) -> Json:
+    """Give the stored record of each trace, sorted by name."""
     if not document.meta:
         return {}
     traces = document.meta.object_graph_def.concrete_functions

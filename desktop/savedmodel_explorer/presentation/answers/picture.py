@@ -7,6 +7,7 @@ from savedmodel_explorer.presentation.answers.basics import Json
 
 
 def picture_json(written: Path, closed: ClosedBoxes) -> Json:
+    """Give the path of a written picture, with its closed boxes and the edges between them."""
     return {
         "written": str(written),
         "boxes": [

@@ -31,10 +31,13 @@ def _gap_json(gap: Gap) -> Json:
 
 
 def comparison_json(comparison: Comparison) -> Json:
+    """Say where two models first differ on an input, and by how much at each layer."""
     first = comparison.first
+    first_difference = None
+    if first:
+        first_difference = {"layer": "/".join(first.path), "error": _gap_json(first)["error"]}
     return {
-        "first_difference": first
-        and {"layer": "/".join(first.path), "error": _gap_json(first)["error"]},
+        "first_difference": first_difference,
         "differences": {
             "layers": list(map(_gap_json, comparison.layers)),
             "outputs": list(map(_gap_json, comparison.outputs)),
@@ -45,10 +48,14 @@ def comparison_json(comparison: Comparison) -> Json:
 
 
 def prediction_json(prediction: Prediction) -> Json:
+    """Give the outputs and notes, with any top classes, layers and comparison."""
     spoiled, classes = prediction.non_finite, prediction.classes
+    first_non_finite = None
+    if spoiled:
+        first_non_finite = {"layer": "/".join(spoiled.path), "weight": spoiled.weight}
     answer: Json = {
         "outputs": outputs_json(prediction.outputs),
-        "first_non_finite": spoiled and {"layer": "/".join(spoiled.path), "weight": spoiled.weight},
+        "first_non_finite": first_non_finite,
         "notes": prediction.notes,
         "examples": prediction.examples,
         "health_errors": [
@@ -65,4 +72,6 @@ def prediction_json(prediction: Prediction) -> Json:
         answer["layer_outputs"] = outputs_json(prediction.kept)
     if prediction.activations is not None:
         answer["layers"] = list(map(_layer_json, prediction.activations))
-    return answer | (comparison_json(prediction.comparison) if prediction.comparison else {})
+    if prediction.comparison:
+        answer |= comparison_json(prediction.comparison)
+    return answer

@@ -19,7 +19,12 @@ def _default_json(value: bytes | float) -> str | float:
     return value if math.isfinite(value) else repr(value)
 
 
+def _defaults_json(values: Sequence[bytes | float] | None) -> list[str | float] | None:
+    return None if values is None else [_default_json(value) for value in values]
+
+
 def request_json(call: Call) -> Json:
+    """Give a sample call's REST request, its tf.Example features and its code in each format."""
     request = rest_request(call)
     answer: Json = {"url": request.url, "body": request.body, "notes": request.notes}
     if call.examples:
@@ -28,7 +33,7 @@ def request_json(call: Call) -> Json:
                 "dtype": feature.dtype,
                 "shape": shape_json(feature.shape),
                 "required": feature.required,
-                "default": feature.default and [_default_json(value) for value in feature.default],
+                "default": _defaults_json(feature.default),
             }
             for name, feature in call.examples.features.items()
         }
@@ -50,4 +55,5 @@ def any_request_json(document: Document, key: str | None) -> Json:
 
 
 def faults_json(faults: Sequence[Fault]) -> Json:
+    """Say whether a request is accepted, and list what is wrong with it."""
     return {"accepted": not faults, "faults": [fault._asdict() for fault in faults]}

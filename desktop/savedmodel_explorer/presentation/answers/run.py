@@ -15,6 +15,7 @@ _MOST_JSON_VALUES = 10_000
 
 
 def outputs_json(tensors: Mapping[str, Tensor]) -> Json:
+    """Describe each output with its statistics, and with its values if there are at most 10,000."""
     outputs = {}
     for key, tensor in tensors.items():
         outputs[key] = tensor_json(tensor, stats=True, sha256=False)
@@ -23,6 +24,7 @@ def outputs_json(tensors: Mapping[str, Tensor]) -> Json:
 
 
 def trial_json(trial: "Trial") -> Json:
+    """Give the outputs of a run in TensorFlow, and how they differ between runs or models."""
     return {
         "outputs": outputs_json(trial.outputs),
         "notes": trial.feeds.notes,

@@ -20,6 +20,7 @@ def _risk_json(risk: Risk, scan: Scan) -> Json:
 
 
 def scan_json(scans: Sequence[Scan]) -> Json:
+    """Give one verdict on all the scanned models, with every risk and each model's own verdict."""
     return {
         "verdict": verdict_on(risk for scan in scans for risk in scan.risks).value,
         "risks": [_risk_json(risk, scan) for scan in scans for risk in scan.risks],

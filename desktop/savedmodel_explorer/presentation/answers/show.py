@@ -23,6 +23,7 @@ def _port_json(port: Port) -> Json:
 
 
 def signature_json(signature: Signature) -> Json:
+    """Give a signature's method, and the tensor name and type of each input and output."""
     return {
         "method_name": signature.method_name,
         "inputs": {key: _port_json(port) for key, port in signature.inputs.items()},
@@ -40,6 +41,7 @@ def _meta_graph_json(meta: "messages.MetaGraphDef") -> Json:
 
 
 def model_json(contents: Contents) -> Json:
+    """Describe one model: where it is, what it is, and its meta graphs."""
     document = contents.document
     graphs = [_meta_graph_json(meta) for meta in document.model.meta_graphs]
     for index, op_types in contents.op_types.items():
@@ -53,6 +55,7 @@ def model_json(contents: Contents) -> Json:
 
 
 def repository_json(contents: RepositoryContents) -> Json:
+    """List the versions of each model in a serving repository."""
     versions: dict[str, list[Json]] = {}
     for member in contents.versions:
         versions.setdefault(member.model, []).append(
@@ -72,4 +75,5 @@ def repository_json(contents: RepositoryContents) -> Json:
 
 
 def show_json(contents: Contents | RepositoryContents) -> Json:
+    """Describe a model or a serving repository, whichever the contents are."""
     return model_json(contents) if isinstance(contents, Contents) else repository_json(contents)

@@ -5,6 +5,7 @@ from savedmodel_explorer.presentation.answers.basics import Json, problems_json
 
 
 def sizes_json(sizes: Sizes) -> Json:
+    """Give the total bytes, and those of each class and its parts."""
     classes = [
         {
             "class": size_class.value,

@@ -46,7 +46,9 @@ def _layer_json(layer: Layer) -> Json:
 
 
 def summary_json(summary: Summary) -> Json:
-    network, defaults = summary.network, summary.network.default_inputs or {}
+    """Give a network's inputs, outputs, totals and nested layers."""
+    network = summary.network
+    defaults = summary.network.default_inputs or {}
     answer = {
         "name": network.model.name or None,
         "source": network.origin.value,

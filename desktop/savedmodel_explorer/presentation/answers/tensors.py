@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def statistics_json(figures: "Statistics") -> Json:
+    """Give a tensor's count, range, mean and deviation, and its zeros, NaNs and infinities."""
     return {
         "count": figures.count,
         "min": figures.min,
@@ -26,6 +27,7 @@ def statistics_json(figures: "Statistics") -> Json:
 
 
 def tensor_json(tensor: Tensor, stats: bool, sha256: bool) -> Json:
+    """Describe a tensor, with statistics and a hash if asked, or an error if it is unreadable."""
     shape = list(tensor.shape)
     row: Json = {"key": tensor.key, "dtype": tensor.dtype, "shape": shape, "bytes": tensor.nbytes}
     try:
@@ -43,4 +45,5 @@ def tensor_json(tensor: Tensor, stats: bool, sha256: bool) -> Json:
 
 
 def named_tensor_json(document: Document, tensor: Tensor, stats: bool, sha256: bool) -> Json:
+    """Describe a tensor as `tensor_json` does, with the name that its key stands for."""
     return {"name": key_name(document, tensor.key)} | tensor_json(tensor, stats, sha256)

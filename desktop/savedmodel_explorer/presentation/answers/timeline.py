@@ -11,8 +11,17 @@ def _figure(value: float | None) -> float | None:
 
 
 def timeline_json(timeline: Timeline) -> Json:
-    anomaly, places = timeline.first_anomaly, range(len(timeline.snapshots))
+    """Give a run's checkpoints, its first anomaly, and each layer's figures over time."""
+    anomaly = timeline.first_anomaly
+    places = range(len(timeline.snapshots))
     keys = {"norm": Measure.NORM, "largest": Measure.LARGEST, "change": Measure.CHANGE}
+    first_anomaly = None
+    if anomaly:
+        first_anomaly = {
+            "checkpoint": timeline.name_at(anomaly.place),
+            "weight": anomaly.weight,
+            "message": f"{anomaly.weight} {anomaly.what}.",
+        }
     return {
         "summary": timeline.sentence,
         "checkpoints": [
@@ -28,12 +37,7 @@ def timeline_json(timeline: Timeline) -> Json:
             }
             for snapshot in timeline.snapshots
         ],
-        "first_anomaly": anomaly
-        and {
-            "checkpoint": timeline.name_at(anomaly.place),
-            "weight": anomaly.weight,
-            "message": f"{anomaly.weight} {anomaly.what}.",
-        },
+        "first_anomaly": first_anomaly,
         "first_non_finite": timeline.name_at(timeline.first_non_finite),
         "last_good": timeline.name_at(timeline.last_good),
         "unmoved": timeline.unmoved,

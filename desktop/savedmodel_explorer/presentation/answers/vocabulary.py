@@ -5,6 +5,7 @@ from savedmodel_explorer.presentation.answers.basics import Json, problems_json
 
 
 def vocabulary_json(answer: TokenAnswer) -> Json:
+    """List the vocabularies, the tokens that match or nearly match, and a sentence's ids."""
     return {
         "vocabularies": [
             {

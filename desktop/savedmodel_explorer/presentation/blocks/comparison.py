@@ -34,7 +34,7 @@ _DETAILS_IN_A_LIST = 12
 _DETAILS_ON_A_PAGE = 300
 
 
-def _highlighted(old: str, new: str) -> tuple[Text, Text]:
+def _mark_differing_words(old: str, new: str) -> tuple[Text, Text]:
     """Mark the words in which two texts differ."""
     before, after = (re.findall(r"[\w.+-]+|\W", text) for text in (old, new))
     sides: tuple[list[str | Span], list[str | Span]] = ([], [])
@@ -48,7 +48,7 @@ def _detail_table(details: Sequence[tuple[str, str, str]]) -> list[Block]:
     if not details:
         return []
     rows: list[list[Text]] = [
-        [muted(name), *_highlighted(shorten(old, 1000), shorten(new, 1000))]
+        [muted(name), *_mark_differing_words(shorten(old, 1000), shorten(new, 1000))]
         for name, old, new in details[:_DETAILS_ON_A_PAGE]
     ]
     blocks: list[Block] = [Table(["", "Old", "New"], rows)]
@@ -91,7 +91,8 @@ def _block_rows(blocks: Sequence[BlockChange]) -> Iterator[list[Text]]:
 
 def by_block(comparison: Comparison) -> list[Block]:
     """Say which blocks moved, by how much, and which stayed as they were."""
-    if len(blocks := comparison.blocks) < 2:
+    blocks = comparison.blocks
+    if len(blocks) < 2:
         return []
     moved = sum(block.moved > 0 for block in blocks)
     title = Heading(f"Weights moved in {moved:,} of {len(blocks):,} blocks")
@@ -100,6 +101,7 @@ def by_block(comparison: Comparison) -> list[Block]:
 
 
 def comparison_blocks(comparison: Comparison) -> list[Block]:
+    """Word the verdict on two models, and then every change under its area."""
     tone = Tone.ERROR if comparison.breaking else Tone.PLAIN
     blocks: list[Block] = [Paragraph(Span(comparison.verdict, tone, bold=True))]
     blocks.append(Paragraph(comparison.tally))
@@ -116,7 +118,10 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
 
 
 def change_blocks(change: Change, sides: Sequence[object]) -> list[Block]:
-    """`sides` are the targets of the links to the old and the new thing."""
+    """Word one change, with its old and new details side by side.
+
+    `sides` are the targets of the links to the old and the new thing.
+    """
     kind: list[str | Span] = [muted(f"{change.area} {change.change}")]
     if change.breaking:
         kind.append(Span(" · breaks existing clients", Tone.ERROR, bold=True))

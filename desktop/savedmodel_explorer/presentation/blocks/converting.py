@@ -28,6 +28,7 @@ _MOST_LAYERS = 12
 
 
 def verdict_span(converter: Converter, conversion: Conversion) -> Span:
+    """Say in a few toned words whether anything stands in a converter's way."""
     title = TITLES[converter]
     if conversion.obstacles:
         return Span(f"{title}: {counted(len(conversion.obstacles), 'obstacle')}", Tone.ERROR, True)
@@ -51,6 +52,7 @@ def _obstacle_blocks(obstacles: list[Obstacle]) -> Iterator[Block]:
 
 
 def conversion_blocks(conversions: Mapping[Converter, Conversion]) -> list[Block]:
+    """Word each converter's verdict, with its obstacles, warnings and code."""
     blocks: list[Block] = []
     for converter, conversion in conversions.items():
         inner = list(_obstacle_blocks(conversion.obstacles))

@@ -16,6 +16,7 @@ from savedmodel_explorer.text import listed
 
 
 def edited_blocks(edited: Edited) -> list[Block]:
+    """List the edits made and refused, and how the copy checked out if it was written."""
     blocks: list[Block] = [Bullets([note.text for note in edited.done])] if edited.done else []
     for note in edited.refused:
         what = f"Refused {note.edit.flag}: " if note.edit else "Refused: "

@@ -34,6 +34,7 @@ def _cause_block(cause: Cause) -> Group:
 
 
 def cause_blocks(explanation: Explanation) -> list[Block]:
+    """Word each likely cause with its fix, or say that the text is not recognised."""
     blocks: list[Block] = list(map(_cause_block, explanation.causes))
     if not blocks:
         text = "Paste the whole traceback or log, since the cause often comes last."

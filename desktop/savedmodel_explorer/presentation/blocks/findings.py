@@ -18,12 +18,15 @@ from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.text import counted
 
 SHOW_PROBLEMS = "problems"
-"""This is the target of a link that opens the list of findings."""
+"""The target of a link that opens the list of findings."""
 _FINDINGS_IN_BRIEF = 3
 
 
 def finding_block(finding: Finding, most_evidence: int | None = None) -> Group:
-    """With a limit, evidence that the message already gives is left out too."""
+    """Word a finding with its fix and its evidence.
+
+    With a limit, evidence that the message already gives is left out too.
+    """
     severity = Span(finding.severity, Tone(finding.severity), bold=True)
     evidence = list(finding.evidence)
     if most_evidence is not None:
@@ -40,6 +43,7 @@ def finding_block(finding: Finding, most_evidence: int | None = None) -> Group:
 
 
 def report_blocks(report: Report, most_evidence: int | None = None) -> list[Block]:
+    """Word every finding, then the checks that did not run, and then the notes."""
     blocks: list[Block] = [finding_block(finding, most_evidence) for finding in report.findings]
     checks_by_reason: dict[str, list[str]] = {}
     for check, reason in report.not_run.items():
@@ -54,13 +58,16 @@ def _serious(report: Report) -> list[Finding]:
 
 
 def health_line(report: Report) -> Paragraph:
+    """Sum a report up in one line, which links to the list of findings."""
     serious = _serious(report)
-    tone, text = Tone(serious[0].severity) if serious else Tone.GOOD, tally(report.findings)
+    tone = Tone(serious[0].severity) if serious else Tone.GOOD
+    text = tally(report.findings)
     if report.findings and not serious:
         text = f"no problems found, {text}"
     if report.pending or report.interrupted:
         state = "verifying the weights…" if report.pending else "the check did not finish"
-        tone, text = (tone if serious else Tone.MUTED), f"{text} so far; {state}"
+        tone = tone if serious else Tone.MUTED
+        text = f"{text} so far; {state}"
     line: list[str | Span] = [Span(f"Health: {text}", tone, bold=True, link=SHOW_PROBLEMS)]
     if report.not_run and not report.pending:
         line.append(muted(f"  ({counted(len(report.not_run), 'check')} not run)"))
@@ -68,6 +75,7 @@ def health_line(report: Report) -> Paragraph:
 
 
 def health_in_brief(report: Report) -> list[Block]:
+    """Give the line on health, and the first few errors and warnings with their fixes."""
     worst = [
         Paragraph([Span(finding.message, Tone(finding.severity)), " ", muted(finding.fix)])
         for finding in _serious(report)[:_FINDINGS_IN_BRIEF]

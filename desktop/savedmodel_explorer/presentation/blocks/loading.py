@@ -38,6 +38,7 @@ def _worth_listing(loaders: Mapping[LoaderName, Loading]) -> dict[LoaderName, Lo
 
 
 def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
+    """Say in one line which loaders take the model, or nothing if none is worth listing."""
     takers = [LOADER_TITLES[name] for name, loading in loaders.items() if loading.loads]
     takers += [loading.other_way for loading in loaders.values() if loading.other_way]
     if not takers and not _worth_listing(loaders):
@@ -53,6 +54,7 @@ def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
 
 
 def loading_blocks(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
+    """Tabulate each loader's verdict, above the best code to load the model with."""
     rows: list[list[Text]] = []
     for name, loading in _worth_listing(loaders).items():
         copy = action("Copy", CopyText(loading.code)) if loading.code else ""
@@ -66,6 +68,7 @@ def loading_blocks(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
 
 
 def what_to_mend(loaders: Mapping[LoaderName, Loading]) -> str:
+    """Say in a sentence why a mended copy is on offer."""
     refusers = (
         LOADER_TITLES[name]
         for name, loading in loaders.items()

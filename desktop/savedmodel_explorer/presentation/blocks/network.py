@@ -39,7 +39,7 @@ _LAYER_COLUMNS = (
 )
 _MOST_ROWS_OF_LAYERS = 1000
 _LAYERS_AT_FIRST = 24
-"""Qt takes a millisecond to lay out each row."""
+"""The rows on a first page, which are few since Qt takes a millisecond to lay out each."""
 _MOST_VALUES = 24
 
 
@@ -59,7 +59,9 @@ def _layers(network: Network, totals: overview.Totals, extent: Extent) -> list[B
     if not rows:
         return []
     blocks: list[Block] = [Heading("Layers"), layers_table(rows, _LAYER_COLUMNS)]
-    if hidden := network.model.tally.layers - sum(bool(row.path and not row.fold) for row in rows):
+    shown = sum(1 for row in rows if row.path and not row.fold)
+    hidden = network.model.tally.layers - shown
+    if hidden:
         where = "in the Layers tab" if extent == Extent.WINDOW else "with the summary command"
         more = Span(f"and {hidden:,} more, {where}", Tone.MUTED, link=InPanel(ModelRef(), "Layers"))
         blocks.append(Paragraph(more))
@@ -67,7 +69,9 @@ def _layers(network: Network, totals: overview.Totals, extent: Extent) -> list[B
 
 
 def network_part(document: Document, extent: Extent) -> NetworkPart:
-    network, ends = network_of(document), ends_of(document)
+    """Word the model's sentence, inputs, outputs and layers for its first page."""
+    network = network_of(document)
+    ends = ends_of(document)
     own_ends = [] if document.public_signatures else ends_table(network, ends)
     if own_ends and extent == Extent.WINDOW and not document.is_architecture_only:
         own_ends.append(Paragraph(Span("Try it on an input", link=InPanel(ModelRef(), "Try"))))

@@ -37,7 +37,10 @@ _MOST_ROWS = 300
 
 
 class Extent(StrEnum):
-    """The window lists few signatures and layers, a terminal few layers, and a report all."""
+    """How much the first page lists.
+
+    The window lists few signatures and layers, a terminal few layers, and a report all.
+    """
 
     WINDOW = "window"
     TERMINAL = "terminal"
@@ -45,17 +48,18 @@ class Extent(StrEnum):
 
 
 class NetworkPart(NamedTuple):
-    """Hold the parts of the page that need the network, which takes a while to build."""
+    """The parts of the page that need the network, which takes a while to build."""
 
     sentence: str
     notes: dict[str, dict[tuple[str, str], str]]
-    """By signature, these say what is done to each input, and what each output is."""
+    """By signature, notes on what is done to each input, and what each output is."""
     ends: list[Block]
     layers: list[Block]
     facts: list[tuple[str, str]]
 
 
 def damage_blocks(problems: Iterable[ExplorerError]) -> list[Block]:
+    """Give each error a paragraph, with its fix."""
     return [Paragraph([Span(error.brief, Tone.ERROR), " ", muted(error.fix)]) for error in problems]
 
 
@@ -105,7 +109,8 @@ def _side_files(document: Document) -> list[Block]:
 
 
 def _others(document: Document) -> list[Block]:
-    where, in_run = document.location, {m.location.path for m in checkpoints_of(document)}
+    where = document.location
+    in_run = {m.location.path for m in checkpoints_of(document)}
     rows: list[list[Text]] = []
     for other in [other for other in where.others if other.path not in in_run][:_MOST_ROWS]:
         inside = other.path.is_relative_to(where.folder)
@@ -122,9 +127,10 @@ def overview_blocks(
     extent: Extent,
     later: Sequence[Block] = (),
 ) -> list[Block]:
-    """The totals and the description are None while they are still being worked out.
+    """Put a model's first page together.
 
-    `health` comes under the title, and `later` at the end.
+    The totals and the description are None while they are still being worked out. `health` comes
+    under the title, and `later` at the end.
     """
     facts = overview.headline(document)
     if totals:
@@ -136,8 +142,10 @@ def overview_blocks(
     if advice := overview.advice(document):
         blocks.append(Paragraph(advice))
     blocks += _signatures(document, described, extent == Extent.WINDOW)
-    blocks += described.ends if described else []
+    if described:
+        blocks += described.ends
     blocks += _checkpoints(document) + _others(document)
-    blocks += described.layers if described else []
+    if described:
+        blocks += described.layers
     blocks += _side_files(document)
     return [*blocks, *later]

@@ -36,12 +36,14 @@ def _layer(path: LayerPath) -> Span:
 
 
 def score_text(score: Score) -> str:
+    """Write a class's probability as a percentage, or its raw score if it has none."""
     if score.probability is None or math.isnan(score.probability):
         return figure_text(score.score)
     return f"{score.probability:.1%}"
 
 
 def example_name(prediction: Prediction, row: int) -> str:
+    """Return the name of one row of the batch, or else "example N", counted from 1."""
     return prediction.examples[row] if row < len(prediction.examples) else f"example {row + 1}"
 
 
@@ -65,7 +67,12 @@ def _class_blocks(prediction: Prediction) -> Iterator[Block]:
         return
     rows = ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES)
     is_softened = classes.meaning == "logits"
-    heading = "Softmax" if is_softened else "Probability" if classes.meaning else "Score"
+    if is_softened:
+        heading = "Softmax"
+    elif classes.meaning:
+        heading = "Probability"
+    else:
+        heading = "Score"
     if rows[1:]:
         cells = [
             [shorten(example_name(prediction, n), 60), best[0].label, score_text(best[0])]
@@ -82,28 +89,42 @@ def activation_cells(layer: Activation) -> tuple[tuple[str, ...], Tone]:
     """Give the figures of a layer's first output, and the tone of their row."""
     first = layer.outputs[0]
     known = first.statistics
-    remark = "NaN" if known.nan else "infinite" if known.inf else "dead" if layer.is_dead else ""
+    if known.nan:
+        remark = "NaN"
+    elif known.inf:
+        remark = "infinite"
+    elif layer.is_dead:
+        remark = "dead"
+    else:
+        remark = ""
     figures = (
         "" if x is None else f"{x:.4g}" for x in (known.min, known.max, known.mean, known.std)
     )
     zeros = f"{known.zeros / known.count:.0%}" if known.count else ""
     cells = ("/".join(layer.path), type_text(first.dtype, first.shape), *figures, zeros, remark)
-    return cells, Tone.WARNING if layer.is_dead else Tone.ERROR if remark else Tone.PLAIN
+    if layer.is_dead:
+        return cells, Tone.WARNING
+    return cells, Tone.ERROR if remark else Tone.PLAIN
 
 
 def activation_table(activations: list[Activation]) -> Table:
+    """Tabulate the figures of each layer that gave an output."""
     rows = (activation_cells(layer) for layer in activations if layer.outputs)
     spans = [[Span(cell, tone) for cell in cells] for cells, tone in rows]
     return Table(ACTIVATION_HEADINGS, spans, numeric=range(2, 7))
 
 
 def error_text(gap: Gap) -> str:
+    """Write how far two models are apart at one layer or output, or why there is no figure."""
     if gap.error is None:
         return "another shape"
-    return f"{gap.error:.1e}" if 0 < gap.error < math.inf else "not finite" if gap.error else "0"
+    if 0 < gap.error < math.inf:
+        return f"{gap.error:.1e}"
+    return "not finite" if gap.error else "0"
 
 
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+    """Say where two models first differ on an input, and tabulate the error at each layer."""
     layers, outputs = len(comparison.layers), len(comparison.outputs)
     compared = f"{counted(layers, 'layer')} and {counted(outputs, 'output')}"
     if first := comparison.first:
@@ -136,6 +157,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
 
 
 def prediction_blocks(prediction: Prediction) -> list[Block]:
+    """Word a whole prediction: warnings, classes, outputs, layers, comparison and notes."""
     blocks = [*warning_blocks(prediction), *_class_blocks(prediction)]
     for key, tensor in (*prediction.outputs.items(), *prediction.kept.items()):
         blocks.append(Heading(f"{key}  {type_text(tensor.dtype, tensor.shape)}"))

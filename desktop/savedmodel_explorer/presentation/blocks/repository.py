@@ -6,6 +6,7 @@ from savedmodel_explorer.text import size_text, time_text
 
 
 def repository_blocks(contents: RepositoryContents) -> list[Block]:
+    """Tabulate every version with its state, time, size and TensorFlow release."""
     rows = [
         [
             member.model,

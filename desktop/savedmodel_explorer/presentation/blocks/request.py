@@ -9,6 +9,7 @@ from savedmodel_explorer.text import counted
 
 
 def fault_blocks(faults: Sequence[Fault]) -> list[Block]:
+    """Say that a request is accepted, or list why it is refused."""
     if not faults:
         text = "Its keys, types and shapes fit the signature. What the graph then does was not run."
         return [Paragraph([Span("Accepted. ", Tone.GOOD, bold=True), text])]

@@ -18,6 +18,7 @@ _VALUES_IN_A_GROUP = 20
 
 
 def outcome_tone(outcome: Outcome) -> Tone:
+    """Rate a restore: an error if it is not good, and a warning if it leaves weights unused."""
     if not outcome.is_good:
         return Tone.ERROR
     return Tone.WARNING if outcome.leaves_weights_unused else Tone.GOOD
@@ -41,6 +42,7 @@ def explanation_blocks(outcome: Outcome) -> list[Block]:
 
 
 def outcome_blocks(outcome: Outcome) -> list[Block]:
+    """Word the verdict and its causes, and list the first values of each group."""
     blocks = [Paragraph(Span(outcome.verdict, outcome_tone(outcome))), *explanation_blocks(outcome)]
     for title, pairs in outcome.groups.items():
         if pairs:

@@ -33,6 +33,7 @@ _LOADERS = {"keras3": "Keras 3", "keras2": "tf-keras", "transformers": "transfor
 
 
 def scan_sentence(risks: Sequence[Risk]) -> str:
+    """Word the verdict on some risks as a phrase, such as "risky, since it runs code"."""
     verdict = verdict_on(risks)
     if verdict == ScanVerdict.NOTHING_FOUND:
         return "nothing found"
@@ -58,6 +59,7 @@ def _risk_block(risk: Risk) -> Group:
 
 
 def scan_blocks(scan: Scan, most: int | None = None, label: str = "Safety") -> list[Block]:
+    """Word a scan's verdict, up to `most` of its risks, and its notes."""
     tone = SCAN_TONES[verdict_on(scan.risks)]
     line: list[str | Span] = [Span(f"{label}: {scan_sentence(scan.risks)}", tone, bold=True)]
     if scan.unscanned:

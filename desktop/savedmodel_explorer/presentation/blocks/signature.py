@@ -47,6 +47,7 @@ _LONGEST_LINE = 90
 
 
 def signature_actions(signature: Signature) -> list[str | Span]:
+    """Make the links that open a signature in the Try, Request and Graph panels."""
     ref = SignatureRef(signature.key)
     return [
         action("try it", InPanel(ref, "Try")),
@@ -58,6 +59,7 @@ def signature_actions(signature: Signature) -> list[str | Span]:
 
 
 def has_signature(document: Document, ref: Ref) -> bool:
+    """Return whether a ref is a signature, a function or a trace."""
     if isinstance(ref, ObjectRef):
         return document.objects.info(ref.node).kind in (ObjectKind.FUNCTION, ObjectKind.TRACE)
     return isinstance(ref, SignatureRef) or (isinstance(ref, FunctionRef) and bool(ref.name))
@@ -104,7 +106,9 @@ def _spans(tokens: list[structure.Token], marked: bool = False) -> list[Span]:
     ]
 
 
-def _indented(tokens: list[structure.Token], depth: int, marked: bool = False) -> list[list[Span]]:
+def _indent_tokens(
+    tokens: list[structure.Token], depth: int, marked: bool = False
+) -> list[list[Span]]:
     """A nest that is too long for one line gets a line for each of its items."""
     lines: list[list[Span]] = [[]]
     is_long = sum(len(token.text) for token in tokens) > _LONGEST_LINE
@@ -115,7 +119,8 @@ def _indented(tokens: list[structure.Token], depth: int, marked: bool = False) -
             lines.append([Span("    " * depth)])
         lines[-1].append(span)
         if text == "," or text.endswith(("[", "{", "(")):
-            depth += text != ","
+            if text != ",":
+                depth += 1
             lines.append([Span("    " * depth)])
     return lines
 
@@ -124,7 +129,7 @@ def _argument_lines(argument: Argument) -> list[Text]:
     remarks = ["frozen"] if argument.frozen else []
     if argument.differs:
         remarks.append("differs")
-    lines = _indented(argument.value, 1, argument.differs)
+    lines = _indent_tokens(argument.value, 1, argument.differs)
     lines[0].insert(0, Span(f"    {argument.name}=" if argument.name else "    "))
     lines[-1] += [Span(","), muted(f"  # {', '.join(remarks)}" if remarks else "")]
     return [[*line] for line in lines]
@@ -155,7 +160,7 @@ def _trace_section(document: Document, name: str, trace: Trace, title: str) -> l
     ]
     if not trace.known:
         return [*blocks, Paragraph(muted("The file does not say how this trace is called."))]
-    first, *rest = _indented(trace.returns, 0)
+    first, *rest = _indent_tokens(trace.returns, 0)
     lines: list[Text] = [f"{name}("] if trace.arguments else []
     lines += [line for argument in trace.arguments for line in _argument_lines(argument)]
     lines.append([") -> " if trace.arguments else f"{name}() -> ", *first])
@@ -177,13 +182,16 @@ def _definition(name: str, function: Function) -> CodeLines:
 
 def _side_by_side(names: list[str], traces: list[Trace]) -> list[Block]:
     """Give each trace a column, and mark the arguments in which the traces differ."""
-    blocks: list[Block] = [Heading("Traces side by side")] if traces[1:] else []
+    if len(traces) < 2:
+        return []
+    blocks: list[Block] = [Heading("Traces side by side")]
     by_trace = [
         {a.name or f"argument {n + 1}": a for n, a in enumerate(t.arguments)} for t in traces
     ]
     results = [brief_text(trace.returns) for trace in traces]
-    for start in range(0, min(len(traces), _MOST_TRACES), _TRACES_ACROSS) if blocks else ():
-        shown, rows = slice(start, start + _TRACES_ACROSS), list[list[Text]]()
+    for start in range(0, min(len(traces), _MOST_TRACES), _TRACES_ACROSS):
+        shown = slice(start, start + _TRACES_ACROSS)
+        rows = list[list[Text]]()
         for key in dict.fromkeys(key for arguments in by_trace for key in arguments):
             given = (arguments.get(key) for arguments in by_trace[shown])
             cells = (
@@ -238,14 +246,13 @@ def _library_function(document: Document, name: str) -> list[Block]:
         trace = read_trace(document.meta.object_graph_def, name, [])
         blocks += _trace_section(document, title, trace, "Trace")
     if (flows := document.flows) and name in flows.view.computation.positions:
-        frame, rows = flows.view.frame(name), list[list[Text]]()
+        frame = flows.view.frame(name)
+        rows = list[list[Text]]()
         for op in (Op(frame, place) for place in range(min(frame.body.argument_count, 200))):
             node = flows.view.capture_of(op)
             if node is not None and document.objects.has(node):
-                named, known = (
-                    Span(_capture_text(document, node), link=ObjectRef(node)),
-                    document.objects.info(node).type_text,
-                )
+                named = Span(_capture_text(document, node), link=ObjectRef(node))
+                known = document.objects.info(node).type_text
                 rows.append([muted("captured"), named, mono(known or "resource")])
             else:
                 rows.append([muted("input"), op.name, mono(flows.types.of_wire(Wire(op)).text)])
@@ -257,6 +264,7 @@ def _library_function(document: Document, name: str) -> list[Block]:
 
 
 def signature_blocks(document: Document, ref: Ref) -> list[Block]:
+    """Say how to call a signature or a function: its arguments, results and traces."""
     if isinstance(ref, FunctionRef):
         return _library_function(document, ref.name)
     key, node = None, None

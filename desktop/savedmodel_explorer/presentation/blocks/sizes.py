@@ -6,10 +6,12 @@ from savedmodel_explorer.text import size_text
 
 
 def size_cells(name: str, nbytes: int, sizes: Sizes) -> tuple[str, str, str]:
+    """Give a row's name, its size as text, and its share of the total."""
     return name, size_text(nbytes), f"{nbytes / max(1, sizes.total):.1%}"
 
 
 def sizes_blocks(sizes: Sizes, top: int) -> list[Block]:
+    """Tabulate each class of bytes with its first `top` parts, and then the total."""
     rows = []
     for size_class, portions in sizes.classes.items():
         rows.append(size_cells(size_class, sizes.bytes_of(size_class), sizes))

@@ -43,6 +43,7 @@ def end_notes(ends: Ends) -> dict[tuple[str, str], str]:
 
 
 def ends_table(network: Network, ends: Ends, most: int | None = _MOST_ENDS) -> list[Block]:
+    """List up to `most` inputs and as many outputs, each with its type and note."""
     rows: list[list[Text]] = []
     notes = end_notes(ends)
     for side, types in (("input", network.inputs), ("output", network.outputs)):
@@ -59,7 +60,10 @@ def ends_table(network: Network, ends: Ends, most: int | None = _MOST_ENDS) -> l
 
 
 def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
-    """A column that says nothing about any layer is left out."""
+    """Tabulate the chosen columns of some rows.
+
+    A column that says nothing about any layer is left out.
+    """
     texts = [row.cells for row in rows]
     columns = [
         column for column in columns if any(cells[column] not in ("", "?") for cells in texts)
@@ -78,6 +82,7 @@ def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
 
 
 def cost_text(network: Network) -> str:
+    """Word the model's multiply-adds, or as much as is known of them."""
     if (count := network.model.multiply_adds) is not None:
         return f"{count:,} multiply-adds for one example"
     if (count := network.model.default_multiply_adds) is not None:
@@ -89,6 +94,7 @@ def cost_text(network: Network) -> str:
 
 
 def totals_line(network: Network, totals: Totals) -> str:
+    """Word the parameters, how many of them train, and the cost, in one line."""
     text = totals.parameters_text
     if totals.trainable is not None and totals.parameters:
         frozen = totals.parameters - totals.trainable
@@ -130,6 +136,7 @@ def _default_size_note(network: Network) -> str:
 
 
 def network_notes(network: Network) -> list[str]:
+    """List the remarks under a table of layers: sizes, training, origin and uncounted work."""
     notes = (
         _default_size_note(network),
         _training_line(network),
@@ -140,11 +147,13 @@ def network_notes(network: Network) -> list[str]:
 
 
 def closing_blocks(network: Network, totals: Totals) -> list[Block]:
+    """Give the line of totals and the notes that end a table of layers."""
     notes = network_notes(network)
     return [Paragraph(totals_line(network, totals)), *(Paragraph(muted(note)) for note in notes)]
 
 
 def summary_blocks(summary: Summary, title: str, folds: bool) -> list[Block]:
+    """Word a whole summary. With `folds`, a repeat shows only its first block."""
     network = summary.network
     lead = [Paragraph(bold(summary.sentence))] if summary.sentence else []
     blocks: list[Block] = [Title(title), *lead, *ends_table(network, summary.ends, None)]

@@ -9,22 +9,23 @@ from savedmodel_explorer.text import figure_text, listed
 
 
 def timeline_tone(timeline: Timeline) -> Tone:
+    """Rate a run: an error for an anomaly, and a warning for gaps, faulty state or no layers."""
     if timeline.first_anomaly:
         return Tone.ERROR
-    return (
-        Tone.WARNING
-        if timeline.gaps or timeline.has_faulty_state or not timeline.layers
-        else Tone.GOOD
-    )
+    if timeline.gaps or timeline.has_faulty_state or not timeline.layers:
+        return Tone.WARNING
+    return Tone.GOOD
 
 
 def unmoved_text(timeline: Timeline) -> str:
+    """Name what never moved during the run, or return "" if everything did."""
     return f"Never moved: {listed(timeline.unmoved, 8)}." if timeline.unmoved else ""
 
 
 def standing(timeline: Timeline, place: int) -> Span:
     """Say whether a checkpoint is good to go back to."""
-    snapshot, anomaly = timeline.snapshots[place], timeline.first_anomaly
+    snapshot = timeline.snapshots[place]
+    anomaly = timeline.first_anomaly
     if fault := snapshot.gap or snapshot.state_fault:
         return Span(fault, Tone.WARNING)
     if anomaly and place >= anomaly.place:
@@ -46,19 +47,23 @@ def _row(timeline: Timeline, place: int) -> list[Text]:
 
 
 def checkpoint_table(timeline: Timeline) -> Table:
+    """Tabulate each checkpoint's step, learning rate, figures and standing."""
     headings = ["Checkpoint", "Step", "Learning rate", "Norm", "Largest", "Change", ""]
     rows = [_row(timeline, place) for place in range(len(timeline.snapshots))]
     return Table(headings, rows, numeric=range(1, 6))
 
 
 def timeline_blocks(timeline: Timeline) -> list[Block]:
+    """Word the verdict on a run, its checkpoints, and what never moved."""
     blocks: list[Block] = [Paragraph(Span(timeline.sentence, timeline_tone(timeline), bold=True))]
     blocks.append(checkpoint_table(timeline))
     return [*blocks, Paragraph(muted(unmoved_text(timeline)))] if timeline.unmoved else blocks
 
 
 def figures_at(timeline: Timeline, names: Sequence[str], place: int, measure: Measure) -> str:
-    snapshot, value = timeline.snapshots[place], timeline.value(names, place, measure)
+    """Word one layer's figure at one checkpoint. `names` are the layer's weights."""
+    snapshot = timeline.snapshots[place]
+    value = timeline.value(names, place, measure)
     facts = {measure.value: value, "step": snapshot.step, "learning rate": snapshot.learning_rate}
     known = ", ".join(f"{name} {figure_text(v)}" for name, v in facts.items() if v is not None)
     layer = timeline.layer_of[names[0]]

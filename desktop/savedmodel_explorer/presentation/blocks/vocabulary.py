@@ -25,21 +25,25 @@ if TYPE_CHECKING:
 
 
 class InRow(NamedTuple):
-    """A link to this shows one row of a weight."""
+    """A link target that shows one row of a weight."""
 
     ref: Ref
     row: int
 
 
+def _embedding_link(vocabulary: Vocabulary) -> Text:
+    weight = vocabulary.embedding
+    return Span(weight.name, link=ObjectRef(weight.node)) if weight else ""
+
+
 def vocabularies_table(sizes: Mapping[Vocabulary, int | None]) -> list[Block]:
+    """List each vocabulary with its size, source and embedding, or nothing if there is none."""
     rows: list[list[Text]] = [
         [
             Span(vocabulary.name, link=TokenRef(place)),
             "?" if size is None else f"{size:,}",
             muted(vocabulary.source),
-            Span(weight.name, link=ObjectRef(weight.node))
-            if (weight := vocabulary.embedding)
-            else "",
+            _embedding_link(vocabulary),
         ]
         for place, (vocabulary, size) in enumerate(sizes.items())
     ]
@@ -48,6 +52,7 @@ def vocabularies_table(sizes: Mapping[Vocabulary, int | None]) -> list[Block]:
 
 
 def unknown_text(vocabulary: Vocabulary) -> str:
+    """Say which id a token outside the vocabulary gets, or return "" if there is no such id."""
     number = vocabulary.unknown_id
     return "" if number is None else f"In {vocabulary.name}, any other token gets the id {number}."
 
@@ -65,6 +70,7 @@ def sentence_blocks(tokens: Sequence[tuple[str, int | None]], place: int) -> lis
 
 
 def token_blocks(answer: "TokenAnswer", was_asked: bool) -> list[Block]:
+    """List the vocabularies, and then a sentence's tokens and the matches for a token."""
     blocks = vocabularies_table(answer.sizes)
     if not blocks:
         return [
@@ -96,13 +102,17 @@ def token_blocks(answer: "TokenAnswer", was_asked: bool) -> list[Block]:
 
 
 def token_text(token: str) -> str:
-    """Quotes show a token that is empty, or has space at an end."""
+    """Make a token short and printable.
+
+    Quotes show a token that is empty, or has space at an end.
+    """
     return printable(shorten(token)) if token and token == token.strip() else repr(shorten(token))
 
 
 def neighbour_blocks(
     vocabulary: Vocabulary, ref: TokenRef, near: Sequence["Neighbour"]
 ) -> list[Block]:
+    """Say which row of the embedding a token picks, and list the tokens nearest to it."""
     number = ref.id or 0
     blocks: list[Block] = [Title(token_text(vocabulary.tokens.text_of(number)))]
     if not (weight := vocabulary.embedding):

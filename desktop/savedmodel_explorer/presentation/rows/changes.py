@@ -82,7 +82,8 @@ def mark_differences(
 ) -> tuple[list[Entry], list[Entry], bool]:
     """Copy two outlines so that the fields which differ are toned, and open with all above them."""
     ours, theirs = list(old), list(new)
-    partners, differs = {entry.cells[0]: entry for entry in reversed(theirs)}, False
+    partners = {entry.cells[0]: entry for entry in reversed(theirs)}
+    differs = False
     for entry in ours:
         if (other := partners.pop(entry.cells[0], None)) is None:
             continue
@@ -96,21 +97,24 @@ def mark_differences(
                 entry.children, other.children, depth - 1
             )
         entry.expanded = other.expanded = is_inside
-        if is_changed := entry.cells[1:2] != other.cells[1:2]:
+        is_changed = entry.cells[1:2] != other.cells[1:2]
+        if is_changed:
             entry.tone = other.tone = Tone.CHANGED
         differs |= is_inside or is_changed
     return ours, theirs, differs or len(old) != len(new)
 
 
 def merged_tree(comparison: Comparison) -> list[Entry]:
-    areas, listed_once = [], _without_repeats(comparison)
+    """Group the changes by area, with objects nested by path and repeats left out."""
+    areas = []
+    listed_once = _without_repeats(comparison)
     for area, title in zip(AREAS, _TITLES, strict=True):
         if not (changes := [change for change in listed_once if change.area == area]):
             continue
         short = (change.title for change in changes)
         entries = _by_path(changes) if area == "object" else list(map(_entry, short, changes))
         cells = (title, counted(len(changes), "change"))
-        most = 12 if area == "object" else 200  # objects would push the tensors out of sight
+        most = 12 if area == "object" else 200  # Objects would push the tensors out of sight.
         areas.append(Entry(cells, entries, tone=Tone.HEADING, expanded=len(changes) <= most))
     if areas and not any(area.expanded for area in areas):
         areas[0].expanded = True

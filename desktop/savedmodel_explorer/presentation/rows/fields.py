@@ -68,6 +68,7 @@ _OPEN_AT_FIRST = {"SavedVariable", "SavedUserObject", "SavedFunction", "SavedAss
 
 
 def json_entry(name: str, value: Any, expanded: bool = False) -> Entry:
+    """Turn a JSON value into an entry, whose children are made on demand."""
     if isinstance(value, dict | list):
         items = list(value.items() if isinstance(value, dict) else enumerate(value))
         flat = isinstance(value, list) and not any(isinstance(v, dict | list) for v in value)
@@ -92,10 +93,13 @@ def _unknown_entries(unknown: Any) -> list[Entry]:
 
 
 class FieldLister:
+    """A maker of entries for protobuf messages, which links ids and names to what they mean."""
+
     def __init__(self, document: Document, show_unset: bool, function: str = TOP_LEVEL) -> None:
         self._document, self._show_unset, self._function = document, show_unset, function
 
     def entries(self, message: Message) -> list[Entry]:
+        """List a message's fields in order of number, and then those that the schema lacks."""
         present = {field.number for field, _ in message.ListFields()}
         described: Iterable[Any] = message.DESCRIPTOR.fields
         known = [
@@ -157,7 +161,8 @@ class FieldLister:
         made: list[Entry] = []
 
         def child(position: int) -> Entry:
-            made[:] = made or self.entries(value)
+            if not made:
+                made[:] = self.entries(value)
             return made[position]
 
         entry = Entry((label, message_summary(value), kind, ""), expanded=kind in _OPEN_AT_FIRST)
@@ -176,18 +181,22 @@ class FieldLister:
     def _link_object(self, entry: Entry, node: int) -> None:
         document = self._document
         if document.objects.has(node):
-            entry.ref, text = ObjectRef(node), f"{shorten(document.tree.path(node))}  #{node}"
+            entry.ref = ObjectRef(node)
+            text = f"{shorten(document.tree.path(node))}  #{node}"
         else:
-            entry.tone, text = Tone.ERROR, f"#{node} (no such object)"
+            entry.tone = Tone.ERROR
+            text = f"#{node} (no such object)"
         entry.cells = (entry.cells[0], text, *entry.cells[2:])
 
     def _link_asset(self, entry: Entry, index: int) -> None:
         assets = self._document.assets
         if 0 <= index < len(assets):
-            path, text = assets[index].path, f"{assets[index].filename}  #{index}"
+            path = assets[index].path
+            text = f"{assets[index].filename}  #{index}"
             entry.ref = FileRef(path) if path else None
         else:
-            entry.tone, text = Tone.ERROR, f"#{index} (no such asset)"
+            entry.tone = Tone.ERROR
+            text = f"#{index} (no such asset)"
         entry.cells = (entry.cells[0], text, *entry.cells[2:])
 
     def _link(self, where: str, value: Any) -> Ref | None:

@@ -43,14 +43,17 @@ LabelledRef = tuple[str, Ref]
 
 @dataclass
 class Inspection:
+    """What the inspector shows of one thing: a title, an outline, and perhaps a preview."""
+
     title: str
     subtitle: str = ""
     entries: list[Entry] = field(default_factory=list)
     preview: str | None = None
-    """It is the start of a file, as text."""
+    """The start of a file, as text."""
 
 
 def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspection:
+    """Gather the facts, links and stored fields of whatever a ref names."""
     inspector = _Inspector(document, show_unset, naming.shown_text(document, ref))
     match ref:
         case ObjectRef(node):
@@ -66,7 +69,8 @@ def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspectio
         case LayerRef(names, through):
             inspector.layer(names, through)
         case EdgeRef():
-            inspector.result.subtitle, inspector.result.entries = "edge", leads.edge_facts(ref)
+            inspector.result.subtitle = "edge"
+            inspector.result.entries = leads.edge_facts(ref)
         case FileRef(path):
             inspector.file(path)
         case _:
@@ -127,7 +131,8 @@ class _Inspector:
 
     def object(self, node: int) -> None:
         document, graph = self.document, self.document.objects
-        info, message = graph.info(node), graph.message(node)
+        info = graph.info(node)
+        message = graph.message(node)
         self.result.title = shown_name(document, node)
         facts = (f"{info.kind} #{node}", info.class_name, info.type_text)
         self.result.subtitle = "   ".join(filter(None, facts))
@@ -136,7 +141,9 @@ class _Inspector:
         elif info.kind == ObjectKind.OP and document.ops:
             self._op_lead(OpRef(TOP_LEVEL, info.name))
         elif info.kind == ObjectKind.VARIABLE:
-            trainable = "" if info.trainable is None else "yes" if info.trainable else "no"
+            trainable = ""
+            if info.trainable is not None:
+                trainable = "yes" if info.trainable else "no"
             known = {"name": info.name, "type": info.type_text, "trainable": trainable}
             self.result.entries += [leads.fact(*pair) for pair in known.items() if pair[1]]
         elif children := graph.edges[node]:
@@ -146,7 +153,8 @@ class _Inspector:
             "stored as", [("tensor", TensorRef(k)) for k in graph.keys(node) if k in stored]
         )
         if saved := document.saved_objects:
-            checkpoint, other = document.checkpoint_objects, saved.counterparts.get(node)
+            checkpoint = document.checkpoint_objects
+            other = saved.counterparts.get(node)
             if checkpoint and other is not None:
                 record = checkpoint.message(other)
                 # Its node ids belong to the other graph, so only its own values are listed.
@@ -305,7 +313,8 @@ class _Inspector:
             self._links(f"called from {entry}", steps)
 
     def file(self, path: Path) -> None:
-        document, stamp = self.document, self.document.contents.get(path) or files.stamp_of(path)
+        document = self.document
+        stamp = self.document.contents.get(path) or files.stamp_of(path)
         self.result.subtitle = f"file   {size_text(stamp.size) if stamp else 'missing'}"
         if path == document.graph_file and document.meta:
             self.result.entries += self._fields(document.model)

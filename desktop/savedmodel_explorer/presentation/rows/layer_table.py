@@ -40,21 +40,25 @@ _FEW_ROWS = 12
 
 @dataclass(slots=True)
 class LayerRow:
+    """One row of the table: a layer, a fold of repeated layers, or the weights in no layer."""
+
     path: tuple[str, ...]
-    """This is empty for the weights that belong to no layer."""
+    """The names that lead to the layer, or none for the weights that belong to no layer."""
     layer: Layer
     share: float
-    """This is its part of all the parameters."""
+    """The row's fraction of all the parameters."""
     depth: int = 0
     fold: Fold | None = None
-    """The row stands for these layers. Its own is made up, and its path is that of the first."""
+    """The layers that the row stands for. Then `layer` is made up, and `path` is the first's."""
 
     @property
     def ref(self) -> Ref:
+        """The ref of the row's layer, or of a fold's layers from first to last."""
         return LayerRef(self.path, self.fold.layers[-1].name if self.fold else "")
 
     @property
     def cells(self) -> tuple[str, ...]:
+        """The text under each of `HEADINGS`."""
         layer = self.layer
         return (
             layer.name,
@@ -69,6 +73,7 @@ class LayerRow:
         )
 
     def sort_key(self, column: int) -> Any:
+        """Return what a column sorts by: its figures, or else its text in natural order."""
         layer = self.layer
         if column in (PARAMETERS, SHARE):
             return self.share
@@ -80,10 +85,12 @@ class LayerRow:
 
 
 def class_text(layer: Layer) -> str:
+    """Write a layer's class, with a mark if it is a guess."""
     return f"{GUESS_MARK}{layer.class_name}" if layer.is_guessed else layer.class_name
 
 
 def cost_text(layer: Layer) -> str:
+    """Write a layer's multiply-adds, marked if they are for the default size, or "?"."""
     if layer.multiply_adds is not None:
         return f"{layer.multiply_adds:,}"
     count = layer.default_multiply_adds
@@ -91,21 +98,26 @@ def cost_text(layer: Layer) -> str:
 
 
 def outputs_text(layer: Layer) -> str:
+    """Write the shapes of a layer's first few outputs, with "?" for what is unknown."""
     shapes = ("?" if t.shape is None else shape_text(t.shape) for t in layer.outputs or ())
     return listed(shapes, 3) or "?"
 
 
 def trainable_text(layer: Layer) -> str:
+    """Say "yes", "partly", "no" or "?" for a layer with weights, and "" for any other."""
     if not layer.tally.weights:
         return ""
     trained = layer.trainable_parameters
     if trained is None:
         return "?"
-    return "yes" if trained == layer.parameters else "partly" if trained else "no"
+    if trained == layer.parameters:
+        return "yes"
+    return "partly" if trained else "no"
 
 
 def _as_one_layer(fold: Fold) -> Layer:
-    layers, names = fold.layers, {layer.name for layer in fold.layers}
+    layers = fold.layers
+    names = {layer.name for layer in fold.layers}
     feeds = [feed for layer in layers for call in layer.calls for feed in call]
     return Layer(
         f"{fold.name} × {fold.times}" if fold.times > 1 else fold.name,
@@ -120,6 +132,8 @@ def _as_one_layer(fold: Fold) -> Layer:
 
 
 class LayerTable:
+    """A network's layers as rows, with repeats folded or spelled out."""
+
     def __init__(self, network: Network) -> None:
         self.network = network
         self._total = max(1, network.model.parameters)
@@ -154,7 +168,8 @@ class LayerTable:
         """Yield the rows in reading order. Under a fold, only its first block is spelled out."""
         stack = self._top_rows(folds)[::-1]
         while stack:
-            yield (row := stack.pop())
+            row = stack.pop()
+            yield row
             if row.fold:
                 first = layers_in(row.fold.parts[0])
                 stack += [self._row(layer, row.path[:-1], row.depth + 1) for layer in first[::-1]]
@@ -162,7 +177,10 @@ class LayerTable:
                 stack += self._rows_in(row, folds)[::-1]
 
     def outline(self, column: int = -1, descending: bool = False) -> Sequence[Entry]:
-        """Sorting unfolds the repeats, and sorts the layers of a nested model among themselves."""
+        """Return the rows as a tree, sorted by `column` unless that is negative.
+
+        Sorting unfolds the repeats, and sorts the layers of a nested model among themselves.
+        """
         folds = column < 0
 
         def entries(rows: list[LayerRow]) -> Sequence[Entry]:
@@ -188,6 +206,7 @@ class LayerTable:
             yield cells
 
     def as_csv(self) -> str:
+        """Write every layer as CSV, with full paths and no separators in the numbers."""
         out = io.StringIO()
         for cells in self._records():
             for column in (PARAMETERS, COST):
@@ -198,6 +217,8 @@ class LayerTable:
         return out.getvalue()
 
     def as_markdown(self) -> str:
+        """Write every layer as a Markdown table, with full paths and markup escaped."""
+
         def escaped(cell: str) -> str:
             return re.sub(
                 r"[\\`*~|<>&]|\](?=[(\[])|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(cell)

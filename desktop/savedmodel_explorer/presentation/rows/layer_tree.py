@@ -20,13 +20,16 @@ def _rows_inside(path: tuple[str, ...], layer: Layer) -> list[Entry]:
         name = weight.name.rpartition(f"{layer.name}/")[2]
         cells = (name, type_text(weight.dtype, weight.shape), short_count(weight.elements))
         rows.append(Entry(cells, ref=ObjectRef(weight.node), icon="variable", payload=weight.node))
-    for inner in layer.layers if len(path) < _DEEPEST else ():
+    if len(path) >= _DEEPEST:
+        return rows
+    for inner in layer.layers:
         cells = (
             inner.name,
             class_text(inner),
             short_count(inner.parameters) if inner.parameters else "",
         )
-        below, icon = (*path, inner.name), "op" if inner.is_op else "layer"
+        below = (*path, inner.name)
+        icon = "op" if inner.is_op else "layer"
         rows.append(
             Entry(cells, _rows_inside(below, inner), LayerRef(below), icon=icon, payload=inner.node)
         )
@@ -39,16 +42,15 @@ def _entry_points(document: Document) -> list[Entry]:
         Entry((one.key, "signature"), ref=SignatureRef(one.key), icon="signature")
         for one in document.public_signatures
     ]
-    for name, node in document.tree.edges_of(ROOT) if document.saved_objects else ():
-        if graph.has(node) and graph.info(node).kind == ObjectKind.FUNCTION:
-            rows.append(
-                Entry((name, "function"), ref=ObjectRef(node), icon="function", payload=node)
-            )
-    return (
-        [Entry(("ways to call it", counted(len(rows), "function")), rows, icon="folder")]
-        if rows
-        else []
-    )
+    if document.saved_objects:
+        for name, node in document.tree.edges_of(ROOT):
+            if graph.has(node) and graph.info(node).kind == ObjectKind.FUNCTION:
+                rows.append(
+                    Entry((name, "function"), ref=ObjectRef(node), icon="function", payload=node)
+                )
+    if not rows:
+        return []
+    return [Entry(("ways to call it", counted(len(rows), "function")), rows, icon="folder")]
 
 
 def layer_tree(document: Document) -> list[Entry]:

@@ -23,10 +23,13 @@ _BACKGROUND_SETTING = re.compile(r"name|trainable|dtype|.*_(initializer|regulari
 
 
 def fact(name: str, text: str, ref: Ref | None = None) -> Entry:
+    """Make an inspector's row from a name and a value, which links to `ref` if that is given."""
     return Entry((name, shorten(text, 500), "", ""), ref=ref)
 
 
 def weight_facts(weights: Sequence[Weight], owner: str) -> Sequence[Entry]:
+    """List weights with their types, each named without the path up to its `owner`."""
+
     def entry(weight: Weight) -> Entry:
         name = weight.name.rpartition(f"{owner}/")[2]
         return fact(name, type_text(weight.dtype, weight.shape), ObjectRef(weight.node))
@@ -39,6 +42,7 @@ def _types(types: Iterable[TensorType]) -> str:
 
 
 def totals_facts(layers: Sequence[Layer]) -> list[Entry]:
+    """Add up the parameters and multiply-adds of some layers. A tied weight counts once."""
     weights = dict.fromkeys(weight for layer in layers for weight in layer.weights)
     cost = shapes.total(layer.multiply_adds for layer in layers)
     by_default = shapes.total(layer.default_multiply_adds for layer in layers)
@@ -51,14 +55,19 @@ def totals_facts(layers: Sequence[Layer]) -> list[Entry]:
 
 
 def layer_facts(network: Network, layer: Layer, path: tuple[str, ...]) -> list[Entry]:
+    """List what feeds a layer, its output, its totals, and whether it trains."""
     facts = []
     for feed in islice(dict.fromkeys(feed for call in layer.calls for feed in call), 8):
         source = (*path[:-1], feed.source)
         ref = LayerRef(source) if network.find(source) else None
         facts.append(fact(f"← {feed.source}", feed.type.text, ref))
-    facts += [fact("output", _types(layer.outputs))] if layer.outputs else []
-    facts += totals_facts([layer]) if layer.weights or layer.multiply_adds else []
-    return facts + ([fact("trainable", text)] if (text := trainable_text(layer)) else [])
+    if layer.outputs:
+        facts.append(fact("output", _types(layer.outputs)))
+    if layer.weights or layer.multiply_adds:
+        facts += totals_facts([layer])
+    if text := trainable_text(layer):
+        facts.append(fact("trainable", text))
+    return facts
 
 
 def setting_facts(layer: Layer) -> list[Entry]:
@@ -76,6 +85,7 @@ def setting_facts(layer: Layer) -> list[Entry]:
 
 
 def input_facts(flows: Flows, op: Op) -> Sequence[Entry]:
+    """List an op's first 40 inputs, each with the op that makes it and its type."""
     view = flows.view
 
     def entry(wire: Wire) -> Entry:
@@ -87,10 +97,12 @@ def input_facts(flows: Flows, op: Op) -> Sequence[Entry]:
 
 
 def output_facts(flows: Flows, op: Op) -> list[Entry]:
+    """List the types of an op's first 40 outputs."""
     return [fact(str(n), known.text) for n, known in enumerate(flows.types.of_op(op)[:40])]
 
 
 def attribute_facts(op: Op) -> list[Entry]:
+    """List an op's attributes by name, without the internal and the empty ones."""
     facts = []
     for name in sorted(name for name in op.node.attr if not name.startswith("_")):
         value = op.attribute(name)
@@ -105,6 +117,7 @@ def attribute_facts(op: Op) -> list[Entry]:
 
 
 def edge_facts(edge: EdgeRef) -> list[Entry]:
+    """List an edge's two ends, and the type of the tensor that it carries."""
     return [
         fact("from", *edge.source),
         fact("to", *edge.target),

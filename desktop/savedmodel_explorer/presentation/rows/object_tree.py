@@ -13,14 +13,18 @@ ORPHANS = -1
 
 
 class Place(NamedTuple):
+    """A row of the object tree: a node as reached by one edge."""
+
     name: str
     node: int
-    """It is ORPHANS for the row that gathers what no edge reaches."""
+    """The node's id, or ORPHANS for the row that gathers what no edge reaches."""
     is_link: bool = False
     is_slot: bool = False
 
 
 class ObjectTree:
+    """The rows of a document's objects. With `raw`, they follow the raw graph."""
+
     def __init__(self, document: Document, raw: bool = False) -> None:
         self.graph = document.objects
         self.tree = document.raw_tree if raw else document.tree
@@ -28,10 +32,12 @@ class ObjectTree:
         self._edges: dict[int, Sequence[Edge]] = {}
 
     def top(self) -> list[Place]:
+        """Return the root's row, and a row for the unattached objects if there are any."""
         orphans = [Place(self._orphan_title, ORPHANS)] if self.tree.orphans else []
         return [Place("root", ROOT), *orphans]
 
     def is_group(self, place: Place) -> bool:
+        """Return whether this is the row that gathers the unattached objects."""
         return place.node == ORPHANS and not place.is_link
 
     def _shown_edges(self, node: int) -> Sequence[Edge]:
@@ -42,13 +48,15 @@ class ObjectTree:
         return self._edges[node]
 
     def children(self, place: Place) -> Sequence[Place]:
+        """Return the rows below a row, edges before slots. A link has none."""
         if place.is_link:
             return ()
         if place.node == ORPHANS:
             orphans = self.tree.orphans
             return Lazy(len(orphans), lambda i: Place(self.tree.path(orphans[i]), orphans[i]))
         node = place.node
-        edges, slots = self._shown_edges(node), self.graph.slots_of.get(node, ())
+        edges = self._shown_edges(node)
+        slots = self.graph.slots_of.get(node, ())
 
         def child(position: int) -> Place:
             if position >= len(edges):

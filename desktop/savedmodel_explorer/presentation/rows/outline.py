@@ -13,10 +13,12 @@ T = TypeVar("T")
 
 @dataclass(slots=True, eq=False)
 class Entry:
+    """One row of an outline, with its look and the rows below it."""
+
     cells: tuple[str, ...]
     children: Sequence["Entry"] = ()
     ref: Ref | None = None
-    """Activating the entry leads here."""
+    """Where activating the entry leads."""
     tone: Tone = Tone.PLAIN
     help: str = ""
     expanded: bool = False
@@ -45,6 +47,7 @@ class Lazy(Sequence[T], Generic[T]):
 
 
 def mapped(items: Sequence[Any], make: Callable[[Any], T]) -> Lazy[T]:
+    """Return a sequence that calls `make` on an item each time that the item is read."""
     return Lazy(len(items), lambda i: make(items[i]))
 
 

@@ -14,6 +14,7 @@ _PREVIEW_BYTES = 2**18
 
 
 def preview_of(document: Document, path: Path) -> str:
+    """Return the start of a file as text or as a hex dump, or the error if it is unreadable."""
     try:
         head = document.member_at(path).head(_PREVIEW_BYTES + 1)
     except ExplorerError as error:

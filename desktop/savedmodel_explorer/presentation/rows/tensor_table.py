@@ -22,6 +22,8 @@ _FIRST_FIGURE = 5
 
 @dataclass(slots=True)
 class TensorRow:
+    """One stored tensor in the table, with the lower-case text that the filter searches."""
+
     tensor: Tensor
     key: str
     name: str
@@ -31,8 +33,11 @@ class TensorRow:
 
     @property
     def tone(self) -> str:
+        """The row's tone: an error if it is unreadable, and a warning for NaN or Inf."""
         flawed = self.figures and (self.figures.nan or self.figures.inf)
-        return Tone.ERROR if self.problem else Tone.WARNING if flawed else ""
+        if self.problem:
+            return Tone.ERROR
+        return Tone.WARNING if flawed else ""
 
     def _figure(self, column: int) -> float | None:
         known = self.figures
@@ -42,17 +47,19 @@ class TensorRow:
         return value
 
     def cell(self, column: int) -> str:
+        """Return the text of one column."""
         tensor = self.tensor
         if column >= _FIRST_FIGURE:
             return figure_text(self._figure(column))
         shards = ", ".join(map(str, tensor.shards))
-        return (self.name, tensor.dtype, shape_text(tensor.shape), f"{tensor.nbytes:,}", shards)[
-            column
-        ]
+        cells = (self.name, tensor.dtype, shape_text(tensor.shape), f"{tensor.nbytes:,}", shards)
+        return cells[column]
 
     def sort_key(self, column: int) -> Any:
+        """Return what a column sorts by. A missing figure comes before any other."""
         if column >= _FIRST_FIGURE:
-            return ((value := self._figure(column)) is not None, value or 0)
+            value = self._figure(column)
+            return (value is not None, value or 0)
         tensor = self.tensor
         if column == 0:
             return natural_key(self.name)
@@ -60,6 +67,7 @@ class TensorRow:
 
 
 def tensor_rows(document: Document) -> list[TensorRow]:
+    """Make a row for each of a document's tensors, without statistics yet."""
     rows = []
     for tensor in jobs.each(all_tensors(document)):
         name = key_name(document, tensor.key)
@@ -70,7 +78,10 @@ def tensor_rows(document: Document) -> list[TensorRow]:
 
 
 def fill_statistics(rows: list[TensorRow]) -> None:
-    """Small tensors come first, so that one huge one does not hold up the rest."""
+    """Compute the statistics that the rows lack, or record why one cannot be read.
+
+    Small tensors come first, so that one huge one does not hold up the rest.
+    """
     from savedmodel_explorer.analysis.tensors.statistics import statistics
 
     wanted = [row for row in rows if not row.problem and not row.figures]
