@@ -19,6 +19,8 @@ _KEEPING_MEANING = ("Dropout", "Identity", "Reshape", "Flatten", "Squeeze", "Cas
 
 @dataclass(frozen=True)
 class About:
+    """A model's card, its class names if they fit, and its traits."""
+
     card: Card
     labels: list[str] | None
     traits: list[Trait]
@@ -26,23 +28,30 @@ class About:
 
 @once_per_owner
 def about(document: Document) -> About:
+    """Gather a document's card, class names and traits, once."""
     labels = labels_of(document)
     names = labels.names if labels and labels.fit else None
     return About(card_of(document), names, traits_of(document))
 
 
 class Meaning(StrEnum):
+    """The kind of score that an output's values are."""
+
     PROBABILITIES = "probabilities"
     INDEPENDENT_PROBABILITIES = "independent probabilities"
     LOGITS = "logits"
 
 
 class Output(NamedTuple):
+    """The layer that gives an output and what its values mean, where those are known."""
+
     layer: str | None
     meaning: Meaning | None
 
 
 class Ends(NamedTuple):
+    """A sentence on each input's preprocessing, and the meaning of each output, by key."""
+
     preprocessing: dict[str, str | None]
     outputs: dict[str, Output]
 
@@ -73,10 +82,10 @@ def _output(document: Document, network: Network, key: str) -> Output:
     feed = network.model.results.get(key)
     if feed is None or (layer := _last_layer(network.model, feed.source)) is None:
         return Output(None, None)
-    activation, card = _activation(layer), card_of(document)
-    meaning = {"softmax": Meaning.PROBABILITIES, "sigmoid": Meaning.INDEPENDENT_PROBABILITIES}.get(
-        activation
-    )
+    activation = _activation(layer)
+    card = card_of(document)
+    meanings = {"softmax": Meaning.PROBABILITIES, "sigmoid": Meaning.INDEPENDENT_PROBABILITIES}
+    meaning = meanings.get(activation)
     # Without an activation, only what the model was made for says that its values are logits.
     is_for_classes = "crossentropy" in network.training.get("loss", "").lower()
     is_for_classes |= card.is_classifier or about(document).labels is not None

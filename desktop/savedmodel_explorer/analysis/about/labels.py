@@ -16,11 +16,13 @@ _MOST_BYTES = 2**24
 
 
 class Labels(NamedTuple):
+    """A classifier's class names, with where they came from and whether they fit."""
+
     names: list[str]
     source: Path | None
-    """This is the labels.txt that has them. It is None for a model's own configuration."""
+    """The labels.txt that has the names, or None for a model's own configuration."""
     fit: bool
-    """The model has an output with exactly that many classes."""
+    """Whether the model has an output with exactly that many classes."""
 
 
 def read_labels(path: Path) -> list[str]:
@@ -48,6 +50,7 @@ def _file_beside(document: Document) -> Path | None:
 
 @once_per_owner
 def labels_of(document: Document) -> Labels | None:
+    """Find the class names in the model's card, or else in a labels.txt beside it."""
     card = card_of(document)
     names = card.class_names if card.is_classifier else []
     if any(name != f"LABEL_{number}" for number, name in enumerate(names)):

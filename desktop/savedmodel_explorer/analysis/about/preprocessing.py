@@ -95,7 +95,8 @@ def _first_layers(holder: Layer, source: str) -> Iterator[Layer | None]:
             return
         if len(readers) > 1 or len(readers[0].inputs) > 1:
             break
-        (reader,), source = readers, readers[0].name
+        reader = readers[0]
+        source = reader.name
         if is_traceable(reader) and len(reader.inlets) == 1:
             yield from _first_layers(reader, next(iter(reader.inlets)))
         else:
@@ -105,7 +106,7 @@ def _first_layers(holder: Layer, source: str) -> Iterator[Layer | None]:
     yield None
 
 
-def _takes_part(steps: _Steps, config: LayerConfig) -> bool:
+def _add_layer_step(steps: _Steps, config: LayerConfig) -> bool:
     """Add what a layer does, and say whether more preprocessing can follow it."""
     kind, settings = config.kind, config.settings
     if config.is_op:
@@ -127,16 +128,16 @@ def _takes_part(steps: _Steps, config: LayerConfig) -> bool:
     return kind in _KEEPING_LAYERS or kind.startswith("Random")
 
 
-def _by_layers(model: Layer, key: str) -> str | None:
+def _describe_by_layers(model: Layer, key: str) -> str | None:
     steps = _Steps()
     source = next((name for name, keys in model.inlets.items() if key in keys), key)
     for layer in _first_layers(model, source):
-        if layer is None or layer.config is None or not _takes_part(steps, layer.config):
+        if layer is None or layer.config is None or not _add_layer_step(steps, layer.config):
             break
     return steps.sentence()
 
 
-def _by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor) -> str | None:
+def _describe_by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor) -> str | None:
     steps = _Steps()
     for _ in flow.forward:
         taking = [
@@ -144,10 +145,12 @@ def _by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor) -> str 
         ]
         if len(taking) != 1:
             break
-        (step,), operation = taking, _ARITHMETIC.get(taking[0].kind.lower())
+        step = taking[0]
+        operation = _ARITHMETIC.get(step.kind.lower())
         if operation and len(step.inputs) == 2:
             is_first = step.inputs[0] == tensor
-            values = flow.types.inferred(step.inputs[is_first]).values
+            operand = step.inputs[1] if is_first else step.inputs[0]
+            values = flow.types.inferred(operand).values
             if not (is_first or operation in ("mul", "add")) or not steps.apply(operation, values):
                 break
         elif step.kind.startswith("Resize") and len(step.inputs) == 2:
@@ -170,9 +173,9 @@ def _by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor) -> str 
 def preprocessing_of(document: Document, network: Network) -> dict[str, str | None]:
     """Give a sentence for each input that the model prepares by itself."""
     if network.origin == Origin.CONFIG and network.model.inlets:
-        return {key: _by_layers(network.model, key) for key in network.inputs}
+        return {key: _describe_by_layers(network.model, key) for key in network.inputs}
     flow = None if network.problems else main_flow(graph_document(document))
     if flow is None:
         return {}
     readers = readers_of(flow.forward)
-    return {key: _by_ops(flow, readers, tensor) for key, tensor in flow.inputs.items()}
+    return {key: _describe_by_ops(flow, readers, tensor) for key, tensor in flow.inputs.items()}

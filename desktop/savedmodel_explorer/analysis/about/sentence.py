@@ -44,7 +44,7 @@ def _pretrained_title(card: Card) -> str:
     return f"{family} {next(words, 'model')}"
 
 
-def _sizes(card: Card) -> Iterator[str]:
+def _describe_sizes(card: Card) -> Iterator[str]:
     if card.blocks and card.decoder_blocks:
         yield f"{card.blocks} encoder and {card.decoder_blocks} decoder blocks"
     elif card.blocks:
@@ -67,11 +67,18 @@ def _plain_title(document: Document) -> tuple[str, list[str]]:
     network = network_of(document)
     layers = [layer for _, layer in every_layer(network.model.layers) if not layer.is_input]
     classes = {layer.class_name for layer in layers}
-    kinds = (
-        k for pattern, k in _FAMILIES.items() if any(re.fullmatch(pattern, c) for c in classes)
+    families = (
+        name
+        for pattern, name in _FAMILIES.items()
+        if any(re.fullmatch(pattern, class_name) for class_name in classes)
     )
-    family = next(kinds, "")
-    noun = "classifier" if _is_classifier(document) else "network" if family else "model"
+    family = next(families, "")
+    if _is_classifier(document):
+        noun = "classifier"
+    elif family:
+        noun = "network"
+    else:
+        noun = "model"
     title = f"{family} {noun}".strip().capitalize()
     if architecture := about(document).card.architecture:
         title += f" ({architecture})"
@@ -81,7 +88,7 @@ def _plain_title(document: Document) -> tuple[str, list[str]]:
     return title, [counted(leaves, "layer")] if leaves else []
 
 
-def _classes(document: Document) -> str:
+def _describe_classes(document: Document) -> str:
     if names := about(document).labels:
         return f"labels {listed((shorten(name, 40) for name in names), 8)}"
     if not _is_classifier(document):
@@ -98,7 +105,7 @@ def about_sentence(document: Document) -> str:
     """Return a line such as "DistilBERT classifier: 6 blocks, 12 heads; labels NO, YES"."""
     facts = about(document)
     if facts.card.publisher:
-        title, sizes = _pretrained_title(facts.card), list(_sizes(facts.card))
+        title, sizes = _pretrained_title(facts.card), list(_describe_sizes(facts.card))
     elif "XlaCallModule" in document.declared_ops:
         title, sizes = "JAX export", ["its computation is StableHLO, which is not read"]
     elif network_of(document).model.layers:
@@ -107,4 +114,4 @@ def about_sentence(document: Document) -> str:
         return ""
     sizes += [_TRAIT_WORDS.get(trait, trait) for trait in facts.traits]
     lead = f"{shorten(title, 80)}: {', '.join(sizes)}" if sizes else shorten(title, 80)
-    return "; ".join(filter(None, (lead, _classes(document))))
+    return "; ".join(filter(None, (lead, _describe_classes(document))))

@@ -20,6 +20,8 @@ _TYPE_NUMBERS = {"float16": 19, "bfloat16": 14}
 
 
 class Trait(StrEnum):
+    """A way in which a model was made smaller or tuned."""
+
     FLOAT16 = "float16"
     BFLOAT16 = "bfloat16"
     INT8 = "int8"
@@ -32,7 +34,9 @@ def _configs(document: Document) -> Iterator[Any]:
     """Yield the Keras configurations. Of an export's many, only those that may tell are parsed."""
     if document.has_keras_config:
         yield document.json_records["Keras configuration"]
-    for record in document.keras_metadata.nodes if document.keras_metadata else ():
+    if not document.keras_metadata:
+        return
+    for record in document.keras_metadata.nodes:
         if _TELLING_WORDS.search(record.metadata):
             with suppress(ValueError, RecursionError):
                 yield json.loads(record.metadata)
@@ -85,6 +89,7 @@ def _from_ops(document: Document) -> Iterator[str]:
 
 
 def traits_of(document: Document) -> list[Trait]:
+    """List the traits that a model's configurations, weights and ops show."""
     found = {*_from_configs(document), *_from_weights(document), *_from_ops(document)}
     # Keras packs two int4 values into one int8.
     if "int4" in found:

@@ -28,6 +28,8 @@ _MOST_MENTIONS = 20
 
 
 class Mention(NamedTuple):
+    """A name in a pasted text, and the thing in the model that has it."""
+
     text: str
     ref: Ref
 
@@ -48,8 +50,12 @@ def _names(document: Document) -> dict[str, Ref]:
 
 
 def mentions_in(document: Document, text: str) -> list[Mention]:
-    """A message puts the names of the calls before that of an op, so endings count too."""
-    names, mentions = _names(document), {}
+    """List the first few things in the model that a text names.
+
+    A message puts the names of the calls before that of an op, so endings count too.
+    """
+    names = _names(document)
+    mentions = {}
     # The frames of a traceback name Python's things, and not the model's.
     lines = (line for line in text.splitlines() if not line.lstrip().startswith('File "'))
     words = dict.fromkeys(word for line in lines for word in _WORD.findall(line))
@@ -57,8 +63,10 @@ def mentions_in(document: Document, text: str) -> list[Mention]:
         steps = producer(word).rstrip(".").split("/")[-20:]
         endings = ("/".join(steps[start:]) for start in range(max(1, len(steps) - 1)))
         name = next((ending for ending in endings if ending in names), "")
-        is_quoted = any(f"{quote}{word}{quote}" in text for quote in "'\"`") if name else False
+        if not name:
+            continue
+        is_quoted = any(f"{quote}{word}{quote}" in text for quote in "'\"`")
         # A plain word, such as "input" or "save", is a name only in quotes.
-        if name and (is_quoted or not name.isalpha()):
+        if is_quoted or not name.isalpha():
             mentions[name] = Mention(name, names[name])
     return list(mentions.values())[:_MOST_MENTIONS]

@@ -13,6 +13,7 @@ LONGEST_VALUE = 2000
 
 
 def scalar_text(field: FieldDescriptor, value: Any) -> str:
+    """Write one value of a field that is no message, shortened if it is long."""
     if field.enum_type:
         named = field.enum_type.values_by_number.get(value)
         return named.name if named else f"{value} (unknown value)"

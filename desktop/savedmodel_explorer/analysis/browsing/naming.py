@@ -37,7 +37,7 @@ def function_title(name: str) -> str:
 
 
 def edge_label(graph: ObjectGraph, edge_name: str, node: int) -> str:
-    """A position says little, so the object's own name is added to it."""
+    """Label an edge, adding the object's own name where the edge is only a position."""
     info = graph.info(node)
     if not graph.stored or not POSITIONAL.fullmatch(edge_name):
         return edge_name
@@ -55,6 +55,7 @@ def edge_label(graph: ObjectGraph, edge_name: str, node: int) -> str:
 
 
 def ref_text(document: Document, ref: Ref) -> str:
+    """Return the exact path, key or name of what a ref points at."""
     match ref:
         case ObjectRef(node):
             return document.tree.path(node)
@@ -77,7 +78,7 @@ def ref_text(document: Document, ref: Ref) -> str:
 
 
 def find_ref(document: Document, text: str) -> Ref | None:
-    """The text is an object path, a weight's name, a tensor or signature key, or a function."""
+    """Look up an object path, a weight's name, a signature or tensor key, a function or a layer."""
     if (node := find_node(document, text.strip("/"))) is not None:
         return ObjectRef(node)
     if text in document.signatures:
@@ -100,10 +101,13 @@ def same_ref_in(document: Document, ref: Ref, other: Document) -> Ref:
 
 
 def node_of(document: Document, ref: Ref) -> int | None:
+    """Return the object graph's node for an object, layer or tensor, if it has one."""
     if isinstance(ref, LayerRef):
         layer = network_of(document).find(ref.path)
-        if layer is None or layer.node is not None:
-            return layer.node if layer else None
+        if layer is None:
+            return None
+        if layer.node is not None:
+            return layer.node
         return next((weight.node for weight in layer.weights), None)
     if isinstance(ref, TensorRef):
         return weights.inventory(document).node_of_key.get(ref.key)
@@ -148,7 +152,8 @@ def _steps_to_object(document: Document, node: int) -> list[tuple[str, Ref]]:
             for n in chain
         ]
     # A flat list of variables has no object for the layer that a name begins with.
-    parts, holders = name.split("/"), {shown_name(document, n): ObjectRef(n) for n in chain}
+    parts = name.split("/")
+    holders = {shown_name(document, n): ObjectRef(n) for n in chain}
     paths = (tuple(parts[: depth + 1]) for depth in range(len(parts)))
     return [(path[-1], holders.get("/".join(path)) or LayerRef(path)) for path in paths]
 
@@ -159,7 +164,7 @@ def shown_text(document: Document, ref: Ref) -> str:
 
 
 def steps_to(document: Document, ref: Ref) -> list[tuple[str, Ref]]:
-    """The steps lead from the model down to the thing, each with its name."""
+    """List the named steps that lead from the model down to a thing."""
     steps: list[tuple[str, Ref]] = [(document.location.title, ModelRef())]
     if isinstance(ref, ObjectRef):
         steps += _steps_to_object(document, ref.node)[-_MOST_STEPS:]
@@ -175,7 +180,10 @@ def steps_to(document: Document, ref: Ref) -> list[tuple[str, Ref]]:
 
 
 def exists(document: Document, ref: Ref) -> bool:
-    """A damaged file can point at things that it does not hold."""
+    """Say whether the document holds an object, tensor or signature. Other refs always pass.
+
+    A damaged file can point at things that it does not hold.
+    """
     if isinstance(ref, ObjectRef):
         return document.objects.has(ref.node)
     if isinstance(ref, TensorRef):

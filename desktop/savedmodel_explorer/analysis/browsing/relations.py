@@ -11,18 +11,22 @@ from savedmodel_explorer.model.refs import ObjectRef, OpRef, Ref, SignatureRef
 
 
 class CallChain(NamedTuple):
+    """The way from one entry point to an op."""
+
     entry: str
-    """It is a signature's key, or INIT_KEY for the op that runs at load."""
+    """A signature's key, or INIT_KEY for the op that runs at load."""
     calls: list[OpRef]
-    """These lead to the op's function, outermost first."""
+    """The calls that lead to the op's function, outermost first."""
 
 
 def owners_of(document: Document, trace: str) -> list[int]:
+    """List the nodes of the object graph that expose a trace."""
     return document.ops.exposed.get(trace, []) if document.ops else []
 
 
 @once_per_owner
 def traces_capturing(document: Document) -> dict[int, list[str]]:
+    """Map each captured node to the sorted names of the traces that capture it."""
     found: dict[int, list[str]] = {}
     if document.meta:
         traces = document.meta.object_graph_def.concrete_functions
@@ -33,32 +37,41 @@ def traces_capturing(document: Document) -> dict[int, list[str]]:
 
 
 def signature_node(document: Document, key: str) -> int | None:
+    """Return the node under the root's `signatures` that has this key, if there is one."""
     graph = document.objects
     holder = graph.child(ROOT, "signatures") if graph.stored else None
     return None if holder is None else graph.child(holder, key)
 
 
 def signature_of_node(document: Document, node: int) -> str | None:
+    """Return the key of the signature that a node stands for, if any."""
     return next((key for key in document.signatures if signature_node(document, key) == node), None)
 
 
 def signature_key(document: Document, ref: Ref) -> str | None:
-    """A selection may stand for a public signature, whose key this gives."""
-    key = ref.key if isinstance(ref, SignatureRef) else None
-    key = signature_of_node(document, ref.node) if isinstance(ref, ObjectRef) else key
+    """Return the key of the public signature that a selection stands for, if any."""
+    key = None
+    if isinstance(ref, SignatureRef):
+        key = ref.key
+    elif isinstance(ref, ObjectRef):
+        key = signature_of_node(document, ref.node)
     return key if any(signature.key == key for signature in document.public_signatures) else None
 
 
 def signature_function(document: Document, key: str) -> str | None:
-    """The function that computes all of a signature's outputs; TensorFlow 1 has none."""
+    """Name the function that computes all of a signature's outputs. TensorFlow 1 has none."""
     view = document.ops
     makers = {view.wire(name).op for name in document.signatures[key].fetched} if view else set()
-    if len(makers) != 1 or (op := makers.pop()).kind not in CALL_OPS:
+    if len(makers) != 1:
+        return None
+    op = makers.pop()
+    if op.kind not in CALL_OPS:
         return None
     return next(iter(op.callees), None)
 
 
 def call_chains(document: Document, ref: OpRef, most: int = 20) -> list[CallChain]:
+    """List the calls that lead to an op from each entry point that runs it, up to `most`."""
     op = document.ops.op(ref) if document.ops else None
     if op is None or not document.served:
         return []
@@ -70,8 +83,9 @@ def call_chains(document: Document, ref: OpRef, most: int = 20) -> list[CallChai
 
 
 def source_lines(document: Document, op: OpRef) -> list[str]:
-    """The Python call stack that made an op, innermost first, where debug info was saved."""
-    info, key = document.debug_info, f"{op.name}@{op.function}"
+    """List the Python call stack that made an op, innermost first, if debug info has it."""
+    info = document.debug_info
+    key = f"{op.name}@{op.function}"
     if info is None:
         return []
     trace = info.traces.get(key) or info.traces_by_id.get(info.name_to_trace_id.get(key, 0))

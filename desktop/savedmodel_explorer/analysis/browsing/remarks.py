@@ -23,7 +23,8 @@ _WRITES = re.compile(
 
 def trace_labels(document: Document, node: int, function: Function) -> list[tuple[str, str]]:
     """Give each trace its name in the tree, and the arguments in which it differs."""
-    graph, names = document.objects, {}
+    graph = document.objects
+    names = {}
     for name, child in graph.edges[node]:
         message = graph.message(child) if graph.has(child) else None
         if isinstance(message, messages.SavedObject) and message.HasField("bare_concrete_function"):
@@ -54,7 +55,7 @@ def _trace_remarks(
                     yield child, shorten(text, 120)
 
 
-def _written(view: OpsView) -> set[int | None]:
+def _find_written_nodes(view: OpsView) -> set[int | None]:
     """A restore function writes too, but only at load."""
     writers = (
         op
@@ -66,6 +67,7 @@ def _written(view: OpsView) -> set[int | None]:
 
 
 def object_remarks(document: Document) -> dict[int, str]:
+    """Map nodes to a short remark: "unused", "written", or what sets a trace apart."""
     graph, view = document.saved_objects, document.ops
     if not graph or not view or document.damage(Part.GRAPH):
         return {}
@@ -74,5 +76,5 @@ def object_remarks(document: Document) -> dict[int, str]:
     remarks = {
         node: "unused" for node, weight in by_node.items() if weight not in used and captured
     }
-    remarks |= {node: "written" for node in _written(view) if node is not None}
+    remarks |= {node: "written" for node in _find_written_nodes(view) if node is not None}
     return remarks | dict(_trace_remarks(document, graph, view))

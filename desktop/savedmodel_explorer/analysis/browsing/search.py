@@ -35,6 +35,8 @@ _PATH_TAIL = 300
 
 
 class Hit(NamedTuple):
+    """One search result, with the texts of its row."""
+
     ref: Ref
     name: str
     kind: str
@@ -50,7 +52,7 @@ class _Lines:
         self._text = "\n".join([*folded, ""])
 
     def matching(self, words: list[str]) -> Iterator[int]:
-        """The numbers of the lines that hold every word."""
+        """Yield the numbers of the lines that hold every word."""
         text, starts, line = self._text, self._starts, 0
         while line < len(starts) - 1:
             # Leap to the first line that could hold them all.
@@ -85,7 +87,8 @@ def _object_lines(document: Document) -> _Lines:
 
 @once_per_owner
 def _op_lines(document: Document) -> tuple[_Lines, list[tuple[str, str, str]]]:
-    computation, ops = document.computation, []
+    computation = document.computation
+    ops = []
     if computation:
         # Without an object graph, the top-level ops are in the tree already.
         top = [TOP_LEVEL] if document.objects.stored else []
@@ -100,12 +103,12 @@ def prepare(document: Document) -> None:
     _object_lines(document)
 
 
-def _first(lines: _Lines, words: list[str], count: int) -> list[int]:
+def _find_first_lines(lines: _Lines, words: list[str], count: int) -> list[int]:
     return [line for line, _ in zip(lines.matching(words), range(count), strict=False)]
 
 
 def find_objects(document: Document, query: str) -> list[Hit]:
-    """Signatures and objects; those whose name is the query itself come first."""
+    """Find the signatures and objects that match every word, with exact object names first."""
     if not (words := query.lower().split()):
         return []
     hits = [
@@ -114,9 +117,13 @@ def find_objects(document: Document, query: str) -> list[Hit]:
         if all(word in " ".join([s.key, *s.inputs, *s.outputs]).lower() for word in words)
     ]
     lines, tree = _object_lines(document), document.tree
-    exact = _first(lines, [f"/{words[0]}\t"], MOST_HITS) if len(words) == 1 else []
-    exact += _first(lines, [f"{words[0]}\t"], 50) if len(words) == 1 else []
-    for line in list(dict.fromkeys([*exact, *_first(lines, words, MOST_HITS)]))[:MOST_HITS]:
+    exact = []
+    if len(words) == 1:
+        exact += _find_first_lines(lines, [f"/{words[0]}\t"], MOST_HITS)
+        exact += _find_first_lines(lines, [f"{words[0]}\t"], 50)
+    for line in list(dict.fromkeys([*exact, *_find_first_lines(lines, words, MOST_HITS)]))[
+        :MOST_HITS
+    ]:
         node = tree.order[line]
         info = document.objects.info(node)
         path = shown_name(document, node)
@@ -128,7 +135,7 @@ def find_objects(document: Document, query: str) -> list[Hit]:
 
 
 def find_ops(document: Document, query: str, most: int = MOST_HITS) -> list[Hit]:
-    """Functions by name, and ops by name or type inside every function."""
+    """Find functions by name, and ops by name or type inside every function."""
     if not (words := query.lower().split()) or not document.computation:
         return []
     hits = [
@@ -137,7 +144,7 @@ def find_ops(document: Document, query: str, most: int = MOST_HITS) -> list[Hit]
         if all(word in name.lower() for word in words)
     ][: most // 4]
     lines, ops = _op_lines(document)
-    for function, name, kind in (ops[line] for line in _first(lines, words, most)):
+    for function, name, kind in (ops[line] for line in _find_first_lines(lines, words, most)):
         hits.append(Hit(OpRef(function, name), name, kind, f"in {naming.function_title(function)}"))
     return hits
 
@@ -156,7 +163,9 @@ def _layer_lines(document: Document) -> tuple[_Lines, list[Hit]]:
 
 def _find_layers(document: Document, words: list[str]) -> Iterator[Hit]:
     lines, hits = _layer_lines(document)
-    return (hits[line] for line in (lines.matching(words) if words else ()))
+    if not words:
+        return iter(())
+    return (hits[line] for line in lines.matching(words))
 
 
 def _find_tokens(document: Document, token: str) -> Iterator[Hit]:
@@ -174,6 +183,7 @@ def find_the_rest(document: Document, query: str, objects: list[Hit], most_ops: 
     """Add layers, tokens and ops. A text that matches nothing may be an error that names things."""
     hits = [*objects, *islice(_find_layers(document, query.lower().split()), MOST_HITS // 3)]
     hits += [*_find_tokens(document, query.strip()), *find_ops(document, query, most_ops)]
-    named = () if hits else mentions_in(document, query)
-    hits += [Hit(mention.ref, mention.text, "named in the text", "") for mention in named]
+    if not hits:
+        named = mentions_in(document, query)
+        hits = [Hit(mention.ref, mention.text, "named in the text", "") for mention in named]
     return sorted(hits, key=lambda hit: hit.name.lower() != query.strip().lower())

@@ -31,6 +31,7 @@ def _zeros(known: TensorType, name: str = "") -> str:
 
 
 def direct_snippet(document: Document) -> str:
+    """Write Python that loads a model without signatures and calls it on made-up inputs."""
     report = run_checks(document, quick=True)
     network, loaders = network_of(document), loaders_of(document, report)
     if not (loading := best_code(loaders)):

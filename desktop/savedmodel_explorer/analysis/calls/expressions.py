@@ -18,7 +18,7 @@ _EXAMPLE_HELP = 'Write key=[{"age": [22.0], "city": ["Oslo"]}].'
 _SHAPED = ("zeros", "ones", "full")
 
 
-def _bounded(*shape: Any) -> None:
+def _require_few_elements(*shape: Any) -> None:
     limits.require_within(
         None, "elements", math.prod(int(n) for n in np.ravel(shape)), MOST_ELEMENTS
     )
@@ -28,20 +28,20 @@ def _numpy_call(
     name: str, args: list[Any], options: dict[str, Any], rng: np.random.Generator
 ) -> Any:
     if name in _SHAPED:
-        _bounded(args[0] if args else options["shape"])
+        _require_few_elements(args[0] if args else options["shape"])
     elif name == "eye":
-        _bounded(max(args[:2]), max(args[:2]))
+        _require_few_elements(max(args[:2]), max(args[:2]))
     elif name == "arange":
         start, stop, step = [0, *args, 1] if len(args) == 1 else [*args, 1][:3]
-        _bounded(abs((stop - start) / step))
+        _require_few_elements(abs((stop - start) / step))
     elif name == "linspace":
-        _bounded(options.get("num", args[2] if args[2:] else 50))
+        _require_few_elements(options.get("num", args[2] if args[2:] else 50))
     elif name in ("random.rand", "random.randn", "random.random"):
-        _bounded(*args)
+        _require_few_elements(*args)
         shape = tuple(np.ravel(args).astype(int))
         return rng.standard_normal(shape) if name.endswith("n") else rng.random(shape)
     elif name in ("random.randint", "random.uniform", "random.normal"):
-        _bounded(options.get("size", args[2] if args[2:] else 1))
+        _require_few_elements(options.get("size", args[2] if args[2:] else 1))
         return getattr(rng, name[7:].replace("randint", "integers"))(*args, **options)
     elif name not in ("array", "asarray"):
         raise ValueError(f"np.{name} is not allowed")
@@ -71,6 +71,7 @@ def _value(node: ast.expr, rng: np.random.Generator) -> Any:
 
 
 def parse_expression(text: str, seed: int = 0) -> Any:
+    """Build the value of a literal or an allowed NumPy call. `seed` is for random calls."""
     try:
         return _value(ast.parse(text.strip(), mode="eval").body, np.random.default_rng(seed))
     except ExplorerError:
@@ -90,7 +91,7 @@ def parse_expression(text: str, seed: int = 0) -> Any:
         ) from None
 
 
-def _feature(slot: "messages.Feature", name: str, values: Any) -> None:
+def _fill_feature(slot: "messages.Feature", name: str, values: Any) -> None:
     kinds = {type(value) for value in values} if isinstance(values, list) else {None}
     if kinds <= {str, bytes}:
         slot.bytes_list.value.extend(v.encode() if isinstance(v, str) else v for v in values)
@@ -106,11 +107,12 @@ def serialized_example(record: Mapping[Any, Any]) -> bytes:
     """Serialize a tf.Example from lists of values by feature."""
     example = messages.SequenceExample()
     for name, values in record.items():
-        _feature(example.context.feature[str(name)], name, values)
+        _fill_feature(example.context.feature[str(name)], name, values)
     return example.SerializeToString()
 
 
 def parse_examples(key: str, text: str) -> list[bytes]:
+    """Turn a typed list of dictionaries into serialized tf.Examples for the input `key`."""
     records = parse_expression(text)
     if not isinstance(records, list) or not all(isinstance(row, dict) for row in records):
         raise wrong_call(f"The examples of {key} are not a list of dictionaries", _EXAMPLE_HELP)

@@ -15,6 +15,8 @@ ANY_INPUT = ""
 
 
 class Expression(NamedTuple):
+    """An input typed as a literal or a NumPy call, not yet parsed."""
+
     text: str
 
 
@@ -25,11 +27,13 @@ class Examples(NamedTuple):
 
 
 class Sentence(NamedTuple):
+    """An input typed as plain text, which is tokenized if the model takes ids."""
+
     text: str
 
 
 class Pixels(StrEnum):
-    """An image's values are sent in one of these ranges."""
+    """The range in which an image's values are sent."""
 
     BYTES = "0-255"
     UNIT = "0-1"
@@ -49,8 +53,10 @@ PIXEL_NAMES = {
 
 @dataclass
 class Given:
+    """The values that a user gave for a call, and the options for reading them."""
+
     values: dict[str, Any] = field(default_factory=dict)
-    """Each key has a Path, an Expression, Examples, a Sentence, or the values themselves."""
+    """A Path, an Expression, Examples, a Sentence or the values themselves, by input key."""
     seed: int | None = None
     """With a seed, the inputs that are not given are random instead of zero."""
     pixels: Pixels = Pixels.BYTES

@@ -39,10 +39,12 @@ SUFFIXES = (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".wav", ".txt", ".npy", ".npz")
 
 @dataclass
 class Feeds:
+    """The arrays of a call by input key, with notes on how they were made."""
+
     arrays: dict[str, Array] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
-    """These name the examples, where they came from files or lines."""
+    """The names of the examples, where they came from files or lines."""
     pictures: list[Array] = field(default_factory=list)
     is_batch: bool = False
     """A file or a folder gave examples that stand alone, so they may be sent a few at a time."""
@@ -58,7 +60,11 @@ def load_array(source: str) -> Array:
             if isinstance(loaded, np.ndarray):
                 return loaded
             with loaded:
-                name = picked[2] if picked else loaded.files[0] if len(loaded.files) == 1 else None
+                name = None
+                if picked:
+                    name = picked[2]
+                elif len(loaded.files) == 1:
+                    name = loaded.files[0]
                 if name not in loaded.files:
                     fix = f"Write {path.name}[NAME], with one of: {listed(loaded.files)}."
                     raise ExplorerError("wrong-call", path, "needs the name of an array", fix)
@@ -77,7 +83,8 @@ def is_input_path(path: str) -> bool:
 
 def _images_in(folder: Path) -> list[Path]:
     names = (name for name in files.names_in(folder) if name.lower().endswith(IMAGE_SUFFIXES))
-    if not (paths := [folder / name for name in sorted(names, key=natural_key) if name[0] != "."]):
+    paths = [folder / name for name in sorted(names, key=natural_key) if name[0] != "."]
+    if not paths:
         raise ExplorerError(
             "wrong-call", folder, "holds no images", "Give a folder of PNG or JPEG files."
         )
@@ -94,7 +101,8 @@ class _Reader:
     """Read each given value into `feeds`. One value may fill several inputs."""
 
     def __init__(self, call: Call, given: Given) -> None:
-        self._call, self._given, self.feeds = call, given, Feeds()
+        self._call, self._given = call, given
+        self.feeds = Feeds()
 
     def _keep(self, sample: SampleInput, value: Any, note: str) -> None:
         self.feeds.arrays[sample.key] = value
@@ -148,11 +156,12 @@ class _Reader:
             rate = self._given.sample_rate or stored_rate(self._call.document)
             self._keep(sample, *read_sound(path, sample, rate))
         elif suffix in TABLE_SUFFIXES:
-            rows, self.feeds.is_batch = Rows(path), True
-            self._keep(
-                sample,
-                *(rows.as_examples(sample.examples) if sample.examples else rows.as_one(sample)),
-            )
+            rows = Rows(path)
+            self.feeds.is_batch = True
+            if sample.examples:
+                self._keep(sample, *rows.as_examples(sample.examples))
+            else:
+                self._keep(sample, *rows.as_one(sample))
         elif suffix == ".txt":
             lines = [line for line in re.split(r"\r?\n", read_text(path)) if line.strip()]
             if not lines:
@@ -199,7 +208,10 @@ class _Reader:
 def _made_up_shape(sample: SampleInput, others: list[Array]) -> tuple[int, ...]:
     """Free sizes follow a given input: all of them if it has this rank, and else the batch."""
     declared = sample.declared
-    if not declared or sample.is_part or not (others := [x for x in others if x.ndim]):
+    if not declared or sample.is_part:
+        return sample.shape
+    others = [x for x in others if x.ndim]
+    if not others:
         return sample.shape
     like = next((x.shape for x in others if x.ndim == len(declared)), others[0].shape[:1])
     sizes = (*like, *sample.shape[len(like) :])
@@ -208,11 +220,12 @@ def _made_up_shape(sample: SampleInput, others: list[Array]) -> tuple[int, ...]:
     )
 
 
-def _made_up(
+def _make_up_value(
     sample: SampleInput, others: list[Array], rng: np.random.Generator | None
 ) -> tuple[Array, str]:
     """Return a value for an input that was not given, and what to call it."""
-    shape, dtype = _made_up_shape(sample, others), dtypes.numpy_dtype(sample.dtype)
+    shape = _made_up_shape(sample, others)
+    dtype = dtypes.numpy_dtype(sample.dtype)
     if np.prod(shape, dtype=float) > MOST_ELEMENTS:
         raise wrong_call(f"The input {sample.key} is too large to make up", "Give it as a file.")
     if sample.dtype == "string":
@@ -228,7 +241,7 @@ def _made_up(
     return np.asarray(values).astype(dtype), "random values from 0 to 1"
 
 
-def _converted(value: Any, dtype: str) -> Array:
+def _convert_to_dtype(value: Any, dtype: str) -> Array:
     if dtype != "string":
         if np.iscomplexobj(value) and "complex" not in dtype:
             raise ValueError("it holds complex numbers")
@@ -243,7 +256,8 @@ def _converted(value: Any, dtype: str) -> Array:
 
 def feeds(call: Call, given: Given, may_split: bool = False) -> Feeds:
     """Read and check every input. With `may_split`, a batch may be larger than the model's."""
-    reader, ports = _Reader(call, given), call.signature.inputs
+    reader = _Reader(call, given)
+    ports = call.signature.inputs
     for key, value in given.values.items():
         reader.read(key, value)
     made = reader.feeds
@@ -256,7 +270,7 @@ def feeds(call: Call, given: Given, may_split: bool = False) -> Feeds:
         fix = f"It must be {ports[sample.key].type_text}."
         try:
             value = made.arrays[sample.key]
-            array = made.arrays[sample.key] = _converted(value, sample.dtype)
+            array = made.arrays[sample.key] = _convert_to_dtype(value, sample.dtype)
         except (ValueError, TypeError, OverflowError) as error:
             raise wrong_call(f"The input {sample.key} does not fit ({error})", fix) from None
         if array.dtype.kind in "iub" and not np.array_equal(array, value):
@@ -267,7 +281,7 @@ def feeds(call: Call, given: Given, may_split: bool = False) -> Feeds:
     rng = None if given.seed is None else np.random.default_rng(abs(given.seed))
     others = list(made.arrays.values())
     for sample in (sample for sample in call.inputs if sample.key not in made.arrays):
-        array, what = _made_up(sample, others, rng)
+        array, what = _make_up_value(sample, others, rng)
         made.arrays[sample.key] = array
         made.notes.append(
             f"{sample.key}: not given, so {what} of the shape {shape_text(array.shape)}."

@@ -20,7 +20,8 @@ from savedmodel_explorer.text import counted, type_text
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF")
 _MODES: dict[int | None, str] = {1: "L", 3: "RGB", 4: "RGBA", None: "RGB"}
 _LONGEST_FREE_SIDE = 1024
-_MOST_PREVIEWS, _PREVIEW_SIZE = 200, (320, 320)
+_MOST_PREVIEWS = 200
+_PREVIEW_SIZE = (320, 320)
 _EXIF_ORIENTATION = 0x0112
 
 
@@ -29,7 +30,7 @@ class _Layout(NamedTuple):
     width: int | None
     mode: str
     order: str
-    """This has the axes of one example: HWC, CHW, HW, or F where they are flattened."""
+    """The axes of one example: HWC, CHW, HW, or F where they are flattened."""
 
 
 def _layout(sample: SampleInput) -> _Layout:
@@ -44,18 +45,20 @@ def _layout(sample: SampleInput) -> _Layout:
             return _Layout(height, width, "L", "HW")
         case (int(length),):
             for channels in (1, 3):
-                if channels * (side := math.isqrt(length // channels)) ** 2 == length and side > 3:
+                side = math.isqrt(length // channels)
+                if channels * side**2 == length and side > 3:
                     return _Layout(side, side, _MODES[channels], "F")
     cause = f"The input {sample.key} is {type_text(sample.dtype, shape)}, which no image fits"
     raise wrong_call(cause, "Give it a .npy or CSV file.")
 
 
 def has_batch_axis(sample: SampleInput) -> bool:
+    """Say whether an image input takes a batch, as all do but height × width × 3."""
     shape = sample.declared or ()
     return not (len(shape) == 3 and shape[2] == 3)
 
 
-def _upright(path: Path, mode: str, done: dict[str, None]) -> Image.Image:
+def _open_upright(path: Path, mode: str, done: dict[str, None]) -> Image.Image:
     with files.opened(path) as file:
         try:
             with Image.open(file.stream, formats=_FORMATS) as stored:
@@ -80,7 +83,7 @@ def _upright(path: Path, mode: str, done: dict[str, None]) -> Image.Image:
     return image.convert(mode)
 
 
-def _in_range(pixels: Array, wanted: Pixels) -> Array:
+def _scale_pixels(pixels: Array, wanted: Pixels) -> Array:
     if wanted in (Pixels.IMAGENET, Pixels.CAFFE) and pixels.shape[-1] != 3:
         raise wrong_call("ImageNet's ranges are for three colours", "Choose another pixel range.")
     match wanted:
@@ -99,13 +102,15 @@ def read_pictures(
     paths: Sequence[Path], sample: SampleInput, wanted: Pixels
 ) -> tuple[Array, list[Array], str]:
     """Return an example for each image, small copies to show, and a sentence on what was done."""
-    (height, width, mode, order), done = _layout(sample), dict[str, None]()
+    height, width, mode, order = _layout(sample)
+    done: dict[str, None] = {}
     if wanted != Pixels.BYTES and not dtypes.is_inexact(sample.dtype):
         raise wrong_call(f"The input {sample.key} is {sample.dtype}", "Send pixels of 0 to 255.")
     jobs.begin("Reading the images", len(paths))
-    examples, previews = [], list[Array]()
+    examples = []
+    previews: list[Array] = []
     for path in paths:
-        image = _upright(path, mode, done)
+        image = _open_upright(path, mode, done)
         shrink = min(1, _LONGEST_FREE_SIDE / max(image.size))
         width = width or max(1, round(image.width * shrink))
         height = height or max(1, round(image.height * shrink))
@@ -113,7 +118,9 @@ def read_pictures(
             was = "" if paths[1:] else f" from {image.width}×{image.height}"
             done[f"resized{was} to {width}×{height} (bilinear)"] = None
             image = image.resize((width, height), Image.Resampling.BILINEAR)
-        pixels = _in_range(np.atleast_3d(np.asarray(image, np.float32)), wanted).astype(np.float32)
+        pixels = _scale_pixels(np.atleast_3d(np.asarray(image, np.float32)), wanted).astype(
+            np.float32
+        )
         arranged = {"HWC": pixels, "CHW": pixels.transpose(2, 0, 1), "HW": pixels[..., 0]}
         examples.append(arranged.get(order, pixels.ravel()))
         if len(previews) < _MOST_PREVIEWS:
@@ -121,5 +128,8 @@ def read_pictures(
             previews.append(np.asarray(image.convert("RGB")))
         jobs.step(1)
     what = counted(len(paths), "image") if paths[1:] else paths[0].name
-    steps = [*done, *["flattened"] * (order == "F"), f"sent as {PIXEL_NAMES[wanted]}"]
+    steps = list(done)
+    if order == "F":
+        steps.append("flattened")
+    steps.append(f"sent as {PIXEL_NAMES[wanted]}")
     return np.stack(examples), previews, f"{what}, {', '.join(steps)}."

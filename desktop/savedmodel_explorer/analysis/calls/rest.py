@@ -23,11 +23,13 @@ REST_DTYPES |= {"uint32", "int64", "uint64"}
 
 @dataclass
 class Rest:
+    """A sample REST request, with notes on what a server may refuse."""
+
     url: str
     layout: str
-    """instances, inputs or examples."""
+    """The key that holds the data: instances, inputs or examples."""
     body: dict[str, Any] | None
-    """It is None when it would be too large to spell out."""
+    """The JSON body, or None when it would be too large to spell out."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -57,12 +59,14 @@ def _why_not_rows(call: Call) -> str:
 
 
 def json_string(data: bytes, binary: bool) -> Any:
+    """Return bytes as plain text, or as {"b64": ...} if they are binary or not ASCII."""
     if not binary and data.isascii():
         return data.decode()
     return {"b64": base64.b64encode(data).decode()}
 
 
 def json_element(sample: SampleInput) -> Any:
+    """Return the one JSON value that a sample is filled with."""
     if sample.dtype == "string":
         return json_string(sample.text, bool(sample.text) or sample.key.endswith("_bytes"))
     if sample.dtype == "bool":
@@ -71,25 +75,32 @@ def json_element(sample: SampleInput) -> Any:
 
 
 def is_large(inputs: list[SampleInput], most: int) -> bool:
-    """Empty rows take room in text too, so a zero dimension counts as one."""
+    """Say whether the inputs have more than `most` elements in all.
+
+    Empty rows take room in text too, so a zero dimension counts as one.
+    """
     return sum(math.prod(size or 1 for size in sample.shape) for sample in inputs) > most
 
 
-def _nested(element: Any, shape: tuple[int, ...]) -> Any:
+def _fill_nested_lists(element: Any, shape: tuple[int, ...]) -> Any:
     for size in reversed(shape):
         element = [element] * size
     return element
 
 
 def json_value(sample: SampleInput) -> Any:
-    return sample.values or _nested(json_element(sample), sample.shape)
+    """Return a whole sample as nested lists."""
+    return sample.values or _fill_nested_lists(json_element(sample), sample.shape)
+
+
+def _feature_element(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return json_string(value, False)
+    return value if math.isfinite(value) else 0.0
 
 
 def _feature_value(feature: Feature) -> Any:
-    values = [
-        json_string(v, False) if isinstance(v, bytes) else v if math.isfinite(v) else 0.0
-        for v in feature.sample
-    ]
+    values = [_feature_element(value) for value in feature.sample]
     return values[0] if feature.shape == () else values
 
 
@@ -142,7 +153,9 @@ def value_note(sample: SampleInput) -> str:
 
 
 def rest_request(call: Call) -> Rest:
-    signature, (name, version) = call.signature, served_as(call.document)
+    """Build the URL and body for a call, in rows unless a server could refuse those."""
+    signature = call.signature
+    name, version = served_as(call.document)
     verb = signature.method_name.rpartition("/")[2]
     verb = verb if verb in ("classify", "regress") else "predict"
     versioned = "" if version is None else f"/versions/{version}"
@@ -169,7 +182,8 @@ def rest_request(call: Call) -> Rest:
         request.body = {"signature_name": signature.key, "inputs": columns}
     else:
         row = {
-            sample.key: _nested(json_element(sample), sample.shape[1:]) for sample in call.inputs
+            sample.key: _fill_nested_lists(json_element(sample), sample.shape[1:])
+            for sample in call.inputs
         }
         request.body = {
             "signature_name": signature.key,

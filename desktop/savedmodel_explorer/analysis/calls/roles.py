@@ -19,6 +19,8 @@ _IMAGE_DECODERS = ("DecodeJpeg", "DecodeAndCropJpeg", "DecodePng", "DecodeImage"
 
 @dataclass
 class InputRole:
+    """What a signature uses one input for."""
+
     is_condition: bool = False
     is_mask: bool = False
     """Zeros would hide every token, so its sample is ones."""
@@ -26,19 +28,19 @@ class InputRole:
     is_base64: bool = False
     """The graph takes off a layer of base64 before it decodes the image."""
     indexes: Lookup | None = None
-    """Of the weights whose rows it picks, this one has the fewest."""
+    """The lookup with the fewest rows, of those whose rows the input picks."""
     positions: Lookup | None = None
-    """This table has a row for each place along the input, and so limits its length."""
+    """The table that has a row for each place along the input, and so limits its length."""
     longest: int | None = None
     """A longer input has no position in that table."""
 
 
 def is_named_as_mask(key: str) -> bool:
-    """transformers and keras-hub give the masks among their inputs these keys."""
+    """Say whether an input's key is one that transformers or keras-hub gives to a mask."""
     return key.endswith(("attention_mask", "padding_mask", "input_mask"))
 
 
-def _measured_for(flow: Flow, ids: Tensor) -> Iterator[str]:
+def _find_measured_inputs(flow: Flow, ids: Tensor) -> Iterator[str]:
     """Yield the inputs along whose length some ids count up, as positions do."""
     way = flow.trace_back(ids, {**CARRIED_INPUT, "BroadcastTo": 0, "Tile": 0})
     ranges = [step for step, _ in way if step.kind == "Range" and len(step.inputs) == 3]
@@ -50,6 +52,7 @@ def _measured_for(flow: Flow, ids: Tensor) -> Iterator[str]:
 
 
 def input_roles(document: Document, signature: Signature) -> dict[str, InputRole]:
+    """Find the role of each input of a signature, by following its flow."""
     roles = {key: InputRole(is_mask=is_named_as_mask(key)) for key in signature.inputs}
     if not document.flows or signature.is_internal:
         return roles
@@ -70,7 +73,8 @@ def input_roles(document: Document, signature: Signature) -> dict[str, InputRole
             conditions.update(step.inputs[_CONDITIONS[step.kind] :][:1])
         elif step.kind in _IMAGE_DECODERS and step.inputs:
             for role, through in feeding(step.inputs[0]):
-                role.is_image, role.is_base64 = True, "DecodeBase64" in through
+                role.is_image = True
+                role.is_base64 = "DecodeBase64" in through
         elif lookup := row_lookup(document, flow, step):
             lookups.append((lookup, step.inputs[1]))
     for role, through in chain.from_iterable(map(feeding, conditions)):
@@ -78,7 +82,7 @@ def input_roles(document: Document, signature: Signature) -> dict[str, InputRole
     for lookup, ids in sorted(lookups, key=lambda pair: -(pair[0].rows or 0)):
         for role, _ in feeding(ids):
             role.indexes = lookup
-        for key in _measured_for(flow, ids):
+        for key in _find_measured_inputs(flow, ids):
             if key in roles:
                 roles[key].positions, roles[key].longest = lookup, lookup.rows
     # Some families count positions from the tokens themselves, and say so only in their card.

@@ -21,7 +21,9 @@ _TRUTHS = {"true": 1, "false": 0}
 
 
 def read_text(path: Path) -> str:
-    if (text := files.decode_text(files.read_whole(path))) is None:
+    """Decode a whole file, or raise ExplorerError if it is not text."""
+    text = files.decode_text(files.read_whole(path))
+    if text is None:
         raise ExplorerError("wrong-call", path, "is not text", "Save it as UTF-8.")
     return text
 
@@ -52,6 +54,8 @@ def _column_names(sample: SampleInput) -> list[str]:
 
 
 class Rows:
+    """The cells of a CSV or TSV file, whose rows must all be equally long."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         lines = io.StringIO(read_text(path), newline="")
@@ -77,7 +81,8 @@ class Rows:
             raise self._wrong("has only a header", "Put one example in each row below it.")
         if dtype == "string":
             return cells
-        if (odd := next((cell for cell in cells if not _is_number(cell)), None)) is not None:
+        odd = next((cell for cell in cells if not _is_number(cell)), None)
+        if odd is not None:
             raise self._wrong(f"has {shorten(repr(odd), 60)} where a number must be", "Correct it.")
         return list(map(_number, cells))
 
@@ -100,7 +105,8 @@ class Rows:
     def by_column(self, samples: Sequence[SampleInput]) -> tuple[dict[str, Array], str]:
         """Give each of several inputs the column named KEY, or KEY_0, KEY_1… if it takes more."""
         names = {sample.key: _column_names(sample) for sample in samples}
-        self._require_columns(used := [name for own in names.values() for name in own])
+        used = [name for own in names.values() for name in own]
+        self._require_columns(used)
         arrays = {}
         for sample in samples:
             columns = [object_array(self._column(name, sample.dtype)) for name in names[sample.key]]
@@ -108,9 +114,11 @@ class Rows:
         return arrays, self._note(len(self._rows) - 1, used)
 
     def as_examples(self, records: ExampleInput) -> tuple[Array, str]:
+        """Serialize each row as a tf.Example, by column name, and add a note on what was read."""
         features = records.features
         self._require_columns([name for name, feature in features.items() if feature.required])
-        if not (names := [name for name in features if name in self.header]):
+        names = [name for name in features if name in self.header]
+        if not names:
             self._require_columns(list(features))
         columns = [self._column(name, features[name].dtype) for name in names]
         columns = [
@@ -129,7 +137,8 @@ class Rows:
         has_header = (
             self.header == [sample.key] if is_text else not any(map(_is_number, self.header))
         )
-        rows, width = self._rows[has_header:], len(self.header)
+        rows = self._rows[1:] if has_header else self._rows
+        width = len(self.header)
         values = object_array(self._values(rows, sample.dtype))
         shape = (None, None) if sample.declared is None else sample.declared
         known = math.prod(size for size in shape[1:] if size)

@@ -41,6 +41,8 @@ Outputs = dict[str, Tensor]
 
 @dataclass
 class RunResult:
+    """The outputs of each repeat of a run, and the TensorFlow and Python that gave them."""
+
     runs: list[Outputs]
     tensorflow_version: str
     python: str
@@ -81,6 +83,7 @@ def _has_tensorflow(python: str) -> bool:
 
 
 def find_python(named: str = "") -> str:
+    """Return a Python that has TensorFlow: the named one, or else the first on PATH."""
     jobs.begin("Looking for TensorFlow")
     if named:
         path = os.path.abspath(shutil.which(named) or os.path.expanduser(named))
@@ -107,7 +110,8 @@ def _write_array(path: Path, values: Array, dtype: str) -> dict[str, Any]:
 
 
 def _read_array(folder: Path, key: str, described: dict[str, Any]) -> Tensor:
-    data, dtype = (folder / described["file"]).read_bytes(), described["dtype"]
+    data = (folder / described["file"]).read_bytes()
+    dtype = described["dtype"]
     if dtype == "string":
         ends = np.cumsum(described["lengths"], dtype=int).tolist()
         values = object_array(
@@ -152,6 +156,7 @@ def run(
     repeats: int = 1,
     seconds: float = DEFAULT_SECONDS,
 ) -> RunResult:
+    """Run a signature `repeats` times in one child process, which gets `seconds` in all."""
     where = call.document.location
     if not call.document.is_servable:
         raise wrong_call(f"{where.title} is not a SavedModel", "Only a SavedModel can be run.")
@@ -190,6 +195,8 @@ def output_differences(first: Outputs, second: Outputs) -> dict[str, dict[str, A
             found[key] = {"summary": "only one of the two has this output"}
         elif (a.dtype, a.shape) != (b.dtype, b.shape):
             found[key] = {"summary": "the dtype or shape differs"}
-        elif (figures := value_difference(a, b))["elements_changed"]:
-            found[key] = {"summary": figures_text(figures, a.size), **figures}
+        else:
+            figures = value_difference(a, b)
+            if figures["elements_changed"]:
+                found[key] = {"summary": figures_text(figures, a.size), **figures}
     return found

@@ -23,17 +23,19 @@ _SIDES = (1, 8, 32, 64, 224)
 
 @dataclass
 class SampleInput:
+    """A made-up value for one dense input, described without being built."""
+
     key: str
     dtype: str
     shape: tuple[int, ...]
     declared: Shape
-    """The model takes this shape, of which the one above is an instance."""
+    """The shape that the model takes, of which `shape` is an instance."""
     text: bytes = b""
-    """A string input is filled with one of these."""
+    """The bytes that fill a string input."""
     values: list[int] | None = None
-    """Where zeros would not do, these are its elements. It then has one axis."""
+    """The elements, where zeros would not do. The input then has one axis."""
     is_part: bool = False
-    """It holds the indices of a sparse value, so it cannot be random."""
+    """Whether the input holds the indices of a sparse value, and so cannot be random."""
     role: InputRole = field(default_factory=InputRole)
     examples: ExampleInput | None = None
 
@@ -49,6 +51,8 @@ class SampleInput:
 
 @dataclass
 class Call:
+    """A signature of a document, with a sample for each input that can be sent."""
+
     document: Document
     signature: Signature
     inputs: list[SampleInput]
@@ -65,6 +69,7 @@ class Call:
 
 
 def choose_signature(document: Document, key: str | None) -> Signature:
+    """Return the public signature with this key, or the first for None. Raise if it is absent."""
     document.require(Part.GRAPH)
     offered = {signature.key: signature for signature in document.public_signatures}
     if not offered:
@@ -85,7 +90,9 @@ def _shape(port: Port) -> tuple[int, ...]:
 def _takes_ragged(document: Document, signature: Signature) -> bool:
     reach = document.reach_of(signature.key)
     traces = document.meta.object_graph_def.concrete_functions if document.meta else {}
-    called = (traces[name] for name in (reach.frames if reach else ()) if name in traces)
+    if not reach:
+        return False
+    called = (traces[name] for name in reach.frames if name in traces)
     return any("RAGGED_TENSOR_SPEC" in str(trace.canonicalized_input_signature) for trace in called)
 
 
@@ -101,13 +108,15 @@ def _fill_parts(document: Document, signature: Signature, inputs: list[SampleInp
             and parts[1].shape == first.shape[1:]
             and parts[1].size <= limits.TENSOR_RANK
         ):
-            first.is_part, parts[1].values = True, [1] * parts[1].size
+            first.is_part = True
+            parts[1].values = [1] * parts[1].size
             continue
         splits = [part for part in parts if part.dtype in ("int32", "int64")]
         if splits and _takes_ragged(document, signature):
             for part in (part for part in splits if part.shape[0] < 1000):
                 rows = max(1, part.shape[0] - 1)
-                part.shape, part.values = (rows + 1,), [0] + [1] * rows
+                part.shape = (rows + 1,)
+                part.values = [0] + [1] * rows
 
 
 def _sample(key: str, port: Port, role: InputRole, examples: ExampleInput | None) -> SampleInput:
@@ -147,6 +156,7 @@ def _enlarge(document: Document, signature: Signature, inputs: list[SampleInput]
 
 
 def sample_call(document: Document, key: str | None) -> Call:
+    """Make up the smallest inputs for a signature, or for the first one if `key` is None."""
     signature = choose_signature(document, key)
     examples = {records.key: records for records in example_inputs(document, signature)}
     roles = input_roles(document, signature)
@@ -173,7 +183,8 @@ def any_call(document: Document, key: str | None) -> Call:
         _sample(name, port, InputRole(is_mask=is_named_as_mask(name)), None)
         for name, port in taken.items()
     ]
-    for sample in inputs if network.default_inputs else ():
-        sizes = (network.default_inputs or {})[sample.key].shape
-        sample.shape = tuple(size or 1 for size in sizes) if sizes else sample.shape
+    if network.default_inputs:
+        for sample in inputs:
+            if sizes := network.default_inputs[sample.key].shape:
+                sample.shape = tuple(size or 1 for size in sizes)
     return Call(document, Signature("", "", taken, given), inputs)

@@ -19,13 +19,16 @@ from savedmodel_explorer.text import counted, shorten
 
 _FILE = "tokenizer.json"
 _ID_KEYS = ("input_ids", "token_ids", "input_word_ids")
-"""transformers, keras-hub and TensorFlow Hub give the ids among their inputs these keys."""
+"""The input keys under which transformers, keras-hub and TensorFlow Hub take token ids."""
 
 
 def tokenizer_near(document: Document) -> Path | None:
     """Find a tokenizer.json in a model's folder or assets, or in those that hold an export."""
     folder = document.location.folder
-    above = folder.parents[: 2 if folder.name.isdigit() else 1] if document.owns_its_folder else ()
+    above: Sequence[Path] = ()
+    if document.owns_its_folder:
+        levels = 2 if folder.name.isdigit() else 1
+        above = folder.parents[:levels]
     paths = (place / _FILE for place in (folder, folder / "assets", *above))
     return next((path for path in paths if os.path.isfile(path)), None)
 
@@ -42,25 +45,31 @@ def _tokenizer(path: Path) -> Tokenize:
     )
 
 
+def _count_indexed_rows(sample: SampleInput) -> int:
+    lookup = sample.role.indexes
+    return lookup.rows if lookup and lookup.rows else 0
+
+
 def input_for_ids(call: Call) -> SampleInput | None:
     """Return the input that takes a row of token ids for each example, if one does."""
     rows = [s for s in call.inputs if len(s.shape) == 2 and "int" in s.dtype and not s.role.is_mask]
     named = [sample for sample in rows if sample.key in _ID_KEYS]
-    return max(
-        named or rows, key=lambda s: (s.role.indexes and s.role.indexes.rows) or 0, default=None
-    )
+    return max(named or rows, key=_count_indexed_rows, default=None)
 
 
 def tokenized(
     call: Call, sample: SampleInput, sentences: Sequence[str], tokenizer: Path | None
 ) -> tuple[dict[str, Array], str]:
     """Return the ids and any masks by input key, and a sentence on what was done."""
-    if not (path := tokenizer or tokenizer_near(call.document)):
+    path = tokenizer or tokenizer_near(call.document)
+    if not path:
         cause = f"The input {sample.key} takes numbers, and no {_FILE} is beside the model"
         raise wrong_call(cause, "Name the tokenizer that it was trained with, or give the ids.")
     split = list(map(_tokenizer(path), sentences))
-    fixed, longest = (sample.declared or (None, None))[-1], max(map(len, split))
-    if longest > (most := fixed or sample.role.longest or longest):
+    fixed = sample.declared[-1] if sample.declared else None
+    longest = max(map(len, split))
+    most = fixed or sample.role.longest or longest
+    if longest > most:
         cause = f"The text has {longest:,} tokens, and the model takes at most {most:,}"
         raise wrong_call(cause, "Shorten it.")
     ids, mask = np.zeros((2, len(split), fixed or longest), np.int64)

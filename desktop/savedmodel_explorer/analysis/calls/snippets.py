@@ -52,6 +52,7 @@ def _is_spelled_out(call: Call, request: Rest) -> bool:
 
 
 def curl(call: Call) -> str:
+    """Write a shell command that posts the sample REST request."""
     request = rest_request(call)
     post = f"curl -X POST {shell_word(request.url)} \\\n  -H 'Content-Type: application/json' \\\n"
     if _is_spelled_out(call, request):
@@ -61,6 +62,7 @@ def curl(call: Call) -> str:
 
 
 def powershell(call: Call) -> str:
+    """Write PowerShell that posts the sample REST request."""
     request = rest_request(call)
     if _is_spelled_out(call, request):
         body = powershell_word(json.dumps(request.body))
@@ -77,7 +79,7 @@ def _feature_line(slot: str, feature: Feature) -> str:
     return f"{slot}.{kind}_list.value.extend({_short_list(feature.sample)})"
 
 
-def _variable(call: Call, sample: SampleInput, stem: str) -> str:
+def _name_variable(call: Call, sample: SampleInput, stem: str) -> str:
     """The first input of its kind gets the plain name."""
     alike = [
         other
@@ -92,7 +94,7 @@ def _preparing_lines(call: Call) -> list[str]:
     lines = []
     for sample in call.inputs:
         if records := sample.examples:
-            name = _variable(call, sample, "example")
+            name = _name_variable(call, sample, "example")
             kind, part = (
                 ("SequenceExample", "context") if records.is_sequence else ("Example", "features")
             )
@@ -102,10 +104,11 @@ def _preparing_lines(call: Call) -> list[str]:
                 slot = f"{name}.feature_lists.feature_list[{key!r}].feature.add()"
                 lines.append(_feature_line(slot, feature))
         elif sample.role.is_image:
-            name = _variable(call, sample, "image")
+            name = _name_variable(call, sample, "image")
             lines.append(f"# For a picture of yours: {name} = tf.io.read_file('picture.jpg')")
             lines.append(f"{name} = tf.io.encode_jpeg(tf.zeros([32, 32, 3], tf.uint8))")
-            lines += [f"{name} = tf.io.encode_base64({name})"] * sample.role.is_base64
+            if sample.role.is_base64:
+                lines.append(f"{name} = tf.io.encode_base64({name})")
         elif note := value_note(sample):
             lines.append(f"# {printable(note)}")
     return [*lines, ""] if lines else []
@@ -122,10 +125,10 @@ def _short_list(values: list[Any]) -> str:
 
 def _tensor_code(call: Call, sample: SampleInput) -> str:
     if sample.examples:
-        record = f"{_variable(call, sample, 'example')}.SerializeToString()"
+        record = f"{_name_variable(call, sample, 'example')}.SerializeToString()"
         return f"tf.fill({list(sample.shape)}, {record})"
     if sample.role.is_image:
-        return f"tf.fill({list(sample.shape)}, {_variable(call, sample, 'image')})"
+        return f"tf.fill({list(sample.shape)}, {_name_variable(call, sample, 'image')})"
     if sample.values:
         return f"tf.constant({sample.values}, tf.{sample.dtype})"
     return f"tf.{'ones' if sample.fill else 'zeros'}({list(sample.shape)}, tf.{sample.dtype})"
@@ -137,6 +140,7 @@ def _grpc_input(call: Call, sample: SampleInput) -> str:
 
 
 def grpc(call: Call) -> str:
+    """Write a Python client that sends the sample to a server over gRPC."""
     name, version = served_as(call.document)
     lines = [
         "import grpc",
@@ -161,7 +165,7 @@ def grpc(call: Call) -> str:
     return "\n".join(lines)
 
 
-def _on_disk(call: Call) -> tuple[str, list[str]]:
+def _locate_on_disk(call: Call) -> tuple[str, list[str]]:
     """The model's folder, and any Python that must first unpack it there."""
     where = call.document.location
     if not where.unpacked:
@@ -175,7 +179,8 @@ def _on_disk(call: Call) -> tuple[str, list[str]]:
 
 
 def _python_in_a_session(call: Call, why: str) -> str:
-    (folder, unpack), signature = _on_disk(call), call.signature
+    folder, unpack = _locate_on_disk(call)
+    signature = call.signature
     feeds = {signature.inputs[sample.key].name: sample for sample in call.inputs}
     fetches = {key: port.name or port.tensor_names for key, port in signature.outputs.items()}
     lines = [
@@ -196,9 +201,11 @@ def _python_in_a_session(call: Call, why: str) -> str:
 
 
 def python(call: Call) -> str:
+    """Write Python that loads the model and calls the signature, in a session if it must."""
     if why := why_only_a_session(call.document):
         return _python_in_a_session(call, why)
-    document, (folder, unpack) = call.document, _on_disk(call)
+    document = call.document
+    folder, unpack = _locate_on_disk(call)
     top = document.meta.graph_def.node if document.meta and not document.objects.stored else ()
     if any(is_foreign(device, False) for device in {op.device for op in top}):
         return _python_in_a_session(call, "its ops are pinned to other devices")
@@ -248,13 +255,14 @@ def _literal(sample: SampleInput) -> str:
 
 
 def saved_model_cli(call: Call) -> str:
+    """Write a `saved_model_cli run` command, or a comment on why there can be none."""
     if odd := [sample.key for sample in call.inputs if set(sample.key) & set(";=")]:
         return f"# saved_model_cli cannot name the input {odd[0]!r}."
     if is_large([sample for sample in call.inputs if sample.text], MOST_INLINE_ELEMENTS):
         return "# That many records do not fit on a command line; use the Python snippet."
     if not call.inputs:
         return "# saved_model_cli cannot run a signature that has no dense input."
-    folder, unpack = _on_disk(call)
+    folder, unpack = _locate_on_disk(call)
     flags = {
         "--dir": folder,
         "--tag_set": call.tags,
@@ -269,13 +277,12 @@ def saved_model_cli(call: Call) -> str:
             f"{sample.key}=input_{i}.npy" for i, sample in enumerate(large)
         )
     for i, sample in enumerate(large):
-        dtype = (
-            "S1"
-            if sample.dtype == "string"
-            else sample.dtype
-            if sample.dtype in _NUMPY_TYPES
-            else "int8"
-        )
+        if sample.dtype == "string":
+            dtype = "S1"
+        elif sample.dtype in _NUMPY_TYPES:
+            dtype = sample.dtype
+        else:
+            dtype = "int8"
         code = f'import numpy as np; np.save(open("input_{i}.npy", "xb"), '
         code += f'np.{"ones" if sample.fill else "zeros"}({sample.shape}, "{dtype}"))'
         lines.append(f"python3 -c {shell_word(code)}")

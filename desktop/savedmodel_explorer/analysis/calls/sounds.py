@@ -24,9 +24,10 @@ def stored_rate(document: Document) -> int | None:
     layers = (layer for _, layer in every_layer(network_of(document).model.layers))
     rates = [layer.settings.get("sampling_rate") for layer in layers]
     flow = main_flow(document)
-    for step in flow.forward if flow else ():
-        if flow and step.kind == "Mfcc" and step.inputs[1:]:
-            rates += flow.types.inferred(step.inputs[1]).values or ()
+    if flow:
+        for step in flow.forward:
+            if step.kind == "Mfcc" and step.inputs[1:]:
+                rates += flow.types.inferred(step.inputs[1]).values or ()
     return next((rate for rate in rates if type(rate) is int), None)
 
 
@@ -45,9 +46,11 @@ def read_sound(path: Path, sample: SampleInput, wanted_rate: int | None) -> tupl
     if not long_axes or long_axes[:-1] not in ([], [0]) or not dtypes.is_inexact(sample.dtype):
         cause = f"The input {sample.key} is {type_text(sample.dtype, shape)}, which no sound fits"
         raise wrong_call(cause, "It may take a spectrogram. Give that as a .npy file.")
-    sound, length = channels.mean(axis=1), shape[long_axes[-1]] or len(channels)
+    sound = channels.mean(axis=1)
+    length = shape[long_axes[-1]] or len(channels)
     said = [f"{path.name}, {len(sound):,} samples at {rate:,} Hz"]
-    said += ["mixed to mono"] * (channels.shape[1] > 1)
+    if channels.shape[1] > 1:
+        said.append("mixed to mono")
     if length != len(sound):
         said.append(f"{'cut' if length < len(sound) else 'padded with silence'} to {length:,}")
         sound = np.pad(sound[:length], (0, max(0, length - len(sound))))

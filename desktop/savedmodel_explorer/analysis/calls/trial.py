@@ -13,6 +13,8 @@ Differences = dict[str, dict[str, Any]]
 
 @dataclass
 class Options:
+    """The settings of a test run."""
+
     python: str = ""
     given: Given = field(default_factory=Given)
     twice: bool = False
@@ -22,6 +24,8 @@ class Options:
 
 @dataclass
 class Trial:
+    """A finished test run, with its inputs and the comparisons that were asked for."""
+
     result: run.RunResult
     feeds: inputs.Feeds
     between_runs: Differences | None = None
@@ -29,22 +33,25 @@ class Trial:
 
     @property
     def outputs(self) -> run.Outputs:
+        """The outputs of the first run."""
         return self.result.runs[0]
 
     def conclusions(self) -> list[str]:
+        """Say for each comparison which outputs differ, or that none does."""
         lines = []
         for differences, same, differ in (
             (self.between_runs, "Two runs gave the same outputs.", "Not deterministic"),
             (self.against_other, "The other model gives the same outputs.", "Other model"),
         ):
-            if differences is not None:
-                lines += [f"{differ}: {k}: {d['summary']}." for k, d in differences.items()] or [
-                    same
-                ]
+            if differences:
+                lines += [f"{differ}: {k}: {d['summary']}." for k, d in differences.items()]
+            elif differences is not None:
+                lines.append(same)
         return lines
 
 
 def try_out(call: Call, options: Options) -> Trial:
+    """Run a call in TensorFlow, and compare it with a second run or another model if asked."""
     feeds = inputs.feeds(call, options.given)
     other = sample_call(options.other, call.signature.key) if options.other else None
     other_feeds = inputs.feeds(other, Given(dict(feeds.arrays))).arrays if other else {}

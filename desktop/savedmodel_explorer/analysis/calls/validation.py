@@ -29,11 +29,13 @@ _MOST_FAULTS = 50
 
 
 class Fault(NamedTuple):
+    """One thing that is wrong with a request, and the input that it concerns, if any."""
+
     input: str | None
     message: str
 
 
-def _shown(value: Any) -> str:
+def _describe_value(value: Any) -> str:
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
     return shorten(json.dumps(value), 40)
@@ -47,7 +49,7 @@ def _has_keys(value: Any) -> bool:
     return isinstance(value, dict) and not _is_b64(value)
 
 
-def _unescaped(text: str) -> bytes:
+def _decode_base64(text: str) -> bytes:
     """Decode base64 as the server does, which takes white space and missing padding."""
     packed = re.sub(r"[ \t-\r]", "", text)
     padding = "" if "=" in packed else "=" * (-len(packed) % 4)
@@ -56,13 +58,15 @@ def _unescaped(text: str) -> bytes:
 
 def _string_fault(sample: SampleInput, value: Any) -> str:
     try:
-        data = _unescaped(value["b64"]) if _is_b64(value) else None
+        data = _decode_base64(value["b64"]) if _is_b64(value) else None
     except ValueError:
         return "is not valid base64"
     if sample.examples and data is None:
-        return f'is {_shown(value)}, and must be a serialized tf.Example, as {{"b64": ...}}'
+        return (
+            f'is {_describe_value(value)}, and must be a serialized tf.Example, as {{"b64": ...}}'
+        )
     if data is None and not isinstance(value, str):
-        return f"is {_shown(value)}, and must be a string"
+        return f"is {_describe_value(value)}, and must be a string"
     if sample.role.is_image and not sample.role.is_base64 and data is None:
         return 'is text, and must be the bytes of an image, as {"b64": ...}'
     return ""
@@ -71,14 +75,18 @@ def _string_fault(sample: SampleInput, value: Any) -> str:
 def _element_fault(sample: SampleInput, value: Any) -> str:
     if sample.dtype == "string":
         return _string_fault(sample, value)
-    wanted = (
-        (bool,) if sample.dtype == "bool" else (int,) if "int" in sample.dtype else (int, float)
-    )
+    wanted: tuple[type, ...]
+    if sample.dtype == "bool":
+        wanted = (bool,)
+    elif "int" in sample.dtype:
+        wanted = (int,)
+    else:
+        wanted = (int, float)
     if type(value) not in wanted:
-        return f"is {_shown(value)}, and must be {sample.dtype}"
+        return f"is {_describe_value(value)}, and must be {sample.dtype}"
     low, high = _INTEGER_RANGES.get(sample.dtype, (-(2**31), 2**31))
     if "int" in sample.dtype and not low <= value < high:
-        return f"is {_shown(value)}, which is too large for {sample.dtype}"
+        return f"is {_describe_value(value)}, which is too large for {sample.dtype}"
     lookup = sample.role.indexes
     if lookup and lookup.rows and value >= lookup.rows:
         return f"is {value}, and {lookup.weight.name} has only {lookup.rows:,} rows"
@@ -89,7 +97,8 @@ def _tensor_fault(
     sample: SampleInput, port: Port, parts: Sequence[tuple[str, Any]], is_rows: bool
 ) -> str:
     """`parts` has one value for a column, and one for each row, each with its place in the body."""
-    shape, first = [], parts[0][1]
+    shape = []
+    first = parts[0][1]
     while isinstance(first, list):
         shape.append(len(first))
         first = first[0] if first else None
@@ -108,7 +117,8 @@ def _tensor_fault(
     whole = (len(parts), *shape) if is_rows else tuple(shape)
     if sample.role.is_condition and whole and port.shape in (None, ()):
         return f'{sample.key} decides a condition and must be one value. Send it under "inputs".'
-    if (most := sample.role.longest) and len(whole) == 2 and whole[1] > most:
+    most = sample.role.longest
+    if most and len(whole) == 2 and whole[1] > most:
         return f"{sample.key} is {whole[1]:,} tokens long, and the model has {most:,} positions."
     if dtypes.accepts(port.shape, whole):
         return ""
@@ -131,7 +141,8 @@ def _key_faults(call: Call, given: Collection[str], place: str, is_rows: bool) -
 
 
 def _predict_faults(call: Call, layout: str, data: Any) -> Iterator[Fault]:
-    signature, is_rows = call.signature, layout == "instances"
+    signature = call.signature
+    is_rows = layout == "instances"
     if not signature.inputs:
         yield Fault(None, "REST refuses a signature without inputs; use gRPC.")
         return
@@ -178,13 +189,14 @@ def _feature_fault(feature: Feature, value: Any) -> str:
     for item in values:
         if (str if _is_b64(item) else type(item)) is not wanted:
             advice = " Write it with a decimal point." if wanted is float else ""
-            return f"is {_shown(item)}, and must be {feature.dtype}.{advice}"
+            return f"is {_describe_value(item)}, and must be {feature.dtype}.{advice}"
     size = shapes.product(feature.shape) if feature.shape is not None else None
     return "" if size in (None, len(values)) else f"has {len(values)} values, and needs {size}."
 
 
 def _example_faults(call: Call, body: dict[str, Any]) -> Iterator[Fault]:
-    examples, outputs = body["examples"], set(call.signature.outputs)
+    examples = body["examples"]
+    outputs = set(call.signature.outputs)
     has_outputs = outputs == {"outputs"} or outputs <= {"classes", "scores"}
     if list(call.signature.inputs) != ["inputs"] or not has_outputs:
         yield Fault(
@@ -204,6 +216,7 @@ def _example_faults(call: Call, body: dict[str, Any]) -> Iterator[Fault]:
 
 
 def request_faults(document: Document, text: bytes | str) -> list[Fault]:
+    """List the first faults of a REST body against the model's signatures, or [] for none."""
     offered = [signature.key for signature in document.public_signatures]
     choose_signature(document, None)
     try:
@@ -214,12 +227,20 @@ def request_faults(document: Document, text: bytes | str) -> list[Fault]:
         ]
     except (ValueError, RecursionError) as error:
         return [Fault(None, f"The body is not valid JSON: {error}.")]
-    if not isinstance(body, dict) or len(layouts := [key for key in _LAYOUTS if key in body]) != 1:
+    layouts = [key for key in _LAYOUTS if key in body] if isinstance(body, dict) else []
+    if len(layouts) != 1:
         return [Fault(None, 'The body must be an object with one of "instances" and "inputs".')]
     key = body.get("signature_name", "")
-    if not isinstance(key, str) or (key := key or DEFAULT_KEY) not in offered:
-        return [Fault(None, f"There is no signature {_shown(key)}. Use: {listed(offered, 20)}.")]
-    call, layout = sample_call(document, key), layouts[0]
+    if key == "":
+        key = DEFAULT_KEY
+    if not isinstance(key, str) or key not in offered:
+        return [
+            Fault(
+                None, f"There is no signature {_describe_value(key)}. Use: {listed(offered, 20)}."
+            )
+        ]
+    call = sample_call(document, key)
+    layout = layouts[0]
     faults = (
         _example_faults(call, body)
         if layout == "examples"

@@ -13,6 +13,7 @@ from savedmodel_explorer.schema import messages
 
 
 def warmup_record(call: Call) -> bytes:
+    """Serialize a sample call as one framed PredictionLog."""
     if len(call.inputs) < len(call.signature.inputs):
         raise wrong_call(f"{call.signature.key} takes a composite value", "Warm up another one.")
     log = messages.PredictionLog()
@@ -34,11 +35,13 @@ def warmup_record(call: Call) -> bytes:
             values: Any = fields.get(sample.dtype, tensor.float_val)
             values.append(True if sample.dtype == "bool" else 1)
         elif sample.values:
-            (tensor.int64_val if sample.dtype == "int64" else tensor.int_val).extend(sample.values)
+            integers = tensor.int64_val if sample.dtype == "int64" else tensor.int_val
+            integers.extend(sample.values)
     return framed(log.SerializeToString())
 
 
 def save_warmup(call: Call, file: Path, overwrite: bool) -> None:
+    """Write a call's warm-up record to a file, which must lie outside the model."""
     guard.require_outside(call.document.location, file)
     record = warmup_record(call)
     with writing.replacing(file, overwrite) as stream:

@@ -5,6 +5,8 @@ from typing import Self
 
 
 class Severity(StrEnum):
+    """How bad a finding is, from the worst down."""
+
     ERROR = "error"
     WARNING = "warning"
     INFO = "info"
@@ -15,7 +17,7 @@ SEVERITIES = list(Severity)
 
 
 class Stops(Enum):
-    """Say what a finding keeps from working."""
+    """What a finding keeps from working."""
 
     NOTHING = auto()
     CALLS = auto()
@@ -512,4 +514,4 @@ class Code(StrEnum):
 
 
 CODES = {code.value: code for code in Code}
-"""An error or a flag names a code by its text."""
+"""Every code by its text, which is how an error or a flag names it."""

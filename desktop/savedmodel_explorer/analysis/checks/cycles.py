@@ -48,6 +48,7 @@ def _op_cycles(document: Document, view: OpsView) -> Iterator[Evidence]:
 
 
 def cycles(context: Context) -> Iterator[Finding]:
+    """Report functions that call themselves, and ops that need their own output."""
     document = context.document
     if not context.sound_graph() or not (view := document.ops):
         return

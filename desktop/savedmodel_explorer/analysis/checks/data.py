@@ -46,7 +46,8 @@ def _look_at(tensor: Tensor) -> _Seen:
     from savedmodel_explorer.analysis.tensors.statistics import as_real, finite_range
 
     nan = inf = 0
-    inexact, absurd = dtypes.is_inexact(tensor.dtype), False
+    inexact = dtypes.is_inexact(tensor.dtype)
+    absurd = False
     if isinstance(tensor, ProtoTensor) and 0 < tensor.stored_values.size < tensor.size:
         stored = tensor.stored_values
         head, fill = (_look_at(ArrayTensor("", v)) for v in (stored, stored[-1:]))
@@ -57,11 +58,12 @@ def _look_at(tensor: Tensor) -> _Seen:
             absurd = absurd or is_absurd(*ends)
         elif inexact:
             values = as_real(block)
-            nan, inf = nan + int(np.isnan(values).sum()), inf + int(np.isinf(values).sum())
+            nan += int(np.isnan(values).sum())
+            inf += int(np.isinf(values).sum())
     return _Seen(nan, inf, absurd)
 
 
-def _plainly_sound(pieces: Iterable[Tensor]) -> set[Tensor]:
+def _find_sound_pieces(pieces: Iterable[Tensor]) -> set[Tensor]:
     """Small tensors are looked at many at a time. A run with any flaw is left for a closer look."""
     from savedmodel_explorer.analysis.tensors.statistics import finite_range
 
@@ -77,7 +79,7 @@ def _plainly_sound(pieces: Iterable[Tensor]) -> set[Tensor]:
     return sound
 
 
-def _way_back(document: Document) -> str:
+def _name_last_good_checkpoint(document: Document) -> str:
     """Name the last good checkpoint, where the latest of a run was asked for."""
     where = document.location
     if len(checkpoints_of(document)) < 2 or not (where.by_state or where.others):
@@ -91,10 +93,10 @@ def _kind_of_damage(path: Path, failed: list[ShardTensor], all_in_file: list[Sha
     expected = max(piece.offset + piece.nbytes for piece in all_in_file)
     with files.opened(path) as file:
         size = file.stamp.size
-        if size > expected and (
-            mangled := damage.text_transfer(file.read(0, min(size, _SAMPLE_BYTES)), 1)
-        ):
-            return mangled
+        if size > expected:
+            head = file.read(0, min(size, _SAMPLE_BYTES))
+            if mangled := damage.text_transfer(head, 1):
+                return mangled
         zero_tail = size >= 16 and not any(file.read(size - 16, 16))
         last = max(all_in_file, key=lambda piece: piece.offset + piece.nbytes)
         zero_runs = all(
@@ -142,6 +144,7 @@ def _zip_checksums(context: Context) -> Iterator[Finding]:
 
 
 def values(context: Context) -> Iterator[Finding]:
+    """Read every tensor, and report failed checksums, NaN, Inf and absurdly large weights."""
     if damaged := next(_zip_checksums(context), None):
         yield damaged
         return
@@ -157,7 +160,7 @@ def values(context: Context) -> Iterator[Finding]:
     failed: list[ShardTensor] = []
     non_finite: dict[str, Evidence] = {}
     unreadable: list[ExplorerError] = []
-    sound = _plainly_sound(pieces)
+    sound = _find_sound_pieces(pieces)
     for piece in (piece for piece in pieces if piece not in sound):
         if piece.problem():
             skipped += 1
@@ -194,14 +197,16 @@ def values(context: Context) -> Iterator[Finding]:
             yield finding
     if non_finite:
         message = f"NaN or Inf in {counted(len(non_finite), 'tensor')}: {listed(non_finite, 2)}."
-        message += _way_back(context.document)
+        message += _name_last_good_checkpoint(context.document)
         yield Finding(Code.NON_FINITE_WEIGHTS, message, list(non_finite.values()))
     # A frozen graph's constants are not all weights.
     elif huge and not failed and not context.document.keeps_weights_as_constants:
         weights = (weight for weight in parameters(context.document) if weight.key in huge)
         if trained := [w for w in weights if not is_statistic(w) and w.trainable is not False]:
             message = f"{listed((w.name for w in trained), 2)} holds values beyond {ABSURD:.0e}, "
-            message += f"as after training has diverged.{_way_back(context.document)}"
+            message += (
+                f"as after training has diverged.{_name_last_good_checkpoint(context.document)}"
+            )
             yield Finding(
                 Code.HUGE_WEIGHTS, message, [Evidence(w.name, ObjectRef(w.node)) for w in trained]
             )

@@ -21,7 +21,7 @@ _REWRITTEN = re.compile(
     r"Xla.*|_.*|AccumulateNV2|ExperimentalMapDataset|.*SparseMatrix.*|Segment.*V2"
     r"|Relayout.*|CopyToMesh.*"
 )
-"""These run on a CPU although no kernel is listed: they are compiled or replaced first."""
+"""The ops that run on a CPU with no listed kernel, as they are compiled or replaced first."""
 _ONLY_CHANNELS_LAST = re.compile(
     r"(Max|Avg)Pool(V2|3D)?|Conv[23]D(BackpropInput(V2)?)?|DepthwiseConv2dNative"
     r"|DepthToSpace|SpaceToDepth"
@@ -29,6 +29,7 @@ _ONLY_CHANNELS_LAST = re.compile(
 
 
 def pinned(context: Context) -> Iterator[Finding]:
+    """Report ops that are pinned to a device that a plain machine lacks."""
     document = context.document
     # A checkpoint's graph is a record of its training, and nothing serves it.
     if not (document.is_servable or document.is_called_directly):
@@ -51,6 +52,7 @@ def pinned(context: Context) -> Iterator[Finding]:
 
 
 def lacks_cpu_kernel(kind: str) -> bool:
+    """Say whether a stock op has no CPU kernel and is not rewritten into ops that have."""
     facts = op_table.facts_of(kind)
     return bool(facts and not facts.has_cpu_kernel and not _REWRITTEN.fullmatch(kind))
 
@@ -63,13 +65,15 @@ def _is_one_of_several_versions(op: Op) -> bool:
 
 
 def cpu_kernels(context: Context) -> Iterator[Finding]:
+    """Report ops that the model must run and that have no CPU kernel."""
     document = context.document
     if not context.sound_graph():
         return
     is_frozen = document.is_called_directly
     every = uses(document, lacks_cpu_kernel)
     needed = [use for use in every if use.entry or (is_frozen and use.op.is_top_level)]
-    if needed := [use for use in needed if not _is_one_of_several_versions(use.op)]:
+    needed = [use for use in needed if not _is_one_of_several_versions(use.op)]
+    if needed:
         kinds = listed(sorted({use.op.kind for use in needed}), 3)
         message = f"TensorFlow {op_table.releases()[-1].name} has no CPU kernel for {kinds}."
         yield Finding(Code.NO_CPU_KERNEL, message, [use.evidence for use in needed])
@@ -90,6 +94,7 @@ def _channels_first_layers(document: Document) -> Iterator[Evidence]:
 
 
 def channels_first(context: Context) -> Iterator[Finding]:
+    """Report ops and layers in the NCHW layout, which a CPU takes only with oneDNN."""
     document = context.document
     context.sound_graph()
     evidence = list(_channels_first_layers(document))
@@ -106,9 +111,13 @@ def channels_first(context: Context) -> Iterator[Finding]:
 
 
 def impossible_casts(context: Context) -> Iterator[Finding]:
+    """Report casts to or from a string, resource or variant, which no kernel does."""
     context.sound_graph()
-    flow, evidence = answering_flow(context.document), []
-    for step in flow.steps if flow else ():
+    flow = answering_flow(context.document)
+    if not flow:
+        return
+    evidence = []
+    for step in flow.steps:
         if step.kind == "Cast":
             source, target = step.attribute("SrcT"), step.attribute("DstT")
             if source != target and {source, target} & {"string", "resource", "variant"}:

@@ -20,21 +20,25 @@ MOST_EVIDENCE = 200
 
 @dataclass(frozen=True)
 class Evidence:
+    """One line in support of a finding, with the thing that it points at."""
+
     text: str
     ref: Ref | None = None
 
 
 @dataclass
 class Finding:
+    """One result of the health check. Without a fix of its own, it takes its code's."""
+
     code: Code
     message: str
     evidence: Sequence[Evidence] = ()
     fix: str = ""
     command: str = ""
-    """It is a line of Python or shell for the user to run. We never run it."""
+    """A line of Python or shell for the user to run. We never run it."""
 
     files: list[Path] = field(init=False)
-    """These are all the files in the evidence, before a long list is cut."""
+    """All the files in the evidence, before a long list is cut."""
 
     def __post_init__(self) -> None:
         self.files = [item.ref.path for item in self.evidence if isinstance(item.ref, FileRef)]
@@ -51,21 +55,24 @@ class Finding:
 
     @property
     def ref(self) -> Ref | None:
+        """The first thing that the evidence points at, if any."""
         return next((item.ref for item in self.evidence if item.ref), None)
 
 
 @dataclass
 class Report:
+    """All that a health check found, and what it could not check."""
+
     findings: list[Finding] = field(default_factory=list)
     not_run: dict[str, str] = field(default_factory=dict)
-    """Each check that could not run is here with the reason."""
+    """The reason for each check that could not run, by the check's name."""
     notes: list[str] = field(default_factory=list)
     conversions: dict[Converter, Conversion] = field(default_factory=dict)
-    """These are there only for the converters that were asked about."""
+    """The verdicts of only those converters that were asked about."""
     pending: bool = False
-    """It is set while a full check is on its way to replace this quick one."""
+    """Whether a full check is on its way to replace this quick one."""
     interrupted: bool = False
-    """It is set if that full check was cancelled, or failed."""
+    """Whether that full check was cancelled, or failed."""
 
     @property
     def lets_python_load(self) -> bool:
@@ -73,48 +80,58 @@ class Report:
         return not any(finding.code.stops in stopping for finding in self.findings)
 
     def has(self, *codes: Code) -> bool:
+        """Say whether any finding has one of these codes."""
         return any(finding.code in codes for finding in self.findings)
 
 
 def tally(findings: Iterable[Finding]) -> str:
+    """Count findings by severity, as in "1 error, 2 notes"."""
     severities = [finding.severity for finding in findings]
     counts = zip(map(severities.count, SEVERITIES), ("error", "warning", "note"), strict=True)
     return ", ".join(counted(count, noun) for count, noun in counts if count) or "no problems found"
 
 
 class NotRun(Exception):
-    """A check raises this if it applies to the model but cannot be carried out."""
+    """The error of a check that applies to the model but cannot be carried out."""
 
 
 @dataclass
 class Context:
+    """What each check is given: the document, any target release, and the report so far."""
+
     document: Document
     runtime: str | None
     report: Report
-    """It holds what the earlier checks found, so that one cause gives one finding."""
+    """What the earlier checks found, so that one cause gives one finding."""
 
     def sound_graph(self) -> Computation | None:
-        """Return the graph to check, or None where the format has no graph."""
+        """Return the graph, or None where the format has none. Raise NotRun if it is damaged."""
         if self.document.damage(Part.GRAPH) or self.report.has(Code.MODEL_FILE_CORRUPT):
             raise NotRun("the graph file is unreadable")
         return self.document.computation
 
     def require_index(self) -> None:
+        """Raise NotRun if the tensor index is missing or unreadable."""
         if self.document.damage(Part.TENSORS):
             raise NotRun("the tensor index is missing or unreadable")
 
     def about_files(self, paths: Iterable[Path]) -> list[Evidence]:
+        """Make evidence that names each file by its path in the model's folder."""
         folder = self.document.location.folder
         return [Evidence(path.relative_to(folder).as_posix(), FileRef(path)) for path in paths]
 
     def removal(self, paths: Sequence[Path]) -> str:
+        """Write a shell line that removes the files, or "" for an archive or a long list."""
         if self.document.location.unpacked or len(paths) > 8:
             return ""
         return removal_line([str(path) for path in paths])
 
 
 def from_error(error: ExplorerError, otherwise: Code, evidence: Sequence[Evidence] = ()) -> Finding:
-    """`otherwise` is the code for an error that is not itself a finding code."""
+    """Turn a reader's error into a finding, with its file as the first evidence.
+
+    `otherwise` is the code for an error that is not itself a finding code.
+    """
     if error.code == GAVE_UP:
         otherwise = Code.NOT_CHECKED
     about_file = [Evidence(error.file.name, FileRef(error.file))] if error.file else []
@@ -123,4 +140,5 @@ def from_error(error: ExplorerError, otherwise: Code, evidence: Sequence[Evidenc
 
 
 def about_tensor(document: Document, key: str) -> Evidence:
+    """Make evidence that points at a tensor, under its readable name."""
     return Evidence(key_name(document, key), TensorRef(key))

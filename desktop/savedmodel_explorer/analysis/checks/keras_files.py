@@ -14,17 +14,23 @@ from savedmodel_explorer.text import listed
 
 
 def suffix(context: Context) -> Iterator[Finding]:
+    """Report a Keras file whose suffix does not fit its content."""
     file = context.document.keras_file
     if file and file.proper_name and not context.document.location.unpacked:
-        path, is_zip = file.files[0], file.form == KerasForm.ARCHIVE
-        content = "a Keras archive" if is_zip else "HDF5 in the older layout"
-        content = "numbered weights" if file.proper_name.endswith(".weights.h5") else content
+        path = file.files[0]
+        if file.proper_name.endswith(".weights.h5"):
+            content = "numbered weights"
+        elif file.form == KerasForm.ARCHIVE:
+            content = "a Keras archive"
+        else:
+            content = "HDF5 in the older layout"
         message = f"{path.name} holds {content}, but Keras 3 picks its reader by the suffix."
         fix = f"Rename it to {file.proper_name}."
         yield Finding(Code.WRONG_SUFFIX, message, context.about_files([path]), fix)
 
 
 def windows_names(context: Context) -> Iterator[Finding]:
+    """Report weights that Keras named with backslashes, on Windows."""
     file = context.document.keras_file
     if file and file.has_backslashes:
         message = "Keras wrote this file on Windows, with backslashes in the names of its weights, "
@@ -38,9 +44,11 @@ def _trains_differently(layer: LayerConfig) -> bool:
 
 
 def forced_training(context: Context) -> Iterator[Finding]:
+    """Report dropout and batch normalization that are called with training=True."""
     file = context.document.keras_file
+    model = LayerConfig(file.config if file else None)
     pending: list[tuple[tuple[str, ...], LayerConfig, bool]]
-    pending = [((layer.name,), layer, False) for layer in LayerConfig(file and file.config).layers]
+    pending = [((layer.name,), layer, False) for layer in model.layers]
     evidence = []
     for path, layer, is_forced in pending:
         flags = [call.arguments["training"] for call in layer.calls if "training" in call.arguments]
@@ -57,13 +65,15 @@ def forced_training(context: Context) -> Iterator[Finding]:
 
 
 def loadable(context: Context) -> Iterator[Finding]:
+    """Report a file that the newest Keras 3 and Keras 2 both refuse, with no remedy."""
     file = context.document.keras_file
     if not file or not file.config or file.problem or file.publisher:
         return
     reasons = []
     for release in map(newest_keras, (3, 2)):
         objections = keras_objections(context.document, release)
-        if not (final := [o.text for o in objections if o.remedy == Remedy.NONE]):
+        final = [o.text for o in objections if o.remedy == Remedy.NONE]
+        if not final:
             return
         reasons.append(f"Keras {release.name} refuses it: {final[0]}.")
     wrote = f" It was written by Keras {file.version}." if file.version else ""

@@ -56,7 +56,7 @@ def _has_only_plain_weights(layer: Layer) -> bool:
     return is_traceable(layer) and layer.class_name not in TRANSPARENT_WRAPPERS
 
 
-def _miscounted(layer: Layer) -> Iterator[Evidence]:
+def _find_count_misfit(layer: Layer) -> Iterator[Evidence]:
     """Where no order could be followed, the number of weights in a whole layer can still tell."""
     configured = [inner for _, inner in every_layer([layer]) if inner.config]
     parts = [inner for inner in configured if not inner.is_input and not inner.is_op]
@@ -77,6 +77,7 @@ def _inside_custom_layers(model: Layer) -> Iterator[Layer]:
 
 
 def weights_fit(context: Context) -> Iterator[Finding]:
+    """Report the layers whose stored weights differ in number or shape from their settings."""
     document = context.document
     if not (file := document.keras_file) or not file.config or not file.has_weights:
         return
@@ -93,7 +94,7 @@ def weights_fit(context: Context) -> Iterator[Finding]:
     if not model.weights and not any(known.shape for known in network.inputs.values()):
         return
     by_name = [layer for layer in model.layers if layer.node in document.objects.placed_by_name]
-    misfits = [evidence for layer in by_name for evidence in _miscounted(layer)]
+    misfits = [evidence for layer in by_name for evidence in _find_count_misfit(layer)]
     doubtful = {*_inside_custom_layers(model), *(inner for _, inner in every_layer(by_name))}
     layers = list(every_layer(model.layers))
     saved = {layer.name for _, layer in layers if layer.own_weights}

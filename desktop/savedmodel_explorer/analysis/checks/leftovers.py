@@ -19,12 +19,13 @@ _FOLDER_KEEPERS = (".gitkeep", ".keep", ".gitignore", ".gitattributes")
 _TEMPORARY_FOLDER = re.compile(r".+_temp(_[0-9a-f]+)?")
 
 
-def _described(paths: list[Path]) -> str:
+def _describe_files(paths: list[Path]) -> str:
     size = sum(stamp.size for stamp in map(files.stamp_of, paths) if stamp)
     return f"{listed((path.name for path in paths), 3)} ({size_text(size)})"
 
 
 def stale_shards(context: Context) -> Iterator[Finding]:
+    """Report data files that have the checkpoint's prefix and that its index does not use."""
     bundle = context.document.tensors
     if not isinstance(bundle, Bundle):
         context.require_index()
@@ -37,13 +38,14 @@ def stale_shards(context: Context) -> Iterator[Finding]:
         if path not in in_use
     ]
     if stale:
-        message = f"Left by an earlier save and never read: {_described(stale)}."
+        message = f"Left by an earlier save and never read: {_describe_files(stale)}."
         yield Finding(
             Code.STALE_SHARD, message, context.about_files(stale), "", context.removal(stale)
         )
 
 
 def unused_assets(document: Document) -> list[Path]:
+    """List the files in assets/ that no meta graph names."""
     folder = document.location.path
     named = {
         asset.path for meta in document.model.meta_graphs for asset in read_assets(meta, folder)
@@ -57,21 +59,24 @@ def unused_assets(document: Document) -> list[Path]:
 
 
 def stale_assets(context: Context) -> Iterator[Finding]:
+    """Report unused assets, unless a custom op may read them."""
     if not context.sound_graph():
         return
     if stale := unused_assets(context.document):
         if context.report.has(Code.CUSTOM_OP):
             raise NotRun("a custom op may read assets that the graph does not name")
-        message = f"In assets/ but not named by the graph: {_described(stale)}."
+        message = f"In assets/ but not named by the graph: {_describe_files(stale)}."
         yield Finding(
             Code.STALE_ASSET, message, context.about_files(stale), "", context.removal(stale)
         )
 
 
 def temporary_files(context: Context) -> Iterator[Finding]:
+    """Report the files and folders that an interrupted save has left."""
     document, folder = context.document, context.document.location.folder
     leftovers = []
-    for place in [folder, folder / "variables"] if document.owns_its_folder else [folder]:
+    places = [folder, folder / "variables"] if document.owns_its_folder else [folder]
+    for place in places:
         for path in (place / name for name in files.names_in(place)):
             saving = _TEMPORARY_FOLDER.fullmatch(path.name) and (
                 place != folder or any(name.startswith("part-") for name in files.names_in(path))
@@ -90,6 +95,7 @@ def temporary_files(context: Context) -> Iterator[Finding]:
 
 
 def other_formats(context: Context) -> Iterator[Finding]:
+    """Report Keras files, or a second graph file, inside an export."""
     document = context.document
     others = [
         path
@@ -101,5 +107,5 @@ def other_formats(context: Context) -> Iterator[Finding]:
     if others:
         message = f"The export also holds {counted(len(others), 'other model file')}: "
         yield Finding(
-            Code.MIXED_FORMATS, f"{message}{_described(others)}.", context.about_files(others)
+            Code.MIXED_FORMATS, f"{message}{_describe_files(others)}.", context.about_files(others)
         )

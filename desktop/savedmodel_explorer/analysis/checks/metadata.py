@@ -28,13 +28,15 @@ def _width_misfit(graph: SavedObjects, node: int) -> str:
 
 def _keras_misfits(document: Document) -> Iterator[Evidence]:
     graph = document.saved_objects
-    for record in document.keras_metadata.nodes if document.keras_metadata else ():
+    if not document.keras_metadata:
+        return
+    for record in document.keras_metadata.nodes:
         where = f"{record.node_path} is said to be node {record.node_id}"
         if not graph or not graph.has(record.node_id):
             yield Evidence(f"{where}, which does not exist")
-        elif (
-            identifier := graph.message(record.node_id).user_object.identifier
-        ) != record.identifier:
+            continue
+        identifier = graph.message(record.node_id).user_object.identifier
+        if identifier != record.identifier:
             yield Evidence(
                 f"{where}, a {record.identifier}, but that is {identifier or 'no Keras object'}"
             )
@@ -53,18 +55,21 @@ def _debug_info_is_stale(document: Document) -> bool:
 
 
 def stale_metadata(context: Context) -> Iterator[Finding]:
+    """Report Keras metadata that is damaged or another model's, and another's debug info."""
     document = context.document
     if not context.sound_graph():
         return
-    misfits, stale_debug_info = list(_keras_misfits(document)), _debug_info_is_stale(document)
+    misfits = list(_keras_misfits(document))
+    stale_debug_info = _debug_info_is_stale(document)
     for name, stale, effect in (
         (Part.KERAS_METADATA, bool(misfits), "Keras's load_model will fail"),
         (Part.DEBUG_INFO, stale_debug_info, "its source lines are wrong"),
     ):
-        problem, path = document.damage(name), document.location.path / name
+        problem = document.damage(name)
+        path = document.location.path / name
         if stale or (problem and problem.code != "lfs-pointer" and name != Part.DEBUG_INFO):
             cause = problem.cause if problem else "describes another model"
-            evidence = context.about_files([path]) + (
-                misfits if name == Part.KERAS_METADATA else []
-            )
+            evidence = context.about_files([path])
+            if name == Part.KERAS_METADATA:
+                evidence += misfits
             yield Finding(Code.STALE_METADATA, f"{path.name} {cause}, so {effect}.", evidence)

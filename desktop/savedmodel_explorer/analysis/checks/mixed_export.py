@@ -65,6 +65,7 @@ def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tup
 
 
 def variables(context: Context) -> Iterator[Finding]:
+    """Report variables that the index lacks, or holds in another shape or dtype."""
     if not context.sound_graph():
         return
     context.require_index()
@@ -72,7 +73,8 @@ def variables(context: Context) -> Iterator[Finding]:
     if not (tensors := document.tensors):
         return
     pairs = list(_variable_mismatches(context, tensors))
-    mismatches, explained = [evidence for _, evidence in pairs], {key for key, _ in pairs}
+    mismatches = [evidence for _, evidence in pairs]
+    explained = {key for key, _ in pairs}
     for wanted in document.restored_keys:
         if wanted.key in explained:
             continue
@@ -81,9 +83,9 @@ def variables(context: Context) -> Iterator[Finding]:
             mismatches.append(
                 Evidence(f"the restore op needs {wanted.key}, which the index lacks", ref)
             )
-        elif (
-            wanted.dtype not in ("", (stored := tensors[wanted.key]).dtype) and not stored.problem()
-        ):
+            continue
+        stored = tensors[wanted.key]
+        if wanted.dtype not in ("", stored.dtype) and not stored.problem():
             text = f"{wanted.key} is restored as {wanted.dtype} but stored as {stored.dtype}"
             mismatches.append(Evidence(text, TensorRef(wanted.key)))
     if mismatches:
@@ -124,12 +126,14 @@ def _graph_matches(document: Document) -> bool:
         return True
     if matches is None:
         raise NotRun("the graph has fields that this program does not know")
-    if (producer := stored.version.producer) > fingerprint.NEWEST_KNOWN_PRODUCER:
+    producer = stored.version.producer
+    if producer > fingerprint.NEWEST_KNOWN_PRODUCER:
         raise NotRun(f"recipe {producer} of fingerprint.pb is newer than those known")
     return False
 
 
 def fingerprint(context: Context) -> Iterator[Finding]:
+    """Report a graph or an index that does not match its hash in fingerprint.pb."""
     from savedmodel_explorer.formats.proto.farmhash import fingerprint64
 
     document = context.document
@@ -166,6 +170,7 @@ def fingerprint(context: Context) -> Iterator[Finding]:
 
 
 def write_times(context: Context) -> Iterator[Finding]:
+    """Report a graph and weights that were written more than an hour apart."""
     document = context.document
     if not document.tensors:
         return
@@ -176,7 +181,10 @@ def write_times(context: Context) -> Iterator[Finding]:
         if path in document.files
     }
     ordered = sorted(times, key=times.__getitem__)
-    if ordered and (gap := times[ordered[-1]] - times[ordered[0]]) > _FAR_APART_SECONDS:
+    if not ordered:
+        return
+    gap = times[ordered[-1]] - times[ordered[0]]
+    if gap > _FAR_APART_SECONDS:
         span = f"{gap / 86400:.0f} days" if gap > 2 * 86400 else f"{gap / 3600:.1f} hours"
         message = f"{ordered[-1].name} was written {span} after {ordered[0].name}."
         yield Finding(

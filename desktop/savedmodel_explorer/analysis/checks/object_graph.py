@@ -27,16 +27,17 @@ def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
 
 def _dangling_in_saved(context: Context, graph: SavedObjects) -> Iterator[Evidence]:
     document = context.document
-    for node, message in document.ops.uncommon_objects.items() if document.ops else ():
+    uncommon = document.ops.uncommon_objects if document.ops else {}
+    for node, message in uncommon.items():
         used = [(f"dependency {e.local_name}", e.node_id) for e in message.dependencies]
         for name, pair in message.saveable_objects.items():
             used += [(f"saver of {name}", n) for n in (pair.save_function, pair.restore_function)]
         for role, target in used:
             if not graph.has(target):
-                yield _about(document, node, f"{role} is node {target}")
+                yield _make_node_evidence(document, node, f"{role} is node {target}")
         index = message.asset.asset_file_def_index if message.HasField("asset") else None
         if index is not None and not 0 <= index < len(document.assets):
-            yield _about(document, node, f"its file is asset {index}")
+            yield _make_node_evidence(document, node, f"its file is asset {index}")
     traces = document.meta.object_graph_def.concrete_functions if document.meta else {}
     for name in sorted(traces):
         for target in traces[name].bound_inputs:
@@ -44,26 +45,28 @@ def _dangling_in_saved(context: Context, graph: SavedObjects) -> Iterator[Eviden
                 yield Evidence(f"{name}: it captures node {target}", FunctionRef(name))
 
 
-def _about(document: Document, node: int, text: str) -> Evidence:
+def _make_node_evidence(document: Document, node: int, text: str) -> Evidence:
     return Evidence(f"{document.tree.path(node)}: {text}", ObjectRef(node))
 
 
 def node_ids(context: Context) -> Iterator[Finding]:
+    """Report references to nodes or assets that do not exist."""
     context.sound_graph()
     document = context.document
     graph, checkpoint = document.objects, document.checkpoint_objects
     dangling = [
-        _about(document, node, f"{role} is node {target}")
+        _make_node_evidence(document, node, f"{role} is node {target}")
         for node, role, target in _references(graph)
         if not graph.has(target)
     ]
     if saved := document.saved_objects:
         dangling += _dangling_in_saved(context, saved)
-        dangling += [
-            Evidence(f"node {node} of the checkpoint's graph: {role} is node {target}")
-            for node, role, target in (_references(checkpoint) if checkpoint else ())
-            if checkpoint and not checkpoint.has(target)
-        ]
+        if checkpoint:
+            dangling += [
+                Evidence(f"node {node} of the checkpoint's graph: {role} is node {target}")
+                for node, role, target in _references(checkpoint)
+                if not checkpoint.has(target)
+            ]
     if dangling:
         yield Finding(Code.DANGLING_NODE_ID, f"{dangling[0].text}, which does not exist.", dangling)
 
@@ -84,6 +87,7 @@ def _broken_rules(document: Document, graph: SavedObjects, node: int) -> Iterato
 
 
 def rules(context: Context) -> Iterator[Finding]:
+    """Report objects that hold what their kind cannot, or that name an absent function."""
     context.sound_graph()
     document = context.document
     problem = document.damage(Part.OBJECTS)
@@ -91,7 +95,7 @@ def rules(context: Context) -> Iterator[Finding]:
         yield from_error(problem, Code.INVALID_OBJECT_GRAPH)
     if (graph := document.saved_objects) and document.ops:
         broken = [
-            _about(document, node, rule)
+            _make_node_evidence(document, node, rule)
             for node in jobs.each(document.ops.uncommon_objects)
             for rule in _broken_rules(document, graph, node)
         ]

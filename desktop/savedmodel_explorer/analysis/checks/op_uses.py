@@ -13,19 +13,24 @@ _MOST_STEPS = 12
 
 
 class OpUse(NamedTuple):
+    """An op, with an entry point that runs it."""
+
     op: Op
     entry: str | None
-    """It is the first signature, or INIT_KEY, that runs the op, if there is one."""
+    """The first signature, or INIT_KEY, that runs the op, if there is one."""
 
     @property
     def where(self) -> str:
+        """The words for what runs the op, made to follow "in"."""
         if self.entry is None:
             return f"{function_title(self.op.ref.function)}, which no signature calls"
         return "the init op, which runs at load" if self.entry == INIT_KEY else self.entry
 
     @property
     def evidence(self) -> Evidence:
-        steps, op = [f"{self.op.name} ({self.op.kind})"], self.op
+        """The way to the op, as in "serving_default > call > name (Kind)"."""
+        op = self.op
+        steps = [f"{op.name} ({op.kind})"]
         while not op.is_top_level and len(steps) <= _MOST_STEPS:
             steps.append(function_title(op.ref.function))
             if op.frame.caller is None:
@@ -43,6 +48,7 @@ def served_uses(document: Document, wanted: Callable[[str], object]) -> Iterator
 
 
 def uses(document: Document, wanted: Callable[[str], object]) -> Iterator[OpUse]:
+    """Yield every stored op whose kind `wanted` accepts, whether or not anything runs it."""
     view, served = document.ops, document.served
     if not view or not served:
         return

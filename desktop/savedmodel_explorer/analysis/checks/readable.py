@@ -25,6 +25,7 @@ _NEAR_LIMIT_BYTES = 3 * 2**29
 
 
 def lfs_pointers(context: Context) -> Iterator[Finding]:
+    """Report the model's files that are only Git LFS pointers."""
     document = context.document
     model_files = {document.graph_file, *(asset.path for asset in document.assets)}
     folders = ("variables", "assets")
@@ -50,6 +51,7 @@ def lfs_pointers(context: Context) -> Iterator[Finding]:
 
 
 def graph_file(context: Context) -> Iterator[Finding]:
+    """Report a graph file that is damaged, misnamed as a SavedModel, or near the size limit."""
     document = context.document
     if problem := document.damage(Part.GRAPH):
         if problem.code != "lfs-pointer":
@@ -74,6 +76,7 @@ def graph_file(context: Context) -> Iterator[Finding]:
 
 
 def index(context: Context) -> Iterator[Finding]:
+    """Report a missing or damaged tensor index, unless another finding has the same cause."""
     document = context.document
     problem, graph_problem = (document.damage(part) for part in (Part.TENSORS, Part.GRAPH))
     if problem is None or problem.code == "lfs-pointer":
@@ -97,7 +100,9 @@ def shards(context: Context) -> Iterator[Finding]:
         tensor = tensors[key]
         if (problem := tensor.problem()) and problem.code != "lfs-pointer":
             groups.setdefault(problem.code, []).append((key, problem))
-            for piece in pieces_of(tensor) if problem.code == "shard-truncated" else ():
+            if problem.code != "shard-truncated":
+                continue
+            for piece in pieces_of(tensor):
                 if (
                     isinstance(piece, ShardTensor)
                     and piece.has_shard
@@ -126,6 +131,7 @@ def shards(context: Context) -> Iterator[Finding]:
 
 
 def assets(context: Context) -> Iterator[Finding]:
+    """Report assets that the graph names and the model's folder lacks."""
     context.sound_graph()
     lost = {
         asset.filename: (
@@ -142,6 +148,7 @@ def assets(context: Context) -> Iterator[Finding]:
 
 
 def debug_info(context: Context) -> Iterator[Finding]:
+    """Report debug info that cannot be read, which stops tf.saved_model.load."""
     problem = context.document.damage(Part.DEBUG_INFO)
     if problem and problem.file and problem.code != "lfs-pointer":
         message = f"{problem.file.name} {problem.cause}, so tf.saved_model.load fails."

@@ -44,11 +44,12 @@ def _finding(
     return Finding(code, message, [use.evidence for use in found], fix, command)
 
 
-def _about(risks: list[Risk]) -> list[Evidence]:
+def _make_evidence(risks: list[Risk]) -> list[Evidence]:
     return [Evidence(risk.where, risk.ref) for risk in risks]
 
 
 def python_ops(context: Context) -> Iterator[Finding]:
+    """Report Python code that Keras runs at load, and callbacks whose code is not saved."""
     document = context.document
     kinds = (RiskKind.RUNS_CODE, RiskKind.IMPORTS_MODULE)
     if risks := [risk for risk in config_risks(document) if risk.kind in kinds]:
@@ -57,7 +58,7 @@ def python_ops(context: Context) -> Iterator[Finding]:
             f"Python code that is stored or named in {places} runs when Keras loads the model."
         )
         fix = "Load it only if you trust its author. A scan shows what can be read of the code."
-        yield Finding(Code.PYTHON_OP, message, _about(risks), fix)
+        yield Finding(Code.PYTHON_OP, message, _make_evidence(risks), fix)
     context.sound_graph()
     every = list(uses(document, PYTHON_OPS.__contains__))
     served = [use for use in every if use.entry is not None]
@@ -70,16 +71,15 @@ def python_ops(context: Context) -> Iterator[Finding]:
 
 
 def file_ops(context: Context) -> Iterator[Finding]:
+    """Report the use of the network, or of files other than the model's own."""
     context.sound_graph()
-    document, kinds = (
-        context.document,
-        (RiskKind.WRITES_FILE, RiskKind.NETWORK, RiskKind.READS_FILE),
-    )
+    document = context.document
+    kinds = (RiskKind.WRITES_FILE, RiskKind.NETWORK, RiskKind.READS_FILE)
     every = [*file_risks(document), *config_risks(document)]
     if risks := [risk for kind in kinds for risk in every if risk.kind == kind]:
         message = f"The model reaches beyond its own files, in {risks[0].where}: "
         message += risks[0].message
-        yield Finding(Code.FILE_IO_OP, message, _about(risks))
+        yield Finding(Code.FILE_IO_OP, message, _make_evidence(risks))
 
 
 def custom_op_groups(document: Document) -> dict[tuple[str, str], list[OpUse]]:
@@ -92,13 +92,16 @@ def custom_op_groups(document: Document) -> dict[tuple[str, str], list[OpUse]]:
 
 
 def custom_ops(context: Context) -> Iterator[Finding]:
+    """Report the ops that stock TensorFlow lacks, in one finding for each package."""
     if not context.sound_graph():
         return
     newest = op_table.releases()[-1]
     for (package, command), group in custom_op_groups(context.document).items():
         what = f"Ops of {package}" if package else f"Ops that stock TensorFlow {newest.name} lacks"
-        server = "The stock server has these ops" if package in IN_THE_SERVER else ""
-        server = server or "A server must be built with it"
+        if package in IN_THE_SERVER:
+            server = "The stock server has these ops"
+        else:
+            server = "A server must be built with it"
         fix = f"In Python, load the model with {package}. {server}." if package else ""
         command = command if package else "tf.load_op_library('the_ops.so')"
         yield _finding(Code.CUSTOM_OP, what, group, fix, command)

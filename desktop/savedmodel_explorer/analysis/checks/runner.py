@@ -40,13 +40,15 @@ from savedmodel_explorer.text import counted
 
 
 class Check(NamedTuple):
+    """A named function that yields findings, with the conditions under which it runs."""
+
     name: str
     run: Callable[[Context], Iterable[Finding]]
     reads_values: bool = False
     stops_loading: bool = False
-    """Its errors mean that the model fails in a server, and so breaks every client."""
+    """Whether its errors mean that the model fails in a server, and so breaks every client."""
     formats: tuple[ModelKind, ...] = ()
-    """A check on the rules of some formats is here with those. Any other asks the document."""
+    """The formats whose rules it checks. Any other check has none, and asks the document."""
 
 
 _EXPORTS = (ModelKind.SAVED_MODEL,)
@@ -118,6 +120,10 @@ def run_checks(
     runtime: str | None = None,
     checks: Sequence[Check] = CHECKS,
 ) -> Report:
+    """Run the checks in order, and report the worst findings first.
+
+    `quick` skips the checks that read tensor data. `runtime` names a release to check against.
+    """
     report = Report()
     context = Context(document, runtime, report)
     if any(check.run is mixed_export.fingerprint for check in checks):
@@ -136,17 +142,19 @@ def run_checks(
             report.not_run[check.name] = str(reason)
         except ExplorerError as error:
             report.not_run[check.name] = error.brief
-    report.not_run |= _left_out(document)
+    report.not_run |= _list_left_out(document)
     report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return report
 
 
-def _left_out(document: Document) -> dict[str, str]:
+def _list_left_out(document: Document) -> dict[str, str]:
     left_out = {}
-    if (others := len(document.model.meta_graphs) - 1) > 0:
+    others = len(document.model.meta_graphs) - 1
+    if others > 0:
         left_out[counted(others, "other meta graph")] = "one tag set is checked at a time"
     folder = folder_of(document) if document.location.by_state else None
-    if folder and (others := len(folder.checkpoints) - 1) > 0:
+    others = len(folder.checkpoints) - 1 if folder else 0
+    if others > 0:
         left_out[counted(others, "other checkpoint")] = "only the latest is checked"
     if limit := document.location.search_limit:
         left_out["other models in the folder"] = f"the search stopped at {limit}"
@@ -154,7 +162,7 @@ def _left_out(document: Document) -> dict[str, str]:
 
 
 def damaged_values(document: Document) -> list[Finding]:
-    """The errors in the data files alone."""
+    """Check only the data files, and return their errors."""
     wanted = (readable.shards, data.values)
     report = run_checks(document, checks=[check for check in CHECKS if check.run in wanted])
     return [finding for finding in report.findings if finding.severity == Severity.ERROR]

@@ -14,7 +14,7 @@ from savedmodel_explorer.schema.op_table import Release
 from savedmodel_explorer.text import listed
 
 
-def _lacking(document: Document, release: Release) -> dict[str, OpUse]:
+def _find_lacking_ops(document: Document, release: Release) -> dict[str, OpUse]:
     """Ops, and attributes as Op.attribute, each with one place that uses it."""
     defined = document.meta.meta_info_def.stripped_op_list.op if document.meta else ()
     defaults = {(op.name, a.name): a.default_value for op in defined for a in op.attr}
@@ -58,7 +58,8 @@ def _keras_runtime(context: Context, version: str) -> Iterator[Finding]:
             Evidence(text, LayerRef(o.layer) if o.layer else None) for text, o in certain.items()
         ]
         message = f"Keras {above.name} refuses the file: {'; '.join(list(certain)[:3])}."
-        fix, written_by = "", context.document.keras_version
+        fix = ""
+        written_by = context.document.keras_version
         if {objection.remedy for objection in certain.values()} == {Remedy.NO_COMPILE}:
             fix = "Pass compile=False to load_model, unless you go on training."
         elif (written := op_table.version_numbers(written_by)) and wanted and written < wanted:
@@ -72,6 +73,7 @@ def _keras_runtime(context: Context, version: str) -> Iterator[Finding]:
 
 
 def runtime(context: Context) -> Iterator[Finding]:
+    """Report what the target release of TensorFlow or Keras lacks, if one was named."""
     if context.runtime and (file := context.document.keras_file):
         if not file.config:
             raise NotRun("the file has weights, and no configuration")
@@ -80,7 +82,7 @@ def runtime(context: Context) -> Iterator[Finding]:
         return
     document, notes = context.document, context.report.notes
     below, above = op_table.releases_around(context.runtime)
-    lacking = _lacking(document, above)
+    lacking = _find_lacking_ops(document, above)
     wanted, tabled = (op_table.version_numbers(name) for name in (context.runtime, above.name))
     if below == above and wanted and tabled and wanted < tabled and not lacking:
         message = f"The oldest op table, that of {above.name}, has all that the model uses. "
@@ -88,7 +90,9 @@ def runtime(context: Context) -> Iterator[Finding]:
         yield Finding(Code.NOT_CHECKED, message, fix=f"Load the model in {context.runtime} to see.")
     elif wanted != tabled:
         notes.append(f"There is no op table for {context.runtime}; that of {above.name} was used.")
-    if below != above and (unsure := sorted(_lacking(document, below).keys() - lacking.keys())):
+    if below != above and (
+        unsure := sorted(_find_lacking_ops(document, below).keys() - lacking.keys())
+    ):
         notes.append(
             f"Added between {below.name} and {above.name}, so {context.runtime} may lack them: "
             f"{listed(unsure, 20)}."

@@ -17,6 +17,7 @@ _METHOD_OUTPUTS = {"classify": ("classes", "scores"), "regress": ("outputs",)}
 
 
 def entry_points(context: Context) -> Iterator[Finding]:
+    """Report a missing serve tag, missing signatures, or a missing serving_default."""
     document = context.document
     if not context.sound_graph():
         return
@@ -52,6 +53,7 @@ def method_fault(method: str, inputs: Collection[str], outputs: Collection[str])
 
 
 def methods(context: Context) -> Iterator[Finding]:
+    """Report classify and regress signatures whose names do not fit their method."""
     context.sound_graph()
     evidence = [
         Evidence(f"{signature.key} {fault}", SignatureRef(signature.key))
@@ -64,6 +66,7 @@ def methods(context: Context) -> Iterator[Finding]:
 
 
 def batch_size(context: Context) -> Iterator[Finding]:
+    """Report signatures in which every input that is no scalar has a fixed batch size."""
     context.sound_graph()
     fixed = []
     for signature in context.document.public_signatures:
@@ -80,7 +83,8 @@ def batch_size(context: Context) -> Iterator[Finding]:
 
 
 def _largest_first(context: Context, values: list[weights.Value]) -> list[Evidence]:
-    name, evidence = partial(node_name, context.document), []
+    name = partial(node_name, context.document)
+    evidence = []
     for value in sorted(values, key=lambda value: -value.nbytes):
         copy = "" if value.copy_of is None else f", equal to {name(value.copy_of)}"
         text = f"{name(value.node)}: {size_text(value.nbytes)}{copy}"
@@ -89,6 +93,7 @@ def _largest_first(context: Context, values: list[weights.Value]) -> list[Eviden
 
 
 def extra_bytes(context: Context) -> Iterator[Finding]:
+    """Report the room that training state and second copies of weights take."""
     context.require_index()
     stored = weights.inventory(context.document)
     total = max(1, sum(value.nbytes for value in stored.values))
@@ -100,7 +105,8 @@ def extra_bytes(context: Context) -> Iterator[Finding]:
 
     if state := [v for v in stored.with_role(Role.OPTIMIZER, Role.METRIC) if v.nbytes]:
         message = f"Optimizer and metric state takes {cost(state)}."
-        fix, command = "", "model.save(path, include_optimizer=False)"
+        fix = ""
+        command = "model.save(path, include_optimizer=False)"
         if not context.document.saved_objects:
             fix = "Build the graph without its optimizer, restore the checkpoint, and export that."
             command = ""

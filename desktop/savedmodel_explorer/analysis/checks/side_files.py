@@ -29,6 +29,7 @@ _NUMBERED_GROUP = re.compile(r"(\w+/\w+?)(_[0-9]+)?/(?!vars/)")
 
 
 def readable(context: Context) -> Iterator[Finding]:
+    """Report side files that do not parse, and list those that are not read."""
     document = context.document
     errors = {error.file: error for error in document.problems(Part.CARD)}
     for name, member in document.side_files.items():
@@ -43,7 +44,8 @@ def readable(context: Context) -> Iterator[Finding]:
     unread = [
         name for name in document.side_files if name.endswith((".model", ".spm", "merges.txt"))
     ]
-    if unread := unread + document.strangers:
+    unread += document.strangers
+    if unread:
         context.report.not_run[listed(unread, 8)] = "such files are not read"
 
 
@@ -89,6 +91,7 @@ def _misfits(context: Context, card: Card) -> Iterator[str]:
 
 
 def config_fits(context: Context) -> Iterator[Finding]:
+    """Report sizes in a pretrained model's configuration that its weights contradict."""
     document = context.document
     if not document.publisher:
         return
@@ -103,11 +106,15 @@ def config_fits(context: Context) -> Iterator[Finding]:
 
 
 def tokenizer_fits(context: Context) -> Iterator[Finding]:
+    """Report a tokenizer that gives ids for which the embedding has no row."""
     document = context.document
-    for vocabulary in vocabularies_of(document) if document.publisher else ():
+    if not document.publisher:
+        return
+    for vocabulary in vocabularies_of(document):
         if not (table := vocabulary.embedding) or not table.shape:
             raise NotRun("the embedding of the tokens was not found")
-        ids, rows = vocabulary.tokens.ids, table.shape[0] or 0
+        ids = vocabulary.tokens.ids
+        rows = table.shape[0] or 0
         if ids and ids[-1] >= rows:
             first = vocabulary.tokens.texts[bisect_left(ids, rows)]
             message = f"{vocabulary.source} gives ids up to {ids[-1]:,}, and {table.name} has "
@@ -118,6 +125,7 @@ def tokenizer_fits(context: Context) -> Iterator[Finding]:
 
 
 def labels_fit(context: Context) -> Iterator[Finding]:
+    """Report a labels.txt that has another number of names than the model has classes."""
     labels = labels_of(context.document)
     if labels and labels.source and not labels.fit:
         counts = " or ".join(str(count) for count in class_counts(context.document) if count)

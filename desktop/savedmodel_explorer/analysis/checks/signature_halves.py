@@ -26,7 +26,8 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
     ports = (*signature.inputs.values(), *signature.outputs.values())
     if trace is None or any(port.parts for port in ports):
         return
-    keywords, outputs = bare.argument_keywords, sorted(trace.output_signature.dict_value.fields)
+    keywords = bare.argument_keywords
+    outputs = sorted(trace.output_signature.dict_value.fields)
     yield _difference("input", signature.inputs, keywords)
     yield _difference("output", signature.outputs, outputs) if outputs else ""
     # A function returns its outputs in the order of their sorted names.
@@ -44,6 +45,7 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
 
 
 def signature_halves(context: Context) -> Iterator[Finding]:
+    """Report where `signature_def` and the object graph disagree on a signature."""
     document = context.document
     graph, view = document.saved_objects, document.ops
     if not context.sound_graph() or not view:
@@ -54,7 +56,8 @@ def signature_halves(context: Context) -> Iterator[Finding]:
         raise NotRun("the graph names something that is absent")
     nodes = dict(graph.edges[holder])
     signatures = {signature.key: signature for signature in document.public_signatures}
-    evidence = [Evidence(text)] if (text := _difference("signature", signatures, nodes)) else []
+    unmatched = _difference("signature", signatures, nodes)
+    evidence = [Evidence(unmatched)] if unmatched else []
     evidence += [
         Evidence(f"in {key}, {text}", SignatureRef(key))
         for key, signature in signatures.items()

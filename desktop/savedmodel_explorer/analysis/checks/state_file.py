@@ -14,6 +14,7 @@ from savedmodel_explorer.text import listed
 
 
 def state_file(context: Context) -> Iterator[Finding]:
+    """Report a state file that is unreadable, or whose latest checkpoint is gone or moved."""
     where = context.document.location
     # A checkpoint that is named outright is restored without the state file.
     if not where.by_state or not (folder := folder_of(context.document)):
@@ -32,7 +33,8 @@ def state_file(context: Context) -> Iterator[Finding]:
         yield Finding(Code.CHECKPOINT_STATE_DANGLING, message, evidence, fix, restore)
         return
     named = folder.named_latest
-    kept, as_written = folder.resolve(named), folder.folder / named
+    kept = folder.resolve(named)
+    as_written = folder.folder / named
     evidence.append(Evidence(f"model_checkpoint_path: {named}"))
     leaf = re.split(r"[/\\]", named)[-1]
     if not kept and not (named and os.path.exists(f"{as_written}.index")):

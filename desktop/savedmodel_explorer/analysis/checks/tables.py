@@ -14,6 +14,7 @@ from savedmodel_explorer.model.vocabularies.from_layers import lookup_layers
 
 
 def vocabulary_files(context: Context) -> Iterator[Finding]:
+    """Report vocabulary assets that a table would refuse or misread."""
     document = context.document
     if not context.sound_graph() or not document.paths:
         return
@@ -31,14 +32,17 @@ def vocabulary_files(context: Context) -> Iterator[Finding]:
         # Other checks report a file that is absent, or that stands for another.
         if name in reported or not (path := assets[name]) or not os.path.isfile(path):
             continue
-        if sniff.is_lfs_pointer(data := files.read_whole(path)):
+        data = files.read_whole(path)
+        if sniff.is_lfs_pointer(data):
             continue
-        code, cause = Code.VOCABULARY_MISREAD, misreading(data)
+        code = Code.VOCABULARY_MISREAD
+        cause = misreading(data)
         try:
             read_table(data, layout)
         except Refused as refusal:
             code = Code.VOCABULARY_REFUSED
-            cause = f"{refusal}{' (it is UTF-16)' * ('UTF-16' in cause)}, so loading fails"
+            encoding_note = " (it is UTF-16)" if "UTF-16" in cause else ""
+            cause = f"{refusal}{encoding_note}, so loading fails"
         if cause:
             reported.add(name)
             evidence = [*context.about_files([path]), Evidence(f"{fill.name} reads it", fill.ref)]
@@ -68,6 +72,7 @@ def layer_vocabulary_files(context: Context) -> Iterator[Finding]:
 
 
 def unfilled(context: Context) -> Iterator[Finding]:
+    """Report tables that a signature looks up in and that loading never fills."""
     document = context.document
     if not context.sound_graph() or "serve" not in document.tags or not (served := document.served):
         return

@@ -135,6 +135,7 @@ class _Judge:
 
 
 def training_mode(context: Context) -> Iterator[Finding]:
+    """Report dropout or batch normalization that a signature always runs as in training."""
     document = context.document
     if not context.sound_graph() or "train" in document.tags:
         return
@@ -142,7 +143,8 @@ def training_mode(context: Context) -> Iterator[Finding]:
     # Most models have no such op, and then their flow need not be built.
     if not served or not flows or not any(map(_is_suspect, served.ops(_is_suspect_kind))):
         return
-    judge, training = _Judge(flows.served), {}
+    judge = _Judge(flows.served)
+    training = {}
     for step in flows.served.every_step:
         entry = served.first_run(step.op) if _is_suspect_kind(step.kind) else None
         if entry not in (None, INIT_KEY) and _is_suspect(step.op):

@@ -37,6 +37,7 @@ def _accesses(flows: Flows, served: Reach) -> dict[OpRef, set[str]]:
 
 
 def unrestored(context: Context) -> Iterator[Finding]:
+    """Report variables that a signature only reads and that loading never fills."""
     document = context.document
     if not context.sound_graph():
         return
@@ -64,6 +65,7 @@ def unrestored(context: Context) -> Iterator[Finding]:
 
 
 def unfrozen(context: Context) -> Iterator[Finding]:
+    """Report a bare graph whose weights have no stored values."""
     document = context.document
     if not context.sound_graph():
         return

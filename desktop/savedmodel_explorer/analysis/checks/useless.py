@@ -42,7 +42,9 @@ def _softmaxes_of_one(flow: Flow) -> Iterator[Step]:
 
 
 def softmax_of_one(context: Context) -> Iterator[Finding]:
-    document, evidence = context.document, []
+    """Report a softmax over one value, which always gives 1."""
+    document = context.document
+    evidence = []
     context.sound_graph()
     if document.has_keras_config:
         layers = every_layer(network_of(document).model.layers)
@@ -68,11 +70,15 @@ def _variances(document: Document) -> Iterator[Weight]:
 
 
 def negative_variance(context: Context) -> Iterator[Finding]:
+    """Report normalization layers that store a variance below zero."""
     document = context.document
     context.require_index()
-    tensors, evidence = document.tensors, []
-    for weight in _variances(document) if tensors else ():
-        if tensors and weight.key in tensors and weight.elements and "float" in weight.dtype:
+    tensors = document.tensors
+    if not tensors:
+        return
+    evidence = []
+    for weight in _variances(document):
+        if weight.key in tensors and weight.elements and "float" in weight.dtype:
             least = min(float(block.min()) for block in tensors[weight.key or ""].blocks())
             if least < -_ROUNDING:
                 evidence.append(

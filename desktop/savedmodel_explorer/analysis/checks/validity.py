@@ -18,6 +18,7 @@ def _first_of(evidence: list[Evidence]) -> str:
 
 
 def text_encoding(context: Context) -> Iterator[Finding]:
+    """Report a graph in text form whose encoding TensorFlow cannot parse."""
     path = context.document.graph_file
     if context.sound_graph() and (fault := encoding_fault(files.head_or_nothing(path))):
         message = f"{path.name} {fault}, so TensorFlow cannot parse it."
@@ -25,7 +26,7 @@ def text_encoding(context: Context) -> Iterator[Finding]:
 
 
 def valid_ops(context: Context) -> Iterator[Finding]:
-    """Look at the top-level graph, and at the functions that loading or a signature runs."""
+    """Report faulty ops in the top-level graph, and in the functions that the model runs."""
     document = context.document
     if not context.sound_graph() or not (view := document.ops) or not document.served:
         return
@@ -42,6 +43,7 @@ def valid_ops(context: Context) -> Iterator[Finding]:
 
 
 def valid_config(context: Context) -> Iterator[Finding]:
+    """Report the faults for which Keras would refuse a configuration."""
     if not (file := context.document.keras_file):
         return
     evidence = [

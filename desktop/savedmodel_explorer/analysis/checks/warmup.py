@@ -62,6 +62,7 @@ def _first_fault(document: Document, data: bytes) -> str:
 
 
 def warmup(context: Context) -> Iterator[Finding]:
+    """Report the first warm-up record that a server would fail on."""
     document = context.document
     if not (member := document.members.get(WARMUP_FILE)):
         return

@@ -33,8 +33,9 @@ def _is_absent(view: OpsView, tensor: str) -> bool:
     op, output = view.wire(tensor)
     if op.kind == ABSENT:
         return True
-    known = op_table.facts_of(op.kind) and output > 0
-    return bool(known) and output >= len(op.frame.body.output_dtypes(op.position))
+    if not op_table.facts_of(op.kind) or output <= 0:
+        return False
+    return output >= len(op.frame.body.output_dtypes(op.position))
 
 
 def _absent_inputs(computation: Computation) -> Iterator[Evidence]:
@@ -57,6 +58,7 @@ def _absent_functions(view: OpsView) -> Iterator[Evidence]:
 
 
 def absent_names(context: Context) -> Iterator[Finding]:
+    """Report tensors, ops and functions that are named and are not in the graph."""
     document = context.document
     if not context.sound_graph() or not (view := document.ops):
         return
@@ -68,6 +70,7 @@ def absent_names(context: Context) -> Iterator[Finding]:
 
 
 def unfed_inputs(context: Context) -> Iterator[Finding]:
+    """Report placeholders that a signature or the init op needs and does not feed."""
     document = context.document
     if not context.sound_graph() or "serve" not in document.tags:
         return

@@ -15,7 +15,8 @@ _REORDERS = "TFLite reorders the outputs. Take them by name, from get_signature_
 
 
 def _tflite_call(document: Document) -> str:
-    path, lines = str(document.location.shown_path), ["import tensorflow as tf"]
+    path = str(document.location.shown_path)
+    lines = ["import tensorflow as tf"]
     if document.has_keras_config:
         lines += ["import keras", f"keras.models.load_model({path!r}).export('exported')"]
         path = "exported"
@@ -34,11 +35,13 @@ def _tflite_call(document: Document) -> str:
 
 
 def _onnx_call(document: Document) -> str:
-    path, lines = str(document.location.shown_path), []
+    path = str(document.location.shown_path)
+    lines = []
     source = ["--saved-model", path]
     if document.has_keras_config:
         exporting = "import keras, sys; keras.models.load_model(sys.argv[1]).export('exported')"
-        lines, source = [shell_line("python", "-c", exporting, path)], ["--saved-model", "exported"]
+        lines = [shell_line("python", "-c", exporting, path)]
+        source = ["--saved-model", "exported"]
     elif not document.is_saved_model and (flow := main_flow(document)):
         inputs, outputs = (
             ",".join(wire.name for wire in ends.values())
@@ -61,18 +64,21 @@ def _conversion(document: Document, loads: bool, converter: Converter) -> Conver
         answer.unknown.append("a model that does not load")
     if converter == Converter.TFLITE and len(network_of(document).outputs) > 1:
         answer.warnings.append(_REORDERS)
-    answer.unknown, answer.warnings = (
-        list(dict.fromkeys(x)) for x in (answer.unknown, answer.warnings)
-    )
+    answer.unknown = list(dict.fromkeys(answer.unknown))
+    answer.warnings = list(dict.fromkeys(answer.warnings))
     if not answer.obstacles:
-        answer.code = (_tflite_call if converter == Converter.TFLITE else _onnx_call)(document)
+        write_call = _tflite_call if converter == Converter.TFLITE else _onnx_call
+        answer.code = write_call(document)
     return answer
 
 
 def conversions(
     document: Document, loads: bool, names: Iterable[str]
 ) -> dict[Converter, Conversion]:
-    """`loads` says whether a check found nothing that keeps Python from loading the model."""
+    """Give the verdict of each named converter.
+
+    `loads` says whether a check found nothing that keeps Python from loading the model.
+    """
     answers = {}
     for name in names:
         if name not in list(Converter):

@@ -26,7 +26,9 @@ def _only_asserts(flow: Flow, step: Step) -> bool:
     )
 
 
-def _unfolded(flow: Flow, results: Sequence[Step], controls: Sequence[Step]) -> Iterator[Step]:
+def _find_unfolded_steps(
+    flow: Flow, results: Sequence[Step], controls: Sequence[Step]
+) -> Iterator[Step]:
     """Yield what the results need, less the assertions and what depends on no input."""
 
     def sources(step: Step) -> list[Step]:
@@ -53,21 +55,25 @@ def _unfolded(flow: Flow, results: Sequence[Step], controls: Sequence[Step]) -> 
             yield step
 
 
-def _reached(flow: Flow) -> Iterator[tuple[Step, Step]]:
+def _walk_converted_steps(flow: Flow) -> Iterator[tuple[Step, Step]]:
     """Yield each step that a converter meets, with the step of the flow itself that runs it."""
     _ = flow.every_step
     pending = [
         (step, step)
-        for step in _unfolded(flow, [s for s, _ in flow.outputs.values()], flow.controls)
+        for step in _find_unfolded_steps(flow, [s for s, _ in flow.outputs.values()], flow.controls)
     ]
     seen = set()
     for step, outermost in pending:
         yield step, outermost
-        for name in () if step.inlined else step.op.callees:
+        if step.inlined:
+            continue
+        for name in step.op.callees:
             if name not in seen:
                 seen.add(name)
                 ends = flow.inliner.function(name)
-                inner = _unfolded(flow, [source for source, _ in ends.results], ends.controls)
+                inner = _find_unfolded_steps(
+                    flow, [source for source, _ in ends.results], ends.controls
+                )
                 pending += [(other, outermost) for other in inner]
 
 
@@ -80,24 +86,30 @@ def _layer_paths(document: Document) -> dict[object, tuple[str, ...]]:
 
 
 def graph_conversion(document: Document, converter: Converter) -> Conversion:
-    first, answer = main_flow(document), Conversion()
+    """Judge the ops of the main flow for one converter, and for TFLite of every signature."""
+    first = main_flow(document)
+    answer = Conversion()
     if first is None or document.flows is None:
         return Conversion(unknown=["a model without a signature"])
     others = document.public_signatures[1:] if converter == Converter.TFLITE else []
     paths: dict[object, tuple[str, ...]] | None = None
     found: dict[tuple[str, str | None], Obstacle] = {}
     for flow in (first, *(document.flows.of_signature(other.key) for other in others)):
-        for step, outermost in _reached(flow):
+        for step, outermost in _walk_converted_steps(flow):
             if converter == Converter.ONNX and step.kind in SILENTLY_REMOVED:
                 answer.warnings.append(
                     f"tf2onnx silently removes {step.kind}, so the answers may change."
                 )
-            if (objection := objection_to(converter, flow, step)) is UNTRIED:
+            objection = objection_to(converter, flow, step)
+            if objection is UNTRIED:
                 answer.unknown.append(step.kind)
             elif objection:
                 paths = _layer_paths(document) if paths is None else paths
                 path = paths.get(outermost) or paths.get(outermost.inlined)
-                layer = "/".join(path) if path else outermost.path.rpartition("/")[0] or None
+                if path:
+                    layer: str | None = "/".join(path)
+                else:
+                    layer = outermost.path.rpartition("/")[0] or None
                 why, fix = objection
                 if flow is not first:
                     why += f" It is in the signature {flow.entry.key}."

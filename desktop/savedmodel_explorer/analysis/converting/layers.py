@@ -36,7 +36,7 @@ _OPS_OF_SETTINGS: dict[tuple[str, object], list[str]] = {
     ("antialias", True): ["ScaleAndTranslate"],
     **{("output_mode", mode): ["DenseBincount"] for mode in ("multi_hot", "count", "tf_idf")},
 }
-"""These values of a setting change the ops, whichever class has it."""
+"""The ops that a value of a setting brings in, whichever class has it."""
 _PLAIN_LAYERS = re.compile(
     r"InputLayer|Functional|Sequential|Model|Dense|EinsumDense|Embedding|Activation|\w*ReLU|ELU|Softmax"
     r"|(Depthwise|Separable)?Conv\dD|Conv[12]DTranspose|(Global)?(Max|Average)Pooling\dD|\w*Dropout(\dD)?"
@@ -45,7 +45,7 @@ _PLAIN_LAYERS = re.compile(
     r"|Rescaling|Bidirectional|TimeDistributed|\w*Attention|\w+Cell|GaussianNoise|Identity|StringLookup"
     r"|ActivityRegularization|Resizing|CenterCrop"
 )
-"""These are exported as ops that both converters have."""
+"""The classes that are exported as ops that both converters have."""
 _PLAIN_OPERATIONS = re.compile(
     r"add|subtract|multiply|(true_?)?div(ide)?|getitem|reshape|transpose|concat(enate)?|(reduce_)?(mean|sum|max)"
     r"|expand_?dims|squeeze|cast|not_?equal|matmul|relu|sigmoid|tanh|softmax|split|stack|bias_add"
@@ -101,12 +101,15 @@ def _is_known(config: LayerConfig) -> bool:
 
 
 def keras_conversion(document: Document, converter: Converter) -> Conversion:
-    network, answer = network_of(document), Conversion()
+    """Judge each layer of a Keras configuration for one converter."""
+    network = network_of(document)
+    answer = Conversion()
     has_free_batch = any(
         not known.shape or known.shape[0] is None for known in network.inputs.values()
     )
     for path, layer in [((), network.model), *every_layer(network.model.layers)]:
-        if (config := layer.config) is None:
+        config = layer.config
+        if config is None:
             continue
         if not _is_known(config):
             answer.unknown.append(f"the layer class {config.class_name}")

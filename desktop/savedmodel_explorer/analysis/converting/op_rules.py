@@ -46,6 +46,7 @@ COMPILED_CALL = Objection(
 
 
 def wrong_type(dtype: str) -> Objection:
+    """Make the objection to an op that TFLite has, but not in this dtype."""
     return Objection(
         f"TFLite has no {dtype} kernel for it.", f"Export the model in float32. Or: {SELECT_OPS}"
     )
@@ -103,12 +104,14 @@ def _in_tflite(flow: Flow, step: Step) -> Objection | None:
         return None
     if kind in ("Erf", "Erfc") and _is_gelu(flow, step):
         return None
-    if kind in _WRONG_TYPES.get(dtype := str(step.attribute("T")), ()):
+    dtype = str(step.attribute("T"))
+    if kind in _WRONG_TYPES.get(dtype, ()):
         return wrong_type(dtype)
     return by_table(Converter.TFLITE, kind)
 
 
 def table_objection(converter: Converter, types: tuple[str, str]) -> Objection | None:
+    """Object to a lookup table unless it maps between string and int64."""
     if types in _TABLE_TYPES:
         return None
     why = f"Only tables between string and int64 convert, and this maps {types[0]} to {types[1]}."

@@ -39,7 +39,8 @@ def side_files_left_out(old: Document, new: Document) -> list[str]:
 def _digests(
     document: Document, other: Document, problems: list[ExplorerError]
 ) -> dict[str, bytes]:
-    digests, side_files = {}, _compared_side_files(document, other)
+    digests = {}
+    side_files = _compared_side_files(document, other)
     for name, member in document.members.items():
         if name in side_files or name.startswith(("assets/", "assets.extra/")):
             digest = hashlib.sha256()
@@ -93,6 +94,7 @@ def _field_changes(old: Member, new: Member) -> list[tuple[str, str, str]]:
 
 
 def asset_changes(old: Document, new: Document, problems: list[ExplorerError]) -> Iterator[Change]:
+    """Yield the assets and side files that differ. Errors in reading go to `problems`."""
     ours, theirs = _digests(old, new, problems), _digests(new, old, problems)
     fresh: dict[bytes, deque[str]] = defaultdict(deque)
     for name in sorted(theirs.keys() - ours.keys()):

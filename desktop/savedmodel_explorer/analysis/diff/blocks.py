@@ -14,11 +14,13 @@ from savedmodel_explorer.model.network.parameters import parameters
 
 
 class BlockChange(NamedTuple):
+    """How many of one block's weights moved, and how far."""
+
     name: str
     weights: int
     moved: int
     relative_difference: float | None
-    """This is over the matrices that moved. It is None if one changed its shape, or went."""
+    """The figure over the matrices that moved, or None if one changed its shape or went."""
 
 
 def _parts(weights: Sequence[Weight], depth: int) -> dict[str, list[Weight]]:
@@ -30,7 +32,7 @@ def _parts(weights: Sequence[Weight], depth: int) -> dict[str, list[Weight]]:
     return parts
 
 
-def _repeated(parts: dict[str, list[Weight]], depth: int) -> set[str]:
+def _find_repeated_parts(parts: dict[str, list[Weight]], depth: int) -> set[str]:
     """Find the parts that have layers inside, and the same shapes as another."""
     nested = {name: own for name, own in parts.items() if len(_parts(own, depth + 1)) > 1}
     shapes = {name: tuple(weight.shape for weight in own) for name, own in nested.items()}
@@ -43,10 +45,10 @@ def _blocks(
 ) -> Iterator[tuple[str, list[Weight]]]:
     """Open a part that holds a row of blocks or most of the model, but never a block itself."""
     parts = _parts(weights, depth)
-    repeated = _repeated(parts, depth)
+    repeated = _find_repeated_parts(parts, depth)
     for name, own in parts.items():
         inner = _parts(own, depth + 1)
-        is_large = len(own) > total / 2 or _repeated(inner, depth + 1)
+        is_large = len(own) > total / 2 or _find_repeated_parts(inner, depth + 1)
         if is_large and not repeated and list(inner) != [name] and depth < limits.LAYER_NESTING:
             yield from _blocks(own, total, depth + 1)
         else:
@@ -67,13 +69,15 @@ def _ranks(document: Document) -> dict[int, int]:
     return {node: rank for rank, node in enumerate(document.tree.order)}
 
 
-def _relative(changes: list[Change]) -> float | None:
+def _combine_relative_differences(changes: list[Change]) -> float | None:
     gaps = [change.figures.get("norm_of_difference") for change in changes]
     shares = [change.figures.get("relative_difference") for change in changes]
     if None in gaps or None in shares:
         return None
     known = [(gap, gap / share) for gap, share in zip(gaps, shares, strict=True) if gap and share]
-    return math.hypot(*(g for g, _ in known)) / math.hypot(*(n for _, n in known)) if known else 0.0
+    if not known:
+        return 0.0
+    return math.hypot(*(gap for gap, _ in known)) / math.hypot(*(norm for _, norm in known))
 
 
 def block_changes(old: Document, changes: Sequence[Change]) -> list[BlockChange]:
@@ -89,6 +93,6 @@ def block_changes(old: Document, changes: Sequence[Change]) -> list[BlockChange]
         changed = [weight for weight in own if weight.key in moved]
         # Biases start at 0 and scales at 1, so either would distort the figure of the matrices.
         measured = [weight for weight in changed if len(weight.shape or ()) > 1] or changed
-        share = _relative([moved[weight.key or ""] for weight in measured])
+        share = _combine_relative_differences([moved[weight.key or ""] for weight in measured])
         blocks.append(BlockChange(name, len(own), len(changed), share))
     return blocks

@@ -11,6 +11,8 @@ from savedmodel_explorer.text import USUAL_ENDING, natural_key
 
 
 class Area(StrEnum):
+    """The part of a model that a change is in. Changes are listed in this order."""
+
     SIGNATURE = "signature"
     OBJECT = "object"
     TENSOR = "tensor"
@@ -23,6 +25,8 @@ AREAS = list(Area)
 
 
 class ChangeKind(StrEnum):
+    """What happened to a thing between the old model and the new."""
+
     ADDED = "added"
     REMOVED = "removed"
     CHANGED = "changed"
@@ -34,6 +38,8 @@ _NUMBERING = re.compile(r"(?<=[A-Za-z0-9])(_[0-9]+)+(?![A-Za-z0-9])")
 
 @dataclass
 class Change:
+    """One difference between two models, with its old and new text."""
+
     area: Area
     change: ChangeKind
     name: str
@@ -46,25 +52,33 @@ class Change:
     old_ref: Ref | None = None
     new_ref: Ref | None = None
     weight: str = ""
-    """This is the readable name of a tensor, whose `name` is its stored key."""
+    """The readable name of a tensor, whose `name` is its stored key."""
 
     @property
     def title(self) -> str:
+        """The name to show for the changed thing."""
         return self.weight or self.name.removesuffix(USUAL_ENDING)
 
     @property
     def summary(self) -> str:
+        """The change in one line, with its title, its kind and both texts."""
         both = f"{self.old} -> {self.new}" if self.old and self.new else self.old or self.new
         return f"{self.title} {self.change}" + (f": {both}" if both else "")
 
 
 def without_numbering(name: str) -> str:
-    """dense_2/kernel and dense/kernel are the same layer, built at different times."""
+    """Strip the numbers that Keras appends to the parts of a name.
+
+    dense_2/kernel and dense/kernel are the same layer, built at different times.
+    """
     return _NUMBERING.sub("", name)
 
 
 def pair_renumbered(old: Iterable[str], new: Iterable[str]) -> list[tuple[str, str]]:
-    """Equal names pair up, unless a whole family of them has been renumbered."""
+    """Pair old and new names: in order where a family keeps its size, else by equality.
+
+    A family is all the names that differ only in their numbering.
+    """
     families: dict[str, tuple[list[str], list[str]]] = {}
     for side, names in enumerate((old, new)):
         for name in names:
@@ -81,7 +95,7 @@ def pair_renumbered(old: Iterable[str], new: Iterable[str]) -> list[tuple[str, s
 
 
 def pair_keys(old: Mapping[str, object], new: Mapping[str, object]) -> list[tuple[str, str]]:
-    """Clients go by name, so equal names always pair; the rest may be renames."""
+    """Pair equal keys, since clients go by name, and then the rest as likely renames."""
     pairs = [(key, key) for key in old if key in new]
     gone, fresh = old.keys() - new.keys(), new.keys() - old.keys()
     if len(gone) == len(fresh) == 1:

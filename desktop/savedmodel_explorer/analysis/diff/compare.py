@@ -29,23 +29,27 @@ _LABELS = "labels"
 
 @dataclass
 class Comparison:
+    """All that differs between two documents, and what could not be compared."""
+
     old: Document
     new: Document
     changes: list[Change] = field(default_factory=list)
     problems: list[ExplorerError] = field(default_factory=list)
-    """These kept some part from being compared."""
+    """The errors that kept some part from being compared."""
     notes: list[str] = field(default_factory=list)
-    """These name what was left out for other reasons."""
+    """Sentences on what was left out for other reasons."""
     blocks: list[BlockChange] = field(default_factory=list)
     same_content: str = ""
-    """Across formats, this names what was compared and found equal."""
+    """What was compared and found equal, across formats."""
 
     @property
     def breaking(self) -> bool:
+        """Whether any change breaks existing clients."""
         return any(change.breaking for change in self.changes)
 
     @property
     def verdict(self) -> str:
+        """The conclusion in a sentence or two, above all on whether clients keep working."""
         if self.same_content:
             clients = " Clients of the signatures will break." if self.breaking else ""
             return f"The {self.same_content} are the same; the format differs.{clients}"
@@ -54,11 +58,9 @@ class Comparison:
         if any(side.damage(Part.GRAPH) for side in (self.old, self.new)):
             return "No verdict: a graph file is unreadable."
         if not self.changes:
-            return (
-                "No differences in what could be read."
-                if self.problems
-                else ("No differences in what was compared." if self.notes else "No differences.")
-            )
+            if self.problems:
+                return "No differences in what could be read."
+            return "No differences in what was compared." if self.notes else "No differences."
         if not self.old.meta:
             return "The two differ."
         if not self.old.public_signatures:
@@ -67,6 +69,7 @@ class Comparison:
 
     @property
     def tally(self) -> str:
+        """The number of changes in each area, as in "1 signature change, 2 op changes"."""
         counts = Counter(change.area for change in self.changes)
         return ", ".join(counted(counts[a], f"{a} change") for a in AREAS if counts[a])
 
@@ -88,8 +91,9 @@ def _metadata_changes(old: Document, new: Document) -> Iterator[Change]:
     if before["kind"] != after["kind"]:
         del before["format"], after["format"]
     for name in before | after:
-        if (a := before.get(name, "")) != (b := after.get(name, "")):
-            yield Change(Area.METADATA, ChangeKind.CHANGED, name, a or "(none)", b or "(none)")
+        was, now = before.get(name, ""), after.get(name, "")
+        if was != now:
+            yield Change(Area.METADATA, ChangeKind.CHANGED, name, was or "(none)", now or "(none)")
 
 
 def _label_changes(old: Document, new: Document) -> Iterator[Change]:
@@ -97,10 +101,8 @@ def _label_changes(old: Document, new: Document) -> Iterator[Change]:
     before, after = (labels.names if (labels := labels_of(side)) else [] for side in (old, new))
     if before != after:
         is_shuffled = sorted(before) == sorted(after)
-        sides = (listed(names, 8) or "(none)" for names in (before, after))
-        change = Change(
-            Area.METADATA, ChangeKind.CHANGED, _LABELS, next(sides), next(sides), is_shuffled
-        )
+        old_text, new_text = (listed(names, 8) or "(none)" for names in (before, after))
+        change = Change(Area.METADATA, ChangeKind.CHANGED, _LABELS, old_text, new_text, is_shuffled)
         pairs = enumerate(zip_longest(before, after, fillvalue=""))
         change.details = [(f"class {n}", was, now) for n, (was, now) in pairs if was != now]
         yield change
@@ -128,10 +130,10 @@ def _loading_changes(result: Comparison) -> Iterator[Change]:
 
 def _across_formats(result: Comparison, changes: list[Change]) -> Iterator[Change]:
     """Filter the changes between two formats, which each keep their own training state."""
-    weights = [{w.key for w in parameters(side)} for side in (result.old, result.new)]
+    old_keys, new_keys = ({w.key for w in parameters(side)} for side in (result.old, result.new))
     state = Counter[ChangeKind]()
     for change in changes:
-        side = weights[change.change == ChangeKind.ADDED]
+        side = new_keys if change.change == ChangeKind.ADDED else old_keys
         if change.change in (ChangeKind.ADDED, ChangeKind.REMOVED) and change.name not in side:
             state[change.change] += 1
         elif change.change != ChangeKind.RENAMED:
@@ -160,7 +162,10 @@ def _compare_structure(result: Comparison, pairing: Pairing, whole_objects: bool
 
 
 def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
-    """A quick comparison trusts stored checksums, and does not say by how much values differ."""
+    """List the changes from one document to another, by area and with breaking ones first.
+
+    A quick comparison trusts stored checksums, and does not say by how much values differ.
+    """
     result = Comparison(old, new)
     changes, problems = result.changes, result.problems
     jobs.begin("Comparing objects")

@@ -29,6 +29,8 @@ def _counterparts(old: Document, new: Document) -> Iterator[tuple[Document, Docu
 
 
 class Graphs:
+    """The changes in the ops of all shared meta graphs, which are compared on construction."""
+
     def __init__(
         self,
         old: Document,
@@ -54,7 +56,9 @@ class Graphs:
                 jobs.begin("Comparing ops")
                 first = len(self.changes)
                 self._compare(ours, theirs)
-                for change in self.changes[first:] if ours is not old else ():
+                if ours is old:
+                    continue
+                for change in self.changes[first:]:
                     change.name += f" (tags {','.join(sorted(ours.tags))})"
                     change.old_ref = change.new_ref = None
         if old.ops and new.ops and any(old.ops.ops_of_kind(PYTHON_OPS.__contains__)):
@@ -67,7 +71,7 @@ class Graphs:
             self.problems += list(damaged.values())[:1]
         try:
             changes = self._dataflow(old, new, ())
-            if changes and self.holds_all_values and (weights := _retrained(old, new)):
+            if changes and self.holds_all_values and (weights := _find_retrained_keys(old, new)):
                 # They will be reported as tensors, and would hide where else the graphs part.
                 changes = self._dataflow(old, new, weights)
                 self.holds_all_values = False
@@ -81,18 +85,18 @@ class Graphs:
         terms = Terms()
         keys = {} if old.keeps_weights_as_constants else self._keys
         ours = Identities({k: k for k in keys}, {n: n for n in self._nodes}, {}, weights)
-        theirs = Identities(_reversed(keys), _reversed(self._nodes), self._assets, weights)
+        theirs = Identities(_invert_pairs(keys), _invert_pairs(self._nodes), self._assets, weights)
         sides = Side(terms, old, old.flows, ours), Side(terms, new, new.flows, theirs)
         dataflow = Dataflow(*sides, self._nodes)
         dataflow.compare()
         return dataflow.changes
 
 
-def _reversed(pairs: dict[T, T]) -> dict[T, T]:
+def _invert_pairs(pairs: dict[T, T]) -> dict[T, T]:
     return {new: old for old, new in pairs.items()}
 
 
-def _retrained(old: Document, new: Document) -> set[str]:
+def _find_retrained_keys(old: Document, new: Document) -> set[str]:
     ours: Mapping[str, Tensor] = old.tensors or {}
     theirs: Mapping[str, Tensor] = new.tensors or {}
     return {

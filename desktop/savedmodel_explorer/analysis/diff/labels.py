@@ -18,19 +18,22 @@ _INCIDENTAL = frozenset(
     | {"config", "config_proto", "executor_type", "allowed_devices", "use_node_name_sharing"}
     | {"output_shapes", "Tin", "Tout", "token", "metadata", "message", "summarize"}
 )
-"""These attributes are names, or follow from the inputs."""
+"""The attributes that are names, or that follow from the inputs."""
 _SEEDS = ("seed", "seed2")
 _SHOWN_VALUES = 6
 
 
 class Label(NamedTuple):
+    """An op's kind and the settings that affect its result."""
+
     kind: str
     settings: tuple[tuple[str, bytes], ...] = ()
     identity: Hashable = None
-    """It tells which input, variable or constant this is, or which of several twins."""
+    """Which input, variable or constant this is, or which of several twins."""
 
 
 def op_label(body: Body, position: int, with_seeds: bool) -> Label:
+    """Label an op, leaving out default values, functions and incidental attributes."""
     kind = body.kinds[position]
     settings = []
     for name, value in body.node(position).attr.items():
@@ -43,10 +46,12 @@ def op_label(body: Body, position: int, with_seeds: bool) -> Label:
 
 
 def constant_label(proto: "messages.TensorProto") -> Label:
+    """Label a constant by its content."""
     return Label("Const", (), ProtoTensor("", proto).identity)
 
 
 def constant_text(proto: "messages.TensorProto") -> str:
+    """Show a small constant's values, or else its dtype and shape."""
     tensor = ProtoTensor("", proto)
     with suppress(ExplorerError):
         if 0 < tensor.size <= _SHOWN_VALUES:
@@ -63,6 +68,7 @@ def _setting_text(value: object) -> str:
 
 
 def unlike_settings(old: Op, new: Op, labels: tuple[Label, Label]) -> tuple[str, str]:
+    """Write the attributes in which two ops differ, as they were and as they are."""
     names = sorted({name for name, _ in set(labels[0].settings) ^ set(labels[1].settings)})
     before, after = (
         ", ".join(f"{name}={_setting_text(op.attribute(name))}" for name in names)

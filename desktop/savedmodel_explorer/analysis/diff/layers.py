@@ -52,15 +52,19 @@ def _setting_details(old: Layer, new: Layer) -> list[tuple[str, str, str]]:
     before, after = (
         {"class": layer.class_name} | dict(flattened(layer.settings)) for layer in (old, new)
     )
-    return [
-        (name, was, now)
-        for name in before
-        if (was := before[name]) != (now := after.get(name, was)) and not _FORMAT_NOISE.search(name)
-    ]
+    details = []
+    for name, was in before.items():
+        now = after.get(name, was)
+        if was != now and not _FORMAT_NOISE.search(name):
+            details.append((name, was, now))
+    return details
 
 
 def layer_changes(old: Document, new: Document, pairing: Pairing) -> Iterator[Change]:
-    """Within one format, the objects tell all but the wiring."""
+    """Yield the changes in wiring, and across formats in layers and their settings.
+
+    Within one format, the objects tell all but the wiring.
+    """
     pending: list[tuple[tuple[str, ...], tuple[str, ...], Layer, Layer]]
     pending = [((), (), network_of(old).model, network_of(new).model)]
     for path, other_path, ours, theirs in pending:
@@ -71,23 +75,25 @@ def layer_changes(old: Document, new: Document, pairing: Pairing) -> Iterator[Ch
             ("model inputs", _input_feeds(ours, old), _input_feeds(theirs, new)),
             ("model outputs", list(ours.results.values()), list(theirs.results.values())),
         ]
-        rewired = partial(_rewired, new_name, siblings)
+        rewired = partial(_describe_rewiring, new_name, siblings)
         details = [row for end in ends if path or not old.signatures for row in rewired(*end)]
-        yield from _changed(path, other_path, details)
+        yield from _report_details(path, other_path, details)
         for before, after in jobs.each(pairs):
             paths = (*path, before.name), (*other_path, after.name)
             details = rewired("fed by", _feeds(before), _feeds(after))
             if pairing.across_formats:
                 details += _setting_details(before, after)
-            yield from _changed(*paths, details)
+            yield from _report_details(*paths, details)
             if before.layers or after.layers:
                 pending.append((*paths, before, after))
         if pairing.across_formats:
-            yield from _unpaired(ChangeKind.REMOVED, path, ours, set(new_name))
-            yield from _unpaired(ChangeKind.ADDED, other_path, theirs, set(new_name.values()))
+            yield from _report_unpaired(ChangeKind.REMOVED, path, ours, set(new_name))
+            yield from _report_unpaired(
+                ChangeKind.ADDED, other_path, theirs, set(new_name.values())
+            )
 
 
-def _rewired(
+def _describe_rewiring(
     new_name: dict[str, str],
     siblings: tuple[set[str], set[str]],
     title: str,
@@ -100,7 +106,7 @@ def _rewired(
     return [] if was == now else [(title, _feeds_text(old), _feeds_text(new))]
 
 
-def _changed(
+def _report_details(
     path: tuple[str, ...], other_path: tuple[str, ...], details: list[tuple[str, str, str]]
 ) -> Iterator[Change]:
     if details:
@@ -109,11 +115,12 @@ def _changed(
         yield change
 
 
-def _unpaired(
+def _report_unpaired(
     kind: ChangeKind, path: tuple[str, ...], holder: Layer, paired: set[str]
 ) -> Iterator[Change]:
     for layer in (layer for layer in holder.layers if layer.name not in paired):
-        change, ref = Change(Area.OBJECT, kind, "/".join((*path, layer.name))), (*path, layer.name)
+        ref = (*path, layer.name)
+        change = Change(Area.OBJECT, kind, "/".join(ref))
         if kind == ChangeKind.REMOVED:
             change.old, change.old_ref = layer.class_name, LayerRef(ref)
         else:

@@ -27,6 +27,7 @@ _VARIABLE_FIELDS = ("synchronization", "aggregation", "device")
 
 
 def flattened(config: Any) -> Iterator[tuple[str, str]]:
+    """Yield the dotted path and the repr of each setting, less names and wiring."""
     pending = [("", config)]
     for path, value in pending:
         if isinstance(value, dict):
@@ -73,7 +74,7 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
     return fields
 
 
-def _worth_listing(document: Document) -> list[int]:
+def _find_nodes_to_list(document: Document) -> list[int]:
     """Bookkeeping is left out, and so are ops, which are compared by count."""
     tree, graph = document.tree, document.objects
     attached = tree.order[: tree.reached_by_edges] + list(tree.slot_at)
@@ -83,15 +84,16 @@ def _worth_listing(document: Document) -> list[int]:
 
 
 def object_changes(old: Document, new: Document, pairs: dict[int, int]) -> Iterator[Change]:
+    """Yield the differences of two object graphs. `pairs` maps old nodes to new ones."""
     like_for_like = type(old.objects) is type(new.objects)
-    ours, theirs = _worth_listing(old), _worth_listing(new)
+    ours, theirs = _find_nodes_to_list(old), _find_nodes_to_list(new)
     listed_there, taken = set(theirs), set(pairs.values())
     listed_here = set(ours)
     for node in jobs.each(old.tree.order):
         other = pairs.get(node)
         if other is None:
             if node in listed_here:
-                text = _described(old, node)
+                text = _describe_object(old, node)
                 yield Change(
                     Area.OBJECT,
                     ChangeKind.REMOVED,
@@ -102,13 +104,13 @@ def object_changes(old: Document, new: Document, pairs: dict[int, int]) -> Itera
         elif node in listed_here or other in listed_there:
             yield from _pair_changes(old, new, node, other, like_for_like)
     for node in (node for node in theirs if node not in taken):
-        text = _described(new, node)
+        text = _describe_object(new, node)
         yield Change(
             Area.OBJECT, ChangeKind.ADDED, new.tree.path(node), new=text, new_ref=ObjectRef(node)
         )
 
 
-def _described(document: Document, node: int) -> str:
+def _describe_object(document: Document, node: int) -> str:
     info = document.objects.info(node)
     return f"{info.class_name or info.kind} {info.type_text}".strip()
 
@@ -132,16 +134,20 @@ def _pair_changes(
     if names[0] != names[1] and all(names) and like_for_like:
         yield change(ChangeKind.RENAMED, *names)
     before, after = _fields(old, node, like_for_like), _fields(new, other, like_for_like)
-    details = [
-        (name, a, b)
-        for name in (before | after if before != after else ())
-        if (a := before.get(name, "")) != (b := after.get(name, ""))
+    if before == after:
+        return
+    details = []
+    for name in before | after:
+        was, now = before.get(name, ""), after.get(name, "")
+        if was == now:
+            continue
         # A layer's settings are data, such as a vocabulary. Elsewhere a number may be a name's.
-        if name.startswith("config.") or without_numbering(a) != without_numbering(b)
-    ]
+        if name.startswith("config.") or without_numbering(was) != without_numbering(now):
+            details.append((name, was, now))
     if details:
-        changed = change(
-            ChangeKind.CHANGED, *(details[0][1:] if details[0][0] == "type" else ("", ""))
-        )
+        first_field, was, now = details[0]
+        if first_field != "type":
+            was = now = ""
+        changed = change(ChangeKind.CHANGED, was, now)
         changed.details = details
         yield changed

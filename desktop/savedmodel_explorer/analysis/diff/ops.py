@@ -32,15 +32,22 @@ _MOST_DETAILS = 50
 
 
 def count_changes(old: Document, new: Document) -> Iterator[Change]:
+    """Yield a change for each kind of op that the two graphs store in different numbers."""
     before, after = Counter[str](), Counter[str]()
     for total, side in ((before, old), (after, new)):
-        for counts in side.computation.op_counts.values() if side.computation else ():
-            total.update(counts)
+        if side.computation:
+            for counts in side.computation.op_counts.values():
+                total.update(counts)
     for op in sorted(before | after):
         if before[op] != after[op]:
-            kind = ChangeKind.CHANGED if after[op] else ChangeKind.REMOVED
+            if not before[op]:
+                kind = ChangeKind.ADDED
+            elif not after[op]:
+                kind = ChangeKind.REMOVED
+            else:
+                kind = ChangeKind.CHANGED
             was, now = (f"{count:,}" if count else "" for count in (before[op], after[op]))
-            yield Change(Area.OP, kind if before[op] else ChangeKind.ADDED, op, was, now)
+            yield Change(Area.OP, kind, op, was, now)
 
 
 def _entries(old: Side, new: Side) -> Iterator[tuple[EntryPoint, EntryPoint]]:
@@ -61,7 +68,8 @@ class _Feeds:
     """Signatures whose inputs agree share one evaluator, so that a trunk is gone through once."""
 
     def __init__(self, side: Side, every: list[dict[Link, Term]]) -> None:
-        self._side, self._shared = side, dict[Link, Term]()
+        self._side = side
+        self._shared: dict[Link, Term] = {}
         kinds = side.view.body(TOP_LEVEL).kinds
         for feeds in every:
             for link, term in feeds.items():
@@ -78,7 +86,7 @@ class _Feeds:
 
 
 class Dataflow:
-    """Compare one meta graph with its counterpart."""
+    """The comparison of what one meta graph and its counterpart compute."""
 
     def __init__(self, old: Side, new: Side, pairs: Mapping[int, int]) -> None:
         self._old, self._new, self._pairs = old, new, pairs
@@ -87,6 +95,7 @@ class Dataflow:
         self.changes: list[Change] = []
 
     def compare(self) -> None:
+        """Fill `changes` from the entry points, the saved functions and then any other ops."""
         self._compare_entries()
         self._compare_functions()
         if not self.changes and not self._old.document.objects.stored:
@@ -172,13 +181,15 @@ class Dataflow:
                 for old, new in zip(before, after, strict=False):
                     self._report(name, old, new, only_if_new=True)
                 if len(before) != len(after):
-                    whole = (self._old.terms.make(Label("results"), *r) for r in (before, after))
-                    self._report(name, next(whole), next(whole), only_if_new=True)
+                    old_whole = self._old.terms.make(Label("results"), *before)
+                    new_whole = self._old.terms.make(Label("results"), *after)
+                    self._report(name, old_whole, new_whole, only_if_new=True)
 
     def _compare_the_rest(self) -> None:
         """A TensorFlow 1 graph also holds training ops and initializers, which no output needs."""
         before, after = _loose_ends(self._old), _loose_ends(self._new)
-        gone, fresh = ([t for t in a if t not in b] for a, b in ((before, after), (after, before)))
+        gone = [term for term in before if term not in after]
+        fresh = [term for term in after if term not in before]
         by_kind: dict[str, deque[Term]] = defaultdict(deque)
         for term in fresh:
             by_kind[term.label.kind].append(term)
@@ -211,7 +222,8 @@ def _results(side: Side, evaluator: Evaluator, trace: Trace) -> list[Term]:
 
 
 def _loose_ends(side: Side) -> dict[Term, None]:
-    frame, evaluator = side.view.frame(), side.evaluator({}, is_exact=False)
+    frame = side.view.frame()
+    evaluator = side.evaluator({}, is_exact=False)
     ends = [
         evaluator.tensor(Wire(Op(frame, position)))
         for position in jobs.each(frame.body.op_positions)

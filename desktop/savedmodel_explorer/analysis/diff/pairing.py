@@ -27,7 +27,9 @@ def _children_by_own_name(graph: ObjectGraph, node: int) -> dict[str, int]:
 
 def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> dict[int, int]:
     """Walk both graphs by edge name, in an order that does not depend on which is which."""
-    pairs, taken, queue = {ROOT: ROOT} | first, {ROOT, *first.values()}, [ROOT]
+    pairs = {ROOT: ROOT} | first
+    taken = {ROOT, *first.values()}
+    queue = [ROOT]
     # A Keras 3 export keeps no layers, only lists in which a new layer shifts the rest.
     flat = all(graph.child(ROOT, ALL_VARIABLES) is not None for graph in (old, new))
     flat_lists = {old.child(ROOT, name) for name in _VARIABLE_LISTS} if flat else set()
@@ -61,12 +63,15 @@ def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> 
 
 
 class Pairing(NamedTuple):
+    """The new document's node for each node of the old one that has a counterpart."""
+
     nodes: dict[int, int]
     across_formats: bool
-    """Such files lay one model out in different ways, so only its layers and weights compare."""
+    """Whether the files lay one model out in different ways, so only layers and weights compare."""
 
 
 def format_of(document: Document) -> str:
+    """Name a document's format, telling apart the layouts that share a kind of file."""
     graph = document.objects
     if isinstance(graph, KerasObjects):
         if HUB_INDEX in document.members and HUB_WEIGHTS not in document.members:
@@ -82,8 +87,10 @@ def _by_readable_name(old: Document, new: Document) -> dict[int, int]:
     """A cell is named in some formats and not in others, and so is the model itself."""
     ours, theirs = ({w.name: w.node for w in parameters(side)} for side in (old, new))
     pairs = {}
-    for spelling in (str, _without_cells, _last_two):
-        before, after = (_distinct(map(spelling, side), side) for side in (ours, theirs))
+    for spelling in (str, _without_cells, _keep_last_two_parts):
+        before, after = (
+            _index_unique_spellings(map(spelling, side), side) for side in (ours, theirs)
+        )
         for was, now in pair_renumbered(before, after):
             pairs[ours.pop(before[was])] = theirs.pop(after[now])
     return pairs
@@ -93,17 +100,18 @@ def _without_cells(name: str) -> str:
     return re.sub(r"(?<=/)\w*cell(_[0-9]+)?/|depthwise_(?=kernel$)", "", name)
 
 
-def _last_two(name: str) -> str:
+def _keep_last_two_parts(name: str) -> str:
     return "/".join(_without_cells(name).split("/")[-2:])
 
 
-def _distinct(spellings: Iterable[str], names: Iterable[str]) -> dict[str, str]:
+def _index_unique_spellings(spellings: Iterable[str], names: Iterable[str]) -> dict[str, str]:
     spelled = list(zip(spellings, names, strict=True))
     counts = Counter(spelling for spelling, _ in spelled)
     return {spelling: name for spelling, name in spelled if counts[spelling] == 1}
 
 
 def pair_documents(old: Document, new: Document) -> Pairing:
+    """Pair the objects of two documents by edge name, and across formats by weight name too."""
     formats = {format_of(old), format_of(new)}
     is_damaged = any(side.problems(Part.GRAPH, Part.OBJECTS) for side in (old, new))
     across = len(formats) > 1 and not is_damaged

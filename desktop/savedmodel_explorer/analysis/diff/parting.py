@@ -13,14 +13,16 @@ _Pair = tuple[Term, Term]
 
 
 class Parting(NamedTuple):
+    """An old and a new term at which two computations begin to differ."""
+
     old: Term
     new: Term
     reader: _Pair | None
-    """These ops take the two as an input. It is None for an output."""
+    """The ops that take the two as an input, or None for an output."""
 
 
 class Partings:
-    """Find where two computations part, looking at each pair of terms only once."""
+    """A search for where two computations part, which looks at each pair of terms only once."""
 
     def __init__(self, old: Side, new: Side) -> None:
         self._old, self._new = old, new
@@ -37,7 +39,10 @@ class Partings:
         return [(a, b) for a, b in zip(old.inputs, new.inputs, strict=True) if a is not b]
 
     def between(self, old: Term, new: Term) -> list[Parting]:
-        """The first is nearest to the inputs. The rest have not been reported before."""
+        """List the places at which two terms part.
+
+        The first is nearest to the inputs. The rest have not been reported before.
+        """
         fresh: list[Parting] = []
         stack: list[tuple[_Pair, _Pair | None, bool]] = [((old, new), None, False)]
         while stack:
@@ -58,16 +63,20 @@ class Partings:
         return [first, *(parting for parting in fresh if parting != first)]
 
     def place(self, parting: Parting) -> Hashable:
-        """A signature and the function behind it part at the same ops."""
+        """Return a key by which a parting is known again, made of its ops if it has any.
+
+        A signature and the function behind it part at the same ops.
+        """
         terms = (parting[:2], parting.reader or parting[:2])
         ops = [op for a, b in terms for op in (self._old.op_of(a), self._new.op_of(b))]
-        return tuple(op and op.ref for op in ops) if any(ops) else parting[:2]
+        return tuple(op.ref if op else None for op in ops) if any(ops) else parting[:2]
 
     def refs(self, parting: Parting) -> tuple[Ref | None, Ref | None]:
+        """Point at the old and the new op, or at its reader where a term has no op."""
         readers = parting.reader or parting[:2]
         old = self._old.op_of(parting.old) or self._old.op_of(readers[0])
         new = self._new.op_of(parting.new) or self._new.op_of(readers[1])
-        return old and old.ref, new and new.ref
+        return (old.ref if old else None), (new.ref if new else None)
 
     def row(self, parting: Parting) -> tuple[str, str, str]:
         """Say where, what was there, and what is there now."""
@@ -82,6 +91,7 @@ class Partings:
         return (f"an input of {reader.name}" if reader else ""), was, now
 
     def sentence(self, parting: Parting) -> str:
+        """Put a parting into words that can follow the name of an output."""
         where, was, now = self.row(parting)
         if not where:
             return f"now comes from {now}, not {was}"

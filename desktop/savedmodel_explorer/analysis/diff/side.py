@@ -32,10 +32,12 @@ class Identities:
     nodes: Mapping[int, int]
     assets: Mapping[str, str]
     weights: Collection[str] = ()
-    """These constants are compared as tensors, and so go by their names here."""
+    """The constants that are compared as tensors, and so go by their names here."""
 
 
 class Side:
+    """One document of a comparison, with the terms of its variables, tables and assets."""
+
     def __init__(self, terms: Terms, document: Document, flows: Flows, ids: Identities) -> None:
         self.terms, self.document, self._ids = terms, document, ids
         self.flows, self.view = flows, flows.view
@@ -50,6 +52,7 @@ class Side:
         self._add_tables()
 
     def named(self, kind: str, identity: Hashable, name: Callable[[], str]) -> Term:
+        """Return the leaf term of an identity, and remember how to name it for a reader."""
         term = self.terms.leaf(kind, identity)
         self.names.setdefault(term, name)
         return term
@@ -63,26 +66,28 @@ class Side:
         for asset in self.document.assets:
             self.given[top.link(asset.tensor_name)] = self._asset(asset.filename)
 
-    def _stored(self, key: str, part: str = "") -> Term:
+    def _make_stored_term(self, key: str, part: str = "") -> Term:
         identity = (self._ids.keys.get(key, (id(self), key)), part)
         return self.named(VARIABLE, identity, partial(key_name, self.document, key))
 
     def _add_variables(self) -> None:
-        document, top = self.document, self.view.body(TOP_LEVEL)
+        document = self.document
+        top = self.view.body(TOP_LEVEL)
         restore = document.restore_reach
         keys = saver.restored_handles(self.view, restore) if restore else {}
         parts = {key.variable: key.slice_spec for key in document.restored_keys}
         for op, key in keys.items():
             if TABLE_OPS.fullmatch(op.kind):
-                self.tables[resource_name(op)] = self._stored(key)
+                self.tables[resource_name(op)] = self._make_stored_term(key)
         for position in top.op_positions:
-            op, name = Op(self.view.frame(), position), top.names[position]
+            op = Op(self.view.frame(), position)
+            name = top.names[position]
             if op in keys:
-                self.given[position, 0] = self._stored(keys[op], parts.get(name, ""))
+                self.given[position, 0] = self._make_stored_term(keys[op], parts.get(name, ""))
             elif name in self._ids.weights:
                 self.given[position, 0] = self.named(VARIABLE, name, partial(str, name))
             elif op.kind in VARIABLE_OPS and document.tensors and name in document.tensors:
-                self.given[position, 0] = self._stored(name)
+                self.given[position, 0] = self._make_stored_term(name)
 
     def _fills(self, loading: Evaluator) -> dict[Term, list[Term]]:
         """Run the init op, and say what it puts in each handle."""
@@ -98,7 +103,7 @@ class Side:
             fills[handle].append(fill)
         return fills
 
-    def _filled(self, op: Op, fills: list[Term]) -> Term:
+    def _make_filled_term(self, op: Op, fills: list[Term]) -> Term:
         label = op_label(op.frame.body, op.position, False)
         if not fills and op.kind in VARIABLE_OPS:
             label = label._replace(identity=without_numbering(op.name))
@@ -116,7 +121,7 @@ class Side:
         }
         fills = self._fills(self.evaluator(marks, is_exact=False)) if marks else {}
         for link, mark in marks.items():
-            self.given[link] = self._filled(Op(top, link[0]), fills.get(mark, []))
+            self.given[link] = self._make_filled_term(Op(top, link[0]), fills.get(mark, []))
 
     def _add_tables(self) -> None:
         """So is a table, which an op in any function can name."""
@@ -125,13 +130,15 @@ class Side:
         self.tables |= {name: self.terms.leaf("handle", name) for name in ops}
         fills = self._fills(self.evaluator({}, is_exact=False)) if ops else {}
         for name, op in ops.items():
-            self.tables[name] = self._filled(op, fills.get(self.tables[name], []))
+            self.tables[name] = self._make_filled_term(op, fills.get(self.tables[name], []))
 
     def evaluator(self, feeds: Mapping[Link, Term], is_exact: bool = True) -> Evaluator:
+        """Make an evaluator that knows this side's terms, with `feeds` laid over them."""
         given = ChainMap(dict(feeds), self.given) if feeds else self.given
         return Evaluator(self.terms, self.flows.inliner, given, self.tables, self.origins, is_exact)
 
     def captured(self, node: int, evaluator: Evaluator) -> Term:
+        """Return the term of an object that a trace captures."""
         graph = self.document.saved_objects
         if not graph or not graph.has(node):
             return self.terms.leaf("absent", None)
@@ -142,32 +149,40 @@ class Side:
             return self._asset(info.name)
         keys = graph.keys(node) if info.kind == ObjectKind.VARIABLE else ()
         if keys and keys[0] in self._ids.keys:
-            return self._stored(keys[0])
+            return self._make_stored_term(keys[0])
         identity = self._ids.nodes.get(node, (id(self), node))
         return self.named(OBJECT, identity, partial(node_name, self.document, node))
 
     def op_of(self, term: Term) -> Op | None:
+        """Return the op that computes a term, if it is known."""
         while term.label.kind in (OUTPUT, AFTER):
             term = term.inputs[0]
         return self.origins.get(term)
 
     def describe(self, term: Term) -> str:
-        """An op's name holds its layer. Without a scope, the weight that it reads stands in."""
+        """Name a term for a reader.
+
+        An op's name holds its layer. Without a scope, the weight that it reads stands in.
+        """
         if term.label.kind == AFTER:
             return f"{self.describe(term.inputs[0])}, after a write"
         if term.label.kind == OUTPUT:
             return f"output {term.label.identity} of {self.describe(term.inputs[0])}"
         if term in self.names:
             return self.names[term]()
-        if (op := self.origins.get(term)) is None:
+        op = self.origins.get(term)
+        if op is None:
             is_argument = term.label.kind == "argument"
             return f"argument {term.label.identity}" if is_argument else term.label.kind
-        if isinstance(value := op.attribute("value"), messages.TensorProto):
+        value = op.attribute("value")
+        if isinstance(value, messages.TensorProto):
             return f"the constant {constant_text(value)}"
         last = op.name.rpartition("/")[2]
         text = op.name if last.lower().startswith(op.kind.lower()) else f"{op.name} ({op.kind})"
+        if "/" in op.name:
+            return text
         nearby = [term]
-        for source in islice(nearby, 0 if "/" in op.name else _NEARBY):
+        for source in islice(nearby, _NEARBY):
             if source.label.kind in (VARIABLE, ASSET, OBJECT) and source in self.names:
                 return f"{text} of {self.names[source]()}"
             nearby += source.inputs[:_NEARBY]

@@ -179,8 +179,8 @@ def _feature_changes(old: Document, new: Document) -> Iterator[Change]:
                 continue
             after = theirs[pairs[name]]
             if name != pairs[name]:
-                names = (text.rpartition(" feature ")[2] for text in (name, pairs[name]))
-                yield change(ChangeKind.RENAMED, name, next(names), next(names), True)
+                was, now = (text.rpartition(" feature ")[2] for text in (name, pairs[name]))
+                yield change(ChangeKind.RENAMED, name, was, now, True)
             elif before.text != after.text:
                 fits = before.dtype == after.dtype and dtypes.accepts(after.shape, before.shape)
                 breaking = not fits or after.required > before.required
@@ -190,6 +190,7 @@ def _feature_changes(old: Document, new: Document) -> Iterator[Change]:
 
 
 def signature_changes(old: Document, new: Document) -> list[Change]:
+    """List the changes in what clients send and get, and mark those that break them."""
     ours, theirs = (
         {
             ",".join(sorted(meta.meta_info_def.tags)): meta

@@ -27,7 +27,7 @@ from savedmodel_explorer.text import type_text
 _MOST_FILLED = 2**26
 
 
-def _by_values(document: Document, keys: set[str]) -> dict[Hashable, Tensor]:
+def _index_by_checksum(document: Document, keys: set[str]) -> dict[Hashable, Tensor]:
     """Return the tensors whose checksum tells them from the rest."""
     alike: dict[Hashable, list[Tensor]] = {}
     for tensor in (document.tensors[key] for key in jobs.each(keys) if document.tensors):
@@ -72,15 +72,18 @@ def key_pairs(old: Document, new: Document, pairing: Pairing) -> dict[str, str]:
     keys: dict[str, str] = {}
     keys_agree = ours == theirs and old.objects.stored
     keys_agree = keys_agree and old.objects.child(ROOT, ALL_VARIABLES) is None
-    for node, other in () if keys_agree else jobs.each(pairing.nodes.items()):
-        before, after = old.objects.keys(node), new.objects.keys(other)
-        for a, b in zip(before, after, strict=True) if len(before) == len(after) else ():
-            if a in ours and b in theirs:
-                keys[a] = b
-                ours.remove(a)
-                theirs.remove(b)
+    if not keys_agree:
+        for node, other in jobs.each(pairing.nodes.items()):
+            before, after = old.objects.keys(node), new.objects.keys(other)
+            if len(before) != len(after):
+                continue
+            for a, b in zip(before, after, strict=True):
+                if a in ours and b in theirs:
+                    keys[a] = b
+                    ours.remove(a)
+                    theirs.remove(b)
     keys |= {key: key for key in ours & theirs}
-    gone, fresh = _by_values(old, ours - theirs), _by_values(new, theirs - ours)
+    gone, fresh = _index_by_checksum(old, ours - theirs), _index_by_checksum(new, theirs - ours)
     for same, tensor in gone.items():
         if same in fresh and tensor.size > 1 and not any(map(is_uniform, (tensor, fresh[same]))):
             keys[tensor.key] = fresh[same].key
@@ -102,8 +105,10 @@ def _pair_change(old: Tensor, new: Tensor, quick: bool) -> Change | None:
     new.require_readable()
     known = old.identity is not None and type(old) is type(new)
     if known and old.identity == new.identity:
-        for tensor in () if quick or isinstance(old, ProtoTensor) else (old, new):
-            deque(tensor.unordered_blocks(), 0)
+        if not quick and not isinstance(old, ProtoTensor):
+            # Reading the data to its end verifies the checksums that were just compared.
+            for tensor in (old, new):
+                deque(tensor.unordered_blocks(), 0)
         return None
     if known and (quick or old.dtype == "variant" or _is_vast_fill(old) or _is_vast_fill(new)):
         return change(new="other values")
@@ -126,12 +131,17 @@ def size_of_change(change: Change, old: Document) -> tuple[int, float]:
     relative = change.figures.get("relative_difference")
     if relative is None or change.figures["non_finite_changed"] or not old.tensors:
         return 3, 0.0
-    return 1 + (len(old.tensors[change.name].shape) > 1), relative
+    is_matrix = len(old.tensors[change.name].shape) > 1
+    return (2 if is_matrix else 1), relative
 
 
 def tensor_changes(
     old: Document, new: Document, keys: dict[str, str], problems: list[ExplorerError], quick: bool
 ) -> Iterator[Change]:
+    """Yield the tensors that were removed, renamed, changed or added.
+
+    `keys` maps old keys to new ones. The error of a pair that cannot be read goes to `problems`.
+    """
     ours: Mapping[str, Tensor] = old.tensors or {}
     theirs: Mapping[str, Tensor] = new.tensors or {}
     jobs.begin("Comparing values", sum(s.size for d in (old, new) for s in d.files.values()))
@@ -152,14 +162,13 @@ def tensor_changes(
             except ExplorerError as error:
                 problems.append(error.copy())
         for change in changes:
-            change.weight, change.old_ref = key_name(old, key), TensorRef(key)
+            change.weight = key_name(old, key)
+            change.old_ref = TensorRef(key)
             change.new_ref = None if other is None else TensorRef(other)
             yield change
     taken = {GRAPH_KEY, *keys.values()}
     for key in (key for key in theirs if key not in taken):
         added = Change(Area.TENSOR, ChangeKind.ADDED, key, new_ref=TensorRef(key))
-        added.new, added.weight = (
-            type_text(theirs[key].dtype, theirs[key].shape),
-            key_name(new, key),
-        )
+        added.new = type_text(theirs[key].dtype, theirs[key].shape)
+        added.weight = key_name(new, key)
         yield added

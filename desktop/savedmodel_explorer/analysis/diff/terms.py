@@ -28,18 +28,20 @@ _WRITES = re.compile(
     r"|ResourceStridedSliceAssign|\w*Enqueue\w*|MakeIterator|MergeV2Checkpoints"
 )
 _DRAWS = re.compile(r"Random\w+|\w*TruncatedNormal|Multinomial|Placeholder(V2)?|TensorArrayV[23]")
-"""Two of these give different results even when they look the same."""
+"""The ops of which two give different results even when they look the same."""
 _SAVER_OPS = re.compile(
     r"Save(V2|Slices)?|Restore\w*|ShardedFilename|\w*Summary(V2)?|IsVariableInitialized"
     r"|VarIsInitializedOp"
 )
-"""The constants around these hold the names of variables, and of temporary files."""
+"""The ops whose nearby constants hold the names of variables, and of temporary files."""
 SWITCHES = ("Switch", "RefSwitch")
 OUTPUT, AFTER, BRANCH = "output", "after", "branch"
 
 
 @dataclass(eq=False, slots=True)
 class Term:
+    """One computation: a label applied to the terms of its inputs."""
+
     label: Label
     inputs: "tuple[Term, ...]"
     number: int
@@ -48,28 +50,32 @@ class Term:
 
 
 class Terms:
-    """Keep one object for each distinct term, so that `is` compares whole computations."""
+    """A pool with one object for each distinct term, so that `is` compares whole computations."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[Label, tuple[Term, ...]], Term] = {}
 
     def make(self, label: Label, *inputs: Term) -> Term:
-        if (term := self._known.get((label, inputs))) is None:
+        """Return the one term that has this label and these inputs, making it on first use."""
+        term = self._known.get((label, inputs))
+        if term is None:
             uses_saver = _is_saver(label.kind) or any(source.uses_saver for source in inputs)
             term = self._known[label, inputs] = Term(label, inputs, len(self._known), uses_saver)
         return term
 
     def leaf(self, kind: str, identity: Hashable) -> Term:
+        """Return a term without inputs, such as that of a variable."""
         return self.make(Label(kind, (), identity))
 
     def all_of(self, effects: Iterable[Term | None]) -> Term | None:
-        """The order in which effects are listed means nothing."""
+        """Join effects into one term, whatever their order. Return None if there are none."""
         distinct = sorted(set(filter(None, effects)), key=lambda term: term.number)
         if len(distinct) > 1:
             return self.make(Label("effects"), *distinct)
         return distinct[0] if distinct else None
 
     def after(self, value: Term, effect: Term | None) -> Term:
+        """Return the term of a value that waits for an effect, or the value if there is none."""
         return value if effect is None else self.make(Label(AFTER), value, effect)
 
 
@@ -105,7 +111,7 @@ _Work = Generator[_Call, Result, Result]
 
 
 class Evaluator:
-    """Turn the tensors of one meta graph's flows into terms."""
+    """A translator of the tensors of one meta graph's flows into terms."""
 
     def __init__(
         self,
@@ -132,7 +138,8 @@ class Evaluator:
 
     def tensor(self, wire: Wire) -> Term:
         """Return the term of a tensor of the top-level graph."""
-        if (given := self._given.get((wire.op.position, wire.output))) is not None:
+        given = self._given.get((wire.op.position, wire.output))
+        if given is not None:
             return given
         controls: list[Step] = []
         tensor = self._inliner.tensor(wire, controls)
@@ -140,6 +147,7 @@ class Evaluator:
         return self._terms.after(self._at(self._top, tensor), self._effect(self._top, controls))
 
     def function(self, name: str, arguments: Sequence[Term]) -> list[Term]:
+        """Return the terms of a function's results, followed by its effect if it has one."""
         result = self._finish(self._call(name, tuple(arguments)))
         outputs = [] if isinstance(result.outputs, Term) else list(result.outputs)
         return [*outputs, result.effect] if result.effect else outputs
@@ -162,7 +170,9 @@ class Evaluator:
                 continue
             if call.function in active:
                 answer = Result(self._terms.make(Label("recursion"), *call.arguments))
-            elif (answer := self._calls.get(call)) is None:
+                continue
+            answer = self._calls.get(call)
+            if answer is None:
                 active.add(call.function)
                 stack.append((self._function(call), call))
         result: Result = answer
@@ -248,7 +258,8 @@ class Evaluator:
         return Label("Assert") if op.kind == "Assert" else label
 
     def _branches(self, op: Op, inputs: list[Term]) -> _Work:
-        terms, results = self._terms, []
+        terms = self._terms
+        results = []
         for name in op.callees:
             results.append((yield _Call(name, tuple(inputs[1:]))))
         each = ([r.outputs] if isinstance(r.outputs, Term) else r.outputs for r in results)

@@ -37,7 +37,7 @@ def _signature_evidence(document: Document) -> list[Evidence]:
     ]
 
 
-def _fed_by(document: Document, lookup: Lookup) -> list[str]:
+def _find_indexing_inputs(document: Document, lookup: Lookup) -> list[str]:
     roles = (input_roles(document, s).items() for s in document.public_signatures[:20])
     uses_it = (
         key
@@ -59,13 +59,14 @@ def _keras_embeddings(document: Document, rows: int) -> list[tuple[Weight, list[
 
 
 def _out_of_range(facts: Facts, match: re.Match[str]) -> Cause:
-    value, rows, document = match[1], int(match[2]), facts.document
+    value, rows = match[1], int(match[2])
+    document = facts.document
     if not document:
         return contradicted("the model does not open")
     named = {name for names in _NODE.findall(match.string) for name in names if name}
     lookups = [lookup for lookup in row_lookups(document) if lookup.rows == rows]
     lookups.sort(key=lambda lookup: not any(name.endswith(lookup.op.name) for name in named))
-    indexed = [(lookup.weight, _fed_by(document, lookup)) for lookup in lookups[:1]]
+    indexed = [(lookup.weight, _find_indexing_inputs(document, lookup)) for lookup in lookups[:1]]
     for signature in document.public_signatures[:20]:
         for key, role in input_roles(document, signature).items():
             if lookups and role.positions and role.positions.weight is lookups[0].weight:
@@ -73,7 +74,8 @@ def _out_of_range(facts: Facts, match: re.Match[str]) -> Cause:
                 message = f"The input `{key}` is too long: {table.name} has {rows:,} positions."
                 fix = f"Cut it to at most {rows:,} tokens. Its ids are not at fault."
                 return Cause(message, fix, [Evidence(table.name, ObjectRef(table.node))])
-    if not (indexed := indexed or _keras_embeddings(document, rows)):
+    indexed = indexed or _keras_embeddings(document, rows)
+    if not indexed:
         return contradicted(f"no weight with {rows:,} rows is indexed by an id")
     weight, keys = indexed[0]
     who = f"The input `{listed(keys)}`" if keys else "A computed id"
@@ -83,8 +85,9 @@ def _out_of_range(facts: Facts, match: re.Match[str]) -> Cause:
     return Cause(message, fix, [Evidence(weight.name, ObjectRef(weight.node))], "", is_proven)
 
 
-def _described(text: str) -> TensorType | str:
-    if len(tensors := _TENSOR.findall(text)) != 1:
+def _parse_argument(text: str) -> TensorType | str:
+    tensors = _TENSOR.findall(text)
+    if len(tensors) != 1:
         return text.strip()
     shape_written, dtype = tensors[0]
     sizes = re.findall(r"None|\d{1,18}", shape_written)
@@ -94,7 +97,7 @@ def _described(text: str) -> TensorType | str:
 
 def _differences(given: list[TensorType | str], trace: Trace) -> Iterator[str]:
     for number, (value, argument) in enumerate(zip(given, trace.arguments, strict=False), 1):
-        wanted = _described(argument.text)
+        wanted = _parse_argument(argument.text)
         if isinstance(value, TensorType) and isinstance(wanted, TensorType):
             fits = value.dtype == wanted.dtype and dtypes.accepts(wanted.shape, value.shape or ())
         else:
@@ -109,15 +112,16 @@ def _no_trace(facts: Facts, match: re.Match[str]) -> Cause:
     if not document or not document.ops or not document.meta:
         return contradicted(f"{facts.what}, and has no traced functions")
     got, _, expected = match.string[match.end() :].partition("Expected these")
-    given = [_described(line) for line in re.findall(r"\* (.*)", got)]
-    offered = [_described(line) for line in re.findall(r"\* (.*)", expected)]
-    graph, ranked = document.meta.object_graph_def, []
+    given = [_parse_argument(line) for line in re.findall(r"\* (.*)", got)]
+    offered = [_parse_argument(line) for line in re.findall(r"\* (.*)", expected)]
+    graph = document.meta.object_graph_def
+    ranked = []
     for node in sorted({holders[0] for holders in document.ops.exposed.values()}):
         for trace in read_function(graph, graph.nodes[node]).traces:
             if given and len(trace.arguments) == len(given):
                 # The message lists the traces of the function that was called.
                 unlike = sum(
-                    _described(argument.text) not in offered for argument in trace.arguments
+                    _parse_argument(argument.text) not in offered for argument in trace.arguments
                 )
                 ranked.append((unlike, list(_differences(given, trace)), node))
     if not ranked:
@@ -147,21 +151,19 @@ def _misfit(facts: Facts, match: re.Match[str]) -> Cause:
         return contradicted(f"{facts.what} without signatures")
     calls = [sample_call(document, signature.key) for signature in signatures[:20]]
     samples = [sample for call in calls for sample in call.inputs]
-    evidence, fix = (
-        _signature_evidence(document),
-        "Have the whole body of the request checked against the signature.",
-    )
+    evidence = _signature_evidence(document)
+    fix = "Have the whole body of the request checked against the signature."
     if "signature def" in match[0]:
         keys = [signature.key for signature in signatures]
-        if (named := re.search(r'name: "?([^"\s]+)', match.string.replace("\\", ""))) and named[
-            1
-        ] in keys:
+        named = re.search(r'name: "?([^"\s]+)', match.string.replace("\\", ""))
+        if named and named[1] in keys:
             return contradicted(f"the model has the signature {named[1]}")
         return Cause(
             f"The signatures are: {listed(keys, 20)}.", "Set signature_name to one.", evidence
         )
     if "scalar" in match[0]:
-        if not (flags := [sample.key for sample in samples if sample.role.is_condition]):
+        flags = [sample.key for sample in samples if sample.role.is_condition]
+        if not flags:
             return contradicted("no input decides a condition", evidence)
         message = f"{flags[0]} decides a condition, so it must be one value and not a batch."
         return Cause(

@@ -22,6 +22,8 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 @dataclass
 class Explanation:
+    """The causes of an error, confirmed ones first, and the things that its text names."""
+
     causes: list[Cause]
     mentions: list[Mention]
 
@@ -30,16 +32,14 @@ def _readings(text: str) -> list[str]:
     """Undo what saving a log does to it. The later readings join lines that a terminal wrapped."""
     text = text[-_MOST_CHARACTERS:].replace("\0", "")
     # A JSON log record escapes its line breaks, quotes and colours.
-    text = (
-        re.sub(r'\\(["nt]|u001b)', lambda escape: _ESCAPES[escape[1]], text)
-        if _RECORD.search(text)
-        else text
-    )
+    if _RECORD.search(text):
+        text = re.sub(r'\\(["nt]|u001b)', lambda escape: _ESCAPES[escape[1]], text)
     text = re.sub(r"[^\S\n]+", " ", _COLOURS.sub("", text).replace("\r", ""))
     return [text, text.replace("\n", ""), " ".join(text.split())]
 
 
 def explain_error(facts: Facts, text: str) -> Explanation:
+    """Find the causes of a pasted error, by the last match of each rule."""
     readings = _readings(text)
     causes: dict[str, Cause] = {}
     for rule in RULES:

@@ -23,16 +23,19 @@ from savedmodel_explorer.model.opening import Tags, default_member
 
 @dataclass
 class Cause:
+    """One explanation of an error, with its fix."""
+
     message: str
     fix: str
     evidence: Sequence[Evidence] = ()
     command: str = ""
     is_confirmed: bool = True
-    """It is true only where the files prove the cause."""
+    """Whether the files prove the cause."""
     code: str = ""
 
 
 def contradicted(but: str, evidence: Sequence[Evidence] = ()) -> Cause:
+    """Make the answer for an error that the files do not bear out. `but` says why."""
     fix = "Make sure that the program opens this very path, and this version of it."
     return Cause(f"These files do not bear the error out: {but}.", fix, evidence, "", False)
 
@@ -43,13 +46,16 @@ def likely(message: str, fix: str, evidence: Sequence[Evidence] = ()) -> Cause:
 
 
 def cause_of(finding: Finding) -> Cause:
+    """Turn a finding of the health check into a confirmed cause."""
     return Cause(finding.message, finding.fix, finding.evidence, finding.command)
 
 
 @dataclass
 class Facts:
+    """What the rules know of a model: its place, its document if it opens, and a quick check."""
+
     given: Path
-    """This is the path as the user named it, which may lie around the model."""
+    """The path as the user named it, which may lie around the model."""
     location: Location
     document: Document | None
     report: Report
@@ -57,11 +63,13 @@ class Facts:
 
     @staticmethod
     def of_document(document: Document) -> "Facts":
+        """Gather the facts of an open document, with a quick check."""
         where = document.location
         return Facts(where.shown_path, where, document, run_checks(document, quick=True))
 
     @staticmethod
     def at_path(path: str | os.PathLike[str], tags: Tags) -> "Facts":
+        """Gather the facts of the model at a path, or of a collection's default model."""
         first = checked = next(check_path(path, tags, True, None))
         if first.location.others and first.location.is_collection:
             checked = check_model(default_member(first.location), tags, True, None)
@@ -71,11 +79,13 @@ class Facts:
         )
 
     def finding(self, *codes: Code) -> Cause | None:
+        """Return the first finding that has one of these codes, as a cause."""
         every = (*self.report.findings, *self.folder_findings)
         return next((cause_of(finding) for finding in every if finding.code in codes), None)
 
     @once
     def loaders(self) -> dict[LoaderName, Loading]:
+        """The answer of every loader, or nothing if the model does not open."""
         return loaders_of(self.document, self.report) if self.document else {}
 
     @property
@@ -84,12 +94,13 @@ class Facts:
 
     @property
     def what(self) -> str:
+        """A clause that names the model and its kind of file, to begin a message with."""
         return f"{self.location.title} is a {KIND_NAMES[self.location.kind]}"
 
     def loaded_with(
         self, message: str, *names: LoaderName, evidence: Sequence[Evidence] = ()
     ) -> Cause:
-        """The fix is the code of the first of these loaders that has any."""
+        """Make a cause whose fix is the code of the first loader that has any, `names` first."""
         for name in (*names, *self.loaders):
             if (loading := self.loaders.get(name)) and loading.code:
                 fix = f"Load it with {LOADER_TITLES[name]}, as below."
@@ -102,7 +113,9 @@ Explain = Callable[[Facts, re.Match[str]], Cause | None]
 
 
 class Rule(NamedTuple):
+    """A pattern of error text, and the function that explains a match."""
+
     code: str
     pattern: str
     explain: Explain
-    """It answers None where the rule turns out not to apply."""
+    """The function that gives the cause, or None where the rule turns out not to apply."""

@@ -29,7 +29,7 @@ def _parts(facts: Facts) -> Iterator[ConfigPart]:
         yield from config_parts(facts.document.objects.config(ROOT))
 
 
-def _about(parts: Iterable[ConfigPart]) -> list[Evidence]:
+def _make_layer_evidence(parts: Iterable[ConfigPart]) -> list[Evidence]:
     layers = dict.fromkeys(part.layer for part in parts if part.layer)
     return [Evidence("/".join(layer), LayerRef(layer)) for layer in layers]
 
@@ -59,7 +59,7 @@ def _argument(facts: Facts, match: re.Match[str]) -> Cause:
         return contradicted(f"no layer of {facts.location.title} has the argument {argument}")
     message = f"The file is from {_writer(facts)}, which writes the argument {argument}. "
     message += "The Keras that read it does not take that."
-    cause = facts.loaded_with(message, _own_generation(facts), evidence=_about(users))
+    cause = facts.loaded_with(message, _own_generation(facts), evidence=_make_layer_evidence(users))
     if cause.command:
         cause.fix = f"Use {_writer(facts)} or a later release of that generation, as below."
     return cause
@@ -67,16 +67,18 @@ def _argument(facts: Facts, match: re.Match[str]) -> Cause:
 
 def _slash(facts: Facts, _: re.Match[str]) -> Cause:
     names = ((part, as_dict(part.value.get("config")).get("name")) for part in _parts(facts))
-    if not (users := [part for part, name in names if part.layer and "/" in str(name)]):
+    users = [part for part, name in names if part.layer and "/" in str(name)]
+    if not users:
         return contradicted(f"no layer of {facts.location.title} has a slash in its name")
     message = "Keras 2 allowed a slash in the name of a layer, and Keras 3 does not."
-    return facts.loaded_with(message, LoaderName.KERAS_2, evidence=_about(users))
+    return facts.loaded_with(message, LoaderName.KERAS_2, evidence=_make_layer_evidence(users))
 
 
 def _listed_output(facts: Facts, _: re.Match[str]) -> Cause | None:
     """A call with too many inputs gives the same text, so this rule needs the file's proof."""
     models = (LayerConfig(part.value) for part in _parts(facts))
-    if not (makers := [maker.name for model in models for maker in needless_lists(model)]):
+    makers = [maker.name for model in models for maker in needless_lists(model)]
+    if not makers:
         return None
     message = f"The one output of {makers[0]} is stored in a list, which Keras 3.11 and later keep."
     return Cause(f"{message} The next layer then gets a list.", "Load a mended copy.")
@@ -107,7 +109,7 @@ def _unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
         return Cause(
             message,
             f"Install {package.name}, and load it with tf_keras.",
-            _about(users),
+            _make_layer_evidence(users),
             facts.loaders[LoaderName.KERAS_2].code,
         )
     is_stock = is_stock_class(name) or newest_keras(2).has_function(name)
@@ -117,9 +119,13 @@ def _unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
         keras = "keras" if _own_generation(facts) == LoaderName.KERAS_3 else "tf_keras"
         code = f"{keras}.models.load_model({path!r}, compile=False)"
         return Cause(message, "Pass compile=False, or pass it in custom_objects.", (), code)
-    whose = f"belongs to {_writer(facts)}, and the Keras that read the file lacks it"
-    whose = whose if is_stock else "is the author's own, and the file holds only its name"
-    return facts.loaded_with(f"{name} {whose}.", _own_generation(facts), evidence=_about(users))
+    if is_stock:
+        whose = f"belongs to {_writer(facts)}, and the Keras that read the file lacks it"
+    else:
+        whose = "is the author's own, and the file holds only its name"
+    return facts.loaded_with(
+        f"{name} {whose}.", _own_generation(facts), evidence=_make_layer_evidence(users)
+    )
 
 
 def _not_a_zip(facts: Facts, _: re.Match[str]) -> Cause:
@@ -162,28 +168,33 @@ def _other_weights(facts: Facts, match: re.Match[str]) -> Cause:
     message += "layers. They pair by class and order, and not by name."
     fix = "Build the model that was saved. Match it against a file of yours to list each clash."
     if re.search(r"(with|expected) 0 layers", match.string):
-        message, fix = "The model has no weights yet.", "Call or build it before load_weights."
+        message = "The model has no weights yet."
+        fix = "Call or build it before load_weights."
     return likely(message, fix, evidence)
 
 
 def _lambda(facts: Facts, match: re.Match[str]) -> Cause:
-    if not (
-        users := [part for part in _parts(facts) if any(True for _ in stored_code(part.value))]
-    ):
+    users = [part for part in _parts(facts) if any(True for _ in stored_code(part.value))]
+    if not users:
         return contradicted(f"{facts.location.title} holds no Lambda code")
     message = "A Lambda layer is stored as Python bytecode, "
     if "marshal" in match[0]:
         fix = "Use the Python release that saved it, or load its weights into the author's code."
-        return Cause(f"{message}which another Python cannot read.", fix, _about(users))
+        return Cause(
+            f"{message}which another Python cannot read.", fix, _make_layer_evidence(users)
+        )
     return facts.loaded_with(
-        f"{message}which safe mode refuses.", _own_generation(facts), evidence=_about(users)
+        f"{message}which safe mode refuses.",
+        _own_generation(facts),
+        evidence=_make_layer_evidence(users),
     )
 
 
 def _hub_handle(facts: Facts, match: re.Match[str]) -> Cause:
     users = [part for part in _parts(facts) if package_of_entry(part.value) == HUB]
     handles = [str(part.value["config"]["handle"]) for part in users]
-    if not (named := [handle for handle in handles if handle in match.string]):
+    named = [handle for handle in handles if handle in match.string]
+    if not named:
         return contradicted(f"no KerasLayer of {facts.location.title} has that handle")
     message = f"The file holds only the address of a Hub model, {shorten(named[0])}, "
     message += (
@@ -192,7 +203,7 @@ def _hub_handle(facts: Facts, match: re.Match[str]) -> Cause:
         else "and that folder is empty or incomplete."
     )
     fix = "Put the Hub model at that path. If it is a download cache, delete it and load again."
-    return Cause(message, fix, _about(users))
+    return Cause(message, fix, _make_layer_evidence(users))
 
 
 def _reduction(facts: Facts, _: re.Match[str]) -> Cause:

@@ -48,7 +48,7 @@ _DATA_DAMAGE = (
 )
 
 
-def _found(*codes: Code, but: str) -> Explain:
+def _explain_by_finding(*codes: Code, but: str) -> Explain:
     return lambda facts, _: facts.finding(*codes) or contradicted(but)
 
 
@@ -83,11 +83,11 @@ def _no_attribute(facts: Facts, match: re.Match[str]) -> Cause | None:
         return None
     if not (document := facts.document) or not document.is_saved_model:
         return contradicted(f"{facts.what}, and no SavedModel that opens")
-    if (node := document.objects.child(ROOT, match[1] or "__call__")) is not None:
-        return contradicted(
-            "the model has that", [Evidence(match[1] or "__call__", ObjectRef(node))]
-        )
-    message = f"tf.saved_model.load gives no Keras model, so it has no {match[1] or '__call__'}."
+    attribute = match[1] or "__call__"
+    node = document.objects.child(ROOT, attribute)
+    if node is not None:
+        return contradicted("the model has that", [Evidence(attribute, ObjectRef(node))])
+    message = f"tf.saved_model.load gives no Keras model, so it has no {attribute}."
     evidence = [
         Evidence(
             f"{s.key}({', '.join(s.inputs)}) gives {', '.join(s.outputs)}", SignatureRef(s.key)
@@ -142,10 +142,12 @@ def _tags(facts: Facts, _: re.Match[str]) -> Cause:
 
 def _unregistered(facts: Facts, match: re.Match[str]) -> Cause:
     kind = match[1]
-    if not facts.document or not (using := list(uses(facts.document, kind.__eq__))):
+    using = list(uses(facts.document, kind.__eq__)) if facts.document else []
+    if not using:
         return contradicted(f"the model has no op {kind}")
     evidence = [use.evidence for use in using]
-    if not (having := [release.name for release in op_table.releases() if release.has_op(kind)]):
+    having = [release.name for release in op_table.releases() if release.has_op(kind)]
+    if not having:
         about = (f for f in facts.report.findings if any(kind in e.text for e in f.evidence))
         return next(map(cause_of, about), Cause(f"{kind} is a custom op.", Code.CUSTOM_OP.fix))
     message = (
@@ -162,7 +164,8 @@ def _absent_key(facts: Facts, match: re.Match[str]) -> Cause:
         return contradicted(f"the checkpoint has {key}", [Evidence(key, TensorRef(key))])
     if cause := facts.finding(Code.VARIABLES_MISMATCH):
         return cause
-    plain, ending = without_numbering(key), key.rpartition("/")[2]
+    plain = without_numbering(key)
+    ending = key.rpartition("/")[2]
     nearest = [other for other in tensors if without_numbering(other) == plain]
     candidates = [other for other in tensors if other.endswith(ending)] or list(tensors)
     nearest = nearest or difflib.get_close_matches(key, candidates[:5000], 3, 0.4)
@@ -258,12 +261,14 @@ LOADING_RULES = (
     Rule(
         "needs-a-device",
         r"No OpKernel was registered|Cannot assign a device",
-        _found(Code.NO_CPU_KERNEL, Code.DEVICE_PINNED, but="no op needs a GPU or names a device"),
+        _explain_by_finding(
+            Code.NO_CPU_KERNEL, Code.DEVICE_PINNED, but="no op needs a GPU or names a device"
+        ),
     ),
     Rule(
         "never-filled",
         r"Could not find variable|Error while reading resource variable|use uninitialized value",
-        _found(
+        _explain_by_finding(
             Code.VARIABLE_NOT_RESTORED,
             *_DATA_DAMAGE,
             but="loading fills each variable that is read",
@@ -272,7 +277,7 @@ LOADING_RULES = (
     Rule(
         "table-never-filled",
         r"Table not initialized",
-        _found(
+        _explain_by_finding(
             Code.TABLE_NOT_INITIALIZED,
             Code.ASSET_MISSING,
             but="the init op fills each table that is read",
@@ -281,7 +286,7 @@ LOADING_RULES = (
     Rule(
         "bad-vocabulary",
         r"HashTable has different value|Invalid vocab_size|Invalid content in",
-        _found(Code.VOCABULARY_REFUSED, but="each table takes its file"),
+        _explain_by_finding(Code.VOCABULARY_REFUSED, but="each table takes its file"),
     ),
     Rule("key-not-found", r"Key (\S+) not found in checkpoint", _absent_key),
     Rule(

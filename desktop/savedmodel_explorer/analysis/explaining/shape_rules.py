@@ -58,11 +58,12 @@ def _never_built(facts: Facts, _: re.Match[str]) -> Cause:
     return likely(message, "Call the model once on an example, or build it, and then load.")
 
 
-def _assigned(facts: Facts, match: re.Match[str]) -> Cause:
+def _explain_weight_shape(facts: Facts, match: re.Match[str]) -> Cause:
     name = re.search(r"variable ' ?([^']+?)(:0)?'", match.string)
     own, offered = _shape(match[1]), _shape(match[2])
     weights = parameters(facts.document) if facts.document else []
-    if not (having := [weight for weight in weights if weight.shape == offered]):
+    having = [weight for weight in weights if weight.shape == offered]
+    if not having:
         return contradicted(f"no weight in the file is {shape_text(offered)}")
     namesakes = [w for w in weights if name and f"/{w.name}".endswith(f"/{name[1]}")]
     if fitting := [weight for weight in namesakes if dtypes.accepts(own, weight.shape)]:
@@ -89,6 +90,6 @@ SHAPE_RULES = (
         "weight-shape-mismatch",
         rf"(?:variable shape |variable\.shape=){_SIZES},? (?:and the assigned value shape "
         rf"|Received: value\.shape=){_SIZES}",
-        _assigned,
+        _explain_weight_shape,
     ),
 )

@@ -29,6 +29,8 @@ _MEANT_AS_VERSION = re.compile(
 
 @dataclass
 class Checked:
+    """The report on one model or folder, with any document and the loaders' answers."""
+
     location: Location
     report: Report = field(default_factory=Report)
     document: Document | None = None
@@ -36,12 +38,14 @@ class Checked:
 
 
 def unreadable(where: Location, error: ExplorerError) -> Checked:
+    """Make the result for a model that does not open at all."""
     code = Code.INDEX_CORRUPT if where.kind == ModelKind.CHECKPOINT else Code.MODEL_FILE_CORRUPT
     report = Report([from_error(error, code)], {"all other checks": "nothing could be read"})
     return Checked(where, report, None, dict.fromkeys(LoaderName, Loading(False, error.brief)))
 
 
 def check_model(where: Location, tags: Tags, quick: bool, runtime: str | None) -> Checked:
+    """Open and check one model. An error in opening is a finding, unless the call was wrong."""
     try:
         document = read_document(where, tags)
     except ExplorerError as error:
@@ -60,7 +64,10 @@ def check_path(
     ignored: Collection[str] = (),
     converters: Collection[str] = (),
 ) -> Iterator[Checked]:
-    """Results come one at a time, so that only one model is in memory."""
+    """Check every model that a path leads to, leaving out the `ignored` codes.
+
+    Results come one at a time, so that only one model is in memory.
+    """
     if unknown := sorted(set(ignored) - CODES.keys()):
         raise wrong_call(f"There is no finding code {unknown[0]!r}", "docs/findings.md lists them.")
     if runtime is not None:
@@ -87,7 +94,7 @@ def _check_each(
         return
     if not where.is_collection:
         checked = check_model(where, tags, quick, runtime)
-        checked.report.findings[:0] = _unsearched(where)
+        checked.report.findings[:0] = _report_search_limit(where)
         # A folder whose only export is misnamed leads straight to that export.
         if where.path.parent == as_path(path) and _is_misnamed(where):
             checked.report.findings.append(_ignored_by_servers(where))
@@ -103,7 +110,7 @@ def _check_each(
             yield check_model(member, tags if where.is_collection else None, quick, runtime)
 
 
-def _quietly_read(where: Location) -> Document | None:
+def _read_if_sound(where: Location) -> Document | None:
     try:
         document = read_document(where, None)
     except ExplorerError:
@@ -111,14 +118,14 @@ def _quietly_read(where: Location) -> Document | None:
     return None if document.damage(Part.GRAPH) else document
 
 
-def _unsearched(where: Location) -> list[Finding]:
+def _report_search_limit(where: Location) -> list[Finding]:
     message = f"The search stopped at {where.search_limit}, so models beyond were not checked."
     return [Finding(Code.NOT_CHECKED, message)] if where.search_limit else []
 
 
 def folder_report(where: Location) -> Report:
     """Report what concerns the folder itself, and none of its models."""
-    report = Report(_unsearched(where))
+    report = Report(_report_search_limit(where))
     report.findings += [*config_findings(where, report), *_version_findings(where)]
     return report
 
@@ -147,7 +154,7 @@ def _version_findings(where: Location) -> Iterator[Finding]:
                 names = [version.location.path.name for version in (lost, kept)]
                 message = f"In {model.name}, {names[0]} and {names[1]} are one version. "
                 yield Finding(Code.VERSION_AMBIGUOUS, f"{message}A server takes {names[1]}.")
-        documents = (_quietly_read(v.location) for v in model.versions if not v.ignored)
+        documents = (_read_if_sound(v.location) for v in model.versions if not v.ignored)
         for old, new in pairwise(filter(None, documents)):
             if breaks := [change for change in signature_changes(old, new) if change.breaking]:
                 message = (

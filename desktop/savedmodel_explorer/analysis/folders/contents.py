@@ -12,20 +12,25 @@ from savedmodel_explorer.model.parts import Part
 
 @dataclass
 class Contents:
+    """One opened model, with the errors that reading it gave."""
+
     document: Document
     problems: list[ExplorerError]
     op_types: dict[int, list[str]] = field(default_factory=dict)
-    """These are listed by meta graph, and only if they were asked for."""
+    """The op types by the index of their meta graph, only if they were asked for."""
 
 
 @dataclass
 class RepositoryContents:
+    """The versions in a serving repository, with the errors that reading them gave."""
+
     location: Location
     versions: list[members.Member]
     problems: list[ExplorerError]
 
 
 def contents_of(where: Location, tags: Tags, list_ops: bool) -> Contents | RepositoryContents:
+    """Describe the versions of a repository, or else the one model at a location."""
     if where.kind != ModelKind.REPOSITORY:
         return model_contents(where, tags, list_ops)
     versions = [member for member in members.members_of(where) if member.model]
@@ -34,6 +39,7 @@ def contents_of(where: Location, tags: Tags, list_ops: bool) -> Contents | Repos
 
 
 def model_contents(where: Location, tags: Tags, list_ops: bool) -> Contents:
+    """Open a location's default model, and list its op types if `list_ops` is set."""
     document = read_document(default_member(where), tags)
     has_graph = document.meta or document.is_servable
     contents = Contents(

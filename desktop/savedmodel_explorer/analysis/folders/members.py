@@ -12,6 +12,8 @@ from savedmodel_explorer.model.parts import Part
 
 
 class VersionState(StrEnum):
+    """What a server does with a version folder."""
+
     IDLE = ""
     SERVED = "served"
     IGNORED = "ignored"
@@ -19,10 +21,12 @@ class VersionState(StrEnum):
 
 @dataclass
 class Member:
+    """One model of a folder, or one version in a serving repository."""
+
     location: Location
     name: str
     model: str = ""
-    """This is empty outside a repository."""
+    """The name of the served model, or "" outside a repository."""
     number: int | None = None
     state: VersionState = VersionState.IDLE
     previous: Location | None = None
@@ -32,10 +36,11 @@ class Member:
 
 
 def members_of(where: Location) -> list[Member]:
-    """No file is read."""
+    """List a repository's versions and then any other models, without reading a file."""
     members = []
     for model in repository.served_models(where):
-        previous, served = None, model.served
+        previous = None
+        served = model.served
         for version in model.versions:
             member = Member(
                 version.location, version.location.path.name, model.name, version.number
@@ -44,7 +49,8 @@ def members_of(where: Location) -> list[Member]:
                 member.state = VersionState.IGNORED
             else:
                 member.state = VersionState.SERVED if version is served else VersionState.IDLE
-                member.previous, previous = previous, version.location
+                member.previous = previous
+                previous = version.location
             members.append(member)
     listed = {member.location for member in members}
     others = (other for other in where.others if other not in listed)
@@ -52,6 +58,7 @@ def members_of(where: Location) -> list[Member]:
 
 
 def measure(member: Member) -> None:
+    """Fill in a member's size and the time at which it was written."""
     member.size, member.written = repository.size_and_time(member.location)
     jobs.step()
 

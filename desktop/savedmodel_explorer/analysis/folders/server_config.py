@@ -21,7 +21,7 @@ from savedmodel_explorer.text import listed
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*://")
 
 
-def _loaded(policy: "messages.ModelConfig.Policy", numbers: list[int]) -> list[int]:
+def _list_loaded_versions(policy: "messages.ModelConfig.Policy", numbers: list[int]) -> list[int]:
     if policy.HasField("specific"):
         return list(policy.specific.versions)
     return numbers if policy.HasField("all") else numbers[-(policy.latest.num_versions or 1) :]
@@ -36,7 +36,7 @@ def _faults(config: "messages.ModelConfig", model: ServedModel | None) -> Iterat
     if model is None:
         return
     numbers = sorted({version.number for version in model.versions if version.number is not None})
-    loaded = _loaded(config.model_version_policy, numbers)
+    loaded = _list_loaded_versions(config.model_version_policy, numbers)
     if absent := [str(number) for number in loaded if number not in numbers]:
         yield f"asks for version {listed(absent)}, which is not in {model.name}/"
     for label, number in sorted(config.version_labels.items()):
@@ -45,6 +45,7 @@ def _faults(config: "messages.ModelConfig", model: ServedModel | None) -> Iterat
 
 
 def config_findings(where: Location, report: Report) -> Iterator[Finding]:
+    """Report the faults of a models.config, and note in `report` what cannot be checked."""
     path = where.path / repository.SERVER_CONFIG
     if not os.path.lexists(path):
         return

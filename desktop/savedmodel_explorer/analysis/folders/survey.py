@@ -10,6 +10,8 @@ from savedmodel_explorer.analysis.folders.members import Member, VersionState, m
 
 @dataclass
 class Surveyed:
+    """A member of a folder, with its quick check and its changes since the version before."""
+
     member: Member
     report: Report | None = None
     changes: str = ""
@@ -41,4 +43,5 @@ def examine(rows: list[Surveyed]) -> None:
         elif member.previous:
             row.changes = "nothing could be compared"
         member.writer = document.tensorflow_version if document else ""
-        row.report, last = checked.report, document
+        row.report = checked.report
+        last = document

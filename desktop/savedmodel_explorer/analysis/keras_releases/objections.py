@@ -38,6 +38,8 @@ _UNUSED = re.compile(
 
 
 class Remedy(StrEnum):
+    """The way past an objection of Keras, or the reason that there is none."""
+
     NONE = ""
     NO_COMPILE = "no compile"
     CUSTOM_OBJECT = "custom object"
@@ -55,7 +57,7 @@ class Objection:
     text: str
     remedy: Remedy = Remedy.NONE
     name: str = ""
-    """It is the class, function or argument."""
+    """The class, function or argument that is refused."""
     layer: tuple[str, ...] = ()
     is_custom: bool = False
     package: Package | None = None
@@ -83,7 +85,9 @@ def needless_lists(model: LayerConfig) -> Iterator[LayerConfig]:
 
     Keras 2 and the first releases of Keras 3 took such an output out of its list.
     """
-    for maker, taker in pairwise(model.layers if model.is_sequential else ()):
+    if not model.is_sequential:
+        return
+    for maker, taker in pairwise(model.layers):
         while maker.is_sequential and maker.layers:
             maker = maker.layers[-1]
         ends = maker.settings.get("output_layers")
@@ -93,12 +97,15 @@ def needless_lists(model: LayerConfig) -> Iterator[LayerConfig]:
 
 
 class Judge:
+    """One release of Keras, as a reader of configurations."""
+
     def __init__(self, release: KerasRelease, is_legacy: bool) -> None:
         """`is_legacy` is set for an .h5 or a SavedModel, which older code reads."""
         self.release, self.is_legacy = release, is_legacy
         self.is_keras_3 = release.generation == 3
 
     def objections(self, config: dict[str, Any]) -> list[Objection]:
+        """List what the release refuses in each part of a configuration."""
         objections = []
         for part in config_parts(config):
             # This schedule of tfmot's has the name of one of Keras's own.
@@ -127,7 +134,8 @@ class Judge:
                 yield from self._to_training_names(_strings(entry.get(key)))
         if any(True for _ in stored_code(entry)) and (self.is_keras_3 or not self.is_legacy):
             yield Objection("safe mode refuses the code of a Lambda", Remedy.UNSAFE)
-        if not isinstance(class_name := entry.get("class_name"), str) or "config" not in entry:
+        class_name = entry.get("class_name")
+        if not isinstance(class_name, str) or "config" not in entry:
             return
         name = as_dict(entry["config"]).get("name")
         if self.is_keras_3 and not part.is_training and isinstance(name, str) and "/" in name:
@@ -158,7 +166,9 @@ class Judge:
                 yield Objection(f"it cannot find {name} by that name", name=name)
             # Keras 3 looks such a name up only when it trains.
             elif not self.is_keras_3 and name not in _METRIC_ALIASES:
-                yield from () if self.release.has_class(name) else self._to_function(name)
+                if self.release.has_class(name):
+                    continue
+                yield from self._to_function(name)
 
     def _to_function_entry(self, entry: dict[str, Any]) -> Iterator[Objection]:
         name, module = str(entry["config"]), entry.get("module", "builtins")
@@ -193,16 +203,18 @@ class Judge:
         if isinstance(entry["config"], list):
             yield Objection("the layers are a bare list, as Keras wrote them before 2.2")
         model = LayerConfig(entry)
-        for listed_once in needless_lists(model) if self._is_from("3.11") else ():
-            text = f"it takes the one output of {listed_once.name} for a list"
-            yield Objection(text, Remedy.DROP, listed_once.name)
+        if self._is_from("3.11"):
+            for listed_once in needless_lists(model):
+                text = f"it takes the one output of {listed_once.name} for a list"
+                yield Objection(text, Remedy.DROP, listed_once.name)
         layers = {layer.name: layer for layer in model.layers}
         ends = model.ends("output_layers")
         uses = [source for layer in model.layers for call in layer.calls for source in call.sources]
         for source in (*uses, *ends):
             if (maker := layers.get(source.layer)) and maker.layers:
                 is_allowed_for = maker.is_functional and source not in uses
-                if source.call - is_allowed_for >= len(maker.calls):
+                call_index = source.call - 1 if is_allowed_for else source.call
+                if call_index >= len(maker.calls):
                     yield Objection(f"it counts the calls of {maker.name} unlike Keras 2")
                     return
 
@@ -218,7 +230,8 @@ class Judge:
         elif self.is_keras_3 and re.match(r"keras\.(src\.)?quantizers", module):
             return
         elif re.match(r"keras\.(src\.)?ops", module):
-            yield from () if self.is_keras_3 else [Objection(f"it has no op {name}", name=name)]
+            if not self.is_keras_3:
+                yield Objection(f"it has no op {name}", name=name)
         elif not is_stock_class(name) or is_foreign or only_borrows_its_name(entry):
             key = str(entry.get("registered_name") or class_name)
             text = f"the class {name.removeprefix('Custom>')} is the author's own"
@@ -239,7 +252,10 @@ class Judge:
             yield Objection(f"it needs {name}, which works only with tf-keras", name=name)
             return
         yield Objection(f"it needs {name}", Remedy.PACKAGE, name, is_custom=True, package=package)
-        if package == HUB and is_absent(handle := str(settings["handle"])):
+        if package != HUB:
+            return
+        handle = str(settings["handle"])
+        if is_absent(handle):
             text = f"its KerasLayer loads the SavedModel at {shorten(handle)}, which is absent"
             yield Objection(text, Remedy.ABSENT_FILE)
 
@@ -259,7 +275,8 @@ class Judge:
                 yield from self._to_function(value)
         if settings.get("function_type") == "function":
             yield from self._to_function(str(settings.get("function")))
-        if isinstance(vocabulary := settings.get("vocabulary"), str):
+        vocabulary = settings.get("vocabulary")
+        if isinstance(vocabulary, str):
             if self.is_keras_3:
                 yield Objection("safe mode refuses a vocabulary that is a path", Remedy.UNSAFE)
             if is_absent(vocabulary):
@@ -273,7 +290,10 @@ class Judge:
 
 
 def can_drop_arguments(file: KerasFile) -> bool:
-    """Keras 3 refuses an archive of Keras 2 for other reasons, and Keras 2 needs some of them."""
+    """Say whether a file is of a kind that leaving out spare arguments can mend.
+
+    Keras 3 refuses an archive of Keras 2 for other reasons, and Keras 2 needs some of them.
+    """
     is_from_keras_3 = file.form == KerasForm.ARCHIVE and file.version.startswith("3")
     return is_from_keras_3 or file.form == KerasForm.HDF5
 
@@ -295,7 +315,8 @@ def _untraced_layers(document: Document) -> Iterator[Objection]:
         for node in layers:
             name = str(as_dict(graph.config(node)).get("class_name", "Layer"))
             if name in _MODELS:
-                pending += [node] * (node not in pending)
+                if node not in pending:
+                    pending.append(node)
             elif not is_stock_class(name) and _is_untraced(graph, node):
                 text = f"the class {name} is the author's own, and was saved without traces"
                 yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
@@ -308,7 +329,8 @@ def _known_objections(_: Document) -> dict[KerasRelease, list[Objection]]:
 
 def keras_objections(document: Document, release: KerasRelease) -> list[Objection]:
     """List the reasons for which a release refuses the model. Each release is asked once."""
-    if release not in (known := _known_objections(document)):
+    known = _known_objections(document)
+    if release not in known:
         known[release] = _objections(document, release)
     return list(known[release])
 

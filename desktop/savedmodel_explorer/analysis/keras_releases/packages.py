@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 
 class Package(NamedTuple):
+    """A library that defines Keras classes, with the Python that makes them known."""
+
     name: str
     import_line: str
     scope: str = ""

@@ -43,8 +43,11 @@ def _load_code(keras: str, path: str, objections: list[Objection]) -> str:
         o.package for o in objections if o.package and o.remedy == Remedy.PACKAGE
     )
     pairs = ", ".join(f"{name!r}: {_python_name(name)}" for name in own)
-    arguments = [path, *([f"custom_objects={{{pairs}}}"] if pairs else [])]
-    arguments += ["compile=False"] * (Remedy.NO_COMPILE in remedies)
+    arguments = [path]
+    if pairs:
+        arguments.append(f"custom_objects={{{pairs}}}")
+    if Remedy.NO_COMPILE in remedies:
+        arguments.append("compile=False")
     lines = [f"import {keras}", *dict.fromkeys(package.import_line for package in packages)]
     if pairs:
         lines.append("# Import the custom objects from the author's code first.")
@@ -63,7 +66,7 @@ def _python_for_bytecode(document: Document) -> str:
     return next((python_needed(code) for part in parts for code in stored_code(part.value)), "")
 
 
-def _judged(document: Document, release: KerasRelease, path: str) -> Loading:
+def _judge_loading(document: Document, release: KerasRelease, path: str) -> Loading:
     objections = keras_objections(document, release)
     worst_first = sorted(objections, key=lambda objection: objection.remedy != Remedy.NONE)
     reasons = list(dict.fromkeys(objection.text for objection in worst_first))[:3]
@@ -79,7 +82,7 @@ def _judged(document: Document, release: KerasRelease, path: str) -> Loading:
     return Loading(loads, shorten("; ".join(reasons), 600), needs, code)
 
 
-def _of_parts(file: KerasFile, release: KerasRelease, path: str) -> Loading:
+def _judge_partial_file(file: KerasFile, release: KerasRelease, path: str) -> Loading:
     package = PACKAGES[release.generation]
     weights = f"model.load_weights({path!r})"
     if not file.config:
@@ -102,24 +105,28 @@ def _of_parts(file: KerasFile, release: KerasRelease, path: str) -> Loading:
 
 
 def keras_file_loading(document: Document, file: KerasFile, release: KerasRelease) -> Loading:
+    """Say whether a release of Keras loads a Keras file, and with what code."""
     path = str(document.location.shown_path)
     if not file.config or file.form == KerasForm.ARCHITECTURE:
-        return _of_parts(file, release, path)
+        return _judge_partial_file(file, release, path)
     if release.generation == 2 and file.form == KerasForm.FOLDER:
         return Loading(False, "only Keras 3 reads an unzipped model")
     # Keras 2 knows HDF5 by its content.
     if not file.proper_name or (release.generation == 2 and file.form == KerasForm.HDF5):
-        return _judged(document, release, repr(path))
-    renamed = _judged(document, release, "copy")
+        return _judge_loading(document, release, repr(path))
+    renamed = _judge_loading(document, release, "copy")
     why = "; ".join(filter(None, ("the suffix does not fit the content", renamed.why)))
     # The copy goes into a new folder, so that it replaces no file.
     place = f"os.path.join(tempfile.mkdtemp(), {file.proper_name!r})"
     copy = f"import os, shutil, tempfile\ncopy = shutil.copyfile({path!r}, {place})\n"
-    return Loading(False, why, renamed.needs, renamed.code and copy + renamed.code)
+    code = copy + renamed.code if renamed.code else ""
+    return Loading(False, why, renamed.needs, code)
 
 
 def export_loading(document: Document, release: KerasRelease) -> Loading:
-    path, graph = str(document.location.shown_path), document.objects
+    """Say whether a release of Keras loads a SavedModel as a model, and with what code."""
+    path = str(document.location.shown_path)
+    graph = document.objects
     if release.generation == 3:
         why = "Keras 3 does not load a SavedModel as a model"
         if not graph.stored or not (signatures := document.public_signatures):
@@ -130,4 +137,4 @@ def export_loading(document: Document, release: KerasRelease) -> Loading:
         return Loading(False, "the export has no Keras metadata, so it gives a plain object")
     if document.damage(Part.KERAS_METADATA):
         return Loading(False, "keras_metadata.pb is damaged")
-    return _judged(document, release, repr(path))
+    return _judge_loading(document, release, repr(path))

@@ -6,6 +6,8 @@ from enum import StrEnum
 
 
 class LoaderName(StrEnum):
+    """One of the four ways to load a model."""
+
     KERAS_3 = "keras3"
     KERAS_2 = "keras2"
     TENSORFLOW = "tensorflow"
@@ -25,17 +27,19 @@ MENDABLE = "it takes a mended copy"
 
 @dataclass(frozen=True)
 class Loading:
+    """One loader's answer for a model, with the reason and any code that loads it."""
+
     loads: bool | None
-    """It says whether the plain call works, and is None where that cannot be told."""
+    """Whether the plain call works, or None where that cannot be told."""
     why: str = ""
     needs: tuple[str, ...] = ()
     code: str = ""
     applies: bool = True
-    """It is false for a loader that is not meant for this kind of file."""
+    """Whether the loader is meant for this kind of file."""
     is_finding: bool = False
     """The reason repeats a finding of the health check."""
     other_way: str = ""
-    """This kind of file has no plain call, and is rightly read in this way."""
+    """The right way to read a kind of file that has no plain call."""
 
     @property
     def is_mendable(self) -> bool:
@@ -43,6 +47,6 @@ class Loading:
 
 
 def best_code(loaders: Mapping[LoaderName, Loading]) -> str:
-    """A plain call comes before one that needs more."""
+    """Pick the code that loads the model, preferring a plain call, or return ""."""
     ranked = sorted(loaders.values(), key=lambda loading: not loading.loads)
     return next((loading.code for loading in ranked if loading.code), "")

@@ -59,7 +59,9 @@ def _with_libraries(document: Document, loading: Loading, in_session: bool = Fal
     why = "; ".join(filter(None, (loading.why, f"it needs the ops of {listed(needs)}")))
     if in_session and set(needs) <= set(IN_THE_SERVER):
         why += ", which the stock server has and a plain session lacks"
-    return Loading(False if at_once else loading.loads and None, why, loading.needs + needs, code)
+    # If an op is looked up only when it runs, it cannot be told whether a sound model loads.
+    is_refused = at_once or loading.loads is False
+    return Loading(False if is_refused else None, why, loading.needs + needs, code)
 
 
 def _with_types(types: list[str], loading: Loading) -> Loading:
@@ -76,7 +78,9 @@ def _with_types(types: list[str], loading: Loading) -> Loading:
 def _in_tensorflow(document: Document, path: str) -> Loading:
     if why := why_only_a_session(document):
         return Loading(False, why)
-    lines, reasons, arguments = ["import tensorflow as tf"], [], [repr(path)]
+    lines = ["import tensorflow as tf"]
+    reasons = []
+    arguments = [repr(path)]
     needs: tuple[str, ...] = ()
     if len(document.model.meta_graphs) > 1:
         reasons.append("there are several meta graphs, so it needs tags")
@@ -90,7 +94,8 @@ def _in_tensorflow(document: Document, path: str) -> Loading:
 
 
 def _in_a_session(document: Document, path: str) -> Loading:
-    reasons, options = [], ""
+    reasons = []
+    options = ""
     if ["serve"] not in (list(meta.meta_info_def.tags) for meta in document.model.meta_graphs):
         reasons.append("no meta graph has just the tag serve")
     top = document.meta.graph_def.node if document.meta else ()
@@ -133,12 +138,13 @@ def _unreadable_at_load(document: Document) -> Loading | None:
     return None
 
 
-def _of_export(document: Document, report: Report) -> dict[LoaderName, Loading]:
+def _judge_export(document: Document, report: Report) -> dict[LoaderName, Loading]:
     findings = report.findings
     # Loading hands on the path of an asset, and misses the file only if it opens it.
     if report.has(Code.ASSET_MISSING) and not _may_read_a_file_at_load(document):
         findings = [finding for finding in findings if finding.code != Code.ASSET_MISSING]
-    path, unreadable = str(document.location.shown_path), _unreadable_at_load(document)
+    path = str(document.location.shown_path)
+    unreadable = _unreadable_at_load(document)
     in_python = _failure(findings, Stops.PYTHON) or unreadable
     in_session = _failure(findings, Stops.SERVER) or unreadable
     if in_python and in_session:
@@ -162,9 +168,8 @@ def import_code(document: Document) -> str:
     path = str(document.location.shown_path)
     if document.kind == ModelKind.META_GRAPH:
         steps = [f"saver = tf.train.import_meta_graph({path!r}, clear_devices=True)"]
-        steps += [f"saver.restore(session, {path.removesuffix('.meta')!r})"] * bool(
-            document.tensors
-        )
+        if document.tensors:
+            steps.append(f"saver.restore(session, {path.removesuffix('.meta')!r})")
     elif sniff.protobuf_kind(files.head_or_nothing(document.graph_file)):
         steps = [f"graph = tf.GraphDef.FromString(open({path!r}, 'rb').read())"]
     else:
@@ -176,9 +181,12 @@ def import_code(document: Document) -> str:
 
 
 def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
-    """`report` is from a check of the document, which finds what stops every loader."""
+    """Say for each loader whether it takes a document, and with what code.
+
+    `report` is from a check of the document, which finds what stops every loader.
+    """
     if document.is_saved_model:
-        return _of_export(document, report)
+        return _judge_export(document, report)
     what = KIND_NAMES[document.kind]
     answers = dict.fromkeys(
         LoaderName, Loading(False, f"a {what} is not a SavedModel", applies=False)

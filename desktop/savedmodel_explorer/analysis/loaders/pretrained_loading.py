@@ -26,8 +26,14 @@ def _from_pretrained(document: Document) -> str:
 
 
 def _from_preset(document: Document) -> str:
-    folder, task = document.location.shown_path, _TASKS.search(card_of(document).architecture)
-    kind = (task[0] if task else "Task") if TASK in document.members else "Backbone"
+    folder = document.location.shown_path
+    task = _TASKS.search(card_of(document).architecture)
+    if TASK not in document.members:
+        kind = "Backbone"
+    elif task:
+        kind = task[0]
+    else:
+        kind = "Task"
     lines = ["import keras_hub", f"model = keras_hub.models.{kind}.from_preset({str(folder)!r})"]
     if adapter := adapter_in(document.members):
         backbone = "model" if kind == "Backbone" else "model.backbone"

@@ -9,8 +9,13 @@ _PACKAGES = {"tfp": "tensorflow_probability", "tf_agents": "tf_agents", "tfgnn":
 
 
 def why_only_a_session(document: Document) -> str:
-    """Python makes a function of each TensorFlow 1 signature, and cannot of these."""
-    for signature in () if document.objects.stored else document.public_signatures:
+    """Say why tf.saved_model.load refuses an export that a session takes, or return "".
+
+    Python makes a function of each TensorFlow 1 signature, and cannot of these.
+    """
+    if document.objects.stored:
+        return ""
+    for signature in document.public_signatures:
         if len(set(signature.fed)) < len(signature.fed):
             return f"two inputs of {signature.key} are one tensor"
         if any(port.dtype != dtypes.base_dtype(port.dtype) for port in signature.outputs.values()):
@@ -19,7 +24,7 @@ def why_only_a_session(document: Document) -> str:
 
 
 def foreign_types(document: Document) -> list[str]:
-    """Another library registers these types of argument or result when it is imported."""
+    """List the types of argument or result that another library registers on import."""
     traces = document.meta.object_graph_def.concrete_functions if document.meta else {}
     values = [trace.canonicalized_input_signature for trace in traces.values()]
     values += [trace.output_signature for trace in traces.values()]

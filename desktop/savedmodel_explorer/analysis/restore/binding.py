@@ -8,8 +8,10 @@ from savedmodel_explorer.model.objects.saved import pair_by_edges
 
 @dataclass
 class Binding:
+    """The way in which a checkpoint's objects fall on a program's."""
+
     pairs: dict[int, int] = field(default_factory=dict)
-    """Each saved node has its live object here, in the order of binding."""
+    """The live object of each saved node, in the order of binding."""
     created_slots: set[int] = field(default_factory=set)
     """Saved slots that the program's optimizer makes on the spot."""
     misfits: set[int] = field(default_factory=set)
@@ -17,15 +19,18 @@ class Binding:
 
 
 def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, ROOT)) -> Binding:
-    """A saved node binds once, to the first live object that an equal edge name leads to."""
-    binding = Binding(pairs := pair_by_edges(saved, live, start))
+    """Pair saved nodes with live ones from `start` down, and then pair the slot variables.
+
+    A saved node binds once, to the first live object that an equal edge name leads to.
+    """
+    pairs = pair_by_edges(saved, live, start)
+    binding = Binding(pairs)
     live_slots = {slot[:3]: slot.node for slot in live.slots if live.has(slot.node)}
     for slot in saved.slots:
         if slot.optimizer in pairs and slot.variable in pairs and saved.has(slot.node):
             optimizer = pairs[slot.optimizer]
-            if (
-                existing := live_slots.get((optimizer, pairs[slot.variable], slot.name))
-            ) is not None:
+            existing = live_slots.get((optimizer, pairs[slot.variable], slot.name))
+            if existing is not None:
                 pairs.setdefault(slot.node, existing)
             elif _makes_slots(live, optimizer):
                 if live.info(pairs[slot.variable]).kind == ObjectKind.VARIABLE:

@@ -38,7 +38,8 @@ class _Side:
 
     def leave_out_export_only(self) -> None:
         """Keras adds keras_api while it exports; the model itself, and save_weights, have none."""
-        tree, added = self.document.tree, set()
+        tree = self.document.tree
+        added = set()
         for node in tree.order:
             if tree.edge_name[node] == "keras_api" or tree.parent[node] in added:
                 added.add(node)
@@ -78,17 +79,13 @@ class _Side:
 def _item(saved: _Side, node: int | None, live: _Side, other: int | None) -> ValuePair:
     item = ValuePair(saved_node=node, live_node=other)
     if other is not None:
-        item.live_path, item.live_type = (
-            intern(live.document.tree.path(other)),
-            live.type_text(other),
-        )
+        item.live_path = intern(live.document.tree.path(other))
+        item.live_type = live.type_text(other)
         item.live_name = node_name(live.document, other)
         item.harmless = live.is_harmless(other)
     if node is not None:
-        item.saved_path, item.saved_type = (
-            intern(saved.document.tree.path(node)),
-            saved.type_text(node),
-        )
+        item.saved_path = intern(saved.document.tree.path(node))
+        item.saved_type = saved.type_text(node)
         item.saved_name = node_name(saved.document, node)
         item.harmless = saved.is_harmless(node)
     return item
@@ -112,17 +109,20 @@ def _tables_clash(saved: list[Tensor], live: list[Tensor]) -> bool:
 def _deliver(outcome: Outcome, saved: _Side, node: int, live: _Side, other: int) -> None:
     clash = _clashes(saved.graph.info(node), live.graph.info(other))
     clash = clash or _tables_clash(saved.table_parts(node), live.table_parts(other))
-    (outcome.clashes if clash else outcome.restored).append(_item(saved, node, live, other))
+    group = outcome.clashes if clash else outcome.restored
+    group.append(_item(saved, node, live, other))
 
 
 def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
     binding = bind(saved.graph, live.graph)
-    holders, visited, filled = set(saved.holders), set(), set()
+    holders = set(saved.holders)
+    visited, filled = set(), set()
     consumed = holders <= binding.pairs.keys() | binding.created_slots
     used = binding.created_slots | binding.misfits
     for node in sorted(binding.misfits):
-        outcome.clashes.append(item := _item(saved, node, live, binding.pairs[node]))
+        item = _item(saved, node, live, binding.pairs[node])
         item.live_type = "not a variable"
+        outcome.clashes.append(item)
     for node, other in jobs.each(binding.pairs.items()):
         # A live object is restored once: from the first saved node that meets it.
         if other not in visited and node in holders:
@@ -155,7 +155,8 @@ def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
     for other in live.holders:
         own_name = live.graph.info(other).name.removesuffix(":0")
         keys = [] if live.graph.stored else live.graph.keys(other)
-        if (node := by_key.get(keys[0] if keys else own_name)) is not None:
+        node = by_key.get(keys[0] if keys else own_name)
+        if node is not None:
             _deliver(outcome, saved, node, live, other)
             used.add(node)
         elif live.graph.stored or keys or not live.document.tensors:
@@ -170,6 +171,7 @@ def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
 
 
 def explain(checkpoint: Document, program: Document) -> Outcome:
+    """Work out what restoring a checkpoint, or loading Keras weights, does to a program."""
     if checkpoint.objects.has_layers and program.objects.has_layers:
         return explain_load_weights(checkpoint, program)
     for document in (checkpoint, program):

@@ -27,7 +27,7 @@ def _live_name(outcome: Outcome, node: int) -> str:
     return expression or "program"
 
 
-def _rewiring(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
+def _hint_at_rewiring(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
     """Try each unmatched part of the checkpoint against each part of the program near it."""
     saved, live = outcome.saved.objects, outcome.live.objects
     spare = {item.saved_node: item.saved_type for item in outcome.unused}
@@ -52,7 +52,8 @@ def _rewiring(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
         if not count or len(taken) >= 6 or taken & {("saved", node), ("live", other)}:
             continue
         taken |= {("saved", node), ("live", other)}
-        tree, target = outcome.saved.tree, _live_name(outcome, other)
+        tree = outcome.saved.tree
+        target = _live_name(outcome, other)
         code = target if node != ROOT else f"tf.train.Checkpoint({target})"
         for step in reversed(tree.chain(node)[1:]):
             code = _checkpoint_of({tree.edge_name[step]: code})
@@ -68,7 +69,7 @@ def _rewiring(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
         yield Hint(text, f"{code}.read(path)", renames)
 
 
-def _unbuilt(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
+def _hint_at_unbuilt_layers(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
     live, tree = outcome.live.objects, outcome.saved.tree
     holders = {tree.parent[i.saved_node] for i in outcome.unused if i.saved_node and not i.harmless}
     bare = [
@@ -87,7 +88,7 @@ def _unbuilt(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
         )
 
 
-def _untracked(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
+def _hint_at_untracked_collections(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
     sides = (
         (
             outcome.saved,
@@ -109,12 +110,12 @@ def _untracked(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
             for node in lost[:1000]
             if node
         }
-        kinds = CONTAINERS
-        if names := [
+        names = [
             tree.path(top)
             for top in sorted(tops)
-            if top and document.objects.info(top).kind in kinds
-        ]:
+            if top and document.objects.info(top).kind in CONTAINERS
+        ]
+        if names:
             yield Hint(
                 f"The collection {listed(names)} is absent from {other_side}. Variables kept in a "
                 "set or a defaultdict are never tracked; use a list or a plain dict."
@@ -122,14 +123,20 @@ def _untracked(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
 
 
 def object_hints(outcome: Outcome, binding: Binding) -> list[Hint]:
+    """Suggest why a match by object graph left values over, such as a rename or a wrapper."""
     exports = [
         d.objects.child(ROOT, ALL_VARIABLES) is not None for d in (outcome.saved, outcome.live)
     ]
     if any(exports) and not all(exports) and not outcome.restored:
         text = "A Keras 3 export keeps a flat list of variables, not the model's layers, so no "
         return [Hint(text + "checkpoint of the model matches it. Use a checkpoint for both sides.")]
-    rewired = list(_rewiring(outcome, binding)) if outcome.unused and outcome.initial else []
-    hints = rewired or [*_unbuilt(outcome, binding), *_untracked(outcome, binding)]
+    rewired = (
+        list(_hint_at_rewiring(outcome, binding)) if outcome.unused and outcome.initial else []
+    )
+    hints = rewired or [
+        *_hint_at_unbuilt_layers(outcome, binding),
+        *_hint_at_untracked_collections(outcome, binding),
+    ]
     if any(item.saved_path == "save_counter" for item in outcome.unused):
         hints.append(
             Hint("save() wrote save_counter; restore() adds it to the program, read() does not.")
@@ -138,6 +145,7 @@ def object_hints(outcome: Outcome, binding: Binding) -> list[Hint]:
 
 
 def name_hints(outcome: Outcome) -> list[Hint]:
+    """Point out the names that fail to match only in their numbering."""
     saved = {without_numbering(item.saved_path) for item in outcome.unused}
     live = outcome.live.objects
     names = [live.info(item.live_node or ROOT).name for item in outcome.initial]
@@ -150,6 +158,7 @@ def name_hints(outcome: Outcome) -> list[Hint]:
 
 
 def remedies(outcome: Outcome) -> list[Hint]:
+    """Suggest how to get past clashes, or to silence the warnings about unused values."""
     if outcome.clashes:
         text = "Build the program with the checkpoint's shapes and dtypes, or restore through a "
         return [Hint(text + "tf.train.Checkpoint that leaves the clashing objects out.")]

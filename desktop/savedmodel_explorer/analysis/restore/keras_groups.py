@@ -25,7 +25,7 @@ _NUMBERED_KEY = re.compile(r"(?s)(?:(.*)/)?vars/[0-9]+")
 
 
 class WeightGroup(NamedTuple):
-    """Keras loads these weights together, in this order."""
+    """The weights that Keras loads together, in their order."""
 
     layer: str
     weights: list[Weight]

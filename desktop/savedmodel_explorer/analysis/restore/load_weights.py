@@ -42,7 +42,8 @@ def _pair(saved: Weight | None, live: Weight | None) -> ValuePair:
 
 def _deliver(outcome: Outcome, saved: WeightGroup | None, live: WeightGroup | None) -> None:
     """Keras casts a value to its variable's type, so only counts and shapes can clash."""
-    given, wanted = saved.weights if saved else [], live.weights if live else []
+    given = saved.weights if saved else []
+    wanted = live.weights if live else []
     if live and len(given) != len(wanted):
         counts = f"needs {counted(len(wanted), 'weight')}, and the file has {len(given)} for it"
         outcome.refusal = outcome.refusal or f"{live.layer} {counts}"
@@ -52,8 +53,10 @@ def _deliver(outcome: Outcome, saved: WeightGroup | None, live: WeightGroup | No
         elif value and weight and len(given) == len(wanted):
             outcome.restored.append(_pair(value, weight))
         else:
-            outcome.unused += [_pair(value, None)] if value else []
-            outcome.initial += [_pair(None, weight)] if weight else []
+            if value:
+                outcome.unused.append(_pair(value, None))
+            if weight:
+                outcome.initial.append(_pair(None, weight))
 
 
 def _by_key(saved: dict[str, WeightGroup], live: dict[str, WeightGroup]) -> _Pairs:
@@ -107,7 +110,7 @@ def _out_of_order(pairs: list[ValuePair]) -> list[ValuePair]:
     return [pair for pair, one, other in zip(pairs, saved, live, strict=True) if one != other]
 
 
-def _crossed(outcome: Outcome, file: KerasFile) -> list[ValuePair]:
+def _find_crossed_pairs(outcome: Outcome, file: KerasFile) -> list[ValuePair]:
     if not file.has_named_weights and not any("name" in group for group in file.groups.values()):
         return []
     pairs = [*outcome.restored, *outcome.clashes]
@@ -141,6 +144,7 @@ def _hints(outcome: Outcome, crossed: list[ValuePair]) -> Iterator[Hint]:
 
 
 def explain_load_weights(saved: Document, live: Document) -> Outcome:
+    """Work out what load_weights does with a Keras file, pairing by that file's layout."""
     for document in (saved, live):
         document.require(Part.TENSORS)
     if not (file := saved.keras_file) or not file.has_weights:
@@ -153,7 +157,7 @@ def explain_load_weights(saved: Document, live: Document) -> Outcome:
         pairs = _by_key(numbered_groups(saved), numbered_groups(live))
     for given, wanted in pairs:
         _deliver(outcome, given, wanted)
-    crossed = _crossed(outcome, file)
+    crossed = _find_crossed_pairs(outcome, file)
     outcome.swapped = [] if outcome.restore_fails else crossed
     outcome.hints = list(_hints(outcome, crossed))
     if name := file.proper_name:

@@ -23,6 +23,8 @@ class Method(StrEnum):
 
 @dataclass(slots=True)
 class ValuePair:
+    """A saved value and the program's value that it meets. Either side may be absent."""
+
     saved_path: str = ""
     live_path: str = ""
     saved_name: str = ""
@@ -44,29 +46,33 @@ class ValuePair:
 
 @dataclass
 class Hint:
+    """A likely reason for a poor match, with any code that gets around it."""
+
     text: str
     code: str = ""
     renames: Sequence[tuple[str, str]] = ()
-    """Each is a path in the checkpoint, and the name that the program has for it."""
+    """Pairs of a path in the checkpoint and the name that the program has for it."""
 
 
 @dataclass
 class Outcome:
+    """What a restore would do with each value, and what its assertions would say."""
+
     saved: Document
     live: Document
     method: Method = Method.OBJECTS
     restored: list[ValuePair] = field(default_factory=list)
     unused: list[ValuePair] = field(default_factory=list)
-    """These are in the checkpoint, and nothing takes them."""
+    """The values in the checkpoint that nothing takes."""
     initial: list[ValuePair] = field(default_factory=list)
-    """These are in the program, and keep their initial values."""
+    """The variables in the program that keep their initial values."""
     clashes: list[ValuePair] = field(default_factory=list)
     swapped: list[ValuePair] = field(default_factory=list)
-    """These are among the restored, but go to another layer than the one that saved them."""
+    """The restored values that go to another layer than the one that saved them."""
     assertions: dict[str, bool] = field(default_factory=dict)
     hints: list[Hint] = field(default_factory=list)
     refusal: str = ""
-    """It says why the restore raises, where that is no clash of two values."""
+    """Why the restore raises, where that is no clash of two values."""
 
     @property
     def is_keras(self) -> bool:
@@ -78,12 +84,14 @@ class Outcome:
         return bool(self.clashes or self.refusal)
 
     def assertion_text(self, name: str) -> str:
+        """Say whether one of ASSERTIONS passes, fails or never runs."""
         if self.restore_fails:
             return "never runs: the restore raises first"
         return "passes" if self.assertions[name] else "fails"
 
     @property
     def groups(self) -> dict[str, list[ValuePair]]:
+        """The values under their headings, the worst first."""
         unfilled = "Have no saved value" if self.refusal else "Keep their initial values"
         return {
             "Clash in shape or dtype": self.clashes,
@@ -97,7 +105,7 @@ class Outcome:
 
     @property
     def is_good(self) -> bool:
-        """Every weight of the program gets a value."""
+        """Whether every weight of the program gets its value."""
         missing = any(not item.harmless for item in self.initial)
         return bool(self.restored) and not (self.restore_fails or missing or self.swapped)
 
@@ -107,10 +115,12 @@ class Outcome:
 
     @property
     def problems(self) -> list[ExplorerError]:
+        """The errors in reading the program's graph."""
         return self.live.problems(Part.GRAPH)
 
     @property
     def verdict(self) -> str:
+        """The worst that happens in the restore, in a sentence or two."""
         missing, spare = (sum(not i.harmless for i in side) for side in (self.initial, self.unused))
         if self.refusal:
             return f"The restore fails: {self.refusal}."
@@ -118,7 +128,8 @@ class Outcome:
             clashing = counted(len(self.clashes), "value")
             return f"The restore fails: {clashing} of another shape or dtype."
         if self.swapped:
-            first, count = self.swapped[0], counted(len(self.swapped), "weight")
+            first = self.swapped[0]
+            count = counted(len(self.swapped), "weight")
             return (
                 f"It loads without an error, but {count} land in the wrong place: "
                 f"{first.live_name} gets {first.saved_name}."

@@ -34,6 +34,8 @@ _KNOWN_EFFECTS = {
 
 
 class Suspect(NamedTuple):
+    """A name that is not known to be harmless, and the kind of risk in it."""
+
     kind: RiskKind
     target: str
 
@@ -102,7 +104,8 @@ def suspect_callable(entry: dict[str, Any]) -> Suspect | None:
 
 
 def _symbol_risk(symbol: str) -> RiskKind | None:
-    if (op := symbol.removeprefix("raw_ops.")) != symbol:
+    if symbol.startswith("raw_ops."):
+        op = symbol.removeprefix("raw_ops.")
         if op in EFFECTS:
             return EFFECTS[op].kind
         return RiskKind.OPAQUE if op in OPAQUE_OPS or not op_table.facts_of(op) else None

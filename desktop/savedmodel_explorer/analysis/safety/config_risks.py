@@ -104,8 +104,9 @@ def _risks_in(config: Any, owner: Risk, is_model: bool) -> Iterator[Risk]:
 
 
 def _saved_configs(document: Document) -> Iterator[tuple[int, str]]:
-    for record in document.keras_metadata.nodes if document.keras_metadata else ():
-        yield record.node_id, record.metadata
+    if document.keras_metadata:
+        for record in document.keras_metadata.nodes:
+            yield record.node_id, record.metadata
     nodes = document.meta.object_graph_def.nodes if document.meta else ()
     for node, message in enumerate(jobs.each(nodes)):
         if message.user_object.metadata:
@@ -133,7 +134,8 @@ def _side_risks(document: Document, owner: Risk) -> Iterator[Risk]:
     """Read the side files that a pretrained model's library builds objects from."""
     is_preset = document.publisher == Publisher.KERAS_HUB
     for name, member in document.side_files.items():
-        if name not in PRESET_CONFIGS if is_preset else not name.endswith("config.json"):
+        is_config = name in PRESET_CONFIGS if is_preset else name.endswith("config.json")
+        if not is_config:
             continue
         risk = replace(owner, where=name, ref=FileRef(member.shown))
         try:
@@ -153,6 +155,7 @@ def _side_risks(document: Document, owner: Risk) -> Iterator[Risk]:
 
 @once_per_owner
 def config_risks(document: Document) -> list[Risk]:
+    """List the risks in a Keras file's configurations, or in an export's Keras metadata."""
     if not (file := document.keras_file):
         # A model's record repeats those of its layers, and has their whole paths.
         distinct: dict[Hashable, Risk] = {}

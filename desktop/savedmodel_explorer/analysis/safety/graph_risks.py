@@ -117,9 +117,12 @@ def file_risks(document: Document) -> Iterator[Risk]:
 
 
 def asset_risks(document: Document) -> Iterator[Risk]:
+    """Yield the assets that lead out of the model's folder, by name or by link."""
     folder = document.location.path
-    for asset in document.assets if document.owns_its_folder else ():
-        linked = asset.path and outside_target(asset.path, folder, document.graph_file)
+    if not document.owns_its_folder:
+        return
+    for asset in document.assets:
+        linked = outside_target(asset.path, folder, document.graph_file) if asset.path else None
         if linked or not asset.path:
             target = str(linked or asset.filename)
             message = f"An asset leads out of the model's folder, to {shorten(target)}."
@@ -127,6 +130,7 @@ def asset_risks(document: Document) -> Iterator[Risk]:
 
 
 def opaque_risks(document: Document) -> Iterator[Risk]:
+    """Yield one risk for each kind of op whose effects cannot be read, such as a custom op."""
     if not (view := document.ops):
         return
     routes = Routes(document, view)
@@ -144,6 +148,7 @@ def opaque_risks(document: Document) -> Iterator[Risk]:
 
 
 def denied_risks(document: Document, denied: Collection[str]) -> Iterator[Risk]:
+    """Yield a risk for each op whose kind is on the user's denylist."""
     if not (view := document.ops) or not denied:
         return
     routes = Routes(document, view)

@@ -11,9 +11,11 @@ from savedmodel_explorer.schema.op_table import COMPILED_OPS
 
 
 class Effect(NamedTuple):
+    """What an op does outside the graph, and where it takes the path or address from."""
+
     kind: RiskKind
     places: tuple[int | str, ...] = ()
-    """Each is the position of an input, or the name of an attribute."""
+    """The positions of the inputs, or the names of the attributes, that hold the path."""
     is_optional: bool = False
     """With an empty or built-in path, the op does nothing of the kind."""
 
@@ -79,17 +81,19 @@ OPAQUE_OPS = {
     **COMPILED_OPS,
 }
 PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
-"""These hold a token and no code, so they fail elsewhere but run nothing of the author's."""
+"""The callbacks, which hold only a token, so they fail elsewhere and run no author's code."""
 SAVER_OPS = ("Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints", *RESTORE_OPS)
 _BUILT_IN = re.compile(r"(?s)|stdout|stderr|log\(\w+\)|(local|bytes|memcbk)://.*")
 _REMOTE = re.compile(r"(?!file:|ram:)[A-Za-z][A-Za-z0-9+.-]+://|\\\\")
 
 
 def is_built_in(path: str) -> bool:
+    """Say whether a path is empty, or names a stream or a built-in source and no file."""
     return bool(_BUILT_IN.fullmatch(path))
 
 
 def is_remote(path: str) -> bool:
+    """Say whether a path is a URL of another machine, or a Windows network share."""
     return bool(_REMOTE.match(path))
 
 

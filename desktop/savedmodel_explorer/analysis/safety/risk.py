@@ -16,6 +16,8 @@ UNSCANNED_FILES = (
 
 
 class RiskKind(StrEnum):
+    """What a model can do to the machine. Risks are listed in this order."""
+
     RUNS_CODE = "runs-code"
     IMPORTS_MODULE = "imports-module"
     WRITES_FILE = "writes-file"
@@ -25,12 +27,16 @@ class RiskKind(StrEnum):
 
 
 class When(StrEnum):
+    """The moment at which a risk takes effect."""
+
     LOAD = "load"
     CALL = "call"
     RELEASE = "release"
 
 
 class ScanVerdict(StrEnum):
+    """The conclusion from all the risks of a scan."""
+
     NOTHING_FOUND = "nothing_found"
     CANNOT_TELL = "cannot_tell"
     RISKY = "risky"
@@ -38,37 +44,43 @@ class ScanVerdict(StrEnum):
 
 @dataclass(frozen=True)
 class Risk:
+    """One thing that a model can do to the machine, or one part that cannot be judged."""
+
     kind: RiskKind
     when: When
     where: str
-    """It names the layer, or the op with the calls that lead to it."""
+    """The layer, or the op with the calls that lead to it."""
     message: str
     target: str | None = None
     ref: Ref | None = None
     refused_by: tuple[str, ...] = ()
-    """These loaders refuse it with their default arguments."""
+    """The loaders that refuse it with their default arguments."""
     strings: tuple[str, ...] = ()
-    """These are the readable names and texts in stored code."""
+    """The readable names and texts in stored code."""
 
 
 @dataclass
 class Scan:
+    """The risks of one model, with what was and was not read."""
+
     location: Location
     risks: list[Risk] = field(default_factory=list)
     covered: list[str] = field(default_factory=list)
-    """It names what was read."""
+    """The names of the parts that were read."""
     notes: list[str] = field(default_factory=list)
     unscanned: list[str] = field(default_factory=list)
-    """These files lie beside the model and can hold code. Loading the model opens none."""
+    """The files beside the model that can hold code. Loading the model opens none."""
 
     @property
     def all_notes(self) -> list[str]:
+        """The notes, followed by one on any files that were not scanned."""
         if not self.unscanned:
             return self.notes
         return [*self.notes, f"Not scanned: {listed(self.unscanned, 6)}. {UNSCANNED_FILES}"]
 
 
 def verdict_on(risks: Iterable[Risk]) -> ScanVerdict:
+    """Sum risks up. If all of them are opaque, the verdict is that it cannot be told."""
     kinds = {risk.kind for risk in risks}
     if kinds - {RiskKind.OPAQUE}:
         return ScanVerdict.RISKY
@@ -76,5 +88,6 @@ def verdict_on(risks: Iterable[Risk]) -> ScanVerdict:
 
 
 def unread(error: ExplorerError) -> Risk:
+    """Turn an error in reading into an opaque risk."""
     where, ref = (error.file.name, FileRef(error.file)) if error.file else ("the model", None)
     return Risk(RiskKind.OPAQUE, When.LOAD, where, f"Not all was read: {error.brief}", ref=ref)

@@ -37,7 +37,7 @@ def _graph_risks(document: Document, denied: Collection[str]) -> Iterator[Risk]:
         yield from map(unread, islice(computation.damaged_functions().values(), 1))
 
 
-def _covered(document: Document, graphs: list[Document]) -> Iterator[str]:
+def _list_covered_parts(document: Document, graphs: list[Document]) -> Iterator[str]:
     if graphs:
         functions = sum(len(graph.computation.positions) for graph in graphs if graph.computation)
         yield counted(len(graphs), "graph")
@@ -63,10 +63,13 @@ def _meta_graphs(document: Document, every: bool) -> list[Document]:
 
 
 def scan_document(document: Document, every: bool = True, denied: Collection[str] = ()) -> Scan:
-    """Unless `every` is set, only the document's own meta graph is read."""
+    """Find the risks of one model, the worst kind first.
+
+    Unless `every` is set, only the document's own meta graph is read.
+    """
     jobs.begin("Scanning")
     graphs = _meta_graphs(document, every)
-    scan = Scan(document.location, covered=list(_covered(document, graphs)))
+    scan = Scan(document.location, covered=list(_list_covered_parts(document, graphs)))
     where = document.location
     risks = list(storage_risks(document.keras_file, where.path)) if document.keras_file else []
     scan.unscanned = files_with_code(where.path) if where.is_folder else []
@@ -78,17 +81,20 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
         risks += own
         if graph.ops and any(graph.ops.ops_of_kind(PYTHON_OPS.__contains__)):
             scan.notes[:] = ["It has Python callbacks, but the file holds no code for them."]
-    parts = [Part.GRAPH, Part.KERAS_METADATA, *([] if graphs else [Part.TENSORS])]
+    parts = [Part.GRAPH, Part.KERAS_METADATA]
+    if not graphs:
+        parts.append(Part.TENSORS)
     risks += map(unread, document.problems(*parts))
     beside = Path(f"{document.location.path}.meta")
     if document.holds_only_values and not graphs and os.path.lexists(beside):
         risks.append(Risk(RiskKind.OPAQUE, When.LOAD, beside.name, "This graph was not read."))
-    if left_out := len(document.model.meta_graphs) - len(graphs) if not every else 0:
+    left_out = 0 if every else len(document.model.meta_graphs) - len(graphs)
+    if left_out:
         scan.notes.append(f"As asked, {counted(left_out, 'other meta graph')} went unread.")
     if others := [name for name in document.strangers if name not in scan.unscanned]:
         scan.notes.append(f"Not read, as no part of this model: {listed(others, 8)}.")
-    order = list(RiskKind), list(When)
-    scan.risks = sorted(risks, key=lambda r: (order[0].index(r.kind), order[1].index(r.when)))
+    kinds, times = list(RiskKind), list(When)
+    scan.risks = sorted(risks, key=lambda risk: (kinds.index(risk.kind), times.index(risk.when)))
     return scan
 
 
@@ -105,6 +111,7 @@ def _scan_model(where: Location, tags: Tags, denied: Collection[str]) -> Scan:
 def scan_path(
     path: str | os.PathLike[str], tags: Tags = None, denied: Collection[str] = ()
 ) -> list[Scan]:
+    """Scan each model that a path leads to. One that cannot be read gives an opaque risk."""
     try:
         where = locate(path)
     except ExplorerError as error:

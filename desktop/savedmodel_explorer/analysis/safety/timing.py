@@ -23,17 +23,22 @@ RESTORE = "restore op"
 
 
 class Route(NamedTuple):
+    """One way in which an op comes to run: when, from where, and through which functions."""
+
     when: When
     entry: str
-    """It is empty where nothing that the model offers runs the op."""
+    """What starts the run, or "" where nothing that the model offers runs the op."""
     functions: tuple[str, ...] = ()
 
     def to(self, op: Op) -> str:
+        """Write the way to an op, as in "init op > function > name (Kind)"."""
         titles = map(function_title, self.functions[-_MOST_STEPS:])
         return " > ".join(filter(None, (self.entry, *titles, f"{op.name} ({op.kind})")))
 
 
 class Routes:
+    """A finder of the routes to a graph's ops, which remembers those to each function."""
+
     def __init__(self, document: Document, view: OpsView) -> None:
         self._document, self._view = document, view
         self._known: dict[str, list[Route]] = {}
