@@ -23,7 +23,10 @@ _UNTIDY_NAME = re.compile(r"\\|(^|/)\.?/")
 
 
 class Unpacked:
-    """The folder lasts until `remove` is called, or until nothing refers to this object."""
+    """A private temporary folder for the contents of an archive.
+
+    The folder lasts until `remove` is called, or until nothing refers to this object.
+    """
 
     def __init__(self, archive: Path) -> None:
         scratch = tempfile.mkdtemp(prefix="savedmodel-explorer-")
@@ -38,6 +41,7 @@ class Unpacked:
 
 
 def zip_entries(path: Path) -> list[zipfile.ZipInfo]:
+    """List a zip's entries without unpacking it, or raise if it is damaged."""
     try:
         with files.opened(path) as file, zipfile.ZipFile(file.stream) as archive:
             return archive.infolist()
@@ -51,12 +55,14 @@ def exact_names_last(entries: Iterable[zipfile.ZipInfo]) -> list[zipfile.ZipInfo
 
 
 def damaged(path: Path, error: Exception) -> ExplorerError:
+    """Build the error for a broken archive, with the first line of `error` as the reason."""
     reason = (str(error) or "it ends early").splitlines()[0].rstrip(":")
     cause = f"is a damaged or unfinished archive ({reason})"
     return ExplorerError("archive-corrupt", path, cause, "Download it again.")
 
 
 def unpack(path: Path, kind: FileKind) -> Unpacked:
+    """Extract a zip or tar into a temporary folder, refusing bombs, links and escaping paths."""
     unpacked = Unpacked(path)
     try:
         with files.opened(path) as file:
@@ -77,7 +83,8 @@ def unpack(path: Path, kind: FileKind) -> Unpacked:
 
 class _Writer:
     def __init__(self, source: files.OpenFile, folder: Path) -> None:
-        self._source, self._folder = source, folder
+        self._source = source
+        self._folder = folder
         self._entries = self._bytes = 0
         by_ratio = max(limits.ARCHIVE_RATIO_FROM_BYTES, limits.ARCHIVE_RATIO * source.stamp.size)
         self._most_bytes = min(limits.ARCHIVE_BYTES, by_ratio)
@@ -108,6 +115,7 @@ class _Writer:
         return ExplorerError("archive-refused", self._source.path, cause, fix)
 
     def _admit(self, name: str, size: int, regular: bool) -> Path | None:
+        """Count an entry against the limits, and return its target path, or None to skip it."""
         self._entries += 1
         self._bytes += max(0, size)
         if self._entries > limits.ARCHIVE_ENTRIES:

@@ -9,7 +9,10 @@ _SNAPPY_BEST_RATIO = 32
 
 
 def decompress(method: str, data: bytes, size: int, path: Path) -> bytes:
-    """`method` is snappy (the raw format), zstd or brotli. Raises ValueError on damage."""
+    """Expand data to exactly `size` bytes.
+
+    `method` is snappy (the raw format), zstd or brotli. Raises ValueError on damage.
+    """
     import mmap
 
     import cramjam
@@ -33,4 +36,5 @@ def decompress(method: str, data: bytes, size: int, path: Path) -> bytes:
 
 
 def unsnappy(data: bytes, path: Path) -> bytes:
+    """Decompress raw Snappy data to the size that it declares."""
     return decompress("snappy", data, wire.read_varint(data, 0)[0], path)

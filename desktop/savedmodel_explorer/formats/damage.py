@@ -11,6 +11,7 @@ _REPLACEMENT_CHARACTER = "\ufffd".encode()
 
 
 def lfs_error(path: Path) -> ExplorerError:
+    """Build the error for a Git LFS pointer that stands in a file's place."""
     cause = "is a Git LFS pointer, not the file that it stands for"
     return ExplorerError(
         "lfs-pointer", path, cause, "In its clone, run: git lfs install; git lfs pull"
@@ -27,7 +28,7 @@ def text_transfer(data: bytes, least_signs: int = 3) -> str:
 
 
 def diagnose(path: Path, data: bytes, code: str, otherwise: str) -> ExplorerError:
-    """The most specific account of why `data`, the content of a binary file, is unreadable."""
+    """Explain as specifically as possible why `data`, a binary file's content, is unreadable."""
     if sniff.is_lfs_pointer(data[:64]):
         return lfs_error(path)
     if not data:

@@ -18,11 +18,14 @@ _TEXT_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32
 
 
 class Stamp(NamedTuple):
+    """A file's size and modification time, by which a change to it is noticed."""
+
     size: int
     modified_ns: int
 
 
 def stamp_of(path: Path) -> Stamp | None:
+    """Return a file's size and modification time, or None if they cannot be read."""
     try:
         status = path.stat()
     except (OSError, ValueError):
@@ -31,10 +34,12 @@ def stamp_of(path: Path) -> Stamp | None:
 
 
 def is_litter(name: str) -> bool:
+    """Say whether a name is one that macOS or Windows leaves in folders."""
     return name in ("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini") or name.startswith("._")
 
 
 def names_in(folder: Path) -> list[str]:
+    """List a folder's names, sorted and without litter. An unreadable folder gives []."""
     try:
         return sorted(name for name in os.listdir(folder) if not is_litter(name))
     except (OSError, ValueError):
@@ -42,7 +47,10 @@ def names_in(folder: Path) -> list[str]:
 
 
 def files_below(folder: Path) -> dict[Path, Stamp]:
-    """Links to files count. A link to a folder is followed only at the top, so loops end."""
+    """Find the files at any depth with their stamps, skipping hidden folders.
+
+    Links to files count. A link to a folder is followed only at the top, so loops end.
+    """
     found: dict[Path, Stamp] = {}
     pending = [folder]
     for directory in pending:
@@ -59,10 +67,12 @@ def files_below(folder: Path) -> dict[Path, Stamp]:
 
 
 def changed_error(path: Path) -> ExplorerError:
+    """Build the error for a file that was rewritten after the model was opened."""
     return ExplorerError("file-changed", path, "changed after it was opened", "Reload the model.")
 
 
 def os_error(path: Path, error: OSError) -> ExplorerError:
+    """Word a failure to read a path as an error with a cause and a fix."""
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         if os.path.islink(path):
             fix = "Download it again, or copy the model with its links resolved (cp -rL)."
@@ -73,6 +83,8 @@ def os_error(path: Path, error: OSError) -> ExplorerError:
 
 
 class OpenFile:
+    """A regular file that is open for reading, with its stamp from when it was opened."""
+
     def __init__(self, path: Path, stream: io.FileIO) -> None:
         self.path = path
         self.stream = stream
@@ -86,10 +98,12 @@ class OpenFile:
         return Stamp(status.st_size, status.st_mtime_ns)
 
     def require_unchanged(self, since: Stamp | None = None) -> None:
+        """Raise if the file's stamp differs from `since`, or else from the one at opening."""
         if self._current_stamp() != (since or self.stamp):
             raise changed_error(self.path)
 
     def read(self, offset: int, size: int) -> bytes:
+        """Read exactly `size` bytes, or raise that the file has changed."""
         self.stream.seek(offset)
         data = self.stream.read(size)
         while len(data) < size:
@@ -99,6 +113,7 @@ class OpenFile:
         return data
 
     def read_into(self, offset: int, buffer: memoryview) -> None:
+        """Fill the whole buffer from `offset` on, or raise that the file has changed."""
         self.stream.seek(offset)
         while len(buffer):
             if not (count := self.stream.readinto(buffer)):
@@ -106,7 +121,7 @@ class OpenFile:
             buffer = buffer[count:]
 
 
-def _without_waiting(path: str, flags: int) -> int:
+def _open_without_blocking(path: str, flags: int) -> int:
     # Opening a FIFO blocks until something writes to it.
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
@@ -115,7 +130,7 @@ def _without_waiting(path: str, flags: int) -> int:
 def opened(path: Path, expected: Stamp | None = None) -> Iterator[OpenFile]:
     """Open a file, and fail on entry or on exit if it is not or does not stay as `expected`."""
     try:
-        with io.FileIO(path, opener=_without_waiting) as stream:
+        with io.FileIO(path, opener=_open_without_blocking) as stream:
             file = OpenFile(path, stream)
             if expected and file.stamp != expected:
                 raise changed_error(path)
@@ -127,17 +142,20 @@ def opened(path: Path, expected: Stamp | None = None) -> Iterator[OpenFile]:
 
 
 def read_whole(path: Path, limit: int = limits.PROTOBUF_BYTES) -> bytes:
+    """Return all of a file's bytes, or raise if there are more than `limit`."""
     with opened(path) as file:
         limits.require_within(path, "bytes", file.stamp.size, limit)
         return file.read(0, file.stamp.size)
 
 
 def read_head(path: Path, size: int = 4096) -> bytes:
+    """Return a file's first bytes, at most `size` of them."""
     with opened(path) as file:
         return file.read(0, min(size, file.stamp.size))
 
 
 def head_or_nothing(path: Path, size: int = 4096) -> bytes:
+    """Return a file's first bytes, or none if it cannot be read."""
     try:
         return read_head(path, size)
     except ExplorerError:
@@ -145,7 +163,7 @@ def head_or_nothing(path: Path, size: int = 4096) -> bytes:
 
 
 def decode_text(data: bytes) -> str | None:
-    """Binary data gives None."""
+    """Decode bytes in the encoding that fits them best. Binary data gives None."""
     from charset_normalizer import from_bytes
 
     text = from_bytes(data, cp_isolation=_TEXT_ENCODINGS).best()
@@ -153,5 +171,8 @@ def decode_text(data: bytes) -> str | None:
 
 
 def whole_lines(head: bytes) -> bytes:
-    """The start of a file may end in the middle of a line, and so of a character."""
+    """Cut the unfinished last line off, unless it is the only one.
+
+    The start of a file may end in the middle of a line, and so of a character.
+    """
     return head.rpartition(b"\n")[0] or head

@@ -27,6 +27,7 @@ SEARCH_FOLDERS = 5_000
 
 
 def over_limit(file: Path | None, what: str, amount: int, limit: int) -> ExplorerError:
+    """Build the error for a file that needs more of something than its limit allows."""
     return ExplorerError(
         "over-limit",
         file,
@@ -36,6 +37,7 @@ def over_limit(file: Path | None, what: str, amount: int, limit: int) -> Explore
 
 
 def require_within(file: Path | None, what: str, amount: int, limit: int) -> None:
+    """Raise if `amount` is over `limit`. `what` names the things that are counted."""
     if amount > limit:
         raise over_limit(file, what, amount, limit)
 

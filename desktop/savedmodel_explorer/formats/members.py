@@ -24,22 +24,26 @@ _LOCAL_HEADER = struct.Struct("<4s22xHH")
 
 @dataclass(eq=False)
 class Member:
+    """One file of a model, as a range of bytes in a file on disk."""
+
     path: Path
-    """This file holds the member's bytes, from `offset` on."""
+    """The file that holds the member's bytes, from `offset` on."""
     size: int
     shown: Path
     """Messages name this path, which for an archive goes on from the archive's own."""
     stamp: files.Stamp | None
     offset: int = 0
     crc: int | None = None
-    """It is None where there is no checksum, or once that has been verified."""
+    """The zip's checksum. None where there is none, or once it has been verified."""
     unpacked: "Unpacked | None" = None
     """An unpacked archive lasts only while something refers to it."""
 
     def open(self) -> AbstractContextManager[files.OpenFile]:
+        """Open the file on disk, in which the member starts at `offset`."""
         return files.opened(self.path, self.stamp)
 
     def head(self, size: int = 4096) -> bytes:
+        """Return the first bytes, without verifying the checksum."""
         with self.open() as file:
             return file.read(self.offset, min(size, self.size))
 
@@ -49,7 +53,8 @@ class Member:
         with self.open() as file:
             for start in range(0, self.size, 2**20):
                 block = file.read(self.offset + start, min(2**20, self.size - start))
-                crc = crc if self.crc is None else zlib.crc32(block, crc)
+                if self.crc is not None:
+                    crc = zlib.crc32(block, crc)
                 jobs.step()
                 yield block
         if self.crc not in (None, crc):
@@ -58,20 +63,24 @@ class Member:
         self.crc = None
 
     def verify(self) -> None:
+        """Raise if the bytes fail the zip's checksum, unless they have passed it before."""
         if self.crc is not None:
             deque(self.blocks(), 0)
 
     def read(self, limit: int = limits.PROTOBUF_BYTES) -> bytes:
+        """Read and verify all the bytes, or raise if there are more than `limit`."""
         limits.require_within(self.shown, "bytes", self.size, limit)
         return b"".join(self.blocks())
 
 
 def file_member(path: Path) -> Member:
+    """Describe a whole file on disk as a member."""
     with files.opened(path) as file:
         return Member(path, file.stamp.size, path, file.stamp)
 
 
 def folder_members(folder: Path, stamps: Mapping[Path, files.Stamp]) -> dict[str, Member]:
+    """Describe files below a folder as members, by their relative paths."""
     return {
         path.relative_to(folder).as_posix(): Member(path, stamp.size, path, stamp)
         for path, stamp in stamps.items()
@@ -84,7 +93,10 @@ def member_name(stored: str) -> str:
 
 
 def zip_members(path: Path) -> dict[str, Member]:
-    """Stored members are read where they lie. Only a compressed archive is unpacked."""
+    """Give a zip's files by name.
+
+    Stored members are read where they lie. Only a compressed archive is unpacked.
+    """
     from savedmodel_explorer.formats import archive
 
     entries = archive.exact_names_last(e for e in archive.zip_entries(path) if not e.is_dir())
@@ -92,13 +104,15 @@ def zip_members(path: Path) -> dict[str, Member]:
         unpacked = archive.unpack(path, FileKind.ZIP)
         members = folder_members(unpacked.folder, files.files_below(unpacked.folder))
         for name, member in members.items():
-            member.shown, member.unpacked = path / name, unpacked
+            member.shown = path / name
+            member.unpacked = unpacked
         return members
     limits.require_within(path, "members", len(entries), limits.ARCHIVE_ENTRIES)
     members = {}
     with files.opened(path) as file:
         for entry in entries:
-            start, magic = entry.header_offset + _LOCAL_HEADER.size, b""
+            start = entry.header_offset + _LOCAL_HEADER.size
+            magic = b""
             if _LOCAL_HEADER.size <= start <= file.stamp.size:
                 header = file.read(entry.header_offset, _LOCAL_HEADER.size)
                 magic, *lengths = _LOCAL_HEADER.unpack(header)
@@ -111,10 +125,13 @@ def zip_members(path: Path) -> dict[str, Member]:
 
 
 class Window(io.RawIOBase):
-    """Show a range of a file's bytes as a file of their own."""
+    """A range of a file's bytes, shown as a file of its own."""
 
     def __init__(self, file: files.OpenFile, offset: int, size: int) -> None:
-        self._stream, self._offset, self._size, self._position = file.stream, offset, size, 0
+        self._stream = file.stream
+        self._offset = offset
+        self._size = size
+        self._position = 0
 
     def readable(self) -> bool:
         return True

@@ -16,6 +16,8 @@ _FIRST_TEXT_FIELD = re.compile(r"(?:\s|#[^\n]*\n)*([a-z_]+)\s*[:{<]")
 
 
 class FileKind(StrEnum):
+    """What a file holds, including formats that are only recognised and not read."""
+
     UNKNOWN = ""
     SAVED_MODEL = "saved_model"
     META_GRAPH = "meta_graph"
@@ -72,11 +74,13 @@ FOREIGN_KINDS = frozenset(_FOREIGN)
 
 
 def foreign_error(path: Path, kind: FileKind) -> ExplorerError:
+    """Build the error that names a format which we do not read, and what opens it."""
     what, fix = _FOREIGN[kind]
     return ExplorerError("other-format", path, f"is {what}", fix)
 
 
 def is_lfs_pointer(head: bytes) -> bool:
+    """Say whether a file's first bytes are those of a Git LFS pointer."""
     return head.removeprefix(b"\xef\xbb\xbf").startswith(b"version https://git-lfs")
 
 
@@ -89,7 +93,10 @@ def hdf5_starts(path: Path) -> list[int]:
 
 
 def ends_as_zip(path: Path) -> bool:
-    """A zip is read from its end, whatever precedes it."""
+    """Say whether a file can be read as a zip.
+
+    A zip is read from its end, whatever precedes it.
+    """
     import zipfile
 
     with files.opened(path) as file:
@@ -97,6 +104,7 @@ def ends_as_zip(path: Path) -> bool:
 
 
 def kind_of_file(path: Path) -> FileKind:
+    """Tell what a file holds, by its start, its end and, for Keras, its suffix."""
     if is_table(path):
         return FileKind.TABLE
     kind = kind_of_head(files.read_head(path))
@@ -109,6 +117,7 @@ def kind_of_file(path: Path) -> FileKind:
 
 
 def kind_of_head(head: bytes) -> FileKind:
+    """Tell what a file holds by its first bytes alone."""
     if head.startswith(RIEGELI_MAGIC):
         return FileKind.CHUNKED
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
@@ -123,7 +132,10 @@ def kind_of_head(head: bytes) -> FileKind:
 
 
 def is_table(path: Path) -> bool:
-    """Only the end of the file is read. A file that cannot be read is no table."""
+    """Say whether a file is a TensorFlow table, such as a checkpoint's index.
+
+    Only the end of the file is read. A file that cannot be read is no table.
+    """
     try:
         with files.opened(path) as file:
             size = file.stamp.size
@@ -165,15 +177,16 @@ def _foreign_binary_kind(head: bytes) -> FileKind:
     if re.match(rb"\x80[\x02-\x05]", head):
         return FileKind.PYTORCH
     # A msgpack map whose first key is a short string.
-    return (
-        FileKind.FLAX
-        if re.match(rb"(?s)([\x81-\x8f]|\xde..)[\xa1-\xbf]\w", head)
-        else FileKind.UNKNOWN
-    )
+    if re.match(rb"(?s)([\x81-\x8f]|\xde..)[\xa1-\xbf]\w", head):
+        return FileKind.FLAX
+    return FileKind.UNKNOWN
 
 
 def protobuf_kind(head: bytes) -> FileKind:
-    """SavedModel, MetaGraphDef and GraphDef differ in what their first field holds."""
+    """Tell which binary protobuf message a file's first bytes begin.
+
+    SavedModel, MetaGraphDef and GraphDef differ in what their first field holds.
+    """
     if b"\x12" not in head:  # Each has a field 2, and text never has that field's tag.
         return FileKind.UNKNOWN
     try:
@@ -191,13 +204,9 @@ def protobuf_kind(head: bytes) -> FileKind:
             return FileKind.UNKNOWN
         inner = head[first.payload : first.end]
         if first.number == 1:
-            return (
-                FileKind.GRAPH_DEF
-                if _is_node(inner)
-                else FileKind.META_GRAPH
-                if _is_meta_info(inner)
-                else FileKind.UNKNOWN
-            )
+            if _is_node(inner):
+                return FileKind.GRAPH_DEF
+            return FileKind.META_GRAPH if _is_meta_info(inner) else FileKind.UNKNOWN
         if first.number == 2 and inner:
             if _is_node(wire.first_payload(inner, 1)):
                 return FileKind.META_GRAPH

@@ -13,6 +13,7 @@ _CHEAP_READ_BYTES = 2**16
 def read_region(
     file: files.OpenFile, offset: int, shape: Sequence[int], dtype: Any, region: Region
 ) -> Array:
+    """Read the wanted indexes of an array of this shape and type that starts at `offset`."""
     import numpy as np
 
     out = np.empty(region_shape(region), dtype)

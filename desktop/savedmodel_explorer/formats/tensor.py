@@ -24,26 +24,28 @@ else:
     Array = Any
 
 Region = tuple[range, ...]
-"""These indexes are wanted on each axis."""
+"""The indexes that are wanted on each axis."""
 BLOCK_BYTES = 2**20
 """Small enough to stay in the processor's cache between a checksum and a scan."""
 
 
 def whole_region(shape: Sequence[int]) -> Region:
+    """Return the region that covers every index of a shape."""
     return tuple(range(size) for size in shape)
 
 
 def region_shape(region: Region) -> tuple[int, ...]:
+    """Count the indexes on each axis of a region."""
     return tuple(len(axis) for axis in region)
 
 
 def as_slices(region: Region) -> tuple[slice, ...]:
-    """The region's axes must all ascend."""
+    """Turn a region into a NumPy index. Its axes must all ascend."""
     return tuple(slice(axis.start, axis.stop, axis.step) for axis in region)
 
 
 def flat_positions(region: Region, shape: Sequence[int]) -> Array:
-    """The row-major position of each element of a region, in the shape of the region."""
+    """Return the row-major position of each element of a region, in the region's shape."""
     import numpy as np
 
     positions = np.zeros((), np.int64)
@@ -53,30 +55,33 @@ def flat_positions(region: Region, shape: Sequence[int]) -> Array:
 
 
 def object_array(items: Sequence[object]) -> Array:
+    """Make a flat array that holds the items as Python objects."""
     import numpy as np
 
     return np.fromiter(items, object, len(items))
 
 
 def split_region(region: Region, most_elements: int) -> Iterator[Region]:
-    """Smaller regions that cover `region` in row-major order."""
+    """Yield regions of at most `most_elements` that cover `region` in row-major order."""
     if not all(region):
         return
-    axis, inner = len(region), 1
+    axis = len(region)
+    inner = 1
     while axis and inner * len(region[axis - 1]) <= most_elements:
         axis -= 1
         inner *= len(region[axis])
     if not axis:
         yield region
         return
-    run, cut = max(1, most_elements // inner), region[axis - 1]
+    run = max(1, most_elements // inner)
+    cut = region[axis - 1]
     for outer in itertools.product(*region[: axis - 1]):
         for start in range(0, len(cut), run):
             yield (*(range(i, i + 1) for i in outer), cut[start : start + run], *region[axis:])
 
 
 @lru_cache(4096)
-def _room_for(dtype: str, shape: tuple[int, ...]) -> int | None:
+def _count_elements(dtype: str, shape: tuple[int, ...]) -> int | None:
     """Count the elements as if no axis were empty. An impossible type gives None."""
     # A reference type describes an edge of a graph; no stored value has one.
     is_odd = dtype.startswith(("unknown_", "invalid")) or dtype.endswith("_ref")
@@ -84,21 +89,26 @@ def _room_for(dtype: str, shape: tuple[int, ...]) -> int | None:
 
 
 class Tensor(ABC):
-    """Strings read as `bytes` objects, and variants as the names of their types."""
+    """A stored array whose values are read on demand.
+
+    Strings read as `bytes` objects, and variants as the names of their types.
+    """
 
     key: str
     dtype: str
     shape: tuple[int, ...]
     nbytes: int
-    """This is the size as stored."""
+    """The size as stored."""
     file: Path | None = None
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self.shape)
 
     @property
     def shards(self) -> list[int]:
+        """The numbers of the data files that hold the values, if it is in a bundle."""
         return []
 
     @property
@@ -113,12 +123,13 @@ class Tensor(ABC):
 
     def require_readable(self) -> None:
         """Raise whatever is known to be wrong without reading any values."""
-        if (elements := _room_for(self.dtype, self.shape)) is None:
+        if (elements := _count_elements(self.dtype, self.shape)) is None:
             raise self.malformed(f"the impossible type {self.dtype}{shape_text(self.shape)}")
         limits.require_within(self.file, "axes in a tensor", len(self.shape), limits.TENSOR_RANK)
         limits.require_within(self.file, "elements in a tensor", elements, limits.TENSOR_ELEMENTS)
 
     def problem(self) -> ExplorerError | None:
+        """Return the error that `require_readable` would raise, if any."""
         try:
             self.require_readable()
         except ExplorerError as error:
@@ -126,11 +137,12 @@ class Tensor(ABC):
         return None
 
     def malformed(self, what: str) -> ExplorerError:
+        """Build the error which says that the file gives this tensor `what`."""
         cause = f"gives {self.key} {what}" if self.file else f"{self.key} has {what}"
         return ExplorerError("index-corrupt", self.file, cause, damage.COPY_AGAIN)
 
     def read(self, region: Region) -> Array:
-        """Any part of the tensor, quickly, without verifying the checksum."""
+        """Read any part of the tensor, quickly, without verifying the checksum."""
         import numpy as np
 
         self.require_readable()
@@ -165,7 +177,8 @@ class Tensor(ABC):
         import numpy as np
 
         self.require_readable()
-        whole, filled = np.empty(self.size, dtypes.numpy_dtype(self.dtype)), 0
+        whole = np.empty(self.size, dtypes.numpy_dtype(self.dtype))
+        filled = 0
         for block in self.blocks():
             whole[filled : filled + block.size] = block
             filled += block.size
@@ -192,7 +205,7 @@ class TensorStore(Mapping[str, Tensor]):
     problem: ExplorerError | None = None
     """Set when some of the keys could not be listed."""
     links: Sequence[str] = ()
-    """These names point at other files or places, and are never followed."""
+    """The names that point at other files or places, which are never followed."""
 
     @property
     @abstractmethod
@@ -207,6 +220,8 @@ class TensorStore(Mapping[str, Tensor]):
 
 
 class ListedStore(TensorStore):
+    """A store over tensors that have all been described already."""
+
     def __init__(self, tensors: Sequence[Tensor], files: list[Path]) -> None:
         self._tensors = {tensor.key: tensor for tensor in sorted(tensors, key=lambda t: t.key)}
         self._files = files

@@ -12,16 +12,20 @@ Entry = bytes | int | float
 
 
 class Column(NamedTuple):
+    """The part of each line that gives a table its keys or its values."""
+
     place: int
-    """It is WHOLE_LINE, LINE_NUMBER or the index of a field."""
+    """WHOLE_LINE, LINE_NUMBER or the index of a field."""
     dtype: str
 
 
 class TextLayout(NamedTuple):
+    """The settings by which a table is filled from a text file."""
+
     key: Column
     value: Column
     size: int = -1
-    """It is -1 where the table takes every line."""
+    """How many lines the table takes, or -1 for every line."""
     delimiter: bytes = b"\t"
     offset: int = 0
 
@@ -31,13 +35,19 @@ class Refused(Exception):
 
 
 def lines_of(data: bytes) -> list[bytes]:
-    """TensorFlow drops every carriage return, wherever it stands."""
+    """Split a file into lines as TensorFlow does.
+
+    TensorFlow drops every carriage return, wherever it stands.
+    """
     lines = data.replace(b"\r", b"").split(b"\n")
     return lines if lines[-1] else lines[:-1]
 
 
 def misreading(data: bytes) -> str:
-    """A table takes bytes as they are, so these marks become part of its tokens."""
+    """Say how UTF-16 or a byte order mark spoils a file, or "" if it has neither.
+
+    A table takes bytes as they are, so these marks become part of its tokens.
+    """
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\n\0" in data[:4096]:
         return "is UTF-16, so no token of a UTF-8 request will be found"
     if data.startswith(codecs.BOM_UTF8):
@@ -51,9 +61,13 @@ def _column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequence[
     if column.place < 0 and column.dtype == "string":
         return lines
     entries: list[Entry] = []
-    parse: Callable[[bytes], Entry] = (
-        bytes if column.dtype == "string" else float if "float" in column.dtype else int
-    )
+    parse: Callable[[bytes], Entry]
+    if column.dtype == "string":
+        parse = bytes
+    elif "float" in column.dtype:
+        parse = float
+    else:
+        parse = int
     for number, line in enumerate(jobs.each(lines), 1):
         try:
             text = line if column.place < 0 else line.split(layout.delimiter)[column.place]
@@ -66,6 +80,7 @@ def _column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequence[
 
 
 def read_table(data: bytes, layout: TextLayout) -> dict[Entry, Entry]:
+    """Map each key of a file to its value, or raise Refused where TensorFlow would fail."""
     lines = lines_of(data)
     if not lines:
         raise Refused("is empty")
@@ -80,7 +95,8 @@ def read_table(data: bytes, layout: TextLayout) -> dict[Entry, Entry]:
     if len(table) < len(lines):
         first: dict[Entry, int] = {}
         for place, key in enumerate(keys):
-            if values[earlier := first.setdefault(key, place)] != values[place]:
+            earlier = first.setdefault(key, place)
+            if values[earlier] != values[place]:
                 token = shorten(bytes_text(key) if isinstance(key, bytes) else str(key), 60)
                 raise Refused(f"has {token!r} twice, on lines {earlier + 1:,} and {place + 1:,}")
     return table

@@ -11,6 +11,7 @@ from savedmodel_explorer.errors import ExplorerError
 
 
 def write_error(path: Path, error: OSError) -> ExplorerError:
+    """Word a failure to write a path as an error with a cause and a fix."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         cause = "could not be written, because its disk is full"
         return ExplorerError("unwritable", path, cause, "Make room, or choose another disk.")
@@ -20,6 +21,7 @@ def write_error(path: Path, error: OSError) -> ExplorerError:
 
 @contextmanager
 def replacing(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
+    """Yield a temporary file, which takes the place of `path` if the block succeeds."""
     if not overwrite and os.path.lexists(path):
         raise ExplorerError(
             "exists", path, "already exists", "Choose another name, or overwrite it."

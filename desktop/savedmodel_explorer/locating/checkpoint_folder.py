@@ -20,32 +20,38 @@ _NEVER_LEGACY = (".meta", ".pb", ".pbtxt", ".json", ".txt", ".py", ".md", ".png"
 
 @dataclass(frozen=True)
 class KeptCheckpoint:
+    """One checkpoint of a folder, with the files that it is made of."""
+
     prefix: Path
     files: tuple[Path, ...]
     legacy: bool = False
 
     @property
     def size(self) -> int:
+        """The bytes that its files take together."""
         return sum(stamp.size for stamp in map(files.stamp_of, self.files) if stamp)
 
 
 @dataclass
 class CheckpointFolder:
+    """The checkpoints in one folder, with what its state file says of them."""
+
     folder: Path
     checkpoints: dict[str, KeptCheckpoint]
-    """They come by name, in numeric order."""
+    """The checkpoints by name, in numeric order."""
     state: "messages.CheckpointState | None" = None
     state_problem: ExplorerError | None = None
     _times: dict[str, float] = field(default_factory=dict)
 
     def resolve(self, written: str) -> KeptCheckpoint | None:
-        """The checkpoint of this folder that a path in the state file means, however stale."""
+        """Find the checkpoint here that a path in the state file means, however stale."""
         name = re.split(r"[/\\]", written)[-1]
         legacy = LEGACY_SHARD_NAME.fullmatch(name)
         return self.checkpoints.get(name) or (self.checkpoints.get(legacy[1]) if legacy else None)
 
     @property
     def named_latest(self) -> str:
+        """The path that the state file gives for the latest checkpoint, or ""."""
         return self.state.model_checkpoint_path if self.state else ""
 
     @property
@@ -54,10 +60,12 @@ class CheckpointFolder:
         return self.resolve(self.named_latest) or next(reversed(self.checkpoints.values()), None)
 
     def written_at(self, kept: KeptCheckpoint) -> float:
+        """Return a checkpoint's time in seconds, from the state file or else its first file."""
         stamp = files.stamp_of(kept.files[0])
         return self._times.get(kept.prefix.name) or (stamp.modified_ns / 1e9 if stamp else 0.0)
 
     def read_state(self) -> None:
+        """Parse the state file into `state`, or note the failure in `state_problem`."""
         path = self.folder / STATE_NAME
         state = messages.CheckpointState()
         try:
@@ -78,10 +86,12 @@ class CheckpointFolder:
 
 
 def is_legacy_checkpoint(path: Path) -> bool:
+    """Say whether a file is a V1 checkpoint: a table that is not a bundle's index."""
     return path.suffix != ".index" and sniff.is_table(path)
 
 
 def checkpoints_in(folder: Path, names: list[str]) -> dict[str, KeptCheckpoint]:
+    """Group a folder's files into checkpoints, by name and in numeric order."""
     bundles: dict[str, list[Path]] = {}
     others = []
     for name in names:
@@ -113,6 +123,7 @@ def _is_bundle(paths: list[Path]) -> bool:
 
 
 def read_checkpoint_folder(folder: Path) -> CheckpointFolder:
+    """List a folder's checkpoints, and read its state file if it has one."""
     checkpoints = CheckpointFolder(folder, checkpoints_in(folder, files.names_in(folder)))
     if os.path.isfile(folder / STATE_NAME):
         checkpoints.read_state()

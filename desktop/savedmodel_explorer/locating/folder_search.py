@@ -22,7 +22,10 @@ _UNFINISHED = re.compile(r".*_temp(_[0-9a-f]+)?")
 
 
 def is_version(name: str) -> bool:
-    """A server reads the name as a signed 64-bit number."""
+    """Say whether a server takes a folder's name for a version.
+
+    A server reads the name as a signed 64-bit number.
+    """
     return bool(re.fullmatch(r"[+-]?[0-9]{1,100}", name)) and -(2**63) <= int(name) < 2**63
 
 
@@ -40,7 +43,7 @@ def saved_model_in(folder: Path, names: list[str]) -> Location | None:
 
 
 def single_file(path: Path) -> Location | None:
-    """A model that is one file, if this file is one."""
+    """Return the model that a file is or belongs to, judged by its content, if any."""
     try:
         kind = sniff.kind_of_file(path)
     except ExplorerError:
@@ -53,8 +56,9 @@ def single_file(path: Path) -> Location | None:
 
 
 def models_directly_in(folder: Path, names: list[str]) -> list[Location]:
-    """Best first: a SavedModel, the latest checkpoint, then single files."""
-    models = [model] if (model := saved_model_in(folder, names)) else []
+    """List a folder's own models, best first: a SavedModel, the latest checkpoint, single files."""
+    model = saved_model_in(folder, names)
+    models = [model] if model else []
     kept = checkpoint_folder.checkpoints_in(folder, names)
     if kept and (latest := checkpoint_folder.read_checkpoint_folder(folder).latest):
         models.append(Location(ModelKind.CHECKPOINT, latest.prefix, by_state=True))
@@ -80,13 +84,15 @@ def models_directly_in(folder: Path, names: list[str]) -> list[Location]:
 
 
 class Search(NamedTuple):
+    """The models that were found below a folder."""
+
     models: list[Location]
     limit: str
-    """This names the limit at which the search stopped, if it did."""
+    """The limit at which the search stopped, in words, if it did."""
 
 
 def models_below(top: Path) -> Search:
-    """Shallowest first. The insides of a SavedModel are not searched."""
+    """Search the subfolders, shallowest first. The insides of a SavedModel are not searched."""
     limit = ""
     found: list[Location] = []
     seen = {os.path.realpath(top)}
@@ -129,7 +135,10 @@ def is_repository(top: Path, found: list[Location]) -> bool:
 
 
 def other_versions(found: list[Location]) -> list[Location]:
-    """A server also tries numbered links, files, and folders without a model."""
+    """List the numbered entries beside the found versions that were not found as exports.
+
+    A server also tries numbered links, files, and folders without a model.
+    """
     exports = {model.path for model in found if model.kind == ModelKind.SAVED_MODEL}
     bases = sorted({path.parent for path in exports if is_version(path.name)})
     numbered = (base / name for base in bases for name in files.names_in(base) if is_version(name))

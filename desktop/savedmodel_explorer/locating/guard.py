@@ -15,14 +15,17 @@ from savedmodel_explorer.locating.location import Location, ModelKind
 def require_outside(where: Location, target: Path) -> None:
     """Refuse a target inside the model, or inside those found beside or below it."""
     # A link is replaced where it stands, but some writers follow it, so both places count.
-    places = {_real(target.absolute().parent) / target.name, _real(target)}
+    places = {_resolve_links(target.absolute().parent) / target.name, _resolve_links(target)}
     if any(_holds(model, places) for model in (where, *where.others)):
         fix = "Choose a place outside the model's folder."
         raise ExplorerError("unwritable", target, "would be written inside the model", fix)
 
 
 def require_outside_path(given: str | os.PathLike[str], target: Path) -> None:
-    """The path may not open, but a damaged model is protected like a sound one."""
+    """Refuse a target inside the model at a path.
+
+    The path may not open, but a damaged model is protected like a sound one.
+    """
     try:
         path = as_path(given)
     except ExplorerError:
@@ -42,18 +45,18 @@ def require_outside_path(given: str | os.PathLike[str], target: Path) -> None:
 
 
 def require_free(where: Location, out: Path) -> None:
-    """An edited copy goes to a new place, which is inside no model."""
+    """Refuse a place for an edited copy unless it is new, and inside no model."""
     require_outside(where, out)
     if os.path.lexists(out):
         raise ExplorerError("exists", out, "already exists", "Choose a new name for the copy.")
-    above = {*Path(os.path.abspath(out)).parents, *_real(out).parents}
+    above = {*Path(os.path.abspath(out)).parents, *_resolve_links(out).parents}
     if any(os.path.isfile(parent / name) for parent in above for name in GRAPH_FILES):
         raise wrong_call(f"{out} lies inside a SavedModel", "Choose a place outside it.")
-    if where.by_state and _real(out).is_relative_to(_real(where.folder)):
+    if where.by_state and _resolve_links(out).is_relative_to(_resolve_links(where.folder)):
         raise wrong_call(f"{out} lies inside the source", "Choose a place outside it.")
 
 
-def _real(path: Path) -> Path:
+def _resolve_links(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
@@ -69,21 +72,23 @@ def _named_files(model: Location) -> list[Path]:
 
 
 def _holds(model: Location, places: set[Path]) -> bool:
-    if not places.isdisjoint(map(_real, _named_files(model))):
+    if not places.isdisjoint(map(_resolve_links, _named_files(model))):
         return True
     if model.unpacked or model.is_collection:
         return False
     if export := _export_folder(model):
         folders = [export, *(export / name for name in files.names_in(export))]
-        inside = any(place.is_relative_to(_real(own)) for own in folders for place in places)
+        inside = any(
+            place.is_relative_to(_resolve_links(own)) for own in folders for place in places
+        )
         own_files = list(files.files_below(export))
     elif _is_among_checkpoints(model):
-        inside = any(place.parent == _real(model.folder) for place in places)
+        inside = any(place.parent == _resolve_links(model.folder) for place in places)
         own_files = [model.folder / name for name in files.names_in(model.folder)]
     else:
         return False
     # In a hub's cache every file of a model is a link to a blob that lies elsewhere.
-    return inside or any(_real(path) in places for path in own_files)
+    return inside or any(_resolve_links(path) in places for path in own_files)
 
 
 def _export_folder(model: Location) -> Path | None:

@@ -1,4 +1,4 @@
-"""A Keras model may be several files. This module leads from any one of them to the whole."""
+"""Lead from any one file of a Keras model, which may be several, to the whole."""
 
 import os
 import re
@@ -42,7 +42,10 @@ def _weights_beside(architecture: Path) -> Path | None:
 
 
 def keras_model(path: Path, kind: FileKind) -> Location | None:
-    """`kind` is what the file's content is."""
+    """Return the Keras model that a file is or belongs to, if any.
+
+    `kind` is what the file's content is.
+    """
     if whole := _folder_around(path):
         return whole
     if kind == FileKind.ARCHITECTURE:

@@ -14,7 +14,8 @@ def run_around(name: str, names: Iterable[str]) -> list[str]:
     """Return the run's numbered files in natural order, or [] if there is only one."""
     if not name.endswith(_SUFFIXES):
         return []
-    pattern, names = _NUMBER.sub("#", name), list(names)
+    pattern = _NUMBER.sub("#", name)
+    names = list(names)
     if _SHARD.fullmatch(name) and any(other.endswith(".weights.json") for other in names):
         return []
     alike = [other for other in names if _NUMBER.sub("#", other) == pattern]

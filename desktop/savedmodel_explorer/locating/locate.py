@@ -37,6 +37,7 @@ def as_path(given: str | os.PathLike[str]) -> Path:
 
 
 def locate(given: str | os.PathLike[str]) -> Location:
+    """Find the model behind a folder, a file, a prefix or a path into an archive, or raise."""
     path = as_path(given)
     if export := _export_around(path):
         return export
@@ -109,7 +110,8 @@ def _locate_folder(folder: Path) -> Location:
 
 def _no_model_in(folder: Path, names: list[str]) -> ExplorerError:
     has_state = checkpoint_folder.STATE_NAME in names
-    if named := has_state and checkpoint_folder.read_checkpoint_folder(folder).named_latest:
+    named = checkpoint_folder.read_checkpoint_folder(folder).named_latest if has_state else ""
+    if named:
         return ExplorerError(
             "checkpoint-state-dangling",
             folder / checkpoint_folder.STATE_NAME,
@@ -120,10 +122,8 @@ def _no_model_in(folder: Path, names: list[str]) -> ExplorerError:
         head = files.head_or_nothing(folder / name)
         if sniff.is_lfs_pointer(head):
             return damage.lfs_error(folder / name)
-        if (kind := sniff.kind_of_head(head)) in sniff.FOREIGN_KINDS - {
-            FileKind.HTML,
-            FileKind.NUMPY,
-        }:
+        kind = sniff.kind_of_head(head)
+        if kind in sniff.FOREIGN_KINDS - {FileKind.HTML, FileKind.NUMPY}:
             return sniff.foreign_error(folder / name, kind)
     if all(name in _PARTS_OF_AN_EXPORT and not files.names_in(folder / name) for name in names):
         cause = "has no files in it, as when the system has cleared a download cache"

@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 
 class ModelKind(StrEnum):
+    """What was found at a path: a model in some format, or a collection of models."""
+
     SAVED_MODEL = "saved_model"
     CHECKPOINT = "checkpoint"
     GRAPH_DEF = "graph_def"
@@ -32,19 +34,21 @@ KIND_NAMES = {
 
 @dataclass(frozen=True)
 class Location:
+    """The kind and the paths of a model that was found, before it is read."""
+
     kind: ModelKind
     path: Path
     """A SavedModel's or repository's folder, a checkpoint's prefix, or else the one file."""
     file: Path | None = None
-    """This is a SavedModel's graph, a Keras folder's config, or an architecture's weights."""
+    """A SavedModel's graph, a Keras folder's config, or an architecture's weights."""
     others: tuple["Location", ...] = ()
     """The members of a repository or folder; for a model, what else was found beside it."""
     by_state: bool = False
-    """This is true for a checkpoint that was reached through its folder or state file."""
+    """True for a checkpoint that was reached through its folder or state file."""
     unpacked: "Unpacked | None" = None
     """Keeps the temporary copy of an archive alive."""
     search_limit: str = field(default="", compare=False)
-    """This names the limit at which the search for other models stopped, if it did."""
+    """The limit at which the search for other models stopped, in words, if it did."""
 
     @property
     def is_collection(self) -> bool:
@@ -57,6 +61,7 @@ class Location:
 
     @property
     def folder(self) -> Path:
+        """The folder that the model is, or else the one that it lies in."""
         return self.path if self.is_folder else self.path.parent
 
     @property
@@ -73,6 +78,7 @@ class Location:
 
     @property
     def title(self) -> str:
+        """A short name, with the parent's before that of a version or of "saved_model"."""
         path = self.shown_path
         if self.kind == ModelKind.SAVED_MODEL and (
             path.name.isdigit() or path.name == "saved_model"

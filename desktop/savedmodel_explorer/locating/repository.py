@@ -13,23 +13,28 @@ SERVER_CONFIG = "models.config"
 
 @dataclass(frozen=True)
 class Version:
+    """One export in a served model's folder, with the number that its name spells."""
+
     location: Location
     number: int | None
 
     @property
     def ignored(self) -> bool:
+        """Whether a server passes it over, because its name is no number."""
         return self.number is None
 
 
 @dataclass
 class ServedModel:
+    """One model of a serving repository, with all its versions."""
+
     name: str
     versions: list[Version]
-    """They come in numeric order, with ignored folders last."""
+    """The versions in numeric order, with ignored folders last."""
 
     @property
     def served(self) -> Version | None:
-        """A server takes the highest number, whether or not that version loads."""
+        """The version that a server takes: the highest number, whether or not it loads."""
         return next((version for version in reversed(self.versions) if not version.ignored), None)
 
 
@@ -39,6 +44,7 @@ def _serving_order(version: Version) -> tuple[bool, int, str]:
 
 
 def served_models(where: Location) -> list[ServedModel]:
+    """Group a repository's exports by model. Any other kind of location gives []."""
     if where.kind != ModelKind.REPOSITORY:
         return []
     bases: dict[Path, list[Version]] = {}
@@ -53,7 +59,7 @@ def served_models(where: Location) -> list[ServedModel]:
 
 
 def size_and_time(where: Location) -> tuple[int, float]:
-    """The bytes that a model takes, and when its newest file was written."""
+    """Return the bytes that a model takes, and when its newest file was written."""
     if where.is_folder:
         stamps = list(files.files_below(where.path).values())
     else:

@@ -11,9 +11,11 @@ from savedmodel_explorer.schema import messages
 
 
 class Asset(NamedTuple):
+    """A file in assets/, with the tensor that is fed its path at load."""
+
     filename: str
     path: Path | None
-    """It is None for a name that would lead out of the model, which is never followed."""
+    """The file, or None for a name that would lead out of the model and is never followed."""
     tensor_name: str
 
 

@@ -24,11 +24,13 @@ _TOKEN_EMBEDDING = re.compile(
     r"(^|/)(word_embeddings?|wte|shared|token_embedding|reversible_embedding|embed_tokens)/\w+$"
     r"|(^|/)embeddings/weight$"
 )
-"""The two libraries give their tables of tokens these names."""
+"""The names that the two libraries give their tables of tokens."""
 
 
 @dataclass(frozen=True)
 class Card:
+    """A pretrained model's architecture and settings, read alike for every family."""
+
     architecture: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     publisher: Publisher | None = None
@@ -39,6 +41,7 @@ class Card:
 
     @property
     def blocks(self) -> int | None:
+        """The number of transformer layers, which are the encoder's where there are two stacks."""
         return self._number(*_BLOCKS)
 
     @property
@@ -47,20 +50,24 @@ class Card:
 
     @property
     def width(self) -> int | None:
+        """The size of the hidden state."""
         return self._number(*_WIDTH)
 
     @property
     def heads(self) -> int | None:
+        """The number of attention heads."""
         return self._number(*_HEADS, "num_query_heads")
 
     @property
     def tokens(self) -> int | None:
+        """The size of the vocabulary."""
         return self._number("vocab_size", "vocabulary_size")
 
     @property
     def max_length(self) -> int | None:
         """Return the most tokens that one call takes."""
-        family, positions = self.settings.get("model_type"), self._number(*_LENGTH)
+        family = self.settings.get("model_type")
+        positions = self._number(*_LENGTH)
         if positions is None or family in _WITHOUT_A_LIMIT:
             return None
         return positions - 2 if family in _POSITIONS_START_AT_TWO else positions
@@ -77,7 +84,7 @@ class Card:
         return [str(names[number]) for number in numbers] if names.keys() == set(numbers) else []
 
 
-def _of_transformers(settings: dict[str, Any], class_name: str = "") -> Card:
+def _make_transformers_card(settings: dict[str, Any], class_name: str = "") -> Card:
     named = next(iter(as_list(settings.get("architectures"))), "")
     return Card(class_name or str(named), settings, Publisher.TRANSFORMERS)
 
@@ -87,12 +94,15 @@ def card_of(document: Document) -> Card:
     """Return the model's description, which is empty unless a known library wrote one."""
     file = document.keras_file
     if file and file.publisher == Publisher.TRANSFORMERS:
-        return _of_transformers(file.card)
+        return _make_transformers_card(file.card)
     has_config = file or (document.meta and document.meta.object_graph_def.nodes)
-    entry = as_dict(file and file.card) or as_dict(has_config and document.objects.config(ROOT))
-    class_name, settings = str(entry.get("class_name", "")), as_dict(entry.get("config"))
+    entry = as_dict(file.card) if file else {}
+    if not entry and has_config:
+        entry = as_dict(document.objects.config(ROOT))
+    class_name = str(entry.get("class_name", ""))
+    settings = as_dict(entry.get("config"))
     if "model_type" in settings and "transformers_version" in settings:
-        return _of_transformers(settings, class_name)
+        return _make_transformers_card(settings, class_name)
     if str(entry.get("module")).startswith(("keras_hub.", "keras_nlp.")):
         backbone = as_dict(as_dict(settings.get("backbone")).get("config"))
         # A preset's weights are loaded into what its config.json describes.
@@ -109,9 +119,8 @@ def token_embedding(document: Document) -> Weight | None:
 
 def head_widths(document: Document) -> set[int | None]:
     """Return the output sizes of the matrices that lie outside the model's largest part."""
-    if head := [
-        weight for weight in parameters(document) if (weight.key or "").startswith("task/")
-    ]:
+    head = [weight for weight in parameters(document) if (weight.key or "").startswith("task/")]
+    if head:
         return {weight.shape[-1] for weight in head if weight.shape and len(weight.shape) > 1}
     sizes: dict[str, int] = {}
     for weight in parameters(document):

@@ -45,6 +45,8 @@ M = TypeVar("M", bound=Message)
 
 
 class Document:
+    """One opened model, which builds its objects, flows and tensors on first use."""
+
     def __init__(
         self,
         where: Location,
@@ -56,7 +58,7 @@ class Document:
         self.location = where
         self.kind = where.kind
         self.model = model
-        """Bare graphs are wrapped to look like this too; it is empty for a checkpoint."""
+        """The SavedModel message. A bare graph is wrapped in one, and a checkpoint's is empty."""
         self.meta_index = meta_index
         self.meta = model.meta_graphs[meta_index] if model.meta_graphs else None
         self.keras_file = keras
@@ -87,16 +89,21 @@ class Document:
                 return self._debug_info.damage
 
     def problems(self, *parts: Part) -> list[ExplorerError]:
+        """List the errors of those of the parts that are damaged."""
         return [error for part in parts if (error := self.damage(part))]
 
     def require(self, *parts: Part) -> None:
+        """Raise the error of the first of the parts that is damaged."""
         if problems := self.problems(*parts):
             raise problems[0].copy()
 
     @property
     def graph_file(self) -> Path:
+        """The file to name for the graph, which a damaged export may lack."""
         where = self.location
-        return where.file or (where.path / "saved_model.pb" if self.is_saved_model else where.path)
+        if where.file:
+            return where.file
+        return where.path / "saved_model.pb" if self.is_saved_model else where.path
 
     @property
     def is_saved_model(self) -> bool:
@@ -190,6 +197,7 @@ class Document:
 
     @property
     def tags(self) -> list[str]:
+        """The tags of the chosen meta graph."""
         return list(self.meta.meta_info_def.tags) if self.meta else []
 
     @property
@@ -221,10 +229,12 @@ class Document:
 
     @property
     def public_signatures(self) -> list[Signature]:
+        """The signatures without TensorFlow's internal init op and train op."""
         return [signature for signature in self.signatures.values() if not signature.is_internal]
 
     @once
     def computation(self) -> Computation | None:
+        """The stored graph and its library of functions, if there is a graph."""
         from savedmodel_explorer.model.ops.computation import Computation
 
         return Computation(self.meta.graph_def, self.graph_file) if self.meta else None
@@ -237,14 +247,17 @@ class Document:
 
     @property
     def tensors(self) -> TensorStore | None:
+        """The stored values by key, or None if there are none or they cannot be opened."""
         return self._stored.tensors.value
 
     @property
     def checkpoint_objects(self) -> CheckpointObjects | None:
+        """The object graph that is stored among the tensors, if there is one."""
         return self._stored.object_graph.value
 
     @once
     def objects(self) -> ObjectGraph:
+        """The stored object graph, or else a tree made from Keras layers or from names."""
         from savedmodel_explorer.model.objects.built import scope_tree
         from savedmodel_explorer.model.objects.saved import SavedObjects
 
@@ -286,24 +299,28 @@ class Document:
 
     @once
     def ops(self) -> OpsView | None:
+        """The stored ops with their edges and calls resolved, if there is a graph."""
         from savedmodel_explorer.model.ops.view import OpsView
 
         return OpsView(self.meta, self.computation) if self.meta and self.computation else None
 
     @once
     def flows(self) -> Flows | None:
+        """The inlined, typed graph of each entry point, if there is a graph."""
         from savedmodel_explorer.model.flow.flow import Flows
 
         return Flows(self.ops, self.signatures.values()) if self.ops else None
 
     @once
     def paths(self) -> Paths | None:
+        """The finder of where the paths that ops open come from, if there is a graph."""
         from savedmodel_explorer.model.ops.paths import Paths
 
         return Paths(self.ops, self.assets) if self.ops else None
 
     @once
     def tables(self) -> list[LookupTable]:
+        """The lookup tables that some op of the graph fills or reads."""
         from savedmodel_explorer.model.ops.tables import lookup_tables
 
         return lookup_tables(self.ops) if self.ops else []
@@ -327,12 +344,14 @@ class Document:
         return Reach(self.ops, self.runs) if self.ops else None
 
     def reach_of(self, key: str) -> Reach | None:
+        """Return the ops that one of `runs` needs, or None if there is no such run."""
         from savedmodel_explorer.model.ops.reach import Reach
 
         return Reach(self.ops, {key: self.runs[key]}) if self.ops and key in self.runs else None
 
     @once
     def restore_reach(self) -> Reach | None:
+        """The ops that the saver's restore op needs, if the graph names one."""
         from savedmodel_explorer.model.ops.reach import Reach, Run
 
         if self.meta and self.ops and (restore := self.meta.saver_def.restore_op_name):
@@ -341,6 +360,7 @@ class Document:
 
     @once
     def restored_keys(self) -> list[saver.RestoredKey]:
+        """The checkpoint keys that the saver's restore op reads."""
         from savedmodel_explorer.model.ops import saver
 
         if self.ops and self.restore_reach:
@@ -353,7 +373,8 @@ class Document:
         if self.is_saved_model:
             return files.files_below(self.location.path)
         paths = [] if self.location.is_folder else [self.location.path]
-        paths += self.tensors.files if self.tensors else ()
+        if self.tensors:
+            paths += self.tensors.files
         return {path: stamp for path in paths if (stamp := files.stamp_of(path))}
 
     @once
@@ -369,12 +390,14 @@ class Document:
     def contents(self) -> dict[Path, Stamp]:
         """Return the files, and after an archive its members, as if it were a folder."""
         contents = dict(self.files)
-        for member in self.keras_file.members.values() if self.keras_file else ():
-            if member.stamp:
-                contents.setdefault(member.shown, member.stamp._replace(size=member.size))
+        if self.keras_file:
+            for member in self.keras_file.members.values():
+                if member.stamp:
+                    contents.setdefault(member.shown, member.stamp._replace(size=member.size))
         return contents
 
     def member_at(self, path: Path) -> Member:
+        """Return the member that a path names, or else the plain file at that path."""
         from savedmodel_explorer.formats.members import file_member
 
         inside = path.is_relative_to(self.location.path)

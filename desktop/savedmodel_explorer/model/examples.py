@@ -24,6 +24,8 @@ _NEARBY = 64
 
 @dataclass
 class Feature:
+    """The type, shape and default with which a parser reads one feature."""
+
     dtype: str
     shape: Shape
     required: bool = False
@@ -31,6 +33,7 @@ class Feature:
 
     @property
     def text(self) -> str:
+        """The type and whether it is required, in words."""
         return f"{type_text(self.dtype, self.shape)}, {'required' if self.required else 'optional'}"
 
     @property
@@ -41,19 +44,24 @@ class Feature:
         )
         if self.default and len(self.default) == count:
             return self.default
-        return [b"" if self.dtype == "string" else 0 if self.dtype == "int64" else 0.0] * count
+        if self.dtype == "string":
+            return [b""] * count
+        return [0 if self.dtype == "int64" else 0.0] * count
 
 
 @dataclass
 class ExampleInput:
+    """An input that takes serialized Examples, with the features that are parsed from it."""
+
     key: str
     """The signature's input that takes the records."""
     features: dict[str, Feature] = field(default_factory=dict)
     sequences: dict[str, Feature] = field(default_factory=dict)
-    """These are the feature lists of a SequenceExample, whose context is `features`."""
+    """The feature lists of a SequenceExample, whose context is `features`."""
     is_sequence: bool = False
 
     def record(self) -> bytes:
+        """Serialize one record that has sample values for every feature."""
         # The context of a SequenceExample has the field number of an Example's features.
         example = messages.SequenceExample()
         for name, feature in self.features.items():
@@ -70,7 +78,8 @@ def _fill(slot: "messages.Feature", feature: Feature) -> None:
 
 class _Parser:
     def __init__(self, flow: Flow, step: Step) -> None:
-        self._flow, self._step = flow, step
+        self._flow = flow
+        self._step = step
 
     def _values(self, tensor: Tensor) -> list[Any] | None:
         constant = self._flow.constant(tensor)
@@ -91,7 +100,7 @@ class _Parser:
         values = (value for tensor in tensors for value in self._values(tensor) or ())
         return [key for key in values if isinstance(key, bytes)]
 
-    def _described(
+    def _describe_features(
         self,
         loose: list[bytes],
         dense: list[bytes],
@@ -113,21 +122,23 @@ class _Parser:
         return {key.decode(errors="replace"): feature for key, feature in features.items()}
 
     def features(self) -> dict[str, Feature]:
-        inputs, kind, keys = list(self._step.inputs), self._step.kind, self._keys
+        inputs = list(self._step.inputs)
+        kind = self._step.kind
+        keys = self._keys
         if kind == "ParseExample":
             split = 2 + len(self._list("sparse_types"))
             dense = inputs[split : split + len(self._list("Tdense"))]
-            return self._described(keys(inputs[2:split]), keys(dense), "", inputs)
+            return self._describe_features(keys(inputs[2:split]), keys(dense), "", inputs)
         if kind in ("ParseExampleV2", "ParseSequenceExampleV2"):
             prefix = "context_" if kind in SEQUENCE_OPS else ""
             loose = keys(inputs[2:3] + inputs[4:5])
-            return self._described(loose, keys(inputs[3:4]), prefix, inputs)
+            return self._describe_features(loose, keys(inputs[3:4]), prefix, inputs)
         if kind == "ParseSingleSequenceExample":
             loose, dense_keys, *_ = self._listed_keys()
-            return self._described(loose, dense_keys, "context_", inputs[:-1])
+            return self._describe_features(loose, dense_keys, "context_", inputs[:-1])
         prefix = "context_" if kind in SEQUENCE_OPS else ""
         loose, dense_keys = self._list(f"{prefix}sparse_keys"), self._list(f"{prefix}dense_keys")
-        return self._described(loose, dense_keys, prefix, inputs)
+        return self._describe_features(loose, dense_keys, prefix, inputs)
 
     def _listed_keys(self) -> list[list[bytes]]:
         """The oldest op has one input for each key, in four runs."""
@@ -139,14 +150,15 @@ class _Parser:
         ]
 
     def sequences(self) -> dict[str, Feature]:
-        inputs, prefix = list(self._step.inputs), "feature_list_"
+        inputs = list(self._step.inputs)
+        prefix = "feature_list_"
         if self._step.kind == "ParseSequenceExampleV2":
             loose, dense = self._keys(inputs[5:6] + inputs[7:8]), self._keys(inputs[6:7])
         elif self._step.kind == "ParseSingleSequenceExample":
             *_, loose, dense = self._listed_keys()
         else:
             loose, dense = self._list(f"{prefix}sparse_keys"), self._list(f"{prefix}dense_keys")
-        return self._described(loose, dense, prefix)
+        return self._describe_features(loose, dense, prefix)
 
 
 def _parsed_key(flow: Flow, parser: Step, strings: list[str]) -> str | None:
@@ -154,7 +166,9 @@ def _parsed_key(flow: Flow, parser: Step, strings: list[str]) -> str | None:
 
     def earlier(tensor: Tensor) -> list[Tensor]:
         copies = flow.trace_back(tensor)[1:]
-        return copies or ([] if flow.is_input(tensor.step) else list(tensor.step.inputs))
+        if copies:
+            return copies
+        return [] if flow.is_input(tensor.step) else list(tensor.step.inputs)
 
     near = islice(breadth_first(parser.inputs[:1], earlier), _NEARBY)
     keys = (key for tensor in near if (key := flow.input_keys.get(tensor)) in strings)
@@ -174,7 +188,8 @@ def example_inputs(document: Document, signature: Signature) -> list[ExampleInpu
     parsed: dict[str, ExampleInput] = {}
     for step in flow.every_step:
         if step.kind in PARSE_OPS and (key := _parsed_key(flow, step, strings)) is not None:
-            records, parser = parsed.setdefault(key, ExampleInput(key)), _Parser(flow, step)
+            records = parsed.setdefault(key, ExampleInput(key))
+            parser = _Parser(flow, step)
             records.features = dict(sorted((records.features | parser.features()).items()))
             if step.kind in SEQUENCE_OPS:
                 records.is_sequence = True

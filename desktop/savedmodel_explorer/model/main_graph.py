@@ -16,7 +16,10 @@ from savedmodel_explorer.model.traces import trace_names
 
 
 def graph_document(document: Document) -> Document:
-    """A checkpoint has no graph, but TensorFlow 1 writes one beside it."""
+    """Return the document of the .meta file beside a checkpoint, or else the document itself.
+
+    A checkpoint has no graph, but TensorFlow 1 writes one beside it.
+    """
     return _graph_beside(document) or document
 
 
@@ -35,7 +38,8 @@ def _graph_beside(document: Document) -> Document | None:
 
 def main_flow(document: Document) -> Flow | None:
     """Return the default signature's flow, else that of calling the model, else the graph's."""
-    flows, graph = document.flows, document.objects
+    flows = document.flows
+    graph = document.objects
     if flows is None:
         return None
     if document.public_signatures:

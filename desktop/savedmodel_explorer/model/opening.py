@@ -21,11 +21,15 @@ Tags = str | Sequence[str] | None
 
 
 def open_document(path: str | os.PathLike[str], tags: Tags = None) -> Document:
+    """Locate the model behind a path and read it. `tags` choose the meta graph."""
     return read_document(default_member(locate(path)), tags)
 
 
 def default_member(where: Location) -> Location:
-    """A collection gives its first model, in the version that a server would pick."""
+    """Pick a collection's first model, in the version that a server would pick.
+
+    A single model is returned as it is.
+    """
     if not where.is_collection:
         return where
     ranked = sorted(where.others, key=lambda member: member.kind != ModelKind.SAVED_MODEL)
@@ -41,7 +45,10 @@ def default_member(where: Location) -> Location:
 
 
 def callable_member(where: Location) -> Location:
-    """In a folder that holds both checkpoints and exports, only an export can be called."""
+    """Pick a model as `default_member` does, but prefer a SavedModel.
+
+    In a folder that holds both checkpoints and exports, only an export can be called.
+    """
     exports = tuple(other for other in where.others if other.kind == ModelKind.SAVED_MODEL)
     if exports and where.kind != ModelKind.SAVED_MODEL:
         where = replace(where, kind=ModelKind.FOLDER, others=exports)
@@ -95,7 +102,8 @@ def _choose_meta_graph(model: "messages.SavedModel", tags: Tags) -> int:
     if tags is None or not tag_sets:
         serving = [i for i, tag_set in enumerate(tag_sets) if "serve" in tag_set]
         return min(serving, key=lambda i: len(tag_sets[i]), default=0)
-    wanted = {tag.strip() for tag in (tags.split(",") if isinstance(tags, str) else tags)} - {""}
+    given = tags.split(",") if isinstance(tags, str) else tags
+    wanted = {tag.strip() for tag in given} - {""}
     if wanted not in tag_sets:
         choices = " or ".join(repr(",".join(sorted(tag_set))) for tag_set in tag_sets)
         raise wrong_call(
@@ -105,6 +113,7 @@ def _choose_meta_graph(model: "messages.SavedModel", tags: Tags) -> int:
 
 
 def with_meta_graph(document: Document, index: int) -> Document:
+    """Return a new document over another meta graph of the same file."""
     damage = document.damage(Part.GRAPH)
     return Document(document.location, document.model, index, graph_damage=damage)
 

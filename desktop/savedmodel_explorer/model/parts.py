@@ -9,7 +9,10 @@ T = TypeVar("T")
 
 
 class Part(StrEnum):
-    """The parts that are files of their own are named by their path in an export."""
+    """A piece of a model that is read, and can be damaged, by itself.
+
+    The parts that are files of their own are named by their path in an export.
+    """
 
     GRAPH = "graph"
     TENSORS = "tensors"

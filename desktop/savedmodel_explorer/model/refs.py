@@ -15,47 +15,63 @@ class ModelRef:
 
 @dataclass(frozen=True, slots=True)
 class ObjectRef:
+    """A reference to a node of the object graph."""
+
     node: int
 
 
 @dataclass(frozen=True, slots=True)
 class TensorRef:
+    """A reference to a stored tensor, by its key."""
+
     key: str
 
 
 @dataclass(frozen=True, slots=True)
 class SignatureRef:
+    """A reference to a signature of the chosen meta graph."""
+
     key: str
 
 
 @dataclass(frozen=True, slots=True)
 class FunctionRef:
+    """A reference to a function of the graph's library."""
+
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class OpRef:
+    """A reference to an op in a function, or in the TOP_LEVEL graph."""
+
     function: str
     name: str
 
 
 @dataclass(frozen=True, slots=True)
 class LayerRef:
+    """A reference to a layer of the network, or to a block of layers."""
+
     path: tuple[str, ...]
-    """It holds the names of the layers around this one, and then its own."""
+    """The names of the layers around this one, and then its own."""
     through: str = ""
     """In a block of layers, this names the last, and the path leads to the first."""
 
 
 @dataclass(frozen=True, slots=True)
 class FileRef:
+    """A reference to one of the model's files."""
+
     path: Path
 
 
 @dataclass(frozen=True, slots=True)
 class TokenRef:
+    """A reference to a vocabulary, or to one id in it."""
+
     vocabulary: int
-    """It is a place in the document's list of vocabularies."""
+    """A position in the document's list of vocabularies."""
     id: int | None = None
 
 

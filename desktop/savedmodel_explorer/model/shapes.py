@@ -16,18 +16,21 @@ MISFIT = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 class TensorType(NamedTuple):
+    """What is known of a tensor without running anything."""
+
     dtype: str = ""
-    """This is empty if it is unknown."""
+    """The element type, or "" if it is unknown."""
     shape: Shape = None
     values: tuple[float | None, ...] | None = None
-    """A small tensor has these, in row-major order, as far as they are known."""
+    """The values of a small tensor, in row-major order, as far as they are known."""
     element: "TensorType | None" = None
     """A variable's handle or a list of tensors has the type of what it holds here."""
     is_unwritten: bool = False
-    """This is the element of a list that is still empty, so any that is written may say more."""
+    """True for the element of a list that is still empty, so any that is written may say more."""
 
     @property
     def text(self) -> str:
+        """The type and shape as they are shown, or "?" if both are unknown."""
         if self.shape is None and not self.dtype:
             return "?"
         return self.dtype + shape_text(self.shape)
@@ -37,6 +40,7 @@ UNKNOWN = TensorType()
 
 
 def product(sizes: Iterable[Size] | None) -> Size:
+    """Multiply sizes. An unknown one makes the result unknown, unless another is 0."""
     if sizes is None:
         return None
     listed = list(sizes)
@@ -45,11 +49,13 @@ def product(sizes: Iterable[Size] | None) -> Size:
 
 
 def total(sizes: Iterable[Size]) -> Size:
+    """Add sizes up, or return None if any is unknown."""
     listed = list(sizes)
     return None if None in listed else sum(size or 0 for size in listed)
 
 
 def exact_quotient(size: Size, divisor: Size) -> Size:
+    """Divide two sizes, and raise ValueError on a remainder. An unknown or 0 divisor gives None."""
     if size is None or not divisor:
         return None
     if size % divisor:
@@ -58,7 +64,10 @@ def exact_quotient(size: Size, divisor: Size) -> Size:
 
 
 def of_rank(shape: Shape, rank: int) -> Dims:
-    """The op or layer takes only this rank, so an unknown rank must be this one."""
+    """Return the sizes of a shape that must have this rank, or raise ValueError.
+
+    The op or layer takes only this rank, so an unknown rank must be this one.
+    """
     if shape is None:
         return (None,) * rank
     if len(shape) != rank:
@@ -67,6 +76,7 @@ def of_rank(shape: Shape, rank: int) -> Dims:
 
 
 def axis_in(axis: int, rank: int) -> int:
+    """Count a negative axis from the end. Raises IndexError if it is out of range."""
     return range(rank)[axis]
 
 
@@ -77,12 +87,13 @@ def replaced(shape: Dims, axis: int, *sizes: Size) -> Dims:
 
 
 def inserted(shape: Dims, axis: int, size: Size) -> Dims:
+    """Add an axis of this size, which has the position `axis` in the result."""
     axis = axis_in(axis, len(shape) + 1)
     return (*shape[:axis], size, *shape[axis:])
 
 
 def merged(first: Shape, second: Shape) -> Shape:
-    """Both describe one tensor, so whatever either knows is so."""
+    """Combine what two shapes know of one tensor. Raises ValueError if they disagree."""
     if first is None or second is None:
         return second if first is None else first
     if first == second:
@@ -94,13 +105,14 @@ def merged(first: Shape, second: Shape) -> Shape:
 
 
 def either(first: Shape, second: Shape) -> Shape:
-    """The tensor has one shape or the other, so only what they share is known."""
+    """Keep only what two shapes share, for a tensor that has one or the other."""
     if first is None or second is None or len(first) != len(second):
         return None
     return tuple(a if a == b else None for a, b in zip(first, second, strict=True))
 
 
 def either_type(first: TensorType, second: TensorType) -> TensorType:
+    """Keep what is known of a tensor that has one type or the other."""
     if first == second:
         return first
     ours, theirs = first.element, second.element
@@ -118,6 +130,7 @@ def either_type(first: TensorType, second: TensorType) -> TensorType:
 
 
 def broadcast(first: Shape, second: Shape) -> Shape:
+    """Combine two shapes by NumPy's rule. Raises ValueError if they do not fit."""
     if first is None or second is None:
         return None
     if first == second or not second:
@@ -134,6 +147,7 @@ def broadcast(first: Shape, second: Shape) -> Shape:
 
 
 def concatenated(shapes: Sequence[Shape], axis: int) -> Shape:
+    """Return the shape of tensors that are joined along an axis."""
     known = [shape for shape in shapes if shape is not None]
     if not known:
         return None
@@ -143,6 +157,7 @@ def concatenated(shapes: Sequence[Shape], axis: int) -> Shape:
 
 
 def reduced(shape: Dims, axes: Iterable[int], keep: bool) -> Dims:
+    """Drop the axes from a shape, or with `keep` set their sizes to 1."""
     gone = {axis_in(axis, len(shape)) for axis in axes}
     if keep:
         return tuple(1 if axis in gone else size for axis, size in enumerate(shape))
@@ -150,7 +165,7 @@ def reduced(shape: Dims, axes: Iterable[int], keep: bool) -> Dims:
 
 
 def reshaped(elements: Size, target: Sequence[Size]) -> Dims:
-    """A size of -1 takes whatever is left."""
+    """Fill in a target shape for so many elements. A size of -1 takes whatever is left."""
     rest = product(size for size in target if size != -1)
     free = exact_quotient(elements, rest)
     if -1 not in target and None not in (elements, rest) and elements != rest:
@@ -173,17 +188,21 @@ def windowed(size: Size, window: Size, stride: int, padded: bool, dilation: int 
 
 
 def matrix_product(first: Shape, second: Shape) -> Shape:
+    """Return the shape of a product of matrices, whose batch axes broadcast."""
     if first is None or second is None:
         return None
     return (*(broadcast(first[:-2], second[:-2]) or ()), first[-2], second[-1])
 
 
 class Contraction(NamedTuple):
+    """The shape of an einsum's result, and the cost of computing it."""
+
     shape: Shape
     multiply_adds: Size
 
 
 def einsum(equation: str, shapes: Sequence[Shape]) -> Contraction:
+    """Work out the shape and the multiply-adds of an equation over these operands."""
     terms, _, result = equation.replace(" ", "").partition("->")
     sizes: dict[str, Size] = {}
     batch: Shape = ()
@@ -205,7 +224,10 @@ def einsum(equation: str, shapes: Sequence[Shape]) -> Contraction:
 
 
 def is_sound(shape: Shape) -> bool:
-    """Settings from a damaged file can make a rule give any value at all."""
+    """Say whether a shape is one that a tensor could have.
+
+    Settings from a damaged file can make a rule give any value at all.
+    """
     if shape is None:
         return True
     return len(shape) <= limits.TENSOR_RANK and all(

@@ -12,6 +12,8 @@ DEFAULT_KEY = "serving_default"
 
 
 class Encoding(StrEnum):
+    """The ways in which an input or output is made of tensors."""
+
     DENSE = "dense"
     SPARSE = "sparse"
     COMPOSITE = "composite"
@@ -31,19 +33,21 @@ class Port:
 
     @property
     def tensor_names(self) -> list[str]:
+        """The names of all the graph's tensors that it is made of."""
         return [self.name] if self.name else [n for p in self.parts for n in p.tensor_names]
 
     @property
     def type_text(self) -> str:
         if self.encoding == Encoding.COMPOSITE:
             return f"composite of {', '.join(part.type_text for part in self.parts)}"
-        return ("sparse " if self.encoding == Encoding.SPARSE else "") + type_text(
-            self.dtype, self.shape
-        )
+        prefix = "sparse " if self.encoding == Encoding.SPARSE else ""
+        return prefix + type_text(self.dtype, self.shape)
 
 
 @dataclass(frozen=True)
 class Signature:
+    """A named way to call a meta graph, with its inputs and outputs by key."""
+
     key: str
     method_name: str
     inputs: dict[str, Port]
@@ -51,14 +55,17 @@ class Signature:
 
     @property
     def is_internal(self) -> bool:
+        """Whether it is TensorFlow's own init op or train op."""
         return self.key in INTERNAL_KEYS
 
     @property
     def fed(self) -> list[str]:
+        """The names of the tensors behind all the inputs."""
         return [name for port in self.inputs.values() for name in port.tensor_names]
 
     @property
     def fetched(self) -> list[str]:
+        """The names of the tensors behind all the outputs."""
         return [name for port in self.outputs.values() for name in port.tensor_names]
 
 
@@ -86,7 +93,7 @@ def _port(info: "messages.TensorInfo", optional: bool = False) -> Port:
 
 
 def read_signatures(meta: "messages.MetaGraphDef") -> dict[str, Signature]:
-    """The default comes first, and internal ones last."""
+    """Read a meta graph's signatures by key, with the default first and internal ones last."""
     signatures = {}
     for key in sorted(meta.signature_def, key=lambda k: (k != DEFAULT_KEY, k in INTERNAL_KEYS, k)):
         stored = meta.signature_def[key]

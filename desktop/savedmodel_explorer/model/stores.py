@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def open_checkpoint(prefix: Path) -> TensorStore | None:
+    """Open the V1 or V2 checkpoint at a prefix, or return None if there is none."""
     if os.path.isfile(prefix) and not os.path.lexists(index_path(prefix)):
         is_table = checkpoint_folder.is_legacy_checkpoint(prefix)
         return read_legacy_checkpoint([prefix]) if is_table else None
@@ -52,7 +53,8 @@ def open_store(
     """Open the model's tensors, or return None when it rightly has none."""
     if keras:
         listed = ListedStore(keras.tensors, keras.files)
-        listed.problem, listed.links = keras.problem, list(keras.links)
+        listed.problem = keras.problem
+        listed.links = list(keras.links)
         return listed
     if where.kind == ModelKind.GRAPH_DEF and meta:
         constants = [
@@ -79,7 +81,7 @@ def open_store(
 
 
 class StoredValues:
-    """The tensors, and the object graph that is stored among them, are read on first use."""
+    """A model's tensors, and the object graph stored among them, both read on first use."""
 
     def __init__(
         self, where: Location, meta: "messages.MetaGraphDef | None", keras: "KerasFile | None"

@@ -17,7 +17,8 @@ def breadth_first(
     pending = deque(dict.fromkeys(starts))
     seen = set(pending)
     while pending:
-        yield (node := pending.popleft())
+        node = pending.popleft()
+        yield node
         for other in neighbours(node):
             if other not in seen:
                 seen.add(other)
@@ -40,7 +41,8 @@ def sources_first(
     seen: set[Node] = set()
     pending = deque(roots)
     while pending:
-        if (root := pending.popleft()) in seen or root in known:
+        root = pending.popleft()
+        if root in seen or root in known:
             continue
         seen.add(root)
         stack = [(root, iter(sources_of(root)))]

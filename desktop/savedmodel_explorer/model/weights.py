@@ -22,7 +22,7 @@ from savedmodel_explorer.schema import dtypes
 
 
 class Role(StrEnum):
-    """A stored value is there for one of these purposes."""
+    """The purpose for which a value is stored."""
 
     WEIGHT = "weight"
     OPTIMIZER = "optimizer"
@@ -49,6 +49,8 @@ _ONES = {"float32": b"\0\0\x80\x3f", "float16": b"\0\x3c", "bfloat16": b"\x80\x3
 
 @dataclass(slots=True)
 class Value:
+    """One stored tensor, or a variable that has none, with its object and its purpose."""
+
     node: int
     info: ObjectInfo
     role: Role
@@ -62,11 +64,13 @@ class Value:
 
 @dataclass
 class Inventory:
+    """All the values of a model, and the bytes that they take."""
+
     values: list[Value] = field(default_factory=list)
-    """They are in tree order."""
+    """The values, in tree order."""
     node_of_key: dict[str, int] = field(default_factory=dict)
     bytes_below: list[int] = field(default_factory=list)
-    """Each node counts its own stored bytes and those of all below it in the tidy tree."""
+    """For each node, its own stored bytes and those of all below it in the tidy tree."""
 
     def with_role(self, *roles: Role) -> list[Value]:
         return [value for value in self.values if value.role in roles]
@@ -98,7 +102,8 @@ def _training_roles(document: Document, infos: list[ObjectInfo]) -> dict[int, Ro
 
 
 def _reachable(document: Document, queue: list[int], closed: set[int]) -> set[int]:
-    graph, seen = document.objects, set(queue)
+    graph = document.objects
+    seen = set(queue)
     for node in jobs.each(queue):
         for name, child in graph.edges[node]:
             known = child in seen or child in closed
@@ -157,11 +162,15 @@ def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | No
 
 
 def is_uniform(tensor: Tensor) -> bool:
-    """All zeros or all ones, told from the checksum without reading the tensor."""
+    """Say whether a tensor is all zeros or all ones, from its checksum and without reading it.
+
+    A damaged tensor, or one that is not in a bundle's data file, counts as uniform.
+    """
     if not isinstance(tensor, ShardTensor) or tensor.problem():
         return True
     for element in (b"\0", _ONES.get(tensor.dtype, b"\1")):
-        block, crc = element * (min(tensor.nbytes, BLOCK_BYTES) // len(element)), 0
+        block = element * (min(tensor.nbytes, BLOCK_BYTES) // len(element))
+        crc = 0
         for start in range(0, tensor.nbytes, BLOCK_BYTES):
             crc = google_crc32c.extend(crc, block[: tensor.nbytes - start])
         if masked(crc) == tensor.checksum:
@@ -170,7 +179,8 @@ def is_uniform(tensor: Tensor) -> bool:
 
 
 def _mark_duplicates(document: Document, values: list[Value]) -> None:
-    tree, tensors = document.tree, document.tensors
+    tree = document.tree
+    tensors = document.tensors
     # A Keras 3 export lists a second copy of each weight here.
     copies = document.objects.child(ROOT, ALL_VARIABLES)
     alike: dict[object, list[Value]] = defaultdict(list)
@@ -199,7 +209,10 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
 
 @once_per_owner
 def inventory(document: Document) -> Inventory:
-    graph, tree, tensors = document.objects, document.tree, document.tensors
+    """List a document's values with their roles, and total their bytes up the tree."""
+    graph = document.objects
+    tree = document.tree
+    tensors = document.tensors
     infos = [graph.info(node) for node in jobs.each(range(len(graph)))]
     roles = _training_roles(document, infos)
     stored = Inventory(bytes_below=[0] * len(graph))
@@ -214,7 +227,9 @@ def inventory(document: Document) -> Inventory:
             value = Value(node, info, roles.get(node) or _role_by_name(document, node, info, key))
             if tensors and key is not None:
                 tensor = tensors[key]
-                value.key, value.nbytes, value.elements = key, max(0, tensor.nbytes), tensor.size
+                value.key = key
+                value.nbytes = max(0, tensor.nbytes)
+                value.elements = tensor.size
                 stored.node_of_key[key] = node
             elif info.shape is not None:
                 value.elements = math.prod(size or 0 for size in info.shape)
@@ -222,10 +237,11 @@ def inventory(document: Document) -> Inventory:
             stored.values.append(value)
             stored.bytes_below[node] += value.nbytes
     _mark_duplicates(document, stored.values)
-    for value in stored.values if graph.tied else ():
-        if value.node in graph.tied:
-            value.role, value.copy_of = Role.DUPLICATE, graph.tied[value.node]
-            value.is_parameter = False
+    if graph.tied:
+        for value in stored.values:
+            if value.node in graph.tied:
+                value.role, value.copy_of = Role.DUPLICATE, graph.tied[value.node]
+                value.is_parameter = False
     for node in reversed(tree.order):
         if tree.parent[node] >= 0:
             stored.bytes_below[tree.parent[node]] += stored.bytes_below[node]

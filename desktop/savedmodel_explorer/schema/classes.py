@@ -10,7 +10,7 @@ _KEPT_FIELDS: list[object] = []
 
 
 def make_classes(descriptors: Mapping[str, Descriptor]) -> dict[str, type]:
-    """The caller must keep them all.
+    """Make a class for each message, with those nested in it. The caller must keep them all.
 
     protobuf holds a class only weakly. If one thread picks up a class while another is collecting
     it as garbage, the interpreter crashes.

@@ -22,12 +22,14 @@ _SIZE_OF = {name: size for size, names in _SIZES.items() for name in names}
 
 
 def enum_name(number: int) -> str:
+    """Return a type's name in the DataType enum, such as DT_FLOAT, or else its number."""
     value = _ENUM.values_by_number.get(number)
     return value.name if value else str(number)
 
 
 @cache
 def dtype_name(number: int) -> str:
+    """Return the Python name of a DataType number, such as float32, or unknown_N."""
     if number not in _ENUM.values_by_number:
         return f"unknown_{number}"
     if number > 100:
@@ -37,22 +39,30 @@ def dtype_name(number: int) -> str:
 
 
 def base_dtype(name: str) -> str:
+    """Take the _ref ending of a reference type off a type's name."""
     return name.removesuffix("_ref")
 
 
 @cache
 def item_size(name: str) -> int:
-    """Stored bytes per element, or 0 where that varies. Types below 8 bits are not packed."""
+    """Return the stored bytes per element, or 0 where that varies.
+
+    Types below 8 bits are not packed.
+    """
     return 0 if name.startswith("unknown_") else _SIZE_OF.get(name, 1)
 
 
 def is_inexact(name: str) -> bool:
+    """Say whether a type is floating-point or complex."""
     return name.startswith(("float", "bfloat", "complex"))
 
 
 @cache
 def numpy_dtype(name: str) -> "np.dtype[Any]":
-    """Strings and variants are Python objects; quantized types are plain integers."""
+    """Return the NumPy type in which a TensorFlow type is read.
+
+    Strings and variants are Python objects; quantized types are plain integers.
+    """
     import numpy as np
 
     if not item_size(name):
@@ -79,6 +89,7 @@ def stored_sizes(shape: "messages.TensorShapeProto") -> tuple[int, ...]:
 
 
 def shape_of(shape: "messages.TensorShapeProto") -> Shape:
+    """Read a shape message, with None for an unknown size or an unknown rank."""
     return _sizes_and_shape(shape.SerializeToString())[1]
 
 

@@ -12,17 +12,21 @@ _FIRST_WITH_KERAS_3 = (2, 16)
 
 
 class KerasRelease(NamedTuple):
+    """One recorded release of Keras, with its bit in the table's masks."""
+
     name: str
     bit: int
 
     @property
     def generation(self) -> int:
+        """The major version, such as 2 or 3."""
         return int(self.name.partition(".")[0])
 
     def has_class(self, name: str) -> bool:
         return bool(_table()["classes"].get(name, {}).get("", 0) & self.bit)
 
     def takes(self, class_name: str, argument: str) -> bool:
+        """Say whether a class accepts an argument in this release."""
         masks = _table()["classes"].get(class_name, {})
         return bool((masks.get(argument, 0) | masks.get("*", 0)) & self.bit)
 
@@ -30,7 +34,10 @@ class KerasRelease(NamedTuple):
         return bool(_table()["functions"].get(name, 0) & self.bit)
 
     def refuses_in_h5(self, name: str) -> bool:
-        """Some releases cannot find a loss or metric by the short name that they wrote."""
+        """Say whether this release fails to load an .h5 that names this loss or metric.
+
+        Some releases cannot find a loss or metric by the short name that they wrote.
+        """
         return bool(_table()["refused_in_h5"].get(name, 0) & self.bit)
 
 
@@ -40,19 +47,22 @@ def _table() -> Any:
 
 
 def keras_releases() -> list[KerasRelease]:
-    """The oldest comes first."""
+    """List the recorded releases, oldest first."""
     return [KerasRelease(name, 1 << place) for place, name in enumerate(_table()["releases"])]
 
 
 def newest_keras(generation: int) -> KerasRelease:
+    """Return the last recorded release of a major version."""
     return [release for release in keras_releases() if release.generation == generation][-1]
 
 
 def stock_classes() -> list[str]:
+    """List the classes that any recorded release has."""
     return list(_table()["classes"])
 
 
 def is_stock_class(name: str) -> bool:
+    """Say whether any recorded release has a class of this name."""
     return name in _table()["classes"]
 
 
@@ -64,12 +74,15 @@ def keras_around(version: str) -> tuple[KerasRelease, KerasRelease]:
     same = [release for release in keras_releases() if (release.generation > 2) == (wanted[0] > 2)]
     below = [release for release in same if (version_numbers(release.name) or wanted) <= wanted]
     above = [release for release in same if (version_numbers(release.name) or wanted) >= wanted]
-    return (below or above[:1])[-1], (above or below[-1:])[0]
+    lower = below[-1] if below else above[0]
+    upper = above[0] if above else below[-1]
+    return lower, upper
 
 
 @lru_cache(1024)
 def lasting_arguments(class_name: str) -> frozenset[str]:
     """Return the arguments that a class has in every release, beyond those of any layer."""
-    classes, every_release = _table()["classes"], 2 ** len(_table()["releases"]) - 1
+    classes = _table()["classes"]
+    every_release = 2 ** len(_table()["releases"]) - 1
     lasting = (name for name, mask in classes.get(class_name, {}).items() if mask == every_release)
     return frozenset(lasting) - {*classes["Layer"], "*"}

@@ -17,38 +17,40 @@ COMPILED_OPS = {
     "XlaCustomCall": "calls native code by name",
     "XlaCustomCallV2": "calls native code by name",
 }
-"""These ops do work that the graph does not spell out."""
+"""The ops whose work the graph does not spell out, each with what it does."""
 
 
 class Argument(NamedTuple):
-    """Describe one input or output of an op."""
+    """One input or output of an op."""
 
     name: str
     type_attribute: str
     default_type: int
     count_attribute: str
-    """It names the attribute that says how many tensors this is, if it is a list."""
+    """The attribute that says how many tensors this is, if it is a list."""
 
 
 class OpFacts(NamedTuple):
     """One row of the op table."""
 
     releases: int
-    """Each release that has the op sets its bit."""
+    """A mask with the bit of each release that has the op."""
     attributes: dict[str, int]
-    """Each attribute has such a mask too."""
+    """The mask of the releases that have each attribute."""
     outputs: list[Argument]
     defaults: dict[str, str]
-    """Each is a serialized AttrValue, in hexadecimal."""
+    """The default of each attribute, as a serialized AttrValue in hexadecimal."""
     function_attributes: list[str]
     is_stateful: bool
     has_cpu_kernel: bool
     inputs: list[Argument]
     attribute_types: dict[str, str]
-    """These two are empty for an op that the newest release lacks."""
+    """The type of each attribute. Like `inputs`, empty for an op that the newest release lacks."""
 
 
 class Release(NamedTuple):
+    """One recorded release of TensorFlow, with its bit in the table's masks."""
+
     name: str
     bit: int
     ignores_unknown_attributes: bool
@@ -58,7 +60,7 @@ class Release(NamedTuple):
         return facts is not None and bool(facts.releases & self.bit)
 
     def lacking_attributes(self, op: str) -> set[str]:
-        """Only later releases have these."""
+        """Return the attributes of an op that only later releases have."""
         facts = facts_of(op)
         masks = facts.attributes if facts else {}
         return {name for name, mask in masks.items() if mask > self.bit and not mask & self.bit}
@@ -71,7 +73,7 @@ def _table() -> Any:
 
 @cache
 def releases() -> list[Release]:
-    """The oldest comes first."""
+    """List the recorded releases of TensorFlow, oldest first."""
     rows = _table()["releases"]
     return [Release(name, 1 << i, lenient) for i, (name, lenient) in enumerate(rows)]
 
@@ -89,18 +91,20 @@ def facts_of(op: str) -> OpFacts | None:
 
 
 def is_custom(op: str) -> bool:
-    """The newest stock release lacks it."""
+    """Say whether the newest stock release lacks an op."""
     return not releases()[-1].has_op(op)
 
 
 @lru_cache(4096)
 def default_of(op: str, attribute: str) -> "messages.AttrValue | None":
+    """Return the stock default of an op's attribute, or None if it has none."""
     facts = facts_of(op)
     stored = facts.defaults.get(attribute) if facts else None
     return None if stored is None else messages.AttrValue.FromString(bytes.fromhex(stored))
 
 
 def version_numbers(version: str) -> tuple[int, int] | None:
+    """Return the major and minor number at the start of a version, or None if it has none."""
     numbers = re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", version.strip())
     return (int(numbers[1]), int(numbers[2])) if numbers else None
 
@@ -113,4 +117,6 @@ def releases_around(version: str) -> tuple[Release, Release]:
     known = [(version_numbers(release.name) or wanted, release) for release in releases()]
     below = [release for numbers, release in known if numbers <= wanted]
     above = [release for numbers, release in known if numbers >= wanted]
-    return (below or above[:1])[-1], (above or below[-1:])[0]
+    lower = below[-1] if below else above[0]
+    upper = above[0] if above else below[-1]
+    return lower, upper

@@ -20,6 +20,7 @@ _SCALARS = {
 
 
 def short_name(full_name: str) -> str:
+    """Take our package's prefix off the full name of a message or field."""
     return full_name.removeprefix(messages.PACKAGE + ".")
 
 
@@ -30,26 +31,30 @@ def _help_table() -> dict[str, str]:
 
 
 def field_help(field: FieldDescriptor) -> str:
+    """Return a field's one-line comment from protos/, or ""."""
     return _help_table().get(short_name(field.full_name), "")
 
 
 def is_map(field: Any) -> bool:
+    """Say whether a field is a map, which protobuf stores as repeated entry messages."""
     return bool(field.message_type and field.message_type.GetOptions().map_entry)
 
 
 def element_field(field: FieldDescriptor) -> FieldDescriptor:
-    """The field that describes one element: a map's value, else the field itself."""
+    """Return the field that describes one element: a map's value, else the field itself."""
     if field.message_type and is_map(field):
         return field.message_type.fields_by_name["value"]
     return field
 
 
 def element_type(field: FieldDescriptor) -> str:
+    """Name a field's message, enum or scalar type, whether or not it repeats."""
     named = field.message_type or field.enum_type
     return named.name if named else _SCALARS[field.type]
 
 
 def field_type(field: FieldDescriptor) -> str:
+    """Write a field's type as a .proto file does, with `repeated` or `map<...>`."""
     if field.message_type and is_map(field):
         return f"map<{', '.join(element_type(part) for part in field.message_type.fields)}>"
     return ("repeated " if field.is_repeated else "") + element_type(field)
@@ -82,7 +87,10 @@ class TextPool:
         self._classes += make_classes(file.message_types_by_name).values()
 
     def FindMessageTypeByName(self, name: str) -> Any:
-        """Text format calls this for a spelled-out Any, with TensorFlow's name of the type."""
+        """Return the descriptor of a message, or an empty one if it is unknown.
+
+        Text format calls this for a spelled-out Any, with TensorFlow's name of the type.
+        """
         ours = short_name(name).removeprefix("tensorflow.")
         try:
             return self._pool.FindMessageTypeByName(f"{messages.PACKAGE}.{ours}")
@@ -91,10 +99,12 @@ class TextPool:
             return self._pool.FindMessageTypeByName(f"{messages.PACKAGE}.NoneValue")
 
     def twin_of(self, message: Message) -> Message:
+        """Make an empty message of the same type from this pool."""
         descriptor = self.FindMessageTypeByName(message.DESCRIPTOR.full_name)
         return message_factory.GetMessageClass(descriptor)()
 
 
 @cache
 def text_pool() -> TextPool:
+    """Return the one pool for parsing text format, which is built on first use."""
     return TextPool()

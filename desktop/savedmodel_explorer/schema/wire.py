@@ -7,6 +7,8 @@ VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
 
 
 class WireField(NamedTuple):
+    """One field of a serialized message, with the positions of its bytes."""
+
     number: int
     wire_type: int
     start: int
@@ -17,7 +19,7 @@ class WireField(NamedTuple):
 
 
 def read_varint(data: bytes, position: int) -> tuple[int, int]:
-    """The value and the position after it. Raises ValueError where there is no varint."""
+    """Return the value and the position after it. Raises ValueError where there is no varint."""
     value = 0
     for shift in range(0, 70, 7):
         if position >= len(data):
@@ -31,7 +33,7 @@ def read_varint(data: bytes, position: int) -> tuple[int, int]:
 
 
 def fields(data: bytes) -> Iterator[WireField]:
-    """The top-level fields of a message. Raises ValueError at the first that is none."""
+    """Yield the top-level fields of a message. Raises ValueError at the first that is none."""
     position = 0
     while position < len(data):
         tag, payload = read_varint(data, position)

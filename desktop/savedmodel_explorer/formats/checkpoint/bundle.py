@@ -19,10 +19,13 @@ _CLASSES: dict[str, type[ShardTensor]] = {"string": StringTensor, "variant": Var
 
 
 def index_path(prefix: Path) -> Path:
+    """Return the path of the .index file that belongs to a checkpoint's prefix."""
     return prefix.with_name(prefix.name + ".index")
 
 
 class Bundle(TensorStore):
+    """The tensors of a V2 checkpoint, listed by its index and read from its shards."""
+
     def __init__(self, prefix: Path) -> None:
         self.prefix = prefix
         self.index = index_path(prefix)
@@ -71,21 +74,22 @@ class Bundle(TensorStore):
         if (tensor := self._tensors.get(key)) is None:
             if not key:
                 raise KeyError(key)
-            tensor = self._tensors[key] = self._described(key)
+            tensor = self._tensors[key] = self._describe_tensor(key)
         return tensor
 
     def free_memory(self) -> None:
         self._tensors = {}
 
-    def _described(self, key: str) -> Tensor:
-        entry = parsed_entry(record := self._records[key])
+    def _describe_tensor(self, key: str) -> Tensor:
+        record = self._records[key]
+        entry = parsed_entry(record)
         if not entry.slices:
-            return self._stored(key, record, entry)
+            return self._make_shard_tensor(key, record, entry)
         shape = dtypes.stored_sizes(entry.shape)
         pieces = [
             (
                 slices.slice_region(part, shape),
-                self._piece(key, slices.slice_key(raw_key_of(key), part)),
+                self._find_piece(key, slices.slice_key(raw_key_of(key), part)),
             )
             for part in entry.slices
         ]
@@ -93,14 +97,20 @@ class Bundle(TensorStore):
         return slices.SlicedTensor(key, dtype, shape, pieces, self.index, entry)
 
     def entry(self, raw_key: bytes) -> "messages.BundleEntryProto":
+        """Parse the index record that is stored under a key."""
         return parsed_entry(self._records[_key_of(raw_key)])
 
-    def _piece(self, key: str, raw_key: bytes) -> Tensor | None:
+    def _find_piece(self, key: str, raw_key: bytes) -> Tensor | None:
         record = self._records.get(_key_of(raw_key))
-        return None if record is None else self._stored(key, record, parsed_entry(record))
+        return (
+            None if record is None else self._make_shard_tensor(key, record, parsed_entry(record))
+        )
 
-    def _stored(self, key: str, record: bytes, entry: "messages.BundleEntryProto") -> Tensor:
-        number, dtype = entry.shard_id, dtypes.dtype_name(entry.dtype)
+    def _make_shard_tensor(
+        self, key: str, record: bytes, entry: "messages.BundleEntryProto"
+    ) -> Tensor:
+        number = entry.shard_id
+        dtype = dtypes.dtype_name(entry.dtype)
         shard = self.shards[number] if 0 <= number < len(self.shards) else None
         kind = _CLASSES.get(dtype, ShardTensor)
         return kind(key, dtype, record, entry, self.index, shard, self._big_endian)
@@ -112,4 +122,5 @@ def _key_of(raw_key: bytes) -> str:
 
 
 def raw_key_of(key: str) -> bytes:
+    """Return the bytes under which the index stores a key, which need not be UTF-8."""
     return key.encode(errors="surrogateescape")

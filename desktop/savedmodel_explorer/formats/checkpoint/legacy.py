@@ -33,10 +33,13 @@ class _Piece(Tensor):
     def __init__(
         self, key: str, dtype: str, region: Region, source: table.Table, record_key: bytes
     ) -> None:
-        self.key, self.dtype, self.file = key, dtype, source.path
+        self.key = key
+        self.dtype = dtype
+        self.file = source.path
         self.shape = tuple(axis.stop - axis.start for axis in region)
         self.nbytes = math.prod(self.shape) * dtypes.item_size(dtype)
-        self._source, self._record_key = source, record_key
+        self._source = source
+        self._record_key = record_key
 
     def _load(self) -> Array:
         stored = _record(self._source, self._record_key).data.data
@@ -55,6 +58,7 @@ class _Piece(Tensor):
 
 
 def read_legacy_checkpoint(paths: Sequence[Path]) -> ListedStore:
+    """List the tensors of a V1 checkpoint, joining their slices across its files."""
     described: dict[str, messages.SavedSliceMeta] = {}
     pieces: dict[str, list[tuple[Region, Tensor | None]]] = {}
     for path in paths:

@@ -23,6 +23,8 @@ _LONGEST_RUN = 1024
 
 
 class Shard:
+    """One data file of a bundle, as it was when the bundle was opened."""
+
     def __init__(self, path: Path, number: int) -> None:
         self.path = path
         self.number = number
@@ -34,6 +36,7 @@ class Shard:
         return small and sniff.is_lfs_pointer(files.head_or_nothing(self.path, 64))
 
     def require_bytes(self, end: int) -> None:
+        """Raise unless the file exists, is no Git LFS pointer, and has `end` bytes or more."""
         if self.stamp is None:
             fix = "Copy the index again together with all of its data files."
             raise ExplorerError("shard-missing", self.path, "is missing", fix)
@@ -45,6 +48,7 @@ class Shard:
 
 
 def parsed_entry(record: bytes) -> "messages.BundleEntryProto":
+    """Parse an index record. A damaged one gives an empty entry."""
     try:
         return messages.BundleEntryProto.FromString(record)
     except DecodeError:
@@ -79,6 +83,7 @@ class ShardTensor(Tensor):
 
     @property
     def shard(self) -> Shard:
+        """The data file that holds the values. Raises if the header has no such shard."""
         if self._shard is None:
             raise self.malformed(f"shard {self.record.shard_id}, which the header does not have")
         return self._shard
@@ -113,9 +118,11 @@ class ShardTensor(Tensor):
         return bool(width) and self.nbytes == self.size * width
 
     def open(self) -> AbstractContextManager[files.OpenFile]:
+        """Open the data file, and fail if it has changed since the bundle was opened."""
         return files.opened(self.shard.path, self.shard.stamp)
 
     def require_checksum(self, crc: int) -> None:
+        """Raise unless the unmasked CRC-32C of the values matches the stored checksum."""
         if masked(crc) != self.checksum:
             raise self.checksum_error()
 
@@ -124,6 +131,7 @@ class ShardTensor(Tensor):
         return ExplorerError("checksum-mismatch", self.shard.path, cause, damage.COPY_AGAIN)
 
     def native(self, values: Array) -> Array:
+        """Swap the bytes of the values if the bundle is big-endian."""
         return values.byteswap() if self._big_endian and values.itemsize > 1 else values
 
     def blocks(self) -> Iterator[Array]:

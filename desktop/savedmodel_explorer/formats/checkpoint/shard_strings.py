@@ -31,11 +31,13 @@ def _length_bytes(length: int) -> bytes:
 
 
 class StringTensor(ShardTensor):
+    """A tensor of byte strings, stored as all the lengths, a checksum, and then the bytes."""
+
     def _size_fits(self) -> bool:
         return self.nbytes >= self.size + _CRC_BYTES
 
     def scalar(self) -> bytes:
-        """The only element, verified. Needs no NumPy, so that opening a model does not."""
+        """Read and verify the only element. Needs no NumPy, so that opening a model does not."""
         self.require_readable()
         if self.size != 1:
             raise self.malformed("a shape other than that of a scalar")
@@ -61,7 +63,9 @@ class StringTensor(ShardTensor):
         """Give where in the file each element starts, and where the last one ends."""
         import numpy as np
 
-        bounds, filled, position = np.zeros(self.size + 1, np.int64), 0, 0
+        bounds = np.zeros(self.size + 1, np.int64)
+        filled = 0
+        position = 0
         with self.open() as file:
             while filled < self.size:
                 count = min(self.size - filled, _BLOCK_ELEMENTS)
@@ -78,7 +82,8 @@ class StringTensor(ShardTensor):
     def _lengths(self, data: bytes, count: int) -> tuple[list[int], int]:
         if len(data) >= count and data[:count].isascii():
             return list(data[:count]), count
-        lengths, position = [], 0
+        lengths = []
+        position = 0
         try:
             for _ in range(count):
                 length, position = wire.read_varint(data, position)
@@ -111,7 +116,8 @@ class StringTensor(ShardTensor):
 
     def blocks(self) -> Iterator[Array]:
         self.require_readable()
-        bounds, first = self._read_bounds(), 0
+        bounds = self._read_bounds()
+        first = 0
         with self.open() as file:
             crc = self._crc_before_payloads(file, bounds)
             while first < self.size:
@@ -127,13 +133,17 @@ class StringTensor(ShardTensor):
 
 
 class VariantTensor(ShardTensor):
-    """Only the type of each element is read: its content is private to that type."""
+    """A tensor of TensorFlow's opaque variant values.
+
+    Only the type of each element is read: its content is private to that type.
+    """
 
     def _size_fits(self) -> bool:
         return self.nbytes >= self.size * (1 + _CRC_BYTES)
 
     def _type_names(self) -> Array:
-        names, crc = [], 0
+        names = []
+        crc = 0
         position, end = self.offset, self.offset + self.nbytes
         with self.open() as file:
             try:

@@ -14,7 +14,7 @@ from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes, messages
 
 
-def _signed(value: int) -> bytes:
+def _encode_signed(value: int) -> bytes:
     length = 1
     while not -(1 << 7 * length - 1) <= value < 1 << 7 * length - 1:
         length += 1
@@ -23,17 +23,20 @@ def _signed(value: int) -> bytes:
 
 
 def slice_key(name: bytes, part: "messages.TensorSliceProto") -> bytes:
+    """Encode the table key under which one slice of a tensor is stored."""
     escaped = b"\0\xff".join(run.replace(b"\xff", b"\xff\0") for run in name.split(b"\0"))
     rank = len(part.extent)
     rank_bytes = rank.to_bytes((rank.bit_length() + 7) // 8, "big")
     extents = b"".join(
-        _signed(extent.start) + _signed(extent.length if extent.HasField("length") else -1)
+        _encode_signed(extent.start)
+        + _encode_signed(extent.length if extent.HasField("length") else -1)
         for extent in part.extent
     )
     return b"\0" + escaped + b"\0\1" + bytes([len(rank_bytes)]) + rank_bytes + extents
 
 
 def slice_region(part: "messages.TensorSliceProto", shape: Sequence[int]) -> Region:
+    """Return the indexes that a slice covers. An extent without a length is the whole axis."""
     return tuple(
         range(e.start, e.start + e.length) if e.HasField("length") else range(size)
         for e, size in zip(part.extent, shape, strict=False)
@@ -41,6 +44,8 @@ def slice_region(part: "messages.TensorSliceProto", shape: Sequence[int]) -> Reg
 
 
 class SlicedTensor(Tensor):
+    """A tensor that is put together from separately stored regions."""
+
     def __init__(
         self,
         key: str,
@@ -50,7 +55,10 @@ class SlicedTensor(Tensor):
         file: Path,
         record: Message,
     ) -> None:
-        self.key, self.dtype, self.shape, self.file = key, dtype, shape, file
+        self.key = key
+        self.dtype = dtype
+        self.shape = shape
+        self.file = file
         self.pieces = [(region, piece) for region, piece in pieces if piece is not None]
         self.nbytes = sum(piece.nbytes for _, piece in self.pieces)
         self._record = record
@@ -95,7 +103,8 @@ class SlicedTensor(Tensor):
         if self.dtype == "string":
             out.fill(b"")
         for held, piece in self.pieces:
-            target, local = [], []
+            target = []
+            local = []
             for wanted, axis in zip(region, held, strict=True):
                 first, last = bisect_left(wanted, axis.start), bisect_left(wanted, axis.stop)
                 hit = wanted[first:last]
@@ -124,5 +133,5 @@ class SlicedTensor(Tensor):
 
 
 def pieces_of(tensor: Tensor) -> list[Tensor]:
-    """The parts that are stored one by one: a tensor's slices, or else the tensor."""
+    """List the parts that are stored one by one: a tensor's slices, or else the tensor."""
     return [piece for _, piece in tensor.pieces] if isinstance(tensor, SlicedTensor) else [tensor]

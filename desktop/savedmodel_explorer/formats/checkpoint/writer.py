@@ -16,6 +16,7 @@ _RESTART_EVERY = 16
 
 
 def varint(number: int) -> bytes:
+    """Encode a number that is not negative in protobuf's base-128 form."""
     groups = bytearray()
     while number > 127:
         groups.append(number & 127 | 128)
@@ -24,7 +25,8 @@ def varint(number: int) -> bytes:
 
 
 def _block(records: Sequence[tuple[bytes, bytes]]) -> bytes:
-    data, restarts = bytearray(), []
+    data = bytearray()
+    restarts = []
     for number, (key, value) in enumerate(records):
         if not number % _RESTART_EVERY:
             restarts.append(len(data))
@@ -34,6 +36,7 @@ def _block(records: Sequence[tuple[bytes, bytes]]) -> bytes:
 
 
 def table_bytes(records: Mapping[bytes, bytes]) -> bytes:
+    """Encode records as a whole, uncompressed table file, sorted by key."""
     data = bytearray()
 
     def append(block: bytes) -> bytes:
@@ -41,13 +44,17 @@ def table_bytes(records: Mapping[bytes, bytes]) -> bytes:
         data.extend(block + b"\0" + table.stored_checksum(block + b"\0"))
         return handle
 
-    handles, run, size = [], [], 0
-    for number, record in enumerate(ordered := sorted(records.items()), 1):
+    handles = []
+    run = []
+    size = 0
+    ordered = sorted(records.items())
+    for number, record in enumerate(ordered, 1):
         run.append(record)
         size += sum(map(len, record))
         if size >= _BLOCK_BYTES or number == len(ordered):
             handles.append((record[0], append(_block(run))))
-            run, size = [], 0
+            run = []
+            size = 0
     footer = append(_block([])) + append(_block(handles))
     return bytes(data) + footer.ljust(40, b"\0") + sniff.TABLE_MAGIC
 
@@ -77,14 +84,16 @@ def copy_bundle(
     records = {b"": header.SerializeToString()}
 
     def copy(raw_key: bytes, text: bytes | None = None) -> bytes:
-        entry, start = source.entry(raw_key), data.tell()
+        entry = source.entry(raw_key)
+        start = data.tell()
         if text is not None:
             _write_text(text, entry, data)
         elif entry.size:
             shard = source.shards[entry.shard_id]
             part = Member(shard.path, entry.size, shard.path, shard.stamp, entry.offset)
             data.writelines(part.blocks())
-        entry.shard_id, entry.offset = 0, start
+        entry.shard_id = 0
+        entry.offset = start
         return entry.SerializeToString()
 
     for key in jobs.each(source):

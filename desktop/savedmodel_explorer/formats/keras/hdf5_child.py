@@ -18,22 +18,24 @@ FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowErro
 _BUILT_IN_FILTERS = (1, 2, 3, 4, 32000)
 _ELEMENTS_AT_ONCE = 2**20
 Place = tuple[str, int, int]
-"""It holds a file's path, and the offset and size of the HDF5 data in it."""
+"""A file's path, and the offset and size of the HDF5 data in it."""
 
 
 class DatasetFacts(NamedTuple):
+    """What the child process reports of one HDF5 dataset."""
+
     key: str
     dtype: str
     shape: tuple[int, ...]
     nbytes: int
     layout: str
-    """This is NumPy's name for the stored type, with its byte order."""
+    """NumPy's name for the stored type, with its byte order."""
     offset: int | None
     """The values start here, if they are stored plainly and in one piece."""
     refusal: str
-    """This says where the values are kept, if that is a place that we do not read."""
+    """Where the values are kept, if that is a place that we do not read."""
     outside: str
-    """This is the file that they are kept in, if it is another."""
+    """The file that the values are kept in, if it is another."""
 
 
 @contextmanager
@@ -48,10 +50,10 @@ def _opened(place: Place) -> Iterator[Any]:
             yield opened
 
 
-def _plain(value: Any) -> Any:
+def _to_plain_value(value: Any) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_to_plain_value(item) for item in value]
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return value if isinstance(value, int | float | None) else str(value)
@@ -70,7 +72,8 @@ def _dtype_name(dtype: Any) -> str:
 
 class _Lister:
     def __init__(self, with_text: bool, pulse: child_calls.Pulse) -> None:
-        self._with_text, self._pulse = with_text, pulse
+        self._with_text = with_text
+        self._pulse = pulse
         self._types: dict[bytes, tuple[str, Any, bool]] = {}
         self.listing: dict[str, Any] = {"groups": {}, "datasets": [], "links": {}, "error": ""}
 
@@ -80,7 +83,8 @@ class _Lister:
 
         stored = dataset.get_type()
         if (encoded := stored.encode()) not in self._types:
-            name = _dtype_name(dtype := stored.dtype)
+            dtype = stored.dtype
+            name = _dtype_name(dtype)
             is_plain = name not in ("string", "invalid") and stored == h5py.h5t.py_create(dtype)
             self._types[encoded] = name, dtype, is_plain
         return self._types[encoded]
@@ -88,15 +92,17 @@ class _Lister:
     def _describe(self, key: str, dataset: Any) -> DatasetFacts:
         import h5py
 
-        (name, dtype, is_plain), shape = self._type_of(dataset), dataset.shape
-        stored, offset = int(dataset.get_storage_size()), dataset.get_offset()
+        name, dtype, is_plain = self._type_of(dataset)
+        shape = dataset.shape
+        stored = int(dataset.get_storage_size())
+        offset = dataset.get_offset()
         needed = math.prod(shape or ()) * dtype.itemsize
         refusal = outside = ""
         if offset is None:
             options = dataset.get_create_plist()
             filters = [options.get_filter(i)[0] for i in range(options.get_nfilters())]
             if options.get_external_count():
-                refusal, outside = "another file", _plain(options.get_external(0)[0])
+                refusal, outside = "another file", _to_plain_value(options.get_external(0)[0])
             elif options.get_layout() == h5py.h5d.VIRTUAL:
                 refusal = "another file"
                 outside = options.get_virtual_filename(0) if options.get_virtual_count() else ""
@@ -112,21 +118,25 @@ class _Lister:
         """The library's lower layer lists a large file in a third of the time."""
         import h5py
 
-        listing, seen, pending = self.listing, {root}, [("", root)]
+        listing = self.listing
+        seen = {root}
+        pending = [("", root)]
         for name, group in pending:
             self._pulse.step()
             if len(pending) > limits.ARCHIVE_ENTRIES:
                 raise ValueError(f"it has over {limits.ARCHIVE_ENTRIES:,} groups")
             has_text = self._with_text and h5py.h5a.get_num_attrs(group)
             attributes = h5py.Group(group).attrs.items() if has_text else ()
-            listing["groups"][name] = {_plain(key): _plain(value) for key, value in attributes}
+            listing["groups"][name] = {
+                _to_plain_value(key): _to_plain_value(value) for key, value in attributes
+            }
             children: list[tuple[bytes, int]] = []
             group.links.iterate(partial(_add_link, children), info=True)
             for child, link_type in children:
                 self._pulse.step()
-                key = f"{name}/{_plain(child)}" if name else _plain(child)
+                key = f"{name}/{_to_plain_value(child)}" if name else _to_plain_value(child)
                 if link_type != h5py.h5l.TYPE_HARD:
-                    target = _plain(group.links.get_val(child))
+                    target = _to_plain_value(group.links.get_val(child))
                     listing["links"][key] = target[0] if isinstance(target, list) else ""
                 elif isinstance(item := h5py.h5o.open(group, child), h5py.h5d.DatasetID):
                     listing["datasets"].append(self._describe(key, item))
@@ -140,10 +150,15 @@ def _add_link(links: list[tuple[bytes, int]], name: bytes, info: Any) -> None:
 
 
 def list_hdf5(question: tuple[list[Place], bool]) -> list[dict[str, Any]]:
-    """The flag says whether to read attributes. What precedes an error is kept."""
-    pulse, listings = child_calls.Pulse(), []
-    for place in question[0]:
-        lister = _Lister(question[1], pulse)
+    """List the groups, datasets and links of each HDF5 file.
+
+    The flag says whether to read attributes. What precedes an error is kept.
+    """
+    places, with_text = question
+    pulse = child_calls.Pulse()
+    listings = []
+    for place in places:
+        lister = _Lister(with_text, pulse)
         listings.append(lister.listing)
         pulse.step()
         try:
@@ -163,7 +178,8 @@ def decode_hdf5(question: tuple[Place, list[str], str]) -> dict[str, str]:
 
     from savedmodel_explorer.formats.tensor import as_slices, split_region, whole_region
 
-    (place, keys, folder), pulse = question, child_calls.Pulse()
+    place, keys, folder = question
+    pulse = child_calls.Pulse()
     errors = dict.fromkeys(keys, "it cannot be opened")
     pulse.step()
     with suppress(*FAILURES, ExplorerError), _opened(place) as opened:

@@ -20,6 +20,7 @@ CHILD_SECONDS = 3600
 
 
 def damaged_hdf5(path: Path, detail: str) -> ExplorerError:
+    """Build the error for a broken HDF5 file, with the start of `detail` as the reason."""
     cause = f"is a damaged HDF5 file ({detail[:160]})"
     return ExplorerError("model-file-corrupt", path, cause, damage.COPY_AGAIN)
 
@@ -36,20 +37,23 @@ def child_error(path: Path, failure: child_calls.ChildFailed) -> ExplorerError:
 
 
 def place_of(member: Member) -> Place:
+    """Tell where a member's bytes lie, in the plain form that the child process takes."""
     return str(member.path), member.offset, member.size
 
 
 class Decoded:
-    """Compressed and chunked datasets are decoded together, on first use, into temporary files."""
+    """The compressed and chunked datasets of a file, decoded together on first use."""
 
     def __init__(self, member: Member, keys: list[str]) -> None:
-        self._member, self._numbers = member, {key: n for n, key in enumerate(keys)}
+        self._member = member
+        self._numbers = {key: n for n, key in enumerate(keys)}
         self._lock = threading.Lock()
         self._scratch: Unpacked | None = None
         self._errors: dict[str, ExplorerError] = {}
 
     def _decode(self) -> Unpacked:
-        scratch, keys = Unpacked(Path("decoded")), list(self._numbers)
+        scratch = Unpacked(Path("decoded"))
+        keys = list(self._numbers)
         try:
             with self._member.open():
                 question = place_of(self._member), keys, str(scratch.folder)
@@ -62,6 +66,7 @@ class Decoded:
         return scratch
 
     def file_of(self, key: str) -> Path:
+        """Return the temporary file with a dataset's plain values, or raise its error."""
         with self._lock:
             self._scratch = self._scratch or self._decode()
         if key in self._errors:
@@ -70,9 +75,15 @@ class Decoded:
 
 
 class Hdf5Tensor(Tensor):
+    """A dataset that is read where it lies, or else from its decoded copy."""
+
     def __init__(self, facts: DatasetFacts, member: Member, decoded: Decoded) -> None:
-        self.key, self.dtype, self.nbytes = facts.key, facts.dtype, facts.nbytes
-        self.shape, self.facts, self.member = tuple(facts.shape), facts, member
+        self.key = facts.key
+        self.dtype = facts.dtype
+        self.nbytes = facts.nbytes
+        self.shape = tuple(facts.shape)
+        self.facts = facts
+        self.member = member
         self.file = member.unpacked.archive if member.unpacked else member.path
         self._decoded = decoded
 

@@ -15,6 +15,8 @@ WEIGHTS_NAMES = ("model.weights.h5", "model.weights.json", "model.weights.npz")
 
 
 class KerasForm(StrEnum):
+    """The ways in which a Keras model can be laid out on disk."""
+
     ARCHIVE = "archive"
     FOLDER = "folder"
     HDF5 = "hdf5"
@@ -24,16 +26,18 @@ class KerasForm(StrEnum):
 
 @dataclass
 class KerasFile:
+    """The configuration, weights and files that were read of one Keras model."""
+
     form: KerasForm
     files: list[Path]
-    """These are on disk, and the first is the one that describes the model."""
+    """The files on disk. The first is the one that describes the model."""
     members: dict[str, Member] = field(default_factory=dict)
-    """An archive and a folder have these."""
+    """The files inside an archive or a folder, by name."""
     version: str = ""
     config: dict[str, Any] = field(default_factory=dict)
-    """It holds the model's class_name and config, and is empty for weights alone."""
+    """The model's class_name and config, or empty for weights alone."""
     groups: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """The attributes of each HDF5 group are here, by path."""
+    """The attributes of each HDF5 group, by path."""
     tensors: list[Tensor] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
     """Links are never followed. Each has the file that it leads to, if that is another."""
@@ -42,10 +46,10 @@ class KerasFile:
     problem: ExplorerError | None = None
     publisher: Publisher | None = None
     card: dict[str, Any] = field(default_factory=dict)
-    """This describes a pretrained model: transformers' config.json, or a preset's task.json."""
+    """A pretrained model's description: transformers' config.json, or a preset's task.json."""
     card_problem: ExplorerError | None = None
     strangers: list[str] = field(default_factory=list)
-    """These files lie in a pretrained model's folder, and are no part of it."""
+    """The files that lie in a pretrained model's folder, and are no part of it."""
 
     @property
     def has_named_weights(self) -> bool:
@@ -55,7 +59,10 @@ class KerasFile:
 
     @property
     def proper_name(self) -> str:
-        """Keras picks its reader by the suffix. This is empty where the file's own one fits."""
+        """The file name that Keras needs, or "" where the file's own one fits.
+
+        Keras picks its reader by the suffix.
+        """
         name = self.files[0].name if self.files else ""
         stem = re.sub(r"(\.weights)?\.(keras|h5|hdf5|zip)$", "", name)
         if self.form == KerasForm.ARCHIVE:

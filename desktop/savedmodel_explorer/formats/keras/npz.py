@@ -41,7 +41,9 @@ def _array(stored: _State) -> Array:
     import numpy as np
 
     if stored.state is None:
-        (kind, data), shape, is_fortran = stored.arguments, (), False
+        kind, data = stored.arguments
+        shape = ()
+        is_fortran = False
     else:
         _, shape, kind, is_fortran, data = stored.state
     dtype = np.dtype(kind.arguments[0]).newbyteorder(kind.state[1])

@@ -43,13 +43,14 @@ _HEAD_BYTES = 2**20
 
 
 class Publisher(StrEnum):
-    """Name the library that wrote a folder, and that loads it."""
+    """The library that wrote a folder, and that loads it."""
 
     TRANSFORMERS = "transformers"
     KERAS_HUB = "keras_hub"
 
 
 def is_hub_weights(name: str) -> bool:
+    """Say whether a name is that of transformers' weights, their index or a shard of them."""
     return name in (HUB_WEIGHTS, HUB_INDEX) or bool(HUB_SHARD.fullmatch(name))
 
 

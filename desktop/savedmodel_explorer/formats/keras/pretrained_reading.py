@@ -22,15 +22,15 @@ from savedmodel_explorer.formats.keras.weight_files import read_hdf5, read_shard
 from savedmodel_explorer.text import natural_key
 
 
-def _missing(path: Path) -> ExplorerError:
+def _missing_error(path: Path) -> ExplorerError:
     return ExplorerError("model-file-missing", path, "is missing", damage.COPY_AGAIN)
 
 
-def _description(keras: KerasFile, path: Path) -> dict[str, Any]:
+def _read_description(keras: KerasFile, path: Path) -> dict[str, Any]:
     """Read a file that describes the model. The weights still open if it is lost or broken."""
     try:
         if path.name not in keras.members:
-            raise _missing(path)
+            raise _missing_error(path)
         parsed = read_json(keras.members[path.name])
     except ExplorerError as error:
         keras.card_problem = keras.card_problem or error.copy()
@@ -52,7 +52,8 @@ def _group_as_one_file(keras: KerasFile) -> None:
 
 def _require_indexed_weights(keras: KerasFile) -> None:
     """The index has each name with the model's scope, and a shard has it without."""
-    index, stored = keras.members[HUB_INDEX], {tensor.key for tensor in keras.tensors}
+    index = keras.members[HUB_INDEX]
+    stored = {tensor.key for tensor in keras.tensors}
     for name, shard in read_json(index)["weight_map"].items():
         if name not in stored and name.partition("/")[2] not in stored:
             cause = f"says that {shard} holds {name}, and it does not"
@@ -61,14 +62,16 @@ def _require_indexed_weights(keras: KerasFile) -> None:
 
 
 def read_hub_folder(keras: KerasFile, folder: Path) -> None:
-    keras.card, members = _description(keras, folder / CONFIG), keras.members
+    """Fill `keras` from a transformers folder: its config.json, and its weights or shards."""
+    keras.card = _read_description(keras, folder / CONFIG)
+    members = keras.members
     if HUB_WEIGHTS in members:
         read_hdf5(keras, [members[HUB_WEIGHTS]])
         keras.version = str(keras.groups[""].get("keras_version", ""))
         return
     try:
         if HUB_INDEX not in members:
-            raise _missing(folder / HUB_INDEX)
+            raise _missing_error(folder / HUB_INDEX)
         read_shards(keras, members[HUB_INDEX])
         _require_indexed_weights(keras)
     except ExplorerError:
@@ -98,12 +101,14 @@ def _add_weights(keras: KerasFile, name: str, prefix: str) -> None:
 
 
 def read_preset(keras: KerasFile, folder: Path) -> None:
+    """Fill `keras` from a keras-hub preset: the backbone, any task, and any LoRA adapter."""
     members = keras.members
-    keras.config = _description(keras, folder / CONFIG)
-    keras.version = str(_description(keras, folder / METADATA).get("keras_version", ""))
-    keras.card = _description(keras, folder / TASK) if TASK in members else {}
-    if not (name := next((name for name in WEIGHTS_NAMES if name in members), "")):
-        raise _missing(folder / WEIGHTS_NAMES[0])
+    keras.config = _read_description(keras, folder / CONFIG)
+    keras.version = str(_read_description(keras, folder / METADATA).get("keras_version", ""))
+    keras.card = _read_description(keras, folder / TASK) if TASK in members else {}
+    name = next((name for name in WEIGHTS_NAMES if name in members), "")
+    if not name:
+        raise _missing_error(folder / WEIGHTS_NAMES[0])
     read_weights(keras, members[name])
     if TASK_WEIGHTS in members:
         _add_weights(keras, TASK_WEIGHTS, "task/")

@@ -41,7 +41,8 @@ def _read_members(keras: KerasFile, path: Path) -> None:
     keras.config = json_object(members[CONFIG].read(), path)
     if METADATA in members:
         keras.version = str(json_object(members[METADATA].read(), path).get("keras_version", ""))
-    if not (name := next((name for name in WEIGHTS_NAMES if name in members), "")):
+    name = next((name for name in WEIGHTS_NAMES if name in members), "")
+    if not name:
         cause = f"has no {WEIGHTS_NAMES[0]}"
         raise ExplorerError("model-file-corrupt", path, cause, damage.COPY_AGAIN)
     read_weights(keras, members[name])
@@ -97,7 +98,8 @@ def _read_folder(keras: KerasFile, folder: Path) -> None:
     own = own_names(keras.publisher, names)
     stamps = {folder / name: stamp for name in own if (stamp := files.stamp_of(folder / name))}
     stamps |= files.files_below(folder / "assets")
-    keras.members, keras.files = folder_members(folder, stamps), list(stamps)
+    keras.members = folder_members(folder, stamps)
+    keras.files = list(stamps)
     if keras.publisher is None:
         _read_members(keras, folder)
         return
@@ -108,7 +110,10 @@ def _read_folder(keras: KerasFile, folder: Path) -> None:
 
 
 def read_keras_file(path: Path, weights: Path | None = None) -> KerasFile:
-    """`weights` is the file that belongs with an architecture."""
+    """Read a Keras model, and note any damage in `problem` if some of it was readable.
+
+    `weights` is the file that belongs with an architecture.
+    """
     keras = KerasFile(_form_of(path), [path])
     try:
         match keras.form:

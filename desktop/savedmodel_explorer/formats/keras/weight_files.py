@@ -23,6 +23,7 @@ from savedmodel_explorer.text import listed
 
 
 def json_object(text: str | bytes, path: Path) -> dict[str, Any]:
+    """Parse a configuration. Valid JSON that is no object gives {}, and invalid JSON raises."""
     try:
         parsed = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -54,6 +55,7 @@ def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None
 
 
 def read_hdf5(keras: KerasFile, members: list[Member]) -> None:
+    """List HDF5 files into `keras`. After an error it holds what was readable."""
     try:
         _list_into(keras, members, True)
     except ExplorerError:
@@ -64,15 +66,22 @@ def read_hdf5(keras: KerasFile, members: list[Member]) -> None:
 
 
 def shard_names(shard_map: Member) -> list[str]:
-    """A group is in one shard, or in a list of them."""
+    """List the files that a shard map names, sorted and each once.
+
+    A group is in one shard, or in a list of them.
+    """
     stored = json_object(shard_map.read(), shard_map.shown).get("weight_map")
     places = stored.values() if isinstance(stored, dict) else ()
-    names = (name for place in places for name in (place if isinstance(place, list) else [place]))
+    names = []
+    for place in places:
+        names += place if isinstance(place, list) else [place]
     return sorted({name for name in names if isinstance(name, str)})
 
 
 def read_shards(keras: KerasFile, shard_map: Member) -> None:
-    names, beside = shard_names(shard_map), keras.members
+    """List into `keras` the shards that a map names, and then raise if any is missing."""
+    names = shard_names(shard_map)
+    beside = keras.members
     if not names:
         cause = "lists no shards"
         raise ExplorerError("model-file-corrupt", shard_map.shown, cause, damage.COPY_AGAIN)
@@ -90,6 +99,7 @@ def read_shards(keras: KerasFile, shard_map: Member) -> None:
 
 
 def read_weights(keras: KerasFile, member: Member) -> None:
+    """Fill `keras` from a shard map, an npz file or an HDF5 file, as the suffix says."""
     if member.shown.suffix == ".json":
         read_shards(keras, member)
     elif member.shown.suffix == ".npz":

@@ -16,6 +16,7 @@ _COMPRESSIONS = {ord("b"): "brotli", ord("z"): "zstd", ord("s"): "snappy"}
 
 
 def merge_into(message: Message, data: bytes, path: Path) -> None:
+    """Put the chunks of a saved_model.cpb together in `message`. `path` is for errors."""
     try:
         records = _read_records(data, path)
         metadata = messages.SplitterChunkMetadata.FromString(records[max(records)])
@@ -77,7 +78,9 @@ def _split_records(body: bytes, count: int, path: Path) -> list[bytes]:
 
     length, position = wire.read_varint(body, 1)
     sizes, values = unpack(body[position : position + length]), unpack(body[position + length :])
-    records, position, start = [], 0, 0
+    records = []
+    position = 0
+    start = 0
     for _ in range(count):
         size, position = wire.read_varint(sizes, position)
         records.append(values[start : start + size])
@@ -100,7 +103,8 @@ def _steps(field: "messages.SplitterChunkedField") -> list[tuple[str, Any]]:
 
 class _Merger:
     def __init__(self, chunks: list[bytes], path: Path) -> None:
-        self._chunks, self._path = chunks, path
+        self._chunks = chunks
+        self._path = path
         self._unused = set(range(len(chunks)))
 
     def _chunk(self, index: int) -> bytes:
@@ -122,7 +126,8 @@ class _Merger:
             return
         limits.require_within(self._path, "levels of nesting", len(steps), 2 * limits.NESTING)
         field = target.DESCRIPTOR.fields_by_number[steps[0][1]]
-        holder, rest = getattr(target, field.name), steps[1:]
+        holder = getattr(target, field.name)
+        rest = steps[1:]
         if not field.is_repeated:
             if field.message_type:
                 self._apply(holder, rest, plan)
@@ -133,7 +138,10 @@ class _Merger:
         if kind == "index" and key >= len(holder):
             limits.require_within(self._path, "list items", key - len(holder), len(self._chunks))
             for _ in range(key + 1 - len(holder)):
-                holder.add() if field.message_type else holder.append(b"")
+                if field.message_type:
+                    holder.add()
+                else:
+                    holder.append(b"")
         if isinstance(holder[key], Message):
             self._apply(holder[key], rest, plan)
         elif field.name == "function":

@@ -16,48 +16,48 @@ def _word(data: bytes | bytearray, at: int, size: int = 8) -> int:
     return int.from_bytes(data[start : start + size], "little")
 
 
-def _rotated(value: int, bits: int) -> int:
+def _rotate(value: int, bits: int) -> int:
     value &= _MASK
     return (value >> bits | value << 64 - bits) & _MASK
 
 
-def _mixed(value: int) -> int:
+def _mix(value: int) -> int:
     value &= _MASK
     return value ^ value >> 47
 
 
-def _pair(first: int, second: int, factor: int) -> int:
-    return _mixed((second ^ _mixed((first ^ second) * factor)) * factor) * factor & _MASK
+def _hash_pair(first: int, second: int, factor: int) -> int:
+    return _mix((second ^ _mix((first ^ second) * factor)) * factor) * factor & _MASK
 
 
-def _tiny(data: bytes | bytearray) -> int:
+def _hash_tiny(data: bytes | bytearray) -> int:
     size = len(data)
     factor = _K2 + 2 * size
     if size >= 8:
         a, b = _word(data, 0) + _K2, _word(data, -8)
-        return _pair(_rotated(b, 37) * factor + a, (_rotated(a, 25) + b) * factor, factor)
+        return _hash_pair(_rotate(b, 37) * factor + a, (_rotate(a, 25) + b) * factor, factor)
     if size >= 4:
-        return _pair(size + (_word(data, 0, 4) << 3), _word(data, -4, 4), factor)
+        return _hash_pair(size + (_word(data, 0, 4) << 3), _word(data, -4, 4), factor)
     if not size:
         return _K2
     low, high = data[0] + (data[size >> 1] << 8), size + (data[-1] << 2)
-    return _mixed(low * _K2 ^ high * _K0) * _K2 & _MASK
+    return _mix(low * _K2 ^ high * _K0) * _K2 & _MASK
 
 
-def _short(data: bytes | bytearray) -> int:
+def _hash_short(data: bytes | bytearray) -> int:
     factor, has_two_halves = _K2 + 2 * len(data), len(data) > 32
     a, b = _word(data, 0) * (_K2 if has_two_halves else _K1), _word(data, 8)
     c, d = _word(data, -8) * factor, _word(data, -16) * _K2
-    y = _rotated(a + b, 43) + _rotated(c, 30) + d
-    z = _pair(y, a + _rotated(b + _K2, 18) + c, factor)
+    y = _rotate(a + b, 43) + _rotate(c, 30) + d
+    z = _hash_pair(y, a + _rotate(b + _K2, 18) + c, factor)
     if not has_two_halves:
         return z
     e, f = _word(data, 16) * factor, _word(data, 24)
     g, h = (y + _word(data, -32)) * factor, (z + _word(data, -24)) * factor
-    return _pair(_rotated(e + f, 43) + _rotated(g, 30) + h, e + _rotated(f + a, 18) + g, factor)
+    return _hash_pair(_rotate(e + f, 43) + _rotate(g, 30) + h, e + _rotate(f + a, 18) + g, factor)
 
 
-def _absorbed(
+def _absorb_blocks(
     state: tuple[int, ...], blocks: memoryview, factor: int, weight: int
 ) -> tuple[int, ...]:
     """All the time goes here, so it makes no call. Multiplying by `doubled` readies a rotation."""
@@ -78,13 +78,14 @@ def _absorbed(
 
 
 def fingerprint64(data: bytes | bytearray) -> int:
+    """Hash bytes to the 64-bit number that TensorFlow's fingerprints use."""
     if len(data) <= 64:
-        return _tiny(data) if len(data) <= 16 else _short(data)
+        return _hash_tiny(data) if len(data) <= 16 else _hash_short(data)
     y = _SEED * _K1 + 113
     state: tuple[int, ...] = (
         _SEED * _K2 + _word(data, 0),
         y,
-        _mixed(y * _K2 + 113) * _K2,
+        _mix(y * _K2 + 113) * _K2,
         0,
         0,
         0,
@@ -94,17 +95,19 @@ def fingerprint64(data: bytes | bytearray) -> int:
     body = memoryview(data)[: 64 * whole]
     for start in range(0, len(body), _BYTES_PER_STEP):
         jobs.step()
-        state = _absorbed(state, body[start : start + _BYTES_PER_STEP], _K1, 1)
+        state = _absorb_blocks(state, body[start : start + _BYTES_PER_STEP], _K1, 1)
     x, y, z, v0, v1, w0, w1 = state
     factor = _K1 + ((z & 0xFF) << 1)
     v0 += w0 + rest
     state = (x, y, z, v0, v1, w0 + rest + v0, w1)
-    x, y, z, v0, v1, w0, w1 = _absorbed(state, memoryview(data)[-64:], factor, 9)
-    return _pair(_pair(v0, w0, factor) + _mixed(y) * _K0 + z, _pair(v1, w1, factor) + x, factor)
+    x, y, z, v0, v1, w0, w1 = _absorb_blocks(state, memoryview(data)[-64:], factor, 9)
+    return _hash_pair(
+        _hash_pair(v0, w0, factor) + _mix(y) * _K0 + z, _hash_pair(v1, w1, factor) + x, factor
+    )
 
 
 def fingerprint_pair(first: int, second: int) -> int:
     """Join two fingerprints, as TensorFlow does to cross features."""
     factor = 0xC6A4A7935BD1E995
-    joined = (first ^ factor ^ _mixed(second * factor) * factor) * factor
-    return _mixed(_mixed(joined) * factor)
+    joined = (first ^ factor ^ _mix(second * factor) * factor) * factor
+    return _mix(_mix(joined) * factor)

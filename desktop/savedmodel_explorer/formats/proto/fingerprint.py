@@ -61,7 +61,8 @@ def _map_key(entry: bytes) -> tuple[int, bytes]:
 
 class _MapSorter:
     def __init__(self, data: bytes) -> None:
-        self.data, self.out = data, bytearray(data)
+        self.data = data
+        self.out = bytearray(data)
         # Most of a graph is the same few attributes over and over, alone and in the same sets.
         self._entries: dict[tuple[Any, bytes], tuple[Any, bytes]] = {}
         self._endings: dict[tuple[Any, bytes], bytearray] = {}
@@ -78,13 +79,15 @@ class _MapSorter:
 
     def sort(self, descriptor: Any, position: int, limit: int) -> None:
         """Sort the maps of the message that lies between two positions, at any depth."""
-        data, entered = self.data, _fields_to_enter(descriptor)
+        data = self.data
+        entered = _fields_to_enter(descriptor)
         maps: dict[int, tuple[int, list[tuple[Any, bytes]]]] = {}
         ending = b""
         if position > self._next_step:
             self._next_step = position + 4096
             jobs.step()
-        while (start := position) < limit:
+        while position < limit:
+            start = position
             tag, size = data[position], data[position + 1]
             position += 2
             if (tag | size) > 0x7F or tag & 7 not in (wire.VARINT, wire.DELIMITED):
@@ -124,7 +127,7 @@ def _canonical_hash(descriptor: Any, data: bytes) -> int | None:
     return fingerprint64(sorter.out)
 
 
-def _normalized(raw: bytes) -> "tuple[messages.SavedModel, bool]":
+def _normalize_model(raw: bytes) -> "tuple[messages.SavedModel, bool]":
     """Give it as a parser would write it again, and say whether it has unknown fields."""
 
     def has_unknown(message: Any) -> bool:
@@ -148,7 +151,7 @@ def model_checksum_matches(stored: int, raw: bytes) -> bool:
     if stored == _canonical_hash(whole, raw) or stored == fingerprint64(raw):
         return True
     try:
-        model, unknown = _normalized(raw)
+        model, unknown = _normalize_model(raw)
     except DecodeError:
         return False
     # TensorFlow 2.11 hashed the first graph alone.

@@ -97,6 +97,7 @@ def encoding_fault(head: bytes) -> str:
 
 
 def parse_text(message: Message, data: bytes, path: Path) -> None:
+    """Fill `message` from protobuf text. After an error it holds what was parsed."""
     from google.protobuf import text_format
 
     limits.require_within(path, "bytes of text", len(data), limits.TEXT_PROTOBUF_BYTES)

@@ -29,7 +29,10 @@ _LISTS = {
 
 
 def listed_values(proto: "messages.TensorProto", dtype: str, count: int) -> Array:
-    """The elements as stored, flat. Raises ValueError if they are no whole number of elements."""
+    """Return the elements as stored, flat.
+
+    Raises ValueError if they are no whole number of elements.
+    """
     import numpy as np
 
     if dtype == "string":
@@ -52,7 +55,8 @@ def listed_values(proto: "messages.TensorProto", dtype: str, count: int) -> Arra
 def _strings(proto: "messages.TensorProto", count: int) -> Sequence[bytes]:
     if not (packed := proto.tensor_content):
         return proto.string_val
-    lengths, position = [], 0
+    lengths = []
+    position = 0
     for _ in range(count):
         length, position = wire.read_varint(packed, position)
         lengths.append(length)
@@ -64,8 +68,12 @@ def _strings(proto: "messages.TensorProto", count: int) -> Sequence[bytes]:
 
 
 class ProtoTensor(Tensor):
+    """A tensor whose values lie in a TensorProto message."""
+
     def __init__(self, key: str, proto: "messages.TensorProto", file: Path | None = None) -> None:
-        self.key, self.file, self._proto = key, file, proto
+        self.key = key
+        self.file = file
+        self._proto = proto
         self.dtype = dtypes.base_dtype(dtypes.dtype_name(proto.dtype))
         self.shape = dtypes.stored_sizes(proto.tensor_shape)
         self.nbytes = proto.ByteSize()
@@ -84,14 +92,18 @@ class ProtoTensor(Tensor):
 
     @property
     def stored_values(self) -> Array:
-        """The last of them fills the rest of the tensor, which may be vast."""
+        """The values that the message spells out, flat.
+
+        The last of them fills the rest of the tensor, which may be vast.
+        """
         return self._values
 
     def _canonical_bytes(self) -> bytes:
         """Repeats at the end are cut, since a file may or may not spell them out."""
         import numpy as np
 
-        values, end = self._values, self._values.size
+        values = self._values
+        end = self._values.size
         if values.dtype == object:
             while end > 1 and values[end - 1] == values[end - 2]:
                 end -= 1

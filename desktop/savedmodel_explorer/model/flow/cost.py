@@ -24,7 +24,7 @@ _CONVOLUTIONS = frozenset(CONVOLUTIONS.split())
 _TRANSPOSED = frozenset(TRANSPOSED_CONVOLUTIONS.split())
 _PRODUCTS = frozenset(MATRIX_PRODUCTS.split())
 _UNCOUNTED = re.compile(r"Conv(?!ert)|MatMul|LSTM|GRU|RNN|Xla(Dot|Einsum|CallModule)|PyFunc")
-"""These ops do such work too, or may, but in a way that their shapes do not tell."""
+"""The ops that do such work too, or may, but in a way that their shapes do not tell."""
 _MOST_CONDITIONS = 16
 
 
@@ -36,15 +36,17 @@ def step_costs(flow: Flow, types: Types) -> dict[Step, Size]:
 
 @lru_cache(4096)
 def costs_nothing(kind: str) -> bool:
+    """Say whether a kind of op is known to add no multiply-adds to the count."""
     facts = op_table.facts_of(kind)
     is_plain = facts is not None and not facts.function_attributes
     counts = kind == "Einsum" or _UNCOUNTED.search(kind)
     return kind in (ARGUMENT, ABSENT) or "Dataset" in kind or (is_plain and not counts)
 
 
-def _of_product(step: Step, types: Types) -> Size:
+def _count_product(step: Step, types: Types) -> Size:
     inputs = [types.inferred(tensor) for tensor in step.inputs]
-    given, kind = Given(step.op.frame.body, step.op.position, inputs), step.kind
+    given = Given(step.op.frame.body, step.op.position, inputs)
+    kind = step.kind
     result = types.inferred(Tensor(step)).shape
     if kind == "Einsum":
         return shapes.einsum(step.attribute("equation").decode(), given.shapes).multiply_adds
@@ -77,18 +79,22 @@ class _Counter:
         costs: dict[Step, Size] = {}
         conditional = conditional_steps(steps)
         for step in jobs.each(steps):
-            if not costs_nothing(step.kind) and (count := self._of_step(step, types)) != 0:
+            if not costs_nothing(step.kind) and (count := self._count_step(step, types)) != 0:
                 # Nothing says how often a TensorFlow 1 branch or loop runs.
                 costs[step] = None if step in conditional else count
         return costs
 
-    def _of_step(self, step: Step, types: Types) -> Size:
+    def _count_step(self, step: Step, types: Types) -> Size:
         try:
-            return self._of_functions(step, types) if step.op.callees else _of_product(step, types)
+            return (
+                self._count_functions(step, types)
+                if step.op.callees
+                else _count_product(step, types)
+            )
         except shapes.MISFIT:
             return None
 
-    def _of_call(self, step: Step, function: str, types: Types) -> Size:
+    def _count_call(self, step: Step, function: str, types: Types) -> Size:
         if (inner := types.inside(step, function)) is None:
             return None
         if inner not in self._of_function:
@@ -98,17 +104,17 @@ class _Counter:
             self._of_function[inner] = shapes.total(self.of_steps(steps, inner).values())
         return self._of_function[inner]
 
-    def _of_functions(self, step: Step, types: Types) -> Size:
-        counts = {function: self._of_call(step, function, types) for function in step.op.callees}
+    def _count_functions(self, step: Step, types: Types) -> Size:
+        counts = {function: self._count_call(step, function, types) for function in step.op.callees}
         agreed = set(counts.values())
         if agreed == {0}:
             return 0
         if step.kind in LOOP_OPS:
-            return shapes.product([self._turns(step, types), counts[step.attribute("body")]])
+            return shapes.product([self._count_turns(step, types), counts[step.attribute("body")]])
         is_called_once = self._inliner.view.runs_in_place(step.kind)
         return agreed.pop() if is_called_once and len(agreed) == 1 else None
 
-    def _turns(self, loop: Step, types: Types) -> Size:
+    def _count_turns(self, loop: Step, types: Types) -> Size:
         """Only a loop whose every condition is a counter below a known limit is understood."""
         names = [loop.attribute("cond"), loop.attribute("body")]
         test, body = map(self._inliner.function, names)
@@ -116,7 +122,8 @@ class _Counter:
         if test_types is None or body_types is None:
             return None
         self._inliner.upstream(step for step, _ in (*test.results, *body.results))
-        conditions, turns = test.results[:1], []
+        conditions = test.results[:1]
+        turns = []
         for condition in islice(conditions, _MOST_CONDITIONS):
             step = past_copies(condition).step
             if step.kind == "LogicalAnd":

@@ -21,16 +21,20 @@ class EntryPoint:
     """A way to call a graph, with the stored tensors that a caller feeds and fetches."""
 
     key: str
-    """This is empty for a bare graph."""
+    """The entry point's name, which is empty for a bare graph."""
     inputs: dict[str, Wire]
     outputs: dict[str, Wire]
 
 
 class Flow:
+    """The steps between the inputs and the outputs of one entry point, with their types."""
+
     def __init__(self, inliner: Inliner, types: Types, entry: EntryPoint) -> None:
-        self.inliner, self.types, self.entry = inliner, types, entry
+        self.inliner = inliner
+        self.types = types
+        self.entry = entry
         self.controls: list[Step] = []
-        """The outputs wait for these steps."""
+        """The steps that the outputs wait for."""
         self.inputs = {key: inliner.tensor(wire) for key, wire in entry.inputs.items()}
         self.outputs = {
             key: inliner.tensor(wire, self.controls) for key, wire in entry.outputs.items()
@@ -59,10 +63,12 @@ class Flow:
         return set(self.forward)
 
     def role(self, step: Step) -> Role:
+        """Say what a step is for: FORWARD if it reaches an output, and else by its kind."""
         if step in self._forward_set:
             return Role.FORWARD
-        is_update = step.kind.startswith("Assign")
-        return Role.TRAINING if is_update else role_by_kind(step.kind) or Role.IDLE
+        if step.kind.startswith("Assign"):
+            return Role.TRAINING
+        return role_by_kind(step.kind) or Role.IDLE
 
     def is_input(self, step: Step) -> bool:
         return step in self._input_steps
@@ -80,13 +86,16 @@ class Flow:
         pending = [self.steps]
         while pending:
             for step in pending.pop():
-                for function in () if step.inlined else step.op.callees:
+                if step.inlined:
+                    continue
+                for function in step.op.callees:
                     if function not in callers:
                         pending.append(self.steps_of(function))
                     callers.setdefault(function, []).append(step)
         return callers
 
     def steps_of(self, function: str) -> list[Step]:
+        """List all that runs in a branch, a loop body or a kept call, sources first."""
         ends = self.inliner.function(function)
         roots = [*(step for step, _ in ends.results), *ends.controls]
         return self.inliner.upstream(roots, controls=True)
@@ -98,7 +107,8 @@ class Flow:
 
     def passed(self, argument: Step) -> Iterator[Tensor]:
         """Yield what an argument of one of those functions can be given."""
-        function, place = argument.op.frame.body.function, argument.op.position
+        function = argument.op.frame.body.function
+        place = argument.op.position
         for caller in self.callers.get(function, ()):
             if (index := self.inliner.view.input_for(caller.op, argument.op)) is not None:
                 yield from caller.inputs[index : index + 1]
@@ -106,7 +116,7 @@ class Flow:
                 body = self.inliner.function(str(caller.attribute("body")))
                 yield from body.results[place : place + 1]
 
-    def _earlier(self, tensor: Tensor, through: Mapping[str, int]) -> Iterator[Tensor]:
+    def _step_back(self, tensor: Tensor, through: Mapping[str, int]) -> Iterator[Tensor]:
         step, output = tensor
         if tensor in self.input_keys:
             return
@@ -124,7 +134,7 @@ class Flow:
 
         `through` names more kinds of op to go through, each with the input to follow.
         """
-        return list(breadth_first([tensor], lambda later: self._earlier(later, through or {})))
+        return list(breadth_first([tensor], lambda later: self._step_back(later, through or {})))
 
     def constant(self, tensor: Tensor) -> Step | None:
         """Return the Const behind a tensor, which may lie past copies or a Reshape."""
@@ -143,18 +153,20 @@ def _wires(view: OpsView, ports: dict[str, Port]) -> dict[str, Wire]:
 
 
 class Flows:
-    """Keep the flows of one graph."""
+    """The flows of one graph, which share their steps and types."""
 
     def __init__(self, view: OpsView, signatures: Iterable[Signature]) -> None:
-        self.view, self._signatures = view, {signature.key: signature for signature in signatures}
+        self.view = view
+        self._signatures = {signature.key: signature for signature in signatures}
         fed = (view.wire(name) for s in self._signatures.values() for name in s.fed)
         self.inliner = Inliner(view, fed)
         self.types = Types(self.inliner)
-        """These are the types for the shapes that the file declares."""
+        """The types for the shapes that the file declares."""
         self._of_signature: dict[str, Flow] = {}
         self._of_function: dict[str, Flow] = {}
 
     def of_signature(self, key: str) -> Flow:
+        """Return the flow from a signature's inputs to its outputs, built once."""
         if key not in self._of_signature:
             signature = self._signatures[key]
             ends = (_wires(self.view, ports) for ports in (signature.inputs, signature.outputs))
@@ -169,7 +181,10 @@ class Flows:
         return Flow(self.inliner, self.types, EntryPoint("", {}, outputs))
 
     def of_function(self, name: str) -> Flow:
-        """The inputs are the arguments, apart from the objects that the function captured."""
+        """Return the flow of calling a library function, built once.
+
+        The inputs are the arguments, apart from the objects that the function captured.
+        """
         if name not in self._of_function:
             frame = self.view.frame(name)
             arguments = (Op(frame, position) for position in range(frame.body.argument_count))
@@ -183,7 +198,8 @@ class Flows:
     @once
     def _top_level(self) -> dict[Step, Wire]:
         """Map the step behind each top-level op, or behind each result of a call, to its wire."""
-        top, wires = self.view.frame(), {}
+        top = self.view.frame()
+        wires = {}
         for op in (Op(top, position) for position in top.body.op_positions):
             step = self.inliner.step(op)
             wires[step] = Wire(op)
@@ -198,6 +214,7 @@ class Flows:
 
     @once
     def whole_graph(self) -> BareGraph:
+        """The inputs, outputs and roles of the whole top-level graph, told from its ops."""
         return BareGraph(self.every_step, self._top_level)
 
     @once

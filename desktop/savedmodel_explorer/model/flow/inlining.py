@@ -17,22 +17,23 @@ _MOST_POSITIONS = 64
 
 
 class Function(NamedTuple):
-    """A branch, a loop body or a call that is not inlined runs one of these."""
+    """The ends of a function that a branch, a loop or a call that is not inlined runs."""
 
     arguments: list[Step]
     results: list[Tensor]
     controls: list[Step]
-    """These steps run even if no result needs them."""
+    """The steps that run even if no result needs them."""
 
 
 def too_many_ops(view: OpsView) -> ExplorerError:
+    """Build the error for a graph that inlining takes over the limit of ops."""
     cause = f"has over {limits.INLINED_OPS:,} ops once its calls are inlined"
     fix = "Its functions can still be looked at one by one."
     return ExplorerError("over-limit", view.computation.file, cause, fix)
 
 
 class Inliner:
-    """Make the steps of one document, each once and only when it is asked for."""
+    """The maker of one document's steps, each once and only when it is asked for."""
 
     def __init__(self, view: OpsView, fed: Iterable[Wire]) -> None:
         """A call that gives one of the `fed` tensors stays, since a caller may replace that."""
@@ -48,12 +49,15 @@ class Inliner:
         """Return the op's step. Its edges are there once it has been linked."""
         if (step := self._steps.get(op)) is None:
             # Two threads may make it at once, and both must then use the same one.
-            step = self._steps.setdefault(op, Step(op, self._site(op.frame), self._entered(op)))
+            step = self._steps.setdefault(
+                op, Step(op, self._site(op.frame), self._find_inlined_frame(op))
+            )
         return step
 
     def tensor(self, wire: Wire, controls: list[Step] | None = None) -> Tensor:
         """Find the tensor behind a wire. What the calls on the way wait for joins `controls`."""
-        view, capture = self.view, None
+        view = self.view
+        capture = None
         controls = [] if controls is None else controls
         for _ in range(2 * limits.CALL_DEPTH):
             op = wire.op
@@ -61,7 +65,7 @@ class Inliner:
                 capture = view.capture_of(op) if capture is None else capture
                 if (caller := op.frame.caller) is None or (passed := view.passed(op)) is None:
                     break
-                controls += self._waited_for(caller)
+                controls += self._list_control_inputs(caller)
                 wire = passed
                 continue
             call = self.step(op)
@@ -77,9 +81,9 @@ class Inliner:
     def link(self, step: Step) -> Step:
         """Resolve a step's edges, if that has not happened yet."""
         if not step.is_linked:
-            controls = self._waited_for(step.op)
+            controls = self._list_control_inputs(step.op)
             if step.inlined:
-                controls += self._run_anyway(step.inlined)
+                controls += self._list_control_results(step.inlined)
             else:
                 step.inputs = [self.tensor(wire, controls) for wire in step.op.inputs]
             step.controls = tuple(dict.fromkeys(controls)) if controls else ()
@@ -99,7 +103,8 @@ class Inliner:
 
         def sources_of(step: Step) -> list[Step]:
             nonlocal visited
-            if (visited := visited + 1) > limits.INLINED_OPS:
+            visited += 1
+            if visited > limits.INLINED_OPS:
                 raise too_many_ops(self.view)
             if step in fed:
                 return []
@@ -112,16 +117,16 @@ class Inliner:
         """Return the steps at the ends of a function, which all its callers share."""
         if name not in self._functions:
             frame = self.view.frame(name)
-            controls = self._run_anyway(frame)
+            controls = self._list_control_results(frame)
             arguments = [self.step(Op(frame, at)) for at in range(frame.body.argument_count)]
             results = [self.tensor(wire, controls) for wire in results_of(frame)]
             self._functions[name] = Function(arguments, results, controls)
         return self._functions[name]
 
-    def _waited_for(self, op: Op) -> list[Step]:
+    def _list_control_inputs(self, op: Op) -> list[Step]:
         return [self.step(Op(op.frame, at)) for at in op.frame.body.controls(op.position)]
 
-    def _run_anyway(self, frame: Frame) -> list[Step]:
+    def _list_control_results(self, frame: Frame) -> list[Step]:
         body = frame.body
         positions = (body.positions.get(n, body.absent) for n in body.stored.control_ret.values())
         return [self.step(Op(frame, position)) for position in sorted(positions)]
@@ -142,19 +147,20 @@ class Inliner:
                 )
         return self._sites[frame]
 
-    def _entered(self, op: Op) -> Frame | None:
+    def _find_inlined_frame(self, op: Op) -> Frame | None:
         inner = self.view.inlined(op)
         if inner is None or op in self._fed_ops:
             return None
         function = inner.body.function
-        if function not in self._kept_as_calls and self._multiplies(function):
+        if function not in self._kept_as_calls and self._would_multiply_ops(function):
             # All below it stay calls too, so that each function is gone through only once.
             self._kept_as_calls.update(breadth_first([function], self.view.plain_callees))
         return None if function in self._kept_as_calls else inner
 
-    def _multiplies(self, function: str) -> bool:
+    def _would_multiply_ops(self, function: str) -> bool:
         """Say whether inlining would make far more ops than the file stores, or never end."""
-        view, sizes = self.view, self._sizes
+        view = self.view
+        sizes = self._sizes
         for name in sources_first([function], view.plain_callees, sizes):
             called = sum(sizes.get(callee, math.inf) for callee in view.plain_callees(name))
             sizes[name] = min(len(view.body(name).kinds) + called, 1e18)

@@ -13,18 +13,20 @@ from savedmodel_explorer.schema import messages
 
 
 class Role(StrEnum):
+    """The purpose of an op in its graph."""
+
     FORWARD = "forward"
-    """It helps to compute an output."""
+    """An op that helps to compute an output."""
     SAVING = "saving"
-    """It saves, restores or initializes."""
+    """An op that saves, restores or initializes."""
     TRAINING = "training"
-    """It computes a gradient, updates state, feeds a queue or writes a summary."""
+    """An op that computes a gradient, updates state, feeds a queue or writes a summary."""
     IDLE = "idle"
-    """It checks something, orders other ops, or gives what nothing needs."""
+    """An op that checks something, orders other ops, or gives what nothing needs."""
 
 
 SHAPE_OPS = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike"})
-"""These read only the shape of their input, and none of its values."""
+"""The ops that read only the shape of their input, and none of its values."""
 
 _SAVING = re.compile(
     r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints|Sharded(Filename|Filespec)"
@@ -49,6 +51,7 @@ _SEED_OP = re.compile(r"(.*/)?grad_ys_[0-9]+(/Const)?")
 
 @lru_cache(4096)
 def role_by_kind(kind: str) -> Role | None:
+    """Return SAVING or TRAINING for a kind of op that serves only that, and else None."""
     if _SAVING.fullmatch(kind):
         return Role.SAVING
     return Role.TRAINING if _TRAINING.fullmatch(kind) else None
@@ -56,6 +59,7 @@ def role_by_kind(kind: str) -> Role | None:
 
 @lru_cache(4096)
 def takes_input(kind: str) -> bool:
+    """Say whether data enters a graph by this kind of op: a placeholder, iterator or queue."""
     return bool(_INPUTS.fullmatch(kind))
 
 
@@ -112,11 +116,12 @@ def _is_gradient_seed(step: Step, readers: Mapping[Step, list[Step]]) -> bool:
 
 
 class BareGraph:
-    """Find the inputs, the outputs and each op's role in a graph that names no outputs."""
+    """The inputs, the outputs and each op's role in a graph that names no outputs."""
 
     def __init__(self, steps: Sequence[Step], named: Container[Step]) -> None:
         """`steps` are all that the graph has, sources first. A caller can fetch the `named`."""
-        self._steps, self._named = steps, named
+        self._steps = steps
+        self._named = named
         self._readers = readers_of(steps)
         self._inputs = [step for step in steps if takes_input(step.kind) and step in named]
         self._fed = set(breadth_first(self._inputs, self._readers_of))

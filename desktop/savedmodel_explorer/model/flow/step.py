@@ -13,26 +13,31 @@ class CallSite(NamedTuple):
     """What the steps of one inlined call have in common."""
 
     scope: str = ""
-    """It is the name scope in which the call was made, and ends in a slash."""
+    """The name scope in which the call was made, ending in a slash."""
     positions: tuple[int, ...] = ()
-    """These are the places of the calls that lead here, outermost first."""
+    """The positions of the calls that lead here, outermost first."""
 
 
 class Step:
-    """Steps are shared by all the flows of a document, so they hold nothing about one flow."""
+    """One op at one place in the inlined graph.
+
+    Steps are shared by all the flows of a document, so they hold nothing about one flow.
+    """
 
     __slots__ = ("capture", "controls", "inlined", "inputs", "is_linked", "kind", "op", "site")
 
     def __init__(self, op: Op, site: CallSite, inlined: Frame | None) -> None:
-        self.op, self.kind, self.site = op, op.kind, site
+        self.op = op
+        self.kind = op.kind
+        self.site = site
         self.inlined = inlined
         """An inlined call carries no data. It is only a point at which its function has ended."""
         self.inputs: Sequence[Tensor] = ()
         self.controls: Sequence[Step] = ()
-        """These steps must run first, though they pass no tensor."""
+        """The steps that must run first, though they pass no tensor."""
         self.is_linked = False
         self.capture: int | None = None
-        """This is the object of the model, such as a variable, that the step stands for."""
+        """The object of the model, such as a variable, that the step stands for."""
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.path}>"
@@ -49,6 +54,7 @@ class Step:
 
     @property
     def closes_loop(self) -> bool:
+        """Whether it carries a value back to the start of a TensorFlow 1 loop."""
         return self.kind in BACK_EDGES
 
     def attribute(self, name: str) -> Any:
@@ -56,6 +62,8 @@ class Step:
 
 
 class Tensor(NamedTuple):
+    """One output of a step."""
+
     step: Step
     output: int = 0
 

@@ -32,6 +32,7 @@ _Inner = dict[tuple[str, tuple[TensorType, ...], bool], "Types"]
 
 
 def stored_shapes(op: Op) -> list[Shape]:
+    """Read an op's _output_shapes attribute, or return [] if it has none."""
     stored = op.node.attr.get("_output_shapes")
     return [] if stored is None else [dtypes.shape_of(shape) for shape in stored.list.shape]
 
@@ -56,7 +57,7 @@ class _Shared:
 
 
 class Types:
-    """Solve types on demand. Each function is solved once for each set of argument types."""
+    """The types of tensors, solved on demand and once for each set of a function's arguments."""
 
     def __init__(self, inliner: Inliner, sizes: Mapping[Tensor, Shape] | None = None) -> None:
         """`sizes` gives some tensors another shape, against which no stored shape counts."""
@@ -68,7 +69,7 @@ class Types:
         self._functions_around: tuple[str, ...] = ()
         self._solved: _Solved = {}
         self._outdated: set[Step] = set()
-        """The stored shapes of these steps were made for other sizes than the given ones."""
+        """The steps whose stored shapes were made for other sizes than the given ones."""
 
     @property
     def has_misfit(self) -> bool:
@@ -92,19 +93,23 @@ class Types:
 
     def of_wire(self, wire: Wire) -> TensorType:
         """Return the type of a stored tensor, as the calls that lead to its frame make it."""
-        types, frame = self._within(wire.op.frame)
+        types, frame = self._enter_frame(wire.op.frame)
         return types.of(self._inliner.tensor(Wire(Op(frame, wire.op.position), wire.output)))
 
     def of_op(self, op: Op) -> list[TensorType]:
+        """List the type of each output of a stored op."""
         count = len(op.frame.body.output_dtypes(op.position) or stored_shapes(op))
         return [self.of_wire(Wire(op, output)) for output in range(count)]
 
-    def _within(self, frame: Frame) -> "tuple[Types, Frame]":
+    def _enter_frame(self, frame: Frame) -> "tuple[Types, Frame]":
         """A chain of calls may lead through a branch or a loop, whose steps all callers share."""
-        calls, view = Op(frame, 0).calls, self._inliner.view
-        types, current = self, calls[0].frame if calls else frame
+        calls = Op(frame, 0).calls
+        view = self._inliner.view
+        types = self
+        current = calls[0].frame if calls else frame
         for call, entered in zip(calls, [*(c.frame for c in calls[1:]), frame], strict=False):
-            step, function = self._inliner.step(Op(current, call.position)), entered.body.function
+            step = self._inliner.step(Op(current, call.position))
+            function = entered.body.function
             if not step.inlined:
                 types = types.inside(step, function) or Types(self._inliner)
             current = step.inlined or view.frame(function)
@@ -113,7 +118,7 @@ class Types:
     def inside(self, step: Step, function: str) -> "Types | None":
         """Return the types within a function that a step runs, or None if calls nest too deep."""
         inputs = [self.inferred(tensor) for tensor in self._inliner.link(step).inputs]
-        return self._called(step, function, self._arguments(step, inputs))
+        return self._get_function_types(step, function, self._arguments(step, inputs))
 
     def _outputs(self, step: Step) -> list[TensorType]:
         if step not in self._solved:
@@ -154,7 +159,9 @@ class Types:
         if self._outdated and any(source in self._outdated for source, _ in step.inputs):
             self._outdated.add(step)
         given = self._given.get(step)
-        outputs = self._by_rule(step, inputs) if given is None else _as_given(step, given)
+        outputs = (
+            self._apply_rule(step, inputs) if given is None else _apply_given_types(step, given)
+        )
         is_vague = not outputs or any(t.shape is None or None in t.shape for t in outputs)
         if is_vague or self._shared.is_resized:
             return self._with_stored(step, outputs, stored_shapes(step.op))
@@ -178,8 +185,9 @@ class Types:
                 refined[index] = TensorType(known.dtype, shape)
         return refined
 
-    def _by_rule(self, step: Step, inputs: list[TensorType]) -> list[TensorType]:
-        shared, op = self._shared, step.op
+    def _apply_rule(self, step: Step, inputs: list[TensorType]) -> list[TensorType]:
+        shared = self._shared
+        op = step.op
         shared.work += 1
         if not shared.work % 64:
             jobs.step()
@@ -188,7 +196,8 @@ class Types:
             answers = self._answers(step, given) if shared.work < 4 * limits.INLINED_OPS else []
         except MISFIT as error:
             # Rules raise ValueError where sizes disagree, and the others on what is unknown.
-            shared.misfits += isinstance(error, ValueError)
+            if isinstance(error, ValueError):
+                shared.misfits += 1
             answers = []
         declared = op.frame.body.output_dtypes(op.position) or [""] * len(answers)
         outputs = []
@@ -199,7 +208,7 @@ class Types:
                 known = TensorType(dtype, answer)
             outputs.append(known if shapes.is_sound(known.shape) else TensorType(dtype))
         if outputs and step.kind in VALUE_RULES:
-            outputs[0] = _folded(given, outputs[0])
+            outputs[0] = _fold_values(given, outputs[0])
         return outputs
 
     def _answers(self, step: Step, given: Given) -> Sequence[Answer]:
@@ -233,17 +242,20 @@ class Types:
             results = self._results(step, str(step.attribute("body")), inputs)
             if len(results) != len(inputs):
                 break
-            if (widened := list(map(shapes.either_type, inputs, results))) == inputs:
+            widened = list(map(shapes.either_type, inputs, results))
+            if widened == inputs:
                 return inputs
             inputs = widened
         return [TensorType(known.dtype) for known in inputs]
 
     def _results(self, step: Step, function: str, arguments: list[TensorType]) -> list[TensorType]:
-        if (inner := self._called(step, function, arguments)) is None:
+        if (inner := self._get_function_types(step, function, arguments)) is None:
             return []
         return [inner.inferred(tensor) for tensor in self._inliner.function(function).results]
 
-    def _called(self, step: Step, function: str, arguments: list[TensorType]) -> "Types | None":
+    def _get_function_types(
+        self, step: Step, function: str, arguments: list[TensorType]
+    ) -> "Types | None":
         around = self._functions_around
         if function not in self._inliner.view.computation.positions or function in around:
             return None
@@ -264,7 +276,7 @@ class Types:
         return self._shared.inner[key]
 
 
-def _as_given(step: Step, given: dict[int, TensorType]) -> list[TensorType]:
+def _apply_given_types(step: Step, given: dict[int, TensorType]) -> list[TensorType]:
     declared = step.op.frame.body.output_dtypes(step.op.position) or [""]
     outputs = [given.get(index, UNKNOWN) for index in range(len(declared))]
     if step.kind == ARGUMENT and outputs[0].dtype:
@@ -272,7 +284,7 @@ def _as_given(step: Step, given: dict[int, TensorType]) -> list[TensorType]:
     return [known._replace(dtype=dtype) for known, dtype in zip(outputs, declared, strict=True)]
 
 
-def _folded(given: Given, output: TensorType) -> TensorType:
+def _fold_values(given: Given, output: TensorType) -> TensorType:
     count = shapes.product(output.shape)
     if count is None or count > MOST_VALUES:
         return output

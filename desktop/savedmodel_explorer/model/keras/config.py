@@ -43,39 +43,46 @@ TRANSPARENT_WRAPPERS = (
     "PruneLowMagnitude",
     "ClusterWeights",
 )
-"""These give what the layer inside gives. All but the first are tfmot's."""
+"""The wrappers that give what the layer inside gives. All but the first are tfmot's."""
 _DEEPEST_VALUE = 24
 
 
 class Source(NamedTuple):
-    """A source is one output of one call of a layer."""
+    """One output of one call of a layer."""
 
     layer: str
     call: int
     output: int
     stored: TensorType = UNKNOWN
     key: str = ""
-    """This is its key, if it stands in a dict."""
+    """The tensor's key, if it stands in a dict."""
     is_mask: bool = False
 
 
 class Call(NamedTuple):
+    """The tensors and other arguments that one call of a layer is given."""
+
     sources: list[Source]
-    """These are in the order of the layer's parameters, however they were passed."""
+    """The tensors in the order of the layer's parameters, however they were passed."""
     arguments: LayerSettings
-    """These are whatever else was passed; a position is keyed by its number."""
+    """Whatever else was passed. A position is keyed by its number."""
 
 
 def as_dict(value: Any) -> dict[str, Any]:
+    """Return a JSON value if it is a dict, and else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def as_list(value: Any) -> list[Any]:
+    """Return a JSON value if it is a list, and else an empty one."""
     return value if isinstance(value, list) else []
 
 
 def untupled(value: Any, depth: int = 0) -> Any:
-    """JSON has no tuples or shapes, so Keras wraps them."""
+    """Turn wrapped tuples and shapes into plain lists.
+
+    JSON has no tuples or shapes, so Keras wraps them.
+    """
     if depth > _DEEPEST_VALUE:
         return value
     if isinstance(value, dict) and value.get("class_name") in ("__tuple__", "TensorShape"):
@@ -87,12 +94,16 @@ def untupled(value: Any, depth: int = 0) -> Any:
 
 
 def as_shape(value: Any) -> Shape:
+    """Read a stored shape, or return None if the value is no sound one."""
     sizes = untupled(value)
     return tuple(sizes) if isinstance(sizes, list) and shapes.is_sound(tuple(sizes)) else None
 
 
 def as_source(value: Any) -> Source | None:
-    """Keras 2 names a tensor by a list of a layer, a call and an output."""
+    """Read a reference to a tensor, or return None if the value is something else.
+
+    Keras 2 names a tensor by a list of a layer, a call and an output.
+    """
     if isinstance(value, dict) and value.get("class_name") == "__keras_tensor__":
         tensor = as_dict(value.get("config"))
         source = as_source(untupled(tensor.get("keras_history")))
@@ -106,7 +117,8 @@ def as_source(value: Any) -> Source | None:
 
 def sources_in(value: Any) -> list[Source]:
     """Find the tensors at any depth, in the order in which Keras numbers them."""
-    sources, stack = [], [("", value)]
+    sources = []
+    stack = [("", value)]
     while stack:
         key, item = stack.pop()
         if source := as_source(item):
@@ -129,7 +141,8 @@ def _keras_2_arguments(node: Any) -> dict[str, Any]:
     first = as_list(first)
     # An op layer may start with a constant in a tensor's place.
     is_constant = first[:1] == ["_CONSTANT_VALUE"] and len(first) > 2 and not sources_in(node)
-    return {"0": first[2] if is_constant else node} | (as_dict(first[3]) if first[3:] else {})
+    keywords = as_dict(first[3]) if len(first) > 3 else {}
+    return {"0": first[2] if is_constant else node} | keywords
 
 
 def _place_of_argument(name: str) -> int:
@@ -144,7 +157,8 @@ def _call(node: Any) -> Call:
         given |= node["kwargs"]
     else:
         given = _keras_2_arguments(node)
-    sources, plain = [], {}
+    sources = []
+    plain = {}
     for name in sorted(given, key=_place_of_argument):
         if tensors := sources_in(given[name]):
             sources += [source._replace(is_mask=name.endswith("mask")) for source in tensors]
@@ -185,6 +199,8 @@ def only_borrows_its_name(entry: dict[str, Any]) -> bool:
 
 
 class LayerConfig:
+    """The stored entry of one layer or model, read alike for Keras 1, 2 and 3."""
+
     def __init__(self, entry: Any, is_keras_1: bool = False) -> None:
         self.entry: dict[str, Any] = as_dict(entry)
         self.is_keras_1 = is_keras_1
@@ -214,16 +230,19 @@ class LayerConfig:
 
     @property
     def is_stock(self) -> bool:
+        """Whether some release of Keras has the class whose rules apply."""
         return is_stock_class(self.kind)
 
     @once
     def settings(self) -> LayerSettings:
+        """The constructor's arguments without the layers, with Keras 1's names updated."""
         stored = as_dict(self.entry.get("config"))
         settings = {key: untupled(value) for key, value in stored.items() if key != "layers"}
         return _from_keras_1(self.class_name, settings) if self.is_keras_1 else settings
 
     @once
     def layers(self) -> "list[LayerConfig]":
+        """The layers that a model lists. One without a name goes by its position."""
         layers = [LayerConfig(entry, self.is_keras_1) for entry in self._listed]
         for position, layer in enumerate(layers):
             layer.name = layer.name or str(position)
@@ -235,6 +254,7 @@ class LayerConfig:
 
     @property
     def is_sequential(self) -> bool:
+        """Whether it is a chain of listed layers: a Sequential model or a Pipeline."""
         is_chain = self.class_name == "Sequential" or self.kind == "Pipeline"
         return bool(self._listed) and not self.is_functional and is_chain
 
@@ -270,15 +290,19 @@ class LayerConfig:
 
     @once
     def calls(self) -> list[Call]:
+        """The calls that the model around this layer makes of it."""
         return [_call(node) for node in as_list(self.entry.get("inbound_nodes"))]
 
     def ends(self, side: str) -> list[Source]:
-        """`side` is input_layers or output_layers."""
+        """List a model's inputs or outputs. `side` is input_layers or output_layers."""
         return sources_in(self.settings.get(side))
 
     @property
     def declared_shape(self) -> Shape:
-        """An input layer has one, and so may the first layer of a Sequential model."""
+        """The input shape that the settings state, with the batch.
+
+        An input layer has one, and so may the first layer of a Sequential model.
+        """
         return as_shape(self.settings.get("batch_shape") or self.settings.get("batch_input_shape"))
 
     @property

@@ -17,12 +17,13 @@ class ConfigPart(NamedTuple):
 
     value: dict[str, Any]
     layer: tuple[str, ...]
-    """It holds the names of the layers around it, without the model's."""
+    """The names of the layers around the object, without the model's."""
     key: str
     is_training: bool
 
 
 def config_parts(config: Any) -> Iterator[ConfigPart]:
+    """Yield every JSON object of a configuration, depth first and in stored order."""
     stack: list[tuple[Any, tuple[str, ...], str, bool]] = [(config, (), "", False)]
     while stack:
         value, layer, key, is_training = stack.pop()
@@ -50,6 +51,7 @@ def _is_marshalled(stored: Any) -> bool:
 
 
 def stored_code(value: dict[str, Any]) -> Iterator[Any]:
+    """Yield each piece of Python bytecode that one JSON object holds, as it is stored."""
     if value.get("class_name") == "__lambda__":
         yield value
     for key, kind in value.items():

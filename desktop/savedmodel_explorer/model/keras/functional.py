@@ -8,7 +8,7 @@ from savedmodel_explorer.model.shapes import UNKNOWN, TensorType
 from savedmodel_explorer.model.walks import sources_first
 
 CallKey = tuple[str, int]
-"""This holds a layer's name, and the number of one of its calls."""
+"""A layer's name, and the number of one of its calls."""
 
 
 def _first_layer(model: LayerConfig) -> LayerConfig:
@@ -18,6 +18,7 @@ def _first_layer(model: LayerConfig) -> LayerConfig:
 
 
 def declared_inputs(model: LayerConfig) -> dict[str, TensorType]:
+    """Give the type of each input of a model by name, as far as its configuration tells."""
     first = _first_layer(model)
     if first.is_functional:
         by_name = {layer.name: layer for layer in first.layers}
@@ -78,6 +79,7 @@ class CallGraph:
         self.order = self._ordered_calls()
 
     def call_of(self, source: Source) -> CallKey:
+        """Return the call that makes a tensor, numbered among those that the file lists."""
         return source.layer, source.call - self._skipped.get(source.layer, 0)
 
     def _ordered_calls(self) -> list[tuple[LayerConfig, int]]:

@@ -63,7 +63,8 @@ def _item(shape: Dims, key: Any) -> Shape:
         elif cut is None:
             sizes.append(1)
         elif isinstance(cut, dict):
-            size, ends = remaining.pop(0), slice(cut["start"], cut["stop"], cut["step"])
+            size = remaining.pop(0)
+            ends = slice(cut["start"], cut["stop"], cut["step"])
             sizes.append(None if size is None else len(range(size)[ends]))
         else:
             operator.index(cut)
@@ -72,7 +73,10 @@ def _item(shape: Dims, key: Any) -> Shape:
 
 
 def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings) -> Shape:
-    key, shape, given = _key(layer), inputs[0], layer.settings | arguments
+    """Work out the shape that one call of an op layer gives, or None if no rule tells it."""
+    key = _key(layer)
+    shape = inputs[0]
+    given = layer.settings | arguments
     if _ELEMENT_WISE.fullmatch(key):
         operands = [value for name, value in arguments.items() if name in _OPERANDS]
         operands += as_dict(layer.settings.get("constants")).values()
@@ -117,7 +121,9 @@ def _factors(inputs: Sequence[Shape], given: LayerSettings) -> list[Shape]:
 
 
 def op_cost(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings) -> Size:
-    key, single = _key(layer), [shape and (1, *shape[1:]) for shape in inputs]
+    """Count an op layer's multiply-adds for one example, or return None if they are unknown."""
+    key = _key(layer)
+    single = [(1, *shape[1:]) if shape else shape for shape in inputs]
     if any(pattern.fullmatch(key) for pattern in (_ELEMENT_WISE, _REDUCTION, _REARRANGING)):
         return 0
     if key == "matmul":

@@ -12,7 +12,7 @@ from savedmodel_explorer.model.shapes import Dims, Size, of_rank, product
 from savedmodel_explorer.text import Shape
 
 Rule = Callable[[LayerConfig, Sequence[Shape]], Shape | list[Shape]]
-"""It gives the shape of the one output, or a list with one for each."""
+"""A rule that gives the shape of the one output, or a list with one for each."""
 
 SomeRule = TypeVar("SomeRule", bound=Rule)
 _RULES: dict[str, Rule] = {}
@@ -30,6 +30,7 @@ def _rule(*kinds: str) -> Callable[[SomeRule], SomeRule]:
 
 
 def has_rule(kind: str) -> bool:
+    """Say whether the output shapes of a built-in class can be worked out."""
     return kind in _RULES
 
 
@@ -38,7 +39,8 @@ def output_shapes(
 ) -> list[Shape] | None:
     """Return the shapes that one call gives, or None if the layer's class has no rule."""
     if layer.kind == "ReversibleEmbedding" and (arguments.get("reverse") or arguments.get("1")):
-        return [inputs[0] and shapes.replaced(inputs[0], -1, layer.settings["input_dim"])]
+        shape = inputs[0]
+        return [shapes.replaced(shape, -1, layer.settings["input_dim"]) if shape else shape]
     answer = _RULES[layer.kind](layer, inputs) if layer.kind in _RULES else []
     if isinstance(answer, list):
         return answer or None
@@ -50,11 +52,13 @@ def output_shapes(
 
 
 def spatial_rank(layer: LayerConfig) -> int:
+    """Return the 1, 2 or 3 in a class name such as Conv3D, or 2 if it has none."""
     digit = re.search(r"([123])D", layer.kind)
     return int(digit[1]) if digit else 2
 
 
 def per_axis(layer: LayerConfig, name: str, default: Any = 1) -> list[Any]:
+    """Return a setting as a list, repeating a single value for each spatial axis."""
     value = layer.settings.get(name)
     value = default if value is None else value
     return value if isinstance(value, list) else [value] * spatial_rank(layer)
@@ -77,6 +81,7 @@ class Image(NamedTuple):
 
 
 def as_image(layer: LayerConfig, shape: Shape) -> Image:
+    """Split a shape into batch, space and channels, by the layer's rank and data format."""
     rank = spatial_rank(layer) + 1
     sizes = of_rank(shape, max(rank, len(shape)) if shape else rank + 1)
     batch, image = sizes[:-rank], sizes[-rank:]
@@ -102,7 +107,8 @@ def _unchanged(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("Dense TernaryDense")
 def _dense(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    return inputs[0] and shapes.replaced(inputs[0], -1, layer.settings["units"])
+    shape = inputs[0]
+    return shapes.replaced(shape, -1, layer.settings["units"]) if shape else shape
 
 
 @_rule("RandomFourierFeatures")
@@ -128,7 +134,7 @@ def _embedding(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return None if inputs[0] is None else (*inputs[0], layer.settings["output_dim"])
 
 
-def _slid(layer: LayerConfig, space: Dims, window: list[int], strides: list[int]) -> Dims:
+def _slide_window(layer: LayerConfig, space: Dims, window: list[int], strides: list[int]) -> Dims:
     padding = layer.settings.get("padding", "valid")
     if padding not in ("valid", "same", "causal"):
         return (None,) * len(space)
@@ -139,7 +145,9 @@ def _slid(layer: LayerConfig, space: Dims, window: list[int], strides: list[int]
 @_rule("Conv#D SeparableConv#D DepthwiseConv#D LocallyConnected#D")
 def _convolution(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     image = as_image(layer, inputs[0])
-    space = _slid(layer, image.space, per_axis(layer, "kernel_size"), per_axis(layer, "strides"))
+    space = _slide_window(
+        layer, image.space, per_axis(layer, "kernel_size"), per_axis(layer, "strides")
+    )
     if layer.kind.startswith("Depthwise"):
         channels = product([image.channels, layer.settings.get("depth_multiplier", 1)])
     else:
@@ -149,9 +157,11 @@ def _convolution(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("Conv#DTranspose")
 def _transposed(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    image, is_same = as_image(layer, inputs[0]), layer.settings.get("padding") == "same"
+    image = as_image(layer, inputs[0])
+    is_same = layer.settings.get("padding") == "same"
     settings = (per_axis(layer, name) for name in ("kernel_size", "strides", "dilation_rate"))
-    extras, space = per_axis(layer, "output_padding", None), []
+    extras = per_axis(layer, "output_padding", None)
+    space = []
     for size, window, stride, dilation, extra in zip(image.space, *settings, extras, strict=True):
         window = (window - 1) * dilation + 1
         if extra is None:
@@ -164,8 +174,9 @@ def _transposed(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("MaxPooling#D AveragePooling#D")
 def _pooling(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    image, window = as_image(layer, inputs[0]), per_axis(layer, "pool_size", 2)
-    space = _slid(layer, image.space, window, per_axis(layer, "strides", window))
+    image = as_image(layer, inputs[0])
+    window = per_axis(layer, "pool_size", 2)
+    space = _slide_window(layer, image.space, window, per_axis(layer, "strides", window))
     return image._replace(space=space).shape
 
 
@@ -184,7 +195,8 @@ def _global_pooling(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("ZeroPadding#D Cropping#D")
 def _margins(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    image, pads = as_image(layer, inputs[0]), layer.kind.startswith("Zero")
+    image = as_image(layer, inputs[0])
+    pads = layer.kind.startswith("Zero")
     margins = per_axis(layer, "padding" if pads else "cropping")
     if len(image.space) == 1 and len(margins) == 2:
         margins = [margins]
@@ -210,7 +222,9 @@ def _resizing(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 @_rule("RandomHeight RandomWidth")
 def _stretching(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     """Give the shape of a layer that acts only in training, and then resizes an axis at random."""
-    return inputs[0] and shapes.replaced(inputs[0], -3 if "Height" in layer.kind else -2, None)
+    shape = inputs[0]
+    axis = -3 if "Height" in layer.kind else -2
+    return shapes.replaced(shape, axis, None) if shape else shape
 
 
 @_rule("MaxNumBoundingBoxes")
@@ -218,9 +232,8 @@ def _bounding_boxes(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
     """In a dict, the boxes and their labels come before the images."""
     count = 2 if len(inputs) > 1 else 0
     most = layer.settings["max_number"]
-    return [shape and shapes.replaced(shape, 1, most) for shape in inputs[:count]] + [
-        *inputs[count:]
-    ]
+    padded = [shapes.replaced(shape, 1, most) if shape else shape for shape in inputs[:count]]
+    return [*padded, *inputs[count:]]
 
 
 @_rule("MelSpectrogram")
@@ -232,14 +245,16 @@ def _mel_spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("STFTSpectrogram")
 def _spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    settings, is_first = layer.settings, layer.settings.get("data_format") == "channels_first"
+    settings = layer.settings
+    is_first = layer.settings.get("data_format") == "channels_first"
     batch, *rest = of_rank(inputs[0], 3)
     samples, channels = reversed(rest) if is_first else rest
     window = settings["frame_length"]
     stride = settings.get("frame_step") or window // 2 or 1
     frames = shapes.windowed(samples, window, stride, settings.get("padding") == "same")
     bins = (settings.get("fft_length") or 1 << (window - 1).bit_length()) // 2 + 1
-    bins *= 2 if settings.get("mode") == "stft" else 1
+    if settings.get("mode") == "stft":
+        bins *= 2
     if settings.get("expand_dims"):
         return Image((batch,), (frames, bins), channels, is_first).shape
     return Image((batch,), (frames,), product([bins, channels]), is_first).shape
@@ -292,6 +307,7 @@ def _keras_1_merge(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 
 def dot_axes(layer: LayerConfig) -> list[int]:
+    """Return the axis that a Dot layer sums over in each of its two inputs."""
     axes = layer.settings["axes"]
     return axes if isinstance(axes, list) else [axes, axes]
 
@@ -354,7 +370,8 @@ def _attention(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule(*ATTENTION)
 def _multi_head_attention(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    query, stated = inputs[0], layer.settings.get("output_shape")
+    query = inputs[0]
+    stated = layer.settings.get("output_shape")
     if query is None or not stated:
         return query
     return (*query[:-1], *(stated if isinstance(stated, list) else [stated]))
@@ -392,7 +409,8 @@ def _crossing(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("StringLookup IntegerLookup Hashing Discretization CategoryEncoding TextVectorization")
 def _encoding(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    settings, shape = layer.settings, inputs[0]
+    settings = layer.settings
+    shape = inputs[0]
     mode = settings.get("output_mode", "int")
     if layer.kind == "TextVectorization":
         shape = (shape[0] if shape else None, settings.get("output_sequence_length"))
@@ -417,10 +435,14 @@ def _encoding(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 @_rule("Lambda")
 def _lambda(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     stated = as_shape(layer.settings.get("output_shape"))
-    return None if stated is None else (inputs[0][0] if inputs[0] else None, *stated)
+    if stated is None:
+        return None
+    batch = inputs[0][0] if inputs[0] else None
+    return (batch, *stated)
 
 
 def output_dtype(layer: LayerConfig) -> str:
+    """Return the element type that a layer gives, or "" if its settings do not tell."""
     if layer.kind in (
         "StringLookup",
         "IntegerLookup",

@@ -14,7 +14,7 @@ from savedmodel_explorer.model.keras.weight_shapes import has_no_weights
 
 
 class Place(NamedTuple):
-    """The loader gives one stored weight to this layer, under this name."""
+    """The layer to which the loader gives one stored weight, and the name that it gets."""
 
     layer: LayerConfig
     name: str
@@ -44,14 +44,14 @@ def _own_names(layer: LayerConfig) -> list[str] | None:
     return weight_order(layer.kind, layer.settings)
 
 
-def _halves(layer: LayerConfig, is_keras_3: bool, depth: int) -> _Halves | None:
+def _split_by_training(layer: LayerConfig, is_keras_3: bool, depth: int) -> _Halves | None:
     if depth >= limits.LAYER_NESTING or (names := _own_names(layer)) is None:
         return None
     own = _Halves([], [])
     for name in names:
         half = own.fixed if is_never_trained(layer.kind, name) else own.trained
         half.append(Place(layer, name))
-    inner = [_halves(other, is_keras_3, depth + 1) for other in layer.inner]
+    inner = [_split_by_training(other, is_keras_3, depth + 1) for other in layer.inner]
     parts = [own, *filter(None, inner)]
     if len(parts) <= len(inner):
         return None
@@ -69,5 +69,5 @@ def stored_order(layer: LayerConfig, is_keras_3: bool) -> list[Place] | None:
 
     Those that training changes come first, from all the layers inside, and then the others.
     """
-    halves = _halves(layer, is_keras_3, 0)
+    halves = _split_by_training(layer, is_keras_3, 0)
     return None if halves is None else halves.trained + halves.fixed

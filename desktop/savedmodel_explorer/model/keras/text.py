@@ -27,12 +27,12 @@ def split_text(settings: LayerSettings, text: bytes) -> list[bytes]:
             tokens = [letter.encode() for letter in text.decode(errors="replace")]
         case _:
             tokens = [text]
-    if (widths := settings.get("ngrams")) is None:
+    ngrams = settings.get("ngrams")
+    if ngrams is None:
         return tokens
+    widths = range(1, min(ngrams, len(tokens)) + 1) if type(ngrams) is int else as_list(ngrams)
     return [
         b" ".join(tokens[start : start + width])
-        for width in (
-            range(1, min(widths, len(tokens)) + 1) if type(widths) is int else as_list(widths)
-        )
+        for width in widths
         for start in range(len(tokens) - width + 1)
     ]

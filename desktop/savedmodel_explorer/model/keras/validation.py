@@ -35,14 +35,16 @@ def _setting_faults(layer: LayerConfig) -> Iterator[str]:
 
 def _arity_faults(layer: LayerConfig) -> Iterator[str]:
     wanted = _INPUT_COUNTS.get(layer.kind)
-    for call in layer.calls if wanted else ():
+    if not wanted:
+        return
+    for call in layer.calls:
         given = sum(not source.is_mask for source in call.sources)
         # A constant may stand in the place of a tensor.
-        if given > (wanted or 0) or (given < (wanted or 0) and not call.arguments and given):
+        if given > wanted or (0 < given < wanted and not call.arguments):
             yield f"is called on {counted(given, 'tensor')}, and takes {wanted}"
 
 
-def _never_ready(model: LayerConfig) -> list[str]:
+def _find_stuck_layers(model: LayerConfig) -> list[str]:
     """Name the layers of which no call can ever be made, since each waits for another."""
     waiting: dict[CallKey, set[str]] = {}
     readers: dict[str, list[CallKey]] = {}
@@ -76,7 +78,7 @@ def _wiring_faults(model: LayerConfig) -> Iterator[tuple[str, str]]:
         absent += [("", f"has {n} as an {side}, and no such layer") for n in ends if n not in names]
     yield from absent
     yield from ((name, "is the name of two layers") for name, count in names.items() if count > 1)
-    if not absent and (stuck := _never_ready(model)):
+    if not absent and (stuck := _find_stuck_layers(model)):
         yield stuck[0], "needs its own output"
 
 

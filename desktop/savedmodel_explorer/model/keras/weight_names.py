@@ -48,7 +48,7 @@ _NORMALIZATIONS = (
 
 
 def group_name(class_name: str) -> str:
-    """Keras 3 names a layer's group after its class: Conv2D is conv2d, ReLU is re_lu."""
+    """Name a layer's group after its class, as Keras 3 does: Conv2D is conv2d, ReLU is re_lu."""
     words = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", re.sub(r"\W", "", class_name))
     return words.lower()
 
@@ -59,6 +59,7 @@ def _classes_by_group() -> dict[str, str]:
 
 
 def class_of_group(name: str) -> str:
+    """Return the built-in class that a group such as dense_1 is named after, or ""."""
     return _classes_by_group().get(re.sub(r"_[0-9]+$", "", name), "")
 
 
@@ -73,9 +74,8 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
     if kind == "TernaryDense" or kind.startswith("LocallyConnected"):
         return ["kernel", *bias]
     if kind == "ReversibleEmbedding" and mode not in _QUANTIZED:
-        return ["embeddings"] + (
-            [] if settings.get("tie_weights", True) else ["reverse_embeddings"]
-        )
+        is_tied = settings.get("tie_weights", True)
+        return ["embeddings"] if is_tied else ["embeddings", "reverse_embeddings"]
     if kind == "STFTSpectrogram":
         unused = {"real": "imag", "imag": "real"}.get(str(settings.get("mode")))
         return [f"{part}_kernel" for part in ("real", "imag") if part != unused]
@@ -108,8 +108,12 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
 
 
 def names_for(kind: str, settings: LayerSettings | None, count: int) -> list[str] | None:
-    """Without settings, a bias may or may not be there. Names that do not fit are not given."""
-    for assumed in ({}, {"use_bias": False}) if settings is None else (settings,):
+    """Name the `count` weights of a built-in class, or return None if the names do not fit.
+
+    Without settings, a bias may or may not be there.
+    """
+    candidates: list[LayerSettings] = [{}, {"use_bias": False}] if settings is None else [settings]
+    for assumed in candidates:
         names = weight_order(kind, assumed)
         if names is not None and len(names) == count:
             return names

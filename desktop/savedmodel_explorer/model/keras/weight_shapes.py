@@ -30,10 +30,13 @@ def _last(shape: Shape) -> Size:
 
 
 def _convolution(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
-    settings, window = layer.settings, per_axis(layer, "kernel_size")
-    channels, filters = as_image(layer, shape).channels, settings.get("filters")
+    settings = layer.settings
+    window = per_axis(layer, "kernel_size")
+    channels = as_image(layer, shape).channels
+    filters = settings.get("filters")
     multiplier = settings.get("depth_multiplier", 1)
-    depthwise, widened = (*window, channels, multiplier), product([channels, multiplier])
+    depthwise = (*window, channels, multiplier)
+    widened = product([channels, multiplier])
     if layer.kind.startswith("Depthwise"):
         return {"kernel": depthwise, "depthwise_kernel": depthwise, "bias": (widened,)}
     if layer.kind.startswith("Separable"):
@@ -48,10 +51,14 @@ def _convolution(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
 def _recurrent(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
     settings = layer.settings
     if layer.kind.startswith("Conv"):
-        window, units = per_axis(layer, "kernel_size"), settings["filters"]
-        width = as_image(layer, shape and shapes.replaced(shape, 1)).channels
+        window = per_axis(layer, "kernel_size")
+        units = settings["filters"]
+        frame = shapes.replaced(shape, 1) if shape else shape
+        width = as_image(layer, frame).channels
     else:
-        window, units, width = [], settings["units"], _last(shape)
+        window = []
+        units = settings["units"]
+        width = _last(shape)
     gates = units * next(count for name, count in _GATES.items() if name in layer.kind)
     bias: Shape = (2, gates) if settings.get("reset_after") else (gates,)
     return {
@@ -106,9 +113,8 @@ def _cells(layer: LayerConfig, shape: Shape) -> dict[str, Shape] | None:
 
 def _normalization(layer: LayerConfig, shape: Dims) -> Shape:
     axis = layer.settings.get("axis", -1)
-    axes = sorted(
-        shapes.axis_in(n, len(shape)) for n in (axis if isinstance(axis, list) else [axis])
-    )
+    stated = axis if isinstance(axis, list) else [axis]
+    axes = sorted(shapes.axis_in(n, len(shape)) for n in stated)
     if len(axes) > 1 and layer.kind.endswith("BatchNormalization"):
         return None
     return tuple(shape[axis] for axis in axes)
@@ -124,8 +130,10 @@ def has_no_weights(kind: str) -> bool:
 def needed_weights(
     layer: LayerConfig, inputs: Sequence[Shape], output: Shape
 ) -> dict[str, Shape] | None:
-    """The shapes are by name. The answer is None for a class whose weights are not known."""
-    kind, settings, shape = layer.kind, layer.settings, inputs[0]
+    """Give the shapes of a layer's weights by name, or None if its class's are not known."""
+    kind = layer.kind
+    settings = layer.settings
+    shape = inputs[0]
     if kind in ATTENTION:
         return _attention(layer, inputs, output)
     if kind in ("RNN", "StackedRNNCells"):
@@ -154,8 +162,9 @@ def needed_weights(
 
 
 def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> Size:
-    """Count them for one example, in one call of a built-in layer."""
-    kind, shape = layer.kind, inputs[0]
+    """Count the multiply-adds for one example, in one call of a built-in layer."""
+    kind = layer.kind
+    shape = inputs[0]
     if not has_rule(kind) or kind in ("Lambda", "MelSpectrogram") or kind.startswith("Local"):
         return None
     if kind == "TernaryDense":
@@ -181,10 +190,11 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
     if kind == "Dot":
         return product([*output[1:], shape[dot_axes(layer)[0]]]) if shape and output else None
     if kind == "EinsumDense":
-        operands = [shape and (1, *shape[1:]), needed["kernel"]]
+        one_example = (1, *shape[1:]) if shape else shape
+        operands = [one_example, needed["kernel"]]
         return shapes.einsum(layer.settings["equation"], operands).multiply_adds
     if kind.startswith("ConvLSTM"):
-        frame = output and (output[0], *output[-spatial_rank(layer) - 1 :])
+        frame = (output[0], *output[-spatial_rank(layer) - 1 :]) if output else output
         places = product([shape[1] if shape else None, *as_image(layer, frame).space])
     elif CONVOLUTION.fullmatch(kind):
         image = as_image(layer, shape if kind.endswith("Transpose") else output)
@@ -202,15 +212,12 @@ def _attention_cost(
     attended = product(value[axis] for axis in attended_axes(layer, len(query)))
     _, heads, key_size = needed["query/kernel"] or ()
     value_size = (needed["value/kernel"] or ())[2]
+    per_query = shapes.total([kernels["query/kernel"], kernels["attention_output/kernel"]])
+    per_value = shapes.total([kernels["key/kernel"], kernels["value/kernel"]])
     return shapes.total(
         [
-            product(
-                [
-                    queries,
-                    shapes.total([kernels["query/kernel"], kernels["attention_output/kernel"]]),
-                ]
-            ),
-            product([values, shapes.total([kernels["key/kernel"], kernels["value/kernel"]])]),
+            product([queries, per_query]),
+            product([values, per_value]),
             product([queries, attended, heads, shapes.total([key_size, value_size])]),
         ]
     )

@@ -9,18 +9,21 @@ from savedmodel_explorer.model.ops.view import COPYING_OPS
 
 
 def only_copies(step: Step) -> bool:
+    """Say whether a step hands its inputs on unchanged, as Identity does."""
     return step.kind in COPYING_OPS
 
 
 class Activity:
+    """The steps of a flow that depend on an input or a weight, and what they read."""
+
     def __init__(self, flow: Flow, weight_nodes: WeightNodes) -> None:
         self.flow = flow
         self.steps: dict[Step, int] = {}
-        """These are the active steps, sources first, each with its place in that order."""
+        """The active steps, sources first, each with its position in that order."""
         self.reads: dict[Step, list[int]] = {}
-        """These steps take weights as they are stored. Each is here with the weights' nodes."""
+        """The steps that take weights as they are stored, each with the weights' nodes."""
         self.shapes_only: set[Step] = set()
-        """These steps depend on the shapes of what they are given, and on none of its values."""
+        """The steps that depend on the shapes of their inputs, and on none of the values."""
         fed = flow.fed
         for step in jobs.each(flow.forward):
             if flow.is_input(step):

@@ -33,7 +33,7 @@ def _all_layers(model: Layer) -> list[Layer]:
     return [layer for _, layer in every_layer([model])]
 
 
-def _holds_everything(model: Layer) -> Layer | None:
+def _find_wrapped_model(model: Layer) -> Layer | None:
     """Return the one layer of a root that is no layer itself, but only holds the model."""
     if model.config or len(model.layers) != 1:
         return None
@@ -42,7 +42,8 @@ def _holds_everything(model: Layer) -> Layer | None:
 
 class _Builder:
     def __init__(self, document: Document, wanted: InputShapes) -> None:
-        self._document, self._wanted = document, wanted
+        self._document = document
+        self._wanted = wanted
         self._nesting = Nesting(document)
         self._unwrap()
         self._flow = main_flow(document)
@@ -57,14 +58,15 @@ class _Builder:
 
     def _unwrap(self) -> None:
         """Leave out the objects around a model, such as a tf.train.Checkpoint."""
-        while inner := _holds_everything(self._model):
+        while inner := _find_wrapped_model(self._model):
             inner.own_weights += self._model.own_weights
             self._nesting.model = inner
 
     def _stored_origin(self) -> Origin:
         if self._model.config and self._model.config.layers:
             return Origin.CONFIG
-        graph, layers = self._document.objects, self._model.layers
+        graph = self._document.objects
+        layers = self._model.layers
         knows_layers = graph.has_layers or self._model.config or any(k.class_name for k in layers)
         return Origin.OBJECTS if knows_layers or (layers and self._flow) else Origin.WEIGHTS
 
@@ -78,7 +80,8 @@ class _Builder:
             return {name: name for name in declared}
         if len(declared) != 1 or len(self._ports.inputs) != 1:
             return None
-        ((name, known),), ((key, fed),) = declared.items(), self._ports.inputs.items()
+        name, known = next(iter(declared.items()))
+        key, fed = next(iter(self._ports.inputs.items()))
         return {name: key} if known.dtype == fed.dtype else None
 
     def build(self, needs_steps: bool) -> Network:
@@ -143,7 +146,8 @@ class _Builder:
         return all(layer.outputs and layer.outputs[0].shape is not None for layer in layers)
 
     def _follow_flow(self, ports: Ports) -> Costs:
-        model, scopes = self._model, scope_tree(self._document)
+        model = self._model
+        scopes = scope_tree(self._document)
         if scopes is None:
             return {}
         if not self._has_outputs_of(ports):
@@ -152,7 +156,10 @@ class _Builder:
         if self._input_keys is not None:
             configured = set(breadth_first([model], lambda h: filter(is_traceable, h.layers)))
         for layer in _all_layers(model):
-            layer.calls, layer.results, layer.inlets, layer.outputs = [], {}, {}, None
+            layer.calls = []
+            layer.results = {}
+            layer.inlets = {}
+            layer.outputs = None
         places = place_steps(self._nesting, scopes)
         self._wiring = Wiring(scopes.activity, places, ports.types, configured)
         self._wiring.wire(model)
@@ -187,19 +194,23 @@ class _Builder:
                 Tracer({}).trace(layer, list(declared_inputs(config).values()))
 
     def _finish_ends(self) -> None:
-        network, model = self.network, self._model
+        network = self.network
+        model = self._model
         if self._input_keys is not None:
             model.inlets = {name: [key] for name, key in self._input_keys.items()}
         if self._ports is None:
             network.outputs = {key: feed.type for key, feed in model.results.items()}
             return
-        network.outputs, network.signature = self._ports.outputs, self._ports.flow.entry.key
+        network.outputs = self._ports.outputs
+        network.signature = self._ports.flow.entry.key
         if len(model.results) == len(network.outputs) == 1:
             model.results = dict(zip(network.outputs, model.results.values(), strict=True))
         # The cost of such an op is unknown, so a model whose cost is known has none.
         if model.multiply_adds is None and not network.problems:
             network.closed_ops = _closed_ops(self._ports.flow)
-        for layer in _all_layers(model) if network.closed_ops else ():
+        if not network.closed_ops:
+            return
+        for layer in _all_layers(model):
             is_compiled = any(step.kind in op_table.COMPILED_OPS for step in layer.steps)
             layer.is_uncounted |= is_compiled and not layer.weights
 
@@ -224,7 +235,7 @@ def _closed_ops(flow: Flow) -> list[str]:
     return sorted(k for k in stored if k in op_table.COMPILED_OPS or op_table.is_custom(k))
 
 
-def _rehome(network: Network, document: Document) -> None:
+def _point_into_checkpoint(network: Network, document: Document) -> None:
     """The layers came from the graph beside a checkpoint, but must point into the checkpoint."""
     node_of_key = weights.inventory(document).node_of_key
     for layer in _all_layers(network.model):
@@ -245,5 +256,5 @@ def build_network(document: Document, wanted: InputShapes, needs_steps: bool = F
         add_needed_weights(network.model)
     network.training = training_facts(source)
     if source is not document:
-        _rehome(network, document)
+        _point_into_checkpoint(network, document)
     return network

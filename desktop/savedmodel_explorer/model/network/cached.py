@@ -7,6 +7,7 @@ from savedmodel_explorer.model.network.layer import Network, every_layer
 
 @once_per_owner
 def network_of(document: Document) -> Network:
+    """Return a document's network for the input shapes that it declares, built once."""
     from savedmodel_explorer.model.network.building import build_network
 
     return build_network(document, {})

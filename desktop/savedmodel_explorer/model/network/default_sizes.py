@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from savedmodel_explorer.model.shapes import Dims, TensorType
 
 _LENGTHS = (128, 16_000, 32, 16, 8)
-"""The first suits text, and the second sound. The others are for models that take less."""
+"""The lengths to try: one for text, one for sound, and others for models that take less."""
 _SIDES = (224, 512, 32, 16, 8)
 _CHANNELS = 3
 _IMAGE_RANK = 4
 
 
-def _filled(shape: Dims, attempt: int, channel_axis: int) -> Dims:
+def _fill_free_sizes(shape: Dims, attempt: int, channel_axis: int) -> Dims:
     is_image = len(shape) >= _IMAGE_RANK
     sizes = [(_SIDES if is_image else _LENGTHS)[attempt]] * len(shape)
     if is_image:
@@ -28,7 +28,9 @@ def candidate_sizes(inputs: Mapping[str, TensorType]) -> Iterator[dict[str, Tens
     tried = []
     for attempt in range(len(_LENGTHS)):
         for channel_axis in (-1, 1):
-            sizes = {key: _filled(shape, attempt, channel_axis) for key, shape in known.items()}
+            sizes = {
+                key: _fill_free_sizes(shape, attempt, channel_axis) for key, shape in known.items()
+            }
             if sizes not in tried:
                 tried.append(sizes)
                 yield {key: TensorType(inputs[key].dtype, sizes[key]) for key in inputs}

@@ -15,11 +15,14 @@ from savedmodel_explorer.model.ops.view import Op, OpsView
 
 
 class Lookup(NamedTuple):
+    """An op that picks rows of a weight, with that weight."""
+
     op: Op
     weight: Weight
 
     @property
     def rows(self) -> int | None:
+        """The number of rows that the weight has, if that is known."""
         return self.weight.shape[0] if self.weight.shape else None
 
 
@@ -49,7 +52,8 @@ def row_lookups(document: Document) -> list[Lookup]:
     """List the lookups in every function of the file, whether or not a signature calls it."""
     if not (view := document.ops):
         return []
-    index, lookups = weight_nodes(document), []
+    index = weight_nodes(document)
+    lookups = []
     for op in view.ops_of_kind(GATHERS.__contains__):
         sources = (source for source, _ in carried_to(view, op.input(0)))
         nodes = (index.of_op(source, view.capture_of(source)) for source in sources)

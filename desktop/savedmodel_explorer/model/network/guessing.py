@@ -154,7 +154,10 @@ def _class_by_parts(layer: Layer) -> str:
     if len(parts) == 1 and _is_cell(parts[0]):
         guess = parts[0].class_name
     if guess:
-        layer.own_weights, layer.layers, layer.results, layer.inlets = layer.weights, [], {}, {}
+        layer.own_weights = layer.weights
+        layer.layers = []
+        layer.results = {}
+        layer.inlets = {}
     return guess
 
 
@@ -199,7 +202,9 @@ def _class_by_ops(layer: Layer, kinds: Counter[str]) -> str:
     if kind == "Reshape" and rank_out == 2:
         return "Flatten"
     guess = _ALONE.get(kind, "")
-    return "" if "2D" in guess and rank_in not in (3, 4) else guess.replace("2D", f"{rank_in - 2}D")
+    if "2D" in guess and rank_in not in (3, 4):
+        return ""
+    return guess.replace("2D", f"{rank_in - 2}D")
 
 
 def _settings(layer: Layer, ops: Sequence[Step]) -> dict[str, Any]:

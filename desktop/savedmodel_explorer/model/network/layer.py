@@ -24,6 +24,8 @@ class Origin(StrEnum):
 
 @dataclass(eq=False, slots=True)
 class Weight:
+    """One parameter of a model: its readable name, its key, its object and its type."""
+
     name: str
     key: str | None
     node: int
@@ -34,7 +36,7 @@ class Weight:
 
 
 class Feed(NamedTuple):
-    """A feed is a tensor that comes from a layer beside this one, or from an input of the model."""
+    """A tensor that comes from a layer beside this one, or from an input of the model."""
 
     source: str
     output: int = 0
@@ -55,40 +57,43 @@ class Tally(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Layer:
+    """One node of the network's tree, with its weights, wiring, cost and inner layers."""
+
     name: str
     class_name: str = ""
     is_guessed: bool = False
     """The class was told from ops or weights, since the file does not name it."""
     is_op: bool = False
-    """It is a bare operation, such as `x + y`."""
+    """True for a bare operation, such as `x + y`."""
     settings: dict[str, Any] = field(default_factory=dict)
     own_weights: list[Weight] = field(default_factory=list)
     needed_weights: dict[str, Shape] | None = None
-    """Its configuration calls for these, where that is known."""
+    """The weights that the configuration calls for, where that is known."""
     is_uncounted: bool = False
     """The file has no weights, and the configuration does not tell all of this layer's."""
     layers: "list[Layer]" = field(default_factory=list)
     calls: list[list[Feed]] = field(default_factory=list)
     outputs: list[TensorType] | None = None
-    """These are those of its last call."""
+    """The types that the last call gives."""
     results: dict[str, Feed] = field(default_factory=dict)
-    """The outputs of a model come from these layers inside it."""
+    """For each output of a model, the layer inside that it comes from."""
     inlets: dict[str, list[str]] = field(default_factory=dict)
-    """The layers inside are fed under these names, by these sources beside this layer."""
+    """For each name by which the layers inside are fed, its sources beside this layer."""
     multiply_adds: Size = None
-    """This covers one example and every call, and includes the layers inside."""
+    """The cost of one example over every call, including the layers inside."""
     default_multiply_adds: Size = None
-    """This is the same for the network's default inputs, if it has any."""
+    """The same cost for the network's default inputs, if it has any."""
     config: LayerConfig | None = None
     node: int | None = None
     steps: list[Step] = field(default_factory=list)
-    """These are those of its first call, where it was found in a flow."""
+    """The steps of the first call, where the layer was found in a flow."""
     tensors: list[Tensor] = field(default_factory=list)
-    """These tensors of that flow are the outputs of its last call."""
+    """The tensors of that flow that are the outputs of the last call."""
     _tally: Tally | None = field(default=None, init=False, repr=False)
 
     @property
     def ops(self) -> list[OpRef]:
+        """The stored ops behind `steps`, each once."""
         return list(dict.fromkeys(step.op.ref for step in self.steps))
 
     @property
@@ -97,6 +102,7 @@ class Layer:
 
     @property
     def inputs(self) -> list[str]:
+        """The names of the layers and inputs that feed any call, each once."""
         return list(dict.fromkeys(feed.source for call in self.calls for feed in call))
 
     @property
@@ -108,9 +114,13 @@ class Layer:
 
     @property
     def tally(self) -> Tally:
-        """The answer is kept, so ask only once the network is built."""
+        """The counts of the weights and layers inside.
+
+        The answer is kept, so ask only once the network is built.
+        """
         if self._tally is None:
-            weights, inside = self.weights, [layer for _, layer in every_layer(self.layers)]
+            weights = self.weights
+            inside = [layer for _, layer in every_layer(self.layers)]
             is_counted = not any(layer.is_uncounted for layer in (self, *inside))
             self._tally = Tally(
                 len(weights),
@@ -124,10 +134,12 @@ class Layer:
 
     @property
     def parameters(self) -> int:
+        """The number of elements in all its weights, with those of the layers inside."""
         return self.tally.parameters
 
     @property
     def is_counted(self) -> bool:
+        """Whether all the weights are known, here and in every layer inside."""
         return self.tally.is_counted
 
     @property
@@ -136,6 +148,7 @@ class Layer:
 
 
 def trainable_count(weights: Sequence[Weight]) -> int | None:
+    """Count the elements of the trainable weights, or return None if any weight may be either."""
     if any(weight.trainable is None for weight in weights):
         return None
     return sum(weight.elements for weight in weights if weight.trainable)
@@ -154,26 +167,28 @@ def every_layer(layers: Sequence[Layer]) -> Iterator[tuple[tuple[str, ...], Laye
 
 @dataclass
 class Network:
+    """A model's tree of layers, with its inputs, its outputs and how it was trained."""
+
     model: Layer
     """The model is a layer too, and holds the others."""
     origin: Origin
     inputs: dict[str, TensorType] = field(default_factory=dict)
     outputs: dict[str, TensorType] = field(default_factory=dict)
     default_inputs: dict[str, TensorType] | None = None
-    """Where the cost depends on sizes that are free, it is also given for these."""
+    """The inputs for which the cost is also given, where it depends on sizes that are free."""
     signature: str = ""
     training: dict[str, str] = field(default_factory=dict)
-    """It names the loss and the optimizer, where they are stored."""
+    """The loss and the optimizer, where they are stored."""
     closed_ops: list[str] = field(default_factory=list)
-    """These kinds of op do some of the work, and do not show what it is."""
+    """The kinds of op that do some of the work, and do not show what it is."""
     problems: list[ExplorerError] = field(default_factory=list)
 
     def find(self, path: Sequence[str]) -> Layer | None:
+        """Return the layer at a path of names, or None. The empty path is the model."""
         layer = self.model
         for name in path:
-            if (
-                inner := next((other for other in layer.layers if other.name == name), None)
-            ) is None:
+            inner = next((other for other in layer.layers if other.name == name), None)
+            if inner is None:
                 return None
             layer = inner
         return layer

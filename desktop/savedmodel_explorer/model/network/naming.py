@@ -33,9 +33,9 @@ _ROLES = {kind: roles for kinds, roles in _ROLES_BY_INPUT.items() for kind in ki
 
 class _Scope(NamedTuple):
     path: str | None
-    """It ends in a slash, and is None if it has grown too long to read."""
+    """The scope's path, ending in a slash, or None if it has grown too long to read."""
     in_layer: str = ""
-    """This is the path of the nearest layer that has a name."""
+    """The path of the nearest layer that has a name."""
     is_positional: bool = False
 
 
@@ -45,7 +45,8 @@ def _scopes(document: Document) -> dict[int, _Scope]:
     scopes = {ROOT: _Scope("")}
     for node in jobs.each(tree.order[1:]):
         if graph.edges[node]:
-            above, name = scopes.get(tree.parent[node], _Scope(None)), tree.edge_name[node]
+            above = scopes.get(tree.parent[node], _Scope(None))
+            name = tree.edge_name[node]
             info = graph.info(node) if graph.stored else None
             if info and info.kind == ObjectKind.LAYER and info.name:
                 path = f"{above.in_layer}{info.name}/"
@@ -60,13 +61,15 @@ def _scopes(document: Document) -> dict[int, _Scope]:
 
 def _frozen_name(view: OpsView, name: str) -> str:
     """Freezing names a weight after the op that read it, so its use says more."""
-    body, scope = view.body(TOP_LEVEL), FROZEN_READ.sub("", name)
+    body = view.body(TOP_LEVEL)
+    scope = FROZEN_READ.sub("", name)
     position = body.positions.get(name, body.absent)
     for _ in range(4):
         if not (readers := body.readers.get(position)):
             break
         sources = [source for source, _ in body.inputs(readers[0])]
-        place, position = sources.index(position), readers[0]
+        place = sources.index(position)
+        position = readers[0]
         if role := _ROLES.get(body.kinds[position], {}).get(place):
             return f"{scope.rpartition('/')[0]}/{role}".lstrip("/")
         if body.kinds[position] not in ("Identity", "Cast", "ExpandDims"):
@@ -98,14 +101,19 @@ def _named_by_readers(document: Document, names: dict[int, str]) -> dict[int, st
 
 @once_per_owner
 def value_names(document: Document) -> dict[int, str]:
-    """The names are by node, and no two are the same."""
-    graph, tree, values = document.objects, document.tree, weights.inventory(document).values
-    scopes, paths = _scopes(document), {}
+    """Give each stored value a readable name, by node. No two are the same."""
+    graph = document.objects
+    tree = document.tree
+    values = weights.inventory(document).values
+    scopes = _scopes(document)
+    paths = {}
     # Where a path is only positions, the name that the variable was made with says more.
     made: dict[int, str] = {}
     for value in jobs.each(values):
-        node, own = value.node, value.info.name.removesuffix(":0")
-        scope, edge = scopes.get(tree.parent[node], _Scope(None)), tree.edge_name[node]
+        node = value.node
+        own = value.info.name.removesuffix(":0")
+        scope = scopes.get(tree.parent[node], _Scope(None))
+        edge = tree.edge_name[node]
         if scope.path is None:
             paths[node] = (value.key or f"#{node}").removesuffix(USUAL_ENDING)
             scope = _Scope("", "", True)
@@ -132,32 +140,37 @@ def value_names(document: Document) -> dict[int, str]:
     for value in values:
         if value.copy_of is not None and not value.is_parameter:
             made[value.node] = f"{made.get(value.copy_of, paths[value.copy_of])} (copy)"
-    names = _unique(paths | made, paths.__getitem__)
+    names = _replace_duplicates(paths | made, paths.__getitem__)
     for node, slot in tree.slot_at.items():
         if node in names and slot.variable in names:
             made[node] = f"{names[slot.variable]}/{slot.name}"
-    return _unique(names | {n: made[n] for n in tree.slot_at if n in made}, tree.path)
+    return _replace_duplicates(names | {n: made[n] for n in tree.slot_at if n in made}, tree.path)
 
 
-def _unique(names: dict[int, str], otherwise: Callable[[int], str]) -> dict[int, str]:
+def _replace_duplicates(names: dict[int, str], otherwise: Callable[[int], str]) -> dict[int, str]:
     counts = Counter(names.values())
     return {node: name if counts[name] == 1 else otherwise(node) for node, name in names.items()}
 
 
 @once_per_owner
 def key_names(document: Document) -> dict[str, str]:
-    """An object that stores several values, such as a table, leaves them their keys."""
-    names, values = value_names(document), weights.inventory(document).values
+    """Map checkpoint keys to readable names.
+
+    An object that stores several values, such as a table, leaves them their keys.
+    """
+    names = value_names(document)
+    values = weights.inventory(document).values
     counts = Counter(value.node for value in values)
     return {v.key: names[v.node] for v in values if v.key is not None and counts[v.node] == 1}
 
 
 def key_name(document: Document, key: str) -> str:
+    """Return a key's readable name, or else the key without its usual ending."""
     return key_names(document).get(key) or key.removesuffix(USUAL_ENDING)
 
 
 def node_name(document: Document, node: int) -> str:
-    """An object that stores no value goes by its path."""
+    """Return the readable name of an object's value, or its path if it stores none."""
     return value_names(document).get(node) or document.tree.path(node)
 
 
@@ -165,23 +178,26 @@ def shown_name(document: Document, node: int) -> str:
     """Return the one name that the window gives an object: by its layer, and not by position."""
     if name := value_names(document).get(node):
         return name
-    scopes, tree = _scopes(document), document.tree
+    scopes = _scopes(document)
+    tree = document.tree
     if not document.objects.has(node) or node == ROOT:
         return tree.path(node)
     if (own := scopes.get(node)) and own.in_layer and own.path:
         return own.path.removesuffix("/")
-    above, info = scopes.get(tree.parent[node]), document.objects.info(node)
+    above = scopes.get(tree.parent[node])
+    info = document.objects.info(node)
     if above and info.kind == ObjectKind.LAYER and info.name:
         return above.in_layer + info.name
-    return (
-        above.path + tree.edge_name[node]
-        if above and above.in_layer and above.path
-        else tree.path(node)
-    )
+    if above and above.in_layer and above.path:
+        return above.path + tree.edge_name[node]
+    return tree.path(node)
 
 
 def find_node(document: Document, text: str) -> int | None:
-    """An object's path comes before a readable name, since scripts may rely on it."""
+    """Find the object that a path or a readable name means.
+
+    An object's path comes before a readable name, since scripts may rely on it.
+    """
     if (node := document.tree.find(text)) is not None:
         return node
     return next((node for node, name in value_names(document).items() if name == text), None)

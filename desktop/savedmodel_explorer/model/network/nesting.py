@@ -27,6 +27,7 @@ def is_built_in_leaf(layer: Layer) -> bool:
 
 
 def make_names_unique(layers: Sequence[Layer]) -> None:
+    """Number the later layers that share a name, as in "dense (2)"."""
     seen: Counter[str] = Counter()
     for layer in layers:
         seen[layer.name] += 1
@@ -51,7 +52,7 @@ class Nesting:
         self._unnamed: set[Layer] = set()
         self.is_cut_short = False
         self.listed_weights: set[Weight] = set()
-        """Only a list or a name holds these, so nothing stored says which layer they are for."""
+        """The weights that only a list or a name holds, so nothing stored tells their layer."""
         stored = self._graph.config(ROOT)
         config = LayerConfig(stored, document.keras_version.startswith("1.")) if stored else None
         self.model = self._layer("", ROOT, config)
@@ -74,26 +75,33 @@ class Nesting:
         if config:
             layer.name = name or config.name or ("" if node == ROOT else "layer")
             layer.class_name = config.class_name.rpartition(">")[2]
-            layer.is_op, layer.settings = config.is_op, config.settings
+            layer.is_op = config.is_op
+            layer.settings = config.settings
         elif node is not None and self._graph.info(node).kind == ObjectKind.LAYER:
             layer.class_name = self._graph.info(node).class_name
-        if node is not None and (first := self._first_at.setdefault(node, layer)) is not layer:
-            self._repeats.append((layer, first))
+        if node is not None:
+            first = self._first_at.setdefault(node, layer)
+            if first is not layer:
+                self._repeats.append((layer, first))
         self._count += 1
         return layer
 
     def _stored_layers(self, holder: int) -> dict[int, str]:
         """Find the objects directly inside one that are layers, each with the edges to it."""
         graph, tree = self._graph, self._tree
-        found, seen, stack = {}, {holder}, [(holder, "")]
+        found = {}
+        seen = {holder}
+        stack = [(holder, "")]
         while stack:
             node, path = stack.pop()
             kind = graph.info(node).kind
             if node != holder and kind not in CONTAINERS:
                 found[node] = path
                 continue
+            if not graph.edges[node]:
+                continue
             inner = []
-            for edge, child in tree.edges_of(node) if graph.edges[node] else ():
+            for edge, child in tree.edges_of(node):
                 if child in seen or not graph.has(child):
                     continue
                 kind = graph.info(child).kind
@@ -134,12 +142,15 @@ class Nesting:
         for config, node in nodes.items():
             # A custom layer without get_config has no name in the list, but has its place there.
             alike = (n for n in stored if graph.info(n).class_name == config.class_name)
-            if node is None and (node := next(alike, None)) is not None:
-                del stored[node]
+            if node is None:
+                node = next(alike, None)
+                if node is not None:
+                    del stored[node]
             layers.append(self._layer("" if node is None else graph.info(node).name, node, config))
         is_complete = bool(holder.config and holder.config.kind and holder.config.inner)
         for node, path in stored.items():
-            info, entry = graph.info(node), graph.config(node)
+            info = graph.info(node)
+            entry = graph.config(node)
             is_extra = is_complete and node not in self._holds_weights
             if node not in around and info.class_name != "InputLayer" and not is_extra:
                 layers.append(self._layer(info.name or path, node, entry and LayerConfig(entry)))
@@ -148,7 +159,8 @@ class Nesting:
         return layers
 
     def _give_weights(self) -> None:
-        tree, owners = self._tree, dict[int, Layer]()
+        tree = self._tree
+        owners = dict[int, Layer]()
         for node in jobs.each(tree.order):
             owners[node] = self._first_at.get(node) or owners.get(tree.parent[node], self.model)
         has_owners = self._graph.stored or self._graph.has_layers
@@ -163,7 +175,8 @@ class Nesting:
 
     def _name_by_weights(self, holder: Layer, outer: list[str]) -> None:
         """Where an object has only a position, the names of its variables may say more."""
-        for layer in holder.layers if self._unnamed else ():
+        candidates = holder.layers if self._unnamed else []
+        for layer in candidates:
             scopes = _common_scopes(layer.weights)
             own = scopes[len(outer) :] if scopes[: len(outer)] == outer else scopes
             is_path = f"/{layer.name}/" in f"/{'/'.join(scopes)}/"

@@ -62,8 +62,11 @@ def _is_trained_in_keras_file(document: Document, value: weights.Value) -> bool 
 
 @once_per_owner
 def parameters(document: Document) -> list[Weight]:
-    graph, names = document.objects, value_names(document)
-    by_list, by_name = _trained_by_list(document), _trained_by_collection(document)
+    """List a model's weights in tree order, each with its name and whether it is trained."""
+    graph = document.objects
+    names = value_names(document)
+    by_list = _trained_by_list(document)
+    by_name = _trained_by_collection(document)
     has_config = graph.config(ROOT) is not None
     frozen = _in_frozen_layers(document) if by_list is None else set()
 
@@ -103,6 +106,9 @@ def _shape(document: Document, value: weights.Value) -> Shape:
 
 @once_per_owner
 def weights_by_node(document: Document) -> dict[int, Weight]:
-    """A second copy of a weight leads to the first."""
+    """Map each parameter's node to its weight.
+
+    A second copy of a weight leads to the first.
+    """
     by_node = {weight.node: weight for weight in parameters(document)}
     return {node: by_node[first] for node, first in weight_nodes(document).originals.items()}

@@ -25,18 +25,20 @@ from savedmodel_explorer.model.walks import common_start
 
 @dataclass(eq=False, slots=True)
 class Visit:
-    """The steps of one scope, or of one call of a function, are one visit to a layer."""
+    """One stay in a layer: the steps of one scope, or of one call of a function."""
 
     layer: Layer
 
 
 Place = tuple[Visit, ...]
-"""These are the visits around a step, outermost first, without the model itself."""
+"""The visits around a step, outermost first, without the model itself."""
 
 
 class _ByScope:
     def __init__(self, nesting: Nesting, scopes: ScopeTree) -> None:
-        self._nesting, self._model, self._scopes = nesting, nesting.model, scopes
+        self._nesting = nesting
+        self._model = nesting.model
+        self._scopes = scopes
         self._listed = {weight.node: weight for weight in nesting.listed_weights}
         self._nodes: dict[Layer, set[int]] = {}
         self._children: dict[Layer, dict[str, Layer]] = {}
@@ -55,10 +57,11 @@ class _ByScope:
                 weight for weight in layer.own_weights if weight not in self._taken
             ]
         self._nesting.listed_weights -= self._taken
-        for layer in (*stored, *self._made.values()) if self._made else ():
-            make_names_unique(layer.layers)
+        if self._made:
+            for layer in (*stored, *self._made.values()):
+                make_names_unique(layer.layers)
 
-    def _put(self, steps: Iterable[Step], place: Place) -> None:
+    def _place_at(self, steps: Iterable[Step], place: Place) -> None:
         self.places |= dict.fromkeys(steps, place)
 
     def _weight_nodes(self, layer: Layer) -> set[int]:
@@ -75,20 +78,21 @@ class _ByScope:
         listed = {w.node for w in layer.own_weights if w.node in self._listed}
         is_open = layer is self._model or (listed and not scope.is_leaf)
         if not is_open or is_built_in_leaf(layer):
-            self._put(scope.every_step(), place)
+            self._place_at(scope.every_step(), place)
             return
         if wrapper := scope.sole_wrapper():
-            self._put(scope.every_step(), place)
-            scope, layer.name = wrapper, layer.name or wrapper.label
+            self._place_at(scope.every_step(), place)
+            scope = wrapper
+            layer.name = layer.name or wrapper.label
         self._split(scope, layer, place, listed)
 
     def _descend(self, scope: Scope, layer: Layer, place: Place) -> None:
-        self._put(scope.steps, place)
+        self._place_at(scope.steps, place)
         for inner in scope.children:
             if child := self._stored_match(inner, layer):
                 self._enter(inner, child, (*place, Visit(child)))
             elif listed := self._listed_in(inner, layer):
-                self._make(inner, layer, place, listed)
+                self._make_layer(inner, layer, place, listed)
             else:
                 self._descend(inner, layer, place)
 
@@ -127,14 +131,14 @@ class _ByScope:
         return None if is_around else owner
 
     def _split(self, scope: Scope, holder: Layer, place: Place, listed: set[int]) -> None:
-        self._put(scope.steps, place)
+        self._place_at(scope.steps, place)
         for inner in jobs.each(scope.children):
             if inner.does_work:
-                self._make(inner, holder, place, listed)
+                self._make_layer(inner, holder, place, listed)
             else:
-                self._put(inner.every_step(), place)
+                self._place_at(inner.every_step(), place)
 
-    def _make(self, scope: Scope, holder: Layer, place: Place, listed: set[int]) -> None:
+    def _make_layer(self, scope: Scope, holder: Layer, place: Place, listed: set[int]) -> None:
         # Each further call of a shared layer gets a scope with a number, and the same weights.
         same = (holder, without_numbers(scope.name), frozenset(scope.weights))
         key = same if scope.weights else (holder, scope.name)
@@ -147,7 +151,7 @@ class _ByScope:
             self._taken.update(layer.own_weights)
         inside = (*place, Visit(layer))
         if scope.is_leaf:
-            self._put(scope.every_step(), inside)
+            self._place_at(scope.every_step(), inside)
         else:
             self._split(scope, layer, inside, listed)
 
@@ -156,21 +160,25 @@ class _ByEvidence:
     """Move steps into the layers that no scope led to, as in a plain tf.Module."""
 
     def __init__(self, model: Layer, activity: Activity, places: dict[Step, Place]) -> None:
-        self._activity, self._places = activity, places
+        self._activity = activity
+        self._places = places
         visited = {visit.layer for place in set(places.values()) for visit in place}
         self._chains: dict[Layer, tuple[Layer, ...]] = {model: ()}
         self._owners: dict[int, Layer] = {}
-        """Each unvisited layer is here under the nodes of its own weights."""
+        """The unvisited layers, by the nodes of their own weights."""
         for _, holder in every_layer([model]):
             for layer in holder.layers:
                 self._chains[layer] = (*self._chains[holder], layer)
-                for weight in layer.own_weights if layer not in visited else ():
-                    self._owners.setdefault(weight.node, layer)
+                if layer not in visited:
+                    for weight in layer.own_weights:
+                        self._owners.setdefault(weight.node, layer)
         self._visits: dict[tuple[Place, Layer, Frame | None], Visit] = {}
         self._read_in: dict[Frame, set[int]] = {}
         self._around: dict[Frame, list[tuple[Layer, Frame]]] = {}
 
-    def _moved(self, place: Place, target: tuple[Layer, ...], frame: Frame | None = None) -> Place:
+    def _extend_place(
+        self, place: Place, target: tuple[Layer, ...], frame: Frame | None = None
+    ) -> Place:
         """Extend a place to a layer, if that layer lies inside it."""
         if target[: len(place)] != tuple(visit.layer for visit in place):
             return place
@@ -216,17 +224,18 @@ class _ByEvidence:
         for step in jobs.each(self._activity.steps):
             place = self._places[step]
             for layer, frame in self._methods_around(step.op.frame, len(read)):
-                place = self._moved(place, self._chains[layer], frame)
+                place = self._extend_place(place, self._chains[layer], frame)
             nodes = self._activity.reads.get(step, ())
             if owners := [self._chains[self._owners[n]] for n in nodes if n in self._owners]:
-                place = self._moved(place, common_start(owners))
+                place = self._extend_place(place, common_start(owners))
                 anchors.add(step)
             self._places[step] = place
         self._fill_between(anchors)
 
     def _fill_between(self, anchors: set[Step]) -> None:
         """A step between two steps of one layer is that layer's too."""
-        order, reads = self._activity.steps, self._activity.reads
+        order = self._activity.steps
+        reads = self._activity.reads
         readers = readers_of(order)
         before: dict[Step, Step] = {}
         after: dict[Step, Step] = {}

@@ -50,6 +50,8 @@ def _with_port(known: TensorType, port: Port | None) -> TensorType:
 
 
 class Ports:
+    """The types of a flow's inputs and outputs, for the wanted input shapes."""
+
     def __init__(self, document: Document, flow: Flow, wanted: InputShapes) -> None:
         self.flow = flow
         signature = document.signatures.get(flow.entry.key)

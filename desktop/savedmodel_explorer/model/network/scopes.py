@@ -25,7 +25,7 @@ _FUNCTION_SCOPES = {
     "moments": {"SquaredDifference"},
     "Gelu": {"Erf", "Erfc", "Tanh"},
 }
-"""A function of TensorFlow makes each of these scopes, with such an op directly inside."""
+"""The scopes that TensorFlow's functions make, each with the ops that mark it directly inside."""
 _NUMBER = re.compile(r"_[0-9]+$")
 _NUMBERS = re.compile(r"(_[0-9]+)+$")
 
@@ -36,32 +36,37 @@ def without_number(name: str) -> str:
 
 
 def without_numbers(name: str) -> str:
+    """Take off every number at the end of a name, as in dense_1_2."""
     return _NUMBERS.sub("", name)
 
 
 @dataclass(eq=False)
 class Scope:
+    """One name scope, with the active steps and the scopes inside it."""
+
     name: str
     path: str
     steps: list[Step] = field(default_factory=list)
-    """These lie directly in it, or in the scope of a function that it calls."""
+    """The steps that lie directly in it, or in the scope of a function that it calls."""
     children: "list[Scope]" = field(default_factory=list)
     weights: dict[int, None] = field(default_factory=dict)
-    """These are the nodes of the weights that are read anywhere inside."""
+    """The nodes of the weights that are read anywhere inside."""
     does_work: bool = False
     """Some step inside does more than copy."""
     has_control_flow: bool = False
     is_leaf: bool = False
     """If it is a layer, the scopes inside are not."""
     label: str = ""
-    """This is the name of the layer that made it, as far as that can be told."""
+    """The name of the layer that made it, as far as that can be told."""
 
     def every_scope(self) -> "Iterator[Scope]":
+        """Yield this scope and all inside it, parents first."""
         yield self
         for child in self.children:
             yield from child.every_scope()
 
     def every_step(self) -> Iterator[Step]:
+        """Yield the steps of this scope and of all inside it."""
         return (step for scope in self.every_scope() for step in scope.steps)
 
     def sole_wrapper(self) -> "Scope | None":
@@ -75,6 +80,8 @@ class Scope:
 
 
 class ScopeTree:
+    """The name scopes of a flow's active steps, without those of TensorFlow's functions."""
+
     def __init__(self, document: Document, flow: Flow) -> None:
         self.activity = Activity(flow, weight_nodes(document))
         graph = document.objects
@@ -87,7 +94,7 @@ class ScopeTree:
         self._settle(self.root)
         self._label_scopes()
         self.homes: dict[int, Scope] = {}
-        """Each weight is here with the innermost layer's scope that first reads it."""
+        """For each weight's node, the innermost layer's scope that first reads it."""
         self._claim(self.root)
 
     def _as_named(self) -> Scope:
@@ -107,7 +114,8 @@ class ScopeTree:
 
     def _is_function(self, scope: Scope) -> bool:
         """Say whether a scope is only the inside of one operation."""
-        stem, kinds = without_numbers(scope.name), {step.kind for step in scope.steps}
+        stem = without_numbers(scope.name)
+        kinds = {step.kind for step in scope.steps}
         if stem in CALL_OPS or kinds & _FUNCTION_SCOPES.get(stem, set()):
             return True
         # A function gives its result the scope's own name. So may a layer, but that has variables.
@@ -161,20 +169,25 @@ class ScopeTree:
 
     def _label_scopes(self) -> None:
         """Some releases of Keras 3 add a number to every scope, but not to a variable's name."""
-        scopes, votes = list(self.root.every_scope())[1:], 0
+        scopes = list(self.root.every_scope())[1:]
+        votes = 0
         for scope in scopes:
             named = (self._variables.get(node, "").split("/")[:-1] for node in scope.weights)
             in_names = {part for parts in named for part in parts}
             if scope.name in in_names:
-                scope.label, votes = scope.name, votes - 1
+                scope.label = scope.name
+                votes -= 1
             elif without_number(scope.name) in in_names:
-                scope.label, votes = without_number(scope.name), votes + 1
+                scope.label = without_number(scope.name)
+                votes += 1
         for scope in scopes:
-            scope.label = scope.label or (without_number(scope.name) if votes > 0 else scope.name)
+            if not scope.label:
+                scope.label = without_number(scope.name) if votes > 0 else scope.name
 
     def _claim(self, scope: Scope) -> None:
-        for child in () if scope.is_leaf else scope.children:
-            self._claim(child)
+        if not scope.is_leaf:
+            for child in scope.children:
+                self._claim(child)
         for node in scope.weights:
             self.homes.setdefault(node, scope)
 
@@ -189,5 +202,6 @@ class ScopeTree:
 
 @once_per_owner
 def scope_tree(document: Document) -> ScopeTree | None:
+    """Return the scopes of a document's main flow, or None if it has no such flow."""
     flow = main_flow(document)
     return ScopeTree(document, flow) if flow else None

@@ -44,10 +44,12 @@ class _Run:
     outputs: list[TensorType] = field(default_factory=list)
     cost: Size = 0
     inner: "list[tuple[_Run, Size]]" = field(default_factory=list)
-    """These are the runs that it makes, each with how often for one example."""
+    """The runs that this one makes, each with how often for one example."""
 
 
 class Tracer:
+    """A caller of configured layers on types, which finds their shapes, wiring and costs."""
+
     def __init__(
         self,
         from_flow: Mapping[Layer, list[TensorType]],
@@ -60,7 +62,9 @@ class Tracer:
         Once inputs are resized, a stored shape that disagrees is out of date. A tracer that
         `records` writes the wiring and the shapes into the layers.
         """
-        self._from_flow, self._is_resized, self._records = from_flow, is_resized, records
+        self._from_flow = from_flow
+        self._is_resized = is_resized
+        self._records = records
         self._runs: list[_Run] = []
         self._known: dict[tuple[Layer, tuple[TensorType, ...]], _Run] = {}
         self._graphs: dict[LayerConfig, CallGraph] = {}
@@ -68,6 +72,7 @@ class Tracer:
 
     @property
     def gave_up(self) -> bool:
+        """Whether there were more calls than the limit allows to follow."""
         return len(self._runs) > limits.LAYERS
 
     def trace(self, layer: Layer, inputs: list[TensorType]) -> dict[Layer, Size]:
@@ -83,24 +88,28 @@ class Tracer:
                 for inner, count in run.inner:
                     more = shapes.product([times[run], count])
                     times[inner] = shapes.total([times.get(inner, 0), more])
-        self._runs, self._known = self._runs if self.gave_up else [], {}
+        if not self.gave_up:
+            self._runs = []
+        self._known = {}
         return costs
 
     def _run(self, layer: Layer, inputs: list[TensorType], call: Call) -> _Run:
-        inputs, is_holder = inputs or [UNKNOWN], is_traceable(layer)
+        inputs = inputs or [UNKNOWN]
+        is_holder = is_traceable(layer)
         if is_holder and (known := self._known.get((layer, tuple(inputs)))):
             return known
-        run, config = _Run(layer), layer.config
+        run = _Run(layer)
+        config = layer.config
         if not len(self._runs) % 64:
             jobs.step()
         try:
             if config is None or self.gave_up:
                 run.cost = None
             elif is_holder:
-                run.outputs = self._inside(run, config, inputs)
+                run.outputs = self._trace_inside(run, config, inputs)
                 run.cost = shapes.total(shapes.product([n, r.cost]) for r, n in run.inner)
             else:
-                run.outputs, run.cost = self._by_rule(layer, config, inputs, call)
+                run.outputs, run.cost = self._apply_rule(layer, config, inputs, call)
         except MISFIT as error:
             self.has_misfit |= isinstance(error, ValueError)
             run.outputs, run.cost = [], None
@@ -126,7 +135,10 @@ class Tracer:
         by_flow = self._from_flow.get(layer)
         if not by_flow or all(known.shape is None for known in by_rule):
             return by_flow or by_rule
-        if len(by_rule) != 1 or len(by_flow) != 1 or not (shape := by_rule[0].shape):
+        if len(by_rule) != 1 or len(by_flow) != 1:
+            return by_rule
+        shape = by_rule[0].shape
+        if not shape:
             return by_rule
         try:
             sizes = shapes.merged(shape, by_flow[0].shape) or ()
@@ -134,7 +146,7 @@ class Tracer:
             return by_rule
         return [by_rule[0]._replace(shape=(shape[0], *sizes[1:]))]
 
-    def _refined(self, computed: TensorType, stored: TensorType) -> TensorType:
+    def _merge_with_stored(self, computed: TensorType, stored: TensorType) -> TensorType:
         """Where the two disagree, Keras's own word holds, unless it was for other sizes."""
         try:
             shape = shapes.merged(computed.shape, stored.shape)
@@ -142,7 +154,7 @@ class Tracer:
             shape = computed.shape if self._is_resized else stored.shape
         return TensorType(stored.dtype or computed.dtype, shape)
 
-    def _by_rule(
+    def _apply_rule(
         self, layer: Layer, config: LayerConfig, inputs: list[TensorType], call: Call
     ) -> tuple[list[TensorType], Size]:
         given = [known.shape for known in inputs]
@@ -159,24 +171,29 @@ class Tracer:
         outputs = [TensorType(output_dtype(config), shape) for shape in results]
         return outputs, cost if isinstance(cost, int) and cost >= 0 else None
 
-    def _inside(self, run: _Run, config: LayerConfig, inputs: list[TensorType]) -> list[TensorType]:
+    def _trace_inside(
+        self, run: _Run, config: LayerConfig, inputs: list[TensorType]
+    ) -> list[TensorType]:
         if config.is_functional:
             return self._functional(run, config, inputs)
         if config.is_sequential:
-            return self._sequential(run, config, inputs)
+            return self._trace_sequential(run, config, inputs)
         wrapped = [_inner_layers(run.layer)[inner] for inner in config.wrapped.values()]
         if config.kind == "Bidirectional":
             forward, backward = (self._call(run, way, inputs[:1], _NO_CALL) for way in wrapped)
-            mode, both = config.settings.get("merge_mode", "concat"), [forward[0], backward[0]]
+            mode = config.settings.get("merge_mode", "concat")
+            both = [forward[0], backward[0]]
             if mode == "concat":
                 both = [forward[0]._replace(shape=shapes.concatenated([t.shape for t in both], -1))]
             return [*(both if mode is None else both[:1]), *forward[1:], *backward[1:]]
         if config.kind != "TimeDistributed":
             return self._call(run, wrapped[0], inputs, _NO_CALL)
         steps = inputs[0].shape[1] if inputs[0].shape else None
-        frames = [t._replace(shape=t.shape and shapes.replaced(t.shape, 1)) for t in inputs]
+        frames = [t._replace(shape=shapes.replaced(t.shape, 1)) if t.shape else t for t in inputs]
         each = self._call(run, wrapped[0], frames, _NO_CALL, steps)
-        return [t._replace(shape=t.shape and shapes.inserted(t.shape, 1, steps)) for t in each]
+        return [
+            t._replace(shape=shapes.inserted(t.shape, 1, steps)) if t.shape else t for t in each
+        ]
 
     def _note_inlets(self, layer: Layer, config: LayerConfig, feeds: Sequence[Feed | None]) -> None:
         """Write down which tensor from outside each input of a nested model is given."""
@@ -198,11 +215,12 @@ class Tracer:
                 self._note_inlets(layer, config, bound)
         return self._call(run, layer, [feed.type if feed else UNKNOWN for feed in bound], call)
 
-    def _sequential(
+    def _trace_sequential(
         self, run: _Run, model: LayerConfig, inputs: list[TensorType]
     ) -> list[TensorType]:
         layers = _inner_layers(run.layer)
-        source, outputs = next(iter(declared_inputs(model)), "input"), inputs
+        source = next(iter(declared_inputs(model)), "input")
+        outputs = inputs
         for config, following in zip_longest(model.inner, model.inner[1:]):
             if outputs[0].shape is None:
                 outputs = [TensorType(outputs[0].dtype, config.built_shape), *outputs[1:]]
@@ -225,10 +243,11 @@ class Tracer:
     ) -> list[TensorType]:
         if model not in self._graphs:
             self._graphs[model] = CallGraph(model)
-        graph, layers = self._graphs[model], _inner_layers(run.layer)
+        graph = self._graphs[model]
+        layers = _inner_layers(run.layer)
         done: dict[tuple[str, int], list[TensorType]] = {}
         for place, (name, declared) in enumerate(declared_inputs(model).items()):
-            given = [self._refined(_at(inputs, place), declared)]
+            given = [self._merge_with_stored(_at(inputs, place), declared)]
             done[name, 0] = self._call(run, layers[graph.by_name[name]], given, _NO_CALL)
 
         def feed(source: Source) -> Feed:
@@ -248,7 +267,7 @@ class Tracer:
                 if 0 <= index < len(outputs):
                     is_open = outputs[index].shape is None
                     if is_open or (stored.dtype and index < trusted):
-                        outputs[index] = self._refined(outputs[index], stored)
+                        outputs[index] = self._merge_with_stored(outputs[index], stored)
             done[config.name, number] = outputs
         results: dict[str, Feed] = {}
         for source in model.ends("output_layers"):

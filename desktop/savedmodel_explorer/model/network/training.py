@@ -12,28 +12,31 @@ from savedmodel_explorer.text import shorten
 _OPTIMIZER_OP = re.compile(r"(?:Resource)?(?:Sparse)?Apply([A-Z]\w*)")
 
 
-def _named(value: Any, depth: int = 0) -> str:
+def _describe_setting(value: Any, depth: int = 0) -> str:
     if isinstance(value, dict) and "class_name" in value:
         inner = value.get("config")
         return str(inner if isinstance(inner, str) else value["class_name"]).rpartition(">")[2]
     if isinstance(value, dict) and depth < 4:
-        return ", ".join(f"{key}: {_named(item, depth + 1)}" for key, item in value.items())
+        return ", ".join(
+            f"{key}: {_describe_setting(item, depth + 1)}" for key, item in value.items()
+        )
     if isinstance(value, list) and depth < 4:
-        return ", ".join(filter(None, (_named(item, depth + 1) for item in value)))
+        return ", ".join(filter(None, (_describe_setting(item, depth + 1) for item in value)))
     return value if isinstance(value, str) else ""
 
 
 def training_facts(document: Document) -> dict[str, str]:
+    """Give the loss, optimizer, learning rate and metrics as text, as far as they are stored."""
     config = LayerConfig(document.objects.config(ROOT))
     stored = as_dict(config.entry.get("compile_config") or config.entry.get("training_config"))
     optimizer = stored.get("optimizer") or stored.get("optimizer_config")
     settings = as_dict(as_dict(optimizer).get("config"))
     rate = settings.get("learning_rate", settings.get("lr"))
     facts = {
-        "loss": _named(untupled(stored.get("loss"))),
-        "optimizer": _named(optimizer),
-        "learning_rate": f"{rate:.6g}" if isinstance(rate, float) else _named(rate),
-        "metrics": _named(untupled(stored.get("metrics"))),
+        "loss": _describe_setting(untupled(stored.get("loss"))),
+        "optimizer": _describe_setting(optimizer),
+        "learning_rate": f"{rate:.6g}" if isinstance(rate, float) else _describe_setting(rate),
+        "metrics": _describe_setting(untupled(stored.get("metrics"))),
     }
     if not stored and document.ops:
         updates = map(_OPTIMIZER_OP.fullmatch, set(document.ops.body(TOP_LEVEL).kinds))

@@ -16,6 +16,7 @@ def _has_known_weights(layer: Layer) -> bool:
 
 
 def add_needed_weights(model: Layer) -> None:
+    """Give each layer the weights that it calls for, and mark those that cannot be counted."""
     pending = [(model, "", True)]
     for layer, path, is_trainable in pending:
         config = layer.config or LayerConfig(None)

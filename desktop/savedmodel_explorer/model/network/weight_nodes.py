@@ -13,10 +13,13 @@ FROZEN_READ = re.compile(r"/ReadVariableOp(_[0-9]+)?(/resource)?$")
 
 
 class WeightNodes:
+    """An index from ops and steps to the nodes of the parameters that they stand for."""
+
     def __init__(self, document: Document) -> None:
-        values, graph = weights.inventory(document).values, document.objects
+        values = weights.inventory(document).values
+        graph = document.objects
         self.originals = {value.node: value.node for value in values if value.is_parameter}
-        """Each parameter's node leads to itself, and that of a second copy to the first."""
+        """A map from each parameter's node to itself, and from a second copy's to the first."""
         for value in values:
             if value.copy_of in self.originals and not value.is_parameter:
                 self.originals[value.node] = value.copy_of
@@ -25,6 +28,7 @@ class WeightNodes:
         self._by_op = {graph.info(node).name: original for node, original in in_ops.items()}
 
     def of_op(self, op: Op, capture: int | None) -> int | None:
+        """Return the parameter's node for an op's captured object, or else for its name."""
         if capture is not None:
             return self.originals.get(capture)
         return self._by_op.get(op.name) if op.is_top_level else None
@@ -35,4 +39,5 @@ class WeightNodes:
 
 @once_per_owner
 def weight_nodes(document: Document) -> WeightNodes:
+    """Return a document's index from ops to parameters, built once."""
     return WeightNodes(document)

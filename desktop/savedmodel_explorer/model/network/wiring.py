@@ -37,17 +37,17 @@ class Call:
 
     layer: Layer
     steps: list[Step]
-    """These include the steps of the layers inside, sources first."""
+    """The call's steps with those of the layers inside, sources first."""
     entering: dict[Tensor, bool] = field(default_factory=dict)
     leaving: dict[Tensor, bool] = field(default_factory=dict)
-    """Each tensor here and above is with whether its values are needed, or only its shape."""
+    """The tensors that go out. As in `entering`, False means that only the shape is needed."""
     number: int = 0
 
     @property
     def outputs(self) -> list[Tensor]:
-        return [tensor for tensor, has_values in self.leaving.items() if has_values] or [
-            *self.leaving
-        ]
+        """The leaving tensors whose values are needed, or all of them if none is."""
+        with_values = [tensor for tensor, has_values in self.leaving.items() if has_values]
+        return with_values or list(self.leaving)
 
 
 class _Origin(NamedTuple):
@@ -58,17 +58,22 @@ class _Origin(NamedTuple):
 
 
 class Wiring:
+    """The calls of each layer and the edges between them, as a flow shows them."""
+
     def __init__(
         self, activity: Activity, places: Mapping[Step, Place], types: Types, configured: set[Layer]
     ) -> None:
         """The `configured` layers are wired inside by their Keras configuration."""
-        self.activity, self.places, self.types = activity, places, types
+        self.activity = activity
+        self.places = places
+        self.types = types
         self.configured = configured
         self.calls: dict[Layer, list[Call]] = {}
         self.op_layers: dict[tuple[Layer, str, int], Layer] = {}
         self._inputs: dict[Step, dict[Tensor, bool]] = {}
 
     def wire(self, model: Layer) -> None:
+        """Write the feeds, order, steps and outputs into a model and all its layers."""
         flow = self.activity.flow
         call = Call(model, [step for step in self.activity.steps if step in self.places])
         results = {key: self.source(tensor) for key, tensor in flow.outputs.items()}
@@ -81,12 +86,14 @@ class Wiring:
             layer.steps = calls[0].steps
 
     def type_of(self, tensor: Tensor) -> TensorType:
+        """Return a tensor's element type and shape, without any values."""
         known = self.types.of(tensor)
         return TensorType(known.dtype, known.shape)
 
     def source(self, tensor: Tensor) -> Tensor:
         """Follow a tensor back past the copies that are in no layer."""
-        flow, seen = self.activity.flow, set()
+        flow = self.activity.flow
+        seen = set()
         while tensor not in seen:
             seen.add(tensor)
             step, output = tensor
@@ -98,7 +105,8 @@ class Wiring:
     def inputs_of(self, step: Step) -> dict[Tensor, bool]:
         """Give the active tensors that a step takes, each with whether it needs the values."""
         if step not in self._inputs:
-            activity, reads_values = self.activity, step.kind not in SHAPE_OPS
+            activity = self.activity
+            reads_values = step.kind not in SHAPE_OPS
             self._inputs[step] = {
                 tensor: reads_values and tensor.step not in activity.shapes_only
                 for tensor in map(self.source, step.inputs)
@@ -118,8 +126,12 @@ class _Level:
         outside: Mapping[Tensor, str],
         results: Mapping[str, Tensor],
     ) -> None:
-        self._wiring, self._around, self._depth = wiring, around, depth
-        self._holder, self._outside, self._results = around.layer, outside, results
+        self._wiring = wiring
+        self._around = around
+        self._depth = depth
+        self._holder = around.layer
+        self._outside = outside
+        self._results = results
         self._calls: list[Call] = []
         self._call_of: dict[Step, Call] = {}
         self._carried: dict[Step, _Origin | None] = {}
@@ -155,11 +167,14 @@ class _Level:
         left: dict[Step, int] = {}
         for step in jobs.each(self._around.steps):
             visit = self._visit_of(step)
-            call, mask = current.get(visit) if visit else None, 0
-            for source, _ in self._wiring.inputs_of(step) if reentered else ():
-                mask |= left.get(source, 0)
-                if (maker := self._call_of.get(source)) in bits and maker is not call:
-                    mask |= bits[maker]
+            call = current.get(visit) if visit else None
+            mask = 0
+            if reentered:
+                for source, _ in self._wiring.inputs_of(step):
+                    mask |= left.get(source, 0)
+                    maker = self._call_of.get(source)
+                    if maker in bits and maker is not call:
+                        mask |= bits[maker]
             if mask:
                 left[step] = mask
             if visit is None:
@@ -174,7 +189,9 @@ class _Level:
 
     def _reentered_visits(self) -> set[Visit]:
         """Find the visits that take in a tensor after one of their own has gone out."""
-        has_left, reentered, inside = set(), set(), set(self._around.steps)
+        has_left = set()
+        reentered = set()
+        inside = set(self._around.steps)
         for step in self._around.steps:
             visit = self._visit_of(step)
             for source, _ in self._wiring.inputs_of(step):

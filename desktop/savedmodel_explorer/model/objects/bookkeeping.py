@@ -44,12 +44,15 @@ class _Folding:
         """Edges that look like bookkeeping but are the only way to some variable."""
 
     def __call__(self, node: int) -> Sequence[Edge]:
-        graph, edges = self._graph, self._graph.edges[node]
+        graph = self._graph
+        edges = self._graph.edges[node]
         if not graph.stored:
             return self._scope_edges(node, edges)
         if len(edges) > 5000:  # a list or dict of the user's own
             return edges
-        shown, layers, kept = [], set(), self.kept
+        shown = []
+        layers = set()
+        kept = self.kept
         for edge in edges:
             name, child = edge
             if name.startswith("layer") and "-" in name:
@@ -87,7 +90,10 @@ class _Folding:
 
 
 def tidy_tree(graph: ObjectGraph) -> SpanningTree:
-    """Bookkeeping becomes orphans, but no variable is ever folded away with it."""
+    """Build the spanning tree that leaves bookkeeping edges out.
+
+    Bookkeeping becomes orphans, but no variable is ever folded away with it.
+    """
     folding = _Folding(graph)
     tree = SpanningTree(graph, folding)
     lost = [
@@ -102,7 +108,8 @@ def tidy_tree(graph: ObjectGraph) -> SpanningTree:
         graph, lambda node: [e for e in graph.edges[node] if e[0] not in _BORROWED]
     )
     owned = set(by_owner.order[: by_owner.reached_by_edges])
-    by_any, done = SpanningTree(graph), set(tree.order[: tree.reached_by_edges])
+    by_any = SpanningTree(graph)
+    done = set(tree.order[: tree.reached_by_edges])
     for node in lost:
         raw = by_owner if node in owned else by_any
         while node not in done and raw.parent[node] >= 0:

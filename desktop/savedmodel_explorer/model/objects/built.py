@@ -23,6 +23,8 @@ from savedmodel_explorer.schema import dtypes
 
 @dataclass(slots=True)
 class BuiltNode:
+    """One node of a made-up tree, with its children by name."""
+
     info: ObjectInfo
     children: dict[str, int] = field(default_factory=dict)
     message: Message | None = None
@@ -31,6 +33,8 @@ class BuiltNode:
 
 
 class BuiltObjects(ObjectGraph):
+    """An object graph that is made up node by node, where the file stores none."""
+
     stored = False
 
     def __init__(self) -> None:
@@ -49,6 +53,7 @@ class BuiltObjects(ObjectGraph):
         return below
 
     def add_tensor(self, names: Sequence[str], tensor: Tensor, below: int = ROOT) -> None:
+        """Make the node at a path a variable that holds this tensor."""
         node = self.nodes[self.place(names, below)]
         node.info = ObjectInfo(ObjectKind.VARIABLE, "", tensor.key, tensor.dtype, tensor.shape)
         node.key = tensor.key
@@ -79,11 +84,16 @@ class BuiltObjects(ObjectGraph):
 def scope_tree(
     computation: Computation | None, tensors: TensorStore | None, restored_from: dict[str, str]
 ) -> BuiltObjects:
-    """`restored_from` gives the key of each variable op that a saver restores."""
-    tree, claimed = BuiltObjects(), set()
+    """Build a tree from the slash-separated names of the top-level ops and of the tensors.
+
+    `restored_from` gives the key of each variable op that a saver restores.
+    """
+    tree = BuiltObjects()
+    claimed = set()
     for op in jobs.each(computation.graph.node if computation else ()):
         node = tree.nodes[tree.place(op.name.split("/"))]
-        node.message, node.info = op, ObjectInfo(ObjectKind.OP, op.op, op.name)
+        node.message = op
+        node.info = ObjectInfo(ObjectKind.OP, op.op, op.name)
         if op.op in (*VARIABLE_OPS, "Placeholder"):
             dtype, shape = op.attr.get("dtype"), op.attr.get("shape")
             node.info.dtype = dtypes.dtype_name(dtype.type) if dtype else ""

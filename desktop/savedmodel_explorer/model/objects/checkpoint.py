@@ -38,6 +38,8 @@ class _Nodes:
 
 
 class CheckpointObjects(StoredGraph):
+    """The object graph that a checkpoint stores among its tensors."""
+
     def __init__(self, serialized: Sequence[bytes], tensors: TensorStore) -> None:
         super().__init__(_Nodes(serialized))
         self._tensors = tensors
@@ -51,7 +53,10 @@ class CheckpointObjects(StoredGraph):
         return sorted(self._tensors)
 
     def stored_under(self, key: str) -> list[str]:
-        """A table or an iterator adds suffixes to the key that the graph names."""
+        """List the stored keys that a key of the graph stands for, or else that key.
+
+        A table or an iterator adds suffixes to the key that the graph names.
+        """
         if not key or key in self._tensors:
             return [key]
         known = self._sorted_keys
@@ -83,6 +88,7 @@ class CheckpointObjects(StoredGraph):
 
 
 def read_checkpoint_objects(tensors: TensorStore) -> CheckpointObjects | None:
+    """Parse a checkpoint's object graph, or return None if it has none. Damage raises."""
     stored = tensors.get(GRAPH_KEY)
     if not isinstance(stored, StringTensor):
         return None

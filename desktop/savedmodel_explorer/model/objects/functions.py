@@ -18,11 +18,13 @@ def brief_text(tokens: list[Token]) -> str:
 
 @dataclass
 class Argument:
+    """One argument that a function was traced with."""
+
     name: str
     """Empty for a positional argument that has no name."""
     value: list[Token]
     differs: bool = False
-    """This is true when the function's traces do not all agree on it."""
+    """True when the function's traces do not all agree on it."""
 
     @property
     def text(self) -> str:
@@ -30,16 +32,19 @@ class Argument:
 
     @property
     def brief(self) -> str:
+        """The value as text, with each tensor as its type and shape alone."""
         return brief_text(self.value)
 
     @property
     def frozen(self) -> bool:
-        """A Python value that is built into the trace and takes no input."""
+        """Whether it is a Python value that is built into the trace and takes no input."""
         return all(token.role != TokenRole.SPEC for token in self.value)
 
 
 @dataclass
 class Trace:
+    """One concrete function, with its arguments, its result and the objects it captures."""
+
     name: str
     arguments: list[Argument]
     returns: list[Token]
@@ -49,8 +54,10 @@ class Trace:
 
 @dataclass
 class Function:
+    """A saved tf.function, with its Python parameters and its traces."""
+
     parameters: str | None
-    """Give what stands between the brackets of its def line, if the file records that."""
+    """What stands between the brackets of its def line, if the file records that."""
     traces: list[Trace]
     input_signature: str = ""
     jit_compile: bool = False
@@ -87,6 +94,7 @@ class _ArgSpec:
 
 
 def read_trace(graph: "messages.SavedObjectGraph", name: str, names: list[str]) -> Trace:
+    """Describe one concrete function. `names` label its positional arguments."""
     stored = graph.concrete_functions.get(name)
     if stored is None:
         return Trace(name, [], [], [], known=False)
@@ -112,6 +120,7 @@ def _mark_differences(traces: list[Trace]) -> None:
 
 
 def read_function(graph: "messages.SavedObjectGraph", node: "messages.SavedObject") -> Function:
+    """Describe a saved function, and mark the arguments in which its traces differ."""
     bare = node.bare_concrete_function if node.HasField("bare_concrete_function") else None
     spec = (bare or node.function).function_spec
     arguments = _ArgSpec(spec)

@@ -20,6 +20,8 @@ Edge = tuple[str, int]
 
 
 class ObjectKind(StrEnum):
+    """What a node of the object graph stands for."""
+
     OBJECT = "object"
     LAYER = "layer"
     OPTIMIZER = "optimizer"
@@ -42,6 +44,8 @@ CONTAINERS = (ObjectKind.LIST, ObjectKind.DICT)
 
 
 class Slot(NamedTuple):
+    """A variable, `node`, that an optimizer keeps under a name for one trained variable."""
+
     optimizer: int
     variable: int
     name: str
@@ -50,6 +54,8 @@ class Slot(NamedTuple):
 
 @dataclass(slots=True)
 class ObjectInfo:
+    """The kind, class, name and type of one object."""
+
     kind: ObjectKind
     class_name: str = ""
     name: str = ""
@@ -64,18 +70,21 @@ class ObjectInfo:
 
 
 class ObjectGraph(ABC):
-    """Node 0 is the root. Edges may form cycles, and many may lead to one node."""
+    """A model's objects as numbered nodes, with named edges between them.
+
+    Node 0 is the root. Edges may form cycles, and many may lead to one node.
+    """
 
     stored = True
-    """This is false for a tree that was made up from names."""
+    """False for a tree that was made up from names."""
     has_layers = False
-    """This is true for a made-up tree whose nodes are layers, and not name scopes."""
+    """True for a made-up tree whose nodes are layers, and not name scopes."""
     other_paths: Mapping[str, int] = MappingProxyType({})
-    """These lead to nodes too, though no edges spell them."""
+    """Further paths that lead to nodes, though no edges spell them."""
     tied: Mapping[int, int] = MappingProxyType({})
-    """Each of these nodes stores, once more, the weight that it is mapped to."""
+    """A map from each node that stores a weight once more to that weight's node."""
     placed_by_name: Collection[int] = ()
-    """The stored order did not tell which layer inside these gets which weight."""
+    """The layers for which the stored order did not tell which layer inside gets which weight."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -87,18 +96,19 @@ class ObjectGraph(ABC):
     def _read_slots(self) -> list[Slot]: ...
 
     @abstractmethod
-    def info(self, node: int) -> ObjectInfo: ...
+    def info(self, node: int) -> ObjectInfo:
+        """Return a node's kind, class, name and type."""
 
     @abstractmethod
     def message(self, node: int) -> Message | None:
-        """The file holds this record for the node."""
+        """Return the record that the file holds for a node, if any."""
 
     @abstractmethod
     def keys(self, node: int) -> Sequence[str]:
-        """The keys that the node's values are stored under; the index may lack them."""
+        """List the keys that a node's values are stored under. The index may lack them."""
 
     def config(self, node: int) -> Any:
-        """The node's Keras configuration, if it has one."""
+        """Return a node's Keras configuration, if it has one."""
         return None
 
     def is_container(self, node: int) -> bool:
@@ -109,11 +119,12 @@ class ObjectGraph(ABC):
         return self.info(node).kind == ObjectKind.VARIABLE
 
     def has(self, node: int) -> bool:
+        """Say whether a node id is in range, which in a damaged file it may not be."""
         return 0 <= node < len(self)
 
     @once
     def edges(self) -> list[Sequence[Edge]]:
-        """Every node has its children here, in stored order."""
+        """The children of every node, in stored order."""
         return self._read_edges()
 
     @once
@@ -135,7 +146,9 @@ class ObjectGraph(ABC):
         first = [-1] * len(self)
         later: dict[int, list[int]] = {}
         for parent, edges in enumerate(jobs.each(self.edges)):
-            for child in {child for _, child in edges if self.has(child)} if edges else ():
+            if not edges:
+                continue
+            for child in {child for _, child in edges if self.has(child)}:
                 if first[child] < 0:
                     first[child] = parent
                 else:
@@ -151,11 +164,12 @@ class ObjectGraph(ABC):
         return [(name, by) for by in holders for name, child in self.edges[by] if child == node]
 
     def child(self, node: int, name: str) -> int | None:
+        """Return the node that an edge of this name leads to, if there is a valid one."""
         return next((c for n, c in self.edges[node] if n == name and self.has(c)), None)
 
 
 class StoredGraph(ObjectGraph):
-    """A SavedModel's and a checkpoint's graphs have this in common."""
+    """What the object graphs of a SavedModel and of a checkpoint have in common."""
 
     def __init__(self, nodes: Any) -> None:
         self._nodes = nodes

@@ -22,10 +22,10 @@ TOP_LEVEL_WEIGHTS = "top_level_model_weights"
 _COMPARED_SIZE = 32
 
 _Named = list[tuple[str, Tensor]]
-"""These are the weights of one group in stored order, each with its variable's name."""
+"""The weights of one group in stored order, each with its variable's name."""
 
 
-def _listed(attributes: dict[str, Any], name: str) -> list[str]:
+def _read_split_list(attributes: dict[str, Any], name: str) -> list[str]:
     """Keras splits a long list over attributes that end in a number."""
     parts = sorted(
         (key for key in attributes if re.fullmatch(f"{name}[0-9]*", key)), key=natural_key
@@ -40,17 +40,17 @@ def _top_group(file: KerasFile) -> str:
 def named_weight_keys(file: KerasFile) -> dict[str, list[str]]:
     """Give the keys of each of the model's own layers, in stored order."""
     top = _top_group(file)
-    layers = [*_listed(file.groups[top[:-1]], "layer_names"), TOP_LEVEL_WEIGHTS]
+    layers = [*_read_split_list(file.groups[top[:-1]], "layer_names"), TOP_LEVEL_WEIGHTS]
     return {
         layer: [
             f"{top}{layer}/{name}"
-            for name in _listed(file.groups.get(top + layer, {}), "weight_names")
+            for name in _read_split_list(file.groups.get(top + layer, {}), "weight_names")
         ]
         for layer in layers
     }
 
 
-def _as_stored(key: str) -> str:
+def _make_group_path(key: str) -> str:
     """Return the path along the file's groups, which leads to a weight too."""
     steps = (
         key.removeprefix("model_weights/").replace("optimizer_weights/", "optimizer/").split("/")
@@ -58,7 +58,7 @@ def _as_stored(key: str) -> str:
     return "/".join(step for step, _ in groupby(steps))
 
 
-def _unnumbered(scope: str) -> str:
+def _strip_number(scope: str) -> str:
     """TensorFlow adds a number to a scope that it has made before."""
     return re.sub(r"_[0-9]+$", "", scope)
 
@@ -81,7 +81,8 @@ class _Placer:
 
     def layers_of(self, groups: list[str]) -> list[int]:
         """Pair the groups that have weights with the model's own layers."""
-        tree, model = self._tree, self._tree.configs.get(ROOT)
+        tree = self._tree
+        model = self._tree.configs.get(ROOT)
         layers = model.inner if model else []
         if not {layer.name for layer in layers}.issuperset(groups):
             # The loader goes by order alone, so the names in the two places need not agree.
@@ -112,11 +113,11 @@ class _Placer:
         *stored_scopes, last = stored_name.removesuffix(":0").split("/")
         # The stored name is only a label, but it has the name of a cell, and of an old kernel.
         if RECURRENT.fullmatch(place.layer.kind) and len(stored_scopes) > 1:
-            is_cell = place.layer.name not in (stored_scopes[-1], _unnumbered(stored_scopes[-1]))
+            is_cell = place.layer.name not in (stored_scopes[-1], _strip_number(stored_scopes[-1]))
             scopes = stored_scopes[-1:] if is_cell else []
         label = last if last in (f"depthwise_{role}", "sn_u") and stored_scopes else role
         holder = self._scope_below(self._tree.node_of_config[place.layer], scopes)
-        self._tree.add_weight(holder, label, tensor, _as_stored(tensor.key))
+        self._tree.add_weight(holder, label, tensor, _make_group_path(tensor.key))
 
     def _place_by_name(self, layer: int, weights: _Named) -> None:
         tree = self._tree
@@ -125,11 +126,11 @@ class _Placer:
             if node != layer and node in tree.configs:
                 inside.setdefault(tree.configs[node].name, []).append(node)
         own_scopes = self._own_scopes(layer, weights)
-        tied = self._tied(weights)
+        tied = self._find_tied_names(weights)
         for name, tensor in weights:
             *scopes, last = name.removesuffix(":0").split("/")
-            holder = layer if name in tied else self._holder(layer, scopes, own_scopes, inside)
-            node = tree.add_weight(holder, last, tensor, _as_stored(tensor.key))
+            holder = layer if name in tied else self._find_holder(layer, scopes, own_scopes, inside)
+            node = tree.add_weight(holder, last, tensor, _make_group_path(tensor.key))
             _, first = self._first_stored.setdefault(name, (tensor, node))
             if name in tied:
                 tree.tied[node] = first
@@ -138,15 +139,17 @@ class _Placer:
         """Find the scopes that stand for the layer itself: its name, or that with a number."""
         own = self._tree.info(layer).name
         common = set.intersection(*(set(name.split("/")[:-1]) for name, _ in weights))
-        return {own} | {scope for scope in common if _unnumbered(scope) == own}
+        return {own} | {scope for scope in common if _strip_number(scope) == own}
 
-    def _tied(self, weights: _Named) -> set[str]:
+    def _find_tied_names(self, weights: _Named) -> set[str]:
         """A tied weight is stored again, under the same name, for each layer that uses it.
 
         Only a file of weights alone is asked: with a configuration, Keras makes two variables.
         """
+        if self._tree.configs or not self._first_stored:
+            return set()
         by_scope: dict[str, list[tuple[str, Tensor]]] = {}
-        for name, tensor in weights if not self._tree.configs and self._first_stored else ():
+        for name, tensor in weights:
             by_scope.setdefault(name.rpartition("/")[0], []).append((name, tensor))
         return {
             name
@@ -158,17 +161,20 @@ class _Placer:
             for name, _ in members
         }
 
-    def _holder(
+    def _find_holder(
         self, layer: int, scopes: list[str], own_scopes: set[str], inside: dict[str, list[int]]
     ) -> int:
         """Follow a variable's scopes to the layer that they name, and make the scopes past it."""
-        tree, node, rest = self._tree, layer, list[str]()
+        tree = self._tree
+        node = layer
+        rest = list[str]()
         has_passed_own = False
         for scope in scopes:
-            named = inside.get(scope) or inside.get(_unnumbered(scope), [])
+            named = inside.get(scope) or inside.get(_strip_number(scope), [])
             below = (other for other in named if tree.paths[other].startswith(tree.paths[node]))
             if scope in own_scopes and node == layer and not (has_passed_own and rest):
-                rest, has_passed_own = [], True
+                rest = []
+                has_passed_own = True
             elif (other := next(below, None)) is not None:
                 node, rest = other, []
             else:
@@ -187,11 +193,14 @@ class _Placer:
         else:
             holder, steps = ROOT, [step for step, _ in groupby([first, *rest])]
         holder = self._scope_below(holder, steps[:-1])
-        self._tree.add_weight(holder, steps[-1], tensor, _as_stored(tensor.key))
+        self._tree.add_weight(holder, steps[-1], tensor, _make_group_path(tensor.key))
 
 
 def place_by_order(tree: KerasObjects) -> None:
-    file, placer, top = tree.file, _Placer(tree), _top_group(tree.file)
+    """Add the tensors of an older HDF5 file to the tree, each under the layer that loads it."""
+    file = tree.file
+    placer = _Placer(tree)
+    top = _top_group(tree.file)
     unplaced = {tensor.key: tensor for tensor in file.tensors}
     groups: dict[str, _Named] = {}
     for group, keys in named_weight_keys(file).items():
@@ -199,10 +208,12 @@ def place_by_order(tree: KerasObjects) -> None:
         if weights := [(key[start:], unplaced.pop(key)) for key in keys if key in unplaced]:
             groups[group] = weights
     own = groups.pop(TOP_LEVEL_WEIGHTS, None)
-    layers = zip(placer.layers_of(list(groups)), groups.values(), strict=True)
-    for layer, weights in jobs.each([*layers, *([(ROOT, own)] if own else [])]):
+    layers = list(zip(placer.layers_of(list(groups)), groups.values(), strict=True))
+    if own:
+        layers.append((ROOT, own))
+    for layer, weights in jobs.each(layers):
         placer.place(layer, weights)
-    optimizer = _listed(file.groups.get("optimizer_weights", {}), "weight_names")
+    optimizer = _read_split_list(file.groups.get("optimizer_weights", {}), "weight_names")
     for key in [*(f"optimizer_weights/{name}" for name in optimizer), *unplaced]:
         if key in unplaced:
             placer.add_unlisted(unplaced.pop(key), top)

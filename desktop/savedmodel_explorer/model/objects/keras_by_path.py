@@ -45,7 +45,8 @@ def expected_groups(config: LayerConfig) -> dict[LayerConfig, list[str]]:
 
 class _Placer:
     def __init__(self, tree: KerasObjects) -> None:
-        self._tree, self._groups = tree, tree.file.groups
+        self._tree = tree
+        self._groups = tree.file.groups
         self._node_of_group = {"": ROOT}
         self._in_containers: set[int] = set()
         self._is_numbered = any(path.endswith("vars") for path in self._groups)
@@ -63,9 +64,11 @@ class _Placer:
 
     def _layer_groups(self, group: str) -> list[str]:
         """List the groups of the objects directly inside one, through any lists and dicts."""
-        found, pending = [], self._subgroups.get(group, [])[::-1]
+        found = []
+        pending = self._subgroups.get(group, [])[::-1]
         while pending:
-            if self._is_container(path := pending.pop()):
+            path = pending.pop()
+            if self._is_container(path):
                 pending += self._subgroups.get(path, [])[::-1]
             else:
                 found.append(path)
@@ -85,16 +88,23 @@ class _Placer:
                 paths = [_joined(group, place) for place in places]
                 path = next((path for path in paths if path in self._groups), None)
                 # A subclass's attribute may lead to the layer before the list of layers does.
-                if path is None and (other := by_name.get(config.name)) not in self._node_of_group:
-                    path = other
-                tree.groups[child] = path = path or paths[0]
+                if path is None:
+                    other = by_name.get(config.name)
+                    if other not in self._node_of_group:
+                        path = other
+                path = path or paths[0]
+                tree.groups[child] = path
                 self._node_of_group[path] = child
                 pending.append((child, path))
 
     def _node_for(self, group: str) -> int:
         """Return the node of a group, and make it and those around it if need be."""
-        node, path, between = ROOT, "", list[str]()
-        for name in group.split("/") if group else ():
+        if not group:
+            return ROOT
+        node = ROOT
+        path = ""
+        between: list[str] = []
+        for name in group.split("/"):
             path = _joined(path, name)
             if path in self._node_of_group:
                 node, between = self._node_of_group[path], []
@@ -128,7 +138,8 @@ class _Placer:
         self, parent: int, containers: list[str], name: str, path: str
     ) -> tuple[str, str]:
         """Return a group's class, where its place tells that, and its name."""
-        stored, holder = self._stored_name(path), self._tree.nodes[parent].info
+        stored = self._stored_name(path)
+        holder = self._tree.nodes[parent].info
         if containers:
             return class_of_group(name), stored or name
         if name == "cell" and RECURRENT.fullmatch(holder.class_name):
@@ -142,7 +153,8 @@ class _Placer:
         return "", stored or name
 
     def _names(self, node: int, tensors: list[Tensor]) -> list[str] | None:
-        config, class_name = self._tree.configs.get(node), self._tree.info(node).class_name
+        config = self._tree.configs.get(node)
+        class_name = self._tree.info(node).class_name
         if config:
             return names_for(config.kind, config.settings, len(tensors))
         if class_name:
@@ -160,7 +172,8 @@ class _Placer:
             by_group.setdefault(group.removesuffix("/vars")[1:], []).append(tensor)
         aliases = []
         for group in jobs.each(sorted(by_group, key=_in_attention_order)):
-            node, tensors = self._node_for(group), by_group[group]
+            node = self._node_for(group)
+            tensors = by_group[group]
             numbers = [tensor.key.rpartition("/")[2] for tensor in tensors]
             is_whole = numbers == list(map(str, range(len(tensors))))
             names = self._names(node, tensors) if is_whole else None
@@ -169,7 +182,8 @@ class _Placer:
             names = ["kernel", "vector_u"] if has_alias else names
             for tensor, number, name in zip(tensors, numbers, names or numbers, strict=True):
                 weight = tree.add_weight(node, name, tensor, tree.paths[node] + number)
-                aliases += [(weight, group)] if has_alias and name == "kernel" else []
+                if has_alias and name == "kernel":
+                    aliases.append((weight, group))
         for weight, group in aliases:
             inner = self._node_of_group.get(f"{group}/layer")
             originals = tree.nodes[inner].children.values() if inner else ()
@@ -178,11 +192,13 @@ class _Placer:
 
     def add_layers_without_weights(self) -> None:
         """Where no configuration lists a layer's own layers, only their groups tell of them."""
-        tree, pending = self._tree, deque([""])
+        tree = self._tree
+        pending = deque([""])
         while pending:
             group = pending.popleft()
             node = self._node_for(group)
-            config, info = tree.configs.get(node), tree.info(node)
+            config = tree.configs.get(node)
+            info = tree.info(node)
             is_listed = bool(config and (config.layers or (config.kind and config.wrapped)))
             if has_rule(info.class_name) or info.kind in (ObjectKind.OPTIMIZER, ObjectKind.METRIC):
                 continue
@@ -199,6 +215,7 @@ def _in_attention_order(group: str) -> int:
 
 
 def place_by_path(tree: KerasObjects) -> None:
+    """Add a file's numbered weights to the tree, with the layers that only its groups show."""
     placer = _Placer(tree)
     placer.bind_configured_layers()
     placer.add_weights()

@@ -14,6 +14,8 @@ _LONGEST_PATH = 1000
 
 
 class KerasObjects(BuiltObjects):
+    """The tree of a Keras file's layers, to which the weights are then added."""
+
     has_layers = True
 
     def __init__(self, file: KerasFile) -> None:
@@ -22,7 +24,7 @@ class KerasObjects(BuiltObjects):
         self.configs: dict[int, LayerConfig] = {}
         self.node_of_config: dict[LayerConfig, int] = {}
         self.groups: dict[int, str] = {}
-        """Each layer that has a group in a file of numbered weights is here with its path."""
+        """The path of each layer's group, where it has one in a file of numbered weights."""
         self.tied: dict[int, int] = {}
         self.placed_by_name: set[int] = set()
         self.paths = {ROOT: ""}
@@ -37,7 +39,8 @@ class KerasObjects(BuiltObjects):
             node, config, depth = pending.popleft()
             self.nodes[node].info = ObjectInfo(ObjectKind.LAYER, config.class_name, config.name)
             self.nodes[node].config = config.entry
-            self.configs[node], self.node_of_config[config] = config, node
+            self.configs[node] = config
+            self.node_of_config[config] = node
             if depth < limits.LAYER_NESTING:
                 inner = (*config.layers, *config.wrapped.values())
                 pending += [(self.below(node, c.name or "layer"), c, depth + 1) for c in inner]
@@ -62,6 +65,10 @@ class KerasObjects(BuiltObjects):
         return self.add_holder(ROOT, name, ObjectInfo(ObjectKind.OPTIMIZER, name=group))
 
     def add_weight(self, holder: int, name: str, tensor: Tensor, other_path: str) -> int:
+        """Add a tensor under a holder, and return its node, to which `other_path` leads too.
+
+        The tensor goes by its key if the name is taken.
+        """
         name = tensor.key if name in self.nodes[holder].children else name
         self.add_tensor([name], tensor, holder)
         node = self.other_paths[other_path] = self.nodes[holder].children[name]

@@ -13,16 +13,19 @@ _Runs = list[tuple[str, ...]]
 """A run holds its slots for the first weight, then those for the second, and so on."""
 
 
-def _runs(optimizer: LayerConfig) -> _Runs:
+def _list_slot_runs(optimizer: LayerConfig) -> _Runs:
     settings = optimizer.settings
     match optimizer.class_name.rpartition(">")[2]:
         case "Adam" | "AdamW" | "Nadam" | "Lamb":
             runs: _Runs = [("momentum", "velocity")]
-            runs += [("velocity_hat",)] if settings.get("amsgrad") else []
+            if settings.get("amsgrad"):
+                runs.append(("velocity_hat",))
         case "RMSprop":
             runs = [("velocity",)]
-            runs += [("momentum",)] if settings.get("momentum") else []
-            runs += [("average_gradient",)] if settings.get("centered") else []
+            if settings.get("momentum"):
+                runs.append(("momentum",))
+            if settings.get("centered"):
+                runs.append(("average_gradient",))
         case "SGD" | "Lion":
             runs = [("momentum",)]
         case "Adagrad":
@@ -38,9 +41,10 @@ def _runs(optimizer: LayerConfig) -> _Runs:
     return runs
 
 
-def _trained(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> dict[int, str]:
+def _list_trained_weights(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> dict[int, str]:
     """List the trainable weights in the model's order, each with its path."""
-    trained, stack = {}, [(ROOT, "")]
+    trained = {}
+    stack = [(ROOT, "")]
     while stack:
         node, path = stack.pop()
         built, name = tree.nodes[node], path.rpartition("/")[2]
@@ -54,7 +58,7 @@ def _trained(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> dict[int
     return trained
 
 
-def _numbered(
+def _match_slots_by_order(
     tree: BuiltObjects, optimizer: int, trained: dict[int, str], runs: _Runs
 ) -> Iterator[Slot]:
     """Names are given only if every shape fits. A step count and a learning rate come first."""
@@ -69,7 +73,9 @@ def _numbered(
             yield Slot(optimizer, weight, name, node)
 
 
-def _named(tree: BuiltObjects, optimizer: int, trained: dict[int, str]) -> Iterator[Slot]:
+def _match_slots_by_name(
+    tree: BuiltObjects, optimizer: int, trained: dict[int, str]
+) -> Iterator[Slot]:
     """A name holds the weight's path, with the slot's name before or after it."""
     by_words = {path.replace("/", "_"): weight for weight, path in trained.items()}
     pending = [optimizer]
@@ -86,17 +92,22 @@ def _named(tree: BuiltObjects, optimizer: int, trained: dict[int, str]) -> Itera
 
 
 def attach_slots(tree: BuiltObjects, configs: Mapping[int, LayerConfig]) -> None:
+    """Turn the optimizer's variables into slots of their weights, unless two would clash."""
     below = tree.nodes[ROOT].children.values()
     optimizer = next((n for n in below if tree.info(n).kind == ObjectKind.OPTIMIZER), None)
     if optimizer is None:
         return
-    trained, entry = _trained(tree, configs), configs[ROOT].entry if configs else {}
+    trained = _list_trained_weights(tree, configs)
+    entry = configs[ROOT].entry if configs else {}
     stored = as_dict(entry.get("compile_config")).get("optimizer")
-    slots = list(_numbered(tree, optimizer, trained, _runs(LayerConfig(stored))))
-    slots = slots or list(_named(tree, optimizer, trained))
+    slots = list(
+        _match_slots_by_order(tree, optimizer, trained, _list_slot_runs(LayerConfig(stored)))
+    )
+    slots = slots or list(_match_slots_by_name(tree, optimizer, trained))
     if len({(slot.variable, slot.name) for slot in slots}) < len(slots):
         return
-    tree.known_slots, moved = slots, {slot.node for slot in slots}
+    tree.known_slots = slots
+    moved = {slot.node for slot in slots}
     pending = [(optimizer, "optimizer")]
     for node, path in pending:
         children = tree.nodes[node].children

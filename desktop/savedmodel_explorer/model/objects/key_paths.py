@@ -16,6 +16,7 @@ def _unescaped(step: str) -> str:
 
 
 def keys_by_node(graph: ObjectGraph, keys: Iterable[str]) -> dict[int, list[str]]:
+    """Group checkpoint keys by the node that their path leads to, and drop the rest."""
     slots = {(slot.optimizer, slot.variable, slot.name): slot.node for slot in graph.slots}
 
     @cache
@@ -23,8 +24,10 @@ def keys_by_node(graph: ObjectGraph, keys: Iterable[str]) -> dict[int, list[str]
         return dict(graph.edges[node]) if graph.has(node) else {}
 
     def follow(path: str) -> int:
+        if not path:
+            return ROOT
         node = ROOT
-        for step in path.split("/") if path else ():
+        for step in path.split("/"):
             node = children(node).get(_unescaped(step), NOWHERE)
         return node
 

@@ -40,6 +40,7 @@ _PLAIN_IDENTIFIERS = ("_generic_user_object", "")
 
 
 def parsed_json(text: str) -> Any:
+    """Parse JSON text, or return None if it is invalid or nests too deep."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):
@@ -49,8 +50,12 @@ def parsed_json(text: str) -> Any:
 def pair_by_edges(
     ours: ObjectGraph, theirs: ObjectGraph, start: tuple[int, int] = (ROOT, ROOT)
 ) -> dict[int, int]:
-    """A node pairs once, with the first that an equal edge name leads to. Ids may differ."""
-    pairs, queue = {start[0]: start[1]}, [start[0]]
+    """Map our nodes to theirs, by following edges of the same name from `start`.
+
+    A node pairs once, with the first that an equal edge name leads to. Ids may differ.
+    """
+    pairs = {start[0]: start[1]}
+    queue = [start[0]]
     our_count, their_count = len(ours), len(theirs)
     our_edges, their_edges = ours.edges, theirs.edges
     for node in jobs.each(queue):
@@ -68,17 +73,23 @@ def pair_by_edges(
 
 
 def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
-    """Slots have no edges, and pair by their optimizer, variable and name."""
+    """Map our nodes to the same objects in another graph, slots included.
+
+    Slots have no edges, and pair by their optimizer, variable and name.
+    """
     pairs = pair_by_edges(ours, theirs)
     their_slots = {slot[:3]: slot.node for slot in theirs.slots} if ours.slots else {}
     for slot in ours.slots:
         wanted = (pairs.get(slot.optimizer, -1), pairs.get(slot.variable, -1), slot.name)
-        if ours.has(slot.node) and theirs.has(other := their_slots.get(wanted, -1)):
+        other = their_slots.get(wanted, -1)
+        if ours.has(slot.node) and theirs.has(other):
             pairs.setdefault(slot.node, other)
     return pairs
 
 
 class SavedObjects(StoredGraph):
+    """A SavedModel's object graph, with its Keras metadata and its checkpoint's keys."""
+
     def __init__(
         self,
         meta: "messages.MetaGraphDef",
@@ -89,7 +100,8 @@ class SavedObjects(StoredGraph):
         super().__init__(meta.object_graph_def.nodes)
         self._meta = meta
         self._keras = {record.node_id: record for record in keras.nodes} if keras else {}
-        self._checkpoint, self._stored_keys = checkpoint, stored_keys
+        self._checkpoint = checkpoint
+        self._stored_keys = stored_keys
         self._configs: dict[int, Any] = {}
 
     def message(self, node: int) -> "messages.SavedObject":
@@ -129,10 +141,12 @@ class SavedObjects(StoredGraph):
 
     def config(self, node: int) -> Any:
         if node not in self._configs:
-            user_object, record = self.message(node).user_object, self._keras.get(node)
+            user_object = self.message(node).user_object
+            record = self._keras.get(node)
             # A record left by an earlier save describes some other object.
             text = record.metadata if record and record.identifier == user_object.identifier else ""
-            if not (text := text or user_object.metadata):
+            text = text or user_object.metadata
+            if not text:
                 return None
             self._configs[node] = parsed_json(text)
         return self._configs[node]
@@ -146,7 +160,8 @@ class SavedObjects(StoredGraph):
             name = intern(stored.name)
             return ObjectInfo(ObjectKind.VARIABLE, "", name, dtype, shape, stored.trainable)
         if kind == "asset":
-            index, assets = message.asset.asset_file_def_index, self._meta.asset_file_def
+            index = message.asset.asset_file_def_index
+            assets = self._meta.asset_file_def
             name = assets[index].filename if 0 <= index < len(assets) else ""
             return ObjectInfo(ObjectKind.ASSET, name=name)
         if kind in _KINDS:

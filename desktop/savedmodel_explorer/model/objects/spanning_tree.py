@@ -11,7 +11,7 @@ SLOT_MARK = ".OPTIMIZER_SLOT"
 
 
 class SpanningTree:
-    """Breadth-first over the edges that `edges_of` offers, in stored order.
+    """One parent for each node, found breadth-first over `edges_of`, in stored order.
 
     Slots then go under their variable. What is still left starts a tree of its own, as an orphan.
     """
@@ -19,12 +19,13 @@ class SpanningTree:
     def __init__(
         self, graph: ObjectGraph, edges_of: Callable[[int], Sequence[Edge]] | None = None
     ) -> None:
-        self.graph, self._folds = graph, edges_of is not None
+        self.graph = graph
+        self._folds = edges_of is not None
         self.edges_of = edges_of or graph.edges.__getitem__
         self.parent = [NOWHERE] * len(graph)
         self.edge_name = [""] * len(graph)
         self.order: list[int] = []
-        """It has every node, parents before their children."""
+        """Every node, parents before their children."""
         self.slot_at: dict[int, Slot] = {}
         self.orphans: list[int] = []
         self._placed = bytearray(len(graph))
@@ -46,17 +47,17 @@ class SpanningTree:
                 self.order.append(orphan)
 
     def _grow(self, top: int) -> None:
-        placed, parent, edge_name, count = (
-            self._placed,
-            self.parent,
-            self.edge_name,
-            len(self.graph),
-        )
+        placed = self._placed
+        parent = self.parent
+        edge_name = self.edge_name
+        count = len(self.graph)
         all_edges = self.graph.edges
         placed[top] = 1
         queue = [top]
         for node in jobs.each(queue):
-            for name, child in self.edges_of(node) if all_edges[node] else ():
+            if not all_edges[node]:
+                continue
+            for name, child in self.edges_of(node):
                 if 0 <= child < count and not placed[child]:
                     placed[child], parent[child], edge_name[child] = 1, node, name
                     queue.append(child)
@@ -75,6 +76,7 @@ class SpanningTree:
         return nodes[::-1]
 
     def step_name(self, node: int) -> str:
+        """Return the part that a node adds to a path, even for a slot, an orphan or the root."""
         if self.parent[node] == NOWHERE:
             if node != ROOT and self._folds and self._unfolded.parent[node] != NOWHERE:
                 return self._unfolded.path(node)
@@ -85,13 +87,16 @@ class SpanningTree:
         return self.edge_name[node]
 
     def path(self, node: int) -> str:
+        """Join the names that lead to a node with slashes. The root alone is "root"."""
         if not self.graph.has(node):
             return f"missing object #{node}"
         chain = self.chain(node)
-        return "/".join(map(self.step_name, chain[1:] if chain[0] == ROOT and node else chain))
+        if chain[0] == ROOT and node != ROOT:
+            chain = chain[1:]
+        return "/".join(map(self.step_name, chain))
 
     def find(self, path: str) -> int | None:
-        """The node at a path, by any of its aliases. Names may themselves contain slashes."""
+        """Find the node at a path, by any of its aliases. Names may contain slashes."""
         if path in ("", "root"):
             return ROOT
         head, _, rest = path.partition("/")

@@ -11,7 +11,10 @@ from savedmodel_explorer.text import type_text
 
 
 class TokenRole(StrEnum):
-    """A spec is a place for tensors, and a value is a Python constant."""
+    """What a piece of a printed value stands for.
+
+    A spec is a place for tensors, and a value is a Python constant.
+    """
 
     PLAIN = "plain"
     SPEC = "spec"
@@ -35,31 +38,36 @@ _MOST_ELEMENTS_SHOWN = 24
 
 
 class Token(NamedTuple):
+    """A piece of a printed value, with what it stands for."""
+
     text: str
     role: TokenRole = TokenRole.PLAIN
 
 
 def items_of(value: "messages.StructuredValue") -> list["messages.StructuredValue"]:
+    """List the items of a list or a tuple. Any other value has none."""
     return [*value.list_value.values, *value.tuple_value.values]
 
 
 def python_text(value: "messages.StructuredValue") -> str:
+    """Write a value out as one string, as Python would print it."""
     return "".join(token.text for token in tokens(value))
 
 
 def tokens(value: "messages.StructuredValue") -> list[Token]:
+    """Write a value out in pieces that tell specs, constants and punctuation apart."""
     kind = value.WhichOneof("kind")
     if kind == "list_value":
-        return _joined("[", [("", item) for item in items_of(value)], "]")
+        return _join_items("[", [("", item) for item in items_of(value)], "]")
     if kind == "tuple_value":
         items = items_of(value)
-        return _joined("(", [("", item) for item in items], ",)" if len(items) == 1 else ")")
+        return _join_items("(", [("", item) for item in items], ",)" if len(items) == 1 else ")")
     if kind == "dict_value":
         fields = value.dict_value.fields
-        return _joined("{", [(f"{key!r}: ", fields[key]) for key in sorted(fields)], "}")
+        return _join_items("{", [(f"{key!r}: ", fields[key]) for key in sorted(fields)], "}")
     if kind == "named_tuple_value":
         named = value.named_tuple_value
-        return _joined(f"{named.name}(", [(f"{p.key}=", p.value) for p in named.values], ")")
+        return _join_items(f"{named.name}(", [(f"{p.key}=", p.value) for p in named.values], ")")
     if kind == "tensor_spec_value":
         return [Token(f"TensorSpec({_spec_fields(value.tensor_spec_value)})", TokenRole.SPEC)]
     if kind == "bounded_tensor_spec_value":
@@ -71,12 +79,13 @@ def tokens(value: "messages.StructuredValue") -> list[Token]:
     return [Token(_constant(value, kind), TokenRole.VALUE)]
 
 
-def _joined(
+def _join_items(
     opening: str, items: Iterable[tuple[str, "messages.StructuredValue"]], closing: str
 ) -> list[Token]:
     out = [Token(opening)]
     for position, (label, item) in enumerate(items):
-        out += [Token(", ")] if position else []
+        if position:
+            out.append(Token(", "))
         out += [Token(label), *tokens(item)]
     return [*out, Token(closing)]
 
@@ -109,7 +118,7 @@ def _spec_fields(spec: "messages.TensorSpecProto | messages.BoundedTensorSpecPro
 
 
 def literal(proto: "messages.TensorProto") -> str:
-    """A small tensor becomes nested lists, and a large or unreadable one its type."""
+    """Write a small tensor as nested lists, and a large or unreadable one as its type."""
     tensor = ProtoTensor("constant", proto)
     try:
         tensor.require_readable()
@@ -129,6 +138,7 @@ def _array(proto: "messages.TensorProto") -> str:
 
 
 def type_spec_text(spec: "messages.TypeSpecProto") -> str:
+    """Write a composite spec, such as a RaggedTensorSpec, as a call of its class."""
     number = spec.type_spec_class
     name = _SPEC_CLASSES.get(number) or spec.type_spec_class_name or f"TypeSpec{number}"
     state = items_of(spec.type_state)

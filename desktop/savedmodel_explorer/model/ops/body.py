@@ -20,11 +20,14 @@ _FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
 _FIELDS |= {name: name for name in ("type", "shape", "tensor", "func")}
 
 Link = tuple[int, int]
-"""It holds an op's position in its body, and the index of one of its outputs."""
+"""An op's position in its body, and the index of one of its outputs."""
 
 
 def plain(value: "messages.AttrValue") -> Any:
-    """A type becomes its name, a shape a tuple and a function its name. A tensor stays as it is."""
+    """Turn an attribute's value into plain Python.
+
+    A type becomes its name, a shape a tuple and a function its name. A tensor stays as it is.
+    """
     match kind := value.WhichOneof("value"):
         case None:
             return None
@@ -60,10 +63,11 @@ def has_type(value: "messages.AttrValue", wanted: str | None) -> bool:
 
 
 class Definitions:
-    """An op is defined by stock TensorFlow, by the file's own op list, or as a function."""
+    """The definitions of ops: stock TensorFlow's, the file's own op list, and its functions."""
 
     def __init__(self, computation: Computation, listed: "Sequence[messages.OpDef]") -> None:
-        self.computation, self._listed = computation, listed
+        self.computation = computation
+        self._listed = listed
         self._outputs: dict[str, list[op_table.Argument]] = {}
 
     @once
@@ -76,22 +80,23 @@ class Definitions:
         return self._by_name.get(kind)
 
     def outputs(self, kind: str) -> list[op_table.Argument]:
+        """List the outputs that a kind of op declares. An unknown kind has none."""
         if kind not in self._outputs:
-            facts = op_table.facts_of(kind)
-            stored = None if facts else self._stored(kind)
-            self._outputs[kind] = (
-                facts.outputs
-                if facts
-                else [
+            if facts := op_table.facts_of(kind):
+                self._outputs[kind] = facts.outputs
+            elif stored := self._stored(kind):
+                self._outputs[kind] = [
                     op_table.Argument(
                         out.name, out.type_attr or out.type_list_attr, out.type, out.number_attr
                     )
-                    for out in (stored.output_arg if stored else ())
+                    for out in stored.output_arg
                 ]
-            )
+            else:
+                self._outputs[kind] = []
         return self._outputs[kind]
 
     def defaults(self, kind: str) -> "dict[str, messages.AttrValue]":
+        """Give the default of each attribute of a kind of op that has one."""
         if facts := op_table.facts_of(kind):
             known = ((name, op_table.default_of(kind, name)) for name in facts.defaults)
             return {name: value for name, value in known if value is not None}
@@ -103,8 +108,11 @@ class Definitions:
 
 
 class Body:
+    """The ops of the top-level graph or of one function, addressed by position."""
+
     def __init__(self, function: str, definitions: Definitions) -> None:
-        self.function, self.definitions = function, definitions
+        self.function = function
+        self.definitions = definitions
         self.stored = definitions.computation.function(function)
         self._nodes = definitions.computation.ops(function)
         self.names = [argument.name for argument in self.stored.signature.input_arg]
@@ -126,6 +134,7 @@ class Body:
         return range(self.argument_count, self.absent)
 
     def node(self, position: int) -> "messages.NodeDef":
+        """Return the message at a position, which is made up for an argument or the absent op."""
         if self.argument_count <= position < self.absent:
             return self._nodes[position - self.argument_count]
         node = messages.NodeDef(name=self.names[position], op=self.kinds[position])
@@ -138,7 +147,8 @@ class Body:
 
     def attribute(self, position: int, name: str) -> Any:
         """Return an attribute, or its default if it is left out. One of a wrong type is None."""
-        value, kind = self.node(position).attr.get(name), self.kinds[position]
+        value = self.node(position).attr.get(name)
+        kind = self.kinds[position]
         facts = op_table.facts_of(kind)
         if value is not None and facts and not has_type(value, facts.attribute_types.get(name)):
             return None
@@ -160,21 +170,30 @@ class Body:
         return [chosen] * min(count, MOST_OUTPUTS) if isinstance(count, int) else []
 
     def output_dtypes(self, position: int) -> list[str]:
-        """An unknown type is empty, and so is the list for an unknown op."""
+        """List the element type of each output of an op.
+
+        An unknown type is empty, and so is the list for an unknown op.
+        """
         if position < self.argument_count:
             return [dtypes.dtype_name(self.stored.signature.input_arg[position].type)]
         outputs = self.definitions.outputs(self.kinds[position])
         return [dtype for output in outputs for dtype in self.types_in(position, output)]
 
     def link(self, tensor: str) -> Link:
-        """At the top level the index counts all outputs; in a function it counts within one."""
+        """Resolve a tensor's name to an op's position and an output's index.
+
+        At the top level the index counts all outputs; in a function it counts within one.
+        """
         name, _, port = tensor.partition(":")
         position = self.positions.get(name, self.absent)
         if not port:
             return position, 0
         output_name, _, number = port.rpartition(":")
         index = int(number[:9]) if number.isdecimal() else 0
-        if output_name and len(outputs := self.definitions.outputs(self.kinds[position])) > 1:
+        if not output_name:
+            return position, index
+        outputs = self.definitions.outputs(self.kinds[position])
+        if len(outputs) > 1:
             for output in outputs:
                 if output.name == output_name:
                     break
@@ -182,6 +201,7 @@ class Body:
         return position, index
 
     def inputs(self, position: int) -> Sequence[Link]:
+        """List the tensors that an op takes, without its control inputs."""
         if (links := self._inputs[position]) is None:
             names = list(self.node(position).input) if position >= self.argument_count else []
             links = [self.link(name) for name in names if name[:1] != "^"]
@@ -198,12 +218,13 @@ class Body:
 
     @once
     def results(self) -> list[Link]:
+        """The tensors that the function returns, in the order of its signature."""
         named = self.stored.ret
         return [self.link(named.get(out.name, "")) for out in self.stored.signature.output_arg]
 
     @once
     def readers(self) -> dict[int, list[int]]:
-        """For each op, it lists the ops that take one of its outputs."""
+        """For each op, the ops that take one of its outputs."""
         readers: dict[int, list[int]] = {}
         for position in jobs.each(self.op_positions):
             for source in dict.fromkeys(link[0] for link in self.inputs(position)):
@@ -211,8 +232,12 @@ class Body:
         return readers
 
     def callees(self, position: int) -> list[str]:
-        """Calls, branches, loop bodies and dataset functions all count."""
-        kind, computation = self.kinds[position], self.definitions.computation
+        """List the library functions that an op names.
+
+        Calls, branches, loop bodies and dataset functions all count.
+        """
+        kind = self.kinds[position]
+        computation = self.definitions.computation
         facts = op_table.facts_of(kind)
         if facts and not facts.function_attributes and kind not in computation.positions:
             return []

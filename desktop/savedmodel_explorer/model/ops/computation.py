@@ -32,7 +32,10 @@ def _function_name(serialized: bytes) -> str:
 def _functions_in(values: Iterable["messages.AttrValue"]) -> Iterator["messages.NameAttrList"]:
     for value in values:
         kind = value.WhichOneof("value")
-        for func in [value.func] if kind == "func" else value.list.func if kind == "list" else ():
+        if kind not in ("func", "list"):
+            continue
+        functions = [value.func] if kind == "func" else value.list.func
+        for func in functions:
             yield func
             yield from _functions_in(func.attr.values())
 
@@ -49,20 +52,23 @@ class Census(NamedTuple):
     """Calls to library functions are left out."""
     devices: set[str]
     calls: list[tuple[str, str]]
-    """Each has an op's name, and a function that it names, whether or not that exists."""
+    """Pairs of an op's name and a function that it names, whether or not that exists."""
     undefined: set[str]
-    """These inputs and results name an op that the function does not have."""
+    """The inputs and results that name an op which the function does not have."""
 
 
 class Computation:
+    """A stored graph and its library, whose functions are parsed on demand."""
+
     def __init__(self, graph: "messages.GraphDef", file: Path) -> None:
-        self.graph, self.file = graph, file
+        self.graph = graph
+        self.file = file
         self.damage_met: dict[str, ExplorerError] = {}
-        """This is the damage in the functions that have been parsed so far."""
+        """The damage in the functions that have been parsed so far."""
 
     @property
     def hides_unknown_shapes(self) -> bool:
-        """In an old graph, an empty shape on a placeholder is unknown, and not a scalar's."""
+        """Whether the graph is so old that an empty placeholder shape is unknown, not scalar."""
         return self.graph.versions.producer <= _LAST_VAGUE_PRODUCER
 
     @once
@@ -73,7 +79,7 @@ class Computation:
 
     @recent_answers(16)
     def function(self, name: str) -> "messages.FunctionDef":
-        """A damaged or unknown function has an empty body."""
+        """Parse a library function. A damaged or unknown one has an empty body."""
         if name not in self.positions:
             return messages.FunctionDef()
         try:
@@ -86,18 +92,23 @@ class Computation:
             return messages.FunctionDef()
 
     def damage(self, function: str) -> ExplorerError | None:
-        """Damage inside a function shows only once it is parsed, which this does."""
+        """Parse a function, since damage shows only then, and return its error if any."""
         self.function(function)
         return self.damage_met.get(function)
 
     def damaged_functions(self) -> dict[str, ExplorerError]:
+        """Parse every function, and give the error of each that is damaged."""
         return {name: self.damage_met[name] for name in self.op_counts if name in self.damage_met}
 
     def ops(self, function: str) -> Sequence["messages.NodeDef"]:
+        """Return the stored ops of a function, or of the TOP_LEVEL graph."""
         return self.graph.node if function == TOP_LEVEL else self.function(function).node_def
 
     def callees(self, op: "messages.NodeDef") -> list[str]:
-        """Calls, branches, loop bodies and dataset functions all count."""
+        """List the library functions that an op names.
+
+        Calls, branches, loop bodies and dataset functions all count.
+        """
         values = (value for _, value in sorted(op.attr.items()))
         named = [func.name for func in _functions_in(values)]
         return [name for name in (op.op, *named) if name in self.positions]
@@ -113,7 +124,8 @@ class Computation:
                 yield from ((op.name, func.name) for func in _functions_in(op.attr.values()))
 
     def _census_of(self, function: str) -> Census:
-        stored, ops = self.function(function), self.ops(function)[:]
+        stored = self.function(function)
+        ops = self.ops(function)[:]
         kinds = [op.op for op in ops]
         defined = {op.name for op in ops} | {arg.name for arg in stored.signature.input_arg}
         used = {name for op in ops for name in op.input[:]}.union(stored.ret.values())
@@ -126,6 +138,7 @@ class Computation:
 
     @once
     def census(self) -> dict[str, Census]:
+        """The op counts, devices, calls and undefined names of the graph and each function."""
         return {name: self._census_of(name) for name in jobs.each((TOP_LEVEL, *self.positions))}
 
     @once
@@ -139,7 +152,7 @@ class Computation:
 
     @once
     def call_sites(self) -> dict[str, list[OpRef]]:
-        """For each function that some op names, whether or not it exists, these are those ops."""
+        """The ops that name each function, whether or not that function exists."""
         sites: dict[str, list[OpRef]] = {}
         for function, census in self.census.items():
             for op, callee in census.calls:

@@ -9,7 +9,10 @@ _DEVICE = re.compile(r"(?:^|/)(?:device:)?(?!job:|task:|replica:)(\w+)(?::(\d+|\
 
 @lru_cache(256)
 def is_foreign(device: str, in_function: bool) -> bool:
-    """Inside a function, TensorFlow moves an op off a device that its own task lacks."""
+    """Say whether an op's device is one that a plain machine with one CPU cannot supply.
+
+    Inside a function, TensorFlow moves an op off a device that its own task lacks.
+    """
     if _OTHER_TASK.search(device):
         return True
     if in_function or not (named := _DEVICE.search(device)):

@@ -50,7 +50,7 @@ def _step_back(view: OpsView, wire: Wire) -> Iterator[Wire]:
     op = wire.op
     yield from map(op.input, handed_on(op, wire.output))
     if op.kind == ARGUMENT:
-        yield from _supplied(view, op)
+        yield from _find_argument_sources(view, op)
     elif view.runs_in_place(op.kind):
         for function in view.result_functions(op):
             yield from _result(view, function, wire.output)
@@ -62,11 +62,11 @@ def _result(view: OpsView, function: str, place: int) -> Iterator[Wire]:
     yield wire_at(frame, results[place] if place < len(results) else (frame.body.absent, 0))
 
 
-def _supplied(view: OpsView, argument: Op) -> Iterator[Wire]:
+def _find_argument_sources(view: OpsView, argument: Op) -> Iterator[Wire]:
     body = argument.frame.body
     callers = view.callers(body.function)
     if (node := view.capture_of(argument)) is not None:
-        yield from _captured(view, node) or [Wire(argument)]
+        yield from _find_captured_wires(view, node) or [Wire(argument)]
     elif not callers or body.function in view.exposed:
         yield Wire(argument)
     for caller in callers:
@@ -76,7 +76,7 @@ def _supplied(view: OpsView, argument: Op) -> Iterator[Wire]:
             yield from _result(view, str(caller.attribute("body")), argument.position)
 
 
-def _captured(view: OpsView, node: int) -> list[Wire]:
+def _find_captured_wires(view: OpsView, node: int) -> list[Wire]:
     """A constant is an op of the top-level graph, and a resource is made by its own function."""
     nodes = view.meta.object_graph_def.nodes
     if not 0 <= node < len(nodes):
@@ -93,6 +93,9 @@ def _captured(view: OpsView, node: int) -> list[Wire]:
 
 
 def resource_name(op: Op) -> str:
-    """Handles with one shared name are one variable or table."""
+    """Return a handle's shared name, or else its op's name.
+
+    Handles with one shared name are one variable or table.
+    """
     shared = op.attribute("shared_name")
     return shared.decode(errors="replace") if shared and isinstance(shared, bytes) else op.name

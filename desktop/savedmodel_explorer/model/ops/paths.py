@@ -20,6 +20,8 @@ _MOST_TEXTS = 64
 
 
 class PathSource(StrEnum):
+    """The kinds of place that a path can come from."""
+
     CONSTANT = "constant"
     ASSET = "asset"
     SAVER = "saver"
@@ -28,17 +30,22 @@ class PathSource(StrEnum):
 
 
 class PathOrigin(NamedTuple):
+    """One place that a path can come from, with what is known of its text."""
+
     source: PathSource
     text: str = ""
-    """It is the path of a constant, the name of an asset, or the known start of another path."""
+    """The path of a constant, the name of an asset, or the known start of another path."""
 
 
 _COMPUTED = PathOrigin(PathSource.COMPUTED)
 
 
 class Paths:
+    """A finder of where the paths in a graph come from, which keeps its answers."""
+
     def __init__(self, view: OpsView, assets: Sequence[Asset]) -> None:
-        self._view, self._assets = view, assets
+        self._view = view
+        self._assets = assets
         self._fed = {
             view.wire(asset.tensor_name): PathOrigin(PathSource.ASSET, asset.filename)
             for asset in assets
@@ -48,38 +55,50 @@ class Paths:
         self._known: dict[tuple[Wire, bool], list[PathOrigin]] = {}
 
     def of(self, wire: Wire, at_load: bool = True, depth: int = 0) -> list[PathOrigin]:
-        """Only loading feeds an asset's constant. Later it holds the path that was exported."""
+        """List every origin that the path in a tensor can have.
+
+        Only loading feeds an asset's constant. Later it holds the path that was exported.
+        """
         if depth > _DEEPEST:
             return [_COMPUTED]
         if (wire, at_load) not in self._known:
             roots = origins(self._view, wire, self._fed)
-            paths = (path for root in roots for path in self._at(root, at_load, depth + 1))
+            paths = (
+                path for root in roots for path in self._classify_root(root, at_load, depth + 1)
+            )
             self._known[wire, at_load] = list(dict.fromkeys(paths)) or [_COMPUTED]
         return self._known[wire, at_load]
 
-    def _at(self, root: Wire, at_load: bool, depth: int) -> list[PathOrigin]:
+    def _classify_root(self, root: Wire, at_load: bool, depth: int) -> list[PathOrigin]:
         op, kind = root.op, root.op.kind
         if root in self._fed and (at_load or kind != "Const"):
             return [self._fed[root]]
         if kind == "Const" and isinstance(value := op.attribute("value"), messages.TensorProto):
             texts = _texts(value)
             known = [PathOrigin(PathSource.CONSTANT, text) for text in texts[:_MOST_TEXTS]]
-            return known + [_COMPUTED] * (len(texts) > _MOST_TEXTS)
+            if len(texts) > _MOST_TEXTS:
+                known.append(_COMPUTED)
+            return known
         if kind == ARGUMENT:
             return [self._of_argument(op)]
         if kind.startswith("Placeholder"):
             defaults = [path for wire in op.inputs for path in self.of(wire, at_load, depth)]
             return [*defaults, PathOrigin(PathSource.INPUT)]
         if kind in _JOINS:
-            return self._joined(op, at_load, depth)
+            return self._follow_join(op, at_load, depth)
         if kind in VARIABLE_OPS:
             wires = self._assigned.get(resource_name(op), [])
+        elif kind == "Pack":
+            wires = op.inputs
+        elif kind in _KEEPING_FIRST:
+            wires = op.inputs[:1]
         else:
-            wires = op.inputs if kind == "Pack" else op.inputs[:1] if kind in _KEEPING_FIRST else []
+            wires = []
         return [path for wire in wires for path in self.of(wire, at_load, depth)] or [_COMPUTED]
 
     def _of_argument(self, argument: Op) -> PathOrigin:
-        node, nodes = self._view.capture_of(argument), self._view.meta.object_graph_def.nodes
+        node = self._view.capture_of(argument)
+        nodes = self._view.meta.object_graph_def.nodes
         if node is None:
             return PathOrigin(PathSource.INPUT)
         if 0 <= node < len(nodes) and nodes[node].HasField("asset"):
@@ -88,7 +107,7 @@ class Paths:
                 return PathOrigin(PathSource.ASSET, self._assets[index].filename)
         return _COMPUTED
 
-    def _joined(self, op: Op, at_load: bool, depth: int) -> list[PathOrigin]:
+    def _follow_join(self, op: Op, at_load: bool, depth: int) -> list[PathOrigin]:
         """A path keeps its origin under constant endings that cannot climb out of its folder."""
         stored = op.attribute("separator")
         separator = stored.decode(errors="replace") if isinstance(stored, bytes) else ""

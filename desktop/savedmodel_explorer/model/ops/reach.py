@@ -11,7 +11,7 @@ from savedmodel_explorer.model.refs import TOP_LEVEL
 
 
 class Run(NamedTuple):
-    """A run fetches and feeds tensors of the top-level graph, by name."""
+    """The tensors of the top-level graph that one run fetches and feeds, by name."""
 
     fetched: Sequence[str]
     fed: Sequence[str] = ()
@@ -21,10 +21,11 @@ class Reach:
     """Which runs need each op. A run is one bit of a mask, so a shared trunk is walked once."""
 
     def __init__(self, view: OpsView, runs: Mapping[str, Run]) -> None:
-        self._view, self._keys = view, list(runs)
+        self._view = view
+        self._keys = list(runs)
         self._top = self._top_masks(list(runs.values()))
         self.frames = {TOP_LEVEL: view.frame()}
-        """Each function that is reached is here with the first chain of calls that leads to it."""
+        """The functions that are reached, each with the first chain of calls that leads to it."""
         self._functions: dict[str, int] = {}
         self._follow_calls()
 
@@ -43,7 +44,8 @@ class Reach:
         pending = deque(reversed(body.upstream(list(masks))))
         waiting = set(pending)
         while pending:
-            waiting.remove(position := pending.popleft())
+            position = pending.popleft()
+            waiting.remove(position)
             # Feeding a placeholder also satisfies the ops that only wait for it.
             waited = ((source, 0) for source in body.controls(position))
             for link in (*body.inputs(position), *waited):
@@ -57,9 +59,11 @@ class Reach:
 
     def _follow_calls(self) -> None:
         calls: dict[str, list[tuple[Op, str]]] = {}
-        pending, waiting = deque([TOP_LEVEL]), {TOP_LEVEL}
+        pending = deque([TOP_LEVEL])
+        waiting = {TOP_LEVEL}
         while pending:
-            waiting.remove(function := pending.popleft())
+            function = pending.popleft()
+            waiting.remove(function)
             if function not in calls:
                 found = [(op, callee) for op in self.ops_in(function) for callee in op.callees]
                 calls[function] = sorted(found, key=lambda call: _lowest_bit(self._mask(call[0])))
@@ -78,6 +82,7 @@ class Reach:
         return self._functions.get(op.frame.body.function, 0)
 
     def ops_in(self, function: str) -> Iterator[Op]:
+        """Yield the ops of a reached function, or those of the top level that some run needs."""
         frame = self.frames[function]
         positions = self._top if function == TOP_LEVEL else frame.body.op_positions
         return (Op(frame, position) for position in jobs.each(positions))
@@ -97,6 +102,7 @@ class Reach:
             mask ^= 1 << number
 
     def first_run(self, op: Op) -> str | None:
+        """Return the key of the first run that includes the op, if any does."""
         return next(self.runs(op), None)
 
     def place(self, op: Op) -> Op:

@@ -18,6 +18,8 @@ TABLE_IMPORTS = ("LookupTableImport", "LookupTableImportV2")
 
 
 class RestoredKey(NamedTuple):
+    """One tensor, or one slice of it, that the restore op reads from the checkpoint."""
+
     key: str
     dtype: str
     slice_spec: str
@@ -26,6 +28,7 @@ class RestoredKey(NamedTuple):
 
 
 def init_op(meta: "messages.MetaGraphDef") -> str:
+    """Name the op that runs once a model is loaded, or return "" if there is none."""
     if signature := meta.signature_def.get(INIT_KEY):
         return next((output.name for output in signature.outputs.values()), "")
     for name in ("saved_model_main_op", "legacy_init_op"):
@@ -35,7 +38,7 @@ def init_op(meta: "messages.MetaGraphDef") -> str:
 
 
 def default_initializers(meta: "messages.MetaGraphDef") -> list[str]:
-    """tf.saved_model.load runs these in a TensorFlow 1 export that names no init op."""
+    """List what tf.saved_model.load runs in a TensorFlow 1 export that names no init op."""
     if init_op(meta):
         return []
     tables, variables = (
@@ -55,6 +58,7 @@ def _strings(view: OpsView, wire: Wire) -> list[str]:
 
 
 def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
+    """List the keys that the restore ops read, where constants name them."""
     receivers = {
         view.maker(op.input(1)): op.input(0).op.name
         for op in restore.ops_in(TOP_LEVEL)
@@ -62,7 +66,8 @@ def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
     }
     keys = []
     for op in restore.ops(RESTORE_OPS.__contains__):
-        specs, types = _strings(view, op.input(2)), op.frame.body.output_dtypes(op.position)
+        specs = _strings(view, op.input(2))
+        types = op.frame.body.output_dtypes(op.position)
         for index, key in enumerate(_strings(view, op.input(1))):
             dtype = types[index] if index < len(types) and op.kind == "RestoreV2" else ""
             spec = specs[index] if index < len(specs) else ""
@@ -76,6 +81,9 @@ def restored_handles(view: OpsView, restore: Reach) -> dict[Op, str]:
     handles = {}
     for op in restore.ops((*ASSIGN_OPS, *TABLE_IMPORTS).__contains__):
         value = view.source(op.input(1))
-        if value.op.kind in RESTORE_OPS and value.output < len(keys := keys_of(value.op)):
+        if value.op.kind not in RESTORE_OPS:
+            continue
+        keys = keys_of(value.op)
+        if value.output < len(keys):
             handles[view.source(op.input(0)).op] = keys[value.output]
     return handles

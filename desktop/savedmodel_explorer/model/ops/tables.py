@@ -14,6 +14,8 @@ _FINDS = re.compile(r"LookupTableFind(V2)?")
 
 @dataclass
 class LookupTable:
+    """A table's handle op, with the ops that fill it and those that look keys up in it."""
+
     name: str
     op: Op
     fills: list[Op] = field(default_factory=list)
@@ -25,6 +27,7 @@ class LookupTable:
 
 
 def lookup_tables(view: OpsView) -> list[LookupTable]:
+    """List the tables that any op fills or reads, whether or not a signature runs it."""
     tables: dict[str, LookupTable] = {}
     for op in view.ops_of_kind(lambda kind: _FILLS.fullmatch(kind) or _FINDS.fullmatch(kind)):
         handles = {
@@ -34,7 +37,10 @@ def lookup_tables(view: OpsView) -> list[LookupTable]:
         }
         for name, handle in handles.items():
             table = tables.setdefault(name, LookupTable(name, handle))
-            (table.finds if _FINDS.fullmatch(op.kind) else table.fills).append(op)
+            if _FINDS.fullmatch(op.kind):
+                table.finds.append(op)
+            else:
+                table.fills.append(op)
     return list(tables.values())
 
 

@@ -50,5 +50,7 @@ def op_faults(body: Body, positions: Iterable[int]) -> Iterator[tuple[int, str]]
         kind = body.kinds[position]
         if (facts := op_table.facts_of(kind)) and not op_table.is_custom(kind):
             fault = next(_attribute_faults(body, position, facts), None)
-            if fault := fault or next(_input_faults(body, position, facts, made), None):
+            if not fault:
+                fault = next(_input_faults(body, position, facts, made), None)
+            if fault:
                 yield position, fault

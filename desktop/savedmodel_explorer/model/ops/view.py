@@ -24,7 +24,7 @@ COPYING_OPS = frozenset(
     {"Identity", "IdentityN", "RefIdentity", "Snapshot", "StopGradient", "PreventGradient"}
     | {"ReadVariableOp", "Enter", "RefEnter"}
 )
-"""Each output of these is the input in the same place."""
+"""The ops whose every output is the input in the same position."""
 _COMMON_FIELDS = {
     messages.SavedObject.DESCRIPTOR.fields_by_name[name]
     for name in ("children", "variable", "user_object")
@@ -33,7 +33,7 @@ _COMMON_FIELDS = {
 
 @dataclass(eq=False, slots=True)
 class Frame:
-    """A frame is one body as reached by one chain of calls."""
+    """One body as reached by one chain of calls."""
 
     body: Body
     caller: "Op | None" = None
@@ -41,6 +41,8 @@ class Frame:
 
 
 class Op(NamedTuple):
+    """A stored op, as a position in a frame."""
+
     frame: Frame
     position: int
 
@@ -54,10 +56,12 @@ class Op(NamedTuple):
 
     @property
     def ref(self) -> OpRef:
+        """A reference by function and name, without the chain of calls."""
         return OpRef(self.frame.body.function, self.name)
 
     @property
     def node(self) -> "messages.NodeDef":
+        """The op's NodeDef message."""
         return self.frame.body.node(self.position)
 
     @property
@@ -71,12 +75,14 @@ class Op(NamedTuple):
 
     @property
     def callees(self) -> list[str]:
+        """The library functions that the op names."""
         return self.frame.body.callees(self.position)
 
     @property
     def calls(self) -> "list[Op]":
         """List the calls that lead to the op's function, outermost first."""
-        calls, caller = [], self.frame.caller
+        calls = []
+        caller = self.frame.caller
         while caller:
             calls.append(caller)
             caller = caller.frame.caller
@@ -86,7 +92,7 @@ class Op(NamedTuple):
         return self.frame.body.attribute(self.position, name)
 
     def input(self, place: int) -> "Wire":
-        """An input that a damaged op lacks is an absent tensor."""
+        """Return the tensor at an input's position. One that a damaged op lacks is absent."""
         body = self.frame.body
         links = body.inputs(self.position)
         position, index = links[place] if 0 <= place < len(links) else (body.absent, 0)
@@ -94,7 +100,7 @@ class Op(NamedTuple):
 
 
 class Wire(NamedTuple):
-    """A wire is one output of an op."""
+    """One output of an op."""
 
     op: Op
     output: int = 0
@@ -105,16 +111,21 @@ class Wire(NamedTuple):
 
 
 def wire_at(frame: Frame, link: Link) -> Wire:
+    """Turn a link within a body into a wire in one frame of that body."""
     return Wire(Op(frame, link[0]), link[1])
 
 
 def results_of(frame: Frame) -> list[Wire]:
+    """List the wires that a frame's function returns."""
     return [wire_at(frame, link) for link in frame.body.results]
 
 
 class OpsView:
+    """The ops of a meta graph, with the means to follow a tensor in and out of calls."""
+
     def __init__(self, meta: "messages.MetaGraphDef", computation: Computation) -> None:
-        self.meta, self.computation = meta, computation
+        self.meta = meta
+        self.computation = computation
         self._definitions = Definitions(computation, meta.meta_info_def.stripped_op_list.op)
         self._bodies: dict[str, Body] = {}
         self._frames: dict[tuple[Op | None, str], Frame] = {}
@@ -122,12 +133,14 @@ class OpsView:
         self._plain_callees: dict[str, list[str]] = {}
 
     def body(self, function: str) -> Body:
+        """Return the ops of a function or of the TOP_LEVEL graph, indexed once."""
         if function not in self._bodies:
             # Two threads may build it at once, and both must then use the same one.
             self._bodies.setdefault(function, Body(function, self._definitions))
         return self._bodies[function]
 
     def frame(self, function: str = TOP_LEVEL, caller: Op | None = None) -> Frame:
+        """Return the one frame of a function as `caller` reaches it."""
         if (known := self._frames.get((caller, function))) is not None:
             return known
         depth = caller.frame.depth + 1 if caller else 0
@@ -136,12 +149,13 @@ class OpsView:
         )
 
     def op(self, ref: OpRef) -> Op | None:
+        """Find the stored op that a ref names, if there is one."""
         frame = self.frame(ref.function)
         position = frame.body.positions.get(ref.name, frame.body.absent)
         return Op(frame, position) if position in frame.body.op_positions else None
 
     def ops_of_kind(self, wanted: Callable[[str], object]) -> Iterator[Op]:
-        """Yield them from every function, whether or not anything calls it."""
+        """Yield the ops of the wanted kinds from every function, called or not."""
         for function, counts in self.computation.op_counts.items():
             if kinds := set(filter(wanted, counts)):
                 frame = self.frame(function)
@@ -164,7 +178,7 @@ class OpsView:
 
     @once
     def exposed(self) -> dict[str, list[int]]:
-        """Python can call these traces directly. Each is here with the objects that hold it.
+        """The traces that Python can call directly, each with the objects that hold it.
 
         A function comes before the objects of its own traces.
         """
@@ -181,6 +195,7 @@ class OpsView:
         return {pair.restore_function for pairs in savers for pair in pairs.values()}
 
     def callers(self, function: str) -> list[Op]:
+        """List the ops that name a function, anywhere in the file."""
         sites = self.computation.call_sites.get(function, ())
         return [op for site in sites if (op := self.op(site))]
 
@@ -190,6 +205,7 @@ class OpsView:
         return wire_at(top, top.body.link(tensor.lstrip("^")))
 
     def is_plain_call(self, kind: str) -> bool:
+        """Say whether a kind of op calls one function once, unlike a branch or a loop."""
         return kind in CALL_OPS or kind in self.computation.positions
 
     def runs_in_place(self, kind: str) -> bool:
@@ -213,7 +229,8 @@ class OpsView:
         """Step into a plain call. Branches and loops stay as they are."""
         if not self.is_plain_call(op.kind) or op.frame.depth >= limits.CALL_DEPTH:
             return None
-        return self.frame(callees[0], op) if (callees := op.callees) else None
+        callees = op.callees
+        return self.frame(callees[0], op) if callees else None
 
     def input_for(self, caller: Op, argument: Op) -> int | None:
         """Return which of a caller's inputs an argument of its function is given."""
@@ -260,6 +277,7 @@ class OpsView:
                 return
 
     def source(self, wire: Wire, stop: Container[Wire] = ()) -> Wire:
+        """Return the wire at which `trail` ends, past copies and calls."""
         *_, last = self.trail(wire, stop)
         return last
 
@@ -276,7 +294,8 @@ class OpsView:
         if body.function not in self._captures:
             trace = self.meta.object_graph_def.concrete_functions.get(body.function)
             self._captures[body.function] = list(trace.bound_inputs) if trace else []
-        captures, from_end = self._captures[body.function], body.argument_count - op.position
+        captures = self._captures[body.function]
+        from_end = body.argument_count - op.position
         return captures[-from_end] if from_end <= len(captures) else None
 
     def constant(self, wire: Wire) -> "messages.TensorProto | None":
@@ -284,7 +303,8 @@ class OpsView:
         op = self.source(wire).op
         if op.kind == "Reshape":
             op = self.source(op.input(0)).op
-        node, nodes = self.capture_of(op), self.meta.object_graph_def.nodes
+        node = self.capture_of(op)
+        nodes = self.meta.object_graph_def.nodes
         if node is not None and 0 <= node < len(nodes):
             op = self.wire(nodes[node].constant.operation).op
         value = op.attribute("value") if op.kind == "Const" else None

@@ -27,15 +27,16 @@ def _special_tokens(layer: Layer) -> tuple[list[Any], list[Any]]:
     has_mask = mask is not None and settings.get("output_mode", "int") == "int"
     slots = settings.get("num_oov_indices", 1)
     slots = min(slots, limits.TOKENS) if type(slots) is int else 1
-    return [mask] * has_mask, [settings.get("oov_token", "[UNK]")] * slots
+    masks = [mask] if has_mask else []
+    return masks, [settings.get("oov_token", "[UNK]")] * slots
 
 
-def _listed(tokens: list[Any], special: list[Any]) -> Tokens:
+def _read_listed_tokens(tokens: list[Any], special: list[Any]) -> Tokens:
     whole = tokens if tokens[: len(special)] == special else special + tokens
     return Tokens(list(map(str, whole)), range(len(whole)))
 
 
-def _in_member(member: Member, is_keras_3: bool) -> Tokens:
+def _read_member_tokens(member: Member, is_keras_3: bool) -> Tokens:
     """The file holds the special tokens too, so a line's number is its id."""
     text = member.read().decode(errors="backslashreplace")
     # Keras 3 ends a line at any kind of line break, and drops the blank lines at the end.
@@ -52,7 +53,7 @@ def lookup_layers(document: Document) -> Iterator[tuple[tuple[str, ...], Layer, 
                 yield path, layer, f"assets/{graph.groups.get(layer.node or ROOT)}/vocabulary.txt"
 
 
-def _tokenized(
+def _tokenize(
     settings: LayerSettings, read: Callable[[], Tokens], unknown_id: int | None, text: str
 ) -> list[tuple[str, int | None]]:
     ids = dict(zip(*read(), strict=True))
@@ -75,15 +76,21 @@ def _embedding(layer: Layer, siblings: list[Layer]) -> Weight | None:
 
 
 def layer_vocabularies(document: Document) -> Iterator[Vocabulary]:
-    network, is_keras_3 = network_of(document), document.keras_version.startswith("3")
+    """Yield a vocabulary for each lookup layer whose tokens are in an asset or its settings."""
+    network = network_of(document)
+    is_keras_3 = document.keras_version.startswith("3")
     for path, layer, name in lookup_layers(document):
-        stored, (masks, unknown) = layer.settings.get("vocabulary"), _special_tokens(layer)
+        stored = layer.settings.get("vocabulary")
+        masks, unknown = _special_tokens(layer)
         # Keras wraps a vocabulary that it was given as an array.
         tokens = as_list(as_dict(as_dict(stored).get("config")).get("value") or stored)
         if member := document.members.get(name):
-            source, read = name, partial(_in_member, member, is_keras_3)
+            source, read = name, partial(_read_member_tokens, member, is_keras_3)
         elif tokens:
-            source, read = "the configuration", partial(_listed, tokens, masks + unknown)
+            source, read = (
+                "the configuration",
+                partial(_read_listed_tokens, tokens, masks + unknown),
+            )
         else:
             continue
         holder = network.find(path[:-1])
@@ -91,5 +98,5 @@ def layer_vocabularies(document: Document) -> Iterator[Vocabulary]:
         unknown_id = len(masks) if len(unknown) == 1 else None
         tokenize = None
         if layer.class_name == "TextVectorization" and has_stock_splitting(layer.settings):
-            tokenize = partial(_tokenized, layer.settings, read, unknown_id)
+            tokenize = partial(_tokenize, layer.settings, read, unknown_id)
         yield Vocabulary(layer.name, source, read, LayerRef(path), embedding, unknown_id, tokenize)

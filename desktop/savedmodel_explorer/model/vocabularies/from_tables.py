@@ -67,7 +67,7 @@ def _tokens(pairs: Callable[[], _Pairs], is_inverse: bool, shift: int, masks: _P
     return Tokens.of((dict(shifted) | dict(masks)).items())
 
 
-def _checkpointed(tensors: TensorStore | None, key: str) -> Callable[[], _Pairs] | None:
+def _find_checkpoint_pairs(tensors: TensorStore | None, key: str) -> Callable[[], _Pairs] | None:
     """A Keras lookup layer also keeps the counts that it adapted to, which are no ids."""
     values_key = f"{key.removesuffix('-keys')}-values"
     if not tensors or key not in tensors or values_key not in tensors or "token_counts" in key:
@@ -76,7 +76,7 @@ def _checkpointed(tensors: TensorStore | None, key: str) -> Callable[[], _Pairs]
     return partial(_stored_pairs, keys, values) if keys.size and keys.size == values.size else None
 
 
-def _contents(
+def _find_contents(
     document: Document, view: OpsView, table: LookupTable
 ) -> tuple[str, Callable[[], _Pairs]] | None:
     assets = {asset.filename: asset.path for asset in document.assets}
@@ -95,10 +95,11 @@ def _contents(
         saver.restored_handles(view, document.restore_reach) if document.restore_reach else {}
     )
     key = next((key for op, key in restored.items() if resource_name(op) == table.name), "")
-    return ("the checkpoint", pairs) if (pairs := _checkpointed(document.tensors, key)) else None
+    pairs = _find_checkpoint_pairs(document.tensors, key)
+    return ("the checkpoint", pairs) if pairs else None
 
 
-def _after(view: OpsView, find: Op) -> tuple[Op, int, _Pairs]:
+def _follow_lookup_result(view: OpsView, find: Op) -> tuple[Op, int, _Pairs]:
     """Give the op that has the final id, the number that is added, and any mask token."""
     readers = [Op(find.frame, at) for at in find.frame.body.readers.get(find.position, ())]
     if len(readers) == 1 and readers[0].kind in _ADDITIONS:
@@ -119,7 +120,9 @@ def _name(table: LookupTable, source: str, find: Op) -> str:
     scopes = [scope for scope in find.name.split("/")[:-1] if "lookup" not in scope.lower()]
     if source.startswith("assets/"):
         return source.removeprefix("assets/")
-    return scopes[-1] if scopes[1:] else find.name.rpartition("/")[0] or table.op.name
+    if len(scopes) > 1:
+        return scopes[-1]
+    return find.name.rpartition("/")[0] or table.op.name
 
 
 def _embeddings(document: Document, view: OpsView) -> dict[OpRef, Weight]:
@@ -131,25 +134,28 @@ def _embeddings(document: Document, view: OpsView) -> dict[OpRef, Weight]:
 
 
 def graph_vocabularies(document: Document, view: OpsView) -> Iterator[Vocabulary]:
+    """Yield a vocabulary for each table of ids that the graph reads and the file fills."""
     tables = [table for table in document.tables if table.finds]
     embeddings = _embeddings(document, view) if tables else {}
     for table in tables:
         types = str(table.op.attribute("key_dtype")), str(table.op.attribute("value_dtype"))
         is_inverse = types[1] == "string" and "int" in types[0]
-        if not (is_inverse or "int" in types[1]) or not (
-            contents := _contents(document, view, table)
-        ):
+        if not (is_inverse or "int" in types[1]):
             continue
+        contents = _find_contents(document, view, table)
+        if not contents:
+            continue
+        source, pairs = contents
         find = min(
             table.finds, key=lambda op: not (document.served and document.served.first_run(op))
         )
-        _, shift, masks = (find, 0, ()) if is_inverse else _after(view, find)
-        ends = (_after(view, op)[0].ref for op in table.finds)
+        _, shift, masks = (find, 0, ()) if is_inverse else _follow_lookup_result(view, find)
+        ends = (_follow_lookup_result(view, op)[0].ref for op in table.finds)
         default = _scalar(view, find.input(2))
         yield Vocabulary(
-            _name(table, contents[0], find),
-            contents[0],
-            partial(_tokens, contents[1], is_inverse, shift, masks),
+            _name(table, source, find),
+            source,
+            partial(_tokens, pairs, is_inverse, shift, masks),
             find.ref,
             next((embeddings[end] for end in ends if end in embeddings), None),
             default + shift if type(default) is int and default + shift >= 0 else None,
@@ -157,8 +163,9 @@ def graph_vocabularies(document: Document, view: OpsView) -> Iterator[Vocabulary
 
 
 def checkpoint_vocabularies(tensors: TensorStore) -> Iterator[Vocabulary]:
+    """Yield a vocabulary for each stored pair of -keys and integer -values tensors."""
     for key in (key for key in tensors if key.endswith("-keys")):
-        pairs = _checkpointed(tensors, key)
+        pairs = _find_checkpoint_pairs(tensors, key)
         if pairs and "int" in tensors[f"{key.removesuffix('-keys')}-values"].dtype:
             name = key.removesuffix("-keys").partition("/.ATTRIBUTES")[0]
             yield Vocabulary(

@@ -72,8 +72,11 @@ def _tokenizer(
 
 
 def tokenizer_vocabularies(document: Document, publisher: Publisher) -> Iterator[Vocabulary]:
+    """Yield the one vocabulary in a pretrained model's most complete tokenizer file, if any."""
     members = document.members
     if name := next((name for name in _SOURCES[publisher] if name in members), ""):
-        read, ref = partial(_read, members, name), FileRef(members[name].shown)
-        embedding, tokenize = token_embedding(document), _tokenizer(document, name)
+        read = partial(_read, members, name)
+        ref = FileRef(members[name].shown)
+        embedding = token_embedding(document)
+        tokenize = _tokenizer(document, name)
         yield Vocabulary("tokenizer", name, read, ref, embedding, tokenize=tokenize)

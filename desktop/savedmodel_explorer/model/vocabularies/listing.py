@@ -11,6 +11,7 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
 
 @once_per_owner
 def vocabularies_of(document: Document) -> list[Vocabulary]:
+    """List the vocabularies in a model's tokenizer, layers, tables or checkpoint, unread."""
     if document.publisher:
         from savedmodel_explorer.model.vocabularies.from_tokenizers import tokenizer_vocabularies
 

@@ -45,7 +45,10 @@ def tokenize_text(question: tuple[str, bool | None, str]) -> Any:
 
 
 def tokens_in(path: Path, lowercase: bool | None, text: str) -> list[tuple[str, int | None]]:
-    """Use a tokenizer.json, or, where `lowercase` is given, a WordPiece vocabulary."""
+    """Split a text into tokens and their ids, in a child process.
+
+    Use a tokenizer.json, or, where `lowercase` is given, a WordPiece vocabulary.
+    """
     try:
         answer = child_calls.ask(tokenize_text, (str(path), lowercase, text), _SECONDS)
     except child_calls.ChildFailed:

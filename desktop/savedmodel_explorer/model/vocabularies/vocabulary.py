@@ -18,30 +18,37 @@ Tokenize = Callable[[str], list[tuple[str, int | None]]]
 
 
 class Tokens(NamedTuple):
-    """The two lists run side by side, in the order of the ids."""
+    """A vocabulary's texts and ids, side by side and in the order of the ids."""
 
     texts: list[str]
     ids: Sequence[int]
 
     @staticmethod
     def of(pairs: Iterable[tuple[Any, int]]) -> "Tokens":
+        """Build from pairs of a token and its id, in any order."""
         ordered = sorted(pairs, key=itemgetter(1))
         texts = [bytes_text(token) if type(token) is bytes else str(token) for token, _ in ordered]
         return Tokens(texts, array("q", map(itemgetter(1), ordered)))
 
     def places_of(self, number: int) -> range:
+        """Return the positions of the tokens that have an id."""
         return range(bisect_left(self.ids, number), bisect_right(self.ids, number))
 
     def text_of(self, number: int) -> str:
-        """A slot for unknown tokens may have no token, and goes by its number."""
+        """Return the first token that has an id.
+
+        A slot for unknown tokens may have no token, and goes by its number.
+        """
         return next((self.texts[place] for place in self.places_of(number)), f"[{number}]")
 
     def exactly(self, token: str) -> list[int]:
+        """List the positions of the tokens that equal a text."""
         return [place for place, text in enumerate(self.texts) if text == token]
 
     def containing(self, part: str) -> list[int]:
-        """The token itself comes first. Case does not count."""
-        folded, texts = part.lower(), self.texts
+        """List the positions of the tokens that contain a text, in any case, exact ones first."""
+        folded = part.lower()
+        texts = self.texts
         places: list[int] = []
         for start in jobs.each(range(0, len(texts), _STEP)):
             run = enumerate(texts[start : start + _STEP], start)
@@ -51,15 +58,17 @@ class Tokens(NamedTuple):
 
 @dataclass(eq=False)
 class Vocabulary:
+    """One set of a model's tokens: where it is stored, and the embedding that it feeds."""
+
     name: str
     source: str
     read: Callable[[], Tokens]
     ref: Ref | None = None
     embedding: Weight | None = None
     unknown_id: int | None = None
-    """Any other token gets this id, where that is one number."""
+    """The id that any other token gets, where that is one number."""
     tokenize: Tokenize | None = None
-    """Where settings or a tokenizer file say how to split a text, this gives tokens and ids."""
+    """A function from a text to its tokens and ids, where the files say how to split one."""
 
     @once
     def tokens(self) -> Tokens:

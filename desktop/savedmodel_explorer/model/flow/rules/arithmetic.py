@@ -86,7 +86,9 @@ def _assign(op: Given) -> Answer:
 
 @shape_rule("Sum Mean Prod Max Min All Any EuclideanNorm ReduceJoin")
 def _reduction(op: Given) -> Answer:
-    shape, axes, keep = op.shape(), op.numbers(1), op.attribute("keep_dims")
+    shape = op.shape()
+    axes = op.numbers(1)
+    keep = op.attribute("keep_dims")
     if shape is None:
         return None
     if axes is None:
@@ -104,7 +106,8 @@ def _position_of_extreme(op: Given) -> Answer:
 
 @shape_rule("TopK TopKV2")
 def _top_k(op: Given) -> list[Answer]:
-    shape, count = op.shape(), op.attribute("k") if op.kind == "TopK" else op.number(1)
+    shape = op.shape()
+    count = op.attribute("k") if op.kind == "TopK" else op.number(1)
     return [None if shape is None else shapes.replaced(shape, -1, count)] * 2
 
 
@@ -116,7 +119,8 @@ def _in_top_k(op: Given) -> Answer:
 @shape_rule("SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd")
 @shape_rule("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN")
 def _segments(op: Given) -> Answer:
-    return None if (shape := op.shape()) is None else shapes.replaced(shape, 0, None)
+    shape = op.shape()
+    return None if shape is None else shapes.replaced(shape, 0, None)
 
 
 @shape_rule("UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd")
@@ -158,7 +162,8 @@ def _sparse_product(op: Given) -> Answer:
 
 @shape_rule("RFFT IRFFT")
 def _real_fourier(op: Given) -> Answer:
-    shape, length = op.shape(), op.number(1)
+    shape = op.shape()
+    length = op.number(1)
     if length and op.kind == "RFFT":
         length = length // 2 + 1
     return None if shape is None else shapes.replaced(shape, -1, length)

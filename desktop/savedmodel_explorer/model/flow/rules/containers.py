@@ -25,11 +25,11 @@ def _stated_element(op: Given, place: int) -> Shape:
     return None if sizes is None else tuple(None if size == -1 else size for size in sizes)
 
 
-def _held(op: Given) -> Shape:
+def _get_element_shape(op: Given) -> Shape:
     return (op.inputs[0].element or UNKNOWN).shape
 
 
-def _stacked(length: Size, element: Shape) -> Shape:
+def _stack_shape(length: Size, element: Shape) -> Shape:
     return None if element is None else (length, *element)
 
 
@@ -68,19 +68,21 @@ def _grow_list(op: Given) -> Answer:
 
 @shape_rule("TensorListGetItem")
 def _get_item(op: Given) -> Answer:
-    return shapes.merged(_held(op), _stated_element(op, 2))
+    return shapes.merged(_get_element_shape(op), _stated_element(op, 2))
 
 
 @shape_rule("TensorListStack")
 def _stack_list(op: Given) -> Answer:
     stated = op.attribute("num_elements")
-    element = shapes.merged(_held(op), _stated_element(op, 1))
-    return _stacked(op.number(0) if stated < 0 else stated, element)
+    element = shapes.merged(_get_element_shape(op), _stated_element(op, 1))
+    return _stack_shape(op.number(0) if stated < 0 else stated, element)
 
 
 @shape_rule("TensorListGather")
 def _gather_list(op: Given) -> Answer:
-    return _stacked(of_rank(op.shape(1), 1)[0], shapes.merged(_held(op), _stated_element(op, 2)))
+    return _stack_shape(
+        of_rank(op.shape(1), 1)[0], shapes.merged(_get_element_shape(op), _stated_element(op, 2))
+    )
 
 
 @shape_rule("TensorArrayV3")
@@ -108,7 +110,7 @@ def _write_array(op: Given) -> Answer:
 
 
 def _in_array(op: Given) -> Shape:
-    return shapes.merged(_held(op), (op.inputs[2].element or UNKNOWN).shape)
+    return shapes.merged(_get_element_shape(op), (op.inputs[2].element or UNKNOWN).shape)
 
 
 @shape_rule("TensorArrayReadV3")
@@ -119,7 +121,7 @@ def _read_array(op: Given) -> Answer:
 @shape_rule("TensorArrayGatherV3")
 def _gather_array(op: Given) -> Answer:
     element = shapes.merged(_in_array(op), op.attribute("element_shape"))
-    return _stacked(of_rank(op.shape(1), 1)[0], element)
+    return _stack_shape(of_rank(op.shape(1), 1)[0], element)
 
 
 @shape_rule("StackPushV2")

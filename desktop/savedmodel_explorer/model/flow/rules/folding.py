@@ -52,7 +52,10 @@ _REDUCTIONS: dict[str, Callable[[Any], float]] = {
 
 
 def as_dtype(value: float | None, dtype: str) -> float | None:
-    """A value that the type cannot hold exactly as TensorFlow would is unknown."""
+    """Convert a value to a type, or return None for unknown.
+
+    A value that the type cannot hold exactly as TensorFlow would is unknown.
+    """
     if value is None or not abs(value) < (2**31 if dtype == "int32" else 2**63):
         return None
     if dtype == "float32":
@@ -62,7 +65,7 @@ def as_dtype(value: float | None, dtype: str) -> float | None:
     return int(value) if dtype in ("int32", "int64") else None
 
 
-def _aligned(op: Given) -> list[tuple[float | None, ...]] | None:
+def _align_elements(op: Given) -> list[tuple[float | None, ...]] | None:
     """Pair up the elements of inputs that have one shape, or only one element."""
     counts = [product(shape) for shape in op.shapes]
     if len({given.shape for given, n in zip(op.inputs, counts, strict=True) if n != 1}) > 1:
@@ -74,7 +77,8 @@ def _aligned(op: Given) -> list[tuple[float | None, ...]] | None:
 
 @value_rule(*_BINARY)
 def _binary(op: Given) -> Values:
-    pairs, compute = _aligned(op), _BINARY[op.kind]
+    pairs = _align_elements(op)
+    compute = _BINARY[op.kind]
     divides = op.kind in ("RealDiv", "FloorDiv", "FloorMod")
     if pairs is None:
         return None
@@ -89,8 +93,14 @@ def _unary(op: Given) -> Values:
 
 @value_rule("Select SelectV2")
 def _select(op: Given) -> Values:
-    triples = _aligned(op) or ()
-    return [None if test is None else yes if test else no for test, yes, no in triples]
+    triples = _align_elements(op) or ()
+    chosen: list[float | None] = []
+    for test, yes, no in triples:
+        if test is None:
+            chosen.append(None)
+        else:
+            chosen.append(yes if test else no)
+    return chosen
 
 
 @value_rule(*_REDUCTIONS)
@@ -105,21 +115,22 @@ def _same_values(op: Given) -> Values:
     return op.inputs[0].values
 
 
-def _joined(parts: Sequence[TensorType]) -> Values:
+def _join_values(parts: Sequence[TensorType]) -> Values:
     unknown = ((None,) * (product(part.shape) or 0) for part in parts)
     return [v for part, blank in zip(parts, unknown, strict=True) for v in part.values or blank]
 
 
 @value_rule("Pack")
 def _pack(op: Given) -> Values:
-    return _joined(op.inputs) if op.attribute("axis") == 0 or op.shape() == () else None
+    return _join_values(op.inputs) if op.attribute("axis") == 0 or op.shape() == () else None
 
 
 @value_rule("Concat ConcatV2")
 def _concat(op: Given) -> Values:
     is_old = op.kind == "Concat"
-    axis, parts = op.number(0 if is_old else -1), op.inputs[1:] if is_old else op.inputs[:-1]
-    return _joined(parts) if axis == 0 or len(parts[0].shape or ()) == 1 else None
+    axis = op.number(0 if is_old else -1)
+    parts = op.inputs[1:] if is_old else op.inputs[:-1]
+    return _join_values(parts) if axis == 0 or len(parts[0].shape or ()) == 1 else None
 
 
 def _vector(op: Given) -> Values:
@@ -128,7 +139,8 @@ def _vector(op: Given) -> Values:
 
 @value_rule("StridedSlice")
 def _strided_slice(op: Given) -> Values:
-    values, cuts = _vector(op), strided_cuts(op, 1)
+    values = _vector(op)
+    cuts = strided_cuts(op, 1)
     cut = next((cut for cut in cuts or () if cut != "new"), "?")
     if values is None or isinstance(cut, str):
         return None
@@ -137,7 +149,9 @@ def _strided_slice(op: Given) -> Values:
 
 @value_rule("Slice")
 def _slice(op: Given) -> Values:
-    values, start, size = _vector(op), op.number(1), op.number(2)
+    values = _vector(op)
+    start = op.number(1)
+    size = op.number(2)
     if values is None or start is None or size is None:
         return None
     return values[start:] if size == -1 else values[start : start + size]
@@ -145,7 +159,8 @@ def _slice(op: Given) -> Values:
 
 @value_rule("Gather GatherV2")
 def _gather(op: Given) -> Values:
-    values, places = _vector(op), op.numbers(1)
+    values = _vector(op)
+    places = op.numbers(1)
     return None if values is None or places is None else [values[place] for place in places]
 
 
@@ -175,6 +190,6 @@ def _stitch(op: Given) -> Values:
     count = len(op.inputs) // 2
     placed: dict[int, float | None] = {}
     for place in range(count):
-        values = _joined([op.inputs[count + place]]) or ()
+        values = _join_values([op.inputs[count + place]]) or ()
         placed.update(zip(op.numbers(place) or (), values, strict=False))
     return [placed.get(place) for place in range(len(placed))]

@@ -18,7 +18,9 @@ def _channels_first(op: Given) -> bool:
     return layout is not None and bool(layout.startswith(b"NC"))
 
 
-def _slid(op: Given, rank: int, window: Sequence[Size], strides: Sequence[int]) -> list[Size]:
+def _slide_window(
+    op: Given, rank: int, window: Sequence[Size], strides: Sequence[int]
+) -> list[Size]:
     """Return the input's shape with its spatial sizes as a sliding window leaves them."""
     sizes = list(of_rank(op.shape(), rank))
     padding = op.attribute("padding")
@@ -43,7 +45,7 @@ TRANSPOSED_CONVOLUTIONS = (
 def _convolution(op: Given) -> Answer:
     rank = 5 if op.kind == "Conv3D" else 4
     kernel = of_rank(op.shape(1), rank)
-    sizes = _slid(op, rank, kernel[:-2], op.attribute("strides"))
+    sizes = _slide_window(op, rank, kernel[:-2], op.attribute("strides"))
     # The channels must split into groups that are each as wide as the kernel.
     shapes.exact_quotient(of_rank(op.shape(), rank)[1 if _channels_first(op) else -1], kernel[-2])
     channels = product(kernel[-2:]) if op.kind.startswith("Depthwise") else kernel[-1]
@@ -69,7 +71,7 @@ def _kernel_gradient(op: Given) -> Answer:
 
 @shape_rule("Dilation2D")
 def _dilation(op: Given) -> Answer:
-    return tuple(_slid(op, 4, of_rank(op.shape(1), 3)[:2], op.attribute("strides")))
+    return tuple(_slide_window(op, 4, of_rank(op.shape(1), 3)[:2], op.attribute("strides")))
 
 
 @shape_rule("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolV2 MaxPoolWithArgmax")
@@ -82,7 +84,7 @@ def _pooling(op: Given) -> list[Answer]:
     if window is None or strides is None:
         return [(None,) * rank]
     first, channel = (2, 1) if _channels_first(op) else (1, -1)
-    sizes = _slid(op, rank, window[first : first + rank - 2], strides)
+    sizes = _slide_window(op, rank, window[first : first + rank - 2], strides)
     sizes[channel] = shapes.windowed(sizes[channel], window[channel], strides[channel], True)
     return [tuple(sizes)] * 2
 
@@ -90,7 +92,7 @@ def _pooling(op: Given) -> list[Answer]:
 @shape_rule("ExtractImagePatches")
 def _patches(op: Given) -> Answer:
     window = op.attribute("ksizes")[1:3]
-    *outer, channels = _slid(op, 4, window, op.attribute("strides"))
+    *outer, channels = _slide_window(op, 4, window, op.attribute("strides"))
     return (*outer, product([channels, *window]))
 
 
@@ -106,7 +108,10 @@ def _bias_add(op: Given) -> Answer:
 
 @shape_rule("BiasAddGrad")
 def _bias_gradient(op: Given) -> Answer:
-    return (None if (shape := op.shape()) is None else shape[1 if _channels_first(op) else -1],)
+    shape = op.shape()
+    if shape is None:
+        return (None,)
+    return (shape[1 if _channels_first(op) else -1],)
 
 
 @shape_rule("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
@@ -172,7 +177,8 @@ def _padded_suppression(op: Given) -> list[Answer]:
 
 @shape_rule("SpaceToDepth DepthToSpace")
 def _depth_and_space(op: Given) -> Answer:
-    block, sizes = op.attribute("block_size"), list(of_rank(op.shape(), 4))
+    block = op.attribute("block_size")
+    sizes = list(of_rank(op.shape(), 4))
     channel = 1 if _channels_first(op) else 3
     for axis in range(1, 4):
         factor = block * block if axis == channel else block
@@ -184,13 +190,15 @@ def _depth_and_space(op: Given) -> Answer:
 
 @shape_rule("SpaceToBatchND BatchToSpaceND")
 def _batch_and_space(op: Given) -> Answer:
-    shape, blocks = op.shape(), op.sizes(1)
+    shape = op.shape()
+    blocks = op.sizes(1)
     if shape is None or blocks is None:
         return None if shape is None else (None,) * len(shape)
     margins = op.sizes(2) if op.inputs[2].values else (None,) * 2 * len(blocks)
     sizes = list(shape)
     for place, block in enumerate(blocks):
-        margin, size = shapes.total((margins or ())[2 * place : 2 * place + 2]), shape[place + 1]
+        margin = shapes.total((margins or ())[2 * place : 2 * place + 2])
+        size = shape[place + 1]
         if op.kind == "SpaceToBatchND":
             sizes[place + 1] = shapes.exact_quotient(shapes.total([size, margin]), block)
         else:

@@ -38,7 +38,8 @@ def _squeeze(op: Given) -> Answer:
 
 @shape_rule("Transpose ConjugateTranspose")
 def _transpose(op: Given) -> Answer:
-    shape, order = op.shape(), op.sizes(1)
+    shape = op.shape()
+    order = op.sizes(1)
     if order is None:
         return None if shape is None else (None,) * len(shape)
     sizes = of_rank(shape, len(order))
@@ -48,7 +49,8 @@ def _transpose(op: Given) -> Answer:
 @shape_rule("Concat ConcatV2")
 def _concat(op: Given) -> Answer:
     is_old = op.kind == "Concat"
-    axis, parts = op.number(0 if is_old else -1), op.shapes[1:] if is_old else op.shapes[:-1]
+    axis = op.number(0 if is_old else -1)
+    parts = op.shapes[1:] if is_old else op.shapes[:-1]
     if axis is None:
         return next(((None,) * len(part) for part in parts if part is not None), None)
     return shapes.concatenated(parts, axis)
@@ -67,7 +69,8 @@ def _output_count(op: Given, attribute: str) -> int:
 
 @shape_rule("Unpack")
 def _unpack(op: Given) -> list[Answer]:
-    shape, values = op.shape(), op.inputs[0].values
+    shape = op.shape()
+    values = op.inputs[0].values
     if shape is not None and values is not None and len(shape) == 1:
         return [TensorType("", (), (value,)) for value in values]
     part = None if shape is None else shapes.replaced(shape, op.attribute("axis"))
@@ -76,7 +79,9 @@ def _unpack(op: Given) -> list[Answer]:
 
 @shape_rule("Split")
 def _split(op: Given) -> list[Answer]:
-    axis, shape, count = op.number(0), op.shape(1), _output_count(op, "num_split")
+    axis = op.number(0)
+    shape = op.shape(1)
+    count = _output_count(op, "num_split")
     if shape is None or axis is None:
         return [None if shape is None else (None,) * len(shape)] * count
     return [shapes.replaced(shape, axis, shapes.exact_quotient(shape[axis], count))] * count
@@ -84,7 +89,9 @@ def _split(op: Given) -> list[Answer]:
 
 @shape_rule("SplitV")
 def _split_unevenly(op: Given) -> list[Answer]:
-    shape, axis, count = op.shape(), op.number(2), _output_count(op, "num_split")
+    shape = op.shape()
+    axis = op.number(2)
+    count = _output_count(op, "num_split")
     if shape is None or axis is None:
         return [None if shape is None else (None,) * len(shape)] * count
     sizes = of_rank(op.sizes(1), count)
@@ -95,7 +102,9 @@ def _split_unevenly(op: Given) -> list[Answer]:
 
 @shape_rule("Slice")
 def _slice(op: Given) -> Answer:
-    shape, starts, sizes = op.shape(), op.sizes(1), op.sizes(2)
+    shape = op.shape()
+    starts = op.sizes(1)
+    sizes = op.sizes(2)
     known = next((given for given in (shape, starts, sizes) if given is not None), None)
     if known is None:
         return None
@@ -154,7 +163,8 @@ def _strided_slice(op: Given) -> Answer:
 
 @shape_rule("Tile")
 def _tile(op: Given) -> Answer:
-    shape, times = op.shape(), op.sizes(1)
+    shape = op.shape()
+    times = op.sizes(1)
     if times is None:
         return None if shape is None else (None,) * len(shape)
     return tuple(map(product, zip(of_rank(shape, len(times)), times, strict=True)))
@@ -162,7 +172,8 @@ def _tile(op: Given) -> Answer:
 
 @shape_rule("Pad PadV2 MirrorPad")
 def _pad(op: Given) -> Answer:
-    shape, rank = op.shape(), of_rank(op.shape(1), 2)[0]
+    shape = op.shape()
+    rank = of_rank(op.shape(1), 2)[0]
     if shape is None or op.inputs[1].values is None:
         rank = rank if shape is None else len(shape)
         return None if rank is None or rank > MOST_VALUES else (None,) * rank
@@ -172,8 +183,12 @@ def _pad(op: Given) -> Answer:
 
 @shape_rule("Gather GatherV2 ResourceGather")
 def _gather(op: Given) -> Answer:
-    source = op.inputs[0].element or UNKNOWN if op.kind == "ResourceGather" else op.inputs[0]
-    table, indices, batch = source.shape, op.shape(1), op.attribute("batch_dims") or 0
+    source = op.inputs[0]
+    if op.kind == "ResourceGather":
+        source = source.element or UNKNOWN
+    table = source.shape
+    indices = op.shape(1)
+    batch = op.attribute("batch_dims") or 0
     if table is None or indices is None:
         return None
     batch = batch + len(indices) if batch < 0 else batch
@@ -199,7 +214,9 @@ def _one_hot(op: Given) -> Answer:
 
 @shape_rule("Where")
 def _where(op: Given) -> Answer:
-    return None, None if (shape := op.shape()) is None else len(shape)
+    shape = op.shape()
+    rank = None if shape is None else len(shape)
+    return None, rank
 
 
 @shape_rule("Unique UniqueWithCounts")
@@ -227,7 +244,8 @@ def _stitch(op: Given) -> Answer:
 
 @shape_rule("MatrixDiag")
 def _diagonal_matrix(op: Given) -> Answer:
-    return None if (shape := op.shape()) is None else (*shape, shape[-1])
+    shape = op.shape()
+    return None if shape is None else (*shape, shape[-1])
 
 
 @shape_rule("EnsureShape")

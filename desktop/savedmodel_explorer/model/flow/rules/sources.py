@@ -25,7 +25,8 @@ def _constant(op: Given) -> Answer:
     count = product(shape)
     if dtype not in _PACKING or count is None or count > MOST_VALUES:
         return TensorType(dtype, shape)
-    if len(content := tensor.tensor_content) == count * dtypes.item_size(dtype):
+    content = tensor.tensor_content
+    if len(content) == count * dtypes.item_size(dtype):
         return TensorType(dtype, shape, struct.unpack(f"<{count}{_PACKING[dtype]}", content))
     # A list shorter than the shape repeats its last value.
     listed = list(getattr(tensor, _LISTS[dtype])[:count]) or [0]
@@ -74,7 +75,9 @@ def _size(op: Given) -> Answer:
 
 @shape_rule("Rank")
 def _rank(op: Given) -> Answer:
-    return TensorType("", (), (None if (shape := op.shape()) is None else len(shape),))
+    shape = op.shape()
+    rank = None if shape is None else len(shape)
+    return TensorType("", (), (rank,))
 
 
 @shape_rule(
@@ -173,7 +176,8 @@ def _string_split(op: Given) -> list[Answer]:
 
 @shape_rule("DecodeRaw")
 def _decode_raw(op: Given) -> Answer:
-    return None if (shape := op.shape()) is None else (*shape, None)
+    shape = op.shape()
+    return None if shape is None else (*shape, None)
 
 
 @shape_rule("SparseReshape")
@@ -191,7 +195,8 @@ def _fill_empty_rows(op: Given) -> list[Answer]:
 @shape_rule("ParseExample ParseExampleV2 ParseSingleExample")
 def _parse_example(op: Given) -> list[Answer]:
     batch = () if op.kind == "ParseSingleExample" else op.shape()
-    count, rank = len(op.attribute("sparse_types")), None if batch is None else len(batch) + 1
+    count = len(op.attribute("sparse_types"))
+    rank = None if batch is None else len(batch) + 1
     ragged = len(op.attribute("ragged_value_types") or ())
     dense = [None if batch is None else (*batch, *shape) for shape in op.attribute("dense_shapes")]
     sparse: list[Answer] = [*[(None, rank)] * count, *[(None,)] * count, *[(rank,)] * count]

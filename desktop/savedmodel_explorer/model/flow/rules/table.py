@@ -12,18 +12,21 @@ MOST_VALUES = 64
 
 
 class Given:
-    """A rule is given one op, with the types of its inputs."""
+    """What a rule is given: one op, with the types of its inputs."""
 
     __slots__ = ("_body", "_position", "inputs", "kind")
 
     def __init__(self, body: Body, position: int, inputs: Sequence[TensorType]) -> None:
-        self._body, self._position = body, position
-        self.kind, self.inputs = body.kinds[position], inputs
+        self._body = body
+        self._position = position
+        self.kind = body.kinds[position]
+        self.inputs = inputs
 
     def attribute(self, name: str) -> Any:
         return self._body.attribute(self._position, name)
 
     def shape(self, place: int = 0) -> Shape:
+        """Return the shape of the input at a position."""
         return self.inputs[place].shape
 
     @property
@@ -46,15 +49,16 @@ class Given:
         return [int(value or 0) for value in values]
 
     def number(self, place: int) -> int | None:
+        """Return the first value of an input, but only if all of them are known."""
         numbers = self.numbers(place)
         return numbers[0] if numbers else None
 
 
 Answer = Shape | TensorType
 ShapeRule = Callable[[Given], Answer | list[Answer]]
-"""It gives the shape or type of the first output, or a list with one for each output."""
+"""A rule that gives the shape or type of the first output, or a list with one for each output."""
 ValueRule = Callable[[Given], Sequence[float | None] | None]
-"""It gives the values of the first output, which is known to be small."""
+"""A rule that gives the values of the first output, which is known to be small."""
 Rule = TypeVar("Rule")
 
 SHAPE_RULES: dict[str, ShapeRule] = {}
@@ -75,4 +79,5 @@ def shape_rule(*kinds: str) -> Callable[[Rule], Rule]:
 
 
 def value_rule(*kinds: str) -> Callable[[Rule], Rule]:
+    """Register a rule that folds values. Each argument lists kinds of op, as for `shape_rule`."""
     return _registering(VALUE_RULES, kinds)
