@@ -13,6 +13,7 @@ ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGH
 
 
 def main() -> int:
+    """Run the child call, command or window that the arguments name, and return the exit status."""
     words = sys.argv[1:]
     if words[:1] == ["--child-call"]:
         from savedmodel_explorer.child_calls import serve
@@ -31,7 +32,10 @@ def main() -> int:
 
 
 def start() -> None:
-    """Exit without freeing each object in turn, which can take as long as the work did."""
+    """Run the program, and exit without freeing each object in turn.
+
+    Freeing them can take as long as the work did.
+    """
     gc.set_threshold(200_000)  # we make many small objects and few cycles
     # An orderly exit removes unpacked archives and half-written files.
     for ending in ENDING_SIGNALS:

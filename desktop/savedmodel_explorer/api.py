@@ -118,7 +118,10 @@ def match(checkpoint: "Model | _Path", target: "Model | _Path", tags: _Tags = No
 
 
 class Model:
-    """`open` makes one. Its answers are plain data, the same as the commands' JSON."""
+    """An opened model, as `open` returns it.
+
+    Its answers are plain data, the same as the commands' JSON.
+    """
 
     def __init__(self, document: "Document") -> None:
         self._document = document
@@ -138,14 +141,17 @@ class Model:
 
     @property
     def kind(self) -> str:
+        """Name the kind of file or folder that holds the model."""
         return self._document.kind.value
 
     @property
     def path(self) -> Path:
+        """Return where the model lies, as it is shown to the user."""
         return self._document.location.shown_path
 
     @property
     def tags(self) -> list[str]:
+        """List the tags of the meta graph that was opened."""
         return self._document.tags
 
     @property
@@ -158,7 +164,7 @@ class Model:
 
     @property
     def signatures(self) -> dict[str, _Json]:
-        """TensorFlow's internal ones are left out."""
+        """Describe each signature by its key. TensorFlow's internal ones are left out."""
         from savedmodel_explorer.presentation.answers.show import signature_json
 
         public = self._document.public_signatures
@@ -185,17 +191,22 @@ class Model:
         return picture_json(Path(file), save_picture(self._document, Path(file), select, overwrite))
 
     def objects(self) -> list[_Json]:
+        """List every object of the object graph, with its fields."""
         from savedmodel_explorer.presentation.answers.objects import objects_json
 
         return list(objects_json(self._document))
 
     def concrete_functions(self) -> dict[str, _Json]:
+        """Describe each trace of the saved functions, by its name."""
         from savedmodel_explorer.presentation.answers.objects import concrete_functions_json
 
         return concrete_functions_json(self._document)
 
     def tensors(self, *, stats: bool = False, sha256: bool = False) -> list[_Json]:
-        """A tensor that cannot be read has an "error"; a lost index raises ExplorerError."""
+        """List the stored tensors, with statistics or a hash of the values if asked.
+
+        A tensor that cannot be read has an "error"; a lost index raises ExplorerError.
+        """
         from savedmodel_explorer.analysis.tensors.lookup import all_tensors
         from savedmodel_explorer.presentation.answers.tensors import named_tensor_json
 
@@ -290,6 +301,7 @@ class Model:
         return edited_json(edit_copy(self._document, wanted, Path(out), dry_run))
 
     def sizes(self) -> _Json:
+        """Say where the bytes on disk go, by class and by object."""
         from savedmodel_explorer.analysis.sizes.breakdown import sizes
         from savedmodel_explorer.presentation.answers.sizes import sizes_json
 

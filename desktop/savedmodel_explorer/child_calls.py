@@ -35,12 +35,15 @@ _MODULES = {
     "compare_copy": "analysis.predicting.confirming",
     "compute_prediction": "analysis.predicting.computing",
 }
-"""This says where to find each function that a child will run."""
+"""The module of each function that a child will run."""
 _NO_ANSWER = 75
 _POLL_SECONDS = 0.05
 _LONGEST_STREAM_SECONDS = 3600
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
-"""A frozen program that merely uses the Python API would not know the flag."""
+"""Whether a child can be started.
+
+A frozen program that merely uses the Python API would not know the flag.
+"""
 _is_child = False
 """A child makes its short calls itself, since it can already be ended."""
 LONGEST_STEP_SECONDS = 5
@@ -49,9 +52,11 @@ _pulse_file: Path | None = None
 
 
 class Caps(NamedTuple):
+    """The most time and memory that a child may use."""
+
     seconds: float
     memory: int
-    """This is in bytes."""
+    """The cap on resident memory, in bytes."""
 
 
 class ChildFailed(Exception):
@@ -62,12 +67,13 @@ class ChildFailed(Exception):
 
 
 class Pulse:
-    """Work that can hang reports each step. A child that computes on in silence is ended."""
+    """A sign of life from work that can hang. A child that computes on in silence is ended."""
 
     def __init__(self) -> None:
         self._next_beat = 0.0
 
     def step(self) -> None:
+        """Tell the parent that the work has moved on, at most once a second."""
         # A beat writes to a file, which costs more than most steps do.
         if _pulse_file and time.monotonic() > self._next_beat:
             self._next_beat = time.monotonic() + 1
@@ -82,12 +88,17 @@ class _Listener:
     """Silence is measured in the child's processor time, so a busy machine or disk adds none."""
 
     def __init__(self, folder: str, child: "subprocess.Popen[bytes]") -> None:
-        self._file, self._child = Path(folder, "pulse"), child
-        self._beats, self._last_heard, self._used_before = 0, math.inf, math.inf
+        self._file = Path(folder, "pulse")
+        self._child = child
+        self._beats = 0
+        self._last_heard = math.inf
+        self._used_before = math.inf
 
     def is_silent(self) -> bool:
         if self._file.exists() and (beats := self._file.stat().st_size) > self._beats:
-            self._beats, self._last_heard, self._used_before = beats, time.monotonic(), math.inf
+            self._beats = beats
+            self._last_heard = time.monotonic()
+            self._used_before = math.inf
         # Most children end within a second, and are never asked for their time.
         if time.monotonic() - self._last_heard < 1:
             return False
@@ -147,11 +158,11 @@ def serve(words: list[str]) -> int:
         if not cap:
             _pulse_file = Path(folder, "pulse")
         elif sys.platform != "win32":
-            signal.alarm(
-                int(min(float(cap[0]), 10**8)) + 5
-            )  # It ends a child whose parent is gone.
+            # The alarm ends a child whose parent is gone.
+            signal.alarm(int(min(float(cap[0]), 10**8)) + 5)
         work = getattr(importlib.import_module(f"{__package__}.{_MODULES[name]}"), name)
-        question = pickle.loads((file := Path(folder, "question")).read_bytes())
+        file = Path(folder, "question")
+        question = pickle.loads(file.read_bytes())
         file.unlink()
         try:
             with job.running():
@@ -172,7 +183,8 @@ def serve(words: list[str]) -> int:
 
 def _write_answer(path: Path, answer: Any) -> None:
     """The file gets its name only when it is whole, since the parent may be watching for it."""
-    with (unfinished := path.with_suffix(".tmp")).open("wb") as stream:
+    unfinished = path.with_suffix(".tmp")
+    with unfinished.open("wb") as stream:
         pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)
     unfinished.rename(path)
 
@@ -189,7 +201,7 @@ def portable(error: Exception) -> Exception:
 
 
 @contextmanager
-def _started(
+def _start_child(
     name: str, question: Any, *more: str
 ) -> "Iterator[tuple[str, subprocess.Popen[bytes]]]":
     with tempfile.TemporaryDirectory(
@@ -208,7 +220,7 @@ def _started(
         )
 
 
-def _answer_in(folder: str, name: str = "answer") -> Any:
+def _read_answer(folder: str, name: str = "answer") -> Any:
     with Path(folder, name).open("rb") as stream:
         return pickle.load(stream)
 
@@ -216,10 +228,10 @@ def _answer_in(folder: str, name: str = "answer") -> Any:
 def ask(work: Callable[[Any], T], question: Any, seconds: float) -> T:
     """Make a short call. Where no child can start or answer, the work is done here instead."""
     if available and sys.executable and not _is_child:
-        with suppress(OSError), _started(work.__name__, question) as (folder, child):
+        with suppress(OSError), _start_child(work.__name__, question) as (folder, child):
             has_ended = processes.wait_for(child, seconds, _Listener(folder, child).is_silent)
             if has_ended and child.returncode == 0:
-                answer: T = _answer_in(folder)
+                answer: T = _read_answer(folder)
                 return answer
             if child.returncode != _NO_ANSWER and not Path(folder, "question").exists():
                 raise ChildFailed(has_ended and processes.has_crashed(child))
@@ -233,26 +245,30 @@ def ask_within(name: str, question: Any, caps: Caps) -> Any:
     """
     if not (available and sys.executable):
         raise ChildFailed(has_crashed=False)
-    with _started(name, question, str(caps.seconds)) as (folder, child):
+    with _start_child(name, question, str(caps.seconds)) as (folder, child):
         supervisor = _Supervisor(folder, child, caps.memory)
         if not processes.wait_for(child, caps.seconds, supervisor.is_too_large):
             raise MemoryError if supervisor.was_too_large else TimeoutError
         if child.returncode:
             raise ChildFailed(processes.has_crashed(child))
-        if isinstance(answer := _answer_in(folder), Exception):
+        answer = _read_answer(folder)
+        if isinstance(answer, Exception):
             raise answer
         return answer
 
 
 class Stream:
-    """Start a child at once, whose work yields answers. It ends when this object is let go."""
+    """A child that starts at once, and whose work yields answers.
+
+    The child ends when this object is let go.
+    """
 
     def __init__(self, name: str, question: Any) -> None:
         if not (available and sys.executable):
             raise ChildFailed(has_crashed=False)
         ending = ExitStack()
         self._folder, self._child = ending.enter_context(
-            _started(name, question, str(_LONGEST_STREAM_SECONDS))
+            _start_child(name, question, str(_LONGEST_STREAM_SECONDS))
         )
         ending.callback(self._child.wait)
         ending.callback(self._child.kill)
@@ -267,4 +283,4 @@ class Stream:
                 time.sleep(0.01)
             if not part.exists():
                 return
-            yield _answer_in(self._folder, part.name)
+            yield _read_answer(self._folder, part.name)

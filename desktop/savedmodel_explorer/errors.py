@@ -3,7 +3,7 @@
 from pathlib import Path
 
 GAVE_UP = "gave-up"
-"""An error with this code says that we stopped trying, and nothing about the file."""
+"""The code of an error that says that we stopped trying, and nothing about the file."""
 
 
 class ExplorerError(Exception):
@@ -27,10 +27,14 @@ class ExplorerError(Exception):
 
     @property
     def with_fix(self) -> str:
+        """Give the brief cause, followed by what to do next."""
         return f"{self.brief} {self.fix}"
 
     def copy(self) -> "ExplorerError":
-        """A raised error holds the frames that it passed, so one that is kept must be a copy."""
+        """Return the same error without its traceback.
+
+        A raised error holds the frames that it passed, so one that is kept must be a copy.
+        """
         return ExplorerError(self.code, self.file, self.cause, self.fix)
 
     def _about(self, name: str) -> str:
@@ -38,4 +42,5 @@ class ExplorerError(Exception):
 
 
 def wrong_call(cause: str, fix: str) -> ExplorerError:
+    """Make the error for a mistake in the user's arguments, which names no file."""
     return ExplorerError("wrong-call", None, cause, fix)

@@ -17,6 +17,8 @@ class Cancelled(Exception):
 
 
 class Job:
+    """The progress of some work, and the flag that cancels it."""
+
     def __init__(self, on_step: Callable[["Job"], None] | None = None) -> None:
         self.cancelled = False
         self.label = ""
@@ -26,11 +28,12 @@ class Job:
 
     @property
     def fraction(self) -> float | None:
+        """Return the share that is done, from 0 to 1, or None if the total is not known."""
         return min(1.0, self.done / self.total) if self.total else None
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """All work on this thread belongs to the job until the block ends."""
+        """Make all work on this thread belong to the job until the block ends."""
         token = _current.set(self)
         try:
             yield
@@ -42,6 +45,7 @@ _current: ContextVar[Job | None] = ContextVar("job", default=None)
 
 
 def begin(label: str, total: int = 0, done: int = 0) -> None:
+    """Start a new stage of the current job. A total of 0 means that its size is not known."""
     if job := _current.get():
         job.label, job.done, job.total = label, done, total
         step()
@@ -58,6 +62,7 @@ def step(amount: int = 0) -> None:
 
 
 def advance_to(done: int) -> None:
+    """Step the current job forward to a count of finished work, and never back."""
     if job := _current.get():
         step(max(0, done - job.done))
 

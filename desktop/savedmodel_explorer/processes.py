@@ -17,6 +17,7 @@ _FIRST_WINDOWS_FAULT = 0xC0000000
 
 
 def own_command() -> list[str]:
+    """Return the words that start this program again."""
     if FROZEN:
         return [sys.executable]
     # -P keeps the working folder, which may be a stranger's model, off the import path.
@@ -24,7 +25,7 @@ def own_command() -> list[str]:
 
 
 def outside_environment() -> dict[str, str]:
-    """The environment as it was before PyInstaller pointed it at our own libraries."""
+    """Return the environment as it was before PyInstaller pointed it at our own libraries."""
     environment = dict(os.environ)
     if not FROZEN:
         return environment
@@ -69,10 +70,12 @@ def _total(child: "subprocess.Popen[Any]", measure: Callable[[Any], float]) -> f
 
 
 def processor_seconds(child: "subprocess.Popen[Any]") -> float:
+    """Return the user and system time that a child has used, or 0 if it cannot be read."""
     return _total(child, lambda process: sum(process.cpu_times()[:2]))
 
 
 def resident_bytes(child: "subprocess.Popen[Any]") -> float:
+    """Return the physical memory that a child holds, or 0 if it cannot be read."""
     return _total(child, lambda process: process.memory_info().rss)
 
 

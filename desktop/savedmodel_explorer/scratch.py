@@ -8,6 +8,7 @@ run_removal: Callable[[Callable[[], object]], object] = operator.call
 
 
 def remove_folder(folder: str) -> None:
+    """Delete a folder and all in it through `run_removal`, and ignore any error."""
     import shutil
 
     run_removal(partial(shutil.rmtree, folder, ignore_errors=True))

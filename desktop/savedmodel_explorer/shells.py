@@ -9,7 +9,10 @@ IS_POWERSHELL = sys.platform == "win32"
 
 
 def shell_word(text: str) -> str:
-    """Control characters go as $'...' escapes, so that printing the command is safe too."""
+    """Quote text as one word for a POSIX shell.
+
+    Control characters go as $'...' escapes, so that printing the command is safe too.
+    """
     if text.replace("\n", "").isprintable():
         return shlex.quote(text)
     data = text.encode(errors="surrogateescape")
@@ -21,12 +24,12 @@ def shell_word(text: str) -> str:
 
 
 def powershell_word(text: str) -> str:
-    """PowerShell takes the curly single quotes for quotes too."""
+    """Quote text as one word for PowerShell, which takes curly single quotes for quotes too."""
     return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"
 
 
 def shell_line(*words: str) -> str:
-    """The line is empty if a word could not be shown as it is."""
+    """Join words into a command for this system's shell, or "" if one cannot be shown as it is."""
     if not all(word.isprintable() for word in words):
         return ""
     if not IS_POWERSHELL:
@@ -37,6 +40,7 @@ def shell_line(*words: str) -> str:
 
 
 def removal_line(paths: Sequence[str]) -> str:
+    """Write the command that deletes these paths, or "" if one cannot be shown as it is."""
     if not IS_POWERSHELL:
         return shell_line("rm", "-r", "--", *paths)
     listed_paths = ", ".join(map(powershell_word, paths))

@@ -19,12 +19,15 @@ from savedmodel_explorer.locating.location import Location
 
 
 def positive_number(text: str) -> float:
-    if not 0 < (number := float(text)) < 1e9:
+    """Parse an argument as a number above 0 and below 1e9."""
+    number = float(text)
+    if not 0 < number < 1e9:
         raise ArgumentTypeError(f"{text} is not between 0 and 1e9")
     return number
 
 
 def add_inputs(parser: ArgumentParser) -> None:
+    """Add the arguments that choose a signature, give its inputs and save its outputs."""
     parser.add_argument(
         "--signature_def", metavar="KEY", help="default: serving_default, else the first"
     )
@@ -58,6 +61,7 @@ def add_inputs(parser: ArgumentParser) -> None:
 
 
 def given(options: Namespace) -> Given:
+    """Gather the inputs that the parsed arguments name."""
     values = values_of_flags(options.inputs, options.input_exprs, options.input_examples)
     if options.text is not None:
         values[ANY_INPUT] = Sentence(options.text)
@@ -69,6 +73,7 @@ def given(options: Namespace) -> Given:
 def write_outputs(
     outputs: Mapping[str, Tensor], models: Sequence[Location], folder: Path, overwrite: bool
 ) -> None:
+    """Write each output as a .npy file in a folder, which must lie outside the models."""
     from savedmodel_explorer.analysis.tensors import export
 
     try:

@@ -22,6 +22,7 @@ _EVIDENCE_LINES = 4
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `check` command."""
     common.add_model(parser)
     parser.add_argument(
         "--fail-on",
@@ -62,6 +63,7 @@ def _print(checked: Checked, is_first: bool) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Check each model, and return 1 if a finding reaches --fail-on or a converter would fail."""
     path = common.model_path(options)
     ignored = {code for given in options.ignore for code in given.split(",")}
     if options.report:
@@ -69,7 +71,8 @@ def run(options: Namespace) -> int:
 
         guard.require_outside_path(path, options.report)
     findings: list[Finding] = []
-    sections, verdicts = [], list[bool | None]()
+    sections = []
+    verdicts: list[bool | None] = []
 
     def results() -> Iterator[Checked]:
         every = check_path(

@@ -10,6 +10,7 @@ from savedmodel_explorer.presentation.blocks.comparison import comparison_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `diff` command."""
     parser.add_argument("old", metavar="OLD")
     parser.add_argument("new", metavar="NEW")
     common.add_tag_set(parser)
@@ -24,6 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Compare two models, and return 1 for damage or a change of the kind that --fail-on names."""
     old, new = (common.open_named(path, options) for path in (options.old, options.new))
     comparison = compare(old, new, options.quick)
     if options.report:

@@ -56,6 +56,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def window_options(words: list[str]) -> argparse.Namespace:
+    """Parse the arguments that open the window, or exit if they look like a mistyped command."""
     commands = "".join(
         f"\n{question}\n" + "".join(f"  {name:<12}{summary}\n" for name, summary in group.items())
         for question, group in QUESTIONS.items()
@@ -96,6 +97,7 @@ def _run(name: str, words: list[str]) -> int:
 
 
 def run_command(name: str, words: list[str]) -> int:
+    """Run one command and return its status, which is 2 for an error and 130 for Ctrl+C."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

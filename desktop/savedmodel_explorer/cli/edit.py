@@ -13,6 +13,7 @@ from savedmodel_explorer.presentation.blocks.edit import edited_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `edit` command."""
     common.add_model(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="NEW", help="must not exist")
     parser.add_argument("--dry-run", action="store_true", help="write nothing")
@@ -28,6 +29,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Make the edits and report them, and return 1 if one was refused."""
     document = common.open_named(common.model_path(options), options)
     edited = edit_copy(document, options.edits or [], options.out, options.dry_run)
     if options.json:

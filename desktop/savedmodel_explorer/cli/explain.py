@@ -10,12 +10,14 @@ from savedmodel_explorer.presentation.blocks.explain import cause_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `explain` command."""
     parser.add_argument("path", metavar="PATH", help="any path into a model")
     parser.add_argument("error", metavar="ERROR_FILE", help="the text of the error; - is stdin")
     common.add_tag_set(parser)
 
 
 def run(options: Namespace) -> int:
+    """Print the causes of an error, and return 1 if none was found."""
     text = common.read_given(options.error).decode(errors="replace")
     explanation = explain_error(Facts.at_path(options.path, options.tag_set), text)
     if options.json:

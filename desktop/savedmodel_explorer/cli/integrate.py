@@ -8,10 +8,12 @@ from savedmodel_explorer.system import integration
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `integrate` command."""
     parser.add_argument("--remove", action="store_true", help="undo it")
 
 
 def run(options: Namespace) -> int:
+    """Install or remove the file manager's entries, and list what changed."""
     done = integration.remove() if options.remove else integration.install()
     if options.json:
         terminal.print_json({"summary": done.summary, "changed": done.changed})

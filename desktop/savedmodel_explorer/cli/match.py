@@ -10,6 +10,7 @@ from savedmodel_explorer.presentation.blocks.restore import outcome_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `match` command."""
     parser.add_argument("checkpoint", metavar="CHECKPOINT")
     parser.add_argument(
         "target", metavar="TARGET", help="a SavedModel or checkpoint of the program"
@@ -23,8 +24,10 @@ def _outcome(options: Namespace) -> Outcome:
 
 
 def run(options: Namespace) -> int:
+    """Print the outcome of the restore, and return 1 if it is not good or a model is damaged."""
     outcome = _outcome(options)
-    problems, status = outcome.problems, int(not outcome.is_good)
+    problems = outcome.problems
+    status = int(not outcome.is_good)
     if options.json:
         answer = outcome_json(outcome)
         del outcome  # Both models go, which makes room for the text.

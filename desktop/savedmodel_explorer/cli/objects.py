@@ -16,6 +16,7 @@ _DEEPEST_INDENT = 40
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `objects` command."""
     common.add_model(parser)
     parser.add_argument(
         "--raw", action="store_true", help="show Keras and TensorFlow bookkeeping too"
@@ -48,6 +49,7 @@ def _print_json(document: Document, problems: list[ExplorerError]) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Print the objects, and return 1 if damage left them incomplete."""
     document = common.open_named(common.model_path(options), options)
     problems = document.problems(Part.GRAPH)
     if not (document.meta and document.meta.object_graph_def.nodes):

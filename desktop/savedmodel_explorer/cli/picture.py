@@ -12,6 +12,7 @@ from savedmodel_explorer.presentation.answers.picture import picture_json
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `picture` command."""
     common.add_model(parser)
     parser.add_argument(
         "--out", type=Path, required=True, metavar="FILE", help=".svg, .png or .pdf"
@@ -23,6 +24,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Write the picture, and return 1 if damage left it incomplete."""
     document = common.open_named(common.model_path(options), options)
     closed = save_picture(document, options.out, options.select, options.overwrite)
     problems = document.problems(Part.GRAPH) + network_of(document).problems

@@ -17,6 +17,7 @@ from savedmodel_explorer.locating import guard
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `predict` command."""
     common.add_model(parser)
     calling.add_inputs(parser)
     parser.add_argument("--labels", type=Path, metavar="FILE", help="class names, one on each line")
@@ -37,13 +38,18 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Compute and print the answer, and return 1 if it is not finite or the other model differs."""
     paths = filter(None, (common.model_path(options), options.compare))
-    model, *other = sources = [
-        Source(common.locate_callable(path), options.tag_set) for path in paths
-    ]
+    sources = [Source(common.locate_callable(path), options.tag_set) for path in paths]
+    model, *other = sources
     places = [source.where for source in sources]
+    targets = []
+    if options.csv:
+        targets.append(options.csv)
+    if options.outdir:
+        targets.append(options.outdir / "output.npy")
     for where in places:
-        for target in filter(None, (options.csv, options.outdir and options.outdir / "output.npy")):
+        for target in targets:
             guard.require_outside(where, target)
     question = Question(
         model,

@@ -18,6 +18,7 @@ from savedmodel_explorer.presentation.blocks.request import fault_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `request` command."""
     common.add_model(parser)
     parser.add_argument(
         "--signature_def", metavar="KEY", help="default: serving_default, else the first"
@@ -44,6 +45,7 @@ def _validate(document: Document, options: Namespace) -> int:
 
 
 def run(options: Namespace) -> int:
+    """Print a request, or with --validate judge a REST body and return 1 if it has faults."""
     document = common.open_callable(common.model_path(options), options)
     if options.validate:
         return _validate(document, options)
@@ -54,6 +56,7 @@ def run(options: Namespace) -> int:
         terminal.print_json(answer)
         return 0
     terminal.say_lines(answer["snippets"].get(options.format) or answer["snippets"]["python"])
-    for note in answer["notes"] if options.format in snippets.REST_FORMATS else ():
-        terminal.warn(note)
+    if options.format in snippets.REST_FORMATS:
+        for note in answer["notes"]:
+            terminal.warn(note)
     return 0

@@ -15,6 +15,7 @@ from savedmodel_explorer.text import type_text
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `run` command."""
     common.add_model(parser)
     calling.add_inputs(parser)
     parser.add_argument("--python", default="", help="a Python that has TensorFlow")
@@ -26,6 +27,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Run the model in TensorFlow, and return 1 if a second run or the other model differs."""
     document = common.open_callable(common.model_path(options), options)
     other = common.open_callable(options.compare, options) if options.compare else None
     call = sample_call(document, options.signature_def)

@@ -12,7 +12,8 @@ def _signature(stored: "messages.SignatureDef", indent: str = "") -> Iterator[st
     for side, ports in (("input", stored.inputs), ("output", stored.outputs)):
         yield f"{indent}The given SavedModel SignatureDef contains the following {side}(s):"
         for key in sorted(ports):
-            info, shape = ports[key], ports[key].tensor_shape
+            info = ports[key]
+            shape = info.tensor_shape
             sizes = ", ".join(str(dim.size) for dim in shape.dim)
             yield f"{indent}  {side}s['{printable(key)}'] tensor_info:"
             yield f"{indent}      dtype: {dtypes.enum_name(info.dtype)}"
@@ -60,6 +61,7 @@ def _everything(document: Document, ops: dict[int, list[str]]) -> Iterator[str]:
 
 
 def show(document: Document, options: Namespace, ops: dict[int, list[str]]) -> Iterator[str]:
+    """Yield the lines that `saved_model_cli show` prints for the same flags."""
     meta = document.model.meta_graphs[document.meta_index]
     if options.all:
         yield from _everything(document, ops)

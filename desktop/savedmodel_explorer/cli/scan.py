@@ -12,11 +12,13 @@ _CAVEAT = "A scan looks for code, file access and network use. It cannot show th
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `scan` command."""
     common.add_model(parser, "scan only this meta graph (default: all)")
     parser.add_argument("--op_denylist", default="", metavar="OPS", help="also report these ops")
 
 
 def run(options: Namespace) -> int:
+    """Scan each model, and return 1 if any has a risk."""
     denied = {name.strip() for name in options.op_denylist.split(",")} - {""}
     scans = scan_path(common.model_path(options), options.tag_set, denied)
     if options.json:

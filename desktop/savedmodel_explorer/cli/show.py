@@ -16,6 +16,7 @@ from savedmodel_explorer.text import listed
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `show` command."""
     common.add_model(parser)
     parser.add_argument(
         "--all", action="store_true", help="every meta graph, signature and function"
@@ -25,6 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Print what the path holds, and return 1 if damage left the answer incomplete."""
     where = locate(common.model_path(options))
     as_tensorflow = not options.json and (options.dir or options.all or options.signature_def)
     read = model_contents if as_tensorflow else contents_of

@@ -9,6 +9,7 @@ from savedmodel_explorer.presentation.blocks.sizes import sizes_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `sizes` command."""
     common.add_model(parser)
     parser.add_argument(
         "--top", type=int, default=5, metavar="N", help="parts to list in each class"
@@ -16,6 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Print the breakdown, and return 1 if damage left it incomplete."""
     document = common.open_named(common.model_path(options), options)
     breakdown = sizes(document)
     if options.json:

@@ -11,6 +11,7 @@ from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `summary` command."""
     common.add_model(parser)
     parser.add_argument("--all", action="store_true", help="list every block of a repeat")
     parser.add_argument("--ops", action="store_true", help="add the outputs of every op")
@@ -27,6 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Print the layers in the chosen format, and return 1 if damage left them incomplete."""
     wanted = parse_input_shapes(options.input_shape)
     document = common.open_named(common.model_path(options), options)
     summary = summarize(document, wanted, options.ops)

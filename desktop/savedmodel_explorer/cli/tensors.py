@@ -16,6 +16,7 @@ from savedmodel_explorer.text import counted, figure_text, shape_text, size_text
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `tensors` command."""
     common.add_model(parser)
     parser.add_argument(
         "--stats", action="store_true", help="add min, max, mean, std, zeros, NaN, Inf"
@@ -69,6 +70,7 @@ def _print_values(tensor: Tensor) -> None:
 
 
 def run(options: Namespace) -> int:
+    """List, print or export tensors, and return 1 if any could not be read."""
     document = common.open_named(common.model_path(options), options)
     if options.out:
         from savedmodel_explorer.analysis.tensors.export import export_from

@@ -29,7 +29,8 @@ class _Bar:
 
     def draw(self, job: Job) -> None:
         if time.monotonic() >= self.next_draw:
-            self.next_draw, self.drawn = time.monotonic() + 0.1, True
+            self.next_draw = time.monotonic() + 0.1
+            self.drawn = True
             done = job.fraction
             bar = "" if done is None else f" [{'#' * round(24 * done):<24}] {done:.0%}"
             print(f"\r{printable(job.label)[:44]}{bar}\x1b[K", end="", file=sys.stderr, flush=True)
@@ -39,17 +40,22 @@ _bar = _Bar()
 
 
 def progress() -> Job:
+    """Make a job that draws a progress bar, if standard error is a terminal."""
     return Job(_bar.draw if sys.stderr and sys.stderr.isatty() else None)
 
 
 def clear_progress() -> None:
+    """Erase the progress bar, if one is drawn."""
     if _bar.drawn:
         _bar.drawn = False
         print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
 def write(text: str, flush: bool = False) -> None:
-    """When the reader has gone, the command goes on in silence, so that its status is true."""
+    """Write text to standard output as it is.
+
+    When the reader has gone, the command goes on in silence, so that its status is true.
+    """
     try:
         print(text, end="", flush=flush)
     except OSError as error:
@@ -62,6 +68,7 @@ def write(text: str, flush: bool = False) -> None:
 
 
 def print_blocks(blocks: "Iterable[Block]") -> None:
+    """Print blocks as lines, in colour on a terminal unless NO_COLOR is set."""
     from savedmodel_explorer.presentation.as_text import as_lines
 
     clear_progress()
@@ -71,17 +78,20 @@ def print_blocks(blocks: "Iterable[Block]") -> None:
 
 
 def say_lines(text: str) -> None:
+    """Print text and a newline to standard output, with control characters made harmless."""
     clear_progress()
     write(f"{printable_lines(text)}\n")
 
 
 def warn(text: str) -> None:
+    """Print a message to standard error, and ignore a failure to write it."""
     clear_progress()
     with contextlib.suppress(OSError):
         print(printable_lines(text), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
+    """Print a value as strict JSON, which is indented only on a terminal."""
     import json
 
     clear_progress()

@@ -10,10 +10,12 @@ from savedmodel_explorer.presentation.blocks.timeline import timeline_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `timeline` command."""
     common.add_model(parser)
 
 
 def run(options: Namespace) -> int:
+    """Print the timeline, and return 1 for an anomaly, an unread checkpoint or faulty state."""
     timeline = timeline_of(locate(common.model_path(options)))
     if options.json:
         terminal.print_json(timeline_json(timeline))

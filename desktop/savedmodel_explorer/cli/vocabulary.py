@@ -11,6 +11,7 @@ from savedmodel_explorer.presentation.blocks.vocabulary import token_blocks
 
 
 def configure(parser: ArgumentParser) -> None:
+    """Add the arguments of the `vocabulary` command."""
     common.add_model(parser)
     parser.add_argument("--find", metavar="TOKEN", help="give this token's id")
     parser.add_argument("--id", type=int, metavar="NUMBER", help="give this id's token")
@@ -22,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    """Look up or export tokens, and return 1 if damage left the answer incomplete."""
     document = common.open_named(common.model_path(options), options)
     if options.out:
         vocabulary = choose_vocabulary(document, options.name)

@@ -33,10 +33,12 @@ def _keys_under(draft: Draft, path: str) -> dict[str, str]:
 
 def _edge(draft: Draft, path: str) -> tuple[Any, Any]:
     """Give the object that holds the path's last edge, and that edge."""
-    nodes, node = draft.objects().nodes, ROOT
+    nodes = draft.objects().nodes
+    node = ROOT
     for name in path.strip("/").split("/"):
         holder = nodes[node]
-        if (edge := next((e for e in holder.children if e.local_name == name), None)) is None:
+        edge = next((e for e in holder.children if e.local_name == name), None)
+        if edge is None:
             return _edge_by_name(draft, path)
         node = edge.node_id
     return holder, edge
@@ -54,7 +56,10 @@ def _edge_by_name(draft: Draft, name: str) -> tuple[Any, Any]:
 
 
 def rename_object(draft: Draft, edit: Edit) -> str:
-    """A restore follows the names of edges, and keys are only labels."""
+    """Rename the edge to an object, or a key or scope in a checkpoint that goes by names.
+
+    A restore follows the names of edges, and keys are only labels.
+    """
     if _has_objects(draft):
         holder, edge = _edge(draft, edit.subject)
         if "/" in edit.new or any(other.local_name == edit.new for other in holder.children):
@@ -82,11 +87,15 @@ def _reachable(nodes: Any) -> set[int]:
 
 
 def drop_object(draft: Draft, edit: Edit) -> str:
-    """Every edge to it goes too, or a restore would pass for complete without it."""
+    """Leave an object, or a key or scope, out of a checkpoint.
+
+    Every edge to it goes too, or a restore would pass for complete without it.
+    """
     if not _has_objects(draft):
         keys = list(_keys_under(draft, edit.subject).values())
         return f"{edit.subject} is left out, which saves {size_text(draft.drop_keys(keys))}."
-    nodes, dropped = draft.objects().nodes, _edge(draft, edit.subject)[1].node_id
+    nodes = draft.objects().nodes
+    dropped = _edge(draft, edit.subject)[1].node_id
     if any(node.HasField("registered_saver") for node in nodes):
         raise RefusedEdit("a registered saver keeps some values, under keys of its own")
     for node in nodes:
@@ -104,9 +113,11 @@ def drop_object(draft: Draft, edit: Edit) -> str:
 
 
 def apply_match(draft: Draft, edit: Edit) -> str:
+    """Make the renames that a match with the target suggests, deepest first."""
     with closing(open_document(edit.subject)) as target:
         hints = explain(draft.document, target).hints
-    if not (renames := [pair for hint in hints for pair in hint.renames]):
+    renames = [pair for hint in hints for pair in hint.renames]
+    if not renames:
         raise RefusedEdit("a match with this target suggests no rename")
     deepest_first = sorted(renames, key=lambda pair: -pair[0].count("/"))
     edits = (Edit(EditKind.RENAME_OBJECT, *pair) for pair in deepest_first)

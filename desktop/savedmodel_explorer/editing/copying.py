@@ -43,7 +43,10 @@ def _refuse_unlisted(error: OSError) -> None:
 
 
 def own_files(document: Document) -> list[Path]:
-    """A checkpoint that was named by its folder comes with all of that folder."""
+    """List the files and folders that belong to a model.
+
+    A checkpoint that was named by its folder comes with all of that folder.
+    """
     where = document.location
     if document.owns_its_folder or where.by_state:
         # A link to a folder is followed only at the top, so that loops end.
@@ -59,7 +62,8 @@ def _state_text(document: Document) -> bytes:
     """A path from the original would lead a restore back to it, so each becomes a plain name."""
     from google.protobuf import text_format
 
-    folder, state = folder_of(document), messages.CheckpointState()
+    folder = folder_of(document)
+    state = messages.CheckpointState()
     if folder and folder.state and document.location.by_state:
         state.CopyFrom(folder.state)
         leaves = [re.split(r"[/\\]", path)[-1] for path in state.all_model_checkpoint_paths]
@@ -69,9 +73,14 @@ def _state_text(document: Document) -> bytes:
 
 
 def write_folder(draft: Draft, target: Path) -> None:
-    """What makes the folder a model comes last, so that half a copy is none."""
-    document, source = draft.document, draft.document.location.folder
-    skipped, last = set(draft.left_out), {}
+    """Write the edited SavedModel or checkpoint into `target`.
+
+    What makes the folder a model comes last, so that half a copy is none.
+    """
+    document = draft.document
+    source = document.location.folder
+    skipped = set(draft.left_out)
+    last = {}
     if draft.rewrites_values and (any(draft.new_keys.values()) or not draft.is_bare_export):
         bundle, objects = draft.bundle, draft.changed_objects
         prefix = target / bundle.prefix.relative_to(source)
@@ -113,7 +122,9 @@ def write_folder(draft: Draft, target: Path) -> None:
 
 
 def flush(path: Path) -> None:
-    for file in files.files_below(path) if path.is_dir() else [path]:
+    """Force a file, or every file below a folder, out to the disk."""
+    written = files.files_below(path) if path.is_dir() else [path]
+    for file in written:
         with file.open("rb+") as stream:
             os.fsync(stream.fileno())
 

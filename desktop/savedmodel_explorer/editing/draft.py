@@ -30,6 +30,8 @@ def _same(keys: Iterable[str]) -> dict[str, str]:
 
 
 class Draft:
+    """The changes made so far to one model, held in memory until the copy is written."""
+
     def __init__(self, document: Document, report: Report) -> None:
         self.document, self.report = document, report
         self.left_out: set[Path] = set()
@@ -42,7 +44,7 @@ class Draft:
         self.plan = Plan()
         self.frozen_graph: messages.GraphDef | None = None
         self.is_bare_export = False
-        """The copy then has only its graph and its variables."""
+        """Whether the copy has only its graph and its variables."""
         self.moved_groups: dict[str, str | None] = {}
         """In a Keras file, these groups of weights get another path, or are left out."""
         self.layer_order: list[str] | None = None
@@ -50,12 +52,15 @@ class Draft:
             one.key: Correspondence(one.key, one.key, _same(one.inputs), _same(one.outputs))
             for one in document.public_signatures
         }
-        """Each signature of the copy is paired with the one that it comes from."""
+        """The source's signature behind each signature of the copy, by the copy's key."""
         self.calls: list[Correspondence] = []
         """An edit that rebuilds the graph says here which calls of copy and source agree."""
 
     def model(self) -> "messages.SavedModel":
-        """Asking for this marks the graph file as changed."""
+        """Return the SavedModel to change, or refuse unless it is a binary saved_model.pb.
+
+        Asking for this marks the graph file as changed.
+        """
         document = self.document
         if not document.is_saved_model:
             raise RefusedEdit(
@@ -81,10 +86,12 @@ class Draft:
         return Document(source.location, self.changed_model, source.meta_index)
 
     def meta(self) -> "messages.MetaGraphDef":
+        """Return the opened meta graph to change, which marks the graph file as changed."""
         return self.model().meta_graphs[self.document.meta_index]
 
     @property
     def bundle(self) -> Bundle:
+        """Return the source's checkpoint, or refuse if its values are stored in another way."""
         if not isinstance(self.document.tensors, Bundle):
             raise RefusedEdit(
                 "the values are not in a checkpoint with an index, the one kind written"
@@ -92,7 +99,7 @@ class Draft:
         return self.document.tensors
 
     def objects(self) -> "messages.TrackableObjectGraph":
-        """Asking for this marks the checkpoint's own object graph as changed."""
+        """Return the checkpoint's own object graph to change, which marks it as changed."""
         if self.changed_objects is None:
             if self.bundle.header.endianness:
                 raise RefusedEdit("the checkpoint is big-endian")
@@ -102,10 +109,11 @@ class Draft:
 
     @property
     def rewrites_values(self) -> bool:
+        """Say whether the checkpoint must be written anew, and cannot just be copied."""
         return bool(self.new_keys) or self.changed_objects is not None
 
     def drop_keys(self, keys: Iterable[str]) -> int:
-        """Return the bytes that this saves."""
+        """Leave stored keys out of the copy, and return the bytes that this saves."""
         fresh = [key for key in keys if self.new_keys.get(key, key) is not None]
         self.new_keys |= dict.fromkeys(fresh)
         return sum(self.bundle[key].nbytes for key in fresh)
@@ -122,7 +130,7 @@ def edited_functions(graph: "messages.GraphDef") -> Iterator["messages.FunctionD
 
 
 def keep_only(items: Any, wanted: Callable[[Any], object]) -> None:
-    """`items` is a repeated field."""
+    """Delete from a repeated field, in place, each item that is not wanted."""
     for place in reversed(range(len(items))):
         if not wanted(items[place]):
             del items[place]

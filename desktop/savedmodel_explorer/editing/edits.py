@@ -11,6 +11,8 @@ from savedmodel_explorer.text import listed
 
 
 class EditKind(StrEnum):
+    """A kind of edit, whose value is the name of its flag."""
+
     RENAME_SIGNATURE = "rename-signature"
     ALIAS_SIGNATURE = "alias-signature"
     DROP_SIGNATURE = "drop-signature"
@@ -31,12 +33,14 @@ class EditKind(StrEnum):
 
 
 REBUILDING = (EditKind.INPUT_SHAPE, EditKind.CUT_AT, EditKind.FREEZE)
-"""These are the edits of a bare graph, whose copy is a frozen one."""
+"""The edits that a bare graph takes. Its copy is a frozen one."""
 
 
 class Usage(NamedTuple):
+    """The help for one edit's flag."""
+
     value: str
-    """It shows the form of the flag's value, and is empty where there is none."""
+    """The form of the flag's value, or "" where it takes none."""
     meaning: str
 
 
@@ -62,12 +66,15 @@ USAGES = {
 
 
 class Edit(NamedTuple):
+    """One change to make, with what it applies to and any new name or value."""
+
     kind: EditKind
     subject: str = ""
     new: str = ""
 
     @property
     def flag(self) -> str:
+        """Write the edit as one command-line word, such as --rename-input=old=new."""
         return "=".join(filter(None, (f"--{self.kind}", self.subject, self.new)))
 
 
@@ -76,11 +83,16 @@ class RefusedEdit(Exception):
 
 
 def parse_edit(name: str, value: str = "") -> Edit:
-    if (name := name.lstrip("-").replace("_", "-")) not in USAGES:
+    """Make an edit from a flag's name and value, and raise if they do not fit."""
+    name = name.lstrip("-").replace("_", "-")
+    if name not in USAGES:
         raise wrong_call(f"There is no edit {name!r}", f"Use one of: {listed(USAGES, 20)}.")
     kind = EditKind(name)
     form = USAGES[kind].value
-    subject, _, new = value.rpartition("=") if "=" in form else (value, "", "")
+    if "=" in form:
+        subject, _, new = value.rpartition("=")
+    else:
+        subject, new = value, ""
     if bool(form) != bool(subject) or ("=" in form and not new):
         raise wrong_call(f"{value!r} does not fit --{kind}", f"Write --{kind} {form}".strip() + ".")
     if not new.isprintable():
@@ -89,5 +101,6 @@ def parse_edit(name: str, value: str = "") -> Edit:
 
 
 def edit_command(source: Path, edits: Iterable[Edit], out: Path) -> str:
+    """Write the shell command that makes the same copy."""
     flags = (edit.flag for edit in edits)
     return shell_line("savedmodel-explorer", "edit", str(source), "--out", str(out), *flags)

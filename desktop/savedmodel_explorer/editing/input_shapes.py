@@ -49,7 +49,8 @@ def _require_not_held(flow: Flow, key: str, old: Sizes, axis: int) -> None:
     other = 2 * size + 32
     types = flow.types_for({key: (*old[:axis], other, *old[axis + 1 :])})
     for step in flow.forward:
-        place, stored = _SHAPE_ARGUMENTS.get(step.kind), step.attribute("output_shapes") or ()
+        place = _SHAPE_ARGUMENTS.get(step.kind)
+        stored = step.attribute("output_shapes") or ()
         values = (
             types.inferred(step.inputs[place]).values or ()
             if place is not None and step.inputs[place:]
@@ -60,12 +61,12 @@ def _require_not_held(flow: Flow, key: str, old: Sizes, axis: int) -> None:
         is_held |= any(shape and size in shape[: axis + 1] for shape in stored)
         # These ops take the size from an attribute, or from the very fact that it is 1.
         if step.kind in ("Unpack", "Squeeze") and step.inputs:
-            shape, axes = types.inferred(step.inputs[0]).shape or (), step.attribute("squeeze_dims")
-            axes = (
-                [step.attribute("axis")]
-                if step.kind == "Unpack"
-                else axes or range(len(shape) * (size == 1))
-            )
+            shape = types.inferred(step.inputs[0]).shape or ()
+            axes = step.attribute("squeeze_dims")
+            if step.kind == "Unpack":
+                axes = [step.attribute("axis")]
+            elif not axes:
+                axes = range(len(shape)) if size == 1 else ()
             is_held |= any(shape[n] == other for n in axes if -len(shape) <= n < len(shape))
         types.inferred(Tensor(step))
         if is_held or types.has_misfit:
@@ -111,8 +112,10 @@ def _forget_stored_shapes(graph: "messages.GraphDef") -> None:
 def _flows_taking(document: Document, key: str) -> list[Flow]:
     flows, first = document.flows, main_flow(document)
     every = [flows.of_signature(one.key) for one in document.public_signatures if flows]
-    every = every or list(filter(None, [first]))
-    if not (taking := [flow for flow in every if key in flow.inputs]):
+    if not every and first:
+        every = [first]
+    taking = [flow for flow in every if key in flow.inputs]
+    if not taking:
         keys = dict.fromkeys(name for flow in every for name in flow.inputs)
         raise RefusedEdit(f"there is no input {key}; there are: {listed(keys, 20) or 'none'}")
     return taking
@@ -120,19 +123,20 @@ def _flows_taking(document: Document, key: str) -> list[Flow]:
 
 def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
     document = draft.edited_document()
-    flows, frees = _flows_taking(document, key), False
+    flows = _flows_taking(document, key)
+    frees = False
     for flow in flows:
         old = Ports(document, flow, {}).inputs[key].shape
         for axis in _freed_axes(key, old, shape):
             _require_not_held(flow, key, old or (), axis)
             frees = True
-    meta = (draft.model() if document.is_saved_model else draft.any_model()).meta_graphs[
-        document.meta_index
-    ]
+    model = draft.model() if document.is_saved_model else draft.any_model()
+    meta = model.meta_graphs[document.meta_index]
     if frees:
         _forget_stored_shapes(meta.graph_def)
     for flow in flows:
-        name, types = flow.entry.inputs[key].op.name, flow.types_for({key: shape})
+        name = flow.entry.inputs[key].op.name
+        types = flow.types_for({key: shape})
         outputs = {output: types.inferred(tensor).shape for output, tensor in flow.outputs.items()}
         for step in flow.forward:
             types.inferred(Tensor(step))
@@ -153,7 +157,8 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
 
 
 def _set_in_keras(draft: Draft, key: str, shape: Sizes) -> None:
-    network, file = network_of(draft.document), draft.document.keras_file
+    network = network_of(draft.document)
+    file = draft.document.keras_file
     if file is None or key not in network.inputs:
         raise RefusedEdit(
             f"there is no input {key}; there are: {listed(network.inputs, 20) or 'none'}"
@@ -183,7 +188,8 @@ def _set_in_keras(draft: Draft, key: str, shape: Sizes) -> None:
         else [one for one in model.layers if one.name == key]
     )
     holders: list[dict[str, Any]] = [as_dict(one.entry.get("config")) for one in layers]
-    holders += [as_dict(config.get("config"))] if model.is_sequential else []
+    if model.is_sequential:
+        holders.append(as_dict(config.get("config")))
     places = [
         (holder, name)
         for holder in holders
@@ -199,11 +205,11 @@ def _set_in_keras(draft: Draft, key: str, shape: Sizes) -> None:
 
 
 def set_input_shape(draft: Draft, edit: Edit) -> str:
+    """Give an input a new shape, in a Keras configuration or in a graph."""
     try:
         (shape,) = parse_input_shapes([edit.new]).values()
     except (ExplorerError, ValueError):
         raise RefusedEdit(f"{edit.new} is no list of sizes, such as ?,224,224,3") from None
-    (_set_in_keras if draft.document.keras_file else _set_in_graph)(
-        draft, edit.subject, shape or ()
-    )
+    set_in_model = _set_in_keras if draft.document.keras_file else _set_in_graph
+    set_in_model(draft, edit.subject, shape or ())
     return f"The input {edit.subject} is now {shape_text(shape)}."

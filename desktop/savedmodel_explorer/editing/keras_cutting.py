@@ -20,9 +20,9 @@ from savedmodel_explorer.text import counted, listed
 def find_layer(network: Network, name: str) -> tuple[tuple[str, ...], Layer]:
     """Find a layer by its path, or else by a name that only one layer has."""
     every = list(every_layer(network.model.layers))
-    found = [pair for pair in every if "/".join(pair[0]) == name] or [
-        pair for pair in every if pair[1].name == name
-    ]
+    found = [pair for pair in every if "/".join(pair[0]) == name]
+    if not found:
+        found = [pair for pair in every if pair[1].name == name]
     if len(found) != 1:
         paths = listed("/".join(path) for path, _ in found)
         raise RefusedEdit(
@@ -45,11 +45,12 @@ def _in_keras_order(graph: CallGraph, end: CallKey) -> tuple[list[str], set[Call
         calls = graph.by_name[call[0]].calls
         return list(map(graph.call_of, calls[call[1]].sources)) if calls else []
 
-    calls, of_call, of_layer = sources_first([end], parents), dict[CallKey, int](), dict[str, int]()
+    calls = sources_first([end], parents)
+    of_call: dict[CallKey, int] = {}
+    of_layer: dict[str, int] = {}
     for call in reversed(calls):
-        depth = of_call[call] = of_layer[call[0]] = max(
-            of_call.get(call, 0), of_layer.get(call[0], 0)
-        )
+        depth = max(of_call.get(call, 0), of_layer.get(call[0], 0))
+        of_call[call] = of_layer[call[0]] = depth
         for parent in parents(call):
             of_call[parent] = max(depth + 1, of_call.get(parent, 0))
     return sorted(met, key=lambda name: (-of_layer[name], met[name])), set(calls)
@@ -62,7 +63,8 @@ def _without_inputs(ends: Any, kept: list[str]) -> Any:
 
 
 def _cut_functional(model: LayerConfig, name: str, outputs: int) -> None:
-    graph, stored = CallGraph(model), model.entry["config"]
+    graph = CallGraph(model)
+    stored = model.entry["config"]
     mentions = [
         *(s for layer in model.layers for call in layer.calls for s in call.sources),
         *model.ends("output_layers"),
@@ -107,19 +109,24 @@ def _moves(
 ) -> Iterator[tuple[str, str | None]]:
     """Yield each group of a .keras file that may hold a layer, with its path in the copy."""
     places = {layer.name: (layer, groups) for layer, groups in expected_groups(new).items()}
-    for layer, groups in expected_groups(old).items() if old.layers else ():
+    if not old.layers:
+        return
+    for layer, groups in expected_groups(old).items():
         for number, group in enumerate(groups):
             if layer.name not in places:
                 yield above[0] + group, None
                 continue
-            kept, target = places[layer.name][0], above[1] + places[layer.name][1][number]
+            kept, new_groups = places[layer.name]
+            target = above[1] + new_groups[number]
             yield above[0] + group, target
             if not number and layer.layers:
                 yield from _moves(layer, kept, (f"{above[0]}{group}/", f"{target}/"))
 
 
 def cut_keras_model(draft: Draft, name: str) -> str:
-    file, network = draft.document.keras_file, network_of(draft.document)
+    """Make a layer's result the model's only output, and drop the layers it does not need."""
+    file = draft.document.keras_file
+    network = network_of(draft.document)
     if not file or not file.config or draft.calls:
         raise RefusedEdit("only a whole model is cut, and only once")
     path, last = find_layer(network, name)

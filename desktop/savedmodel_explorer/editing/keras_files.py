@@ -26,11 +26,15 @@ _HDF5_CONFIGS = ("model_config", "training_config")
 
 
 def drop_spare_arguments(draft: Draft) -> str:
-    """The text is empty where there are none."""
+    """Leave out the arguments that Keras 3 refuses and that do nothing, and say which.
+
+    The text is empty where there are none.
+    """
     if not (file := draft.document.keras_file) or not can_drop_arguments(file):
         return ""
     is_legacy = file.form == KerasForm.HDF5
-    config, dropped = copy.deepcopy(draft.changed_config or file.config), set()
+    config = copy.deepcopy(draft.changed_config or file.config)
+    dropped = set()
     for entry, argument in Judge(newest_keras(3), is_legacy).spare_arguments(config):
         del entry["config"][argument]
         dropped.add(f"{entry['class_name']}.{argument}")
@@ -76,7 +80,8 @@ def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> 
             name for name in names if isinstance(file[name], h5py.Dataset) or not len(file[name])
         )
         for name in [name for name in leaves if "\\" in name]:
-            if (mended := name.replace("\\", "/")) not in file:
+            mended = name.replace("\\", "/")
+            if mended not in file:
                 file.require_group(mended.rpartition("/")[0])
                 file.move(name, mended)
         for name in sorted(
@@ -85,12 +90,16 @@ def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> 
             file.pop(name, None)
 
 
-def _moved(name: str, moves: Mapping[str, str | None]) -> str | None:
+def _path_after_moves(name: str, moves: Mapping[str, str | None]) -> str | None:
     """Return the path that something has once the innermost listed group around it has moved."""
     steps = name.split("/")
     for depth in range(len(steps), 0, -1):
-        if (group := "/".join(steps[:depth])) in moves:
-            return moves[group] and "/".join([moves[group] or "", *steps[depth:]])
+        group = "/".join(steps[:depth])
+        if group in moves:
+            new_group = moves[group]
+            if not new_group:
+                return new_group
+            return "/".join([new_group, *steps[depth:]])
     return name
 
 
@@ -105,7 +114,7 @@ def _move_groups(path: Path, draft: Draft) -> None:
         )
 
         def copy_item(name: str, item: Any) -> None:
-            if new_name := _moved(name, draft.moved_groups):
+            if new_name := _path_after_moves(name, draft.moved_groups):
                 is_dataset = isinstance(item, h5py.Dataset)
                 made = (
                     target.create_dataset(new_name, data=item[()], dtype=item.dtype)
@@ -132,11 +141,12 @@ def _member_name(name: str, draft: Draft) -> str | None:
     """A layer's assets lie under the same path as its weights."""
     if not name.startswith("assets/"):
         return name
-    moved = _moved(name.removeprefix("assets/"), draft.moved_groups)
-    return moved and f"assets/{moved}"
+    moved = _path_after_moves(name.removeprefix("assets/"), draft.moved_groups)
+    return f"assets/{moved}" if moved else moved
 
 
 def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
+    """Write the edited .h5 or .keras file to a path that does not exist yet."""
     if file.form == KerasForm.HDF5:
         _copy_member(file_member(file.files[0]), path)
         if draft.changed_config or draft.mends_names:
@@ -149,7 +159,8 @@ def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
             if name == CONFIG and draft.changed_config:
                 archive.writestr(name, json.dumps(draft.changed_config))
             elif name == WEIGHTS_NAMES[0] and (draft.mends_names or draft.moved_groups):
-                _copy_member(member, scratch := path.with_name("weights.part"))
+                scratch = path.with_name("weights.part")
+                _copy_member(member, scratch)
                 _mend_hdf5(scratch, None, draft.mends_names)
                 if draft.moved_groups:
                     _move_groups(scratch, draft)
@@ -161,6 +172,6 @@ def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
 
 
 def fitting_name(file: KerasFile, out: Path) -> Path:
-    """Keras picks its reader by the suffix, so the copy gets the one that fits."""
+    """Return `out` with the suffix that fits the file's content, by which Keras picks a reader."""
     proper = replace(file, files=[out]).proper_name
     return out.with_name(proper) if proper else out

@@ -24,7 +24,8 @@ def _leave_out(draft: Draft, finding: Finding) -> str:
 
 def _add_default(draft: Draft, _: Finding) -> str:
     key = draft.document.public_signatures[0].key
-    if DEFAULT_KEY in (signatures := draft.meta().signature_def) or key not in signatures:
+    signatures = draft.meta().signature_def
+    if DEFAULT_KEY in signatures or key not in signatures:
         return ""
     return alias_signature(draft, Edit(EditKind.ALIAS_SIGNATURE, key, DEFAULT_KEY))
 
@@ -49,6 +50,7 @@ _REPAIRS: dict[str, Callable[[Draft, Finding], str]] = {
 
 
 def has_repair(document: Document, finding: Finding) -> bool:
+    """Say whether a finding in this document can be mended for sure."""
     if finding.code == Code.NO_SERVING_DEFAULT:
         return len(document.public_signatures) == 1
     if finding.code == Code.DEVICE_PINNED:
@@ -64,6 +66,7 @@ def edit_for(document: Document, finding: Finding) -> Edit | None:
 
 
 def repair(draft: Draft, edit: Edit) -> str:
+    """Apply the sure repair for the finding that the edit names, or every one if it names none."""
     findings = (f for f in draft.report.findings if edit.subject in ("", f.code))
     done = [_REPAIRS[f.code](draft, f) for f in findings if has_repair(draft.document, f)]
     if not edit.subject:
@@ -86,8 +89,6 @@ def mending_edit(
     ):
         return Edit(EditKind.FIX)
     in_python = loaders.get(LoaderName.TENSORFLOW)
-    return (
-        Edit(EditKind.STRIP_TRAINING_STATE)
-        if in_python and in_python.needs == ("tf_keras",)
-        else None
-    )
+    if in_python and in_python.needs == ("tf_keras",):
+        return Edit(EditKind.STRIP_TRAINING_STATE)
+    return None

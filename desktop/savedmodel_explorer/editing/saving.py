@@ -80,25 +80,29 @@ _NOT_DAMAGE = (
     Code.DEBUG_INFO_CORRUPT,
     Code.CHECKPOINT_STATE_DANGLING,
 )
-"""These errors leave every byte readable, so the copy is as good as its source."""
+"""The errors that leave every byte readable, so that the copy is as good as its source."""
 
 
 class EditNote(NamedTuple):
+    """A sentence on what an edit did, or on why it was refused."""
+
     edit: Edit | None
-    """It is None for what concerns the whole copy."""
+    """The edit, or None for what concerns the whole copy."""
     text: str
 
 
 @dataclass
 class Edited:
+    """The outcome of some edits: what was done or refused, and how the copy turned out."""
+
     done: list[EditNote] = field(default_factory=list)
     refused: list[EditNote] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    """They are those of the copy, or of the source where nothing was written."""
+    """The findings of the copy, or of the source where nothing was written."""
     written: Path | None = None
     confirmation: Confirmation | None = None
     now_loads_in: list[str] = field(default_factory=list)
-    """These loaders take the copy, and did not take its source."""
+    """The loaders that take the copy, and did not take its source."""
 
 
 def _errors(report: Report) -> list[Finding]:
@@ -147,8 +151,12 @@ def _side_effects(draft: Draft) -> Iterator[str]:
 
 
 def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[Draft, Edited]:
-    """Nothing is written, so this is the preview too."""
-    draft, edited = Draft(document, report), Edited(findings=report.findings)
+    """Make the edits on a draft, in order, until one is refused.
+
+    Nothing is written, so this is the preview too.
+    """
+    draft = Draft(document, report)
+    edited = Edited(findings=report.findings)
     edit = None
     try:
         _require_editable(document, report, edits)
@@ -175,7 +183,8 @@ def _write_and_check(draft: Draft, path: Path) -> tuple[Report, Confirmation, li
     copy_modes(draft.document, path)
     tags = draft.document.tags if draft.frozen_graph is None else None
     with closing(open_document(path, tags or None)) as written:
-        report, before = run_checks(written), loaders_of(draft.document, draft.report)
+        report = run_checks(written)
+        before = loaders_of(draft.document, draft.report)
         after = loaders_of(written, report)
         gained = [
             LOADER_TITLES[name] for name in after if after[name].loads and not before[name].loads
@@ -186,10 +195,12 @@ def _write_and_check(draft: Draft, path: Path) -> tuple[Report, Confirmation, li
 def edit_copy(
     document: Document, edits: Sequence[Edit], out: Path, dry_run: bool = False
 ) -> Edited:
+    """Write an edited copy to `out`, unless an edit is refused or the copy fails its checks."""
     if not edits:
         raise wrong_call("No edit was named", "Give at least one, such as --fix.")
     out = as_path(out)
-    out = fitting_name(document.keras_file, out) if document.keras_file else out
+    if document.keras_file:
+        out = fitting_name(document.keras_file, out)
     guard.require_free(document.location, out)
     draft, edited = drafted(document, edits, run_checks(document))
     if edited.refused or dry_run:
@@ -211,6 +222,8 @@ def edit_copy(
             os.rename(Path(aside, out.name), out)
     except OSError as error:
         raise write_error(out, error) from None
-    edited.written, edited.findings, edited.confirmation = out, report.findings, confirmation
+    edited.written = out
+    edited.findings = report.findings
+    edited.confirmation = confirmation
     edited.now_loads_in = gained
     return edited

@@ -18,7 +18,10 @@ _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def signature_holder(meta: "messages.MetaGraphDef") -> "messages.SavedObject":
-    """A TensorFlow 1 export has no Python half, and gets an object that nothing reads."""
+    """Return the object whose children are the signatures, as Python loads them.
+
+    A TensorFlow 1 export has no Python half, and gets an object that nothing reads.
+    """
     nodes = meta.object_graph_def.nodes
     edges = (edge for edge in nodes[0].children if edge.local_name == "signatures") if nodes else ()
     return next((nodes[edge.node_id] for edge in edges), messages.SavedObject())
@@ -34,7 +37,9 @@ def _require_signature(meta: "messages.MetaGraphDef", key: str) -> None:
 
 
 def alias_signature(draft: Draft, edit: Edit) -> str:
-    _require_signature(meta := draft.meta(), edit.subject)
+    """Give a signature a second name, which must be free."""
+    meta = draft.meta()
+    _require_signature(meta, edit.subject)
     if edit.new in meta.signature_def or edit.new in INTERNAL_KEYS:
         raise RefusedEdit(f"the name {edit.new} is taken")
     meta.signature_def[edit.new].CopyFrom(meta.signature_def[edit.subject])
@@ -47,13 +52,16 @@ def alias_signature(draft: Draft, edit: Edit) -> str:
 
 
 def drop_signature(draft: Draft, edit: Edit) -> str:
-    _require_signature(meta := draft.meta(), edit.subject)
+    """Remove a signature's name. The functions behind it stay in the graph."""
+    meta = draft.meta()
+    _require_signature(meta, edit.subject)
     del meta.signature_def[edit.subject], draft.signatures[edit.subject]
     keep_only(signature_holder(meta).children, lambda edge: edge.local_name != edit.subject)
     return f"The signature {edit.subject} is left out."
 
 
 def rename_signature(draft: Draft, edit: Edit) -> str:
+    """Move a signature to a name that is free."""
     alias_signature(draft, edit)
     drop_signature(draft, edit)
     return f"The signature {edit.subject} is now {edit.new}."
@@ -74,7 +82,8 @@ def _rename_ports(draft: Draft, side: str, edit: Edit) -> list[Any]:
     """Rename a server's half, and return the functions of Python's half, each once."""
     meta = draft.meta()
     ports = {key: getattr(meta.signature_def[key], side) for key in _public(meta)}
-    if not (keys := [key for key in ports if edit.subject in ports[key]]):
+    keys = [key for key in ports if edit.subject in ports[key]]
+    if not keys:
         raise RefusedEdit(f"no signature has {edit.subject} among its {side}")
     if taken := [key for key in keys if edit.new in ports[key]]:
         raise RefusedEdit(f"the signature {taken[0]} already has {edit.new} among its {side}")
@@ -140,6 +149,7 @@ def _reorder_arguments(
 
 
 def rename_input(draft: Draft, edit: Edit) -> str:
+    """Rename an input in every signature that has it, and sort the arguments again to match."""
     meta = draft.meta()
     for bare in _rename_ports(draft, "inputs", edit):
         if not _NAME.fullmatch(edit.new) or keyword.iskeyword(edit.new):
@@ -175,6 +185,7 @@ def _renumber(meta: "messages.MetaGraphDef", call: str, order: list[int]) -> Non
 
 
 def rename_output(draft: Draft, edit: Edit) -> str:
+    """Rename an output in every signature that has it, and sort the results again to match."""
     meta = draft.meta()
     for bare in _rename_ports(draft, "outputs", edit):
         name = bare.concrete_function_name

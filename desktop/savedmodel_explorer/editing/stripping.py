@@ -28,6 +28,7 @@ def _every_op(model: "messages.SavedModel") -> Iterator["messages.NodeDef"]:
 
 
 def clear_devices(draft: Draft, _: Edit) -> str:
+    """Remove the device from every op and variable, in all meta graphs."""
     count = 0
     for op in _every_op(draft.model()):
         count += bool(op.device)
@@ -37,11 +38,14 @@ def clear_devices(draft: Draft, _: Edit) -> str:
     ):
         if node.HasField("variable"):
             node.variable.ClearField("device")
-    return f"{counted(count, 'op')} no longer name{'s' * (count == 1)} a device."
+    verb = "names" if count == 1 else "name"
+    return f"{counted(count, 'op')} no longer {verb} a device."
 
 
 def strip_debug_info(draft: Draft, _: Edit) -> str:
-    model, path = draft.model(), draft.document.location.path / Part.DEBUG_INFO
+    """Remove the source locations from the graph, and leave out their side file."""
+    model = draft.model()
+    path = draft.document.location.path / Part.DEBUG_INFO
     before = model.ByteSize()
     for op in _every_op(model):
         op.ClearField("experimental_debug_info")
@@ -77,7 +81,8 @@ def _without_outputs(
 
 def _stop_restoring(ops: Any, keys: Container[str], in_function: bool) -> set[str]:
     """Return the names of the ops that went: all those that took a value of these keys."""
-    by_name, gone = {op.name: op for op in ops}, set()
+    by_name = {op.name: op for op in ops}
+    gone = set()
     moved: dict[str, str] = {}
     for restore in [op for op in ops if op.op == "RestoreV2"]:
         count = len(restore.attr["dtypes"].list.type)
@@ -97,8 +102,9 @@ def _stop_restoring(ops: Any, keys: Container[str], in_function: bool) -> set[st
     }:
         gone |= fresh
     keep_only(ops, lambda op: op.name not in gone)
-    for op in ops if moved else ():
-        op.input[:] = [moved.get(name, name) for name in op.input if producer(name) not in gone]
+    if moved:
+        for op in ops:
+            op.input[:] = [moved.get(name, name) for name in op.input if producer(name) not in gone]
     return gone
 
 
@@ -131,7 +137,9 @@ def _blank_objects(draft: Draft, graph: SavedObjects, nodes: set[int]) -> None:
 
 
 def strip_training_state(draft: Draft, _: Edit) -> str:
-    document, meta = draft.document, draft.meta()
+    """Leave out the optimizer and metric variables that no function or signature needs."""
+    document = draft.document
+    meta = draft.meta()
     if any(node.registered_saver for node in meta.object_graph_def.nodes):
         raise RefusedEdit("a registered saver restores some values, in a way of its own")
     traces = meta.object_graph_def.concrete_functions.values()

@@ -39,7 +39,7 @@ _HINTS = frozenset(
         "align",
     }
 )
-"""These attributes are names, hints for speed or training, or facts that the inputs show too."""
+"""Attributes that are names, hints for speed or training, or facts that the inputs show too."""
 HALF_TYPES = ("float16", "bfloat16")
 
 
@@ -71,10 +71,12 @@ def _decoded(value: Any) -> Any:
 
 def obstacles_in(step: Step) -> Iterator[str]:
     """Name the op if it has no kernel, and else each attribute that its kernel does not know."""
-    if (function := KERNELS.get(step.kind)) is None:
+    function = KERNELS.get(step.kind)
+    if function is None:
         yield f"the op {step.kind}"
         return
-    known, implied = keywords_of(function), _implied_attributes(step.kind)
+    known = keywords_of(function)
+    implied = _implied_attributes(step.kind)
     for name, value in step.op.node.attr.items():
         if name[:1] == "_" or name in known or name in implied or name in _HINTS:
             continue
@@ -117,14 +119,16 @@ def _widened(value: Value) -> Value:
 
 def bind(step: Step) -> Bound:
     """Return a function from the step's inputs to its outputs."""
-    kind, facts = step.kind, op_table.facts_of(step.kind)
+    kind = step.kind
+    facts = op_table.facts_of(kind)
     if kind not in KERNELS:
         raise Unsupported("no kernel")
     function = partial(KERNELS[kind], **_settings(step))
     needs_state = "state" in keywords_of(KERNELS[kind])
     types = [_numpy_type(name) for name in step.op.frame.body.output_dtypes(step.op.position)]
     # A TensorFlow 1 table's handle calls itself a string.
-    types = [None] if kind.endswith("HashTable") else types
+    if kind.endswith("HashTable"):
+        types = [None]
     outputs = facts.outputs if facts else ()
     is_single = (
         len(outputs) == len(types) == 1 and not outputs[0].count_attribute and kind != "IdentityN"

@@ -24,11 +24,13 @@ def require(condition: object, complaint: str) -> None:
 
 @cache
 def parameters_of(function: Function) -> Mapping[str, inspect.Parameter]:
+    """Return all of a function's parameters by name, from a cache."""
     return inspect.signature(function).parameters
 
 
 @cache
 def keywords_of(function: Function) -> dict[str, inspect.Parameter]:
+    """Return a function's keyword-only parameters, which are the settings that it knows."""
     parameters = parameters_of(function).values()
     return {one.name: one for one in parameters if one.kind == one.KEYWORD_ONLY}
 

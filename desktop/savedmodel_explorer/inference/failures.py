@@ -14,6 +14,7 @@ _USE_TENSORFLOW = (
 
 
 def cannot_predict(obstacles: Iterable[str], fix: str = _USE_TENSORFLOW) -> ExplorerError:
+    """Make the error that lists what the engine cannot compute, each thing once."""
     cause = f"This program cannot compute {listed(dict.fromkeys(obstacles), 60)}"
     return ExplorerError(CANNOT_PREDICT, None, cause, fix)
 

@@ -35,14 +35,12 @@ _FILLING_OPS = ("Assign", "LookupTableImport", "LookupTableInsert", "InitializeT
 
 
 def _resource_of(step: Step) -> str | None:
-    return (
-        resource_name(step.op)
-        if step.kind in VARIABLE_OPS or TABLE_OPS.fullmatch(step.kind)
-        else None
-    )
+    if step.kind in VARIABLE_OPS or TABLE_OPS.fullmatch(step.kind):
+        return resource_name(step.op)
+    return None
 
 
-def _sliced(values: Value, spec: bytes) -> Value:
+def _cut_slice(values: Value, spec: bytes) -> Value:
     """Cut out a part of a variable. The text is the whole shape, then start,length or - by axis."""
     parts = spec.split()[-1].split(b":")
     ends = (None if part == b"-" else tuple(map(int, part.split(b","))) for part in parts)
@@ -50,6 +48,8 @@ def _sliced(values: Value, spec: bytes) -> Value:
 
 
 class GraphEngine:
+    """An interpreter for one flow, which reads stored values when they are first needed."""
+
     def __init__(self, document: Document, flow: Flow) -> None:
         self._document, self._flow, self._inliner = document, flow, flow.inliner
         self._view = flow.inliner.view
@@ -72,9 +72,12 @@ class GraphEngine:
 
     def _with_functions(self, steps: Sequence[Step]) -> list[Step]:
         """List the steps together with those of the functions that they run."""
-        every, seen = list(steps), set()
+        every = list(steps)
+        seen = set()
         for step in every:
-            for name in step.op.callees if self._is_call(step) else ():
+            if not self._is_call(step):
+                continue
+            for name in step.op.callees:
                 if name not in seen:
                     seen.add(name)
                     every += self._flow.steps_of(name)
@@ -89,9 +92,12 @@ class GraphEngine:
         needed = set(map(_resource_of, self._flow.every_step)) - {None}
         restore = meta.saver_def.restore_op_name if self._document.tensors else ""
         phases = [[saver.init_op(meta), *saver.default_initializers(meta)], [restore]]
-        fed, chosen = {step for step, _ in self._assets}, list[list[Step]]()
+        fed = {step for step, _ in self._assets}
+        chosen: list[list[Step]] = []
+        if not needed:
+            return chosen
         # What the init op reads must be restored too, so it is gone through first.
-        for names in phases if needed else ():
+        for names in phases:
             ends = [inliner.step(self._view.wire(name).op) for name in names if name]
             fillers = [
                 step
@@ -100,8 +106,12 @@ class GraphEngine:
             ]
             roots: list[Step] = []
             steps: list[Step] = []
-            while len(more := [step for step in fillers if self._fills(step, needed)]) > len(roots):
-                roots, steps = more, self._data_sources(more, fed)
+            while True:
+                more = [step for step in fillers if self._fills(step, needed)]
+                if len(more) <= len(roots):
+                    break
+                roots = more
+                steps = self._data_sources(roots, fed)
                 needed |= set(map(_resource_of, steps)) - {None}
             chosen.insert(0, steps)
         return chosen
@@ -114,7 +124,9 @@ class GraphEngine:
         """List what the roots compute from. A restore needs only its keys, and not its file."""
 
         def sources_of(step: Step) -> list[Step]:
-            inputs = () if step in fed else step.inputs[step.kind in saver.RESTORE_OPS :]
+            if step in fed:
+                return []
+            inputs = step.inputs[1:] if step.kind in saver.RESTORE_OPS else step.inputs
             return [source for source, _ in inputs]
 
         return sources_first(roots, sources_of)
@@ -135,7 +147,7 @@ class GraphEngine:
         require(key in tensors, f"the checkpoint has no value {key}")
         if tensors[key].dtype == "variant":
             raise Unsupported("a stored value of the type variant")
-        return _sliced(self._read(key), spec) if spec else tensors[key].array()
+        return _cut_slice(self._read(key), spec) if spec else tensors[key].array()
 
     def _restored(self, step: Step, inputs: Sequence[Value]) -> list[Stored]:
         keys = np.ravel(inputs[1]).tolist()
@@ -146,7 +158,8 @@ class GraphEngine:
         ]
 
     def _compute(self, step: Step, inputs: Sequence[Value], state: State) -> Sequence[Value]:
-        if (bound := self._bound.get(step)) is None:
+        bound = self._bound.get(step)
+        if bound is None:
             bound = self._bound[step] = self._bind(step)
         return bound(inputs, state)
 
@@ -192,7 +205,8 @@ class GraphEngine:
     def _load(self, state: State) -> None:
         known: dict[Step, Sequence[Value]] = {}
         for (step, _), (key, path) in self._assets.items():
-            state.assets[key], known[step] = path, [object_array([key]).reshape(())]
+            state.assets[key] = path
+            known[step] = [object_array([key]).reshape(())]
         for step in jobs.each(step for steps in self._loading for step in steps):
             if step in known and step.kind != "ReadVariableOp":
                 continue
@@ -218,11 +232,13 @@ class GraphEngine:
 
     def _captured(self, argument: Step, state: State) -> Value:
         """Find what a saved method has captured. A signature passes such things itself."""
-        graph, node = self._document.objects, self._view.capture_of(argument.op)
+        graph = self._document.objects
+        node = self._view.capture_of(argument.op)
         if node is not None and graph.info(node).kind == ObjectKind.VARIABLE and graph.keys(node):
             held = Stored(partial(self._read, graph.keys(node)[0]))
             return state.resources.setdefault(f"node {node}", Variable(graph.info(node).name, held))
-        if (constant := self._view.constant(Wire(argument.op))) is not None:
+        constant = self._view.constant(Wire(argument.op))
+        if constant is not None:
             return ProtoTensor("a constant", constant).array()
         raise cannot_predict(
             ["a method that has captured a table or an asset, and has no signature"]

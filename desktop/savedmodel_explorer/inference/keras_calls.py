@@ -34,14 +34,14 @@ def call_arguments(node: Any, fetch: Fetch, keeps_lists: bool) -> tuple[list[Any
     Keras 2 wraps a layer's only tensor in a list, unless the layer `keeps_lists`, as ops do.
     """
     if isinstance(node, dict) and "args" in node and "kwargs" in node:
-        return [filled(item, fetch) for item in as_list(node["args"])], filled(
-            as_dict(node["kwargs"]), fetch
-        )
+        arguments = [filled(item, fetch) for item in as_list(node["args"])]
+        return arguments, filled(as_dict(node["kwargs"]), fetch)
     # Each tensor of Keras 2's first argument is a list, which ends in the call's keywords.
     mention = node
-    while (
-        items := list(mention.values()) if isinstance(mention, dict) else as_list(mention)
-    ) and isinstance(items[0], list | dict):
+    while True:
+        items = list(mention.values()) if isinstance(mention, dict) else as_list(mention)
+        if not items or not isinstance(items[0], list | dict):
+            break
         mention = items[0]
     keywords = filled(as_dict(mention[3]), fetch) if len(as_list(mention)) > 3 else {}
     first = filled(node, fetch)

@@ -56,15 +56,16 @@ def _is_model(config: LayerConfig) -> bool:
 
 
 class KerasEngine:
+    """An interpreter for one Keras network, which also carries masks from layer to layer."""
+
     def __init__(self, document: Document, network: Network) -> None:
         self._document, self._network = document, network
-        self.release = version_numbers(document.keras_version) or (
-            3 if "module" in _config(network.model).entry else 2,
-            99,
-        )
+        generation = 3 if "module" in _config(network.model).entry else 2
+        self.release = version_numbers(document.keras_version) or (generation, 99)
         self._paths = {layer: path for path, layer in every_layer(network.model.layers)}
         self._stored = cache(lambda key: (document.tensors or {})[key].array())
-        self._state, self._masks = State(), dict[int, tuple[Value, Value]]()
+        self._state = State()
+        self._masks: dict[int, tuple[Value, Value]] = {}
         self._watch: LayerWatcher | None = None
 
     def obstacles(self) -> Iterator[str]:
@@ -92,19 +93,26 @@ class KerasEngine:
         }
 
     def read(self, weight: Weight) -> Value:
+        """Return a weight's stored values, which are read only once."""
         return self._stored(weight.key)
 
     def tokens(self, layer: Layer) -> Tokens:
+        """Return the vocabulary of a lookup layer."""
         return self._vocabularies[layer].tokens
 
     def note(self, text: str) -> None:
+        """Add a remark for the user to this run, unless it is there already."""
         self._state.notes[text] = None
 
     def mask_of(self, x: Value) -> Value:
-        """A mask goes with the very array, as it does with a tensor in Keras."""
+        """Return an array's mask, or None if it has none.
+
+        A mask goes with the very array, as it does with a tensor in Keras.
+        """
         return self._masks.get(id(x), (x, None))[1]
 
     def set_mask(self, x: Value, mask: Value) -> None:
+        """Attach a mask to this very array, or with None remove its mask."""
         self._masks.pop(id(x), None)
         if mask is not None:
             self._masks[id(x)] = x, mask
@@ -143,15 +151,14 @@ class KerasEngine:
             if not _is_float(x) or x.dtype == dtype == working:
                 return x
             exact = x if config.kind.endswith(("Normalization", "Embedding")) else x.astype(dtype)
-            self.set_mask(cast := exact.astype(working), self.mask_of(x))
+            cast = exact.astype(working)
+            self.set_mask(cast, self.mask_of(x))
             return cast
 
         given = options.pop("mask", None)
-        masks = (
-            flattened(given)
-            if any(m is not None for m in flattened(given))
-            else list(map(self.mask_of, flattened(arguments[0])))
-        )
+        masks = flattened(given)
+        if all(mask is None for mask in masks):
+            masks = list(map(self.mask_of, flattened(arguments[0])))
         run = Run(
             self,
             layer,
@@ -171,8 +178,10 @@ class KerasEngine:
     def _call_operation(
         self, config: LayerConfig, arguments: list[Any], options: dict[str, Any]
     ) -> Value:
-        if (function := operation_of(config)) is None:
-            step, tensors = step_of(config), iter(flattened(arguments))
+        function = operation_of(config)
+        if function is None:
+            step = step_of(config)
+            tensors = iter(flattened(arguments))
             constants = as_dict(config.settings.get("constants"))
             facts = op_table.facts_of(step.kind)
             types = [
@@ -208,7 +217,8 @@ class KerasEngine:
     def _call_model(
         self, layer: Layer, config: LayerConfig, arguments: list[Any], options: dict[str, Any]
     ) -> Value:
-        (given,), inner = arguments, {other.config: other for other in layer.layers}
+        (given,) = arguments
+        inner = {other.config: other for other in layer.layers}
         for x, mask in zip(flattened(given), flattened(options.pop("mask", None)), strict=False):
             self.set_mask(x, self.mask_of(x) if mask is None else mask)
         if options:
@@ -216,16 +226,16 @@ class KerasEngine:
         if config.is_functional:
             return self._call_graph(config, inner, given)
         for listed in config.layers:
-            given = (
-                self._as_input(listed, given)
-                if listed.kind == "InputLayer"
-                else self.call(inner[listed], [given], {})
-            )
+            if listed.kind == "InputLayer":
+                given = self._as_input(listed, given)
+            else:
+                given = self.call(inner[listed], [given], {})
         return given
 
     def _as_input(self, config: LayerConfig, x: Value) -> Value:
         """Give a tensor the type of an input layer, and an axis of 1 that it lacks or has spare."""
-        shape, result = config.declared_shape, x
+        shape = config.declared_shape
+        result = x
         if shape and x.ndim == len(shape) - 1 and shape[-1] == 1:
             result = x[..., None]
         elif shape and x.ndim == len(shape) + 1 and x.shape[-1] == 1:
@@ -238,7 +248,8 @@ class KerasEngine:
     def _call_graph(
         self, model: LayerConfig, inner: Mapping[LayerConfig | None, Layer], given: Any
     ) -> Value:
-        graph, ends = CallGraph(model), model.ends("input_layers")
+        graph = CallGraph(model)
+        ends = model.ends("input_layers")
         is_by_name = isinstance(given, dict) and all(
             (end.key or end.layer) in given for end in ends
         )
@@ -278,7 +289,9 @@ class KerasEngine:
         self, feeds: Mapping[str, Value], state: State, watch: LayerWatcher | None = None
     ) -> dict[str, Value]:
         """Return the outputs by the keys of the network."""
-        self._state, self._masks, self._watch = state, {}, watch
+        self._state = state
+        self._masks = {}
+        self._watch = watch
         jobs.begin("Computing", len(self._paths))
         given = [feeds[key] for key in self._network.inputs]
         results = flattened(

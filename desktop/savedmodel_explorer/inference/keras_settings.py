@@ -32,7 +32,7 @@ _WITHOUT_EFFECT = re.compile(
     r"|stateful|unit_forget_bias|use_cudnn|enable_caching_device|fused|renorm_clipping"
     r"|lora_(rank|alpha)|flash_attention|quantization_config|has_input_vocabulary|bounding_box_format"
 )
-"""These settings are names, shapes that the tensors show too, or matter only in training."""
+"""Settings that are names, shapes that the tensors show too, or matter only in training."""
 _SWITCHED_OFF = {"sparse", "ragged", "use_gate", "use_one_hot_matmul", "softmax_robust_masking"}
 _SWITCHED_OFF |= {"robust_masking", "num_constants"}
 _QUANTIZED = (("int8", "Dense"), ("int8", "Embedding"))
@@ -45,7 +45,8 @@ _TRAINING_CHANGES = re.compile(
 
 def settings_of(config: LayerConfig, is_keras_3: bool) -> dict[str, Any]:
     """Return what a layer's function takes by keyword, with activations as functions."""
-    known, settings = keywords_of(LAYERS[config.kind].function), dict[str, Any]()
+    known = keywords_of(LAYERS[config.kind].function)
+    settings: dict[str, Any] = {}
     for stored_name, value in config.settings.items():
         name = _KERAS_1_NAMES.get(stored_name, stored_name)
         if name == "cell" and name in known:
@@ -88,7 +89,8 @@ def _operation_obstacles(config: LayerConfig) -> Iterator[str]:
         except json_format.ParseError:
             yield f"the op of {config.name}, which does not parse"
         return
-    if (function := operation_of(config)) is None:
+    function = operation_of(config)
+    if function is None:
         yield f"the operation {shorten(operation_name(config), 60)}"
         return
     for arguments, keywords in _stored_calls(config):
@@ -105,7 +107,8 @@ def _operation_obstacles(config: LayerConfig) -> Iterator[str]:
 def _setting_obstacles(config: LayerConfig, is_keras_3: bool) -> Iterator[str]:
     function = LAYERS[config.kind].function
     parameters = parameters_of(function)
-    for stored_name, value in config.settings.items() if "any_settings" not in parameters else ():
+    to_check = {} if "any_settings" in parameters else config.settings
+    for stored_name, value in to_check.items():
         name = _KERAS_1_NAMES.get(stored_name, stored_name)
         is_off = value is None or (name in _SWITCHED_OFF and not value)
         if name.endswith("activation") and not activation_named(value, is_keras_3):
@@ -132,6 +135,7 @@ def _setting_obstacles(config: LayerConfig, is_keras_3: bool) -> Iterator[str]:
 
 
 def is_training_in(config: LayerConfig) -> bool:
+    """Say whether any stored call of a layer passes training=True."""
     return any(call.arguments.get("training") is True for call in config.calls)
 
 
@@ -151,5 +155,6 @@ def layer_obstacles(config: LayerConfig, is_keras_3: bool, is_training: bool) ->
     if is_training and _TRAINING_CHANGES.fullmatch(kind) and not is_frozen_norm and not is_calm:
         yield f"{kind} in training mode"
     yield from (f"{kind} with {text}" for text in _setting_obstacles(config, is_keras_3))
-    for cell in config.cells if kind == "RNN" else ():
-        yield from layer_obstacles(cell, is_keras_3, is_training)
+    if kind == "RNN":
+        for cell in config.cells:
+            yield from layer_obstacles(cell, is_keras_3, is_training)

@@ -22,7 +22,7 @@ ROUTING_OPS |= {f"Ref{kind}" for kind in ROUTING_OPS}
 Compute = Callable[[Step, Sequence[Value], State], Sequence[Value]]
 Watcher = Callable[[Step, Sequence[Value]], None]
 Values = dict[Step, Sequence[Value] | None]
-"""Each step that has run is here with its outputs, or with None if it was dead."""
+"""The outputs of each step that has run, or None for a step that was dead."""
 
 
 def _routing(step: Step) -> str:
@@ -39,7 +39,8 @@ class _Loop:
 
 def _nest(steps: Sequence[Step], fed: Collection[Step]) -> _Loop:
     """Group the steps by loop, and order each loop's members so that sources come first."""
-    top, home = _Loop(None), dict[Step, _Loop]()
+    top = _Loop(None)
+    home: dict[Step, _Loop] = {}
     loops: dict[tuple[_Loop, object, object], _Loop] = {}
 
     def sources(step: Step) -> Iterator[Step]:
@@ -49,7 +50,8 @@ def _nest(steps: Sequence[Step], fed: Collection[Step]) -> _Loop:
     for step in steps:
         first = next(sources(step), None)
         loop = home.get(first, top) if first else top
-        loop = (loop.parent or top) if first and _routing(first) == "Exit" else loop
+        if first and _routing(first) == "Exit":
+            loop = loop.parent or top
         if _routing(step) == "Enter":
             key = loop, step.op.frame, step.attribute("frame_name")
             if key not in loops:
@@ -74,13 +76,14 @@ def _nest(steps: Sequence[Step], fed: Collection[Step]) -> _Loop:
         )
         return filter(None, (member_of(loop, source) for step in own for source in sources(step)))
 
-    for loop in (top, *loops.values()) if loops else ():
-        loop.members = sources_first(loop.members, partial(needs, loop))
+    if loops:
+        for loop in (top, *loops.values()):
+            loop.members = sources_first(loop.members, partial(needs, loop))
     return top
 
 
 class Program:
-    """Hold the steps that lead from some fed tensors to some results."""
+    """The steps that lead from some fed tensors to some results, in the order to run them."""
 
     def __init__(
         self,
@@ -102,11 +105,16 @@ class Program:
     def run(
         self, feeds: Mapping[Tensor, Value], state: State, watch: Watcher | None = None
     ) -> list[Value]:
+        """Compute the results from the feeds, and show `watch` the outputs on the way.
+
+        Of a TensorFlow 1 loop, it is shown only the Exit ops.
+        """
         values: Values = {}
         for (step, output), value in feeds.items():
             outputs = list(values.get(step) or ())
             outputs += [None] * (output + 1 - len(outputs))
-            outputs[output], values[step] = value, outputs
+            outputs[output] = value
+            values[step] = outputs
         unread = self._readers.copy()
         for member in self._top.members:
             if isinstance(member, _Loop):
@@ -175,7 +183,8 @@ class Program:
 
 
 def _output(values: Values, tensor: Tensor) -> Value:
-    if (outputs := values.get(tensor.step)) is None:
+    outputs = values.get(tensor.step)
+    if outputs is None:
         return DEAD
     if tensor.output >= len(outputs) or outputs[tensor.output] is None:
         raise Unsupported(f"an output of {tensor.step.path} that is not fed")

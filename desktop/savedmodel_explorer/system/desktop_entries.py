@@ -18,7 +18,10 @@ _TYPES = (
 
 
 def exec_line(command: Sequence[str]) -> str:
-    """An argument is quoted first, and the whole value is then escaped as a string."""
+    """Write the Exec value of a desktop entry, which passes the chosen files to a command.
+
+    An argument is quoted first, and the whole value is then escaped as a string.
+    """
 
     def quoted(word: str) -> str:
         if re.fullmatch(r"[\w/.+-]+", word):

@@ -9,12 +9,14 @@ from savedmodel_explorer.errors import ExplorerError
 
 
 def opener(folder: Path, platform: str = sys.platform) -> list[str]:
+    """Return the command that shows a folder in a platform's file manager."""
     if platform == "darwin":
         return ["open", "-R", str(folder)]  # without -R, a folder named x.app would be launched
     return ["explorer" if platform == "win32" else "xdg-open", str(folder)]
 
 
 def show_folder(folder: Path) -> None:
+    """Start the file manager on a folder, without waiting for it."""
     words = opener(folder.absolute())
     try:
         subprocess.Popen(

@@ -14,15 +14,17 @@ def _xdg(variable: str, default: str) -> Path:
 
 
 def data_home() -> Path:
+    """Return the user's XDG data folder, by default ~/.local/share."""
     return _xdg("XDG_DATA_HOME", ".local/share")
 
 
 def config_home() -> Path:
+    """Return the user's XDG configuration folder, by default ~/.config."""
     return _xdg("XDG_CONFIG_HOME", ".config")
 
 
 def own_folder() -> Path:
-    """Holds the settings and the log."""
+    """Return the folder that holds the settings and the log."""
     if chosen := os.environ.get("SAVEDMODEL_EXPLORER_HOME"):
         return Path(chosen)
     if sys.platform == "win32":

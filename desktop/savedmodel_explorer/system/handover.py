@@ -22,7 +22,7 @@ def _address_file() -> Path:
 
 
 def hand_over(paths: list[str], select: str | None) -> bool:
-    """Say whether a running window took the paths."""
+    """Send the paths to a running window, and say whether one took them."""
     if not os.path.exists(_address_file()):
         return False
     from multiprocessing import AuthenticationError, connection
@@ -41,7 +41,8 @@ def hand_over(paths: list[str], select: str | None) -> bool:
                 taken.set()
 
     # A window that is stopped never answers, so the wait has a limit.
-    (sender := threading.Thread(target=send, daemon=True)).start()
+    sender = threading.Thread(target=send, daemon=True)
+    sender.start()
     sender.join(_PATIENCE_SECONDS)
     return taken.is_set()
 
@@ -52,7 +53,8 @@ def listen(take: Callable[[list[str], str | None], object]) -> None:
     def serve() -> None:
         from multiprocessing import AuthenticationError, connection
 
-        key, file = os.urandom(32), _address_file()
+        key = os.urandom(32)
+        file = _address_file()
         with suppress(OSError), connection.Listener(authkey=key, backlog=16) as listener:
             file.parent.mkdir(parents=True, exist_ok=True)
             # Such a temporary file can be read by its owner alone.

@@ -16,13 +16,18 @@ _ON_MACOS = "On macOS the Finder learns this from the .app itself; move it to Ap
 
 @dataclass
 class Done:
+    """The outcome of installing or removing, with a text for the user."""
+
     summary: str
     changed: list[str] = field(default_factory=list)
     """Files, or registry keys."""
 
 
 def window_command() -> list[str]:
-    """On Windows, the twin of this executable that opens no console."""
+    """Return the command that opens the window.
+
+    On Windows, it names the twin of this executable that opens no console.
+    """
     program, *rest = processes.own_command()
     twins = {"python.exe": "pythonw.exe", "savedmodel-explorer.exe": "SavedModelExplorer.exe"}
     twin = Path(program).with_name(twins.get(Path(program).name, Path(program).name))
@@ -30,7 +35,7 @@ def window_command() -> list[str]:
 
 
 @contextmanager
-def _explaining() -> Iterator[None]:
+def _explain_os_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -40,10 +45,11 @@ def _explaining() -> Iterator[None]:
 
 
 def install(platform: str = sys.platform) -> Done:
+    """Offer the program in this user's file manager. On macOS, only say how that is done."""
     if platform == "darwin":
         return Done(_ON_MACOS)
     notes: list[str] = []
-    with _explaining():
+    with _explain_os_errors():
         if platform == "win32":
             changed = windows_registry.install(window_command(), importlib.import_module("winreg"))
         else:
@@ -52,9 +58,10 @@ def install(platform: str = sys.platform) -> Done:
 
 
 def remove(platform: str = sys.platform) -> Done:
+    """Undo `install`, and say what was removed."""
     if platform == "darwin":
         return Done(_ON_MACOS)
-    with _explaining():
+    with _explain_os_errors():
         if platform == "win32":
             changed = windows_registry.remove(importlib.import_module("winreg"))
         else:

@@ -40,7 +40,8 @@ def _folder_defaults() -> list[str]:
 
 
 def _edit_defaults(line: str, add: bool) -> None:
-    path, section = (config_home() / "mimeapps.list").resolve(), "[Default Applications]"
+    path = (config_home() / "mimeapps.list").resolve()
+    section = "[Default Applications]"
     text = path.read_text("utf-8", "surrogateescape") if path.exists() else ""
     lines = [other for other in text.splitlines() if other != line]
     if add:
@@ -70,9 +71,10 @@ def _keep_folder_default(before: list[str]) -> list[str]:
 
 
 def install(command: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Give the files that were written, and any remarks."""
+    """Install the desktop files afresh, and give those that were written, and any remarks."""
     remove()
-    before, paths = _folder_defaults(), []
+    before = _folder_defaults()
+    paths = []
     for name, content in share_files(command).items():
         paths.append(data_home() / name)
         paths[-1].parent.mkdir(parents=True, exist_ok=True)
@@ -84,11 +86,13 @@ def install(command: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def remove() -> list[str]:
+    """Delete the desktop files and any default that was pinned, and list the files."""
     entry = data_home() / "applications" / FOLDER_ENTRY
     text = entry.read_text("utf-8", "replace") if entry.exists() else ""
     if pinned := re.search(rf"(?m)^{_PINNED}=(.+)$", text):
         _edit_defaults(f"{FOLDER_TYPE}={pinned[1]};", add=False)
-    present = [path for name in share_files([]) if (path := data_home() / name).exists()]
+    paths = (data_home() / name for name in share_files([]))
+    present = [path for path in paths if path.exists()]
     for path in present:
         path.unlink()
     if present:

@@ -16,7 +16,8 @@ _NEVER_USED = "huggingface_hub"
 
 def required() -> list[metadata.Distribution]:
     """List the packages that the program uses, directly or through another."""
-    packages, names = {}, [NAME]
+    packages = {}
+    names = [NAME]
     for name in names:
         try:
             distribution = metadata.distribution(name)
@@ -35,14 +36,18 @@ def _licence(distribution: metadata.Distribution) -> str:
     listed = [
         c.rpartition(":: ")[2] for c in facts.get("classifier", ()) if c.startswith("License")
     ]
-    return named if 0 < len(named) < 120 else ", ".join(listed) or "see below"
+    if 0 < len(named) < 120:
+        return named
+    return ", ".join(listed) or "see below"
 
 
 def section(title: str, text: str) -> str:
+    """Format text under an underlined title, to be appended to the notices."""
     return f"\n\n{title}\n{'-' * len(title)}\n{text.strip()}"
 
 
 def package_notices() -> str:
+    """List each required package with its licence, followed by their licence files."""
     packages = required()
     text = "\n".join(f"{entry.name} {entry.version}: {_licence(entry)}" for entry in packages)
     for package in packages:
@@ -55,6 +60,7 @@ def package_notices() -> str:
 
 
 def notices() -> str:
+    """Return the notices that were bundled, or else gather them from the installed packages."""
     if BUNDLED_NOTICES.exists():
         return BUNDLED_NOTICES.read_text(encoding="utf-8").replace("\f", "")
     return package_notices().replace("\f", "")

@@ -36,6 +36,7 @@ FONT_PACKAGE = "fonts-dejavu-core"
 
 
 def missing_packages() -> list[str]:
+    """List the Debian packages for the libraries and fonts that this Linux machine lacks."""
     if not sys.platform.startswith("linux"):
         return []
     missing = []
@@ -49,6 +50,7 @@ def missing_packages() -> list[str]:
 
 
 def install_advice() -> str:
+    """Tell the user what to do when Qt does not load."""
     if missing := missing_packages():
         return (
             "Qt needs some system libraries. On Debian or Ubuntu, run:\n"

@@ -19,6 +19,7 @@ MOST_RECENT = 12
 
 
 def settings_file() -> Path:
+    """Return the path of the JSON file that holds this user's settings."""
     return own_folder() / "settings.json"
 
 
@@ -34,19 +35,26 @@ def _stored() -> dict[str, Any] | None:
 
 
 def _fits(value: Any, default: Any) -> bool:
-    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return type(value) is type(default) and all(isinstance(item, str) for item in inside)
+    if type(value) is not type(default):
+        return False
+    if isinstance(value, dict):
+        return all(isinstance(item, str) for item in value.values())
+    if isinstance(value, list):
+        return all(isinstance(item, str) for item in value)
+    return True
 
 
 @dataclass
 class Settings:
+    """The user's preferences and recent models, as they are kept between runs."""
+
     theme: str = "system"
     python: str = ""
     recent: list[str] = field(default_factory=list)
     layout: dict[str, str] = field(default_factory=dict)
     """Qt's own records of the geometry and the splitters, in base64."""
     last_tabs: list[str] = field(default_factory=list)
-    """These models were open when a window last closed."""
+    """The models that were open when a window last closed."""
     show_stored: bool = False
     """The tree shows the stored objects, and not the layers."""
     show_raw: bool = False
@@ -59,19 +67,26 @@ class Settings:
 
     @classmethod
     def load(cls) -> "Settings":
-        settings, stored = cls(), _stored() or {}
+        """Read the stored settings, with the default for any that is missing or of a wrong type."""
+        settings = cls()
+        stored = _stored() or {}
         for name in (setting.name for setting in fields(cls)):
             if _fits(stored.get(name), getattr(settings, name)):
                 setattr(settings, name, stored[name])
         return settings
 
     def change(self, **values: Any) -> None:
-        """Writes only these, so that what another window or a later release stored survives."""
+        """Set some values, and write only those.
+
+        What another window or a later release stored then survives.
+        """
         vars(self).update(values)
         if not self.read_only:
             self.run_write(partial(_write, values))
 
     def remember(self, path: Path) -> None:
+        """Put a model first in the list of recent ones, here and on disk."""
+
         def put_first(paths: list[str]) -> list[str]:
             return list(dict.fromkeys([str(path), *paths]))[:MOST_RECENT]
 
@@ -84,7 +99,8 @@ class Settings:
 def _write(values: dict[str, Any]) -> None:
     path = settings_file()
     with suppress(OSError, ExplorerError):
-        if (stored := _stored()) is None:
+        stored = _stored()
+        if stored is None:
             path.replace(path.with_suffix(".damaged"))
         path.parent.mkdir(parents=True, exist_ok=True)
         merged = {"version": FORMAT_VERSION} | (stored or {}) | values

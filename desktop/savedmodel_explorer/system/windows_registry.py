@@ -12,7 +12,7 @@ _SUFFIXES = (".pb", ".pbtxt", ".cpb", ".index", ".keras")
 
 
 def values(command: Sequence[str]) -> list[tuple[str, str, str]]:
-    """Key, value name and text, parents first."""
+    """List the key, value name and text of each registry value to write, parents first."""
     line = f'{subprocess.list2cmdline(command)} "%1"'
     keys = [
         (_PROGRAM, "", "TensorFlow model"),
@@ -27,6 +27,7 @@ def values(command: Sequence[str]) -> list[tuple[str, str, str]]:
 
 
 def install(command: Sequence[str], winreg: Any) -> list[str]:
+    """Write the registry values for the current user, and list their keys."""
     for path, name, text in values(command):
         with winreg.CreateKey(winreg.HKEY_CURRENT_USER, path) as key:
             winreg.SetValueEx(key, name, 0, winreg.REG_SZ, text)
@@ -42,6 +43,7 @@ def _remove_if_empty(path: str, winreg: Any) -> None:
 
 
 def remove(winreg: Any) -> list[str]:
+    """Delete what `install` wrote, and any key that this leaves empty. List the keys changed."""
     removed = []
     for path, name, _ in reversed(values([])):
         with suppress(FileNotFoundError):

@@ -27,7 +27,8 @@ def _block_ends(layers: Sequence[Layer], results: Collection[str]) -> set[Layer]
         for source in (name for name in layer.inputs if name in places):
             if uses[source] <= _FEW_READERS or place - places[source] < LARGE:
                 last_use[places[source]] = place
-    ends, reach = set(), 0
+    ends = set()
+    reach = 0
     for place, layer in enumerate(layers):
         if reach <= place or layer.name in results:
             ends.add(layer)
@@ -35,8 +36,11 @@ def _block_ends(layers: Sequence[Layer], results: Collection[str]) -> set[Layer]
     return ends
 
 
-def _blocks(layers: Sequence[Layer], ends: set[Layer]) -> list[list[Layer]]:
-    """A lone normalization or activation joins the block that it finishes."""
+def _split_into_blocks(layers: Sequence[Layer], ends: set[Layer]) -> list[list[Layer]]:
+    """Split the layers into blocks at the given ends.
+
+    A lone normalization or activation joins the block that it finishes.
+    """
     blocks: list[list[Layer]] = []
     for layer in layers:
         last = blocks[-1][-1] if blocks else None
@@ -54,12 +58,15 @@ def folded(layers: Sequence[Layer], results: Collection[str]) -> list[Piece]:
     pieces = fold_repeats(layers)
     if len(layers) <= LARGE:
         return pieces
-    ends, grouped = _block_ends(layers, results), list[Piece]()
+    ends = _block_ends(layers, results)
+    grouped: list[Piece] = []
     for is_fold, run in groupby(pieces, lambda piece: isinstance(piece, Fold)):
         if is_fold:
             grouped += run
             continue
-        for block in _blocks([layer for piece in run for layer in layers_in(piece)], ends):
+        for block in _split_into_blocks(
+            [layer for piece in run for layer in layers_in(piece)], ends
+        ):
             # A block that is most of the model would hide all of it.
             grouped += [as_piece(block)] if len(block) <= len(layers) / 2 else block
     return grouped

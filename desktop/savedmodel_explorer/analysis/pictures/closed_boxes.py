@@ -8,11 +8,13 @@ from savedmodel_explorer.model.network.layer import Feed, Layer, Network
 from savedmodel_explorer.model.walks import breadth_first
 
 Chain = tuple[Layer, ...]
-"""It leads from the model down to one layer."""
+"""The layers that lead from the model down to one layer."""
 
 
 @dataclass
 class ClosedBoxes:
+    """The closed boxes of a picture, and the pairs of box ids that an edge joins."""
+
     boxes: list[Box] = field(default_factory=list)
     edges: list[tuple[str, str]] = field(default_factory=list)
 
@@ -71,7 +73,8 @@ class _Edges:
             yield box
         elif results := list(layer.results.values()):
             is_plain = len(layer.calls) == 1 and 0 <= output < len(results)
-            for feed in [results[output]] if is_plain else results:
+            feeds = [results[output]] if is_plain else results
+            for feed in feeds:
                 yield from self._sources(chain, feed)
         else:
             for inner in self._inside(chain):
@@ -79,12 +82,16 @@ class _Edges:
 
 
 def closed_boxes(diagram: Diagram, network: Network | None) -> ClosedBoxes:
-    """`network` is what the diagram draws, if it is a picture of layers."""
+    """Collect a diagram's closed boxes, at any depth, and the edges between them.
+
+    `network` is what the diagram draws, if it is a picture of layers.
+    """
     if network is None:
         return ClosedBoxes(
             diagram.boxes, [(arrow.source, arrow.target) for arrow in diagram.arrows]
         )
-    boxes, pending = [], diagram.boxes[::-1]
+    boxes = []
+    pending = diagram.boxes[::-1]
     while pending:
         box = pending.pop()
         if box.inside and any(inner.layers for inner in box.inside.boxes):

@@ -10,6 +10,8 @@ from savedmodel_explorer.model.refs import Ref
 
 
 class BoxRole(StrEnum):
+    """The kind of thing that a box or a chip shows, which decides its colour."""
+
     NEUTRAL = "neutral"
     VARIABLE = "variable"
     OPTIMIZER = "optimizer"
@@ -32,12 +34,14 @@ class BoxRole(StrEnum):
 
 
 class Side(StrEnum):
+    """The end of the whole picture at which a port stands."""
+
     INPUT = "input"
     OUTPUT = "output"
 
 
 class StepIn(NamedTuple):
-    """Show the function that the op in a box calls."""
+    """A link to the function that the op in a box calls."""
 
     box: str
     function: str
@@ -53,6 +57,8 @@ class Chip(NamedTuple):
 
 @dataclass
 class Box:
+    """One node of a diagram, which may hold a diagram of its own when it is open."""
+
     id: str
     title: str
     subtitle: str = ""
@@ -64,17 +70,19 @@ class Box:
     inside: "Diagram | None" = None
     tooltip: str = ""
     badge: str = ""
-    """It stands at the right of the title."""
+    """A short text at the right of the title."""
     repeats: int = 1
-    """The box stands for so many equal blocks."""
+    """The number of equal blocks that the box stands for."""
     side: Side | None = None
-    """This is set for an input or an output of the whole picture."""
+    """The side of an input or an output of the whole picture, and None for other boxes."""
     layers: Sequence[Layer] = ()
-    """An overlay colours the box by these."""
+    """The layers by which an overlay colours the box."""
 
 
 @dataclass
 class Arrow:
+    """An edge between two boxes, which are named by their ids."""
+
     source: str
     target: str
     label: str = ""
@@ -83,6 +91,8 @@ class Arrow:
 
 @dataclass
 class Diagram:
+    """The boxes and arrows of one level of a picture, without positions."""
+
     boxes: list[Box] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
     sideways: bool = False

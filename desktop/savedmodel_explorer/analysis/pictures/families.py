@@ -34,11 +34,12 @@ _OP_FAMILIES = {
         r"|Square(dDifference)?|Round|(Not)?Equal|(Less|Greater)(Equal)?|Logical\w+|Arg(Max|Min)"
     ),
 }
-"""These match a whole name, since RandomStandardNormal normalizes nothing."""
+"""Patterns that must match a whole name, since RandomStandardNormal normalizes nothing."""
 
 
 @cache
 def family_of_op(kind: str) -> BoxRole:
+    """Return the colour family of an op type, or NEUTRAL if it is in none."""
     fitting = (role for role, kinds in _OP_FAMILIES.items() if re.fullmatch(kinds, kind))
     return next(fitting, BoxRole.NEUTRAL)
 
@@ -55,6 +56,7 @@ def wrapped_layer(layer: Layer) -> Layer | None:
 
 
 def family_of(layer: Layer) -> BoxRole:
+    """Return a layer's colour family, from its class, its op or the layer that it wraps."""
     if inner := wrapped_layer(layer):
         return family_of(inner)
     if layer.is_op and not layer.config:
@@ -63,9 +65,9 @@ def family_of(layer: Layer) -> BoxRole:
         # Keras names an op layer's function in snake case, and its op classes in camel case.
         words = operation_of(layer.config).split("_")
         name = "".join(word[:1].upper() + word[1:] for word in words)
-        return _family_of_class(name) or (
-            BoxRole.SHAPE if "item" in name.lower() else BoxRole.ARITHMETIC
-        )
-    return _family_of_class(layer.class_name) or (
-        BoxRole.BLOCK if layer.layers else BoxRole.NEUTRAL
-    )
+        if family := _family_of_class(name):
+            return family
+        return BoxRole.SHAPE if "item" in name.lower() else BoxRole.ARITHMETIC
+    if family := _family_of_class(layer.class_name):
+        return family
+    return BoxRole.BLOCK if layer.layers else BoxRole.NEUTRAL

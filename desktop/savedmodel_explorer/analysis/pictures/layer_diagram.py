@@ -26,6 +26,7 @@ LayerPath = tuple[str, ...]
 
 
 def box_id(path: LayerPath) -> str:
+    """Return the id of the box that shows the layer at a path."""
     return "\0".join(("layer", *path))
 
 
@@ -34,7 +35,7 @@ def _is_wired(holder: Layer) -> bool:
 
 
 def has_architecture(network: Network) -> bool:
-    """Weights alone do not say what feeds what."""
+    """Say whether it is known what feeds what, which weights alone do not tell."""
     return _is_wired(network.model)
 
 
@@ -51,7 +52,8 @@ def _weights_chip(layers: Sequence[Layer]) -> list[Chip]:
         return [Chip(f"{count} parameters", BoxRole.VARIABLE, None)]
     main = max(weights, key=lambda weight: weight.elements)
     text = f"{main.name.rpartition('/')[2]} {shape_text(main.shape)}"
-    count += " in all" if len(weights) > 1 else ""
+    if len(weights) > 1:
+        count += " in all"
     return [Chip(f"{text} · {count}", BoxRole.VARIABLE, ObjectRef(main.node))]
 
 
@@ -66,14 +68,17 @@ def _sole_wrapper(layers: Sequence[Layer]) -> Layer | None:
 
 
 class LayerDiagram:
+    """A builder of the architecture picture, with some boxes toggled and one in focus."""
+
     def __init__(self, document: Document, toggled: Mapping[str, int], focus: str | None) -> None:
         self._network = network_of(document)
         self._focus = focus or ""
         self.toggled = dict(toggled)
-        """The boxes around the focus are added to these, as open."""
+        """The times that each box was toggled. Those around the focus are added, as open."""
         self._open_at_first = {self._network.model}
 
     def diagram(self) -> Diagram:
+        """Build the top level, with a port for each input and output of the model."""
         network = self._network
         diagram = self._model(network.model, ())
         ports = [self._input_port(key, known) for key, known in network.inputs.items()]
@@ -81,7 +86,8 @@ class LayerDiagram:
         return diagram
 
     def _input_port(self, key: str, known: TensorType) -> Box:
-        ref = LayerRef((key,)) if (found := self._network.find((key,))) and found.is_input else None
+        layer = self._network.find((key,))
+        ref = LayerRef((key,)) if layer and layer.is_input else None
         return Box(
             self._input_id(key), key, known.text, BoxRole.PORT, ref, badge="in", side=Side.INPUT
         )
@@ -107,7 +113,8 @@ class LayerDiagram:
         ]
 
     def _model(self, model: Layer, path: LayerPath) -> Diagram:
-        layers, level = self._drawn_layers(model, path), box_id(path)
+        layers = self._drawn_layers(model, path)
+        level = box_id(path)
         if model in self._open_at_first and (wrapper := _sole_wrapper(layers)):
             self._open_at_first.add(wrapper)
         sources = {feed.source for feed in model.results.values()}
@@ -192,7 +199,8 @@ class LayerDiagram:
         box.tooltip = f"{counted(len(layers), 'layer')}, from {layers[0].name} to {layers[-1].name}"
         holds_focus = any(self._holds_focus((*path, layer.name)) for layer in layers)
         if self._is_open(box.id, holds_focus):
-            box.is_open, box.inside = True, self._level(piece.parts, path, box.id)[0]
+            box.inside, _ = self._level(piece.parts, path, box.id)
+            box.is_open = True
         else:
             box.chips = _weights_chip(layers)
         return box
@@ -210,7 +218,8 @@ class LayerDiagram:
         shared = f"{len(layer.calls)} calls" if len(layer.calls) > 1 else ""
         inner = wrapped_layer(layer)
         remark = inner.class_name if inner else activation_of(layer)
-        box.badge, box.layers = " · ".join(filter(None, (remark, shared))), [layer]
+        box.badge = " · ".join(filter(None, (remark, shared)))
+        box.layers = [layer]
         guess = "Its class is told from its ops." if layer.is_guessed else ""
         box.tooltip = "\n".join(filter(None, ("/".join(path), settings_text(layer), guess)))
         steps = [] if layer.layers else _working_steps(layer)

@@ -22,6 +22,8 @@ Point = tuple[float, float]
 
 @dataclass
 class PlacedBox:
+    """A box with its top left corner, its size, and the number of open boxes around it."""
+
     box: Box
     x: float
     y: float
@@ -32,6 +34,8 @@ class PlacedBox:
 
 @dataclass
 class PlacedArrow:
+    """An arrow with its route, and the rectangle of its label if one is drawn."""
+
     arrow: Arrow
     points: list[Point]
     """Straight pieces and curves alternate, starting and ending with a straight one."""
@@ -42,34 +46,38 @@ class PlacedArrow:
 
 @dataclass
 class Picture:
+    """A diagram after layout, with the boxes and arrows of every depth in flat lists."""
+
     boxes: list[PlacedBox] = field(default_factory=list)
     arrows: list[PlacedArrow] = field(default_factory=list)
     width: float = 0
     height: float = 0
 
     def include(self, other: "Picture", x: float, y: float, depth: int) -> None:
+        """Add another picture's contents, moved by `x`, `y` and `depth`, and grow to fit."""
         self.boxes += [replace(b, x=b.x + x, y=b.y + y, depth=b.depth + depth) for b in other.boxes]
         for arrow in other.arrows:
             points = [(px + x, py + y) for px, py in arrow.points]
-            label = arrow.label_box and (
-                arrow.label_box[0] + x,
-                arrow.label_box[1] + y,
-                *arrow.label_box[2:],
-            )
+            label = None
+            if arrow.label_box:
+                left, top, width, height = arrow.label_box
+                label = (left + x, top + y, width, height)
             self.arrows.append(
                 replace(arrow, points=points, label_box=label, depth=arrow.depth + depth)
             )
-        self.width, self.height = (
-            max(self.width, x + other.width),
-            max(self.height, y + other.height),
-        )
+        self.width = max(self.width, x + other.width)
+        self.height = max(self.height, y + other.height)
 
 
 def text_width(text: str, pixels: int, bold: bool = False) -> float:
+    """Estimate how many pixels wide the first 100 characters of a text are, without a font."""
+
     def share(character: str) -> float:
         if unicodedata.east_asian_width(character) in "WF" or character in "mwMW":
             return 1.0
-        return 0.38 if character in "ijlt.,:/[] fr" else 0.72 if character.isupper() else 0.64
+        if character in "ijlt.,:/[] fr":
+            return 0.38
+        return 0.72 if character.isupper() else 0.64
 
     return sum(map(share, text[:100])) * pixels * (1.12 if bold else 1) + 4
 
@@ -102,7 +110,8 @@ def _acyclic(count: int, edges: Sequence[tuple[int, int]]) -> list[tuple[int, in
         stack = [] if start in seen else [(start, iter(targets[start]))]
         seen.add(start)
         while stack:
-            if (child := next((t for t in stack[-1][1] if t not in seen), None)) is None:
+            child = next((t for t in stack[-1][1] if t not in seen), None)
+            if child is None:
                 finished[stack.pop()[0]] = len(finished)
             else:
                 seen.add(child)
@@ -136,7 +145,8 @@ class _Level:
         inside = self.inner[number].picture() if number in self.inner else None
         top = height + _INSET / 2
         if inside:
-            width, height = max(width, inside.width + 2 * _INSET), top + inside.height + _INSET
+            width = max(width, inside.width + 2 * _INSET)
+            height = top + inside.height + _INSET
         block = Picture([PlacedBox(self.boxes[number], 0, 0, width, height)], [], width, height)
         if inside:
             block.include(inside, (width - inside.width) / 2, top, 1)
@@ -158,7 +168,8 @@ class _Level:
             if x > left and x + part.width > left + max(600.0, area**0.5):
                 x, y = left, bottom + _PART_GAP
             whole.include(part, x, y, 0)
-            x, bottom = x + part.width + _PART_GAP, max(bottom, y + part.height)
+            x = x + part.width + _PART_GAP
+            bottom = max(bottom, y + part.height)
         return whole
 
     def _part(self, ranked: Any, blocks: list[Picture]) -> Picture:
@@ -169,9 +180,11 @@ class _Level:
         ]
         labels = [min(_WIDEST_LABEL, _room_for(a.label, SMALL_PIXELS)) for a in self.diagram.arrows]
         gaps = [_LAYER_GAP + 22 if sideways else _LAYER_GAP] * len(sizes)
-        for arrow, width in zip(self.diagram.arrows, labels, strict=True) if sideways else ():
-            if (target := self.number[arrow.target]) < len(gaps):
-                gaps[target] = max(gaps[target], _LAYER_GAP + 18 + width)
+        if sideways:
+            for arrow, width in zip(self.diagram.arrows, labels, strict=True):
+                target = self.number[arrow.target]
+                if target < len(gaps):
+                    gaps[target] = max(gaps[target], _LAYER_GAP + 18 + width)
         part = space_out(ranked, sizes, gaps)
         picture = Picture()
         for node in sorted(node for node in part.across if node < self.connected):
@@ -237,6 +250,7 @@ Ranker = Callable[[Sequence[ranking.Edges]], list[Any]]
 
 
 def lay_out(diagram: Diagram, rank: Ranker = ranking.rank_in_child) -> Picture:
+    """Place every box and route every arrow of a diagram, at all depths."""
     jobs.begin("Laying out the graph")
     top = _Level(diagram)
     levels = list(top.all_levels())

@@ -28,7 +28,8 @@ class _Builder:
     def add(self, node: int) -> None:
         if node in self.boxes:
             return
-        info, slot = self.graph.info(node), self.tree.slot_at.get(node)
+        info = self.graph.info(node)
+        slot = self.tree.slot_at.get(node)
         title = (
             info.name if info.kind == ObjectKind.LAYER and info.name else self.tree.edge_name[node]
         )
@@ -41,7 +42,8 @@ class _Builder:
 
     def open(self, node: int) -> list[int]:
         """Show a node's children, and return the new ones."""
-        edges, more = self.edges(node), f"more {node}"
+        edges = self.edges(node)
+        more = f"more {node}"
         shown = edges[: _CHILDREN_AT_ONCE * (1 + self.toggled.get(more, 0))]
         fresh = list(dict.fromkeys(child for _, child in shown if child not in self.boxes))
         for child in fresh:
@@ -56,7 +58,9 @@ class _Builder:
 
     def grow(self, queue: list[int], budget: int) -> None:
         """Open what fits, then follow the user's own toggles, so that those move nothing else."""
-        by_default, planned, pending = set(), set(self.boxes), list(queue)
+        by_default = set()
+        planned = set(self.boxes)
+        pending = list(queue)
         for node in pending:
             fresh = [c for _, c in self.edges(node)[:_CHILDREN_AT_ONCE] if c not in planned]
             if node == pending[0] or len(planned) + len(fresh) <= budget:
@@ -91,7 +95,10 @@ class _Builder:
 def object_diagram(
     document: Document, centre: int, toggled: Mapping[str, int], raw: bool = False
 ) -> Diagram:
-    """`toggled` counts the times that each box has been opened or closed, by its id."""
+    """Build the picture of the objects around the node `centre`.
+
+    `toggled` counts the times that each box has been opened or closed, by its id.
+    """
     builder = _Builder(document, toggled, raw)
     chain = builder.tree.chain(centre)
     for node in chain[-_ANCESTORS - 1 :]:

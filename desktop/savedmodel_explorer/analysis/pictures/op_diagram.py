@@ -30,19 +30,24 @@ def _layer_classes(document: Document) -> dict[str, str]:
 
 
 class FoldedOps:
+    """The ops of one picture, grouped into nested scopes that can be opened."""
+
     def __init__(self, document: Document, units: dict[str, Unit]) -> None:
-        self._units, self._classes = units, _layer_classes(document)
+        self._units = units
+        self._classes = _layer_classes(document)
         self._scopes = fold(units, self._classes)
 
     def scopes_around(self, unit: str) -> list[str]:
-        """The ids of the boxes to open so that an op shows."""
-        ids, scopes = [], self._scopes
+        """List the ids of the boxes to open so that an op shows, outermost first."""
+        ids = []
+        scopes = self._scopes
         while scope := next((s for s in scopes if s.parts and unit in s.units), None):
             ids.append(scope.id)
             scopes = scope.parts
         return ids
 
     def diagram(self, toggled: Mapping[str, int], scopes: list[Scope] | None = None) -> Diagram:
+        """Build the diagram of some scopes, or of the top level, with the toggled ones open."""
         scopes = self._scopes if scopes is None else scopes
         boxes = [self._scope_box(s, toggled) if s.parts else self._op_box(s) for s in scopes]
         links = links_between(scopes, self._units).items()
@@ -51,15 +56,21 @@ class FoldedOps:
     def _op_box(self, scope: Scope) -> Box:
         unit = self._units[scope.units[0]]
         if unit.is_port:
-            port = Box(scope.id, unit.name, unit.kind, BoxRole.PORT, unit.ref, _few(unit.chips))
+            port = Box(
+                scope.id, unit.name, unit.kind, BoxRole.PORT, unit.ref, _limit_chips(unit.chips)
+            )
             port.side = Side.OUTPUT if scope.units[0].startswith(OUTPUT) else Side.INPUT
             return port
         calls = any(chip.role == BoxRole.CALL for chip in unit.chips)
         role = BoxRole.CALL if calls else family_of_op(unit.kind)
-        title, subtitle = unit.kind, "" if scope.title == unit.kind else scope.title
+        title = unit.kind
+        subtitle = "" if scope.title == unit.kind else scope.title
         if scope.title in self._classes or not unit.name.endswith(scope.title):
-            title, subtitle = scope.title, self._classes.get(scope.title) or unit.kind
-        return Box(scope.id, title, subtitle, role, unit.ref, _few(unit.chips), tooltip=unit.name)
+            title = scope.title
+            subtitle = self._classes.get(scope.title) or unit.kind
+        return Box(
+            scope.id, title, subtitle, role, unit.ref, _limit_chips(unit.chips), tooltip=unit.name
+        )
 
     def _scope_box(self, scope: Scope, toggled: Mapping[str, int]) -> Box:
         units = [self._units[unit] for unit in scope.units]
@@ -73,10 +84,12 @@ class FoldedOps:
         families = {family_of_op(kind) for kind in kinds}
         box.role = next((family for family in _TELLING if family in families), box.role)
         if units[0].is_port:
-            box.role, box.subtitle = BoxRole.PORT, counted(len(units), "tensor")
+            box.role = BoxRole.PORT
+            box.subtitle = counted(len(units), "tensor")
         box.tooltip = f"{scope.title}: {listed((f'{n} {k}' for k, n in kinds.most_common()), 8)}"
         if toggled.get(scope.id, 0) % 2:
-            box.is_open, box.inside = True, self.diagram(toggled, scope.parts)
+            box.inside = self.diagram(toggled, scope.parts)
+            box.is_open = True
             return box
         chips = [c for u in units for c in u.chips if c.role in (BoxRole.VARIABLE, BoxRole.CALL)]
         chips = list(dict.fromkeys(chips))
@@ -86,12 +99,15 @@ class FoldedOps:
         elif len(chips) - variables > 2:
             box.chips = [chip for chip in chips if chip.role == BoxRole.VARIABLE]
         else:
-            box.chips = _few(chips)
+            box.chips = _limit_chips(chips)
         return box
 
 
-def _few(chips: list[Chip]) -> list[Chip]:
-    """Calls are all kept, since they are the only way in."""
+def _limit_chips(chips: list[Chip]) -> list[Chip]:
+    """Replace the chips that do not fit by one that counts them.
+
+    Calls are all kept, since they are the only way in.
+    """
     calls = [chip for chip in chips if chip.role == BoxRole.CALL]
     values = [chip for chip in chips if chip.role != BoxRole.CALL]
     if len(values) > _MOST_CHIPS:

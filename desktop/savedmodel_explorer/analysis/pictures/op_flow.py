@@ -23,14 +23,14 @@ from savedmodel_explorer.text import shape_text, shorten
 _HANDING_ON = ("Identity", "ReadVariableOp")
 _SILENT = (*_HANDING_ON, "NoOp", "Const", "DisableCopyOnRead", ARGUMENT, ABSENT, *VARIABLE_OPS)
 OUTPUT = "\0out "
-"""This starts the id of an output's unit."""
+"""The start of the id of an output's unit."""
 _INPUT = "\0in "
 _METHOD = re.compile(r"(^|/)[^/]+(/trace_[0-9]+)?$")
 
 
 @dataclass(frozen=True)
 class Subject:
-    """An op graph shows a signature, a function, a function within a signature, or all."""
+    """What an op graph shows: a signature, a function, a function within a signature, or all."""
 
     function: str = TOP_LEVEL
     signature: str | None = None
@@ -38,9 +38,11 @@ class Subject:
 
 @dataclass
 class Unit:
+    """One op or port of an op graph, before it is grouped into a scope."""
+
     name: str
     kind: str
-    """It is an op type, or for a port its tensor type."""
+    """The op type, or for a port its tensor type."""
     ref: Ref | None
     is_port: bool = False
     chips: list[Chip] = field(default_factory=list)
@@ -69,7 +71,8 @@ class _Units:
 
     def _ids(self, steps: list[Step]) -> dict[Step, str]:
         """An id is the step's path, since that is what the boxes are grouped by."""
-        ids, seen = {}, Counter[str]()
+        ids = {}
+        seen = Counter[str]()
         for step in sorted(steps, key=lambda step: step.stored_order):
             if step.kind not in _SILENT and not step.inlined:
                 path = self._prefix(step.op.frame) + step.op.name
@@ -79,7 +82,8 @@ class _Units:
 
     def _prefix(self, frame: Frame) -> str:
         """A call that has no scope gets that of the object whose method it runs."""
-        unknown, innermost = [], frame
+        unknown = []
+        innermost = frame
         while frame.caller and frame not in self._prefixes:
             unknown.append((frame, frame.caller))
             frame = frame.caller.frame
@@ -165,7 +169,9 @@ class _Units:
     def _chip(self, tensor: Tensor) -> Chip | None:
         if (source := self._stored_behind(tensor)) is None:
             return None
-        graph, tree, node = self._document.objects, self._document.tree, source.capture
+        graph = self._document.objects
+        tree = self._document.tree
+        node = source.capture
         if source.kind in VARIABLE_OPS and not graph.stored:
             node = tree.find(source.op.name)
         if node is not None and graph.has(node):
@@ -204,7 +210,8 @@ def op_flow(document: Document, subject: Subject, plumbing: bool = False) -> dic
 def place_of_op(document: Document, ref: OpRef) -> tuple[Subject, str | None]:
     """Return the picture that shows an op best, and the id of the op's unit in it."""
     flows, served = document.flows, document.served
-    if not flows or not served or not (op := flows.view.op(ref)):
+    op = flows.view.op(ref) if flows and served else None
+    if not flows or not served or not op:
         return Subject(ref.function), ref.name
     key = served.first_run(op)
     key = key if any(signature.key == key for signature in document.public_signatures) else None
@@ -215,4 +222,5 @@ def place_of_op(document: Document, ref: OpRef) -> tuple[Subject, str | None]:
             ids = _Units(document, flows, subject, plumbing=True).ids
             if found := next((ids[step] for step in ids if step.op.ref == ref), None):
                 return subject, found
-    return Subject(TOP_LEVEL, key) if key else Subject(ref.function), ref.name
+    subject = Subject(TOP_LEVEL, key) if key else Subject(ref.function)
+    return subject, ref.name

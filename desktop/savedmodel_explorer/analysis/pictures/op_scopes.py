@@ -16,6 +16,8 @@ _BLOCK = re.compile(r"((?:[^_]*?[0-9][a-z]?_)|(?:[a-z]+_[0-9]+_))(?=[^_])")
 
 @dataclass
 class Scope:
+    """A group of ops that is drawn as one box, or a single op."""
+
     title: str
     units: list[str]
     parts: "list[Scope]" = field(default_factory=list)
@@ -46,6 +48,7 @@ def _split(steps: dict[str, list[str]], depth: int = 0) -> list[Scope]:
 
 
 def links_between(scopes: list[Scope], units: dict[str, Unit]) -> dict[tuple[int, int], str]:
+    """Map each pair of positions in `scopes` that a tensor joins to its label."""
     place = {unit: i for i, scope in enumerate(scopes) for unit in scope.units}
     found: dict[tuple[int, int], str] = {}
     for unit, target in place.items():
@@ -85,15 +88,14 @@ def _with_ports_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Scop
         unit = units[scope.units[0]]
         family = unit.name.partition("/")[0] if "/" in unit.name else ""
         side = "outputs" if scope.units[0].startswith(OUTPUT) else "inputs"
-        groups.setdefault(f"{family} {side}".strip() if unit.is_port else position, []).append(
-            scope
-        )
+        group = f"{family} {side}".strip() if unit.is_port else position
+        groups.setdefault(group, []).append(scope)
     folded = []
     for title, members in groups.items():
-        many = len(members) > _MOST_PORTS
-        folded += (
-            [Scope(str(title), [scope.units[0] for scope in members], members)] if many else members
-        )
+        if len(members) > _MOST_PORTS:
+            folded.append(Scope(str(title), [scope.units[0] for scope in members], members))
+        else:
+            folded += members
     return folded
 
 
@@ -162,7 +164,10 @@ def _with_helpers_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Sc
 
 
 def fold(units: dict[str, Unit], layers: Container[str]) -> list[Scope]:
-    """`layers` are the names of the model's Keras layers."""
+    """Group the units into nested scopes, and give each scope an id.
+
+    `layers` are the names of the model's Keras layers.
+    """
     scopes = _split({id: [id] if unit.is_port else id.split("/") for id, unit in units.items()})
     # A scope that holds nearly everything is the model's own name, and says nothing.
     working = sum(not unit.is_port for unit in units.values())
@@ -171,11 +176,11 @@ def fold(units: dict[str, Unit], layers: Container[str]) -> list[Scope]:
             break
         scopes = [part for scope in scopes for part in (main.parts if scope is main else [scope])]
     scopes = _with_ports_folded(scopes, units)
-    scopes = _into_blocks(scopes, units) if len(scopes) > _CROWDED else scopes
+    if len(scopes) > _CROWDED:
+        scopes = _into_blocks(scopes, units)
     unnamed = len(scopes) > _CROWDED and not any(s.title in layers for s in scopes)
-    scopes = (
-        _with_helpers_folded(_with_side_effects_folded(scopes, units), units) if unnamed else scopes
-    )
+    if unnamed:
+        scopes = _with_helpers_folded(_with_side_effects_folded(scopes, units), units)
     pending = [("scope", scopes)]
     for above, members in pending:
         for position, scope in enumerate(members):

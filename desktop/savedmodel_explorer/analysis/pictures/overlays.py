@@ -17,11 +17,13 @@ if TYPE_CHECKING:
 
 Heats = dict[str, float]
 Flags = dict[str, tuple[str, str]]
-"""Each flagged box has a tone and a few words."""
+"""A tone and a few words for each flagged box, by its id."""
 Worth = Callable[[Layer], float]
 
 
 class Overlay(StrEnum):
+    """What the boxes of the architecture are coloured by."""
+
     FAMILY = "family"
     PARAMETERS = "parameters"
     COST = "multiply-adds"
@@ -56,6 +58,7 @@ def _named_in(network: Network, refs: Collection[Ref]) -> Worth:
 def heats_of(
     network: Network, boxes: Iterable[Box], overlay: Overlay, findings: "Sequence[Finding]"
 ) -> Heats | None:
+    """Give each closed box its heat under an overlay, or return None to colour by family."""
     if overlay == Overlay.FAMILY:
         return None
     if overlay == Overlay.FINDINGS:
@@ -69,7 +72,10 @@ def heats_of(
 
 
 def change_heats(network: Network, boxes: Iterable[Box], changes: "Sequence[Change]") -> Heats:
-    """A change that has no measure, such as one of shape, is as hot as the largest that has."""
+    """Heat each closed box by the largest relative change among its weights.
+
+    A change that has no measure, such as one of shape, is as hot as the largest that has.
+    """
     real = [change for change in changes if change.change != "renamed" and change.new_ref]
     sizes = {c.new_ref: c.figures.get("relative_difference") for c in real}
     largest = max((size for size in sizes.values() if size and math.isfinite(size)), default=1)
@@ -90,17 +96,18 @@ def activation_marks(
     """Heat each box by the size of what it gives, and flag dead layers and the first NaN."""
     paths = {layer: path for path, layer in every_layer(network.model.layers)}
     activations = {one.path: one for one in prediction.activations or ()}
-    sizes, flags, spoiled = dict[str, float](), Flags(), prediction.non_finite
+    sizes: dict[str, float] = {}
+    flags: Flags = {}
+    spoiled = prediction.non_finite
     for box in (box for box in boxes if box.layers and not box.inside):
         inside = [paths[layer] for _, layer in every_layer(box.layers) if layer in paths]
         if dead := sum(activations[path].is_dead for path in inside if path in activations):
-            flags[box.id] = "warning", f"{dead} dead" if inside[1:] else "dead"
+            flags[box.id] = ("warning", f"{dead} dead" if len(inside) > 1 else "dead")
         if spoiled and spoiled.path in inside:
-            flags[box.id] = (
-                "error",
-                f"first {spoiled.kind}" + (f", from {spoiled.weight}" if spoiled.weight else ""),
-            )
-        if (last := activations.get(paths.get(box.layers[-1], ()))) and last.magnitude:
+            origin = f", from {spoiled.weight}" if spoiled.weight else ""
+            flags[box.id] = ("error", f"first {spoiled.kind}{origin}")
+        last = activations.get(paths.get(box.layers[-1], ()))
+        if last and last.magnitude:
             sizes[box.id] = math.log10(last.magnitude)
     low, high = min(sizes.values(), default=0), max(sizes.values(), default=0)
     return {box: 0.1 + 0.9 * (size - low) / (high - low or 1) for box, size in sizes.items()}, flags
@@ -113,10 +120,12 @@ def _shapes_of(layer: Layer) -> dict[str, Shape]:
 
 def shape_flags(old: Network, new: Network, boxes: Iterable[Box]) -> Flags:
     """Flag each box of the new network whose output or weight had another shape in the old one."""
-    paths, flags = {layer: path for path, layer in every_layer(new.model.layers)}, Flags()
+    paths = {layer: path for path, layer in every_layer(new.model.layers)}
+    flags: Flags = {}
     earlier = dict(every_layer(old.model.layers))
     for box in (box for box in boxes if box.layers and not box.inside):
-        if not (counterpart := earlier.get(paths.get(box.layers[-1], ()))):
+        counterpart = earlier.get(paths.get(box.layers[-1], ()))
+        if not counterpart:
             continue
         was, now = _shapes_of(counterpart), _shapes_of(box.layers[-1])
         if name := next((name for name in now if was.get(name, now[name]) != now[name]), None):
@@ -126,11 +135,8 @@ def shape_flags(old: Network, new: Network, boxes: Iterable[Box]) -> Flags:
 
 def obstacle_flags(network: Network, boxes: Iterable[Box], report: "Report | None") -> Flags:
     """Flag each box that holds an obstacle to a converter."""
-    obstacles = [
-        one
-        for verdict in (report.conversions.values() if report else ())
-        for one in verdict.obstacles
-    ]
+    verdicts = report.conversions.values() if report else ()
+    obstacles = [one for verdict in verdicts for one in verdict.obstacles]
     ops = {network.find(one.ref.path): one.op for one in obstacles if isinstance(one.ref, LayerRef)}
     closed = (box for box in boxes if ops and not box.inside)
     return {

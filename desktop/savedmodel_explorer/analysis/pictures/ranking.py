@@ -40,7 +40,8 @@ def _rank(edges: Edges) -> list[Any]:
     """Give each connected part's positions of nodes and bend points, and the edges between."""
     from fast_sugiyama import from_edges
 
-    first_bend, ranked = 1 + max(map(max, edges), default=0), []
+    first_bend = 1 + max(map(max, edges), default=0)
+    ranked = []
     # One part at a time, numbered from 0: else the library gives bend points the ids of nodes.
     for part in _connected_parts(edges):
         nodes = sorted({node for edge in part for node in edge})
@@ -67,6 +68,7 @@ def _rank(edges: Edges) -> list[Any]:
 
 
 def rank_all(graphs: Sequence[Edges]) -> list[Any]:
+    """Put the nodes of each graph in ranks, in this process."""
     return [_rank(edges) for edges in graphs]
 
 

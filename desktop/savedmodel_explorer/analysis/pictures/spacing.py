@@ -18,9 +18,9 @@ class Component:
     across: dict[int, float]
     layer_of: dict[int, int]
     bands: list[tuple[float, float]]
-    """It says where each layer starts and ends."""
+    """Where each layer starts and ends."""
     routes: dict[tuple[int, int], list[int]]
-    """Each edge bends at these points between its two ends."""
+    """The points at which each edge bends between its two ends."""
     width: float
 
 
@@ -39,11 +39,14 @@ def _routes(links: Sequence[Sequence[int]], real: int) -> dict[tuple[int, int], 
 def space_out(
     ranked: Any, sizes: Sequence[tuple[float, float]], gaps: Sequence[float]
 ) -> Component:
-    """`sizes` gives each real node's extent across and along; higher numbers are bend points.
+    """Turn the ranked grid of one connected part into positions at which no boxes overlap.
+
+    `sizes` gives each real node's extent across and along; higher numbers are bend points.
 
     `gaps` gives the room that each real node needs before it.
     """
-    positions, links = dict(ranked[0]), sorted(map(tuple, ranked[1]))
+    positions = dict(ranked[0])
+    links = sorted(map(tuple, ranked[1]))
     heights = sorted({y for _, y in positions.values()}, reverse=True)
     layer_at = {y: i for i, y in enumerate(heights)}
     layer_of = {node: layer_at[y] for node, (_, y) in positions.items()}
@@ -58,12 +61,12 @@ def space_out(
     column = {node: node for node in positions}
     extended = set()
     for source, target in sorted(links, key=lambda link: layer_of[link[0]]):
-        crowded = any(
+        is_in_line = positions[source][0] == positions[target][0]
+        aligned = is_in_line and not any(
             positions[other][0] == positions[node][0] and other != node
-            for node in ((source, target) if positions[source][0] == positions[target][0] else ())
+            for node in (source, target)
             for other in layers[layer_of[node]]
         )
-        aligned = positions[source][0] == positions[target][0] and not crowded
         if aligned and source not in extended and column[target] == target:
             column[target] = column[source]
             extended.add(source)
@@ -103,7 +106,8 @@ def _settle(
             (places[other] + gap for other, gap in left[column].items()), default=0
         )
     for sweep in range(_SWEEPS):
-        for column in order if sweep % 2 else reversed(order):
+        columns = order if sweep % 2 else reversed(order)
+        for column in columns:
             if pulls[column]:
                 wanted = sum(places[other] for other in pulls[column]) / len(pulls[column])
                 low = max((places[o] + gap for o, gap in left[column].items()), default=wanted)

@@ -39,13 +39,16 @@ class Architecture:
 
 @dataclass(frozen=True)
 class View:
+    """What a picture shows, with the box in focus and the boxes that were toggled."""
+
     of: Architecture | Subject | int
     """A number is the node whose neighbourhood is shown."""
     focus: str | None = None
-    """The box with this id is to be selected."""
+    """The id of the box to select."""
     toggled: dict[str, int] = field(default_factory=dict)
 
     def toggle(self, box: str) -> "View":
+        """Return this view with one box opened or closed, and in focus."""
         return replace(self, focus=box, toggled=self.toggled | {box: self.toggled.get(box, 0) + 1})
 
     @property
@@ -62,11 +65,13 @@ class View:
 
 
 def objects_view(document: Document, ref: Ref) -> View:
+    """Return the view of the objects around a selection, or around the root if it has no node."""
     node = naming.node_of(document, ref)
     return View(ROOT) if node is None else View(node, str(node))
 
 
 def architecture_view(document: Document, ref: Ref) -> View:
+    """Return the view of the layers, with the selection's layer in focus if it has one."""
     path = (
         ref.path
         if isinstance(ref, LayerRef)
@@ -76,12 +81,14 @@ def architecture_view(document: Document, ref: Ref) -> View:
 
 
 def view_for(document: Document, ref: Ref) -> View:
+    """Choose the view that shows a selection best: its layer, its ops or its objects."""
     graph = document.objects
     if has_architecture(network_of(document)):
         view = architecture_view(document, ref)
         if view.focus or isinstance(ref, ModelRef | FileRef | TokenRef) or ref == ObjectRef(ROOT):
             return view
-    if (node := naming.node_of(document, ref)) is not None:
+    node = naming.node_of(document, ref)
+    if node is not None:
         info = graph.info(node)
         if (saved := document.saved_objects) and (traces := trace_names(saved.message(node))):
             key = relations.signature_of_node(document, node)
@@ -102,7 +109,7 @@ def view_for(document: Document, ref: Ref) -> View:
 
 
 def draw(document: Document, view: View, raw: bool, plumbing: bool) -> tuple[View, Diagram]:
-    """The view comes back with the scopes around its focus opened."""
+    """Build a view's diagram, and return the view too, with the scopes around its focus opened."""
     if isinstance(view.of, int):
         return view, object_diagram(document, view.of, view.toggled, raw)
     if isinstance(view.of, Architecture):

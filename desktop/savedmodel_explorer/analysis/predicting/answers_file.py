@@ -33,6 +33,7 @@ def _columns(prediction: Prediction) -> list[tuple[str, list[Any]]]:
 
 
 def answers_csv(prediction: Prediction) -> bytes:
+    """Return the bytes of a CSV file with a row of headings, and a row for each example."""
     text = io.StringIO()
     rows = zip(*([heading, *values] for heading, values in _columns(prediction)), strict=True)
     csv.writer(text).writerows(map(cell_text, row) for row in rows)

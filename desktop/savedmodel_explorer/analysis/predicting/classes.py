@@ -17,6 +17,8 @@ from savedmodel_explorer.text import counted, listed, shape_text
 
 
 class Score(NamedTuple):
+    """One class of an example, with the model's value and its probability if that is known."""
+
     label: str
     score: float
     probability: float | None

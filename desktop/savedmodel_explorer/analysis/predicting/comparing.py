@@ -16,11 +16,12 @@ from savedmodel_explorer.inference.binding import HALF_TYPES
 from savedmodel_explorer.text import listed
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2
-"""Rounding alone stays below these shares of a tensor's largest value."""
+"""The shares of a tensor's largest value below which rounding alone stays."""
 LayerValues = Mapping[LayerPath, list[Array]]
 
 
 def tolerance_for(dtype_names: Iterable[str]) -> float:
+    """Return the relative error that rounding explains, which is larger for half-width types."""
     return _TOLERANCE if set(dtype_names).isdisjoint(HALF_TYPES) else _HALF_TOLERANCE
 
 
@@ -70,14 +71,17 @@ def _paired_keys(ours: Iterable[str], theirs: Iterable[str]) -> dict[str, str]:
     mine, other = list(ours), list(theirs)
     pairs = {key: key for key in mine if key in other}
     left = [[key for key in keys if key not in pairs] for keys in (mine, other)]
-    return pairs | (dict(zip(*left, strict=True)) if len(left[0]) == len(left[1]) else {})
+    if len(left[0]) != len(left[1]):
+        return pairs
+    return pairs | dict(zip(*left, strict=True))
 
 
 def compare(
     feeds: Mapping[str, Array], layers: LayerValues, outputs: Mapping[str, Array], other: Runner
 ) -> Comparison:
     """Run the other model on the same feeds, and compare it with what the first one gave."""
-    keys = _paired_keys(feeds, taken := [sample.key for sample in other.call.inputs])
+    taken = [sample.key for sample in other.call.inputs]
+    keys = _paired_keys(feeds, taken)
     if len(keys) != len(taken):
         cause = f"The other model takes {listed(taken)}, and this one {listed(feeds)}"
         raise wrong_call(cause, "Compare models that take the same inputs.")

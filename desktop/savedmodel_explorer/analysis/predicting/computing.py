@@ -50,8 +50,8 @@ def _portions(call: Call, feeds: inputs.Feeds) -> Iterator[dict[str, Array]]:
         }
 
 
-def _joined(parts: list[Array]) -> Array:
-    if not parts[1:]:
+def _join_batches(parts: list[Array]) -> Array:
+    if len(parts) <= 1:
         return parts[0]
     if len({part.shape[1:] for part in parts}) > 1:
         raise wrong_call("The answers differ in shape, so they make no batch", "Send one example.")
@@ -64,7 +64,8 @@ def _figures(array: Array) -> Figures:
 
 
 def _layer_values(name: str, kept: LayerValues) -> dict[str, Array]:
-    if not (arrays := next((x for path, x in kept.items() if "/".join(path) == name), None)):
+    arrays = next((x for path, x in kept.items() if "/".join(path) == name), None)
+    if not arrays:
         cause = f"No layer with the path {name!r} gives a tensor in this call"
         raise wrong_call(cause, "Choose one of the layers that have an output.")
     keys = (f"{name}:{number}" if number else name for number in range(len(arrays)))
@@ -87,11 +88,12 @@ class _Calls:
         self.results: list[dict[str, Array]] = []
         self.kept: list[dict[str, Array]] = []
         self.figures: dict[LayerPath, list[Figures]] = {}
-        """These cover the first portion alone."""
+        """The figures of each layer's outputs, for the first portion alone."""
         self.comparison: Comparison | None = None
 
     def run(self, portion: dict[str, Array]) -> None:
-        question, values = self._question, dict[LayerPath, list[Array]]()
+        question = self._question
+        values: dict[LayerPath, list[Array]] = {}
 
         def watch(path: LayerPath, arrays: list[Array]) -> None:
             self.lookout.see(path, arrays)
@@ -100,7 +102,8 @@ class _Calls:
             if self._other or "/".join(path) == question.kept_layer:
                 values[path] = arrays
 
-        self.results.append(outputs := self._runner.run(portion, watch))
+        outputs = self._runner.run(portion, watch)
+        self.results.append(outputs)
         self.kept.append(_layer_values(question.kept_layer, values) if question.kept_layer else {})
         if self._other:
             compared = compare(portion, values, outputs, self._other)
@@ -111,17 +114,19 @@ def _examples_in(portion: dict[str, Array]) -> int:
     return max(len(array) for array in portion.values() if array.ndim)
 
 
-def _called(
+def _call_in_portions(
     question: Question, runner: Runner, other: Runner | None, feeds: inputs.Feeds
 ) -> _Calls:
     first, *rest = _portions(runner.call, feeds)
-    (calls := _Calls(question, runner, other)).run(first)
+    calls = _Calls(question, runner, other)
+    calls.run(first)
     if not rest:
         return calls
     size = _examples_in(first)
     if size > 1 and any(x.shape[:1] != (size,) for x in calls.results[0].values()):
         # The model answers the batch as a whole, so it must get the whole batch.
-        (calls := _Calls(question, runner, other)).run(feeds.arrays)
+        calls = _Calls(question, runner, other)
+        calls.run(feeds.arrays)
         return calls
     for portion in rest:
         calls.run(portion)
@@ -140,9 +145,9 @@ def _predict(question: Question, document: Document) -> Prediction:
         other = Runner(other_document, key if key in other_document.signatures else None)
     feeds = inputs.feeds(runner.call, question.given, may_split=True)
     input_notes = len(feeds.notes)
-    calls = _called(question, runner, other, feeds)
+    calls = _call_in_portions(question, runner, other, feeds)
     arrays, kept = (
-        {key: _joined([part[key] for part in parts]) for key in parts[0]}
+        {key: _join_batches([part[key] for part in parts]) for key in parts[0]}
         for parts in (calls.results, calls.kept)
     )
     answer = Prediction(
@@ -162,12 +167,14 @@ def _predict(question: Question, document: Document) -> Prediction:
         order = [path for path in runner.layers if path in calls.figures] or calls.figures
         answer.activations = [Activation(path, calls.figures[path]) for path in order]
     answer.notes += runner.notes | (other.notes if other else {})
-    answer.is_random, answer.seconds = runner.is_random, runner.seconds
+    answer.is_random = runner.is_random
+    answer.seconds = runner.seconds
     answer.classes = find_classes(document, answer.outputs, question.labels)
     return answer
 
 
 def compute_prediction(question: Question) -> Prediction:
+    """Open the model, run it on the question's inputs, and gather what was asked for."""
     document = read_document(*question.model)
     try:
         answer = _predict(question, document)

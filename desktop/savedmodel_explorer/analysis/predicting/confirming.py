@@ -36,7 +36,7 @@ def _halved(size: int) -> int:
     return size // 2 if size >= 4 else size + 1
 
 
-def _sized(
+def _fill_sizes(
     sample: SampleInput, declared: Shape, vary: Callable[[int], int] = int
 ) -> tuple[int, ...]:
     """Fill the free sizes of a shape from a sample, and vary those that the sample had fixed."""
@@ -53,7 +53,9 @@ def _sized(
 def _require_callable(copy: Runner, changed: Mapping[str, tuple[SampleInput, Shape]]) -> None:
     """Call the copy on its new shapes. A freed size must take a larger value or a smaller one."""
     for vary in (_doubled, _halved):
-        wanted = {key: _sized(earlier, shape, vary) for key, (earlier, shape) in changed.items()}
+        wanted = {
+            key: _fill_sizes(earlier, shape, vary) for key, (earlier, shape) in changed.items()
+        }
         try:
             copy.run(_feeds_with(copy.call, wanted), lambda *_: None)
             return
@@ -103,7 +105,7 @@ def _confirm_call(source: Runner, copy: Runner, pairs: Correspondence) -> Confir
         return Confirmation(False, f"The copy cannot be called with its new shapes. {error.brief}")
     try:
         common = {
-            earlier.key: _sized(earlier, shapes.merged(earlier.declared, shape))
+            earlier.key: _fill_sizes(earlier, shapes.merged(earlier.declared, shape))
             for earlier, shape in changed.values()
         }
     except ValueError:
@@ -113,7 +115,8 @@ def _confirm_call(source: Runner, copy: Runner, pairs: Correspondence) -> Confir
 
 def compare_copy(question: tuple[Source, Source, list[Correspondence]]) -> list[Confirmation]:
     """Say for each call whether the two agree, or else why that could not be told."""
-    (source, copy), answers = (read_document(*one) for one in question[:2]), list[Confirmation]()
+    source, copy = (read_document(*one) for one in question[:2])
+    answers: list[Confirmation] = []
     for pairs in question[2]:
         try:
             runners = Runner(source, pairs.source_key), Runner(copy, pairs.copy_key)

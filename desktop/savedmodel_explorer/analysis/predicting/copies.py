@@ -13,22 +13,26 @@ class Correspondence(NamedTuple):
     copy_key: str | None
     inputs: dict[str, str]
     outputs: dict[str, str]
-    """These and the inputs lead from the copy's keys to the source's."""
+    """The source's key for each output key of the copy, as `inputs` has for the inputs."""
     layer: str | None = None
-    """The copy was cut, and gives what this layer of the source does."""
+    """For a copy that was cut, the layer of the source whose values it gives."""
 
 
 class Confirmation(NamedTuple):
+    """A verdict on whether a copy computes what its source does, and a text that says so."""
+
     is_same: bool | None
-    """It is None where that could not be told of every call."""
+    """Whether the two agree, or None where that could not be told of every call."""
     text: str
 
 
 def unconfirmed(reason: str) -> Confirmation:
+    """Make the verdict for a comparison that could not be made, with its reason."""
     return Confirmation(None, f"It is not confirmed that the copy computes the same. {reason}")
 
 
 def confirm_copy(source: Source, copy: Source, calls: list[Correspondence]) -> Confirmation:
+    """Compare each call of a copy with its source in a worker, and return the worst verdict."""
     if not calls:
         return unconfirmed("The two have no computation in common to compare.")
     try:

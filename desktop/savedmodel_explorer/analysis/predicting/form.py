@@ -15,6 +15,8 @@ from savedmodel_explorer.text import type_text
 
 
 class Field(NamedTuple):
+    """One input of the form, with a hint on how to fill it in."""
+
     key: str
     type_text: str
     hint: str
@@ -24,6 +26,8 @@ class Field(NamedTuple):
 
 
 class InputForm(NamedTuple):
+    """The fields of one call, with the tokenizer and the sample file found near the model."""
+
     call: Call
     fields: list[Field]
     tokenizer: Path | None
@@ -39,8 +43,11 @@ def _sample_beside(document: Document) -> Path | None:
 
 
 def input_form(document: Document, signature: str | None) -> InputForm:
-    call, fields = any_call(graph_document(document), signature), []
-    said, ids = ends_of(document).preprocessing, input_for_ids(call)
+    """Describe each input of a signature, so that a person can fill it in."""
+    call = any_call(graph_document(document), signature)
+    fields = []
+    said = ends_of(document).preprocessing
+    ids = input_for_ids(call)
     for sample in call.inputs:
         takes_text = sample is ids or (sample.dtype == "string" and not sample.role.is_image)
         is_numeric = dtypes.is_inexact(sample.dtype) or sample.dtype == "uint8"
@@ -51,9 +58,9 @@ def input_form(document: Document, signature: str | None) -> InputForm:
         elif sample.role.is_image or (takes_images and len(sample.shape) == 4):
             hint = "Drop an image, or a folder of images"
         elif takes_text:
-            hint = "Type a sentence, or drop a text file" + ", or type ids such as [[1, 2]]" * (
-                sample is ids
-            )
+            hint = "Type a sentence, or drop a text file"
+            if sample is ids:
+                hint += ", or type ids such as [[1, 2]]"
         elif sample.role.is_mask:
             hint = "Leave it empty to cover all tokens"
         known = type_text(sample.dtype, sample.declared)

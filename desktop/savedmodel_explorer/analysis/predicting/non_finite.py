@@ -20,20 +20,25 @@ def worst_in(arrays: Iterable[Array]) -> str | None:
     for array in (array for array in arrays if dtypes.is_inexact(array.dtype.name)):
         values = array if array.dtype.kind == "f" and array.itemsize > 2 else as_real(array)
         # One pass through BLAS clears nearly every tensor.
-        if not np.isfinite(np.vdot(flat := values.ravel("K"), flat)):
+        flat = values.ravel("K")
+        if not np.isfinite(np.vdot(flat, flat)):
             found = {"NaN": np.isnan(flat), "infinity": flat == np.inf, _MASK: flat == -np.inf}
             kinds |= {kind for kind, places in found.items() if places.any()}
     return next((kind for kind in ("NaN", "infinity", _MASK) if kind in kinds), None)
 
 
 class Lookout:
-    """Watch the layers in turn. Minus infinity is how masks are made, so alone it is no fault."""
+    """A watcher that remembers the layer at which values stop being finite.
+
+    Minus infinity is how masks are made, so alone it is no fault.
+    """
 
     def __init__(self) -> None:
         self._first: tuple[LayerPath, str] | None = None
         self._is_harmful = False
 
     def see(self, path: LayerPath, arrays: list[Array]) -> None:
+        """Take note of what the next layer gave."""
         if self._is_harmful:
             return
         if kind := worst_in(arrays):
@@ -46,12 +51,14 @@ class Lookout:
     def verdict(
         self, document: Document, layers: Mapping[LayerPath, Layer], outputs: Mapping[str, Array]
     ) -> NonFinite | None:
+        """Name the first spoiled layer or output and any weight at fault, or return None."""
         spoiled = [((key,), kind) for key, x in outputs.items() if (kind := worst_in([x]))]
         if not self._is_harmful and not spoiled:
             return None
         path, kind = self._first or spoiled[0]
         tensors: Mapping[str, Tensor] = document.tensors or {}
-        for weight in layers[path].weights if path in layers else ():
+        weights = layers[path].weights if path in layers else ()
+        for weight in weights:
             if weight.key is None or weight.key not in tensors:
                 continue
             figures = statistics(tensors[weight.key])

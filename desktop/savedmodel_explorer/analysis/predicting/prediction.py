@@ -32,30 +32,37 @@ class Source(NamedTuple):
 
     @staticmethod
     def of(document: Document) -> Source:
+        """Return the location and tags that open the same document again."""
         return Source(document.location, document.tags or None)
 
 
 @dataclass
 class Question:
+    """A request to run a model on some inputs, with what to keep and to compare."""
+
     model: Source
     given: Given = field(default_factory=Given)
     signature: str | None = None
     wants_layers: bool = False
-    """Statistics are kept for every layer."""
+    """Whether statistics are kept for every layer."""
     kept_layer: str | None = None
-    """The values of the layer with this path are kept too."""
+    """The path of a layer whose values are kept too."""
     other: Source | None = None
     labels: Path | None = None
     checks_health: bool = True
 
 
 class Figures(NamedTuple):
+    """The type, shape and statistics of one output of a layer."""
+
     dtype: str
     shape: tuple[int, ...]
     statistics: Statistics
 
 
 class Activation(NamedTuple):
+    """The figures of all that one layer gave."""
+
     path: LayerPath
     outputs: list[Figures]
 
@@ -73,12 +80,14 @@ class Activation(NamedTuple):
 
 
 class NonFinite(NamedTuple):
+    """The first layer or output that is not finite, and the weight at fault if one is found."""
+
     path: LayerPath
     kind: str
-    """This is NaN, infinity or minus infinity."""
+    """One of "NaN", "infinity" and "minus infinity"."""
     weight: str | None = None
     fault: str = ""
-    """This says what is wrong with the weight."""
+    """What is wrong with the weight."""
 
 
 class Gap(NamedTuple):
@@ -87,57 +96,66 @@ class Gap(NamedTuple):
     path: LayerPath
     other_path: LayerPath
     error: float | None
-    """This is the largest difference over the largest value. It is None if the shapes differ."""
+    """The largest difference over the largest value, or None if the shapes differ."""
     differs: bool
 
 
 @dataclass
 class Comparison:
+    """The gaps between two models that ran on the same input."""
+
     layers: list[Gap]
     outputs: list[Gap]
     unpaired: list[str]
-    """These layers and outputs are in one model alone, and were not compared."""
+    """The layers and outputs that are in one model alone, and were not compared."""
     tolerance: float
 
     @property
     def first(self) -> Gap | None:
+        """Return the first layer, or else output, at which the two differ."""
         return next((gap for gap in (*self.layers, *self.outputs) if gap.differs), None)
 
 
 class Classes(NamedTuple):
+    """The output that holds the scores of classes, with a label for each class."""
+
     output: str
     labels: list[str]
     are_named: bool
-    """It is false where the labels are only the classes' numbers."""
+    """False where the labels are only the classes' numbers."""
     meaning: str | None
 
 
 @dataclass
 class Prediction:
+    """A model's outputs for some inputs, with all that was noticed while it ran."""
+
     outputs: dict[str, Tensor]
     notes: list[str] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)
     pictures: list[Array] = field(default_factory=list)
-    """These are the first images as they were sent, in RGB bytes."""
+    """The first images as they were sent, in RGB bytes."""
     classes: Classes | None = None
     activations: list[Activation] | None = None
     kept: dict[str, Tensor] = field(default_factory=dict)
     non_finite: NonFinite | None = None
     comparison: Comparison | None = None
     health_errors: list[tuple[str, str]] = field(default_factory=list)
-    """Each has the code and the message of a finding."""
+    """The code and the message of each finding that is an error."""
     input_notes: int = 0
-    """So many of the first notes only say what was done to an input."""
+    """The number of leading notes that only say what was done to an input."""
     is_random: bool = False
     seconds: float = 0.0
 
     @property
     def has_finding(self) -> bool:
+        """Say whether a value was not finite, or the other model differs."""
         differs = self.comparison and self.comparison.first
         return bool(self.non_finite or differs)
 
 
 def predict(question: Question, caps: child_calls.Caps = DEFAULT_CAPS) -> Prediction:
+    """Run a model in a worker process, within caps on time and memory."""
     jobs.begin("Starting the prediction")
     answer: Prediction = compute_within("compute_prediction", question, question.model, caps)
     return answer

@@ -51,7 +51,9 @@ class _GraphRunner:
     def __init__(self, call: Call, flow: Flow) -> None:
         from savedmodel_explorer.inference.graph_engine import GraphEngine
 
-        document, self._call, self._flow = call.document, call, flow
+        document = call.document
+        self._call = call
+        self._flow = flow
         self.engine = GraphEngine(document, flow)
         if flow is main_flow(document):
             network = network_with_steps(document)
@@ -111,7 +113,7 @@ def _refuse_without_computation(document: Document) -> None:
 
 
 class Runner:
-    """Hold a model that is ready to compute. Making one raises if anything is in the way."""
+    """A model that is ready to compute. Making one raises if anything is in the way."""
 
     def __init__(self, opened: Document, signature: str | None) -> None:
         self.document = document = graph_document(opened)
@@ -122,7 +124,8 @@ class Runner:
         self._inner = _GraphRunner(self.call, flow) if flow else _KerasRunner(document)
         self.layers = self._inner.layers
         self.notes: dict[str, None] = {}
-        self.is_random, self.seconds = False, 0.0
+        self.is_random = False
+        self.seconds = 0.0
         if obstacles := list(self._inner.engine.obstacles()):
             raise cannot_predict(obstacles)
         if flow and not flow.outputs:
@@ -132,7 +135,9 @@ class Runner:
             raise cannot_predict([what], "Give it an Input layer, and save it again.")
 
     def run(self, feeds: Mapping[str, Array], watch: Watcher) -> dict[str, Array]:
-        state, start = State(), time.perf_counter()
+        """Compute the outputs for some feeds, and show `watch` what each layer gives."""
+        state = State()
+        start = time.perf_counter()
         # A NaN or an overflow is a result like any other.
         with np.errstate(all="ignore"):
             outputs = self._inner.run(feeds, state, watch)

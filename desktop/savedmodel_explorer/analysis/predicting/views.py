@@ -29,6 +29,8 @@ _CLASS_COLOURS = np.array(
 
 
 class Form(Enum):
+    """The way in which an output is shown."""
+
     CLASSES = auto()
     PICTURE = auto()
     CURVES = auto()
@@ -36,6 +38,8 @@ class Form(Enum):
 
 
 class Shown(NamedTuple):
+    """One example of an output, prepared for the form that suits it."""
+
     form: Form
     values: Array | None = None
     """A picture has RGB bytes, and curves have a column each."""
@@ -46,7 +50,8 @@ def rgb_picture(values: Array) -> tuple[Array, str]:
     """Turn values of one or three channels into bytes, and say which range they span."""
     finite = np.nan_to_num(as_real(values), nan=0, posinf=0, neginf=0)
     low, high = finite.min(), finite.max()
-    low, high = (0, 1) if low >= 0 and high <= 1 else (low, high)
+    if low >= 0 and high <= 1:
+        low, high = 0, 1
     levels = (finite - low) * 255 / (high - low or 1)
     picture = np.broadcast_to(levels, (*values.shape[:2], 3)).astype(np.uint8)
     return np.ascontiguousarray(picture), f"Dark is {low:.3g}, and bright is {high:.3g}."
@@ -69,7 +74,8 @@ def shown_as(prediction: Prediction, key: str, example: int) -> Shown:
         return Shown(Form.TABLE)
     first = min(example, tensor.shape[0] - 1)
     values = tensor.read((range(first, first + 1), *map(range, tensor.shape[1:])))[0]
-    is_whole, is_wide = values.dtype.kind in "iub", min(values.shape[:2]) >= _LEAST_SIDE
+    is_whole = values.dtype.kind in "iub"
+    is_wide = min(values.shape[:2]) >= _LEAST_SIDE
     if is_wide and is_whole and values.shape[2:] in ((), (1,)) and values.ndim > 1:
         return _mask(values.reshape(values.shape[:2]), "Each colour is a class")
     if is_wide and values.ndim == 3:

@@ -34,6 +34,8 @@ from savedmodel_explorer.model.weights import Role
 
 
 class SizeClass(StrEnum):
+    """A kind of content that bytes on disk are put down to."""
+
     WEIGHTS = "weights"
     OPTIMIZER = "optimizer state"
     DUPLICATES = "duplicates"
@@ -55,6 +57,8 @@ _INDEX = "variables/variables.index"
 
 @dataclass(slots=True)
 class Portion:
+    """Some bytes on disk, put down to one tensor, op, function, setting or file."""
+
     size_class: SizeClass
     name: str
     nbytes: int
@@ -63,13 +67,16 @@ class Portion:
 
 @dataclass
 class Sizes:
+    """The total size of a model's files, shared out into portions by class."""
+
     total: int
     classes: dict[SizeClass, list[Portion]]
     """Both the classes and their parts go from the largest down."""
     problems: list[ExplorerError] = field(default_factory=list)
-    """They say why some bytes cannot be put down to their op or tensor."""
+    """The reasons why some bytes cannot be put down to their op or tensor."""
 
     def bytes_of(self, size_class: SizeClass) -> int:
+        """Add up the portions of one class."""
         return sum(part.nbytes for part in self.classes[size_class])
 
 
@@ -77,7 +84,8 @@ def _graph_parts(document: Document, computation: Computation) -> Iterator[Porti
     library = computation.graph.library.function
     for function in (TOP_LEVEL, *computation.positions):
         jobs.step()
-        ops, title = computation.ops(function), naming.function_title(function)
+        ops = computation.ops(function)
+        title = naming.function_title(function)
         whole = (
             len(library[computation.positions[function]])
             if function
@@ -117,12 +125,11 @@ def _tensor_parts(
             name = node_name(document, value.node)
             ref: Ref = ObjectRef(value.node)
         else:
-            size_class, name, ref = (
-                SizeClass.METADATA if key.startswith("_CHECK") else SizeClass.WEIGHTS,
-                key,
-                TensorRef(key),
-            )
-        pieces = pieces_of(tensor := document.tensors[key])
+            size_class = SizeClass.METADATA if key.startswith("_CHECK") else SizeClass.WEIGHTS
+            name = key
+            ref = TensorRef(key)
+        tensor = document.tensors[key]
+        pieces = pieces_of(tensor)
         if problem := tensor.problem():
             first_problem = first_problem or problem
             pieces = [piece for piece in pieces if not piece.problem()]
@@ -144,7 +151,9 @@ def _keras_parts(document: Document) -> Iterator[tuple[Path, Portion]]:
         Portion(SizeClass.METADATA, *named, config) for named in config_settings(file.config)
     ]
     yield from ((holder, part) for part in settings)
-    for name, member in file.members.items() if file.form == KerasForm.ARCHIVE else ():
+    if file.form != KerasForm.ARCHIVE:
+        return
+    for name, member in file.members.items():
         ref = FileRef(member.shown)
         if name.startswith("assets/"):
             yield holder, Portion(SizeClass.ASSETS, name, member.size, ref)
@@ -172,6 +181,7 @@ def _class_of_file(
 
 @once_per_owner
 def sizes(document: Document) -> Sizes:
+    """Put every byte of a document's files down to one portion."""
     inside, problem = _tensor_parts(document)
     problem = document.damage(Part.TENSORS) or problem
     if document.computation:
@@ -181,13 +191,17 @@ def sizes(document: Document) -> Sizes:
     unused = set(unused_assets(document)) if document.owns_its_folder and document.meta else set()
     classes: dict[SizeClass, list[Portion]] = {name: [] for name in SizeClass}
     shards = (path for path in document.files if path.name.startswith("variables.data-"))
-    damaged = set(document.tensors.files[1:] if document.tensors else shards) if problem else set()
+    damaged: set[Path] = set()
+    if problem:
+        damaged = set(document.tensors.files[1:] if document.tensors else shards)
     for path, stamp in document.files.items():
-        parts, name = inside.get(path, []), naming.ref_text(document, FileRef(path))
+        parts = inside.get(path, [])
+        name = naming.ref_text(document, FileRef(path))
         claimed = sum(part.nbytes for part in parts)
         # A compressed or text file is shared out in proportion to the decoded sizes.
         decoded = document.model.ByteSize() if path == document.graph_file else 0
-        if (scale := max(claimed, decoded or stamp.size)) != stamp.size:
+        scale = max(claimed, decoded or stamp.size)
+        if scale != stamp.size:
             for part in parts:
                 part.nbytes = part.nbytes * stamp.size // scale
         rest = stamp.size - sum(part.nbytes for part in parts)

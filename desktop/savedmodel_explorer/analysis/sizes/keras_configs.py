@@ -30,8 +30,13 @@ def config_settings(config: dict[str, Any]) -> Iterator[tuple[str, int]]:
 
 
 def metadata_settings(document: Document) -> Iterator[tuple[str, int, int]]:
-    """A model's record repeats the settings of its layers. Yield the node, too."""
-    for record in document.keras_metadata.nodes if document.keras_metadata else ():
+    """Yield a name, a size and a node for each large setting in the Keras metadata.
+
+    A model's record repeats the settings of its layers.
+    """
+    if not document.keras_metadata:
+        return
+    for record in document.keras_metadata.nodes:
         if len(record.metadata) >= _LISTED_BYTES and document.objects.has(record.node_id):
             config = LayerConfig(document.objects.config(record.node_id))
             for name, size in _large_settings(config):

@@ -6,7 +6,10 @@ from savedmodel_explorer.model.refs import OpRef
 
 
 def ops_by_type(document: Document, signature: str | None = None) -> dict[str, list[OpRef]]:
-    """The commonest first. A function's ops count once, however often it is called."""
+    """Group the ops by their type, the commonest first.
+
+    A function's ops count once, however often it is called.
+    """
     computation = document.computation
     if not computation:
         return {}

@@ -22,14 +22,17 @@ WEIGHTS_ADVICE = (
 
 @dataclass
 class Totals:
+    """A model's counts of parameters, and its size on disk."""
+
     parameters: int
     trainable: int | None
     disk_bytes: int
     is_counted: bool = True
-    """Where this is false, some layer has weights that the file does not tell."""
+    """False where some layer has weights that the file does not tell."""
 
     @property
     def parameters_text(self) -> str:
+        """Word the count of parameters, and say so if it is a lower bound or not known."""
         if not self.is_counted and not self.parameters:
             return "parameters not known"
         return ("" if self.is_counted else "at least ") + counted(self.parameters, "parameter")
@@ -48,6 +51,7 @@ def headline(document: Document) -> list[str]:
 
 
 def summary_line(document: Document, known: Totals | None) -> str:
+    """Join the headline's facts, and the totals if they are known, into one line."""
     facts = headline(document)
     if known:
         facts += [known.parameters_text, size_text(known.disk_bytes)]
@@ -55,6 +59,7 @@ def summary_line(document: Document, known: Totals | None) -> str:
 
 
 def advice(document: Document) -> str:
+    """Say how to use a file that holds Keras weights alone, or return "" for any other."""
     graph = document.objects
     if not graph.has_layers or document.publisher:
         return ""
@@ -64,8 +69,12 @@ def advice(document: Document) -> str:
 
 @once_per_owner
 def totals(document: Document) -> Totals:
-    """No function is parsed for these, so they are known long before the layers."""
-    counted_weights, is_counted = parameters(graph_document(document)), True
+    """Count a document's parameters and its bytes on disk.
+
+    No function is parsed for these, so they are known long before the layers.
+    """
+    counted_weights = parameters(graph_document(document))
+    is_counted = True
     if document.is_architecture_only:
         model = network_of(document).model
         counted_weights, is_counted = model.weights, model.is_counted

@@ -34,6 +34,7 @@ class Fold:
 
     @once
     def layers(self) -> list[Layer]:
+        """List the layers of all parts, with inner folds flattened."""
         return [layer for part in self.parts for layer in layers_in(part)]
 
     @property
@@ -69,10 +70,12 @@ Piece = Layer | Fold
 
 
 def layers_in(piece: Piece) -> list[Layer]:
+    """List the layers of a fold, or a lone layer by itself."""
     return piece.layers if isinstance(piece, Fold) else [piece]
 
 
 def as_piece(layers: Sequence[Layer]) -> Piece:
+    """Wrap several layers in a fold, and return a lone layer as it is."""
     return layers[0] if len(layers) == 1 else Fold(list(layers))
 
 
@@ -113,10 +116,10 @@ def _ends_in_concatenation(layer: Layer) -> bool:
 class _Run(NamedTuple):
     start: int
     length: int
-    """This is the number of layers in one block."""
+    """The number of layers in one block."""
     times: int
     carried: int
-    """So many layers of one block feed the next."""
+    """The number of layers of one block that feed the next."""
 
     @property
     def end(self) -> int:
@@ -135,7 +138,8 @@ class _Finder:
         numbers: dict[Hashable, int] = {}
         forms = [numbers.setdefault(form_of(layer), len(numbers)) for layer in self._layers]
         covered: set[tuple[int, int]] = set()
-        for length in range(1, self._longest + 1 if self._is_wired else 2):
+        longest = self._longest if self._is_wired else 1
+        for length in range(1, longest + 1):
             jobs.step()
             start = 0
             for are_equal, group in groupby(map(int.__eq__, forms, forms[length:])):
@@ -157,7 +161,8 @@ class _Finder:
                     count = self._carried(first + (times - 1) * length, length, times == 1)
                     if count is None:
                         break
-                    times, carried = times + 1, count
+                    times += 1
+                    carried = count
                 if times > 1:
                     yield _Run(first, length, times, carried)
                 first += times * length
@@ -211,7 +216,8 @@ def fold_repeats(layers: Sequence[Layer]) -> list[Piece]:
     if any(map(_ends_in_concatenation, layers)):
         growing = finder.runs(_growing_form)
         runs += filter(finder.keeps_its_input, growing)
-    is_taken, chosen = bytearray(len(layers)), {}
+    is_taken = bytearray(len(layers))
+    chosen = {}
     for run in sorted(filter(finder.is_worth_folding, runs), key=finder.rank):
         if not any(is_taken[run.start : run.end]):
             is_taken[run.start : run.end] = b"\1" * (run.end - run.start)

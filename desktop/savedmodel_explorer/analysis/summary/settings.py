@@ -29,6 +29,7 @@ _SILENT_AT_ONE = ("strides", "dilation_rate", "groups", "depth_multiplier")
 
 
 def activation_of(layer: Layer) -> str:
+    """Name a layer's activation, or return "" if it has none or a linear one."""
     stored = layer.settings.get("activation")
     if isinstance(stored, dict):
         inner = stored.get("config")
@@ -37,8 +38,12 @@ def activation_of(layer: Layer) -> str:
 
 
 def main_settings(layer: Layer) -> dict[str, Any]:
-    """The values are plain numbers, lists of them, or text."""
-    chosen = {"activation": activation} if (activation := activation_of(layer)) else {}
+    """Pick the settings that say most about a layer, by their Keras names.
+
+    The values are plain numbers, lists of them, or text.
+    """
+    activation = activation_of(layer)
+    chosen = {"activation": activation} if activation else {}
     for name in filter(layer.settings.__contains__, _MAIN):
         value = layer.settings[name]
         items = value if isinstance(value, list) else [value]
@@ -57,6 +62,7 @@ def main_settings(layer: Layer) -> dict[str, Any]:
 
 
 def settings_text(layer: Layer) -> str:
+    """Word a layer's main settings in one line, such as "filters 32, kernel 3×3"."""
     parts = []
     for name, value in main_settings(layer).items():
         items = value if isinstance(value, list) else [value]

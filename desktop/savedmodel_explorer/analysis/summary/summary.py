@@ -24,6 +24,8 @@ from savedmodel_explorer.text import Shape
 
 @dataclass
 class Summary:
+    """A network with its totals, what the model is for, and the problems met in reading it."""
+
     network: Network
     totals: Totals
     about: About
@@ -31,7 +33,7 @@ class Summary:
     ends: Ends
     problems: list[ExplorerError]
     tensors: dict[str, TensorType] | None = None
-    """These are the outputs of every op, and are there only if they were asked for."""
+    """The type of every op's outputs, or None unless they were asked for."""
 
 
 def parse_input_shapes(given: Iterable[str]) -> dict[str, Shape]:
@@ -52,7 +54,8 @@ def _op_outputs(document: Document, wanted: InputShapes) -> dict[str, TensorType
     if flows is None:
         return {}
     types = Ports(document, flow, wanted).types if flow else flows.types
-    frames, tensors = {TOP_LEVEL: flows.view.frame()}, {}
+    frames = {TOP_LEVEL: flows.view.frame()}
+    tensors = {}
     if flow and (reach := document.reach_of(flow.entry.key)):
         frames = reach.frames
     for function, frame in frames.items():
@@ -65,6 +68,7 @@ def _op_outputs(document: Document, wanted: InputShapes) -> dict[str, TensorType
 def summarize(
     document: Document, wanted: InputShapes | None = None, with_ops: bool = False
 ) -> Summary:
+    """Describe a document's network, with the `wanted` input shapes if any are given."""
     if not all(is_sound(shape) for shape in (wanted or {}).values()):
         raise wrong_call(
             "An input shape holds something other than sizes", "Use whole numbers or None."

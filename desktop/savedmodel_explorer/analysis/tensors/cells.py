@@ -19,7 +19,7 @@ def element_text(value: Any) -> str:
 
 
 def cell_text(value: Any) -> str:
-    """A spreadsheet would run text that starts like a formula."""
+    """Return a value's text, with a quote before text that a spreadsheet would run as a formula."""
     text = element_text(value)
     is_text = isinstance(value, bytes | str)
     risky = text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
@@ -27,7 +27,7 @@ def cell_text(value: Any) -> str:
 
 
 def table_text(rows: Iterable[Iterable[Any]]) -> str:
-    """The clipboard takes cells separated by tabs."""
+    """Join rows into lines of cells separated by tabs, as the clipboard takes them."""
     out = io.StringIO()
     csv.writer(out, "excel-tab", lineterminator="\n").writerows(map(cell_text, r) for r in rows)
     return out.getvalue().removesuffix("\n")

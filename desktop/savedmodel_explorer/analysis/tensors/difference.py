@@ -20,7 +20,8 @@ class Difference(Tensor):
 
     def __init__(self, old: Tensor, new: Tensor) -> None:
         self.old, self.new = old, new
-        self.key, self.shape, self.nbytes = f"{new.key} (new minus old)", new.shape, new.nbytes
+        self.key = f"{new.key} (new minus old)"
+        self.shape, self.nbytes = new.shape, new.nbytes
         self.dtype = "complex128" if "complex" in old.dtype + new.dtype else "float64"
 
     def _read(self, region: Region) -> Array:
@@ -32,17 +33,18 @@ class Difference(Tensor):
     def blocks(self) -> Iterator[Array]:
         import numpy as np
 
-        for old, new in _in_step(self.old, self.new):
+        for old, new in _read_in_step(self.old, self.new):
             with np.errstate(all="ignore"):
                 block = _widened(new) - _widened(old)
             yield block
 
 
 def can_subtract(old: Tensor, new: Tensor) -> bool:
+    """Say whether two tensors are numeric and have the same shape."""
     return old.shape == new.shape and all(dtypes.item_size(t.dtype) for t in (old, new))
 
 
-def _in_step(old: Tensor, new: Tensor) -> Iterator[tuple[Array, Array]]:
+def _read_in_step(old: Tensor, new: Tensor) -> Iterator[tuple[Array, Array]]:
     """Equally long pieces of both. Both are read to the end, which verifies them."""
     theirs = new.blocks()
     pending: Any = ()
@@ -66,17 +68,23 @@ def _integer_gap(old: Array, new: Array) -> int:
 
 
 def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
-    """Both have one shape and dtype. NaN equals NaN, and sizes go by the finite values."""
+    """Count the elements that differ, and for numbers measure by how much.
+
+    Both have one shape and dtype. NaN equals NaN, and sizes go by the finite values.
+    """
     import numpy as np
 
-    changed, non_finite, squares = 0, 0, np.zeros(3)
+    changed = non_finite = 0
+    squares = np.zeros(3)
     largest: float = 0.0
     with np.errstate(all="ignore"):
-        for a, b in _in_step(old, new):
+        for a, b in _read_in_step(old, new):
             differs = a != b
             if a.dtype != object:
                 x, y = _widened(a), _widened(b)
-                if not (finite := np.isfinite(gap := y - x)).all():
+                gap = y - x
+                finite = np.isfinite(gap)
+                if not finite.all():
                     differs &= ~(np.isnan(x) & np.isnan(y))
                     non_finite += int(np.count_nonzero(differs & ~finite))
                     x, y, gap = x[finite], y[finite], gap[finite]
@@ -98,6 +106,7 @@ def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
 
 
 def figures_text(figures: dict[str, Any], size: int) -> str:
+    """Word the figures of `value_difference` for a tensor of `size` elements."""
     text = f"{figures['elements_changed']:,} of {size:,} values differ"
     if figures.get("max_abs_difference"):
         text += f", by at most {figures['max_abs_difference']:.4g}"

@@ -22,6 +22,8 @@ _ELEMENTS_AT_ONCE = 2**20
 
 
 class Neighbour(NamedTuple):
+    """A token whose embedding lies near another's, with their cosine similarity."""
+
     id: int
     token: str
     similarity: float
@@ -36,7 +38,8 @@ def _matrix(document: Document, vocabulary: Vocabulary) -> Tensor:
 
 
 def _rows(tensor: Tensor) -> Iterator[tuple[int, Array]]:
-    count, rest = tensor.shape[0], whole_region(tensor.shape[1:])
+    count = tensor.shape[0]
+    rest = whole_region(tensor.shape[1:])
     step = max(1, _ELEMENTS_AT_ONCE * count // max(1, tensor.size))
     for start in range(0, count, step):
         jobs.step()
@@ -66,7 +69,8 @@ def export_for_projector(
     document: Document, vocabulary: Vocabulary, folder: Path, overwrite: bool
 ) -> None:
     """Write vectors.tsv and metadata.tsv, which have one line for each row."""
-    tensor, tokens = _matrix(document, vocabulary), vocabulary.tokens
+    tensor = _matrix(document, vocabulary)
+    tokens = vocabulary.tokens
     guard.require_outside(document.location, folder / "vectors.tsv")
     try:
         folder.mkdir(parents=True, exist_ok=True)

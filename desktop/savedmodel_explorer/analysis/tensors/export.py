@@ -71,7 +71,10 @@ def _member_name(key: str) -> str:
 
 
 def export(tensors: Sequence[Tensor], path: Path, overwrite: bool = False) -> None:
-    """The format goes by the suffix. A failed checksum leaves no file behind."""
+    """Write tensors to a .npy, .npz or .csv file, as the path's suffix says.
+
+    A failed checksum leaves no file behind.
+    """
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise wrong_call(f"{path.name} names no export format", "End it in .npy, .npz or .csv.")
@@ -82,7 +85,8 @@ def export(tensors: Sequence[Tensor], path: Path, overwrite: bool = False) -> No
     jobs.begin(f"Writing {path.name}", sum(tensor.nbytes for tensor in tensors))
     with replacing(path, overwrite) as stream:
         if suffix != ".npz":
-            (_write_npy if suffix == ".npy" else _write_csv)(tensors[0], stream)
+            write = _write_npy if suffix == ".npy" else _write_csv
+            write(tensors[0], stream)
             return
         with zipfile.ZipFile(stream, "w") as archive:
             taken: set[str] = set()
@@ -117,7 +121,10 @@ def _write_safetensors(
 
 
 def export_from(document: Document, key: str | None, path: Path, overwrite: bool) -> list[Tensor]:
-    """One tensor, or with no key all that hold values. Returns those written."""
+    """Export one tensor, or with no key all that hold values, and return those written.
+
+    With no key, a safetensors file gets the parameters alone.
+    """
     guard.require_outside(document.location, path)
     is_safetensors = path.suffix.lower() == SAFETENSORS
     if key is None and is_safetensors:

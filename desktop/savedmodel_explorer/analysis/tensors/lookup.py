@@ -10,6 +10,7 @@ from savedmodel_explorer.model.parts import Part
 
 
 def all_tensors(document: Document) -> list[Tensor]:
+    """List a document's stored tensors, or raise if damage has left it without any."""
     if not document.tensors:
         document.require(Part.TENSORS)
         return []
@@ -17,7 +18,10 @@ def all_tensors(document: Document) -> list[Tensor]:
 
 
 def find_tensor(document: Document, name: str) -> Tensor:
-    """`name` is a stored key, a readable name, or the path of an object that stores one value."""
+    """Return the tensor that a name means, or raise with the nearest name as a hint.
+
+    `name` is a stored key, a readable name, or the path of an object that stores one value.
+    """
     tensors: Mapping[str, Tensor] = document.tensors or {}
     if name in tensors:
         return tensors[name]

@@ -16,7 +16,10 @@ _ONES = np.ones(8192)
 
 @dataclass
 class Statistics:
-    """All but the counts describe the finite values; complex ones by their magnitude."""
+    """Counts and moments of a tensor's values.
+
+    All but the counts describe the finite values; complex ones by their magnitude.
+    """
 
     count: int = 0
     zeros: int = 0
@@ -27,11 +30,12 @@ class Statistics:
     mean: float | None = None
     std: float | None = None
     first_nan: int | None = None
-    """This is its position in row-major order."""
+    """The position of the first NaN, in row-major order."""
     first_inf: int | None = None
 
     @property
     def norm(self) -> float:
+        """Return the L2 norm of the finite values."""
         finite = self.count - self.nan - self.inf
         return math.hypot(self.mean or 0.0, self.std or 0.0) * math.sqrt(finite)
 
@@ -70,15 +74,19 @@ def _mean_and_mean_square(block: Array) -> tuple[float, float]:
 
 
 class Accumulator:
+    """Statistics that are built up from the blocks of a tensor, in order."""
+
     def __init__(self) -> None:
         self.result = Statistics()
         self._finite = 0
 
     def add(self, block: Array) -> None:
+        """Merge the next block of numbers into `result`."""
         if block.dtype == np.float32 and block.size and (ends := finite_range(block)):
             self._add_plain(block, *ends)
             return
-        result, values = self.result, as_real(block)
+        result = self.result
+        values = as_real(block)
         result.zeros += values.size - int(np.count_nonzero(values))
         finite = np.isfinite(values)
         if not finite.all():
@@ -87,7 +95,8 @@ class Accumulator:
                 result.first_nan = result.count + int(nan[0])
             if inf.size and result.first_inf is None:
                 result.first_inf = result.count + int(inf[0])
-            result.nan, result.inf = result.nan + nan.size, result.inf + inf.size
+            result.nan += nan.size
+            result.inf += inf.size
             values = values[finite]
         result.count += block.size
         if values.size:
@@ -101,7 +110,8 @@ class Accumulator:
         """Nearly all weights are finite float32, which need fewer passes."""
         result = self.result
         result.count += block.size
-        result.zeros += int(np.count_nonzero(block == 0)) if low <= 0 <= high else 0
+        if low <= 0 <= high:
+            result.zeros += int(np.count_nonzero(block == 0))
         result.min = low if result.min is None else min(result.min, low)
         result.max = high if result.max is None else max(result.max, high)
         mean, square = _mean_and_mean_square(block)
@@ -123,7 +133,8 @@ class Accumulator:
         self._merge(values.size, mean * scale, std)
 
     def _merge(self, count: int, mean: float, std: float) -> None:
-        result, total = self.result, self._finite + count
+        result = self.result
+        total = self._finite + count
         old, new = self._finite / total, count / total
         old_mean = result.mean or 0.0
         gap = (mean / 2 - old_mean / 2) * (2 * math.sqrt(old * new))
@@ -133,7 +144,10 @@ class Accumulator:
 
 
 def statistics(tensor: Tensor) -> Statistics:
-    """The checksum is verified too. Strings and variants get only a count."""
+    """Read a whole tensor, and return its counts, range, mean and standard deviation.
+
+    The checksum is verified too. Strings and variants get only a count.
+    """
     accumulator = Accumulator()
     for block in tensor.blocks():
         if dtypes.item_size(tensor.dtype):
@@ -145,14 +159,17 @@ def statistics(tensor: Tensor) -> Statistics:
 
 def histogram(tensor: Tensor, known: Statistics) -> tuple[Array, Array]:
     """Give the counts of the finite values, and the edges of their bins."""
-    low, high, bins = float(known.min or 0), float(known.max or 0), 64
+    low, high = float(known.min or 0), float(known.max or 0)
+    bins = 64
     if not dtypes.is_inexact(tensor.dtype) and high - low < bins:
-        low, high, bins = low - 0.5, high + 0.5, int(high - low) + 1
+        bins = int(high - low) + 1
+        low, high = low - 0.5, high + 0.5
     # Halved, so that the width of the widest range is still finite.
     low, high = low / 2, high / 2
     if high - low <= max(abs(low) * 1e-12, 1e-300):
         margin = max(abs(low) * 1e-6, 0.25 if not low else 1e-300)
-        low, high, bins = low - margin, high + margin, 1
+        low, high = low - margin, high + margin
+        bins = 1
     counts = np.zeros(bins, np.int64)
     for block in tensor.unordered_blocks():
         places = as_real(block).ravel()

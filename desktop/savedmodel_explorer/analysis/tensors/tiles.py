@@ -12,10 +12,12 @@ _MOST_KERNELS, _MOST_MAPS, _LONGEST_SIDE = 32, 256, 128
 
 
 class Mosaic(NamedTuple):
+    """A grid of tiles, with titles for its two directions and a note on what a tile is."""
+
     values: Array
-    """This has four axes: the row of tiles, the column, and then the two of a tile."""
+    """An array with four axes: the row of tiles, the column, and then the two of a tile."""
     filled: int
-    """Any tiles after this many only fill the last row."""
+    """The number of real tiles. Any after them only fill the last row."""
     across: str
     down: str
     note: str
@@ -38,7 +40,8 @@ def _kernel_tiles(tensor: Tensor) -> Mosaic:
 
 def _map_tiles(tensor: Tensor) -> Mosaic:
     _, height, width, channels = tensor.shape
-    step, count = -(-max(height, width) // _LONGEST_SIDE), min(channels, _MOST_MAPS)
+    step = -(-max(height, width) // _LONGEST_SIDE)
+    count = min(channels, _MOST_MAPS)
     region = (range(1), range(0, height, step), range(0, width, step), range(count))
     maps = as_real(tensor.read(region))[0].transpose(2, 0, 1)
     columns = min(count, math.ceil(math.sqrt(2 * count)))
@@ -51,11 +54,15 @@ def _map_tiles(tensor: Tensor) -> Mosaic:
 
 
 def has_tiles(tensor: Tensor) -> bool:
+    """Say whether a tensor can be drawn as tiles, which takes four axes and some elements."""
     return len(tensor.shape) == 4 and tensor.size > 0
 
 
 def mosaic_of(tensor: Tensor) -> Mosaic:
-    """A stored tensor is taken for a kernel, and a computed one for a batch of feature maps."""
+    """Lay a tensor of four axes out as tiles.
+
+    A stored tensor is taken for a kernel, and a computed one for a batch of feature maps.
+    """
     return _kernel_tiles(tensor) if tensor.file else _map_tiles(tensor)
 
 

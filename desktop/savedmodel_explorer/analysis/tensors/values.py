@@ -36,7 +36,7 @@ def _constant_op(document: Document, ref: Ref) -> OpRef | None:
 
 
 def may_have_values(document: Document, ref: Ref) -> bool:
-    """Quick, and reads no index."""
+    """Say whether a selection could hold values. It is quick, and reads no index."""
     if isinstance(ref, ObjectRef):
         graph = document.objects
         kind = graph.info(ref.node).kind
@@ -47,7 +47,9 @@ def may_have_values(document: Document, ref: Ref) -> bool:
 
 
 def tensors_of(document: Document, ref: Ref) -> list[Tensor]:
-    if (holder := _constant_op(document, ref)) and document.ops and (op := document.ops.op(holder)):
+    """List the stored tensors, or the constant, that a selection holds."""
+    holder = _constant_op(document, ref)
+    if holder and document.ops and (op := document.ops.op(holder)):
         proto = document.ops.constant(Wire(op))
         return [ProtoTensor(op.name, proto, document.graph_file)] if proto else []
     keys = document.objects.keys(ref.node) if isinstance(ref, ObjectRef) else []
@@ -56,8 +58,10 @@ def tensors_of(document: Document, ref: Ref) -> list[Tensor]:
 
 
 def parse_slices(text: str, shape: tuple[int, ...]) -> Region:
+    """Parse NumPy-style indexes, such as "0, :, 10:20", into a region of a shape."""
     parts = [part.strip() for part in text.strip().strip("[]").split(",")]
-    parts = parts[:-1] if not parts[-1] else parts
+    if not parts[-1]:
+        parts = parts[:-1]
     if "..." in parts:
         at = parts.index("...")
         parts[at : at + 1] = [":"] * (len(shape) - len(parts) + 1)
@@ -85,9 +89,12 @@ def slice_parts(region: Region, shape: tuple[int, ...]) -> list[str]:
     """Write each axis of a region so that `parse_slices` reads it back."""
 
     def part(axis: range, size: int) -> str:
-        if axis == range(size) or len(axis) == 1:
-            return ":" if axis == range(size) else str(axis[0])
-        return f"{axis.start}:{'' if axis.stop < 0 else axis.stop}:{axis.step}".removesuffix(":1")
+        if axis == range(size):
+            return ":"
+        if len(axis) == 1:
+            return str(axis[0])
+        stop = "" if axis.stop < 0 else axis.stop
+        return f"{axis.start}:{stop}:{axis.step}".removesuffix(":1")
 
     return list(map(part, region, shape))
 
@@ -102,6 +109,7 @@ class Grid:
 
     @property
     def row_axes(self) -> list[int]:
+        """List the axes that run downwards, which are all but the column axis."""
         return [axis for axis in range(len(self.region)) if axis != self.column_axis]
 
     @property
@@ -120,14 +128,19 @@ class Grid:
         """Name what runs across, and what runs down."""
         down = [str(axis) for axis in self.row_axes if len(self.region[axis]) > 1]
         across = "one column" if self.column_axis is None else f"axis {self.column_axis}"
-        return across, f"{'axes' if down[1:] else 'axis'} {' × '.join(down)}" if down else "one row"
+        if not down:
+            return across, "one row"
+        noun = "axes" if len(down) > 1 else "axis"
+        return across, f"{noun} {' × '.join(down)}"
 
     @property
     def shown(self) -> Tensor:
+        """Return the grid's region as a tensor of its own."""
         is_whole = self.region == whole_region(self.tensor.shape)
         return self.tensor if is_whole else Cut(self.tensor, self.region)
 
     def index_at(self, row: int, column: int) -> tuple[int, ...]:
+        """Return the index in the tensor of the element in a cell."""
         index = [0] * len(self.region)
         for axis in reversed(self.row_axes):
             row, position = divmod(row, len(self.region[axis]))
@@ -137,6 +150,7 @@ class Grid:
         return tuple(index)
 
     def cell_of(self, index: tuple[int, ...]) -> tuple[int, int]:
+        """Return the row and column that show the element at an index."""
         row = 0
         for axis in self.row_axes:
             row = row * len(self.region[axis]) + self.region[axis].index(index[axis])
@@ -144,10 +158,11 @@ class Grid:
         return row, 0 if across is None else self.region[across].index(index[across])
 
     def read(self, rows: range, columns: range) -> Array:
-        """A two-dimensional array. Both ranges ascend, and may skip."""
+        """Read some cells as a two-dimensional array. Both ranges ascend, and may skip."""
         import numpy as np
 
-        parts, done = [], 0
+        parts = []
+        done = 0
         while done < len(rows):
             region = [range(i, i + 1) for i in self.index_at(rows[done], 0)]
             count = 1
@@ -155,7 +170,8 @@ class Grid:
                 # As many rows at once as lie along the innermost row axis.
                 inner = self.region[self.row_axes[-1]]
                 run = inner[rows[done] % len(inner) :: rows.step][: len(rows) - done]
-                region[self.row_axes[-1]], count = run, len(run)
+                region[self.row_axes[-1]] = run
+                count = len(run)
             if self.column_axis is not None:
                 wanted = slice(columns.start, columns.stop, columns.step)
                 region[self.column_axis] = self.region[self.column_axis][wanted]
@@ -167,7 +183,7 @@ class Grid:
         return np.concatenate(parts)
 
     def sample(self, most: int = 512) -> tuple[Array, int, int]:
-        """Evenly spaced rows and columns for a picture, with the step between each."""
+        """Read evenly spaced rows and columns for a picture, and give the step of each."""
         row_step, column_step = -(-self.rows // most), -(-self.columns // most)
         values = self.read(range(0, self.rows, row_step), range(0, self.columns, column_step))
         return values, row_step, column_step
@@ -192,12 +208,13 @@ class Cut(Tensor):
 
 
 def default_grid(tensor: Tensor) -> Grid:
+    """Lay out a whole tensor with its last axis across, or a vector as one column."""
     rank = len(tensor.shape)
     return Grid(tensor, whole_region(tensor.shape), rank - 1 if rank > 1 else None)
 
 
 def preview_text(tensor: Tensor, rows: int = 12, columns: int = 8) -> str:
-    """A terminal gets only the top left corner of the values."""
+    """Format the top left corner of a tensor's values for a terminal."""
     grid = default_grid(tensor)
     if not grid.rows or not grid.columns:
         return "(no elements)"
@@ -213,7 +230,7 @@ def preview_text(tensor: Tensor, rows: int = 12, columns: int = 8) -> str:
 
 
 def json_values(tensor: Tensor) -> Any:
-    """Nested lists; whatever JSON has no number for is text."""
+    """Return a tensor's values as nested lists, with text for what JSON has no number for."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, list):

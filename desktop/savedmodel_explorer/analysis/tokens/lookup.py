@@ -17,6 +17,8 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 
 class TokenMatch(NamedTuple):
+    """A token found in one vocabulary, with its id and any nearest tokens."""
+
     vocabulary: Vocabulary
     token: str
     id: int
@@ -25,13 +27,15 @@ class TokenMatch(NamedTuple):
 
 @dataclass
 class TokenAnswer:
+    """What a look-up found in all the vocabularies of a model."""
+
     sizes: dict[Vocabulary, int | None] = field(default_factory=dict)
     """A size is None where the tokens cannot be read."""
     matches: list[TokenMatch] = field(default_factory=list)
     similar: list[TokenMatch] = field(default_factory=list)
-    """The token is not there, but these are what Keras's usual cleaning of text makes of it."""
+    """For a token that is not there, what Keras's usual cleaning of text makes of it."""
     sentences: dict[Vocabulary, list[tuple[str, int | None]]] = field(default_factory=dict)
-    """These are the tokens and ids of a whole text, by each vocabulary that can split one."""
+    """The tokens and ids of a whole text, by each vocabulary that can split one."""
     problems: list[ExplorerError] = field(default_factory=list)
 
 
@@ -48,6 +52,7 @@ def look_up(
     nearest: int = 0,
     text: str | None = None,
 ) -> TokenAnswer:
+    """Find a token or an id in every vocabulary, and split a text if one is given."""
     answer = TokenAnswer(problems=document.problems(Part.GRAPH, Part.TENSORS))
     tokenizers = {} if text is None else _tokenizers(document)
     if text is not None and not any(tokenizers.values()):
@@ -69,7 +74,8 @@ def look_up(
                 TokenMatch(vocabulary, cleaned, tokens.ids[place])
                 for place in tokens.exactly(cleaned)
             ]
-        places += () if number is None else tokens.places_of(number)
+        if number is not None:
+            places += tokens.places_of(number)
         for place in places:
             match = TokenMatch(vocabulary, tokens.texts[place], tokens.ids[place])
             if nearest > 0 and vocabulary.embedding:
@@ -81,7 +87,7 @@ def look_up(
 
 
 def choose_vocabulary(document: Document, name: str | None) -> Vocabulary:
-    """Without a name, it is the first that has an embedding."""
+    """Return the named vocabulary, or without a name the first, preferring an embedding."""
     offered = sorted(vocabularies_of(document), key=lambda vocabulary: not vocabulary.embedding)
     for vocabulary in offered:
         if name in (None, vocabulary.name):

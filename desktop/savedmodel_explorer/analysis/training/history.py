@@ -10,6 +10,8 @@ from savedmodel_explorer.model.stores import open_checkpoint
 
 @dataclass
 class Reading:
+    """One value as one checkpoint holds it, or a note on why there is none."""
+
     checkpoint: str
     value: float | None
     """A scalar's value or a tensor's L2 norm; None where there is none."""
@@ -17,10 +19,14 @@ class Reading:
 
 
 def history(document: Document, key: str) -> list[Reading]:
+    """Read the tensor with this key from each checkpoint in the document's folder."""
     from savedmodel_explorer.analysis.tensors.statistics import statistics
 
-    folder, points = folder_of(document), []
-    for name, kept in folder.checkpoints.items() if folder else ():
+    folder = folder_of(document)
+    if not folder:
+        return []
+    points = []
+    for name, kept in folder.checkpoints.items():
         try:
             store = open_checkpoint(kept.prefix)
             tensor = store.get(key) if store else None

@@ -13,16 +13,19 @@ from savedmodel_explorer.model.document import Document
 
 
 class RunMember(NamedTuple):
+    """One checkpoint or numbered Keras file of a training run."""
+
     name: str
     location: Location
     size: int
     written: float
     is_latest: bool
-    """The state file names this one."""
+    """Whether the state file names this one, or it is the last of the Keras files."""
 
 
 @once_per_owner
 def folder_of(document: Document) -> CheckpointFolder | None:
+    """Read the checkpoint folder around a document that holds only values, or return None."""
     if not document.holds_only_values:
         return None
     return checkpoint_folder.read_checkpoint_folder(document.location.folder)
@@ -51,6 +54,7 @@ def checkpoints_of(document: Document) -> list[RunMember]:
 
 
 def members_on_disk(where: Location, folder: CheckpointFolder | None = None) -> list[RunMember]:
+    """List the run that a location belongs to, from `folder` if that is already read."""
     if where.kind == ModelKind.KERAS:
         return _keras_members(where)
     if where.kind != ModelKind.CHECKPOINT:

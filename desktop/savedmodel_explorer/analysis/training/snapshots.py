@@ -20,7 +20,7 @@ from savedmodel_explorer.model.weights import Role, inventory
 from savedmodel_explorer.schema import dtypes
 
 _SAMPLE = 1024
-"""So many values of each weight are kept, to estimate its change by the next checkpoint."""
+"""The number of each weight's values kept, to estimate its change by the next checkpoint."""
 _STEPS = ("global_step", "step", "_iterations", "iterations", "iteration", "iter")
 _RATES = ("learning_rate", "_learning_rate", "current_learning_rate", "lr")
 ABSURD = 1e7
@@ -28,19 +28,24 @@ ABSURD = 1e7
 
 
 def is_statistic(weight: Weight) -> bool:
-    """Such a value follows the data, and may be of any size."""
+    """Say whether a weight follows the data, as a moving mean does, and so may be of any size."""
     last = weight.name.rpartition("/")[2]
     return bool(NEVER_TRAINED.search(last)) or last in ("mean", "variance", "count")
 
 
 def is_absurd(low: float, high: float) -> bool:
-    """An attention mask holds one huge negative number on purpose."""
+    """Say whether a range of values is too large for a trained weight.
+
+    An attention mask holds one huge negative number on purpose.
+    """
     is_mask = low == -1e9 or low < -3e38
     return high >= ABSURD or (low <= -ABSURD and not is_mask)
 
 
 @dataclass(slots=True)
 class Figures:
+    """The measurements of one weight in one checkpoint."""
+
     key: str
     shape: tuple[int, ...]
     is_statistic: bool
@@ -50,23 +55,26 @@ class Figures:
     non_finite: int
     layer: str
     change: float | None = None
-    """It is the norm of the difference from the checkpoint before, estimated from a sample."""
+    """The norm of the difference from the checkpoint before, estimated from a sample."""
 
     @property
     def typical(self) -> float:
+        """Return the root of the mean square of the values."""
         return self.norm / math.sqrt(max(1, math.prod(self.shape)))
 
 
 @dataclass
 class Snapshot:
+    """One checkpoint, reduced to figures for each weight, its step and its learning rate."""
+
     member: RunMember
     weights: dict[str, Figures] = field(default_factory=dict)
     step: int | None = None
     learning_rate: float | None = None
     gap: str = ""
-    """It says why the checkpoint could not be read."""
+    """Why the checkpoint could not be read."""
     state_fault: str = ""
-    """It says why training cannot resume from it, though its weights are sound."""
+    """Why training cannot resume from the checkpoint, though its weights are sound."""
 
 
 Samples = dict[str, tuple[Figures, Array]]
@@ -77,7 +85,8 @@ def _measure(weight: Weight, layer: str, tensor: Tensor) -> tuple[Figures, Array
 
     from savedmodel_explorer.analysis.tensors.statistics import Accumulator, as_real
 
-    accumulator, parts = Accumulator(), [np.zeros(0)]
+    accumulator = Accumulator()
+    parts = [np.zeros(0)]
     # An odd stride does not keep to a few columns of a matrix.
     stride = (tensor.size // _SAMPLE) | 1
     for block in tensor.blocks():
@@ -134,7 +143,8 @@ def _add_keras_facts(snapshot: Snapshot, document: Document, tensors: TensorStor
         and dtypes.is_inexact(rate.dtype)
         and not (is_keras_2 or may_be_slot)
     ):
-        snapshot.learning_rate = next(filter(math.isfinite, [float(rate.array().real)]), None)
+        value = float(rate.array().real)
+        snapshot.learning_rate = value if math.isfinite(value) else None
 
 
 def _by_layer(document: Document, before: Samples) -> dict[Weight, str]:
@@ -154,8 +164,12 @@ def _by_layer(document: Document, before: Samples) -> dict[Weight, str]:
 
 
 def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples]:
-    """A gap hands on the samples that it was given."""
-    snapshot, samples = Snapshot(member), {}
+    """Measure a checkpoint's weights, and return the samples to compare the next one with.
+
+    A checkpoint that cannot be read hands on the samples that it was given.
+    """
+    snapshot = Snapshot(member)
+    samples = {}
     try:
         document = read_document(member.location)
         document.require(Part.TENSORS, Part.OBJECTS)
@@ -190,7 +204,9 @@ def training_state_fault(member: RunMember) -> str:
             tensor = tensors[value.key or ""]
             # A metric, or a record such as the best loss so far, may be NaN or Inf.
             is_slot = value.role == Role.OPTIMIZER and dtypes.is_inexact(tensor.dtype)
-            for block in tensor.blocks() if dtypes.item_size(tensor.dtype) else ():
+            if not dtypes.item_size(tensor.dtype):
+                continue
+            for block in tensor.blocks():
                 if is_slot and tensor.shape and block.size and not finite_range(block):
                     return "its optimizer state holds NaN or Inf"
     except ExplorerError as error:

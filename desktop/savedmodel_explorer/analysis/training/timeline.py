@@ -27,16 +27,20 @@ _JUMP = 8
 _STEADY = 1.25
 _VECTOR_JUMP = 30
 _CREEP = 100
-"""Nor does it grow so many times over the whole run."""
+"""A sound matrix does not grow so many times over the whole run."""
 
 
 class Measure(StrEnum):
+    """The figure of the weights that a timeline shows."""
+
     NORM = "norm"
     LARGEST = "largest value"
     CHANGE = "change"
 
 
 class Anomaly(NamedTuple):
+    """A weight that went wrong, with the position of the checkpoint and what happened."""
+
     place: int
     weight: str
     what: str
@@ -47,7 +51,8 @@ def _growth(history: list[Figures]) -> float:
     *earlier, now = history
     if not earlier or now.is_statistic or not earlier[-1].typical or earlier[-1].shape != now.shape:
         return 0
-    ratio, is_first_step = now.typical / earlier[-1].typical, len(earlier) == 1
+    ratio = now.typical / earlier[-1].typical
+    is_first_step = len(earlier) == 1
     # A bias starts at zero, and then climbs to the scale of its targets.
     if len(now.shape) < 2:
         return ratio if ratio >= _VECTOR_JUMP and now.typical >= 100 and not is_first_step else 0
@@ -78,6 +83,8 @@ def _records(snapshots: list[Snapshot]) -> set[str]:
 
 @dataclass
 class Timeline:
+    """The snapshots of a training run, in order, and what they show together."""
+
     snapshots: list[Snapshot]
 
     def __post_init__(self) -> None:
@@ -93,6 +100,7 @@ class Timeline:
 
     @once
     def first_non_finite(self) -> int | None:
+        """Return the position of the first checkpoint with NaN or Inf in a weight."""
         broken = (
             p for p, shot in self._readable if any(f.non_finite for f in shot.weights.values())
         )
@@ -100,6 +108,7 @@ class Timeline:
 
     @once
     def first_anomaly(self) -> Anomaly | None:
+        """Find the first weight that is not finite, grows too fast or is absurdly large."""
         histories: dict[str, list[Figures]] = defaultdict(list)
         for place, snapshot in self._readable:
             weights = snapshot.weights
@@ -121,23 +130,28 @@ class Timeline:
 
     @property
     def last_good(self) -> int | None:
+        """Return the position of the last usable checkpoint before the first anomaly."""
         end = self.first_anomaly.place if self.first_anomaly else len(self.snapshots)
         usable = (p for p, shot in self._readable if p < end and not shot.state_fault)
         return max(usable, default=None)
 
     def name_at(self, place: int | None) -> str | None:
+        """Name the checkpoint at a position, or return None for None."""
         return None if place is None else self.snapshots[place].member.name
 
     @property
     def has_faulty_state(self) -> bool:
+        """Say whether any checkpoint's training state was found unfit to resume from."""
         return any(snapshot.state_fault for snapshot in self.snapshots)
 
     @property
     def gaps(self) -> list[Snapshot]:
+        """List the checkpoints that could not be read."""
         return [snapshot for snapshot in self.snapshots if snapshot.gap]
 
     @property
     def sentence(self) -> str:
+        """Say in words whether the run went wrong, and which checkpoint is the last good one."""
         unread = f" {counted(len(self.gaps), 'checkpoint')} could not be read." if self.gaps else ""
         faulty = [shot for shot in self.snapshots if shot.state_fault]
         if faulty:
@@ -183,6 +197,7 @@ class Timeline:
         return math.hypot(*known) if known else None
 
     def cells(self, measure: Measure) -> dict[str, Sequence[float | None]]:
+        """Give a measure of each layer at each checkpoint."""
         places = range(len(self.snapshots))
         return {
             layer: [self.value(names, place, measure) for place in places]
@@ -201,13 +216,14 @@ class Timeline:
 
 
 class RunReader:
-    """Read a run in turns, so that a window can show what is known so far."""
+    """A reader that takes a run in turns, so that a window can show what is known so far."""
 
     def __init__(self) -> None:
         self.snapshots: list[Snapshot] = []
         self._samples: Samples = {}
 
     def advance(self, members: Sequence[RunMember], seconds: float = 0.4) -> Timeline:
+        """Read further checkpoints for about `seconds`, and return the timeline so far."""
         deadline = time.monotonic() + seconds
         for member in members[len(self.snapshots) :]:
             snapshot, self._samples = read_snapshot(member, self._samples)
@@ -224,11 +240,12 @@ class RunReader:
         return timeline
 
     def forget_last(self) -> None:
-        """A checkpoint that was half written is read again."""
+        """Drop the newest snapshot, so that a half-written checkpoint is read again."""
         self.snapshots.pop()
 
 
 def timeline_of(where: Location) -> Timeline:
+    """Read the whole training run that a location belongs to, or raise if there is none."""
     members = members_on_disk(where)
     if not members:
         cause = f"{where.title} is no part of a training run"

@@ -35,7 +35,8 @@ def _stored_places(flat: FlatGraph) -> dict[Step, tuple[str, str]]:
     slices = {restored.variable: restored.slice_spec for restored in document.restored_keys}
     places = {}
     for step in flat.variables:
-        if (key := keys.get(resource_name(step.op))) is None:
+        key = keys.get(resource_name(step.op))
+        if key is None:
             raise RefusedEdit(f"the variable {shorten(resource_name(step.op))} is never restored")
         places[step] = key, slices.get(step.op.name, "")
     return places
@@ -43,7 +44,9 @@ def _stored_places(flat: FlatGraph) -> dict[Step, tuple[str, str]]:
 
 def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]:
     """Add the ops that restore and save the variables. Return the new name of each stored key."""
-    places, graph, claim = _stored_places(flat), flat.graph, flat.names.claim
+    places = _stored_places(flat)
+    graph = flat.graph
+    claim = flat.names.claim
     new_keys = {key: key if part else key_name(flat.document, key) for key, part in places.values()}
     file, keys, parts, restore, done, save, saved = (
         claim(f"save/{name}")
@@ -60,7 +63,8 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
     types = [dtypes.base_dtype(step.attribute("dtype")) for step in places]
     assigned, read = [], []
     for place, (step, dtype) in enumerate(zip(places, types, strict=True)):
-        handle, is_resource = flat.name_of[step], step.kind == "VarHandleOp"
+        handle = flat.name_of[step]
+        is_resource = step.kind == "VarHandleOp"
         flat.nodes[step].attr["shared_name"].s = handle.encode()
         assigned.append(claim(f"{handle}/Assign"))
         read.append(claim(f"{handle}/Read/ReadVariableOp" if is_resource else f"{handle}/read"))
@@ -84,9 +88,10 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
         )
         meta.collection_def["variables"].bytes_list.value.append(described.SerializeToString())
     names = [new_keys[key].encode(errors="surrogateescape") for key, _ in places.values()]
+    default = claim("save/filename")
     graph.node.extend(
         [
-            constant(default := claim("save/filename"), object_array([b"model"]).reshape(())),
+            constant(default, object_array([b"model"]).reshape(())),
             node(file, "PlaceholderWithDefault", [default], dtype="string", shape=()),
             listed_constant(keys, names, "string"),
             listed_constant(parts, [part.encode() for _, part in places.values()], "string"),
@@ -96,8 +101,10 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
             node(saved, "Identity", [file, f"^{save}"], T="string"),
         ]
     )
-    meta.saver_def.filename_tensor_name, meta.saver_def.save_tensor_name = f"{file}:0", f"{saved}:0"
-    meta.saver_def.restore_op_name, meta.saver_def.version = done, _BUNDLE_FORMAT
+    meta.saver_def.filename_tensor_name = f"{file}:0"
+    meta.saver_def.save_tensor_name = f"{saved}:0"
+    meta.saver_def.restore_op_name = done
+    meta.saver_def.version = _BUNDLE_FORMAT
     return new_keys
 
 
@@ -113,9 +120,13 @@ def as_saved_model(
     inputs: Mapping[str, TensorType],
     outputs: Mapping[str, TensorType],
 ) -> "tuple[messages.SavedModel, dict[str, str]]":
-    """Return the model, and the new name of each stored key that it needs."""
+    """Wrap a flat graph in a SavedModel with one signature, its tables and a saver.
+
+    Return the model, and the new name of each stored key that it needs.
+    """
     model = messages.SavedModel(saved_model_schema_version=1)
-    meta, source = model.meta_graphs.add(), flat.flow.inliner.view.meta.meta_info_def
+    meta = model.meta_graphs.add()
+    source = flat.flow.inliner.view.meta.meta_info_def
     meta.meta_info_def.tags.extend(source.tags)
     meta.meta_info_def.tensorflow_version = source.tensorflow_version
     meta.meta_info_def.stripped_default_attrs = source.stripped_default_attrs

@@ -30,6 +30,7 @@ _STALE_ATTRIBUTES = (
 
 
 def writes(step: Step) -> bool:
+    """Say whether a step changes a variable or a table."""
     prefixes = (
         "Assign",
         "ResourceScatter",
@@ -45,9 +46,12 @@ def writes(step: Step) -> bool:
 
 
 class FlatGraph:
+    """A new GraphDef that holds only the steps that a flow's outputs and effects need."""
+
     def __init__(self, document: Document, flow: Flow, inputs: Mapping[str, TensorType]) -> None:
         """`inputs` has the type that each input is to have. Its op gets its key as a name."""
-        self.document, self.flow, self.names = document, flow, Names()
+        self.document, self.flow = document, flow
+        self.names = Names()
         self.graph = messages.GraphDef(versions=flow.inliner.view.meta.graph_def.versions)
         self._has_writes = any(map(writes, flow.every_step))
         self._waits: dict[Step, list[Step]] = {}
@@ -89,7 +93,8 @@ class FlatGraph:
         self._copy_functions()
 
     def _dtype(self, tensor: Tensor) -> str:
-        if not (dtype := dtypes.base_dtype(self.flow.types.of(tensor).dtype)):
+        dtype = dtypes.base_dtype(self.flow.types.of(tensor).dtype)
+        if not dtype:
             raise RefusedEdit(f"the type of {shorten(tensor.step.path)} is not known")
         return dtype
 
@@ -129,7 +134,8 @@ class FlatGraph:
             raise RefusedEdit(f"it opens an asset file in each call, through {shorten(step.path)}")
         copy = self.graph.node.add()
         copy.CopyFrom(step.op.node)
-        copy.name, copy.device = self.name_of[step], ""
+        copy.name = self.name_of[step]
+        copy.device = ""
         copy.input[:] = [
             *map(self._name, step.inputs),
             *(f"^{self.name_of[other]}" for other in self._waits[step]),
@@ -168,13 +174,15 @@ class FlatGraph:
 
     @property
     def variables(self) -> list[Step]:
+        """List the steps that are the graph's variables."""
         return [step for step in self.steps if step.kind in VARIABLE_OPS]
 
     def fill_tables(self) -> dict[Step, str]:
         """Put each table's entries into the graph. Return the op that fills each table."""
         fillers = {}
         for step in (step for step in self.steps if TABLE_OPS.fullmatch(step.kind)):
-            table, handle = self.resources.get(resource_name(step.op)), self.nodes[step]
+            table = self.resources.get(resource_name(step.op))
+            handle = self.nodes[step]
             if not isinstance(table, Table) or not table.is_filled:
                 raise RefusedEdit(
                     f"the table {shorten(step.path)} is not filled in a way that is read"

@@ -22,7 +22,7 @@ from savedmodel_explorer.schema import messages
 from savedmodel_explorer.text import listed, shorten
 
 Frozen = dict[tuple[str, int], int]
-"""Each tensor that was a variable's handle, as an op and an output, has the type of its values."""
+"""The type of the values of each tensor that was a variable's handle, by op and output."""
 _PASSING = ("Identity", "Enter", "Exit", "Switch", "Merge", "NextIteration")
 
 
@@ -31,7 +31,7 @@ def _tensor(name: str) -> tuple[str, int]:
     return op, int(rest.rpartition(":")[2] or 0)
 
 
-def _become(op: "messages.NodeDef", kind: str, **types: int) -> None:
+def _change_op_type(op: "messages.NodeDef", kind: str, **types: int) -> None:
     op.op = kind
     op.ClearField("attr")
     op.ClearField("experimental_type")
@@ -77,16 +77,16 @@ class _Freezer:
         if op.op in (*LOOP_OPS, *BRANCH_OPS, *CALL_OPS, "IdentityN"):
             return self._rewrite_call(op, taken)
         if op.op == "ReadVariableOp":
-            _become(op, "Identity", T=dtype)
+            _change_op_type(op, "Identity", T=dtype)
         elif op.op == "VariableShape":
-            _become(
+            _change_op_type(
                 op, "Shape", T=dtype, out_type=op.attr["out_type"].type or dtype_number("int32")
             )
         elif op.op == "ResourceGatherNd":
-            _become(op, "GatherNd", Tparams=dtype, Tindices=op.attr["Tindices"].type)
+            _change_op_type(op, "GatherNd", Tparams=dtype, Tindices=op.attr["Tindices"].type)
         elif op.op == "ResourceGather":
             batch = op.attr["batch_dims"].i
-            _become(
+            _change_op_type(
                 op,
                 "GatherV2",
                 Tparams=dtype,
@@ -94,11 +94,12 @@ class _Freezer:
                 Taxis=dtype_number("int32"),
             )
             op.attr["batch_dims"].i = batch
-            ops.append(axis := constant(f"{op.name}/frozen_axis", np.array(batch, np.int32)))
+            axis = constant(f"{op.name}/frozen_axis", np.array(batch, np.int32))
+            ops.append(axis)
             ops[-1].input.append(f"^{_tensor(op.input[1])[0]}")  # This puts it in the same loop.
             op.input.insert(2, f"{axis.name}:output:0" if in_function else axis.name)
         elif op.op == "DisableCopyOnRead":
-            _become(op, "NoOp")
+            _change_op_type(op, "NoOp")
             op.input[:] = [name for name in op.input if name[0] == "^"]
         else:
             raise RefusedEdit(
@@ -109,7 +110,8 @@ class _Freezer:
     def _rewrite_call(self, op: "messages.NodeDef", taken: dict[int, int]) -> dict[int, int]:
         first = int(op.op in BRANCH_OPS)
         arguments = {place - first: dtype for place, dtype in taken.items()}
-        is_loop, results = op.op in (*LOOP_OPS, "IdentityN"), dict[int, int]()
+        is_loop = op.op in (*LOOP_OPS, "IdentityN")
+        results: dict[int, int] = {}
         for name in _callees(op):
             results |= self._freeze_function(name, arguments)
         for attribute, types in (
@@ -132,7 +134,8 @@ class _Freezer:
                     f"the function {shorten(name)} is called with different kinds of state"
                 )
             return self._done[name][1]
-        function, results = self.functions[name], dict[int, int]()
+        function = self.functions[name]
+        results: dict[int, int] = {}
         self._done[name] = arguments, results
         frozen: Frozen = {}
         for place, dtype in arguments.items():
@@ -194,7 +197,8 @@ def freeze(flat: FlatGraph) -> int:
     _refuse_state(flat)
     frozen: Frozen = {}
     for step in flat.variables:
-        variable, op = flat.resources.get(resource_name(step.op)), flat.nodes[step]
+        variable = flat.resources.get(resource_name(step.op))
+        op = flat.nodes[step]
         if not isinstance(variable, Variable) or variable.held is None:
             raise RefusedEdit(
                 f"no value is stored for the variable {shorten(resource_name(step.op))}"

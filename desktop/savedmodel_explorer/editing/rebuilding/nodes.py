@@ -14,10 +14,12 @@ from savedmodel_explorer.text import Shape
 
 @cache
 def dtype_number(name: str) -> int:
+    """Return TensorFlow's number for the name of a type."""
     return next(number for number in range(100) if dtypes.dtype_name(number) == name)
 
 
 def set_shape(stored: "messages.TensorShapeProto", shape: Shape) -> None:
+    """Overwrite a stored shape. None stands for an unknown rank, or for an unknown size."""
     stored.Clear()
     stored.SetInParent()
     stored.unknown_rank = shape is None
@@ -43,6 +45,7 @@ def node(name: str, kind: str, inputs: Iterable[str] = (), **attributes: Any) ->
 
 
 def constant(name: str, values: Array) -> "messages.NodeDef":
+    """Make a Const op that holds an array."""
     dtype = "string" if values.dtype == object else values.dtype.name
     made = node(name, "Const", dtype=dtype)
     tensor = made.attr["value"].tensor
@@ -56,6 +59,7 @@ def constant(name: str, values: Array) -> "messages.NodeDef":
 
 
 def listed_constant(name: str, items: list[Any], dtype: str) -> "messages.NodeDef":
+    """Make a Const op that holds a list of items, as a vector of the given type."""
     values = (
         object_array(items) if dtype == "string" else np.array(items, dtypes.numpy_dtype(dtype))
     )
@@ -63,12 +67,13 @@ def listed_constant(name: str, items: list[Any], dtype: str) -> "messages.NodeDe
 
 
 class Names:
-    """Hand out names that are valid for ops, each only once."""
+    """A supply of names that are valid for ops, each handed out only once."""
 
     def __init__(self) -> None:
         self._taken: dict[str, int] = {}
 
     def claim(self, wish: str) -> str:
+        """Take the valid name nearest to a wish, with a number added if that one is taken."""
         name = base = re.sub(r"^[^A-Za-z0-9.]+", "", re.sub(r"[^A-Za-z0-9_./-]", "_", wish)) or "op"
         while name in self._taken:
             self._taken[base] += 1

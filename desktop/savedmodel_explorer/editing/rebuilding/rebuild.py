@@ -22,6 +22,7 @@ _ONLY_A_GRAPH = "It is a plain graph, for a server or tf.saved_model.load; Keras
 
 
 def note_freeze(draft: Draft, _: Edit) -> str:
+    """Plan to freeze the copy into one .pb file."""
     if draft.document.keras_file or not graph_document(draft.document).meta:
         raise RefusedEdit("only a SavedModel, or a checkpoint with its .meta, is frozen")
     draft.plan.freezes = True
@@ -29,7 +30,9 @@ def note_freeze(draft: Draft, _: Edit) -> str:
 
 
 def note_keep_only(draft: Draft, edit: Edit) -> str:
-    if edit.subject not in (keys := [one.key for one in draft.edited_document().public_signatures]):
+    """Plan to keep only what one signature needs."""
+    keys = [one.key for one in draft.edited_document().public_signatures]
+    if edit.subject not in keys:
         raise RefusedEdit(
             f"there is no signature {edit.subject}; there are: {listed(keys, 20) or 'none'}"
         )
@@ -38,6 +41,7 @@ def note_keep_only(draft: Draft, edit: Edit) -> str:
 
 
 def note_cut(draft: Draft, edit: Edit) -> str:
+    """Plan to cut a graph at a layer. A Keras model is cut at once."""
     if draft.plan.layer:
         raise RefusedEdit("a copy is cut only once")
     if draft.document.keras_file:
@@ -69,7 +73,8 @@ def _chosen_flow(document: Document, key: str | None) -> Flow:
     ):
         raise RefusedEdit("it has no signature, and no outputs that can be told from its graph")
     signature = document.signatures.get(flow.entry.key)
-    for name, port in (signature.inputs | signature.outputs).items() if signature else ():
+    ports = signature.inputs | signature.outputs if signature else {}
+    for name, port in ports.items():
         if port.encoding != Encoding.DENSE:
             raise RefusedEdit(f"the value {name} is {port.encoding}, and so is not one tensor")
     return flow
@@ -94,19 +99,23 @@ def _correspondence(
 
 def rebuild(draft: Draft) -> str | None:
     """Build the new graph, if any edit asked for one, and say what it holds."""
-    plan, is_bare = draft.plan, not draft.document.is_saved_model
+    plan = draft.plan
+    is_bare = not draft.document.is_saved_model
     if not (plan.freezes or plan.signature or plan.layer or (is_bare and draft.changed_model)):
         return None
     document = draft.edited_document()
-    flow, layer = _chosen_flow(document, plan.signature), None
+    flow = _chosen_flow(document, plan.signature)
+    layer = None
     if plan.layer:
         flow, layer = _cut(document, flow, plan.layer)
     ports = Ports(document, flow, {})
-    flat, is_file = FlatGraph(document, flow, ports.inputs), plan.freezes or is_bare
+    flat = FlatGraph(document, flow, ports.inputs)
+    is_file = plan.freezes or is_bare
     draft.calls = [_correspondence(draft, flat, layer, is_file)]
     if is_file:
         count = freeze(flat)
-        if (size := flat.graph.ByteSize()) > limits.PROTOBUF_BYTES:
+        size = flat.graph.ByteSize()
+        if size > limits.PROTOBUF_BYTES:
             raise RefusedEdit(f"the frozen graph would be {size_text(size)}, and a .pb holds 2 GB")
         draft.frozen_graph = flat.graph
         taken, given = (listed(ops.values(), 20) or "none" for ops in (flat.inputs, flat.outputs))
@@ -115,7 +124,8 @@ def rebuild(draft: Draft) -> str | None:
     key = flow.entry.key
     method = _PREDICT if layer else document.signatures[key].method_name
     draft.changed_model, new_keys = as_saved_model(flat, key, method, ports.inputs, ports.outputs)
-    draft.changed_objects, draft.is_bare_export = None, True
+    draft.changed_objects = None
+    draft.is_bare_export = True
     if document.tensors:
         draft.new_keys = {name: new_keys.get(name) for name in draft.bundle}
     kept = counted(len(flat.variables), "variable")

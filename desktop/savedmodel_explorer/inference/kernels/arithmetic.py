@@ -14,22 +14,27 @@ _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 
 def sigmoid(x: Value) -> Value:
+    """Return 1 / (1 + exp(-x)) for each element."""
     return 1 / (1 + np.exp(-x))
 
 
 def softplus(x: Value) -> Value:
+    """Return log(1 + exp(x)) for each element, without overflow."""
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
 def elu(x: Value, alpha: float = 1.0) -> Value:
+    """Keep positive elements, and turn the others into alpha * (exp(x) - 1)."""
     return np.where(x > 0, x, alpha * np.expm1(x))
 
 
 def selu(x: Value) -> Value:
+    """Apply an ELU with the fixed alpha and scale that make it self-normalizing."""
     return _SELU_SCALE * elu(x, _SELU_ALPHA)
 
 
 def softmax(x: Value, axis: Any = -1) -> Value:
+    """Turn scores into shares that add up to 1 along an axis, or several."""
     powers = x - x.max(axis, keepdims=True, initial=-np.inf)
     np.exp(powers, out=powers)
     powers /= powers.sum(axis, keepdims=True)
@@ -37,6 +42,7 @@ def softmax(x: Value, axis: Any = -1) -> Value:
 
 
 def log_softmax(x: Value, axis: Any = -1) -> Value:
+    """Return the logarithm of the softmax, without taking that of a tiny share."""
     shifted = x - x.max(axis, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
 
@@ -126,7 +132,7 @@ def leaky_relu(x: Value, *, alpha: float) -> Value:
 
 @kernel("Select")
 def select(condition: Value, x: Value, y: Value) -> Value:
-    """A vector of conditions picks whole rows."""
+    """Pick from `x` or `y` by a condition. A vector of conditions picks whole rows."""
     require(x.shape == y.shape, "its two choices differ in shape")
     return np.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
 
@@ -170,8 +176,10 @@ def _sum(x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
 
 
 def mean(x: Value, axes: tuple[int, ...], keepdims: bool = False) -> Value:
+    """Average along some axes. The mean of integers is truncated, as in TensorFlow."""
     axes = tuple(axis % x.ndim for axis in axes)
-    total, count = _sum(x, axes, keepdims), math.prod(x.shape[axis] for axis in axes)
+    total = _sum(x, axes, keepdims)
+    count = math.prod(x.shape[axis] for axis in axes)
     if x.dtype.kind in "iu":
         return _truncated_division(np.asarray(total), np.array(max(count, 1), total.dtype))
     return (total / count).astype(x.dtype)
@@ -192,7 +200,10 @@ KERNELS.update({kind: partial(_reduction, function) for kind, function in _REDUC
 
 @kernel("ArgMax")
 def arg_max(x: Value, axis: Value) -> Value:
-    """TensorFlow passes over a NaN, where NumPy would choose it."""
+    """Find the place of the largest value.
+
+    TensorFlow passes over a NaN, where NumPy would choose it.
+    """
     return np.argmax(np.where(x != x, _limits(x)[0], x) if x.dtype.kind == "f" else x, axis.item())
 
 
@@ -202,11 +213,12 @@ def arg_min(x: Value, axis: Value) -> Value:
 
 
 def _running(function: np.ufunc, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
-    rows = np.moveaxis(x, axis.item(), 0)[:: -1 if reverse else 1]
+    direction = -1 if reverse else 1
+    rows = np.moveaxis(x, axis.item(), 0)[::direction]
     totals = function.accumulate(rows, 0)
     if exclusive:
         totals = np.concatenate([np.full_like(totals[:1], function.identity), totals[:-1]])
-    return np.moveaxis(totals[:: -1 if reverse else 1], 0, axis.item())
+    return np.moveaxis(totals[::direction], 0, axis.item())
 
 
 KERNELS["Cumsum"], KERNELS["Cumprod"] = partial(_running, np.add), partial(_running, np.multiply)
@@ -243,14 +255,16 @@ def _batch_product(a: Value, b: Value, *, adj_x: bool, adj_y: bool) -> Value:
 
 @kernel("Einsum")
 def einsum(*operands: Value, equation: str) -> Value:
-    """NumPy gives a product with batch axes to no BLAS, so that is made a stack of matrices."""
+    """Compute an Einstein summation, as a matrix product where that is possible.
+
+    NumPy gives a product with batch axes to no BLAS, so that is made a stack of matrices.
+    """
     sides, _, result = equation.replace(" ", "").partition("->")
     left, _, right = sides.partition(",")
     summed = [axis for axis in left if axis in right and axis not in result]
     batch = [axis for axis in left if axis in right and axis in result]
-    rows, columns = (
-        [a for a in own if a not in other] for own, other in ((left, right), (right, left))
-    )
+    rows = [axis for axis in left if axis not in right]
+    columns = [axis for axis in right if axis not in left]
     is_plain = len(operands) == 2 and "." not in equation and {*rows, *columns} <= set(result)
     if not is_plain or not summed or any(len(set(side)) < len(side) for side in (left, right)):
         return np.einsum(equation, *operands, optimize=len(operands) > 1)
@@ -276,7 +290,8 @@ def fake_quantized(
     """Round to a grid, which is first nudged so that zero lies on it."""
     first, last = int(narrow_range), 2**num_bits - 1
     low, high = np.asarray(low, np.float32), np.asarray(high, np.float32)
-    step, per_step = (high - low) / (last - first), (last - first) / (high - low)
+    step = (high - low) / (last - first)
+    per_step = (last - first) / (high - low)
     zero = np.clip(np.floor(first - low / step + 0.5), first, last)
     start, end = (first - zero) * step, (last - zero) * step
     rounded = np.floor((np.clip(x, start, end) - start) * per_step + 0.5) * step + start

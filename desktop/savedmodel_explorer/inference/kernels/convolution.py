@@ -38,6 +38,7 @@ def _window(
 
 
 def with_channels_last(function: Callable[[Value], Value], x: Value, is_first: bool) -> Value:
+    """Apply a function that wants channels last, moving them there and back if `is_first`."""
     return np.moveaxis(function(np.moveaxis(x, 1, -1)), -1, 1) if is_first else function(x)
 
 
@@ -166,12 +167,14 @@ def _batch_norm(
         scale.shape == (x.shape[axis],),
         f"it has {scale.size} channels, and is given {x.shape[axis]}",
     )
-    shape, others = (-1, *(1,) * (x.ndim - 1 - axis)), tuple(n for n in range(x.ndim) if n != axis)
+    shape = (-1, *(1,) * (x.ndim - 1 - axis))
+    others = tuple(n for n in range(x.ndim) if n != axis)
     running: tuple[Value, ...] = center, variance
     if is_training:
         center = mean(x, others)
         x = x - center.reshape(shape)
-        variance, count = mean(np.square(x), others), x.size // scale.size
+        variance = mean(np.square(x), others)
+        count = x.size // scale.size
         fresh = center, variance * (count / max(1, count - 1))
         share = exponential_avg_factor
         mixed = (old + share * (new - old) for old, new in zip(running, fresh, strict=True))
@@ -213,7 +216,8 @@ def _lstm_cell(
         gate, forget = gate + memory * to_input, forget + memory * to_forget
     gate, fresh, forget = sigmoid(gate), np.tanh(fresh), sigmoid(forget + forget_bias)
     memory = fresh * gate + memory * forget
-    memory = np.clip(memory, -cell_clip, cell_clip) if cell_clip > 0 else memory
+    if cell_clip > 0:
+        memory = np.clip(memory, -cell_clip, cell_clip)
     out = sigmoid(out + memory * to_output if use_peephole else out)
     return gate, memory, forget, out, fresh, np.tanh(memory), np.tanh(memory) * out
 

@@ -19,7 +19,8 @@ _LISTS = {"string": "bytes_list", "float32": "float_list", "int64": "int64_list"
 
 def _column(examples: Sequence[Any], key: bytes, dtype: str) -> list[list[Any] | None]:
     """List one feature's values in each example, with None where it is absent."""
-    name, column = key.decode(errors="replace"), list[list[Any] | None]()
+    name = key.decode(errors="replace")
+    column: list[list[Any] | None] = []
     for features in examples:
         kind = features[name].WhichOneof("kind") if name in features else None
         require(kind in (None, _LISTS[dtype]), f"the feature {name} must be {dtype}")
@@ -30,8 +31,10 @@ def _column(examples: Sequence[Any], key: bytes, dtype: str) -> list[list[Any] |
 def _dense(
     column: list[list[Any] | None], key: bytes, dtype: str, shape: Shape, default: Value
 ) -> Value:
-    name, sizes = bytes_text(key), [size for size in shape or () if size is not None]
-    count, kind = math.prod(sizes), dtypes.numpy_dtype(dtype)
+    name = bytes_text(key)
+    sizes = [size for size in shape or () if size is not None]
+    count = math.prod(sizes)
+    kind = dtypes.numpy_dtype(dtype)
     if shape and shape[0] is None:
         longest = max((len(row or ()) for row in column), default=0)
         require(not any(len(row or ()) % count for row in column), f"{name} has a partial step")
@@ -91,7 +94,8 @@ def _parse_with_key_inputs(
     Tdense: Sequence[str],
     dense_shapes: Sequence[Shape],
 ) -> Value:
-    sparse, count = len(sparse_types), len(sparse_types) + len(Tdense)
+    sparse = len(sparse_types)
+    count = sparse + len(Tdense)
     keys = [key.item() for key in rest[:count]]
     return _parse(
         records,

@@ -11,7 +11,7 @@ from savedmodel_explorer.inference.declaring import Unsupported, Value, require
 from savedmodel_explorer.inference.kernels.table import KERNELS, State, ints, kernel
 
 Taps = tuple[Value, Value]
-"""For each place of the result, these are the places that it is made of, and their weights."""
+"""For each place of the result, the places that it is made of, and their weights."""
 _CUBIC_STEPS = 1024
 """TensorFlow looks its cubic weights up in a table of this size."""
 
@@ -40,7 +40,8 @@ def _keys_cubic(distance: Value, a: float = -0.5) -> Value:
 
 
 def _cubic(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
-    sources, around = _sources(size, wanted, align_corners, half_pixel), np.arange(-1, 3)
+    sources = _sources(size, wanted, align_corners, half_pixel)
+    around = np.arange(-1, 3)
     share = np.rint((sources - np.floor(sources)) * _CUBIC_STEPS) / _CUBIC_STEPS
     places = np.floor(sources)[:, None] + around
     weights = _keys_cubic(np.abs(around - share[:, None]), -0.5 if half_pixel else -0.75)
@@ -126,7 +127,8 @@ Filter = Literal[
 def _scale(
     x: Value, size: Value, scales: Value, shifts: Value, *, kernel_type: Filter, antialias: bool
 ) -> Value:
-    (radius, weigh), taps = _FILTERS[kernel_type], []
+    radius, weigh = _FILTERS[kernel_type]
+    taps = []
     for (length, wanted), scale, shift in zip(_axes(x, size), scales, shifts, strict=True):
         # A filter ends abruptly, so the rounding must be TensorFlow's own, in float32.
         inverse = np.float32(1 / float(scale))
@@ -187,8 +189,10 @@ def _crop_and_resize(
             start = (first if wanted > 1 else (first + last) / 2) * (length - 1)
             sources = start + np.arange(wanted, dtype=np.float32) * step
             inside.append((sources >= 0) & (sources <= length - 1))
-            sources = np.floor(sources + 0.5) if method == "nearest" else sources
-            share, places = sources % 1, np.stack([np.floor(sources), np.ceil(sources)], 1)
+            if method == "nearest":
+                sources = np.floor(sources + 0.5)
+            share = sources % 1
+            places = np.stack([np.floor(sources), np.ceil(sources)], 1)
             taps.append((np.clip(places, 0, length - 1), np.stack([1 - share, share], 1)))
         is_inside = (inside[0][:, None] & inside[1])[..., None]
         crop[:] = np.where(
@@ -210,7 +214,8 @@ def _suppress(
 ) -> Value:
     boxes = np.sort(boxes.reshape(-1, 2, 2), 1).reshape(-1, 4)
     order = np.argsort(-scores, kind="stable")
-    order, kept = order[scores[order] > least], list[int]()
+    order = order[scores[order] > least]
+    kept: list[int] = []
     while len(order) and len(kept) < most:
         kept.append(order[0])
         order = order[1:][_overlaps(boxes[order[0]], boxes[order[1:]]) <= overlap]
@@ -221,10 +226,13 @@ def _suppress_softly(
     boxes: Value, scores: Value, most: Value, least: Value, softness: Value
 ) -> Value:
     """Lower the scores of the boxes that overlap a chosen one. Return the chosen and all scores."""
-    boxes, scores = np.sort(boxes.reshape(-1, 2, 2), 1).reshape(-1, 4), scores.copy()
-    left, kept = np.flatnonzero(scores > least), list[int]()
+    boxes = np.sort(boxes.reshape(-1, 2, 2), 1).reshape(-1, 4)
+    scores = scores.copy()
+    left = np.flatnonzero(scores > least)
+    kept: list[int] = []
     while len(left) and len(kept) < most:
-        kept.append(best := left[scores[left].argmax()])
+        best = left[scores[left].argmax()]
+        kept.append(best)
         left = left[left != best]
         scores[left] *= np.exp(-0.5 / softness * _overlaps(boxes[best], boxes[left]) ** 2)
         left = left[scores[left] > least]
@@ -272,9 +280,8 @@ def _decode(
     try:
         with Image.open(io.BytesIO(data.item()), formats=("JPEG", "PNG", "BMP")) as image:
             if image.format == "JPEG":
-                state.notes[
-                    "Its JPEG is decoded by Pillow, so a pixel may be a few levels off."
-                ] = None
+                note = "Its JPEG is decoded by Pillow, so a pixel may be a few levels off."
+                state.notes[note] = None
             if image.mode not in ("L", "RGB", "RGBA") and not (image.mode == "P" and channels):
                 raise Unsupported(f"an image of the mode {image.mode}")
             return np.atleast_3d(

@@ -12,7 +12,10 @@ from savedmodel_explorer.inference.kernels.table import KERNELS, ints, kernel, z
 
 
 def require_indices(indices: Value, size: int) -> None:
-    """TensorFlow refuses a negative index, which NumPy would count from the end."""
+    """Raise unless every index lies in [0, size).
+
+    TensorFlow refuses a negative index, which NumPy would count from the end.
+    """
     if indices.size and (indices.min() < 0 or indices.max() >= size):
         wrong = indices[(indices < 0) | (indices >= size)].flat[0]
         raise ValueError(f"the index {wrong} is not in [0, {size})")
@@ -25,8 +28,10 @@ def _cuts(begin: Value, end: Value, strides: Value, masks: Iterable[int]) -> tup
         zip(*map(ints, (begin, end, strides)), strict=True)
     ):
         bit = 1 << place
-        if ellipsis & bit or new_axis & bit:
-            cuts.append(... if ellipsis & bit else None)
+        if ellipsis & bit:
+            cuts.append(...)
+        elif new_axis & bit:
+            cuts.append(None)
         elif shrink & bit:
             cuts.append(first)
         else:
@@ -67,7 +72,8 @@ def _with_slice(
     new_axis_mask: int,
     shrink_axis_mask: int,
 ) -> Value:
-    result, masks = x.copy(), (begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask)
+    result = x.copy()
+    masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     result[_cuts(begin, end, strides, masks)] = values
     return result
 
@@ -86,15 +92,18 @@ def sliced(x: Value, begin: Value, sizes: Value) -> Value:
 
 @kernel("XlaDynamicUpdateSlice")
 def _with_block(x: Value, block: Value, begin: Value) -> Value:
-    result, firsts = x.copy(), np.clip(begin, 0, np.subtract(x.shape, block.shape))
+    result = x.copy()
+    firsts = np.clip(begin, 0, np.subtract(x.shape, block.shape))
     result[tuple(slice(n, n + size) for n, size in zip(firsts, block.shape, strict=True))] = block
     return result
 
 
 @kernel("Gather GatherV2")
 def gather(x: Value, indices: Value, axis: Value = 0, *, batch_dims: int = 0) -> Value:
+    """Pick slices along an axis. The first `batch_dims` axes pair `x` with `indices`."""
     axis = int(axis) % x.ndim
-    batch_dims += indices.ndim if batch_dims < 0 else 0
+    if batch_dims < 0:
+        batch_dims += indices.ndim
     require_indices(indices, x.shape[axis])
     if not batch_dims:
         return np.take(x, indices, axis)
@@ -113,12 +122,14 @@ def _places(shape: tuple[int, ...], indices: Value) -> tuple[Value, ...]:
 
 @kernel("GatherNd")
 def gather_nd(x: Value, indices: Value) -> Value:
+    """Pick the elements or slices whose coordinates lie along the last axis of `indices`."""
     if not indices.shape[-1]:
         return np.broadcast_to(x, (*indices.shape[:-1], *x.shape))
     return x[_places(x.shape, indices)]
 
 
 def scattered(combine: np.ufunc | None, x: Value, indices: Value, updates: Value) -> Value:
+    """Return a copy with updates merged in at some coordinates, or written over for None."""
     result = x.copy()
     if combine is None:
         result[_places(x.shape, indices)] = updates
@@ -177,7 +188,8 @@ def _distinct(x: Value) -> tuple[Value, Value, Value]:
     return x[firsts[order]], np.argsort(order)[places], counts[order]
 
 
-KERNELS["UniqueWithCounts"], KERNELS["Unique"] = _distinct, lambda x: _distinct(x)[:2]
+KERNELS["UniqueWithCounts"] = _distinct
+KERNELS["Unique"] = lambda x: _distinct(x)[:2]
 
 
 @kernel("ListDiff")
@@ -188,7 +200,10 @@ def _difference(x: Value, unwanted: Value) -> Value:
 
 @kernel("TopKV2")
 def top_k(x: Value, count: Value, *, sorted: bool = True) -> Value:
-    """Of equal values, the earlier comes first."""
+    """Return the largest values along the last axis, and their places.
+
+    Of equal values, the earlier comes first.
+    """
     require(0 <= count <= x.shape[-1], f"it wants {count} of {x.shape[-1]} values")
     places = (
         x.shape[-1] - 1 - np.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1][..., : int(count)]
@@ -204,6 +219,7 @@ def _is_in_top(scores: Value, targets: Value, count: Value) -> Value:
 
 @kernel("Bucketize")
 def bucketize(x: Value, *, boundaries: list[float]) -> Value:
+    """Count, for each value, the sorted boundaries that lie at or below it."""
     return np.searchsorted(np.array(boundaries, np.float32), x, "right")
 
 
@@ -268,7 +284,8 @@ def _unsorted_segments(name: str, x: Value, segments: Value, count: Value) -> Va
 def _sparse_segments(
     name: str, x: Value, rows: Value, segments: Value, count: Value = None
 ) -> Value:
-    count = segments.max(initial=-1) + 1 if count is None else count
+    if count is None:
+        count = segments.max(initial=-1) + 1
     return by_segment(name, gather(x, rows), segments, int(count))
 
 

@@ -30,12 +30,15 @@ def _stacked(items: list[Any], shapes: list[Shape], dtype: str) -> Value:
 class _Storage:
     items: list[Any]
     written_in: dict[int, int] = field(default_factory=dict)
-    """Each item that was set later is here with the version that set it."""
+    """The version that set each item, for the items that were set later."""
 
 
 @dataclass(frozen=True)
 class TensorList:
-    """A list never changes. Versions share their storage, so filling one takes linear time."""
+    """A list of tensors that never changes.
+
+    Versions share their storage, so filling one takes linear time.
+    """
 
     storage: _Storage
     shape: Shape
@@ -45,21 +48,25 @@ class TensorList:
         return len(self.storage.items)
 
     def item(self, index: int) -> Any:
+        """Return an element as this version sees it, or None if it was never written."""
         require(0 <= index < len(self), f"a list of {len(self)} has no element {index}")
         is_visible = self.storage.written_in.get(index, 0) <= self.version
         return self.storage.items[index] if is_visible else None
 
     @property
     def items(self) -> list[Any]:
+        """List the elements as this version sees them, with None for the unwritten."""
         return [self.item(index) for index in range(len(self))]
 
     def with_item(self, index: int, value: Value) -> "TensorList":
+        """Return a version with one element set, which shares the storage where it can."""
         is_newest = self.version == len(self.storage.written_in)
         if self.item(index) is not None or not is_newest:
             items = self.items
             items[index] = value
             return TensorList(_Storage(items), self.shape)
-        self.storage.items[index], self.storage.written_in[index] = value, self.version + 1
+        self.storage.items[index] = value
+        self.storage.written_in[index] = self.version + 1
         return TensorList(self.storage, self.shape, self.version + 1)
 
 
@@ -149,12 +156,15 @@ def _concatenate(items: TensorList, shape: Value, lengths: Value) -> Value:
 
 @dataclass
 class TensorArray:
+    """TensorFlow 1's list of tensors, which its ops change in place."""
+
     items: list[Any]
     shape: Shape
     dtype: str
     grows: bool
 
     def read(self, indices: list[int]) -> Value:
+        """Stack some elements, with zeros for those that were never written."""
         require(all(0 <= index < len(self.items) for index in indices), "an index is out of range")
         others = (
             [next((item.shape for item in self.items if item is not None), None)]
@@ -197,7 +207,8 @@ def _read(array: TensorArray, index: Value, flow: Value) -> Value:
 def _read_several(
     array: TensorArray, indices: Value, flow: Value, *, element_shape: Shape
 ) -> Value:
-    array.shape = element_shape if array.shape is None else array.shape
+    if array.shape is None:
+        array.shape = element_shape
     return array.read(ints(indices))
 
 

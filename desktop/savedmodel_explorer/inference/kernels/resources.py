@@ -25,11 +25,14 @@ class Stored:
 
 @dataclass
 class Variable:
+    """A variable during one call, whose value may still be on disk or not yet given."""
+
     name: str
     held: Value = None
 
     @property
     def value(self) -> Value:
+        """Return the array, read from disk if need be, and raise if none was given."""
         require(self.held is not None, f"the variable {self.name} is never given a value")
         return self.held.read() if isinstance(self.held, Stored) else self.held
 
@@ -99,6 +102,8 @@ def _gather_rows(variable: Variable, indices: Value, *, batch_dims: int) -> Valu
 
 @dataclass
 class Table:
+    """A lookup table during one call, with its entries as Python values."""
+
     key_dtype: str
     value_dtype: str
     is_filled: bool
@@ -123,7 +128,8 @@ def _insert(table: Table, keys: Value, values: Value) -> Value:
 
 @kernel("LookupTableImportV2 LookupTableImport InitializeTableV2 InitializeTable")
 def _fill(table: Table, keys: Value, values: Value) -> Value:
-    table.entries, table.is_filled = {}, True
+    table.entries = {}
+    table.is_filled = True
     return _insert(table, keys, values)
 
 
@@ -139,7 +145,8 @@ def _fill_from_asset(
     offset: int,
     state: State,
 ) -> Value:
-    if (asset := state.assets.get(path.item())) is None:
+    asset = state.assets.get(path.item())
+    if asset is None:
         raise Unsupported("a table's file that is none of the model's assets")
     columns = Column(key_index, table.key_dtype), Column(value_index, table.value_dtype)
     try:

@@ -43,6 +43,7 @@ for _kinds, _function in _PLAIN.items():
 
 
 def concatenate(values: Any, axis: int) -> Value:
+    """Join tensors along an axis, with each scalar taken as a vector of one."""
     return np.concatenate([np.atleast_1d(value) for value in values], axis)
 
 
@@ -122,6 +123,7 @@ def _split(axis: Value, x: Value, *, num_split: int) -> Value:
 
 @kernel("SplitV")
 def split_by_sizes(x: Value, sizes: Value, axis: Value) -> Value:
+    """Split along an axis into parts of these sizes, where -1 takes the rest."""
     length = x.shape[int(axis)]
     sizes = np.where(sizes < 0, length - sizes.sum() - 1, sizes)
     require(sizes.sum() == length, f"its sizes do not add up to {length}")
@@ -187,7 +189,8 @@ def _from_diagonal(
 @kernel("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3")
 def _with_diagonal(x: Value, diagonal: Value, offsets: Value = 0) -> Value:
     _require_main_diagonal(offsets)
-    result, places = x.copy(), np.arange(min(x.shape[-2:]))
+    result = x.copy()
+    places = np.arange(min(x.shape[-2:]))
     result[..., places, places] = diagonal
     return result
 
@@ -229,13 +232,13 @@ def _batch_to_space(x: Value, block: Value, crops: Value) -> Value:
 def _moved_blocks(
     to_space: bool, x: Value, *, block_size: int, data_format: Literal["NHWC", "NCHW"]
 ) -> Value:
-    x, side = x.transpose(0, 2, 3, 1) if data_format == "NCHW" else x, block_size
+    if data_format == "NCHW":
+        x = x.transpose(0, 2, 3, 1)
+    side = block_size
     batch, height, width, _ = x.shape
     if to_space:
-        blocks, sizes = (
-            x.reshape(batch, height, width, side, side, -1),
-            (height * side, width * side),
-        )
+        sizes = height * side, width * side
+        blocks = x.reshape(batch, height, width, side, side, -1)
     else:
         sizes = height // side, width // side
         blocks = x.reshape(batch, sizes[0], side, sizes[1], side, x.shape[3])

@@ -41,6 +41,7 @@ def _spectrogram(sound: Value, *, window_size: int, stride: int, magnitude_squar
 
 
 def mel(hertz: Value) -> Value:
+    """Convert frequencies in hertz to the mel scale."""
     return 1127 * np.log1p(np.divide(hertz, 700))
 
 
@@ -54,16 +55,15 @@ def _mfcc(
     filterbank_channel_count: int,
     dct_coefficient_count: int,
 ) -> Value:
-    count, bins = filterbank_channel_count, np.arange(powers.shape[-1])
+    count = filterbank_channel_count
+    bins = np.arange(powers.shape[-1])
     hertz_per_bin = rate / 2 / (len(bins) - 1)
     edges = np.linspace(mel(lower_frequency_limit), mel(upper_frequency_limit), count + 2)
     bank = np.maximum(
         0, 1 - np.abs(mel(bins * hertz_per_bin)[:, None] - edges[1:-1]) / (edges[1] - edges[0])
     )
-    first, last = (
-        int(1.5 + lower_frequency_limit / hertz_per_bin),
-        int(upper_frequency_limit / hertz_per_bin),
-    )
+    first = int(1.5 + lower_frequency_limit / hertz_per_bin)
+    last = int(upper_frequency_limit / hertz_per_bin)
     bank[(bins < first) | (bins > last)] = 0
     angles = np.outer(np.arange(count) + 0.5, np.arange(dct_coefficient_count)) * np.pi / count
     return np.log(np.maximum(np.sqrt(powers) @ bank, 1e-12)) @ np.cos(angles) * np.sqrt(2 / count)

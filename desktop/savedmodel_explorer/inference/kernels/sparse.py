@@ -48,7 +48,9 @@ def _fill_empty_rows(indices: Value, values: Value, shape: Value, default: Value
 def _product(
     indices: Value, values: Value, shape: Value, dense: Value, *, adjoint_a: bool, adjoint_b: bool
 ) -> Value:
-    (rows, inner), dense = indices.T[:: -1 if adjoint_a else 1], dense.T if adjoint_b else dense
+    rows, inner = indices.T[::-1] if adjoint_a else indices.T
+    if adjoint_b:
+        dense = dense.T
     result = np.zeros((shape[int(adjoint_a)], dense.shape[1]), dense.dtype)
     return scattered(np.add, result, rows[:, None], values[:, None] * gather(dense, inner))
 
@@ -68,6 +70,7 @@ def rows_of(splits: Value) -> Value:
 
 
 def splits_of(lengths: Value) -> Value:
+    """Turn the lengths of rows into the places at which they begin, followed by the end."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=int)])
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from savedmodel_explorer.inference.declaring import Value
 
 _PIECE = 2**15
-"""So many values, with their temporaries, stay in the processor's cache."""
+"""The number of values that, with their temporaries, stay in the processor's cache."""
 # This Chebyshev fit of erfc is off by less than 1.2e-7 of the true value, even far in the tail.
 _ERFC_FIT = [0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807]
 _ERFC_FIT += [-0.18628806, 0.09678418, 0.37409196, 1.00002368]
@@ -18,11 +18,13 @@ _ERF_SERIES = tuple(
 
 
 def exactly(function: Callable[[float], float], x: Value) -> Value:
+    """Apply a function of Python floats to each element, which is exact but slow."""
     return np.vectorize(function, otypes=[x.dtype])(x)
 
 
 def _in_pieces(function: Callable[[Value], Value], x: Value) -> Value:
-    flat, result = np.ravel(x), np.empty(x.size, x.dtype)
+    flat = np.ravel(x)
+    result = np.empty(x.size, x.dtype)
     for start in range(0, x.size, _PIECE):
         result[start : start + _PIECE] = function(flat[start : start + _PIECE])
     return result.reshape(x.shape)
@@ -58,12 +60,15 @@ def _erf(x: Value) -> Value:
 
 
 def erf(x: Value) -> Value:
+    """Compute the error function, by a fast fit for float32 and exactly for other types."""
     return _in_pieces(_erf, x) if x.dtype == np.float32 else exactly(math.erf, x)
 
 
 def erfc(x: Value) -> Value:
+    """Compute 1 - erf(x), by a fast fit for float32 and exactly for other types."""
     return _in_pieces(_erfc, x) if x.dtype == np.float32 else exactly(math.erfc, x)
 
 
 def lgamma(x: Value) -> Value:
+    """Compute log|Gamma(x)|, which is infinite at zero and at the negative integers."""
     return exactly(lambda one: math.inf if one <= 0 and one % 1 == 0 else math.lgamma(one), x)

@@ -96,7 +96,8 @@ def _replace(x: Value, *, pattern: bytes, rewrite: bytes, replace_global: bool) 
         )
 
     def replaced(text: bytes) -> bytes:
-        pieces, done = list[bytes](), 0
+        pieces: list[bytes] = []
+        done = 0
         for match in _compiled(pattern).finditer(text):
             # RE2 takes no empty match right after another match, or inside a character.
             is_inside = not match[0] and b"\x80" <= text[match.end() :][:1] < b"\xc0"
@@ -173,7 +174,8 @@ def _ngrams(
 
     rows = []
     for first, last in itertools.pairwise(splits):
-        tokens, grams = data[first:last].tolist(), list[bytes]()
+        tokens = data[first:last].tolist()
+        grams: list[bytes] = []
         for width in ngram_widths:
             whole = padded(tokens, width - 1 if pad_width < 0 else min(pad_width, width - 1))
             grams += [separator.join(whole[n : n + width]) for n in range(len(whole) - width + 1)]
@@ -203,6 +205,7 @@ def _to_number(x: Value, *, out_type: str) -> Value:
 
 @kernel("AsString")
 def as_text(x: Value, *, precision: int = -1) -> Value:
+    """Write each number or boolean as bytes. A float has six decimals by default."""
     if x.dtype.kind == "c":
         raise Unsupported("complex numbers as text")
     if x.dtype.kind == "f":

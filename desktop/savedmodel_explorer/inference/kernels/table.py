@@ -29,7 +29,7 @@ def kernel(kinds: str) -> Callable[[F], F]:
 
 @dataclass
 class State:
-    """Hold what lasts from one op to the next, for one call of a model."""
+    """What lasts from one op to the next, for one call of a model."""
 
     assets: dict[bytes, Path] = field(default_factory=dict)
     """The engine feeds each asset's tensor one of these keys. No other path can be read."""
@@ -38,6 +38,7 @@ class State:
     is_random: bool = False
 
     def random(self) -> np.random.Generator:
+        """Return the call's seeded generator, and note that the answer is random."""
         self.is_random = True
         self.notes["It draws random numbers, so TensorFlow's answer may differ."] = None
         generator: np.random.Generator = self.resources.setdefault("", np.random.default_rng(0))
@@ -45,6 +46,7 @@ class State:
 
 
 def ints(values: Value) -> list[int]:
+    """Flatten an array, or a lone number, into a list of Python integers."""
     return [int(value) for value in np.ravel(values)]
 
 

@@ -17,17 +17,21 @@ _MOST_PATCH_VALUES = 2**21
 
 
 class Window(NamedTuple):
+    """The geometry of a convolution or a pooling, with an entry for each spatial axis."""
+
     sizes: Sequence[int]
     strides: Sequence[int]
     dilations: Sequence[int]
     padding: str | Widths
-    """It is same, valid or causal, or else the widths before and after each axis."""
+    """One of same, valid and causal, or else the widths before and after each axis."""
 
     @property
     def spans(self) -> list[int]:
+        """Give how far the window reaches along each axis, with its dilation."""
         return [(size - 1) * gap + 1 for size, gap in zip(self.sizes, self.dilations, strict=True)]
 
     def widths(self, lengths: Sequence[int]) -> Widths:
+        """Give the padding before and after each axis, for an input of these lengths."""
         if not isinstance(self.padding, str):
             return self.padding
         if self.padding.lower() != "same":
@@ -58,7 +62,8 @@ def taps(view: Value, rank: int) -> Iterator[Value]:
 
 def convolve(x: Value, kernel: Value, window: Window) -> Value:
     """Convolve by matrix products. A kernel with fewer channels than the input works in groups."""
-    rank, (taken, filters) = len(window.sizes), kernel.shape[-2:]
+    rank = len(window.sizes)
+    taken, filters = kernel.shape[-2:]
     groups = x.shape[-1] // max(taken, 1)
     fits = groups and groups * taken == x.shape[-1] and not filters % groups
     require(fits, f"its kernel takes {taken} channels, and is given {x.shape[-1]}")
@@ -67,7 +72,8 @@ def convolve(x: Value, kernel: Value, window: Window) -> Value:
     if groups > 1:
         parts = zip(np.split(x, groups, -1), np.split(kernel, groups, -1), strict=True)
         return np.concatenate([convolve(part, own, window) for part, own in parts], -1)
-    view, matrix = patches(x, window), kernel.reshape(-1, filters)
+    view = patches(x, window)
+    matrix = kernel.reshape(-1, filters)
     result = np.empty((*view.shape[: rank + 1], filters), np.result_type(x, kernel))
     # The patches are copied a band of rows at a time, which bounds the memory that they take.
     band = max(1, _MOST_PATCH_VALUES // max(1, math.prod(view.shape[2:])))
@@ -83,6 +89,7 @@ def convolve(x: Value, kernel: Value, window: Window) -> Value:
 
 
 def convolve_depthwise(x: Value, kernel: Value, window: Window) -> Value:
+    """Convolve each channel by itself, with each of its own filters."""
     channels, copies = kernel.shape[-2:]
     require(
         x.shape[-1] == channels, f"its kernel takes {channels} channels, and is given {x.shape[-1]}"
@@ -120,14 +127,15 @@ def _combined(combine: np.ufunc, view: Value, rank: int) -> Value:
 
 
 def max_pool(x: Value, window: Window) -> Value:
-    """TensorFlow's pooling passes over a NaN, as fmax does."""
+    """Take the largest value in each window. A NaN is passed over, as in TensorFlow."""
     lowest = np.iinfo(x.dtype).min if x.dtype.kind in "iu" else -np.inf
     return _combined(np.fmax, patches(x, window, lowest), len(window.sizes))
 
 
 def average_pool(x: Value, window: Window) -> Value:
-    """The padding does not count towards an average."""
-    ones, rank = np.ones((1, *x.shape[1:-1], 1), x.dtype), len(window.sizes)
-    return _combined(np.add, patches(x, window), rank) / _combined(
-        np.add, patches(ones, window), rank
-    )
+    """Average each window. The padding does not count towards an average."""
+    ones = np.ones((1, *x.shape[1:-1], 1), x.dtype)
+    rank = len(window.sizes)
+    totals = _combined(np.add, patches(x, window), rank)
+    counts = _combined(np.add, patches(ones, window), rank)
+    return totals / counts

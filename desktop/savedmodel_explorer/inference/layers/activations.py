@@ -11,6 +11,7 @@ from savedmodel_explorer.model.keras.config import as_dict
 
 
 def gelu(x: Value, approximate: bool = False) -> Value:
+    """Weigh each element by the normal distribution's CDF, or by its tanh approximation."""
     if approximate:
         return 0.5 * x * (1 + np.tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))
     return 0.5 * x * special.erfc(x * -0.7071067811865476)
@@ -65,7 +66,8 @@ ACTIVATIONS: dict[str, Function] = {
 
 def activation_named(stored: Any, is_keras_3: bool) -> Function | None:
     """Return a stock activation, or None for an author's own, even under a stock name."""
-    name, module = stored or "linear", str(as_dict(stored).get("module"))
+    name = stored or "linear"
+    module = str(as_dict(stored).get("module"))
     if as_dict(stored).get("class_name") == "function" and module.startswith(
         ("keras.", "tensorflow.python.ops.")
     ):

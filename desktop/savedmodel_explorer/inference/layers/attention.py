@@ -15,7 +15,7 @@ _MASKS_TAKEN_OFF_FROM = (3, 8)
 _IMPLICIT_MASKS_FROM = (2, 10)
 
 
-def _joined(masks: list[Value]) -> Value:
+def _intersect_masks(masks: list[Value]) -> Value:
     given = [mask.astype(bool) for mask in masks if mask is not None]
     return reduce(np.logical_and, given) if given else None
 
@@ -56,7 +56,8 @@ def _multi_head(
     key_shape: Any = None,
     value_shape: Any = None,
 ) -> Value:
-    engine, inner = run.engine, list(range(1, query.ndim - 1))
+    engine = run.engine
+    inner = list(range(1, query.ndim - 1))
     axes = (
         inner
         if attention_axes is None
@@ -65,7 +66,8 @@ def _multi_head(
     # The axes that are not attended join the batch.
     apart = [axis for axis in inner if axis not in axes]
     front = list(range(1, len(apart) + 1))
-    batch, places = ([query.shape[axis] for axis in chosen] for chosen in ([0, *apart], axes))
+    batch = [query.shape[axis] for axis in (0, *apart)]
+    places = [query.shape[axis] for axis in axes]
     given = ((query, query_mask), (value, value_mask), (key, key_mask))
     masks = [
         engine.mask_of(x) if mask is None and engine.release >= _IMPLICIT_MASKS_FROM else mask
@@ -75,7 +77,8 @@ def _multi_head(
     if engine.release >= _MASKS_TAKEN_OFF_FROM and run.kind == "MultiHeadAttention":
         for x in (query, value, key):
             engine.set_mask(x, None)
-    key = value if key is None else key
+    if key is None:
+        key = value
     queries, keys, values = (
         _projected(
             run,
@@ -86,14 +89,15 @@ def _multi_head(
         ).swapaxes(1, 2)
         for part, x in (("query", query), ("key", key), ("value", value))
     )
-    if (copies := queries.shape[1] // keys.shape[1]) > 1:
+    copies = queries.shape[1] // keys.shape[1]
+    if copies > 1:
         keys, values = np.repeat(keys, copies, 1), np.repeat(values, copies, 1)
     scores = (queries / queries.shape[-1] ** 0.5) @ keys.swapaxes(2, 3)
     spread = [
         None if mask is None else np.expand_dims(mask, axis)
         for mask, axis in zip(masks, (-1, -2, -2), strict=True)
     ]
-    mask = _joined(
+    mask = _intersect_masks(
         [*spread, attention_mask, np.tri(*scores.shape[2:])[None] if use_causal_mask else None]
     )
     if mask is not None and len(inner) > 1:
@@ -132,8 +136,10 @@ def _single_head(
     else:
         scores = query @ key.swapaxes(-1, -2) * scale
     earlier = np.tri(*scores.shape[-2:]) if causal or use_causal_mask else None
-    mask = _joined([None if value_mask is None else value_mask[..., None, :], earlier])
+    mask = _intersect_masks([None if value_mask is None else value_mask[..., None, :], earlier])
     weights = masked_softmax(scores, mask, -1, run.engine.release >= (3, 16))
-    output, run.output_mask = weights @ value, query_mask
-    output = output if query_mask is None else output * query_mask[..., None]
+    output = weights @ value
+    run.output_mask = query_mask
+    if query_mask is not None:
+        output = output * query_mask[..., None]
     return [output, weights] if return_attention_scores else output

@@ -17,13 +17,14 @@ Padding = Literal["valid", "same", "causal"]
 
 
 def window_of(x: Value, sizes: Any, strides: Any, dilations: Any, padding: str) -> Window:
+    """Make the window for an input from Keras settings, each one number or one for each axis."""
     sizes, strides, dilations = (
         per_axis(value, x.ndim - 2) for value in (sizes, strides, dilations)
     )
     return Window(sizes, strides, dilations, padding)
 
 
-def _finished(
+def _convolve_and_activate(
     run: Run, convolve: Function, x: Value, data_format: Any, use_bias: bool, activation: Function
 ) -> Value:
     def with_bias(values: Value) -> Value:
@@ -73,7 +74,9 @@ def _convolution(
     # Any axes before those of one example are more batch axes.
     batch, example = x.shape[: -1 - rank], x.shape[-1 - rank :]
     require(batch, f"it takes {rank + 2} axes, and is given {x.ndim}")
-    result = _finished(run, convolve, x.reshape(-1, *example), data_format, use_bias, activation)
+    result = _convolve_and_activate(
+        run, convolve, x.reshape(-1, *example), data_format, use_bias, activation
+    )
     return result.reshape(*batch, *result.shape[1:])
 
 
@@ -104,7 +107,7 @@ def _transposed(
         lengths = list(map(length_of, values.shape[1:-1], window.spans, window.strides, extras))
         return windows.convolve_transposed(values, run.weight("kernel"), window, lengths)
 
-    return _finished(run, convolve, x, data_format, use_bias, activation)
+    return _convolve_and_activate(run, convolve, x, data_format, use_bias, activation)
 
 
 @layer("LocallyConnected1D LocallyConnected2D")
@@ -122,14 +125,12 @@ def _locally_connected(
     implementation: Literal[1] = 1,
 ) -> Value:
     def convolve(values: Value) -> Value:
-        view, kernel = (
-            windows.patches(values, window_of(values, kernel_size, strides, 1, padding)),
-            run.weight("kernel"),
-        )
+        view = windows.patches(values, window_of(values, kernel_size, strides, 1, padding))
+        kernel = run.weight("kernel")
         result = np.einsum("bpi,pio->bpo", view.reshape(len(x), *kernel.shape[:2]), kernel)
         return result.reshape(*view.shape[: x.ndim - 1], filters)
 
-    return _finished(run, convolve, x, data_format, use_bias, activation)
+    return _convolve_and_activate(run, convolve, x, data_format, use_bias, activation)
 
 
 @layer("MaxPooling#D AveragePooling#D MaxPool#D AvgPool#D")
@@ -166,9 +167,8 @@ def _adaptive_pooling(
     run: Run, x: Value, *, output_size: Any, data_format: DataFormat = None
 ) -> Value:
     combine = np.max if "Max" in run.kind else np.mean
-    for axis, count in enumerate(
-        per_axis(output_size, x.ndim - 2), 1 + (data_format == "channels_first")
-    ):
+    first_axis = 2 if data_format == "channels_first" else 1
+    for axis, count in enumerate(per_axis(output_size, x.ndim - 2), first_axis):
         length = x.shape[axis]
         parts = (
             range(n * length // count, math.ceil((n + 1) * length / count)) for n in range(count)

@@ -31,6 +31,7 @@ def _unaugmented(run: Run, x: Value, **any_settings: Any) -> Value:
 
 
 def project(run: Run, x: Value, weights: Value, use_bias: bool) -> Value:
+    """Multiply the input by a matrix, and add the layer's bias if it has one."""
     result = arithmetic.matmul(run.floats(x), weights)
     if use_bias:
         result += run.weight("bias", "b")
@@ -81,13 +82,12 @@ def _embedding(
         )
         return np.tanh(logits / logit_soft_cap) * logit_soft_cap if logit_soft_cap else logits
     run.output_mask = ids != 0 if mask_zero else None
-    table, ids = run.weight("embeddings", "W"), ids.astype(np.int64)
+    table = run.weight("embeddings", "W")
+    ids = ids.astype(np.int64)
     rows = gather(table, ids)
-    return (
-        rows / gather(run.weight("embeddings_scale"), ids)[..., None]
-        if table.dtype == np.int8
-        else rows
-    )
+    if table.dtype == np.int8:
+        return rows / gather(run.weight("embeddings_scale"), ids)[..., None]
+    return rows
 
 
 @layer("Masking")
@@ -139,7 +139,10 @@ def _thresholded_relu(run: Run, x: Value, *, theta: float) -> Value:
 
 
 def masked_softmax(x: Value, mask: Value, axis: Any, zeroes: bool) -> Value:
-    """Where a whole row is masked, its weights are zero if `zeroes` is set, and else equal."""
+    """Take a softmax over the places that the mask keeps.
+
+    Where a whole row is masked, its weights are zero if `zeroes` is set, and else equal.
+    """
     if mask is None:
         return arithmetic.softmax(x, axis)
     weights = arithmetic.softmax(np.where(mask, x, np.float32(-1e9)), axis)

@@ -30,14 +30,16 @@ def _combined_where_unmasked(run: Run, terms: list[Value], combine: np.ufunc) ->
     result, known = terms[0], masks[0]
     for x, mask in zip(terms[1:], masks[1:], strict=True):
         filled = np.where(mask, x, result)
-        result, known = combine(np.where(known, result, filled), filled), known | mask
+        result = combine(np.where(known, result, filled), filled)
+        known = known | mask
     return result
 
 
 @layer(" ".join(_COMBINATIONS))
 def _element_wise(run: Run, inputs: list[Value]) -> Value:
     """A tensor with fewer axes gains them after its batch axis."""
-    rank, combine = max(x.ndim for x in inputs), _COMBINATIONS[run.kind]
+    rank = max(x.ndim for x in inputs)
+    combine = _COMBINATIONS[run.kind]
     terms = [x.reshape(*x.shape[:1], *(1,) * (rank - x.ndim), *x.shape[1:]) for x in inputs]
     masks = [mask for mask in run.masks if mask is not None]
     skips_masked = run.engine.release >= _MASKS_JOINED_BY_OR_FROM

@@ -24,7 +24,8 @@ def _affine(
     run: Run, x: Value, axes: tuple[int, ...], scale: bool, center: bool
 ) -> tuple[Value, Value]:
     gamma = _along(x, axes, run.weight("gamma")) if scale else 1
-    return gamma, _along(x, axes, run.weight("beta")) if center else 0
+    beta = _along(x, axes, run.weight("beta")) if center else 0
+    return gamma, beta
 
 
 @layer("BatchNormalization SyncBatchNormalization", keeps_mask=True)
@@ -102,6 +103,7 @@ def _root_mean_square(run: Run, x: Value, *, axis: Any, epsilon: float) -> Value
 
 
 def unit_length(x: Value, axis: Any, epsilon: float = 1e-12) -> Value:
+    """Scale to an L2 norm of 1 along some axes, or over the whole tensor for None."""
     return x / np.sqrt(np.maximum(np.square(x).sum(_axes(x, axis) or None, keepdims=True), epsilon))
 
 
@@ -119,8 +121,6 @@ def _adapted(
     middle, variance = (
         _along(x, _axes(x, axis), np.asarray(v, np.float32)) for v in (mean, variance)
     )
-    spread, run.output_mask = (
-        np.maximum(np.sqrt(variance), EPSILON),
-        run.mask if run.is_keras_3 else None,
-    )
+    spread = np.maximum(np.sqrt(variance), EPSILON)
+    run.output_mask = run.mask if run.is_keras_3 else None
     return middle + run.floats(x) * spread if invert else (run.floats(x) - middle) / spread

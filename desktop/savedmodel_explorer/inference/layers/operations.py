@@ -212,12 +212,14 @@ _NEUTRAL = {
 
 
 def operation_name(config: LayerConfig) -> str:
+    """Return what an op layer calls: its stored function, its method, or else its class."""
     return str(
         config.settings.get("function") or config.settings.get("method_name") or config.class_name
     )
 
 
 def operation_of(config: LayerConfig) -> Function | None:
+    """Return the function that computes an op layer, or None if there is none."""
     name = operation_name(config)
     key = _NAMESPACE.sub("", name, 1).removeprefix("reduce_").replace("_", "").lower()
     key = _OTHER_NAMES.get(key, key)

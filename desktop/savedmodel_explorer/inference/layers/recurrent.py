@@ -17,10 +17,12 @@ MASKS_DROPPED_FROM = (3, 16)
 
 
 class Cell(NamedTuple):
+    """A recurrent cell, split into the work on its inputs and the work of each step."""
+
     project: Function
-    """It computes what the inputs add to the gates, for all steps at once."""
+    """A function that computes what the inputs add to the gates, for all steps at once."""
     step: Callable[[Value, States], States]
-    """The first of the states that it returns is its output."""
+    """A function that gives the next states, the first of which is the output."""
     state_count: int
 
 
@@ -57,7 +59,8 @@ def _dense_cell(
         return _lstm_step(given + states[0] @ recurrent, states[1], activation, gate)
 
     step = {"SimpleRNN": simple, "GRU": gru, "LSTM": lstm}[kind]
-    return Cell(lambda x: matmul(x, kernel) + first_bias, step, 1 + (kind == "LSTM"))
+    state_count = 2 if kind == "LSTM" else 1
+    return Cell(lambda x: matmul(x, kernel) + first_bias, step, state_count)
 
 
 def _lstm_step(gates: Value, memory: Value, activation: Function, gate: Function) -> States:
@@ -72,7 +75,10 @@ def _unrolled(
     """Return every step's output, and the last states. A masked step keeps the states."""
     given = cell.project(x)
     blank = np.zeros((len(x), *given.shape[2:-1], given.shape[-1] // gates), given.dtype)
-    states, outputs, last = states or [blank] * cell.state_count, [], blank
+    if not states:
+        states = [blank] * cell.state_count
+    outputs = []
+    last = blank
     for number in range(x.shape[1]):
         fresh = cell.step(given[:, number], states)
         if mask is None:
@@ -92,7 +98,7 @@ def _mask_in_use(run: Run, initial_state: Value) -> Value:
     )
 
 
-def _hands_on(run: Run, mask: Value) -> None:
+def _hand_on_mask(run: Run, mask: Value) -> None:
     if mask is not None and run.is_keras_3 and not mask.all():
         run.engine.note(
             "Releases of Keras 3 differ in how far a mask travels; the file's own is followed."
@@ -113,22 +119,25 @@ def _recur(
     """Run a stack of cells, each with its count of gates. Keras 2 has states among the inputs."""
     if isinstance(x, list):
         x, *initial_state = x
-    waiting = (
-        initial_state
-        if isinstance(initial_state, list)
-        else []
-        if initial_state is None
-        else [initial_state]
-    )
-    x, mask, finals = run.floats(x), _mask_in_use(run, initial_state), []
+    if isinstance(initial_state, list):
+        waiting = initial_state
+    elif initial_state is None:
+        waiting = []
+    else:
+        waiting = [initial_state]
+    x = run.floats(x)
+    mask = _mask_in_use(run, initial_state)
+    finals = []
     if go_backwards:
-        x, mask = x[:, ::-1], None if mask is None else mask[:, ::-1]
+        x = x[:, ::-1]
+        if mask is not None:
+            mask = mask[:, ::-1]
     for cell, gates in cells:
         own, waiting = waiting[: cell.state_count], waiting[cell.state_count :]
         x, states = _unrolled(cell, x, mask, own, gates, zeroes_masked and return_sequences)
         finals += states
     if return_sequences:
-        _hands_on(run, run.mask)
+        _hand_on_mask(run, run.mask)
     output = x if return_sequences else x[:, -1]
     return [output, *finals] if return_state else output
 
@@ -154,7 +163,8 @@ def _recurrent(
     time_major: Literal[False] = False,
 ) -> Value:
     weights = run.weights()
-    weights = _keras_1_weights(run, run.kind) if len(weights) > 3 else weights
+    if len(weights) > 3:
+        weights = _keras_1_weights(run, run.kind)
     cells = [
         (
             _dense_cell(run.kind, weights, activation, recurrent_activation, reset_after),
@@ -183,8 +193,12 @@ def cell_settings(
     use_bias: bool = True,
     reset_after: bool = False,
 ) -> Value:
-    """A cell is run by the RNN layer that holds it. This declares the settings that it knows."""
-    return activation, recurrent_activation, reset_after, 2 + use_bias
+    """Return a cell's two activations, its reset_after, and its number of weights.
+
+    A cell is run by the RNN layer that holds it. This declares the settings that it knows.
+    """
+    weight_count = 2 + use_bias
+    return activation, recurrent_activation, reset_after, weight_count
 
 
 @layer("RNN")
@@ -204,7 +218,8 @@ def _holder(
         weights = run.weights()
         for class_name, settings in cell:
             activation, gate, reset_after, count = cell_settings(run, **settings)
-            kind, own, weights = class_name.removesuffix("Cell"), weights[:count], weights[count:]
+            kind = class_name.removesuffix("Cell")
+            own, weights = weights[:count], weights[count:]
             yield _dense_cell(kind, own, activation, gate, reset_after), _GATES[kind]
 
     if return_state and len(cell) > 1:
@@ -279,7 +294,8 @@ def _bidirectional(
 ) -> Value:
     if isinstance(x, list):
         x, *initial_state = x
-    half, results = len(initial_state or ()) // 2, []
+    half = len(initial_state or ()) // 2
+    results = []
     settings = run.layer.layers[0].settings
     is_sequence = bool(settings.get("return_sequences"))
     for place, inner in enumerate(run.layer.layers):
@@ -293,9 +309,9 @@ def _bidirectional(
         result = run.engine.call(inner, [x], options)
         results.append(result if isinstance(result, list) else [result])
     (forward, *forward_states), (backward, *backward_states) = results
-    backward = backward[:, ::-1] if is_sequence else backward
     if is_sequence:
-        _hands_on(run, run.mask)
+        backward = backward[:, ::-1]
+        _hand_on_mask(run, run.mask)
     merges: dict[str | None, Callable[[], list[Value]]] = {
         "concat": lambda: [np.concatenate([forward, backward], -1)],
         "sum": lambda: [forward + backward],
@@ -317,5 +333,5 @@ def _time_distributed(run: Run, x: Value, *, layer: Any) -> Value:
     result = run.engine.call(run.layer.layers[0], [folded(x)], {})
     if isinstance(result, list | dict) or run.engine.mask_of(result) is not None:
         raise Unsupported("a layer inside that gives several tensors or a mask")
-    _hands_on(run, run.mask)
+    _hand_on_mask(run, run.mask)
     return result.reshape(*x.shape[:2], *result.shape[1:])

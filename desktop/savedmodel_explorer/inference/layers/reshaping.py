@@ -34,9 +34,8 @@ def _repeat(run: Run, x: Value, *, n: int) -> Value:
 
 def _widths(x: Value, given: Any, data_format: Any) -> list[list[int]]:
     """Give the widths before and after every axis. One axis has a bare pair."""
-    pairs = [
-        per_axis(pair, 2) for pair in ([given] if x.ndim == 3 else per_axis(given, x.ndim - 2))
-    ]
+    by_axis = [given] if x.ndim == 3 else per_axis(given, x.ndim - 2)
+    pairs = [per_axis(pair, 2) for pair in by_axis]
     return [[0, 0], [0, 0], *pairs] if data_format == "channels_first" else [[0, 0], *pairs, [0, 0]]
 
 

@@ -13,10 +13,12 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Tokens
 F = TypeVar("F", bound=Function)
 DataFormat = Literal["channels_last", "channels_first", None]
 EPSILON = 1e-7
-"""This is Keras's own least divisor."""
+"""Keras's own least divisor."""
 
 
 class LayerKernel(NamedTuple):
+    """The function that computes a layer class, and whether its input's mask passes through."""
+
     function: Function
     keeps_mask: bool
 
@@ -36,8 +38,10 @@ def layer(classes: str, *, keeps_mask: bool = False) -> Callable[[F], F]:
 
 
 class Engine(Protocol):
+    """What a layer's function may ask of the engine that runs it."""
+
     release: tuple[int, int]
-    """This release of Keras wrote the file."""
+    """The release of Keras that wrote the file."""
 
     def read(self, weight: Weight) -> Value: ...
     def tokens(self, layer: Layer) -> Tokens: ...
@@ -49,19 +53,20 @@ class Engine(Protocol):
 
 @dataclass
 class Run:
-    """Give a layer's function its weights, and the masks that came with its inputs."""
+    """One call of a layer, which gives its function the weights and the masks of its inputs."""
 
     engine: Engine
     layer: Layer
     masks: list[Value]
-    """There is one for each tensor of the first argument, which may be None."""
+    """A mask, or None, for each tensor of the first argument."""
     dtype: Any
     is_mask_given: bool
-    """The call passes a mask by name, and not only with its tensor."""
+    """Whether the call passes a mask by name, and not only with its tensor."""
     output_mask: Value = None
 
     @property
     def kind(self) -> str:
+        """Name the layer's class, as its configuration gives it."""
         return self.layer.config.kind if self.layer.config else ""
 
     @property
@@ -70,6 +75,7 @@ class Run:
 
     @property
     def mask(self) -> Value:
+        """Return the mask of the first input, or None."""
         return self.masks[0] if self.masks else None
 
     def weights(self, ending: str = "") -> list[Value]:
@@ -89,8 +95,10 @@ class Run:
         raise Unsupported(f"no weight that is known to be its {names[0]}")
 
     def floats(self, x: Value) -> Value:
+        """Return floats as they are, and convert any other type to float32."""
         return x if x.dtype.kind == "f" else x.astype(np.float32)
 
 
 def per_axis(value: Any, rank: int) -> list[Any]:
+    """Return a setting as a list, with a lone value repeated `rank` times."""
     return list(value) if isinstance(value, list | tuple) else [value] * rank

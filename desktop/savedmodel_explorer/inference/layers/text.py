@@ -19,7 +19,7 @@ _DROPPED = -1
 _CROSSING_KEY = 0xDECAFCAFFE
 
 
-def _encoded(run: Run, ids: Value, mode: str, depth: int) -> Value:
+def _encode_ids(run: Run, ids: Value, mode: str, depth: int) -> Value:
     """Encode ids as a layer's output_mode asks. An id of -1 counts for nothing."""
     if mode == "int":
         return ids.astype(np.int64)
@@ -27,14 +27,15 @@ def _encoded(run: Run, ids: Value, mode: str, depth: int) -> Value:
     if mode == "one_hot" and (ids.shape[-1] != 1 or (run.is_keras_3 and ids.ndim == 1)):
         ids = ids[..., None]
     rows = ids.reshape(int(np.prod(ids.shape[:-1])), ids.shape[-1])
-    numbers, is_binary = np.arange(len(rows))[:, None], mode not in ("count", "tf_idf")
+    numbers = np.arange(len(rows))[:, None]
+    is_binary = mode not in ("count", "tf_idf")
     counts = counted_rows(
         numbers, np.where(rows < 0, depth, rows), (len(rows), depth), np.zeros(0), is_binary
     )
     return counts.reshape(*ids.shape[:-1], depth).astype(np.float32)
 
 
-def _looked_up(
+def _look_up_tokens(
     run: Run,
     x: Value,
     mode: str,
@@ -54,7 +55,8 @@ def _looked_up(
         ids[str(mask_token).encode()] = 0 if mode == "int" else _DROPPED
 
     def id_of(token: Any) -> int:
-        if (known := ids.get(token if isinstance(token, bytes) else b"%d" % token)) is not None:
+        known = ids.get(token if isinstance(token, bytes) else b"%d" % token)
+        if known is not None:
             return known
         require(unknown_slots, f"{token!r} is not in its vocabulary")
         return (
@@ -63,7 +65,7 @@ def _looked_up(
         )
 
     numbers = each_text(lambda token: _DROPPED if token is None else id_of(token), x)
-    encoded = _encoded(run, numbers, mode, most or len(texts))
+    encoded = _encode_ids(run, numbers, mode, most or len(texts))
     if mode != "tf_idf":
         return encoded.astype(np.int64) if run.is_keras_3 else encoded
     weights = np.ravel(run.weights()[-1] if idf_weights is None else idf_weights).astype(np.float32)
@@ -100,7 +102,7 @@ def _lookup(
         return tokens if run.kind == "StringLookup" else tokens.astype(np.int64)
     require((x.dtype == object) == (run.kind == "StringLookup"), "its input is of another type")
     most = max_tokens if pad_to_max_tokens else None
-    return _looked_up(run, x, output_mode, num_oov_indices, mask_token, most, idf_weights)
+    return _look_up_tokens(run, x, output_mode, num_oov_indices, mask_token, most, idf_weights)
 
 
 @layer("TextVectorization")
@@ -125,11 +127,14 @@ def _vectorization(
     texts = x[..., 0] if split and x.ndim > 1 else x
     require(texts.size == x.size, "it takes one text for each example")
     rows = [split_text(settings, text) for text in texts.flat]
-    length = (output_mode == "int" and output_sequence_length) or max(map(len, rows), default=0)
+    if output_mode == "int" and output_sequence_length:
+        length = output_sequence_length
+    else:
+        length = max(map(len, rows), default=0)
     filler = b"" if output_mode == "int" else None
     tokens = object_array([token for row in rows for token in [*row, *[filler] * length][:length]])
     tokens = tokens.reshape(*texts.shape, length) if split else tokens.reshape(texts.shape)
-    return _looked_up(
+    return _look_up_tokens(
         run, tokens, output_mode, 1, "", max_tokens if pad_to_max_tokens else None, idf_weights
     )
 
@@ -138,7 +143,7 @@ def _vectorization(
 def _category_encoding(run: Run, x: Value, *, num_tokens: int, output_mode: Mode) -> Value:
     if not run.is_keras_3:
         require_indices(x, num_tokens)
-    return _encoded(run, x, output_mode, num_tokens)
+    return _encode_ids(run, x, output_mode, num_tokens)
 
 
 @layer("Discretization")
@@ -151,7 +156,7 @@ def _discretization(
     num_bins: Any = None,
     epsilon: Any = None,
 ) -> Value:
-    bins = _encoded(
+    bins = _encode_ids(
         run, bucketize(x, boundaries=bin_boundaries), output_mode, len(bin_boundaries) + 1
     )
     return bins.astype(np.int32) if run.is_keras_3 and output_mode == "int" else bins
@@ -167,7 +172,7 @@ def _hashing(
     ids = each_text(
         lambda t: 0 if t == masked else first + fingerprint64(t) % (num_bins - first), texts
     )
-    return _encoded(run, ids, output_mode, num_bins)
+    return _encode_ids(run, ids, output_mode, num_bins)
 
 
 @layer("HashedCrossing")
@@ -182,4 +187,4 @@ def _crossing(
             )
         return hashed % num_bins
 
-    return _encoded(run, np.frompyfunc(crossed, len(inputs), 1)(*inputs), output_mode, num_bins)
+    return _encode_ids(run, np.frompyfunc(crossed, len(inputs), 1)(*inputs), output_mode, num_bins)
