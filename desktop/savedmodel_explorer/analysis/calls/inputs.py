@@ -112,7 +112,7 @@ class _Reader:
         samples = self._call.inputs
         suited = [sample for sample in samples if key in (sample.key, ANY_INPUT)]
         is_text = isinstance(value, Sentence) or (
-            isinstance(value, Path) and value.suffix == ".txt"
+            isinstance(value, Path) and value.suffix.lower() == ".txt"
         )
         if key == ANY_INPUT and is_text and suited[1:]:
             ids = sentences.input_for_ids(self._call)

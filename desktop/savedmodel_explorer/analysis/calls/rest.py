@@ -13,7 +13,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import Feature
 from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import listed
+from savedmodel_explorer.text import listed, shape_text
 
 MOST_INLINE_ELEMENTS = 4096
 _CHANGING_ROWS = re.compile(r"Where|NonMaxSuppression.*|Unique.*|DynamicPartition")
@@ -125,8 +125,9 @@ def _notes(call: Call) -> list[str]:
     scalars = {sample.key for sample in call.inputs if not sample.shape}
     inputs = ((key, port) for key, port in call.signature.inputs.items() if key not in scalars)
     if free := [key for key, port in inputs if port.shape is None or None in port.shape[1:]]:
+        sizes = [f"{s.key} is {shape_text(s.shape)}" for s in call.inputs if s.key in free]
         notes.append(
-            f"Unknown dimensions of {listed(free, 2)} are set to 1; the model may need more."
+            f"Unknown dimensions are made up: {listed(sizes, 2)}. The model may need others."
         )
     notes += filter(None, map(value_note, call.inputs))
     if served_as(call.document)[1] is None:

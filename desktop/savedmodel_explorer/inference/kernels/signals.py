@@ -76,7 +76,7 @@ def read_wav(data: bytes) -> tuple[Value, int]:
             width, channels, rate = sound.getsampwidth(), sound.getnchannels(), sound.getframerate()
             frames = sound.readframes(sound.getnframes())
     except (wave.Error, EOFError, RuntimeError) as error:
-        raise ValueError(f"it is no PCM WAV ({error or 'it ends early'})") from None
+        raise ValueError(f"it is no PCM WAV ({str(error) or 'it ends early'})") from None
     require(width <= 4, "its samples are wider than 32 bits")
     stored = np.frombuffer(frames, np.uint8, len(frames) // (width * channels) * width * channels)
     # Samples of any width become the high bytes of an int32. Only those of one byte are unsigned.

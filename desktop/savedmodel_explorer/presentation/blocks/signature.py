@@ -42,6 +42,7 @@ from savedmodel_explorer.text import counted, shorten
 
 _MOST_CAPTURES = 40
 _MOST_TRACES = 100
+_MOST_VALUES = 200
 _TRACES_ACROSS = 3
 _LONGEST_LINE = 90
 
@@ -236,6 +237,8 @@ def _function_section(document: Document, node: int, function: Function) -> list
         if call:
             lead: Text = [muted("This call picks it. "), action("Copy", CopyText(call))]
             blocks += [Paragraph(lead), CodeLines([call])]
+    if (hidden := len(function.traces) - _MOST_TRACES) > 0:
+        blocks.append(Paragraph(muted(f"The tree lists {counted(hidden, 'more trace')}.")))
     return blocks
 
 
@@ -248,7 +251,9 @@ def _library_function(document: Document, name: str) -> list[Block]:
     if (flows := document.flows) and name in flows.view.computation.positions:
         frame = flows.view.frame(name)
         rows = list[list[Text]]()
-        for op in (Op(frame, place) for place in range(min(frame.body.argument_count, 200))):
+        for op in (
+            Op(frame, place) for place in range(min(frame.body.argument_count, _MOST_VALUES))
+        ):
             node = flows.view.capture_of(op)
             if node is not None and document.objects.has(node):
                 named = Span(_capture_text(document, node), link=ObjectRef(node))
@@ -256,10 +261,13 @@ def _library_function(document: Document, name: str) -> list[Block]:
                 rows.append([muted("captured"), named, mono(known or "resource")])
             else:
                 rows.append([muted("input"), op.name, mono(flows.types.of_wire(Wire(op)).text)])
-        for place, wire in enumerate(results_of(frame)[:200]):
+        for place, wire in enumerate(results_of(frame)[:_MOST_VALUES]):
             rows.append([muted("output"), str(place), mono(flows.types.of_wire(wire).text)])
         ops = len(flows.view.computation.function(name).node_def)
         blocks += [Heading(f"As a graph of {counted(ops, 'op')}"), Table([], rows)]
+        if max(frame.body.argument_count, len(results_of(frame))) > _MOST_VALUES:
+            note = f"Only the first {_MOST_VALUES} inputs and outputs are listed here."
+            blocks.append(Paragraph(muted(note)))
     return blocks
 
 
