@@ -1,7 +1,7 @@
 """Time whole runs of ours beside a peer or a floor, in turn. Linux only; never part of the tests.
 
     python tests/benchmarks/whole_programs.py MODELS [--tensorflow PYTHON] [--program PROGRAM]
-        [--earlier PROGRAM]
+        [--earlier PROGRAM] [--pretrained MODEL ...]
 
 MODELS is the output of tests/fixtures/generators/make_large.py.
 """
@@ -117,6 +117,9 @@ def main(models, tensorflow, earlier, scratch):
     for name in ("wide-100k", "efficientnet-b7") if earlier else ():
         check = ["check", models / name]
         side_by_side(f"check {name} / earlier release", OURS + check, [earlier, *check], 3)
+    for model in PRETRAINED:
+        summary = [*OURS, "summary", model]
+        side_by_side(f"summary {model.name} / bare Python", summary, [*python, "pass"], 3)
     if tensorflow:
         in_keras = [tensorflow, "-c", KERAS_SUMMARY, densenet / "model.keras"]
         for name in ("model.keras", "model.h5", "export", "frozen.pb"):
@@ -139,9 +142,10 @@ if __name__ == "__main__":
     parser.add_argument("--tensorflow", type=Path)
     parser.add_argument("--program", type=Path, help="time this, such as the standalone program")
     parser.add_argument("--earlier", type=Path, help="the program of an earlier release")
+    parser.add_argument("--pretrained", type=Path, nargs="*", default=[], help="more to summarize")
     parser.add_argument("--only", default="", help="only the lines whose title has this in it")
     options = parser.parse_args()
-    ONLY = options.only
+    ONLY, PRETRAINED = options.only, options.pretrained
     OURS = [options.program] if options.program else OURS
     with tempfile.TemporaryDirectory() as folder:
         main(options.models, options.tensorflow, options.earlier, Path(folder))

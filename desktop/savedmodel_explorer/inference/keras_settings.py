@@ -39,7 +39,7 @@ _QUANTIZED = (("int8", "Dense"), ("int8", "Embedding"))
 _FIRST_ARGUMENTS = ("inputs", "sequences", "x", "data", "query")
 _KERAS_1_NAMES = {"inner_activation": "recurrent_activation"}
 _TRAINING_CHANGES = re.compile(
-    r".*(Dropout|Noise|BatchNormalization)|Random\w+|\w*Attention|LSTM|GRU"
+    r".*(Dropout|Noise|BatchNormalization)|Random\w+|\w*Attention|LSTM|GRU|StochasticDepth"
 )
 
 

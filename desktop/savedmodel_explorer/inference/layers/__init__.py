@@ -1,6 +1,7 @@
 """A function for each built-in Keras layer, which calls the same kernels as the ops do."""
 
 from savedmodel_explorer.inference.layers import (
+    applications,
     attention,
     convolution,
     core,
@@ -16,6 +17,7 @@ from savedmodel_explorer.inference.layers import (
 LAYERS = table.LAYERS
 __all__ = [
     "LAYERS",
+    "applications",
     "attention",
     "convolution",
     "core",

@@ -19,6 +19,10 @@ _OP_CLASSES = (
     "InstanceMethod",
     "InstanceProperty",
 )
+_APPLICATION_LAYER = re.compile(
+    r"(tf_)?keras(\.src)?\.applications\.\w+\.(LayerScale|StochasticDepth|CustomScaleLayer)"
+)
+"""The classes that keras.applications defines for its own models."""
 _KERAS_1_CLASS = re.compile(r"(Atrous)?(Separable)?Convolution([123]D)")
 _KERAS_1_NAMES = {
     "nb_filter": "filters",
@@ -221,6 +225,8 @@ class LayerConfig:
     def kind(self) -> str:
         """Return the built-in class whose rules apply, or nothing."""
         if self.class_name in (*TRANSPARENT_WRAPPERS, "QuantizeLayer"):
+            return self.class_name
+        if _APPLICATION_LAYER.fullmatch(f"{self.entry.get('module')}.{self.class_name}"):
             return self.class_name
         if self.is_custom or self.is_op:
             return ""

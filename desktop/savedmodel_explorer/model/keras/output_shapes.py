@@ -93,6 +93,7 @@ def as_image(layer: LayerConfig, shape: Shape) -> Image:
 @_rule(
     "Activation ReLU LeakyReLU PReLU ELU ThresholdedReLU Softmax Masking Identity Dropout",
     "SpatialDropout#D GaussianNoise GaussianDropout AlphaDropout ActivityRegularization",
+    "LayerScale StochasticDepth",
     "BatchNormalization SyncBatchNormalization LayerNormalization GroupNormalization",
     "UnitNormalization RMSNormalization Normalization Rescaling RandomFlip RandomRotation",
     "RandomZoom RandomTranslation RandomContrast RandomBrightness RandomShear RandomHue",
@@ -282,7 +283,7 @@ def _repeat(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return shapes.inserted(of_rank(inputs[0], 2), 1, layer.settings["n"])
 
 
-@_rule("Add Subtract Multiply Average Maximum Minimum")
+@_rule("Add Subtract Multiply Average Maximum Minimum CustomScaleLayer")
 def _element_wise(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     """Keras lines the batch axes up, and broadcasts only the rest."""
     known = [shape for shape in inputs if shape]
