@@ -1,5 +1,6 @@
 """Each built-in layer, and each random model, gives what Keras gave. So do the shape rules."""
 
+import savedmodel_explorer as explorer
 import numpy as np
 import pytest
 
@@ -39,3 +40,8 @@ def test_a_model_gives_what_keras_gave(archive, name, unpacked):
             ruled = runner.layers[layer].outputs or () if layer in runner.layers else ()
             for known, array in zip(ruled, arrays, strict=False):
                 assert dtypes.accepts(known.shape, array.shape), layer
+
+
+def test_keras_3_finds_the_layers_of_its_applications(unpacked):
+    path = unpacked(ANSWERS / "keras.tar.xz") / "the layers of keras.applications" / "model.keras"
+    assert explorer.open(path).loaders()["keras3"]["loads"] is True

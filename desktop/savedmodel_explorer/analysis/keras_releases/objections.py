@@ -227,7 +227,7 @@ class Judge:
         is_foreign = "module" in entry and not re.match(r"(tf_)?keras(\.|$)", module)
         if package := package_of_entry(entry):
             yield from self._to_package(package, settings)
-        elif self.is_keras_3 and re.match(r"keras\.(src\.)?quantizers", module):
+        elif self.is_keras_3 and re.match(r"keras\.(src\.)?(quantizers|applications)", module):
             return
         elif re.match(r"keras\.(src\.)?ops", module):
             if not self.is_keras_3:
