@@ -1,9 +1,9 @@
 """Each built-in layer, and each random model, gives what Keras gave. So do the shape rules."""
 
-import savedmodel_explorer as explorer
 import numpy as np
 import pytest
 
+import savedmodel_explorer as explorer
 from savedmodel_explorer.analysis.predicting.runner import Runner
 from savedmodel_explorer.formats.tensor import object_array
 from savedmodel_explorer.model.opening import open_document
