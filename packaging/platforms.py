@@ -4,7 +4,7 @@ import platform
 from pathlib import Path
 
 from savedmodel_explorer import __version__
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.system.folders import APP_ID, NAME
 
 _SYSTEMS = {"win32": "windows", "darwin": "macos"}

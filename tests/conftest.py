@@ -26,9 +26,9 @@ def own_settings(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def in_this_process(monkeypatch):
     """Do a worker's work here, which saves starting Python for each of many small models."""
-    from savedmodel_explorer import child_calls
     from savedmodel_explorer.analysis.predicting.computing import compute_prediction
     from savedmodel_explorer.analysis.predicting.confirming import compare_copy
+    from savedmodel_explorer.base import child_calls
 
     work = {"compute_prediction": compute_prediction, "compare_copy": compare_copy}
     monkeypatch.setattr(child_calls, "ask_within", lambda name, question, _: work[name](question))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from savedmodel_explorer import child_calls, processes
+from savedmodel_explorer.base import child_calls, processes
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import shlex
 
-from savedmodel_explorer import shells
+from savedmodel_explorer.base import shells
 
 AWKWARD = "it's $(a) \u2019b\u2019; c"
 

@@ -397,7 +397,7 @@ class Model:
         """
         from savedmodel_explorer.analysis.calls.given import given_in_python
         from savedmodel_explorer.analysis.predicting.prediction import Question, Source, predict
-        from savedmodel_explorer.child_calls import Caps
+        from savedmodel_explorer.base.child_calls import Caps
         from savedmodel_explorer.presentation.answers.predict import prediction_json
 
         question = Question(

@@ -19,7 +19,7 @@ import google_crc32c
 import psutil
 
 import savedmodel_explorer as explorer
-from savedmodel_explorer import ExplorerError, child_calls, jobs
+from savedmodel_explorer import ExplorerError
 from savedmodel_explorer.analysis.browsing import search
 from savedmodel_explorer.analysis.calls import sample
 from savedmodel_explorer.analysis.calls.expressions import parse_expression
@@ -36,6 +36,7 @@ from savedmodel_explorer.analysis.sizes import breakdown
 from savedmodel_explorer.analysis.summary.summary import summarize
 from savedmodel_explorer.analysis.tensors import values
 from savedmodel_explorer.analysis.tensors.lookup import all_tensors
+from savedmodel_explorer.base import child_calls, jobs
 from savedmodel_explorer.formats.checkpoint.table import Table, masked
 from savedmodel_explorer.locating.locate import locate
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY

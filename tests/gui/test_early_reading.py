@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.gui.loading import Request, begun
 

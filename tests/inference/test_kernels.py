@@ -28,7 +28,7 @@ TESTED_ELSEWHERE |= {"HostConst", "XlaDynamicUpdateSlice"}
 def flow_and_answers(path):
     document = open_document(path)
     nodes, flows = {node.name: node for node in document.meta.graph_def.node}, document.flows
-    ends = {name: flows.view.wire(name) for name in nodes if name.startswith("got_")}
+    ends = {name: flows.view.output_named(name) for name in nodes if name.startswith("got_")}
     wanted = {
         name.replace("wanted", "got"): ProtoTensor("", node.attr["value"].tensor).array()
         for name, node in nodes.items()

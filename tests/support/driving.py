@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QAbstractItemView, QApplication, QDialog, QTabBar
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.gui import loading
 from savedmodel_explorer.gui.pages.document import DocumentPage
-from savedmodel_explorer.gui.settling import settle
 from savedmodel_explorer.gui.widgets.canvas import Canvas
 from savedmodel_explorer.gui.widgets.run_map import Heatmap
+from savedmodel_explorer.gui.window.main_window import settle
 from savedmodel_explorer.model.refs import ObjectRef
 from support import FAULTS, FAULTY, FIXTURES, MADE, TRUTH
 from support.building import copy_of, flip_byte

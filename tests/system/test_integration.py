@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from savedmodel_explorer import processes
+from savedmodel_explorer.base import processes
 from savedmodel_explorer.system import file_manager, linux_desktop, windows_registry
 from savedmodel_explorer.system.desktop_entries import FOLDER_ENTRY
 from support import MADE, ask

@@ -8,6 +8,7 @@ from savedmodel_explorer.analysis.checks.codes import SEVERITIES
 from savedmodel_explorer.analysis.checks.finding import Finding, tally
 from savedmodel_explorer.analysis.converting.verdict import Converter
 from savedmodel_explorer.analysis.folders.checking import Checked, check_path
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.formats import writing
 from savedmodel_explorer.locating import guard
@@ -16,7 +17,6 @@ from savedmodel_explorer.presentation.blocks.converting import conversion_blocks
 from savedmodel_explorer.presentation.blocks.findings import report_blocks
 from savedmodel_explorer.presentation.blocks.kinds import Group, Title, bold
 from savedmodel_explorer.presentation.blocks.loading import loading_blocks
-from savedmodel_explorer.text import counted
 
 _EVIDENCE_LINES = 4
 

@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.cli import terminal
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files
@@ -17,7 +18,6 @@ from savedmodel_explorer.model.opening import (
     open_document,
     read_document,
 )
-from savedmodel_explorer.text import listed
 
 _WHICH_GRAPH = "which meta graph (default: serve, else the first)"
 

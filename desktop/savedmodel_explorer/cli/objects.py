@@ -3,6 +3,7 @@
 import json
 from argparse import ArgumentParser, Namespace
 
+from savedmodel_explorer.base.text import printable, shorten
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
@@ -10,7 +11,6 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.presentation.answers.basics import problems_json
 from savedmodel_explorer.presentation.answers.objects import concrete_functions_json, objects_json
 from savedmodel_explorer.presentation.rows.object_tree import ObjectTree
-from savedmodel_explorer.text import printable, shorten
 
 _DEEPEST_INDENT = 40
 
@@ -25,15 +25,15 @@ def configure(parser: ArgumentParser) -> None:
 
 def _print_tree(document: Document, raw: bool) -> None:
     tree = ObjectTree(document, raw)
-    pending = [(place, 0) for place in reversed(tree.top())]
+    pending = [(position, 0) for position in reversed(tree.top())]
     while pending:
-        place, depth = pending.pop()
-        cells = "  ".join(filter(None, tree.cells(place)))
+        position, depth = pending.pop()
+        cells = "  ".join(filter(None, tree.cells(position)))
         deep = f"[{depth}] " if depth > _DEEPEST_INDENT else ""
         terminal.say_lines(
             "  " * min(depth, _DEEPEST_INDENT) + deep + printable(shorten(cells, 400))
         )
-        pending += [(child, depth + 1) for child in reversed(tree.children(place))]
+        pending += [(child, depth + 1) for child in reversed(tree.children(position))]
 
 
 def _print_json(document: Document, problems: list[ExplorerError]) -> None:

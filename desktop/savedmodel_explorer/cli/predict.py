@@ -10,7 +10,7 @@ from savedmodel_explorer.analysis.predicting.prediction import (
     Source,
     predict,
 )
-from savedmodel_explorer.child_calls import Caps
+from savedmodel_explorer.base.child_calls import Caps
 from savedmodel_explorer.cli import calling, common, terminal
 from savedmodel_explorer.formats import writing
 from savedmodel_explorer.locating import guard
@@ -42,13 +42,13 @@ def run(options: Namespace) -> int:
     paths = filter(None, (common.model_path(options), options.compare))
     sources = [Source(common.locate_callable(path), options.tag_set) for path in paths]
     model, *other = sources
-    places = [source.where for source in sources]
+    positions = [source.where for source in sources]
     targets = []
     if options.csv:
         targets.append(options.csv)
     if options.outdir:
         targets.append(options.outdir / "output.npy")
-    for where in places:
+    for where in positions:
         for target in targets:
             guard.require_outside(where, target)
     question = Question(
@@ -63,7 +63,7 @@ def run(options: Namespace) -> int:
     prediction = predict(question, Caps(options.timeout, int(options.memory * 10**9)))
     if options.outdir:
         calling.write_outputs(
-            prediction.outputs | prediction.kept, places, options.outdir, options.overwrite
+            prediction.outputs | prediction.kept, positions, options.outdir, options.overwrite
         )
     if options.csv:
         from savedmodel_explorer.analysis.predicting.answers_file import answers_csv

@@ -14,7 +14,7 @@ from savedmodel_explorer.presentation.answers.request import (
     any_request_json,
     faults_json,
 )
-from savedmodel_explorer.presentation.blocks.request import fault_blocks
+from savedmodel_explorer.presentation.blocks.explain import fault_blocks
 
 
 def configure(parser: ArgumentParser) -> None:

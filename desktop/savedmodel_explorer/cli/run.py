@@ -6,12 +6,12 @@ from savedmodel_explorer.analysis.calls.run import DEFAULT_SECONDS, risks
 from savedmodel_explorer.analysis.calls.sample import sample_call
 from savedmodel_explorer.analysis.calls.trial import Options, try_out
 from savedmodel_explorer.analysis.tensors.values import preview_text
+from savedmodel_explorer.base.text import type_text
 from savedmodel_explorer.cli import calling, common, terminal
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.presentation.answers.run import trial_json
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Title, muted
 from savedmodel_explorer.system.settings import Settings
-from savedmodel_explorer.text import type_text
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import printable
 
 
 def _signature(stored: "messages.SignatureDef", indent: str = "") -> Iterator[str]:

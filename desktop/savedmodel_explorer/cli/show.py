@@ -8,11 +8,11 @@ from savedmodel_explorer.analysis.folders.contents import (
     contents_of,
     model_contents,
 )
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.cli import common, saved_model_cli, terminal
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.locating.locate import locate
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.text import listed
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors.lookup import all_tensors, find_tensor
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import counted, figure_text, shape_text, size_text
 from savedmodel_explorer.cli import common, terminal
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.parts import Part
@@ -12,7 +13,6 @@ from savedmodel_explorer.presentation.answers.basics import Json, problems_json
 from savedmodel_explorer.presentation.answers.tensors import named_tensor_json
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Table, muted
 from savedmodel_explorer.presentation.rows.tensor_table import FIGURES
-from savedmodel_explorer.text import counted, figure_text, shape_text, size_text
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from savedmodel_explorer.base.jobs import Job
+from savedmodel_explorer.base.text import printable, printable_lines
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.jobs import Job
-from savedmodel_explorer.text import printable, printable_lines
 
 if TYPE_CHECKING:
     from savedmodel_explorer.presentation.blocks.kinds import Block

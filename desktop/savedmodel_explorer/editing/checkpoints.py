@@ -4,6 +4,7 @@ from contextlib import closing
 from typing import Any
 
 from savedmodel_explorer.analysis.restore.explain import explain
+from savedmodel_explorer.base.text import size_text
 from savedmodel_explorer.editing.draft import Draft, keep_only
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
 from savedmodel_explorer.locating.location import ModelKind
@@ -11,7 +12,6 @@ from savedmodel_explorer.model.network.naming import find_node
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.opening import open_document
-from savedmodel_explorer.text import size_text
 
 
 def _has_objects(draft: Draft) -> bool:
@@ -106,8 +106,8 @@ def drop_object(draft: Draft, edit: Edit) -> str:
         kept.update(slot.slot_variable_node_id for slot in nodes[holder].slot_variables)
     graph = draft.document.objects
     keys = [key for node in range(len(nodes)) if node not in kept for key in graph.keys(node)]
-    for place in set(range(len(nodes))) - kept:
-        nodes[place].Clear()
+    for position in set(range(len(nodes))) - kept:
+        nodes[position].Clear()
     saved = draft.drop_keys(key for key in keys if key in draft.bundle)
     return f"{edit.subject} is left out, which saves {size_text(saved)}."
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.training.run import folder_of
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files

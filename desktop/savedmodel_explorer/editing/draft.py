@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.finding import Report
 from savedmodel_explorer.analysis.predicting.copies import Correspondence
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.editing.edits import RefusedEdit
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.model.document import Document
@@ -122,22 +122,22 @@ class Draft:
 def edited_functions(graph: "messages.GraphDef") -> Iterator["messages.FunctionDef"]:
     """Yield each function, and write back only those that the caller changes."""
     library = graph.library.function
-    for place, data in enumerate(jobs.each(list(library))):
+    for position, data in enumerate(jobs.each(list(library))):
         function = messages.FunctionDef.FromString(data)
         yield function
         if function != messages.FunctionDef.FromString(data):
-            library[place] = function.SerializeToString()
+            library[position] = function.SerializeToString()
 
 
 def keep_only(items: Any, wanted: Callable[[Any], object]) -> None:
     """Delete from a repeated field, in place, each item that is not wanted."""
-    for place in reversed(range(len(items))):
-        if not wanted(items[place]):
-            del items[place]
+    for position in reversed(range(len(items))):
+        if not wanted(items[position]):
+            del items[position]
 
 
-def pick(items: Any, places: Sequence[int]) -> None:
+def pick(items: Any, positions: Sequence[int]) -> None:
     """Put the items of a repeated field at these places in its stead."""
     count = len(items)
-    items.extend([items[place] for place in places])
+    items.extend([items[position] for position in positions])
     del items[:count]

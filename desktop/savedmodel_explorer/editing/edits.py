@@ -5,9 +5,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
+from savedmodel_explorer.base.shells import shell_line
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.shells import shell_line
-from savedmodel_explorer.text import listed
 
 
 class EditKind(StrEnum):

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from savedmodel_explorer.analysis.summary.summary import parse_input_shapes
+from savedmodel_explorer.base.text import listed, shape_text, shorten
 from savedmodel_explorer.editing.draft import Draft, edited_functions
 from savedmodel_explorer.editing.edits import Edit, RefusedEdit
 from savedmodel_explorer.editing.rebuilding.nodes import set_shape
@@ -20,7 +21,6 @@ from savedmodel_explorer.model.network.layer import every_layer
 from savedmodel_explorer.model.network.ports import Ports
 from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import listed, shape_text, shorten
 
 Sizes = tuple[int | None, ...]
 _SHAPE_ARGUMENTS = {"Reshape": 1, "BroadcastTo": 1, "Tile": 1, "Slice": 2, "Range": 1, "SplitV": 1}
@@ -49,11 +49,11 @@ def _require_not_held(flow: Flow, key: str, old: Sizes, axis: int) -> None:
     other = 2 * size + 32
     types = flow.types_for({key: (*old[:axis], other, *old[axis + 1 :])})
     for step in flow.forward:
-        place = _SHAPE_ARGUMENTS.get(step.kind)
+        position = _SHAPE_ARGUMENTS.get(step.kind)
         stored = step.attribute("output_shapes") or ()
         values = (
-            types.inferred(step.inputs[place]).values or ()
-            if place is not None and step.inputs[place:]
+            types.inferred(step.inputs[position]).values or ()
+            if position is not None and step.inputs[position:]
             else ()
         )
         # Many shapes have a 1 for other reasons, so a batch of 1 counts only in first place.
@@ -87,12 +87,12 @@ def _set_in_function(meta: "messages.MetaGraphDef", signature: str, key: str, sh
                 f"the signature {signature} does not take its inputs as plain keywords"
             )
         set_shape(keywords[0][key].tensor_spec_value.shape, shape)
-        place = list(bare.argument_keywords).index(key)
+        position = list(bare.argument_keywords).index(key)
         for function in edited_functions(meta.graph_def):
             if function.signature.name == bare.concrete_function_name:
-                function.arg_attr[place].attr.pop("_output_shapes", None)
+                function.arg_attr[position].attr.pop("_output_shapes", None)
                 if "_input_shapes" in function.attr:
-                    set_shape(function.attr["_input_shapes"].list.shape[place], shape)
+                    set_shape(function.attr["_input_shapes"].list.shape[position], shape)
 
 
 def _forget_stored_shapes(graph: "messages.GraphDef") -> None:
@@ -102,11 +102,11 @@ def _forget_stored_shapes(graph: "messages.GraphDef") -> None:
     for function in edited_functions(graph):
         for op in function.node_def:
             op.attr.pop("_output_shapes", None)
-        for place, argument in enumerate(function.signature.input_arg):
+        for position, argument in enumerate(function.signature.input_arg):
             if dtypes.dtype_name(argument.type) != "resource":
-                function.arg_attr[place].attr.pop("_output_shapes", None)
+                function.arg_attr[position].attr.pop("_output_shapes", None)
                 if "_input_shapes" in function.attr:
-                    set_shape(function.attr["_input_shapes"].list.shape[place], None)
+                    set_shape(function.attr["_input_shapes"].list.shape[position], None)
 
 
 def _flows_taking(document: Document, key: str) -> list[Flow]:
@@ -190,15 +190,15 @@ def _set_in_keras(draft: Draft, key: str, shape: Sizes) -> None:
     holders: list[dict[str, Any]] = [as_dict(one.entry.get("config")) for one in layers]
     if model.is_sequential:
         holders.append(as_dict(config.get("config")))
-    places = [
+    positions = [
         (holder, name)
         for holder in holders
         for name in ("batch_shape", "batch_input_shape", "build_input_shape")
         if name in holder
     ]
-    if not places:
+    if not positions:
         raise RefusedEdit(f"the file does not store the shape of {key}")
-    for holder, name in places:
+    for holder, name in positions:
         holder[name] = list(shape)
     if model.is_sequential and "input_shape" in as_dict(config.get("build_config")):
         config["build_config"]["input_shape"] = list(shape)

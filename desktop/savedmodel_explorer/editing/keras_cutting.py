@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from savedmodel_explorer.analysis.predicting.copies import Correspondence
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import RefusedEdit
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
@@ -14,7 +15,6 @@ from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer, Network, every_layer
 from savedmodel_explorer.model.objects.keras_by_path import expected_groups
 from savedmodel_explorer.model.walks import sources_first
-from savedmodel_explorer.text import counted, listed
 
 
 def find_layer(network: Network, name: str) -> tuple[tuple[str, ...], Layer]:
@@ -80,7 +80,7 @@ def _cut_functional(model: LayerConfig, name: str, outputs: int) -> None:
         del layer.entry.get("inbound_nodes", [])[len(needed) :]
     stored["layers"] = [graph.by_name[other].entry for other in order]
     stored["input_layers"] = _without_inputs(stored["input_layers"], order)
-    stored["output_layers"] = [[name, last.call, place] for place in range(outputs)]
+    stored["output_layers"] = [[name, last.call, position] for position in range(outputs)]
 
 
 def _cut(entry: dict[str, Any], path: tuple[str, ...], outputs: int) -> None:
@@ -108,15 +108,15 @@ def _moves(
     old: LayerConfig, new: LayerConfig, above: tuple[str, str]
 ) -> Iterator[tuple[str, str | None]]:
     """Yield each group of a .keras file that may hold a layer, with its path in the copy."""
-    places = {layer.name: (layer, groups) for layer, groups in expected_groups(new).items()}
+    positions = {layer.name: (layer, groups) for layer, groups in expected_groups(new).items()}
     if not old.layers:
         return
     for layer, groups in expected_groups(old).items():
         for number, group in enumerate(groups):
-            if layer.name not in places:
+            if layer.name not in positions:
                 yield above[0] + group, None
                 continue
-            kept, new_groups = places[layer.name]
+            kept, new_groups = positions[layer.name]
             target = above[1] + new_groups[number]
             yield above[0] + group, target
             if not number and layer.layers:

@@ -13,6 +13,7 @@ from savedmodel_explorer.analysis.keras_releases.objections import (
     can_drop_arguments,
     needless_lists,
 )
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile, KerasForm
 from savedmodel_explorer.formats.keras.pretrained import CONFIG
@@ -20,7 +21,6 @@ from savedmodel_explorer.formats.members import Member, file_member
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.keras.entries import config_parts
 from savedmodel_explorer.schema.keras_table import newest_keras
-from savedmodel_explorer.text import listed
 
 _HDF5_CONFIGS = ("model_config", "training_config")
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from savedmodel_explorer.analysis.checks.codes import Code, Severity
 from savedmodel_explorer.analysis.checks.finding import Finding, Report
 from savedmodel_explorer.analysis.loaders.loader import LoaderName, Loading
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import Edit, EditKind, RefusedEdit
 from savedmodel_explorer.editing.keras_files import drop_spare_arguments, unwrap_single_outputs
@@ -12,7 +13,6 @@ from savedmodel_explorer.editing.signatures import alias_signature
 from savedmodel_explorer.editing.stripping import clear_devices
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.signatures import DEFAULT_KEY
-from savedmodel_explorer.text import listed
 
 NOTHING_TO_REPAIR = "There is nothing to repair: no finding has a sure repair."
 

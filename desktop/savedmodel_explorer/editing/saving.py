@@ -13,11 +13,15 @@ from savedmodel_explorer.analysis.checks.finding import Finding, Report
 from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.loaders.loader import LOADER_TITLES
 from savedmodel_explorer.analysis.loaders.loaders import loaders_of
-from savedmodel_explorer.analysis.predicting.copies import Confirmation
-from savedmodel_explorer.analysis.training.run import checkpoints_of
-from savedmodel_explorer.analysis.training.staleness import changed_on_disk
+from savedmodel_explorer.analysis.predicting.copies import (
+    Confirmation,
+    Correspondence,
+    confirm_copy,
+)
+from savedmodel_explorer.analysis.predicting.prediction import Source
+from savedmodel_explorer.analysis.training.run import changed_on_disk, checkpoints_of
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.editing.checkpoints import apply_match, drop_object, rename_object
-from savedmodel_explorer.editing.confirming import confirm
 from savedmodel_explorer.editing.copying import copy_modes, flush, own_files, write_folder
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import REBUILDING, Edit, EditKind, RefusedEdit
@@ -46,12 +50,12 @@ from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.formats.writing import write_error
 from savedmodel_explorer.locating import guard
-from savedmodel_explorer.locating.links import outside_target
+from savedmodel_explorer.locating.guard import outside_target
 from savedmodel_explorer.locating.locate import as_path
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
+from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.opening import open_document
-from savedmodel_explorer.text import counted
 
 _MAKERS: dict[EditKind, Callable[[Draft, Edit], str]] = {
     EditKind.RENAME_SIGNATURE: rename_signature,
@@ -227,3 +231,18 @@ def edit_copy(
     edited.confirmation = confirmation
     edited.now_loads_in = gained
     return edited
+
+
+def _calls(draft: Draft, copy: Document) -> list[Correspondence]:
+    if draft.calls:
+        return draft.calls
+    if not copy.has_keras_config:
+        return list(draft.signatures.values())
+    network = network_of(copy)
+    inputs, outputs = ({key: key for key in keys} for keys in (network.inputs, network.outputs))
+    return [Correspondence(None, None, inputs, outputs)]
+
+
+def confirm(draft: Draft, copy: Document) -> Confirmation:
+    """Have the engine say whether a written copy computes what the draft's source does."""
+    return confirm_copy(Source.of(draft.document), Source.of(copy), _calls(draft, copy))

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from savedmodel_explorer.analysis.checks.serving import method_fault
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.editing.draft import Draft, edited_functions, keep_only, pick
 from savedmodel_explorer.editing.edits import Edit, RefusedEdit
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.model.signatures import INTERNAL_KEYS
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import listed
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -142,10 +142,10 @@ def _reorder_arguments(
     _reorder(function.signature.input_arg, order)
     if "_input_shapes" in function.attr:
         _reorder(function.attr["_input_shapes"].list.shape, order)
-    before = [function.arg_attr[place].SerializeToString() for place in order]
-    for place, (name, attributes) in enumerate(zip(names, before, strict=True)):
-        function.arg_attr[place].ParseFromString(attributes)
-        function.arg_attr[place].attr["_user_specified_name"].s = name.encode()
+    before = [function.arg_attr[position].SerializeToString() for position in order]
+    for position, (name, attributes) in enumerate(zip(names, before, strict=True)):
+        function.arg_attr[position].ParseFromString(attributes)
+        function.arg_attr[position].attr["_user_specified_name"].s = name.encode()
 
 
 def rename_input(draft: Draft, edit: Edit) -> str:

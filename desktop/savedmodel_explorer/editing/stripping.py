@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
+from savedmodel_explorer.base.text import counted, size_text
 from savedmodel_explorer.editing.draft import Draft, edited_functions, keep_only, pick
 from savedmodel_explorer.editing.edits import Edit, RefusedEdit
 from savedmodel_explorer.model import weights
@@ -17,7 +18,6 @@ from savedmodel_explorer.model.ops.view import VARIABLE_OPS
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import counted, size_text
 
 
 def _every_op(model: "messages.SavedModel") -> Iterator["messages.NodeDef"]:
@@ -65,13 +65,13 @@ def _without_outputs(
         raise RefusedEdit("the restore op computes its keys")
     tensors = [constant.attr["value"].tensor for constant in constants if constant]
     names = [name.decode(errors="surrogateescape") for name in tensors[0].string_val]
-    kept = [place for place, name in enumerate(names) if name not in keys]
+    kept = [position for position, name in enumerate(names) if name not in keys]
     if len(kept) == len(names):
         return kept
     for tensor in tensors:
         # A constant may leave out the values that repeat its last one.
         texts = list(tensor.string_val) or [b""]
-        tensor.string_val[:] = [texts[min(place, len(texts) - 1)] for place in kept]
+        tensor.string_val[:] = [texts[min(position, len(texts) - 1)] for position in kept]
         tensor.tensor_shape.dim[0].size = len(kept)
     pick(restore.attr["dtypes"].list.type, kept)
     for op in filter(None, (restore, *constants)):

@@ -12,11 +12,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.scratch import remove_folder
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.sniff import FileKind
-from savedmodel_explorer.scratch import remove_folder
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 _UNTIDY_NAME = re.compile(r"\\|(^|/)\.?/")

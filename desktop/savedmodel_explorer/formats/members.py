@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.sniff import FileKind

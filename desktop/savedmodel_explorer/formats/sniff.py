@@ -88,8 +88,10 @@ def hdf5_starts(path: Path) -> list[int]:
     """Find the HDF5 signature, which may follow a user block of any power of two from 512."""
     with files.opened(path) as file:
         room = file.stamp.size - len(HDF5_MAGIC)
-        places = [0, *(2**power for power in range(9, room.bit_length()))] if room >= 0 else []
-        return [place for place in places if file.read(place, len(HDF5_MAGIC)) == HDF5_MAGIC]
+        positions = [0, *(2**power for power in range(9, room.bit_length()))] if room >= 0 else []
+        return [
+            position for position in positions if file.read(position, len(HDF5_MAGIC)) == HDF5_MAGIC
+        ]
 
 
 def ends_as_zip(path: Path) -> bool:

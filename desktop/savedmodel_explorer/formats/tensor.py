@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from google.protobuf.message import Message
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import shape_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, limits
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import shape_text
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -4,8 +4,8 @@ import codecs
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
-from savedmodel_explorer.text import bytes_text, counted, shorten
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import bytes_text, counted, shorten
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
 Entry = bytes | int | float
@@ -14,7 +14,7 @@ Entry = bytes | int | float
 class Column(NamedTuple):
     """The part of each line that gives a table its keys or its values."""
 
-    place: int
+    position: int
     """WHOLE_LINE, LINE_NUMBER or the index of a field."""
     dtype: str
 
@@ -56,9 +56,9 @@ def misreading(data: bytes) -> str:
 
 
 def _column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequence[Entry]:
-    if column.place == LINE_NUMBER:
+    if column.position == LINE_NUMBER:
         return range(layout.offset, layout.offset + len(lines))
-    if column.place < 0 and column.dtype == "string":
+    if column.position < 0 and column.dtype == "string":
         return lines
     entries: list[Entry] = []
     parse: Callable[[bytes], Entry]
@@ -70,10 +70,10 @@ def _column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequence[
         parse = int
     for number, line in enumerate(jobs.each(lines), 1):
         try:
-            text = line if column.place < 0 else line.split(layout.delimiter)[column.place]
+            text = line if column.position < 0 else line.split(layout.delimiter)[column.position]
             entries.append(parse(text))
         except IndexError:
-            raise Refused(f"has no column {column.place + 1} on line {number:,}") from None
+            raise Refused(f"has no column {column.position + 1} on line {number:,}") from None
         except ValueError:
             raise Refused(f"has no valid {column.dtype} on line {number:,}") from None
     return entries
@@ -94,9 +94,9 @@ def read_table(data: bytes, layout: TextLayout) -> dict[Entry, Entry]:
     table = dict(zip(keys, values, strict=True))
     if len(table) < len(lines):
         first: dict[Entry, int] = {}
-        for place, key in enumerate(keys):
-            earlier = first.setdefault(key, place)
-            if values[earlier] != values[place]:
+        for position, key in enumerate(keys):
+            earlier = first.setdefault(key, position)
+            if values[earlier] != values[position]:
                 token = shorten(bytes_text(key) if isinstance(key, bytes) else str(key), 60)
-                raise Refused(f"has {token!r} twice, on lines {earlier + 1:,} and {place + 1:,}")
+                raise Refused(f"has {token!r} twice, on lines {earlier + 1:,} and {position + 1:,}")
     return table

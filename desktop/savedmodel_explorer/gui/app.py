@@ -5,7 +5,8 @@ import signal
 import sys
 from pathlib import Path
 
-from savedmodel_explorer import scratch
+from savedmodel_explorer.base import scratch
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import tasks, theme
 from savedmodel_explorer.gui.dialogs.crashes import CrashReporter, log_hard_crashes
 from savedmodel_explorer.gui.garbage import collector
@@ -15,7 +16,6 @@ from savedmodel_explorer.gui.shell import Application, Shell
 from savedmodel_explorer.gui.window.main_window import MainWindow
 from savedmodel_explorer.system import handover
 from savedmodel_explorer.system.settings import Settings
-from savedmodel_explorer.text import printable
 
 _QUICK_PNG = 80
 
@@ -88,7 +88,7 @@ def run_window(
 
         status = 0 if visit_everything(window) else 1
     elif screenshot:
-        from savedmodel_explorer.gui.settling import settle
+        from savedmodel_explorer.gui.window.main_window import settle
 
         settle(window)
         status = _save_screenshot(window, screenshot)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from savedmodel_explorer import child_calls, jobs
+from savedmodel_explorer.base import child_calls, jobs
 from savedmodel_explorer.locating.location import Location
 
 if TYPE_CHECKING:
@@ -120,13 +120,13 @@ def model_request(
     source: "Source",
     raw: bool,
     select: "str | Ref | None" = None,
-    place: Bookmark | None = None,
+    bookmark: Bookmark | None = None,
     pause: Pause | None = None,
     rival: "Document | None" = None,
 ) -> Request:
     """Make the request that opens a model, or lists a folder of models.
 
-    The selection comes from `place` if that is given, and otherwise from `select`.
+    The selection comes from `bookmark` if that is given, and otherwise from `select`.
     """
 
     def read() -> object:
@@ -144,9 +144,9 @@ def model_request(
         _warm(document, raw)
         from savedmodel_explorer.analysis.browsing import naming
 
-        if place:
-            opened.ref = naming.same_ref_in(place.document, place.ref, document)
-            opened.panels = place.panels
+        if bookmark:
+            opened.ref = naming.same_ref_in(bookmark.document, bookmark.ref, document)
+            opened.panels = bookmark.panels
         elif isinstance(select, str):
             opened.ref = naming.find_ref(document, select)
             opened.warning = "" if opened.ref else f"Nothing here is called {select!r}."

@@ -7,13 +7,13 @@ from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.pictures import views
 from savedmodel_explorer.analysis.pictures.closed_boxes import ClosedBoxes
 from savedmodel_explorer.analysis.pictures.layout import Picture
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats import writing
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import ModelRef
 from savedmodel_explorer.presentation.as_svg import as_svg
-from savedmodel_explorer.text import listed
 
 SUFFIXES = (".svg", ".png", ".pdf")
 _LONGEST_SIDE = 30_000

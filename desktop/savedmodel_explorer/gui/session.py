@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
-from savedmodel_explorer.child_calls import Caps, Stream
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.child_calls import Caps, Stream
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import limits, writing
 from savedmodel_explorer.gui.host import Host
@@ -104,12 +104,12 @@ class Session(QObject):
         self.front_panel = ""
         """The title of the explaining panel in front, to which Back and Forward return."""
         self._history = [Selection(ModelRef())]
-        self._place = 0
+        self._history_index = 0
 
     @property
     def ref(self) -> Ref:
         """The thing that is selected now."""
-        return self._history[self._place].ref
+        return self._history[self._history_index].ref
 
     def select(self, ref: Ref, origin: object = None, panel: str = "") -> None:
         """Make `ref` the selection and add it to the history, or warn if the model lacks it."""
@@ -118,23 +118,25 @@ class Session(QObject):
             return
         if ref != self.ref:
             self._leave()
-            self._history = [*self._history[: self._place + 1], Selection(ref)][-_LONGEST_HISTORY:]
-            self._place = len(self._history) - 1
+            self._history = [*self._history[: self._history_index + 1], Selection(ref)][
+                -_LONGEST_HISTORY:
+            ]
+            self._history_index = len(self._history) - 1
         self.selected.emit(Selection(ref, origin, panel))
 
     def can_step(self, steps: int) -> bool:
         """Return whether the history reaches this many steps forward, or back if negative."""
-        return 0 <= self._place + steps < len(self._history)
+        return 0 <= self._history_index + steps < len(self._history)
 
     def step(self, steps: int) -> None:
         """Move through the history, back if `steps` is negative."""
         if self.can_step(steps):
             self._leave()
-            self._place += steps
-            self.selected.emit(self._history[self._place])
+            self._history_index += steps
+            self.selected.emit(self._history[self._history_index])
 
     def _leave(self) -> None:
-        self._history[self._place] = Selection(self.ref, panel=self.front_panel)
+        self._history[self._history_index] = Selection(self.ref, panel=self.front_panel)
 
     def complain(self, error: ExplorerError) -> None:
         """Show an error and its fix in the status line."""

@@ -7,9 +7,9 @@ from PySide6.QtCore import QByteArray, QEvent, QSize, Signal
 from PySide6.QtGui import QCloseEvent, QFileOpenEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QVBoxLayout, QWidget
 
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.system.folders import APP_ID
 from savedmodel_explorer.system.settings import Settings
-from savedmodel_explorer.text import printable
 
 TITLE = "SavedModel Explorer"
 _FIRST_SIZE = QSize(1280, 800)

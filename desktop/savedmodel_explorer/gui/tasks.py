@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from savedmodel_explorer.base.jobs import Cancelled, Job
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.jobs import Cancelled, Job
 
 T = TypeVar("T")
 Failed = Callable[[ExplorerError], None]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
-from savedmodel_explorer.text import shorten
+from savedmodel_explorer.base.text import shorten
 
 Value = Any
 """A value is an array, or the object behind a handle, such as a variable or a list of tensors."""

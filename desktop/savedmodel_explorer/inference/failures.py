@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import listed, shorten
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.inference.declaring import Unsupported
-from savedmodel_explorer.text import listed, shorten
 
 CANNOT_PREDICT, CALL_FAILS = "cannot-predict", "call-fails"
 _USE_TENSORFLOW = (

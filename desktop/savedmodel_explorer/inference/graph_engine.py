@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import Tensor as StoredTensor
 from savedmodel_explorer.formats.tensor import object_array
@@ -27,7 +27,7 @@ from savedmodel_explorer.model.ops.view import (
     LOOP_OPS,
     TABLE_OPS,
     VARIABLE_OPS,
-    Wire,
+    OpOutput,
 )
 from savedmodel_explorer.model.walks import sources_first
 
@@ -57,7 +57,7 @@ class GraphEngine:
         self._functions: dict[str, Program] = {}
         self._read = cache(self._read_stored)
         self._assets = {
-            self._inliner.tensor(self._view.wire(asset.tensor_name)): (
+            self._inliner.tensor(self._view.output_named(asset.tensor_name)): (
                 b"asset %d" % number,
                 asset.path,
             )
@@ -98,7 +98,7 @@ class GraphEngine:
             return chosen
         # What the init op reads must be restored too, so it is gone through first.
         for names in phases:
-            ends = [inliner.step(self._view.wire(name).op) for name in names if name]
+            ends = [inliner.step(self._view.output_named(name).op) for name in names if name]
             fillers = [
                 step
                 for step in inliner.upstream(ends, fed=fed, controls=True)
@@ -237,7 +237,7 @@ class GraphEngine:
         if node is not None and graph.info(node).kind == ObjectKind.VARIABLE and graph.keys(node):
             held = Stored(partial(self._read, graph.keys(node)[0]))
             return state.resources.setdefault(f"node {node}", Variable(graph.info(node).name, held))
-        constant = self._view.constant(Wire(argument.op))
+        constant = self._view.constant(OpOutput(argument.op))
         if constant is not None:
             return ProtoTensor("a constant", constant).array()
         raise cannot_predict(

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.inference.binding import HALF_TYPES, bind
 from savedmodel_explorer.inference.declaring import Unsupported, Value, require
 from savedmodel_explorer.inference.failures import cannot_predict, failure_in
@@ -23,7 +24,6 @@ from savedmodel_explorer.inference.kernels.table import State
 from savedmodel_explorer.inference.layers import LAYERS
 from savedmodel_explorer.inference.layers.operations import operation_of, operation_options
 from savedmodel_explorer.inference.layers.table import Run
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig, Source, as_dict, as_list
 from savedmodel_explorer.model.keras.functional import CallGraph, CallKey

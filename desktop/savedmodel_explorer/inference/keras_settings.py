@@ -8,6 +8,7 @@ from typing import Any
 
 from google.protobuf import json_format
 
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.inference.binding import obstacles_in
 from savedmodel_explorer.inference.declaring import keywords_of, parameters_of, unknown_values
 from savedmodel_explorer.inference.keras_calls import call_arguments, filled
@@ -23,7 +24,6 @@ from savedmodel_explorer.model.keras.config import LayerConfig, as_dict, as_list
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.ops.view import Op, OpsView
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import shorten
 
 _WITHOUT_EFFECT = re.compile(
     r"name|trainable|dtype|dynamic|autocast|seed|rng_type|force_generator|cache_enabled"

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.inference.binding import value_of
 from savedmodel_explorer.inference.declaring import Unsupported, Value, require
 from savedmodel_explorer.inference.failures import failure_in

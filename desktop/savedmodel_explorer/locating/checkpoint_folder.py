@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from savedmodel_explorer.base.text import natural_key
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.formats.proto import proto_file
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import natural_key
 
 STATE_NAME = "checkpoint"
 SHARD_NAME = re.compile(r"(?s)(.+)\.data-([0-9]{5})-of-([0-9]{5})")

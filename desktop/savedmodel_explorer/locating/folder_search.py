@@ -5,15 +5,14 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import natural_key
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits, sniff
 from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating import checkpoint_folder
-from savedmodel_explorer.locating.keras_forms import keras_model
-from savedmodel_explorer.locating.keras_runs import run_around
+from savedmodel_explorer.locating.keras_forms import keras_model, run_around
 from savedmodel_explorer.locating.location import Location, ModelKind
-from savedmodel_explorer.text import natural_key
 
 GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 _SINGLE_FILE_SUFFIXES = (".keras", ".h5", ".hdf5", ".pb", ".pbtxt", ".meta", ".json")

@@ -1,4 +1,4 @@
-"""Nothing is ever written in a model's folder, or over one of its files."""
+"""Say what lies inside a model, so that nothing is written there or read from outside it."""
 
 import os
 from pathlib import Path
@@ -14,9 +14,9 @@ from savedmodel_explorer.locating.location import Location, ModelKind
 
 def require_outside(where: Location, target: Path) -> None:
     """Refuse a target inside the model, or inside those found beside or below it."""
-    # A link is replaced where it stands, but some writers follow it, so both places count.
-    places = {_resolve_links(target.absolute().parent) / target.name, _resolve_links(target)}
-    if any(_holds(model, places) for model in (where, *where.others)):
+    # A link is replaced where it stands, but some writers follow it, so both targets count.
+    targets = {_resolve_links(target.absolute().parent) / target.name, _resolve_links(target)}
+    if any(_holds(model, targets) for model in (where, *where.others)):
         fix = "Choose a place outside the model's folder."
         raise ExplorerError("unwritable", target, "would be written inside the model", fix)
 
@@ -45,7 +45,7 @@ def require_outside_path(given: str | os.PathLike[str], target: Path) -> None:
 
 
 def require_free(where: Location, out: Path) -> None:
-    """Refuse a place for an edited copy unless it is new, and inside no model."""
+    """Refuse a target for an edited copy unless it is new, and inside no model."""
     require_outside(where, out)
     if os.path.lexists(out):
         raise ExplorerError("exists", out, "already exists", "Choose a new name for the copy.")
@@ -71,24 +71,24 @@ def _named_files(model: Location) -> list[Path]:
     return paths
 
 
-def _holds(model: Location, places: set[Path]) -> bool:
-    if not places.isdisjoint(map(_resolve_links, _named_files(model))):
+def _holds(model: Location, targets: set[Path]) -> bool:
+    if not targets.isdisjoint(map(_resolve_links, _named_files(model))):
         return True
     if model.unpacked or model.is_collection:
         return False
     if export := _export_folder(model):
         folders = [export, *(export / name for name in files.names_in(export))]
         inside = any(
-            place.is_relative_to(_resolve_links(own)) for own in folders for place in places
+            target.is_relative_to(_resolve_links(own)) for own in folders for target in targets
         )
         own_files = list(files.files_below(export))
     elif _is_among_checkpoints(model):
-        inside = any(place.parent == _resolve_links(model.folder) for place in places)
+        inside = any(target.parent == _resolve_links(model.folder) for target in targets)
         own_files = [model.folder / name for name in files.names_in(model.folder)]
     else:
         return False
     # In a hub's cache every file of a model is a link to a blob that lies elsewhere.
-    return inside or any(_resolve_links(path) in places for path in own_files)
+    return inside or any(_resolve_links(path) in targets for path in own_files)
 
 
 def _export_folder(model: Location) -> Path | None:
@@ -106,3 +106,14 @@ def _is_among_checkpoints(model: Location) -> bool:
         names = files.names_in(model.folder)
         return bool(checkpoints_in(model.folder, names))
     return model.kind == ModelKind.CHECKPOINT
+
+
+def outside_target(path: Path, folder: Path, graph_file: Path) -> Path | None:
+    """Return where a path really leads, or None if that is inside the model's folder.
+
+    In a hub's cache every file is a link into one folder of blobs, which counts as inside.
+    """
+    target = Path(os.path.realpath(path))
+    store = Path(os.path.realpath(graph_file)).parent
+    is_blob = store.name == "blobs" and target.parent == store
+    return None if is_blob or target.is_relative_to(os.path.realpath(folder)) else target

@@ -1,9 +1,11 @@
-"""Lead from any one file of a Keras model, which may be several, to the whole."""
+"""Lead from one Keras file to the rest of its model, or of its training run."""
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
+from savedmodel_explorer.base.text import natural_key
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.formats.keras.pretrained import CONFIG, own_names, publisher_of
 from savedmodel_explorer.formats.sniff import FileKind
@@ -57,3 +59,20 @@ def keras_model(path: Path, kind: FileKind) -> Location | None:
     is_archive = kind == FileKind.ZIP and path.suffix in (".keras", ".h5", ".hdf5")
     is_keras = is_archive or kind in (FileKind.HDF5, FileKind.SHARD_MAP)
     return Location(ModelKind.KERAS, path) if is_keras else None
+
+
+_SUFFIXES = (".keras", ".h5", ".hdf5")
+_NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]+)?|(?<![a-z])(?:nan|inf)(?![a-z]))")
+_SHARD = re.compile(r".*_[0-9]{5}\.weights\.h5")
+
+
+def run_around(name: str, names: Iterable[str]) -> list[str]:
+    """Return the run's numbered files in natural order, or [] if there is only one."""
+    if not name.endswith(_SUFFIXES):
+        return []
+    pattern = _NUMBER.sub("#", name)
+    names = list(names)
+    if _SHARD.fullmatch(name) and any(other.endswith(".weights.json") for other in names):
+        return []
+    alike = [other for other in names if _NUMBER.sub("#", other) == pattern]
+    return sorted(alike, key=natural_key) if len(alike) > 1 else []

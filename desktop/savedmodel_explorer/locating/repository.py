@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from savedmodel_explorer.base.text import natural_key
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.locating.location import Location, ModelKind
-from savedmodel_explorer.text import natural_key
 
 SERVER_CONFIG = "models.config"
 

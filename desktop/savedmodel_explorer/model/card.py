@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.formats.keras.pretrained import Publisher
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import as_dict, as_list
 from savedmodel_explorer.model.network.layer import Weight

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.files import Stamp
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.parts import Part, Salvaged
 from savedmodel_explorer.model.signatures import INIT_KEY, Signature, read_signatures

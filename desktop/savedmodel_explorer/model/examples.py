@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, islice, repeat
 from typing import Any
 
+from savedmodel_explorer.base.text import Shape, type_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.model.document import Document
@@ -14,7 +15,6 @@ from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.signatures import Signature
 from savedmodel_explorer.model.walks import breadth_first
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import Shape, type_text
 
 SEQUENCE_OPS = ("ParseSequenceExample", "ParseSequenceExampleV2", "ParseSingleSequenceExample")
 PARSE_OPS = ("ParseExample", "ParseExampleV2", "ParseSingleExample", *SEQUENCE_OPS)

@@ -3,8 +3,8 @@
 import os
 from dataclasses import replace
 
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow
@@ -12,7 +12,7 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.opening import read_document
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.model.traces import trace_names
+from savedmodel_explorer.model.signatures import trace_names
 
 
 def graph_document(document: Document) -> Document:

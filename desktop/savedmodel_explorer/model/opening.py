@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.proto import proto_file
 from savedmodel_explorer.locating import folder_search
 from savedmodel_explorer.locating.checkpoint_folder import read_checkpoint_folder
-from savedmodel_explorer.locating.keras_runs import run_around
+from savedmodel_explorer.locating.keras_forms import run_around
 from savedmodel_explorer.locating.locate import locate
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.document import Document

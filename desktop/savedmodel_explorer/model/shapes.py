@@ -6,8 +6,8 @@ from functools import reduce
 from itertools import zip_longest
 from typing import NamedTuple
 
+from savedmodel_explorer.base.text import Shape, shape_text
 from savedmodel_explorer.formats import limits
-from savedmodel_explorer.text import Shape, shape_text
 
 Size = int | None
 Dims = tuple[Size, ...]

@@ -1,10 +1,10 @@
-"""Turn SignatureDefs into plain data."""
+"""Read the ways to call a model: its SignatureDefs, and the traces of its saved functions."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
+from savedmodel_explorer.base.text import Shape, natural_key, type_text
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import Shape, natural_key, type_text
 
 INIT_KEY = "__saved_model_init_op"
 INTERNAL_KEYS = (INIT_KEY, "__saved_model_train_op")
@@ -104,3 +104,10 @@ def read_signatures(meta: "messages.MetaGraphDef") -> dict[str, Signature]:
         outputs = {n: _port(stored.outputs[n]) for n in sorted(stored.outputs, key=natural_key)}
         signatures[key] = Signature(key, stored.method_name, inputs, outputs)
     return signatures
+
+
+def trace_names(node: "messages.SavedObject") -> list[str]:
+    """List the library functions behind a saved function or a bare concrete function."""
+    if node.HasField("bare_concrete_function"):
+        return [node.bare_concrete_function.concrete_function_name]
+    return list(node.function.concrete_functions)

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle, index_path
 from savedmodel_explorer.formats.checkpoint.legacy import read_legacy_checkpoint
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import ListedStore, TensorStore
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects, read_checkpoint_objects

@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Iterator, S
 from itertools import takewhile
 from typing import TypeVar
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 
 Node = TypeVar("Node", bound=Hashable)
 

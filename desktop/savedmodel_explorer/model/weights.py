@@ -8,11 +8,11 @@ from enum import StrEnum
 
 import google_crc32c
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.table import masked
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.pictures.layout import SMALL_LINE, Picture, Point, text_width
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import shorten_middle
 from savedmodel_explorer.presentation.drawing import (
     Command,
     Line,
@@ -16,7 +17,6 @@ from savedmodel_explorer.presentation.drawing import (
 )
 from savedmodel_explorer.presentation.markup import LIGHT, Html, tag
 from savedmodel_explorer.presentation.picture_style import box_colours, legend_of
-from savedmodel_explorer.text import shorten_middle
 
 _MARGIN = 24
 _BACKGROUND = "#ffffff"

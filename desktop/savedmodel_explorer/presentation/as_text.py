@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     Bullets,
@@ -19,7 +20,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     spans_of,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable
 
 _COLOURS = {
     Tone.ERROR: "31",

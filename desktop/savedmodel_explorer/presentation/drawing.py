@@ -14,7 +14,7 @@ from savedmodel_explorer.analysis.pictures.layout import (
     text_width,
 )
 from savedmodel_explorer.presentation.picture_style import (
-    CHIP_TONES,
+    LABEL_TONES,
     ROLE_COLOURS,
     Area,
     arrow_head,
@@ -124,11 +124,11 @@ def _words(placed: PlacedBox, style: Style) -> Iterator[Command]:
     yield Text((x, y, width, height), box.title, colours["text"], is_title=True)
     if box.subtitle:
         yield Text(line_area(placed, 0), box.subtitle, colours["muted"])
-    for line, chip in enumerate(box.chips, bool(box.subtitle)):
+    for line, label in enumerate(box.labels, bool(box.subtitle)):
         x, y, width, height = line_area(placed, line)
-        yield Rectangle((x, y + height / 2 - 2.6, 5.2, 5.2), ROLE_COLOURS[chip.role], radius=2.6)
-        ink = colours[CHIP_TONES.get(chip.role, "muted")]
-        yield Text((x + 10, y, width - 10, height), chip.text, ink)
+        yield Rectangle((x, y + height / 2 - 2.6, 5.2, 5.2), ROLE_COLOURS[label.role], radius=2.6)
+        ink = colours[LABEL_TONES.get(label.role, "muted")]
+        yield Text((x + 10, y, width - 10, height), label.text, ink)
 
 
 def _box(placed: PlacedBox, style: Style) -> Iterator[Command]:

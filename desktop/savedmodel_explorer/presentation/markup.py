@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterable
 
-from savedmodel_explorer.text import printable, shorten
+from savedmodel_explorer.base.text import printable, shorten
 
 LIGHT = {
     "text": "#1f2328",

@@ -1,4 +1,4 @@
-"""A picture's colours and the places of its text are the same on the screen and in a file."""
+"""Define the colours and text positions of pictures, for the screen and for files alike."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -39,7 +39,7 @@ ROLE_COLOURS = {
     BoxRole.BLOCK: "#7d6fc0",
 }
 HEAT_COLOUR = "#d55e00"
-CHIP_TONES = {BoxRole.VARIABLE: "link", BoxRole.CALL: "value"}
+LABEL_TONES = {BoxRole.VARIABLE: "link", BoxRole.CALL: "value"}
 _FAMILIES = list(BoxRole)[list(BoxRole).index(BoxRole.CONVOLUTION) :]
 _OTHER_NAMES = {
     BoxRole.VARIABLE: "variable",
@@ -101,7 +101,7 @@ def toggle_area(placed: PlacedBox) -> Area:
 def line_area(placed: PlacedBox, line: int) -> Area:
     """Return the area of one line below a box's title.
 
-    The lines below the title are the subtitle, if there is one, and then the chips.
+    The lines below the title are the subtitle, if there is one, and then the labels.
     """
     top = placed.y + 0.6 * PADDING + TITLE_LINE + line * SMALL_LINE
     return placed.x + PADDING, top, placed.width - 2 * PADDING, SMALL_LINE
@@ -125,3 +125,11 @@ def arrow_head(placed: PlacedArrow) -> list[Point]:
     back = -7 if placed.points[-1][axis] > placed.points[0][axis] else 7
     wings = [(x + back, y + s) if placed.sideways else (x + s, y + back) for s in (-3.5, 3.5)]
     return [(x, y), *wings]
+
+
+AUTOMATIC, SEQUENTIAL, DIVERGING = "Colours by sign", "Violet to yellow", "Blue to red"
+COLOUR_MAPS = {
+    SEQUENTIAL: ["#3b1460", "#2d6f8e", "#35b779", "#fbe723"],
+    DIVERGING: ["#1f5fb8", "#f4f4f4", "#c5283a"],
+    "Black to white": ["#000000", "#ffffff"],
+}

@@ -17,6 +17,7 @@ from savedmodel_explorer.analysis.sizes.breakdown import sizes
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.analysis.training.timeline import timeline_of
+from savedmodel_explorer.base.text import size_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import writing
 from savedmodel_explorer.formats.members import file_member
@@ -48,7 +49,6 @@ from savedmodel_explorer.presentation.blocks.safety import scan_blocks
 from savedmodel_explorer.presentation.blocks.sizes import sizes_blocks
 from savedmodel_explorer.presentation.blocks.timeline import timeline_blocks
 from savedmodel_explorer.presentation.markup import Html, join, tag
-from savedmodel_explorer.text import size_text
 
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">

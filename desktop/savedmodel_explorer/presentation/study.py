@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from savedmodel_explorer import child_calls, jobs
+from savedmodel_explorer.base import child_calls, jobs
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Report

@@ -3,8 +3,8 @@
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import Shape
 
 if TYPE_CHECKING:
     import numpy as np

@@ -4,7 +4,7 @@ import json
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.schema.op_table import version_numbers
 
 _FIRST_WITH_KERAS_3 = (2, 16)
@@ -48,7 +48,7 @@ def _table() -> Any:
 
 def keras_releases() -> list[KerasRelease]:
     """List the recorded releases, oldest first."""
-    return [KerasRelease(name, 1 << place) for place, name in enumerate(_table()["releases"])]
+    return [KerasRelease(name, 1 << position) for position, name in enumerate(_table()["releases"])]
 
 
 def newest_keras(generation: int) -> KerasRelease:

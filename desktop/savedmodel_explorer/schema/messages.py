@@ -5,7 +5,7 @@ They live in a pool of their own, so they never clash with those of a real Tenso
 
 from google.protobuf import descriptor_pool
 
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.schema import wire
 from savedmodel_explorer.schema.classes import make_classes
 

@@ -5,7 +5,7 @@ import re
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.schema import messages
 

@@ -8,7 +8,7 @@ from google.protobuf import descriptor_pool, message_factory
 from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.schema import messages
 from savedmodel_explorer.schema.classes import make_classes
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.system.folders import APP_ID, NAME
 from savedmodel_explorer.version import VERSION
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from savedmodel_explorer import processes
+from savedmodel_explorer.base import processes
 from savedmodel_explorer.errors import ExplorerError
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from savedmodel_explorer import processes
+from savedmodel_explorer.base import processes
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.system import linux_desktop, windows_registry
 

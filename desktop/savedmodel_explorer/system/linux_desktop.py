@@ -4,7 +4,7 @@ import re
 import subprocess
 from collections.abc import Sequence
 
-from savedmodel_explorer import processes
+from savedmodel_explorer.base import processes
 from savedmodel_explorer.formats.writing import replacing
 from savedmodel_explorer.system.desktop_entries import FOLDER_ENTRY, FOLDER_TYPE, share_files
 from savedmodel_explorer.system.folders import config_home, data_home

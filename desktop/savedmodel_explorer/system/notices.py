@@ -3,7 +3,7 @@
 import re
 from importlib import metadata
 
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.system.folders import NAME
 
 BUNDLED_NOTICES = RESOURCES / "NOTICES.txt"

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 import savedmodel_explorer as explorer
-from savedmodel_explorer import child_calls
+from savedmodel_explorer.base import child_calls
 from support import FAULTY, FIXTURES, MADE, ask
 from support.building import copy_of, editing
 from support.faults import with_op

@@ -9,7 +9,7 @@ from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, D
 from savedmodel_explorer.analysis.pictures.families import family_of_op
 from savedmodel_explorer.analysis.pictures.layout import lay_out
 from savedmodel_explorer.analysis.pictures.op_flow import Subject
-from savedmodel_explorer.jobs import Cancelled, Job
+from savedmodel_explorer.base.jobs import Cancelled, Job
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.refs import ModelRef, SignatureRef
 from support import FAULTY, MADE, TRUTH
@@ -70,7 +70,7 @@ def test_a_signature_opens_on_its_layers_with_their_variables():
         for box in drawn_for(MADE / "keras2-tf215", SignatureRef("serving_default")).boxes
     }
     assert {"image", "conv", "norm", "flatten"} <= boxes.keys()
-    assert [chip.text for chip in boxes["conv"].chips] == ["kernel [3,3,1,4]", "bias [4]"]
+    assert [label.text for label in boxes["conv"].labels] == ["kernel [3,3,1,4]", "bias [4]"]
 
 
 def test_slots_hang_on_dashed_edges_from_variable_and_optimizer():

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import savedmodel_explorer as explorer
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.predicting.comparing import relative_error
 from savedmodel_explorer.analysis.predicting.prediction import Prediction
 from savedmodel_explorer.analysis.predicting.views import Form, shown_as
-from savedmodel_explorer.bundled import EXAMPLE
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.bundled import EXAMPLE
 from savedmodel_explorer.formats.tensor import ArrayTensor
 from support import FAULTY, FIXTURES, MADE, ask, call
 from support.graphs import constant, node, write_graph

@@ -6,8 +6,8 @@ from unittest import mock
 
 import pytest
 
-from savedmodel_explorer import child_calls
 from savedmodel_explorer.analysis.restore.explain import explain
+from savedmodel_explorer.base import child_calls
 from savedmodel_explorer.model.opening import open_document
 from support import FIXTURES, ask, call
 

@@ -10,8 +10,8 @@ from hypothesis.extra import numpy as arrays
 
 from savedmodel_explorer import ExplorerError
 from savedmodel_explorer.analysis.tensors import cells, export, statistics, values
+from savedmodel_explorer.base.jobs import Cancelled, Job
 from savedmodel_explorer.formats.tensor import ArrayTensor, object_array
-from savedmodel_explorer.jobs import Cancelled, Job
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, MADE
 from support.building import write_checkpoint

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import savedmodel_explorer as explorer
-from savedmodel_explorer.locating.keras_runs import run_around
+from savedmodel_explorer.locating.keras_forms import run_around
 from support import FIXTURES, RECORDED, ask, call
 from support.building import copy_of, write_checkpoint
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from savedmodel_explorer import ExplorerError
+from savedmodel_explorer.base.jobs import Job
 from savedmodel_explorer.formats.tensor import whole_region
-from savedmodel_explorer.jobs import Job
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, MADE, VALUE, ask
 from support.building import editing_entry, flip_byte, write_checkpoint

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
-from savedmodel_explorer import child_calls
+from savedmodel_explorer.base import child_calls
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.opening import open_document
 from support import MADE, RECORDED, ask

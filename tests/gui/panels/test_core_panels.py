@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from savedmodel_explorer.analysis.checks.codes import Code
-from savedmodel_explorer.bundled import EXAMPLE
+from savedmodel_explorer.base.bundled import EXAMPLE
 from savedmodel_explorer.gui import loading
 from savedmodel_explorer.gui.widgets.values_view import HEATMAP, HISTOGRAM, TILES
 from savedmodel_explorer.presentation.tone import Tone

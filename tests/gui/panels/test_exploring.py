@@ -3,7 +3,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QLabel
 
 from savedmodel_explorer.analysis.checks import data
-from savedmodel_explorer.jobs import Cancelled
+from savedmodel_explorer.base.jobs import Cancelled
 from support import FAULTY, MADE, VALUE
 from support.building import copy_of, deep_checkpoint, editing, wide_checkpoint
 from support.driving import rows
@@ -159,7 +159,7 @@ def test_a_cancelled_check_is_no_pass(user, monkeypatch):
 
     monkeypatch.setattr(data, "_look_at", cancelled)
     page = user.open(MADE / "debug-info")
-    assert page.chips[0].text == "Not checked"
+    assert page.badges[0].text == "Not checked"
     assert "Health: unknown. Cancelled" in page.right.panel().browser.toPlainText()
 
 

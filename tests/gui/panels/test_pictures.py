@@ -53,7 +53,7 @@ def test_stepping_into_a_loop_and_back_out(user):
     user.wait()
     before = panel.canvas.picture
     panel.canvas.select(
-        next(p for p in before.boxes if any(type(c.target) is StepIn for c in p.box.chips))
+        next(p for p in before.boxes if any(type(c.target) is StepIn for c in p.box.labels))
     )
     user.press(panel.canvas, Qt.Key.Key_Return)
     assert panel.canvas.picture != before and len(panel.trail) == 2

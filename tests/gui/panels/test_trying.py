@@ -4,7 +4,7 @@ from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
 from PySide6.QtTest import QTest
 
-from savedmodel_explorer.bundled import EXAMPLE
+from savedmodel_explorer.base.bundled import EXAMPLE
 from savedmodel_explorer.gui.loading import comparison_request
 from savedmodel_explorer.gui.widgets.values_view import TILES
 from savedmodel_explorer.model.refs import InPanel, SignatureRef

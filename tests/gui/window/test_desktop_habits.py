@@ -24,13 +24,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from savedmodel_explorer.bundled import EXAMPLE
+from savedmodel_explorer.base.bundled import EXAMPLE
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui import loading
 from savedmodel_explorer.gui.dialogs.manual import Manual
 from savedmodel_explorer.gui.dialogs.palette import Palette
 from savedmodel_explorer.gui.widgets.file_dialogs import OpenDialog
-from savedmodel_explorer.gui.window.titles import distinct_titles
+from savedmodel_explorer.gui.window.tab import distinct_titles
 from savedmodel_explorer.presentation import study
 from savedmodel_explorer.system import handover
 from savedmodel_explorer.system.settings import Settings

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from savedmodel_explorer.analysis.about.labels import labels_of
 from savedmodel_explorer.analysis.about.preprocessing import preprocessing_of
 from savedmodel_explorer.analysis.about.traits import Trait, traits_of
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.model.card import Card, card_of
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.card import card_of, head_widths
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.about.about import Meaning, about, ends_of
 from savedmodel_explorer.analysis.about.labels import class_counts, labels_of
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base.lazy import once_per_owner
+from savedmodel_explorer.base.text import counted, listed, shorten
 from savedmodel_explorer.model.card import Card
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import every_layer
-from savedmodel_explorer.text import counted, listed, shorten
 
 _SPELLINGS = {"Bert": "BERT", "GPT2": "GPT-2", "Roberta": "RoBERTa", "Albert": "ALBERT"}
 _SPELLINGS |= {"Electra": "ELECTRA", "Bart": "BART", "Deberta": "DeBERTa"}

@@ -4,8 +4,8 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import every_layer

@@ -5,9 +5,9 @@ from typing import Any
 
 from google.protobuf.descriptor import FieldDescriptor
 
+from savedmodel_explorer.base.text import bytes_text, shape_text, shorten, type_text
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import bytes_text, shape_text, shorten, type_text
 
 LONGEST_VALUE = 2000
 

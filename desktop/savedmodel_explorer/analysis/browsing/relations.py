@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import NamedTuple
 
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.ops.view import CALL_OPS
@@ -61,7 +61,9 @@ def signature_key(document: Document, ref: Ref) -> str | None:
 def signature_function(document: Document, key: str) -> str | None:
     """Name the function that computes all of a signature's outputs. TensorFlow 1 has none."""
     view = document.ops
-    makers = {view.wire(name).op for name in document.signatures[key].fetched} if view else set()
+    makers = (
+        {view.output_named(name).op for name in document.signatures[key].fetched} if view else set()
+    )
     if len(makers) != 1:
         return None
     op = makers.pop()
@@ -76,7 +78,7 @@ def call_chains(document: Document, ref: OpRef, most: int = 20) -> list[CallChai
     if op is None or not document.served:
         return []
     return [
-        CallChain(key, [call.ref for call in reach.place(op).calls])
+        CallChain(key, [call.ref for call in reach.with_calls(op).calls])
         for key in islice(document.served.runs(op), most)
         if (reach := document.reach_of(key))
     ]

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing.relations import traces_capturing
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.parameters import weights_by_node
 from savedmodel_explorer.model.objects.functions import Function, read_function
@@ -12,9 +13,8 @@ from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.ops.origins import origins
 from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.model.traces import trace_names
+from savedmodel_explorer.model.signatures import trace_names
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import shorten
 
 _WRITES = re.compile(
     r"Assign\w*VariableOp|Resource(Scatter|Apply|SparseApply|StridedSliceAssign)\w*"
@@ -33,8 +33,8 @@ def trace_labels(document: Document, node: int, function: Function) -> list[tupl
         (
             names.get(trace.name, f"trace_{number}"),
             ", ".join(
-                f"{a.name or place}={a.brief}"
-                for place, a in enumerate(trace.arguments)
+                f"{a.name or position}={a.brief}"
+                for position, a in enumerate(trace.arguments)
                 if a.differs
             ),
         )

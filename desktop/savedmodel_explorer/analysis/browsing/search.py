@@ -7,11 +7,11 @@ from contextlib import suppress
 from itertools import accumulate, islice
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.browsing.mentions import mentions_in
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import every_layer
@@ -56,10 +56,10 @@ class _Lines:
         text, starts, line = self._text, self._starts, 0
         while line < len(starts) - 1:
             # Leap to the first line that could hold them all.
-            places = [text.find(word, starts[line]) for word in words]
-            if min(places) < 0:
+            positions = [text.find(word, starts[line]) for word in words]
+            if min(positions) < 0:
                 return
-            furthest = bisect_right(starts, max(places)) - 1
+            furthest = bisect_right(starts, max(positions)) - 1
             line_text = text[starts[furthest] : starts[furthest + 1]]
             if all(word in line_text for word in words):
                 yield furthest
@@ -174,9 +174,11 @@ def _find_tokens(document: Document, token: str) -> Iterator[Hit]:
     for number, vocabulary in enumerate(vocabularies_of(document)):
         with suppress(ExplorerError):
             tokens = vocabulary.tokens
-            for place in tokens.containing(token)[:_MOST_TOKENS]:
-                detail = f"id {tokens.ids[place]} in {vocabulary.name}"
-                yield Hit(TokenRef(number, tokens.ids[place]), tokens.texts[place], "token", detail)
+            for position in tokens.containing(token)[:_MOST_TOKENS]:
+                detail = f"id {tokens.ids[position]} in {vocabulary.name}"
+                yield Hit(
+                    TokenRef(number, tokens.ids[position]), tokens.texts[position], "token", detail
+                )
 
 
 def find_the_rest(document: Document, query: str, objects: list[Hit], most_ops: int) -> list[Hit]:

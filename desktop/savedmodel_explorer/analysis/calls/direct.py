@@ -45,8 +45,11 @@ def direct_snippet(document: Document) -> str:
     inputs = network.default_inputs or network.inputs
     if flow := main_flow(document):
         entry = flow.entry
-        feeds = (f"    {wire.name!r}: {_zeros(inputs[k], k)}," for k, wire in entry.inputs.items())
-        fetches = [wire.name for wire in entry.outputs.values()]
+        feeds = (
+            f"    {op_output.name!r}: {_zeros(inputs[k], k)},"
+            for k, op_output in entry.inputs.items()
+        )
+        fetches = [op_output.name for op_output in entry.outputs.values()]
         lines += ["inputs = {", *feeds, "}", f"outputs = session.run({fetches!r}, inputs)"]
     elif card_of(document).publisher and not inputs:
         lines.append(pretrained_call(document))
@@ -57,9 +60,9 @@ def direct_snippet(document: Document) -> str:
         return "\n".join([*lines, "model.summary()"])
     else:
         arrays = [_zeros(known, name) for name, known in inputs.items()]
-        for place, known in enumerate(network.inputs.values()):
+        for position, known in enumerate(network.inputs.values()):
             if known.dtype == "string":  # Keras 3 takes no NumPy array of objects.
-                arrays[place] = f"tf.constant({arrays[place]})"
+                arrays[position] = f"tf.constant({arrays[position]})"
         if any(known.dtype == "string" for known in network.inputs.values()):
             lines.insert(1, "import tensorflow as tf")
         arguments = arrays[0] if len(arrays) == 1 else f"[{', '.join(arrays)}]"

@@ -26,11 +26,11 @@ from savedmodel_explorer.analysis.calls.given import (
 )
 from savedmodel_explorer.analysis.calls.rows import Rows, read_text
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
+from savedmodel_explorer.base.text import counted, listed, natural_key, shape_text
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Array, object_array
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import counted, listed, natural_key, shape_text
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff")
 TABLE_SUFFIXES = (".csv", ".tsv")

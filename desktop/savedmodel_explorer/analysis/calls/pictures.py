@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.calls.given import PIXEL_NAMES, Pixels
 from savedmodel_explorer.analysis.calls.sample import SampleInput
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import counted, type_text
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import counted, type_text
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF")
 _MODES: dict[int | None, str] = {1: "L", 3: "RGB", 4: "RGBA", None: "RGB"}

@@ -8,12 +8,12 @@ from typing import Any
 from urllib.parse import quote
 
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
+from savedmodel_explorer.base.text import listed, shape_text
 from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import Feature
 from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import listed, shape_text
 
 MOST_INLINE_ELEMENTS = 4096
 _CHANGING_ROWS = re.compile(r"Where|NonMaxSuppression.*|Unique.*|DynamicPartition")

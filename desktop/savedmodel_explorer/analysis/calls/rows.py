@@ -11,11 +11,11 @@ import numpy as np
 
 from savedmodel_explorer.analysis.calls.expressions import serialized_example
 from savedmodel_explorer.analysis.calls.sample import SampleInput
+from savedmodel_explorer.base.text import counted, listed, shorten, type_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Array, object_array
 from savedmodel_explorer.model.examples import ExampleInput
-from savedmodel_explorer.text import counted, listed, shorten, type_text
 
 _TRUTHS = {"true": 1, "false": 0}
 
@@ -50,7 +50,7 @@ def _row_shape(sample: SampleInput) -> list[int]:
 
 def _column_names(sample: SampleInput) -> list[str]:
     count = math.prod(_row_shape(sample))
-    return [sample.key] if count == 1 else [f"{sample.key}_{place}" for place in range(count)]
+    return [sample.key] if count == 1 else [f"{sample.key}_{position}" for position in range(count)]
 
 
 class Rows:
@@ -89,8 +89,8 @@ class Rows:
     def _column(self, name: str, dtype: str) -> list[Any]:
         if self.header.count(name) > 1:
             raise self._wrong(f"has two columns named {name}", "Rename one.")
-        place = self.header.index(name)
-        return self._values([row[place : place + 1] for row in self._rows[1:]], dtype)
+        position = self.header.index(name)
+        return self._values([row[position : position + 1] for row in self._rows[1:]], dtype)
 
     def _require_columns(self, names: Sequence[str]) -> None:
         if missing := [name for name in names if name not in self.header]:

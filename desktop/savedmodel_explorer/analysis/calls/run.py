@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from savedmodel_explorer import jobs, processes, shells
 from savedmodel_explorer.analysis.calls.sample import Call
 from savedmodel_explorer.analysis.checks import risky_ops
 from savedmodel_explorer.analysis.checks.runner import Check, run_checks
 from savedmodel_explorer.analysis.safety.risk import RiskKind
 from savedmodel_explorer.analysis.safety.scan import scan_document
 from savedmodel_explorer.analysis.tensors.difference import figures_text, value_difference
-from savedmodel_explorer.analysis.training.staleness import changed_on_disk
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.analysis.training.run import changed_on_disk
+from savedmodel_explorer.base import jobs, processes, shells
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Array, ArrayTensor, Tensor, object_array

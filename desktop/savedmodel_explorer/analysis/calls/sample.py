@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import count, takewhile
 
 from savedmodel_explorer.analysis.calls.roles import InputRole, input_roles, is_named_as_mask
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
+from savedmodel_explorer.base.text import Shape, listed
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.document import Document
@@ -15,7 +16,6 @@ from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.signatures import Encoding, Port, Signature
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import Shape, listed
 
 _MASK_TYPES = ("bool", "int32", "int64", "float32")
 _SIDES = (1, 8, 32, 64, 224)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from savedmodel_explorer.analysis.calls.sample import Call, SampleInput
+from savedmodel_explorer.base.text import counted, shorten
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.model.document import Document
@@ -15,7 +16,6 @@ from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 from savedmodel_explorer.model.vocabularies.tokenizing import tokens_in
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokenize
-from savedmodel_explorer.text import counted, shorten
 
 _FILE = "tokenizer.json"
 _ID_KEYS = ("input_ids", "token_ids", "input_word_ids")
@@ -29,7 +29,7 @@ def tokenizer_near(document: Document) -> Path | None:
     if document.owns_its_folder:
         levels = 2 if folder.name.isdigit() else 1
         above = folder.parents[:levels]
-    paths = (place / _FILE for place in (folder, folder / "assets", *above))
+    paths = (position / _FILE for position in (folder, folder / "assets", *above))
     return next((path for path in paths if os.path.isfile(path)), None)
 
 

@@ -19,13 +19,13 @@ from savedmodel_explorer.analysis.loaders.python_loading import (
     package_of,
     why_only_a_session,
 )
+from savedmodel_explorer.base.shells import IS_POWERSHELL, powershell_word, shell_word
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.model.examples import Feature
 from savedmodel_explorer.model.ops.devices import is_foreign
 from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.shells import IS_POWERSHELL, powershell_word, shell_word
-from savedmodel_explorer.text import printable
 
 _NEEDS_KERAS_2 = "# Its optimizer needs Keras 2. From TensorFlow 2.16 on: pip install tf_keras"
 _MOST_LITERAL_ELEMENTS = 256
@@ -86,8 +86,8 @@ def _name_variable(call: Call, sample: SampleInput, stem: str) -> str:
         for other in call.inputs
         if bool(other.examples) == bool(sample.examples) and other.text
     ]
-    place = next((place for place, other in enumerate(alike) if other is sample), 0)
-    return f"{stem}_{place + 1}" if place else stem
+    position = next((position for position, other in enumerate(alike) if other is sample), 0)
+    return f"{stem}_{position + 1}" if position else stem
 
 
 def _preparing_lines(call: Call) -> list[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from savedmodel_explorer.analysis.calls.sample import SampleInput
+from savedmodel_explorer.base.text import type_text
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Array
@@ -14,7 +15,6 @@ from savedmodel_explorer.model.main_graph import main_flow
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import every_layer
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import type_text
 
 _USUAL_RATES = (8000, 16000, 22050, 44100, 48000)
 

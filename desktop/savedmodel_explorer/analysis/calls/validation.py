@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.calls.rest import REST_DTYPES
 from savedmodel_explorer.analysis.calls.sample import (
     Call,
@@ -15,13 +14,14 @@ from savedmodel_explorer.analysis.calls.sample import (
     choose_signature,
     sample_call,
 )
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import listed, shape_text, shorten
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import Feature
 from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.model.signatures import DEFAULT_KEY, Encoding, Port
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import listed, shape_text, shorten
 
 _LAYOUTS = ("instances", "inputs", "examples")
 _INTEGER_RANGES = {"int64": (-(2**63), 2**63), "uint64": (0, 2**64), "uint32": (0, 2**32)}
@@ -102,18 +102,18 @@ def _tensor_fault(
     while isinstance(first, list):
         shape.append(len(first))
         first = first[0] if first else None
-    pending = [(place, value, 0) for place, value in reversed(parts)]
+    pending = [(where, value, 0) for where, value in reversed(parts)]
     while pending:
-        place, value, depth = pending.pop()
+        where, value, depth = pending.pop()
         if depth == len(shape):
             if fault := _element_fault(sample, value):
-                return f"{place} {fault}."
+                return f"{where} {fault}."
         elif not isinstance(value, list) or len(value) != shape[depth]:
             has = f"has {len(value):,} values" if isinstance(value, list) else "is no list"
-            return f"{place} {has}, where the first of its kind has {shape[depth]:,}."
+            return f"{where} {has}, where the first of its kind has {shape[depth]:,}."
         elif depth + 1 < len(shape) or any(_element_fault(sample, item) for item in value):
             inner = reversed(list(enumerate(value)))
-            pending += [(f"{place}[{index}]", item, depth + 1) for index, item in inner]
+            pending += [(f"{where}[{index}]", item, depth + 1) for index, item in inner]
     whole = (len(parts), *shape) if is_rows else tuple(shape)
     if sample.role.is_condition and whole and port.shape in (None, ()):
         return f'{sample.key} decides a condition and must be one value. Send it under "inputs".'
@@ -130,14 +130,14 @@ def _tensor_fault(
     return f'{text} Each item of "instances" is one example.' if is_rows else text
 
 
-def _key_faults(call: Call, given: Collection[str], place: str, is_rows: bool) -> Iterator[Fault]:
+def _key_faults(call: Call, given: Collection[str], where: str, is_rows: bool) -> Iterator[Fault]:
     keys = call.signature.inputs
     for key in (key for key in keys if key not in given):
-        yield Fault(key, f"{place} lacks the input {key}.")
+        yield Fault(key, f"{where} lacks the input {key}.")
     # The columnar form passes over keys that it does not know.
     if is_rows or any(key not in given for key in keys):
         for key in (key for key in given if key not in keys):
-            yield Fault(key, f"{place} has {shorten(key)}, and the inputs are: {listed(keys, 20)}.")
+            yield Fault(key, f"{where} has {shorten(key)}, and the inputs are: {listed(keys, 20)}.")
 
 
 def _predict_faults(call: Call, layout: str, data: Any) -> Iterator[Fault]:
@@ -158,22 +158,22 @@ def _predict_faults(call: Call, layout: str, data: Any) -> Iterator[Fault]:
     items = (
         [(f"instances[{n}]", row) for n, row in enumerate(data)] if is_rows else [("inputs", data)]
     )
-    for place, item in jobs.each(items):
+    for where, item in jobs.each(items):
         if _has_keys(item) != _has_keys(items[0][1]):
-            yield Fault(None, f"{place} is not in the form of the first row, as every row must be.")
+            yield Fault(None, f"{where} is not in the form of the first row, as every row must be.")
             return
         if _has_keys(item):
-            if faults := list(_key_faults(call, item, place, is_rows)):
+            if faults := list(_key_faults(call, item, where, is_rows)):
                 yield from faults
                 if call.examples:
                     yield Fault(call.examples.key, "Features go inside a serialized tf.Example.")
                 return
             for key, column in columns.items():
-                column.append((f"{place}.{key}", item[key]))
+                column.append((f"{where}.{key}", item[key]))
         elif len(columns) == 1:
-            next(iter(columns.values())).append((place, item))
+            next(iter(columns.values())).append((where, item))
         else:
-            yield Fault(None, f"{place} must be an object with the keys {listed(columns, 20)}.")
+            yield Fault(None, f"{where} must be an object with the keys {listed(columns, 20)}.")
             return
     for sample in (sample for sample in call.inputs if sample.dtype in REST_DTYPES):
         if fault := _tensor_fault(

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import (
     Context,
@@ -17,6 +16,8 @@ from savedmodel_explorer.analysis.checks.finding import (
 from savedmodel_explorer.analysis.training.run import checkpoints_of
 from savedmodel_explorer.analysis.training.snapshots import ABSURD, is_absurd, is_statistic
 from savedmodel_explorer.analysis.training.timeline import timeline_of
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor, read_run, small_runs
@@ -28,7 +29,6 @@ from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.refs import FileRef, ObjectRef, TensorRef
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import counted, listed
 
 _SAMPLE_BYTES = 2**22
 _ZERO_RUN = 512

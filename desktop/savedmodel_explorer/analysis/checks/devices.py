@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.checks.op_uses import uses
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.step import Step
 from savedmodel_explorer.model.main_graph import answering_flow
@@ -15,7 +16,6 @@ from savedmodel_explorer.model.ops.devices import is_foreign
 from savedmodel_explorer.model.ops.view import BRANCH_OPS, Op
 from savedmodel_explorer.model.refs import TOP_LEVEL, LayerRef, OpRef
 from savedmodel_explorer.schema import op_table
-from savedmodel_explorer.text import counted, listed
 
 _REWRITTEN = re.compile(
     r"Xla.*|_.*|AccumulateNV2|ExperimentalMapDataset|.*SparseMatrix.*|Segment.*V2"
@@ -104,8 +104,8 @@ def channels_first(context: Context) -> Iterator[Finding]:
         steps.sort(key=lambda step: "Pool" not in step.kind)
         evidence = [Evidence(step.path, step.op.ref) for step in steps]
     if evidence:
-        places = listed(dict.fromkeys(item.text for item in evidence), 2)
-        message = f"A CPU takes channels first (NCHW) only with oneDNN. It is used in {places}."
+        positions = listed(dict.fromkeys(item.text for item in evidence), 2)
+        message = f"A CPU takes channels first (NCHW) only with oneDNN. It is used in {positions}."
         fix = "Use a GPU, set TF_ENABLE_ONEDNN_OPTS=1, or build the model with channels_last."
         yield Finding(Code.NO_CPU_KERNEL, message, evidence, fix)
 

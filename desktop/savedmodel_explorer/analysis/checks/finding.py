@@ -6,14 +6,14 @@ from pathlib import Path
 
 from savedmodel_explorer.analysis.checks.codes import CODES, SEVERITIES, Code, Severity, Stops
 from savedmodel_explorer.analysis.converting.verdict import Conversion, Converter
+from savedmodel_explorer.base.shells import removal_line
+from savedmodel_explorer.base.text import USUAL_ENDING, counted
 from savedmodel_explorer.errors import GAVE_UP, ExplorerError
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, Ref, TensorRef
-from savedmodel_explorer.shells import removal_line
-from savedmodel_explorer.text import USUAL_ENDING, counted
 
 MOST_EVIDENCE = 200
 

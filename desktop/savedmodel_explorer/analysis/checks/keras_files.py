@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.schema.keras_table import newest_keras
-from savedmodel_explorer.text import listed
 
 
 def suffix(context: Context) -> Iterator[Finding]:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.base.text import counted, listed, shape_text
 from savedmodel_explorer.model.keras.config import TRANSPARENT_WRAPPERS
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer, every_layer
 from savedmodel_explorer.model.network.tracing import is_traceable
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import counted, listed, shape_text
 
 _OTHER_STORAGE = ("lora_rank", "quantization_config")
 """With either of these settings, a layer may store other weights than its usual ones."""

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Finding, NotRun
+from savedmodel_explorer.base.text import counted, listed, size_text
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.locating.checkpoint_folder import SHARD_NAME
 from savedmodel_explorer.locating.folder_search import GRAPH_FILES
 from savedmodel_explorer.model.assets import read_assets
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.text import counted, listed, size_text
 
 _TEMPORARY_FILE = re.compile(r".*\.(tempstate[0-9]+|tmp[0-9a-f]{32})")
 _FOLDER_KEEPERS = (".gitkeep", ".keep", ".gitignore", ".gitattributes")
@@ -75,11 +75,11 @@ def temporary_files(context: Context) -> Iterator[Finding]:
     """Report the files and folders that an interrupted save has left."""
     document, folder = context.document, context.document.location.folder
     leftovers = []
-    places = [folder, folder / "variables"] if document.owns_its_folder else [folder]
-    for place in places:
-        for path in (place / name for name in files.names_in(place)):
+    positions = [folder, folder / "variables"] if document.owns_its_folder else [folder]
+    for position in positions:
+        for path in (position / name for name in files.names_in(position)):
             saving = _TEMPORARY_FOLDER.fullmatch(path.name) and (
-                place != folder or any(name.startswith("part-") for name in files.names_in(path))
+                position != folder or any(name.startswith("part-") for name in files.names_in(path))
             )
             if saving or _TEMPORARY_FILE.fullmatch(path.name):
                 leftovers.append(path)

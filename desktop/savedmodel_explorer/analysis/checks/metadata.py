@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.base.text import shape_text
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.text import shape_text
 
 _WIDTHS = {"Dense": ("units", "kernel"), "Embedding": ("output_dim", "embeddings")}
 _WIDTHS |= {f"Conv{rank}D": ("filters", "kernel") for rank in (1, 2, 3)}

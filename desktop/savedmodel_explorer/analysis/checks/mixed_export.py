@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
-from savedmodel_explorer import child_calls, jobs
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.base import child_calls, jobs
+from savedmodel_explorer.base.lazy import once_per_owner
+from savedmodel_explorer.base.text import type_text
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, TensorRef
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import type_text
 
 _FAR_APART_SECONDS = 3600
 _HASHED_APART_BYTES = 4_000_000

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, from_error
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ObjectGraph
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FunctionRef, ObjectRef
-from savedmodel_explorer.model.traces import trace_names
+from savedmodel_explorer.model.signatures import trace_names
 
 
 def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:

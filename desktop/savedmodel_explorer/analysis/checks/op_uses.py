@@ -53,4 +53,4 @@ def uses(document: Document, wanted: Callable[[str], object]) -> Iterator[OpUse]
     if not view or not served:
         return
     for op in view.ops_of_kind(wanted):
-        yield OpUse(served.place(op), served.first_run(op))
+        yield OpUse(served.with_calls(op), served.first_run(op))

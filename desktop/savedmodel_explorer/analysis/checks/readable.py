@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import (
     Context,
@@ -12,6 +11,8 @@ from savedmodel_explorer.analysis.checks.finding import (
     about_tensor,
     from_error,
 )
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import counted, listed, size_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
@@ -19,7 +20,6 @@ from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.locating.folder_search import GRAPH_FILES
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, FunctionRef
-from savedmodel_explorer.text import counted, listed, size_text
 
 _NEAR_LIMIT_BYTES = 3 * 2**29
 

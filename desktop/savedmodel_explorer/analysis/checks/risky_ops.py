@@ -10,9 +10,9 @@ from savedmodel_explorer.analysis.safety.config_risks import config_risks
 from savedmodel_explorer.analysis.safety.graph_risks import file_risks
 from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.schema import op_table
-from savedmodel_explorer.text import listed
 
 IN_THE_SERVER = ("TensorFlow Text", "TensorFlow Decision Forests")
 _PACKAGES = (
@@ -53,9 +53,9 @@ def python_ops(context: Context) -> Iterator[Finding]:
     document = context.document
     kinds = (RiskKind.RUNS_CODE, RiskKind.IMPORTS_MODULE)
     if risks := [risk for risk in config_risks(document) if risk.kind in kinds]:
-        places = listed(dict.fromkeys(risk.where for risk in risks))
+        positions = listed(dict.fromkeys(risk.where for risk in risks))
         message = (
-            f"Python code that is stored or named in {places} runs when Keras loads the model."
+            f"Python code that is stored or named in {positions} runs when Keras loads the model."
         )
         fix = "Load it only if you trust its author. A scan shows what can be read of the code."
         yield Finding(Code.PYTHON_OP, message, _make_evidence(risks), fix)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.checks import (
     cycles,
     data,
@@ -32,11 +31,12 @@ from savedmodel_explorer.analysis.checks import (
 from savedmodel_explorer.analysis.checks.codes import SEVERITIES, Code, Severity
 from savedmodel_explorer.analysis.checks.finding import Context, Finding, NotRun, Report, from_error
 from savedmodel_explorer.analysis.training.run import folder_of
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.text import counted
 
 
 class Check(NamedTuple):

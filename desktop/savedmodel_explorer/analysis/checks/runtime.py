@@ -6,12 +6,12 @@ from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
 from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.schema.keras_table import keras_around, keras_releases
 from savedmodel_explorer.schema.op_table import Release
-from savedmodel_explorer.text import listed
 
 
 def _find_lacking_ops(document: Document, release: Release) -> dict[str, OpUse]:

@@ -5,13 +5,13 @@ from functools import partial
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.base.shells import shell_line
+from savedmodel_explorer.base.text import counted, listed, size_text
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.refs import ObjectRef, SignatureRef
 from savedmodel_explorer.model.signatures import DEFAULT_KEY
 from savedmodel_explorer.model.weights import Role
-from savedmodel_explorer.shells import shell_line
-from savedmodel_explorer.text import counted, listed, size_text
 
 _METHOD_OUTPUTS = {"classify": ("classes", "scores"), "regress": ("outputs",)}
 

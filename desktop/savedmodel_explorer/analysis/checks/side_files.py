@@ -14,6 +14,7 @@ from savedmodel_explorer.analysis.checks.finding import (
     NotRun,
     from_error,
 )
+from savedmodel_explorer.base.text import counted, listed, shape_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.keras.pretrained import CONFIG, Publisher, read_json
 from savedmodel_explorer.model.card import Card, card_of, head_widths, token_embedding
@@ -22,7 +23,6 @@ from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
-from savedmodel_explorer.text import counted, listed, shape_text
 
 _NUMBERED_BLOCK = re.compile(r"(.*?\b(?:layers?|h|blocks?))(?:_\._|\.)([0-9]+)/")
 _NUMBERED_GROUP = re.compile(r"(\w+/\w+?)(_[0-9]+)?/(?!vars/)")

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.signatures import Signature
-from savedmodel_explorer.text import listed
 
 
 def _difference(what: str, served: Collection[str], python: Collection[str]) -> str:
@@ -32,16 +32,16 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
     yield _difference("output", signature.outputs, outputs) if outputs else ""
     # A function returns its outputs in the order of their sorted names.
     for key, port in signature.outputs.items():
-        call, place = view.maker(view.wire(port.name))
+        call, position = view.maker(view.output_named(port.name))
         if call.callees != [bare.concrete_function_name]:
             continue
-        if key in outputs and place < len(outputs) and outputs[place] != key:
-            yield f"a server's output {key} is Python's {outputs[place]}"
-        if place == 0:
-            fed = {view.wire(port.name): key for key, port in signature.inputs.items()}
-            for keyword, wire in zip(keywords, call.inputs, strict=False):
-                if keyword in signature.inputs and fed.get(wire, keyword) != keyword:
-                    yield f"a server's input {fed[wire]} is Python's {keyword}"
+        if key in outputs and position < len(outputs) and outputs[position] != key:
+            yield f"a server's output {key} is Python's {outputs[position]}"
+        if position == 0:
+            fed = {view.output_named(port.name): key for key, port in signature.inputs.items()}
+            for keyword, op_output in zip(keywords, call.inputs, strict=False):
+                if keyword in signature.inputs and fed.get(op_output, keyword) != keyword:
+                    yield f"a server's input {fed[op_output]} is Python's {keyword}"
 
 
 def signature_halves(context: Context) -> Iterator[Finding]:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
 from savedmodel_explorer.analysis.training.run import folder_of
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.proto.proto_file import encoding_fault
 from savedmodel_explorer.locating.checkpoint_folder import STATE_NAME
-from savedmodel_explorer.text import listed
 
 
 def state_file(context: Context) -> Iterator[Finding]:

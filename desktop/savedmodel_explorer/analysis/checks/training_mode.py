@@ -111,10 +111,10 @@ class _Judge:
 
     def is_switchable(self, step: Step) -> bool:
         """Say whether it is under a condition, such as a learning phase, that the caller sets."""
-        places = list(breadth_first([step], self._callers))
-        if any(place.kind in BRANCH_OPS for place in places):
+        callers = list(breadth_first([step], self._callers))
+        if any(caller.kind in BRANCH_OPS for caller in callers):
             return True
-        later = islice(breadth_first(places, lambda s: self._readers.get(s, ())), _SOON_AFTER)
+        later = islice(breadth_first(callers, lambda s: self._readers.get(s, ())), _SOON_AFTER)
         if any(
             s.kind in _SELECTIONS and s.inputs and self._is_fed_flag(s.inputs[0]) for s in later
         ):
@@ -150,7 +150,7 @@ def training_mode(context: Context) -> Iterator[Finding]:
         if entry not in (None, INIT_KEY) and _is_suspect(step.op):
             what = judge.what_trains(step)
             if what and not judge.is_switchable(step):
-                training[OpUse(served.place(step.op), entry)] = what
+                training[OpUse(served.with_calls(step.op), entry)] = what
     if training:
         kinds = " and ".join(sorted(set(training.values())))
         effect = "vary from call to call" if "dropout" in kinds else "depend on the whole batch"

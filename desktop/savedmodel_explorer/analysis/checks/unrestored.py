@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.model.flow.flow import Flows
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.ops.origins import resource_name
@@ -13,7 +14,6 @@ from savedmodel_explorer.model.ops.saver import ASSIGN_OPS
 from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op
 from savedmodel_explorer.model.refs import ObjectRef, OpRef
 from savedmodel_explorer.model.signatures import INIT_KEY
-from savedmodel_explorer.text import counted, listed
 
 _HARMLESS = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead")
 
@@ -29,9 +29,9 @@ def _accesses(flows: Flows, served: Reach) -> dict[OpRef, set[str]]:
     accesses: dict[OpRef, set[str]] = defaultdict(set)
     for step in flows.served.every_step:
         if step.kind not in _HARMLESS and served.first_run(step.op) not in (None, INIT_KEY):
-            for place, (source, _) in enumerate(step.inputs):
+            for position, (source, _) in enumerate(step.inputs):
                 if source.kind in VARIABLE_OPS:
-                    is_written = step.kind in ASSIGN_OPS and not place
+                    is_written = step.kind in ASSIGN_OPS and not position
                     accesses[source.op.ref].add("write" if is_written else "read")
     return accesses
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.step import Step, past_copies
@@ -12,7 +13,6 @@ from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer, Weight, every_layer
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
-from savedmodel_explorer.text import listed
 
 _PROJECTIONS = ("BiasAdd", "MatMul", "Conv2D")
 _KEEPING_VALUES = {"Reshape": 0, "Cast": 0, "Squeeze": 0, "ExpandDims": 0}
@@ -53,8 +53,8 @@ def softmax_of_one(context: Context) -> Iterator[Finding]:
     elif flow := answering_flow(document):
         evidence = [Evidence(step.path, step.op.ref) for step in _softmaxes_of_one(flow)]
     if evidence:
-        places = listed(dict.fromkeys(item.text for item in evidence), 2)
-        message = f"{places} takes a softmax over one value, so it gives 1 for every input."
+        positions = listed(dict.fromkeys(item.text for item in evidence), 2)
+        message = f"{positions} takes a softmax over one value, so it gives 1 for every input."
         yield Finding(Code.SOFTMAX_OF_ONE, message, evidence)
 
 

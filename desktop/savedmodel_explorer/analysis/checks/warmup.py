@@ -6,11 +6,11 @@ from google.protobuf.message import DecodeError
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Finding
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.formats.records import records
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.signatures import DEFAULT_KEY, Signature
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import listed
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 MOST_RECORDS = 1000

@@ -30,7 +30,7 @@ def _entry_names(document: Document, view: OpsView) -> Iterator[tuple[str, Evide
 
 
 def _is_absent(view: OpsView, tensor: str) -> bool:
-    op, output = view.wire(tensor)
+    op, output = view.output_named(tensor)
     if op.kind == ABSENT:
         return True
     if not op_table.facts_of(op.kind) or output <= 0:
@@ -78,7 +78,7 @@ def unfed_inputs(context: Context) -> Iterator[Finding]:
         return
     if context.report.has(Code.DANGLING_NAME):
         raise NotRun("the graph names something that is absent")
-    assets = {view.wire(asset.tensor_name).op for asset in document.assets}
+    assets = {view.output_named(asset.tensor_name).op for asset in document.assets}
     unfed = []
     for op in served.ops_in(TOP_LEVEL):
         # A placeholder that waits for a branch fails only if that branch is taken.

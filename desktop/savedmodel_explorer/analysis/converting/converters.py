@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from savedmodel_explorer.analysis.converting.graphs import graph_conversion
 from savedmodel_explorer.analysis.converting.layers import keras_conversion
 from savedmodel_explorer.analysis.converting.verdict import Conversion, Converter
+from savedmodel_explorer.base.shells import shell_line
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.main_graph import main_flow
 from savedmodel_explorer.model.network.cached import network_of
-from savedmodel_explorer.shells import shell_line
 
 _REORDERS = "TFLite reorders the outputs. Take them by name, from get_signature_runner()."
 
@@ -22,7 +22,7 @@ def _tflite_call(document: Document) -> str:
         path = "exported"
     if not document.is_saved_model and (flow := main_flow(document)):
         names = (
-            [wire.op.name for wire in ends.values()]
+            [op_output.op.name for op_output in ends.values()]
             for ends in (flow.entry.inputs, flow.entry.outputs)
         )
         arguments = ", ".join(map(repr, (path, *names)))
@@ -44,7 +44,7 @@ def _onnx_call(document: Document) -> str:
         source = ["--saved-model", "exported"]
     elif not document.is_saved_model and (flow := main_flow(document)):
         inputs, outputs = (
-            ",".join(wire.name for wire in ends.values())
+            ",".join(op_output.name for op_output in ends.values())
             for ends in (flow.entry.inputs, flow.entry.outputs)
         )
         source = ["--graphdef", path, "--inputs", inputs, "--outputs", outputs]

@@ -5,7 +5,7 @@ import re
 from functools import cache
 
 from savedmodel_explorer.analysis.converting.verdict import Converter, Objection
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.step import Step, past_copies
 from savedmodel_explorer.model.ops.view import BRANCH_OPS, CALL_OPS, LOOP_OPS, TABLE_OPS

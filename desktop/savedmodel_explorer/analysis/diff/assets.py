@@ -9,13 +9,13 @@ from itertools import islice
 
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.objects import flattened
+from savedmodel_explorer.base.text import listed, size_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.keras.pretrained import CONFIG, METADATA, read_json
 from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import FileRef
-from savedmodel_explorer.text import listed, size_text
 
 _MOST_TEXT_BYTES = 2**23
 _MOST_LINES_SHOWN = 500

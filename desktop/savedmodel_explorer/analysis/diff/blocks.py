@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.formats import limits
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.layer import Weight
 from savedmodel_explorer.model.network.parameters import parameters
@@ -57,11 +57,11 @@ def _blocks(
 
 def _place_in_tree(document: Document, node: int) -> list[int]:
     """Return a key that lists a layer's weights together, in the order in which it is stored."""
-    places = []
+    positions = []
     while node >= 0:
-        places.append(_ranks(document).get(node, 0))
+        positions.append(_ranks(document).get(node, 0))
         node = document.tree.parent[node]
-    return places[::-1]
+    return positions[::-1]
 
 
 @once_per_owner

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from savedmodel_explorer.base.text import USUAL_ENDING, natural_key
 from savedmodel_explorer.model.refs import Ref
-from savedmodel_explorer.text import USUAL_ENDING, natural_key
 
 
 class Area(StrEnum):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.about.labels import labels_of
 from savedmodel_explorer.analysis.checks.codes import Code, Severity
 from savedmodel_explorer.analysis.checks.finding import Finding, from_error
@@ -15,6 +14,8 @@ from savedmodel_explorer.analysis.diff.blocks import BlockChange, block_changes
 from savedmodel_explorer.analysis.diff.change import AREAS, Area, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.graphs import Graphs
 from savedmodel_explorer.analysis.diff.pairing import Pairing, format_of, pair_documents
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
@@ -22,7 +23,6 @@ from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.text import counted, listed
 
 _LABELS = "labels"
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.ops import Dataflow, count_changes
 from savedmodel_explorer.analysis.diff.pairing import Pairing
 from savedmodel_explorer.analysis.diff.side import Identities, Side
 from savedmodel_explorer.analysis.diff.terms import Terms
 from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document

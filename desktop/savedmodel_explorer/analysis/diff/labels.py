@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from savedmodel_explorer.analysis.tensors.cells import element_text
+from savedmodel_explorer.base.text import shorten, size_text, type_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.model.ops.body import Body
 from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.schema import messages, op_table
-from savedmodel_explorer.text import shorten, size_text, type_text
 
 _INCIDENTAL = frozenset(
     {"shared_name", "container", "frame_name", "tensor_array_name", "stack_name", "debug_name"}

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, pair_renumbered
 from savedmodel_explorer.analysis.diff.objects import flattened
 from savedmodel_explorer.analysis.diff.pairing import Pairing
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.network.cached import network_of

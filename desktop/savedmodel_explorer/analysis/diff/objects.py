@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, without_numbering
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.objects.functions import read_function

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import (
     Area,
     Change,
@@ -18,15 +17,16 @@ from savedmodel_explorer.analysis.diff.labels import Label
 from savedmodel_explorer.analysis.diff.parting import Partings
 from savedmodel_explorer.analysis.diff.side import INPUT, Side
 from savedmodel_explorer.analysis.diff.terms import Evaluator, Term
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import EntryPoint
 from savedmodel_explorer.model.objects.functions import Trace, read_function
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.ops.body import Link
-from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS, Op, Wire
+from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS, Op, OpOutput
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import Shape
 
 _MOST_DETAILS = 50
 
@@ -60,8 +60,8 @@ def _entries(old: Side, new: Side) -> Iterator[tuple[EntryPoint, EntryPoint]]:
         yield old.flows.bare.entry, new.flows.bare.entry
 
 
-def _link(wire: Wire) -> Link:
-    return wire.op.position, wire.output
+def _link(op_output: OpOutput) -> Link:
+    return op_output.op.position, op_output.output
 
 
 class _Feeds:
@@ -105,10 +105,10 @@ class Dataflow:
         if old is new:
             return
         partings = self._partings.between(old, new)[:_MOST_DETAILS]
-        places = list(map(self._partings.place, partings))
-        if only_if_new and self._reported.issuperset(places):
+        positions = list(map(self._partings.key_of, partings))
+        if only_if_new and self._reported.issuperset(positions):
             return
-        self._reported.update(places)
+        self._reported.update(positions)
         first = partings[0]
         change = Change(Area.OP, ChangeKind.CHANGED, name, new=self._partings.sentence(first))
         change.details = [self._partings.row(parting) for parting in partings[1:]]
@@ -214,8 +214,8 @@ def _results(side: Side, evaluator: Evaluator, trace: Trace) -> list[Term]:
     body = side.view.body(trace.name)
     passed = body.names[: max(0, body.argument_count - len(trace.captures))]
     arguments = [
-        side.named("parameter", place, partial(str, f"the argument {name}"))
-        for place, name in enumerate(passed)
+        side.named("parameter", position, partial(str, f"the argument {name}"))
+        for position, name in enumerate(passed)
     ]
     arguments += [side.captured(node, evaluator) for node in trace.captures]
     return evaluator.function(trace.name, arguments)
@@ -225,7 +225,7 @@ def _loose_ends(side: Side) -> dict[Term, None]:
     frame = side.view.frame()
     evaluator = side.evaluator({}, is_exact=False)
     ends = [
-        evaluator.tensor(Wire(Op(frame, position)))
+        evaluator.tensor(OpOutput(Op(frame, position)))
         for position in jobs.each(frame.body.op_positions)
         if position not in frame.body.readers
     ]

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import pair_renumbered
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats.keras.pretrained import HUB_INDEX, HUB_WEIGHTS
 from savedmodel_explorer.locating.location import KIND_NAMES
 from savedmodel_explorer.model.document import Document

@@ -62,7 +62,7 @@ class Partings:
         first = self._first[old, new] or Parting(old, new, None)
         return [first, *(parting for parting in fresh if parting != first)]
 
-    def place(self, parting: Parting) -> Hashable:
+    def key_of(self, parting: Parting) -> Hashable:
         """Return a key by which a parting is known again, made of its ops if it has any.
 
         A signature and the function behind it part at the same ops.

@@ -92,7 +92,7 @@ class Side:
     def _fills(self, loading: Evaluator) -> dict[Term, list[Term]]:
         """Run the init op, and say what it puts in each handle."""
         if init := saver.init_op(self.view.meta):
-            loading.tensor(self.view.wire(init))
+            loading.tensor(self.view.output_named(init))
         fills: dict[Term, list[Term]] = defaultdict(list)
         for write in loading.writes:
             handle = write.inputs[0] if write.inputs else write
@@ -144,7 +144,7 @@ class Side:
             return self.terms.leaf("absent", None)
         info = graph.info(node)
         if info.kind == ObjectKind.CONSTANT:
-            return evaluator.tensor(self.view.wire(graph.message(node).constant.operation))
+            return evaluator.tensor(self.view.output_named(graph.message(node).constant.operation))
         if info.kind == ObjectKind.ASSET:
             return self._asset(info.name)
         keys = graph.keys(node) if info.kind == ObjectKind.VARIABLE else ()

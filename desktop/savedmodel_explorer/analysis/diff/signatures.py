@@ -126,11 +126,14 @@ def _loose_ends(document: Document) -> Signature | None:
         return None
     entry, types = flows.bare.entry, flows.types
     inputs, outputs = (
-        {key: Port(wire.name, *types.of_wire(wire)[:2]) for key, wire in wires.items()}
-        for wires in (entry.inputs, entry.outputs)
+        {
+            key: Port(op_output.name, *types.of_output(op_output)[:2])
+            for key, op_output in op_outputs.items()
+        }
+        for op_outputs in (entry.inputs, entry.outputs)
     )
-    for key, wire in entry.inputs.items():
-        if wire.op.kind == "PlaceholderWithDefault":
+    for key, op_output in entry.inputs.items():
+        if op_output.op.kind == "PlaceholderWithDefault":
             inputs[key] = replace(inputs[key], optional=True)
     return Signature("", "", inputs, outputs)
 

@@ -4,12 +4,13 @@ from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, without_numbering
 from savedmodel_explorer.analysis.diff.pairing import Pairing
 from savedmodel_explorer.analysis.tensors.cells import element_text
 from savedmodel_explorer.analysis.tensors.difference import figures_text, value_difference
 from savedmodel_explorer.analysis.tensors.statistics import sha256
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import type_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import Tensor
@@ -22,7 +23,6 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import TensorRef
 from savedmodel_explorer.model.weights import is_uniform
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import type_text
 
 _MOST_FILLED = 2**26
 

@@ -18,7 +18,7 @@ from savedmodel_explorer.model.ops.view import (
     COPYING_OPS,
     TABLE_OPS,
     Op,
-    Wire,
+    OpOutput,
 )
 from savedmodel_explorer.schema import messages, op_table
 
@@ -136,13 +136,13 @@ class Evaluator:
         """For each Merge of a TensorFlow 1 loop, this holds what comes round to it."""
         self.writes: list[Term] = []
 
-    def tensor(self, wire: Wire) -> Term:
+    def tensor(self, op_output: OpOutput) -> Term:
         """Return the term of a tensor of the top-level graph."""
-        given = self._given.get((wire.op.position, wire.output))
+        given = self._given.get((op_output.op.position, op_output.output))
         if given is not None:
             return given
         controls: list[Step] = []
-        tensor = self._inliner.tensor(wire, controls)
+        tensor = self._inliner.tensor(op_output, controls)
         self._finish(self._evaluate([tensor.step, *controls], self._top))
         return self._terms.after(self._at(self._top, tensor), self._effect(self._top, controls))
 

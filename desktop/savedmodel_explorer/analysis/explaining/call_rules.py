@@ -15,6 +15,7 @@ from savedmodel_explorer.analysis.explaining.facts import (
     contradicted,
     likely,
 )
+from savedmodel_explorer.base.text import listed, shorten
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.embeddings import Lookup, row_lookups
@@ -23,7 +24,6 @@ from savedmodel_explorer.model.objects.functions import Trace, read_function
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, SignatureRef
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import listed, shorten
 
 _TENSOR = re.compile(r"shape=(\([^)]*\)|<unknown>),? dtype=(?:tf\.)?(\w+)")
 _NODE = re.compile(r"\{\{node (\S+?)\}\}|Detected at node '?([^\s']+)|\[\[node (\S+)")

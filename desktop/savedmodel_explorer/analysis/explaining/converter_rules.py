@@ -4,9 +4,9 @@ import re
 
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
 from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted, likely
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.model.keras.entries import config_parts
-from savedmodel_explorer.text import listed
 
 _SELECT = (
     "converter.target_spec.supported_ops = "

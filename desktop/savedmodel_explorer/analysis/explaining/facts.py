@@ -13,8 +13,8 @@ from savedmodel_explorer.analysis.checks.runner import run_checks
 from savedmodel_explorer.analysis.folders.checking import check_model, check_path
 from savedmodel_explorer.analysis.loaders.loader import LOADER_TITLES, LoaderName, Loading
 from savedmodel_explorer.analysis.loaders.loaders import loaders_of
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.formats.keras.keras_file import KerasFile
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.locating.locate import as_path
 from savedmodel_explorer.locating.location import KIND_NAMES, Location
 from savedmodel_explorer.model.document import Document

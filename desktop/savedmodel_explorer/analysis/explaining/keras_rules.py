@@ -11,6 +11,7 @@ from savedmodel_explorer.analysis.keras_releases.objections import needless_list
 from savedmodel_explorer.analysis.keras_releases.packages import HUB, package_of_entry
 from savedmodel_explorer.analysis.loaders.loader import LoaderName
 from savedmodel_explorer.analysis.restore.keras_groups import numbered_groups, ordered_groups
+from savedmodel_explorer.base.text import counted, listed, shape_text, shorten
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
@@ -18,7 +19,6 @@ from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, st
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.schema.keras_table import is_stock_class, newest_keras
-from savedmodel_explorer.text import counted, listed, shape_text, shorten
 
 _GENERATIONS = (LoaderName.KERAS_3, LoaderName.KERAS_2)
 _DAMAGE = (Code.LFS_POINTER, Code.MODEL_FILE_CORRUPT, Code.INDEX_CORRUPT, Code.CHECKSUM_MISMATCH)

@@ -23,6 +23,7 @@ from savedmodel_explorer.analysis.loaders.python_loading import (
     package_of,
     why_only_a_session,
 )
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.locating.folder_search import is_version
 from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model import weights
@@ -30,7 +31,6 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ObjectRef, SignatureRef, TensorRef
 from savedmodel_explorer.schema import op_table
-from savedmodel_explorer.text import listed
 
 _GRAPH_DAMAGE = (
     Code.LFS_POINTER,

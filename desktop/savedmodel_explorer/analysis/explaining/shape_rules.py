@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from savedmodel_explorer.analysis.checks.finding import Evidence
 from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted, likely
+from savedmodel_explorer.base.text import Shape, listed, shape_text
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.refs import ObjectRef
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import Shape, listed, shape_text
 
 _SIZES = r"[(\[]([\dNone?, ]{0,200})[)\]]"
 # Keras 3 blames a layer far from the input, and gives the array's own shape only at the end.

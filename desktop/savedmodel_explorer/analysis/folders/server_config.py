@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Evidence, Finding, Report
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.proto import proto_file
@@ -16,7 +17,6 @@ from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.locating.repository import ServedModel
 from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import listed
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*://")
 

@@ -9,8 +9,9 @@ from typing import Any
 
 from savedmodel_explorer.analysis.keras_releases.packages import HUB, Package, package_of_entry
 from savedmodel_explorer.analysis.safety.op_effects import is_absent
+from savedmodel_explorer.base.lazy import once_per_owner
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile, KerasForm
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import (
     LayerConfig,
@@ -21,7 +22,6 @@ from savedmodel_explorer.model.keras.config import (
 from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.schema.keras_table import KerasRelease, is_stock_class
-from savedmodel_explorer.text import shorten
 
 _MODELS = ("Functional", "Model", "Sequential")
 _DATA = re.compile(r"__\w+__|TensorShape|TypeSpec|DType")

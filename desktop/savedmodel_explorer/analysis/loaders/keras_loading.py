@@ -11,6 +11,7 @@ from savedmodel_explorer.analysis.keras_releases.objections import (
     keras_objections,
 )
 from savedmodel_explorer.analysis.loaders.loader import MENDABLE, Loading
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.bytecode import python_needed
@@ -20,7 +21,6 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.schema.keras_table import KerasRelease
-from savedmodel_explorer.text import shorten
 
 PACKAGES = {2: "tf_keras", 3: "keras"}
 _OUR_NAMES = ("copy", "hub", "keras", "os", "shutil", "tempfile", "tf", "tf_keras", "tfmot")
@@ -117,8 +117,8 @@ def keras_file_loading(document: Document, file: KerasFile, release: KerasReleas
     renamed = _judge_loading(document, release, "copy")
     why = "; ".join(filter(None, ("the suffix does not fit the content", renamed.why)))
     # The copy goes into a new folder, so that it replaces no file.
-    place = f"os.path.join(tempfile.mkdtemp(), {file.proper_name!r})"
-    copy = f"import os, shutil, tempfile\ncopy = shutil.copyfile({path!r}, {place})\n"
+    position = f"os.path.join(tempfile.mkdtemp(), {file.proper_name!r})"
+    copy = f"import os, shutil, tempfile\ncopy = shutil.copyfile({path!r}, {position})\n"
     code = copy + renamed.code if renamed.code else ""
     return Loading(False, why, renamed.needs, code)
 

@@ -17,6 +17,7 @@ from savedmodel_explorer.analysis.loaders.python_loading import (
     why_only_a_session,
 )
 from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, SAVER_OPS, is_absent
+from savedmodel_explorer.base.text import listed, shorten
 from savedmodel_explorer.formats import files, sniff
 from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating.location import KIND_NAMES, ModelKind
@@ -27,7 +28,6 @@ from savedmodel_explorer.model.ops.tables import FROM_TEXT_FILE
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.schema.keras_table import newest_keras
-from savedmodel_explorer.text import listed, shorten
 
 _SESSION = "import tensorflow.compat.v1 as tf\nsession = tf.Session(graph=tf.Graph())\n"
 

@@ -20,19 +20,19 @@ _FEW_READERS = 6
 
 def _block_ends(layers: Sequence[Layer], results: Collection[str]) -> set[Layer]:
     """Find where only one tensor passes. What feeds many places, such as a mask, is no bar."""
-    places = {layer.name: place for place, layer in enumerate(layers)}
+    positions = {layer.name: position for position, layer in enumerate(layers)}
     uses = Counter(source for layer in layers for source in layer.inputs)
     last_use = [0] * len(layers)
-    for place, layer in enumerate(layers):
-        for source in (name for name in layer.inputs if name in places):
-            if uses[source] <= _FEW_READERS or place - places[source] < LARGE:
-                last_use[places[source]] = place
+    for position, layer in enumerate(layers):
+        for source in (name for name in layer.inputs if name in positions):
+            if uses[source] <= _FEW_READERS or position - positions[source] < LARGE:
+                last_use[positions[source]] = position
     ends = set()
     reach = 0
-    for place, layer in enumerate(layers):
-        if reach <= place or layer.name in results:
+    for position, layer in enumerate(layers):
+        if reach <= position or layer.name in results:
             ends.add(layer)
-        reach = max(reach, last_use[place])
+        reach = max(reach, last_use[position])
     return ends
 
 

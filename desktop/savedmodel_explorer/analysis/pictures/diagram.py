@@ -10,7 +10,7 @@ from savedmodel_explorer.model.refs import Ref
 
 
 class BoxRole(StrEnum):
-    """The kind of thing that a box or a chip shows, which decides its colour."""
+    """The kind of thing that a box or a label shows, which decides its colour."""
 
     NEUTRAL = "neutral"
     VARIABLE = "variable"
@@ -47,7 +47,7 @@ class StepIn(NamedTuple):
     function: str
 
 
-class Chip(NamedTuple):
+class BoxLabel(NamedTuple):
     """A line inside a box that links somewhere of its own."""
 
     text: str
@@ -64,7 +64,7 @@ class Box:
     subtitle: str = ""
     role: BoxRole = BoxRole.NEUTRAL
     ref: Ref | None = None
-    chips: list[Chip] = field(default_factory=list)
+    labels: list[BoxLabel] = field(default_factory=list)
     can_toggle: bool = False
     is_open: bool = False
     inside: "Diagram | None" = None

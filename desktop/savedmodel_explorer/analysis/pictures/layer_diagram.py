@@ -3,12 +3,20 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.pictures.blocks import folded
-from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip, Diagram, Side
+from savedmodel_explorer.analysis.pictures.diagram import (
+    Arrow,
+    Box,
+    BoxLabel,
+    BoxRole,
+    Diagram,
+    Side,
+)
 from savedmodel_explorer.analysis.pictures.families import family_of, family_of_op, wrapped_layer
 from savedmodel_explorer.analysis.summary.repeats import Piece, layers_in
 from savedmodel_explorer.analysis.summary.settings import activation_of, settings_text
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import counted, shape_text, short_count
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.step import Step, past_copies
 from savedmodel_explorer.model.keras.op_layers import operation_of
@@ -17,7 +25,6 @@ from savedmodel_explorer.model.network.layer import Layer, Network
 from savedmodel_explorer.model.ops.view import COPYING_OPS
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.model.shapes import TensorType
-from savedmodel_explorer.text import counted, shape_text, short_count
 
 _MOST_BOXES = 1500
 _MOST_OPS = 200
@@ -43,18 +50,18 @@ def _shape_label(known: TensorType) -> str:
     return "" if known.shape is None else shape_text(known.shape)
 
 
-def _weights_chip(layers: Sequence[Layer]) -> list[Chip]:
+def _weights_label(layers: Sequence[Layer]) -> list[BoxLabel]:
     weights = list(dict.fromkeys(weight for layer in layers for weight in layer.weights))
     if not weights:
         return []
     count = short_count(sum(weight.elements for weight in weights))
     if len(layers) > 1 or layers[0].layers:
-        return [Chip(f"{count} parameters", BoxRole.VARIABLE, None)]
+        return [BoxLabel(f"{count} parameters", BoxRole.VARIABLE, None)]
     main = max(weights, key=lambda weight: weight.elements)
     text = f"{main.name.rpartition('/')[2]} {shape_text(main.shape)}"
     if len(weights) > 1:
         count += " in all"
-    return [Chip(f"{text} · {count}", BoxRole.VARIABLE, ObjectRef(main.node))]
+    return [BoxLabel(f"{text} · {count}", BoxRole.VARIABLE, ObjectRef(main.node))]
 
 
 def _sole_wrapper(layers: Sequence[Layer]) -> Layer | None:
@@ -202,7 +209,7 @@ class LayerDiagram:
             box.inside, _ = self._level(piece.parts, path, box.id)
             box.is_open = True
         else:
-            box.chips = _weights_chip(layers)
+            box.labels = _weights_label(layers)
         return box
 
     def _layer_box(self, layer: Layer, path: LayerPath) -> Box:
@@ -229,7 +236,7 @@ class LayerDiagram:
             box.is_open = True
             box.inside = self._model(layer, path) if layer.layers else _ops_diagram(steps, box.id)
         else:
-            box.chips = _weights_chip([layer])
+            box.labels = _weights_label([layer])
         return box
 
 
@@ -238,7 +245,7 @@ def _working_steps(layer: Layer) -> list[Step]:
 
 
 def _ops_diagram(steps: list[Step], level: str) -> Diagram:
-    ids = {step: f"{level}\1{place}" for place, step in enumerate(steps)}
+    ids = {step: f"{level}\1{position}" for position, step in enumerate(steps)}
     boxes = [
         Box(box, step.kind, role=family_of_op(step.kind), ref=step.op.ref, tooltip=step.path)
         for step, box in ids.items()

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.pictures import ranking
 from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, Diagram
 from savedmodel_explorer.analysis.pictures.spacing import Component, space_out
+from savedmodel_explorer.base import jobs
 
 TITLE_PIXELS, SMALL_PIXELS = 13, 11
 PADDING, TITLE_LINE, SMALL_LINE, TOGGLE_WIDTH = 8.0, 18.0, 16.0, 20.0
@@ -88,7 +88,7 @@ def _room_for(text: str, pixels: int, bold: bool = False) -> float:
 
 def _header_size(box: Box) -> tuple[float, float]:
     small = [box.subtitle] if box.subtitle else []
-    small += [f"   {chip.text}" for chip in box.chips]
+    small += [f"   {label.text}" for label in box.labels]
     title = _room_for(box.title, TITLE_PIXELS, bold=True)
     if box.badge:
         title += _room_for(box.badge, SMALL_PIXELS) + PADDING
@@ -232,12 +232,12 @@ def _add_label(picture: Picture, placed: PlacedArrow, width: float) -> None:
         return
     if placed.sideways:
         x, y = max(placed.points[0], placed.points[-1])
-        places = [(x - width - 10, y - SMALL_LINE), (x - width - 10, y)]
+        positions = [(x - width - 10, y - SMALL_LINE), (x - width - 10, y)]
     else:
         x, y = min(placed.points[1], placed.points[-2], key=lambda point: point[1])
-        places = [(x + 6, y + 5)]
+        positions = [(x + 6, y + 5)]
     taken = [other.label_box for other in picture.arrows[-400:] if other.label_box]
-    for x, y in places:
+    for x, y in positions:
         if not any(
             x < ox + ow and ox < x + width and abs(y - oy) < SMALL_LINE for ox, oy, ow, _ in taken
         ):

@@ -3,16 +3,23 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip, Diagram, Side
+from savedmodel_explorer.analysis.pictures.diagram import (
+    Arrow,
+    Box,
+    BoxLabel,
+    BoxRole,
+    Diagram,
+    Side,
+)
 from savedmodel_explorer.analysis.pictures.families import family_of_op
 from savedmodel_explorer.analysis.pictures.op_flow import OUTPUT, Unit
 from savedmodel_explorer.analysis.pictures.op_scopes import Scope, fold, links_between
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base.lazy import once_per_owner
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.text import counted, listed
 
-_MOST_CHIPS = 4
+_MOST_BOX_LINES = 4
 _TELLING = (
     BoxRole.SEQUENCE,
     BoxRole.CONVOLUTION,
@@ -57,11 +64,11 @@ class FoldedOps:
         unit = self._units[scope.units[0]]
         if unit.is_port:
             port = Box(
-                scope.id, unit.name, unit.kind, BoxRole.PORT, unit.ref, _limit_chips(unit.chips)
+                scope.id, unit.name, unit.kind, BoxRole.PORT, unit.ref, _limit_labels(unit.labels)
             )
             port.side = Side.OUTPUT if scope.units[0].startswith(OUTPUT) else Side.INPUT
             return port
-        calls = any(chip.role == BoxRole.CALL for chip in unit.chips)
+        calls = any(label.role == BoxRole.CALL for label in unit.labels)
         role = BoxRole.CALL if calls else family_of_op(unit.kind)
         title = unit.kind
         subtitle = "" if scope.title == unit.kind else scope.title
@@ -69,7 +76,7 @@ class FoldedOps:
             title = scope.title
             subtitle = self._classes.get(scope.title) or unit.kind
         return Box(
-            scope.id, title, subtitle, role, unit.ref, _limit_chips(unit.chips), tooltip=unit.name
+            scope.id, title, subtitle, role, unit.ref, _limit_labels(unit.labels), tooltip=unit.name
         )
 
     def _scope_box(self, scope: Scope, toggled: Mapping[str, int]) -> Box:
@@ -91,26 +98,26 @@ class FoldedOps:
             box.inside = self.diagram(toggled, scope.parts)
             box.is_open = True
             return box
-        chips = [c for u in units for c in u.chips if c.role in (BoxRole.VARIABLE, BoxRole.CALL)]
-        chips = list(dict.fromkeys(chips))
-        variables = sum(chip.role == BoxRole.VARIABLE for chip in chips)
-        if variables > _MOST_CHIPS:
-            box.chips = [Chip(counted(variables, "variable"), BoxRole.VARIABLE, None)]
-        elif len(chips) - variables > 2:
-            box.chips = [chip for chip in chips if chip.role == BoxRole.VARIABLE]
+        labels = [c for u in units for c in u.labels if c.role in (BoxRole.VARIABLE, BoxRole.CALL)]
+        labels = list(dict.fromkeys(labels))
+        variables = sum(label.role == BoxRole.VARIABLE for label in labels)
+        if variables > _MOST_BOX_LINES:
+            box.labels = [BoxLabel(counted(variables, "variable"), BoxRole.VARIABLE, None)]
+        elif len(labels) - variables > 2:
+            box.labels = [label for label in labels if label.role == BoxRole.VARIABLE]
         else:
-            box.chips = _limit_chips(chips)
+            box.labels = _limit_labels(labels)
         return box
 
 
-def _limit_chips(chips: list[Chip]) -> list[Chip]:
-    """Replace the chips that do not fit by one that counts them.
+def _limit_labels(labels: list[BoxLabel]) -> list[BoxLabel]:
+    """Replace the labels that do not fit by one that counts them.
 
     Calls are all kept, since they are the only way in.
     """
-    calls = [chip for chip in chips if chip.role == BoxRole.CALL]
-    values = [chip for chip in chips if chip.role != BoxRole.CALL]
-    if len(values) > _MOST_CHIPS:
-        more = Chip(f"and {len(values) - _MOST_CHIPS + 1:,} more", BoxRole.CONSTANT, None)
-        values = [*values[: _MOST_CHIPS - 1], more]
+    calls = [label for label in labels if label.role == BoxRole.CALL]
+    values = [label for label in labels if label.role != BoxRole.CALL]
+    if len(values) > _MOST_BOX_LINES:
+        more = BoxLabel(f"and {len(values) - _MOST_BOX_LINES + 1:,} more", BoxRole.CONSTANT, None)
+        values = [*values[: _MOST_BOX_LINES - 1], more]
     return calls + values

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming, relations
-from savedmodel_explorer.analysis.pictures.diagram import BoxRole, Chip, StepIn
+from savedmodel_explorer.analysis.pictures.diagram import BoxLabel, BoxRole, StepIn
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import shape_text, shorten
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow, Flows
 from savedmodel_explorer.model.flow.roles import Role
@@ -18,7 +19,6 @@ from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT
 from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Frame
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, SignatureRef
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import shape_text, shorten
 
 _HANDING_ON = ("Identity", "ReadVariableOp")
 _SILENT = (*_HANDING_ON, "NoOp", "Const", "DisableCopyOnRead", ARGUMENT, ABSENT, *VARIABLE_OPS)
@@ -45,7 +45,7 @@ class Unit:
     """The op type, or for a port its tensor type."""
     ref: Ref | None
     is_port: bool = False
-    chips: list[Chip] = field(default_factory=list)
+    labels: list[BoxLabel] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
     """The units that feed this one, each with the type of what it sends."""
 
@@ -101,14 +101,14 @@ class _Units:
 
     def build(self) -> dict[str, Unit]:
         for step, unit_id in self.ids.items():
-            chips = list(_step_chips(step, unit_id))
-            self.units[unit_id] = Unit(unit_id, step.kind, step.op.ref, chips=chips)
+            labels = list(_step_labels(step, unit_id))
+            self.units[unit_id] = Unit(unit_id, step.kind, step.op.ref, labels=labels)
         for step, unit_id in jobs.each(self.ids.items()):
             for tensor in step.inputs:
                 self._connect(tensor, self.units[unit_id])
-        for place, (name, tensor) in enumerate(self._outputs()):
+        for position, (name, tensor) in enumerate(self._outputs()):
             kind = self._port_type(name, tensor, is_input=False)
-            port = self.units[f"{OUTPUT}{place}"] = Unit(name, kind, self._port_ref(), True)
+            port = self.units[f"{OUTPUT}{position}"] = Unit(name, kind, self._port_ref(), True)
             self._connect(tensor, port)
         return self.units
 
@@ -148,9 +148,9 @@ class _Units:
         key = self._flow.input_keys.get(source) if self._flow else None
         if source.step in self.ids:
             unit.sources.setdefault(self.ids[source.step], self._flows.types.of(tensor).text)
-        elif chip := self._chip(source):
-            if chip not in unit.chips:
-                unit.chips.append(chip)
+        elif label := self._label(source):
+            if label not in unit.labels:
+                unit.labels.append(label)
         elif key is not None:
             port = Unit(key, self._port_type(key, source, is_input=True), self._port_ref(), True)
             self.units.setdefault(_INPUT + key, port)
@@ -166,7 +166,7 @@ class _Units:
         made = [step for step in steps if step.kind not in (ARGUMENT, *_HANDING_ON)]
         return made[0] if len(made) == 1 else None
 
-    def _chip(self, tensor: Tensor) -> Chip | None:
+    def _label(self, tensor: Tensor) -> BoxLabel | None:
         if (source := self._stored_behind(tensor)) is None:
             return None
         graph = self._document.objects
@@ -181,25 +181,25 @@ class _Units:
                 name = tree.edge_name[node] or info.kind
             role = BoxRole.VARIABLE if info.kind == ObjectKind.VARIABLE else BoxRole.CONSTANT
             text = f"{name} {shape_text(info.shape) if info.dtype else ''}"
-            return Chip(text, role, ObjectRef(node))
+            return BoxLabel(text, role, ObjectRef(node))
         name = source.op.name.rpartition("/")[2]
         if source.kind in VARIABLE_OPS:
-            return Chip(name, BoxRole.VARIABLE, source.op.ref)
+            return BoxLabel(name, BoxRole.VARIABLE, source.op.ref)
         value = source.attribute("value") if source.kind == "Const" else None
         if isinstance(value, messages.TensorProto):
             text = f"{name} = {shorten(structure.literal(value), 22)}"
-            return Chip(text, BoxRole.CONSTANT, source.op.ref)
+            return BoxLabel(text, BoxRole.CONSTANT, source.op.ref)
         return None
 
 
-def _step_chips(step: Step, unit_id: str) -> Iterator[Chip]:
+def _step_labels(step: Step, unit_id: str) -> Iterator[BoxLabel]:
     if not (callees := step.op.callees):
         return
     attributes = step.op.node.attr.items()
     roles = {value.func.name: f"{name}: " for name, value in attributes if name != "f"}
     for function in callees:
         text = roles.get(function, "") + naming.function_title(function)
-        yield Chip(text, BoxRole.CALL, StepIn(unit_id, function))
+        yield BoxLabel(text, BoxRole.CALL, StepIn(unit_id, function))
 
 
 def op_flow(document: Document, subject: Subject, plumbing: bool = False) -> dict[str, Unit]:

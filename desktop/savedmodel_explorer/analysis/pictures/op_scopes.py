@@ -134,9 +134,9 @@ def _with_helpers_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Sc
     for place in ready:
         inside = [units[unit] for unit in scopes[place].units]
         weighty = scopes[place].parts and any(
-            chip.role == BoxRole.VARIABLE and "[]" not in chip.text
+            label.role == BoxRole.VARIABLE and "[]" not in label.text
             for u in inside
-            for chip in u.chips
+            for label in u.labels
         )
         owners = {owner[reader] for reader in readers[place]}
         if len(owners) == 1 and not weighty and not inside[0].is_port:

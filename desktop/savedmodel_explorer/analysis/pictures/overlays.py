@@ -6,9 +6,9 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from savedmodel_explorer.analysis.pictures.diagram import Box
+from savedmodel_explorer.base.text import Shape, shape_text
 from savedmodel_explorer.model.network.layer import Layer, Network, every_layer
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef, Ref, TensorRef
-from savedmodel_explorer.text import Shape, shape_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Finding, Report

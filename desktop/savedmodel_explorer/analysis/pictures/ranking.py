@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from savedmodel_explorer import child_calls
+from savedmodel_explorer.base import child_calls
 from savedmodel_explorer.errors import ExplorerError
 
 _SECONDS = 60
@@ -45,7 +45,7 @@ def _rank(edges: Edges) -> list[Any]:
     # One part at a time, numbered from 0: else the library gives bend points the ids of nodes.
     for part in _connected_parts(edges):
         nodes = sorted({node for edge in part for node in edge})
-        local = {node: place for place, node in enumerate(nodes)}
+        local = {node: position for position, node in enumerate(nodes)}
         thorough = len(part) <= _THOROUGH_UP_TO
         ((positions, _, _, links),) = from_edges(
             [(local[source], local[target]) for source, target in part],

@@ -81,9 +81,9 @@ def space_out(
         if column[source] != column[target]:
             pulls[column[source]].append(column[target])
             pulls[column[target]].append(column[source])
-    places = _settle(left, right, pulls)
-    low = min(places[column[n]] - extent(n, 0) / 2 for n in positions)
-    across = {node: places[column[node]] - low for node in positions}
+    indexes = _settle(left, right, pulls)
+    low = min(indexes[column[n]] - extent(n, 0) / 2 for n in positions)
+    across = {node: indexes[column[node]] - low for node in positions}
     bands: list[tuple[float, float]] = []
     for layer in layers:
         gap = max((gaps[node] for node in layer if node < len(sizes)), default=min(gaps))
@@ -100,19 +100,19 @@ def _settle(
 ) -> dict[int, float]:
     """Pack the columns, then let each drift towards its neighbours without ever overlapping."""
     order = list(TopologicalSorter(left).static_order())
-    places: dict[int, float] = {}
+    positions: dict[int, float] = {}
     for column in order:
-        places[column] = max(
-            (places[other] + gap for other, gap in left[column].items()), default=0
+        positions[column] = max(
+            (positions[other] + gap for other, gap in left[column].items()), default=0
         )
     for sweep in range(_SWEEPS):
         columns = order if sweep % 2 else reversed(order)
         for column in columns:
             if pulls[column]:
-                wanted = sum(places[other] for other in pulls[column]) / len(pulls[column])
-                low = max((places[o] + gap for o, gap in left[column].items()), default=wanted)
+                wanted = sum(positions[other] for other in pulls[column]) / len(pulls[column])
+                low = max((positions[o] + gap for o, gap in left[column].items()), default=wanted)
                 high = min(
-                    (places[o] - gap for o, gap in right[column].items()), default=float("inf")
+                    (positions[o] - gap for o, gap in right[column].items()), default=float("inf")
                 )
-                places[column] = min(max(wanted, low), high)
-    return places
+                positions[column] = min(max(wanted, low), high)
+    return positions

@@ -29,7 +29,7 @@ from savedmodel_explorer.model.refs import (
     SignatureRef,
     TokenRef,
 )
-from savedmodel_explorer.model.traces import trace_names
+from savedmodel_explorer.model.signatures import trace_names
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import numpy as np
 from savedmodel_explorer.analysis.about.about import Meaning, about, ends_of
 from savedmodel_explorer.analysis.about.labels import read_labels
 from savedmodel_explorer.analysis.predicting.prediction import Classes
+from savedmodel_explorer.base.text import counted, listed, shape_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import counted, listed, shape_text
 
 
 class Score(NamedTuple):

@@ -10,10 +10,10 @@ from savedmodel_explorer.analysis.diff.change import pair_renumbered
 from savedmodel_explorer.analysis.predicting.prediction import Comparison, Gap, LayerPath
 from savedmodel_explorer.analysis.predicting.runner import Runner
 from savedmodel_explorer.analysis.tensors.statistics import as_real
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.inference.binding import HALF_TYPES
-from savedmodel_explorer.text import listed
 
 _TOLERANCE, _HALF_TOLERANCE = 1e-4, 2e-2
 """The shares of a tensor's largest value below which rounding alone stays."""

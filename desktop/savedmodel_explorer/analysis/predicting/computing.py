@@ -22,18 +22,18 @@ from savedmodel_explorer.analysis.predicting.prediction import (
 )
 from savedmodel_explorer.analysis.predicting.runner import Runner
 from savedmodel_explorer.analysis.tensors.statistics import statistics
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.formats.tensor import Array, ArrayTensor
 from savedmodel_explorer.inference.failures import CALL_FAILS
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.opening import read_document
-from savedmodel_explorer.text import counted
 
 _EXAMPLES_AT_ONCE = 16
 _SMALL_BATCH_BYTES = 2**22
 
 
-def _portions(call: Call, feeds: inputs.Feeds) -> Iterator[dict[str, Array]]:
+def _batches(call: Call, feeds: inputs.Feeds) -> Iterator[dict[str, Array]]:
     """Split the examples of a file or a folder, if they are many or the model takes only one."""
     arrays = feeds.arrays
     count = max((len(array) for array in arrays.values() if array.ndim), default=0)
@@ -80,7 +80,7 @@ def _health_errors(document: Document) -> list[tuple[str, str]]:
 
 
 class _Calls:
-    """Call a model on one portion of the examples after another, and gather what is asked for."""
+    """Call a model on one batch of the examples after another, and gather what is asked for."""
 
     def __init__(self, question: Question, runner: Runner, other: Runner | None) -> None:
         self._question, self._runner, self._other = question, runner, other
@@ -88,10 +88,10 @@ class _Calls:
         self.results: list[dict[str, Array]] = []
         self.kept: list[dict[str, Array]] = []
         self.figures: dict[LayerPath, list[Figures]] = {}
-        """The figures of each layer's outputs, for the first portion alone."""
+        """The figures of each layer's outputs, for the first batch alone."""
         self.comparison: Comparison | None = None
 
-    def run(self, portion: dict[str, Array]) -> None:
+    def run(self, batch: dict[str, Array]) -> None:
         question = self._question
         values: dict[LayerPath, list[Array]] = {}
 
@@ -102,22 +102,22 @@ class _Calls:
             if self._other or "/".join(path) == question.kept_layer:
                 values[path] = arrays
 
-        outputs = self._runner.run(portion, watch)
+        outputs = self._runner.run(batch, watch)
         self.results.append(outputs)
         self.kept.append(_layer_values(question.kept_layer, values) if question.kept_layer else {})
         if self._other:
-            compared = compare(portion, values, outputs, self._other)
+            compared = compare(batch, values, outputs, self._other)
             self.comparison = worse_of(self.comparison or compared, compared)
 
 
-def _examples_in(portion: dict[str, Array]) -> int:
-    return max(len(array) for array in portion.values() if array.ndim)
+def _examples_in(batch: dict[str, Array]) -> int:
+    return max(len(array) for array in batch.values() if array.ndim)
 
 
-def _call_in_portions(
+def _call_in_batches(
     question: Question, runner: Runner, other: Runner | None, feeds: inputs.Feeds
 ) -> _Calls:
-    first, *rest = _portions(runner.call, feeds)
+    first, *rest = _batches(runner.call, feeds)
     calls = _Calls(question, runner, other)
     calls.run(first)
     if not rest:
@@ -128,8 +128,8 @@ def _call_in_portions(
         calls = _Calls(question, runner, other)
         calls.run(feeds.arrays)
         return calls
-    for portion in rest:
-        calls.run(portion)
+    for batch in rest:
+        calls.run(batch)
     feeds.notes.append(f"The examples were sent {size} at a time.")
     if question.wants_layers:
         feeds.notes.append(f"The layers' figures cover the first {counted(size, 'example')}.")
@@ -145,7 +145,7 @@ def _predict(question: Question, document: Document) -> Prediction:
         other = Runner(other_document, key if key in other_document.signatures else None)
     feeds = inputs.feeds(runner.call, question.given, may_split=True)
     input_notes = len(feeds.notes)
-    calls = _call_in_portions(question, runner, other, feeds)
+    calls = _call_in_batches(question, runner, other, feeds)
     arrays, kept = (
         {key: _join_batches([part[key] for part in parts]) for key in parts[0]}
         for parts in (calls.results, calls.kept)

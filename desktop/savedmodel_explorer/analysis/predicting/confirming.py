@@ -10,12 +10,12 @@ from savedmodel_explorer.analysis.predicting.comparing import relative_error, to
 from savedmodel_explorer.analysis.predicting.copies import Confirmation, Correspondence, unconfirmed
 from savedmodel_explorer.analysis.predicting.prediction import LayerPath, Source
 from savedmodel_explorer.analysis.predicting.runner import Runner
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.inference.failures import CALL_FAILS
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.opening import read_document
-from savedmodel_explorer.text import Shape
 
 _SAME = Confirmation(True, "On a random input, the copy computes the same as its source.")
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from savedmodel_explorer import child_calls
 from savedmodel_explorer.analysis.predicting.prediction import DEFAULT_CAPS, Source
+from savedmodel_explorer.base import child_calls
 
 
 class Correspondence(NamedTuple):

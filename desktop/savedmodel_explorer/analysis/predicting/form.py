@@ -8,10 +8,10 @@ from savedmodel_explorer.analysis.about.about import ends_of
 from savedmodel_explorer.analysis.calls.inputs import SUFFIXES
 from savedmodel_explorer.analysis.calls.sample import Call, any_call
 from savedmodel_explorer.analysis.calls.sentences import input_for_ids, tokenizer_near
+from savedmodel_explorer.base.text import type_text
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.main_graph import graph_document
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import type_text
 
 
 class Field(NamedTuple):
@@ -38,7 +38,7 @@ class InputForm(NamedTuple):
 def _sample_beside(document: Document) -> Path | None:
     folder = document.location.folder
     folders = (folder, folder.parent) if document.owns_its_folder else (folder,)
-    paths = (place / f"sample{suffix}" for place in folders for suffix in SUFFIXES)
+    paths = (position / f"sample{suffix}" for position in folders for suffix in SUFFIXES)
     return next((path for path in paths if os.path.isfile(path)), None)
 
 

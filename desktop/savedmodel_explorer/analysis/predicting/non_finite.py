@@ -23,7 +23,7 @@ def worst_in(arrays: Iterable[Array]) -> str | None:
         flat = values.ravel("K")
         if not np.isfinite(np.vdot(flat, flat)):
             found = {"NaN": np.isnan(flat), "infinity": flat == np.inf, _MASK: flat == -np.inf}
-            kinds |= {kind for kind, places in found.items() if places.any()}
+            kinds |= {kind for kind, positions in found.items() if positions.any()}
     return next((kind for kind in ("NaN", "infinity", _MASK) if kind in kinds), None)
 
 

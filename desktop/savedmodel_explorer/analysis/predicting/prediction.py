@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from savedmodel_explorer import child_calls, jobs
 from savedmodel_explorer.analysis.calls.given import Given
+from savedmodel_explorer.base import child_calls, jobs
+from savedmodel_explorer.base.text import size_text
 from savedmodel_explorer.errors import GAVE_UP, ExplorerError
 from savedmodel_explorer.locating.location import Location
-from savedmodel_explorer.text import size_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.tensors.statistics import Statistics

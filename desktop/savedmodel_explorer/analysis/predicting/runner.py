@@ -67,8 +67,8 @@ class _GraphRunner:
             if port.encoding == Encoding.SPARSE:
                 shape = [size or 1 for size in port.shape or (1,)]
                 parts = (np.zeros((0, len(shape))), np.zeros(0), np.array(shape))
-                for place, (part, values) in enumerate(zip(port.parts, parts, strict=True)):
-                    yield f"{key}/{place}", values.astype(dtypes.numpy_dtype(part.dtype))
+                for position, (part, values) in enumerate(zip(port.parts, parts, strict=True)):
+                    yield f"{key}/{position}", values.astype(dtypes.numpy_dtype(part.dtype))
             elif port.encoding == Encoding.COMPOSITE:
                 raise cannot_predict([f"the composite input {key}"], "Call the model from Python.")
 

@@ -2,11 +2,12 @@
 
 from sys import intern
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.restore import hints
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
 from savedmodel_explorer.analysis.restore.load_weights import explain_load_weights
 from savedmodel_explorer.analysis.restore.outcome import ASSERTIONS, Method, Outcome, ValuePair
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model import weights
@@ -16,7 +17,6 @@ from savedmodel_explorer.model.objects.graph import ObjectInfo, ObjectKind
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import listed
 
 _TRAINING = (Role.OPTIMIZER, Role.METRIC, Role.STATE)
 

@@ -8,9 +8,9 @@ from savedmodel_explorer.analysis.browsing.naming import python_expression
 from savedmodel_explorer.analysis.diff.change import pair_renumbered, without_numbering
 from savedmodel_explorer.analysis.restore.binding import Binding, bind
 from savedmodel_explorer.analysis.restore.outcome import Hint, Method, Outcome
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.graph import CONTAINERS, ROOT, ObjectKind
-from savedmodel_explorer.text import counted, listed
 
 _MOST_TRIES = 400
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from savedmodel_explorer.base.text import natural_key
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.weight_names import (
@@ -18,7 +19,6 @@ from savedmodel_explorer.model.network.layer import Layer, Origin, Weight, every
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.network.tracing import is_traceable
 from savedmodel_explorer.model.objects.keras_by_order import TOP_LEVEL_WEIGHTS, named_weight_keys
-from savedmodel_explorer.text import natural_key
 
 _PART_GROUPS = {name: group for group, name in ATTENTION_PARTS.items()}
 _NUMBERED_KEY = re.compile(r"(?s)(?:(.*)/)?vars/[0-9]+")

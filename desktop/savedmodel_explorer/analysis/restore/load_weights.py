@@ -17,6 +17,7 @@ from savedmodel_explorer.analysis.restore.outcome import (
     Outcome,
     ValuePair,
 )
+from savedmodel_explorer.base.text import counted, natural_key, type_text
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.keras.keras_file import KerasFile
 from savedmodel_explorer.model.document import Document
@@ -24,7 +25,6 @@ from savedmodel_explorer.model.network.layer import Weight
 from savedmodel_explorer.model.objects.keras_by_order import TOP_LEVEL_WEIGHTS
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import counted, natural_key, type_text
 
 _Pairs = list[tuple[WeightGroup | None, WeightGroup | None]]
 

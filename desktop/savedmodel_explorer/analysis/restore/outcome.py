@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.text import counted
 
 ASSERTIONS = ("assert_consumed", "assert_existing_objects_matched", "assert_nontrivial_match")
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from savedmodel_explorer.analysis.safety.op_effects import EFFECTS, OPAQUE_OPS
 from savedmodel_explorer.analysis.safety.risk import RiskKind
-from savedmodel_explorer.bundled import RESOURCES
+from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.schema import op_table
 

@@ -8,21 +8,21 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.safety.callables import suspect_callable, suspect_op_layer
 from savedmodel_explorer.analysis.safety.op_effects import is_remote
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When, unread
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once_per_owner
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.formats.keras.pretrained import PRESET_CONFIGS, Publisher, read_json
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.bytecode import stored_bytes
 from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.model.keras.entries import config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import FileRef, LayerRef, ObjectRef
-from savedmodel_explorer.text import shorten
 
 KERAS_3, KERAS_2 = "keras3", "keras2"
 _LOOKUPS = ("StringLookup", "IntegerLookup", "TextVectorization", "IndexLookup")

@@ -14,13 +14,13 @@ from savedmodel_explorer.analysis.safety.op_effects import (
 )
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
 from savedmodel_explorer.analysis.safety.timing import RESTORE, Route, Routes
-from savedmodel_explorer.locating.links import outside_target
+from savedmodel_explorer.base.text import shorten
+from savedmodel_explorer.locating.guard import outside_target
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.paths import PathOrigin, Paths, PathSource
 from savedmodel_explorer.model.ops.saver import RESTORE_OPS
 from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.schema import op_table
-from savedmodel_explorer.text import shorten
 
 _VERBS = {
     RiskKind.READS_FILE: "reads",
@@ -32,12 +32,12 @@ _MOST_TARGETS = 8
 
 
 def _path_origins(paths: Paths, op: Op, effect: Effect, at_load: bool) -> list[PathOrigin]:
-    origins = [] if effect.places else [PathOrigin(PathSource.COMPUTED)]
-    for place in effect.places:
-        if isinstance(place, int):
-            origins += paths.of(op.input(place), at_load)
+    origins = [] if effect.positions else [PathOrigin(PathSource.COMPUTED)]
+    for position in effect.positions:
+        if isinstance(position, int):
+            origins += paths.of(op.input(position), at_load)
             continue
-        value = op.attribute(place)
+        value = op.attribute(position)
         texts = (v for v in (value if isinstance(value, list) else [value]) if isinstance(v, bytes))
         origins += [
             PathOrigin(PathSource.CONSTANT, text.decode(errors="replace")) for text in texts

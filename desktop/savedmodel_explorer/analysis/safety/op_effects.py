@@ -14,7 +14,7 @@ class Effect(NamedTuple):
     """What an op does outside the graph, and where it takes the path or address from."""
 
     kind: RiskKind
-    places: tuple[int | str, ...] = ()
+    positions: tuple[int | str, ...] = ()
     """The positions of the inputs, or the names of the attributes, that hold the path."""
     is_optional: bool = False
     """With an empty or built-in path, the op does nothing of the kind."""
@@ -22,8 +22,8 @@ class Effect(NamedTuple):
 
 def _each(kind: RiskKind, rows: Mapping[str, tuple[int | str, ...]]) -> dict[str, Effect]:
     return {
-        name.rstrip("?"): Effect(kind, places, name.endswith("?"))
-        for names, places in rows.items()
+        name.rstrip("?"): Effect(kind, positions, name.endswith("?"))
+        for names, positions in rows.items()
         for name in names.split()
     }
 

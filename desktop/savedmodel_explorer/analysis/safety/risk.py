@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.model.refs import FileRef, Ref
-from savedmodel_explorer.text import listed
 
 UNSCANNED_FILES = (
     "Loading a model does not open such files, "

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.safety.config_risks import config_risks
 from savedmodel_explorer.analysis.safety.graph_risks import (
     asset_risks,
@@ -15,9 +14,10 @@ from savedmodel_explorer.analysis.safety.graph_risks import (
     opaque_risks,
 )
 from savedmodel_explorer.analysis.safety.op_effects import PYTHON_OPS
-from savedmodel_explorer.analysis.safety.other_files import files_with_code
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, Scan, When, unread
-from savedmodel_explorer.analysis.safety.storage_risks import storage_risks
+from savedmodel_explorer.analysis.safety.storage_risks import files_with_code, storage_risks
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.locate import as_path, locate
 from savedmodel_explorer.locating.location import Location, ModelKind
@@ -25,7 +25,6 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.main_graph import graph_document
 from savedmodel_explorer.model.opening import Tags, read_document, with_meta_graph
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.text import counted, listed
 
 
 def _graph_risks(document: Document, denied: Collection[str]) -> Iterator[Risk]:

@@ -1,4 +1,4 @@
-"""Find the risks in how a Keras file is stored: links, and files that read in two ways."""
+"""Find the risks in how a model is stored: links, ambiguous files, and code beside it."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,13 +6,15 @@ from pathlib import Path, PurePosixPath
 
 from savedmodel_explorer.analysis.safety.config_risks import KERAS_3
 from savedmodel_explorer.analysis.safety.risk import Risk, RiskKind, When
-from savedmodel_explorer.formats import archive, sniff
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import listed, shorten
+from savedmodel_explorer.formats import archive, files, sniff
 from savedmodel_explorer.formats.keras.hdf5_tensor import Hdf5Tensor
 from savedmodel_explorer.formats.keras.keras_file import KerasFile, KerasForm
 from savedmodel_explorer.formats.keras.pretrained import CONFIG
 from savedmodel_explorer.formats.members import member_name
-from savedmodel_explorer.locating.links import outside_target
-from savedmodel_explorer.text import listed, shorten
+from savedmodel_explorer.formats.pickles import holds_pickle
+from savedmodel_explorer.locating.guard import outside_target
 
 
 def _hdf5_risks(file: KerasFile) -> Iterator[Risk]:
@@ -75,3 +77,15 @@ def storage_risks(file: KerasFile, path: Path) -> Iterator[Risk]:
         yield from _repeated_members(path)
     if file.form in (KerasForm.ARCHIVE, KerasForm.HDF5):
         yield from _second_container(file)
+
+
+_CODE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".py", ".pyc", ".so", ".dll")
+
+
+def files_with_code(folder: Path) -> list[str]:
+    """Name the pickles, scripts and libraries in and below a folder."""
+    return [
+        path.relative_to(folder).as_posix()
+        for path in jobs.each(files.files_below(folder))
+        if path.suffix.lower() in _CODE_SUFFIXES or holds_pickle(path)
+    ]

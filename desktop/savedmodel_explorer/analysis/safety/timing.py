@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing.naming import function_title
 from savedmodel_explorer.analysis.safety.risk import When
-from savedmodel_explorer.lazy import once
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops.reach import Reach, Run
 from savedmodel_explorer.model.ops.saver import default_initializers

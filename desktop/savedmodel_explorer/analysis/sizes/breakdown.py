@@ -1,21 +1,21 @@
-"""Share out the bytes on disk. The portions always add up to the files' size."""
+"""Share out the bytes on disk. The items always add up to the files' size."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.checks.leftovers import unused_assets
 from savedmodel_explorer.analysis.sizes.keras_configs import config_settings, metadata_settings
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.checkpoint.slices import pieces_of
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.formats.keras.pretrained import CONFIG
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import node_name
@@ -56,7 +56,7 @@ _INDEX = "variables/variables.index"
 
 
 @dataclass(slots=True)
-class Portion:
+class SizeItem:
     """Some bytes on disk, put down to one tensor, op, function, setting or file."""
 
     size_class: SizeClass
@@ -67,20 +67,20 @@ class Portion:
 
 @dataclass
 class Sizes:
-    """The total size of a model's files, shared out into portions by class."""
+    """The total size of a model's files, shared out into items by class."""
 
     total: int
-    classes: dict[SizeClass, list[Portion]]
+    classes: dict[SizeClass, list[SizeItem]]
     """Both the classes and their parts go from the largest down."""
     problems: list[ExplorerError] = field(default_factory=list)
     """The reasons why some bytes cannot be put down to their op or tensor."""
 
     def bytes_of(self, size_class: SizeClass) -> int:
-        """Add up the portions of one class."""
+        """Add up the items of one class."""
         return sum(part.nbytes for part in self.classes[size_class])
 
 
-def _graph_parts(document: Document, computation: Computation) -> Iterator[Portion]:
+def _graph_parts(document: Document, computation: Computation) -> Iterator[SizeItem]:
     library = computation.graph.library.function
     for function in (TOP_LEVEL, *computation.positions):
         jobs.step()
@@ -98,20 +98,20 @@ def _graph_parts(document: Document, computation: Computation) -> Iterator[Porti
             if size < _LISTED_CONSTANT_BYTES:
                 small += size
             else:
-                yield Portion(
+                yield SizeItem(
                     SizeClass.CONSTANTS, f"{op.name} in {title}", size, OpRef(function, op.name)
                 )
-        yield Portion(
+        yield SizeItem(
             SizeClass.CONSTANTS, f"small constants in {title}", small, FunctionRef(function)
         )
-        yield Portion(SizeClass.FUNCTIONS, function or title, max(0, whole), FunctionRef(function))
+        yield SizeItem(SizeClass.FUNCTIONS, function or title, max(0, whole), FunctionRef(function))
 
 
 def _tensor_parts(
     document: Document,
-) -> tuple[dict[Path | None, list[Portion]], ExplorerError | None]:
+) -> tuple[dict[Path | None, list[SizeItem]], ExplorerError | None]:
     """Give them by file, with the problem of the first tensor that cannot be read."""
-    by_file: dict[Path | None, list[Portion]] = {}
+    by_file: dict[Path | None, list[SizeItem]] = {}
     first_problem = None
     if not document.tensors:
         return by_file, None
@@ -135,20 +135,20 @@ def _tensor_parts(
             pieces = [piece for piece in pieces if not piece.problem()]
         for piece in pieces:
             file = piece.shard.path if isinstance(piece, ShardTensor) else piece.file
-            by_file.setdefault(file, []).append(Portion(size_class, name, piece.nbytes, ref))
+            by_file.setdefault(file, []).append(SizeItem(size_class, name, piece.nbytes, ref))
     return by_file, first_problem
 
 
-def _keras_parts(document: Document) -> Iterator[tuple[Path, Portion]]:
+def _keras_parts(document: Document) -> Iterator[tuple[Path, SizeItem]]:
     for name, size, node in metadata_settings(document):
         path = document.location.path / Part.KERAS_METADATA
-        yield path, Portion(SizeClass.METADATA, f"{name}, in {path.name}", size, ObjectRef(node))
+        yield path, SizeItem(SizeClass.METADATA, f"{name}, in {path.name}", size, ObjectRef(node))
     if not (file := document.keras_file):
         return
     holder = document.graph_file
     config = FileRef(file.members[CONFIG].shown if CONFIG in file.members else holder)
     settings = [
-        Portion(SizeClass.METADATA, *named, config) for named in config_settings(file.config)
+        SizeItem(SizeClass.METADATA, *named, config) for named in config_settings(file.config)
     ]
     yield from ((holder, part) for part in settings)
     if file.form != KerasForm.ARCHIVE:
@@ -156,12 +156,12 @@ def _keras_parts(document: Document) -> Iterator[tuple[Path, Portion]]:
     for name, member in file.members.items():
         ref = FileRef(member.shown)
         if name.startswith("assets/"):
-            yield holder, Portion(SizeClass.ASSETS, name, member.size, ref)
+            yield holder, SizeItem(SizeClass.ASSETS, name, member.size, ref)
         elif name == CONFIG:
             rest = max(0, member.size - sum(part.nbytes for part in settings))
             yield (
                 holder,
-                Portion(SizeClass.METADATA, f"rest of {name}" if settings else name, rest, ref),
+                SizeItem(SizeClass.METADATA, f"rest of {name}" if settings else name, rest, ref),
             )
 
 
@@ -181,7 +181,7 @@ def _class_of_file(
 
 @once_per_owner
 def sizes(document: Document) -> Sizes:
-    """Put every byte of a document's files down to one portion."""
+    """Put every byte of a document's files down to one item."""
     inside, problem = _tensor_parts(document)
     problem = document.damage(Part.TENSORS) or problem
     if document.computation:
@@ -189,7 +189,7 @@ def sizes(document: Document) -> Sizes:
     for path, part in _keras_parts(document):
         inside.setdefault(path, []).append(part)
     unused = set(unused_assets(document)) if document.owns_its_folder and document.meta else set()
-    classes: dict[SizeClass, list[Portion]] = {name: [] for name in SizeClass}
+    classes: dict[SizeClass, list[SizeItem]] = {name: [] for name in SizeClass}
     shards = (path for path in document.files if path.name.startswith("variables.data-"))
     damaged: set[Path] = set()
     if problem:
@@ -208,7 +208,7 @@ def sizes(document: Document) -> Sizes:
         size_class = _class_of_file(document, name, path, unused, damaged)
         for part in (
             *parts,
-            Portion(size_class, f"rest of {name}" if parts else name, rest, FileRef(path)),
+            SizeItem(size_class, f"rest of {name}" if parts else name, rest, FileRef(path)),
         ):
             if part.nbytes:
                 classes[part.size_class].append(part)

@@ -1,6 +1,6 @@
 """Count each op type, in the whole model or under one signature."""
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import OpRef
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base.lazy import once_per_owner
+from savedmodel_explorer.base.text import counted, size_text
 from savedmodel_explorer.locating import location
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.main_graph import graph_document
@@ -11,7 +12,6 @@ from savedmodel_explorer.model.network.layer import trainable_count
 from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
-from savedmodel_explorer.text import counted, size_text
 
 _FOLDER_NAMES = {"transformers": "Hugging Face folder", "keras_hub": "keras-hub preset"}
 WEIGHTS_ADVICE = (

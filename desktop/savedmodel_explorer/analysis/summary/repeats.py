@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.summary.settings import main_settings
-from savedmodel_explorer.lazy import once
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.model.walks import common_start
-from savedmodel_explorer.text import counted
 
 LARGE = 32
 """In a model with more layers than this, even two equal blocks fold."""
@@ -129,8 +129,8 @@ class _Run(NamedTuple):
 class _Finder:
     def __init__(self, layers: Sequence[Layer]) -> None:
         self._layers = layers
-        places = {layer.name: place for place, layer in enumerate(layers)}
-        self._sources = [[places.get(name, name) for name in layer.inputs] for layer in layers]
+        positions = {layer.name: position for position, layer in enumerate(layers)}
+        self._sources = [[positions.get(name, name) for name in layer.inputs] for layer in layers]
         self._is_wired = any(self._sources)
         self._longest = min(_LONGEST_BLOCK, math.isqrt(_MOST_COMPARISONS // max(1, len(layers))))
 
@@ -172,8 +172,8 @@ class _Finder:
         if not self._is_wired:
             return 0 if self._layers[start].layers else None
         carried = set()
-        for place in range(start, start + length):
-            ours, theirs = self._sources[place], self._sources[place + length]
+        for position in range(start, start + length):
+            ours, theirs = self._sources[position], self._sources[position + length]
             if len(ours) != len(theirs):
                 return None
             for source, other in zip(ours, theirs, strict=True):
@@ -223,11 +223,11 @@ def fold_repeats(layers: Sequence[Layer]) -> list[Piece]:
             is_taken[run.start : run.end] = b"\1" * (run.end - run.start)
             chosen[run.start] = run
     pieces: list[Piece] = []
-    for place, layer in enumerate(layers):
-        if found := chosen.get(place):
-            starts = range(place, found.end, found.length)
+    for position, layer in enumerate(layers):
+        if found := chosen.get(position):
+            starts = range(position, found.end, found.length)
             blocks = [as_piece(layers[start : start + found.length]) for start in starts]
             pieces.append(Fold(blocks, found.times))
-        elif not is_taken[place]:
+        elif not is_taken[position]:
             pieces.append(layer)
     return pieces

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.model.network.layer import Layer
-from savedmodel_explorer.text import shorten
 
 _MAIN = {
     "function": "op",

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.about.about import About, Ends, about, ends_of
 from savedmodel_explorer.analysis.about.sentence import about_sentence
 from savedmodel_explorer.analysis.summary.overview import Totals, totals
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.main_graph import graph_document, main_flow
@@ -19,7 +20,6 @@ from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.model.shapes import TensorType, is_sound
-from savedmodel_explorer.text import Shape
 
 
 @dataclass

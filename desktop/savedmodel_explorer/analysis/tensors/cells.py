@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable
 from typing import Any
 
-from savedmodel_explorer.text import bytes_text
+from savedmodel_explorer.base.text import bytes_text
 
 
 def element_text(value: Any) -> str:

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors.lookup import find_tensor
 from savedmodel_explorer.analysis.tensors.statistics import as_real
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats import files, writing
 from savedmodel_explorer.formats.tensor import Array, Tensor, whole_region
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
-from savedmodel_explorer.text import printable
 
 _ELEMENTS_AT_ONCE = 2**20
 

@@ -8,9 +8,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors.cells import cell_text
 from savedmodel_explorer.analysis.tensors.lookup import all_tensors, find_tensor
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Tensor
 from savedmodel_explorer.formats.writing import replacing
@@ -20,7 +21,6 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import printable
 
 SUFFIXES = (".npy", ".npz", ".csv")
 SAFETENSORS = ".safetensors"

@@ -172,14 +172,14 @@ def histogram(tensor: Tensor, known: Statistics) -> tuple[Array, Array]:
         bins = 1
     counts = np.zeros(bins, np.int64)
     for block in tensor.unordered_blocks():
-        places = as_real(block).ravel()
+        positions = as_real(block).ravel()
         if known.nan or known.inf:
-            places = places[np.isfinite(places)]
+            positions = positions[np.isfinite(positions)]
         # Working in place saves a copy of the block at each step.
-        places *= 0.5
-        places -= low
-        places *= bins / (high - low)
-        counts += np.bincount(places.astype(np.intp).clip(0, bins - 1), minlength=bins)
+        positions *= 0.5
+        positions -= low
+        positions *= bins / (high - low)
+        counts += np.bincount(positions.astype(np.intp).clip(0, bins - 1), minlength=bins)
     with np.errstate(over="ignore"):
         return counts, np.nan_to_num(np.linspace(low, high, bins + 1) * 2)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from savedmodel_explorer.analysis.tensors.cells import element_text
+from savedmodel_explorer.base.text import counted, printable, shorten
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.formats.tensor import (
@@ -18,9 +19,8 @@ from savedmodel_explorer.formats.tensor import (
 )
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.model.ops.view import Wire
+from savedmodel_explorer.model.ops.view import OpOutput
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, Ref, TensorRef
-from savedmodel_explorer.text import counted, printable, shorten
 
 _SLICE_HELP = "Write it as in NumPy, such as 0, :, 10:20."
 
@@ -50,7 +50,7 @@ def tensors_of(document: Document, ref: Ref) -> list[Tensor]:
     """List the stored tensors, or the constant, that a selection holds."""
     holder = _constant_op(document, ref)
     if holder and document.ops and (op := document.ops.op(holder)):
-        proto = document.ops.constant(Wire(op))
+        proto = document.ops.constant(OpOutput(op))
         return [ProtoTensor(op.name, proto, document.graph_file)] if proto else []
     keys = document.objects.keys(ref.node) if isinstance(ref, ObjectRef) else []
     keys = [ref.key] if isinstance(ref, TensorRef) else keys

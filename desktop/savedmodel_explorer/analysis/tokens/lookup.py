@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from savedmodel_explorer.analysis.tensors.embeddings import Neighbour, neighbours
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokenize, Vocabulary
-from savedmodel_explorer.text import listed
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
@@ -68,16 +68,16 @@ def look_up(
             answer.problems.append(error.copy())
             continue
         answer.sizes[vocabulary] = len(tokens.texts)
-        places = [] if token is None else tokens.exactly(token)
-        if token and not places and (cleaned := token.lower().translate(_NO_PUNCTUATION)):
+        positions = [] if token is None else tokens.exactly(token)
+        if token and not positions and (cleaned := token.lower().translate(_NO_PUNCTUATION)):
             answer.similar += [
-                TokenMatch(vocabulary, cleaned, tokens.ids[place])
-                for place in tokens.exactly(cleaned)
+                TokenMatch(vocabulary, cleaned, tokens.ids[position])
+                for position in tokens.exactly(cleaned)
             ]
         if number is not None:
-            places += tokens.places_of(number)
-        for place in places:
-            match = TokenMatch(vocabulary, tokens.texts[place], tokens.ids[place])
+            positions += tokens.positions_of(number)
+        for position in positions:
+            match = TokenMatch(vocabulary, tokens.texts[position], tokens.ids[position])
             if nearest > 0 and vocabulary.embedding:
                 match = match._replace(
                     neighbours=neighbours(document, vocabulary, match.id, nearest)

@@ -5,12 +5,12 @@ from functools import partial
 import numpy as np
 
 from savedmodel_explorer.analysis.predicting.prediction import Source, compute_within
+from savedmodel_explorer.base.text import bytes_text
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import EntryPoint, Flow
 from savedmodel_explorer.model.opening import read_document
 from savedmodel_explorer.model.refs import OpRef
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokenize, Vocabulary
-from savedmodel_explorer.text import bytes_text
 
 _SPLITTING_OPS = ("StringSplit", "StringSplitV2", "UnicodeDecode")
 _TOKENS = "tokens"

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.formats import files
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.locating import checkpoint_folder
 from savedmodel_explorer.locating.checkpoint_folder import CheckpointFolder
-from savedmodel_explorer.locating.keras_runs import run_around
+from savedmodel_explorer.locating.keras_forms import run_around
 from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.model.document import Document
 
@@ -78,3 +78,21 @@ def is_earlier(other: Location, document: Document) -> bool:
     order = [member.location.path for member in checkpoints_of(document)]
     own_path = document.location.path
     return own_path in order and other.path in order[: order.index(own_path)]
+
+
+def changed_on_disk(document: Document) -> bool:
+    """Say whether a file has changed, or a training run has kept a new checkpoint beside it."""
+    where = document.location
+    if where.unpacked:
+        return False
+    if document.owns_its_folder:
+        return files.files_below(where.path) != document.files
+    if folder := folder_of(document):
+        indexes = {name for name in files.names_in(where.folder) if name.endswith(".index")}
+        if indexes - {f"{name}.index" for name in folder.checkpoints}:
+            now = checkpoint_folder.read_checkpoint_folder(where.folder)
+            if now.checkpoints.keys() != folder.checkpoints.keys():
+                return True
+    elif (known := checkpoints_of(document)) and len(members_on_disk(where)) != len(known):
+        return True
+    return any(files.stamp_of(path) != stamp for path, stamp in document.files.items())

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.training.run import RunMember
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Array, ListedStore, Tensor, TensorStore
 from savedmodel_explorer.model.document import Document

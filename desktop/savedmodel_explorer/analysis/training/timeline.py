@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.training.run import RunMember, members_on_disk
 from savedmodel_explorer.analysis.training.snapshots import (
     Figures,
@@ -17,10 +16,11 @@ from savedmodel_explorer.analysis.training.snapshots import (
     read_snapshot,
     training_state_fault,
 )
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.errors import wrong_call
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.locating.location import Location
-from savedmodel_explorer.text import counted
 
 _JUMP = 8
 """Once it has left its start, a sound matrix does not grow so many times in one step."""
@@ -41,7 +41,7 @@ class Measure(StrEnum):
 class Anomaly(NamedTuple):
     """A weight that went wrong, with the position of the checkpoint and what happened."""
 
-    place: int
+    position: int
     weight: str
     what: str
 
@@ -96,7 +96,7 @@ class Timeline:
 
     @once
     def _readable(self) -> list[tuple[int, Snapshot]]:
-        return [(place, shot) for place, shot in enumerate(self.snapshots) if not shot.gap]
+        return [(position, shot) for position, shot in enumerate(self.snapshots) if not shot.gap]
 
     @once
     def first_non_finite(self) -> int | None:
@@ -110,34 +110,34 @@ class Timeline:
     def first_anomaly(self) -> Anomaly | None:
         """Find the first weight that is not finite, grows too fast or is absurdly large."""
         histories: dict[str, list[Figures]] = defaultdict(list)
-        for place, snapshot in self._readable:
+        for position, snapshot in self._readable:
             weights = snapshot.weights
-            if place == self.first_non_finite:
+            if position == self.first_non_finite:
                 broken = [name for name, figures in weights.items() if figures.non_finite]
                 first = min(broken, key=lambda name: weights[name].is_statistic)
-                return Anomaly(place, first, "holds NaN or Inf")
+                return Anomaly(position, first, "holds NaN or Inf")
             growths = {}
             for name, figures in weights.items():
                 histories[name] = [*histories[name][:2], *histories[name][2:][-2:], figures]
                 growths[name] = _growth(histories[name])
             if any(growths.values()):
                 worst = max(growths, key=growths.__getitem__)
-                return Anomaly(place, worst, f"grew {float(f'{growths[worst]:.2g}'):g} times")
+                return Anomaly(position, worst, f"grew {float(f'{growths[worst]:.2g}'):g} times")
             for name, figures in weights.items():
                 if figures.is_absurd and not figures.is_statistic:
-                    return Anomaly(place, name, f"reaches {figures.largest:.2g}")
+                    return Anomaly(position, name, f"reaches {figures.largest:.2g}")
         return None
 
     @property
     def last_good(self) -> int | None:
         """Return the position of the last usable checkpoint before the first anomaly."""
-        end = self.first_anomaly.place if self.first_anomaly else len(self.snapshots)
+        end = self.first_anomaly.position if self.first_anomaly else len(self.snapshots)
         usable = (p for p, shot in self._readable if p < end and not shot.state_fault)
         return max(usable, default=None)
 
-    def name_at(self, place: int | None) -> str | None:
+    def name_at(self, position: int | None) -> str | None:
         """Name the checkpoint at a position, or return None for None."""
-        return None if place is None else self.snapshots[place].member.name
+        return None if position is None else self.snapshots[position].member.name
 
     @property
     def has_faulty_state(self) -> bool:
@@ -161,8 +161,8 @@ class Timeline:
                 return f"No floating-point weights were read.{unread}"
             count = counted(len(self._readable), "checkpoint")
             return f"No weight jumps in size or turns to NaN in {count}.{unread}"
-        parts = [f"{anomaly.weight} {anomaly.what} at {self.name_at(anomaly.place)}"]
-        if self.first_non_finite not in (None, anomaly.place):
+        parts = [f"{anomaly.weight} {anomaly.what} at {self.name_at(anomaly.position)}"]
+        if self.first_non_finite not in (None, anomaly.position):
             parts.append(f"the first NaN is at {self.name_at(self.first_non_finite)}")
         good = self.name_at(self.last_good)
         parts.append(
@@ -183,9 +183,9 @@ class Timeline:
         """Give the path of each weight's layer, in the order of the network."""
         return {name: f.layer for shot in self.snapshots for name, f in shot.weights.items()}
 
-    def value(self, names: Iterable[str], place: int, measure: Measure) -> float | None:
+    def value(self, names: Iterable[str], position: int, measure: Measure) -> float | None:
         """Return a measure, which is NaN for a weight that is not finite, and None if unknown."""
-        weights = self.snapshots[place].weights
+        weights = self.snapshots[position].weights
         figures = [weights[name] for name in names if name in weights]
         if any(weight.non_finite for weight in figures):
             return math.nan
@@ -198,20 +198,20 @@ class Timeline:
 
     def cells(self, measure: Measure) -> dict[str, Sequence[float | None]]:
         """Give a measure of each layer at each checkpoint."""
-        places = range(len(self.snapshots))
+        positions = range(len(self.snapshots))
         return {
-            layer: [self.value(names, place, measure) for place in places]
+            layer: [self.value(names, position, measure) for position in positions]
             for layer, names in jobs.each(self.layers.items())
         }
 
     @once
     def unmoved(self) -> list[str]:
         """List the layers that are the same in every checkpoint."""
-        later = [place for place, _ in self._readable[1:]]
+        later = [position for position, _ in self._readable[1:]]
         return [
             layer
             for layer, names in self.layers.items()
-            if later and all(self.value(names, place, Measure.CHANGE) == 0 for place in later)
+            if later and all(self.value(names, position, Measure.CHANGE) == 0 for position in later)
         ]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.editing.edits import RefusedEdit
 from savedmodel_explorer.editing.rebuilding.flat_graph import FlatGraph
 from savedmodel_explorer.editing.rebuilding.nodes import (
@@ -19,7 +20,6 @@ from savedmodel_explorer.model.ops.origins import resource_name
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import shorten
 
 _BUNDLE_FORMAT = 2
 
@@ -33,21 +33,23 @@ def _stored_places(flat: FlatGraph) -> dict[Step, tuple[str, str]]:
         for op, key in (saver.restored_handles(view, reach) if reach else {}).items()
     }
     slices = {restored.variable: restored.slice_spec for restored in document.restored_keys}
-    places = {}
+    positions = {}
     for step in flat.variables:
         key = keys.get(resource_name(step.op))
         if key is None:
             raise RefusedEdit(f"the variable {shorten(resource_name(step.op))} is never restored")
-        places[step] = key, slices.get(step.op.name, "")
-    return places
+        positions[step] = key, slices.get(step.op.name, "")
+    return positions
 
 
 def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]:
     """Add the ops that restore and save the variables. Return the new name of each stored key."""
-    places = _stored_places(flat)
+    positions = _stored_places(flat)
     graph = flat.graph
     claim = flat.names.claim
-    new_keys = {key: key if part else key_name(flat.document, key) for key, part in places.values()}
+    new_keys = {
+        key: key if part else key_name(flat.document, key) for key, part in positions.values()
+    }
     file, keys, parts, restore, done, save, saved = (
         claim(f"save/{name}")
         for name in (
@@ -60,9 +62,9 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
             "control_dependency",
         )
     )
-    types = [dtypes.base_dtype(step.attribute("dtype")) for step in places]
+    types = [dtypes.base_dtype(step.attribute("dtype")) for step in positions]
     assigned, read = [], []
-    for place, (step, dtype) in enumerate(zip(places, types, strict=True)):
+    for position, (step, dtype) in enumerate(zip(positions, types, strict=True)):
         handle = flat.name_of[step]
         is_resource = step.kind == "VarHandleOp"
         flat.nodes[step].attr["shared_name"].s = handle.encode()
@@ -73,7 +75,7 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
             node(
                 assigned[-1],
                 "AssignVariableOp" if is_resource else "Assign",
-                [handle, f"{restore}:{place}"],
+                [handle, f"{restore}:{position}"],
                 **typed,
             )
         )
@@ -87,14 +89,14 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
             is_resource=is_resource,
         )
         meta.collection_def["variables"].bytes_list.value.append(described.SerializeToString())
-    names = [new_keys[key].encode(errors="surrogateescape") for key, _ in places.values()]
+    names = [new_keys[key].encode(errors="surrogateescape") for key, _ in positions.values()]
     default = claim("save/filename")
     graph.node.extend(
         [
             constant(default, object_array([b"model"]).reshape(())),
             node(file, "PlaceholderWithDefault", [default], dtype="string", shape=()),
             listed_constant(keys, names, "string"),
-            listed_constant(parts, [part.encode() for _, part in places.values()], "string"),
+            listed_constant(parts, [part.encode() for _, part in positions.values()], "string"),
             node(restore, "RestoreV2", [file, keys, parts], dtypes=types),
             node(done, "NoOp", [f"^{name}" for name in assigned]),
             node(save, "SaveV2", [file, keys, parts, *read], dtypes=types),

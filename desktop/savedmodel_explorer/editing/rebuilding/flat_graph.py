@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Mapping
 
+from savedmodel_explorer.base.lazy import once
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.editing.edits import RefusedEdit
 from savedmodel_explorer.editing.rebuilding.nodes import Names, listed_constant, node
 from savedmodel_explorer.inference.graph_engine import GraphEngine
 from savedmodel_explorer.inference.kernels.resources import Table
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.step import Step, Tensor
@@ -17,7 +18,6 @@ from savedmodel_explorer.model.ops.view import TABLE_OPS, VARIABLE_OPS, Op
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.model.walks import breadth_first
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import shorten
 
 _READS = ("ReadVariableOp", "ResourceGather", "DisableCopyOnRead")
 _STALE_ATTRIBUTES = (
@@ -160,7 +160,9 @@ class FlatGraph:
 
         def callees(function: str) -> list[str]:
             frame = view.frame(function)
-            return [name for place in frame.body.op_positions for name in Op(frame, place).callees]
+            return [
+                name for position in frame.body.op_positions for name in Op(frame, position).callees
+            ]
 
         for name in breadth_first(
             (name for step in self.steps for name in step.op.callees), callees

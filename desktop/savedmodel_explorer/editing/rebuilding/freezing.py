@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from savedmodel_explorer.base.text import listed, shorten
 from savedmodel_explorer.editing.edits import RefusedEdit
 from savedmodel_explorer.editing.rebuilding.flat_graph import FlatGraph, writes
 from savedmodel_explorer.editing.rebuilding.nodes import constant, dtype_number, set_shape
@@ -19,7 +20,6 @@ from savedmodel_explorer.model.ops.view import (
 )
 from savedmodel_explorer.model.walks import breadth_first
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import listed, shorten
 
 Frozen = dict[tuple[str, int], int]
 """The type of the values of each tensor that was a variable's handle, by op and output."""
@@ -60,7 +60,7 @@ class _Freezer:
                 op.attr.pop("_output_shapes", None)
                 op.ClearField("experimental_type")
                 outputs = self._rewrite(op, taken, ops, in_function)
-                frozen |= {(op.name, place): dtype for place, dtype in outputs.items()}
+                frozen |= {(op.name, position): dtype for position, dtype in outputs.items()}
 
     def _taken(self, op: "messages.NodeDef", frozen: Frozen) -> dict[int, int]:
         tensors = (_tensor(name) for name in op.input if name[0] != "^")
@@ -109,7 +109,7 @@ class _Freezer:
 
     def _rewrite_call(self, op: "messages.NodeDef", taken: dict[int, int]) -> dict[int, int]:
         first = int(op.op in BRANCH_OPS)
-        arguments = {place - first: dtype for place, dtype in taken.items()}
+        arguments = {position - first: dtype for position, dtype in taken.items()}
         is_loop = op.op in (*LOOP_OPS, "IdentityN")
         results: dict[int, int] = {}
         for name in _callees(op):
@@ -118,13 +118,13 @@ class _Freezer:
             ("T" if is_loop else "Tin", arguments),
             ("Tout", {} if is_loop else results),
         ):
-            for place, dtype in types.items():
-                op.attr[attribute].list.type[place] = dtype
+            for position, dtype in types.items():
+                op.attr[attribute].list.type[position] = dtype
         op.attr.pop("_read_only_resource_inputs", None)
         outputs = arguments if is_loop else results
         shapes = op.attr["output_shapes"].list.shape if "output_shapes" in op.attr else ()
-        for place in (place for place in outputs if place < len(shapes)):
-            set_shape(shapes[place], None)
+        for position in (position for position in outputs if position < len(shapes)):
+            set_shape(shapes[position], None)
         return outputs
 
     def _freeze_function(self, name: str, arguments: dict[int, int]) -> dict[int, int]:
@@ -138,15 +138,15 @@ class _Freezer:
         results: dict[int, int] = {}
         self._done[name] = arguments, results
         frozen: Frozen = {}
-        for place, dtype in arguments.items():
-            argument = function.signature.input_arg[place]
+        for position, dtype in arguments.items():
+            argument = function.signature.input_arg[position]
             argument.type = frozen[argument.name, 0] = dtype
             for field in ("handle_data", "experimental_full_type"):
                 argument.ClearField(field)
-            function.arg_attr.pop(place, None)
-            function.resource_arg_unique_id.pop(place, None)
+            function.arg_attr.pop(position, None)
+            function.resource_arg_unique_id.pop(position, None)
             if "_input_shapes" in function.attr:
-                set_shape(function.attr["_input_shapes"].list.shape[place], None)
+                set_shape(function.attr["_input_shapes"].list.shape[position], None)
         reads = {op.name for op in function.node_def if op.op == "ReadVariableOp"}
         self.freeze(function.node_def, frozen, in_function=True)
         # In a function a tensor goes by its output's name, which is another for an Identity.
@@ -157,12 +157,12 @@ class _Freezer:
         }
         for op in function.node_def:
             op.input[:] = [renamed.get(tensor, tensor) for tensor in op.input]
-        for place, result in enumerate(function.signature.output_arg):
+        for position, result in enumerate(function.signature.output_arg):
             tensor = function.ret[result.name] = renamed.get(
                 function.ret[result.name], function.ret[result.name]
             )
             if _tensor(tensor) in frozen:
-                result.type = results[place] = frozen[_tensor(tensor)]
+                result.type = results[position] = frozen[_tensor(tensor)]
                 result.ClearField("handle_data")
         return results
 

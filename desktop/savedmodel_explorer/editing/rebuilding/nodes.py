@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.formats.tensor import Array, object_array
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import Shape
 
 
 @cache

@@ -1,6 +1,7 @@
 """Note the edits that rebuild a graph, and carry them out once all other edits are made."""
 
 from savedmodel_explorer.analysis.predicting.copies import Correspondence
+from savedmodel_explorer.base.text import counted, listed, size_text
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.editing.edits import Edit, RefusedEdit
 from savedmodel_explorer.editing.keras_cutting import cut_keras_model, find_layer
@@ -13,9 +14,8 @@ from savedmodel_explorer.model.flow.flow import EntryPoint, Flow
 from savedmodel_explorer.model.main_graph import graph_document, main_flow
 from savedmodel_explorer.model.network.cached import network_with_steps
 from savedmodel_explorer.model.network.ports import Ports
-from savedmodel_explorer.model.ops.view import Wire
+from savedmodel_explorer.model.ops.view import OpOutput
 from savedmodel_explorer.model.signatures import Encoding
-from savedmodel_explorer.text import counted, listed, size_text
 
 _PREDICT = "tensorflow/serving/predict"
 _ONLY_A_GRAPH = "It is a plain graph, for a server or tf.saved_model.load; Keras cannot load it."
@@ -57,8 +57,8 @@ def _cut(document: Document, flow: Flow, name: str) -> tuple[Flow, str]:
     if not layer.tensors:
         raise RefusedEdit(f"the layer {name} gives no tensor of its own in the graph")
     outputs = {
-        f"{layer.name}_{place}" if place else layer.name: Wire(step.op, output)
-        for place, (step, output) in enumerate(layer.tensors)
+        f"{layer.name}_{position}" if position else layer.name: OpOutput(step.op, output)
+        for position, (step, output) in enumerate(layer.tensors)
     }
     entry = EntryPoint(flow.entry.key, flow.entry.inputs, outputs)
     return Flow(flow.inliner, flow.types, entry), "/".join(path)

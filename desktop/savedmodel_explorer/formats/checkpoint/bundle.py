@@ -6,7 +6,7 @@ from sys import intern
 
 from google.protobuf.message import DecodeError
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, limits
 from savedmodel_explorer.formats.checkpoint import slices, table

@@ -9,13 +9,13 @@ from pathlib import Path
 import google_crc32c
 from google.protobuf.message import DecodeError
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.checkpoint.table import masked
 from savedmodel_explorer.formats.strided import read_region
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Region, Tensor
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes, messages
 
 _SMALL_BYTES = 2**14

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import google_crc32c
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.checkpoint.shard import ShardTensor
 from savedmodel_explorer.formats.tensor import (
@@ -17,7 +18,6 @@ from savedmodel_explorer.formats.tensor import (
     object_array,
     region_shape,
 )
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import wire
 
 _CRC_BYTES = 4

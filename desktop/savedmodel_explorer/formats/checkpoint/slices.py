@@ -8,9 +8,9 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.formats.tensor import Array, Region, Tensor, region_shape
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes, messages
 
 

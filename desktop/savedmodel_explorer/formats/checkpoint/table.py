@@ -5,7 +5,7 @@ from pathlib import Path
 
 import google_crc32c
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import compression, damage, files, limits, sniff
 from savedmodel_explorer.schema.wire import read_varint

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import BinaryIO
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats import sniff
 from savedmodel_explorer.formats.checkpoint import slices, table
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle, raw_key_of

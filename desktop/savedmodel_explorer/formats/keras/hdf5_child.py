@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from savedmodel_explorer import child_calls
+from savedmodel_explorer.base import child_calls
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.members import Window
@@ -17,7 +17,7 @@ from savedmodel_explorer.formats.members import Window
 FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
 _BUILT_IN_FILTERS = (1, 2, 3, 4, 32000)
 _ELEMENTS_AT_ONCE = 2**20
-Place = tuple[str, int, int]
+ByteRange = tuple[str, int, int]
 """A file's path, and the offset and size of the HDF5 data in it."""
 
 
@@ -39,13 +39,13 @@ class DatasetFacts(NamedTuple):
 
 
 @contextmanager
-def _opened(place: Place) -> Iterator[Any]:
+def _opened(byte_range: ByteRange) -> Iterator[Any]:
     import h5py
 
     # It reads through our own stream, so that HDF5 takes no lock on the file.
-    with files.opened(Path(place[0])) as file:
-        is_whole = place[2] == file.stamp.size
-        stream = file.stream if is_whole else io.BufferedReader(Window(file, *place[1:]))
+    with files.opened(Path(byte_range[0])) as file:
+        is_whole = byte_range[2] == file.stamp.size
+        stream = file.stream if is_whole else io.BufferedReader(Window(file, *byte_range[1:]))
         with h5py.File(stream, "r") as opened:
             yield opened
 
@@ -149,27 +149,27 @@ def _add_link(links: list[tuple[bytes, int]], name: bytes, info: Any) -> None:
     links.append((name, info.type))
 
 
-def list_hdf5(question: tuple[list[Place], bool]) -> list[dict[str, Any]]:
+def list_hdf5(question: tuple[list[ByteRange], bool]) -> list[dict[str, Any]]:
     """List the groups, datasets and links of each HDF5 file.
 
     The flag says whether to read attributes. What precedes an error is kept.
     """
-    places, with_text = question
+    byte_ranges, with_text = question
     pulse = child_calls.Pulse()
     listings = []
-    for place in places:
+    for byte_range in byte_ranges:
         lister = _Lister(with_text, pulse)
         listings.append(lister.listing)
         pulse.step()
         try:
-            with _opened(place) as opened:
+            with _opened(byte_range) as opened:
                 lister.walk(opened["/"].id)
         except (*FAILURES, ExplorerError) as error:
             lister.listing["error"] = str(error) or "it cannot be read"
     return listings
 
 
-def decode_hdf5(question: tuple[Place, list[str], str]) -> dict[str, str]:
+def decode_hdf5(question: tuple[ByteRange, list[str], str]) -> dict[str, str]:
     """Write each dataset to a numbered file in a folder, and return the errors by key.
 
     Numbers are written plainly, and strings as one line of hexadecimal each.
@@ -178,11 +178,11 @@ def decode_hdf5(question: tuple[Place, list[str], str]) -> dict[str, str]:
 
     from savedmodel_explorer.formats.tensor import as_slices, split_region, whole_region
 
-    place, keys, folder = question
+    byte_range, keys, folder = question
     pulse = child_calls.Pulse()
     errors = dict.fromkeys(keys, "it cannot be opened")
     pulse.step()
-    with suppress(*FAILURES, ExplorerError), _opened(place) as opened:
+    with suppress(*FAILURES, ExplorerError), _opened(byte_range) as opened:
         for number, key in enumerate(keys):
             try:
                 dataset = opened[key]

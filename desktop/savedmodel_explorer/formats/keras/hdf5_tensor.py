@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from savedmodel_explorer import child_calls
+from savedmodel_explorer.base import child_calls
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.errors import GAVE_UP, ExplorerError
 from savedmodel_explorer.formats import damage, files
 from savedmodel_explorer.formats.archive import Unpacked
-from savedmodel_explorer.formats.keras.hdf5_child import DatasetFacts, Place, decode_hdf5
+from savedmodel_explorer.formats.keras.hdf5_child import ByteRange, DatasetFacts, decode_hdf5
 from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.formats.strided import read_region
 from savedmodel_explorer.formats.tensor import Array, Region, Tensor, as_slices, object_array
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes
 
 CHILD_SECONDS = 3600
@@ -36,7 +36,7 @@ def child_error(path: Path, failure: child_calls.ChildFailed) -> ExplorerError:
     return ExplorerError(GAVE_UP, path, cause, fix)
 
 
-def place_of(member: Member) -> Place:
+def byte_range_of(member: Member) -> ByteRange:
     """Tell where a member's bytes lie, in the plain form that the child process takes."""
     return str(member.path), member.offset, member.size
 
@@ -56,7 +56,7 @@ class Decoded:
         keys = list(self._numbers)
         try:
             with self._member.open():
-                question = place_of(self._member), keys, str(scratch.folder)
+                question = byte_range_of(self._member), keys, str(scratch.folder)
                 for key, detail in child_calls.ask(decode_hdf5, question, CHILD_SECONDS).items():
                     self._errors[key] = damaged_hdf5(self._member.shown, f"{key}: {detail}")
         except child_calls.ChildFailed as failure:

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from typing import Any
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.members import Member

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from savedmodel_explorer.base.text import natural_key
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage
 from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile
@@ -19,7 +20,6 @@ from savedmodel_explorer.formats.keras.pretrained import (
     read_json,
 )
 from savedmodel_explorer.formats.keras.weight_files import read_hdf5, read_shards, read_weights
-from savedmodel_explorer.text import natural_key
 
 
 def _missing_error(path: Path) -> ExplorerError:

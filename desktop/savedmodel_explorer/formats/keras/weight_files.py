@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from savedmodel_explorer import child_calls
+from savedmodel_explorer.base import child_calls
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, sniff
 from savedmodel_explorer.formats.keras.hdf5_child import DatasetFacts, list_hdf5
@@ -13,13 +14,12 @@ from savedmodel_explorer.formats.keras.hdf5_tensor import (
     CHILD_SECONDS,
     Decoded,
     Hdf5Tensor,
+    byte_range_of,
     child_error,
     damaged_hdf5,
-    place_of,
 )
 from savedmodel_explorer.formats.keras.keras_file import KerasFile
 from savedmodel_explorer.formats.members import Member, file_member
-from savedmodel_explorer.text import listed
 
 
 def json_object(text: str | bytes, path: Path) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def json_object(text: str | bytes, path: Path) -> dict[str, Any]:
 
 def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None:
     try:
-        question = list(map(place_of, members)), with_text
+        question = list(map(byte_range_of, members)), with_text
         listings = child_calls.ask(list_hdf5, question, CHILD_SECONDS)
     except child_calls.ChildFailed as failure:
         raise child_error(members[0].shown, failure) from None
@@ -71,10 +71,10 @@ def shard_names(shard_map: Member) -> list[str]:
     A group is in one shard, or in a list of them.
     """
     stored = json_object(shard_map.read(), shard_map.shown).get("weight_map")
-    places = stored.values() if isinstance(stored, dict) else ()
+    positions = stored.values() if isinstance(stored, dict) else ()
     names = []
-    for place in places:
-        names += place if isinstance(place, list) else [place]
+    for position in positions:
+        names += position if isinstance(position, list) else [position]
     return sorted({name for name in names if isinstance(name, str)})
 
 

@@ -2,7 +2,7 @@
 
 import struct
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 
 _MASK = 2**64 - 1
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F

@@ -11,7 +11,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.proto.farmhash import fingerprint64
 from savedmodel_explorer.schema import messages, reflection, wire
@@ -138,10 +138,10 @@ def _normalize_model(raw: bytes) -> "tuple[messages.SavedModel, bool]":
     model = messages.SavedModel.FromString(raw)
     unknown = has_unknown(model)
     for library in (meta.graph_def.library.function for meta in model.meta_graphs):
-        for place in jobs.each(range(len(library))):
-            function = messages.FunctionDef.FromString(library[place])
+        for position in jobs.each(range(len(library))):
+            function = messages.FunctionDef.FromString(library[position])
             unknown |= has_unknown(function)
-            library[place] = function.SerializeToString()
+            library[position] = function.SerializeToString()
     return model, unknown
 
 

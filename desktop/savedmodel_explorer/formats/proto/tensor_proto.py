@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import (
     Array,
@@ -13,7 +14,6 @@ from savedmodel_explorer.formats.tensor import (
     flat_positions,
     object_array,
 )
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.schema import dtypes, messages, wire
 
 _LISTS = {

@@ -7,6 +7,7 @@ from PySide6.QtCore import QAbstractTableModel, QObject, Qt, QTimer, Signal
 
 from savedmodel_explorer.analysis.tensors.cells import element_text
 from savedmodel_explorer.analysis.tensors.values import Grid
+from savedmodel_explorer.base.text import printable, shorten
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
@@ -14,7 +15,6 @@ from savedmodel_explorer.gui.adapters.roles import TOP, Index
 from savedmodel_explorer.gui.tasks import Tasks, window_is_busy
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable, shorten
 
 PAGE_ROWS, PAGE_COLUMNS = 1_000_000, 100_000
 """Qt's headers count pixels in 32 bits, so a larger grid is shown a page at a time."""
@@ -23,14 +23,14 @@ _TILES_KEPT = 48
 Tiles = dict[tuple[int, int], Array]
 
 
-def read_tiles(grid: Grid, places: list[tuple[int, int]]) -> Tiles:
+def read_tiles(grid: Grid, positions: list[tuple[int, int]]) -> Tiles:
     """Read the blocks of cells at these (down, across) places, counted in tiles."""
     return {
         (down, across): grid.read(
             range(grid.rows)[down * _TILE_ROWS :][:_TILE_ROWS],
             range(grid.columns)[across * _TILE_COLUMNS :][:_TILE_COLUMNS],
         )
-        for down, across in places
+        for down, across in positions
         if grid.rows and grid.columns
     }
 
@@ -75,9 +75,9 @@ class GridModel(QAbstractTableModel):
     def _read_wanted(self) -> None:
         if (grid := self.grid) and self._wanted and not self._tasks.is_running(self):
             # Those asked for earlier have been scrolled past.
-            places = list(self._wanted)[-8:]
+            positions = list(self._wanted)[-8:]
             self._wanted = {}
-            work = lambda: read_tiles(grid, places)  # noqa: E731
+            work = lambda: read_tiles(grid, positions)  # noqa: E731
             self._tasks.start(self, work, self._keep, self.failed.emit, quiet=True)
 
     def _keep(self, tiles: Tiles) -> None:
@@ -104,13 +104,13 @@ class GridModel(QAbstractTableModel):
             return roles.RIGHT
         grid = self.grid
         across = orientation == roles.HORIZONTAL
-        places = self.columns if across else self.rows
-        if role != roles.DISPLAY or not grid or not 0 <= section < len(places):
+        positions = self.columns if across else self.rows
+        if role != roles.DISPLAY or not grid or not 0 <= section < len(positions):
             return None
         if across:
             axis = grid.column_axis
-            return "value" if axis is None else str(grid.region[axis][places[section]])
-        index = grid.index_at(places[section], 0) if grid.columns else ()
+            return "value" if axis is None else str(grid.region[axis][positions[section]])
+        index = grid.index_at(positions[section], 0) if grid.columns else ()
         text = ",".join(str(i) for axis, i in enumerate(index) if axis != grid.column_axis)
         if self.row_label and index and grid.column_axis != 0:
             return f" {shorten(self.row_label(index[0]), 24)}   {text} "

@@ -6,13 +6,13 @@ from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QObject, Qt
 
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.roles import TOP, Index
 from savedmodel_explorer.gui.tasks import window_is_busy
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable
 
 T = TypeVar("T")
 MOST_ROWS = 500

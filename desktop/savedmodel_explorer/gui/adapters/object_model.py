@@ -5,12 +5,12 @@ from typing import Any
 
 from PySide6.QtCore import QModelIndex, QObject
 
+from savedmodel_explorer.base.text import shorten, size_text
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
 from savedmodel_explorer.model.objects.graph import ObjectKind
-from savedmodel_explorer.presentation.rows.object_tree import ObjectTree, Place
-from savedmodel_explorer.text import shorten, size_text
+from savedmodel_explorer.presentation.rows.object_tree import ObjectTree, TreeRow
 
 DEEPEST = 32
 """A deeper object is shown below a nearby ancestor instead of below the root."""
@@ -25,7 +25,7 @@ _ICONS = {
 }
 
 
-class ObjectTreeModel(LazyTreeModel[Place]):
+class ObjectTreeModel(LazyTreeModel[TreeRow]):
     """The stored objects as rows, with their sizes, remarks and marks of findings."""
 
     def __init__(self, tree: ObjectTree, owner: QObject) -> None:
@@ -42,7 +42,7 @@ class ObjectTreeModel(LazyTreeModel[Place]):
     def show_from(self, base: int | None) -> None:
         """Reset the tree to start at the node `base`, or at the root for None."""
         self.base = base
-        self.set_top(self.tree.top() if base is None else [Place(f"… #{base}", base)])
+        self.set_top(self.tree.top() if base is None else [TreeRow(f"… #{base}", base)])
 
     def index_of(self, node: int) -> QModelIndex:
         """Find the node's own row. The model is reset if that lies outside what it shows."""
@@ -56,10 +56,10 @@ class ObjectTreeModel(LazyTreeModel[Place]):
             route = [0, *route[chain.index(self.base) + 1 - len(chain) :]]
         return self.index_along(route)
 
-    def children_of(self, item: Place) -> Sequence[Place]:
+    def children_of(self, item: TreeRow) -> Sequence[TreeRow]:
         return self.tree.children(item)
 
-    def cells_of(self, item: Place) -> Sequence[str]:
+    def cells_of(self, item: TreeRow) -> Sequence[str]:
         known = 0 <= item.node < len(self.bytes_below) and (item.is_slot or not item.is_link)
         size = self.bytes_below[item.node] if known else 0
         name, kind, detail = self.tree.cells(item)
@@ -71,7 +71,7 @@ class ObjectTreeModel(LazyTreeModel[Place]):
             text = "  ".join(filter(None, (detail, remark)))
         return name, text or kind, size_text(size) if size else ""
 
-    def help_of(self, item: Place, column: int) -> str:
+    def help_of(self, item: TreeRow, column: int) -> str:
         if column == 2 and self.cells_of(item)[2]:
             return "Stored bytes, with everything below it, optimizer slots included"
         if column or self.tree.is_group(item):
@@ -81,7 +81,7 @@ class ObjectTreeModel(LazyTreeModel[Place]):
             lines.append("Double-click to go there.")
         return "\n".join([*lines, *self.marks.get(item.node, ())[1:]])
 
-    def style_of(self, item: Place, column: int, role: int) -> Any:
+    def style_of(self, item: TreeRow, column: int, role: int) -> Any:
         if role == roles.ICON and not column:
             return theme.icon(self._icon_name(item))
         if role != roles.COLOUR:
@@ -92,7 +92,7 @@ class ObjectTreeModel(LazyTreeModel[Place]):
             return theme.colour(self.marks[item.node][0])
         return theme.colour("muted") if column or item.node < 0 else None
 
-    def _icon_name(self, item: Place) -> str:
+    def _icon_name(self, item: TreeRow) -> str:
         if self.tree.is_group(item):
             return "folder"
         if not self.tree.graph.has(item.node):

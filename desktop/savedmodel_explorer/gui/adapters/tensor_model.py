@@ -4,13 +4,13 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QObject, Qt
 
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.roles import TOP, Index
 from savedmodel_explorer.gui.tasks import window_is_busy
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.rows.tensor_table import FIGURES, TensorRow
-from savedmodel_explorer.text import printable
 
 HEADINGS = ("Name", "Dtype", "Shape", "Bytes", "Shard", *FIGURES.values())
 

@@ -19,16 +19,16 @@ class TokenModel(QAbstractTableModel):
     def __init__(self, owner: QObject) -> None:
         super().__init__(owner)
         self.tokens = Tokens([], [])
-        self.places: Sequence[int] = ()
+        self.positions: Sequence[int] = ()
 
-    def show_tokens(self, tokens: Tokens, places: Sequence[int]) -> None:
+    def show_tokens(self, tokens: Tokens, positions: Sequence[int]) -> None:
         """List the tokens at these positions of the vocabulary."""
         self.beginResetModel()
-        self.tokens, self.places = tokens, places
+        self.tokens, self.positions = tokens, positions
         self.endResetModel()
 
     def rowCount(self, parent: Index = TOP) -> int:
-        return 0 if parent.isValid() else len(self.places)
+        return 0 if parent.isValid() else len(self.positions)
 
     def columnCount(self, parent: Index = TOP) -> int:
         return 0 if parent.isValid() else len(_HEADINGS)
@@ -45,9 +45,9 @@ class TokenModel(QAbstractTableModel):
             return None
         if role == roles.ALIGNMENT:
             return roles.LEFT if index.column() else roles.RIGHT
-        place = self.places[index.row()]
+        position = self.positions[index.row()]
         return (
-            token_text(self.tokens.texts[place])
+            token_text(self.tokens.texts[position])
             if index.column()
-            else f"{self.tokens.ids[place]}    "
+            else f"{self.tokens.ids[position]}    "
         )

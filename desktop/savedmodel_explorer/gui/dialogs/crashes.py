@@ -11,9 +11,9 @@ from types import TracebackType
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QMessageBox
 
+from savedmodel_explorer.base.text import printable_lines
 from savedmodel_explorer.gui.widgets.file_dialogs import message
 from savedmodel_explorer.system.folders import own_folder
-from savedmodel_explorer.text import printable_lines
 from savedmodel_explorer.version import VERSION
 
 _LARGEST_LOG = 2**20

@@ -8,6 +8,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QApplication, QComboBox, QDialog, QLineEdit, QWidget
 
 from savedmodel_explorer.analysis.checks.runner import run_checks
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.editing.edits import (
     REBUILDING,
     USAGES,
@@ -30,7 +31,6 @@ from savedmodel_explorer.model.network.layer import every_layer
 from savedmodel_explorer.presentation.blocks.edit import edited_blocks
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Span, muted
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable
 
 _OF_CHECKPOINTS = (EditKind.RENAME_OBJECT, EditKind.DROP_OBJECT, EditKind.MATCH)
 
@@ -116,14 +116,14 @@ class EditsDialog(QDialog):
         else:
             super().keyPressEvent(event)
 
-    def _offer(self, place: int) -> None:
-        form = USAGES[self._kinds[place]].value
+    def _offer(self, position: int) -> None:
+        form = USAGES[self._kinds[position]].value
         self.subject.clear()
-        subjects = partial(_subjects_for, self._session.document, self._kinds[place])
+        subjects = partial(_subjects_for, self._session.document, self._kinds[position])
         self._session.tasks.start(self.subject, subjects, self._list_subjects, self._fail)
         self.new.setPlaceholderText(
             "Sizes, such as ?,224,224,3"
-            if self._kinds[place] == EditKind.INPUT_SHAPE
+            if self._kinds[position] == EditKind.INPUT_SHAPE
             else "New name"
         )
         if editor := self.subject.lineEdit():
@@ -142,9 +142,9 @@ class EditsDialog(QDialog):
         if edit.new or "=" not in USAGES[edit.kind].value:
             self.add(edit)
             return
-        place = self._kinds.index(edit.kind)
-        self.kind.setCurrentIndex(place)
-        self._offer(place)
+        position = self._kinds.index(edit.kind)
+        self.kind.setCurrentIndex(position)
+        self._offer(position)
         self.subject.setCurrentText(edit.subject)
         self.new.setFocus()
 

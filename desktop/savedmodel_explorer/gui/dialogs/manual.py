@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QImage, QTextDocument
 from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QTextBrowser, QWidget
 
-from savedmodel_explorer.bundled import MANUAL
+from savedmodel_explorer.base.bundled import MANUAL
 from savedmodel_explorer.gui.widgets.basics import column, row, split, tool_button
 
 _FIRST_PAGE = "guide.md"

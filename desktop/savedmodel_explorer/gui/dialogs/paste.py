@@ -10,17 +10,16 @@ from PySide6.QtWidgets import QDialog, QWidget
 from savedmodel_explorer.analysis.calls.validation import request_faults
 from savedmodel_explorer.analysis.explaining.explain import explain_error
 from savedmodel_explorer.analysis.explaining.facts import Facts
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import STRETCH, button, column, row, split
 from savedmodel_explorer.gui.widgets.browser import Browser, CodeView
-from savedmodel_explorer.presentation.blocks.explain import cause_blocks
+from savedmodel_explorer.presentation.blocks.explain import cause_blocks, fault_blocks
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Span
-from savedmodel_explorer.presentation.blocks.request import fault_blocks
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable
 
 _MOST_CHARACTERS = 2**24
 

@@ -11,6 +11,7 @@ from savedmodel_explorer.analysis.folders import survey
 from savedmodel_explorer.analysis.folders.checking import folder_report
 from savedmodel_explorer.analysis.folders.members import Member, VersionState, members_of
 from savedmodel_explorer.analysis.folders.survey import Surveyed
+from savedmodel_explorer.base.text import counted, size_text, time_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.host import Host
@@ -21,7 +22,6 @@ from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.locating.location import KIND_NAMES, Location, ModelKind
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, size_text, time_text
 
 _COLUMNS = ("Model", "State", "Written", "TensorFlow", "Size", "  Quick check")
 _NOTE = "A server picks the highest number, and ignores folders that are not numbers."

@@ -16,9 +16,8 @@ from savedmodel_explorer.gui.pages.verdict import VerdictHeader
 from savedmodel_explorer.gui.panels.fields import fields_view
 from savedmodel_explorer.gui.panels.registry import may_compute
 from savedmodel_explorer.gui.widgets import file_dialogs
-from savedmodel_explorer.gui.widgets.basics import Commands, boxed, button, column, row, split
+from savedmodel_explorer.gui.widgets.basics import Commands, Tabs, boxed, button, column, row, split
 from savedmodel_explorer.gui.widgets.browser import Browser
-from savedmodel_explorer.gui.widgets.tabs import Tabs
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.gui.widgets.values_view import HEATMAP, ValuesView
 from savedmodel_explorer.model.document import Document
@@ -120,10 +119,10 @@ class ComparisonPage(Page):
         for view, entries in zip(self.fields, fields, strict=True):
             view.show_entries(entries)
         self._subtracted = subtracted
-        for place, possible in ((1, bool(subtracted)), (2, any(fields))):
-            if not possible and self.tabs.currentIndex() == place:
+        for position, possible in ((1, bool(subtracted)), (2, any(fields))):
+            if not possible and self.tabs.currentIndex() == position:
                 self.tabs.setCurrentIndex(0)
-            self.tabs.setTabEnabled(place, possible)
+            self.tabs.setTabEnabled(position, possible)
         self._show_difference()
 
     def _show_difference(self) -> None:

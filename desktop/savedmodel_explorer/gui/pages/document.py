@@ -10,12 +10,13 @@ from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.pictures.overlays import Overlay
 from savedmodel_explorer.analysis.safety.risk import ScanVerdict, verdict_on
 from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.editing.edits import Edit
 from savedmodel_explorer.gui import layout_memory
 from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.loading import Again, Bookmark, Opened, Request, model_request
 from savedmodel_explorer.gui.pages.document_tools import DocumentTools
-from savedmodel_explorer.gui.pages.page import Page, StatusChip
+from savedmodel_explorer.gui.pages.page import Page, StatusBadge
 from savedmodel_explorer.gui.pages.panes import Panes
 from savedmodel_explorer.gui.panels import registry
 from savedmodel_explorer.gui.panels.change_banner import ChangeBanner
@@ -34,7 +35,6 @@ from savedmodel_explorer.presentation.blocks.safety import SCAN_TONES
 from savedmodel_explorer.presentation.blocks.vocabulary import InRow
 from savedmodel_explorer.presentation.study import Topic
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted
 
 
 class DocumentPage(Page):
@@ -102,21 +102,21 @@ class DocumentPage(Page):
         return overview.summary_line(self.document, self.session.totals)
 
     @property
-    def chips(self) -> list[StatusChip]:
+    def badges(self) -> list[StatusBadge]:
         report, scan = self.session.report, self.session.scan
         if not report:
             has_failed = Topic.HEALTH in self.session.failures
             return [
-                StatusChip("Not checked", Tone.WARNING, "problems")
+                StatusBadge("Not checked", Tone.WARNING, "problems")
                 if has_failed
-                else StatusChip("Checking…", "search", "problems")
+                else StatusBadge("Checking…", "search", "problems")
             ]
         from savedmodel_explorer.analysis.checks.finding import tally
 
         is_done = not report.pending and not report.interrupted
-        health = StatusChip("Health", Tone.GOOD if is_done else "search", "problems")
+        health = StatusBadge("Health", Tone.GOOD if is_done else "search", "problems")
         if report.findings:
-            health = StatusChip(tally(report.findings), report.findings[0].severity, "problems")
+            health = StatusBadge(tally(report.findings), report.findings[0].severity, "problems")
         if not scan:
             return [health]
         text = (
@@ -124,19 +124,21 @@ class DocumentPage(Page):
             if verdict_on(scan.risks) == ScanVerdict.RISKY
             else "Safety"
         )
-        return [health, StatusChip(text, SCAN_TONES[verdict_on(scan.risks)], "home")]
+        return [health, StatusBadge(text, SCAN_TONES[verdict_on(scan.risks)], "home")]
 
     @property
     def path(self) -> Path:
         return self.document.location.source
 
-    def _place(self) -> Bookmark:
+    def _bookmark(self) -> Bookmark:
         return Bookmark(
             self.document, self.session.ref, (self.left.kind.title, self.right.kind.title)
         )
 
     def again(self) -> Request:
-        return model_request(Again(self.document), self.host.settings.show_raw, place=self._place())
+        return model_request(
+            Again(self.document), self.host.settings.show_raw, bookmark=self._bookmark()
+        )
 
     def take_over_from(self, other: Page) -> None:
         if isinstance(other, DocumentPage) and other.session.ref != ModelRef():
@@ -145,7 +147,7 @@ class DocumentPage(Page):
             )
 
     def _switch(self, source: Location | Document) -> None:
-        request = model_request(source, self.host.settings.show_raw, place=self._place())
+        request = model_request(source, self.host.settings.show_raw, bookmark=self._bookmark())
         self.host.open_request(request, in_place=True)
 
     def _follow_selection(self, selection: Selection) -> None:
@@ -160,8 +162,8 @@ class DocumentPage(Page):
         wishes += ["Graph" if isinstance(ref, registry.DRAWN) else right.kind.title, "Graph"]
         self._switching = True
         try:
-            for place, kind in enumerate(right.kinds):
-                right.setTabEnabled(place, kind.title in suited)
+            for position, kind in enumerate(right.kinds):
+                right.setTabEnabled(position, kind.title in suited)
             right.bring_forward(next(title for title in wishes if title in right.titles))
         finally:
             self._switching = False

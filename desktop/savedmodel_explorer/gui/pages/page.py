@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from savedmodel_explorer.gui.loading import Request
 
 
-class StatusChip(NamedTuple):
+class StatusBadge(NamedTuple):
     """A button of the status line, and the name of the command that it runs."""
 
     text: str
@@ -45,7 +45,7 @@ class Page(QWidget):
         return None
 
     @property
-    def chips(self) -> list[StatusChip]:
+    def badges(self) -> list[StatusBadge]:
         """List the buttons of the status line, each of which runs a command."""
         return []
 

@@ -19,9 +19,9 @@ class Panes(QSplitter):
         self._navigator, self._inspector = navigator, inspector
         self._side = QSplitter(Qt.Orientation.Vertical)
         self._side.addWidget(navigator)
-        for place, widget in enumerate((self._side, middle, inspector)):
+        for position, widget in enumerate((self._side, middle, inspector)):
             self.addWidget(widget)
-            self.setStretchFactor(place, 1)
+            self.setStretchFactor(position, 1)
             widget.setMinimumWidth(320 if widget is middle else 160)
         self.setChildrenCollapsible(False)
         self.setSizes([round(10_000 * share) for share in _SHARES])

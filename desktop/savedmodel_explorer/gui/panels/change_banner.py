@@ -3,7 +3,7 @@
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
-from savedmodel_explorer.analysis.training.staleness import changed_on_disk
+from savedmodel_explorer.analysis.training.run import changed_on_disk
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, button, icon_label, row
 from savedmodel_explorer.presentation.tone import Tone

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QApplication, QCheckBox, QLineEdit
 
 from savedmodel_explorer.analysis.tensors.values import may_have_values, tensors_of
+from savedmodel_explorer.base.text import shorten, shorten_middle, size_text
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import (
@@ -25,7 +26,6 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import ModelRef, Ref
 from savedmodel_explorer.presentation.rows.outline import Entry, matching
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import shorten, shorten_middle, size_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.presentation.rows.inspection import Inspection
@@ -67,8 +67,8 @@ class FieldsPanel(Panel):
         self.view = fields_view("Fields")
         self.preview = CodeView("Contents of the file")
         # The pane is narrow, so a field's type and meaning stand below it.
-        for place in (2, 3):
-            self.view.setColumnHidden(place, True)
+        for position in (2, 3):
+            self.view.setColumnHidden(position, True)
         self.view.setHeaderHidden(True)
         self.view.opened.connect(self._follow)
         self.view.chosen.connect(self._tell_about)

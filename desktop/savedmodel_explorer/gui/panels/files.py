@@ -1,13 +1,13 @@
 """List the files that the model is made of."""
 
 from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.base.text import size_text, time_text
 from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
-from savedmodel_explorer.text import size_text, time_text
 
 
 class FilesPanel(Listing):

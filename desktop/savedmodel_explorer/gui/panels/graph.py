@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QSplitter
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.pictures import views
 from savedmodel_explorer.analysis.pictures.diagram import Box, StepIn
 from savedmodel_explorer.analysis.pictures.layer_diagram import has_architecture
@@ -22,6 +21,8 @@ from savedmodel_explorer.analysis.pictures.overlays import (
     obstacle_flags,
 )
 from savedmodel_explorer.analysis.pictures.views import Architecture, View
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.picture_files import SUFFIXES, picture_bytes
@@ -44,7 +45,6 @@ from savedmodel_explorer.model.network.layer import every_layer
 from savedmodel_explorer.model.network.naming import node_name
 from savedmodel_explorer.model.refs import EdgeRef, ObjectRef, Ref
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable
 
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.trying.activation import ActivationView
@@ -131,17 +131,17 @@ class GraphPanel(Panel):
 
         self._draw([], find)
 
-    def _choose(self, place: int) -> None:
+    def _choose(self, position: int) -> None:
         document, ref = self.document, self.session.ref
         if self._has_layers:
-            place -= 1  # The architecture comes first in the picker.
-        self._keeps_to_objects = place == 0
-        if place < 0:
+            position -= 1  # The architecture comes first in the picker.
+        self._keeps_to_objects = position == 0
+        if position < 0:
             self._draw([], lambda: views.architecture_view(document, ref))
-        elif not place:
+        elif not position:
             self._draw([], lambda: views.objects_view(document, ref))
-        elif place <= len(self._subjects):
-            subject = self._subjects[place - 1]
+        elif position <= len(self._subjects):
+            subject = self._subjects[position - 1]
             self._draw([], lambda: View(subject))
 
     def _redraw(self, trail: list[View], keep_view: bool = False) -> None:

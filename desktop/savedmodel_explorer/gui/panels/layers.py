@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from itertools import islice
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QLineEdit
+from PySide6.QtCore import QObject, QRectF, Qt
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QApplication, QLineEdit, QStyledItemDelegate, QStyleOptionViewItem
 
 from savedmodel_explorer.analysis.summary.summary import Summary, parse_input_shapes, summarize
 from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters.roles import Index
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Commands, Label, button, column, row
-from savedmodel_explorer.gui.widgets.share_bar import ShareBar
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.presentation.blocks.summary import network_notes, totals_line
 from savedmodel_explorer.presentation.rows import layer_table
@@ -94,8 +95,8 @@ class LayersPanel(Panel):
         self.note.say("\n".join(filter(None, notes)))
         self._show_rows()
         sample = [layer.cells for layer in islice(table.every_row(folds=True), _ROWS_MEASURED)]
-        for place in range(1, len(layer_table.HEADINGS)):
-            self.view.setColumnHidden(place, {cells[place] for cells in sample} <= {"", "?"})
+        for position in range(1, len(layer_table.HEADINGS)):
+            self.view.setColumnHidden(position, {cells[position] for cells in sample} <= {"", "?"})
         self.view.columns.fit()
 
     def _show_rows(self) -> None:
@@ -129,3 +130,20 @@ class LayersPanel(Panel):
             "copy_markdown": self.copy_markdown,
             "copy_csv": self.copy_csv,
         }
+
+
+class ShareBar(QStyledItemDelegate):
+    """A delegate that tints as much of a cell's width as `share_at` gives for it."""
+
+    def __init__(self, share_at: Callable[[Index], float], owner: QObject) -> None:
+        super().__init__(owner)
+        self._share_at = share_at
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        super().paint(painter, option, index)
+        if share := self._share_at(index):
+            room = QRectF(option.rect).adjusted(6, 3, -2, -3)
+            room.setWidth(max(1.0, room.width() * share))
+            tint = theme.colour("link")
+            tint.setAlpha(70)
+            painter.fillRect(room, tint)

@@ -94,16 +94,16 @@ class ObjectsPanel(Panel):
         self.show_ref(self.session.ref)
 
     def _select_row(self, index: QModelIndex) -> None:
-        place = self.model.item(index)
-        if not self._following and place and self.document.objects.has(place.node):
-            if ObjectRef(place.node) != self.session.ref:
-                self.session.select(ObjectRef(place.node), self._holder)
+        row = self.model.item(index)
+        if not self._following and row and self.document.objects.has(row.node):
+            if ObjectRef(row.node) != self.session.ref:
+                self.session.select(ObjectRef(row.node), self._holder)
             self.view.columns.fit_soon()
 
     def _follow_row(self, index: QModelIndex) -> None:
-        place = self.model.item(index)
-        if place and (place.is_link or place.node == self.model.base):
-            self.show_ref(ObjectRef(place.node))
+        row = self.model.item(index)
+        if row and (row.is_link or row.node == self.model.base):
+            self.show_ref(ObjectRef(row.node))
 
     def show_ref(self, ref: Ref) -> None:
         document = self.document

@@ -4,6 +4,7 @@ from PySide6.QtCore import QModelIndex
 
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.summary.op_counts import ops_by_type
+from savedmodel_explorer.base.text import counted, printable
 from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row
@@ -11,13 +12,12 @@ from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import OpRef
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, printable
 
 
 def _op_entry(op: OpRef) -> Entry:
     """Several traces have one title, so only the number at the end tells their ops apart."""
-    place = op.function.removeprefix("__inference_") or naming.function_title(op.function)
-    return Entry((op.name, place), ref=op, help=op.function)
+    position = op.function.removeprefix("__inference_") or naming.function_title(op.function)
+    return Entry((op.name, position), ref=op, help=op.function)
 
 
 class OpsPanel(Listing):
@@ -40,9 +40,9 @@ class OpsPanel(Listing):
         first = index.siblingAtColumn(0)
         self.view.setExpanded(first, not self.view.isExpanded(first))
 
-    def _count(self, place: int) -> None:
+    def _count(self, position: int) -> None:
         document = self.document
-        key = self._keys[place]
+        key = self._keys[position]
         self.ask(lambda: ops_by_type(document, key), self._present)
 
     def _present(self, found: dict[str, list[OpRef]]) -> None:

@@ -66,4 +66,4 @@ class OverviewPanel(Panel):
         blocks = overview_blocks(
             document, session.totals, session.described, verdicts, Extent.WINDOW, later
         )
-        self.browser.show_blocks(blocks, keep_place=True)
+        self.browser.show_blocks(blocks, keep_scroll=True)

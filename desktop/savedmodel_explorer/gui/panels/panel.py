@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QWidget
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import Commands, Label, boxed, column
-from savedmodel_explorer.gui.widgets.tabs import Tabs
+from savedmodel_explorer.gui.widgets.basics import Commands, Label, Tabs, boxed, column
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.tone import Tone
@@ -109,10 +108,10 @@ class PanelTabs(Tabs):
         session.learned.connect(self._show_ready)
 
     def _show_ready(self) -> None:
-        for place, kind in enumerate(self.kinds):
+        for position, kind in enumerate(self.kinds):
             is_ready = bool(kind.is_ready(self._session))
-            if self.isTabVisible(place) != is_ready:
-                self.setTabVisible(place, is_ready)
+            if self.isTabVisible(position) != is_ready:
+                self.setTabVisible(position, is_ready)
 
     @property
     def kind(self) -> PanelKind:
@@ -122,8 +121,10 @@ class PanelTabs(Tabs):
     @property
     def titles(self) -> list[str]:
         """The titles of the visible tabs that suit the selection."""
-        places = (p for p in range(self.count()) if self.isTabEnabled(p) and self.isTabVisible(p))
-        return [self.kinds[place].title for place in places]
+        positions = (
+            p for p in range(self.count()) if self.isTabEnabled(p) and self.isTabVisible(p)
+        )
+        return [self.kinds[position].title for position in positions]
 
     def bring_forward(self, title: str) -> None:
         self.setCurrentIndex([kind.title for kind in self.kinds].index(title))

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from savedmodel_explorer.analysis.converting.verdict import TITLES
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets import basics
@@ -18,7 +19,6 @@ from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import op_table
 from savedmodel_explorer.schema.keras_table import keras_releases
-from savedmodel_explorer.text import counted
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Report
@@ -128,9 +128,9 @@ class ProblemsPanel(QWidget):
             self._session.check()
             self._refresh()
 
-    def _set_converter(self, place: int) -> None:
+    def _set_converter(self, position: int) -> None:
         session = self._session
-        session.target = session.target._replace(converters=tuple(TITLES)[place - 1 : place])
+        session.target = session.target._replace(converters=tuple(TITLES)[position - 1 : position])
         session.check()
 
     def _refresh(self) -> None:

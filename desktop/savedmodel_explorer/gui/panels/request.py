@@ -7,11 +7,13 @@ from savedmodel_explorer.analysis.calls import snippets
 from savedmodel_explorer.analysis.calls.direct import NO_SERVER, direct_snippet
 from savedmodel_explorer.analysis.calls.rest import rest_request
 from savedmodel_explorer.analysis.calls.sample import Call, sample_call
+from savedmodel_explorer.base.text import printable, shorten, type_text
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import (
     STRETCH,
     Label,
+    TabBar,
     button,
     column,
     picker,
@@ -19,12 +21,10 @@ from savedmodel_explorer.gui.widgets.basics import (
     split,
 )
 from savedmodel_explorer.gui.widgets.browser import CodeView
-from savedmodel_explorer.gui.widgets.tabs import TabBar
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import Ref, SignatureRef
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable, shorten, type_text
 
 
 def _feature_entries(call: Call) -> list[Entry]:

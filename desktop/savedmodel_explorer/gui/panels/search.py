@@ -2,6 +2,7 @@
 
 from savedmodel_explorer.analysis.browsing import search
 from savedmodel_explorer.analysis.browsing.search import Hit
+from savedmodel_explorer.base.text import counted, shorten
 from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import Label, column
@@ -9,7 +10,6 @@ from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import FunctionRef, LayerRef, OpRef, SignatureRef, TokenRef
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, shorten
 
 _ICONS = {
     SignatureRef: "signature",
@@ -57,13 +57,13 @@ class SearchPanel(Listing):
 
     def _present(self, hits: list[Hit], finished: bool) -> None:
         if hits != self.hits:
-            place = self.view.currentIndex().row()
+            position = self.view.currentIndex().row()
             self.hits = hits
             kept = self.view.current_entry()
             self.view.outline.set_top([_entry(hit) for hit in hits])
             self.view.columns.fit_soon()
-            if kept and place < len(hits) and hits[place].ref == kept.ref:
-                self.view.setCurrentIndex(self.view.outline.index(place, 0))
+            if kept and position < len(hits) and hits[position].ref == kept.ref:
+                self.view.setCurrentIndex(self.view.outline.index(position, 0))
         cut = len(hits) >= search.MOST_HITS or sum(type(h.ref) is OpRef for h in hits) >= _MOST_OPS
         text = counted(len(hits), "match", "matches")
         if cut:
@@ -76,8 +76,8 @@ class SearchPanel(Listing):
     def step(self, steps: int) -> None:
         """Move the current row by some steps, stopping at either end."""
         if self.hits:
-            place = min(len(self.hits) - 1, max(0, self.view.currentIndex().row() + steps))
-            self.view.setCurrentIndex(self.view.outline.index(place, 0))
+            position = min(len(self.hits) - 1, max(0, self.view.currentIndex().row() + steps))
+            self.view.setCurrentIndex(self.view.outline.index(position, 0))
 
     def choose(self) -> None:
         """Select the first hit unless one is chosen, or do so when a running search answers."""

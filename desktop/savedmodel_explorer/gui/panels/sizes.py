@@ -1,6 +1,6 @@
 """Show where the bytes go, as a treemap above a table."""
 
-from savedmodel_explorer.analysis.sizes.breakdown import Portion, Sizes, sizes
+from savedmodel_explorer.analysis.sizes.breakdown import SizeItem, Sizes, sizes
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import column, split
@@ -28,7 +28,7 @@ class SizesPanel(Panel):
         self.notice.say("Adding up the sizes…", Tone.MUTED)
         self.ask(lambda: sizes(document), self._present)
 
-    def _pick(self, part: Portion) -> None:
+    def _pick(self, part: SizeItem) -> None:
         self.treemap.selected = part
         self.treemap.update()
         self.session.select(part.ref, self)
@@ -38,7 +38,7 @@ class SizesPanel(Panel):
             _, size, share = size_cells(name, count, found)
             return name, f"{count:,}", size, share
 
-        def part_entry(part: Portion) -> Entry:
+        def part_entry(part: SizeItem) -> Entry:
             return Entry(cells(part.name, part.nbytes), ref=part.ref, payload=part)
 
         classes = [

@@ -3,6 +3,7 @@
 from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QLineEdit
 
+from savedmodel_explorer.base.text import counted, size_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.adapters.tensor_model import TensorTableModel
 from savedmodel_explorer.gui.panels.panel import Panel
@@ -17,7 +18,6 @@ from savedmodel_explorer.presentation.rows.tensor_table import (
     tensor_rows,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, size_text
 
 
 class TensorsPanel(Panel):

@@ -15,6 +15,7 @@ from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import (
     STRETCH,
     Label,
+    Tabs,
     boxed,
     button,
     column,
@@ -24,7 +25,6 @@ from savedmodel_explorer.gui.widgets.basics import (
 )
 from savedmodel_explorer.gui.widgets.browser import Browser
 from savedmodel_explorer.gui.widgets.run_map import ColumnHeads, Curves, Heatmap, Values, shade_at
-from savedmodel_explorer.gui.widgets.tabs import Tabs
 from savedmodel_explorer.model.refs import TensorRef
 from savedmodel_explorer.presentation.blocks.timeline import (
     checkpoint_table,
@@ -49,7 +49,7 @@ class TimelinePanel(Panel):
         self._read = RunReader()
         self.sentence = Label(wrap=True)
         self.note = Label("", Tone.MUTED, True)
-        self.place = Label(wrap=True)
+        self.readout = Label(wrap=True)
         self.sentence.setFont(theme.font(bold=True))
         self.measure = picker("What the colour shows", lambda _: self._present(self._cells), 16)
         self.measure.addItems(["Norm", "Largest value", "Change since the one before"])
@@ -66,7 +66,7 @@ class TimelinePanel(Panel):
         self._compare = button("Compare with the One Before", self.compare)
         top = column(self.sentence, self.note, row(self.measure, STRETCH, self.scale), margin=10)
         bottom = column(
-            self.place,
+            self.readout,
             row(button("Open the Weight", self.open_weight), self._compare, STRETCH),
             margin=8,
         )
@@ -104,7 +104,7 @@ class TimelinePanel(Panel):
         self._present(cells)
         if (anomaly := timeline.first_anomaly) and not had_anomaly:
             self.heatmap.pick(
-                list(timeline.layers).index(timeline.layer_of[anomaly.weight]), anomaly.place
+                list(timeline.layers).index(timeline.layer_of[anomaly.weight]), anomaly.position
             )
         if len(timeline.snapshots) < len(self._members):
             self._read_on()
@@ -146,7 +146,7 @@ class TimelinePanel(Panel):
         self.heads.names = [member.name for member in self._members]
         self.heads.tones = [standing(timeline, n).tone for n in range(len(timeline.snapshots))]
         self.heads.update()
-        self.table.show_blocks([checkpoint_table(timeline)] if is_final else [], keep_place=True)
+        self.table.show_blocks([checkpoint_table(timeline)] if is_final else [], keep_scroll=True)
         low, high = self.heatmap.range
         shades = (tag("span", "█", style=f"color: {shade_at(n / 9).name()}") for n in range(10))
         self.scale.setText(join([f"{10**low:.2g} ", *shades, f" {10**high:.2g} and more"]))
@@ -158,42 +158,42 @@ class TimelinePanel(Panel):
 
     def _chosen_cell(self) -> tuple[list[str], int]:
         """Give the weights of the selected layer, and the place of the selected checkpoint."""
-        layers, (row_number, place) = list(self.timeline.layers.values()), self.heatmap.cell
-        is_read = row_number < len(layers) and place < len(self.timeline.snapshots)
-        return (layers[row_number] if is_read else []), place
+        layers, (row_number, position) = list(self.timeline.layers.values()), self.heatmap.cell
+        is_read = row_number < len(layers) and position < len(self.timeline.snapshots)
+        return (layers[row_number] if is_read else []), position
 
     def _show_picked_cell(self) -> None:
-        (names, place), timeline = self._chosen_cell(), self.timeline
-        self._compare.setEnabled(place > 0)
+        (names, position), timeline = self._chosen_cell(), self.timeline
+        self._compare.setEnabled(position > 0)
         if not names:
             return
-        places = range(len(timeline.snapshots))
+        positions = range(len(timeline.snapshots))
         curves: dict[str, Values] = {
-            name.rpartition("/")[2]: [timeline.value([name], at, self._measure) for at in places]
+            name.rpartition("/")[2]: [timeline.value([name], at, self._measure) for at in positions]
             for name in names[:8]
         }
         self.curves.show_curves(curves, self.heads.names, self.measure.currentText())
-        self.place.say(figures_at(timeline, names, place, self._measure))
+        self.readout.say(figures_at(timeline, names, position, self._measure))
         centre = self.heatmap.area_of(*self.heatmap.cell).center().toPoint()
         self._scroll.ensureVisible(centre.x(), centre.y(), 0, 20)
 
     def open_weight(self) -> None:
         """Open the selected checkpoint in a new tab, at the selected layer's worst weight."""
-        names, place = self._chosen_cell()
+        names, position = self._chosen_cell()
         if names:
-            weights, host = self.timeline.snapshots[place].weights, self.session.host
+            weights, host = self.timeline.snapshots[position].weights, self.session.host
             stored = [weights[name] for name in names if name in weights]
             worst = max(
                 stored, key=lambda figures: (figures.non_finite, figures.largest), default=None
             )
             ref = TensorRef(worst.key) if worst else None
             host.open_request(
-                model_request(self._members[place].location, host.settings.show_raw, ref)
+                model_request(self._members[position].location, host.settings.show_raw, ref)
             )
 
     def compare(self) -> None:
         """Compare the selected checkpoint with the one before it, in a new tab."""
-        place = self.heatmap.cell[1]
-        if 0 < place < len(self._members):
-            old, new = (member.location for member in self._members[place - 1 : place + 1])
+        position = self.heatmap.cell[1]
+        if 0 < position < len(self._members):
+            old, new = (member.location for member in self._members[position - 1 : position + 1])
             self.session.host.open_request(comparison_request(old, new))

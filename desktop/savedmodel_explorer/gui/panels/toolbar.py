@@ -6,12 +6,12 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QWidget
 
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.training.run import checkpoints_of
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import picker, row, tool_button
 from savedmodel_explorer.gui.widgets.breadcrumbs import Breadcrumbs
 from savedmodel_explorer.model.opening import with_meta_graph
-from savedmodel_explorer.text import printable
 
 
 class SearchBox(QLineEdit):

@@ -86,9 +86,11 @@ class TreePanel(Panel):
             self.view.setFocus()
 
     def _index(self, entries: list[Entry]) -> None:
-        pending = [(entry, [place]) for place, entry in enumerate(entries)]
+        pending = [(entry, [position]) for position, entry in enumerate(entries)]
         for entry, route in pending:
-            pending += [(inner, [*route, place]) for place, inner in enumerate(entry.children)]
+            pending += [
+                (inner, [*route, position]) for position, inner in enumerate(entry.children)
+            ]
             if entry.payload is not None:
                 self._by_node[entry.payload] = entry
                 self._routes.setdefault(ObjectRef(entry.payload), route)

@@ -20,7 +20,8 @@ from savedmodel_explorer.analysis.predicting.prediction import (
     Source,
     predict,
 )
-from savedmodel_explorer.child_calls import Caps
+from savedmodel_explorer.base.child_calls import Caps
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
@@ -41,7 +42,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.blocks.prediction import warning_blocks
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable
 
 _OWN, _TENSORFLOW = range(2)
 _SWITCH = object()
@@ -105,8 +105,8 @@ class TryPanel(Panel):
 
     @property
     def _other(self) -> Document | None:
-        place = self.other.currentIndex()
-        return self._others[place - 1] if place > 0 else None
+        position = self.other.currentIndex()
+        return self._others[position - 1] if position > 0 else None
 
     def showEvent(self, event: QShowEvent) -> None:
         self.compare_with(self._other)

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QLineEdit
 
 from savedmodel_explorer.analysis.tensors.embeddings import export_for_projector, neighbours
 from savedmodel_explorer.analysis.tokens.splitting import tokenizer_of
+from savedmodel_explorer.base.text import counted, printable
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.adapters.token_model import TokenModel
 from savedmodel_explorer.gui.panels.panel import Panel
@@ -35,7 +36,6 @@ from savedmodel_explorer.presentation.blocks.vocabulary import (
     unknown_text,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, printable
 
 _TYPING_PAUSE_MS = 250
 
@@ -93,8 +93,8 @@ class VocabularyPanel(Panel):
 
         def work() -> tuple[Tokens, Sequence[int], Tokenize | None]:
             tokens = vocabulary.tokens
-            places = tokens.containing(text) if text else range(len(tokens.texts))
-            return tokens, places, tokenizer_of(document, vocabulary)
+            positions = tokens.containing(text) if text else range(len(tokens.texts))
+            return tokens, positions, tokenizer_of(document, vocabulary)
 
         self._export.setEnabled(bool(vocabulary.embedding))
         self.ask(work, lambda answer: self._present(*answer))
@@ -107,22 +107,22 @@ class VocabularyPanel(Panel):
         self.model.show_tokens(Tokens([], []), ())
         self.notice.say(error.with_fix, Tone.ERROR)
 
-    def _present(self, tokens: Tokens, places: Sequence[int], tokenize: Tokenize | None) -> None:
+    def _present(self, tokens: Tokens, positions: Sequence[int], tokenize: Tokenize | None) -> None:
         self._tokenize = tokenize
         self.sentence.setVisible(bool(tokenize))
-        self.model.show_tokens(tokens, places)
-        share = f"{len(places):,} of " if len(places) < len(tokens.texts) else ""
+        self.model.show_tokens(tokens, positions)
+        share = f"{len(positions):,} of " if len(positions) < len(tokens.texts) else ""
         source = f"{share}{counted(len(tokens.texts), 'token')}, from {self.vocabulary.source}."
         self.count.say(f"{source} {unknown_text(self.vocabulary)}")
-        wanted = () if self._wanted is None or share else tokens.places_of(self._wanted)
+        wanted = () if self._wanted is None or share else tokens.positions_of(self._wanted)
         self._wanted = None
         miss = f"No token has {self.filter.text()!r} in it. {unknown_text(self.vocabulary)}"
-        self.details.show_blocks([Paragraph(miss)] if share and not places else [])
+        self.details.show_blocks([Paragraph(miss)] if share and not positions else [])
         self.view.setCurrentIndex(self.model.index(wanted[0] if wanted else 0, 1))
 
     def _show_neighbours(self, index: QModelIndex) -> None:
         document, vocabulary = self.document, self.vocabulary
-        number = self.model.tokens.ids[self.model.places[index.row()]]
+        number = self.model.tokens.ids[self.model.positions[index.row()]]
         ref = TokenRef(self.which.currentIndex(), number)
 
         def work() -> list[Block]:
@@ -137,10 +137,10 @@ class VocabularyPanel(Panel):
         self._pause.stop()
         tokenize = self._tokenize
         text = self.sentence.text()
-        place = self.which.currentIndex()
+        position = self.which.currentIndex()
 
         def work() -> list[Block]:
-            return sentence_blocks(tokenize(text), place) if tokenize and text else []
+            return sentence_blocks(tokenize(text), position) if tokenize and text else []
 
         self.session.tasks.start(
             (self, "near"), work, self.details.show_blocks, self.session.complain

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 from savedmodel_explorer.analysis.predicting.classes import Score, ranked
 from savedmodel_explorer.analysis.predicting.prediction import Prediction
 from savedmodel_explorer.analysis.predicting.views import Form, Shown, shown_as
+from savedmodel_explorer.base.text import printable, shorten, type_text
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, picker, row
 from savedmodel_explorer.gui.widgets.picture_view import PictureView
@@ -17,7 +18,6 @@ from savedmodel_explorer.gui.widgets.values_view import ValuesView
 from savedmodel_explorer.presentation.blocks.prediction import example_name
 from savedmodel_explorer.presentation.markup import escape
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable, shorten, type_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.widgets.plots import Plot

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QPushButton, QS
 from savedmodel_explorer.analysis.calls.given import ANY_INPUT, PIXEL_NAMES, Given, value_typed
 from savedmodel_explorer.analysis.calls.inputs import IMAGE_SUFFIXES, TABLE_SUFFIXES
 from savedmodel_explorer.analysis.predicting.form import Field, InputForm
+from savedmodel_explorer.base.text import printable, shorten
 from savedmodel_explorer.gui.widgets import file_dialogs
 from savedmodel_explorer.gui.widgets.basics import (
     STRETCH,
@@ -23,7 +24,6 @@ from savedmodel_explorer.gui.widgets.basics import (
 )
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable, shorten
 
 _TALLEST = 190
 

@@ -10,9 +10,8 @@ from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.trying.activation import ActivationView
 from savedmodel_explorer.gui.trying.answer import AnswerView
 from savedmodel_explorer.gui.widgets import file_dialogs
-from savedmodel_explorer.gui.widgets.basics import boxed, button, row, split
+from savedmodel_explorer.gui.widgets.basics import Tabs, boxed, button, row, split
 from savedmodel_explorer.gui.widgets.browser import Browser
-from savedmodel_explorer.gui.widgets.tabs import Tabs
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.gui.widgets.values_view import ValuesView
 from savedmodel_explorer.model.refs import LayerRef

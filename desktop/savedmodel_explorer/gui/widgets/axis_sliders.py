@@ -40,9 +40,9 @@ class AxisSliders(QWidget):
         """Give a slider to each row axis but the last that has several indexes."""
         shape = grid.tensor.shape
         self._axes = [axis for axis in grid.row_axes[:-1] if shape[axis] > 1][:_MOST_SLIDERS]
-        for place, (label, slider) in enumerate(zip(self._labels, self.sliders, strict=True)):
-            slider.setVisible(place < len(self._axes))
-            label.setVisible(place < len(self._axes))
+        for position, (label, slider) in enumerate(zip(self._labels, self.sliders, strict=True)):
+            slider.setVisible(position < len(self._axes))
+            label.setVisible(position < len(self._axes))
         for axis, label, slider in zip(self._axes, self._labels, self.sliders, strict=False):
             chosen = grid.region[axis]
             index = chosen[0] if len(chosen) == 1 else _ALL

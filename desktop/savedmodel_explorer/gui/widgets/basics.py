@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from PySide6.QtCore import QEvent, QPoint, Qt
+from PySide6.QtCore import QEvent, QPoint, QSize, Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import (
     QAbstractScrollArea,
@@ -15,15 +15,17 @@ from PySide6.QtWidgets import (
     QPushButton,
     QSizePolicy,
     QSplitter,
+    QTabBar,
+    QTabWidget,
     QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
+from savedmodel_explorer.base.text import printable, printable_lines, shorten
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable, printable_lines, shorten
 
 Commands = dict[str, Callable[[], object]]
 """The actions that are possible just now, by the names of menus.py or a context menu's texts."""
@@ -157,9 +159,9 @@ def split(first: QWidget, second: QWidget, share: float, vertical: bool = False)
     """Build a splitter of two widgets, in which the first starts with `share` of the room."""
     splitter = QSplitter(Qt.Orientation.Vertical if vertical else Qt.Orientation.Horizontal)
     splitter.setChildrenCollapsible(False)
-    for place, widget in enumerate((first, second)):
+    for position, widget in enumerate((first, second)):
         splitter.addWidget(widget)
-        splitter.setStretchFactor(place, 1)
+        splitter.setStretchFactor(position, 1)
     splitter.setSizes([round(10_000 * share), round(10_000 * (1 - share))])
     return splitter
 
@@ -189,3 +191,19 @@ def offer_menu(widget: QWidget, commands: Callable[[], Mapping[str, Callable[[],
     widget.customContextMenuRequested.connect(
         lambda point: popup(widget, commands(), area.mapToGlobal(point))
     )
+
+
+class TabBar(QTabBar):
+    """A tab bar that is four pixels taller than the style asks for."""
+
+    def tabSizeHint(self, index: int) -> QSize:
+        return super().tabSizeHint(index) + QSize(0, 4)
+
+
+class Tabs(QTabWidget):
+    """A frameless tab widget with the taller `TabBar`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setTabBar(TabBar(self, expanding=False))
+        self.setDocumentMode(True)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
+from savedmodel_explorer.base.text import shorten_middle
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, menu_text, row, tool_button
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import shorten_middle
 
 _MOST_STEPS = 6
 
@@ -38,11 +38,11 @@ class Breadcrumbs(QWidget):
         if len(steps) > _MOST_STEPS:
             kept = _MOST_STEPS - 2
             self.steps = [steps[0], ("…", steps[-kept - 1][1]), *steps[-kept:]]
-        for place, (mark, step) in enumerate(zip(self._marks, self._buttons, strict=True)):
-            mark.setVisible(0 < place < len(self.steps))
-            step.setVisible(place < len(self.steps))
-            if place < len(self.steps):
-                name = self.steps[place][0]
+        for position, (mark, step) in enumerate(zip(self._marks, self._buttons, strict=True)):
+            mark.setVisible(0 < position < len(self.steps))
+            step.setVisible(position < len(self.steps))
+            if position < len(self.steps):
+                name = self.steps[position][0]
                 step.setText(menu_text(shorten_middle(name, 43)))
                 step.setAccessibleName(step.text())
                 step.setToolTip(tooltip(name))

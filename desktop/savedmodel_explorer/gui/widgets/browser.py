@@ -7,11 +7,11 @@ from PySide6.QtCore import QEvent, Qt, QUrl, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QPlainTextEdit, QTextBrowser
 
+from savedmodel_explorer.base.text import printable_lines
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.as_html import Links, as_html
 from savedmodel_explorer.presentation.blocks.kinds import Block
 from savedmodel_explorer.presentation.markup import Html, style_sheet
-from savedmodel_explorer.text import printable_lines
 
 
 class Browser(QTextBrowser):
@@ -31,21 +31,21 @@ class Browser(QTextBrowser):
         self.document().setDocumentMargin(margin)
         self.anchorClicked.connect(self._follow)
 
-    def show_blocks(self, blocks: Sequence[Block], keep_place: bool = False) -> None:
-        """Replace the page. With `keep_place`, it stays scrolled to where it was."""
+    def show_blocks(self, blocks: Sequence[Block], keep_scroll: bool = False) -> None:
+        """Replace the page. With `keep_scroll`, it stays scrolled to where it was."""
         self._links = Links()
         page = as_html(blocks, self._links)
-        if not keep_place or page != self._page:
-            self._show(page, keep_place)
+        if not keep_scroll or page != self._page:
+            self._show(page, keep_scroll)
 
-    def _show(self, page: Html, keep_place: bool) -> None:
+    def _show(self, page: Html, keep_scroll: bool) -> None:
         self._page = page
         self._dark = theme.is_dark()
-        place = self.verticalScrollBar().value() if keep_place else 0
+        position = self.verticalScrollBar().value() if keep_scroll else 0
         family = f'"{theme.code_font().family()}"'
         self.document().setDefaultStyleSheet(style_sheet(theme.colours(), family))
         self.setHtml(page)
-        self.verticalScrollBar().setValue(place)
+        self.verticalScrollBar().setValue(position)
 
     def _follow(self, address: QUrl) -> None:
         self.followed.emit(self._links.targets[int(address.path())])
@@ -53,7 +53,7 @@ class Browser(QTextBrowser):
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.PaletteChange and self._dark != theme.is_dark():
-            self._show(self._page, keep_place=True)
+            self._show(self._page, keep_scroll=True)
 
 
 class Remarks(Browser):
@@ -66,8 +66,8 @@ class Remarks(Browser):
         self.viewport().setAutoFillBackground(False)
         self.hide()
 
-    def show_blocks(self, blocks: Sequence[Block], keep_place: bool = False) -> None:
-        super().show_blocks(blocks, keep_place)
+    def show_blocks(self, blocks: Sequence[Block], keep_scroll: bool = False) -> None:
+        super().show_blocks(blocks, keep_scroll)
         self.setVisible(bool(blocks))
         self._fit()
 

@@ -17,7 +17,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QGraphicsScene, QGraphicsView, QToolTip
 
-from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxRole, Chip
+from savedmodel_explorer.analysis.pictures.diagram import Arrow, Box, BoxLabel, BoxRole
 from savedmodel_explorer.analysis.pictures.layout import Picture, PlacedArrow, PlacedBox
 from savedmodel_explorer.gui.widgets import painting
 from savedmodel_explorer.gui.widgets.minimap import Minimap
@@ -45,7 +45,7 @@ class Canvas(QGraphicsView):
     picked = Signal(object)
     toggled = Signal(object)
     followed = Signal(object)
-    """The target of a chip that was followed, or the ref of a box that was opened."""
+    """The target of a label that was followed, or the ref of a box that was opened."""
     backed_out = Signal()
     edge_picked = Signal(object)
 
@@ -158,7 +158,7 @@ class Canvas(QGraphicsView):
         exposed = QRectF(area).adjusted(-4, -4, 4, 4)
         painting.PicturePainter(painter, background, self.emphasis).paint(self.picture, exposed)
 
-    def _box_and_chip_at(self, position: QPoint) -> tuple[PlacedBox | None, Chip | None]:
+    def _box_and_label_at(self, position: QPoint) -> tuple[PlacedBox | None, BoxLabel | None]:
         point = self.mapToScene(position)
         x, y = point.x(), point.y()
         hits = [
@@ -167,9 +167,11 @@ class Canvas(QGraphicsView):
         placed = max(hits, key=lambda b: b.depth, default=None)
         if not placed:
             return None, None
-        lines = enumerate(placed.box.chips, bool(placed.box.subtitle))
-        chips = (chip for line, chip in lines if painting.line_rect(placed, line).contains(point))
-        return placed, next(chips, None)
+        lines = enumerate(placed.box.labels, bool(placed.box.subtitle))
+        labels = (
+            label for line, label in lines if painting.line_rect(placed, line).contains(point)
+        )
+        return placed, next(labels, None)
 
     def _arrow_at(self, position: QPoint) -> PlacedArrow | None:
         point = self.mapToScene(position)
@@ -196,7 +198,7 @@ class Canvas(QGraphicsView):
         return placed.box.can_toggle and area.contains(self.mapToScene(position))
 
     def _open(self, placed: PlacedBox) -> None:
-        targets: list[Any] = [chip.target for chip in placed.box.chips if chip.target]
+        targets: list[Any] = [label.target for label in placed.box.labels if label.target]
         if placed.box.can_toggle:
             self.toggled.emit(placed.box)
         elif targets or placed.box.ref:
@@ -207,7 +209,7 @@ class Canvas(QGraphicsView):
         # The context menu is about the box that is under the pointer.
         if event.button() == Qt.MouseButton.RightButton:
             self._mark(None)
-            if placed := self._box_and_chip_at(self._pressed_at)[0]:
+            if placed := self._box_and_label_at(self._pressed_at)[0]:
                 self.select(placed)
         super().mousePressEvent(event)
 
@@ -215,8 +217,8 @@ class Canvas(QGraphicsView):
         super().mouseMoveEvent(event)
         if event.buttons() == Qt.MouseButton.NoButton:
             position = event.position().toPoint()
-            placed, chip = self._box_and_chip_at(position)
-            if (chip and chip.target) or (placed and self._is_on_toggle(placed, position)):
+            placed, label = self._box_and_label_at(position)
+            if (label and label.target) or (placed and self._is_on_toggle(placed, position)):
                 shape = Qt.CursorShape.PointingHandCursor
             else:
                 shape = Qt.CursorShape.OpenHandCursor
@@ -225,7 +227,7 @@ class Canvas(QGraphicsView):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         super().mouseReleaseEvent(event)
         position = event.position().toPoint()
-        placed, chip = self._box_and_chip_at(position)
+        placed, label = self._box_and_label_at(position)
         dragged = (position - self._pressed_at).manhattanLength() > 4
         if dragged or event.button() != Qt.MouseButton.LeftButton:
             return
@@ -233,8 +235,8 @@ class Canvas(QGraphicsView):
             self._pick_arrow(arrow.arrow)
         elif not placed:
             self._mark(None)
-        elif chip and chip.target:
-            self.followed.emit(chip.target)
+        elif label and label.target:
+            self.followed.emit(label.target)
         elif self._is_on_toggle(placed, position):
             self.toggled.emit(placed.box)
         else:
@@ -243,8 +245,8 @@ class Canvas(QGraphicsView):
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self._pressed_at = QPoint(-99, -99)  # The release that follows is not another click.
         position = event.position().toPoint()
-        placed, chip = self._box_and_chip_at(position)
-        if placed and not (chip and chip.target) and not self._is_on_toggle(placed, position):
+        placed, label = self._box_and_label_at(position)
+        if placed and not (label and label.target) and not self._is_on_toggle(placed, position):
             self._open(placed)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -290,10 +292,10 @@ class Canvas(QGraphicsView):
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() != QEvent.Type.ToolTip or not isinstance(event, QHelpEvent):
             return super().viewportEvent(event)
-        placed, chip = self._box_and_chip_at(event.pos())
+        placed, label = self._box_and_label_at(event.pos())
         text = ""
-        if chip:
-            text = chip.text
+        if label:
+            text = label.text
         elif placed:
             text = placed.box.tooltip or placed.box.title
         if (not placed or placed.box.inside) and (arrow := self._arrow_at(event.pos())):

@@ -76,8 +76,8 @@ class Columns(QObject):
         cells = self._measure()
         least = (0 if header.isHidden() else header.sectionSizeHint(n) for n in range(len(cells)))
         self._wanted = [
-            0 if header.isSectionHidden(place) else max(widths)
-            for place, widths in enumerate(zip(cells, least, strict=True))
+            0 if header.isSectionHidden(position) else max(widths)
+            for position, widths in enumerate(zip(cells, least, strict=True))
         ]
         self.share_room()
 
@@ -97,6 +97,6 @@ class Columns(QObject):
         else:
             widths = shared_out(wanted, room, self.first_share)
         self._is_fitting = True
-        for place, width in enumerate(widths):
-            self._header.resizeSection(place, width)
+        for position, width in enumerate(widths):
+            self._header.resizeSection(position, width)
         self._is_fitting = False

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtWidgets import QLabel
 
+from savedmodel_explorer.base.text import counted, figure_text
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.markup import GAP, HARD_SPACE, join, tag
 from savedmodel_explorer.presentation.rows.tensor_table import FIGURES
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, figure_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.tensors.statistics import Statistics

@@ -16,8 +16,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from savedmodel_explorer.base.text import printable_lines
 from savedmodel_explorer.gui.tasks import Tasks
-from savedmodel_explorer.text import printable_lines
 
 
 def _dialog(owner: QWidget, title: str, start: Path) -> QFileDialog:

@@ -4,9 +4,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QPaintEvent
 from PySide6.QtWidgets import QApplication
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors.cells import table_text
 from savedmodel_explorer.analysis.tensors.values import Grid
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters.grid_model import GridModel, Tiles

@@ -5,11 +5,11 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, 
 
 from savedmodel_explorer.analysis.pictures import layout
 from savedmodel_explorer.analysis.pictures.layout import Picture, PlacedArrow, PlacedBox, Point
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.tasks import window_is_busy
 from savedmodel_explorer.presentation import drawing
 from savedmodel_explorer.presentation.picture_style import arrow_pieces, line_area, toggle_area
-from savedmodel_explorer.text import printable
 
 _LEGIBLE_ZOOM = 0.3
 _LABEL_WIDTH, _LABEL_HEIGHT = 160, 20

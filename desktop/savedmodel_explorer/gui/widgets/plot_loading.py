@@ -13,7 +13,7 @@ from functools import cache
 
 from PySide6.QtCore import QTimer
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 
 _QT_MODULES = ("QtCore", "QtGui", "QtWidgets", "QtSvg", "QtOpenGL", "QtOpenGLWidgets", "QtTest")
 _SLICE_SECONDS = 0.008

@@ -8,17 +8,17 @@ from PySide6.QtCore import QEvent, QRectF
 from PySide6.QtWidgets import QApplication, QWidget
 
 from savedmodel_explorer.analysis.training.history import Reading
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.widgets.basics import column
-from savedmodel_explorer.presentation.colour_maps import (
+from savedmodel_explorer.presentation.picture_style import (
     AUTOMATIC,
     COLOUR_MAPS,
     DIVERGING,
     SEQUENTIAL,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable
 
 _ACCENT = "#3584e4"
 _NOT_FINITE = (255, 0, 255, 255)

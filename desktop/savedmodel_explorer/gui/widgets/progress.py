@@ -5,10 +5,10 @@ from collections.abc import Callable
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QWidget
 
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.gui.tasks import Task
 from savedmodel_explorer.gui.widgets.basics import Label, row, tool_button
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import shorten
 
 
 class Progress(QWidget):

@@ -9,10 +9,10 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.picture_style import blend
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable
 
 _ROW, _NAMES, _FOOT = 20, 170, 22
 _SHADES = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
@@ -30,8 +30,8 @@ def log_range(rows: Iterable[Values]) -> tuple[float, float]:
 
 def shade_at(share: float) -> QColor:
     """Return the heatmap's colour at a share, from 0 to 1, of its range."""
-    place = min(max(share, 0), 0.999) * (len(_SHADES) - 1)
-    return QColor(blend(_SHADES[int(place) + 1], _SHADES[int(place)], place % 1))
+    position = min(max(share, 0), 0.999) * (len(_SHADES) - 1)
+    return QColor(blend(_SHADES[int(position) + 1], _SHADES[int(position)], position % 1))
 
 
 def _elide(painter: QPainter, text: str, width: float) -> str:

@@ -7,9 +7,9 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from savedmodel_explorer.analysis.predicting.classes import Score
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.blocks.prediction import score_text
-from savedmodel_explorer.text import printable
 
 _GAP = 10
 
@@ -56,15 +56,17 @@ class ScoreBars(QWidget):
         right = max(metrics.horizontalAdvance(text) for text in ("", *map(score_text, self.scores)))
         room = self.width() - left - right - 2 * _GAP
         middle = Qt.AlignmentFlag.AlignVCenter
-        for place, share in enumerate(self._shares()[: self.height() // height]):
-            line = QRectF(0, place * height, self.width(), height)
-            painter.setFont(theme.font(bold=not place))
+        for position, share in enumerate(self._shares()[: self.height() // height]):
+            line = QRectF(0, position * height, self.width(), height)
+            painter.setFont(theme.font(bold=not position))
             painter.setPen(theme.colour("text"))
             painter.drawText(
-                line, middle, metrics.elidedText(labels[place], Qt.TextElideMode.ElideRight, left)
+                line,
+                middle,
+                metrics.elidedText(labels[position], Qt.TextElideMode.ElideRight, left),
             )
             painter.drawText(
-                line, middle | Qt.AlignmentFlag.AlignRight, score_text(self.scores[place])
+                line, middle | Qt.AlignmentFlag.AlignRight, score_text(self.scores[position])
             )
             painter.setPen(Qt.PenStyle.NoPen)
             for tone, width in (("rule", room), ("link", room * share)):

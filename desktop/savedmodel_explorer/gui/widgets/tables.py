@@ -54,13 +54,13 @@ class ListTable(TableView):
         return [
             max(
                 (
-                    measure(str(model.data(model.index(row, place), roles.DISPLAY) or "")[:400])
+                    measure(str(model.data(model.index(row, position), roles.DISPLAY) or "")[:400])
                     for row in rows
                 ),
                 default=0,
             )
             + PADDING
-            for place in range(model.columnCount())
+            for position in range(model.columnCount())
         ]
 
     def resizeEvent(self, event: QResizeEvent) -> None:

@@ -8,12 +8,12 @@ from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from savedmodel_explorer.analysis.browsing.naming import function_title
-from savedmodel_explorer.analysis.sizes.breakdown import Portion, SizeClass, Sizes
+from savedmodel_explorer.analysis.sizes.breakdown import SizeClass, SizeItem, Sizes
+from savedmodel_explorer.base.text import printable, size_text
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.model.refs import ModelRef
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.picture_style import blend
-from savedmodel_explorer.text import printable, size_text
 
 _COLOURS = dict(
     zip(
@@ -43,8 +43,8 @@ class Treemap(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.sizes = Sizes(0, {})
-        self.selected: Portion | None = None
-        self._tiles: list[tuple[QRectF, Portion]] = []
+        self.selected: SizeItem | None = None
+        self._tiles: list[tuple[QRectF, SizeItem]] = []
         self._titles: list[tuple[QRectF, str]] = []
         self._tiled: object = None
         self.setAccessibleName("Treemap of sizes; the table below has the same figures")
@@ -55,7 +55,7 @@ class Treemap(QWidget):
         self._tiled = None
         self.update()
 
-    def tiles(self) -> list[tuple[QRectF, Portion]]:
+    def tiles(self) -> list[tuple[QRectF, SizeItem]]:
         """Return each part with its rectangle, laying them out again after a resize."""
         if self._tiled != self.size():
             self._tiled = self.size()
@@ -80,7 +80,7 @@ class Treemap(QWidget):
         parts = [part for part in every[:_MOST_TILES] if part.nbytes > 60 * per_pixel]
         if rest := total - sum(part.nbytes for part in parts):
             parts.append(
-                Portion(name, f"{len(every) - len(parts):,} smaller parts", rest, ModelRef())
+                SizeItem(name, f"{len(every) - len(parts):,} smaller parts", rest, ModelRef())
             )
         self._tiles += zip(_tile([part.nbytes for part in parts], area), parts, strict=True)
 
@@ -107,8 +107,8 @@ class Treemap(QWidget):
             # Where only a few letters would fit, the label is left to the tooltip.
             texts = list(filter(None, (layer.rpartition("/")[2], own, size_text(part.nbytes))))
             if 0.7 * self.fontMetrics().horizontalAdvance(texts[0][:12]) < area.width() - 7:
-                for place, text in enumerate(texts[: int((area.height() - 4) // line)]):
-                    top = area.y() + 2 + place * line
+                for position, text in enumerate(texts[: int((area.height() - 4) // line)]):
+                    top = area.y() + 2 + position * line
                     self._write(painter, QRectF(area.x(), top, area.width(), line), text, True)
             if part is self.selected:
                 painter.setBrush(Qt.BrushStyle.NoBrush)
@@ -126,7 +126,7 @@ class Treemap(QWidget):
         painter.setPen(theme.colour("text"))
         painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, fitted)
 
-    def _part_at(self, point: QPointF) -> Portion | None:
+    def _part_at(self, point: QPointF) -> SizeItem | None:
         return next((part for area, part in self.tiles() if area.contains(point)), None)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

@@ -91,14 +91,14 @@ class TreeView(QTreeView):
             if not index.isValid():
                 break
             depth, cells = model.depth_and_cells(index)
-            for place, cell in enumerate(cells[: len(wanted)]):
-                metrics = bold if not place and model.data(index, roles.FONT) else plain
+            for position, cell in enumerate(cells[: len(wanted)]):
+                metrics = bold if not position and model.data(index, roles.FONT) else plain
                 width = metrics.horizontalAdvance(cell[:400]) + PADDING
-                if not place:
+                if not position:
                     width += (depth + self.rootIsDecorated()) * self.indentation()
                     if model.data(index, roles.ICON) is not None:
                         width += _ICON_WIDTH
-                wanted[place] = max(wanted[place], width)
+                wanted[position] = max(wanted[position], width)
             index = self.indexBelow(index)
         return wanted
 
@@ -124,7 +124,7 @@ class TreeView(QTreeView):
                 continue
             room -= count
             self.expand(index)
-            below = (model.index(place, 0, index) for place in range(count))
+            below = (model.index(position, 0, index) for position in range(count))
             queue += [(i, depth + 1) for i in below if model.hasChildren(i) and wanted(i)]
         return complete
 

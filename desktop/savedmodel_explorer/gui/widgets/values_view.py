@@ -7,31 +7,30 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QSpinBox, QStackedWidget, QWidget
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors import export, statistics, values
 from savedmodel_explorer.analysis.tensors.statistics import Statistics
 from savedmodel_explorer.analysis.tensors.tiles import Mosaic, as_picture, has_tiles, mosaic_of
 from savedmodel_explorer.analysis.tensors.values import Grid
 from savedmodel_explorer.analysis.training import history
 from savedmodel_explorer.analysis.training.run import checkpoints_of
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import USUAL_ENDING, printable, size_text, type_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.adapters.grid_model import Tiles, read_tiles
 from savedmodel_explorer.gui.tasks import Tasks
 from savedmodel_explorer.gui.widgets import basics, file_dialogs
 from savedmodel_explorer.gui.widgets.axis_sliders import AxisSliders
-from savedmodel_explorer.gui.widgets.basics import STRETCH, Commands, Label, column, row
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Commands, Label, TabBar, column, row
 from savedmodel_explorer.gui.widgets.figures import Figures
 from savedmodel_explorer.gui.widgets.grid_view import GridView
 from savedmodel_explorer.gui.widgets.plot_loading import plot_importer
-from savedmodel_explorer.gui.widgets.tabs import TabBar
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.checkpoint import GRAPH_KEY
-from savedmodel_explorer.presentation.colour_maps import AUTOMATIC, COLOUR_MAPS
+from savedmodel_explorer.presentation.picture_style import AUTOMATIC, COLOUR_MAPS
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import USUAL_ENDING, printable, size_text, type_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.widgets.plots import Plot

@@ -48,10 +48,10 @@ class _Bars(QWidget):
         floor = self.height() - self.fontMetrics().height()
         step = self.width() / len(counts)
         with QPainter(self) as painter:
-            for place, count in enumerate(counts):
+            for position, count in enumerate(counts):
                 height = max(1, floor * count / max(counts)) if count else 0
                 painter.fillRect(
-                    QRectF(place * step, floor - height, step, height), theme.colour("link")
+                    QRectF(position * step, floor - height, step, height), theme.colour("link")
                 )
             painter.setPen(theme.colour(Tone.MUTED))
             sides = (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QStatusBar
 
+from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
-from savedmodel_explorer.gui.pages.page import StatusChip
+from savedmodel_explorer.gui.pages.page import StatusBadge
 from savedmodel_explorer.gui.tasks import Task
 from savedmodel_explorer.gui.widgets.basics import Label, tool_button
 from savedmodel_explorer.gui.widgets.progress import Progress
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import printable
 
 
 class StatusLine(QStatusBar):
@@ -26,10 +26,10 @@ class StatusLine(QStatusBar):
         self.label.setIndent(6)
         self.addWidget(self.label, 1)
         self.addPermanentWidget(self.progress)
-        self._chips: list[StatusChip] = []
+        self._badges: list[StatusBadge] = []
         self.buttons = [
-            tool_button("Health", lambda: run(self._chips[0].command)),
-            tool_button("Safety", lambda: run(self._chips[1].command)),
+            tool_button("Health", lambda: run(self._badges[0].command)),
+            tool_button("Safety", lambda: run(self._badges[1].command)),
         ]
         for made in self.buttons:
             made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -38,15 +38,15 @@ class StatusLine(QStatusBar):
         self._passing = QTimer(self, singleShot=True)
         self._passing.timeout.connect(lambda: self.summarize(self._summary))
 
-    def show_chips(self, chips: list[StatusChip]) -> None:
+    def show_badges(self, badges: list[StatusBadge]) -> None:
         """Give the buttons these texts and icons, and hide any that are left over."""
-        if chips != self._chips:
-            self._chips = chips
-            for place, made in enumerate(self.buttons):
-                made.setVisible(place < len(chips))
-            for made, chip in zip(self.buttons, chips, strict=False):
-                made.setText(chip.text)
-                made.setIcon(theme.icon(chip.icon))
+        if badges != self._badges:
+            self._badges = badges
+            for position, made in enumerate(self.buttons):
+                made.setVisible(position < len(badges))
+            for made, badge in zip(self.buttons, badges, strict=False):
+                made.setText(badge.text)
+                made.setIcon(theme.icon(badge.icon))
 
     def summarize(self, text: str) -> None:
         """Set the lasting text, which shows whenever no passing message does."""

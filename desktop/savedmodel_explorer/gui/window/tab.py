@@ -1,6 +1,9 @@
 """A tab reads what it was asked for, and then holds the page that shows it."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from PySide6.QtCore import QEvent, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QWidget
@@ -129,3 +132,27 @@ class Tab(QWidget):
         """Stop the page's background work, and drop its answers."""
         self._settle.stop()
         self.page.tasks.close()
+
+
+def distinct_titles(tabs: Sequence[tuple[str, Path | None]]) -> list[str]:
+    """Add to equal titles the nearest folder in which their paths differ, or else a number."""
+    titles = []
+    for title, path in tabs:
+        rivals = [other for name, other in tabs if name == title and other and other != path]
+        folders = enumerate(path.parents if path and rivals else ())
+        own = (
+            folder.name
+            for depth, folder in folders
+            if all(
+                folder.name != above.name
+                for other in rivals
+                for above in other.parents[depth : depth + 1]
+            )
+        )
+        folder_name = next(own, path.parent.name if path and rivals else "")
+        titles.append(f"{title} – {folder_name}" if folder_name else title)
+    seen: Counter[str] = Counter()
+    for position, title in enumerate(titles):
+        seen[title] += 1
+        titles[position] = f"{title} ({seen[title]})" if seen[title] > 1 else title
+    return titles

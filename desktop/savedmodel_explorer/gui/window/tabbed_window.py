@@ -8,6 +8,7 @@ from PySide6.QtCore import QPoint, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QMouseEvent
 from PySide6.QtWidgets import QMainWindow, QMenu, QStackedWidget, QTabBar, QTabWidget
 
+from savedmodel_explorer.base.text import printable, shorten_middle
 from savedmodel_explorer.gui import layout_memory, theme
 from savedmodel_explorer.gui.garbage import collector
 from savedmodel_explorer.gui.loading import Request, model_request
@@ -17,11 +18,9 @@ from savedmodel_explorer.gui.tasks import Task, Tasks, run_in_order
 from savedmodel_explorer.gui.widgets.basics import Commands, menu_text, popup, tool_button
 from savedmodel_explorer.gui.window.menus import build_menus
 from savedmodel_explorer.gui.window.status import StatusLine
-from savedmodel_explorer.gui.window.tab import Tab
-from savedmodel_explorer.gui.window.titles import distinct_titles
+from savedmodel_explorer.gui.window.tab import Tab, distinct_titles
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.system.settings import Settings
-from savedmodel_explorer.text import printable, shorten_middle
 
 if TYPE_CHECKING:
     from savedmodel_explorer.model.document import Document
@@ -98,8 +97,8 @@ class TabbedWindow(QMainWindow):
 
     def take_paths(self, paths: list[str], select: str | None) -> None:
         """Open what a second launch has handed over, and come to the front."""
-        for place, path in enumerate(paths):
-            self.open_path(path, None if place else select)
+        for position, path in enumerate(paths):
+            self.open_path(path, None if position else select)
         shell = self.window()
         shell.setWindowState(shell.windowState() & ~Qt.WindowState.WindowMinimized)
         shell.raise_()
@@ -135,11 +134,11 @@ class TabbedWindow(QMainWindow):
         tab.said.connect(self.status.say)
         tab.settled.connect(self._add_to_recent)
         tab.opened.connect(self._merge_with_twin, Qt.ConnectionType.SingleShotConnection)
-        place = self.tabs.addTab(tab, _tab_text(request.title))
+        position = self.tabs.addTab(tab, _tab_text(request.title))
         close = tool_button("Close tab", lambda: self.close_tab(tab), "close")
         close.setFixedSize(18, 18)
-        self.tabs.tabBar().setTabButton(place, QTabBar.ButtonPosition.RightSide, close)
-        self.tabs.setCurrentIndex(place)
+        self.tabs.tabBar().setTabButton(position, QTabBar.ButtonPosition.RightSide, close)
+        self.tabs.setCurrentIndex(position)
         return tab
 
     def _add_to_recent(self) -> None:
@@ -227,18 +226,18 @@ class TabbedWindow(QMainWindow):
             action.setEnabled(name in possible)
             if action.isCheckable():
                 action.setChecked(getattr(self.settings, name))
-        for place, (other, title) in enumerate(self._titles().items()):
+        for position, (other, title) in enumerate(self._titles().items()):
             text = _tab_text(title)
-            if self.tabs.tabText(place) != text:
-                self.tabs.setTabText(place, text)
+            if self.tabs.tabText(position) != text:
+                self.tabs.setTabText(position, text)
             self.tabs.setTabToolTip(
-                place, tooltip(str(other.where.shown_path if other.where else ""))
+                position, tooltip(str(other.where.shown_path if other.where else ""))
             )
         self.setWindowTitle(
             f"{printable(tab.title).replace('[*]', '[ *]')} – {TITLE}" if tab else TITLE
         )
         self.status.summarize(tab.page.status if tab else "")
-        self.status.show_chips(tab.page.chips if tab else [])
+        self.status.show_badges(tab.page.badges if tab else [])
         self._stack.setCurrentWidget(self.tabs if tab else self._welcome_page())
 
     def _welcome_page(self) -> Page:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from savedmodel_explorer.base.text import Shape, bytes_text
 from savedmodel_explorer.inference.declaring import Value, require
 from savedmodel_explorer.inference.kernels.sparse import splits_of
 from savedmodel_explorer.inference.kernels.strings import as_sparse
 from savedmodel_explorer.inference.kernels.table import kernel
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import Shape, bytes_text
 
 _LISTS = {"string": "bytes_list", "float32": "float_list", "int64": "int64_list"}
 

@@ -19,15 +19,15 @@ _CUBIC_STEPS = 1024
 def _sources(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Value:
     """Return where each place of the result lies in the input, in TensorFlow's own precision."""
     scale = np.float32((size - 1) / (wanted - 1) if align_corners and wanted > 1 else size / wanted)
-    places = np.arange(wanted, dtype=np.float32)
-    return (places + 0.5) * scale - 0.5 if half_pixel else places * scale
+    positions = np.arange(wanted, dtype=np.float32)
+    return (positions + 0.5) * scale - 0.5 if half_pixel else positions * scale
 
 
 def _linear(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
     sources = _sources(size, wanted, align_corners, half_pixel)
     share = sources - np.floor(sources)
-    places = np.stack([np.floor(sources), np.ceil(sources)], 1)
-    return np.clip(places, 0, size - 1), np.stack([1 - share, share], 1)
+    positions = np.stack([np.floor(sources), np.ceil(sources)], 1)
+    return np.clip(positions, 0, size - 1), np.stack([1 - share, share], 1)
 
 
 def _keys_cubic(distance: Value, a: float = -0.5) -> Value:
@@ -43,28 +43,28 @@ def _cubic(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Tap
     sources = _sources(size, wanted, align_corners, half_pixel)
     around = np.arange(-1, 3)
     share = np.rint((sources - np.floor(sources)) * _CUBIC_STEPS) / _CUBIC_STEPS
-    places = np.floor(sources)[:, None] + around
+    positions = np.floor(sources)[:, None] + around
     weights = _keys_cubic(np.abs(around - share[:, None]), -0.5 if half_pixel else -0.75)
     if half_pixel:
-        weights = weights * ((places >= 0) & (places < size))
+        weights = weights * ((positions >= 0) & (positions < size))
         weights /= weights.sum(1, keepdims=True)
-    return np.clip(places, 0, size - 1), weights
+    return np.clip(positions, 0, size - 1), weights
 
 
 def _area(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
     scale = (size - 1) / (wanted - 1) if align_corners and wanted > 1 else size / wanted
     starts = np.arange(wanted)[:, None] * scale
-    places = np.floor(starts) + np.arange(int(scale) + 2)
-    covered = np.minimum(places + 1, starts + scale) - np.maximum(places, starts)
-    return np.minimum(places, size - 1), np.maximum(covered, 0) / scale
+    positions = np.floor(starts) + np.arange(int(scale) + 2)
+    covered = np.minimum(positions + 1, starts + scale) - np.maximum(positions, starts)
+    return np.minimum(positions, size - 1), np.maximum(covered, 0) / scale
 
 
 def _resampled(x: Value, taps: list[Taps]) -> Value:
     x = x.astype(np.float32, copy=False)
-    for axis, (places, weights) in enumerate(taps, 1):
+    for axis, (positions, weights) in enumerate(taps, 1):
         shape = (-1, *(1,) * (x.ndim - 1 - axis))
-        columns = zip(places.astype(int).T, weights.astype(np.float32).T, strict=True)
-        x = sum(np.take(x, place, axis) * weight.reshape(shape) for place, weight in columns)
+        columns = zip(positions.astype(int).T, weights.astype(np.float32).T, strict=True)
+        x = sum(np.take(x, position, axis) * weight.reshape(shape) for position, weight in columns)
     return x
 
 
@@ -98,8 +98,8 @@ def _nearest(
         sources = _sources(length, wanted, align_corners, False)
         if half_pixel_centers:
             sources = (np.arange(wanted, dtype=np.float32) + 0.5) * np.float32(length / wanted)
-        places = np.floor(sources + 0.5 if align_corners else sources).astype(int)
-        x = np.take(x, np.minimum(places, length - 1), axis)
+        positions = np.floor(sources + 0.5 if align_corners else sources).astype(int)
+        x = np.take(x, np.minimum(positions, length - 1), axis)
     return x
 
 
@@ -134,20 +134,20 @@ def _scale(
         inverse = np.float32(1 / float(scale))
         stretch = max(inverse, np.float32(1)) if antialias else np.float32(1)
         centers = (np.arange(0.5, wanted, dtype=np.float32) * inverse - inverse * shift)[:, None]
-        places = np.ceil(centers - radius * stretch - 0.5) + np.arange(
+        positions = np.ceil(centers - radius * stretch - 0.5) + np.arange(
             int(2 * radius * stretch) + 2
         )
-        distances = np.abs((places + 0.5).astype(np.float32) - centers) * (1 / stretch)
+        distances = np.abs((positions + 0.5).astype(np.float32) - centers) * (1 / stretch)
         counts = (
             (distances < radius)
-            & (places >= 0)
-            & (places < length)
+            & (positions >= 0)
+            & (positions < length)
             & (centers >= 0)
             & (centers <= length)
         )
         weights = weigh(distances) * counts
         totals = weights.sum(1, keepdims=True)
-        taps.append((np.clip(places, 0, length - 1), weights / np.where(totals, totals, 1)))
+        taps.append((np.clip(positions, 0, length - 1), weights / np.where(totals, totals, 1)))
     return _resampled(x, taps)
 
 
@@ -192,8 +192,8 @@ def _crop_and_resize(
             if method == "nearest":
                 sources = np.floor(sources + 0.5)
             share = sources % 1
-            places = np.stack([np.floor(sources), np.ceil(sources)], 1)
-            taps.append((np.clip(places, 0, length - 1), np.stack([1 - share, share], 1)))
+            positions = np.stack([np.floor(sources), np.ceil(sources)], 1)
+            taps.append((np.clip(positions, 0, length - 1), np.stack([1 - share, share], 1)))
         is_inside = (inside[0][:, None] & inside[1])[..., None]
         crop[:] = np.where(
             is_inside, _resampled(images[owner : owner + 1], taps)[0], extrapolation_value

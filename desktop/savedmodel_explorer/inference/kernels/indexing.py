@@ -24,10 +24,10 @@ def require_indices(indices: Value, size: int) -> None:
 def _cuts(begin: Value, end: Value, strides: Value, masks: Iterable[int]) -> tuple[Any, ...]:
     open_begin, open_end, ellipsis, new_axis, shrink = masks
     cuts: list[Any] = []
-    for place, (first, last, step) in enumerate(
+    for position, (first, last, step) in enumerate(
         zip(*map(ints, (begin, end, strides)), strict=True)
     ):
-        bit = 1 << place
+        bit = 1 << position
         if ellipsis & bit:
             cuts.append(...)
         elif new_axis & bit:
@@ -114,10 +114,10 @@ def gather(x: Value, indices: Value, axis: Value = 0, *, batch_dims: int = 0) ->
 
 
 def _places(shape: tuple[int, ...], indices: Value) -> tuple[Value, ...]:
-    places = tuple(np.moveaxis(indices, -1, 0))
-    for place, size in zip(places, shape, strict=False):
-        require_indices(np.asarray(place), size)
-    return places
+    positions = tuple(np.moveaxis(indices, -1, 0))
+    for position, size in zip(positions, shape, strict=False):
+        require_indices(np.asarray(position), size)
+    return positions
 
 
 @kernel("GatherNd")
@@ -174,18 +174,18 @@ def _stitch(*inputs: Value) -> Value:
     indices, data = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
     length = 1 + max(part.max(initial=-1) for part in indices)
     result = zeros((length, *data[0].shape[indices[0].ndim :]), data[0])
-    for places, values in zip(indices, data, strict=True):
-        result[places] = values
+    for positions, values in zip(indices, data, strict=True):
+        result[positions] = values
     return result
 
 
 def _distinct(x: Value) -> tuple[Value, Value, Value]:
     """Return the distinct values in the order of their first use, each one's place, and counts."""
-    _, firsts, places, counts = np.unique(
+    _, firsts, positions, counts = np.unique(
         x, return_index=True, return_inverse=True, return_counts=True
     )
     order = np.argsort(firsts)
-    return x[firsts[order]], np.argsort(order)[places], counts[order]
+    return x[firsts[order]], np.argsort(order)[positions], counts[order]
 
 
 KERNELS["UniqueWithCounts"] = _distinct
@@ -194,8 +194,8 @@ KERNELS["Unique"] = lambda x: _distinct(x)[:2]
 
 @kernel("ListDiff")
 def _difference(x: Value, unwanted: Value) -> Value:
-    places = np.flatnonzero(~np.isin(x, unwanted))
-    return x[places], places
+    positions = np.flatnonzero(~np.isin(x, unwanted))
+    return x[positions], positions
 
 
 @kernel("TopKV2")
@@ -205,10 +205,10 @@ def top_k(x: Value, count: Value, *, sorted: bool = True) -> Value:
     Of equal values, the earlier comes first.
     """
     require(0 <= count <= x.shape[-1], f"it wants {count} of {x.shape[-1]} values")
-    places = (
+    positions = (
         x.shape[-1] - 1 - np.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1][..., : int(count)]
     )
-    return np.take_along_axis(x, places, -1), places
+    return np.take_along_axis(x, positions, -1), positions
 
 
 @kernel("InTopKV2")

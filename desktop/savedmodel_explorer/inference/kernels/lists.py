@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.inference.declaring import Value, require
 from savedmodel_explorer.inference.kernels.table import ints, kernel
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import Shape
 
 
 def _as_shape(sizes: Value) -> Shape:

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from savedmodel_explorer.base.text import Shape, bytes_text, shape_text
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.inference.declaring import Function, Unsupported, Value, require
 from savedmodel_explorer.inference.kernels.table import ints, kernel, zeros
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import Shape, bytes_text, shape_text
 
 _PLAIN: dict[str, Function] = {
     "Identity Snapshot StopGradient PreventGradient DeepCopy PlaceholderWithDefault": lambda x: x,
@@ -190,8 +190,8 @@ def _from_diagonal(
 def _with_diagonal(x: Value, diagonal: Value, offsets: Value = 0) -> Value:
     _require_main_diagonal(offsets)
     result = x.copy()
-    places = np.arange(min(x.shape[-2:]))
-    result[..., places, places] = diagonal
+    positions = np.arange(min(x.shape[-2:]))
+    result[..., positions, positions] = diagonal
     return result
 
 

@@ -74,7 +74,7 @@ def splits_of(lengths: Value) -> Value:
     return np.concatenate([[0], np.cumsum(lengths, dtype=int)])
 
 
-def places_in_rows(rows: Value) -> Value:
+def positions_in_rows(rows: Value) -> Value:
     """Number the values within each row. The rows come in order."""
     return np.arange(len(rows)) - np.searchsorted(rows, rows)
 
@@ -114,7 +114,7 @@ def _ragged_indices(levels: list[Value], outer: int) -> Value:
     """Give the index of each value. Each level has the row of each of its entries."""
     indices = np.arange(outer)[:, None]
     for rows in levels:
-        indices = np.column_stack([indices[rows], places_in_rows(rows)])
+        indices = np.column_stack([indices[rows], positions_in_rows(rows)])
     return indices
 
 

@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from savedmodel_explorer.base.text import bytes_text
 from savedmodel_explorer.formats.proto.farmhash import fingerprint64
 from savedmodel_explorer.formats.tensor import object_array
 from savedmodel_explorer.inference.declaring import Unsupported, Value, require
-from savedmodel_explorer.inference.kernels.sparse import places_in_rows, rows_of, splits_of
+from savedmodel_explorer.inference.kernels.sparse import positions_in_rows, rows_of, splits_of
 from savedmodel_explorer.inference.kernels.table import each_text, kernel
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import bytes_text
 
 Encoding = Literal["", "utf-8"]
 Unit = Literal["BYTE", "UTF8_CHAR"]
@@ -133,7 +133,7 @@ def as_sparse(rows: Sequence[Sequence[Any]]) -> Value:
     numbers = rows_of(splits_of([len(row) for row in rows]))
     values = object_array([item for row in rows for item in row])
     shape = len(rows), max(map(len, rows), default=0)
-    return np.column_stack([numbers, places_in_rows(numbers)]), values, shape
+    return np.column_stack([numbers, positions_in_rows(numbers)]), values, shape
 
 
 @kernel("StringSplitV2")

@@ -81,9 +81,11 @@ def convolve(x: Value, kernel: Value, window: Window) -> Value:
     for first, row in itertools.product(
         range(0, len(view), together), range(0, view.shape[1], band)
     ):
-        place = slice(first, first + together), slice(row, row + band)
+        position = slice(first, first + together), slice(row, row + band)
         np.matmul(
-            view[place].reshape(-1, len(matrix)), matrix, out=result[place].reshape(-1, filters)
+            view[position].reshape(-1, len(matrix)),
+            matrix,
+            out=result[position].reshape(-1, filters),
         )
     return result
 
@@ -104,14 +106,14 @@ def convolve_transposed(x: Value, kernel: Value, window: Window, lengths: Sequen
     widths = window.widths(lengths)
     padded = [length + sum(pair) for length, pair in zip(lengths, widths, strict=True)]
     axes = list(zip(padded, window.spans, window.strides, strict=True))
-    places = tuple((length - span) // stride + 1 for length, span, stride in axes)
+    positions = tuple((length - span) // stride + 1 for length, span, stride in axes)
     require(
-        places == x.shape[1:-1], f"an input of {list(x.shape[1:-1])} cannot give {list(lengths)}"
+        positions == x.shape[1:-1], f"an input of {list(x.shape[1:-1])} cannot give {list(lengths)}"
     )
     result = np.zeros((len(x), *padded, kernel.shape[-2]), x.dtype)
     for tap in itertools.product(*map(range, window.sizes)):
         starts = (n * gap for n, gap in zip(tap, window.dilations, strict=True))
-        steps = zip(starts, places, window.strides, strict=True)
+        steps = zip(starts, positions, window.strides, strict=True)
         cuts = (slice(start, start + count * stride, stride) for start, count, stride in steps)
         result[(slice(None), *cuts)] += matmul(x, kernel[tap].T)
     cuts = (slice(pair[0], pair[0] + length) for length, pair in zip(lengths, widths, strict=True))

@@ -67,7 +67,7 @@ def _multi_head(
     apart = [axis for axis in inner if axis not in axes]
     front = list(range(1, len(apart) + 1))
     batch = [query.shape[axis] for axis in (0, *apart)]
-    places = [query.shape[axis] for axis in axes]
+    positions = [query.shape[axis] for axis in axes]
     given = ((query, query_mask), (value, value_mask), (key, key_mask))
     masks = [
         engine.mask_of(x) if mask is None and engine.release >= _IMPLICIT_MASKS_FROM else mask
@@ -108,9 +108,12 @@ def _multi_head(
         scores, mask if mask is None or mask.ndim > 3 else np.expand_dims(mask, -3), -1, zeroes
     )
     output = _projected(run, "attention_output", (weights @ values).swapaxes(1, 2), 2, use_bias)
-    output = np.moveaxis(output.reshape(*batch, *places, *output.shape[2:]), front, apart)
+    output = np.moveaxis(output.reshape(*batch, *positions, *output.shape[2:]), front, apart)
     if return_attention_scores:
-        return [output, weights.reshape(*batch, -1, *places, *(key.shape[axis] for axis in axes))]
+        return [
+            output,
+            weights.reshape(*batch, -1, *positions, *(key.shape[axis] for axis in axes)),
+        ]
     return output
 
 

@@ -29,8 +29,10 @@ class Cell(NamedTuple):
 def _keras_1_weights(run: Run, order: str) -> list[Value]:
     """Keras 1 keeps three weights for each gate, in an order of its own."""
     stored = run.weights()
-    places = {"LSTM": (0, 2, 1, 3), "GRU": (0, 1, 2)}[order]
-    return [np.concatenate([stored[3 * gate + part] for gate in places], -1) for part in range(3)]
+    positions = {"LSTM": (0, 2, 1, 3), "GRU": (0, 1, 2)}[order]
+    return [
+        np.concatenate([stored[3 * gate + part] for gate in positions], -1) for part in range(3)
+    ]
 
 
 def _dense_cell(
@@ -298,12 +300,12 @@ def _bidirectional(
     results = []
     settings = run.layer.layers[0].settings
     is_sequence = bool(settings.get("return_sequences"))
-    for place, inner in enumerate(run.layer.layers):
+    for position, inner in enumerate(run.layer.layers):
         # Keras 2 stores only the forward layer, and turns a copy of it round.
         options = {
-            "go_backwards": bool(settings.get("go_backwards")) != bool(place),
+            "go_backwards": bool(settings.get("go_backwards")) != bool(position),
             "zero_output_for_mask": is_sequence,
-            "initial_state": initial_state[place * half :][:half] if half else None,
+            "initial_state": initial_state[position * half :][:half] if half else None,
             "mask": _mask_in_use(run, initial_state),
         }
         result = run.engine.call(inner, [x], options)

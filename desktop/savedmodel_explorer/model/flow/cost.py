@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.inlining import Inliner
@@ -132,12 +132,15 @@ class _Counter:
             counter = past_copies(step.inputs[0]).step
             if step.kind != "Less" or counter not in test.arguments:
                 return None
-            place = counter.op.position
-            advance = past_copies(body.results[place]).step
+            position = counter.op.position
+            advance = past_copies(body.results[position]).step
             if advance.kind not in ("Add", "AddV2") or _number(body_types, advance.inputs[1]) != 1:
                 return None
-            start, limit = _number(types, loop.inputs[place]), _number(test_types, step.inputs[1])
-            is_counter = past_copies(advance.inputs[0]).step is body.arguments[place]
+            start, limit = (
+                _number(types, loop.inputs[position]),
+                _number(test_types, step.inputs[1]),
+            )
+            is_counter = past_copies(advance.inputs[0]).step is body.arguments[position]
             if not is_counter or start is None or limit is None:
                 return None
             turns.append(max(0, limit - start))

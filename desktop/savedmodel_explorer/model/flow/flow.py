@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from savedmodel_explorer.lazy import once
+from savedmodel_explorer.base.lazy import once
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.flow.inlining import Inliner
 from savedmodel_explorer.model.flow.roles import BareGraph, Role, readers_of, role_by_kind
 from savedmodel_explorer.model.flow.step import Step, Tensor, past_copies
 from savedmodel_explorer.model.flow.types import Types
 from savedmodel_explorer.model.ops.body import ARGUMENT
 from savedmodel_explorer.model.ops.origins import handed_on
-from savedmodel_explorer.model.ops.view import LOOP_OPS, Op, OpsView, Wire, results_of
+from savedmodel_explorer.model.ops.view import LOOP_OPS, Op, OpOutput, OpsView, results_of
 from savedmodel_explorer.model.signatures import Port, Signature
 from savedmodel_explorer.model.walks import breadth_first
-from savedmodel_explorer.text import Shape
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class EntryPoint:
 
     key: str
     """The entry point's name, which is empty for a bare graph."""
-    inputs: dict[str, Wire]
-    outputs: dict[str, Wire]
+    inputs: dict[str, OpOutput]
+    outputs: dict[str, OpOutput]
 
 
 class Flow:
@@ -35,9 +35,10 @@ class Flow:
         self.entry = entry
         self.controls: list[Step] = []
         """The steps that the outputs wait for."""
-        self.inputs = {key: inliner.tensor(wire) for key, wire in entry.inputs.items()}
+        self.inputs = {key: inliner.tensor(op_output) for key, op_output in entry.inputs.items()}
         self.outputs = {
-            key: inliner.tensor(wire, self.controls) for key, wire in entry.outputs.items()
+            key: inliner.tensor(op_output, self.controls)
+            for key, op_output in entry.outputs.items()
         }
         self.input_keys = {tensor: key for key, tensor in self.inputs.items()}
         self._input_steps = {step for step, _ in self.inputs.values()}
@@ -108,21 +109,21 @@ class Flow:
     def passed(self, argument: Step) -> Iterator[Tensor]:
         """Yield what an argument of one of those functions can be given."""
         function = argument.op.frame.body.function
-        place = argument.op.position
+        position = argument.op.position
         for caller in self.callers.get(function, ()):
             if (index := self.inliner.view.input_for(caller.op, argument.op)) is not None:
                 yield from caller.inputs[index : index + 1]
             if caller.kind in LOOP_OPS:
                 body = self.inliner.function(str(caller.attribute("body")))
-                yield from body.results[place : place + 1]
+                yield from body.results[position : position + 1]
 
     def _step_back(self, tensor: Tensor, through: Mapping[str, int]) -> Iterator[Tensor]:
         step, output = tensor
         if tensor in self.input_keys:
             return
         inputs = self.inliner.link(step).inputs
-        places = [through[step.kind]] if step.kind in through else handed_on(step.op, output)
-        yield from (inputs[place] for place in places if place < len(inputs))
+        positions = [through[step.kind]] if step.kind in through else handed_on(step.op, output)
+        yield from (inputs[position] for position in positions if position < len(inputs))
         if step.kind == ARGUMENT:
             yield from self.passed(step)
         elif self.inliner.view.runs_in_place(step.kind):
@@ -143,12 +144,12 @@ class Flow:
         return constants[0] if len(constants) == 1 else None
 
 
-def _wires(view: OpsView, ports: dict[str, Port]) -> dict[str, Wire]:
+def _op_outputs(view: OpsView, ports: dict[str, Port]) -> dict[str, OpOutput]:
     """A sparse or composite value is several tensors."""
     return {
-        key if port.name else f"{key}/{place}": view.wire(name)
+        key if port.name else f"{key}/{position}": view.output_named(name)
         for key, port in ports.items()
-        for place, name in enumerate(port.tensor_names)
+        for position, name in enumerate(port.tensor_names)
     }
 
 
@@ -158,7 +159,7 @@ class Flows:
     def __init__(self, view: OpsView, signatures: Iterable[Signature]) -> None:
         self.view = view
         self._signatures = {signature.key: signature for signature in signatures}
-        fed = (view.wire(name) for s in self._signatures.values() for name in s.fed)
+        fed = (view.output_named(name) for s in self._signatures.values() for name in s.fed)
         self.inliner = Inliner(view, fed)
         self.types = Types(self.inliner)
         """The types for the shapes that the file declares."""
@@ -169,7 +170,9 @@ class Flows:
         """Return the flow from a signature's inputs to its outputs, built once."""
         if key not in self._of_signature:
             signature = self._signatures[key]
-            ends = (_wires(self.view, ports) for ports in (signature.inputs, signature.outputs))
+            ends = (
+                _op_outputs(self.view, ports) for ports in (signature.inputs, signature.outputs)
+            )
             self._of_signature[key] = Flow(self.inliner, self.types, EntryPoint(key, *ends))
         return self._of_signature[key]
 
@@ -177,7 +180,9 @@ class Flows:
     def served(self) -> Flow:
         """Return one flow for the outputs of all signatures, so that a trunk is there once."""
         public = (signature for signature in self._signatures.values() if not signature.is_internal)
-        outputs = {name: self.view.wire(name) for signature in public for name in signature.fetched}
+        outputs = {
+            name: self.view.output_named(name) for signature in public for name in signature.fetched
+        }
         return Flow(self.inliner, self.types, EntryPoint("", {}, outputs))
 
     def of_function(self, name: str) -> Flow:
@@ -188,24 +193,26 @@ class Flows:
         if name not in self._of_function:
             frame = self.view.frame(name)
             arguments = (Op(frame, position) for position in range(frame.body.argument_count))
-            inputs = {op.name: Wire(op) for op in arguments if self.view.capture_of(op) is None}
-            outputs = {f"output_{n}": wire for n, wire in enumerate(results_of(frame))}
+            inputs = {op.name: OpOutput(op) for op in arguments if self.view.capture_of(op) is None}
+            outputs = {f"output_{n}": op_output for n, op_output in enumerate(results_of(frame))}
             flow = Flow(self.inliner, self.types, EntryPoint("__call__", inputs, outputs))
             flow.controls += self.inliner.function(name).controls
             self._of_function[name] = flow
         return self._of_function[name]
 
     @once
-    def _top_level(self) -> dict[Step, Wire]:
-        """Map the step behind each top-level op, or behind each result of a call, to its wire."""
+    def _top_level(self) -> dict[Step, OpOutput]:
+        """Map the step behind each top-level op, or behind each result of a call, to its output."""
         top = self.view.frame()
-        wires = {}
+        op_outputs = {}
         for op in (Op(top, position) for position in top.body.op_positions):
             step = self.inliner.step(op)
-            wires[step] = Wire(op)
+            op_outputs[step] = OpOutput(op)
             for output in range(len(step.inlined.body.results) if step.inlined else 0):
-                wires.setdefault(self.inliner.tensor(Wire(op, output)).step, Wire(op, output))
-        return wires
+                op_outputs.setdefault(
+                    self.inliner.tensor(OpOutput(op, output)).step, OpOutput(op, output)
+                )
+        return op_outputs
 
     @once
     def every_step(self) -> list[Step]:
@@ -223,8 +230,11 @@ class Flows:
         inputs = {}
         for step in sorted(self.whole_graph.inputs, key=lambda step: step.stored_order):
             for output in range(len(step.op.frame.body.output_dtypes(step.op.position))):
-                wire = Wire(step.op, output)
-                inputs[wire.name if output else step.op.name] = wire
+                op_output = OpOutput(step.op, output)
+                inputs[op_output.name if output else step.op.name] = op_output
         ends = [self._top_level[step] for step in self.whole_graph.outputs]
-        outputs = {wire.name if wire.output else wire.op.name: wire for wire in ends}
+        outputs = {
+            op_output.name if op_output.output else op_output.op.name: op_output
+            for op_output in ends
+        }
         return Flow(self.inliner, self.types, EntryPoint("", inputs, outputs))

@@ -9,7 +9,7 @@ from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.flow.step import CallSite, Step, Tensor
 from savedmodel_explorer.model.ops.body import ARGUMENT
-from savedmodel_explorer.model.ops.view import Frame, Op, OpsView, Wire, results_of, wire_at
+from savedmodel_explorer.model.ops.view import Frame, Op, OpOutput, OpsView, output_at, results_of
 from savedmodel_explorer.model.walks import breadth_first, sources_first
 
 _LONGEST_SCOPE = 1000
@@ -35,10 +35,10 @@ def too_many_ops(view: OpsView) -> ExplorerError:
 class Inliner:
     """The maker of one document's steps, each once and only when it is asked for."""
 
-    def __init__(self, view: OpsView, fed: Iterable[Wire]) -> None:
+    def __init__(self, view: OpsView, fed: Iterable[OpOutput]) -> None:
         """A call that gives one of the `fed` tensors stays, since a caller may replace that."""
         self.view = view
-        self._fed_ops = {wire.op for wire in fed}
+        self._fed_ops = {op_output.op for op_output in fed}
         self._steps: dict[Op, Step] = {}
         self._sites: dict[Frame, CallSite] = {}
         self._functions: dict[str, Function] = {}
@@ -54,29 +54,29 @@ class Inliner:
             )
         return step
 
-    def tensor(self, wire: Wire, controls: list[Step] | None = None) -> Tensor:
-        """Find the tensor behind a wire. What the calls on the way wait for joins `controls`."""
+    def tensor(self, op_output: OpOutput, controls: list[Step] | None = None) -> Tensor:
+        """Find the tensor behind an op's output, and add the calls' waits to `controls`."""
         view = self.view
         capture = None
         controls = [] if controls is None else controls
         for _ in range(2 * limits.CALL_DEPTH):
-            op = wire.op
+            op = op_output.op
             if op.kind == ARGUMENT:
                 capture = view.capture_of(op) if capture is None else capture
                 if (caller := op.frame.caller) is None or (passed := view.passed(op)) is None:
                     break
                 controls += self._list_control_inputs(caller)
-                wire = passed
+                op_output = passed
                 continue
             call = self.step(op)
-            if not call.inlined or wire.output >= len(call.inlined.body.results):
+            if not call.inlined or op_output.output >= len(call.inlined.body.results):
                 break
             controls.append(call)
-            wire = wire_at(call.inlined, call.inlined.body.results[wire.output])
-        step = self.step(wire.op)
+            op_output = output_at(call.inlined, call.inlined.body.results[op_output.output])
+        step = self.step(op_output.op)
         if capture is not None and step.capture is None:
             step.capture = capture
-        return Tensor(step, wire.output)
+        return Tensor(step, op_output.output)
 
     def link(self, step: Step) -> Step:
         """Resolve a step's edges, if that has not happened yet."""
@@ -85,7 +85,7 @@ class Inliner:
             if step.inlined:
                 controls += self._list_control_results(step.inlined)
             else:
-                step.inputs = [self.tensor(wire, controls) for wire in step.op.inputs]
+                step.inputs = [self.tensor(op_output, controls) for op_output in step.op.inputs]
             step.controls = tuple(dict.fromkeys(controls)) if controls else ()
             step.is_linked = True
         return step
@@ -119,7 +119,7 @@ class Inliner:
             frame = self.view.frame(name)
             controls = self._list_control_results(frame)
             arguments = [self.step(Op(frame, at)) for at in range(frame.body.argument_count)]
-            results = [self.tensor(wire, controls) for wire in results_of(frame)]
+            results = [self.tensor(op_output, controls) for op_output in results_of(frame)]
             self._functions[name] = Function(arguments, results, controls)
         return self._functions[name]
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import chain, repeat
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.flow.inlining import Inliner
@@ -19,10 +20,9 @@ from savedmodel_explorer.model.flow.rules.table import (
 )
 from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.ops.body import ARGUMENT
-from savedmodel_explorer.model.ops.view import BRANCH_OPS, LOOP_OPS, Frame, Op, Wire
+from savedmodel_explorer.model.ops.view import BRANCH_OPS, LOOP_OPS, Frame, Op, OpOutput
 from savedmodel_explorer.model.shapes import MISFIT, UNKNOWN, TensorType
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import Shape
 
 _DEEPEST_FUNCTION = 48
 _MOST_PASSES = 12
@@ -91,15 +91,17 @@ class Types:
         """Return the type by the rules, with the values of a small tensor."""
         return _at(self._outputs(tensor.step), tensor.output)
 
-    def of_wire(self, wire: Wire) -> TensorType:
+    def of_output(self, op_output: OpOutput) -> TensorType:
         """Return the type of a stored tensor, as the calls that lead to its frame make it."""
-        types, frame = self._enter_frame(wire.op.frame)
-        return types.of(self._inliner.tensor(Wire(Op(frame, wire.op.position), wire.output)))
+        types, frame = self._enter_frame(op_output.op.frame)
+        return types.of(
+            self._inliner.tensor(OpOutput(Op(frame, op_output.op.position), op_output.output))
+        )
 
     def of_op(self, op: Op) -> list[TensorType]:
         """List the type of each output of a stored op."""
         count = len(op.frame.body.output_dtypes(op.position) or stored_shapes(op))
-        return [self.of_wire(Wire(op, output)) for output in range(count)]
+        return [self.of_output(OpOutput(op, output)) for output in range(count)]
 
     def _enter_frame(self, frame: Frame) -> "tuple[Types, Frame]":
         """A chain of calls may lead through a branch or a loop, whose steps all callers share."""

@@ -4,11 +4,11 @@ import re
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from savedmodel_explorer.lazy import once
+from savedmodel_explorer.base.lazy import once
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.shapes import UNKNOWN, TensorType
 from savedmodel_explorer.schema.keras_table import is_stock_class, lasting_arguments
-from savedmodel_explorer.text import Shape
 
 LayerSettings = dict[str, Any]
 
@@ -37,7 +37,15 @@ _KERAS_1_NAMES = {
     "length": "size",
     "p": "rate",
 }
-_KEYWORD_PLACES = {"inputs": 0, "sequences": 0, "x": 0, "x1": 0, "query": 0, "value": 1, "key": 2}
+_KEYWORD_POSITIONS = {
+    "inputs": 0,
+    "sequences": 0,
+    "x": 0,
+    "x1": 0,
+    "query": 0,
+    "value": 1,
+    "key": 2,
+}
 """Keras's own layers take these tensors before any others, in this order."""
 TRANSPARENT_WRAPPERS = (
     "SpectralNormalization",
@@ -149,21 +157,21 @@ def _keras_2_arguments(node: Any) -> dict[str, Any]:
     return {"0": first[2] if is_constant else node} | keywords
 
 
-def _place_of_argument(name: str) -> int:
+def _position_of_argument(name: str) -> int:
     if name.isdecimal():
         return -1
-    return _KEYWORD_PLACES.get(name, len(_KEYWORD_PLACES))
+    return _KEYWORD_POSITIONS.get(name, len(_KEYWORD_POSITIONS))
 
 
 def _call(node: Any) -> Call:
     if isinstance(node, dict) and isinstance(node.get("kwargs"), dict) and "args" in node:
-        given = {str(place): value for place, value in enumerate(as_list(node["args"]))}
+        given = {str(position): value for position, value in enumerate(as_list(node["args"]))}
         given |= node["kwargs"]
     else:
         given = _keras_2_arguments(node)
     sources = []
     plain = {}
-    for name in sorted(given, key=_place_of_argument):
+    for name in sorted(given, key=_position_of_argument):
         if tensors := sources_in(given[name]):
             sources += [source._replace(is_mask=name.endswith("mask")) for source in tensors]
         elif given[name] is not None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.keras.config import as_dict
 

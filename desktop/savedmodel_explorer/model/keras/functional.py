@@ -46,8 +46,8 @@ def bound_inputs(model: LayerConfig, keys: Sequence[str]) -> list[int | None]:
     first = _first_layer(model)
     if not first.is_functional or not all(keys):
         return list(range(len(keys)))
-    places = {key: place for place, key in enumerate(keys)}
-    by_name = [places.get(end.key or end.layer) for end in first.ends("input_layers")]
+    positions = {key: position for position, key in enumerate(keys)}
+    by_name = [positions.get(end.key or end.layer) for end in first.ends("input_layers")]
     return list(range(len(keys))) if None in by_name else by_name
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.keras.config import LayerConfig, LayerSettings, as_dict
 from savedmodel_explorer.model.shapes import Dims, Size, product
-from savedmodel_explorer.text import Shape
 
 _ELEMENT_WISE = re.compile(
     r"add(v2)?|sub(tract)?|mul(tiply)?|(true|real|floor)?div(ide)?|pow(er)?|m(ax|in)imum|mod|where"
@@ -103,7 +103,7 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
             return shapes.reshaped(product(shape), given.get("newshape") or given["shape"])
         case "transpose":
             order = given.get("axes") or given.get("perm") or reversed(range(len(shape)))
-            return tuple(shape[place] for place in order)
+            return tuple(shape[position] for position in order)
         case "getitem" if len(inputs) == 1:
             return _item(shape, given.get("slice_spec", given.get("key", given.get("1", ""))))
         case "matmul":

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple, TypeVar
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.keras.config import LayerConfig, LayerSettings, as_shape
 from savedmodel_explorer.model.keras.weight_names import ATTENTION, RECURRENT
 from savedmodel_explorer.model.shapes import Dims, Size, of_rank, product
-from savedmodel_explorer.text import Shape
 
 Rule = Callable[[LayerConfig, Sequence[Shape]], Shape | list[Shape]]
 """A rule that gives the shape of the one output, or a list with one for each."""

@@ -13,7 +13,7 @@ from savedmodel_explorer.model.keras.weight_names import (
 from savedmodel_explorer.model.keras.weight_shapes import has_no_weights
 
 
-class Place(NamedTuple):
+class WeightOwner(NamedTuple):
     """The layer to which the loader gives one stored weight, and the name that it gets."""
 
     layer: LayerConfig
@@ -22,8 +22,8 @@ class Place(NamedTuple):
 
 
 class _Halves(NamedTuple):
-    trained: list[Place]
-    fixed: list[Place]
+    trained: list[WeightOwner]
+    fixed: list[WeightOwner]
 
 
 def _own_names(layer: LayerConfig) -> list[str] | None:
@@ -50,21 +50,23 @@ def _split_by_training(layer: LayerConfig, is_keras_3: bool, depth: int) -> _Hal
     own = _Halves([], [])
     for name in names:
         half = own.fixed if is_never_trained(layer.kind, name) else own.trained
-        half.append(Place(layer, name))
+        half.append(WeightOwner(layer, name))
     inner = [_split_by_training(other, is_keras_3, depth + 1) for other in layer.inner]
     parts = [own, *filter(None, inner)]
     if len(parts) <= len(inner):
         return None
-    trained = [place for part in parts for place in part.trained]
-    fixed = [place for part in parts for place in part.fixed]
+    trained = [position for part in parts for position in part.trained]
+    fixed = [position for part in parts for position in part.fixed]
     if layer.is_trainable:
         return _Halves(trained, fixed)
     if is_keras_3:
-        return _Halves([], [place for part in parts for place in (*part.trained, *part.fixed)])
+        return _Halves(
+            [], [position for part in parts for position in (*part.trained, *part.fixed)]
+        )
     return _Halves([], trained + fixed)
 
 
-def stored_order(layer: LayerConfig, is_keras_3: bool) -> list[Place] | None:
+def stored_order(layer: LayerConfig, is_keras_3: bool) -> list[WeightOwner] | None:
     """List a layer's weights as they are stored, or None if only code says what it holds.
 
     Those that training changes come first, from all the layers inside, and then the others.

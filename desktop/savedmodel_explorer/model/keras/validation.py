@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from savedmodel_explorer.base.text import counted, shorten
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.keras.functional import CallKey
-from savedmodel_explorer.text import counted, shorten
 
 _COUNTS = ("units", "filters", "output_dim", "num_heads", "key_dim", "depth_multiplier")
 _WINDOWS = ("kernel_size", "pool_size", "dilation_rate")

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.keras.config import LayerSettings, as_dict
 from savedmodel_explorer.schema.keras_table import stock_classes
-from savedmodel_explorer.text import Shape
 
 RECURRENT = re.compile(r"(CuDNN)?(LSTM|GRU|SimpleRNN|ConvLSTM[123]D)(Cell)?")
 CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv([123])D(Transpose)?")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.keras.output_shapes import (
@@ -20,7 +21,6 @@ from savedmodel_explorer.model.keras.weight_names import (
     weight_order,
 )
 from savedmodel_explorer.model.shapes import Dims, Size, product
-from savedmodel_explorer.text import Shape
 
 _GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
 
@@ -176,9 +176,9 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
     needed = needed_weights(layer, inputs, output) or {}
     kernels = {name: product(sizes) for name, sizes in needed.items() if name.endswith("kernel")}
     each_place = shapes.total(kernels.values())
-    places = product(shape[1:-1]) if shape else None
+    positions = product(shape[1:-1]) if shape else None
     if layer.settings.get("time_major"):
-        places = shape[0] if shape else None
+        positions = shape[0] if shape else None
     if kind in ATTENTION:
         return _attention_cost(layer, inputs, kernels, needed)
     if kind in ("Attention", "AdditiveAttention"):
@@ -195,11 +195,11 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
         return shapes.einsum(layer.settings["equation"], operands).multiply_adds
     if kind.startswith("ConvLSTM"):
         frame = (output[0], *output[-spatial_rank(layer) - 1 :]) if output else output
-        places = product([shape[1] if shape else None, *as_image(layer, frame).space])
+        positions = product([shape[1] if shape else None, *as_image(layer, frame).space])
     elif CONVOLUTION.fullmatch(kind):
         image = as_image(layer, shape if kind.endswith("Transpose") else output)
-        places = product([*image.batch[1:], *image.space])
-    return product([each_place, places])
+        positions = product([*image.batch[1:], *image.space])
+    return product([each_place, positions])
 
 
 def _attention_cost(

@@ -1,6 +1,6 @@
 """Pick the steps of a flow that work on inputs or on weights. The rest only make constants."""
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.roles import SHAPE_OPS
 from savedmodel_explorer.model.flow.step import Step, past_copies

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model import shapes, weights
 from savedmodel_explorer.model.document import Document
@@ -160,8 +160,8 @@ class _Builder:
             layer.results = {}
             layer.inlets = {}
             layer.outputs = None
-        places = place_steps(self._nesting, scopes)
-        self._wiring = Wiring(scopes.activity, places, ports.types, configured)
+        positions = place_steps(self._nesting, scopes)
+        self._wiring = Wiring(scopes.activity, positions, ports.types, configured)
         self._wiring.wire(model)
         if self.network.origin == Origin.WEIGHTS:
             self.network.origin = Origin.SCOPES

@@ -1,6 +1,6 @@
 """A document's network is built on first use, which also imports the code that builds it."""
 
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.layer import Network, every_layer
 

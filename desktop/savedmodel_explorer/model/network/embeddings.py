@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow
 from savedmodel_explorer.model.flow.step import Step

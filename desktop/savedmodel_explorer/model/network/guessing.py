@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.flow.step import Step
 from savedmodel_explorer.model.keras.weight_names import group_name
 from savedmodel_explorer.model.network.layer import Layer, every_layer
 from savedmodel_explorer.model.ops.view import LOOP_OPS
 from savedmodel_explorer.model.shapes import MISFIT, Dims
-from savedmodel_explorer.text import Shape
 
 _ACTIVATIONS = {
     "Relu",
@@ -116,8 +116,8 @@ def _attention_class(parts: list[Layer]) -> str:
     kernels = [_kernel(part) for part in parts]
     if len(kernels) != 4 or any(len(kernel) < 3 for kernel in kernels):
         return ""
-    for place, output in enumerate(kernels):
-        others = kernels[:place] + kernels[place + 1 :]
+    for position, output in enumerate(kernels):
+        others = kernels[:position] + kernels[position + 1 :]
         heads = sorted((kernel[1] or 0 for kernel in others), reverse=True)
         are_projections = all(len(kernel) == 3 for kernel in others) and heads[1] == heads[2]
         if are_projections and heads[0] == output[0] and output[1] in (k[2] for k in others):

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.refs import OpRef
 from savedmodel_explorer.model.shapes import UNKNOWN, Size, TensorType
-from savedmodel_explorer.text import Shape
 
 
 class Origin(StrEnum):

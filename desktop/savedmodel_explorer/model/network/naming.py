@@ -6,16 +6,16 @@ from collections.abc import Callable
 from sys import intern
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once_per_owner
+from savedmodel_explorer.base.text import USUAL_ENDING
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.lazy import once_per_owner
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.weight_nodes import FROZEN_READ
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL
-from savedmodel_explorer.text import USUAL_ENDING
 
 POSITIONAL = re.compile(r"layer(_with_weights)?-[0-9]+|[0-9]+")
 _INNER_SCOPE = re.compile(r"(query|key|value|attention_output|(for|back)ward_.*|.*_cell)(_[0-9]+)?")
@@ -68,9 +68,9 @@ def _frozen_name(view: OpsView, name: str) -> str:
         if not (readers := body.readers.get(position)):
             break
         sources = [source for source, _ in body.inputs(readers[0])]
-        place = sources.index(position)
+        index = sources.index(position)
         position = readers[0]
-        if role := _ROLES.get(body.kinds[position], {}).get(place):
+        if role := _ROLES.get(body.kinds[position], {}).get(index):
             return f"{scope.rpartition('/')[0]}/{role}".lstrip("/")
         if body.kinds[position] not in ("Identity", "Cast", "ExpandDims"):
             break

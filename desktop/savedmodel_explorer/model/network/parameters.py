@@ -4,8 +4,9 @@ from contextlib import suppress
 
 from google.protobuf.message import DecodeError
 
-from savedmodel_explorer import jobs
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once_per_owner
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
@@ -16,7 +17,6 @@ from savedmodel_explorer.model.network.weight_nodes import weight_nodes
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import Shape
 
 
 def _trained_by_list(document: Document) -> set[int] | None:

@@ -7,7 +7,7 @@ that have no telling scope follow the function that they are in, or the weight t
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.flow.roles import readers_of
 from savedmodel_explorer.model.flow.step import Step
 from savedmodel_explorer.model.network.activity import Activity, only_copies
@@ -30,7 +30,7 @@ class Visit:
     layer: Layer
 
 
-Place = tuple[Visit, ...]
+CallPath = tuple[Visit, ...]
 """The visits around a step, outermost first, without the model itself."""
 
 
@@ -45,7 +45,7 @@ class _ByScope:
         self._child_with: dict[Layer, dict[int, Layer]] = {}
         self._made: dict[object, Layer] = {}
         self._taken: set[Weight] = set()
-        self.places: dict[Step, Place] = {}
+        self.call_paths: dict[Step, CallPath] = {}
 
     def place_all(self) -> None:
         stored = [layer for _, layer in every_layer([self._model])]
@@ -61,40 +61,40 @@ class _ByScope:
             for layer in (*stored, *self._made.values()):
                 make_names_unique(layer.layers)
 
-    def _place_at(self, steps: Iterable[Step], place: Place) -> None:
-        self.places |= dict.fromkeys(steps, place)
+    def _place_at(self, steps: Iterable[Step], call_path: CallPath) -> None:
+        self.call_paths |= dict.fromkeys(steps, call_path)
 
     def _weight_nodes(self, layer: Layer) -> set[int]:
         if layer not in self._nodes:
             self._nodes[layer] = {weight.node for weight in layer.weights}
         return self._nodes[layer]
 
-    def _enter(self, scope: Scope, layer: Layer, place: Place) -> None:
-        """Place a scope that is the whole of one visit to a stored layer."""
+    def _enter(self, scope: Scope, layer: Layer, call_path: CallPath) -> None:
+        """CallPath a scope that is the whole of one visit to a stored layer."""
         jobs.step()
         if self._children[layer]:
-            self._descend(scope, layer, place)
+            self._descend(scope, layer, call_path)
             return
         listed = {w.node for w in layer.own_weights if w.node in self._listed}
         is_open = layer is self._model or (listed and not scope.is_leaf)
         if not is_open or is_built_in_leaf(layer):
-            self._place_at(scope.every_step(), place)
+            self._place_at(scope.every_step(), call_path)
             return
         if wrapper := scope.sole_wrapper():
-            self._place_at(scope.every_step(), place)
+            self._place_at(scope.every_step(), call_path)
             scope = wrapper
             layer.name = layer.name or wrapper.label
-        self._split(scope, layer, place, listed)
+        self._split(scope, layer, call_path, listed)
 
-    def _descend(self, scope: Scope, layer: Layer, place: Place) -> None:
-        self._place_at(scope.steps, place)
+    def _descend(self, scope: Scope, layer: Layer, call_path: CallPath) -> None:
+        self._place_at(scope.steps, call_path)
         for inner in scope.children:
             if child := self._stored_match(inner, layer):
-                self._enter(inner, child, (*place, Visit(child)))
+                self._enter(inner, child, (*call_path, Visit(child)))
             elif listed := self._listed_in(inner, layer):
-                self._make_layer(inner, layer, place, listed)
+                self._make_layer(inner, layer, call_path, listed)
             else:
-                self._descend(inner, layer, place)
+                self._descend(inner, layer, call_path)
 
     def _listed_in(self, scope: Scope, layer: Layer) -> set[int]:
         """Return a scope's weights, if they are all ones that the layer only lists."""
@@ -130,15 +130,17 @@ class _ByScope:
         is_around = any(self._named_child(inner, layer) for inner in scope.children)
         return None if is_around else owner
 
-    def _split(self, scope: Scope, holder: Layer, place: Place, listed: set[int]) -> None:
-        self._place_at(scope.steps, place)
+    def _split(self, scope: Scope, holder: Layer, call_path: CallPath, listed: set[int]) -> None:
+        self._place_at(scope.steps, call_path)
         for inner in jobs.each(scope.children):
             if inner.does_work:
-                self._make_layer(inner, holder, place, listed)
+                self._make_layer(inner, holder, call_path, listed)
             else:
-                self._place_at(inner.every_step(), place)
+                self._place_at(inner.every_step(), call_path)
 
-    def _make_layer(self, scope: Scope, holder: Layer, place: Place, listed: set[int]) -> None:
+    def _make_layer(
+        self, scope: Scope, holder: Layer, call_path: CallPath, listed: set[int]
+    ) -> None:
         # Each further call of a shared layer gets a scope with a number, and the same weights.
         same = (holder, without_numbers(scope.name), frozenset(scope.weights))
         key = same if scope.weights else (holder, scope.name)
@@ -149,7 +151,7 @@ class _ByScope:
             nodes = sorted(n for n in scope.weights if n in listed and homes[n] is scope)
             layer.own_weights = [self._listed[node] for node in nodes]
             self._taken.update(layer.own_weights)
-        inside = (*place, Visit(layer))
+        inside = (*call_path, Visit(layer))
         if scope.is_leaf:
             self._place_at(scope.every_step(), inside)
         else:
@@ -159,10 +161,10 @@ class _ByScope:
 class _ByEvidence:
     """Move steps into the layers that no scope led to, as in a plain tf.Module."""
 
-    def __init__(self, model: Layer, activity: Activity, places: dict[Step, Place]) -> None:
+    def __init__(self, model: Layer, activity: Activity, call_paths: dict[Step, CallPath]) -> None:
         self._activity = activity
-        self._places = places
-        visited = {visit.layer for place in set(places.values()) for visit in place}
+        self._call_paths = call_paths
+        visited = {visit.layer for call_path in set(call_paths.values()) for visit in call_path}
         self._chains: dict[Layer, tuple[Layer, ...]] = {model: ()}
         self._owners: dict[int, Layer] = {}
         """The unvisited layers, by the nodes of their own weights."""
@@ -172,20 +174,20 @@ class _ByEvidence:
                 if layer not in visited:
                     for weight in layer.own_weights:
                         self._owners.setdefault(weight.node, layer)
-        self._visits: dict[tuple[Place, Layer, Frame | None], Visit] = {}
+        self._visits: dict[tuple[CallPath, Layer, Frame | None], Visit] = {}
         self._read_in: dict[Frame, set[int]] = {}
         self._around: dict[Frame, list[tuple[Layer, Frame]]] = {}
 
-    def _extend_place(
-        self, place: Place, target: tuple[Layer, ...], frame: Frame | None = None
-    ) -> Place:
-        """Extend a place to a layer, if that layer lies inside it."""
-        if target[: len(place)] != tuple(visit.layer for visit in place):
-            return place
-        for layer in target[len(place) :]:
-            key = (place, layer, frame if layer is target[-1] else None)
-            place = (*place, self._visits.setdefault(key, Visit(layer)))
-        return place
+    def _extend_call_path(
+        self, call_path: CallPath, target: tuple[Layer, ...], frame: Frame | None = None
+    ) -> CallPath:
+        """Extend a path of calls to a layer, if that layer lies inside it."""
+        if target[: len(call_path)] != tuple(visit.layer for visit in call_path):
+            return call_path
+        for layer in target[len(call_path) :]:
+            key = (call_path, layer, frame if layer is target[-1] else None)
+            call_path = (*call_path, self._visits.setdefault(key, Visit(layer)))
+        return call_path
 
     def _note_what_functions_read(self) -> None:
         for step, nodes in self._activity.reads.items():
@@ -222,14 +224,14 @@ class _ByEvidence:
         self._note_what_functions_read()
         anchors = set()
         for step in jobs.each(self._activity.steps):
-            place = self._places[step]
+            call_path = self._call_paths[step]
             for layer, frame in self._methods_around(step.op.frame, len(read)):
-                place = self._extend_place(place, self._chains[layer], frame)
+                call_path = self._extend_call_path(call_path, self._chains[layer], frame)
             nodes = self._activity.reads.get(step, ())
             if owners := [self._chains[self._owners[n]] for n in nodes if n in self._owners]:
-                place = self._extend_place(place, common_start(owners))
+                call_path = self._extend_call_path(call_path, common_start(owners))
                 anchors.add(step)
-            self._places[step] = place
+            self._call_paths[step] = call_path
         self._fill_between(anchors)
 
     def _fill_between(self, anchors: set[Step]) -> None:
@@ -248,27 +250,28 @@ class _ByEvidence:
             if later or step in anchors:
                 after[step] = step if step in anchors else min(later, key=order.__getitem__)
         for step in before.keys() & after.keys() - anchors:
-            first, last, place = before[step], after[step], self._places[step]
-            between = common_start([self._places[first], self._places[last]])
+            first, last, call_path = before[step], after[step], self._call_paths[step]
+            between = common_start([self._call_paths[first], self._call_paths[last]])
             # Reading a weight again is the start of another call.
-            if between[: len(place)] == place and set(reads[first]).isdisjoint(reads[last]):
-                self._places[step] = between
+            if between[: len(call_path)] == call_path and set(reads[first]).isdisjoint(reads[last]):
+                self._call_paths[step] = between
 
 
-def _without_idle_copies(places: dict[Step, Place]) -> dict[Step, Place]:
+def _without_idle_copies(call_paths: dict[Step, CallPath]) -> dict[Step, CallPath]:
     """A copy says nothing, unless it is all that a layer does, as with dropout at inference."""
-    working = {place for step, place in places.items() if not only_copies(step)}
+    working = {call_path for step, call_path in call_paths.items() if not only_copies(step)}
     return {
-        step: place
-        for step, place in places.items()
-        if not only_copies(step) or (place and place not in working and not place[-1].layer.layers)
+        step: call_path
+        for step, call_path in call_paths.items()
+        if not only_copies(step)
+        or (call_path and call_path not in working and not call_path[-1].layer.layers)
     }
 
 
-def place_steps(nesting: Nesting, scopes: ScopeTree) -> dict[Step, Place]:
-    """Place the steps. This adds to the nesting the layers that only scopes or names tell of."""
+def place_steps(nesting: Nesting, scopes: ScopeTree) -> dict[Step, CallPath]:
+    """CallPath the steps. This adds to the nesting the layers that only scopes or names tell of."""
     by_scope = _ByScope(nesting, scopes)
     by_scope.place_all()
     nesting.group_by_names()
-    _ByEvidence(nesting.model, scopes.activity, by_scope.places).place_all()
-    return _without_idle_copies(by_scope.places)
+    _ByEvidence(nesting.model, scopes.activity, by_scope.call_paths).place_all()
+    return _without_idle_copies(by_scope.call_paths)

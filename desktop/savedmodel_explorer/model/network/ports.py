@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from savedmodel_explorer.base.text import Shape, listed, shape_text
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.document import Document
@@ -11,7 +12,6 @@ from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.shapes import Size, TensorType
 from savedmodel_explorer.model.signatures import Port
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import Shape, listed, shape_text
 
 InputShapes = Mapping[str, Shape]
 
@@ -64,8 +64,8 @@ class Ports:
         sizes = {key: known.shape for key, known in self.inputs.items()}
         self.types = flow.types_for(sizes) if wanted else flow.types
         self.outputs = {
-            key: _with_port(self.types.of_wire(wire), given.get(key))
-            for key, wire in flow.entry.outputs.items()
+            key: _with_port(self.types.of_output(op_output), given.get(key))
+            for key, op_output in flow.entry.outputs.items()
         }
 
     def _declared(self, tensor: Tensor, is_resized: bool) -> TensorType:

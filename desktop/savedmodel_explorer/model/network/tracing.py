@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.keras.config import TRANSPARENT_WRAPPERS, Call, LayerConfig, Source
@@ -209,8 +209,8 @@ class Tracer:
         pairs = [p for p in zip_longest(feeds, call.sources) if not (p[1] and p[1].is_mask)]
         bound: list[Feed | None] = [feed for feed, _ in pairs]
         if config and (config.is_functional or config.is_sequential):
-            places = bound_inputs(config, [source.key if source else "" for _, source in pairs])
-            bound = [None if place is None else bound[place] for place in places]
+            positions = bound_inputs(config, [source.key if source else "" for _, source in pairs])
+            bound = [None if position is None else bound[position] for position in positions]
             if self._records:
                 self._note_inlets(layer, config, bound)
         return self._call(run, layer, [feed.type if feed else UNKNOWN for feed in bound], call)
@@ -246,8 +246,8 @@ class Tracer:
         graph = self._graphs[model]
         layers = _inner_layers(run.layer)
         done: dict[tuple[str, int], list[TensorType]] = {}
-        for place, (name, declared) in enumerate(declared_inputs(model).items()):
-            given = [self._merge_with_stored(_at(inputs, place), declared)]
+        for position, (name, declared) in enumerate(declared_inputs(model).items()):
+            given = [self._merge_with_stored(_at(inputs, position), declared)]
             done[name, 0] = self._call(run, layers[graph.by_name[name]], given, _NO_CALL)
 
         def feed(source: Source) -> Feed:

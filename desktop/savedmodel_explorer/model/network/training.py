@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict, untupled
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import TOP_LEVEL
-from savedmodel_explorer.text import shorten
 
 _OPTIMIZER_OP = re.compile(r"(?:Resource)?(?:Sparse)?Apply([A-Z]\w*)")
 

@@ -2,7 +2,7 @@
 
 import re
 
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.step import Step

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.flow.cost import costs_nothing
 from savedmodel_explorer.model.flow.roles import SHAPE_OPS
 from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.flow.types import Types
 from savedmodel_explorer.model.network.activity import Activity, only_copies
 from savedmodel_explorer.model.network.layer import Feed, Layer
-from savedmodel_explorer.model.network.placing import Place, Visit
+from savedmodel_explorer.model.network.placing import CallPath, Visit
 from savedmodel_explorer.model.shapes import TensorType
 
 _NOTABLE_OPS = re.compile(
@@ -61,11 +61,15 @@ class Wiring:
     """The calls of each layer and the edges between them, as a flow shows them."""
 
     def __init__(
-        self, activity: Activity, places: Mapping[Step, Place], types: Types, configured: set[Layer]
+        self,
+        activity: Activity,
+        call_paths: Mapping[Step, CallPath],
+        types: Types,
+        configured: set[Layer],
     ) -> None:
         """The `configured` layers are wired inside by their Keras configuration."""
         self.activity = activity
-        self.places = places
+        self.call_paths = call_paths
         self.types = types
         self.configured = configured
         self.calls: dict[Layer, list[Call]] = {}
@@ -75,7 +79,7 @@ class Wiring:
     def wire(self, model: Layer) -> None:
         """Write the feeds, order, steps and outputs into a model and all its layers."""
         flow = self.activity.flow
-        call = Call(model, [step for step in self.activity.steps if step in self.places])
+        call = Call(model, [step for step in self.activity.steps if step in self.call_paths])
         results = {key: self.source(tensor) for key, tensor in flow.outputs.items()}
         pending = [_Level(self, call, 0, flow.input_keys, results)]
         while pending:
@@ -97,7 +101,7 @@ class Wiring:
         while tensor not in seen:
             seen.add(tensor)
             step, output = tensor
-            is_idle = only_copies(step) and step not in self.places and not flow.is_input(step)
+            is_idle = only_copies(step) and step not in self.call_paths and not flow.is_input(step)
             if is_idle and output < len(step.inputs):
                 tensor = step.inputs[output]
         return tensor
@@ -110,13 +114,13 @@ class Wiring:
             self._inputs[step] = {
                 tensor: reads_values and tensor.step not in activity.shapes_only
                 for tensor in map(self.source, step.inputs)
-                if tensor.step in self.places or activity.flow.is_input(tensor.step)
+                if tensor.step in self.call_paths or activity.flow.is_input(tensor.step)
             }
         return self._inputs[step]
 
 
 class _Level:
-    """Wire the layers directly inside one call."""
+    """OpOutput the layers directly inside one call."""
 
     def __init__(
         self,
@@ -155,8 +159,8 @@ class _Level:
         return [self._inner_level(call, origins[call]) for call in self._calls if call.layer.layers]
 
     def _visit_of(self, step: Step) -> Visit | None:
-        place = self._wiring.places[step]
-        return place[self._depth] if len(place) > self._depth else None
+        call_path = self._wiring.call_paths[step]
+        return call_path[self._depth] if len(call_path) > self._depth else None
 
     def _find_calls(self) -> None:
         """Keras 2 runs every call of a layer in one scope. Data that comes back starts another."""

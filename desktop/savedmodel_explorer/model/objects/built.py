@@ -6,7 +6,7 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.model.objects.graph import (
     ROOT,
@@ -42,7 +42,7 @@ class BuiltObjects(ObjectGraph):
         self.other_paths: dict[str, int] = {}
         self.known_slots: list[Slot] = []
 
-    def place(self, names: Sequence[str], below: int = ROOT) -> int:
+    def node_at(self, names: Sequence[str], below: int = ROOT) -> int:
         """Give the node at a path, and make it and any scopes above it if need be."""
         for name in names:
             children = self.nodes[below].children
@@ -54,7 +54,7 @@ class BuiltObjects(ObjectGraph):
 
     def add_tensor(self, names: Sequence[str], tensor: Tensor, below: int = ROOT) -> None:
         """Make the node at a path a variable that holds this tensor."""
-        node = self.nodes[self.place(names, below)]
+        node = self.nodes[self.node_at(names, below)]
         node.info = ObjectInfo(ObjectKind.VARIABLE, "", tensor.key, tensor.dtype, tensor.shape)
         node.key = tensor.key
 
@@ -91,7 +91,7 @@ def scope_tree(
     tree = BuiltObjects()
     claimed = set()
     for op in jobs.each(computation.graph.node if computation else ()):
-        node = tree.nodes[tree.place(op.name.split("/"))]
+        node = tree.nodes[tree.node_at(op.name.split("/"))]
         node.message = op
         node.info = ObjectInfo(ObjectKind.OP, op.op, op.name)
         if op.op in (*VARIABLE_OPS, "Placeholder"):

@@ -7,11 +7,11 @@ from sys import intern
 
 from google.protobuf.message import DecodeError
 
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage
 from savedmodel_explorer.formats.checkpoint.shard_strings import StringTensor
 from savedmodel_explorer.formats.tensor import TensorStore
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.objects.graph import ObjectInfo, ObjectKind, StoredGraph
 from savedmodel_explorer.schema import messages
 

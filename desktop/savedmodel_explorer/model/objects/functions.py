@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.model.objects.structure import Token, TokenRole, items_of, python_text
-from savedmodel_explorer.model.traces import trace_names
+from savedmodel_explorer.model.signatures import trace_names
 from savedmodel_explorer.schema import messages
 
 TENSOR_SPEC = re.compile(r"\bTensorSpec\(shape=(\([^)]*\)|None), dtype=tf\.(\w+)[^)]*\)")
@@ -112,8 +112,8 @@ def read_trace(graph: "messages.SavedObjectGraph", name: str, names: list[str]) 
 
 def _mark_differences(traces: list[Trace]) -> None:
     by_trace = [{a.name or i: a for i, a in enumerate(trace.arguments)} for trace in traces]
-    for place in {place for arguments in by_trace for place in arguments}:
-        present = [arguments[place] for arguments in by_trace if place in arguments]
+    for position in {position for arguments in by_trace for position in arguments}:
+        present = [arguments[position] for arguments in by_trace if position in arguments]
         differs = len(present) < len(traces) or len({a.text for a in present}) > 1
         for argument in present:
             argument.differs = differs

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 
-from savedmodel_explorer import jobs
-from savedmodel_explorer.lazy import once
-from savedmodel_explorer.text import Shape, type_text
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
+from savedmodel_explorer.base.text import Shape, type_text
 
 ROOT = 0
 Edge = tuple[str, int]

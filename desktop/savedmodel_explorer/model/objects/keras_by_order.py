@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import natural_key
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.keras.keras_file import KerasFile
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.keras.config import as_list
 from savedmodel_explorer.model.keras.output_shapes import has_rule
-from savedmodel_explorer.model.keras.stored_order import Place, stored_order
+from savedmodel_explorer.model.keras.stored_order import WeightOwner, stored_order
 from savedmodel_explorer.model.keras.weight_names import ATTENTION, RECURRENT
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.keras_objects import KerasObjects
 from savedmodel_explorer.model.walks import breadth_first
-from savedmodel_explorer.text import natural_key
 
 TOP_LEVEL_WEIGHTS = "top_level_model_weights"
 _COMPARED_SIZE = 32
@@ -96,8 +96,8 @@ class _Placer:
         config = self._tree.configs.get(layer) if layer != ROOT else None
         order = stored_order(config, self._is_keras_3) if config else None
         if order is not None and len(order) == len(weights):
-            for place, (name, tensor) in zip(order, weights, strict=True):
-                self._add_in_place(place, name, tensor)
+            for owner, (name, tensor) in zip(order, weights, strict=True):
+                self._add_to_owner(owner, name, tensor)
             return
         if config and config.inner:
             self._tree.placed_by_name.add(layer)
@@ -108,15 +108,15 @@ class _Placer:
             node = self._tree.add_holder(node, scope, ObjectInfo(ObjectKind.OBJECT, name=scope))
         return node
 
-    def _add_in_place(self, place: Place, stored_name: str, tensor: Tensor) -> None:
-        *scopes, role = place.name.split("/")
+    def _add_to_owner(self, owner: WeightOwner, stored_name: str, tensor: Tensor) -> None:
+        *scopes, role = owner.name.split("/")
         *stored_scopes, last = stored_name.removesuffix(":0").split("/")
         # The stored name is only a label, but it has the name of a cell, and of an old kernel.
-        if RECURRENT.fullmatch(place.layer.kind) and len(stored_scopes) > 1:
-            is_cell = place.layer.name not in (stored_scopes[-1], _strip_number(stored_scopes[-1]))
+        if RECURRENT.fullmatch(owner.layer.kind) and len(stored_scopes) > 1:
+            is_cell = owner.layer.name not in (stored_scopes[-1], _strip_number(stored_scopes[-1]))
             scopes = stored_scopes[-1:] if is_cell else []
         label = last if last in (f"depthwise_{role}", "sn_u") and stored_scopes else role
-        holder = self._scope_below(self._tree.node_of_config[place.layer], scopes)
+        holder = self._scope_below(self._tree.node_of_config[owner.layer], scopes)
         self._tree.add_weight(holder, label, tensor, _make_group_path(tensor.key))
 
     def _place_by_name(self, layer: int, weights: _Named) -> None:

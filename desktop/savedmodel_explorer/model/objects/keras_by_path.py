@@ -2,7 +2,8 @@
 
 from collections import Counter, deque
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import natural_key
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.keras.output_shapes import has_rule
@@ -16,7 +17,6 @@ from savedmodel_explorer.model.keras.weight_names import (
 )
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.keras_objects import KerasObjects
-from savedmodel_explorer.text import natural_key
 
 _LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies")
 """Keras 2.13 and 2.14 use the second."""
@@ -82,10 +82,10 @@ class _Placer:
             node, group = pending.popleft()
             expected = expected_groups(tree.configs[node])
             by_name = {self._stored_name(path): path for path in self._layer_groups(group)}
-            for config, places in expected.items():
+            for config, positions in expected.items():
                 if (child := tree.node_of_config.get(config)) is None:
                     continue
-                paths = [_joined(group, place) for place in places]
+                paths = [_joined(group, position) for position in positions]
                 path = next((path for path in paths if path in self._groups), None)
                 # A subclass's attribute may lead to the layer before the list of layers does.
                 if path is None:

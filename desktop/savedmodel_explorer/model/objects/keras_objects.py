@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.formats.keras.keras_file import KerasFile
 from savedmodel_explorer.formats.tensor import Tensor
@@ -47,7 +47,7 @@ class KerasObjects(BuiltObjects):
 
     def below(self, parent: int, name: str) -> int:
         """Return a node's child, which is made if it is not there."""
-        node = self.place([name], parent)
+        node = self.node_at([name], parent)
         self.paths.setdefault(node, f"{self.paths[parent]}{name}/"[-_LONGEST_PATH:])
         return node
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.model.objects.spanning_tree import NOWHERE, SLOT_MARK
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from sys import intern
 from typing import Any
 
-from savedmodel_explorer import jobs
-from savedmodel_explorer.lazy import once
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.model.objects.checkpoint import CheckpointObjects
 from savedmodel_explorer.model.objects.graph import (
     CONTAINERS,

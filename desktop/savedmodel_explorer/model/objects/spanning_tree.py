@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from savedmodel_explorer import jobs
-from savedmodel_explorer.lazy import once
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectGraph, Slot
 
 NOWHERE = -1

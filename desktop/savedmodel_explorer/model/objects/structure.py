@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
+from savedmodel_explorer.base.text import type_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.schema import dtypes, messages
-from savedmodel_explorer.text import type_text
 
 
 class TokenRole(StrEnum):

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from savedmodel_explorer import jobs
-from savedmodel_explorer.lazy import once
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.walks import sources_first
 from savedmodel_explorer.schema import dtypes, messages, op_table

@@ -1,7 +1,7 @@
 """Follow values back through the ops that only move, pick or convert them."""
 
 from savedmodel_explorer.model.ops.origins import origins
-from savedmodel_explorer.model.ops.view import OpsView, Wire
+from savedmodel_explorer.model.ops.view import OpOutput, OpsView
 from savedmodel_explorer.model.walks import breadth_first
 
 _FIRST_INPUT = (
@@ -15,12 +15,12 @@ CARRIED_INPUT |= {"SparseToDense": 2, "SparseFillEmptyRows": 1}
 GATHERS = ("ResourceGather", "GatherV2", "Gather")
 
 
-def carried_to(view: OpsView, wire: Wire) -> list[Wire]:
+def carried_to(view: OpsView, op_output: OpOutput) -> list[OpOutput]:
     """List where the values of a tensor can come from, whoever calls its function."""
 
-    def earlier(later: Wire) -> list[Wire]:
-        place = CARRIED_INPUT.get(later.op.kind)
-        return [] if place is None else origins(view, later.op.input(place))
+    def earlier(later: OpOutput) -> list[OpOutput]:
+        position = CARRIED_INPUT.get(later.op.kind)
+        return [] if position is None else origins(view, later.op.input(position))
 
-    way = breadth_first(origins(view, wire), earlier)
+    way = breadth_first(origins(view, op_output), earlier)
     return [source for source in way if source.op.kind not in CARRIED_INPUT]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once, recent_answers
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage
-from savedmodel_explorer.lazy import once, recent_answers
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.schema import messages, op_table, wire
 

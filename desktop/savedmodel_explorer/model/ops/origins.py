@@ -7,11 +7,11 @@ from savedmodel_explorer.model.ops.view import (
     COPYING_OPS,
     LOOP_OPS,
     Op,
+    OpOutput,
     OpsView,
-    Wire,
-    wire_at,
+    output_at,
 )
-from savedmodel_explorer.model.traces import trace_names
+from savedmodel_explorer.model.signatures import trace_names
 from savedmodel_explorer.model.walks import breadth_first
 
 _CHOICES = {"Select": (1, 2), "SelectV2": (1, 2), "Switch": (0,), "RefSwitch": (0,)}
@@ -27,62 +27,64 @@ def handed_on(op: Op, output: int) -> Sequence[int]:
     return _CHOICES.get(op.kind, ())
 
 
-def origins(view: OpsView, wire: Wire, stop: Container[Wire] = ()) -> list[Wire]:
+def origins(view: OpsView, op_output: OpOutput, stop: Container[OpOutput] = ()) -> list[OpOutput]:
     """List where a tensor can come from.
 
     An argument is among them where a user, a dataset or a loader supplies its value.
     """
     roots = []
 
-    def earlier(current: Wire) -> list[Wire]:
+    def earlier(current: OpOutput) -> list[OpOutput]:
         sources = [current] if current in stop else list(_step_back(view, current))
         if current in sources or not sources:
             roots.append(current)
         return sources
 
-    start = Wire(Op(view.frame(wire.op.ref.function), wire.op.position), wire.output)
+    start = OpOutput(
+        Op(view.frame(op_output.op.ref.function), op_output.op.position), op_output.output
+    )
     list(breadth_first([start], earlier))
     return roots
 
 
-def _step_back(view: OpsView, wire: Wire) -> Iterator[Wire]:
-    """A wire that yields itself is an origin, whatever else it may come from."""
-    op = wire.op
-    yield from map(op.input, handed_on(op, wire.output))
+def _step_back(view: OpsView, op_output: OpOutput) -> Iterator[OpOutput]:
+    """An output that yields itself is an origin, whatever else it may come from."""
+    op = op_output.op
+    yield from map(op.input, handed_on(op, op_output.output))
     if op.kind == ARGUMENT:
         yield from _find_argument_sources(view, op)
     elif view.runs_in_place(op.kind):
         for function in view.result_functions(op):
-            yield from _result(view, function, wire.output)
+            yield from _result(view, function, op_output.output)
 
 
-def _result(view: OpsView, function: str, place: int) -> Iterator[Wire]:
+def _result(view: OpsView, function: str, position: int) -> Iterator[OpOutput]:
     frame = view.frame(function)
     results = frame.body.results
-    yield wire_at(frame, results[place] if place < len(results) else (frame.body.absent, 0))
+    yield output_at(frame, results[position] if position < len(results) else (frame.body.absent, 0))
 
 
-def _find_argument_sources(view: OpsView, argument: Op) -> Iterator[Wire]:
+def _find_argument_sources(view: OpsView, argument: Op) -> Iterator[OpOutput]:
     body = argument.frame.body
     callers = view.callers(body.function)
     if (node := view.capture_of(argument)) is not None:
-        yield from _find_captured_wires(view, node) or [Wire(argument)]
+        yield from _find_captured_outputs(view, node) or [OpOutput(argument)]
     elif not callers or body.function in view.exposed:
-        yield Wire(argument)
+        yield OpOutput(argument)
     for caller in callers:
-        place = view.input_for(caller, argument)
-        yield Wire(caller) if place is None else caller.input(place)
+        position = view.input_for(caller, argument)
+        yield OpOutput(caller) if position is None else caller.input(position)
         if caller.kind in LOOP_OPS:
             yield from _result(view, str(caller.attribute("body")), argument.position)
 
 
-def _find_captured_wires(view: OpsView, node: int) -> list[Wire]:
+def _find_captured_outputs(view: OpsView, node: int) -> list[OpOutput]:
     """A constant is an op of the top-level graph, and a resource is made by its own function."""
     nodes = view.meta.object_graph_def.nodes
     if not 0 <= node < len(nodes):
         return []
     if nodes[node].HasField("constant"):
-        return [view.wire(nodes[node].constant.operation)]
+        return [view.output_named(nodes[node].constant.operation)]
     return [
         result
         for child in nodes[node].children

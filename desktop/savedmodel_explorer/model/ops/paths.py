@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
-from savedmodel_explorer.lazy import once
+from savedmodel_explorer.base.lazy import once
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.model.assets import Asset
 from savedmodel_explorer.model.ops.body import ARGUMENT
 from savedmodel_explorer.model.ops.origins import origins, resource_name
 from savedmodel_explorer.model.ops.saver import ASSIGN_OPS
-from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op, OpsView, Wire
+from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op, OpOutput, OpsView
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import shorten
 
 _JOINS = ("StringJoin", "Add", "AddV2")
 _KEEPING_FIRST = ("ShardedFilename", "ShardedFilespec", "Reshape", "Squeeze", "ExpandDims")
@@ -47,29 +47,29 @@ class Paths:
         self._view = view
         self._assets = assets
         self._fed = {
-            view.wire(asset.tensor_name): PathOrigin(PathSource.ASSET, asset.filename)
+            view.output_named(asset.tensor_name): PathOrigin(PathSource.ASSET, asset.filename)
             for asset in assets
         }
         if filename := view.meta.saver_def.filename_tensor_name:
-            self._fed[view.wire(filename)] = PathOrigin(PathSource.SAVER)
-        self._known: dict[tuple[Wire, bool], list[PathOrigin]] = {}
+            self._fed[view.output_named(filename)] = PathOrigin(PathSource.SAVER)
+        self._known: dict[tuple[OpOutput, bool], list[PathOrigin]] = {}
 
-    def of(self, wire: Wire, at_load: bool = True, depth: int = 0) -> list[PathOrigin]:
+    def of(self, op_output: OpOutput, at_load: bool = True, depth: int = 0) -> list[PathOrigin]:
         """List every origin that the path in a tensor can have.
 
         Only loading feeds an asset's constant. Later it holds the path that was exported.
         """
         if depth > _DEEPEST:
             return [_COMPUTED]
-        if (wire, at_load) not in self._known:
-            roots = origins(self._view, wire, self._fed)
+        if (op_output, at_load) not in self._known:
+            roots = origins(self._view, op_output, self._fed)
             paths = (
                 path for root in roots for path in self._classify_root(root, at_load, depth + 1)
             )
-            self._known[wire, at_load] = list(dict.fromkeys(paths)) or [_COMPUTED]
-        return self._known[wire, at_load]
+            self._known[op_output, at_load] = list(dict.fromkeys(paths)) or [_COMPUTED]
+        return self._known[op_output, at_load]
 
-    def _classify_root(self, root: Wire, at_load: bool, depth: int) -> list[PathOrigin]:
+    def _classify_root(self, root: OpOutput, at_load: bool, depth: int) -> list[PathOrigin]:
         op, kind = root.op, root.op.kind
         if root in self._fed and (at_load or kind != "Const"):
             return [self._fed[root]]
@@ -82,19 +82,23 @@ class Paths:
         if kind == ARGUMENT:
             return [self._of_argument(op)]
         if kind.startswith("Placeholder"):
-            defaults = [path for wire in op.inputs for path in self.of(wire, at_load, depth)]
+            defaults = [
+                path for op_output in op.inputs for path in self.of(op_output, at_load, depth)
+            ]
             return [*defaults, PathOrigin(PathSource.INPUT)]
         if kind in _JOINS:
             return self._follow_join(op, at_load, depth)
         if kind in VARIABLE_OPS:
-            wires = self._assigned.get(resource_name(op), [])
+            op_outputs = self._assigned.get(resource_name(op), [])
         elif kind == "Pack":
-            wires = op.inputs
+            op_outputs = op.inputs
         elif kind in _KEEPING_FIRST:
-            wires = op.inputs[:1]
+            op_outputs = op.inputs[:1]
         else:
-            wires = []
-        return [path for wire in wires for path in self.of(wire, at_load, depth)] or [_COMPUTED]
+            op_outputs = []
+        return [
+            path for op_output in op_outputs for path in self.of(op_output, at_load, depth)
+        ] or [_COMPUTED]
 
     def _of_argument(self, argument: Op) -> PathOrigin:
         node = self._view.capture_of(argument)
@@ -112,8 +116,8 @@ class Paths:
         stored = op.attribute("separator")
         separator = stored.decode(errors="replace") if isinstance(stored, bytes) else ""
         paths = self.of(op.input(0), at_load, depth)
-        for wire in op.inputs[1:]:
-            endings = self.of(wire, at_load, depth)
+        for op_output in op.inputs[1:]:
+            endings = self.of(op_output, at_load, depth)
             joined = (_join(path, separator, ending) for path in paths for ending in endings)
             paths = list(dict.fromkeys(joined))
             if len(paths) > _MOST_TEXTS:
@@ -121,9 +125,9 @@ class Paths:
         return paths
 
     @once
-    def _assigned(self) -> dict[str, list[Wire]]:
+    def _assigned(self) -> dict[str, list[OpOutput]]:
         """List the values that any op gives to each variable that holds text."""
-        values: dict[str, list[Wire]] = {}
+        values: dict[str, list[OpOutput]] = {}
         for op in self._view.ops_of_kind(ASSIGN_OPS.__contains__):
             if "string" in (op.attribute("dtype"), op.attribute("T")):
                 for handle, _ in origins(self._view, op.input(0)):

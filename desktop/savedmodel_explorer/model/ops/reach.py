@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.ops.body import Link
 from savedmodel_explorer.model.ops.view import Op, OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL
@@ -105,7 +105,7 @@ class Reach:
         """Return the key of the first run that includes the op, if any does."""
         return next(self.runs(op), None)
 
-    def place(self, op: Op) -> Op:
+    def with_calls(self, op: Op) -> Op:
         """Return the same op, with the calls that lead to it if any run does."""
         return Op(self.frames.get(op.frame.body.function, op.frame), op.position)
 

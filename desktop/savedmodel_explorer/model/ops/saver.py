@@ -7,7 +7,7 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError
 
 from savedmodel_explorer.model.ops.reach import Reach
-from savedmodel_explorer.model.ops.view import Op, OpsView, Wire
+from savedmodel_explorer.model.ops.view import Op, OpOutput, OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import messages
@@ -52,8 +52,8 @@ def default_initializers(meta: "messages.MetaGraphDef") -> list[str]:
     return names
 
 
-def _strings(view: OpsView, wire: Wire) -> list[str]:
-    constant = view.constant(wire)
+def _strings(view: OpsView, op_output: OpOutput) -> list[str]:
+    constant = view.constant(op_output)
     return [s.decode(errors="surrogateescape") for s in constant.string_val] if constant else []
 
 
@@ -71,7 +71,7 @@ def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
         for index, key in enumerate(_strings(view, op.input(1))):
             dtype = types[index] if index < len(types) and op.kind == "RestoreV2" else ""
             spec = specs[index] if index < len(specs) else ""
-            keys.append(RestoredKey(key, dtype, spec, receivers.get(Wire(op, index), "")))
+            keys.append(RestoredKey(key, dtype, spec, receivers.get(OpOutput(op, index), "")))
     return keys
 
 

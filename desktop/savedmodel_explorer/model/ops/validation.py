@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.model.ops.body import Body, has_type
 from savedmodel_explorer.schema import dtypes, op_table
-from savedmodel_explorer.text import counted
 
 
 def _attribute_faults(body: Body, position: int, facts: op_table.OpFacts) -> Iterator[str]:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
 from savedmodel_explorer.formats import limits
-from savedmodel_explorer.lazy import once
 from savedmodel_explorer.model.ops.body import ARGUMENT, Body, Definitions, Link
 from savedmodel_explorer.model.ops.computation import Computation
 from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
-from savedmodel_explorer.model.traces import trace_names
+from savedmodel_explorer.model.signatures import trace_names
 from savedmodel_explorer.schema import messages
 
 CALL_OPS = ("StatefulPartitionedCall", "PartitionedCall")
@@ -69,9 +69,9 @@ class Op(NamedTuple):
         return self.frame.body.function == TOP_LEVEL
 
     @property
-    def inputs(self) -> "list[Wire]":
+    def inputs(self) -> "list[OpOutput]":
         frame = self.frame
-        return [Wire(Op(frame, at), index) for at, index in frame.body.inputs(self.position)]
+        return [OpOutput(Op(frame, at), index) for at, index in frame.body.inputs(self.position)]
 
     @property
     def callees(self) -> list[str]:
@@ -91,15 +91,15 @@ class Op(NamedTuple):
     def attribute(self, name: str) -> Any:
         return self.frame.body.attribute(self.position, name)
 
-    def input(self, place: int) -> "Wire":
+    def input(self, place: int) -> "OpOutput":
         """Return the tensor at an input's position. One that a damaged op lacks is absent."""
         body = self.frame.body
         links = body.inputs(self.position)
         position, index = links[place] if 0 <= place < len(links) else (body.absent, 0)
-        return Wire(Op(self.frame, position), index)
+        return OpOutput(Op(self.frame, position), index)
 
 
-class Wire(NamedTuple):
+class OpOutput(NamedTuple):
     """One output of an op."""
 
     op: Op
@@ -110,14 +110,14 @@ class Wire(NamedTuple):
         return f"{self.op.name}:{self.output}"
 
 
-def wire_at(frame: Frame, link: Link) -> Wire:
-    """Turn a link within a body into a wire in one frame of that body."""
-    return Wire(Op(frame, link[0]), link[1])
+def output_at(frame: Frame, link: Link) -> OpOutput:
+    """Turn a link within a body into an op's output in one frame of that body."""
+    return OpOutput(Op(frame, link[0]), link[1])
 
 
-def results_of(frame: Frame) -> list[Wire]:
-    """List the wires that a frame's function returns."""
-    return [wire_at(frame, link) for link in frame.body.results]
+def results_of(frame: Frame) -> list[OpOutput]:
+    """List the outputs that a frame's function returns."""
+    return [output_at(frame, link) for link in frame.body.results]
 
 
 class OpsView:
@@ -199,10 +199,10 @@ class OpsView:
         sites = self.computation.call_sites.get(function, ())
         return [op for site in sites if (op := self.op(site))]
 
-    def wire(self, tensor: str) -> Wire:
+    def output_named(self, tensor: str) -> OpOutput:
         """Find a tensor of the top-level graph by its name."""
         top = self.frame()
-        return wire_at(top, top.body.link(tensor.lstrip("^")))
+        return output_at(top, top.body.link(tensor.lstrip("^")))
 
     def is_plain_call(self, kind: str) -> bool:
         """Say whether a kind of op calls one function once, unlike a branch or a loop."""
@@ -237,53 +237,55 @@ class OpsView:
         from_end = argument.frame.body.argument_count - argument.position
         if self.runs_in_place(caller.kind):
             # A branch's call has a condition first, so the arguments are counted from the end.
-            place = len(caller.frame.body.inputs(caller.position)) - from_end
-            return place if place >= 0 else None
+            position = len(caller.frame.body.inputs(caller.position)) - from_end
+            return position if position >= 0 else None
         # A dataset's function takes an element, and then the tensors that it captured.
         captures = caller.attribute("Targuments")
         count = len(captures) if isinstance(captures, list) and len(caller.callees) == 1 else 0
         return 1 + count - from_end if from_end <= count else None
 
-    def passed(self, argument: Op) -> Wire | None:
+    def passed(self, argument: Op) -> OpOutput | None:
         """Return what the caller passes for an argument, if it is the same on every run of it."""
         caller = argument.frame.caller
-        if caller is None or (place := self.input_for(caller, argument)) is None:
+        if caller is None or (position := self.input_for(caller, argument)) is None:
             return None
         if caller.kind in LOOP_OPS:
             loop = self.frame(caller.attribute("body") or TOP_LEVEL, caller)
             results = results_of(loop)
-            if place >= len(results) or self.maker(results[place]).op != Op(loop, place):
+            if position >= len(results) or self.maker(results[position]).op != Op(loop, position):
                 return None
-        return caller.input(place)
+        return caller.input(position)
 
-    def trail(self, wire: Wire, stop: Container[Wire] = (), calls: bool = True) -> Iterator[Wire]:
+    def trail(
+        self, op_output: OpOutput, stop: Container[OpOutput] = (), calls: bool = True
+    ) -> Iterator[OpOutput]:
         """Go from a tensor back to the op that makes it, through copies and in and out of calls."""
-        seen: set[Wire] = set()
-        while wire not in seen and len(seen) < limits.INLINED_OPS:
-            yield wire
-            seen.add(wire)
-            op, kind = wire.op, wire.op.kind
-            if wire in stop:
+        seen: set[OpOutput] = set()
+        while op_output not in seen and len(seen) < limits.INLINED_OPS:
+            yield op_output
+            seen.add(op_output)
+            op, kind = op_output.op, op_output.op.kind
+            if op_output in stop:
                 return
             if kind in COPYING_OPS:
-                wire = op.input(wire.output)
+                op_output = op.input(op_output.output)
             elif not calls:
                 return
             elif kind == ARGUMENT and (passed := self.passed(op)):
-                wire = passed
-            elif (inner := self.inlined(op)) and wire.output < len(inner.body.results):
-                wire = wire_at(inner, inner.body.results[wire.output])
+                op_output = passed
+            elif (inner := self.inlined(op)) and op_output.output < len(inner.body.results):
+                op_output = output_at(inner, inner.body.results[op_output.output])
             else:
                 return
 
-    def source(self, wire: Wire, stop: Container[Wire] = ()) -> Wire:
-        """Return the wire at which `trail` ends, past copies and calls."""
-        *_, last = self.trail(wire, stop)
+    def source(self, op_output: OpOutput, stop: Container[OpOutput] = ()) -> OpOutput:
+        """Return the output at which `trail` ends, past copies and calls."""
+        *_, last = self.trail(op_output, stop)
         return last
 
-    def maker(self, wire: Wire, stop: Container[Wire] = ()) -> Wire:
-        """Return the source of a wire within its own function."""
-        *_, last = self.trail(wire, stop, calls=False)
+    def maker(self, op_output: OpOutput, stop: Container[OpOutput] = ()) -> OpOutput:
+        """Return the source of an op's output within its own function."""
+        *_, last = self.trail(op_output, stop, calls=False)
         return last
 
     def capture_of(self, op: Op) -> int | None:
@@ -298,14 +300,14 @@ class OpsView:
         from_end = body.argument_count - op.position
         return captures[-from_end] if from_end <= len(captures) else None
 
-    def constant(self, wire: Wire) -> "messages.TensorProto | None":
+    def constant(self, op_output: OpOutput) -> "messages.TensorProto | None":
         """Return the value of a Const, which may be captured, or lie behind copies or a Reshape."""
-        op = self.source(wire).op
+        op = self.source(op_output).op
         if op.kind == "Reshape":
             op = self.source(op.input(0)).op
         node = self.capture_of(op)
         nodes = self.meta.object_graph_def.nodes
         if node is not None and 0 <= node < len(nodes):
-            op = self.wire(nodes[node].constant.operation).op
+            op = self.output_named(nodes[node].constant.operation).op
         value = op.attribute("value") if op.kind == "Const" else None
         return value if isinstance(value, messages.TensorProto) else None

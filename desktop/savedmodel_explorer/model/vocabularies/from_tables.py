@@ -19,7 +19,7 @@ from savedmodel_explorer.model.ops.carrying import carried_to
 from savedmodel_explorer.model.ops.origins import origins, resource_name
 from savedmodel_explorer.model.ops.paths import PathSource
 from savedmodel_explorer.model.ops.tables import FROM_TEXT_FILE, LookupTable, text_layout
-from savedmodel_explorer.model.ops.view import Op, OpsView, Wire
+from savedmodel_explorer.model.ops.view import Op, OpOutput, OpsView
 from savedmodel_explorer.model.refs import OpRef, TensorRef
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokens, Vocabulary
 from savedmodel_explorer.schema import messages
@@ -28,14 +28,14 @@ _Pairs = Iterable[tuple[Any, Any]]
 _ADDITIONS = ("Add", "AddV2")
 
 
-def _constant(view: OpsView, wire: Wire) -> ProtoTensor | None:
-    roots = {root.op for root in origins(view, wire)}
+def _constant(view: OpsView, op_output: OpOutput) -> ProtoTensor | None:
+    roots = {root.op for root in origins(view, op_output)}
     value = roots.pop().attribute("value") if len(roots) == 1 else None
-    return ProtoTensor(wire.name, value) if isinstance(value, messages.TensorProto) else None
+    return ProtoTensor(op_output.name, value) if isinstance(value, messages.TensorProto) else None
 
 
-def _scalar(view: OpsView, wire: Wire) -> Any:
-    tensor = _constant(view, wire)
+def _scalar(view: OpsView, op_output: OpOutput) -> Any:
+    tensor = _constant(view, op_output)
     is_scalar = tensor and tensor.size == 1 and not tensor.problem()
     return tensor.array().ravel().tolist()[0] if tensor and is_scalar else None
 
@@ -103,7 +103,7 @@ def _follow_lookup_result(view: OpsView, find: Op) -> tuple[Op, int, _Pairs]:
     """Give the op that has the final id, the number that is added, and any mask token."""
     readers = [Op(find.frame, at) for at in find.frame.body.readers.get(find.position, ())]
     if len(readers) == 1 and readers[0].kind in _ADDITIONS:
-        numbers = (_scalar(view, wire) for wire in readers[0].inputs)
+        numbers = (_scalar(view, op_output) for op_output in readers[0].inputs)
         if shift := next((number for number in numbers if type(number) is int), 0):
             return readers[0], shift, ()
     for reader in readers:

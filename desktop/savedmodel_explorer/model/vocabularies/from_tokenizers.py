@@ -28,7 +28,7 @@ def _pairs(stored: Any) -> list[tuple[Any, Any]]:
     """A dict maps a token to its id. A list holds a piece and its score, at the piece's id."""
     if isinstance(stored, dict):
         return list(stored.items())
-    return [(row[0], place) for place, row in enumerate(as_list(stored)) if as_list(row)]
+    return [(row[0], position) for position, row in enumerate(as_list(stored)) if as_list(row)]
 
 
 def _read(members: Mapping[str, Member], name: str) -> Tokens:

@@ -1,6 +1,6 @@
 """List a document's vocabularies, whatever holds them."""
 
-from savedmodel_explorer.lazy import once_per_owner
+from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.vocabularies.from_tables import (
     checkpoint_vocabularies,

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer import child_calls
+from savedmodel_explorer.base import child_calls
 from savedmodel_explorer.errors import ExplorerError
 
 _SECONDS = 60

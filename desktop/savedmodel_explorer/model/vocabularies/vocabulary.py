@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from savedmodel_explorer import jobs
-from savedmodel_explorer.lazy import once
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.lazy import once
+from savedmodel_explorer.base.text import bytes_text
 from savedmodel_explorer.model.network.layer import Weight
 from savedmodel_explorer.model.refs import Ref
-from savedmodel_explorer.text import bytes_text
 
 _STEP = 20_000
 Tokenize = Callable[[str], list[tuple[str, int | None]]]
@@ -30,7 +30,7 @@ class Tokens(NamedTuple):
         texts = [bytes_text(token) if type(token) is bytes else str(token) for token, _ in ordered]
         return Tokens(texts, array("q", map(itemgetter(1), ordered)))
 
-    def places_of(self, number: int) -> range:
+    def positions_of(self, number: int) -> range:
         """Return the positions of the tokens that have an id."""
         return range(bisect_left(self.ids, number), bisect_right(self.ids, number))
 
@@ -39,21 +39,21 @@ class Tokens(NamedTuple):
 
         A slot for unknown tokens may have no token, and goes by its number.
         """
-        return next((self.texts[place] for place in self.places_of(number)), f"[{number}]")
+        return next((self.texts[position] for position in self.positions_of(number)), f"[{number}]")
 
     def exactly(self, token: str) -> list[int]:
         """List the positions of the tokens that equal a text."""
-        return [place for place, text in enumerate(self.texts) if text == token]
+        return [position for position, text in enumerate(self.texts) if text == token]
 
     def containing(self, part: str) -> list[int]:
         """List the positions of the tokens that contain a text, in any case, exact ones first."""
         folded = part.lower()
         texts = self.texts
-        places: list[int] = []
+        positions: list[int] = []
         for start in jobs.each(range(0, len(texts), _STEP)):
             run = enumerate(texts[start : start + _STEP], start)
-            places += [place for place, text in run if folded in text.lower()]
-        return sorted(places, key=lambda place: texts[place] != part)
+            positions += [place for place, text in run if folded in text.lower()]
+        return sorted(positions, key=lambda place: texts[place] != part)
 
 
 @dataclass(eq=False)

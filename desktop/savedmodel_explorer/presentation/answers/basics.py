@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.text import Shape
 
 Json = dict[str, Any]
 

@@ -8,9 +8,9 @@ from savedmodel_explorer.analysis.calls.direct import NO_SERVER, direct_snippet
 from savedmodel_explorer.analysis.calls.rest import rest_request
 from savedmodel_explorer.analysis.calls.sample import Call, sample_call
 from savedmodel_explorer.analysis.calls.validation import Fault
+from savedmodel_explorer.base.text import bytes_text
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.presentation.answers.basics import Json, shape_json
-from savedmodel_explorer.text import bytes_text
 
 
 def _default_json(value: bytes | float) -> str | float:

@@ -10,8 +10,8 @@ def sizes_json(sizes: Sizes) -> Json:
         {
             "class": size_class.value,
             "bytes": sizes.bytes_of(size_class),
-            "parts": [{"name": portion.name, "bytes": portion.nbytes} for portion in portions],
+            "parts": [{"name": item.name, "bytes": item.nbytes} for item in items],
         }
-        for size_class, portions in sizes.classes.items()
+        for size_class, items in sizes.classes.items()
     ]
     return {"bytes": sizes.total, "classes": classes, "problems": problems_json(sizes.problems)}

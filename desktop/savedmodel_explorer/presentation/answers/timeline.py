@@ -13,12 +13,12 @@ def _figure(value: float | None) -> float | None:
 def timeline_json(timeline: Timeline) -> Json:
     """Give a run's checkpoints, its first anomaly, and each layer's figures over time."""
     anomaly = timeline.first_anomaly
-    places = range(len(timeline.snapshots))
+    positions = range(len(timeline.snapshots))
     keys = {"norm": Measure.NORM, "largest": Measure.LARGEST, "change": Measure.CHANGE}
     first_anomaly = None
     if anomaly:
         first_anomaly = {
-            "checkpoint": timeline.name_at(anomaly.place),
+            "checkpoint": timeline.name_at(anomaly.position),
             "weight": anomaly.weight,
             "message": f"{anomaly.weight} {anomaly.what}.",
         }
@@ -43,7 +43,7 @@ def timeline_json(timeline: Timeline) -> Json:
         "unmoved": timeline.unmoved,
         "layers": {
             layer: {
-                key: [_figure(timeline.value(names, place, measure)) for place in places]
+                key: [_figure(timeline.value(names, position, measure)) for position in positions]
                 for key, measure in keys.items()
             }
             for layer, names in timeline.layers.items()

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from savedmodel_explorer.analysis.diff.blocks import BlockChange
 from savedmodel_explorer.analysis.diff.change import Change, ChangeKind
 from savedmodel_explorer.analysis.diff.compare import Comparison
+from savedmodel_explorer.base.text import shorten
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     Group,
@@ -22,7 +23,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     separated,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import shorten
 
 _MARKS = {
     ChangeKind.ADDED: "+",

@@ -9,6 +9,7 @@ from savedmodel_explorer.analysis.converting.verdict import (
     Converter,
     Obstacle,
 )
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     CodeLines,
@@ -22,7 +23,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     separated,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, listed
 
 _MOST_LAYERS = 12
 
@@ -43,10 +43,10 @@ def _obstacle_blocks(obstacles: list[Obstacle]) -> Iterator[Block]:
     for obstacle in obstacles:
         groups.setdefault((obstacle.op, obstacle.why, obstacle.fix), []).append(obstacle)
     for (op, why, fix), group in groups.items():
-        places = [Span(one.layer or "the graph", link=one.ref) for one in group[:_MOST_LAYERS]]
-        more = f" and {len(group) - len(places):,} more" if group[_MOST_LAYERS:] else ""
+        positions = [Span(one.layer or "the graph", link=one.ref) for one in group[:_MOST_LAYERS]]
+        more = f" and {len(group) - len(positions):,} more" if group[_MOST_LAYERS:] else ""
         yield Group(
-            [bold(op), " in ", *separated(places, ", "), f"{more}. {why}"],
+            [bold(op), " in ", *separated(positions, ", "), f"{more}. {why}"],
             [Paragraph([bold("Fix: "), fix])],
         )
 

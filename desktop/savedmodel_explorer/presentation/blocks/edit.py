@@ -1,6 +1,7 @@
 """Word what some edits did, or would do."""
 
 from savedmodel_explorer.analysis.checks.finding import tally
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.editing.saving import Edited
 from savedmodel_explorer.presentation.blocks.findings import finding_block
 from savedmodel_explorer.presentation.blocks.kinds import (
@@ -12,7 +13,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     muted,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import listed
 
 
 def edited_blocks(edited: Edited) -> list[Block]:

@@ -1,7 +1,11 @@
-"""Word the cause of a pasted error."""
+"""Word the cause of a pasted error, and the verdict on a pasted request."""
 
+from collections.abc import Sequence
+
+from savedmodel_explorer.analysis.calls.validation import Fault
 from savedmodel_explorer.analysis.explaining.explain import Explanation
 from savedmodel_explorer.analysis.explaining.facts import Cause
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     Bullets,
@@ -43,3 +47,12 @@ def cause_blocks(explanation: Explanation) -> list[Block]:
         links = (mono(mention.text, mention.ref) for mention in explanation.mentions)
         blocks.append(Paragraph([muted("Named in the text: "), *separated(links, ", ")]))
     return blocks
+
+
+def fault_blocks(faults: Sequence[Fault]) -> list[Block]:
+    """Say that a request is accepted, or list why it is refused."""
+    if not faults:
+        text = "Its keys, types and shapes fit the signature. What the graph then does was not run."
+        return [Paragraph([Span("Accepted. ", Tone.GOOD, bold=True), text])]
+    lead = Paragraph(Span(f"Refused: {counted(len(faults), 'fault')}.", Tone.ERROR, bold=True))
+    return [lead, Bullets([fault.message for fault in faults])]

@@ -2,6 +2,7 @@
 
 from savedmodel_explorer.analysis.checks.codes import Severity
 from savedmodel_explorer.analysis.checks.finding import Finding, Report, tally
+from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     Bullets,
@@ -15,7 +16,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     muted,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted
 
 SHOW_PROBLEMS = "problems"
 """The target of a link that opens the list of findings."""

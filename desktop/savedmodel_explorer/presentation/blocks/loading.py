@@ -8,6 +8,7 @@ from savedmodel_explorer.analysis.loaders.loader import (
     Loading,
     best_code,
 )
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
     CodeLines,
@@ -21,7 +22,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     muted,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import listed
 
 _MARKS = {
     True: Span("loads", Tone.GOOD, bold=True),

@@ -5,6 +5,7 @@ from itertools import islice
 from savedmodel_explorer.analysis.about.about import ends_of
 from savedmodel_explorer.analysis.about.sentence import about_sentence
 from savedmodel_explorer.analysis.summary import overview
+from savedmodel_explorer.base.text import type_text
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Network
@@ -28,7 +29,6 @@ from savedmodel_explorer.presentation.blocks.summary import (
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import type_text
 
 _LAYER_COLUMNS = (
     layer_table.NAME,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from savedmodel_explorer.analysis.summary import overview
 from savedmodel_explorer.analysis.training.run import checkpoints_of
+from savedmodel_explorer.base.text import size_text, time_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.locating.location import KIND_NAMES
 from savedmodel_explorer.model.document import Document
@@ -29,7 +30,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.blocks.signature import port_table, signature_actions
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import size_text, time_text
 
 _MOST_SIGNATURES = 20
 _MOST_PORTS = 24

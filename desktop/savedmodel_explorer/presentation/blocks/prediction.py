@@ -12,6 +12,7 @@ from savedmodel_explorer.analysis.predicting.prediction import (
     Prediction,
 )
 from savedmodel_explorer.analysis.tensors.values import preview_text
+from savedmodel_explorer.base.text import counted, figure_text, listed, shorten, type_text
 from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
@@ -25,7 +26,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     muted,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, figure_text, listed, shorten, type_text
 
 _MOST_CLASSES, _MOST_EXAMPLES = 5, 200
 ACTIVATION_HEADINGS = ("Layer", "Output", "Min", "Max", "Mean", "Deviation", "Zeros", "")

@@ -1,8 +1,8 @@
 """Word the versions of a serving repository."""
 
 from savedmodel_explorer.analysis.folders.contents import RepositoryContents
+from savedmodel_explorer.base.text import size_text, time_text
 from savedmodel_explorer.presentation.blocks.kinds import Block, Table, Title
-from savedmodel_explorer.text import size_text, time_text
 
 
 def repository_blocks(contents: RepositoryContents) -> list[Block]:

@@ -11,9 +11,9 @@ from savedmodel_explorer.analysis.safety.risk import (
     When,
     verdict_on,
 )
+from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.presentation.blocks.kinds import Block, Group, Paragraph, Span, mono, muted
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import listed
 
 SCAN_TONES = {
     ScanVerdict.NOTHING_FOUND: Tone.GOOD,

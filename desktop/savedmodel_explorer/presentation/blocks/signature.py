@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.browsing.remarks import trace_labels
 from savedmodel_explorer.analysis.calls.traces import python_calls
+from savedmodel_explorer.base.text import counted, shorten
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import node_name, shown_name
 from savedmodel_explorer.model.objects import structure
@@ -18,7 +19,7 @@ from savedmodel_explorer.model.objects.functions import (
 )
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.objects.structure import TokenRole
-from savedmodel_explorer.model.ops.view import Op, Wire, results_of
+from savedmodel_explorer.model.ops.view import Op, OpOutput, results_of
 from savedmodel_explorer.model.refs import FunctionRef, InPanel, ObjectRef, Ref, SignatureRef
 from savedmodel_explorer.model.signatures import Signature
 from savedmodel_explorer.presentation.blocks.kinds import (
@@ -38,7 +39,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     separated,
 )
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, shorten
 
 _MOST_CAPTURES = 40
 _MOST_TRACES = 100
@@ -252,7 +252,7 @@ def _library_function(document: Document, name: str) -> list[Block]:
         frame = flows.view.frame(name)
         rows = list[list[Text]]()
         for op in (
-            Op(frame, place) for place in range(min(frame.body.argument_count, _MOST_VALUES))
+            Op(frame, position) for position in range(min(frame.body.argument_count, _MOST_VALUES))
         ):
             node = flows.view.capture_of(op)
             if node is not None and document.objects.has(node):
@@ -260,9 +260,13 @@ def _library_function(document: Document, name: str) -> list[Block]:
                 known = document.objects.info(node).type_text
                 rows.append([muted("captured"), named, mono(known or "resource")])
             else:
-                rows.append([muted("input"), op.name, mono(flows.types.of_wire(Wire(op)).text)])
-        for place, wire in enumerate(results_of(frame)[:_MOST_VALUES]):
-            rows.append([muted("output"), str(place), mono(flows.types.of_wire(wire).text)])
+                rows.append(
+                    [muted("input"), op.name, mono(flows.types.of_output(OpOutput(op)).text)]
+                )
+        for position, op_output in enumerate(results_of(frame)[:_MOST_VALUES]):
+            rows.append(
+                [muted("output"), str(position), mono(flows.types.of_output(op_output).text)]
+            )
         ops = len(flows.view.computation.function(name).node_def)
         blocks += [Heading(f"As a graph of {counted(ops, 'op')}"), Table([], rows)]
         if max(frame.body.argument_count, len(results_of(frame))) > _MOST_VALUES:

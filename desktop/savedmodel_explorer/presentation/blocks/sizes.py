@@ -1,8 +1,8 @@
 """Word where the bytes go."""
 
 from savedmodel_explorer.analysis.sizes.breakdown import Sizes
+from savedmodel_explorer.base.text import size_text
 from savedmodel_explorer.presentation.blocks.kinds import Block, Table
-from savedmodel_explorer.text import size_text
 
 
 def size_cells(name: str, nbytes: int, sizes: Sizes) -> tuple[str, str, str]:
@@ -13,8 +13,8 @@ def size_cells(name: str, nbytes: int, sizes: Sizes) -> tuple[str, str, str]:
 def sizes_blocks(sizes: Sizes, top: int) -> list[Block]:
     """Tabulate each class of bytes with its first `top` parts, and then the total."""
     rows = []
-    for size_class, portions in sizes.classes.items():
+    for size_class, items in sizes.classes.items():
         rows.append(size_cells(size_class, sizes.bytes_of(size_class), sizes))
-        for portion in portions[: max(0, top)]:
-            rows.append(size_cells(f"  {portion.name}", portion.nbytes, sizes))
+        for item in items[: max(0, top)]:
+            rows.append(size_cells(f"  {item.name}", item.nbytes, sizes))
     return [Table([], [*rows, size_cells("total", sizes.total, sizes)], [1, 2])]

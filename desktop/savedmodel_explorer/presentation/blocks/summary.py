@@ -6,6 +6,7 @@ from itertools import islice
 from savedmodel_explorer.analysis.about.about import Ends
 from savedmodel_explorer.analysis.summary.overview import Totals
 from savedmodel_explorer.analysis.summary.summary import Summary
+from savedmodel_explorer.base.text import listed, shape_text, shorten
 from savedmodel_explorer.model.network.layer import Network, Origin
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
@@ -21,7 +22,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerRow, LayerTable
-from savedmodel_explorer.text import listed, shape_text, shorten
 
 _ORIGINS = {
     Origin.SCOPES: "The file has no Keras configuration, so the layers come from op names.",
@@ -77,7 +77,7 @@ def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
         for column in (layer_table.FED_BY, layer_table.SETTINGS):
             shown[column] = muted(cells[column])
         body.append([shown[column] for column in columns])
-    numeric = [place for place, column in enumerate(columns) if column in layer_table.NUMERIC]
+    numeric = [position for position, column in enumerate(columns) if column in layer_table.NUMERIC]
     return Table([layer_table.HEADINGS[column] for column in columns], body, numeric)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from savedmodel_explorer.analysis.training.timeline import Measure, Timeline
+from savedmodel_explorer.base.text import figure_text, listed
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Span, Table, Text, muted
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import figure_text, listed
 
 
 def timeline_tone(timeline: Timeline) -> Tone:
@@ -22,34 +22,37 @@ def unmoved_text(timeline: Timeline) -> str:
     return f"Never moved: {listed(timeline.unmoved, 8)}." if timeline.unmoved else ""
 
 
-def standing(timeline: Timeline, place: int) -> Span:
+def standing(timeline: Timeline, position: int) -> Span:
     """Say whether a checkpoint is good to go back to."""
-    snapshot = timeline.snapshots[place]
+    snapshot = timeline.snapshots[position]
     anomaly = timeline.first_anomaly
     if fault := snapshot.gap or snapshot.state_fault:
         return Span(fault, Tone.WARNING)
-    if anomaly and place >= anomaly.place:
-        marks = {anomaly.place: "bad: first anomaly", timeline.first_non_finite: "bad: first NaN"}
-        return Span(marks.get(place, "bad"), Tone.ERROR)
-    return Span("last good" if place == timeline.last_good else "good", Tone.GOOD)
+    if anomaly and position >= anomaly.position:
+        marks = {
+            anomaly.position: "bad: first anomaly",
+            timeline.first_non_finite: "bad: first NaN",
+        }
+        return Span(marks.get(position, "bad"), Tone.ERROR)
+    return Span("last good" if position == timeline.last_good else "good", Tone.GOOD)
 
 
-def _row(timeline: Timeline, place: int) -> list[Text]:
-    snapshot = timeline.snapshots[place]
-    figures = (timeline.value(snapshot.weights, place, measure) for measure in Measure)
+def _row(timeline: Timeline, position: int) -> list[Text]:
+    snapshot = timeline.snapshots[position]
+    figures = (timeline.value(snapshot.weights, position, measure) for measure in Measure)
     return [
         snapshot.member.name,
         figure_text(snapshot.step),
         figure_text(snapshot.learning_rate),
         *("" if figure is None else f"{figure:.3g}" for figure in figures),
-        standing(timeline, place),
+        standing(timeline, position),
     ]
 
 
 def checkpoint_table(timeline: Timeline) -> Table:
     """Tabulate each checkpoint's step, learning rate, figures and standing."""
     headings = ["Checkpoint", "Step", "Learning rate", "Norm", "Largest", "Change", ""]
-    rows = [_row(timeline, place) for place in range(len(timeline.snapshots))]
+    rows = [_row(timeline, position) for position in range(len(timeline.snapshots))]
     return Table(headings, rows, numeric=range(1, 6))
 
 
@@ -60,10 +63,10 @@ def timeline_blocks(timeline: Timeline) -> list[Block]:
     return [*blocks, Paragraph(muted(unmoved_text(timeline)))] if timeline.unmoved else blocks
 
 
-def figures_at(timeline: Timeline, names: Sequence[str], place: int, measure: Measure) -> str:
+def figures_at(timeline: Timeline, names: Sequence[str], position: int, measure: Measure) -> str:
     """Word one layer's figure at one checkpoint. `names` are the layer's weights."""
-    snapshot = timeline.snapshots[place]
-    value = timeline.value(names, place, measure)
+    snapshot = timeline.snapshots[position]
+    value = timeline.value(names, position, measure)
     facts = {measure.value: value, "step": snapshot.step, "learning rate": snapshot.learning_rate}
     known = ", ".join(f"{name} {figure_text(v)}" for name, v in facts.items() if v is not None)
     layer = timeline.layer_of[names[0]]

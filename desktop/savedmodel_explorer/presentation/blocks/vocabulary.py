@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from savedmodel_explorer.base.text import counted, listed, printable, shorten
 from savedmodel_explorer.model.refs import ObjectRef, Ref, TokenRef
 from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
 from savedmodel_explorer.presentation.blocks.kinds import (
@@ -17,7 +18,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
     mono,
     muted,
 )
-from savedmodel_explorer.text import counted, listed, printable, shorten
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.tensors.embeddings import Neighbour
@@ -40,12 +40,12 @@ def vocabularies_table(sizes: Mapping[Vocabulary, int | None]) -> list[Block]:
     """List each vocabulary with its size, source and embedding, or nothing if there is none."""
     rows: list[list[Text]] = [
         [
-            Span(vocabulary.name, link=TokenRef(place)),
+            Span(vocabulary.name, link=TokenRef(position)),
             "?" if size is None else f"{size:,}",
             muted(vocabulary.source),
             _embedding_link(vocabulary),
         ]
-        for place, (vocabulary, size) in enumerate(sizes.items())
+        for position, (vocabulary, size) in enumerate(sizes.items())
     ]
     table = Table(["Name", "Tokens", "From", "Embedding"], rows, numeric=[1])
     return [Heading("Vocabularies"), table] if rows else []
@@ -57,11 +57,11 @@ def unknown_text(vocabulary: Vocabulary) -> str:
     return "" if number is None else f"In {vocabulary.name}, any other token gets the id {number}."
 
 
-def sentence_blocks(tokens: Sequence[tuple[str, int | None]], place: int) -> list[Block]:
+def sentence_blocks(tokens: Sequence[tuple[str, int | None]], position: int) -> list[Block]:
     """List a text's tokens with their ids. `place` is that of the vocabulary."""
     rows: list[list[Text]] = [
         [
-            Span(token_text(token), link=TokenRef(place, number)),
+            Span(token_text(token), link=TokenRef(position, number)),
             "?" if number is None else str(number),
         ]
         for token, number in tokens

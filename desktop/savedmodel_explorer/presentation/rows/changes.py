@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from savedmodel_explorer.analysis.diff.change import AREAS, Change, ChangeKind
 from savedmodel_explorer.analysis.diff.compare import Comparison
+from savedmodel_explorer.base.text import counted, listed
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import ObjectRef, Ref, SignatureRef, TensorRef
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, listed
 
 COLUMNS = ("Name", "Change", "Old → new")
 _TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")

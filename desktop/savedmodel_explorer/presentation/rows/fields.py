@@ -12,6 +12,7 @@ from savedmodel_explorer.analysis.browsing.message_text import (
     message_summary,
     scalar_text,
 )
+from savedmodel_explorer.base.text import counted, shorten
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.saved import parsed_json
 from savedmodel_explorer.model.ops.computation import producer
@@ -27,7 +28,6 @@ from savedmodel_explorer.model.refs import (
 from savedmodel_explorer.presentation.rows.outline import Entry, Lazy, mapped
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import messages, reflection
-from savedmodel_explorer.text import counted, shorten
 
 COLUMNS = ("Field", "Value", "Type", "Meaning")
 _NODE_IDS = {
@@ -87,7 +87,12 @@ def _unknown_entries(unknown: Any) -> list[Entry]:
         nested = [] if isinstance(data, int | bytes) else _unknown_entries(data)
         text = "group" if nested else shorten(repr(data), LONGEST_VALUE)
         meaning = "Not in the TensorFlow 2.22 schema: from another release, or damage."
-        cells = (f"unknown ({field.field_number})", text, f"wire type {field.wire_type}", meaning)
+        cells = (
+            f"unknown ({field.field_number})",
+            text,
+            f"op_output type {field.wire_type}",
+            meaning,
+        )
         entries.append(Entry(cells, nested, tone=Tone.WARNING))
     return entries
 

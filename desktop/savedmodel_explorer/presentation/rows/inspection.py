@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.tensors.lookup import find_tensor
+from savedmodel_explorer.base.text import counted, shorten, size_text, type_text
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.checkpoint.bundle import Bundle
 from savedmodel_explorer.locating.location import KIND_NAMES
@@ -36,7 +37,6 @@ from savedmodel_explorer.presentation.rows.layer_table import class_text
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.presentation.rows.previews import preview_of
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import counted, shorten, size_text, type_text
 
 LabelledRef = tuple[str, Ref]
 
@@ -217,8 +217,10 @@ class _Inspector:
     def _block(self, path: tuple[str, ...], last: str) -> None:
         holder = network_of(self.document).find(path[:-1])
         beside = holder.layers if holder else []
-        places = [place for place, layer in enumerate(beside) if layer.name in (path[-1], last)]
-        layers = beside[places[0] : places[-1] + 1] if places else []
+        positions = [
+            position for position, layer in enumerate(beside) if layer.name in (path[-1], last)
+        ]
+        layers = beside[positions[0] : positions[-1] + 1] if positions else []
         self.result.subtitle = f"a block of {counted(len(layers), 'layer')}"
         self.result.entries += leads.totals_facts(layers)
 
@@ -300,8 +302,8 @@ class _Inspector:
         flows, served = self.document.flows, self.document.served
         if flows and served and (op := flows.view.op(ref)):
             self._section("attributes", leads.attribute_facts(op))
-            self._section("inputs", leads.input_facts(flows, served.place(op)))
-            self._section("outputs", leads.output_facts(flows, served.place(op)))
+            self._section("inputs", leads.input_facts(flows, served.with_calls(op)))
+            self._section("outputs", leads.output_facts(flows, served.with_calls(op)))
 
     def _op_context(self, ref: OpRef) -> None:
         lines = relations.source_lines(self.document, ref)

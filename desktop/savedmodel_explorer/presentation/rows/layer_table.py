@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.summary.repeats import Fold, Piece, fold_repeats, layers_in
 from savedmodel_explorer.analysis.summary.settings import settings_text
 from savedmodel_explorer.analysis.tensors.cells import cell_text
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import listed, natural_key, printable, shape_text
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.network.layer import Layer, Network
 from savedmodel_explorer.model.refs import LayerRef, Ref
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
-from savedmodel_explorer.text import listed, natural_key, printable, shape_text
 
 HEADINGS = (
     "Layer",

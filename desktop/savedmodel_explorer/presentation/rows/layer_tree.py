@@ -1,5 +1,6 @@
 """Lay a model out as a tree of its layers, in the network's order, with their weights."""
 
+from savedmodel_explorer.base.text import counted, short_count, type_text
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
@@ -8,7 +9,6 @@ from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef, SignatureRef
 from savedmodel_explorer.presentation.rows.layer_table import class_text
 from savedmodel_explorer.presentation.rows.outline import Entry
-from savedmodel_explorer.text import counted, short_count, type_text
 
 _DEEPEST = 64
 

@@ -6,17 +6,17 @@ from itertools import islice
 
 from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.analysis.summary.settings import main_settings
+from savedmodel_explorer.base.text import bytes_text, listed, shorten, type_text
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.flow.flow import Flows
 from savedmodel_explorer.model.network.layer import Layer, Network, Weight
 from savedmodel_explorer.model.objects import structure
-from savedmodel_explorer.model.ops.view import Op, Wire
+from savedmodel_explorer.model.ops.view import Op, OpOutput
 from savedmodel_explorer.model.refs import EdgeRef, FunctionRef, LayerRef, ObjectRef, Ref
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.presentation.rows.layer_table import trainable_text
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 from savedmodel_explorer.schema import messages
-from savedmodel_explorer.text import bytes_text, listed, shorten, type_text
 
 _MOST_SETTINGS = 14
 _BACKGROUND_SETTING = re.compile(r"name|trainable|dtype|.*_(initializer|regularizer|constraint)")
@@ -88,10 +88,12 @@ def input_facts(flows: Flows, op: Op) -> Sequence[Entry]:
     """List an op's first 40 inputs, each with the op that makes it and its type."""
     view = flows.view
 
-    def entry(wire: Wire) -> Entry:
-        maker = view.maker(wire).op
+    def entry(op_output: OpOutput) -> Entry:
+        maker = view.maker(op_output).op
         ref = maker.ref if view.op(maker.ref) else None
-        return fact(maker.name.rpartition("/")[2] or "absent", flows.types.of_wire(wire).text, ref)
+        return fact(
+            maker.name.rpartition("/")[2] or "absent", flows.types.of_output(op_output).text, ref
+        )
 
     return list(map(entry, op.inputs[:40]))
 

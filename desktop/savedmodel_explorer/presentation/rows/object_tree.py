@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from savedmodel_explorer.analysis.browsing import naming
+from savedmodel_explorer.base.text import counted, shorten
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectKind, Slot
 from savedmodel_explorer.presentation.rows.outline import Lazy
-from savedmodel_explorer.text import counted, shorten
 
 ORPHANS = -1
 
 
-class Place(NamedTuple):
+class TreeRow(NamedTuple):
     """A row of the object tree: a node as reached by one edge."""
 
     name: str
@@ -31,14 +31,14 @@ class ObjectTree:
         self._orphan_title = "unattached" if raw else "bookkeeping, unattached"
         self._edges: dict[int, Sequence[Edge]] = {}
 
-    def top(self) -> list[Place]:
+    def top(self) -> list[TreeRow]:
         """Return the root's row, and a row for the unattached objects if there are any."""
-        orphans = [Place(self._orphan_title, ORPHANS)] if self.tree.orphans else []
-        return [Place("root", ROOT), *orphans]
+        orphans = [TreeRow(self._orphan_title, ORPHANS)] if self.tree.orphans else []
+        return [TreeRow("root", ROOT), *orphans]
 
-    def is_group(self, place: Place) -> bool:
+    def is_group(self, row: TreeRow) -> bool:
         """Return whether this is the row that gathers the unattached objects."""
-        return place.node == ORPHANS and not place.is_link
+        return row.node == ORPHANS and not row.is_link
 
     def _shown_edges(self, node: int) -> Sequence[Edge]:
         if not self.graph.edges[node]:
@@ -47,20 +47,20 @@ class ObjectTree:
             self._edges[node] = self.tree.edges_of(node)
         return self._edges[node]
 
-    def children(self, place: Place) -> Sequence[Place]:
+    def children(self, row: TreeRow) -> Sequence[TreeRow]:
         """Return the rows below a row, edges before slots. A link has none."""
-        if place.is_link:
+        if row.is_link:
             return ()
-        if place.node == ORPHANS:
+        if row.node == ORPHANS:
             orphans = self.tree.orphans
-            return Lazy(len(orphans), lambda i: Place(self.tree.path(orphans[i]), orphans[i]))
-        node = place.node
+            return Lazy(len(orphans), lambda i: TreeRow(self.tree.path(orphans[i]), orphans[i]))
+        node = row.node
         edges = self._shown_edges(node)
         slots = self.graph.slots_of.get(node, ())
 
-        def child(position: int) -> Place:
+        def child(position: int) -> TreeRow:
             if position >= len(edges):
-                return self._slot_place(node, slots[position - len(edges)])
+                return self._slot_row(node, slots[position - len(edges)])
             name, target = edges[position]
             is_own = self.graph.has(target) and self.tree.parent[target] == node
             is_own = (
@@ -68,14 +68,14 @@ class ObjectTree:
             )
             # A damaged file may hold the very same edge twice.
             repeated = is_own and len(edges) < 1000 and (name, target) in edges[:position]
-            return Place(name, target, not is_own or repeated)
+            return TreeRow(name, target, not is_own or repeated)
 
         return Lazy(len(edges) + len(slots), child)
 
-    def _slot_place(self, holder: int, slot: Slot) -> Place:
+    def _slot_row(self, holder: int, slot: Slot) -> TreeRow:
         if holder == slot.variable:
-            return Place(slot.name, slot.node, self.tree.slot_at.get(slot.node) is not slot, True)
-        return Place(f"{slot.name} of {self.tree.path(slot.variable)}", slot.node, True, True)
+            return TreeRow(slot.name, slot.node, self.tree.slot_at.get(slot.node) is not slot, True)
+        return TreeRow(f"{slot.name} of {self.tree.path(slot.variable)}", slot.node, True, True)
 
     def route(self, node: int) -> list[int]:
         """Give the position of each row on the way from the top to a node's own row."""
@@ -90,15 +90,15 @@ class ObjectTree:
                 positions.append(edges.index((self.tree.edge_name[step], step)))
         return positions
 
-    def cells(self, place: Place) -> tuple[str, str, str]:
+    def cells(self, row: TreeRow) -> tuple[str, str, str]:
         """Give the name, the kind or Keras class, and the type."""
-        if self.is_group(place):
-            return place.name, counted(len(self.tree.orphans), "object"), ""
-        if not self.graph.has(place.node):
-            return place.name, f"missing object #{place.node}", ""
-        info = self.graph.info(place.node)
-        if place.is_link and not place.is_slot:
-            return place.name, f"→ {shorten(self.tree.path(place.node))}", info.type_text
-        kind = "slot" if place.is_slot else info.class_name or info.kind
+        if self.is_group(row):
+            return row.name, counted(len(self.tree.orphans), "object"), ""
+        if not self.graph.has(row.node):
+            return row.name, f"missing object #{row.node}", ""
+        info = self.graph.info(row.node)
+        if row.is_link and not row.is_slot:
+            return row.name, f"→ {shorten(self.tree.path(row.node))}", info.type_text
+        kind = "slot" if row.is_slot else info.class_name or info.kind
         detail = info.name if info.kind == ObjectKind.ASSET else info.type_text
-        return naming.edge_label(self.graph, place.name, place.node), kind, detail
+        return naming.edge_label(self.graph, row.name, row.node), kind, detail

@@ -5,10 +5,10 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from savedmodel_explorer.base.text import size_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.model.document import Document
-from savedmodel_explorer.text import size_text
 
 _PREVIEW_BYTES = 2**18
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from savedmodel_explorer import jobs
 from savedmodel_explorer.analysis.tensors.lookup import all_tensors
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.text import figure_text, natural_key, shape_text
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import key_name
 from savedmodel_explorer.presentation.tone import Tone
-from savedmodel_explorer.text import figure_text, natural_key, shape_text
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.tensors.statistics import Statistics

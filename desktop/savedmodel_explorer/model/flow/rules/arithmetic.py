@@ -2,6 +2,7 @@
 
 from functools import reduce
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.flow.rules.table import (
     Answer,
@@ -9,7 +10,6 @@ from savedmodel_explorer.model.flow.rules.table import (
     shape_rule,
 )
 from savedmodel_explorer.model.shapes import of_rank, product
-from savedmodel_explorer.text import Shape
 
 
 @shape_rule(

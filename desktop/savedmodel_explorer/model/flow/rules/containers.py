@@ -3,6 +3,7 @@
 The type of a handle or a list says what each element is, and a list's one value is its length.
 """
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.flow.rules.table import (
     Answer,
@@ -10,7 +11,6 @@ from savedmodel_explorer.model.flow.rules.table import (
     shape_rule,
 )
 from savedmodel_explorer.model.shapes import UNKNOWN, Size, TensorType, of_rank
-from savedmodel_explorer.text import Shape
 
 
 def _list(op: Given, element: Shape, length: Size) -> TensorType:
@@ -19,9 +19,9 @@ def _list(op: Given, element: Shape, length: Size) -> TensorType:
     return TensorType("variant", (), (length,), held)
 
 
-def _stated_element(op: Given, place: int) -> Shape:
+def _stated_element(op: Given, position: int) -> Shape:
     """A scalar stands for an unknown rank, and -1 for an unknown size."""
-    sizes = None if op.shape(place) in ((), None) else op.sizes(place)
+    sizes = None if op.shape(position) in ((), None) else op.sizes(position)
     return None if sizes is None else tuple(None if size == -1 else size for size in sizes)
 
 

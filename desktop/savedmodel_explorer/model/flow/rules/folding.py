@@ -160,8 +160,12 @@ def _slice(op: Given) -> Values:
 @value_rule("Gather GatherV2")
 def _gather(op: Given) -> Values:
     values = _vector(op)
-    places = op.numbers(1)
-    return None if values is None or places is None else [values[place] for place in places]
+    positions = op.numbers(1)
+    return (
+        None
+        if values is None or positions is None
+        else [values[position] for position in positions]
+    )
 
 
 @value_rule("ReverseV2")
@@ -172,7 +176,7 @@ def _reverse(op: Given) -> Values:
 
 @value_rule("Range")
 def _range(op: Given) -> Values:
-    return list(range(*(op.number(place) or 0 for place in range(3))))
+    return list(range(*(op.number(position) or 0 for position in range(3))))
 
 
 @value_rule("Fill")
@@ -189,7 +193,7 @@ def _uniform(op: Given) -> Values:
 def _stitch(op: Given) -> Values:
     count = len(op.inputs) // 2
     placed: dict[int, float | None] = {}
-    for place in range(count):
-        values = _join_values([op.inputs[count + place]]) or ()
-        placed.update(zip(op.numbers(place) or (), values, strict=False))
-    return [placed.get(place) for place in range(len(placed))]
+    for position in range(count):
+        values = _join_values([op.inputs[count + position]]) or ()
+        placed.update(zip(op.numbers(position) or (), values, strict=False))
+    return [placed.get(position) for position in range(len(placed))]

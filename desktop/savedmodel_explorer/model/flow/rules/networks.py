@@ -196,13 +196,13 @@ def _batch_and_space(op: Given) -> Answer:
         return None if shape is None else (None,) * len(shape)
     margins = op.sizes(2) if op.inputs[2].values else (None,) * 2 * len(blocks)
     sizes = list(shape)
-    for place, block in enumerate(blocks):
-        margin = shapes.total((margins or ())[2 * place : 2 * place + 2])
-        size = shape[place + 1]
+    for position, block in enumerate(blocks):
+        margin = shapes.total((margins or ())[2 * position : 2 * position + 2])
+        size = shape[position + 1]
         if op.kind == "SpaceToBatchND":
-            sizes[place + 1] = shapes.exact_quotient(shapes.total([size, margin]), block)
+            sizes[position + 1] = shapes.exact_quotient(shapes.total([size, margin]), block)
         else:
-            sizes[place + 1] = shapes.total([product([size, block]), product([margin, -1])])
+            sizes[position + 1] = shapes.total([product([size, block]), product([margin, -1])])
     if op.kind == "SpaceToBatchND":
         sizes[0] = product([shape[0], *blocks])
     else:

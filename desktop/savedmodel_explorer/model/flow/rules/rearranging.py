@@ -128,8 +128,8 @@ def strided_cuts(op: Given, rank: int) -> list[slice | int | str] | None:
     masks = [op.attribute(name) for name in names]
     cuts: list[slice | int | str] = []
     gap = None
-    for place, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
-        from_start, to_end, is_ellipsis, is_new, is_index = (mask >> place & 1 for mask in masks)
+    for position, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
+        from_start, to_end, is_ellipsis, is_new, is_index = (mask >> position & 1 for mask in masks)
         if is_ellipsis:
             gap = len(cuts)
         elif is_new:
@@ -234,8 +234,8 @@ def _partition(op: Given) -> list[Answer]:
 @shape_rule("DynamicStitch ParallelDynamicStitch")
 def _stitch(op: Given) -> Answer:
     count = len(op.inputs) // 2
-    places = [op.numbers(place) for place in range(count)]
-    length = None if None in places else 1 + max(n for part in places for n in part or ())
+    positions = [op.numbers(position) for position in range(count)]
+    length = None if None in positions else 1 + max(n for part in positions for n in part or ())
     for indices, data in zip(op.shapes[:count], op.shapes[count:], strict=True):
         if indices is not None and data is not None:
             return (length, *data[len(indices) :])

@@ -2,6 +2,7 @@
 
 import struct
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.flow.rules.table import (
     MOST_VALUES,
@@ -11,7 +12,6 @@ from savedmodel_explorer.model.flow.rules.table import (
 )
 from savedmodel_explorer.model.shapes import UNKNOWN, TensorType, of_rank, product
 from savedmodel_explorer.schema import dtypes
-from savedmodel_explorer.text import Shape
 
 _PACKING = {"int32": "i", "int64": "q", "float32": "f", "bool": "?"}
 _LISTS = {"int32": "int_val", "int64": "int64_val", "float32": "float_val", "bool": "bool_val"}

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.ops.body import Body
 from savedmodel_explorer.model.shapes import TensorType
-from savedmodel_explorer.text import Shape
 
 MOST_VALUES = 64
 """Only a tensor this small is folded."""
@@ -25,32 +25,32 @@ class Given:
     def attribute(self, name: str) -> Any:
         return self._body.attribute(self._position, name)
 
-    def shape(self, place: int = 0) -> Shape:
+    def shape(self, position: int = 0) -> Shape:
         """Return the shape of the input at a position."""
-        return self.inputs[place].shape
+        return self.inputs[position].shape
 
     @property
     def shapes(self) -> list[Shape]:
         return [given.shape for given in self.inputs]
 
-    def sizes(self, place: int) -> Shape:
+    def sizes(self, position: int) -> Shape:
         """Read an input as a vector of sizes, of which some may be unknown."""
-        given = self.inputs[place]
+        given = self.inputs[position]
         if given.values is not None:
             return tuple(None if value is None else int(value) for value in given.values)
         length = given.shape[0] if given.shape and len(given.shape) == 1 else None
         return None if length is None or length > MOST_VALUES else (None,) * length
 
-    def numbers(self, place: int) -> list[int] | None:
+    def numbers(self, position: int) -> list[int] | None:
         """Return the values of an input, but only if all of them are known."""
-        values = self.inputs[place].values
+        values = self.inputs[position].values
         if values is None or None in values:
             return None
         return [int(value or 0) for value in values]
 
-    def number(self, place: int) -> int | None:
+    def number(self, position: int) -> int | None:
         """Return the first value of an input, but only if all of them are known."""
-        numbers = self.numbers(place)
+        numbers = self.numbers(position)
         return numbers[0] if numbers else None
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 RESOURCES = _PACKAGE / "resources"
 if not RESOURCES.is_dir():
     RESOURCES = _PACKAGE.parents[1] / "resources"

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from savedmodel_explorer import jobs
+from savedmodel_explorer.base import jobs
 
 FROZEN = bool(getattr(sys, "frozen", False))
 NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)

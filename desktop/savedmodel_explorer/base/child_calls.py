@@ -20,7 +20,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from savedmodel_explorer import jobs, processes
+from savedmodel_explorer.base import jobs, processes
 from savedmodel_explorer.errors import ExplorerError
 
 T = TypeVar("T")
@@ -160,7 +160,7 @@ def serve(words: list[str]) -> int:
         elif sys.platform != "win32":
             # The alarm ends a child whose parent is gone.
             signal.alarm(int(min(float(cap[0]), 10**8)) + 5)
-        work = getattr(importlib.import_module(f"{__package__}.{_MODULES[name]}"), name)
+        work = getattr(importlib.import_module(f"savedmodel_explorer.{_MODULES[name]}"), name)
         file = Path(folder, "question")
         question = pickle.loads(file.read_bytes())
         file.unlink()
