@@ -81,7 +81,9 @@ def main(words: list[str]) -> int:
     if mode == "--build":
         return subprocess.call([PYTHON, ROOT / "packaging" / "build.py", *words[1:]])
     if mode == "--test":
-        return subprocess.call([PYTHON, "-m", "pytest", "-n", "auto", *words[1:]], cwd=ROOT)
+        return subprocess.call(
+            [PYTHON, "-m", "pytest", "-n", "auto", "--dist", "worksteal", *words[1:]], cwd=ROOT
+        )
     example = str(ROOT / "resources" / "example" / "image-classifier")
     return subprocess.call([PYTHON, "-P", "-m", "savedmodel_explorer", *(words or [example])])
 

@@ -28,10 +28,12 @@ def in_this_process(monkeypatch):
     """Do a worker's work here, which saves starting Python for each of many small models."""
     from savedmodel_explorer.analysis.predicting.computing import compute_prediction
     from savedmodel_explorer.analysis.predicting.confirming import compare_copy
+    from savedmodel_explorer.analysis.tokens.splitting import split_in_graph
     from savedmodel_explorer.base import child_calls
 
-    work = {"compute_prediction": compute_prediction, "compare_copy": compare_copy}
+    work = {call.__name__: call for call in (compute_prediction, compare_copy, split_in_graph)}
     monkeypatch.setattr(child_calls, "ask_within", lambda name, question, _: work[name](question))
+    monkeypatch.setattr(child_calls, "ask", lambda short_work, question, _: short_work(question))
 
 
 @pytest.fixture(scope="session")

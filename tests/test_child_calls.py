@@ -5,15 +5,20 @@ import sys
 
 import pytest
 
-from savedmodel_explorer.base import child_calls, processes
+from savedmodel_explorer.base import child_calls, child_side, processes
 
 
 @pytest.mark.parametrize(
-    ("work", "ends"), [("import time; time.sleep(2)", True), ("while True: pass", False)]
+    ("work", "pulse", "ends"),
+    [
+        ("import time; time.sleep(2)", b".", True),
+        ("while True: pass", b".", False),
+        ("import time\nwhile time.process_time() < 1.8: pass", b".-", True),
+    ],
 )
-def test_only_computing_in_silence_counts(work, ends, tmp_path, monkeypatch):
-    monkeypatch.setattr(child_calls, "LONGEST_STEP_SECONDS", 0.3)
-    (tmp_path / "pulse").write_bytes(b".")
+def test_only_computing_in_silence_counts(work, pulse, ends, tmp_path, monkeypatch):
+    monkeypatch.setattr(child_side, "LONGEST_STEP_SECONDS", 0.3)
+    (tmp_path / "pulse").write_bytes(pulse)
     child = subprocess.Popen([sys.executable, "-S", "-c", work])
     listener = child_calls._Listener(str(tmp_path), child)
     assert processes.wait_for(child, 600, listener.is_silent) == ends

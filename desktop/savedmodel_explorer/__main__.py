@@ -16,7 +16,7 @@ def main() -> int:
     """Run the child call, command or window that the arguments name, and return the exit status."""
     words = sys.argv[1:]
     if words[:1] == ["--child-call"]:
-        from savedmodel_explorer.base.child_calls import serve
+        from savedmodel_explorer.base.child_side import serve
 
         return serve(words[1:])
     from savedmodel_explorer.cli import dispatch

@@ -41,6 +41,7 @@ window.show()
 app.exec()
 """
 POLL_SECONDS, QUIET_SECONDS = 0.004, 1.0
+BYTES_PER_LINE = 1280 * 4
 
 
 @contextlib.contextmanager
@@ -73,16 +74,24 @@ def usage(program):
     return megabytes, is_busy
 
 
+def checksum_of(pixels):
+    """Look at every sixth line, which no text fits between, so as to take less from the launch."""
+    checksum = 0
+    for end in range(len(pixels), BYTES_PER_LINE, -6 * BYTES_PER_LINE):
+        checksum = google_crc32c.extend(checksum, pixels[end - BYTES_PER_LINE : end])
+    return checksum
+
+
 def watch(pixels, start_program):
     """Return the seconds to the first and to the last change of the screen, and peak megabytes."""
-    shown, changes, peak = google_crc32c.value(pixels), [], 0
+    shown, changes, peak = checksum_of(pixels), [], 0
     start = last_busy = next_look = time.perf_counter()
     program = start_program()
     while not changes or time.perf_counter() < last_busy + QUIET_SECONDS:
         time.sleep(POLL_SECONDS)
         if (now := time.perf_counter()) > start + 120:
             sys.exit("The screen never came to rest.")
-        if (checksum := google_crc32c.value(pixels)) != shown:
+        if (checksum := checksum_of(pixels)) != shown:
             shown, last_busy = checksum, now
             changes.append(now - start)
         if now > next_look:

@@ -114,6 +114,10 @@ def main(models, tensorflow, earlier, scratch):
         count = 2 if command in ("diff", "match") else 1
         wide = ([*OURS, command, *[models / f"wide-{n}k"] * count] for n in (100, 10))
         side_by_side(f"{command} wide-100k / wide-10k", *wide, rounds=1)
+    for name in ("layers-{}", "layers-{}.keras", "functions-{}", "length-{}", "length-{}.keras"):
+        for command in ("summary", "check", "predict"):
+            pair = ([*OURS, command, models / "growth" / name.format(n)] for n in (10, 1))
+            side_by_side(f"growth: {command} {name.format(10)} / {name.format(1)}", *pair, rounds=1)
     for name in ("wide-100k", "efficientnet-b7") if earlier else ():
         check = ["check", models / name]
         side_by_side(f"check {name} / earlier release", OURS + check, [earlier, *check], 3)

@@ -10,6 +10,8 @@ import pytest
 from support import ask, call
 from support.recorded import each, rows
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
+
 
 def fits(pattern, got):
     """A dict needs only its own keys, and a list some fitting item for each of its own."""
@@ -23,7 +25,7 @@ def fits(pattern, got):
 
 
 @each(rows("CASES.json"), "call")
-def test_a_case_gets_its_recorded_verdict(folder, row, in_this_process):
+def test_a_case_gets_its_recorded_verdict(folder, row):
     words = [re.sub(r"(?:^|(?<==))@", lambda _: f"{folder}/", word) for word in row["call"].split()]
     answer = call(*words, "--json")
     assert answer.status in row["status"]
@@ -69,7 +71,7 @@ def assert_recorded(got, wanted):
 
 
 @each(rows("PREDICTIONS.json"), "target")
-def test_a_prediction_is_what_tensorflow_gave(folder, row, in_this_process):
+def test_a_prediction_is_what_tensorflow_gave(folder, row):
     flags = [re.sub(r"(?:^|(?<==))@", lambda _: f"{folder}/", flag) for flag in row["flags"]]
     if feeds := row.get("inputs"):
         flags += [

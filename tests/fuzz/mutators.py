@@ -19,7 +19,9 @@ def mutated(data, chance):
 def set_fields(message):
     for field, value in message.ListFields():
         yield message, field
-        items = value.values() if hasattr(value, "values") and field.is_repeated else value
+        # A map's order differs from run to run, and a seed must always give the same damage.
+        is_map = hasattr(value, "values") and field.is_repeated
+        items = [value[key] for key in sorted(value)] if is_map else value
         for item in (items if field.is_repeated else [value]) if field.message_type else ():
             yield from set_fields(item) if hasattr(item, "ListFields") else ()
 
@@ -43,7 +45,7 @@ def misfilled(data, chance, kind=messages.SavedModel):
                 setattr(message, field.name, odd)
         except (TypeError, ValueError, AttributeError, OverflowError):
             message.ClearField(field.name)
-    return model.SerializeToString()
+    return model.SerializeToString(deterministic=True)
 
 
 def misfilled_graph(data, chance):

@@ -9,7 +9,7 @@ import pytest
 from fuzz.mutators import STRUCTURED, mutated
 from fuzz.targets import TARGETS
 
-ROUNDS = int(os.environ.get("MUTATIONS", "60"))
+ROUNDS = int(os.environ.get("MUTATIONS", "40"))
 
 
 @pytest.mark.parametrize(

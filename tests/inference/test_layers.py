@@ -10,6 +10,8 @@ from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import dtypes
 from support.answers import ANSWERS, assert_same, cases_in
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
+
 CASES = [
     (archive.name, name)
     for archive in sorted(ANSWERS.glob("*keras*"))

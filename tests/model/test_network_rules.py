@@ -11,6 +11,8 @@ from support import FIXTURES, ask
 from support.recorded import rows
 from support.renaming import renamed_copy
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
+
 MODELS = sorted(
     {
         folder / row["target"]

@@ -1,7 +1,11 @@
 """The tree of layers is the one that the model's own framework reports."""
 
+import pytest
+
 from support import ask
 from support.recorded import each, rows
+
+pytestmark = pytest.mark.usefixtures("in_this_process")
 
 STRUCTURES = rows("STRUCTURES.json")
 

@@ -149,3 +149,13 @@ def editing_keras(source, copy):
         archive.writestr("config.json", json.dumps(config))
         for name in sorted(set(original.namelist()) - {"config.json"}):
             archive.writestr(name, original.read(name))
+
+
+def hanging_hdf5(folder):
+    """Write a Keras file on which the HDF5 library loops for ever."""
+    data = bytearray((MADE / "keras3-files" / "classifier.h5").read_bytes())
+    # A heap object with index 0 and size 0, past which the library never advances.
+    first_object = data.index(b"GCOL") + 16
+    data[first_object : first_object + 16] = bytes(16)
+    (damaged := folder / "m.h5").write_bytes(data)
+    return damaged

@@ -1,15 +1,11 @@
 """Make calls that can hang, abort or take any amount of memory in a child process.
 
 Such a call holds the interpreter lock, so no thread could cancel it or keep the window alive.
-The two sides talk through files, since a windowed program has no standard streams.
+This is the parent's side, and `child_side.py` is the other.
 """
 
-import importlib
-import itertools
 import math
-import os
 import pickle
-import signal
 import subprocess
 import sys
 import tempfile
@@ -17,26 +13,13 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from savedmodel_explorer.base import jobs, processes
-from savedmodel_explorer.errors import ExplorerError
+from savedmodel_explorer.base import child_side, jobs, processes
 
 T = TypeVar("T")
-_MODULES = {
-    "rank_all": "analysis.pictures.ranking",
-    "list_hdf5": "formats.keras.hdf5_child",
-    "tokenize_text": "model.vocabularies.tokenizing",
-    "decode_hdf5": "formats.keras.hdf5_child",
-    "study_model": "presentation.study",
-    "split_in_graph": "analysis.tokens.splitting",
-    "compare_checksum": "formats.proto.fingerprint",
-    "compare_copy": "analysis.predicting.confirming",
-    "compute_prediction": "analysis.predicting.computing",
-}
-"""The module of each function that a child will run."""
-_NO_ANSWER = 75
 _POLL_SECONDS = 0.05
 _LONGEST_STREAM_SECONDS = 3600
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
@@ -44,11 +27,7 @@ available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.module
 
 A frozen program that merely uses the Python API would not know the flag.
 """
-_is_child = False
-"""A child makes its short calls itself, since it can already be ended."""
-LONGEST_STEP_SECONDS = 5
-_pulse_file: Path | None = None
-"""Only a child whose parent listens for a pulse has one."""
+_sharing: "ContextVar[Stream | None]" = ContextVar("sharing", default=None)
 
 
 class Caps(NamedTuple):
@@ -66,24 +45,6 @@ class ChildFailed(Exception):
         self.has_crashed = has_crashed
 
 
-class Pulse:
-    """A sign of life from work that can hang. A child that computes on in silence is ended."""
-
-    def __init__(self) -> None:
-        self._next_beat = 0.0
-
-    def step(self) -> None:
-        """Tell the parent that the work has moved on, at most once a second."""
-        # A beat writes to a file, which costs more than most steps do.
-        if _pulse_file and time.monotonic() > self._next_beat:
-            self._next_beat = time.monotonic() + 1
-            with _pulse_file.open("ab") as beats:
-                beats.write(b".")
-            if sys.platform != "win32":
-                # This ends a child whose parent is gone. It counts only processor time.
-                signal.setitimer(signal.ITIMER_PROF, 3 * LONGEST_STEP_SECONDS)
-
-
 class _Listener:
     """Silence is measured in the child's processor time, so a busy machine or disk adds none."""
 
@@ -95,16 +56,17 @@ class _Listener:
         self._used_before = math.inf
 
     def is_silent(self) -> bool:
-        if self._file.exists() and (beats := self._file.stat().st_size) > self._beats:
-            self._beats = beats
-            self._last_heard = time.monotonic()
+        pulse = self._file.read_bytes() if self._file.exists() else b""
+        if len(pulse) > self._beats:
+            self._beats = len(pulse)
+            self._last_heard = math.inf if pulse.endswith(child_side.REST) else time.monotonic()
             self._used_before = math.inf
         # Most children end within a second, and are never asked for their time.
         if time.monotonic() - self._last_heard < 1:
             return False
         used = processes.processor_seconds(self._child)
         self._used_before = min(self._used_before, used)
-        return used - self._used_before > LONGEST_STEP_SECONDS
+        return used - self._used_before > child_side.LONGEST_STEP_SECONDS
 
 
 def _relay_progress(folder: str) -> None:
@@ -129,75 +91,6 @@ class _Supervisor:
             self.was_too_large = processes.resident_bytes(self._child) > self._most_memory
             _relay_progress(self._folder)
         return self.was_too_large
-
-
-def _reporting_job(file: Path) -> jobs.Job:
-    next_report = 0.0
-
-    def report(job: jobs.Job) -> None:
-        nonlocal next_report
-        if time.monotonic() > next_report:
-            next_report = time.monotonic() + 2 * _POLL_SECONDS
-            file.write_text(f"{job.done} {job.total} {job.label}", "utf-8", "replace")
-
-    return jobs.Job(report)
-
-
-def serve(words: list[str]) -> int:
-    """Answer the question in a folder. This is the child's side."""
-    global _pulse_file, _is_child
-    try:
-        name, folder, *cap = words
-        _is_child = True
-        # The parent removes this folder, and so all that a child leaves when it is ended.
-        tempfile.tempdir = folder
-        job = _reporting_job(Path(folder, "progress")) if cap else jobs.Job()
-        if not _MODULES[name].startswith("analysis.predicting"):
-            # NumPy would start a thread for each core, which takes longer than some calls do.
-            os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        if not cap:
-            _pulse_file = Path(folder, "pulse")
-        elif sys.platform != "win32":
-            # The alarm ends a child whose parent is gone.
-            signal.alarm(int(min(float(cap[0]), 10**8)) + 5)
-        work = getattr(importlib.import_module(f"savedmodel_explorer.{_MODULES[name]}"), name)
-        file = Path(folder, "question")
-        question = pickle.loads(file.read_bytes())
-        file.unlink()
-        try:
-            with job.running():
-                answer = work(question)
-                if isinstance(answer, Iterator):
-                    for number, part in enumerate(answer):
-                        _write_answer(Path(folder, f"part-{number}"), part)
-                    answer = None
-        except Exception as error:
-            if not cap:
-                raise
-            answer = portable(error)
-        _write_answer(Path(folder, "answer"), answer)
-    except Exception:
-        return _NO_ANSWER
-    return 0
-
-
-def _write_answer(path: Path, answer: Any) -> None:
-    """The file gets its name only when it is whole, since the parent may be watching for it."""
-    unfinished = path.with_suffix(".tmp")
-    with unfinished.open("wb") as stream:
-        pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)
-    unfinished.rename(path)
-
-
-def portable(error: Exception) -> Exception:
-    """Return an error that can be sent to the parent. A traceback goes as text."""
-    if isinstance(error, ExplorerError | MemoryError):
-        return error.with_traceback(None)
-    import traceback
-
-    described = RuntimeError(repr(error))
-    described.add_note("".join(traceback.format_exception(error)))
-    return described
 
 
 @contextmanager
@@ -227,13 +120,21 @@ def _read_answer(folder: str, name: str = "answer") -> Any:
 
 def ask(work: Callable[[Any], T], question: Any, seconds: float) -> T:
     """Make a short call. Where no child can start or answer, the work is done here instead."""
-    if available and sys.executable and not _is_child:
+    if child_side.own_folder:  # A child can already be ended.
+        return child_side.call_in_place(child_side.own_folder, work, question)
+    answer: T
+    worker = _sharing.get()
+    made = worker.first_short_call() if worker else None
+    if made and (made.name, made.question) == (work.__name__, question):
+        answer = made.answer
+        return answer
+    if available and sys.executable:
         with suppress(OSError), _start_child(work.__name__, question) as (folder, child):
             has_ended = processes.wait_for(child, seconds, _Listener(folder, child).is_silent)
             if has_ended and child.returncode == 0:
-                answer: T = _read_answer(folder)
+                answer = _read_answer(folder)
                 return answer
-            if child.returncode != _NO_ANSWER and not Path(folder, "question").exists():
+            if child.returncode != child_side.NO_ANSWER and not Path(folder, "question").exists():
                 raise ChildFailed(has_ended and processes.has_crashed(child))
     return work(question)
 
@@ -273,14 +174,46 @@ class Stream:
         ending.callback(self._child.wait)
         ending.callback(self._child.kill)
         self.close = weakref.finalize(self, ending.close)
+        self._listener = _Listener(self._folder, self._child)
+        self._answers_taken = 0
+
+    def _wait_for(self, *names: str) -> None:
+        """Wait until the child has written one of the files, or has ended. End it if it hangs."""
+        while self._child.poll() is None and not any(map(self._has_written, names)):
+            if self._listener.is_silent():
+                self._child.kill()
+            _relay_progress(self._folder)
+            time.sleep(0.005)
+
+    def _has_written(self, name: str) -> bool:
+        return Path(self._folder, name).exists()
+
+    @property
+    def has_answer_waiting(self) -> bool:
+        """Whether the next answer can be taken at once."""
+        return self._has_written(f"part-{self._answers_taken}")
 
     def __iter__(self) -> Iterator[Any]:
         """Yield each answer as it is ready, until the child has ended in any way."""
-        for number in itertools.count():
-            part = Path(self._folder, f"part-{number}")
-            while not part.exists() and self._child.poll() is None:
-                _relay_progress(self._folder)
-                time.sleep(0.01)
-            if not part.exists():
+        while True:
+            name = f"part-{self._answers_taken}"
+            self._wait_for(name)
+            if not self._has_written(name):
                 return
-            yield _read_answer(self._folder, part.name)
+            self._answers_taken += 1
+            yield _read_answer(self._folder, name)
+
+    def first_short_call(self) -> child_side.ShortCall | None:
+        """Wait for the short call that the child makes before its first answer, if it makes one."""
+        self._wait_for("first-call", "part-0")
+        return _read_answer(self._folder, "first-call") if self._has_written("first-call") else None
+
+
+@contextmanager
+def sharing_calls_with(worker: Stream | None) -> Iterator[None]:
+    """Let `ask` take an answer from a worker that reads the same file, and so asks the same."""
+    token = _sharing.set(worker)
+    try:
+        yield
+    finally:
+        _sharing.reset(token)

@@ -1,5 +1,6 @@
 """Do work once, on first use, on whichever thread asks first."""
 
+import importlib
 import threading
 import weakref
 from collections.abc import Callable
@@ -59,3 +60,8 @@ def recent_answers(most: int) -> Callable[[Callable[[Owner, str], T]], Callable[
         return cached
 
     return decorate
+
+
+def import_meanwhile(module: str) -> None:
+    """Start importing a module on a thread, for a caller that is about to wait for a child."""
+    threading.Thread(target=importlib.import_module, args=[module], daemon=True).start()

@@ -2,12 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from savedmodel_explorer.analysis.summary.overview import headline
-from savedmodel_explorer.analysis.summary.summary import parse_input_shapes, summarize
+from savedmodel_explorer.base.lazy import import_meanwhile
 from savedmodel_explorer.cli import common, terminal
-from savedmodel_explorer.presentation.answers.summary import summary_json
-from savedmodel_explorer.presentation.blocks.summary import summary_blocks
-from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -29,9 +25,16 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     """Print the layers in the chosen format, and return 1 if damage left them incomplete."""
-    wanted = parse_input_shapes(options.input_shape)
+    import_meanwhile("savedmodel_explorer.presentation.blocks.summary")
     document = common.open_named(common.model_path(options), options)
-    summary = summarize(document, wanted, options.ops)
+
+    from savedmodel_explorer.analysis.summary.overview import headline
+    from savedmodel_explorer.analysis.summary.summary import parse_input_shapes, summarize
+    from savedmodel_explorer.presentation.answers.summary import summary_json
+    from savedmodel_explorer.presentation.blocks.summary import summary_blocks
+    from savedmodel_explorer.presentation.rows.layer_table import LayerTable
+
+    summary = summarize(document, parse_input_shapes(options.input_shape), options.ops)
     if options.json:
         terminal.print_json(summary_json(summary))
     elif options.format == "text":

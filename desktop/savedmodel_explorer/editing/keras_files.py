@@ -11,15 +11,13 @@ from typing import Any
 from savedmodel_explorer.analysis.keras_releases.objections import (
     Judge,
     can_drop_arguments,
-    needless_lists,
+    models_with_needless_lists,
 )
 from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.editing.draft import Draft
 from savedmodel_explorer.formats.keras.keras_file import WEIGHTS_NAMES, KerasFile, KerasForm
 from savedmodel_explorer.formats.keras.pretrained import CONFIG
 from savedmodel_explorer.formats.members import Member, file_member
-from savedmodel_explorer.model.keras.config import LayerConfig
-from savedmodel_explorer.model.keras.entries import config_parts
 from savedmodel_explorer.schema.keras_table import newest_keras
 
 _HDF5_CONFIGS = ("model_config", "training_config")
@@ -49,8 +47,7 @@ def unwrap_single_outputs(draft: Draft) -> str:
     if not (file := draft.document.keras_file) or not can_drop_arguments(file):
         return ""
     config = copy.deepcopy(draft.changed_config or file.config)
-    models = (LayerConfig(part.value) for part in config_parts(config))
-    makers = [maker for model in models if model.is_sequential for maker in needless_lists(model)]
+    makers = models_with_needless_lists(config)
     for maker in makers:
         stored = maker.entry["config"]
         stored["output_layers"] = stored["output_layers"][0]

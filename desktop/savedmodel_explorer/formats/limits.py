@@ -40,7 +40,3 @@ def require_within(file: Path | None, what: str, amount: int, limit: int) -> Non
     """Raise if `amount` is over `limit`. `what` names the things that are counted."""
     if amount > limit:
         raise over_limit(file, what, amount, limit)
-
-
-LAYER_TREE_OBJECTS = 50_000
-"""A larger model is shown as it is stored, since that tree is built only where it is opened."""

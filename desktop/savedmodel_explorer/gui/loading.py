@@ -139,7 +139,8 @@ def model_request(
         if pause:
             pause.reached.set()
             pause.over.wait()
-        document = _document(located)
+        with child_calls.sharing_calls_with(worker):
+            document = _document(located)
         opened = Opened(document, worker=worker, rival=rival)
         _warm(document, raw)
         from savedmodel_explorer.analysis.browsing import naming

@@ -1,6 +1,7 @@
 """The panels of one document share a selection, its history, and background answers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,13 +13,14 @@ from savedmodel_explorer.analysis.browsing import naming
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.base.child_calls import Caps, Stream
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import limits, writing
+from savedmodel_explorer.formats import writing
 from savedmodel_explorer.gui.host import Host
 from savedmodel_explorer.gui.tasks import Tasks, explained
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import ModelRef, Ref
+from savedmodel_explorer.presentation.rows.layer_tree import is_too_large_for_layer_tree
 from savedmodel_explorer.presentation.study import Target, Topic, study
 from savedmodel_explorer.presentation.tone import Tone
 
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 _LONGEST_HISTORY = 200
 _CHECKS = (Topic.HEALTH, Topic.VALUES)
+_Batch = dict[Topic, Any]
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Session(QObject):
         self.document, self.host, self.tasks = document, host, tasks
         self.totals: Totals | None = None
         self.described: NetworkPart | None = None
-        is_huge = len(document.objects) > limits.LAYER_TREE_OBJECTS
+        is_huge = is_too_large_for_layer_tree(document)
         self.layer_tree: list[Entry] | None = [] if is_huge else None
         self.failures: dict[Topic, str] = {}
         """The reason for each topic that got no answer."""
@@ -160,33 +163,36 @@ class Session(QObject):
         """Take the answers of a worker that has a head start, and work out any others here."""
         self._follow("study", self._answers(worker), list(Topic))
 
-    def _answers(self, worker: Stream | None) -> Iterator[tuple[Topic, Any]]:
-        document = self.document
+    def _answers(self, worker: Stream | None) -> Iterator[_Batch]:
+        """Answers that are ready together go together, so that the page is laid out once."""
         left = set(Topic)
-        try:
-            for topic, answer in worker or ():
-                left.discard(topic)
-                yield topic, answer
-        finally:
-            if worker:
-                worker.close()
-        yield from study(document, left, Target())
+        if worker:
+            with closing(worker):
+                batch: _Batch = {}
+                for topic, answer in worker:
+                    left.discard(topic)
+                    batch[topic] = answer
+                    if not worker.has_answer_waiting:
+                        yield batch
+                        batch = {}
+        yield from self._study_here(left, Target())
+
+    def _study_here(self, topics: Collection[Topic], target: Target) -> Iterator[_Batch]:
+        return ({topic: answer} for topic, answer in study(self.document, topics, target))
 
     def check(self) -> None:
         """Check the health again, and whatever else got no answer."""
         topics = [topic for topic in Topic if topic in (Topic.HEALTH, Topic.VALUES, *self.failures)]
         self.check_state = "checking…"
         self.failures = {}
-        self._follow("check", study(self.document, topics, self.target), topics)
+        self._follow("check", self._study_here(topics, self.target), topics)
         self.learned.emit()
 
-    def _follow(
-        self, slot: str, answers: Iterator[tuple[Topic, Any]], awaited: list[Topic]
-    ) -> None:
+    def _follow(self, slot: str, answers: Iterator[_Batch], awaited: list[Topic]) -> None:
         """Fetch the next answer on a thread, and go on until there are no more."""
 
-        def arrived(found: tuple[Topic, Any] | None) -> None:
-            if found is None:
+        def arrived(batch: _Batch | None) -> None:
+            if batch is None:
                 self.tasks.start(
                     "warm up",
                     partial(_warm_up, self.document),
@@ -196,13 +202,17 @@ class Session(QObject):
                 )
                 return
             # The first study knows nothing of a target that was chosen since.
-            if slot == "check" or self.target == Target() or found[0] not in _CHECKS:
-                self._take(*found)
-            self._follow(slot, answers, [topic for topic in awaited if topic != found[0]])
+            is_outdated = slot == "study" and self.target != Target()
+            for topic, answer in batch.items():
+                if not (is_outdated and topic in _CHECKS):
+                    self._take(topic, answer)
+            self.learned.emit()
+            self._follow(slot, answers, [topic for topic in awaited if topic not in batch])
 
         def stopped(error: ExplorerError) -> None:
             for topic in awaited:
                 self._take(topic, error)
+            self.learned.emit()
 
         is_quiet = Topic.HEALTH in awaited and slot == "study"
         self.tasks.start(slot, partial(next, answers, None), arrived, stopped, is_quiet)
@@ -228,7 +238,6 @@ class Session(QObject):
         elif answer:
             self.report, self.marks, self.loaders, self.mend = answer
             self.check_state = "reading every value…" if answer.report.pending else ""
-        self.learned.emit()
 
     def _on_vocabularies_ready(self, vocabularies: "dict[Vocabulary, int | None]") -> None:
         self.vocabularies = vocabularies

@@ -95,7 +95,10 @@ def as_type(value: Value, dtype: Any) -> Value:
         return value
     if isinstance(value, bytes):
         return object_array([value]).reshape(())
-    return np.asarray(value).astype(dtype, copy=False)
+    array = np.asarray(value).astype(dtype, copy=False)
+    if array.dtype == object and not all(isinstance(item, bytes) for item in array.flat):
+        raise ValueError("it is declared to give strings, and gives numbers")
+    return array
 
 
 def _numpy_type(name: str) -> Any:

@@ -12,6 +12,8 @@ from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating.location import Location, ModelKind
 
 _SHARD = re.compile(r"(?s)(.+)_[0-9]{5}\.weights\.h5")
+_SUFFIXES = (".keras", ".h5", ".hdf5")
+_NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]+)?|(?<![a-z])(?:nan|inf)(?![a-z]))")
 _WEIGHTS_ENDINGS = (".weights.h5", ".weights.json", "_weights.h5", "-weights.h5", ".h5", ".hdf5")
 _ARCHITECTURE_WORD = re.compile(r"[-_.](architecture|arch|config|model|structure)$")
 
@@ -56,18 +58,16 @@ def keras_model(path: Path, kind: FileKind) -> Location | None:
         shard_map = path.with_name(f"{shard[1]}.weights.json")
         if _kind(shard_map) == FileKind.SHARD_MAP:
             return Location(ModelKind.KERAS, shard_map)
-    is_archive = kind == FileKind.ZIP and path.suffix in (".keras", ".h5", ".hdf5")
+    is_archive = kind == FileKind.ZIP and path.suffix in _SUFFIXES
     is_keras = is_archive or kind in (FileKind.HDF5, FileKind.SHARD_MAP)
     return Location(ModelKind.KERAS, path) if is_keras else None
 
 
-_SUFFIXES = (".keras", ".h5", ".hdf5")
-_NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]+)?|(?<![a-z])(?:nan|inf)(?![a-z]))")
-_SHARD = re.compile(r".*_[0-9]{5}\.weights\.h5")
-
-
 def run_around(name: str, names: Iterable[str]) -> list[str]:
-    """Return the run's numbered files in natural order, or [] if there is only one."""
+    """Return the run's numbered files in natural order, or [] if there is only one.
+
+    ModelCheckpoint writes files whose names differ only in their numbers.
+    """
     if not name.endswith(_SUFFIXES):
         return []
     pattern = _NUMBER.sub("#", name)

@@ -18,6 +18,8 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.markup import Html, escape, join, tag
 
+_LONGEST_UNBROKEN = 28
+
 
 @dataclass
 class Links:
@@ -54,11 +56,19 @@ def _text(text: Text, links: Links | None) -> Html:
     return join(_span(span, links) for span in spans_of(text))
 
 
+def _is_short_code(cell: Text) -> bool:
+    """Say whether a cell is a type or a shape, which reads badly when it is broken in two."""
+    spans = list(spans_of(cell))
+    return len(spans) == 1 and spans[0].code and len(spans[0].text) <= _LONGEST_UNBROKEN
+
+
 def _table(table: Table, links: Links | None) -> Html:
     def row(name: str, cells: Sequence[Text]) -> Html:
         made = []
         for column, cell in enumerate(cells):
             sized = {"width": table.widths[column]} if column < len(table.widths) else {}
+            if _is_short_code(cell):
+                sized["style"] = "white-space: nowrap"
             align = "right" if column in table.numeric else "left"
             made.append(tag(name, _text(cell, links), css="cell", align=align, **sized))
         return tag("tr", *made)

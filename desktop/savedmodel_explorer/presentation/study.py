@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from savedmodel_explorer.base import child_calls, jobs
+from savedmodel_explorer.base import jobs
+from savedmodel_explorer.base.child_side import portable
 
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.checks.finding import Report
@@ -126,7 +127,7 @@ def study(
         except jobs.Cancelled:
             raise
         except Exception as error:
-            answer = child_calls.portable(error)
+            answer = portable(error)
         yield topic, answer
 
 

@@ -9,6 +9,8 @@ import savedmodel_explorer as explorer
 from support import FIXTURES, ask, call
 from support.faults import hub_with
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
+
 PRODUCTION = FIXTURES / "production"
 FAULTS = PRODUCTION / "faults"
 

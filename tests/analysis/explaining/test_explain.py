@@ -6,6 +6,8 @@ import savedmodel_explorer as explorer
 from support import FIXTURES
 from support.building import write_objects
 
+pytestmark = pytest.mark.usefixtures("in_this_process")
+
 SOUND = "made/debug-info"
 ROWS = [
     (

@@ -156,3 +156,9 @@ def test_the_error_between_two_tensors(first, second, error):
 def test_an_answer_is_shown_as_what_it_is(values, form, caption):
     shown = shown_as(Prediction({"y": ArrayTensor("y", values)}), "y", 0)
     assert shown.form == form and caption in shown.caption
+
+
+def test_an_op_that_calls_numbers_strings_fails_by_name(tmp_path, in_this_process):
+    graph = write_graph(tmp_path / "m.pb", X, node("y", "Snapshot", ["x"], T="string"))
+    error = ask("predict", graph)["error"]
+    assert error["code"] == "call-fails" and "y (Snapshot)" in error["message"]

@@ -41,7 +41,7 @@ def test_every_op_that_looks_as_if_it_took_a_path_is_classified():
     assert {row["op"] for row in rows} - {*EFFECTS, *OPAQUE_OPS, *PYTHON_OPS} == NO_PATHS
     for row in (row for row in rows if row["op"] in EFFECTS):
         places = {place.partition("=")[0] for place in row["places"].split()}
-        assert set(map(str, EFFECTS[row["op"]].places)) <= places, row
+        assert set(map(str, EFFECTS[row["op"]].positions)) <= places, row
 
 
 @pytest.mark.parametrize("name", TRUTH)

@@ -7,11 +7,11 @@ import h5py
 import numpy as np
 import pytest
 
-from savedmodel_explorer.base import child_calls
+from savedmodel_explorer.base import child_calls, child_side
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.opening import open_document
 from support import MADE, RECORDED, ask
-from support.building import flip_byte
+from support.building import flip_byte, hanging_hdf5
 
 
 @pytest.mark.parametrize("name", ["classifier.keras", "classifier.h5", "classifier.weights.h5"])
@@ -43,13 +43,9 @@ def test_hdf5_links_and_external_storage_are_not_followed(tmp_path):
     assert [(t["key"][-1], "sha256" in t) for t in tensors] == [("0", True), ("2", False)]
 
 
-def test_damage_that_hangs_the_hdf5_library_still_leaves_the_weights(tmp_path):
-    whole = MADE / "keras3-files" / "classifier.h5"
-    data = bytearray(whole.read_bytes())
-    # A heap object with index 0 and size 0, past which the library never advances.
-    first_object = data.index(b"GCOL") + 16
-    data[first_object : first_object + 16] = bytes(16)
-    (damaged := tmp_path / "m.h5").write_bytes(data)
+def test_damage_that_hangs_the_hdf5_library_still_leaves_the_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(child_side, "LONGEST_STEP_SECONDS", 0.5)
+    whole, damaged = MADE / "keras3-files" / "classifier.h5", hanging_hdf5(tmp_path)
     document = open_document(damaged)
     assert "gave up" in document.keras_file.problem.brief
     assert "damaged" not in document.keras_file.problem.brief

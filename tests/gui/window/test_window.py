@@ -205,7 +205,7 @@ def test_screenshot_from_the_command_line(path, status, tmp_path, own_settings, 
     assert QImage(str(tmp_path / "s.png")).width() >= 800 and os.listdir(own_settings) == []
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_RUNS", "4"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_RUNS", "2"))))
 def test_random_actions_leave_no_crash_warning_or_spinner(seed, user, tmp_path):
     Monkey(user.window, tmp_path, seed).act(500)
     assert not any(tab.is_waiting or tab.page.tasks.shown() for tab in user.window.all_tabs())

@@ -20,7 +20,7 @@ from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, TensorRe
 from savedmodel_explorer.schema import dtypes
 
 _FAR_APART_SECONDS = 3600
-_HASHED_APART_BYTES = 4_000_000
+_HASHED_APART_BYTES = 1_500_000
 _ALREADY_EXPLAINED = (
     Code.VARIABLES_MISMATCH,
     Code.DANGLING_NODE_ID,

@@ -7,14 +7,14 @@ from typing import Any
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Evidence
 from savedmodel_explorer.analysis.explaining.facts import Cause, Facts, Rule, contradicted, likely
-from savedmodel_explorer.analysis.keras_releases.objections import needless_lists
+from savedmodel_explorer.analysis.keras_releases.objections import models_with_needless_lists
 from savedmodel_explorer.analysis.keras_releases.packages import HUB, package_of_entry
 from savedmodel_explorer.analysis.loaders.loader import LoaderName
 from savedmodel_explorer.analysis.restore.keras_groups import numbered_groups, ordered_groups
 from savedmodel_explorer.base.text import counted, listed, shape_text, shorten
 from savedmodel_explorer.formats.keras.keras_file import KerasForm
 from savedmodel_explorer.locating.location import ModelKind
-from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
+from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.model.keras.entries import ConfigPart, config_parts, stored_code
 from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
@@ -76,11 +76,12 @@ def _slash(facts: Facts, _: re.Match[str]) -> Cause:
 
 def _listed_output(facts: Facts, _: re.Match[str]) -> Cause | None:
     """A call with too many inputs gives the same text, so this rule needs the file's proof."""
-    models = (LayerConfig(part.value) for part in _parts(facts))
-    makers = [maker.name for model in models for maker in needless_lists(model)]
+    makers = models_with_needless_lists(facts.document and facts.document.objects.config(ROOT))
     if not makers:
         return None
-    message = f"The one output of {makers[0]} is stored in a list, which Keras 3.11 and later keep."
+    message = (
+        f"The one output of {makers[0].name} is stored in a list, which Keras 3.11 and later keep."
+    )
     return Cause(f"{message} The next layer then gets a list.", "Load a mended copy.")
 
 

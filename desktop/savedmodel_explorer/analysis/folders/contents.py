@@ -51,5 +51,5 @@ def model_contents(where: Location, tags: Tags, list_ops: bool) -> Contents:
         for index, meta in enumerate(document.model.meta_graphs):
             computation = Computation(meta.graph_def, document.graph_file)
             contents.op_types[index] = computation.op_types()
-            contents.problems += list(computation.damaged_functions().values())[:1]
+            contents.problems += list(computation.damage_met.values())[:1]
     return contents

@@ -80,7 +80,7 @@ def _strings(value: Any) -> Iterator[str]:
             pending += item.values()
 
 
-def needless_lists(model: LayerConfig) -> Iterator[LayerConfig]:
+def _needless_lists(model: LayerConfig) -> Iterator[LayerConfig]:
     """Yield each model in a Sequential whose one output is stored as a list, and feeds a layer.
 
     Keras 2 and the first releases of Keras 3 took such an output out of its list.
@@ -94,6 +94,12 @@ def needless_lists(model: LayerConfig) -> Iterator[LayerConfig]:
         is_list_of_one = isinstance(ends, list) and len(ends) == 1
         if is_list_of_one and not taker.layers:
             yield maker
+
+
+def models_with_needless_lists(config: Any) -> list[LayerConfig]:
+    """List the models, at any depth, whose one output is in a list that Keras 3.11 refuses."""
+    models = (LayerConfig(part.value) for part in config_parts(config))
+    return [maker for model in models for maker in _needless_lists(model)]
 
 
 class Judge:
@@ -204,7 +210,7 @@ class Judge:
             yield Objection("the layers are a bare list, as Keras wrote them before 2.2")
         model = LayerConfig(entry)
         if self._is_from("3.11"):
-            for listed_once in needless_lists(model):
+            for listed_once in _needless_lists(model):
                 text = f"it takes the one output of {listed_once.name} for a list"
                 yield Objection(text, Remedy.DROP, listed_once.name)
         layers = {layer.name: layer for layer in model.layers}

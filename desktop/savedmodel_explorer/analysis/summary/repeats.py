@@ -126,6 +126,16 @@ class _Run(NamedTuple):
         return self.start + self.length * self.times
 
 
+def _periodic_stretches(forms: Sequence[int], length: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each stretch in which the forms repeat with this period."""
+    start = 0
+    for are_equal, group in groupby(map(int.__eq__, forms, forms[length:])):
+        end = start + len(list(group))
+        if are_equal and end - start >= length:
+            yield start, end + length
+        start = end
+
+
 class _Finder:
     def __init__(self, layers: Sequence[Layer]) -> None:
         self._layers = layers
@@ -137,18 +147,19 @@ class _Finder:
     def runs(self, form_of: Callable[[Layer], Hashable]) -> Iterator[_Run]:
         numbers: dict[Hashable, int] = {}
         forms = [numbers.setdefault(form_of(layer), len(numbers)) for layer in self._layers]
-        covered: set[tuple[int, int]] = set()
+        found: dict[int, list[_Run]] = {}
         longest = self._longest if self._is_wired else 1
         for length in range(1, longest + 1):
             jobs.step()
-            start = 0
-            for are_equal, group in groupby(map(int.__eq__, forms, forms[length:])):
-                end = start + len(list(group))
-                if are_equal and end - start >= length and (start, end + length) not in covered:
-                    for run in self._runs_within(start, end + length, length):
-                        covered.add((run.start, run.end))
-                        yield run
-                start = end
+            shorter = [run for size, runs in found.items() if length % size == 0 for run in runs]
+            found[length] = []
+            for start, end in _periodic_stretches(forms, length):
+                # Two or more blocks taken as one can do no better than cover the same layers.
+                most = (end - start) // length * length
+                inside = (run for run in shorter if start <= run.start and run.end <= end)
+                if all(run.end - run.start < most for run in inside):
+                    found[length] += self._runs_within(start, end, length)
+            yield from found[length]
 
     def _runs_within(self, start: int, end: int, length: int) -> Iterator[_Run]:
         """Try each place at which a block could begin, in a stretch whose classes repeat."""

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from savedmodel_explorer.base import child_calls
+from savedmodel_explorer.base.child_side import Pulse
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
 from savedmodel_explorer.formats.members import Window
@@ -71,7 +71,7 @@ def _dtype_name(dtype: Any) -> str:
 
 
 class _Lister:
-    def __init__(self, with_text: bool, pulse: child_calls.Pulse) -> None:
+    def __init__(self, with_text: bool, pulse: Pulse) -> None:
         self._with_text = with_text
         self._pulse = pulse
         self._types: dict[bytes, tuple[str, Any, bool]] = {}
@@ -155,7 +155,7 @@ def list_hdf5(question: tuple[list[ByteRange], bool]) -> list[dict[str, Any]]:
     The flag says whether to read attributes. What precedes an error is kept.
     """
     byte_ranges, with_text = question
-    pulse = child_calls.Pulse()
+    pulse = Pulse()
     listings = []
     for byte_range in byte_ranges:
         lister = _Lister(with_text, pulse)
@@ -179,7 +179,7 @@ def decode_hdf5(question: tuple[ByteRange, list[str], str]) -> dict[str, str]:
     from savedmodel_explorer.formats.tensor import as_slices, split_region, whole_region
 
     byte_range, keys, folder = question
-    pulse = child_calls.Pulse()
+    pulse = Pulse()
     errors = dict.fromkeys(keys, "it cannot be opened")
     pulse.step()
     with suppress(*FAILURES, ExplorerError), _opened(byte_range) as opened:

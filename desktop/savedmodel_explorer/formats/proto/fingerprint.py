@@ -18,6 +18,7 @@ from savedmodel_explorer.schema import messages, reflection, wire
 
 NEWEST_KNOWN_PRODUCER = 4
 _SMALL_BYTES = 512
+_TEXT_KEY_TAG = bytes([1 << 3 | wire.DELIMITED])
 _MOST_REMEMBERED = 20_000
 
 
@@ -48,6 +49,9 @@ def _fields_to_enter(descriptor: Any) -> dict[int, tuple[Any, bool]]:
 
 
 def _map_key(entry: bytes) -> tuple[int, bytes]:
+    # Nearly every key is a short name.
+    if entry[:1] == _TEXT_KEY_TAG and entry[1] < 0x80:
+        return 0, entry[2 : 2 + entry[1]]
     key = next(wire.fields(entry), None)
     if key is None or key.number != 1:
         return 0, b""

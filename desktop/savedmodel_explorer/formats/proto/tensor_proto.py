@@ -100,6 +100,10 @@ class ProtoTensor(Tensor):
 
     def _canonical_bytes(self) -> bytes:
         """Repeats at the end are cut, since a file may or may not spell them out."""
+        content, width = self._proto.tensor_content, dtypes.item_size(self.dtype)
+        is_whole = width and len(content) == self.size * width
+        if is_whole and content[-width:] != content[-2 * width : -width]:
+            return content
         import numpy as np
 
         values = self._values

@@ -42,7 +42,7 @@ class DocumentPage(Page):
 
     def __init__(self, host: Host, opened: Opened) -> None:
         super().__init__(host)
-        self.document, self._worker = opened.document, opened.worker
+        self.document, self._opened = opened.document, opened
         self.session = session = Session(self.document, host, self.tasks, self)
         self._picked = ""
         """The panel that the user last chose, which returns whenever it can."""
@@ -76,9 +76,9 @@ class DocumentPage(Page):
         session.learned.connect(self.changed)
         session.said.connect(self.said)
         session.followed.connect(self._follow_link)
-        self._start(opened)
 
-    def _start(self, opened: Opened) -> None:
+    def fill(self) -> None:
+        opened = self._opened
         navigator, explainer = opened.panels or ("", "")
         if navigator in self.left.titles:
             self.left.bring_forward(navigator)
@@ -94,8 +94,8 @@ class DocumentPage(Page):
         panel.compare_with(rival)
 
     def begin(self) -> None:
-        self.session.begin(self._worker)
-        self._worker = None
+        self.session.begin(self._opened.worker)
+        self._opened = Opened(self.document)  # A rival and the worker must not outlive their use.
 
     @property
     def status(self) -> str:

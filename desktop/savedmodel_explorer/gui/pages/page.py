@@ -49,6 +49,9 @@ class Page(QWidget):
         """List the buttons of the status line, each of which runs a command."""
         return []
 
+    def fill(self) -> None:
+        """Build the contents that the constructor left out. This comes before the page is shown."""
+
     def begin(self) -> None:
         """Start background work. This comes after the first paint, which it would slow down."""
 

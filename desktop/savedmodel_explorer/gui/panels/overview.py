@@ -1,5 +1,7 @@
 """A model opens on this panel."""
 
+from PySide6.QtCore import QTimer
+
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session
 from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, boxed, button, column, row
@@ -31,7 +33,10 @@ class OverviewPanel(Panel):
         self._mendable = Label(" ")
         self._offer = boxed(row(self.mend, self._mendable, STRETCH, margin=8))
         self.set_content(column(self._offer, self.browser, spacing=0))
-        session.learned.connect(self._refresh)
+        # Laying the page out takes a turn of the event loop to itself, which keeps both short.
+        refresh_soon = QTimer(self, singleShot=True, interval=0)
+        refresh_soon.timeout.connect(self._refresh)
+        session.learned.connect(refresh_soon.start)
         self._refresh()
 
     def _waiting(self, topic: Topic, state: str) -> Paragraph:

@@ -47,12 +47,12 @@ class _Bars(QWidget):
         counts = self.spread.counts
         floor = self.height() - self.fontMetrics().height()
         step = self.width() / len(counts)
+        tallest, ink = max(counts), theme.colour("link")
         with QPainter(self) as painter:
             for position, count in enumerate(counts):
-                height = max(1, floor * count / max(counts)) if count else 0
-                painter.fillRect(
-                    QRectF(position * step, floor - height, step, height), theme.colour("link")
-                )
+                if count:
+                    height = max(1, floor * count / tallest)
+                    painter.fillRect(QRectF(position * step, floor - height, step, height), ink)
             painter.setPen(theme.colour(Tone.MUTED))
             sides = (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
             for side, end in zip(

@@ -1,9 +1,10 @@
 """A tab reads what it was asked for, and then holds the page that shows it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QEvent, QTimer, Signal
 from PySide6.QtWidgets import QApplication, QWidget
@@ -19,27 +20,25 @@ from savedmodel_explorer.locating.location import Location
 from savedmodel_explorer.presentation.tone import Tone
 
 
-def _page_for(host: Host, answer: object) -> Page:
-    """Build the page for an answer, importing its kind when it is first needed."""
+def _page_class(answer: object) -> Callable[[Host, Any], Page]:
+    """Import and return the class of page that shows an answer."""
     if isinstance(answer, Opened):
         from savedmodel_explorer.gui.pages.document import DocumentPage
 
-        return DocumentPage(host, answer)
+        return DocumentPage
     if isinstance(answer, Location):
         from savedmodel_explorer.gui.pages.collection import CollectionPage
 
-        return CollectionPage(host, answer)
+        return CollectionPage
     from savedmodel_explorer.analysis.diff.compare import Comparison
-    from savedmodel_explorer.analysis.restore.outcome import Outcome
 
     if isinstance(answer, Comparison):
         from savedmodel_explorer.gui.pages.comparison import ComparisonPage
 
-        return ComparisonPage(host, answer)
+        return ComparisonPage
     from savedmodel_explorer.gui.pages.restore import RestorePage
 
-    assert isinstance(answer, Outcome)
-    return RestorePage(host, answer)
+    return RestorePage
 
 
 class Tab(QWidget):
@@ -58,9 +57,12 @@ class Tab(QWidget):
         self._layout = column()
         self.setLayout(self._layout)
         self.page = Page(host)
+        self._unshown: Page | None = None
         self.where: Location | None = None
-        self._settle = QTimer(self, singleShot=True, interval=0)
-        self._settle.timeout.connect(self._on_settled)
+        self._steps: Iterator[None] | None = None
+        """What is left of showing an answer. Events are handled between its steps."""
+        self._next_step = QTimer(self, singleShot=True, interval=0)
+        self._next_step.timeout.connect(self._take_step)
         self.load(request)
 
     @property
@@ -71,7 +73,7 @@ class Tab(QWidget):
     @property
     def is_waiting(self) -> bool:
         """Whether the tab is still reading, or its page has yet to settle."""
-        return isinstance(self.page, WaitingPage) or self._settle.isActive()
+        return isinstance(self.page, WaitingPage) or self._steps is not None
 
     def load(self, request: Request) -> None:
         """Show the waiting page, and read a request on a thread."""
@@ -79,7 +81,7 @@ class Tab(QWidget):
         self.where = None
         if type(self.page) is not Page:
             collector().collect_soon()
-        self._settle.stop()
+        self.release()
         self._show(WaitingPage(self._host, request.title))
         self.page.tasks.start(self, request.read, self._show_answer, self._show_failure)
 
@@ -88,13 +90,38 @@ class Tab(QWidget):
         self.load(self.page.again() or self.request)
 
     def _show_answer(self, answer: object) -> None:
+        self._steps = self._answer_steps(answer)
+        self._take_step()
+
+    def _show_failure(self, error: ExplorerError) -> None:
+        self._show(FailurePage(self._host, f"{self.request.verb} {self.request.title}", error))
+        self._steps = self._settling_steps()
+        self._take_step()
+
+    def _take_step(self) -> None:
+        if not (steps := self._steps):
+            return
         try:
-            page = _page_for(self._host, answer)
+            next(steps)
+            self._next_step.start()
+        except StopIteration:
+            if self._steps is steps:
+                self._steps = None
         except Exception as error:
             self._show_failure(
                 ExplorerError("internal-error", None, f"Unexpected {error!r}", "See the log.")
             )
             raise
+
+    def _answer_steps(self, answer: object) -> Iterator[None]:
+        """Build and show a page in steps, since all of it at once would stall the window."""
+        page_class = _page_class(answer)
+        yield
+        self._unshown = page = page_class(self._host, answer)
+        yield
+        page.fill()
+        yield
+        self._unshown = None
         where = answer.document.location if isinstance(answer, Opened) else answer
         self.where = where if isinstance(where, Location) else None
         self._show(page)
@@ -102,20 +129,17 @@ class Tab(QWidget):
             self.request = replace(self.request, read=again.read)
         if isinstance(answer, Opened) and answer.warning:
             self.said.emit(answer.warning, Tone.WARNING)
-        self._settle.start()
         self.opened.emit()
+        yield from self._settling_steps()
 
-    def _show_failure(self, error: ExplorerError) -> None:
-        self._show(FailurePage(self._host, f"{self.request.verb} {self.request.title}", error))
-        self._settle.start()
-
-    def _on_settled(self) -> None:
+    def _settling_steps(self) -> Iterator[None]:
+        yield
         QApplication.sendPostedEvents(self.window(), QEvent.Type.UpdateRequest)
         self.settled.emit()
         self.page.begin()
 
     def _show(self, page: Page) -> None:
-        self.release()
+        self.page.tasks.close()
         self._layout.removeWidget(self.page)
         self.page.hide()
         self.page.deleteLater()
@@ -130,8 +154,12 @@ class Tab(QWidget):
 
     def release(self) -> None:
         """Stop the page's background work, and drop its answers."""
-        self._settle.stop()
+        self._steps = None
         self.page.tasks.close()
+        if self._unshown:
+            self._unshown.tasks.close()
+            self._unshown.deleteLater()
+            self._unshown = None
 
 
 def distinct_titles(tabs: Sequence[tuple[str, Path | None]]) -> list[str]:

@@ -127,6 +127,7 @@ class Body:
         self.kinds.append(ABSENT)
         self._inputs: list[Sequence[Link] | None] = [None] * len(self.names)
         self._controls: dict[int, list[int]] = {}
+        self._output_dtypes: dict[int, tuple[str, ...]] = {}
 
     @property
     def op_positions(self) -> range:
@@ -176,8 +177,11 @@ class Body:
         """
         if position < self.argument_count:
             return [dtypes.dtype_name(self.stored.signature.input_arg[position].type)]
-        outputs = self.definitions.outputs(self.kinds[position])
-        return [dtype for output in outputs for dtype in self.types_in(position, output)]
+        if position not in self._output_dtypes:
+            outputs = self.definitions.outputs(self.kinds[position])
+            declared = (dtype for output in outputs for dtype in self.types_in(position, output))
+            self._output_dtypes[position] = tuple(declared)
+        return list(self._output_dtypes[position])
 
     def link(self, tensor: str) -> Link:
         """Resolve a tensor's name to an op's position and an output's index.

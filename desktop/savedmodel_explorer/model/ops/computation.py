@@ -128,12 +128,12 @@ class Computation:
         ops = self.ops(function)[:]
         kinds = [op.op for op in ops]
         defined = {op.name for op in ops} | {arg.name for arg in stored.signature.input_arg}
-        used = {name for op in ops for name in op.input[:]}.union(stored.ret.values())
+        used = set(stored.ret.values()).union(*[op.input[:] for op in ops])
         return Census(
             Counter({kind: n for kind, n in Counter(kinds).items() if kind not in self.positions}),
             {op.device for op in ops},
             list(self._calls_among(ops, kinds)),
-            {name for name in used if producer(name) not in defined},
+            {name for name in used - defined if producer(name) not in defined},
         )
 
     @once

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from savedmodel_explorer.base import child_calls
+from savedmodel_explorer.base.child_side import Pulse
 from savedmodel_explorer.errors import ExplorerError
 
 _SECONDS = 60
@@ -31,7 +32,7 @@ def tokenize_text(question: tuple[str, bool | None, str]) -> Any:
     import tokenizers
 
     path, lowercase, text = question
-    child_calls.Pulse().step()
+    Pulse().step()
     try:
         stored = Path(path).read_text("utf-8")
         described = stored if lowercase is None else _word_pieces(stored, lowercase)

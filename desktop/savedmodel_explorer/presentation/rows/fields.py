@@ -90,7 +90,7 @@ def _unknown_entries(unknown: Any) -> list[Entry]:
         cells = (
             f"unknown ({field.field_number})",
             text,
-            f"op_output type {field.wire_type}",
+            f"wire type {field.wire_type}",
             meaning,
         )
         entries.append(Entry(cells, nested, tone=Tone.WARNING))

@@ -1,7 +1,6 @@
 """Lay a model out as a tree of its layers, in the network's order, with their weights."""
 
 from savedmodel_explorer.base.text import counted, short_count, type_text
-from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer
@@ -11,6 +10,8 @@ from savedmodel_explorer.presentation.rows.layer_table import class_text
 from savedmodel_explorer.presentation.rows.outline import Entry
 
 _DEEPEST = 64
+
+_MOST_OBJECTS = 50_000
 
 
 def _rows_inside(path: tuple[str, ...], layer: Layer) -> list[Entry]:
@@ -53,9 +54,14 @@ def _entry_points(document: Document) -> list[Entry]:
     return [Entry(("ways to call it", counted(len(rows), "function")), rows, icon="folder")]
 
 
+def is_too_large_for_layer_tree(document: Document) -> bool:
+    """Say whether a model is shown only as it is stored, whose tree is built as it is opened."""
+    return len(document.objects) > _MOST_OBJECTS
+
+
 def layer_tree(document: Document) -> list[Entry]:
     """Return the rows, of which there are none if the model has no layers, or too many."""
-    if len(document.objects) > limits.LAYER_TREE_OBJECTS:
+    if is_too_large_for_layer_tree(document):
         return []
     model = network_of(document).model
     if all(layer.is_op for layer in model.layers):
