@@ -1,4 +1,4 @@
-"""An unexpected exception becomes a log entry and a dialog; the rest of the window lives on."""
+"""Log an unexpected exception and show it in a dialog, while the window keeps running."""
 
 import faulthandler
 import os
@@ -25,7 +25,7 @@ def log_file() -> Path:
 
 
 def log_hard_crashes() -> None:
-    """Have a fault inside a library, which ends the program at once, leave its place in the log."""
+    """Make a fatal fault inside a library, such as a segfault, write its traceback to the log."""
     with suppress(OSError):
         log_file().parent.mkdir(parents=True, exist_ok=True)
         faulthandler.enable(os.open(log_file(), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666))

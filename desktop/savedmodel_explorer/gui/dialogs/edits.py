@@ -1,4 +1,4 @@
-"""Edits collect in this dialog, are previewed, and are then saved as a copy."""
+"""Collect edits in a dialog, preview them, and save the result as a copy."""
 
 from functools import partial
 from pathlib import Path
@@ -32,27 +32,26 @@ from savedmodel_explorer.presentation.blocks.edit import edited_blocks
 from savedmodel_explorer.presentation.blocks.kinds import Paragraph, Span, muted
 from savedmodel_explorer.presentation.tone import Tone
 
-_OF_CHECKPOINTS = (EditKind.RENAME_OBJECT, EditKind.DROP_OBJECT, EditKind.MATCH)
+_CHECKPOINT_KINDS = (EditKind.RENAME_OBJECT, EditKind.DROP_OBJECT, EditKind.MATCH)
 
 
 def _kinds_for(document: Document) -> list[EditKind]:
     if document.is_servable:
-        return [kind for kind in EditKind if kind not in (*_OF_CHECKPOINTS, EditKind.FIX_ONLY)]
+        return [kind for kind in EditKind if kind not in (*_CHECKPOINT_KINDS, EditKind.FIX_ONLY)]
     if document.holds_only_values:
-        return [
-            *_OF_CHECKPOINTS,
-            EditKind.FIX,
-            *(REBUILDING if graph_document(document).meta else ()),
-        ]
+        kinds = [*_CHECKPOINT_KINDS, EditKind.FIX]
+        if graph_document(document).meta:
+            kinds.extend(REBUILDING)
+        return kinds
     if document.meta:
         return list(REBUILDING)
-    return [
-        EditKind.FIX,
-        *((EditKind.INPUT_SHAPE, EditKind.CUT_AT) if document.has_keras_config else ()),
-    ]
+    if document.has_keras_config:
+        return [EditKind.FIX, EditKind.INPUT_SHAPE, EditKind.CUT_AT]
+    return [EditKind.FIX]
 
 
 def _subjects_for(document: Document, kind: EditKind) -> list[str]:
+    """List the layers, inputs, outputs or signatures that an edit of this kind can apply to."""
     if kind == EditKind.CUT_AT:
         layers = every_layer(network_of(document).model.layers)
         return ["/".join(path) for path, layer in layers if not layer.is_input]
@@ -60,8 +59,10 @@ def _subjects_for(document: Document, kind: EditKind) -> list[str]:
         return list(network_of(document).inputs)
     signatures = document.public_signatures
     if kind in (EditKind.RENAME_INPUT, EditKind.RENAME_OUTPUT):
-        sides = (s.inputs if kind == EditKind.RENAME_INPUT else s.outputs for s in signatures)
-        return list(dict.fromkeys(key for ports in sides for key in ports))
+        keys: list[str] = []
+        for signature in signatures:
+            keys.extend(signature.inputs if kind == EditKind.RENAME_INPUT else signature.outputs)
+        return list(dict.fromkeys(keys))
     return [signature.key for signature in signatures]
 
 
@@ -74,7 +75,7 @@ class EditsDialog(QDialog):
         self.edits: list[Edit] = []
         self._kinds = _kinds_for(document)
         self.setWindowTitle(f"Save an Edited Copy of {printable(document.location.title)}")
-        self.kind = picker("The kind of edit", self._offer, 28)
+        self.kind = picker("The kind of edit", self._show_fields, 28)
         self.kind.addItems([USAGES[kind].meaning.capitalize() for kind in self._kinds])
         self.subject = QComboBox(editable=True)
         self.new = QLineEdit(placeholderText="New name")
@@ -85,7 +86,7 @@ class EditsDialog(QDialog):
         self.command = CodeView("The same command")
         self.command.setMaximumHeight(76)
         self._undo = button("Undo", self.undo)
-        self._save = button("Save Copy…", self._ask)
+        self._save = button("Save Copy…", self._ask_where_to_save)
         self._save.setDefault(True)
         self._undo.setShortcut(QKeySequence.StandardKey.Undo)
         self._copy = button(
@@ -93,10 +94,9 @@ class EditsDialog(QDialog):
         )
         adding = row(self.kind, self.subject, self.new, STRETCH, button("Add", self.add_chosen))
         self._written: Path | None = None
-        self._offers = (
-            button("Open the Copy", partial(self.open_copy, False)),
-            button("Compare the Two", partial(self.open_copy, True)),
-        )
+        self._open = button("Open the Copy", partial(self.open_copy, is_compared=False))
+        compare = button("Compare the Two", partial(self.open_copy, is_compared=True))
+        self._offers = (self._open, compare)
         ending = row(
             self._undo, self._copy, STRETCH, *self._offers, button("Close", self.close), self._save
         )
@@ -105,29 +105,30 @@ class EditsDialog(QDialog):
             column(note, adding, self.preview, self.command, ending, grow=self.preview, margin=12)
         )
         self.resize(780, 480)
-        self._offer(0)
+        self._show_fields(0)
         self._refresh()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Enter in a field adds its edit. Anywhere else, it saves."""
+        """Add the edit when Enter is pressed in one of its fields. Anywhere else, Enter saves."""
         is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
         if is_enter and self.focusWidget() in (self.new, self.subject):
             self.add_chosen()
         else:
             super().keyPressEvent(event)
 
-    def _offer(self, position: int) -> None:
-        form = USAGES[self._kinds[position]].value
+    def _show_fields(self, position: int) -> None:
+        """Show the fields that a kind of edit needs: both for "OLD=NEW", one for "KEY", or none."""
+        kind = self._kinds[position]
+        form = USAGES[kind].value
         self.subject.clear()
-        subjects = partial(_subjects_for, self._session.document, self._kinds[position])
+        subjects = partial(_subjects_for, self._session.document, kind)
         self._session.tasks.start(self.subject, subjects, self._list_subjects, self._fail)
         self.new.setPlaceholderText(
-            "Sizes, such as ?,224,224,3"
-            if self._kinds[position] == EditKind.INPUT_SHAPE
-            else "New name"
+            "Sizes, such as ?,224,224,3" if kind == EditKind.INPUT_SHAPE else "New name"
         )
         if editor := self.subject.lineEdit():
-            editor.setPlaceholderText(form.partition("=")[0].lower().replace("_", " "))
+            subject_form, _, _ = form.partition("=")
+            editor.setPlaceholderText(subject_form.lower().replace("_", " "))
         self.subject.setVisible(bool(form))
         self.new.setVisible("=" in form)
 
@@ -144,7 +145,7 @@ class EditsDialog(QDialog):
             return
         position = self._kinds.index(edit.kind)
         self.kind.setCurrentIndex(position)
-        self._offer(position)
+        self._show_fields(position)
         self.subject.setCurrentText(edit.subject)
         self.new.setFocus()
 
@@ -153,7 +154,7 @@ class EditsDialog(QDialog):
         kind = self._kinds[self.kind.currentIndex()]
         parts = [self.subject.currentText(), self.new.text().strip()]
         form = USAGES[kind].value
-        part_count = 1 + form.count("=") if form else 0
+        part_count = len(form.split("=")) if form else 0
         try:
             self.add(parse_edit(kind, "=".join(parts[:part_count])))
         except ExplorerError as error:
@@ -168,10 +169,11 @@ class EditsDialog(QDialog):
 
     def undo(self) -> None:
         """Take back the last edit."""
-        del self.edits[-1:]
+        if self.edits:
+            self.edits.pop()
         self._refresh()
 
-    def _default_out(self) -> Path:
+    def _default_path(self) -> Path:
         document = self._session.document
         where = document.location
         source = where.folder if document.holds_only_values and not where.unpacked else where.source
@@ -183,7 +185,7 @@ class EditsDialog(QDialog):
         document = self._session.document
         edits = list(self.edits)
         known = self._session.report
-        command = edit_command(document.location.shown_path, edits, self._default_out())
+        command = edit_command(document.location.shown_path, edits, self._default_path())
         self.command.show_text(command if edits else "")
         self._save.setEnabled(False)
         for offer in self._offers:
@@ -192,7 +194,9 @@ class EditsDialog(QDialog):
             control.setEnabled(bool(edits))
 
         def preview() -> Edited:
-            return drafted(document, edits, known or run_checks(document, quick=True))[1]
+            report = known or run_checks(document, quick=True)
+            _draft, edited = drafted(document, edits, report)
+            return edited
 
         self._session.tasks.start(self, preview, self._present, self._fail)
 
@@ -205,8 +209,8 @@ class EditsDialog(QDialog):
     def _fail(self, error: ExplorerError) -> None:
         self.preview.show_blocks([Paragraph(Span(error.with_fix, Tone.ERROR))])
 
-    def _ask(self) -> None:
-        file_dialogs.ask_for_new_name(self, "Save the copy as", self._default_out(), self.save_to)
+    def _ask_where_to_save(self) -> None:
+        file_dialogs.ask_for_new_name(self, "Save the copy as", self._default_path(), self.save_to)
 
     def save_to(self, path: Path) -> None:
         """Write the edited copy on a thread, and show the outcome."""
@@ -220,7 +224,7 @@ class EditsDialog(QDialog):
             offer.setVisible(bool(edited.written))
         if edited.written:
             self._save.setEnabled(False)
-            self._offers[0].setFocus()
+            self._open.setFocus()
             bar = self.preview.verticalScrollBar()
             bar.setValue(bar.maximum())
 

@@ -19,7 +19,7 @@ from savedmodel_explorer.presentation.blocks.kinds import Table, Text, bold
 from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.version import VERSION
 
-_IN_PLACE = (
+_KEYS_OF_VIEWS = (
     ("Search: move through the results, or clear", "Up, Down, Esc"),
     ("Tree: follow a link", "Enter"),
     ("Tree: expand below the row", "*"),
@@ -30,7 +30,7 @@ _IN_PLACE = (
 )
 
 
-def _show(owner: QWidget, title: str, body: QWidget, *above: QWidget) -> None:
+def _show_dialog(owner: QWidget, title: str, body: QWidget, *above: QWidget) -> None:
     dialog = QDialog(owner)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setWindowTitle(title)
@@ -43,9 +43,9 @@ def _show(owner: QWidget, title: str, body: QWidget, *above: QWidget) -> None:
 def show_shortcuts(owner: QWidget, in_menus: Iterable[tuple[str, str]]) -> None:
     """Open a sheet of the menus' (command, keys) pairs and the keys of single views."""
     sheet = Browser("Keyboard shortcuts")
-    rows: list[list[Text]] = [[what, bold(keys)] for what, keys in (*in_menus, *_IN_PLACE)]
+    rows: list[list[Text]] = [[what, bold(keys)] for what, keys in (*in_menus, *_KEYS_OF_VIEWS)]
     sheet.show_blocks([Table([], rows)])
-    _show(owner, "Keyboard Shortcuts", sheet)
+    _show_dialog(owner, "Keyboard Shortcuts", sheet)
 
 
 def show_about(owner: QWidget, notices: str) -> None:
@@ -58,4 +58,4 @@ def show_about(owner: QWidget, notices: str) -> None:
     words = column(heading(f"SavedModel Explorer {VERSION}", 1.4), summary)
     top = QWidget()
     top.setLayout(row(icon_label("app", 56), words, STRETCH, spacing=12))
-    _show(owner, "About SavedModel Explorer", tabs, top)
+    _show_dialog(owner, "About SavedModel Explorer", tabs, top)

@@ -1,6 +1,7 @@
 """Show the manual that comes with the program."""
 
 import re
+from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtGui import QImage, QTextDocument
@@ -11,9 +12,18 @@ from savedmodel_explorer.gui.widgets.basics import column, row, split, tool_butt
 
 _FIRST_PAGE = "guide.md"
 _PICTURE_WIDTH = 560
+_TOP_HEADING = r"(?m)^# (.*)"
+"""A line of Markdown that is a top-level heading, with its text as the group."""
+
+
+def _title_of(page: Path) -> str:
+    headings: list[str] = re.findall(_TOP_HEADING, page.read_text("utf-8"))
+    return headings[0]
 
 
 class _Pages(QTextBrowser):
+    """A text browser that scales the manual's pictures to one width."""
+
     def loadResource(self, kind: int, name: QUrl | str) -> object:
         if kind != QTextDocument.ResourceType.ImageResource.value:
             return super().loadResource(kind, name)
@@ -33,14 +43,13 @@ class Manual(QDialog):
         super().__init__(owner)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("Manual")
+        # False sorts before True, which puts the first page ahead of the others.
         self._files = sorted(MANUAL.glob("*.md"), key=lambda file: (file.name != _FIRST_PAGE, file))
         self.contents = QListWidget()
         self.page = _Pages(openLinks=False)
         self.contents.setAccessibleName("Contents")
         self.contents.setWordWrap(True)
-        self.contents.addItems(
-            [re.findall(r"(?m)^# (.*)", file.read_text("utf-8"))[0] for file in self._files]
-        )
+        self.contents.addItems([_title_of(file) for file in self._files])
         self.contents.currentRowChanged.connect(
             lambda n: self.page.setSource(QUrl.fromLocalFile(self._files[n]))
         )
@@ -63,8 +72,9 @@ class Manual(QDialog):
         self.contents.setCurrentRow(0)
 
     def _follow(self, link: QUrl) -> None:
-        """Only the manual's own pages are opened, so it never reaches the network."""
-        if (file := MANUAL / link.fileName()) in self._files and link.scheme() in ("", "file"):
+        """Go to a link's page and heading. Only the manual's pages open, never the network."""
+        file = MANUAL / link.fileName()
+        if file in self._files and link.scheme() in ("", "file"):
             self.contents.setCurrentRow(self._files.index(file))
         if heading := link.fragment().replace("-", " "):
             self.page.find(heading)

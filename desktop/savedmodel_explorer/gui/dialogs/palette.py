@@ -11,11 +11,16 @@ from savedmodel_explorer.gui.widgets.basics import column
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.presentation.rows.outline import Entry
 
+_MNEMONIC = "&(.)"
+"""An ampersand in a menu's text, with the character that it marks as the group."""
+
 
 def _list_commands(actions: Iterable[QAction], above: str = "") -> Iterator[tuple[str, QAction]]:
     """Yield each command with its title, which starts with that of any submenu around it."""
-    for action in (action for action in actions if action.isEnabled() and action.text()):
-        title = above + re.sub("&(.)", r"\1", action.text())
+    for action in actions:
+        if not action.isEnabled() or not action.text():
+            continue
+        title = above + re.sub(_MNEMONIC, r"\1", action.text())
         menu = action.menu()
         if isinstance(menu, QMenu):
             menu.aboutToShow.emit()  # A submenu is filled only then.
@@ -46,13 +51,21 @@ class Palette(QDialog):
         self._filter("")
 
     def _filter(self, text: str) -> None:
-        words = text.lower().split()
-        matching = [pair for pair in self._actions if all(w in pair[0].lower() for w in words)]
-        matching.sort(key=lambda pair: not pair[0].lower().startswith(text.lower()))
+        """List the commands with every typed word. Those that start with the text come first."""
+        query = text.lower()
+        words = query.split()
         native = QKeySequence.SequenceFormat.NativeText
-        self.view.show_entries(
-            [Entry((title, a.shortcut().toString(native)), payload=a) for title, a in matching]
-        )
+        starting: list[Entry] = []
+        others: list[Entry] = []
+        for title, action in self._actions:
+            if not all(word in title.lower() for word in words):
+                continue
+            entry = Entry((title, action.shortcut().toString(native)), payload=action)
+            if title.lower().startswith(query):
+                starting.append(entry)
+            else:
+                others.append(entry)
+        self.view.show_entries(starting + others)
         self.view.setCurrentIndex(self.view.outline.index(0, 0))
 
     def _run(self) -> None:

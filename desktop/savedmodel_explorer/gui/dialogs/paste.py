@@ -21,7 +21,8 @@ from savedmodel_explorer.presentation.blocks.explain import cause_blocks, fault_
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Span
 from savedmodel_explorer.presentation.tone import Tone
 
-_MOST_CHARACTERS = 2**24
+_MOST_BYTES = 2**24
+_TYPING_PAUSE_MS = 250
 
 
 class PasteDialog(QDialog):
@@ -46,26 +47,29 @@ class PasteDialog(QDialog):
         self.text.setPlaceholderText(hint)
         self.result_view = Browser("The answer")
         self.result_view.followed.connect(session.followed)
-        self._soon = QTimer(self, singleShot=True, interval=250)
-        self._soon.timeout.connect(self.judge)
-        self.text.textChanged.connect(self._soon.start)
+        self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
+        self._pause.timeout.connect(self.judge)
+        self.text.textChanged.connect(self._pause.start)
         body = split(self.text, self.result_view, 0.4, vertical=True)
         self.mend = button("Mend a Copy…", lambda: session.followed.emit(session.mend))
         self.mend.hide()
         buttons = row(
-            button("Open a File…", self._ask), STRETCH, self.mend, button("Close", self.close)
+            button("Open a File…", self._ask_for_file),
+            STRETCH,
+            self.mend,
+            button("Close", self.close),
         )
         self.setLayout(column(body, buttons, grow=body, margin=12))
         self.resize(760, 480)
 
-    def _ask(self) -> None:
+    def _ask_for_file(self) -> None:
         file_dialogs.ask_to_open(self, self.windowTitle(), Path.home(), self.open_file)
 
     def open_file(self, name: str) -> None:
         """Read a file into the text box, on a thread."""
 
         def read() -> str:
-            return files.read_whole(Path(name), _MOST_CHARACTERS).decode("utf-8-sig", "replace")
+            return files.read_whole(Path(name), _MOST_BYTES).decode("utf-8-sig", "replace")
 
         self._tasks.start(self, read, self.text.setPlainText, self._fail)
 

@@ -1,4 +1,4 @@
-"""In a comparison, this picture colours the new model's layers by how much they changed."""
+"""Draw the new model of a comparison, with its layers coloured by how much they changed."""
 
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
@@ -26,7 +26,7 @@ class ChangePicture(QWidget):
         self._view: View | None = None
         self.canvas = Canvas()
         self._legend = Legend()
-        self._notice = Label("", Tone.MUTED, True)
+        self._notice = Label(tone=Tone.MUTED, wrap=True)
         self._legend.show_heat("deeper for a larger change")
         self.canvas.toggled.connect(self._toggle)
         self.setLayout(column(self._notice, self.canvas, self._legend, grow=self.canvas, spacing=0))
@@ -43,7 +43,8 @@ class ChangePicture(QWidget):
         self._view, comparison = view, self._comparison
 
         def work() -> tuple[Picture, Heats, Flags]:
-            picture = lay_out(views.draw(comparison.new, view, False, False)[1])
+            _view, diagram = views.draw(comparison.new, view, raw=False, plumbing=False)
+            picture = lay_out(diagram)
             old, new = network_of(comparison.old), network_of(comparison.new)
             boxes = [placed.box for placed in picture.boxes]
             return (
@@ -53,7 +54,8 @@ class ChangePicture(QWidget):
             )
 
         def done(answer: tuple[Picture, Heats, Flags]) -> None:
-            self.canvas.show_picture(answer[0], view.focus, keep_view)
-            self.canvas.show_heats(answer[1], answer[2])
+            picture, heats, flags = answer
+            self.canvas.show_picture(picture, view.focus, keep_view)
+            self.canvas.show_heats(heats, flags)
 
         self._tasks.start(self, work, done, lambda error: self._notice.say(error.with_fix))

@@ -25,14 +25,18 @@ from savedmodel_explorer.presentation.tone import Tone
 
 _COLUMNS = ("Model", "State", "Written", "TensorFlow", "Size", "  Quick check")
 _NOTE = "A server picks the highest number, and ignores folders that are not numbers."
+_FOLDER_CODES = (Code.NOT_CHECKED, Code.SERVER_CONFIG_INVALID, Code.VERSION_AMBIGUOUS)
+_MOST_FINDINGS_IN_HELP = 5
+_REFRESH_EVERY_MS = 300
 
 
-def _health(report: Report) -> str:
+def _health_text(report: Report) -> str:
     errors = [finding.code for finding in report.findings if finding.severity == Severity.ERROR]
     return ", ".join(dict.fromkeys(errors)) or tally(report.findings)
 
 
-def _fill(entry: Entry) -> None:
+def _update_entry(entry: Entry) -> None:
+    """Update a row from what the survey has learned about its model so far."""
     surveyed: Surveyed = entry.payload
     member, report = surveyed.member, surveyed.report
     entry.cells = (
@@ -41,7 +45,7 @@ def _fill(entry: Entry) -> None:
         time_text(member.written) if member.written else "",
         member.writer,
         "" if member.size is None else size_text(member.size),
-        "  " + _health(report) if report else "",
+        "  " + _health_text(report) if report else "",
         surveyed.changes,
     )
     entry.icon = "folder"
@@ -51,8 +55,12 @@ def _fill(entry: Entry) -> None:
         entry.tone = Tone.WARNING
     if report:
         serious = [finding for finding in report.findings if finding.severity != Severity.INFO]
-        entry.icon = serious[0].severity if serious else entry.tone or Tone.GOOD
-        entry.help = "\n".join(finding.message for finding in report.findings[:5])
+        if serious:
+            entry.icon = serious[0].severity
+        else:
+            entry.icon = entry.tone or Tone.GOOD
+        shown = report.findings[:_MOST_FINDINGS_IN_HELP]
+        entry.help = "\n".join(finding.message for finding in shown)
 
 
 class CollectionPage(Page):
@@ -86,15 +94,20 @@ class CollectionPage(Page):
         header.setStretch(0, 1)
         self.setLayout(column(header, self.view, grow=self.view, spacing=0))
         self.setFocusProxy(self.view)
-        self._timer = QTimer(self, interval=300)
+        self._timer = QTimer(self, interval=_REFRESH_EVERY_MS)
         self._timer.timeout.connect(self._refresh)
         self._refresh()
         self.view.show_entries(self._group_by_model())
-        first = [member for member in self.members if member.model == self.members[0].model]
-        newest = next(
-            (n for n, member in enumerate(first) if member.state == VersionState.SERVED), 0
-        )
-        self.view.setCurrentIndex(self.view.outline.index_along([0, newest] if served else [0]))
+        route = [0, self._served_position()] if served else [0]
+        self.view.setCurrentIndex(self.view.outline.index_along(route))
+
+    def _served_position(self) -> int:
+        """Return the position of the served version among the first model's, or else 0."""
+        versions = [member for member in self.members if member.model == self.members[0].model]
+        for position, version in enumerate(versions):
+            if version.state == VersionState.SERVED:
+                return position
+        return 0
 
     def _group_by_model(self) -> list[Entry]:
         by_model: dict[str, list[Entry]] = {}
@@ -102,8 +115,8 @@ class CollectionPage(Page):
             by_model.setdefault(entry.payload.member.model, []).append(entry)
         loose = by_model.pop("", [])
         groups = [
-            Entry((n,), versions, tone=Tone.HEADING, expanded=True, icon="layer")
-            for n, versions in by_model.items()
+            Entry((model,), versions, tone=Tone.HEADING, expanded=True, icon="layer")
+            for model, versions in by_model.items()
         ]
         return groups + loose
 
@@ -121,12 +134,8 @@ class CollectionPage(Page):
         )
 
     def _show_folder_findings(self, report: Report) -> None:
-        """The rows already show what is wrong with single versions."""
-        own = (
-            f
-            for f in report.findings
-            if f.code in (Code.NOT_CHECKED, Code.SERVER_CONFIG_INVALID, Code.VERSION_AMBIGUOUS)
-        )
+        """Show the findings about the whole folder. The rows show those about single versions."""
+        own = (finding for finding in report.findings if finding.code in _FOLDER_CODES)
         self.notices.say("\n".join(finding.message for finding in own))
 
     def _on_survey_ended(self, error: ExplorerError | None) -> None:
@@ -138,28 +147,28 @@ class CollectionPage(Page):
 
     def _refresh(self) -> None:
         for entry in self._entries:
-            _fill(entry)
+            _update_entry(entry)
         self.view.outline.forget_cells()
         self.view.viewport().update()
         self.view.columns.fit()
 
-    def _current(self) -> Member | None:
+    def _current_member(self) -> Member | None:
         entry = self.view.current_entry()
         return entry.payload.member if entry and entry.payload else None
 
     def _enable_buttons(self) -> None:
-        member = self._current()
+        member = self._current_member()
         self._open.setEnabled(bool(member))
         self._compare.setEnabled(bool(member and member.previous))
 
     def open_current(self) -> None:
         """Open the selected model in a new tab."""
-        if member := self._current():
+        if member := self._current_member():
             self.host.open_request(model_request(member.location, self.host.settings.show_raw))
 
     def compare_current(self) -> None:
         """Compare the selected version with the one before it, in a new tab."""
-        if (member := self._current()) and member.previous:
+        if (member := self._current_member()) and member.previous:
             self.host.open_request(comparison_request(member.previous, member.location))
 
     @property

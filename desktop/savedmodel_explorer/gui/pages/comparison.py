@@ -30,14 +30,28 @@ from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 
 Sides = list[tuple[Document, Ref | None]]
+"""The old model and the new, each with its side of a change if it has one."""
+_CHANGE_TAB, _DIFFERENCE_TAB, _FIELDS_TAB = range(3)
 
 
-def _both_sides(sides: Sides) -> tuple[list[list[Entry]], list[Tensor]]:
-    fields = [inspect(document, ref).entries if ref else [] for document, ref in sides]
-    fields = list(changes.mark_differences(fields[0], fields[1])[:2])
-    values = [tensors_of(d, ref)[:1] if ref and may_have_values(d, ref) else [] for d, ref in sides]
-    pairs = zip(*values, strict=False)
-    return fields, [Difference(old, new) for old, new in pairs if can_subtract(old, new)]
+def _first_tensor(document: Document, ref: Ref | None) -> Tensor | None:
+    if not ref or not may_have_values(document, ref):
+        return None
+    tensors = tensors_of(document, ref)
+    return tensors[0] if tensors else None
+
+
+def _fields_and_difference(sides: Sides) -> tuple[list[list[Entry]], list[Tensor]]:
+    """Return each side's fields, and the difference of their values if that can be taken."""
+    old_fields, new_fields = [
+        inspect(document, ref).entries if ref else [] for document, ref in sides
+    ]
+    old_marked, new_marked, _differs = changes.mark_differences(old_fields, new_fields)
+    old, new = [_first_tensor(document, ref) for document, ref in sides]
+    subtracted: list[Tensor] = []
+    if old is not None and new is not None and can_subtract(old, new):
+        subtracted.append(Difference(old, new))
+    return [old_marked, new_marked], subtracted
 
 
 class ComparisonPage(Page):
@@ -55,7 +69,9 @@ class ComparisonPage(Page):
             tone = Tone.INFO
         else:
             tone = Tone.GOOD
-        swap = button("Swap Sides", lambda: host.open_request(comparison_request(new, old), True))
+        swap = button(
+            "Swap Sides", lambda: host.open_request(comparison_request(new, old), in_place=True)
+        )
         self.try_both = button("On an Input…", lambda: host.try_both(old, new))
         self.header = VerdictHeader(
             result.verdict,
@@ -74,9 +90,8 @@ class ComparisonPage(Page):
         self.tabs.tabBar().setAccessibleName("Views of the change")
         self.tabs.addTab(self.details, "Change")
         self.tabs.addTab(self.difference, "New minus old")
-        self.tabs.addTab(
-            split(self.fields[0], self.fields[1], 0.5, vertical=True), "Fields, old above new"
-        )
+        old_fields, new_fields = self.fields
+        self.tabs.addTab(split(old_fields, new_fields, 0.5, vertical=True), "Fields, old above new")
         self.picture = ChangePicture(result, self.tasks)
         self.tabs.addTab(self.picture, "Picture")
         self.blocks = Browser("What moved, by block")
@@ -94,8 +109,8 @@ class ComparisonPage(Page):
         self.view.show_entries(areas)
         self.tabs.setVisible(bool(result.changes))
         if result.changes:
-            shown = next((n for n, area in enumerate(areas) if area.expanded), 0)
-            self.view.setCurrentIndex(self.view.outline.index_along([shown, 0]))
+            first_open = next((position for position, area in enumerate(areas) if area.expanded), 0)
+            self.view.setCurrentIndex(self.view.outline.index_along([first_open, 0]))
         if table and not result.breaking:
             self.tabs.setCurrentWidget(self.blocks)
 
@@ -110,8 +125,8 @@ class ComparisonPage(Page):
             self.tabs.setCurrentWidget(self.details)
         self.tasks.start(
             self,
-            lambda: _both_sides(sides),
-            lambda got: self._present(*got),
+            lambda: _fields_and_difference(sides),
+            lambda answer: self._present(*answer),
             lambda error: self.said.emit(error.brief, Tone.ERROR),
         )
 
@@ -119,9 +134,9 @@ class ComparisonPage(Page):
         for view, entries in zip(self.fields, fields, strict=True):
             view.show_entries(entries)
         self._subtracted = subtracted
-        for position, possible in ((1, bool(subtracted)), (2, any(fields))):
+        for position, possible in ((_DIFFERENCE_TAB, bool(subtracted)), (_FIELDS_TAB, any(fields))):
             if not possible and self.tabs.currentIndex() == position:
-                self.tabs.setCurrentIndex(0)
+                self.tabs.setCurrentIndex(_CHANGE_TAB)
             self.tabs.setTabEnabled(position, possible)
         self._show_difference()
 

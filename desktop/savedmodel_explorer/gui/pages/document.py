@@ -1,4 +1,4 @@
-"""A model's page has three panes, which one selection drives, and its problems below them."""
+"""Show one model: three panes that one selection drives, and its problems below them."""
 
 from functools import partial
 from pathlib import Path
@@ -36,6 +36,10 @@ from savedmodel_explorer.presentation.blocks.vocabulary import InRow
 from savedmodel_explorer.presentation.study import Topic
 from savedmodel_explorer.presentation.tone import Tone
 
+_PANES_SHARE = 0.68
+_PROBLEMS_SHARE = 0.32
+_LEAST_PROBLEMS_HEIGHT = 150
+
 
 class DocumentPage(Page):
     """One open model: its toolbar, its three panes and its problems, around a `Session`."""
@@ -47,6 +51,7 @@ class DocumentPage(Page):
         self._picked = ""
         """The panel that the user last chose, which returns whenever it can."""
         self._switching = False
+        """Whether the page itself is changing tabs, which is not a choice of the user's."""
         self.toolbar = Toolbar(session)
         self.results = SearchPanel(session)
         self.left = PanelTabs("Ways into the model", registry.NAVIGATORS, session)
@@ -57,17 +62,19 @@ class DocumentPage(Page):
         for widget in (self.left, self.results):
             self._navigator.addWidget(widget)
         self.inspector = FieldsPanel(session)
-        self.tools = DocumentTools(session, self, self._signature)
+        self.tools = DocumentTools(session, self, self._signature_key)
         self.panes = Panes(self._navigator, self.right, self.inspector, host)
-        self._down = split(self.panes, self.problems, 0.68, vertical=True)
+        self._splitter = split(self.panes, self.problems, _PANES_SHARE, vertical=True)
         self.problems.hide()
-        layout_memory.keep(self._down, "down", host)
-        self.setLayout(column(self.toolbar, self.banner, self._down, grow=self._down, spacing=0))
+        layout_memory.keep(self._splitter, "down", host)
+        self.setLayout(
+            column(self.toolbar, self.banner, self._splitter, grow=self._splitter, spacing=0)
+        )
 
         self.toolbar.search.textChanged.connect(self._search)
         self.toolbar.search.stepped.connect(self.results.step)
         self.toolbar.search.returnPressed.connect(self.results.choose)
-        self.toolbar.switched.connect(self._switch)
+        self.toolbar.switched.connect(self._reopen_as)
         self.results.view.opened.connect(self.toolbar.search.clear)
         self.left.currentChanged.connect(self._navigator_changed)
         self.right.currentChanged.connect(self._explainer_changed)
@@ -105,12 +112,9 @@ class DocumentPage(Page):
     def badges(self) -> list[StatusBadge]:
         report, scan = self.session.report, self.session.scan
         if not report:
-            has_failed = Topic.HEALTH in self.session.failures
-            return [
-                StatusBadge("Not checked", Tone.WARNING, "problems")
-                if has_failed
-                else StatusBadge("Checking…", "search", "problems")
-            ]
+            if Topic.HEALTH in self.session.failures:
+                return [StatusBadge("Not checked", Tone.WARNING, "problems")]
+            return [StatusBadge("Checking…", "search", "problems")]
         from savedmodel_explorer.analysis.checks.finding import tally
 
         is_done = not report.pending and not report.interrupted
@@ -119,12 +123,9 @@ class DocumentPage(Page):
             health = StatusBadge(tally(report.findings), report.findings[0].severity, "problems")
         if not scan:
             return [health]
-        text = (
-            counted(len(scan.risks), "risk")
-            if verdict_on(scan.risks) == ScanVerdict.RISKY
-            else "Safety"
-        )
-        return [health, StatusBadge(text, SCAN_TONES[verdict_on(scan.risks)], "home")]
+        verdict = verdict_on(scan.risks)
+        text = counted(len(scan.risks), "risk") if verdict == ScanVerdict.RISKY else "Safety"
+        return [health, StatusBadge(text, SCAN_TONES[verdict], "home")]
 
     @property
     def path(self) -> Path:
@@ -146,25 +147,35 @@ class DocumentPage(Page):
                 naming.same_ref_in(other.document, other.session.ref, self.document)
             )
 
-    def _switch(self, source: Location | Document) -> None:
+    def _reopen_as(self, source: Location | Document) -> None:
         request = model_request(source, self.host.settings.show_raw, bookmark=self._bookmark())
         self.host.open_request(request, in_place=True)
 
+    def _preferred_panels(self, selection: Selection) -> list[str]:
+        """List the titles of the panels to try for a selection, best first. Some are empty."""
+        front = self.right.kind.title
+        origin = selection.origin
+        was_made_in_front = origin is not None and origin is self.right.built.get(front)
+        titles = [selection.panel]
+        if was_made_in_front:
+            titles.append(front)
+        titles.append(registry.HOMES.get(type(selection.ref), ""))
+        titles.append(self._picked)
+        titles.extend(registry.FIRST_CHOICES)
+        if not isinstance(selection.ref, registry.DRAWN):
+            titles.append(front)
+        titles.append("Graph")
+        return titles
+
     def _follow_selection(self, selection: Selection) -> None:
         ref, right = selection.ref, self.right
-        origin = selection.origin
-        stays = origin is not None and origin is right.built.get(right.kind.title)
         suited = [kind.title for kind in right.kinds if kind.suits(self.document, ref)]
-        wishes = [selection.panel]
-        if stays:
-            wishes.append(right.kind.title)
-        wishes += [registry.HOMES.get(type(ref), ""), self._picked, *registry.FIRST_CHOICES]
-        wishes += ["Graph" if isinstance(ref, registry.DRAWN) else right.kind.title, "Graph"]
+        preferred = self._preferred_panels(selection)
         self._switching = True
         try:
             for position, kind in enumerate(right.kinds):
                 right.setTabEnabled(position, kind.title in suited)
-            right.bring_forward(next(title for title in wishes if title in right.titles))
+            right.bring_forward(next(title for title in preferred if title in right.titles))
         finally:
             self._switching = False
         self.session.front_panel = right.kind.title
@@ -187,7 +198,7 @@ class DocumentPage(Page):
     def _follow_link(self, target: object) -> None:
         if isinstance(target, Location):
             if target.kind == self.document.kind and target.folder == self.document.location.folder:
-                self._switch(target)
+                self._reopen_as(target)
             else:
                 self.host.open_request(model_request(target, self.host.settings.show_raw))
         elif isinstance(target, InPanel):
@@ -198,9 +209,7 @@ class DocumentPage(Page):
             values.view.first_row = target.row
             values.show_ref(target.ref)
         elif isinstance(target, Overlay):
-            predicted = self.session.predicted
-            spoiled = predicted[2].non_finite if predicted else None
-            self.session.select(LayerRef(spoiled.path) if spoiled else ModelRef(), panel="Graph")
+            self.session.select(self._non_finite_layer() or ModelRef(), panel="Graph")
             graph: Any = self.right.panel()
             graph.colour_by(target)
         elif isinstance(target, CopyText):
@@ -212,10 +221,18 @@ class DocumentPage(Page):
         else:
             self.problems.set_open(True)
 
+    def _non_finite_layer(self) -> LayerRef | None:
+        """Return the layer that first gave NaN or Inf in the last prediction, if any did."""
+        if not self.session.predicted:
+            return None
+        _question, _caps, prediction = self.session.predicted
+        return LayerRef(prediction.non_finite.path) if prediction.non_finite else None
+
     def _make_room_for_problems(self, is_open: bool) -> None:
-        height = self._down.height()
-        if is_open and self._down.sizes()[1] < 150:
-            self._down.setSizes([round(0.68 * height), round(0.32 * height)])
+        height = self._splitter.height()
+        _panes_height, problems_height = self._splitter.sizes()
+        if is_open and problems_height < _LEAST_PROBLEMS_HEIGHT:
+            self._splitter.setSizes([round(_PANES_SHARE * height), round(_PROBLEMS_SHARE * height)])
 
     def _search(self, query: str) -> None:
         self._navigator.setCurrentWidget(self.results if query.strip() else self.left)
@@ -237,29 +254,31 @@ class DocumentPage(Page):
         tabs.bring_forward(title)
         tabs.panel().focus()
 
-    def _signature(self) -> str | None:
-        """The Request panel has a picker of its own, which counts while it is in front."""
+    def _signature_key(self) -> str | None:
+        """Return the selected signature's key, or the Request panel's while that is in front."""
         if self.right.kind.title == "Request" and self.document.public_signatures:
             panel: Any = self.right.panel()
             return str(panel.key)
         return relations.signature_key(self.document, self.session.ref)
 
-    def _inspect(self) -> None:
+    def _focus_inspector(self) -> None:
         self.inspector.show()
         self.inspector.focus()
+
+    def _select_parent(self, ref: Ref) -> None:
+        _name, parent = naming.steps_to(self.document, ref)[-2]
+        self.session.select(parent)
 
     def commands(self) -> Commands:
         session, ref = self.session, self.session.ref
         commands = self.left.panel().commands() | self.right.panel().commands()
-        commands |= {
-            f"panel {title}": partial(self._show_panel, tabs, title)
-            for tabs in (self.left, self.right)
-            for title in tabs.titles
-        }
+        for tabs in (self.left, self.right):
+            for title in tabs.titles:
+                commands[f"panel {title}"] = partial(self._show_panel, tabs, title)
         commands |= {
             "find": self.toolbar.search.begin,
             "problems": self.problems.toggle,
-            "inspect": self._inspect,
+            "inspect": self._focus_inspector,
             "fold_navigator": self.panes.fold_navigator,
             "fold_inspector": self.panes.fold_inspector,
             "check": session.check,
@@ -271,5 +290,5 @@ class DocumentPage(Page):
         if "Try" in self.right.titles:
             commands.setdefault("run", partial(self._show_panel, self.right, "Try"))
         if ref != ModelRef():
-            commands["up"] = lambda: session.select(naming.steps_to(self.document, ref)[-2][1])
+            commands["up"] = partial(self._select_parent, ref)
         return commands | self.tools.commands()

@@ -1,4 +1,7 @@
-"""Open a dialog about a document, or write a file from it. Each imports late."""
+"""Open a dialog about a document, or write a file from it.
+
+Each tool imports what it needs when it is used, so that a model opens sooner.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -86,7 +89,7 @@ class DocumentTools:
         start = Path.home() / "tf_serving_warmup_requests"
         file_dialogs.ask_for_new_name(self._owner, "Save a warm-up file", start, self.save_warmup)
 
-    def _paste(self, is_error: bool) -> None:
+    def _show_paste_dialog(self, is_error: bool) -> None:
         from savedmodel_explorer.gui.dialogs.paste import error_dialog, request_dialog
 
         make_dialog = error_dialog if is_error else request_dialog
@@ -125,6 +128,7 @@ class DocumentTools:
             is_served and relations.signature_key(document, ref)
         )
         code = best_code(session.loaders)
+        # Each tool comes with a value that is true while the tool can be used.
         offered: dict[str, tuple[object, Callable[[], object]]] = {
             "copy_path": (True, lambda: self.copy(naming.ref_text(document, ref))),
             "copy_python": (isinstance(ref, ObjectRef), self._copy_python),
@@ -132,8 +136,8 @@ class DocumentTools:
             "report": (session.report, self._ask_for_report),
             "export_weights": (session.totals and session.totals.parameters, self._ask_for_weights),
             "warmup": (is_served, self._ask_for_warmup),
-            "validate": (is_served, partial(self._paste, False)),
-            "explain": (True, partial(self._paste, True)),
+            "validate": (is_served, partial(self._show_paste_dialog, is_error=False)),
+            "explain": (True, partial(self._show_paste_dialog, is_error=True)),
             "edit": (
                 document.meta or is_checkpoint or document.objects.has_layers,
                 self.edit,

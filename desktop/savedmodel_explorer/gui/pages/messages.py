@@ -1,4 +1,4 @@
-"""A tab shows these pages while it is reading, or if it could read nothing."""
+"""The pages that a tab shows while it is reading, or if it could read nothing."""
 
 from pathlib import Path
 
@@ -27,6 +27,7 @@ def centred(content: QLayout, width: int = 560) -> QLayout:
     box = boxed(content)
     box.setFixedWidth(width)
     whole = column(STRETCH, row(STRETCH, box, STRETCH), STRETCH)
+    # The gaps above and below share the spare height as 2 to 3.
     whole.setStretch(0, 2)
     whole.setStretch(2, 3)
     return whole

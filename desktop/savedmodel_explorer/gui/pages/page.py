@@ -1,4 +1,4 @@
-"""Every page offers these methods to the window."""
+"""The base class of pages, with the methods that each offers to the window."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -28,6 +28,7 @@ class Page(QWidget):
     changed = Signal()
     """The page's status line or its commands have changed."""
     said = Signal(str, str)
+    """A message for the status line, and its tone."""
 
     def __init__(self, host: Host) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""The three panes navigate, show and inspect. In a narrow window the last goes under the first."""
+"""Arrange a model's three panes. In a narrow window, the inspector goes under the navigator."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
@@ -8,7 +8,9 @@ from savedmodel_explorer.gui import layout_memory
 from savedmodel_explorer.gui.host import Host
 
 _NARROW = 1000
+"""The width in pixels below which the panes stand in two columns."""
 _SHARES = (0.27, 0.51, 0.22)
+_NARROW_SHARES = (0.35, 0.65)
 
 
 class Panes(QSplitter):
@@ -37,9 +39,10 @@ class Panes(QSplitter):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         holder = self._side if self.width() < _NARROW else self
-        if holder.indexOf(self._inspector) < 0:
+        is_elsewhere = holder.indexOf(self._inspector) < 0
+        if is_elsewhere:
             holder.addWidget(self._inspector)
-            shares = _SHARES if holder is self else (0.35, 0.65)
+            shares = _SHARES if holder is self else _NARROW_SHARES
             self.setSizes([round(self.width() * share) for share in shares])
             self._side.setSizes([self.height() // 2] * self._side.count())
         super().resizeEvent(event)

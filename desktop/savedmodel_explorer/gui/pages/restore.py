@@ -15,6 +15,7 @@ from savedmodel_explorer.presentation.tone import Tone
 
 _ICONS = (Tone.ERROR, Tone.ERROR, Tone.ERROR, Tone.WARNING, Tone.INFO, Tone.INFO, Tone.GOOD)
 """The icon for each group of an outcome, in their order."""
+_LARGEST_OPEN_GROUP = 100
 
 
 def _entry(item: ValuePair) -> Entry:
@@ -28,7 +29,9 @@ class RestorePage(Page):
         super().__init__(host)
         self.outcome = outcome
         saved, live = outcome.saved, outcome.live
-        swap = button("Swap Sides", lambda: host.open_request(restore_request(live, saved), True))
+        swap = button(
+            "Swap Sides", lambda: host.open_request(restore_request(live, saved), in_place=True)
+        )
         sides = {"Checkpoint": saved, "Program": live}
         self.header = VerdictHeader(outcome.verdict, outcome_tone(outcome), sides, swap)
         self.view = OutlineView("Values", ("Value", "Type"))
@@ -39,7 +42,7 @@ class RestorePage(Page):
                     (f"{title} ({len(items):,})",),
                     mapped(items, _entry),
                     tone=Tone.HEADING,
-                    expanded=len(items) <= 100,
+                    expanded=len(items) <= _LARGEST_OPEN_GROUP,
                     icon=icon,
                 )
                 for (title, items), icon in zip(outcome.groups.items(), _ICONS, strict=True)

@@ -32,18 +32,20 @@ class VerdictHeader(QWidget):
         self._icon = icon_label(tone, _ICON_SIZE)
         self.title = heading(verdict, 1.3)
         self.title.setWordWrap(True)
-        paths = [Label(f"{role}: {d.location.shown_path}", Tone.MUTED) for role, d in sides.items()]
+        paths = [
+            Label(f"{role}: {side.location.shown_path}", Tone.MUTED) for role, side in sides.items()
+        ]
         texts = column(self.title, *paths, self.damage, spacing=2)
         header = row(self._icon, texts, tool, margin=12, spacing=12)
-        header.setStretch(1, 1)
+        header.setStretchFactor(texts, 1)
         self.setLayout(header)
 
     def show_problems(self, problems: Sequence[ExplorerError]) -> None:
         """List the first few errors, each after the role of the side that it is in."""
         shown = problems[:_MOST_PROBLEMS]
-        self._add([self._role_of(error.file) + error.with_fix for error in shown])
+        self._add_damage_lines([self._role_prefix(error.file) + error.with_fix for error in shown])
 
-    def _role_of(self, file: Path | None) -> str:
+    def _role_prefix(self, file: Path | None) -> str:
         folders = {role: side.location.folder for role, side in self._sides.items()}
         roles = [role for role, folder in folders.items() if file and file.is_relative_to(folder)]
         return f"{roles[0]}: " if len(roles) == 1 else ""
@@ -56,24 +58,28 @@ class VerdictHeader(QWidget):
         sides = {role: self._sides[role] for role in roles}
 
         def work() -> list[str]:
-            by_role = ((role, damaged_values(side)) for role, side in sides.items())
-            return [
-                f"{role}: {finding.message} {finding.fix}"
-                for role, findings in by_role
-                for finding in findings
-            ]
+            lines = []
+            for role, side in sides.items():
+                for finding in damaged_values(side):
+                    lines.append(f"{role}: {finding.message} {finding.fix}")
+            return lines
 
         tasks.start(
-            self, work, self._report_damage, lambda _: self._add(["The weights are not verified."])
+            self,
+            work,
+            self._report_damage,
+            lambda _: self._add_damage_lines(["The weights are not verified."]),
         )
 
     def _report_damage(self, damage: list[str]) -> None:
         if damage:
             self.title.say(f"{self.title.text()} But the stored weights are damaged.")
-        self._add(damage)
+        self._add_damage_lines(damage)
 
-    def _add(self, lines: list[str]) -> None:
-        self.damage.say("\n".join([*filter(None, [self.damage.text()]), *lines]))
+    def _add_damage_lines(self, lines: list[str]) -> None:
+        earlier = self.damage.text()
+        all_lines = [earlier, *lines] if earlier else lines
+        self.damage.say("\n".join(all_lines))
         if lines and self.tone != Tone.ERROR:
             self.tone = Tone.WARNING
             self._icon.setPixmap(theme.icon(self.tone).pixmap(_ICON_SIZE, _ICON_SIZE))

@@ -1,4 +1,4 @@
-"""The window shows this page while nothing is open."""
+"""The page that the window shows while nothing is open."""
 
 from functools import partial
 from pathlib import Path
@@ -60,7 +60,7 @@ class WelcomePage(Page):
         self.recent = OutlineView("Recent models", ("Recent", "Folder"), muted=[1], link_column=0)
         self.recent.setRootIsDecorated(False)
         self.recent.opened.connect(self._open)
-        self.setLayout(centred(column(target, self.recent, spacing=16), 620))
+        self.setLayout(centred(column(target, self.recent, spacing=16), width=620))
 
     def _open(self, entry: Entry) -> None:
         self.host.open_request(model_request(entry.payload, self.host.settings.show_raw))
@@ -68,7 +68,8 @@ class WelcomePage(Page):
     def settings_changed(self) -> None:
         paths = map(Path, self.host.settings.recent)
         entries = [
-            Entry((p.name, str(p.parent)), ref=FileRef(p), payload=p, icon="folder") for p in paths
+            Entry((path.name, str(path.parent)), ref=FileRef(path), payload=path, icon="folder")
+            for path in paths
         ]
         self.recent.show_entries(entries)
         self.recent.setVisible(bool(entries))

@@ -1,4 +1,4 @@
-"""The inspector stands beside the selection, and leads down to its every field."""
+"""Show the inspector, which lists every field of the selection."""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,7 +21,7 @@ from savedmodel_explorer.gui.widgets.basics import (
 )
 from savedmodel_explorer.gui.widgets.browser import CodeView
 from savedmodel_explorer.gui.widgets.trees import OutlineView
-from savedmodel_explorer.gui.widgets.weight_summary import WeightSummary, spread_of
+from savedmodel_explorer.gui.widgets.weight_summary import Spread, WeightSummary, spread_of
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import ModelRef, Ref
 from savedmodel_explorer.presentation.rows.outline import Entry, matching
@@ -30,13 +30,28 @@ from savedmodel_explorer.presentation.tone import Tone
 if TYPE_CHECKING:
     from savedmodel_explorer.presentation.rows.inspection import Inspection
 
+_VALUE_COLUMN = 1
+_TYPE_COLUMN = 2
+_MEANING_COLUMN = 3
+
 
 def fields_view(name: str, links: bool = True) -> OutlineView:
     """Build an outline of fields, whose values are links unless `links` is false."""
     headings = ("Field", "Value", "Type", "Meaning")
-    view = OutlineView(name, headings, muted=[2, 3], link_column=1 if links else None)
+    link_column = _VALUE_COLUMN if links else None
+    muted = [_TYPE_COLUMN, _MEANING_COLUMN]
+    view = OutlineView(name, headings, muted=muted, link_column=link_column)
     view.columns.first_share = 0.75
     return view
+
+
+def _value_text(entry: Entry) -> str:
+    return entry.cells[_VALUE_COLUMN] if len(entry.cells) > _VALUE_COLUMN else ""
+
+
+def _spread_of_first_tensor(document: Document, ref: Ref) -> Spread | None:
+    tensors = tensors_of(document, ref)
+    return spread_of(tensors[0]) if tensors else None
 
 
 def _inspect_ref(document: Document, ref: Ref, show_unset: bool) -> "Inspection":
@@ -56,7 +71,7 @@ class FieldsPanel(Panel):
         self.subtitle = Label(tone=Tone.MUTED, wrap=True)
         self.title.setWordWrap(True)
         self.summary = WeightSummary()
-        self.meaning = Label("", Tone.MUTED, True)
+        self.meaning = Label(tone=Tone.MUTED, wrap=True)
         self.meaning.setMargin(8)
         self.filter = QLineEdit(placeholderText="Filter the fields", clearButtonEnabled=True)
         self.filter.setAccessibleName("Filter the fields")
@@ -67,11 +82,11 @@ class FieldsPanel(Panel):
         self.view = fields_view("Fields")
         self.preview = CodeView("Contents of the file")
         # The pane is narrow, so a field's type and meaning stand below it.
-        for position in (2, 3):
+        for position in (_TYPE_COLUMN, _MEANING_COLUMN):
             self.view.setColumnHidden(position, True)
         self.view.setHeaderHidden(True)
         self.view.opened.connect(self._follow)
-        self.view.chosen.connect(self._tell_about)
+        self.view.chosen.connect(self._show_meaning)
         self.view.menu_commands = self._menu
         body = split(self.view, self.preview, 0.45, vertical=True)
         header = column(self.title, self.subtitle, margin=8, spacing=0)
@@ -82,12 +97,13 @@ class FieldsPanel(Panel):
             widget.hide()
         session.learned.connect(self._refresh_model_facts)
 
-    def _tell_about(self, entry: Entry) -> None:
-        name, value, *about = (*entry.cells, "")
-        said = ": ".join(filter(None, about)) or entry.help
-        self.meaning.say(
-            "\n".join(filter(None, (f"{name}: {shorten(value, 300)}" if value else name, said)))
-        )
+    def _show_meaning(self, entry: Entry) -> None:
+        name = entry.cells[0]
+        value = _value_text(entry)
+        first_line = f"{name}: {shorten(value, 300)}" if value else name
+        type_and_meaning = ": ".join(filter(None, entry.cells[_TYPE_COLUMN:]))
+        lines = (first_line, type_and_meaning or entry.help)
+        self.meaning.say("\n".join(filter(None, lines)))
 
     def _follow(self, entry: Entry) -> None:
         if entry.ref:
@@ -97,7 +113,7 @@ class FieldsPanel(Panel):
         if not (entry := self.view.current_entry()):
             return {}
         commands: Commands = {
-            "Copy the Value": partial(QApplication.clipboard().setText, "".join(entry.cells[1:2]))
+            "Copy the Value": partial(QApplication.clipboard().setText, _value_text(entry))
         }
         if entry.ref:
             commands["Go to It"] = partial(self._follow, entry)
@@ -107,12 +123,13 @@ class FieldsPanel(Panel):
         totals, described = self.session.totals, self.session.described
         if self.session.ref != ModelRef() or not totals:
             return []
-        sizes = [("parameters", f"{totals.parameters:,}")] if totals.parameters else []
-        return [
-            *sizes,
-            ("on disk", size_text(totals.disk_bytes)),
-            *(described.facts if described else ()),
-        ]
+        facts: list[tuple[str, str]] = []
+        if totals.parameters:
+            facts.append(("parameters", f"{totals.parameters:,}"))
+        facts.append(("on disk", size_text(totals.disk_bytes)))
+        if described:
+            facts.extend(described.facts)
+        return facts
 
     def _refresh_model_facts(self) -> None:
         if self._model_facts() != self._facts:
@@ -129,10 +146,10 @@ class FieldsPanel(Panel):
         has_values = may_have_values(document, ref)
         self.values.setVisible(has_values)
         if has_values:
-            # The Values panel is where a tensor that cannot be read says why.
+            # A failure is ignored here, since the Values panel reports it.
             tasks.start(
                 self.summary,
-                lambda: next(map(spread_of, tensors_of(document, ref)), None),
+                partial(_spread_of_first_tensor, document, ref),
                 self.summary.show_spread,
                 lambda _: None,
                 quiet=True,
@@ -150,7 +167,8 @@ class FieldsPanel(Panel):
     def _show_entries(self) -> None:
         self._facts = self._model_facts()
         text = self.filter.text().strip()
-        entries = [*(Entry((*fact, "", "")) for fact in self._facts), *self._entries]
+        fact_entries = [Entry((name, value, "", "")) for name, value in self._facts]
+        entries = [*fact_entries, *self._entries]
         self.meaning.say("")
         if text:
             self.session.tasks.start(

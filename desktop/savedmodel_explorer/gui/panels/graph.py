@@ -38,18 +38,19 @@ from savedmodel_explorer.gui.widgets.basics import (
     row,
     tool_button,
 )
-from savedmodel_explorer.gui.widgets.canvas import Canvas
+from savedmodel_explorer.gui.widgets.canvas import ZOOM_IN, ZOOM_OUT, Canvas
 from savedmodel_explorer.gui.widgets.legend import Legend
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import every_layer
 from savedmodel_explorer.model.network.naming import node_name
+from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import EdgeRef, ObjectRef, Ref
 from savedmodel_explorer.presentation.tone import Tone
 
 if TYPE_CHECKING:
     from savedmodel_explorer.gui.trying.activation import ActivationView
 
-_MOST_WEIGHTS = 6
+_MOST_WEIGHTS_IN_MENU = 6
 _HEAT_MEANINGS = {
     Overlay.PARAMETERS: "deeper for more parameters",
     Overlay.COST: "deeper for more multiply-adds; blank for none or unknown",
@@ -58,7 +59,7 @@ _HEAT_MEANINGS = {
 }
 
 
-def _remark(view: View, picture: Picture) -> str:
+def _why_boxes_are_missing(view: View, picture: Picture) -> str:
     if not picture.boxes:
         return "No op here computes anything."
     drawn = any(placed.box.id == view.focus for placed in picture.boxes)
@@ -74,12 +75,12 @@ class GraphPanel(Panel):
         super().__init__(session)
         self.failure: ExplorerError | None = None
         self.trail: list[View] = []
-        """The view that is shown, after those that were stepped in from."""
+        """The views that the user stepped through to get here, ending with the one shown."""
         self._toggles: dict[object, dict[str, int]] = {}
         """The toggled boxes of each picture, so that it has the same ones open when shown again."""
         self.canvas = Canvas()
         self._legend = Legend()
-        self._remark = Label("", Tone.MUTED, True)
+        self._remark = Label(tone=Tone.MUTED, wrap=True)
         self.canvas.picked.connect(self._select_box)
         self.canvas.toggled.connect(self._toggle_box)
         self.canvas.followed.connect(self._follow_target)
@@ -87,25 +88,27 @@ class GraphPanel(Panel):
         self.canvas.edge_picked.connect(lambda ref: session.select(ref, self))
         offer_menu(self.canvas, self._menu)
         self._remark.setMargin(6)
-        self._has_layers = self._keeps_to_objects = False
-        self.overlay = picker("Colour the boxes by", lambda _: self._colour(), 12)
+        self._has_layers = False
+        self._keeps_to_objects = False
+        """Whether the user chose Objects, so that a selected layer is drawn as an object too."""
+        self.overlay = picker("Colour the boxes by", lambda _: self._recolour(), 12)
         self.overlay.addItems([f"By {o}" for o in Overlay if o != Overlay.ACTIVATIONS])
         self.activation: ActivationView | None = None
-        self._stacked = QSplitter(Qt.Orientation.Vertical)
-        self._stacked.setChildrenCollapsible(False)
-        self._stacked.addWidget(
+        self._splitter = QSplitter(Qt.Orientation.Vertical)
+        self._splitter.setChildrenCollapsible(False)
+        self._splitter.addWidget(
             boxed(column(self.canvas, self._legend, grow=self.canvas, spacing=0))
         )
-        session.learned.connect(self._colour)
+        session.learned.connect(self._recolour)
         self._subjects = [
             Subject(signature=signature.key) for signature in self.document.public_signatures
         ]
         if self.document.meta:
             self._subjects.append(Subject())
-        self.choice = picker("What to draw", self._choose, 12)
+        self.choice = picker("What to draw", self._draw_choice, 12)
         self.plumbing = QCheckBox("Save and restore ops")
         self.plumbing.clicked.connect(lambda: self._redraw(self.trail))
-        self._out = tool_button("Back out (Backspace)", self.back_out, "up")
+        self._back_out_button = tool_button("Back out (Backspace)", self.back_out, "up")
         actions = self.commands()
         tools = [
             tool_button("Zoom out", actions["zoom_out"], "zoom-out"),
@@ -113,9 +116,17 @@ class GraphPanel(Panel):
             tool_button("Fit", actions["fit"], "fit"),
             tool_button("Export…", self.export),
         ]
-        bar = row(self._out, self.choice, self.overlay, self.plumbing, *tools, margin=4, spacing=4)
+        bar = row(
+            self._back_out_button,
+            self.choice,
+            self.overlay,
+            self.plumbing,
+            *tools,
+            margin=4,
+            spacing=4,
+        )
         bar.setStretchFactor(self.choice, 1)
-        self.set_content(column(bar, self._remark, self._stacked, grow=self._stacked, spacing=0))
+        self.set_content(column(bar, self._remark, self._splitter, grow=self._splitter, spacing=0))
 
     def show_ref(self, ref: Ref) -> None:
         document = self.document
@@ -131,17 +142,18 @@ class GraphPanel(Panel):
 
         self._draw([], find)
 
-    def _choose(self, position: int) -> None:
+    def _draw_choice(self, position: int) -> None:
+        """Draw a choice of the picker: the architecture if any, the objects, or a subject's ops."""
         document, ref = self.document, self.session.ref
-        if self._has_layers:
-            position -= 1  # The architecture comes first in the picker.
-        self._keeps_to_objects = position == 0
-        if position < 0:
+        objects_position = 1 if self._has_layers else 0
+        subject_index = position - objects_position - 1
+        self._keeps_to_objects = position == objects_position
+        if position < objects_position:
             self._draw([], lambda: views.architecture_view(document, ref))
-        elif not position:
+        elif position == objects_position:
             self._draw([], lambda: views.objects_view(document, ref))
-        elif position <= len(self._subjects):
-            subject = self._subjects[position - 1]
+        elif subject_index < len(self._subjects):
+            subject = self._subjects[subject_index]
             self._draw([], lambda: View(subject))
 
     def _redraw(self, trail: list[View], keep_view: bool = False) -> None:
@@ -149,13 +161,14 @@ class GraphPanel(Panel):
             self._draw(trail[:-1], lambda: trail[-1], keep_view)
 
     def _draw(self, before: list[View], find: Callable[[], View], keep_view: bool = False) -> None:
+        """Lay out the view that `find` returns on a thread, and show it after those `before`."""
         document, raw = self.document, self.session.host.settings.show_raw
         plumbing = self.plumbing.isChecked()
 
         def work() -> tuple[View, Picture, bool]:
             jobs.begin("Reading the graph")
-            view, drawn = views.draw(document, find(), raw, plumbing)
-            return view, lay_out(drawn), has_architecture(network_of(document))
+            view, diagram = views.draw(document, find(), raw, plumbing)
+            return view, lay_out(diagram), has_architecture(network_of(document))
 
         def done(answer: tuple[View, Picture, bool]) -> None:
             view, picture, self._has_layers = answer
@@ -167,7 +180,7 @@ class GraphPanel(Panel):
         """Choose an overlay in the picker, and recolour the boxes."""
         self._offer_activations()
         self.overlay.setCurrentIndex(list(Overlay).index(overlay))
-        self._colour()
+        self._recolour()
 
     def _offer_activations(self) -> None:
         if self.session.predicted and not self.activation:
@@ -175,14 +188,17 @@ class GraphPanel(Panel):
 
             self.overlay.addItem(f"By {Overlay.ACTIVATIONS}")
             self.activation = ActivationView(self.session)
-            self._stacked.addWidget(self.activation)
-            self._stacked.setSizes([5000, 5000])
+            self._splitter.addWidget(self.activation)
+            self._splitter.setSizes([5000, 5000])
             self.activation.hide()
 
-    def _colour(self) -> None:
+    def _chosen_overlay(self) -> Overlay:
+        return list(Overlay)[self.overlay.currentIndex()]
+
+    def _recolour(self) -> None:
         self._offer_activations()
         is_layers = bool(self.trail) and isinstance(self.trail[-1].of, Architecture)
-        overlay = list(Overlay)[self.overlay.currentIndex()] if is_layers else Overlay.FAMILY
+        overlay = self._chosen_overlay() if is_layers else Overlay.FAMILY
         boxes = [placed.box for placed in self.canvas.picture.boxes]
         self.overlay.setVisible(is_layers)
         if self.activation and overlay != Overlay.ACTIVATIONS:
@@ -195,15 +211,9 @@ class GraphPanel(Panel):
         if overlay == Overlay.FAMILY:
             self.canvas.show_heats(None, flags)
         elif overlay == Overlay.ACTIVATIONS and (predicted := self.session.predicted):
-            self.canvas.show_heats(
-                *activation_marks(network_of(self.document), boxes, predicted[2])
-            )
-            # Feature maps that are in sight follow the selection, and each new prediction.
-            if self.activation and not self.activation.isHidden():
-                if selected := self.canvas.placed(self.canvas.selected):
-                    self._show_activation(selected.box)
-                else:
-                    self.activation.reset()
+            _question, _caps, prediction = predicted
+            self.canvas.show_heats(*activation_marks(network_of(self.document), boxes, prediction))
+            self._refresh_activation()
         else:
             findings = self.session.report.findings if self.session.report else []
             self.canvas.show_heats(
@@ -214,11 +224,21 @@ class GraphPanel(Panel):
         else:
             self._legend.show_heat(_HEAT_MEANINGS[overlay])
 
+    def _refresh_activation(self) -> None:
+        """Update the feature maps, if they are in sight, for the selected box and prediction."""
+        if self.activation and not self.activation.isHidden():
+            if selected := self.canvas.placed(self.canvas.selected):
+                self._show_activation(selected.box)
+            else:
+                self.activation.reset()
+
     def _present(self, trail: list[View], picture: Picture, keep_view: bool) -> None:
-        is_same = bool(self.trail) and self.trail[-1].of == trail[-1].of == Architecture()
-        keep_zoom = is_same or len(self.trail) > len(trail)
-        self.trail = trail
         view = trail[-1]
+        was_architecture = bool(self.trail) and self.trail[-1].of == Architecture()
+        stays_on_architecture = was_architecture and view.of == Architecture()
+        has_backed_out = len(trail) < len(self.trail)
+        keep_zoom = stays_on_architecture or has_backed_out
+        self.trail = trail
         self.failure = None
         self._toggles[view.of] = view.toggled
         titles = ["Architecture"] if self._has_layers else []
@@ -229,21 +249,22 @@ class GraphPanel(Panel):
         self.choice.addItems([printable(title) for title in titles])
         self.choice.setCurrentText(printable(view.title))
         self.plumbing.setVisible(view.of == Subject())
-        self._out.setVisible(len(trail) > 1)
+        self._back_out_button.setVisible(len(trail) > 1)
         self._legend.show_families(picture)
-        self._remark.say(_remark(view, picture), Tone.MUTED)
-        for holder in (self._stacked.parentWidget(), self.canvas.parentWidget()):
+        self._remark.say(_why_boxes_are_missing(view, picture), Tone.MUTED)
+        # The zoom depends on the canvas's size, so pending layouts are carried out first.
+        for holder in (self._splitter.parentWidget(), self.canvas.parentWidget()):
             if holder and (layout := holder.layout()):
                 layout.activate()
         self.canvas.show_picture(picture, view.focus, keep_view, keep_zoom)
-        self._colour()
+        self._recolour()
 
     def fail(self, error: ExplorerError) -> None:
         """Show the error above the picture.
 
         The last picture and the controls stay, since they are the way to a simpler one.
         """
-        self._present(self.trail or [View(0)], self.canvas.picture, keep_view=True)
+        self._present(self.trail or [View(ROOT)], self.canvas.picture, keep_view=True)
         self.failure = error
         self._remark.say(error.with_fix, Tone.WARNING)
 
@@ -253,11 +274,12 @@ class GraphPanel(Panel):
         self._show_activation(box)
 
     def _show_activation(self, box: Box) -> None:
-        is_wanted = list(Overlay)[self.overlay.currentIndex()] == Overlay.ACTIVATIONS
+        is_wanted = self._chosen_overlay() == Overlay.ACTIVATIONS
         if self.activation and box.layers and is_wanted:
             self.activation.show()
             layers = every_layer(network_of(self.document).model.layers)
-            self.activation.show_layer(next((p for p, one in layers if one is box.layers[-1]), ()))
+            paths = (path for path, layer in layers if layer is box.layers[-1])
+            self.activation.show_layer(next(paths, ()))
 
     def _menu(self) -> Commands:
         commands: Commands = {}
@@ -269,9 +291,9 @@ class GraphPanel(Panel):
             if box.ref:
                 commands["Reveal in the Tree"] = partial(session.host.run_command, "panel Objects")
             weights = [weight for layer in box.layers for weight in layer.weights]
-            for weight in weights[:_MOST_WEIGHTS]:
+            for weight in weights[:_MOST_WEIGHTS_IN_MENU]:
                 commands[f"Go to {node_name(self.document, weight.node)}"] = partial(
-                    session.select, ObjectRef(weight.node), None, "Values"
+                    session.select, ObjectRef(weight.node), panel="Values"
                 )
         return commands | {"Fit": self.canvas.fit, "Export Picture…": self.export}
 
@@ -305,8 +327,8 @@ class GraphPanel(Panel):
 
     def commands(self) -> Commands:
         return {
-            "zoom_in": lambda: self.canvas.zoom_by(1.25),
-            "zoom_out": lambda: self.canvas.zoom_by(0.8),
+            "zoom_in": lambda: self.canvas.zoom_by(ZOOM_IN),
+            "zoom_out": lambda: self.canvas.zoom_by(ZOOM_OUT),
             "fit": self.canvas.fit,
             "export_picture": self.export,
         }

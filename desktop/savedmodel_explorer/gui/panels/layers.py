@@ -20,7 +20,8 @@ from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerTable
 from savedmodel_explorer.presentation.tone import Tone
 
-_ROWS_MEASURED = 200
+_SAMPLED_ROWS = 200
+"""The number of rows that are read to decide whether a column is empty."""
 
 
 class LayersPanel(Panel):
@@ -62,15 +63,15 @@ class LayersPanel(Panel):
                 row(self.shapes, *copying, margin=6), self.view, footer, grow=self.view, spacing=0
             )
         )
-        self._asked: str | None = None
+        self._summarized_shapes: str | None = None
         self.notice.say("Finding the layers…", Tone.MUTED)
         self._summarize()
 
     def _summarize(self) -> None:
         document = self.document
         text = self.shapes.text()
-        if text != self._asked:
-            self._asked = text
+        if text != self._summarized_shapes:
+            self._summarized_shapes = text
 
             def work() -> tuple[Summary, LayerTable]:
                 summary = summarize(document, parse_input_shapes([text]))
@@ -91,12 +92,13 @@ class LayersPanel(Panel):
     def _present(self, summary: Summary, table: LayerTable) -> None:
         self.table, network = table, summary.network
         self.total.say(totals_line(network, summary.totals))
-        notes = [*network_notes(network), *(p.brief for p in summary.problems)]
+        notes = [*network_notes(network), *(problem.brief for problem in summary.problems)]
         self.note.say("\n".join(filter(None, notes)))
         self._show_rows()
-        sample = [layer.cells for layer in islice(table.every_row(folds=True), _ROWS_MEASURED)]
+        sample = [layer.cells for layer in islice(table.every_row(folds=True), _SAMPLED_ROWS)]
         for position in range(1, len(layer_table.HEADINGS)):
-            self.view.setColumnHidden(position, {cells[position] for cells in sample} <= {"", "?"})
+            is_empty = all(cells[position] in ("", "?") for cells in sample)
+            self.view.setColumnHidden(position, is_empty)
         self.view.columns.fit()
 
     def _show_rows(self) -> None:

@@ -1,4 +1,4 @@
-"""A listing is a navigator that is a plain outline of things to select."""
+"""The base class of the navigators that are a plain outline of things to select."""
 
 from savedmodel_explorer.gui.panels.panel import Panel
 from savedmodel_explorer.gui.session import Session

@@ -1,5 +1,7 @@
 """Show the objects as they are stored, as one side of the tree panel."""
 
+from functools import partial
+
 from PySide6.QtCore import QModelIndex, Qt
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
@@ -16,10 +18,15 @@ from savedmodel_explorer.presentation.rows.object_tree import ObjectTree
 from savedmodel_explorer.presentation.tone import Tone
 
 _ROWS_AT_FIRST = 24
+_LEVELS_AT_FIRST = 3
+_SIZE_COLUMN = 2
 
 
 class _NameDelegate(QStyledItemDelegate):
-    """A layer's name says more than the position after it, but paths differ at their ends."""
+    """A delegate that elides a path in the middle, where other names are elided at the right.
+
+    A layer's name says more than the position after it, but paths differ at their ends.
+    """
 
     def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
         super().initStyleOption(option, index)
@@ -28,16 +35,16 @@ class _NameDelegate(QStyledItemDelegate):
 
 
 class ObjectsPanel(Panel):
-    """The tree of stored objects, which selects in the name of the panel that holds it."""
+    """The tree of stored objects. Its selections name `holder` as the panel they came from."""
 
     def __init__(self, session: Session, holder: Panel) -> None:
         super().__init__(session)
         self._holder = holder
-        self._following = False
+        self._is_revealing = False
         self._raw = session.host.settings.show_raw
         self.view = TreeView("Objects")
         self.view.columns.first_share = 0.6
-        self.view.columns.spare_column = 2
+        self.view.columns.spare_column = _SIZE_COLUMN
         if self.document.objects.stored:
             self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
             self.view.setItemDelegateForColumn(0, _NameDelegate(self))
@@ -49,25 +56,30 @@ class ObjectsPanel(Panel):
         self.set_content(column(self.view))
         session.learned.connect(self._show_new_answers)
         self._show_new_answers()
-        self._open_top()
+        self._expand_top_levels()
 
-    def _open_top(self) -> None:
+    def _expand_top_levels(self) -> None:
         """Open as many levels as fit on about one screen."""
         model = self.model
         root = self.model.index(0, 0)
         self.view.expand(root)
         level = [root]
         rows = model.rowCount(root)
-        for _ in range(3):
+        for _ in range(_LEVELS_AT_FIRST):
             if rows > _ROWS_AT_FIRST:
                 return
-            level = [
-                model.index(n, 0, above) for above in level for n in range(model.rowCount(above))
-            ]
+            level = self._children_of(level)
             rows += sum(map(model.rowCount, level))
             if rows <= _ROWS_AT_FIRST:
                 for index in level:
                     self.view.expand(index)
+
+    def _children_of(self, parents: list[QModelIndex]) -> list[QModelIndex]:
+        children: list[QModelIndex] = []
+        for parent in parents:
+            count = self.model.rowCount(parent)
+            children += [self.model.index(position, 0, parent) for position in range(count)]
+        return children
 
     def _show_new_answers(self) -> None:
         self.model.marks = self.session.marks
@@ -90,12 +102,12 @@ class ObjectsPanel(Panel):
     def _show_tree(self, tree: ObjectTree) -> None:
         self.model.tree = tree
         self.model.show_from(None)
-        self._open_top()
+        self._expand_top_levels()
         self.show_ref(self.session.ref)
 
     def _select_row(self, index: QModelIndex) -> None:
         row = self.model.item(index)
-        if not self._following and row and self.document.objects.has(row.node):
+        if not self._is_revealing and row and self.document.objects.has(row.node):
             if ObjectRef(row.node) != self.session.ref:
                 self.session.select(ObjectRef(row.node), self._holder)
             self.view.columns.fit_soon()
@@ -114,11 +126,11 @@ class ObjectsPanel(Panel):
         elif isinstance(ref, SignatureRef):
             self._reveal(relations.signature_node(document, ref.key))
         else:
-            find = lambda: naming.node_of(document, ref)  # noqa: E731
+            find = partial(naming.node_of, document, ref)
             self.session.tasks.start(slot, find, self._reveal, self.session.complain, quiet=True)
 
     def _reveal(self, node: int | None) -> None:
-        self._following = True
+        self._is_revealing = True
         try:
             if node is None:
                 self.view.selectionModel().clear()
@@ -128,7 +140,7 @@ class ObjectsPanel(Panel):
                 self.view.columns.fit_soon()
                 self.view.scrollTo(index)
         finally:
-            self._following = False
+            self._is_revealing = False
 
     def expand_all(self) -> None:
         """Open as many rows as the view can bear, and say so if some stay closed."""

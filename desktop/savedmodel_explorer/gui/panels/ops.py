@@ -7,7 +7,7 @@ from savedmodel_explorer.analysis.summary.op_counts import ops_by_type
 from savedmodel_explorer.base.text import counted, printable
 from savedmodel_explorer.gui.panels.listing import Listing
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import Label, column, picker, row
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Label, column, picker, row
 from savedmodel_explorer.gui.widgets.trees import OutlineView
 from savedmodel_explorer.model.refs import OpRef
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
@@ -15,9 +15,12 @@ from savedmodel_explorer.presentation.tone import Tone
 
 
 def _op_entry(op: OpRef) -> Entry:
-    """Several traces have one title, so only the number at the end tells their ops apart."""
-    position = op.function.removeprefix("__inference_") or naming.function_title(op.function)
-    return Entry((op.name, position), ref=op, help=op.function)
+    """Build an op's row, with the name of its function.
+
+    The name keeps its trailing number, since several traces can have one title.
+    """
+    function = op.function.removeprefix("__inference_") or naming.function_title(op.function)
+    return Entry((op.name, function), ref=op, help=op.function)
 
 
 class OpsPanel(Listing):
@@ -26,23 +29,28 @@ class OpsPanel(Listing):
     def __init__(self, session: Session) -> None:
         columns = ("Op", "In", "Count")
         super().__init__(session, OutlineView("Ops", columns, numeric=[2], muted=[1]))
-        self._keys = [*(signature.key for signature in self.document.public_signatures), None]
-        self.scope = picker("Whose ops to count", self._count, 18)
+        self._signature_keys = [
+            *(signature.key for signature in self.document.public_signatures),
+            None,
+        ]
+        self.scope = picker("Whose ops to count", self._count_ops, 18)
         self._total = Label(tone=Tone.MUTED)
-        self.scope.addItems(["Whole model" if k is None else printable(k) for k in self._keys])
-        self.set_content(column(row(self.scope, self._total, None, margin=6), self.view, spacing=0))
+        titles = ["Whole model" if key is None else printable(key) for key in self._signature_keys]
+        self.scope.addItems(titles)
+        bar = row(self.scope, self._total, STRETCH, margin=6)
+        self.set_content(column(bar, self.view, spacing=0))
         # An op type selects nothing, so one click opens it.
         self.view.setExpandsOnDoubleClick(False)
         self.view.clicked.connect(self._toggle)
-        self._count(0)
+        self._count_ops(0)
 
     def _toggle(self, index: QModelIndex) -> None:
         first = index.siblingAtColumn(0)
         self.view.setExpanded(first, not self.view.isExpanded(first))
 
-    def _count(self, position: int) -> None:
+    def _count_ops(self, position: int) -> None:
         document = self.document
-        key = self._keys[position]
+        key = self._signature_keys[position]
         self.ask(lambda: ops_by_type(document, key), self._present)
 
     def _present(self, found: dict[str, list[OpRef]]) -> None:

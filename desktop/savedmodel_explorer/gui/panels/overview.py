@@ -1,4 +1,4 @@
-"""A model opens on this panel."""
+"""Show the overview, which is the first panel that a model opens on."""
 
 from PySide6.QtCore import QTimer
 
@@ -30,16 +30,17 @@ class OverviewPanel(Panel):
         self.browser = Browser("Overview")
         self.browser.followed.connect(session.followed)
         self.mend = button("Mend a Copy…", lambda: session.followed.emit(session.mend))
-        self._mendable = Label(" ")
-        self._offer = boxed(row(self.mend, self._mendable, STRETCH, margin=8))
-        self.set_content(column(self._offer, self.browser, spacing=0))
-        # Laying the page out takes a turn of the event loop to itself, which keeps both short.
+        self._what_to_mend = Label(" ")
+        self._mend_bar = boxed(row(self.mend, self._what_to_mend, STRETCH, margin=8))
+        self.set_content(column(self._mend_bar, self.browser, spacing=0))
+        # The page is laid out in its own turn of the event loop, so that no turn is long.
         refresh_soon = QTimer(self, singleShot=True, interval=0)
         refresh_soon.timeout.connect(self._refresh)
         session.learned.connect(refresh_soon.start)
         self._refresh()
 
-    def _waiting(self, topic: Topic, state: str) -> Paragraph:
+    def _placeholder(self, topic: Topic, state: str) -> Paragraph:
+        """Return the line for a topic that has no answer: why it failed, or else `state`."""
         if failure := self.session.failures.get(topic):
             return Paragraph(Span(f"{topic.title()}: unknown. {failure}", Tone.WARNING))
         return Paragraph(muted(f"{topic.title()}: {state}"))
@@ -52,18 +53,18 @@ class OverviewPanel(Panel):
             health = health_in_brief(report)
         else:
             health = damage_blocks(document.problems(Part.GRAPH))
-            health = health or [self._waiting(Topic.HEALTH, "checking…")]
+            health = health or [self._placeholder(Topic.HEALTH, "checking…")]
         session = self.session
         safety = (
             scan_blocks(session.scan, _MOST_RISKS)
             if session.scan
-            else [self._waiting(Topic.SAFETY, "not scanned yet")]
+            else [self._placeholder(Topic.SAFETY, "not scanned yet")]
         )
         verdicts = [*health, *safety, *loading_line(session.loaders)]
-        self._mendable.say(what_to_mend(session.loaders), Tone.WARNING)
-        self._offer.setVisible(bool(session.mend))
+        self._what_to_mend.say(what_to_mend(session.loaders), Tone.WARNING)
+        self._mend_bar.setVisible(bool(session.mend))
         verdicts += [
-            self._waiting(topic, "")
+            self._placeholder(topic, "")
             for topic in (Topic.TOTALS, Topic.LAYERS)
             if topic in session.failures
         ]

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QLayout, QWidget
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.session import Session
-from savedmodel_explorer.gui.widgets.basics import Commands, Label, Tabs, boxed, column
+from savedmodel_explorer.gui.widgets.basics import STRETCH, Commands, Label, Tabs, boxed, column
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.tone import Tone
@@ -31,8 +31,10 @@ class Panel(QWidget):
     def set_content(self, layout: QLayout) -> None:
         """Lay the panel out, with this layout below the notice."""
         self._content = boxed(layout)
-        self.setLayout(column(self.notice, self._content, None, spacing=0))
-        self.layout().setStretch(1, 10_000)  # type: ignore[union-attr]
+        whole = column(self.notice, self._content, STRETCH, spacing=0)
+        self.setLayout(whole)
+        # The gap at the bottom must get room only while the content is hidden.
+        whole.setStretchFactor(self._content, 10_000)
 
     def show_ref(self, ref: Ref) -> None:
         """Show a selection that is new to the panel, while the panel is in front."""
@@ -104,10 +106,10 @@ class PanelTabs(Tabs):
         self.tabBar().setAccessibleName(name)
         for kind in self.kinds:
             self.addTab(boxed(column()), kind.title)
-        self._show_ready()
-        session.learned.connect(self._show_ready)
+        self._show_ready_tabs()
+        session.learned.connect(self._show_ready_tabs)
 
-    def _show_ready(self) -> None:
+    def _show_ready_tabs(self) -> None:
         for position, kind in enumerate(self.kinds):
             is_ready = bool(kind.is_ready(self._session))
             if self.isTabVisible(position) != is_ready:
@@ -121,10 +123,11 @@ class PanelTabs(Tabs):
     @property
     def titles(self) -> list[str]:
         """The titles of the visible tabs that suit the selection."""
-        positions = (
-            p for p in range(self.count()) if self.isTabEnabled(p) and self.isTabVisible(p)
-        )
-        return [self.kinds[position].title for position in positions]
+        return [
+            self.kinds[position].title
+            for position in range(self.count())
+            if self.isTabEnabled(position) and self.isTabVisible(position)
+        ]
 
     def bring_forward(self, title: str) -> None:
         self.setCurrentIndex([kind.title for kind in self.kinds].index(title))

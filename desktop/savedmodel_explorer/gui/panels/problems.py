@@ -27,14 +27,15 @@ _NO_RUNTIME = "(no release chosen)"
 
 
 def _entries(report: "Report") -> list[Entry]:
+    """Build the rows: the converters' verdicts, the findings, the notes and the checks not run."""
     entries = [
         Entry(
-            (f.code.replace("-", " ").capitalize(), f.severity),
-            icon=f.severity,
-            help=f.message,
-            payload=f,
+            (finding.code.replace("-", " ").capitalize(), finding.severity),
+            icon=finding.severity,
+            help=finding.message,
+            payload=finding,
         )
-        for f in report.findings
+        for finding in report.findings
     ]
     for converter, conversion in report.conversions.items():
         verdict = verdict_span(converter, conversion)
@@ -50,6 +51,14 @@ def _entries(report: "Report") -> list[Entry]:
     return entries or [Entry(("Every check ran, and none found anything.",), icon=Tone.GOOD)]
 
 
+def _position_of_same(entries: list[Entry], wanted: Entry) -> int:
+    """Return the position of the entry that has the payload of `wanted`, or else 0."""
+    for position, entry in enumerate(entries):
+        if entry.payload == wanted.payload:
+            return position
+    return 0
+
+
 class ProblemsPanel(QWidget):
     """The findings beside the selected one's details, with pickers for what to check against."""
 
@@ -59,7 +68,7 @@ class ProblemsPanel(QWidget):
         super().__init__()
         self._session = session
         self._shown: Report | None = None
-        self._touched = False
+        self._was_toggled = False
         self.is_open = False
         self._state = Label(tone=Tone.MUTED)
         self.runtime = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
@@ -75,11 +84,9 @@ class ProblemsPanel(QWidget):
             ["No conversion", *(f"Converts to {title}?" for title in TITLES.values())]
         )
         report = basics.tool_button("Export Report…", lambda: session.host.run_command("report"))
-        target = (
-            [Label("Must load in", Tone.MUTED), self.runtime, self.converter]
-            if not session.document.holds_only_values
-            else []
-        )
+        target: list[QWidget] = []
+        if not session.document.holds_only_values:
+            target = [Label("Must load in", Tone.MUTED), self.runtime, self.converter]
         close = basics.tool_button("Close the problems", self.toggle, "close")
         self._tools = basics.boxed(row(*target, report))
         self.view = OutlineView("Problems", ("Finding", "Code"), muted=[1])
@@ -98,7 +105,7 @@ class ProblemsPanel(QWidget):
 
     def toggle(self) -> None:
         """Open or close the panel for the user, after which an error no longer opens it."""
-        self._touched = True
+        self._was_toggled = True
         self.set_open(not self.is_open)
 
     def set_open(self, is_open: bool) -> None:
@@ -118,7 +125,7 @@ class ProblemsPanel(QWidget):
         runtime = None if text.strip() in ("", _NO_RUNTIME) else text.strip()
         try:
             if runtime:
-                op_table.releases_around(runtime)
+                op_table.releases_around(runtime)  # This raises if the text names no release.
         except ExplorerError as error:
             self._session.complain(error)
             return
@@ -130,7 +137,9 @@ class ProblemsPanel(QWidget):
 
     def _set_converter(self, position: int) -> None:
         session = self._session
-        session.target = session.target._replace(converters=tuple(TITLES)[position - 1 : position])
+        # The picker's first item stands for no converter.
+        converters = (list(TITLES)[position - 1],) if position > 0 else ()
+        session.target = session.target._replace(converters=converters)
         session.check()
 
     def _refresh(self) -> None:
@@ -143,13 +152,11 @@ class ProblemsPanel(QWidget):
         before = self.view.current_entry()
         entries = _entries(report)
         self.view.show_entries(entries)
-        same = (
-            n
-            for n, entry in enumerate(entries)
-            if before and not report.conversions and entry.payload == before.payload
-        )
-        self.view.setCurrentIndex(self.view.outline.index(next(same, 0), 0))
-        if worst == Tone.ERROR and not self._touched and not self.is_open:
+        position = 0
+        if before and not report.conversions:
+            position = _position_of_same(entries, before)
+        self.view.setCurrentIndex(self.view.outline.index(position, 0))
+        if worst == Tone.ERROR and not self._was_toggled and not self.is_open:
             self.set_open(True)
 
     def _explain(self, entry: Entry) -> None:
@@ -159,9 +166,9 @@ class ProblemsPanel(QWidget):
             self.details.show_blocks(conversion_blocks(entry.payload))
             return
         block = finding_block(entry.payload) if entry.payload else Paragraph(entry.cells[0])
-        self.details.show_blocks([*self._repair(entry), block])
+        self.details.show_blocks([*self._repair_links(entry), block])
 
-    def _repair(self, entry: Entry) -> list[Block]:
+    def _repair_links(self, entry: Entry) -> list[Block]:
         from savedmodel_explorer.editing.repairs import edit_for
 
         edit = edit_for(self._session.document, entry.payload) if entry.payload else None

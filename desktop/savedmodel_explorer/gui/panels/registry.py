@@ -13,6 +13,10 @@ def _can_be_called(document: Document) -> object:
     return document.public_signatures or document.is_called_directly
 
 
+def _has_several_checkpoints(document: Document) -> bool:
+    return len(checkpoints_of(document)) > 1
+
+
 def may_compute(document: Document) -> object:
     """Return a true value if there is a Keras configuration or a graph to run."""
     return document.has_keras_config or graph_document(document).meta
@@ -25,6 +29,7 @@ NAVIGATORS = (
     PanelKind("Ops", "ops:OpsPanel", lambda document: document.meta),
     PanelKind("Files", "files:FilesPanel"),
 )
+"""The tabs of the left pane, in which things are found and selected."""
 EXPLAINERS = (
     PanelKind("Overview", "overview:OverviewPanel", follows=False),
     PanelKind("Graph", "graph:GraphPanel"),
@@ -34,19 +39,9 @@ EXPLAINERS = (
         "Signature", "signature:SignaturePanel", lambda document: document.meta, has_signature
     ),
     PanelKind("Values", "values:ValuesPanel", suits=may_have_values),
-    PanelKind(
-        "Request",
-        "request:RequestPanel",
-        _can_be_called,
-        follows=False,
-    ),
+    PanelKind("Request", "request:RequestPanel", _can_be_called, follows=False),
     PanelKind("Sizes", "sizes:SizesPanel", follows=False),
-    PanelKind(
-        "Timeline",
-        "timeline:TimelinePanel",
-        lambda document: checkpoints_of(document)[1:],
-        follows=False,
-    ),
+    PanelKind("Timeline", "timeline:TimelinePanel", _has_several_checkpoints, follows=False),
     PanelKind(
         "Vocabulary",
         "vocabulary:VocabularyPanel",
@@ -54,6 +49,7 @@ EXPLAINERS = (
         is_ready=lambda session: session.vocabularies,
     ),
 )
+"""The tabs of the middle pane, which show the selection or the whole model."""
 FIRST_CHOICES = ("Signature", "Values")
 """The panels that a new selection tries in turn, unless the user has picked another."""
 HOMES = {ModelRef: "Overview", TokenRef: "Vocabulary"}

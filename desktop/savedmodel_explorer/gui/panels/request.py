@@ -26,14 +26,24 @@ from savedmodel_explorer.model.refs import Ref, SignatureRef
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 
+_MOST_DEFAULT_VALUES = 50
+
 
 def _feature_entries(call: Call) -> list[Entry]:
+    """Build a row for each tf.Example feature that the call's inputs are parsed into."""
     entries = []
-    parsed = (sample.examples for sample in call.inputs if sample.examples)
-    for name, feature in (pair for r in parsed for pair in (r.features | r.sequences).items()):
-        default = "optional" if feature.default is None else shorten(repr(feature.default[:50]))
-        kind = type_text(feature.dtype, feature.shape)
-        entries.append(Entry((name, kind, "required" if feature.required else default)))
+    for sample in call.inputs:
+        if not sample.examples:
+            continue
+        features = sample.examples.features | sample.examples.sequences
+        for name, feature in features.items():
+            if feature.required:
+                default = "required"
+            elif feature.default is None:
+                default = "optional"
+            else:
+                default = shorten(repr(feature.default[:_MOST_DEFAULT_VALUES]))
+            entries.append(Entry((name, type_text(feature.dtype, feature.shape), default)))
     return entries
 
 
@@ -46,7 +56,7 @@ class RequestPanel(Panel):
         self._text = ""
         self.signature = picker(
             "Signature",
-            lambda at: session.select(SignatureRef(self._keys[at]), panel="Request"),
+            lambda position: session.select(SignatureRef(self._keys[position]), panel="Request"),
             20,
         )
         self.signature.addItems([printable(key) for key in self._keys])
@@ -54,7 +64,7 @@ class RequestPanel(Panel):
         self.formats.setAccessibleName("Kind of request")
         for title, _ in snippets.FORMATS.values():
             self.formats.addTab(title)
-        self.formats.currentChanged.connect(self._write)
+        self.formats.currentChanged.connect(self._write_request)
         self.code = CodeView("Request")
         self.notes = Label(tone=Tone.MUTED, wrap=True)
         self.features = OutlineView("Features", ("tf.Example feature", "Type", "Default"))
@@ -79,9 +89,9 @@ class RequestPanel(Panel):
     def show_ref(self, ref: Ref) -> None:
         if (key := relations.signature_key(self.document, ref)) is not None:
             self.signature.setCurrentIndex(self._keys.index(key))
-        self._write()
+        self._write_request()
 
-    def _write(self) -> None:
+    def _write_request(self) -> None:
         document = self.document
         if not self._keys:
             self.ask(
@@ -89,14 +99,15 @@ class RequestPanel(Panel):
             )
             return
         key = self.key
-        name, (_, write) = list(snippets.FORMATS.items())[self.formats.currentIndex()]
+        name = list(snippets.FORMATS)[self.formats.currentIndex()]
+        _title, write = snippets.FORMATS[name]
 
         def work() -> tuple[str, list[str], list[Entry]]:
             call = sample_call(document, key)
             notes = rest_request(call).notes if name in snippets.REST_FORMATS else []
             return write(call), notes, _feature_entries(call)
 
-        self.ask(work, lambda got: self._present(*got))
+        self.ask(work, lambda answer: self._present(*answer))
 
     def _present(self, text: str, notes: list[str], features: list[Entry]) -> None:
         self._text = text

@@ -19,11 +19,12 @@ _ICONS = {
     TokenRef: "list",
 }
 _MOST_OPS = 150
+_LONGEST_NAME = 400
 
 
 def _entry(hit: Hit) -> Entry:
     icon = _ICONS.get(type(hit.ref), "variable" if hit.kind == "variable" else "object")
-    name = hit.name if len(hit.name) < 400 else "…" + hit.name[-400:]
+    name = hit.name if len(hit.name) < _LONGEST_NAME else "…" + hit.name[-_LONGEST_NAME:]
     return Entry((name, hit.kind, shorten(hit.detail)), ref=hit.ref, icon=icon)
 
 
@@ -45,7 +46,7 @@ class SearchPanel(Listing):
         document = self.document
         self._choose_first = False
 
-        def then_ops(hits: list[Hit]) -> None:
+        def show_then_search_ops(hits: list[Hit]) -> None:
             self._present(hits, finished=False)
             if len(hits) < search.MOST_HITS:
                 self.ask(
@@ -53,20 +54,20 @@ class SearchPanel(Listing):
                     lambda every: self._present(every, finished=True),
                 )
 
-        self.ask(lambda: search.find_objects(document, query), then_ops)
+        self.ask(lambda: search.find_objects(document, query), show_then_search_ops)
 
     def _present(self, hits: list[Hit], finished: bool) -> None:
         if hits != self.hits:
             position = self.view.currentIndex().row()
             self.hits = hits
-            kept = self.view.current_entry()
+            selected_entry = self.view.current_entry()
             self.view.outline.set_top([_entry(hit) for hit in hits])
             self.view.columns.fit_soon()
-            if kept and position < len(hits) and hits[position].ref == kept.ref:
+            if selected_entry and position < len(hits) and hits[position].ref == selected_entry.ref:
                 self.view.setCurrentIndex(self.view.outline.index(position, 0))
-        cut = len(hits) >= search.MOST_HITS or sum(type(h.ref) is OpRef for h in hits) >= _MOST_OPS
+        op_hits = [hit for hit in hits if type(hit.ref) is OpRef]
         text = counted(len(hits), "match", "matches")
-        if cut:
+        if len(hits) >= search.MOST_HITS or len(op_hits) >= _MOST_OPS:
             text += "; there are more, so add a word"
         self._count.say(text if hits or finished else "Searching the ops…")
         if self._choose_first and hits:

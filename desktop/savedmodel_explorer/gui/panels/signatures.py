@@ -9,19 +9,21 @@ from savedmodel_explorer.model.signatures import Signature
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 
+_TOO_MANY_PORTS = 40
+"""A signature with this many inputs and outputs, or more, starts closed."""
+
 
 def _entry(signature: Signature) -> Entry:
     ref = SignatureRef(signature.key)
-    sides = (("input", signature.inputs), ("output", signature.outputs))
-    ports = [
-        Entry((key, side, p.type_text), ref=ref)
-        for side, side_ports in sides
-        for key, p in side_ports.items()
-    ]
+    ports: list[Entry] = []
+    for side, side_ports in (("input", signature.inputs), ("output", signature.outputs)):
+        ports += [Entry((key, side, port.type_text), ref=ref) for key, port in side_ports.items()]
     if signature.is_internal:
         return Entry((signature.key, "internal"), ref=ref, tone=Tone.MUTED, icon="op")
-    cells = (signature.key, signature.method_name.rpartition("/")[2])
-    return Entry(cells, ports, ref, Tone.HEADING, expanded=len(ports) < 40, icon="signature")
+    _, _, method = signature.method_name.rpartition("/")
+    cells = (signature.key, method)
+    expanded = len(ports) < _TOO_MANY_PORTS
+    return Entry(cells, ports, ref, Tone.HEADING, expanded=expanded, icon="signature")
 
 
 class SignaturesPanel(Listing):

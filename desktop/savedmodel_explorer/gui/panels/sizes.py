@@ -18,15 +18,23 @@ class SizesPanel(Panel):
         super().__init__(session)
         columns = ("Part", "Bytes", "Size", "Share")
         self.treemap = Treemap()
-        self.view = OutlineView("Sizes", columns, [1, 2, 3], muted=[1])
+        self.view = OutlineView("Sizes", columns, numeric=[1, 2, 3], muted=[1])
         self.treemap.picked.connect(self._pick)
         self.treemap.opened.connect(lambda part: session.select(part.ref))
-        self.view.chosen.connect(lambda entry: self._pick(entry.payload) if entry.ref else None)
-        self.view.opened.connect(lambda entry: session.select(entry.ref) if entry.ref else None)
+        self.view.chosen.connect(self._pick_entry)
+        self.view.opened.connect(self._open_entry)
         self.set_content(column(split(self.treemap, self.view, 0.6, vertical=True)))
         document = self.document
         self.notice.say("Adding up the sizes…", Tone.MUTED)
         self.ask(lambda: sizes(document), self._present)
+
+    def _pick_entry(self, entry: Entry) -> None:
+        if entry.ref:
+            self._pick(entry.payload)
+
+    def _open_entry(self, entry: Entry) -> None:
+        if entry.ref:
+            self.session.select(entry.ref)
 
     def _pick(self, part: SizeItem) -> None:
         self.treemap.selected = part

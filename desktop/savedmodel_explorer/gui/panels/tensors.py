@@ -1,5 +1,7 @@
 """Show the table of stored tensors."""
 
+from functools import partial
+
 from PySide6.QtCore import QModelIndex, Qt, QTimer
 from PySide6.QtWidgets import QLineEdit
 
@@ -18,6 +20,9 @@ from savedmodel_explorer.presentation.rows.tensor_table import (
     tensor_rows,
 )
 from savedmodel_explorer.presentation.tone import Tone
+
+_SHARD_COLUMN = 4
+_REPAINT_EVERY_MS = 300
 
 
 class TensorsPanel(Panel):
@@ -38,7 +43,7 @@ class TensorsPanel(Panel):
         view.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         view.setSortingEnabled(True)
         on_row_selected(view, self._select_row)
-        self._repaint = QTimer(self, interval=300)
+        self._repaint = QTimer(self, interval=_REPAINT_EVERY_MS)
         self._repaint.timeout.connect(view.viewport().update)
         self.set_content(column(row(self.filter, self._total, margin=6), view, spacing=0))
         document = self.document
@@ -46,11 +51,13 @@ class TensorsPanel(Panel):
 
     def _present(self, rows: list[TensorRow]) -> None:
         self.model.set_rows(rows)
-        self.view.setColumnHidden(4, not any(any(row.tensor.shards) for row in rows))
+        # Shards are numbered from 0, so any other number means that there are several.
+        is_sharded = any(any(row.tensor.shards) for row in rows)
+        self.view.setColumnHidden(_SHARD_COLUMN, not is_sharded)
         total = sum(row.tensor.nbytes for row in rows)
         self._total.say(f"{counted(len(rows), 'tensor')}, {size_text(total)}")
         self._repaint.start()
-        fill = lambda: fill_statistics(rows)  # noqa: E731
+        fill = partial(fill_statistics, rows)
         self.session.tasks.start(
             (self, "statistics"), fill, self._on_statistics_ended, self._on_statistics_ended
         )

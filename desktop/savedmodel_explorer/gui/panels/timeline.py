@@ -37,6 +37,8 @@ from savedmodel_explorer.presentation.markup import join, tag
 from savedmodel_explorer.presentation.tone import Tone
 
 _LOOK_EVERY_MS = 4000
+_MOST_WEIGHTS_PLOTTED = 8
+_SCALE_SWATCHES = 10
 
 
 class TimelinePanel(Panel):
@@ -46,9 +48,9 @@ class TimelinePanel(Panel):
         super().__init__(session)
         self.timeline = Timeline([])
         self._members = checkpoints_of(self.document)
-        self._read = RunReader()
+        self._reader = RunReader()
         self.sentence = Label(wrap=True)
-        self.note = Label("", Tone.MUTED, True)
+        self.note = Label(tone=Tone.MUTED, wrap=True)
         self.readout = Label(wrap=True)
         self.sentence.setFont(theme.font(bold=True))
         self.measure = picker("What the colour shows", lambda _: self._present(self._cells), 16)
@@ -71,27 +73,28 @@ class TimelinePanel(Panel):
             margin=8,
         )
         self.heads = ColumnHeads(self.heatmap)
-        self.table = Browser("Checkpoints", 8)
+        self.table = Browser("Checkpoints", margin=8)
         below = Tabs()
         below.tabBar().setAccessibleName("Views of the run")
         below.addTab(self.curves, "Curves")
         below.addTab(self.table, "Checkpoints")
         body = split(boxed(column(self.heads, self._scroll, spacing=0)), below, 0.5, vertical=True)
         self.set_content(column(top, body, bottom, grow=body, spacing=0))
-        self._looking = QTimer(self, interval=_LOOK_EVERY_MS)
-        self._looking.timeout.connect(self.look_again)
-        self._looking.start()
+        self._look_timer = QTimer(self, interval=_LOOK_EVERY_MS)
+        self._look_timer.timeout.connect(self.look_again)
+        self._look_timer.start()
         self.sentence.say("Reading the checkpoints…", Tone.MUTED)
-        self._read_on()
+        self._read_more()
 
     def focus(self) -> None:
         self.heatmap.setFocus()
 
-    def _read_on(self) -> None:
-        reading, members = self._read, self._members
+    def _read_more(self) -> None:
+        reader, members = self._reader, self._members
 
         def work() -> tuple[Timeline, dict[Measure, dict[str, Values]]]:
-            timeline = reading.advance(members)
+            timeline = reader.advance(members)
+            # Reading these fills the timeline's caches here, and not on the window's thread.
             _ = timeline.sentence, timeline.unmoved
             return timeline, {measure: timeline.cells(measure) for measure in Measure}
 
@@ -100,17 +103,18 @@ class TimelinePanel(Panel):
         )
 
     def _show_timeline(self, timeline: Timeline, cells: dict[Measure, dict[str, Values]]) -> None:
-        had_anomaly, self.timeline = self.timeline.first_anomaly, timeline
+        earlier_anomaly = self.timeline.first_anomaly
+        self.timeline = timeline
         self._present(cells)
-        if (anomaly := timeline.first_anomaly) and not had_anomaly:
-            self.heatmap.pick(
-                list(timeline.layers).index(timeline.layer_of[anomaly.weight]), anomaly.position
-            )
+        anomaly = timeline.first_anomaly
+        if anomaly and not earlier_anomaly:
+            layer = timeline.layer_of[anomaly.weight]
+            self.heatmap.pick(list(timeline.layers).index(layer), anomaly.position)
         if len(timeline.snapshots) < len(self._members):
-            self._read_on()
+            self._read_more()
 
     def _stop_looking(self, error: ExplorerError) -> None:
-        self._looking.stop()
+        self._look_timer.stop()
         self.note.say(f"The rest was not read. {error.with_fix}")
 
     def look_again(self) -> None:
@@ -121,57 +125,70 @@ class TimelinePanel(Panel):
                 self, listing, self._merge_members, self._stop_looking, quiet=True
             )
 
+    def _was_last_half_written(self, members: list[RunMember]) -> bool:
+        """Say whether the last checkpoint could not be read, and has changed on disk since."""
+        if not self.timeline.snapshots:
+            return False
+        last = self.timeline.snapshots[-1]
+        if not last.gap:
+            return False
+        return any(member.name == last.member.name and member != last.member for member in members)
+
     def _merge_members(self, members: list[RunMember]) -> None:
-        """A checkpoint that was read stays in the picture after training has deleted it."""
+        """Add the checkpoints on disk to those known, and read the new ones.
+
+        A checkpoint that was read stays in the picture after training has deleted it.
+        """
         known = {member.name: member for member in self._members}
-        last = self.timeline.snapshots[-1:]
-        if any(
-            shot.gap and shot.member.name == m.name and shot.member != m
-            for shot in last
-            for m in members
-        ):
-            self._read.forget_last()
+        if self._was_last_half_written(members):
+            self._reader.forget_last()
         merged = list((known | {member.name: member for member in members}).values())
-        if len(merged) > len(self._read.snapshots):
+        if len(merged) > len(self._reader.snapshots):
             self._members = merged
-            self._read_on()
+            self._read_more()
 
     def _present(self, cells: dict[Measure, dict[str, Values]]) -> None:
         self._cells, timeline = cells, self.timeline
-        left = len(self._members) - len(timeline.snapshots)
-        is_final = not left or timeline.first_anomaly
+        unread = len(self._members) - len(timeline.snapshots)
+        is_final = unread == 0 or timeline.first_anomaly is not None
         self.sentence.say(timeline.sentence, timeline_tone(timeline) if is_final else Tone.MUTED)
-        self.note.say(f"{left:,} still to read…" if left else unmoved_text(timeline))
+        self.note.say(f"{unread:,} still to read…" if unread else unmoved_text(timeline))
         self.heatmap.show_rows(cells[self._measure], len(self._members))
         self.heads.names = [member.name for member in self._members]
         self.heads.tones = [standing(timeline, n).tone for n in range(len(timeline.snapshots))]
         self.heads.update()
         self.table.show_blocks([checkpoint_table(timeline)] if is_final else [], keep_scroll=True)
-        low, high = self.heatmap.range
-        shades = (tag("span", "█", style=f"color: {shade_at(n / 9).name()}") for n in range(10))
-        self.scale.setText(join([f"{10**low:.2g} ", *shades, f" {10**high:.2g} and more"]))
+        self._show_colour_scale()
         self._show_picked_cell()
+
+    def _show_colour_scale(self) -> None:
+        low, high = self.heatmap.range  # Both are log10 values.
+        shades = [shade_at(step / (_SCALE_SWATCHES - 1)) for step in range(_SCALE_SWATCHES)]
+        swatches = [tag("span", "█", style=f"color: {shade.name()}") for shade in shades]
+        self.scale.setText(join([f"{10**low:.2g} ", *swatches, f" {10**high:.2g} and more"]))
 
     @property
     def _measure(self) -> Measure:
         return list(Measure)[self.measure.currentIndex()]
 
     def _chosen_cell(self) -> tuple[list[str], int]:
-        """Give the weights of the selected layer, and the place of the selected checkpoint."""
-        layers, (row_number, position) = list(self.timeline.layers.values()), self.heatmap.cell
+        """Return the selected layer's weight names, and the selected checkpoint's position."""
+        layers = list(self.timeline.layers.values())
+        row_number, position = self.heatmap.cell
         is_read = row_number < len(layers) and position < len(self.timeline.snapshots)
         return (layers[row_number] if is_read else []), position
 
     def _show_picked_cell(self) -> None:
-        (names, position), timeline = self._chosen_cell(), self.timeline
+        timeline = self.timeline
+        names, position = self._chosen_cell()
         self._compare.setEnabled(position > 0)
         if not names:
             return
         positions = range(len(timeline.snapshots))
-        curves: dict[str, Values] = {
-            name.rpartition("/")[2]: [timeline.value([name], at, self._measure) for at in positions]
-            for name in names[:8]
-        }
+        curves: dict[str, Values] = {}
+        for name in names[:_MOST_WEIGHTS_PLOTTED]:
+            _, _, short_name = name.rpartition("/")
+            curves[short_name] = [timeline.value([name], at, self._measure) for at in positions]
         self.curves.show_curves(curves, self.heads.names, self.measure.currentText())
         self.readout.say(figures_at(timeline, names, position, self._measure))
         centre = self.heatmap.area_of(*self.heatmap.cell).center().toPoint()
@@ -193,7 +210,8 @@ class TimelinePanel(Panel):
 
     def compare(self) -> None:
         """Compare the selected checkpoint with the one before it, in a new tab."""
-        position = self.heatmap.cell[1]
+        _row, position = self.heatmap.cell
         if 0 < position < len(self._members):
-            old, new = (member.location for member in self._members[position - 1 : position + 1])
+            old = self._members[position - 1].location
+            new = self._members[position].location
             self.session.host.open_request(comparison_request(old, new))

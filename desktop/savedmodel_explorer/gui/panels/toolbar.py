@@ -55,7 +55,7 @@ class Toolbar(QWidget):
         self.breadcrumbs = Breadcrumbs()
         self.search = SearchBox()
         self.breadcrumbs.chosen.connect(session.select)
-        self.versions = self._meta_graphs() or self._checkpoints()
+        self.versions = self._meta_graph_picker() or self._checkpoint_picker()
         pickers = [self.versions] if self.versions else []
         bar = row(
             self._back, self._forward, self.breadcrumbs, *pickers, self.search, margin=4, spacing=4
@@ -70,22 +70,25 @@ class Toolbar(QWidget):
         self._forward.setEnabled(session.can_step(1))
         self.breadcrumbs.show_steps(naming.steps_to(session.document, session.ref))
 
-    def _meta_graphs(self) -> QComboBox | None:
+    def _meta_graph_picker(self) -> QComboBox | None:
         document = self._session.document
         graphs = document.model.meta_graphs
         if len(graphs) < 2:
             return None
-        box = picker("Meta graph", lambda at: self.switched.emit(with_meta_graph(document, at)))
-        box.addItems([printable(f"tags: {', '.join(g.meta_info_def.tags)}") for g in graphs])
+        box = picker(
+            "Meta graph", lambda index: self.switched.emit(with_meta_graph(document, index))
+        )
+        for graph in graphs:
+            box.addItem(printable(f"tags: {', '.join(graph.meta_info_def.tags)}"))
         box.setCurrentIndex(document.meta_index)
         return box
 
-    def _checkpoints(self) -> QComboBox | None:
+    def _checkpoint_picker(self) -> QComboBox | None:
         document = self._session.document
         members = checkpoints_of(document)
         if len(members) < 2:
             return None
-        box = picker("Checkpoint", lambda at: self.switched.emit(members[at].location), 22)
+        box = picker("Checkpoint", lambda index: self.switched.emit(members[index].location), 22)
         for member in members:
             box.addItem(printable(f"{member.name} (latest)" if member.is_latest else member.name))
         paths = [member.location.path for member in members]

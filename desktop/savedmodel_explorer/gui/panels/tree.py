@@ -1,5 +1,6 @@
 """Show the model as a tree: its layers, or the objects as they are stored."""
 
+from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
 
 MENU = ("copy_path", "copy_python", "export_values", "rename", "drop", "expand_all", "collapse_all")
 _ROWS_AT_FIRST = 24
+"""A tree with no more rows than this starts with its top rows open."""
+_FEW_TOP_ROWS = 2
+"""A tree with no more top rows than this starts with them open, however large it is."""
+_PARAMETERS_COLUMN = 2
 
 
 class TreePanel(Panel):
@@ -34,14 +39,15 @@ class TreePanel(Panel):
         super().__init__(session)
         self._entries: list[Entry] | None = None
         self._routes: dict[Ref, list[int]] = {}
+        """For each ref, the position at each level on the way down to its row."""
         self._by_node: dict[int, Entry] = {}
-        self._following = False
+        self._is_revealing = False
         self.stored: ObjectsPanel | None = None
         self.layers = OutlineView(
-            "Layers and their weights", ("Name", "Type", "Parameters"), [2], muted=[1, 2]
+            "Layers and their weights", ("Name", "Type", "Parameters"), numeric=[2], muted=[1, 2]
         )
         self.layers.columns.first_share = 0.6
-        self.layers.columns.spare_column = 2
+        self.layers.columns.spare_column = _PARAMETERS_COLUMN
         self.layers.chosen.connect(self._select_entry)
         self.layers.offer_actions(partial(session.host.show_menu, MENU))
         self._stack = QStackedWidget()
@@ -64,11 +70,9 @@ class TreePanel(Panel):
     @property
     def view(self) -> TreeView:
         """Return the tree that is in front."""
-        return (
-            self.stored.view
-            if self.stored and self._stack.currentWidget() is self.stored
-            else self.layers
-        )
+        if self.stored and self._stack.currentWidget() is self.stored:
+            return self.stored.view
+        return self.layers
 
     def _show_stored(self, is_stored: bool) -> None:
         if is_stored and not self.stored:
@@ -79,34 +83,39 @@ class TreePanel(Panel):
             self._stack.addWidget(self.stored)
         had_focus = self.view.hasFocus()
         self._stack.setCurrentWidget(self.stored if self.stored and is_stored else self.layers)
-        for toggle, is_on in zip(self.toggles, (not is_stored, is_stored), strict=True):
-            toggle.setChecked(is_on)
+        layers_toggle, stored_toggle = self.toggles
+        layers_toggle.setChecked(not is_stored)
+        stored_toggle.setChecked(is_stored)
         self.setFocusProxy(self.view)
         if had_focus:
             self.view.setFocus()
 
-    def _index(self, entries: list[Entry]) -> None:
-        pending = [(entry, [position]) for position, entry in enumerate(entries)]
-        for entry, route in pending:
-            pending += [
-                (inner, [*route, position]) for position, inner in enumerate(entry.children)
-            ]
+    def _index_entries(self, entries: list[Entry]) -> None:
+        """Record the row of each ref and node, and mark whether the top rows start open."""
+        pending = deque((entry, [position]) for position, entry in enumerate(entries))
+        row_count = 0
+        while pending:
+            entry, route = pending.popleft()
+            row_count += 1
+            for position, child in enumerate(entry.children):
+                pending.append((child, [*route, position]))
             if entry.payload is not None:
                 self._by_node[entry.payload] = entry
                 self._routes.setdefault(ObjectRef(entry.payload), route)
             if entry.ref:
                 self._routes.setdefault(entry.ref, route)
         for entry in entries:
-            entry.expanded = len(pending) <= _ROWS_AT_FIRST or len(entries) < 3
+            entry.expanded = row_count <= _ROWS_AT_FIRST or len(entries) <= _FEW_TOP_ROWS
 
     def _show_new_answers(self) -> None:
         entries = self.session.layer_tree
         if self._entries is None and entries is not None:
             self._entries = entries
-            self._index(entries)
+            self._index_entries(entries)
             self._state.say("")
             self.layers.show_entries(entries)
-            self.toggles[0].setEnabled(bool(entries))
+            layers_toggle, _stored_toggle = self.toggles
+            layers_toggle.setEnabled(bool(entries))
             self.show_ref(self.session.ref)
         for node, (severity, message) in self.session.marks.items():
             if entry := self._by_node.get(node):
@@ -116,39 +125,41 @@ class TreePanel(Panel):
         self.layers.viewport().update()
 
     def _select_entry(self, entry: Entry) -> None:
-        if entry.ref and not self._following:
+        if entry.ref and not self._is_revealing:
             self.session.select(entry.ref, self)
+
+    def _prefers_stored(self) -> bool:
+        has_no_layers = self._entries == []  # None means that the layers are not known yet.
+        return self.session.host.settings.show_stored or has_no_layers
 
     def settings_changed(self) -> None:
         super().settings_changed()
         if self.stored:
             self.stored.settings_changed()
-        self._show_stored(self.session.host.settings.show_stored or self._entries == [])
+        self._show_stored(self._prefers_stored())
         self.shown_ref = self.session.ref
         self._reveal(self.session.ref)
 
     def show_ref(self, ref: Ref) -> None:
         """Reveal the selection in whichever tree has a row for it.
 
-        An object that is no layer or weight has its place only among the stored ones.
+        An object that is no layer or weight has a row only in the tree of stored objects.
         """
         is_only_stored = (
             isinstance(ref, ObjectRef) and self._entries is not None and ref not in self._routes
         )
-        self._show_stored(
-            self.session.host.settings.show_stored or self._entries == [] or is_only_stored
-        )
+        self._show_stored(self._prefers_stored() or is_only_stored)
         self._reveal(ref)
 
     def _reveal(self, ref: Ref) -> None:
         if self.stored and self.view is not self.layers:
             self.stored.show_ref(ref)
         elif route := self._routes.get(ref):
-            self._following = True
+            self._is_revealing = True
             index = self.layers.outline.index_along(route)
             self.layers.setCurrentIndex(index)
             self.layers.scrollTo(index)
-            self._following = False
+            self._is_revealing = False
         else:
             self.layers.selectionModel().clear()
 
@@ -156,8 +167,6 @@ class TreePanel(Panel):
         self.view.setFocus()
 
     def commands(self) -> Commands:
-        return (
-            self.stored.commands()
-            if self.stored and self.view is not self.layers
-            else self.layers.commands()
-        )
+        if self.stored and self.view is not self.layers:
+            return self.stored.commands()
+        return self.layers.commands()

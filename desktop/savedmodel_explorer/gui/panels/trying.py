@@ -43,12 +43,18 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 from savedmodel_explorer.presentation.blocks.prediction import warning_blocks
 from savedmodel_explorer.presentation.tone import Tone
 
-_OWN, _TENSORFLOW = range(2)
-_SWITCH = object()
-_MOST_NOTES = 4
+_TENSORFLOW_ENGINE = 1
+"""The position of the user's TensorFlow in the engine picker."""
+_SWITCH_TO_TENSORFLOW = object()
+"""The target of the link that offers TensorFlow when our own engine cannot predict."""
+_MOST_INPUT_NOTES = 4
+_GIGABYTE = 10**9
 
 
-def _in_tensorflow(document: Document, key: str | None, options: Options) -> tuple[Prediction, str]:
+def _run_in_tensorflow(
+    document: Document, key: str | None, options: Options
+) -> tuple[Prediction, str]:
+    """Run the model in the user's TensorFlow, and return its prediction and a closing remark."""
     trial = try_out(sample_call(document, key), options)
     feeds = trial.feeds
     classes = find_classes(document, trial.outputs, None)
@@ -62,14 +68,14 @@ class TryPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._others: list[Document] = []
-        self._is_ready = False
+        self._has_form = False
         self._keys = [signature.key for signature in self.document.public_signatures]
-        self.signature = picker("Signature", lambda _: self._prepare())
+        self.signature = picker("Signature", lambda _: self._prepare_form())
         self.signature.addItems([printable(key) for key in self._keys])
-        self.engine = picker("Engine", lambda _: self._prepare(), 15)
+        self.engine = picker("Engine", lambda _: self._prepare_form(), 15)
         self.engine.addItems(["In this program", "In your TensorFlow"])
         self.other = picker(
-            "Another open model, to try on the same input", lambda _: self._prepare(), 20
+            "Another open model, to try on the same input", lambda _: self._prepare_form(), 20
         )
         self.seconds = QSpinBox(minimum=1, maximum=86_400, value=DEFAULT_SECONDS, suffix=" s")
         self.memory = QSpinBox(minimum=1, maximum=4096, value=DEFAULT_GIGABYTES, suffix=" GB")
@@ -93,7 +99,7 @@ class TryPanel(Panel):
         self.engine.setVisible(bool(self.document.is_servable and self._keys))
         self.results.hide()
         self.setAcceptDrops(True)
-        self._prepare()
+        self._prepare_form()
 
     @property
     def _key(self) -> str | None:
@@ -101,10 +107,11 @@ class TryPanel(Panel):
 
     @property
     def _uses_tensorflow(self) -> bool:
-        return self.engine.currentIndex() == _TENSORFLOW
+        return self.engine.currentIndex() == _TENSORFLOW_ENGINE
 
     @property
     def _other(self) -> Document | None:
+        """The model to compare with. The picker's first item stands for none."""
         position = self.other.currentIndex()
         return self._others[position - 1] if position > 0 else None
 
@@ -118,12 +125,8 @@ class TryPanel(Panel):
             titles.setdefault(chosen, chosen.location.title)
         self._others = [document for document in titles if document is not self.document]
         self.other.clear()
-        self.other.addItems(
-            [
-                "No comparison",
-                *(printable(f"Compare with {titles[d]}") for d in self._others),
-            ]
-        )
+        offers = [printable(f"Compare with {titles[document]}") for document in self._others]
+        self.other.addItems(["No comparison", *offers])
         self.other.setCurrentIndex(self._others.index(chosen) + 1 if chosen in self._others else 0)
         self.other.setVisible(bool(self._others))
 
@@ -131,12 +134,12 @@ class TryPanel(Panel):
         key = relations.signature_key(self.document, ref)
         if key in self._keys and key != self._key:
             self.signature.setCurrentIndex(self._keys.index(key))
-            self._prepare()
+            self._prepare_form()
 
     def focus(self) -> None:
         (self.inputs.main_field or self.start).setFocus()
 
-    def _prepare(self) -> None:
+    def _prepare_form(self) -> None:
         self.tensorflow.setVisible(self._uses_tensorflow)
         self.memory.setVisible(not self._uses_tensorflow)
         self.start.setText("Run" if self._uses_tensorflow else "Predict")
@@ -146,21 +149,21 @@ class TryPanel(Panel):
 
     def _show_form(self, form: InputForm) -> None:
         had_focus = self.start.hasFocus() or self.hasFocus()
-        is_first = not self._is_ready
-        self._is_ready = True
+        is_first = not self._has_form
+        self._has_form = True
         self.inputs.show_form(form)
         if self._uses_tensorflow:
-            documents = [one for one in (self.document, self._other) if one]
+            documents = [document for document in (self.document, self._other) if document]
             self.tensorflow.look_at(documents, lambda: self.start.setEnabled(True))
         else:
             self.start.setEnabled(True)
         if had_focus or is_first:
             self.focus()
         if is_first and form.sample:
-            self.inputs.drop(str(form.sample), None)
+            self.inputs.drop(str(form.sample), under=None)
 
     def _compute_on_enter(self) -> None:
-        """Only a press of Run itself executes the model's code."""
+        """Predict with our own engine. Only a press of Run itself executes the model's code."""
         if not self._uses_tensorflow:
             self.compute()
 
@@ -178,12 +181,12 @@ class TryPanel(Panel):
             twice = self.tensorflow.twice.isChecked()
             self.session.host.change_settings(python=python)
             work = partial(
-                _in_tensorflow,
+                _run_in_tensorflow,
                 document,
                 self._key,
                 Options(python, given, twice, other, self.seconds.value()),
             )
-            tasks.start(self.results, work, lambda got: self._present(*got), self._show_failure)
+            tasks.start(self.results, work, lambda ran: self._present(*ran), self._show_failure)
             return
         question = Question(
             Source.of(document),
@@ -192,7 +195,7 @@ class TryPanel(Panel):
             wants_layers=True,
             other=Source.of(other) if other else None,
         )
-        caps = Caps(self.seconds.value(), self.memory.value() * 10**9)
+        caps = Caps(self.seconds.value(), self.memory.value() * _GIGABYTE)
 
         def done(prediction: Prediction) -> None:
             self.session.predicted = question, caps, prediction
@@ -203,9 +206,10 @@ class TryPanel(Panel):
 
     def _present(self, prediction: Prediction, ending: str) -> None:
         notes = prediction.notes
-        if (hidden := prediction.input_notes - _MOST_NOTES) > 0:
+        hidden = prediction.input_notes - _MOST_INPUT_NOTES
+        if hidden > 0:
             more = f"There are {hidden} more notes on inputs."
-            notes = [*notes[:_MOST_NOTES], more, *notes[prediction.input_notes :]]
+            notes = [*notes[:_MOST_INPUT_NOTES], more, *notes[prediction.input_notes :]]
         self.outcome.show_blocks(
             [*warning_blocks(prediction), Paragraph(muted(" ".join([*notes, ending])))]
         )
@@ -214,18 +218,13 @@ class TryPanel(Panel):
 
     def _show_failure(self, error: ExplorerError) -> None:
         self.results.hide()
-        blocks: list[Block] = [Paragraph(muted("Cancelled."))]
-        if error.code == "cannot-predict" and self.engine.isVisible():
-            blocks = [
-                Paragraph(
-                    [
-                        Span(error.brief, Tone.ERROR),
-                        " ",
-                        action("Run it in your TensorFlow…", _SWITCH),
-                    ]
-                )
-            ]
-        elif error.code != "cancelled":
+        blocks: list[Block]
+        if error.code == "cancelled":
+            blocks = [Paragraph(muted("Cancelled."))]
+        elif error.code == "cannot-predict" and self.engine.isVisible():
+            offer = action("Run it in your TensorFlow…", _SWITCH_TO_TENSORFLOW)
+            blocks = [Paragraph([Span(error.brief, Tone.ERROR), " ", offer])]
+        else:
             first, *more = error.fix.split("\n")
             blocks = [Paragraph([Span(error.brief, Tone.ERROR), f" {first}"])]
             if more:
@@ -233,23 +232,22 @@ class TryPanel(Panel):
         self.outcome.show_blocks(blocks)
 
     def _follow(self, target: object) -> None:
-        if target is _SWITCH:
-            self.engine.setCurrentIndex(_TENSORFLOW)
-            self._prepare()
+        if target is _SWITCH_TO_TENSORFLOW:
+            self.engine.setCurrentIndex(_TENSORFLOW_ENGINE)
+            self._prepare_form()
         else:
             self.session.followed.emit(target)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        """A model that is dropped here is left to the window, which opens it."""
+        """Accept a file that can be an input. A model is left to the window, which opens it."""
         urls = [url for url in event.mimeData().urls() if url.isLocalFile()]
         if urls and is_input_path(urls[0].toLocalFile()):
             event.setDropAction(Qt.DropAction.CopyAction)
             event.accept()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.inputs.drop(
-            event.mimeData().urls()[0].toLocalFile(), self.childAt(event.position().toPoint())
-        )
+        path = event.mimeData().urls()[0].toLocalFile()
+        self.inputs.drop(path, under=self.childAt(event.position().toPoint()))
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
 

@@ -1,5 +1,7 @@
 """Show the values of the selected variable, constant or tensor."""
 
+from typing import TYPE_CHECKING
+
 from savedmodel_explorer.analysis.tensors.values import tensors_of
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.gui.panels.panel import Panel
@@ -11,9 +13,14 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import Ref
 from savedmodel_explorer.presentation.blocks.vocabulary import token_text
 
+if TYPE_CHECKING:
+    from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
+
 
 def _find_stored_tensors(document: Document, ref: Ref) -> list[Tensor]:
-    if not (tensors := tensors_of(document, ref)):
+    """Return the selection's tensors. If damage to the file explains having none, raise that."""
+    tensors = tensors_of(document, ref)
+    if not tensors:
         document.require(Part.TENSORS, Part.OBJECTS)
     return tensors
 
@@ -34,14 +41,22 @@ class ValuesPanel(Panel):
             lambda tensors: self._present(tensors, absent),
         )
 
+    def _vocabulary_of(self, tensors: list[Tensor]) -> "Vocabulary | None":
+        """Return the vocabulary whose embedding is the only one of `tensors`, if there is one."""
+        if len(tensors) != 1:
+            return None
+        for vocabulary, size in self.session.vocabularies.items():
+            if size and vocabulary.embedding and vocabulary.embedding.key == tensors[0].key:
+                return vocabulary
+        return None
+
     def _present(self, tensors: list[Tensor], absent: str) -> None:
-        keys = [tensor.key for tensor in tensors]
-        sizes = self.session.vocabularies.items()
-        words = next(
-            (v for v, size in sizes if size and v.embedding and [v.embedding.key] == keys), None
-        )
-        label = (lambda row: token_text(words.tokens.text_of(row))) if words else None
-        self.view.table.cells.row_label = label
+        cells = self.view.table.cells
+        vocabulary = self._vocabulary_of(tensors)
+        if vocabulary:
+            cells.row_label = lambda row: token_text(vocabulary.tokens.text_of(row))
+        else:
+            cells.row_label = None
         self.view.show_tensors(tensors, absent)
 
     def commands(self) -> Commands:

@@ -46,24 +46,25 @@ class VocabularyPanel(Panel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._vocabularies = list(session.vocabularies)
-        self._wanted: int | None = None
+        self._wanted_id: int | None = None
+        """The id of the token to select when the list is next filled."""
         self._tokenize: Tokenize | None = None
-        self.which = picker("Vocabulary", lambda _: self._list())
+        self.which = picker("Vocabulary", lambda _: self._list_tokens())
         self.which.addItems([printable(vocabulary.name) for vocabulary in self._vocabularies])
         self.filter = QLineEdit(placeholderText="Find a token", clearButtonEnabled=True)
         self.filter.setAccessibleName("Find a token")
-        self.filter.textChanged.connect(self._list)
+        self.filter.textChanged.connect(self._list_tokens)
         self.sentence = QLineEdit(placeholderText="Type a sentence to see its tokens")
         self.sentence.setAccessibleName("A sentence to split into tokens")
         self._pause = QTimer(self, singleShot=True, interval=_TYPING_PAUSE_MS)
-        self._pause.timeout.connect(self._split)
+        self._pause.timeout.connect(self._split_sentence)
         self.sentence.textChanged.connect(lambda: self._pause.start())
-        self.sentence.returnPressed.connect(self._split)
+        self.sentence.returnPressed.connect(self._split_sentence)
         self.model = TokenModel(self)
         self.view = ListTable("Tokens", self.model)
         on_row_selected(self.view, self._show_neighbours)
         self.details = Browser("The selected token")
-        self.count = Label("", Tone.MUTED, True)
+        self.count = Label(tone=Tone.MUTED, wrap=True)
         self.details.followed.connect(session.followed)
         self.count.setMargin(8)
         self._export = button("Export for the Projector…", self.export)
@@ -72,7 +73,7 @@ class VocabularyPanel(Panel):
         sentence = row(self.sentence)
         sentence.setContentsMargins(6, 0, 6, 6)
         self.set_content(column(top, sentence, body, self.count, grow=body, spacing=0))
-        self._list()
+        self._list_tokens()
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -81,12 +82,12 @@ class VocabularyPanel(Panel):
 
     def show_ref(self, ref: Ref) -> None:
         if isinstance(ref, TokenRef):
-            self._wanted = ref.id
+            self._wanted_id = ref.id
             self.which.setCurrentIndex(ref.vocabulary)
             self.filter.clear()
-            self._list()
+            self._list_tokens()
 
-    def _list(self) -> None:
+    def _list_tokens(self) -> None:
         document = self.document
         vocabulary = self.vocabulary
         text = self.filter.text()
@@ -111,29 +112,32 @@ class VocabularyPanel(Panel):
         self._tokenize = tokenize
         self.sentence.setVisible(bool(tokenize))
         self.model.show_tokens(tokens, positions)
-        share = f"{len(positions):,} of " if len(positions) < len(tokens.texts) else ""
+        is_filtered = len(positions) < len(tokens.texts)
+        share = f"{len(positions):,} of " if is_filtered else ""
         source = f"{share}{counted(len(tokens.texts), 'token')}, from {self.vocabulary.source}."
         self.count.say(f"{source} {unknown_text(self.vocabulary)}")
-        wanted = () if self._wanted is None or share else tokens.positions_of(self._wanted)
-        self._wanted = None
+        wanted_rows: Sequence[int] = ()
+        if self._wanted_id is not None and not is_filtered:
+            wanted_rows = tokens.positions_of(self._wanted_id)
+        self._wanted_id = None
         miss = f"No token has {self.filter.text()!r} in it. {unknown_text(self.vocabulary)}"
-        self.details.show_blocks([Paragraph(miss)] if share and not positions else [])
-        self.view.setCurrentIndex(self.model.index(wanted[0] if wanted else 0, 1))
+        self.details.show_blocks([Paragraph(miss)] if is_filtered and not positions else [])
+        self.view.setCurrentIndex(self.model.index(wanted_rows[0] if wanted_rows else 0, 1))
 
     def _show_neighbours(self, index: QModelIndex) -> None:
         document, vocabulary = self.document, self.vocabulary
-        number = self.model.tokens.ids[self.model.positions[index.row()]]
-        ref = TokenRef(self.which.currentIndex(), number)
+        token_id = self.model.tokens.ids[self.model.positions[index.row()]]
+        ref = TokenRef(self.which.currentIndex(), token_id)
 
         def work() -> list[Block]:
-            near = neighbours(document, vocabulary, number) if vocabulary.embedding else []
+            near = neighbours(document, vocabulary, token_id) if vocabulary.embedding else []
             return neighbour_blocks(vocabulary, ref, near)
 
         self.session.tasks.start(
             (self, "near"), work, self.details.show_blocks, self.session.complain
         )
 
-    def _split(self) -> None:
+    def _split_sentence(self) -> None:
         self._pause.stop()
         tokenize = self._tokenize
         text = self.sentence.text()

@@ -16,6 +16,7 @@ class ActivationView(ValuesView):
         self._session = session
         self.prefers_tiles = True
         self._shown: tuple[object, LayerPath] | None = None
+        """The prediction and the layer whose values are shown, or are being computed."""
         self.reset()
 
     def reset(self) -> None:
@@ -26,9 +27,13 @@ class ActivationView(ValuesView):
 
     def show_layer(self, path: LayerPath) -> None:
         """Repeat the last prediction to get a layer's outputs, unless they are shown."""
-        predicted, shown = self._session.predicted, self._shown
-        if not predicted or (shown and shown[0] is predicted and shown[1] == path):
+        predicted = self._session.predicted
+        if not predicted:
             return
+        if self._shown:
+            shown_prediction, shown_path = self._shown
+            if shown_prediction is predicted and shown_path == path:
+                return
         self._shown = predicted, path
         question, caps, _ = predicted
         name = "/".join(path)
@@ -39,7 +44,7 @@ class ActivationView(ValuesView):
         self._session.tasks.start(
             self,
             lambda: predict(again, caps),
-            lambda got: self.show_tensors(list(got.kept.values())),
+            lambda prediction: self.show_tensors(list(prediction.kept.values())),
             self._show_failure,
         )
 

@@ -33,8 +33,8 @@ class AnswerView(QWidget):
         self._session = session
         self._prediction = Prediction({})
         self._ranks: Sequence[Sequence[Score]] = ()
-        self.output = picker("Output", lambda _: self._choose(), 16)
-        self.example = picker("Example", lambda _: self._choose(), 24)
+        self.output = picker("Output", lambda _: self._show_chosen(), 16)
+        self.example = picker("Example", lambda _: self._show_chosen(), 24)
         self.caption = Label(tone=Tone.MUTED, wrap=True)
         self.sent = PictureView("The image as it was sent")
         self.picture = PictureView("The answer")
@@ -46,7 +46,7 @@ class AnswerView(QWidget):
             self.stack.addWidget(widget)
         self._body = row(self.sent, self.stack, spacing=14)
         layout = column(row(self.output, self.example, STRETCH), self._body, self.caption, margin=8)
-        layout.setStretch(1, 1)
+        layout.setStretchFactor(self._body, 1)
         self.setLayout(layout)
 
     def show_prediction(self, prediction: Prediction) -> None:
@@ -60,15 +60,16 @@ class AnswerView(QWidget):
         self.output.setCurrentIndex(
             list(prediction.outputs).index(classes.output) if classes else 0
         )
-        counts = (tensor.shape[0] for tensor in prediction.outputs.values() if tensor.shape[1:])
+        shapes = [tensor.shape for tensor in prediction.outputs.values()]
+        batch_size = max((shape[0] for shape in shapes if len(shape) > 1), default=1)
         self.example.clear()
-        for number in range(min(max(counts, default=1), _MOST_EXAMPLES)):
+        for number in range(min(batch_size, _MOST_EXAMPLES)):
             best = f": {self._ranks[number][0].label}" if number < len(self._ranks) else ""
             self.example.addItem(printable(shorten(example_name(prediction, number), 60) + best))
         self.output.setVisible(self.output.count() > 1)
-        self._choose()
+        self._show_chosen()
 
-    def _choose(self) -> None:
+    def _show_chosen(self) -> None:
         prediction = self._prediction
         example = max(0, self.example.currentIndex())
         if not prediction.outputs:
@@ -87,11 +88,10 @@ class AnswerView(QWidget):
         is_table = shown.form == Form.TABLE
         caption = shown.caption
         self.example.setVisible(self.example.count() > 1 and not is_table)
-        self.sent.show_picture(
-            None if is_table else next(iter(prediction.pictures[example:]), None)
-        )
-        self._body.setStretch(0, 1)
-        self._body.setStretch(1, 1 if shown.form == Form.PICTURE else 3)
+        shows_sent_image = not is_table and example < len(prediction.pictures)
+        self.sent.show_picture(prediction.pictures[example] if shows_sent_image else None)
+        self._body.setStretchFactor(self.sent, 1)
+        self._body.setStretchFactor(self.stack, 1 if shown.form == Form.PICTURE else 3)
         if shown.form == Form.CLASSES and (classes := prediction.classes):
             self.bars.show_scores(self._ranks[min(example, len(self._ranks) - 1)])
             self.stack.setCurrentWidget(self.bars)
@@ -105,18 +105,20 @@ class AnswerView(QWidget):
             self.stack.setCurrentWidget(self.picture)
         elif shown.form == Form.CURVES:
             self._session.tasks.start(
-                self, plot_importer(), lambda _: self._draw(key, shown), self._session.complain
+                self,
+                plot_importer(),
+                lambda _: self._draw_curves(key, shown),
+                self._session.complain,
             )
         else:
             self.table.show_tensors([tensor])
             self.stack.setCurrentWidget(self.table)
-        self.caption.say(
-            ""
-            if is_table
-            else f"{key} is {type_text(tensor.dtype, tensor.shape)}. {caption.strip()}"
-        )
+        if is_table:
+            self.caption.say("")
+        else:
+            self.caption.say(f"{key} is {type_text(tensor.dtype, tensor.shape)}. {caption.strip()}")
 
-    def _draw(self, key: str, shown: Shown) -> None:
+    def _draw_curves(self, key: str, shown: Shown) -> None:
         from savedmodel_explorer.gui.widgets.plots import Plot
 
         if not self.plot:

@@ -36,14 +36,14 @@ class InputsView(QWidget):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self._folder = folder
-        self._described = list[Field]()
+        self._form_fields = list[Field]()
         self.fields: dict[str, QLineEdit] = {}
         self._rows = QFormLayout()
         self._rows.setContentsMargins(0, 0, 0, 0)
-        self._listed = QScrollArea(widgetResizable=True)
-        self._listed.setFrameShape(QScrollArea.Shape.NoFrame)
-        self._listed.setAccessibleName("Inputs")
-        self._listed.setWidget(boxed(self._rows))
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setFrameShape(QScrollArea.Shape.NoFrame)
+        self._scroll.setAccessibleName("Inputs")
+        self._scroll.setWidget(boxed(self._rows))
         self.pixels = picker(
             "The range in which an image's pixels are sent", lambda _: self.entered.emit(), 16
         )
@@ -52,7 +52,7 @@ class InputsView(QWidget):
         self.random.setToolTip("Otherwise, they are zeros.")
         self.tokenizer = QLineEdit()
         self.choices = row(self.pixels, self.random, STRETCH)
-        self.setLayout(column(self._listed, self.choices))
+        self.setLayout(column(self._scroll, self.choices))
 
     def _add_row(
         self, name: str, field: QLineEdit, note: str, chosen: Callable[[str], object]
@@ -79,37 +79,41 @@ class InputsView(QWidget):
         typed = {key: field.text() for key, field in self.fields.items()}
         tokenizer = self.tokenizer.text()
         self.fields = {}
-        self._described = form.fields
+        self._form_fields = form.fields
         while self._rows.rowCount():
             self._rows.removeRow(0)
-        for one in form.fields:
-            field = self.fields[one.key] = QLineEdit(
-                typed.get(one.key, ""), placeholderText=one.hint
-            )
-            note = one.type_text + (
-                f"  ·  The model {one.preprocessing}." if one.preprocessing else ""
-            )
-            self._add_row(one.key, field, note, partial(self.put, one.key))
+        for spec in form.fields:
+            field = QLineEdit(typed.get(spec.key, ""), placeholderText=spec.hint)
+            self.fields[spec.key] = field
+            note = spec.type_text
+            if spec.preprocessing:
+                note += f"  ·  The model {spec.preprocessing}."
+            self._add_row(spec.key, field, note, partial(self.put, spec.key))
         self.tokenizer = QLineEdit(
             tokenizer or str(form.tokenizer or ""),
             placeholderText="A tokenizer.json, to turn a sentence into ids",
         )
-        if any(one.takes_text and "int" in one.type_text for one in form.fields):
+        if any(spec.takes_text and "int" in spec.type_text for spec in form.fields):
             self._add_row("Tokenizer", self.tokenizer, "", self.tokenizer.setText)
-        self.pixels.setVisible(any(one.takes_images for one in form.fields))
-        step = self.pixels.sizeHint().height() + self.fontMetrics().height() + 8
-        # A new widget would otherwise be the last of the whole window that Tab reaches.
-        kinds = QLineEdit | QPushButton
-        controls = [w for w in self._listed.findChildren(QWidget) if isinstance(w, kinds)]
-        for earlier, later in pairwise([self._listed, *controls]):
+        self.pixels.setVisible(any(spec.takes_images for spec in form.fields))
+        row_height = self.pixels.sizeHint().height() + self.fontMetrics().height() + 8
+        self._set_tab_order()
+        self._scroll.setFixedHeight(min(_TALLEST, max(1, self._rows.rowCount()) * row_height))
+
+    def _set_tab_order(self) -> None:
+        """Make Tab go through the fields in turn. Qt puts a new widget last in the whole window."""
+        widgets = self._scroll.findChildren(QWidget)
+        controls = [widget for widget in widgets if isinstance(widget, QLineEdit | QPushButton)]
+        for earlier, later in pairwise([self._scroll, *controls]):
             QWidget.setTabOrder(earlier, later)
-        self._listed.setFixedHeight(min(_TALLEST, max(1, self._rows.rowCount()) * step))
 
     @property
     def main_field(self) -> QLineEdit | None:
         """Return the field for a sentence or a picture, or else the first."""
-        ranked = sorted(self._described, key=lambda one: not (one.takes_text or one.takes_images))
-        return self.fields[ranked[0].key] if ranked else None
+        for spec in self._form_fields:
+            if spec.takes_text or spec.takes_images:
+                return self.fields[spec.key]
+        return self.fields[self._form_fields[0].key] if self._form_fields else None
 
     def put(self, key: str, path: str) -> None:
         """Write a path into an input's field, and emit `entered`."""
@@ -120,20 +124,21 @@ class InputsView(QWidget):
     def drop(self, path: str, under: QWidget | None) -> None:
         """Give a file to the field that it fell on, or else to the first that it suits."""
         is_text = path.lower().endswith(".txt")
-        ranked = sorted(
-            self._described,
-            key=lambda one: (
-                self.fields[one.key] is not under,
-                not (one.takes_text if is_text else one.takes_images),
-            ),
-        )
-        if ranked:
-            self.put(ranked[0].key, path)
+        dropped_on = [spec for spec in self._form_fields if self.fields[spec.key] is under]
+        if is_text:
+            suited = [spec for spec in self._form_fields if spec.takes_text]
+        else:
+            suited = [spec for spec in self._form_fields if spec.takes_images]
+        candidates = dropped_on or suited or self._form_fields
+        if candidates:
+            self.put(candidates[0].key, path)
 
     def given(self) -> Given:
         """Return the values and options that the form holds now."""
-        texts = {one: self.fields[one.key].text().strip() for one in self._described}
-        values = {one.key: value_typed(text, one.takes_text) for one, text in texts.items() if text}
+        texts = {spec: self.fields[spec.key].text().strip() for spec in self._form_fields}
+        values = {
+            spec.key: value_typed(text, spec.takes_text) for spec, text in texts.items() if text
+        }
         first = next(iter(values.values()), None)
         # One table for a model with several inputs has a column for each of them.
         if len(values) == 1 and isinstance(first, Path) and first.suffix.lower() in TABLE_SUFFIXES:
@@ -142,7 +147,7 @@ class InputsView(QWidget):
         pixels = list(PIXEL_NAMES)[self.pixels.currentIndex()]
         return Given(
             values,
-            0 if self.random.isChecked() else None,
-            pixels,
-            Path(tokenizer).expanduser() if tokenizer else None,
+            seed=0 if self.random.isChecked() else None,
+            pixels=pixels,
+            tokenizer=Path(tokenizer).expanduser() if tokenizer else None,
         )

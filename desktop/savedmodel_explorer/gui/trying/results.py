@@ -22,6 +22,11 @@ from savedmodel_explorer.presentation.blocks.prediction import (
 )
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 
+_LAYERS_TAB = 2
+_COMPARISON_TAB = 3
+_NUMERIC_COLUMNS = range(2, 7)
+"""The columns of `ACTIVATION_HEADINGS` from Min to Zeros."""
+
 
 def _entry(layer: Activation) -> Entry:
     cells, tone = activation_cells(layer)
@@ -37,7 +42,9 @@ class ResultsView(Tabs):
         self.prediction = Prediction({})
         self.answer = AnswerView(session)
         self.values = ValuesView(session.tasks, [session.document])
-        self.layers = OutlineView("What each layer gave", ACTIVATION_HEADINGS, numeric=range(2, 7))
+        self.layers = OutlineView(
+            "What each layer gave", ACTIVATION_HEADINGS, numeric=_NUMERIC_COLUMNS
+        )
         self.layers.setRootIsDecorated(False)
         self.layers.chosen.connect(self._show_layer)
         self.activation = ActivationView(session)
@@ -62,8 +69,8 @@ class ResultsView(Tabs):
         self.layers.show_entries(mapped(activations, _entry))
         self.activation.reset()
         self.colour.setVisible(bool(activations))
-        self.setTabVisible(2, bool(activations))
-        self.setTabVisible(3, bool(prediction.comparison))
+        self.setTabVisible(_LAYERS_TAB, bool(activations))
+        self.setTabVisible(_COMPARISON_TAB, bool(prediction.comparison))
         if prediction.comparison:
             self.comparison.show_blocks(list(comparison_blocks(prediction.comparison)))
             self.setCurrentWidget(self.comparison)

@@ -1,4 +1,4 @@
-"""The controls of the second engine, the one place where a model's code executes."""
+"""The controls for a run in the user's TensorFlow, the only time that a model's code executes."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,9 +15,10 @@ _WARNING = "This executes the model's code with your permissions. Run only model
 
 
 def _risk_lines(documents: Sequence[Document]) -> list[str]:
-    return [
-        f"{one.location.title}: {message}" for one in documents for _, message in run.risks(one)
-    ]
+    lines: list[str] = []
+    for document in documents:
+        lines += [f"{document.location.title}: {message}" for _, message in run.risks(document)]
+    return lines
 
 
 class TensorFlowOptions(QWidget):
@@ -40,7 +41,7 @@ class TensorFlowOptions(QWidget):
         file_dialogs.ask_to_open(self, "A Python that has TensorFlow", start, self.python.setText)
 
     def look_at(self, documents: Sequence[Document], then: Callable[[], object]) -> None:
-        """Say what the models hold. Nothing may run until `then` has been called."""
+        """Scan the models, show their risks, and call `then`. Nothing may run before that."""
 
         def done(lines: list[str]) -> None:
             nothing = "No file, Python or custom op was found in it."

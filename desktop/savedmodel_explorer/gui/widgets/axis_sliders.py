@@ -10,6 +10,9 @@ from savedmodel_explorer.gui.widgets.basics import Label
 
 _ALL = -1
 _MOST_SLIDERS = 4
+_SLIDERS_PER_ROW = 2
+_LARGEST_INDEX = 2**30
+"""A slider holds a 32-bit integer, and an axis can be longer than that."""
 
 
 class AxisSliders(QWidget):
@@ -25,19 +28,22 @@ class AxisSliders(QWidget):
         self._labels = [Label(" ") for _ in self.sliders]
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        for place, (label, slider) in enumerate(zip(self._labels, self.sliders, strict=True)):
+        for position, (label, slider) in enumerate(zip(self._labels, self.sliders, strict=True)):
             label.setMinimumWidth(self.fontMetrics().horizontalAdvance("Axis 0: 0000"))
             slider.setAccessibleName("Index on an axis")
-            layout.addWidget(label, place // 2, place % 2 * 2)
-            layout.addWidget(slider, place // 2, place % 2 * 2 + 1)
+            grid_row, position_in_row = divmod(position, _SLIDERS_PER_ROW)
+            label_column = 2 * position_in_row
+            layout.addWidget(label, grid_row, label_column)
+            layout.addWidget(slider, grid_row, label_column + 1)
             slider.valueChanged.connect(
-                lambda index, n=place: self.moved.emit(
-                    self._axes[n], ":" if index == _ALL else str(index)
-                )
+                lambda index, position=position: self._emit_moved(position, index)
             )
 
+    def _emit_moved(self, position: int, index: int) -> None:
+        self.moved.emit(self._axes[position], ":" if index == _ALL else str(index))
+
     def show_grid(self, grid: Grid) -> None:
-        """Give a slider to each row axis but the last that has several indexes."""
+        """Give a slider to each row axis that has several indexes, apart from the last axis."""
         shape = grid.tensor.shape
         self._axes = [axis for axis in grid.row_axes[:-1] if shape[axis] > 1][:_MOST_SLIDERS]
         for position, (label, slider) in enumerate(zip(self._labels, self.sliders, strict=True)):
@@ -47,8 +53,8 @@ class AxisSliders(QWidget):
             chosen = grid.region[axis]
             index = chosen[0] if len(chosen) == 1 else _ALL
             slider.blockSignals(True)
-            slider.setRange(_ALL, min(shape[axis] - 1, 2**30))
-            slider.setValue(min(index, 2**30))
+            slider.setRange(_ALL, min(shape[axis] - 1, _LARGEST_INDEX))
+            slider.setValue(min(index, _LARGEST_INDEX))
             slider.blockSignals(False)
             slider.setAccessibleName(f"Index on axis {axis}")
             several = "all" if len(chosen) == shape[axis] else "some"

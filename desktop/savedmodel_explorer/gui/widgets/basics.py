@@ -30,12 +30,15 @@ from savedmodel_explorer.presentation.tone import Tone
 Commands = dict[str, Callable[[], object]]
 """The actions that are possible just now, by the names of menus.py or a context menu's texts."""
 STRETCH = None
+"""A gap that grows, as a piece of a `row` or a `column`."""
 Piece = QWidget | QLayout | None
+_LONGEST_MENU_TEXT = 80
+_LONGEST_LABEL_TEXT = 4000
 
 
 def menu_text(text: str) -> str:
     """Shorten a text and double its ampersands. In tabs, menus and buttons, & marks a shortcut."""
-    return printable(shorten(text, 80)).replace("&", "&&")
+    return printable(shorten(text, _LONGEST_MENU_TEXT)).replace("&", "&&")
 
 
 class Label(QLabel):
@@ -53,10 +56,12 @@ class Label(QLabel):
 
     def say(self, text: str, tone: Tone | None = None) -> None:
         """Set the text, and the tone if one is given. An empty text hides the label."""
-        self.setText(printable_lines(shorten(text, 4000)))
+        self.setText(printable_lines(shorten(text, _LONGEST_LABEL_TEXT)))
+        # Showing a label that has no parent yet would open it as a window.
         if self.parentWidget() or not text:
             self.setVisible(bool(text))
-        self._tone = self._tone if tone is None else tone
+        if tone is not None:
+            self._tone = tone
         self._tint()
 
     def _tint(self) -> None:
@@ -106,7 +111,7 @@ def tool_button(name: str, action: Callable[[], object], icon: str = "") -> QToo
 def picker(name: str, chosen: Callable[[int], object], width: int = 14) -> QComboBox:
     """Build an empty combo box, `width` characters wide.
 
-    `chosen` hears only of the user's own choices.
+    `chosen` gets the position of the user's choice, and is not called for a change made by code.
     """
     made = QComboBox()
     made.setAccessibleName(name)
@@ -175,7 +180,7 @@ def icon_label(name: str, size: int) -> QLabel:
 
 
 def popup(owner: QWidget, commands: Mapping[str, Callable[[], object]], at: QPoint) -> None:
-    """Show a menu of commands, which go by their text."""
+    """Show a menu with an item for each command, whose key is the item's text."""
     if commands:
         menu = QMenu(owner)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

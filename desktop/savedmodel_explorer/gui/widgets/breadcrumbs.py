@@ -1,6 +1,7 @@
-"""The breadcrumbs lead from the model to the selection, with a button for each step."""
+"""Show the path from the model to the selection, with a button for each step."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QSizePolicy, QWidget
@@ -23,26 +24,34 @@ class Breadcrumbs(QWidget):
         super().__init__()
         self.steps: list[tuple[str, Ref]] = []
         self._buttons = [
-            tool_button("", lambda place=place: self.chosen.emit(self.steps[place][1]))  # type: ignore[misc]
-            for place in range(_MOST_STEPS)
+            tool_button("", partial(self._emit_step, position)) for position in range(_MOST_STEPS)
         ]
-        self._marks = [Label("›", Tone.MUTED) for _ in self._buttons]
-        pieces = [piece for pair in zip(self._marks, self._buttons, strict=True) for piece in pair]
+        self._separators = [Label("›", Tone.MUTED) for _ in self._buttons]
+        pieces: list[QWidget] = []
+        for separator, step in zip(self._separators, self._buttons, strict=True):
+            pieces += [separator, step]
         self.setLayout(row(*pieces, STRETCH, spacing=0))
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setAccessibleName("Path to the selection")
+
+    def _emit_step(self, position: int) -> None:
+        _name, ref = self.steps[position]
+        self.chosen.emit(ref)
 
     def show_steps(self, steps: Sequence[tuple[str, Ref]]) -> None:
         """Show (name, ref) steps, with an ellipsis for the middle of a long path."""
         self.steps = list(steps)
         if len(steps) > _MOST_STEPS:
-            kept = _MOST_STEPS - 2
-            self.steps = [steps[0], ("…", steps[-kept - 1][1]), *steps[-kept:]]
-        for position, (mark, step) in enumerate(zip(self._marks, self._buttons, strict=True)):
-            mark.setVisible(0 < position < len(self.steps))
+            kept = _MOST_STEPS - 2  # The first step and the ellipsis take a button each.
+            _name, last_hidden_ref = steps[-kept - 1]
+            self.steps = [steps[0], ("…", last_hidden_ref), *steps[-kept:]]
+        for position, (separator, step) in enumerate(
+            zip(self._separators, self._buttons, strict=True)
+        ):
+            separator.setVisible(0 < position < len(self.steps))
             step.setVisible(position < len(self.steps))
             if position < len(self.steps):
-                name = self.steps[position][0]
+                name, _ref = self.steps[position]
                 step.setText(menu_text(shorten_middle(name, 43)))
                 step.setAccessibleName(step.text())
                 step.setToolTip(tooltip(name))

@@ -20,6 +20,7 @@ class Browser(QTextBrowser):
     followed = Signal(object)
 
     def __init__(self, name: str, margin: int = 14) -> None:
+        # These are set first, so that `changeEvent` always finds them.
         self._page = Html()
         self._links = Links()
         self._dark = theme.is_dark()

@@ -1,7 +1,7 @@
-"""The canvas zooms, pans and picks in a picture. It draws only what is on screen."""
+"""Show a picture that can be zoomed, panned and picked in. Only what is on screen is drawn."""
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,8 +25,19 @@ from savedmodel_explorer.model.refs import EdgeRef
 from savedmodel_explorer.presentation.drawing import Emphasis
 from savedmodel_explorer.presentation.markup import tooltip
 
-_MARGIN = 24
+ZOOM_IN = 1.25
+ZOOM_OUT = 0.8
+_WHEEL_ZOOM = 1.0015
+"""The zoom factor for each eighth of a degree that the wheel turns."""
+_LEAST_ZOOM = 0.002
 _READABLE_ZOOM = 0.8
+_MOST_FITTED_ZOOM = 1.2
+_MOST_ZOOM = 4.0
+_MARGIN = 24
+_ARROW_REACH = 5
+"""How far from an arrow the pointer can be and still be on it."""
+_CLICK_SLACK = 4
+"""How many pixels the pointer can move in a click, before that counts as a drag."""
 _DIRECTIONS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
     Qt.Key.Key_Right: (1, 0),
@@ -37,6 +48,39 @@ _DIRECTIONS: dict[int, tuple[int, int]] = {
 
 def _name_of(box: Box) -> str:
     return box.layers[0].name if len(box.layers) == 1 else box.title
+
+
+_Ends = tuple[str, str]
+"""The ids of an arrow's source and target."""
+
+
+def _arrows_reached(box_id: str, arrows: list[_Ends], upstream: bool) -> list[_Ends]:
+    """List the arrows on all paths into a box if `upstream`, or else on all paths out of it."""
+    steps_from: dict[str, list[tuple[_Ends, str]]] = defaultdict(list)
+    for arrow in arrows:
+        source, target = arrow
+        if upstream:
+            steps_from[target].append((arrow, source))
+        else:
+            steps_from[source].append((arrow, target))
+    reached = []
+    pending = deque([box_id])
+    while pending:
+        # A box's steps are removed as they are taken, so that a cycle ends.
+        for arrow, next_box in steps_from.pop(pending.popleft(), ()):
+            reached.append(arrow)
+            pending.append(next_box)
+    return reached
+
+
+def _top_left_box(picture: Picture) -> PlacedBox | None:
+    """Return the leftmost box of the top row, or None for an empty picture."""
+
+    def rank(placed: PlacedBox) -> tuple[bool, float]:
+        is_off_top_row = placed.y > 1 or placed.x > picture.width
+        return is_off_top_row, placed.x
+
+    return min(picture.boxes, key=rank, default=None)
 
 
 class Canvas(QGraphicsView):
@@ -66,20 +110,16 @@ class Canvas(QGraphicsView):
         """The id of the selected box, if there is one."""
         return self.emphasis.selected
 
-    def _mark(self, box_id: str | None) -> None:
-        """What feeds the box gets one colour, and what it feeds another."""
-        pairs = [(placed.arrow.source, placed.arrow.target) for placed in self.picture.arrows]
+    def _highlight(self, box_id: str | None) -> None:
+        """Highlight a box, with one colour for what feeds it and another for what it feeds."""
         self.emphasis.selected = box_id
         self.emphasis.arrows = {}
-        for end, tone in ((1, "link"), (0, "value")):
-            by_end = defaultdict(list)
-            for pair in pairs:
-                by_end[pair[end]].append(pair)
-            reached = [box_id] if box_id else []
-            for box in reached:
-                for pair in by_end.pop(box, ()):
-                    self.emphasis.arrows[pair] = tone
-                    reached.append(pair[1 - end])
+        if box_id:
+            arrows = [(placed.arrow.source, placed.arrow.target) for placed in self.picture.arrows]
+            for arrow in _arrows_reached(box_id, arrows, upstream=True):
+                self.emphasis.arrows[arrow] = "link"
+            for arrow in _arrows_reached(box_id, arrows, upstream=False):
+                self.emphasis.arrows[arrow] = "value"
         self.viewport().update()
 
     def show_heats(
@@ -114,19 +154,15 @@ class Canvas(QGraphicsView):
         before = self.placed(selected) if keep_view else None
         centre = self.mapToScene(self.viewport().rect().center())
         self.picture = picture
-        self._mark(selected)
+        self._highlight(selected)
         self.setSceneRect(self.whole_area())
         after = self.placed(selected)
         if before and after:
             self.centerOn(centre + QPointF(after.x - before.x, after.y - before.y))
         elif not keep_view:
-            whole = self._fitting_zoom()
-            across = min(1.0, (self.width() - 20) / self.whole_area().width())
             if not keep_zoom:
-                self._set_zoom(whole if whole >= _READABLE_ZOOM else max(across, _READABLE_ZOOM))
-            first = after or min(
-                picture.boxes, key=lambda b: (b.y > 1 or b.x > picture.width, b.x), default=None
-            )
+                self._set_zoom(self._opening_zoom())
+            first = after or _top_left_box(picture)
             if first:
                 fits = self.whole_area().width() * self.zoom < self.width()
                 self.centerOn(picture.width / 2 if fits else first.x + first.width / 2, first.y)
@@ -134,10 +170,20 @@ class Canvas(QGraphicsView):
 
     def _fitting_zoom(self) -> float:
         area = self.whole_area()
-        return min(1.2, (self.width() - 4) / area.width(), (self.height() - 4) / area.height())
+        across = (self.width() - 4) / area.width()
+        down = (self.height() - 4) / area.height()
+        return min(_MOST_FITTED_ZOOM, across, down)
+
+    def _opening_zoom(self) -> float:
+        """Return the zoom that fits the picture, or else its width, while it stays readable."""
+        whole = self._fitting_zoom()
+        if whole >= _READABLE_ZOOM:
+            return whole
+        across = min(1.0, (self.width() - 20) / self.whole_area().width())
+        return max(across, _READABLE_ZOOM)
 
     def _set_zoom(self, zoom: float) -> None:
-        zoom = min(4.0, max(0.002, zoom))
+        zoom = min(_MOST_ZOOM, max(_LEAST_ZOOM, zoom))
         self.setTransform(QTransform.fromScale(zoom, zoom))
 
     def zoom_by(self, factor: float) -> None:
@@ -149,7 +195,7 @@ class Canvas(QGraphicsView):
 
     def select(self, placed: PlacedBox) -> None:
         """Mark a box and the arrows that lead to and from it, and emit `picked`."""
-        self._mark(placed.box.id)
+        self._highlight(placed.box.id)
         self.picked.emit(placed.box)
 
     def drawBackground(self, painter: QPainter, area: QRectF | QRect) -> None:
@@ -162,36 +208,42 @@ class Canvas(QGraphicsView):
         point = self.mapToScene(position)
         x, y = point.x(), point.y()
         hits = [
-            b for b in self.picture.boxes if 0 <= y - b.y <= b.height and 0 <= x - b.x <= b.width
+            box
+            for box in self.picture.boxes
+            if 0 <= y - box.y <= box.height and 0 <= x - box.x <= box.width
         ]
-        placed = max(hits, key=lambda b: b.depth, default=None)
+        placed = max(hits, key=lambda box: box.depth, default=None)
         if not placed:
             return None, None
-        lines = enumerate(placed.box.labels, bool(placed.box.subtitle))
-        labels = (
-            label for line, label in lines if painting.line_rect(placed, line).contains(point)
-        )
-        return placed, next(labels, None)
+        first_label_line = 1 if placed.box.subtitle else 0
+        for line, label in enumerate(placed.box.labels, first_label_line):
+            if painting.line_rect(placed, line).contains(point):
+                return placed, label
+        return placed, None
 
     def _arrow_at(self, position: QPoint) -> PlacedArrow | None:
         point = self.mapToScene(position)
         stroker = QPainterPathStroker()
-        stroker.setWidth(10)
+        stroker.setWidth(2 * _ARROW_REACH)
         for arrow in self.picture.arrows:
             heights = [y for _, y in arrow.points]
-            if min(heights) - 5 <= point.y() <= max(heights) + 5:
+            if min(heights) - _ARROW_REACH <= point.y() <= max(heights) + _ARROW_REACH:
                 on_label = arrow.label_box and QRectF(*arrow.label_box).contains(point)
                 if on_label or stroker.createStroke(painting.arrow_path(arrow)).contains(point):
                     return arrow
         return None
 
     def _pick_arrow(self, arrow: Arrow) -> None:
-        self._mark(None)
+        self._highlight(None)
         self.emphasis.arrows = {(arrow.source, arrow.target): "text"}
-        if (source := self.placed(arrow.source)) and (target := self.placed(arrow.target)):
-            ends = [(_name_of(end.box), end.box.ref) for end in (source, target)]
-            ports = (end.box.subtitle for end in (source, target) if end.box.role == BoxRole.PORT)
-            self.edge_picked.emit(EdgeRef(ends[0], ends[1], arrow.label or next(ports, "")))
+        source = self.placed(arrow.source)
+        target = self.placed(arrow.target)
+        if not source or not target:
+            return
+        source_end = (_name_of(source.box), source.box.ref)
+        target_end = (_name_of(target.box), target.box.ref)
+        port_types = (box.subtitle for box in (source.box, target.box) if box.role == BoxRole.PORT)
+        self.edge_picked.emit(EdgeRef(source_end, target_end, arrow.label or next(port_types, "")))
 
     def _is_on_toggle(self, placed: PlacedBox, position: QPoint) -> bool:
         area = painting.toggle_rect(placed)
@@ -201,15 +253,18 @@ class Canvas(QGraphicsView):
         targets: list[Any] = [label.target for label in placed.box.labels if label.target]
         if placed.box.can_toggle:
             self.toggled.emit(placed.box)
-        elif targets or placed.box.ref:
-            self.followed.emit(targets[0] if targets else placed.box.ref)
+        elif targets:
+            self.followed.emit(targets[0])
+        elif placed.box.ref:
+            self.followed.emit(placed.box.ref)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed_at = event.position().toPoint()
         # The context menu is about the box that is under the pointer.
         if event.button() == Qt.MouseButton.RightButton:
-            self._mark(None)
-            if placed := self._box_and_label_at(self._pressed_at)[0]:
+            self._highlight(None)
+            placed, _label = self._box_and_label_at(self._pressed_at)
+            if placed:
                 self.select(placed)
         super().mousePressEvent(event)
 
@@ -228,13 +283,14 @@ class Canvas(QGraphicsView):
         super().mouseReleaseEvent(event)
         position = event.position().toPoint()
         placed, label = self._box_and_label_at(position)
-        dragged = (position - self._pressed_at).manhattanLength() > 4
+        dragged = (position - self._pressed_at).manhattanLength() > _CLICK_SLACK
         if dragged or event.button() != Qt.MouseButton.LeftButton:
             return
-        if (not placed or placed.box.inside) and (arrow := self._arrow_at(position)):
+        may_be_on_arrow = not placed or placed.box.inside  # Arrows also run inside an open box.
+        if may_be_on_arrow and (arrow := self._arrow_at(position)):
             self._pick_arrow(arrow.arrow)
         elif not placed:
-            self._mark(None)
+            self._highlight(None)
         elif label and label.target:
             self.followed.emit(label.target)
         elif self._is_on_toggle(placed, position):
@@ -254,23 +310,35 @@ class Canvas(QGraphicsView):
             super().wheelEvent(event)
             return
         self.setTransformationAnchor(QGraphicsView.ViewportAnchor.AnchorUnderMouse)
-        self.zoom_by(1.0015 ** event.angleDelta().y())
+        self.zoom_by(_WHEEL_ZOOM ** event.angleDelta().y())
         self.setTransformationAnchor(QGraphicsView.ViewportAnchor.AnchorViewCenter)
 
     def _neighbour(self, dx: int, dy: int) -> PlacedBox | None:
-        if not (here := self.placed(self.selected)):
-            return min(self.picture.boxes, key=lambda b: (b.y, b.x), default=None)
+        """Return the nearest box in a direction, or the topmost box if none is selected."""
+        boxes = self.picture.boxes
+        here = self.placed(self.selected)
+        if not here:
+            return min(boxes, key=lambda placed: (placed.y, placed.x), default=None)
 
         def distance(other: PlacedBox) -> float:
-            x = other.x + other.width / 2 - here.x - here.width / 2
-            ahead, aside = x * dx + (other.y - here.y) * dy, x * dy + (other.y - here.y) * dx
+            """Return how far off a box is. Sideways counts double, and behind is infinite."""
+            right = other.x + other.width / 2 - here.x - here.width / 2
+            down = other.y - here.y
+            ahead = right * dx + down * dy
+            aside = right * dy + down * dx
             return ahead + 2 * abs(aside) if ahead > 1 else math.inf
 
         # Up and down follow the edges, and go by distance only where there is none.
-        pairs = ((placed.arrow.source, placed.arrow.target) for placed in self.picture.arrows)
-        joined = {end for pair in pairs if self.selected in pair for end in pair} if dy else set()
-        ahead = [p for p in self.picture.boxes if p.box.id in joined and distance(p) < math.inf]
-        nearest = min(ahead or self.picture.boxes, key=distance)
+        joined: set[str] = set()
+        if dy != 0:
+            for placed_arrow in self.picture.arrows:
+                ends = (placed_arrow.arrow.source, placed_arrow.arrow.target)
+                if self.selected in ends:
+                    joined.update(ends)
+        joined_ahead = [
+            placed for placed in boxes if placed.box.id in joined and distance(placed) < math.inf
+        ]
+        nearest = min(joined_ahead or boxes, key=distance)
         return nearest if distance(nearest) < math.inf else None
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -285,7 +353,7 @@ class Canvas(QGraphicsView):
         elif key == Qt.Key.Key_Backspace:
             self.backed_out.emit()
         elif event.text() in ("+", "=", "-"):
-            self.zoom_by(0.8 if event.text() == "-" else 1.25)
+            self.zoom_by(ZOOM_OUT if event.text() == "-" else ZOOM_IN)
         else:
             super().keyPressEvent(event)
 
@@ -298,7 +366,8 @@ class Canvas(QGraphicsView):
             text = label.text
         elif placed:
             text = placed.box.tooltip or placed.box.title
-        if (not placed or placed.box.inside) and (arrow := self._arrow_at(event.pos())):
+        may_be_on_arrow = not placed or placed.box.inside
+        if may_be_on_arrow and (arrow := self._arrow_at(event.pos())):
             text = arrow.arrow.label
         QToolTip.showText(event.globalPos(), tooltip(text), self)
         return True

@@ -9,19 +9,28 @@ from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QHeaderView
 
 PADDING = 12
-_NARROWEST_NAME, _WIDEST_SCROLLED = 170, 420
+LONGEST_MEASURED = 400
+"""The number of a cell's characters that count towards its width."""
+_NARROWEST_NAME = 170
+"""The width below which a view that scrolls does not squeeze its first column."""
+_WIDEST_SCROLLED = 420
+"""The most width that a view that scrolls gives to any other column."""
 
 
 def shared_out(wanted: Sequence[int], room: int, first_share: float) -> list[int]:
     """Give the first column its share of the room. Of the rest, narrow ones get all they want."""
-    widths = [min(wanted[0], int(room * first_share)), *[0] * (len(wanted) - 1)]
-    lacks = {place: width - widths[place] for place, width in enumerate(wanted) if width}
+    widths = [0] * len(wanted)
+    widths[0] = min(wanted[0], int(room * first_share))
     room -= widths[0]
-    for served, place in enumerate(sorted(lacks, key=lacks.__getitem__)):
-        given = min(lacks[place], room // (len(lacks) - served))
-        widths[place] += given
+    lacking = {column: width - widths[column] for column, width in enumerate(wanted) if width}
+    columns_left = len(lacking)
+    for column in sorted(lacking, key=lambda column: lacking[column]):
+        given = min(lacking[column], room // columns_left)
+        widths[column] += given
         room -= given
-    widths[max(range(len(wanted)), key=wanted.__getitem__)] += room
+        columns_left -= 1
+    widest_column = wanted.index(max(wanted))
+    widths[widest_column] += room
     return widths
 
 
@@ -31,7 +40,7 @@ class Columns(QObject):
     def __init__(
         self, view: QAbstractItemView, header: QHeaderView, measure: Callable[[], list[int]]
     ) -> None:
-        """`measure` gives the width that each column's cells in sight need."""
+        """Attach to a view. `measure` gives the width that each column's cells in sight need."""
         super().__init__(view)
         self._view, self._header, self._measure = view, header, measure
         self._wanted: list[int] = []
@@ -41,8 +50,8 @@ class Columns(QObject):
         """The column that gives up its width where the room is short, or 0 for none."""
         self.scrolls = False
         """Whether the view scrolls where the room is short, and only its first column shrinks."""
-        self._soon = QTimer(self, singleShot=True, interval=30)
-        self._soon.timeout.connect(self.fit)
+        self._fit_timer = QTimer(self, singleShot=True, interval=30)
+        self._fit_timer.timeout.connect(self.fit)
         header.setStretchLastSection(False)
         header.setMinimumSectionSize(0)
         header.sectionResized.connect(self._note_drag)
@@ -61,25 +70,30 @@ class Columns(QObject):
 
     def _note_drag(self) -> None:
         is_pressed = QApplication.mouseButtons() == Qt.MouseButton.LeftButton
-        self._was_dragged |= is_pressed and self._header.underMouse() and not self._is_fitting
+        if is_pressed and self._header.underMouse() and not self._is_fitting:
+            self._was_dragged = True
 
     def fit_soon(self) -> None:
         """Fit after a short delay, so that a burst of changes is measured once."""
-        if not self._soon.isActive():
-            self._soon.start()
+        if not self._fit_timer.isActive():
+            self._fit_timer.start()
 
     def fit(self) -> None:
         """Measure the cells in sight, and resize the columns to them."""
         if not self._view.model() or self._was_dragged:
             return
-        header = self._header
-        cells = self._measure()
-        least = (0 if header.isHidden() else header.sectionSizeHint(n) for n in range(len(cells)))
         self._wanted = [
-            0 if header.isSectionHidden(position) else max(widths)
-            for position, widths in enumerate(zip(cells, least, strict=True))
+            self._wanted_width(column, cell_width)
+            for column, cell_width in enumerate(self._measure())
         ]
         self.share_room()
+
+    def _wanted_width(self, column: int, cell_width: int) -> int:
+        header = self._header
+        if header.isSectionHidden(column):
+            return 0
+        heading_width = 0 if header.isHidden() else header.sectionSizeHint(column)
+        return max(cell_width, heading_width)
 
     def share_room(self) -> None:
         """Resize the columns to the view's width, by the last measurement."""
@@ -91,9 +105,10 @@ class Columns(QObject):
             wanted[self.spare_column] = 0
         if self.scrolls and sum(wanted) > room:
             rest = [min(width, _WIDEST_SCROLLED) for width in wanted[1:]]
-            widths = [min(wanted[0], max(_NARROWEST_NAME, room // 3, room - sum(rest))), *rest]
+            room_for_first = max(_NARROWEST_NAME, room // 3, room - sum(rest))
+            widths = [min(wanted[0], room_for_first), *rest]
             if sum(widths) < room:
-                widths = shared_out(wanted, room, 1)
+                widths = shared_out(wanted, room, first_share=1)
         else:
             widths = shared_out(wanted, room, self.first_share)
         self._is_fitting = True

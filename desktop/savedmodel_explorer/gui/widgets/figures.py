@@ -33,7 +33,8 @@ class Figures(QLabel):
     def show_figures(self, known: "Statistics | None", otherwise: str = "") -> None:
         """Show the statistics, or the text `otherwise` if there are none."""
         self._shown = known, otherwise
-        muted, error = (f"color: {theme.colours()[tone]}" for tone in (Tone.MUTED, Tone.ERROR))
+        muted = f"color: {theme.colours()[Tone.MUTED]}"
+        error = f"color: {theme.colours()[Tone.ERROR]}"
         if not known:
             self.setText(tag("span", otherwise, style=muted))
             return
@@ -42,6 +43,7 @@ class Figures(QLabel):
             if (value := getattr(known, name)) is None:
                 continue
             text = figure_text(value)
+            # Only the counts of NaN and Inf come with the position of their first element.
             first = getattr(known, f"first_{name}", None)
             shown = (
                 text if first is None else tag("a", tag("b", text), href=str(first), style=error)

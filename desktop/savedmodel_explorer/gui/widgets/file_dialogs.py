@@ -19,6 +19,10 @@ from PySide6.QtWidgets import (
 from savedmodel_explorer.base.text import printable_lines
 from savedmodel_explorer.gui.tasks import Tasks
 
+_UNSAFE_IN_NAME = r"[^\w-]+"
+"""A run of anything but letters, digits, underscores and hyphens."""
+_LONGEST_NAME = 80
+
 
 def _dialog(owner: QWidget, title: str, start: Path) -> QFileDialog:
     dialog = QFileDialog(owner, title, str(start))
@@ -98,17 +102,18 @@ def ask_to_save(
     dialog = _dialog(owner, title, Path.home())
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setNameFilters([f"{suffix[1:].upper()} (*{suffix})" for suffix in suffixes])
-    dialog.selectFile(re.sub(r"[^\w-]+", "_", name)[:80])
-    looking = Tasks()
-    owner.destroyed.connect(lambda: looking.close())
+    dialog.selectFile(re.sub(_UNSAFE_IN_NAME, "_", name)[:_LONGEST_NAME])
+    disk_checks = Tasks()
+    owner.destroyed.connect(lambda: disk_checks.close())
 
     def selected(text: str) -> None:
         if Path(text).suffix.lower() in suffixes:
             chosen(Path(text), True)  # The dialog has asked about this very name.
             return
-        path = Path(text + suffixes[dialog.nameFilters().index(dialog.selectedNameFilter())])
+        filter_index = dialog.nameFilters().index(dialog.selectedNameFilter())
+        path = Path(text + suffixes[filter_index])
         exists = partial(os.path.lexists, path)
-        looking.start(path, exists, partial(confirm, path), lambda _: None, quiet=True)
+        disk_checks.start(path, exists, partial(confirm, path), lambda _: None, quiet=True)
 
     def confirm(path: Path, exists: bool) -> None:
         if not exists:

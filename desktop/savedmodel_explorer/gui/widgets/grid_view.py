@@ -16,6 +16,8 @@ from savedmodel_explorer.gui.widgets.tables import TableView
 _MOST_COPIED = 1_000_000
 _CHARACTERS = {"float64": 23, "complex64": 28, "complex128": 46, "string": 30, "variant": 30}
 _CHARACTERS |= {"int64": 20, "uint64": 20, "bool": 7, "int8": 7, "uint8": 7}
+"""The width of a column in characters, for the dtypes that differ from the usual."""
+_USUAL_CHARACTERS = 14
 
 
 class GridView(TableView):
@@ -37,9 +39,8 @@ class GridView(TableView):
         """Show one page of a grid, in columns as wide as its dtype needs."""
         self.cells.set_grid(grid, tiles, page)
         if grid:
-            width = self.fontMetrics().horizontalAdvance(
-                "0" * _CHARACTERS.get(grid.tensor.dtype, 14)
-            )
+            characters = _CHARACTERS.get(grid.tensor.dtype, _USUAL_CHARACTERS)
+            width = self.fontMetrics().horizontalAdvance("0" * characters)
             self.horizontalHeader().setDefaultSectionSize(width + 12)
             is_list = grid.columns == 1 and grid.tensor.dtype == "string"
             self.horizontalHeader().setStretchLastSection(is_list)

@@ -21,16 +21,11 @@ class Legend(QLabel):
         self.setMinimumWidth(1)
 
     def _show(self, swatches: Iterable[tuple[str, str]]) -> None:
-        items = (
-            join(
-                [
-                    tag("span", "■", style=f"color: {colour}"),
-                    HARD_SPACE,
-                    join(name.split(), HARD_SPACE),
-                ]
-            )
-            for colour, name in swatches
-        )
+        items = []
+        for colour, name in swatches:
+            square = tag("span", "■", style=f"color: {colour}")
+            unbreakable_name = join(name.split(), HARD_SPACE)
+            items.append(join([square, HARD_SPACE, unbreakable_name]))
         self.setText(join(items, GAP))
 
     def show_families(self, picture: Picture) -> None:

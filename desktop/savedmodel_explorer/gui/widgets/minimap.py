@@ -9,7 +9,13 @@ from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.widgets.painting import box_rect
 from savedmodel_explorer.presentation.picture_style import ROLE_COLOURS
 
-_WIDEST, _NARROWEST, _GAP = 130, 44, 8
+_WIDEST = 130
+_SHORTEST_SIDE = 44
+_GAP = 8
+_MOST_HEIGHT_SHARE = 0.45
+"""The share of the view's height that the map can take."""
+_OVERFLOW = 1.1
+"""The map appears once the picture is this many times as large as the part in sight."""
 
 
 class Minimap(QWidget):
@@ -24,31 +30,36 @@ class Minimap(QWidget):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         for bar in (view.horizontalScrollBar(), view.verticalScrollBar()):
             bar.valueChanged.connect(lambda _: self.update())
-            bar.rangeChanged.connect(lambda *_: self._place())
+            bar.rangeChanged.connect(lambda *_: self._fit_to_view())
         self.hide()
 
     def show_picture(self, picture: Picture) -> None:
         self._picture = picture
         self._drawn = None
-        self._place()
+        self._fit_to_view()
 
     def _visible_area(self) -> QRectF:
         return self._view.mapToScene(self._view.viewport().rect()).boundingRect()
 
-    def _place(self) -> None:
+    def _fit_to_view(self) -> None:
         whole = self._view.sceneRect()
         room = self._view.viewport().rect()
         seen = self._visible_area()
-        self.setVisible(whole.height() > 1.1 * seen.height() or whole.width() > 1.1 * seen.width())
-        scale = min(_WIDEST / max(1, whole.width()), 0.45 * room.height() / max(1, whole.height()))
-        width, height = (
-            max(_NARROWEST, round(side * scale)) for side in (whole.width(), whole.height())
-        )
+        is_too_tall = whole.height() > _OVERFLOW * seen.height()
+        is_too_wide = whole.width() > _OVERFLOW * seen.width()
+        self.setVisible(is_too_tall or is_too_wide)
+        tallest = _MOST_HEIGHT_SHARE * room.height()
+        scale = min(_WIDEST / max(1, whole.width()), tallest / max(1, whole.height()))
+        width = max(_SHORTEST_SIDE, round(whole.width() * scale))
+        height = max(_SHORTEST_SIDE, round(whole.height() * scale))
         self.setGeometry(room.right() - width - _GAP, _GAP, width, height)
         self.update()
 
-    def _to_map(self) -> QTransform:
-        """A very long picture is stretched across, so that it can still be seen."""
+    def _scene_to_map(self) -> QTransform:
+        """Return the transform from the picture's coordinates to the map's.
+
+        Each axis has its own scale, so that a very long picture is stretched enough to be seen.
+        """
         whole = self._view.sceneRect()
         scale = QTransform.fromScale(self.width() / whole.width(), self.height() / whole.height())
         return scale.translate(-whole.x(), -whole.y())
@@ -59,7 +70,7 @@ class Minimap(QWidget):
         drawn.fill(self.palette().base().color())
         with QPainter(drawn) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setTransform(self._to_map())
+            painter.setTransform(self._scene_to_map())
             for placed in self._picture.boxes:
                 if not placed.box.inside:
                     painter.fillRect(box_rect(placed), QColor(ROLE_COLOURS[placed.box.role]))
@@ -74,14 +85,15 @@ class Minimap(QWidget):
             painter.setPen(theme.colour("rule"))
             painter.drawRect(frame)
             painter.setPen(theme.colour("text"))
-            painter.drawRect(self._to_map().mapRect(self._visible_area()).intersected(frame))
+            painter.drawRect(self._scene_to_map().mapRect(self._visible_area()).intersected(frame))
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange:
             self._drawn = None
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._view.centerOn(self._to_map().inverted()[0].map(event.position()))
+        map_to_scene, _is_invertible = self._scene_to_map().inverted()
+        self._view.centerOn(map_to_scene.map(event.position()))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self.mousePressEvent(event)

@@ -13,6 +13,8 @@ from savedmodel_explorer.presentation.picture_style import arrow_pieces, line_ar
 
 _LEGIBLE_ZOOM = 0.3
 _LABEL_WIDTH, _LABEL_HEIGHT = 160, 20
+"""How far an arrow's label can reach beyond the arrow."""
+_LONGEST_TEXT = 200
 
 
 def box_rect(placed: PlacedBox) -> QRectF:
@@ -33,8 +35,9 @@ def line_rect(placed: PlacedBox, line: int) -> QRectF:
 def _path(start: Point, pieces: list[list[Point]]) -> QPainterPath:
     path = QPainterPath(QPointF(*start))
     for piece in pieces:
-        if piece[1:]:
-            path.cubicTo(*piece[0], *piece[1], *piece[2])
+        if len(piece) > 1:
+            first_handle, second_handle, end = piece
+            path.cubicTo(*first_handle, *second_handle, *end)
         else:
             path.lineTo(*piece[0])
     return path
@@ -63,15 +66,18 @@ def _pen(pen: drawing.Pen | None) -> QPen:
 def _in_sight(picture: Picture, area: QRectF) -> tuple[list[PlacedBox], list[PlacedArrow]]:
     left, top, right, bottom = area.left(), area.top(), area.right(), area.bottom()
     boxes = [
-        b
-        for b in picture.boxes
-        if b.y < bottom and b.y + b.height > top and b.x < right and b.x + b.width > left
+        box
+        for box in picture.boxes
+        if box.y < bottom
+        and box.y + box.height > top
+        and box.x < right
+        and box.x + box.width > left
     ]
     arrows = []
     for arrow in picture.arrows:
         xs, ys = zip(*arrow.points, strict=True)
-        is_level = min(ys) - _LABEL_HEIGHT < bottom and max(ys) + _LABEL_HEIGHT > top
-        if is_level and min(xs) < right and max(xs) + _LABEL_WIDTH > left:
+        overlaps_vertically = min(ys) - _LABEL_HEIGHT < bottom and max(ys) + _LABEL_HEIGHT > top
+        if overlaps_vertically and min(xs) < right and max(xs) + _LABEL_WIDTH > left:
             arrows.append(arrow)
     return boxes, arrows
 
@@ -81,7 +87,7 @@ class PicturePainter:
 
     def __init__(self, painter: QPainter, background: QColor, emphasis: drawing.Emphasis) -> None:
         self._painter = painter
-        self._title = _font(layout.TITLE_PIXELS, True)
+        self._title = _font(layout.TITLE_PIXELS, bold=True)
         self._small = _font(layout.SMALL_PIXELS)
         self._style = drawing.Style(
             theme.colours(),
@@ -96,9 +102,9 @@ class PicturePainter:
         """Draw the boxes and arrows that reach into `area`."""
         for command in drawing.drawing_commands(*_in_sight(picture, area), self._style):
             window_is_busy()
-            self._follow(command)
+            self._draw_command(command)
 
-    def _follow(self, command: drawing.Command) -> None:
+    def _draw_command(self, command: drawing.Command) -> None:
         painter = self._painter
         match command:
             case drawing.Rectangle():
@@ -114,13 +120,13 @@ class PicturePainter:
                 painter.setBrush(QColor(command.fill))
                 painter.drawPolygon(QPolygonF([QPointF(*point) for point in command.points]))
             case drawing.Text():
-                self._write(command)
+                self._draw_text(command)
 
-    def _write(self, command: drawing.Text) -> None:
+    def _draw_text(self, command: drawing.Text) -> None:
         font = self._title if command.is_title else self._small
         area = QRectF(*command.area)
         fitted = QFontMetricsF(font).elidedText(
-            printable(command.text[:200]), Qt.TextElideMode.ElideMiddle, area.width()
+            printable(command.text[:_LONGEST_TEXT]), Qt.TextElideMode.ElideMiddle, area.width()
         )
         side = Qt.AlignmentFlag.AlignRight if command.at_right else Qt.AlignmentFlag.AlignLeft
         self._painter.setFont(font)

@@ -1,4 +1,4 @@
-"""pyqtgraph takes as long to import as the program does to start, so a worker imports it.
+"""Import pyqtgraph on a worker, since that takes as long as the program does to start.
 
 PySide builds each class on first use, and can crash if two threads do that at once. So the
 window's thread first builds them all, a few between one event and the next.
@@ -20,6 +20,7 @@ _SLICE_SECONDS = 0.008
 
 
 def _qt_classes() -> Iterator[object]:
+    """Yield each member of the Qt modules. Fetching a class is what makes PySide build it."""
     for name in _QT_MODULES:
         with suppress(ImportError):  # The standalone program leaves out what no plot uses.
             module = importlib.import_module(f"PySide6.{name}")
@@ -33,10 +34,11 @@ def _begin_building() -> threading.Event:
 
     def build_some() -> None:
         deadline = time.monotonic() + _SLICE_SECONDS
-        if any(time.monotonic() > deadline for _ in classes):
-            QTimer.singleShot(0, build_some)
-        else:
-            is_built.set()
+        for _ in classes:
+            if time.monotonic() > deadline:
+                QTimer.singleShot(0, build_some)
+                return
+        is_built.set()
 
     build_some()
     return is_built

@@ -1,5 +1,6 @@
-"""Draw the plots. plot_loading.py says how it is imported."""
+"""Draw the plots with pyqtgraph. plot_loading.py says how to import this module."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,10 @@ from savedmodel_explorer.presentation.tone import Tone
 
 _ACCENT = "#3584e4"
 _NOT_FINITE = (255, 0, 255, 255)
+"""Magenta as RGBA, which marks NaN and Inf."""
+_MOST_CHECKPOINTS_NAMED = 6
+_NARROWEST_RANGE = 1e-150
+"""A heatmap whose values lie no further apart than this is coloured as a constant."""
 _LARGEST = 1e150
 """The largest magnitude that is drawn, since pyqtgraph squares the lengths of its axes."""
 
@@ -31,9 +36,11 @@ def _drawable(values: Array) -> Array:
 
 
 class _Axis(pg.AxisItem):  # type: ignore[misc]
+    """An axis whose ticks can be kept to whole numbers, and to the length of a picture."""
+
     whole_numbers = False
     length: int | None = None
-    """An axis of a picture has ticks only where the picture is."""
+    """The picture's length along this axis, or None if the plot is no picture."""
 
     def tickValues(self, low: float, high: float, size: float) -> list[tuple[float, list[float]]]:
         levels: list[tuple[float, list[float]]] = super().tickValues(low, high, size)
@@ -45,7 +52,8 @@ class _Axis(pg.AxisItem):  # type: ignore[misc]
         levels: list[tuple[float, float]] = super().tickSpacing(low, high, size)
         if not self.whole_numbers:
             return levels
-        return [level for level in levels if not level[0] % 1] or [(1, 0)]
+        whole_levels = [(spacing, offset) for spacing, offset in levels if spacing % 1 == 0]
+        return whole_levels or [(1, 0)]
 
 
 class Plot(QWidget):
@@ -58,7 +66,7 @@ class Plot(QWidget):
             enableMenu=False, axisItems={side: _Axis(side) for side in ("left", "bottom")}
         )
         self._image = pg.ImageItem(axisOrder="row-major")
-        self._flaws = pg.ImageItem(axisOrder="row-major")
+        self._non_finite_marks = pg.ImageItem(axisOrder="row-major")
         self._scale = pg.ColorBarItem(interactive=False, width=12, colorMapMenu=False)
         self._scale.setImageItem(self._image)
         self._view.addItem(self._scale)
@@ -86,11 +94,11 @@ class Plot(QWidget):
         if event.type() == QEvent.Type.PaletteChange:
             self._recolour()
 
-    def _start(self, across: str, up: str, heatmap: bool = False) -> None:
+    def _reset(self, across: str, up: str, heatmap: bool = False) -> None:
         self._plot.clear()
         self._plot.invertY(heatmap)
-        for axis in self._axes()[1:]:
-            axis.length = None
+        for side in ("left", "bottom"):
+            self._plot.getAxis(side).length = None
         self._plot.setAspectLocked(False)
         self._plot.getAxis("bottom").whole_numbers = heatmap
         self._plot.getAxis("left").whole_numbers = heatmap or up == "count"
@@ -109,11 +117,11 @@ class Plot(QWidget):
         colours: str = AUTOMATIC,
         is_logarithmic: bool = False,
     ) -> None:
-        """Draw a sample of a grid of this size. Both pairs go across, and then down.
+        """Draw `values`, which sample a grid of `size`. Nothing is drawn where `blank` is true.
 
-        Nothing is drawn where `blank` is true.
+        `size` and `titles` each give the horizontal axis first.
         """
-        self._start(*titles, heatmap=True)
+        self._reset(*titles, heatmap=True)
         self._plot.getAxis("bottom").length, self._plot.getAxis("left").length = size
         blank = np.broadcast_to(blank, values.shape)
         finite = np.isfinite(values)
@@ -122,28 +130,32 @@ class Plot(QWidget):
             sizes = np.abs(values)
             values = np.log10(np.maximum(sizes, sizes.min(where=sizes > 0, initial=1)))
         self._scale.axis.setLabel("log10 of the magnitude" if is_logarithmic else "value")
-        known = values[finite & ~blank] if (finite & ~blank).any() else np.zeros(1)
+        is_known = finite & ~blank
+        known = values[is_known] if is_known.any() else np.zeros(1)
         low, high = float(known.min()), float(known.max())
         is_signed = low < 0 < high and not is_logarithmic
         if colours == AUTOMATIC:
             colours = DIVERGING if is_signed else SEQUENTIAL
         if is_signed and colours == DIVERGING:
-            low, high = -max(-low, high), max(-low, high)
+            high = max(-low, high)
+            low = -high
         values[blank] = np.nan
         self._image.setImage(values, autoLevels=False, levels=(0, 1))
         self._scale.setColorMap(pg.ColorMap(None, COLOUR_MAPS[colours]))
-        self._scale.setLevels((low, high if high - low > 1e-150 else low + max(1, abs(low))))
+        if high - low <= _NARROWEST_RANGE:
+            high = low + max(1, abs(low))
+        self._scale.setLevels((low, high))
         marks = np.zeros((*values.shape, 4), np.uint8)
         marks[~finite] = _NOT_FINITE
-        self._flaws.setImage(marks, autoLevels=False)
-        for image in (self._image, self._flaws):
+        self._non_finite_marks.setImage(marks, autoLevels=False)
+        for image in (self._image, self._non_finite_marks):
             image.setRect(QRectF(-0.5, -0.5, *size))
             self._plot.addItem(image)
         self._plot.autoRange(padding=0)
 
     def show_histogram(self, counts: Array, edges: Array, is_logarithmic: bool = False) -> None:
         """Draw a bar for each count, between its two edges."""
-        self._start("value", "log10 of 1 + count" if is_logarithmic else "count")
+        self._reset("value", "log10 of 1 + count" if is_logarithmic else "count")
         counts = np.log10(1 + counts) if is_logarithmic else counts
         edges = _drawable(edges)
         outline = self.palette().base().color()
@@ -159,22 +171,23 @@ class Plot(QWidget):
 
     def show_curves(self, values: Array, title: str) -> None:
         """Draw a curve for each column."""
-        self._start("step", title)
+        self._reset("step", title)
         self._plot.getAxis("bottom").whole_numbers = True
         for number, curve in enumerate(_drawable(values).T):
-            colour = pg.intColor(number, values.shape[1], maxValue=200) if number else _ACCENT
+            colour = _ACCENT if number == 0 else pg.intColor(number, values.shape[1], maxValue=200)
             self._plot.plot(curve, pen=pg.mkPen(colour, width=2), connect="finite")
 
     def show_history(self, points: list[Reading], scalar: bool) -> None:
         """Draw a tensor's norm at each checkpoint, or its value if it is a scalar."""
-        self._start("checkpoint", "value" if scalar else "L2 norm")
-        values = _drawable(np.array([np.nan if p.value is None else p.value for p in points]))
+        self._reset("checkpoint", "value" if scalar else "L2 norm")
+        readings = [np.nan if point.value is None else point.value for point in points]
+        values = _drawable(np.array(readings))
         ticks = [
             (i, printable(f"{point.checkpoint} ({point.note})" if point.note else point.checkpoint))
             for i, point in enumerate(points)
         ]
-        every = max(1, -(-len(ticks) // 6))  # At most six checkpoints are named.
-        self._plot.getAxis("bottom").setTicks([ticks[::every]])
+        stride = max(1, math.ceil(len(ticks) / _MOST_CHECKPOINTS_NAMED))
+        self._plot.getAxis("bottom").setTicks([ticks[::stride]])
         known = np.flatnonzero(np.isfinite(values))
         pen = pg.mkPen(_ACCENT, width=2)
         self._plot.plot(

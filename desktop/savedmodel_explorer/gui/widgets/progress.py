@@ -10,6 +10,8 @@ from savedmodel_explorer.gui.tasks import Task
 from savedmodel_explorer.gui.widgets.basics import Label, row, tool_button
 from savedmodel_explorer.presentation.tone import Tone
 
+_BAR_STEPS = 1000
+
 
 class Progress(QWidget):
     """A label, a bar and a Cancel button for whichever task `current` returns."""
@@ -42,5 +44,6 @@ class Progress(QWidget):
         self._label.say(shorten(task.job.label or "Working", 50) if task else "")
         if task:
             fraction = task.job.fraction
-            self._bar.setMaximum(0 if fraction is None else 1000)
-            self._bar.setValue(round(1000 * (fraction or 0)))
+            # With a maximum of 0, Qt shows a bar that is only busy.
+            self._bar.setMaximum(0 if fraction is None else _BAR_STEPS)
+            self._bar.setValue(round(_BAR_STEPS * (fraction or 0)))

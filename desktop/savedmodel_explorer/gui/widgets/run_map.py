@@ -14,24 +14,40 @@ from savedmodel_explorer.gui import theme
 from savedmodel_explorer.presentation.picture_style import blend
 from savedmodel_explorer.presentation.tone import Tone
 
-_ROW, _NAMES, _FOOT = 20, 170, 22
+_ROW_HEIGHT = 20
+_NAMES_WIDTH = 170
+"""The width of the layers' names, at the left of the cells."""
+_LABEL_HEIGHT = 22
+"""The height of a line of checkpoints' names."""
+_LEAST_DECADES = 0.3
+_MOST_DECADES = 6
+"""The most powers of ten that the shades span, so that one diverged value cannot use them up."""
+_MOST_DOTS = 200
+_KERAS_SUFFIX = r"(\.weights)?\.(h5|hdf5|keras)$"
+"""The ending of a Keras file's name, such as `.keras` or `.weights.h5`."""
+_BEFORE_FIRST_DIGIT = "^[^0-9]+(?=[0-9])"
+"""All that comes before a name's first digit, if it has one."""
 _SHADES = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
-_CURVES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+_CURVE_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
 _CENTRE, _LEFT = Qt.AlignmentFlag.AlignCenter, Qt.AlignmentFlag.AlignVCenter
 Values = Sequence[float | None]
 
 
 def log_range(rows: Iterable[Values]) -> tuple[float, float]:
     """Return the least and greatest log10 of the finite, non-zero values, at least 0.3 apart."""
-    powers = [math.log10(value) for row in rows for value in row if value and math.isfinite(value)]
+    powers: list[float] = []
+    for row in rows:
+        powers += [math.log10(value) for value in row if value and math.isfinite(value)]
     low, high = min(powers, default=0), max(powers, default=0)
-    return low, max(high, low + 0.3)
+    return low, max(high, low + _LEAST_DECADES)
 
 
 def shade_at(share: float) -> QColor:
     """Return the heatmap's colour at a share, from 0 to 1, of its range."""
+    # The share stops short of 1, so that there is always a next shade to blend with.
     position = min(max(share, 0), 0.999) * (len(_SHADES) - 1)
-    return QColor(blend(_SHADES[int(position) + 1], _SHADES[int(position)], position % 1))
+    index = int(position)
+    return QColor(blend(_SHADES[index + 1], _SHADES[index], position - index))
 
 
 def _elide(painter: QPainter, text: str, width: float) -> str:
@@ -51,7 +67,9 @@ class Heatmap(QWidget):
         self.rows: dict[str, Values] = {}
         self.columns = 1
         self.cell = (0, 0)
+        """The row and the column that are selected."""
         self.range = (0.0, 1.0)
+        """The log10 of the values that get the first shade and the last."""
         self.setAccessibleName("Layers by checkpoints")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
@@ -59,17 +77,16 @@ class Heatmap(QWidget):
     def show_rows(self, rows: dict[str, Values], columns: int) -> None:
         """Show each layer's values, with room for `columns` checkpoints."""
         low, high = log_range(rows.values())
-        # One diverged value must not turn all the others one colour.
         self.rows = rows
         self.columns = max(1, columns)
-        self.range = (low, min(high, low + 6))
-        self.setMinimumHeight(_ROW * len(rows))
+        self.range = (low, min(high, low + _MOST_DECADES))
+        self.setMinimumHeight(_ROW_HEIGHT * len(rows))
         self.update()
 
     def area_of(self, row: int, column: int) -> QRectF:
         """Return the rectangle of a cell, in the widget's coordinates."""
-        width = (self.width() - _NAMES) / self.columns
-        return QRectF(_NAMES + column * width, row * _ROW, width, _ROW)
+        width = (self.width() - _NAMES_WIDTH) / self.columns
+        return QRectF(_NAMES_WIDTH + column * width, row * _ROW_HEIGHT, width, _ROW_HEIGHT)
 
     def _paint_cell(self, painter: QPainter, area: QRectF, value: float | None) -> None:
         gap = 1 if area.width() > 6 else 0
@@ -81,25 +98,23 @@ class Heatmap(QWidget):
             painter.fillRect(area, QColor("#c3222f"))
             painter.setPen(QColor("white"))
             painter.drawText(area, _CENTRE, "NaN" if area.width() > 34 else "×")
+        elif value == 0:
+            painter.fillRect(area, theme.colour("shade"))
         else:
-            shade = (
-                shade_at((math.log10(value) - low) / (high - low))
-                if value
-                else theme.colour("shade")
-            )
-            painter.fillRect(area, shade)
+            painter.fillRect(area, shade_at((math.log10(value) - low) / (high - low)))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        first, last = event.rect().top() // _ROW, event.rect().bottom() // _ROW
+        first, last = event.rect().top() // _ROW_HEIGHT, event.rect().bottom() // _ROW_HEIGHT
+        selected_row, _ = self.cell
         with QPainter(self) as painter:
             painter.fillRect(event.rect(), self.palette().base())
             for row, (name, values) in islice(enumerate(self.rows.items()), first, last + 1):
-                painter.setPen(theme.colour("link" if row == self.cell[0] else "text"))
-                label = QRectF(8, row * _ROW, _NAMES - 14, _ROW)
+                painter.setPen(theme.colour("link" if row == selected_row else "text"))
+                label = QRectF(8, row * _ROW_HEIGHT, _NAMES_WIDTH - 14, _ROW_HEIGHT)
                 painter.drawText(label, _LEFT, _elide(painter, name, label.width()))
                 for column, value in enumerate(values):
                     self._paint_cell(painter, self.area_of(row, column), value)
-            # Two rings show on every shade.
+            # The selection has a black ring and a white one, so that it shows on every shade.
             for inset, ink in ((0, "black"), (1, "white"), (2, "white")):
                 painter.setPen(QColor(ink))
                 painter.drawRect(
@@ -107,12 +122,18 @@ class Heatmap(QWidget):
                 )
 
     def _cell_at(self, point: QPointF) -> tuple[int, int]:
-        across = (point.x() - _NAMES) / max(1, self.width() - _NAMES) * self.columns
-        return int(point.y() // _ROW), int(across) if across >= 0 else self.cell[1]
+        """Return the row and column at a point. A point on a name keeps the selected column."""
+        row = int(point.y() // _ROW_HEIGHT)
+        across = (point.x() - _NAMES_WIDTH) / max(1, self.width() - _NAMES_WIDTH) * self.columns
+        _, selected_column = self.cell
+        column = int(across) if across >= 0 else selected_column
+        return row, column
 
     def pick(self, row: int, column: int) -> None:
         """Select the nearest cell that exists, and emit `picked`."""
-        self.cell = max(0, min(row, len(self.rows) - 1)), max(0, min(column, self.columns - 1))
+        row = max(0, min(row, len(self.rows) - 1))
+        column = max(0, min(column, self.columns - 1))
+        self.cell = (row, column)
         self.update()
         self.picked.emit()
 
@@ -131,28 +152,39 @@ class Heatmap(QWidget):
             keys.Key_Right: (0, 1),
         }
         if step := steps.get(event.key()):
-            self.pick(self.cell[0] + step[0], self.cell[1] + step[1])
+            row, column = self.cell
+            down, across = step
+            self.pick(row + down, column + across)
         elif event.key() in (keys.Key_Return, keys.Key_Enter):
             self.opened.emit()
         else:
             super().keyPressEvent(event)
 
 
+def _widest_label(painter: QPainter, names: Sequence[str]) -> int:
+    return max(map(painter.fontMetrics().horizontalAdvance, names), default=0) + 8
+
+
+def _have_one_prefix(names: Sequence[str]) -> bool:
+    """Say whether the names are all the same up to their first digits."""
+    prefixes = {re.split("[0-9]", name)[0] for name in names}
+    return len(prefixes) == 1
+
+
 def _paint_names(painter: QPainter, heatmap: Heatmap, names: Sequence[str], top: float) -> None:
     """Name as many of the heatmap's columns as there is room for."""
     width = max(1.0, heatmap.area_of(0, 0).width())
-    names = [re.sub(r"(\.weights)?\.(h5|hdf5|keras)$", "", name) for name in names]
-    widest = max(map(painter.fontMetrics().horizontalAdvance, names), default=0) + 8
-    # What all names begin with is left out, if that lets each column have its own.
-    if widest > width and len({re.split("[0-9]", name)[0] for name in names}) == 1:
-        names = [re.sub("^[^0-9]+(?=[0-9])", "", name) for name in names]
-        widest = max(map(painter.fontMetrics().horizontalAdvance, names), default=0) + 8
-    every = math.ceil(min(widest, 160) / width)
-    for column in range(0, len(names), every):
-        area = QRectF(heatmap.area_of(0, column).left(), top, width * every, _FOOT)
-        painter.drawText(
-            area, _CENTRE if every == 1 else _LEFT, _elide(painter, names[column], area.width())
-        )
+    names = [re.sub(_KERAS_SUFFIX, "", name) for name in names]
+    widest = _widest_label(painter, names)
+    # A shared prefix is left out where room is short, so that more columns can be named.
+    if widest > width and _have_one_prefix(names):
+        names = [re.sub(_BEFORE_FIRST_DIGIT, "", name) for name in names]
+        widest = _widest_label(painter, names)
+    stride = math.ceil(min(widest, 160) / width)
+    alignment = _CENTRE if stride == 1 else _LEFT
+    for column in range(0, len(names), stride):
+        area = QRectF(heatmap.area_of(0, column).left(), top, width * stride, _LABEL_HEIGHT)
+        painter.drawText(area, alignment, _elide(painter, names[column], area.width()))
 
 
 class ColumnHeads(QWidget):
@@ -160,21 +192,23 @@ class ColumnHeads(QWidget):
 
     def __init__(self, below: Heatmap) -> None:
         super().__init__()
-        self._below = below
+        self._heatmap = below
         self.names = list[str]()
         self.tones = list[str]()
-        self.setFixedHeight(_FOOT + 6)
+        self.setFixedHeight(_LABEL_HEIGHT + 6)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), self.palette().base())
             painter.setPen(theme.colour(Tone.MUTED))
-            painter.drawText(QRectF(8, 0, _NAMES, _FOOT), _LEFT, "Layer, by checkpoint")
-            _paint_names(painter, self._below, self.names, 0)
+            painter.drawText(
+                QRectF(8, 0, _NAMES_WIDTH, _LABEL_HEIGHT), _LEFT, "Layer, by checkpoint"
+            )
+            _paint_names(painter, self._heatmap, self.names, 0)
             for column, tone in enumerate(self.tones):
-                area = self._below.area_of(0, column)
+                area = self._heatmap.area_of(0, column)
                 painter.fillRect(
-                    QRectF(area.left(), _FOOT, area.width() - 1, 4), theme.colour(tone)
+                    QRectF(area.left(), _LABEL_HEIGHT, area.width() - 1, 4), theme.colour(tone)
                 )
 
 
@@ -183,7 +217,7 @@ class Curves(QWidget):
 
     def __init__(self, above: Heatmap) -> None:
         super().__init__()
-        self._above = above
+        self._heatmap = above
         self.curves: dict[str, Values] = {}
         self._names: Sequence[str] = ()
         self._title = ""
@@ -193,46 +227,51 @@ class Curves(QWidget):
     def show_curves(self, curves: dict[str, Values], names: Sequence[str], title: str) -> None:
         """Draw as many of the curves as there are colours, over the checkpoints' `names`."""
         self._title = title
-        self.curves = dict(islice(curves.items(), len(_CURVES)))
+        self.curves = dict(islice(curves.items(), len(_CURVE_COLOURS)))
         self._names = names
         self.update()
 
-    def _x(self, column: int) -> float:
-        return self._above.area_of(0, column).center().x()
+    def _centre_x(self, column: int) -> float:
+        return self._heatmap.area_of(0, column).center().x()
 
     def _paint_axes(self, painter: QPainter, plot: QRectF, low: float, high: float) -> None:
         for power, y in ((high, plot.top()), (low, plot.bottom())):
             painter.setPen(theme.colour("rule"))
             painter.drawLine(QPointF(plot.left(), y), QPointF(plot.right(), y))
             painter.setPen(theme.colour(Tone.MUTED))
-            label = QRectF(0, y - _ROW / 2, _NAMES - 6, _ROW)
+            label = QRectF(0, y - _ROW_HEIGHT / 2, _NAMES_WIDTH - 6, _ROW_HEIGHT)
             painter.drawText(label, _LEFT | Qt.AlignmentFlag.AlignRight, f"{10**power:.2g}")
         painter.drawText(
-            QRectF(plot.left() + 4, plot.top(), plot.width(), _ROW),
+            QRectF(plot.left() + 4, plot.top(), plot.width(), _ROW_HEIGHT),
             _LEFT,
             f"{self._title}, on a log scale",
         )
-        _paint_names(painter, self._above, self._names, plot.bottom() + 4)
+        _paint_names(painter, self._heatmap, self._names, plot.bottom() + 4)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         low, high = log_range(self.curves.values())
-        plot = QRectF(_NAMES, 14, self._above.width() - _NAMES, self.height() - _FOOT - 20)
+        plot = QRectF(
+            _NAMES_WIDTH,
+            14,
+            self._heatmap.width() - _NAMES_WIDTH,
+            self.height() - _LABEL_HEIGHT - 20,
+        )
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), self.palette().base())
             self._paint_axes(painter, plot, low, high)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for number, (name, values) in enumerate(self.curves.items()):
-                painter.setPen(QPen(QColor(_CURVES[number]), 2))
-                label = QRectF(8, 20 + number * (_ROW - 3), _NAMES - 60, _ROW)
+                painter.setPen(QPen(QColor(_CURVE_COLOURS[number]), 2))
+                label = QRectF(8, 20 + number * (_ROW_HEIGHT - 3), _NAMES_WIDTH - 60, _ROW_HEIGHT)
                 painter.drawText(label, _LEFT, _elide(painter, name, label.width()))
                 points = [
                     QPointF(
-                        self._x(column),
+                        self._centre_x(column),
                         plot.bottom() - plot.height() * (math.log10(value) - low) / (high - low),
                     )
                     for column, value in enumerate(values)
                     if value and math.isfinite(value)
                 ]
                 painter.drawPolyline(points)
-                for point in points[:200]:
+                for point in points[:_MOST_DOTS]:
                     painter.drawEllipse(point, 1.5, 1.5)

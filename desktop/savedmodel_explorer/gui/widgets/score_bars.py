@@ -24,7 +24,8 @@ class ScoreBars(QWidget):
 
     def show_scores(self, scores: Sequence[Score]) -> None:
         self.scores = scores
-        self.setAccessibleDescription("; ".join(f"{s.label} {score_text(s)}" for s in scores))
+        described = (f"{score.label} {score_text(score)}" for score in scores)
+        self.setAccessibleDescription("; ".join(described))
         self.updateGeometry()
         self.update()
 
@@ -36,34 +37,42 @@ class ScoreBars(QWidget):
         return QSize(200, self._row_height * min(3, len(self.scores)))
 
     def _shares(self) -> list[float]:
-        """Scores that are no probabilities are drawn from the least to the largest."""
-        plain = [one.score for one in self.scores]
+        """Return the length of each bar, from 0 to 1.
+
+        A score that is no probability is scaled between the least score and the largest.
+        """
+        plain = [score.score for score in self.scores]
         low, high = min([0, *plain]), max([0, *plain])
-        shares = (
-            (one.score - low) / (high - low or 1) if one.probability is None else one.probability
-            for one in self.scores
-        )
-        return [share if 0 <= share <= 1 else 0 for share in shares]
+        span = (high - low) or 1
+        shares: list[float] = []
+        for score in self.scores:
+            share = (score.score - low) / span if score.probability is None else score.probability
+            shares.append(share if 0 <= share <= 1 else 0)  # NaN fails this test too.
+        return shares
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter = QPainter(self)
         height = self._row_height
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(theme.font(bold=True))
-        labels = [printable(one.label) for one in self.scores]
+        labels = [printable(score.label) for score in self.scores]
         metrics = painter.fontMetrics()
-        left = min(self.width() // 2, max(map(metrics.horizontalAdvance, ["", *labels])) + 2)
-        right = max(metrics.horizontalAdvance(text) for text in ("", *map(score_text, self.scores)))
-        room = self.width() - left - right - 2 * _GAP
+        widest_label = max(map(metrics.horizontalAdvance, labels), default=0)
+        label_width = min(self.width() // 2, widest_label + 2)
+        score_width = max(
+            (metrics.horizontalAdvance(score_text(score)) for score in self.scores), default=0
+        )
+        room = self.width() - label_width - score_width - 2 * _GAP
         middle = Qt.AlignmentFlag.AlignVCenter
-        for position, share in enumerate(self._shares()[: self.height() // height]):
+        rows_that_fit = self.height() // height
+        for position, share in enumerate(self._shares()[:rows_that_fit]):
             line = QRectF(0, position * height, self.width(), height)
-            painter.setFont(theme.font(bold=not position))
+            painter.setFont(theme.font(bold=position == 0))
             painter.setPen(theme.colour("text"))
             painter.drawText(
                 line,
                 middle,
-                metrics.elidedText(labels[position], Qt.TextElideMode.ElideRight, left),
+                metrics.elidedText(labels[position], Qt.TextElideMode.ElideRight, label_width),
             )
             painter.drawText(
                 line, middle | Qt.AlignmentFlag.AlignRight, score_text(self.scores[position])
@@ -72,6 +81,6 @@ class ScoreBars(QWidget):
             for tone, width in (("rule", room), ("link", room * share)):
                 painter.setBrush(theme.colour(tone))
                 painter.drawRoundedRect(
-                    QRectF(left + _GAP, line.top() + 7, width, height - 14), 3, 3
+                    QRectF(label_width + _GAP, line.top() + 7, width, height - 14), 3, 3
                 )
         painter.end()

@@ -1,11 +1,11 @@
-"""Our tables share this look and these speed settings."""
+"""Table views that share one look, and stay quick on any model."""
 
 from PySide6.QtCore import QAbstractItemModel, Qt
 from PySide6.QtGui import QFont, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from savedmodel_explorer.gui.adapters import roles
-from savedmodel_explorer.gui.widgets.columns import PADDING, Columns
+from savedmodel_explorer.gui.widgets.columns import LONGEST_MEASURED, PADDING, Columns
 
 
 class TableView(QTableView):
@@ -28,7 +28,7 @@ class TableView(QTableView):
             header.setHighlightSections(False)
 
     def keyboardSearch(self, search: str) -> None:
-        """Qt's own would read every row."""
+        """Do nothing, since Qt's own search would read every row."""
 
 
 class ListTable(TableView):
@@ -50,18 +50,15 @@ class ListTable(TableView):
         measure = self.fontMetrics().horizontalAdvance
         first = max(0, self.rowAt(0))
         in_sight = self.viewport().height() // self.verticalHeader().defaultSectionSize() + 1
-        rows = range(model.rowCount())[first:][:in_sight]
-        return [
-            max(
-                (
-                    measure(str(model.data(model.index(row, position), roles.DISPLAY) or "")[:400])
-                    for row in rows
-                ),
-                default=0,
-            )
-            + PADDING
-            for position in range(model.columnCount())
-        ]
+        rows = range(first, min(first + in_sight, model.rowCount()))
+        widths = []
+        for position in range(model.columnCount()):
+            widest = 0
+            for row in rows:
+                text = str(model.data(model.index(row, position), roles.DISPLAY) or "")
+                widest = max(widest, measure(text[:LONGEST_MEASURED]))
+            widths.append(widest + PADDING)
+        return widths
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

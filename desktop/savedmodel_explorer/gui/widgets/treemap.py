@@ -23,10 +23,17 @@ _COLOURS = dict(
     )
 )
 _MOST_TILES = 150
+_SMALLEST_TILE = 60
+"""A part needs more than this many square pixels to get a tile of its own."""
 _HUE_SHIFTS = (0, -50, 40, -25, 70, -80, 20)
+"""The degrees by which one layer after another departs from the hue of its class."""
+_BOLD_WIDENING = 1.15
+"""About how many times as wide a text is in bold."""
+_LONGEST_TEXT = 200
 
 
 def _tile(amounts: Sequence[int], area: QRectF) -> list[QRectF]:
+    """Divide an area into a rectangle for each amount, in proportion to it."""
     if area.width() < 1 or area.height() < 1:
         return [QRectF() for _ in amounts]
     shares = squarify.normalize_sizes(amounts, area.width(), area.height())
@@ -46,19 +53,20 @@ class Treemap(QWidget):
         self.selected: SizeItem | None = None
         self._tiles: list[tuple[QRectF, SizeItem]] = []
         self._titles: list[tuple[QRectF, str]] = []
-        self._tiled: object = None
+        self._tiled_size: object = None
+        """The size of the widget for which the tiles were laid out."""
         self.setAccessibleName("Treemap of sizes; the table below has the same figures")
         self.setMinimumHeight(120)
 
     def show_sizes(self, found: Sizes) -> None:
         self.sizes = found
-        self._tiled = None
+        self._tiled_size = None
         self.update()
 
     def tiles(self) -> list[tuple[QRectF, SizeItem]]:
         """Return each part with its rectangle, laying them out again after a resize."""
-        if self._tiled != self.size():
-            self._tiled = self.size()
+        if self._tiled_size != self.size():
+            self._tiled_size = self.size()
             self._tiles = []
             self._titles = []
             totals = {name: self.sizes.bytes_of(name) for name in self.sizes.classes}
@@ -68,61 +76,70 @@ class Treemap(QWidget):
         return self._tiles
 
     def _add_class(self, name: SizeClass, total: int, area: QRectF) -> None:
-        line = self.fontMetrics().height() + 4
-        if area.height() > 2.5 * line and area.width() > 50:
-            title = QRectF(area.x(), area.y(), area.width(), line)
+        line_height = self.fontMetrics().height() + 4
+        if area.height() > 2.5 * line_height and area.width() > 50:
+            title = QRectF(area.x(), area.y(), area.width(), line_height)
             text = f"{name}  {size_text(total)}"
-            fits = 1.15 * self.fontMetrics().horizontalAdvance(text) < area.width()
+            fits = _BOLD_WIDENING * self.fontMetrics().horizontalAdvance(text) < area.width()
             self._titles.append((title, text if fits else name))
-            area.setTop(area.top() + line)
-        every = self.sizes.classes[name]
-        per_pixel = total / max(1.0, area.width() * area.height())
-        parts = [part for part in every[:_MOST_TILES] if part.nbytes > 60 * per_pixel]
+            area.setTop(area.top() + line_height)
+        all_parts = self.sizes.classes[name]
+        bytes_per_pixel = total / max(1.0, area.width() * area.height())
+        least_bytes = _SMALLEST_TILE * bytes_per_pixel
+        parts = [part for part in all_parts[:_MOST_TILES] if part.nbytes > least_bytes]
         if rest := total - sum(part.nbytes for part in parts):
-            parts.append(
-                SizeItem(name, f"{len(every) - len(parts):,} smaller parts", rest, ModelRef())
-            )
+            left_out = len(all_parts) - len(parts)
+            parts.append(SizeItem(name, f"{left_out:,} smaller parts", rest, ModelRef()))
         self._tiles += zip(_tile([part.nbytes for part in parts], area), parts, strict=True)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter = QPainter(self)
         base = self.palette().base().color()
         painter.fillRect(self.rect(), base)
-        line = self.fontMetrics().height()
-        layers: dict[tuple[SizeClass, str], int] = {}
+        line_height = self.fontMetrics().height()
+        layer_numbers: dict[tuple[SizeClass, str], int] = {}
         for area, part in self.tiles():
             # The parts of one layer share a hue, near to that of their class.
             layer, _, own = function_title(part.name).rpartition("/")
             colour = QColor(_COLOURS[part.size_class])
-            turn = layers.setdefault((part.size_class, layer), len(layers))
+            layer_number = layer_numbers.setdefault((part.size_class, layer), len(layer_numbers))
             if layer:
-                colour = QColor.fromHsv(
-                    (colour.hue() + _HUE_SHIFTS[turn % len(_HUE_SHIFTS)]) % 360,
-                    colour.saturation(),
-                    colour.value(),
-                )
+                hue = (colour.hue() + _HUE_SHIFTS[layer_number % len(_HUE_SHIFTS)]) % 360
+                colour = QColor.fromHsv(hue, colour.saturation(), colour.value())
             painter.setBrush(QColor(blend(colour.name(), base.name(), 0.5)))
             painter.setPen(QPen(base, 1))
             painter.drawRect(area)
-            # Where only a few letters would fit, the label is left to the tooltip.
-            texts = list(filter(None, (layer.rpartition("/")[2], own, size_text(part.nbytes))))
-            if 0.7 * self.fontMetrics().horizontalAdvance(texts[0][:12]) < area.width() - 7:
-                for position, text in enumerate(texts[: int((area.height() - 4) // line)]):
-                    top = area.y() + 2 + position * line
-                    self._write(painter, QRectF(area.x(), top, area.width(), line), text, True)
+            _, _, layer_name = layer.rpartition("/")
+            texts = [text for text in (layer_name, own, size_text(part.nbytes)) if text]
+            self._label_tile(painter, area, texts, line_height)
             if part is self.selected:
                 painter.setBrush(Qt.BrushStyle.NoBrush)
                 painter.setPen(QPen(theme.colour("text"), 2))
                 painter.drawRect(area.adjusted(1, 1, -2, -2))
         painter.setFont(theme.font(bold=True))
         for area, title in self._titles:
-            self._write(painter, area, title, False)
+            self._write(painter, area, title, keep_end=False)
         painter.end()
+
+    def _label_tile(
+        self, painter: QPainter, area: QRectF, texts: list[str], line_height: int
+    ) -> None:
+        """Write as many of the texts as the tile has lines for."""
+        # Where only a few letters would fit, the label is left to the tooltip.
+        least_width = 0.7 * self.fontMetrics().horizontalAdvance(texts[0][:12])
+        if least_width < area.width() - 7:
+            lines_that_fit = int((area.height() - 4) // line_height)
+            for position, text in enumerate(texts[:lines_that_fit]):
+                top = area.y() + 2 + position * line_height
+                self._write(
+                    painter, QRectF(area.x(), top, area.width(), line_height), text, keep_end=True
+                )
 
     def _write(self, painter: QPainter, area: QRectF, text: str, keep_end: bool) -> None:
         area = area.adjusted(4, 0, -3, 0)
         mode = Qt.TextElideMode.ElideMiddle if keep_end else Qt.TextElideMode.ElideRight
-        fitted = painter.fontMetrics().elidedText(printable(text[-200:]), mode, int(area.width()))
+        ending = printable(text[-_LONGEST_TEXT:])
+        fitted = painter.fontMetrics().elidedText(ending, mode, int(area.width()))
         painter.setPen(theme.colour("text"))
         painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, fitted)
 

@@ -1,5 +1,6 @@
 """Tree views that stay quick on any model."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -22,7 +23,7 @@ from savedmodel_explorer.gui.adapters.lazy_tree import LazyTreeModel
 from savedmodel_explorer.gui.adapters.outline_model import OutlineModel
 from savedmodel_explorer.gui.adapters.roles import TOP
 from savedmodel_explorer.gui.widgets.basics import Commands, offer_menu
-from savedmodel_explorer.gui.widgets.columns import PADDING, Columns
+from savedmodel_explorer.gui.widgets.columns import LONGEST_MEASURED, PADDING, Columns
 from savedmodel_explorer.presentation.rows.outline import Entry
 
 _MOST_EXPANDED_ROWS = 2000
@@ -63,15 +64,16 @@ class TreeView(QTreeView):
         self.header().setSectionsMovable(False)
         self.menu_commands: Callable[[], Commands] = dict
         """A source of further commands, after those that every tree's context menu has."""
-        offer_menu(
-            self,
-            lambda: (
-                {"Copy": self.copy} | self.menu_commands() if self.currentIndex().isValid() else {}
-            ),
-        )
+        offer_menu(self, self._context_commands)
+
+    def _context_commands(self) -> Commands:
+        if not self.currentIndex().isValid():
+            return {}
+        commands: Commands = {"Copy": self.copy}
+        return commands | self.menu_commands()
 
     def offer_actions(self, show_menu: Callable[[QPoint], object]) -> None:
-        """Have another show the context menu, at a place on the screen."""
+        """Replace the context menu with a call of `show_menu`, which gets the screen position."""
         self.customContextMenuRequested.disconnect()
         self.customContextMenuRequested.connect(
             lambda point: show_menu(self.viewport().mapToGlobal(point))
@@ -92,10 +94,12 @@ class TreeView(QTreeView):
                 break
             depth, cells = model.depth_and_cells(index)
             for position, cell in enumerate(cells[: len(wanted)]):
-                metrics = bold if not position and model.data(index, roles.FONT) else plain
-                width = metrics.horizontalAdvance(cell[:400]) + PADDING
-                if not position:
-                    width += (depth + self.rootIsDecorated()) * self.indentation()
+                is_first = position == 0
+                metrics = bold if is_first and model.data(index, roles.FONT) else plain
+                width = metrics.horizontalAdvance(cell[:LONGEST_MEASURED]) + PADDING
+                if is_first:
+                    indents = depth + 1 if self.rootIsDecorated() else depth
+                    width += indents * self.indentation()
                     if model.data(index, roles.ICON) is not None:
                         width += _ICON_WIDTH
                 wanted[position] = max(wanted[position], width)
@@ -112,20 +116,23 @@ class TreeView(QTreeView):
     ) -> bool:
         """Open rows breadth first while the view can bear it, and return whether all opened."""
         model = self.model()
-        queue = [(top, 0)]
+        pending = deque([(top, 0)])
         room = _MOST_EXPANDED_ROWS
         # With a layout pending, expanding only takes note instead of laying out each time.
         self.scheduleDelayedItemsLayout()
         complete = True
-        for index, depth in queue:
+        while pending:
+            index, depth = pending.popleft()
             count = model.rowCount(index)
             if count > room or depth > _DEEPEST_EXPANSION:
                 complete = False
                 continue
             room -= count
             self.expand(index)
-            below = (model.index(position, 0, index) for position in range(count))
-            queue += [(i, depth + 1) for i in below if model.hasChildren(i) and wanted(i)]
+            for position in range(count):
+                child = model.index(position, 0, index)
+                if model.hasChildren(child) and wanted(child):
+                    pending.append((child, depth + 1))
         return complete
 
     def commands(self) -> dict[str, Callable[[], object]]:
@@ -148,7 +155,7 @@ class TreeView(QTreeView):
             super().keyPressEvent(event)
 
     def keyboardSearch(self, search: str) -> None:
-        """Qt's own reads every row; the search box is the way to find things."""
+        """Do nothing, since Qt's own search reads every row. The search box finds things."""
 
 
 class OutlineView(TreeView):
@@ -196,7 +203,9 @@ class OutlineView(TreeView):
     def _link_at(self, point: QPoint) -> Entry | None:
         index = self.indexAt(point)
         entry = self.outline.item(index)
-        return entry if entry and entry.ref and index.column() == self.outline.link_column else None
+        if entry and entry.ref and index.column() == self.outline.link_column:
+            return entry
+        return None
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         on_link = self._link_at(event.position().toPoint())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,14 +37,25 @@ if TYPE_CHECKING:
     from savedmodel_explorer.gui.widgets.plots import Plot
 
 GRID, HEATMAP, HISTOGRAM, TILES, HISTORY = range(5)
+"""The positions of the tabs in `ValuesView.modes`."""
 _VERIFIED_BEFORE_SHOWN = 2**22
+"""A tensor of up to this many bytes and elements is read whole before any of it is shown."""
+_MOST_PAGES = 2**30
+"""A spin box holds a 32-bit integer, and a tensor can have more pages than that."""
 
 
-def _first_look(grid: Grid) -> tuple[Tiles, Statistics | None]:
+def _read_first_tile(grid: Grid) -> tuple[Tiles, Statistics | None]:
+    """Read the grid's first tile, and the statistics too if the tensor is small."""
     grid.tensor.require_readable()
     small = max(grid.tensor.nbytes, grid.tensor.size) <= _VERIFIED_BEFORE_SHOWN
     figures = statistics.statistics(grid.tensor) if small else None
     return read_tiles(grid, [(0, 0)]), figures
+
+
+def _attribute_name(key: str) -> str:
+    """Return what follows the object's path in a checkpoint's key, or the whole of another key."""
+    _, _, name = key.rpartition(".ATTRIBUTES/")
+    return name
 
 
 class ValuesView(QWidget):
@@ -57,7 +69,7 @@ class ValuesView(QWidget):
         self._tasks, self._documents = tasks, documents
         self._tensors: Sequence[Tensor] = ()
         self._grid: Grid | None = None
-        self._known: Statistics | None = None
+        self._statistics: Statistics | None = None
         self.first_row: int | None = None
         """The row at which the next tensor that is shown opens."""
         self.prefers_tiles = False
@@ -73,7 +85,7 @@ class ValuesView(QWidget):
         )
         self.slices.setAccessibleName("Slice")
         self.slices.returnPressed.connect(self._reslice)
-        self.slices.textEdited.connect(lambda text: None if text else self._reslice())
+        self.slices.textEdited.connect(self._reslice_if_cleared)
         self.page = QSpinBox(prefix="Page ", minimum=1)
         self.page.setKeyboardTracking(False)
         self.page.setAccessibleName("Page")
@@ -93,7 +105,7 @@ class ValuesView(QWidget):
             self._stack.addWidget(widget)
         self._export = basics.button("Export…", self.export)
         self.sliders = AxisSliders()
-        self.sliders.moved.connect(self._slide)
+        self.sliders.moved.connect(self._slice_axis)
         self.colours = basics.picker("Colour map", lambda _: self._show_mode(), 13)
         self.colours.addItems([AUTOMATIC, *COLOUR_MAPS])
         self.logarithmic = QCheckBox("Log scale")
@@ -111,9 +123,7 @@ class ValuesView(QWidget):
         """Offer these tensors and show the first, or say `otherwise` if there are none."""
         self._tensors = tensors
         self.which.clear()
-        self.which.addItems(
-            [printable(tensor.key.rpartition(".ATTRIBUTES/")[2]) for tensor in tensors]
-        )
+        self.which.addItems([printable(_attribute_name(tensor.key)) for tensor in tensors])
         self.which.setVisible(len(tensors) > 1)
         if tensors:
             self._show_tensor(0)
@@ -124,7 +134,7 @@ class ValuesView(QWidget):
     def _clear(self, notice: str, tone: Tone) -> None:
         for slot in ("read", "figures", "plot"):
             self._tasks.drop((self, slot))
-        self._grid = self._known = None
+        self._grid = self._statistics = None
         self.table.show_grid(None)
         self.notice.say(notice, tone)
         self._stack.setCurrentWidget(self._blank)
@@ -155,12 +165,16 @@ class ValuesView(QWidget):
         if tensor.key == GRAPH_KEY:
             facts.append("the checkpoint's object graph, as a protobuf")
         self.title.say("   ".join(facts))
-        self._start("read", lambda: _first_look(grid), lambda got: self._show(grid, *got))
+        self._start(
+            "read", lambda: _read_first_tile(grid), lambda answer: self._show(grid, *answer)
+        )
 
     def _start(self, slot: str, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
         self._tasks.start((self, slot), work, done, self._on_task_failed)
 
     def _start_plot(self, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
+        """Run a plot's `work` on a thread, after importing pyqtgraph if this is the first plot."""
+
         def imported(_: None) -> None:
             self._ensure_plot()
             self._start("plot", work, done)
@@ -173,11 +187,11 @@ class ValuesView(QWidget):
     def _on_task_failed(self, error: ExplorerError) -> None:
         if error.code != "cancelled" or not self._grid:
             self._fail(error)
-        elif not self._known:
+        elif not self._statistics:
             self.figures.show_figures(None, "Cancelled: the checksum is not verified.")
 
     def _show(self, grid: Grid, tiles: Tiles, known: Statistics | None) -> None:
-        tensor, self._known = grid.tensor, known
+        tensor, self._statistics = grid.tensor, known
         for part in (self.figures, self._controls, self._export):
             part.show()
         self.axis.clear()
@@ -187,7 +201,7 @@ class ValuesView(QWidget):
             control.setEnabled(bool(tensor.shape))
         run = checkpoints_of(self._documents[0]) if len(self._documents) == 1 else []
         numeric = bool(dtypes.item_size(tensor.dtype) and tensor.size)
-        self._grid = None
+        self._grid = None  # Without a grid, the changes of tab below start no plot.
         self.modes.setTabVisible(HISTORY, len(run) > 1)
         if not numeric or (self.modes.currentIndex() == TILES and not has_tiles(tensor)):
             self.modes.setCurrentIndex(GRID)
@@ -198,14 +212,15 @@ class ValuesView(QWidget):
             self.modes.setTabEnabled(mode, numeric)
         self.figures.show_figures(known)
         self._set_grid(grid, tiles)
-        self._measure()
+        self._compute_statistics()
         first = self.first_row
         if first is not None and tensor.size and first < tensor.shape[0]:
-            self.go_to(first * tensor.size // tensor.shape[0])
+            row_size = tensor.size // tensor.shape[0]
+            self.go_to(first * row_size)
         self.first_row = None
 
-    def _measure(self) -> None:
-        if not self._grid or self._known or self._tasks.is_running((self, "figures")):
+    def _compute_statistics(self) -> None:
+        if not self._grid or self._statistics or self._tasks.is_running((self, "figures")):
             return
         tensor = self._grid.tensor
 
@@ -217,7 +232,7 @@ class ValuesView(QWidget):
         self._start("figures", work, self._show_statistics)
 
     def _show_statistics(self, known: Statistics) -> None:
-        self._known = known
+        self._statistics = known
         self.figures.show_figures(known)
         if self.modes.currentIndex() == HISTOGRAM:
             self._show_mode()
@@ -228,17 +243,23 @@ class ValuesView(QWidget):
         self.page.setValue(1)
         self.sliders.show_grid(grid)
         self.table.show_grid(grid, tiles)
-        pages = self.table.cells.page_of(max(0, grid.rows - 1), max(0, grid.columns - 1)) + 1
-        self.page.setMaximum(min(pages, 2**30))
+        last_row = max(0, grid.rows - 1)
+        last_column = max(0, grid.columns - 1)
+        pages = self.table.cells.page_of(last_row, last_column) + 1
+        self.page.setMaximum(min(pages, _MOST_PAGES))
         self.page.setSuffix(f" of {pages:,}")
         self.page.setVisible(pages > 1)
         self._show_mode()
+
+    def _reslice_if_cleared(self, text: str) -> None:
+        if not text:
+            self._reslice()
 
     def _reslice(self) -> None:
         if not self._grid:
             return
         tensor = self._grid.tensor
-        axis = self.axis.currentIndex() - 1
+        axis = self.axis.currentIndex() - 1  # The picker's first item stands for no axis.
         try:
             region = values.parse_slices(self.slices.text(), tensor.shape)
         except ExplorerError as error:
@@ -246,7 +267,7 @@ class ValuesView(QWidget):
             return
         self._set_grid(Grid(tensor, region, None if axis < 0 else axis))
 
-    def _slide(self, axis: int, part: str) -> None:
+    def _slice_axis(self, axis: int, part: str) -> None:
         if self._grid:
             parts = values.slice_parts(self._grid.region, self._grid.tensor.shape)
             parts[axis] = part
@@ -280,11 +301,12 @@ class ValuesView(QWidget):
     def _show_mode(self) -> None:
         grid = self._grid
         mode = self.modes.currentIndex()
-        known = self._known
+        known = self._statistics
         self._tasks.drop((self, "plot"))
         if not grid:
             return
-        mode = mode if self.modes.isTabEnabled(mode) else GRID
+        if not self.modes.isTabEnabled(mode):
+            mode = GRID
         empty = not grid.rows or not grid.columns
         self.notice.say("There are no elements." if empty else "", Tone.MUTED)
         self._stack.setCurrentWidget(self.table if mode == GRID else self._blank)
@@ -295,27 +317,30 @@ class ValuesView(QWidget):
         documents = self._documents
         is_logarithmic = self.logarithmic.isChecked()
         if mode == HEATMAP and not empty:
-            self._start_plot(lambda: grid.sample(), lambda got: self._show_heatmap(grid, *got))
-        elif mode == HISTOGRAM and known:
-            count = lambda: statistics.histogram(tensor, known)  # noqa: E731
             self._start_plot(
-                count,
-                lambda got: self._bring_plot_forward().show_histogram(
-                    got[0], got[1], is_logarithmic
-                ),
+                lambda: grid.sample(), lambda answer: self._show_heatmap(grid, *answer)
+            )
+        elif mode == HISTOGRAM and known:
+            self._start_plot(
+                partial(statistics.histogram, tensor, known),
+                partial(self._show_histogram, is_logarithmic=is_logarithmic),
             )
         elif mode == HISTOGRAM:
-            self._measure()  # The first try may have been cancelled.
+            self._compute_statistics()  # The first try may have been cancelled.
         elif mode == TILES:
             self._start_plot(lambda: mosaic_of(tensor), self._show_tiles)
         elif mode == HISTORY:
-            trace = lambda: history.history(documents[0], tensor.key)  # noqa: E731
             scalar = tensor.size == 1
             self._start_plot(
-                trace, lambda got: self._bring_plot_forward().show_history(got, scalar)
+                lambda: history.history(documents[0], tensor.key),
+                lambda readings: self._bring_plot_forward().show_history(readings, scalar),
             )
 
-    def _paint(
+    def _show_histogram(self, histogram: tuple[Any, Any], is_logarithmic: bool) -> None:
+        counts, edges = histogram
+        self._bring_plot_forward().show_histogram(counts, edges, is_logarithmic)
+
+    def _plot_heatmap(
         self, picture: Any, blank: Any, size: tuple[int, int], titles: tuple[str, str]
     ) -> None:
         colours = self.colours.currentText()
@@ -326,18 +351,21 @@ class ValuesView(QWidget):
 
     def _show_tiles(self, mosaic: Mosaic) -> None:
         rows, columns, height, width = mosaic.values.shape
-        self._paint(*as_picture(mosaic), (columns, rows), (mosaic.across, mosaic.down))
+        self._plot_heatmap(*as_picture(mosaic), (columns, rows), (mosaic.across, mosaic.down))
         self._bring_plot_forward().keep_aspect(width / height)
         self.notice.say(mosaic.note, Tone.MUTED)
 
     def _show_heatmap(self, grid: Grid, sample: Any, row_step: int, column_step: int) -> None:
-        self._paint(statistics.as_real(sample), False, (grid.columns, grid.rows), grid.axis_titles)
+        size = (grid.columns, grid.rows)
+        self._plot_heatmap(
+            statistics.as_real(sample), blank=False, size=size, titles=grid.axis_titles
+        )
         notes = []
         if row_step > 1:
             notes.append(f"One row in {row_step:,} is drawn.")
         if column_step > 1:
             notes.append(f"One column in {column_step:,} is drawn.")
-        if self._known and (self._known.nan or self._known.inf):
+        if self._statistics and (self._statistics.nan or self._statistics.inf):
             notes.append("NaN and Inf are magenta.")
         self.notice.say(" ".join(notes), Tone.MUTED)
 

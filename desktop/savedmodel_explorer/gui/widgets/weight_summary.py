@@ -29,9 +29,10 @@ def spread_of(tensor: Tensor) -> Spread:
     from savedmodel_explorer.analysis.tensors.statistics import histogram, statistics
 
     figures = statistics(tensor)
-    return Spread(
-        figures, histogram(tensor, figures)[0].tolist() if figures.min is not None else ()
-    )
+    if figures.min is None:
+        return Spread(figures, ())
+    counts, _edges = histogram(tensor, figures)
+    return Spread(figures, counts.tolist())
 
 
 class _Bars(QWidget):
@@ -54,10 +55,11 @@ class _Bars(QWidget):
                     height = max(1, floor * count / tallest)
                     painter.fillRect(QRectF(position * step, floor - height, step, height), ink)
             painter.setPen(theme.colour(Tone.MUTED))
-            sides = (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
-            for side, end in zip(
-                sides, (self.spread.figures.min, self.spread.figures.max), strict=True
-            ):
+            ends = (
+                (Qt.AlignmentFlag.AlignLeft, self.spread.figures.min),
+                (Qt.AlignmentFlag.AlignRight, self.spread.figures.max),
+            )
+            for side, end in ends:
                 painter.drawText(self.rect(), side | Qt.AlignmentFlag.AlignBottom, f"{end:.3g}")
 
 
