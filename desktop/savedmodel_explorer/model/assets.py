@@ -9,6 +9,9 @@ from google.protobuf.message import DecodeError
 
 from savedmodel_explorer.schema import messages
 
+_ABSOLUTE_START = re.compile(r"[/\\]|[A-Za-z]:")
+"""Matches the start of an absolute path: a slash, a backslash or a drive letter."""
+
 
 class Asset(NamedTuple):
     """A file in assets/, with the tensor that is fed its path at load."""
@@ -20,9 +23,12 @@ class Asset(NamedTuple):
 
 
 def _path_within(folder: Path, filename: str) -> Path | None:
-    """TensorFlow opens the name's UTF-8 bytes, whatever the locale is."""
-    leaves = ".." in re.split(r"[/\\]", filename) or re.match(r"[/\\]|[A-Za-z]:", filename)
-    return None if leaves or "\0" in filename else folder / os.fsdecode(filename.encode())
+    """Return a file's path in a folder, or None for a name that is invalid or leads outside."""
+    climbs = ".." in re.split(r"[/\\]", filename)
+    if climbs or _ABSOLUTE_START.match(filename) or "\0" in filename:
+        return None
+    # TensorFlow opens the name's UTF-8 bytes, whatever the locale is.
+    return folder / os.fsdecode(filename.encode())
 
 
 def read_assets(meta: "messages.MetaGraphDef", folder: Path) -> list[Asset]:

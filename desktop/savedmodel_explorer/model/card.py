@@ -35,39 +35,42 @@ class Card:
     settings: dict[str, Any] = field(default_factory=dict)
     publisher: Publisher | None = None
 
-    def _number(self, *keys: str) -> int | None:
-        values = (self.settings.get(key) for key in keys)
-        return next((value for value in values if type(value) is int and value > 0), None)
+    def _first_positive_setting(self, *keys: str) -> int | None:
+        for key in keys:
+            value = self.settings.get(key)
+            if type(value) is int and value > 0:
+                return value
+        return None
 
     @property
     def blocks(self) -> int | None:
         """The number of transformer layers, which are the encoder's where there are two stacks."""
-        return self._number(*_BLOCKS)
+        return self._first_positive_setting(*_BLOCKS)
 
     @property
     def decoder_blocks(self) -> int | None:
-        return self._number(*_DECODER_BLOCKS)
+        return self._first_positive_setting(*_DECODER_BLOCKS)
 
     @property
     def width(self) -> int | None:
         """The size of the hidden state."""
-        return self._number(*_WIDTH)
+        return self._first_positive_setting(*_WIDTH)
 
     @property
     def heads(self) -> int | None:
         """The number of attention heads."""
-        return self._number(*_HEADS, "num_query_heads")
+        return self._first_positive_setting(*_HEADS, "num_query_heads")
 
     @property
     def tokens(self) -> int | None:
         """The size of the vocabulary."""
-        return self._number("vocab_size", "vocabulary_size")
+        return self._first_positive_setting("vocab_size", "vocabulary_size")
 
     @property
     def max_length(self) -> int | None:
         """Return the most tokens that one call takes."""
         family = self.settings.get("model_type")
-        positions = self._number(*_LENGTH)
+        positions = self._first_positive_setting(*_LENGTH)
         if positions is None or family in _WITHOUT_A_LIMIT:
             return None
         return positions - 2 if family in _POSITIONS_START_AT_TWO else positions
@@ -85,8 +88,10 @@ class Card:
 
 
 def _make_transformers_card(settings: dict[str, Any], class_name: str = "") -> Card:
-    named = next(iter(as_list(settings.get("architectures"))), "")
-    return Card(class_name or str(named), settings, Publisher.TRANSFORMERS)
+    architectures = as_list(settings.get("architectures"))
+    if architectures and not class_name:
+        class_name = str(architectures[0])
+    return Card(class_name, settings, Publisher.TRANSFORMERS)
 
 
 @once_per_owner
@@ -119,13 +124,18 @@ def token_embedding(document: Document) -> Weight | None:
 
 def head_widths(document: Document) -> set[int | None]:
     """Return the output sizes of the matrices that lie outside the model's largest part."""
-    head = [weight for weight in parameters(document) if (weight.key or "").startswith("task/")]
-    if head:
-        return {weight.shape[-1] for weight in head if weight.shape and len(weight.shape) > 1}
-    sizes: dict[str, int] = {}
-    for weight in parameters(document):
-        part = weight.name.partition("/")[0]
-        sizes[part] = sizes.get(part, 0) + weight.elements
-    trunk = max(sizes, key=sizes.__getitem__, default="")
-    outside = (weight for weight in parameters(document) if weight.name.partition("/")[0] != trunk)
-    return {weight.shape[-1] for weight in outside if weight.shape and len(weight.shape) > 1}
+    weights = parameters(document)
+    # keras-hub stores the head's weights apart from the backbone's.
+    head = [weight for weight in weights if (weight.key or "").startswith("task/")]
+    if not head:
+        sizes: dict[str, int] = {}
+        for weight in weights:
+            scope = _top_scope(weight)
+            sizes[scope] = sizes.get(scope, 0) + weight.elements
+        trunk = max(sizes, key=lambda scope: sizes[scope], default="")
+        head = [weight for weight in weights if _top_scope(weight) != trunk]
+    return {weight.shape[-1] for weight in head if weight.shape and len(weight.shape) > 1}
+
+
+def _top_scope(weight: Weight) -> str:
+    return weight.name.partition("/")[0]

@@ -111,12 +111,12 @@ class Document:
 
     @property
     def is_servable(self) -> bool:
-        """Say whether a server takes it, and finds its meta graphs by tag."""
+        """Say whether a server takes the model, and finds its meta graphs by tag."""
         return self.is_saved_model
 
     @property
     def owns_its_folder(self) -> bool:
-        """Say whether all in its folder is its own, assets included."""
+        """Say whether every file in the model's folder belongs to it, assets included."""
         return self.is_saved_model
 
     @property
@@ -125,7 +125,7 @@ class Document:
 
     @property
     def holds_only_values(self) -> bool:
-        """Say whether it is state that a program restores into a model that it builds itself."""
+        """Say whether the file is only values, for a program to restore into its own model."""
         return self.kind == ModelKind.CHECKPOINT
 
     @property
@@ -143,12 +143,12 @@ class Document:
 
     @property
     def is_called_directly(self) -> bool:
-        """Say whether Python can call it, though it has no signatures."""
+        """Say whether Python can call the model, though it has no signatures."""
         return self.has_keras_config or self.keeps_weights_as_constants or bool(self.publisher)
 
     @property
     def publisher(self) -> Publisher | None:
-        """Name the library that loads it, if it is the folder of a pretrained model."""
+        """Name the library that loads the model, if it is the folder of a pretrained one."""
         return self.keras_file.publisher if self.keras_file else None
 
     @property
@@ -179,7 +179,7 @@ class Document:
 
     @property
     def has_flat_variable_lists(self) -> bool:
-        """Say whether its objects are only lists of variables, as in a Keras 3 export."""
+        """Say whether the objects are only lists of variables, as in a Keras 3 export."""
         from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
         from savedmodel_explorer.model.objects.graph import ROOT
 
@@ -189,7 +189,7 @@ class Document:
 
     @property
     def saved_objects(self) -> SavedObjects | None:
-        """Return its objects if they are those of a program, with functions and constants."""
+        """Return the objects if they are a SavedModel's, which include functions and constants."""
         from savedmodel_explorer.model.objects.saved import SavedObjects
 
         graph = self.objects if self.meta else None
@@ -210,8 +210,8 @@ class Document:
 
         if self.keras_file:
             return self.keras_file.version
-        is_keras = self.meta and self.meta.object_graph_def.nodes
-        config = self.objects.config(ROOT) if is_keras else None
+        has_object_graph = self.meta and self.meta.object_graph_def.nodes
+        config = self.objects.config(ROOT) if has_object_graph else None
         return str(config.get("keras_version", "")) if isinstance(config, dict) else ""
 
     @property
@@ -220,8 +220,13 @@ class Document:
         file = self.keras_file
         if file is None:
             return {}
-        card = {"Description": file.card} if file.card else {}
-        return {"Keras configuration": file.config, "HDF5 attributes": file.groups} | card
+        records: dict[str, Any] = {
+            "Keras configuration": file.config,
+            "HDF5 attributes": file.groups,
+        }
+        if file.card:
+            records["Description"] = file.card
+        return records
 
     @once
     def signatures(self) -> dict[str, Signature]:
@@ -331,14 +336,17 @@ class Document:
         from savedmodel_explorer.model.ops import saver
         from savedmodel_explorer.model.ops.reach import Run
 
-        runs = {s.key: Run(s.fetched, s.fed) for s in self.public_signatures}
+        runs = {
+            signature.key: Run(signature.fetched, signature.fed)
+            for signature in self.public_signatures
+        }
         if self.meta and (init := saver.init_op(self.meta)):
             runs[INIT_KEY] = Run([init])
         return runs
 
     @once
     def served(self) -> Reach | None:
-        """Return all that the signatures and the init op need."""
+        """Return the ops that the signatures and the init op need."""
         from savedmodel_explorer.model.ops.reach import Reach
 
         return Reach(self.ops, self.runs) if self.ops else None
@@ -388,7 +396,7 @@ class Document:
 
     @once
     def contents(self) -> dict[Path, Stamp]:
-        """Return the files, and after an archive its members, as if it were a folder."""
+        """Return the files, followed by an archive's members as if the archive were a folder."""
         contents = dict(self.files)
         if self.keras_file:
             for member in self.keras_file.members.values():
@@ -420,17 +428,17 @@ class Document:
 
     @once
     def _keras_metadata(self) -> Salvaged[messages.KerasSavedMetadata]:
-        return self._side_file(Part.KERAS_METADATA, messages.KerasSavedMetadata)
+        return self._read_optional_message(Part.KERAS_METADATA, messages.KerasSavedMetadata)
 
     @once
     def _fingerprint(self) -> Salvaged[messages.FingerprintDef]:
-        return self._side_file(Part.FINGERPRINT, messages.FingerprintDef)
+        return self._read_optional_message(Part.FINGERPRINT, messages.FingerprintDef)
 
     @once
     def _debug_info(self) -> Salvaged[messages.GraphDebugInfo]:
-        return self._side_file(Part.DEBUG_INFO, messages.GraphDebugInfo)
+        return self._read_optional_message(Part.DEBUG_INFO, messages.GraphDebugInfo)
 
-    def _side_file(self, part: Part, kind: type[M]) -> Salvaged[M]:
+    def _read_optional_message(self, part: Part, kind: type[M]) -> Salvaged[M]:
         path = self.location.path / part
         if not self.is_saved_model or not os.path.lexists(path):
             return Salvaged()

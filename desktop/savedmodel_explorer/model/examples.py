@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, repeat
+from itertools import islice
 from typing import Any
 
 from savedmodel_explorer.base.text import Shape, type_text
@@ -19,7 +19,9 @@ from savedmodel_explorer.schema import dtypes, messages
 SEQUENCE_OPS = ("ParseSequenceExample", "ParseSequenceExampleV2", "ParseSingleSequenceExample")
 PARSE_OPS = ("ParseExample", "ParseExampleV2", "ParseSingleExample", *SEQUENCE_OPS)
 _MOST_VALUES = 2**22
-_NEARBY = 64
+"""A sample is cut off at this many values, and a larger constant is not read."""
+_MOST_TENSORS_SEARCHED = 64
+"""The search from a parser back to its input gives up after this many tensors."""
 
 
 @dataclass
@@ -39,9 +41,8 @@ class Feature:
     @property
     def sample(self) -> list[Any]:
         """Values that the parser accepts."""
-        count = min(
-            _MOST_VALUES, math.prod(1 if size is None else size for size in self.shape or ())
-        )
+        sizes = [1 if size is None else size for size in self.shape or ()]
+        count = min(_MOST_VALUES, math.prod(sizes))
         if self.default and len(self.default) == count:
             return self.default
         if self.dtype == "string":
@@ -71,123 +72,164 @@ class ExampleInput:
         return example.SerializeToString(deterministic=True)
 
 
-def _fill(slot: "messages.Feature", feature: Feature) -> None:
-    lists: dict[str, Any] = {"string": slot.bytes_list, "int64": slot.int64_list}
-    lists.get(feature.dtype, slot.float_list).value.extend(feature.sample)
+def _fill(message: "messages.Feature", feature: Feature) -> None:
+    if feature.dtype == "string":
+        message.bytes_list.value.extend(feature.sample)
+    elif feature.dtype == "int64":
+        message.int64_list.value.extend(feature.sample)
+    else:
+        message.float_list.value.extend(feature.sample)
 
 
 class _Parser:
+    """A reader of the features that one of the PARSE_OPS declares."""
+
     def __init__(self, flow: Flow, step: Step) -> None:
         self._flow = flow
         self._step = step
 
-    def _values(self, tensor: Tensor) -> list[Any] | None:
+    def _constant_values(self, tensor: Tensor) -> list[Any] | None:
         constant = self._flow.constant(tensor)
         proto = constant.attribute("value") if constant else None
+        if not isinstance(proto, messages.TensorProto):
+            return None
         try:
-            stored = ProtoTensor("", proto) if isinstance(proto, messages.TensorProto) else None
-            return (
-                stored.array().ravel().tolist() if stored and stored.size <= _MOST_VALUES else None
-            )
+            stored = ProtoTensor("", proto)
+            return stored.array().ravel().tolist() if stored.size <= _MOST_VALUES else None
         except ExplorerError:
             return None
 
-    def _list(self, name: str) -> list[Any]:
+    def _list_attribute(self, name: str) -> list[Any]:
         listed = self._step.attribute(name)
         return listed if isinstance(listed, list) else []
 
-    def _keys(self, tensors: Sequence[Tensor]) -> list[bytes]:
-        values = (value for tensor in tensors for value in self._values(tensor) or ())
-        return [key for key in values if isinstance(key, bytes)]
+    def _constant_keys(self, tensors: Sequence[Tensor]) -> list[bytes]:
+        keys: list[bytes] = []
+        for tensor in tensors:
+            values = self._constant_values(tensor) or ()
+            keys += [value for value in values if isinstance(value, bytes)]
+        return keys
+
+    def _keys_at(self, *positions: int) -> list[bytes]:
+        """List the keys in the inputs at these positions. A damaged op may lack some of them."""
+        inputs = self._step.inputs
+        present = [inputs[position] for position in positions if position < len(inputs)]
+        return self._constant_keys(present)
 
     def _describe_features(
         self,
-        loose: list[bytes],
-        dense: list[bytes],
+        sparse_keys: list[bytes],
+        dense_keys: list[bytes],
         prefix: str = "",
-        defaults: Sequence[Tensor] = (),
+        inputs: Sequence[Tensor] = (),
     ) -> dict[str, Feature]:
-        """`prefix` starts the names of the attributes that describe these features."""
-        loose_types = [
-            *self._list(f"{prefix}sparse_types"),
-            *self._list(f"{prefix}ragged_value_types"),
+        """Give each key its type, shape and default.
+
+        `sparse_keys` end with the ragged ones, and `inputs` end with the dense features' defaults.
+        `prefix` starts the names of the attributes that describe these features.
+        """
+        sparse_types = [
+            *self._list_attribute(f"{prefix}sparse_types"),
+            *self._list_attribute(f"{prefix}ragged_value_types"),
         ]
-        dense_types = self._list(f"T{prefix}dense") or self._list(f"{prefix}dense_types")
-        features = {key: Feature(t, (None,)) for key, t in zip(loose, loose_types, strict=False)}
-        described = zip(dense, dense_types, self._list(f"{prefix}dense_shapes"), strict=False)
-        last = defaults[len(defaults) - len(dense_types) :]
-        for (key, dtype, shape), tensor in zip(described, chain(last, repeat(None)), strict=False):
-            default = self._values(tensor) if tensor else []
-            features[key] = Feature(dtype, shape, default == [], default or None)
+        dense_types = self._list_attribute(f"T{prefix}dense")
+        if not dense_types:
+            dense_types = self._list_attribute(f"{prefix}dense_types")
+        dense_shapes = self._list_attribute(f"{prefix}dense_shapes")
+        defaults = inputs[len(inputs) - len(dense_types) :]
+        features = {
+            key: Feature(dtype, (None,))
+            for key, dtype in zip(sparse_keys, sparse_types, strict=False)
+        }
+        dense = zip(dense_keys, dense_types, dense_shapes, strict=False)
+        for index, (key, dtype, shape) in enumerate(dense):
+            default = self._constant_values(defaults[index]) if index < len(defaults) else []
+            # An empty default makes a feature required, and None is a default that is unknown.
+            features[key] = Feature(dtype, shape, required=default == [], default=default or None)
         return {key.decode(errors="replace"): feature for key, feature in features.items()}
 
     def features(self) -> dict[str, Feature]:
+        """Describe an Example's features, or the context of a SequenceExample."""
         inputs = list(self._step.inputs)
         kind = self._step.kind
-        keys = self._keys
-        if kind == "ParseExample":
-            split = 2 + len(self._list("sparse_types"))
-            dense = inputs[split : split + len(self._list("Tdense"))]
-            return self._describe_features(keys(inputs[2:split]), keys(dense), "", inputs)
-        if kind in ("ParseExampleV2", "ParseSequenceExampleV2"):
-            prefix = "context_" if kind in SEQUENCE_OPS else ""
-            loose = keys(inputs[2:3] + inputs[4:5])
-            return self._describe_features(loose, keys(inputs[3:4]), prefix, inputs)
-        if kind == "ParseSingleSequenceExample":
-            loose, dense_keys, *_ = self._listed_keys()
-            return self._describe_features(loose, dense_keys, "context_", inputs[:-1])
         prefix = "context_" if kind in SEQUENCE_OPS else ""
-        loose, dense_keys = self._list(f"{prefix}sparse_keys"), self._list(f"{prefix}dense_keys")
-        return self._describe_features(loose, dense_keys, prefix, inputs)
+        if kind == "ParseExample":
+            # After the records and their names comes one input for each key.
+            dense_start = 2 + len(self._list_attribute("sparse_types"))
+            dense_end = dense_start + len(self._list_attribute("Tdense"))
+            sparse = self._constant_keys(inputs[2:dense_start])
+            dense = self._constant_keys(inputs[dense_start:dense_end])
+        elif kind in ("ParseExampleV2", "ParseSequenceExampleV2"):
+            # Inputs 2, 3 and 4 hold the sparse, the dense and the ragged keys.
+            sparse, dense = self._keys_at(2, 4), self._keys_at(3)
+        elif kind == "ParseSingleSequenceExample":
+            sparse, dense, _, _ = self._keys_by_group()
+            # This op has a name for debugging after its defaults.
+            inputs = inputs[:-1]
+        else:
+            sparse = self._list_attribute(f"{prefix}sparse_keys")
+            dense = self._list_attribute(f"{prefix}dense_keys")
+        return self._describe_features(sparse, dense, prefix, inputs)
 
-    def _listed_keys(self) -> list[list[bytes]]:
-        """The oldest op has one input for each key, in four runs."""
+    def _keys_by_group(self) -> list[list[bytes]]:
+        """List the four groups of keys of a ParseSingleSequenceExample, each key in one input."""
         tensors = iter(self._step.inputs[2:])
-        runs = ("Ncontext_sparse", "Ncontext_dense", "Nfeature_list_sparse", "Nfeature_list_dense")
-        counts = (self._step.attribute(name) for name in runs)
-        return [
-            self._keys(list(islice(tensors, max(0, n) if type(n) is int else 0))) for n in counts
-        ]
+        names = ("Ncontext_sparse", "Ncontext_dense", "Nfeature_list_sparse", "Nfeature_list_dense")
+        groups = []
+        for name in names:
+            stated = self._step.attribute(name)
+            count = max(0, stated) if type(stated) is int else 0
+            groups.append(self._constant_keys(list(islice(tensors, count))))
+        return groups
 
     def sequences(self) -> dict[str, Feature]:
-        inputs = list(self._step.inputs)
+        """Describe the feature lists of a SequenceExample."""
         prefix = "feature_list_"
         if self._step.kind == "ParseSequenceExampleV2":
-            loose, dense = self._keys(inputs[5:6] + inputs[7:8]), self._keys(inputs[6:7])
+            # Inputs 5, 6 and 7 hold the sparse, the dense and the ragged keys.
+            sparse, dense = self._keys_at(5, 7), self._keys_at(6)
         elif self._step.kind == "ParseSingleSequenceExample":
-            *_, loose, dense = self._listed_keys()
+            _, _, sparse, dense = self._keys_by_group()
         else:
-            loose, dense = self._list(f"{prefix}sparse_keys"), self._list(f"{prefix}dense_keys")
-        return self._describe_features(loose, dense, prefix)
+            sparse = self._list_attribute(f"{prefix}sparse_keys")
+            dense = self._list_attribute(f"{prefix}dense_keys")
+        return self._describe_features(sparse, dense, prefix)
 
 
-def _parsed_key(flow: Flow, parser: Step, strings: list[str]) -> str | None:
-    """Return the nearest of the text inputs that reach a parser."""
+def _find_parsed_input(flow: Flow, parser: Step, text_keys: list[str]) -> str | None:
+    """Return the key of the nearest text input that reaches a parser, or else of the only one."""
 
-    def earlier(tensor: Tensor) -> list[Tensor]:
-        copies = flow.trace_back(tensor)[1:]
+    def sources_of(tensor: Tensor) -> list[Tensor]:
+        _itself, *copies = flow.trace_back(tensor)
         if copies:
             return copies
         return [] if flow.is_input(tensor.step) else list(tensor.step.inputs)
 
-    near = islice(breadth_first(parser.inputs[:1], earlier), _NEARBY)
-    keys = (key for tensor in near if (key := flow.input_keys.get(tensor)) in strings)
-    return next(keys, strings[0] if len(strings) == 1 else None)
+    if parser.inputs:
+        records = parser.inputs[0]
+        for tensor in islice(breadth_first([records], sources_of), _MOST_TENSORS_SEARCHED):
+            key = flow.input_keys.get(tensor)
+            if key in text_keys:
+                return key
+    return text_keys[0] if len(text_keys) == 1 else None
 
 
 def example_inputs(document: Document, signature: Signature) -> list[ExampleInput]:
     """List the inputs that take serialized records."""
-    strings = [
+    text_keys = [
         key
         for key, port in signature.inputs.items()
         if dtypes.base_dtype(port.dtype) == "string" and port.name
     ]
-    if not strings or not document.flows or signature.is_internal:
+    if not text_keys or not document.flows or signature.is_internal:
         return []
     flow = document.flows.of_signature(signature.key)
     parsed: dict[str, ExampleInput] = {}
     for step in flow.every_step:
-        if step.kind in PARSE_OPS and (key := _parsed_key(flow, step, strings)) is not None:
+        if step.kind not in PARSE_OPS:
+            continue
+        key = _find_parsed_input(flow, step, text_keys)
+        if key is not None:
             records = parsed.setdefault(key, ExampleInput(key))
             parser = _Parser(flow, step)
             records.features = dict(sorted((records.features | parser.features()).items()))

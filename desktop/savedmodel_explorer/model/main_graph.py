@@ -46,8 +46,10 @@ def main_flow(document: Document) -> Flow | None:
         return flows.of_signature(document.public_signatures[0].key)
     if not isinstance(graph, SavedObjects):
         return None if graph.stored else flows.bare
-    called = graph.child(ROOT, "__call__")
-    traces = [] if called is None else trace_names(graph.message(called))
+    call_node = graph.child(ROOT, "__call__")
+    if call_node is None:
+        return None
+    traces = trace_names(graph.message(call_node))
     return flows.of_function(traces[0]) if traces else None
 
 

@@ -32,13 +32,13 @@ def default_member(where: Location) -> Location:
     """
     if not where.is_collection:
         return where
-    ranked = sorted(where.others, key=lambda member: member.kind != ModelKind.SAVED_MODEL)
+    exports = [member for member in where.others if member.kind == ModelKind.SAVED_MODEL]
+    ranked = exports + [member for member in where.others if member.kind != ModelKind.SAVED_MODEL]
     versions = [member for member in ranked if folder_search.is_version(member.path.name)]
     chosen = ranked[0]
     if versions and (where.kind == ModelKind.REPOSITORY or chosen in versions):
-        siblings = [
-            version for version in versions if version.path.parent == versions[0].path.parent
-        ]
+        folder = versions[0].path.parent
+        siblings = [version for version in versions if version.path.parent == folder]
         chosen = max(siblings, key=lambda member: (int(member.path.name), member.path.name))
     others = tuple(member for member in where.others if member != chosen)
     return replace(chosen, others=others, search_limit=where.search_limit)
@@ -98,10 +98,11 @@ def _read_graph(model: "messages.SavedModel", where: Location) -> None:
 
 
 def _choose_meta_graph(model: "messages.SavedModel", tags: Tags) -> int:
+    """Return the index of the meta graph with these tags, or by default the plainest served one."""
     tag_sets = [set(meta.meta_info_def.tags) for meta in model.meta_graphs]
     if tags is None or not tag_sets:
-        serving = [i for i, tag_set in enumerate(tag_sets) if "serve" in tag_set]
-        return min(serving, key=lambda i: len(tag_sets[i]), default=0)
+        serving = [index for index, tag_set in enumerate(tag_sets) if "serve" in tag_set]
+        return min(serving, key=lambda index: len(tag_sets[index]), default=0)
     given = tags.split(",") if isinstance(tags, str) else tags
     wanted = {tag.strip() for tag in given} - {""}
     if wanted not in tag_sets:
@@ -119,16 +120,16 @@ def with_meta_graph(document: Document, index: int) -> Document:
 
 
 def reopen(document: Document) -> Document:
-    """Read it as it is on disk now. A training run may have moved on to later checkpoints."""
+    """Read a model as it is on disk now. A training run may have moved on to later checkpoints."""
     where = document.location
     path = where.shown_path
     if where.kind == ModelKind.CHECKPOINT and not where.unpacked:
-        kept = read_checkpoint_folder(where.folder)
-        if kept.latest and (where.by_state or path.name not in kept.checkpoints):
-            return read_document(replace(where, path=kept.latest.prefix), None)
+        folder = read_checkpoint_folder(where.folder)
+        if folder.latest and (where.by_state or path.name not in folder.checkpoints):
+            return read_document(replace(where, path=folder.latest.prefix), None)
     elif where.kind == ModelKind.KERAS and where.others and not where.unpacked:
-        run = run_around(path.name, files.names_in(path.parent))
-        path = path.parent if run else path
+        if run_around(path.name, files.names_in(path.parent)):
+            path = path.parent
     elif (
         document.is_saved_model
         and where.file

@@ -56,7 +56,7 @@ class LayerRef:
     path: tuple[str, ...]
     """The names of the layers around this one, and then its own."""
     through: str = ""
-    """In a block of layers, this names the last, and the path leads to the first."""
+    """The name of a block's last layer. The path then leads to the block's first layer."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ Size = int | None
 Dims = tuple[Size, ...]
 MISFIT = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 """A rule raises one of these on settings or shapes that make no sense. Its answer is unknown."""
+_INT64_LIMIT = 2**63
 
 
 class TensorType(NamedTuple):
@@ -24,7 +24,7 @@ class TensorType(NamedTuple):
     values: tuple[float | None, ...] | None = None
     """The values of a small tensor, in row-major order, as far as they are known."""
     element: "TensorType | None" = None
-    """A variable's handle or a list of tensors has the type of what it holds here."""
+    """For a variable's handle or a list of tensors, the type of what it holds."""
     is_unwritten: bool = False
     """True for the element of a list that is still empty, so any that is written may say more."""
 
@@ -52,6 +52,11 @@ def total(sizes: Iterable[Size]) -> Size:
     """Add sizes up, or return None if any is unknown."""
     listed = list(sizes)
     return None if None in listed else sum(size or 0 for size in listed)
+
+
+def difference(size: Size, taken: Size) -> Size:
+    """Subtract one size from another, or return None if either is unknown."""
+    return None if size is None or taken is None else size - taken
 
 
 def exact_quotient(size: Size, divisor: Size) -> Size:
@@ -94,9 +99,9 @@ def inserted(shape: Dims, axis: int, size: Size) -> Dims:
 
 def merged(first: Shape, second: Shape) -> Shape:
     """Combine what two shapes know of one tensor. Raises ValueError if they disagree."""
-    if first is None or second is None:
-        return second if first is None else first
-    if first == second:
+    if first is None:
+        return second
+    if second is None or first == second:
         return first
     pairs = list(zip(first, second, strict=True))
     if any(a != b and a is not None and b is not None for a, b in pairs):
@@ -137,9 +142,11 @@ def broadcast(first: Shape, second: Shape) -> Shape:
         return first
     sizes: list[Size] = []
     for a, b in zip_longest(reversed(first), reversed(second), fillvalue=1):
-        if a in (1, b) or (a is None and b != 1):
+        # A size of 1 gives way to any other, and an unknown size to any but 1.
+        gives_way = a == 1 or (a is None and b != 1)
+        if gives_way or a == b:
             sizes.append(b)
-        elif b in (1, None):
+        elif b is None or b == 1:
             sizes.append(a)
         else:
             raise ValueError("the sizes do not broadcast")
@@ -151,7 +158,9 @@ def concatenated(shapes: Sequence[Shape], axis: int) -> Shape:
     known = [shape for shape in shapes if shape is not None]
     if not known:
         return None
-    common = reduce(merged, (replaced(shape, axis, None) for shape in known), None)
+    common: Shape = None
+    for shape in known:
+        common = merged(common, replaced(shape, axis, None))
     joined = total(None if shape is None else shape[axis] for shape in shapes)
     return replaced(common or (), axis, joined)
 
@@ -166,21 +175,24 @@ def reduced(shape: Dims, axes: Iterable[int], keep: bool) -> Dims:
 
 def reshaped(elements: Size, target: Sequence[Size]) -> Dims:
     """Fill in a target shape for so many elements. A size of -1 takes whatever is left."""
-    rest = product(size for size in target if size != -1)
-    free = exact_quotient(elements, rest)
-    if -1 not in target and None not in (elements, rest) and elements != rest:
+    stated = product(size for size in target if size != -1)
+    left_over = exact_quotient(elements, stated)
+    if -1 in target:
+        return tuple(left_over if size == -1 else size for size in target)
+    if elements is not None and stated is not None and elements != stated:
         raise ValueError("the number of elements differs")
-    if -1 not in target and list(target).count(None) == 1:
-        only = exact_quotient(elements, product(size for size in target if size is not None))
-        return tuple(only if size is None else size for size in target)
-    return tuple(free if size == -1 else size for size in target)
+    if list(target).count(None) == 1:
+        missing = exact_quotient(elements, product(size for size in target if size is not None))
+        return tuple(missing if size is None else size for size in target)
+    return tuple(target)
 
 
 def windowed(size: Size, window: Size, stride: int, padded: bool, dilation: int = 1) -> Size:
-    """Count the places of a window that slides along one axis."""
+    """Count the positions of a window that slides along one axis."""
     if size is None:
         return None
     if padded:
+        # Negating twice rounds the quotient up, and stays exact where a float would not.
         return -(-size // stride)
     if window is None:
         return None
@@ -191,7 +203,8 @@ def matrix_product(first: Shape, second: Shape) -> Shape:
     """Return the shape of a product of matrices, whose batch axes broadcast."""
     if first is None or second is None:
         return None
-    return (*(broadcast(first[:-2], second[:-2]) or ()), first[-2], second[-1])
+    batch = broadcast(first[:-2], second[:-2]) or ()
+    return (*batch, first[-2], second[-1])
 
 
 class Contraction(NamedTuple):
@@ -211,16 +224,21 @@ def einsum(equation: str, shapes: Sequence[Shape]) -> Contraction:
         if shape is None and ellipsis:
             batch = None
             continue
-        shape = shape if ellipsis and shape is not None else of_rank(shape, len(term))
-        end = len(shape) - len(after)
-        batch = broadcast(batch, shape[len(before) : end])
-        for letter, size in zip(before + after, shape[: len(before)] + shape[end:], strict=True):
-            sizes[letter] = sizes.get(letter) if size is None else size
+        if shape is None or not ellipsis:
+            shape = of_rank(shape, len(term))
+        batch_start, batch_end = len(before), len(shape) - len(after)
+        batch = broadcast(batch, shape[batch_start:batch_end])
+        lettered_sizes = shape[:batch_start] + shape[batch_end:]
+        for letter, size in zip(before + after, lettered_sizes, strict=True):
+            if size is not None or letter not in sizes:
+                sizes[letter] = size
     if batch is None:
         return Contraction(None, None)
     before, ellipsis, after = result.partition("...")
-    shape = (*map(sizes.get, before), *(batch if ellipsis else ()), *map(sizes.get, after))
-    return Contraction(shape, product([*sizes.values(), *batch]) if len(shapes) > 1 else 0)
+    kept_batch = batch if ellipsis else ()
+    shape = (*map(sizes.get, before), *kept_batch, *map(sizes.get, after))
+    multiply_adds = product([*sizes.values(), *batch]) if len(shapes) > 1 else 0
+    return Contraction(shape, multiply_adds)
 
 
 def is_sound(shape: Shape) -> bool:
@@ -231,5 +249,5 @@ def is_sound(shape: Shape) -> bool:
     if shape is None:
         return True
     return len(shape) <= limits.TENSOR_RANK and all(
-        size is None or (type(size) is int and 0 <= size < 2**63) for size in shape
+        size is None or (type(size) is int and 0 <= size < _INT64_LIMIT) for size in shape
     )

@@ -34,7 +34,9 @@ class Port:
     @property
     def tensor_names(self) -> list[str]:
         """The names of all the graph's tensors that it is made of."""
-        return [self.name] if self.name else [n for p in self.parts for n in p.tensor_names]
+        if self.name:
+            return [self.name]
+        return [name for part in self.parts for name in part.tensor_names]
 
     @property
     def type_text(self) -> str:
@@ -69,39 +71,45 @@ class Signature:
         return [name for port in self.outputs.values() for name in port.tensor_names]
 
 
-def _port(info: "messages.TensorInfo", optional: bool = False) -> Port:
+def _read_port(info: "messages.TensorInfo", optional: bool = False) -> Port:
     dtype, shape = dtypes.dtype_name(info.dtype), dtypes.shape_of(info.tensor_shape)
     if info.HasField("coo_sparse"):
         sparse = info.coo_sparse
+        rank = None if shape is None else len(shape)
         parts = (
-            Port(
-                sparse.indices_tensor_name, "int64", (None, None if shape is None else len(shape))
-            ),
+            Port(sparse.indices_tensor_name, "int64", (None, rank)),
             Port(sparse.values_tensor_name, dtype, (None,)),
-            Port(sparse.dense_shape_tensor_name, "int64", (None if shape is None else len(shape),)),
+            Port(sparse.dense_shape_tensor_name, "int64", (rank,)),
         )
         return Port("", dtype, shape, Encoding.SPARSE, parts)
     if info.HasField("composite_tensor"):
-        return Port(
-            "",
-            dtype,
-            shape,
-            Encoding.COMPOSITE,
-            tuple(map(_port, info.composite_tensor.components)),
-        )
+        components = tuple(map(_read_port, info.composite_tensor.components))
+        return Port("", dtype, shape, Encoding.COMPOSITE, components)
     return Port(info.name, dtype, shape, optional=optional)
+
+
+def _listing_order(key: str) -> tuple[int, str]:
+    """Return a sort key that puts the default signature first and the internal ones last."""
+    if key == DEFAULT_KEY:
+        return 0, key
+    if key in INTERNAL_KEYS:
+        return 2, key
+    return 1, key
 
 
 def read_signatures(meta: "messages.MetaGraphDef") -> dict[str, Signature]:
     """Read a meta graph's signatures by key, with the default first and internal ones last."""
     signatures = {}
-    for key in sorted(meta.signature_def, key=lambda k: (k != DEFAULT_KEY, k in INTERNAL_KEYS, k)):
+    for key in sorted(meta.signature_def, key=_listing_order):
         stored = meta.signature_def[key]
         inputs = {
-            name: _port(stored.inputs[name], name in stored.defaults)
+            name: _read_port(stored.inputs[name], optional=name in stored.defaults)
             for name in sorted(stored.inputs, key=natural_key)
         }
-        outputs = {n: _port(stored.outputs[n]) for n in sorted(stored.outputs, key=natural_key)}
+        outputs = {
+            name: _read_port(stored.outputs[name])
+            for name in sorted(stored.outputs, key=natural_key)
+        }
         signatures[key] = Signature(key, stored.method_name, inputs, outputs)
     return signatures
 

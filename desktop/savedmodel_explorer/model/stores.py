@@ -29,16 +29,18 @@ def open_checkpoint(prefix: Path) -> TensorStore | None:
         return read_legacy_checkpoint([prefix]) if is_table else None
     if os.path.lexists(index_path(prefix)):
         return Bundle(prefix)
-    kept = checkpoint_folder.read_checkpoint_folder(prefix.parent).checkpoints.get(prefix.name)
-    if not kept or not kept.legacy:
+    folder = checkpoint_folder.read_checkpoint_folder(prefix.parent)
+    checkpoint = folder.checkpoints.get(prefix.name)
+    if not checkpoint or not checkpoint.legacy:
         return None
-    if sharded := checkpoint_folder.LEGACY_SHARD_NAME.fullmatch(kept.files[0].name):
-        count = int(sharded[2])
-        for path in (prefix.with_name(f"{prefix.name}-{i:05}-of-{count:05}") for i in range(count)):
-            if path not in kept.files:
+    if sharded := checkpoint_folder.LEGACY_SHARD_NAME.fullmatch(checkpoint.files[0].name):
+        shard_count = int(sharded[2])
+        for shard in range(shard_count):
+            path = prefix.with_name(f"{prefix.name}-{shard:05}-of-{shard_count:05}")
+            if path not in checkpoint.files:
                 fix = "Copy all of the checkpoint's files again."
                 raise ExplorerError("shard-missing", path, "is missing or damaged", fix)
-    return read_legacy_checkpoint(kept.files)
+    return read_legacy_checkpoint(checkpoint.files)
 
 
 def _needs_variables(meta: "messages.MetaGraphDef | None") -> bool:

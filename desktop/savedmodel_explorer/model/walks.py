@@ -2,12 +2,18 @@
 
 from collections import deque
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
-from itertools import takewhile
 from typing import TypeVar
 
 from savedmodel_explorer.base import jobs
 
 Node = TypeVar("Node", bound=Hashable)
+_NODES_PER_JOB_STEP = 256
+
+
+def drain(pending: deque[Node]) -> Iterator[Node]:
+    """Take nodes from the front of a queue until it is empty. The caller may add more meanwhile."""
+    while pending:
+        yield pending.popleft()
 
 
 def breadth_first(
@@ -23,7 +29,7 @@ def breadth_first(
             if other not in seen:
                 seen.add(other)
                 pending.append(other)
-                if not len(seen) % 256:
+                if len(seen) % _NODES_PER_JOB_STEP == 0:
                     jobs.step()
 
 
@@ -58,14 +64,19 @@ def sources_first(
                 stack.append((source, iter(sources_of(source))))
                 break
             else:
+                # No source is left to visit, so the node itself can be listed.
                 stack.pop()
                 order.append(node)
-                if not len(order) % 256:
+                if len(order) % _NODES_PER_JOB_STEP == 0:
                     jobs.step()
     return order
 
 
 def common_start(paths: Iterable[Sequence[Node]]) -> tuple[Node, ...]:
     """Return the part with which all the paths begin."""
-    columns = takewhile(lambda column: len(set(column)) == 1, zip(*paths, strict=False))
-    return tuple(column[0] for column in columns)
+    common: list[Node] = []
+    for nodes in zip(*paths, strict=False):
+        if len(set(nodes)) > 1:
+            break
+        common.append(nodes[0])
+    return tuple(common)

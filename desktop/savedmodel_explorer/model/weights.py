@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -17,7 +17,9 @@ from savedmodel_explorer.locating.location import ModelKind
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
+from savedmodel_explorer.model.objects.spanning_tree import NOWHERE, SpanningTree
 from savedmodel_explorer.model.ops.view import VARIABLE_OPS
+from savedmodel_explorer.model.walks import drain
 from savedmodel_explorer.schema import dtypes
 
 
@@ -37,14 +39,17 @@ _OPTIMIZER_STATE = re.compile(
     rf"(^|/){_OPTIMIZER}(/Variable(_[0-9]+)?)?$|(^|/)beta[12]_power(_[0-9]+)?$|/adam_[mv]$"
     r"|_slot_v[rc]?$|\.OPTIMIZER_SLOT|^optimizer/.*\.ATTRIBUTES/"
 )
-"""TensorFlow 1 ends the name of a slot in these ways, whatever its layer is called."""
+"""Matches the names that are optimizer state for certain, such as dense/kernel/Adam_1."""
 _UNDER_OPTIMIZER = re.compile(rf"(?:^|/)(?:{_OPTIMIZER}|optimizer)/(?P<rest>.+)")
+"""Matches a name inside a scope that is named like an optimizer, such as Adam/iter."""
 _NUMBERED_SLOT = re.compile(r"(m|v|vhat|moment|accumulator|delta_accumulator)_[0-9]+(_[0-9]+)?")
+"""Matches a slot that has its weight's number instead of its name, such as m_3."""
 _LORA_RANK = "lora/vars/rank"
 _COUNTERS = ("save_counter", "global_step", "step", "seed_generator_state", "_state_var")
 _SMALLEST_COPY = 64
-"""Smaller tensors are too often equal by chance or by initialization."""
+"""The fewest elements of a copy. Smaller tensors are often equal by chance or initialization."""
 _ONES = {"float32": b"\0\0\x80\x3f", "float16": b"\0\x3c", "bfloat16": b"\x80\x3f"}
+"""The number 1.0 in little-endian bytes."""
 
 
 @dataclass(slots=True)
@@ -59,7 +64,7 @@ class Value:
     elements: int = 0
     copy_of: int | None = None
     is_parameter: bool = False
-    """A weight that happens to equal another is one too, but one that is listed twice is not."""
+    """True for a weight, even if it happens to equal another, but not for its second listing."""
 
 
 @dataclass
@@ -76,45 +81,60 @@ class Inventory:
         return [value for value in self.values if value.role in roles]
 
 
-def _training_roles(document: Document, infos: list[ObjectInfo]) -> dict[int, Role]:
+def _find_optimizers_and_metrics(document: Document, infos: list[ObjectInfo]) -> dict[int, Role]:
     graph, tree = document.objects, document.tree
-    roles = {slot.node: Role.OPTIMIZER for slot in graph.slots}
-    holders = {
-        node: Role.OPTIMIZER if info.kind != ObjectKind.METRIC else Role.METRIC
-        for node, info in enumerate(infos)
-        if node != ROOT
-        and (
-            info.kind in (ObjectKind.OPTIMIZER, ObjectKind.METRIC)
-            or (tree.edge_name[node] == "optimizer" and graph.stored)
-        )
-    }
+    holders: dict[int, Role] = {}
+    for node, info in enumerate(infos):
+        if node == ROOT:
+            continue
+        is_named_optimizer = graph.stored and tree.edge_name[node] == "optimizer"
+        if info.kind == ObjectKind.METRIC:
+            holders[node] = Role.METRIC
+        elif info.kind == ObjectKind.OPTIMIZER or is_named_optimizer:
+            holders[node] = Role.OPTIMIZER
     for node, edges in enumerate(graph.edges):
         if tree.edge_name[node] in ("metrics", "_metrics") and graph.stored:
-            holders |= {c: Role.METRIC for _, c in edges if graph.has(c) and graph.edges[c]}
+            for _, child in edges:
+                if graph.has(child) and graph.edges[child]:
+                    holders[child] = Role.METRIC
+    return holders
+
+
+def _training_roles(document: Document, infos: list[ObjectInfo]) -> dict[int, Role]:
+    """Give a role to each node that belongs to an optimizer or a metric."""
+    roles = {slot.node: Role.OPTIMIZER for slot in document.objects.slots}
+    holders = _find_optimizers_and_metrics(document, infos)
     if not holders:
         return roles
     # An optimizer also points at the weights that it trains, but the model reaches those itself.
-    outside = _reachable(document, [ROOT], set(holders))
+    model_nodes = _reachable(document, ROOT, avoided=set(holders))
     for holder, role in holders.items():
-        for node in _reachable(document, [holder], outside if role == Role.OPTIMIZER else {ROOT}):
+        avoided = model_nodes if role == Role.OPTIMIZER else {ROOT}
+        for node in _reachable(document, holder, avoided):
             roles.setdefault(node, role)
     return roles
 
 
-def _reachable(document: Document, queue: list[int], closed: set[int]) -> set[int]:
+def _reachable(document: Document, start: int, avoided: set[int]) -> set[int]:
+    """Find a node and all that it leads to, without entering the `avoided` or Keras's own lists."""
     graph = document.objects
-    seen = set(queue)
-    for node in jobs.each(queue):
+    seen = {start}
+    pending = deque([start])
+    for node in jobs.each(drain(pending)):
         for name, child in graph.edges[node]:
-            known = child in seen or child in closed
-            if not known and graph.has(child) and name not in ("_trainable_variables", "keras_api"):
+            if child in seen or child in avoided:
+                continue
+            if graph.has(child) and name not in ("_trainable_variables", "keras_api"):
                 seen.add(child)
-                queue.append(child)
+                pending.append(child)
     return seen
 
 
 def _is_optimizer_state(document: Document, info: ObjectInfo, name: str) -> bool:
-    """A layer may be named like an optimizer, so a scope of that name is not enough."""
+    """Tell from its name whether a value is an optimizer's.
+
+    A layer may be named like an optimizer, so a scope of that name is not enough.
+    """
     if _OPTIMIZER_STATE.search(name):
         return True
     if not (under := _UNDER_OPTIMIZER.search(name)):
@@ -128,15 +148,24 @@ def _is_optimizer_state(document: Document, info: ObjectInfo, name: str) -> bool
 
 @once_per_owner
 def _idle_ops(document: Document) -> set[str]:
-    """Where a graph has variables, some of its constants only start them off or train them."""
+    """Name the ops outside the forward pass, if the graph has variables.
+
+    Some constants of such a graph only initialize or train its variables.
+    """
     view, flows = document.ops, document.flows
-    if (
-        not view
-        or not flows
-        or not any(op.op in VARIABLE_OPS for op in view.computation.graph.node)
-    ):
+    if not view or not flows:
+        return set()
+    if not any(op.op in VARIABLE_OPS for op in view.computation.graph.node):
         return set()
     return {step.op.name for step in flows.every_step if not flows.whole_graph.is_forward(step)}
+
+
+def _is_rnn_state(tree: SpanningTree, node: int) -> bool:
+    """Say whether a node's path ends in keras_api/states/NUMBER."""
+    if not tree.edge_name[node].isdigit():
+        return False
+    last_two_ancestors = tree.chain(node)[-3:-1]
+    return [tree.edge_name[ancestor] for ancestor in last_two_ancestors] == ["keras_api", "states"]
 
 
 def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | None) -> Role:
@@ -149,15 +178,14 @@ def _role_by_name(document: Document, node: int, info: ObjectInfo, key: str | No
         if _is_optimizer_state(document, info, key or info.name):
             return Role.OPTIMIZER
         if key is None and document.tensors and document.kind != ModelKind.GRAPH_DEF:
-            return Role.STATE  # a local variable, or one part of a partitioned one
+            # A variable with no stored value is local, or one part of a partitioned variable.
+            return Role.STATE
     if info.kind != ObjectKind.VARIABLE or not dtypes.item_size(info.dtype):
         return Role.STATE
     tree = document.tree
     if dtypes.is_inexact(info.dtype):
-        holder = tree.chain(node)[-3:-1] if tree.edge_name[node].isdigit() else ()
-        is_rnn_state = [tree.edge_name[step] for step in holder] == ["keras_api", "states"]
-        return Role.STATE if is_rnn_state else Role.WEIGHT
-    is_counter = document.tree.edge_name[node] in _COUNTERS or info.name.endswith(_COUNTERS)
+        return Role.STATE if _is_rnn_state(tree, node) else Role.WEIGHT
+    is_counter = tree.edge_name[node] in _COUNTERS or info.name.endswith(_COUNTERS)
     return Role.STATE if is_counter else Role.WEIGHT
 
 
@@ -179,22 +207,26 @@ def is_uniform(tensor: Tensor) -> bool:
 
 
 def _mark_duplicates(document: Document, values: list[Value]) -> None:
+    """Give the role DUPLICATE to each weight that stores another one's values again."""
     tree = document.tree
     tensors = document.tensors
     # A Keras 3 export lists a second copy of each weight here.
-    copies = document.objects.child(ROOT, ALL_VARIABLES)
+    copy_list = document.objects.child(ROOT, ALL_VARIABLES)
     alike: dict[object, list[Value]] = defaultdict(list)
     for value in jobs.each(values):
-        large = value.elements >= _SMALLEST_COPY and len(value.info.shape or ()) > 1
-        if value.role == Role.WEIGHT and (large or copies is not None):
+        is_large = value.elements >= _SMALLEST_COPY and len(value.info.shape or ()) > 1
+        if value.role == Role.WEIGHT and (is_large or copy_list is not None):
             tensor = tensors.get(value.key or "") if tensors else None
             identity = tensor.identity if tensor else (value.info.dtype, value.info.shape)
+            # A tensor with no identity gets a group of its own.
             alike[identity or value.node].append(value)
-    for group in (group for group in alike.values() if len(group) > 1):
-        originals = [value for value in group if tree.parent[value.node] != copies]
-        listed_again = [value for value in group if tree.parent[value.node] == copies]
-        for side in (originals, listed_again):
-            side.sort(key=lambda value: value.info.name)
+    for group in alike.values():
+        if len(group) == 1:
+            continue
+        originals = [value for value in group if tree.parent[value.node] != copy_list]
+        listed_again = [value for value in group if tree.parent[value.node] == copy_list]
+        originals.sort(key=lambda value: value.info.name)
+        listed_again.sort(key=lambda value: value.info.name)
         pairs = list(zip(originals, listed_again, strict=False))
         for _, copy in pairs:
             copy.is_parameter = False
@@ -215,34 +247,36 @@ def inventory(document: Document) -> Inventory:
     tensors = document.tensors
     infos = [graph.info(node) for node in jobs.each(range(len(graph)))]
     roles = _training_roles(document, infos)
-    stored = Inventory(bytes_below=[0] * len(graph))
+    result = Inventory(bytes_below=[0] * len(graph))
     for node in jobs.each(tree.order):
         info = infos[node]
         keys: list[str | None] = [key for key in graph.keys(node) if tensors and key in tensors]
         if not keys and info.kind == ObjectKind.VARIABLE:
+            # A variable is listed even if no tensor is stored for it.
             keys = [None]
         for key in keys:
-            if key in stored.node_of_key:
+            if key in result.node_of_key:
                 continue
-            value = Value(node, info, roles.get(node) or _role_by_name(document, node, info, key))
+            role = roles.get(node) or _role_by_name(document, node, info, key)
+            value = Value(node, info, role, is_parameter=role == Role.WEIGHT)
             if tensors and key is not None:
                 tensor = tensors[key]
                 value.key = key
                 value.nbytes = max(0, tensor.nbytes)
                 value.elements = tensor.size
-                stored.node_of_key[key] = node
+                result.node_of_key[key] = node
             elif info.shape is not None:
                 value.elements = math.prod(size or 0 for size in info.shape)
-            value.is_parameter = value.role == Role.WEIGHT
-            stored.values.append(value)
-            stored.bytes_below[node] += value.nbytes
-    _mark_duplicates(document, stored.values)
+            result.values.append(value)
+            result.bytes_below[node] += value.nbytes
+    _mark_duplicates(document, result.values)
     if graph.tied:
-        for value in stored.values:
+        for value in result.values:
             if value.node in graph.tied:
                 value.role, value.copy_of = Role.DUPLICATE, graph.tied[value.node]
                 value.is_parameter = False
     for node in reversed(tree.order):
-        if tree.parent[node] >= 0:
-            stored.bytes_below[tree.parent[node]] += stored.bytes_below[node]
-    return stored
+        parent = tree.parent[node]
+        if parent != NOWHERE:
+            result.bytes_below[parent] += result.bytes_below[node]
+    return result

@@ -1,6 +1,7 @@
 """Count the multiply-adds of convolutions and matrix products."""
 
 import re
+from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import islice
@@ -18,29 +19,32 @@ from savedmodel_explorer.model.flow.types import Types
 from savedmodel_explorer.model.ops.body import ABSENT, ARGUMENT
 from savedmodel_explorer.model.ops.view import LOOP_OPS
 from savedmodel_explorer.model.shapes import Size
+from savedmodel_explorer.model.walks import drain
 from savedmodel_explorer.schema import op_table
 
 _CONVOLUTIONS = frozenset(CONVOLUTIONS.split())
 _TRANSPOSED = frozenset(TRANSPOSED_CONVOLUTIONS.split())
 _PRODUCTS = frozenset(MATRIX_PRODUCTS.split())
-_UNCOUNTED = re.compile(r"Conv(?!ert)|MatMul|LSTM|GRU|RNN|Xla(Dot|Einsum|CallModule)|PyFunc")
-"""The ops that do such work too, or may, but in a way that their shapes do not tell."""
+_MAY_MULTIPLY = re.compile(r"Conv(?!ert)|MatMul|LSTM|GRU|RNN|Xla(Dot|Einsum|CallModule)|PyFunc")
+"""Matches the ops that may do multiply-adds, whether or not their shapes tell how many."""
 _MOST_CONDITIONS = 16
 
 
 def step_costs(flow: Flow, types: Types) -> dict[Step, Size]:
     """Count the multiply-adds of each forward step. Steps that cost nothing are left out."""
     steps = [step for step in flow.forward if not flow.is_input(step)]
-    return _Counter(flow.inliner).of_steps(steps, types)
+    return _CostCounter(flow.inliner).of_steps(steps, types)
 
 
 @lru_cache(4096)
 def costs_nothing(kind: str) -> bool:
     """Say whether a kind of op is known to add no multiply-adds to the count."""
     facts = op_table.facts_of(kind)
-    is_plain = facts is not None and not facts.function_attributes
-    counts = kind == "Einsum" or _UNCOUNTED.search(kind)
-    return kind in (ARGUMENT, ABSENT) or "Dataset" in kind or (is_plain and not counts)
+    if kind in (ARGUMENT, ABSENT) or "Dataset" in kind:
+        return True
+    if facts is None or facts.function_attributes:
+        return False
+    return kind != "Einsum" and not _MAY_MULTIPLY.search(kind)
 
 
 def _count_product(step: Step, types: Types) -> Size:
@@ -52,7 +56,9 @@ def _count_product(step: Step, types: Types) -> Size:
         return shapes.einsum(step.attribute("equation").decode(), given.shapes).multiply_adds
     if kind in _PRODUCTS:
         first, second = matrices(given)
-        inner = (first or (None,))[-1] or (second or (None, None))[-2]
+        inner = first[-1] if first else None
+        if not inner:
+            inner = second[-2] if second else None
         return shapes.product([shapes.product(result), inner])
     if kind not in _CONVOLUTIONS and kind not in _TRANSPOSED:
         return None
@@ -60,16 +66,17 @@ def _count_product(step: Step, types: Types) -> Size:
         return None
     # Each element on the side with the kernel's last axis meets the rest of the kernel once.
     elements = shapes.product(given.shape(2) if kind in _TRANSPOSED else result)
-    return shapes.product([elements, *kernel[: -2 if kind.startswith("Depthwise") else -1]])
+    rest_of_kernel = kernel[:-2] if kind.startswith("Depthwise") else kernel[:-1]
+    return shapes.product([elements, *rest_of_kernel])
 
 
-def _number(types: Types, tensor: Tensor) -> Size:
+def _known_integer(types: Types, tensor: Tensor) -> Size:
     values = types.inferred(tensor).values
     return values[0] if values and isinstance(values[0], int) else None
 
 
-class _Counter:
-    """Count each function once for each set of types that it is called with."""
+class _CostCounter:
+    """A counter of multiply-adds, which counts a function once for each set of argument types."""
 
     def __init__(self, inliner: Inliner) -> None:
         self._inliner = inliner
@@ -79,18 +86,19 @@ class _Counter:
         costs: dict[Step, Size] = {}
         conditional = conditional_steps(steps)
         for step in jobs.each(steps):
-            if not costs_nothing(step.kind) and (count := self._count_step(step, types)) != 0:
+            if costs_nothing(step.kind):
+                continue
+            count = self._count_step(step, types)
+            if count != 0:
                 # Nothing says how often a TensorFlow 1 branch or loop runs.
                 costs[step] = None if step in conditional else count
         return costs
 
     def _count_step(self, step: Step, types: Types) -> Size:
         try:
-            return (
-                self._count_functions(step, types)
-                if step.op.callees
-                else _count_product(step, types)
-            )
+            if step.op.callees:
+                return self._count_functions(step, types)
+            return _count_product(step, types)
         except shapes.MISFIT:
             return None
 
@@ -105,26 +113,29 @@ class _Counter:
         return self._of_function[inner]
 
     def _count_functions(self, step: Step, types: Types) -> Size:
+        """Count a call, a loop, or a branch whose functions all cost the same."""
         counts = {function: self._count_call(step, function, types) for function in step.op.callees}
-        agreed = set(counts.values())
-        if agreed == {0}:
+        distinct = set(counts.values())
+        if distinct == {0}:
             return 0
         if step.kind in LOOP_OPS:
-            return shapes.product([self._count_turns(step, types), counts[step.attribute("body")]])
+            iterations = self._count_iterations(step, types)
+            return shapes.product([iterations, counts[step.attribute("body")]])
         is_called_once = self._inliner.view.runs_in_place(step.kind)
-        return agreed.pop() if is_called_once and len(agreed) == 1 else None
+        return distinct.pop() if is_called_once and len(distinct) == 1 else None
 
-    def _count_turns(self, loop: Step, types: Types) -> Size:
-        """Only a loop whose every condition is a counter below a known limit is understood."""
-        names = [loop.attribute("cond"), loop.attribute("body")]
-        test, body = map(self._inliner.function, names)
-        test_types, body_types = (types.inside(loop, name) for name in names)
+    def _count_iterations(self, loop: Step, types: Types) -> Size:
+        """Count how often a loop runs, if its every condition is a counter below a known limit."""
+        test_name, body_name = loop.attribute("cond"), loop.attribute("body")
+        test, body = self._inliner.function(test_name), self._inliner.function(body_name)
+        test_types, body_types = types.inside(loop, test_name), types.inside(loop, body_name)
         if test_types is None or body_types is None:
             return None
+        # This walk links the steps, so that their inputs can be read below.
         self._inliner.upstream(step for step, _ in (*test.results, *body.results))
-        conditions = test.results[:1]
-        turns = []
-        for condition in islice(conditions, _MOST_CONDITIONS):
+        conditions = deque([test.results[0]])
+        counts = []
+        for condition in islice(drain(conditions), _MOST_CONDITIONS):
             step = past_copies(condition).step
             if step.kind == "LogicalAnd":
                 conditions += step.inputs
@@ -134,14 +145,14 @@ class _Counter:
                 return None
             position = counter.op.position
             advance = past_copies(body.results[position]).step
-            if advance.kind not in ("Add", "AddV2") or _number(body_types, advance.inputs[1]) != 1:
+            if advance.kind not in ("Add", "AddV2"):
                 return None
-            start, limit = (
-                _number(types, loop.inputs[position]),
-                _number(test_types, step.inputs[1]),
-            )
+            if _known_integer(body_types, advance.inputs[1]) != 1:
+                return None
+            start = _known_integer(types, loop.inputs[position])
+            limit = _known_integer(test_types, step.inputs[1])
             is_counter = past_copies(advance.inputs[0]).step is body.arguments[position]
             if not is_counter or start is None or limit is None:
                 return None
-            turns.append(max(0, limit - start))
-        return min(turns)
+            counts.append(max(0, limit - start))
+        return min(counts)

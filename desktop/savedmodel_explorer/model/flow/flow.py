@@ -55,7 +55,7 @@ class Flow:
 
     @once
     def forward(self) -> list[Step]:
-        """List the steps whose values reach an output, in the same kind of order."""
+        """List the steps whose values reach an output, sources first."""
         roots = (step for step, _ in self.outputs.values())
         return self.inliner.upstream(roots, fed=self._input_steps)
 
@@ -107,17 +107,20 @@ class Flow:
         return [*self.steps, *(step for name in self.callers for step in self.steps_of(name))]
 
     def passed(self, argument: Step) -> Iterator[Tensor]:
-        """Yield what an argument of one of those functions can be given."""
+        """Yield the tensors that an argument of a branch, a loop or a kept call can be given."""
         function = argument.op.frame.body.function
         position = argument.op.position
         for caller in self.callers.get(function, ()):
-            if (index := self.inliner.view.input_for(caller.op, argument.op)) is not None:
-                yield from caller.inputs[index : index + 1]
+            index = self.inliner.view.input_for(caller.op, argument.op)
+            if index is not None and index < len(caller.inputs):
+                yield caller.inputs[index]
             if caller.kind in LOOP_OPS:
                 body = self.inliner.function(str(caller.attribute("body")))
-                yield from body.results[position : position + 1]
+                if position < len(body.results):
+                    yield body.results[position]
 
     def _step_back(self, tensor: Tensor, through: Mapping[str, int]) -> Iterator[Tensor]:
+        """Yield the tensors of which this one can be a direct copy."""
         step, output = tensor
         if tensor in self.input_keys:
             return
@@ -128,7 +131,9 @@ class Flow:
             yield from self.passed(step)
         elif self.inliner.view.runs_in_place(step.kind):
             for function in self.inliner.view.result_functions(step.op):
-                yield from self.inliner.function(function).results[output : output + 1]
+                results = self.inliner.function(function).results
+                if output < len(results):
+                    yield results[output]
 
     def trace_back(self, tensor: Tensor, through: Mapping[str, int] | None = None) -> list[Tensor]:
         """List a tensor and all that it can be a copy of, through branches and loops.
@@ -145,12 +150,18 @@ class Flow:
 
 
 def _op_outputs(view: OpsView, ports: dict[str, Port]) -> dict[str, OpOutput]:
-    """A sparse or composite value is several tensors."""
-    return {
-        key if port.name else f"{key}/{position}": view.output_named(name)
-        for key, port in ports.items()
-        for position, name in enumerate(port.tensor_names)
-    }
+    """Find the stored tensors of the ports. The parts of a composite one are keyed KEY/NUMBER."""
+    op_outputs = {}
+    for key, port in ports.items():
+        for position, name in enumerate(port.tensor_names):
+            tensor_key = key if port.name else f"{key}/{position}"
+            op_outputs[tensor_key] = view.output_named(name)
+    return op_outputs
+
+
+def _fetch_name(op_output: OpOutput) -> str:
+    """Return a tensor's name, without the ":0" of a first output."""
+    return op_output.op.name if op_output.output == 0 else op_output.name
 
 
 class Flows:
@@ -159,8 +170,8 @@ class Flows:
     def __init__(self, view: OpsView, signatures: Iterable[Signature]) -> None:
         self.view = view
         self._signatures = {signature.key: signature for signature in signatures}
-        fed = (view.output_named(name) for s in self._signatures.values() for name in s.fed)
-        self.inliner = Inliner(view, fed)
+        fed_names = (name for signature in self._signatures.values() for name in signature.fed)
+        self.inliner = Inliner(view, map(view.output_named, fed_names))
         self.types = Types(self.inliner)
         """The types for the shapes that the file declares."""
         self._of_signature: dict[str, Flow] = {}
@@ -170,15 +181,15 @@ class Flows:
         """Return the flow from a signature's inputs to its outputs, built once."""
         if key not in self._of_signature:
             signature = self._signatures[key]
-            ends = (
-                _op_outputs(self.view, ports) for ports in (signature.inputs, signature.outputs)
-            )
-            self._of_signature[key] = Flow(self.inliner, self.types, EntryPoint(key, *ends))
+            inputs = _op_outputs(self.view, signature.inputs)
+            outputs = _op_outputs(self.view, signature.outputs)
+            entry = EntryPoint(key, inputs, outputs)
+            self._of_signature[key] = Flow(self.inliner, self.types, entry)
         return self._of_signature[key]
 
     @once
     def served(self) -> Flow:
-        """Return one flow for the outputs of all signatures, so that a trunk is there once."""
+        """Return one flow for the outputs of all signatures, with their shared steps only once."""
         public = (signature for signature in self._signatures.values() if not signature.is_internal)
         outputs = {
             name: self.view.output_named(name) for signature in public for name in signature.fetched
@@ -205,13 +216,14 @@ class Flows:
         """Map the step behind each top-level op, or behind each result of a call, to its output."""
         top = self.view.frame()
         op_outputs = {}
-        for op in (Op(top, position) for position in top.body.op_positions):
+        for position in top.body.op_positions:
+            op = Op(top, position)
             step = self.inliner.step(op)
             op_outputs[step] = OpOutput(op)
-            for output in range(len(step.inlined.body.results) if step.inlined else 0):
-                op_outputs.setdefault(
-                    self.inliner.tensor(OpOutput(op, output)).step, OpOutput(op, output)
-                )
+            if step.inlined:
+                for output in range(len(step.inlined.body.results)):
+                    result = OpOutput(op, output)
+                    op_outputs.setdefault(self.inliner.tensor(result).step, result)
         return op_outputs
 
     @once
@@ -231,10 +243,7 @@ class Flows:
         for step in sorted(self.whole_graph.inputs, key=lambda step: step.stored_order):
             for output in range(len(step.op.frame.body.output_dtypes(step.op.position))):
                 op_output = OpOutput(step.op, output)
-                inputs[op_output.name if output else step.op.name] = op_output
+                inputs[_fetch_name(op_output)] = op_output
         ends = [self._top_level[step] for step in self.whole_graph.outputs]
-        outputs = {
-            op_output.name if op_output.output else op_output.op.name: op_output
-            for op_output in ends
-        }
+        outputs = {_fetch_name(op_output): op_output for op_output in ends}
         return Flow(self.inliner, self.types, EntryPoint("", inputs, outputs))

@@ -14,6 +14,10 @@ from savedmodel_explorer.model.walks import breadth_first, sources_first
 
 _LONGEST_SCOPE = 1000
 _MOST_POSITIONS = 64
+_ENDLESS_OP_COUNT = 1e18
+"""Counts of inlined ops are capped here, which is also the count of a recursive function."""
+_MOST_GROWTH = 4
+"""Beyond limits.REPEATED_OPS, a function may inline to this many times the file's stored ops."""
 
 
 class Function(NamedTuple):
@@ -36,13 +40,16 @@ class Inliner:
     """The maker of one document's steps, each once and only when it is asked for."""
 
     def __init__(self, view: OpsView, fed: Iterable[OpOutput]) -> None:
-        """A call that gives one of the `fed` tensors stays, since a caller may replace that."""
+        """Start with no steps.
+
+        A call that gives one of the `fed` tensors is not inlined, since a caller may replace that.
+        """
         self.view = view
         self._fed_ops = {op_output.op for op_output in fed}
         self._steps: dict[Op, Step] = {}
         self._sites: dict[Frame, CallSite] = {}
         self._functions: dict[str, Function] = {}
-        self._sizes: dict[str, float] = {}
+        self._inlined_op_counts: dict[str, float] = {}
         self._kept_as_calls: set[str] = set()
 
     def step(self, op: Op) -> Step:
@@ -50,20 +57,27 @@ class Inliner:
         if (step := self._steps.get(op)) is None:
             # Two threads may make it at once, and both must then use the same one.
             step = self._steps.setdefault(
-                op, Step(op, self._site(op.frame), self._find_inlined_frame(op))
+                op, Step(op, self._call_site(op.frame), self._find_inlined_frame(op))
             )
         return step
 
     def tensor(self, op_output: OpOutput, controls: list[Step] | None = None) -> Tensor:
-        """Find the tensor behind an op's output, and add the calls' waits to `controls`."""
+        """Find the tensor behind an op's output, through any inlined calls.
+
+        The steps that must run first because of those calls are added to `controls`.
+        """
         view = self.view
         capture = None
         controls = [] if controls is None else controls
+        # Each level of calls may be passed twice: in by a result, and out by an argument.
         for _ in range(2 * limits.CALL_DEPTH):
             op = op_output.op
             if op.kind == ARGUMENT:
-                capture = view.capture_of(op) if capture is None else capture
-                if (caller := op.frame.caller) is None or (passed := view.passed(op)) is None:
+                if capture is None:
+                    capture = view.capture_of(op)
+                caller = op.frame.caller
+                passed = view.passed(op)
+                if caller is None or passed is None:
                     break
                 controls += self._list_control_inputs(caller)
                 op_output = passed
@@ -118,30 +132,36 @@ class Inliner:
         if name not in self._functions:
             frame = self.view.frame(name)
             controls = self._list_control_results(frame)
-            arguments = [self.step(Op(frame, at)) for at in range(frame.body.argument_count)]
+            positions = range(frame.body.argument_count)
+            arguments = [self.step(Op(frame, position)) for position in positions]
             results = [self.tensor(op_output, controls) for op_output in results_of(frame)]
             self._functions[name] = Function(arguments, results, controls)
         return self._functions[name]
 
     def _list_control_inputs(self, op: Op) -> list[Step]:
-        return [self.step(Op(op.frame, at)) for at in op.frame.body.controls(op.position)]
+        positions = op.frame.body.controls(op.position)
+        return [self.step(Op(op.frame, position)) for position in positions]
 
     def _list_control_results(self, frame: Frame) -> list[Step]:
         body = frame.body
-        positions = (body.positions.get(n, body.absent) for n in body.stored.control_ret.values())
+        names = body.stored.control_ret.values()
+        positions = (body.positions.get(name, body.absent) for name in names)
         return [self.step(Op(frame, position)) for position in sorted(positions)]
 
-    def _site(self, frame: Frame) -> CallSite:
+    def _call_site(self, frame: Frame) -> CallSite:
+        """Return a frame's call site, after making any that are missing from the outermost in."""
         if frame not in self._sites:
-            unknown = []
-            while frame.caller and frame not in self._sites:
-                unknown.append((frame, frame.caller))
-                frame = frame.caller.frame
-            self._sites.setdefault(frame, CallSite())
-            for frame, caller in reversed(unknown):
+            missing = []
+            current = frame
+            while current.caller and current not in self._sites:
+                missing.append((current, current.caller))
+                current = current.caller.frame
+            self._sites.setdefault(current, CallSite())
+            for called, caller in reversed(missing):
                 outer = self._sites[caller.frame]
-                scope = outer.scope + caller.name[: caller.name.rfind("/") + 1]
-                self._sites[frame] = CallSite(
+                caller_scope, slash, _ = caller.name.rpartition("/")
+                scope = outer.scope + caller_scope + slash
+                self._sites[called] = CallSite(
                     scope if len(scope) < _LONGEST_SCOPE else outer.scope,
                     (*outer.positions, caller.position)[:_MOST_POSITIONS],
                 )
@@ -160,10 +180,13 @@ class Inliner:
     def _would_multiply_ops(self, function: str) -> bool:
         """Say whether inlining would make far more ops than the file stores, or never end."""
         view = self.view
-        sizes = self._sizes
-        for name in sources_first([function], view.plain_callees, sizes):
-            called = sum(sizes.get(callee, math.inf) for callee in view.plain_callees(name))
-            sizes[name] = min(len(view.body(name).kinds) + called, 1e18)
-        if sizes[function] <= limits.REPEATED_OPS:
+        counts = self._inlined_op_counts
+        for name in sources_first([function], view.plain_callees, known=counts):
+            # Callees are counted first, so one that has no count yet is part of a recursion.
+            called = sum(counts.get(callee, math.inf) for callee in view.plain_callees(name))
+            counts[name] = min(len(view.body(name).kinds) + called, _ENDLESS_OP_COUNT)
+        # Counting the stored ops parses every function, which a small count makes needless.
+        if counts[function] <= limits.REPEATED_OPS:
             return False
-        return sizes[function] > limits.REPEATED_OPS + 4 * view.computation.stored_op_count
+        allowed = limits.REPEATED_OPS + _MOST_GROWTH * view.computation.stored_op_count
+        return counts[function] > allowed

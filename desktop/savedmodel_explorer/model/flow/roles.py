@@ -32,11 +32,13 @@ _SAVING = re.compile(
     r"Save(V2|Slices)?|Restore(V2|Slice)?|MergeV2Checkpoints|Sharded(Filename|Filespec)"
     r"|IsVariableInitialized|VarIsInitializedOp|InitializeTable\w*|LookupTable(Im|Ex)port(V2)?"
 )
+"""Matches the kinds of op that save, restore or initialize."""
 _TRAINING = re.compile(
     r"(Resource)?(Sparse)?Apply[A-Z]\w*|(Resource)?Scatter(Add|Sub|Update)|Assign(Add|Sub)\w*"
     r"|\w*Summary(V2)?|\w+Grad(V[0-9])?|BroadcastGradientArgs|\w+BackpropFilter(V2)?"
     r"|Queue(Enqueue|Close|Size)\w*|MakeIterator|\w+Dataset(V[0-9])?|IteratorToStringHandle"
 )
+"""Matches the kinds of op for updates, summaries, gradients and input pipelines."""
 _ASSIGNMENTS = ("Assign", "AssignVariableOp")
 _INPUTS = re.compile(
     r"Placeholder(V2|WithDefault)?|IteratorGetNext(Sync)?|QueueDequeue(Many|UpTo)?(V2)?"
@@ -45,6 +47,7 @@ _NO_RESULT = frozenset(
     {"Const", "Switch", "RefSwitch", "Exit", "NoOp", "Assert", ABSENT, "PlaceholderWithDefault"}
     | {*VARIABLE_OPS, *PLACEHOLDER_OPS}
 )
+"""The kinds of op that never count as an output of a graph."""
 _SEED_OP = re.compile(r"(.*/)?grad_ys_[0-9]+(/Const)?")
 """tf.gradients gives this name to the op from which a backward pass starts."""
 
@@ -68,7 +71,9 @@ def readers_of(steps: Iterable[Step], controls: bool = False) -> dict[Step, list
     readers: dict[Step, list[Step]] = {}
     for step in steps:
         sources = [source for source, _ in step.inputs]
-        for source in dict.fromkeys([*sources, *step.controls] if controls else sources):
+        if controls:
+            sources += step.controls
+        for source in dict.fromkeys(sources):
             readers.setdefault(source, []).append(step)
     return readers
 
@@ -91,35 +96,45 @@ def conditional_steps(steps: Sequence[Step]) -> set[Step]:
     return {step for step, depth in depths.items() if depth}
 
 
-def _constant(tensor: Tensor) -> "messages.TensorProto | None":
+def _constant_value(tensor: Tensor) -> "messages.TensorProto | None":
     step = past_copies(tensor).step
     value = step.attribute("value") if step.kind == "Const" else None
     return value if isinstance(value, messages.TensorProto) else None
 
 
 def _is_gradient_seed(step: Step, readers: Mapping[Step, list[Step]]) -> bool:
-    """A backward pass starts by filling ones in the shape of a loss, which nothing else reads."""
+    """Say whether a backward pass starts at this step.
+
+    A pass starts by filling ones in the shape of a loss, which nothing else reads.
+    """
     if step.kind in ("Fill", "Const") and _SEED_OP.fullmatch(step.op.name):
         return True
     if step.kind != "Fill" or len(step.inputs) != 2:
         return False
-    one = _constant(step.inputs[1])
-    if one is None or [*one.float_val, *one.double_val] != [1.0]:
+    shape_input, value_input = step.inputs
+    value = _constant_value(value_input)
+    if value is None or [*value.float_val, *value.double_val] != [1.0]:
         return False
-    if (sizes := _constant(step.inputs[0])) is not None:
+    if (sizes := _constant_value(shape_input)) is not None:
+        # An empty vector of sizes is the shape of a scalar loss.
         return [dim.size for dim in sizes.tensor_shape.dim] == [0]
-    shape = step.inputs[0].step
-    if shape.kind != "Shape" or not shape.inputs or takes_input(shape.inputs[0].step.kind):
+    shape = shape_input.step
+    if shape.kind != "Shape" or not shape.inputs:
         return False
-    others = readers[shape.inputs[0].step]
-    return all(other.kind in SHAPE_OPS or role_by_kind(other.kind) for other in others)
+    loss = shape.inputs[0].step
+    if takes_input(loss.kind):
+        return False
+    return all(reader.kind in SHAPE_OPS or role_by_kind(reader.kind) for reader in readers[loss])
 
 
 class BareGraph:
     """The inputs, the outputs and each op's role in a graph that names no outputs."""
 
     def __init__(self, steps: Sequence[Step], named: Container[Step]) -> None:
-        """`steps` are all that the graph has, sources first. A caller can fetch the `named`."""
+        """Work out the roles of all a graph's `steps`, which come sources first.
+
+        The `named` steps are those that a caller can feed or fetch.
+        """
         self._steps = steps
         self._named = named
         self._readers = readers_of(steps)
@@ -130,11 +145,11 @@ class BareGraph:
         self._seeds = {step for step in candidates if _is_gradient_seed(step, self._readers)}
         self.roles = self._roles_from_sources()
         self._add_gradient_helpers()
-        self.outputs = self._ends()
-        forward = breadth_first(self.outputs, lambda step: [s for s, _ in step.inputs])
+        self.outputs = self._find_outputs()
+        forward = breadth_first(self.outputs, lambda step: [source for source, _ in step.inputs])
         self.roles |= dict.fromkeys(forward, Role.FORWARD)
         self._add_roles_from_readers()
-        needed = set(breadth_first(self.outputs, _sources))
+        needed = set(breadth_first(self.outputs, _needed_sources))
         if not self.outputs:
             needed = {step for step in self._inputs if self.roles[step] != Role.SAVING}
         self.inputs = [step for step in self._inputs if step in needed]
@@ -154,22 +169,27 @@ class BareGraph:
         return Role.TRAINING if step in self._seeds else role_by_kind(step.kind)
 
     def _roles_from_sources(self) -> dict[Step, Role]:
-        """What takes a gradient or a restored value is no part of the forward pass."""
+        """Give each step the role of its first source that has one, or else its own, if any.
+
+        A step that takes a gradient or a restored value is no part of the forward pass.
+        """
         roles: dict[Step, Role] = {}
         for step in self._steps:
             # A queue's or an iterator's next batch is where the forward pass begins.
             sources = () if takes_input(step.kind) else step.inputs
             inherited = next((roles[source] for source, _ in sources if source in roles), None)
-            if Role.SAVING in map(roles.get, step.controls) and step.kind == "Identity":
-                inherited = inherited or Role.SAVING
+            if not inherited and step.kind == "Identity":
+                waits_for_saving = any(roles.get(source) == Role.SAVING for source in step.controls)
+                inherited = Role.SAVING if waits_for_saving else None
             if role := inherited or self._own_role(step):
                 roles[step] = role
         return roles
 
     def _add_gradient_helpers(self) -> None:
-        """The backward pass also has ops that take only forward tensors, such as their shapes.
+        """Mark as TRAINING the backward ops that take only forward tensors, such as their shapes.
 
-        Unlike the loss, which only that pass may read too, they are made after its seed.
+        Only the backward pass reads them. That may hold for the loss too, but the loss is made
+        before the gradient's seed, and they are made after it.
         """
         if not self._seeds:
             return
@@ -182,24 +202,28 @@ class BareGraph:
                 if only_trains and not any("Summary" in reader.kind for reader in readers):
                     self.roles.setdefault(step, Role.TRAINING)
 
-    def _ends(self) -> list[Step]:
+    def _find_outputs(self) -> list[Step]:
         """List the steps that depend on an input and whose values no forward step reads."""
         plain = [step for step in self._steps if step not in self.roles]
         read = {source for step in plain for source, _ in step.inputs}
         # An op that is only waited for is a step of a branch or an assertion, and no result.
-        read.update(s for step in self._steps if step.kind != "NoOp" for s in step.controls)
-        computes_alone = not self._fed and not any(s.kind in VARIABLE_OPS for s in self._steps)
-        ends = [
-            step
-            for step in plain
-            if step not in read and step.inputs and (step in self._fed or computes_alone)
-            if step.kind not in _NO_RESULT and not step.closes_loop and step in self._named
-            if not self._only_supplies(step)
-        ]
+        for step in self._steps:
+            if step.kind != "NoOp":
+                read.update(step.controls)
+        computes_alone = not self._fed and not any(
+            step.kind in VARIABLE_OPS for step in self._steps
+        )
+        unread = [step for step in plain if step not in read and self._can_be_output(step)]
+        ends = unread if computes_alone else [step for step in unread if step in self._fed]
         # A tensor inside a loop cannot be fetched, and one inside a branch not always.
         conditional = conditional_steps(self._steps)
         fetchable = [step for step in ends if step not in conditional]
         return sorted(fetchable or ends, key=lambda step: step.stored_order)
+
+    def _can_be_output(self, step: Step) -> bool:
+        if not step.inputs or step.kind in _NO_RESULT or step.closes_loop:
+            return False
+        return step in self._named and not self._only_supplies(step)
 
     def _only_supplies(self, step: Step) -> bool:
         """Say whether a step is there only for a saver, an input pipeline or an update."""
@@ -209,17 +233,23 @@ class BareGraph:
         )
 
     def _add_roles_from_readers(self) -> None:
+        """Give each remaining step a role from its readers, or else from what it waits for."""
         readers: Mapping[Step, list[Step]] = readers_of(self._steps, controls=True)
         for step in reversed(self._steps):
-            if step not in self.roles:
-                later = {self.roles.get(reader) for reader in readers.get(step, ())}
-                waited = {self.roles.get(source) for source in step.controls}
-                known = later if later - {None, Role.IDLE} else waited
-                fitting = (role for role in (Role.TRAINING, Role.SAVING) if role in known)
-                self.roles[step] = next(fitting, Role.IDLE)
+            if step in self.roles:
+                continue
+            nearby = {self.roles.get(reader) for reader in readers.get(step, ())}
+            if nearby.issubset({None, Role.IDLE}):
+                nearby = {self.roles.get(source) for source in step.controls}
+            if Role.TRAINING in nearby:
+                self.roles[step] = Role.TRAINING
+            elif Role.SAVING in nearby:
+                self.roles[step] = Role.SAVING
+            else:
+                self.roles[step] = Role.IDLE
 
 
-def _sources(step: Step) -> list[Step]:
+def _needed_sources(step: Step) -> list[Step]:
     if takes_input(step.kind):
         return []
     return [*(source for source, _ in step.inputs), *step.controls]

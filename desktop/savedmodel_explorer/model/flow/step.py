@@ -7,6 +7,7 @@ from savedmodel_explorer.model.ops.body import BACK_EDGES
 from savedmodel_explorer.model.ops.view import COPYING_OPS, Frame, Op
 
 _MOST_COPIES = 10_000
+"""A longer chain of copies is not followed, since in a damaged graph it may be a cycle."""
 
 
 class CallSite(NamedTuple):
@@ -31,7 +32,10 @@ class Step:
         self.kind = op.kind
         self.site = site
         self.inlined = inlined
-        """An inlined call carries no data. It is only a point at which its function has ended."""
+        """The callee's frame, if the op is an inlined call.
+
+        Such a step carries no data. It only marks the point at which its function has ended.
+        """
         self.inputs: Sequence[Tensor] = ()
         self.controls: Sequence[Step] = ()
         """The steps that must run first, though they pass no tensor."""

@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from itertools import chain, repeat
 
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.base.text import Shape
@@ -26,9 +25,14 @@ from savedmodel_explorer.schema import dtypes
 
 _DEEPEST_FUNCTION = 48
 _MOST_PASSES = 12
+"""The types in a loop count as unknown if they still change after this many passes."""
+_MOST_RULES_PER_OP = 4
+"""No more rules are run after this many times limits.INLINED_OPS."""
+_RULES_PER_JOB_STEP = 64
 
 _Solved = dict[Step, list[TensorType]]
-_Inner = dict[tuple[str, tuple[TensorType, ...], bool], "Types"]
+_FunctionKey = tuple[str, tuple[TensorType, ...], bool]
+"""A function's name, its argument types, and whether its stored shapes are outdated."""
 
 
 def stored_shapes(op: Op) -> list[Shape]:
@@ -37,22 +41,22 @@ def stored_shapes(op: Op) -> list[Shape]:
     return [] if stored is None else [dtypes.shape_of(shape) for shape in stored.list.shape]
 
 
-def _at(outputs: Sequence[TensorType], index: int) -> TensorType:
+def _output_type(outputs: Sequence[TensorType], index: int) -> TensorType:
     return outputs[index] if index < len(outputs) else UNKNOWN
 
 
 def _without_values(known: TensorType) -> TensorType:
-    """A list keeps its length, which a loop seldom changes."""
+    """Forget a tensor's values. A list keeps its length, which a loop seldom changes."""
     return known if known.dtype == "variant" else known._replace(values=None)
 
 
 class _Shared:
-    """The types of a flow, and those of every function that it runs, have this in common."""
+    """The state that a flow's Types shares with the Types of every function that it runs."""
 
     def __init__(self, is_resized: bool) -> None:
         self.is_resized = is_resized
-        self.inner: _Inner = {}
-        self.work = 0
+        self.function_types: dict[_FunctionKey, Types] = {}
+        self.rules_run = 0
         self.misfits = 0
 
 
@@ -60,13 +64,13 @@ class Types:
     """The types of tensors, solved on demand and once for each set of a function's arguments."""
 
     def __init__(self, inliner: Inliner, sizes: Mapping[Tensor, Shape] | None = None) -> None:
-        """`sizes` gives some tensors another shape, against which no stored shape counts."""
+        """Start with nothing solved. `sizes` gives some tensors shapes that overrule the file's."""
         self._inliner = inliner
         self._given: dict[Step, dict[int, TensorType]] = {}
         for (step, output), shape in (sizes or {}).items():
             self._given.setdefault(step, {})[output] = TensorType("", shape)
         self._shared = _Shared(is_resized=bool(sizes))
-        self._functions_around: tuple[str, ...] = ()
+        self._enclosing_functions: tuple[str, ...] = ()
         self._solved: _Solved = {}
         self._outdated: set[Step] = set()
         """The steps whose stored shapes were made for other sizes than the given ones."""
@@ -89,14 +93,13 @@ class Types:
 
     def inferred(self, tensor: Tensor) -> TensorType:
         """Return the type by the rules, with the values of a small tensor."""
-        return _at(self._outputs(tensor.step), tensor.output)
+        return _output_type(self._output_types(tensor.step), tensor.output)
 
     def of_output(self, op_output: OpOutput) -> TensorType:
         """Return the type of a stored tensor, as the calls that lead to its frame make it."""
         types, frame = self._enter_frame(op_output.op.frame)
-        return types.of(
-            self._inliner.tensor(OpOutput(Op(frame, op_output.op.position), op_output.output))
-        )
+        op = Op(frame, op_output.op.position)
+        return types.of(self._inliner.tensor(OpOutput(op, op_output.output)))
 
     def of_op(self, op: Op) -> list[TensorType]:
         """List the type of each output of a stored op."""
@@ -104,12 +107,19 @@ class Types:
         return [self.of_output(OpOutput(op, output)) for output in range(count)]
 
     def _enter_frame(self, frame: Frame) -> "tuple[Types, Frame]":
-        """A chain of calls may lead through a branch or a loop, whose steps all callers share."""
+        """Follow the calls that lead to a frame, and return the types and the frame of its steps.
+
+        The calls may lead through a branch or a loop, whose steps all callers share in one frame.
+        """
+        # Every op of a frame is reached by the same calls, so any position will do.
         calls = Op(frame, 0).calls
+        if not calls:
+            return self, frame
         view = self._inliner.view
         types = self
-        current = calls[0].frame if calls else frame
-        for call, entered in zip(calls, [*(c.frame for c in calls[1:]), frame], strict=False):
+        current = calls[0].frame
+        entered_frames = [*(call.frame for call in calls[1:]), frame]
+        for call, entered in zip(calls, entered_frames, strict=True):
             step = self._inliner.step(Op(current, call.position))
             function = entered.body.function
             if not step.inlined:
@@ -120,9 +130,9 @@ class Types:
     def inside(self, step: Step, function: str) -> "Types | None":
         """Return the types within a function that a step runs, or None if calls nest too deep."""
         inputs = [self.inferred(tensor) for tensor in self._inliner.link(step).inputs]
-        return self._get_function_types(step, function, self._arguments(step, inputs))
+        return self._get_function_types(step, function, self._argument_types(step, inputs))
 
-    def _outputs(self, step: Step) -> list[TensorType]:
+    def _output_types(self, step: Step) -> list[TensorType]:
         if step not in self._solved:
             order = self._inliner.upstream([step], known=self._solved, fed=self._given)
             # Nothing is kept of work that was cancelled half way through a loop.
@@ -130,49 +140,55 @@ class Types:
         return self._solved[step]
 
     def _solve(self, order: list[Step]) -> _Solved:
-        """Go through a TensorFlow 1 loop again until what comes round adds nothing new."""
-        closing = {step for step in order if step.closes_loop}
-        came_round: dict[Step, TensorType] = {}
+        """Type the steps in order.
+
+        With a TensorFlow 1 loop, this is repeated until the types on its back edges stop changing.
+        """
+        back_edges = {step for step in order if step.closes_loop}
+        carried: dict[Step, TensorType] = {}
         fresh: _Solved = {}
 
         def type_of(tensor: Tensor) -> TensorType:
             solved = fresh if tensor.step in fresh else self._solved
-            return _at(solved.get(tensor.step, []), tensor.output)
+            return _output_type(solved.get(tensor.step, []), tensor.output)
 
         for attempt in range(_MOST_PASSES + 1):
             if attempt == _MOST_PASSES:
-                came_round = dict.fromkeys(closing, UNKNOWN)
+                carried = dict.fromkeys(back_edges, UNKNOWN)
             for step in order:
-                if closing and any(source in closing for source, _ in step.inputs):
-                    entering = (tensor for tensor in step.inputs if tensor.step not in closing)
+                if back_edges and any(source in back_edges for source, _ in step.inputs):
+                    entering = (tensor for tensor in step.inputs if tensor.step not in back_edges)
                     inputs = [_without_values(type_of(tensor)) for tensor in entering]
-                    inputs += [came_round[s] for s, _ in step.inputs if s in came_round]
+                    inputs += [carried[source] for source, _ in step.inputs if source in carried]
                 else:
                     inputs = [type_of(tensor) for tensor in step.inputs]
                 fresh[step] = self._solve_step(step, inputs)
-            latest = {step: _at(fresh[step], 0) for step in closing}
-            widened = {s: shapes.either_type(came_round.get(s, t), t) for s, t in latest.items()}
-            if widened == came_round:
+            widened = {}
+            for step in back_edges:
+                latest = _output_type(fresh[step], 0)
+                widened[step] = shapes.either_type(carried.get(step, latest), latest)
+            if widened == carried:
                 break
-            came_round = widened
+            carried = widened
         return fresh
 
     def _solve_step(self, step: Step, inputs: list[TensorType]) -> list[TensorType]:
         if self._outdated and any(source in self._outdated for source, _ in step.inputs):
             self._outdated.add(step)
         given = self._given.get(step)
-        outputs = (
-            self._apply_rule(step, inputs) if given is None else _apply_given_types(step, given)
-        )
-        is_vague = not outputs or any(t.shape is None or None in t.shape for t in outputs)
+        if given is None:
+            outputs = self._apply_rule(step, inputs)
+        else:
+            outputs = _apply_given_types(step, given)
+        is_vague = not outputs or any(out.shape is None or None in out.shape for out in outputs)
         if is_vague or self._shared.is_resized:
-            return self._with_stored(step, outputs, stored_shapes(step.op))
+            return self._merge_stored_shapes(step, outputs, stored_shapes(step.op))
         return outputs
 
-    def _with_stored(
+    def _merge_stored_shapes(
         self, step: Step, outputs: list[TensorType], stored: Sequence[Shape]
     ) -> list[TensorType]:
-        """Add what the file says. Where it disagrees, it wins unless sizes were given."""
+        """Merge the file's shapes into the outputs. The file wins unless sizes were given."""
         if not stored or step in self._outdated:
             return outputs
         refined = outputs + [UNKNOWN] * (len(stored) - len(outputs))
@@ -190,12 +206,13 @@ class Types:
     def _apply_rule(self, step: Step, inputs: list[TensorType]) -> list[TensorType]:
         shared = self._shared
         op = step.op
-        shared.work += 1
-        if not shared.work % 64:
+        shared.rules_run += 1
+        if shared.rules_run % _RULES_PER_JOB_STEP == 0:
             jobs.step()
         given = Given(op.frame.body, op.position, inputs)
+        is_within_limit = shared.rules_run < _MOST_RULES_PER_OP * limits.INLINED_OPS
         try:
-            answers = self._answers(step, given) if shared.work < 4 * limits.INLINED_OPS else []
+            answers = self._run_rule(step, given) if is_within_limit else []
         except MISFIT as error:
             # Rules raise ValueError where sizes disagree, and the others on what is unknown.
             if isinstance(error, ValueError):
@@ -203,9 +220,16 @@ class Types:
             answers = []
         declared = op.frame.body.output_dtypes(op.position) or [""] * len(answers)
         outputs = []
-        for dtype, answer in zip(declared, chain(answers, repeat(None)), strict=False):
+        for index, dtype in enumerate(declared):
+            answer = answers[index] if index < len(answers) else None
             if isinstance(answer, TensorType):
-                known = TensorType(dtype or answer.dtype, *answer[1:])
+                known = TensorType(
+                    dtype or answer.dtype,
+                    answer.shape,
+                    answer.values,
+                    answer.element,
+                    answer.is_unwritten,
+                )
             else:
                 known = TensorType(dtype, answer)
             outputs.append(known if shapes.is_sound(known.shape) else TensorType(dtype))
@@ -213,10 +237,10 @@ class Types:
             outputs[0] = _fold_values(given, outputs[0])
         return outputs
 
-    def _answers(self, step: Step, given: Given) -> Sequence[Answer]:
+    def _run_rule(self, step: Step, given: Given) -> Sequence[Answer]:
         view = self._inliner.view
         if view.runs_in_place(step.kind):
-            return self._through_functions(step, list(given.inputs))
+            return self._solve_functions(step, list(given.inputs))
         if (rule := SHAPE_RULES.get(step.kind)) is None:
             return []
         answer = rule(given)
@@ -224,24 +248,30 @@ class Types:
             return []
         return answer if isinstance(answer, list) else [answer]
 
-    def _through_functions(self, step: Step, inputs: list[TensorType]) -> list[TensorType]:
-        results = arguments = self._arguments(step, inputs)
-        if step.kind not in LOOP_OPS:
-            branches = [self._results(step, callee, arguments) for callee in step.op.callees]
+    def _solve_functions(self, step: Step, inputs: list[TensorType]) -> list[TensorType]:
+        """Type the outputs of a call, a branch or a loop from the functions that it runs."""
+        arguments = self._argument_types(step, inputs)
+        if step.kind in LOOP_OPS:
+            results = arguments
+        else:
+            branches = [self._result_types(step, callee, arguments) for callee in step.op.callees]
             if len({len(branch) for branch in branches}) != 1:
                 return []
             results = [reduce(shapes.either_type, types) for types in zip(*branches, strict=True)]
         stated = step.attribute("output_shapes") or ()
-        return self._with_stored(step, results, stated) if len(stated) == len(results) else results
+        if len(stated) != len(results):
+            return results
+        return self._merge_stored_shapes(step, results, stated)
 
-    def _arguments(self, step: Step, inputs: list[TensorType]) -> list[TensorType]:
+    def _argument_types(self, step: Step, inputs: list[TensorType]) -> list[TensorType]:
         """Return what the functions of a step are called with, on any run of them."""
         if step.kind in BRANCH_OPS:
+            # The first input only chooses the branch.
             return inputs[1:]
         if step.kind not in LOOP_OPS:
             return inputs if self._inliner.view.runs_in_place(step.kind) else []
         for _ in range(_MOST_PASSES):
-            results = self._results(step, str(step.attribute("body")), inputs)
+            results = self._result_types(step, str(step.attribute("body")), inputs)
             if len(results) != len(inputs):
                 break
             widened = list(map(shapes.either_type, inputs, results))
@@ -250,7 +280,9 @@ class Types:
             inputs = widened
         return [TensorType(known.dtype) for known in inputs]
 
-    def _results(self, step: Step, function: str, arguments: list[TensorType]) -> list[TensorType]:
+    def _result_types(
+        self, step: Step, function: str, arguments: list[TensorType]
+    ) -> list[TensorType]:
         if (inner := self._get_function_types(step, function, arguments)) is None:
             return []
         return [inner.inferred(tensor) for tensor in self._inliner.function(function).results]
@@ -258,24 +290,30 @@ class Types:
     def _get_function_types(
         self, step: Step, function: str, arguments: list[TensorType]
     ) -> "Types | None":
-        around = self._functions_around
-        if function not in self._inliner.view.computation.positions or function in around:
+        """Return a function's types for these arguments, made once.
+
+        A function that is unknown, recursive or nested too deep has None.
+        """
+        enclosing = self._enclosing_functions
+        if function not in self._inliner.view.computation.positions or function in enclosing:
             return None
-        if len(around) >= _DEEPEST_FUNCTION:
+        if len(enclosing) >= _DEEPEST_FUNCTION:
             return None
         key = (function, tuple(arguments), step in self._outdated)
-        if key not in self._shared.inner:
+        if key not in self._shared.function_types:
             inner = Types(self._inliner)
             # A strong reference would be a cycle, which only a collection could free.
-            inner._shared = weakref.proxy(self._shared) if not around else self._shared
-            inner._functions_around = (*around, function)
-            steps = self._inliner.function(function).arguments
-            if len(steps) == len(arguments):
-                inner._given = {s: {0: known} for s, known in zip(steps, arguments, strict=True)}
+            # Inside a function, the reference is a weak one already.
+            inner._shared = self._shared if enclosing else weakref.proxy(self._shared)
+            inner._enclosing_functions = (*enclosing, function)
+            parameters = self._inliner.function(function).arguments
+            if len(parameters) == len(arguments):
+                for parameter, known in zip(parameters, arguments, strict=True):
+                    inner._given[parameter] = {0: known}
             if step in self._outdated:
-                inner._outdated.update(steps)
-            self._shared.inner[key] = inner
-        return self._shared.inner[key]
+                inner._outdated.update(parameters)
+            self._shared.function_types[key] = inner
+        return self._shared.function_types[key]
 
 
 def _apply_given_types(step: Step, given: dict[int, TensorType]) -> list[TensorType]:
@@ -287,6 +325,7 @@ def _apply_given_types(step: Step, given: dict[int, TensorType]) -> list[TensorT
 
 
 def _fold_values(given: Given, output: TensorType) -> TensorType:
+    """Add its values to the type of a small output, if the op's value rule knows any of them."""
     count = shapes.product(output.shape)
     if count is None or count > MOST_VALUES:
         return output
@@ -294,6 +333,8 @@ def _fold_values(given: Given, output: TensorType) -> TensorType:
         values = VALUE_RULES[given.kind](given)
     except MISFIT:
         return output
-    if values is None or len(values) != count or (count and values.count(None) == count):
+    if values is None or len(values) != count:
+        return output
+    if values and all(value is None for value in values):
         return output
     return output._replace(values=tuple(as_dtype(value, output.dtype) for value in values))

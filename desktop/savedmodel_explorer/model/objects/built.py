@@ -1,4 +1,4 @@
-"""Files that store no object graph get this tree, made from slash-separated names."""
+"""Build a tree from slash-separated names, for the files that store no object graph."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -99,18 +99,20 @@ def scope_tree(
             node.info.dtype = dtypes.dtype_name(dtype.type) if dtype else ""
             node.info.shape = dtypes.shape_of(shape.shape) if shape else None
             if op.op == "Placeholder" and computation and computation.hides_unknown_shapes:
+                # So old a graph writes an unknown shape like a scalar's.
                 node.info.shape = node.info.shape or None
         if op.op in VARIABLE_OPS:
             node.info.kind, node.info.class_name = ObjectKind.VARIABLE, ""
         elif op.op == "Const" and (value := op.attr.get("value")):
             dtype_name = dtypes.dtype_name(value.tensor.dtype)
-            shape_of = dtypes.shape_of(value.tensor.tensor_shape)
-            node.info = ObjectInfo(ObjectKind.CONSTANT, "", op.name, dtype_name, shape_of)
+            value_shape = dtypes.shape_of(value.tensor.tensor_shape)
+            node.info = ObjectInfo(ObjectKind.CONSTANT, "", op.name, dtype_name, value_shape)
         key = restored_from.get(op.name, op.name)
         if node.info.kind != ObjectKind.OP and tensors and key in tensors:
             node.key = key
             claimed.add(key)
-    for key in jobs.each(tensors or ()):
-        if tensors and key not in claimed:
-            tree.add_tensor(key.split("/"), tensors[key])
+    if tensors:
+        for key in jobs.each(tensors):
+            if key not in claimed:
+                tree.add_tensor(key.split("/"), tensors[key])
     return tree

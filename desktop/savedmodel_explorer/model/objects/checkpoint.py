@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from sys import intern
 
 from google.protobuf.message import DecodeError
@@ -18,11 +17,13 @@ from savedmodel_explorer.schema import messages
 GRAPH_KEY = "_CHECKPOINTABLE_OBJECT_GRAPH"
 VARIABLE_VALUE = "VARIABLE_VALUE"
 _Node = messages.TrackableObjectGraph.TrackableObject
-_KINDS = {"ITERATOR": ObjectKind.ITERATOR, "table": ObjectKind.RESOURCE}
+_KINDS_BY_PREFIX = {"ITERATOR": ObjectKind.ITERATOR, "table": ObjectKind.RESOURCE}
+_EDGES_SAMPLED = 64
+"""A node counts as a list if this many of its first edges are named by numbers."""
 
 
 class _Nodes:
-    """Kept as bytes, the objects of a large graph take under half the memory."""
+    """A list of objects, parsed on each access. As bytes they take under half the memory."""
 
     def __init__(self, serialized: Sequence[bytes]) -> None:
         self._serialized = serialized
@@ -60,8 +61,10 @@ class CheckpointObjects(StoredGraph):
         if not key or key in self._tensors:
             return [key]
         known = self._sorted_keys
-        later = (known[i] for i in range(bisect_left(known, key), len(known)))
-        return list(takewhile(lambda other: other.startswith(key), later)) or [key]
+        start = end = bisect_left(known, key)
+        while end < len(known) and known[end].startswith(key):
+            end += 1
+        return known[start:end] or [key]
 
     def keys(self, node: int) -> Sequence[str]:
         attributes = self._nodes[node].attributes
@@ -77,13 +80,13 @@ class CheckpointObjects(StoredGraph):
                 if tensor := self._tensors.get(attribute.checkpoint_key):
                     info.dtype, info.shape = tensor.dtype, tensor.shape
                 return info
-            for prefix, kind in _KINDS.items():
+            for prefix, kind in _KINDS_BY_PREFIX.items():
                 if attribute.name.startswith(prefix):
                     return ObjectInfo(kind)
         if self._looks_like_optimizer(node):
             return ObjectInfo(ObjectKind.OPTIMIZER)
         edges = self.edges[node]
-        is_list = bool(edges) and all(name.isdigit() for name, _ in edges[:64])
+        is_list = bool(edges) and all(name.isdigit() for name, _ in edges[:_EDGES_SAMPLED])
         return ObjectInfo(ObjectKind.LIST if is_list else ObjectKind.OBJECT)
 
 

@@ -9,6 +9,9 @@ from savedmodel_explorer.model.signatures import trace_names
 from savedmodel_explorer.schema import messages
 
 TENSOR_SPEC = re.compile(r"\bTensorSpec\(shape=(\([^)]*\)|None), dtype=tf\.(\w+)[^)]*\)")
+"""Matches a printed TensorSpec, and captures its shape and its dtype."""
+_JIT_COMPILE_ON = 1
+"""The value of FunctionSpec.JitCompile.ON."""
 
 
 def brief_text(tokens: list[Token]) -> str:
@@ -62,11 +65,13 @@ class Function:
     input_signature: str = ""
     jit_compile: bool = False
     keywords: list[str] | None = None
-    """A bare concrete function gives these names to its flat tensor inputs."""
+    """The names of the flat tensor inputs, for a bare concrete function."""
     positional_count: int = 0
 
 
 class _ArgSpec:
+    """A function's Python parameters, read from its stored inspect.FullArgSpec."""
+
     def __init__(self, spec: "messages.FunctionSpec") -> None:
         pairs = spec.fullargspec.named_tuple_value.values
         self._parts = {pair.key: pair.value for pair in pairs}
@@ -79,15 +84,22 @@ class _ArgSpec:
         return self._parts.get(name) or messages.StructuredValue()
 
     def text(self) -> str:
+        """Write the parameters as they stand in a def line."""
         defaults = items_of(self._part("defaults"))
         parts = list(self.names)
-        for back in range(1, min(len(defaults), len(parts)) + 1):
-            parts[-back] += f"={python_text(defaults[-back])}"
+        # The defaults belong to the last parameters.
+        for from_end in range(1, min(len(defaults), len(parts)) + 1):
+            parts[-from_end] += f"={python_text(defaults[-from_end])}"
         keyword_only = [item.string_value for item in items_of(self._part("kwonlyargs"))]
-        if (varargs := self._part("varargs").string_value) or keyword_only:
+        varargs = self._part("varargs").string_value
+        if varargs or keyword_only:
             parts.append(f"*{varargs}")
-        given = self._part("kwonlydefaults").dict_value.fields
-        parts += [f"{n}={python_text(given[n])}" if n in given else n for n in keyword_only]
+        keyword_defaults = self._part("kwonlydefaults").dict_value.fields
+        for name in keyword_only:
+            if name in keyword_defaults:
+                parts.append(f"{name}={python_text(keyword_defaults[name])}")
+            else:
+                parts.append(name)
         if varkw := self._part("varkw").string_value:
             parts.append(f"**{varkw}")
         return ", ".join(parts)
@@ -98,23 +110,29 @@ def read_trace(graph: "messages.SavedObjectGraph", name: str, names: list[str]) 
     stored = graph.concrete_functions.get(name)
     if stored is None:
         return Trace(name, [], [], [], known=False)
+    # The signature is stored as the pair (args, kwargs).
     parts = items_of(stored.canonicalized_input_signature)
     positional = items_of(parts[0]) if parts else []
     keywords = parts[1].dict_value.fields if len(parts) > 1 else {}
     # Named arguments cannot come before the unnamed ones of *args.
     labels = names if len(positional) <= len(names) else [""] * len(positional)
-    arguments = [
-        Argument(label, structure.tokens(value))
-        for label, value in (*zip(labels, positional, strict=False), *sorted(keywords.items()))
-    ]
+    labelled = [*zip(labels, positional, strict=False), *sorted(keywords.items())]
+    arguments = [Argument(label, structure.tokens(value)) for label, value in labelled]
     return Trace(name, arguments, structure.tokens(stored.output_signature), [*stored.bound_inputs])
 
 
 def _mark_differences(traces: list[Trace]) -> None:
-    by_trace = [{a.name or i: a for i, a in enumerate(trace.arguments)} for trace in traces]
-    for position in {position for arguments in by_trace for position in arguments}:
-        present = [arguments[position] for arguments in by_trace if position in arguments]
-        differs = len(present) < len(traces) or len({a.text for a in present}) > 1
+    """Mark the arguments that some trace lacks or has another value for."""
+    versions: dict[str | int, list[Argument]] = {}
+    for trace in traces:
+        # An argument that has no name goes by its position.
+        by_key = {
+            argument.name or index: argument for index, argument in enumerate(trace.arguments)
+        }
+        for key, argument in by_key.items():
+            versions.setdefault(key, []).append(argument)
+    for present in versions.values():
+        differs = len(present) < len(traces) or len({argument.text for argument in present}) > 1
         for argument in present:
             argument.differs = differs
 
@@ -131,7 +149,7 @@ def read_function(graph: "messages.SavedObjectGraph", node: "messages.SavedObjec
         parameters=arguments.text() if arguments.known else None,
         traces=traces,
         input_signature=python_text(fixed) if items_of(fixed) else "",
-        jit_compile=spec.jit_compile == 1,
+        jit_compile=spec.jit_compile == _JIT_COMPILE_ON,
         keywords=list(bare.argument_keywords) if bare else None,
         positional_count=bare.allowed_positional_arguments if bare else 0,
     )

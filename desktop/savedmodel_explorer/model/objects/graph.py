@@ -17,6 +17,10 @@ from savedmodel_explorer.base.text import Shape, type_text
 ROOT = 0
 Edge = tuple[str, int]
 """A name and a node id, which in a damaged file may be out of range."""
+_NO_PARENT = -1
+_MANY_CHILDREN = 1000
+"""Reading more edges of one node than this is slow enough to need steps of the job."""
+_MOST_OPTIMIZER_EDGES = 64
 
 
 class ObjectKind(StrEnum):
@@ -141,15 +145,18 @@ class ObjectGraph(ABC):
         return found
 
     @once
-    def _holders(self) -> tuple[list[int], dict[int, list[int]]]:
-        """Most nodes have one parent, so only those after the first get a list."""
-        first = [-1] * len(self)
+    def _parent_index(self) -> tuple[list[int], dict[int, list[int]]]:
+        """Return each node's first parent, and the later parents of the nodes that have some.
+
+        Most nodes have one parent, so this saves a list for each.
+        """
+        first = [_NO_PARENT] * len(self)
         later: dict[int, list[int]] = {}
         for parent, edges in enumerate(jobs.each(self.edges)):
             if not edges:
                 continue
             for child in {child for _, child in edges if self.has(child)}:
-                if first[child] < 0:
+                if first[child] == _NO_PARENT:
                     first[child] = parent
                 else:
                     later.setdefault(child, []).append(parent)
@@ -159,13 +166,20 @@ class ObjectGraph(ABC):
         """List the edges into a node, as (name, parent)."""
         if not self.has(node):
             return []
-        first, later = self._holders
-        holders = (first[node], *later.get(node, ())) if first[node] >= 0 else ()
-        return [(name, by) for by in holders for name, child in self.edges[by] if child == node]
+        first, later = self._parent_index
+        if first[node] == _NO_PARENT:
+            return []
+        incoming: list[Edge] = []
+        for parent in (first[node], *later.get(node, ())):
+            incoming += [(name, parent) for name, child in self.edges[parent] if child == node]
+        return incoming
 
     def child(self, node: int, name: str) -> int | None:
         """Return the node that an edge of this name leads to, if there is a valid one."""
-        return next((c for n, c in self.edges[node] if n == name and self.has(c)), None)
+        for edge_name, child in self.edges[node]:
+            if edge_name == name and self.has(child):
+                return child
+        return None
 
 
 class StoredGraph(ObjectGraph):
@@ -191,34 +205,42 @@ class StoredGraph(ObjectGraph):
     def _read_info(self, node: int) -> ObjectInfo: ...
 
     @once
-    def _links(self) -> tuple[list[Sequence[Edge]], list[Slot]]:
-        """One pass gives both, since visiting a message costs as much as reading it."""
+    def _edges_and_slots(self) -> tuple[list[Sequence[Edge]], list[Slot]]:
+        """Read the edges and the slots in one pass, since each visit to a message is costly."""
         edges: list[Sequence[Edge]] = []
         slots: list[Slot] = []
         for holder, node in enumerate(jobs.each(self._nodes)):
             if children := node.children:
-                many = jobs.each(children) if len(children) > 1000 else children
-                edges.append([(intern(edge.local_name), edge.node_id) for edge in many])
+                if len(children) > _MANY_CHILDREN:
+                    children = jobs.each(children)
+                edges.append([(intern(edge.local_name), edge.node_id) for edge in children])
             else:
                 edges.append(())
             if references := node.slot_variables:
                 slots += [
-                    Slot(holder, s.original_variable_node_id, s.slot_name, s.slot_variable_node_id)
-                    for s in references
+                    Slot(
+                        holder,
+                        slot.original_variable_node_id,
+                        slot.slot_name,
+                        slot.slot_variable_node_id,
+                    )
+                    for slot in references
                 ]
         return edges, slots
 
     def _read_edges(self) -> list[Sequence[Edge]]:
-        return self._links[0]
+        edges, _ = self._edges_and_slots
+        return edges
 
     def _read_slots(self) -> list[Slot]:
-        return self._links[1]
+        _, slots = self._edges_and_slots
+        return slots
 
     def _looks_like_optimizer(self, node: int) -> bool:
-        """Most optimizers are stored as plain objects, so go by what they hold."""
-        if node in self.slots_of and any(s.optimizer == node for s in self.slots_of[node]):
+        """Tell an optimizer by what it holds, since most are stored as plain objects."""
+        if node in self.slots_of and any(slot.optimizer == node for slot in self.slots_of[node]):
             return True
-        if len(self.edges[node]) > 64:
+        if len(self.edges[node]) > _MOST_OPTIMIZER_EDGES:
             return False
         names = {name.lstrip("_") for name, _ in self.edges[node]}
         counts_steps = bool(names & {"iter", "iterations"})

@@ -20,13 +20,14 @@ from savedmodel_explorer.model.walks import breadth_first
 
 TOP_LEVEL_WEIGHTS = "top_level_model_weights"
 _COMPARED_SIZE = 32
+"""Two tensors are compared in this many of their first elements along each axis."""
 
 _Named = list[tuple[str, Tensor]]
 """The weights of one group in stored order, each with its variable's name."""
 
 
 def _read_split_list(attributes: dict[str, Any], name: str) -> list[str]:
-    """Keras splits a long list over attributes that end in a number."""
+    """Read a list attribute, which Keras splits over numbered attributes when it is long."""
     parts = sorted(
         (key for key in attributes if re.fullmatch(f"{name}[0-9]*", key)), key=natural_key
     )
@@ -40,30 +41,32 @@ def _top_group(file: KerasFile) -> str:
 def named_weight_keys(file: KerasFile) -> dict[str, list[str]]:
     """Give the keys of each of the model's own layers, in stored order."""
     top = _top_group(file)
-    layers = [*_read_split_list(file.groups[top[:-1]], "layer_names"), TOP_LEVEL_WEIGHTS]
-    return {
-        layer: [
-            f"{top}{layer}/{name}"
-            for name in _read_split_list(file.groups.get(top + layer, {}), "weight_names")
-        ]
-        for layer in layers
-    }
+    layers = _read_split_list(file.groups[top.removesuffix("/")], "layer_names")
+    keys = {}
+    for layer in [*layers, TOP_LEVEL_WEIGHTS]:
+        names = _read_split_list(file.groups.get(top + layer, {}), "weight_names")
+        keys[layer] = [f"{top}{layer}/{name}" for name in names]
+    return keys
+
+
+def _without_repeats(names: list[str]) -> list[str]:
+    """Drop each name that repeats the one before it, as in dense/dense/kernel."""
+    return [name for name, _ in groupby(names)]
 
 
 def _make_group_path(key: str) -> str:
     """Return the path along the file's groups, which leads to a weight too."""
-    steps = (
-        key.removeprefix("model_weights/").replace("optimizer_weights/", "optimizer/").split("/")
-    )
-    return "/".join(step for step, _ in groupby(steps))
+    path = key.removeprefix("model_weights/").replace("optimizer_weights/", "optimizer/")
+    return "/".join(_without_repeats(path.split("/")))
 
 
 def _strip_number(scope: str) -> str:
-    """TensorFlow adds a number to a scope that it has made before."""
+    """Remove the number that TensorFlow adds to a scope that it has made before."""
     return re.sub(r"_[0-9]+$", "", scope)
 
 
 def _start_alike(first: Tensor, second: Tensor) -> bool:
+    """Say whether two tensors have one type and shape, and the same values in a first corner."""
     if (first.dtype, first.shape) != (second.dtype, second.shape):
         return False
     corner = tuple(range(min(size, _COMPARED_SIZE)) for size in first.shape)
@@ -74,10 +77,13 @@ def _start_alike(first: Tensor, second: Tensor) -> bool:
 
 
 class _Placer:
+    """The builder that puts the weights of each group under their layer in the tree."""
+
     def __init__(self, tree: KerasObjects) -> None:
         self._tree = tree
         self._is_keras_3 = tree.file.version.startswith("3.")
         self._first_stored: dict[str, tuple[Tensor, int]] = {}
+        """For each variable's name, the first tensor that has it, with that tensor's node."""
 
     def layers_of(self, groups: list[str]) -> list[int]:
         """Pair the groups that have weights with the model's own layers."""
@@ -90,9 +96,10 @@ class _Placer:
             weighted = [layer for layer, order in orders.items() if order]
             if len(weighted) == len(groups) and None not in orders.values():
                 return [tree.node_of_config[layer] for layer in weighted]
-        return [tree.add_holder(ROOT, n, ObjectInfo(ObjectKind.OBJECT, name=n)) for n in groups]
+        return [self._scope_below(ROOT, [group]) for group in groups]
 
     def place(self, layer: int, weights: _Named) -> None:
+        """Add a group's weights by the order that its layer is known to have, or else by name."""
         config = self._tree.configs.get(layer) if layer != ROOT else None
         order = stored_order(config, self._is_keras_3) if config else None
         if order is not None and len(order) == len(weights):
@@ -104,6 +111,7 @@ class _Placer:
         self._place_by_name(layer, weights)
 
     def _scope_below(self, node: int, scopes: Sequence[str]) -> int:
+        """Return the node that these scopes lead to from a node, and make any that is missing."""
         for scope in scopes:
             node = self._tree.add_holder(node, scope, ObjectInfo(ObjectKind.OBJECT, name=scope))
         return node
@@ -113,23 +121,28 @@ class _Placer:
         *stored_scopes, last = stored_name.removesuffix(":0").split("/")
         # The stored name is only a label, but it has the name of a cell, and of an old kernel.
         if RECURRENT.fullmatch(owner.layer.kind) and len(stored_scopes) > 1:
-            is_cell = owner.layer.name not in (stored_scopes[-1], _strip_number(stored_scopes[-1]))
-            scopes = stored_scopes[-1:] if is_cell else []
+            innermost = stored_scopes[-1]
+            is_cell = owner.layer.name not in (innermost, _strip_number(innermost))
+            scopes = [innermost] if is_cell else []
         label = last if last in (f"depthwise_{role}", "sn_u") and stored_scopes else role
         holder = self._scope_below(self._tree.node_of_config[owner.layer], scopes)
         self._tree.add_weight(holder, label, tensor, _make_group_path(tensor.key))
 
     def _place_by_name(self, layer: int, weights: _Named) -> None:
         tree = self._tree
-        inside: dict[str, list[int]] = {}
+        layers_by_name: dict[str, list[int]] = {}
         for node in breadth_first([layer], lambda node: tree.nodes[node].children.values()):
             if node != layer and node in tree.configs:
-                inside.setdefault(tree.configs[node].name, []).append(node)
+                layers_by_name.setdefault(tree.configs[node].name, []).append(node)
         own_scopes = self._own_scopes(layer, weights)
         tied = self._find_tied_names(weights)
         for name, tensor in weights:
             *scopes, last = name.removesuffix(":0").split("/")
-            holder = layer if name in tied else self._find_holder(layer, scopes, own_scopes, inside)
+            holder = (
+                layer
+                if name in tied
+                else self._find_holder(layer, scopes, own_scopes, layers_by_name)
+            )
             node = tree.add_weight(holder, last, tensor, _make_group_path(tensor.key))
             _, first = self._first_stored.setdefault(name, (tensor, node))
             if name in tied:
@@ -142,35 +155,50 @@ class _Placer:
         return {own} | {scope for scope in common if _strip_number(scope) == own}
 
     def _find_tied_names(self, weights: _Named) -> set[str]:
-        """A tied weight is stored again, under the same name, for each layer that uses it.
+        """Name the weights that are tied to ones that an earlier layer stored.
 
+        A tied weight is stored again, under the same name, for each layer that uses it.
         Only a file of weights alone is asked: with a configuration, Keras makes two variables.
         """
         if self._tree.configs or not self._first_stored:
             return set()
-        by_scope: dict[str, list[tuple[str, Tensor]]] = {}
+        by_scope: dict[str, _Named] = {}
         for name, tensor in weights:
             by_scope.setdefault(name.rpartition("/")[0], []).append((name, tensor))
-        return {
-            name
-            for scope, members in by_scope.items()
-            # Biases and scales start out equal, so it takes a matrix to show a tie.
-            if scope and any(len(tensor.shape) > 1 for _, tensor in members)
-            if all(name in self._first_stored for name, _ in members)
-            if all(_start_alike(self._first_stored[name][0], tensor) for name, tensor in members)
-            for name, _ in members
-        }
+        tied: set[str] = set()
+        for scope, members in by_scope.items():
+            if scope and self._were_stored_before(members):
+                tied.update(name for name, _ in members)
+        return tied
+
+    def _were_stored_before(self, weights: _Named) -> bool:
+        """Say whether the weights of one scope all repeat earlier ones of the same names."""
+        # Biases and scales start out equal, so it takes a matrix to show a tie.
+        if not any(len(tensor.shape) > 1 for _, tensor in weights):
+            return False
+        if not all(name in self._first_stored for name, _ in weights):
+            return False
+        for name, tensor in weights:
+            earlier, _ = self._first_stored[name]
+            if not _start_alike(earlier, tensor):
+                return False
+        return True
 
     def _find_holder(
-        self, layer: int, scopes: list[str], own_scopes: set[str], inside: dict[str, list[int]]
+        self,
+        layer: int,
+        scopes: list[str],
+        own_scopes: set[str],
+        layers_by_name: dict[str, list[int]],
     ) -> int:
         """Follow a variable's scopes to the layer that they name, and make the scopes past it."""
         tree = self._tree
         node = layer
-        rest = list[str]()
+        # These are the scopes since the last one that named a layer.
+        rest: list[str] = []
         has_passed_own = False
         for scope in scopes:
-            named = inside.get(scope) or inside.get(_strip_number(scope), [])
+            named = layers_by_name.get(scope) or layers_by_name.get(_strip_number(scope), [])
             below = (other for other in named if tree.paths[other].startswith(tree.paths[node]))
             if scope in own_scopes and node == layer and not (has_passed_own and rest):
                 rest = []
@@ -182,16 +210,17 @@ class _Placer:
         kind = tree.configs[node].kind if node in tree.configs else ""
         has_parts = kind in ATTENTION or kind == "RNN" or RECURRENT.fullmatch(kind)
         if has_rule(kind):
-            rest = rest[-1:] if has_parts and len(scopes) > 1 else []
+            # A layer of a known class keeps only the scope of a part, such as its cell or query.
+            rest = [rest[-1]] if rest and has_parts and len(scopes) > 1 else []
         return self._scope_below(node, rest)
 
     def add_unlisted(self, tensor: Tensor, top: str) -> None:
-        """No layer lists this one, so it is the optimizer's, or the loader passes it over."""
+        """Add a tensor that no layer lists: the optimizer's, or one that the loader passes over."""
         first, *rest = tensor.key.removeprefix(top).removesuffix(":0").split("/")
         if first == "optimizer_weights" and rest:
             holder, steps = self._tree.add_optimizer(first), rest
         else:
-            holder, steps = ROOT, [step for step, _ in groupby([first, *rest])]
+            holder, steps = ROOT, _without_repeats([first, *rest])
         holder = self._scope_below(holder, steps[:-1])
         self._tree.add_weight(holder, steps[-1], tensor, _make_group_path(tensor.key))
 
@@ -204,8 +233,12 @@ def place_by_order(tree: KerasObjects) -> None:
     unplaced = {tensor.key: tensor for tensor in file.tensors}
     groups: dict[str, _Named] = {}
     for group, keys in named_weight_keys(file).items():
-        start = len(top) + len(group) + 1
-        if weights := [(key[start:], unplaced.pop(key)) for key in keys if key in unplaced]:
+        prefix = f"{top}{group}/"
+        weights = []
+        for key in keys:
+            if key in unplaced:
+                weights.append((key.removeprefix(prefix), unplaced.pop(key)))
+        if weights:
             groups[group] = weights
     own = groups.pop(TOP_LEVEL_WEIGHTS, None)
     layers = list(zip(placer.layers_of(list(groups)), groups.values(), strict=True))

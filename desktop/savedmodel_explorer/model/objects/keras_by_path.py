@@ -19,7 +19,7 @@ from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.objects.keras_objects import KerasObjects
 
 _LAYER_LISTS = ("layers", "_layer_checkpoint_dependencies")
-"""Keras 2.13 and 2.14 use the second."""
+"""The names of the group that lists a model's layers. Keras 2.13 and 2.14 use the second."""
 _METRICS = ("metrics", "_metrics", "_compile_metrics", "compiled_metrics", "_loss_tracker")
 
 
@@ -44,6 +44,8 @@ def expected_groups(config: LayerConfig) -> dict[LayerConfig, list[str]]:
 
 
 class _Placer:
+    """The builder that gives the groups and the tensors of a file their nodes in the tree."""
+
     def __init__(self, tree: KerasObjects) -> None:
         self._tree = tree
         self._groups = tree.file.groups
@@ -56,7 +58,7 @@ class _Placer:
                 self._subgroups.setdefault(path.rpartition("/")[0], []).append(path)
 
     def _is_container(self, group: str) -> bool:
-        """A layer always has a group for its own variables, and a list or dict never has."""
+        """Say whether a group is a list or dict, which unlike a layer has no group of variables."""
         return self._is_numbered and f"{group}/vars" not in self._groups
 
     def _stored_name(self, group: str) -> str:
@@ -75,6 +77,7 @@ class _Placer:
         return found
 
     def bind_configured_layers(self) -> None:
+        """Find the group of each layer that the configuration lists."""
         tree = self._tree
         pending = deque([(ROOT, "")] if tree.configs else [])
         while pending:
@@ -82,10 +85,10 @@ class _Placer:
             node, group = pending.popleft()
             expected = expected_groups(tree.configs[node])
             by_name = {self._stored_name(path): path for path in self._layer_groups(group)}
-            for config, positions in expected.items():
+            for config, candidates in expected.items():
                 if (child := tree.node_of_config.get(config)) is None:
                     continue
-                paths = [_joined(group, position) for position in positions]
+                paths = [_joined(group, candidate) for candidate in candidates]
                 path = next((path for path in paths if path in self._groups), None)
                 # A subclass's attribute may lead to the layer before the list of layers does.
                 if path is None:
@@ -103,23 +106,26 @@ class _Placer:
             return ROOT
         node = ROOT
         path = ""
-        between: list[str] = []
+        # A list or dict gets no node, so its name is carried on to the next group that does.
+        containers: list[str] = []
         for name in group.split("/"):
             path = _joined(path, name)
             if path in self._node_of_group:
-                node, between = self._node_of_group[path], []
+                node = self._node_of_group[path]
+                containers = []
             elif path != group and self._is_container(path) and path != "optimizer":
-                between.append(name)
+                containers.append(name)
             else:
-                node = self._node_of_group[path] = self._add_group(node, between, name, path)
-                between = []
+                node = self._add_group(node, containers, name, path)
+                self._node_of_group[path] = node
+                containers = []
         return node
 
     def _add_group(self, parent: int, containers: list[str], name: str, path: str) -> int:
         tree = self._tree
         if path == "optimizer":
             return tree.add_optimizer(name)
-        class_name, own_name = self._describe(parent, containers, name, path)
+        class_name, own_name = self._find_class_and_name(parent, containers, name, path)
         steps = [step for step in containers if step not in _LAYER_LISTS]
         # Two layers of a subclassed model may have one name, but never one path.
         if own_name in tree.nodes[parent].children:
@@ -134,10 +140,10 @@ class _Placer:
             self._in_containers.add(node)
         return node
 
-    def _describe(
+    def _find_class_and_name(
         self, parent: int, containers: list[str], name: str, path: str
     ) -> tuple[str, str]:
-        """Return a group's class, where its place tells that, and its name."""
+        """Return a group's class, where its path tells that, and its name."""
         stored = self._stored_name(path)
         holder = self._tree.nodes[parent].info
         if containers:
@@ -152,7 +158,8 @@ class _Placer:
             return "EinsumDense", stored or ATTENTION_PARTS[name.lstrip("_")]
         return "", stored or name
 
-    def _names(self, node: int, tensors: list[Tensor]) -> list[str] | None:
+    def _weight_names(self, node: int, tensors: list[Tensor]) -> list[str] | None:
+        """Name a layer's numbered weights by its class or their shapes, or return None."""
         config = self._tree.configs.get(node)
         class_name = self._tree.info(node).class_name
         if config:
@@ -162,24 +169,27 @@ class _Placer:
         # A list names its layers by class, so one that is unknown there is the author's own.
         is_own = node == ROOT or node in self._in_containers
         is_layer = self._tree.info(node).kind == ObjectKind.LAYER
-        return names_by_shape([t.shape for t in tensors]) if is_layer and not is_own else None
+        if is_own or not is_layer:
+            return None
+        return names_by_shape([tensor.shape for tensor in tensors])
 
     def add_weights(self) -> None:
+        """Add each tensor of the file under the node of its group."""
         tree = self._tree
         by_group: dict[str, list[Tensor]] = {}
         for tensor in sorted(tree.file.tensors, key=lambda tensor: natural_key(tensor.key)):
-            group = f"/{tensor.key}".replace("\\", "/").rpartition("/")[0]
-            by_group.setdefault(group.removesuffix("/vars")[1:], []).append(tensor)
+            by_group.setdefault(_owner_group(tensor.key), []).append(tensor)
         aliases = []
-        for group in jobs.each(sorted(by_group, key=_in_attention_order)):
+        for group in jobs.each(sorted(by_group, key=_attention_part_rank)):
             node = self._node_for(group)
             tensors = by_group[group]
             numbers = [tensor.key.rpartition("/")[2] for tensor in tensors]
             is_whole = numbers == list(map(str, range(len(tensors))))
-            names = self._names(node, tensors) if is_whole else None
+            names = self._weight_names(node, tensors) if is_whole else None
             # This wrapper keeps the kernel of its layer as a variable of its own too.
             has_alias = tree.info(node).class_name == "SpectralNormalization" and len(tensors) == 2
-            names = ["kernel", "vector_u"] if has_alias else names
+            if has_alias:
+                names = ["kernel", "vector_u"]
             for tensor, number, name in zip(tensors, numbers, names or numbers, strict=True):
                 weight = tree.add_weight(node, name, tensor, tree.paths[node] + number)
                 if has_alias and name == "kernel":
@@ -191,7 +201,7 @@ class _Placer:
                 tree.tied[weight] = original
 
     def add_layers_without_weights(self) -> None:
-        """Where no configuration lists a layer's own layers, only their groups tell of them."""
+        """Add a node for each inner layer that no configuration lists, but that has a group."""
         tree = self._tree
         pending = deque([""])
         while pending:
@@ -208,8 +218,18 @@ class _Placer:
                     pending.append(path)
 
 
-def _in_attention_order(group: str) -> int:
-    """The file sorts groups by name, but the query comes first in the layer."""
+def _owner_group(key: str) -> str:
+    """Return the group of the object that owns a tensor: layers/dense for layers/dense/vars/0."""
+    # The added slash lets the model's own "vars" be removed like any layer's.
+    group, _, _ = f"/{key}".replace("\\", "/").rpartition("/")
+    return group.removesuffix("/vars").removeprefix("/")
+
+
+def _attention_part_rank(group: str) -> int:
+    """Return a sort key that puts an attention layer's parts in its own order, query first.
+
+    The file sorts its groups by name.
+    """
     part = group.rpartition("/")[2].lstrip("_")
     return list(ATTENTION_PARTS).index(part) if part in ATTENTION_PARTS else 0
 

@@ -30,7 +30,8 @@ class KerasObjects(BuiltObjects):
         self.paths = {ROOT: ""}
         self.nodes[ROOT].info = ObjectInfo(ObjectKind.OBJECT)
         if file.config:
-            self._add_layers(LayerConfig(file.config, file.version.startswith("1.")))
+            is_keras_1 = file.version.startswith("1.")
+            self._add_layers(LayerConfig(file.config, is_keras_1))
 
     def _add_layers(self, model: LayerConfig) -> None:
         pending = deque([(ROOT, model, 0)])
@@ -42,8 +43,9 @@ class KerasObjects(BuiltObjects):
             self.configs[node] = config
             self.node_of_config[config] = node
             if depth < limits.LAYER_NESTING:
-                inner = (*config.layers, *config.wrapped.values())
-                pending += [(self.below(node, c.name or "layer"), c, depth + 1) for c in inner]
+                for inner in (*config.layers, *config.wrapped.values()):
+                    child = self.below(node, inner.name or "layer")
+                    pending.append((child, inner, depth + 1))
 
     def below(self, parent: int, name: str) -> int:
         """Return a node's child, which is made if it is not there."""
@@ -69,7 +71,9 @@ class KerasObjects(BuiltObjects):
 
         The tensor goes by its key if the name is taken.
         """
-        name = tensor.key if name in self.nodes[holder].children else name
+        if name in self.nodes[holder].children:
+            name = tensor.key
         self.add_tensor([name], tensor, holder)
-        node = self.other_paths[other_path] = self.nodes[holder].children[name]
+        node = self.nodes[holder].children[name]
+        self.other_paths[other_path] = node
         return node

@@ -1,4 +1,4 @@
-"""A checkpoint key spells out a path, which tells whose value it holds."""
+"""Find the object that each checkpoint key belongs to, from the path that the key spells."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.model.objects.spanning_tree import NOWHERE, SLOT_MARK
 
 _ESCAPE = re.compile(r"\.([.S])")
+"""Matches an escape in a key, where ".S" stands for a slash and ".." for a dot."""
 
 
 def _unescaped(step: str) -> str:

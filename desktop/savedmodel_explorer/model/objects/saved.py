@@ -1,6 +1,7 @@
 """Read the object graph of a SavedModel, and join it to its checkpoint's."""
 
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from sys import intern
 from typing import Any
@@ -16,6 +17,7 @@ from savedmodel_explorer.model.objects.graph import (
     ObjectKind,
     StoredGraph,
 )
+from savedmodel_explorer.model.walks import drain
 from savedmodel_explorer.schema import dtypes, messages
 
 _KINDS = {
@@ -37,6 +39,7 @@ _IDENTIFIERS = {
     "_tf_keras_metric": ObjectKind.METRIC,
 }
 _PLAIN_IDENTIFIERS = ("_generic_user_object", "")
+_UNPAIRED = -1
 
 
 def parsed_json(text: str) -> Any:
@@ -54,21 +57,22 @@ def pair_by_edges(
 
     A node pairs once, with the first that an equal edge name leads to. Ids may differ.
     """
-    pairs = {start[0]: start[1]}
-    queue = [start[0]]
+    our_start, their_start = start
+    pairs = {our_start: their_start}
+    pending = deque([our_start])
     our_count, their_count = len(ours), len(theirs)
     our_edges, their_edges = ours.edges, theirs.edges
-    for node in jobs.each(queue):
+    for node in jobs.each(drain(pending)):
         if edges := our_edges[node]:
             if edges == their_edges[pairs[node]]:
                 # Two graphs of one model are mostly equal, and can share the memory.
                 their_edges[pairs[node]] = edges
             by_name = dict(their_edges[pairs[node]])
             for name, child in edges:
-                other = by_name.get(name, -1)
+                other = by_name.get(name, _UNPAIRED)
                 if child not in pairs and 0 <= child < our_count and 0 <= other < their_count:
                     pairs[child] = other
-                    queue.append(child)
+                    pending.append(child)
     return pairs
 
 
@@ -78,10 +82,16 @@ def join(ours: ObjectGraph, theirs: ObjectGraph) -> dict[int, int]:
     Slots have no edges, and pair by their optimizer, variable and name.
     """
     pairs = pair_by_edges(ours, theirs)
-    their_slots = {slot[:3]: slot.node for slot in theirs.slots} if ours.slots else {}
+    if not ours.slots:
+        return pairs
+    their_slots = {(slot.optimizer, slot.variable, slot.name): slot.node for slot in theirs.slots}
     for slot in ours.slots:
-        wanted = (pairs.get(slot.optimizer, -1), pairs.get(slot.variable, -1), slot.name)
-        other = their_slots.get(wanted, -1)
+        wanted = (
+            pairs.get(slot.optimizer, _UNPAIRED),
+            pairs.get(slot.variable, _UNPAIRED),
+            slot.name,
+        )
+        other = their_slots.get(wanted, _UNPAIRED)
         if ours.has(slot.node) and theirs.has(other):
             pairs.setdefault(slot.node, other)
     return pairs
@@ -99,8 +109,8 @@ class SavedObjects(StoredGraph):
     ) -> None:
         super().__init__(meta.object_graph_def.nodes)
         self._meta = meta
-        self._keras = {record.node_id: record for record in keras.nodes} if keras else {}
-        self._checkpoint = checkpoint
+        self._keras_records = {record.node_id: record for record in keras.nodes} if keras else {}
+        self._read_checkpoint_graph = checkpoint
         self._stored_keys = stored_keys
         self._configs: dict[int, Any] = {}
 
@@ -111,21 +121,24 @@ class SavedObjects(StoredGraph):
     @once
     def counterparts(self) -> dict[int, int]:
         """Give, for each node, the same object in the checkpoint's graph."""
-        return join(self, self._stored) if self._stored else {}
+        return join(self, self._checkpoint_graph) if self._checkpoint_graph else {}
 
     @once
     def _keys_by_path(self) -> dict[int, list[str]]:
-        """The checkpoint's graph ends its data file, so an unfinished download loses that first."""
+        """Find each node's keys by the paths that they spell, if the checkpoint's graph is lost.
+
+        That graph ends its data file, so an unfinished download loses it first.
+        """
         from savedmodel_explorer.model.objects.key_paths import keys_by_node
 
         return keys_by_node(self, self._stored_keys())
 
     @once
-    def _stored(self) -> CheckpointObjects | None:
-        return self._checkpoint()
+    def _checkpoint_graph(self) -> CheckpointObjects | None:
+        return self._read_checkpoint_graph()
 
     def keys(self, node: int) -> Sequence[str]:
-        if (checkpoint := self._stored) is None:
+        if (checkpoint := self._checkpoint_graph) is None:
             return self._keys_by_path.get(node, ())
         other = self.counterparts.get(node)
         return () if other is None else checkpoint.keys(other)
@@ -142,7 +155,7 @@ class SavedObjects(StoredGraph):
     def config(self, node: int) -> Any:
         if node not in self._configs:
             user_object = self.message(node).user_object
-            record = self._keras.get(node)
+            record = self._keras_records.get(node)
             # A record left by an earlier save describes some other object.
             text = record.metadata if record and record.identifier == user_object.identifier else ""
             text = text or user_object.metadata

@@ -1,4 +1,4 @@
-"""A spanning tree gives every node of an object graph one place, and so one path."""
+"""A spanning tree gives every node of an object graph one parent, and so one path."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,6 +8,8 @@ from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectGraph, Slo
 
 NOWHERE = -1
 SLOT_MARK = ".OPTIMIZER_SLOT"
+_MOST_ID_DIGITS = 19
+"""A node id in a path is cut to this length for the range check: int() refuses long numbers."""
 
 
 class SpanningTree:
@@ -20,7 +22,7 @@ class SpanningTree:
         self, graph: ObjectGraph, edges_of: Callable[[int], Sequence[Edge]] | None = None
     ) -> None:
         self.graph = graph
-        self._folds = edges_of is not None
+        self._hides_edges = edges_of is not None
         self.edges_of = edges_of or graph.edges.__getitem__
         self.parent = [NOWHERE] * len(graph)
         self.edge_name = [""] * len(graph)
@@ -31,41 +33,55 @@ class SpanningTree:
         self._placed = bytearray(len(graph))
         self._grow(ROOT)
         self.reached_by_edges = len(self.order)
-        """So many nodes at the start of `order` hang from the root by child edges alone."""
+        """The number of nodes at the start of `order` that child edges lead to from the root."""
+        self._place_slots()
+        self._place_orphans()
+
+    def _place_slots(self) -> None:
+        graph = self.graph
         for slot in graph.slots:
             known = graph.has(slot.node) and graph.has(slot.variable)
             if known and self._placed[slot.variable] and not self._placed[slot.node]:
                 self.parent[slot.node], self.edge_name[slot.node] = slot.variable, slot.name
                 self.slot_at[slot.node] = slot
                 self._grow(slot.node)
-        while (orphan := self._placed.find(0, self.orphans[-1] if self.orphans else 0)) >= 0:
+
+    def _place_orphans(self) -> None:
+        # A node that is not placed has a zero byte, which find() reaches faster than a loop.
+        orphan = self._placed.find(0)
+        while orphan >= 0:
             self.orphans.append(orphan)
-            if graph.edges[orphan]:
+            if self.graph.edges[orphan]:
                 self._grow(orphan)
             else:
                 self._placed[orphan] = 1
                 self.order.append(orphan)
+            orphan = self._placed.find(0, orphan)
 
     def _grow(self, top: int) -> None:
+        """Place a node and, breadth-first, all that it leads to and that is not placed yet."""
         placed = self._placed
         parent = self.parent
         edge_name = self.edge_name
         count = len(self.graph)
         all_edges = self.graph.edges
         placed[top] = 1
+        # The loop also visits the nodes that it appends, and leaves them in breadth-first order.
         queue = [top]
         for node in jobs.each(queue):
             if not all_edges[node]:
                 continue
             for name, child in self.edges_of(node):
                 if 0 <= child < count and not placed[child]:
-                    placed[child], parent[child], edge_name[child] = 1, node, name
+                    placed[child] = 1
+                    parent[child] = node
+                    edge_name[child] = name
                     queue.append(child)
         self.order += queue
 
     @once
     def _unfolded(self) -> "SpanningTree":
-        """What was folded away is still called by its real path."""
+        """The tree over every edge, which gives a node that was folded away its real path."""
         return SpanningTree(self.graph)
 
     def chain(self, node: int) -> list[int]:
@@ -78,9 +94,11 @@ class SpanningTree:
     def step_name(self, node: int) -> str:
         """Return the part that a node adds to a path, even for a slot, an orphan or the root."""
         if self.parent[node] == NOWHERE:
-            if node != ROOT and self._folds and self._unfolded.parent[node] != NOWHERE:
+            if node == ROOT:
+                return "root"
+            if self._hides_edges and self._unfolded.parent[node] != NOWHERE:
                 return self._unfolded.path(node)
-            return "root" if node == ROOT else f"#{node}"
+            return f"#{node}"
         if slot := self.slot_at.get(node):
             optimizer = self.chain(slot.optimizer)[1:]
             return "/".join([SLOT_MARK, *(self.edge_name[step] for step in optimizer), slot.name])
@@ -99,22 +117,37 @@ class SpanningTree:
         """Find the node at a path, by any of its aliases. Names may contain slashes."""
         if path in ("", "root"):
             return ROOT
-        head, _, rest = path.partition("/")
-        starts = [(ROOT, f"{path}/")]
-        if head == "root":
-            starts.insert(0, (ROOT, f"{rest}/"))
-        elif head[:1] == "#" and head[1:].isdecimal() and self.graph.has(int(head[1:20])):
-            starts.insert(0, (int(head[1:]), f"{rest}/" if rest else ""))
+        stack = self._list_path_starts(path)
         seen = set()
-        while starts:
-            node, rest = starts.pop()
+        while stack:
+            node, rest = stack.pop()
             if not rest:
                 return node
-            slots = self.graph.slots_of.get(node, ())
-            steps = [(self.step_name(s.node), s.node) for s in slots if s.node in self.slot_at]
-            for name, child in (*self.graph.edges[node], *steps):
+            slot_edges = [
+                (self.step_name(slot.node), slot.node)
+                for slot in self.graph.slots_of.get(node, ())
+                if slot.node in self.slot_at
+            ]
+            for name, child in (*self.graph.edges[node], *slot_edges):
+                # The length of what is left tells how much of the path has been used.
                 state = (child, len(rest) - len(name))
                 if rest.startswith(f"{name}/") and self.graph.has(child) and state not in seen:
                     seen.add(state)
-                    starts.append((child, rest[len(name) + 1 :]))
+                    stack.append((child, rest[len(name) + 1 :]))
         return self.graph.other_paths.get(path)
+
+    def _list_path_starts(self, path: str) -> list[tuple[int, str]]:
+        """List each node at which a path may start, with the rest of the path and a final slash.
+
+        A first name of "root" or "#ID" may stand for a node. The last start is tried first.
+        """
+        head, _, rest = path.partition("/")
+        starts = []
+        if head == "root":
+            starts.append((ROOT, f"{rest}/"))
+        elif head.startswith("#"):
+            digits = head.removeprefix("#")
+            if digits.isdecimal() and self.graph.has(int(digits[:_MOST_ID_DIGITS])):
+                starts.append((int(digits), f"{rest}/" if rest else ""))
+        starts.append((ROOT, f"{path}/"))
+        return starts

@@ -13,7 +13,7 @@ from savedmodel_explorer.schema import dtypes, messages
 class TokenRole(StrEnum):
     """What a piece of a printed value stands for.
 
-    A spec is a place for tensors, and a value is a Python constant.
+    A spec stands for tensors, and a value is a Python constant.
     """
 
     PLAIN = "plain"
@@ -33,6 +33,7 @@ _SPEC_CLASSES = {
     9: "VariableSpec",
     10: "RowPartitionSpec",
 }
+"""The class for each value of TypeSpecProto.TypeSpecClass."""
 _EXTENSION_TYPE = 13
 _MOST_ELEMENTS_SHOWN = 24
 
@@ -67,16 +68,17 @@ def tokens(value: "messages.StructuredValue") -> list[Token]:
         return _join_items("{", [(f"{key!r}: ", fields[key]) for key in sorted(fields)], "}")
     if kind == "named_tuple_value":
         named = value.named_tuple_value
-        return _join_items(f"{named.name}(", [(f"{p.key}=", p.value) for p in named.values], ")")
+        labelled = [(f"{pair.key}=", pair.value) for pair in named.values]
+        return _join_items(f"{named.name}(", labelled, ")")
     if kind == "tensor_spec_value":
         return [Token(f"TensorSpec({_spec_fields(value.tensor_spec_value)})", TokenRole.SPEC)]
     if kind == "bounded_tensor_spec_value":
         spec = value.bounded_tensor_spec_value
-        bounds = f"minimum={_array(spec.minimum)}, maximum={_array(spec.maximum)}"
+        bounds = f"minimum={_array_text(spec.minimum)}, maximum={_array_text(spec.maximum)}"
         return [Token(f"BoundedTensorSpec({_spec_fields(spec)}, {bounds})", TokenRole.SPEC)]
     if kind == "type_spec_value":
         return [Token(type_spec_text(value.type_spec_value), TokenRole.SPEC)]
-    return [Token(_constant(value, kind), TokenRole.VALUE)]
+    return [Token(_constant_text(value, kind), TokenRole.VALUE)]
 
 
 def _join_items(
@@ -90,7 +92,7 @@ def _join_items(
     return [*out, Token(closing)]
 
 
-def _constant(value: "messages.StructuredValue", kind: str | None) -> str:
+def _constant_text(value: "messages.StructuredValue", kind: str | None) -> str:
     if kind is None:
         return "<unknown kind of value>"
     if kind == "none_value":
@@ -104,17 +106,17 @@ def _constant(value: "messages.StructuredValue", kind: str | None) -> str:
         dtype = dtypes.dtype_name(value.tensor_value.dtype)
         return f"tf.constant({literal(value.tensor_value)}, dtype=tf.{dtype})"
     if kind == "numpy_value":
-        return _array(value.numpy_value)
+        return _array_text(value.numpy_value)
     return repr(getattr(value, kind))
 
 
-def _shape_tuple(shape: "messages.TensorShapeProto") -> str:
+def _shape_text(shape: "messages.TensorShapeProto") -> str:
     return "<unknown>" if shape.unknown_rank else str(dtypes.shape_of(shape))
 
 
 def _spec_fields(spec: "messages.TensorSpecProto | messages.BoundedTensorSpecProto") -> str:
     dtype = dtypes.dtype_name(spec.dtype)
-    return f"shape={_shape_tuple(spec.shape)}, dtype=tf.{dtype}, name={spec.name or None!r}"
+    return f"shape={_shape_text(spec.shape)}, dtype=tf.{dtype}, name={spec.name or None!r}"
 
 
 def literal(proto: "messages.TensorProto") -> str:
@@ -133,7 +135,7 @@ def literal(proto: "messages.TensorProto") -> str:
     return "[]" if tensor.shape == (0,) else f"<{type_text(tensor.dtype, tensor.shape)}>"
 
 
-def _array(proto: "messages.TensorProto") -> str:
+def _array_text(proto: "messages.TensorProto") -> str:
     return f"array({literal(proto)}, dtype={dtypes.dtype_name(proto.dtype)})"
 
 
@@ -146,13 +148,21 @@ def type_spec_text(spec: "messages.TypeSpecProto") -> str:
         state = [spec.type_state]
     parts = [python_text(item) for item in state]
     if name == "VariableSpec" and state:
-        labels = ["shape", "dtype", *(["trainable", "alias_id"] if len(state) > 3 else ["name"])]
-        parts[0] = _shape_tuple(state[0].tensor_shape_value)
+        if len(state) > 3:
+            labels = ["shape", "dtype", "trainable", "alias_id"]
+        else:
+            labels = ["shape", "dtype", "name"]
+        parts[0] = _shape_text(state[0].tensor_shape_value)
         parts = [f"{label}={part}" for label, part in zip(labels, parts, strict=False)]
     elif name == "RowPartitionSpec" and len(state) == 4:
-        sizes = [(dtypes.shape_of(item.tensor_shape_value) or (None,))[0] for item in state[:3]]
+        sizes, dtype = [_first_size(item) for item in state[:-1]], parts[-1]
         pairs = zip(("nrows", "nvals", "uniform_row_length"), sizes, strict=True)
-        parts = [*(f"{label}={size}" for label, size in pairs), f"dtype={parts[3]}"]
+        parts = [*(f"{label}={size}" for label, size in pairs), f"dtype={dtype}"]
     elif number == _EXTENSION_TYPE and all(len(items_of(item)) == 2 for item in state):
-        parts = [f"{k.string_value}={python_text(v)}" for k, v in map(items_of, state)]
+        parts = [f"{key.string_value}={python_text(value)}" for key, value in map(items_of, state)]
     return f"{name}({', '.join(parts)})"
+
+
+def _first_size(value: "messages.StructuredValue") -> int | None:
+    shape = dtypes.shape_of(value.tensor_shape_value)
+    return shape[0] if shape else None

@@ -18,6 +18,9 @@ BACK_EDGES = ("NextIteration", "RefNextIteration")
 MOST_OUTPUTS = 100_000
 _FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
 _FIELDS |= {name: name for name in ("type", "shape", "tensor", "func")}
+"""The field of an AttrValue that holds each type of attribute."""
+_MOST_INDEX_DIGITS = 9
+"""An output's index is cut to this length, since int() refuses very long numbers."""
 
 Link = tuple[int, int]
 """An op's position in its body, and the index of one of its outputs."""
@@ -38,6 +41,7 @@ def plain(value: "messages.AttrValue") -> Any:
         case "func":
             return value.func.name
         case "list":
+            # Only one of a list's fields is filled.
             items = value.list
             return (
                 list(items.i)
@@ -56,9 +60,10 @@ def has_type(value: "messages.AttrValue", wanted: str | None) -> bool:
         return True
     if not wanted.startswith("list("):
         return False
-    # An empty list may be stored as no value at all.
-    field = _FIELDS.get(wanted[5:-1])
+    item_type = wanted[len("list(") : -1]
+    field = _FIELDS.get(item_type)
     filled = [descriptor.name for descriptor, _ in value.list.ListFields()]
+    # An empty list may be stored as no value at all.
     return kind in ("list", None) and filled in ([], [field])
 
 
@@ -74,7 +79,7 @@ class Definitions:
     def _by_name(self) -> "dict[str, messages.OpDef]":
         return {definition.name: definition for definition in self._listed}
 
-    def _stored(self, kind: str) -> "messages.OpDef | None":
+    def _stored_definition(self, kind: str) -> "messages.OpDef | None":
         if kind in self.computation.positions:
             return self.computation.function(kind).signature
         return self._by_name.get(kind)
@@ -84,7 +89,7 @@ class Definitions:
         if kind not in self._outputs:
             if facts := op_table.facts_of(kind):
                 self._outputs[kind] = facts.outputs
-            elif stored := self._stored(kind):
+            elif stored := self._stored_definition(kind):
                 self._outputs[kind] = [
                     op_table.Argument(
                         out.name, out.type_attr or out.type_list_attr, out.type, out.number_attr
@@ -100,7 +105,7 @@ class Definitions:
         if facts := op_table.facts_of(kind):
             known = ((name, op_table.default_of(kind, name)) for name in facts.defaults)
             return {name: value for name, value in known if value is not None}
-        stored = self._stored(kind)
+        stored = self._stored_definition(kind)
         attributes = stored.attr if stored else ()
         return {
             item.name: item.default_value for item in attributes if item.HasField("default_value")
@@ -193,7 +198,7 @@ class Body:
         if not port:
             return position, 0
         output_name, _, number = port.rpartition(":")
-        index = int(number[:9]) if number.isdecimal() else 0
+        index = int(number[:_MOST_INDEX_DIGITS]) if number.isdecimal() else 0
         if not output_name:
             return position, index
         outputs = self.definitions.outputs(self.kinds[position])
@@ -208,15 +213,18 @@ class Body:
         """List the tensors that an op takes, without its control inputs."""
         if (links := self._inputs[position]) is None:
             names = list(self.node(position).input) if position >= self.argument_count else []
-            links = [self.link(name) for name in names if name[:1] != "^"]
+            links = [self.link(name) for name in names if not name.startswith("^")]
             if len(links) < len(names):
-                waited = (name[1:] for name in names if name[:1] == "^")
-                self._controls[position] = [self.positions.get(n, self.absent) for n in waited]
+                controls = (name.removeprefix("^") for name in names if name.startswith("^"))
+                self._controls[position] = [
+                    self.positions.get(name, self.absent) for name in controls
+                ]
             self._inputs[position] = links = tuple(links)
         return links
 
     def controls(self, position: int) -> Sequence[int]:
         """List the ops that must run first, though they pass no tensor."""
+        # Resolving an op's inputs also records its control inputs.
         self.inputs(position)
         return self._controls.get(position, ())
 
@@ -231,7 +239,7 @@ class Body:
         """For each op, the ops that take one of its outputs."""
         readers: dict[int, list[int]] = {}
         for position in jobs.each(self.op_positions):
-            for source in dict.fromkeys(link[0] for link in self.inputs(position)):
+            for source in dict.fromkeys(source for source, _ in self.inputs(position)):
                 readers.setdefault(source, []).append(position)
         return readers
 
@@ -253,4 +261,7 @@ class Body:
         def sources_of(position: int) -> list[int]:
             return [*(source for source, _ in self.inputs(position)), *self.controls(position)]
 
-        return sources_first(starts, sources_of, (), lambda at: self.kinds[at] in BACK_EDGES)
+        def closes_loop(position: int) -> bool:
+            return self.kinds[position] in BACK_EDGES
+
+        return sources_first(starts, sources_of, closes_loop=closes_loop)

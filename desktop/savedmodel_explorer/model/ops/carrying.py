@@ -12,15 +12,16 @@ _FIRST_INPUT = (
 CARRIED_INPUT = dict.fromkeys(_FIRST_INPUT.split(), 0)
 CARRIED_INPUT |= {"TensorArrayReadV3": 2, "TensorArrayScatterV3": 2, "RaggedTensorToTensor": 1}
 CARRIED_INPUT |= {"SparseToDense": 2, "SparseFillEmptyRows": 1}
+"""For each kind of op that carries values on, the index of the input that they come from."""
 GATHERS = ("ResourceGather", "GatherV2", "Gather")
 
 
 def carried_to(view: OpsView, op_output: OpOutput) -> list[OpOutput]:
     """List where the values of a tensor can come from, whoever calls its function."""
 
-    def earlier(later: OpOutput) -> list[OpOutput]:
+    def sources_of(later: OpOutput) -> list[OpOutput]:
         position = CARRIED_INPUT.get(later.op.kind)
         return [] if position is None else origins(view, later.op.input(position))
 
-    way = breadth_first(origins(view, op_output), earlier)
-    return [source for source in way if source.op.kind not in CARRIED_INPUT]
+    visited = breadth_first(origins(view, op_output), sources_of)
+    return [source for source in visited if source.op.kind not in CARRIED_INPUT]

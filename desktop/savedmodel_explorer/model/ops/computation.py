@@ -15,6 +15,11 @@ from savedmodel_explorer.model.refs import TOP_LEVEL, OpRef
 from savedmodel_explorer.schema import messages, op_table, wire
 
 _LAST_VAGUE_PRODUCER = 21
+"""Up to this GraphDef version, a placeholder of unknown shape was written like a scalar one."""
+_SIGNATURE_FIELD = 1
+"""The field number of FunctionDef.signature."""
+_NAME_FIELD = 1
+"""The field number of OpDef.name."""
 
 
 def producer(tensor_name: str) -> str:
@@ -23,8 +28,10 @@ def producer(tensor_name: str) -> str:
 
 
 def _function_name(serialized: bytes) -> str:
+    """Read the name of a FunctionDef without parsing its body, or return "" if it is damaged."""
     try:
-        return wire.first_payload(wire.first_payload(serialized, 1), 1).decode(errors="replace")
+        signature = wire.first_payload(serialized, _SIGNATURE_FIELD)
+        return wire.first_payload(signature, _NAME_FIELD).decode(errors="replace")
     except ValueError:
         return ""
 
@@ -49,7 +56,7 @@ class Census(NamedTuple):
     """What the checks ask of every function, so that each body is parsed for them once."""
 
     op_counts: Counter[str]
-    """Calls to library functions are left out."""
+    """The number of ops of each kind, leaving out the kinds that are library functions."""
     devices: set[str]
     calls: list[tuple[str, str]]
     """Pairs of an op's name and a function that it names, whether or not that exists."""
@@ -73,7 +80,7 @@ class Computation:
 
     @once
     def positions(self) -> dict[str, int]:
-        """Map the name of each function to its place in the library."""
+        """Map the name of each function to its position in the library."""
         named = enumerate(map(_function_name, self.graph.library.function))
         return {name or f"(unnamed function {position})": position for position, name in named}
 
@@ -116,7 +123,8 @@ class Computation:
     def _calls_among(
         self, ops: Sequence["messages.NodeDef"], kinds: Sequence[str]
     ) -> Iterator[tuple[str, str]]:
-        calling = set(filter(_may_name_a_function, set(kinds)))
+        """Yield pairs of an op's name and a function that the op names."""
+        calling = {kind for kind in set(kinds) if _may_name_a_function(kind)}
         for op, kind in zip(ops, kinds, strict=True):
             if kind in self.positions:
                 yield op.name, kind
@@ -125,15 +133,19 @@ class Computation:
 
     def _census_of(self, function: str) -> Census:
         stored = self.function(function)
+        # Slicing turns a protobuf field into a list in one call, which is faster than iterating.
         ops = self.ops(function)[:]
         kinds = [op.op for op in ops]
         defined = {op.name for op in ops} | {arg.name for arg in stored.signature.input_arg}
         used = set(stored.ret.values()).union(*[op.input[:] for op in ops])
+        op_counts = {
+            kind: count for kind, count in Counter(kinds).items() if kind not in self.positions
+        }
         return Census(
-            Counter({kind: n for kind, n in Counter(kinds).items() if kind not in self.positions}),
-            {op.device for op in ops},
-            list(self._calls_among(ops, kinds)),
-            {name for name in used - defined if producer(name) not in defined},
+            op_counts=Counter(op_counts),
+            devices={op.device for op in ops},
+            calls=list(self._calls_among(ops, kinds)),
+            undefined={name for name in used - defined if producer(name) not in defined},
         )
 
     @once

@@ -15,6 +15,7 @@ from savedmodel_explorer.model.signatures import trace_names
 from savedmodel_explorer.model.walks import breadth_first
 
 _CHOICES = {"Select": (1, 2), "SelectV2": (1, 2), "Switch": (0,), "RefSwitch": (0,)}
+"""For each op that chooses, the inputs whose value it can hand on."""
 _MERGES = ("Merge", "RefMerge")
 
 
@@ -22,7 +23,7 @@ def handed_on(op: Op, output: int) -> Sequence[int]:
     """List the inputs of an op whose value one of its outputs can be, unchanged."""
     if op.kind in COPYING_OPS or op.kind in LOOP_OPS:
         return [output]
-    if op.kind in _MERGES and not output:
+    if op.kind in _MERGES and output == 0:
         return range(len(op.frame.body.inputs(op.position)))
     return _CHOICES.get(op.kind, ())
 
@@ -34,34 +35,40 @@ def origins(view: OpsView, op_output: OpOutput, stop: Container[OpOutput] = ()) 
     """
     roots = []
 
-    def earlier(current: OpOutput) -> list[OpOutput]:
+    def sources_of(current: OpOutput) -> list[OpOutput]:
         sources = [current] if current in stop else list(_step_back(view, current))
         if current in sources or not sources:
             roots.append(current)
         return sources
 
-    start = OpOutput(
-        Op(view.frame(op_output.op.ref.function), op_output.op.position), op_output.output
-    )
-    list(breadth_first([start], earlier))
+    # The walk starts in a frame with no caller, so that every caller counts.
+    frame = view.frame(op_output.op.ref.function)
+    start = OpOutput(Op(frame, op_output.op.position), op_output.output)
+    # The walk is run only for the roots that `sources_of` collects.
+    list(breadth_first([start], sources_of))
     return roots
 
 
 def _step_back(view: OpsView, op_output: OpOutput) -> Iterator[OpOutput]:
-    """An output that yields itself is an origin, whatever else it may come from."""
+    """Yield the outputs of which this one can be a direct copy.
+
+    An output that yields itself is an origin, whatever else it may come from.
+    """
     op = op_output.op
     yield from map(op.input, handed_on(op, op_output.output))
     if op.kind == ARGUMENT:
         yield from _find_argument_sources(view, op)
     elif view.runs_in_place(op.kind):
         for function in view.result_functions(op):
-            yield from _result(view, function, op_output.output)
+            yield _function_result(view, function, op_output.output)
 
 
-def _result(view: OpsView, function: str, position: int) -> Iterator[OpOutput]:
+def _function_result(view: OpsView, function: str, position: int) -> OpOutput:
+    """Return one result of a function. One that a damaged function lacks is absent."""
     frame = view.frame(function)
     results = frame.body.results
-    yield output_at(frame, results[position] if position < len(results) else (frame.body.absent, 0))
+    link = results[position] if position < len(results) else (frame.body.absent, 0)
+    return output_at(frame, link)
 
 
 def _find_argument_sources(view: OpsView, argument: Op) -> Iterator[OpOutput]:
@@ -75,23 +82,25 @@ def _find_argument_sources(view: OpsView, argument: Op) -> Iterator[OpOutput]:
         position = view.input_for(caller, argument)
         yield OpOutput(caller) if position is None else caller.input(position)
         if caller.kind in LOOP_OPS:
-            yield from _result(view, str(caller.attribute("body")), argument.position)
+            yield _function_result(view, str(caller.attribute("body")), argument.position)
 
 
 def _find_captured_outputs(view: OpsView, node: int) -> list[OpOutput]:
-    """A constant is an op of the top-level graph, and a resource is made by its own function."""
+    """List the tensors that hold a captured object.
+
+    A constant is an op of the top-level graph, and a resource is made by its own function.
+    """
     nodes = view.meta.object_graph_def.nodes
     if not 0 <= node < len(nodes):
         return []
     if nodes[node].HasField("constant"):
         return [view.output_named(nodes[node].constant.operation)]
-    return [
-        result
-        for child in nodes[node].children
-        if child.local_name == "_create_resource" and 0 <= child.node_id < len(nodes)
-        for trace in trace_names(nodes[child.node_id])
-        for result in _result(view, trace, 0)
-    ]
+    handles = []
+    for child in nodes[node].children:
+        if child.local_name == "_create_resource" and 0 <= child.node_id < len(nodes):
+            for trace in trace_names(nodes[child.node_id]):
+                handles.append(_function_result(view, trace, 0))
+    return handles
 
 
 def resource_name(op: Op) -> str:

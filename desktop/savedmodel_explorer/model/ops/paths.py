@@ -14,9 +14,10 @@ from savedmodel_explorer.model.ops.view import VARIABLE_OPS, Op, OpOutput, OpsVi
 from savedmodel_explorer.schema import messages
 
 _JOINS = ("StringJoin", "Add", "AddV2")
-_KEEPING_FIRST = ("ShardedFilename", "ShardedFilespec", "Reshape", "Squeeze", "ExpandDims")
+_KEEPING_FIRST_INPUT = ("ShardedFilename", "ShardedFilespec", "Reshape", "Squeeze", "ExpandDims")
 _DEEPEST = 16
 _MOST_TEXTS = 64
+_LONGEST_PATH = 4096
 
 
 class PathSource(StrEnum):
@@ -70,37 +71,38 @@ class Paths:
         return self._known[op_output, at_load]
 
     def _classify_root(self, root: OpOutput, at_load: bool, depth: int) -> list[PathOrigin]:
+        """List the origins of the path in a tensor that is no copy of another."""
         op, kind = root.op, root.op.kind
         if root in self._fed and (at_load or kind != "Const"):
             return [self._fed[root]]
         if kind == "Const" and isinstance(value := op.attribute("value"), messages.TensorProto):
-            texts = _texts(value)
+            texts = _constant_texts(value)
             known = [PathOrigin(PathSource.CONSTANT, text) for text in texts[:_MOST_TEXTS]]
             if len(texts) > _MOST_TEXTS:
                 known.append(_COMPUTED)
             return known
         if kind == ARGUMENT:
-            return [self._of_argument(op)]
+            return [self._classify_argument(op)]
         if kind.startswith("Placeholder"):
-            defaults = [
-                path for op_output in op.inputs for path in self.of(op_output, at_load, depth)
-            ]
+            defaults = self._of_each(op.inputs, at_load, depth)
             return [*defaults, PathOrigin(PathSource.INPUT)]
         if kind in _JOINS:
             return self._follow_join(op, at_load, depth)
         if kind in VARIABLE_OPS:
-            op_outputs = self._assigned.get(resource_name(op), [])
+            op_outputs = self._assigned_values.get(resource_name(op), [])
         elif kind == "Pack":
             op_outputs = op.inputs
-        elif kind in _KEEPING_FIRST:
-            op_outputs = op.inputs[:1]
+        elif kind in _KEEPING_FIRST_INPUT and op.inputs:
+            op_outputs = [op.input(0)]
         else:
             op_outputs = []
-        return [
-            path for op_output in op_outputs for path in self.of(op_output, at_load, depth)
-        ] or [_COMPUTED]
+        return self._of_each(op_outputs, at_load, depth) or [_COMPUTED]
 
-    def _of_argument(self, argument: Op) -> PathOrigin:
+    def _of_each(self, op_outputs: list[OpOutput], at_load: bool, depth: int) -> list[PathOrigin]:
+        """List the origins of several tensors, one after another."""
+        return [path for op_output in op_outputs for path in self.of(op_output, at_load, depth)]
+
+    def _classify_argument(self, argument: Op) -> PathOrigin:
         node = self._view.capture_of(argument)
         nodes = self._view.meta.object_graph_def.nodes
         if node is None:
@@ -112,7 +114,7 @@ class Paths:
         return _COMPUTED
 
     def _follow_join(self, op: Op, at_load: bool, depth: int) -> list[PathOrigin]:
-        """A path keeps its origin under constant endings that cannot climb out of its folder."""
+        """List the origins of the path that an op joins from its inputs."""
         stored = op.attribute("separator")
         separator = stored.decode(errors="replace") if isinstance(stored, bytes) else ""
         paths = self.of(op.input(0), at_load, depth)
@@ -125,28 +127,32 @@ class Paths:
         return paths
 
     @once
-    def _assigned(self) -> dict[str, list[OpOutput]]:
+    def _assigned_values(self) -> dict[str, list[OpOutput]]:
         """List the values that any op gives to each variable that holds text."""
         values: dict[str, list[OpOutput]] = {}
-        for op in self._view.ops_of_kind(ASSIGN_OPS.__contains__):
+        for op in self._view.ops_of_kind(lambda kind: kind in ASSIGN_OPS):
             if "string" in (op.attribute("dtype"), op.attribute("T")):
                 for handle, _ in origins(self._view, op.input(0)):
                     values.setdefault(resource_name(handle), []).append(op.input(1))
         return values
 
 
-def _texts(value: "messages.TensorProto") -> list[str]:
-    """Text that is packed in another way could be anything."""
+def _constant_texts(value: "messages.TensorProto") -> list[str]:
+    """List a constant's strings, or none if they are packed in tensor_content and so unknown."""
     if value.tensor_content:
         return []
     return [text.decode(errors="replace") for text in value.string_val] or [""]
 
 
 def _join(path: PathOrigin, separator: str, ending: PathOrigin) -> PathOrigin:
+    """Return the origin of a path with an ending added.
+
+    An asset's or a saver's path stays one only if the ending cannot climb out of its folder.
+    """
     text = separator + ending.text
     if path.source == PathSource.CONSTANT:
         if ending.source == PathSource.CONSTANT:
-            return path._replace(text=shorten(path.text + text, 4096))
+            return path._replace(text=shorten(path.text + text, _LONGEST_PATH))
         is_input = ending.source == PathSource.INPUT
         return PathOrigin(PathSource.INPUT if is_input else PathSource.COMPUTED, path.text)
     # Two endings of one dot each would climb too.

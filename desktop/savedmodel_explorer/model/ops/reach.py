@@ -18,28 +18,34 @@ class Run(NamedTuple):
 
 
 class Reach:
-    """Which runs need each op. A run is one bit of a mask, so a shared trunk is walked once."""
+    """A record of which runs need each op.
+
+    Each run is one bit of a mask, so the ops that several runs share are walked only once.
+    """
 
     def __init__(self, view: OpsView, runs: Mapping[str, Run]) -> None:
         self._view = view
         self._keys = list(runs)
-        self._top = self._top_masks(list(runs.values()))
+        self._top_level_masks = self._find_top_level_masks(list(runs.values()))
         self.frames = {TOP_LEVEL: view.frame()}
         """The functions that are reached, each with the first chain of calls that leads to it."""
-        self._functions: dict[str, int] = {}
+        self._function_masks: dict[str, int] = {}
         self._follow_calls()
 
-    def _top_masks(self, runs: list[Run]) -> dict[int, int]:
+    def _find_top_level_masks(self, runs: list[Run]) -> dict[int, int]:
+        """Map the position of each needed top-level op to the mask of the runs that need it."""
         body = self._view.body(TOP_LEVEL)
         masks: dict[int, int] = defaultdict(int)
         feeding: dict[Link, int] = defaultdict(int)
         for number, run in enumerate(runs):
+            bit = 1 << number
             fed = set(map(body.link, run.fed))
             for link in fed:
-                feeding[link] |= 1 << number
-            for link in (body.link(name.lstrip("^")) for name in run.fetched):
-                if link not in fed:
-                    masks[link[0]] |= 1 << number
+                feeding[link] |= bit
+            for name in run.fetched:
+                source, output = body.link(name.lstrip("^"))
+                if (source, output) not in fed:
+                    masks[source] |= bit
         # Readers come first, so that only the ops of a loop are visited twice.
         pending = deque(reversed(body.upstream(list(masks))))
         waiting = set(pending)
@@ -49,15 +55,19 @@ class Reach:
             # Feeding a placeholder also satisfies the ops that only wait for it.
             waited = ((source, 0) for source in body.controls(position))
             for link in (*body.inputs(position), *waited):
-                if fresh := masks[position] & ~feeding.get(link, 0) & ~masks[link[0]]:
-                    masks[link[0]] |= fresh
-                    if link[0] not in waiting:
-                        waiting.add(link[0])
-                        pending.append(link[0])
+                source, _ = link
+                # A run that feeds a tensor does not need the op that makes it.
+                needing = masks[position] & ~feeding.get(link, 0)
+                if added := needing & ~masks[source]:
+                    masks[source] |= added
+                    if source not in waiting:
+                        waiting.add(source)
+                        pending.append(source)
         masks.pop(body.absent, None)
         return {position: mask for position, mask in sorted(masks.items()) if mask}
 
     def _follow_calls(self) -> None:
+        """Pass each calling op's mask on to its functions, until no mask changes."""
         calls: dict[str, list[tuple[Op, str]]] = {}
         pending = deque([TOP_LEVEL])
         waiting = {TOP_LEVEL}
@@ -65,26 +75,35 @@ class Reach:
             function = pending.popleft()
             waiting.remove(function)
             if function not in calls:
-                found = [(op, callee) for op in self.ops_in(function) for callee in op.callees]
-                calls[function] = sorted(found, key=lambda call: _lowest_bit(self._mask(call[0])))
+                calls[function] = self._list_calls(function)
             for op, callee in calls[function]:
                 if callee not in self.frames:
                     self.frames[callee] = self._view.frame(callee, op)
-                before = self._functions.get(callee, 0)
-                self._functions[callee] = before | self._mask(op)
-                if self._functions[callee] != before and callee not in waiting:
+                before = self._function_masks.get(callee, 0)
+                self._function_masks[callee] = before | self._mask(op)
+                if self._function_masks[callee] != before and callee not in waiting:
                     waiting.add(callee)
                     pending.append(callee)
 
+    def _list_calls(self, function: str) -> list[tuple[Op, str]]:
+        """List a function's calling ops with their callees, those of the earliest run first."""
+
+        def first_run_number(call: tuple[Op, str]) -> int:
+            op, _ = call
+            return _lowest_bit(self._mask(op))
+
+        calls = [(op, callee) for op in self.ops_in(function) for callee in op.callees]
+        return sorted(calls, key=first_run_number)
+
     def _mask(self, op: Op) -> int:
         if op.is_top_level:
-            return self._top.get(op.position, 0)
-        return self._functions.get(op.frame.body.function, 0)
+            return self._top_level_masks.get(op.position, 0)
+        return self._function_masks.get(op.frame.body.function, 0)
 
     def ops_in(self, function: str) -> Iterator[Op]:
         """Yield the ops of a reached function, or those of the top level that some run needs."""
         frame = self.frames[function]
-        positions = self._top if function == TOP_LEVEL else frame.body.op_positions
+        positions = self._top_level_masks if function == TOP_LEVEL else frame.body.op_positions
         return (Op(frame, position) for position in jobs.each(positions))
 
     def ops(self, wanted: Callable[[str], object] = bool) -> Iterator[Op]:
@@ -111,4 +130,5 @@ class Reach:
 
 
 def _lowest_bit(mask: int) -> int:
+    """Return the index of the lowest bit that is set, or -1 if none is."""
     return (mask & -mask).bit_length() - 1

@@ -41,10 +41,8 @@ def default_initializers(meta: "messages.MetaGraphDef") -> list[str]:
     """List what tf.saved_model.load runs in a TensorFlow 1 export that names no init op."""
     if init_op(meta):
         return []
-    tables, variables = (
-        meta.collection_def.get(name) or messages.CollectionDef()
-        for name in ("table_initializer", "local_variables")
-    )
+    tables = meta.collection_def.get("table_initializer") or messages.CollectionDef()
+    variables = meta.collection_def.get("local_variables") or messages.CollectionDef()
     names = list(tables.node_list.value)
     for data in variables.bytes_list.value:
         with suppress(DecodeError):
@@ -52,9 +50,11 @@ def default_initializers(meta: "messages.MetaGraphDef") -> list[str]:
     return names
 
 
-def _strings(view: OpsView, op_output: OpOutput) -> list[str]:
+def _constant_strings(view: OpsView, op_output: OpOutput) -> list[str]:
     constant = view.constant(op_output)
-    return [s.decode(errors="surrogateescape") for s in constant.string_val] if constant else []
+    if not constant:
+        return []
+    return [text.decode(errors="surrogateescape") for text in constant.string_val]
 
 
 def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
@@ -65,10 +65,11 @@ def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
         if op.kind in ASSIGN_OPS
     }
     keys = []
-    for op in restore.ops(RESTORE_OPS.__contains__):
-        specs = _strings(view, op.input(2))
+    for op in restore.ops(lambda kind: kind in RESTORE_OPS):
+        # A restore op takes the checkpoint's prefix, the keys, and a slice spec for each key.
+        specs = _constant_strings(view, op.input(2))
         types = op.frame.body.output_dtypes(op.position)
-        for index, key in enumerate(_strings(view, op.input(1))):
+        for index, key in enumerate(_constant_strings(view, op.input(1))):
             dtype = types[index] if index < len(types) and op.kind == "RestoreV2" else ""
             spec = specs[index] if index < len(specs) else ""
             keys.append(RestoredKey(key, dtype, spec, receivers.get(OpOutput(op, index), "")))
@@ -77,9 +78,9 @@ def restored_keys(view: OpsView, restore: Reach) -> list[RestoredKey]:
 
 def restored_handles(view: OpsView, restore: Reach) -> dict[Op, str]:
     """Give the key of each variable and table that the restore op fills, through any calls."""
-    keys_of = cache(lambda op: _strings(view, op.input(1)))
+    keys_of = cache(lambda op: _constant_strings(view, op.input(1)))
     handles = {}
-    for op in restore.ops((*ASSIGN_OPS, *TABLE_IMPORTS).__contains__):
+    for op in restore.ops(lambda kind: kind in ASSIGN_OPS or kind in TABLE_IMPORTS):
         value = view.source(op.input(1))
         if value.op.kind not in RESTORE_OPS:
             continue

@@ -47,15 +47,17 @@ def lookup_tables(view: OpsView) -> list[LookupTable]:
 def text_layout(table: LookupTable, fill: Op) -> TextLayout:
     """Say how an op of FROM_TEXT_FILE reads its file."""
 
-    def number(name: str, otherwise: int) -> int:
+    def number(name: str, default: int) -> int:
         value = fill.attribute(name)
-        return value if isinstance(value, int) else otherwise
+        return value if isinstance(value, int) else default
 
     delimiter = fill.attribute("delimiter")
+    if not delimiter or not isinstance(delimiter, bytes):
+        delimiter = b"\t"
     return TextLayout(
-        Column(number("key_index", WHOLE_LINE), str(table.op.attribute("key_dtype"))),
-        Column(number("value_index", LINE_NUMBER), str(table.op.attribute("value_dtype"))),
-        number("vocab_size", -1),
-        delimiter[:1] if delimiter and isinstance(delimiter, bytes) else b"\t",
-        number("offset", 0),
+        key=Column(number("key_index", WHOLE_LINE), str(table.op.attribute("key_dtype"))),
+        value=Column(number("value_index", LINE_NUMBER), str(table.op.attribute("value_dtype"))),
+        size=number("vocab_size", -1),
+        delimiter=delimiter[:1],
+        offset=number("offset", 0),
     )

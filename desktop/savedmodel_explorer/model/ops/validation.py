@@ -20,17 +20,18 @@ def _attribute_faults(body: Body, position: int, facts: op_table.OpFacts) -> Ite
 
 
 def _input_faults(
-    body: Body, position: int, facts: op_table.OpFacts, made: dict[int, list[str]]
+    body: Body, position: int, facts: op_table.OpFacts, dtypes_by_source: dict[int, list[str]]
 ) -> Iterator[str]:
+    """Yield what is wrong with an op's inputs. `dtypes_by_source` is a cache of output types."""
     wanted = [dtype for given in facts.inputs for dtype in body.types_in(position, given)]
     links = body.inputs(position)
     if len(links) != len(wanted):
         yield f"has {counted(len(links), 'input')}, and needs {len(wanted)}"
         return
     for (source, output), dtype in zip(links, wanted, strict=True):
-        if source not in made:
-            made[source] = body.output_dtypes(source)
-        name, outputs = body.names[source], made[source]
+        if source not in dtypes_by_source:
+            dtypes_by_source[source] = body.output_dtypes(source)
+        name, outputs = body.names[source], dtypes_by_source[source]
         if output >= len(outputs):
             # The outputs of an unknown op are unknown, and an absent op has its own finding.
             if outputs and op_table.facts_of(body.kinds[source]):
@@ -41,16 +42,19 @@ def _input_faults(
 
 def op_faults(body: Body, positions: Iterable[int]) -> Iterator[tuple[int, str]]:
     """Yield the first fault of each op that TensorFlow would refuse, with the op's position."""
-    if len(body.positions) < body.absent:
+    # The absent op comes last, so its position is the number of arguments and stored ops.
+    has_repeated_names = len(body.positions) < body.absent
+    if has_repeated_names:
         names = Counter(body.names[body.argument_count : body.absent])
-        for name in (name for name, count in names.items() if count > 1):
-            yield body.positions[name], "has the same name as another op"
-    made: dict[int, list[str]] = {}
+        for name, count in names.items():
+            if count > 1:
+                yield body.positions[name], "has the same name as another op"
+    dtypes_by_source: dict[int, list[str]] = {}
     for position in jobs.each(positions):
         kind = body.kinds[position]
         if (facts := op_table.facts_of(kind)) and not op_table.is_custom(kind):
             fault = next(_attribute_faults(body, position, facts), None)
             if not fault:
-                fault = next(_input_faults(body, position, facts, made), None)
+                fault = next(_input_faults(body, position, facts, dtypes_by_source), None)
             if fault:
                 yield position, fault

@@ -20,6 +20,7 @@ LOOP_OPS = ("While", "StatelessWhile")
 VARIABLE_OPS = ("VarHandleOp", "VariableV2", "Variable")
 PLACEHOLDER_OPS = ("Placeholder", "PlaceholderV2")
 TABLE_OPS = re.compile(r"(Anonymous)?(Mutable)?(Dense)?HashTable(OfTensors)?(V2)?")
+"""Matches the kinds of op that make a lookup table."""
 COPYING_OPS = frozenset(
     {"Identity", "IdentityN", "RefIdentity", "Snapshot", "StopGradient", "PreventGradient"}
     | {"ReadVariableOp", "Enter", "RefEnter"}
@@ -71,7 +72,8 @@ class Op(NamedTuple):
     @property
     def inputs(self) -> "list[OpOutput]":
         frame = self.frame
-        return [OpOutput(Op(frame, at), index) for at, index in frame.body.inputs(self.position)]
+        links = frame.body.inputs(self.position)
+        return [OpOutput(Op(frame, source), output) for source, output in links]
 
     @property
     def callees(self) -> list[str]:
@@ -91,12 +93,12 @@ class Op(NamedTuple):
     def attribute(self, name: str) -> Any:
         return self.frame.body.attribute(self.position, name)
 
-    def input(self, place: int) -> "OpOutput":
-        """Return the tensor at an input's position. One that a damaged op lacks is absent."""
+    def input(self, index: int) -> "OpOutput":
+        """Return the tensor at an input's index. One that a damaged op lacks is absent."""
         body = self.frame.body
         links = body.inputs(self.position)
-        position, index = links[place] if 0 <= place < len(links) else (body.absent, 0)
-        return OpOutput(Op(self.frame, position), index)
+        source, output = links[index] if 0 <= index < len(links) else (body.absent, 0)
+        return OpOutput(Op(self.frame, source), output)
 
 
 class OpOutput(NamedTuple):
@@ -112,7 +114,8 @@ class OpOutput(NamedTuple):
 
 def output_at(frame: Frame, link: Link) -> OpOutput:
     """Turn a link within a body into an op's output in one frame of that body."""
-    return OpOutput(Op(frame, link[0]), link[1])
+    position, output = link
+    return OpOutput(Op(frame, position), output)
 
 
 def results_of(frame: Frame) -> list[OpOutput]:
@@ -169,12 +172,12 @@ class OpsView:
 
         Few of a large model's objects have more, so they are picked out only once.
         """
-        nodes = enumerate(jobs.each(self.meta.object_graph_def.nodes))
-        return {
-            node: message
-            for node, message in nodes
-            if not _COMMON_FIELDS.issuperset(dict(message.ListFields()))
-        }
+        uncommon = {}
+        for node, message in enumerate(jobs.each(self.meta.object_graph_def.nodes)):
+            filled_fields = dict(message.ListFields())
+            if not _COMMON_FIELDS.issuperset(filled_fields):
+                uncommon[node] = message
+        return uncommon
 
     @once
     def exposed(self) -> dict[str, list[int]]:
@@ -191,8 +194,11 @@ class OpsView:
     @once
     def restorers(self) -> set[int]:
         """Return the objects that are functions which restore the values of others."""
-        savers = (message.saveable_objects for message in self.uncommon_objects.values())
-        return {pair.restore_function for pairs in savers for pair in pairs.values()}
+        return {
+            saveable.restore_function
+            for message in self.uncommon_objects.values()
+            for saveable in message.saveable_objects.values()
+        }
 
     def callers(self, function: str) -> list[Op]:
         """List the ops that name a function, anywhere in the file."""
@@ -216,9 +222,12 @@ class OpsView:
         """List the function of each plain call in a function."""
         if function not in self._plain_callees:
             body = self.body(function)
-            calling = set(filter(self.is_plain_call, set(body.kinds)))
-            calls = (at for at, kind in enumerate(body.kinds) if kind in calling)
-            self._plain_callees[function] = [name for at in calls for name in body.callees(at)[:1]]
+            call_kinds = {kind for kind in set(body.kinds) if self.is_plain_call(kind)}
+            names = []
+            for position, kind in enumerate(body.kinds):
+                if kind in call_kinds and (callees := body.callees(position)):
+                    names.append(callees[0])
+            self._plain_callees[function] = names
         return self._plain_callees[function]
 
     def result_functions(self, op: Op) -> list[str]:
@@ -242,7 +251,10 @@ class OpsView:
         # A dataset's function takes an element, and then the tensors that it captured.
         captures = caller.attribute("Targuments")
         count = len(captures) if isinstance(captures, list) and len(caller.callees) == 1 else 0
-        return 1 + count - from_end if from_end <= count else None
+        if from_end > count:
+            return None
+        # The op's first input is the dataset itself, and the captured tensors follow it.
+        return 1 + count - from_end
 
     def passed(self, argument: Op) -> OpOutput | None:
         """Return what the caller passes for an argument, if it is the same on every run of it."""
@@ -252,6 +264,7 @@ class OpsView:
         if caller.kind in LOOP_OPS:
             loop = self.frame(caller.attribute("body") or TOP_LEVEL, caller)
             results = results_of(loop)
+            # A loop variable is the same on every run only if the body returns it unchanged.
             if position >= len(results) or self.maker(results[position]).op != Op(loop, position):
                 return None
         return caller.input(position)
@@ -297,6 +310,7 @@ class OpsView:
             trace = self.meta.object_graph_def.concrete_functions.get(body.function)
             self._captures[body.function] = list(trace.bound_inputs) if trace else []
         captures = self._captures[body.function]
+        # The captured objects are a function's last arguments.
         from_end = body.argument_count - op.position
         return captures[-from_end] if from_end <= len(captures) else None
 

@@ -21,7 +21,7 @@ _KEEPING_IDS = ("Flatten", "Reshape", "Identity", "RepeatVector", "Permute")
 
 
 def _special_tokens(layer: Layer) -> tuple[list[Any], list[Any]]:
-    """Keras puts a mask token first, and then the slots for unknown tokens."""
+    """Return the mask tokens and the unknown tokens, which in that order start a vocabulary."""
     settings = layer.settings
     mask = settings.get("mask_token", "" if layer.class_name == "TextVectorization" else None)
     has_mask = mask is not None and settings.get("output_mode", "int") == "int"
@@ -32,12 +32,13 @@ def _special_tokens(layer: Layer) -> tuple[list[Any], list[Any]]:
 
 
 def _read_listed_tokens(tokens: list[Any], special: list[Any]) -> Tokens:
+    """Number the tokens of a configuration, after the special ones if it leaves those out."""
     whole = tokens if tokens[: len(special)] == special else special + tokens
     return Tokens(list(map(str, whole)), range(len(whole)))
 
 
 def _read_member_tokens(member: Member, is_keras_3: bool) -> Tokens:
-    """The file holds the special tokens too, so a line's number is its id."""
+    """Read a vocabulary file. It holds the special tokens too, so a line's number is its id."""
     text = member.read().decode(errors="backslashreplace")
     # Keras 3 ends a line at any kind of line break, and drops the blank lines at the end.
     texts = text.rstrip("\r\n").splitlines() if is_keras_3 else text.split("\n")
@@ -56,7 +57,8 @@ def lookup_layers(document: Document) -> Iterator[tuple[tuple[str, ...], Layer, 
 def _tokenize(
     settings: LayerSettings, read: Callable[[], Tokens], unknown_id: int | None, text: str
 ) -> list[tuple[str, int | None]]:
-    ids = dict(zip(*read(), strict=True))
+    vocabulary = read()
+    ids = dict(zip(vocabulary.texts, vocabulary.ids, strict=True))
     tokens = (
         token.decode(errors="replace")
         for token in split_text(settings, text.encode(errors="replace"))
@@ -64,7 +66,8 @@ def _tokenize(
     return [(token, ids.get(token, unknown_id)) for token in tokens]
 
 
-def _embedding(layer: Layer, siblings: list[Layer]) -> Weight | None:
+def _find_embedding(layer: Layer, siblings: list[Layer]) -> Weight | None:
+    """Find the matrix of the first Embedding that a lookup layer's ids reach unchanged."""
     carriers = {layer.name}
     for other in siblings:
         if carriers.intersection(other.inputs):
@@ -83,18 +86,18 @@ def layer_vocabularies(document: Document) -> Iterator[Vocabulary]:
         stored = layer.settings.get("vocabulary")
         masks, unknown = _special_tokens(layer)
         # Keras wraps a vocabulary that it was given as an array.
-        tokens = as_list(as_dict(as_dict(stored).get("config")).get("value") or stored)
+        wrapped = as_dict(as_dict(stored).get("config")).get("value")
+        tokens = as_list(wrapped or stored)
         if member := document.members.get(name):
-            source, read = name, partial(_read_member_tokens, member, is_keras_3)
+            source = name
+            read = partial(_read_member_tokens, member, is_keras_3)
         elif tokens:
-            source, read = (
-                "the configuration",
-                partial(_read_listed_tokens, tokens, masks + unknown),
-            )
+            source = "the configuration"
+            read = partial(_read_listed_tokens, tokens, masks + unknown)
         else:
             continue
         holder = network.find(path[:-1])
-        embedding = _embedding(layer, holder.layers if holder else [])
+        embedding = _find_embedding(layer, holder.layers if holder else [])
         unknown_id = len(masks) if len(unknown) == 1 else None
         tokenize = None
         if layer.class_name == "TextVectorization" and has_stock_splitting(layer.settings):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import damage, files, limits
@@ -28,16 +28,28 @@ _Pairs = Iterable[tuple[Any, Any]]
 _ADDITIONS = ("Add", "AddV2")
 
 
-def _constant(view: OpsView, op_output: OpOutput) -> ProtoTensor | None:
+class _LookupResult(NamedTuple):
+    """What a graph does to the ids that it looks up in a table."""
+
+    final_op: Op
+    """The op that gives the final ids."""
+    shift: int = 0
+    """The number that is added to each id."""
+    masks: _Pairs = ()
+    """The tokens that get a fixed id instead, each with that id."""
+
+
+def _find_constant(view: OpsView, op_output: OpOutput) -> ProtoTensor | None:
     roots = {root.op for root in origins(view, op_output)}
     value = roots.pop().attribute("value") if len(roots) == 1 else None
     return ProtoTensor(op_output.name, value) if isinstance(value, messages.TensorProto) else None
 
 
-def _scalar(view: OpsView, op_output: OpOutput) -> Any:
-    tensor = _constant(view, op_output)
-    is_scalar = tensor and tensor.size == 1 and not tensor.problem()
-    return tensor.array().ravel().tolist()[0] if tensor and is_scalar else None
+def _find_scalar(view: OpsView, op_output: OpOutput) -> Any:
+    tensor = _find_constant(view, op_output)
+    if not tensor or tensor.size != 1 or tensor.problem():
+        return None
+    return tensor.array().ravel().tolist()[0]
 
 
 def _stored_pairs(keys: Tensor, values: Tensor) -> _Pairs:
@@ -45,11 +57,12 @@ def _stored_pairs(keys: Tensor, values: Tensor) -> _Pairs:
         raise values.malformed("another number of values than its table has keys")
     limits.require_within(keys.file, "tokens", keys.size, limits.TOKENS)
     tokens, numbers = keys.array().ravel().tolist(), values.array().ravel().tolist()
+    pairs = zip(tokens, numbers, strict=True)
     if len(keys.shape) < 2:
-        return zip(tokens, numbers, strict=True)
+        return pairs
     # A dense table stores its empty buckets too, which all have one key.
     counts = Counter(tokens)
-    return (pair for pair in zip(tokens, numbers, strict=True) if counts[pair[0]] == 1)
+    return ((token, number) for token, number in pairs if counts[token] == 1)
 
 
 def _file_pairs(path: Path, layout: TextLayout) -> _Pairs:
@@ -59,17 +72,26 @@ def _file_pairs(path: Path, layout: TextLayout) -> _Pairs:
         raise ExplorerError("vocabulary-refused", path, str(refusal), damage.COPY_AGAIN) from None
 
 
-def _tokens(pairs: Callable[[], _Pairs], is_inverse: bool, shift: int, masks: _Pairs) -> Tokens:
-    entries = {token: number for number, token in pairs()} if is_inverse else dict(pairs())
-    shifted = (
-        ((token, number + shift) for token, number in entries.items()) if shift else entries.items()
-    )
-    return Tokens.of((dict(shifted) | dict(masks)).items())
+def _read_tokens(
+    pairs: Callable[[], _Pairs], is_inverse: bool, shift: int, masks: _Pairs
+) -> Tokens:
+    """Read a table's tokens with their final ids. An inverse table maps ids to tokens."""
+    ids = {token: number for number, token in pairs()} if is_inverse else dict(pairs())
+    if shift:
+        ids = {token: number + shift for token, number in ids.items()}
+    ids.update(masks)
+    return Tokens.of(ids.items())
+
+
+def _values_key(keys_key: str) -> str:
+    """Return the checkpoint key of a table's values, given that of its keys."""
+    return f"{keys_key.removesuffix('-keys')}-values"
 
 
 def _find_checkpoint_pairs(tensors: TensorStore | None, key: str) -> Callable[[], _Pairs] | None:
-    """A Keras lookup layer also keeps the counts that it adapted to, which are no ids."""
-    values_key = f"{key.removesuffix('-keys')}-values"
+    """Return a reader of the table whose keys are stored under `key`, if there is one."""
+    values_key = _values_key(key)
+    # A Keras lookup layer also keeps the counts that it adapted to, which are no ids.
     if not tensors or key not in tensors or values_key not in tensors or "token_counts" in key:
         return None
     keys, values = tensors[key], tensors[values_key]
@@ -79,16 +101,16 @@ def _find_checkpoint_pairs(tensors: TensorStore | None, key: str) -> Callable[[]
 def _find_contents(
     document: Document, view: OpsView, table: LookupTable
 ) -> tuple[str, Callable[[], _Pairs]] | None:
+    """Find what fills a table, and return the name of that source with a reader of its pairs."""
     assets = {asset.filename: asset.path for asset in document.assets}
     for fill in table.fills:
         if fill.kind in FROM_TEXT_FILE and document.paths:
             for origin in document.paths.of(fill.input(1)):
                 if origin.source == PathSource.ASSET and (path := assets[origin.text]):
-                    return f"assets/{origin.text}", partial(
-                        _file_pairs, path, text_layout(table, fill)
-                    )
+                    layout = text_layout(table, fill)
+                    return f"assets/{origin.text}", partial(_file_pairs, path, layout)
         elif "Insert" not in fill.kind:
-            keys, values = _constant(view, fill.input(1)), _constant(view, fill.input(2))
+            keys, values = _find_constant(view, fill.input(1)), _find_constant(view, fill.input(2))
             if keys and values:
                 return "constants", partial(_stored_pairs, keys, values)
     restored = (
@@ -99,33 +121,44 @@ def _find_contents(
     return ("the checkpoint", pairs) if pairs else None
 
 
-def _follow_lookup_result(view: OpsView, find: Op) -> tuple[Op, int, _Pairs]:
-    """Give the op that has the final id, the number that is added, and any mask token."""
-    readers = [Op(find.frame, at) for at in find.frame.body.readers.get(find.position, ())]
+def _follow_lookup_result(view: OpsView, find: Op) -> _LookupResult:
+    """Find the shift or the mask that the readers of a lookup op apply to its ids."""
+    positions = find.frame.body.readers.get(find.position, ())
+    readers = [Op(find.frame, position) for position in positions]
     if len(readers) == 1 and readers[0].kind in _ADDITIONS:
-        numbers = (_scalar(view, op_output) for op_output in readers[0].inputs)
+        numbers = (_find_scalar(view, op_output) for op_output in readers[0].inputs)
         if shift := next((number for number in numbers if type(number) is int), 0):
-            return readers[0], shift, ()
+            return _LookupResult(readers[0], shift=shift)
     for reader in readers:
         test = reader.input(0).op
         if reader.kind == "SelectV2" and test.kind == "Equal":
-            token, number = _scalar(view, test.input(1)), _scalar(view, reader.input(1))
+            token, number = _find_scalar(view, test.input(1)), _find_scalar(view, reader.input(1))
             if token is not None and type(number) is int:
-                return find, 0, [(token, number)]
-    return find, 0, ()
+                return _LookupResult(find, masks=[(token, number)])
+    return _LookupResult(find)
 
 
-def _name(table: LookupTable, source: str, find: Op) -> str:
-    """A Keras model's name comes first in a scope, and then its layer's."""
-    scopes = [scope for scope in find.name.split("/")[:-1] if "lookup" not in scope.lower()]
+def _choose_lookup(document: Document, table: LookupTable) -> Op:
+    """Return the first lookup in a table that is served, or else the first of all."""
+    for find in table.finds:
+        if document.served and document.served.first_run(find):
+            return find
+    return table.finds[0]
+
+
+def _vocabulary_name(table: LookupTable, source: str, find: Op) -> str:
+    """Name a vocabulary by its asset, or else by its lookup's scope or its table."""
     if source.startswith("assets/"):
         return source.removeprefix("assets/")
+    scopes = [scope for scope in find.name.split("/")[:-1] if "lookup" not in scope.lower()]
+    # A Keras model's name comes first in a scope, and then its layer's.
     if len(scopes) > 1:
         return scopes[-1]
     return find.name.rpartition("/")[0] or table.op.name
 
 
-def _embeddings(document: Document, view: OpsView) -> dict[OpRef, Weight]:
+def _embeddings_by_id_source(document: Document, view: OpsView) -> dict[OpRef, Weight]:
+    """Map each op whose ids pick the rows of a weight to that weight."""
     return {
         source.op.ref: lookup.weight
         for lookup in row_lookups(document)
@@ -136,38 +169,39 @@ def _embeddings(document: Document, view: OpsView) -> dict[OpRef, Weight]:
 def graph_vocabularies(document: Document, view: OpsView) -> Iterator[Vocabulary]:
     """Yield a vocabulary for each table of ids that the graph reads and the file fills."""
     tables = [table for table in document.tables if table.finds]
-    embeddings = _embeddings(document, view) if tables else {}
+    embeddings = _embeddings_by_id_source(document, view) if tables else {}
     for table in tables:
-        types = str(table.op.attribute("key_dtype")), str(table.op.attribute("value_dtype"))
-        is_inverse = types[1] == "string" and "int" in types[0]
-        if not (is_inverse or "int" in types[1]):
+        key_dtype = str(table.op.attribute("key_dtype"))
+        value_dtype = str(table.op.attribute("value_dtype"))
+        is_inverse = value_dtype == "string" and "int" in key_dtype
+        if not (is_inverse or "int" in value_dtype):
             continue
         contents = _find_contents(document, view, table)
         if not contents:
             continue
         source, pairs = contents
-        find = min(
-            table.finds, key=lambda op: not (document.served and document.served.first_run(op))
-        )
-        _, shift, masks = (find, 0, ()) if is_inverse else _follow_lookup_result(view, find)
-        ends = (_follow_lookup_result(view, op)[0].ref for op in table.finds)
-        default = _scalar(view, find.input(2))
+        find = _choose_lookup(document, table)
+        result = _LookupResult(find) if is_inverse else _follow_lookup_result(view, find)
+        final_ops = (_follow_lookup_result(view, op).final_op.ref for op in table.finds)
+        default = _find_scalar(view, find.input(2))
+        has_unknown_id = type(default) is int and default + result.shift >= 0
         yield Vocabulary(
-            _name(table, source, find),
-            source,
-            partial(_tokens, pairs, is_inverse, shift, masks),
-            find.ref,
-            next((embeddings[end] for end in ends if end in embeddings), None),
-            default + shift if type(default) is int and default + shift >= 0 else None,
+            name=_vocabulary_name(table, source, find),
+            source=source,
+            read=partial(_read_tokens, pairs, is_inverse, result.shift, result.masks),
+            ref=find.ref,
+            embedding=next((embeddings[ref] for ref in final_ops if ref in embeddings), None),
+            unknown_id=default + result.shift if has_unknown_id else None,
         )
 
 
 def checkpoint_vocabularies(tensors: TensorStore) -> Iterator[Vocabulary]:
     """Yield a vocabulary for each stored pair of -keys and integer -values tensors."""
-    for key in (key for key in tensors if key.endswith("-keys")):
+    for key in tensors:
+        if not key.endswith("-keys"):
+            continue
         pairs = _find_checkpoint_pairs(tensors, key)
-        if pairs and "int" in tensors[f"{key.removesuffix('-keys')}-values"].dtype:
+        if pairs and "int" in tensors[_values_key(key)].dtype:
             name = key.removesuffix("-keys").partition("/.ATTRIBUTES")[0]
-            yield Vocabulary(
-                name, "the checkpoint", partial(_tokens, pairs, False, 0, ()), TensorRef(key)
-            )
+            read = partial(_read_tokens, pairs, is_inverse=False, shift=0, masks=())
+            yield Vocabulary(name, "the checkpoint", read, TensorRef(key))

@@ -8,10 +8,10 @@ from savedmodel_explorer.base import child_calls
 from savedmodel_explorer.base.child_side import Pulse
 from savedmodel_explorer.errors import ExplorerError
 
-_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
-def _word_pieces(vocabulary: str, lowercase: bool) -> str:
+def _describe_bert_tokenizer(vocabulary: str, lowercase: bool) -> str:
     """Describe BERT's tokenizer over a list of tokens, in the form of a tokenizer.json."""
     ids = {token: number for number, token in enumerate(vocabulary.removesuffix("\n").split("\n"))}
     normalizer = {"clean_text": True, "handle_chinese_chars": True, "lowercase": lowercase}
@@ -35,7 +35,7 @@ def tokenize_text(question: tuple[str, bool | None, str]) -> Any:
     Pulse().step()
     try:
         stored = Path(path).read_text("utf-8")
-        described = stored if lowercase is None else _word_pieces(stored, lowercase)
+        described = stored if lowercase is None else _describe_bert_tokenizer(stored, lowercase)
         tokenizer = tokenizers.Tokenizer.from_str(described)
         tokenizer.padding = tokenizer.truncation = None
         compiled = tokenizer.compile()
@@ -51,7 +51,7 @@ def tokens_in(path: Path, lowercase: bool | None, text: str) -> list[tuple[str, 
     Use a tokenizer.json, or, where `lowercase` is given, a WordPiece vocabulary.
     """
     try:
-        answer = child_calls.ask(tokenize_text, (str(path), lowercase, text), _SECONDS)
+        answer = child_calls.ask(tokenize_text, (str(path), lowercase, text), _TIMEOUT_SECONDS)
     except child_calls.ChildFailed:
         answer = "it gave no answer"
     if isinstance(answer, str):

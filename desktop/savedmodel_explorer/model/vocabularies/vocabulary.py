@@ -13,7 +13,7 @@ from savedmodel_explorer.base.text import bytes_text
 from savedmodel_explorer.model.network.layer import Weight
 from savedmodel_explorer.model.refs import Ref
 
-_STEP = 20_000
+_TOKENS_PER_BATCH = 20_000
 Tokenize = Callable[[str], list[tuple[str, int | None]]]
 
 
@@ -26,9 +26,10 @@ class Tokens(NamedTuple):
     @staticmethod
     def of(pairs: Iterable[tuple[Any, int]]) -> "Tokens":
         """Build from pairs of a token and its id, in any order."""
-        ordered = sorted(pairs, key=itemgetter(1))
+        id_of = itemgetter(1)
+        ordered = sorted(pairs, key=id_of)
         texts = [bytes_text(token) if type(token) is bytes else str(token) for token, _ in ordered]
-        return Tokens(texts, array("q", map(itemgetter(1), ordered)))
+        return Tokens(texts, array("q", map(id_of, ordered)))
 
     def positions_of(self, number: int) -> range:
         """Return the positions of the tokens that have an id."""
@@ -39,7 +40,8 @@ class Tokens(NamedTuple):
 
         A slot for unknown tokens may have no token, and goes by its number.
         """
-        return next((self.texts[position] for position in self.positions_of(number)), f"[{number}]")
+        positions = self.positions_of(number)
+        return self.texts[positions[0]] if positions else f"[{number}]"
 
     def exactly(self, token: str) -> list[int]:
         """List the positions of the tokens that equal a text."""
@@ -50,10 +52,12 @@ class Tokens(NamedTuple):
         folded = part.lower()
         texts = self.texts
         positions: list[int] = []
-        for start in jobs.each(range(0, len(texts), _STEP)):
-            run = enumerate(texts[start : start + _STEP], start)
-            positions += [place for place, text in run if folded in text.lower()]
-        return sorted(positions, key=lambda place: texts[place] != part)
+        for start in jobs.each(range(0, len(texts), _TOKENS_PER_BATCH)):
+            batch = enumerate(texts[start : start + _TOKENS_PER_BATCH], start)
+            positions += [position for position, text in batch if folded in text.lower()]
+        exact = [position for position in positions if texts[position] == part]
+        inexact = [position for position in positions if texts[position] != part]
+        return exact + inexact
 
 
 @dataclass(eq=False)

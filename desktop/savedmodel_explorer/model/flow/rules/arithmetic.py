@@ -50,8 +50,8 @@ def _broadcasting(op: Given) -> Answer:
 def _comparison(op: Given) -> Answer:
     if op.attribute("incompatible_shape_error") or () in op.shapes:
         return _broadcasting(op)
-    # Shapes that do not fit then give a scalar, so both must be known in full.
-    if None in map(product, op.shapes):
+    # Without that error, shapes that do not fit give a scalar, so both must be known in full.
+    if any(product(shape) is None for shape in op.shapes):
         return None
     try:
         return _broadcasting(op)
@@ -63,7 +63,7 @@ def _comparison(op: Given) -> Answer:
     "AddN AccumulateNV2 ReluGrad Relu6Grad EluGrad SeluGrad LeakyReluGrad SigmoidGrad TanhGrad",
     "SqrtGrad RsqrtGrad ReciprocalGrad SoftplusGrad SoftsignGrad Cross",
 )
-def _all_alike(op: Given) -> Answer:
+def _same_shapes(op: Given) -> Answer:
     return reduce(shapes.merged, op.shapes)
 
 
@@ -74,14 +74,15 @@ def _select(op: Given) -> Answer:
 
 @shape_rule("StringJoin")
 def _string_join(op: Given) -> Answer:
-    return reduce(shapes.merged, [shape for shape in op.shapes if shape != ()] or [()])
+    non_scalars = [shape for shape in op.shapes if shape != ()]
+    return reduce(shapes.merged, non_scalars) if non_scalars else ()
 
 
 @shape_rule("Assign")
 def _assign(op: Given) -> Answer:
-    return (
-        shapes.merged(op.shape(0), op.shape(1)) if op.attribute("validate_shape") else op.shape(1)
-    )
+    if op.attribute("validate_shape"):
+        return shapes.merged(op.shape(0), op.shape(1))
+    return op.shape(1)
 
 
 @shape_rule("Sum Mean Prod Max Min All Any EuclideanNorm ReduceJoin")
@@ -113,7 +114,8 @@ def _top_k(op: Given) -> list[Answer]:
 
 @shape_rule("InTopK InTopKV2")
 def _in_top_k(op: Given) -> Answer:
-    return shapes.merged(of_rank(op.shape(), 2)[:1], op.shape(1))
+    batch, _ = of_rank(op.shape(), 2)
+    return shapes.merged((batch,), op.shape(1))
 
 
 @shape_rule("SegmentSum SegmentMean SegmentMax SegmentMin SegmentProd")
@@ -135,9 +137,11 @@ def matrices(op: Given) -> tuple[Shape, Shape]:
     flags = ("adj_x", "adj_y") if is_batch else ("transpose_a", "transpose_b")
     factors: list[Shape] = []
     for shape, flag in zip(op.shapes[:2], flags, strict=True):
-        shape = shape if is_batch else of_rank(shape, 2)
-        turned = shape is not None and op.attribute(flag)
-        factors.append((*shape[:-2], shape[-1], shape[-2]) if turned and shape else shape)
+        if not is_batch:
+            shape = of_rank(shape, 2)
+        if shape and op.attribute(flag):
+            shape = (*shape[:-2], shape[-1], shape[-2])
+        factors.append(shape)
     return factors[0], factors[1]
 
 
@@ -156,8 +160,11 @@ def _einsum(op: Given) -> Answer:
 
 @shape_rule("SparseTensorDenseMatMul")
 def _sparse_product(op: Given) -> Answer:
-    rows = of_rank(op.sizes(2), 2)[1 if op.attribute("adjoint_a") else 0]
-    return rows, of_rank(op.shape(3), 2)[0 if op.attribute("adjoint_b") else 1]
+    sparse_rows, sparse_columns = of_rank(op.sizes(2), 2)
+    dense_rows, dense_columns = of_rank(op.shape(3), 2)
+    rows = sparse_columns if op.attribute("adjoint_a") else sparse_rows
+    columns = dense_rows if op.attribute("adjoint_b") else dense_columns
+    return (rows, columns)
 
 
 @shape_rule("RFFT IRFFT")

@@ -13,14 +13,14 @@ from savedmodel_explorer.model.flow.rules.table import (
 from savedmodel_explorer.model.shapes import UNKNOWN, Size, TensorType, of_rank
 
 
-def _list(op: Given, element: Shape, length: Size) -> TensorType:
+def _list_type(op: Given, element: Shape, length: Size) -> TensorType:
     is_empty = op.kind == "TensorListReserve"
     held = TensorType(op.attribute("element_dtype"), element, is_unwritten=is_empty)
     return TensorType("variant", (), (length,), held)
 
 
 def _stated_element(op: Given, position: int) -> Shape:
-    """A scalar stands for an unknown rank, and -1 for an unknown size."""
+    """Read the element shape in an input. A scalar is an unknown rank, and -1 an unknown size."""
     sizes = None if op.shape(position) in ((), None) else op.sizes(position)
     return None if sizes is None else tuple(None if size == -1 else size for size in sizes)
 
@@ -35,30 +35,33 @@ def _stack_shape(length: Size, element: Shape) -> Shape:
 
 @shape_rule("TensorListReserve")
 def _reserve(op: Given) -> Answer:
-    return _list(op, _stated_element(op, 0), op.number(1))
+    return _list_type(op, _stated_element(op, 0), op.number(1))
 
 
 @shape_rule("EmptyTensorList")
 def _empty_list(op: Given) -> Answer:
-    return _list(op, _stated_element(op, 0), 0)
+    return _list_type(op, _stated_element(op, 0), 0)
 
 
 @shape_rule("TensorListFromTensor")
 def _from_tensor(op: Given) -> Answer:
     if (shape := op.shape()) is None:
-        return _list(op, _stated_element(op, 1), None)
-    return _list(op, shapes.merged(shape[1:], _stated_element(op, 1)), shape[0])
+        return _list_type(op, _stated_element(op, 1), None)
+    return _list_type(op, shapes.merged(shape[1:], _stated_element(op, 1)), shape[0])
 
 
 @shape_rule("TensorListSetItem")
 def _set_item(op: Given) -> Answer:
     grows = op.attribute("resize_if_index_out_of_bounds")
-    listed, held = op.inputs[0], op.inputs[0].element
-    if held:
-        is_known = op.shape(2) is not None
-        combine = shapes.either if is_known and not held.is_unwritten else shapes.merged
-        listed = listed._replace(element=TensorType(held.dtype, combine(held.shape, op.shape(2))))
-    return listed._replace(values=None) if grows else listed
+    list_type = op.inputs[0]
+    if held := list_type.element:
+        item_shape = op.shape(2)
+        if item_shape is None or held.is_unwritten:
+            shape = shapes.merged(held.shape, item_shape)
+        else:
+            shape = shapes.either(held.shape, item_shape)
+        list_type = list_type._replace(element=TensorType(held.dtype, shape))
+    return list_type._replace(values=None) if grows else list_type
 
 
 @shape_rule("TensorListPushBack TensorListResize")
@@ -80,15 +83,15 @@ def _stack_list(op: Given) -> Answer:
 
 @shape_rule("TensorListGather")
 def _gather_list(op: Given) -> Answer:
-    return _stack_shape(
-        of_rank(op.shape(1), 1)[0], shapes.merged(_get_element_shape(op), _stated_element(op, 2))
-    )
+    (count,) = of_rank(op.shape(1), 1)
+    element = shapes.merged(_get_element_shape(op), _stated_element(op, 2))
+    return _stack_shape(count, element)
 
 
 @shape_rule("TensorArrayV3")
 def _array(op: Given) -> list[Answer]:
     element = TensorType(op.attribute("dtype"), op.attribute("element_shape"))
-    return [TensorType("resource", (2,), None, element), ()]
+    return [TensorType("resource", (2,), element=element), ()]
 
 
 @shape_rule("TensorArrayGradV3")
@@ -98,30 +101,33 @@ def _array_gradient(op: Given) -> list[Answer]:
 
 @shape_rule("TensorArrayScatterV3")
 def _scatter_array(op: Given) -> Answer:
-    """Whatever reads the array waits for this flow, so it can carry what was written."""
+    """Type the op's flow output, which carries the written shape to all that read the array."""
     shape = op.shape(2)
     is_first = op.inputs[3].element is None
-    return TensorType("", (), None, TensorType("", shape[1:]) if shape and is_first else None)
+    element = TensorType("", shape[1:]) if shape and is_first else None
+    return TensorType("", (), element=element)
 
 
 @shape_rule("TensorArrayWriteV3 TensorArraySplitV3")
 def _write_array(op: Given) -> Answer:
-    return TensorType("", (), None, UNKNOWN)
+    return TensorType("", (), element=UNKNOWN)
 
 
-def _in_array(op: Given) -> Shape:
+def _array_element_shape(op: Given) -> Shape:
+    """Merge the element shapes that the array's handle and its flow input carry."""
     return shapes.merged(_get_element_shape(op), (op.inputs[2].element or UNKNOWN).shape)
 
 
 @shape_rule("TensorArrayReadV3")
 def _read_array(op: Given) -> Answer:
-    return _in_array(op)
+    return _array_element_shape(op)
 
 
 @shape_rule("TensorArrayGatherV3")
 def _gather_array(op: Given) -> Answer:
-    element = shapes.merged(_in_array(op), op.attribute("element_shape"))
-    return _stack_shape(of_rank(op.shape(1), 1)[0], element)
+    element = shapes.merged(_array_element_shape(op), op.attribute("element_shape"))
+    (count,) = of_rank(op.shape(1), 1)
+    return _stack_shape(count, element)
 
 
 @shape_rule("StackPushV2")

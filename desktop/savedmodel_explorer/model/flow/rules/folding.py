@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from savedmodel_explorer.model.flow.rules.rearranging import strided_cuts
+from savedmodel_explorer.model.flow.rules.rearranging import NEW_AXIS, UNKNOWN_SLICE, strided_cuts
 from savedmodel_explorer.model.flow.rules.table import (
     Given,
     value_rule,
@@ -56,7 +56,9 @@ def as_dtype(value: float | None, dtype: str) -> float | None:
 
     A value that the type cannot hold exactly as TensorFlow would is unknown.
     """
-    if value is None or not abs(value) < (2**31 if dtype == "int32" else 2**63):
+    limit = 2**31 if dtype == "int32" else 2**63
+    # The test is negated so that NaN, which fails every comparison, is unknown too.
+    if value is None or not abs(value) < limit:
         return None
     if dtype == "float32":
         return float(struct.unpack("f", struct.pack("f", value))[0])
@@ -67,12 +69,17 @@ def as_dtype(value: float | None, dtype: str) -> float | None:
 
 def _align_elements(op: Given) -> list[tuple[float | None, ...]] | None:
     """Pair up the elements of inputs that have one shape, or only one element."""
-    counts = [product(shape) for shape in op.shapes]
-    if len({given.shape for given, n in zip(op.inputs, counts, strict=True) if n != 1}) > 1:
+    full_shapes = {shape for shape in op.shapes if product(shape) != 1}
+    if len(full_shapes) > 1:
         return None
-    length = next((count or 0 for count in counts if count != 1), 1)
-    columns = [given.values or (None,) * length for given in op.inputs]
-    return list(zip(*(c * length if len(c) == 1 else c for c in columns), strict=True))
+    length = 1
+    if full_shapes:
+        length = product(full_shapes.pop()) or 0
+    columns = []
+    for given in op.inputs:
+        values = given.values or (None,) * length
+        columns.append(values * length if len(values) == 1 else values)
+    return list(zip(*columns, strict=True))
 
 
 @value_rule(*_BINARY)
@@ -82,13 +89,22 @@ def _binary(op: Given) -> Values:
     divides = op.kind in ("RealDiv", "FloorDiv", "FloorMod")
     if pairs is None:
         return None
-    return [None if None in (a, b) or (divides and not b) else compute(a, b) for a, b in pairs]
+    results: list[float | None] = []
+    for left, right in pairs:
+        if left is None or right is None or (divides and right == 0):
+            results.append(None)
+        else:
+            results.append(compute(left, right))
+    return results
 
 
 @value_rule(*_UNARY)
 def _unary(op: Given) -> Values:
     values = op.inputs[0].values or ()
-    return [None if v is None or not math.isfinite(v) else _UNARY[op.kind](v) for v in values]
+    compute = _UNARY[op.kind]
+    return [
+        None if value is None or not math.isfinite(value) else compute(value) for value in values
+    ]
 
 
 @value_rule("Select SelectV2")
@@ -105,7 +121,7 @@ def _select(op: Given) -> Values:
 
 @value_rule(*_REDUCTIONS)
 def _reduction(op: Given) -> Values:
-    """Only a reduction to one value has the length that is expected."""
+    """Reduce all the values to one. The caller drops that if the output has another size."""
     values = op.inputs[0].values
     return None if values is None or None in values else [_REDUCTIONS[op.kind](values)]
 
@@ -116,8 +132,11 @@ def _same_values(op: Given) -> Values:
 
 
 def _join_values(parts: Sequence[TensorType]) -> Values:
-    unknown = ((None,) * (product(part.shape) or 0) for part in parts)
-    return [v for part, blank in zip(parts, unknown, strict=True) for v in part.values or blank]
+    joined: list[float | None] = []
+    for part in parts:
+        count = product(part.shape) or 0
+        joined += part.values or (None,) * count
+    return joined
 
 
 @value_rule("Pack")
@@ -127,21 +146,22 @@ def _pack(op: Given) -> Values:
 
 @value_rule("Concat ConcatV2")
 def _concat(op: Given) -> Values:
-    is_old = op.kind == "Concat"
-    axis = op.number(0 if is_old else -1)
-    parts = op.inputs[1:] if is_old else op.inputs[:-1]
+    if op.kind == "Concat":
+        axis, parts = op.number(0), op.inputs[1:]
+    else:
+        axis, parts = op.number(-1), op.inputs[:-1]
     return _join_values(parts) if axis == 0 or len(parts[0].shape or ()) == 1 else None
 
 
-def _vector(op: Given) -> Values:
+def _vector_values(op: Given) -> Values:
     return op.inputs[0].values if len(op.shape() or ()) == 1 else None
 
 
 @value_rule("StridedSlice")
 def _strided_slice(op: Given) -> Values:
-    values = _vector(op)
+    values = _vector_values(op)
     cuts = strided_cuts(op, 1)
-    cut = next((cut for cut in cuts or () if cut != "new"), "?")
+    cut = next((cut for cut in cuts or () if cut != NEW_AXIS), UNKNOWN_SLICE)
     if values is None or isinstance(cut, str):
         return None
     return values[cut] if isinstance(cut, slice) else [values[cut]]
@@ -149,7 +169,7 @@ def _strided_slice(op: Given) -> Values:
 
 @value_rule("Slice")
 def _slice(op: Given) -> Values:
-    values = _vector(op)
+    values = _vector_values(op)
     start = op.number(1)
     size = op.number(2)
     if values is None or start is None or size is None:
@@ -159,34 +179,37 @@ def _slice(op: Given) -> Values:
 
 @value_rule("Gather GatherV2")
 def _gather(op: Given) -> Values:
-    values = _vector(op)
+    values = _vector_values(op)
     positions = op.numbers(1)
-    return (
-        None
-        if values is None or positions is None
-        else [values[position] for position in positions]
-    )
+    if values is None or positions is None:
+        return None
+    return [values[position] for position in positions]
 
 
 @value_rule("ReverseV2")
 def _reverse(op: Given) -> Values:
-    values = _vector(op)
+    values = _vector_values(op)
     return values[::-1] if values and op.numbers(1) else None
 
 
 @value_rule("Range")
 def _range(op: Given) -> Values:
-    return list(range(*(op.number(position) or 0 for position in range(3))))
+    start, limit, delta = (op.number(position) or 0 for position in range(3))
+    return list(range(start, limit, delta))
 
 
 @value_rule("Fill")
 def _fill(op: Given) -> Values:
-    return (op.inputs[1].values or ()) * (product(op.sizes(0)) or 0)
+    value = op.inputs[1].values or ()
+    count = product(op.sizes(0)) or 0
+    return value * count
 
 
 @value_rule("ZerosLike OnesLike")
 def _uniform(op: Given) -> Values:
-    return [1 if op.kind == "OnesLike" else 0] * (product(op.shape()) or 0)
+    value = 1 if op.kind == "OnesLike" else 0
+    count = product(op.shape()) or 0
+    return [value] * count
 
 
 @value_rule("DynamicStitch")

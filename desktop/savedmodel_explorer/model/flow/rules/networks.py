@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 from savedmodel_explorer.model import shapes
+from savedmodel_explorer.model.flow.rules.rearranging import rank_only
 from savedmodel_explorer.model.flow.rules.table import (
     Answer,
     Given,
     shape_rule,
 )
 from savedmodel_explorer.model.shapes import Size, of_rank, product
+
+_LSTM_OUTPUTS = 7
 
 
 def _channels_first(op: Given) -> bool:
@@ -18,6 +21,14 @@ def _channels_first(op: Given) -> bool:
     return layout is not None and bool(layout.startswith(b"NC"))
 
 
+def _channel_axis(op: Given) -> int:
+    return 1 if _channels_first(op) else -1
+
+
+def _first_spatial_axis(op: Given) -> int:
+    return 2 if _channels_first(op) else 1
+
+
 def _slide_window(
     op: Given, rank: int, window: Sequence[Size], strides: Sequence[int]
 ) -> list[Size]:
@@ -25,8 +36,7 @@ def _slide_window(
     sizes = list(of_rank(op.shape(), rank))
     padding = op.attribute("padding")
     dilations = op.attribute("dilations") or op.attribute("rates") or [1] * rank
-    first = 2 if _channels_first(op) else 1
-    for axis, width in enumerate(window, first):
+    for axis, width in enumerate(window, start=_first_spatial_axis(op)):
         if padding == b"EXPLICIT":
             added = op.attribute("explicit_paddings")[2 * axis : 2 * axis + 2]
             sizes[axis] = shapes.total([sizes[axis], *added])
@@ -46,10 +56,10 @@ def _convolution(op: Given) -> Answer:
     rank = 5 if op.kind == "Conv3D" else 4
     kernel = of_rank(op.shape(1), rank)
     sizes = _slide_window(op, rank, kernel[:-2], op.attribute("strides"))
-    # The channels must split into groups that are each as wide as the kernel.
-    shapes.exact_quotient(of_rank(op.shape(), rank)[1 if _channels_first(op) else -1], kernel[-2])
-    channels = product(kernel[-2:]) if op.kind.startswith("Depthwise") else kernel[-1]
-    sizes[1 if _channels_first(op) else -1] = channels
+    axis = _channel_axis(op)
+    # This raises unless the channels split into groups that are each as wide as the kernel.
+    shapes.exact_quotient(of_rank(op.shape(), rank)[axis], kernel[-2])
+    sizes[axis] = product(kernel[-2:]) if op.kind.startswith("Depthwise") else kernel[-1]
     return tuple(sizes)
 
 
@@ -59,7 +69,8 @@ def _transposed_convolution(op: Given) -> Answer:
     sizes = op.sizes(0)
     # Only the two spatial sizes may be given, and then the rest follows from the other inputs.
     if sizes is not None and len(sizes) == rank - 2:
-        batch, channels = of_rank(op.shape(2), rank)[0], of_rank(op.shape(1), rank)[-2]
+        source, kernel = of_rank(op.shape(2), rank), of_rank(op.shape(1), rank)
+        batch, channels = source[0], kernel[-2]
         return (batch, channels, *sizes) if _channels_first(op) else (batch, *sizes, channels)
     return of_rank(sizes, rank)
 
@@ -71,7 +82,8 @@ def _kernel_gradient(op: Given) -> Answer:
 
 @shape_rule("Dilation2D")
 def _dilation(op: Given) -> Answer:
-    return tuple(_slide_window(op, 4, of_rank(op.shape(1), 3)[:2], op.attribute("strides")))
+    height, width, _ = of_rank(op.shape(1), 3)
+    return tuple(_slide_window(op, 4, (height, width), op.attribute("strides")))
 
 
 @shape_rule("MaxPool AvgPool MaxPool3D AvgPool3D MaxPoolV2 MaxPoolWithArgmax")
@@ -83,9 +95,9 @@ def _pooling(op: Given) -> list[Answer]:
         window, strides = op.attribute("ksize"), op.attribute("strides")
     if window is None or strides is None:
         return [(None,) * rank]
-    first, channel = (2, 1) if _channels_first(op) else (1, -1)
+    first, channel = _first_spatial_axis(op), _channel_axis(op)
     sizes = _slide_window(op, rank, window[first : first + rank - 2], strides)
-    sizes[channel] = shapes.windowed(sizes[channel], window[channel], strides[channel], True)
+    sizes[channel] = shapes.windowed(sizes[channel], window[channel], strides[channel], padded=True)
     return [tuple(sizes)] * 2
 
 
@@ -100,7 +112,7 @@ def _patches(op: Given) -> Answer:
 def _bias_add(op: Given) -> Answer:
     if (shape := op.shape()) is None:
         return None
-    axis = 1 if _channels_first(op) else -1
+    axis = _channel_axis(op)
     if shape[axis] is not None:
         return shape
     return shapes.replaced(shape, axis, *of_rank(op.shape(1), 1))
@@ -111,15 +123,17 @@ def _bias_gradient(op: Given) -> Answer:
     shape = op.shape()
     if shape is None:
         return (None,)
-    return (shape[1 if _channels_first(op) else -1],)
+    return (shape[_channel_axis(op)],)
 
 
 @shape_rule("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 def _batch_normalization(op: Given) -> list[Answer]:
     shape = of_rank(op.shape(), len(op.attribute("data_format")))
-    axis = 1 if _channels_first(op) else -1
-    channels = of_rank(shapes.merged((shape[axis],), op.shape(1)), 1)
-    return [shapes.replaced(shape, axis, *channels), *[channels] * 4]
+    axis = _channel_axis(op)
+    (channels,) = of_rank(shapes.merged((shape[axis],), op.shape(1)), 1)
+    # The mean, the variance and two outputs for the gradient have one value for each channel.
+    statistics = [(channels,)] * 4
+    return [shapes.replaced(shape, axis, channels), *statistics]
 
 
 @shape_rule("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3")
@@ -134,12 +148,12 @@ def _global_normalization(op: Given) -> Answer:
 
 @shape_rule("SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits")
 def _cross_entropy(op: Given) -> list[Answer]:
-    logits = of_rank(op.shape(), 2)
+    batch, classes = of_rank(op.shape(), 2)
     if op.kind.startswith("Sparse"):
-        logits = (*of_rank(shapes.merged(logits[:1], op.shape(1)), 1), logits[1])
+        (batch,) = of_rank(shapes.merged((batch,), op.shape(1)), 1)
     else:
-        logits = of_rank(shapes.broadcast(logits, op.shape(1)), 2)
-    return [logits[:1], logits]
+        batch, classes = of_rank(shapes.broadcast((batch, classes), op.shape(1)), 2)
+    return [(batch,), (batch, classes)]
 
 
 @shape_rule("ResizeBilinear ResizeBicubic ResizeNearestNeighbor ResizeArea ScaleAndTranslate")
@@ -156,12 +170,16 @@ def _projective_transform(op: Given) -> Answer:
 
 @shape_rule("CropAndResize")
 def _crop_and_resize(op: Given) -> Answer:
-    return (of_rank(op.shape(1), 2)[0], *of_rank(op.sizes(3), 2), of_rank(op.shape(), 4)[3])
+    boxes, _ = of_rank(op.shape(1), 2)
+    height, width = of_rank(op.sizes(3), 2)
+    _, _, _, channels = of_rank(op.shape(), 4)
+    return (boxes, height, width, channels)
 
 
 @shape_rule("DecodeJpeg DecodePng DecodeBmp DecodeAndCropJpeg")
 def _decode_image(op: Given) -> Answer:
-    return None, None, op.attribute("channels") or None
+    # With 0 channels, the image file decides.
+    return (None, None, op.attribute("channels") or None)
 
 
 @shape_rule("NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3")
@@ -181,8 +199,10 @@ def _depth_and_space(op: Given) -> Answer:
     sizes = list(of_rank(op.shape(), 4))
     channel = 1 if _channels_first(op) else 3
     for axis in range(1, 4):
-        factor = block * block if axis == channel else block
-        grows = (axis == channel) == (op.kind == "SpaceToDepth")
+        if axis == channel:
+            factor, grows = block * block, op.kind == "SpaceToDepth"
+        else:
+            factor, grows = block, op.kind != "SpaceToDepth"
         size = sizes[axis]
         sizes[axis] = product([size, factor]) if grows else shapes.exact_quotient(size, factor)
     return tuple(sizes)
@@ -193,7 +213,7 @@ def _batch_and_space(op: Given) -> Answer:
     shape = op.shape()
     blocks = op.sizes(1)
     if shape is None or blocks is None:
-        return None if shape is None else (None,) * len(shape)
+        return rank_only(shape)
     margins = op.sizes(2) if op.inputs[2].values else (None,) * 2 * len(blocks)
     sizes = list(shape)
     for position, block in enumerate(blocks):
@@ -202,7 +222,7 @@ def _batch_and_space(op: Given) -> Answer:
         if op.kind == "SpaceToBatchND":
             sizes[position + 1] = shapes.exact_quotient(shapes.total([size, margin]), block)
         else:
-            sizes[position + 1] = shapes.total([product([size, block]), product([margin, -1])])
+            sizes[position + 1] = shapes.difference(product([size, block]), margin)
     if op.kind == "SpaceToBatchND":
         sizes[0] = product([shape[0], *blocks])
     else:
@@ -212,9 +232,11 @@ def _batch_and_space(op: Given) -> Answer:
 
 @shape_rule("LSTMBlockCell")
 def _lstm_cell(op: Given) -> list[Answer]:
-    return [of_rank(shapes.merged(op.shape(1), op.shape(2)), 2)] * 7
+    return [of_rank(shapes.merged(op.shape(1), op.shape(2)), 2)] * _LSTM_OUTPUTS
 
 
 @shape_rule("BlockLSTM BlockLSTMV2")
 def _block_lstm(op: Given) -> list[Answer]:
-    return [(*of_rank(op.shape(1), 3)[:2], of_rank(op.shape(2), 2)[1])] * 7
+    time_steps, batch, _ = of_rank(op.shape(1), 3)
+    _, units = of_rank(op.shape(2), 2)
+    return [(time_steps, batch, units)] * _LSTM_OUTPUTS

@@ -2,6 +2,7 @@
 
 from functools import reduce
 
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.flow.rules.table import (
     MOST_VALUES,
@@ -11,6 +12,15 @@ from savedmodel_explorer.model.flow.rules.table import (
 )
 from savedmodel_explorer.model.ops.body import MOST_OUTPUTS
 from savedmodel_explorer.model.shapes import UNKNOWN, Size, TensorType, of_rank, product
+
+NEW_AXIS = "new"
+UNKNOWN_SLICE = "?"
+UNKNOWN_INDEX = "?index"
+
+
+def rank_only(shape: Shape) -> Shape:
+    """Return a shape of the same rank, with every size unknown."""
+    return None if shape is None else (None,) * len(shape)
 
 
 @shape_rule("Reshape")
@@ -41,18 +51,20 @@ def _transpose(op: Given) -> Answer:
     shape = op.shape()
     order = op.sizes(1)
     if order is None:
-        return None if shape is None else (None,) * len(shape)
+        return rank_only(shape)
     sizes = of_rank(shape, len(order))
     return tuple(None if axis is None else sizes[axis] for axis in order)
 
 
 @shape_rule("Concat ConcatV2")
 def _concat(op: Given) -> Answer:
-    is_old = op.kind == "Concat"
-    axis = op.number(0 if is_old else -1)
-    parts = op.shapes[1:] if is_old else op.shapes[:-1]
+    if op.kind == "Concat":
+        axis, parts = op.number(0), op.shapes[1:]
+    else:
+        axis, parts = op.number(-1), op.shapes[:-1]
     if axis is None:
-        return next(((None,) * len(part) for part in parts if part is not None), None)
+        known = [part for part in parts if part is not None]
+        return rank_only(known[0]) if known else None
     return shapes.concatenated(parts, axis)
 
 
@@ -83,7 +95,7 @@ def _split(op: Given) -> list[Answer]:
     shape = op.shape(1)
     count = _output_count(op, "num_split")
     if shape is None or axis is None:
-        return [None if shape is None else (None,) * len(shape)] * count
+        return [rank_only(shape)] * count
     return [shapes.replaced(shape, axis, shapes.exact_quotient(shape[axis], count))] * count
 
 
@@ -93,10 +105,10 @@ def _split_unevenly(op: Given) -> list[Answer]:
     axis = op.number(2)
     count = _output_count(op, "num_split")
     if shape is None or axis is None:
-        return [None if shape is None else (None,) * len(shape)] * count
+        return [rank_only(shape)] * count
     sizes = of_rank(op.sizes(1), count)
     taken = shapes.total(size for size in sizes if size != -1)
-    rest = shapes.total([shape[axis], product([taken, -1])])
+    rest = shapes.difference(shape[axis], taken)
     return [shapes.replaced(shape, axis, rest if size == -1 else size) for size in sizes]
 
 
@@ -108,17 +120,17 @@ def _slice(op: Given) -> Answer:
     known = next((given for given in (shape, starts, sizes) if given is not None), None)
     if known is None:
         return None
-    axes = zip(*(of_rank(given, len(known)) for given in (shape, starts, sizes)), strict=True)
+    rank = len(known)
+    axes = zip(of_rank(shape, rank), of_rank(starts, rank), of_rank(sizes, rank), strict=True)
     return tuple(
-        shapes.total([whole, product([start, -1])]) if size == -1 else size
-        for whole, start, size in axes
+        shapes.difference(whole, start) if size == -1 else size for whole, start, size in axes
     )
 
 
 def strided_cuts(op: Given, rank: int) -> list[slice | int | str] | None:
     """Spell a StridedSlice out as Python would: a slice or an index for each axis.
 
-    "new" adds an axis; "?" is a slice with unknown ends, and "?index" an unknown index.
+    NEW_AXIS adds an axis. UNKNOWN_SLICE and UNKNOWN_INDEX stand for cuts whose values are unknown.
     """
     starts, stops, steps = op.sizes(1), op.sizes(2), op.sizes(3)
     if starts is None:
@@ -127,21 +139,25 @@ def strided_cuts(op: Given, rank: int) -> list[slice | int | str] | None:
     names = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
     masks = [op.attribute(name) for name in names]
     cuts: list[slice | int | str] = []
-    gap = None
+    ellipsis_at = None
     for position, (start, stop, step) in enumerate(zip(starts, stops, steps, strict=True)):
-        from_start, to_end, is_ellipsis, is_new, is_index = (mask >> position & 1 for mask in masks)
+        bit = 1 << position
+        from_start, to_end, is_ellipsis, is_new, is_index = (mask & bit for mask in masks)
         if is_ellipsis:
-            gap = len(cuts)
+            ellipsis_at = len(cuts)
         elif is_new:
-            cuts.append("new")
+            cuts.append(NEW_AXIS)
         elif is_index:
-            cuts.append("?index" if start is None else start)
+            cuts.append(UNKNOWN_INDEX if start is None else start)
         elif step is None or (start is None and not from_start) or (stop is None and not to_end):
-            cuts.append("?")
+            cuts.append(UNKNOWN_SLICE)
         else:
             cuts.append(slice(None if from_start else start, None if to_end else stop, step))
-    gap = len(cuts) if gap is None else gap
-    cuts[gap:gap] = [slice(None)] * (rank - len(cuts) + cuts.count("new"))
+    # The axes that no cut names are kept whole: at the ellipsis, or else at the end.
+    if ellipsis_at is None:
+        ellipsis_at = len(cuts)
+    named_axes = len(cuts) - cuts.count(NEW_AXIS)
+    cuts[ellipsis_at:ellipsis_at] = [slice(None)] * (rank - named_axes)
     return cuts
 
 
@@ -153,11 +169,14 @@ def _strided_slice(op: Given) -> Answer:
     sizes: list[Size] = []
     remaining = list(shape)
     for cut in cuts:
-        size = 1 if cut == "new" else remaining.pop(0)
+        if cut == NEW_AXIS:
+            sizes.append(1)
+            continue
+        size = remaining.pop(0)
         if isinstance(cut, slice):
             sizes.append(None if size is None else len(range(size)[cut]))
-        elif cut in ("new", "?"):
-            sizes.append(size if cut == "new" else None)
+        elif cut == UNKNOWN_SLICE:
+            sizes.append(None)
     return tuple(sizes)
 
 
@@ -166,19 +185,21 @@ def _tile(op: Given) -> Answer:
     shape = op.shape()
     times = op.sizes(1)
     if times is None:
-        return None if shape is None else (None,) * len(shape)
-    return tuple(map(product, zip(of_rank(shape, len(times)), times, strict=True)))
+        return rank_only(shape)
+    sizes = of_rank(shape, len(times))
+    return tuple(product([size, count]) for size, count in zip(sizes, times, strict=True))
 
 
 @shape_rule("Pad PadV2 MirrorPad")
 def _pad(op: Given) -> Answer:
     shape = op.shape()
-    rank = of_rank(op.shape(1), 2)[0]
+    rank, _ = of_rank(op.shape(1), 2)
     if shape is None or op.inputs[1].values is None:
         rank = rank if shape is None else len(shape)
         return None if rank is None or rank > MOST_VALUES else (None,) * rank
     margins = op.sizes(1) or ()
-    return tuple(map(shapes.total, zip(shape, margins[::2], margins[1::2], strict=True)))
+    before, after = margins[::2], margins[1::2]
+    return tuple(shapes.total(parts) for parts in zip(shape, before, after, strict=True))
 
 
 @shape_rule("Gather GatherV2 ResourceGather")
@@ -191,7 +212,8 @@ def _gather(op: Given) -> Answer:
     batch = op.attribute("batch_dims") or 0
     if table is None or indices is None:
         return None
-    batch = batch + len(indices) if batch < 0 else batch
+    if batch < 0:
+        batch += len(indices)
     axis = op.number(2) if op.kind == "GatherV2" else batch
     if axis is None:
         return (None,) * (len(table) + len(indices) - 1 - batch)
@@ -216,7 +238,7 @@ def _one_hot(op: Given) -> Answer:
 def _where(op: Given) -> Answer:
     shape = op.shape()
     rank = None if shape is None else len(shape)
-    return None, rank
+    return (None, rank)
 
 
 @shape_rule("Unique UniqueWithCounts")
@@ -234,8 +256,10 @@ def _partition(op: Given) -> list[Answer]:
 @shape_rule("DynamicStitch ParallelDynamicStitch")
 def _stitch(op: Given) -> Answer:
     count = len(op.inputs) // 2
-    positions = [op.numbers(position) for position in range(count)]
-    length = None if None in positions else 1 + max(n for part in positions for n in part or ())
+    index_lists = [op.numbers(position) for position in range(count)]
+    length = None
+    if None not in index_lists:
+        length = 1 + max(index for listed in index_lists for index in listed or ())
     for indices, data in zip(op.shapes[:count], op.shapes[count:], strict=True):
         if indices is not None and data is not None:
             return (length, *data[len(indices) :])

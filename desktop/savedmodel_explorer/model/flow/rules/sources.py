@@ -13,24 +13,32 @@ from savedmodel_explorer.model.flow.rules.table import (
 from savedmodel_explorer.model.shapes import UNKNOWN, TensorType, of_rank, product
 from savedmodel_explorer.schema import dtypes
 
-_PACKING = {"int32": "i", "int64": "q", "float32": "f", "bool": "?"}
-_LISTS = {"int32": "int_val", "int64": "int64_val", "float32": "float_val", "bool": "bool_val"}
+_STRUCT_CODES = {"int32": "i", "int64": "q", "float32": "f", "bool": "?"}
+_VALUE_FIELDS = {
+    "int32": "int_val",
+    "int64": "int64_val",
+    "float32": "float_val",
+    "bool": "bool_val",
+}
 
 
 @shape_rule("Const HostConst")
 def _constant(op: Given) -> Answer:
-    """NumPy is not used, since importing it takes longer than a whole summary."""
+    """Type a constant, with its values if it is small.
+
+    NumPy is not used, since importing it takes longer than a whole summary.
+    """
     tensor = op.attribute("value")
     dtype, shape = dtypes.dtype_name(tensor.dtype), dtypes.shape_of(tensor.tensor_shape)
     count = product(shape)
-    if dtype not in _PACKING or count is None or count > MOST_VALUES:
+    if dtype not in _STRUCT_CODES or count is None or count > MOST_VALUES:
         return TensorType(dtype, shape)
     content = tensor.tensor_content
     if len(content) == count * dtypes.item_size(dtype):
-        return TensorType(dtype, shape, struct.unpack(f"<{count}{_PACKING[dtype]}", content))
+        return TensorType(dtype, shape, struct.unpack(f"<{count}{_STRUCT_CODES[dtype]}", content))
     # A list shorter than the shape repeats its last value.
-    listed = list(getattr(tensor, _LISTS[dtype])[:count]) or [0]
-    values = tuple(listed + listed[-1:] * (count - len(listed)))
+    listed = list(getattr(tensor, _VALUE_FIELDS[dtype])[:count]) or [0]
+    values = tuple(listed + [listed[-1]] * (count - len(listed)))
     return TensorType(dtype, shape, None if content else values)
 
 
@@ -48,9 +56,8 @@ def _oldest_variable(op: Given) -> Answer:
 
 @shape_rule("VarHandleOp")
 def _handle(op: Given) -> Answer:
-    return TensorType(
-        "resource", (), None, TensorType(op.attribute("dtype"), op.attribute("shape"))
-    )
+    variable = TensorType(op.attribute("dtype"), op.attribute("shape"))
+    return TensorType("resource", (), element=variable)
 
 
 @shape_rule("ReadVariableOp")
@@ -60,24 +67,27 @@ def _read_variable(op: Given) -> Answer:
 
 @shape_rule("Shape ShapeN VariableShape")
 def _shape(op: Given) -> list[Answer]:
-    held = [given.element or UNKNOWN for given in op.inputs]
-    measured = held if op.kind == "VariableShape" else op.inputs
-    return [
-        (None,) if given.shape is None else TensorType("", (len(given.shape),), given.shape)
-        for given in measured
-    ]
+    answers: list[Answer] = []
+    for given in op.inputs:
+        if op.kind == "VariableShape":
+            given = given.element or UNKNOWN
+        if given.shape is None:
+            answers.append((None,))
+        else:
+            answers.append(TensorType("", (len(given.shape),), values=given.shape))
+    return answers
 
 
 @shape_rule("Size")
 def _size(op: Given) -> Answer:
-    return TensorType("", (), (product(op.shape()),))
+    return TensorType("", (), values=(product(op.shape()),))
 
 
 @shape_rule("Rank")
 def _rank(op: Given) -> Answer:
     shape = op.shape()
     rank = None if shape is None else len(shape)
-    return TensorType("", (), (rank,))
+    return TensorType("", (), values=(rank,))
 
 
 @shape_rule(
@@ -102,12 +112,14 @@ def _shaped_by_third(op: Given) -> Answer:
 
 @shape_rule("Range")
 def _range(op: Given) -> Answer:
-    start, limit, delta = ((given.values or (None,))[0] for given in op.inputs)
+    start, limit, delta = (given.values[0] if given.values else None for given in op.inputs)
     if start is None or limit is None or delta is None:
         return (None,)
     # Rounding decides the length of a range of fractions, so only whole numbers are trusted.
     is_whole = all(value == int(value) for value in (start, limit, delta))
-    return (len(range(int(start), int(limit), int(delta))) if is_whole else None,)
+    if not is_whole:
+        return (None,)
+    return (len(range(int(start), int(limit), int(delta))),)
 
 
 @shape_rule("LinSpace")
@@ -117,7 +129,8 @@ def _linear_space(op: Given) -> Answer:
 
 @shape_rule("Multinomial StatelessMultinomial")
 def _multinomial(op: Given) -> Answer:
-    return of_rank(op.shape(), 2)[0], op.number(1)
+    batch, _ = of_rank(op.shape(), 2)
+    return (batch, op.number(1))
 
 
 @shape_rule("StatelessRandomGetKeyCounter")
@@ -182,8 +195,9 @@ def _decode_raw(op: Given) -> Answer:
 
 @shape_rule("SparseReshape")
 def _sparse_reshape(op: Given) -> list[Answer]:
-    rank = of_rank(op.shape(2), 1)
-    return [(of_rank(op.shape(), 2)[0], *rank), rank]
+    (rank,) = of_rank(op.shape(2), 1)
+    count, _ = of_rank(op.shape(), 2)
+    return [(count, rank), (rank,)]
 
 
 @shape_rule("SparseFillEmptyRows")
@@ -195,9 +209,12 @@ def _fill_empty_rows(op: Given) -> list[Answer]:
 @shape_rule("ParseExample ParseExampleV2 ParseSingleExample")
 def _parse_example(op: Given) -> list[Answer]:
     batch = () if op.kind == "ParseSingleExample" else op.shape()
-    count = len(op.attribute("sparse_types"))
+    sparse_count = len(op.attribute("sparse_types"))
     rank = None if batch is None else len(batch) + 1
-    ragged = len(op.attribute("ragged_value_types") or ())
+    ragged_count = len(op.attribute("ragged_value_types") or ())
     dense = [None if batch is None else (*batch, *shape) for shape in op.attribute("dense_shapes")]
-    sparse: list[Answer] = [*[(None, rank)] * count, *[(None,)] * count, *[(rank,)] * count]
-    return [*sparse, *dense, *[(None,)] * (2 * ragged)]
+    sparse_indices = [(None, rank)] * sparse_count
+    sparse_values = [(None,)] * sparse_count
+    sparse_shapes = [(rank,)] * sparse_count
+    ragged_values_and_splits = [(None,)] * (2 * ragged_count)
+    return [*sparse_indices, *sparse_values, *sparse_shapes, *dense, *ragged_values_and_splits]

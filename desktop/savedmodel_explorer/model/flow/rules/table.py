@@ -8,7 +8,7 @@ from savedmodel_explorer.model.ops.body import Body
 from savedmodel_explorer.model.shapes import TensorType
 
 MOST_VALUES = 64
-"""Only a tensor this small is folded."""
+"""The most elements that a tensor may have for its values to be computed."""
 
 
 class Given:
@@ -38,7 +38,9 @@ class Given:
         given = self.inputs[position]
         if given.values is not None:
             return tuple(None if value is None else int(value) for value in given.values)
-        length = given.shape[0] if given.shape and len(given.shape) == 1 else None
+        if given.shape is None or len(given.shape) != 1:
+            return None
+        length = given.shape[0]
         return None if length is None or length > MOST_VALUES else (None,) * length
 
     def numbers(self, position: int) -> list[int] | None:
@@ -65,9 +67,11 @@ SHAPE_RULES: dict[str, ShapeRule] = {}
 VALUE_RULES: dict[str, ValueRule] = {}
 
 
-def _registering(table: dict[str, Any], kinds: Iterable[str]) -> Callable[[Rule], Rule]:
+def _make_decorator(table: dict[str, Any], kinds: Iterable[str]) -> Callable[[Rule], Rule]:
     def register(rule: Rule) -> Rule:
-        table.update(dict.fromkeys(" ".join(kinds).split(), rule))
+        for listed in kinds:
+            for kind in listed.split():
+                table[kind] = rule
         return rule
 
     return register
@@ -75,9 +79,9 @@ def _registering(table: dict[str, Any], kinds: Iterable[str]) -> Callable[[Rule]
 
 def shape_rule(*kinds: str) -> Callable[[Rule], Rule]:
     """Register a rule. Each argument lists kinds of op, with spaces between them."""
-    return _registering(SHAPE_RULES, kinds)
+    return _make_decorator(SHAPE_RULES, kinds)
 
 
 def value_rule(*kinds: str) -> Callable[[Rule], Rule]:
     """Register a rule that folds values. Each argument lists kinds of op, as for `shape_rule`."""
-    return _registering(VALUE_RULES, kinds)
+    return _make_decorator(VALUE_RULES, kinds)
