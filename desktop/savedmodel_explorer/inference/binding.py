@@ -22,45 +22,45 @@ from savedmodel_explorer.model.ops.origins import resource_name
 from savedmodel_explorer.schema import dtypes, op_table
 
 Bound = Callable[[Sequence[Value], State], Sequence[Value]]
-_HINTS = frozenset(
-    {"use_cudnn_on_gpu", "validate_indices", "validate_shape", "use_locking", "summarize"}
-    | {"container", "shared_name", "debug_name", "allowed_devices", "use_node_name_sharing"}
-    | {"clear_after_read", "identical_element_shapes", "tensor_array_name", "sparse_gradient"}
-    | {
-        "grad_a",
-        "grad_b",
-        "grad_x",
-        "grad_y",
-        "seed",
-        "seed2",
-        "message",
-        "shape",
-        "dtype",
-        "align",
-    }
-)
+"""A step's kernel with its attributes filled in, which takes the inputs and gives the outputs."""
+_HINTS = frozenset({
+    "use_cudnn_on_gpu", "validate_indices", "validate_shape", "use_locking", "summarize",
+    "container", "shared_name", "debug_name", "allowed_devices", "use_node_name_sharing",
+    "clear_after_read", "identical_element_shapes", "tensor_array_name", "sparse_gradient",
+    "grad_a", "grad_b", "grad_x", "grad_y", "seed", "seed2", "message", "shape", "dtype", "align",
+})  # fmt: skip
 """Attributes that are names, hints for speed or training, or facts that the inputs show too."""
 HALF_TYPES = ("float16", "bfloat16")
+_ALWAYS_GIVING_SEQUENCES = ("IdentityN", "ParseExample", "ParseExampleV2")
+"""The kernels of these ops return a sequence even where the op has one output."""
 
 
 @lru_cache(1024)
 def _implied_attributes(kind: str) -> set[str]:
-    """The types and the counts of an op's inputs and outputs follow from the values."""
+    """Name the attributes that give the types and the counts of an op's inputs and outputs.
+
+    A kernel need not know them, since they follow from the values.
+    """
     facts = op_table.facts_of(kind)
     arguments = (*facts.inputs, *facts.outputs) if facts else ()
-    return {name for one in arguments for name in (one.type_attribute, one.count_attribute)}
+    types = {argument.type_attribute for argument in arguments}
+    counts = {argument.count_attribute for argument in arguments}
+    return types | counts
 
 
-def _settings(step: Step) -> dict[str, Any]:
+def _kernel_settings(step: Step) -> dict[str, Any]:
     """Read the attributes that the kernel takes. Text is decoded, unless it wants bytes."""
     settings = {}
     for name, parameter in keywords_of(KERNELS[step.kind]).items():
         value = resource_name(step.op) if name == "resource" else step.attribute(name)
-        if parameter.annotation not in (bytes, list[bytes]):
-            value = (
-                [_decoded(item) for item in value] if isinstance(value, list) else _decoded(value)
-            )
-        if name != "state" and (value is not None or parameter.default is parameter.empty):
+        wants_bytes = parameter.annotation in (bytes, list[bytes])
+        if not wants_bytes:
+            if isinstance(value, list):
+                value = [_decoded(item) for item in value]
+            else:
+                value = _decoded(value)
+        is_required = parameter.default is parameter.empty
+        if name != "state" and (value is not None or is_required):
             settings[name] = value
     return settings
 
@@ -78,15 +78,14 @@ def obstacles_in(step: Step) -> Iterator[str]:
     known = keywords_of(function)
     implied = _implied_attributes(step.kind)
     for name, value in step.op.node.attr.items():
-        if name[:1] == "_" or name in known or name in implied or name in _HINTS:
+        if name.startswith("_") or name in known or name in implied or name in _HINTS:
             continue
         default = op_table.default_of(step.kind, name)
         if default is None or plain(value) != plain(default):
             yield f"{step.kind} with the attribute {name}"
     if known and step.kind != "Const":
-        yield from (
-            f"{step.kind} with {text}" for text in unknown_values(function, _settings(step))
-        )
+        for text in unknown_values(function, _kernel_settings(step)):
+            yield f"{step.kind} with {text}"
 
 
 def as_type(value: Value, dtype: Any) -> Value:
@@ -113,7 +112,8 @@ def value_of(given: Value) -> Value:
     return given.read() if isinstance(given, Stored) else given
 
 
-def _widened(value: Value) -> Value:
+def _widen_half_floats(value: Value) -> Value:
+    # The size is tested first because a dtype's name is slow to get.
     is_half = (
         isinstance(value, np.ndarray) and value.itemsize == 2 and value.dtype.name in HALF_TYPES
     )
@@ -126,7 +126,7 @@ def bind(step: Step) -> Bound:
     facts = op_table.facts_of(kind)
     if kind not in KERNELS:
         raise Unsupported("no kernel")
-    function = partial(KERNELS[kind], **_settings(step))
+    function = partial(KERNELS[kind], **_kernel_settings(step))
     needs_state = "state" in keywords_of(KERNELS[kind])
     types = [_numpy_type(name) for name in step.op.frame.body.output_dtypes(step.op.position)]
     # A TensorFlow 1 table's handle calls itself a string.
@@ -134,17 +134,21 @@ def bind(step: Step) -> Bound:
         types = [None]
     outputs = facts.outputs if facts else ()
     is_single = (
-        len(outputs) == len(types) == 1 and not outputs[0].count_attribute and kind != "IdentityN"
+        len(outputs) == 1
+        and len(types) == 1
+        and not outputs[0].count_attribute
+        and kind not in _ALWAYS_GIVING_SEQUENCES
     )
-    is_single &= kind not in ("ParseExample", "ParseExampleV2")
-    is_exact = kind in ("Identity", "IdentityN", "Bitcast") or "Assign" in kind
+    keeps_half_floats = kind in ("Identity", "IdentityN", "Bitcast") or "Assign" in kind
 
     def run(inputs: Sequence[Value], state: State) -> Sequence[Value]:
         if kind not in TAKING_REFERENCES:
-            kept = Stored if kind in TAKING_STORED else ()
-            inputs = [x if isinstance(x, kept) else value_of(x) for x in inputs]
-        if not is_exact:
-            inputs = [_widened(x) for x in inputs]
+            if kind in TAKING_STORED:
+                inputs = [x if isinstance(x, Stored) else value_of(x) for x in inputs]
+            else:
+                inputs = [value_of(x) for x in inputs]
+        if not keeps_half_floats:
+            inputs = [_widen_half_floats(x) for x in inputs]
         result = function(*inputs, state=state) if needs_state else function(*inputs)
         results = (result,) if is_single else result
         return [as_type(value, dtype) for value, dtype in zip(results, types, strict=False)]

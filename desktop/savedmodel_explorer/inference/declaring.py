@@ -1,4 +1,4 @@
-"""A kernel declares what it knows by its keyword parameters. Any other setting is refused."""
+"""Read which settings a kernel knows from its keyword parameters. Any other one is refused."""
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping
@@ -17,7 +17,7 @@ class Unsupported(Exception):
 
 
 def require(condition: object, complaint: str) -> None:
-    """Refuse what the framework refuses too."""
+    """Raise ValueError unless the condition holds. Use it for what the framework refuses too."""
     if not condition:
         raise ValueError(complaint)
 

@@ -20,7 +20,10 @@ def cannot_predict(obstacles: Iterable[str], fix: str = _USE_TENSORFLOW) -> Expl
 
 
 def failure_in(where: str, error: Exception) -> Exception:
-    """Say whose fault an exception in a kernel is. Only a misfit of values is the call's."""
+    """Turn an exception from a kernel into the error to show.
+
+    A ValueError or an IndexError means that the inputs do not fit. Others are gaps in the engine.
+    """
     if isinstance(error, ExplorerError | jobs.Cancelled | MemoryError):
         return error
     if isinstance(error, ValueError | IndexError):

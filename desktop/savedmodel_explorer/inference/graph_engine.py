@@ -1,7 +1,9 @@
 """Compute a flow: restore what it reads, fill its tables, and run its steps."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 
@@ -32,6 +34,7 @@ from savedmodel_explorer.model.ops.view import (
 from savedmodel_explorer.model.walks import sources_first
 
 _FILLING_OPS = ("Assign", "LookupTableImport", "LookupTableInsert", "InitializeTable")
+"""The prefixes of the ops that put values into a variable or a table."""
 
 
 def _resource_of(step: Step) -> str | None:
@@ -41,10 +44,18 @@ def _resource_of(step: Step) -> str | None:
 
 
 def _cut_slice(values: Value, spec: bytes) -> Value:
-    """Cut out a part of a variable. The text is the whole shape, then start,length or - by axis."""
-    parts = spec.split()[-1].split(b":")
-    ends = (None if part == b"-" else tuple(map(int, part.split(b","))) for part in parts)
-    return values[tuple(slice(None) if end is None else slice(end[0], sum(end)) for end in ends)]
+    """Cut out the part of a variable that a restore op's slice spec names.
+
+    The spec is the whole shape, then "start,length" or "-" for each axis, as in "4 6 0,2:-".
+    """
+    slices = []
+    for extent in spec.split()[-1].split(b":"):
+        if extent == b"-":
+            slices.append(slice(None))
+        else:
+            start_and_length = [int(number) for number in extent.split(b",")]
+            slices.append(slice(start_and_length[0], sum(start_and_length)))
+    return values[tuple(slices)]
 
 
 class GraphEngine:
@@ -56,31 +67,34 @@ class GraphEngine:
         self._bound: dict[Step, Bound] = {}
         self._functions: dict[str, Program] = {}
         self._read = cache(self._read_stored)
-        self._assets = {
-            self._inliner.tensor(self._view.output_named(asset.tensor_name)): (
-                b"asset %d" % number,
-                asset.path,
-            )
-            for number, asset in enumerate(document.assets)
-            if asset.path
-        }
+        self._assets: dict[Tensor, tuple[bytes, Path]] = {}
+        """For each asset's tensor, the key that it is fed in place of a path, and the real path."""
+        for number, asset in enumerate(document.assets):
+            if asset.path:
+                tensor = self._inliner.tensor(self._view.output_named(asset.tensor_name))
+                self._assets[tensor] = b"asset %d" % number, asset.path
         self._loading = self._loading_steps()
         results = list(flow.outputs.values())
-        self._captures = [s for s in flow.steps if s.kind == ARGUMENT and not flow.is_input(s)]
+        self._captures = [
+            step for step in flow.steps if step.kind == ARGUMENT and not flow.is_input(step)
+        ]
         fed = [*flow.inputs.values(), *map(Tensor, self._captures)]
         self._main = Program(flow.steps, fed, results, self._compute)
 
     def _with_functions(self, steps: Sequence[Step]) -> list[Step]:
         """List the steps together with those of the functions that they run."""
-        every = list(steps)
+        every = []
         seen = set()
-        for step in every:
+        pending = deque(steps)
+        while pending:
+            step = pending.popleft()
+            every.append(step)
             if not self._is_call(step):
                 continue
             for name in step.op.callees:
                 if name not in seen:
                     seen.add(name)
-                    every += self._flow.steps_of(name)
+                    pending.extend(self._flow.steps_of(name))
         return every
 
     def _is_call(self, step: Step) -> bool:
@@ -91,32 +105,44 @@ class GraphEngine:
         meta, inliner = self._view.meta, self._inliner
         needed = set(map(_resource_of, self._flow.every_step)) - {None}
         restore = meta.saver_def.restore_op_name if self._document.tensors else ""
-        phases = [[saver.init_op(meta), *saver.default_initializers(meta)], [restore]]
+        init_ops = [saver.init_op(meta), *saver.default_initializers(meta)]
         fed = {step for step, _ in self._assets}
-        chosen: list[list[Step]] = []
         if not needed:
-            return chosen
-        # What the init op reads must be restored too, so it is gone through first.
-        for names in phases:
-            ends = [inliner.step(self._view.output_named(name).op) for name in names if name]
-            fillers = [
-                step
-                for step in inliner.upstream(ends, fed=fed, controls=True)
-                if step.kind.startswith(_FILLING_OPS) or self._is_call(step)
-            ]
-            roots: list[Step] = []
-            steps: list[Step] = []
-            while True:
-                more = [step for step in fillers if self._fills(step, needed)]
-                if len(more) <= len(roots):
-                    break
-                roots = more
-                steps = self._data_sources(roots, fed)
-                needed |= set(map(_resource_of, steps)) - {None}
-            chosen.insert(0, steps)
-        return chosen
+            return []
+
+        def steps_for(op_names: Sequence[str | None]) -> list[Step]:
+            ends = [inliner.step(self._view.output_named(name).op) for name in op_names if name]
+            return self._steps_that_fill(needed, ends, fed)
+
+        # What the init op reads must be restored too, so its steps are picked first.
+        init_steps = steps_for(init_ops)
+        restore_steps = steps_for([restore])
+        return [restore_steps, init_steps]
+
+    def _steps_that_fill(
+        self, needed: set[str | None], ends: list[Step], fed: set[Step]
+    ) -> list[Step]:
+        """List the steps upstream of `ends` that fill the needed resources, sources first.
+
+        Any other resource that those steps read is added to `needed`, and is filled too.
+        """
+        fillers = [
+            step
+            for step in self._inliner.upstream(ends, fed=fed, controls=True)
+            if step.kind.startswith(_FILLING_OPS) or self._is_call(step)
+        ]
+        roots: list[Step] = []
+        steps: list[Step] = []
+        while True:
+            needed_fillers = [step for step in fillers if self._fills(step, needed)]
+            if len(needed_fillers) <= len(roots):
+                return steps
+            roots = needed_fillers
+            steps = self._data_sources(roots, fed)
+            needed.update(set(map(_resource_of, steps)) - {None})
 
     def _fills(self, step: Step, resources: set[str | None]) -> bool:
+        # A filling op takes its resource first, and a call may take one anywhere.
         handles = step.inputs if self._is_call(step) else step.inputs[:1]
         return any(_resource_of(past_copies(handle).step) in resources for handle in handles)
 
@@ -134,11 +160,11 @@ class GraphEngine:
     def obstacles(self) -> Iterator[str]:
         """Name all that keeps the flow from being computed, before any work starts."""
         loading = [step for steps in self._loading for step in steps]
-        own = set(loading) - set(self._flow.every_step)
+        only_for_loading = set(loading) - set(self._flow.every_step)
         fed = {step for step, _ in (*self._flow.inputs.values(), *self._assets)}
         for step in jobs.each(self._with_functions([*self._flow.steps, *loading])):
             is_routed = step.kind in ROUTING_OPS or step.kind == ARGUMENT or step in fed
-            is_restore = step.kind in saver.RESTORE_OPS and step in own
+            is_restore = step.kind in saver.RESTORE_OPS and step in only_for_loading
             if not (is_routed or is_restore or self._view.runs_in_place(step.kind)):
                 yield from obstacles_in(step)
 
@@ -149,7 +175,8 @@ class GraphEngine:
             raise Unsupported("a stored value of the type variant")
         return _cut_slice(self._read(key), spec) if spec else tensors[key].array()
 
-    def _restored(self, step: Step, inputs: Sequence[Value]) -> list[Stored]:
+    def _restored_values(self, step: Step, inputs: Sequence[Value]) -> list[Stored]:
+        """Return the outputs of a restore op, whose inputs are a path, keys and slice specs."""
         keys = np.ravel(inputs[1]).tolist()
         specs = np.ravel(inputs[2]).tolist() if len(inputs) > 2 else [b""]
         names = (key.decode(errors="surrogateescape") for key in keys)
@@ -170,7 +197,8 @@ class GraphEngine:
             return partial(self._loop, step.attribute("cond"), step.attribute("body"))
         if step.kind in BRANCH_OPS:
             names = step.attribute("branches") or [
-                step.attribute(f"{n}_branch") for n in ("else", "then")
+                step.attribute("else_branch"),
+                step.attribute("then_branch"),
             ]
             return partial(self._branch, names, step.kind.endswith("If"))
         if self._view.is_plain_call(step.kind):
@@ -190,9 +218,14 @@ class GraphEngine:
     def _branch(
         self, names: list[str], is_if: bool, inputs: Sequence[Value], state: State
     ) -> Sequence[Value]:
+        """Run one branch of an If, whose `names` are else and then, or of a Case."""
         choice = value_of(inputs[0])
-        index = int(_is_true(choice)) if is_if else int(choice)
-        return self._call(names[index if 0 <= index < len(names) else -1], inputs[1:], state)
+        if is_if:
+            choice = 1 if _is_true(choice) else 0
+        index = int(choice)
+        # A Case runs its last branch for an index that is out of range.
+        name = names[index] if 0 <= index < len(names) else names[-1]
+        return self._call(name, inputs[1:], state)
 
     def _loop(
         self, condition: str, body: str, inputs: Sequence[Value], state: State
@@ -203,11 +236,13 @@ class GraphEngine:
         return inputs
 
     def _load(self, state: State) -> None:
+        """Run the loading steps, which put the variables and the tables into `state`."""
         known: dict[Step, Sequence[Value]] = {}
         for (step, _), (key, path) in self._assets.items():
             state.assets[key] = path
             known[step] = [object_array([key]).reshape(())]
         for step in jobs.each(step for steps in self._loading for step in steps):
+            # A variable is read again, since it may have been assigned in between.
             if step in known and step.kind != "ReadVariableOp":
                 continue
             try:
@@ -215,12 +250,10 @@ class GraphEngine:
                     known[source][output] if source in known else None
                     for source, output in step.inputs
                 ]
-                is_restore = step.kind in saver.RESTORE_OPS
-                known[step] = (
-                    self._restored(step, inputs)
-                    if is_restore
-                    else self._compute(step, inputs, state)
-                )
+                if step.kind in saver.RESTORE_OPS:
+                    known[step] = self._restored_values(step, inputs)
+                else:
+                    known[step] = self._compute(step, inputs, state)
             except Exception as error:
                 raise failure_in(f"loading {step.path} ({step.kind})", error) from None
 
@@ -230,7 +263,7 @@ class GraphEngine:
         self._load(state)
         return state.resources
 
-    def _captured(self, argument: Step, state: State) -> Value:
+    def _captured_value(self, argument: Step, state: State) -> Value:
         """Find what a saved method has captured. A signature passes such things itself."""
         graph = self._document.objects
         node = self._view.capture_of(argument.op)
@@ -250,20 +283,21 @@ class GraphEngine:
         """Return the outputs by key. Each call starts from the stored state."""
         self._load(state)
         fed = {self._flow.inputs[key]: value for key, value in feeds.items()}
-        fed |= {Tensor(step): self._captured(step, state) for step in self._captures}
+        fed |= {Tensor(step): self._captured_value(step, state) for step in self._captures}
         jobs.begin("Computing", self._main.length)
 
-        def count(step: Step, outputs: Sequence[Value]) -> None:
+        def on_step_done(step: Step, outputs: Sequence[Value]) -> None:
             jobs.step(1)
             if watch:
                 watch(step, outputs)
 
         try:
-            results = [value_of(value) for value in self._main.run(fed, state, count)]
+            results = [value_of(value) for value in self._main.run(fed, state, on_step_done)]
         except (ValueError, Unsupported) as error:
             raise failure_in("the outputs", error) from None
         return dict(zip(self._flow.outputs, results, strict=True))
 
 
 def _is_true(condition: Value) -> bool:
+    """Judge a condition as TensorFlow does: a scalar by its value, any other by being non-empty."""
     return bool(condition.item() if condition.ndim == 0 else condition.size)

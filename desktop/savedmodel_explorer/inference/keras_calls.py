@@ -10,6 +10,9 @@ from savedmodel_explorer.model.keras.config import Source, as_dict, as_list, as_
 from savedmodel_explorer.schema import dtypes
 
 Fetch = Callable[[Source], Value]
+_CONSTANT_POSITION = 2
+_KEYWORDS_POSITION = 3
+"""Keras 2 writes a tensor as [layer, call, output, keywords]. A constant's value comes third."""
 
 
 def filled(value: Any, fetch: Fetch) -> Any:
@@ -18,14 +21,26 @@ def filled(value: Any, fetch: Fetch) -> Any:
     if source := as_source(value):
         return fetch(source)
     if isinstance(value, list):
-        is_constant = len(value) > 2 and isinstance(value[0], str) and value[0] == "_CONSTANT_VALUE"
-        return filled(value[2], fetch) if is_constant else [filled(item, fetch) for item in value]
+        is_tagged = len(value) > _CONSTANT_POSITION and isinstance(value[0], str)
+        if is_tagged and value[0] == "_CONSTANT_VALUE":
+            return filled(value[_CONSTANT_POSITION], fetch)
+        return [filled(item, fetch) for item in value]
     if as_dict(value).get("class_name") in ("__tensor__", "__numpy__"):
         stored = as_dict(value.get("config"))
         return np.array(stored.get("value"), dtypes.numpy_dtype(str(stored.get("dtype"))))
     if isinstance(value, dict):
         return {key: filled(item, fetch) for key, item in value.items()}
     return value
+
+
+def _first_mention(node: Any) -> Any:
+    """Descend through nested lists and dicts to the first tensor of a Keras 2 call."""
+    mention = node
+    while True:
+        items = list(mention.values()) if isinstance(mention, dict) else as_list(mention)
+        if not items or not isinstance(items[0], list | dict):
+            return mention
+        mention = items[0]
 
 
 def call_arguments(node: Any, fetch: Fetch, keeps_lists: bool) -> tuple[list[Any], dict[str, Any]]:
@@ -37,13 +52,9 @@ def call_arguments(node: Any, fetch: Fetch, keeps_lists: bool) -> tuple[list[Any
         arguments = [filled(item, fetch) for item in as_list(node["args"])]
         return arguments, filled(as_dict(node["kwargs"]), fetch)
     # Each tensor of Keras 2's first argument is a list, which ends in the call's keywords.
-    mention = node
-    while True:
-        items = list(mention.values()) if isinstance(mention, dict) else as_list(mention)
-        if not items or not isinstance(items[0], list | dict):
-            break
-        mention = items[0]
-    keywords = filled(as_dict(mention[3]), fetch) if len(as_list(mention)) > 3 else {}
+    mention = _first_mention(node)
+    has_keywords = len(as_list(mention)) > _KEYWORDS_POSITION
+    keywords = filled(as_dict(mention[_KEYWORDS_POSITION]), fetch) if has_keywords else {}
     first = filled(node, fetch)
     is_wrapped = isinstance(first, list) and len(first) == 1 and not keeps_lists
     return [first[0] if is_wrapped else first], keywords

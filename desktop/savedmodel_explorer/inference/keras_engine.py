@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,10 +36,32 @@ from savedmodel_explorer.schema.op_table import version_numbers
 
 LayerWatcher = Callable[[Layer, list[Value]], None]
 _LOOKUPS = ("TextVectorization", "StringLookup", "IntegerLookup")
+_NEWEST_MINOR = 99
+"""A file that names no release of Keras is taken to come from the newest of its generation."""
 
 
 def _is_float(x: Value) -> bool:
     return bool(x.dtype.kind == "f" or x.dtype.name in HALF_TYPES)
+
+
+def _widen_half_floats(x: Value) -> Value:
+    return x.astype(np.float32) if x.dtype.name in HALF_TYPES else x
+
+
+def _as_result(x: Value, float_dtype: Any) -> Value:
+    """Return a new view of an array, with floats cast to `float_dtype` unless that is None.
+
+    Being a new object, the result has a mask only if its layer gives it one.
+    """
+    if float_dtype is not None and _is_float(x):
+        x = x.astype(float_dtype, copy=False)
+    return x.view()
+
+
+def _widest_float_dtype(values: Any) -> Any:
+    """Return the widest float type among nested arrays, or float32 if none holds floats."""
+    floats = [x.dtype for x in flattened(values) if isinstance(x, np.ndarray) and _is_float(x)]
+    return max(floats, key=lambda dtype: dtype.itemsize, default=np.float32)
 
 
 def _config(layer: Layer) -> LayerConfig:
@@ -47,7 +69,10 @@ def _config(layer: Layer) -> LayerConfig:
 
 
 def _is_model(config: LayerConfig) -> bool:
-    """A subclass of a model may store a list of layers too, and call them in any way."""
+    """Say whether a layer is a stock model, whose configuration tells how its layers are called.
+
+    A subclass of a model may store a list of layers too, and call them in any way.
+    """
     is_stock = (
         config.class_name in ("Functional", "Model", "Sequential", "Pipeline")
         and not config.is_custom
@@ -61,11 +86,12 @@ class KerasEngine:
     def __init__(self, document: Document, network: Network) -> None:
         self._document, self._network = document, network
         generation = 3 if "module" in _config(network.model).entry else 2
-        self.release = version_numbers(document.keras_version) or (generation, 99)
+        self.release = version_numbers(document.keras_version) or (generation, _NEWEST_MINOR)
         self._paths = {layer: path for path, layer in every_layer(network.model.layers)}
         self._stored = cache(lambda key: (document.tensors or {})[key].array())
         self._state = State()
         self._masks: dict[int, tuple[Value, Value]] = {}
+        """Each masked array with its mask, by its id. Holding the array keeps its id from reuse."""
         self._watch: LayerWatcher | None = None
 
     def obstacles(self) -> Iterator[str]:
@@ -109,7 +135,8 @@ class KerasEngine:
 
         A mask goes with the very array, as it does with a tensor in Keras.
         """
-        return self._masks.get(id(x), (x, None))[1]
+        _, mask = self._masks.get(id(x), (x, None))
+        return mask
 
     def set_mask(self, x: Value, mask: Value) -> None:
         """Attach a mask to this very array, or with None remove its mask."""
@@ -122,19 +149,16 @@ class KerasEngine:
         config = _config(layer)
         try:
             if _is_model(config):
-                result = self._call_model(
-                    layer, config, arguments, call_keywords(arguments, options)
-                )
+                keywords = call_keywords(arguments, options)
+                result = self._call_model(layer, config, arguments, keywords)
             elif config.is_op:
                 result = self._call_operation(config, arguments, options)
             else:
-                result = self._call_layer(
-                    layer, config, arguments, call_keywords(arguments, options)
-                )
+                keywords = call_keywords(arguments, options)
+                result = self._call_layer(layer, config, arguments, keywords)
         except Exception as error:
-            raise failure_in(
-                f"{'/'.join(self._paths.get(layer, ()))} ({layer.class_name})", error
-            ) from None
+            path = "/".join(self._paths.get(layer, ()))
+            raise failure_in(f"{path} ({layer.class_name})", error) from None
         jobs.step(1)
         if self._watch and layer in self._paths:
             self._watch(layer, flattened(result))
@@ -145,33 +169,28 @@ class KerasEngine:
     ) -> Value:
         function, keeps_mask = LAYERS[config.kind]
         dtype = dtypes.numpy_dtype(config.dtype if "float" in config.dtype else "float32")
-        working = np.float32 if dtype.itemsize == 2 else dtype
+        is_half = dtype.itemsize == 2
+        working_dtype = np.float32 if is_half else dtype
 
         def autocast(x: Value) -> Value:
-            if not _is_float(x) or x.dtype == dtype == working:
+            """Round floats to the layer's type, and return them in the type that is computed in."""
+            if not _is_float(x) or (x.dtype == dtype and not is_half):
                 return x
-            exact = x if config.kind.endswith(("Normalization", "Embedding")) else x.astype(dtype)
-            cast = exact.astype(working)
+            keeps_precision = config.kind.endswith(("Normalization", "Embedding"))
+            rounded = x if keeps_precision else x.astype(dtype)
+            cast = rounded.astype(working_dtype)
             self.set_mask(cast, self.mask_of(x))
             return cast
 
-        given = options.pop("mask", None)
-        masks = flattened(given)
+        given_mask = options.pop("mask", None)
+        masks = flattened(given_mask)
         if all(mask is None for mask in masks):
-            masks = list(map(self.mask_of, flattened(arguments[0])))
-        run = Run(
-            self,
-            layer,
-            [None if mask is None else np.asarray(mask, bool) for mask in masks],
-            dtype,
-            given is not None,
-        )
+            masks = [self.mask_of(x) for x in flattened(arguments[0])]
+        masks = [None if mask is None else np.asarray(mask, bool) for mask in masks]
+        run = Run(self, layer, masks, dtype, is_mask_given=given_mask is not None)
         settings = settings_of(config, run.is_keras_3) | mapped(autocast, options)
         result = function(run, *mapped(autocast, arguments), **settings)
-        # Each result is a new object, so that it has a mask only if this layer gives it one.
-        result = mapped(
-            lambda x: (x.astype(dtype, copy=False) if _is_float(x) else x).view(), result
-        )
+        result = mapped(lambda x: _as_result(x, dtype), result)
         self.set_mask(flattened(result)[0], run.mask if keeps_mask else run.output_mask)
         return result
 
@@ -180,39 +199,32 @@ class KerasEngine:
     ) -> Value:
         function = operation_of(config)
         if function is None:
-            step = step_of(config)
-            tensors = iter(flattened(arguments))
-            constants = as_dict(config.settings.get("constants"))
-            facts = op_table.facts_of(step.kind)
-            types = [
-                t
-                for given in (facts.inputs if facts else ())
-                for t in step.op.frame.body.types_in(0, given)
-            ]
-            inputs = [
-                np.array(constants[str(n)], dtypes.numpy_dtype(t))
-                if str(n) in constants
-                else next(tensors)
-                for n, t in enumerate(types)
-            ]
-            results = list(bind(step)(inputs, self._state))
-            return results if len(results) > 1 else results[0]
+            return self._call_stored_op(config, arguments)
         options = dict(operation_options(config, function, options))
-        tensors_given = [x for x in flattened([arguments, options]) if isinstance(x, np.ndarray)]
-        floats = [x.dtype for x in tensors_given if _is_float(x)]
-        wanted = (
-            None
-            if "dtype" in options
-            else max(floats, key=lambda d: d.itemsize, default=np.float32)
+        float_dtype = None if "dtype" in options else _widest_float_dtype([arguments, options])
+        result = function(
+            *mapped(_widen_half_floats, arguments), **mapped(_widen_half_floats, options)
         )
-        widened = partial(
-            mapped, lambda x: x.astype(np.float32) if x.dtype.name in HALF_TYPES else x
-        )
-        result = function(*widened(arguments), **widened(options))
-        return mapped(
-            lambda x: (x.astype(wanted, copy=False) if wanted and _is_float(x) else x).view(),
-            result,
-        )
+        return mapped(lambda x: _as_result(x, float_dtype), result)
+
+    def _call_stored_op(self, config: LayerConfig, arguments: list[Any]) -> Value:
+        """Run a TensorFlowOpLayer's op. Each input is a stored constant or else the next tensor."""
+        step = step_of(config)
+        tensors = iter(flattened(arguments))
+        constants = as_dict(config.settings.get("constants"))
+        facts = op_table.facts_of(step.kind)
+        declared_inputs = facts.inputs if facts else ()
+        input_types: list[str] = []
+        for declared in declared_inputs:
+            input_types += step.op.frame.body.types_in(0, declared)
+        inputs: list[Value] = []
+        for position, dtype in enumerate(input_types):
+            if str(position) in constants:
+                inputs.append(np.array(constants[str(position)], dtypes.numpy_dtype(dtype)))
+            else:
+                inputs.append(next(tensors))
+        results = list(bind(step)(inputs, self._state))
+        return results if len(results) > 1 else results[0]
 
     def _call_model(
         self, layer: Layer, config: LayerConfig, arguments: list[Any], options: dict[str, Any]
@@ -240,7 +252,9 @@ class KerasEngine:
             result = x[..., None]
         elif shape and x.ndim == len(shape) + 1 and x.shape[-1] == 1:
             result = x[..., 0]
-        if config.dtype and (config.dtype == "string") == (x.dtype == object):
+        wants_text = config.dtype == "string"
+        is_text = x.dtype == object
+        if config.dtype and wants_text == is_text:
             result = result.astype(dtypes.numpy_dtype(config.dtype), copy=False)
         self.set_mask(result, self.mask_of(x))
         return result
@@ -250,10 +264,9 @@ class KerasEngine:
     ) -> Value:
         graph = CallGraph(model)
         ends = model.ends("input_layers")
-        is_by_name = isinstance(given, dict) and all(
-            (end.key or end.layer) in given for end in ends
-        )
-        tensors = [given[end.key or end.layer] for end in ends] if is_by_name else flattened(given)
+        names = [end.key or end.layer for end in ends]
+        is_by_name = isinstance(given, dict) and all(name in given for name in names)
+        tensors = [given[name] for name in names] if is_by_name else flattened(given)
         require(
             len(tensors) == len(ends), f"it takes {len(ends)} tensors, and is given {len(tensors)}"
         )
@@ -264,7 +277,7 @@ class KerasEngine:
         sources = [
             source for config, number in graph.order for source in config.calls[number].sources
         ]
-        unread = Counter(map(graph.call_of, [*sources, *model.ends("output_layers")]))
+        reads_left = Counter(map(graph.call_of, [*sources, *model.ends("output_layers")]))
 
         def fetch(source: Source) -> Value:
             if graph.call_of(source) not in done:
@@ -274,13 +287,12 @@ class KerasEngine:
         for config, number in graph.order:
             node = as_list(config.entry.get("inbound_nodes"))[number]
             keeps_lists = config.is_op and config.class_name != "TensorFlowOpLayer"
-            done[config.name, number] = flattened(
-                self.call(inner[config], *call_arguments(node, fetch, keeps_lists))
-            )
+            arguments, options = call_arguments(node, fetch, keeps_lists)
+            done[config.name, number] = flattened(self.call(inner[config], arguments, options))
             # A value is freed after its last use.
             for key in map(graph.call_of, config.calls[number].sources):
-                unread[key] -= 1
-                if not unread[key]:
+                reads_left[key] -= 1
+                if not reads_left[key]:
                     del done[key]
         outputs = filled(model.settings["output_layers"], fetch)
         return outputs[0] if isinstance(outputs, list) and len(outputs) == 1 else outputs
@@ -294,9 +306,8 @@ class KerasEngine:
         self._watch = watch
         jobs.begin("Computing", len(self._paths))
         given = [feeds[key] for key in self._network.inputs]
-        results = flattened(
-            self.call(self._network.model, [given if len(given) > 1 else given[0]], {})
-        )
+        argument = given if len(given) > 1 else given[0]
+        results = flattened(self.call(self._network.model, [argument], {}))
         if len(results) != len(self._network.outputs):
             raise cannot_predict(["a model whose outputs cannot be told from its configuration"])
         return dict(zip(self._network.outputs, results, strict=True))

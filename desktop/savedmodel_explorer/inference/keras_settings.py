@@ -33,14 +33,25 @@ _WITHOUT_EFFECT = re.compile(
     r"|lora_(rank|alpha)|flash_attention|quantization_config|has_input_vocabulary|bounding_box_format"
 )
 """Settings that are names, shapes that the tensors show too, or matter only in training."""
-_SWITCHED_OFF = {"sparse", "ragged", "use_gate", "use_one_hot_matmul", "softmax_robust_masking"}
-_SWITCHED_OFF |= {"robust_masking", "num_constants"}
-_QUANTIZED = (("int8", "Dense"), ("int8", "Embedding"))
+_ALLOWED_WHEN_OFF = {
+    "sparse",
+    "ragged",
+    "use_gate",
+    "use_one_hot_matmul",
+    "softmax_robust_masking",
+    "robust_masking",
+    "num_constants",
+}
+"""Settings that no function knows, and that change nothing while they are false or zero."""
+_SUPPORTED_QUANTIZATIONS = (("int8", "Dense"), ("int8", "Embedding"))
 _FIRST_ARGUMENTS = ("inputs", "sequences", "x", "data", "query")
+"""The names that Keras's layers give to the first argument of a call."""
+_PASSED_AS_STORED = ("layer", "backward_layer", "vocabulary")
 _KERAS_1_NAMES = {"inner_activation": "recurrent_activation"}
 _TRAINING_CHANGES = re.compile(
     r".*(Dropout|Noise|BatchNormalization)|Random\w+|\w*Attention|LSTM|GRU|StochasticDepth"
 )
+"""The layer classes that may compute something else in training mode."""
 
 
 def settings_of(config: LayerConfig, is_keras_3: bool) -> dict[str, Any]:
@@ -54,16 +65,20 @@ def settings_of(config: LayerConfig, is_keras_3: bool) -> dict[str, Any]:
         elif name in known and name.endswith("activation"):
             settings[name] = activation_named(value, is_keras_3)
         elif name in known:
-            settings[name] = (
-                value if name in ("layer", "backward_layer", "vocabulary") else filled(value, str)
-            )
+            settings[name] = value if name in _PASSED_AS_STORED else filled(value, str)
     return settings
 
 
 def call_keywords(arguments: list[Any], keywords: dict[str, Any]) -> dict[str, Any]:
-    """Move a first argument that was passed by name into its place, and drop what is unset."""
-    if not arguments and (first := next((n for n in _FIRST_ARGUMENTS if n in keywords), None)):
-        arguments.append(keywords.pop(first))
+    """Return the keywords that are set, without `training`.
+
+    A first argument that was passed by name is moved from `keywords` to `arguments`.
+    """
+    if not arguments:
+        for name in _FIRST_ARGUMENTS:
+            if name in keywords:
+                arguments.append(keywords.pop(name))
+                break
     return {
         name: value for name, value in keywords.items() if value is not None and name != "training"
     }
@@ -104,39 +119,57 @@ def _operation_obstacles(config: LayerConfig) -> Iterator[str]:
         )
 
 
+def _activation_name(stored: Any) -> str:
+    """Name an activation that is stored as a function, as an object of a class, or as text."""
+    class_name = as_dict(stored).get("class_name")
+    function_name = as_dict(stored).get("config") if class_name == "function" else None
+    return str(function_name or class_name or stored)
+
+
+def _quantization_obstacles(config: LayerConfig) -> Iterator[str]:
+    policy = config.settings.get("dtype")
+    policy_settings = as_dict(as_dict(policy).get("config"))
+    mode = policy_settings.get("mode")
+    if not mode:
+        # A quantized policy has a name such as "int8_from_float32".
+        policy_name = str(policy_settings.get("name") or policy)
+        mode, _, _ = policy_name.rpartition("_from_")
+    is_unsupported = mode and (mode, config.kind) not in _SUPPORTED_QUANTIZATIONS
+    if "policy_map" in policy_settings or is_unsupported:
+        yield f"quantized weights ({mode or 'by a map of policies'})"
+
+
 def _setting_obstacles(config: LayerConfig, is_keras_3: bool) -> Iterator[str]:
     function = LAYERS[config.kind].function
     parameters = parameters_of(function)
     to_check = {} if "any_settings" in parameters else config.settings
     for stored_name, value in to_check.items():
         name = _KERAS_1_NAMES.get(stored_name, stored_name)
-        is_off = value is None or (name in _SWITCHED_OFF and not value)
+        is_known = name in keywords_of(function)
+        is_off = value is None or (name in _ALLOWED_WHEN_OFF and not value)
         if name.endswith("activation") and not activation_named(value, is_keras_3):
-            own = (
-                as_dict(value).get("config")
-                if as_dict(value).get("class_name") == "function"
-                else None
-            )
-            named = own or as_dict(value).get("class_name") or value
-            yield f"the activation {shorten(str(named), 60)}"
-        elif (
-            name not in keywords_of(function) and not is_off and not _WITHOUT_EFFECT.fullmatch(name)
-        ):
+            yield f"the activation {shorten(_activation_name(value), 60)}"
+        elif not (is_known or is_off or _WITHOUT_EFFECT.fullmatch(name)):
             yield f"the setting {shorten(name, 60)}"
     yield from unknown_values(function, config.settings)
     for arguments, keywords in _stored_calls(config):
         unknown = call_keywords(arguments, as_dict(keywords)).keys() - {*parameters, "mask"}
         yield from (f"the argument {shorten(name, 60)}" for name in sorted(unknown))
-    policy = config.settings.get("dtype")
-    named = as_dict(as_dict(policy).get("config"))
-    mode = named.get("mode") or str(named.get("name") or policy).rpartition("_from_")[0]
-    if "policy_map" in named or (mode and (mode, config.kind) not in _QUANTIZED):
-        yield f"quantized weights ({mode or 'by a map of policies'})"
+    yield from _quantization_obstacles(config)
 
 
 def is_training_in(config: LayerConfig) -> bool:
     """Say whether any stored call of a layer passes training=True."""
     return any(call.arguments.get("training") is True for call in config.calls)
+
+
+def _differs_in_training(config: LayerConfig) -> bool:
+    if config.kind.endswith("BatchNormalization") and not config.is_trainable:
+        return False
+    has_dropout = config.settings.get("dropout") or config.settings.get("recurrent_dropout")
+    if config.kind.endswith(("Attention", "LSTM", "GRU")) and not has_dropout:
+        return False
+    return bool(_TRAINING_CHANGES.fullmatch(config.kind))
 
 
 def layer_obstacles(config: LayerConfig, is_keras_3: bool, is_training: bool) -> Iterator[str]:
@@ -145,14 +178,12 @@ def layer_obstacles(config: LayerConfig, is_keras_3: bool, is_training: bool) ->
         yield from _operation_obstacles(config)
         return
     if config.kind not in LAYERS:
-        yield f"the layer class {shorten(config.class_name.rpartition('>')[2], 60)}"
+        # A registered class is stored as "package>Class".
+        _, _, class_name = config.class_name.rpartition(">")
+        yield f"the layer class {shorten(class_name, 60)}"
         return
-    kind, settings = config.kind, config.settings
-    is_frozen_norm = kind.endswith("BatchNormalization") and not config.is_trainable
-    is_calm = kind.endswith(("Attention", "LSTM", "GRU")) and not (
-        settings.get("dropout") or settings.get("recurrent_dropout")
-    )
-    if is_training and _TRAINING_CHANGES.fullmatch(kind) and not is_frozen_norm and not is_calm:
+    kind = config.kind
+    if is_training and _differs_in_training(config):
         yield f"{kind} in training mode"
     yield from (f"{kind} with {text}" for text in _setting_obstacles(config, is_keras_3))
     if kind == "RNN":

@@ -16,7 +16,7 @@ from savedmodel_explorer.model.flow.step import Step, Tensor
 from savedmodel_explorer.model.walks import sources_first
 
 DEAD = object()
-"""TensorFlow 1 sends this down the branch that is not taken. It spreads until a Merge."""
+"""The value that TensorFlow 1 sends down the branch that is not taken. It spreads until a Merge."""
 ROUTING_OPS = {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}
 ROUTING_OPS |= {f"Ref{kind}" for kind in ROUTING_OPS}
 Compute = Callable[[Step, Sequence[Value], State], Sequence[Value]]
@@ -25,7 +25,8 @@ Values = dict[Step, Sequence[Value] | None]
 """The outputs of each step that has run, or None for a step that was dead."""
 
 
-def _routing(step: Step) -> str:
+def _routing_kind(step: Step) -> str:
+    """Return a routing op's kind without its Ref prefix, or "" for any other op."""
     return step.kind.removeprefix("Ref") if step.kind in ROUTING_OPS else ""
 
 
@@ -36,49 +37,64 @@ class _Loop:
     parent: "_Loop | None"
     members: "list[Step | _Loop]" = field(default_factory=list)
 
+    def routing_steps(self, kind: str) -> list[Step]:
+        """List the loop's own routing ops of one kind, without those of the loops inside it."""
+        return [
+            step for step in self.members if isinstance(step, Step) and _routing_kind(step) == kind
+        ]
 
-def _nest(steps: Sequence[Step], fed: Collection[Step]) -> _Loop:
+
+def _group_by_loop(steps: Sequence[Step], fed: Collection[Step]) -> _Loop:
     """Group the steps by loop, and order each loop's members so that sources come first."""
     top = _Loop(None)
-    home: dict[Step, _Loop] = {}
+    loop_of: dict[Step, _Loop] = {}
     loops: dict[tuple[_Loop, object, object], _Loop] = {}
 
     def sources(step: Step) -> Iterator[Step]:
-        every = () if step in fed else (*(source for source, _ in step.inputs), *step.controls)
-        return (source for source in every if not source.closes_loop)
+        """Yield what a step waits for, apart from the edges that lead back round a loop."""
+        if step in fed:
+            return
+        for source, _ in step.inputs:
+            if not source.closes_loop:
+                yield source
+        for source in step.controls:
+            if not source.closes_loop:
+                yield source
 
     for step in steps:
+        # A step lies in the loop of its first source, unless an Exit or an Enter is between them.
         first = next(sources(step), None)
-        loop = home.get(first, top) if first else top
-        if first and _routing(first) == "Exit":
+        loop = loop_of.get(first, top) if first else top
+        if first and _routing_kind(first) == "Exit":
             loop = loop.parent or top
-        if _routing(step) == "Enter":
+        if _routing_kind(step) == "Enter":
             key = loop, step.op.frame, step.attribute("frame_name")
             if key not in loops:
                 loops[key] = _Loop(loop)
                 loop.members.append(loops[key])
             loop = loops[key]
-        home[step] = loop
+        loop_of[step] = loop
         loop.members.append(step)
 
-    def member_of(loop: _Loop, step: Step) -> "Step | _Loop | None":
+    def member_holding(loop: _Loop, step: Step) -> "Step | _Loop | None":
+        """Return the member of a loop that is or holds the step, or None if it lies outside."""
         member: Step | _Loop = step
-        around: _Loop | None = home.get(step)
+        around: _Loop | None = loop_of.get(step)
         while around and around is not loop:
             member, around = around, around.parent
         return member if around else None
 
-    def needs(loop: _Loop, member: Step | _Loop) -> "Iterator[Step | _Loop]":
-        own = (
-            [member]
-            if isinstance(member, Step)
-            else [m for m in member.members if isinstance(m, Step) and _routing(m) == "Enter"]
-        )
-        return filter(None, (member_of(loop, source) for step in own for source in sources(step)))
+    def members_needed(loop: _Loop, member: Step | _Loop) -> "Iterator[Step | _Loop]":
+        """Yield the members of a loop that must run before this one."""
+        readers = [member] if isinstance(member, Step) else member.routing_steps("Enter")
+        for reader in readers:
+            for source in sources(reader):
+                if needed := member_holding(loop, source):
+                    yield needed
 
     if loops:
         for loop in (top, *loops.values()):
-            loop.members = sources_first(loop.members, partial(needs, loop))
+            loop.members = sources_first(loop.members, partial(members_needed, loop))
     return top
 
 
@@ -94,12 +110,11 @@ class Program:
     ) -> None:
         self._fed_steps = {step for step, _ in fed}
         self._results, self._compute = results, compute
-        self._top = _nest(steps, self._fed_steps)
+        self._top = _group_by_loop(steps, self._fed_steps)
         self._has_routing = any(step.kind in ROUTING_OPS for step in steps)
-        self._readers = Counter(
-            source for step in steps if step not in self._fed_steps for source, _ in step.inputs
-        )
-        self._readers.update(step for step, _ in results)
+        computed = [step for step in steps if step not in self._fed_steps]
+        self._read_counts = Counter(source for step in computed for source, _ in step.inputs)
+        self._read_counts.update(step for step, _ in results)
         self.length = len(self._top.members)
 
     def run(
@@ -115,21 +130,21 @@ class Program:
             outputs += [None] * (output + 1 - len(outputs))
             outputs[output] = value
             values[step] = outputs
-        unread = self._readers.copy()
+        reads_left = self._read_counts.copy()
         for member in self._top.members:
             if isinstance(member, _Loop):
-                self._repeat(member, values, state)
-                for inner in member.members:
-                    if watch and isinstance(inner, Step) and _routing(inner) == "Exit":
-                        watch(inner, values[inner] or ())
+                self._run_loop(member, values, state)
+                if watch:
+                    for exit_step in member.routing_steps("Exit"):
+                        watch(exit_step, values[exit_step] or ())
             elif member not in self._fed_steps:
                 values[member] = outputs_now = self._run_step(member, values, state)
                 if watch and outputs_now is not None:
                     watch(member, outputs_now)
                 # A value is freed after its last use. Its step stays marked as alive.
                 for source, _ in member.inputs:
-                    unread[source] -= 1
-                    if not unread[source] and values.get(source):
+                    reads_left[source] -= 1
+                    if not reads_left[source] and values.get(source):
                         values[source] = ()
         results = [_output(values, tensor) for tensor in self._results]
         require(
@@ -141,45 +156,62 @@ class Program:
         try:
             inputs = [_output(values, tensor) for tensor in step.inputs]
             if self._has_routing:
-                if _routing(step) == "Merge":
-                    return next(
-                        ([x, np.int32(n)] for n, x in enumerate(inputs) if x is not DEAD), None
-                    )
-                if any(x is DEAD for x in inputs) or any(
-                    values.get(c) is None for c in step.controls
-                ):
+                routing = _routing_kind(step)
+                if routing == "Merge":
+                    return _merge_outputs(inputs)
+                if any(x is DEAD for x in inputs):
                     return None
-                if _routing(step) == "Switch":
-                    require(np.size(inputs[1]) == 1, "a condition must be one value")
-                    return [DEAD, inputs[0]] if value_of(inputs[1]) else [inputs[0], DEAD]
-                if _routing(step):
+                if any(values.get(control) is None for control in step.controls):
+                    return None
+                if routing == "Switch":
+                    return _switch_outputs(inputs[0], inputs[1])
+                if routing:
                     return inputs
             return self._compute(step, inputs, state)
         except Exception as error:
             raise failure_in(f"{step.path} ({step.kind})", error) from None
 
-    def _repeat(self, loop: _Loop, values: Values, state: State) -> None:
+    def _run_loop(self, loop: _Loop, values: Values, state: State) -> None:
+        """Run a TensorFlow 1 loop round by round, and leave its Exit ops' outputs in `values`."""
         steps = [member for member in loop.members if isinstance(member, Step)]
-        returning = [step for step in steps if step.closes_loop]
-        starting = [s for s in steps if _routing(s) == "Enter" and not s.attribute("is_constant")]
-        values.update(dict.fromkeys(returning))
-        exits: Values = {step: None for step in steps if _routing(step) == "Exit"}
+        back_edges = [step for step in steps if step.closes_loop]
+        # These give their values to the first round, and are dead in all later ones.
+        first_round_only = [
+            step for step in loop.routing_steps("Enter") if not step.attribute("is_constant")
+        ]
+        values.update(dict.fromkeys(back_edges, None))
+        exits: Values = dict.fromkeys(loop.routing_steps("Exit"), None)
         skipped: set[Step] = set()
         while True:
             jobs.step()
             for member in loop.members:
                 if isinstance(member, _Loop):
-                    self._repeat(member, values, state)
+                    self._run_loop(member, values, state)
                 elif not member.closes_loop and member not in skipped:
                     values[member] = self._run_step(member, values, state)
             exits = {step: found or values[step] for step, found in exits.items()}
-            following = {step: self._run_step(step, values, state) for step in returning}
+            sent_back = {step: self._run_step(step, values, state) for step in back_edges}
             # The last round sends only dead values back, though what enters as a constant lives.
-            if not any(following.values()) or any(exits.values()):
+            if not any(sent_back.values()) or any(exits.values()):
                 values.update(exits)
                 return
-            values.update(following | dict.fromkeys(starting))
-            skipped = set(starting)
+            values.update(sent_back)
+            values.update(dict.fromkeys(first_round_only, None))
+            skipped = set(first_round_only)
+
+
+def _merge_outputs(inputs: Sequence[Value]) -> list[Value] | None:
+    """Return the first live input and its position, or None if all are dead."""
+    for position, x in enumerate(inputs):
+        if x is not DEAD:
+            return [x, np.int32(position)]
+    return None
+
+
+def _switch_outputs(data: Value, condition: Value) -> list[Value]:
+    """Send the data to output 1 if the condition is true, and else to output 0."""
+    require(np.size(condition) == 1, "a condition must be one value")
+    return [DEAD, data] if value_of(condition) else [data, DEAD]
 
 
 def _output(values: Values, tensor: Tensor) -> Value:

@@ -10,24 +10,31 @@ from savedmodel_explorer.analysis.tensors.cells import cell_text
 from savedmodel_explorer.errors import wrong_call
 
 _MOST_COLUMNS = 16_000
-"""A spreadsheet holds a few more."""
+"""The most values in a row, which is a little below the 16,384 columns of a spreadsheet."""
 
 
 def _columns(prediction: Prediction) -> list[tuple[str, list[Any]]]:
+    """List each column of the table as its heading and its values."""
     outputs, classes = prediction.outputs, prediction.classes
-    counts = {tensor.shape[0] if tensor.shape else 1 for tensor in outputs.values()}
-    count = counts.pop() if len(counts) == 1 else 1
+    batch_sizes = {tensor.shape[0] if tensor.shape else 1 for tensor in outputs.values()}
+    # Outputs that disagree on the size of the batch go into one row.
+    count = batch_sizes.pop() if len(batch_sizes) == 1 else 1
     if not count or sum(tensor.size for tensor in outputs.values()) > _MOST_COLUMNS * count:
         raise wrong_call("The answers do not fit a table", "Export each output as a .npy file.")
     names = prediction.examples if len(prediction.examples) == count else range(1, count + 1)
     columns: list[tuple[str, list[Any]]] = [("example", list(names))]
-    if classes and len(best := ranked(classes, outputs[classes.output], 1)) == count:
-        columns.append(("best class", [row[0].label for row in best]))
+    if classes:
+        best = ranked(classes, outputs[classes.output], most=1)
+        if len(best) == count:
+            columns.append(("best class", [scores[0].label for scores in best]))
     for key, tensor in outputs.items():
         values = tensor.array().reshape(count, -1).T
-        headings = [f"{key}[{n}]" for n in range(len(values))] if len(values) != 1 else [key]
         if classes and classes.output == key and len(classes.labels) == len(values):
             headings = classes.labels
+        elif len(values) == 1:
+            headings = [key]
+        else:
+            headings = [f"{key}[{index}]" for index in range(len(values))]
         columns += zip(headings, map(list, values), strict=True)
     return columns
 
@@ -35,6 +42,7 @@ def _columns(prediction: Prediction) -> list[tuple[str, list[Any]]]:
 def answers_csv(prediction: Prediction) -> bytes:
     """Return the bytes of a CSV file with a row of headings, and a row for each example."""
     text = io.StringIO()
-    rows = zip(*([heading, *values] for heading, values in _columns(prediction)), strict=True)
+    columns = [[heading, *values] for heading, values in _columns(prediction)]
+    rows = zip(*columns, strict=True)
     csv.writer(text).writerows(map(cell_text, row) for row in rows)
     return text.getvalue().encode(errors="backslashreplace")

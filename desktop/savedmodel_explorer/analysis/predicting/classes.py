@@ -28,27 +28,33 @@ def find_classes(
     document: Document, outputs: Mapping[str, Tensor], labels: Path | None
 ) -> Classes | None:
     """Find the output that fits the class names, or else one that is known to hold scores."""
-    scored = {
+    score_counts = {
         key: tensor.shape[-1]
         for key, tensor in outputs.items()
         if dtypes.is_inexact(tensor.dtype) and len(tensor.shape) in (1, 2) and tensor.size
     }
-    if not scored and not labels:
+    if not score_counts and not labels:
         return None
     names = read_labels(labels) if labels else about(document).labels
     ends = ends_of(document).outputs
-    meanings = {key: ends[key].meaning if key in ends else None for key in scored}
-    for key in sorted(scored, key=lambda key: meanings[key] != Meaning.PROBABILITIES):
-        is_binary = scored[key] == 1 and meanings[key] == Meaning.INDEPENDENT_PROBABILITIES
-        if names and len(names) == scored[key] + is_binary:
-            return Classes(key, names, True, meanings[key])
+    meanings = {key: ends[key].meaning if key in ends else None for key in score_counts}
+    probabilities_first = sorted(
+        score_counts, key=lambda key: meanings[key] != Meaning.PROBABILITIES
+    )
+    for key in probabilities_first:
+        # A lone sigmoid stands for two classes.
+        is_binary = score_counts[key] == 1 and meanings[key] == Meaning.INDEPENDENT_PROBABILITIES
+        class_count = 2 if is_binary else score_counts[key]
+        if names and len(names) == class_count:
+            return Classes(key, names, are_named=True, meaning=meanings[key])
     if labels:
         shapes = listed(shape_text(tensor.shape) for tensor in outputs.values())
         cause = f"has {counted(len(names or ()), 'name')}, and the outputs have the shapes {shapes}"
         raise ExplorerError("wrong-call", labels, cause, "Give one line for each class.")
-    for key, count in scored.items():
+    for key, count in score_counts.items():
         if meanings[key] and count > 1:
-            return Classes(key, [f"class {n}" for n in range(count)], False, meanings[key])
+            numbered = [f"class {index}" for index in range(count)]
+            return Classes(key, numbered, are_named=False, meaning=meanings[key])
     return None
 
 
@@ -56,20 +62,17 @@ def ranked(classes: Classes, tensor: Tensor, most: int) -> list[list[Score]]:
     """List the best classes of each example, best first."""
     scores = tensor.array().astype(np.float64).reshape(-1, tensor.shape[-1])
     if scores.shape[1] < len(classes.labels):
+        # A lone sigmoid gives the probability of the second of two classes.
         scores = np.hstack([1 - scores, scores])
-    chances = scores if classes.meaning else None
+    probabilities = scores if classes.meaning else None
     if classes.meaning == Meaning.LOGITS:
         with np.errstate(all="ignore"):
-            chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-            chances /= chances.sum(axis=1, keepdims=True)
-    return [
-        [
-            Score(
-                classes.labels[n],
-                scores[row, n].item(),
-                None if chances is None else chances[row, n].item(),
-            )
-            for n in order
-        ]
-        for row, order in enumerate(np.argsort(-scores, axis=1, kind="stable")[:, :most])
-    ]
+            probabilities = np.exp(scores - scores.max(axis=1, keepdims=True))
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
+
+    def score_of(row: int, index: int) -> Score:
+        probability = None if probabilities is None else probabilities[row, index].item()
+        return Score(classes.labels[index], scores[row, index].item(), probability)
+
+    best_indices = np.argsort(-scores, axis=1, kind="stable")[:, :most]
+    return [[score_of(row, index) for index in indices] for row, indices in enumerate(best_indices)]

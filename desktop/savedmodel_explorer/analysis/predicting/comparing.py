@@ -1,5 +1,6 @@
 """Run two models on one input, and measure how far apart they are at each layer."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
@@ -28,8 +29,9 @@ def tolerance_for(dtype_names: Iterable[str]) -> float:
 def relative_error(first: Array, second: Array) -> float:
     """Return the largest difference over the largest finite value. Equal NaNs are no difference."""
     if object in (first.dtype, second.dtype):
-        return float(not np.array_equal(first, second))
-    a, b = (x if x.dtype.kind == "c" else as_real(x) for x in (first, second))
+        return 0.0 if np.array_equal(first, second) else 1.0
+    a = first if first.dtype.kind == "c" else as_real(first)
+    b = second if second.dtype.kind == "c" else as_real(second)
     finite = np.isfinite(a) & np.isfinite(b)
     if not np.array_equal(a[~finite], b[~finite], equal_nan=True):
         return float("inf")
@@ -40,40 +42,58 @@ def relative_error(first: Array, second: Array) -> float:
     return 1.0 if first.dtype.kind in "iub" and not np.array_equal(first, second) else error
 
 
-def _error(ours: list[Array], theirs: list[Array]) -> float | None:
-    """One format may show more of a layer's outputs than another, such as a mask."""
+def _layer_error(ours: list[Array], theirs: list[Array]) -> float | None:
+    """Return the worst relative error between two layers' outputs, or None if no shapes match.
+
+    One format may show more of a layer's outputs than another, such as a mask. So each output of
+    the layer that has fewer is compared with the closest output of the same shape.
+    """
     fewer, more = sorted((ours, theirs), key=len)
-    errors = [
-        min((relative_error(a, b) for b in more if a.shape == b.shape), default=None) for a in fewer
-    ]
-    known = [error for error in errors if error is not None]
-    return max(known, default=None)
+    errors = []
+    for array in fewer:
+        candidates = [relative_error(array, other) for other in more if other.shape == array.shape]
+        if candidates:
+            errors.append(min(candidates))
+    return max(errors, default=None)
+
+
+def _child_names(paths: Iterable[LayerPath]) -> dict[LayerPath, dict[str, None]]:
+    """Map the path of each parent to the names of its children, as an ordered set."""
+    children: dict[LayerPath, dict[str, None]] = {}
+    for path in paths:
+        for depth, name in enumerate(path):
+            children.setdefault(path[:depth], {})[name] = None
+    return children
 
 
 def _paired_paths(
     ours: Iterable[LayerPath], theirs: Iterable[LayerPath]
 ) -> Iterator[tuple[LayerPath, LayerPath]]:
     """Pair layers level by level, by their names, or by their order if they were renumbered."""
-    children: list[dict[LayerPath, dict[str, None]]] = [{}, {}]
-    for side, paths in zip(children, (ours, theirs), strict=True):
-        for path in paths:
-            for depth, name in enumerate(path):
-                side.setdefault(path[:depth], {})[name] = None
-    pending: list[tuple[LayerPath, LayerPath]] = [((), ())]
-    for mine, other in pending:
-        for a, b in pair_renumbered(children[0].get(mine, ()), children[1].get(other, ())):
-            pending.append(((*mine, a), (*other, b)))
-            yield pending[-1]
+    our_children, their_children = _child_names(ours), _child_names(theirs)
+    pending: deque[tuple[LayerPath, LayerPath]] = deque([((), ())])
+    while pending:
+        our_parent, their_parent = pending.popleft()
+        our_names = our_children.get(our_parent, ())
+        their_names = their_children.get(their_parent, ())
+        for our_name, their_name in pair_renumbered(our_names, their_names):
+            pair = (*our_parent, our_name), (*their_parent, their_name)
+            pending.append(pair)
+            yield pair
 
 
 def _paired_keys(ours: Iterable[str], theirs: Iterable[str]) -> dict[str, str]:
-    """Pair the ends of two models by key. Formats name them differently, so then by order."""
-    mine, other = list(ours), list(theirs)
-    pairs = {key: key for key in mine if key in other}
-    left = [[key for key in keys if key not in pairs] for keys in (mine, other)]
-    if len(left[0]) != len(left[1]):
+    """Pair the inputs or the outputs of two models by key, and the rest by their order.
+
+    Formats name them differently. The rest stay unpaired if their numbers differ.
+    """
+    our_keys, their_keys = list(ours), list(theirs)
+    pairs = {key: key for key in our_keys if key in their_keys}
+    our_rest = [key for key in our_keys if key not in pairs]
+    their_rest = [key for key in their_keys if key not in pairs]
+    if len(our_rest) != len(their_rest):
         return pairs
-    return pairs | dict(zip(*left, strict=True))
+    return pairs | dict(zip(our_rest, their_rest, strict=True))
 
 
 def compare(
@@ -81,43 +101,46 @@ def compare(
 ) -> Comparison:
     """Run the other model on the same feeds, and compare it with what the first one gave."""
     taken = [sample.key for sample in other.call.inputs]
-    keys = _paired_keys(feeds, taken)
-    if len(keys) != len(taken):
+    input_keys = _paired_keys(feeds, taken)
+    if len(input_keys) != len(taken):
         cause = f"The other model takes {listed(taken)}, and this one {listed(feeds)}"
         raise wrong_call(cause, "Compare models that take the same inputs.")
-    given = Given({theirs: feeds[ours] for ours, theirs in keys.items()})
-    partner = {b: a for a, b in _paired_paths(layers, other.layers or layers) if a in layers}
+    given = Given({theirs: feeds[ours] for ours, theirs in input_keys.items()})
+    pairs = _paired_paths(layers, other.layers or layers)
+    our_path_of = {theirs: ours for ours, theirs in pairs if ours in layers}
     errors: dict[LayerPath, tuple[LayerPath, float | None]] = {}
-    seen: dict[LayerPath, None] = {}
+    their_paths: dict[LayerPath, None] = {}
     types = {array.dtype.name for arrays in layers.values() for array in arrays}
 
-    def see(path: LayerPath, arrays: list[Array]) -> None:
-        seen[path] = None
+    def compare_layer(their_path: LayerPath, arrays: list[Array]) -> None:
+        their_paths[their_path] = None
         types.update(array.dtype.name for array in arrays)
-        if path in partner and arrays and layers[partner[path]]:
-            errors[partner[path]] = path, _error(layers[partner[path]], arrays)
+        our_path = our_path_of.get(their_path)
+        if our_path is not None and arrays and layers[our_path]:
+            errors[our_path] = their_path, _layer_error(layers[our_path], arrays)
 
-    results = other.run(inputs.feeds(other.call, given).arrays, see)
+    results = other.run(inputs.feeds(other.call, given).arrays, compare_layer)
     tolerance = tolerance_for(types)
 
     def gap(path: LayerPath, other_path: LayerPath, error: float | None) -> Gap:
-        return Gap(path, other_path, error, error is None or error > tolerance)
+        return Gap(path, other_path, error, differs=error is None or error > tolerance)
 
-    ends = _paired_keys(outputs, results)
-    compared = {other_path for other_path, _ in errors.values()}
-    alone = [*(p for p in layers if p not in errors), *(p for p in seen if p not in compared)]
-    alone += [(key,) for key in outputs if key not in ends]
-    alone += [(key,) for key in results if key not in ends.values()]
-    return Comparison(
-        [gap(path, *errors[path]) for path in layers if path in errors],
-        [gap((a,), (b,), _error([outputs[a]], [results[b]])) for a, b in ends.items()],
-        list(dict.fromkeys("/".join(path) for path in alone)),
-        tolerance,
-    )
+    output_keys = _paired_keys(outputs, results)
+    layer_gaps = [gap(path, *errors[path]) for path in layers if path in errors]
+    output_gaps = [
+        gap((ours,), (theirs,), _layer_error([outputs[ours]], [results[theirs]]))
+        for ours, theirs in output_keys.items()
+    ]
+    compared = {their_path for their_path, _ in errors.values()}
+    unpaired = ["/".join(path) for path in layers if path not in errors]
+    unpaired += ["/".join(path) for path in their_paths if path not in compared]
+    unpaired += [key for key in outputs if key not in output_keys]
+    unpaired += [key for key in results if key not in output_keys.values()]
+    return Comparison(layer_gaps, output_gaps, list(dict.fromkeys(unpaired)), tolerance)
 
 
 def worse_of(first: Comparison, second: Comparison) -> Comparison:
-    """Merge the comparisons of two portions of a batch, with the larger gap at each place."""
+    """Merge the comparisons of two parts of a batch, with the larger gap at each path."""
 
     def merged(ours: list[Gap], theirs: list[Gap]) -> list[Gap]:
         worst: dict[LayerPath, Gap] = {}

@@ -33,19 +33,25 @@ _EXAMPLES_AT_ONCE = 16
 _SMALL_BATCH_BYTES = 2**22
 
 
+def _has_batch_size(array: Array, size: int) -> bool:
+    return array.ndim > 0 and len(array) == size
+
+
 def _batches(call: Call, feeds: inputs.Feeds) -> Iterator[dict[str, Array]]:
     """Split the examples of a file or a folder, if they are many or the model takes only one."""
     arrays = feeds.arrays
     count = max((len(array) for array in arrays.values() if array.ndim), default=0)
-    batches = {sample.declared[0] for sample in call.inputs if sample.declared}
+    declared_sizes = {sample.declared[0] for sample in call.inputs if sample.declared}
+    takes_only_one = 1 in declared_sizes
+    can_split = feeds.is_batch and declared_sizes <= {1, None}
     is_small = sum(array.nbytes for array in arrays.values()) < _SMALL_BATCH_BYTES
-    if not feeds.is_batch or not batches <= {1, None} or (is_small and 1 not in batches):
+    if not can_split or (is_small and not takes_only_one):
         yield arrays
         return
-    size = 1 if 1 in batches else _EXAMPLES_AT_ONCE
+    size = 1 if takes_only_one else _EXAMPLES_AT_ONCE
     for start in range(0, count, size):
         yield {
-            key: x[start : start + size] if x.shape[:1] == (count,) else x
+            key: x[start : start + size] if _has_batch_size(x, count) else x
             for key, x in arrays.items()
         }
 
@@ -58,12 +64,17 @@ def _join_batches(parts: list[Array]) -> Array:
     return np.concatenate(parts) if parts[0].ndim else np.stack(parts)
 
 
+def _join_by_key(batches: list[dict[str, Array]]) -> dict[str, Array]:
+    return {key: _join_batches([batch[key] for batch in batches]) for key in batches[0]}
+
+
 def _figures(array: Array) -> Figures:
     tensor = ArrayTensor("", array)
     return Figures(tensor.dtype, tensor.shape, statistics(tensor))
 
 
 def _layer_values(name: str, kept: LayerValues) -> dict[str, Array]:
+    """Return the outputs of the named layer, under the keys name, name:1 and so on."""
     arrays = next((x for path, x in kept.items() if "/".join(path) == name), None)
     if not arrays:
         cause = f"No layer with the path {name!r} gives a tensor in this call"
@@ -76,7 +87,8 @@ def _health_errors(document: Document) -> list[tuple[str, str]]:
     # The fingerprint is the slowest check, and it finds no error, only a warning.
     checks = [check for check in CHECKS if check.run is not mixed_export.fingerprint]
     findings = run_checks(document, quick=True, checks=checks).findings
-    return [(str(f.code), f.message) for f in findings if f.severity == Severity.ERROR]
+    errors = [finding for finding in findings if finding.severity == Severity.ERROR]
+    return [(str(error.code), error.message) for error in errors]
 
 
 class _Calls:
@@ -123,7 +135,7 @@ def _call_in_batches(
     if not rest:
         return calls
     size = _examples_in(first)
-    if size > 1 and any(x.shape[:1] != (size,) for x in calls.results[0].values()):
+    if size > 1 and any(not _has_batch_size(x, size) for x in calls.results[0].values()):
         # The model answers the batch as a whole, so it must get the whole batch.
         calls = _Calls(question, runner, other)
         calls.run(feeds.arrays)
@@ -146,10 +158,8 @@ def _predict(question: Question, document: Document) -> Prediction:
     feeds = inputs.feeds(runner.call, question.given, may_split=True)
     input_notes = len(feeds.notes)
     calls = _call_in_batches(question, runner, other, feeds)
-    arrays, kept = (
-        {key: _join_batches([part[key] for part in parts]) for key in parts[0]}
-        for parts in (calls.results, calls.kept)
-    )
+    arrays = _join_by_key(calls.results)
+    kept = _join_by_key(calls.kept)
     answer = Prediction(
         {key: ArrayTensor(key, x) for key, x in arrays.items()},
         feeds.notes,
@@ -160,10 +170,11 @@ def _predict(question: Question, document: Document) -> Prediction:
         input_notes=input_notes,
     )
     answer.non_finite = calls.lookout.verdict(runner.document, runner.layers, arrays)
-    answer.notes += [
-        f"{key}: it holds {kind}." for key, x in feeds.arrays.items() if (kind := worst_in([x]))
-    ]
+    for key, array in feeds.arrays.items():
+        if kind := worst_in([array]):
+            answer.notes.append(f"{key}: it holds {kind}.")
     if question.wants_layers:
+        # A graph without layers has figures for its ops, which stay in the order that they ran.
         order = [path for path in runner.layers if path in calls.figures] or calls.figures
         answer.activations = [Activation(path, calls.figures[path]) for path in order]
     answer.notes += runner.notes | (other.notes if other else {})
@@ -181,7 +192,8 @@ def compute_prediction(question: Question) -> Prediction:
     except ExplorerError as error:
         # A call of a broken model fails through no fault of the inputs.
         if error.code == CALL_FAILS and (errors := _health_errors(document)):
-            error.fix = f"The model has a health error, which may be the cause: {errors[0][1]}"
+            _, message = errors[0]
+            error.fix = f"The model has a health error, which may be the cause: {message}"
             raise error.copy() from None
         raise
     if question.checks_health:

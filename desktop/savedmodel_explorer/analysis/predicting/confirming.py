@@ -27,37 +27,51 @@ def _feeds_with(call: Call, wanted: Mapping[str, tuple[int, ...]]) -> dict[str, 
     return inputs.feeds(call, Given(chosen, seed=0)).arrays
 
 
+def _ignore_layer(path: LayerPath, arrays: list[Array]) -> None:
+    pass
+
+
+def _unchanged(size: int) -> int:
+    return size
+
+
 def _doubled(size: int) -> int:
     return 2 * size
 
 
 def _halved(size: int) -> int:
-    """A size of 1 would fit any other by broadcasting, so a small one grows instead."""
+    """Halve a size. A small one grows instead, since 1 would fit any size by broadcasting."""
     return size // 2 if size >= 4 else size + 1
 
 
 def _fill_sizes(
-    sample: SampleInput, declared: Shape, vary: Callable[[int], int] = int
+    sample: SampleInput, declared: Shape, vary: Callable[[int], int] = _unchanged
 ) -> tuple[int, ...]:
     """Fill the free sizes of a shape from a sample, and vary those that the sample had fixed."""
     if declared is None:
         return sample.shape
     if sample.declared is None or len(sample.declared) != len(declared):
         return tuple(size or 1 for size in declared)
-    return tuple(
-        size or (vary(was) if was else usual)
-        for size, was, usual in zip(declared, sample.declared, sample.shape, strict=True)
-    )
+    sizes = []
+    for size, old_size, sample_size in zip(declared, sample.declared, sample.shape, strict=True):
+        if size:
+            sizes.append(size)
+        elif old_size:
+            sizes.append(vary(old_size))
+        else:
+            sizes.append(sample_size)
+    return tuple(sizes)
 
 
 def _require_callable(copy: Runner, changed: Mapping[str, tuple[SampleInput, Shape]]) -> None:
     """Call the copy on its new shapes. A freed size must take a larger value or a smaller one."""
     for vary in (_doubled, _halved):
         wanted = {
-            key: _fill_sizes(earlier, shape, vary) for key, (earlier, shape) in changed.items()
+            key: _fill_sizes(source_input, shape, vary)
+            for key, (source_input, shape) in changed.items()
         }
         try:
-            copy.run(_feeds_with(copy.call, wanted), lambda *_: None)
+            copy.run(_feeds_with(copy.call, wanted), _ignore_layer)
             return
         except ExplorerError as error:
             if vary is _halved or error.code != CALL_FAILS:
@@ -67,18 +81,19 @@ def _require_callable(copy: Runner, changed: Mapping[str, tuple[SampleInput, Sha
 def _compare_values(
     source: Runner, copy: Runner, pairs: Correspondence, feeds: dict[str, Array]
 ) -> Confirmation:
-    layer: list[Array] = []
+    layer_values: list[Array] = []
 
-    def keep(path: LayerPath, arrays: list[Array]) -> None:
+    def keep_layer(path: LayerPath, arrays: list[Array]) -> None:
+        nonlocal layer_values
         if "/".join(path) == pairs.layer:
-            layer[:] = arrays
+            layer_values = arrays
 
-    outputs = source.run(feeds, keep)
+    outputs = source.run(feeds, keep_layer)
     given = Given({sample.key: feeds[pairs.inputs[sample.key]] for sample in copy.call.inputs})
-    got = copy.run(inputs.feeds(copy.call, given).arrays, lambda *_: None)
+    got = copy.run(inputs.feeds(copy.call, given).arrays, _ignore_layer)
     if source.is_random:
         return unconfirmed("It draws random numbers.")
-    wanted = layer if pairs.layer else [outputs[pairs.outputs[key]] for key in got]
+    wanted = layer_values if pairs.layer else [outputs[pairs.outputs[key]] for key in got]
     if len(wanted) != len(got):
         return unconfirmed("The two give different numbers of values.")
     for a, b in zip(wanted, got.values(), strict=True):
@@ -91,11 +106,11 @@ def _compare_values(
 
 def _confirm_call(source: Runner, copy: Runner, pairs: Correspondence) -> Confirmation:
     by_key = {sample.key: sample for sample in source.call.inputs}
-    changed = {
-        sample.key: (earlier, sample.declared)
-        for sample in copy.call.inputs
-        if (earlier := by_key[pairs.inputs[sample.key]]).declared != sample.declared
-    }
+    changed: dict[str, tuple[SampleInput, Shape]] = {}
+    for sample in copy.call.inputs:
+        source_input = by_key[pairs.inputs[sample.key]]
+        if source_input.declared != sample.declared:
+            changed[sample.key] = source_input, sample.declared
     try:
         if changed:
             _require_callable(copy, changed)
@@ -105,8 +120,8 @@ def _confirm_call(source: Runner, copy: Runner, pairs: Correspondence) -> Confir
         return Confirmation(False, f"The copy cannot be called with its new shapes. {error.brief}")
     try:
         common = {
-            earlier.key: _fill_sizes(earlier, shapes.merged(earlier.declared, shape))
-            for earlier, shape in changed.values()
+            source_input.key: _fill_sizes(source_input, shapes.merged(source_input.declared, shape))
+            for source_input, shape in changed.values()
         }
     except ValueError:
         return unconfirmed("It runs, but no input suits both it and its source.")
@@ -115,12 +130,15 @@ def _confirm_call(source: Runner, copy: Runner, pairs: Correspondence) -> Confir
 
 def compare_copy(question: tuple[Source, Source, list[Correspondence]]) -> list[Confirmation]:
     """Say for each call whether the two agree, or else why that could not be told."""
-    source, copy = (read_document(*one) for one in question[:2])
+    where_source, where_copy, calls = question
+    source = read_document(*where_source)
+    copy = read_document(*where_copy)
     answers: list[Confirmation] = []
-    for pairs in question[2]:
+    for pairs in calls:
         try:
-            runners = Runner(source, pairs.source_key), Runner(copy, pairs.copy_key)
-            answers.append(_confirm_call(*runners, pairs))
+            source_runner = Runner(source, pairs.source_key)
+            copy_runner = Runner(copy, pairs.copy_key)
+            answers.append(_confirm_call(source_runner, copy_runner, pairs))
         except ExplorerError as error:
             answers.append(unconfirmed(error.brief))
     return answers

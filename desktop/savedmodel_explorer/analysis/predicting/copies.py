@@ -5,6 +5,8 @@ from typing import NamedTuple
 from savedmodel_explorer.analysis.predicting.prediction import DEFAULT_CAPS, Source
 from savedmodel_explorer.base import child_calls
 
+_VERDICTS_WORST_FIRST = (False, None, True)
+
 
 class Correspondence(NamedTuple):
     """One call of a copy, paired with the call of its source that must give the same."""
@@ -39,5 +41,5 @@ def confirm_copy(source: Source, copy: Source, calls: list[Correspondence]) -> C
         answers = child_calls.ask_within("compare_copy", (source, copy, calls), DEFAULT_CAPS)
     except (TimeoutError, MemoryError, OSError, child_calls.ChildFailed):
         return unconfirmed("Computing it took too much time or memory.")
-    worst: Confirmation = min(answers, key=lambda one: (False, None, True).index(one.is_same))
+    worst: Confirmation = min(answers, key=lambda one: _VERDICTS_WORST_FIRST.index(one.is_same))
     return worst

@@ -36,20 +36,25 @@ class InputForm(NamedTuple):
 
 
 def _sample_beside(document: Document) -> Path | None:
-    folder = document.location.folder
-    folders = (folder, folder.parent) if document.owns_its_folder else (folder,)
-    paths = (position / f"sample{suffix}" for position in folders for suffix in SUFFIXES)
-    return next((path for path in paths if os.path.isfile(path)), None)
+    own = document.location.folder
+    folders = (own, own.parent) if document.owns_its_folder else (own,)
+    for folder in folders:
+        for suffix in SUFFIXES:
+            path = folder / f"sample{suffix}"
+            if os.path.isfile(path):
+                return path
+    return None
 
 
 def input_form(document: Document, signature: str | None) -> InputForm:
     """Describe each input of a signature, so that a person can fill it in."""
     call = any_call(graph_document(document), signature)
     fields = []
-    said = ends_of(document).preprocessing
-    ids = input_for_ids(call)
+    preprocessing = ends_of(document).preprocessing
+    ids_input = input_for_ids(call)
     for sample in call.inputs:
-        takes_text = sample is ids or (sample.dtype == "string" and not sample.role.is_image)
+        takes_ids = sample is ids_input
+        takes_text = takes_ids or (sample.dtype == "string" and not sample.role.is_image)
         is_numeric = dtypes.is_inexact(sample.dtype) or sample.dtype == "uint8"
         takes_images = is_numeric and len(sample.shape) > 2 and sample.shape[-1] > 0
         hint = f"A file, a list of values, or np.ones({tuple(sample.shape)})"
@@ -59,12 +64,19 @@ def input_form(document: Document, signature: str | None) -> InputForm:
             hint = "Drop an image, or a folder of images"
         elif takes_text:
             hint = "Type a sentence, or drop a text file"
-            if sample is ids:
+            if takes_ids:
                 hint += ", or type ids such as [[1, 2]]"
         elif sample.role.is_mask:
             hint = "Leave it empty to cover all tokens"
-        known = type_text(sample.dtype, sample.declared)
+        declared_type = type_text(sample.dtype, sample.declared)
         fields.append(
-            Field(sample.key, known, hint, said.get(sample.key), takes_text, takes_images)
+            Field(
+                sample.key,
+                declared_type,
+                hint,
+                preprocessing.get(sample.key),
+                takes_text,
+                takes_images,
+            )
         )
     return InputForm(call, fields, tokenizer_near(document), _sample_beside(document))

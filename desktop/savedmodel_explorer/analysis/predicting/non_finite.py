@@ -11,20 +11,27 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.schema import dtypes
 
-_MASK = "minus infinity"
+_MINUS_INFINITY = "minus infinity"
 
 
 def worst_in(arrays: Iterable[Array]) -> str | None:
     """Name the worst kind of value that is not finite."""
     kinds = set()
-    for array in (array for array in arrays if dtypes.is_inexact(array.dtype.name)):
-        values = array if array.dtype.kind == "f" and array.itemsize > 2 else as_real(array)
-        # One pass through BLAS clears nearly every tensor.
+    for array in arrays:
+        if not dtypes.is_inexact(array.dtype.name):
+            continue
+        is_wide_float = array.dtype.kind == "f" and array.itemsize > 2
+        values = array if is_wide_float else as_real(array)
+        # A finite sum of squares clears nearly every tensor, in one pass through BLAS.
         flat = values.ravel("K")
         if not np.isfinite(np.vdot(flat, flat)):
-            found = {"NaN": np.isnan(flat), "infinity": flat == np.inf, _MASK: flat == -np.inf}
+            found = {
+                "NaN": np.isnan(flat),
+                "infinity": flat == np.inf,
+                _MINUS_INFINITY: flat == -np.inf,
+            }
             kinds |= {kind for kind, positions in found.items() if positions.any()}
-    return next((kind for kind in ("NaN", "infinity", _MASK) if kind in kinds), None)
+    return next((kind for kind in ("NaN", "infinity", _MINUS_INFINITY) if kind in kinds), None)
 
 
 class Lookout:
@@ -42,17 +49,21 @@ class Lookout:
         if self._is_harmful:
             return
         if kind := worst_in(arrays):
-            self._is_harmful = kind != _MASK
-            # What an earlier mask held is the cause only if the layer before this had it too.
-            self._first = self._first or (path, kind)
+            self._is_harmful = kind != _MINUS_INFINITY
+            if self._first is None:
+                self._first = path, kind
         elif arrays:
+            # A finite layer shows that any minus infinity before it was only a mask.
             self._first = None
 
     def verdict(
         self, document: Document, layers: Mapping[LayerPath, Layer], outputs: Mapping[str, Array]
     ) -> NonFinite | None:
         """Name the first spoiled layer or output and any weight at fault, or return None."""
-        spoiled = [((key,), kind) for key, x in outputs.items() if (kind := worst_in([x]))]
+        spoiled: list[tuple[LayerPath, str]] = []
+        for key, array in outputs.items():
+            if worst := worst_in([array]):
+                spoiled.append(((key,), worst))
         if not self._is_harmful and not spoiled:
             return None
         path, kind = self._first or spoiled[0]

@@ -69,14 +69,17 @@ class Activation(NamedTuple):
     @property
     def magnitude(self) -> float:
         """Return the root of the mean square of its first output's finite values."""
-        known = self.outputs[0].statistics if self.outputs else None
-        return math.hypot(known.mean or 0, known.std or 0) if known else 0.0
+        if not self.outputs:
+            return 0.0
+        first = self.outputs[0].statistics
+        return math.hypot(first.mean or 0, first.std or 0)
 
     @property
     def is_dead(self) -> bool:
-        """Say whether all that it gives is zero."""
-        counts = [(one.statistics.zeros, one.statistics.count) for one in self.outputs]
-        return sum(count for _, count in counts) > 1 and all(a == b for a, b in counts)
+        """Say whether the layer gives more than one value, and all of them are zero."""
+        figures = [output.statistics for output in self.outputs]
+        total = sum(one.count for one in figures)
+        return total > 1 and all(one.zeros == one.count for one in figures)
 
 
 class NonFinite(NamedTuple):

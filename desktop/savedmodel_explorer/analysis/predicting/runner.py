@@ -26,8 +26,18 @@ Watcher = Callable[[LayerPath, list[Array]], None]
 
 
 def _arrays(values: Sequence[Value]) -> list[Array]:
-    """Leave out what is no tensor, such as a handle."""
+    """Return the values that are tensors as arrays, and leave out the rest, such as handles."""
     return [np.asarray(x) for x in map(value_of, values) if isinstance(x, np.ndarray | np.generic)]
+
+
+def _layer_arrays(layer: Layer, outputs_by_step: Mapping[Step, Sequence[Value]]) -> list[Array]:
+    """Pick a layer's tensors from the outputs of its steps. A dead step has no outputs."""
+    values = []
+    for step, index in layer.tensors:
+        outputs = outputs_by_step[step]
+        if index < len(outputs):
+            values.append(outputs[index])
+    return _arrays(values)
 
 
 class _KerasRunner:
@@ -61,44 +71,48 @@ class _GraphRunner:
         else:
             self.layers = {}
 
-    def _empty_parts(self) -> Iterator[tuple[str, Array]]:
-        """A sparse input cannot be given, so it has no elements."""
+    def _empty_sparse_feeds(self) -> Iterator[tuple[str, Array]]:
+        """Yield feeds that make each sparse input empty, since the user cannot give one."""
         for key, port in self._call.signature.inputs.items():
             if port.encoding == Encoding.SPARSE:
-                shape = [size or 1 for size in port.shape or (1,)]
-                parts = (np.zeros((0, len(shape))), np.zeros(0), np.array(shape))
+                dense_shape = [size or 1 for size in port.shape or (1,)]
+                no_indices = np.zeros((0, len(dense_shape)))
+                no_values = np.zeros(0)
+                parts = (no_indices, no_values, np.array(dense_shape))
                 for position, (part, values) in enumerate(zip(port.parts, parts, strict=True)):
                     yield f"{key}/{position}", values.astype(dtypes.numpy_dtype(part.dtype))
             elif port.encoding == Encoding.COMPOSITE:
                 raise cannot_predict([f"the composite input {key}"], "Call the model from Python.")
 
     def run(self, feeds: Mapping[str, Array], state: State, watch: Watcher) -> dict[str, Value]:
-        readers: dict[Step, list[tuple[LayerPath, Layer]]] = {}
+        layers_by_step: dict[Step, list[tuple[LayerPath, Layer]]] = {}
         # An inner layer ends before the one that holds it.
         for path, layer in reversed(self.layers.items()):
             for step in {step for step, _ in layer.tensors}:
-                readers.setdefault(step, []).append((path, layer))
+                layers_by_step.setdefault(step, []).append((path, layer))
         pending: dict[Layer, dict[Step, Sequence[Value]]] = {}
 
         def watch_layers(step: Step, outputs: Sequence[Value]) -> None:
-            for path, layer in readers.get(step, ()):
+            for path, layer in layers_by_step.get(step, ()):
                 known = pending.setdefault(layer, {})
                 known[step] = outputs
                 if all(source in known for source, _ in layer.tensors):
                     del pending[layer]
-                    watch(path, _arrays([x for s, n in layer.tensors for x in known[s][n : n + 1]]))
+                    watch(path, _layer_arrays(layer, known))
 
         def watch_ops(step: Step, outputs: Sequence[Value]) -> None:
             if step in self._flow.fed and step.kind != "Identity":
                 watch((step.path,), _arrays(outputs))
 
-        every_feed = {**feeds, **dict(self._empty_parts())}
-        return self.engine.run(every_feed, state, watch_layers if readers else watch_ops)
+        every_feed = {**feeds, **dict(self._empty_sparse_feeds())}
+        return self.engine.run(every_feed, state, watch_layers if layers_by_step else watch_ops)
 
 
 def _flow_of(call: Call) -> Flow | None:
     document, key = call.document, call.signature.key
-    return document.flows.of_signature(key) if key and document.flows else main_flow(document)
+    if key and document.flows:
+        return document.flows.of_signature(key)
+    return main_flow(document)
 
 
 def _refuse_without_computation(document: Document) -> None:
@@ -144,6 +158,7 @@ class Runner:
         self.seconds += time.perf_counter() - start
         self.notes |= state.notes
         self.is_random |= state.is_random
-        if odd := [key for key, value in outputs.items() if not _arrays([value])]:
-            raise cannot_predict(f"the output {key}, which is no tensor" for key in odd)
+        non_tensors = [key for key, value in outputs.items() if not _arrays([value])]
+        if non_tensors:
+            raise cannot_predict(f"the output {key}, which is no tensor" for key in non_tensors)
         return {key: np.asarray(value) for key, value in outputs.items()}

@@ -10,7 +10,12 @@ from savedmodel_explorer.analysis.tensors.statistics import as_real
 from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.schema import dtypes
 
-_LEAST_SIDE, _LEAST_STEPS, _MOST_CURVES = 8, 8, 8
+_LEAST_SIDE = 8
+"""The least height and width of an output that is shown as a picture."""
+_LEAST_STEPS = 8
+"""The least length of an output that is shown as curves."""
+_MOST_CURVES = 8
+_MOST_CLASSES_IN_CAPTION = 6
 _CLASS_COLOURS = np.array(
     [
         (32, 34, 40),
@@ -52,15 +57,19 @@ def rgb_picture(values: Array) -> tuple[Array, str]:
     low, high = finite.min(), finite.max()
     if low >= 0 and high <= 1:
         low, high = 0, 1
-    levels = (finite - low) * 255 / (high - low or 1)
+    span = (high - low) or 1
+    levels = (finite - low) * 255 / span
     picture = np.broadcast_to(levels, (*values.shape[:2], 3)).astype(np.uint8)
     return np.ascontiguousarray(picture), f"Dark is {low:.3g}, and bright is {high:.3g}."
 
 
-def _mask(classes: Array, caption: str) -> Shown:
+def _class_picture(classes: Array, caption: str) -> Shown:
+    """Colour each pixel by its class, and add the shares of the largest classes to the caption."""
     numbers, counts = np.unique(classes, return_counts=True)
-    largest = np.argsort(-counts)[:6]
-    shares = ", ".join(f"class {numbers[n]}: {counts[n] / classes.size:.0%}" for n in largest)
+    largest = np.argsort(-counts)[:_MOST_CLASSES_IN_CAPTION]
+    shares = ", ".join(
+        f"class {numbers[index]}: {counts[index] / classes.size:.0%}" for index in largest
+    )
     colours = _CLASS_COLOURS[classes.astype(np.int64) % len(_CLASS_COLOURS)]
     return Shown(Form.PICTURE, colours, f"{caption} ({shares}).")
 
@@ -72,18 +81,21 @@ def shown_as(prediction: Prediction, key: str, example: int) -> Shown:
         return Shown(Form.CLASSES)
     if not dtypes.item_size(tensor.dtype) or len(tensor.shape) < 2 or not tensor.size:
         return Shown(Form.TABLE)
-    first = min(example, tensor.shape[0] - 1)
-    values = tensor.read((range(first, first + 1), *map(range, tensor.shape[1:])))[0]
-    is_whole = values.dtype.kind in "iub"
+    index = min(example, tensor.shape[0] - 1)
+    region = (range(index, index + 1), *map(range, tensor.shape[1:]))
+    values = tensor.read(region)[0]
+    is_integer = values.dtype.kind in "iub"
     is_wide = min(values.shape[:2]) >= _LEAST_SIDE
-    if is_wide and is_whole and values.shape[2:] in ((), (1,)) and values.ndim > 1:
-        return _mask(values.reshape(values.shape[:2]), "Each colour is a class")
+    is_one_plane = values.ndim == 2 or (values.ndim == 3 and values.shape[2] == 1)
+    if is_wide and is_integer and is_one_plane:
+        return _class_picture(values.reshape(values.shape[:2]), "Each colour is a class")
     if is_wide and values.ndim == 3:
-        is_shared_out = values.shape[2] > 1 and np.allclose(as_real(values).sum(-1), 1, atol=1e-2)
-        if values.shape[2] in (1, 3) and not is_shared_out:
+        channels = values.shape[2]
+        are_probabilities = channels > 1 and np.allclose(as_real(values).sum(-1), 1, atol=1e-2)
+        if channels in (1, 3) and not are_probabilities:
             return Shown(Form.PICTURE, *rgb_picture(values))
-        return _mask(values.argmax(-1), "Each colour is the channel that is largest there")
-    is_series = len(values) >= _LEAST_STEPS and values.ndim < 3 and not is_whole
+        return _class_picture(values.argmax(-1), "Each colour is the channel that is largest there")
+    is_series = len(values) >= _LEAST_STEPS and values.ndim < 3 and not is_integer
     if is_series and values.size <= len(values) * _MOST_CURVES:
         return Shown(Form.CURVES, as_real(values).reshape(len(values), -1))
     return Shown(Form.TABLE)

@@ -22,7 +22,8 @@ class Difference(Tensor):
         self.old, self.new = old, new
         self.key = f"{new.key} (new minus old)"
         self.shape, self.nbytes = new.shape, new.nbytes
-        self.dtype = "complex128" if "complex" in old.dtype + new.dtype else "float64"
+        is_complex = "complex" in old.dtype or "complex" in new.dtype
+        self.dtype = "complex128" if is_complex else "float64"
 
     def _read(self, region: Region) -> Array:
         import numpy as np
@@ -45,26 +46,37 @@ def can_subtract(old: Tensor, new: Tensor) -> bool:
 
 
 def _read_in_step(old: Tensor, new: Tensor) -> Iterator[tuple[Array, Array]]:
-    """Equally long pieces of both. Both are read to the end, which verifies them."""
-    theirs = new.blocks()
-    pending: Any = ()
-    for block in old.blocks():
-        while len(block):
-            if not len(pending):
-                pending = next(theirs)
-            count = min(len(block), len(pending), _PIECE)
-            yield block[:count], pending[:count]
-            block, pending = block[count:], pending[count:]
-    for _ in theirs:
+    """Yield equally long pieces of two tensors. Both are read to the end, which verifies them."""
+    new_blocks = new.blocks()
+    new_rest: Any = ()
+    for old_rest in old.blocks():
+        while len(old_rest):
+            if not len(new_rest):
+                new_rest = next(new_blocks)
+            count = min(len(old_rest), len(new_rest), _PIECE)
+            yield old_rest[:count], new_rest[:count]
+            old_rest, new_rest = old_rest[count:], new_rest[count:]
+    for _ in new_blocks:
         pass
 
 
 def _integer_gap(old: Array, new: Array) -> int:
-    """Floats cannot tell large integers apart, but the gap always fits 64 unsigned bits."""
+    """Return the largest difference between two arrays of integers, exactly.
+
+    Floats cannot tell large integers apart, but the gap always fits 64 unsigned bits.
+    """
     import numpy as np
 
-    high, low = (pick(old, new).astype(np.uint64) for pick in (np.maximum, np.minimum))
+    high = np.maximum(old, new).astype(np.uint64)
+    low = np.minimum(old, new).astype(np.uint64)
     return int((high - low).max(initial=0))
+
+
+def _sum_of_squares(values: Array) -> Any:
+    import numpy as np
+
+    real = np.abs(values) if values.dtype.kind == "c" else values
+    return np.einsum("i,i", real, real)
 
 
 def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
@@ -75,30 +87,34 @@ def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
     import numpy as np
 
     changed = non_finite = 0
-    squares = np.zeros(3)
+    # NumPy's floats give infinity for a division by zero, where Python's would raise.
+    old_squares = new_squares = gap_squares = np.float64(0)
     largest: float = 0.0
     with np.errstate(all="ignore"):
-        for a, b in _read_in_step(old, new):
-            differs = a != b
-            if a.dtype != object:
-                x, y = _widened(a), _widened(b)
-                gap = y - x
+        for old_piece, new_piece in _read_in_step(old, new):
+            differs = old_piece != new_piece
+            if old_piece.dtype != object:
+                before, after = _widened(old_piece), _widened(new_piece)
+                gap = after - before
                 finite = np.isfinite(gap)
                 if not finite.all():
-                    differs &= ~(np.isnan(x) & np.isnan(y))
+                    differs &= ~(np.isnan(before) & np.isnan(after))
                     non_finite += int(np.count_nonzero(differs & ~finite))
-                    x, y, gap = x[finite], y[finite], gap[finite]
-                parts = [np.abs(v) if v.dtype.kind == "c" else v for v in (x, y, gap)]
-                squares += [np.einsum("i,i", part, part) for part in parts]
-                is_integer = a.dtype.kind in "iu"
-                step = _integer_gap(a, b) if is_integer else float(np.abs(gap).max(initial=0))
-                largest = max(largest, step)
+                    before, after, gap = before[finite], after[finite], gap[finite]
+                old_squares += _sum_of_squares(before)
+                new_squares += _sum_of_squares(after)
+                gap_squares += _sum_of_squares(gap)
+                if old_piece.dtype.kind in "iu":
+                    largest = max(largest, _integer_gap(old_piece, new_piece))
+                else:
+                    largest = max(largest, float(np.abs(gap).max(initial=0)))
             changed += int(np.count_nonzero(differs))
         figures: dict[str, Any] = {"elements_changed": changed}
         if dtypes.item_size(old.dtype):
-            relative = math.sqrt(squares[2] / max(squares[:2])) if squares[2] else 0.0
+            larger_squares = max(old_squares, new_squares)
+            relative = math.sqrt(gap_squares / larger_squares) if gap_squares else 0.0
             figures["max_abs_difference"] = float(largest)
-            norm = math.sqrt(squares[2])
+            norm = math.sqrt(gap_squares)
             figures["norm_of_difference"] = norm if math.isfinite(norm) else None
             figures["non_finite_changed"] = non_finite
             figures["relative_difference"] = relative if math.isfinite(relative) else None

@@ -29,7 +29,7 @@ class Neighbour(NamedTuple):
     similarity: float
 
 
-def _matrix(document: Document, vocabulary: Vocabulary) -> Tensor:
+def _embedding_matrix(document: Document, vocabulary: Vocabulary) -> Tensor:
     weight = vocabulary.embedding
     if not weight or weight.key is None:
         cause = f"The ids of {vocabulary.name} lead to no stored embedding"
@@ -37,7 +37,8 @@ def _matrix(document: Document, vocabulary: Vocabulary) -> Tensor:
     return find_tensor(document, weight.key)
 
 
-def _rows(tensor: Tensor) -> Iterator[tuple[int, Array]]:
+def _row_blocks(tensor: Tensor) -> Iterator[tuple[int, Array]]:
+    """Yield a matrix in blocks of whole rows, each with the index of its first row."""
     count = tensor.shape[0]
     rest = whole_region(tensor.shape[1:])
     step = max(1, _ELEMENTS_AT_ONCE * count // max(1, tensor.size))
@@ -51,17 +52,21 @@ def neighbours(
     document: Document, vocabulary: Vocabulary, number: int, most: int = 10
 ) -> list[Neighbour]:
     """Find the nearest tokens by cosine similarity. An id that has no row has none."""
-    tensor = _matrix(document, vocabulary)
+    tensor = _embedding_matrix(document, vocabulary)
     if not 0 <= number < tensor.shape[0] or not tensor.size:
         return []
-    own = as_real(tensor.read((range(number, number + 1), *whole_region(tensor.shape[1:])))).ravel()
+    own_region = (range(number, number + 1), *whole_region(tensor.shape[1:]))
+    own = as_real(tensor.read(own_region)).ravel()
     best: list[tuple[float, int]] = []
-    for start, rows in _rows(tensor):
+    for start, rows in _row_blocks(tensor):
         with np.errstate(all="ignore"):
             scores = rows @ own / (np.linalg.norm(rows, axis=1) * np.linalg.norm(own))
-        top = np.argsort(-scores)[: most + 1]
-        best += [(float(scores[at]), start + int(at)) for at in top if np.isfinite(scores[at])]
-        best = heapq.nlargest(most, (pair for pair in best if pair[1] != number))
+        # One more is taken, since the token's own row may be among them.
+        for index in np.argsort(-scores)[: most + 1]:
+            row = start + int(index)
+            if row != number and np.isfinite(scores[index]):
+                best.append((float(scores[index]), row))
+        best = heapq.nlargest(most, best)
     return [Neighbour(row, vocabulary.tokens.text_of(row), score) for score, row in best]
 
 
@@ -69,7 +74,7 @@ def export_for_projector(
     document: Document, vocabulary: Vocabulary, folder: Path, overwrite: bool
 ) -> None:
     """Write vectors.tsv and metadata.tsv, which have one line for each row."""
-    tensor = _matrix(document, vocabulary)
+    tensor = _embedding_matrix(document, vocabulary)
     tokens = vocabulary.tokens
     guard.require_outside(document.location, folder / "vectors.tsv")
     try:
@@ -80,9 +85,11 @@ def export_for_projector(
         writing.replacing(folder / "vectors.tsv", overwrite) as vectors,
         writing.replacing(folder / "metadata.tsv", overwrite) as metadata,
     ):
-        for start, rows in _rows(tensor):
-            np.savetxt(vectors, rows, "%.9g", "\t")
-            # The Projector passes over a blank line, which would shift every later label.
+        for start, rows in _row_blocks(tensor):
+            np.savetxt(vectors, rows, fmt="%.9g", delimiter="\t")
             for row in range(start, start + len(rows)):
                 label = printable(tokens.text_of(row))
-                metadata.write(f"{label if label.strip() else f'[{row}]'}\n".encode())
+                # The Projector passes over a blank line, which would shift every later label.
+                if not label.strip():
+                    label = f"[{row}]"
+                metadata.write(f"{label}\n".encode())

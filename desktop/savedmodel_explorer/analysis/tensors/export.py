@@ -25,13 +25,17 @@ from savedmodel_explorer.schema import dtypes
 SUFFIXES = (".npy", ".npz", ".csv")
 SAFETENSORS = ".safetensors"
 _FITS_SAFETENSORS = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|complex64")
+"""The names of the types that a safetensors file can hold."""
+_MARKS_TO_QUOTE = ',;"\r\n\t'
 
 
 def _portable_dtype(tensor: Tensor) -> "np.dtype[Any]":
-    """A type that plain NumPy loads without pickle and that holds numbers exactly."""
+    """Pick a type that plain NumPy loads without pickle and that holds the values exactly."""
     if tensor.dtype == "string":
-        longest = (max(map(len, block), default=1) for block in tensor.unordered_blocks())
-        return np.dtype(f"S{max(1, max(longest, default=1))}")
+        longest = 1
+        for block in tensor.unordered_blocks():
+            longest = max(longest, max(map(len, block), default=1))
+        return np.dtype(f"S{longest}")
     dtype = dtypes.numpy_dtype(tensor.dtype)
     if dtype.type.__module__ == "ml_dtypes":
         return np.dtype("int8" if "int" in dtype.name else "float32")
@@ -57,7 +61,7 @@ def _write_csv(tensor: Tensor, stream: IO[bytes]) -> None:
         out = []
         for value in jobs.each(block):
             text = cell_text(value)
-            if not text or any(mark in text for mark in ',;"\r\n\t'):
+            if not text or any(mark in text for mark in _MARKS_TO_QUOTE):
                 text = '"' + text.replace('"', '""') + '"'
             column = (column + 1) % width
             out.append(text + ("," if column else "\r\n"))
@@ -65,9 +69,21 @@ def _write_csv(tensor: Tensor, stream: IO[bytes]) -> None:
 
 
 def _member_name(key: str) -> str:
-    """Never a name that unpacks outside its folder."""
-    steps = printable(key).replace("\\", "_").split("/")
-    return "/".join("__" if step == ".." else step for step in steps if step)
+    """Turn a key into a name for a zip member, which never unpacks outside its folder."""
+    parts = printable(key).replace("\\", "_").split("/")
+    return "/".join("__" if part == ".." else part for part in parts if part)
+
+
+def _write_npz(tensors: Sequence[Tensor], stream: IO[bytes]) -> None:
+    with zipfile.ZipFile(stream, "w") as archive:
+        taken: set[str] = set()
+        for tensor in tensors:
+            name = _member_name(tensor.key)
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                _write_npy(tensor, member)
 
 
 def export(tensors: Sequence[Tensor], path: Path, overwrite: bool = False) -> None:
@@ -80,23 +96,17 @@ def export(tensors: Sequence[Tensor], path: Path, overwrite: bool = False) -> No
         raise wrong_call(f"{path.name} names no export format", "End it in .npy, .npz or .csv.")
     if suffix != ".npz" and len(tensors) != 1:
         raise wrong_call(f"A {suffix} file holds one tensor", "Pick one key, or export to .npz.")
-    if opaque := next((t for t in tensors if t.dtype in ("variant", "resource")), None):
-        raise wrong_call(f"{opaque.key} is a {opaque.dtype}", "Only TensorFlow can decode it.")
+    for tensor in tensors:
+        if tensor.dtype in ("variant", "resource"):
+            raise wrong_call(f"{tensor.key} is a {tensor.dtype}", "Only TensorFlow can decode it.")
     jobs.begin(f"Writing {path.name}", sum(tensor.nbytes for tensor in tensors))
     with replacing(path, overwrite) as stream:
-        if suffix != ".npz":
-            write = _write_npy if suffix == ".npy" else _write_csv
-            write(tensors[0], stream)
-            return
-        with zipfile.ZipFile(stream, "w") as archive:
-            taken: set[str] = set()
-            for tensor in tensors:
-                name = _member_name(tensor.key)
-                while name in taken:
-                    name += "_"
-                taken.add(name)
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    _write_npy(tensor, member)
+        if suffix == ".npz":
+            _write_npz(tensors, stream)
+        elif suffix == ".npy":
+            _write_npy(tensors[0], stream)
+        else:
+            _write_csv(tensors[0], stream)
 
 
 def _write_safetensors(
@@ -104,10 +114,10 @@ def _write_safetensors(
 ) -> None:
     import safetensors
 
-    if odd := next((one for one in tensors if not _FITS_SAFETENSORS.fullmatch(one.dtype)), None):
-        raise wrong_call(
-            f"{odd.key} is a {odd.dtype}, which safetensors cannot hold", "Export it to .npz."
-        )
+    for tensor in tensors:
+        if not _FITS_SAFETENSORS.fullmatch(tensor.dtype):
+            cause = f"{tensor.key} is a {tensor.dtype}, which safetensors cannot hold"
+            raise wrong_call(cause, "Export it to .npz.")
     jobs.begin(f"Writing {path.name}", sum(tensor.nbytes for tensor in tensors))
     arrays = {key_name(document, tensor.key): tensor.array() for tensor in tensors}
     described = {

@@ -8,6 +8,9 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import find_node, key_names
 from savedmodel_explorer.model.parts import Part
 
+_MOST_NAMES_TO_COMPARE = 2000
+"""The search for a similar name is slow, so it covers only this many."""
+
 
 def all_tensors(document: Document) -> list[Tensor]:
     """List a document's stored tensors, or raise if damage has left it without any."""
@@ -34,6 +37,7 @@ def find_tensor(document: Document, name: str) -> Tensor:
 
     known = [*key_names(document).values(), *tensors]
     near = keys or [key for key in known if name in key]
-    near = near or difflib.get_close_matches(name, known[:2000], 1)
+    if not near:
+        near = difflib.get_close_matches(name, known[:_MOST_NAMES_TO_COMPARE], n=1)
     fix = f"Did you mean {near[0]!r}?" if near else "List the tensors to see their names."
     raise wrong_call(f"No tensor has the name or key {name!r}", fix)

@@ -11,7 +11,18 @@ from savedmodel_explorer.schema import dtypes
 
 _HALF_TYPES = ("float16", "bfloat16")
 _ONES = np.ones(8192)
-"""A piece of this length stays in the cache, and BLAS starts no threads for it."""
+"""A dot product with these ones sums a piece of a block.
+
+A piece of this length stays in the cache, and BLAS starts no threads for it.
+"""
+_HALF_MAGNITUDE_BITS = 0x7FFF
+"""All the bits of a half-width float but its sign."""
+_SAFE_TO_SQUARE_ABOVE, _SAFE_TO_SQUARE_BELOW = 1e-100, 1e100
+"""Between these magnitudes, a sum of squares neither vanishes nor overflows in float64."""
+_HISTOGRAM_BINS = 64
+_LEAST_RELATIVE_WIDTH, _LEAST_WIDTH = 1e-12, 1e-300
+"""A range that is narrower than either is too narrow to divide into bins."""
+_LONE_BIN_RELATIVE_MARGIN = 1e-6
 
 
 @dataclass
@@ -56,7 +67,7 @@ def finite_range(block: Array) -> tuple[float, float] | None:
         return 0.0, 0.0
     if block.itemsize == 2 and block.dtype.name in _HALF_TYPES:
         # NumPy is slow on half-width floats, whose bits sort as their magnitudes do.
-        bits = (block.view(np.uint16) & 0x7FFF).max(keepdims=True)
+        bits = (block.view(np.uint16) & _HALF_MAGNITUDE_BITS).max(keepdims=True)
         low, high = 0.0, float(as_real(bits.view(block.dtype))[0])
     else:
         values = block if block.dtype in (np.float32, np.float64) else as_real(block)
@@ -78,13 +89,16 @@ class Accumulator:
 
     def __init__(self) -> None:
         self.result = Statistics()
-        self._finite = 0
+        self._finite_count = 0
 
     def add(self, block: Array) -> None:
         """Merge the next block of numbers into `result`."""
-        if block.dtype == np.float32 and block.size and (ends := finite_range(block)):
-            self._add_plain(block, *ends)
-            return
+        if block.dtype == np.float32 and block.size:
+            bounds = finite_range(block)
+            if bounds is not None:
+                low, high = bounds
+                self._add_finite_float32(block, low, high)
+                return
         result = self.result
         values = as_real(block)
         result.zeros += values.size - int(np.count_nonzero(values))
@@ -106,8 +120,8 @@ class Accumulator:
             result.max = high if result.max is None else max(result.max, high)
             self._add_moments(values, max(abs(low), abs(high)))
 
-    def _add_plain(self, block: Array, low: float, high: float) -> None:
-        """Nearly all weights are finite float32, which need fewer passes."""
+    def _add_finite_float32(self, block: Array, low: float, high: float) -> None:
+        """Merge a block of finite float32 in fewer passes. Nearly all weights are of this kind."""
         result = self.result
         result.count += block.size
         if low <= 0 <= high:
@@ -122,9 +136,13 @@ class Accumulator:
             self._merge(block.size, mean, math.sqrt(square - mean * mean))
 
     def _add_moments(self, values: Array, largest: float) -> None:
-        """Chan's pairwise update, on deviations rather than their squares, which could overflow."""
+        """Merge the mean and deviation of finite float64 values, which are overwritten.
+
+        `largest` is their largest magnitude. Extreme values are divided by it first.
+        """
         scale = 1.0
-        if largest and not 1e-100 < largest < 1e100:
+        is_safe_to_square = _SAFE_TO_SQUARE_ABOVE < largest < _SAFE_TO_SQUARE_BELOW
+        if largest and not is_safe_to_square:
             scale = largest
             values /= scale
         mean = float(values.mean())
@@ -133,14 +151,19 @@ class Accumulator:
         self._merge(values.size, mean * scale, std)
 
     def _merge(self, count: int, mean: float, std: float) -> None:
+        """Merge the mean and deviation of `count` more values, by Chan's pairwise update.
+
+        It works on deviations rather than their squares, which could overflow.
+        """
         result = self.result
-        total = self._finite + count
-        old, new = self._finite / total, count / total
-        old_mean = result.mean or 0.0
-        gap = (mean / 2 - old_mean / 2) * (2 * math.sqrt(old * new))
-        result.std = math.hypot((result.std or 0.0) * math.sqrt(old), std * math.sqrt(new), gap)
-        result.mean = mean if mean == old_mean else old_mean * old + mean * new
-        self._finite = total
+        total = self._finite_count + count
+        old_share, new_share = self._finite_count / total, count / total
+        old_mean, old_std = result.mean or 0.0, result.std or 0.0
+        # The means are halved so that their difference cannot overflow.
+        between = (mean / 2 - old_mean / 2) * (2 * math.sqrt(old_share * new_share))
+        result.std = math.hypot(old_std * math.sqrt(old_share), std * math.sqrt(new_share), between)
+        result.mean = mean if mean == old_mean else old_mean * old_share + mean * new_share
+        self._finite_count = total
 
 
 def statistics(tensor: Tensor) -> Statistics:
@@ -160,14 +183,16 @@ def statistics(tensor: Tensor) -> Statistics:
 def histogram(tensor: Tensor, known: Statistics) -> tuple[Array, Array]:
     """Give the counts of the finite values, and the edges of their bins."""
     low, high = float(known.min or 0), float(known.max or 0)
-    bins = 64
+    bins = _HISTOGRAM_BINS
     if not dtypes.is_inexact(tensor.dtype) and high - low < bins:
+        # Each integer gets a bin of its own.
         bins = int(high - low) + 1
         low, high = low - 0.5, high + 0.5
-    # Halved, so that the width of the widest range is still finite.
+    # All values are halved, so that the width of the widest range is still finite.
     low, high = low / 2, high / 2
-    if high - low <= max(abs(low) * 1e-12, 1e-300):
-        margin = max(abs(low) * 1e-6, 0.25 if not low else 1e-300)
+    if high - low <= max(abs(low) * _LEAST_RELATIVE_WIDTH, _LEAST_WIDTH):
+        # A lone bin at zero runs from -0.5 to 0.5, once its edges are doubled again.
+        margin = 0.25 if low == 0 else max(abs(low) * _LONE_BIN_RELATIVE_MARGIN, _LEAST_WIDTH)
         low, high = low - margin, high + margin
         bins = 1
     counts = np.zeros(bins, np.int64)

@@ -8,7 +8,12 @@ import numpy as np
 from savedmodel_explorer.analysis.tensors.statistics import as_real
 from savedmodel_explorer.formats.tensor import Array, Tensor
 
-_MOST_KERNELS, _MOST_MAPS, _LONGEST_SIDE = 32, 256, 128
+_MOST_KERNELS = 32
+"""The most input channels, and the most output channels, of a kernel that are drawn."""
+_MOST_MAPS = 256
+_LONGEST_SIDE = 128
+_ENLARGED_SIDE = 12
+"""A small tile is enlarged to at most this many pixels a side."""
 
 
 class Mosaic(NamedTuple):
@@ -25,27 +30,26 @@ class Mosaic(NamedTuple):
 
 def _kernel_tiles(tensor: Tensor) -> Mosaic:
     height, width, inputs, outputs = tensor.shape
-    sizes = (
-        min(height, _LONGEST_SIDE),
-        min(width, _LONGEST_SIDE),
-        min(inputs, _MOST_KERNELS),
-        min(outputs, _MOST_KERNELS),
-    )
+    drawn_inputs = min(inputs, _MOST_KERNELS)
+    drawn_outputs = min(outputs, _MOST_KERNELS)
+    sizes = (min(height, _LONGEST_SIDE), min(width, _LONGEST_SIDE), drawn_inputs, drawn_outputs)
     values = as_real(tensor.read(tuple(map(range, sizes)))).transpose(2, 3, 0, 1)
     note = f"Each tile is one {height}×{width} filter."
-    if sizes[2:] != (inputs, outputs):
-        note += f" The first {sizes[2]}×{sizes[3]} of {inputs:,}×{outputs:,} are drawn."
-    return Mosaic(values, sizes[2] * sizes[3], "output channel", "input channel", note)
+    if drawn_inputs < inputs or drawn_outputs < outputs:
+        note += f" The first {drawn_inputs}×{drawn_outputs} of {inputs:,}×{outputs:,} are drawn."
+    return Mosaic(values, drawn_inputs * drawn_outputs, "output channel", "input channel", note)
 
 
 def _map_tiles(tensor: Tensor) -> Mosaic:
     _, height, width, channels = tensor.shape
-    step = -(-max(height, width) // _LONGEST_SIDE)
+    step = (max(height, width) + _LONGEST_SIDE - 1) // _LONGEST_SIDE
     count = min(channels, _MOST_MAPS)
     region = (range(1), range(0, height, step), range(0, width, step), range(count))
     maps = as_real(tensor.read(region))[0].transpose(2, 0, 1)
+    # The grid is about twice as wide as it is high.
     columns = min(count, math.ceil(math.sqrt(2 * count)))
-    spare = np.zeros((-count % columns, *maps.shape[1:]))
+    rows = math.ceil(count / columns)
+    spare = np.zeros((rows * columns - count, *maps.shape[1:]))
     note = "Each tile is one channel of the first example."
     if count < channels:
         note += f" The first {count} of {channels:,} are drawn."
@@ -70,10 +74,13 @@ def as_picture(mosaic: Mosaic) -> tuple[Array, Array]:
     """Join the tiles into one picture. The second array is true where that is to stay blank."""
     rows, columns, height, width = mosaic.values.shape
     # Small tiles are enlarged first, so that the gaps stay thin.
-    zoom = max(1, 12 // max(height, width))
+    zoom = max(1, _ENLARGED_SIDE // max(height, width))
+    enlarged = mosaic.values.repeat(zoom, 2).repeat(zoom, 3)
+    # Each tile has one more row and column of pixels, which are the gap to the next.
     picture = np.zeros((rows, height * zoom + 1, columns, width * zoom + 1))
-    picture[:, :-1, :, :-1] = mosaic.values.repeat(zoom, 2).repeat(zoom, 3).transpose(0, 2, 1, 3)
+    picture[:, :-1, :, :-1] = enlarged.transpose(0, 2, 1, 3)
+    tile_numbers = np.arange(rows * columns).reshape(rows, 1, columns, 1)
     blank = np.ones(picture.shape, bool)
-    blank[:, :-1, :, :-1] = np.arange(rows * columns).reshape(rows, 1, columns, 1) >= mosaic.filled
+    blank[:, :-1, :, :-1] = tile_numbers >= mosaic.filled
     size = rows * picture.shape[1], -1
     return picture.reshape(size), blank.reshape(size)

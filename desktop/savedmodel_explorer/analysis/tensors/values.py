@@ -26,11 +26,14 @@ _SLICE_HELP = "Write it as in NumPy, such as 0, :, 10:20."
 
 
 def _constant_op(document: Document, ref: Ref) -> OpRef | None:
+    """Return the Const op that a selected constant object or op stands for, or None."""
     graph = document.objects
-    if isinstance(ref, ObjectRef) and (info := graph.info(ref.node)).kind == ObjectKind.CONSTANT:
-        saved = document.saved_objects
-        stored = saved.message(ref.node).constant.operation if saved else ""
-        return OpRef(TOP_LEVEL, stored or info.name)
+    if isinstance(ref, ObjectRef):
+        info = graph.info(ref.node)
+        if info.kind == ObjectKind.CONSTANT:
+            saved = document.saved_objects
+            stored = saved.message(ref.node).constant.operation if saved else ""
+            return OpRef(TOP_LEVEL, stored or info.name)
     op = document.ops.op(ref) if document.ops and isinstance(ref, OpRef) else None
     return op.ref if op and op.kind == "Const" else None
 
@@ -52,9 +55,19 @@ def tensors_of(document: Document, ref: Ref) -> list[Tensor]:
     if holder and document.ops and (op := document.ops.op(holder)):
         proto = document.ops.constant(OpOutput(op))
         return [ProtoTensor(op.name, proto, document.graph_file)] if proto else []
-    keys = document.objects.keys(ref.node) if isinstance(ref, ObjectRef) else []
-    keys = [ref.key] if isinstance(ref, TensorRef) else keys
+    if isinstance(ref, ObjectRef):
+        keys = document.objects.keys(ref.node)
+    elif isinstance(ref, TensorRef):
+        keys = [ref.key]
+    else:
+        return []
     return [document.tensors[key] for key in keys if document.tensors and key in document.tensors]
+
+
+def _parse_slice(text: str) -> slice:
+    """Parse a slice such as "10:20" or "::2"."""
+    numbers = [int(number) if number.strip() else None for number in text.split(":")]
+    return slice(*numbers)
 
 
 def parse_slices(text: str, shape: tuple[int, ...]) -> Region:
@@ -63,17 +76,16 @@ def parse_slices(text: str, shape: tuple[int, ...]) -> Region:
     if not parts[-1]:
         parts = parts[:-1]
     if "..." in parts:
-        at = parts.index("...")
-        parts[at : at + 1] = [":"] * (len(shape) - len(parts) + 1)
+        position = parts.index("...")
+        named_axes = len(parts) - 1
+        parts[position : position + 1] = [":"] * (len(shape) - named_axes)
     if len(parts) > len(shape):
         raise wrong_call(f"The tensor has {counted(len(shape), 'axis', 'axes')}", _SLICE_HELP)
     region = list(whole_region(shape))
     for axis, part in enumerate(parts):
         try:
             if ":" in part:
-                region[axis] = region[axis][
-                    slice(*(int(n) if n.strip() else None for n in part.split(":")))
-                ]
+                region[axis] = region[axis][_parse_slice(part)]
             else:
                 index = region[axis][int(part)]
                 region[axis] = range(index, index + 1)
@@ -154,8 +166,9 @@ class Grid:
         row = 0
         for axis in self.row_axes:
             row = row * len(self.region[axis]) + self.region[axis].index(index[axis])
-        across = self.column_axis
-        return row, 0 if across is None else self.region[across].index(index[across])
+        if self.column_axis is None:
+            return row, 0
+        return row, self.region[self.column_axis].index(index[self.column_axis])
 
     def read(self, rows: range, columns: range) -> Array:
         """Read some cells as a two-dimensional array. Both ranges ascend, and may skip."""
@@ -164,12 +177,14 @@ class Grid:
         parts = []
         done = 0
         while done < len(rows):
-            region = [range(i, i + 1) for i in self.index_at(rows[done], 0)]
+            region = [range(index, index + 1) for index in self.index_at(rows[done], 0)]
             count = 1
             if self.row_axes:
-                # As many rows at once as lie along the innermost row axis.
+                # One read takes all the wanted rows that lie along the innermost row axis.
                 inner = self.region[self.row_axes[-1]]
-                run = inner[rows[done] % len(inner) :: rows.step][: len(rows) - done]
+                first = rows[done] % len(inner)
+                rows_left = len(rows) - done
+                run = inner[first :: rows.step][:rows_left]
                 region[self.row_axes[-1]] = run
                 count = len(run)
             if self.column_axis is not None:
@@ -184,7 +199,8 @@ class Grid:
 
     def sample(self, most: int = 512) -> tuple[Array, int, int]:
         """Read evenly spaced rows and columns for a picture, and give the step of each."""
-        row_step, column_step = -(-self.rows // most), -(-self.columns // most)
+        row_step = (self.rows + most - 1) // most
+        column_step = (self.columns + most - 1) // most
         values = self.read(range(0, self.rows, row_step), range(0, self.columns, column_step))
         return values, row_step, column_step
 

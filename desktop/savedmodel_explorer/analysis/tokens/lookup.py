@@ -45,6 +45,16 @@ def _tokenizers(document: Document) -> dict[Vocabulary, Tokenize | None]:
     return {one: tokenizer_of(document, one) for one in vocabularies_of(document)}
 
 
+def _matches_after_cleaning(vocabulary: Vocabulary, token: str) -> list[TokenMatch]:
+    """Find a token in lower case and without punctuation, as Keras usually cleans it."""
+    cleaned = token.lower().translate(_NO_PUNCTUATION)
+    if not cleaned:
+        return []
+    tokens = vocabulary.tokens
+    positions = tokens.exactly(cleaned)
+    return [TokenMatch(vocabulary, cleaned, tokens.ids[position]) for position in positions]
+
+
 def look_up(
     document: Document,
     token: str | None = None,
@@ -69,11 +79,8 @@ def look_up(
             continue
         answer.sizes[vocabulary] = len(tokens.texts)
         positions = [] if token is None else tokens.exactly(token)
-        if token and not positions and (cleaned := token.lower().translate(_NO_PUNCTUATION)):
-            answer.similar += [
-                TokenMatch(vocabulary, cleaned, tokens.ids[position])
-                for position in tokens.exactly(cleaned)
-            ]
+        if token and not positions:
+            answer.similar += _matches_after_cleaning(vocabulary, token)
         if number is not None:
             positions += tokens.positions_of(number)
         for position in positions:
@@ -90,7 +97,8 @@ def choose_vocabulary(document: Document, name: str | None) -> Vocabulary:
     """Return the named vocabulary, or without a name the first, preferring an embedding."""
     offered = sorted(vocabularies_of(document), key=lambda vocabulary: not vocabulary.embedding)
     for vocabulary in offered:
-        if name in (None, vocabulary.name):
+        if name is None or name == vocabulary.name:
             return vocabulary
-    fix = f"Use one of: {listed(v.name for v in offered)}." if offered else "The model has none."
+    names = [vocabulary.name for vocabulary in offered]
+    fix = f"Use one of: {listed(names)}." if names else "The model has none."
     raise wrong_call(f"There is no vocabulary {name or ''}".strip(), fix)

@@ -14,6 +14,7 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Tokenize, Vocabula
 
 _SPLITTING_OPS = ("StringSplit", "StringSplitV2", "UnicodeDecode")
 _TOKENS = "tokens"
+"""The key of the one output of a flow that ends at a lookup."""
 
 
 def _flow_to_table(document: Document, lookup: OpRef) -> Flow | None:
@@ -27,7 +28,9 @@ def _flow_to_table(document: Document, lookup: OpRef) -> Flow | None:
                 continue
             entry = EntryPoint(signature.key, whole.entry.inputs, {})
             part = Flow(flows.inliner, flows.types, entry)
-            part.outputs = {_TOKENS: step.inputs[1]}
+            # A lookup's inputs are the table, the keys and the default.
+            keys = step.inputs[1]
+            part.outputs = {_TOKENS: keys}
             needed = set(part.forward)
             part.inputs = {key: fed for key, fed in part.inputs.items() if fed.step in needed}
             if len(part.inputs) == 1 and any(one.kind in _SPLITTING_OPS for one in needed):
@@ -52,7 +55,8 @@ def split_in_graph(question: tuple[Source, OpRef, str]) -> list[str]:
     (key,) = flow.inputs
     shape = document.signatures[flow.entry.key].inputs[key].shape
     sentence = object_array([text.encode(errors="replace")])
-    fed = sentence.reshape([1] * (1 if shape is None else len(shape)))
+    rank = 1 if shape is None else len(shape)
+    fed = sentence.reshape([1] * rank)
     tokens = engine.run({key: fed}, State())[_TOKENS]
     return [bytes_text(token) for token in np.ravel(tokens)]
 
@@ -61,7 +65,8 @@ def _split_by_graph(
     source: Source, vocabulary: Vocabulary, text: str
 ) -> list[tuple[str, int | None]]:
     tokens = compute_within("split_in_graph", (source, vocabulary.ref, text), source)
-    ids = dict(zip(*vocabulary.tokens, strict=True))
+    known = vocabulary.tokens
+    ids = dict(zip(known.texts, known.ids, strict=True))
     return [(token, ids.get(token, vocabulary.unknown_id)) for token in tokens]
 
 

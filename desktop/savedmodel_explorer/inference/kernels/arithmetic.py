@@ -11,6 +11,8 @@ from savedmodel_explorer.inference.kernels import special
 from savedmodel_explorer.inference.kernels.table import KERNELS, State, ints, kernel
 
 _SELU_ALPHA, _SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+_LONGEST_FLOAT32_SUM = 2048
+_TRUNCATED_AT_DEVIATIONS = 2
 
 
 def sigmoid(x: Value) -> Value:
@@ -57,14 +59,20 @@ def _floor_divide(x: Value, y: Value) -> Value:
 
 
 def _truncated_division(x: Value, y: Value) -> Value:
-    return (
-        (x - np.fmod(x, _nonzero_divisor(x, y))) // y if x.dtype.kind in "iu" else np.trunc(x / y)
-    )
+    if x.dtype.kind not in "iu":
+        return np.trunc(x / y)
+    remainder = np.fmod(x, _nonzero_divisor(x, y))
+    return (x - remainder) // y
 
 
 def _power(x: Value, y: Value) -> Value:
     # NumPy's general power is many times slower than a product, and GELU cubes every value.
     return x * x * x if y.ndim == 0 and y == 3 else np.power(x, y)
+
+
+def _call_by_position(function: Function, *inputs: Value) -> Value:
+    """Call a function through a signature that hides its keywords, which are no attributes."""
+    return function(*inputs)
 
 
 _ELEMENT_WISE: dict[str, Function] = {
@@ -109,24 +117,26 @@ _ELEMENT_WISE: dict[str, Function] = {
     "Cholesky": np.linalg.cholesky, "Cross": np.cross,
 }  # fmt: skip
 for _kinds, _function in _ELEMENT_WISE.items():
-    # The wrapper hides NumPy's own keywords, which are no attributes.
-    kernel(_kinds)(partial(lambda function, *inputs: function(*inputs), _function))
+    kernel(_kinds)(partial(_call_by_position, _function))
 
 
-def _compared(function: Function, x: Value, y: Value, *, incompatible_shape_error: bool) -> Value:
+def _compare(function: Function, x: Value, y: Value, *, incompatible_shape_error: bool) -> Value:
     try:
         return function(x, y)
     except ValueError:
         if incompatible_shape_error:
             raise
+        # Tensors whose shapes do not broadcast count as unequal.
         return function is np.not_equal
 
 
-KERNELS["Equal"], KERNELS["NotEqual"] = (partial(_compared, f) for f in (np.equal, np.not_equal))
+KERNELS["Equal"] = partial(_compare, np.equal)
+KERNELS["NotEqual"] = partial(_compare, np.not_equal)
 
 
 @kernel("LeakyRelu")
 def leaky_relu(x: Value, *, alpha: float) -> Value:
+    # The maximum is faster than np.where, and gives the same for the usual slopes.
     return np.maximum(x, x * alpha) if 0 < alpha <= 1 else np.where(x > 0, x, x * alpha)
 
 
@@ -134,12 +144,16 @@ def leaky_relu(x: Value, *, alpha: float) -> Value:
 def select(condition: Value, x: Value, y: Value) -> Value:
     """Pick from `x` or `y` by a condition. A vector of conditions picks whole rows."""
     require(x.shape == y.shape, "its two choices differ in shape")
-    return np.where(condition.reshape(condition.shape + (1,) * (x.ndim - condition.ndim)), x, y)
+    missing_axes = (1,) * (x.ndim - condition.ndim)
+    return np.where(condition.reshape(condition.shape + missing_axes), x, y)
 
 
 @kernel("Cast")
 def cast(x: Value, *, DstT: str) -> Value:
-    require((x.dtype == object) == (DstT == "string"), "no kernel casts to or from a string")
+    """Prepare a cast. The engine does the conversion, as it does for the result of every op."""
+    is_text = x.dtype == object
+    wants_text = DstT == "string"
+    require(is_text == wants_text, "no kernel casts to or from a string")
     return x.real if x.dtype.kind == "c" and "complex" not in DstT else x
 
 
@@ -147,7 +161,8 @@ def cast(x: Value, *, DstT: str) -> Value:
 def bias_add(x: Value, bias: Value, *, data_format: Literal["NHWC", "NCHW"] = "NHWC") -> Value:
     axis = 1 if data_format == "NCHW" else x.ndim - 1
     require(bias.shape == (x.shape[axis],), f"its bias has {bias.size} values for {x.shape[axis]}")
-    return x + bias.reshape(-1, *(1,) * (x.ndim - 1 - axis))
+    later_axes = (1,) * (x.ndim - 1 - axis)
+    return x + bias.reshape(-1, *later_axes)
 
 
 @kernel("CheckNumerics CheckNumericsV2")
@@ -158,20 +173,27 @@ def check_numerics(x: Value, *, message: str) -> Value:
 
 def _reduction(function: Function, x: Value, axes: Value, *, keep_dims: bool) -> Value:
     require(all(-x.ndim <= axis < x.ndim for axis in ints(axes)), "an axis is out of range")
-    return function(x, tuple({axis % x.ndim for axis in ints(axes)}), keepdims=keep_dims)
+    distinct_axes = {axis % x.ndim for axis in ints(axes)}
+    return function(x, tuple(distinct_axes), keepdims=keep_dims)
 
 
-def _limits(x: Value) -> tuple[Any, Any]:
-    return (
-        (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
-        if x.dtype.kind in "iu"
-        else (-np.inf, np.inf)
-    )
+def _lowest(x: Value) -> Any:
+    """Return the lowest value that an array's type holds."""
+    return np.iinfo(x.dtype).min if x.dtype.kind in "iu" else -np.inf
+
+
+def _highest(x: Value) -> Any:
+    """Return the highest value that an array's type holds."""
+    return np.iinfo(x.dtype).max if x.dtype.kind in "iu" else np.inf
 
 
 def _sum(x: Value, axes: tuple[int, ...], keepdims: bool) -> Value:
-    """NumPy adds pairwise only along the last axis, so a long sum along another needs more bits."""
-    is_long = x.dtype == np.float32 and math.prod(x.shape[a] for a in axes if a < x.ndim - 1) > 2048
+    """Add up along some axes, in float64 where float32 would lose too much.
+
+    NumPy adds pairwise only along the last axis, so a long sum along another needs more bits.
+    """
+    added_in_turn = math.prod(x.shape[axis] for axis in axes if axis < x.ndim - 1)
+    is_long = x.dtype == np.float32 and added_in_turn > _LONGEST_FLOAT32_SUM
     return x.sum(axes, np.float64 if is_long else None, keepdims=keepdims)
 
 
@@ -191,8 +213,8 @@ _REDUCTIONS: dict[str, Function] = {
     "Prod": np.prod,
     "All": np.all,
     "Any": np.any,
-    "Max": lambda x, axes, keepdims: x.max(axes, keepdims=keepdims, initial=_limits(x)[0]),
-    "Min": lambda x, axes, keepdims: x.min(axes, keepdims=keepdims, initial=_limits(x)[1]),
+    "Max": lambda x, axes, keepdims: x.max(axes, keepdims=keepdims, initial=_lowest(x)),
+    "Min": lambda x, axes, keepdims: x.min(axes, keepdims=keepdims, initial=_highest(x)),
     "EuclideanNorm": lambda x, axes, keepdims: np.sqrt(_sum(np.abs(x) ** 2, axes, keepdims)),
 }
 KERNELS.update({kind: partial(_reduction, function) for kind, function in _REDUCTIONS.items()})
@@ -200,19 +222,25 @@ KERNELS.update({kind: partial(_reduction, function) for kind, function in _REDUC
 
 @kernel("ArgMax")
 def arg_max(x: Value, axis: Value) -> Value:
-    """Find the place of the largest value.
+    """Find the index of the largest value.
 
     TensorFlow passes over a NaN, where NumPy would choose it.
     """
-    return np.argmax(np.where(x != x, _limits(x)[0], x) if x.dtype.kind == "f" else x, axis.item())
+    if x.dtype.kind == "f":
+        x = np.where(np.isnan(x), -np.inf, x)
+    return np.argmax(x, axis.item())
 
 
 @kernel("ArgMin")
 def arg_min(x: Value, axis: Value) -> Value:
-    return np.argmin(np.where(x != x, _limits(x)[1], x) if x.dtype.kind == "f" else x, axis.item())
+    if x.dtype.kind == "f":
+        x = np.where(np.isnan(x), np.inf, x)
+    return np.argmin(x, axis.item())
 
 
-def _running(function: np.ufunc, x: Value, axis: Value, *, exclusive: bool, reverse: bool) -> Value:
+def _accumulate(
+    function: np.ufunc, x: Value, axis: Value, *, exclusive: bool, reverse: bool
+) -> Value:
     direction = -1 if reverse else 1
     rows = np.moveaxis(x, axis.item(), 0)[::direction]
     totals = function.accumulate(rows, 0)
@@ -221,7 +249,8 @@ def _running(function: np.ufunc, x: Value, axis: Value, *, exclusive: bool, reve
     return np.moveaxis(totals[::direction], 0, axis.item())
 
 
-KERNELS["Cumsum"], KERNELS["Cumprod"] = partial(_running, np.add), partial(_running, np.multiply)
+KERNELS["Cumsum"] = partial(_accumulate, np.add)
+KERNELS["Cumprod"] = partial(_accumulate, np.multiply)
 
 
 def matmul(a: Value, b: Value) -> Value:
@@ -266,29 +295,33 @@ def einsum(*operands: Value, equation: str) -> Value:
     rows = [axis for axis in left if axis not in right]
     columns = [axis for axis in right if axis not in left]
     is_plain = len(operands) == 2 and "." not in equation and {*rows, *columns} <= set(result)
-    if not is_plain or not summed or any(len(set(side)) < len(side) for side in (left, right)):
+    repeats_an_axis = len(set(left)) < len(left) or len(set(right)) < len(right)
+    if not is_plain or not summed or repeats_an_axis:
         return np.einsum(equation, *operands, optimize=len(operands) > 1)
 
-    def stacked(x: Value, axes: str, first: list[str], second: list[str]) -> Value:
-        x = x.transpose([axes.index(axis) for axis in (*batch, *first, *second)])
-        middle = len(batch) + len(first)
-        sizes = math.prod(x.shape[len(batch) : middle]), math.prod(x.shape[middle:])
-        return x.reshape(*x.shape[: len(batch)], *sizes)
+    def as_matrices(x: Value, axes: str, down: list[str], across: list[str]) -> Value:
+        """Put the batch axes first, and merge the others into a matrix's two."""
+        x = x.transpose([axes.index(axis) for axis in (*batch, *down, *across)])
+        middle = len(batch) + len(down)
+        height = math.prod(x.shape[len(batch) : middle])
+        width = math.prod(x.shape[middle:])
+        return x.reshape(*x.shape[: len(batch)], height, width)
 
     a, b = operands
-    product = matmul(stacked(a, left, rows, summed), stacked(b, right, summed, columns))
-    sizes = [*(a.shape[left.index(n)] for n in rows), *(b.shape[right.index(n)] for n in columns)]
-    order = [*batch, *rows, *columns]
-    return product.reshape((*product.shape[:-2], *sizes)).transpose(
-        [order.index(n) for n in result]
-    )
+    product = matmul(as_matrices(a, left, rows, summed), as_matrices(b, right, summed, columns))
+    row_sizes = [a.shape[left.index(axis)] for axis in rows]
+    column_sizes = [b.shape[right.index(axis)] for axis in columns]
+    product = product.reshape((*product.shape[:-2], *row_sizes, *column_sizes))
+    product_axes = [*batch, *rows, *columns]
+    return product.transpose([product_axes.index(axis) for axis in result])
 
 
 def fake_quantized(
     x: Value, low: Value, high: Value, *, num_bits: int, narrow_range: bool
 ) -> Value:
     """Round to a grid, which is first nudged so that zero lies on it."""
-    first, last = int(narrow_range), 2**num_bits - 1
+    first = 1 if narrow_range else 0
+    last = 2**num_bits - 1
     low, high = np.asarray(low, np.float32), np.asarray(high, np.float32)
     step = (high - low) / (last - first)
     per_step = (last - first) / (high - low)
@@ -310,13 +343,16 @@ def _fake_quantized_by_attributes(
 
 @kernel("SoftmaxCrossEntropyWithLogits")
 def _cross_entropy(logits: Value, labels: Value) -> Value:
-    return -(labels * log_softmax(logits)).sum(-1), softmax(logits) - labels
+    loss = -(labels * log_softmax(logits)).sum(-1)
+    gradient = softmax(logits) - labels
+    return loss, gradient
 
 
 @kernel("SparseSoftmaxCrossEntropyWithLogits")
 def _sparse_cross_entropy(logits: Value, labels: Value) -> Value:
     require(((labels >= 0) & (labels < logits.shape[1])).all(), "a label is out of range")
-    return _cross_entropy(logits, labels[:, None] == np.arange(logits.shape[1]))
+    one_hot_labels = labels[:, None] == np.arange(logits.shape[1])
+    return _cross_entropy(logits, one_hot_labels)
 
 
 @kernel("RandomUniform StatelessRandomUniform StatelessRandomUniformV2")
@@ -332,9 +368,11 @@ def _normal(shape: Value, *seeds: Value, state: State) -> Value:
 @kernel("TruncatedNormal StatelessTruncatedNormal StatelessTruncatedNormalV2")
 def _truncated_normal(shape: Value, *seeds: Value, state: State) -> Value:
     values = state.random().standard_normal(ints(shape))
-    while (outside := np.abs(values) > 2).any():
+    while True:
+        outside = np.abs(values) > _TRUNCATED_AT_DEVIATIONS
+        if not outside.any():
+            return values
         values[outside] = state.random().standard_normal(int(outside.sum()))
-    return values
 
 
 @kernel("RandomUniformInt")
@@ -344,5 +382,8 @@ def _uniform_integers(shape: Value, low: Value, high: Value, *, state: State) ->
 
 @kernel("StatelessRandomGetKeyCounter")
 def _key_and_counter(seed: Value) -> Value:
-    """Only the random kernels above read these, and they draw from NumPy's own generator."""
+    """Return a key and a counter of zeros.
+
+    Only the random kernels above take them, and those draw from NumPy's own generator.
+    """
     return np.zeros(1, np.uint64), np.zeros(2, np.uint64)

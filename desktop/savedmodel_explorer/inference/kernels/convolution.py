@@ -14,9 +14,11 @@ from savedmodel_explorer.inference.kernels.windows import Window
 
 Layout = Literal["NHWC", "NCHW", "NDHWC", "NCDHW"]
 Padding = Literal["SAME", "VALID", "EXPLICIT"]
+_LSTM_CELL_OUTPUTS = 7
 
 
 def _spatial(values: Sequence[Value], data_format: str) -> list[Value]:
+    """Keep the entries of the spatial axes, out of one entry for each axis."""
     return list(values[2:] if data_format.startswith("NC") else values[1:-1])
 
 
@@ -31,9 +33,11 @@ def _window(
     if np.prod(_spatial(strides, data_format)) != np.prod(strides):
         raise Unsupported("a stride along the batch or the channels")
     widths = _spatial(np.reshape(explicit, (-1, 2)).tolist(), data_format)
-    gaps = _spatial(dilations, data_format) or [1] * len(sizes)
     return Window(
-        sizes, _spatial(strides, data_format), gaps, widths if padding == "EXPLICIT" else padding
+        sizes,
+        strides=_spatial(strides, data_format),
+        dilations=_spatial(dilations, data_format) or [1] * len(sizes),
+        padding=widths if padding == "EXPLICIT" else padding,
     )
 
 
@@ -57,7 +61,8 @@ def _convolution(
         weights.shape[:-2], strides, dilations, padding, explicit_paddings, data_format
     )
     # Any axes before those of one image are more batch axes.
-    batch, inner = x.shape[: 1 - weights.ndim], x.shape[1 - weights.ndim :]
+    image_rank = weights.ndim - 1
+    batch, inner = x.shape[:-image_rank], x.shape[-image_rank:]
     convolve = partial(function, kernel=weights, window=window)
     result = with_channels_last(convolve, x.reshape(-1, *inner), data_format.startswith("NC"))
     return result.reshape(*batch, *result.shape[1:])
@@ -82,6 +87,7 @@ def _transposed(
     window = _window(
         weights.shape[:-2], strides, dilations, padding, explicit_paddings, data_format
     )
+    # The op may be given only the height and the width, in place of the whole shape.
     lengths = ints(shape) if len(shape) == 2 else _spatial(ints(shape), data_format)
     convolve = partial(windows.convolve_transposed, kernel=weights, window=window, lengths=lengths)
     return with_channels_last(convolve, x, data_format.startswith("NC"))
@@ -127,7 +133,8 @@ def _dilation(
     x: Value, weights: Value, *, strides: list[int], rates: list[int], padding: Padding
 ) -> Value:
     window = _window(weights.shape[:2], strides, rates, padding, (), "NHWC")
-    return (windows.patches(x, window, -np.inf) + weights).max((3, 4))
+    window_axes = (3, 4)
+    return (windows.patches(x, window, -np.inf) + weights).max(window_axes)
 
 
 @kernel("ExtractImagePatches")
@@ -161,37 +168,50 @@ def _batch_norm(
     is_training: bool,
     exponential_avg_factor: float,
 ) -> Value:
-    """Keras 2's layer normalization runs this in training mode, even at inference."""
+    """Normalize by the given statistics, or in training mode by those of the batch.
+
+    Keras 2's layer normalization runs this op in training mode, even at inference.
+    """
     axis = 1 if data_format.startswith("NC") else x.ndim - 1
     require(
         scale.shape == (x.shape[axis],),
         f"it has {scale.size} channels, and is given {x.shape[axis]}",
     )
     shape = (-1, *(1,) * (x.ndim - 1 - axis))
-    others = tuple(n for n in range(x.ndim) if n != axis)
+    other_axes = tuple(other for other in range(x.ndim) if other != axis)
     running: tuple[Value, ...] = center, variance
     if is_training:
-        center = mean(x, others)
+        center = mean(x, other_axes)
         x = x - center.reshape(shape)
-        variance = mean(np.square(x), others)
+        variance = mean(np.square(x), other_axes)
         count = x.size // scale.size
-        fresh = center, variance * (count / max(1, count - 1))
-        share = exponential_avg_factor
-        mixed = (old + share * (new - old) for old, new in zip(running, fresh, strict=True))
-        running = fresh if share == 1 else tuple(mixed)
+        unbiased_variance = variance * (count / max(1, count - 1))
+        fresh = center, unbiased_variance
+        if exponential_avg_factor == 1:
+            running = fresh
+        else:
+            pairs = zip(running, fresh, strict=True)
+            running = tuple(old + exponential_avg_factor * (new - old) for old, new in pairs)
+    # In training mode, the input has been centered already.
     shift = np.zeros_like(center) if is_training else center
-    shift, spread, scale, offset = (
-        part.reshape(shape) for part in (shift, variance, scale, offset)
+    result = normalized(
+        x,
+        shift.reshape(shape),
+        variance.reshape(shape),
+        scale.reshape(shape),
+        offset.reshape(shape),
+        epsilon,
     )
-    result = normalized(x, shift, spread, scale, offset, epsilon)
-    return result, *running, center, variance, np.zeros(())
+    reserved_space = np.zeros(())
+    return result, *running, center, variance, reserved_space
 
 
 @kernel("LRN")
 def _local_response(
     x: Value, *, depth_radius: int, bias: float, alpha: float, beta: float
 ) -> Value:
-    window = Window([2 * depth_radius + 1], [1], [1], "same")
+    # The window slides along the channels, as if they were the one spatial axis.
+    window = Window([2 * depth_radius + 1], strides=[1], dilations=[1], padding="same")
     near = windows.patches(np.square(x).reshape(-1, x.shape[-1], 1), window).sum((2, 3))
     return x / (bias + alpha * near.reshape(x.shape)) ** beta
 
@@ -211,15 +231,23 @@ def _lstm_cell(
     cell_clip: float,
     use_peephole: bool,
 ) -> Value:
-    gate, fresh, forget, out = np.split(np.concatenate([x, output], 1) @ weights + bias, 4, 1)
+    gates = np.concatenate([x, output], 1) @ weights + bias
+    input_gate, candidate, forget_gate, output_gate = np.split(gates, 4, 1)
     if use_peephole:
-        gate, forget = gate + memory * to_input, forget + memory * to_forget
-    gate, fresh, forget = sigmoid(gate), np.tanh(fresh), sigmoid(forget + forget_bias)
-    memory = fresh * gate + memory * forget
+        input_gate = input_gate + memory * to_input
+        forget_gate = forget_gate + memory * to_forget
+    input_gate = sigmoid(input_gate)
+    candidate = np.tanh(candidate)
+    forget_gate = sigmoid(forget_gate + forget_bias)
+    memory = candidate * input_gate + memory * forget_gate
     if cell_clip > 0:
         memory = np.clip(memory, -cell_clip, cell_clip)
-    out = sigmoid(out + memory * to_output if use_peephole else out)
-    return gate, memory, forget, out, fresh, np.tanh(memory), np.tanh(memory) * out
+    if use_peephole:
+        output_gate = output_gate + memory * to_output
+    output_gate = sigmoid(output_gate)
+    squashed_memory = np.tanh(memory)
+    output = squashed_memory * output_gate
+    return input_gate, memory, forget_gate, output_gate, candidate, squashed_memory, output
 
 
 @kernel("BlockLSTM")
@@ -233,7 +261,8 @@ def _lstm(
     cell_clip: float,
     use_peephole: bool,
 ) -> Value:
-    results = np.zeros((7, len(x), *output.shape), x.dtype)
+    results = np.zeros((_LSTM_CELL_OUTPUTS, len(x), *output.shape), x.dtype)
+    _, memories, *_, outputs = results
     for step in range(int(length)):
         results[:, step] = _lstm_cell(
             x[step],
@@ -244,5 +273,5 @@ def _lstm(
             cell_clip=cell_clip,
             use_peephole=use_peephole,
         )
-        memory, output = results[1, step], results[6, step]
+        memory, output = memories[step], outputs[step]
     return tuple(results)

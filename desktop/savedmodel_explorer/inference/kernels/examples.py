@@ -10,11 +10,12 @@ from google.protobuf.message import DecodeError
 from savedmodel_explorer.base.text import Shape, bytes_text
 from savedmodel_explorer.inference.declaring import Value, require
 from savedmodel_explorer.inference.kernels.sparse import splits_of
-from savedmodel_explorer.inference.kernels.strings import as_sparse
+from savedmodel_explorer.inference.kernels.strings import as_sparse, flat_values
 from savedmodel_explorer.inference.kernels.table import kernel
 from savedmodel_explorer.schema import dtypes, messages
 
-_LISTS = {"string": "bytes_list", "float32": "float_list", "int64": "int64_list"}
+_LIST_FIELDS = {"string": "bytes_list", "float32": "float_list", "int64": "int64_list"}
+"""The field of a Feature that holds values of each type."""
 
 
 def _column(examples: Sequence[Any], key: bytes, dtype: str) -> list[list[Any] | None]:
@@ -23,7 +24,7 @@ def _column(examples: Sequence[Any], key: bytes, dtype: str) -> list[list[Any] |
     column: list[list[Any] | None] = []
     for features in examples:
         kind = features[name].WhichOneof("kind") if name in features else None
-        require(kind in (None, _LISTS[dtype]), f"the feature {name} must be {dtype}")
+        require(kind in (None, _LIST_FIELDS[dtype]), f"the feature {name} must be {dtype}")
         column.append(list(getattr(features[name], kind).value) if kind else None)
     return column
 
@@ -31,14 +32,16 @@ def _column(examples: Sequence[Any], key: bytes, dtype: str) -> list[list[Any] |
 def _dense(
     column: list[list[Any] | None], key: bytes, dtype: str, shape: Shape, default: Value
 ) -> Value:
+    """Make a dense tensor of one feature. An unknown first size is padded to the longest row."""
     name = bytes_text(key)
     sizes = [size for size in shape or () if size is not None]
     count = math.prod(sizes)
     kind = dtypes.numpy_dtype(dtype)
     if shape and shape[0] is None:
-        longest = max((len(row or ()) for row in column), default=0)
-        require(not any(len(row or ()) % count for row in column), f"{name} has a partial step")
-        rows = [(row or []) + [default.item()] * (longest - len(row or ())) for row in column]
+        rows = [row or [] for row in column]
+        longest = max(map(len, rows), default=0)
+        require(all(len(row) % count == 0 for row in rows), f"{name} has a partial step")
+        rows = [row + [default.item()] * (longest - len(row)) for row in rows]
         return np.array(rows, kind).reshape(len(rows), longest // count, *sizes)
     require(default.size or None not in column, f"the feature {name} is required")
     rows = [default.ravel().tolist() if row is None else row for row in column]
@@ -64,25 +67,32 @@ def _parse(
     except DecodeError:
         raise ValueError("a record is no serialized tf.Example") from None
 
-    def lists(keys: Value, types: Sequence[str]) -> list[list[list[Any]]]:
-        columns = (_column(examples, key, dtype) for key, dtype in zip(keys, types, strict=True))
-        return [[row or [] for row in column] for column in columns]
+    def rows_of_feature(key: bytes, dtype: str) -> list[list[Any]]:
+        return [row or [] for row in _column(examples, key, dtype)]
 
-    sparse = [as_sparse(column) for column in lists(sparse_keys, sparse_types)]
-    ragged = lists(ragged_keys, ragged_value_types)
+    sparse = [
+        as_sparse(rows_of_feature(key, dtype))
+        for key, dtype in zip(sparse_keys, sparse_types, strict=True)
+    ]
+    ragged = [
+        rows_of_feature(key, dtype)
+        for key, dtype in zip(ragged_keys, ragged_value_types, strict=True)
+    ]
     wanted = zip(dense_keys, Tdense, dense_shapes, defaults, strict=True)
     dense = [
-        _dense(_column(examples, key, dtype), key, dtype, *rest) for key, dtype, *rest in wanted
+        _dense(_column(examples, key, dtype), key, dtype, shape, default)
+        for key, dtype, shape, default in wanted
     ]
     if not records.ndim:
+        # A lone record gives tensors without a batch axis.
         sparse = [(indices[:, 1:], values, shape[1:]) for indices, values, shape in sparse]
         dense = [values[0, ...] for values in dense]
-    return (
-        *(one[part] for part in range(3) for one in sparse),
-        *dense,
-        *(as_sparse(column)[1] for column in ragged),
-        *(splits_of([len(row) for row in column]) for column in ragged),
-    )
+    sparse_indices = [indices for indices, _, _ in sparse]
+    sparse_values = [values for _, values, _ in sparse]
+    sparse_shapes = [shape for _, _, shape in sparse]
+    ragged_values = [flat_values(rows) for rows in ragged]
+    ragged_splits = [splits_of([len(row) for row in rows]) for rows in ragged]
+    return *sparse_indices, *sparse_values, *sparse_shapes, *dense, *ragged_values, *ragged_splits
 
 
 @kernel("ParseExample")
@@ -94,16 +104,17 @@ def _parse_with_key_inputs(
     Tdense: Sequence[str],
     dense_shapes: Sequence[Shape],
 ) -> Value:
-    sparse = len(sparse_types)
-    count = sparse + len(Tdense)
-    keys = [key.item() for key in rest[:count]]
+    """Parse records. The `rest` of the inputs are the sparse keys, the dense keys and defaults."""
+    sparse_count = len(sparse_types)
+    key_count = sparse_count + len(Tdense)
+    keys = [key.item() for key in rest[:key_count]]
     return _parse(
         records,
         names,
-        keys[:sparse],
-        keys[sparse:],
+        keys[:sparse_count],
+        keys[sparse_count:],
         (),
-        *rest[count:],
+        *rest[key_count:],
         sparse_types=sparse_types,
         Tdense=Tdense,
         dense_shapes=dense_shapes,

@@ -11,19 +11,28 @@ from savedmodel_explorer.inference.declaring import Unsupported, Value, require
 from savedmodel_explorer.inference.kernels.table import KERNELS, State, ints, kernel
 
 Taps = tuple[Value, Value]
-"""For each place of the result, the places that it is made of, and their weights."""
+"""For each index along one axis of the result, the input indices that it mixes, and the weights."""
 _CUBIC_STEPS = 1024
 """TensorFlow looks its cubic weights up in a table of this size."""
+_PILLOW_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+"""Pillow's mode for each number of channels."""
+
+
+def _input_step(size: int, wanted: int, align_corners: bool) -> float:
+    """Return how far one pixel of the result reaches in the input."""
+    if align_corners and wanted > 1:
+        return (size - 1) / (wanted - 1)
+    return size / wanted
 
 
 def _sources(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Value:
-    """Return where each place of the result lies in the input, in TensorFlow's own precision."""
-    scale = np.float32((size - 1) / (wanted - 1) if align_corners and wanted > 1 else size / wanted)
+    """Return where each pixel of the result lies in the input, in TensorFlow's own precision."""
+    scale = np.float32(_input_step(size, wanted, align_corners))
     positions = np.arange(wanted, dtype=np.float32)
     return (positions + 0.5) * scale - 0.5 if half_pixel else positions * scale
 
 
-def _linear(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
+def _linear_taps(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
     sources = _sources(size, wanted, align_corners, half_pixel)
     share = sources - np.floor(sources)
     positions = np.stack([np.floor(sources), np.ceil(sources)], 1)
@@ -31,28 +40,27 @@ def _linear(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Ta
 
 
 def _keys_cubic(distance: Value, a: float = -0.5) -> Value:
+    """Weigh distances by Keys's cubic filter, whose one parameter is known as `a`."""
     inner = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    return np.where(
-        distance <= 1,
-        inner,
-        np.where(distance < 2, a * (((distance - 5) * distance + 8) * distance - 4), 0),
-    )
+    outer = a * (((distance - 5) * distance + 8) * distance - 4)
+    return np.where(distance <= 1, inner, np.where(distance < 2, outer, 0))
 
 
-def _cubic(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
+def _cubic_taps(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
     sources = _sources(size, wanted, align_corners, half_pixel)
     around = np.arange(-1, 3)
     share = np.rint((sources - np.floor(sources)) * _CUBIC_STEPS) / _CUBIC_STEPS
     positions = np.floor(sources)[:, None] + around
-    weights = _keys_cubic(np.abs(around - share[:, None]), -0.5 if half_pixel else -0.75)
+    weights = _keys_cubic(np.abs(around - share[:, None]), a=-0.5 if half_pixel else -0.75)
     if half_pixel:
-        weights = weights * ((positions >= 0) & (positions < size))
+        is_inside = (positions >= 0) & (positions < size)
+        weights = weights * is_inside
         weights /= weights.sum(1, keepdims=True)
     return np.clip(positions, 0, size - 1), weights
 
 
-def _area(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
-    scale = (size - 1) / (wanted - 1) if align_corners and wanted > 1 else size / wanted
+def _area_taps(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps:
+    scale = _input_step(size, wanted, align_corners)
     starts = np.arange(wanted)[:, None] * scale
     positions = np.floor(starts) + np.arange(int(scale) + 2)
     covered = np.minimum(positions + 1, starts + scale) - np.maximum(positions, starts)
@@ -60,6 +68,7 @@ def _area(size: int, wanted: int, align_corners: bool, half_pixel: bool) -> Taps
 
 
 def _resampled(x: Value, taps: list[Taps]) -> Value:
+    """Apply one set of taps to the height of a batch of images, and one to the width."""
     x = x.astype(np.float32, copy=False)
     for axis, (positions, weights) in enumerate(taps, 1):
         shape = (-1, *(1,) * (x.ndim - 1 - axis))
@@ -68,7 +77,8 @@ def _resampled(x: Value, taps: list[Taps]) -> Value:
     return x
 
 
-def _axes(x: Value, size: Value) -> list[tuple[int, int]]:
+def _lengths_by_axis(x: Value, size: Value) -> list[tuple[int, int]]:
+    """Return the present and the wanted length, for the height and then for the width."""
     require(x.ndim == 4 and min(ints(size)) > 0, "it takes a batch of images, and a size above 0")
     return list(zip(x.shape[1:3], ints(size), strict=True))
 
@@ -81,21 +91,24 @@ def _resize(
     align_corners: bool = False,
     half_pixel_centers: bool = False,
 ) -> Value:
-    return _resampled(
-        x, [method(*axis, align_corners, half_pixel_centers) for axis in _axes(x, size)]
-    )
+    taps = [
+        method(length, wanted, align_corners, half_pixel_centers)
+        for length, wanted in _lengths_by_axis(x, size)
+    ]
+    return _resampled(x, taps)
 
 
-for _kind, _method in (("Bilinear", _linear), ("Bicubic", _cubic), ("Area", _area)):
-    KERNELS[f"Resize{_kind}"] = partial(_resize, _method)
+KERNELS["ResizeBilinear"] = partial(_resize, _linear_taps)
+KERNELS["ResizeBicubic"] = partial(_resize, _cubic_taps)
+KERNELS["ResizeArea"] = partial(_resize, _area_taps)
 
 
 @kernel("ResizeNearestNeighbor")
 def _nearest(
     x: Value, size: Value, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Value:
-    for axis, (length, wanted) in enumerate(_axes(x, size), 1):
-        sources = _sources(length, wanted, align_corners, False)
+    for axis, (length, wanted) in enumerate(_lengths_by_axis(x, size), 1):
+        sources = _sources(length, wanted, align_corners, half_pixel=False)
         if half_pixel_centers:
             sources = (np.arange(wanted, dtype=np.float32) + 0.5) * np.float32(length / wanted)
         positions = np.floor(sources + 0.5 if align_corners else sources).astype(int)
@@ -103,21 +116,28 @@ def _nearest(
     return x
 
 
-def _mitchell(d: Value) -> Value:
-    return np.where(
-        d < 1, (7 / 6 * d - 2) * d * d + 8 / 9, ((-7 / 18 * d + 2) * d - 10 / 3) * d + 16 / 9
-    )
+def _mitchell_cubic(distance: Value) -> Value:
+    """Weigh distances by the Mitchell-Netravali filter, with B = C = 1/3."""
+    inner = (7 / 6 * distance - 2) * distance * distance + 8 / 9
+    outer = ((-7 / 18 * distance + 2) * distance - 10 / 3) * distance + 16 / 9
+    return np.where(distance < 1, inner, outer)
+
+
+def _box(distance: Value) -> Value:
+    """Give full weight within half a pixel, and half weight at exactly that distance."""
+    return np.select([distance < 0.5, distance == 0.5], [1.0, 0.5], 0.0)
 
 
 _FILTERS: dict[str, tuple[float, Callable[[Value], Value]]] = {
-    "box": (1, lambda d: (d < 0.5) + (d == 0.5) / 2),
-    "triangle": (1, lambda d: 1 - d),
+    "box": (1, _box),
+    "triangle": (1, lambda distance: 1 - distance),
     "keyscubic": (2, _keys_cubic),
-    "mitchellcubic": (2, _mitchell),
-    "gaussian": (1.5, lambda d: np.exp(-2 * d * d)),
-    "lanczos3": (3, lambda d: np.sinc(d) * np.sinc(d / 3)),
-    "lanczos5": (5, lambda d: np.sinc(d) * np.sinc(d / 5)),
+    "mitchellcubic": (2, _mitchell_cubic),
+    "gaussian": (1.5, lambda distance: np.exp(-2 * distance * distance)),
+    "lanczos3": (3, lambda distance: np.sinc(distance) * np.sinc(distance / 3)),
+    "lanczos5": (5, lambda distance: np.sinc(distance) * np.sinc(distance / 5)),
 }
+"""Each filter's radius, and the function that weighs the distances within it."""
 Filter = Literal[
     "box", "triangle", "keyscubic", "mitchellcubic", "gaussian", "lanczos3", "lanczos5"
 ]
@@ -129,25 +149,22 @@ def _scale(
 ) -> Value:
     radius, weigh = _FILTERS[kernel_type]
     taps = []
-    for (length, wanted), scale, shift in zip(_axes(x, size), scales, shifts, strict=True):
+    lengths = _lengths_by_axis(x, size)
+    for (length, wanted), scale, shift in zip(lengths, scales, shifts, strict=True):
         # A filter ends abruptly, so the rounding must be TensorFlow's own, in float32.
         inverse = np.float32(1 / float(scale))
         stretch = max(inverse, np.float32(1)) if antialias else np.float32(1)
         centers = (np.arange(0.5, wanted, dtype=np.float32) * inverse - inverse * shift)[:, None]
-        positions = np.ceil(centers - radius * stretch - 0.5) + np.arange(
-            int(2 * radius * stretch) + 2
-        )
+        first_positions = np.ceil(centers - radius * stretch - 0.5)
+        tap_count = int(2 * radius * stretch) + 2
+        positions = first_positions + np.arange(tap_count)
         distances = np.abs((positions + 0.5).astype(np.float32) - centers) * (1 / stretch)
-        counts = (
-            (distances < radius)
-            & (positions >= 0)
-            & (positions < length)
-            & (centers >= 0)
-            & (centers <= length)
-        )
-        weights = weigh(distances) * counts
+        is_tap_inside = (positions >= 0) & (positions < length)
+        is_center_inside = (centers >= 0) & (centers <= length)
+        weights = weigh(distances) * ((distances < radius) & is_tap_inside & is_center_inside)
         totals = weights.sum(1, keepdims=True)
-        taps.append((np.clip(positions, 0, length - 1), weights / np.where(totals, totals, 1)))
+        weights = weights / np.where(totals != 0, totals, 1)
+        taps.append((np.clip(positions, 0, length - 1), weights))
     return _resampled(x, taps)
 
 
@@ -163,9 +180,19 @@ def resize(x: Value, size: Value, method: str, antialias: bool = False) -> Value
     if method == "area" or (method in ("bilinear", "bicubic") and not antialias):
         return KERNELS[f"Resize{method.title()}"](x, size, half_pixel_centers=True)
     name: Value = {"bilinear": "triangle", "bicubic": "keyscubic"}.get(method, method)
-    return _scale(
-        x, size, np.divide(size, x.shape[1:3]), (0, 0), kernel_type=name, antialias=antialias
-    )
+    scales = np.divide(size, x.shape[1:3])
+    return _scale(x, size, scales, shifts=(0, 0), kernel_type=name, antialias=antialias)
+
+
+def _crop_sources(length: int, wanted: int, first: Value, last: Value) -> Value:
+    """Return where each pixel of a crop lies along one axis. The box's ends run from 0 to 1."""
+    if wanted > 1:
+        start = first * (length - 1)
+        step = (last - first) * (length - 1) / (wanted - 1)
+    else:
+        start = (first + last) / 2 * (length - 1)
+        step = 0
+    return start + np.arange(wanted, dtype=np.float32) * step
 
 
 @kernel("CropAndResize")
@@ -182,43 +209,49 @@ def _crop_and_resize(
     for crop, box, owner in zip(crops, boxes, ints(owners), strict=True):
         require(0 <= owner < len(images), "a box belongs to no image")
         taps, inside = [], []
-        for length, wanted, first, last in zip(
-            images.shape[1:3], ints(size), box[:2], box[2:], strict=True
-        ):
-            step = (last - first) * (length - 1) / (wanted - 1) if wanted > 1 else 0
-            start = (first if wanted > 1 else (first + last) / 2) * (length - 1)
-            sources = start + np.arange(wanted, dtype=np.float32) * step
+        axes = zip(images.shape[1:3], ints(size), box[:2], box[2:], strict=True)
+        for length, wanted, first, last in axes:
+            sources = _crop_sources(length, wanted, first, last)
             inside.append((sources >= 0) & (sources <= length - 1))
             if method == "nearest":
                 sources = np.floor(sources + 0.5)
             share = sources % 1
             positions = np.stack([np.floor(sources), np.ceil(sources)], 1)
             taps.append((np.clip(positions, 0, length - 1), np.stack([1 - share, share], 1)))
-        is_inside = (inside[0][:, None] & inside[1])[..., None]
-        crop[:] = np.where(
-            is_inside, _resampled(images[owner : owner + 1], taps)[0], extrapolation_value
-        )
+        rows_inside, columns_inside = inside
+        is_inside = (rows_inside[:, None] & columns_inside)[..., None]
+        (resized,) = _resampled(images[owner : owner + 1], taps)
+        crop[:] = np.where(is_inside, resized, extrapolation_value)
     return crops
+
+
+def _with_lower_corner_first(boxes: Value) -> Value:
+    return np.sort(boxes.reshape(-1, 2, 2), 1).reshape(-1, 4)
 
 
 def _overlaps(box: Value, boxes: Value) -> Value:
     """Return the intersection over the union. Each box has its lower corner first."""
-    sides = np.maximum(np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2]), 0)
-    shared, areas = sides.prod(1), (boxes[:, 2:] - boxes[:, :2]).prod(1)
-    return np.where(shared > 0, shared / ((box[2:] - box[:2]).prod() + areas - shared), 0)
+    low, high = box[:2], box[2:]
+    lows, highs = boxes[:, :2], boxes[:, 2:]
+    shared_sides = np.maximum(np.minimum(high, highs) - np.maximum(low, lows), 0)
+    intersections = shared_sides.prod(1)
+    unions = (high - low).prod() + (highs - lows).prod(1) - intersections
+    return np.where(intersections > 0, intersections / unions, 0)
 
 
 @kernel("NonMaxSuppressionV2 NonMaxSuppressionV3")
 def _suppress(
     boxes: Value, scores: Value, most: Value, overlap: Value, least: Value = -np.inf
 ) -> Value:
-    boxes = np.sort(boxes.reshape(-1, 2, 2), 1).reshape(-1, 4)
+    """Choose up to `most` boxes that score above `least`, best first, without much overlap."""
+    boxes = _with_lower_corner_first(boxes)
     order = np.argsort(-scores, kind="stable")
     order = order[scores[order] > least]
     kept: list[int] = []
     while len(order) and len(kept) < most:
-        kept.append(order[0])
-        order = order[1:][_overlaps(boxes[order[0]], boxes[order[1:]]) <= overlap]
+        best, others = order[0], order[1:]
+        kept.append(best)
+        order = others[_overlaps(boxes[best], boxes[others]) <= overlap]
     return np.array(kept, int)
 
 
@@ -226,7 +259,7 @@ def _suppress_softly(
     boxes: Value, scores: Value, most: Value, least: Value, softness: Value
 ) -> Value:
     """Lower the scores of the boxes that overlap a chosen one. Return the chosen and all scores."""
-    boxes = np.sort(boxes.reshape(-1, 2, 2), 1).reshape(-1, 4)
+    boxes = _with_lower_corner_first(boxes)
     scores = scores.copy()
     left = np.flatnonzero(scores > least)
     kept: list[int] = []
@@ -254,15 +287,17 @@ def _suppress_with_scores(
         kept, scores = _suppress_softly(boxes, scores, most, least, softness)
     else:
         kept = _suppress(boxes, scores, most, overlap, least)
-    spare = (0, int(most) - len(kept) if pad_to_max_output_size else 0)
-    return np.pad(kept, spare), np.pad(scores[kept], spare), len(kept)
+    spare = int(most) - len(kept) if pad_to_max_output_size else 0
+    return np.pad(kept, (0, spare)), np.pad(scores[kept], (0, spare)), len(kept)
 
 
 @kernel("NonMaxSuppressionV4")
 def _suppress_and_count(*inputs: Value, pad_to_max_output_size: bool) -> Value:
-    return KERNELS["NonMaxSuppressionV5"](
-        *inputs, 0, pad_to_max_output_size=pad_to_max_output_size
-    )[::2]
+    softness = 0
+    kept, _, count = KERNELS["NonMaxSuppressionV5"](
+        *inputs, softness, pad_to_max_output_size=pad_to_max_output_size
+    )
+    return kept, count
 
 
 @kernel("DecodeJpeg DecodePng DecodeImage DecodeBmp")
@@ -282,10 +317,10 @@ def _decode(
             if image.format == "JPEG":
                 note = "Its JPEG is decoded by Pillow, so a pixel may be a few levels off."
                 state.notes[note] = None
-            if image.mode not in ("L", "RGB", "RGBA") and not (image.mode == "P" and channels):
+            is_convertible_palette = image.mode == "P" and channels != 0
+            if image.mode not in _PILLOW_MODES.values() and not is_convertible_palette:
                 raise Unsupported(f"an image of the mode {image.mode}")
-            return np.atleast_3d(
-                np.asarray(image.convert({1: "L", 3: "RGB", 4: "RGBA"}.get(channels, image.mode)))
-            )
+            converted = image.convert(_PILLOW_MODES.get(channels, image.mode))
+            return np.atleast_3d(np.asarray(converted))
     except (OSError, Image.DecompressionBombError):
         raise ValueError("it was given no JPEG, PNG or BMP image") from None

@@ -21,12 +21,14 @@ def require_indices(indices: Value, size: int) -> None:
         raise ValueError(f"the index {wrong} is not in [0, {size})")
 
 
-def _cuts(begin: Value, end: Value, strides: Value, masks: Iterable[int]) -> tuple[Any, ...]:
+def _strided_index(
+    begin: Value, end: Value, strides: Value, masks: Iterable[int]
+) -> tuple[Any, ...]:
+    """Turn a strided slice's inputs and bit masks into a NumPy index."""
     open_begin, open_end, ellipsis, new_axis, shrink = masks
     cuts: list[Any] = []
-    for position, (first, last, step) in enumerate(
-        zip(*map(ints, (begin, end, strides)), strict=True)
-    ):
+    entries = zip(ints(begin), ints(end), ints(strides), strict=True)
+    for position, (first, last, step) in enumerate(entries):
         bit = 1 << position
         if ellipsis & bit:
             cuts.append(...)
@@ -35,10 +37,13 @@ def _cuts(begin: Value, end: Value, strides: Value, masks: Iterable[int]) -> tup
         elif shrink & bit:
             cuts.append(first)
         else:
-            cuts.append(
-                slice(None if open_begin & bit else first, None if open_end & bit else last, step)
-            )
-    return (*cuts,) if ellipsis else (*cuts, ...)
+            start = None if open_begin & bit else first
+            stop = None if open_end & bit else last
+            cuts.append(slice(start, stop, step))
+    if not ellipsis:
+        # With an ellipsis, NumPy gives an array even for a single element.
+        cuts.append(...)
+    return tuple(cuts)
 
 
 @kernel("StridedSlice")
@@ -55,7 +60,7 @@ def _strided_slice(
     shrink_axis_mask: int,
 ) -> Value:
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
-    return x[_cuts(begin, end, strides, masks)]
+    return x[_strided_index(begin, end, strides, masks)]
 
 
 @kernel("TensorStridedSliceUpdate")
@@ -74,7 +79,7 @@ def _with_slice(
 ) -> Value:
     result = x.copy()
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
-    result[_cuts(begin, end, strides, masks)] = values
+    result[_strided_index(begin, end, strides, masks)] = values
     return result
 
 
@@ -94,7 +99,8 @@ def sliced(x: Value, begin: Value, sizes: Value) -> Value:
 def _with_block(x: Value, block: Value, begin: Value) -> Value:
     result = x.copy()
     firsts = np.clip(begin, 0, np.subtract(x.shape, block.shape))
-    result[tuple(slice(n, n + size) for n, size in zip(firsts, block.shape, strict=True))] = block
+    axes = zip(firsts, block.shape, strict=True)
+    result[tuple(slice(first, first + size) for first, size in axes)] = block
     return result
 
 
@@ -107,13 +113,15 @@ def gather(x: Value, indices: Value, axis: Value = 0, *, batch_dims: int = 0) ->
     require_indices(indices, x.shape[axis])
     if not batch_dims:
         return np.take(x, indices, axis)
-    pairs = zip(x, indices, strict=True)
-    return np.stack(
-        [gather(a, np.asarray(b), axis - 1, batch_dims=batch_dims - 1) for a, b in pairs]
-    )
+    gathered = [
+        gather(example, np.asarray(own_indices), axis - 1, batch_dims=batch_dims - 1)
+        for example, own_indices in zip(x, indices, strict=True)
+    ]
+    return np.stack(gathered)
 
 
-def _places(shape: tuple[int, ...], indices: Value) -> tuple[Value, ...]:
+def _coordinate_index(shape: tuple[int, ...], indices: Value) -> tuple[Value, ...]:
+    """Check coordinates that lie along the last axis, and turn them into a NumPy index."""
     positions = tuple(np.moveaxis(indices, -1, 0))
     for position, size in zip(positions, shape, strict=False):
         require_indices(np.asarray(position), size)
@@ -125,16 +133,16 @@ def gather_nd(x: Value, indices: Value) -> Value:
     """Pick the elements or slices whose coordinates lie along the last axis of `indices`."""
     if not indices.shape[-1]:
         return np.broadcast_to(x, (*indices.shape[:-1], *x.shape))
-    return x[_places(x.shape, indices)]
+    return x[_coordinate_index(x.shape, indices)]
 
 
 def scattered(combine: np.ufunc | None, x: Value, indices: Value, updates: Value) -> Value:
     """Return a copy with updates merged in at some coordinates, or written over for None."""
     result = x.copy()
     if combine is None:
-        result[_places(x.shape, indices)] = updates
+        result[_coordinate_index(x.shape, indices)] = updates
     else:
-        combine.at(result, _places(x.shape, indices), updates)
+        combine.at(result, _coordinate_index(x.shape, indices), updates)
     return result
 
 
@@ -145,7 +153,8 @@ _COMBINATIONS = {
     "Max": np.maximum,
     "Min": np.minimum,
 }
-KERNELS.update({f"TensorScatter{name}": partial(scattered, f) for name, f in _COMBINATIONS.items()})
+for _name, _combine in _COMBINATIONS.items():
+    KERNELS[f"TensorScatter{_name}"] = partial(scattered, _combine)
 
 
 @kernel("ScatterNd")
@@ -171,16 +180,19 @@ def _partition(x: Value, parts: Value, *, num_partitions: int) -> Value:
 
 @kernel("DynamicStitch ParallelDynamicStitch")
 def _stitch(*inputs: Value) -> Value:
-    indices, data = inputs[: len(inputs) // 2], inputs[len(inputs) // 2 :]
+    half = len(inputs) // 2
+    indices, data = inputs[:half], inputs[half:]
     length = 1 + max(part.max(initial=-1) for part in indices)
-    result = zeros((length, *data[0].shape[indices[0].ndim :]), data[0])
+    row_shape = data[0].shape[indices[0].ndim :]
+    result = zeros((length, *row_shape), data[0])
     for positions, values in zip(indices, data, strict=True):
         result[positions] = values
     return result
 
 
-def _distinct(x: Value) -> tuple[Value, Value, Value]:
-    """Return the distinct values in the order of their first use, each one's place, and counts."""
+@kernel("UniqueWithCounts")
+def _unique_with_counts(x: Value) -> tuple[Value, Value, Value]:
+    """Return the distinct values by first use, each element's index among them, and the counts."""
     _, firsts, positions, counts = np.unique(
         x, return_index=True, return_inverse=True, return_counts=True
     )
@@ -188,8 +200,10 @@ def _distinct(x: Value) -> tuple[Value, Value, Value]:
     return x[firsts[order]], np.argsort(order)[positions], counts[order]
 
 
-KERNELS["UniqueWithCounts"] = _distinct
-KERNELS["Unique"] = lambda x: _distinct(x)[:2]
+@kernel("Unique")
+def _unique(x: Value) -> Value:
+    values, indices, _ = _unique_with_counts(x)
+    return values, indices
 
 
 @kernel("ListDiff")
@@ -200,21 +214,23 @@ def _difference(x: Value, unwanted: Value) -> Value:
 
 @kernel("TopKV2")
 def top_k(x: Value, count: Value, *, sorted: bool = True) -> Value:
-    """Return the largest values along the last axis, and their places.
+    """Return the largest values along the last axis, and their indices.
 
     Of equal values, the earlier comes first.
     """
     require(0 <= count <= x.shape[-1], f"it wants {count} of {x.shape[-1]} values")
-    positions = (
-        x.shape[-1] - 1 - np.argsort(x[..., ::-1], -1, kind="stable")[..., ::-1][..., : int(count)]
-    )
+    # NumPy sorts only upwards. Reversing before and after keeps equal values in their order.
+    ascending = np.argsort(x[..., ::-1], -1, kind="stable")
+    largest_first = ascending[..., ::-1][..., : int(count)]
+    positions = x.shape[-1] - 1 - largest_first
     return np.take_along_axis(x, positions, -1), positions
 
 
 @kernel("InTopKV2")
 def _is_in_top(scores: Value, targets: Value, count: Value) -> Value:
-    own = gather(scores, targets, 1, batch_dims=1)
-    return ((scores > own[:, None]).sum(1) < count) & np.isfinite(scores).all(1)
+    target_scores = gather(scores, targets, 1, batch_dims=1)
+    better_counts = (scores > target_scores[:, None]).sum(1)
+    return (better_counts < count) & np.isfinite(scores).all(1)
 
 
 @kernel("Bucketize")
@@ -223,11 +239,13 @@ def bucketize(x: Value, *, boundaries: list[float]) -> Value:
     return np.searchsorted(np.array(boundaries, np.float32), x, "right")
 
 
-def _bounds(side: Any, rows: Value, values: Value) -> Value:
-    return np.stack([np.searchsorted(a, b, side) for a, b in zip(rows, values, strict=True)])
+def _search_rows(side: Any, rows: Value, values: Value) -> Value:
+    pairs = zip(rows, values, strict=True)
+    return np.stack([np.searchsorted(row, wanted, side) for row, wanted in pairs])
 
 
-KERNELS["LowerBound"], KERNELS["UpperBound"] = partial(_bounds, "left"), partial(_bounds, "right")
+KERNELS["LowerBound"] = partial(_search_rows, "left")
+KERNELS["UpperBound"] = partial(_search_rows, "right")
 
 
 def counted_rows(
@@ -235,9 +253,11 @@ def counted_rows(
 ) -> Value:
     """Count each value in its row. Values past the last bin are dropped."""
     require(values.min(initial=0) >= 0, "it cannot count a negative value")
-    kept = values < shape[1]
-    chosen = weights[kept] if weights.size and not is_binary else None
-    counts = np.bincount((rows * shape[1] + values)[kept], chosen, math.prod(shape)).reshape(shape)
+    _, bins = shape
+    kept = values < bins
+    kept_weights = weights[kept] if weights.size and not is_binary else None
+    flat_bins = (rows * bins + values)[kept]
+    counts = np.bincount(flat_bins, kept_weights, minlength=math.prod(shape)).reshape(shape)
     return counts > 0 if is_binary else counts
 
 
@@ -267,14 +287,17 @@ def by_segment(name: str, x: Value, segments: Value, count: int, empty: Any = No
     result = np.full((count, *x.shape[1:]), start, x.dtype)
     combine.at(result, segments, x)
     sizes = np.bincount(segments, minlength=count).reshape(-1, *(1,) * (x.ndim - 1))
-    if name in ("Mean", "SqrtN"):
-        return result / np.maximum(sizes if name == "Mean" else np.sqrt(sizes), 1)
+    if name == "Mean":
+        return result / np.maximum(sizes, 1)
+    if name == "SqrtN":
+        return result / np.maximum(np.sqrt(sizes), 1)
     return result if empty is None else np.where(sizes, result, empty)
 
 
 def _sorted_segments(name: str, x: Value, segments: Value) -> Value:
     require((np.diff(segments, prepend=0) >= 0).all(), "its segments are not in order")
-    return by_segment(name, x, segments, int(segments.max(initial=-1)) + 1, int(name == "Prod"))
+    count = int(segments.max(initial=-1)) + 1
+    return by_segment(name, x, segments, count, empty=1 if name == "Prod" else 0)
 
 
 def _unsorted_segments(name: str, x: Value, segments: Value, count: Value) -> Value:

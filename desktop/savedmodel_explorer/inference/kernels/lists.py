@@ -12,18 +12,32 @@ from savedmodel_explorer.schema import dtypes
 
 
 def _as_shape(sizes: Value) -> Shape:
-    return None if sizes.ndim == 0 else tuple(None if size < 0 else size for size in ints(sizes))
+    """Read a shape from a tensor, in which a scalar is an unknown rank and -1 an unknown size."""
+    if sizes.ndim == 0:
+        return None
+    return tuple(None if size < 0 else size for size in ints(sizes))
+
+
+def _first_written_shape(items: list[Any]) -> Shape:
+    return next((item.shape for item in items if item is not None), None)
+
+
+def _is_fully_known(shape: Shape) -> bool:
+    return shape is not None and None not in shape
 
 
 def _stacked(items: list[Any], shapes: list[Shape], dtype: str) -> Value:
-    """Stack the items, with zeros for those that were never written."""
-    known = [item.shape for item in items if item is not None][:1] + shapes
-    shape: Any = next((s for s in known if s is not None and None not in s), None)
+    """Stack the items, with zeros for those that were never written.
+
+    The zeros have the shape of a written item, or else the first of `shapes` that is fully known.
+    """
+    candidates = [_first_written_shape(items), *shapes]
+    shape: Any = next(filter(_is_fully_known, candidates), None)
     require(shape is not None, "the shape of an element that was never written is unknown")
     blank = np.full(shape, b"" if dtype == "string" else 0, dtypes.numpy_dtype(dtype))
-    return (
-        np.stack([blank if item is None else item for item in items]) if items else blank[None][:0]
-    )
+    if not items:
+        return np.empty((0, *blank.shape), blank.dtype)
+    return np.stack([blank if item is None else item for item in items])
 
 
 @dataclass
@@ -71,6 +85,7 @@ class TensorList:
 
 
 def _rows(x: Value) -> list[Value]:
+    # The ellipsis makes each element of a vector an array, and not a scalar.
     return [x[index, ...] for index in range(len(x))]
 
 
@@ -98,7 +113,9 @@ def _length(items: TensorList) -> Value:
 @kernel("TensorListGetItem")
 def _get(items: TensorList, index: Value, shape: Value, *, element_dtype: str) -> Value:
     item = items.item(int(index))
-    return _gather(items, [index], shape, element_dtype=element_dtype)[0] if item is None else item
+    if item is None:
+        return _gather(items, [index], shape, element_dtype=element_dtype)[0]
+    return item
 
 
 @kernel("TensorListSetItem")
@@ -112,7 +129,8 @@ def _set(
 
 @kernel("TensorListResize")
 def _resize(items: TensorList, size: Value) -> Value:
-    return TensorList(_Storage((items.items + [None] * int(size))[: int(size)]), items.shape)
+    padded = items.items + [None] * int(size)
+    return TensorList(_Storage(padded[: int(size)]), items.shape)
 
 
 @kernel("TensorListPushBack")
@@ -122,9 +140,8 @@ def _push(items: TensorList, value: Value) -> Value:
 
 @kernel("TensorListPopBack")
 def _pop(items: TensorList, shape: Value, *, element_dtype: str) -> Value:
-    return _resize(items, len(items) - 1), _get(
-        items, len(items) - 1, shape, element_dtype=element_dtype
-    )
+    last = len(items) - 1
+    return _resize(items, last), _get(items, last, shape, element_dtype=element_dtype)
 
 
 @kernel("TensorListScatterIntoExistingList")
@@ -137,8 +154,8 @@ def _set_several(items: TensorList, values: Value, indices: Value) -> Value:
 @kernel("TensorListGather")
 def _gather(items: TensorList, indices: Value, shape: Value, *, element_dtype: str) -> Value:
     chosen = [items.item(index) for index in ints(indices)]
-    others = [item.shape for item in items.items if item is not None][:1]
-    return _stacked(chosen, [items.shape, _as_shape(shape), *others], element_dtype)
+    shapes = [items.shape, _as_shape(shape), _first_written_shape(items.items)]
+    return _stacked(chosen, shapes, element_dtype)
 
 
 @kernel("TensorListStack")
@@ -166,12 +183,10 @@ class TensorArray:
     def read(self, indices: list[int]) -> Value:
         """Stack some elements, with zeros for those that were never written."""
         require(all(0 <= index < len(self.items) for index in indices), "an index is out of range")
-        others = (
-            [next((item.shape for item in self.items if item is not None), None)]
-            if not indices
-            else []
-        )
-        return _stacked([self.items[index] for index in indices], [self.shape, *others], self.dtype)
+        shapes = [self.shape]
+        if not indices:
+            shapes.append(_first_written_shape(self.items))
+        return _stacked([self.items[index] for index in indices], shapes, self.dtype)
 
 
 _FLOW = np.float32(0)

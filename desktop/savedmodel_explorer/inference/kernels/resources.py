@@ -45,7 +45,9 @@ class Reference:
 
 
 TAKING_REFERENCES = {"Assign", "AssignAdd", "AssignSub", "IsVariableInitialized", "RefIdentity"}
+"""The ops whose kernels are given a Reference as it is, and not its variable's value."""
 TAKING_STORED = {"Assign", "AssignVariableOp", "Identity"}
+"""The ops whose kernels hand a Stored value on without reading it."""
 
 
 @kernel("VarHandleOp")
@@ -69,7 +71,10 @@ def _change(combine: np.ufunc, variable: Variable, value: Value) -> Value:
 
 
 def _by_reference(change: Callable[..., Value], reference: Reference, value: Value) -> Value:
-    change(reference.variable, value.variable.value if isinstance(value, Reference) else value)
+    """Apply a change to the variable behind a reference, and return the reference."""
+    if isinstance(value, Reference):
+        value = value.variable.value
+    change(reference.variable, value)
     return reference
 
 
@@ -113,7 +118,8 @@ class Table:
 def _table(
     is_mutable: bool, *, key_dtype: str, value_dtype: str, state: State, resource: str
 ) -> Value:
-    return state.resources.setdefault(resource, Table(key_dtype, value_dtype, is_mutable))
+    """Return the table of this name. A mutable one can be read without being filled first."""
+    return state.resources.setdefault(resource, Table(key_dtype, value_dtype, is_filled=is_mutable))
 
 
 kernel("HashTableV2 HashTable")(partial(_table, False))
@@ -148,11 +154,15 @@ def _fill_from_asset(
     asset = state.assets.get(path.item())
     if asset is None:
         raise Unsupported("a table's file that is none of the model's assets")
-    columns = Column(key_index, table.key_dtype), Column(value_index, table.value_dtype)
+    layout = TextLayout(
+        key=Column(key_index, table.key_dtype),
+        value=Column(value_index, table.value_dtype),
+        size=vocab_size,
+        delimiter=delimiter[:1],
+        offset=offset,
+    )
     try:
-        table.entries = read_table(
-            files.read_whole(asset), TextLayout(*columns, vocab_size, delimiter[:1], offset)
-        )
+        table.entries = read_table(files.read_whole(asset), layout)
     except Refused as refusal:
         raise ValueError(f"{asset.name} {refusal}") from None
     table.is_filled = True
@@ -162,9 +172,8 @@ def _fill_from_asset(
 @kernel("LookupTableFindV2 LookupTableFind")
 def _find(table: Table, keys: Value, default: Value) -> Value:
     require(table.is_filled, "its table is never filled")
-    pairs = zip(
-        keys.ravel().tolist(), np.broadcast_to(default, keys.shape).ravel().tolist(), strict=True
-    )
+    defaults = np.broadcast_to(default, keys.shape)
+    pairs = zip(keys.ravel().tolist(), defaults.ravel().tolist(), strict=True)
     found = object_array([table.entries.get(key, otherwise) for key, otherwise in pairs])
     return found.reshape(keys.shape).astype(dtypes.numpy_dtype(table.value_dtype))
 

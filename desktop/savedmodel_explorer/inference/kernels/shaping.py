@@ -1,6 +1,7 @@
 """Kernels that make, copy, join, split and rearrange tensors without changing any value."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Literal
 
@@ -12,6 +13,9 @@ from savedmodel_explorer.inference.declaring import Function, Unsupported, Value
 from savedmodel_explorer.inference.kernels.table import ints, kernel, zeros
 from savedmodel_explorer.schema import dtypes
 
+_ASSERTION_ITEMS = 3
+_ASSERTION_CHARACTERS = 300
+"""A failed assertion shows this many items of each tensor, and this much text in all."""
 _PLAIN: dict[str, Function] = {
     "Identity Snapshot StopGradient PreventGradient DeepCopy PlaceholderWithDefault": lambda x: x,
     "IdentityN": lambda *values: values,
@@ -62,9 +66,12 @@ def _unfed() -> Value:
 
 @kernel("Assert")
 def _assert(condition: Value, *data: Value) -> Value:
-    said = (item for values in data for item in np.ravel(values)[:3].tolist())
-    words = " ".join(bytes_text(item) if isinstance(item, bytes) else str(item) for item in said)
-    require(condition.all(), f"the model's own assertion fails: {words[:300]}")
+    words = []
+    for values in data:
+        for item in np.ravel(values)[:_ASSERTION_ITEMS].tolist():
+            words.append(bytes_text(item) if isinstance(item, bytes) else str(item))
+    message = " ".join(words)[:_ASSERTION_CHARACTERS]
+    require(condition.all(), f"the model's own assertion fails: {message}")
     return ()
 
 
@@ -82,8 +89,11 @@ def _empty(shape: Value, *, init: bool) -> Value:
 @kernel("Bitcast")
 def _bitcast(x: Value, *, type: str) -> Value:
     wanted = dtypes.numpy_dtype(type)
-    viewed = np.ascontiguousarray(x if wanted.itemsize > x.itemsize else x[..., None]).view(wanted)
-    return viewed if wanted.itemsize < x.itemsize else viewed.squeeze(-1)
+    # A wider type uses up the last axis, and a narrower one adds an axis for its parts.
+    if wanted.itemsize > x.itemsize:
+        return np.ascontiguousarray(x).view(wanted).squeeze(-1)
+    parts = np.ascontiguousarray(x[..., None]).view(wanted)
+    return parts if wanted.itemsize < x.itemsize else parts.squeeze(-1)
 
 
 @kernel("Squeeze")
@@ -99,10 +109,10 @@ def _tile(x: Value, multiples: Value) -> Value:
 
 @kernel("Range")
 def _range(start: Value, limit: Value, delta: Value) -> Value:
-    require(
-        delta != 0 and (start <= limit if delta > 0 else start >= limit), "the range is impossible"
-    )
-    return start + delta * np.arange(math.ceil(abs((limit - start) / delta)), dtype=start.dtype)
+    leads_to_limit = start <= limit if delta > 0 else start >= limit
+    require(delta != 0 and leads_to_limit, "the range is impossible")
+    count = math.ceil(abs((limit - start) / delta))
+    return start + delta * np.arange(count, dtype=start.dtype)
 
 
 @kernel("Pack")
@@ -125,7 +135,9 @@ def _split(axis: Value, x: Value, *, num_split: int) -> Value:
 def split_by_sizes(x: Value, sizes: Value, axis: Value) -> Value:
     """Split along an axis into parts of these sizes, where -1 takes the rest."""
     length = x.shape[int(axis)]
-    sizes = np.where(sizes < 0, length - sizes.sum() - 1, sizes)
+    # The sum includes the -1 itself.
+    rest = length - sizes.sum() - 1
+    sizes = np.where(sizes < 0, rest, sizes)
     require(sizes.sum() == length, f"its sizes do not add up to {length}")
     return tuple(np.split(x, np.cumsum(sizes)[:-1], int(axis)))
 
@@ -139,13 +151,18 @@ def pad(x: Value, widths: Value, filler: Value = 0) -> Value:
         return x
     shape = [size + sum(pair) for size, pair in zip(x.shape, pairs, strict=True)]
     padded = np.full(shape, filler, x.dtype) if np.any(filler) else zeros(shape, x)
-    padded[tuple(slice(first, first + n) for n, (first, _) in zip(x.shape, pairs, strict=True))] = x
+    axes = zip(x.shape, pairs, strict=True)
+    interior = tuple(slice(before, before + size) for size, (before, _) in axes)
+    padded[interior] = x
     return padded
 
 
 @kernel("MirrorPad")
 def _mirror_pad(x: Value, widths: Value, *, mode: Literal["REFLECT", "SYMMETRIC"]) -> Value:
-    most = np.array(x.shape)[:, None] - (mode == "REFLECT")
+    most = np.array(x.shape)[:, None]
+    if mode == "REFLECT":
+        # A reflection does not repeat the edge.
+        most = most - 1
     require((widths <= np.maximum(most, 0)).all(), "a padding is wider than the tensor")
     return np.pad(x, widths, "reflect") if mode == "REFLECT" else np.pad(x, widths, "symmetric")
 
@@ -167,8 +184,11 @@ def one_hot(indices: Value, depth: Value, on: Value, off: Value, *, axis: int = 
 
 @kernel("MatrixBandPart")
 def _band(x: Value, lower: Value, upper: Value) -> Value:
-    below = np.arange(x.shape[-2])[:, None] - np.arange(x.shape[-1])
-    is_kept = ((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper))
+    below_diagonal = np.arange(x.shape[-2])[:, None] - np.arange(x.shape[-1])
+    # A negative bound keeps its whole triangle.
+    is_within_lower = (lower < 0) | (below_diagonal <= lower)
+    is_within_upper = (upper < 0) | (-below_diagonal <= upper)
+    is_kept = is_within_lower & is_within_upper
     return np.where(is_kept, x, zeros((), x))
 
 
@@ -201,50 +221,58 @@ def _diagonal(x: Value, offsets: Value, filler: Value) -> Value:
     return x.diagonal(0, -2, -1)
 
 
+def _interleaved(first: Iterable[int], second: Iterable[int]) -> list[int]:
+    return [item for pair in zip(first, second, strict=True) for item in pair]
+
+
 @kernel("SpaceToBatchND")
 def _space_to_batch(x: Value, block: Value, widths: Value) -> Value:
     sides, rank = ints(block), len(block)
-    x = pad(x, [(0, 0), *widths, *[(0, 0)] * (x.ndim - 1 - rank)])
-    outer = [size // side for size, side in zip(x.shape[1:], sides, strict=False)]
-    pairs = (n for pair in zip(outer, sides, strict=True) for n in pair)
-    split = x.reshape(len(x), *pairs, *x.shape[rank + 1 :])
-    order = [
-        *range(2, 2 * rank + 1, 2),
-        0,
-        *range(1, 2 * rank, 2),
-        *range(2 * rank + 1, split.ndim),
-    ]
-    return split.transpose(order).reshape(len(x) * math.prod(sides), *outer, *x.shape[rank + 1 :])
+    unpadded_axes = [(0, 0)] * (x.ndim - 1 - rank)
+    x = pad(x, [(0, 0), *widths, *unpadded_axes])
+    block_counts = [size // side for size, side in zip(x.shape[1:], sides, strict=False)]
+    other_sizes = x.shape[rank + 1 :]
+    # Each spatial axis becomes two: which block, and where within the block.
+    split = x.reshape(len(x), *_interleaved(block_counts, sides), *other_sizes)
+    block_axes = range(1, 2 * rank, 2)
+    within_axes = range(2, 2 * rank + 1, 2)
+    other_axes = range(2 * rank + 1, split.ndim)
+    moved = split.transpose([*within_axes, 0, *block_axes, *other_axes])
+    return moved.reshape(len(x) * math.prod(sides), *block_counts, *other_sizes)
 
 
 @kernel("BatchToSpaceND")
 def _batch_to_space(x: Value, block: Value, crops: Value) -> Value:
     sides, rank = ints(block), len(block)
     split = x.reshape(*sides, len(x) // math.prod(sides), *x.shape[1:])
-    pairs = (n for axis in range(rank) for n in (rank + 1 + axis, axis))
+    within_axes = range(rank)
+    batch_axis = rank
+    block_axes = range(rank + 1, 2 * rank + 1)
+    other_axes = range(2 * rank + 1, split.ndim)
     sizes = [size * side for size, side in zip(x.shape[1:], sides, strict=False)]
-    joined = split.transpose(rank, *pairs, *range(2 * rank + 1, split.ndim))
+    joined = split.transpose(batch_axis, *_interleaved(block_axes, within_axes), *other_axes)
     joined = joined.reshape(len(joined), *sizes, *x.shape[rank + 1 :])
-    cuts = (slice(first, size - last) for size, (first, last) in zip(sizes, crops, strict=True))
+    cuts = (slice(before, size - after) for size, (before, after) in zip(sizes, crops, strict=True))
     return joined[(slice(None), *cuts)]
 
 
-def _moved_blocks(
+def _move_blocks(
     to_space: bool, x: Value, *, block_size: int, data_format: Literal["NHWC", "NCHW"]
 ) -> Value:
+    """Move square blocks from the channels to the pixels if `to_space`, and else the other way."""
     if data_format == "NCHW":
         x = x.transpose(0, 2, 3, 1)
     side = block_size
-    batch, height, width, _ = x.shape
+    batch, height, width, channels = x.shape
     if to_space:
-        sizes = height * side, width * side
+        new_height, new_width = height * side, width * side
         blocks = x.reshape(batch, height, width, side, side, -1)
     else:
-        sizes = height // side, width // side
-        blocks = x.reshape(batch, sizes[0], side, sizes[1], side, x.shape[3])
-    result = blocks.swapaxes(2, 3).reshape(batch, *sizes, -1)
+        new_height, new_width = height // side, width // side
+        blocks = x.reshape(batch, new_height, side, new_width, side, channels)
+    result = blocks.swapaxes(2, 3).reshape(batch, new_height, new_width, -1)
     return result.transpose(0, 3, 1, 2) if data_format == "NCHW" else result
 
 
-depth_to_space = kernel("DepthToSpace")(partial(_moved_blocks, True))
-space_to_depth = kernel("SpaceToDepth")(partial(_moved_blocks, False))
+depth_to_space = kernel("DepthToSpace")(partial(_move_blocks, True))
+space_to_depth = kernel("SpaceToDepth")(partial(_move_blocks, False))

@@ -10,6 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from savedmodel_explorer.inference.declaring import Function, Value, require
 from savedmodel_explorer.inference.kernels.table import KERNELS, ints, kernel
 
+_LEAST_BAND_ENERGY = 1e-12
+"""The floor of a mel band's energy, which keeps its logarithm finite."""
+
 
 def _transform(function: Function, rank: int, x: Value, lengths: Value = None) -> Value:
     return function(x, None if lengths is None else ints(lengths), range(-rank, 0))
@@ -33,16 +36,24 @@ def periodic_window(length: int, floor: float = 0.5) -> Value:
 
 @kernel("AudioSpectrogram")
 def _spectrogram(sound: Value, *, window_size: int, stride: int, magnitude_squared: bool) -> Value:
-    frames = sliding_window_view(sound.T, window_size, 1)[:, ::stride] * periodic_window(
-        window_size
-    )
-    magnitudes = np.abs(np.fft.rfft(frames, 1 << (window_size - 1).bit_length()))
+    frames = sliding_window_view(sound.T, window_size, 1)[:, ::stride]
+    tapered = frames * periodic_window(window_size)
+    next_power_of_two = 1 << (window_size - 1).bit_length()
+    magnitudes = np.abs(np.fft.rfft(tapered, next_power_of_two))
     return magnitudes**2 if magnitude_squared else magnitudes
 
 
 def mel(hertz: Value) -> Value:
     """Convert frequencies in hertz to the mel scale."""
     return 1127 * np.log1p(np.divide(hertz, 700))
+
+
+def mel_filters(bin_mels: Value, low_hertz: float, high_hertz: float, count: int) -> Value:
+    """Make a matrix of triangular filters, with a row for each bin and a column for each band."""
+    edges = np.linspace(mel(low_hertz), mel(high_hertz), count + 2)
+    peaks = edges[1:-1]
+    spacing = edges[1] - edges[0]
+    return np.maximum(0, 1 - np.abs(bin_mels[:, None] - peaks) / spacing)
 
 
 @kernel("Mfcc")
@@ -58,15 +69,15 @@ def _mfcc(
     count = filterbank_channel_count
     bins = np.arange(powers.shape[-1])
     hertz_per_bin = rate / 2 / (len(bins) - 1)
-    edges = np.linspace(mel(lower_frequency_limit), mel(upper_frequency_limit), count + 2)
-    bank = np.maximum(
-        0, 1 - np.abs(mel(bins * hertz_per_bin)[:, None] - edges[1:-1]) / (edges[1] - edges[0])
-    )
+    bin_mels = mel(bins * hertz_per_bin)
+    filters = mel_filters(bin_mels, lower_frequency_limit, upper_frequency_limit, count)
+    # TensorFlow starts one bin after the one that is nearest to the lower limit.
     first = int(1.5 + lower_frequency_limit / hertz_per_bin)
     last = int(upper_frequency_limit / hertz_per_bin)
-    bank[(bins < first) | (bins > last)] = 0
-    angles = np.outer(np.arange(count) + 0.5, np.arange(dct_coefficient_count)) * np.pi / count
-    return np.log(np.maximum(np.sqrt(powers) @ bank, 1e-12)) @ np.cos(angles) * np.sqrt(2 / count)
+    filters[(bins < first) | (bins > last)] = 0
+    dct_angles = np.outer(np.arange(count) + 0.5, np.arange(dct_coefficient_count)) * np.pi / count
+    log_energies = np.log(np.maximum(np.sqrt(powers) @ filters, _LEAST_BAND_ENERGY))
+    return log_energies @ np.cos(dct_angles) * np.sqrt(2 / count)
 
 
 def read_wav(data: bytes) -> tuple[Value, int]:
@@ -78,10 +89,13 @@ def read_wav(data: bytes) -> tuple[Value, int]:
     except (wave.Error, EOFError, RuntimeError) as error:
         raise ValueError(f"it is no PCM WAV ({str(error) or 'it ends early'})") from None
     require(width <= 4, "its samples are wider than 32 bits")
-    stored = np.frombuffer(frames, np.uint8, len(frames) // (width * channels) * width * channels)
+    frame_bytes = width * channels
+    whole_frames = len(frames) // frame_bytes
+    stored = np.frombuffer(frames, np.uint8, whole_frames * frame_bytes)
     # Samples of any width become the high bytes of an int32. Only those of one byte are unsigned.
+    sign_flip = 0x80 if width == 1 else 0
     words = np.zeros((len(stored) // width, 4), np.uint8)
-    words[:, 4 - width :] = stored.reshape(-1, width) ^ (0x80 if width == 1 else 0)
+    words[:, 4 - width :] = stored.reshape(-1, width) ^ sign_flip
     return (words.view("<i4") / 2**31).astype(np.float32).reshape(-1, channels), rate
 
 
@@ -89,9 +103,10 @@ def read_wav(data: bytes) -> tuple[Value, int]:
 def _decode_wav(data: Value, *, desired_channels: int, desired_samples: int) -> Value:
     samples, rate = read_wav(data.item())
     if desired_channels > 0:
-        samples = samples[:, np.minimum(np.arange(desired_channels), samples.shape[1] - 1)]
+        # The last channel is repeated for those that the file lacks.
+        last_channel = samples.shape[1] - 1
+        samples = samples[:, np.minimum(np.arange(desired_channels), last_channel)]
     if desired_samples > 0:
-        samples = np.pad(
-            samples[:desired_samples], [(0, max(0, desired_samples - len(samples))), (0, 0)]
-        )
+        missing = max(0, desired_samples - len(samples))
+        samples = np.pad(samples[:desired_samples], [(0, missing), (0, 0)])
     return samples, rate

@@ -15,14 +15,17 @@ def to_dense(indices: Value, shape: Value, values: Value, default: Value) -> Val
 
 @kernel("SparseReshape")
 def _reshape(indices: Value, shape: Value, wanted: Value) -> Value:
+    # NumPy resolves a size of -1 on a broadcast array, which takes no memory.
     sizes = np.broadcast_to(0, ints(shape)).reshape(ints(wanted)).shape
     if not len(indices):
         return np.zeros((0, len(sizes))), sizes
-    return np.stack(np.unravel_index(np.ravel_multi_index(indices.T, ints(shape)), sizes), 1), sizes
+    flat_indices = np.ravel_multi_index(indices.T, ints(shape))
+    return np.stack(np.unravel_index(flat_indices, sizes), 1), sizes
 
 
 @kernel("SparseReorder")
 def _reorder(indices: Value, values: Value, shape: Value) -> Value:
+    # The last key of lexsort is the most significant.
     order = np.lexsort(indices.T[::-1])
     return indices[order], values[order]
 
@@ -41,7 +44,8 @@ def _fill_empty_rows(indices: Value, values: Value, shape: Value, default: Value
     every = np.concatenate([indices, added])
     order = np.argsort(every[:, 0], kind="stable")
     filled = np.concatenate([values, np.full(len(added), default, values.dtype)])
-    return every[order], filled[order], is_empty, np.argsort(order)[: len(values)]
+    new_positions = np.argsort(order)[: len(values)]
+    return every[order], filled[order], is_empty, new_positions
 
 
 @kernel("SparseTensorDenseMatMul")
@@ -51,7 +55,8 @@ def _product(
     rows, inner = indices.T[::-1] if adjoint_a else indices.T
     if adjoint_b:
         dense = dense.T
-    result = np.zeros((shape[int(adjoint_a)], dense.shape[1]), dense.dtype)
+    row_count = shape[1] if adjoint_a else shape[0]
+    result = np.zeros((row_count, dense.shape[1]), dense.dtype)
     return scattered(np.add, result, rows[:, None], values[:, None] * gather(dense, inner))
 
 
@@ -65,12 +70,12 @@ def _count_sparse(
 
 
 def rows_of(splits: Value) -> Value:
-    """Turn the places at which rows begin into the row of each value."""
+    """Turn row splits, the offsets at which rows begin, into the row of each value."""
     return np.repeat(np.arange(len(splits) - 1), np.diff(splits))
 
 
 def splits_of(lengths: Value) -> Value:
-    """Turn the lengths of rows into the places at which they begin, followed by the end."""
+    """Turn the lengths of rows into the offsets at which they begin, followed by the end."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=int)])
 
 
@@ -91,10 +96,10 @@ def _count_ragged(
 @kernel("RaggedRange")
 def _ragged_range(starts: Value, limits: Value, deltas: Value) -> Value:
     require(np.all(deltas), "a step is zero")
-    ranges = [np.arange(*ends) for ends in np.broadcast(starts, limits, deltas)]
-    return splits_of([len(one) for one in ranges]), np.concatenate(
-        [np.zeros(0, starts.dtype), *ranges]
-    )
+    rows = [np.arange(*arguments) for arguments in np.broadcast(starts, limits, deltas)]
+    # The empty array gives the result its type even where there is no row.
+    values = np.concatenate([np.zeros(0, starts.dtype), *rows])
+    return splits_of([len(row) for row in rows]), values
 
 
 @kernel("RaggedGather")
@@ -106,7 +111,7 @@ def _ragged_gather(*inputs: Value) -> Value:
     for splits in levels:
         starts, ends = gather(splits[:-1], rows), gather(splits[1:], rows)
         results.append(splits_of(ends - starts))
-        rows = _ragged_range(starts, ends, 1)[1]
+        _, rows = _ragged_range(starts, ends, 1)
     return *results, values[rows]
 
 
@@ -123,8 +128,11 @@ def _ragged_to_sparse(*inputs: Value) -> Value:
     *levels, values = inputs
     if values.ndim != 1:
         raise Unsupported("values that are no vector")
-    indices = _ragged_indices([rows_of(splits) for splits in levels], len(levels[0]) - 1)
-    return indices, values, [len(levels[0]) - 1, *(np.diff(one).max(initial=0) for one in levels)]
+    level_rows = [rows_of(splits) for splits in levels]
+    outer = len(levels[0]) - 1
+    indices = _ragged_indices(level_rows, outer)
+    longest_rows = [np.diff(splits).max(initial=0) for splits in levels]
+    return indices, values, [outer, *longest_rows]
 
 
 @kernel("RaggedTensorToTensor")
@@ -132,7 +140,8 @@ def _ragged_to_dense(
     shape: Value, values: Value, default: Value, *parts: Value, row_partition_types: list[str]
 ) -> Value:
     pairs = list(zip(row_partition_types, parts, strict=True))
-    outer = int(parts[0]) if pairs[0][0] == "FIRST_DIM_SIZE" else len(parts[0]) - 1
+    first_kind, first_part = pairs[0]
+    outer = int(first_part) if first_kind == "FIRST_DIM_SIZE" else len(first_part) - 1
     levels = [
         rows_of(part) if kind == "ROW_SPLITS" else part
         for kind, part in pairs
@@ -140,8 +149,9 @@ def _ragged_to_dense(
     ]
     needed = [outer, *(np.bincount(rows).max(initial=0) for rows in levels), *values.shape[1:]]
     sizes = np.where(np.ravel(shape) < 0, needed, np.ravel(shape))
-    if tuple(sizes[len(levels) + 1 :]) != values.shape[1:]:
+    indexed_axes = len(levels) + 1
+    if tuple(sizes[indexed_axes:]) != values.shape[1:]:
         raise Unsupported("another shape for the dense axes")
     indices = _ragged_indices(levels, outer)
-    kept = (indices < sizes[: len(levels) + 1]).all(1)
+    kept = (indices < sizes[:indexed_axes]).all(1)
     return scattered(None, np.full(sizes, default, values.dtype), indices[kept], values[kept])

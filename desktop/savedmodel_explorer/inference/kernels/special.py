@@ -9,12 +9,20 @@ from savedmodel_explorer.inference.declaring import Value
 
 _PIECE = 2**15
 """The number of values that, with their temporaries, stay in the processor's cache."""
-# This Chebyshev fit of erfc is off by less than 1.2e-7 of the true value, even far in the tail.
-_ERFC_FIT = [0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807]
-_ERFC_FIT += [-0.18628806, 0.09678418, 0.37409196, 1.00002368]
+_ERFC_FIT = (
+    0.17087277, -0.82215223, 1.48851587, -1.13520398, 0.27886807,
+    -0.18628806, 0.09678418, 0.37409196, 1.00002368,
+)  # fmt: skip
+"""The coefficients of a Chebyshev fit of erfc, highest power first, without the constant term.
+
+The fit is off by less than 1.2e-7 of the true value, even far in the tail.
+"""
+_ERFC_FIT_CONSTANT = -1.26551223
 _ERF_SERIES = tuple(
     (-1) ** n * 2 / math.sqrt(math.pi) / (math.factorial(n) * (2 * n + 1)) for n in (4, 3, 2, 1, 0)
 )
+"""The Taylor series of erf(x) / x as a polynomial in x², highest power first."""
+_SERIES_BELOW = 0.125
 
 
 def exactly(function: Callable[[float], float], x: Value) -> Value:
@@ -37,7 +45,7 @@ def _tail(x: Value) -> Value:
     for coefficient in _ERFC_FIT[1:]:
         total += coefficient
         total *= t
-    total -= 1.26551223
+    total += _ERFC_FIT_CONSTANT
     total -= x * x
     np.exp(total, out=total)
     total *= t
@@ -53,7 +61,7 @@ def _erfc(x: Value) -> Value:
 def _erf(x: Value) -> Value:
     result = np.copysign(1 - _tail(x), x)
     # Near zero the subtraction loses its digits, and the series needs few terms.
-    near = np.flatnonzero(np.abs(x) < 0.125)
+    near = np.flatnonzero(np.abs(x) < _SERIES_BELOW)
     small = x[near]
     result[near] = small * np.polyval(np.array(_ERF_SERIES, x.dtype), small * small)
     return result
@@ -71,4 +79,9 @@ def erfc(x: Value) -> Value:
 
 def lgamma(x: Value) -> Value:
     """Compute log|Gamma(x)|, which is infinite at zero and at the negative integers."""
-    return exactly(lambda one: math.inf if one <= 0 and one % 1 == 0 else math.lgamma(one), x)
+
+    def of_number(number: float) -> float:
+        is_pole = number <= 0 and number % 1 == 0
+        return math.inf if is_pole else math.lgamma(number)
+
+    return exactly(of_number, x)

@@ -19,20 +19,24 @@ from savedmodel_explorer.schema import dtypes
 
 Encoding = Literal["", "utf-8"]
 Unit = Literal["BYTE", "UTF8_CHAR"]
+_REWRITE_ESCAPE = re.compile(rb"\\([0-9\\])")
+"""A backslash in a rewrite, followed by the number of a group or by another backslash."""
+_UTF8_CONTINUATION_BYTES = range(0x80, 0xC0)
+_DEFAULT_DECIMALS = 6
 
 
 @kernel("StringLower")
 def _lower(x: Value, *, encoding: Encoding) -> Value:
-    return each_text(
-        lambda t: t.decode(errors="replace").lower().encode() if encoding else t.lower(), x
-    )
+    if encoding:
+        return each_text(lambda text: text.decode(errors="replace").lower().encode(), x)
+    return each_text(lambda text: text.lower(), x)
 
 
 @kernel("StringUpper")
 def _upper(x: Value, *, encoding: Encoding) -> Value:
-    return each_text(
-        lambda t: t.decode(errors="replace").upper().encode() if encoding else t.upper(), x
-    )
+    if encoding:
+        return each_text(lambda text: text.decode(errors="replace").upper().encode(), x)
+    return each_text(lambda text: text.upper(), x)
 
 
 @kernel("StringStrip")
@@ -41,6 +45,7 @@ def _strip(x: Value) -> Value:
 
 
 def _units(text: bytes, unit: str) -> Any:
+    """Return a text as a sequence of bytes or of characters, whichever the unit is."""
     return text if unit == "BYTE" else text.decode(errors="surrogateescape")
 
 
@@ -68,8 +73,10 @@ def _join(*parts: Value, separator: bytes) -> Value:
 @kernel("ReduceJoin")
 def _join_along(x: Value, axes: Value, *, keep_dims: bool, separator: bytes) -> Value:
     joined = [int(axis) % x.ndim for axis in np.ravel(axes)]
-    rows = x.transpose([*(axis for axis in range(x.ndim) if axis not in joined), *joined[::-1]])
-    shape = rows.shape[: x.ndim - len(joined)]
+    kept = [axis for axis in range(x.ndim) if axis not in joined]
+    # TensorFlow joins along the first listed axis first, so that one must be innermost.
+    rows = x.transpose([*kept, *reversed(joined)])
+    shape = rows.shape[: len(kept)]
     texts = [separator.join(row) for row in rows.reshape(int(np.prod(shape)), -1)]
     result = object_array(texts).reshape(shape)
     return np.expand_dims(result, joined) if keep_dims else result
@@ -77,7 +84,10 @@ def _join_along(x: Value, axes: Value, *, keep_dims: bool, separator: bytes) -> 
 
 @lru_cache(256)
 def _compiled(pattern: bytes) -> Any:
-    """TensorFlow uses RE2 too, whose patterns differ from Python's and cannot take long."""
+    """Compile a pattern with RE2, as TensorFlow does.
+
+    RE2's patterns differ from Python's, and cannot take long.
+    """
     import re2
 
     options = re2.Options()
@@ -88,21 +98,33 @@ def _compiled(pattern: bytes) -> Any:
         raise ValueError(f"the pattern {bytes_text(pattern)} is not valid") from None
 
 
+def _expand_rewrite(rewrite: bytes, match: Any) -> bytes:
+    """Fill in the groups of a match that a rewrite refers to. An unmatched group is empty."""
+
+    def replacement(escape: re.Match[bytes]) -> bytes:
+        escaped = escape[1]
+        if escaped == b"\\":
+            return escaped
+        return match[int(escaped)] or b""
+
+    return _REWRITE_ESCAPE.sub(replacement, rewrite)
+
+
+def _is_inside_character(text: bytes, offset: int) -> bool:
+    return offset < len(text) and text[offset] in _UTF8_CONTINUATION_BYTES
+
+
 @kernel("StaticRegexReplace")
 def _replace(x: Value, *, pattern: bytes, rewrite: bytes, replace_global: bool) -> Value:
-    def expanded(match: Any) -> bytes:
-        return re.sub(
-            rb"\\([0-9\\])", lambda m: m[1] if m[1] == b"\\" else match[int(m[1])] or b"", rewrite
-        )
-
     def replaced(text: bytes) -> bytes:
         pieces: list[bytes] = []
         done = 0
         for match in _compiled(pattern).finditer(text):
             # RE2 takes no empty match right after another match, or inside a character.
-            is_inside = not match[0] and b"\x80" <= text[match.end() :][:1] < b"\xc0"
-            if (match.end() > done or not pieces) and not is_inside:
-                pieces += [text[done : match.start()], expanded(match)]
+            repeats_last_end = bool(pieces) and match.end() <= done
+            splits_character = not match[0] and _is_inside_character(text, match.end())
+            if not repeats_last_end and not splits_character:
+                pieces += [text[done : match.start()], _expand_rewrite(rewrite, match)]
                 done = match.end()
             if not replace_global:
                 break
@@ -128,22 +150,29 @@ def _matches_input(x: Value, pattern: Value) -> Value:
     return _matches(x, pattern=pattern.item())
 
 
+def flat_values(rows: Sequence[Sequence[Any]]) -> Value:
+    """Put the items of all the rows into one vector of objects."""
+    return object_array([item for row in rows for item in row])
+
+
 def as_sparse(rows: Sequence[Sequence[Any]]) -> Value:
     """Turn lists of any lengths into the indices, values and shape of a sparse matrix."""
-    numbers = rows_of(splits_of([len(row) for row in rows]))
-    values = object_array([item for row in rows for item in row])
+    row_indices = rows_of(splits_of([len(row) for row in rows]))
+    values = flat_values(rows)
     shape = len(rows), max(map(len, rows), default=0)
-    return np.column_stack([numbers, positions_in_rows(numbers)]), values, shape
+    return np.column_stack([row_indices, positions_in_rows(row_indices)]), values, shape
 
 
 @kernel("StringSplitV2")
 def _split(x: Value, separator: Value, *, maxsplit: int) -> Value:
     require(x.ndim == 1, "it takes a vector of strings")
     rows = [text.split(separator.item() or None, maxsplit or -1) for text in x]
-    # After the last split at white space, TensorFlow keeps the rest even if it is empty.
-    return as_sparse(
-        [[*row, b""] if not separator.item() and 0 < maxsplit == len(row) else row for row in rows]
-    )
+    if maxsplit > 0:
+        # After the last split at white space, TensorFlow keeps the rest even if it is empty.
+        for row in rows:
+            if len(row) == maxsplit and not separator.item():
+                row.append(b"")
+    return as_sparse(rows)
 
 
 @kernel("StringSplit")
@@ -177,18 +206,20 @@ def _ngrams(
         tokens = data[first:last].tolist()
         grams: list[bytes] = []
         for width in ngram_widths:
-            whole = padded(tokens, width - 1 if pad_width < 0 else min(pad_width, width - 1))
-            grams += [separator.join(whole[n : n + width]) for n in range(len(whole) - width + 1)]
+            pad_count = width - 1 if pad_width < 0 else min(pad_width, width - 1)
+            whole = padded(tokens, pad_count)
+            starts = range(len(whole) - width + 1)
+            grams += [separator.join(whole[start : start + width]) for start in starts]
         if tokens and not grams and preserve_short_sequences:
             grams = [separator.join(padded(tokens, pad_width))]
         rows.append(grams)
-    return as_sparse(rows)[1], splits_of([len(row) for row in rows])
+    return flat_values(rows), splits_of([len(row) for row in rows])
 
 
 @kernel("UnicodeDecode")
 def _code_points(x: Value, *, input_encoding: Literal["UTF-8", "utf-8", "UTF8"]) -> Value:
     rows = [[ord(letter) for letter in text.decode(errors="replace")] for text in x.flat]
-    return splits_of([len(row) for row in rows]), as_sparse(rows)[1]
+    return splits_of([len(row) for row in rows]), flat_values(rows)
 
 
 @kernel("UnicodeEncode")
@@ -199,6 +230,7 @@ def _from_code_points(points: Value, splits: Value, *, output_encoding: Literal[
 
 @kernel("StringToNumber")
 def _to_number(x: Value, *, out_type: str) -> Value:
+    # Python reads "1_000" as a number, and TensorFlow does not.
     require(not any(b"_" in text for text in x.flat), "a string is no number")
     return each_text(float if dtypes.is_inexact(out_type) else int, x)
 
@@ -209,8 +241,11 @@ def as_text(x: Value, *, precision: int = -1) -> Value:
     if x.dtype.kind == "c":
         raise Unsupported("complex numbers as text")
     if x.dtype.kind == "f":
-        return each_text(lambda number: b"%.*f" % (6 if precision < 0 else precision, number), x)
-    return x if x.dtype == object else each_text(lambda number: str(number).lower().encode(), x)
+        decimals = _DEFAULT_DECIMALS if precision < 0 else precision
+        return each_text(lambda number: b"%.*f" % (decimals, number), x)
+    if x.dtype == object:
+        return x
+    return each_text(lambda number: str(number).lower().encode(), x)
 
 
 @kernel("StringToHashBucketFast")
@@ -220,14 +255,18 @@ def hash_bucket(x: Value, *, num_buckets: int) -> Value:
 
 @kernel("DecodeBase64")
 def _from_base64(x: Value) -> Value:
-    return each_text(
-        lambda text: base64.b64decode(text + b"=" * (-len(text) % 4), b"-_", validate=True), x
-    )
+    def decoded(text: bytes) -> bytes:
+        padding = b"=" * (-len(text) % 4)
+        return base64.b64decode(text + padding, altchars=b"-_", validate=True)
+
+    return each_text(decoded, x)
 
 
 @kernel("EncodeBase64")
 def _to_base64(x: Value, *, pad: bool) -> Value:
-    return each_text(lambda text: base64.urlsafe_b64encode(text).rstrip(b"" if pad else b"="), x)
+    if pad:
+        return each_text(base64.urlsafe_b64encode, x)
+    return each_text(lambda text: base64.urlsafe_b64encode(text).rstrip(b"="), x)
 
 
 @kernel("DecodeRaw")

@@ -1,4 +1,4 @@
-"""Register kernels. One takes an op's inputs by position, and its attributes by keyword.
+"""Register kernels. A kernel takes an op's inputs by position, and its attributes by keyword.
 
 The engine casts each result to the type that the op declares, and computes half-width floats
 in float32. A kernel that has the keyword `state` is given the state of the run.
@@ -15,6 +15,8 @@ from savedmodel_explorer.inference.declaring import Function, Value
 
 F = TypeVar("F", bound=Function)
 KERNELS: dict[str, Function] = {}
+_GENERATOR_KEY = ""
+"""The key of the random generator among a call's resources."""
 
 
 def kernel(kinds: str) -> Callable[[F], F]:
@@ -32,16 +34,19 @@ class State:
     """What lasts from one op to the next, for one call of a model."""
 
     assets: dict[bytes, Path] = field(default_factory=dict)
-    """The engine feeds each asset's tensor one of these keys. No other path can be read."""
+    """Each asset's path, by the key that its tensor is fed. No other path can be read."""
     resources: dict[str, Any] = field(default_factory=dict)
     notes: dict[str, None] = field(default_factory=dict)
+    """Remarks for the user. The dict serves as an ordered set."""
     is_random: bool = False
 
     def random(self) -> np.random.Generator:
         """Return the call's seeded generator, and note that the answer is random."""
         self.is_random = True
         self.notes["It draws random numbers, so TensorFlow's answer may differ."] = None
-        generator: np.random.Generator = self.resources.setdefault("", np.random.default_rng(0))
+        generator: np.random.Generator = self.resources.setdefault(
+            _GENERATOR_KEY, np.random.default_rng(0)
+        )
         return generator
 
 

@@ -9,22 +9,37 @@ from savedmodel_explorer.inference.kernels import arithmetic, special
 from savedmodel_explorer.inference.kernels.arithmetic import sigmoid, softplus
 from savedmodel_explorer.model.keras.config import as_dict
 
+_SQRT_2_OVER_PI = 0.7978845608028654
+_SQRT_HALF = 0.7071067811865476
+_GELU_CUBIC_FACTOR = 0.044715
+_STOCK_MODULES = ("keras.", "tensorflow.python.ops.")
+
 
 def gelu(x: Value, approximate: bool = False) -> Value:
     """Weigh each element by the normal distribution's CDF, or by its tanh approximation."""
     if approximate:
-        return 0.5 * x * (1 + np.tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))
-    return 0.5 * x * special.erfc(x * -0.7071067811865476)
+        return 0.5 * x * (1 + np.tanh(_SQRT_2_OVER_PI * (x + _GELU_CUBIC_FACTOR * x * x * x)))
+    return 0.5 * x * special.erfc(x * -_SQRT_HALF)
 
 
 def _hard_sigmoid(x: Value) -> Value:
     return np.clip(x + 3, 0, 6) / 6
 
 
+def _keras_2_hard_sigmoid(x: Value) -> Value:
+    return np.clip(0.2 * x + 0.5, 0, 1)
+
+
 def _sparsemax(x: Value) -> Value:
-    ordered = np.sort(x, -1)[..., ::-1]
-    levels = (ordered.cumsum(-1) - 1) / np.arange(1, x.shape[-1] + 1, dtype=x.dtype)
-    return np.maximum(x - levels.max(-1, keepdims=True), 0)
+    """Subtract the threshold above which a row adds up to 1, and cut off what lies below it."""
+    descending = np.sort(x, -1)[..., ::-1]
+    thresholds = (descending.cumsum(-1) - 1) / np.arange(1, x.shape[-1] + 1, dtype=x.dtype)
+    return np.maximum(x - thresholds.max(-1, keepdims=True), 0)
+
+
+def _glu(x: Value) -> Value:
+    half = x.shape[-1] // 2
+    return x[..., :half] * sigmoid(x[..., half:])
 
 
 ACTIVATIONS: dict[str, Function] = {
@@ -60,7 +75,7 @@ ACTIVATIONS: dict[str, Function] = {
     "sparse_plus": lambda x: np.where(x < 1, np.square(np.maximum(x + 1, 0)) / 4, x),
     "sparse_sigmoid": lambda x: np.clip((x + 1) / 2, 0, 1),
     "sparsemax": _sparsemax,
-    "glu": lambda x: x[..., : x.shape[-1] // 2] * sigmoid(x[..., x.shape[-1] // 2 :]),
+    "glu": _glu,
 }
 
 
@@ -68,10 +83,8 @@ def activation_named(stored: Any, is_keras_3: bool) -> Function | None:
     """Return a stock activation, or None for an author's own, even under a stock name."""
     name = stored or "linear"
     module = str(as_dict(stored).get("module"))
-    if as_dict(stored).get("class_name") == "function" and module.startswith(
-        ("keras.", "tensorflow.python.ops.")
-    ):
+    if as_dict(stored).get("class_name") == "function" and module.startswith(_STOCK_MODULES):
         name = stored["config"]
     if name == "hard_sigmoid" and not is_keras_3:
-        return lambda x: np.clip(0.2 * x + 0.5, 0, 1)
+        return _keras_2_hard_sigmoid
     return ACTIVATIONS.get(name) if isinstance(name, str) else None

@@ -17,4 +17,5 @@ def _stochastic_depth(run: Run, x: Value, *, drop_path_rate: float) -> Value:
 
 @layer("CustomScaleLayer")
 def _scaled_sum(run: Run, x: Value, *, scale: float) -> Value:
-    return x[0] + x[1] * scale
+    shortcut, residual = x[0], x[1]
+    return shortcut + residual * scale

@@ -18,10 +18,10 @@ Padding = Literal["valid", "same", "causal"]
 
 def window_of(x: Value, sizes: Any, strides: Any, dilations: Any, padding: str) -> Window:
     """Make the window for an input from Keras settings, each one number or one for each axis."""
-    sizes, strides, dilations = (
-        per_axis(value, x.ndim - 2) for value in (sizes, strides, dilations)
+    rank = x.ndim - 2
+    return Window(
+        per_axis(sizes, rank), per_axis(strides, rank), per_axis(dilations, rank), padding
     )
-    return Window(sizes, strides, dilations, padding)
 
 
 def _convolve_and_activate(
@@ -54,6 +54,7 @@ def _convolution(
     groups: int = 1,
     depth_multiplier: int = 1,
 ) -> Value:
+    # The class's name ends in 1D, 2D or 3D.
     rank = int(run.kind[-2])
 
     def convolve(values: Value) -> Value:
@@ -96,15 +97,18 @@ def _transposed(
     output_padding: Any = None,
     groups: Literal[1] = 1,
 ) -> Value:
-    def length_of(length: int, span: int, stride: int, extra: int | None) -> int:
+    def output_length(length: int, span: int, stride: int, extra: int | None) -> int:
+        """Return the length of one axis of the result. `extra` is its output_padding."""
         if extra is None:
-            return length * stride + (max(span - stride, 0) if padding == "valid" else 0)
-        return (length - 1) * stride + span - (span // 2 * 2 if padding == "same" else 0) + extra
+            overhang = max(span - stride, 0) if padding == "valid" else 0
+            return length * stride + overhang
+        cropped_each_side = span // 2 if padding == "same" else 0
+        return (length - 1) * stride + span - 2 * cropped_each_side + extra
 
     def convolve(values: Value) -> Value:
         window = window_of(values, kernel_size, strides, dilation_rate, padding)
         extras = per_axis(output_padding, x.ndim - 2)
-        lengths = list(map(length_of, values.shape[1:-1], window.spans, window.strides, extras))
+        lengths = list(map(output_length, values.shape[1:-1], window.spans, window.strides, extras))
         return windows.convolve_transposed(values, run.weight("kernel"), window, lengths)
 
     return _convolve_and_activate(run, convolve, x, data_format, use_bias, activation)
@@ -127,6 +131,7 @@ def _locally_connected(
     def convolve(values: Value) -> Value:
         view = windows.patches(values, window_of(values, kernel_size, strides, 1, padding))
         kernel = run.weight("kernel")
+        # The axes are b for the batch, p for the position, i for the patch and o for the filter.
         result = np.einsum("bpi,pio->bpo", view.reshape(len(x), *kernel.shape[:2]), kernel)
         return result.reshape(*view.shape[: x.ndim - 1], filters)
 
@@ -170,8 +175,10 @@ def _adaptive_pooling(
     first_axis = 2 if data_format == "channels_first" else 1
     for axis, count in enumerate(per_axis(output_size, x.ndim - 2), first_axis):
         length = x.shape[axis]
-        parts = (
-            range(n * length // count, math.ceil((n + 1) * length / count)) for n in range(count)
-        )
-        x = np.stack([combine(np.take(x, part, axis), axis) for part in parts], axis)
+        pooled = []
+        for index in range(count):
+            start = index * length // count
+            stop = math.ceil((index + 1) * length / count)
+            pooled.append(combine(np.take(x, range(start, stop), axis), axis))
+        x = np.stack(pooled, axis)
     return x

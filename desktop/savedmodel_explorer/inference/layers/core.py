@@ -11,6 +11,9 @@ from savedmodel_explorer.inference.kernels.indexing import gather
 from savedmodel_explorer.inference.layers.table import EPSILON, Run, layer
 
 ZEROED_SOFTMAX_FROM = (3, 10)
+"""From this release of Keras on, a softmax gives exactly zero wherever it is masked."""
+_MASKED_SCORE = np.float32(-1e9)
+_INT8_MAX = 127
 _ONLY_IN_TRAINING = """Dropout SpatialDropout#D AlphaDropout GaussianDropout GaussianNoise
     ActivityRegularization Identity"""
 _AUGMENTATIONS = """RandomBrightness RandomColorDegeneration RandomColorJitter RandomContrast
@@ -44,7 +47,7 @@ def _dense(run: Run, x: Value, *, units: int, activation: Function, use_bias: bo
     if weights.dtype != np.int8:
         return activation(project(run, x, weights, use_bias))
     # An int8 layer quantizes each row of its input too.
-    scale = 127 / (np.abs(x).max(-1, keepdims=True) + EPSILON)
+    scale = _INT8_MAX / (np.abs(x).max(-1, keepdims=True) + EPSILON)
     product = arithmetic.matmul(np.rint(x * scale), weights.astype(np.float32))
     result = product / (scale * run.weight("kernel_scale"))
     return activation(result + run.weight("bias") if use_bias else result)
@@ -77,9 +80,8 @@ def _embedding(
     logit_soft_cap: float | None = None,
 ) -> Value:
     if reverse:
-        logits = matmul(
-            ids, run.weight("embeddings").T if tie_weights else run.weight("reverse_embeddings")
-        )
+        weights = run.weight("embeddings").T if tie_weights else run.weight("reverse_embeddings")
+        logits = matmul(ids, weights)
         return np.tanh(logits / logit_soft_cap) * logit_soft_cap if logit_soft_cap else logits
     run.output_mask = ids != 0 if mask_zero else None
     table = run.weight("embeddings", "W")
@@ -139,25 +141,26 @@ def _thresholded_relu(run: Run, x: Value, *, theta: float) -> Value:
 
 
 def masked_softmax(x: Value, mask: Value, axis: Any, zeroes: bool) -> Value:
-    """Take a softmax over the places that the mask keeps.
+    """Take a softmax over the positions that the mask keeps.
 
     Where a whole row is masked, its weights are zero if `zeroes` is set, and else equal.
     """
     if mask is None:
         return arithmetic.softmax(x, axis)
-    weights = arithmetic.softmax(np.where(mask, x, np.float32(-1e9)), axis)
+    weights = arithmetic.softmax(np.where(mask, x, _MASKED_SCORE), axis)
     return weights * mask if zeroes else weights
 
 
 @layer("Softmax", keeps_mask=True)
 def _softmax(run: Run, x: Value, *, axis: Any = -1) -> Value:
     axes = tuple(axis) if isinstance(axis, list) else axis
-    return masked_softmax(x, run.mask, axes, run.engine.release >= ZEROED_SOFTMAX_FROM)
+    return masked_softmax(x, run.mask, axes, zeroes=run.engine.release >= ZEROED_SOFTMAX_FROM)
 
 
 @layer("RandomFourierFeatures")
 def _fourier_features(run: Run, x: Value, *, output_dim: int, scale: Any = None) -> Value:
-    return np.cos(project(run, x, run.weight("unscaled_kernel") / run.weight("kernel_scale"), True))
+    kernel = run.weight("unscaled_kernel") / run.weight("kernel_scale")
+    return np.cos(project(run, x, kernel, use_bias=True))
 
 
 @layer("SpectralNormalization")

@@ -11,6 +11,7 @@ from savedmodel_explorer.inference.layers.normalization import unit_length
 from savedmodel_explorer.inference.layers.table import Run, layer, per_axis
 
 _MASKS_JOINED_BY_OR_FROM = (3, 5)
+"""From this release of Keras on, a step is kept if any input keeps it, and not only if all do."""
 _COMBINATIONS: dict[str, np.ufunc] = {
     "Add": np.add,
     "Average": np.add,
@@ -22,7 +23,10 @@ _COMBINATIONS: dict[str, np.ufunc] = {
 
 
 def _combined_where_unmasked(run: Run, terms: list[Value], combine: np.ufunc) -> Value:
-    """A masked step of one tensor takes no part. One that all mask is zero in a product."""
+    """Combine tensors, leaving each out at the steps that it masks.
+
+    In a product, a step that all of them mask is zero.
+    """
     masks = [np.True_ if mask is None else mask[..., None] for mask in run.masks]
     if combine is np.multiply:
         factors = (np.where(mask, x, 1) for x, mask in zip(terms, masks, strict=True))
@@ -35,12 +39,17 @@ def _combined_where_unmasked(run: Run, terms: list[Value], combine: np.ufunc) ->
     return result
 
 
+def _with_rank(x: Value, rank: int) -> Value:
+    """Add axes of size 1 after the batch axis, until the tensor has this rank."""
+    added_axes = (1,) * (rank - x.ndim)
+    return x.reshape(*x.shape[:1], *added_axes, *x.shape[1:])
+
+
 @layer(" ".join(_COMBINATIONS))
 def _element_wise(run: Run, inputs: list[Value]) -> Value:
-    """A tensor with fewer axes gains them after its batch axis."""
     rank = max(x.ndim for x in inputs)
     combine = _COMBINATIONS[run.kind]
-    terms = [x.reshape(*x.shape[:1], *(1,) * (rank - x.ndim), *x.shape[1:]) for x in inputs]
+    terms = [_with_rank(x, rank) for x in inputs]
     masks = [mask for mask in run.masks if mask is not None]
     skips_masked = run.engine.release >= _MASKS_JOINED_BY_OR_FROM
     if skips_masked:
@@ -56,8 +65,10 @@ def _element_wise(run: Run, inputs: list[Value]) -> Value:
 @layer("Concatenate")
 def _concatenate(run: Run, inputs: list[Value], *, axis: int) -> Value:
     if any(mask is not None for mask in run.masks):
-        pairs = zip(inputs, run.masks, strict=True)
-        spread = [np.broadcast_to(True if m is None else m[..., None], x.shape) for x, m in pairs]
+        spread = [
+            np.broadcast_to(True if mask is None else mask[..., None], x.shape)
+            for x, mask in zip(inputs, run.masks, strict=True)
+        ]
         joined = np.concatenate(spread, axis)
         run.output_mask = (
             joined.any(-1) if run.engine.release >= _MASKS_JOINED_BY_OR_FROM else joined.all(-1)
@@ -68,6 +79,7 @@ def _concatenate(run: Run, inputs: list[Value], *, axis: int) -> Value:
 @layer("Dot")
 def _dot(run: Run, inputs: list[Value], *, axes: Any, normalize: bool = False) -> Value:
     require(len(inputs) == 2, "it takes two tensors")
+    # In the einsum equation, z is the batch, y is summed, and each other axis has its own letter.
     spellings, operands = [], []
     for x, axis, letters in zip(inputs, per_axis(axes, 2), ("abcdefgh", "ijklmnop"), strict=True):
         own = ["z", *letters[: x.ndim - 1]]

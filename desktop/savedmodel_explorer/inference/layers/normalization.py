@@ -11,25 +11,28 @@ from savedmodel_explorer.inference.layers.table import EPSILON, Run, layer, per_
 
 
 def _axes(x: Value, axis: Any) -> tuple[int, ...]:
-    return () if axis is None else tuple(sorted(one % x.ndim for one in per_axis(axis, 1)))
+    """Turn a setting of one axis, several or None into sorted axes that count from the front."""
+    if axis is None:
+        return ()
+    return tuple(sorted(one % x.ndim for one in per_axis(axis, 1)))
 
 
-def _along(x: Value, axes: tuple[int, ...], values: Value) -> Value:
+def _shaped_along(x: Value, axes: tuple[int, ...], values: Value) -> Value:
     """Shape a weight so that it lies along these axes of the input."""
     shape = [size if axis in axes else 1 for axis, size in enumerate(x.shape)]
     return np.reshape(values, shape) if np.size(values) > 1 else np.reshape(values, ())
 
 
-def _affine(
+def _gamma_and_beta(
     run: Run, x: Value, axes: tuple[int, ...], scale: bool, center: bool
 ) -> tuple[Value, Value]:
-    gamma = _along(x, axes, run.weight("gamma")) if scale else 1
-    beta = _along(x, axes, run.weight("beta")) if center else 0
+    gamma = _shaped_along(x, axes, run.weight("gamma")) if scale else 1
+    beta = _shaped_along(x, axes, run.weight("beta")) if center else 0
     return gamma, beta
 
 
 @layer("BatchNormalization SyncBatchNormalization", keeps_mask=True)
-def _batch(
+def _batch_normalization(
     run: Run,
     x: Value,
     *,
@@ -40,23 +43,23 @@ def _batch(
     mode: Literal[0] = 0,
     renorm: bool = False,
 ) -> Value:
-    # Keras 1's running_std holds the variance, despite its name.
     axes = _axes(x, axis)
-    middle = _along(x, axes, run.weight("moving_mean", "running_mean"))
-    variance = _along(x, axes, run.weight("moving_variance", "running_std"))
-    return normalized(
-        run.floats(x), middle, variance, *_affine(run, x, axes, scale, center), epsilon
-    )
+    middle = _shaped_along(x, axes, run.weight("moving_mean", "running_mean"))
+    # Keras 1's running_std holds the variance, despite its name.
+    variance = _shaped_along(x, axes, run.weight("moving_variance", "running_std"))
+    floats = run.floats(x)
+    gamma, beta = _gamma_and_beta(run, x, axes, scale, center)
+    return normalized(floats, middle, variance, gamma, beta, epsilon)
 
 
 def _standardized(x: Value, axes: tuple[int, ...], epsilon: float) -> Value:
-    centered = x - mean(x, axes, True)
-    centered /= np.sqrt(mean(np.square(centered), axes, True) + epsilon)
+    centered = x - mean(x, axes, keepdims=True)
+    centered /= np.sqrt(mean(np.square(centered), axes, keepdims=True) + epsilon)
     return centered
 
 
 @layer("LayerNormalization", keeps_mask=True)
-def _layer(
+def _layer_normalization(
     run: Run,
     x: Value,
     *,
@@ -68,15 +71,14 @@ def _layer(
 ) -> Value:
     axes = _axes(x, axis)
     if rms_scaling:
-        return (
-            x / np.sqrt(x.var(axes, keepdims=True) + epsilon) * _along(x, axes, run.weight("gamma"))
-        )
-    gamma, beta = _affine(run, x, axes, scale, center)
+        scaled = x / np.sqrt(x.var(axes, keepdims=True) + epsilon)
+        return scaled * _shaped_along(x, axes, run.weight("gamma"))
+    gamma, beta = _gamma_and_beta(run, x, axes, scale, center)
     return _standardized(x, axes, epsilon) * gamma + beta
 
 
 @layer("GroupNormalization", keeps_mask=True)
-def _group(
+def _group_normalization(
     run: Run,
     x: Value,
     *,
@@ -88,39 +90,44 @@ def _group(
 ) -> Value:
     if run.mask is not None and not run.is_keras_3:
         raise Unsupported("a mask")
-    last = np.moveaxis(x, axis, -1)
-    count = last.shape[-1] if groups == -1 else groups
-    grouped = _standardized(
-        last.reshape(len(x), -1, count, last.shape[-1] // count), (1, 3), epsilon
-    )
-    gamma, beta = _affine(run, x, _axes(x, axis), scale, center)
-    return np.moveaxis(grouped.reshape(last.shape), -1, axis) * gamma + beta
+    channels_last = np.moveaxis(x, axis, -1)
+    channels = channels_last.shape[-1]
+    group_count = channels if groups == -1 else groups
+    # The axes are now the example, the position, the group, and the channel within the group.
+    grouped = channels_last.reshape(len(x), -1, group_count, channels // group_count)
+    standardized = _standardized(grouped, (1, 3), epsilon)
+    gamma, beta = _gamma_and_beta(run, x, _axes(x, axis), scale, center)
+    return np.moveaxis(standardized.reshape(channels_last.shape), -1, axis) * gamma + beta
 
 
 @layer("RMSNormalization")
 def _root_mean_square(run: Run, x: Value, *, axis: Any, epsilon: float) -> Value:
-    return x / np.sqrt(mean(np.square(x), _axes(x, axis), True) + epsilon) * run.weight("scale")
+    mean_square = mean(np.square(x), _axes(x, axis), keepdims=True)
+    return x / np.sqrt(mean_square + epsilon) * run.weight("scale")
 
 
 def unit_length(x: Value, axis: Any, epsilon: float = 1e-12) -> Value:
     """Scale to an L2 norm of 1 along some axes, or over the whole tensor for None."""
-    return x / np.sqrt(np.maximum(np.square(x).sum(_axes(x, axis) or None, keepdims=True), epsilon))
+    squared_norm = np.square(x).sum(_axes(x, axis) or None, keepdims=True)
+    return x / np.sqrt(np.maximum(squared_norm, epsilon))
 
 
 @layer("UnitNormalization", keeps_mask=True)
-def _unit(run: Run, x: Value, *, axis: Any) -> Value:
+def _unit_normalization(run: Run, x: Value, *, axis: Any) -> Value:
     return unit_length(x, axis)
 
 
 @layer("Normalization")
-def _adapted(
+def _normalization(
     run: Run, x: Value, *, axis: Any, mean: Any = None, variance: Any = None, invert: bool = False
 ) -> Value:
     if mean is None:
         mean, variance = run.weight("mean"), run.weight("variance")
-    middle, variance = (
-        _along(x, _axes(x, axis), np.asarray(v, np.float32)) for v in (mean, variance)
-    )
+    axes = _axes(x, axis)
+    middle = _shaped_along(x, axes, np.asarray(mean, np.float32))
+    variance = _shaped_along(x, axes, np.asarray(variance, np.float32))
     spread = np.maximum(np.sqrt(variance), EPSILON)
     run.output_mask = run.mask if run.is_keras_3 else None
-    return middle + run.floats(x) * spread if invert else (run.floats(x) - middle) / spread
+    if invert:
+        return middle + run.floats(x) * spread
+    return (run.floats(x) - middle) / spread

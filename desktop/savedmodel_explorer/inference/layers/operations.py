@@ -18,6 +18,7 @@ from savedmodel_explorer.schema import dtypes
 _NAMESPACE = re.compile(
     r"(compat\.v[12]\.)?(math\.|nn\.|linalg\.|image\.|__operators__\.|keras\.activations\.)?"
 )
+"""The modules before a function's name, such as "compat.v1.nn." in "compat.v1.nn.relu"."""
 ALIASES = {
     **dict.fromkeys(("x1", "a", "input", "tensor", "input_tensor", "xs", "values", "value"), "x"),
     **dict.fromkeys(("logits", "features", "t", "params", "images"), "x"),
@@ -34,7 +35,9 @@ ALIASES = {
     "interpolation": "method",
     "subscripts": "equation",
 }
-"""TensorFlow and Keras 3 give these arguments different names."""
+"""The name that the functions here give to each argument of TensorFlow's or Keras 3's."""
+_DEFAULT_DTYPES: dict[str, Any] = {"f": np.float32, "i": np.int32}
+"""The types that TensorFlow gives to Python's numbers, by NumPy's letter for their kind."""
 
 
 def _tensor(value: Any, like: Any = None) -> Value:
@@ -42,11 +45,10 @@ def _tensor(value: Any, like: Any = None) -> Value:
     if isinstance(value, np.ndarray):
         return value
     array = np.asarray(value)
-    if isinstance(like, np.ndarray) and (
-        like.dtype.kind == "f" or array.dtype.kind == like.dtype.kind
-    ):
+    kind = array.dtype.kind
+    if isinstance(like, np.ndarray) and like.dtype.kind in ("f", kind):
         return array.astype(like.dtype)
-    return array.astype({"f": np.float32, "i": np.int32}.get(array.dtype.kind, array.dtype))
+    return array.astype(_DEFAULT_DTYPES.get(kind, array.dtype))
 
 
 def _axes(axis: Any) -> Any:
@@ -67,7 +69,9 @@ def _reduced(function: Function, x: Value, axis: Any = None, keepdims: bool = Fa
 
 
 def _item(x: Value, key: Any) -> Value:
-    def cut(part: Any) -> Any:
+    """Compute x[key], where the key's slices and ellipses are stored as dicts."""
+
+    def as_index(part: Any) -> Any:
         if as_dict(part).get("class_name") == "__ellipsis__":
             return ...
         if isinstance(part, dict):
@@ -77,7 +81,9 @@ def _item(x: Value, key: Any) -> Value:
             raise Unsupported("an array as an index")
         return None if part is None else operator.index(part)
 
-    return x[tuple(map(cut, key)) if isinstance(key, list) else cut(key)]
+    if isinstance(key, list):
+        return x[tuple(as_index(part) for part in key)]
+    return x[as_index(key)]
 
 
 def _matmul(x: Value, y: Value, transpose_a: bool = False, transpose_b: bool = False) -> Value:
@@ -102,7 +108,7 @@ def _pad(
 
 
 def _split(x: Value, num_or_size_splits: Any = None, axis: int = 0, sections: Any = None) -> Value:
-    """TensorFlow takes the sizes of the parts, and Keras 3 the places of the cuts."""
+    """Split along an axis. TensorFlow gives the parts' sizes, and Keras 3 the indices to cut at."""
     if np.ndim(num_or_size_splits):
         return list(shaping.split_by_sizes(x, np.asarray(num_or_size_splits), axis))
     return np.split(x, num_or_size_splits or sections, axis)
@@ -138,6 +144,7 @@ _OTHER_NAMES = {
     "concatenate": "concat", "clipbyvalue": "clip", "amax": "max", "amin": "min",
     "variance": "var", "reverse": "flip", "converttotensor": "identity", "copy": "identity",
 }  # fmt: skip
+"""The key in `_OPERATIONS` for each other name of an operation."""
 _REDUCTIONS: dict[str, Function] = {
     "sum": np.sum, "mean": np.mean, "max": np.max, "min": np.min, "prod": np.prod, "std": np.std,
     "var": np.var, "all": np.all, "any": np.any, "logsumexp": _logsumexp,
@@ -201,7 +208,9 @@ _OPERATIONS: dict[str, Function] = {
         x, block_size=block_size, data_format="NHWC"
     ),
 }
+"""Each operation's function, by its name in lower case and without underscores."""
 _OTHER_IN_KERAS_2 = ("hardsigmoid",)
+"""The operations that compute something else in Keras 2 than their functions here do."""
 _NEUTRAL = {
     "data_format": ("NHWC", "channels_last"),
     "beta": (1.0,),
@@ -221,29 +230,38 @@ def operation_name(config: LayerConfig) -> str:
 def operation_of(config: LayerConfig) -> Function | None:
     """Return the function that computes an op layer, or None if there is none."""
     name = operation_name(config)
-    key = _NAMESPACE.sub("", name, 1).removeprefix("reduce_").replace("_", "").lower()
+    bare_name = _NAMESPACE.sub("", name, count=1).removeprefix("reduce_")
+    key = bare_name.replace("_", "").lower()
     key = _OTHER_NAMES.get(key, key)
-    if config.class_name in ("InstanceMethod", "InstanceProperty") or (
-        "function" in config.settings and key in _OTHER_IN_KERAS_2
-    ):
+    is_keras_2 = "function" in config.settings
+    if config.class_name in ("InstanceMethod", "InstanceProperty"):
         return None
-    if key in ("argmax", "argmin") and "function" not in config.settings:
+    if is_keras_2 and key in _OTHER_IN_KERAS_2:
+        return None
+    if key in ("argmax", "argmin") and not is_keras_2:
         return partial(_OPERATIONS[key], output_type="int32")
     return _OPERATIONS.get(key)
+
+
+def _is_neutral(name: str, value: Any) -> bool:
+    """Say whether an argument has a value with which it changes nothing."""
+    if value is False:
+        return True
+    return isinstance(value, str | float) and value in _NEUTRAL.get(name, ())
 
 
 def operation_options(
     config: LayerConfig, function: Function, given: dict[str, Any]
 ) -> Iterator[tuple[str, Any]]:
-    """Yield the settings and the call's keywords by the function's names, without the neutral."""
+    """Yield the layer's settings and the call's keywords, under the function's names for them.
+
+    Those that describe the layer, or that change nothing, are left out.
+    """
     known = parameters_of(function)
-    for name, value in (config.settings | given).items():
-        name = name if name in known else ALIASES.get(name, name)
-        is_about_layer = name in ("name", "trainable", "function") or (
-            name == "dtype" and "function" in config.settings and name not in given
-        )
-        is_neutral = name not in known and (
-            value is False or (isinstance(value, str | float) and value in _NEUTRAL.get(name, ()))
-        )
-        if value is not None and not is_about_layer and not is_neutral:
+    for stored_name, value in (config.settings | given).items():
+        name = stored_name if stored_name in known else ALIASES.get(stored_name, stored_name)
+        is_layer_dtype = name == "dtype" and "function" in config.settings and name not in given
+        is_about_layer = name in ("name", "trainable", "function") or is_layer_dtype
+        is_needless = name not in known and _is_neutral(name, value)
+        if value is not None and not is_about_layer and not is_needless:
             yield name, value

@@ -11,6 +11,9 @@ from savedmodel_explorer.inference.kernels.convolution import with_channels_last
 from savedmodel_explorer.inference.kernels.shaping import pad
 from savedmodel_explorer.inference.layers.table import EPSILON, DataFormat, Run, layer
 
+_WINDOW_FLOORS = {"hann": 0.5, "hamming": 0.54, None: 1}
+"""The floor of each window's raised cosine. A floor of 1 leaves a frame as it is."""
+
 
 @layer("Rescaling")
 def _rescaling(run: Run, x: Value, *, scale: Any, offset: Any = 0.0) -> Value:
@@ -18,14 +21,15 @@ def _rescaling(run: Run, x: Value, *, scale: Any, offset: Any = 0.0) -> Value:
     return run.floats(x) * np.asarray(scale, np.float32) + np.asarray(offset, np.float32)
 
 
-def _middle(x: Value, height: int, width: int) -> Value:
+def _center_crop(x: Value, height: int, width: int) -> Value:
     top, left = (x.shape[1] - height) // 2, (x.shape[2] - width) // 2
     return x[:, top : top + height, left : left + width]
 
 
 def _cropped_to_aspect(x: Value, height: int, width: int) -> Value:
     rows = max(1, min(x.shape[1], x.shape[2] * height // width))
-    return _middle(x, rows, max(1, min(x.shape[2], x.shape[1] * width // height)))
+    columns = max(1, min(x.shape[2], x.shape[1] * width // height))
+    return _center_crop(x, rows, columns)
 
 
 def _padded_to_aspect(x: Value, height: int, width: int, filler: float) -> Value:
@@ -36,10 +40,10 @@ def _padded_to_aspect(x: Value, height: int, width: int, filler: float) -> Value
 
 def _for_images(run: Run, change: Any, x: Value, data_format: Any) -> Value:
     """Apply a change to a batch with its channels last. One image may come without a batch axis."""
-    result = with_channels_last(
-        change, run.floats(x[None] if x.ndim == 3 else x), data_format == "channels_first"
-    )
-    return result[0] if x.ndim == 3 else result
+    is_lone_image = x.ndim == 3
+    batch = x[None] if is_lone_image else x
+    result = with_channels_last(change, run.floats(batch), data_format == "channels_first")
+    return result[0] if is_lone_image else result
 
 
 @layer("Resizing")
@@ -71,7 +75,7 @@ def _resizing(
 def _crop(run: Run, x: Value, *, height: int, width: int, data_format: DataFormat = None) -> Value:
     def crop(batch: Value) -> Value:
         if run.kind == "CenterCrop" and batch.shape[1] >= height and batch.shape[2] >= width:
-            return _middle(batch, height, width)
+            return _center_crop(batch, height, width)
         return images.resize(_cropped_to_aspect(batch, height, width), (height, width), "bilinear")
 
     if run.kind == "RandomCrop" and run.is_keras_3:
@@ -112,18 +116,17 @@ def _mel_spectrogram(
     min_power: float,
     ref_power: float,
 ) -> Value:
-    padded = np.pad(x, [(0, 0)] * (x.ndim - 1) + [(fft_length // 2,) * 2], "reflect")
-    spare = fft_length - sequence_length
-    taper = signals.periodic_window(
-        sequence_length, {"hann": 0.5, "hamming": 0.54, None: 1}[window]
-    )
+    margin = fft_length // 2
+    other_axes = [(0, 0)] * (x.ndim - 1)
+    padded = np.pad(x, [*other_axes, (margin, margin)], "reflect")
     frames = sliding_window_view(padded, fft_length, -1)[..., ::sequence_stride, :]
-    powers = (
-        np.abs(np.fft.rfft(frames * np.pad(taper, (spare // 2, spare - spare // 2)))) ** mag_exp
-    )
-    edges = np.linspace(signals.mel(min_freq), signals.mel(max_freq), num_mel_bins + 2)
-    centers = signals.mel(np.linspace(0, sampling_rate / 2, powers.shape[-1]))[:, None]
-    bands = powers @ np.maximum(0, 1 - np.abs(centers - edges[1:-1]) / (edges[1] - edges[0]))
+    # The window may be shorter than a frame, and then lies in its middle.
+    spare = fft_length - sequence_length
+    taper = signals.periodic_window(sequence_length, _WINDOW_FLOORS[window])
+    taper = np.pad(taper, (spare // 2, spare - spare // 2))
+    powers = np.abs(np.fft.rfft(frames * taper)) ** mag_exp
+    bin_mels = signals.mel(np.linspace(0, sampling_rate / 2, powers.shape[-1]))
+    bands = powers @ signals.mel_filters(bin_mels, min_freq, max_freq, num_mel_bins)
     if power_to_db:
         bands = 10 * np.log10(np.maximum(bands, min_power) / max(abs(ref_power), min_power))
         bands = np.maximum(bands, bands.max() - top_db)
@@ -148,28 +151,27 @@ def _stft_spectrogram(
 ) -> Value:
     def part(name: str) -> Value:
         """Convolve with a stored kernel, which holds the window and the scaling."""
-        framing = windows.Window(
-            [frame_length], [frame_step or frame_length // 2 or 1], [1], padding
-        )
+        step = frame_step or frame_length // 2 or 1
+        framing = windows.Window([frame_length], strides=[step], dilations=[1], padding=padding)
         rows = x.swapaxes(1, 2).reshape(-1, x.shape[1], 1)
         return windows.convolve(rows, run.weight(f"{name}_kernel"), framing)
 
     if mode in ("real", "imag"):
         result = part(mode)
-    elif mode in ("angle", "stft"):
+    elif mode == "angle":
         real, imaginary = part("real"), part("imag")
-        result = (
-            np.arctan2(imaginary, real)
-            if mode == "angle"
-            else np.concatenate([real, imaginary], -1)
-        )
+        result = np.arctan2(imaginary, real)
+    elif mode == "stft":
+        result = np.concatenate([part("real"), part("imag")], -1)
     else:
         result = np.square(part("real")) + np.square(part("imag"))
         if mode == "psd":
+            # Every bin but the two ends also stands for its negative frequency.
             result[..., 1:-1] *= 2
         else:
             result = np.sqrt(np.maximum(result, EPSILON))
-            result = np.log(result) if mode == "log" else result
+        if mode == "log":
+            result = np.log(result)
     by_channel = result.reshape(len(x), x.shape[2], *result.shape[1:])
     if expand_dims:
         return by_channel.transpose(0, 2, 3, 1)

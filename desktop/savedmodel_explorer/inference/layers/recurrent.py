@@ -14,6 +14,11 @@ from savedmodel_explorer.inference.layers.table import Run, layer
 States = list[Value]
 MASKS_DROPPED_FROM = (3, 16)
 """From this release on, these layers use a mask and do not hand it on."""
+_GATE_COUNTS = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
+_WEIGHTS_PER_CELL = 3
+"""A cell has a kernel, a recurrent kernel and a bias. In Keras 1, each gate has these three."""
+_KERAS_1_GATE_POSITIONS = {"LSTM": (0, 2, 1, 3), "GRU": (0, 1, 2)}
+"""Where Keras 1 stores each gate, in the order in which later releases join the gates."""
 
 
 class Cell(NamedTuple):
@@ -24,80 +29,101 @@ class Cell(NamedTuple):
     step: Callable[[Value, States], States]
     """A function that gives the next states, the first of which is the output."""
     state_count: int
+    gate_count: int
 
 
-def _keras_1_weights(run: Run, order: str) -> list[Value]:
-    """Keras 1 keeps three weights for each gate, in an order of its own."""
+def _keras_1_weights(run: Run, kind: str) -> list[Value]:
+    """Join Keras 1's weights for each gate into one kernel, one recurrent kernel and one bias."""
     stored = run.weights()
-    positions = {"LSTM": (0, 2, 1, 3), "GRU": (0, 1, 2)}[order]
-    return [
-        np.concatenate([stored[3 * gate + part] for gate in positions], -1) for part in range(3)
-    ]
+    gate_positions = _KERAS_1_GATE_POSITIONS[kind]
+    joined = []
+    for part in range(_WEIGHTS_PER_CELL):
+        by_gate = [stored[_WEIGHTS_PER_CELL * position + part] for position in gate_positions]
+        joined.append(np.concatenate(by_gate, -1))
+    return joined
 
 
 def _dense_cell(
     kind: str, weights: list[Value], activation: Function, gate: Function, reset_after: bool
 ) -> Cell:
+    """Build a SimpleRNN, GRU or LSTM cell. `gate` is the activation of its gates."""
     kernel, recurrent, *rest = weights
     bias = rest[0] if rest else np.zeros(kernel.shape[1], kernel.dtype)
     units = len(recurrent)
-    first_bias, second_bias = bias if bias.ndim == 2 else (bias, 0)
+    # Only a GRU with reset_after has two rows of biases.
+    input_bias, recurrent_bias = bias if bias.ndim == 2 else (bias, 0)
 
-    def simple(given: Value, states: States) -> States:
-        return [activation(given + states[0] @ recurrent)]
+    def simple(projected: Value, states: States) -> States:
+        return [activation(projected + states[0] @ recurrent)]
 
-    def gru(given: Value, states: States) -> States:
+    # A GRU's columns are those of its update and reset gates, and then those of its candidate.
+    gate_columns = slice(None, 2 * units)
+    candidate_columns = slice(2 * units, None)
+
+    def gru(projected: Value, states: States) -> States:
         (old,) = states
-        inner = old @ recurrent + second_bias if reset_after else old @ recurrent[:, : 2 * units]
-        update, reset = np.split(gate(given[:, : 2 * units] + inner[:, : 2 * units]), 2, 1)
-        carried = (
-            reset * inner[:, 2 * units :]
-            if reset_after
-            else (reset * old) @ recurrent[:, 2 * units :]
-        )
-        return [update * old + (1 - update) * activation(given[:, 2 * units :] + carried)]
+        if reset_after:
+            from_state = old @ recurrent + recurrent_bias
+        else:
+            from_state = old @ recurrent[:, gate_columns]
+        gates = gate(projected[:, gate_columns] + from_state[:, gate_columns])
+        update, reset = np.split(gates, 2, 1)
+        if reset_after:
+            carried = reset * from_state[:, candidate_columns]
+        else:
+            carried = (reset * old) @ recurrent[:, candidate_columns]
+        candidate = activation(projected[:, candidate_columns] + carried)
+        return [update * old + (1 - update) * candidate]
 
-    def lstm(given: Value, states: States) -> States:
-        return _lstm_step(given + states[0] @ recurrent, states[1], activation, gate)
+    def lstm(projected: Value, states: States) -> States:
+        output, memory = states[0], states[1]
+        return _lstm_step(projected + output @ recurrent, memory, activation, gate)
 
-    step = {"SimpleRNN": simple, "GRU": gru, "LSTM": lstm}[kind]
-    state_count = 2 if kind == "LSTM" else 1
-    return Cell(lambda x: matmul(x, kernel) + first_bias, step, state_count)
+    return Cell(
+        project=lambda x: matmul(x, kernel) + input_bias,
+        step={"SimpleRNN": simple, "GRU": gru, "LSTM": lstm}[kind],
+        state_count=2 if kind == "LSTM" else 1,
+        gate_count=_GATE_COUNTS[kind],
+    )
 
 
 def _lstm_step(gates: Value, memory: Value, activation: Function, gate: Function) -> States:
-    taken, kept, fresh, given = np.split(gates, 4, -1)
-    memory = gate(kept) * memory + gate(taken) * activation(fresh)
-    return [gate(given) * activation(memory), memory]
+    input_gate, forget_gate, candidate, output_gate = np.split(gates, 4, -1)
+    memory = gate(forget_gate) * memory + gate(input_gate) * activation(candidate)
+    return [gate(output_gate) * activation(memory), memory]
 
 
-def _unrolled(
-    cell: Cell, x: Value, mask: Value, states: States, gates: int, zeroes_masked: bool
+def _run_cell(
+    cell: Cell, x: Value, mask: Value, states: States, zeroes_masked: bool
 ) -> tuple[Value, States]:
     """Return every step's output, and the last states. A masked step keeps the states."""
-    given = cell.project(x)
-    blank = np.zeros((len(x), *given.shape[2:-1], given.shape[-1] // gates), given.dtype)
+    projected = cell.project(x)
+    units = projected.shape[-1] // cell.gate_count
+    blank = np.zeros((len(x), *projected.shape[2:-1], units), projected.dtype)
     if not states:
         states = [blank] * cell.state_count
     outputs = []
-    last = blank
-    for number in range(x.shape[1]):
-        fresh = cell.step(given[:, number], states)
+    output = blank
+    for time in range(x.shape[1]):
+        fresh = cell.step(projected[:, time], states)
         if mask is None:
-            states, last = fresh, fresh[0]
+            states, output = fresh, fresh[0]
         else:
-            counts = mask[:, number].reshape(-1, *(1,) * (blank.ndim - 1))
-            states = [np.where(counts, new, old) for new, old in zip(fresh, states, strict=True)]
-            last = np.where(counts, fresh[0], blank if zeroes_masked else last)
-        outputs.append(last)
+            is_kept = mask[:, time].reshape(-1, *(1,) * (blank.ndim - 1))
+            states = [np.where(is_kept, new, old) for new, old in zip(fresh, states, strict=True)]
+            output = np.where(is_kept, fresh[0], blank if zeroes_masked else output)
+        outputs.append(output)
     return np.stack(outputs, 1), states
 
 
 def _mask_in_use(run: Run, initial_state: Value) -> Value:
-    """Keras 3 gives a layer the mask of its input only if that is the call's one tensor."""
-    return (
-        None if run.is_keras_3 and initial_state is not None and not run.is_mask_given else run.mask
-    )
+    """Return the mask that the layer obeys, or None.
+
+    Keras 3 gives a layer the mask of its input only if that is the call's one tensor.
+    """
+    if run.is_keras_3 and initial_state is not None and not run.is_mask_given:
+        return None
+    return run.mask
 
 
 def _hand_on_mask(run: Run, mask: Value) -> None:
@@ -108,9 +134,9 @@ def _hand_on_mask(run: Run, mask: Value) -> None:
     run.output_mask = mask if run.engine.release < MASKS_DROPPED_FROM else None
 
 
-def _recur(
+def _run_cells(
     run: Run,
-    cells: list[tuple[Cell, int]],
+    cells: list[Cell],
     x: Value,
     initial_state: Value,
     return_sequences: bool,
@@ -118,33 +144,30 @@ def _recur(
     go_backwards: bool,
     zeroes_masked: bool,
 ) -> Value:
-    """Run a stack of cells, each with its count of gates. Keras 2 has states among the inputs."""
+    """Run a stack of cells over a sequence. Keras 2 passes the initial states after it, in `x`."""
     if isinstance(x, list):
         x, *initial_state = x
     if isinstance(initial_state, list):
-        waiting = initial_state
+        unused_states = initial_state
     elif initial_state is None:
-        waiting = []
+        unused_states = []
     else:
-        waiting = [initial_state]
+        unused_states = [initial_state]
     x = run.floats(x)
     mask = _mask_in_use(run, initial_state)
-    finals = []
+    final_states = []
     if go_backwards:
         x = x[:, ::-1]
         if mask is not None:
             mask = mask[:, ::-1]
-    for cell, gates in cells:
-        own, waiting = waiting[: cell.state_count], waiting[cell.state_count :]
-        x, states = _unrolled(cell, x, mask, own, gates, zeroes_masked and return_sequences)
-        finals += states
+    for cell in cells:
+        own, unused_states = unused_states[: cell.state_count], unused_states[cell.state_count :]
+        x, states = _run_cell(cell, x, mask, own, zeroes_masked and return_sequences)
+        final_states += states
     if return_sequences:
         _hand_on_mask(run, run.mask)
     output = x if return_sequences else x[:, -1]
-    return [output, *finals] if return_state else output
-
-
-_GATES = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
+    return [output, *final_states] if return_state else output
 
 
 @layer("SimpleRNN GRU LSTM")
@@ -165,17 +188,12 @@ def _recurrent(
     time_major: Literal[False] = False,
 ) -> Value:
     weights = run.weights()
-    if len(weights) > 3:
+    if len(weights) > _WEIGHTS_PER_CELL:
         weights = _keras_1_weights(run, run.kind)
-    cells = [
-        (
-            _dense_cell(run.kind, weights, activation, recurrent_activation, reset_after),
-            _GATES[run.kind],
-        )
-    ]
-    return _recur(
+    cell = _dense_cell(run.kind, weights, activation, recurrent_activation, reset_after)
+    return _run_cells(
         run,
-        cells,
+        [cell],
         x,
         initial_state,
         return_sequences,
@@ -199,12 +217,12 @@ def cell_settings(
 
     A cell is run by the RNN layer that holds it. This declares the settings that it knows.
     """
-    weight_count = 2 + use_bias
+    weight_count = 3 if use_bias else 2
     return activation, recurrent_activation, reset_after, weight_count
 
 
 @layer("RNN")
-def _holder(
+def _rnn_of_cells(
     run: Run,
     x: Value,
     initial_state: Value = None,
@@ -216,17 +234,17 @@ def _holder(
     zero_output_for_mask: bool = False,
     time_major: Literal[False] = False,
 ) -> Value:
-    def cells() -> Iterator[tuple[Cell, int]]:
+    def cells() -> Iterator[Cell]:
         weights = run.weights()
         for class_name, settings in cell:
             activation, gate, reset_after, count = cell_settings(run, **settings)
             kind = class_name.removesuffix("Cell")
             own, weights = weights[:count], weights[count:]
-            yield _dense_cell(kind, own, activation, gate, reset_after), _GATES[kind]
+            yield _dense_cell(kind, own, activation, gate, reset_after)
 
     if return_state and len(cell) > 1:
         raise Unsupported("the states of stacked cells")
-    return _recur(
+    return _run_cells(
         run,
         list(cells()),
         x,
@@ -259,22 +277,25 @@ def _convolutional(
     zero_output_for_mask: bool = False,
     time_major: Literal[False] = False,
 ) -> Value:
-    kernel, recurrent, *bias = run.weights()
+    kernel, recurrent, *rest = run.weights()
+    # The sum is the one bias, or 0 for a layer without any.
+    bias = sum(rest)
 
     def project(values: Value) -> Value:
         frames = values.reshape(-1, *values.shape[2:])
-        result = windows.convolve(
-            frames, kernel, window_of(frames, kernel_size, strides, dilation_rate, padding)
-        )
-        return result.reshape(*values.shape[:2], *result.shape[1:]) + sum(bias)
+        window = window_of(frames, kernel_size, strides, dilation_rate, padding)
+        result = windows.convolve(frames, kernel, window)
+        return result.reshape(*values.shape[:2], *result.shape[1:]) + bias
 
-    def step(given: Value, states: States) -> States:
-        inner = windows.convolve(states[0], recurrent, window_of(given, kernel_size, 1, 1, "same"))
-        return _lstm_step(given + inner, states[1], activation, recurrent_activation)
+    def step(projected: Value, states: States) -> States:
+        output, memory = states[0], states[1]
+        window = window_of(projected, kernel_size, strides=1, dilations=1, padding="same")
+        from_state = windows.convolve(output, recurrent, window)
+        return _lstm_step(projected + from_state, memory, activation, recurrent_activation)
 
-    return _recur(
+    return _run_cells(
         run,
-        [(Cell(project, step, 2), 4)],
+        [Cell(project, step, state_count=2, gate_count=_GATE_COUNTS["LSTM"])],
         x,
         initial_state,
         return_sequences,
@@ -296,16 +317,23 @@ def _bidirectional(
 ) -> Value:
     if isinstance(x, list):
         x, *initial_state = x
-    half = len(initial_state or ()) // 2
+    states_each = len(initial_state or ()) // 2
     results = []
     settings = run.layer.layers[0].settings
     is_sequence = bool(settings.get("return_sequences"))
     for position, inner in enumerate(run.layer.layers):
         # Keras 2 stores only the forward layer, and turns a copy of it round.
+        go_backwards = bool(settings.get("go_backwards"))
+        if position > 0:
+            go_backwards = not go_backwards
+        own_states = None
+        if states_each:
+            first = position * states_each
+            own_states = initial_state[first : first + states_each]
         options = {
-            "go_backwards": bool(settings.get("go_backwards")) != bool(position),
+            "go_backwards": go_backwards,
             "zero_output_for_mask": is_sequence,
-            "initial_state": initial_state[position * half :][:half] if half else None,
+            "initial_state": own_states,
             "mask": _mask_in_use(run, initial_state),
         }
         result = run.engine.call(inner, [x], options)
@@ -327,12 +355,10 @@ def _bidirectional(
 
 @layer("TimeDistributed")
 def _time_distributed(run: Run, x: Value, *, layer: Any) -> Value:
-    def folded(values: Value) -> Value:
-        return values.reshape(-1, *values.shape[2:])
-
     if isinstance(x, list) or (run.mask is not None and run.mask.ndim > 2):
         raise Unsupported("several inputs, or a mask within each step")
-    result = run.engine.call(run.layer.layers[0], [folded(x)], {})
+    steps_as_batch = x.reshape(-1, *x.shape[2:])
+    result = run.engine.call(run.layer.layers[0], [steps_as_batch], {})
     if isinstance(result, list | dict) or run.engine.mask_of(result) is not None:
         raise Unsupported("a layer inside that gives several tensors or a mask")
     _hand_on_mask(run, run.mask)

@@ -18,8 +18,9 @@ def _reshape(run: Run, x: Value, *, target_shape: list[int]) -> Value:
 
 @layer("Flatten")
 def _flatten(run: Run, x: Value, *, data_format: DataFormat = None) -> Value:
-    is_first = data_format == "channels_first" and x.ndim > 1
-    return (np.moveaxis(x, 1, -1) if is_first else x).reshape(len(x), -1)
+    if data_format == "channels_first" and x.ndim > 1:
+        x = np.moveaxis(x, 1, -1)
+    return x.reshape(len(x), -1)
 
 
 @layer("Permute")
@@ -33,7 +34,10 @@ def _repeat(run: Run, x: Value, *, n: int) -> Value:
 
 
 def _widths(x: Value, given: Any, data_format: Any) -> list[list[int]]:
-    """Give the widths before and after every axis. One axis has a bare pair."""
+    """Give the widths before and after every axis, from a layer's padding or cropping.
+
+    A layer with one spatial axis stores its pair bare, and not in a list of pairs.
+    """
     by_axis = [given] if x.ndim == 3 else per_axis(given, x.ndim - 2)
     pairs = [per_axis(pair, 2) for pair in by_axis]
     return [[0, 0], [0, 0], *pairs] if data_format == "channels_first" else [[0, 0], *pairs, [0, 0]]
@@ -47,7 +51,7 @@ def _zero_padding(run: Run, x: Value, *, padding: Any, data_format: DataFormat =
 @layer("Cropping#D")
 def _cropping(run: Run, x: Value, *, cropping: Any, data_format: DataFormat = None) -> Value:
     axes = zip(x.shape, _widths(x, cropping, data_format), strict=True)
-    result = x[tuple(slice(first, max(0, size - last)) for size, (first, last) in axes)]
+    result = x[tuple(slice(before, max(0, size - after)) for size, (before, after) in axes)]
     require(result.size or not x.size, "it crops the whole input away")
     return result
 

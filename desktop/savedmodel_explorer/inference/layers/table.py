@@ -1,4 +1,4 @@
-"""Register layers. One takes its run, then the call's tensors, and its settings by keyword."""
+"""Register layer functions. Each takes a Run, the call's tensors, and its settings by keyword."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Tokens
 F = TypeVar("F", bound=Function)
 DataFormat = Literal["channels_last", "channels_first", None]
 EPSILON = 1e-7
-"""Keras's own least divisor."""
+"""Keras's default epsilon, which keeps a divisor away from zero."""
 
 
 class LayerKernel(NamedTuple):
@@ -79,11 +79,17 @@ class Run:
         return self.masks[0] if self.masks else None
 
     def weights(self, ending: str = "") -> list[Value]:
-        """List the weights whose names end so. Mixed precision rounds each to the layer's type."""
-        own = (w for w in self.layer.weights if f"/{w.name}".endswith(f"/{ending}") or not ending)
-        values = [self.engine.read(weight) for weight in own]
-        rounds = self.dtype.itemsize == 2 and "Normalization" not in self.kind
-        if rounds:
+        """List the weights whose paths end with these whole parts, or by default all of them.
+
+        Mixed precision rounds each to the layer's type. Half-width floats come back as float32.
+        """
+        values = [
+            self.engine.read(weight)
+            for weight in self.layer.weights
+            if not ending or f"/{weight.name}".endswith(f"/{ending}")
+        ]
+        is_half = self.dtype.itemsize == 2
+        if is_half and "Normalization" not in self.kind:
             values = [x.astype(self.dtype) if x.dtype == np.float32 else x for x in values]
         return [x.astype(np.float32) if x.dtype.name.endswith("float16") else x for x in values]
 

@@ -16,7 +16,9 @@ from savedmodel_explorer.model.keras.text import split_text
 Mode = Literal["int", "one_hot", "multi_hot", "binary", "count", "tf_idf"]
 Cleaning = Literal["lower_and_strip_punctuation", "lower", "strip_punctuation", None]
 _DROPPED = -1
+"""The id of a token that is left out of the counts."""
 _CROSSING_KEY = 0xDECAFCAFFE
+"""The value from which TensorFlow starts the hash of crossed features."""
 
 
 def _encode_ids(run: Run, ids: Value, mode: str, depth: int) -> Value:
@@ -24,13 +26,18 @@ def _encode_ids(run: Run, ids: Value, mode: str, depth: int) -> Value:
     if mode == "int":
         return ids.astype(np.int64)
     ids = np.atleast_1d(ids).astype(np.int64)
-    if mode == "one_hot" and (ids.shape[-1] != 1 or (run.is_keras_3 and ids.ndim == 1)):
-        ids = ids[..., None]
+    if mode == "one_hot":
+        is_keras_3_vector = run.is_keras_3 and ids.ndim == 1
+        # The last axis is counted over, so each id needs one of its own.
+        if ids.shape[-1] != 1 or is_keras_3_vector:
+            ids = ids[..., None]
     rows = ids.reshape(int(np.prod(ids.shape[:-1])), ids.shape[-1])
-    numbers = np.arange(len(rows))[:, None]
+    row_indices = np.arange(len(rows))[:, None]
+    # A negative id is moved past the last bin, where it is not counted.
+    bins = np.where(rows < 0, depth, rows)
     is_binary = mode not in ("count", "tf_idf")
     counts = counted_rows(
-        numbers, np.where(rows < 0, depth, rows), (len(rows), depth), np.zeros(0), is_binary
+        row_indices, bins, (len(rows), depth), weights=np.zeros(0), is_binary=is_binary
     )
     return counts.reshape(*ids.shape[:-1], depth).astype(np.float32)
 
@@ -41,36 +48,41 @@ def _look_up_tokens(
     mode: str,
     unknown_slots: int,
     mask_token: Any,
-    most: int | None,
+    padded_size: int | None,
     idf_weights: Any,
 ) -> Value:
+    """Turn tokens into ids, and encode those as `mode` asks.
+
+    The ids begin with the mask token's, if it has one, and then the slots for unknown tokens.
+    """
     texts = run.engine.tokens(run.layer).texts
-    first_slot = int(mask_token is not None and mode == "int")
+    mask_has_id = mask_token is not None and mode == "int"
+    first_slot = 1 if mask_has_id else 0
     ids = {
         text.encode(): number
         for number, text in enumerate(texts)
         if number >= first_slot + unknown_slots
     }
     if mask_token is not None:
-        ids[str(mask_token).encode()] = 0 if mode == "int" else _DROPPED
+        ids[str(mask_token).encode()] = 0 if mask_has_id else _DROPPED
 
     def id_of(token: Any) -> int:
+        if token is None:
+            return _DROPPED
         known = ids.get(token if isinstance(token, bytes) else b"%d" % token)
         if known is not None:
             return known
         require(unknown_slots, f"{token!r} is not in its vocabulary")
-        return (
-            first_slot
-            + (fingerprint64(token) if isinstance(token, bytes) else int(token)) % unknown_slots
-        )
+        hashed = fingerprint64(token) if isinstance(token, bytes) else int(token)
+        return first_slot + hashed % unknown_slots
 
-    numbers = each_text(lambda token: _DROPPED if token is None else id_of(token), x)
-    encoded = _encode_ids(run, numbers, mode, most or len(texts))
+    encoded = _encode_ids(run, each_text(id_of, x), mode, padded_size or len(texts))
     if mode != "tf_idf":
         return encoded.astype(np.int64) if run.is_keras_3 else encoded
     weights = np.ravel(run.weights()[-1] if idf_weights is None else idf_weights).astype(np.float32)
     # Weights that were given have none for the unknown slots, which get the average.
-    weights = np.concatenate([np.full(max(0, len(texts) - len(weights)), weights.mean()), weights])
+    missing = max(0, len(texts) - len(weights))
+    weights = np.concatenate([np.full(missing, weights.mean()), weights])
     return encoded * np.pad(weights, (0, encoded.shape[-1] - len(weights)))
 
 
@@ -93,16 +105,22 @@ def _lookup(
     encoding: Literal["utf-8", None] = None,
     oov_method: Literal["floormod"] = "floormod",
 ) -> Value:
+    is_string_lookup = run.kind == "StringLookup"
     if invert:
         texts = run.engine.tokens(run.layer).texts
-        convert: Any = str.encode if run.kind == "StringLookup" else int
-        tokens = each_text(
-            lambda n: convert(texts[n] if 0 <= n < len(texts) else str(oov_token)), x.astype(int)
-        )
-        return tokens if run.kind == "StringLookup" else tokens.astype(np.int64)
-    require((x.dtype == object) == (run.kind == "StringLookup"), "its input is of another type")
-    most = max_tokens if pad_to_max_tokens else None
-    return _look_up_tokens(run, x, output_mode, num_oov_indices, mask_token, most, idf_weights)
+
+        def token_of(index: int) -> bytes | int:
+            text = texts[index] if 0 <= index < len(texts) else str(oov_token)
+            return text.encode() if is_string_lookup else int(text)
+
+        tokens = each_text(token_of, x.astype(int))
+        return tokens if is_string_lookup else tokens.astype(np.int64)
+    is_text = x.dtype == object
+    require(is_text == is_string_lookup, "its input is of another type")
+    padded_size = max_tokens if pad_to_max_tokens else None
+    return _look_up_tokens(
+        run, x, output_mode, num_oov_indices, mask_token, padded_size, idf_weights
+    )
 
 
 @layer("TextVectorization")
@@ -132,10 +150,20 @@ def _vectorization(
     else:
         length = max(map(len, rows), default=0)
     filler = b"" if output_mode == "int" else None
-    tokens = object_array([token for row in rows for token in [*row, *[filler] * length][:length]])
+    padded_tokens: list[Any] = []
+    for row in rows:
+        padded_row = [*row, *[filler] * length]
+        padded_tokens += padded_row[:length]
+    tokens = object_array(padded_tokens)
     tokens = tokens.reshape(*texts.shape, length) if split else tokens.reshape(texts.shape)
     return _look_up_tokens(
-        run, tokens, output_mode, 1, "", max_tokens if pad_to_max_tokens else None, idf_weights
+        run,
+        tokens,
+        output_mode,
+        unknown_slots=1,
+        mask_token="",
+        padded_size=max_tokens if pad_to_max_tokens else None,
+        idf_weights=idf_weights,
     )
 
 
@@ -166,13 +194,17 @@ def _discretization(
 def _hashing(
     run: Run, x: Value, *, num_bins: int, mask_value: Any = None, output_mode: Mode = "int"
 ) -> Value:
-    first = int(mask_value is not None and num_bins > 1)
-    masked = str(mask_value).encode() if first else None
+    reserves_bin_0 = mask_value is not None and num_bins > 1
+    first_bin = 1 if reserves_bin_0 else 0
+    mask_text = str(mask_value).encode() if reserves_bin_0 else None
+
+    def bin_of(text: bytes) -> int:
+        if text == mask_text:
+            return 0
+        return first_bin + fingerprint64(text) % (num_bins - first_bin)
+
     texts = as_text(x.astype(np.int64) if x.dtype.kind == "f" else x)
-    ids = each_text(
-        lambda t: 0 if t == masked else first + fingerprint64(t) % (num_bins - first), texts
-    )
-    return _encode_ids(run, ids, output_mode, num_bins)
+    return _encode_ids(run, each_text(bin_of, texts), output_mode, num_bins)
 
 
 @layer("HashedCrossing")
@@ -182,9 +214,8 @@ def _crossing(
     def crossed(*features: Any) -> int:
         hashed = _CROSSING_KEY
         for feature in features:
-            hashed = fingerprint_pair(
-                hashed, fingerprint64(feature) if isinstance(feature, bytes) else feature % 2**64
-            )
+            as_uint64 = fingerprint64(feature) if isinstance(feature, bytes) else feature % 2**64
+            hashed = fingerprint_pair(hashed, as_uint64)
         return hashed % num_bins
 
     return _encode_ids(run, np.frompyfunc(crossed, len(inputs), 1)(*inputs), output_mode, num_bins)
