@@ -1,6 +1,7 @@
 """Find the nodes, variables and layers that a pasted text names."""
 
 import re
+from collections.abc import Container
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,7 +24,9 @@ from savedmodel_explorer.model.refs import (
 )
 
 _WORD = re.compile(r"[\w.][\w./>-]*(?::\d+)?")
+"""Matches a word that could be a name, with its scopes and any output number, as "a/b_1:0"."""
 _MOST_WORDS = 5000
+_MOST_SCOPES = 20
 _MOST_MENTIONS = 20
 
 
@@ -35,11 +38,14 @@ class Mention(NamedTuple):
 
 
 @once_per_owner
-def _names(document: Document) -> dict[str, Ref]:
+def _refs_by_name(document: Document) -> dict[str, Ref]:
+    """Map every name in the model to its thing. Of two with one name, the later kind wins."""
     names: dict[str, Ref] = {}
     if computation := document.computation:
         for function in jobs.each((*computation.positions, TOP_LEVEL)):
-            scoped = (op.name for op in computation.ops(function) if "/" in op.name or not function)
+            # Inside a function, a name without a scope is too common to tell one op.
+            is_top = function == TOP_LEVEL
+            scoped = (op.name for op in computation.ops(function) if is_top or "/" in op.name)
             names |= {name: OpRef(function, name) for name in scoped}
         names |= {name: FunctionRef(name) for name in computation.positions}
     layers = every_layer(network_of(document).model.layers)
@@ -49,20 +55,31 @@ def _names(document: Document) -> dict[str, Ref]:
     return names | {key: SignatureRef(key) for key in document.signatures}
 
 
+def _longest_known_ending(word: str, names: Container[str]) -> str:
+    """Return the longest ending of a scoped name that is in `names`, or "" if none is.
+
+    The last part alone counts only if it is the whole word.
+    """
+    parts = producer(word).rstrip(".").split("/")[-_MOST_SCOPES:]
+    for start in range(max(1, len(parts) - 1)):
+        ending = "/".join(parts[start:])
+        if ending in names:
+            return ending
+    return ""
+
+
 def mentions_in(document: Document, text: str) -> list[Mention]:
     """List the first few things in the model that a text names.
 
     A message puts the names of the calls before that of an op, so endings count too.
     """
-    names = _names(document)
+    names = _refs_by_name(document)
     mentions = {}
     # The frames of a traceback name Python's things, and not the model's.
     lines = (line for line in text.splitlines() if not line.lstrip().startswith('File "'))
     words = dict.fromkeys(word for line in lines for word in _WORD.findall(line))
     for word in islice(words, _MOST_WORDS):
-        steps = producer(word).rstrip(".").split("/")[-20:]
-        endings = ("/".join(steps[start:]) for start in range(max(1, len(steps) - 1)))
-        name = next((ending for ending in endings if ending in names), "")
+        name = _longest_known_ending(word, names)
         if not name:
             continue
         is_quoted = any(f"{quote}{word}{quote}" in text for quote in "'\"`")

@@ -10,6 +10,22 @@ from savedmodel_explorer.model.objects import structure
 from savedmodel_explorer.schema import dtypes
 
 LONGEST_VALUE = 2000
+_MOST_BYTES = 256
+_MOST_ITEMS = 16
+_FLOAT32_DIGITS = 9
+"""So many digits tell any two float32 values apart."""
+_FLOAT32_LIMIT = 3.4e38
+"""A number rounded up beyond this may no longer fit in a float32."""
+
+
+def _shortest_float32(value: float) -> float:
+    """Return the number with the fewest decimal digits that gives the same float32."""
+    exact = struct.pack("f", value)
+    for digits in range(1, _FLOAT32_DIGITS + 1):
+        rounded = float(f"{value:.{digits}g}")
+        if abs(rounded) < _FLOAT32_LIMIT and struct.pack("f", rounded) == exact:
+            return rounded
+    return float(value)
 
 
 def scalar_text(field: FieldDescriptor, value: Any) -> str:
@@ -18,16 +34,10 @@ def scalar_text(field: FieldDescriptor, value: Any) -> str:
         named = field.enum_type.values_by_number.get(value)
         return named.name if named else f"{value} (unknown value)"
     if isinstance(value, bytes):
-        more = f"… ({len(value):,} bytes)" if len(value) > 256 else ""
-        return (bytes_text(value[:256]) or '""') + more
+        more = f"… ({len(value):,} bytes)" if len(value) > _MOST_BYTES else ""
+        return (bytes_text(value[:_MOST_BYTES]) or '""') + more
     if field.type == FieldDescriptor.TYPE_FLOAT:
-        # The shortest decimal that gives the same float32.
-        texts = (f"{value:.{digits}g}" for digits in range(1, 10))
-        exact = struct.pack("f", value)
-        fitting = (
-            t for t in texts if abs(float(t)) < 3.4e38 and struct.pack("f", float(t)) == exact
-        )
-        return repr(float(next(fitting, value)))
+        return repr(_shortest_float32(value))
     if isinstance(value, bool):
         return str(value).lower()
     return shorten(str(value), LONGEST_VALUE) or '""'
@@ -54,16 +64,16 @@ def message_summary(message: Any) -> str:
         case "SerializedTensor":
             return str(message.checkpoint_key)
         case "AttrValue" | "ListValue" | "BoolValue" | "Dim":
-            return ", ".join(_brief(field, value) for field, value in message.ListFields())
+            return ", ".join(_field_summary(field, value) for field, value in message.ListFields())
     named = message.DESCRIPTOR.fields_by_name.get("name")
     return str(message.name) if named else ""
 
 
-def _brief(field: FieldDescriptor, value: Any) -> str:
+def _field_summary(field: FieldDescriptor, value: Any) -> str:
     def text_of(item: Any) -> str:
         return message_summary(item) if field.message_type else scalar_text(field, item)
 
     if not field.is_repeated:
         return text_of(value)
-    more = ", …" if len(value) > 16 else ""
-    return shorten(f"[{', '.join(map(text_of, value[:16]))}{more}]")
+    more = ", …" if len(value) > _MOST_ITEMS else ""
+    return shorten(f"[{', '.join(map(text_of, value[:_MOST_ITEMS]))}{more}]")

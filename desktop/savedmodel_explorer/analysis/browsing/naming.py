@@ -25,15 +25,28 @@ from savedmodel_explorer.model.refs import (
 )
 
 _GENERATED = re.compile(r"__inference_(.+)_[0-9]+")
+"""Matches the name that tracing gives a function, and captures the Python function's own."""
 _MOST_STEPS = 12
+_MOST_CHILDREN_SEARCHED = 16
 
 
 def function_title(name: str) -> str:
-    """Leave out the prefix and number that tracing adds."""
+    """Return a function's name without the prefix and number that tracing adds."""
     if name == TOP_LEVEL:
         return "top-level graph"
     generated = _GENERATED.fullmatch(name)
-    return generated[1] if generated else name
+    return generated.group(1) if generated else name
+
+
+def _layer_name_from_variables(graph: ObjectGraph, node: int) -> str:
+    """Return the innermost scope in the name of an object's first scoped variable, or ""."""
+    for _, child in graph.edges[node][:_MOST_CHILDREN_SEARCHED]:
+        if not graph.has(child):
+            continue
+        info = graph.info(child)
+        if info.kind == ObjectKind.VARIABLE and "/" in info.name:
+            return info.name.split("/")[-2]
+    return ""
 
 
 def edge_label(graph: ObjectGraph, edge_name: str, node: int) -> str:
@@ -44,11 +57,7 @@ def edge_label(graph: ObjectGraph, edge_name: str, node: int) -> str:
     name = "/".join(info.name.split("/")[-2:])
     if info.kind == ObjectKind.OBJECT:
         # A checkpoint names no layers, but each variable has its layer's name in its own.
-        held = (graph.info(child) for _, child in graph.edges[node][:16] if graph.has(child))
-        scopes = (
-            v.name.split("/")[-2] for v in held if v.kind == ObjectKind.VARIABLE and "/" in v.name
-        )
-        name = next(scopes, "")
+        name = _layer_name_from_variables(graph, node)
     if name in ("", "Variable"):
         return edge_name
     return f"{edge_name}: {name}" if edge_name.isdigit() else f"{name} ({edge_name})"
@@ -67,8 +76,8 @@ def ref_text(document: Document, ref: Ref) -> str:
             return f"{name} in {function}" if function else name
         case LayerRef(names, through) if names:
             return "/".join(names) + (f" … {through}" if through else "")
-        case EdgeRef(source, target):
-            return f"{source[0]} → {target[0]}"
+        case EdgeRef((source_title, _), (target_title, _)):
+            return f"{source_title} → {target_title}"
         case TokenRef(_, number):
             return "vocabulary" if number is None else f"token {number}"
         case FileRef(path):
@@ -129,6 +138,7 @@ def python_expression(document: Document, node: int, root: str = "") -> str | No
     for step in chain[1:]:
         name, holder = tree.edge_name[step], graph.info(tree.parent[step]).kind
         if slot := tree.slot_at.get(step):
+            # An optimizer that itself lies under a slot could make this recurse without end.
             nested = any(link in tree.slot_at for link in tree.chain(slot.optimizer))
             optimizer = None if nested else python_expression(document, slot.optimizer, root)
             text = f"{optimizer or 'optimizer'}.get_slot({text}, {name!r})"
@@ -147,13 +157,14 @@ def _steps_to_object(document: Document, node: int) -> list[tuple[str, Ref]]:
     tree, name = document.tree, shown_name(document, node)
     chain = tree.chain(node)[-_MOST_STEPS:]
     if name == tree.path(node):
-        return [
-            (edge_label(document.objects, tree.edge_name[n] or tree.step_name(n), n), ObjectRef(n))
-            for n in chain
-        ]
+        steps: list[tuple[str, Ref]] = []
+        for ancestor in chain:
+            edge_name = tree.edge_name[ancestor] or tree.step_name(ancestor)
+            steps.append((edge_label(document.objects, edge_name, ancestor), ObjectRef(ancestor)))
+        return steps
     # A flat list of variables has no object for the layer that a name begins with.
     parts = name.split("/")
-    holders = {shown_name(document, n): ObjectRef(n) for n in chain}
+    holders = {shown_name(document, ancestor): ObjectRef(ancestor) for ancestor in chain}
     paths = (tuple(parts[: depth + 1]) for depth in range(len(parts)))
     return [(path[-1], holders.get("/".join(path)) or LayerRef(path)) for path in paths]
 
@@ -169,7 +180,7 @@ def steps_to(document: Document, ref: Ref) -> list[tuple[str, Ref]]:
     if isinstance(ref, ObjectRef):
         steps += _steps_to_object(document, ref.node)[-_MOST_STEPS:]
     elif isinstance(ref, LayerRef):
-        steps += [(name, LayerRef(ref.path[: n + 1])) for n, name in enumerate(ref.path)]
+        steps += [(name, LayerRef(ref.path[:depth])) for depth, name in enumerate(ref.path, 1)]
     elif isinstance(ref, OpRef):
         steps += [(function_title(ref.function), FunctionRef(ref.function)), (ref.name, ref)]
     elif isinstance(ref, TensorRef):
@@ -188,4 +199,6 @@ def exists(document: Document, ref: Ref) -> bool:
         return document.objects.has(ref.node)
     if isinstance(ref, TensorRef):
         return ref.key in (document.tensors or ())
-    return not isinstance(ref, SignatureRef) or ref.key in document.signatures
+    if isinstance(ref, SignatureRef):
+        return ref.key in document.signatures
+    return True

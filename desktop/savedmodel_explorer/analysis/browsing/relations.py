@@ -61,9 +61,9 @@ def signature_key(document: Document, ref: Ref) -> str | None:
 def signature_function(document: Document, key: str) -> str | None:
     """Name the function that computes all of a signature's outputs. TensorFlow 1 has none."""
     view = document.ops
-    makers = (
-        {view.output_named(name).op for name in document.signatures[key].fetched} if view else set()
-    )
+    if not view:
+        return None
+    makers = {view.output_named(name).op for name in document.signatures[key].fetched}
     if len(makers) != 1:
         return None
     op = makers.pop()
@@ -77,11 +77,11 @@ def call_chains(document: Document, ref: OpRef, most: int = 20) -> list[CallChai
     op = document.ops.op(ref) if document.ops else None
     if op is None or not document.served:
         return []
-    return [
-        CallChain(key, [call.ref for call in reach.with_calls(op).calls])
-        for key in islice(document.served.runs(op), most)
-        if (reach := document.reach_of(key))
-    ]
+    chains = []
+    for key in islice(document.served.runs(op), most):
+        if reach := document.reach_of(key):
+            chains.append(CallChain(key, [call.ref for call in reach.with_calls(op).calls]))
+    return chains
 
 
 def source_lines(document: Document, op: OpRef) -> list[str]:
@@ -90,12 +90,15 @@ def source_lines(document: Document, op: OpRef) -> list[str]:
     key = f"{op.name}@{op.function}"
     if info is None:
         return []
+    # Older files store each trace by name, and newer ones share traces and frames by id.
     trace = info.traces.get(key) or info.traces_by_id.get(info.name_to_trace_id.get(key, 0))
     if trace is None:
         return []
-    shared = [info.frames_by_id[i] for i in trace.frame_id if i in info.frames_by_id]
-    return [
-        f"{info.files[frame.file_index]}:{frame.line}" + (f" in {frame.func}" if frame.func else "")
-        for frame in (*trace.file_line_cols, *reversed(shared))
-        if 0 <= frame.file_index < len(info.files)
-    ]
+    frames = info.frames_by_id
+    shared = [frames[frame_id] for frame_id in trace.frame_id if frame_id in frames]
+    lines = []
+    for frame in (*trace.file_line_cols, *reversed(shared)):
+        if 0 <= frame.file_index < len(info.files):
+            line = f"{info.files[frame.file_index]}:{frame.line}"
+            lines.append(f"{line} in {frame.func}" if frame.func else line)
+    return lines

@@ -29,6 +29,8 @@ from savedmodel_explorer.model.refs import (
 )
 
 MOST_HITS = 300
+_MOST_WORD_END_HITS = 50
+_MOST_LAYERS = MOST_HITS // 3
 _MOST_TOKENS = 20
 _PATH_TAIL = 300
 """Only so much of a path is searched, so that depth cannot square the cost."""
@@ -49,6 +51,7 @@ class _Lines:
     def __init__(self, lines: Iterable[str]) -> None:
         folded = [line.lower().replace("\n", " ") for line in jobs.each(lines)]
         self._starts = array("q", accumulate((len(line) + 1 for line in folded), initial=0))
+        """The offset of each line, and then the length of the text, as 64-bit integers."""
         self._text = "\n".join([*folded, ""])
 
     def matching(self, words: list[str]) -> Iterator[int]:
@@ -67,10 +70,15 @@ class _Lines:
 
 
 def _object_texts(document: Document) -> Iterator[str]:
+    """Yield the line to search for each object, in tree order.
+
+    A tab ends each path and name, so that a search can ask for the end of one.
+    """
     graph, tree, names = document.objects, document.tree, value_names(document)
     paths: dict[int, str] = {}
     for node in tree.order:
         parent, info = tree.parent[node], graph.info(node)
+        # The root adds nothing to a path, and neither does a missing parent, whose id is negative.
         above = paths[parent] if parent > ROOT else ""
         path = f"{above}/{tree.step_name(node)}"[-_PATH_TAIL:]
         if graph.edges[node] or node in graph.slots_of:
@@ -87,6 +95,7 @@ def _object_lines(document: Document) -> _Lines:
 
 @once_per_owner
 def _op_lines(document: Document) -> tuple[_Lines, list[tuple[str, str, str]]]:
+    """Return a line to search for each op, and the function, name and kind of each."""
     computation = document.computation
     ops = []
     if computation:
@@ -104,30 +113,37 @@ def prepare(document: Document) -> None:
 
 
 def _find_first_lines(lines: _Lines, words: list[str], count: int) -> list[int]:
-    return [line for line, _ in zip(lines.matching(words), range(count), strict=False)]
+    return list(islice(lines.matching(words), count))
+
+
+def _find_signatures(document: Document, words: list[str]) -> list[Hit]:
+    hits = []
+    for signature in document.public_signatures:
+        text = " ".join([signature.key, *signature.inputs, *signature.outputs]).lower()
+        if all(word in text for word in words):
+            hits.append(Hit(SignatureRef(signature.key), signature.key, "signature", ""))
+    return hits
 
 
 def find_objects(document: Document, query: str) -> list[Hit]:
     """Find the signatures and objects that match every word, with exact object names first."""
-    if not (words := query.lower().split()):
+    words = query.lower().split()
+    if not words:
         return []
-    hits = [
-        Hit(SignatureRef(s.key), s.key, "signature", "")
-        for s in document.public_signatures
-        if all(word in " ".join([s.key, *s.inputs, *s.outputs]).lower() for word in words)
-    ]
+    hits = _find_signatures(document, words)
     lines, tree = _object_lines(document), document.tree
-    exact = []
+    found = []
     if len(words) == 1:
-        exact += _find_first_lines(lines, [f"/{words[0]}\t"], MOST_HITS)
-        exact += _find_first_lines(lines, [f"{words[0]}\t"], 50)
-    for line in list(dict.fromkeys([*exact, *_find_first_lines(lines, words, MOST_HITS)]))[
-        :MOST_HITS
-    ]:
+        # Objects whose last name is the word come first, then those whose name ends in it.
+        found += _find_first_lines(lines, [f"/{words[0]}\t"], MOST_HITS)
+        found += _find_first_lines(lines, [f"{words[0]}\t"], _MOST_WORD_END_HITS)
+    found += _find_first_lines(lines, words, MOST_HITS)
+    distinct = list(dict.fromkeys(found))
+    for line in distinct[:MOST_HITS]:
         node = tree.order[line]
         info = document.objects.info(node)
         path = shown_name(document, node)
-        # Whichever of the two explains the match.
+        # The object's own name is shown in place of its type where only that explains the match.
         by_name = any(word not in path.lower() and word in info.name.lower() for word in words)
         detail = info.name if by_name or not info.dtype else info.type_text
         hits.append(Hit(ObjectRef(node), path, info.class_name or info.kind, detail))
@@ -136,22 +152,26 @@ def find_objects(document: Document, query: str) -> list[Hit]:
 
 def find_ops(document: Document, query: str, most: int = MOST_HITS) -> list[Hit]:
     """Find functions by name, and ops by name or type inside every function."""
-    if not (words := query.lower().split()) or not document.computation:
+    words = query.lower().split()
+    if not words or not document.computation:
         return []
-    hits = [
-        Hit(FunctionRef(name), name, "function", "")
+    functions = [
+        name
         for name in document.computation.positions
         if all(word in name.lower() for word in words)
-    ][: most // 4]
+    ]
+    most_functions = most // 4
+    hits = [Hit(FunctionRef(name), name, "function", "") for name in functions[:most_functions]]
     lines, ops = _op_lines(document)
-    for function, name, kind in (ops[line] for line in _find_first_lines(lines, words, most)):
+    for line in _find_first_lines(lines, words, most):
+        function, name, kind = ops[line]
         hits.append(Hit(OpRef(function, name), name, kind, f"in {naming.function_title(function)}"))
     return hits
 
 
 @once_per_owner
 def _layer_lines(document: Document) -> tuple[_Lines, list[Hit]]:
-    """A layer that has an object of its own is found as that."""
+    """Return a line to search and a hit for each layer that is not found as an object."""
     layers = jobs.each(every_layer(network_of(document).model.layers))
     own = [(path, layer) for path, layer in layers if layer.node is None and not layer.is_op]
     hits = [
@@ -183,9 +203,11 @@ def _find_tokens(document: Document, token: str) -> Iterator[Hit]:
 
 def find_the_rest(document: Document, query: str, objects: list[Hit], most_ops: int) -> list[Hit]:
     """Add layers, tokens and ops. A text that matches nothing may be an error that names things."""
-    hits = [*objects, *islice(_find_layers(document, query.lower().split()), MOST_HITS // 3)]
+    hits = [*objects, *islice(_find_layers(document, query.lower().split()), _MOST_LAYERS)]
     hits += [*_find_tokens(document, query.strip()), *find_ops(document, query, most_ops)]
     if not hits:
         named = mentions_in(document, query)
         hits = [Hit(mention.ref, mention.text, "named in the text", "") for mention in named]
-    return sorted(hits, key=lambda hit: hit.name.lower() != query.strip().lower())
+    wanted = query.strip().lower()
+    exact = [hit for hit in hits if hit.name.lower() == wanted]
+    return exact + [hit for hit in hits if hit.name.lower() != wanted]

@@ -21,11 +21,9 @@ def _tflite_call(document: Document) -> str:
         lines += ["import keras", f"keras.models.load_model({path!r}).export('exported')"]
         path = "exported"
     if not document.is_saved_model and (flow := main_flow(document)):
-        names = (
-            [op_output.op.name for op_output in ends.values()]
-            for ends in (flow.entry.inputs, flow.entry.outputs)
-        )
-        arguments = ", ".join(map(repr, (path, *names)))
+        inputs = [op_output.op.name for op_output in flow.entry.inputs.values()]
+        outputs = [op_output.op.name for op_output in flow.entry.outputs.values()]
+        arguments = ", ".join(map(repr, (path, inputs, outputs)))
         source = f"tf.compat.v1.lite.TFLiteConverter.from_frozen_graph({arguments})"
     else:
         source = f"tf.lite.TFLiteConverter.from_saved_model({path!r})"
@@ -43,10 +41,8 @@ def _onnx_call(document: Document) -> str:
         lines = [shell_line("python", "-c", exporting, path)]
         source = ["--saved-model", "exported"]
     elif not document.is_saved_model and (flow := main_flow(document)):
-        inputs, outputs = (
-            ",".join(op_output.name for op_output in ends.values())
-            for ends in (flow.entry.inputs, flow.entry.outputs)
-        )
+        inputs = ",".join(op_output.name for op_output in flow.entry.inputs.values())
+        outputs = ",".join(op_output.name for op_output in flow.entry.outputs.values())
         source = ["--graphdef", path, "--inputs", inputs, "--outputs", outputs]
     return "\n".join(
         [*lines, shell_line("python", "-m", "tf2onnx.convert", *source, "--output", "model.onnx")]

@@ -1,5 +1,6 @@
 """Find the obstacles in a graph. Only what an output needs, and cannot be folded, counts."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 from savedmodel_explorer.analysis.converting.op_rules import SILENTLY_REMOVED, UNTRIED, objection_to
@@ -17,13 +18,15 @@ from savedmodel_explorer.model.walks import sources_first
 from savedmodel_explorer.schema import op_table
 
 _ONLY_READ = (*VARIABLE_OPS, "ReadVariableOp", "ResourceGather", "DisableCopyOnRead")
+"""The stateful ops that a converter can fold, since it freezes the variables that they read."""
 
 
 def _only_asserts(flow: Flow, step: Step) -> bool:
-    guards = step.op.callees if step.kind in BRANCH_OPS else ()
-    return step.kind == "Assert" or any(
-        s.kind == "Assert" for name in guards for s in flow.steps_of(name)
-    )
+    """Say whether a step is an assertion, or a branch that guards one."""
+    if step.kind == "Assert":
+        return True
+    branches = step.op.callees if step.kind in BRANCH_OPS else ()
+    return any(inner.kind == "Assert" for name in branches for inner in flow.steps_of(name))
 
 
 def _find_unfolded_steps(
@@ -32,12 +35,14 @@ def _find_unfolded_steps(
     """Yield what the results need, less the assertions and what depends on no input."""
 
     def sources(step: Step) -> list[Step]:
-        waited = (other for other in step.controls if not _only_asserts(flow, other))
-        return [] if flow.is_input(step) else [*(source for source, _ in step.inputs), *waited]
+        if flow.is_input(step):
+            return []
+        waited = [other for other in step.controls if not _only_asserts(flow, other)]
+        return [tensor.step for tensor in step.inputs] + waited
 
     roots = [*results, *(step for step in controls if not _only_asserts(flow, step))]
     varying: set[Step] = set()
-    for step in sources_first(roots, sources, (), lambda step: step.closes_loop):
+    for step in sources_first(roots, sources, closes_loop=lambda step: step.closes_loop):
         facts = op_table.facts_of(step.kind)
         is_kept = (
             not facts
@@ -48,7 +53,7 @@ def _find_unfolded_steps(
         is_fed = (
             flow.is_input(step)
             or step.kind == ARGUMENT
-            or any(s in varying for s, _ in step.inputs)
+            or any(tensor.step in varying for tensor in step.inputs)
         )
         if is_fed or (is_kept and step.kind not in _ONLY_READ):
             varying.add(step)
@@ -57,13 +62,13 @@ def _find_unfolded_steps(
 
 def _walk_converted_steps(flow: Flow) -> Iterator[tuple[Step, Step]]:
     """Yield each step that a converter meets, with the step of the flow itself that runs it."""
+    # Listing the steps links each to its inputs, which the walk inside functions relies on.
     _ = flow.every_step
-    pending = [
-        (step, step)
-        for step in _find_unfolded_steps(flow, [s for s, _ in flow.outputs.values()], flow.controls)
-    ]
+    results = [tensor.step for tensor in flow.outputs.values()]
+    pending = deque((step, step) for step in _find_unfolded_steps(flow, results, flow.controls))
     seen = set()
-    for step, outermost in pending:
+    while pending:
+        step, outermost = pending.popleft()
         yield step, outermost
         if step.inlined:
             continue
@@ -71,9 +76,8 @@ def _walk_converted_steps(flow: Flow) -> Iterator[tuple[Step, Step]]:
             if name not in seen:
                 seen.add(name)
                 ends = flow.inliner.function(name)
-                inner = _find_unfolded_steps(
-                    flow, [source for source, _ in ends.results], ends.controls
-                )
+                results = [tensor.step for tensor in ends.results]
+                inner = _find_unfolded_steps(flow, results, ends.controls)
                 pending += [(other, outermost) for other in inner]
 
 
@@ -104,12 +108,14 @@ def graph_conversion(document: Document, converter: Converter) -> Conversion:
             if objection is UNTRIED:
                 answer.unknown.append(step.kind)
             elif objection:
-                paths = _layer_paths(document) if paths is None else paths
+                if paths is None:
+                    paths = _layer_paths(document)
                 path = paths.get(outermost) or paths.get(outermost.inlined)
                 if path:
                     layer: str | None = "/".join(path)
                 else:
-                    layer = outermost.path.rpartition("/")[0] or None
+                    scope, _, _ = outermost.path.rpartition("/")
+                    layer = scope or None
                 why, fix = objection
                 if flow is not first:
                     why += f" It is in the signature {flow.entry.key}."
@@ -117,6 +123,7 @@ def graph_conversion(document: Document, converter: Converter) -> Conversion:
                         f"Pass signature_keys={[first.entry.key]!r} to from_saved_model. Or: {fix}"
                     )
                 ref = LayerRef(path) if path else step.op.ref
+                # A further signature adds only the kinds of op that have no obstacle yet.
                 if flow is first or all(kind != step.kind for kind, _ in found):
                     found.setdefault((step.kind, layer), Obstacle(step.kind, layer, why, fix, ref))
     answer.obstacles = list(found.values())

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 
 from savedmodel_explorer.analysis.converting import op_rules
 from savedmodel_explorer.analysis.converting.verdict import (
@@ -18,6 +17,7 @@ from savedmodel_explorer.model.network.layer import Layer, every_layer
 from savedmodel_explorer.model.refs import LayerRef
 
 _RECURRENT = re.compile(r"LSTM|GRU|SimpleRNN|RNN|ConvLSTM\dD")
+"""The classes that are exported as a loop over time."""
 _OPS_OF_LAYERS = {
     "MaxPooling3D": ["MaxPool3D"],
     "AveragePooling3D": ["AvgPool3D"],
@@ -26,6 +26,7 @@ _OPS_OF_LAYERS = {
     "Hashing": ["StringToHashBucketFast"],
     "Discretization": ["Bucketize"],
 }
+"""The ops that a class is exported as, where a converter may lack them."""
 _OPS_OF_SETTINGS: dict[tuple[str, object], list[str]] = {
     ("interpolation", "bicubic"): ["ResizeBicubic"],
     ("interpolation", "area"): ["ResizeArea"],
@@ -50,14 +51,19 @@ _PLAIN_OPERATIONS = re.compile(
     r"add|subtract|multiply|(true_?)?div(ide)?|getitem|reshape|transpose|concat(enate)?|(reduce_)?(mean|sum|max)"
     r"|expand_?dims|squeeze|cast|not_?equal|matmul|relu|sigmoid|tanh|softmax|split|stack|bias_add"
 )
+"""The functions of op layers that both converters have, in lower case."""
 
 
 def _objections(
     converter: Converter, layer: Layer, config: LayerConfig, has_free_batch: bool
 ) -> Iterator[tuple[str, Objection | None]]:
+    """Yield each doubtful op that a layer is exported as, with any objection to it."""
     kind, settings = config.kind, config.settings
-    chosen = (ops for (key, value), ops in _OPS_OF_SETTINGS.items() if settings.get(key) == value)
-    for op in chain(_OPS_OF_LAYERS.get(kind, ()), *chosen):
+    doubtful = list(_OPS_OF_LAYERS.get(kind, ()))
+    for (setting, value), ops in _OPS_OF_SETTINGS.items():
+        if settings.get(setting) == value:
+            doubtful += ops
+    for op in doubtful:
         yield op, op_rules.by_table(converter, op)
     if kind == "IntegerLookup":
         yield "LookupTableFindV2", op_rules.table_objection(converter, ("int64", "int64"))
@@ -86,18 +92,17 @@ def _objections(
 
 
 def _is_known(config: LayerConfig) -> bool:
+    """Say whether the tables here tell which ops a layer is exported as."""
     if config.is_op:
-        name = str(config.settings.get("function") or config.class_name).rpartition(".")[2]
+        function = str(config.settings.get("function") or config.class_name)
+        _, _, name = function.rpartition(".")
         return bool(_PLAIN_OPERATIONS.fullmatch(name.lower())) or config.class_name == "Gelu"
     has_own_activation = bool(as_dict(config.settings.get("activation")))
-    is_listed = config.kind in (*_OPS_OF_LAYERS, "IntegerLookup") or _RECURRENT.fullmatch(
-        config.kind
-    )
-    return (
-        not config.is_custom
-        and not has_own_activation
-        and bool(is_listed or _PLAIN_LAYERS.fullmatch(config.kind))
-    )
+    if config.is_custom or has_own_activation:
+        return False
+    if config.kind in _OPS_OF_LAYERS or config.kind == "IntegerLookup":
+        return True
+    return bool(_RECURRENT.fullmatch(config.kind) or _PLAIN_LAYERS.fullmatch(config.kind))
 
 
 def keras_conversion(document: Document, converter: Converter) -> Conversion:
@@ -117,5 +122,6 @@ def keras_conversion(document: Document, converter: Converter) -> Conversion:
             if objection is op_rules.UNTRIED:
                 answer.unknown.append(op)
             elif objection:
-                answer.obstacles.append(Obstacle(op, "/".join(path), *objection, LayerRef(path)))
+                why, fix = objection
+                answer.obstacles.append(Obstacle(op, "/".join(path), why, fix, LayerRef(path)))
     return answer

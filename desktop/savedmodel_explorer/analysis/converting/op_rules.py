@@ -12,17 +12,23 @@ from savedmodel_explorer.model.ops.view import BRANCH_OPS, CALL_OPS, LOOP_OPS, T
 from savedmodel_explorer.schema import op_table
 
 UNTRIED = Objection("", "")
+"""Stands for an op of which it is not known whether the converter takes it."""
 _OPSET = 15
+"""The ONNX opset that tf2onnx writes unless it is told otherwise."""
+# Both converters inline, freeze or translate these ops themselves.
 _PLUMBING = {*CALL_OPS, *BRANCH_OPS, *LOOP_OPS, "_Arg", "Const", "Placeholder", "NoOp", "Identity"}
 _PLUMBING |= {"PlaceholderWithDefault", "IdentityN", "StopGradient", "VarHandleOp", "VariableV2"}
 _PLUMBING |= {"ReadVariableOp", "ResourceGather", "RandomUniform", "DisableCopyOnRead"}
 _PLUMBING |= {"Switch", "Merge", "Enter", "Exit", "NextIteration", "LoopCond"}
 _LIST_OPS = re.compile(r"TensorList(Reserve|FromTensor|GetItem|SetItem|Stack|Length|Resize)")
+"""The ops on lists of tensors that both converters translate."""
 _WRONG_TYPES = {
     "float16": ("Conv2D", "BiasAdd", "DepthwiseConv2dNative"),
     "float64": ("MatMul", "Tanh"),
 }
+"""For each dtype, the ops that TFLite has only in other dtypes."""
 _TABLE_TYPES = (("string", "int64"), ("int64", "string"))
+_UNKNOWN_SIZE = -1
 SILENTLY_REMOVED = ("AssignVariableOp", "AssignSubVariableOp")
 
 SELECT_OPS = (
@@ -54,8 +60,10 @@ def wrong_type(dtype: str) -> Objection:
 
 @cache
 def _table(converter: Converter) -> dict[str, str]:
+    """Map each op to its first opset for ONNX, or to "builtin", "select" or "none" for TFLite."""
     lines = (RESOURCES / "converters" / f"{converter}_ops.tsv").read_text("utf-8").splitlines()
-    return dict(line.split("\t") for line in lines[1:])
+    _header, *rows = lines
+    return dict(row.split("\t") for row in rows)
 
 
 def by_table(converter: Converter, kind: str) -> Objection | None:
@@ -79,27 +87,33 @@ def by_table(converter: Converter, kind: str) -> Objection | None:
     return None if result else UNTRIED
 
 
+def _scales_by_root_of_two(factor: float) -> bool:
+    """Say whether a number is the root of 2 or its inverse, whose logarithms are 0.5 and -0.5."""
+    return math.isclose(abs(math.log2(abs(factor))), 0.5, abs_tol=1e-3)
+
+
 def _is_gelu(flow: Flow, step: Step) -> bool:
-    """TFLite knows the pattern in float32: Erf or Erfc of a value over the root of 2."""
+    """Say whether an Erf or Erfc is part of a GELU, as TFLite recognizes one.
+
+    That is the function of a float32 value over the root of 2.
+    """
     scaling = past_copies(step.inputs[0]).step if step.inputs else step
-    factors = (flow.types.inferred(tensor).values or () for tensor in scaling.inputs)
-    return (
-        scaling.kind in ("Mul", "RealDiv")
-        and step.attribute("T") == "float32"
-        and any(
-            math.isclose(abs(math.log2(abs(x))), 0.5, abs_tol=1e-3)
-            for values in factors
-            for x in values[:1]
-            if x
-        )
-    )
+    if scaling.kind not in ("Mul", "RealDiv") or step.attribute("T") != "float32":
+        return False
+    for tensor in scaling.inputs:
+        values = flow.types.inferred(tensor).values
+        factor = values[0] if values else None
+        if factor and _scales_by_root_of_two(factor):
+            return True
+    return False
 
 
-def _in_tflite(flow: Flow, step: Step) -> Objection | None:
+def _tflite_objection(flow: Flow, step: Step) -> Objection | None:
     kind = step.kind
     if kind == "TensorListReserve" and step.inputs:
-        known = flow.types.inferred(step.inputs[0])
-        return FREE_BATCH if known.shape and -1 in (known.values or ()) else None
+        element_shape = flow.types.inferred(step.inputs[0])
+        has_free_size = element_shape.shape and _UNKNOWN_SIZE in (element_shape.values or ())
+        return FREE_BATCH if has_free_size else None
     if _LIST_OPS.fullmatch(kind) or (kind.startswith("Assign") and kind.endswith("VariableOp")):
         return None
     if kind in ("Erf", "Erfc") and _is_gelu(flow, step):
@@ -114,7 +128,8 @@ def table_objection(converter: Converter, types: tuple[str, str]) -> Objection |
     """Object to a lookup table unless it maps between string and int64."""
     if types in _TABLE_TYPES:
         return None
-    why = f"Only tables between string and int64 convert, and this maps {types[0]} to {types[1]}."
+    key_type, value_type = types
+    why = f"Only tables between string and int64 convert, and this maps {key_type} to {value_type}."
     return Objection(why, SELECT_OPS if converter == Converter.TFLITE else MOVE_OUT)
 
 
@@ -137,7 +152,7 @@ def objection_to(converter: Converter, flow: Flow, step: Step) -> Objection | No
     if kind.startswith("LookupTableFind"):
         return table_objection(converter, (step.attribute("Tin"), step.attribute("Tout")))
     if converter == Converter.TFLITE:
-        return None if kind.startswith("LookupTableSize") else _in_tflite(flow, step)
+        return None if kind.startswith("LookupTableSize") else _tflite_objection(flow, step)
     if kind in SILENTLY_REMOVED or _LIST_OPS.fullmatch(kind):
         return None
     if kind.startswith("CudnnRNN"):

@@ -27,7 +27,7 @@ class Objection(NamedTuple):
 
 
 class Obstacle(NamedTuple):
-    """An objection to one op, at its place in the model."""
+    """An objection to one op, with the layer that the op is in."""
 
     op: str
     layer: str | None

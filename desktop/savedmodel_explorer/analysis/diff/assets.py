@@ -19,21 +19,26 @@ from savedmodel_explorer.model.refs import FileRef
 
 _MOST_TEXT_BYTES = 2**23
 _MOST_LINES_SHOWN = 500
+_MOST_FILES_NAMED = 12
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 def _compared_side_files(document: Document, other: Document) -> set[str]:
-    """A preset's config.json is compared as its layers, and its metadata.json is only a date."""
+    """Return the names of the side files that are compared by content."""
     if document.publisher != other.publisher:
         return set()
-    return document.side_files.keys() - ({CONFIG, METADATA} if document.has_keras_config else set())
+    if document.has_keras_config:
+        # A preset's config.json is compared as its layers, and its metadata.json is only a date.
+        return document.side_files.keys() - {CONFIG, METADATA}
+    return set(document.side_files)
 
 
 def side_files_left_out(old: Document, new: Document) -> list[str]:
     """Name the files in the folders of pretrained models that a comparison passes over."""
     names = {*old.strangers, *new.strangers}
     if old.publisher != new.publisher:
-        names |= {name for side in (old, new) for name in side.side_files if "/" not in name}
-    return [f"Not compared: {listed(sorted(names), 12)}."] if names else []
+        names |= {name for name in (*old.side_files, *new.side_files) if "/" not in name}
+    return [f"Not compared: {listed(sorted(names), _MOST_FILES_NAMED)}."] if names else []
 
 
 def _digests(
@@ -59,30 +64,35 @@ def _lines(member: Member) -> list[str] | None:
     except ExplorerError:
         return None
     text = files.decode_text(data)
-    return None if text is None else re.split(r"\r\n|\r|\n", text)
+    return None if text is None else _LINE_END.split(text)
 
 
 def _line_changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str, str]]:
-    """The lines of a vocabulary are distinct, so one pass aligns them."""
+    """Yield each line that was removed, added or replaced, with its old and new text.
+
+    The lines of a vocabulary are distinct, so one pass aligns them.
+    """
     in_old, in_new = set(old), set(new)
-    ours = theirs = 0
-    while ours < len(old) or theirs < len(new):
-        was = old[ours] if ours < len(old) else None
-        now = new[theirs] if theirs < len(new) else None
-        if was is not None and (now is None or (was not in in_new and now in in_old)):
-            ours += 1
-            yield f"line {ours}", was, ""
+    old_index = new_index = 0
+    while old_index < len(old) or new_index < len(new):
+        was = old[old_index] if old_index < len(old) else None
+        now = new[new_index] if new_index < len(new) else None
+        is_removed = now is None or (was not in in_new and now in in_old)
+        if was is not None and is_removed:
+            old_index += 1
+            yield f"line {old_index}", was, ""
         elif was is None or (now not in in_old and was in in_new):
-            theirs += 1
-            yield f"line {theirs}", "", now or ""
+            new_index += 1
+            yield f"line {new_index}", "", now or ""
         else:
-            ours, theirs = ours + 1, theirs + 1
+            old_index += 1
+            new_index += 1
             if was != now:
-                yield f"line {theirs}", was, now or ""
+                yield f"line {new_index}", was, now or ""
 
 
 def _field_changes(old: Member, new: Member) -> list[tuple[str, str, str]]:
-    """Compare two JSON files by field. It is empty for any other kind of file."""
+    """Compare two JSON files by field. Return [] for any other kind of file."""
     if old.shown.suffix != ".json" or max(old.size, new.size) > _MOST_TEXT_BYTES:
         return []
     try:
@@ -90,7 +100,20 @@ def _field_changes(old: Member, new: Member) -> list[tuple[str, str, str]]:
     except ExplorerError:
         return []
     rows = ((name, before.get(name, ""), after.get(name, "")) for name in before | after)
-    return list(islice((row for row in rows if row[1] != row[2]), _MOST_LINES_SHOWN))
+    changed = ((name, was, now) for name, was, now in rows if was != now)
+    return list(islice(changed, _MOST_LINES_SHOWN))
+
+
+def _content_changes(old: Member, new: Member) -> list[tuple[str, str, str]]:
+    """List how two files differ: by field if they are JSON, else by line if they are text."""
+    if fields := _field_changes(old, new):
+        return fields
+    before = _lines(old)
+    after = _lines(new) if before else None
+    if not before or not after:
+        return []
+    lines = list(islice(_line_changes(before, after), _MOST_LINES_SHOWN))
+    return lines or [("line ends or encoding only", "", "")]
 
 
 def asset_changes(old: Document, new: Document, problems: list[ExplorerError]) -> Iterator[Change]:
@@ -116,11 +139,7 @@ def asset_changes(old: Document, new: Document, problems: list[ExplorerError]) -
             yield change(ChangeKind.REMOVED, name, "")
         elif digest != theirs[name]:
             changed = change(ChangeKind.CHANGED, name, name)
-            if fields := _field_changes(old.members[name], new.members[name]):
-                changed.details = fields
-            elif (before := _lines(old.members[name])) and (after := _lines(new.members[name])):
-                lines = list(islice(_line_changes(before, after), _MOST_LINES_SHOWN))
-                changed.details = lines or [("line ends or encoding only", "", "")]
+            changed.details = _content_changes(old.members[name], new.members[name])
             yield changed
     for name in sorted(name for names in fresh.values() for name in names):
         yield change(ChangeKind.ADDED, "", name)

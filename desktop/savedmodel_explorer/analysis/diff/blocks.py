@@ -23,7 +23,7 @@ class BlockChange(NamedTuple):
     """The figure over the matrices that moved, or None if one changed its shape or went."""
 
 
-def _parts(weights: Sequence[Weight], depth: int) -> dict[str, list[Weight]]:
+def _group_by_layer(weights: Sequence[Weight], depth: int) -> dict[str, list[Weight]]:
     """Group weights by the layer that holds them at some depth, in the network's order."""
     parts: dict[str, list[Weight]] = {}
     for weight in weights:
@@ -34,7 +34,7 @@ def _parts(weights: Sequence[Weight], depth: int) -> dict[str, list[Weight]]:
 
 def _find_repeated_parts(parts: dict[str, list[Weight]], depth: int) -> set[str]:
     """Find the parts that have layers inside, and the same shapes as another."""
-    nested = {name: own for name, own in parts.items() if len(_parts(own, depth + 1)) > 1}
+    nested = {name: own for name, own in parts.items() if len(_group_by_layer(own, depth + 1)) > 1}
     shapes = {name: tuple(weight.shape for weight in own) for name, own in nested.items()}
     counts = Counter(shapes.values())
     return {name for name in nested if counts[shapes[name]] > 1}
@@ -43,19 +43,24 @@ def _find_repeated_parts(parts: dict[str, list[Weight]], depth: int) -> set[str]
 def _blocks(
     weights: Sequence[Weight], total: int, depth: int
 ) -> Iterator[tuple[str, list[Weight]]]:
-    """Open a part that holds a row of blocks or most of the model, but never a block itself."""
-    parts = _parts(weights, depth)
+    """Yield the name and the weights of each block.
+
+    A part is split further if it holds a row of blocks or most of the model, but never if it
+    stands beside repeated parts, since it is then a block itself.
+    """
+    parts = _group_by_layer(weights, depth)
     repeated = _find_repeated_parts(parts, depth)
     for name, own in parts.items():
-        inner = _parts(own, depth + 1)
+        inner = _group_by_layer(own, depth + 1)
         is_large = len(own) > total / 2 or _find_repeated_parts(inner, depth + 1)
-        if is_large and not repeated and list(inner) != [name] and depth < limits.LAYER_NESTING:
+        has_inner_layers = list(inner) != [name]
+        if is_large and not repeated and has_inner_layers and depth < limits.LAYER_NESTING:
             yield from _blocks(own, total, depth + 1)
         else:
             yield name, own
 
 
-def _place_in_tree(document: Document, node: int) -> list[int]:
+def _tree_order_key(document: Document, node: int) -> list[int]:
     """Return a key that lists a layer's weights together, in the order in which it is stored."""
     positions = []
     while node >= 0:
@@ -70,29 +75,41 @@ def _ranks(document: Document) -> dict[int, int]:
 
 
 def _combine_relative_differences(changes: list[Change]) -> float | None:
-    gaps = [change.figures.get("norm_of_difference") for change in changes]
-    shares = [change.figures.get("relative_difference") for change in changes]
-    if None in gaps or None in shares:
-        return None
-    known = [(gap, gap / share) for gap, share in zip(gaps, shares, strict=True) if gap and share]
-    if not known:
+    """Return the relative difference of several tensors taken as one, or None if one has none."""
+    difference_norms, value_norms = [], []
+    for change in changes:
+        difference = change.figures.get("norm_of_difference")
+        relative = change.figures.get("relative_difference")
+        if difference is None or relative is None:
+            return None
+        if difference and relative:
+            difference_norms.append(difference)
+            value_norms.append(difference / relative)
+    if not difference_norms:
         return 0.0
-    return math.hypot(*(gap for gap, _ in known)) / math.hypot(*(norm for _, norm in known))
+    return math.hypot(*difference_norms) / math.hypot(*value_norms)
 
 
 def block_changes(old: Document, changes: Sequence[Change]) -> list[BlockChange]:
-    """List the old model's blocks in order. It is empty unless some weight's values moved."""
+    """List the old model's blocks in order, or return [] if no weight's values moved."""
     kinds = (ChangeKind.CHANGED, ChangeKind.REMOVED)
-    moved = {c.name: c for c in changes if c.area == Area.TENSOR and c.change in kinds}
-    weights = parameters(old) if any(change.figures for change in moved.values()) else []
+    moved = {
+        change.name: change
+        for change in changes
+        if change.area == Area.TENSOR and change.change in kinds
+    }
+    if not any(change.figures for change in moved.values()):
+        return []
+    weights = parameters(old)
     if not any(weight.key in moved for weight in weights):
         return []
-    weights = sorted(weights, key=lambda weight: _place_in_tree(old, weight.node))
+    weights = sorted(weights, key=lambda weight: _tree_order_key(old, weight.node))
     blocks = []
     for name, own in _blocks(weights, len(weights), 0):
         changed = [weight for weight in own if weight.key in moved]
         # Biases start at 0 and scales at 1, so either would distort the figure of the matrices.
-        measured = [weight for weight in changed if len(weight.shape or ()) > 1] or changed
+        matrices = [weight for weight in changed if len(weight.shape or ()) > 1]
+        measured = matrices or changed
         share = _combine_relative_differences([moved[weight.key or ""] for weight in measured])
         blocks.append(BlockChange(name, len(own), len(changed), share))
     return blocks

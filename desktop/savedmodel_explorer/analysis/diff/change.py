@@ -1,6 +1,7 @@
 """Describe one difference, and pair names that Keras has renumbered."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -34,6 +35,7 @@ class ChangeKind(StrEnum):
 
 
 _NUMBERING = re.compile(r"(?<=[A-Za-z0-9])(_[0-9]+)+(?![A-Za-z0-9])")
+"""Matches the numbers at the end of a word, such as the "_2" of "dense_2/kernel"."""
 
 
 @dataclass
@@ -62,8 +64,12 @@ class Change:
     @property
     def summary(self) -> str:
         """The change in one line, with its title, its kind and both texts."""
-        both = f"{self.old} -> {self.new}" if self.old and self.new else self.old or self.new
-        return f"{self.title} {self.change}" + (f": {both}" if both else "")
+        line = f"{self.title} {self.change}"
+        if self.old and self.new:
+            return f"{line}: {self.old} -> {self.new}"
+        if text := self.old or self.new:
+            return f"{line}: {text}"
+        return line
 
 
 def without_numbering(name: str) -> str:
@@ -74,17 +80,22 @@ def without_numbering(name: str) -> str:
     return _NUMBERING.sub("", name)
 
 
+def _group_by_family(names: Iterable[str]) -> dict[str, list[str]]:
+    families: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        families[without_numbering(name)].append(name)
+    return families
+
+
 def pair_renumbered(old: Iterable[str], new: Iterable[str]) -> list[tuple[str, str]]:
     """Pair old and new names: in order where a family keeps its size, else by equality.
 
     A family is all the names that differ only in their numbering.
     """
-    families: dict[str, tuple[list[str], list[str]]] = {}
-    for side, names in enumerate((old, new)):
-        for name in names:
-            families.setdefault(without_numbering(name), ([], []))[side].append(name)
+    old_families, new_families = _group_by_family(old), _group_by_family(new)
     pairs: list[tuple[str, str]] = []
-    for _, (ours, theirs) in sorted(families.items()):
+    for family in sorted(old_families.keys() & new_families.keys()):
+        ours, theirs = old_families[family], new_families[family]
         if len(ours) == len(theirs):
             pairs += zip(
                 sorted(ours, key=natural_key), sorted(theirs, key=natural_key), strict=True

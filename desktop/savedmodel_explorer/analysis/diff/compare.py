@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from itertools import zip_longest
 
 from savedmodel_explorer.analysis.about.labels import labels_of
 from savedmodel_explorer.analysis.checks.codes import Code, Severity
@@ -25,6 +25,7 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.parts import Part
 
 _LABELS = "labels"
+_MOST_LABELS_SHOWN = 8
 
 
 @dataclass
@@ -71,7 +72,7 @@ class Comparison:
     def tally(self) -> str:
         """The number of changes in each area, as in "1 signature change, 2 op changes"."""
         counts = Counter(change.area for change in self.changes)
-        return ", ".join(counted(counts[a], f"{a} change") for a in AREAS if counts[a])
+        return ", ".join(counted(counts[area], f"{area} change") for area in AREAS if counts[area])
 
 
 def _metadata(document: Document) -> dict[str, str]:
@@ -96,52 +97,93 @@ def _metadata_changes(old: Document, new: Document) -> Iterator[Change]:
             yield Change(Area.METADATA, ChangeKind.CHANGED, name, was or "(none)", now or "(none)")
 
 
+def _class_names(document: Document) -> list[str]:
+    labels = labels_of(document)
+    return labels.names if labels else []
+
+
 def _label_changes(old: Document, new: Document) -> Iterator[Change]:
-    """The same names in another order turn each answer into another, unnoticed."""
-    before, after = (labels.names if (labels := labels_of(side)) else [] for side in (old, new))
-    if before != after:
-        is_shuffled = sorted(before) == sorted(after)
-        old_text, new_text = (listed(names, 8) or "(none)" for names in (before, after))
-        change = Change(Area.METADATA, ChangeKind.CHANGED, _LABELS, old_text, new_text, is_shuffled)
-        pairs = enumerate(zip_longest(before, after, fillvalue=""))
-        change.details = [(f"class {n}", was, now) for n, (was, now) in pairs if was != now]
-        yield change
+    """Yield a change if the class names differ.
+
+    The same names in another order break clients, since each answer turns into another unnoticed.
+    """
+    before, after = _class_names(old), _class_names(new)
+    if before == after:
+        return
+    old_text, new_text = (
+        listed(names, _MOST_LABELS_SHOWN) or "(none)" for names in (before, after)
+    )
+    change = Change(Area.METADATA, ChangeKind.CHANGED, _LABELS, old_text, new_text)
+    change.breaking = sorted(before) == sorted(after)
+    for index, (was, now) in enumerate(zip_longest(before, after, fillvalue="")):
+        if was != now:
+            change.details.append((f"class {index}", was, now))
+    yield change
 
 
 def _load_failures(document: Document) -> list[Finding]:
-    findings = run_checks(document, quick=True, checks=[c for c in CHECKS if c.stops_loading])
-    return [finding for finding in findings.findings if finding.severity == Severity.ERROR]
+    checks = [check for check in CHECKS if check.stops_loading]
+    report = run_checks(document, quick=True, checks=checks)
+    return [finding for finding in report.findings if finding.severity == Severity.ERROR]
 
 
 def _loading_changes(result: Comparison) -> Iterator[Change]:
-    """A new model that does not load breaks every client, whatever its signatures say."""
+    """Yield a breaking change if the new model fails to load in a way that the old one does not.
+
+    Such a model breaks every client, whatever its signatures say.
+    """
     old, new = result.old, result.new
     failures = _load_failures(new)
     own_files = new.files.keys() - old.files.keys()
-    unread = (error for error in result.problems if error.file in own_files)
-    failures += [from_error(error, Code.MODEL_FILE_CORRUPT) for error in islice(unread, 1)]
-    known = {finding.code for finding in _load_failures(old)} if failures else set()
-    if fresh := [finding for finding in failures if finding.code not in known]:
-        text = f"the new model fails: {fresh[0].message}"
+    unreadable = [error for error in result.problems if error.file in own_files]
+    if unreadable:
+        failures.append(from_error(unreadable[0], Code.MODEL_FILE_CORRUPT))
+    if not failures:
+        return
+    old_codes = {finding.code for finding in _load_failures(old)}
+    if fresh := [finding for finding in failures if finding.code not in old_codes]:
         yield Change(
-            Area.METADATA, ChangeKind.CHANGED, "loading", "", text, True, new_ref=fresh[0].ref
+            Area.METADATA,
+            ChangeKind.CHANGED,
+            "loading",
+            new=f"the new model fails: {fresh[0].message}",
+            breaking=True,
+            new_ref=fresh[0].ref,
         )
 
 
-def _across_formats(result: Comparison, changes: list[Change]) -> Iterator[Change]:
-    """Filter the changes between two formats, which each keep their own training state."""
-    old_keys, new_keys = ({w.key for w in parameters(side)} for side in (result.old, result.new))
-    state = Counter[ChangeKind]()
+def _filter_across_formats(result: Comparison, changes: list[Change]) -> Iterator[Change]:
+    """Drop the renames, and only count the added and removed tensors that are no weights.
+
+    Each format has its own keys, and keeps its own training state.
+    """
+    old_weights = {weight.key for weight in parameters(result.old)}
+    new_weights = {weight.key for weight in parameters(result.new)}
+    state_counts = Counter[ChangeKind]()
     for change in changes:
-        side = new_keys if change.change == ChangeKind.ADDED else old_keys
-        if change.change in (ChangeKind.ADDED, ChangeKind.REMOVED) and change.name not in side:
-            state[change.change] += 1
+        weights = new_weights if change.change == ChangeKind.ADDED else old_weights
+        if change.change in (ChangeKind.ADDED, ChangeKind.REMOVED) and change.name not in weights:
+            state_counts[change.change] += 1
         elif change.change != ChangeKind.RENAMED:
             yield change
-    for kind, count in state.items():
+    for kind, count in state_counts.items():
         text = counted(count, "tensor")
-        sides = ("", text) if kind == ChangeKind.ADDED else (text, "")
-        yield Change(Area.METADATA, kind, "state and copies", *sides)
+        was, now = ("", text) if kind == ChangeKind.ADDED else (text, "")
+        yield Change(Area.METADATA, kind, "state and copies", was, now)
+
+
+def _one_per_code_and_file(errors: list[ExplorerError]) -> list[ExplorerError]:
+    return list({(error.code, error.file): error for error in errors}.values())
+
+
+def _leaves_content_alone(change: Change) -> bool:
+    """Say whether a change leaves the layers, the weights and the class names as they were."""
+    return change.area in (Area.SIGNATURE, Area.METADATA) and change.name != _LABELS
+
+
+def _listing_order(change: Change) -> tuple[int, int]:
+    """Return a sort key that goes by area, and puts the breaking changes of each area first."""
+    return AREAS.index(change.area), 0 if change.breaking else 1
 
 
 def _has_config(document: Document) -> bool:
@@ -182,9 +224,8 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
     result.notes += assets.side_files_left_out(old, new)
     computes_alike = False
     if Part.GRAPH not in damaged:
-        _compare_structure(
-            result, pairing, Part.OBJECTS not in damaged or bool(old.meta and new.meta)
-        )
+        whole_objects = Part.OBJECTS not in damaged or bool(old.meta and new.meta)
+        _compare_structure(result, pairing, whole_objects)
         graphs = Graphs(old, new, pairing, keys, changes)
         changes += graphs.changes
         result.notes += graphs.notes
@@ -195,16 +236,15 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
         values.sort(key=lambda change: tensors.size_of_change(change, old), reverse=True)
         # A weight that could not be read must not pass for frozen.
         result.blocks = [] if problems else block_changes(old, values)
-        changes += _across_formats(result, values) if pairing.across_formats else values
+        changes += _filter_across_formats(result, values) if pairing.across_formats else values
     if quick and (old.tensors or new.tensors):
         result.notes.append("Stored checksums were trusted, and the data was not verified.")
-    problems[:] = {(error.code, error.file): error for error in problems}.values()
-    is_same = {change.area for change in changes} <= {Area.SIGNATURE, Area.METADATA}
-    is_same &= not any(change.name == _LABELS for change in changes)
+    problems[:] = _one_per_code_and_file(problems)
+    is_same = all(_leaves_content_alone(change) for change in changes)
     failures = list(_loading_changes(result))
     if pairing.across_formats and is_same and keys and not (problems or failures):
         has_layers = _has_config(old) and _has_config(new)
         result.same_content = "layers and weights" if has_layers else "weights"
     changes += failures
-    changes.sort(key=lambda change: (AREAS.index(change.area), not change.breaking))
+    changes.sort(key=_listing_order)
     return result

@@ -21,10 +21,12 @@ _PYTHON_NOTE = "The Python code behind a PyFunc op is not saved, so it was not c
 
 
 def _counterparts(old: Document, new: Document) -> Iterator[tuple[Document, Document]]:
+    """Yield the two documents, and then a pair for each other tag set that both have."""
     yield old, new
     tag_sets = [sorted(meta.meta_info_def.tags) for meta in new.model.meta_graphs]
     for index, meta in enumerate(old.model.meta_graphs):
-        if index != old.meta_index and (tags := sorted(meta.meta_info_def.tags)) in tag_sets:
+        tags = sorted(meta.meta_info_def.tags)
+        if index != old.meta_index and tags in tag_sets:
             yield with_meta_graph(old, index), with_meta_graph(new, tag_sets.index(tags))
 
 
@@ -39,18 +41,21 @@ class Graphs:
         keys: dict[str, str],
         earlier: Iterable[Change],
     ) -> None:
-        """`earlier` holds the changes to the assets."""
+        """Compare the graphs. `earlier` holds the changes so far, which tell of renamed assets."""
         self.changes: list[Change] = []
         self.notes: list[str] = []
         self.problems: list[ExplorerError] = []
         self.holds_all_values = old.keeps_weights_as_constants and new.keeps_weights_as_constants
-        """The values of a frozen graph are its constants, whose names then mean nothing."""
+        """Whether the ops cover the weights too, as they do where those are frozen constants."""
         self._nodes, self._keys = pairing.nodes, keys
         if not keys:
             # Without an index, the keys that the graphs ask for are all that there is to go by.
             self._keys = {restored.key: restored.key for restored in old.restored_keys}
-        renames = (c for c in earlier if (c.area, c.change) == (Area.ASSET, ChangeKind.RENAMED))
-        self._assets = {change.new: change.old for change in renames}
+        self._assets = {
+            change.new: change.old
+            for change in earlier
+            if change.area == Area.ASSET and change.change == ChangeKind.RENAMED
+        }
         for ours, theirs in _counterparts(old, new):
             if ours.meta and theirs.meta and ours.meta != theirs.meta:
                 jobs.begin("Comparing ops")
@@ -68,7 +73,9 @@ class Graphs:
         self.changes += count_changes(old, new)
         for side in (old, new):
             damaged = side.computation.damaged_functions() if side.computation else {}
-            self.problems += list(damaged.values())[:1]
+            if damaged:
+                first_error = next(iter(damaged.values()))
+                self.problems.append(first_error)
         try:
             changes = self._dataflow(old, new, ())
             if changes and self.holds_all_values and (weights := _find_retrained_keys(old, new)):
@@ -84,12 +91,17 @@ class Graphs:
             return []
         terms = Terms()
         keys = {} if old.keeps_weights_as_constants else self._keys
-        ours = Identities({k: k for k in keys}, {n: n for n in self._nodes}, {}, weights)
+        # Both sides go by the old side's names, so the old side maps each to itself.
+        ours = Identities(_map_to_self(keys), _map_to_self(self._nodes), {}, weights)
         theirs = Identities(_invert_pairs(keys), _invert_pairs(self._nodes), self._assets, weights)
         sides = Side(terms, old, old.flows, ours), Side(terms, new, new.flows, theirs)
         dataflow = Dataflow(*sides, self._nodes)
         dataflow.compare()
         return dataflow.changes
+
+
+def _map_to_self(items: Iterable[T]) -> dict[T, T]:
+    return {item: item for item in items}
 
 
 def _invert_pairs(pairs: dict[T, T]) -> dict[T, T]:
@@ -99,9 +111,5 @@ def _invert_pairs(pairs: dict[T, T]) -> dict[T, T]:
 def _find_retrained_keys(old: Document, new: Document) -> set[str]:
     ours: Mapping[str, Tensor] = old.tensors or {}
     theirs: Mapping[str, Tensor] = new.tensors or {}
-    return {
-        weight.key
-        for weight in parameters(old)
-        if weight.key is not None and weight.key in theirs
-        if ours[weight.key].identity != theirs[weight.key].identity
-    }
+    keys = [weight.key for weight in parameters(old) if weight.key is not None]
+    return {key for key in keys if key in theirs and ours[key].identity != theirs[key].identity}

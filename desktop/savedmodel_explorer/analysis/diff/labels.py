@@ -1,4 +1,4 @@
-"""A label says what one op does, in a form that names and spellings play no part in."""
+"""Label what one op does, in a form that does not depend on names or spellings."""
 
 import zlib
 from collections.abc import Hashable
@@ -21,6 +21,8 @@ _INCIDENTAL = frozenset(
 """The attributes that are names, or that follow from the inputs."""
 _SEEDS = ("seed", "seed2")
 _SHOWN_VALUES = 6
+_MOST_CONSTANT_CHARACTERS = 80
+_MOST_SETTING_CHARACTERS = 60
 
 
 class Label(NamedTuple):
@@ -37,7 +39,7 @@ def op_label(body: Body, position: int, with_seeds: bool) -> Label:
     kind = body.kinds[position]
     settings = []
     for name, value in body.node(position).attr.items():
-        if name[:1] == "_" or name in _INCIDENTAL or (name in _SEEDS and not with_seeds):
+        if name.startswith("_") or name in _INCIDENTAL or (name in _SEEDS and not with_seeds):
             continue
         if value.HasField("func") or value.list.func or value == op_table.default_of(kind, name):
             continue
@@ -56,20 +58,22 @@ def constant_text(proto: "messages.TensorProto") -> str:
     with suppress(ExplorerError):
         if 0 < tensor.size <= _SHOWN_VALUES:
             values = ", ".join(element_text(value) for value in tensor.array().flat)
-            return shorten(f"[{values}]" if tensor.shape else values, 80)
+            return shorten(f"[{values}]" if tensor.shape else values, _MOST_CONSTANT_CHARACTERS)
     return type_text(tensor.dtype, tensor.shape)
 
 
 def _setting_text(value: object) -> str:
-    """Binary data, such as compiled code, is told by its size and checksum."""
+    """Write an attribute's value. Binary data, such as compiled code, shows a size and checksum."""
     if isinstance(value, bytes) and not (value.isascii() and value.decode().isprintable()):
         return f"{size_text(len(value))} of binary data (checksum {zlib.crc32(value):08x})"
-    return shorten(str(value), 60)
+    return shorten(str(value), _MOST_SETTING_CHARACTERS)
 
 
 def unlike_settings(old: Op, new: Op, labels: tuple[Label, Label]) -> tuple[str, str]:
     """Write the attributes in which two ops differ, as they were and as they are."""
-    names = sorted({name for name, _ in set(labels[0].settings) ^ set(labels[1].settings)})
+    old_label, new_label = labels
+    differing = set(old_label.settings) ^ set(new_label.settings)
+    names = sorted({name for name, _ in differing})
     before, after = (
         ", ".join(f"{name}={_setting_text(op.attribute(name))}" for name in names)
         for op in (old, new)

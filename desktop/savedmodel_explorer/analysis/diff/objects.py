@@ -1,5 +1,6 @@
 """Find the objects that were added, removed, renamed or changed."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,11 +8,11 @@ from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, w
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
-from savedmodel_explorer.model.objects.functions import read_function
+from savedmodel_explorer.model.objects.functions import Trace, read_function
 from savedmodel_explorer.model.objects.graph import ObjectKind
 from savedmodel_explorer.model.refs import ObjectRef
 
-# Names, numbering and wiring that the objects themselves, or the layers below, already tell.
+# These keys hold names, numbering and wiring, which the objects or their layers already tell.
 _CONFIG_NOISE = {
     "name",
     "shared_object_id",
@@ -28,18 +29,31 @@ _VARIABLE_FIELDS = ("synchronization", "aggregation", "device")
 
 def flattened(config: Any) -> Iterator[tuple[str, str]]:
     """Yield the dotted path and the repr of each setting, less names and wiring."""
-    pending = [("", config)]
-    for path, value in pending:
+    pending = deque([("", config)])
+    while pending:
+        path, value = pending.popleft()
         if isinstance(value, dict):
-            pending += [(f"{path}.{k}", v) for k, v in value.items() if k not in _CONFIG_NOISE]
+            pending += [
+                (f"{path}.{key}", item) for key, item in value.items() if key not in _CONFIG_NOISE
+            ]
         elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
-            pending += [(f"{path}[{i}]", item) for i, item in enumerate(value)]
+            pending += [(f"{path}[{index}]", item) for index, item in enumerate(value)]
         elif path:
+            # The first key was joined to an empty path, which left a dot in front.
             yield path[1:], repr(value)
 
 
+def _trace_text(trace: Trace) -> str:
+    arguments = ", ".join(argument.text for argument in trace.arguments)
+    returns = "".join(token.text for token in trace.returns)
+    return f"({arguments}) returns {returns}"
+
+
 def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str]:
-    """`like_for_like` is false where the two graphs record different things."""
+    """Return the text of each field by which an object is compared.
+
+    Unless the two graphs record the same things, as `like_for_like` says, only the type counts.
+    """
     graph = document.objects
     info = graph.info(node)
     fields = {"type": info.type_text}
@@ -50,10 +64,14 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
         fields |= flattened(config)
         fields["call arguments"] = repr([call.arguments for call in LayerConfig(config).calls])
     if graph.stored and graph.edges[node]:
-        edges = document.tree.edges_of(node)
-        links = [name for name, c in edges if graph.has(c) and document.tree.parent[c] != node]
+        links = [
+            name
+            for name, child in document.tree.edges_of(node)
+            if graph.has(child) and document.tree.parent[child] != node
+        ]
         fields["links"] = ", ".join(sorted(links))
-    if not (saved := document.saved_objects) or not document.meta:
+    saved = document.saved_objects
+    if not saved or not document.meta:
         return fields
     message = saved.message(node)
     fields["saver"] = message.registered_saver
@@ -63,11 +81,7 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
         fields |= {name: str(getattr(message.variable, name)) for name in _VARIABLE_FIELDS}
     elif info.kind in (ObjectKind.FUNCTION, ObjectKind.TRACE):
         function = read_function(document.meta.object_graph_def, message)
-        calls = [
-            f"({', '.join(a.text for a in trace.arguments)}) returns "
-            + "".join(token.text for token in trace.returns)
-            for trace in function.traces
-        ]
+        calls = [_trace_text(trace) for trace in function.traces]
         fields["parameters"] = function.parameters or ""
         fields["traces"] = "; ".join(sorted(calls, key=without_numbering))
         fields["jit_compile"] = str(function.jit_compile)
@@ -75,7 +89,10 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
 
 
 def _find_nodes_to_list(document: Document) -> list[int]:
-    """Bookkeeping is left out, and so are ops, which are compared by count."""
+    """List the nodes whose changes are reported.
+
+    Bookkeeping is left out, and so are ops, which are compared by count.
+    """
     tree, graph = document.tree, document.objects
     attached = tree.order[: tree.reached_by_edges] + list(tree.slot_at)
     if graph.stored or graph.has_layers:
@@ -103,7 +120,9 @@ def object_changes(old: Document, new: Document, pairs: dict[int, int]) -> Itera
                 )
         elif node in listed_here or other in listed_there:
             yield from _pair_changes(old, new, node, other, like_for_like)
-    for node in (node for node in theirs if node not in taken):
+    for node in theirs:
+        if node in taken:
+            continue
         text = _describe_object(new, node)
         yield Change(
             Area.OBJECT, ChangeKind.ADDED, new.tree.path(node), new=text, new_ref=ObjectRef(node)
@@ -130,9 +149,9 @@ def _pair_changes(
             new_ref=ObjectRef(other),
         )
 
-    names = old.objects.info(node).name, new.objects.info(other).name
-    if names[0] != names[1] and all(names) and like_for_like:
-        yield change(ChangeKind.RENAMED, *names)
+    old_name, new_name = old.objects.info(node).name, new.objects.info(other).name
+    if like_for_like and old_name and new_name and old_name != new_name:
+        yield change(ChangeKind.RENAMED, old_name, new_name)
     before, after = _fields(old, node, like_for_like), _fields(new, other, like_for_like)
     if before == after:
         return

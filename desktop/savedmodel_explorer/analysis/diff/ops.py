@@ -29,15 +29,21 @@ from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import dtypes
 
 _MOST_DETAILS = 50
+_Feeds = dict[Link, Term]
+"""The term that is fed to each input tensor of an entry point."""
+
+
+def _count_ops(document: Document) -> Counter[str]:
+    total = Counter[str]()
+    if document.computation:
+        for counts in document.computation.op_counts.values():
+            total.update(counts)
+    return total
 
 
 def count_changes(old: Document, new: Document) -> Iterator[Change]:
     """Yield a change for each kind of op that the two graphs store in different numbers."""
-    before, after = Counter[str](), Counter[str]()
-    for total, side in ((before, old), (after, new)):
-        if side.computation:
-            for counts in side.computation.op_counts.values():
-                total.update(counts)
+    before, after = _count_ops(old), _count_ops(new)
     for op in sorted(before | after):
         if before[op] != after[op]:
             if not before[op]:
@@ -50,7 +56,7 @@ def count_changes(old: Document, new: Document) -> Iterator[Change]:
             yield Change(Area.OP, kind, op, was, now)
 
 
-def _entries(old: Side, new: Side) -> Iterator[tuple[EntryPoint, EntryPoint]]:
+def _paired_entry_points(old: Side, new: Side) -> Iterator[tuple[EntryPoint, EntryPoint]]:
     ours, theirs = old.document.signatures, new.document.signatures
     for signature in old.document.public_signatures:
         if signature.key in theirs:
@@ -64,20 +70,28 @@ def _link(op_output: OpOutput) -> Link:
     return op_output.op.position, op_output.output
 
 
-class _Feeds:
-    """Signatures whose inputs agree share one evaluator, so that a trunk is gone through once."""
+def _input_term(side: Side, identity: str, key: str) -> Term:
+    return side.named(INPUT, identity, partial(str, f"the input {key}"))
 
-    def __init__(self, side: Side, every: list[dict[Link, Term]]) -> None:
+
+class _Evaluators:
+    """The evaluators of one side's entry points.
+
+    Signatures whose inputs agree share one, so that the ops they share are evaluated once.
+    """
+
+    def __init__(self, side: Side, all_feeds: list[_Feeds]) -> None:
         self._side = side
-        self._shared: dict[Link, Term] = {}
+        self._shared: _Feeds = {}
         kinds = side.view.body(TOP_LEVEL).kinds
-        for feeds in every:
+        for feeds in all_feeds:
             for link, term in feeds.items():
-                if kinds[link[0]] in PLACEHOLDER_OPS:
+                position, _ = link
+                if kinds[position] in PLACEHOLDER_OPS:
                     self._shared.setdefault(link, term)
         self.evaluators: dict[frozenset[tuple[Link, Term]], Evaluator] = {}
 
-    def evaluator(self, feeds: dict[Link, Term]) -> Evaluator:
+    def for_feeds(self, feeds: _Feeds) -> Evaluator:
         extra = {link: term for link, term in feeds.items() if self._shared.get(link) is not term}
         key = frozenset(extra.items())
         if key not in self.evaluators:
@@ -102,44 +116,44 @@ class Dataflow:
             self._compare_the_rest()
 
     def _report(self, name: str, old: Term, new: Term, only_if_new: bool = False) -> None:
+        """Add a change if two terms differ, or with `only_if_new` if they differ at new ops."""
         if old is new:
             return
         partings = self._partings.between(old, new)[:_MOST_DETAILS]
-        positions = list(map(self._partings.key_of, partings))
-        if only_if_new and self._reported.issuperset(positions):
+        keys = [self._partings.key_of(parting) for parting in partings]
+        if only_if_new and self._reported.issuperset(keys):
             return
-        self._reported.update(positions)
+        self._reported.update(keys)
         first = partings[0]
         change = Change(Area.OP, ChangeKind.CHANGED, name, new=self._partings.sentence(first))
         change.details = [self._partings.row(parting) for parting in partings[1:]]
         change.old_ref, change.new_ref = self._partings.refs(first)
         self.changes.append(change)
-        if first.old.label.kind == "Const" == first.new.label.kind:
+        if first.old.label.kind == "Const" and first.new.label.kind == "Const":
             dtype, shape, _ = cast(tuple[str, Shape, bytes], first.new.label.identity)
             if shape and dtypes.is_inexact(dtype) and self._old.document.is_servable:
                 # Weights that were frozen into the graph are tensors to whoever gates on them.
                 self.changes.append(replace(change, area=Area.TENSOR, details=[]))
 
-    def _input_terms(self, old: EntryPoint, new: EntryPoint) -> list[dict[Link, Term]]:
-        feeds: list[dict[Link, Term]] = [{}, {}]
-        for keys in pair_keys(old.inputs, new.inputs):
-            identity = old.inputs[keys[0]].name
-            for fed, side, entry, key in zip(
-                feeds, (self._old, self._new), (old, new), keys, strict=True
-            ):
-                name = partial(str, f"the input {key}")
-                fed[_link(entry.inputs[key])] = side.named(INPUT, identity, name)
-        return feeds
+    def _input_terms(self, old: EntryPoint, new: EntryPoint) -> tuple[_Feeds, _Feeds]:
+        """Return the feeds of both entry points, in which paired inputs get the same term."""
+        old_feeds: _Feeds = {}
+        new_feeds: _Feeds = {}
+        for old_key, new_key in pair_keys(old.inputs, new.inputs):
+            identity = old.inputs[old_key].name
+            old_feeds[_link(old.inputs[old_key])] = _input_term(self._old, identity, old_key)
+            new_feeds[_link(new.inputs[new_key])] = _input_term(self._new, identity, new_key)
+        return old_feeds, new_feeds
 
     def _compare_entries(self) -> None:
-        entries = list(_entries(self._old, self._new))
-        inputs = [self._input_terms(*pair) for pair in entries]
-        ours = _Feeds(self._old, [feeds[0] for feeds in inputs])
-        theirs = _Feeds(self._new, [feeds[1] for feeds in inputs])
+        entries = list(_paired_entry_points(self._old, self._new))
+        inputs = [self._input_terms(old, new) for old, new in entries]
+        ours = _Evaluators(self._old, [old_feeds for old_feeds, _ in inputs])
+        theirs = _Evaluators(self._new, [new_feeds for _, new_feeds in inputs])
         outputs = []
         used: dict[tuple[Evaluator, Evaluator], None] = {}
-        for (old, new), feeds in zip(entries, inputs, strict=True):
-            before, after = ours.evaluator(feeds[0]), theirs.evaluator(feeds[1])
+        for (old, new), (old_feeds, new_feeds) in zip(entries, inputs, strict=True):
+            before, after = ours.for_feeds(old_feeds), theirs.for_feeds(new_feeds)
             used[before, after] = None
             for was, now in pair_keys(old.outputs, new.outputs):
                 terms = before.tensor(old.outputs[was]), after.tensor(new.outputs[now])
@@ -148,11 +162,15 @@ class Dataflow:
         for name, old_term, new_term in outputs:
             self._report(name, old_term, new_term)
         for before, after in used:
-            for merge in (merge for merge in before.loops if merge in after.loops):
-                self._report("a loop", before.loops[merge], after.loops[merge], True)
+            for merge, old_term in before.loops.items():
+                if merge in after.loops:
+                    self._report("a loop", old_term, after.loops[merge], only_if_new=True)
 
     def _saved_functions(self) -> Iterator[tuple[int, int]]:
-        """The model's own functions run all that those of its Keras layers do."""
+        """Yield the old and the new node of each saved function that is worth comparing.
+
+        A Keras layer's `__call__` is left out when the model has its own, which runs them all.
+        """
         document = self._old.document
         graph, tree = document.objects, document.tree
         shown = set(tree.order[: tree.reached_by_edges])
@@ -165,19 +183,20 @@ class Dataflow:
                     yield node, other
 
     def _compare_functions(self) -> None:
-        sides = self._old, self._new
-        graphs = [graph for side in sides if (graph := side.document.saved_objects)]
-        if len(graphs) < 2:
+        old_graph, new_graph = self._old.document.saved_objects, self._new.document.saved_objects
+        if not old_graph or not new_graph:
             return
-        evaluators = [side.evaluator({}, is_exact=False) for side in sides]
-        for nodes in jobs.each(self._saved_functions()):
-            traces = [
-                read_function(side.view.meta.object_graph_def, graph.message(node)).traces
-                for side, graph, node in zip(sides, graphs, nodes, strict=True)
-            ]
-            name = f"function {self._old.document.tree.path(nodes[0])}"
-            for pair in _paired_traces(*traces):
-                before, after = map(_results, sides, evaluators, pair)
+        old_evaluator = self._old.evaluator({}, is_exact=False)
+        new_evaluator = self._new.evaluator({}, is_exact=False)
+        for old_node, new_node in jobs.each(self._saved_functions()):
+            ours = read_function(self._old.view.meta.object_graph_def, old_graph.message(old_node))
+            theirs = read_function(
+                self._new.view.meta.object_graph_def, new_graph.message(new_node)
+            )
+            name = f"function {self._old.document.tree.path(old_node)}"
+            for old_trace, new_trace in _paired_traces(ours.traces, theirs.traces):
+                before = _result_terms(self._old, old_evaluator, old_trace)
+                after = _result_terms(self._new, new_evaluator, new_trace)
                 for old, new in zip(before, after, strict=False):
                     self._report(name, old, new, only_if_new=True)
                 if len(before) != len(after):
@@ -186,7 +205,7 @@ class Dataflow:
                     self._report(name, old_whole, new_whole, only_if_new=True)
 
     def _compare_the_rest(self) -> None:
-        """A TensorFlow 1 graph also holds training ops and initializers, which no output needs."""
+        """Compare the ops that no output needs, such as TensorFlow 1's training ops."""
         before, after = _loose_ends(self._old), _loose_ends(self._new)
         gone = [term for term in before if term not in after]
         fresh = [term for term in after if term not in before]
@@ -200,17 +219,24 @@ class Dataflow:
 
 
 def _paired_traces(old: list[Trace], new: list[Trace]) -> list[tuple[Trace, Trace]]:
+    """Pair traces by their arguments, or in order if none agree and there are equally many."""
+
     def called_with(trace: Trace) -> str:
         return without_numbering(", ".join(argument.text for argument in trace.arguments))
 
     theirs: dict[str, deque[Trace]] = defaultdict(deque)
     for trace in new:
         theirs[called_with(trace)].append(trace)
-    pairs = [(trace, same.popleft()) for trace in old if (same := theirs[called_with(trace)])]
-    return pairs if pairs or len(old) != len(new) else list(zip(old, new, strict=True))
+    pairs = []
+    for trace in old:
+        if candidates := theirs[called_with(trace)]:
+            pairs.append((trace, candidates.popleft()))
+    if not pairs and len(old) == len(new):
+        return list(zip(old, new, strict=True))
+    return pairs
 
 
-def _results(side: Side, evaluator: Evaluator, trace: Trace) -> list[Term]:
+def _result_terms(side: Side, evaluator: Evaluator, trace: Trace) -> list[Term]:
     body = side.view.body(trace.name)
     passed = body.names[: max(0, body.argument_count - len(trace.captures))]
     arguments = [
@@ -222,6 +248,7 @@ def _results(side: Side, evaluator: Evaluator, trace: Trace) -> list[Term]:
 
 
 def _loose_ends(side: Side) -> dict[Term, None]:
+    """Return, as an ordered set, the terms of the writes and of the ops that nothing reads."""
     frame = side.view.frame()
     evaluator = side.evaluator({}, is_exact=False)
     ends = [

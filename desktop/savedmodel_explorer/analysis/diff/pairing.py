@@ -1,8 +1,8 @@
 """Tell which object of one graph is which of another. Node ids play no part."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from savedmodel_explorer.analysis.diff.change import pair_renumbered
@@ -16,7 +16,11 @@ from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.model.objects.keras_objects import KerasObjects
 from savedmodel_explorer.model.parts import Part
 
+NO_NODE = -1
+"""A node id that no graph has."""
 _VARIABLE_LISTS = ("variables", "trainable_variables", "non_trainable_variables", ALL_VARIABLES)
+_FORMAT_WORDS = re.compile(r"(?<=/)\w*cell(_[0-9]+)?/|depthwise_(?=kernel$)")
+"""Matches a recurrent cell's scope, such as "lstm_cell_1/", and "depthwise_" before "kernel"."""
 
 
 def _children_by_own_name(graph: ObjectGraph, node: int) -> dict[str, int]:
@@ -25,11 +29,16 @@ def _children_by_own_name(graph: ObjectGraph, node: int) -> dict[str, int]:
     return {name: child for name, child in named if name and counts[name] == 1}
 
 
+def _pop_until_empty(queue: deque[int]) -> Iterator[int]:
+    while queue:
+        yield queue.popleft()
+
+
 def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> dict[int, int]:
     """Walk both graphs by edge name, in an order that does not depend on which is which."""
     pairs = {ROOT: ROOT} | first
     taken = {ROOT, *first.values()}
-    queue = [ROOT]
+    queue = deque([ROOT])
     # A Keras 3 export keeps no layers, only lists in which a new layer shifts the rest.
     flat = all(graph.child(ROOT, ALL_VARIABLES) is not None for graph in (old, new))
     flat_lists = {old.child(ROOT, name) for name in _VARIABLE_LISTS} if flat else set()
@@ -40,7 +49,7 @@ def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> 
             taken.add(theirs)
             queue.append(ours)
 
-    for node in jobs.each(queue):
+    for node in jobs.each(_pop_until_empty(queue)):
         if not old.edges[node]:
             continue
         if node in flat_lists:
@@ -49,16 +58,20 @@ def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> 
                 link(ours[before], theirs[after])
         ours, theirs = dict(old.edges[node]), dict(new.edges[pairs[node]])
         if old.stored or new.stored:
-            common = sorted(ours.keys() & theirs.keys(), key=lambda n: (n == ALL_VARIABLES, n))
+            common = sorted(ours.keys() & theirs.keys())
+            if ALL_VARIABLES in common:
+                # The list of all variables goes last, so that the lists with a meaning pair first.
+                common.remove(ALL_VARIABLES)
+                common.append(ALL_VARIABLES)
             names = [(name, name) for name in common]
         else:
             names = pair_renumbered(ours, theirs)
         for before, after in names:
             link(ours[before], theirs[after])
-    their_slots = {slot[:3]: slot.node for slot in new.slots}
+    their_slots = {(slot.optimizer, slot.variable, slot.name): slot.node for slot in new.slots}
     for slot in old.slots:
-        wanted = (pairs.get(slot.optimizer, -1), pairs.get(slot.variable, -1), slot.name)
-        link(slot.node, their_slots.get(wanted, -1))
+        optimizer, variable = pairs.get(slot.optimizer, NO_NODE), pairs.get(slot.variable, NO_NODE)
+        link(slot.node, their_slots.get((optimizer, variable, slot.name), NO_NODE))
     return pairs
 
 
@@ -83,29 +96,37 @@ def format_of(document: Document) -> str:
     return KIND_NAMES[document.kind]
 
 
-def _by_readable_name(old: Document, new: Document) -> dict[int, int]:
-    """A cell is named in some formats and not in others, and so is the model itself."""
-    ours, theirs = ({w.name: w.node for w in parameters(side)} for side in (old, new))
+def _pair_weights_by_name(old: Document, new: Document) -> dict[int, int]:
+    """Pair the nodes of weights by their readable names, in ever looser spellings.
+
+    A cell is named in some formats and not in others, and so is the model itself.
+    """
+    ours = {weight.name: weight.node for weight in parameters(old)}
+    theirs = {weight.name: weight.node for weight in parameters(new)}
     pairs = {}
-    for spelling in (str, _without_cells, _keep_last_two_parts):
-        before, after = (
-            _index_unique_spellings(map(spelling, side), side) for side in (ours, theirs)
-        )
+    for respell in (_unchanged, _without_format_words, _keep_last_two_parts):
+        before = _index_unique_spellings(ours, respell)
+        after = _index_unique_spellings(theirs, respell)
         for was, now in pair_renumbered(before, after):
             pairs[ours.pop(before[was])] = theirs.pop(after[now])
     return pairs
 
 
-def _without_cells(name: str) -> str:
-    return re.sub(r"(?<=/)\w*cell(_[0-9]+)?/|depthwise_(?=kernel$)", "", name)
+def _unchanged(name: str) -> str:
+    return name
+
+
+def _without_format_words(name: str) -> str:
+    return _FORMAT_WORDS.sub("", name)
 
 
 def _keep_last_two_parts(name: str) -> str:
-    return "/".join(_without_cells(name).split("/")[-2:])
+    return "/".join(_without_format_words(name).split("/")[-2:])
 
 
-def _index_unique_spellings(spellings: Iterable[str], names: Iterable[str]) -> dict[str, str]:
-    spelled = list(zip(spellings, names, strict=True))
+def _index_unique_spellings(names: Iterable[str], respell: Callable[[str], str]) -> dict[str, str]:
+    """Map each spelling that only one name has to that name."""
+    spelled = [(respell(name), name) for name in names]
     counts = Counter(spelling for spelling, _ in spelled)
     return {spelling: name for spelling, name in spelled if counts[spelling] == 1}
 
@@ -115,6 +136,6 @@ def pair_documents(old: Document, new: Document) -> Pairing:
     formats = {format_of(old), format_of(new)}
     is_damaged = any(side.problems(Part.GRAPH, Part.OBJECTS) for side in (old, new))
     across = len(formats) > 1 and not is_damaged
-    first = _by_readable_name(old, new) if across else {}
+    first = _pair_weights_by_name(old, new) if across else {}
     nodes = _pair_objects(old.objects, new.objects, first)
     return Pairing(nodes, across and not (old.meta and new.meta))

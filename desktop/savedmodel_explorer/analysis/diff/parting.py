@@ -20,6 +20,10 @@ class Parting(NamedTuple):
     reader: _Pair | None
     """The ops that take the two as an input, or None for an output."""
 
+    @property
+    def terms(self) -> _Pair:
+        return self.old, self.new
+
 
 class Partings:
     """A search for where two computations part, which looks at each pair of terms only once."""
@@ -27,6 +31,7 @@ class Partings:
     def __init__(self, old: Side, new: Side) -> None:
         self._old, self._new = old, new
         self._first: dict[_Pair, Parting | None] = {}
+        """The first parting behind each pair seen, or None while its inputs are being searched."""
 
     def _is_rewired(self, old: Term, new: Term) -> bool:
         """Say whether each side has the other's tensor too, so that only the wiring changed."""
@@ -36,7 +41,8 @@ class Partings:
         is_hopeless = len(self._first) > _MOST_PAIRS or len(old.inputs) != len(new.inputs)
         if is_hopeless or self._is_rewired(old, new):
             return []
-        return [(a, b) for a, b in zip(old.inputs, new.inputs, strict=True) if a is not b]
+        inputs = zip(old.inputs, new.inputs, strict=True)
+        return [(ours, theirs) for ours, theirs in inputs if ours is not theirs]
 
     def between(self, old: Term, new: Term) -> list[Parting]:
         """List the places at which two terms part.
@@ -44,20 +50,24 @@ class Partings:
         The first is nearest to the inputs. The rest have not been reported before.
         """
         fresh: list[Parting] = []
+        # Each pair is popped twice: first to push its inputs, and again once those are done.
         stack: list[tuple[_Pair, _Pair | None, bool]] = [((old, new), None, False)]
         while stack:
-            pair, reader, is_ready = stack.pop()
-            if not is_ready and pair in self._first:
+            pair, reader, inputs_done = stack.pop()
+            if not inputs_done and pair in self._first:
                 continue
-            below = self._differing_inputs(*pair)
-            if not is_ready:
+            ours, theirs = pair
+            inputs = self._differing_inputs(ours, theirs)
+            if not inputs_done:
                 self._first[pair] = None
-                stack += [(pair, reader, True), *((each, pair, False) for each in below[::-1])]
+                stack.append((pair, reader, True))
+                stack += [(source, pair, False) for source in reversed(inputs)]
                 continue
-            firsts = [first for each in below if (first := self._first.get(each))]
-            if pair[0].label != pair[1].label or not firsts:
-                fresh.append(Parting(*pair, reader))
-                firsts.append(fresh[-1])
+            firsts = [first for source in inputs if (first := self._first.get(source))]
+            if ours.label != theirs.label or not firsts:
+                here = Parting(ours, theirs, reader)
+                fresh.append(here)
+                firsts.append(here)
             self._first[pair] = firsts[0]
         first = self._first[old, new] or Parting(old, new, None)
         return [first, *(parting for parting in fresh if parting != first)]
@@ -67,27 +77,37 @@ class Partings:
 
         A signature and the function behind it part at the same ops.
         """
-        terms = (parting[:2], parting.reader or parting[:2])
-        ops = [op for a, b in terms for op in (self._old.op_of(a), self._new.op_of(b))]
-        return tuple(op.ref if op else None for op in ops) if any(ops) else parting[:2]
+        old_reader, new_reader = parting.reader or parting.terms
+        ops = [
+            self._old.op_of(parting.old),
+            self._new.op_of(parting.new),
+            self._old.op_of(old_reader),
+            self._new.op_of(new_reader),
+        ]
+        if not any(ops):
+            return parting.terms
+        return tuple(op.ref if op else None for op in ops)
 
     def refs(self, parting: Parting) -> tuple[Ref | None, Ref | None]:
         """Point at the old and the new op, or at its reader where a term has no op."""
-        readers = parting.reader or parting[:2]
-        old = self._old.op_of(parting.old) or self._old.op_of(readers[0])
-        new = self._new.op_of(parting.new) or self._new.op_of(readers[1])
+        old_reader, new_reader = parting.reader or parting.terms
+        old = self._old.op_of(parting.old) or self._old.op_of(old_reader)
+        new = self._new.op_of(parting.new) or self._new.op_of(new_reader)
         return (old.ref if old else None), (new.ref if new else None)
 
     def row(self, parting: Parting) -> tuple[str, str, str]:
         """Say where, what was there, and what is there now."""
         old, new = self._old.op_of(parting.old), self._new.op_of(parting.new)
-        labels = parting.old.label, parting.new.label
-        if old and new and old.kind == new.kind and labels[0].settings != labels[1].settings:
-            return new.name, *unlike_settings(old, new, labels)
-        reader = self._new.op_of(parting.reader[1]) if parting.reader else None
+        old_label, new_label = parting.old.label, parting.new.label
+        if old and new and old.kind == new.kind and old_label.settings != new_label.settings:
+            return new.name, *unlike_settings(old, new, (old_label, new_label))
+        reader = None
+        if parting.reader:
+            _, new_reader = parting.reader
+            reader = self._new.op_of(new_reader)
         was, now = self._old.describe(parting.old), self._new.describe(parting.new)
         if was == now:
-            now += ", with other values" if labels[0].kind == "Const" else ", with other inputs"
+            now += ", with other values" if old_label.kind == "Const" else ", with other inputs"
         return (f"an input of {reader.name}" if reader else ""), was, now
 
     def sentence(self, parting: Parting) -> str:

@@ -1,10 +1,9 @@
-"""One side of a comparison gives its variables, tables and assets the identity that both share."""
+"""Give one document's variables, tables and assets the terms that the other gives them too."""
 
-from collections import ChainMap, defaultdict
+from collections import ChainMap, defaultdict, deque
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 
 from savedmodel_explorer.analysis.diff.change import without_numbering
 from savedmodel_explorer.analysis.diff.labels import constant_text, op_label
@@ -21,7 +20,8 @@ from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.schema import messages
 
 INPUT, VARIABLE, ASSET, OBJECT = "input", "variable", "asset", "object"
-_NEARBY = 40
+_MOST_NEARBY_TERMS = 40
+"""How many terms are searched for a weight by which to describe an op."""
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Side:
         self.flows, self.view = flows, flows.view
         self.origins: dict[Term, Op] = {}
         self.names: dict[Term, Callable[[], str]] = {}
-        """A readable name is worked out only for the terms that differ."""
+        """A function that names each leaf. It is called only for the terms that differ."""
         self.given: dict[Link, Term] = {}
         self.tables: dict[str, Term] = {}
         self._add_assets()
@@ -57,17 +57,21 @@ class Side:
         self.names.setdefault(term, name)
         return term
 
-    def _asset(self, filename: str) -> Term:
+    def _make_asset_term(self, filename: str) -> Term:
         name = f"assets/{filename}"
         return self.named(ASSET, self._ids.assets.get(name, name), lambda: name)
 
     def _add_assets(self) -> None:
         top = self.view.body(TOP_LEVEL)
         for asset in self.document.assets:
-            self.given[top.link(asset.tensor_name)] = self._asset(asset.filename)
+            self.given[top.link(asset.tensor_name)] = self._make_asset_term(asset.filename)
 
-    def _make_stored_term(self, key: str, part: str = "") -> Term:
-        identity = (self._ids.keys.get(key, (id(self), key)), part)
+    def _unpaired_identity(self, key_or_node: str | int) -> Hashable:
+        """Return an identity that nothing on the other side has."""
+        return id(self), key_or_node
+
+    def _make_stored_term(self, key: str, slice_spec: str = "") -> Term:
+        identity = (self._ids.keys.get(key, self._unpaired_identity(key)), slice_spec)
         return self.named(VARIABLE, identity, partial(key_name, self.document, key))
 
     def _add_variables(self) -> None:
@@ -75,7 +79,7 @@ class Side:
         top = self.view.body(TOP_LEVEL)
         restore = document.restore_reach
         keys = saver.restored_handles(self.view, restore) if restore else {}
-        parts = {key.variable: key.slice_spec for key in document.restored_keys}
+        slices = {key.variable: key.slice_spec for key in document.restored_keys}
         for op, key in keys.items():
             if TABLE_OPS.fullmatch(op.kind):
                 self.tables[resource_name(op)] = self._make_stored_term(key)
@@ -83,14 +87,14 @@ class Side:
             op = Op(self.view.frame(), position)
             name = top.names[position]
             if op in keys:
-                self.given[position, 0] = self._make_stored_term(keys[op], parts.get(name, ""))
+                self.given[position, 0] = self._make_stored_term(keys[op], slices.get(name, ""))
             elif name in self._ids.weights:
                 self.given[position, 0] = self.named(VARIABLE, name, partial(str, name))
             elif op.kind in VARIABLE_OPS and document.tensors and name in document.tensors:
                 self.given[position, 0] = self._make_stored_term(name)
 
-    def _fills(self, loading: Evaluator) -> dict[Term, list[Term]]:
-        """Run the init op, and say what it puts in each handle."""
+    def _find_initial_writes(self, loading: Evaluator) -> dict[Term, list[Term]]:
+        """Evaluate the init op, and return the writes that fill each handle."""
         if init := saver.init_op(self.view.meta):
             loading.tensor(self.view.output_named(init))
         fills: dict[Term, list[Term]] = defaultdict(list)
@@ -98,13 +102,14 @@ class Side:
             handle = write.inputs[0] if write.inputs else write
             while handle.label.kind == AFTER:
                 handle = handle.inputs[0]
+            # After the handle come at most two inputs with data, such as a table's keys and values.
             fill = self.terms.make(write.label, *write.inputs[1:3])
             self.origins.setdefault(fill, self.origins[write])
             fills[handle].append(fill)
         return fills
 
     def _make_filled_term(self, op: Op, fills: list[Term]) -> Term:
-        label = op_label(op.frame.body, op.position, False)
+        label = op_label(op.frame.body, op.position, with_seeds=False)
         if not fills and op.kind in VARIABLE_OPS:
             label = label._replace(identity=without_numbering(op.name))
         term = self.terms.make(label, *fills)
@@ -112,23 +117,31 @@ class Side:
         return term
 
     def _add_unrestored_variables(self) -> None:
-        """Identify each such variable by what the init op puts in it, such as an asset's path."""
+        """Identify each variable that no checkpoint restores by what the init op puts in it."""
         top = self.view.frame()
-        marks = {
+        handles = {
             (position, 0): self.terms.leaf("handle", top.body.names[position])
             for position in top.body.op_positions
             if top.body.kinds[position] in VARIABLE_OPS and (position, 0) not in self.given
         }
-        fills = self._fills(self.evaluator(marks, is_exact=False)) if marks else {}
-        for link, mark in marks.items():
-            self.given[link] = self._make_filled_term(Op(top, link[0]), fills.get(mark, []))
+        if not handles:
+            return
+        fills = self._find_initial_writes(self.evaluator(handles, is_exact=False))
+        for link, handle in handles.items():
+            position, _ = link
+            self.given[link] = self._make_filled_term(Op(top, position), fills.get(handle, []))
 
     def _add_tables(self) -> None:
-        """So is a table, which an op in any function can name."""
-        every = self.view.ops_of_kind(TABLE_OPS.fullmatch)
-        ops = {name: op for op in every if (name := resource_name(op)) not in self.tables}
+        """Identify each table that no checkpoint restores by what the init op puts in it.
+
+        Tables go by name, since an op in any function can name one.
+        """
+        by_name = {resource_name(op): op for op in self.view.ops_of_kind(TABLE_OPS.fullmatch)}
+        ops = {name: op for name, op in by_name.items() if name not in self.tables}
+        if not ops:
+            return
         self.tables |= {name: self.terms.leaf("handle", name) for name in ops}
-        fills = self._fills(self.evaluator({}, is_exact=False)) if ops else {}
+        fills = self._find_initial_writes(self.evaluator({}, is_exact=False))
         for name, op in ops.items():
             self.tables[name] = self._make_filled_term(op, fills.get(self.tables[name], []))
 
@@ -146,11 +159,11 @@ class Side:
         if info.kind == ObjectKind.CONSTANT:
             return evaluator.tensor(self.view.output_named(graph.message(node).constant.operation))
         if info.kind == ObjectKind.ASSET:
-            return self._asset(info.name)
+            return self._make_asset_term(info.name)
         keys = graph.keys(node) if info.kind == ObjectKind.VARIABLE else ()
         if keys and keys[0] in self._ids.keys:
             return self._make_stored_term(keys[0])
-        identity = self._ids.nodes.get(node, (id(self), node))
+        identity = self._ids.nodes.get(node, self._unpaired_identity(node))
         return self.named(OBJECT, identity, partial(node_name, self.document, node))
 
     def op_of(self, term: Term) -> Op | None:
@@ -177,13 +190,22 @@ class Side:
         value = op.attribute("value")
         if isinstance(value, messages.TensorProto):
             return f"the constant {constant_text(value)}"
-        last = op.name.rpartition("/")[2]
-        text = op.name if last.lower().startswith(op.kind.lower()) else f"{op.name} ({op.kind})"
+        _, _, short_name = op.name.rpartition("/")
+        name_tells_kind = short_name.lower().startswith(op.kind.lower())
+        text = op.name if name_tells_kind else f"{op.name} ({op.kind})"
         if "/" in op.name:
             return text
-        nearby = [term]
-        for source in islice(nearby, _NEARBY):
+        source = self._nearest_named_source(term)
+        return text if source is None else f"{text} of {self.names[source]()}"
+
+    def _nearest_named_source(self, term: Term) -> Term | None:
+        """Find the variable, asset or object nearest to a term among those that it reads."""
+        pending = deque([term])
+        searched = 0
+        while pending and searched < _MOST_NEARBY_TERMS:
+            source = pending.popleft()
             if source.label.kind in (VARIABLE, ASSET, OBJECT) and source in self.names:
-                return f"{text} of {self.names[source]()}"
-            nearby += source.inputs[:_NEARBY]
-        return text
+                return source
+            pending += source.inputs[:_MOST_NEARBY_TERMS]
+            searched += 1
+        return None

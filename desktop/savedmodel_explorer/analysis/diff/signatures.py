@@ -1,4 +1,4 @@
-"""Will the clients of one version still work with another?"""
+"""Compare what clients send and get, and say which changes break them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -10,9 +10,11 @@ from savedmodel_explorer.analysis.diff.change import (
     ChangeKind,
     pair_keys,
 )
+from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import Feature, example_inputs
 from savedmodel_explorer.model.network.cached import network_of
+from savedmodel_explorer.model.ops.view import OpOutput
 from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.model.signatures import Port, Signature, read_signatures
@@ -31,72 +33,77 @@ def _accepts_as_much(old: Port, new: Port) -> bool:
     return all(dtypes.accepts(after.shape, before.shape) for before, after in pairs)
 
 
+def _shapes(port: Port) -> list[Shape]:
+    return [port.shape, *(part.shape for part in port.parts)]
+
+
 def _freed_sizes(old: Signature, new: Signature) -> set[int | None]:
-    """The fixed sizes of input dimensions that became dynamic."""
+    """Return the fixed sizes of the input dimensions that became dynamic."""
     freed: set[int | None] = set()
     for key in old.inputs.keys() & new.inputs.keys():
         before, after = old.inputs[key].shape or (), new.inputs[key].shape
         after = (None,) * len(before) if after is None else after
-        freed |= {a for a, b in zip(before, after, strict=False) if a is not None and b is None}
+        for was, now in zip(before, after, strict=False):
+            if was is not None and now is None:
+                freed.add(was)
     return freed
 
 
 def _follows_inputs(old: Port, new: Port, freed: set[int | None]) -> bool:
-    """An output that is dynamic only because its input now is: old requests get the old shape."""
+    """Say whether an output became dynamic only because an input did.
+
+    Old requests then still get the old shape.
+    """
     if old.shape is None or new.shape is None or len(old.shape) != len(new.shape) or old.parts:
         return False
-    return all(
-        a == b or (b is None and a in freed) for a, b in zip(old.shape, new.shape, strict=True)
-    )
+    sizes = zip(old.shape, new.shape, strict=True)
+    return all(was == now or (now is None and was in freed) for was, now in sizes)
+
+
+def _optional_text(port: Port) -> str:
+    return "optional" if port.optional else "required"
 
 
 def _port_changes(old: Signature, new: Signature, side: str) -> Iterator[Change]:
-    ours, theirs = (old.inputs, new.inputs) if side == "input" else (old.outputs, new.outputs)
+    """Yield the changes in the inputs or in the outputs, as `side` is "input" or "output"."""
+    is_input = side == "input"
+    ours, theirs = (old.inputs, new.inputs) if is_input else (old.outputs, new.outputs)
     pairs = pair_keys(ours, theirs)
 
-    def change(kind: ChangeKind, key: str, before: str, after: str, breaking: bool) -> Change:
-        return Change(
-            Area.SIGNATURE, kind, f"{old.key} {side} {key}".lstrip(), before, after, breaking
-        )
+    def change(kind: ChangeKind, key: str, was: str, now: str, breaking: bool) -> Change:
+        return Change(Area.SIGNATURE, kind, f"{old.key} {side} {key}".lstrip(), was, now, breaking)
 
-    for before, after in pairs:
-        a, b = ours[before], theirs[after]
-        if before != after:
-            yield change(
-                ChangeKind.RENAMED,
-                before,
-                f"{before} {a.type_text}",
-                f"{after} {b.type_text}",
-                True,
-            )
-        elif not _same_kind(a, b):
-            yield change(ChangeKind.CHANGED, before, a.type_text, b.type_text, True)
-        elif (a.shape, [p.shape for p in a.parts]) != (b.shape, [p.shape for p in b.parts]):
-            freed = _freed_sizes(old, new)
-            safe = _accepts_as_much(a, b) if side == "input" else _follows_inputs(a, b, freed)
-            yield change(ChangeKind.CHANGED, before, a.type_text, b.type_text, not safe)
-        if a.optional != b.optional:
-            words = ("required", "optional")
-            yield change(
-                ChangeKind.CHANGED, before, words[a.optional], words[b.optional], a.optional
-            )
-    for key in sorted(ours.keys() - {before for before, _ in pairs}):
-        yield change(ChangeKind.REMOVED, key, ours[key].type_text, "", True)
-    for key in sorted(theirs.keys() - {after for _, after in pairs}):
-        yield change(ChangeKind.ADDED, key, "", theirs[key].type_text, side == "input")
+    for key, new_key in pairs:
+        before, after = ours[key], theirs[new_key]
+        if key != new_key:
+            was, now = f"{key} {before.type_text}", f"{new_key} {after.type_text}"
+            yield change(ChangeKind.RENAMED, key, was, now, breaking=True)
+        elif not _same_kind(before, after):
+            yield change(ChangeKind.CHANGED, key, before.type_text, after.type_text, breaking=True)
+        elif _shapes(before) != _shapes(after):
+            if is_input:
+                breaking = not _accepts_as_much(before, after)
+            else:
+                breaking = not _follows_inputs(before, after, _freed_sizes(old, new))
+            yield change(ChangeKind.CHANGED, key, before.type_text, after.type_text, breaking)
+        if before.optional != after.optional:
+            was, now = _optional_text(before), _optional_text(after)
+            yield change(ChangeKind.CHANGED, key, was, now, breaking=before.optional)
+    for key in sorted(ours.keys() - {old_key for old_key, _ in pairs}):
+        yield change(ChangeKind.REMOVED, key, ours[key].type_text, "", breaking=True)
+    for key in sorted(theirs.keys() - {new_key for _, new_key in pairs}):
+        yield change(ChangeKind.ADDED, key, "", theirs[key].type_text, breaking=is_input)
+
+
+def _public_signatures(meta: "messages.MetaGraphDef") -> dict[str, Signature]:
+    signatures = read_signatures(meta)
+    return {key: signature for key, signature in signatures.items() if not signature.is_internal}
 
 
 def _meta_graph_changes(
     old: "messages.MetaGraphDef", new: "messages.MetaGraphDef"
 ) -> Iterator[Change]:
-    ours, theirs = (
-        {
-            key: signature
-            for key, signature in read_signatures(meta).items()
-            if not signature.is_internal
-        }
-        for meta in (old, new)
-    )
+    ours, theirs = _public_signatures(old), _public_signatures(new)
     for key in ours | theirs:
         changes = []
         if key not in theirs:
@@ -104,16 +111,15 @@ def _meta_graph_changes(
         elif key not in ours:
             changes.append(Change(Area.SIGNATURE, ChangeKind.ADDED, key))
         else:
-            a, b = ours[key], theirs[key]
-            changes += [*_port_changes(a, b, "input"), *_port_changes(a, b, "output")]
-            if a.method_name != b.method_name:
+            before, after = ours[key], theirs[key]
+            changes += _port_changes(before, after, "input")
+            changes += _port_changes(before, after, "output")
+            was, now = before.method_name, after.method_name
+            if was != now:
+                method = Change(Area.SIGNATURE, ChangeKind.CHANGED, f"{key} method", was, now)
                 # A server refuses a call that does not fit the signature's method.
-                names = a.method_name, b.method_name
-                changes.append(
-                    Change(
-                        Area.SIGNATURE, ChangeKind.CHANGED, f"{key} method", *names, bool(names[0])
-                    )
-                )
+                method.breaking = bool(was)
+                changes.append(method)
         for change in changes:
             change.old_ref = SignatureRef(key) if key in ours else None
             change.new_ref = SignatureRef(key) if key in theirs else None
@@ -121,17 +127,20 @@ def _meta_graph_changes(
 
 
 def _loose_ends(document: Document) -> Signature | None:
-    """The inputs and outputs of a bare graph are all the signature that its clients have."""
-    if document.signatures or document.is_servable or not (flows := document.flows):
+    """Return a bare graph's inputs and outputs, which are all the signature that it has."""
+    if document.signatures or document.is_servable:
+        return None
+    flows = document.flows
+    if not flows:
         return None
     entry, types = flows.bare.entry, flows.types
-    inputs, outputs = (
-        {
-            key: Port(op_output.name, *types.of_output(op_output)[:2])
-            for key, op_output in op_outputs.items()
-        }
-        for op_outputs in (entry.inputs, entry.outputs)
-    )
+
+    def port_of(op_output: OpOutput) -> Port:
+        known = types.of_output(op_output)
+        return Port(op_output.name, known.dtype, known.shape)
+
+    inputs = {key: port_of(op_output) for key, op_output in entry.inputs.items()}
+    outputs = {key: port_of(op_output) for key, op_output in entry.outputs.items()}
     for key, op_output in entry.inputs.items():
         if op_output.op.kind == "PlaceholderWithDefault":
             inputs[key] = replace(inputs[key], optional=True)
@@ -139,25 +148,40 @@ def _loose_ends(document: Document) -> Signature | None:
 
 
 def _loose_end_changes(old: Document, new: Document) -> Iterator[Change]:
-    if (before := _loose_ends(old)) and (after := _loose_ends(new)):
+    before = _loose_ends(old)
+    after = _loose_ends(new) if before else None
+    if before and after:
         yield from _port_changes(before, after, "input")
         yield from _port_changes(before, after, "output")
 
 
-def _keras_end_changes(old: Document, new: Document) -> Iterator[Change]:
-    """A program calls a Keras model by position, and Keras casts what it is given."""
+def _keras_signature(document: Document) -> Signature:
+    """Return a Keras model's inputs and outputs as a signature, without names or dtypes.
+
+    A program calls a Keras model by position, and Keras casts what it is given.
+    """
 
     def ports(ends: Mapping[str, TensorType]) -> dict[str, Port]:
-        return {str(n): Port("", "", end.shape) for n, end in enumerate(ends.values(), 1)}
+        numbered = enumerate(ends.values(), 1)
+        return {str(number): Port("", "", end.shape) for number, end in numbered}
 
-    if not all(side.has_keras_config for side in (old, new)):
+    network = network_of(document)
+    return Signature("", "", ports(network.inputs), ports(network.outputs))
+
+
+def _has_shapes(ports: Mapping[str, Port]) -> bool:
+    return bool(ports) and all(port.shape is not None for port in ports.values())
+
+
+def _keras_end_changes(old: Document, new: Document) -> Iterator[Change]:
+    """Yield the changes in the shapes of two Keras models' inputs and outputs."""
+    if not (old.has_keras_config and new.has_keras_config):
         return
-    networks = network_of(old), network_of(new)
-    before, after = (Signature("", "", ports(n.inputs), ports(n.outputs)) for n in networks)
-    sides = {"input": (before.inputs, after.inputs), "output": (before.outputs, after.outputs)}
-    for side, both in sides.items():
-        if all(ends and all(p.shape is not None for p in ends.values()) for ends in both):
-            yield from _port_changes(before, after, side)
+    before, after = _keras_signature(old), _keras_signature(new)
+    if _has_shapes(before.inputs) and _has_shapes(after.inputs):
+        yield from _port_changes(before, after, "input")
+    if _has_shapes(before.outputs) and _has_shapes(after.outputs):
+        yield from _port_changes(before, after, "output")
 
 
 def _features(document: Document, key: str) -> dict[str, Feature]:
@@ -169,9 +193,18 @@ def _features(document: Document, key: str) -> dict[str, Feature]:
     }
 
 
+def _feature_name(title: str) -> str:
+    """Return the feature's own name from a key that `_features` made."""
+    _, _, name = title.rpartition(" feature ")
+    return name
+
+
 def _feature_changes(old: Document, new: Document) -> Iterator[Change]:
-    """A client's tf.Example records are a part of its requests."""
-    for key in (s.key for s in old.public_signatures if s.key in new.signatures):
+    """Yield the changes in the features of the tf.Example records that clients send."""
+    for signature in old.public_signatures:
+        key = signature.key
+        if key not in new.signatures:
+            continue
         ours, theirs = _features(old, key), _features(new, key)
         ref = SignatureRef(key)
         change = partial(Change, Area.SIGNATURE, old_ref=ref, new_ref=ref)
@@ -182,26 +215,28 @@ def _feature_changes(old: Document, new: Document) -> Iterator[Change]:
                 continue
             after = theirs[pairs[name]]
             if name != pairs[name]:
-                was, now = (text.rpartition(" feature ")[2] for text in (name, pairs[name]))
-                yield change(ChangeKind.RENAMED, name, was, now, True)
+                was, now = _feature_name(name), _feature_name(pairs[name])
+                yield change(ChangeKind.RENAMED, name, was, now, breaking=True)
             elif before.text != after.text:
                 fits = before.dtype == after.dtype and dtypes.accepts(after.shape, before.shape)
-                breaking = not fits or after.required > before.required
+                became_required = after.required and not before.required
+                breaking = not fits or became_required
                 yield change(ChangeKind.CHANGED, name, before.text, after.text, breaking)
         for name in sorted(theirs.keys() - set(pairs.values())):
             yield change(ChangeKind.ADDED, name, "", theirs[name].text, theirs[name].required)
 
 
+def _meta_graphs_by_tags(document: Document) -> dict[str, "messages.MetaGraphDef"]:
+    return {
+        ",".join(sorted(meta.meta_info_def.tags)): meta
+        for meta in document.model.meta_graphs
+        if document.is_servable or meta.signature_def
+    }
+
+
 def signature_changes(old: Document, new: Document) -> list[Change]:
     """List the changes in what clients send and get, and mark those that break them."""
-    ours, theirs = (
-        {
-            ",".join(sorted(meta.meta_info_def.tags)): meta
-            for meta in document.model.meta_graphs
-            if document.is_servable or meta.signature_def
-        }
-        for document in (old, new)
-    )
+    ours, theirs = _meta_graphs_by_tags(old), _meta_graphs_by_tags(new)
     changes = [
         *_loose_end_changes(old, new),
         *_keras_end_changes(old, new),

@@ -25,68 +25,89 @@ from savedmodel_explorer.model.weights import is_uniform
 from savedmodel_explorer.schema import dtypes
 
 _MOST_FILLED = 2**26
+"""A constant can repeat its last value to fill its shape. More repeats than this are not read."""
+_RANK_RENAMED, _RANK_VECTOR, _RANK_MATRIX, _RANK_UNMEASURED = range(4)
 
 
 def _index_by_checksum(document: Document, keys: set[str]) -> dict[Hashable, Tensor]:
     """Return the tensors whose checksum tells them from the rest."""
-    alike: dict[Hashable, list[Tensor]] = {}
-    for tensor in (document.tensors[key] for key in jobs.each(keys) if document.tensors):
-        alike.setdefault(tensor.identity, []).append(tensor)
-    return {same: group[0] for same, group in alike.items() if same and len(group) == 1}
+    groups: dict[Hashable, list[Tensor]] = {}
+    for key in jobs.each(keys):
+        if document.tensors:
+            tensor = document.tensors[key]
+            groups.setdefault(tensor.identity, []).append(tensor)
+    return {
+        checksum: group[0] for checksum, group in groups.items() if checksum and len(group) == 1
+    }
 
 
-def _content(tensor: Tensor) -> Hashable:
+def _content_key(tensor: Tensor) -> Hashable:
+    """Return a tensor's hash, or a key that equals no other if the tensor cannot be read."""
     try:
         return sha256(tensor)
     except ExplorerError:
         return object()
 
 
+def _unpaired_weights_by_type(document: Document, paired: set[str]) -> dict[Hashable, list[Tensor]]:
+    stored: Mapping[str, Tensor] = document.tensors or {}
+    groups: dict[Hashable, list[Tensor]] = defaultdict(list)
+    for weight in parameters(document):
+        if weight.key is not None and weight.key in stored and weight.key not in paired:
+            groups[weight.dtype, weight.shape].append(stored[weight.key])
+    return groups
+
+
 def _pair_leftovers(old: Document, new: Document, keys: dict[str, str]) -> dict[str, str]:
     """Pair the weights that two formats name differently, by their shapes and then their bytes."""
-    by_shape: dict[Hashable, tuple[list[Tensor], list[Tensor]]] = defaultdict(lambda: ([], []))
-    for side, (document, taken) in enumerate(((old, set(keys)), (new, set(keys.values())))):
-        stored: Mapping[str, Tensor] = document.tensors or {}
-        for weight in parameters(document):
-            if weight.key in stored and weight.key not in taken:
-                by_shape[weight.dtype, weight.shape][side].append(stored[weight.key or ""])
+    old_groups = _unpaired_weights_by_type(old, set(keys))
+    new_groups = _unpaired_weights_by_type(new, set(keys.values()))
     pairs = {}
-    for ours, theirs in jobs.each(by_shape.values()):
-        if ours and theirs and len(ours) + len(theirs) > 2:
-            alike: dict[Hashable, deque[Tensor]] = defaultdict(deque)
+    for dtype_and_shape, ours in jobs.each(old_groups.items()):
+        theirs = new_groups.get(dtype_and_shape, [])
+        if theirs and (len(ours) > 1 or len(theirs) > 1):
+            by_content: dict[Hashable, deque[Tensor]] = defaultdict(deque)
             for tensor in theirs:
-                alike[_content(tensor)].append(tensor)
+                by_content[_content_key(tensor)].append(tensor)
             for tensor in ours:
-                if twins := alike[_content(tensor)]:
+                if twins := by_content[_content_key(tensor)]:
                     pairs[tensor.key] = twins.popleft().key
             ours = [tensor for tensor in ours if tensor.key not in pairs]
-            theirs = [tensor for twins in alike.values() for tensor in twins]
+            theirs = [tensor for twins in by_content.values() for tensor in twins]
         if len(ours) == len(theirs) == 1:
             pairs[ours[0].key] = theirs[0].key
     return pairs
 
 
 def key_pairs(old: Document, new: Document, pairing: Pairing) -> dict[str, str]:
-    """Pair keys through their objects first, since a key depends on the alias met first."""
+    """Map each old key to the new key of the same tensor.
+
+    Keys are paired through their objects first, since a key depends on the alias met first.
+    """
     ours, theirs = set(old.tensors or ()), set(new.tensors or ())
     keys: dict[str, str] = {}
-    keys_agree = ours == theirs and old.objects.stored
-    keys_agree = keys_agree and old.objects.child(ROOT, ALL_VARIABLES) is None
+    keys_agree = (
+        ours == theirs and old.objects.stored and old.objects.child(ROOT, ALL_VARIABLES) is None
+    )
     if not keys_agree:
         for node, other in jobs.each(pairing.nodes.items()):
             before, after = old.objects.keys(node), new.objects.keys(other)
             if len(before) != len(after):
                 continue
-            for a, b in zip(before, after, strict=True):
-                if a in ours and b in theirs:
-                    keys[a] = b
-                    ours.remove(a)
-                    theirs.remove(b)
+            for old_key, new_key in zip(before, after, strict=True):
+                if old_key in ours and new_key in theirs:
+                    keys[old_key] = new_key
+                    ours.remove(old_key)
+                    theirs.remove(new_key)
     keys |= {key: key for key in ours & theirs}
     gone, fresh = _index_by_checksum(old, ours - theirs), _index_by_checksum(new, theirs - ours)
-    for same, tensor in gone.items():
-        if same in fresh and tensor.size > 1 and not any(map(is_uniform, (tensor, fresh[same]))):
-            keys[tensor.key] = fresh[same].key
+    for checksum, tensor in gone.items():
+        if checksum not in fresh:
+            continue
+        twin = fresh[checksum]
+        # Scalars and tensors of one repeated value are often equal by chance.
+        if tensor.size > 1 and not is_uniform(tensor) and not is_uniform(twin):
+            keys[tensor.key] = twin.key
     if pairing.across_formats:
         keys |= _pair_leftovers(old, new, keys)
     return keys
@@ -96,21 +117,24 @@ def _is_vast_fill(tensor: Tensor) -> bool:
     return isinstance(tensor, ProtoTensor) and tensor.size - tensor.nbytes > _MOST_FILLED
 
 
-def _pair_change(old: Tensor, new: Tensor, quick: bool) -> Change | None:
+def _compare_tensors(old: Tensor, new: Tensor, quick: bool) -> Change | None:
     change = partial(Change, Area.TENSOR, ChangeKind.CHANGED, old.key)
-    types = type_text(old.dtype, old.shape), type_text(new.dtype, new.shape)
-    if types[0] != types[1]:
-        return change(*types)
+    old_type, new_type = type_text(old.dtype, old.shape), type_text(new.dtype, new.shape)
+    if old_type != new_type:
+        return change(old_type, new_type)
     old.require_readable()
     new.require_readable()
-    known = old.identity is not None and type(old) is type(new)
-    if known and old.identity == new.identity:
+    has_checksums = old.identity is not None and type(old) is type(new)
+    if has_checksums and old.identity == new.identity:
         if not quick and not isinstance(old, ProtoTensor):
             # Reading the data to its end verifies the checksums that were just compared.
             for tensor in (old, new):
-                deque(tensor.unordered_blocks(), 0)
+                for _ in tensor.unordered_blocks():
+                    pass
         return None
-    if known and (quick or old.dtype == "variant" or _is_vast_fill(old) or _is_vast_fill(new)):
+    if has_checksums and (
+        quick or old.dtype == "variant" or _is_vast_fill(old) or _is_vast_fill(new)
+    ):
         return change(new="other values")
     figures = value_difference(old, new)
     if not figures["elements_changed"]:
@@ -127,12 +151,12 @@ def size_of_change(change: Change, old: Document) -> tuple[int, float]:
     Vectors come after matrices, since a bias starts at zero and so always seems to move most.
     """
     if change.change == ChangeKind.RENAMED:
-        return 0, 0.0
+        return _RANK_RENAMED, 0.0
     relative = change.figures.get("relative_difference")
     if relative is None or change.figures["non_finite_changed"] or not old.tensors:
-        return 3, 0.0
+        return _RANK_UNMEASURED, 0.0
     is_matrix = len(old.tensors[change.name].shape) > 1
-    return (2 if is_matrix else 1), relative
+    return (_RANK_MATRIX if is_matrix else _RANK_VECTOR), relative
 
 
 def tensor_changes(
@@ -144,7 +168,8 @@ def tensor_changes(
     """
     ours: Mapping[str, Tensor] = old.tensors or {}
     theirs: Mapping[str, Tensor] = new.tensors or {}
-    jobs.begin("Comparing values", sum(s.size for d in (old, new) for s in d.files.values()))
+    files = [*old.files.values(), *new.files.values()]
+    jobs.begin("Comparing values", sum(file.size for file in files))
     for key in jobs.each(key for key in ours if key != GRAPH_KEY):
         tensor, other = ours[key], keys.get(key)
         changes = []
@@ -158,7 +183,8 @@ def tensor_changes(
             if other != key and not is_copy and not is_rescoped:
                 changes.append(Change(Area.TENSOR, ChangeKind.RENAMED, key, key, other))
             try:
-                changes += filter(None, [_pair_change(tensor, theirs[other], quick)])
+                if difference := _compare_tensors(tensor, theirs[other], quick):
+                    changes.append(difference)
             except ExplorerError as error:
                 problems.append(error.copy())
         for change in changes:
@@ -167,7 +193,9 @@ def tensor_changes(
             change.new_ref = None if other is None else TensorRef(other)
             yield change
     taken = {GRAPH_KEY, *keys.values()}
-    for key in (key for key in theirs if key not in taken):
+    for key in theirs:
+        if key in taken:
+            continue
         added = Change(Area.TENSOR, ChangeKind.ADDED, key, new_ref=TensorRef(key))
         added.new = type_text(theirs[key].dtype, theirs[key].shape)
         added.weight = key_name(new, key)

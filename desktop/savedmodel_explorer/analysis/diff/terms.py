@@ -1,4 +1,7 @@
-"""A term is all that one tensor computes. Two graphs that compute alike share their terms."""
+"""Turn tensors into terms, each of which stands for all that one tensor computes.
+
+Two graphs that compute alike share their terms.
+"""
 
 import re
 from collections import Counter
@@ -27,6 +30,7 @@ _WRITES = re.compile(
     r"|LookupTable(Import|Insert|Remove)\w*|InitializeTable\w*|Rng\w*Skip|Save\w*|\w*PyFunc"
     r"|ResourceStridedSliceAssign|\w*Enqueue\w*|MakeIterator|MergeV2Checkpoints"
 )
+"""The ops that change state, or have an effect outside the graph."""
 _DRAWS = re.compile(r"Random\w+|\w*TruncatedNormal|Multinomial|Placeholder(V2)?|TensorArrayV[23]")
 """The ops of which two give different results even when they look the same."""
 _SAVER_OPS = re.compile(
@@ -36,6 +40,8 @@ _SAVER_OPS = re.compile(
 """The ops whose nearby constants hold the names of variables, and of temporary files."""
 SWITCHES = ("Switch", "RefSwitch")
 OUTPUT, AFTER, BRANCH = "output", "after", "branch"
+"""The kinds of term that are no op: a later output of an op, a value that waits for an effect,
+and the choice between the results of branches."""
 
 
 @dataclass(eq=False, slots=True)
@@ -45,7 +51,7 @@ class Term:
     label: Label
     inputs: "tuple[Term, ...]"
     number: int
-    """A term is made after its inputs, so sources have the lowest numbers."""
+    """The order of making. A term is made after its inputs, so sources have the lowest numbers."""
     uses_saver: bool
 
 
@@ -95,9 +101,9 @@ class Result(NamedTuple):
     """What a step or a function gives."""
 
     outputs: Sequence[Term] | Term
-    """One term stands for the op as a whole, whose outputs are then picked by number."""
+    """The term of each output, or one term for the whole op, whose outputs are picked by number."""
     effect: Term | None = None
-    """An op that waits for this one waits for these writes."""
+    """The writes that an op waits for when it waits for this one."""
 
 
 class _Call(NamedTuple):
@@ -107,7 +113,19 @@ class _Call(NamedTuple):
 
 _Known = dict[Step, Result]
 _Work = Generator[_Call, Result, Result]
-"""Work hands each function back to `Evaluator._finish`, since they nest deeper than Python may."""
+"""An evaluation that yields each call that it needs, and is sent that call's result.
+
+`Evaluator._finish` runs these on a stack of its own, since calls nest deeper than Python may.
+"""
+
+
+def _output_terms(result: Result) -> Sequence[Term]:
+    return [result.outputs] if isinstance(result.outputs, Term) else result.outputs
+
+
+def _comes_from_switch(term: Term) -> bool:
+    op_term = term.inputs[0] if term.label.kind == OUTPUT else term
+    return op_term.label.kind in SWITCHES
 
 
 class Evaluator:
@@ -122,7 +140,7 @@ class Evaluator:
         origins: dict[Term, Op],
         is_exact: bool = True,
     ) -> None:
-        """`given` has the terms of the inputs and variables of the top-level graph.
+        """Start from `given`, the terms of the inputs and variables of the top-level graph.
 
         Only an exact evaluator heeds random seeds, and tells twins apart.
         """
@@ -131,9 +149,9 @@ class Evaluator:
         self._top: _Known = {}
         self._calls: dict[_Call, Result] = {}
         self._twins: Counter[Term] = Counter()
-        self._work = 0
+        self._steps_done = 0
         self.loops: dict[Term, Term] = {}
-        """For each Merge of a TensorFlow 1 loop, this holds what comes round to it."""
+        """The term that comes round to each Merge of a TensorFlow 1 loop."""
         self.writes: list[Term] = []
 
     def tensor(self, op_output: OpOutput) -> Term:
@@ -144,7 +162,8 @@ class Evaluator:
         controls: list[Step] = []
         tensor = self._inliner.tensor(op_output, controls)
         self._finish(self._evaluate([tensor.step, *controls], self._top))
-        return self._terms.after(self._at(self._top, tensor), self._effect(self._top, controls))
+        term = self._term_of(self._top, tensor)
+        return self._terms.after(term, self._effect(self._top, controls))
 
     def function(self, name: str, arguments: Sequence[Term]) -> list[Term]:
         """Return the terms of a function's results, followed by its effect if it has one."""
@@ -156,17 +175,20 @@ class Evaluator:
         return (yield _Call(name, arguments))
 
     def _finish(self, work: _Work) -> Result:
+        """Run an evaluation to its end, and work out each call that it yields only once."""
         stack: list[tuple[_Work, _Call | None]] = [(work, None)]
         active: set[str] = set()
         answer: Any = None
         while stack:
+            current, current_call = stack[-1]
             try:
-                call = stack[-1][0].send(answer)
+                call = current.send(answer)
             except StopIteration as finished:
                 answer = finished.value
-                if done := stack.pop()[1]:
-                    self._calls[done] = answer
-                    active.remove(done.function)
+                stack.pop()
+                if current_call:
+                    self._calls[current_call] = answer
+                    active.remove(current_call.function)
                 continue
             if call.function in active:
                 answer = Result(self._terms.make(Label("recursion"), *call.arguments))
@@ -174,22 +196,23 @@ class Evaluator:
             answer = self._calls.get(call)
             if answer is None:
                 active.add(call.function)
-                stack.append((self._function(call), call))
+                stack.append((self._evaluate_function(call), call))
         result: Result = answer
         return result
 
-    def _function(self, call: _Call) -> _Work:
+    def _evaluate_function(self, call: _Call) -> _Work:
         function = self._inliner.function(call.function)
         passed = zip(function.arguments, call.arguments, strict=False)
         known = {step: Result([term]) for step, term in passed}
-        yield from self._evaluate([*(s for s, _ in function.results), *function.controls], known)
-        results = [self._at(known, tensor) for tensor in function.results]
+        result_steps = [tensor.step for tensor in function.results]
+        yield from self._evaluate([*result_steps, *function.controls], known)
+        results = [self._term_of(known, tensor) for tensor in function.results]
         return Result(results, self._effect(known, function.controls))
 
     def _effect(self, known: _Known, controls: Iterable[Step]) -> Term | None:
         return self._terms.all_of(known[step].effect for step in controls if step in known)
 
-    def _at(self, known: _Known, tensor: Tensor) -> Term:
+    def _term_of(self, known: _Known, tensor: Tensor) -> Term:
         step, index = tensor
         if step.op.is_top_level and (given := self._given.get((step.op.position, index))):
             return given
@@ -199,28 +222,33 @@ class Evaluator:
         return outputs[index] if index < len(outputs) else self._terms.leaf("absent", None)
 
     def _evaluate(self, roots: list[Step], known: _Known) -> _Work:
-        closing = []
+        """Add to `known` the result of each step that the roots need."""
+        loop_ends = []
         for step in self._inliner.upstream(roots, known=known, controls=True):
-            self._work += 1
-            if self._work > 2 * limits.INLINED_OPS:
+            self._steps_done += 1
+            if self._steps_done > 2 * limits.INLINED_OPS:
                 raise too_many_ops(self._inliner.view)
             back = [tensor for tensor in step.inputs if tensor.step.closes_loop]
-            closing += [(step, tensor) for tensor in back[:1]]
-            inputs = [self._at(known, tensor) for tensor in step.inputs if tensor not in back]
+            if back:
+                loop_ends.append((step, back[0]))
+            inputs = [self._term_of(known, tensor) for tensor in step.inputs if tensor not in back]
             waited = self._effect(known, step.controls)
-            known[step] = yield from self._step(step, inputs, waited, bool(back))
-        for step, tensor in closing:
-            self.loops[self._at(known, Tensor(step))] = self._at(known, tensor)
+            known[step] = yield from self._evaluate_step(step, inputs, waited, bool(back))
+        for merge, tensor in loop_ends:
+            self.loops[self._term_of(known, Tensor(merge))] = self._term_of(known, tensor)
         return Result(())
 
-    def _step(self, step: Step, inputs: list[Term], waited: Term | None, loops: bool) -> _Work:
+    def _evaluate_step(
+        self, step: Step, inputs: list[Term], waited: Term | None, starts_loop: bool
+    ) -> _Work:
+        """Work out one step's result. `waited` is the effect of its control inputs."""
         terms, op, kind = self._terms, step.op, step.kind
         if step.inlined or kind in COPYING_OPS or kind in ("NoOp", ABSENT, ARGUMENT):
-            # An op in a TensorFlow 1 branch waits for a copy of the branch's condition.
-            source = inputs[0].inputs[0] if inputs and inputs[0].label.kind == OUTPUT else None
-            is_pivot = inputs and (source or inputs[0]).label.kind in SWITCHES
             copies = [terms.after(term, waited) for term in inputs]
-            return Result(copies, copies[0] if is_pivot else waited)
+            if inputs and _comes_from_switch(inputs[0]):
+                # An op in a TensorFlow 1 branch waits for a copy of the branch's condition.
+                return Result(copies, effect=copies[0])
+            return Result(copies, waited)
         if "Table" in kind and TABLE_OPS.fullmatch(kind) and resource_name(op) in self._tables:
             return Result([self._tables[resource_name(op)]], waited)
         callees = op.callees
@@ -231,18 +259,24 @@ class Evaluator:
             outputs = [terms.after(term, inner.effect) for term in inner.outputs]
             return Result(outputs, terms.all_of([inner.effect, waited]))
         if callees and inputs and kind in BRANCH_OPS:
-            return (yield from self._branches(op, [terms.after(t, waited) for t in inputs]))
+            delayed = [terms.after(term, waited) for term in inputs]
+            return (yield from self._evaluate_branches(op, delayed))
         has_effect = _has_effect(kind)
         for name in callees:
             count = len(self._inliner.function(name).arguments)
             inner = yield _Call(name, tuple(terms.leaf("argument", n) for n in range(count)))
-            results = [inner.outputs] if isinstance(inner.outputs, Term) else inner.outputs
-            inputs = [*inputs, *results, *filter(None, [inner.effect])]
-            has_effect = has_effect or inner.effect is not None
-        # What an assertion would print holds the names of tensors.
-        inputs = inputs[:1] if kind == "Assert" else inputs
-        term = terms.make(self._label(op), *inputs, *filter(None, [waited]))
-        if self._is_exact and (loops or _DRAWS.fullmatch(kind)):
+            inputs = [*inputs, *_output_terms(inner)]
+            if inner.effect is not None:
+                inputs.append(inner.effect)
+                has_effect = True
+        if kind == "Assert":
+            # Only the condition counts, since what an assertion prints holds the names of tensors.
+            inputs = inputs[:1]
+        if waited is not None:
+            inputs = [*inputs, waited]
+        term = terms.make(self._label(op), *inputs)
+        if self._is_exact and (starts_loop or _DRAWS.fullmatch(kind)):
+            # Two such ops differ even when they look the same, so each gets a number.
             self._twins[term] += 1
             term = terms.make(term.label._replace(identity=self._twins[term]), *term.inputs)
         self._origins.setdefault(term, op)
@@ -257,17 +291,20 @@ class Evaluator:
         label = op_label(op.frame.body, op.position, self._is_exact)
         return Label("Assert") if op.kind == "Assert" else label
 
-    def _branches(self, op: Op, inputs: list[Term]) -> _Work:
+    def _evaluate_branches(self, op: Op, inputs: list[Term]) -> _Work:
+        """Work out an If or a Case, each of whose outputs chooses among those of its branches."""
         terms = self._terms
+        selector, *arguments = inputs
         results = []
         for name in op.callees:
-            results.append((yield _Call(name, tuple(inputs[1:]))))
-        each = ([r.outputs] if isinstance(r.outputs, Term) else r.outputs for r in results)
-        outputs = [terms.make(Label(BRANCH), inputs[0], *ways) for ways in zip(*each, strict=False)]
+            result = yield _Call(name, tuple(arguments))
+            results.append(result)
+        choices_by_output = zip(*map(_output_terms, results), strict=False)
+        outputs = [terms.make(Label(BRANCH), selector, *choices) for choices in choices_by_output]
         effect = None
         if any(result.effect for result in results):
             effects = (result.effect or terms.leaf("nothing", None) for result in results)
-            effect = terms.make(Label(BRANCH), inputs[0], *effects)
+            effect = terms.make(Label(BRANCH), selector, *effects)
         for term in filter(None, (*outputs, effect)):
             self._origins.setdefault(term, op)
         return Result([terms.after(term, effect) for term in outputs], effect)

@@ -12,9 +12,11 @@ _SELECT = (
     "converter.target_spec.supported_ops = "
     "[tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]"
 )
+_MOST_OPS_NAMED = 3
 
 
-def _about_ops(facts: Facts, kinds: list[str], message: str, fix: str, command: str = "") -> Cause:
+def _blame_ops(facts: Facts, kinds: list[str], message: str, fix: str, command: str = "") -> Cause:
+    """Make a cause that points at the ops of these kinds, above all those that a run needs."""
     if not facts.document or not facts.document.ops:
         return likely(message, fix)
     found = sorted(uses(facts.document, kinds.__contains__), key=lambda use: use.entry is None)
@@ -22,35 +24,37 @@ def _about_ops(facts: Facts, kinds: list[str], message: str, fix: str, command: 
         # A converter rewrites some ops into others before it gives up on them.
         return likely(f"{message} The file itself has no such op.", fix)
     needed: list[OpUse] = [use for use in found if use.entry] or found
-    message += f" It is used by {listed((use.op.name for use in needed), 3)}."
+    message += f" It is used by {listed((use.op.name for use in needed), _MOST_OPS_NAMED)}."
     return Cause(message, fix, [use.evidence for use in needed], command)
 
 
-def _needs_select(facts: Facts, match: re.Match[str]) -> Cause:
-    kinds = re.findall(r"\w+", match[1])
+def _explain_select_op(facts: Facts, match: re.Match[str]) -> Cause:
+    kinds = re.findall(r"\w+", match.group(1))
+    # The converter prints each op with its input types, as in "tf.Conv2D(tensor<1x8x8x3xf16>".
     if re.search(rf"tf\.{kinds[0]}\(tensor<[^>]*f16>", match.string):
         message = f"TFLite has no {listed(kinds)} in float16, which this model computes in."
         fix = "Rebuild the model in float32, load its weights, and convert that."
-        return _about_ops(facts, kinds, message, fix)
+        return _blame_ops(facts, kinds, message, fix)
     message = f"TFLite has no built-in form of {listed(kinds)}."
     fix = "Allow SELECT_TF_OPS. The app then needs the Flex delegate."
-    return _about_ops(facts, kinds, message, fix, _SELECT)
+    return _blame_ops(facts, kinds, message, fix, _SELECT)
 
 
-def _needs_custom(facts: Facts, match: re.Match[str]) -> Cause:
-    kinds = re.findall(r"\w+", match[1])
+def _explain_custom_op(facts: Facts, match: re.Match[str]) -> Cause:
+    kinds = re.findall(r"\w+", match.group(1))
     message = f"TFLite has no form of {listed(kinds)}, even among TensorFlow's selected ops."
-    return _about_ops(facts, kinds, message, "Compute that step with other ops, or in the app.")
+    return _blame_ops(facts, kinds, message, "Compute that step with other ops, or in the app.")
 
 
-def _no_onnx_form(facts: Facts, match: re.Match[str]) -> Cause:
-    kinds = re.findall(r"'(\w+)'", match[1])
+def _explain_no_onnx_form(facts: Facts, match: re.Match[str]) -> Cause:
+    # The ops are the quoted keys of a printed Counter.
+    kinds = re.findall(r"'(\w+)'", match.group(1))
     message = f"tf2onnx has no form of {listed(kinds)}, so its file will not load, "
     message += "even where it reports success."
-    return _about_ops(facts, kinds, message, "Compute that step with other ops, or in the app.")
+    return _blame_ops(facts, kinds, message, "Compute that step with other ops, or in the app.")
 
 
-def _keras_3_in_javascript(facts: Facts, _: re.Match[str]) -> Cause:
+def _explain_keras_3_in_javascript(facts: Facts, _: re.Match[str]) -> Cause:
     parts = config_parts(facts.keras_file.config if facts.keras_file else None)
     if not any("batch_shape" in as_dict(part.value.get("config")) for part in parts):
         return contradicted("no input layer has the argument batch_shape")
@@ -59,8 +63,8 @@ def _keras_3_in_javascript(facts: Facts, _: re.Match[str]) -> Cause:
 
 
 CONVERTER_RULES = (
-    Rule("tflite-select-op", r"TF Select ops: (\w+(?:, \w+)*)", _needs_select),
-    Rule("tflite-custom-op", r"Custom ops: (\w+(?:, \w+)*)", _needs_custom),
-    Rule("onnx-op", r"Unsupported ops: Counter\(\{([^}]+)", _no_onnx_form),
-    Rule("tfjs-keras3", r"`?batchInputShape", _keras_3_in_javascript),
+    Rule("tflite-select-op", r"TF Select ops: (\w+(?:, \w+)*)", _explain_select_op),
+    Rule("tflite-custom-op", r"Custom ops: (\w+(?:, \w+)*)", _explain_custom_op),
+    Rule("onnx-op", r"Unsupported ops: Counter\(\{([^}]+)", _explain_no_onnx_form),
+    Rule("tfjs-keras3", r"`?batchInputShape", _explain_keras_3_in_javascript),
 )

@@ -1,7 +1,6 @@
 """Try every rule on a pasted error. A new kind of error is one rule in one of the lists."""
 
 import re
-from collections import deque
 from dataclasses import dataclass, replace
 
 from savedmodel_explorer.analysis.browsing.mentions import Mention, mentions_in
@@ -14,10 +13,16 @@ from savedmodel_explorer.analysis.explaining.shape_rules import SHAPE_RULES
 
 RULES = (*KERAS_RULES, *LOADING_RULES, *CALL_RULES, *SHAPE_RULES, *CONVERTER_RULES)
 _MOST_CHARACTERS = 2**20
-"""The cause comes last, so the end of a longer log is what is read."""
-_RECORD = re.compile(r'\{\s*"\w+"\s*:')
+"""How much of a log's end is read. The cause comes last."""
+_JSON_RECORD = re.compile(r'\{\s*"\w+"\s*:')
+"""Matches the start of a JSON object, up to the colon after its first key."""
+_JSON_ESCAPE = re.compile(r'\\(["nt]|u001b)')
+"""Matches an escaped quote, line break, tab or terminal escape character."""
 _ESCAPES = {'"': '"', "n": "\n", "t": " ", "u001b": "\x1b"}
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+"""Matches a terminal's colour code."""
+_SPACES = re.compile(r"[^\S\n]+")
+"""Matches a run of white space within a line."""
 
 
 @dataclass
@@ -29,13 +34,28 @@ class Explanation:
 
 
 def _readings(text: str) -> list[str]:
-    """Undo what saving a log does to it. The later readings join lines that a terminal wrapped."""
+    """Undo what saving a log does to it, and return three readings of the result.
+
+    The first keeps its lines. The others join lines that a terminal wrapped within or after words.
+    """
     text = text[-_MOST_CHARACTERS:].replace("\0", "")
     # A JSON log record escapes its line breaks, quotes and colours.
-    if _RECORD.search(text):
-        text = re.sub(r'\\(["nt]|u001b)', lambda escape: _ESCAPES[escape[1]], text)
-    text = re.sub(r"[^\S\n]+", " ", _COLOURS.sub("", text).replace("\r", ""))
+    if _JSON_RECORD.search(text):
+        text = _JSON_ESCAPE.sub(lambda escape: _ESCAPES[escape.group(1)], text)
+    text = _COLOURS.sub("", text).replace("\r", "")
+    text = _SPACES.sub(" ", text)
     return [text, text.replace("\n", ""), " ".join(text.split())]
+
+
+def _last_match(pattern: str, readings: list[str]) -> re.Match[str] | None:
+    """Return the last match in the first reading that has any."""
+    for reading in readings:
+        last = None
+        for match in re.finditer(pattern, reading):
+            last = match
+        if last:
+            return last
+    return None
 
 
 def explain_error(facts: Facts, text: str) -> Explanation:
@@ -43,11 +63,11 @@ def explain_error(facts: Facts, text: str) -> Explanation:
     readings = _readings(text)
     causes: dict[str, Cause] = {}
     for rule in RULES:
-        found = (deque(re.finditer(rule.pattern, reading), 1) for reading in readings)
-        matches = next(filter(None, found), None)
-        if matches and (cause := rule.explain(facts, matches[0])):
-            causes.setdefault(
-                cause.message, replace(cause, code=rule.code, fix=cause.fix.replace("`", ""))
-            )
-    ranked = sorted(causes.values(), key=lambda cause: not cause.is_confirmed)
-    return Explanation(ranked, mentions_in(facts.document, readings[0]) if facts.document else [])
+        match = _last_match(rule.pattern, readings)
+        cause = rule.explain(facts, match) if match else None
+        if cause and cause.message not in causes:
+            causes[cause.message] = replace(cause, code=rule.code, fix=cause.fix.replace("`", ""))
+    confirmed = [cause for cause in causes.values() if cause.is_confirmed]
+    unconfirmed = [cause for cause in causes.values() if not cause.is_confirmed]
+    mentions = mentions_in(facts.document, readings[0]) if facts.document else []
+    return Explanation(confirmed + unconfirmed, mentions)

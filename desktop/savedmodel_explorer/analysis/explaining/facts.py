@@ -32,12 +32,15 @@ class Cause:
     is_confirmed: bool = True
     """Whether the files prove the cause."""
     code: str = ""
+    """The code of the rule that found the cause."""
 
 
 def contradicted(but: str, evidence: Sequence[Evidence] = ()) -> Cause:
     """Make the answer for an error that the files do not bear out. `but` says why."""
     fix = "Make sure that the program opens this very path, and this version of it."
-    return Cause(f"These files do not bear the error out: {but}.", fix, evidence, "", False)
+    return Cause(
+        f"These files do not bear the error out: {but}.", fix, evidence, is_confirmed=False
+    )
 
 
 def likely(message: str, fix: str, evidence: Sequence[Evidence] = ()) -> Cause:
@@ -52,7 +55,7 @@ def cause_of(finding: Finding) -> Cause:
 
 @dataclass
 class Facts:
-    """What the rules know of a model: its place, its document if it opens, and a quick check."""
+    """What the rules know of a model: its location, its document if it opens, and a quick check."""
 
     given: Path
     """The path as the user named it, which may lie around the model."""
@@ -70,10 +73,11 @@ class Facts:
     @staticmethod
     def at_path(path: str | os.PathLike[str], tags: Tags) -> "Facts":
         """Gather the facts of the model at a path, or of a collection's default model."""
-        first = checked = next(check_path(path, tags, True, None))
-        if first.location.others and first.location.is_collection:
-            checked = check_model(default_member(first.location), tags, True, None)
-        about_folder = [] if checked is first else first.report.findings
+        checked = next(check_path(path, tags, quick=True, runtime=None))
+        about_folder: list[Finding] = []
+        if checked.location.others and checked.location.is_collection:
+            about_folder = checked.report.findings
+            checked = check_model(default_member(checked.location), tags, quick=True, runtime=None)
         return Facts(
             as_path(path), checked.location, checked.document, checked.report, about_folder
         )
@@ -102,7 +106,8 @@ class Facts:
     ) -> Cause:
         """Make a cause whose fix is the code of the first loader that has any, `names` first."""
         for name in (*names, *self.loaders):
-            if (loading := self.loaders.get(name)) and loading.code:
+            loading = self.loaders.get(name)
+            if loading and loading.code:
                 fix = f"Load it with {LOADER_TITLES[name]}, as below."
                 return Cause(message, fix, evidence, loading.code)
         fix = "No loader takes the file as it is. Load its weights into the author's code."

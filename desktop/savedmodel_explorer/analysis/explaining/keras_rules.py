@@ -20,11 +20,10 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.schema.keras_table import is_stock_class, newest_keras
 
-_GENERATIONS = (LoaderName.KERAS_3, LoaderName.KERAS_2)
 _DAMAGE = (Code.LFS_POINTER, Code.MODEL_FILE_CORRUPT, Code.INDEX_CORRUPT, Code.CHECKSUM_MISMATCH)
 
 
-def _parts(facts: Facts) -> Iterator[ConfigPart]:
+def _model_config_parts(facts: Facts) -> Iterator[ConfigPart]:
     if facts.document:
         yield from config_parts(facts.document.objects.config(ROOT))
 
@@ -35,6 +34,7 @@ def _make_layer_evidence(parts: Iterable[ConfigPart]) -> list[Evidence]:
 
 
 def _writer(facts: Facts) -> str:
+    """Name the release of Keras that wrote the file."""
     version = facts.document.keras_version if facts.document else ""
     return f"Keras {version}" if version else "a Keras that it does not name"
 
@@ -43,18 +43,22 @@ def _own_generation(facts: Facts) -> LoaderName:
     return LoaderName.KERAS_3 if _writer(facts).startswith("Keras 3") else LoaderName.KERAS_2
 
 
-def _format(facts: Facts, _: re.Match[str]) -> Cause:
+def _explain_unsupported_format(facts: Facts, _: re.Match[str]) -> Cause:
     if facts.location.kind != ModelKind.KERAS:
         message = f"{facts.what}, and Keras 3 loads only .keras and .h5 files as models."
-        return facts.loaded_with(message, *reversed(_GENERATIONS))
-    if (file := facts.keras_file) and (not file.config or file.form == KerasForm.ARCHITECTURE):
+        return facts.loaded_with(message, LoaderName.KERAS_2, LoaderName.KERAS_3)
+    file = facts.keras_file
+    if file and (not file.config or file.form == KerasForm.ARCHITECTURE):
         return facts.loaded_with(f"{facts.location.title} is only a part of a model.")
     return facts.finding(Code.WRONG_SUFFIX) or contradicted(f"{facts.what} with a fitting name")
 
 
-def _argument(facts: Facts, match: re.Match[str]) -> Cause:
-    argument = next(filter(None, match.groups()))
-    users = [part for part in _parts(facts) if argument in as_dict(part.value.get("config"))]
+def _explain_unknown_argument(facts: Facts, match: re.Match[str]) -> Cause:
+    # Each wording of the error captures the argument in a group of its own.
+    argument = next(group for group in match.groups() if group)
+    users = [
+        part for part in _model_config_parts(facts) if argument in as_dict(part.value.get("config"))
+    ]
     if not users:
         return contradicted(f"no layer of {facts.location.title} has the argument {argument}")
     message = f"The file is from {_writer(facts)}, which writes the argument {argument}. "
@@ -65,18 +69,25 @@ def _argument(facts: Facts, match: re.Match[str]) -> Cause:
     return cause
 
 
-def _slash(facts: Facts, _: re.Match[str]) -> Cause:
-    names = ((part, as_dict(part.value.get("config")).get("name")) for part in _parts(facts))
-    users = [part for part, name in names if part.layer and "/" in str(name)]
+def _explain_slash_in_name(facts: Facts, _: re.Match[str]) -> Cause:
+    users = []
+    for part in _model_config_parts(facts):
+        name = as_dict(part.value.get("config")).get("name")
+        if part.layer and "/" in str(name):
+            users.append(part)
     if not users:
         return contradicted(f"no layer of {facts.location.title} has a slash in its name")
     message = "Keras 2 allowed a slash in the name of a layer, and Keras 3 does not."
     return facts.loaded_with(message, LoaderName.KERAS_2, evidence=_make_layer_evidence(users))
 
 
-def _listed_output(facts: Facts, _: re.Match[str]) -> Cause | None:
-    """A call with too many inputs gives the same text, so this rule needs the file's proof."""
-    makers = models_with_needless_lists(facts.document and facts.document.objects.config(ROOT))
+def _explain_listed_output(facts: Facts, _: re.Match[str]) -> Cause | None:
+    """Blame a model whose one output is stored in a list, or return None if there is none.
+
+    A call with too many inputs gives the same text, so this rule needs the file's proof.
+    """
+    config = facts.document.objects.config(ROOT) if facts.document else None
+    makers = models_with_needless_lists(config)
     if not makers:
         return None
     message = (
@@ -85,27 +96,29 @@ def _listed_output(facts: Facts, _: re.Match[str]) -> Cause | None:
     return Cause(f"{message} The next layer then gets a list.", "Load a mended copy.")
 
 
-def _generation(facts: Facts, _: re.Match[str]) -> Cause:
+def _explain_other_generation(facts: Facts, _: re.Match[str]) -> Cause:
     if not facts.keras_file:
         return contradicted(f"{facts.what}, and no Keras file")
     message = f"The file is from {_writer(facts)}, and the other generation of Keras read it. "
     return facts.loaded_with(f"{message}No custom class is involved.", _own_generation(facts))
 
 
-def _unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
-    name = match[1].rpartition(">")[2]
+def _explain_unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
+    # A registered class is stored as "package>name".
+    _, _, name = match.group(1).rpartition(">")
     if name in ("Functional", "Sequential", "DTypePolicy"):
-        return _generation(facts, match)
-    quoted = re.compile(rf"(.*>)?{re.escape(name)}")
+        return _explain_other_generation(facts, match)
+    in_any_package = re.compile(rf"(.*>)?{re.escape(name)}")
 
     def names_it(value: Any) -> bool:
         items = value if isinstance(value, list) else [value]
-        return any(isinstance(item, str) and quoted.fullmatch(item) for item in items)
+        return any(isinstance(item, str) and in_any_package.fullmatch(item) for item in items)
 
-    users = [part for part in _parts(facts) if any(map(names_it, part.value.values()))]
+    users = [part for part in _model_config_parts(facts) if any(map(names_it, part.value.values()))]
     if not users:
         return contradicted(f"the configuration of {facts.location.title} does not name {name}")
-    if package := next(filter(None, (package_of_entry(part.value) for part in users)), None):
+    packages = (package_of_entry(part.value) for part in users)
+    if package := next(filter(None, packages), None):
         message = f"{name} is a class of {package.name}, which the program did not give to Keras."
         return Cause(
             message,
@@ -119,7 +132,7 @@ def _unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
         path = str(facts.location.shown_path)
         keras = "keras" if _own_generation(facts) == LoaderName.KERAS_3 else "tf_keras"
         code = f"{keras}.models.load_model({path!r}, compile=False)"
-        return Cause(message, "Pass compile=False, or pass it in custom_objects.", (), code)
+        return Cause(message, "Pass compile=False, or pass it in custom_objects.", command=code)
     if is_stock:
         whose = f"belongs to {_writer(facts)}, and the Keras that read the file lacks it"
     else:
@@ -129,42 +142,39 @@ def _unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
     )
 
 
-def _not_a_zip(facts: Facts, _: re.Match[str]) -> Cause:
+def _explain_not_a_zip(facts: Facts, _: re.Match[str]) -> Cause:
     but = f"{facts.what} that opens" if facts.document else "the file is there"
     return facts.finding(Code.WRONG_SUFFIX, *_DAMAGE) or contradicted(but)
 
 
-def _not_hdf5(facts: Facts, _: re.Match[str]) -> Cause:
+def _explain_not_hdf5(facts: Facts, _: re.Match[str]) -> Cause:
     if facts.document and not facts.keras_file:
         return facts.loaded_with(f"{facts.what}, and not an HDF5 file.")
     return facts.finding(*_DAMAGE, Code.WRONG_SUFFIX) or contradicted("the file is whole")
 
 
-def _no_config(facts: Facts, _: re.Match[str]) -> Cause:
-    if not (file := facts.keras_file) or (file.config and file.form != KerasForm.ARCHITECTURE):
+def _explain_no_config(facts: Facts, _: re.Match[str]) -> Cause:
+    file = facts.keras_file
+    if not file or (file.config and file.form != KerasForm.ARCHITECTURE):
         return contradicted(f"{facts.what}, and not weights alone")
     return facts.loaded_with("The file is from save_weights, so it has no architecture.")
 
 
-def _other_weights(facts: Facts, match: re.Match[str]) -> Cause:
+def _explain_other_weights(facts: Facts, match: re.Match[str]) -> Cause:
     if cause := facts.finding(
         Code.VARIABLES_MISMATCH, Code.WINDOWS_NAMES, Code.SHARD_MISSING, Code.WRONG_SUFFIX
     ):
         return cause
     if not facts.document or not facts.keras_file:
         return contradicted(f"{facts.what}, and no Keras file")
-    groups = (
-        numbered_groups(facts.document)
-        if not facts.keras_file.has_named_weights
-        else ordered_groups(facts.document)
-    )
-    evidence = [
-        Evidence(
-            f"{path}: {listed(shape_text(w.shape) for w in group.weights)}",
-            ObjectRef(group.weights[0].node),
-        )
-        for path, group in groups.items()
-    ]
+    if facts.keras_file.has_named_weights:
+        groups = ordered_groups(facts.document)
+    else:
+        groups = numbered_groups(facts.document)
+    evidence = []
+    for path, group in groups.items():
+        shapes = listed(shape_text(weight.shape) for weight in group.weights)
+        evidence.append(Evidence(f"{path}: {shapes}", ObjectRef(group.weights[0].node)))
     message = f"The file has weights for {counted(len(groups), 'layer')}, and the model has other "
     message += "layers. They pair by class and order, and not by name."
     fix = "Build the model that was saved. Match it against a file of yours to list each clash."
@@ -174,12 +184,12 @@ def _other_weights(facts: Facts, match: re.Match[str]) -> Cause:
     return likely(message, fix, evidence)
 
 
-def _lambda(facts: Facts, match: re.Match[str]) -> Cause:
-    users = [part for part in _parts(facts) if any(True for _ in stored_code(part.value))]
+def _explain_lambda_code(facts: Facts, match: re.Match[str]) -> Cause:
+    users = [part for part in _model_config_parts(facts) if list(stored_code(part.value))]
     if not users:
         return contradicted(f"{facts.location.title} holds no Lambda code")
     message = "A Lambda layer is stored as Python bytecode, "
-    if "marshal" in match[0]:
+    if "marshal" in match.group():
         fix = "Use the Python release that saved it, or load its weights into the author's code."
         return Cause(
             f"{message}which another Python cannot read.", fix, _make_layer_evidence(users)
@@ -191,67 +201,75 @@ def _lambda(facts: Facts, match: re.Match[str]) -> Cause:
     )
 
 
-def _hub_handle(facts: Facts, match: re.Match[str]) -> Cause:
-    users = [part for part in _parts(facts) if package_of_entry(part.value) == HUB]
+def _explain_hub_handle(facts: Facts, match: re.Match[str]) -> Cause:
+    users = [part for part in _model_config_parts(facts) if package_of_entry(part.value) == HUB]
     handles = [str(part.value["config"]["handle"]) for part in users]
     named = [handle for handle in handles if handle in match.string]
     if not named:
         return contradicted(f"no KerasLayer of {facts.location.title} has that handle")
     message = f"The file holds only the address of a Hub model, {shorten(named[0])}, "
-    message += (
-        "and there is no SavedModel there."
-        if "does not exist" in match[0]
-        else "and that folder is empty or incomplete."
-    )
+    if "does not exist" in match.group():
+        message += "and there is no SavedModel there."
+    else:
+        message += "and that folder is empty or incomplete."
     fix = "Put the Hub model at that path. If it is a download cache, delete it and load again."
     return Cause(message, fix, _make_layer_evidence(users))
 
 
-def _reduction(facts: Facts, _: re.Match[str]) -> Cause:
-    if not any(part.value.get("reduction") == "auto" for part in _parts(facts)):
+def _explain_loss_reduction(facts: Facts, _: re.Match[str]) -> Cause:
+    if not any(part.value.get("reduction") == "auto" for part in _model_config_parts(facts)):
         return contradicted(f"no loss of {facts.location.title} has reduction=auto")
     message = "Keras 2 saved a loss object with reduction=auto, which Keras 3 does not know."
     code = f"keras.models.load_model({str(facts.location.shown_path)!r}, compile=False)"
-    return Cause(message, "Pass compile=False, and compile the model again to train it.", (), code)
+    fix = "Pass compile=False, and compile the model again to train it."
+    return Cause(message, fix, command=code)
 
 
 KERAS_RULES = (
     Rule(
         "hub-handle",
         r"(?s)deserializing class 'KerasLayer'.{0,2000}?(does not exist|contains neither)",
-        _hub_handle,
+        _explain_hub_handle,
     ),
-    Rule("loss-reduction", r"Received: reduction=auto", _reduction),
-    Rule("format-not-supported", r"File format not supported", _format),
+    Rule("loss-reduction", r"Received: reduction=auto", _explain_loss_reduction),
+    Rule("format-not-supported", r"File format not supported", _explain_unsupported_format),
     Rule(
         "unknown-argument",
         r"Unrecognized keyword arguments[^:\n]{0,80}: [{\[]'(\w+)'"
         r"|unexpected keyword argument '(\w+)'"
         r"|not understood:', '(\w+)'|not recognized: {'(\w+)'",
-        _argument,
+        _explain_unknown_argument,
     ),
-    Rule("slash-in-name", r"cannot contain character `/`", _slash),
-    Rule("other-keras", r"its parent module \S*keras\S* cannot be imported", _generation),
+    Rule("slash-in-name", r"cannot contain character `/`", _explain_slash_in_name),
+    Rule(
+        "other-keras",
+        r"its parent module \S*keras\S* cannot be imported",
+        _explain_other_generation,
+    ),
     Rule(
         "unknown-object",
         r"(?:Could not locate (?:class|function)|Unknown (?:layer"
         r"|(?:loss|metric|activation) function"
         r"|optimizer|initializer|regularizer|constraint):) '?([\w>]+)",
-        _unknown_name,
+        _explain_unknown_name,
     ),
     Rule(
         "listed-output",
         r"expects 1 (?:named )?input\(s\).*received 2 input|Invalid dtype: tuple",
-        _listed_output,
+        _explain_listed_output,
     ),
-    Rule("not-a-zip", r"accessible `?\.keras`? zip file", _not_a_zip),
-    Rule("not-hdf5", r"file signature not found|truncated file: eof", _not_hdf5),
-    Rule("weights-only", r"No model config found|No model found in config", _no_config),
+    Rule("not-a-zip", r"accessible `?\.keras`? zip file", _explain_not_a_zip),
+    Rule("not-hdf5", r"file signature not found|truncated file: eof", _explain_not_hdf5),
+    Rule("weights-only", r"No model config found|No model found in config", _explain_no_config),
     Rule(
         "other-weights",
         r"objects could not be loaded|expected \d+ variables, but received"
         r"|Layer count mismatch|weight file containing \d+ layers",
-        _other_weights,
+        _explain_other_weights,
     ),
-    Rule("lambda-code", r"deserialization of a `?(?:Lambda|lambda)|bad marshal data", _lambda),
+    Rule(
+        "lambda-code",
+        r"deserialization of a `?(?:Lambda|lambda)|bad marshal data",
+        _explain_lambda_code,
+    ),
 )

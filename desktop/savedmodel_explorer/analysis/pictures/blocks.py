@@ -16,19 +16,22 @@ from savedmodel_explorer.analysis.summary.repeats import (
 from savedmodel_explorer.model.network.layer import Layer
 
 _FEW_READERS = 6
+"""A tensor with more readers than this, such as a mask, may skip over the ends of blocks."""
 
 
 def _block_ends(layers: Sequence[Layer], results: Collection[str]) -> set[Layer]:
-    """Find where only one tensor passes. What feeds many places, such as a mask, is no bar."""
+    """Find the layers that no tensor skips over, and those that give the model's results."""
     positions = {layer.name: position for position, layer in enumerate(layers)}
     uses = Counter(source for layer in layers for source in layer.inputs)
     last_use = [0] * len(layers)
     for position, layer in enumerate(layers):
-        for source in (name for name in layer.inputs if name in positions):
+        for source in layer.inputs:
+            if source not in positions:
+                continue
             if uses[source] <= _FEW_READERS or position - positions[source] < LARGE:
                 last_use[positions[source]] = position
     ends = set()
-    reach = 0
+    reach = 0  # This is the last position that reads any of the layers so far.
     for position, layer in enumerate(layers):
         if reach <= position or layer.name in results:
             ends.add(layer)
@@ -64,9 +67,8 @@ def folded(layers: Sequence[Layer], results: Collection[str]) -> list[Piece]:
         if is_fold:
             grouped += run
             continue
-        for block in _split_into_blocks(
-            [layer for piece in run for layer in layers_in(piece)], ends
-        ):
+        unfolded = [layer for piece in run for layer in layers_in(piece)]
+        for block in _split_into_blocks(unfolded, ends):
             # A block that is most of the model would hide all of it.
             grouped += [as_piece(block)] if len(block) <= len(layers) / 2 else block
     return grouped

@@ -19,6 +19,10 @@ class ClosedBoxes:
     edges: list[tuple[str, str]] = field(default_factory=list)
 
 
+def _feeds_of(layer: Layer) -> list[Feed]:
+    return [feed for call in layer.calls for feed in call]
+
+
 class _Edges:
     """Follow each feed in and out of the open boxes, to the closed one that it comes from."""
 
@@ -30,44 +34,55 @@ class _Edges:
         self._by_name: dict[Layer, Mapping[str, Layer]] = {}
 
     def all(self) -> Iterator[tuple[str, str]]:
+        """Yield the ids of the source and the target of each edge, some more than once."""
         top: Chain = (self._model,)
-        for chain in breadth_first([top], self._inside):
+        for chain in breadth_first([top], self._inner_chains):
             if box := self._box_of.get(chain[-1]):
-                yield from ((source, box) for source in self._into(chain) if source != box)
+                for source in self._boxes_feeding(chain):
+                    if source != box:
+                        yield source, box
         for key, feed in self._model.results.items():
-            sources = self._sources(top, feed) if key in self._outputs else ()
-            yield from ((source, self._outputs[key]) for source in sources)
+            if key in self._outputs:
+                for source in self._sources(top, feed):
+                    yield source, self._outputs[key]
 
-    def _inside(self, chain: Chain) -> list[Chain]:
-        inner = [] if chain[-1] in self._box_of else chain[-1].layers
-        return [(*chain, layer) for layer in inner if not layer.is_input]
+    def _inner_chains(self, chain: Chain) -> list[Chain]:
+        """List the chains to the layers inside a chain's last, unless that is in a closed box."""
+        if chain[-1] in self._box_of:
+            return []
+        return [(*chain, layer) for layer in chain[-1].layers if not layer.is_input]
 
-    def _into(self, chain: Chain) -> Iterator[str]:
+    def _boxes_feeding(self, chain: Chain) -> Iterator[str]:
+        """Yield the closed boxes that feed the last layer of a chain."""
         holder = chain[:-1]
-        for feed in (feed for call in chain[-1].calls for feed in call):
+        for feed in _feeds_of(chain[-1]):
             yield from self._sources(holder, feed)
         # A wrapper hands its own input to what it wraps.
         if len(holder) > 1 and not any(layer.calls for layer in holder[-1].layers):
-            yield from self._into(holder)
+            yield from self._boxes_feeding(holder)
 
     def _sources(self, holder: Chain, feed: Feed) -> Iterator[str]:
+        """Yield the closed boxes behind a feed that lies inside the last layer of `holder`."""
         around = holder[-1]
         if around not in self._by_name:
-            self._by_name[around] = {k.name: k for k in around.layers if not k.is_input}
+            self._by_name[around] = {
+                inner.name: inner for inner in around.layers if not inner.is_input
+            }
         if layer := self._by_name[around].get(feed.source):
-            yield from self._out_of((*holder, layer), feed.output)
+            yield from self._boxes_behind_output((*holder, layer), feed.output)
         elif len(holder) == 1:
             keys = around.inlets.get(feed.source, [feed.source])
             yield from (self._inputs[key] for key in keys if key in self._inputs)
         else:
-            outer = [given for call in around.calls for given in call]
-            named = [given for given in outer if given.source in around.inlets.get(feed.source, ())]
-            for given in named:
-                yield from self._sources(holder[:-1], given)
-            if not named:
-                yield from self._into(holder)
+            outer_sources = around.inlets.get(feed.source, ())
+            outer_feeds = [outer for outer in _feeds_of(around) if outer.source in outer_sources]
+            for outer in outer_feeds:
+                yield from self._sources(holder[:-1], outer)
+            if not outer_feeds:
+                yield from self._boxes_feeding(holder)
 
-    def _out_of(self, chain: Chain, output: int) -> Iterator[str]:
+    def _boxes_behind_output(self, chain: Chain, output: int) -> Iterator[str]:
+        """Yield the closed boxes that make one output of the last layer of a chain."""
         layer = chain[-1]
         if box := self._box_of.get(layer):
             yield box
@@ -77,8 +92,8 @@ class _Edges:
             for feed in feeds:
                 yield from self._sources(chain, feed)
         else:
-            for inner in self._inside(chain):
-                yield from self._out_of(inner, 0)
+            for inner in self._inner_chains(chain):
+                yield from self._boxes_behind_output(inner, 0)
 
 
 def closed_boxes(diagram: Diagram, network: Network | None) -> ClosedBoxes:

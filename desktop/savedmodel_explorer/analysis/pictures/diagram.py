@@ -1,6 +1,6 @@
-"""A diagram is a picture before it has any geometry."""
+"""Describe a picture as boxes and arrows, before it has any geometry."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
@@ -97,3 +97,9 @@ class Diagram:
     arrows: list[Arrow] = field(default_factory=list)
     sideways: bool = False
     """Left to right, with a label on each arrow; else downwards, with one for each source."""
+
+
+def is_open_after_toggles(box_id: str, toggled: Mapping[str, int], open_at_first: bool) -> bool:
+    """Say whether a box is open. `toggled` counts the times that each was opened or closed."""
+    is_flipped = toggled.get(box_id, 0) % 2 == 1
+    return not open_at_first if is_flipped else open_at_first

@@ -17,6 +17,7 @@ _FAMILIES = {
     BoxRole.MERGE: r"^(Add(V2|N)?|Sub(tract)?|Mul(tiply)?|Average|Maximum|Minimum|Dot)$|Concat",
     BoxRole.SHAPE: r"Pool|Flatten|Reshape|Permute|Pad|Crop|Sampling|Resiz|Transpose|Squeeze|Repeat",
 }
+"""Patterns to search for in the name of a layer's class. The first that is found wins."""
 _OP_FAMILIES = {
     BoxRole.SEQUENCE: r"(Block)?LSTM\w*|GRUBlock\w*|CudnnRNN\w*",
     BoxRole.CONVOLUTION: r"(Depthwise)?Conv([23][Dd]\w*)?",
@@ -67,7 +68,8 @@ def family_of(layer: Layer) -> BoxRole:
         name = "".join(word[:1].upper() + word[1:] for word in words)
         if family := _family_of_class(name):
             return family
-        return BoxRole.SHAPE if "item" in name.lower() else BoxRole.ARITHMETIC
+        is_indexing = "item" in name.lower()  # Keras calls it GetItem or __getitem__.
+        return BoxRole.SHAPE if is_indexing else BoxRole.ARITHMETIC
     if family := _family_of_class(layer.class_name):
         return family
     return BoxRole.BLOCK if layer.layers else BoxRole.NEUTRAL

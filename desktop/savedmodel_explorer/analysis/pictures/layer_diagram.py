@@ -1,4 +1,9 @@
-"""The architecture picture shows how data flows through the layers."""
+"""Build the architecture picture, which shows how data flows through the layers.
+
+The parts of a box's id are joined by control characters, so that ids do not clash with layer
+names. One NUL comes before a layer, two before a port, and the character 1 before a number that
+tells a block or an op.
+"""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
@@ -11,6 +16,7 @@ from savedmodel_explorer.analysis.pictures.diagram import (
     BoxRole,
     Diagram,
     Side,
+    is_open_after_toggles,
 )
 from savedmodel_explorer.analysis.pictures.families import family_of, family_of_op, wrapped_layer
 from savedmodel_explorer.analysis.summary.repeats import Piece, layers_in
@@ -21,7 +27,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.step import Step, past_copies
 from savedmodel_explorer.model.keras.op_layers import operation_of
 from savedmodel_explorer.model.network.cached import network_of
-from savedmodel_explorer.model.network.layer import Layer, Network
+from savedmodel_explorer.model.network.layer import Feed, Layer, Network
 from savedmodel_explorer.model.ops.view import COPYING_OPS
 from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.model.shapes import TensorType
@@ -58,7 +64,8 @@ def _weights_label(layers: Sequence[Layer]) -> list[BoxLabel]:
     if len(layers) > 1 or layers[0].layers:
         return [BoxLabel(f"{count} parameters", BoxRole.VARIABLE, None)]
     main = max(weights, key=lambda weight: weight.elements)
-    text = f"{main.name.rpartition('/')[2]} {shape_text(main.shape)}"
+    _, _, short_name = main.name.rpartition("/")
+    text = f"{short_name} {shape_text(main.shape)}"
     if len(weights) > 1:
         count += " in all"
     return [BoxLabel(f"{text} · {count}", BoxRole.VARIABLE, ObjectRef(main.node))]
@@ -87,7 +94,7 @@ class LayerDiagram:
     def diagram(self) -> Diagram:
         """Build the top level, with a port for each input and output of the model."""
         network = self._network
-        diagram = self._model(network.model, ())
+        diagram = self._model_diagram(network.model, ())
         ports = [self._input_port(key, known) for key, known in network.inputs.items()]
         diagram.boxes = [*ports, *diagram.boxes]
         return diagram
@@ -100,41 +107,49 @@ class LayerDiagram:
         )
 
     def _input_id(self, key: str) -> str:
-        """An input layer is selected by its port. Any other layer of that name has its own box."""
+        """Return the id of an input's port.
+
+        An input layer is selected by its port. Any other layer of that name has its own box.
+        """
         layer = self._network.find((key,))
         return box_id((key,)) if layer and layer.is_input else f"{box_id(())}\0\0in {key}"
 
     def _is_open(self, box: str, holds_focus: bool, at_first: bool = False) -> bool:
+        """Say whether a box is open, and record it as open if the focus lies inside it."""
         if holds_focus:
             self.toggled[box] = 0 if at_first else 1
-        return bool(self.toggled.get(box, 0) % 2) != at_first
+        return is_open_after_toggles(box, self.toggled, at_first)
 
     def _drawn_layers(self, model: Layer, path: LayerPath) -> list[Layer]:
-        """A layer that this way of calling the model never runs is drawn only when selected."""
+        """List the layers that get a box. One that never runs is drawn only when selected."""
         is_wired = _is_wired(model)
-        return [
-            layer
-            for layer in model.layers
-            if not layer.is_input
-            if layer.calls or not is_wired or self._holds_focus((*path, layer.name))
-        ]
+        drawn = []
+        for layer in model.layers:
+            if layer.is_input:
+                continue
+            if layer.calls or not is_wired or self._holds_focus((*path, layer.name)):
+                drawn.append(layer)
+        return drawn
 
-    def _model(self, model: Layer, path: LayerPath) -> Diagram:
+    def _model_diagram(self, model: Layer, path: LayerPath) -> Diagram:
+        """Draw the layers directly inside a model, and the ports of its outputs."""
+        is_top = not path
         layers = self._drawn_layers(model, path)
         level = box_id(path)
         if model in self._open_at_first and (wrapper := _sole_wrapper(layers)):
             self._open_at_first.add(wrapper)
         sources = {feed.source for feed in model.results.values()}
-        diagram, box_of = self._level(folded(layers, sources), path, level)
-        ends = self._network.outputs
-        if path:
-            ends = {key: feed.type for key, feed in model.results.items() if len(sources) > 1}
-        for key, known in ends.items():
+        diagram, box_of = self._pieces_diagram(folded(layers, sources), path, level)
+        outputs = self._network.outputs
+        if not is_top:
+            # An inner model needs ports only where its outputs come from several layers.
+            outputs = {key: feed.type for key, feed in model.results.items() if len(sources) > 1}
+        for key, known in outputs.items():
             port = Box(f"{level}\0\0out {key}", key, known.text, BoxRole.PORT, badge="out")
-            port.side = None if path else Side.OUTPUT
+            port.side = Side.OUTPUT if is_top else None
             feed = model.results.get(key)
-            starts = [] if feed is None else self._starts(feed.source, box_of, not path)
-            if starts or not path:
+            starts = [] if feed is None else self._starts(feed.source, box_of, is_top)
+            if starts or is_top:
                 diagram.boxes.append(port)
                 diagram.arrows += [Arrow(start, port.id) for start in starts]
         return diagram
@@ -146,11 +161,11 @@ class LayerDiagram:
         keys = self._network.model.inlets.get(source, [source]) if is_top else []
         return [self._input_id(key) for key in keys if key in self._network.inputs]
 
-    def _level(
+    def _pieces_diagram(
         self, pieces: Sequence[Piece], path: LayerPath, level: str
     ) -> tuple[Diagram, dict[str, str]]:
         """Draw some pieces, and give the box of each layer and of each source from outside."""
-        boxes = [self._box(piece, path) for piece in jobs.each(pieces[:_MOST_BOXES])]
+        boxes = [self._piece_box(piece, path) for piece in jobs.each(pieces[:_MOST_BOXES])]
         if hidden := pieces[_MOST_BOXES:]:
             more = Box(
                 f"{level}\0\0more", f"{len(hidden):,} more", "in the Layers tab", BoxRole.MORE
@@ -158,14 +173,7 @@ class LayerDiagram:
             more.layers = [layer for piece in hidden for layer in layers_in(piece)]
             boxes.append(more)
         box_of = {layer.name: box.id for box in boxes for layer in box.layers}
-        feeds = {
-            (feed.source, box.id): feed
-            for box in boxes
-            for layer in box.layers
-            for call in layer.calls
-            for feed in call
-            if box_of.get(feed.source) != box.id
-        }
+        feeds = _feeds_between_boxes(boxes, box_of)
         is_top = level == box_id(())
         # A feed that carries only a shape has no type, so any other describes its source better.
         typed_last = sorted(feeds.values(), key=lambda feed: feed.type.shape is not None)
@@ -177,18 +185,18 @@ class LayerDiagram:
             if len(outside) > 1 and not is_top
         }
         box_of |= {name: port.id for name, port in ports.items()}
-        labels = {
-            (start, target): "" if source in outside else _shape_label(feed.type)
-            for (source, target), feed in feeds.items()
-            for start in self._starts(source, box_of, is_top)
-        }
+        labels: dict[tuple[str, str], str] = {}
+        for (source, target), feed in feeds.items():
+            for start in self._starts(source, box_of, is_top):
+                labels[start, target] = "" if source in outside else _shape_label(feed.type)
         arrows = [Arrow(*ends, label) for ends, label in labels.items()]
         return Diagram([*ports.values(), *boxes], arrows), box_of
 
     def _holds_focus(self, path: LayerPath) -> bool:
+        """Say whether the focus is on the layer at a path, or on one inside it."""
         return f"{self._focus}\0".startswith(f"{box_id(path)}\0")
 
-    def _box(self, piece: Piece, path: LayerPath) -> Box:
+    def _piece_box(self, piece: Piece, path: LayerPath) -> Box:
         if isinstance(piece, Layer):
             return self._layer_box(piece, (*path, piece.name))
         layers = piece.layers
@@ -206,7 +214,7 @@ class LayerDiagram:
         box.tooltip = f"{counted(len(layers), 'layer')}, from {layers[0].name} to {layers[-1].name}"
         holds_focus = any(self._holds_focus((*path, layer.name)) for layer in layers)
         if self._is_open(box.id, holds_focus):
-            box.inside, _ = self._level(piece.parts, path, box.id)
+            box.inside, _ = self._pieces_diagram(piece.parts, path, box.id)
             box.is_open = True
         else:
             box.labels = _weights_label(layers)
@@ -234,10 +242,27 @@ class LayerDiagram:
         holds_focus = self._holds_focus(path) and self._focus != box.id
         if box.can_toggle and self._is_open(box.id, holds_focus, layer in self._open_at_first):
             box.is_open = True
-            box.inside = self._model(layer, path) if layer.layers else _ops_diagram(steps, box.id)
+            if layer.layers:
+                box.inside = self._model_diagram(layer, path)
+            else:
+                box.inside = _ops_diagram(steps, box.id)
         else:
             box.labels = _weights_label([layer])
         return box
+
+
+def _feeds_between_boxes(
+    boxes: list[Box], box_of: Mapping[str, str]
+) -> dict[tuple[str, str], Feed]:
+    """Return the feeds that enter a box from outside it, by their source and that box's id."""
+    feeds = {}
+    for box in boxes:
+        calls = [call for layer in box.layers for call in layer.calls]
+        for call in calls:
+            for feed in call:
+                if box_of.get(feed.source) != box.id:
+                    feeds[feed.source, box.id] = feed
+    return feeds
 
 
 def _working_steps(layer: Layer) -> list[Step]:

@@ -17,6 +17,22 @@ _WIDEST_LABEL = 150.0
 _INSET = 18.0
 _PART_GAP = 36.0
 _LAYER_GAP = 32.0
+_SIDEWAYS_LAYER_GAP = _LAYER_GAP + 22
+_LABELLED_LAYER_GAP = _LAYER_GAP + 18
+"""The gap before a box in a sideways picture, on top of the width of its arrow's label."""
+_NARROWEST_BOX = 56.0
+_NARROWEST_ROW = 600.0
+_BACKWARD_SHIFT = 10.0
+_ARROWHEAD_ROOM = 8
+_SIDEWAYS_LABEL_MARGIN = 10
+_LABEL_RIGHT, _LABEL_DOWN = 6, 5
+_RECENT_ARROWS = 400
+"""A label is checked for overlap against the labels of only this many arrows before it."""
+_WIDE_SHARE, _CAPITAL_SHARE, _USUAL_SHARE, _NARROW_SHARE = 1.0, 0.72, 0.64, 0.38
+"""The width of each kind of character, as a share of the font's size."""
+_BOLD_FACTOR = 1.12
+_TEXT_MARGIN = 4
+_MEASURED_CHARACTERS = 100
 Point = tuple[float, float]
 
 
@@ -55,7 +71,9 @@ class Picture:
 
     def include(self, other: "Picture", x: float, y: float, depth: int) -> None:
         """Add another picture's contents, moved by `x`, `y` and `depth`, and grow to fit."""
-        self.boxes += [replace(b, x=b.x + x, y=b.y + y, depth=b.depth + depth) for b in other.boxes]
+        self.boxes += [
+            replace(box, x=box.x + x, y=box.y + y, depth=box.depth + depth) for box in other.boxes
+        ]
         for arrow in other.arrows:
             points = [(px + x, py + y) for px, py in arrow.points]
             label = None
@@ -73,13 +91,17 @@ def text_width(text: str, pixels: int, bold: bool = False) -> float:
     """Estimate how many pixels wide the first 100 characters of a text are, without a font."""
 
     def share(character: str) -> float:
+        # Unicode marks wide characters with W, and full-width ones with F.
         if unicodedata.east_asian_width(character) in "WF" or character in "mwMW":
-            return 1.0
+            return _WIDE_SHARE
         if character in "ijlt.,:/[] fr":
-            return 0.38
-        return 0.72 if character.isupper() else 0.64
+            return _NARROW_SHARE
+        return _CAPITAL_SHARE if character.isupper() else _USUAL_SHARE
 
-    return sum(map(share, text[:100])) * pixels * (1.12 if bold else 1) + 4
+    width = sum(map(share, text[:_MEASURED_CHARACTERS])) * pixels
+    if bold:
+        width *= _BOLD_FACTOR
+    return width + _TEXT_MARGIN
 
 
 def _room_for(text: str, pixels: int, bold: bool = False) -> float:
@@ -94,29 +116,44 @@ def _header_size(box: Box) -> tuple[float, float]:
         title += _room_for(box.badge, SMALL_PIXELS) + PADDING
     if box.can_toggle:
         title += TOGGLE_WIDTH
-    width = max(56.0, title, *(_room_for(line, SMALL_PIXELS) for line in small))
+    width = max(_NARROWEST_BOX, title, *(_room_for(line, SMALL_PIXELS) for line in small))
     return round(width) + 2 * PADDING, TITLE_LINE + SMALL_LINE * len(small) + 1.25 * PADDING
 
 
-def _acyclic(count: int, edges: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Turn round the edges that close a cycle, and drop self-loops."""
+def _finishing_order(count: int, edges: Sequence[tuple[int, int]]) -> dict[int, int]:
+    """Number the nodes as a depth-first walk finishes them, starting from those without inputs."""
     targets: list[list[int]] = [[] for _ in range(count)]
     for source, target in edges:
         targets[source].append(target)
     fed = {target for _, target in edges}
+    unfed = [node for node in range(count) if node not in fed]
     finished: dict[int, int] = {}
     seen = set()
-    for start in sorted(range(count), key=fed.__contains__):
-        stack = [] if start in seen else [(start, iter(targets[start]))]
+    for start in [*unfed, *sorted(fed)]:
+        if start in seen:
+            continue
         seen.add(start)
+        stack = [(start, iter(targets[start]))]
         while stack:
-            child = next((t for t in stack[-1][1] if t not in seen), None)
+            node, remaining = stack[-1]
+            child = next((target for target in remaining if target not in seen), None)
             if child is None:
-                finished[stack.pop()[0]] = len(finished)
+                stack.pop()
+                finished[node] = len(finished)
             else:
                 seen.add(child)
                 stack.append((child, iter(targets[child])))
-    turned = ((a, b) if finished[a] > finished[b] else (b, a) for a, b in edges if a != b)
+    return finished
+
+
+def _without_cycles(count: int, edges: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Turn round the edges that close a cycle, and drop self-loops."""
+    finished = _finishing_order(count, edges)
+    turned = []
+    for source, target in edges:
+        if source != target:
+            closes_cycle = finished[source] < finished[target]
+            turned.append((target, source) if closes_cycle else (source, target))
     return list(dict.fromkeys(turned))
 
 
@@ -125,22 +162,30 @@ class _Level:
 
     def __init__(self, diagram: Diagram) -> None:
         self.diagram = diagram
-        ends = {end for a in diagram.arrows if a.source != a.target for end in (a.source, a.target)}
-        self.boxes = sorted(diagram.boxes, key=lambda box: box.id not in ends)
+        ends: set[str] = set()
+        for arrow in diagram.arrows:
+            if arrow.source != arrow.target:
+                ends.update((arrow.source, arrow.target))
+        self.boxes = [box for box in diagram.boxes if box.id in ends]
+        self.boxes += [box for box in diagram.boxes if box.id not in ends]
         self.connected = len(ends)
-        self.number = {box.id: i for i, box in enumerate(self.boxes)}
-        pairs = [(self.number[a.source], self.number[a.target]) for a in diagram.arrows]
-        self.edges = _acyclic(len(self.boxes), pairs)
-        self.inner = {i: _Level(box.inside) for i, box in enumerate(self.boxes) if box.inside}
+        """The number of boxes that an arrow joins to another."""
+        self.number = {box.id: number for number, box in enumerate(self.boxes)}
+        pairs = [(self.number[arrow.source], self.number[arrow.target]) for arrow in diagram.arrows]
+        self.edges = _without_cycles(len(self.boxes), pairs)
+        self.inner = {
+            number: _Level(box.inside) for number, box in enumerate(self.boxes) if box.inside
+        }
         self.ranked: Any = []
+        """The grid of each connected part, which `lay_out` gets from `ranking.py`."""
 
     def all_levels(self) -> Iterator["_Level"]:
         yield self
         for level in self.inner.values():
             yield from level.all_levels()
 
-    def _block(self, number: int) -> Picture:
-        """One box, with whatever is open inside it."""
+    def _place_box(self, number: int) -> Picture:
+        """Lay out one box, with whatever is open inside it."""
         width, height = _header_size(self.boxes[number])
         inside = self.inner[number].picture() if number in self.inner else None
         top = height + _INSET / 2
@@ -149,51 +194,63 @@ class _Level:
             height = top + inside.height + _INSET
         block = Picture([PlacedBox(self.boxes[number], 0, 0, width, height)], [], width, height)
         if inside:
-            block.include(inside, (width - inside.width) / 2, top, 1)
+            block.include(inside, (width - inside.width) / 2, top, depth=1)
         return block
 
     def picture(self) -> Picture:
-        blocks = [self._block(number) for number in range(len(self.boxes))]
-        parts = [self._part(ranked, blocks) for ranked in self.ranked]
+        """Lay out this level and all that is open inside it."""
+        blocks = [self._place_box(number) for number in range(len(self.boxes))]
+        parts = [self._place_part(ranked, blocks) for ranked in self.ranked]
         parts.sort(key=lambda part: -len(part.boxes))
         # Further parts go to the right of the largest, in rows about as wide as they are tall.
         rest = parts[1:] + blocks[self.connected :]
         whole = Picture()
         if parts:
-            whole.include(parts[0], 0, 0, 0)
+            whole.include(parts[0], 0, 0, depth=0)
         area = sum((part.width + _PART_GAP) * (part.height + _PART_GAP) for part in rest)
+        row_width = max(_NARROWEST_ROW, area**0.5)
         left = x = whole.width + _PART_GAP if parts else 0.0
         y = bottom = 0.0
         for part in rest:
-            if x > left and x + part.width > left + max(600.0, area**0.5):
+            if x > left and x + part.width > left + row_width:
                 x, y = left, bottom + _PART_GAP
-            whole.include(part, x, y, 0)
+            whole.include(part, x, y, depth=0)
             x = x + part.width + _PART_GAP
             bottom = max(bottom, y + part.height)
         return whole
 
-    def _part(self, ranked: Any, blocks: list[Picture]) -> Picture:
+    def _to_point(self, across: float, along: float) -> Point:
+        """Turn a position within a layer and from layer to layer into x and y."""
+        return (along, across) if self.diagram.sideways else (across, along)
+
+    def _place_part(self, ranked: Any, blocks: list[Picture]) -> Picture:
+        """Lay out one connected part, given its grid and the picture of each box."""
         sideways = self.diagram.sideways
         sizes = [
-            (b.height, b.width) if sideways else (b.width, b.height)
-            for b in blocks[: self.connected]
+            (block.height, block.width) if sideways else (block.width, block.height)
+            for block in blocks[: self.connected]
         ]
-        labels = [min(_WIDEST_LABEL, _room_for(a.label, SMALL_PIXELS)) for a in self.diagram.arrows]
-        gaps = [_LAYER_GAP + 22 if sideways else _LAYER_GAP] * len(sizes)
+        labels = [
+            min(_WIDEST_LABEL, _room_for(arrow.label, SMALL_PIXELS))
+            for arrow in self.diagram.arrows
+        ]
+        gaps = [_SIDEWAYS_LAYER_GAP if sideways else _LAYER_GAP] * len(sizes)
         if sideways:
             for arrow, width in zip(self.diagram.arrows, labels, strict=True):
                 target = self.number[arrow.target]
                 if target < len(gaps):
-                    gaps[target] = max(gaps[target], _LAYER_GAP + 18 + width)
+                    gaps[target] = max(gaps[target], _LABELLED_LAYER_GAP + width)
         part = space_out(ranked, sizes, gaps)
         picture = Picture()
         for node in sorted(node for node in part.across if node < self.connected):
-            corner = (part.across[node] - sizes[node][0] / 2, part.bands[part.layer_of[node]][0])
-            picture.include(blocks[node], *(corner[::-1] if sideways else corner), 0)
+            breadth, _ = sizes[node]
+            band_start, _ = part.bands[part.layer_of[node]]
+            x, y = self._to_point(part.across[node] - breadth / 2, band_start)
+            picture.include(blocks[node], x, y, depth=0)
         for arrow, label_width in zip(self.diagram.arrows, labels, strict=True):
             source, target = self.number[arrow.source], self.number[arrow.target]
             if (source, target) in part.routes or (target, source) in part.routes:
-                placed = self._arrow(arrow, part, sizes, (source, target))
+                placed = self._route_arrow(arrow, part, sizes, (source, target))
                 _add_label(picture, placed, label_width if arrow.label else 0)
                 picture.arrows.append(placed)
         if sideways:
@@ -202,48 +259,65 @@ class _Level:
             picture.width = max(picture.width, part.width)
         return picture
 
-    def _arrow(
+    def _route_arrow(
         self,
         arrow: Arrow,
         part: Component,
         sizes: list[tuple[float, float]],
         ends: tuple[int, int],
     ) -> PlacedArrow:
-        """Straight through each layer and curved between them, so that it crosses no box."""
+        """Route an arrow straight through each layer and curved between, so it crosses no box."""
         forward = ends in part.routes
         first, last = ends if forward else ends[::-1]
         start, end = part.bands[part.layer_of[first]]
         # An edge that was turned round runs beside any that goes the usual way.
-        shift = 0.0 if forward else 10.0
-        points = [(part.across[first] + shift, along) for along in (start + sizes[first][1], end)]
+        shift = 0.0 if forward else _BACKWARD_SHIFT
+        _, box_length = sizes[first]
+        points = [(part.across[first] + shift, along) for along in (start + box_length, end)]
         for bend in part.routes[first, last]:
-            points += [(part.across[bend], along) for along in part.bands[part.layer_of[bend]]]
-        arrival = part.bands[part.layer_of[last]][0]
-        straight_from = min(arrival - 8, points[-1][1] + _LAYER_GAP)
+            start, end = part.bands[part.layer_of[bend]]
+            points += [(part.across[bend], start), (part.across[bend], end)]
+        arrival, _ = part.bands[part.layer_of[last]]
+        straight_from = min(arrival - _ARROWHEAD_ROOM, end + _LAYER_GAP)
         points += [(part.across[last] + shift, along) for along in (straight_from, arrival)]
-        sideways = self.diagram.sideways
-        points = [(along, across) if sideways else (across, along) for across, along in points]
-        return PlacedArrow(arrow, points if forward else points[::-1], sideways)
+        points = [self._to_point(across, along) for across, along in points]
+        return PlacedArrow(arrow, points if forward else points[::-1], self.diagram.sideways)
 
 
 def _add_label(picture: Picture, placed: PlacedArrow, width: float) -> None:
-    """Beside the arrow's end, unless the place is taken; its tooltip still has the text."""
+    """Put a label beside an arrow's end if there is room. Its tooltip has the text either way."""
     if not width:
         return
     if placed.sideways:
+        # The label goes just before the right end, above the line or else below it.
         x, y = max(placed.points[0], placed.points[-1])
-        positions = [(x - width - 10, y - SMALL_LINE), (x - width - 10, y)]
+        left = x - width - _SIDEWAYS_LABEL_MARGIN
+        positions = [(left, y - SMALL_LINE), (left, y)]
     else:
-        x, y = min(placed.points[1], placed.points[-2], key=lambda point: point[1])
-        positions = [(x + 6, y + 5)]
-    taken = [other.label_box for other in picture.arrows[-400:] if other.label_box]
+        # The label goes where the straight piece at the upper end stops.
+        x, y = min(placed.points[1], placed.points[-2], key=_y_of)
+        positions = [(x + _LABEL_RIGHT, y + _LABEL_DOWN)]
+    taken = [other.label_box for other in picture.arrows[-_RECENT_ARROWS:] if other.label_box]
     for x, y in positions:
-        if not any(
-            x < ox + ow and ox < x + width and abs(y - oy) < SMALL_LINE for ox, oy, ow, _ in taken
-        ):
+        overlaps = any(
+            x < other_x + other_width and other_x < x + width and abs(y - other_y) < SMALL_LINE
+            for other_x, other_y, other_width, _ in taken
+        )
+        if not overlaps:
             placed.label_box = (x, y, width, SMALL_LINE)
             picture.width = max(picture.width, x + width)
             return
+
+
+def _y_of(point: Point) -> float:
+    _, y = point
+    return y
+
+
+def _lowest_node(ranked_part: Any) -> int:
+    positions, _ = ranked_part
+    lowest: int = min(node for node, _ in positions)
+    return lowest
 
 
 Ranker = Callable[[Sequence[ranking.Edges]], list[Any]]
@@ -255,5 +329,5 @@ def lay_out(diagram: Diagram, rank: Ranker = ranking.rank_in_child) -> Picture:
     top = _Level(diagram)
     levels = list(top.all_levels())
     for level, ranked in zip(levels, rank([level.edges for level in levels]), strict=True):
-        level.ranked = sorted(ranked, key=lambda part: min(node for node, _ in part[0]))
+        level.ranked = sorted(ranked, key=_lowest_node)
     return top.picture()

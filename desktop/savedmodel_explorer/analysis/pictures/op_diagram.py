@@ -10,6 +10,7 @@ from savedmodel_explorer.analysis.pictures.diagram import (
     BoxRole,
     Diagram,
     Side,
+    is_open_after_toggles,
 )
 from savedmodel_explorer.analysis.pictures.families import family_of_op
 from savedmodel_explorer.analysis.pictures.op_flow import OUTPUT, Unit
@@ -20,7 +21,11 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ObjectKind
 
 _MOST_BOX_LINES = 4
-_TELLING = (
+_MOST_CALL_LINES = 2
+_MOST_TOOLTIP_KINDS = 8
+_FEW_KINDS, _FEW_OPS = 2, 4
+"""A scope no larger than this names its kinds of op, and any other counts its ops."""
+_WEIGHTIEST_FIRST = (
     BoxRole.SEQUENCE,
     BoxRole.CONVOLUTION,
     BoxRole.DENSE,
@@ -36,6 +41,10 @@ def _layer_classes(document: Document) -> dict[str, str]:
     return {info.name: info.class_name for info in infos if info.kind == ObjectKind.LAYER}
 
 
+def _scope_holding(scopes: list[Scope], unit: str) -> Scope | None:
+    return next((scope for scope in scopes if scope.parts and unit in scope.units), None)
+
+
 class FoldedOps:
     """The ops of one picture, grouped into nested scopes that can be opened."""
 
@@ -48,7 +57,7 @@ class FoldedOps:
         """List the ids of the boxes to open so that an op shows, outermost first."""
         ids = []
         scopes = self._scopes
-        while scope := next((s for s in scopes if s.parts and unit in s.units), None):
+        while scope := _scope_holding(scopes, unit):
             ids.append(scope.id)
             scopes = scope.parts
         return ids
@@ -56,9 +65,15 @@ class FoldedOps:
     def diagram(self, toggled: Mapping[str, int], scopes: list[Scope] | None = None) -> Diagram:
         """Build the diagram of some scopes, or of the top level, with the toggled ones open."""
         scopes = self._scopes if scopes is None else scopes
-        boxes = [self._scope_box(s, toggled) if s.parts else self._op_box(s) for s in scopes]
-        links = links_between(scopes, self._units).items()
-        return Diagram(boxes, [Arrow(scopes[a].id, scopes[b].id, label) for (a, b), label in links])
+        boxes = [
+            self._scope_box(scope, toggled) if scope.parts else self._op_box(scope)
+            for scope in scopes
+        ]
+        arrows = [
+            Arrow(scopes[source].id, scopes[target].id, label)
+            for (source, target), label in links_between(scopes, self._units).items()
+        ]
+        return Diagram(boxes, arrows)
 
     def _op_box(self, scope: Scope) -> Box:
         unit = self._units[scope.units[0]]
@@ -82,32 +97,37 @@ class FoldedOps:
     def _scope_box(self, scope: Scope, toggled: Mapping[str, int]) -> Box:
         units = [self._units[unit] for unit in scope.units]
         kinds = Counter(unit.kind for unit in units)
-        class_name = self._classes.get(scope.title.rpartition("/")[2])
-        brief = (
-            ", ".join(kinds) if len(kinds) <= 2 and len(units) <= 4 else counted(len(units), "op")
-        )
+        _, _, short_title = scope.title.rpartition("/")
+        class_name = self._classes.get(short_title)
+        is_small = len(kinds) <= _FEW_KINDS and len(units) <= _FEW_OPS
+        brief = ", ".join(kinds) if is_small else counted(len(units), "op")
         box = Box(scope.id, scope.title, class_name or brief, BoxRole.SCOPE, can_toggle=True)
         # A scope takes the colour of the weightiest thing that it does.
         families = {family_of_op(kind) for kind in kinds}
-        box.role = next((family for family in _TELLING if family in families), box.role)
+        box.role = next((family for family in _WEIGHTIEST_FIRST if family in families), box.role)
         if units[0].is_port:
             box.role = BoxRole.PORT
             box.subtitle = counted(len(units), "tensor")
-        box.tooltip = f"{scope.title}: {listed((f'{n} {k}' for k, n in kinds.most_common()), 8)}"
-        if toggled.get(scope.id, 0) % 2:
+        counts = (f"{count} {kind}" for kind, count in kinds.most_common())
+        box.tooltip = f"{scope.title}: {listed(counts, _MOST_TOOLTIP_KINDS)}"
+        if is_open_after_toggles(scope.id, toggled, open_at_first=False):
             box.inside = self.diagram(toggled, scope.parts)
             box.is_open = True
-            return box
-        labels = [c for u in units for c in u.labels if c.role in (BoxRole.VARIABLE, BoxRole.CALL)]
-        labels = list(dict.fromkeys(labels))
-        variables = sum(label.role == BoxRole.VARIABLE for label in labels)
-        if variables > _MOST_BOX_LINES:
-            box.labels = [BoxLabel(counted(variables, "variable"), BoxRole.VARIABLE, None)]
-        elif len(labels) - variables > 2:
-            box.labels = [label for label in labels if label.role == BoxRole.VARIABLE]
         else:
-            box.labels = _limit_labels(labels)
+            box.labels = _closed_scope_labels(units)
         return box
+
+
+def _closed_scope_labels(units: list[Unit]) -> list[BoxLabel]:
+    """List the variables and the calls of some units, as far as they fit in a box."""
+    every_label = (label for unit in units for label in unit.labels)
+    wanted = (label for label in every_label if label.role in (BoxRole.VARIABLE, BoxRole.CALL))
+    labels = list(dict.fromkeys(wanted))
+    variables = [label for label in labels if label.role == BoxRole.VARIABLE]
+    if len(variables) > _MOST_BOX_LINES:
+        return [BoxLabel(counted(len(variables), "variable"), BoxRole.VARIABLE, None)]
+    call_count = len(labels) - len(variables)
+    return variables if call_count > _MOST_CALL_LINES else _limit_labels(labels)
 
 
 def _limit_labels(labels: list[BoxLabel]) -> list[BoxLabel]:

@@ -22,10 +22,14 @@ from savedmodel_explorer.schema import messages
 
 _HANDING_ON = ("Identity", "ReadVariableOp")
 _SILENT = (*_HANDING_ON, "NoOp", "Const", "DisableCopyOnRead", ARGUMENT, ABSENT, *VARIABLE_OPS)
+"""The kinds of step that get no box of their own."""
 OUTPUT = "\0out "
 """The start of the id of an output's unit."""
 _INPUT = "\0in "
 _METHOD = re.compile(r"(^|/)[^/]+(/trace_[0-9]+)?$")
+"""Matches the method at the end of an object's path, such as "/__call__/trace_0"."""
+_LONGEST_PREFIX = 1000
+_MOST_VALUE_CHARACTERS = 22
 
 
 @dataclass(frozen=True)
@@ -51,15 +55,19 @@ class Unit:
 
 
 class _Units:
+    """A builder of the units of one subject. With `plumbing`, the saver's ops are kept."""
+
     def __init__(self, document: Document, flows: Flows, subject: Subject, plumbing: bool) -> None:
         self._document, self._flows, self._subject = document, flows, subject
         key = subject.signature if subject.signature in document.signatures else None
         self._outer = None if key is None else flows.of_signature(key)
+        """The flow of the subject's signature, if it has one."""
         self._flow: Flow | None = self._outer
+        """The flow that is drawn, or None for the whole graph."""
         if subject.function != TOP_LEVEL:
             self._flow = flows.of_function(subject.function)
         self._prefixes: dict[Frame, str] = {}
-        self.ids = self._ids(self._steps(plumbing))
+        self.ids = self._assign_ids(self._steps(plumbing))
         self.units: dict[str, Unit] = {}
 
     def _steps(self, plumbing: bool) -> list[Step]:
@@ -69,8 +77,8 @@ class _Units:
         roles = {} if plumbing else self._flows.whole_graph.roles
         return [step for step in steps if roles.get(step) != Role.SAVING]
 
-    def _ids(self, steps: list[Step]) -> dict[Step, str]:
-        """An id is the step's path, since that is what the boxes are grouped by."""
+    def _assign_ids(self, steps: list[Step]) -> dict[Step, str]:
+        """Give each step that is drawn its path as an id, since boxes are grouped by path."""
         ids = {}
         seen = Counter[str]()
         for step in sorted(steps, key=lambda step: step.stored_order):
@@ -81,20 +89,24 @@ class _Units:
         return ids
 
     def _prefix(self, frame: Frame) -> str:
-        """A call that has no scope gets that of the object whose method it runs."""
+        """Return the scopes of the calls that lead to a frame, as the start of a path.
+
+        A call that has no scope gets that of the object whose method it runs.
+        """
         unknown = []
         innermost = frame
         while frame.caller and frame not in self._prefixes:
             unknown.append((frame, frame.caller))
             frame = frame.caller.frame
         for frame, call in reversed(unknown):
-            scope = call.name.rpartition("/")[0] or self._owner(frame.body.function)
+            call_scope, _, _ = call.name.rpartition("/")
+            scope = call_scope or self._owner_path(frame.body.function)
             outer = self._prefixes.get(call.frame, "")
-            is_new = scope and not outer.endswith(f"{scope}/") and len(outer) < 1000
+            is_new = scope and not outer.endswith(f"{scope}/") and len(outer) < _LONGEST_PREFIX
             self._prefixes[frame] = f"{outer}{scope}/" if is_new else outer
         return self._prefixes.get(innermost, "")
 
-    def _owner(self, function: str) -> str:
+    def _owner_path(self, function: str) -> str:
         owners = relations.owners_of(self._document, function)
         path = _METHOD.sub("", self._document.raw_tree.path(owners[0])) if owners else ""
         return "" if path == "signatures" else path
@@ -108,7 +120,8 @@ class _Units:
                 self._connect(tensor, self.units[unit_id])
         for position, (name, tensor) in enumerate(self._outputs()):
             kind = self._port_type(name, tensor, is_input=False)
-            port = self.units[f"{OUTPUT}{position}"] = Unit(name, kind, self._port_ref(), True)
+            port = Unit(name, kind, self._port_ref(), is_port=True)
+            self.units[f"{OUTPUT}{position}"] = port
             self._connect(tensor, port)
         return self.units
 
@@ -130,29 +143,35 @@ class _Units:
     def _port_type(self, key: str, tensor: Tensor, is_input: bool) -> str:
         if self._outer and self._flow is self._outer:
             signature = self._document.signatures[self._outer.entry.key]
-            if port := (signature.inputs if is_input else signature.outputs).get(key):
+            ports = signature.inputs if is_input else signature.outputs
+            if port := ports.get(key):
                 return port.type_text
         return self._flows.types.of(tensor).text
 
-    def _past_silent(self, tensor: Tensor) -> Tensor:
+    def _skip_copies(self, tensor: Tensor) -> Tensor:
+        """Follow a tensor back through the steps that only hand it on, but not past an input."""
         seen = set()
-        while (step := tensor.step).kind in _HANDING_ON and step.inputs and step not in seen:
+        step = tensor.step
+        while step.kind in _HANDING_ON and step.inputs and step not in seen:
             if self._flow and self._flow.is_input(step):
                 break
             seen.add(step)
             tensor = step.inputs[0]
+            step = tensor.step
         return tensor
 
     def _connect(self, tensor: Tensor, unit: Unit) -> None:
-        source = self._past_silent(tensor)
+        """Show a unit's input as an arrow from another unit, as a label, or as an input port."""
+        source = self._skip_copies(tensor)
         key = self._flow.input_keys.get(source) if self._flow else None
         if source.step in self.ids:
             unit.sources.setdefault(self.ids[source.step], self._flows.types.of(tensor).text)
-        elif label := self._label(source):
+        elif label := self._value_label(source):
             if label not in unit.labels:
                 unit.labels.append(label)
         elif key is not None:
-            port = Unit(key, self._port_type(key, source, is_input=True), self._port_ref(), True)
+            kind = self._port_type(key, source, is_input=True)
+            port = Unit(key, kind, self._port_ref(), is_port=True)
             self.units.setdefault(_INPUT + key, port)
             unit.sources[_INPUT + key] = ""
 
@@ -166,7 +185,8 @@ class _Units:
         made = [step for step in steps if step.kind not in (ARGUMENT, *_HANDING_ON)]
         return made[0] if len(made) == 1 else None
 
-    def _label(self, tensor: Tensor) -> BoxLabel | None:
+    def _value_label(self, tensor: Tensor) -> BoxLabel | None:
+        """Return the label of the variable or constant that a tensor is, or else None."""
         if (source := self._stored_behind(tensor)) is None:
             return None
         graph = self._document.objects
@@ -176,26 +196,32 @@ class _Units:
             node = tree.find(source.op.name)
         if node is not None and graph.has(node):
             info = graph.info(node)
-            name = info.name.rpartition("/")[2].removesuffix(":0")
+            name = _last_part(info.name).removesuffix(":0")
             if name in ("", "Variable"):
                 name = tree.edge_name[node] or info.kind
             role = BoxRole.VARIABLE if info.kind == ObjectKind.VARIABLE else BoxRole.CONSTANT
             text = f"{name} {shape_text(info.shape) if info.dtype else ''}"
             return BoxLabel(text, role, ObjectRef(node))
-        name = source.op.name.rpartition("/")[2]
+        name = _last_part(source.op.name)
         if source.kind in VARIABLE_OPS:
             return BoxLabel(name, BoxRole.VARIABLE, source.op.ref)
         value = source.attribute("value") if source.kind == "Const" else None
         if isinstance(value, messages.TensorProto):
-            text = f"{name} = {shorten(structure.literal(value), 22)}"
+            text = f"{name} = {shorten(structure.literal(value), _MOST_VALUE_CHARACTERS)}"
             return BoxLabel(text, BoxRole.CONSTANT, source.op.ref)
         return None
 
 
+def _last_part(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
 def _step_labels(step: Step, unit_id: str) -> Iterator[BoxLabel]:
+    """Yield a link to each function that a step calls."""
     if not (callees := step.op.callees):
         return
     attributes = step.op.node.attr.items()
+    # An attribute such as then_branch tells a function's role, but a plain call's `f` does not.
     roles = {value.func.name: f"{name}: " for name, value in attributes if name != "f"}
     for function in callees:
         text = roles.get(function, "") + naming.function_title(function)
@@ -203,7 +229,7 @@ def _step_labels(step: Step, unit_id: str) -> Iterator[BoxLabel]:
 
 
 def op_flow(document: Document, subject: Subject, plumbing: bool = False) -> dict[str, Unit]:
-    """Return the units by id, which is a step's path, or for a port what no op can be called."""
+    """Return the units by id. An op's id is its path, and a port's starts with a NUL character."""
     return _Units(document, document.flows, subject, plumbing).build() if document.flows else {}
 
 
@@ -214,7 +240,8 @@ def place_of_op(document: Document, ref: OpRef) -> tuple[Subject, str | None]:
     if not flows or not served or not op:
         return Subject(ref.function), ref.name
     key = served.first_run(op)
-    key = key if any(signature.key == key for signature in document.public_signatures) else None
+    if not any(signature.key == key for signature in document.public_signatures):
+        key = None
     if inner := flows.inliner.step(op).inlined:
         return Subject(inner.body.function), None
     for subject in (Subject(TOP_LEVEL, key), Subject(ref.function, key)):

@@ -1,6 +1,7 @@
 """Group ops into boxes: by name scope, by Keras block, or by what they feed."""
 
 import re
+from collections import deque
 from collections.abc import Container
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
@@ -10,8 +11,16 @@ from savedmodel_explorer.analysis.pictures.op_flow import OUTPUT, Unit
 
 _MOST_PORTS = 5
 _CROWDED = 40
+"""A level with more boxes than this is grouped further."""
 _DEEPEST = 24
+_MOST_SCOPES_IN_BLOCK = 12
+_FEWEST_SCOPES_TO_GROUP = 3
+_MOST_SHARE_OF_GROUP = 0.6
+"""A group with this share of all units would hide the model."""
+_SHARE_OF_MAIN_SCOPE = 0.8
+_FEW_SIBLINGS = 4
 _BLOCK = re.compile(r"((?:[^_]*?[0-9][a-z]?_)|(?:[a-z]+_[0-9]+_))(?=[^_])")
+"""Matches the start of a name that numbers a block, such as "conv2_", "block1a_" or "block_3_"."""
 
 
 @dataclass
@@ -25,21 +34,33 @@ class Scope:
     id: str = ""
 
 
-def _split(steps: dict[str, list[str]], depth: int = 0) -> list[Scope]:
-    """Group units by the first step of their names; `steps` holds what is left of each name."""
+def _is_port(scope: Scope, units: dict[str, Unit]) -> bool:
+    return units[scope.units[0]].is_port
+
+
+def _units_of(scopes: list[Scope]) -> list[str]:
+    return [unit for scope in scopes for unit in scope.units]
+
+
+def _group_by_name(paths: dict[str, list[str]], depth: int = 0) -> list[Scope]:
+    """Group units by the first part of their names. `paths` holds what is left of each name."""
     groups: dict[tuple[str, bool], dict[str, list[str]]] = {}
     # A scope's result is often an op with the scope's own name.
-    named = {path[0] for path in steps.values() if len(path) > 1}
-    for unit, path in steps.items():
-        nested = path[0] in named and depth < _DEEPEST
-        groups.setdefault((path[0] if nested else unit, nested), {})[unit] = path
+    scope_names = {path[0] for path in paths.values() if len(path) > 1}
+    for unit, path in paths.items():
+        nested = path[0] in scope_names and depth < _DEEPEST
+        title = path[0] if nested else unit
+        groups.setdefault((title, nested), {})[unit] = path
     scopes = []
     for (title, nested), members in groups.items():
         if not nested:
+            # The group is a single op, and its title is that unit's id.
             scopes.append(Scope("/".join(members[title]), [title]))
             continue
-        parts = _split({unit: path[1:] or path for unit, path in members.items()}, depth + 1)
+        inner_paths = {unit: path[1:] if len(path) > 1 else path for unit, path in members.items()}
+        parts = _group_by_name(inner_paths, depth + 1)
         if len(parts) == 1 and parts[0].parts:
+            # A scope that holds only one other scope shares a box with it.
             joined = "/".join(dict.fromkeys([title, *parts[0].title.split("/")]))
             scopes.append(Scope(joined, list(members), parts[0].parts))
         else:
@@ -49,44 +70,61 @@ def _split(steps: dict[str, list[str]], depth: int = 0) -> list[Scope]:
 
 def links_between(scopes: list[Scope], units: dict[str, Unit]) -> dict[tuple[int, int], str]:
     """Map each pair of positions in `scopes` that a tensor joins to its label."""
-    place = {unit: i for i, scope in enumerate(scopes) for unit in scope.units}
+    position_of = {unit: position for position, scope in enumerate(scopes) for unit in scope.units}
     found: dict[tuple[int, int], str] = {}
-    for unit, target in place.items():
+    for unit, target in position_of.items():
         for source, label in units[unit].sources.items():
-            if place.get(source, target) != target:
-                found.setdefault((place[source], target), label)
+            if source in position_of and position_of[source] != target:
+                found.setdefault((position_of[source], target), label)
     return found
 
 
-def _into_blocks(scopes: list[Scope], units: dict[str, Unit], prefix: str = "") -> list[Scope]:
-    """Keras has no scope for a block, but names like conv2_block1_out give it away."""
-    groups: dict[object, list[Scope]] = {}
-    for position, scope in enumerate(scopes):
-        block = None if units[scope.units[0]].is_port else _BLOCK.match(scope.title, len(prefix))
-        groups.setdefault(prefix + block[1] if block else position, []).append(scope)
-    blocks = []
-    for name, members in groups.items():
-        if len(members) == 1:
-            blocks += members
-            continue
-        inner = _into_blocks(members, units, str(name)) if len(members) > 12 else members
-        blocks.append(Scope(str(name)[:-1], [u for s in members for u in s.units], inner))
+def _has_cycle(scopes: list[Scope], units: dict[str, Unit]) -> bool:
     order: TopologicalSorter[int] = TopologicalSorter()
-    for source, target in links_between(blocks, units):
+    for source, target in links_between(scopes, units):
         order.add(target, source)
     try:
         order.prepare()
     except CycleError:
-        return scopes  # conv2d_1 and conv2d_7 share a class, not a block
+        return True
+    return False
+
+
+def _group_into_blocks(
+    scopes: list[Scope], units: dict[str, Unit], prefix: str = ""
+) -> list[Scope]:
+    """Group scopes whose names go on alike after `prefix`.
+
+    Keras has no scope for a block, but names like conv2_block1_out give it away.
+    """
+    # A scope outside any block stays alone, under its position.
+    groups: dict[str | int, list[Scope]] = {}
+    for position, scope in enumerate(scopes):
+        block = None if _is_port(scope, units) else _BLOCK.match(scope.title, len(prefix))
+        key = prefix + block.group() if block else position
+        groups.setdefault(key, []).append(scope)
+    blocks = []
+    for key, members in groups.items():
+        if len(members) == 1:
+            blocks += members
+            continue
+        name = str(key)
+        is_large = len(members) > _MOST_SCOPES_IN_BLOCK
+        inner = _group_into_blocks(members, units, name) if is_large else members
+        blocks.append(Scope(name.removesuffix("_"), _units_of(members), inner))
+    if _has_cycle(blocks, units):
+        # The names misled: conv2d_1 and conv2d_7 share a class, not a block.
+        return scopes
     return blocks if len(blocks) > 1 else scopes
 
 
 def _with_ports_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Scope]:
-    """Many inputs, or many outputs, are grouped by the first step of their keys."""
+    """Group many inputs, or many outputs, by the first part of their keys."""
     groups: dict[object, list[Scope]] = {}
     for position, scope in enumerate(scopes):
         unit = units[scope.units[0]]
-        family = unit.name.partition("/")[0] if "/" in unit.name else ""
+        first_part, slash, _ = unit.name.partition("/")
+        family = first_part if slash else ""
         side = "outputs" if scope.units[0].startswith(OUTPUT) else "inputs"
         group = f"{family} {side}".strip() if unit.is_port else position
         groups.setdefault(group, []).append(scope)
@@ -99,68 +137,120 @@ def _with_ports_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Scop
     return folded
 
 
-def _with_side_effects_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Scope]:
-    """Assertions and updates of state send no tensor towards an output, and can share a box."""
+def _units_behind_outputs(units: dict[str, Unit]) -> set[str]:
+    """Return the outputs and all the units that send a tensor towards one."""
     needed = {unit for unit in units if unit.startswith(OUTPUT)}
-    queue = list(needed)
-    for unit in queue:
-        fresh = units[unit].sources.keys() - needed
+    pending = list(needed)
+    while pending:
+        fresh = units[pending.pop()].sources.keys() - needed
         needed |= fresh
-        queue += fresh
-    aside = [s for s in scopes if needed.isdisjoint(s.units) and not units[s.units[0]].is_port]
-    if len(aside) < 3 or not queue:
+        pending += fresh
+    return needed
+
+
+def _with_side_effects_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Scope]:
+    """Put in one box what no output needs, such as assertions and updates of state."""
+    needed = _units_behind_outputs(units)
+    aside = [
+        scope for scope in scopes if needed.isdisjoint(scope.units) and not _is_port(scope, units)
+    ]
+    if len(aside) < _FEWEST_SCOPES_TO_GROUP or not needed:
         return scopes
-    members = [unit for scope in aside for unit in scope.units]
     firsts = {scope.units[0] for scope in aside}
     rest = [scope for scope in scopes if scope.units[0] not in firsts]
-    return [*rest, Scope("checks and updates", members, _with_helpers_folded(aside, units))]
+    inner = _with_helpers_folded(aside, units)
+    return [*rest, Scope("checks and updates", _units_of(aside), inner)]
 
 
-def _with_helpers_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Scope]:
-    """Where names give no structure, whatever feeds only one box joins that box.
+def _holds_weights(scope: Scope, units: dict[str, Unit]) -> bool:
+    """Say whether a group of ops reads a variable that is no scalar, whose shape would be []."""
+    if not scope.parts:
+        return False
+    labels = (label for unit in scope.units for label in units[unit].labels)
+    return any(label.role == BoxRole.VARIABLE and "[]" not in label.text for label in labels)
 
-    Scopes that hold weights are the model itself, and stay in sight.
+
+def _find_owners(scopes: list[Scope], units: dict[str, Unit]) -> list[int]:
+    """Return for each scope the position of the scope whose box it joins, which may be its own.
+
+    Scopes are settled from the outputs backwards, each after all that read it.
     """
-    readers: dict[int, set[int]] = {place: set() for place in range(len(scopes))}
+    readers: dict[int, set[int]] = {position: set() for position in range(len(scopes))}
     for source, target in links_between(scopes, units):
         readers[source].add(target)
-    owner = list(readers)
-    waiting = {place: len(targets) for place, targets in readers.items()}
     feeders: dict[int, list[int]] = {}
     for source, targets in readers.items():
         for target in targets:
             feeders.setdefault(target, []).append(source)
-    ready = [place for place, count in waiting.items() if not count]
-    for place in ready:
-        inside = [units[unit] for unit in scopes[place].units]
-        weighty = scopes[place].parts and any(
-            label.role == BoxRole.VARIABLE and "[]" not in label.text
-            for u in inside
-            for label in u.labels
-        )
-        owners = {owner[reader] for reader in readers[place]}
-        if len(owners) == 1 and not weighty and not inside[0].is_port:
-            owner[place] = owners.pop()
-        for feeder in feeders.get(place, ()):
-            waiting[feeder] -= 1
-            if not waiting[feeder]:
+    owner = list(range(len(scopes)))
+    unsettled_readers = {position: len(targets) for position, targets in readers.items()}
+    ready = deque(position for position, count in unsettled_readers.items() if not count)
+    while ready:
+        position = ready.popleft()
+        scope = scopes[position]
+        owners = {owner[reader] for reader in readers[position]}
+        if len(owners) == 1 and not _holds_weights(scope, units) and not _is_port(scope, units):
+            owner[position] = owners.pop()
+        for feeder in feeders.get(position, ()):
+            unsettled_readers[feeder] -= 1
+            if not unsettled_readers[feeder]:
                 ready.append(feeder)
-    groups: dict[int, list[Scope]] = {}
-    for place, scope in enumerate(scopes):
-        is_port = units[scope.units[0]].is_port
-        # A port's helpers get a box of their own, under a number that no scope has.
-        apart = not is_port and units[scopes[owner[place]].units[0]].is_port
-        groups.setdefault(owner[place] + (len(scopes) if apart else 0), []).append(scope)
+    return owner
+
+
+def _with_helpers_folded(scopes: list[Scope], units: dict[str, Unit]) -> list[Scope]:
+    """Put whatever feeds only one box into that box, for graphs whose names give no structure.
+
+    Scopes that hold weights are the model itself, and stay in sight.
+    """
+    groups: dict[tuple[int, bool], list[Scope]] = {}
+    for scope, owner in zip(scopes, _find_owners(scopes, units), strict=True):
+        # A port stays in sight, so its helpers get a box of their own.
+        helps_port = not _is_port(scope, units) and _is_port(scopes[owner], units)
+        groups.setdefault((owner, helps_port), []).append(scope)
     folded = []
-    for place, own_scopes in groups.items():
-        last = scopes[place % len(scopes)]
-        first = units[last.units[0]]
-        title = first.name if first.is_port and not last.parts else last.title
-        title = f"towards {title}" if place >= len(scopes) else f"up to {title}"
-        members = [unit for scope in own_scopes for unit in scope.units]
-        telling = len(own_scopes) > 2 and len(members) < 0.6 * len(units)
-        folded += [Scope(title, members, own_scopes)] if telling else own_scopes
+    for (owner, helps_port), own_scopes in groups.items():
+        last = scopes[owner]
+        first_unit = units[last.units[0]]
+        name = first_unit.name if first_unit.is_port and not last.parts else last.title
+        title = f"towards {name}" if helps_port else f"up to {name}"
+        members = _units_of(own_scopes)
+        hides_model = len(members) >= _MOST_SHARE_OF_GROUP * len(units)
+        if len(own_scopes) >= _FEWEST_SCOPES_TO_GROUP and not hides_model:
+            folded.append(Scope(title, members, own_scopes))
+        else:
+            folded += own_scopes
     return folded
+
+
+def _without_main_scopes(scopes: list[Scope], units: dict[str, Unit]) -> list[Scope]:
+    """Replace a scope that holds nearly everything by its parts, as long as there is one.
+
+    Such a scope is the model's own name, and says nothing.
+    """
+    op_count = sum(not unit.is_port for unit in units.values())
+    nearly_all = _SHARE_OF_MAIN_SCOPE * op_count
+    while True:
+        main = next((each for each in scopes if each.parts and len(each.units) > nearly_all), None)
+        if main is None:
+            return scopes
+        box_count = sum(not _is_port(scope, units) for scope in scopes)
+        if len(main.parts) > _CROWDED and box_count > _FEW_SIBLINGS:
+            return scopes
+        opened = []
+        for scope in scopes:
+            opened += main.parts if scope is main else [scope]
+        scopes = opened
+
+
+def _assign_ids(scopes: list[Scope]) -> None:
+    """Give each group an id made of its positions at every depth, and each op its unit's id."""
+    pending = deque([("scope", scopes)])
+    while pending:
+        outer_id, members = pending.popleft()
+        for position, scope in enumerate(members):
+            scope.id = f"{outer_id} {position}" if scope.parts else scope.units[0]
+            pending.append((scope.id, scope.parts))
 
 
 def fold(units: dict[str, Unit], layers: Container[str]) -> list[Scope]:
@@ -168,22 +258,12 @@ def fold(units: dict[str, Unit], layers: Container[str]) -> list[Scope]:
 
     `layers` are the names of the model's Keras layers.
     """
-    scopes = _split({id: [id] if unit.is_port else id.split("/") for id, unit in units.items()})
-    # A scope that holds nearly everything is the model's own name, and says nothing.
-    working = sum(not unit.is_port for unit in units.values())
-    while main := next((s for s in scopes if s.parts and len(s.units) > 0.8 * working), None):
-        if len(main.parts) > _CROWDED and sum(not units[s.units[0]].is_port for s in scopes) > 4:
-            break
-        scopes = [part for scope in scopes for part in (main.parts if scope is main else [scope])]
+    paths = {name: [name] if unit.is_port else name.split("/") for name, unit in units.items()}
+    scopes = _without_main_scopes(_group_by_name(paths), units)
     scopes = _with_ports_folded(scopes, units)
     if len(scopes) > _CROWDED:
-        scopes = _into_blocks(scopes, units)
-    unnamed = len(scopes) > _CROWDED and not any(s.title in layers for s in scopes)
-    if unnamed:
+        scopes = _group_into_blocks(scopes, units)
+    if len(scopes) > _CROWDED and not any(scope.title in layers for scope in scopes):
         scopes = _with_helpers_folded(_with_side_effects_folded(scopes, units), units)
-    pending = [("scope", scopes)]
-    for above, members in pending:
-        for position, scope in enumerate(members):
-            scope.id = f"{above} {position}" if scope.parts else scope.units[0]
-            pending.append((scope.id, scope.parts))
+    _assign_ids(scopes)
     return scopes

@@ -1,4 +1,4 @@
-"""An overlay gives each box of the architecture a heat from 0 to 1, in place of its family."""
+"""Give each box of the architecture a heat from 0 to 1, to colour it in place of its family."""
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -19,6 +19,9 @@ Heats = dict[str, float]
 Flags = dict[str, tuple[str, str]]
 """A tone and a few words for each flagged box, by its id."""
 Worth = Callable[[Layer], float]
+"""A function that gives the figure of a layer from which its heat is made."""
+_LEAST_HEAT, _HEAT_RANGE = 0.1, 0.9
+"""The smallest activation still gets some heat, so that it differs from a box that has none."""
 
 
 class Overlay(StrEnum):
@@ -31,26 +34,32 @@ class Overlay(StrEnum):
     ACTIVATIONS = "activations"
 
 
+def _closed_layer_boxes(boxes: Iterable[Box]) -> list[Box]:
+    return [box for box in boxes if box.layers and not box.inside]
+
+
 def _heats(boxes: Iterable[Box], worth: Worth, combine: Callable[[list[float]], float]) -> Heats:
     values = {
         box.id: combine([worth(layer) for layer in box.layers])
-        for box in boxes
-        if box.layers and not box.inside
+        for box in _closed_layer_boxes(boxes)
     }
     most = max(values.values(), default=0) or 1
-    # The root keeps small shares in sight.
+    # The square root keeps small shares in sight.
     return {box: math.sqrt(value / most) for box, value in values.items()}
 
 
-def _named_in(network: Network, refs: Collection[Ref]) -> Worth:
+def _worth_if_referred_to(network: Network, refs: Collection[Ref]) -> Worth:
+    """Return a function that is 1 for a layer that holds anything in `refs`, and else 0."""
     named = {network.find(ref.path) for ref in refs if isinstance(ref, LayerRef)}
 
     def worth(top: Layer) -> float:
         inner = [layer for _, layer in every_layer([top])]
         held: list[Ref] = [op for layer in inner for op in layer.ops]
-        held += [ref for w in top.weights for ref in (ObjectRef(w.node), TensorRef(w.key or ""))]
+        for weight in top.weights:
+            held += [ObjectRef(weight.node), TensorRef(weight.key or "")]
         held += [ObjectRef(layer.node) for layer in inner if layer.node is not None]
-        return not named.isdisjoint(inner) or any(ref in refs for ref in held)
+        is_referred_to = not named.isdisjoint(inner) or any(ref in refs for ref in held)
+        return 1.0 if is_referred_to else 0.0
 
     return worth
 
@@ -63,7 +72,7 @@ def heats_of(
         return None
     if overlay == Overlay.FINDINGS:
         refs = {item.ref for finding in findings for item in finding.evidence if item.ref}
-        return _heats(boxes, _named_in(network, refs), max)
+        return _heats(boxes, _worth_if_referred_to(network, refs), max)
     if overlay == Overlay.COST:
         return _heats(
             boxes, lambda layer: layer.multiply_adds or layer.default_multiply_adds or 0, sum
@@ -77,10 +86,11 @@ def change_heats(network: Network, boxes: Iterable[Box], changes: "Sequence[Chan
     A change that has no measure, such as one of shape, is as hot as the largest that has.
     """
     real = [change for change in changes if change.change != "renamed" and change.new_ref]
-    sizes = {c.new_ref: c.figures.get("relative_difference") for c in real}
+    sizes = {change.new_ref: change.figures.get("relative_difference") for change in real}
     largest = max((size for size in sizes.values() if size and math.isfinite(size)), default=1)
-    unmeasured = _named_in(
-        network, {ref for ref, size in sizes.items() if ref and not (size and size <= largest)}
+    measured = {ref for ref, size in sizes.items() if size and size <= largest}
+    unmeasured = _worth_if_referred_to(
+        network, {ref for ref in sizes if ref and ref not in measured}
     )
 
     def worth(layer: Layer) -> float:
@@ -99,7 +109,7 @@ def activation_marks(
     sizes: dict[str, float] = {}
     flags: Flags = {}
     spoiled = prediction.non_finite
-    for box in (box for box in boxes if box.layers and not box.inside):
+    for box in _closed_layer_boxes(boxes):
         inside = [paths[layer] for _, layer in every_layer(box.layers) if layer in paths]
         if dead := sum(activations[path].is_dead for path in inside if path in activations):
             flags[box.id] = ("warning", f"{dead} dead" if len(inside) > 1 else "dead")
@@ -110,7 +120,9 @@ def activation_marks(
         if last and last.magnitude:
             sizes[box.id] = math.log10(last.magnitude)
     low, high = min(sizes.values(), default=0), max(sizes.values(), default=0)
-    return {box: 0.1 + 0.9 * (size - low) / (high - low or 1) for box, size in sizes.items()}, flags
+    spread = (high - low) or 1
+    heats = {box: _LEAST_HEAT + _HEAT_RANGE * (size - low) / spread for box, size in sizes.items()}
+    return heats, flags
 
 
 def _shapes_of(layer: Layer) -> dict[str, Shape]:
@@ -123,12 +135,13 @@ def shape_flags(old: Network, new: Network, boxes: Iterable[Box]) -> Flags:
     paths = {layer: path for path, layer in every_layer(new.model.layers)}
     flags: Flags = {}
     earlier = dict(every_layer(old.model.layers))
-    for box in (box for box in boxes if box.layers and not box.inside):
+    for box in _closed_layer_boxes(boxes):
         counterpart = earlier.get(paths.get(box.layers[-1], ()))
         if not counterpart:
             continue
         was, now = _shapes_of(counterpart), _shapes_of(box.layers[-1])
-        if name := next((name for name in now if was.get(name, now[name]) != now[name]), None):
+        reshaped = (name for name in now if name in was and was[name] != now[name])
+        if name := next(reshaped, None):
             flags[box.id] = "warning", f"{name} {shape_text(was[name])} → {shape_text(now[name])}"
     return flags
 
@@ -136,12 +149,16 @@ def shape_flags(old: Network, new: Network, boxes: Iterable[Box]) -> Flags:
 def obstacle_flags(network: Network, boxes: Iterable[Box], report: "Report | None") -> Flags:
     """Flag each box that holds an obstacle to a converter."""
     verdicts = report.conversions.values() if report else ()
-    obstacles = [one for verdict in verdicts for one in verdict.obstacles]
-    ops = {network.find(one.ref.path): one.op for one in obstacles if isinstance(one.ref, LayerRef)}
-    closed = (box for box in boxes if ops and not box.inside)
-    return {
-        box.id: ("error", ops[layer])
-        for box in closed
-        for _, layer in every_layer(box.layers)
-        if layer in ops
-    }
+    op_of_layer = {}
+    for verdict in verdicts:
+        for obstacle in verdict.obstacles:
+            if isinstance(obstacle.ref, LayerRef):
+                op_of_layer[network.find(obstacle.ref.path)] = obstacle.op
+    if not op_of_layer:
+        return {}
+    flags: Flags = {}
+    for box in _closed_layer_boxes(boxes):
+        for _, layer in every_layer(box.layers):
+            if layer in op_of_layer:
+                flags[box.id] = ("error", op_of_layer[layer])
+    return flags

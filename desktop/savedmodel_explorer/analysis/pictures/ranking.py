@@ -1,4 +1,4 @@
-"""fast-sugiyama puts boxes in ranks. A child process runs it, since some inputs abort it."""
+"""Put boxes in ranks with fast-sugiyama. A child process runs it, since some inputs abort it."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,8 +7,8 @@ from typing import Any
 from savedmodel_explorer.base import child_calls
 from savedmodel_explorer.errors import ExplorerError
 
-_SECONDS = 60
-_THOROUGH_UP_TO = 300
+_TIMEOUT_SECONDS = 60
+_MOST_EDGES_RANKED_THOROUGHLY = 300
 Edges = Sequence[tuple[int, int]]
 
 
@@ -19,11 +19,12 @@ def _connected_parts(edges: Edges) -> list[list[tuple[int, int]]]:
         neighbours.setdefault(target, []).append(source)
     part_of: dict[int, int] = {}
     for start in neighbours:
-        queue = [start]
-        for node in queue:
+        pending = [start]
+        while pending:
+            node = pending.pop()
             if node not in part_of:
                 part_of[node] = start
-                queue += neighbours[node]
+                pending += neighbours[node]
     parts: dict[int, list[tuple[int, int]]] = {}
     for source, target in edges:
         parts.setdefault(part_of[source], []).append((source, target))
@@ -33,7 +34,15 @@ def _connected_parts(edges: Edges) -> list[list[tuple[int, int]]]:
 def _runs_backwards(positions: list[Any]) -> bool:
     """Say whether more neighbours in a layer are in descending order than in ascending."""
     ordered = sorted((y, x, int(node)) for node, (x, y) in positions)
-    return sum(1 if b[2] < a[2] else -1 for a, b in pairwise(ordered) if a[0] == b[0]) > 0
+    descending = ascending = 0
+    for (y, _, node), (next_y, _, next_node) in pairwise(ordered):
+        if y != next_y:
+            continue
+        if next_node < node:
+            descending += 1
+        else:
+            ascending += 1
+    return descending > ascending
 
 
 def _rank(edges: Edges) -> list[Any]:
@@ -42,11 +51,11 @@ def _rank(edges: Edges) -> list[Any]:
 
     first_bend = 1 + max(map(max, edges), default=0)
     ranked = []
-    # One part at a time, numbered from 0: else the library gives bend points the ids of nodes.
+    # Each part is ranked alone and numbered from 0, or bend points would get the ids of nodes.
     for part in _connected_parts(edges):
         nodes = sorted({node for edge in part for node in edge})
         local = {node: position for position, node in enumerate(nodes)}
-        thorough = len(part) <= _THOROUGH_UP_TO
+        thorough = len(part) <= _MOST_EDGES_RANKED_THOROUGHLY
         ((positions, _, _, links),) = from_edges(
             [(local[source], local[target]) for source, target in part],
             vertex_spacing=10,
@@ -55,16 +64,23 @@ def _rank(edges: Edges) -> list[Any]:
             transpose=thorough,
         )
         # The library tends to put the first node last; mirroring costs no crossings.
-        real = [(n, at) for n, at in positions if int(n) < len(nodes)]
+        real = [(node, point) for node, point in positions if int(node) < len(nodes)]
         if _runs_backwards(real):
-            positions = [(n, (-x, y)) for n, (x, y) in positions]
-        ids: dict[Any, int] = {n: first_bend + int(n) for n, _ in positions} | dict(
-            enumerate(nodes)
-        )
-        ranked.append(
-            ([(ids[n], at) for n, at in positions], [(ids[a], ids[b]) for a, b in links or ()])
-        )
+            positions = [(node, (-x, y)) for node, (x, y) in positions]
+        # Real nodes get their own numbers back, and bend points get numbers above all of those.
+        ids: dict[Any, int] = {node: first_bend + int(node) for node, _ in positions}
+        ids.update(enumerate(nodes))
+        renumbered_positions = [(ids[node], point) for node, point in positions]
+        renumbered_links = [(ids[source], ids[target]) for source, target in links or ()]
+        ranked.append((renumbered_positions, renumbered_links))
     return ranked
+
+
+def _is_plain_chains(edges: Edges) -> bool:
+    """Say whether no node has more than one edge in, or more than one edge out."""
+    sources = {source for source, _ in edges}
+    targets = {target for _, target in edges}
+    return len(sources) == len(edges) and len(targets) == len(edges)
 
 
 def rank_all(graphs: Sequence[Edges]) -> list[Any]:
@@ -75,12 +91,10 @@ def rank_all(graphs: Sequence[Edges]) -> list[Any]:
 def rank_in_child(graphs: Sequence[Edges]) -> list[Any]:
     """Lay out graphs that have no cycle, and whose nodes are numbered from 0 without gaps."""
     # A plain chain cannot abort the library, and starting a process costs more than ranking it.
-    if all(
-        len({a for a, _ in edges}) == len({b for _, b in edges}) == len(edges) for edges in graphs
-    ):
+    if all(_is_plain_chains(edges) for edges in graphs):
         return rank_all(graphs)
     try:
-        return list(child_calls.ask(rank_all, graphs, _SECONDS))
+        return list(child_calls.ask(rank_all, graphs, _TIMEOUT_SECONDS))
     except child_calls.ChildFailed:
         cause = "This graph is too tangled to lay out"
         fix = "Close some boxes, or pick a signature."

@@ -1,4 +1,4 @@
-"""The library's grid knows no sizes, so this module spreads it until no boxes overlap."""
+"""Spread out the grid of `ranking.py`, which knows no sizes, until no boxes overlap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from typing import Any
 _SWEEPS = 40
 _GAP_BETWEEN_BOXES = 24.0
 _GAP_BESIDE_LINES = 14.0
+_Distances = dict[int, dict[int, float]]
+"""For each column, the least distance from its middle to that of each neighbour on one side."""
 
 
 @dataclass
@@ -24,16 +26,65 @@ class Component:
     width: float
 
 
-def _routes(links: Sequence[Sequence[int]], real: int) -> dict[tuple[int, int], list[int]]:
-    following = {source: target for source, target in links if source >= real}
+def _routes(links: Sequence[Sequence[int]], first_bend: int) -> dict[tuple[int, int], list[int]]:
+    """List the bend points of each edge. Nodes from `first_bend` up are bend points."""
+    following = {source: target for source, target in links if source >= first_bend}
     routes = {}
-    for source, target in (link for link in links if link[0] < real):
+    for source, target in links:
+        if source >= first_bend:
+            continue
         bends = []
-        while target >= real:
+        while target >= first_bend:
             bends.append(target)
             target = following[target]
         routes[source, target] = bends
     return routes
+
+
+def _group_into_columns(
+    grid_x: dict[int, float],
+    links: Sequence[Sequence[int]],
+    layers: list[list[int]],
+    layer_of: dict[int, int],
+) -> dict[int, int]:
+    """Return each node's column, which goes by its first node.
+
+    Nodes that the library lined up move as one column, which keeps those edges straight.
+    """
+
+    def shares_x(node: int) -> bool:
+        peers = layers[layer_of[node]]
+        return any(grid_x[other] == grid_x[node] and other != node for other in peers)
+
+    def source_layer(link: Sequence[int]) -> int:
+        source, _ = link
+        return layer_of[source]
+
+    column = {node: node for node in grid_x}
+    extended = set()
+    for source, target in sorted(links, key=source_layer):
+        aligned = grid_x[source] == grid_x[target] and not (shares_x(source) or shares_x(target))
+        if aligned and source not in extended and column[target] == target:
+            column[target] = column[source]
+            extended.add(source)
+    return column
+
+
+def _least_distances(
+    layers: list[list[int]], column: dict[int, int], breadth: dict[int, float], first_bend: int
+) -> tuple[_Distances, _Distances]:
+    """Return how far each column must keep from its neighbours on the left and on the right."""
+    left: _Distances = {each: {} for each in sorted(set(column.values()))}
+    right: _Distances = {each: {} for each in left}
+    for layer in layers:
+        for left_node, right_node in pairwise(layer):
+            are_boxes = left_node < first_bend and right_node < first_bend
+            gap = _GAP_BETWEEN_BOXES if are_boxes else _GAP_BESIDE_LINES
+            needed = (breadth[left_node] + breadth[right_node]) / 2 + gap
+            left_column, right_column = column[left_node], column[right_node]
+            needed = max(needed, left[right_column].get(left_column, 0))
+            left[right_column][left_column] = right[left_column][right_column] = needed
+    return left, right
 
 
 def space_out(
@@ -45,60 +96,49 @@ def space_out(
 
     `gaps` gives the room that each real node needs before it.
     """
-    positions = dict(ranked[0])
-    links = sorted(map(tuple, ranked[1]))
-    heights = sorted({y for _, y in positions.values()}, reverse=True)
-    layer_at = {y: i for i, y in enumerate(heights)}
-    layer_of = {node: layer_at[y] for node, (_, y) in positions.items()}
+    positions, unsorted_links = ranked
+    grid_x = {node: x for node, (x, _) in positions}
+    grid_y = {node: y for node, (_, y) in positions}
+    links = sorted(map(tuple, unsorted_links))
+    heights = sorted(set(grid_y.values()), reverse=True)
+    layer_at = {y: index for index, y in enumerate(heights)}
+    layer_of = {node: layer_at[y] for node, y in grid_y.items()}
     layers: list[list[int]] = [[] for _ in heights]
-    for node in sorted(positions, key=lambda node: (positions[node][0], node)):
+    for node in sorted(grid_x, key=lambda node: (grid_x[node], node)):
         layers[layer_of[node]].append(node)
 
-    def extent(node: int, axis: int) -> float:
-        return sizes[node][axis] if node < len(sizes) else 0.0
+    first_bend = len(sizes)
+    breadth: dict[int, float] = {}
+    length: dict[int, float] = {}
+    for node in grid_x:
+        breadth[node], length[node] = sizes[node] if node < first_bend else (0.0, 0.0)
 
-    # Nodes that the library lined up move as one column, which keeps those edges straight.
-    column = {node: node for node in positions}
-    extended = set()
-    for source, target in sorted(links, key=lambda link: layer_of[link[0]]):
-        is_in_line = positions[source][0] == positions[target][0]
-        aligned = is_in_line and not any(
-            positions[other][0] == positions[node][0] and other != node
-            for node in (source, target)
-            for other in layers[layer_of[node]]
-        )
-        if aligned and source not in extended and column[target] == target:
-            column[target] = column[source]
-            extended.add(source)
-    left: dict[int, dict[int, float]] = {c: {} for c in sorted(set(column.values()))}
-    right: dict[int, dict[int, float]] = {c: {} for c in left}
-    for a, b in (pair for layer in layers for pair in pairwise(layer)):
-        gap = _GAP_BETWEEN_BOXES if max(a, b) < len(sizes) else _GAP_BESIDE_LINES
-        needed = max((extent(a, 0) + extent(b, 0)) / 2 + gap, left[column[b]].get(column[a], 0))
-        left[column[b]][column[a]] = right[column[a]][column[b]] = needed
-    pulls: dict[int, list[int]] = {c: [] for c in left}
+    column = _group_into_columns(grid_x, links, layers, layer_of)
+    left, right = _least_distances(layers, column, breadth, first_bend)
+    pulls: dict[int, list[int]] = {each: [] for each in left}
     for source, target in links:
         if column[source] != column[target]:
             pulls[column[source]].append(column[target])
             pulls[column[target]].append(column[source])
-    indexes = _settle(left, right, pulls)
-    low = min(indexes[column[n]] - extent(n, 0) / 2 for n in positions)
-    across = {node: indexes[column[node]] - low for node in positions}
+    middles = _settle_columns(left, right, pulls)
+    low = min(middles[column[node]] - breadth[node] / 2 for node in grid_x)
+    across = {node: middles[column[node]] - low for node in grid_x}
+
     bands: list[tuple[float, float]] = []
+    end = 0.0
     for layer in layers:
-        gap = max((gaps[node] for node in layer if node < len(sizes)), default=min(gaps))
-        start = bands[-1][1] + gap if bands else 0.0
-        bands.append((start, start + max(extent(node, 1) for node in layer)))
-    width = max(across[node] + extent(node, 0) / 2 for node in positions)
-    return Component(across, layer_of, bands, _routes(links, len(sizes)), width)
+        gap = max((gaps[node] for node in layer if node < first_bend), default=min(gaps))
+        start = end + gap if bands else 0.0
+        end = start + max(length[node] for node in layer)
+        bands.append((start, end))
+    width = max(across[node] + breadth[node] / 2 for node in grid_x)
+    return Component(across, layer_of, bands, _routes(links, first_bend), width)
 
 
-def _settle(
-    left: dict[int, dict[int, float]],
-    right: dict[int, dict[int, float]],
-    pulls: dict[int, list[int]],
+def _settle_columns(
+    left: _Distances, right: _Distances, pulls: dict[int, list[int]]
 ) -> dict[int, float]:
-    """Pack the columns, then let each drift towards its neighbours without ever overlapping."""
+    """Pack the columns, then let each drift towards those that pull it, without overlapping."""
     order = list(TopologicalSorter(left).static_order())
     positions: dict[int, float] = {}
     for column in order:
@@ -110,9 +150,8 @@ def _settle(
         for column in columns:
             if pulls[column]:
                 wanted = sum(positions[other] for other in pulls[column]) / len(pulls[column])
-                low = max((positions[o] + gap for o, gap in left[column].items()), default=wanted)
-                high = min(
-                    (positions[o] - gap for o, gap in right[column].items()), default=float("inf")
-                )
+                lows = (positions[other] + gap for other, gap in left[column].items())
+                highs = (positions[other] - gap for other, gap in right[column].items())
+                low, high = max(lows, default=wanted), min(highs, default=float("inf"))
                 positions[column] = min(max(wanted, low), high)
     return positions

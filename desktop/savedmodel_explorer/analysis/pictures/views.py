@@ -42,10 +42,11 @@ class View:
     """What a picture shows, with the box in focus and the boxes that were toggled."""
 
     of: Architecture | Subject | int
-    """A number is the node whose neighbourhood is shown."""
+    """The layers, some ops, or the id of the object whose neighbourhood is shown."""
     focus: str | None = None
     """The id of the box to select."""
     toggled: dict[str, int] = field(default_factory=dict)
+    """The times that each box was opened or closed, by its id."""
 
     def toggle(self, box: str) -> "View":
         """Return this view with one box opened or closed, and in focus."""
@@ -90,7 +91,8 @@ def view_for(document: Document, ref: Ref) -> View:
     node = naming.node_of(document, ref)
     if node is not None:
         info = graph.info(node)
-        if (saved := document.saved_objects) and (traces := trace_names(saved.message(node))):
+        saved = document.saved_objects
+        if saved and (traces := trace_names(saved.message(node))):
             key = relations.signature_of_node(document, node)
             ref = FunctionRef(traces[0]) if key is None else SignatureRef(key)
         elif info.kind == ObjectKind.OP:
@@ -124,6 +126,6 @@ def draw(document: Document, view: View, raw: bool, plumbing: bool) -> tuple[Vie
 
 def picture_of(document: Document, ref: Ref) -> tuple[Picture, ClosedBoxes]:
     """Return what the window first shows for a selection, and its closed boxes."""
-    view, diagram = draw(document, view_for(document, ref), False, False)
+    view, diagram = draw(document, view_for(document, ref), raw=False, plumbing=False)
     network = network_of(document) if isinstance(view.of, Architecture) else None
     return lay_out(diagram), closed_boxes(diagram, network)

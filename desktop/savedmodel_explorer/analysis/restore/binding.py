@@ -25,7 +25,11 @@ def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, 
     """
     pairs = pair_by_edges(saved, live, start)
     binding = Binding(pairs)
-    live_slots = {slot[:3]: slot.node for slot in live.slots if live.has(slot.node)}
+    live_slots = {
+        (slot.optimizer, slot.variable, slot.name): slot.node
+        for slot in live.slots
+        if live.has(slot.node)
+    }
     for slot in saved.slots:
         if slot.optimizer in pairs and slot.variable in pairs and saved.has(slot.node):
             optimizer = pairs[slot.optimizer]
@@ -41,7 +45,10 @@ def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, 
 
 
 def _makes_slots(live: ObjectGraph, node: int) -> bool:
-    """Only the legacy optimizers do. One that has not taken a step yet holds nothing at all."""
+    """Say whether an object makes slot variables during a restore, as only legacy optimizers do.
+
+    One that has not taken a step yet holds nothing at all.
+    """
     if live.child(node, "_variables") is not None:
         return False
     kind = live.info(node).kind

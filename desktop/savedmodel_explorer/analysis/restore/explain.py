@@ -19,25 +19,31 @@ from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.schema import dtypes, messages
 
 _TRAINING = (Role.OPTIMIZER, Role.METRIC, Role.STATE)
+_MOST_KEYS_NAMED = 2
 
 
 class _Side:
+    """The checkpoint or the program of a restore, with the objects that hold its values."""
+
     def __init__(self, document: Document) -> None:
         self.document, self.graph = document, document.objects
         self._roles = {value.node: value.role for value in weights.inventory(document).values}
-        self.holders = [node for node in jobs.each(document.tree.order) if self._holds(node)]
+        self.holders = [node for node in jobs.each(document.tree.order) if self._holds_values(node)]
         """The objects that have values of their own to save."""
         if document.tensors:
             document.tensors.free_memory()
 
-    def _holds(self, node: int) -> bool:
+    def _holds_values(self, node: int) -> bool:
         if self.graph.is_variable(node) or self.graph.keys(node):
             return True
         saved = self.document.saved_objects
         return bool(saved and saved.message(node).saveable_objects)
 
     def leave_out_export_only(self) -> None:
-        """Keras adds keras_api while it exports; the model itself, and save_weights, have none."""
+        """Drop the holders under keras_api.
+
+        Keras adds that object while it exports. The model itself, and save_weights, have none.
+        """
         tree = self.document.tree
         added = set()
         for node in tree.order:
@@ -46,13 +52,13 @@ class _Side:
         self.holders = [node for node in self.holders if node not in added]
 
     def kinds_of_value(self, node: int) -> set[str]:
+        """Return the names under which an object saves values, which end their keys."""
         if self.graph.info(node).kind == ObjectKind.VARIABLE:
             return {"VARIABLE_VALUE"}
         message = self.graph.message(node)
-        named = (
-            set(message.saveable_objects) if isinstance(message, messages.SavedObject) else set()
-        )
-        return {key.rpartition("/")[2] for key in self.graph.keys(node)} or named
+        if keys := self.graph.keys(node):
+            return {key.rpartition("/")[2] for key in keys}
+        return set(message.saveable_objects) if isinstance(message, messages.SavedObject) else set()
 
     def is_harmless(self, node: int) -> bool:
         return not self.is_table(node) and self._roles.get(node, Role.STATE) in _TRAINING
@@ -62,7 +68,7 @@ class _Side:
         return any(kind.startswith("table") for kind in kinds)
 
     def table_parts(self, node: int) -> list[Tensor]:
-        """A hash table stores its keys and then its values."""
+        """Return a hash table's tensor of keys and then that of values, or [] for other objects."""
         if self.graph.is_variable(node):
             return []
         tensors = self.document.tensors
@@ -76,7 +82,8 @@ class _Side:
         return "table" if self.is_table(node) else intern(self.graph.info(node).type_text)
 
 
-def _item(saved: _Side, node: int | None, live: _Side, other: int | None) -> ValuePair:
+def _make_pair(saved: _Side, node: int | None, live: _Side, other: int | None) -> ValuePair:
+    """Describe the saved object `node` and the live object `other`. Either may be absent."""
     item = ValuePair(saved_node=node, live_node=other)
     if other is not None:
         item.live_path = intern(live.document.tree.path(other))
@@ -95,11 +102,16 @@ def _clashes(saved: ObjectInfo, live: ObjectInfo) -> bool:
     if not saved.dtype or not live.dtype:
         return False
     same_type = dtypes.base_dtype(saved.dtype) == dtypes.base_dtype(live.dtype)
-    return not same_type or not (saved.shape is None or dtypes.accepts(live.shape, saved.shape))
+    if not same_type:
+        return True
+    return saved.shape is not None and not dtypes.accepts(live.shape, saved.shape)
 
 
 def _tables_clash(saved: list[Tensor], live: list[Tensor]) -> bool:
-    """A dense table takes only the buckets of another, but any table takes a dense one's keys."""
+    """Say whether a live table refuses a saved table's keys and values.
+
+    A dense table takes only the buckets of another, but any table takes a dense one's keys.
+    """
     if not saved or not live:
         return False
     needs_buckets = len(live[0].shape or ()) > len(saved[0].shape or ())
@@ -110,17 +122,18 @@ def _deliver(outcome: Outcome, saved: _Side, node: int, live: _Side, other: int)
     clash = _clashes(saved.graph.info(node), live.graph.info(other))
     clash = clash or _tables_clash(saved.table_parts(node), live.table_parts(other))
     group = outcome.clashes if clash else outcome.restored
-    group.append(_item(saved, node, live, other))
+    group.append(_make_pair(saved, node, live, other))
 
 
 def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
+    """Fill in the outcome of a restore by object graph, and return how the objects bind."""
     binding = bind(saved.graph, live.graph)
     holders = set(saved.holders)
     visited, filled = set(), set()
-    consumed = holders <= binding.pairs.keys() | binding.created_slots
+    consumed = holders.issubset(binding.pairs.keys() | binding.created_slots)
     used = binding.created_slots | binding.misfits
     for node in sorted(binding.misfits):
-        item = _item(saved, node, live, binding.pairs[node])
+        item = _make_pair(saved, node, live, binding.pairs[node])
         item.live_type = "not a variable"
         outcome.clashes.append(item)
     for node, other in jobs.each(binding.pairs.items()):
@@ -131,25 +144,33 @@ def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
                 used.add(node)
                 filled.add(other)
             elif live.kinds_of_value(other) and saved.is_table(node) != live.is_table(other):
-                outcome.clashes.append(_item(saved, node, live, other))
+                outcome.clashes.append(_make_pair(saved, node, live, other))
                 used.add(node)
                 filled.add(other)
             else:
                 consumed = False
         visited.add(other)
-    outcome.restored += [_item(saved, node, live, None) for node in sorted(binding.created_slots)]
-    outcome.unused = [_item(saved, node, live, None) for node in saved.holders if node not in used]
-    outcome.initial = [
-        _item(saved, None, live, node) for node in live.holders if node not in filled
+    outcome.restored += [
+        _make_pair(saved, node, live, None) for node in sorted(binding.created_slots)
     ]
-    existing = visited.issuperset(live.holders)
-    verdicts = (consumed and existing, existing, len(binding.pairs) > 1)
+    outcome.unused = [
+        _make_pair(saved, node, live, None) for node in saved.holders if node not in used
+    ]
+    outcome.initial = [
+        _make_pair(saved, None, live, node) for node in live.holders if node not in filled
+    ]
+    existing_matched = visited.issuperset(live.holders)
+    more_than_roots_match = len(binding.pairs) > 1
+    verdicts = (consumed and existing_matched, existing_matched, more_than_roots_match)
     outcome.assertions = dict(zip(ASSERTIONS, verdicts, strict=True))
     return binding
 
 
 def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
-    """All three assertions then mean the same: every live variable found its name."""
+    """Fill in the outcome of a restore by name.
+
+    All three assertions then mean the same: every live variable found its name.
+    """
     by_key = weights.inventory(saved.document).node_of_key
     used = set()
     for other in live.holders:
@@ -160,13 +181,13 @@ def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
             _deliver(outcome, saved, node, live, other)
             used.add(node)
         elif live.graph.stored or keys or not live.document.tensors:
-            outcome.initial.append(_item(saved, None, live, other))
+            outcome.initial.append(_make_pair(saved, None, live, other))
     stored = dict.fromkeys(by_key.values())
-    outcome.unused = [_item(saved, node, live, None) for node in stored if node not in used]
+    outcome.unused = [_make_pair(saved, node, live, None) for node in stored if node not in used]
     outcome.assertions = dict.fromkeys(ASSERTIONS, not outcome.initial)
     # A program of objects passes over a key that it does not find, but a Saver raises.
     if outcome.initial and not live.graph.stored:
-        absent = listed((item.live_path for item in outcome.initial), 2)
+        absent = listed((item.live_path for item in outcome.initial), _MOST_KEYS_NAMED)
         outcome.refusal = f"the checkpoint has no key for {absent}"
 
 

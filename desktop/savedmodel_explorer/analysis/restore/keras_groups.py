@@ -1,7 +1,7 @@
 """Group a model's weights as each of Keras's two layouts stores them."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from savedmodel_explorer.model.objects.keras_by_order import TOP_LEVEL_WEIGHTS, 
 
 _PART_GROUPS = {name: group for group, name in ATTENTION_PARTS.items()}
 _NUMBERED_KEY = re.compile(r"(?s)(?:(.*)/)?vars/[0-9]+")
+"""Matches a key such as "layers/dense/vars/0", and captures the layer's path if there is one."""
 
 
 class WeightGroup(NamedTuple):
@@ -31,19 +32,26 @@ class WeightGroup(NamedTuple):
     weights: list[Weight]
 
 
-def _group(weights: list[Weight]) -> WeightGroup:
-    return WeightGroup(weights[0].name.rpartition("/")[0] or "the model", weights)
+def _layer_path(weight: Weight) -> str:
+    path, _, _ = weight.name.rpartition("/")
+    return path
 
 
-def _stored_numbered(document: Document) -> dict[str, WeightGroup]:
+def _make_group(weights: list[Weight]) -> WeightGroup:
+    return WeightGroup(_layer_path(weights[0]) or "the model", weights)
+
+
+def _numbered_groups_from_keys(document: Document) -> dict[str, WeightGroup]:
     by_path: dict[str, list[Weight]] = {}
     for weight in sorted(parameters(document), key=lambda weight: natural_key(weight.key or "")):
         if key := _NUMBERED_KEY.fullmatch(weight.key or ""):
-            by_path.setdefault(key[1] or "", []).append(weight)
-    return {path: _group(weights) for path, weights in by_path.items()}
+            path = key.group(1) or ""
+            by_path.setdefault(path, []).append(weight)
+    return {path: _make_group(weights) for path, weights in by_path.items()}
 
 
 def _inner_paths(layer: Layer) -> Iterator[str]:
+    """Yield the path under which Keras stores each layer inside this one, in their order."""
     if layer.class_name == "Bidirectional":
         yield from ("forward_layer", "backward_layer")
     elif layer.class_name in ("TimeDistributed", "SpectralNormalization"):
@@ -57,11 +65,15 @@ def _inner_paths(layer: Layer) -> Iterator[str]:
 
 
 def _own_path(layer: Layer, weight: Weight) -> str:
+    """Return the path inside a layer under which Keras stores one of its own weights."""
     if RECURRENT.fullmatch(layer.class_name) or layer.class_name == "RNN":
         return "cell"
     if layer.class_name in ATTENTION:
-        part = _PART_GROUPS.get(weight.name.rpartition("/")[0].rpartition("/")[2], "")
-        return part if layer.class_name == ATTENTION[0] else f"_{part}"
+        _, _, part_name = _layer_path(weight).rpartition("/")
+        part = _PART_GROUPS.get(part_name, "")
+        # Only the multi-head class keeps its parts in attributes without a leading underscore.
+        is_multi_head = layer.class_name == ATTENTION[0]
+        return part if is_multi_head else f"_{part}"
     return ""
 
 
@@ -71,7 +83,8 @@ def _require_known(document: Document, layer: Layer, is_known: bool) -> None:
         raise wrong_call(cause, "Use a file of the model that has weights, in the same format.")
 
 
-def _layers(document: Document) -> Layer:
+def _configured_model(document: Document) -> Layer:
+    """Return the model's layers, or raise unless its configuration tells all their weights."""
     network = network_of(document)
     _require_known(document, Layer("each layer"), network.origin == Origin.CONFIG)
     for _, layer in every_layer(network.model.layers):
@@ -80,22 +93,23 @@ def _layers(document: Document) -> Layer:
 
 
 def numbered_groups(document: Document) -> dict[str, WeightGroup]:
-    """List groups by path, which holds each layer's class and its place among that class."""
+    """List groups by path, which holds each layer's class and its index within that class."""
     file = document.keras_file
     if file and file.has_weights and not file.has_named_weights:
-        return _stored_numbered(document)
+        return _numbered_groups_from_keys(document)
     by_path: dict[str, list[Weight]] = {}
-    pending = [("", _layers(document))]
-    for path, layer in pending:
+    pending = deque([("", _configured_model(document))])
+    while pending:
+        path, layer = pending.popleft()
         # Only its code says in which attributes a custom layer keeps its own layers.
-        has_parts = len({weight.name.rpartition("/")[0] for weight in layer.own_weights}) > 1
+        has_parts = len({_layer_path(weight) for weight in layer.own_weights}) > 1
         _require_known(document, layer, layer.class_name in ATTENTION or not has_parts)
         _require_known(document, layer, is_traceable(layer) or not layer.layers)
         for weight in layer.own_weights:
             by_path.setdefault(f"{path}/{_own_path(layer, weight)}".strip("/"), []).append(weight)
         steps = zip(_inner_paths(layer), layer.layers, strict=False)
         pending += [(f"{path}/{step}", inner) for step, inner in steps]
-    return {path: _group(weights) for path, weights in by_path.items()}
+    return {path: _make_group(weights) for path, weights in by_path.items()}
 
 
 def ordered_groups(document: Document) -> dict[str, WeightGroup]:
@@ -108,9 +122,11 @@ def ordered_groups(document: Document) -> dict[str, WeightGroup]:
             for name, keys in named_weight_keys(file).items()
         }
     else:
-        model = _layers(document)
+        model = _configured_model(document)
         groups = {layer.name: layer.weights for layer in model.layers}
         groups[TOP_LEVEL_WEIGHTS] = model.own_weights
         for name, weights in groups.items():
-            groups[name] = sorted(weights, key=lambda weight: weight.trainable is False)
+            trainable = [weight for weight in weights if weight.trainable is not False]
+            frozen = [weight for weight in weights if weight.trainable is False]
+            groups[name] = trainable + frozen
     return {name: WeightGroup(name, weights) for name, weights in groups.items() if weights}

@@ -27,6 +27,8 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.schema import dtypes
 
 _Pairs = list[tuple[WeightGroup | None, WeightGroup | None]]
+_LAYER_NUMBER = re.compile(r"_[0-9]+(?=/)")
+"""Matches the number at the end of a layer's name, such as the "_1" of "dense_1/kernel"."""
 
 
 def _pair(saved: Weight | None, live: Weight | None) -> ValuePair:
@@ -41,7 +43,10 @@ def _pair(saved: Weight | None, live: Weight | None) -> ValuePair:
 
 
 def _deliver(outcome: Outcome, saved: WeightGroup | None, live: WeightGroup | None) -> None:
-    """Keras casts a value to its variable's type, so only counts and shapes can clash."""
+    """Add to the outcome what loading a saved group into a live group does.
+
+    Keras casts a value to its variable's type, so only counts and shapes can clash.
+    """
     given = saved.weights if saved else []
     wanted = live.weights if live else []
     if live and len(given) != len(wanted):
@@ -59,11 +64,12 @@ def _deliver(outcome: Outcome, saved: WeightGroup | None, live: WeightGroup | No
                 outcome.initial.append(_pair(None, weight))
 
 
-def _by_key(saved: dict[str, WeightGroup], live: dict[str, WeightGroup]) -> _Pairs:
+def _pair_by_key(saved: dict[str, WeightGroup], live: dict[str, WeightGroup]) -> _Pairs:
     return [(saved.get(key), live.get(key)) for key in live | saved]
 
 
-def _by_order(outcome: Outcome) -> _Pairs:
+def _pair_by_order(outcome: Outcome) -> _Pairs:
+    """Pair the groups in order, and set the outcome's refusal if their numbers differ."""
     saved, live = ordered_groups(outcome.saved), ordered_groups(outcome.live)
     own = saved.pop(TOP_LEVEL_WEIGHTS, None), live.pop(TOP_LEVEL_WEIGHTS, None)
     if len(saved) != len(live):
@@ -72,9 +78,14 @@ def _by_order(outcome: Outcome) -> _Pairs:
     return [*zip_longest(saved.values(), live.values()), own]
 
 
+def _restored_paths(outcome: Outcome) -> set[tuple[str, str]]:
+    return {(pair.saved_path, pair.live_path) for pair in outcome.restored}
+
+
 def _by_name_hint(outcome: Outcome) -> Iterator[Hint]:
+    """Suggest by_name=True if that restores weights which loading by order does not."""
     trial = Outcome(outcome.saved, outcome.live)
-    for saved, live in _by_key(ordered_groups(outcome.saved), ordered_groups(outcome.live)):
+    for saved, live in _pair_by_key(ordered_groups(outcome.saved), ordered_groups(outcome.live)):
         if saved:
             _deliver(trial, saved, live)
     if not trial.restored:
@@ -84,9 +95,7 @@ def _by_name_hint(outcome: Outcome) -> Iterator[Hint]:
     code = f"model.load_weights(path, by_name=True{skip})"
     if outcome.restore_fails:
         yield Hint(f"Pairing layers by name {restores}, and leaves the rest as it is:", code)
-    elif {(pair.saved_path, pair.live_path) for pair in trial.restored}.difference(
-        (pair.saved_path, pair.live_path) for pair in outcome.restored
-    ):
+    elif _restored_paths(trial) - _restored_paths(outcome):
         yield Hint(f"Layers of one name stand in another order. By name, Keras {restores}:", code)
 
 
@@ -94,8 +103,8 @@ def _identities(names: list[str]) -> list[tuple[str, int]]:
     """Identify weights in a way that survives Keras's renumbering, as of dense_1 to dense_2."""
     seen: Counter[str] = Counter()
     identities = {}
-    for name in sorted(set(names), key=lambda name: [natural_key(p) for p in name.split("/")]):
-        plain = re.sub(r"_[0-9]+(?=/)", "", name)
+    for name in sorted(set(names), key=lambda name: list(map(natural_key, name.split("/")))):
+        plain = _LAYER_NUMBER.sub("", name)
         identities[name] = plain, seen[plain]
         seen[plain] += 1
     return [identities[name] for name in names]
@@ -110,21 +119,29 @@ def _out_of_order(pairs: list[ValuePair]) -> list[ValuePair]:
     return [pair for pair, one, other in zip(pairs, saved, live, strict=True) if one != other]
 
 
+def _outermost_layer(weight_name: str) -> str:
+    layer, _, _ = weight_name.partition("/")
+    return layer
+
+
 def _find_crossed_pairs(outcome: Outcome, file: KerasFile) -> list[ValuePair]:
+    """Find the values that go to another layer than the one that saved them, if names tell."""
     if not file.has_named_weights and not any("name" in group for group in file.groups.values()):
         return []
     pairs = [*outcome.restored, *outcome.clashes]
+    if crossed := _out_of_order(pairs):
+        return crossed
+    # A renamed head must not hide what happens inside a nested model.
     by_layer: dict[str, list[ValuePair]] = {}
     for pair in pairs:
-        by_layer.setdefault(pair.live_name.partition("/")[0], []).append(pair)
-    # A renamed head must not hide what happens inside a nested model.
-    return _out_of_order(pairs) or [p for own in by_layer.values() for p in _out_of_order(own)]
+        by_layer.setdefault(_outermost_layer(pair.live_name), []).append(pair)
+    return [pair for own in by_layer.values() for pair in _out_of_order(own)]
 
 
 def _hints(outcome: Outcome, crossed: list[ValuePair]) -> Iterator[Hint]:
     by_order = outcome.method == Method.ORDER
     if by_order and any(
-        pair.saved_name.partition("/")[0] == pair.live_name.partition("/")[0] for pair in crossed
+        _outermost_layer(pair.saved_name) == _outermost_layer(pair.live_name) for pair in crossed
     ):
         yield Hint(
             "An .h5 lists the trainable weights of a nested model first, and pairs them by order. "
@@ -147,14 +164,15 @@ def explain_load_weights(saved: Document, live: Document) -> Outcome:
     """Work out what load_weights does with a Keras file, pairing by that file's layout."""
     for document in (saved, live):
         document.require(Part.TENSORS)
-    if not (file := saved.keras_file) or not file.has_weights:
+    file = saved.keras_file
+    if not file or not file.has_weights:
         raise wrong_call(f"{saved.location.title} holds no weights", "Name the weights first.")
     if file.has_named_weights:
         outcome = Outcome(saved, live, Method.ORDER)
-        pairs = _by_order(outcome)
+        pairs = _pair_by_order(outcome)
     else:
         outcome = Outcome(saved, live, Method.CLASS_AND_ORDER)
-        pairs = _by_key(numbered_groups(saved), numbered_groups(live))
+        pairs = _pair_by_key(numbered_groups(saved), numbered_groups(live))
     for given, wanted in pairs:
         _deliver(outcome, given, wanted)
     crossed = _find_crossed_pairs(outcome, file)

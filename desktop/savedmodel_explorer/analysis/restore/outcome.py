@@ -39,9 +39,14 @@ class ValuePair:
     @property
     def cells(self) -> tuple[str, str]:
         """Name and type, each with both sides where they differ."""
-        pairs = ((self.saved_name, self.live_name), (self.saved_type, self.live_type))
-        path, kind = (" -> ".join(dict.fromkeys(filter(None, pair))) for pair in pairs)
-        return path, kind
+        name = _join_sides(self.saved_name, self.live_name)
+        return name, _join_sides(self.saved_type, self.live_type)
+
+
+def _join_sides(saved: str, live: str) -> str:
+    if saved and live and saved != live:
+        return f"{saved} -> {live}"
+    return saved or live
 
 
 @dataclass
@@ -96,10 +101,10 @@ class Outcome:
         return {
             "Clash in shape or dtype": self.clashes,
             "Go to the wrong layer": self.swapped,
-            unfilled: [i for i in self.initial if not i.harmless],
-            "Weights left unused": [i for i in self.unused if not i.harmless],
-            "Training state that starts afresh": [i for i in self.initial if i.harmless],
-            "Harmless leftovers": [i for i in self.unused if i.harmless],
+            unfilled: [item for item in self.initial if not item.harmless],
+            "Weights left unused": [item for item in self.unused if not item.harmless],
+            "Training state that starts afresh": [item for item in self.initial if item.harmless],
+            "Harmless leftovers": [item for item in self.unused if item.harmless],
             "Restored": self.restored,
         }
 
@@ -121,7 +126,8 @@ class Outcome:
     @property
     def verdict(self) -> str:
         """The worst that happens in the restore, in a sentence or two."""
-        missing, spare = (sum(not i.harmless for i in side) for side in (self.initial, self.unused))
+        missing = sum(not item.harmless for item in self.initial)
+        spare = sum(not item.harmless for item in self.unused)
         if self.refusal:
             return f"The restore fails: {self.refusal}."
         if self.clashes:
@@ -149,8 +155,6 @@ class Outcome:
                 "Every weight is restored. The warnings are only about training state "
                 f"({counted(len(self.unused), 'value')}); expect_partial() silences them."
             )
-        return (
-            "Every weight is restored; training state starts afresh."
-            if self.initial
-            else "Everything matches."
-        )
+        if self.initial:
+            return "Every weight is restored; training state starts afresh."
+        return "Everything matches."

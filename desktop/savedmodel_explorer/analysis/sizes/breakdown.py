@@ -52,6 +52,7 @@ _CLASS_OF_ROLE = {
     Role.DUPLICATE: SizeClass.DUPLICATES,
 }
 _LISTED_CONSTANT_BYTES = 1024
+"""A constant of at least this size gets an item of its own."""
 _INDEX = "variables/variables.index"
 
 
@@ -77,24 +78,30 @@ class Sizes:
 
     def bytes_of(self, size_class: SizeClass) -> int:
         """Add up the items of one class."""
-        return sum(part.nbytes for part in self.classes[size_class])
+        return _total_bytes(self.classes[size_class])
+
+
+def _total_bytes(items: list[SizeItem]) -> int:
+    return sum(item.nbytes for item in items)
 
 
 def _graph_parts(document: Document, computation: Computation) -> Iterator[SizeItem]:
+    """Yield for each function its large constants, its small ones together, and the rest."""
     library = computation.graph.library.function
     for function in (TOP_LEVEL, *computation.positions):
         jobs.step()
         ops = computation.ops(function)
         title = naming.function_title(function)
-        whole = (
-            len(library[computation.positions[function]])
-            if function
-            else sum(op.ByteSize() for op in ops)
-        )
+        if function == TOP_LEVEL:
+            rest = sum(op.ByteSize() for op in ops)
+        else:
+            rest = len(library[computation.positions[function]])
         small = 0
-        for op in (op for op in ops if op.op == "Const" and "value" in op.attr):
+        for op in ops:
+            if op.op != "Const" or "value" not in op.attr:
+                continue
             size = op.attr["value"].ByteSize()
-            whole -= size
+            rest -= size
             if size < _LISTED_CONSTANT_BYTES:
                 small += size
             else:
@@ -104,13 +111,13 @@ def _graph_parts(document: Document, computation: Computation) -> Iterator[SizeI
         yield SizeItem(
             SizeClass.CONSTANTS, f"small constants in {title}", small, FunctionRef(function)
         )
-        yield SizeItem(SizeClass.FUNCTIONS, function or title, max(0, whole), FunctionRef(function))
+        yield SizeItem(SizeClass.FUNCTIONS, function or title, max(0, rest), FunctionRef(function))
 
 
 def _tensor_parts(
     document: Document,
 ) -> tuple[dict[Path | None, list[SizeItem]], ExplorerError | None]:
-    """Give them by file, with the problem of the first tensor that cannot be read."""
+    """Return the tensors' items by file, and the problem of the first that cannot be read."""
     by_file: dict[Path | None, list[SizeItem]] = {}
     first_problem = None
     if not document.tensors:
@@ -125,7 +132,8 @@ def _tensor_parts(
             name = node_name(document, value.node)
             ref: Ref = ObjectRef(value.node)
         else:
-            size_class = SizeClass.METADATA if key.startswith("_CHECK") else SizeClass.WEIGHTS
+            is_object_graph = key.startswith("_CHECK")  # Its key is _CHECKPOINTABLE_OBJECT_GRAPH.
+            size_class = SizeClass.METADATA if is_object_graph else SizeClass.WEIGHTS
             name = key
             ref = TensorRef(key)
         tensor = document.tensors[key]
@@ -140,6 +148,7 @@ def _tensor_parts(
 
 
 def _keras_parts(document: Document) -> Iterator[tuple[Path, SizeItem]]:
+    """Yield the items of large Keras settings and of an archive's members, each with its file."""
     for name, size, node in metadata_settings(document):
         path = document.location.path / Part.KERAS_METADATA
         yield path, SizeItem(SizeClass.METADATA, f"{name}, in {path.name}", size, ObjectRef(node))
@@ -148,7 +157,8 @@ def _keras_parts(document: Document) -> Iterator[tuple[Path, SizeItem]]:
     holder = document.graph_file
     config = FileRef(file.members[CONFIG].shown if CONFIG in file.members else holder)
     settings = [
-        SizeItem(SizeClass.METADATA, *named, config) for named in config_settings(file.config)
+        SizeItem(SizeClass.METADATA, name, size, config)
+        for name, size in config_settings(file.config)
     ]
     yield from ((holder, part) for part in settings)
     if file.form != KerasForm.ARCHIVE:
@@ -158,16 +168,15 @@ def _keras_parts(document: Document) -> Iterator[tuple[Path, SizeItem]]:
         if name.startswith("assets/"):
             yield holder, SizeItem(SizeClass.ASSETS, name, member.size, ref)
         elif name == CONFIG:
-            rest = max(0, member.size - sum(part.nbytes for part in settings))
-            yield (
-                holder,
-                SizeItem(SizeClass.METADATA, f"rest of {name}" if settings else name, rest, ref),
-            )
+            rest = max(0, member.size - _total_bytes(settings))
+            title = f"rest of {name}" if settings else name
+            yield holder, SizeItem(SizeClass.METADATA, title, rest, ref)
 
 
 def _class_of_file(
     document: Document, name: str, path: Path, unused: set[Path], damaged: set[Path]
 ) -> SizeClass:
+    """Return the class of the bytes of a file that no item inside it claims."""
     if name.startswith(("assets/", "assets.extra/")):
         return SizeClass.LEFTOVERS if path in unused else SizeClass.ASSETS
     if path in damaged:
@@ -193,28 +202,30 @@ def sizes(document: Document) -> Sizes:
     shards = (path for path in document.files if path.name.startswith("variables.data-"))
     damaged: set[Path] = set()
     if problem:
+        # A store's first file is its index, and the others hold its data.
         damaged = set(document.tensors.files[1:] if document.tensors else shards)
     for path, stamp in document.files.items():
         parts = inside.get(path, [])
         name = naming.ref_text(document, FileRef(path))
-        claimed = sum(part.nbytes for part in parts)
+        claimed = _total_bytes(parts)
         # A compressed or text file is shared out in proportion to the decoded sizes.
         decoded = document.model.ByteSize() if path == document.graph_file else 0
         scale = max(claimed, decoded or stamp.size)
         if scale != stamp.size:
             for part in parts:
                 part.nbytes = part.nbytes * stamp.size // scale
-        rest = stamp.size - sum(part.nbytes for part in parts)
         size_class = _class_of_file(document, name, path, unused, damaged)
-        for part in (
-            *parts,
-            SizeItem(size_class, f"rest of {name}" if parts else name, rest, FileRef(path)),
-        ):
+        title = f"rest of {name}" if parts else name
+        rest = SizeItem(size_class, title, stamp.size - _total_bytes(parts), FileRef(path))
+        for part in (*parts, rest):
             if part.nbytes:
                 classes[part.size_class].append(part)
-    ordered = sorted(classes.items(), key=lambda item: -sum(part.nbytes for part in item[1]))
+    largest_first = {
+        size_class: sorted(classes[size_class], key=lambda part: -part.nbytes)
+        for size_class in sorted(classes, key=lambda each: -_total_bytes(classes[each]))
+        if classes[size_class]
+    }
+    total = sum(stamp.size for stamp in document.files.values())
     return Sizes(
-        sum(stamp.size for stamp in document.files.values()),
-        {name: sorted(parts, key=lambda part: -part.nbytes) for name, parts in ordered if parts},
-        document.problems(Part.GRAPH) + ([problem] if problem else []),
+        total, largest_first, document.problems(Part.GRAPH) + ([problem] if problem else [])
     )

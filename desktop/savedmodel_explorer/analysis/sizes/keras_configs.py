@@ -1,6 +1,7 @@
 """Share out the bytes of a Keras configuration, so that a large setting is named."""
 
 import json
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,18 +11,32 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.keras.config import LayerConfig
 
 _LISTED_BYTES = 1024
+"""A setting of at least this size gets an item of its own."""
 _HOLDING_LAYERS = ("layer", "backward_layer", "cell")
+"""The settings that hold a layer, whose own settings are counted instead."""
+
+
+def _every_config(config: LayerConfig) -> Iterator[LayerConfig]:
+    """Yield a configuration and those inside it, nearest first, up to the limit on layers."""
+    pending = deque([config])
+    found = 1
+    while pending:
+        layer = pending.popleft()
+        yield layer
+        if found < limits.LAYERS:
+            inner = [*layer.layers, *layer.wrapped.values()]
+            pending += inner
+            found += len(inner)
 
 
 def _large_settings(config: LayerConfig) -> Iterator[tuple[str, int]]:
-    pending = [config]
-    for layer in jobs.each(pending):
+    for layer in jobs.each(_every_config(config)):
         for setting, value in layer.settings.items():
-            size = 0 if setting in _HOLDING_LAYERS else len(json.dumps(value))
+            if setting in _HOLDING_LAYERS:
+                continue
+            size = len(json.dumps(value))
             if size >= _LISTED_BYTES:
                 yield f"{setting} of {layer.name or 'the model'}", size
-        if len(pending) < limits.LAYERS:
-            pending += [*layer.layers, *layer.wrapped.values()]
 
 
 def config_settings(config: dict[str, Any]) -> Iterator[tuple[str, int]]:
@@ -41,4 +56,5 @@ def metadata_settings(document: Document) -> Iterator[tuple[str, int, int]]:
             config = LayerConfig(document.objects.config(record.node_id))
             for name, size in _large_settings(config):
                 is_own = name.endswith(f" of {config.name}")
-                yield name if is_own else f"{name}, again in {config.name}", size, record.node_id
+                title = name if is_own else f"{name}, again in {config.name}"
+                yield title, size, record.node_id

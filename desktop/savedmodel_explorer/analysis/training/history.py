@@ -25,19 +25,19 @@ def history(document: Document, key: str) -> list[Reading]:
     folder = folder_of(document)
     if not folder:
         return []
-    points = []
+    readings = []
     for name, kept in folder.checkpoints.items():
         try:
             store = open_checkpoint(kept.prefix)
             tensor = store.get(key) if store else None
             figures = statistics(tensor) if tensor else None
         except ExplorerError as error:
-            points.append(Reading(name, None, error.brief))
+            readings.append(Reading(name, None, error.brief))
             continue
         if figures is None:
-            points.append(Reading(name, None, "not stored"))
+            readings.append(Reading(name, None, "not stored"))
         elif figures.nan or figures.inf:
-            points.append(Reading(name, None, "NaN or Inf"))
+            readings.append(Reading(name, None, "NaN or Inf"))
         else:
-            points.append(Reading(name, figures.mean if figures.count == 1 else figures.norm))
-    return points
+            readings.append(Reading(name, figures.mean if figures.count == 1 else figures.norm))
+    return readings

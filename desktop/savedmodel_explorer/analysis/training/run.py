@@ -19,6 +19,7 @@ class RunMember(NamedTuple):
     location: Location
     size: int
     written: float
+    """The time of writing, in seconds since the epoch."""
     is_latest: bool
     """Whether the state file names this one, or it is the last of the Keras files."""
 
@@ -33,18 +34,15 @@ def folder_of(document: Document) -> CheckpointFolder | None:
 
 def _keras_members(where: Location) -> list[RunMember]:
     names = run_around(where.path.name, files.names_in(where.path.parent))
-    paths = (where.path.with_name(name) for name in names)
-    return [
-        RunMember(
-            path.name,
-            Location(ModelKind.KERAS, path, unpacked=where.unpacked),
-            stamp.size,
-            stamp.modified_ns / 1e9,
-            path.name == names[-1],
-        )
-        for path in paths
-        if (stamp := files.stamp_of(path))
-    ]
+    members = []
+    for name in names:
+        path = where.path.with_name(name)
+        if stamp := files.stamp_of(path):
+            location = Location(ModelKind.KERAS, path, unpacked=where.unpacked)
+            seconds = stamp.modified_ns / 1e9
+            is_latest = path.name == names[-1]
+            members.append(RunMember(path.name, location, stamp.size, seconds, is_latest))
+    return members
 
 
 @once_per_owner
@@ -67,7 +65,7 @@ def members_on_disk(where: Location, folder: CheckpointFolder | None = None) -> 
             Location(ModelKind.CHECKPOINT, kept.prefix, unpacked=where.unpacked),
             kept.size,
             folder.written_at(kept),
-            kept is latest,
+            is_latest=kept is latest,
         )
         for name, kept in jobs.each(folder.checkpoints.items())
     ]
@@ -93,6 +91,8 @@ def changed_on_disk(document: Document) -> bool:
             now = checkpoint_folder.read_checkpoint_folder(where.folder)
             if now.checkpoints.keys() != folder.checkpoints.keys():
                 return True
-    elif (known := checkpoints_of(document)) and len(members_on_disk(where)) != len(known):
-        return True
+    else:
+        known = checkpoints_of(document)
+        if known and len(members_on_disk(where)) != len(known):
+            return True
     return any(files.stamp_of(path) != stamp for path, stamp in document.files.items())

@@ -21,15 +21,21 @@ from savedmodel_explorer.schema import dtypes
 
 _SAMPLE = 1024
 """The number of each weight's values kept, to estimate its change by the next checkpoint."""
-_STEPS = ("global_step", "step", "_iterations", "iterations", "iteration", "iter")
-_RATES = ("learning_rate", "_learning_rate", "current_learning_rate", "lr")
+_STEP_NAMES = ("global_step", "step", "_iterations", "iterations", "iteration", "iter")
+_RATE_NAMES = ("learning_rate", "_learning_rate", "current_learning_rate", "lr")
+_USUAL_MASK_VALUE = -1e9
+_NEAR_LOWEST_FLOAT32 = -3e38
 ABSURD = 1e7
 """No trained weight is this large."""
 
 
+def _last_part(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
 def is_statistic(weight: Weight) -> bool:
     """Say whether a weight follows the data, as a moving mean does, and so may be of any size."""
-    last = weight.name.rpartition("/")[2]
+    last = _last_part(weight.name)
     return bool(NEVER_TRAINED.search(last)) or last in ("mean", "variance", "count")
 
 
@@ -38,7 +44,7 @@ def is_absurd(low: float, high: float) -> bool:
 
     An attention mask holds one huge negative number on purpose.
     """
-    is_mask = low == -1e9 or low < -3e38
+    is_mask = low == _USUAL_MASK_VALUE or low < _NEAR_LOWEST_FLOAT32
     return high >= ABSURD or (low <= -ABSURD and not is_mask)
 
 
@@ -78,6 +84,7 @@ class Snapshot:
 
 
 Samples = dict[str, tuple[Figures, Array]]
+"""The figures of each weight and a sample of its values, by the weight's name."""
 
 
 def _measure(weight: Weight, layer: str, tensor: Tensor) -> tuple[Figures, Array]:
@@ -87,10 +94,13 @@ def _measure(weight: Weight, layer: str, tensor: Tensor) -> tuple[Figures, Array
 
     accumulator = Accumulator()
     parts = [np.zeros(0)]
-    # An odd stride does not keep to a few columns of a matrix.
-    stride = (tensor.size // _SAMPLE) | 1
+    stride = tensor.size // _SAMPLE
+    if stride % 2 == 0:
+        stride += 1  # An even stride would keep to a few columns of a matrix.
     for block in tensor.blocks():
-        parts.append(as_real(block[-accumulator.result.count % stride :: stride]))
+        # The stride runs on across blocks, so a block may start between two sampled values.
+        first = -accumulator.result.count % stride
+        parts.append(as_real(block[first::stride]))
         accumulator.add(block)
     known = accumulator.result
     low, high = known.min or 0.0, known.max or 0.0
@@ -107,7 +117,7 @@ def _measure(weight: Weight, layer: str, tensor: Tensor) -> tuple[Figures, Array
     return figures, np.concatenate(parts)
 
 
-def _change(before: tuple[Figures, Array], after: tuple[Figures, Array]) -> float | None:
+def _estimate_change(before: tuple[Figures, Array], after: tuple[Figures, Array]) -> float | None:
     import numpy as np
 
     (old, old_sample), (new, new_sample) = before, after
@@ -120,16 +130,25 @@ def _change(before: tuple[Figures, Array], after: tuple[Figures, Array]) -> floa
     return max(estimate, abs(new.norm - old.norm))
 
 
-def _scalar(document: Document, tensors: TensorStore, names: Sequence[str]) -> float | None:
-    by_ending = {name.rpartition("/")[2]: key for key, name in key_names(document).items()}
-    stored = (tensors[by_ending[name]] for name in names if name in by_ending)
-    scalars = (tensor for tensor in stored if not tensor.shape and dtypes.item_size(tensor.dtype))
-    values = (float(tensor.array().real) for tensor in scalars)
-    return next(filter(math.isfinite, values), None)
+def _read_scalar(document: Document, tensors: TensorStore, names: Sequence[str]) -> float | None:
+    """Read the first finite scalar whose name ends in one of `names`, trying those in order."""
+    by_ending = {_last_part(name): key for key, name in key_names(document).items()}
+    for name in names:
+        if name not in by_ending:
+            continue
+        tensor = tensors[by_ending[name]]
+        if not tensor.shape and dtypes.item_size(tensor.dtype):
+            value = float(tensor.array().real)
+            if math.isfinite(value):
+                return value
+    return None
 
 
 def _add_keras_facts(snapshot: Snapshot, document: Document, tensors: TensorStore) -> None:
-    """An optimizer's first variable is its step, and in Keras 3 the next is its rate."""
+    """Take the step and the learning rate from a Keras optimizer's numbered variables.
+
+    The first is its step, and in Keras 3 the next is its rate.
+    """
     step, rate = (tensors.get(f"optimizer/vars/{number}") for number in (0, 1))
     if snapshot.step is not None or not step or step.shape or "int" not in step.dtype:
         return
@@ -137,17 +156,14 @@ def _add_keras_facts(snapshot: Snapshot, document: Document, tensors: TensorStor
     is_keras_2 = document.keras_version.startswith("2")
     # With a schedule there is no such variable, and a slot takes its place.
     may_be_slot = any(not figures.shape for figures in snapshot.weights.values())
-    if (
-        rate
-        and not rate.shape
-        and dtypes.is_inexact(rate.dtype)
-        and not (is_keras_2 or may_be_slot)
-    ):
+    if is_keras_2 or may_be_slot:
+        return
+    if rate and not rate.shape and dtypes.is_inexact(rate.dtype):
         value = float(rate.array().real)
         snapshot.learning_rate = value if math.isfinite(value) else None
 
 
-def _by_layer(document: Document, before: Samples) -> dict[Weight, str]:
+def _layer_of_each_weight(document: Document, before: Samples) -> dict[Weight, str]:
     """List the weights in the network's order, each with the path of its layer."""
     weights = {weight.name: weight for weight in parameters(document)}
     trained = (name for name, weight in weights.items() if dtypes.is_inexact(weight.dtype))
@@ -157,7 +173,8 @@ def _by_layer(document: Document, before: Samples) -> dict[Weight, str]:
     by_key = {weight.key: weight for weight in weights.values()}
     layers: dict[Weight, str] = {}
     for path, layer in every_layer(network_of(document).model.layers):
-        for weight in (by_key[own.key] for own in layer.own_weights if own.key in by_key):
+        own_weights = [by_key[own.key] for own in layer.own_weights if own.key in by_key]
+        for weight in own_weights:
             # A bare op says less than the name of the weight that it reads.
             layers.setdefault(weight, weight.name if layer.is_op else "/".join(path))
     return layers | {weight: weight.name for weight in weights.values() if weight not in layers}
@@ -175,15 +192,16 @@ def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples
         document.require(Part.TENSORS, Part.OBJECTS)
         tensors = document.tensors or ListedStore([], [])
         jobs.begin(f"Reading {member.name}", member.size)
-        for weight, layer in _by_layer(document, before).items():
+        for weight, layer in _layer_of_each_weight(document, before).items():
             if weight.key in tensors and dtypes.is_inexact(weight.dtype):
-                samples[weight.name] = measured = _measure(weight, layer, tensors[weight.key or ""])
-                snapshot.weights[weight.name] = measured[0]
+                figures, sample = _measure(weight, layer, tensors[weight.key or ""])
+                samples[weight.name] = (figures, sample)
+                snapshot.weights[weight.name] = figures
                 if weight.name in before:
-                    measured[0].change = _change(before[weight.name], measured)
-        step = _scalar(document, tensors, _STEPS)
+                    figures.change = _estimate_change(before[weight.name], (figures, sample))
+        step = _read_scalar(document, tensors, _STEP_NAMES)
         snapshot.step = None if step is None else int(step)
-        snapshot.learning_rate = _scalar(document, tensors, _RATES)
+        snapshot.learning_rate = _read_scalar(document, tensors, _RATE_NAMES)
         if document.has_keras_weights:
             _add_keras_facts(snapshot, document, tensors)
     except ExplorerError as error:
@@ -206,6 +224,7 @@ def training_state_fault(member: RunMember) -> str:
             is_slot = value.role == Role.OPTIMIZER and dtypes.is_inexact(tensor.dtype)
             if not dtypes.item_size(tensor.dtype):
                 continue
+            # Every value is read to its end, since that is what verifies its checksum.
             for block in tensor.blocks():
                 if is_slot and tensor.shape and block.size and not finite_range(block):
                     return "its optimizer state holds NaN or Inf"

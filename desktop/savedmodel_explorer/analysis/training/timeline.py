@@ -1,4 +1,4 @@
-"""A timeline says how the weights moved over a training run, and where that went wrong."""
+"""Say how the weights moved over a training run, and where that went wrong."""
 
 import math
 import time
@@ -25,9 +25,16 @@ from savedmodel_explorer.locating.location import Location
 _JUMP = 8
 """Once it has left its start, a sound matrix does not grow so many times in one step."""
 _STEADY = 1.25
+"""A matrix that grew no more than so many times in a step has settled."""
 _VECTOR_JUMP = 30
+"""A sound vector does not grow so many times in one step."""
 _CREEP = 100
 """A sound matrix does not grow so many times over the whole run."""
+# Growth is harmless while a weight's typical value stays below the size for its case.
+_LARGE_VECTOR = 100
+_LARGE_AFTER_FIRST_STEP = 2
+_LARGE_AFTER_JUMP = 0.2
+_LARGE_AFTER_CREEP = 10
 
 
 class Measure(StrEnum):
@@ -47,29 +54,57 @@ class Anomaly(NamedTuple):
 
 
 def _growth(history: list[Figures]) -> float:
-    """Say how many times the last has grown, if that is more than a sound run allows."""
+    """Say how many times the last has grown, or return 0 if a sound run allows that much."""
     *earlier, now = history
-    if not earlier or now.is_statistic or not earlier[-1].typical or earlier[-1].shape != now.shape:
+    if not earlier or now.is_statistic:
         return 0
-    ratio = now.typical / earlier[-1].typical
+    previous = earlier[-1]
+    if not previous.typical or previous.shape != now.shape:
+        return 0
+    ratio = now.typical / previous.typical
     is_first_step = len(earlier) == 1
     # A bias starts at zero, and then climbs to the scale of its targets.
     if len(now.shape) < 2:
-        return ratio if ratio >= _VECTOR_JUMP and now.typical >= 100 and not is_first_step else 0
+        has_jumped = ratio >= _VECTOR_JUMP and now.typical >= _LARGE_VECTOR
+        return ratio if has_jumped and not is_first_step else 0
     # A matrix may start near zero too, and is then small after its first steps.
-    if ratio >= _JUMP and now.typical >= (2 if is_first_step else 0.2):
+    large = _LARGE_AFTER_FIRST_STEP if is_first_step else _LARGE_AFTER_JUMP
+    if ratio >= _JUMP and now.typical >= large:
         return ratio
+    if is_first_step:
+        return 0
+    first, second, before_previous = earlier[0], earlier[1], earlier[-2]
     # However small it is, a matrix that had a size of its own and kept it must not jump.
-    has_settled = not is_first_step and earlier[-1].typical <= _STEADY * earlier[-2].typical
-    if ratio >= _JUMP and has_settled and earlier[0].typical * _JUMP >= earlier[-1].typical:
+    has_settled = previous.typical <= _STEADY * before_previous.typical
+    had_own_size = first.typical * _JUMP >= previous.typical
+    if ratio >= _JUMP and has_settled and had_own_size:
         return ratio
-    start = 0 if is_first_step else earlier[1].typical
-    is_creeping = start and now.typical >= max(10, _CREEP * start)
+    start = second.typical
+    is_creeping = start and now.typical >= max(_LARGE_AFTER_CREEP, _CREEP * start)
     return now.typical / start if is_creeping else 0
 
 
-def _records(snapshots: list[Snapshot]) -> set[str]:
-    """A scalar that comes back from Inf is no weight, but a record such as the best loss."""
+def _first_and_last_two(history: list[Figures]) -> list[Figures]:
+    """Keep only the earlier figures that `_growth` looks at."""
+    if len(history) <= 4:
+        return history
+    return [*history[:2], *history[-2:]]
+
+
+def _first_non_finite_weight(weights: dict[str, Figures]) -> str:
+    """Name the first weight with NaN or Inf, and a statistic only if no other has any."""
+    broken = [name for name, figures in weights.items() if figures.non_finite]
+    trained = (name for name in broken if not weights[name].is_statistic)
+    return next(trained, broken[0])
+
+
+def _without_weights(snapshot: Snapshot, names: set[str]) -> Snapshot:
+    kept = {name: figures for name, figures in snapshot.weights.items() if name not in names}
+    return replace(snapshot, weights=kept)
+
+
+def _find_records(snapshots: list[Snapshot]) -> set[str]:
+    """Name the scalars that come back from Inf, which are records such as the best loss."""
     unset: set[str] = set()
     records: set[str] = set()
     for snapshot in snapshots:
@@ -88,11 +123,8 @@ class Timeline:
     snapshots: list[Snapshot]
 
     def __post_init__(self) -> None:
-        if records := _records(self.snapshots):
-            self.snapshots = [
-                replace(shot, weights={k: v for k, v in shot.weights.items() if k not in records})
-                for shot in self.snapshots
-            ]
+        if records := _find_records(self.snapshots):
+            self.snapshots = [_without_weights(shot, records) for shot in self.snapshots]
 
     @once
     def _readable(self) -> list[tuple[int, Snapshot]]:
@@ -101,10 +133,10 @@ class Timeline:
     @once
     def first_non_finite(self) -> int | None:
         """Return the position of the first checkpoint with NaN or Inf in a weight."""
-        broken = (
-            p for p, shot in self._readable if any(f.non_finite for f in shot.weights.values())
-        )
-        return next(broken, None)
+        for position, snapshot in self._readable:
+            if any(figures.non_finite for figures in snapshot.weights.values()):
+                return position
+        return None
 
     @once
     def first_anomaly(self) -> Anomaly | None:
@@ -113,16 +145,16 @@ class Timeline:
         for position, snapshot in self._readable:
             weights = snapshot.weights
             if position == self.first_non_finite:
-                broken = [name for name, figures in weights.items() if figures.non_finite]
-                first = min(broken, key=lambda name: weights[name].is_statistic)
-                return Anomaly(position, first, "holds NaN or Inf")
+                return Anomaly(position, _first_non_finite_weight(weights), "holds NaN or Inf")
             growths = {}
             for name, figures in weights.items():
-                histories[name] = [*histories[name][:2], *histories[name][2:][-2:], figures]
+                histories[name] = [*_first_and_last_two(histories[name]), figures]
                 growths[name] = _growth(histories[name])
             if any(growths.values()):
                 worst = max(growths, key=growths.__getitem__)
-                return Anomaly(position, worst, f"grew {float(f'{growths[worst]:.2g}'):g} times")
+                # Rounding first gives "120" where the format alone would give "1.2e+02".
+                rounded = float(f"{growths[worst]:.2g}")
+                return Anomaly(position, worst, f"grew {rounded:g} times")
             for name, figures in weights.items():
                 if figures.is_absurd and not figures.is_statistic:
                     return Anomaly(position, name, f"reaches {figures.largest:.2g}")
@@ -132,8 +164,10 @@ class Timeline:
     def last_good(self) -> int | None:
         """Return the position of the last usable checkpoint before the first anomaly."""
         end = self.first_anomaly.position if self.first_anomaly else len(self.snapshots)
-        usable = (p for p, shot in self._readable if p < end and not shot.state_fault)
-        return max(usable, default=None)
+        for position, snapshot in reversed(self._readable):
+            if position < end and not snapshot.state_fault:
+                return position
+        return None
 
     def name_at(self, position: int | None) -> str | None:
         """Name the checkpoint at a position, or return None for None."""
@@ -152,15 +186,18 @@ class Timeline:
     @property
     def sentence(self) -> str:
         """Say in words whether the run went wrong, and which checkpoint is the last good one."""
-        unread = f" {counted(len(self.gaps), 'checkpoint')} could not be read." if self.gaps else ""
+        caveats = ""
+        if self.gaps:
+            caveats += f" {counted(len(self.gaps), 'checkpoint')} could not be read."
         faulty = [shot for shot in self.snapshots if shot.state_fault]
         if faulty:
-            unread += f" Do not resume from {faulty[0].member.name}: {faulty[0].state_fault}."
-        if not (anomaly := self.first_anomaly):
+            caveats += f" Do not resume from {faulty[0].member.name}: {faulty[0].state_fault}."
+        anomaly = self.first_anomaly
+        if not anomaly:
             if not self.layers:
-                return f"No floating-point weights were read.{unread}"
+                return f"No floating-point weights were read.{caveats}"
             count = counted(len(self._readable), "checkpoint")
-            return f"No weight jumps in size or turns to NaN in {count}.{unread}"
+            return f"No weight jumps in size or turns to NaN in {count}.{caveats}"
         parts = [f"{anomaly.weight} {anomaly.what} at {self.name_at(anomaly.position)}"]
         if self.first_non_finite not in (None, anomaly.position):
             parts.append(f"the first NaN is at {self.name_at(self.first_non_finite)}")
@@ -168,7 +205,7 @@ class Timeline:
         parts.append(
             f"the last good checkpoint is {good}" if good else "no good checkpoint is left"
         )
-        return f"{'; '.join(parts)}.{unread}"
+        return f"{'; '.join(parts)}.{caveats}"
 
     @once
     def layers(self) -> dict[str, list[str]]:
@@ -181,7 +218,11 @@ class Timeline:
     @once
     def layer_of(self) -> dict[str, str]:
         """Give the path of each weight's layer, in the order of the network."""
-        return {name: f.layer for shot in self.snapshots for name, f in shot.weights.items()}
+        return {
+            name: figures.layer
+            for snapshot in self.snapshots
+            for name, figures in snapshot.weights.items()
+        }
 
     def value(self, names: Iterable[str], position: int, measure: Measure) -> float | None:
         """Return a measure, which is NaN for a weight that is not finite, and None if unknown."""
@@ -231,9 +272,12 @@ class RunReader:
             if time.monotonic() > deadline:
                 break
         timeline = Timeline(list(self.snapshots))
+        if len(self.snapshots) != len(members):
+            return timeline
         # People resume from the last good one, so its optimizer state is read too.
-        while len(self.snapshots) == len(members) and (good := timeline.last_good) is not None:
-            if not (fault := training_state_fault(self.snapshots[good].member)):
+        while (good := timeline.last_good) is not None:
+            fault = training_state_fault(self.snapshots[good].member)
+            if not fault:
                 break
             self.snapshots[good] = replace(self.snapshots[good], state_fault=fault)
             timeline = Timeline(list(self.snapshots))
