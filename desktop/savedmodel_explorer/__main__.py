@@ -9,13 +9,17 @@ import signal
 import sys
 
 # Windows has no SIGHUP, which a closed terminal sends.
-ENDING_SIGNALS = [one for one in signal.Signals if one.name in ("SIGTERM", "SIGHUP")]
+ENDING_SIGNALS = [known for known in signal.Signals if known.name in ("SIGTERM", "SIGHUP")]
+_SIGNAL_STATUS_BASE = 128
+"""By the shells' convention, a program that a signal ends exits with this plus its number."""
+_ALLOCATIONS_PER_COLLECTION = 200_000
+"""Garbage is collected rarely, since the program makes many small objects and few cycles."""
 
 
 def main() -> int:
     """Run the child call, command or window that the arguments name, and return the exit status."""
     words = sys.argv[1:]
-    if words[:1] == ["--child-call"]:
+    if words and words[0] == "--child-call":
         from savedmodel_explorer.base.child_side import serve
 
         return serve(words[1:])
@@ -36,13 +40,14 @@ def start() -> None:
 
     Freeing them can take as long as the work did.
     """
-    gc.set_threshold(200_000)  # we make many small objects and few cycles
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     # An orderly exit removes unpacked archives and half-written files.
     for ending in ENDING_SIGNALS:
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+        signal.signal(ending, lambda number, _: sys.exit(_SIGNAL_STATUS_BASE + number))
     if sys.stdout is None:  # A windowed program on Windows has no streams.
         sys.stdout = sys.stderr = io.StringIO()
     status = main()
+    # os._exit neither runs the exit handlers nor flushes the streams.
     atexit._run_exitfuncs()
     for stream in filter(None, (sys.stdout, sys.stderr)):
         with contextlib.suppress(OSError):

@@ -1,6 +1,6 @@
 """The public Python API. All of it is kept working in later releases.
 
-Every command imports this module, so it imports the rest only when that is called for.
+Every command imports this module, so each function imports what it needs only when it is called.
 """
 
 import os
@@ -28,6 +28,7 @@ def open(path: _Path, tags: _Tags = None) -> "Model":
 
 @contextmanager
 def _document_of(given: "Model | _Path", tags: _Tags) -> "Iterator[Document]":
+    """Yield an open model's document, or open a path for the length of the block."""
     if isinstance(given, Model):
         yield given._document
     else:
@@ -183,7 +184,7 @@ class Model:
     def picture(self, file: _Path, select: str | None = None, *, overwrite: bool = False) -> _Json:
         """Draw the architecture to .svg, .png or .pdf, and return its boxes and edges.
 
-        Only the last two formats load Qt.
+        Only PNG and PDF load Qt.
         """
         from savedmodel_explorer.gui.picture_files import save_picture
         from savedmodel_explorer.presentation.answers.picture import picture_json
@@ -251,7 +252,7 @@ class Model:
         return conversions_json(conversions(self._document, report.lets_python_load, names))
 
     def loaders(self) -> _Json:
-        """Say which loaders take it with their plain call, and give code that loads it."""
+        """Say which loaders take the model with their plain call, and give code that loads it."""
         from savedmodel_explorer.analysis.checks.runner import run_checks
         from savedmodel_explorer.analysis.loaders.loaders import loaders_of
         from savedmodel_explorer.presentation.answers.check import loaders_json
@@ -259,7 +260,7 @@ class Model:
         return loaders_json(loaders_of(self._document, run_checks(self._document)))
 
     def scan(self) -> _Json:
-        """Say what loading or calling it can do to this machine. Every meta graph is read."""
+        """Say what loading or calling the model can do to this machine, in any meta graph."""
         from savedmodel_explorer.analysis.safety.scan import scan_document
         from savedmodel_explorer.presentation.answers.scan import scan_json
 
@@ -297,7 +298,9 @@ class Model:
         from savedmodel_explorer.editing.saving import edit_copy
         from savedmodel_explorer.presentation.answers.edit import edited_json
 
-        wanted = [parse_edit(*([edit] if isinstance(edit, str) else edit)) for edit in edits]
+        wanted = [
+            parse_edit(edit) if isinstance(edit, str) else parse_edit(*edit) for edit in edits
+        ]
         return edited_json(edit_copy(self._document, wanted, Path(out), dry_run))
 
     def sizes(self) -> _Json:
@@ -412,6 +415,7 @@ class Model:
         return prediction_json(predict(question, Caps(timeout, int(memory * 10**9))))
 
     def _export_to_call(self) -> "Document":
+        """Return the document to call: this one, or a callable model that was found with it."""
         from savedmodel_explorer.model.opening import callable_member, read_document
 
         where = callable_member(self._document.location)

@@ -1,29 +1,29 @@
-"""Bad input raises this one family of errors."""
+"""Define the one family of errors that bad input raises."""
 
 from pathlib import Path
 
 GAVE_UP = "gave-up"
-"""The code of an error that says that we stopped trying, and nothing about the file."""
+"""The error code for work that we abandoned. Such an error does not mean that the file is bad."""
 
 
 class ExplorerError(Exception):
-    """Something could not be read or done. Says which file, why, and what to do next."""
+    """A failure to read or do something, with the file, the cause, and what to do next."""
 
     def __init__(self, code: str, file: Path | None, cause: str, fix: str) -> None:
         super().__init__(code, file, cause, fix)
         self.code = code
         self.file = file
         self.cause = cause
-        """Completes a sentence that starts with the file's name, if there is a file."""
+        """The rest of a sentence that starts with the file's name, if there is a file."""
         self.fix = fix
 
     def __str__(self) -> str:
-        return f"{self._about(str(self.file))} {self.fix}"
+        return f"{self._cause_sentence(str(self.file))} {self.fix}"
 
     @property
     def brief(self) -> str:
         """Give the cause, with the file's name instead of its whole path."""
-        return self._about(self.file.name if self.file else "")
+        return self._cause_sentence(self.file.name if self.file else "")
 
     @property
     def with_fix(self) -> str:
@@ -37,7 +37,7 @@ class ExplorerError(Exception):
         """
         return ExplorerError(self.code, self.file, self.cause, self.fix)
 
-    def _about(self, name: str) -> str:
+    def _cause_sentence(self, name: str) -> str:
         return f"{name} {self.cause}." if self.file else f"{self.cause}."
 
 

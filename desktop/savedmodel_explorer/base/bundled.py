@@ -1,4 +1,4 @@
-"""The files of resources/ are inside the package once it is built, and beside it in a clone."""
+"""Find resources/, which is inside a built package and at the top of a clone."""
 
 from pathlib import Path
 

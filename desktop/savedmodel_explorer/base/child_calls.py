@@ -20,14 +20,16 @@ from typing import Any, NamedTuple, TypeVar
 from savedmodel_explorer.base import child_side, jobs, processes
 
 T = TypeVar("T")
-_POLL_SECONDS = 0.05
+_MEMORY_POLL_SECONDS = 0.05
+_GRACE_SECONDS = 1
+"""Silence counts only after this long, so most children are never asked for their time."""
 _LONGEST_STREAM_SECONDS = 3600
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
 """Whether a child can be started.
 
-A frozen program that merely uses the Python API would not know the flag.
+Another frozen program that merely uses the Python API would not know --child-call.
 """
-_sharing: "ContextVar[Stream | None]" = ContextVar("sharing", default=None)
+_shared_worker: "ContextVar[Stream | None]" = ContextVar("sharing", default=None)
 
 
 class Caps(NamedTuple):
@@ -46,27 +48,31 @@ class ChildFailed(Exception):
 
 
 class _Listener:
-    """Silence is measured in the child's processor time, so a busy machine or disk adds none."""
+    """Watch a child's pulse file, to tell when the child hangs.
+
+    Silence is measured in the child's processor time, so a busy machine or disk adds none.
+    """
 
     def __init__(self, folder: str, child: "subprocess.Popen[bytes]") -> None:
         self._file = Path(folder, "pulse")
         self._child = child
-        self._beats = 0
-        self._last_heard = math.inf
-        self._used_before = math.inf
+        self._bytes_seen = 0
+        self._last_beat = math.inf
+        """The time of the last beat, or infinity while no beat is expected."""
+        self._cpu_when_silence_began = math.inf
 
     def is_silent(self) -> bool:
+        """Say whether the child has computed for too long since its last beat."""
         pulse = self._file.read_bytes() if self._file.exists() else b""
-        if len(pulse) > self._beats:
-            self._beats = len(pulse)
-            self._last_heard = math.inf if pulse.endswith(child_side.REST) else time.monotonic()
-            self._used_before = math.inf
-        # Most children end within a second, and are never asked for their time.
-        if time.monotonic() - self._last_heard < 1:
+        if len(pulse) > self._bytes_seen:
+            self._bytes_seen = len(pulse)
+            self._last_beat = math.inf if pulse.endswith(child_side.REST) else time.monotonic()
+            self._cpu_when_silence_began = math.inf
+        if time.monotonic() - self._last_beat < _GRACE_SECONDS:
             return False
-        used = processes.processor_seconds(self._child)
-        self._used_before = min(self._used_before, used)
-        return used - self._used_before > child_side.LONGEST_STEP_SECONDS
+        cpu_now = processes.processor_seconds(self._child)
+        self._cpu_when_silence_began = min(self._cpu_when_silence_began, cpu_now)
+        return cpu_now - self._cpu_when_silence_began > child_side.LONGEST_STEP_SECONDS
 
 
 def _relay_progress(folder: str) -> None:
@@ -81,13 +87,15 @@ class _Supervisor:
     """Pass a child's progress on to this process's job, and watch its memory."""
 
     def __init__(self, folder: str, child: "subprocess.Popen[bytes]", most_memory: int) -> None:
-        self._folder, self._child, self._most_memory = folder, child, most_memory
-        self._next_look = 0.0
+        self._folder = folder
+        self._child = child
+        self._most_memory = most_memory
+        self._next_poll = 0.0
         self.was_too_large = False
 
     def is_too_large(self) -> bool:
-        if time.monotonic() > self._next_look:
-            self._next_look = time.monotonic() + _POLL_SECONDS
+        if time.monotonic() > self._next_poll:
+            self._next_poll = time.monotonic() + _MEMORY_POLL_SECONDS
             self.was_too_large = processes.resident_bytes(self._child) > self._most_memory
             _relay_progress(self._folder)
         return self.was_too_large
@@ -95,22 +103,21 @@ class _Supervisor:
 
 @contextmanager
 def _start_child(
-    name: str, question: Any, *more: str
+    name: str, question: Any, *extra_arguments: str
 ) -> "Iterator[tuple[str, subprocess.Popen[bytes]]]":
+    """Start a child on the named function, and yield the shared folder and the process."""
     with tempfile.TemporaryDirectory(
         prefix="savedmodel-explorer-", ignore_cleanup_errors=True
     ) as folder:
         Path(folder, "question").write_bytes(pickle.dumps(question))
-        yield (
-            folder,
-            subprocess.Popen(
-                [*processes.own_command(), "--child-call", name, folder, *more],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                creationflags=processes.NO_CONSOLE,
-            ),
+        child = subprocess.Popen(
+            [*processes.own_command(), "--child-call", name, folder, *extra_arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            creationflags=processes.NO_CONSOLE,
         )
+        yield folder, child
 
 
 def _read_answer(folder: str, name: str = "answer") -> Any:
@@ -119,14 +126,17 @@ def _read_answer(folder: str, name: str = "answer") -> Any:
 
 
 def ask(work: Callable[[Any], T], question: Any, seconds: float) -> T:
-    """Make a short call. Where no child can start or answer, the work is done here instead."""
-    if child_side.own_folder:  # A child can already be ended.
+    """Return `work(question)` from a child, or from this process if no child can start or answer.
+
+    This is a "short call": it reports no progress and has no cap on memory.
+    """
+    if child_side.own_folder:  # This process is a child itself, so its parent can end it.
         return child_side.call_in_place(child_side.own_folder, work, question)
     answer: T
-    worker = _sharing.get()
-    made = worker.first_short_call() if worker else None
-    if made and (made.name, made.question) == (work.__name__, question):
-        answer = made.answer
+    worker = _shared_worker.get()
+    shared_call = worker.first_short_call() if worker else None
+    if shared_call and shared_call.name == work.__name__ and shared_call.question == question:
+        answer = shared_call.answer
         return answer
     if available and sys.executable:
         with suppress(OSError), _start_child(work.__name__, question) as (folder, child):
@@ -134,15 +144,17 @@ def ask(work: Callable[[Any], T], question: Any, seconds: float) -> T:
             if has_ended and child.returncode == 0:
                 answer = _read_answer(folder)
                 return answer
+            # A child deletes the question when it begins the work.
             if child.returncode != child_side.NO_ANSWER and not Path(folder, "question").exists():
                 raise ChildFailed(has_ended and processes.has_crashed(child))
     return work(question)
 
 
 def ask_within(name: str, question: Any, caps: Caps) -> Any:
-    """Make a long call with progress, and never in this process.
+    """Return the named function's answer from a child, and never from this process.
 
-    This raises TimeoutError or MemoryError at a cap, and otherwise what the work raised.
+    This is a "long call": it reports progress. It raises TimeoutError or MemoryError at a cap,
+    and otherwise what the work raised.
     """
     if not (available and sys.executable):
         raise ChildFailed(has_crashed=False)
@@ -167,13 +179,14 @@ class Stream:
     def __init__(self, name: str, question: Any) -> None:
         if not (available and sys.executable):
             raise ChildFailed(has_crashed=False)
-        ending = ExitStack()
-        self._folder, self._child = ending.enter_context(
+        cleanup = ExitStack()
+        self._folder, self._child = cleanup.enter_context(
             _start_child(name, question, str(_LONGEST_STREAM_SECONDS))
         )
-        ending.callback(self._child.wait)
-        ending.callback(self._child.kill)
-        self.close = weakref.finalize(self, ending.close)
+        # The stack unwinds in reverse: kill the child, wait for it, and remove its folder.
+        cleanup.callback(self._child.wait)
+        cleanup.callback(self._child.kill)
+        self.close = weakref.finalize(self, cleanup.close)
         self._listener = _Listener(self._folder, self._child)
         self._answers_taken = 0
 
@@ -183,7 +196,7 @@ class Stream:
             if self._listener.is_silent():
                 self._child.kill()
             _relay_progress(self._folder)
-            time.sleep(0.005)
+            time.sleep(processes.POLL_SECONDS)
 
     def _has_written(self, name: str) -> bool:
         return Path(self._folder, name).exists()
@@ -211,9 +224,9 @@ class Stream:
 
 @contextmanager
 def sharing_calls_with(worker: Stream | None) -> Iterator[None]:
-    """Let `ask` take an answer from a worker that reads the same file, and so asks the same."""
-    token = _sharing.set(worker)
+    """Let `ask` reuse the answer of a worker that makes the same short call on the same file."""
+    token = _shared_worker.set(worker)
     try:
         yield
     finally:
-        _sharing.reset(token)
+        _shared_worker.reset(token)

@@ -30,10 +30,16 @@ _MODULES = {
 }
 """The module of each function that a child will run."""
 NO_ANSWER = 75
+"""The exit status of a child that could not answer, though it did not crash."""
 LONGEST_STEP_SECONDS = 5
+"""The processor time that a child may use between two beats."""
 BEAT, REST = b".", b"-"
 """The bytes of the pulse file. After a rest, silence means nothing until the next beat."""
 _REPORT_SECONDS = 0.1
+_LONGEST_ALARM_SECONDS = 10**8
+"""A longer time could overflow the C integer that signal.alarm takes."""
+_ALARM_MARGIN_SECONDS = 5
+"""The alarm rings this long after the time limit, so that a living parent acts first."""
 own_folder: Path | None = None
 """The folder that this process shares with its parent, if it is a child."""
 
@@ -52,8 +58,9 @@ def _write_pulse(mark: bytes) -> None:
     with (own_folder / "pulse").open("ab") as pulse:
         pulse.write(mark)
     if sys.platform != "win32":
-        # This ends a child whose parent is gone. It counts only processor time.
-        signal.setitimer(signal.ITIMER_PROF, 3 * LONGEST_STEP_SECONDS if mark == BEAT else 0)
+        # This timer of processor time ends a hung child whose parent is gone. Zero turns it off.
+        seconds = 3 * LONGEST_STEP_SECONDS if mark == BEAT else 0
+        signal.setitimer(signal.ITIMER_PROF, seconds)
 
 
 class Pulse:
@@ -71,7 +78,7 @@ class Pulse:
 
 
 def call_in_place(folder: Path, work: Callable[[Any], T], question: Any) -> T:
-    """Make a short call without another child, and leave the first one's answer for the parent."""
+    """Make a short call in this process. The first such call is also saved for the parent."""
     try:
         answer = work(question)
     finally:
@@ -103,7 +110,7 @@ def _prepare_process(name: str, folder: Path, seconds: float | None) -> None:
         return
     if seconds is not None:
         # The alarm ends a child whose parent is gone.
-        signal.alarm(int(min(seconds, 10**8)) + 5)
+        signal.alarm(int(min(seconds, _LONGEST_ALARM_SECONDS)) + _ALARM_MARGIN_SECONDS)
     if name == "compare_checksum":
         # Its answer is needed last, so it gives way to the window and to the other checks.
         os.nice(5)
@@ -113,10 +120,11 @@ def serve(words: list[str]) -> int:
     """Answer one question. The words are a function's name, a folder, and a long call's seconds."""
     global own_folder
     try:
-        name, folder, *cap = words
+        name, folder, *optional_words = words
         own_folder = Path(folder)
-        is_long = bool(cap)
-        _prepare_process(name, own_folder, float(cap[0]) if is_long else None)
+        is_long = bool(optional_words)
+        seconds = float(optional_words[0]) if is_long else None
+        _prepare_process(name, own_folder, seconds)
         job = _reporting_job(own_folder / "progress") if is_long else jobs.Job()
         work = getattr(importlib.import_module(f"savedmodel_explorer.{_MODULES[name]}"), name)
         question = pickle.loads((own_folder / "question").read_bytes())
@@ -139,7 +147,7 @@ def serve(words: list[str]) -> int:
 
 
 def _write_answer(path: Path, answer: Any) -> None:
-    """The file gets its name only when it is whole, since the parent may be watching for it."""
+    """Pickle an answer to a file, which gets its name last, since the parent may be watching."""
     unfinished = path.with_suffix(".tmp")
     with unfinished.open("wb") as stream:
         pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)

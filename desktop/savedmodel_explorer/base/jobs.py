@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
+_ITEMS_PER_STEP = 64
 
 
 class Cancelled(Exception):
@@ -70,6 +71,6 @@ def advance_to(done: int) -> None:
 def each(items: Iterable[T]) -> Iterator[T]:
     """Iterate over many cheap items, stopping now and then to step."""
     for position, item in enumerate(items):
-        if position % 64 == 0:
+        if position % _ITEMS_PER_STEP == 0:
             step()
         yield item

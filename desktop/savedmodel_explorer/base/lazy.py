@@ -11,10 +11,10 @@ Owner = TypeVar("Owner")
 T = TypeVar("T")
 
 
-def _remembered(owner: Any, name: str, compute: Callable[[Any], T]) -> T:
+def _get_or_compute(owner: Any, name: str, compute: Callable[[Any], T]) -> T:
     known = owner.__dict__
     if name not in known:
-        # One lock per owner and value; cached_property has none, or one for all owners.
+        # Each owner and value gets its own lock. cached_property has none, or one for all owners.
         with known.setdefault(f"lock of {name}", threading.RLock()):
             if name not in known:
                 known[name] = compute(owner)
@@ -30,16 +30,16 @@ class once(Generic[T]):
         self.__doc__ = compute.__doc__
 
     def __get__(self, owner: object, kind: type | None = None) -> T:
-        return _remembered(owner, self._compute.__name__, self._compute)
+        return _get_or_compute(owner, self._compute.__name__, self._compute)
 
 
 def once_per_owner(compute: Callable[[Owner], T]) -> Callable[[Owner], T]:
-    """Keep a function's answer on its one argument, so that both are freed together."""
+    """Cache a function's answer on its one argument, so that both are freed together."""
     name = f"{compute.__module__}.{compute.__qualname__}"
 
     @wraps(compute)
     def cached(owner: Owner) -> T:
-        return _remembered(owner, name, compute)
+        return _get_or_compute(owner, name, compute)
 
     return cached
 
@@ -53,7 +53,8 @@ def recent_answers(most: int) -> Callable[[Callable[[Owner, str], T]], Callable[
         @wraps(compute)
         def cached(owner: Owner, key: str) -> T:
             if name not in owner.__dict__:
-                owner.__dict__[name] = lru_cache(most)(partial(compute, weakref.proxy(owner)))
+                weakly_bound = partial(compute, weakref.proxy(owner))
+                owner.__dict__[name] = lru_cache(most)(weakly_bound)
             answer: T = owner.__dict__[name](key)
             return answer
 

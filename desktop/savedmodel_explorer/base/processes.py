@@ -13,7 +13,10 @@ from savedmodel_explorer.base import jobs
 
 FROZEN = bool(getattr(sys, "frozen", False))
 NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+POLL_SECONDS = 0.005
+"""The pause between two looks at a running child."""
 _FIRST_WINDOWS_FAULT = 0xC0000000
+"""On Windows, exit statuses from here up are faults, such as an access violation."""
 
 
 def own_command() -> list[str]:
@@ -44,19 +47,19 @@ def outside_environment() -> dict[str, str]:
 def wait_for(
     child: "subprocess.Popen[Any]", seconds: float, is_stuck: Callable[[], bool] = lambda: False
 ) -> bool:
-    """Wait for a child, and return False if it ran out of time or got stuck. It is then gone."""
+    """Wait for a child to end. Kill it and return False if it runs out of time or gets stuck."""
     deadline = time.monotonic() + seconds
     try:
         while child.poll() is None and time.monotonic() < deadline and not is_stuck():
             jobs.step()
-            time.sleep(0.005)
+            time.sleep(POLL_SECONDS)
         return child.poll() is not None
     finally:
         child.kill()
         child.wait()
 
 
-def _total(child: "subprocess.Popen[Any]", measure: Callable[[Any], float]) -> float:
+def _measure_tree(child: "subprocess.Popen[Any]", measure: Callable[[Any], float]) -> float:
     """Add up a figure of a child and of its own children, since it may be only a launcher."""
     import psutil
 
@@ -71,15 +74,21 @@ def _total(child: "subprocess.Popen[Any]", measure: Callable[[Any], float]) -> f
 
 def processor_seconds(child: "subprocess.Popen[Any]") -> float:
     """Return the user and system time that a child has used, or 0 if it cannot be read."""
-    return _total(child, lambda process: sum(process.cpu_times()[:2]))
+
+    def user_and_system_time(process: Any) -> float:
+        times = process.cpu_times()
+        return float(times.user + times.system)
+
+    return _measure_tree(child, user_and_system_time)
 
 
 def resident_bytes(child: "subprocess.Popen[Any]") -> float:
     """Return the physical memory that a child holds, or 0 if it cannot be read."""
-    return _total(child, lambda process: process.memory_info().rss)
+    return _measure_tree(child, lambda process: process.memory_info().rss)
 
 
 def has_crashed(child: "subprocess.Popen[Any]") -> bool:
     """Say whether a child ended by a fault of its own, and was not killed from outside."""
     faults = (signal.SIGSEGV, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+    # A child that a signal ended has that signal's number, negated, as its return code.
     return -child.returncode in faults or child.returncode >= _FIRST_WINDOWS_FAULT

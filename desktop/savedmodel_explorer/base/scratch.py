@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 run_removal: Callable[[Callable[[], object]], object] = operator.call
+"""The function that runs a removal. The default runs it at once, and the window replaces that."""
 
 
 def remove_folder(folder: str) -> None:

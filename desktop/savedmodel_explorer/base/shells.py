@@ -6,6 +6,15 @@ import sys
 from collections.abc import Sequence
 
 IS_POWERSHELL = sys.platform == "win32"
+_POWERSHELL_QUOTE = re.compile("['\u2018-\u201b]")
+"""A straight or curly single quote. PowerShell ends a string at any of them, unless doubled."""
+_PLAIN_POWERSHELL_WORD = re.compile(r"(--)?[A-Za-z][\w-]*")
+"""A simple name or a --flag, which needs no quotes."""
+
+
+def _escape_byte(byte: int) -> str:
+    character = chr(byte)
+    return character if character.isascii() and character.isalnum() else f"\\x{byte:02x}"
 
 
 def shell_word(text: str) -> str:
@@ -16,16 +25,12 @@ def shell_word(text: str) -> str:
     if text.replace("\n", "").isprintable():
         return shlex.quote(text)
     data = text.encode(errors="surrogateescape")
-    return (
-        "$'"
-        + "".join(chr(b) if chr(b).isalnum() and b < 128 else f"\\x{b:02x}" for b in data)
-        + "'"
-    )
+    return "$'" + "".join(map(_escape_byte, data)) + "'"
 
 
 def powershell_word(text: str) -> str:
-    """Quote text as one word for PowerShell, which takes curly single quotes for quotes too."""
-    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", text) + "'"
+    """Quote text as one word for PowerShell, by doubling each single quote in it."""
+    return "'" + _POWERSHELL_QUOTE.sub(r"\g<0>\g<0>", text) + "'"
 
 
 def shell_line(*words: str) -> str:
@@ -35,7 +40,7 @@ def shell_line(*words: str) -> str:
     if not IS_POWERSHELL:
         return shlex.join(words)
     return " ".join(
-        w if re.fullmatch(r"(--)?[A-Za-z][\w-]*", w) else powershell_word(w) for w in words
+        word if _PLAIN_POWERSHELL_WORD.fullmatch(word) else powershell_word(word) for word in words
     )
 
 

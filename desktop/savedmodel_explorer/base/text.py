@@ -1,23 +1,33 @@
-"""Every layer shares these small pieces of wording."""
+"""Write names, counts, sizes and shapes as text that is safe to show."""
 
 import re
 import time
 from collections.abc import Iterable, Sequence
 
 Shape = tuple[int | None, ...] | None
-"""None stands for an unknown rank, or for one unknown dimension."""
+"""A tensor's sizes. None stands for an unknown rank, or for one unknown dimension."""
 
 USUAL_ENDING = "/.ATTRIBUTES/VARIABLE_VALUE"
 """The ending of every variable's key, which is hidden for that reason."""
 
 _DIGITS = re.compile(r"([0-9]+)")
+_PADDED_DIGITS = 24
+"""Numbers are padded with zeros to this width, so that as text they sort by value."""
+_LONGEST_LISTED_NAME = 120
+_COUNT_UNITS = ((999_500_000, 10**9, "B"), (999_500, 10**6, "M"), (10_000, 10**3, "K"))
+"""The least count that is written in each unit, the unit's size, and its letter."""
+
+
+def _escape_character(character: str) -> str:
+    quoted = ascii(character)
+    return quoted[1:-1]
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that text from a file cannot steer a terminal or label."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return "".join(char if char.isprintable() else _escape_character(char) for char in text)
 
 
 def printable_lines(text: str) -> str:
@@ -32,12 +42,15 @@ def shorten(text: str, limit: int = 200) -> str:
 
 def shorten_middle(text: str, limit: int) -> str:
     """Cut text to at most `limit` characters, with an ellipsis in place of its middle."""
+    if len(text) <= limit:
+        return text
     head = (limit - 1) // 2
-    return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
+    tail = limit - 1 - head
+    return f"{text[:head]}…{text[-tail:]}"
 
 
 def bytes_text(data: bytes) -> str:
-    """Give the text that `data` spells, or a bytes literal where it spells none."""
+    """Decode `data` as UTF-8, or write it as a bytes literal if it is not valid."""
     try:
         return data.decode()
     except UnicodeDecodeError:
@@ -47,6 +60,7 @@ def bytes_text(data: bytes) -> str:
 def size_text(count: int) -> str:
     """Write a count of bytes in decimal units, as in 25.6 MB."""
     size = float(count)
+    # Three digits are shown, and 999.5 and 99.95 are where rounding would add a fourth.
     for unit in ("B", "KB", "MB", "GB", "TB"):
         if size < 999.5 or unit == "TB":
             break
@@ -72,7 +86,7 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def listed(names: Iterable[str], limit: int = 5) -> str:
     """Join the first `limit` names with commas, and say how many more there are."""
     items = list(names)
-    shown = ", ".join(shorten(item, 120) for item in items[:limit])
+    shown = ", ".join(shorten(item, _LONGEST_LISTED_NAME) for item in items[:limit])
     return f"{shown} and {len(items) - limit:,} more" if len(items) > limit else shown
 
 
@@ -91,7 +105,8 @@ def type_text(dtype: str, shape: Sequence[int | None] | None) -> str:
 def natural_key(text: str) -> list[str]:
     """Return a sort key that orders numbers by value, so that ckpt-9 comes before ckpt-10."""
     parts = _DIGITS.split(text)
-    parts[1::2] = [digits.zfill(24) for digits in parts[1::2]]
+    # Splitting on a group puts the runs of digits at the odd indexes.
+    parts[1::2] = [digits.zfill(_PADDED_DIGITS) for digits in parts[1::2]]
     return parts
 
 
@@ -104,7 +119,7 @@ def figure_text(value: float | None) -> str:
 
 def short_count(count: int) -> str:
     """Write a count with about three digits, as in 25.6 M."""
-    for size, mark in ((10**9, "B"), (10**6, "M"), (10**3, "K")):
-        if count >= (10_000 if mark == "K" else 0.9995 * size):
+    for least, size, mark in _COUNT_UNITS:
+        if count >= least:
             return f"{count / size:.3g} {mark}"
     return f"{count:,}"

@@ -1,4 +1,4 @@
-"""`run` and `predict` share these arguments, and the writing of their outputs."""
+"""Parse the inputs and write the outputs of the `run` and `predict` commands."""
 
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -16,6 +16,8 @@ from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.locating.location import Location
+
+_UNSAFE_IN_FILE_NAME = re.compile(r"[^\w.-]")
 
 
 def positive_number(text: str) -> float:
@@ -46,7 +48,7 @@ def add_inputs(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--pixels",
-        choices=[one.value for one in Pixels],
+        choices=[pixels.value for pixels in Pixels],
         default=Pixels.BYTES,
         help="an image's range (default: 0-255)",
     )
@@ -82,7 +84,8 @@ def write_outputs(
         raise files.os_error(folder, error) from None
     taken = set()
     for key, tensor in outputs.items():
-        name = re.sub(r"[^\w.-]", "_", key)
+        name = _UNSAFE_IN_FILE_NAME.sub("_", key)
+        # Some file systems ignore case, so names must differ by more than that.
         while name.lower() in taken:
             name += "_"
         taken.add(name.lower())

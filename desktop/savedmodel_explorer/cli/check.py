@@ -51,7 +51,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="let --report replace a file")
 
 
-def _print(checked: Checked, is_first: bool) -> None:
+def _print_result(checked: Checked, is_first: bool) -> None:
     report = checked.report
     if report.findings or not checked.location.is_collection:
         lead = bold(f"{checked.location.shown_path}: {tally(report.findings)}")
@@ -74,20 +74,21 @@ def run(options: Namespace) -> int:
     sections = []
     verdicts: list[bool | None] = []
 
-    def results() -> Iterator[Checked]:
-        every = check_path(
+    def check_and_print_each() -> Iterator[Checked]:
+        """Yield each model's result, after printing it and noting what the ending needs."""
+        results = check_path(
             path, options.tag_set, options.quick, options.runtime, ignored, options.converters
         )
-        for number, checked in enumerate(every):
+        for index, checked in enumerate(results):
             findings.extend(checked.report.findings)
-            verdicts.extend(one.converts for one in checked.report.conversions.values())
+            verdicts.extend(verdict.converts for verdict in checked.report.conversions.values())
             if options.report:
                 sections.append(report_section(checked))
             if not options.json:
-                _print(checked, number == 0)
+                _print_result(checked, is_first=index == 0)
             yield checked
 
-    answer = check_json(results())
+    answer = check_json(check_and_print_each())
     if options.report:
         with writing.replacing(options.report, options.overwrite) as stream:
             stream.write(report_page(Path(path).name, sections))
@@ -96,5 +97,8 @@ def run(options: Namespace) -> int:
     elif len(answer["models"]) > 1:
         total = f"{counted(len(answer['models']), 'model')}: {tally(findings)}"
         terminal.print_blocks([Title(total)])
+    # The severities are listed worst first.
     failing = SEVERITIES[: SEVERITIES.index(options.fail_on) + 1]
-    return int(False in verdicts or any(finding.severity in failing for finding in findings))
+    has_failing_finding = any(finding.severity in failing for finding in findings)
+    a_converter_fails = any(verdict is False for verdict in verdicts)
+    return 1 if has_failing_finding or a_converter_fails else 0

@@ -1,4 +1,4 @@
-"""Several commands share these arguments and endings."""
+"""Add the arguments, open the models and report the damage that several commands share."""
 
 import sys
 from argparse import ArgumentParser, Namespace
@@ -36,9 +36,10 @@ def add_model(parser: ArgumentParser, tags_meaning: str = _WHICH_GRAPH) -> None:
 
 def model_path(options: Namespace) -> str:
     """Return the path given by position or by --dir, and raise unless there is exactly one."""
-    if (options.path is None) == (options.dir is None):
+    given = [path for path in (options.path, options.dir) if path is not None]
+    if len(given) != 1:
         raise wrong_call("Name one model", "Give its path, or --dir PATH.")
-    return str(options.dir if options.path is None else options.path)
+    return str(given[0])
 
 
 def open_named(path: str, options: Namespace) -> Document:

@@ -26,7 +26,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     """Compare two models, and return 1 for damage or a change of the kind that --fail-on names."""
-    old, new = (common.open_named(path, options) for path in (options.old, options.new))
+    old = common.open_named(options.old, options)
+    new = common.open_named(options.new, options)
     comparison = compare(old, new, options.quick)
     if options.report:
         from savedmodel_explorer.presentation.report import save_comparison
@@ -37,4 +38,5 @@ def run(options: Namespace) -> int:
     else:
         terminal.print_blocks(comparison_blocks(comparison))
     fails = comparison.breaking if options.fail_on == "breaking" else bool(comparison.changes)
-    return max(common.warn_of(comparison.problems), int(fails))
+    damage_status = common.warn_of(comparison.problems)
+    return 1 if fails else damage_status

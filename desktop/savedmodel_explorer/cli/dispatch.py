@@ -14,7 +14,8 @@ from savedmodel_explorer.errors import ExplorerError, wrong_call
 from savedmodel_explorer.version import VERSION
 
 PROGRAM = "savedmodel-explorer"
-# Each is a module here with `configure(parser)` and `run(options)`, imported only when called.
+# Each command is a module here with `configure(parser)` and `run(options)`, imported only when
+# it is called. The module's docstring is the command's description in --help.
 QUESTIONS = {
     "What is it?": {
         "show": "what a model is, and its signatures",
@@ -51,16 +52,24 @@ COMMANDS = [name for group in QUESTIONS.values() for name in group]
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that raises ExplorerError for a wrong call, instead of exiting."""
+
     def error(self, message: str) -> NoReturn:
         raise wrong_call(message[0].upper() + message[1:], f"See `{self.prog} --help`.")
 
 
+def _command_list() -> str:
+    """Write the part of --help that lists the commands under their questions."""
+    lines = []
+    for question, group in QUESTIONS.items():
+        lines.append(f"\n{question}\n")
+        lines += [f"  {name:<12}{summary}\n" for name, summary in group.items()]
+    return "".join(lines)
+
+
 def window_options(words: list[str]) -> argparse.Namespace:
     """Parse the arguments that open the window, or exit if they look like a mistyped command."""
-    commands = "".join(
-        f"\n{question}\n" + "".join(f"  {name:<12}{summary}\n" for name, summary in group.items())
-        for question, group in QUESTIONS.items()
-    )
+    commands = _command_list()
     parser = argparse.ArgumentParser(
         prog=PROGRAM,
         description="Open TensorFlow models in a window, a tab for each path.",
@@ -80,7 +89,8 @@ def window_options(words: list[str]) -> argparse.Namespace:
     if words and words[0].isalpha() and not os.path.lexists(words[0]):
         import difflib
 
-        for name in difflib.get_close_matches(words[0], COMMANDS, 1):
+        if close_names := difflib.get_close_matches(words[0], COMMANDS, n=1):
+            name = close_names[0]
             parser.exit(2, f"{words[0]} is neither a command nor a path. Did you mean {name}?\n")
     return options
 

@@ -18,13 +18,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="NEW", help="must not exist")
     parser.add_argument("--dry-run", action="store_true", help="write nothing")
     for kind, usage in USAGES.items():
-        options: dict[str, Any] = {"action": "append_const", "const": Edit(kind)}
+        options: dict[str, Any]
         if usage.value:
             options = {
                 "action": "append",
                 "type": partial(parse_edit, kind),
                 "metavar": usage.value,
             }
+        else:
+            options = {"action": "append_const", "const": Edit(kind)}
         parser.add_argument(f"--{kind}", dest="edits", help=usage.meaning, **options)
 
 
@@ -36,4 +38,4 @@ def run(options: Namespace) -> int:
         terminal.print_json(edited_json(edited))
     else:
         terminal.print_blocks(edited_blocks(edited))
-    return int(bool(edited.refused))
+    return 1 if edited.refused else 0

@@ -24,4 +24,4 @@ def run(options: Namespace) -> int:
         terminal.print_json(explanation_json(explanation))
     else:
         terminal.print_blocks(cause_blocks(explanation))
-    return int(not explanation.causes)
+    return 0 if explanation.causes else 1

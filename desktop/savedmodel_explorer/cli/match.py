@@ -19,19 +19,21 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _outcome(options: Namespace) -> Outcome:
-    paths = (options.checkpoint, options.target)
-    return explain(*(common.open_named(path, options) for path in paths))
+    checkpoint = common.open_named(options.checkpoint, options)
+    target = common.open_named(options.target, options)
+    return explain(checkpoint, target)
 
 
 def run(options: Namespace) -> int:
     """Print the outcome of the restore, and return 1 if it is not good or a model is damaged."""
     outcome = _outcome(options)
     problems = outcome.problems
-    status = int(not outcome.is_good)
+    is_good = outcome.is_good
     if options.json:
         answer = outcome_json(outcome)
-        del outcome  # Both models go, which makes room for the text.
+        del outcome  # This frees both models, which makes room for the JSON text.
         terminal.print_json(answer)
     else:
         terminal.print_blocks(outcome_blocks(outcome))
-    return max(common.warn_of(problems), status)
+    damage_status = common.warn_of(problems)
+    return damage_status if is_good else 1

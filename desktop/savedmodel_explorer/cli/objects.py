@@ -13,6 +13,7 @@ from savedmodel_explorer.presentation.answers.objects import concrete_functions_
 from savedmodel_explorer.presentation.rows.object_tree import ObjectTree
 
 _DEEPEST_INDENT = 40
+_LONGEST_ROW = 400
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,19 +26,18 @@ def configure(parser: ArgumentParser) -> None:
 
 def _print_tree(document: Document, raw: bool) -> None:
     tree = ObjectTree(document, raw)
-    pending = [(position, 0) for position in reversed(tree.top())]
+    pending = [(row, 0) for row in reversed(tree.top())]
     while pending:
-        position, depth = pending.pop()
-        cells = "  ".join(filter(None, tree.cells(position)))
-        deep = f"[{depth}] " if depth > _DEEPEST_INDENT else ""
-        terminal.say_lines(
-            "  " * min(depth, _DEEPEST_INDENT) + deep + printable(shorten(cells, 400))
-        )
-        pending += [(child, depth + 1) for child in reversed(tree.children(position))]
+        row, depth = pending.pop()
+        cells = "  ".join(filter(None, tree.cells(row)))
+        indent = "  " * min(depth, _DEEPEST_INDENT)
+        depth_label = f"[{depth}] " if depth > _DEEPEST_INDENT else ""
+        terminal.say_lines(indent + depth_label + printable(shorten(cells, _LONGEST_ROW)))
+        pending += [(child, depth + 1) for child in reversed(tree.children(row))]
 
 
 def _print_json(document: Document, problems: list[ExplorerError]) -> None:
-    """Object by object, since the paths of a deep graph can outgrow memory."""
+    """Print the JSON one object at a time, since the paths of a deep graph can outgrow memory."""
     terminal.clear_progress()
     separator = '{"objects": [\n'
     for described in objects_json(document):

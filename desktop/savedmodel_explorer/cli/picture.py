@@ -26,10 +26,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     """Write the picture, and return 1 if damage left it incomplete."""
     document = common.open_named(common.model_path(options), options)
-    closed = save_picture(document, options.out, options.select, options.overwrite)
+    boxes = save_picture(document, options.out, options.select, options.overwrite)
     problems = document.problems(Part.GRAPH) + network_of(document).problems
     if options.json:
         terminal.print_json(
-            picture_json(options.out, closed) | {"problems": problems_json(problems)}
+            picture_json(options.out, boxes) | {"problems": problems_json(problems)}
         )
     return common.warn_of(problems)

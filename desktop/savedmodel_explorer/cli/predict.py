@@ -41,14 +41,14 @@ def run(options: Namespace) -> int:
     """Compute and print the answer, and return 1 if it is not finite or the other model differs."""
     paths = filter(None, (common.model_path(options), options.compare))
     sources = [Source(common.locate_callable(path), options.tag_set) for path in paths]
-    model, *other = sources
-    positions = [source.where for source in sources]
+    model, *others = sources
+    locations = [source.where for source in sources]
     targets = []
     if options.csv:
         targets.append(options.csv)
     if options.outdir:
         targets.append(options.outdir / "output.npy")
-    for where in positions:
+    for where in locations:
         for target in targets:
             guard.require_outside(where, target)
     question = Question(
@@ -57,13 +57,13 @@ def run(options: Namespace) -> int:
         options.signature_def,
         wants_layers=options.layers,
         kept_layer=options.layer,
-        other=other[0] if other else None,
+        other=others[0] if others else None,
         labels=options.labels,
     )
     prediction = predict(question, Caps(options.timeout, int(options.memory * 10**9)))
     if options.outdir:
         calling.write_outputs(
-            prediction.outputs | prediction.kept, positions, options.outdir, options.overwrite
+            prediction.outputs | prediction.kept, locations, options.outdir, options.overwrite
         )
     if options.csv:
         from savedmodel_explorer.analysis.predicting.answers_file import answers_csv
@@ -78,4 +78,4 @@ def run(options: Namespace) -> int:
         from savedmodel_explorer.presentation.blocks.prediction import prediction_blocks
 
         terminal.print_blocks(prediction_blocks(prediction))
-    return int(prediction.has_finding)
+    return 1 if prediction.has_finding else 0

@@ -41,7 +41,7 @@ def _validate(document: Document, options: Namespace) -> int:
         terminal.print_json(faults_json(faults))
     else:
         terminal.print_blocks(fault_blocks(faults))
-    return int(bool(faults))
+    return 1 if faults else 0
 
 
 def run(options: Namespace) -> int:

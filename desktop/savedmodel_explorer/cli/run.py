@@ -53,4 +53,4 @@ def run(options: Namespace) -> int:
             terminal.say_lines(preview_text(tensor))
         terminal.print_blocks(map(Paragraph, trial.conclusions()))
         terminal.print_blocks(Paragraph(muted(note)) for note in trial.feeds.notes)
-    return int(bool(trial.between_runs or trial.against_other))
+    return 1 if trial.between_runs or trial.against_other else 0

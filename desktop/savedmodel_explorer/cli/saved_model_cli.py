@@ -8,7 +8,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.schema import dtypes, messages
 
 
-def _signature(stored: "messages.SignatureDef", indent: str = "") -> Iterator[str]:
+def _signature_lines(stored: "messages.SignatureDef", indent: str = "") -> Iterator[str]:
     for side, ports in (("input", stored.inputs), ("output", stored.outputs)):
         yield f"{indent}The given SavedModel SignatureDef contains the following {side}(s):"
         for key in sorted(ports):
@@ -22,13 +22,14 @@ def _signature(stored: "messages.SignatureDef", indent: str = "") -> Iterator[st
     yield f"{indent}Method name is: {printable(stored.method_name)}"
 
 
-def _ops(meta: "messages.MetaGraphDef", types: list[str]) -> str:
+def _ops_line(meta: "messages.MetaGraphDef", types: list[str]) -> str:
+    """List the op types as Python prints a set, but in a fixed order."""
     names = "{" + ", ".join(map(repr, types)) + "}" if types else "set()"
     tags = list(meta.meta_info_def.tags)
     return f"The MetaGraph with tag set {tags} contains the following ops: {names}"
 
 
-def _functions(graph: "messages.SavedObjectGraph") -> Iterator[str]:
+def _function_lines(graph: "messages.SavedObjectGraph") -> Iterator[str]:
     from savedmodel_explorer.model.objects.functions import read_function
 
     yield "\nConcrete Functions:"
@@ -46,7 +47,7 @@ def _functions(graph: "messages.SavedObjectGraph") -> Iterator[str]:
             yield ""
 
 
-def _everything(document: Document, ops: dict[int, list[str]]) -> Iterator[str]:
+def _all_lines(document: Document, ops: dict[int, list[str]]) -> Iterator[str]:
     graphs = document.model.meta_graphs
     for index in sorted(ops, key=lambda index: list(graphs[index].meta_info_def.tags)):
         meta = graphs[index]
@@ -54,22 +55,25 @@ def _everything(document: Document, ops: dict[int, list[str]]) -> Iterator[str]:
         yield f"\nMetaGraphDef with tag-set: '{tags}' contains the following SignatureDefs:"
         for key in sorted(meta.signature_def):
             yield f"\nsignature_def['{printable(key)}']:"
-            yield from _signature(meta.signature_def[key], "  ")
-        yield _ops(meta, ops[index])
+            yield from _signature_lines(meta.signature_def[key], "  ")
+        yield _ops_line(meta, ops[index])
     if document.meta and document.meta.object_graph_def.nodes:
-        yield from _functions(document.meta.object_graph_def)
+        yield from _function_lines(document.meta.object_graph_def)
 
 
 def show(document: Document, options: Namespace, ops: dict[int, list[str]]) -> Iterator[str]:
-    """Yield the lines that `saved_model_cli show` prints for the same flags."""
+    """Yield the lines that `saved_model_cli show` prints for the same flags.
+
+    `ops` maps the index of a meta graph to the op types that it uses.
+    """
     meta = document.model.meta_graphs[document.meta_index]
     if options.all:
-        yield from _everything(document, ops)
+        yield from _all_lines(document, ops)
         return
     if options.list_ops:
-        yield _ops(meta, ops[document.meta_index])
+        yield _ops_line(meta, ops[document.meta_index])
     if options.signature_def is not None:
-        yield from _signature(meta.signature_def[options.signature_def])
+        yield from _signature_lines(meta.signature_def[options.signature_def])
     elif options.tag_set is not None:
         yield "The given SavedModel MetaGraphDef contains SignatureDefs with the following keys:"
         yield from (f'SignatureDef key: "{printable(key)}"' for key in sorted(meta.signature_def))

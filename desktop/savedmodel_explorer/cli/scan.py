@@ -27,4 +27,4 @@ def run(options: Namespace) -> int:
         for scan in scans:
             terminal.print_blocks(scan_blocks(scan, label=str(scan.location.shown_path)))
         terminal.print_blocks([Paragraph(muted(_CAVEAT))])
-    return int(any(scan.risks for scan in scans))
+    return 1 if any(scan.risks for scan in scans) else 0

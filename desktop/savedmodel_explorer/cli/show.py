@@ -52,7 +52,7 @@ def run(options: Namespace) -> int:
 def _require_what_was_asked(contents: Contents, key: str | None, needs_graph: bool) -> None:
     document = contents.document
     if key is not None and key not in document.signatures:
-        choices = f"Use one of: {listed(document.signatures, 20) or '(none)'}."
+        choices = f"Use one of: {listed(document.signatures, limit=20) or '(none)'}."
         error = wrong_call(f"There is no signature {key!r}", choices)
     elif needs_graph and not document.meta:
         cause = f"{document.location.title} has no meta graph"
@@ -83,6 +83,7 @@ def _print_overview(contents: Contents) -> None:
         health,
         Extent.TERMINAL,
     )
+    # The overview opens with a title, for which a terminal gets the whole path.
     blocks[0] = Title(str(document.location.shown_path))
     if len(document.model.meta_graphs) > 1:
         tag_sets = (",".join(meta.meta_info_def.tags) for meta in document.model.meta_graphs)

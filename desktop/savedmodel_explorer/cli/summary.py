@@ -25,6 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     """Print the layers in the chosen format, and return 1 if damage left them incomplete."""
+    # Opening a model may wait for a child process, so the slow imports overlap with it.
     import_meanwhile("savedmodel_explorer.presentation.blocks.summary")
     document = common.open_named(common.model_path(options), options)
 

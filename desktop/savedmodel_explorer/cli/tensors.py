@@ -14,6 +14,8 @@ from savedmodel_explorer.presentation.answers.tensors import named_tensor_json
 from savedmodel_explorer.presentation.blocks.kinds import Block, Paragraph, Table, muted
 from savedmodel_explorer.presentation.rows.tensor_table import FIGURES
 
+_MOST_FAILURES_SHOWN = 10
+
 
 def configure(parser: ArgumentParser) -> None:
     """Add the arguments of the `tensors` command."""
@@ -43,7 +45,7 @@ def _print_rows(rows: list[Json], options: Namespace) -> None:
     cells = []
     for row in rows:
         stats = [figure_text(row.get("stats", {}).get(name)) for name in figures]
-        last = row["error"]["code"] if "error" in row else row.get("sha256", "")
+        error_or_hash = row["error"]["code"] if "error" in row else row.get("sha256", "")
         size = f"{row['bytes']:,}"
         cells.append(
             [
@@ -52,11 +54,13 @@ def _print_rows(rows: list[Json], options: Namespace) -> None:
                 shape_text(row["shape"]),
                 size,
                 *stats,
-                last,
+                error_or_hash,
                 muted(row["key"]),
             ]
         )
-    blocks: list[Block] = [Table(headings, cells, range(3, 4 + len(figures)))]
+    bytes_column = headings.index("bytes")
+    numeric_columns = range(bytes_column, bytes_column + 1 + len(figures))
+    blocks: list[Block] = [Table(headings, cells, numeric_columns)]
     if options.key is None:
         total = size_text(sum(row["bytes"] for row in rows))
         blocks.append(Paragraph(f"{counted(len(rows), 'tensor')}, {total}"))
@@ -80,18 +84,20 @@ def run(options: Namespace) -> int:
         chosen = [find_tensor(document, options.key)]
     else:
         chosen = all_tensors(document)
-    previews = options.key is not None and not options.out and not options.json
+    shows_values = options.key is not None and not options.out and not options.json
+    wants_stats = options.stats or shows_values
     passes = 2 if options.stats and options.hash else 1
-    jobs.begin("Reading tensors", sum(t.nbytes for t in chosen) * passes)
-    rows = [named_tensor_json(document, t, options.stats or previews, options.hash) for t in chosen]
+    jobs.begin("Reading tensors", sum(tensor.nbytes for tensor in chosen) * passes)
+    rows = [named_tensor_json(document, tensor, wants_stats, options.hash) for tensor in chosen]
     failures = list(dict.fromkeys(row["error"]["message"] for row in rows if "error" in row))
     problems = document.problems(Part.TENSORS) if options.key is None else []
     if options.json:
         terminal.print_json({"tensors": rows, "problems": problems_json(problems)})
     else:
         _print_rows(rows, options)
-        if previews and not failures:
+        if shows_values and not failures:
             _print_values(chosen[0])
-        for message in failures[:10]:
+        for message in failures[:_MOST_FAILURES_SHOWN]:
             terminal.warn(message)
-    return max(common.warn_of(problems), int(bool(failures)))
+    damage_status = common.warn_of(problems)
+    return 1 if failures else damage_status

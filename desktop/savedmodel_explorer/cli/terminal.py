@@ -1,4 +1,4 @@
-"""Results go to stdout and progress to stderr, never with a control character from a file."""
+"""Print results to stdout and progress to stderr, never with a control character from a file."""
 
 import contextlib
 import errno
@@ -16,27 +16,36 @@ if TYPE_CHECKING:
     from savedmodel_explorer.presentation.blocks.kinds import Block
 
 _QUIET_SECONDS = 0.3
+"""A command that ends sooner than this shows no progress bar."""
+_REDRAW_SECONDS = 0.1
+_BAR_WIDTH = 24
+_LABEL_WIDTH = 44
 
 
 class OutputLost(ExplorerError):
-    """Standard output takes no more, so this failure is told on standard error."""
+    """A failure to write to standard output, which must be reported on standard error."""
 
 
-class _Bar:
+class _ProgressBar:
     def __init__(self) -> None:
         self.next_draw = time.monotonic() + _QUIET_SECONDS
         self.drawn = False
 
     def draw(self, job: Job) -> None:
         if time.monotonic() >= self.next_draw:
-            self.next_draw = time.monotonic() + 0.1
+            self.next_draw = time.monotonic() + _REDRAW_SECONDS
             self.drawn = True
+            label = printable(job.label)[:_LABEL_WIDTH]
             done = job.fraction
-            bar = "" if done is None else f" [{'#' * round(24 * done):<24}] {done:.0%}"
-            print(f"\r{printable(job.label)[:44]}{bar}\x1b[K", end="", file=sys.stderr, flush=True)
+            bar = ""
+            if done is not None:
+                filled = "#" * round(_BAR_WIDTH * done)
+                bar = f" [{filled:<{_BAR_WIDTH}}] {done:.0%}"
+            # The escape sequence erases what is left of the previous, longer line.
+            print(f"\r{label}{bar}\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-_bar = _Bar()
+_bar = _ProgressBar()
 
 
 def progress() -> Job:

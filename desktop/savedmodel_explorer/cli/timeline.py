@@ -21,4 +21,4 @@ def run(options: Namespace) -> int:
         terminal.print_json(timeline_json(timeline))
     else:
         terminal.print_blocks(timeline_blocks(timeline))
-    return int(bool(timeline.first_anomaly or timeline.gaps or timeline.has_faulty_state))
+    return 1 if timeline.first_anomaly or timeline.gaps or timeline.has_faulty_state else 0

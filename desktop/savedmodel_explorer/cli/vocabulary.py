@@ -32,5 +32,6 @@ def run(options: Namespace) -> int:
     if options.json:
         terminal.print_json(vocabulary_json(answer))
     else:
-        terminal.print_blocks(token_blocks(answer, (options.find, options.id) != (None, None)))
+        is_lookup = options.find is not None or options.id is not None
+        terminal.print_blocks(token_blocks(answer, is_lookup))
     return common.warn_of(answer.problems)

@@ -20,6 +20,15 @@ from savedmodel_explorer.formats.sniff import FileKind
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
 _UNTIDY_NAME = re.compile(r"\\|(^|/)\.?/")
+"""A backslash, or an empty or "." part, in an entry's name. Unpacking tidies these away."""
+_SEPARATOR = re.compile(r"[/\\]")
+_ABSOLUTE_NAME = re.compile(r"[/\\]|[A-Za-z]:")
+"""The start of an absolute path: a separator, or a drive letter."""
+_ENCRYPTED_FLAG = 1
+_COPY_BYTES = 2**20
+_EXTENDED_HEADER_TYPES = (b"L", b"K", b"x", b"g", b"X")
+"""The tar headers whose content is a GNU long name, a GNU long link, or pax fields."""
+_MOST_HEADER_BYTES = 2**20
 
 
 class Unpacked:
@@ -36,7 +45,7 @@ class Unpacked:
         self.folder.mkdir()
 
     def __getstate__(self) -> dict[str, Path]:
-        """The copy that a child process gets does not own the folder."""
+        """Pickle only the paths, so that a child process's copy does not own the folder."""
         return {"archive": self.archive, "folder": self.folder}
 
 
@@ -47,6 +56,17 @@ def zip_entries(path: Path) -> list[zipfile.ZipInfo]:
             return archive.infolist()
     except (*_DAMAGE, NotImplementedError) as error:
         raise damaged(path, error) from None
+
+
+def is_encrypted(entry: zipfile.ZipInfo) -> bool:
+    """Say whether a zip's entry needs a password."""
+    return bool(entry.flag_bits & _ENCRYPTED_FLAG)
+
+
+def _is_file_or_folder(entry: zipfile.ZipInfo) -> bool:
+    # The high 16 bits hold the Unix mode, which is 0 in a zip from another system.
+    file_type = stat.S_IFMT(entry.external_attr >> 16)
+    return file_type in (0, stat.S_IFREG, stat.S_IFDIR)
 
 
 def exact_names_last(entries: Iterable[zipfile.ZipInfo]) -> list[zipfile.ZipInfo]:
@@ -67,12 +87,12 @@ def unpack(path: Path, kind: FileKind) -> Unpacked:
     try:
         with files.opened(path) as file:
             jobs.begin(f"Unpacking {path.name}", file.stamp.size)
-            writer = _Writer(file, unpacked.folder)
+            extractor = _Extractor(file, unpacked.folder)
             try:
                 if kind == FileKind.ZIP:
-                    writer.unzip()
+                    extractor.unzip()
                 else:
-                    writer.untar()
+                    extractor.untar()
             except (*_DAMAGE, NotImplementedError, OSError) as error:
                 raise damaged(path, error) from None
     except BaseException:
@@ -81,7 +101,9 @@ def unpack(path: Path, kind: FileKind) -> Unpacked:
     return unpacked
 
 
-class _Writer:
+class _Extractor:
+    """Write an archive's entries into a folder, within the limits on their number and size."""
+
     def __init__(self, source: files.OpenFile, folder: Path) -> None:
         self._source = source
         self._folder = folder
@@ -93,10 +115,9 @@ class _Writer:
         with zipfile.ZipFile(self._source.stream) as archive:
             planned = []
             for entry in exact_names_last(archive.infolist()):
-                if entry.flag_bits & 1:
+                if is_encrypted(entry):
                     raise self._refusal("is encrypted")
-                regular = stat.S_IFMT(entry.external_attr >> 16) in (0, stat.S_IFREG, stat.S_IFDIR)
-                target = self._admit(entry.filename, entry.file_size, regular)
+                target = self._admit(entry.filename, entry.file_size, _is_file_or_folder(entry))
                 if target and not entry.is_dir():
                     planned.append((entry, target))
             for entry, target in planned:
@@ -122,9 +143,9 @@ class _Writer:
             raise self._refusal(f"has more than {limits.ARCHIVE_ENTRIES:,} entries")
         if self._bytes > self._most_bytes:
             raise self._refusal(f"would unpack to over {self._most_bytes:,} bytes, like a bomb")
-        parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]
+        parts = [part for part in _SEPARATOR.split(name) if part not in ("", ".")]
         target = self._folder.joinpath(*parts)
-        outside = ".." in parts or re.match(r"[/\\]|[A-Za-z]:", name)
+        outside = ".." in parts or _ABSOLUTE_NAME.match(name)
         if outside or not target.is_relative_to(self._folder):
             raise self._refusal(f"has an entry that would land outside its folder ({name})")
         if any(map(files.is_litter, parts)):
@@ -137,11 +158,11 @@ class _Writer:
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with target.open("wb") as out:
-                while block := content.read(2**20):
+                while block := content.read(_COPY_BYTES):
                     out.write(block)
                     jobs.advance_to(self._source.stream.tell())
         except OSError as error:
-            if error.errno is None:  # gzip and bz2 report damage this way
+            if error.errno is None:  # This is how gzip and bz2 report damage.
                 raise
             cause = f"could not be unpacked ({error.strerror})"
             fix = "Free some space, or set TMPDIR to a larger disk."
@@ -149,11 +170,14 @@ class _Writer:
 
 
 class _BoundedHeader(tarfile.TarInfo):
-    """tarfile reads a long name or an extended header into memory whole, at any size."""
+    """A tar header that refuses a huge long name or extended header.
+
+    tarfile would read one into memory whole, at any size.
+    """
 
     @classmethod
     def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> "_BoundedHeader":
         header = super().frombuf(buf, encoding, errors)
-        if header.type in (b"L", b"K", b"x", b"g", b"X") and header.size > 2**20:
+        if header.type in _EXTENDED_HEADER_TYPES and header.size > _MOST_HEADER_BYTES:
             raise ValueError("a header is too large")
         return header

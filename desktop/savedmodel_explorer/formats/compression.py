@@ -6,6 +6,7 @@ from savedmodel_explorer.formats import limits
 from savedmodel_explorer.schema import wire
 
 _SNAPPY_BEST_RATIO = 32
+"""No valid Snappy data expands by more than this."""
 
 
 def decompress(method: str, data: bytes, size: int, path: Path) -> bytes:
@@ -23,11 +24,11 @@ def decompress(method: str, data: bytes, size: int, path: Path) -> bytes:
     if not size:
         return b""
     codec = getattr(cramjam, method)
-    into = codec.decompress_raw_into if method == "snappy" else codec.decompress_into
+    decompress_into = codec.decompress_raw_into if method == "snappy" else codec.decompress_into
     # Anonymous pages cost nothing until they are written, so a false size is harmless.
     with mmap.mmap(-1, size) as buffer:
         try:
-            written = into(data, buffer)
+            written = decompress_into(data, buffer)
         except cramjam.DecompressionError as error:
             raise ValueError(str(error)) from None
         if written != size:
@@ -37,4 +38,5 @@ def decompress(method: str, data: bytes, size: int, path: Path) -> bytes:
 
 def unsnappy(data: bytes, path: Path) -> bytes:
     """Decompress raw Snappy data to the size that it declares."""
-    return decompress("snappy", data, wire.read_varint(data, 0)[0], path)
+    size, _ = wire.read_varint(data, 0)
+    return decompress("snappy", data, size, path)

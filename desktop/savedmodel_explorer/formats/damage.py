@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import sniff
+from savedmodel_explorer.formats import files, sniff
 
 COPY_AGAIN = "Copy it again from its source, or export the model again."
 COPY_AS_BINARY = "Copy it again in binary mode; in Git, mark it -text in .gitattributes."
 _REPLACEMENT_CHARACTER = "\ufffd".encode()
+_SUSPICIOUS_ZEROS = 64
+"""A file that ends in this many zero bytes, or has no others, was not written to its end."""
 
 
 def lfs_error(path: Path) -> ExplorerError:
@@ -29,16 +31,18 @@ def text_transfer(data: bytes, least_signs: int = 3) -> str:
 
 def diagnose(path: Path, data: bytes, code: str, otherwise: str) -> ExplorerError:
     """Explain as specifically as possible why `data`, a binary file's content, is unreadable."""
-    if sniff.is_lfs_pointer(data[:64]):
+    if sniff.is_lfs_pointer(data[: sniff.LFS_HEAD_BYTES]):
         return lfs_error(path)
     if not data:
         return ExplorerError(code, path, "is empty", COPY_AGAIN)
-    if (kind := sniff.kind_of_head(data[:4096])) in sniff.FOREIGN_KINDS:
+    kind = sniff.kind_of_head(data[: files.HEAD_BYTES])
+    if kind in sniff.FOREIGN_KINDS:
         foreign = sniff.foreign_error(path, kind)
         return ExplorerError(code, path, foreign.cause, foreign.fix)
     if mangled := text_transfer(data):
         return ExplorerError(code, path, mangled, COPY_AS_BINARY)
-    if data.endswith(bytes(min(len(data), 64))):
+    zero_tail = bytes(min(len(data), _SUSPICIOUS_ZEROS))
+    if data.endswith(zero_tail):
         zeros = len(data) - len(data.rstrip(b"\0"))
         cause = f"ends in {zeros:,} zero bytes, as after an interrupted download or a crash"
         return ExplorerError(code, path, cause, COPY_AGAIN)

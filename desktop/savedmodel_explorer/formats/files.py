@@ -6,6 +6,7 @@ Nothing is mapped or kept open: a mapped file that shrinks kills the process.
 import io
 import os
 import stat
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from typing import NamedTuple
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import limits
 
+HEAD_BYTES = 4096
+"""How much of a file's start is read to tell what the file is."""
 _TEXT_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
@@ -52,17 +55,18 @@ def files_below(folder: Path) -> dict[Path, Stamp]:
     Links to files count. A link to a folder is followed only at the top, so loops end.
     """
     found: dict[Path, Stamp] = {}
-    pending = [folder]
-    for directory in pending:
+    pending = deque([folder])
+    folder_count = 1
+    while pending and folder_count <= limits.SEARCH_FOLDERS:
+        directory = pending.popleft()
         for name in names_in(directory):
             path = directory / name
             if os.path.isdir(path):
                 if not name.startswith(".") and (directory == folder or not path.is_symlink()):
                     pending.append(path)
+                    folder_count += 1
             elif stamp := stamp_of(path):
                 found[path] = stamp
-        if len(pending) > limits.SEARCH_FOLDERS:
-            break
     return found
 
 
@@ -148,13 +152,13 @@ def read_whole(path: Path, limit: int = limits.PROTOBUF_BYTES) -> bytes:
         return file.read(0, file.stamp.size)
 
 
-def read_head(path: Path, size: int = 4096) -> bytes:
+def read_head(path: Path, size: int = HEAD_BYTES) -> bytes:
     """Return a file's first bytes, at most `size` of them."""
     with opened(path) as file:
         return file.read(0, min(size, file.stamp.size))
 
 
-def head_or_nothing(path: Path, size: int = 4096) -> bytes:
+def head_or_nothing(path: Path, size: int = HEAD_BYTES) -> bytes:
     """Return a file's first bytes, or none if it cannot be read."""
     try:
         return read_head(path, size)
@@ -175,4 +179,5 @@ def whole_lines(head: bytes) -> bytes:
 
     The start of a file may end in the middle of a line, and so of a character.
     """
-    return head.rpartition(b"\n")[0] or head
+    finished, _, _ = head.rpartition(b"\n")
+    return finished or head

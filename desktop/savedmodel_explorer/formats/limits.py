@@ -1,4 +1,7 @@
-"""Past these sizes a file is refused before anything is allocated. docs/formats.md lists them."""
+"""Set the sizes past which a file is refused, before anything is allocated.
+
+docs/formats.md lists them.
+"""
 
 from pathlib import Path
 
@@ -8,6 +11,7 @@ GIB = 2**30
 PROTOBUF_BYTES = 2 * GIB - 2
 TEXT_PROTOBUF_BYTES = 512 * 2**20
 NESTING = 100
+"""The depth of protobuf messages within messages."""
 DECOMPRESSED_BYTES = 2 * GIB
 TENSOR_ELEMENTS = 2**40
 TENSOR_RANK = 64
@@ -15,10 +19,14 @@ SHARDS = 99_999
 ARCHIVE_ENTRIES = 100_000
 ARCHIVE_BYTES = 256 * GIB
 ARCHIVE_RATIO = 200
+"""How many times its own size an archive may unpack to."""
 ARCHIVE_RATIO_FROM_BYTES = GIB
+"""An archive that unpacks to no more than this may have any ratio."""
 CALL_DEPTH = 10_000
 INLINED_OPS = 1_000_000
+"""The ops of one entry point, with its calls inlined."""
 REPEATED_OPS = 50_000
+"""A call stays a call if inlining it would add more repeated ops than this."""
 LAYERS = 200_000
 LAYER_NESTING = 32
 TOKENS = 50_000_000

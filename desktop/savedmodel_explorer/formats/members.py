@@ -1,10 +1,9 @@
-"""A member is one file of a model, whether it lies in a folder or inside a zip archive."""
+"""Read the files of a model, its members, whether they lie in a folder or inside a zip."""
 
 import io
 import os
 import struct
 import zlib
-from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -14,12 +13,14 @@ from typing import TYPE_CHECKING, Any
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import files, limits
-from savedmodel_explorer.formats.sniff import FileKind
+from savedmodel_explorer.formats.sniff import ZIP_MAGIC, FileKind
 
 if TYPE_CHECKING:
     from savedmodel_explorer.formats.archive import Unpacked
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
+"""The header before a zip entry: its magic, and the lengths of the name and the extra field."""
+_BLOCK_BYTES = 2**20
 
 
 @dataclass(eq=False)
@@ -30,19 +31,19 @@ class Member:
     """The file that holds the member's bytes, from `offset` on."""
     size: int
     shown: Path
-    """Messages name this path, which for an archive goes on from the archive's own."""
+    """The path that messages name. Inside an archive it is like model.keras/config.json."""
     stamp: files.Stamp | None
     offset: int = 0
     crc: int | None = None
     """The zip's checksum. None where there is none, or once it has been verified."""
     unpacked: "Unpacked | None" = None
-    """An unpacked archive lasts only while something refers to it."""
+    """The unpacked archive that holds the member, which this reference keeps from removal."""
 
     def open(self) -> AbstractContextManager[files.OpenFile]:
         """Open the file on disk, in which the member starts at `offset`."""
         return files.opened(self.path, self.stamp)
 
-    def head(self, size: int = 4096) -> bytes:
+    def head(self, size: int = files.HEAD_BYTES) -> bytes:
         """Return the first bytes, without verifying the checksum."""
         with self.open() as file:
             return file.read(self.offset, min(size, self.size))
@@ -51,13 +52,15 @@ class Member:
         """Yield the bytes in blocks, and raise after the last one if the checksum fails."""
         crc = 0
         with self.open() as file:
-            for start in range(0, self.size, 2**20):
-                block = file.read(self.offset + start, min(2**20, self.size - start))
+            for start in range(0, self.size, _BLOCK_BYTES):
+                block = file.read(self.offset + start, min(_BLOCK_BYTES, self.size - start))
                 if self.crc is not None:
                     crc = zlib.crc32(block, crc)
                 jobs.step()
                 yield block
-        if self.crc not in (None, crc):
+        # Another thread may verify the member meanwhile and clear this, so it is read once.
+        expected = self.crc
+        if expected is not None and expected != crc:
             cause = f"is damaged: {self.shown.name} fails the zip's checksum"
             raise ExplorerError("checksum-mismatch", self.path, cause, "Download it again.")
         self.crc = None
@@ -65,7 +68,8 @@ class Member:
     def verify(self) -> None:
         """Raise if the bytes fail the zip's checksum, unless they have passed it before."""
         if self.crc is not None:
-            deque(self.blocks(), 0)
+            for _ in self.blocks():
+                pass
 
     def read(self, limit: int = limits.PROTOBUF_BYTES) -> bytes:
         """Read and verify all the bytes, or raise if there are more than `limit`."""
@@ -99,8 +103,9 @@ def zip_members(path: Path) -> dict[str, Member]:
     """
     from savedmodel_explorer.formats import archive
 
-    entries = archive.exact_names_last(e for e in archive.zip_entries(path) if not e.is_dir())
-    if any(entry.compress_type or entry.flag_bits & 1 for entry in entries):
+    file_entries = [entry for entry in archive.zip_entries(path) if not entry.is_dir()]
+    entries = archive.exact_names_last(file_entries)
+    if any(entry.compress_type or archive.is_encrypted(entry) for entry in entries):
         unpacked = archive.unpack(path, FileKind.ZIP)
         members = folder_members(unpacked.folder, files.files_below(unpacked.folder))
         for name, member in members.items():
@@ -115,9 +120,9 @@ def zip_members(path: Path) -> dict[str, Member]:
             magic = b""
             if _LOCAL_HEADER.size <= start <= file.stamp.size:
                 header = file.read(entry.header_offset, _LOCAL_HEADER.size)
-                magic, *lengths = _LOCAL_HEADER.unpack(header)
-                start += sum(lengths)
-            if magic != b"PK\x03\x04" or start + entry.file_size > file.stamp.size:
+                magic, name_length, extra_length = _LOCAL_HEADER.unpack(header)
+                start += name_length + extra_length
+            if magic != ZIP_MAGIC or start + entry.file_size > file.stamp.size:
                 raise archive.damaged(path, ValueError(f"{entry.filename} is not in its place"))
             name = member_name(entry.filename)
             members[name] = Member(path, entry.file_size, path / name, file.stamp, start, entry.CRC)
@@ -140,7 +145,8 @@ class Window(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}
+        self._position = origins[whence] + offset
         return self._position
 
     def readinto(self, buffer: Any) -> int:

@@ -13,10 +13,17 @@ from pathlib import Path
 from typing import IO, Any
 
 from savedmodel_explorer.errors import ExplorerError
-from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats import files, sniff
 
 _HEAD_BYTES = 2**16
 _MOST_MEMBERS = 200
+_TEXT_PICKLE_STARTS = b"(c}]"
+"""The opcodes that a pickle of protocol 0 or 1 opens with: MARK, GLOBAL, an empty dict or list."""
+_CONVINCING_OPCODES = 100
+"""More opcodes in a row than this do not parse by chance."""
+_OBJECT_DTYPE = re.compile(rb"'[|<>]?O\d*'")
+"""The type of an array of objects, such as '|O', in the header of a .npy file."""
+_ZLIB_HEADER = re.compile(rb"\x78[\x01\x5e\x9c\xda]")
 _OPENERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -26,44 +33,48 @@ _DAMAGE = (ExplorerError, EOFError, OSError, ValueError, RuntimeError, zlib.erro
 
 
 def _is_text_pickle(head: bytes) -> bool:
-    """The two oldest protocols have no mark, so the opcodes have to parse."""
+    """Recognise protocols 0 and 1, which have no magic bytes, by parsing their opcodes."""
     names = []
     try:
         for opcode, _, position in pickletools.genops(head):
             names.append(opcode.name)
             if opcode.name == "STOP":
-                return len(names) > 2 and position == len(head.rstrip()) - 1
+                is_last_byte = position == len(head.rstrip()) - 1
+                return is_last_byte and len(names) > 2
     except (ValueError, DeprecationWarning):
         pass
-    # A long pickle is cut off in the middle of the head.
-    return len(head) == _HEAD_BYTES and len(names) > 100 and names[0] in ("MARK", "GLOBAL")
+    # The STOP of a long pickle lies beyond the head.
+    is_long = len(head) == _HEAD_BYTES and len(names) > _CONVINCING_OPCODES
+    return is_long and names[0] in ("MARK", "GLOBAL")
 
 
 def _is_pickle(head: bytes) -> bool:
-    if head.startswith(b"\x93NUMPY"):
-        return bool(re.search(rb"'[|<>]?O\d*'", head.partition(b"\n")[0]))
-    if re.match(rb"\x80[\x02-\x05]", head):
-        return len(head) > 2 and chr(head[2]) in {code.code for code in pickletools.opcodes}
-    return head[:1] in b"(c}]" and _is_text_pickle(head)
+    if head.startswith(sniff.NUMPY_MAGIC):
+        header, _, _ = head.partition(b"\n")
+        return bool(_OBJECT_DTYPE.search(header))
+    if protocol := sniff.PICKLE_PROTOCOL.match(head):
+        body = head[protocol.end() :]
+        return bool(body) and chr(body[0]) in {opcode.code for opcode in pickletools.opcodes}
+    return bool(head) and head[0] in _TEXT_PICKLE_STARTS and _is_text_pickle(head)
 
 
 def _holds_pickle(stream: io.FileIO) -> bool:
     head = stream.read(_HEAD_BYTES)
     stream.seek(0)
-    if head.startswith(b"PK\x03\x04"):
+    if head.startswith(sniff.ZIP_MAGIC):
         with zipfile.ZipFile(stream) as archive:
             members = archive.infolist()[:_MOST_MEMBERS]
             return any(_is_pickle(archive.open(member).read(_HEAD_BYTES)) for member in members)
-    for mark, opener in _OPENERS.items():
-        if head.startswith(mark):
+    for magic, opener in _OPENERS.items():
+        if head.startswith(magic):
             return _is_pickle(opener(stream).read(_HEAD_BYTES))
-    if re.match(rb"\x78[\x01\x5e\x9c\xda]", head):
+    if _ZLIB_HEADER.match(head):
         return _is_pickle(zlib.decompressobj().decompress(head, _HEAD_BYTES))
     return _is_pickle(head)
 
 
 def holds_pickle(path: Path) -> bool:
-    """Look in the file itself, under its compression, and in NumPy's arrays of objects."""
+    """Say whether a file holds a pickle: plain, compressed, or as a NumPy array of objects."""
     try:
         with files.opened(path) as file:
             return _holds_pickle(file.stream)

@@ -11,8 +11,33 @@ from savedmodel_explorer.schema import wire
 TABLE_MAGIC = bytes.fromhex("57fb808b247547db")
 RIEGELI_MAGIC = bytes.fromhex("83af70d10d884a3f")
 HDF5_MAGIC = b"\x89HDF\r\n\x1a\n"
-_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00")
+ZIP_MAGIC = b"PK\x03\x04"
+NUMPY_MAGIC = b"\x93NUMPY"
+PICKLE_PROTOCOL = re.compile(rb"\x80[\x02-\x05]")
+"""The two bytes that open a pickle of protocol 2 to 5."""
+LFS_HEAD_BYTES = 64
+"""How much of a file's start is enough to recognise a Git LFS pointer."""
+
+_UTF8_BOM = b"\xef\xbb\xbf"
+_EMPTY_ZIP_MAGIC = b"PK\x05\x06"
+_COMPRESSION_MAGICS = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\x00")
+"""The first bytes of gzip, bzip2 and xz."""
+_TAR_MAGIC_OFFSET = 257
+_TFLITE_MAGIC_OFFSET = 4
+_SMALLEST_USER_BLOCK = 512
+"""An HDF5 file may open with a block of other data, whose size is a power of two from this up."""
+_HDF5_OFFSETS_IN_HEAD = (0, 512, 1024, 2048)
+_MSGPACK_MAP = re.compile(rb"(?s)([\x81-\x8f]|\xde..)[\xa1-\xbf]\w")
+"""The start of a msgpack map whose first key is a short string."""
 _FIRST_TEXT_FIELD = re.compile(r"(?:\s|#[^\n]*\n)*([a-z_]+)\s*[:{<]")
+"""The first field's name in protobuf text, after any white space and comments."""
+
+_FIELD_1_TAG, _FIELD_2_TAG = b"\x0a", b"\x12"
+"""The bytes that open a message's fields 1 and 2, where those are length-delimited."""
+_META_INFO_TAGS = b"\x0a\x12\x22\x2a"
+"""The bytes that a MetaInfoDef may open with: the tags of its fields 1, 2, 4 and 5."""
+_ONNX_IR_VERSIONS = range(3, 32)
+_ONNX_MODEL_VERSION_FIELD = 5
 
 
 class FileKind(StrEnum):
@@ -41,7 +66,7 @@ class FileKind(StrEnum):
     HTML = "html"
 
 
-_TEXT_KINDS = {
+_TOP_LEVEL_FIELDS = {
     FileKind.SAVED_MODEL: ("saved_model_schema_version", "meta_graphs"),
     FileKind.META_GRAPH: ("meta_info_def", "graph_def"),
     FileKind.GRAPH_DEF: ("node", "library", "versions"),
@@ -81,17 +106,19 @@ def foreign_error(path: Path, kind: FileKind) -> ExplorerError:
 
 def is_lfs_pointer(head: bytes) -> bool:
     """Say whether a file's first bytes are those of a Git LFS pointer."""
-    return head.removeprefix(b"\xef\xbb\xbf").startswith(b"version https://git-lfs")
+    return head.removeprefix(_UTF8_BOM).startswith(b"version https://git-lfs")
 
 
 def hdf5_starts(path: Path) -> list[int]:
-    """Find the HDF5 signature, which may follow a user block of any power of two from 512."""
+    """List the offsets at which a file has the HDF5 signature: 0, or after a user block."""
+    starts = []
     with files.opened(path) as file:
-        room = file.stamp.size - len(HDF5_MAGIC)
-        positions = [0, *(2**power for power in range(9, room.bit_length()))] if room >= 0 else []
-        return [
-            position for position in positions if file.read(position, len(HDF5_MAGIC)) == HDF5_MAGIC
-        ]
+        offset = 0
+        while offset + len(HDF5_MAGIC) <= file.stamp.size:
+            if file.read(offset, len(HDF5_MAGIC)) == HDF5_MAGIC:
+                starts.append(offset)
+            offset = max(_SMALLEST_USER_BLOCK, 2 * offset)
+    return starts
 
 
 def ends_as_zip(path: Path) -> bool:
@@ -122,11 +149,11 @@ def kind_of_head(head: bytes) -> FileKind:
     """Tell what a file holds by its first bytes alone."""
     if head.startswith(RIEGELI_MAGIC):
         return FileKind.CHUNKED
-    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+    if head.startswith((ZIP_MAGIC, _EMPTY_ZIP_MAGIC)):
         return FileKind.ZIP
-    if head.startswith(_COMPRESSED) or head[257:262] == b"ustar":
+    if head.startswith(_COMPRESSION_MAGICS) or head.startswith(b"ustar", _TAR_MAGIC_OFFSET):
         return FileKind.TAR
-    if any(head.startswith(HDF5_MAGIC, offset) for offset in (0, 512, 1024, 2048)):
+    if any(head.startswith(HDF5_MAGIC, offset) for offset in _HDF5_OFFSETS_IN_HEAD):
         return FileKind.HDF5
     # Text comes last, so that opening a binary model never loads the decoder.
     binary_kind = _foreign_binary_kind(head) or protobuf_kind(head)
@@ -140,17 +167,18 @@ def is_table(path: Path) -> bool:
     """
     try:
         with files.opened(path) as file:
-            size = file.stamp.size
-            return file.read(max(0, size - 8), min(size, 8)) == TABLE_MAGIC
+            tail_size = min(file.stamp.size, len(TABLE_MAGIC))
+            return file.read(file.stamp.size - tail_size, tail_size) == TABLE_MAGIC
     except ExplorerError:
         return False
 
 
 def _text_kind(text: str) -> FileKind:
-    if first := _FIRST_TEXT_FIELD.match(text):
-        return next(
-            (kind for kind, names in _TEXT_KINDS.items() if first[1] in names), FileKind.UNKNOWN
-        )
+    if first_field := _FIRST_TEXT_FIELD.match(text):
+        for kind, names in _TOP_LEVEL_FIELDS.items():
+            if first_field.group(1) in names:
+                return kind
+        return FileKind.UNKNOWN
     start = text.lstrip().lower()
     if start.startswith(("<!doctype html", "<html", "<head", "<body", "<?xml")):
         return FileKind.HTML
@@ -168,18 +196,18 @@ def _json_kind(start: str) -> FileKind:
 
 
 def _foreign_binary_kind(head: bytes) -> FileKind:
-    if head[4:8] == b"TFL3":
+    if head.startswith(b"TFL3", _TFLITE_MAGIC_OFFSET):
         return FileKind.TFLITE
     if head.startswith(b"GGUF"):
         return FileKind.GGUF
-    if head.startswith(b"\x93NUMPY"):
+    if head.startswith(NUMPY_MAGIC):
         return FileKind.NUMPY
+    # A safetensors file opens with a 64-bit length, whose high half is zero, and then JSON.
     if head[4:8] == bytes(4) and head[8:10] in (b'{"', b"{}", b"{ "):
         return FileKind.SAFETENSORS
-    if re.match(rb"\x80[\x02-\x05]", head):
+    if PICKLE_PROTOCOL.match(head):
         return FileKind.PYTORCH
-    # A msgpack map whose first key is a short string.
-    if re.match(rb"(?s)([\x81-\x8f]|\xde..)[\xa1-\xbf]\w", head):
+    if _MSGPACK_MAP.match(head):
         return FileKind.FLAX
     return FileKind.UNKNOWN
 
@@ -189,42 +217,56 @@ def protobuf_kind(head: bytes) -> FileKind:
 
     SavedModel, MetaGraphDef and GraphDef differ in what their first field holds.
     """
-    if b"\x12" not in head:  # Each has a field 2, and text never has that field's tag.
+    if _FIELD_2_TAG not in head:  # Each has a field 2, and text never has that field's tag.
         return FileKind.UNKNOWN
     try:
-        walk = wire.fields(head)
-        first = next(walk)
-        if (first.number, first.wire_type) == (1, wire.VARINT):
-            second = next(walk)
-            if second.wire_type != wire.DELIMITED and second.number != 5:
-                return FileKind.UNKNOWN
-            # ONNX starts with its IR version too, but goes on with a producer name or a graph.
-            if second.number == 2 and _holds_meta_graph(head[second.payload : second.end]):
-                return FileKind.SAVED_MODEL
-            return FileKind.ONNX if 2 < head[first.payload] < 32 else FileKind.UNKNOWN
-        if first.wire_type != wire.DELIMITED:
-            return FileKind.UNKNOWN
-        inner = head[first.payload : first.end]
-        if first.number == 1:
-            if _is_node(inner):
-                return FileKind.GRAPH_DEF
-            return FileKind.META_GRAPH if _is_meta_info(inner) else FileKind.UNKNOWN
-        if first.number == 2 and inner:
-            if _is_node(wire.first_payload(inner, 1)):
-                return FileKind.META_GRAPH
-            return FileKind.SAVED_MODEL if _holds_meta_graph(inner) else FileKind.UNKNOWN
+        fields = wire.fields(head)
+        first = next(fields)
+        if first.number == 1 and first.wire_type == wire.VARINT:
+            return _kind_after_version(head, first, next(fields))
+        if first.wire_type == wire.DELIMITED:
+            return _kind_by_first_field(first.number, head[first.payload : first.end])
     except (ValueError, StopIteration):
         pass
     return FileKind.UNKNOWN
 
 
+def _kind_after_version(head: bytes, version: wire.WireField, second: wire.WireField) -> FileKind:
+    """Tell a SavedModel from an ONNX model, both of which open with a version number."""
+    if second.wire_type != wire.DELIMITED and second.number != _ONNX_MODEL_VERSION_FIELD:
+        return FileKind.UNKNOWN
+    # A SavedModel goes on with a meta graph, and ONNX with a producer name or a graph.
+    if second.number == 2 and _is_meta_graph(head[second.payload : second.end]):
+        return FileKind.SAVED_MODEL
+    return FileKind.ONNX if head[version.payload] in _ONNX_IR_VERSIONS else FileKind.UNKNOWN
+
+
+def _kind_by_first_field(number: int, content: bytes) -> FileKind:
+    """Tell the kind of a message that opens with a length-delimited field."""
+    # Field 1 is a GraphDef's first node, or a MetaGraphDef's meta_info_def.
+    if number == 1:
+        if _is_node(content):
+            return FileKind.GRAPH_DEF
+        return FileKind.META_GRAPH if _is_meta_info(content) else FileKind.UNKNOWN
+    # Field 2 is a MetaGraphDef's graph_def, or a SavedModel's first meta graph.
+    if number == 2 and content:
+        if _is_node(wire.first_payload(content, 1)):
+            return FileKind.META_GRAPH
+        return FileKind.SAVED_MODEL if _is_meta_graph(content) else FileKind.UNKNOWN
+    return FileKind.UNKNOWN
+
+
 def _is_node(data: bytes) -> bool:
-    return data[:1] == b"\n" and bool(re.fullmatch(rb"\w+", wire.first_payload(data, 2)))
+    """Say whether the bytes look like a NodeDef: a name in field 1, and an op type in field 2."""
+    if not data.startswith(_FIELD_1_TAG):
+        return False
+    op_type = wire.first_payload(data, 2)
+    return bool(re.fullmatch(rb"\w+", op_type))
 
 
 def _is_meta_info(data: bytes) -> bool:
-    return not data or data[0] in b"\x0a\x12\x22\x2a"
+    return not data or data[0] in _META_INFO_TAGS
 
 
-def _holds_meta_graph(data: bytes) -> bool:
-    return data[:1] in (b"\x0a", b"\x12")
+def _is_meta_graph(data: bytes) -> bool:
+    return data.startswith((_FIELD_1_TAG, _FIELD_2_TAG))

@@ -8,6 +8,9 @@ from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Region, region_shape
 
 _CHEAP_READ_BYTES = 2**16
+"""A span up to this size is read at once, however little of it is wanted."""
+_MOST_READ_BYTES = 16 * BLOCK_BYTES
+_MOST_READ_PER_WANTED_BYTE = 4
 
 
 def read_region(
@@ -28,16 +31,22 @@ def read_region(
 
 
 def _gather(file: files.OpenFile, offset: int, steps: list[int], out: Array) -> None:
-    """Fill `out` from strided bytes: in one read where little is wasted, else by halves."""
+    """Fill `out` from strided bytes: in one read where little is wasted, else by halves.
+
+    `steps` gives the bytes from one wanted element to the next, along each axis.
+    """
     import numpy as np
 
     reaches = [step * (size - 1) for step, size in zip(steps, out.shape, strict=True)]
     span = out.itemsize + sum(reaches)
-    if span <= max(_CHEAP_READ_BYTES, min(4 * out.nbytes, 16 * BLOCK_BYTES)):
+    worthwhile_span = min(_MOST_READ_PER_WANTED_BYTE * out.nbytes, _MOST_READ_BYTES)
+    if span <= _CHEAP_READ_BYTES or span <= worthwhile_span:
         out[...] = np.ndarray(out.shape, out.dtype, file.read(offset, span), strides=steps)
         return
     axis = next(i for i, size in enumerate(out.shape) if size > 1)
     half = out.shape[axis] // 2
-    before = (slice(None),) * axis
-    _gather(file, offset, steps, out[(*before, slice(half))])
-    _gather(file, offset + half * steps[axis], steps, out[(*before, slice(half, None))])
+    earlier_axes = (slice(None),) * axis
+    first_half = out[(*earlier_axes, slice(half))]
+    second_half = out[(*earlier_axes, slice(half, None))]
+    _gather(file, offset, steps, first_half)
+    _gather(file, offset + half * steps[axis], steps, second_half)

@@ -1,4 +1,4 @@
-"""Every stored tensor offers these methods, whatever its file. NumPy is imported on first read."""
+"""Define what every stored tensor offers, whatever its file. NumPy is imported on first read."""
 
 import itertools
 import math
@@ -26,7 +26,9 @@ else:
 Region = tuple[range, ...]
 """The indexes that are wanted on each axis."""
 BLOCK_BYTES = 2**20
-"""Small enough to stay in the processor's cache between a checksum and a scan."""
+"""The size of one read, which stays in the processor's cache between a checksum and a scan."""
+_GUESSED_STRING_BYTES = 64
+"""The size that is assumed for an element whose size varies."""
 
 
 def whole_region(shape: Sequence[int]) -> Region:
@@ -65,27 +67,33 @@ def split_region(region: Region, most_elements: int) -> Iterator[Region]:
     """Yield regions of at most `most_elements` that cover `region` in row-major order."""
     if not all(region):
         return
-    axis = len(region)
-    inner = 1
-    while axis and inner * len(region[axis - 1]) <= most_elements:
-        axis -= 1
-        inner *= len(region[axis])
-    if not axis:
+    # Keep as many of the last axes whole as fit.
+    first_whole = len(region)
+    whole_elements = 1
+    while first_whole > 0 and whole_elements * len(region[first_whole - 1]) <= most_elements:
+        first_whole -= 1
+        whole_elements *= len(region[first_whole])
+    if first_whole == 0:
         yield region
         return
-    run = max(1, most_elements // inner)
-    cut = region[axis - 1]
-    for outer in itertools.product(*region[: axis - 1]):
-        for start in range(0, len(cut), run):
-            yield (*(range(i, i + 1) for i in outer), cut[start : start + run], *region[axis:])
+    # The axis before those is cut into runs, and the earlier ones are taken index by index.
+    *outer_axes, cut_axis = region[:first_whole]
+    whole_axes = region[first_whole:]
+    run = max(1, most_elements // whole_elements)
+    for outer_indexes in itertools.product(*outer_axes):
+        outer = [range(index, index + 1) for index in outer_indexes]
+        for start in range(0, len(cut_axis), run):
+            yield (*outer, cut_axis[start : start + run], *whole_axes)
 
 
 @lru_cache(4096)
 def _count_elements(dtype: str, shape: tuple[int, ...]) -> int | None:
     """Count the elements as if no axis were empty. An impossible type gives None."""
     # A reference type describes an edge of a graph; no stored value has one.
-    is_odd = dtype.startswith(("unknown_", "invalid")) or dtype.endswith("_ref")
-    return None if is_odd or min(shape, default=0) < 0 else math.prod(size or 1 for size in shape)
+    is_impossible = dtype.startswith(("unknown_", "invalid")) or dtype.endswith("_ref")
+    if is_impossible or any(size < 0 for size in shape):
+        return None
+    return math.prod(size or 1 for size in shape)
 
 
 class Tensor(ABC):
@@ -113,7 +121,7 @@ class Tensor(ABC):
 
     @property
     def identity(self) -> Hashable | None:
-        """Equal for two tensors whose stored checksums say that they hold the same values."""
+        """A value that two tensors share if their stored checksums say that they are equal."""
         return None
 
     @property
@@ -154,7 +162,7 @@ class Tensor(ABC):
 
     @abstractmethod
     def _read(self, region: Region) -> Array:
-        """`region` is not empty, and its axes ascend."""
+        """Read a region that is not empty, and whose axes ascend."""
 
     def blocks(self) -> Iterator[Array]:
         """Yield every element in row-major order, as flat arrays, each valid until the next.
@@ -162,8 +170,9 @@ class Tensor(ABC):
         Raises, at the latest after the last block, if the checksum fails.
         """
         self.require_readable()
-        width = dtypes.item_size(self.dtype) or 64
-        for region in split_region(whole_region(self.shape), 4 * BLOCK_BYTES // width):
+        item_size = dtypes.item_size(self.dtype) or _GUESSED_STRING_BYTES
+        elements_per_block = 4 * BLOCK_BYTES // item_size
+        for region in split_region(whole_region(self.shape), elements_per_block):
             block = self._read(region).ravel()
             jobs.step(self.nbytes * block.size // self.size)
             yield block
@@ -203,7 +212,7 @@ class TensorStore(Mapping[str, Tensor]):
     """The tensors of one checkpoint, in key order. Each is described only when asked for."""
 
     problem: ExplorerError | None = None
-    """Set when some of the keys could not be listed."""
+    """The reason why some of the keys could not be listed, if any."""
     links: Sequence[str] = ()
     """The names that point at other files or places, which are never followed."""
 
@@ -213,6 +222,7 @@ class TensorStore(Mapping[str, Tensor]):
         """The file that lists the tensors, then any that hold their values."""
 
     def __bool__(self) -> bool:
+        """Count as true even when empty, so that `if store:` asks whether there is a store."""
         return True
 
     def free_memory(self) -> None:
@@ -223,7 +233,8 @@ class ListedStore(TensorStore):
     """A store over tensors that have all been described already."""
 
     def __init__(self, tensors: Sequence[Tensor], files: list[Path]) -> None:
-        self._tensors = {tensor.key: tensor for tensor in sorted(tensors, key=lambda t: t.key)}
+        in_order = sorted(tensors, key=lambda tensor: tensor.key)
+        self._tensors = {tensor.key: tensor for tensor in in_order}
         self._files = files
 
     @property

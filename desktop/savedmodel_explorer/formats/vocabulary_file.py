@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.base.text import bytes_text, counted, shorten
+from savedmodel_explorer.formats.files import HEAD_BYTES
 
 WHOLE_LINE, LINE_NUMBER = -2, -1
 Entry = bytes | int | float
@@ -31,7 +32,7 @@ class TextLayout(NamedTuple):
 
 
 class Refused(Exception):
-    """A table would refuse the file. The text goes on from the file's name."""
+    """A table would refuse the file. The text completes a sentence that starts with its name."""
 
 
 def lines_of(data: bytes) -> list[bytes]:
@@ -48,17 +49,19 @@ def misreading(data: bytes) -> str:
 
     A table takes bytes as they are, so these marks become part of its tokens.
     """
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\n\0" in data[:4096]:
+    has_utf16_newline = b"\n\0" in data[:HEAD_BYTES]
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or has_utf16_newline:
         return "is UTF-16, so no token of a UTF-8 request will be found"
     if data.startswith(codecs.BOM_UTF8):
         return "starts with a byte order mark, so its first token will never be found"
     return ""
 
 
-def _column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequence[Entry]:
+def _read_column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequence[Entry]:
     if column.position == LINE_NUMBER:
         return range(layout.offset, layout.offset + len(lines))
-    if column.position < 0 and column.dtype == "string":
+    is_whole_line = column.position < 0
+    if is_whole_line and column.dtype == "string":
         return lines
     entries: list[Entry] = []
     parse: Callable[[bytes], Entry]
@@ -70,7 +73,7 @@ def _column(lines: list[bytes], column: Column, layout: TextLayout) -> Sequence[
         parse = int
     for number, line in enumerate(jobs.each(lines), 1):
         try:
-            text = line if column.position < 0 else line.split(layout.delimiter)[column.position]
+            text = line if is_whole_line else line.split(layout.delimiter)[column.position]
             entries.append(parse(text))
         except IndexError:
             raise Refused(f"has no column {column.position + 1} on line {number:,}") from None
@@ -90,12 +93,14 @@ def read_table(data: bytes, layout: TextLayout) -> dict[Entry, Entry]:
         del lines[layout.size :]
     if b"" in lines:
         raise Refused(f"is blank on line {lines.index(b'') + 1:,}")
-    keys, values = _column(lines, layout.key, layout), _column(lines, layout.value, layout)
+    keys = _read_column(lines, layout.key, layout)
+    values = _read_column(lines, layout.value, layout)
     table = dict(zip(keys, values, strict=True))
     if len(table) < len(lines):
-        first: dict[Entry, int] = {}
+        # TensorFlow accepts a repeated key only if it has the same value each time.
+        first_positions: dict[Entry, int] = {}
         for position, key in enumerate(keys):
-            earlier = first.setdefault(key, position)
+            earlier = first_positions.setdefault(key, position)
             if values[earlier] != values[position]:
                 token = shorten(bytes_text(key) if isinstance(key, bytes) else str(key), 60)
                 raise Refused(f"has {token!r} twice, on lines {earlier + 1:,} and {position + 1:,}")

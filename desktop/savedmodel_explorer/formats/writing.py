@@ -9,6 +9,9 @@ from typing import BinaryIO
 
 from savedmodel_explorer.errors import ExplorerError
 
+_LONGEST_STEM = 100
+"""A temporary name takes this much of the target's, to stay within the file system's limit."""
+
 
 def write_error(path: Path, error: OSError) -> ExplorerError:
     """Word a failure to write a path as an error with a cause and a fix."""
@@ -26,7 +29,7 @@ def replacing(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
         raise ExplorerError(
             "exists", path, "already exists", "Choose another name, or overwrite it."
         )
-    temporary = path.parent / f".{path.name[:100]}.{os.urandom(4).hex()}.tmp"
+    temporary = path.parent / f".{path.name[:_LONGEST_STEM]}.{os.urandom(4).hex()}.tmp"
     try:
         with temporary.open("xb") as stream:
             yield stream

@@ -13,7 +13,12 @@ from savedmodel_explorer.schema import messages
 
 STATE_NAME = "checkpoint"
 SHARD_NAME = re.compile(r"(?s)(.+)\.data-([0-9]{5})-of-([0-9]{5})")
+"""A name such as ckpt.data-00000-of-00002. The groups are the prefix, the number and the count."""
 LEGACY_SHARD_NAME = re.compile(r"(?s)(.+)-(?:[0-9]{5}|\?{5})-of-([0-9]{5})")
+"""A V1 name such as ckpt-00000-of-00002 or ckpt-?????-of-00002, grouping the prefix and count."""
+_MOST_STATE_BYTES = 2**24
+_LATEST_PLAUSIBLE_TIME = 2**33
+"""A Unix time in the year 2242."""
 _MOST_FILES_TO_SNIFF = 200
 _NEVER_LEGACY = (".meta", ".pb", ".pbtxt", ".json", ".txt", ".py", ".md", ".png", ".jpg", ".csv")
 
@@ -46,8 +51,10 @@ class CheckpointFolder:
     def resolve(self, written: str) -> KeptCheckpoint | None:
         """Find the checkpoint here that a path in the state file means, however stale."""
         name = re.split(r"[/\\]", written)[-1]
+        if name in self.checkpoints:
+            return self.checkpoints[name]
         legacy = LEGACY_SHARD_NAME.fullmatch(name)
-        return self.checkpoints.get(name) or (self.checkpoints.get(legacy[1]) if legacy else None)
+        return self.checkpoints.get(legacy[1]) if legacy else None
 
     @property
     def named_latest(self) -> str:
@@ -61,16 +68,18 @@ class CheckpointFolder:
 
     def written_at(self, kept: KeptCheckpoint) -> float:
         """Return a checkpoint's time in seconds, from the state file or else its first file."""
+        if kept.prefix.name in self._times:
+            return self._times[kept.prefix.name]
         stamp = files.stamp_of(kept.files[0])
-        return self._times.get(kept.prefix.name) or (stamp.modified_ns / 1e9 if stamp else 0.0)
+        return stamp.modified_ns / 1e9 if stamp else 0.0
 
     def read_state(self) -> None:
         """Parse the state file into `state`, or note the failure in `state_problem`."""
         path = self.folder / STATE_NAME
         state = messages.CheckpointState()
         try:
-            data = files.read_whole(path, 2**24)
-            if sniff.kind_of_head(data[:4096]) in sniff.FOREIGN_KINDS:
+            data = files.read_whole(path, _MOST_STATE_BYTES)
+            if sniff.kind_of_head(data[: files.HEAD_BYTES]) in sniff.FOREIGN_KINDS:
                 return
             proto_file.parse_text(state, data, path)
         except ExplorerError as error:
@@ -81,7 +90,8 @@ class CheckpointFolder:
             state.all_model_checkpoint_paths, state.all_model_checkpoint_timestamps, strict=False
         )
         for written, seconds in stamps:
-            if (kept := self.resolve(written)) and 0 < seconds < 2**33:
+            kept = self.resolve(written)
+            if kept and 0 < seconds < _LATEST_PLAUSIBLE_TIME:
                 self._times[kept.prefix.name] = seconds
 
 
@@ -107,7 +117,8 @@ def checkpoints_in(folder: Path, names: list[str]) -> dict[str, KeptCheckpoint]:
             sharded = LEGACY_SHARD_NAME.fullmatch(name)
             legacy.setdefault(sharded[1] if sharded else name, []).append(folder / name)
     kept = {
-        name: KeptCheckpoint(folder / name, tuple(paths), True) for name, paths in legacy.items()
+        name: KeptCheckpoint(folder / name, tuple(paths), legacy=True)
+        for name, paths in legacy.items()
     }
     kept |= {
         name: KeptCheckpoint(folder / name, tuple(paths))
@@ -118,8 +129,12 @@ def checkpoints_in(folder: Path, names: list[str]) -> dict[str, KeptCheckpoint]:
 
 
 def _is_bundle(paths: list[Path]) -> bool:
-    """Other programs write .index files too, so one without data files must prove itself."""
-    return len(paths) > 1 or paths[0].suffix != ".index" or sniff.is_table(paths[0])
+    """Say whether files with one prefix are a bundle.
+
+    Other programs write .index files too, so one without data files must be a table.
+    """
+    is_lone_index = len(paths) == 1 and paths[0].suffix == ".index"
+    return not is_lone_index or sniff.is_table(paths[0])
 
 
 def read_checkpoint_folder(folder: Path) -> CheckpointFolder:

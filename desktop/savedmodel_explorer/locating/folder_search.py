@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,9 @@ GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt", "saved_model.cpb")
 _SINGLE_FILE_SUFFIXES = (".keras", ".h5", ".hdf5", ".pb", ".pbtxt", ".meta", ".json")
 _SKIPPED_FOLDERS = ("node_modules", "site-packages", "__pycache__")
 _UNFINISHED = re.compile(r".*_temp(_[0-9a-f]+)?")
+"""The name of a folder in which TensorFlow writes a checkpoint before it is whole."""
+_INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
+_MOST_FILES_TRIED_AS_RUN = 8
 
 
 def is_version(name: str) -> bool:
@@ -25,7 +29,7 @@ def is_version(name: str) -> bool:
 
     A server reads the name as a signed 64-bit number.
     """
-    return bool(re.fullmatch(r"[+-]?[0-9]{1,100}", name)) and -(2**63) <= int(name) < 2**63
+    return bool(_INTEGER.fullmatch(name)) and -(2**63) <= int(name) < 2**63
 
 
 def saved_model_in(folder: Path, names: list[str]) -> Location | None:
@@ -61,25 +65,33 @@ def models_directly_in(folder: Path, names: list[str]) -> list[Location]:
     kept = checkpoint_folder.checkpoints_in(folder, names)
     if kept and (latest := checkpoint_folder.read_checkpoint_folder(folder).latest):
         models.append(Location(ModelKind.CHECKPOINT, latest.prefix, by_state=True))
+    # A SavedModel that has lost its graph file comes after a checkpoint.
     if model and model.kind == ModelKind.SAVED_MODEL and not model.file and kept:
         models.reverse()
+    return models + _single_file_models(folder, names, has_checkpoints=bool(kept))
+
+
+def _single_file_models(folder: Path, names: list[str], has_checkpoints: bool) -> list[Location]:
+    """List the models that a folder's single files lead to, best first."""
     singles = [
         single_file(folder / name)
         for name in names
         if name.endswith(_SINGLE_FILE_SUFFIXES)
         and name not in (*GRAPH_FILES, "fingerprint.pb", "keras_metadata.pb")
-        and not (kept and name.endswith(".meta"))
+        and not (has_checkpoints and name.endswith(".meta"))
     ]
     # Several files may lead to one model, and weights go with their architecture.
     distinct = dict.fromkeys(filter(None, singles))
     paired = {single.file for single in distinct}
-    alone = [single for single in distinct if single.path not in paired]
-    alone.sort(key=lambda single: single.path.suffix == ".json" and not single.file)
-    # A training run opens on its newest file.
-    runs = (run_around(single.path.name, names) for single in alone[:8])
-    if run := max(runs, key=len, default=[]):
-        alone.sort(key=lambda single: single.path.name != run[-1])
-    return models + alone
+    models = [single for single in distinct if single.path not in paired]
+    # A .json without weights beside it comes last.
+    models.sort(key=lambda single: single.path.suffix == ".json" and not single.file)
+    # The newest file of a training run comes first.
+    runs = (run_around(single.path.name, names) for single in models[:_MOST_FILES_TRIED_AS_RUN])
+    if longest_run := max(runs, key=len, default=[]):
+        newest = longest_run[-1]
+        models.sort(key=lambda single: single.path.name != newest)
+    return models
 
 
 class Search(NamedTuple):
@@ -95,8 +107,9 @@ def models_below(top: Path) -> Search:
     limit = ""
     found: list[Location] = []
     seen = {os.path.realpath(top)}
-    pending = [(top, 0)]
-    for folder, depth in pending:
+    pending = deque([(top, 0)])
+    while pending:
+        folder, depth = pending.popleft()
         jobs.step()
         names = files.names_in(folder)
         here = models_directly_in(folder, names) if depth else []
@@ -107,18 +120,19 @@ def models_below(top: Path) -> Search:
         for name in sorted(names, key=natural_key):
             if name.startswith(".") or name in _SKIPPED_FOLDERS or _UNFINISHED.fullmatch(name):
                 continue
-            if (
-                os.path.isdir(folder / name)
-                and (real := os.path.realpath(folder / name)) not in seen
-            ):
-                if depth >= limits.SEARCH_DEPTH:
-                    limit = limit or f"{limits.SEARCH_DEPTH} levels of folders"
-                elif len(pending) >= limits.SEARCH_FOLDERS:
-                    limit = f"{limits.SEARCH_FOLDERS:,} folders"
-                    break
-                else:
-                    seen.add(real)
-                    pending.append((folder / name, depth + 1))
+            if not os.path.isdir(folder / name):
+                continue
+            real = os.path.realpath(folder / name)
+            if real in seen:
+                continue
+            if depth >= limits.SEARCH_DEPTH:
+                limit = limit or f"{limits.SEARCH_DEPTH} levels of folders"
+            elif len(seen) >= limits.SEARCH_FOLDERS:
+                limit = f"{limits.SEARCH_FOLDERS:,} folders"
+                break
+            else:
+                seen.add(real)
+                pending.append((folder / name, depth + 1))
     return Search(found, limit)
 
 
@@ -126,11 +140,11 @@ def is_repository(top: Path, found: list[Location]) -> bool:
     """Say whether this is a base folder of numbered versions, or a folder of such folders."""
     exports = [model.path for model in found if model.kind == ModelKind.SAVED_MODEL]
     bases = {path.parent for path in exports if is_version(path.name)}
-    return top in bases or (
-        bool(bases)
-        and all(base.parent == top for base in bases)
-        and all(model.folder.parent.parent == top or model.folder in bases for model in found)
-    )
+    if top in bases:
+        return True
+    if not bases or any(base.parent != top for base in bases):
+        return False
+    return all(model.folder.parent.parent == top or model.folder in bases for model in found)
 
 
 def other_versions(found: list[Location]) -> list[Location]:
@@ -140,9 +154,17 @@ def other_versions(found: list[Location]) -> list[Location]:
     """
     exports = {model.path for model in found if model.kind == ModelKind.SAVED_MODEL}
     bases = sorted({path.parent for path in exports if is_version(path.name)})
-    numbered = (base / name for base in bases for name in files.names_in(base) if is_version(name))
     versions = []
-    for path in (path for path in numbered if path not in exports):
-        graph = next((name for name in GRAPH_FILES if os.path.lexists(path / name)), None)
-        versions.append(Location(ModelKind.SAVED_MODEL, path, path / graph if graph else None))
+    for base in bases:
+        for name in files.names_in(base):
+            path = base / name
+            if is_version(name) and path not in exports:
+                versions.append(Location(ModelKind.SAVED_MODEL, path, _graph_file_in(path)))
     return versions
+
+
+def _graph_file_in(folder: Path) -> Path | None:
+    for name in GRAPH_FILES:
+        if os.path.lexists(folder / name):
+            return folder / name
+    return None

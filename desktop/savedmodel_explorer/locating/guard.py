@@ -16,7 +16,7 @@ def require_outside(where: Location, target: Path) -> None:
     """Refuse a target inside the model, or inside those found beside or below it."""
     # A link is replaced where it stands, but some writers follow it, so both targets count.
     targets = {_resolve_links(target.absolute().parent) / target.name, _resolve_links(target)}
-    if any(_holds(model, targets) for model in (where, *where.others)):
+    if any(_contains_any(model, targets) for model in (where, *where.others)):
         fix = "Choose a place outside the model's folder."
         raise ExplorerError("unwritable", target, "would be written inside the model", fix)
 
@@ -61,17 +61,23 @@ def _resolve_links(path: Path) -> Path:
 
 
 def _named_files(model: Location) -> list[Path]:
-    """A Keras model's weights may lie beside the file that was opened, and in shards."""
-    paths = [model.source, *filter(None, [model.file])]
-    for stem in (p.name.removesuffix(".weights.json") for p in paths[:] if p.suffix == ".json"):
-        beside = files.names_in(model.folder)
-        paths += [
-            model.folder / n for n in beside if n.startswith(f"{stem}_") and n.endswith(".h5")
-        ]
-    return paths
+    """List the files that a location names, and the shards beside any Keras shard map there."""
+    named = [model.source]
+    if model.file:
+        named.append(model.file)
+    shards = []
+    for path in named:
+        if path.suffix != ".json":
+            continue
+        stem = path.name.removesuffix(".weights.json")
+        for name in files.names_in(model.folder):
+            if name.startswith(f"{stem}_") and name.endswith(".h5"):
+                shards.append(model.folder / name)
+    return named + shards
 
 
-def _holds(model: Location, targets: set[Path]) -> bool:
+def _contains_any(model: Location, targets: set[Path]) -> bool:
+    """Say whether any target is one of a model's files, or lies in one of its folders."""
     if not targets.isdisjoint(map(_resolve_links, _named_files(model))):
         return True
     if model.unpacked or model.is_collection:
@@ -92,16 +98,20 @@ def _holds(model: Location, targets: set[Path]) -> bool:
 
 
 def _export_folder(model: Location) -> Path | None:
-    """A folder counts too if its saved_model.pb holds a bare graph, whose parts open one by one."""
+    """Return the exported folder that a model is, or is a part of, if any.
+
+    A folder counts too if its saved_model.pb holds a bare graph, whose parts open one by one.
+    """
     if model.is_folder or model.path.name in GRAPH_FILES:
         return model.folder
     above = model.folder.parent
-    is_part = model.folder.name == "variables" and set(GRAPH_FILES) & set(files.names_in(above))
-    return above if is_part else None
+    if model.folder.name != "variables":
+        return None
+    return above if any(name in GRAPH_FILES for name in files.names_in(above)) else None
 
 
 def _is_among_checkpoints(model: Location) -> bool:
-    """A graph file that a training run wrote belongs to the checkpoints beside it."""
+    """Say whether a model is a checkpoint, or a graph file that has checkpoints beside it."""
     if model.kind in (ModelKind.META_GRAPH, ModelKind.GRAPH_DEF):
         names = files.names_in(model.folder)
         return bool(checkpoints_in(model.folder, names))

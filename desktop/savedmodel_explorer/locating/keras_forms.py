@@ -12,20 +12,25 @@ from savedmodel_explorer.formats.sniff import FileKind
 from savedmodel_explorer.locating.location import Location, ModelKind
 
 _SHARD = re.compile(r"(?s)(.+)_[0-9]{5}\.weights\.h5")
+"""The name of a shard, such as model_00001.weights.h5. The group is its map's stem."""
 _SUFFIXES = (".keras", ".h5", ".hdf5")
 _NUMBER = re.compile(r"(?:[0-9]+(?:\.[0-9]+)?|(?<![a-z])(?:nan|inf)(?![a-z]))")
+"""An epoch or a metric in a file's name: an integer, a decimal, or the word nan or inf."""
 _WEIGHTS_ENDINGS = (".weights.h5", ".weights.json", "_weights.h5", "-weights.h5", ".h5", ".hdf5")
 _ARCHITECTURE_WORD = re.compile(r"[-_.](architecture|arch|config|model|structure)$")
+"""A last word that an architecture's name has and its weights' name lacks, as in net_arch.json."""
+_MOST_LEVELS_BELOW_ASSETS = 4
 
 
-def _kind(path: Path) -> FileKind:
+def _kind_of(path: Path) -> FileKind:
     return sniff.kind_of_head(files.head_or_nothing(path))
 
 
 def _folder_around(path: Path) -> Location | None:
     """Return the model that is a folder, and of which this file is a part, if there is one."""
     # A preset keeps its tokenizer's files two levels down, in assets/.
-    assets = next((parent for parent in path.parents[:4] if parent.name == "assets"), None)
+    near_parents = path.parents[:_MOST_LEVELS_BELOW_ASSETS]
+    assets = next((parent for parent in near_parents if parent.name == "assets"), None)
     folder = (assets or path).parent
     if not assets and not path.name.endswith((".json", ".h5", ".npz", ".txt", ".model")):
         return None
@@ -34,15 +39,19 @@ def _folder_around(path: Path) -> Location | None:
     if not assets and path.name not in own_names(publisher, names):
         return None
     has_weights = any(name.startswith("model.weights.") for name in names)
-    if publisher or (has_weights and _kind(folder / CONFIG) == FileKind.ARCHITECTURE):
+    if publisher or (has_weights and _kind_of(folder / CONFIG) == FileKind.ARCHITECTURE):
         return Location(ModelKind.KERAS, folder, folder / CONFIG)
     return None
 
 
 def _weights_beside(architecture: Path) -> Path | None:
     stems = dict.fromkeys([architecture.stem, _ARCHITECTURE_WORD.sub("", architecture.stem)])
-    paths = (architecture.with_name(stem + end) for stem in stems for end in _WEIGHTS_ENDINGS)
-    return next((path for path in paths if os.path.isfile(path)), None)
+    for stem in stems:
+        for ending in _WEIGHTS_ENDINGS:
+            path = architecture.with_name(stem + ending)
+            if os.path.isfile(path):
+                return path
+    return None
 
 
 def keras_model(path: Path, kind: FileKind) -> Location | None:
@@ -56,7 +65,7 @@ def keras_model(path: Path, kind: FileKind) -> Location | None:
         return Location(ModelKind.KERAS, path, _weights_beside(path))
     if shard := _SHARD.fullmatch(path.name):
         shard_map = path.with_name(f"{shard[1]}.weights.json")
-        if _kind(shard_map) == FileKind.SHARD_MAP:
+        if _kind_of(shard_map) == FileKind.SHARD_MAP:
             return Location(ModelKind.KERAS, shard_map)
     is_archive = kind == FileKind.ZIP and path.suffix in _SUFFIXES
     is_keras = is_archive or kind in (FileKind.HDF5, FileKind.SHARD_MAP)

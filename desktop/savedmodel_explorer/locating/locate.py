@@ -14,6 +14,10 @@ from savedmodel_explorer.locating.location import Location, ModelKind
 from savedmodel_explorer.locating.repository import SERVER_CONFIG
 
 _PARTS_OF_AN_EXPORT = ("variables", "assets", "assets.extra", "debug")
+_MOST_LEVELS_BELOW_PART = 3
+"""How far below one of those folders a path may lie, and still lead to the export."""
+_MOST_FILES_TO_SNIFF = 200
+_DIAGNOSED_BYTES = 2**16
 _WHAT_OPENS = "Open a SavedModel's folder, a checkpoint, a Keras file or an archive of one."
 
 
@@ -51,11 +55,11 @@ def locate(given: str | os.PathLike[str]) -> Location:
 
 
 def _export_around(path: Path) -> Location | None:
-    """The SavedModel that a path lies inside of, by way of variables/, assets/ and the like."""
+    """Find the SavedModel that a path lies inside, by way of variables/, assets/ and the like."""
     is_prefix = os.path.lexists(f"{path}.index")
     if not (os.path.lexists(path) or is_prefix):
         return None
-    for part in (path, *path.parents[:3]):
+    for part in (path, *path.parents[:_MOST_LEVELS_BELOW_PART]):
         if part.name in _PARTS_OF_AN_EXPORT and not os.path.lexists(path / "saved_model.pb"):
             export = search.saved_model_in(part.parent, files.names_in(part.parent))
             if export and export.kind == ModelKind.SAVED_MODEL:
@@ -104,11 +108,12 @@ def _locate_folder(folder: Path) -> Location:
         cause = f"holds no TensorFlow model in the first {limit}, where the search stopped"
         raise ExplorerError("no-model", folder, cause, "Open a folder nearer to the model.")
     else:
-        raise _no_model_in(folder, names)
+        raise _no_model_error(folder, names)
     return replace(where, search_limit=limit)
 
 
-def _no_model_in(folder: Path, names: list[str]) -> ExplorerError:
+def _no_model_error(folder: Path, names: list[str]) -> ExplorerError:
+    """Build the most specific error for a folder in which no model was found."""
     has_state = checkpoint_folder.STATE_NAME in names
     named = checkpoint_folder.read_checkpoint_folder(folder).named_latest if has_state else ""
     if named:
@@ -118,7 +123,7 @@ def _no_model_in(folder: Path, names: list[str]) -> ExplorerError:
             f"names the checkpoint {named}, but its folder holds no checkpoint",
             "Copy the .index and .data files here, or open the folder that has them.",
         )
-    for name in names[:200]:
+    for name in names[:_MOST_FILES_TO_SNIFF]:
         head = files.head_or_nothing(folder / name)
         if sniff.is_lfs_pointer(head):
             return damage.lfs_error(folder / name)
@@ -147,11 +152,12 @@ def _locate_file(path: Path) -> Location:
     if kind == FileKind.TABLE:
         sharded = checkpoint_folder.LEGACY_SHARD_NAME.fullmatch(path.name)
         return Location(ModelKind.CHECKPOINT, path.with_name(sharded[1]) if sharded else path)
-    if kind == FileKind.STATE or (path.name == checkpoint_folder.STATE_NAME and not kind):
+    may_be_state = kind == FileKind.UNKNOWN and path.name == checkpoint_folder.STATE_NAME
+    if kind == FileKind.STATE or may_be_state:
         if latest := checkpoint_folder.read_checkpoint_folder(path.parent).latest:
             return Location(ModelKind.CHECKPOINT, latest.prefix, by_state=True)
-        if kind:
-            raise _no_model_in(path.parent, [checkpoint_folder.STATE_NAME])
+        if kind == FileKind.STATE:
+            raise _no_model_error(path.parent, [checkpoint_folder.STATE_NAME])
     if beside and path.name in ("fingerprint.pb", "keras_metadata.pb", "tfhub_module.pb"):
         return beside
     if single := search.single_file(path):
@@ -160,8 +166,10 @@ def _locate_file(path: Path) -> Location:
         raise sniff.foreign_error(path, kind)
     if beside:
         return beside
-    error = damage.diagnose(path, files.read_head(path, 2**16), "no-model", "")
-    if error.cause and not (error.code == "no-model" and "text" in error.cause):
+    error = damage.diagnose(path, files.read_head(path, _DIAGNOSED_BYTES), "no-model", "")
+    # Any ordinary text file may look like binary data that was transferred as text.
+    blames_text_transfer = error.code == "no-model" and "text" in error.cause
+    if error.cause and not blames_text_transfer:
         raise error
     raise ExplorerError("no-model", path, "is not a TensorFlow model", _WHAT_OPENS)
 

@@ -1,4 +1,4 @@
-"""A location says where a model was found."""
+"""Describe where a model was found, and of which kind it is."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -46,7 +46,7 @@ class Location:
     by_state: bool = False
     """True for a checkpoint that was reached through its folder or state file."""
     unpacked: "Unpacked | None" = None
-    """Keeps the temporary copy of an archive alive."""
+    """The temporary copy of an archive, which this reference keeps from removal."""
     search_limit: str = field(default="", compare=False)
     """The limit at which the search for other models stopped, in words, if it did."""
 
@@ -66,7 +66,7 @@ class Location:
 
     @property
     def shown_path(self) -> Path:
-        """The path that the user knows: inside an archive, it goes on from the archive's name."""
+        """The path that the user knows. Inside an archive it is like models.zip/export."""
         if self.unpacked and self.path.is_relative_to(self.unpacked.folder):
             return self.unpacked.archive / self.path.relative_to(self.unpacked.folder)
         return self.path
@@ -80,8 +80,7 @@ class Location:
     def title(self) -> str:
         """A short name, with the parent's before that of a version or of "saved_model"."""
         path = self.shown_path
-        if self.kind == ModelKind.SAVED_MODEL and (
-            path.name.isdigit() or path.name == "saved_model"
-        ):
+        is_generic_name = path.name.isdigit() or path.name == "saved_model"
+        if self.kind == ModelKind.SAVED_MODEL and is_generic_name:
             return f"{path.parent.name}/{path.name}"
         return path.name or str(path)

@@ -1,4 +1,4 @@
-"""A serving repository holds models in versions, of which a server picks one."""
+"""List the models and versions of a serving repository, and say which a server picks."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,7 +39,7 @@ class ServedModel:
 
 
 def _serving_order(version: Version) -> tuple[bool, int, str]:
-    """Of two spellings of one number, a server takes the last."""
+    """Sort by number and then by name: of two spellings of a number, a server takes the last."""
     return version.ignored, version.number or 0, version.location.path.name
 
 
@@ -53,8 +53,8 @@ def served_models(where: Location) -> list[ServedModel]:
             number = int(member.path.name) if is_version(member.path.name) else None
             bases.setdefault(member.path.parent, []).append(Version(member, number))
     return [
-        ServedModel(base.name, sorted(versions, key=_serving_order))
-        for base, versions in sorted(bases.items(), key=lambda pair: natural_key(pair[0].name))
+        ServedModel(base.name, sorted(bases[base], key=_serving_order))
+        for base in sorted(bases, key=lambda folder: natural_key(folder.name))
     ]
 
 
@@ -65,7 +65,11 @@ def size_and_time(where: Location) -> tuple[int, float]:
     else:
         prefix = where.path.name
         names = [
-            n for n in files.names_in(where.folder) if n == prefix or n.startswith(f"{prefix}.")
+            name
+            for name in files.names_in(where.folder)
+            if name == prefix or name.startswith(f"{prefix}.")
         ]
         stamps = [stamp for name in names if (stamp := files.stamp_of(where.folder / name))]
-    return sum(s.size for s in stamps), max((s.modified_ns for s in stamps), default=0) / 1e9
+    size = sum(stamp.size for stamp in stamps)
+    newest_ns = max((stamp.modified_ns for stamp in stamps), default=0)
+    return size, newest_ns / 1e9

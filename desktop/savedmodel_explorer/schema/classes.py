@@ -6,7 +6,7 @@ from google.protobuf import message_factory
 from google.protobuf.descriptor import Descriptor
 
 _KEPT_FIELDS: list[object] = []
-"""protobuf caches the descriptors of fields weakly too."""
+"""Every field's descriptor, kept alive because protobuf caches these only weakly too."""
 
 
 def make_classes(descriptors: Mapping[str, Descriptor]) -> dict[str, type]:

@@ -11,14 +11,17 @@ if TYPE_CHECKING:
 
 _ENUM = messages.POOL.FindEnumTypeByName(f"{messages.PACKAGE}.DataType")
 _RENAMED = {"float": "float32", "double": "float64", "half": "float16"}
-_SIZES = {
+_REF_OFFSET = 100
+"""The number of a reference type, such as DT_FLOAT_REF, is that of its base type plus this."""
+_NAMES_BY_SIZE = {
     2: ("int16", "bfloat16", "qint16", "quint16", "uint16", "float16"),
     4: ("float32", "int32", "qint32", "uint32"),
     8: ("float64", "complex64", "int64", "uint64"),
     16: ("complex128",),
     0: ("string", "variant", "resource", "invalid"),
 }
-_SIZE_OF = {name: size for size, names in _SIZES.items() for name in names}
+"""The types by their bytes per element. Any other type takes one byte."""
+_SIZE_OF = {name: size for size, names in _NAMES_BY_SIZE.items() for name in names}
 
 
 def enum_name(number: int) -> str:
@@ -32,8 +35,8 @@ def dtype_name(number: int) -> str:
     """Return the Python name of a DataType number, such as float32, or unknown_N."""
     if number not in _ENUM.values_by_number:
         return f"unknown_{number}"
-    if number > 100:
-        return dtype_name(number - 100) + "_ref"
+    if number > _REF_OFFSET:
+        return dtype_name(number - _REF_OFFSET) + "_ref"
     name = enum_name(number).removeprefix("DT_").lower()
     return _RENAMED.get(name, name)
 
@@ -67,7 +70,8 @@ def numpy_dtype(name: str) -> "np.dtype[Any]":
 
     if not item_size(name):
         return np.dtype(object)
-    if name == "bfloat16" or name.startswith(("float8", "float4")) or name[-4:] in ("int2", "int4"):
+    is_narrow = name.startswith(("float8", "float4")) or name.endswith(("int2", "int4"))
+    if name == "bfloat16" or is_narrow:
         import ml_dtypes
 
         scalar: type[np.generic] = getattr(ml_dtypes, name)
@@ -77,20 +81,27 @@ def numpy_dtype(name: str) -> "np.dtype[Any]":
 
 @lru_cache(4096)
 def _sizes_and_shape(serialized: bytes) -> tuple[tuple[int, ...], Shape]:
-    """A model has few shapes, and writing one out costs less than reading its sizes."""
+    """Read a serialized shape both as its stored sizes and as a Shape.
+
+    The cache pays, since a model has few shapes and serializing one costs less than reading it.
+    """
     stored = messages.TensorShapeProto.FromString(serialized)
     sizes = tuple(dim.size for dim in stored.dim)
-    return sizes, None if stored.unknown_rank else tuple(n if n >= 0 else None for n in sizes)
+    if stored.unknown_rank:
+        return sizes, None
+    return sizes, tuple(size if size >= 0 else None for size in sizes)
 
 
 def stored_sizes(shape: "messages.TensorShapeProto") -> tuple[int, ...]:
     """Return the sizes of a stored value, where a negative one is damage."""
-    return _sizes_and_shape(shape.SerializeToString())[0]
+    sizes, _ = _sizes_and_shape(shape.SerializeToString())
+    return sizes
 
 
 def shape_of(shape: "messages.TensorShapeProto") -> Shape:
     """Read a shape message, with None for an unknown size or an unknown rank."""
-    return _sizes_and_shape(shape.SerializeToString())[1]
+    _, parsed = _sizes_and_shape(shape.SerializeToString())
+    return parsed
 
 
 def accepts(wide: Shape, narrow: Shape) -> bool:
@@ -98,5 +109,5 @@ def accepts(wide: Shape, narrow: Shape) -> bool:
     if wide is None or narrow is None:
         return wide is None
     return len(wide) == len(narrow) and all(
-        w in (None, n) for w, n in zip(wide, narrow, strict=True)
+        allowed is None or allowed == size for allowed, size in zip(wide, narrow, strict=True)
     )

@@ -8,7 +8,11 @@ from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.schema.op_table import version_numbers
 
 _FIRST_WITH_KERAS_3 = (2, 16)
-"""From this TensorFlow release on, its Keras is Keras 3."""
+"""The first TensorFlow release whose Keras is Keras 3."""
+_CLASS_ITSELF = ""
+"""Among a class's masks, the key of the releases that have the class."""
+_ANY_ARGUMENT = "*"
+"""Among a class's masks, the key of the releases in which it accepts any argument."""
 
 
 class KerasRelease(NamedTuple):
@@ -23,12 +27,12 @@ class KerasRelease(NamedTuple):
         return int(self.name.partition(".")[0])
 
     def has_class(self, name: str) -> bool:
-        return bool(_table()["classes"].get(name, {}).get("", 0) & self.bit)
+        return bool(_table()["classes"].get(name, {}).get(_CLASS_ITSELF, 0) & self.bit)
 
     def takes(self, class_name: str, argument: str) -> bool:
         """Say whether a class accepts an argument in this release."""
         masks = _table()["classes"].get(class_name, {})
-        return bool((masks.get(argument, 0) | masks.get("*", 0)) & self.bit)
+        return bool((masks.get(argument, 0) | masks.get(_ANY_ARGUMENT, 0)) & self.bit)
 
     def has_function(self, name: str) -> bool:
         return bool(_table()["functions"].get(name, 0) & self.bit)
@@ -67,11 +71,15 @@ def is_stock_class(name: str) -> bool:
 
 
 def keras_around(version: str) -> tuple[KerasRelease, KerasRelease]:
-    """Give the nearest tables below and above a release of Keras or of TensorFlow."""
+    """Give the nearest recorded releases below and above a version of Keras or of TensorFlow."""
     wanted = version_numbers(version) or (0, 0)
     if _FIRST_WITH_KERAS_3 <= wanted < (3, 0):
         return newest_keras(3), newest_keras(3)
-    same = [release for release in keras_releases() if (release.generation > 2) == (wanted[0] > 2)]
+    major, _ = wanted
+    if major > 2:
+        same = [release for release in keras_releases() if release.generation > 2]
+    else:
+        same = [release for release in keras_releases() if release.generation <= 2]
     below = [release for release in same if (version_numbers(release.name) or wanted) <= wanted]
     above = [release for release in same if (version_numbers(release.name) or wanted) >= wanted]
     lower = below[-1] if below else above[0]
@@ -85,4 +93,4 @@ def lasting_arguments(class_name: str) -> frozenset[str]:
     classes = _table()["classes"]
     every_release = 2 ** len(_table()["releases"]) - 1
     lasting = (name for name, mask in classes.get(class_name, {}).items() if mask == every_release)
-    return frozenset(lasting) - {*classes["Layer"], "*"}
+    return frozenset(lasting) - {*classes["Layer"], _ANY_ARGUMENT}

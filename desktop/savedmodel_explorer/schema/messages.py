@@ -12,6 +12,7 @@ from savedmodel_explorer.schema.classes import make_classes
 PACKAGE = "savedmodel_explorer"
 DESCRIPTORS = (RESOURCES / "schema" / "descriptors.binpb").read_bytes()
 POOL = descriptor_pool.DescriptorPool()
+# DESCRIPTORS is a serialized FileDescriptorSet, so each of its fields is one .proto file.
 for _field in wire.fields(DESCRIPTORS):
     _file = POOL.AddSerializedFile(DESCRIPTORS[_field.payload : _field.end])
     globals().update(make_classes(_file.message_types_by_name))

@@ -18,6 +18,8 @@ COMPILED_OPS = {
     "XlaCustomCallV2": "calls native code by name",
 }
 """The ops whose work the graph does not spell out, each with what it does."""
+_MAJOR_AND_MINOR = re.compile(r"v?([0-9]{1,4})\.([0-9]{1,4})")
+"""The start of a version, such as 2.15 in "v2.15.0-rc1"."""
 
 
 class Argument(NamedTuple):
@@ -63,6 +65,7 @@ class Release(NamedTuple):
         """Return the attributes of an op that only later releases have."""
         facts = facts_of(op)
         masks = facts.attributes if facts else {}
+        # Later releases have higher bits, so a mask above our bit includes one of them.
         return {name for name, mask in masks.items() if mask > self.bit and not mask & self.bit}
 
 
@@ -75,7 +78,7 @@ def _table() -> Any:
 def releases() -> list[Release]:
     """List the recorded releases of TensorFlow, oldest first."""
     rows = _table()["releases"]
-    return [Release(name, 1 << i, lenient) for i, (name, lenient) in enumerate(rows)]
+    return [Release(name, 1 << index, lenient) for index, (name, lenient) in enumerate(rows)]
 
 
 @lru_cache(4096)
@@ -105,12 +108,15 @@ def default_of(op: str, attribute: str) -> "messages.AttrValue | None":
 
 def version_numbers(version: str) -> tuple[int, int] | None:
     """Return the major and minor number at the start of a version, or None if it has none."""
-    numbers = re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", version.strip())
+    numbers = _MAJOR_AND_MINOR.match(version.strip())
     return (int(numbers[1]), int(numbers[2])) if numbers else None
 
 
 def releases_around(version: str) -> tuple[Release, Release]:
-    """Give the nearest tables at or below, and at or above, a version. The ends serve beyond."""
+    """Give the nearest recorded releases at or below, and at or above, a version.
+
+    For a version outside the recorded range, both are the oldest or the newest release.
+    """
     wanted = version_numbers(version)
     if wanted is None:
         raise wrong_call(f"{version!r} is not a TensorFlow version", "Give one such as 2.15.")

@@ -1,6 +1,7 @@
-"""The descriptors tell a field's type, its help text, and how text format sees it."""
+"""Tell a field's type and help text from the descriptors, and adapt them for text format."""
 
 import json
+from collections import deque
 from functools import cache
 from typing import Any
 
@@ -71,9 +72,10 @@ class TextPool:
         self._add(any_pb2.DESCRIPTOR.serialized_pb)
         for file in descriptor_pb2.FileDescriptorSet.FromString(messages.DESCRIPTORS).file:
             file.dependency.append(any_pb2.DESCRIPTOR.name)
-            pending = list(file.message_type)
-            for message in pending:
-                pending += message.nested_type
+            pending = deque(file.message_type)
+            while pending:
+                message = pending.popleft()
+                pending.extend(message.nested_type)
                 for field in message.field:
                     if field.type_name == f".{messages.PACKAGE}.Any":
                         field.type_name = ".google.protobuf.Any"
@@ -95,7 +97,7 @@ class TextPool:
         try:
             return self._pool.FindMessageTypeByName(f"{messages.PACKAGE}.{ours}")
         except KeyError:
-            # A message with no fields: the foreign content is skipped as unknown.
+            # NoneValue has no fields, so the foreign content is skipped as unknown.
             return self._pool.FindMessageTypeByName(f"{messages.PACKAGE}.NoneValue")
 
     def twin_of(self, message: Message) -> Message:

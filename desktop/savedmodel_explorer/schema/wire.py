@@ -4,6 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
+"""The wire types. A field's tag has one in its low three bits, and the field's number above."""
+LONGEST_VARINT = 10
+"""The most bytes that a varint takes."""
+_VARINT_SHIFTS = range(0, 7 * LONGEST_VARINT, 7)
 
 
 class WireField(NamedTuple):
@@ -15,13 +19,14 @@ class WireField(NamedTuple):
     payload: int
     """The value starts here, after the tag and any length."""
     end: int
-    """May lie past the data, when that was cut short."""
+    """The field ends here, which is past the data if that was cut short."""
 
 
 def read_varint(data: bytes, position: int) -> tuple[int, int]:
     """Return the value and the position after it. Raises ValueError where there is no varint."""
     value = 0
-    for shift in range(0, 70, 7):
+    # Each byte holds seven bits of the value, and its top bit says that another byte follows.
+    for shift in _VARINT_SHIFTS:
         if position >= len(data):
             break
         byte = data[position]
@@ -33,28 +38,28 @@ def read_varint(data: bytes, position: int) -> tuple[int, int]:
 
 
 def fields(data: bytes) -> Iterator[WireField]:
-    """Yield the top-level fields of a message. Raises ValueError at the first that is none."""
+    """Yield the top-level fields of a message. Raises ValueError at the first malformed one."""
     position = 0
     while position < len(data):
         tag, payload = read_varint(data, position)
-        wire_type = tag & 7
+        number, wire_type = tag >> 3, tag & 0b111
         if wire_type == DELIMITED:
             length, payload = read_varint(data, payload)
             end = payload + length
         elif wire_type == VARINT:
-            end = read_varint(data, payload)[1]
+            _, end = read_varint(data, payload)
         elif wire_type in (FIXED64, FIXED32):
             end = payload + (8 if wire_type == FIXED64 else 4)
         else:
             raise ValueError("unknown wire type")
-        if tag < 8:
+        if number == 0:
             raise ValueError("field number 0")
-        yield WireField(tag >> 3, wire_type, position, payload, end)
+        yield WireField(number, wire_type, position, payload, end)
         position = end
 
 
 def first_payload(data: bytes, number: int) -> bytes:
-    """Find the first length-delimited field with that number, if there is one."""
+    """Return the value of the first length-delimited field with that number, or no bytes."""
     for field in fields(data):
         if field.number == number and field.wire_type == DELIMITED:
             return data[field.payload : field.end]

@@ -9,8 +9,12 @@ from savedmodel_explorer.version import VERSION
 
 FOLDER_TYPE = "inode/directory"
 FOLDER_ENTRY = f"zz-{NAME}-folders.desktop"
-"""Named to sort last, since a desktop with no default for folders takes the first it finds."""
-_TYPES = (
+"""The entry for folders. It sorts last, since a desktop with no default takes the first."""
+_PLAIN_WORD = re.compile(r"[\w/.+-]+")
+"""An argument that needs no quotes."""
+_SPECIAL_INSIDE_QUOTES = re.compile(r'(["`$\\])')
+"""A character that needs a backslash inside a quoted argument."""
+_MIME_TYPES = (
     "application/x-tensorflow-saved-model",
     "application/x-tensorflow-checkpoint-index",
     "application/x-keras",
@@ -24,11 +28,13 @@ def exec_line(command: Sequence[str]) -> str:
     """
 
     def quoted(word: str) -> str:
-        if re.fullmatch(r"[\w/.+-]+", word):
+        if _PLAIN_WORD.fullmatch(word):
             return word
-        return '"' + re.sub(r'(["`$\\])', r"\\\1", word).replace("%", "%%") + '"'
+        escaped = _SPECIAL_INSIDE_QUOTES.sub(r"\\\1", word).replace("%", "%%")
+        return '"' + escaped + '"'
 
-    return " ".join([*map(quoted, command), "%F"]).replace("\\", "\\\\").replace("\n", "\\n")
+    line = " ".join([*map(quoted, command), "%F"])
+    return line.replace("\\", "\\\\").replace("\n", "\\n")
 
 
 def _entry(command: Sequence[str], **extra: str) -> bytes:
@@ -50,7 +56,7 @@ def share_files(command: Sequence[str]) -> dict[str, bytes]:
         command,
         Categories="Development;",
         Keywords="TensorFlow;Keras;checkpoint;model;",
-        MimeType="".join(f"{name};" for name in _TYPES),
+        MimeType="".join(f"{name};" for name in _MIME_TYPES),
         StartupWMClass="SavedModel Explorer",
     )
     folders = _entry(command, MimeType=f"{FOLDER_TYPE};", NoDisplay="true", InitialPreference="0")

@@ -11,7 +11,7 @@ from savedmodel_explorer.errors import ExplorerError
 def opener(folder: Path, platform: str = sys.platform) -> list[str]:
     """Return the command that shows a folder in a platform's file manager."""
     if platform == "darwin":
-        return ["open", "-R", str(folder)]  # without -R, a folder named x.app would be launched
+        return ["open", "-R", str(folder)]  # Without -R, a folder named x.app would be launched.
     return ["explorer" if platform == "win32" else "xdg-open", str(folder)]
 
 

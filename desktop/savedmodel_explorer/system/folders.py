@@ -8,19 +8,19 @@ NAME = "savedmodel-explorer"
 APP_ID = "org.savedmodel_explorer.SavedModelExplorer"
 
 
-def _xdg(variable: str, default: str) -> Path:
+def _xdg_folder(variable: str, default: str) -> Path:
     given = os.environ.get(variable, "")
     return Path(given) if os.path.isabs(given) else Path.home() / default
 
 
 def data_home() -> Path:
     """Return the user's XDG data folder, by default ~/.local/share."""
-    return _xdg("XDG_DATA_HOME", ".local/share")
+    return _xdg_folder("XDG_DATA_HOME", ".local/share")
 
 
 def config_home() -> Path:
     """Return the user's XDG configuration folder, by default ~/.config."""
-    return _xdg("XDG_CONFIG_HOME", ".config")
+    return _xdg_folder("XDG_CONFIG_HOME", ".config")
 
 
 def own_folder() -> Path:

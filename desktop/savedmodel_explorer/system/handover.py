@@ -14,7 +14,9 @@ from pathlib import Path
 from savedmodel_explorer.system.settings import settings_file
 
 _PATIENCE_SECONDS = 3
-_MOST_BYTES = 2**20
+_MOST_REQUEST_BYTES = 2**20
+_MOST_REPLY_BYTES = 16
+_KEY_BYTES = 32
 
 
 def _address_file() -> Path:
@@ -33,11 +35,11 @@ def hand_over(paths: list[str], select: str | None) -> bool:
         with suppress(OSError, EOFError, ValueError, TypeError, KeyError, AuthenticationError):
             stored = json.loads(_address_file().read_bytes())
             # Any other kind of address than a string would be one on the network.
-            with connection.Client(
-                str(stored["address"]), authkey=bytes.fromhex(stored["key"])
-            ) as line:
-                line.send_bytes(json.dumps([list(map(os.path.abspath, paths)), select]).encode())
-                line.recv_bytes(16)
+            address = str(stored["address"])
+            with connection.Client(address, authkey=bytes.fromhex(stored["key"])) as channel:
+                absolute_paths = [os.path.abspath(path) for path in paths]
+                channel.send_bytes(json.dumps([absolute_paths, select]).encode())
+                channel.recv_bytes(_MOST_REPLY_BYTES)
                 taken.set()
 
     # A window that is stopped never answers, so the wait has a limit.
@@ -53,7 +55,7 @@ def listen(take: Callable[[list[str], str | None], object]) -> None:
     def serve() -> None:
         from multiprocessing import AuthenticationError, connection
 
-        key = os.urandom(32)
+        key = os.urandom(_KEY_BYTES)
         file = _address_file()
         with suppress(OSError), connection.Listener(authkey=key, backlog=16) as listener:
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -64,9 +66,9 @@ def listen(take: Callable[[list[str], str | None], object]) -> None:
             while True:
                 with (
                     suppress(EOFError, ValueError, ConnectionError, AuthenticationError),
-                    listener.accept() as line,
+                    listener.accept() as channel,
                 ):
-                    take(*json.loads(line.recv_bytes(_MOST_BYTES)))
-                    line.send_bytes(b"taken")
+                    take(*json.loads(channel.recv_bytes(_MOST_REQUEST_BYTES)))
+                    channel.send_bytes(b"taken")
 
     threading.Thread(target=serve, daemon=True).start()

@@ -20,7 +20,7 @@ class Done:
 
     summary: str
     changed: list[str] = field(default_factory=list)
-    """Files, or registry keys."""
+    """The files or registry keys that were written or removed."""
 
 
 def window_command() -> list[str]:
@@ -30,7 +30,8 @@ def window_command() -> list[str]:
     """
     program, *rest = processes.own_command()
     twins = {"python.exe": "pythonw.exe", "savedmodel-explorer.exe": "SavedModelExplorer.exe"}
-    twin = Path(program).with_name(twins.get(Path(program).name, Path(program).name))
+    name = Path(program).name
+    twin = Path(program).with_name(twins.get(name, name))
     return [str(twin) if twin.exists() else program, *rest]
 
 

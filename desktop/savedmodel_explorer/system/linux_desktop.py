@@ -10,10 +10,13 @@ from savedmodel_explorer.system.desktop_entries import FOLDER_ENTRY, FOLDER_TYPE
 from savedmodel_explorer.system.folders import config_home, data_home
 
 _PINNED = "X-Pinned-Folder-Default"
+"""The key under which our folder entry notes the default that we pinned, for `remove` to undo."""
+_ENTRY_NAME = re.compile(r"[^\s:;]+\.desktop")
+"""The name of a desktop entry, such as org.gnome.Nautilus.desktop."""
 
 
-def _tool(*words: str) -> str | None:
-    """Give what the tool printed, or None if it is not installed."""
+def _run_tool(*words: str) -> str | None:
+    """Run a tool and give what it printed, or None if it is not installed or hangs."""
     environment = processes.outside_environment() | {"LC_ALL": "C"}
     try:
         done = subprocess.run(words, env=environment, capture_output=True, timeout=60, check=False)
@@ -22,24 +25,32 @@ def _tool(*words: str) -> str | None:
     return done.stdout.decode(errors="replace")
 
 
-def _refresh() -> list[str]:
+def _refresh_databases() -> list[str]:
+    """Update the desktop's databases, and list the tools for that which could not be run."""
     tools = {"update-mime-database": "mime", "update-desktop-database": "applications"}
-    return [
-        name for name, folder in tools.items() if _tool(name, str(data_home() / folder)) is None
-    ]
+    missing = []
+    for name, folder in tools.items():
+        if _run_tool(name, str(data_home() / folder)) is None:
+            missing.append(name)
+    return missing
 
 
 def _folder_defaults() -> list[str]:
-    """Say what opens folders now, by each tool that a desktop may ask."""
+    """Name the entry that opens folders now, by each tool that a desktop may ask."""
     answers = (
-        _tool("gio", "mime", FOLDER_TYPE),
-        _tool("xdg-mime", "query", "default", FOLDER_TYPE),
+        _run_tool("gio", "mime", FOLDER_TYPE),
+        _run_tool("xdg-mime", "query", "default", FOLDER_TYPE),
     )
-    matches = (re.search(r"[^\s:;]+\.desktop", (text or "").partition("\n")[0]) for text in answers)
-    return [name[0] for name in matches if name]
+    names = []
+    for answer in answers:
+        first_line, _, _ = (answer or "").partition("\n")
+        if found := _ENTRY_NAME.search(first_line):
+            names.append(found.group())
+    return names
 
 
 def _edit_defaults(line: str, add: bool) -> None:
+    """Add a line to the user's default applications, or remove it."""
     path = (config_home() / "mimeapps.list").resolve()
     section = "[Default Applications]"
     text = path.read_text("utf-8", "surrogateescape") if path.exists() else ""
@@ -57,7 +68,10 @@ def _edit_defaults(line: str, add: bool) -> None:
 
 
 def _keep_folder_default(before: list[str]) -> list[str]:
-    """A user's own entries outrank the system's, so the file manager may need pinning."""
+    """Keep the earlier default for folders, or else withdraw our entry and return a remark.
+
+    A user's own entries outrank the system's, so the file manager may need pinning.
+    """
     entry = data_home() / "applications" / FOLDER_ENTRY
     if before and FOLDER_ENTRY in _folder_defaults():
         _edit_defaults(f"{FOLDER_TYPE}={before[0]};", add=True)
@@ -66,7 +80,7 @@ def _keep_folder_default(before: list[str]) -> list[str]:
     if before and FOLDER_ENTRY not in _folder_defaults():
         return []
     entry.unlink()
-    _refresh()
+    _refresh_databases()
     return ["It is not offered for folders, because it would have become their default."]
 
 
@@ -76,11 +90,13 @@ def install(command: Sequence[str]) -> tuple[list[str], list[str]]:
     before = _folder_defaults()
     paths = []
     for name, content in share_files(command).items():
-        paths.append(data_home() / name)
-        paths[-1].parent.mkdir(parents=True, exist_ok=True)
-        with replacing(paths[-1], overwrite=True) as stream:
+        path = data_home() / name
+        paths.append(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, overwrite=True) as stream:
             stream.write(content)
-    notes = [f"{tool} is not installed, so the desktop may not notice." for tool in _refresh()]
+    missing_tools = _refresh_databases()
+    notes = [f"{tool} is not installed, so the desktop may not notice." for tool in missing_tools]
     notes += _keep_folder_default(before)
     return [str(path) for path in paths if path.exists()], notes
 
@@ -96,5 +112,5 @@ def remove() -> list[str]:
     for path in present:
         path.unlink()
     if present:
-        _refresh()
+        _refresh_databases()
     return [str(path) for path in present]

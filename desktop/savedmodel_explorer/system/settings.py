@@ -16,6 +16,8 @@ from savedmodel_explorer.system.folders import own_folder
 
 FORMAT_VERSION = 1
 MOST_RECENT = 12
+"""How many recent models are remembered."""
+_MOST_FILE_BYTES = 2**22
 
 
 def settings_file() -> Path:
@@ -23,10 +25,10 @@ def settings_file() -> Path:
     return own_folder() / "settings.json"
 
 
-def _stored() -> dict[str, Any] | None:
-    """A file that is there but damaged gives None."""
+def _read_stored() -> dict[str, Any] | None:
+    """Read the settings file. A missing one gives {}, and a damaged one gives None."""
     try:
-        stored = json.loads(files.read_whole(settings_file(), 2**22))
+        stored = json.loads(files.read_whole(settings_file(), _MOST_FILE_BYTES))
     except ExplorerError as error:
         return {} if error.code == "not-found" else None
     except (ValueError, RecursionError):
@@ -34,7 +36,8 @@ def _stored() -> dict[str, Any] | None:
     return stored if isinstance(stored, dict) else None
 
 
-def _fits(value: Any, default: Any) -> bool:
+def _has_type_of(value: Any, default: Any) -> bool:
+    """Say whether a value has the default's type, with only strings in a list or a dict."""
     if type(value) is not type(default):
         return False
     if isinstance(value, dict):
@@ -56,23 +59,23 @@ class Settings:
     last_tabs: list[str] = field(default_factory=list)
     """The models that were open when a window last closed."""
     show_stored: bool = False
-    """The tree shows the stored objects, and not the layers."""
+    """Whether the tree shows the stored objects, and not the layers."""
     show_raw: bool = False
     show_unset: bool = False
 
     def __post_init__(self) -> None:
         self.read_only = False
         self.run_write: Callable[[Callable[[], object]], object] = operator.call
-        """The window replaces this, so that a slow disk never holds it up."""
+        """The function that runs a write. The window replaces it, so as not to wait for a disk."""
 
     @classmethod
     def load(cls) -> "Settings":
         """Read the stored settings, with the default for any that is missing or of a wrong type."""
         settings = cls()
-        stored = _stored() or {}
-        for name in (setting.name for setting in fields(cls)):
-            if _fits(stored.get(name), getattr(settings, name)):
-                setattr(settings, name, stored[name])
+        stored = _read_stored() or {}
+        for setting in fields(cls):
+            if _has_type_of(stored.get(setting.name), getattr(settings, setting.name)):
+                setattr(settings, setting.name, stored[setting.name])
         return settings
 
     def change(self, **values: Any) -> None:
@@ -99,7 +102,7 @@ class Settings:
 def _write(values: dict[str, Any]) -> None:
     path = settings_file()
     with suppress(OSError, ExplorerError):
-        stored = _stored()
+        stored = _read_stored()
         if stored is None:
             path.replace(path.with_suffix(".damaged"))
         path.parent.mkdir(parents=True, exist_ok=True)

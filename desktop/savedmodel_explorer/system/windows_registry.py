@@ -1,4 +1,4 @@
-"""Register the program with Windows, for one user, and changes no default."""
+"""Register the program with Windows, for one user, without changing any default."""
 
 import subprocess
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def values(command: Sequence[str]) -> list[tuple[str, str, str]]:
         (_FOLDER_VERB, "", "Open with SavedModel Explorer"),
         (rf"{_FOLDER_VERB}\command", "", line),
     ]
-    name = _PROGRAM.rpartition("\\")[2]
+    _, _, name = _PROGRAM.rpartition("\\")
     return keys + [(rf"{_CLASSES}\{suffix}\OpenWithProgids", name, "") for suffix in _SUFFIXES]
 
 
@@ -49,12 +49,12 @@ def remove(winreg: Any) -> list[str]:
         with suppress(FileNotFoundError):
             if path.startswith((_PROGRAM, _FOLDER_VERB)):
                 winreg.DeleteKey(winreg.HKEY_CURRENT_USER, path)
-            else:  # other programs have values in this key too
+            else:  # Other programs have values in this key too.
                 with winreg.OpenKey(winreg.HKEY_CURRENT_USER, path, 0, winreg.KEY_SET_VALUE) as key:
                     winreg.DeleteValue(key, name)
             removed.append(path)
-        emptied = path
-        while emptied != _CLASSES:
-            _remove_if_empty(emptied, winreg)
-            emptied = emptied.rpartition("\\")[0]
+        ancestor = path
+        while ancestor != _CLASSES:
+            _remove_if_empty(ancestor, winreg)
+            ancestor, _, _ = ancestor.rpartition("\\")
     return removed

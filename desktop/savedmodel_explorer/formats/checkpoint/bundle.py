@@ -1,4 +1,4 @@
-"""A tensor bundle is PREFIX.index and its PREFIX.data-* shards."""
+"""Read a tensor bundle, which is PREFIX.index and its PREFIX.data-* shards."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +16,8 @@ from savedmodel_explorer.formats.tensor import Tensor, TensorStore
 from savedmodel_explorer.schema import dtypes, messages
 
 _CLASSES: dict[str, type[ShardTensor]] = {"string": StringTensor, "variant": VariantTensor}
+_BIG_ENDIAN = 1
+"""The value of BundleHeaderProto.Endianness.BIG."""
 
 
 def index_path(prefix: Path) -> Path:
@@ -38,14 +40,14 @@ class Bundle(TensorStore):
         self.header = self._read_header()
         count = self.header.num_shards
         limits.require_within(self.index, "shards", count, limits.SHARDS)
-        # Named from the header, never found by pattern: older saves leave shards behind.
+        # The names come from the header and not from a search, as older saves leave shards behind.
         self.shards = [
             Shard(prefix.with_name(f"{prefix.name}.data-{i:05}-of-{count:05}"), i)
             for i in range(count)
         ]
-        # The keys of slices start with a zero byte.
+        # The header has the empty key, and the keys of slices start with a zero byte.
         self._keys = [key for key in self._records if key and key[0] != "\0"]
-        self._big_endian = self.header.endianness == 1
+        self._big_endian = self.header.endianness == _BIG_ENDIAN
 
     def _read_header(self) -> "messages.BundleHeaderProto":
         try:
@@ -86,13 +88,11 @@ class Bundle(TensorStore):
         if not entry.slices:
             return self._make_shard_tensor(key, record, entry)
         shape = dtypes.stored_sizes(entry.shape)
-        pieces = [
-            (
-                slices.slice_region(part, shape),
-                self._find_piece(key, slices.slice_key(raw_key_of(key), part)),
-            )
-            for part in entry.slices
-        ]
+        pieces = []
+        for part in entry.slices:
+            region = slices.slice_region(part, shape)
+            piece = self._find_piece(key, slices.slice_key(raw_key_of(key), part))
+            pieces.append((region, piece))
         dtype = dtypes.dtype_name(entry.dtype)
         return slices.SlicedTensor(key, dtype, shape, pieces, self.index, entry)
 
@@ -102,9 +102,9 @@ class Bundle(TensorStore):
 
     def _find_piece(self, key: str, raw_key: bytes) -> Tensor | None:
         record = self._records.get(_key_of(raw_key))
-        return (
-            None if record is None else self._make_shard_tensor(key, record, parsed_entry(record))
-        )
+        if record is None:
+            return None
+        return self._make_shard_tensor(key, record, parsed_entry(record))
 
     def _make_shard_tensor(
         self, key: str, record: bytes, entry: "messages.BundleEntryProto"
@@ -117,7 +117,7 @@ class Bundle(TensorStore):
 
 
 def _key_of(raw_key: bytes) -> str:
-    # Both object graphs name each key too, and one string serves all three.
+    # The model's and the checkpoint's object graphs name each key too, so interning saves memory.
     return intern(raw_key.decode(errors="surrogateescape"))
 
 

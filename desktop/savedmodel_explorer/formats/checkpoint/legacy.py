@@ -1,4 +1,4 @@
-"""A V1 checkpoint has one table for each shard, with the values inside its records."""
+"""Read a V1 checkpoint, which has one table for each shard, with the values inside its records."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from savedmodel_explorer.formats.tensor import (
 from savedmodel_explorer.schema import dtypes, messages
 
 
-def _record(source: table.Table, key: bytes) -> "messages.SavedTensorSlices":
+def _read_record(source: table.Table, key: bytes) -> "messages.SavedTensorSlices":
     try:
         return messages.SavedTensorSlices.FromString(source.find(key) or b"")
     except DecodeError:
@@ -30,6 +30,8 @@ def _record(source: table.Table, key: bytes) -> "messages.SavedTensorSlices":
 
 
 class _Piece(Tensor):
+    """One slice of a tensor, whose values lie in one record."""
+
     def __init__(
         self, key: str, dtype: str, region: Region, source: table.Table, record_key: bytes
     ) -> None:
@@ -42,9 +44,9 @@ class _Piece(Tensor):
         self._record_key = record_key
 
     def _load(self) -> Array:
-        stored = _record(self._source, self._record_key).data.data
+        saved_slice = _read_record(self._source, self._record_key).data
         try:
-            return listed_values(stored, self.dtype, self.size).reshape(self.shape)
+            return listed_values(saved_slice.data, self.dtype, self.size).reshape(self.shape)
         except ValueError:
             raise self.malformed("values that do not fill its shape") from None
 
@@ -63,7 +65,7 @@ def read_legacy_checkpoint(paths: Sequence[Path]) -> ListedStore:
     pieces: dict[str, list[tuple[Region, Tensor | None]]] = {}
     for path in paths:
         source = table.Table(path)
-        contents = _record(source, b"")
+        contents = _read_record(source, b"")  # The empty key holds the list of tensors.
         if not contents.HasField("meta"):
             cause = "is a TensorFlow table, but not a checkpoint"
             raise ExplorerError(table.CORRUPT, path, cause, "Open the checkpoint's own file.")

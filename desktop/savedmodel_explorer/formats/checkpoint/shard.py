@@ -19,7 +19,11 @@ from savedmodel_explorer.formats.tensor import BLOCK_BYTES, Array, Region, Tenso
 from savedmodel_explorer.schema import dtypes, messages
 
 _SMALL_BYTES = 2**14
+"""Neighbouring tensors up to this size are read together, as a run."""
 _LONGEST_RUN = 1024
+"""The most tensors in one run."""
+_LFS_POINTER_LIMIT = 1024
+"""Every Git LFS pointer has fewer bytes than this."""
 
 
 class Shard:
@@ -31,16 +35,17 @@ class Shard:
         self.stamp = files.stamp_of(path)
 
     @once
-    def _is_pointer(self) -> bool:
-        small = self.stamp is not None and self.stamp.size < 1024
-        return small and sniff.is_lfs_pointer(files.head_or_nothing(self.path, 64))
+    def _is_lfs_pointer(self) -> bool:
+        if self.stamp is None or self.stamp.size >= _LFS_POINTER_LIMIT:
+            return False
+        return sniff.is_lfs_pointer(files.head_or_nothing(self.path, sniff.LFS_HEAD_BYTES))
 
     def require_bytes(self, end: int) -> None:
         """Raise unless the file exists, is no Git LFS pointer, and has `end` bytes or more."""
         if self.stamp is None:
             fix = "Copy the index again together with all of its data files."
             raise ExplorerError("shard-missing", self.path, "is missing", fix)
-        if self._is_pointer:
+        if self._is_lfs_pointer:
             raise damage.lfs_error(self.path)
         if self.stamp.size < end:
             cause = f"is cut short: it has {self.stamp.size:,} bytes and needs {end:,}"
@@ -110,12 +115,14 @@ class ShardTensor(Tensor):
         super().require_readable()
         if self.offset < 0 or not self._size_fits():
             raise self.malformed(f"{self.nbytes:,} bytes, which do not fit its type and shape")
-        self.shard.require_bytes(self.offset + self.nbytes if self.nbytes else 0)
+        end = self.offset + self.nbytes
+        # An empty tensor needs no bytes, wherever its offset points.
+        self.shard.require_bytes(end if self.nbytes else 0)
         self._is_readable = True
 
     def _size_fits(self) -> bool:
         width = dtypes.item_size(self.dtype)
-        return bool(width) and self.nbytes == self.size * width
+        return width > 0 and self.nbytes == self.size * width
 
     def open(self) -> AbstractContextManager[files.OpenFile]:
         """Open the data file, and fail if it has changed since the bundle was opened."""
@@ -156,8 +163,8 @@ class ShardTensor(Tensor):
             return self.native(read_region(file, self.offset, self.shape, dtype, region))
 
 
-def _continues(run: list[ShardTensor], tensor: ShardTensor) -> bool:
-    """A run stops at a large tensor, which would otherwise be read twice."""
+def _can_extend(run: list[ShardTensor], tensor: ShardTensor) -> bool:
+    """Say whether a tensor can join a run. A large one in between would be read twice."""
     is_near = tensor.offset - run[-1].offset <= _SMALL_BYTES
     return is_near and len(run) < _LONGEST_RUN and tensor.offset - run[0].offset <= BLOCK_BYTES
 
@@ -171,7 +178,7 @@ def small_runs(tensors: Iterable[Tensor]) -> Iterator[list[ShardTensor]]:
     for in_shard in small.values():
         run: list[ShardTensor] = []
         for tensor in sorted(in_shard, key=attrgetter("offset")):
-            if run and not _continues(run, tensor):
+            if run and not _can_extend(run, tensor):
                 yield run
                 run = []
             run.append(tensor)
@@ -179,10 +186,11 @@ def small_runs(tensors: Iterable[Tensor]) -> Iterator[list[ShardTensor]]:
 
 
 def read_run(run: list[ShardTensor]) -> dict[str, Array] | None:
-    """Give all the values of each dtype, or None if any tensor fails its checksum."""
+    """Read a run into one flat array for each dtype, or give None if any checksum fails."""
     import numpy as np
 
-    start, first = run[0].offset, run[0]
+    first = run[0]
+    start = first.offset
     end = max((tensor.offset + tensor.nbytes for tensor in run if tensor.nbytes), default=start)
     with first.open() as file:
         data = file.read(start, end - start) if end > start else b""

@@ -21,12 +21,16 @@ from savedmodel_explorer.formats.tensor import (
 from savedmodel_explorer.schema import wire
 
 _CRC_BYTES = 4
-_LONGEST_VARINT = 10
 _BLOCK_ELEMENTS = 2**16
+_VARIANT_HEAD_BYTES = 1024
+"""How much of a variant element is read to find its length and the name of its type."""
+_TYPE_NAME_FIELD = 1
+_TYPE_NAME_TAG = (_TYPE_NAME_FIELD << 3) | wire.DELIMITED
+"""The byte that opens a serialized VariantTensorDataProto which has a type name."""
 
 
 def _length_bytes(length: int) -> bytes:
-    """Lengths are stored as varints but enter the checksum at a fixed width."""
+    """Encode a length at the fixed width that the checksum covers. The file has a varint."""
     return length.to_bytes(4 if length < 2**32 else 8, "little")
 
 
@@ -56,7 +60,10 @@ class StringTensor(ShardTensor):
 
     @once
     def _bounds(self) -> Array:
-        """Only reading by region keeps them, or a check would hold those of every tensor."""
+        """The elements' bounds, cached for reading by region.
+
+        `blocks` does not use this cache, or a check would hold the bounds of every tensor.
+        """
         return self._read_bounds()
 
     def _read_bounds(self) -> Array:
@@ -69,17 +76,21 @@ class StringTensor(ShardTensor):
         with self.open() as file:
             while filled < self.size:
                 count = min(self.size - filled, _BLOCK_ELEMENTS)
-                most = min(count * _LONGEST_VARINT, self.nbytes - position)
-                lengths, used = self._lengths(file.read(self.offset + position, most), count)
+                most = min(count * wire.LONGEST_VARINT, self.nbytes - position)
+                lengths, used = self._parse_lengths(file.read(self.offset + position, most), count)
                 bounds[filled + 1 : filled + 1 + count] = lengths
-                filled, position = filled + count, position + used
+                filled += count
+                position += used
+        # Adding up the first element's start and the lengths after it gives every bound.
         bounds[0] = self.offset + position + _CRC_BYTES
         np.cumsum(bounds, out=bounds)
         if bounds[-1] != self.offset + self.nbytes:
             raise self.checksum_error()
         return bounds
 
-    def _lengths(self, data: bytes, count: int) -> tuple[list[int], int]:
+    def _parse_lengths(self, data: bytes, count: int) -> tuple[list[int], int]:
+        """Read `count` varints, and return them with the number of bytes that they took."""
+        # A byte below 128, which is what isascii tests, is a whole varint.
         if len(data) >= count and data[:count].isascii():
             return list(data[:count]), count
         lengths = []
@@ -96,14 +107,15 @@ class StringTensor(ShardTensor):
 
     def _read(self, region: Region) -> Array:
         positions = flat_positions(region, self.shape).ravel()
-        spans = zip(
-            self._bounds[positions].tolist(), self._bounds[positions + 1].tolist(), strict=True
-        )
+        starts = self._bounds[positions].tolist()
+        ends = self._bounds[positions + 1].tolist()
+        spans = zip(starts, ends, strict=True)
         with self.open() as file:
             items = [file.read(start, end - start) for start, end in spans]
         return object_array(items).reshape(region_shape(region))
 
     def _crc_before_payloads(self, file: files.OpenFile, bounds: Array) -> int:
+        """Compute the checksum of what precedes the strings: the lengths and their own checksum."""
         import numpy as np
 
         lengths = np.diff(bounds)
@@ -121,6 +133,7 @@ class StringTensor(ShardTensor):
         with self.open() as file:
             crc = self._crc_before_payloads(file, bounds)
             while first < self.size:
+                # A block takes the elements that fit in BLOCK_BYTES, but at least one.
                 fitting = int(bounds.searchsorted(bounds[first] + BLOCK_BYTES)) - 1
                 last = min(max(fitting, first + 1), first + _BLOCK_ELEMENTS, self.size)
                 cuts = (bounds[first : last + 1] - bounds[first]).tolist()
@@ -142,26 +155,29 @@ class VariantTensor(ShardTensor):
         return self.nbytes >= self.size * (1 + _CRC_BYTES)
 
     def _type_names(self) -> Array:
+        """Read each element's type name, and verify the checksum.
+
+        An element is stored as a varint length, a VariantTensorDataProto and a checksum.
+        """
         names = []
         crc = 0
         position, end = self.offset, self.offset + self.nbytes
         with self.open() as file:
             try:
                 for _ in range(self.size):
-                    head = file.read(position, min(end - position, 1024))
+                    head = file.read(position, min(end - position, _VARIANT_HEAD_BYTES))
                     length, used = wire.read_varint(head, 0)
-                    start, position = position + used, position + used + length + _CRC_BYTES
+                    start = position + used
+                    position = start + length + _CRC_BYTES
                     if position > end:
                         raise ValueError("an element runs past the tensor")
-                    name = (
-                        wire.first_payload(head[used : used + length], 1)
-                        if head[used] == 10
-                        else b""
-                    )
+                    name = b""
+                    if head[used] == _TYPE_NAME_TAG:
+                        name = wire.first_payload(head[used : used + length], _TYPE_NAME_FIELD)
                     names.append(name.decode(errors="replace") or "(empty)")
                     crc = google_crc32c.extend(crc, length.to_bytes(8, "little"))
-                    for at in range(start, position, BLOCK_BYTES):
-                        part = file.read(at, min(BLOCK_BYTES, position - at))
+                    for offset in range(start, position, BLOCK_BYTES):
+                        part = file.read(offset, min(BLOCK_BYTES, position - offset))
                         crc = google_crc32c.extend(crc, part)
                         jobs.step(len(part))
             except ValueError:

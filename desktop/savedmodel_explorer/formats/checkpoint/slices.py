@@ -1,4 +1,4 @@
-"""Some tensors are stored as several regions, each under a key of its own."""
+"""Join a tensor that is stored as several regions, each under a key of its own."""
 
 import math
 from bisect import bisect_left
@@ -15,18 +15,27 @@ from savedmodel_explorer.schema import dtypes, messages
 
 
 def _encode_signed(value: int) -> bytes:
-    length = 1
-    while not -(1 << 7 * length - 1) <= value < 1 << 7 * length - 1:
-        length += 1
-    top_bits = ((1 << length) - 1) << 7 * length
-    return ((value & (1 << 8 * length) - 1) ^ top_bits).to_bytes(length, "big")
+    """Encode a number as TensorFlow's OrderedCode does, so that the bytes sort as numbers do.
+
+    Each byte gives seven bits to the value. The leading bits, one per byte, tell the length.
+    """
+    magnitude = value if value >= 0 else -value - 1
+    value_bits = magnitude.bit_length() + 1  # One more bit holds the sign.
+    length = math.ceil(value_bits / 7)
+    twos_complement = value % (1 << (8 * length))
+    length_bits = ((1 << length) - 1) << (7 * length)
+    return (twos_complement ^ length_bits).to_bytes(length, "big")
 
 
 def slice_key(name: bytes, part: "messages.TensorSliceProto") -> bytes:
-    """Encode the table key under which one slice of a tensor is stored."""
+    """Encode the table key under which one slice of a tensor is stored.
+
+    The key is TensorFlow's OrderedCode of a zero, the name, the rank, and each axis's start and
+    length. The bytes 00 01 end the name, so inside it 00 and FF are escaped.
+    """
     escaped = b"\0\xff".join(run.replace(b"\xff", b"\xff\0") for run in name.split(b"\0"))
     rank = len(part.extent)
-    rank_bytes = rank.to_bytes((rank.bit_length() + 7) // 8, "big")
+    rank_bytes = rank.to_bytes(math.ceil(rank.bit_length() / 8), "big")
     extents = b"".join(
         _encode_signed(extent.start)
         + _encode_signed(extent.length if extent.HasField("length") else -1)
@@ -37,10 +46,19 @@ def slice_key(name: bytes, part: "messages.TensorSliceProto") -> bytes:
 
 def slice_region(part: "messages.TensorSliceProto", shape: Sequence[int]) -> Region:
     """Return the indexes that a slice covers. An extent without a length is the whole axis."""
-    return tuple(
-        range(e.start, e.start + e.length) if e.HasField("length") else range(size)
-        for e, size in zip(part.extent, shape, strict=False)
-    )
+    axes = []
+    for extent, size in zip(part.extent, shape, strict=False):
+        if extent.HasField("length"):
+            axes.append(range(extent.start, extent.start + extent.length))
+        else:
+            axes.append(range(size))
+    return tuple(axes)
+
+
+def _corner(placed_piece: tuple[Region, Tensor]) -> list[int]:
+    """Return a piece's first index on each axis."""
+    region, _ = placed_piece
+    return [axis.start for axis in region]
 
 
 class SlicedTensor(Tensor):
@@ -81,10 +99,9 @@ class SlicedTensor(Tensor):
         for region, piece in self.pieces:
             if len(region) != len(self.shape) or piece.dtype != self.dtype:
                 return False
-            if any(
-                a.start < 0 or a.stop > size for a, size in zip(region, self.shape, strict=True)
-            ):
-                return False
+            for axis, size in zip(region, self.shape, strict=True):
+                if axis.start < 0 or axis.stop > size:
+                    return False
             if region_shape(region) != piece.shape:
                 return False
         return sum(math.prod(piece.shape) for _, piece in self.pieces) == self.size
@@ -103,16 +120,17 @@ class SlicedTensor(Tensor):
         if self.dtype == "string":
             out.fill(b"")
         for held, piece in self.pieces:
-            target = []
-            local = []
+            # Find the indexes that are both wanted and held, counted in `out` and in the piece.
+            in_out = []
+            in_piece = []
             for wanted, axis in zip(region, held, strict=True):
                 first, last = bisect_left(wanted, axis.start), bisect_left(wanted, axis.stop)
-                hit = wanted[first:last]
-                target.append(slice(first, last))
-                local.append(range(hit.start - axis.start, hit.stop - axis.start, hit.step))
-            if all(local):
-                place: Any = (*target, ...)
-                out[place] = piece.read(tuple(local))
+                both = wanted[first:last]
+                in_out.append(slice(first, last))
+                in_piece.append(range(both.start - axis.start, both.stop - axis.start, both.step))
+            if all(in_piece):
+                index: Any = (*in_out, ...)
+                out[index] = piece.read(tuple(in_piece))
         return out
 
     def unordered_blocks(self) -> Iterator[Array]:
@@ -121,9 +139,11 @@ class SlicedTensor(Tensor):
             yield from piece.blocks()
 
     def blocks(self) -> Iterator[Array]:
-        if all(region_shape(region)[1:] == self.shape[1:] for region, _ in self.pieces):
+        row_shape = self.shape[1:]
+        hold_whole_rows = all(region_shape(region)[1:] == row_shape for region, _ in self.pieces)
+        if hold_whole_rows:
             self.require_readable()
-            for _, piece in sorted(self.pieces, key=lambda p: [axis.start for axis in p[0]]):
+            for _, piece in sorted(self.pieces, key=_corner):
                 yield from piece.blocks()
             return
         # Rows interleave several pieces, so their checksums take a pass of their own.

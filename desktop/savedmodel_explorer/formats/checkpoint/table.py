@@ -1,4 +1,8 @@
-"""Read the sorted key/value table behind a tensor index and a V1 checkpoint."""
+"""Read the sorted key/value table behind a tensor index and a V1 checkpoint.
+
+The format is LevelDB's. A handle is a block's offset and size, as two varints. The footer has the
+handle of the index block, which has the handle of each block of records.
+"""
 
 from bisect import bisect_left
 from pathlib import Path
@@ -13,11 +17,23 @@ from savedmodel_explorer.schema.wire import read_varint
 CORRUPT = "index-corrupt"
 _FOOTER_BYTES = 48
 _TRAILER_BYTES = 5
+"""After each block come one byte that names its compression, and a checksum of four."""
+_UNCOMPRESSED, _SNAPPY = 0, 1
+_CRC_MASK_DELTA = 0xA282EAD8
+_UINT32_BYTES = 4
+_MOST_DIAGNOSED_BYTES = 2**24
+_ENTRIES_PER_STEP = 256
+_MOST_KEY_GROWTH = 64
+"""How many times a block's size its shared prefixes may add up to.
+
+A full key is written every 16 entries, so a sound block stays well below this.
+"""
 
 
 def masked(crc: int) -> int:
     """Rotate and offset a CRC, as is done to every stored checksum."""
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    rotated = (crc >> 15) | (crc << 17)
+    return (rotated + _CRC_MASK_DELTA) & 0xFFFFFFFF
 
 
 def stored_checksum(data: bytes) -> bytes:
@@ -39,11 +55,14 @@ class Table:
                     file, "is cut short or is no tensor index: it has no footer"
                 )
             try:
-                position = read_varint(footer, read_varint(footer, 0)[1])[1]
-                self._handles = self._block(file, footer[position:])
+                # The index's handle follows that of the metaindex, which TensorFlow leaves empty.
+                _, position = read_varint(footer, 0)
+                _, position = read_varint(footer, position)
+                self._handles = self._read_block(file, footer[position:])
             except ValueError as error:
                 raise self._diagnose_damage(file, f"is damaged ({error})") from None
         self._separators = list(self._handles)
+        """For each block, a key that is at or after its last one, and before the next block's."""
 
     def records(self) -> tuple[dict[bytes, bytes], ExplorerError | None]:
         """Return the records of every sound block, and what was wrong with any other."""
@@ -52,11 +71,11 @@ class Table:
         with files.opened(self.path, self.stamp) as file:
             for handle in dict.fromkeys(self._handles.values()):
                 try:
-                    records.update(self._block(file, handle))
+                    records.update(self._read_block(file, handle))
                 except ValueError as error:
                     problem = problem or self._diagnose_damage(file, f"is damaged ({error})")
             # TensorFlow finds a key by bisection, so it misses those that are out of order.
-            if not problem and any(list(keys) != sorted(keys) for keys in (records, self._handles)):
+            if not problem and not (_has_sorted_keys(records) and _has_sorted_keys(self._handles)):
                 problem = self._diagnose_damage(
                     file, "is not sorted, so TensorFlow cannot find its keys"
                 )
@@ -67,58 +86,73 @@ class Table:
         position = bisect_left(self._separators, key)
         if position == len(self._separators):
             return None
+        handle = self._handles[self._separators[position]]
         with files.opened(self.path, self.stamp) as file:
             try:
-                return self._block(file, self._handles[self._separators[position]]).get(key)
+                return self._read_block(file, handle).get(key)
             except ValueError as error:
                 raise self._diagnose_damage(file, f"is damaged ({error})") from None
 
     def _diagnose_damage(self, file: files.OpenFile, otherwise: str) -> ExplorerError:
-        sample = file.read(0, min(file.stamp.size, 2**24))
+        sample = file.read(0, min(file.stamp.size, _MOST_DIAGNOSED_BYTES))
         return damage.diagnose(self.path, sample, CORRUPT, otherwise)
 
-    def _block(self, file: files.OpenFile, handle: bytes) -> dict[bytes, bytes]:
+    def _read_block(self, file: files.OpenFile, handle: bytes) -> dict[bytes, bytes]:
         offset, position = read_varint(handle, 0)
-        size = read_varint(handle, position)[0]
+        size, _ = read_varint(handle, position)
         if offset + size + _TRAILER_BYTES > file.stamp.size:
             raise ValueError("a block lies past the end of the file")
         limits.require_within(self.path, "bytes in one block", size, limits.DECOMPRESSED_BYTES)
-        stored, trailer = file.read(offset, size), file.read(offset + size, _TRAILER_BYTES)
-        crc = google_crc32c.extend(google_crc32c.value(stored), trailer[:1])
-        if masked(crc) != int.from_bytes(trailer[1:], "little"):
+        block = file.read(offset, size)
+        trailer = file.read(offset + size, _TRAILER_BYTES)
+        method, checksum = trailer[0], int.from_bytes(trailer[1:], "little")
+        crc = google_crc32c.extend(google_crc32c.value(block), bytes([method]))
+        if masked(crc) != checksum:
             raise ValueError(f"the block at byte {offset:,} fails its checksum")
-        if trailer[0] > 1:
-            raise ValueError(f"unknown compression {trailer[0]}")
+        if method not in (_UNCOMPRESSED, _SNAPPY):
+            raise ValueError(f"unknown compression {method}")
         try:
-            return _parse_entries(compression.unsnappy(stored, self.path) if trailer[0] else stored)
+            if method == _SNAPPY:
+                block = compression.unsnappy(block, self.path)
+            return _parse_entries(block)
         except IndexError:
             raise ValueError("a record runs past its block") from None
 
 
+def _has_sorted_keys(entries: dict[bytes, bytes]) -> bool:
+    return list(entries) == sorted(entries)
+
+
 def _parse_entries(block: bytes) -> dict[bytes, bytes]:
-    end = len(block) - 4 - 4 * int.from_bytes(block[-4:], "little")
+    """Parse the keys and values of a block.
+
+    An entry has three varints: how much of the previous key it shares, the length of the rest of
+    its key, and that of its value. The block ends with a list of restart points, and their count.
+    """
+    restart_count = int.from_bytes(block[-_UINT32_BYTES:], "little")
+    end = len(block) - _UINT32_BYTES * (restart_count + 1)
     if end < 0:
         raise ValueError("a block has more restart points than bytes")
     entries: dict[bytes, bytes] = {}
-    # A full key is written every 16 entries, so sharing cannot multiply the size by more.
-    key_budget = 64 * len(block)
+    key_budget = _MOST_KEY_GROWTH * len(block)
     position = 0
     key = b""
     while position < end:
-        if not len(entries) % 256:
+        if len(entries) % _ENTRIES_PER_STEP == 0:
             jobs.step()
         shared, unshared, length = block[position], block[position + 1], block[position + 2]
-        if (shared | unshared | length) < 0x80:
+        # Most often each of the three varints is a single byte.
+        if shared < 0x80 and unshared < 0x80 and length < 0x80:
             position += 3
         else:
             shared, position = read_varint(block, position)
             unshared, position = read_varint(block, position)
             length, position = read_varint(block, position)
-        value = position + unshared
+        value_start = position + unshared
         key_budget -= shared
-        if shared > len(key) or value + length > end or key_budget < 0:
+        if shared > len(key) or value_start + length > end or key_budget < 0:
             raise ValueError("a record runs past its block")
-        key = key[:shared] + block[position:value]
-        position = value + length
-        entries[key] = block[value:position]
+        key = key[:shared] + block[position:value_start]
+        position = value_start + length
+        entries[key] = block[value_start:position]
     return entries

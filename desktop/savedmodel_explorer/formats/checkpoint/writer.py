@@ -13,23 +13,28 @@ from savedmodel_explorer.schema import messages
 
 _BLOCK_BYTES = 2**16
 _RESTART_EVERY = 16
+_FOOTER_HANDLES_BYTES = 40
+"""The footer's two handles are padded to this size, before the magic number."""
+_UNCOMPRESSED = b"\0"
 
 
 def varint(number: int) -> bytes:
     """Encode a number that is not negative in protobuf's base-128 form."""
     groups = bytearray()
-    while number > 127:
-        groups.append(number & 127 | 128)
+    # Each byte holds seven bits, and its top bit says that another byte follows.
+    while number > 0x7F:
+        groups.append((number & 0x7F) | 0x80)
         number >>= 7
     return bytes([*groups, number])
 
 
-def _block(records: Sequence[tuple[bytes, bytes]]) -> bytes:
+def _encode_block(records: Sequence[tuple[bytes, bytes]]) -> bytes:
     data = bytearray()
     restarts = []
     for number, (key, value) in enumerate(records):
-        if not number % _RESTART_EVERY:
+        if number % _RESTART_EVERY == 0:
             restarts.append(len(data))
+        # The zero says that the key shares no prefix with the one before.
         data += b"\0" + varint(len(key)) + varint(len(value)) + key + value
     restarts = restarts or [0]
     return bytes(data) + struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
@@ -39,33 +44,37 @@ def table_bytes(records: Mapping[bytes, bytes]) -> bytes:
     """Encode records as a whole, uncompressed table file, sorted by key."""
     data = bytearray()
 
-    def append(block: bytes) -> bytes:
+    def append_block(entries: Sequence[tuple[bytes, bytes]]) -> bytes:
+        """Add a block of entries to the file, and return its handle."""
+        block = _encode_block(entries)
         handle = varint(len(data)) + varint(len(block))
-        data.extend(block + b"\0" + table.stored_checksum(block + b"\0"))
+        data.extend(block + _UNCOMPRESSED + table.stored_checksum(block + _UNCOMPRESSED))
         return handle
 
     handles = []
     run = []
     size = 0
     ordered = sorted(records.items())
-    for number, record in enumerate(ordered, 1):
-        run.append(record)
-        size += sum(map(len, record))
+    for number, (key, value) in enumerate(ordered, 1):
+        run.append((key, value))
+        size += len(key) + len(value)
         if size >= _BLOCK_BYTES or number == len(ordered):
-            handles.append((record[0], append(_block(run))))
+            handles.append((key, append_block(run)))
             run = []
             size = 0
-    footer = append(_block([])) + append(_block(handles))
-    return bytes(data) + footer.ljust(40, b"\0") + sniff.TABLE_MAGIC
+    metaindex_handle = append_block([])
+    index_handle = append_block(handles)
+    footer = (metaindex_handle + index_handle).ljust(_FOOTER_HANDLES_BYTES, b"\0")
+    return bytes(data) + footer + sniff.TABLE_MAGIC
 
 
 def _write_text(text: bytes, entry: "messages.BundleEntryProto", data: BinaryIO) -> None:
-    """The checksum covers the length as four bytes, though it is stored as a varint."""
+    """Write a scalar string, and note its size and checksum in its entry."""
+    # The checksums cover the length as four bytes, though it is stored as a varint.
     length = len(text).to_bytes(4, "little")
-    entry.size = data.write(varint(len(text)) + table.stored_checksum(length) + text)
-    entry.crc32c = int.from_bytes(
-        table.stored_checksum(length + table.stored_checksum(length) + text), "little"
-    )
+    length_checksum = table.stored_checksum(length)
+    entry.size = data.write(varint(len(text)) + length_checksum + text)
+    entry.crc32c = int.from_bytes(table.stored_checksum(length + length_checksum + text), "little")
 
 
 def copy_bundle(
@@ -84,6 +93,7 @@ def copy_bundle(
     records = {b"": header.SerializeToString()}
 
     def copy(raw_key: bytes, text: bytes | None = None) -> bytes:
+        """Write one stored value, or `text` in its place, and return its new index record."""
         entry = source.entry(raw_key)
         start = data.tell()
         if text is not None:

@@ -3,6 +3,7 @@
 import io
 import math
 from binascii import hexlify
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -16,6 +17,13 @@ from savedmodel_explorer.formats.members import Window
 
 FAILURES = (OSError, RuntimeError, KeyError, ValueError, TypeError, OverflowError, MemoryError)
 _BUILT_IN_FILTERS = (1, 2, 3, 4, 32000)
+"""The numbers of the filters that need no plug-in: deflate, shuffle, Fletcher32, SZIP and LZF."""
+_MOST_COMPRESSION_RATIO = 2000
+"""A dataset of over 1 GiB that is this many times its stored size is taken for a bomb."""
+NUMERIC_KINDS = "biufc"
+"""NumPy's letters for boolean, integer, unsigned, floating-point and complex types."""
+_STRING_KINDS = "OS"
+"""NumPy's letters for objects and for bytes, as which h5py reads strings."""
 _ELEMENTS_AT_ONCE = 2**20
 ByteRange = tuple[str, int, int]
 """A file's path, and the offset and size of the HDF5 data in it."""
@@ -42,10 +50,11 @@ class DatasetFacts(NamedTuple):
 def _opened(byte_range: ByteRange) -> Iterator[Any]:
     import h5py
 
-    # It reads through our own stream, so that HDF5 takes no lock on the file.
-    with files.opened(Path(byte_range[0])) as file:
-        is_whole = byte_range[2] == file.stamp.size
-        stream = file.stream if is_whole else io.BufferedReader(Window(file, *byte_range[1:]))
+    path, offset, size = byte_range
+    # HDF5 reads through our own stream, so that it takes no lock on the file.
+    with files.opened(Path(path)) as file:
+        is_whole = size == file.stamp.size
+        stream = file.stream if is_whole else io.BufferedReader(Window(file, offset, size))
         with h5py.File(stream, "r") as opened:
             yield opened
 
@@ -64,13 +73,33 @@ def _dtype_name(dtype: Any) -> str:
 
     if h5py.check_string_dtype(dtype):
         return "string"
+    # HDF5 has no bfloat16, so such values are stored as two opaque bytes.
     if dtype.kind == "V" and dtype.itemsize == 2:
         return "bfloat16"
-    known = dtype.kind in "biufc" and dtype.name not in ("float128", "complex256")
+    known = dtype.kind in NUMERIC_KINDS and dtype.name not in ("float128", "complex256")
     return str(dtype.name) if known else "invalid"
 
 
+def _storage_refusal(dataset: Any) -> tuple[str, str]:
+    """Return the `refusal` and `outside` of DatasetFacts, for a dataset that has no offset."""
+    import h5py
+
+    options = dataset.get_create_plist()
+    filters = [options.get_filter(i) for i in range(options.get_nfilters())]
+    if options.get_external_count():
+        file_name, *_ = options.get_external(0)
+        return "another file", _to_plain_value(file_name)
+    if options.get_layout() == h5py.h5d.VIRTUAL:
+        file_name = options.get_virtual_filename(0) if options.get_virtual_count() else ""
+        return "another file", file_name
+    if any(number not in _BUILT_IN_FILTERS for number, *_ in filters):
+        return "a format that needs an HDF5 plug-in", ""
+    return "", ""
+
+
 class _Lister:
+    """Collect the groups, datasets and links of one HDF5 file in `listing`."""
+
     def __init__(self, with_text: bool, pulse: Pulse) -> None:
         self._with_text = with_text
         self._pulse = pulse
@@ -78,7 +107,7 @@ class _Lister:
         self.listing: dict[str, Any] = {"groups": {}, "datasets": [], "links": {}, "error": ""}
 
     def _type_of(self, dataset: Any) -> tuple[str, Any, bool]:
-        """The last part says whether NumPy can read the stored bytes as they are."""
+        """Return the type's name, its NumPy type, and whether NumPy can read the stored bytes."""
         import h5py
 
         stored = dataset.get_type()
@@ -90,8 +119,6 @@ class _Lister:
         return self._types[encoded]
 
     def _describe(self, key: str, dataset: Any) -> DatasetFacts:
-        import h5py
-
         name, dtype, is_plain = self._type_of(dataset)
         shape = dataset.shape
         stored = int(dataset.get_storage_size())
@@ -99,31 +126,27 @@ class _Lister:
         needed = math.prod(shape or ()) * dtype.itemsize
         refusal = outside = ""
         if offset is None:
-            options = dataset.get_create_plist()
-            filters = [options.get_filter(i)[0] for i in range(options.get_nfilters())]
-            if options.get_external_count():
-                refusal, outside = "another file", _to_plain_value(options.get_external(0)[0])
-            elif options.get_layout() == h5py.h5d.VIRTUAL:
-                refusal = "another file"
-                outside = options.get_virtual_filename(0) if options.get_virtual_count() else ""
-            elif any(number not in _BUILT_IN_FILTERS for number in filters):
-                refusal = "a format that needs an HDF5 plug-in"
-        if not refusal and needed > max(limits.GIB, 2000 * stored):
+            refusal, outside = _storage_refusal(dataset)
+        if not refusal and needed > max(limits.GIB, _MOST_COMPRESSION_RATIO * stored):
             refusal = "storage far smaller than its shape"
         offset = offset if is_plain and stored == needed else None
         name = "invalid" if shape is None else name
         return DatasetFacts(key, name, shape or (), stored, dtype.str, offset, refusal, outside)
 
     def walk(self, root: Any) -> None:
-        """The library's lower layer lists a large file in a third of the time."""
+        """List everything below the root group, breadth first.
+
+        This uses h5py's low-level API, which lists a large file in a third of the time.
+        """
         import h5py
 
         listing = self.listing
         seen = {root}
-        pending = [("", root)]
-        for name, group in pending:
+        pending = deque([("", root)])
+        while pending:
+            name, group = pending.popleft()
             self._pulse.step()
-            if len(pending) > limits.ARCHIVE_ENTRIES:
+            if len(seen) > limits.ARCHIVE_ENTRIES:
                 raise ValueError(f"it has over {limits.ARCHIVE_ENTRIES:,} groups")
             has_text = self._with_text and h5py.h5a.get_num_attrs(group)
             attributes = h5py.Group(group).attrs.items() if has_text else ()
@@ -137,8 +160,11 @@ class _Lister:
                 key = f"{name}/{_to_plain_value(child)}" if name else _to_plain_value(child)
                 if link_type != h5py.h5l.TYPE_HARD:
                     target = _to_plain_value(group.links.get_val(child))
+                    # An external link gives a file and a path, and a soft link only a path.
                     listing["links"][key] = target[0] if isinstance(target, list) else ""
-                elif isinstance(item := h5py.h5o.open(group, child), h5py.h5d.DatasetID):
+                    continue
+                item = h5py.h5o.open(group, child)
+                if isinstance(item, h5py.h5d.DatasetID):
                     listing["datasets"].append(self._describe(key, item))
                 elif isinstance(item, h5py.h5g.GroupID) and item not in seen:
                     seen.add(item)
@@ -190,7 +216,7 @@ def decode_hdf5(question: tuple[ByteRange, list[str], str]) -> dict[str, str]:
                     for region in split_region(whole_region(dataset.shape), _ELEMENTS_AT_ONCE):
                         pulse.step()
                         values = np.asarray(dataset[as_slices(region)])
-                        if values.dtype.kind in "OS":
+                        if values.dtype.kind in _STRING_KINDS:
                             out.writelines(b"%s\n" % hexlify(item) for item in values.flat)
                         else:
                             out.write(values.tobytes())

@@ -17,11 +17,12 @@ from savedmodel_explorer.formats.tensor import Array, Region, Tensor, as_slices,
 from savedmodel_explorer.schema import dtypes
 
 CHILD_SECONDS = 3600
+_LONGEST_DETAIL = 160
 
 
 def damaged_hdf5(path: Path, detail: str) -> ExplorerError:
     """Build the error for a broken HDF5 file, with the start of `detail` as the reason."""
-    cause = f"is a damaged HDF5 file ({detail[:160]})"
+    cause = f"is a damaged HDF5 file ({detail[:_LONGEST_DETAIL]})"
     return ExplorerError("model-file-corrupt", path, cause, damage.COPY_AGAIN)
 
 
@@ -46,7 +47,7 @@ class Decoded:
 
     def __init__(self, member: Member, keys: list[str]) -> None:
         self._member = member
-        self._numbers = {key: n for n, key in enumerate(keys)}
+        self._numbers = {key: number for number, key in enumerate(keys)}
         self._lock = threading.Lock()
         self._scratch: Unpacked | None = None
         self._errors: dict[str, ExplorerError] = {}
@@ -61,8 +62,8 @@ class Decoded:
                     self._errors[key] = damaged_hdf5(self._member.shown, f"{key}: {detail}")
         except child_calls.ChildFailed as failure:
             # The dataset that was being written is lost, and so are those after it.
-            whole = max(0, len(files.names_in(scratch.folder)) - 1)
-            self._errors = dict.fromkeys(keys[whole:], child_error(self._member.shown, failure))
+            finished = max(0, len(files.names_in(scratch.folder)) - 1)
+            self._errors = dict.fromkeys(keys[finished:], child_error(self._member.shown, failure))
         return scratch
 
     def file_of(self, key: str) -> Path:
@@ -110,9 +111,11 @@ class Hdf5Tensor(Tensor):
             return self._strings[as_slices(region)] if region else self._strings
         source: AbstractContextManager[files.OpenFile]
         if self.facts.offset is None:
-            source, offset = files.opened(self._decoded.file_of(self.facts.key)), 0
+            source = files.opened(self._decoded.file_of(self.facts.key))
+            offset = 0
         else:
-            source, offset = self.member.open(), self.member.offset + self.facts.offset
+            source = self.member.open()
+            offset = self.member.offset + self.facts.offset
         dtype = dtypes.numpy_dtype(self.dtype)
         layout = dtype if self.dtype == "bfloat16" else self.facts.layout
         with source as file:

@@ -12,6 +12,7 @@ from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.formats.tensor import Tensor
 
 WEIGHTS_NAMES = ("model.weights.h5", "model.weights.json", "model.weights.npz")
+_KERAS_SUFFIX = re.compile(r"(\.weights)?\.(keras|h5|hdf5|zip)$")
 
 
 class KerasForm(StrEnum):
@@ -40,9 +41,10 @@ class KerasFile:
     """The attributes of each HDF5 group, by path."""
     tensors: list[Tensor] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
-    """Links are never followed. Each has the file that it leads to, if that is another."""
+    """The HDF5 links, each with the other file that it leads to, or "". None is followed."""
     has_weights: bool = True
     has_backslashes: bool = False
+    """Whether the path of any HDF5 group was stored with a backslash."""
     problem: ExplorerError | None = None
     publisher: Publisher | None = None
     card: dict[str, Any] = field(default_factory=dict)
@@ -64,7 +66,7 @@ class KerasFile:
         Keras picks its reader by the suffix.
         """
         name = self.files[0].name if self.files else ""
-        stem = re.sub(r"(\.weights)?\.(keras|h5|hdf5|zip)$", "", name)
+        stem = _KERAS_SUFFIX.sub("", name)
         if self.form == KerasForm.ARCHIVE:
             return "" if name.endswith(".keras") else f"{stem}.keras"
         if self.form != KerasForm.HDF5 or not self.tensors:

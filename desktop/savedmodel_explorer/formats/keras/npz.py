@@ -9,13 +9,28 @@ from typing import Any
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import limits
+from savedmodel_explorer.formats.keras.hdf5_child import NUMERIC_KINDS
 from savedmodel_explorer.formats.members import Member
 from savedmodel_explorer.formats.tensor import Array, ArrayTensor, Tensor
 
 _FAILURES = (
-    *(ArithmeticError, AttributeError, EOFError, LookupError, MemoryError, RuntimeError),
-    *(OSError, TypeError, ValueError, pickle.PickleError, zipfile.BadZipFile, zlib.error),
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    MemoryError,
+    RuntimeError,
+    OSError,
+    TypeError,
+    ValueError,
+    pickle.PickleError,
+    zipfile.BadZipFile,
+    zlib.error,
 )
+_LONGEST_DETAIL = 120
+# These are indexes into the state tuples that NumPy pickles for a dtype and for an array.
+_DTYPE_BYTE_ORDER = 1
+_ARRAY_DATA = 4
 
 
 class _State:
@@ -30,6 +45,8 @@ class _State:
 
 
 class _ArraysOnly(pickle.Unpickler):
+    """An unpickler that makes a _State of each NumPy object, and refuses any other class."""
+
     def find_class(self, module: str, name: str) -> Any:
         is_numpy = module.partition(".")[0] == "numpy"
         if not is_numpy or name not in ("_reconstruct", "ndarray", "dtype", "scalar"):
@@ -37,17 +54,18 @@ class _ArraysOnly(pickle.Unpickler):
         return _State
 
 
-def _array(stored: _State) -> Array:
+def _build_array(stored: _State) -> Array:
     import numpy as np
 
-    if stored.state is None:
-        kind, data = stored.arguments
+    if stored.state is None:  # A NumPy scalar is pickled with arguments alone.
+        stored_dtype, data = stored.arguments
         shape = ()
         is_fortran = False
     else:
-        _, shape, kind, is_fortran, data = stored.state
-    dtype = np.dtype(kind.arguments[0]).newbyteorder(kind.state[1])
-    if dtype.kind not in "biufc":
+        _, shape, stored_dtype, is_fortran, data = stored.state
+    type_code = stored_dtype.arguments[0]
+    dtype = np.dtype(type_code).newbyteorder(stored_dtype.state[_DTYPE_BYTE_ORDER])
+    if dtype.kind not in NUMERIC_KINDS:
         raise ValueError(f"it holds an array of {dtype}")
     values = np.frombuffer(data, dtype).reshape(shape, order="F" if is_fortran else "C")
     return values.astype(dtype.newbyteorder("="), copy=False)
@@ -65,16 +83,17 @@ def read_npz(member: Member) -> list[Tensor]:
             limits.require_within(member.shown, "bytes", total, limits.DECOMPRESSED_BYTES)
             for name in jobs.each(archive.namelist()):
                 stream = io.BytesIO(archive.read(name))
+                # The pickle follows the .npy header, which is read only to get past it.
                 npy.read_magic(stream)
                 npy.read_array_header_1_0(stream)
-                (variables,) = _ArraysOnly(stream).load().state[4]
+                (variables,) = _ArraysOnly(stream).load().state[_ARRAY_DATA]
                 group = name.removesuffix(".npy").removeprefix("__root__")
                 for number, stored in variables.items():
-                    tensor = ArrayTensor(f"{group}/vars/{number}".lstrip("/"), _array(stored))
+                    tensor = ArrayTensor(f"{group}/vars/{number}".lstrip("/"), _build_array(stored))
                     tensor.file = member.unpacked.archive if member.unpacked else member.path
                     tensors.append(tensor)
     except _FAILURES as error:
-        cause = f"holds something other than plain arrays ({str(error)[:120]})"
+        cause = f"holds something other than plain arrays ({str(error)[:_LONGEST_DETAIL]})"
         fix = "Do not load it in Keras unless you trust its author."
         raise ExplorerError("model-file-corrupt", member.shown, cause, fix) from None
     return tensors

@@ -39,6 +39,9 @@ _HUB_SIDE_FILES = (
     "tokenizer.model",
 )
 _PRESET_PART = re.compile(r"(config|metadata)\.json|model(_[0-9]{5})?\.weights\.(h5|json|npz)")
+"""The name of a configuration or a weights file, in a preset or a plain Keras folder."""
+_PRESET_VERSION_KEY = re.compile(rb'"keras_(hub|nlp|cv)_version"')
+"""The key in metadata.json that marks a preset."""
 _HEAD_BYTES = 2**20
 
 
@@ -54,7 +57,7 @@ def is_hub_weights(name: str) -> bool:
     return name in (HUB_WEIGHTS, HUB_INDEX) or bool(HUB_SHARD.fullmatch(name))
 
 
-def _is_others_config(path: Path) -> bool:
+def _is_unrelated_config(path: Path) -> bool:
     """Say whether a config.json is somebody's own settings. A broken one may be the model's."""
     try:
         return "model_type" not in json.loads(files.head_or_nothing(path, _HEAD_BYTES))
@@ -66,15 +69,14 @@ def publisher_of(folder: Path, names: Collection[str]) -> Publisher | None:
     """Tell a Hugging Face folder and a keras-hub preset from any other folder."""
     if any(map(is_hub_weights, names)):
         is_sharded = HUB_WEIGHTS not in names
-        if is_sharded or (CONFIG in names and not _is_others_config(folder / CONFIG)):
+        if is_sharded or (CONFIG in names and not _is_unrelated_config(folder / CONFIG)):
             return Publisher.TRANSFORMERS
     metadata = files.head_or_nothing(folder / METADATA) if METADATA in names else b""
-    is_marked = re.search(rb'"keras_(hub|nlp|cv)_version"', metadata)
-    return Publisher.KERAS_HUB if is_marked else None
+    return Publisher.KERAS_HUB if _PRESET_VERSION_KEY.search(metadata) else None
 
 
 def adapter_in(names: Collection[str]) -> str:
-    """Name a preset's LoRA adapter. Of several, none belongs to it more than another."""
+    """Name a preset's LoRA adapter, or give "" unless there is exactly one."""
     adapters = [name for name in names if name.endswith(".lora.h5")]
     return adapters[0] if len(adapters) == 1 else ""
 
@@ -90,7 +92,7 @@ def own_names(publisher: Publisher | None, names: Collection[str]) -> list[str]:
 def read_json(member: Member) -> Any:
     """Parse a side file, or raise an error that names it."""
     data = member.read()
-    if sniff.is_lfs_pointer(data[:64]):
+    if sniff.is_lfs_pointer(data[: sniff.LFS_HEAD_BYTES]):
         raise damage.lfs_error(member.shown)
     try:
         return json.loads(data)

@@ -39,11 +39,12 @@ def _read_description(keras: KerasFile, path: Path) -> dict[str, Any]:
 
 
 def _group_as_one_file(keras: KerasFile) -> None:
-    """Shards list weights and no layers, so give them the groups that a whole file has."""
+    """Give sharded weights the groups that a single file has. Shards list no layers."""
     by_key = {tensor.key: tensor for tensor in keras.tensors}
     keras.tensors = [by_key[key] for key in sorted(by_key, key=natural_key)]
     layers: dict[str, list[str]] = {}
-    for layer, _, name in (tensor.key.partition("/") for tensor in keras.tensors):
+    for tensor in keras.tensors:
+        layer, _, name = tensor.key.partition("/")
         if name:
             layers.setdefault(layer, []).append(name)
     keras.groups = {layer: {"weight_names": names} for layer, names in layers.items()}
@@ -51,11 +52,13 @@ def _group_as_one_file(keras: KerasFile) -> None:
 
 
 def _require_indexed_weights(keras: KerasFile) -> None:
-    """The index has each name with the model's scope, and a shard has it without."""
+    """Raise if the index names a weight that no shard holds."""
     index = keras.members[HUB_INDEX]
     stored = {tensor.key for tensor in keras.tensors}
     for name, shard in read_json(index)["weight_map"].items():
-        if name not in stored and name.partition("/")[2] not in stored:
+        # The index has each name with the model's scope, and a shard has it without.
+        _, _, unscoped = name.partition("/")
+        if name not in stored and unscoped not in stored:
             cause = f"says that {shard} holds {name}, and it does not"
             fix = "Take the index and all its shards from one save."
             raise ExplorerError("variables-mismatch", index.shown, cause, fix)
@@ -92,9 +95,11 @@ def _add_weights(keras: KerasFile, name: str, prefix: str) -> None:
         read_hdf5(part, [keras.members[name]])
     finally:
         for tensor in part.tensors:
-            tensor.key = tensor.key if tensor.key.startswith("optimizer/") else prefix + tensor.key
+            if not tensor.key.startswith("optimizer/"):
+                tensor.key = prefix + tensor.key
         for path, attributes in part.groups.items():
-            moved = path if path.partition("/")[0] == "optimizer" else prefix + path
+            top_group, _, _ = path.partition("/")
+            moved = path if top_group == "optimizer" else prefix + path
             keras.groups.setdefault(moved.rstrip("/"), attributes)
         keras.tensors += part.tensors
         keras.links |= part.links

@@ -30,8 +30,11 @@ _OTHER_WRITERS = {
     "_NCProperties": "a netCDF file",
     "MATLAB_class": "a MATLAB file",
 }
+"""The attributes by which other programs mark their HDF5 files, with what each file then is."""
 _KERAS_ATTRIBUTE = re.compile(r"model_config|keras_version|nb_layers|layer_names[0-9]*")
+"""The name of an attribute that Keras puts on the top group."""
 _WEIGHT_KEY = re.compile(r"(^|/)(vars/|param_[0-9]+$)|kernel|bias|embeddings|:0$")
+"""A sign that a dataset is a weight, as in vars/0, param_0, dense/kernel or gamma:0."""
 
 
 def _read_members(keras: KerasFile, path: Path) -> None:
@@ -49,6 +52,7 @@ def _read_members(keras: KerasFile, path: Path) -> None:
 
 
 def _require_a_model(keras: KerasFile, path: Path) -> None:
+    """Raise if an HDF5 file holds other data than a Keras model or its weights."""
     if any(map(_KERAS_ATTRIBUTE.fullmatch, keras.groups.get("", ()))):
         return
     attributes = {name for group in keras.groups.values() for name in group}
@@ -61,7 +65,7 @@ def _require_a_model(keras: KerasFile, path: Path) -> None:
         raise ExplorerError("other-format", path, cause, fix)
 
 
-def _read_single(keras: KerasFile, path: Path) -> None:
+def _read_single_hdf5(keras: KerasFile, path: Path) -> None:
     read_hdf5(keras, [file_member(path)])
     top = keras.groups[""]
     keras.version = str(top.get("keras_version", ""))
@@ -92,7 +96,7 @@ def _form_of(path: Path) -> KerasForm:
 
 
 def _read_folder(keras: KerasFile, folder: Path) -> None:
-    """A model on a hub shares its folder with other things."""
+    """Read the files of a folder that belong to its model. On a hub, others lie there too."""
     names = files.names_in(folder)
     keras.publisher = publisher_of(folder, names)
     own = own_names(keras.publisher, names)
@@ -103,10 +107,12 @@ def _read_folder(keras: KerasFile, folder: Path) -> None:
     if keras.publisher is None:
         _read_members(keras, folder)
         return
-    others = (name for name in names if name not in (*own, "assets") and name[0] != ".")
-    keras.strangers = list(others)
-    read = read_hub_folder if keras.publisher == Publisher.TRANSFORMERS else read_preset
-    read(keras, folder)
+    visible = [name for name in names if not name.startswith(".")]
+    keras.strangers = [name for name in visible if name not in (*own, "assets")]
+    if keras.publisher == Publisher.TRANSFORMERS:
+        read_hub_folder(keras, folder)
+    else:
+        read_preset(keras, folder)
 
 
 def read_keras_file(path: Path, weights: Path | None = None) -> KerasFile:
@@ -127,7 +133,7 @@ def read_keras_file(path: Path, weights: Path | None = None) -> KerasFile:
             case KerasForm.ARCHITECTURE:
                 _read_architecture(keras, path, weights)
             case KerasForm.HDF5:
-                _read_single(keras, path)
+                _read_single_hdf5(keras, path)
     except ExplorerError as error:
         if not (keras.config or keras.tensors or keras.card):
             raise

@@ -45,11 +45,12 @@ def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None
             keras.groups.setdefault(path.replace("\\", "/"), {}).update(attributes)
         keras.links |= listing["links"]
         described = [DatasetFacts(*facts) for facts in listing["datasets"]]
-        decoded = Decoded(member, [f.key for f in described if f.offset is None and not f.refusal])
+        to_decode = [facts.key for facts in described if facts.offset is None and not facts.refusal]
+        decoded = Decoded(member, to_decode)
         keras.tensors += [Hdf5Tensor(facts, member, decoded) for facts in described]
     for member, listing in zip(members, listings, strict=True):
         if listing["error"]:
-            if sniff.is_lfs_pointer(member.head(64)):
+            if sniff.is_lfs_pointer(member.head(sniff.LFS_HEAD_BYTES)):
                 raise damage.lfs_error(member.shown)
             raise damaged_hdf5(member.shown, listing["error"])
 
@@ -57,11 +58,11 @@ def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None
 def read_hdf5(keras: KerasFile, members: list[Member]) -> None:
     """List HDF5 files into `keras`. After an error it holds what was readable."""
     try:
-        _list_into(keras, members, True)
+        _list_into(keras, members, with_text=True)
     except ExplorerError:
         # Text is stored apart, so the numbers may have survived what damaged it.
         with suppress(ExplorerError):
-            _list_into(keras, members, False)
+            _list_into(keras, members, with_text=False)
         raise
 
 
@@ -71,10 +72,14 @@ def shard_names(shard_map: Member) -> list[str]:
     A group is in one shard, or in a list of them.
     """
     stored = json_object(shard_map.read(), shard_map.shown).get("weight_map")
-    positions = stored.values() if isinstance(stored, dict) else ()
+    if not isinstance(stored, dict):
+        return []
     names = []
-    for position in positions:
-        names += position if isinstance(position, list) else [position]
+    for shard_or_list in stored.values():
+        if isinstance(shard_or_list, list):
+            names.extend(shard_or_list)
+        else:
+            names.append(shard_or_list)
     return sorted({name for name in names if isinstance(name, str)})
 
 
@@ -93,7 +98,7 @@ def read_shards(keras: KerasFile, shard_map: Member) -> None:
     if shards := [beside[name] for name in names if name in beside]:
         read_hdf5(keras, shards)
     if lost := [name for name in names if name not in beside]:
-        cause = f"names {listed(lost, 3)}, which {'is' if len(lost) == 1 else 'are'} missing"
+        cause = f"names {listed(lost, limit=3)}, which {'is' if len(lost) == 1 else 'are'} missing"
         fix = "Copy the map again together with all of its shards."
         raise ExplorerError("shard-missing", shard_map.shown, cause, fix)
 
@@ -107,6 +112,7 @@ def read_weights(keras: KerasFile, member: Member) -> None:
 
         keras.tensors = read_npz(member)
         for tensor in keras.tensors:
+            # The last of a relative path's parents is ".", which is no group.
             for group in PurePosixPath(tensor.key).parents[:-1]:
                 keras.groups[str(group)] = {}
     else:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
 
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats import files
@@ -18,40 +18,56 @@ from savedmodel_explorer.schema import messages, reflection, wire
 
 NEWEST_KNOWN_PRODUCER = 4
 _SMALL_BYTES = 512
-_TEXT_KEY_TAG = bytes([1 << 3 | wire.DELIMITED])
+"""Only runs of bytes below this size are cached."""
 _MOST_REMEMBERED = 20_000
+_BYTES_PER_STEP = 4096
+_TEXT_KEY_TAG = bytes([(1 << 3) | wire.DELIMITED])
+"""The tag of field 1 as a string, with which a map's entry opens if its key is text."""
+
+_MapEntry = tuple[tuple[int, bytes], bytes]
+"""The sort key of a map's entry, and the entry's bytes."""
 
 
 class UnknownFields(Exception):
     """The file has fields that we do not know, so its canonical form cannot be rebuilt."""
 
 
-def _type_of(field: Any) -> Any:
+def _message_type_of(field: Any) -> Any:
+    """Return a field's message type, or None. Our schema declares library functions as bytes."""
     is_function = field.full_name.endswith("FunctionDefLibrary.function")
     return messages.FunctionDef.DESCRIPTOR if is_function else field.message_type
 
 
 def _may_hold_maps(descriptor: Any) -> bool:
-    reached = [descriptor]
-    for kind in reached:
-        reached += {_type_of(field) for field in kind.fields} - {None, *reached}
+    """Say whether a message type has a map at any depth."""
+    reached = {descriptor}
+    pending = [descriptor]
+    while pending:
+        for field in pending.pop().fields:
+            inner = _message_type_of(field)
+            if inner is not None and inner not in reached:
+                reached.add(inner)
+                pending.append(inner)
     return any(kind.GetOptions().map_entry for kind in reached)
 
 
 @cache
 def _fields_to_enter(descriptor: Any) -> dict[int, tuple[Any, bool]]:
-    """Map each tag to its message type, and to whether the field is itself a map."""
-    return {
-        field.number << 3 | wire.DELIMITED: (_type_of(field), reflection.is_map(field))
-        for field in descriptor.fields
-        if _type_of(field) and _may_hold_maps(_type_of(field))
-    }
+    """Find the fields that may hold maps. Give each one's type, and whether it is a map, by tag."""
+    by_tag = {}
+    for field in descriptor.fields:
+        inner = _message_type_of(field)
+        if inner and _may_hold_maps(inner):
+            tag = (field.number << 3) | wire.DELIMITED
+            by_tag[tag] = (inner, reflection.is_map(field))
+    return by_tag
 
 
 def _map_key(entry: bytes) -> tuple[int, bytes]:
-    # Nearly every key is a short name.
-    if entry[:1] == _TEXT_KEY_TAG and entry[1] < 0x80:
-        return 0, entry[2 : 2 + entry[1]]
+    """Return the sort key of a map's entry: (number, b"") or (0, text), by the type of its key."""
+    # Nearly every key is a short name, whose length is the one byte after the tag.
+    if entry.startswith(_TEXT_KEY_TAG) and (length := entry[1]) < 0x80:
+        return 0, entry[2 : 2 + length]
     key = next(wire.fields(entry), None)
     if key is None or key.number != 1:
         return 0, b""
@@ -59,20 +75,26 @@ def _map_key(entry: bytes) -> tuple[int, bytes]:
     if key.wire_type == wire.DELIMITED:
         return 0, raw
     if key.wire_type == wire.VARINT:
-        return wire.read_varint(raw, 0)[0], b""
+        number, _ = wire.read_varint(raw, 0)
+        return number, b""
     return int.from_bytes(raw, "little"), b""
 
 
 class _MapSorter:
+    """Copy a serialized message to `out`, with the entries of each map in key order."""
+
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.out = bytearray(data)
         # Most of a graph is the same few attributes over and over, alone and in the same sets.
-        self._entries: dict[tuple[Any, bytes], tuple[Any, bytes]] = {}
+        self._entries: dict[tuple[Any, bytes], _MapEntry] = {}
+        """The sorted form of each small map entry, by its type and its stored bytes."""
         self._endings: dict[tuple[Any, bytes], bytearray] = {}
+        """Likewise for each small ending: the bytes of a message from its first map on."""
         self._next_step = 0
 
-    def _entry(self, kind: Any, start: int, payload: int, end: int) -> tuple[Any, bytes]:
+    def _sorted_entry(self, kind: Any, start: int, payload: int, end: int) -> _MapEntry:
+        """Sort any maps inside one entry of a map, and return the entry with its sort key."""
         raw = self.data[start:end] if end - start < _SMALL_BYTES else b""
         if not (entry := self._entries.get((kind, raw))):
             self.sort(kind, payload, end)
@@ -84,28 +106,33 @@ class _MapSorter:
     def sort(self, descriptor: Any, position: int, limit: int) -> None:
         """Sort the maps of the message that lies between two positions, at any depth."""
         data = self.data
-        entered = _fields_to_enter(descriptor)
-        maps: dict[int, tuple[int, list[tuple[Any, bytes]]]] = {}
+        fields_to_enter = _fields_to_enter(descriptor)
+        # Each map is kept by its tag, with the position of its first entry.
+        maps: dict[int, tuple[int, list[_MapEntry]]] = {}
         ending = b""
         if position > self._next_step:
-            self._next_step = position + 4096
+            self._next_step = position + _BYTES_PER_STEP
             jobs.step()
         while position < limit:
             start = position
+            # This hot loop first assumes that the tag and the varint after it take a byte each.
             tag, size = data[position], data[position + 1]
             position += 2
-            if (tag | size) > 0x7F or tag & 7 not in (wire.VARINT, wire.DELIMITED):
+            wire_type = tag & 0b111
+            has_varint = wire_type in (wire.VARINT, wire.DELIMITED)
+            if tag > 0x7F or size > 0x7F or not has_varint:
                 tag, position = wire.read_varint(data, start)
-                if tag & 7 in (wire.VARINT, wire.DELIMITED):
+                if has_varint:
                     size, position = wire.read_varint(data, position)
                 else:
-                    position += 8 if tag & 7 == 1 else 4
-            if tag & 7 != wire.DELIMITED:
+                    position += 8 if wire_type == wire.FIXED64 else 4
+            if wire_type != wire.DELIMITED:
                 continue
-            payload, position = position, position + size
-            if not (inner := entered.get(tag)):
+            payload = position
+            position += size
+            if tag not in fields_to_enter:
                 continue
-            kind, is_map = inner
+            kind, is_map = fields_to_enter[tag]
             if not is_map:
                 self.sort(kind, payload, position)
                 continue
@@ -114,7 +141,8 @@ class _MapSorter:
                 if known := self._endings.get((descriptor, ending)):
                     self.out[start:limit] = known
                     return
-            maps.setdefault(tag, (start, []))[1].append(self._entry(kind, start, payload, position))
+            _, entries = maps.setdefault(tag, (start, []))
+            entries.append(self._sorted_entry(kind, start, payload, position))
         for start, entries in maps.values():
             run = b"".join([encoded for _, encoded in sorted(entries)])
             self.out[start : start + len(run)] = run
@@ -123,6 +151,7 @@ class _MapSorter:
 
 
 def _canonical_hash(descriptor: Any, data: bytes) -> int | None:
+    """Hash a serialized message with its maps sorted, or give None if it is malformed."""
     sorter = _MapSorter(data)
     try:
         sorter.sort(descriptor, 0, len(data))
@@ -132,19 +161,21 @@ def _canonical_hash(descriptor: Any, data: bytes) -> int | None:
 
 
 def _normalize_model(raw: bytes) -> "tuple[messages.SavedModel, bool]":
-    """Give it as a parser would write it again, and say whether it has unknown fields."""
+    """Parse a model and its functions without their unknown fields, and say if there were any."""
 
-    def has_unknown(message: Any) -> bool:
+    def discard_unknown(message: Any) -> bool:
+        """Drop a message's unknown fields, and say whether it had any."""
         size = message.ByteSize()
         message.DiscardUnknownFields()
         return bool(message.ByteSize() != size)
 
     model = messages.SavedModel.FromString(raw)
-    unknown = has_unknown(model)
-    for library in (meta.graph_def.library.function for meta in model.meta_graphs):
+    unknown = discard_unknown(model)
+    for meta in model.meta_graphs:
+        library = meta.graph_def.library.function
         for position in jobs.each(range(len(library))):
             function = messages.FunctionDef.FromString(library[position])
-            unknown |= has_unknown(function)
+            unknown |= discard_unknown(function)
             library[position] = function.SerializeToString()
     return model, unknown
 
@@ -158,8 +189,11 @@ def model_checksum_matches(stored: int, raw: bytes) -> bool:
         model, unknown = _normalize_model(raw)
     except DecodeError:
         return False
-    # TensorFlow 2.11 hashed the first graph alone.
-    for message in (model, *(meta.graph_def for meta in model.meta_graphs[:1])):
+    candidates: list[Message] = [model]
+    if model.meta_graphs:
+        # TensorFlow 2.11 hashed the first graph alone.
+        candidates.append(model.meta_graphs[0].graph_def)
+    for message in candidates:
         if stored == _canonical_hash(message.DESCRIPTOR, message.SerializeToString()):
             return True
     if unknown:

@@ -15,17 +15,20 @@ from savedmodel_explorer.schema import reflection, wire
 
 CORRUPT = "model-file-corrupt"
 _SALVAGE_DEPTH = 8
+_LONGEST_DETAIL = 160
+_UNMARKED_UTF16 = re.compile(rb"([ -~]\0){8}")
+"""Eight ASCII characters in little-endian UTF-16, each followed by its zero byte."""
 
 
 def read_into(message: Message, path: Path) -> None:
     """Fill `message` from the file. After an error it holds the parts that were readable."""
     is_text = _is_text(path, files.head_or_nothing(path))
     data = files.read_whole(path, limits.TEXT_PROTOBUF_BYTES if is_text else limits.PROTOBUF_BYTES)
-    if sniff.kind_of_head(data[:4096]) == FileKind.CHUNKED:
+    if sniff.kind_of_head(data[: files.HEAD_BYTES]) == FileKind.CHUNKED:
         from savedmodel_explorer.formats.proto import chunked
 
         chunked.merge_into(message, data, path)
-    elif not data or sniff.is_lfs_pointer(data[:64]):
+    elif not data or sniff.is_lfs_pointer(data[: sniff.LFS_HEAD_BYTES]):
         raise damage.diagnose(path, data, CORRUPT, "")
     elif is_text:
         parse_text(message, data, path)
@@ -35,9 +38,13 @@ def read_into(message: Message, path: Path) -> None:
 
 def _is_text(path: Path, head: bytes) -> bool:
     kind = sniff.kind_of_head(head)
-    if kind in sniff.FOREIGN_KINDS or not (kind or path.suffix == ".pbtxt"):
+    if kind in sniff.FOREIGN_KINDS:
         return False
-    return not sniff.protobuf_kind(head) and files.decode_text(files.whole_lines(head)) is not None
+    if kind == FileKind.UNKNOWN and path.suffix != ".pbtxt":
+        return False
+    if sniff.protobuf_kind(head) != FileKind.UNKNOWN:
+        return False
+    return files.decode_text(files.whole_lines(head)) is not None
 
 
 def _parse_binary(message: Message, data: bytes, path: Path) -> None:
@@ -47,10 +54,10 @@ def _parse_binary(message: Message, data: bytes, path: Path) -> None:
         message.Clear()
         if not damage.text_transfer(data):
             _salvage(message, data, _SALVAGE_DEPTH)
-        raise damage.diagnose(path, data, CORRUPT, _parse_failure(data, error)) from None
+        raise damage.diagnose(path, data, CORRUPT, _describe_failure(data, error)) from None
 
 
-def _parse_failure(data: bytes, error: DecodeError) -> str:
+def _describe_failure(data: bytes, error: DecodeError) -> str:
     try:
         needed = max(field.end for field in wire.fields(data))
     except ValueError:
@@ -89,9 +96,7 @@ def _parses(kind: type[Message], data: bytes) -> bool:
 
 def encoding_fault(head: bytes) -> str:
     """Say what keeps TensorFlow from parsing a text file that we can read, if anything does."""
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or re.match(
-        rb"([ -~]\0){8}", head
-    ):
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _UNMARKED_UTF16.match(head):
         return "is UTF-16"
     return "begins with a byte order mark" if head.startswith(codecs.BOM_UTF8) else ""
 
@@ -103,6 +108,7 @@ def parse_text(message: Message, data: bytes, path: Path) -> None:
     limits.require_within(path, "bytes of text", len(data), limits.TEXT_PROTOBUF_BYTES)
     if (text := files.decode_text(data)) is None:
         raise damage.diagnose(path, data, CORRUPT, "is not protobuf text: it holds binary data")
+    # Our schema keeps functions as bytes, so the text is parsed into a twin that does not.
     pool: Any = reflection.text_pool()
     twin = pool.twin_of(message)
     failure = ""
@@ -114,7 +120,7 @@ def parse_text(message: Message, data: bytes, path: Path) -> None:
         twin.Clear()
         failure = f"messages nest more than {limits.NESTING} deep"
     except (text_format.ParseError, ValueError, TypeError, OverflowError) as error:
-        failure = str(error)[:160].rstrip(".")
+        failure = str(error)[:_LONGEST_DETAIL].rstrip(".")
     try:
         message.ParseFromString(twin.SerializeToString())
     except DecodeError:

@@ -1,4 +1,4 @@
-"""Graph constants, argument defaults and V1 checkpoint slices are tensors inside messages."""
+"""Read tensors inside messages: graph constants, argument defaults and V1 checkpoint slices."""
 
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -16,7 +16,7 @@ from savedmodel_explorer.formats.tensor import (
 )
 from savedmodel_explorer.schema import dtypes, messages, wire
 
-_LISTS = {
+_VALUE_FIELDS = {
     "float32": ("float_val", "float32"),
     "float64": ("double_val", "float64"),
     "complex64": ("scomplex_val", "float32"),
@@ -26,6 +26,7 @@ _LISTS = {
     "uint64": ("uint64_val", "uint64"),
     "bool": ("bool_val", "bool"),
 }
+"""For each dtype, the field of TensorProto that lists its values, and that field's own type."""
 
 
 def listed_values(proto: "messages.TensorProto", dtype: str, count: int) -> Array:
@@ -45,14 +46,16 @@ def listed_values(proto: "messages.TensorProto", dtype: str, count: int) -> Arra
     if raw := proto.tensor_content or proto.float8_val:
         return np.frombuffer(raw, target)
     if dtype in ("float16", "bfloat16"):
+        # Each number in half_val is the bit pattern of one value.
         return np.array(proto.half_val, np.int32).astype(np.uint16).view(target)
-    if dtype in _LISTS:
-        name, stored = _LISTS[dtype]
+    if dtype in _VALUE_FIELDS:
+        name, stored = _VALUE_FIELDS[dtype]
         return np.array(getattr(proto, name), stored).view(target)
     return np.array(proto.int_val, np.int32).astype(target)
 
 
 def _strings(proto: "messages.TensorProto", count: int) -> Sequence[bytes]:
+    """Return the listed strings, or unpack tensor_content: all the lengths, then the bytes."""
     if not (packed := proto.tensor_content):
         return proto.string_val
     lengths = []
@@ -99,11 +102,17 @@ class ProtoTensor(Tensor):
         return self._values
 
     def _canonical_bytes(self) -> bytes:
-        """Repeats at the end are cut, since a file may or may not spell them out."""
-        content, width = self._proto.tensor_content, dtypes.item_size(self.dtype)
-        is_whole = width and len(content) == self.size * width
-        if is_whole and content[-width:] != content[-2 * width : -width]:
-            return content
+        """Return the values' bytes, without repeats of the last value.
+
+        A file may or may not spell those repeats out.
+        """
+        content = self._proto.tensor_content
+        width = dtypes.item_size(self.dtype)
+        is_whole = width > 0 and len(content) == self.size * width
+        if is_whole:
+            last, before_last = content[-width:], content[-2 * width : -width]
+            if last != before_last:
+                return content
         import numpy as np
 
         values = self._values
@@ -112,10 +121,15 @@ class ProtoTensor(Tensor):
             while end > 1 and values[end - 1] == values[end - 2]:
                 end -= 1
             return repr(values[:end].tolist()).encode()
+        # Each row holds the bytes of one value, so that a NaN equals itself.
         rows = np.ascontiguousarray(values).view(np.uint8).reshape(end, -1)
         if end > 1 and bytes(rows[-1]) == bytes(rows[-2]):
-            unlike = (rows != rows[-1]).any(axis=1)
-            end = end - int(unlike[::-1].argmax()) + 1 if unlike.any() else 1
+            differs_from_last = (rows != rows[-1]).any(axis=1)
+            if differs_from_last.any():
+                run_length = int(differs_from_last[::-1].argmax())
+                end -= run_length - 1
+            else:
+                end = 1
         return rows[:end].tobytes()
 
     @once
@@ -125,8 +139,10 @@ class ProtoTensor(Tensor):
         data = None
         with suppress(ExplorerError):
             self.require_readable()
-            data = None if self.dtype in ("variant", "resource") else self._canonical_bytes()
-        data = self._proto.SerializeToString() if data is None else data
+            if self.dtype not in ("variant", "resource"):
+                data = self._canonical_bytes()
+        if data is None:
+            data = self._proto.SerializeToString()
         return self.dtype, self.shape, hashlib.sha256(data).digest()
 
     def _read(self, region: Region) -> Array:
