@@ -19,6 +19,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 from savedmodel_explorer.presentation.markup import Html, escape, join, tag
 
 _LONGEST_UNBROKEN = 28
+"""The most characters of code in a cell that are kept on one line."""
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Links:
         return tag("a", content, href=f"go:{len(self.targets) - 1}")
 
 
-def _span(span: Span, links: Links | None) -> Html:
+def _span_html(span: Span, links: Links | None) -> Html:
     if span.link_only and not links:
         return Html()
     # HTML would collapse the spaces that set the parts of a line apart.
@@ -49,11 +50,13 @@ def _span(span: Span, links: Links | None) -> Html:
         html = tag("span", html, css=span.tone)
     if span.marked:
         html = tag("span", html, css="mark")
-    return links.to(span.link, html) if links and span.link is not None else html
+    if links and span.link is not None:
+        html = links.to(span.link, html)
+    return html
 
 
-def _text(text: Text, links: Links | None) -> Html:
-    return join(_span(span, links) for span in spans_of(text))
+def _text_html(text: Text, links: Links | None) -> Html:
+    return join(_span_html(span, links) for span in spans_of(text))
 
 
 def _is_short_code(cell: Text) -> bool:
@@ -62,45 +65,46 @@ def _is_short_code(cell: Text) -> bool:
     return len(spans) == 1 and spans[0].code and len(spans[0].text) <= _LONGEST_UNBROKEN
 
 
-def _table(table: Table, links: Links | None) -> Html:
-    def row(name: str, cells: Sequence[Text]) -> Html:
-        made = []
+def _table_html(table: Table, links: Links | None) -> Html:
+    def row(cell_tag: str, cells: Sequence[Text]) -> Html:
+        elements = []
         for column, cell in enumerate(cells):
-            sized = {"width": table.widths[column]} if column < len(table.widths) else {}
+            attributes = {"width": table.widths[column]} if column < len(table.widths) else {}
             if _is_short_code(cell):
-                sized["style"] = "white-space: nowrap"
+                attributes["style"] = "white-space: nowrap"
             align = "right" if column in table.numeric else "left"
-            made.append(tag(name, _text(cell, links), css="cell", align=align, **sized))
-        return tag("tr", *made)
+            content = _text_html(cell, links)
+            elements.append(tag(cell_tag, content, css="cell", align=align, **attributes))
+        return tag("tr", *elements)
 
     head = [row("th", table.headings)] if table.headings else []
     body = [row("td", cells) for cells in table.rows]
     return tag("table", *head, *body, width="100%", cellspacing="0", css="grid")
 
 
-def _code(lines: Sequence[Text], links: Links | None) -> Html:
-    text = join((_text(line, links) for line in lines), Html("<br>"))
-    # Its spaces are kept anyway, and copied code must hold ordinary ones.
+def _code_html(lines: Sequence[Text], links: Links | None) -> Html:
+    text = join((_text_html(line, links) for line in lines), Html("<br>"))
+    # A <pre> keeps spaces anyway, and copied code must hold ordinary ones.
     cell = tag("td", tag("pre", Html(text.replace("&nbsp;", " "))), css="block")
     return tag("table", tag("tr", cell), width="100%", cellspacing="0")
 
 
-def _block(block: Block, links: Links | None) -> Html:
+def _block_html(block: Block, links: Links | None) -> Html:
     match block:
         case Title(text):
             return tag("h1", text)
         case Heading(text):
             return tag("h2", text)
         case Paragraph(text):
-            return tag("p", _text(text, links))
+            return tag("p", _text_html(text, links))
         case Table():
-            return _table(block, links)
+            return _table_html(block, links)
         case CodeLines(lines):
-            return _code(lines, links)
+            return _code_html(lines, links)
         case Bullets(items):
-            return tag("ul", *(tag("li", _text(item, links)) for item in items))
+            return tag("ul", *(tag("li", _text_html(item, links)) for item in items))
         case Group(lead, blocks):
-            opening = tag("p", _text(lead, links), style="margin-top: 12px")
+            opening = tag("p", _text_html(lead, links), style="margin-top: 12px")
             return join([opening, as_html(blocks, links)])
 
 
@@ -109,4 +113,4 @@ def as_html(blocks: Iterable[Block], links: Links | None = None) -> Html:
 
     Without `links` the page stands alone, and has none.
     """
-    return join(_block(block, links) for block in blocks)
+    return join(_block_html(block, links) for block in blocks)

@@ -22,9 +22,17 @@ _MARGIN = 24
 _BACKGROUND = "#ffffff"
 _LEGEND_WIDTH = 170
 _LEGEND_LINE = 20
+_SWATCH_SIDE = 12
+_LONGEST_TEXT = 44
+_SHORTEST_CUT_TEXT = 3
+_OVERHANG = 6
+"""The pixels by which a text's estimated width may exceed its area before the text is cut."""
+_BASELINE_DROP = 0.35
+"""How far the baseline lies below the middle of a line, as a share of the font's size."""
 
 
 def _element(name: str, *content: str, **attributes: object) -> Html:
+    """Build an SVG element. An underscore in an attribute's name stands for a hyphen."""
     written = {
         key.replace("_", "-"): f"{value:.2f}" if isinstance(value, float) else str(value)
         for key, value in attributes.items()
@@ -32,27 +40,36 @@ def _element(name: str, *content: str, **attributes: object) -> Html:
     return tag(name, *content, **written)
 
 
-def _points(points: Iterable[Point]) -> str:
+def _points_text(points: Iterable[Point]) -> str:
     return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
 
 
-def _stroke(pen: Pen | None) -> dict[str, object]:
+def _stroke_attributes(pen: Pen | None) -> dict[str, object]:
     if pen is None:
         return {}
     dashes = {"stroke_dasharray": "5,3"} if pen.is_dashed else {}
     return {"stroke": pen.colour, "stroke_width": pen.width, **dashes}
 
 
-def _text(command: Text) -> Html:
+def _path_step(piece: list[Point]) -> str:
+    """Write a piece of a line as SVG's "curve to" or "line to"."""
+    is_curve = len(piece) > 1
+    return f"{'C' if is_curve else 'L'}{_points_text(piece)}"
+
+
+def _text_element(command: Text) -> Html:
     x, y, width, height = command.area
-    shown = shorten_middle(command.text, 44)
-    while len(shown) > 3 and text_width(shown, command.pixels, command.is_title) > width + 6:
+    shown = shorten_middle(command.text, _LONGEST_TEXT)
+    while (
+        len(shown) > _SHORTEST_CUT_TEXT
+        and text_width(shown, command.pixels, command.is_title) > width + _OVERHANG
+    ):
         shown = shorten_middle(command.text, len(shown) - 1)
     return _element(
         "text",
         shown,
         x=x + width if command.at_right else x,
-        y=y + height / 2 + 0.35 * command.pixels,
+        y=y + height / 2 + _BASELINE_DROP * command.pixels,
         fill=command.colour,
         font_size=command.pixels,
         font_weight="bold" if command.is_title else "normal",
@@ -60,29 +77,31 @@ def _text(command: Text) -> Html:
     )
 
 
-def _write_command(command: Command) -> Html:
+def _command_element(command: Command) -> Html:
     match command:
         case Rectangle((x, y, width, height), fill, pen, radius, opacity):
-            look = {"rx": radius, "fill": fill, "fill_opacity": opacity, **_stroke(pen)}
+            look = {"rx": radius, "fill": fill, "fill_opacity": opacity, **_stroke_attributes(pen)}
             return _element("rect", x=x, y=y, width=width, height=height, **look)
         case Line(start, pieces, pen):
-            steps = " ".join(f"{'C' if piece[1:] else 'L'}{_points(piece)}" for piece in pieces)
-            return _element("path", d=f"M{_points([start])} {steps}", fill="none", **_stroke(pen))
+            steps = " ".join(map(_path_step, pieces))
+            path = f"M{_points_text([start])} {steps}"
+            return _element("path", d=path, fill="none", **_stroke_attributes(pen))
         case Polygon(points, fill):
-            return _element("polygon", points=_points(points), fill=fill)
+            return _element("polygon", points=_points_text(points), fill=fill)
         case Text():
-            return _text(command)
+            return _text_element(command)
     raise TypeError(command)
 
 
-def _legend(picture: Picture) -> Iterator[Command]:
+def _legend_commands(picture: Picture) -> Iterator[Command]:
     left = picture.width + _MARGIN
     for line, (role, name) in enumerate(legend_of(picture).items()):
-        edge, fill = box_colours(role, False, None, _BACKGROUND)
-        yield Rectangle((left, line * _LEGEND_LINE + 2, 12, 12), fill, Pen(edge, 1))
-        yield Text(
-            (left + 18, line * _LEGEND_LINE, _LEGEND_WIDTH, SMALL_LINE), name, LIGHT["muted"]
-        )
+        edge, fill = box_colours(role, is_open=False, heat=None, background=_BACKGROUND)
+        top = line * _LEGEND_LINE
+        swatch_area = (left, top + 2, _SWATCH_SIDE, _SWATCH_SIDE)
+        name_area = (left + 18, top, _LEGEND_WIDTH, SMALL_LINE)
+        yield Rectangle(swatch_area, fill, Pen(edge, width=1))
+        yield Text(name_area, name, LIGHT["muted"])
 
 
 def as_svg(picture: Picture) -> Html:
@@ -93,11 +112,11 @@ def as_svg(picture: Picture) -> Html:
     commands = [
         Rectangle((-_MARGIN, -_MARGIN, width, height), _BACKGROUND),
         *drawing_commands(picture.boxes, picture.arrows, Style(LIGHT, _BACKGROUND)),
-        *_legend(picture),
+        *_legend_commands(picture),
     ]
     return _element(
         "svg",
-        *map(_write_command, jobs.each(commands)),
+        *map(_command_element, jobs.each(commands)),
         xmlns="http://www.w3.org/2000/svg",
         width=width,
         height=height,

@@ -21,7 +21,7 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.tone import Tone
 
-_COLOURS = {
+_ANSI_CODES = {
     Tone.ERROR: "31",
     Tone.WARNING: "33",
     Tone.INFO: "36",
@@ -35,7 +35,10 @@ _INDENT = "  "
 
 def _style_span(span: Span, coloured: bool) -> str:
     text = printable(span.text)
-    code = _COLOURS.get(span.tone or (Tone.HEADING if span.bold else Tone.PLAIN))
+    tone = span.tone
+    if span.bold and not tone:
+        tone = Tone.HEADING
+    code = _ANSI_CODES.get(tone)
     return f"\x1b[{code}m{text}\x1b[0m" if coloured and code else text
 
 
@@ -49,6 +52,7 @@ def line_of(text: Text, coloured: bool = False) -> str:
 def _table_lines(table: Table, coloured: bool) -> Iterator[str]:
     headings: list[Sequence[Text]] = [list(map(muted, table.headings))] if table.headings else []
     rows = [*headings, *table.rows]
+    # Widths are measured without colours, whose escape codes take no room.
     plain = [[line_of(cell) for cell in row] for row in rows]
     columns = zip_longest(*plain, fillvalue="")
     widths = [min(_WIDEST_COLUMN, max(map(len, column))) for column in columns]
@@ -85,7 +89,7 @@ def as_lines(blocks: Iterable[Block], coloured: bool = False) -> Iterator[str]:
     indent = ""
     for position, block in enumerate(blocks):
         is_heading = isinstance(block, Title | Heading)
-        if is_heading and position:
+        if is_heading and position > 0:
             yield ""
         for line in _block_lines(block, coloured):
             yield line if is_heading else indent + line

@@ -26,12 +26,28 @@ from savedmodel_explorer.presentation.picture_style import (
     toggle_area,
 )
 
+# All lengths are in the picture's pixels.
+_LINE_WIDTH = 1.2
+_EMPHASIZED_ARROW_WIDTH = 2
+_EMPHASIZED_OUTLINE_WIDTH = 2.4
+_BUTTON_SIDE = 12
+_SIGN_ARM = 3
+"""Half the length of a stroke in a button's plus or minus sign."""
+_DOT_RADIUS = 2.6
+_LABEL_INDENT = 10
+_CARD_SHIFTS = (6, 3, 0)
+"""The offsets of the cards in the stack that stands for a repeated block, from back to front."""
+_FLAG_HEIGHT = 16
+_FLAG_PADDING = 6
+_FLAG_OVERHANG, _FLAG_RISE = 8, 11
+"""How far a flag sticks out of its box, to the right and at the top."""
+
 
 class Pen(NamedTuple):
     """The look of a line or an outline."""
 
     colour: str
-    width: float = 1.2
+    width: float = _LINE_WIDTH
     is_dashed: bool = False
 
 
@@ -87,6 +103,7 @@ class Emphasis:
     arrows: dict[tuple[str, str], str] = field(default_factory=dict)
     """The name of the colour of each arrow that stands out."""
     heats: Mapping[str, float] | None = None
+    """By box id, how strongly an overlay colours the box, or None if there is no overlay."""
     flags: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """By box id, the name of a colour and some words to stand beside the box."""
 
@@ -104,18 +121,20 @@ class Style:
     emphasis: Emphasis = field(default_factory=Emphasis)
 
 
-def _button(placed: PlacedBox, style: Style) -> Iterator[Command]:
+def _draw_toggle_button(placed: PlacedBox, style: Style) -> Iterator[Command]:
+    """Draw a small square with a minus sign for an open box, or a plus sign for a closed one."""
     left, top, width, height = toggle_area(placed)
     x = left + width / 2
     y = top + height / 2
     pen = Pen(style.colours["muted"])
-    yield Rectangle((x - 6, y - 6, 12, 12), style.background, pen, 2)
-    yield Line((x - 3, y), [[(x + 3, y)]], pen)
+    square = (x - _BUTTON_SIDE / 2, y - _BUTTON_SIDE / 2, _BUTTON_SIDE, _BUTTON_SIDE)
+    yield Rectangle(square, style.background, pen, radius=2)
+    yield Line((x - _SIGN_ARM, y), [[(x + _SIGN_ARM, y)]], pen)
     if not placed.box.is_open:
-        yield Line((x, y - 3), [[(x, y + 3)]], pen)
+        yield Line((x, y - _SIGN_ARM), [[(x, y + _SIGN_ARM)]], pen)
 
 
-def _words(placed: PlacedBox, style: Style) -> Iterator[Command]:
+def _draw_box_text(placed: PlacedBox, style: Style) -> Iterator[Command]:
     box, colours = placed.box, style.colours
     x, y, width, height = title_area(placed, box.can_toggle and style.has_buttons)
     if box.badge:
@@ -124,53 +143,68 @@ def _words(placed: PlacedBox, style: Style) -> Iterator[Command]:
     yield Text((x, y, width, height), box.title, colours["text"], is_title=True)
     if box.subtitle:
         yield Text(line_area(placed, 0), box.subtitle, colours["muted"])
-    for line, label in enumerate(box.labels, bool(box.subtitle)):
+    first_label_line = 1 if box.subtitle else 0
+    for line, label in enumerate(box.labels, first_label_line):
         x, y, width, height = line_area(placed, line)
-        yield Rectangle((x, y + height / 2 - 2.6, 5.2, 5.2), ROLE_COLOURS[label.role], radius=2.6)
+        dot = (x, y + height / 2 - _DOT_RADIUS, 2 * _DOT_RADIUS, 2 * _DOT_RADIUS)
+        yield Rectangle(dot, ROLE_COLOURS[label.role], radius=_DOT_RADIUS)
         ink = colours[LABEL_TONES.get(label.role, "muted")]
-        yield Text((x + 10, y, width - 10, height), label.text, ink)
+        yield Text((x + _LABEL_INDENT, y, width - _LABEL_INDENT, height), label.text, ink)
 
 
-def _box(placed: PlacedBox, style: Style) -> Iterator[Command]:
+def _draw_flag(placed: PlacedBox, flag: tuple[str, str], style: Style) -> Iterator[Command]:
+    """Draw a flag's words in a coloured pill over the top right corner of a box."""
+    colour_name, words = flag
+    width = text_width(words, SMALL_PIXELS) + 2 * _FLAG_PADDING
+    left = placed.x + placed.width - width + _FLAG_OVERHANG
+    top = placed.y - _FLAG_RISE
+    pill = (left, top, width, _FLAG_HEIGHT)
+    text_area = (left + _FLAG_PADDING, top, width - _FLAG_PADDING, _FLAG_HEIGHT)
+    yield Rectangle(pill, style.colours[colour_name], radius=_FLAG_HEIGHT // 2)
+    yield Text(text_area, words, style.background)
+
+
+def _draw_box(placed: PlacedBox, style: Style) -> Iterator[Command]:
     box, heats = placed.box, style.emphasis.heats
     heat = None if heats is None else round(heats.get(box.id, 0), 2)
     edge, fill = box_colours(box.role, bool(box.inside), heat, style.background)
     pen = Pen(edge, is_dashed=box.role == BoxRole.MORE)
     if flag := style.emphasis.flags.get(box.id):
-        pen = Pen(style.colours[flag[0]], 2.4)
+        colour_name, _ = flag
+        pen = Pen(style.colours[colour_name], _EMPHASIZED_OUTLINE_WIDTH)
     if box.id == style.emphasis.selected:
-        pen = Pen(style.colours["text"], 2.4)
+        pen = Pen(style.colours["text"], _EMPHASIZED_OUTLINE_WIDTH)
     # A stack of cards says at a glance that a block repeats.
-    shifts = (6, 3, 0) if box.repeats > 1 and not box.inside else (0,)
+    shifts = _CARD_SHIFTS if box.repeats > 1 and not box.inside else (0,)
     for shift in shifts:
         area = (placed.x + shift, placed.y + shift, placed.width, placed.height)
         yield Rectangle(area, fill, pen, corner_radius(placed))
-    if style.is_legible:
-        yield from _words(placed, style)
-    if style.is_legible and flag:
-        width = text_width(flag[1], SMALL_PIXELS) + 12
-        left, top = placed.x + placed.width - width + 8, placed.y - 11
-        yield Rectangle((left, top, width, 16), style.colours[flag[0]], radius=8)
-        yield Text((left + 6, top, width - 6, 16), flag[1], style.background)
-    if style.is_legible and style.has_buttons and box.can_toggle:
-        yield from _button(placed, style)
+    if not style.is_legible:
+        return
+    yield from _draw_box_text(placed, style)
+    if flag:
+        yield from _draw_flag(placed, flag, style)
+    if style.has_buttons and box.can_toggle:
+        yield from _draw_toggle_button(placed, style)
 
 
-def _arrow(placed: PlacedArrow, style: Style) -> Iterator[Command]:
+def _draw_arrow(placed: PlacedArrow, style: Style) -> Iterator[Command]:
     arrow = placed.arrow
-    pen = Pen(ROLE_COLOURS[BoxRole.SLOT if arrow.dashed else BoxRole.NEUTRAL], 1.2, arrow.dashed)
+    role = BoxRole.SLOT if arrow.dashed else BoxRole.NEUTRAL
+    pen = Pen(ROLE_COLOURS[role], _LINE_WIDTH, arrow.dashed)
     if not arrow.dashed and (tone := style.emphasis.arrows.get((arrow.source, arrow.target))):
-        pen = Pen(style.colours[tone], 2)
+        pen = Pen(style.colours[tone], _EMPHASIZED_ARROW_WIDTH)
     yield Line(placed.points[0], list(arrow_pieces(placed)), pen)
     if style.is_legible:
         yield Polygon(arrow_head(placed), pen.colour)
 
 
-def _label(placed: PlacedArrow, style: Style) -> Iterator[Command]:
+def _draw_arrow_label(placed: PlacedArrow, style: Style) -> Iterator[Command]:
     if not placed.label_box or not style.is_legible:
         return
-    (x, y, room, height), text = placed.label_box, placed.arrow.label
-    if not placed.sideways:  # Other arrows may pass behind it.
+    x, y, room, height = placed.label_box
+    text = placed.arrow.label
+    if not placed.sideways:  # A backdrop keeps the label legible where other arrows cross it.
         width = min(room, 0.9 * text_width(text, SMALL_PIXELS))
         yield Rectangle((x, y + 2, width, height - 4), style.background, opacity=0.85)
     yield Text(placed.label_box, text, style.colours["muted"], at_right=placed.sideways)
@@ -181,11 +215,13 @@ def drawing_commands(
 ) -> Iterator[Command]:
     """Yield the commands from back to front: open boxes, arrows, labels, closed boxes."""
     boxes, arrows = list(boxes), list(arrows)
-    for frame in sorted((b for b in boxes if b.box.inside), key=lambda placed: placed.depth):
-        yield from _box(frame, style)
+    open_boxes = [placed for placed in boxes if placed.box.inside]
+    for placed in sorted(open_boxes, key=lambda placed: placed.depth):
+        yield from _draw_box(placed, style)
     for arrow in arrows:
-        yield from _arrow(arrow, style)
+        yield from _draw_arrow(arrow, style)
     for arrow in arrows:
-        yield from _label(arrow, style)
-    for closed in (placed for placed in boxes if not placed.box.inside):
-        yield from _box(closed, style)
+        yield from _draw_arrow_label(arrow, style)
+    for placed in boxes:
+        if not placed.box.inside:
+            yield from _draw_box(placed, style)

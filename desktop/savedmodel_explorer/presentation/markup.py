@@ -33,6 +33,11 @@ DARK = {
 }
 
 
+_LONGEST_TOOLTIP = 2000
+_WRAP_TOOLTIP_FROM = 90
+"""The number of characters from which a tooltip's lines may wrap."""
+
+
 class Html(str):
     """Markup that is safe as it stands."""
 
@@ -64,10 +69,10 @@ def tooltip(text: str) -> str:
 
     Qt guesses whether a tooltip is markup, so it is always given markup.
     """
-    lines = join(shorten(text, 2000).split("\n"), Html("<br>"))
+    lines = join(shorten(text, _LONGEST_TOOLTIP).split("\n"), Html("<br>"))
     if not text:
         return ""
-    wrapping = "pre" if len(text) < 90 else "pre-wrap"
+    wrapping = "pre" if len(text) < _WRAP_TOOLTIP_FROM else "pre-wrap"
     return str(tag("p", lines, style=f"white-space: {wrapping}"))
 
 

@@ -16,7 +16,7 @@ from savedmodel_explorer.analysis.pictures.layout import (
     Point,
 )
 
-# The families take the colours of Okabe and Ito, which stay apart in colour blindness.
+# The families of layers take the colours of Okabe and Ito, which stay apart in colour blindness.
 ROLE_COLOURS = {
     BoxRole.NEUTRAL: "#8a939d",
     BoxRole.VARIABLE: "#3584e4",
@@ -40,7 +40,9 @@ ROLE_COLOURS = {
 }
 HEAT_COLOUR = "#d55e00"
 LABEL_TONES = {BoxRole.VARIABLE: "link", BoxRole.CALL: "value"}
-_FAMILIES = list(BoxRole)[list(BoxRole).index(BoxRole.CONVOLUTION) :]
+_ROLES = list(BoxRole)
+_LAYER_FAMILIES = _ROLES[_ROLES.index(BoxRole.CONVOLUTION) :]
+"""The roles that stand for a family of layers, which `BoxRole` lists last."""
 _OTHER_NAMES = {
     BoxRole.VARIABLE: "variable",
     BoxRole.OPTIMIZER: "optimizer",
@@ -48,26 +50,33 @@ _OTHER_NAMES = {
     BoxRole.SCOPE: "name scope",
     BoxRole.CALL: "call",
 }
+_FULL_HEAT_SHARE = 0.6
+"""The share of `HEAT_COLOUR` in the fill of the hottest box."""
+_TOP_PADDING = 0.6 * PADDING
+_ARROW_HEAD_LENGTH = 7
+_ARROW_HEAD_HALF_WIDTH = 3.5
 Area = tuple[float, float, float, float]
+"""A rectangle as its left, top, width and height."""
 
 
 def blend(over: str, under: str, share: float) -> str:
     """Mix two #rrggbb colours, taking `share` of the first."""
-    pairs = zip(bytes.fromhex(over[1:]), bytes.fromhex(under[1:]), strict=True)
-    return "#" + bytes(round(a * share + b * (1 - share)) for a, b in pairs).hex()
+    channels = zip(bytes.fromhex(over[1:]), bytes.fromhex(under[1:]), strict=True)
+    mixed = bytes(round(upper * share + lower * (1 - share)) for upper, lower in channels)
+    return "#" + mixed.hex()
 
 
 @lru_cache(1024)
 def box_colours(
     role: BoxRole, is_open: bool, heat: float | None, background: str
 ) -> tuple[str, str]:
-    """Give the colours of the edge and of the fill."""
+    """Give the colours of a box's outline and of its fill, by its heat or else by its role."""
     if heat is not None:
         edge = HEAT_COLOUR if heat else ROLE_COLOURS[BoxRole.NEUTRAL]
-        return edge, blend(HEAT_COLOUR, background, 0.6 * heat)
+        return edge, blend(HEAT_COLOUR, background, _FULL_HEAT_SHARE * heat)
     if is_open or role == BoxRole.PORT:
         share = 0.05
-    elif role in _FAMILIES:
+    elif role in _LAYER_FAMILIES:
         share = 0.26
     else:
         share = 0.15
@@ -75,9 +84,9 @@ def box_colours(
 
 
 def legend_of(picture: Picture) -> dict[BoxRole, str]:
-    """Name only the colours that the picture has."""
+    """Return the legend's name for each role that occurs in the picture."""
     present = {placed.box.role for placed in picture.boxes}
-    names = {role: role.value for role in _FAMILIES} | _OTHER_NAMES
+    names = {role: role.value for role in _LAYER_FAMILIES} | _OTHER_NAMES
     return {role: name for role, name in names.items() if role in present}
 
 
@@ -89,13 +98,13 @@ def corner_radius(placed: PlacedBox) -> float:
 def title_area(placed: PlacedBox, has_button: bool) -> Area:
     """Return the area of a box's title, which leaves room for a button if there is one."""
     width = placed.width - 2 * PADDING - (TOGGLE_WIDTH if has_button else 0)
-    return placed.x + PADDING, placed.y + 0.6 * PADDING, width, TITLE_LINE
+    return placed.x + PADDING, placed.y + _TOP_PADDING, width, TITLE_LINE
 
 
 def toggle_area(placed: PlacedBox) -> Area:
     """Return the area of the button that opens or closes a box, at its top right."""
     left = placed.x + placed.width - TOGGLE_WIDTH - PADDING / 2
-    return left, placed.y + 0.6 * PADDING, TOGGLE_WIDTH, TITLE_LINE
+    return left, placed.y + _TOP_PADDING, TOGGLE_WIDTH, TITLE_LINE
 
 
 def line_area(placed: PlacedBox, line: int) -> Area:
@@ -103,7 +112,7 @@ def line_area(placed: PlacedBox, line: int) -> Area:
 
     The lines below the title are the subtitle, if there is one, and then the labels.
     """
-    top = placed.y + 0.6 * PADDING + TITLE_LINE + line * SMALL_LINE
+    top = placed.y + _TOP_PADDING + TITLE_LINE + line * SMALL_LINE
     return placed.x + PADDING, top, placed.width - 2 * PADDING, SMALL_LINE
 
 
@@ -112,19 +121,28 @@ def arrow_pieces(placed: PlacedArrow) -> Iterator[list[Point]]:
 
     A piece is the end of a line, or the two handles and the end of a curve.
     """
-    for number, ((ax, ay), (bx, by)) in enumerate(pairwise(placed.points)):
-        x, y = (ax + bx) / 2, (ay + by) / 2
-        handles = [(x, ay), (x, by)] if placed.sideways else [(ax, y), (bx, y)]
-        yield [*handles, (bx, by)] if number % 2 else [(bx, by)]
+    for number, ((start_x, start_y), (end_x, end_y)) in enumerate(pairwise(placed.points)):
+        is_straight = number % 2 == 0
+        if is_straight:
+            yield [(end_x, end_y)]
+        elif placed.sideways:
+            middle_x = (start_x + end_x) / 2
+            yield [(middle_x, start_y), (middle_x, end_y), (end_x, end_y)]
+        else:
+            middle_y = (start_y + end_y) / 2
+            yield [(start_x, middle_y), (end_x, middle_y), (end_x, end_y)]
 
 
 def arrow_head(placed: PlacedArrow) -> list[Point]:
     """Return the three corners of the triangle at an arrow's end, tip first."""
     x, y = placed.points[-1]
-    axis = 0 if placed.sideways else 1
-    back = -7 if placed.points[-1][axis] > placed.points[0][axis] else 7
-    wings = [(x + back, y + s) if placed.sideways else (x + s, y + back) for s in (-3.5, 3.5)]
-    return [(x, y), *wings]
+    start_x, start_y = placed.points[0]
+    length, half_width = _ARROW_HEAD_LENGTH, _ARROW_HEAD_HALF_WIDTH
+    if placed.sideways:
+        base_x = x - length if x > start_x else x + length
+        return [(x, y), (base_x, y - half_width), (base_x, y + half_width)]
+    base_y = y - length if y > start_y else y + length
+    return [(x, y), (x - half_width, base_y), (x + half_width, base_y)]
 
 
 AUTOMATIC, SEQUENTIAL, DIVERGING = "Colours by sign", "Violet to yellow", "Blue to red"

@@ -50,6 +50,7 @@ from savedmodel_explorer.presentation.blocks.sizes import sizes_blocks
 from savedmodel_explorer.presentation.blocks.timeline import timeline_blocks
 from savedmodel_explorer.presentation.markup import Html, join, tag
 
+_PARTS_PER_SIZE_CLASS = 3
 _PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -67,15 +68,17 @@ td {{ overflow-wrap: anywhere; }}
 """
 
 
-def _picture(document: Document) -> Html:
+def _picture_html(document: Document) -> Html:
     try:
         picture, _ = views.picture_of(document, ModelRef())
     except ExplorerError as error:
         return as_html([Heading("Picture"), Paragraph(muted(error.brief))])
-    return join([as_html([Heading("Picture")]), as_svg(picture)]) if picture.boxes else Html()
+    if not picture.boxes:
+        return Html()
+    return join([as_html([Heading("Picture")]), as_svg(picture)])
 
 
-def _request(document: Document) -> list[Block]:
+def _example_request_blocks(document: Document) -> list[Block]:
     if not document.public_signatures or document.damage(Part.GRAPH):
         return []
     code = snippets.curl(sample_call(document, None))
@@ -83,6 +86,7 @@ def _request(document: Document) -> list[Block]:
 
 
 def _sha256(path: Path) -> str:
+    """Return a file's hash, or the reason why the file cannot be read."""
     digest = hashlib.sha256()
     try:
         for block in file_member(path).blocks():
@@ -92,7 +96,7 @@ def _sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
-def _hashes(document: Document) -> list[Block]:
+def _file_hash_blocks(document: Document) -> list[Block]:
     rows: list[list[Text]] = [
         [naming.ref_text(document, FileRef(path)), size_text(stamp.size), mono(_sha256(path))]
         for path, stamp in document.files.items()
@@ -103,26 +107,28 @@ def _hashes(document: Document) -> list[Block]:
 def report_section(checked: Checked) -> Html:
     """Render all that the report says of one model, or only its findings if it has no document."""
     document, report = checked.document, checked.report
-    findings = [Heading("Findings"), *(report_blocks(report) or [Paragraph("None.")])]
+    finding_blocks: list[Block] = report_blocks(report) or [Paragraph("None.")]
+    findings: list[Block] = [Heading("Findings"), *finding_blocks]
     if not document:
         return tag("section", as_html([Title(checked.location.title), *findings]))
     verdicts = [health_line(report), *scan_blocks(scan_document(document))]
     loading = loading_blocks(loaders_of(document, report))
     totals = overview.totals(document)
-    first = overview_blocks(
-        document, totals, network_part(document, Extent.WHOLE), verdicts, Extent.WHOLE, loading
-    )
+    network = network_part(document, Extent.WHOLE)
+    first_page = overview_blocks(document, totals, network, verdicts, Extent.WHOLE, loading)
     is_run = document.location.by_state and len(checkpoints_of(document)) > 1
-    run = [Heading("Timeline"), *timeline_blocks(timeline_of(document.location))] if is_run else []
+    timeline: list[Block] = []
+    if is_run:
+        timeline = [Heading("Timeline"), *timeline_blocks(timeline_of(document.location))]
     rest = [
         *conversion_blocks(report.conversions),
-        *run,
+        *timeline,
         Heading("Sizes"),
-        *sizes_blocks(sizes(document), 3),
-        *_request(document),
-        *_hashes(document),
+        *sizes_blocks(sizes(document), _PARTS_PER_SIZE_CLASS),
+        *_example_request_blocks(document),
+        *_file_hash_blocks(document),
     ]
-    return tag("section", as_html([*first, *findings]), _picture(document), as_html(rest))
+    return tag("section", as_html([*first_page, *findings]), _picture_html(document), as_html(rest))
 
 
 def report_page(title: str, sections: Iterable[Html]) -> bytes:

@@ -25,7 +25,7 @@ _VERIFIED_AT_ONCE_BYTES = 2**29
 
 
 class Topic(StrEnum):
-    """One part of a model's study. They are answered in this order, with the slowest last."""
+    """One part of a model's study. Topics are answered in this order, with the slowest last."""
 
     TOTALS = "totals"
     LAYERS = "layers"
@@ -52,14 +52,14 @@ class Verdicts(NamedTuple):
     mend: Edit | None
 
 
-def _totals(document: Document, _: Target) -> Any:
+def _study_totals(document: Document, _: Target) -> Any:
     from savedmodel_explorer.analysis.summary import overview
     from savedmodel_explorer.model import weights
 
     return overview.totals(document), weights.inventory(document).bytes_below
 
 
-def _layers(document: Document, _: Target) -> Any:
+def _study_layers(document: Document, _: Target) -> Any:
     from savedmodel_explorer.presentation.blocks.network import network_part
     from savedmodel_explorer.presentation.blocks.overview import Extent
     from savedmodel_explorer.presentation.rows.layer_tree import layer_tree
@@ -71,7 +71,7 @@ def _is_large(document: Document) -> bool:
     return sum(stamp.size for stamp in document.files.values()) > _VERIFIED_AT_ONCE_BYTES
 
 
-def _verdicts(document: Document, target: Target, quick: bool) -> Verdicts:
+def _check_health(document: Document, target: Target, quick: bool) -> Verdicts:
     from savedmodel_explorer.analysis.checks.runner import run_checks
     from savedmodel_explorer.analysis.loaders.loaders import loaders_of
     from savedmodel_explorer.editing.repairs import mending_edit
@@ -92,13 +92,22 @@ def _verdicts(document: Document, target: Target, quick: bool) -> Verdicts:
     return verdicts
 
 
-def _safety(document: Document, _: Target) -> Any:
+def _study_health(document: Document, target: Target) -> Verdicts:
+    return _check_health(document, target, quick=_is_large(document))
+
+
+def _study_values(document: Document, target: Target) -> Verdicts | None:
+    """Run the full check on a large model, or return None for one whose first check was full."""
+    return _check_health(document, target, quick=False) if _is_large(document) else None
+
+
+def _study_safety(document: Document, _: Target) -> Any:
     from savedmodel_explorer.analysis.safety.scan import scan_document
 
     return scan_document(document)
 
 
-def _remarks(document: Document, _: Target) -> Any:
+def _study_remarks(document: Document, _: Target) -> Any:
     from savedmodel_explorer.analysis.browsing.remarks import object_remarks
     from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 
@@ -106,14 +115,12 @@ def _remarks(document: Document, _: Target) -> Any:
 
 
 _WORK: dict[Topic, Callable[[Document, Target], Any]] = {
-    Topic.TOTALS: _totals,
-    Topic.LAYERS: _layers,
-    Topic.HEALTH: lambda document, target: _verdicts(document, target, _is_large(document)),
-    Topic.SAFETY: _safety,
-    Topic.REMARKS: _remarks,
-    Topic.VALUES: lambda document, target: (
-        _verdicts(document, target, False) if _is_large(document) else None
-    ),
+    Topic.TOTALS: _study_totals,
+    Topic.LAYERS: _study_layers,
+    Topic.HEALTH: _study_health,
+    Topic.SAFETY: _study_safety,
+    Topic.REMARKS: _study_remarks,
+    Topic.VALUES: _study_values,
 }
 
 
@@ -121,7 +128,9 @@ def study(
     document: Document, topics: Collection[Topic], target: Target
 ) -> Iterator[tuple[Topic, Any]]:
     """Yield each topic with its answer, or with its error. One that fails stops no other."""
-    for topic in (topic for topic in Topic if topic in topics):
+    for topic in Topic:
+        if topic not in topics:
+            continue
         try:
             answer = _WORK[topic](document, target)
         except jobs.Cancelled:
@@ -132,10 +141,10 @@ def study(
 
 
 def study_model(where: Location) -> Iterator[tuple[Topic, Any]]:
-    """Study a model from the start. This is the worker process's side."""
+    """Read a model and study every topic. The worker process runs this."""
     from savedmodel_explorer.analysis.checks.mixed_export import hashing_child
     from savedmodel_explorer.model.opening import read_document
 
     document = read_document(where)
-    hashing_child(document)
+    hashing_child(document)  # Starting the slow hash now has it ready for the health check.
     return study(document, list(Topic), Target())

@@ -1,4 +1,4 @@
-"""Every JSON answer is made of these pieces."""
+"""Write the JSON of errors and shapes, which many answers share."""
 
 from collections.abc import Iterable
 from typing import Any

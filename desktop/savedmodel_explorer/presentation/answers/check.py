@@ -29,7 +29,7 @@ _SUBJECT_KEYS = {
 
 
 def finding_json(finding: Finding, document: Document | None) -> Json:
-    """Describe a finding, with the first file, object, tensor, op, function and signature."""
+    """Describe a finding, and name the first thing of each kind that its evidence points at."""
     answer: Json = {
         "code": finding.code.value,
         "severity": finding.severity.value,
@@ -37,7 +37,8 @@ def finding_json(finding: Finding, document: Document | None) -> Json:
         "fix": finding.fix,
         "command": finding.command or None,
     }
-    for ref in (item.ref for item in finding.evidence if item.ref):
+    refs = [item.ref for item in finding.evidence if item.ref]
+    for ref in refs:
         key = _SUBJECT_KEYS.get(type(ref))
         if key is None or key in answer:
             continue
@@ -67,8 +68,13 @@ def conversions_json(conversions: Mapping[Converter, Conversion]) -> Json:
         converter.value: {
             "converts": conversion.converts,
             "obstacles": [
-                {"op": one.op, "layer": one.layer, "why": one.why, "fix": one.fix}
-                for one in conversion.obstacles
+                {
+                    "op": obstacle.op,
+                    "layer": obstacle.layer,
+                    "why": obstacle.why,
+                    "fix": obstacle.fix,
+                }
+                for obstacle in conversion.obstacles
             ],
             "unknown": conversion.unknown,
             "warnings": conversion.warnings,
@@ -84,8 +90,13 @@ def obstacles_json(conversions: Mapping[Converter, Conversion]) -> list[Json]:
     rows = []
     for converter, conversion in conversions.items():
         common: Json = {"converter": converter.value, "command": None, "evidence": []}
-        for one in conversion.obstacles:
-            about = {"message": one.why, "fix": one.fix, "op": one.op, "layer": one.layer}
+        for obstacle in conversion.obstacles:
+            about = {
+                "message": obstacle.why,
+                "fix": obstacle.fix,
+                "op": obstacle.op,
+                "layer": obstacle.layer,
+            }
             rows.append({"code": "conversion-obstacle", "severity": "error"} | about | common)
         notes = [
             *conversion.warnings,

@@ -25,7 +25,7 @@ def comparison_json(comparison: Comparison) -> Json:
         "breaking": comparison.breaking,
         "changes": [_change_json(change) for change in comparison.changes],
         "blocks": [block._asdict() for block in comparison.blocks if block.moved],
-        "frozen_blocks": sum(not block.moved for block in comparison.blocks),
+        "frozen_blocks": sum(1 for block in comparison.blocks if not block.moved),
         "summary": comparison.verdict,
         "notes": comparison.notes,
         "problems": problems_json(comparison.problems),

@@ -29,7 +29,10 @@ def objects_json(document: Document) -> Iterator[Json]:
     graph, tree = document.objects, document.raw_tree
     reached = set(tree.order[: tree.reached_by_edges])
     for node in range(len(graph)):
-        path = [tree.edge_name[step] for step in tree.chain(node)[1:]] if node in reached else None
+        path = None
+        if node in reached:
+            below_root = tree.chain(node)[1:]
+            path = [tree.edge_name[step] for step in below_root]
         kind = graph.info(node).kind
         yield {
             "id": node,

@@ -18,8 +18,12 @@ _MOST_CLASSES = 10
 
 def _layer_json(layer: Activation) -> Json:
     outputs = [
-        {"dtype": one.dtype, "shape": list(one.shape), "stats": statistics_json(one.statistics)}
-        for one in layer.outputs
+        {
+            "dtype": output.dtype,
+            "shape": list(output.shape),
+            "stats": statistics_json(output.statistics),
+        }
+        for output in layer.outputs
     ]
     return {"name": "/".join(layer.path), "outputs": outputs, "dead": layer.is_dead}
 
@@ -49,10 +53,10 @@ def comparison_json(comparison: Comparison) -> Json:
 
 def prediction_json(prediction: Prediction) -> Json:
     """Give the outputs and notes, with any top classes, layers and comparison."""
-    spoiled, classes = prediction.non_finite, prediction.classes
+    classes = prediction.classes
     first_non_finite = None
-    if spoiled:
-        first_non_finite = {"layer": "/".join(spoiled.path), "weight": spoiled.weight}
+    if non_finite := prediction.non_finite:
+        first_non_finite = {"layer": "/".join(non_finite.path), "weight": non_finite.weight}
     answer: Json = {
         "outputs": outputs_json(prediction.outputs),
         "first_non_finite": first_non_finite,
@@ -63,10 +67,10 @@ def prediction_json(prediction: Prediction) -> Json:
         ],
     }
     if classes and classes.are_named:
-        best = ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES)[0]
+        ranking_by_example = ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES)
         answer["top"] = [
-            {"label": one.label, "score": one.score if math.isfinite(one.score) else None}
-            for one in best
+            {"label": best.label, "score": best.score if math.isfinite(best.score) else None}
+            for best in ranking_by_example[0]
         ]
     if prediction.kept:
         answer["layer_outputs"] = outputs_json(prediction.kept)

@@ -14,6 +14,7 @@ from savedmodel_explorer.presentation.answers.basics import Json, shape_json
 
 
 def _default_json(value: bytes | float) -> str | float:
+    """Give a feature's default value. Bytes, NaN and infinity become text, as JSON lacks them."""
     if isinstance(value, bytes):
         return bytes_text(value)
     return value if math.isfinite(value) else repr(value)

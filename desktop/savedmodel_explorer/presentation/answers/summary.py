@@ -1,5 +1,7 @@
 """Write the JSON of `summary`."""
 
+from collections.abc import Iterable
+
 from savedmodel_explorer.analysis.about.about import Output
 from savedmodel_explorer.analysis.summary.settings import main_settings
 from savedmodel_explorer.analysis.summary.summary import Summary
@@ -11,6 +13,10 @@ from savedmodel_explorer.presentation.answers.basics import Json, problems_json,
 
 def _type_json(known: TensorType) -> Json:
     return {"dtype": known.dtype or None, "shape": shape_json(known.shape)}
+
+
+def _shapes_json(types: Iterable[TensorType]) -> list[list[int | None] | None]:
+    return [shape_json(known.shape) for known in types]
 
 
 def _output_json(output: Output) -> Json:
@@ -33,7 +39,7 @@ def _layer_json(layer: Layer) -> Json:
         "name": layer.name,
         "class": layer.class_name or None,
         "class_is_guessed": layer.is_guessed,
-        "output_shapes": None if outputs is None else [shape_json(t.shape) for t in outputs],
+        "output_shapes": None if outputs is None else _shapes_json(outputs),
         "parameters": layer.parameters if layer.is_counted else None,
         "trainable_parameters": layer.trainable_parameters,
         "multiply_adds": layer.multiply_adds,
@@ -48,7 +54,8 @@ def _layer_json(layer: Layer) -> Json:
 def summary_json(summary: Summary) -> Json:
     """Give a network's inputs, outputs, totals and nested layers."""
     network = summary.network
-    defaults = summary.network.default_inputs or {}
+    default_inputs = network.default_inputs or {}
+    default_shapes = {key: shape_json(known.shape) for key, known in default_inputs.items()}
     answer = {
         "name": network.model.name or None,
         "source": network.origin.value,
@@ -66,7 +73,7 @@ def summary_json(summary: Summary) -> Json:
         "trainable_parameters": summary.totals.trainable,
         "multiply_adds": network.model.multiply_adds,
         "default_multiply_adds": network.model.default_multiply_adds,
-        "default_input_shapes": {key: shape_json(t.shape) for key, t in defaults.items()} or None,
+        "default_input_shapes": default_shapes or None,
         "training": dict(network.training),
         "weights": [_weight_json(weight) for weight in network.model.own_weights],
         "layers": [_layer_json(layer) for layer in network.model.layers],

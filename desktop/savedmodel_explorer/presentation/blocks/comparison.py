@@ -32,25 +32,32 @@ _MARKS = {
 }
 _DETAILS_IN_A_LIST = 12
 _DETAILS_ON_A_PAGE = 300
+_LONGEST_DETAIL = 1000
+_LONGEST_TITLE = 300
+_WORD = r"[\w.+-]+|\W"
+"""A name or a number such as 1.5e-3, or else any one other character."""
 
 
 def _mark_differing_words(old: str, new: str) -> tuple[Text, Text]:
     """Mark the words in which two texts differ."""
-    before, after = (re.findall(r"[\w.+-]+|\W", text) for text in (old, new))
-    sides: tuple[list[str | Span], list[str | Span]] = ([], [])
-    for action_name, a, b, c, d in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        for side, words in zip(sides, (before[a:b], after[c:d]), strict=True):
-            side.append(Span("".join(words), code=True, marked=action_name != "equal"))
-    return sides
+    old_words, new_words = re.findall(_WORD, old), re.findall(_WORD, new)
+    old_spans: list[str | Span] = []
+    new_spans: list[str | Span] = []
+    matcher = difflib.SequenceMatcher(None, old_words, new_words)
+    for opcode, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        differs = opcode != "equal"
+        old_spans.append(Span("".join(old_words[old_start:old_end]), code=True, marked=differs))
+        new_spans.append(Span("".join(new_words[new_start:new_end]), code=True, marked=differs))
+    return old_spans, new_spans
 
 
 def _detail_table(details: Sequence[tuple[str, str, str]]) -> list[Block]:
     if not details:
         return []
-    rows: list[list[Text]] = [
-        [muted(name), *_mark_differing_words(shorten(old, 1000), shorten(new, 1000))]
-        for name, old, new in details[:_DETAILS_ON_A_PAGE]
-    ]
+    rows: list[list[Text]] = []
+    for name, old, new in details[:_DETAILS_ON_A_PAGE]:
+        sides = _mark_differing_words(shorten(old, _LONGEST_DETAIL), shorten(new, _LONGEST_DETAIL))
+        rows.append([muted(name), *sides])
     blocks: list[Block] = [Table(["", "Old", "New"], rows)]
     if hidden := len(details) - len(rows):
         blocks.append(Paragraph(muted(f"and {hidden:,} more")))
@@ -58,7 +65,7 @@ def _detail_table(details: Sequence[tuple[str, str, str]]) -> list[Block]:
 
 
 def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
-    """In a list each takes a line, since long sides would push a table's columns apart."""
+    """Word each detail as a line "name: old -> new". Long sides would push a table apart."""
     lines: list[Block] = [
         Paragraph(
             [
@@ -76,6 +83,7 @@ def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
 
 
 def _block_rows(blocks: Sequence[BlockChange]) -> Iterator[list[Text]]:
+    """Yield a row for each block of layers that moved, and one for each run of frozen blocks."""
     for has_moved, run in itertools.groupby(blocks, lambda block: block.moved > 0):
         first, *rest = run
         if not has_moved:
@@ -94,9 +102,9 @@ def by_block(comparison: Comparison) -> list[Block]:
     blocks = comparison.blocks
     if len(blocks) < 2:
         return []
-    moved = sum(block.moved > 0 for block in blocks)
+    moved = sum(1 for block in blocks if block.moved > 0)
     title = Heading(f"Weights moved in {moved:,} of {len(blocks):,} blocks")
-    table = Table(["Block", "Moved", "By"], list(_block_rows(blocks)), [2])
+    table = Table(["Block", "Moved", "By"], list(_block_rows(blocks)), numeric=[2])
     return [title, table, Paragraph(muted("By is the difference's norm over the larger norm."))]
 
 
@@ -112,7 +120,12 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
         for change in changes:
             line = f"{_MARKS[change.change]} {change.summary}"
             lead = Span(f"{line}  [breaking]", Tone.ERROR) if change.breaking else Span(line)
-            details = [row for row in change.details if row[1:] != (change.old, change.new)]
+            # The leading line already gives the change's own old and new text.
+            details = [
+                (name, old, new)
+                for name, old, new in change.details
+                if (old, new) != (change.old, change.new)
+            ]
             blocks.append(Group(lead, _detail_lines(details)))
     return blocks
 
@@ -125,7 +138,7 @@ def change_blocks(change: Change, sides: Sequence[object]) -> list[Block]:
     kind: list[str | Span] = [muted(f"{change.area} {change.change}")]
     if change.breaking:
         kind.append(Span(" · breaks existing clients", Tone.ERROR, bold=True))
-    blocks: list[Block] = [Title(shorten(change.title, 300)), Paragraph(kind)]
+    blocks: list[Block] = [Title(shorten(change.title, _LONGEST_TITLE)), Paragraph(kind)]
     details = change.details
     if change.old:
         details = details or [("", change.old, change.new)]

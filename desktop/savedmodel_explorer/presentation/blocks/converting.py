@@ -25,28 +25,34 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 from savedmodel_explorer.presentation.tone import Tone
 
 _MOST_LAYERS = 12
+_MOST_UNKNOWNS = 12
 
 
 def verdict_span(converter: Converter, conversion: Conversion) -> Span:
-    """Say in a few toned words whether anything stands in a converter's way."""
+    """Say in a few coloured words whether anything stands in a converter's way."""
     title = TITLES[converter]
     if conversion.obstacles:
-        return Span(f"{title}: {counted(len(conversion.obstacles), 'obstacle')}", Tone.ERROR, True)
+        text = f"{title}: {counted(len(conversion.obstacles), 'obstacle')}"
+        return Span(text, Tone.ERROR, bold=True)
     if conversion.unknown:
-        return Span(f"{title}: cannot tell", Tone.WARNING, True)
-    return Span(f"{title}: no obstacle is known", Tone.GOOD, True)
+        return Span(f"{title}: cannot tell", Tone.WARNING, bold=True)
+    return Span(f"{title}: no obstacle is known", Tone.GOOD, bold=True)
 
 
 def _obstacle_blocks(obstacles: list[Obstacle]) -> Iterator[Block]:
-    """One op that stands in many layers is told once."""
+    """Word each obstacle once, with the layers in which its op occurs."""
     groups: dict[tuple[str, str, str], list[Obstacle]] = {}
     for obstacle in obstacles:
         groups.setdefault((obstacle.op, obstacle.why, obstacle.fix), []).append(obstacle)
     for (op, why, fix), group in groups.items():
-        positions = [Span(one.layer or "the graph", link=one.ref) for one in group[:_MOST_LAYERS]]
-        more = f" and {len(group) - len(positions):,} more" if group[_MOST_LAYERS:] else ""
+        layers = [
+            Span(obstacle.layer or "the graph", link=obstacle.ref)
+            for obstacle in group[:_MOST_LAYERS]
+        ]
+        hidden = len(group) - len(layers)
+        more = f" and {hidden:,} more" if hidden else ""
         yield Group(
-            [bold(op), " in ", *separated(positions, ", "), f"{more}. {why}"],
+            [bold(op), " in ", *separated(layers, ", "), f"{more}. {why}"],
             [Paragraph([bold("Fix: "), fix])],
         )
 
@@ -57,7 +63,8 @@ def conversion_blocks(conversions: Mapping[Converter, Conversion]) -> list[Block
     for converter, conversion in conversions.items():
         inner = list(_obstacle_blocks(conversion.obstacles))
         if conversion.unknown:
-            inner.append(Paragraph(f"Nothing is known of {listed(conversion.unknown, 12)}."))
+            unknown = listed(conversion.unknown, _MOST_UNKNOWNS)
+            inner.append(Paragraph(f"Nothing is known of {unknown}."))
         inner += [Paragraph(Span(warning, Tone.WARNING)) for warning in conversion.warnings]
         if conversion.code:
             inner += [

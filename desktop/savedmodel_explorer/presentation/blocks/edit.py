@@ -26,7 +26,7 @@ def edited_blocks(edited: Edited) -> list[Block]:
     blocks.append(Paragraph(bold(f"Wrote {edited.written}. Read back: {tally(edited.findings)}.")))
     if checked := edited.confirmation:
         blocks.append(Paragraph(Span(checked.text, Tone.GOOD if checked.is_same else Tone.WARNING)))
-    blocks += [finding_block(finding, 2) for finding in edited.findings]
+    blocks += [finding_block(finding, most_evidence=2) for finding in edited.findings]
     if edited.now_loads_in:
         blocks.append(
             Paragraph(Span(f"Now loads in {listed(edited.now_loads_in)}.", Tone.GOOD, bold=True))

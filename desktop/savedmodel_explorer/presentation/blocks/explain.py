@@ -32,9 +32,8 @@ def _cause_block(cause: Cause) -> Group:
         blocks.append(Paragraph(action("Copy code", CopyText(cause.command))))
     if shown := cause.evidence[:_MOST_EVIDENCE]:
         blocks.append(Bullets([Span(item.text, link=item.ref) for item in shown]))
-    return Group(
-        Span(cause.message, Tone.PLAIN if cause.is_confirmed else Tone.WARNING, True), blocks
-    )
+    tone = Tone.PLAIN if cause.is_confirmed else Tone.WARNING
+    return Group(Span(cause.message, tone, bold=True), blocks)
 
 
 def cause_blocks(explanation: Explanation) -> list[Block]:
@@ -42,7 +41,8 @@ def cause_blocks(explanation: Explanation) -> list[Block]:
     blocks: list[Block] = list(map(_cause_block, explanation.causes))
     if not blocks:
         text = "Paste the whole traceback or log, since the cause often comes last."
-        blocks.append(Paragraph([Span("This text is not recognised. ", Tone.WARNING, True), text]))
+        lead = Span("This text is not recognised. ", Tone.WARNING, bold=True)
+        blocks.append(Paragraph([lead, text]))
     if explanation.mentions:
         links = (mono(mention.text, mention.ref) for mention in explanation.mentions)
         blocks.append(Paragraph([muted("Named in the text: "), *separated(links, ", ")]))

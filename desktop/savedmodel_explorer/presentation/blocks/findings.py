@@ -53,13 +53,13 @@ def report_blocks(report: Report, most_evidence: int | None = None) -> list[Bloc
     return blocks + [Paragraph(muted(note)) for note in report.notes]
 
 
-def _serious(report: Report) -> list[Finding]:
+def _serious_findings(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if finding.severity != Severity.INFO]
 
 
 def health_line(report: Report) -> Paragraph:
     """Sum a report up in one line, which links to the list of findings."""
-    serious = _serious(report)
+    serious = _serious_findings(report)
     tone = Tone(serious[0].severity) if serious else Tone.GOOD
     text = tally(report.findings)
     if report.findings and not serious:
@@ -78,6 +78,6 @@ def health_in_brief(report: Report) -> list[Block]:
     """Give the line on health, and the first few errors and warnings with their fixes."""
     worst = [
         Paragraph([Span(finding.message, Tone(finding.severity)), " ", muted(finding.fix)])
-        for finding in _serious(report)[:_FINDINGS_IN_BRIEF]
+        for finding in _serious_findings(report)[:_FINDINGS_IN_BRIEF]
     ]
     return [health_line(report), *worst]

@@ -1,4 +1,4 @@
-"""An answer is worded once, as a list of these blocks. Its text is never markup."""
+"""Define the blocks and spans in which every answer is worded. Their text is never markup."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -110,7 +110,12 @@ def action(text: str, link: object) -> Span:
 
 def separated(pieces: Iterable[str | Span], separator: str | Span) -> list[str | Span]:
     """Put a separator between the pieces, as `str.join` does for text."""
-    return [part for piece in pieces for part in (separator, piece)][1:]
+    parts: list[str | Span] = []
+    for piece in pieces:
+        if parts:
+            parts.append(separator)
+        parts.append(piece)
+    return parts
 
 
 def spans_of(text: Text) -> list[Span]:

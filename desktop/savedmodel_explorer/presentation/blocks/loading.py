@@ -28,13 +28,19 @@ _MARKS = {
     False: Span("refuses", Tone.MUTED),
     None: Span("cannot tell", Tone.WARNING),
 }
+"""The verdict for each value of `Loading.loads`."""
 _WITH_HELP = Span("not alone", Tone.MUTED)
+"""The verdict on a loader that refuses a plain call, but takes the model with more code."""
 
 
 def _worth_listing(loaders: Mapping[LoaderName, Loading]) -> dict[LoaderName, Loading]:
     """Leave out the loaders of other formats, and refusals that only repeat a finding."""
-    meant = {name: one for name, one in loaders.items() if one.applies and not one.other_way}
-    return {} if all(one.is_finding for one in meant.values()) else meant
+    relevant = {
+        name: loading
+        for name, loading in loaders.items()
+        if loading.applies and not loading.other_way
+    }
+    return {} if all(loading.is_finding for loading in relevant.values()) else relevant
 
 
 def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
@@ -43,10 +49,13 @@ def loading_line(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
     takers += [loading.other_way for loading in loaders.values() if loading.other_way]
     if not takers and not _worth_listing(loaders):
         return []
-    text = f"Loads in: {', '.join(takers)}" if takers else "Loads in: no plain call takes it"
-    helped = next((way for way in loaders.values() if way.code and way.needs), None)
-    if helped and not takers:
-        text = f"Loads with: {listed(helped.needs, 3)}"
+    needs = [loading.needs for loading in loaders.values() if loading.code and loading.needs]
+    if takers:
+        text = f"Loads in: {', '.join(takers)}"
+    elif needs:
+        text = f"Loads with: {listed(needs[0], 3)}"
+    else:
+        text = "Loads in: no plain call takes it"
     line: list[str | Span] = [Span(text, Tone.GOOD if takers else Tone.WARNING, bold=True)]
     if code := best_code(loaders):
         line.append(action("  Copy the code", CopyText(code)))
@@ -69,11 +78,7 @@ def loading_blocks(loaders: Mapping[LoaderName, Loading]) -> list[Block]:
 
 def what_to_mend(loaders: Mapping[LoaderName, Loading]) -> str:
     """Say in a sentence why a mended copy is on offer."""
-    refusers = (
-        LOADER_TITLES[name]
-        for name, loading in loaders.items()
-        if loading.applies and loading.loads is False and loading.is_mendable
-    )
-    if refuser := next(refusers, None):
-        return f"{refuser} refuses this file, and takes a mended copy."
+    for name, loading in loaders.items():
+        if loading.applies and loading.loads is False and loading.is_mendable:
+            return f"{LOADER_TITLES[name]} refuses this file, and takes a mended copy."
     return "An edited copy can mend the problem below."

@@ -43,8 +43,8 @@ _LAYERS_AT_FIRST = 24
 _MOST_VALUES = 24
 
 
-def _other_values(document: Document) -> list[Block]:
-    """Some files have no weights, such as the checkpoint of a lookup table."""
+def _stored_value_blocks(document: Document) -> list[Block]:
+    """List the first stored tensors, for a file with no layers, such as a table's checkpoint."""
     stored = (tensor for key, tensor in (document.tensors or {}).items() if key != GRAPH_KEY)
     rows = [
         [Span(tensor.key, link=TensorRef(tensor.key)), mono(type_text(tensor.dtype, tensor.shape))]
@@ -53,9 +53,9 @@ def _other_values(document: Document) -> list[Block]:
     return [Heading("Stored values"), Table([], rows)] if rows else []
 
 
-def _layers(network: Network, totals: overview.Totals, extent: Extent) -> list[Block]:
-    every = LayerTable(network).every_row(folds=True)
-    rows = list(islice(every, _MOST_ROWS_OF_LAYERS if extent == Extent.WHOLE else _LAYERS_AT_FIRST))
+def _layer_blocks(network: Network, totals: overview.Totals, extent: Extent) -> list[Block]:
+    most_rows = _MOST_ROWS_OF_LAYERS if extent == Extent.WHOLE else _LAYERS_AT_FIRST
+    rows = list(islice(LayerTable(network).every_row(folds=True), most_rows))
     if not rows:
         return []
     blocks: list[Block] = [Heading("Layers"), layers_table(rows, _LAYER_COLUMNS)]
@@ -72,10 +72,13 @@ def network_part(document: Document, extent: Extent) -> NetworkPart:
     """Word the model's sentence, inputs, outputs and layers for its first page."""
     network = network_of(document)
     ends = ends_of(document)
+    # The page's signatures already list the inputs and outputs, where there are any.
     own_ends = [] if document.public_signatures else ends_table(network, ends)
     if own_ends and extent == Extent.WINDOW and not document.is_architecture_only:
         own_ends.append(Paragraph(Span("Try it on an input", link=InPanel(ModelRef(), "Try"))))
-    layers = _layers(network, overview.totals(document), extent) or _other_values(document)
+    layers = _layer_blocks(network, overview.totals(document), extent)
+    if not layers:
+        layers = _stored_value_blocks(document)
     facts: list[tuple[str, str]] = []
     for side, ports in (("input", network.inputs), ("output", network.outputs)):
         facts += [

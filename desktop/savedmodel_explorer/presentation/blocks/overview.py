@@ -54,8 +54,10 @@ class NetworkPart(NamedTuple):
     notes: dict[str, dict[tuple[str, str], str]]
     """By signature, notes on what is done to each input, and what each output is."""
     ends: list[Block]
+    """The table of inputs and outputs, for a model without signatures."""
     layers: list[Block]
     facts: list[tuple[str, str]]
+    """The types of the inputs and outputs, and the training settings, each with its name."""
 
 
 def damage_blocks(problems: Iterable[ExplorerError]) -> list[Block]:
@@ -63,7 +65,9 @@ def damage_blocks(problems: Iterable[ExplorerError]) -> list[Block]:
     return [Paragraph([Span(error.brief, Tone.ERROR), " ", muted(error.fix)]) for error in problems]
 
 
-def _signatures(document: Document, described: NetworkPart | None, brief: bool) -> list[Block]:
+def _signature_blocks(
+    document: Document, described: NetworkPart | None, brief: bool
+) -> list[Block]:
     signatures = document.public_signatures
     if not signatures:
         if not document.is_servable or not document.meta:
@@ -72,18 +76,21 @@ def _signatures(document: Document, described: NetworkPart | None, brief: bool) 
             return [Paragraph("Its signatures are unknown, since the graph file is damaged.")]
         return [Paragraph("It has no signatures.")]
     blocks: list[Block] = [Heading("Signatures")]
-    for signature in signatures[: _MOST_SIGNATURES if brief else None]:
-        method = muted(f"  {signature.method_name.rpartition('/')[2]}  ")
+    shown = signatures[:_MOST_SIGNATURES] if brief else signatures
+    most_ports = _MOST_PORTS if brief else None
+    for signature in shown:
+        _, _, method_name = signature.method_name.rpartition("/")
+        method = muted(f"  {method_name}  ")
         lead = [bold(signature.key, SignatureRef(signature.key)), method]
         notes = described.notes.get(signature.key, {}) if described else {}
-        ports = port_table(signature, False, _MOST_PORTS if brief else None, notes)
+        ports = port_table(signature, tensor_names=False, most=most_ports, notes=notes)
         blocks.append(Group([*lead, *signature_actions(signature)], [ports]))
     if brief and len(signatures) > _MOST_SIGNATURES:
         blocks.append(Paragraph(muted(f"All {len(signatures):,} are in the Signatures tab.")))
     return blocks
 
 
-def _checkpoints(document: Document) -> list[Block]:
+def _checkpoint_blocks(document: Document) -> list[Block]:
     members = checkpoints_of(document)
     if len(members) < 2:
         return []
@@ -99,7 +106,7 @@ def _checkpoints(document: Document) -> list[Block]:
     return [Heading("Checkpoints"), Table(["Name", "", "Written", "Size"], rows, numeric=[3])]
 
 
-def _side_files(document: Document) -> list[Block]:
+def _side_file_blocks(document: Document) -> list[Block]:
     rows: list[list[Text]] = [
         [Span(name, link=FileRef(member.shown)), size_text(member.size)]
         for name, member in islice(document.side_files.items(), _MOST_ROWS)
@@ -108,11 +115,13 @@ def _side_files(document: Document) -> list[Block]:
     return [Heading("Side files"), Table([], rows, numeric=[1])] if rows else []
 
 
-def _others(document: Document) -> list[Block]:
+def _other_model_blocks(document: Document) -> list[Block]:
+    """List the other models in the same folder, apart from the checkpoints of this one's run."""
     where = document.location
-    in_run = {m.location.path for m in checkpoints_of(document)}
+    paths_in_run = {member.location.path for member in checkpoints_of(document)}
+    others = [other for other in where.others if other.path not in paths_in_run]
     rows: list[list[Text]] = []
-    for other in [other for other in where.others if other.path not in in_run][:_MOST_ROWS]:
+    for other in others[:_MOST_ROWS]:
         inside = other.path.is_relative_to(where.folder)
         name = str(other.path.relative_to(where.folder) if inside else other.shown_path)
         rows.append([Span(name, link=other), KIND_NAMES[other.kind]])
@@ -141,11 +150,11 @@ def overview_blocks(
     blocks = [Title(document.location.title), *lead, Paragraph(muted("  ·  ".join(facts))), *health]
     if advice := overview.advice(document):
         blocks.append(Paragraph(advice))
-    blocks += _signatures(document, described, extent == Extent.WINDOW)
+    blocks += _signature_blocks(document, described, brief=extent == Extent.WINDOW)
     if described:
         blocks += described.ends
-    blocks += _checkpoints(document) + _others(document)
+    blocks += _checkpoint_blocks(document) + _other_model_blocks(document)
     if described:
         blocks += described.layers
-    blocks += _side_files(document)
+    blocks += _side_file_blocks(document)
     return [*blocks, *later]

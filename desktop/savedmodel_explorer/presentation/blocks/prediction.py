@@ -28,10 +28,11 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 from savedmodel_explorer.presentation.tone import Tone
 
 _MOST_CLASSES, _MOST_EXAMPLES = 5, 200
+_LONGEST_EXAMPLE_NAME = 60
 ACTIVATION_HEADINGS = ("Layer", "Output", "Min", "Max", "Mean", "Deviation", "Zeros", "")
 
 
-def _layer(path: LayerPath) -> Span:
+def _layer_link(path: LayerPath) -> Span:
     return Span("/".join(path), link=LayerRef(path))
 
 
@@ -51,56 +52,60 @@ def warning_blocks(prediction: Prediction) -> Iterator[Block]:
     """Yield what makes the answer doubtful."""
     for _, message in prediction.health_errors:
         yield Paragraph([Span("The model has a health error. ", Tone.ERROR, bold=True), message])
-    if spoiled := prediction.non_finite:
+    if non_finite := prediction.non_finite:
         lead = Span("The values stop being finite. ", Tone.ERROR, bold=True)
-        cause = f"since its weight {spoiled.weight} {spoiled.fault}"
-        cause = cause if spoiled.weight else "and no fault was found in its weights"
-        yield Paragraph([lead, _layer(spoiled.path), f" gives {spoiled.kind}, {cause}."])
-    if dead := [layer.path for layer in prediction.activations or () if layer.is_dead]:
-        more = f", like {counted(len(dead) - 1, 'more layer')}" if dead[1:] else ""
+        if non_finite.weight:
+            cause = f"since its weight {non_finite.weight} {non_finite.fault}"
+        else:
+            cause = "and no fault was found in its weights"
+        yield Paragraph([lead, _layer_link(non_finite.path), f" gives {non_finite.kind}, {cause}."])
+    dead = [layer.path for layer in prediction.activations or () if layer.is_dead]
+    if dead:
+        more = f", like {counted(len(dead) - 1, 'more layer')}" if len(dead) > 1 else ""
         lead = Span("Dead on this input. ", Tone.WARNING, bold=True)
-        yield Paragraph([lead, _layer(dead[0]), f" gives only zeros{more}."])
+        yield Paragraph([lead, _layer_link(dead[0]), f" gives only zeros{more}."])
 
 
 def _class_blocks(prediction: Prediction) -> Iterator[Block]:
+    """Tabulate the best classes of a single example, or the best class of each of several."""
     if not (classes := prediction.classes):
         return
-    rows = ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES)
-    is_softened = classes.meaning == "logits"
-    if is_softened:
+    rankings = ranked(classes, prediction.outputs[classes.output], _MOST_CLASSES)
+    if classes.meaning == "logits":
         heading = "Softmax"
     elif classes.meaning:
         heading = "Probability"
     else:
         heading = "Score"
-    if rows[1:]:
-        cells = [
-            [shorten(example_name(prediction, n), 60), best[0].label, score_text(best[0])]
-            for n, best in enumerate(rows[:_MOST_EXAMPLES])
-        ]
-        yield Table(["Example", "Best class", heading], cells, numeric=[2])
-        if left := len(rows[_MOST_EXAMPLES:]):
-            yield Paragraph(muted(f"The export has {counted(left, 'more example')}."))
+    if len(rankings) > 1:
+        rows = []
+        for example, ranking in enumerate(rankings[:_MOST_EXAMPLES]):
+            name = shorten(example_name(prediction, example), _LONGEST_EXAMPLE_NAME)
+            best = ranking[0]
+            rows.append([name, best.label, score_text(best)])
+        yield Table(["Example", "Best class", heading], rows, numeric=[2])
+        if hidden := len(rankings) - len(rows):
+            yield Paragraph(muted(f"The export has {counted(hidden, 'more example')}."))
     else:
-        yield Table(["Class", heading], [[one.label, score_text(one)] for one in rows[0]], [1])
+        rows = [[score.label, score_text(score)] for score in rankings[0]]
+        yield Table(["Class", heading], rows, numeric=[1])
 
 
 def activation_cells(layer: Activation) -> tuple[tuple[str, ...], Tone]:
     """Give the figures of a layer's first output, and the tone of their row."""
     first = layer.outputs[0]
-    known = first.statistics
-    if known.nan:
+    stats = first.statistics
+    if stats.nan:
         remark = "NaN"
-    elif known.inf:
+    elif stats.inf:
         remark = "infinite"
     elif layer.is_dead:
         remark = "dead"
     else:
         remark = ""
-    figures = (
-        "" if x is None else f"{x:.4g}" for x in (known.min, known.max, known.mean, known.std)
-    )
-    zeros = f"{known.zeros / known.count:.0%}" if known.count else ""
+    values = (stats.min, stats.max, stats.mean, stats.std)
+    figures = ("" if value is None else f"{value:.4g}" for value in values)
+    zeros = f"{stats.zeros / stats.count:.0%}" if stats.count else ""
     cells = ("/".join(layer.path), type_text(first.dtype, first.shape), *figures, zeros, remark)
     if layer.is_dead:
         return cells, Tone.WARNING
@@ -118,9 +123,15 @@ def error_text(gap: Gap) -> str:
     """Write how far two models are apart at one layer or output, or why there is no figure."""
     if gap.error is None:
         return "another shape"
-    if 0 < gap.error < math.inf:
-        return f"{gap.error:.1e}"
-    return "not finite" if gap.error else "0"
+    if gap.error == 0:
+        return "0"
+    return f"{gap.error:.1e}" if 0 < gap.error < math.inf else "not finite"
+
+
+def _gap_row(name: Text, gap: Gap) -> list[Text]:
+    error = Span(error_text(gap), Tone.WARNING if gap.differs else Tone.PLAIN)
+    other_name = "/".join(gap.other_path) if gap.other_path != gap.path else ""
+    return [name, error, muted(other_name)]
 
 
 def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
@@ -129,7 +140,7 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
     compared = f"{counted(layers, 'layer')} and {counted(outputs, 'output')}"
     if first := comparison.first:
         is_layer = any(gap is first for gap in comparison.layers)
-        where = _layer(first.path) if is_layer else f"the output {first.path[0]}"
+        where = _layer_link(first.path) if is_layer else f"the output {first.path[0]}"
         yield Paragraph(
             [Span("On this input, the two first differ at ", Tone.WARNING, bold=True), where, "."]
         )
@@ -139,18 +150,8 @@ def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
         yield Paragraph(bold("The two have no layer or output in common, so nothing was compared."))
     if comparison.unpaired:
         yield Paragraph(f"In one model alone, and not compared: {listed(comparison.unpaired, 10)}.")
-    rows: list[list[Text]] = []
-    for gaps, are_layers in ((comparison.layers, True), (comparison.outputs, False)):
-        for gap in gaps:
-            name = _layer(gap.path) if are_layers else f"output {gap.path[0]}"
-            other = "/".join(gap.other_path) if gap.other_path != gap.path else ""
-            rows.append(
-                [
-                    name,
-                    Span(error_text(gap), Tone.WARNING if gap.differs else Tone.PLAIN),
-                    muted(other),
-                ]
-            )
+    rows = [_gap_row(_layer_link(gap.path), gap) for gap in comparison.layers]
+    rows += [_gap_row(f"output {gap.path[0]}", gap) for gap in comparison.outputs]
     yield Table(["Layer", "Error", "Its name in the other"], rows, numeric=[1])
     meaning = "An error is the largest difference over the largest value."
     yield Paragraph(muted(f"{meaning} Up to {comparison.tolerance:g}, it is taken for rounding."))

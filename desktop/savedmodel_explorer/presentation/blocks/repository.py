@@ -21,5 +21,5 @@ def repository_blocks(contents: RepositoryContents) -> list[Block]:
     headings = ["Model", "Version", "", "Written", "Size", "TensorFlow"]
     return [
         Title(f"{contents.location.shown_path}: serving repository"),
-        Table(headings, rows, [4]),
+        Table(headings, rows, numeric=[4]),
     ]

@@ -1,4 +1,4 @@
-"""Word the verdict of a scan. It never promises that a model is safe."""
+"""Word the verdict of a scan, without ever promising that a model is safe."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ SCAN_TONES = {
     ScanVerdict.CANNOT_TELL: Tone.WARNING,
     ScanVerdict.RISKY: Tone.ERROR,
 }
-_DOES = {
+_RISK_PHRASES = {
     RiskKind.RUNS_CODE: "runs code",
     RiskKind.IMPORTS_MODULE: "imports a module",
     RiskKind.WRITES_FILE: "writes a file",
@@ -28,8 +28,8 @@ _DOES = {
     RiskKind.READS_FILE: "reads a file",
     RiskKind.OPAQUE: "cannot be seen into",
 }
-_TIMES = {When.LOAD: "at load", When.CALL: "when called", When.RELEASE: "when released"}
-_LOADERS = {"keras3": "Keras 3", "keras2": "tf-keras", "transformers": "transformers"}
+_WHEN_PHRASES = {When.LOAD: "at load", When.CALL: "when called", When.RELEASE: "when released"}
+_LOADER_TITLES = {"keras3": "Keras 3", "keras2": "tf-keras", "transformers": "transformers"}
 
 
 def scan_sentence(risks: Sequence[Risk]) -> str:
@@ -40,18 +40,21 @@ def scan_sentence(risks: Sequence[Risk]) -> str:
     if verdict == ScanVerdict.CANNOT_TELL:
         return "cannot tell, since part of it cannot be seen into"
     kinds = dict.fromkeys(risk.kind for risk in risks if risk.kind != RiskKind.OPAQUE)
-    return f"risky, since it {' and '.join(_DOES[kind] for kind in kinds)}"
+    return f"risky, since it {' and '.join(_RISK_PHRASES[kind] for kind in kinds)}"
 
 
 def _risk_block(risk: Risk) -> Group:
     is_opaque = risk.kind == RiskKind.OPAQUE
-    title = "Unknown" if is_opaque else f"{_DOES[risk.kind]} {_TIMES[risk.when]}".capitalize()
+    if is_opaque:
+        title = "Unknown"
+    else:
+        title = f"{_RISK_PHRASES[risk.kind]} {_WHEN_PHRASES[risk.when]}".capitalize()
     lead = Span(f"{title}: ", Tone.WARNING if is_opaque else Tone.ERROR, bold=True)
     blocks: list[Block] = [Paragraph(risk.message)]
     if risk.strings:
         blocks.append(Paragraph([muted("Readable in it: "), mono(", ".join(risk.strings))]))
     if not is_opaque:
-        refusers = " and ".join(_LOADERS[name] for name in risk.refused_by)
+        refusers = " and ".join(_LOADER_TITLES[name] for name in risk.refused_by)
         text = f"Refused by default in {refusers}" if refusers else "No loader refuses it"
         also = ", but not in tf-keras" if risk.refused_by == ("keras3",) else ""
         blocks.append(Paragraph(muted(f"{text}{also}.")))

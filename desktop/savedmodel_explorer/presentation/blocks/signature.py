@@ -1,6 +1,7 @@
 """Word a signature or a function, as its caller needs to see it."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from savedmodel_explorer.analysis.browsing import naming, relations
 from savedmodel_explorer.analysis.browsing.remarks import trace_labels
@@ -40,11 +41,16 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.tone import Tone
 
+if TYPE_CHECKING:
+    from savedmodel_explorer.model.flow.flow import Flows
+
 _MOST_CAPTURES = 40
 _MOST_TRACES = 100
 _MOST_VALUES = 200
 _TRACES_ACROSS = 3
 _LONGEST_LINE = 90
+_LONGEST_CELL = 120
+_LONGEST_TITLE = 120
 
 
 def signature_actions(signature: Signature) -> list[str | Span]:
@@ -72,14 +78,18 @@ def port_table(
     most: int | None = None,
     notes: Mapping[tuple[str, str], str] | None = None,
 ) -> Table:
-    """List the inputs and outputs, each with its tensors or else with its note, by side and key."""
+    """Tabulate up to `most` inputs and as many outputs, each with its tensors or else its note.
+
+    `notes` is keyed by ("input" or "output", the port's key).
+    """
+    notes = notes or {}
     rows: list[list[Text]] = []
     for side, ports in (("input", signature.inputs), ("output", signature.outputs)):
         for key, port in list(ports.items())[:most]:
             kind: Text = [mono(port.type_text), muted(" optional" if port.optional else "")]
-            rows.append([muted(side), bold(key), kind])
-            note = (notes or {}).get((side, key), "")
-            rows[-1].append(muted(", ".join(port.tensor_names)) if tensor_names else note)
+            note = notes.get((side, key), "")
+            last_cell: Text = muted(", ".join(port.tensor_names)) if tensor_names else note
+            rows.append([muted(side), bold(key), kind, last_cell])
         if most and len(ports) > most:
             rows.append([muted(side), muted(f"and {len(ports) - most:,} more"), "", ""])
     if tensor_names:
@@ -100,7 +110,7 @@ def _signature_section(document: Document, signature: Signature) -> list[Block]:
     return blocks
 
 
-def _spans(tokens: list[structure.Token], marked: bool = False) -> list[Span]:
+def _token_spans(tokens: list[structure.Token], marked: bool = False) -> list[Span]:
     return [
         Span(token.text, Tone.VALUE if token.role == TokenRole.VALUE else Tone.PLAIN, marked=marked)
         for token in tokens
@@ -110,18 +120,19 @@ def _spans(tokens: list[structure.Token], marked: bool = False) -> list[Span]:
 def _indent_tokens(
     tokens: list[structure.Token], depth: int, marked: bool = False
 ) -> list[list[Span]]:
-    """A nest that is too long for one line gets a line for each of its items."""
+    """Lay a nested value out as one line, or if it is too long, as a line for each item."""
     lines: list[list[Span]] = [[]]
     is_long = sum(len(token.text) for token in tokens) > _LONGEST_LINE
-    for token, span in zip(tokens, _spans(tokens, marked), strict=True):
-        text = token.text.strip() if is_long and token.role == TokenRole.PLAIN else ""
-        if text in ("]", "}", ")", ",)"):
+    for token, span in zip(tokens, _token_spans(tokens, marked), strict=True):
+        punctuation = token.text.strip() if is_long and token.role == TokenRole.PLAIN else ""
+        if punctuation in ("]", "}", ")", ",)"):
             depth -= 1
             lines.append([Span("    " * depth)])
         lines[-1].append(span)
-        if text == "," or text.endswith(("[", "{", "(")):
-            if text != ",":
-                depth += 1
+        opens_bracket = punctuation.endswith(("[", "{", "("))
+        if opens_bracket:
+            depth += 1
+        if opens_bracket or punctuation == ",":
             lines.append([Span("    " * depth)])
     return lines
 
@@ -130,7 +141,7 @@ def _argument_lines(argument: Argument) -> list[Text]:
     remarks = ["frozen"] if argument.frozen else []
     if argument.differs:
         remarks.append("differs")
-    lines = _indent_tokens(argument.value, 1, argument.differs)
+    lines = _indent_tokens(argument.value, depth=1, marked=argument.differs)
     lines[0].insert(0, Span(f"    {argument.name}=" if argument.name else "    "))
     lines[-1] += [Span(","), muted(f"  # {', '.join(remarks)}" if remarks else "")]
     return [[*line] for line in lines]
@@ -142,7 +153,7 @@ def _capture_text(document: Document, node: int) -> str:
     return f"constant {info.type_text}" if is_constant else node_name(document, node)
 
 
-def _captures(document: Document, nodes: list[int]) -> Paragraph:
+def _captures_paragraph(document: Document, nodes: list[int]) -> Paragraph:
     shown = [
         Span(_capture_text(document, node), link=ObjectRef(node))
         if document.objects.has(node)
@@ -161,19 +172,24 @@ def _trace_section(document: Document, name: str, trace: Trace, title: str) -> l
     ]
     if not trace.known:
         return [*blocks, Paragraph(muted("The file does not say how this trace is called."))]
-    first, *rest = _indent_tokens(trace.returns, 0)
-    lines: list[Text] = [f"{name}("] if trace.arguments else []
-    lines += [line for argument in trace.arguments for line in _argument_lines(argument)]
-    lines.append([") -> " if trace.arguments else f"{name}() -> ", *first])
-    for line in rest:
+    first_result_line, *other_result_lines = _indent_tokens(trace.returns, depth=0)
+    lines: list[Text] = []
+    if trace.arguments:
+        lines.append(f"{name}(")
+        for argument in trace.arguments:
+            lines += _argument_lines(argument)
+        lines.append([") -> ", *first_result_line])
+    else:
+        lines.append([f"{name}() -> ", *first_result_line])
+    for line in other_result_lines:
         lines.append([*line])
     blocks.append(CodeLines(lines))
     if trace.captures:
-        blocks.append(_captures(document, trace.captures))
+        blocks.append(_captures_paragraph(document, trace.captures))
     return blocks
 
 
-def _definition(name: str, function: Function) -> CodeLines:
+def _definition_code(name: str, function: Function) -> CodeLines:
     options = [f"input_signature={function.input_signature}"] if function.input_signature else []
     if function.jit_compile:
         options.append("jit_compile=True")
@@ -181,34 +197,38 @@ def _definition(name: str, function: Function) -> CodeLines:
     return CodeLines([muted(decorator), ["def ", bold(name), f"({function.parameters})"]])
 
 
-def _side_by_side(names: list[str], traces: list[Trace]) -> list[Block]:
+def _arguments_by_name(trace: Trace) -> dict[str, Argument]:
+    return {
+        argument.name or f"argument {number}": argument
+        for number, argument in enumerate(trace.arguments, 1)
+    }
+
+
+def _value_cell(text: str, differs: bool) -> Span:
+    return Span(shorten(text, _LONGEST_CELL), code=True, marked=differs)
+
+
+def _argument_cell(argument: Argument | None) -> Span:
+    return _value_cell(argument.brief, argument.differs) if argument else muted("not given")
+
+
+def _trace_comparison_blocks(names: list[str], traces: list[Trace]) -> list[Block]:
     """Give each trace a column, and mark the arguments in which the traces differ."""
     if len(traces) < 2:
         return []
     blocks: list[Block] = [Heading("Traces side by side")]
-    by_trace = [
-        {a.name or f"argument {n + 1}": a for n, a in enumerate(t.arguments)} for t in traces
-    ]
+    by_trace = [_arguments_by_name(trace) for trace in traces]
+    keys = dict.fromkeys(key for arguments in by_trace for key in arguments)
     results = [brief_text(trace.returns) for trace in traces]
+    results_differ = len(set(results)) > 1
     for start in range(0, min(len(traces), _MOST_TRACES), _TRACES_ACROSS):
         shown = slice(start, start + _TRACES_ACROSS)
-        rows = list[list[Text]]()
-        for key in dict.fromkeys(key for arguments in by_trace for key in arguments):
-            given = (arguments.get(key) for arguments in by_trace[shown])
-            cells = (
-                Span(shorten(a.brief, 120), code=True, marked=a.differs)
-                if a
-                else muted("not given")
-                for a in given
-            )
-            rows.append([bold(key), *cells])
-        differs = len(set(results)) > 1
-        rows.append(
-            [
-                muted("returns"),
-                *(Span(shorten(text, 120), code=True, marked=differs) for text in results[shown]),
-            ]
-        )
+        rows: list[list[Text]] = []
+        for key in keys:
+            argument_cells = [_argument_cell(arguments.get(key)) for arguments in by_trace[shown]]
+            rows.append([bold(key), *argument_cells])
+        result_cells = [_value_cell(text, results_differ) for text in results[shown]]
+        rows.append([muted("returns"), *result_cells])
         blocks.append(Table(["", *names[shown]], rows))
     return blocks
 
@@ -217,7 +237,7 @@ def _function_section(document: Document, node: int, function: Function) -> list
     name = document.tree.edge_name[node] or "function"
     blocks: list[Block] = []
     if function.parameters is not None:
-        blocks.append(_definition(name, function))
+        blocks.append(_definition_code(name, function))
     if function.keywords is not None:
         keywords = separated(map(mono, function.keywords), ", ") or ["none"]
         positional = f" ({function.positional_count} may be passed by position)"
@@ -229,10 +249,12 @@ def _function_section(document: Document, node: int, function: Function) -> list
         note = "A frozen value is built into its trace: a call must pass exactly that value."
         blocks.append(Paragraph(muted(note)))
     labels = trace_labels(document, node, function)
-    blocks += _side_by_side([label for label, _ in labels], function.traces)
+    blocks += _trace_comparison_blocks([label for label, _ in labels], function.traces)
     calls = python_calls(naming.python_expression(document, node), function)
     for label, trace, call in zip(labels, function.traces[:_MOST_TRACES], calls, strict=False):
-        title = shorten(": ".join(filter(None, label)), 120) if function.traces[1:] else "Trace"
+        title = "Trace"
+        if len(function.traces) > 1:
+            title = shorten(": ".join(filter(None, label)), _LONGEST_TITLE)
         blocks += _trace_section(document, name, trace, title)
         if call:
             lead: Text = [muted("This call picks it. "), action("Copy", CopyText(call))]
@@ -242,7 +264,17 @@ def _function_section(document: Document, node: int, function: Function) -> list
     return blocks
 
 
-def _library_function(document: Document, name: str) -> list[Block]:
+def _graph_argument_row(document: Document, flows: "Flows", argument: Op) -> list[Text]:
+    """Describe one argument of a function's graph: a captured object, or else an input."""
+    node = flows.view.capture_of(argument)
+    if node is not None and document.objects.has(node):
+        link = Span(_capture_text(document, node), link=ObjectRef(node))
+        return [muted("captured"), link, mono(document.objects.info(node).type_text or "resource")]
+    return [muted("input"), argument.name, mono(flows.types.of_output(OpOutput(argument)).text)]
+
+
+def _library_function_section(document: Document, name: str) -> list[Block]:
+    """Word a function of the graph's library: as a trace if it is one, and as a graph."""
     title = naming.function_title(name)
     blocks: list[Block] = [Title(title)]
     if document.meta and name in document.meta.object_graph_def.concrete_functions:
@@ -250,19 +282,10 @@ def _library_function(document: Document, name: str) -> list[Block]:
         blocks += _trace_section(document, title, trace, "Trace")
     if (flows := document.flows) and name in flows.view.computation.positions:
         frame = flows.view.frame(name)
-        rows = list[list[Text]]()
-        for op in (
-            Op(frame, position) for position in range(min(frame.body.argument_count, _MOST_VALUES))
-        ):
-            node = flows.view.capture_of(op)
-            if node is not None and document.objects.has(node):
-                named = Span(_capture_text(document, node), link=ObjectRef(node))
-                known = document.objects.info(node).type_text
-                rows.append([muted("captured"), named, mono(known or "resource")])
-            else:
-                rows.append(
-                    [muted("input"), op.name, mono(flows.types.of_output(OpOutput(op)).text)]
-                )
+        rows = [
+            _graph_argument_row(document, flows, Op(frame, position))
+            for position in range(min(frame.body.argument_count, _MOST_VALUES))
+        ]
         for position, op_output in enumerate(results_of(frame)[:_MOST_VALUES]):
             rows.append(
                 [muted("output"), str(position), mono(flows.types.of_output(op_output).text)]
@@ -278,7 +301,7 @@ def _library_function(document: Document, name: str) -> list[Block]:
 def signature_blocks(document: Document, ref: Ref) -> list[Block]:
     """Say how to call a signature or a function: its arguments, results and traces."""
     if isinstance(ref, FunctionRef):
-        return _library_function(document, ref.name)
+        return _library_function_section(document, ref.name)
     key, node = None, None
     if isinstance(ref, SignatureRef):
         key, node = ref.key, relations.signature_node(document, ref.key)

@@ -17,4 +17,5 @@ def sizes_blocks(sizes: Sizes, top: int) -> list[Block]:
         rows.append(size_cells(size_class, sizes.bytes_of(size_class), sizes))
         for item in items[: max(0, top)]:
             rows.append(size_cells(f"  {item.name}", item.nbytes, sizes))
-    return [Table([], [*rows, size_cells("total", sizes.total, sizes)], [1, 2])]
+    rows.append(size_cells("total", sizes.total, sizes))
+    return [Table([], rows, numeric=[1, 2])]

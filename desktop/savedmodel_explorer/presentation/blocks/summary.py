@@ -6,7 +6,7 @@ from itertools import islice
 from savedmodel_explorer.analysis.about.about import Ends
 from savedmodel_explorer.analysis.summary.overview import Totals
 from savedmodel_explorer.analysis.summary.summary import Summary
-from savedmodel_explorer.base.text import listed, shape_text, shorten
+from savedmodel_explorer.base.text import Shape, listed, shape_text, shorten
 from savedmodel_explorer.model.network.layer import Network, Origin
 from savedmodel_explorer.presentation.blocks.kinds import (
     Block,
@@ -23,12 +23,13 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 from savedmodel_explorer.presentation.rows import layer_table
 from savedmodel_explorer.presentation.rows.layer_table import LayerRow, LayerTable
 
-_ORIGINS = {
+_ORIGIN_NOTES = {
     Origin.SCOPES: "The file has no Keras configuration, so the layers come from op names.",
     Origin.WEIGHTS: "The layers come from weight names, so those without weights are missing.",
 }
-_UNWIRED = "The file does not say what feeds what, so the layers are in stored order."
+_STORED_ORDER_NOTE = "The file does not say what feeds what, so the layers are in stored order."
 _MOST_ENDS = 24
+_LONGEST_LAYER_NAME = 80
 
 
 def end_notes(ends: Ends) -> dict[tuple[str, str], str]:
@@ -38,7 +39,8 @@ def end_notes(ends: Ends) -> dict[tuple[str, str], str]:
     }
     for key, (layer, meaning) in ends.outputs.items():
         if layer:
-            notes["output", key] = f"{(meaning or 'values').capitalize()} from {shorten(layer, 80)}"
+            what = (meaning or "values").capitalize()
+            notes["output", key] = f"{what} from {shorten(layer, _LONGEST_LAYER_NAME)}"
     return notes
 
 
@@ -71,7 +73,7 @@ def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
     body: list[list[Text]] = []
     for row, cells in zip(rows, texts, strict=True):
         shown: list[Text] = [*cells]
-        name = Span(shorten(row.layer.name, 80), link=row.ref)
+        name = Span(shorten(row.layer.name, _LONGEST_LAYER_NAME), link=row.ref)
         shown[layer_table.NAME] = ["  " * row.depth, name]
         shown[layer_table.OUTPUT] = mono(cells[layer_table.OUTPUT])
         for column in (layer_table.FED_BY, layer_table.SETTINGS):
@@ -81,13 +83,18 @@ def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
     return Table([layer_table.HEADINGS[column] for column in columns], body, numeric)
 
 
+def _has_unknown_example_size(shape: Shape) -> bool:
+    """Say whether a shape's rank is unknown, or any size after the batch axis."""
+    return shape is None or None in shape[1:]
+
+
 def cost_text(network: Network) -> str:
     """Word the model's multiply-adds, or as much as is known of them."""
     if (count := network.model.multiply_adds) is not None:
         return f"{count:,} multiply-adds for one example"
     if (count := network.model.default_multiply_adds) is not None:
         return f"{count:,}{layer_table.DEFAULT_SIZE_MARK} multiply-adds for one example"
-    if any(t.shape is None or None in t.shape[1:] for t in network.inputs.values()):
+    if any(_has_unknown_example_size(tensor.shape) for tensor in network.inputs.values()):
         return "multiply-adds depend on the size of the input"
     known = sum(layer.multiply_adds or 0 for layer in network.model.layers)
     return f"at least {known:,} multiply-adds" if known else "multiply-adds are not known"
@@ -105,15 +112,16 @@ def totals_line(network: Network, totals: Totals) -> str:
 
 
 def _origin_note(network: Network) -> str:
+    """Say where the layers come from and whether classes are guessed, if that limits the table."""
     has_guess = network.model.tally.has_guess
     guess = f"A class marked {layer_table.GUESS_MARK} is a guess." if has_guess else ""
     layers = network.model.layers
     is_unwired = network.origin == Origin.OBJECTS and not any(layer.calls for layer in layers)
-    origin = _UNWIRED if is_unwired else _ORIGINS.get(network.origin, "")
+    origin = _STORED_ORDER_NOTE if is_unwired else _ORIGIN_NOTES.get(network.origin, "")
     return f"{origin} {guess}".strip() if layers else ""
 
 
-def _closed_note(network: Network) -> str:
+def _uncounted_work_note(network: Network) -> str:
     if not network.closed_ops:
         return ""
     kinds = listed(network.closed_ops, 2).replace("XlaCallModule", "StableHLO code (XlaCallModule)")
@@ -128,8 +136,12 @@ def _training_line(network: Network) -> str:
 def _default_size_note(network: Network) -> str:
     if not network.default_inputs:
         return ""
-    free = {key: t for key, t in network.default_inputs.items() if t != network.inputs[key]}
-    sizes = listed((f"{key} {shape_text(known.shape)}" for key, known in free.items()), 4)
+    assumed_shapes = [
+        f"{key} {shape_text(default.shape)}"
+        for key, default in network.default_inputs.items()
+        if default != network.inputs[key]
+    ]
+    sizes = listed(assumed_shapes, 4)
     return (
         f"A cost marked {layer_table.DEFAULT_SIZE_MARK} grows with the input, and is for {sizes}."
     )
@@ -141,7 +153,7 @@ def network_notes(network: Network) -> list[str]:
         _default_size_note(network),
         _training_line(network),
         _origin_note(network),
-        _closed_note(network),
+        _uncounted_work_note(network),
     )
     return list(filter(None, notes))
 
@@ -156,15 +168,16 @@ def summary_blocks(summary: Summary, title: str, folds: bool) -> list[Block]:
     """Word a whole summary. With `folds`, a repeat shows only its first block."""
     network = summary.network
     lead = [Paragraph(bold(summary.sentence))] if summary.sentence else []
-    blocks: list[Block] = [Title(title), *lead, *ends_table(network, summary.ends, None)]
+    blocks: list[Block] = [Title(title), *lead, *ends_table(network, summary.ends, most=None)]
     if rows := list(LayerTable(network).every_row(folds)):
-        columns = [n for n in range(len(layer_table.HEADINGS)) if n != layer_table.SHARE]
+        columns = list(range(len(layer_table.HEADINGS)))
+        columns.remove(layer_table.SHARE)
         blocks += [Heading("Layers"), layers_table(rows, columns)]
     if any(row.fold for row in rows):
         blocks.append(Paragraph(muted("Each repeat shows its first block. --all lists them all.")))
     if summary.tensors:
         blocks += [
             Heading("Ops"),
-            Table([], [[name, t.text] for name, t in summary.tensors.items()]),
+            Table([], [[name, known.text] for name, known in summary.tensors.items()]),
         ]
     return [*blocks, Heading("Totals"), *closing_blocks(network, summary.totals)]

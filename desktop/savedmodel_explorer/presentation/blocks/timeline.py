@@ -29,15 +29,13 @@ def standing(timeline: Timeline, position: int) -> Span:
     if fault := snapshot.gap or snapshot.state_fault:
         return Span(fault, Tone.WARNING)
     if anomaly and position >= anomaly.position:
-        marks = {
-            anomaly.position: "bad: first anomaly",
-            timeline.first_non_finite: "bad: first NaN",
-        }
-        return Span(marks.get(position, "bad"), Tone.ERROR)
+        if position == timeline.first_non_finite:
+            return Span("bad: first NaN", Tone.ERROR)
+        return Span("bad: first anomaly" if position == anomaly.position else "bad", Tone.ERROR)
     return Span("last good" if position == timeline.last_good else "good", Tone.GOOD)
 
 
-def _row(timeline: Timeline, position: int) -> list[Text]:
+def _checkpoint_row(timeline: Timeline, position: int) -> list[Text]:
     snapshot = timeline.snapshots[position]
     figures = (timeline.value(snapshot.weights, position, measure) for measure in Measure)
     return [
@@ -52,7 +50,7 @@ def _row(timeline: Timeline, position: int) -> list[Text]:
 def checkpoint_table(timeline: Timeline) -> Table:
     """Tabulate each checkpoint's step, learning rate, figures and standing."""
     headings = ["Checkpoint", "Step", "Learning rate", "Norm", "Largest", "Change", ""]
-    rows = [_row(timeline, position) for position in range(len(timeline.snapshots))]
+    rows = [_checkpoint_row(timeline, position) for position in range(len(timeline.snapshots))]
     return Table(headings, rows, numeric=range(1, 6))
 
 
@@ -60,7 +58,9 @@ def timeline_blocks(timeline: Timeline) -> list[Block]:
     """Word the verdict on a run, its checkpoints, and what never moved."""
     blocks: list[Block] = [Paragraph(Span(timeline.sentence, timeline_tone(timeline), bold=True))]
     blocks.append(checkpoint_table(timeline))
-    return [*blocks, Paragraph(muted(unmoved_text(timeline)))] if timeline.unmoved else blocks
+    if timeline.unmoved:
+        blocks.append(Paragraph(muted(unmoved_text(timeline))))
+    return blocks
 
 
 def figures_at(timeline: Timeline, names: Sequence[str], position: int, measure: Measure) -> str:
@@ -68,6 +68,8 @@ def figures_at(timeline: Timeline, names: Sequence[str], position: int, measure:
     snapshot = timeline.snapshots[position]
     value = timeline.value(names, position, measure)
     facts = {measure.value: value, "step": snapshot.step, "learning rate": snapshot.learning_rate}
-    known = ", ".join(f"{name} {figure_text(v)}" for name, v in facts.items() if v is not None)
+    known = ", ".join(
+        f"{name} {figure_text(figure)}" for name, figure in facts.items() if figure is not None
+    )
     layer = timeline.layer_of[names[0]]
     return f"{layer} at {snapshot.member.name}: {snapshot.gap or known or 'no figure'}"

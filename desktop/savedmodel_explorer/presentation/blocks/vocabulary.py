@@ -53,20 +53,22 @@ def vocabularies_table(sizes: Mapping[Vocabulary, int | None]) -> list[Block]:
 
 def unknown_text(vocabulary: Vocabulary) -> str:
     """Say which id a token outside the vocabulary gets, or return "" if there is no such id."""
-    number = vocabulary.unknown_id
-    return "" if number is None else f"In {vocabulary.name}, any other token gets the id {number}."
+    token_id = vocabulary.unknown_id
+    if token_id is None:
+        return ""
+    return f"In {vocabulary.name}, any other token gets the id {token_id}."
 
 
 def sentence_blocks(tokens: Sequence[tuple[str, int | None]], position: int) -> list[Block]:
-    """List a text's tokens with their ids. `place` is that of the vocabulary."""
+    """List a text's tokens with their ids. `position` is the vocabulary's among the model's."""
     rows: list[list[Text]] = [
         [
-            Span(token_text(token), link=TokenRef(position, number)),
-            "?" if number is None else str(number),
+            Span(token_text(token), link=TokenRef(position, token_id)),
+            "?" if token_id is None else str(token_id),
         ]
-        for token, number in tokens
+        for token, token_id in tokens
     ]
-    return [Heading(counted(len(rows), "token")), Table(["Token", "Id"], rows, [1])]
+    return [Heading(counted(len(rows), "token")), Table(["Token", "Id"], rows, numeric=[1])]
 
 
 def token_blocks(answer: "TokenAnswer", was_asked: bool) -> list[Block]:
@@ -89,10 +91,12 @@ def token_blocks(answer: "TokenAnswer", was_asked: bool) -> list[Block]:
     ]
     if rows:
         nearest = "Nearest" if any(match.neighbours for match in answer.matches) else ""
-        blocks += [Heading("Matches"), Table(["Token", "Id", "Vocabulary", nearest], rows, [1])]
+        table = Table(["Token", "Id", "Vocabulary", nearest], rows, numeric=[1])
+        blocks += [Heading("Matches"), table]
     elif answer.similar:
         near = listed(
-            f"{m.token!r} has the id {m.id} in {m.vocabulary.name}" for m in answer.similar
+            f"{match.token!r} has the id {match.id} in {match.vocabulary.name}"
+            for match in answer.similar
         )
         text = f"No token matches exactly, but {near}. A model that lowers the case of its text "
         blocks.append(Paragraph(f"{text}and strips punctuation, as most do, uses that."))
@@ -106,20 +110,22 @@ def token_text(token: str) -> str:
 
     Quotes show a token that is empty, or has space at an end.
     """
-    return printable(shorten(token)) if token and token == token.strip() else repr(shorten(token))
+    needs_quotes = not token or token != token.strip()
+    return repr(shorten(token)) if needs_quotes else printable(shorten(token))
 
 
 def neighbour_blocks(
     vocabulary: Vocabulary, ref: TokenRef, near: Sequence["Neighbour"]
 ) -> list[Block]:
     """Say which row of the embedding a token picks, and list the tokens nearest to it."""
-    number = ref.id or 0
-    blocks: list[Block] = [Title(token_text(vocabulary.tokens.text_of(number)))]
+    token_id = ref.id or 0
+    blocks: list[Block] = [Title(token_text(vocabulary.tokens.text_of(token_id)))]
     if not (weight := vocabulary.embedding):
-        return [*blocks, Paragraph(muted(f"Its id is {number}, which leads to no embedding."))]
-    row = Span(f"row {number} of {weight.name}", link=InRow(ObjectRef(weight.node), number))
+        return [*blocks, Paragraph(muted(f"Its id is {token_id}, which leads to no embedding."))]
+    row = Span(f"row {token_id} of {weight.name}", link=InRow(ObjectRef(weight.node), token_id))
     rows: list[list[Text]] = [
         [Span(token_text(other.token), link=replace(ref, id=other.id)), f"{other.similarity:.3f}"]
         for other in near
     ]
-    return [*blocks, Paragraph(["It picks ", row, "."]), Table(["Nearest", "Cosine"], rows, [1])]
+    table = Table(["Nearest", "Cosine"], rows, numeric=[1])
+    return [*blocks, Paragraph(["It picks ", row, "."]), table]

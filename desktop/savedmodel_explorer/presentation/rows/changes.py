@@ -11,16 +11,22 @@ from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 
 COLUMNS = ("Name", "Change", "Old → new")
-_TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")
+_AREA_TITLES = ("Signatures", "Objects", "Tensors", "Ops", "Assets", "Metadata")
 _DEEPEST = 24
+"""The most levels of nesting. The rest of a longer path stays in one name."""
 _MOST_FIELDS = 60
+"""The most children of an entry that are still compared one by one."""
+_MOST_CHANGES_EXPANDED = 200
+_MOST_OBJECT_CHANGES_EXPANDED = 12
+"""Fewer than for other areas, since the objects would push the tensors out of sight."""
 
 
-def _entry(name: str, change: Change) -> Entry:
+def _change_entry(name: str, change: Change) -> Entry:
     look = Tone.CHANGED if change.change == ChangeKind.RENAMED else Tone(change.change)
-    fields = listed((name for name, _, _ in change.details), 3)
+    fields = listed((field for field, _, _ in change.details), 3)
     sides = " → ".join(filter(None, (change.old, change.new)))
-    sides = f"differs in {fields}" if fields and not sides else sides
+    if fields and not sides:
+        sides = f"differs in {fields}"
     cells = (name, "breaking" if change.breaking else change.change, sides)
     icon = Tone.ERROR if change.breaking else look
     tone = Tone.PLAIN if icon == Tone.CHANGED else icon
@@ -29,26 +35,38 @@ def _entry(name: str, change: Change) -> Entry:
     )
 
 
-def _by_path(changes: list[Change]) -> list[Entry]:
-    """Unchanged objects stand in the tree only as the way to changed ones."""
-    below: dict[tuple[str, ...], list[Entry]] = {(): []}
+def _merge_with_only_child(entry: Entry) -> None:
+    """Join an unchanged object with its only child into one row "a/b", for as long as it can."""
+    while not entry.payload and len(entry.children) == 1:
+        child = entry.children[0]
+        child_name, *child_cells = child.cells
+        entry.cells = (f"{entry.cells[0]}/{child_name}", *child_cells)
+        entry.children, entry.payload = child.children, child.payload
+        entry.tone, entry.icon, entry.help = child.tone, child.icon, child.help
+
+
+def _nest_by_path(changes: list[Change]) -> list[Entry]:
+    """Nest the changes of objects by path. Unchanged objects appear only as their ancestors."""
+    children_at: dict[tuple[str, ...], list[Entry]] = {(): []}
     for change in sorted(changes, key=lambda change: change.name.count("/")):
-        steps = tuple(change.name.split("/", _DEEPEST))
-        for depth in range(1, len(steps) + 1):
-            if depth == len(steps) or steps[:depth] not in below:
-                entry = Entry((steps[depth - 1],), expanded=True, icon="object")
-                entry = _entry(steps[-1], change) if depth == len(steps) else entry
-                entry.children = (
-                    below.setdefault(steps[:depth], []) if steps[:depth] not in below else ()
-                )
-                below[steps[: depth - 1]].append(entry)
-    for entry in (entry for siblings in below.values() for entry in siblings):
-        while not entry.payload and len(entry.children) == 1:
-            only = entry.children[0]
-            entry.cells = (f"{entry.cells[0]}/{only.cells[0]}", *only.cells[1:])
-            entry.children, entry.payload = only.children, only.payload
-            entry.tone, entry.icon, entry.help = only.tone, only.icon, only.help
-    return below[()]
+        path = tuple(change.name.split("/", _DEEPEST))
+        for depth in range(1, len(path)):
+            ancestor = path[:depth]
+            if ancestor not in children_at:
+                children_at[ancestor] = []
+                entry = Entry((ancestor[-1],), children_at[ancestor], expanded=True, icon="object")
+                children_at[ancestor[:-1]].append(entry)
+        entry = _change_entry(path[-1], change)
+        if path in children_at:  # The first row for this path holds the children.
+            entry.children = ()
+        else:
+            children_at[path] = []
+            entry.children = children_at[path]
+        children_at[path[:-1]].append(entry)
+    for siblings in children_at.values():
+        for entry in siblings:
+            _merge_with_only_child(entry)
+    return children_at[()]
 
 
 def _without_repeats(comparison: Comparison) -> list[Change]:
@@ -62,59 +80,76 @@ def _without_repeats(comparison: Comparison) -> list[Change]:
     }
     details = {change.name: change.details for change in changes if change.area == "object"}
 
-    def stored(document: Document, ref: Ref | None) -> Ref | None:
+    def as_tensor_ref(document: Document, ref: Ref | None) -> Ref | None:
         keys = document.objects.keys(ref.node) if isinstance(ref, ObjectRef) else ()
         return TensorRef(keys[0]) if keys else ref
 
     def is_told_elsewhere(change: Change) -> bool:
         fields = {name for name, _, _ in change.details}
         if fields == {"traces"}:
-            parent = change.name.rpartition("/")[0]
+            parent, _, _ = change.name.rpartition("/")
             return change.name in signatures or details.get(parent) == change.details
-        sides = stored(comparison.old, change.old_ref), stored(comparison.new, change.new_ref)
-        return fields <= {"type"} and sides in tensors
+        old_tensor = as_tensor_ref(comparison.old, change.old_ref)
+        new_tensor = as_tensor_ref(comparison.new, change.new_ref)
+        return fields.issubset({"type"}) and (old_tensor, new_tensor) in tensors
 
-    return [one for one in changes if one.area != "object" or not is_told_elsewhere(one)]
+    return [
+        change for change in changes if change.area != "object" or not is_told_elsewhere(change)
+    ]
+
+
+def _value_of(entry: Entry) -> str | None:
+    return entry.cells[1] if len(entry.cells) > 1 else None
+
+
+def _has_few_children(entry: Entry) -> bool:
+    return 0 < len(entry.children) <= _MOST_FIELDS
 
 
 def mark_differences(
     old: Sequence[Entry], new: Sequence[Entry], depth: int = 5
 ) -> tuple[list[Entry], list[Entry], bool]:
-    """Copy two outlines so that the fields which differ are toned, and open with all above them."""
-    ours, theirs = list(old), list(new)
-    partners = {entry.cells[0]: entry for entry in reversed(theirs)}
+    """Colour the fields that differ between two outlines, and expand the entries above them.
+
+    Return both outlines as lists, and whether they differ. Entries are paired by name.
+    """
+    old_entries, new_entries = list(old), list(new)
+    # The order is reversed so that the first of several entries with one name wins.
+    new_by_name = {entry.cells[0]: entry for entry in reversed(new_entries)}
     differs = False
-    for entry in ours:
-        if (other := partners.pop(entry.cells[0], None)) is None:
+    for entry in old_entries:
+        other = new_by_name.pop(entry.cells[0], None)
+        if other is None:
             continue
-        is_inside = False
-        if (
-            depth
-            and 0 < len(entry.children) <= _MOST_FIELDS
-            and 0 < len(other.children) <= _MOST_FIELDS
-        ):
-            entry.children, other.children, is_inside = mark_differences(
+        differs_below = False
+        if depth and _has_few_children(entry) and _has_few_children(other):
+            entry.children, other.children, differs_below = mark_differences(
                 entry.children, other.children, depth - 1
             )
-        entry.expanded = other.expanded = is_inside
-        is_changed = entry.cells[1:2] != other.cells[1:2]
+        entry.expanded = other.expanded = differs_below
+        is_changed = _value_of(entry) != _value_of(other)
         if is_changed:
             entry.tone = other.tone = Tone.CHANGED
-        differs |= is_inside or is_changed
-    return ours, theirs, differs or len(old) != len(new)
+        if differs_below or is_changed:
+            differs = True
+    return old_entries, new_entries, differs or len(old) != len(new)
 
 
 def merged_tree(comparison: Comparison) -> list[Entry]:
     """Group the changes by area, with objects nested by path and repeats left out."""
     areas = []
     listed_once = _without_repeats(comparison)
-    for area, title in zip(AREAS, _TITLES, strict=True):
-        if not (changes := [change for change in listed_once if change.area == area]):
+    for area, title in zip(AREAS, _AREA_TITLES, strict=True):
+        changes = [change for change in listed_once if change.area == area]
+        if not changes:
             continue
-        short = (change.title for change in changes)
-        entries = _by_path(changes) if area == "object" else list(map(_entry, short, changes))
+        if area == "object":
+            entries = _nest_by_path(changes)
+            most = _MOST_OBJECT_CHANGES_EXPANDED
+        else:
+            entries = [_change_entry(change.title, change) for change in changes]
+            most = _MOST_CHANGES_EXPANDED
         cells = (title, counted(len(changes), "change"))
-        most = 12 if area == "object" else 200  # Objects would push the tensors out of sight.
         areas.append(Entry(cells, entries, tone=Tone.HEADING, expanded=len(changes) <= most))
     if areas and not any(area.expanded for area in areas):
         areas[0].expanded = True

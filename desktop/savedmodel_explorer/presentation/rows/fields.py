@@ -30,7 +30,7 @@ from savedmodel_explorer.presentation.tone import Tone
 from savedmodel_explorer.schema import messages, reflection
 
 COLUMNS = ("Field", "Value", "Type", "Meaning")
-_NODE_IDS = {
+_NODE_ID_FIELDS = {
     "node_id",
     "original_variable_node_id",
     "slot_variable_node_id",
@@ -38,14 +38,14 @@ _NODE_IDS = {
     "save_function",
     "restore_function",
 }
-_FUNCTION_NAMES = {
+_FUNCTION_NAME_FIELDS = {
     "SavedFunction.concrete_functions",
     "SavedBareConcreteFunction.concrete_function_name",
     "CapturedTensor.concrete_function",
     "NameAttrList.name",
     "NodeDef.op",
 }
-_OP_NAMES = {
+_OP_NAME_FIELDS = {
     "SavedConstant.operation",
     "NodeDef.input",
     "TensorInfo.name",
@@ -59,7 +59,13 @@ _OP_NAMES = {
     "TensorInfo.CooSparse.dense_shape_tensor_name",
 }
 _JSON_FIELDS = {"SavedUserObject.metadata", "KerasSavedObject.metadata"}
-_OPEN_AT_FIRST = {"SavedVariable", "SavedUserObject", "SavedFunction", "SavedAsset"} | {
+_MOST_JSON_ITEMS_IN_A_CELL = 50
+_MOST_ITEMS_EXPANDED = 24
+_EXPANDED_MESSAGES = {
+    "SavedVariable",
+    "SavedUserObject",
+    "SavedFunction",
+    "SavedAsset",
     "SavedBareConcreteFunction",
     "SavedConstant",
     "SavedResource",
@@ -69,18 +75,31 @@ _OPEN_AT_FIRST = {"SavedVariable", "SavedUserObject", "SavedFunction", "SavedAss
 
 def json_entry(name: str, value: Any, expanded: bool = False) -> Entry:
     """Turn a JSON value into an entry, whose children are made on demand."""
-    if isinstance(value, dict | list):
-        items = list(value.items() if isinstance(value, dict) else enumerate(value))
-        flat = isinstance(value, list) and not any(isinstance(v, dict | list) for v in value)
-        text = repr(value[:50]) if flat and isinstance(value, list) else counted(len(items), "item")
-        if isinstance(value, dict) and isinstance(value.get("class_name"), str):
-            text = value["class_name"]
-        children = mapped(items, lambda item: json_entry(str(item[0]), item[1]))
-        return Entry((name, shorten(text), "JSON", ""), children, expanded=expanded)
-    return Entry((name, shorten(repr(value), LONGEST_VALUE), "JSON", ""))
+    if not isinstance(value, dict | list):
+        return Entry((name, shorten(repr(value), LONGEST_VALUE), "JSON", ""))
+    items = list(value.items() if isinstance(value, dict) else enumerate(value))
+    if isinstance(value, dict) and isinstance(value.get("class_name"), str):
+        text = value["class_name"]
+    elif isinstance(value, list) and not any(isinstance(item, dict | list) for item in value):
+        text = repr(value[:_MOST_JSON_ITEMS_IN_A_CELL])
+    else:
+        text = counted(len(items), "item")
+    children = mapped(items, _json_item_entry)
+    return Entry((name, shorten(text), "JSON", ""), children, expanded=expanded)
+
+
+def _json_item_entry(item: tuple[str | int, Any]) -> Entry:
+    key, value = item
+    return json_entry(str(key), value)
+
+
+def _set_value_text(entry: Entry, text: str) -> None:
+    name, _, *other_cells = entry.cells
+    entry.cells = (name, text, *other_cells)
 
 
 def _unknown_entries(unknown: Any) -> list[Entry]:
+    """List the fields of an `UnknownFieldSet`, which are those that the schema lacks."""
     entries = []
     for field in unknown:
         data = field.data
@@ -107,14 +126,15 @@ class FieldLister:
         """List a message's fields in order of number, and then those that the schema lacks."""
         present = {field.number for field, _ in message.ListFields()}
         described: Iterable[Any] = message.DESCRIPTOR.fields
-        known = [
-            self._field(message, field) if field.number in present else self._unset(message, field)
-            for field in sorted(described, key=lambda field: field.number)
-            if self._show_unset or field.number in present
-        ]
+        known = []
+        for field in sorted(described, key=lambda field: field.number):
+            if field.number in present:
+                known.append(self._field_entry(message, field))
+            elif self._show_unset:
+                known.append(self._unset_entry(message, field))
         return known + _unknown_entries(UnknownFieldSet(message))
 
-    def _unset(self, message: Message, field: Any) -> Entry:
+    def _unset_entry(self, message: Message, field: Any) -> Entry:
         text = "not set"
         if not (field.is_repeated or field.has_presence):
             text += f" (reads as {scalar_text(field, getattr(message, field.name))})"
@@ -124,24 +144,28 @@ class FieldLister:
         name = f"{field.name} ({field.number})"
         return name, text, reflection.field_type(field), reflection.field_help(field)
 
-    def _field(self, message: Message, field: Any) -> Entry:
+    def _field_entry(self, message: Message, field: Any) -> Entry:
         value = getattr(message, field.name)
         if not field.is_repeated:
-            entry = self._element("", field, value)
-            entry.cells = self._cells(field, entry.cells[1])
+            entry = self._element_entry("", field, value)
+            _, value_text, *_ = entry.cells
+            entry.cells = self._cells(field, value_text)
             return entry
         keys: Sequence[Any] = sorted(value) if reflection.is_map(field) else range(len(value))
-        children = mapped(keys, lambda key: self._element(str(key), field, value[key]))
+        children = mapped(keys, lambda key: self._element_entry(str(key), field, value[key]))
         cells = self._cells(field, counted(len(keys), "item"))
         is_main = field.name in ("attr", "input", "inputs", "outputs", "attributes")
-        is_main |= field.name == "concrete_functions" and not field.message_type
-        return Entry(cells, children, expanded=is_main and len(keys) <= 24)
+        # The object graph has a field of the same name, which holds messages and not names.
+        lists_trace_names = field.name == "concrete_functions" and not field.message_type
+        expanded = (is_main or lists_trace_names) and len(keys) <= _MOST_ITEMS_EXPANDED
+        return Entry(cells, children, expanded=expanded)
 
-    def _element(self, label: str, field: Any, value: Any) -> Entry:
+    def _element_entry(self, label: str, field: Any, value: Any) -> Entry:
+        """Make the entry for one value: that of a single field, or an item of a repeated one."""
         element = reflection.element_field(field)
-        where = reflection.short_name(field.full_name)
+        qualified_name = reflection.short_name(field.full_name)
         kind = reflection.element_type(element)
-        if where == "FunctionDefLibrary.function":
+        if qualified_name == "FunctionDefLibrary.function":  # Our schema declares these as bytes.
             try:
                 value = messages.FunctionDef.FromString(value)
             except DecodeError:
@@ -149,28 +173,30 @@ class FieldLister:
             name = value.signature.name
             return Entry((label, name, "FunctionDef", ""), ref=FunctionRef(name))
         if element.message_type:
-            return self._message(label, kind, value)
-        if where in _JSON_FIELDS and (parsed := parsed_json(value)) is not None:
+            return self._message_entry(label, kind, value)
+        if qualified_name in _JSON_FIELDS and (parsed := parsed_json(value)) is not None:
             return json_entry(label, parsed)
         entry = Entry((label, scalar_text(element, value), kind, ""))
-        if field.name in _NODE_IDS:
+        if field.name in _NODE_ID_FIELDS:
             self._link_object(entry, value)
-        elif where == "SavedAsset.asset_file_def_index":
+        elif qualified_name == "SavedAsset.asset_file_def_index":
             self._link_asset(entry, value)
         else:
-            entry.ref = self._link(where, value)
+            entry.ref = self._ref_named_by(qualified_name, value)
         return entry
 
-    def _message(self, label: str, kind: str, value: Any) -> Entry:
+    def _message_entry(self, label: str, kind: str, value: Any) -> Entry:
         count = len(value.DESCRIPTOR.fields if self._show_unset else value.ListFields())
-        made: list[Entry] = []
+        field_entries: list[Entry] = []
 
         def child(position: int) -> Entry:
-            if not made:
-                made[:] = self.entries(value)
-            return made[position]
+            if not field_entries:
+                field_entries[:] = self.entries(value)
+            return field_entries[position]
 
-        entry = Entry((label, message_summary(value), kind, ""), expanded=kind in _OPEN_AT_FIRST)
+        entry = Entry(
+            (label, message_summary(value), kind, ""), expanded=kind in _EXPANDED_MESSAGES
+        )
         entry.children = Lazy(count + len(UnknownFieldSet(value)), child)
         if kind in ("ObjectReference", "SlotVariableReference"):
             is_edge = kind == "ObjectReference"
@@ -178,9 +204,9 @@ class FieldLister:
             name = value.local_name if is_edge else value.slot_name
             entry.cells = (f"{label}: {name}", *entry.cells[1:])
         elif kind == "AttrValue" and value.HasField("func"):
-            entry.ref = self._link("NameAttrList.name", value.func.name)
+            entry.ref = self._ref_named_by("NameAttrList.name", value.func.name)
         elif kind == "SerializedTensor":
-            entry.ref = self._link(".checkpoint_key", value.checkpoint_key)
+            entry.ref = self._ref_named_by(".checkpoint_key", value.checkpoint_key)
         return entry
 
     def _link_object(self, entry: Entry, node: int) -> None:
@@ -191,7 +217,7 @@ class FieldLister:
         else:
             entry.tone = Tone.ERROR
             text = f"#{node} (no such object)"
-        entry.cells = (entry.cells[0], text, *entry.cells[2:])
+        _set_value_text(entry, text)
 
     def _link_asset(self, entry: Entry, index: int) -> None:
         assets = self._document.assets
@@ -202,19 +228,28 @@ class FieldLister:
         else:
             entry.tone = Tone.ERROR
             text = f"#{index} (no such asset)"
-        entry.cells = (entry.cells[0], text, *entry.cells[2:])
+        _set_value_text(entry, text)
 
-    def _link(self, where: str, value: Any) -> Ref | None:
+    def _ref_named_by(self, qualified_name: str, value: Any) -> Ref | None:
+        """Return the tensor, file, function or op that a field's value names, if it exists."""
         document, computation = self._document, self._document.computation
-        if where.endswith(".checkpoint_key") and document.checkpoint_objects and document.tensors:
+        if (
+            qualified_name.endswith(".checkpoint_key")
+            and document.checkpoint_objects
+            and document.tensors
+        ):
             key = document.checkpoint_objects.stored_under(value)[0]
             return TensorRef(key) if key in document.tensors else None
-        if where == "AssetFileDef.filename":
-            path = next((a.path for a in document.assets if a.filename == value), None)
+        if qualified_name == "AssetFileDef.filename":
+            path = next((asset.path for asset in document.assets if asset.filename == value), None)
             return FileRef(path) if path else None
-        if computation and where in _FUNCTION_NAMES and value in computation.positions:
+        if (
+            computation
+            and qualified_name in _FUNCTION_NAME_FIELDS
+            and value in computation.positions
+        ):
             return FunctionRef(value)
-        if document.ops and where in _OP_NAMES:
+        if document.ops and qualified_name in _OP_NAME_FIELDS:
             op = OpRef(self._function, producer(value))
             return op if document.ops.op(op) else None
         return None

@@ -17,7 +17,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import layer_paths, network_of
 from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.model.network.naming import key_name, shown_name
-from savedmodel_explorer.model.objects.graph import Edge, ObjectKind
+from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectKind
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import (
     TOP_LEVEL,
@@ -40,6 +40,10 @@ from savedmodel_explorer.presentation.tone import Tone
 
 LabelledRef = tuple[str, Ref]
 
+_MOST_ROWS_EXPANDED = 40
+_MOST_CAPTURERS_EXPANDED = 5
+_LONGEST_TEXT = 500
+
 
 @dataclass
 class Inspection:
@@ -57,24 +61,24 @@ def inspect(document: Document, ref: Ref, show_unset: bool = False) -> Inspectio
     inspector = _Inspector(document, show_unset, naming.shown_text(document, ref))
     match ref:
         case ObjectRef(node):
-            inspector.object(node)
+            inspector.describe_object(node)
         case TensorRef(key):
-            inspector.tensor(key)
+            inspector.describe_tensor(key)
         case SignatureRef(key):
-            inspector.signature(key)
+            inspector.describe_signature(key)
         case FunctionRef(name):
-            inspector.function(name)
+            inspector.describe_function(name)
         case OpRef():
-            inspector.op(ref)
+            inspector.describe_op(ref)
         case LayerRef(names, through):
-            inspector.layer(names, through)
+            inspector.describe_layer(names, through)
         case EdgeRef():
             inspector.result.subtitle = "edge"
             inspector.result.entries = leads.edge_facts(ref)
         case FileRef(path):
-            inspector.file(path)
+            inspector.describe_file(path)
         case _:
-            inspector.model()
+            inspector.describe_model()
     return inspector.result
 
 
@@ -89,47 +93,54 @@ def _model_facts(document: Document) -> list[tuple[str, str]]:
 
 
 class _Inspector:
+    """A builder of one inspection, whose `describe_` methods each fill `result`."""
+
     def __init__(self, document: Document, show_unset: bool, title: str) -> None:
         self.document, self.show_unset = document, show_unset
         self.result = Inspection(title)
 
-    def _fields(self, message: Message | None, function: str = TOP_LEVEL) -> list[Entry]:
+    def _field_entries(self, message: Message | None, function: str = TOP_LEVEL) -> list[Entry]:
         lister = FieldLister(self.document, self.show_unset, function)
         return lister.entries(message) if message is not None else []
 
-    def _section(self, title: str, children: Sequence[Entry], expanded: bool = True) -> None:
+    def _add_section(self, title: str, children: Sequence[Entry], expanded: bool = True) -> None:
         if children:
-            expanded = expanded and len(children) <= 40
+            expanded = expanded and len(children) <= _MOST_ROWS_EXPANDED
             note = "" if expanded else counted(len(children), "item")
             entry = Entry((title, note, "", ""), children, tone=Tone.HEADING, expanded=expanded)
             self.result.entries.append(entry)
 
-    def _raw(self, fields: Sequence[Entry]) -> None:
-        """Every stored field is one fold below, unless there is nothing else to show."""
-        self._section("fields", fields, expanded=not self.result.entries)
+    def _add_raw_fields(self, fields: Sequence[Entry]) -> None:
+        """Add the stored fields as a section, which is collapsed unless it is the only one."""
+        self._add_section("fields", fields, expanded=not self.result.entries)
 
-    def _link(self, label: str, ref: Ref) -> Entry:
-        return Entry((label, shorten(naming.shown_text(self.document, ref), 500), "", ""), ref=ref)
+    def _link_entry(self, label: str, ref: Ref) -> Entry:
+        text = shorten(naming.shown_text(self.document, ref), _LONGEST_TEXT)
+        return Entry((label, text, "", ""), ref=ref)
 
-    def _links(self, title: str, links: Sequence[LabelledRef], expanded: bool = True) -> None:
-        self._section(title, mapped(links, lambda link: self._link(*link)), expanded)
+    def _add_links(self, title: str, links: Sequence[LabelledRef], expanded: bool = True) -> None:
+        self._add_section(title, mapped(links, lambda link: self._link_entry(*link)), expanded)
 
-    def model(self) -> None:
+    def describe_model(self) -> None:
         document = self.document
         self.result.subtitle = str(document.location.shown_path)
-        self.result.entries += [leads.fact(*pair) for pair in _model_facts(document)]
-        self._section("files", mapped(list(document.contents.items()), self._file), False)
-        self._raw(self._fields(document.model) if document.meta else [])
+        self.result.entries += [leads.fact(name, text) for name, text in _model_facts(document)]
+        file_entries = mapped(list(document.contents.items()), self._file_entry)
+        self._add_section("files", file_entries, expanded=False)
+        self._add_raw_fields(self._field_entries(document.model) if document.meta else [])
         if isinstance(document.tensors, Bundle):
-            self._section("index header", self._fields(document.tensors.header), False)
+            header = self._field_entries(document.tensors.header)
+            self._add_section("index header", header, expanded=False)
         for title, record in document.json_records.items():
-            self._section(title, json_entry("", record).children, False)
-        self._section(Part.FINGERPRINT, self._fields(document.fingerprint), False)
+            self._add_section(title, json_entry("", record).children, expanded=False)
+        fingerprint = self._field_entries(document.fingerprint)
+        self._add_section(Part.FINGERPRINT, fingerprint, expanded=False)
 
-    def _file(self, item: tuple[Path, files.Stamp]) -> Entry:
-        return leads.fact(item[0].name, size_text(item[1].size), FileRef(item[0]))
+    def _file_entry(self, item: tuple[Path, files.Stamp]) -> Entry:
+        path, stamp = item
+        return leads.fact(path.name, size_text(stamp.size), FileRef(path))
 
-    def object(self, node: int) -> None:
+    def describe_object(self, node: int) -> None:
         document, graph = self.document, self.document.objects
         info = graph.info(node)
         message = graph.message(node)
@@ -137,117 +148,140 @@ class _Inspector:
         facts = (f"{info.kind} #{node}", info.class_name, info.type_text)
         self.result.subtitle = "   ".join(filter(None, facts))
         if info.kind == ObjectKind.LAYER and (path := layer_paths(document).get(node)):
-            self._layer_lead(path)
+            self._add_layer_facts(path)
         elif info.kind == ObjectKind.OP and document.ops:
-            self._op_lead(OpRef(TOP_LEVEL, info.name))
+            self._add_op_facts(OpRef(TOP_LEVEL, info.name))
         elif info.kind == ObjectKind.VARIABLE:
             trainable = ""
             if info.trainable is not None:
                 trainable = "yes" if info.trainable else "no"
             known = {"name": info.name, "type": info.type_text, "trainable": trainable}
-            self.result.entries += [leads.fact(*pair) for pair in known.items() if pair[1]]
+            self.result.entries += [leads.fact(name, text) for name, text in known.items() if text]
         elif children := graph.edges[node]:
-            self._section("children", mapped(children, self._child))
+            self._add_section("children", mapped(children, self._child_entry))
         stored = document.tensors or ()
-        self._links(
-            "stored as", [("tensor", TensorRef(k)) for k in graph.keys(node) if k in stored]
-        )
+        keys = [key for key in graph.keys(node) if key in stored]
+        self._add_links("stored as", [("tensor", TensorRef(key)) for key in keys])
         if saved := document.saved_objects:
             checkpoint = document.checkpoint_objects
-            other = saved.counterparts.get(node)
-            if checkpoint and other is not None:
-                record = checkpoint.message(other)
-                # Its node ids belong to the other graph, so only its own values are listed.
-                values = type(record)()
-                values.CopyFrom(record)
-                values.ClearField("children")
-                values.ClearField("slot_variables")
-                self._section("checkpoint record", self._fields(values), expanded=False)
-            asset = next((a for a in document.assets if a.filename == info.name), None)
+            counterpart = saved.counterparts.get(node)
+            if checkpoint and counterpart is not None:
+                self._add_checkpoint_record(checkpoint.message(counterpart))
+            asset = next((asset for asset in document.assets if asset.filename == info.name), None)
             if info.kind == ObjectKind.ASSET and asset and asset.path:
                 self.result.preview = preview_of(document, asset.path)
         elif not graph.stored and message is not None:
-            self._op_context(OpRef(TOP_LEVEL, info.name))
-        self._relatives(node)
+            self._add_op_context(OpRef(TOP_LEVEL, info.name))
+        self._add_relatives(node)
         if (config := graph.config(node)) is not None:
-            self._section("Keras configuration", json_entry("", config).children, False)
-        self._raw(self._fields(message))
+            settings = json_entry("", config).children
+            self._add_section("Keras configuration", settings, expanded=False)
+        self._add_raw_fields(self._field_entries(message))
 
-    def _child(self, edge: Edge) -> Entry:
+    def _add_checkpoint_record(self, record: Message) -> None:
+        """Add what the checkpoint stores about a SavedModel's object, without its edges.
+
+        The node ids of those edges belong to the checkpoint's graph, and would link wrongly.
+        """
+        values = type(record)()
+        values.CopyFrom(record)
+        values.ClearField("children")
+        values.ClearField("slot_variables")
+        self._add_section("checkpoint record", self._field_entries(values), expanded=False)
+
+    def _child_entry(self, edge: Edge) -> Entry:
         graph = self.document.objects
-        info = graph.info(edge[1]) if graph.has(edge[1]) else None
-        text = (info.type_text or info.class_name or info.kind) if info else "missing"
-        return leads.fact(
-            naming.edge_label(graph, *edge) if info else edge[0], text, ObjectRef(edge[1])
-        )
+        name, child = edge
+        if not graph.has(child):
+            return leads.fact(name, "missing", ObjectRef(child))
+        info = graph.info(child)
+        text = info.type_text or info.class_name or info.kind
+        return leads.fact(naming.edge_label(graph, name, child), text, ObjectRef(child))
 
-    def _relatives(self, node: int) -> None:
+    def _add_relatives(self, node: int) -> None:
+        """Add links to a node's parents and slots, and to the functions that capture it."""
         document, graph, tree = self.document, self.document.objects, self.document.tree
         parents = graph.parents(node)
-        others = [e for e in parents if e != (tree.edge_name[node], tree.parent[node])]
-        self._links(
-            "parents", [(f"as {name}", ObjectRef(parent)) for name, parent in parents], not others
+        other_edges = [
+            edge for edge in parents if edge != (tree.edge_name[node], tree.parent[node])
+        ]
+        self._add_links(
+            "parents",
+            [(f"as {name}", ObjectRef(parent)) for name, parent in parents],
+            expanded=not other_edges,
         )
 
-        def alias(edge: Edge) -> Entry:
-            path = f"{tree.path(edge[1])}/{edge[0]}" if edge[1] else edge[0]
-            return Entry(("alias", shorten(path, 500), "", ""), ref=ObjectRef(edge[1]))
+        def alias_entry(edge: Edge) -> Entry:
+            name, parent = edge
+            path = name if parent == ROOT else f"{tree.path(parent)}/{name}"
+            return Entry(("alias", shorten(path, _LONGEST_TEXT), "", ""), ref=ObjectRef(parent))
 
-        self._section("other paths", mapped(others, alias), False)
-        slots = [s for s in graph.slots_of.get(node, ()) if s.variable == node]
-        self._links("slots", [(s.name, ObjectRef(s.node)) for s in slots if graph.has(s.node)])
+        self._add_section("other paths", mapped(other_edges, alias_entry), expanded=False)
+        slot_links: list[LabelledRef] = [
+            (slot.name, ObjectRef(slot.node))
+            for slot in graph.slots_of.get(node, ())
+            if slot.variable == node and graph.has(slot.node)
+        ]
+        self._add_links("slots", slot_links)
         if slot := tree.slot_at.get(node):
-            holders = [("variable", slot.variable), ("optimizer", slot.optimizer)]
-            self._links(f"slot {slot.name} of", [(label, ObjectRef(n)) for label, n in holders])
-        users: list[LabelledRef] = []
+            holders: list[LabelledRef] = [
+                ("variable", ObjectRef(slot.variable)),
+                ("optimizer", ObjectRef(slot.optimizer)),
+            ]
+            self._add_links(f"slot {slot.name} of", holders)
+        capturers: list[LabelledRef] = []
         for trace in relations.traces_capturing(document).get(node, ()):
             owners = relations.owners_of(document, trace)
             label = naming.function_title(trace)
-            users.append((label, ObjectRef(owners[0]) if owners else FunctionRef(trace)))
-        self._section("captured by", mapped(users, lambda user: self._link(*user)), len(users) < 6)
+            capturers.append((label, ObjectRef(owners[0]) if owners else FunctionRef(trace)))
+        is_few = len(capturers) <= _MOST_CAPTURERS_EXPANDED
+        self._add_links("captured by", capturers, expanded=is_few)
 
-    def _layer_lead(self, path: tuple[str, ...]) -> None:
+    def _add_layer_facts(self, path: tuple[str, ...]) -> None:
         network = network_of(self.document)
         if layer := network.find(path):
             self.result.entries += leads.layer_facts(network, layer, path)
-            self._section("settings", leads.setting_facts(layer))
+            self._add_section("settings", leads.setting_facts(layer))
             shown = layer.weights if path else layer.own_weights
-            self._section("weights", leads.weight_facts(shown, layer.name))
+            self._add_section("weights", leads.weight_facts(shown, layer.name))
 
-    def _block(self, path: tuple[str, ...], last: str) -> None:
-        holder = network_of(self.document).find(path[:-1])
-        beside = holder.layers if holder else []
-        positions = [
-            position for position, layer in enumerate(beside) if layer.name in (path[-1], last)
+    def _describe_block(self, path: tuple[str, ...], last: str) -> None:
+        """Describe the sibling layers from the one at `path` through the one named `last`."""
+        parent = network_of(self.document).find(path[:-1])
+        siblings = parent.layers if parent else []
+        ends = [
+            position for position, layer in enumerate(siblings) if layer.name in (path[-1], last)
         ]
-        layers = beside[positions[0] : positions[-1] + 1] if positions else []
+        layers = siblings[ends[0] : ends[-1] + 1] if ends else []
         self.result.subtitle = f"a block of {counted(len(layers), 'layer')}"
         self.result.entries += leads.totals_facts(layers)
 
         def entry(layer: Layer) -> Entry:
             return leads.fact(layer.name, class_text(layer), LayerRef((*path[:-1], layer.name)))
 
-        self._section("layers", mapped(layers, entry))
+        self._add_section("layers", mapped(layers, entry))
 
-    def layer(self, path: tuple[str, ...], through: str) -> None:
+    def describe_layer(self, path: tuple[str, ...], through: str) -> None:
         if (layer := network_of(self.document).find(path)) is None:
             self.result.subtitle = "This model has no such layer."
         elif through:
-            self._block(path, through)
+            self._describe_block(path, through)
         else:
             guess = ", told from its ops" if layer.is_guessed else ""
             self.result.subtitle = f"{layer.class_name or 'layer'}{guess}"
-            self._layer_lead(path)
+            self._add_layer_facts(path)
             if layer.node is not None and self.document.objects.has(layer.node):
                 self.result.entries.append(
                     leads.fact(
                         "stored as", self.document.tree.path(layer.node), ObjectRef(layer.node)
                     )
                 )
-            self._section("ops", mapped(layer.ops, lambda op: self._link("op", op)), False)
-            self._section("all settings", json_entry("", layer.settings).children, False)
+            ops = mapped(layer.ops, lambda op: self._link_entry("op", op))
+            self._add_section("ops", ops, expanded=False)
+            settings = json_entry("", layer.settings).children
+            self._add_section("all settings", settings, expanded=False)
 
-    def tensor(self, key: str) -> None:
+    def describe_tensor(self, key: str) -> None:
         tensor = find_tensor(self.document, key)
         self.result.title = key_name(self.document, key)
         self.result.entries.append(Entry(("stored key", key, "", "")))
@@ -257,76 +291,79 @@ class _Inspector:
                 Entry(("problem", problem.brief, "", problem.fix), tone=Tone.ERROR)
             )
         if (node := weights.inventory(self.document).node_of_key.get(key)) is not None:
-            self._links("value of", [("object", ObjectRef(node))])
-            self._relatives(node)
-        self._raw(self._fields(tensor.record))
+            self._add_links("value of", [("object", ObjectRef(node))])
+            self._add_relatives(node)
+        self._add_raw_fields(self._field_entries(tensor.record))
 
-    def signature(self, key: str) -> None:
+    def describe_signature(self, key: str) -> None:
         self.result.subtitle = "signature"
         signature = self.document.signatures[key]
         for title, ports in (("inputs", signature.inputs), ("outputs", signature.outputs)):
-            self._section(title, [leads.fact(name, port.type_text) for name, port in ports.items()])
+            self._add_section(
+                title, [leads.fact(name, port.type_text) for name, port in ports.items()]
+            )
         if function := relations.signature_function(self.document, key):
-            self._links("computed by", [("function", FunctionRef(function))])
+            self._add_links("computed by", [("function", FunctionRef(function))])
         if self.document.meta:
-            self._raw(self._fields(self.document.meta.signature_def.get(key)))
+            self._add_raw_fields(self._field_entries(self.document.meta.signature_def.get(key)))
 
-    def function(self, name: str) -> None:
+    def describe_function(self, name: str) -> None:
         document, computation = self.document, self.document.computation
         if not computation or not document.meta:
             return
         if name == TOP_LEVEL:
-            self.result.entries += self._fields(computation.graph)
+            self.result.entries += self._field_entries(computation.graph)
             return
         self.result.subtitle = "concrete function"
-        self.result.entries += self._fields(
+        self.result.entries += self._field_entries(
             document.meta.object_graph_def.concrete_functions.get(name)
         )
         owners = relations.owners_of(document, name)
-        self._links("trace of", [("function", ObjectRef(node)) for node in owners])
-        self._section("definition", self._fields(computation.function(name), name))
+        self._add_links("trace of", [("function", ObjectRef(node)) for node in owners])
+        self._add_section("definition", self._field_entries(computation.function(name), name))
         if problem := computation.damage(name):
             self.result.entries.append(
                 Entry(("problem", problem.brief, "", problem.fix), tone=Tone.ERROR)
             )
 
-    def op(self, ref: OpRef) -> None:
+    def describe_op(self, ref: OpRef) -> None:
         op = self.document.ops.op(ref) if self.document.ops else None
         self.result.title = ref.name
         self.result.subtitle = f"{op.kind if op else 'op'} in {naming.function_title(ref.function)}"
-        self._op_lead(ref)
-        self._op_context(ref)
-        self._raw(self._fields(op.node if op else None, ref.function))
+        self._add_op_facts(ref)
+        self._add_op_context(ref)
+        self._add_raw_fields(self._field_entries(op.node if op else None, ref.function))
 
-    def _op_lead(self, ref: OpRef) -> None:
+    def _add_op_facts(self, ref: OpRef) -> None:
         flows, served = self.document.flows, self.document.served
         if flows and served and (op := flows.view.op(ref)):
-            self._section("attributes", leads.attribute_facts(op))
-            self._section("inputs", leads.input_facts(flows, served.with_calls(op)))
-            self._section("outputs", leads.output_facts(flows, served.with_calls(op)))
+            self._add_section("attributes", leads.attribute_facts(op))
+            self._add_section("inputs", leads.input_facts(flows, served.with_calls(op)))
+            self._add_section("outputs", leads.output_facts(flows, served.with_calls(op)))
 
-    def _op_context(self, ref: OpRef) -> None:
+    def _add_op_context(self, ref: OpRef) -> None:
+        """Add the source lines that made an op, and the chains of calls that reach it."""
         lines = relations.source_lines(self.document, ref)
-        self._section("source", [Entry(("at", line, "", "")) for line in lines])
-        for entry, calls in relations.call_chains(self.document, ref):
+        self._add_section("source", [Entry(("at", line, "", "")) for line in lines])
+        for entry_point, calls in relations.call_chains(self.document, ref):
             steps: list[LabelledRef] = [(f"step {i}", call) for i, call in enumerate(calls, 1)]
-            if entry in self.document.signatures:
-                steps.insert(0, ("signature", SignatureRef(entry)))
-            self._links(f"called from {entry}", steps)
+            if entry_point in self.document.signatures:
+                steps.insert(0, ("signature", SignatureRef(entry_point)))
+            self._add_links(f"called from {entry_point}", steps)
 
-    def file(self, path: Path) -> None:
+    def describe_file(self, path: Path) -> None:
         document = self.document
         stamp = self.document.contents.get(path) or files.stamp_of(path)
         self.result.subtitle = f"file   {size_text(stamp.size) if stamp else 'missing'}"
         if path == document.graph_file and document.meta:
-            self.result.entries += self._fields(document.model)
+            self.result.entries += self._field_entries(document.model)
         elif self.result.title == Part.FINGERPRINT:
-            self.result.entries += self._fields(document.fingerprint)
+            self.result.entries += self._field_entries(document.fingerprint)
         elif self.result.title == Part.KERAS_METADATA:
-            self.result.entries += self._fields(document.keras_metadata)
+            self.result.entries += self._field_entries(document.keras_metadata)
         elif self.result.title == Part.DEBUG_INFO:
-            self.result.entries += self._fields(document.debug_info)
+            self.result.entries += self._field_entries(document.debug_info)
         elif isinstance(document.tensors, Bundle) and path == document.tensors.index:
-            self.result.entries += self._fields(document.tensors.header)
+            self.result.entries += self._field_entries(document.tensors.header)
         if not self.result.entries:
             self.result.preview = preview_of(document, path)

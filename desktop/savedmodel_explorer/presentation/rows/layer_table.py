@@ -13,9 +13,9 @@ from savedmodel_explorer.analysis.summary.repeats import Fold, Piece, fold_repea
 from savedmodel_explorer.analysis.summary.settings import settings_text
 from savedmodel_explorer.analysis.tensors.cells import cell_text
 from savedmodel_explorer.base import jobs
-from savedmodel_explorer.base.text import listed, natural_key, printable, shape_text
+from savedmodel_explorer.base.text import Shape, listed, natural_key, printable, shape_text
 from savedmodel_explorer.model import shapes
-from savedmodel_explorer.model.network.layer import Layer, Network
+from savedmodel_explorer.model.network.layer import Feed, Layer, Network
 from savedmodel_explorer.model.refs import LayerRef, Ref
 from savedmodel_explorer.presentation.rows.outline import Entry, mapped
 
@@ -34,8 +34,15 @@ NAME, CLASS, OUTPUT, PARAMETERS, SHARE, TRAINABLE, COST, FED_BY, SETTINGS = rang
 NUMERIC = (PARAMETERS, SHARE, COST)
 GUESS_MARK = "~"
 DEFAULT_SIZE_MARK = "*"
-_LOOSE = "(in no layer)"
+_NO_LAYER_NAME = "(in no layer)"
 _FEW_ROWS = 12
+"""The most sibling rows that start expanded."""
+_MARKDOWN_SPECIAL = r"[\\`*~|<>&]|\](?=[(\[])|(?<![^\W_])_|_(?![^\W_])"
+"""A character that Markdown would take for markup.
+
+That is a markup sign, a "]" before "(" or "[", or a "_" that is not between letters or digits.
+"""
+_BACKSLASH_BEFORE_MATCH = r"\\\g<0>"
 
 
 @dataclass(slots=True)
@@ -49,7 +56,10 @@ class LayerRow:
     """The row's fraction of all the parameters."""
     depth: int = 0
     fold: Fold | None = None
-    """The layers that the row stands for. Then `layer` is made up, and `path` is the first's."""
+    """The repeated layers that the row stands for, if any.
+
+    `layer` is then a stand-in for them all, and `path` leads to the first of them.
+    """
 
     @property
     def ref(self) -> Ref:
@@ -80,8 +90,13 @@ class LayerRow:
         if column == COST:
             return layer.multiply_adds or layer.default_multiply_adds or 0
         if column == OUTPUT:
-            return [math.prod(size or 1 for size in t.shape or ()) for t in layer.outputs or ()]
+            return [_known_elements(output.shape) for output in layer.outputs or ()]
         return natural_key(self.cells[column])
+
+
+def _known_elements(shape: Shape) -> int:
+    """Multiply a shape's sizes, leaving out those that are unknown or zero."""
+    return math.prod(size for size in shape or () if size)
 
 
 def class_text(layer: Layer) -> str:
@@ -99,8 +114,9 @@ def cost_text(layer: Layer) -> str:
 
 def outputs_text(layer: Layer) -> str:
     """Write the shapes of a layer's first few outputs, with "?" for what is unknown."""
-    shapes = ("?" if t.shape is None else shape_text(t.shape) for t in layer.outputs or ())
-    return listed(shapes, 3) or "?"
+    outputs = layer.outputs or ()
+    texts = ("?" if output.shape is None else shape_text(output.shape) for output in outputs)
+    return listed(texts, 3) or "?"
 
 
 def trainable_text(layer: Layer) -> str:
@@ -116,15 +132,19 @@ def trainable_text(layer: Layer) -> str:
 
 
 def _as_one_layer(fold: Fold) -> Layer:
+    """Make a stand-in layer with a fold's totals, its inputs from outside, and its last outputs."""
     layers = fold.layers
     names = {layer.name for layer in fold.layers}
-    feeds = [feed for layer in layers for call in layer.calls for feed in call]
+    outside_feeds: list[Feed] = []
+    for layer in layers:
+        for call in layer.calls:
+            outside_feeds += [feed for feed in call if feed.source not in names]
     return Layer(
         f"{fold.name} × {fold.times}" if fold.times > 1 else fold.name,
         fold.contents if any(layer.class_name for layer in layers) else "",
         is_guessed=any(layer.is_guessed for layer in layers),
         layers=layers,
-        calls=[[feed for feed in feeds if feed.source not in names]],
+        calls=[outside_feeds],
         outputs=layers[-1].outputs,
         multiply_adds=shapes.total(layer.multiply_adds for layer in layers),
         default_multiply_adds=shapes.total(layer.default_multiply_adds for layer in layers),
@@ -139,22 +159,25 @@ class LayerTable:
         self._total = max(1, network.model.parameters)
         self._folded = {network.model: fold_repeats(network.model.layers)}
 
-    def _row(self, piece: Piece, around: tuple[str, ...], depth: int) -> LayerRow:
+    def _row(self, piece: Piece, parent_path: tuple[str, ...], depth: int) -> LayerRow:
         fold = piece if isinstance(piece, Fold) else None
         layer = _as_one_layer(piece) if isinstance(piece, Fold) else piece
-        path = (*around, layers_in(piece)[0].name)
+        path = (*parent_path, layers_in(piece)[0].name)
         return LayerRow(path, layer, layer.parameters / self._total, depth, fold)
 
-    def _pieces(self, holder: Layer, folds: bool) -> Sequence[Piece]:
-        if folds and holder not in self._folded:
-            self._folded[holder] = fold_repeats(holder.layers)
-        return self._folded[holder] if folds else holder.layers
+    def _pieces(self, parent: Layer, folds: bool) -> Sequence[Piece]:
+        """Return the layers inside a layer, with repeats folded if `folds` is set."""
+        if not folds:
+            return parent.layers
+        if parent not in self._folded:
+            self._folded[parent] = fold_repeats(parent.layers)
+        return self._folded[parent]
 
     def _top_rows(self, folds: bool) -> list[LayerRow]:
         model = self.network.model
         rows = [self._row(piece, (), 0) for piece in self._pieces(model, folds)]
         if model.own_weights:
-            loose = Layer(_LOOSE, own_weights=model.own_weights)
+            loose = Layer(_NO_LAYER_NAME, own_weights=model.own_weights)
             rows.append(LayerRow((), loose, loose.parameters / self._total))
         return rows
 
@@ -171,10 +194,11 @@ class LayerTable:
             row = stack.pop()
             yield row
             if row.fold:
-                first = layers_in(row.fold.parts[0])
-                stack += [self._row(layer, row.path[:-1], row.depth + 1) for layer in first[::-1]]
+                first_block = layers_in(row.fold.parts[0])
+                below = [self._row(layer, row.path[:-1], row.depth + 1) for layer in first_block]
             else:
-                stack += self._rows_in(row, folds)[::-1]
+                below = self._rows_in(row, folds)
+            stack.extend(reversed(below))
 
     def outline(self, column: int = -1, descending: bool = False) -> Sequence[Entry]:
         """Return the rows as a tree, sorted by `column` unless that is negative.
@@ -196,19 +220,21 @@ class LayerTable:
 
         return entries(self._top_rows(folds))
 
-    def _records(self) -> Iterator[list[str]]:
+    def _export_rows(self) -> Iterator[list[str]]:
+        """Yield the headings, and then the cells of every layer under its full path."""
         yield list(HEADINGS)
         for row in jobs.each(self.every_row(folds=False)):
             cells = ["/".join(row.path) or row.layer.name, *row.cells[1:]]
             cells[FED_BY] = ", ".join(row.layer.inputs)
             # A copied table has no note that could say for which size a cost is.
-            cells[COST] = "?" if row.layer.multiply_adds is None else cells[COST]
+            if row.layer.multiply_adds is None:
+                cells[COST] = "?"
             yield cells
 
     def as_csv(self) -> str:
         """Write every layer as CSV, with full paths and no separators in the numbers."""
         out = io.StringIO()
-        for cells in self._records():
+        for cells in self._export_rows():
             for column in (PARAMETERS, COST):
                 cells[column] = cells[column].replace(",", "")
             csv.writer(out, lineterminator="\n").writerow(
@@ -220,10 +246,9 @@ class LayerTable:
         """Write every layer as a Markdown table, with full paths and markup escaped."""
 
         def escaped(cell: str) -> str:
-            return re.sub(
-                r"[\\`*~|<>&]|\](?=[(\[])|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(cell)
-            )
+            return re.sub(_MARKDOWN_SPECIAL, _BACKSLASH_BEFORE_MATCH, printable(cell))
 
-        lines = [list(map(escaped, cells)) for cells in self._records()]
-        lines.insert(1, ["---:" if column in NUMERIC else "---" for column in range(len(HEADINGS))])
+        lines = [list(map(escaped, cells)) for cells in self._export_rows()]
+        alignments = ["---:" if column in NUMERIC else "---" for column in range(len(HEADINGS))]
+        lines.insert(1, alignments)
         return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)

@@ -10,7 +10,7 @@ from savedmodel_explorer.presentation.rows.layer_table import class_text
 from savedmodel_explorer.presentation.rows.outline import Entry
 
 _DEEPEST = 64
-
+"""The most levels of nested layers that get rows."""
 _MOST_OBJECTS = 50_000
 
 
@@ -18,7 +18,7 @@ def _rows_inside(path: tuple[str, ...], layer: Layer) -> list[Entry]:
     """List a layer's rows, each with its node among the stored objects as payload."""
     rows = []
     for weight in layer.own_weights:
-        name = weight.name.rpartition(f"{layer.name}/")[2]
+        _, _, name = weight.name.rpartition(f"{layer.name}/")
         cells = (name, type_text(weight.dtype, weight.shape), short_count(weight.elements))
         rows.append(Entry(cells, ref=ObjectRef(weight.node), icon="variable", payload=weight.node))
     if len(path) >= _DEEPEST:
@@ -37,11 +37,11 @@ def _rows_inside(path: tuple[str, ...], layer: Layer) -> list[Entry]:
     return rows
 
 
-def _entry_points(document: Document) -> list[Entry]:
+def _entry_point_rows(document: Document) -> list[Entry]:
     graph = document.objects
     rows = [
-        Entry((one.key, "signature"), ref=SignatureRef(one.key), icon="signature")
-        for one in document.public_signatures
+        Entry((signature.key, "signature"), ref=SignatureRef(signature.key), icon="signature")
+        for signature in document.public_signatures
     ]
     if document.saved_objects:
         for name, node in document.tree.edges_of(ROOT):
@@ -55,15 +55,18 @@ def _entry_points(document: Document) -> list[Entry]:
 
 
 def is_too_large_for_layer_tree(document: Document) -> bool:
-    """Say whether a model is shown only as it is stored, whose tree is built as it is opened."""
+    """Say whether a model has too many objects for the layer tree, which is built all at once.
+
+    Such a model is shown only as its stored objects, whose rows are built on demand.
+    """
     return len(document.objects) > _MOST_OBJECTS
 
 
 def layer_tree(document: Document) -> list[Entry]:
-    """Return the rows, of which there are none if the model has no layers, or too many."""
+    """Return the rows of a model's entry points and layers, or [] for no layers or too many."""
     if is_too_large_for_layer_tree(document):
         return []
     model = network_of(document).model
     if all(layer.is_op for layer in model.layers):
         return []
-    return [*_entry_points(document), *_rows_inside((), model)]
+    return [*_entry_point_rows(document), *_rows_inside((), model)]

@@ -8,24 +8,30 @@ from savedmodel_explorer.model.objects.graph import ROOT, ObjectInfo, ObjectKind
 from savedmodel_explorer.model.refs import FileRef, Ref, SignatureRef
 
 Marks = dict[int, tuple[str, str]]
+"""By node, the severity and the message of a finding."""
 
 
-def _node(document: Document, ref: Ref) -> int | None:
+def _node_of(document: Document, ref: Ref) -> int | None:
     graph = document.objects
     if isinstance(ref, SignatureRef):
         return relations.signature_node(document, ref.key)
-    if isinstance(ref, FileRef) and (named := [a for a in document.assets if a.path == ref.path]):
-        wanted = ObjectInfo(ObjectKind.ASSET, name=named[0].filename)
-        return next((node for node in range(len(graph)) if graph.info(node) == wanted), None)
+    if isinstance(ref, FileRef):
+        asset = next((asset for asset in document.assets if asset.path == ref.path), None)
+        if asset is not None:
+            wanted = ObjectInfo(ObjectKind.ASSET, name=asset.filename)
+            return next((node for node in range(len(graph)) if graph.info(node) == wanted), None)
     return naming.node_of(document, ref)
 
 
 def marks(document: Document, report: Report) -> Marks:
-    """Give each node's worst severity and its message. Ancestors lead the way down to it."""
+    """Mark each node with the worst error or warning about it, or about a node below it."""
     found: Marks = {}
-    for finding in (serious for serious in report.findings if serious.severity != Severity.INFO):
+    # The worst findings come first, so a node keeps its first mark.
+    for finding in report.findings:
+        if finding.severity == Severity.INFO:
+            continue
         for item in finding.evidence:
-            node = _node(document, item.ref) if item.ref else None
+            node = _node_of(document, item.ref) if item.ref else None
             while node is not None and node > ROOT and node not in found:
                 found[node] = finding.severity, finding.message
                 node = document.tree.parent[node]

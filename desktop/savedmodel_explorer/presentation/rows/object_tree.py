@@ -10,6 +10,8 @@ from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectKind, Slot
 from savedmodel_explorer.presentation.rows.outline import Lazy
 
 ORPHANS = -1
+_REPEATS_CHECKED_BELOW = 1000
+"""A node with this many edges is not searched for repeated ones, which takes quadratic time."""
 
 
 class TreeRow(NamedTuple):
@@ -62,24 +64,32 @@ class ObjectTree:
             if position >= len(edges):
                 return self._slot_row(node, slots[position - len(edges)])
             name, target = edges[position]
-            is_own = self.graph.has(target) and self.tree.parent[target] == node
-            is_own = (
-                is_own and self.tree.edge_name[target] == name and target not in self.tree.slot_at
+            is_tree_edge = (
+                self.graph.has(target)
+                and self.tree.parent[target] == node
+                and self.tree.edge_name[target] == name
+                and target not in self.tree.slot_at
             )
+            if not is_tree_edge:
+                return TreeRow(name, target, is_link=True)
             # A damaged file may hold the very same edge twice.
-            repeated = is_own and len(edges) < 1000 and (name, target) in edges[:position]
-            return TreeRow(name, target, not is_own or repeated)
+            is_repeat = len(edges) < _REPEATS_CHECKED_BELOW and (name, target) in edges[:position]
+            return TreeRow(name, target, is_link=is_repeat)
 
         return Lazy(len(edges) + len(slots), child)
 
     def _slot_row(self, holder: int, slot: Slot) -> TreeRow:
+        """Make a slot's row: under its variable its own row, and under its optimizer a link."""
         if holder == slot.variable:
-            return TreeRow(slot.name, slot.node, self.tree.slot_at.get(slot.node) is not slot, True)
-        return TreeRow(f"{slot.name} of {self.tree.path(slot.variable)}", slot.node, True, True)
+            is_shown_elsewhere = self.tree.slot_at.get(slot.node) is not slot
+            return TreeRow(slot.name, slot.node, is_link=is_shown_elsewhere, is_slot=True)
+        name = f"{slot.name} of {self.tree.path(slot.variable)}"
+        return TreeRow(name, slot.node, is_link=True, is_slot=True)
 
     def route(self, node: int) -> list[int]:
         """Give the position of each row on the way from the top to a node's own row."""
         chain = self.tree.chain(node)
+        # The top rows are the root and then the group of unattached objects.
         positions = [0] if chain[0] == ROOT else [1, self.tree.orphans.index(chain[0])]
         for step in chain[1:]:
             parent = self.tree.parent[step]
@@ -99,6 +109,6 @@ class ObjectTree:
         info = self.graph.info(row.node)
         if row.is_link and not row.is_slot:
             return row.name, f"→ {shorten(self.tree.path(row.node))}", info.type_text
-        kind = "slot" if row.is_slot else info.class_name or info.kind
+        kind = "slot" if row.is_slot else (info.class_name or info.kind)
         detail = info.name if info.kind == ObjectKind.ASSET else info.type_text
         return naming.edge_label(self.graph, row.name, row.node), kind, detail

@@ -24,6 +24,7 @@ class Entry:
     expanded: bool = False
     icon: str = ""
     payload: Any = None
+    """Whatever the entry's maker wants back when the entry is selected."""
 
 
 class Lazy(Sequence[T], Generic[T]):
@@ -40,6 +41,7 @@ class Lazy(Sequence[T], Generic[T]):
     @overload
     def __getitem__(self, index: slice) -> Sequence[T]: ...
     def __getitem__(self, index: int | slice) -> T | Sequence[T]:
+        # A range handles negative indexes, slices and IndexError just as a list would.
         picked = range(self._count)[index]
         if isinstance(picked, range):
             return Lazy(len(picked), lambda i: self._make(picked[i]))
@@ -63,13 +65,17 @@ def walk(entries: Sequence[Entry]) -> Iterator[tuple[int, Entry]]:
 
 
 def matching(entries: Sequence[Entry], text: str, most: int = 20_000) -> list[Entry]:
-    """List the entries that have a text in their name or value, each under its whole path."""
+    """List the entries that have a text in their name or value, each named "parent.name".
+
+    Only the first `most` entries are searched.
+    """
     path: list[str] = []
     found = []
     for depth, entry in islice(walk(entries), most):
-        path[depth:] = entry.cells[:1]
-        if any(text.lower() in cell.lower() for cell in entry.cells[:2]):
-            found.append(
-                replace(entry, cells=(".".join(path[-2:]), *entry.cells[1:]), expanded=False)
-            )
+        del path[depth:]
+        path.append(entry.cells[0])
+        name_and_value = entry.cells[:2]
+        if any(text.lower() in cell.lower() for cell in name_and_value):
+            name = ".".join(path[-2:])
+            found.append(replace(entry, cells=(name, *entry.cells[1:]), expanded=False))
     return found

@@ -11,6 +11,20 @@ from savedmodel_explorer.formats import files
 from savedmodel_explorer.model.document import Document
 
 _PREVIEW_BYTES = 2**18
+_HEX_DUMP_BYTES = 512
+_BYTES_PER_LINE = 16
+
+
+def _hex_dump(data: bytes) -> str:
+    lines = []
+    for offset in range(0, min(len(data), _HEX_DUMP_BYTES), _BYTES_PER_LINE):
+        chunk = data[offset : offset + _BYTES_PER_LINE]
+        lines.append(f"{offset:06x}  {chunk.hex(' ')}")
+    return "\n".join(lines)
+
+
+def _normalize_newlines(text: str) -> str:
+    return io.StringIO(text, newline=None).read()
 
 
 def preview_of(document: Document, path: Path) -> str:
@@ -22,11 +36,10 @@ def preview_of(document: Document, path: Path) -> str:
     is_cut = len(head) > _PREVIEW_BYTES
     text = files.decode_text(files.whole_lines(head) if is_cut else head)
     if text is None:
-        rows = range(0, min(len(head), 512), 16)
-        return "Binary data:\n" + "\n".join(f"{i:06x}  {head[i : i + 16].hex(' ')}" for i in rows)
+        return "Binary data:\n" + _hex_dump(head)
     if not is_cut and path.suffix == ".json":
         with suppress(ValueError, RecursionError):
             text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
     if is_cut:
         text += f"\n… only the first {size_text(_PREVIEW_BYTES)} are shown"
-    return io.StringIO(text, newline=None).read()
+    return _normalize_newlines(text)

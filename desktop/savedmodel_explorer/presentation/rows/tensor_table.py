@@ -15,9 +15,19 @@ from savedmodel_explorer.presentation.tone import Tone
 if TYPE_CHECKING:
     from savedmodel_explorer.analysis.tensors.statistics import Statistics
 
-FIGURES = {"min": "Min", "max": "Max", "mean": "Mean", "std": "Std"}
-FIGURES |= {"zeros": "Zeros", "nan": "NaN", "inf": "Inf"}
-_FIRST_FIGURE = 5
+FIGURES = {
+    "min": "Min",
+    "max": "Max",
+    "mean": "Mean",
+    "std": "Std",
+    "zeros": "Zeros",
+    "nan": "NaN",
+    "inf": "Inf",
+}
+"""The heading of each column of statistics, by the attribute of `Statistics` that it shows."""
+_NAME, _DTYPE, _SHAPE, _BYTES, _SHARD, _FIRST_FIGURE = range(6)
+"""The positions of the table's columns."""
+_LARGE_TENSOR_BYTES = 2**24
 
 
 @dataclass(slots=True)
@@ -43,7 +53,8 @@ class TensorRow:
         known = self.figures
         if not known or self.tensor.dtype in ("string", "variant"):
             return None
-        value: float | None = getattr(known, list(FIGURES)[column - _FIRST_FIGURE])
+        attribute = list(FIGURES)[column - _FIRST_FIGURE]
+        value: float | None = getattr(known, attribute)
         return value
 
     def cell(self, column: int) -> str:
@@ -61,9 +72,15 @@ class TensorRow:
             value = self._figure(column)
             return (value is not None, value or 0)
         tensor = self.tensor
-        if column == 0:
+        if column == _NAME:
             return natural_key(self.name)
-        return (tensor.dtype, (tensor.size, tensor.shape), tensor.nbytes, tensor.shards)[column - 1]
+        if column == _DTYPE:
+            return tensor.dtype
+        if column == _SHAPE:
+            return tensor.size, tensor.shape
+        if column == _BYTES:
+            return tensor.nbytes
+        return tensor.shards
 
 
 def tensor_rows(document: Document) -> list[TensorRow]:
@@ -86,7 +103,9 @@ def fill_statistics(rows: list[TensorRow]) -> None:
 
     wanted = [row for row in rows if not row.problem and not row.figures]
     jobs.begin("Computing statistics", sum(row.tensor.nbytes for row in wanted))
-    for row in sorted(wanted, key=lambda row: row.tensor.nbytes > 2**24):
+    small = [row for row in wanted if row.tensor.nbytes <= _LARGE_TENSOR_BYTES]
+    large = [row for row in wanted if row.tensor.nbytes > _LARGE_TENSOR_BYTES]
+    for row in small + large:
         try:
             row.figures = statistics(row.tensor)
         except ExplorerError as error:
