@@ -18,17 +18,25 @@ from savedmodel_explorer.system import handover
 from savedmodel_explorer.system.settings import Settings
 
 _QUICK_PNG = 80
+"""A PNG "quality" for Qt, at which it compresses little and so writes quickly."""
+_SWITCH_INTERVAL_SECONDS = 0.0005
+"""A tenth of Python's default, so that the window soon wins the lock back from a busy worker."""
+_INTERRUPTED_STATUS = 130
+"""The exit status by which shells know an interrupted program."""
 
 
 def take_over(application: Application) -> None:
     """Prepare the interpreter for a window whose workers are threads."""
     application.setWindowIcon(theme.icon("app"))
-    # The window wins the interpreter back from a busy worker ten times sooner.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
     collector().take_over()
 
 
 def _save_screenshot(window: MainWindow, file: Path) -> int:
+    """Write a picture of the window, and return the exit status.
+
+    The status is 2 if the file is refused or not written, and 1 if the tab shows a failure.
+    """
     from savedmodel_explorer.errors import ExplorerError
     from savedmodel_explorer.locating import guard
 
@@ -59,15 +67,18 @@ def run_window(
     self_test: bool,
     listens: bool,
 ) -> int:
-    """Open the requests in a main window, run it until it ends, and return the exit status."""
+    """Open the requests in a main window, run it until it ends, and return the exit status.
+
+    With `listens`, the window also opens the paths that later launches hand over.
+    """
     unattended = bool(screenshot or self_test)
     take_over(application)
     sys.excepthook = reporter = CrashReporter(interactive=not unattended)
     if not unattended:
         log_hard_crashes()
-    for number in signal.Signals:
+    for number in signal.Signals:  # They are matched by name, since Windows has no SIGHUP.
         if number.name in ("SIGINT", "SIGTERM", "SIGHUP"):
-            signal.signal(number, lambda *_: application.exit(130))
+            signal.signal(number, lambda *_: application.exit(_INTERRUPTED_STATUS))
     scratch.run_removal = tasks.run_in_order
     window = MainWindow(settings)
     application.file_opened.connect(window.open_path)
@@ -81,7 +92,7 @@ def run_window(
     window.tabs.setCurrentIndex(0)
     window.refresh()
     shell.hold(window)
-    if requests:  # The reading may still be waiting for a disk or a child.
+    if requests:  # Importing the page now uses the time in which the model is still being read.
         import savedmodel_explorer.gui.pages.document  # noqa: F401
     if self_test:
         from savedmodel_explorer.gui.self_test import visit_everything
@@ -95,7 +106,8 @@ def run_window(
     else:
         status = application.exec()
     shell.close()
-    scratch.run_removal = operator.call  # The program is about to end, and cannot wait.
+    # Temporary files are removed at once from here on, since a thread might not get to finish.
+    scratch.run_removal = operator.call
     tasks.stop_all()
     if status:
         return status

@@ -10,8 +10,11 @@ from PySide6.QtCore import QTimer
 
 _ROUTINE_MS = 3000
 _SOON_MS = 200
-_WORTH_COLLECTING = 5000
-_A_MODELS_WORTH = 200_000
+_OBJECTS_WORTH_COLLECTING = 5000
+_OBJECTS_OF_A_NEW_MODEL = 200_000
+"""So many new objects at once are taken for a model that has just been read."""
+_YOUNG_COLLECTIONS_IN_A_ROW = 20
+"""After this many collections of generation 0, one collection takes in generation 1."""
 
 
 class Collector(QTimer):
@@ -39,14 +42,16 @@ class Collector(QTimer):
         new_objects, young_collections, _ = gc.get_count()
         if self._full_wanted:
             gc.collect()
-        elif new_objects > _A_MODELS_WORTH:
-            # Scanning a model that was just read would stall the window; this files it as old.
+        elif new_objects > _OBJECTS_OF_A_NEW_MODEL:
+            # Scanning them would stall the window. This moves them to the oldest generation.
             gc.freeze()
             gc.unfreeze()
-        elif new_objects > _WORTH_COLLECTING:
-            gc.collect(0 if young_collections < 20 else 1)
+        elif new_objects > _OBJECTS_WORTH_COLLECTING:
+            generation = 0 if young_collections < _YOUNG_COLLECTIONS_IN_A_ROW else 1
+            gc.collect(generation)
         self._full_wanted = False
         self.setInterval(_ROUTINE_MS)
 
 
 collector = cache(Collector)
+"""Return the program's one collector, which the first call makes."""

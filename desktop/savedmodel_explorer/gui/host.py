@@ -1,4 +1,4 @@
-"""Pages and panels may ask these things of the window that holds them."""
+"""Define what pages and panels may ask of the window that holds them."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol

@@ -6,11 +6,12 @@ import os
 import sys
 from pathlib import Path
 
-from savedmodel_explorer.gui.loading import Pause, begun, model_request
+from savedmodel_explorer.gui.loading import Pause, Request, begun, model_request
 from savedmodel_explorer.system.handover import hand_over
 from savedmodel_explorer.system.settings import Settings
 
 _HEAD_START_SECONDS = 0.09
+"""The longest wait for the first model's worker to start, before Qt is imported."""
 
 
 def _has_no_screen() -> bool:
@@ -42,16 +43,18 @@ def launch(
             )
             return 2
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    takes_part = not unattended and not new_window
-    if takes_part and hand_over(paths, select):
+    shares_window = not unattended and not new_window
+    if shares_window and hand_over(paths, select):
         return 0
-    gc.disable()  # See garbage.py.
+    gc.disable()  # Only the window's thread may collect garbage; garbage.py says why.
     settings = Settings.load()
     settings.read_only = unattended
     pause = Pause()
-    requests = [begun(model_request(p, settings.show_raw, select, pause=pause)) for p in paths[:1]]
-    requests += [model_request(path, settings.show_raw) for path in paths[1:]]
-    if requests:
+    requests: list[Request] = []
+    if paths:
+        first_path, *other_paths = paths
+        requests.append(begun(model_request(first_path, settings.show_raw, select, pause=pause)))
+        requests += [model_request(path, settings.show_raw) for path in other_paths]
         # The worker gets going on another core while this process loads Qt.
         pause.reached.wait(_HEAD_START_SECONDS)
     try:
@@ -63,7 +66,7 @@ def launch(
         return 2
     from savedmodel_explorer.gui.shell import Application, Shell
 
-    application = Application(sys.argv[:1])
+    application = Application(sys.argv[:1])  # Qt would take some of our arguments for its own.
     if settings.theme != "system":
         from savedmodel_explorer.gui import theme
 
@@ -75,4 +78,4 @@ def launch(
         return 0
     from savedmodel_explorer.gui.app import run_window
 
-    return run_window(application, shell, settings, requests, screenshot, self_test, takes_part)
+    return run_window(application, shell, settings, requests, screenshot, self_test, shares_window)

@@ -5,6 +5,9 @@ from PySide6.QtWidgets import QSplitter
 
 from savedmodel_explorer.gui.host import Host
 
+_SAVE_DELAY_MS = 400
+"""How long a splitter must rest before it is saved, so that one drag writes the settings once."""
+
 
 def recall(host: Host, name: str) -> QByteArray:
     """Return the Qt state that the settings hold under a name, which is empty if there is none."""
@@ -21,7 +24,7 @@ def keep(splitter: QSplitter, name: str, host: Host) -> None:
     """Restore a splitter's sizes, and save them whenever the user has moved it."""
     orientation = splitter.orientation()
     splitter.restoreState(recall(host, name))
-    splitter.setOrientation(orientation)
-    settled = QTimer(splitter, singleShot=True, interval=400)
-    settled.timeout.connect(lambda: store(host, name, splitter.saveState()))
-    splitter.splitterMoved.connect(lambda *_: settled.start())
+    splitter.setOrientation(orientation)  # The stored state holds an orientation too.
+    save_timer = QTimer(splitter, singleShot=True, interval=_SAVE_DELAY_MS)
+    save_timer.timeout.connect(lambda: store(host, name, splitter.saveState()))
+    splitter.splitterMoved.connect(lambda *_: save_timer.start())

@@ -1,4 +1,7 @@
-"""A request says what a tab is to show. Its reading happens on a thread, and imports late."""
+"""Make the requests that say what a tab is to show.
+
+A request is read on a thread. Its imports wait until then, so that the window appears sooner.
+"""
 
 import os
 import threading
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 
 
 WORKER_FROM_BYTES = 300_000
+"""The size of a model file above which a worker process studies it, rather than a thread."""
+_PROGRESS_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,7 @@ def _title(source: "Source") -> str:
     return source.title if isinstance(source, Location) else source.location.title
 
 
-def _document(source: "Source") -> "Document":
+def _open_source(source: "Source") -> "Document":
     from savedmodel_explorer.model import opening
     from savedmodel_explorer.model.document import Document
 
@@ -94,11 +99,12 @@ def _document(source: "Source") -> "Document":
     return source if isinstance(source, Document) else opening.read_document(source, None)
 
 
-def _warm(document: "Document", raw: bool) -> None:
+def _prepare_first_paint(document: "Document", raw: bool) -> None:
     """Prepare what the first paint needs, so that the window's thread only looks things up."""
     from savedmodel_explorer.analysis.training.run import checkpoints_of
     from savedmodel_explorer.model.main_graph import graph_document
 
+    # Each of these is computed when it is first read, and then cached.
     _ = document.files, document.signatures, document.tree, document.objects.slots_of
     if raw:
         _ = document.raw_tree
@@ -140,9 +146,9 @@ def model_request(
             pause.reached.set()
             pause.over.wait()
         with child_calls.sharing_calls_with(worker):
-            document = _document(located)
+            document = _open_source(located)
         opened = Opened(document, worker=worker, rival=rival)
-        _warm(document, raw)
+        _prepare_first_paint(document, raw)
         from savedmodel_explorer.analysis.browsing import naming
 
         if bookmark:
@@ -155,32 +161,38 @@ def model_request(
             opened.ref = select
         return opened
 
-    return Request(_title(source), read, Path(source) if isinstance(source, str | Path) else None)
+    path = Path(source) if isinstance(source, str | Path) else None
+    return Request(_title(source), read, path)
 
 
 def begun(request: Request) -> Request:
-    """Start reading now. The first `read` waits for that, and any later one reads again."""
-    early = jobs.Job()
-    outcome = list[object]()
-    is_taken = threading.Lock()
+    """Start reading a request on a thread now, and return a request that picks up the result.
+
+    Its first `read` waits for that thread, and any later one reads again.
+    """
+    early_job = jobs.Job()
+    outcome: list[object] = []  # The thread puts its answer or its exception here.
+    first_read_lock = threading.Lock()
 
     def read_early() -> None:
         try:
-            with early.running():
+            with early_job.running():
                 outcome.append(request.read())
         except BaseException as error:
             outcome.append(error)
 
     def read() -> object:
-        if not is_taken.acquire(blocking=False):
+        # The lock is never released, so only the first caller gets it.
+        is_first_read = first_read_lock.acquire(blocking=False)
+        if not is_first_read:
             return request.read()
         try:
             while thread.is_alive():
-                jobs.begin(early.label, early.total)
-                jobs.advance_to(early.done)
-                thread.join(0.05)
+                jobs.begin(early_job.label, early_job.total)
+                jobs.advance_to(early_job.done)
+                thread.join(_PROGRESS_POLL_SECONDS)
         except jobs.Cancelled:
-            early.cancelled = True
+            early_job.cancelled = True
             thread.join()  # It has temporary files to remove.
             outcome.clear()
             raise
@@ -200,7 +212,7 @@ def comparison_request(old: "Source", new: "Source") -> Request:
     def read() -> object:
         from savedmodel_explorer.analysis.diff.compare import compare
 
-        return compare(_document(old), _document(new))
+        return compare(_open_source(old), _open_source(new))
 
     return Request(f"{_title(old)} → {_title(new)}", read, verb="compare")
 
@@ -211,6 +223,6 @@ def restore_request(checkpoint: "Source", program: "Source") -> Request:
     def read() -> object:
         from savedmodel_explorer.analysis.restore.explain import explain
 
-        return explain(_document(checkpoint), _document(program))
+        return explain(_open_source(checkpoint), _open_source(program))
 
     return Request(f"{_title(checkpoint)} into {_title(program)}", read, verb="explain restoring")

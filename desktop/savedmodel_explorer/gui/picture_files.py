@@ -16,8 +16,11 @@ from savedmodel_explorer.model.refs import ModelRef
 from savedmodel_explorer.presentation.as_svg import as_svg
 
 SUFFIXES = (".svg", ".png", ".pdf")
+_PNG_SCALE = 2
 _LONGEST_SIDE = 30_000
+"""The longest side of a PNG, in pixels."""
 _MOST_PIXELS = 40e6
+_POINTS_PER_PIXEL = 0.75
 _LONGEST_PAGE = 14_000
 """The longest side of a page, in points. PDF readers refuse a longer one."""
 
@@ -30,9 +33,8 @@ def _render_svg(svg: bytes, is_pdf: bool) -> bytes:
 
     # Fonts need an application.
     if not QGuiApplication.instance():
-        QGuiApplication(
-            ["picture", *([] if sys.platform == "win32" else ["-platform", "offscreen"])]
-        )
+        platform_options = [] if sys.platform == "win32" else ["-platform", "offscreen"]
+        QGuiApplication(["picture", *platform_options])
     renderer = QSvgRenderer(QByteArray(svg))
     buffer = QBuffer()
     buffer.open(QBuffer.OpenModeFlag.WriteOnly)
@@ -41,14 +43,12 @@ def _render_svg(svg: bytes, is_pdf: bool) -> bytes:
     device: QPdfWriter | QImage
     if is_pdf:
         device = QPdfWriter(buffer)
-        device.setPageSize(
-            QPageSize(size * min(0.75, _LONGEST_PAGE / longest), QPageSize.Unit.Point)
-        )
+        scale = min(_POINTS_PER_PIXEL, _LONGEST_PAGE / longest)
+        device.setPageSize(QPageSize(size * scale, QPageSize.Unit.Point))
         device.setPageMargins(QMarginsF())
     else:
-        scale = min(
-            2, _LONGEST_SIDE / longest, (_MOST_PIXELS / size.width() / size.height()) ** 0.5
-        )
+        scale_at_most_pixels = (_MOST_PIXELS / size.width() / size.height()) ** 0.5
+        scale = min(_PNG_SCALE, _LONGEST_SIDE / longest, scale_at_most_pixels)
         device = QImage((size * scale).toSize(), QImage.Format.Format_RGB32)
         device.fill("white")
     with QPainter(device) as painter:

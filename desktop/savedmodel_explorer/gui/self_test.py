@@ -15,11 +15,18 @@ from savedmodel_explorer.gui.window.main_window import MainWindow, settle
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.refs import ModelRef, ObjectRef, Ref, SignatureRef
 
+_VALUE_MODES_VISITED = 3
+"""The number of the Values panel's tabs that are opened, counted from the first."""
+
 
 def _visit_document(window: MainWindow, page: DocumentPage, scratch: Path) -> Iterator[str]:
+    """Use each feature of a page, and yield its name so that the caller can let it finish."""
     document = page.document
-    refs: list[Ref] = [ModelRef(), *(SignatureRef(s.key) for s in document.public_signatures[:1])]
-    refs += [ObjectRef(value.node) for value in weights.inventory(document).values[:1]]
+    refs: list[Ref] = [ModelRef()]
+    if signatures := document.public_signatures:
+        refs.append(SignatureRef(signatures[0].key))
+    if stored_values := weights.inventory(document).values:
+        refs.append(ObjectRef(stored_values[0].node))
     for ref in refs:
         page.session.select(ref)
         for title in page.left.titles + page.right.titles:
@@ -31,7 +38,7 @@ def _visit_document(window: MainWindow, page: DocumentPage, scratch: Path) -> It
     values: Any = page.right.built.get("Values")
     if values:
         window.run_command("panel Values")
-        for mode in range(3):
+        for mode in range(_VALUE_MODES_VISITED):
             values.view.modes.setCurrentIndex(mode)
             yield values.view.modes.tabText(mode)
     if "Try" in page.right.titles:

@@ -40,6 +40,7 @@ T = TypeVar("T")
 _LONGEST_HISTORY = 200
 _CHECKS = (Topic.HEALTH, Topic.VALUES)
 _Batch = dict[Topic, Any]
+"""Answers that reach the page together, by topic."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Session(QObject):
     said = Signal(str, str)
     """A passing message for the status line, and its tone."""
     followed = Signal(object)
-    """A link on one of our own pages was clicked."""
+    """A link or a button in a panel was clicked. The argument is its target."""
 
     def __init__(self, document: Document, host: Host, tasks: Tasks, owner: QObject) -> None:
         super().__init__(owner)
@@ -120,10 +121,10 @@ class Session(QObject):
             self.said.emit("The model points at this, but does not hold it.", Tone.WARNING)
             return
         if ref != self.ref:
-            self._leave()
-            self._history = [*self._history[: self._history_index + 1], Selection(ref)][
-                -_LONGEST_HISTORY:
-            ]
+            self._remember_front_panel()
+            # A new selection drops what lay ahead in the history, as in a browser.
+            history = [*self._history[: self._history_index + 1], Selection(ref)]
+            self._history = history[-_LONGEST_HISTORY:]
             self._history_index = len(self._history) - 1
         self.selected.emit(Selection(ref, origin, panel))
 
@@ -134,11 +135,11 @@ class Session(QObject):
     def step(self, steps: int) -> None:
         """Move through the history, back if `steps` is negative."""
         if self.can_step(steps):
-            self._leave()
+            self._remember_front_panel()
             self._history_index += steps
             self.selected.emit(self._history[self._history_index])
 
-    def _leave(self) -> None:
+    def _remember_front_panel(self) -> None:
         self._history[self._history_index] = Selection(self.ref, panel=self.front_panel)
 
     def complain(self, error: ExplorerError) -> None:
@@ -161,65 +162,69 @@ class Session(QObject):
 
     def begin(self, worker: Stream | None) -> None:
         """Take the answers of a worker that has a head start, and work out any others here."""
-        self._follow("study", self._answers(worker), list(Topic))
+        self._receive_answers("study", self._answer_batches(worker), list(Topic))
 
-    def _answers(self, worker: Stream | None) -> Iterator[_Batch]:
-        """Answers that are ready together go together, so that the page is laid out once."""
-        left = set(Topic)
+    def _answer_batches(self, worker: Stream | None) -> Iterator[_Batch]:
+        """Yield the worker's answers, and then work out here whatever it left unanswered.
+
+        Answers that are ready together form one batch, so that the page is laid out once.
+        """
+        unanswered = set(Topic)
         if worker:
             with closing(worker):
                 batch: _Batch = {}
                 for topic, answer in worker:
-                    left.discard(topic)
+                    unanswered.discard(topic)
                     batch[topic] = answer
                     if not worker.has_answer_waiting:
                         yield batch
                         batch = {}
-        yield from self._study_here(left, Target())
+        yield from self._study_here(unanswered, Target())
 
     def _study_here(self, topics: Collection[Topic], target: Target) -> Iterator[_Batch]:
         return ({topic: answer} for topic, answer in study(self.document, topics, target))
 
     def check(self) -> None:
         """Check the health again, and whatever else got no answer."""
-        topics = [topic for topic in Topic if topic in (Topic.HEALTH, Topic.VALUES, *self.failures)]
+        topics = [topic for topic in Topic if topic in _CHECKS or topic in self.failures]
         self.check_state = "checking…"
         self.failures = {}
-        self._follow("check", self._study_here(topics, self.target), topics)
+        self._receive_answers("check", self._study_here(topics, self.target), topics)
         self.learned.emit()
 
-    def _follow(self, slot: str, answers: Iterator[_Batch], awaited: list[Topic]) -> None:
-        """Fetch the next answer on a thread, and go on until there are no more."""
+    def _receive_answers(self, slot: str, answers: Iterator[_Batch], awaited: list[Topic]) -> None:
+        """Fetch the next batch on a thread, and go on until there are no more.
 
-        def arrived(batch: _Batch | None) -> None:
+        `slot` names the task. If it fails, every topic that is still `awaited` gets its error.
+        """
+
+        def on_batch(batch: _Batch | None) -> None:
             if batch is None:
-                self.tasks.start(
-                    "warm up",
-                    partial(_warm_up, self.document),
-                    lambda _: None,
-                    lambda _: None,
-                    quiet=True,
-                )
+                self._start_warm_up()
                 return
             # The first study knows nothing of a target that was chosen since.
             is_outdated = slot == "study" and self.target != Target()
             for topic, answer in batch.items():
                 if not (is_outdated and topic in _CHECKS):
-                    self._take(topic, answer)
+                    self._store_answer(topic, answer)
             self.learned.emit()
-            self._follow(slot, answers, [topic for topic in awaited if topic not in batch])
+            self._receive_answers(slot, answers, [topic for topic in awaited if topic not in batch])
 
-        def stopped(error: ExplorerError) -> None:
+        def on_error(error: ExplorerError) -> None:
             for topic in awaited:
-                self._take(topic, error)
+                self._store_answer(topic, error)
             self.learned.emit()
 
         is_quiet = Topic.HEALTH in awaited and slot == "study"
-        self.tasks.start(slot, partial(next, answers, None), arrived, stopped, is_quiet)
+        self.tasks.start(slot, partial(next, answers, None), on_batch, on_error, is_quiet)
 
-    def _take(self, topic: Topic, answer: Any) -> None:
+    def _start_warm_up(self) -> None:
+        work = partial(_warm_up, self.document)
+        self.tasks.start("warm up", work, done=lambda _: None, failed=lambda _: None, quiet=True)
+
+    def _store_answer(self, topic: Topic, answer: Any) -> None:
         if isinstance(answer, Exception):
-            self._fail(topic, explained(answer))
+            self._record_failure(topic, explained(answer))
         elif topic == Topic.TOTALS:
             self.totals, self.bytes_below = answer
         elif topic == Topic.LAYERS:
@@ -235,7 +240,7 @@ class Session(QObject):
                     self._on_vocabularies_ready,
                     self.complain,
                 )
-        elif answer:
+        elif answer:  # This is a check. VALUES has no answer if HEALTH already read every value.
             self.report, self.marks, self.loaders, self.mend = answer
             self.check_state = "reading every value…" if answer.report.pending else ""
 
@@ -243,14 +248,15 @@ class Session(QObject):
         self.vocabularies = vocabularies
         self.learned.emit()
 
-    def _fail(self, topic: Topic, error: ExplorerError) -> None:
+    def _record_failure(self, topic: Topic, error: ExplorerError) -> None:
         was_cancelled = error.code == "cancelled"
         self.failures[topic] = (
             "Cancelled; Tools > Check Again restarts it." if was_cancelled else error.brief
         )
         if topic == Topic.LAYERS:
             self.layer_tree = []
-        if topic in _CHECKS and (not self.report or self.report.pending or topic == Topic.HEALTH):
+        has_full_report = self.report and not self.report.pending
+        if topic == Topic.HEALTH or (topic == Topic.VALUES and not has_full_report):
             self.check_state = self.failures[topic]
             if self.report:
                 self.report = replace(self.report, pending=False, interrupted=True)

@@ -1,4 +1,7 @@
-"""The shell is painted before the rest of the window is imported, and then holds it."""
+"""Make the application and the shell: a top-level window that can be painted at once.
+
+The main window is imported afterwards, and is then put inside the shell.
+"""
 
 import sys
 import time
@@ -13,7 +16,8 @@ from savedmodel_explorer.system.settings import Settings
 
 TITLE = "SavedModel Explorer"
 _FIRST_SIZE = QSize(1280, 800)
-_FRAME = QSize(24, 56)
+_FRAME_ALLOWANCE = QSize(24, 56)
+"""The room that is left on the screen for the window's borders and title bar."""
 _LONGEST_WAIT_SECONDS = 0.3
 _CENTRED = 0x84
 """The value of Qt.AlignCenter. First use of that namespace would take a tenth of the launch."""
@@ -54,7 +58,7 @@ class Shell(QWidget):
         self.setWindowTitle(TITLE)
         stored = settings.layout.get("window", "").encode(errors="ignore")
         if not self.restoreGeometry(QByteArray.fromBase64(stored)):
-            room = self.screen().availableSize() - _FRAME
+            room = self.screen().availableSize() - _FRAME_ALLOWANCE
             is_offscreen = QApplication.platformName() == "offscreen"
             self.resize(_FIRST_SIZE if is_offscreen else _FIRST_SIZE.boundedTo(room))
 

@@ -16,24 +16,35 @@ from savedmodel_explorer.errors import ExplorerError
 T = TypeVar("T")
 Failed = Callable[[ExplorerError], None]
 
-_LONGEST_PAUSE = 0.1
+_LONGEST_PAUSE_SECONDS = 0.1
 _PROMPT_SECONDS = 0.02
+"""Work that is younger than this never pauses for the window."""
+_BUSY_SECONDS = 0.004
+"""How long the window counts as busy after each call of `window_is_busy`."""
+_POLL_SECONDS = 0.003
+_PROGRESS_BAR_AFTER_SECONDS = 0.25
 _window_busy_until = 0.0
 _unfinished: set["Task"] = set()
 
 
 def window_is_busy() -> None:
-    """Ask the workers to pause briefly. Each call from Qt into Python must win the lock anew."""
+    """Ask the worker threads to pause briefly.
+
+    Each call from Qt into Python must win the interpreter lock anew, so a busy worker slows it.
+    """
     global _window_busy_until
-    _window_busy_until = time.monotonic() + 0.004
+    _window_busy_until = time.monotonic() + _BUSY_SECONDS
 
 
-def _give_way(started: float, _: Job) -> None:
-    """Work that has only just begun is likely the answer to a click, which is being waited for."""
+def _yield_to_window(started: float, _: Job) -> None:
+    """Sleep while the window is busy, unless the work has only just begun.
+
+    New work is likely the answer to a click, for which the user is waiting.
+    """
     now = time.monotonic()
-    if started + _PROMPT_SECONDS < now < _window_busy_until:
-        while time.monotonic() < min(_window_busy_until, now + _LONGEST_PAUSE):
-            time.sleep(0.003)
+    if now < _window_busy_until and now > started + _PROMPT_SECONDS:
+        while time.monotonic() < min(_window_busy_until, now + _LONGEST_PAUSE_SECONDS):
+            time.sleep(_POLL_SECONDS)
 
 
 class Task(threading.Thread):
@@ -45,11 +56,11 @@ class Task(threading.Thread):
         super().__init__(daemon=True)
         self.quiet = quiet
         self.started = time.monotonic()
-        self.job = Job(partial(_give_way, self.started))
+        self.job = Job(partial(_yield_to_window, self.started))
         self.answer: Any = None
         self.error: BaseException | None = None
         self._work, self._deliver = work, deliver
-        self._postman = _postman()
+        self._dispatcher = _dispatcher()
 
     def run(self) -> None:
         try:
@@ -57,10 +68,13 @@ class Task(threading.Thread):
                 self.answer = self._work()
         except BaseException as error:
             self.error = error
-        self._postman.finished.emit(self)
+        self._dispatcher.finished.emit(self)
 
     def deliver(self) -> None:
-        """Hand over the answer and let go of all, since widgets must be freed on their thread."""
+        """Hand over the answer on the window's thread, and then drop it and the callbacks.
+
+        They may hold widgets, which must be freed on that thread.
+        """
         _unfinished.discard(self)
         try:
             self._deliver(self)
@@ -69,7 +83,9 @@ class Task(threading.Thread):
             self.answer = self.error = None
 
 
-class _Postman(QObject):
+class _Dispatcher(QObject):
+    """An object on the window's thread, whose queued signal brings finished tasks there."""
+
     finished = Signal(object)
 
     def __init__(self) -> None:
@@ -80,7 +96,8 @@ class _Postman(QObject):
         task.deliver()
 
 
-_postman = cache(_Postman)
+_dispatcher = cache(_Dispatcher)
+"""Return the program's one dispatcher, which the first call makes."""
 
 
 def all_idle() -> bool:
@@ -110,8 +127,9 @@ class Tasks:
 
         A dialog uses this, so that its work ends when it or its page closes.
         """
-        self._branches.append(Tasks())
-        return self._branches[-1]
+        branch = Tasks()
+        self._branches.append(branch)
+        return branch
 
     def start(
         self,
@@ -152,9 +170,11 @@ class Tasks:
 
     def shown(self) -> Task | None:
         """Return the newest task that has run long enough to deserve a progress bar."""
-        since = time.monotonic() - 0.25
-        waiting = (t for t in reversed(self._running.values()) if not t.quiet and t.started < since)
-        return next(waiting, None)
+        cutoff = time.monotonic() - _PROGRESS_BAR_AFTER_SECONDS
+        for task in reversed(self._running.values()):
+            if not task.quiet and task.started < cutoff:
+                return task
+        return None
 
     def close(self) -> None:
         """Drop every task here and in the branches, and start no more."""
@@ -177,22 +197,24 @@ def explained(error: BaseException) -> ExplorerError:
     )
 
 
-_errands: deque[Callable[[], object]] = deque()
-_errand_lock = threading.Lock()
+_queued_work: deque[Callable[[], object]] = deque()
+_queued_work_lock = threading.Lock()
 
 
-def run_in_order(errand: Callable[[], object]) -> None:
+def run_in_order(work: Callable[[], object]) -> None:
     """Do a small piece of file work off the window's thread, after any that came before it."""
 
     def run_next() -> None:
-        with _errand_lock:
-            _errands.popleft()()
+        # Threads may get the lock in any order, so each runs the oldest work and not its own.
+        with _queued_work_lock:
+            oldest = _queued_work.popleft()
+            oldest()
 
     def deliver(task: Task) -> None:
         if task.error:
-            explained(task.error)
+            explained(task.error)  # This logs a fault of the program; nobody awaits the result.
 
-    _errands.append(errand)
+    _queued_work.append(work)
     task = Task(run_next, deliver, quiet=True)
     _unfinished.add(task)
     task.start()

@@ -10,14 +10,16 @@ from savedmodel_explorer.base.bundled import RESOURCES
 from savedmodel_explorer.presentation import markup
 
 THEMES = ("system", "light", "dark")
-_TONES = {"added": "good", "removed": "error", "changed": "warning"}
+_TONE_ALIASES = {"added": "good", "removed": "error", "changed": "warning"}
 _SOLID_ICONS = ("app", "error", "warning", "info", "good")
+"""The icons that are not tinted when they are selected or disabled."""
+_MID_LIGHTNESS = 128
 _Role = QPalette.ColorRole
 
 
 def is_dark() -> bool:
     """Return whether the application's palette has a dark window colour."""
-    return QApplication.palette().window().color().lightness() < 128
+    return QApplication.palette().window().color().lightness() < _MID_LIGHTNESS
 
 
 def colours() -> dict[str, str]:
@@ -27,7 +29,7 @@ def colours() -> dict[str, str]:
 
 def colour(tone: str) -> QColor:
     """Return the current colour for a tone, or for another name in `colours`."""
-    return QColor(colours()[_TONES.get(tone, tone)])
+    return QColor(colours()[_TONE_ALIASES.get(tone, tone)])
 
 
 @cache
@@ -37,12 +39,12 @@ def icon(name: str) -> QIcon:
     if name in _SOLID_ICONS:
         return drawing
     # An icon made from an SVG would ignore pictures for the other modes.
-    made = QIcon()
+    tinted = QIcon()
     shape = drawing.pixmap(16, 16)
-    made.addPixmap(shape)
+    tinted.addPixmap(shape)
     for mode, tint in ((QIcon.Mode.Selected, "#ffffff"), (QIcon.Mode.Disabled, "#55838c96")):
-        made.addPixmap(_tint_in_place(QPixmap(shape), QColor(tint)), mode)
-    return made
+        tinted.addPixmap(_tint_in_place(QPixmap(shape), QColor(tint)), mode)
+    return tinted
 
 
 def _tint_in_place(shape: QPixmap, tint: QColor) -> QPixmap:
@@ -55,24 +57,26 @@ def _tint_in_place(shape: QPixmap, tint: QColor) -> QPixmap:
 
 def font(bold: bool = False, scale: float = 1) -> QFont:
     """Return the application's font, in bold or scaled if asked."""
-    made = QApplication.font()
-    made.setBold(bold)
-    if made.pointSizeF() > 0:
-        made.setPointSizeF(made.pointSizeF() * scale)
-    return made
+    result = QApplication.font()
+    result.setBold(bold)
+    if result.pointSizeF() > 0:  # A font that is sized in pixels gives -1.
+        result.setPointSizeF(result.pointSizeF() * scale)
+    return result
 
 
 def code_font() -> QFont:
     """Return the system's fixed-width font, at the size of the application's font."""
-    made = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+    result = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
     if (size := QApplication.font().pointSizeF()) > 0:
-        made.setPointSizeF(size)
-    return made
+        result.setPointSizeF(size)
+    return result
 
 
 def _own_palette(dark: bool) -> QPalette:
     named = markup.DARK if dark else markup.LIGHT
-    palette = QPalette(*map(QColor, ("#383c42", "#2b2e33") if dark else ("#f0f0f0", "#efefef")))
+    button = QColor("#383c42" if dark else "#f0f0f0")
+    window = QColor("#2b2e33" if dark else "#efefef")
+    palette = QPalette(button, window)
     for roles, value in (
         ((_Role.Base, _Role.ToolTipBase), "#1f2226" if dark else "#ffffff"),
         ((_Role.AlternateBase,), named["shade"]),
@@ -84,10 +88,9 @@ def _own_palette(dark: bool) -> QPalette:
     ):
         for role in roles:
             palette.setColor(role, QColor(value))
+    disabled_text = QColor("#6f767e" if dark else "#a5a9ae")
     for role in (_Role.Text, _Role.WindowText, _Role.ButtonText):
-        palette.setColor(
-            QPalette.ColorGroup.Disabled, role, QColor("#6f767e" if dark else "#a5a9ae")
-        )
+        palette.setColor(QPalette.ColorGroup.Disabled, role, disabled_text)
     return palette
 
 
@@ -97,9 +100,10 @@ def apply(name: str) -> None:
     QApplication.styleHints().setColorScheme(schemes.get(name, Qt.ColorScheme.Unknown))
     QApplication.setPalette(QPalette())
     # Many Linux desktops ignore the request.
-    if name in schemes and is_dark() != (name == "dark"):
-        QApplication.setPalette(_own_palette(name == "dark"))
-        if name == "dark":  # Fusion draws outlines darker than the window, where they vanish.
+    wants_dark = name == "dark"
+    if name in schemes and is_dark() != wants_dark:
+        QApplication.setPalette(_own_palette(wants_dark))
+        if wants_dark:  # Fusion draws outlines darker than the window, where they vanish.
             for widget, shade in (("QCheckBox", "#a0a7b0"), ("QMenu", "#3a3e45")):
                 lighter = _own_palette(dark=True)
                 lighter.setColor(_Role.Window, QColor(shade))

@@ -16,18 +16,19 @@ from savedmodel_explorer.presentation.tone import Tone
 
 T = TypeVar("T")
 MOST_ROWS = 500
-"""The most rows under one parent. More are put in buckets."""
+"""The most rows under one parent. More are put in buckets: rows that stand for a range of items."""
 
 
 @dataclass(slots=True, eq=False)
 class Row(Generic[T]):
-    """A place in the tree. The model keeps it alive, because an index does not."""
+    """One row of the tree. The model keeps it alive, because a QModelIndex does not."""
 
     parent: "Row[T] | None"
     position: int
     item: T | None
     """The item that the row shows, or None for a bucket."""
     source: Sequence[T]
+    """The item's children, or for a bucket the whole sequence of which it holds a part."""
     span: range
     """The positions in `source` of the items that lie below this row."""
     children: "list[Row[T]] | None" = None
@@ -87,17 +88,22 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         if row.children is None:
             span = row.span
             size = row.bucket_size
-            made = []
+            children = []
             for position, start in enumerate(range(0, len(span), size)):
                 if size > 1:
-                    made.append(Row(row, position, None, row.source, span[start : start + size]))
+                    bucket_span = span[start : start + size]
+                    children.append(Row(row, position, None, row.source, bucket_span))
                 else:
                     item = row.source[span[start]]
                     below = self.children_of(item)
-                    made.append(Row(row, position, item, below, range(len(below))))
-            row.children = made
-            self.rows_built += len(made)
+                    children.append(Row(row, position, item, below, range(len(below))))
+            row.children = children
+            self.rows_built += len(children)
         return row.children
+
+    def _child_holding(self, row: Row[T], position: int) -> Row[T]:
+        """Return the child row that is the item at a position, or the bucket that holds it."""
+        return self._children(row)[(position - row.span.start) // row.bucket_size]
 
     def index_along(self, route: Iterable[int]) -> QModelIndex:
         """Return the index of the row at the end of a route from the top.
@@ -106,26 +112,32 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         """
         row = self._root
         for position in route:
-            row = self._children(row)[(position - row.span.start) // row.bucket_size]
+            row = self._child_holding(row, position)
             while row.item is None:
-                row = self._children(row)[(position - row.span.start) // row.bucket_size]
+                row = self._child_holding(row, position)
         return self.createIndex(row.position, 0, row)
 
     def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
         window_is_busy()
         above = parent.internalPointer() or self._root
         children = above.children or self._children(above)
+        # In Qt, only the first column has children. The invalid index of the top has column -1.
         if 0 <= row < len(children) and 0 <= column < len(self._headings) and parent.column() < 1:
             return self.createIndex(row, column, children[row])
         return TOP
 
     def parent(self, index: Index) -> QModelIndex:  # type: ignore[override]
         above = (index.internalPointer() or self._root).parent
-        return self.createIndex(above.position, 0, above) if above and above.parent else TOP
+        if above is None or above.parent is None:  # The hidden root has no index of its own.
+            return TOP
+        return self.createIndex(above.position, 0, above)
 
     def rowCount(self, parent: Index = TOP) -> int:
+        if parent.column() > 0:
+            return 0
         row = self._row(parent)
-        return -(-len(row.span) // row.bucket_size) if parent.column() < 1 else 0
+        size = row.bucket_size
+        return (len(row.span) + size - 1) // size
 
     def hasChildren(self, parent: Index = TOP) -> bool:
         return bool(self._row(parent).span) and parent.column() < 1
@@ -140,7 +152,7 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
             return roles.RIGHT if section in self._numeric else roles.LEFT
         return self._headings[section] if role == roles.DISPLAY else None
 
-    def _cells(self, row: Row[T]) -> tuple[str, ...]:
+    def _cache_cells(self, row: Row[T]) -> tuple[str, ...]:
         if row.item is None:
             row.cells = (f"{row.span[0]:,} – {row.span[-1]:,}",)
         else:
@@ -152,22 +164,26 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
 
         A view measures its columns by these, without a call through Qt for each.
         """
-        depth = -1
+        depth = -1  # The hidden root does not count.
         row = self._row(index)
         above = row.parent
         while above:
-            depth, above = depth + 1, above.parent
-        return depth, row.cells or self._cells(row)
+            depth += 1
+            above = above.parent
+        return depth, row.cells or self._cache_cells(row)
 
     def data(self, index: Index, role: int = 0) -> Any:
         # A view asks every cell for seven roles, so the cheap answers come first.
-        if role not in roles.ANSWERED or (column := index.column()) < 0:
+        if role not in roles.ANSWERED:
+            return None
+        column = index.column()
+        if column < 0:
             return None
         if role == roles.ALIGNMENT:
             return roles.RIGHT if column in self._numeric else None
         row = index.internalPointer()
         if role == roles.DISPLAY:
-            cells = row.cells or self._cells(row)
+            cells = row.cells or self._cache_cells(row)
             return cells[column] if column < len(cells) else ""
         if row.item is None:
             return theme.colour(Tone.MUTED) if role == roles.COLOUR else None
@@ -180,7 +196,9 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
 
         Call this when the same items have more to say. The view then needs repainting.
         """
-        rows = [self._root]
-        for row in rows:
+        pending = [self._root]
+        while pending:
+            row = pending.pop()
             row.cells = None
-            rows += row.children or ()
+            if row.children:
+                pending += row.children

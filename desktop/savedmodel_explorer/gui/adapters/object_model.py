@@ -14,6 +14,10 @@ from savedmodel_explorer.presentation.rows.object_tree import ObjectTree, TreeRo
 
 DEEPEST = 32
 """A deeper object is shown below a nearby ancestor instead of below the root."""
+_LEVELS_AFTER_REBASE = 8
+"""The levels from that nearby ancestor down to the object, with both of them counted."""
+_LONGEST_PATH = 600
+_NAME_COLUMN, _TYPE_COLUMN, _SIZE_COLUMN = range(3)
 _ICONS = {
     ObjectKind.DICT: "list",
     ObjectKind.METRIC: "object",
@@ -29,7 +33,7 @@ class ObjectTreeModel(LazyTreeModel[TreeRow]):
     """The stored objects as rows, with their sizes, remarks and marks of findings."""
 
     def __init__(self, tree: ObjectTree, owner: QObject) -> None:
-        super().__init__(("Name", "Type", "Size"), [2], owner)
+        super().__init__(("Name", "Type", "Size"), [_SIZE_COLUMN], owner)
         self.tree = tree
         self.bytes_below: Sequence[int] = ()
         self.marks: dict[int, tuple[str, str]] = {}
@@ -37,6 +41,7 @@ class ObjectTreeModel(LazyTreeModel[TreeRow]):
         self.remarks: Mapping[int, str] = {}
         """By node, a note on what sets a trace apart, or how a variable is used."""
         self.base: int | None = None
+        """The node in the top row, or None while the tree starts at the root."""
         self.set_top(tree.top())
 
     def show_from(self, base: int | None) -> None:
@@ -48,49 +53,54 @@ class ObjectTreeModel(LazyTreeModel[TreeRow]):
         """Find the node's own row. The model is reset if that lies outside what it shows."""
         chain = self.tree.tree.chain(node)
         route = self.tree.route(node)
-        if self.base not in chain[-DEEPEST:-1]:
-            base = chain[-8] if len(chain) > DEEPEST else None
+        near_ancestors = chain[-DEEPEST:-1]
+        if self.base not in near_ancestors:
+            base = chain[-_LEVELS_AFTER_REBASE] if len(chain) > DEEPEST else None
             if base != self.base:
                 self.show_from(base)
         if self.base is not None:
-            route = [0, *route[chain.index(self.base) + 1 - len(chain) :]]
+            steps_below_base = len(chain) - 1 - chain.index(self.base)
+            route = [0, *route[-steps_below_base:]]  # The base is the only top row.
         return self.index_along(route)
 
     def children_of(self, item: TreeRow) -> Sequence[TreeRow]:
         return self.tree.children(item)
 
     def cells_of(self, item: TreeRow) -> Sequence[str]:
-        known = 0 <= item.node < len(self.bytes_below) and (item.is_slot or not item.is_link)
-        size = self.bytes_below[item.node] if known else 0
+        is_plain_link = item.is_link and not item.is_slot
+        has_size = 0 <= item.node < len(self.bytes_below) and not is_plain_link
+        size = self.bytes_below[item.node] if has_size else 0
         name, kind, detail = self.tree.cells(item)
         remark = "" if item.is_link else self.remarks.get(item.node, "")
-        # The icon gives the kind, where the column has more to say.
-        if item.is_link and not item.is_slot:
-            text = kind
-        else:
-            text = "  ".join(filter(None, (detail, remark)))
+        # A detail or a remark replaces the kind, since the icon shows that too.
+        text = kind if is_plain_link else "  ".join(filter(None, (detail, remark)))
         return name, text or kind, size_text(size) if size else ""
 
     def help_of(self, item: TreeRow, column: int) -> str:
-        if column == 2 and self.cells_of(item)[2]:
+        if column == _SIZE_COLUMN and self.cells_of(item)[_SIZE_COLUMN]:
             return "Stored bytes, with everything below it, optimizer slots included"
-        if column or self.tree.is_group(item):
+        if column != _NAME_COLUMN or self.tree.is_group(item):
             return self.cells_of(item)[column]
-        lines = [shorten(self.tree.tree.path(item.node), 600)]
+        lines = [shorten(self.tree.tree.path(item.node), _LONGEST_PATH)]
         if item.is_link:
             lines.append("Double-click to go there.")
-        return "\n".join([*lines, *self.marks.get(item.node, ())[1:]])
+        if item.node in self.marks:
+            _, message = self.marks[item.node]
+            lines.append(message)
+        return "\n".join(lines)
 
     def style_of(self, item: TreeRow, column: int, role: int) -> Any:
-        if role == roles.ICON and not column:
+        if role == roles.ICON and column == _NAME_COLUMN:
             return theme.icon(self._icon_name(item))
         if role != roles.COLOUR:
             return None
-        if column == 1 and item.is_link:
+        if column == _TYPE_COLUMN and item.is_link:
             return theme.colour("link" if self.tree.graph.has(item.node) else "error")
-        if not column and item.node in self.marks:
-            return theme.colour(self.marks[item.node][0])
-        return theme.colour("muted") if column or item.node < 0 else None
+        if column == _NAME_COLUMN and item.node in self.marks:
+            severity, _ = self.marks[item.node]
+            return theme.colour(severity)
+        has_no_node = item.node < 0
+        return theme.colour("muted") if column != _NAME_COLUMN or has_no_node else None
 
     def _icon_name(self, item: TreeRow) -> str:
         if self.tree.is_group(item):
@@ -98,8 +108,11 @@ class ObjectTreeModel(LazyTreeModel[TreeRow]):
         if not self.tree.graph.has(item.node):
             return "error"
         if item.node in self.marks:
-            return self.marks[item.node][0]
-        if item.is_slot or item.is_link:
-            return "link" if item.is_link else "slot"
+            severity, _ = self.marks[item.node]
+            return severity
+        if item.is_link:
+            return "link"
+        if item.is_slot:
+            return "slot"
         kind = self.tree.graph.info(item.node).kind
         return _ICONS.get(kind, kind)

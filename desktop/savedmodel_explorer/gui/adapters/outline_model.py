@@ -27,7 +27,8 @@ class OutlineModel(LazyTreeModel[Entry]):
         return item.cells
 
     def help_of(self, item: Entry, column: int) -> str:
-        return "\n".join(filter(None, [*item.cells[column : column + 1], item.help]))
+        text = item.cells[column] if column < len(item.cells) else ""
+        return "\n".join(filter(None, [text, item.help]))
 
     def style_of(self, item: Entry, column: int, role: int) -> Any:
         if role == roles.COLOUR:
@@ -36,8 +37,8 @@ class OutlineModel(LazyTreeModel[Entry]):
             if column in self.muted_columns:
                 return theme.colour(Tone.MUTED)
             return theme.colour(item.tone) if item.tone not in ("", Tone.HEADING) else None
-        if role == roles.ICON and item.icon and not column:
+        if role == roles.ICON and item.icon and column == 0:
             return theme.icon(item.icon)
-        if role == roles.FONT and item.tone == Tone.HEADING and not column:
+        if role == roles.FONT and item.tone == Tone.HEADING and column == 0:
             return theme.font(bold=True)
         return None

@@ -13,6 +13,7 @@ from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.rows.tensor_table import FIGURES, TensorRow
 
 HEADINGS = ("Name", "Dtype", "Shape", "Bytes", "Shard", *FIGURES.values())
+_FIRST_NUMERIC_COLUMN = 3
 
 
 class TensorTableModel(QAbstractTableModel):
@@ -57,7 +58,7 @@ class TensorTableModel(QAbstractTableModel):
         if orientation != roles.HORIZONTAL:
             return None
         if role == roles.ALIGNMENT:
-            return roles.RIGHT if section > 2 else roles.LEFT
+            return roles.RIGHT if section >= _FIRST_NUMERIC_COLUMN else roles.LEFT
         return HEADINGS[section] if role == roles.DISPLAY else None
 
     def data(self, index: Index, role: int = 0) -> Any:
@@ -67,10 +68,12 @@ class TensorTableModel(QAbstractTableModel):
         row = self.rows[index.row()]
         if role == roles.DISPLAY:
             return printable(row.cell(column))
-        if role == roles.ALIGNMENT and column > 2:
+        if role == roles.ALIGNMENT and column >= _FIRST_NUMERIC_COLUMN:
             return roles.RIGHT
         if role == roles.TOOLTIP:
             return tooltip(f"{row.name}\nstored as {row.key}\n{row.problem}".strip())
         if role == roles.COLOUR and row.tone:
             return theme.colour(row.tone)
-        return theme.icon(row.tone) if role == roles.ICON and row.tone and not column else None
+        if role == roles.ICON and row.tone and column == 0:
+            return theme.icon(row.tone)
+        return None

@@ -11,6 +11,8 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Tokens
 from savedmodel_explorer.presentation.blocks.vocabulary import token_text
 
 _HEADINGS = ("Id    ", "Token")
+"""The spaces after the right-aligned ids set them apart from the tokens."""
+_ID_COLUMN = 0
 
 
 class TokenModel(QAbstractTableModel):
@@ -37,17 +39,16 @@ class TokenModel(QAbstractTableModel):
         if orientation != roles.HORIZONTAL:
             return None
         if role == roles.ALIGNMENT:
-            return roles.LEFT if section else roles.RIGHT
+            return roles.RIGHT if section == _ID_COLUMN else roles.LEFT
         return _HEADINGS[section] if role == roles.DISPLAY else None
 
     def data(self, index: Index, role: int = 0) -> Any:
         if not index.isValid() or role not in (roles.DISPLAY, roles.ALIGNMENT):
             return None
+        is_id = index.column() == _ID_COLUMN
         if role == roles.ALIGNMENT:
-            return roles.LEFT if index.column() else roles.RIGHT
+            return roles.RIGHT if is_id else roles.LEFT
         position = self.positions[index.row()]
-        return (
-            token_text(self.tokens.texts[position])
-            if index.column()
-            else f"{self.tokens.ids[position]}    "
-        )
+        if is_id:
+            return f"{self.tokens.ids[position]}    "
+        return token_text(self.tokens.texts[position])

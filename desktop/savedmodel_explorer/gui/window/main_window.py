@@ -24,6 +24,12 @@ if TYPE_CHECKING:
     from savedmodel_explorer.model.document import Document
 
 Pairing = Callable[["Document", "Document | Location | str"], loading.Request]
+"""A function that makes a request about the current model and another, such as a comparison."""
+
+_LONGEST_RECENT_PATH = 79
+_MOST_CHECKPOINTS_IN_MENU = 20
+_IDLE_ROUNDS_TO_SETTLE = 3
+_POLL_SECONDS = 0.002
 
 
 class MainWindow(TabbedWindow):
@@ -34,8 +40,8 @@ class MainWindow(TabbedWindow):
         fillers: dict[str, Callable[[QMenu], None]] = {
             "recent": self._fill_recent,
             "theme": self._fill_themes,
-            "compare": partial(self._fill_others, _compare_oldest_first, "The newer model"),
-            "restore": partial(self._fill_others, loading.restore_request, "The program"),
+            "compare": partial(self._fill_other_models, _compare_oldest_first, "The newer model"),
+            "restore": partial(self._fill_other_models, loading.restore_request, "The program"),
         }
         self.submenus: dict[str, QMenu] = {}
         for name, fill in fillers.items():
@@ -47,7 +53,7 @@ class MainWindow(TabbedWindow):
     def commands(self) -> Commands:
         settings, tabs = self.settings, self.tabs
         commands: Commands = {
-            "open": lambda: self._ask(self.open_path),
+            "open": lambda: self._ask_for_model(self.open_path),
             "example": lambda: self.open_path(EXAMPLE),
             "quit": self.window().close,
             "copy": _copy_from_focus,
@@ -66,7 +72,7 @@ class MainWindow(TabbedWindow):
         if self.closed:
             commands["reopen"] = lambda: self.open_request(self.closed.pop())
         if settings.last_tabs:
-            commands["restore_tabs"] = lambda: [self.open_path(path) for path in settings.last_tabs]
+            commands["restore_tabs"] = self._restore_last_tabs
         submenus = ["theme"]
         if settings.recent:
             submenus.append("recent")
@@ -83,7 +89,11 @@ class MainWindow(TabbedWindow):
         commands |= {name: self.submenus[name].show for name in submenus}
         return commands | super().commands()
 
-    def _ask(self, chosen: Callable[[str], object], role: str = "A model") -> None:
+    def _restore_last_tabs(self) -> None:
+        for path in self.settings.last_tabs:
+            self.open_path(path)
+
+    def _ask_for_model(self, chosen: Callable[[str], object], role: str = "A model") -> None:
         recent = self.settings.recent
         start = Path(recent[0]).parent if recent else Path.home()
         file_dialogs.ask_to_open(
@@ -92,7 +102,7 @@ class MainWindow(TabbedWindow):
 
     def _fill_recent(self, menu: QMenu) -> None:
         for path in self.settings.recent:
-            text = menu_text(path if len(path) < 80 else "…" + path[-78:])
+            text = menu_text(_shorten_start(path, _LONGEST_RECENT_PATH))
             menu.addAction(text, partial(self.open_path, path))
         menu.addSeparator()
         menu.addAction("Clear the List", lambda: self.change_settings(recent=[]))
@@ -103,7 +113,8 @@ class MainWindow(TabbedWindow):
             action.setCheckable(True)
             action.setChecked(name == self.settings.theme)
 
-    def _fill_others(self, request: Pairing, role: str, menu: QMenu) -> None:
+    def _fill_other_models(self, request: Pairing, role: str, menu: QMenu) -> None:
+        """List the models to pair the current one with: open ones, then its run's checkpoints."""
         from savedmodel_explorer.analysis.training.run import checkpoints_of
 
         page = self.tab.page if self.tab else None
@@ -119,20 +130,25 @@ class MainWindow(TabbedWindow):
             if other is not current:
                 menu.addAction(menu_text(title), partial(pair, other))
         menu.addSeparator()
-        open_now = {document.location.path for document in documents}
-        beside = [kept for kept in checkpoints_of(current) if kept.location.path not in open_now]
-        for kept in beside[-20:]:
-            menu.addAction(menu_text(kept.name), partial(pair, kept.location))
+        open_paths = {document.location.path for document in documents}
+        unopened = [
+            checkpoint
+            for checkpoint in checkpoints_of(current)
+            if checkpoint.location.path not in open_paths
+        ]
+        for checkpoint in unopened[-_MOST_CHECKPOINTS_IN_MENU:]:
+            menu.addAction(menu_text(checkpoint.name), partial(pair, checkpoint.location))
         menu.addSeparator()
-        menu.addAction("Another Model…", lambda: self._ask(pair, role))
+        menu.addAction("Another Model…", lambda: self._ask_for_model(pair, role))
 
     def _reveal(self, path: Path) -> None:
+        """Show the nearest existing folder at or above a path in the file manager."""
         from savedmodel_explorer.system.file_manager import show_folder
 
         def reveal() -> None:
             show_folder(next(folder for folder in (path, *path.parents) if os.path.isdir(folder)))
 
-        self.tasks.start("reveal", reveal, lambda _: None, self._complain)
+        self.tasks.start("reveal", reveal, lambda _: None, self._show_error)
 
     def _show_manual(self) -> None:
         from savedmodel_explorer.gui.dialogs.manual import Manual
@@ -153,20 +169,28 @@ class MainWindow(TabbedWindow):
         from savedmodel_explorer.gui.dialogs.help import show_about
         from savedmodel_explorer.system.notices import notices
 
-        self.tasks.start("about", notices, partial(show_about, self), self._complain)
+        self.tasks.start("about", notices, partial(show_about, self), self._show_error)
 
     def _integrate(self, remove: bool) -> None:
+        """Add the program to the desktop's Open With menu, or remove it."""
         from savedmodel_explorer.system import integration
 
         self.tasks.start(
             "integrate",
             lambda: integration.remove() if remove else integration.install(),
             lambda done: self.status.say(done.summary, Tone.GOOD),
-            self._complain,
+            self._show_error,
         )
 
-    def _complain(self, error: Exception) -> None:
+    def _show_error(self, error: Exception) -> None:
         self.status.say(str(error), Tone.ERROR)
+
+
+def _shorten_start(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    kept = limit - 1
+    return "…" + text[-kept:]
 
 
 def _compare_oldest_first(
@@ -189,12 +213,12 @@ def _copy_from_focus() -> None:
 def settle(window: MainWindow, seconds: float = 120) -> None:
     """Run the event loop until nothing is left to do."""
     deadline = time.monotonic() + seconds
-    quiet_rounds = 0
-    while quiet_rounds < 3:
+    idle_rounds = 0
+    while idle_rounds < _IDLE_ROUNDS_TO_SETTLE:
         QApplication.processEvents()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         idle = tasks.all_idle() and not any(tab.is_waiting for tab in window.all_tabs())
-        quiet_rounds = quiet_rounds + 1 if idle else 0
+        idle_rounds = idle_rounds + 1 if idle else 0
         if time.monotonic() > deadline:
             raise TimeoutError("The window is still busy")
-        time.sleep(0 if idle else 0.002)
+        time.sleep(0 if idle else _POLL_SECONDS)

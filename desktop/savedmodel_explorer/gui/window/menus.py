@@ -22,14 +22,14 @@ class MenuItem(NamedTuple):
     submenu: bool = False
 
 
-def _panels(kinds: Sequence[PanelKind], modifier: str) -> Iterator[MenuItem]:
+def _panel_items(kinds: Sequence[PanelKind], modifier: str) -> Iterator[MenuItem]:
+    """Yield an item for each panel. The first nine get the modifier and a digit as a shortcut."""
     for number, kind in enumerate(kinds, 1):
-        yield MenuItem(
-            f"panel {kind.title}", kind.title, f"{modifier}+{number}" if number < 10 else ""
-        )
+        keys = f"{modifier}+{number}" if number < 10 else ""
+        yield MenuItem(f"panel {kind.title}", kind.title, keys)
 
 
-LINE = None
+SEPARATOR = None
 MENUS: dict[str, tuple[MenuItem | None, ...]] = {
     "&File": (
         MenuItem("open", "&Open…", Key.Open),
@@ -37,10 +37,10 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("reopen", "Reopen Closed &Tab", "Ctrl+Shift+T"),
         MenuItem("restore_tabs", "Restore L&ast Tabs"),
         MenuItem("example", "Open the &Example"),
-        LINE,
+        SEPARATOR,
         MenuItem("reload", "Re&load", Key.Refresh),
         MenuItem("reveal", "Show in File &Manager"),
-        LINE,
+        SEPARATOR,
         MenuItem("mend", "Me&nd a Copy…"),
         MenuItem("edit", "&Save Edited Copy…"),
         MenuItem("report", "Export a Report as &HTML…"),
@@ -49,7 +49,7 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("export_embedding", "Export for the Em&bedding Projector…"),
         MenuItem("warmup", "Save a &Warm-up File…"),
         MenuItem("export_picture", "Export &Picture…", "Ctrl+Shift+S"),
-        LINE,
+        SEPARATOR,
         MenuItem("close", "&Close Tab", "Ctrl+W"),
         MenuItem("quit", "&Quit", "Ctrl+Q"),
     ),
@@ -60,28 +60,28 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("copy_markdown", "Copy Layers as &Markdown"),
         MenuItem("copy_csv", "Copy Layers as CS&V"),
         MenuItem("copy_loading", "Copy the Code That &Loads It"),
-        LINE,
+        SEPARATOR,
         MenuItem("rename", "&Rename in a Copy…", "F2"),
         MenuItem("drop", "Leave &Out of a Copy…"),
-        LINE,
+        SEPARATOR,
         MenuItem("find", "&Search", Key.Find),
         MenuItem("palette", "Find a Comman&d…", "Ctrl+K"),
     ),
     "&View": (
-        *_panels(registry.NAVIGATORS, "Alt"),
-        LINE,
-        *_panels(registry.EXPLAINERS, "Ctrl"),
+        *_panel_items(registry.NAVIGATORS, "Alt"),
+        SEPARATOR,
+        *_panel_items(registry.EXPLAINERS, "Ctrl"),
         MenuItem("problems", "&Problems", "Ctrl+J"),
         MenuItem("inspect", "Go to the I&nspector", "Ctrl+I"),
         MenuItem("fold_navigator", "Show or Hide the Na&vigator", "Ctrl+["),
         MenuItem("fold_inspector", "Show or Hide the In&spector", "Ctrl+]"),
-        LINE,
+        SEPARATOR,
         MenuItem("show_stored", "Objects as Store&d", "Ctrl+T", checkable=True),
         MenuItem("show_raw", "&Raw Graph, with Bookkeeping", "Ctrl+B", checkable=True),
         MenuItem("show_unset", "&Unset Fields", "Ctrl+U", checkable=True),
         MenuItem("expand_all", "&Expand All", "Ctrl+Shift+Right"),
         MenuItem("collapse_all", "&Collapse All", "Ctrl+Shift+Left"),
-        LINE,
+        SEPARATOR,
         MenuItem("zoom_in", "Zoom &In", Key.ZoomIn),
         MenuItem("zoom_out", "Zoom &Out", Key.ZoomOut),
         MenuItem("fit", "&Fit", "Ctrl+0"),
@@ -92,7 +92,7 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("forward", "&Forward", "Alt+Right"),
         MenuItem("up", "&Parent", "Alt+Up"),
         MenuItem("home", "Whole &Model", "Alt+Home"),
-        LINE,
+        SEPARATOR,
         MenuItem("next_tab", "&Next Tab", "Ctrl+PgDown"),
         MenuItem("previous_tab", "Pre&vious Tab", "Ctrl+PgUp"),
     ),
@@ -103,7 +103,7 @@ MENUS: dict[str, tuple[MenuItem | None, ...]] = {
         MenuItem("explain", "Explain an Err&or…", "Ctrl+E"),
         MenuItem("validate", "Check My Re&quest…"),
         MenuItem("check", "Check &Again"),
-        LINE,
+        SEPARATOR,
         MenuItem("integrate", "Add This App to Open &With"),
         MenuItem("disintegrate", "Re&move This App from Open With"),
     ),
@@ -121,22 +121,24 @@ def build_menus(window: QMainWindow, run: Callable[[str], None]) -> dict[str, QA
     for title, items in MENUS.items():
         menu = window.menuBar().addMenu(title)
         for item in items:
-            if item is LINE:
+            if item is SEPARATOR:
                 menu.addSeparator()
             elif item.submenu:
-                below = QMenu(item.text, menu)
-                below.setObjectName(item.name)
-                actions[item.name] = menu.addMenu(below)
+                submenu = QMenu(item.text, menu)
+                submenu.setObjectName(item.name)
+                actions[item.name] = menu.addMenu(submenu)
             else:
                 action = actions[item.name] = menu.addAction(item.text)
                 action.setShortcut(QKeySequence(item.keys))
                 action.setCheckable(item.checkable)
-                action.triggered.connect(lambda _=False, name=item.name: run(name))
+                action.triggered.connect(lambda _checked=False, name=item.name: run(name))
     return actions
 
 
 def shortcuts() -> Iterator[tuple[str, str]]:
     """Yield the text and the keys of each menu item that has a shortcut."""
-    for item in (item for items in MENUS.values() for item in items if item and item.keys):
-        keys = QKeySequence(item.keys).toString(QKeySequence.SequenceFormat.NativeText)
-        yield item.text.replace("&", "").rstrip("…"), keys
+    for items in MENUS.values():
+        for item in items:
+            if item and item.keys:
+                keys = QKeySequence(item.keys).toString(QKeySequence.SequenceFormat.NativeText)
+                yield item.text.replace("&", "").rstrip("…"), keys

@@ -1,4 +1,4 @@
-"""The status line holds what the tab is, a passing message, and the progress of slow work."""
+"""Show the tab's summary, a passing message, and the progress of slow work in the status line."""
 
 from collections.abc import Callable
 
@@ -13,6 +13,9 @@ from savedmodel_explorer.gui.widgets.basics import Label, tool_button
 from savedmodel_explorer.gui.widgets.progress import Progress
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
+
+_MESSAGE_MS = 4000
+_PROBLEM_MESSAGE_MS = 12_000
 
 
 class StatusLine(QStatusBar):
@@ -31,33 +34,34 @@ class StatusLine(QStatusBar):
             tool_button("Health", lambda: run(self._badges[0].command)),
             tool_button("Safety", lambda: run(self._badges[1].command)),
         ]
-        for made in self.buttons:
-            made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-            self.addPermanentWidget(made)
-            made.hide()
-        self._passing = QTimer(self, singleShot=True)
-        self._passing.timeout.connect(lambda: self.summarize(self._summary))
+        for button in self.buttons:
+            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            self.addPermanentWidget(button)
+            button.hide()
+        self._message_timer = QTimer(self, singleShot=True)
+        self._message_timer.timeout.connect(lambda: self.summarize(self._summary))
 
     def show_badges(self, badges: list[StatusBadge]) -> None:
         """Give the buttons these texts and icons, and hide any that are left over."""
         if badges != self._badges:
             self._badges = badges
-            for position, made in enumerate(self.buttons):
-                made.setVisible(position < len(badges))
-            for made, badge in zip(self.buttons, badges, strict=False):
-                made.setText(badge.text)
-                made.setIcon(theme.icon(badge.icon))
+            for position, button in enumerate(self.buttons):
+                button.setVisible(position < len(badges))
+            for button, badge in zip(self.buttons, badges, strict=False):
+                button.setText(badge.text)
+                button.setIcon(theme.icon(badge.icon))
 
     def summarize(self, text: str) -> None:
         """Set the lasting text, which shows whenever no passing message does."""
         self._summary = text
-        if not self._passing.isActive():
+        if not self._message_timer.isActive():
             self._show(text, Tone.MUTED)
 
     def say(self, text: str, tone: Tone) -> None:
         """Show a message for a few seconds, or longer if it is an error or a warning."""
         self._show(text, tone)
-        self._passing.start(12_000 if tone in (Tone.ERROR, Tone.WARNING) else 4000)
+        is_problem = tone in (Tone.ERROR, Tone.WARNING)
+        self._message_timer.start(_PROBLEM_MESSAGE_MS if is_problem else _MESSAGE_MS)
 
     def _show(self, text: str, tone: Tone) -> None:
         self.label.say(printable(text) or " ", tone)

@@ -58,9 +58,10 @@ class Tab(QWidget):
         self.setLayout(self._layout)
         self.page = Page(host)
         self._unshown: Page | None = None
+        """The page that is still being built behind the waiting page."""
         self.where: Location | None = None
         self._steps: Iterator[None] | None = None
-        """What is left of showing an answer. Events are handled between its steps."""
+        """The remaining steps of showing an answer. Events are handled between them."""
         self._next_step = QTimer(self, singleShot=True, interval=0)
         self._next_step.timeout.connect(self._take_step)
         self.load(request)
@@ -79,7 +80,8 @@ class Tab(QWidget):
         """Show the waiting page, and read a request on a thread."""
         self.request = request
         self.where = None
-        if type(self.page) is not Page:
+        is_first_load = type(self.page) is Page  # A new tab starts with a bare placeholder.
+        if not is_first_load:
             collector().collect_soon()
         self.release()
         self._show(WaitingPage(self._host, request.title))
@@ -99,13 +101,14 @@ class Tab(QWidget):
         self._take_step()
 
     def _take_step(self) -> None:
+        """Run the next step of showing an answer, and schedule the one after it."""
         if not (steps := self._steps):
             return
         try:
             next(steps)
             self._next_step.start()
         except StopIteration:
-            if self._steps is steps:
+            if self._steps is steps:  # The last step may have started on another answer.
                 self._steps = None
         except Exception as error:
             self._show_failure(
@@ -133,6 +136,7 @@ class Tab(QWidget):
         yield from self._settling_steps()
 
     def _settling_steps(self) -> Iterator[None]:
+        """Paint the page, and only then let it begin its background work."""
         yield
         QApplication.sendPostedEvents(self.window(), QEvent.Type.UpdateRequest)
         self.settled.emit()
@@ -162,25 +166,25 @@ class Tab(QWidget):
             self._unshown = None
 
 
+def _distinguishing_folder(path: Path, rivals: Sequence[Path]) -> str:
+    """Name the nearest folder above a path that no rival has at that depth, or else its parent."""
+    for depth, folder in enumerate(path.parents):
+        rival_names = [rival.parents[depth].name for rival in rivals if depth < len(rival.parents)]
+        if folder.name not in rival_names:
+            return folder.name
+    return path.parent.name
+
+
 def distinct_titles(tabs: Sequence[tuple[str, Path | None]]) -> list[str]:
     """Add to equal titles the nearest folder in which their paths differ, or else a number."""
     titles = []
     for title, path in tabs:
         rivals = [other for name, other in tabs if name == title and other and other != path]
-        folders = enumerate(path.parents if path and rivals else ())
-        own = (
-            folder.name
-            for depth, folder in folders
-            if all(
-                folder.name != above.name
-                for other in rivals
-                for above in other.parents[depth : depth + 1]
-            )
-        )
-        folder_name = next(own, path.parent.name if path and rivals else "")
+        folder_name = _distinguishing_folder(path, rivals) if path and rivals else ""
         titles.append(f"{title} – {folder_name}" if folder_name else title)
     seen: Counter[str] = Counter()
     for position, title in enumerate(titles):
         seen[title] += 1
-        titles[position] = f"{title} ({seen[title]})" if seen[title] > 1 else title
+        if seen[title] > 1:
+            titles[position] = f"{title} ({seen[title]})"
     return titles

@@ -26,9 +26,16 @@ if TYPE_CHECKING:
     from savedmodel_explorer.model.document import Document
     from savedmodel_explorer.model.refs import Ref
 
+_LONGEST_TAB_TEXT = 48
+
 
 def _tab_text(title: str) -> str:
-    return menu_text(shorten_middle(title, 48))
+    return menu_text(shorten_middle(title, _LONGEST_TAB_TEXT))
+
+
+def _window_title(tab_title: str) -> str:
+    # Qt takes "[*]" in a title for the placeholder of its "modified" mark.
+    return f"{printable(tab_title).replace('[*]', '[ *]')} – {TITLE}"
 
 
 class TabbedWindow(QMainWindow):
@@ -65,9 +72,8 @@ class TabbedWindow(QMainWindow):
         return current if isinstance(current, Tab) else None
 
     def all_tabs(self) -> list[Tab]:
-        return [
-            tab for tab in map(self.tabs.widget, range(self.tabs.count())) if isinstance(tab, Tab)
-        ]
+        widgets = map(self.tabs.widget, range(self.tabs.count()))
+        return [widget for widget in widgets if isinstance(widget, Tab)]
 
     def _titles(self) -> dict[Tab, str]:
         tabs = self.all_tabs()
@@ -98,14 +104,17 @@ class TabbedWindow(QMainWindow):
     def take_paths(self, paths: list[str], select: str | None) -> None:
         """Open what a second launch has handed over, and come to the front."""
         for position, path in enumerate(paths):
-            self.open_path(path, None if position else select)
+            self.open_path(path, select if position == 0 else None)
         shell = self.window()
         shell.setWindowState(shell.windowState() & ~Qt.WindowState.WindowMinimized)
         shell.raise_()
         shell.activateWindow()
 
     def _merge_with_twin(self) -> None:
-        """Many paths lead to one model, so only a tab that has read it can tell that it is open."""
+        """Close the tab that has just read its model, if another tab already shows that model.
+
+        Many paths lead to one model, so the duplicate cannot be seen before the model is read.
+        """
         tab = self.sender()
         if not isinstance(tab, Tab) or not tab.where or not tab.request.path:
             return
@@ -118,7 +127,10 @@ class TabbedWindow(QMainWindow):
                 return
 
     def _shown_task(self) -> Task | None:
-        return self.tab.page.tasks.shown() if self.tab and not self.tab.is_waiting else None
+        """Return the task whose progress the status line is to show, if any."""
+        if not self.tab or self.tab.is_waiting:
+            return None
+        return self.tab.page.tasks.shown()
 
     def open_path(self, path: str | Path, select: str | None = None) -> Tab:
         """Open a path in a new tab, at the thing that `select` names."""
@@ -150,6 +162,7 @@ class TabbedWindow(QMainWindow):
             self.settings.remember(where.folder if by_folder else where.shown_path)
 
     def _go_to_page_of(self, document: "Document") -> Any:
+        """Bring a document's tab to the front and return its page, or None if it has no tab."""
         for tab in self.all_tabs():
             if getattr(tab.page, "document", None) is document:
                 self.tabs.setCurrentWidget(tab)
@@ -230,12 +243,9 @@ class TabbedWindow(QMainWindow):
             text = _tab_text(title)
             if self.tabs.tabText(position) != text:
                 self.tabs.setTabText(position, text)
-            self.tabs.setTabToolTip(
-                position, tooltip(str(other.where.shown_path if other.where else ""))
-            )
-        self.setWindowTitle(
-            f"{printable(tab.title).replace('[*]', '[ *]')} – {TITLE}" if tab else TITLE
-        )
+            path = str(other.where.shown_path) if other.where else ""
+            self.tabs.setTabToolTip(position, tooltip(path))
+        self.setWindowTitle(_window_title(tab.title) if tab else TITLE)
         self.status.summarize(tab.page.status if tab else "")
         self.status.show_badges(tab.page.badges if tab else [])
         self._stack.setCurrentWidget(self.tabs if tab else self._welcome_page())
