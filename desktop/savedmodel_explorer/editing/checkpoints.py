@@ -1,5 +1,6 @@
 """Rename or drop an object of a checkpoint, or a key of one that goes by names."""
 
+from collections import deque
 from contextlib import closing
 from typing import Any
 
@@ -15,13 +16,14 @@ from savedmodel_explorer.model.opening import open_document
 
 
 def _has_objects(draft: Draft) -> bool:
+    """Say whether a checkpoint has an object graph, and refuse any other kind of model."""
     if draft.document.kind != ModelKind.CHECKPOINT:
         raise RefusedEdit("objects are renamed and dropped only in a checkpoint")
     return GRAPH_KEY in draft.bundle
 
 
 def _keys_under(draft: Draft, path: str) -> dict[str, str]:
-    """Give the stored key of each key that now is this path, or lies in it as a scope."""
+    """Map the current name of each key at or below a path to the key as it is stored."""
     current = {draft.new_keys.get(key, key): key for key in draft.bundle}
     if path in current:
         return {path: current[path]}
@@ -31,27 +33,28 @@ def _keys_under(draft: Draft, path: str) -> dict[str, str]:
     return under
 
 
-def _edge(draft: Draft, path: str) -> tuple[Any, Any]:
+def _find_edge(draft: Draft, path: str) -> tuple[Any, Any]:
     """Give the object that holds the path's last edge, and that edge."""
     nodes = draft.objects().nodes
     node = ROOT
     for name in path.strip("/").split("/"):
         holder = nodes[node]
-        edge = next((e for e in holder.children if e.local_name == name), None)
+        edge = next((child for child in holder.children if child.local_name == name), None)
         if edge is None:
-            return _edge_by_name(draft, path)
+            return _find_edge_by_name(draft, path)
         node = edge.node_id
     return holder, edge
 
 
-def _edge_by_name(draft: Draft, name: str) -> tuple[Any, Any]:
-    """A weight may go by its readable name too."""
+def _find_edge_by_name(draft: Draft, name: str) -> tuple[Any, Any]:
+    """Give the holder and the edge of a weight that goes by its readable name."""
     document = draft.document
     node = find_node(document, name)
     if node and document.tree.path(node) != name and document.tree.parent[node] >= 0:
         holder = draft.objects().nodes[document.tree.parent[node]]
-        for edge in (edge for edge in holder.children if edge.node_id == node):
-            return holder, edge
+        for edge in holder.children:
+            if edge.node_id == node:
+                return holder, edge
     raise RefusedEdit(f"there is no object {name}")
 
 
@@ -61,7 +64,7 @@ def rename_object(draft: Draft, edit: Edit) -> str:
     A restore follows the names of edges, and keys are only labels.
     """
     if _has_objects(draft):
-        holder, edge = _edge(draft, edit.subject)
+        holder, edge = _find_edge(draft, edit.subject)
         if "/" in edit.new or any(other.local_name == edit.new for other in holder.children):
             raise RefusedEdit(
                 f"the new name {edit.new} must be one name, which no object beside it has"
@@ -78,11 +81,12 @@ def rename_object(draft: Draft, edit: Edit) -> str:
 
 
 def _reachable(nodes: Any) -> set[int]:
-    order, seen = [ROOT], {ROOT}
-    for node in order:
-        fresh = {edge.node_id for edge in nodes[node].children} - seen
+    seen = {ROOT}
+    pending = deque([ROOT])
+    while pending:
+        fresh = {edge.node_id for edge in nodes[pending.popleft()].children} - seen
         seen |= fresh
-        order += fresh
+        pending.extend(fresh)
     return seen
 
 
@@ -95,7 +99,8 @@ def drop_object(draft: Draft, edit: Edit) -> str:
         keys = list(_keys_under(draft, edit.subject).values())
         return f"{edit.subject} is left out, which saves {size_text(draft.drop_keys(keys))}."
     nodes = draft.objects().nodes
-    dropped = _edge(draft, edit.subject)[1].node_id
+    _, dropped_edge = _find_edge(draft, edit.subject)
+    dropped = dropped_edge.node_id
     if any(node.HasField("registered_saver") for node in nodes):
         raise RefusedEdit("a registered saver keeps some values, under keys of its own")
     for node in nodes:
@@ -105,8 +110,9 @@ def drop_object(draft: Draft, edit: Edit) -> str:
         keep_only(nodes[holder].slot_variables, lambda slot: slot.original_variable_node_id in kept)
         kept.update(slot.slot_variable_node_id for slot in nodes[holder].slot_variables)
     graph = draft.document.objects
-    keys = [key for node in range(len(nodes)) if node not in kept for key in graph.keys(node)]
-    for position in set(range(len(nodes))) - kept:
+    gone = [position for position in range(len(nodes)) if position not in kept]
+    keys = [key for position in gone for key in graph.keys(position)]
+    for position in gone:
         nodes[position].Clear()
     saved = draft.drop_keys(key for key in keys if key in draft.bundle)
     return f"{edit.subject} is left out, which saves {size_text(saved)}."
@@ -116,9 +122,10 @@ def apply_match(draft: Draft, edit: Edit) -> str:
     """Make the renames that a match with the target suggests, deepest first."""
     with closing(open_document(edit.subject)) as target:
         hints = explain(draft.document, target).hints
-    renames = [pair for hint in hints for pair in hint.renames]
+    renames = [
+        Edit(EditKind.RENAME_OBJECT, old, new) for hint in hints for old, new in hint.renames
+    ]
     if not renames:
         raise RefusedEdit("a match with this target suggests no rename")
-    deepest_first = sorted(renames, key=lambda pair: -pair[0].count("/"))
-    edits = (Edit(EditKind.RENAME_OBJECT, *pair) for pair in deepest_first)
-    return " ".join(rename_object(draft, rename) for rename in edits)
+    deepest_first = sorted(renames, key=lambda rename: -rename.subject.count("/"))
+    return " ".join(rename_object(draft, rename) for rename in deepest_first)

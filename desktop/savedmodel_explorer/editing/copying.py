@@ -38,7 +38,7 @@ def _write(path: Path, blocks: Iterable[bytes]) -> None:
 
 
 def _refuse_unlisted(error: OSError) -> None:
-    """A walk would pass over the folder, and the copy would lack its files."""
+    """Raise for a folder that cannot be listed, which `os.walk` would silently leave out."""
     raise files.os_error(Path(error.filename), error)
 
 
@@ -52,14 +52,19 @@ def own_files(document: Document) -> list[Path]:
         # A link to a folder is followed only at the top, so that loops end.
         inside = (where.folder / name for name in files.names_in(where.folder))
         linked = [path for path in inside if os.path.islink(path) and os.path.isdir(path)]
-        tops = (where.folder, *linked)
-        walks = (step for top in tops for step in os.walk(top, onerror=_refuse_unlisted))
-        return [Path(folder, name) for folder, inner, names in walks for name in (*inner, *names)]
+        paths: list[Path] = []
+        for top in (where.folder, *linked):
+            for folder, subfolders, names in os.walk(top, onerror=_refuse_unlisted):
+                paths += [Path(folder, name) for name in (*subfolders, *names)]
+        return paths
     return [*document.files, *where.folder.glob(f"{glob.escape(where.path.name)}.meta")]
 
 
 def _state_text(document: Document) -> bytes:
-    """A path from the original would lead a restore back to it, so each becomes a plain name."""
+    """Return the copy's checkpoint state file, in which each path is a plain name.
+
+    A path from the original would lead a restore back to it.
+    """
     from google.protobuf import text_format
 
     folder = folder_of(document)
@@ -78,37 +83,39 @@ def write_folder(draft: Draft, target: Path) -> None:
     What makes the folder a model comes last, so that half a copy is none.
     """
     document = draft.document
+
+    def makes_a_model(path: Path) -> bool:
+        return path == document.graph_file or path.suffix == ".index"
+
     source = document.location.folder
     skipped = set(draft.left_out)
-    last = {}
-    if draft.rewrites_values and (any(draft.new_keys.values()) or not draft.is_bare_export):
+    written_last = {}
+    exports_no_values = draft.is_bare_export and not any(draft.new_keys.values())
+    if draft.rewrites_values and not exports_no_values:
         bundle, objects = draft.bundle, draft.changed_objects
         prefix = target / bundle.prefix.relative_to(source)
         texts = {} if objects is None else {GRAPH_KEY: objects.SerializeToString()}
         with _create(Path(f"{prefix}{_ONE_SHARD}")) as data:
-            last[index_path(prefix)] = copy_bundle(bundle, draft.new_keys, texts, data)
+            written_last[index_path(prefix)] = copy_bundle(bundle, draft.new_keys, texts, data)
         # The graph beside a checkpoint would ask for the old keys.
         skipped |= {
             *bundle.files,
             *(Path(f"{bundle.prefix}{end}") for end in (_ONE_SHARD, ".meta")),
         }
     if draft.changed_model is not None:
-        last[target / document.graph_file.name] = draft.changed_model.SerializeToString(
-            deterministic=True
-        )
+        graph = draft.changed_model.SerializeToString(deterministic=True)
+        written_last[target / document.graph_file.name] = graph
         skipped.add(document.graph_file)
-    if last:
+    if written_last:
         skipped.add(source / Part.FINGERPRINT)
     if draft.is_bare_export:
         skipped |= {source / name for name in files.names_in(source)}
     if not document.owns_its_folder:
-        last[target / STATE_NAME] = _state_text(document)
+        written_last[target / STATE_NAME] = _state_text(document)
         skipped.add(source / STATE_NAME)
     paths = [path for path in own_files(document) if skipped.isdisjoint([path, *path.parents])]
     jobs.begin("Writing the copy")
-    for path in sorted(
-        paths, key=lambda path: path == document.graph_file or path.suffix == ".index"
-    ):
+    for path in sorted(paths, key=makes_a_model):
         copy = target / path.relative_to(source)
         if os.path.isdir(path):
             if path.is_symlink() and path.parent != source:
@@ -117,7 +124,7 @@ def write_folder(draft: Draft, target: Path) -> None:
             copy.mkdir(parents=True, exist_ok=True)
         else:
             _write(copy, file_member(path).blocks())
-    for path, content in last.items():
+    for path, content in written_last.items():
         _write(path, [content])
 
 
@@ -133,9 +140,8 @@ def copy_modes(document: Document, target: Path) -> None:
     """Give each file of a copy the permissions of its source, so that a private one stays so."""
     where = document.location
     if not target.is_dir():
-        shutil.copymode(
-            where.path if document.keras_file else graph_document(document).graph_file, target
-        )
+        source = where.path if document.keras_file else graph_document(document).graph_file
+        shutil.copymode(source, target)
         return
     for copy in files.files_below(target):
         source = where.folder / copy.relative_to(target)

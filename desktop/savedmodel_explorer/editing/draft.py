@@ -1,4 +1,4 @@
-"""A draft is a model with some edits made, in memory. Its values are still in the original."""
+"""Hold a draft: a model with some edits made in memory, whose values stay in the original."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Plan:
     layer: str | None = None
 
 
-def _same(keys: Iterable[str]) -> dict[str, str]:
+def _identity_map(keys: Iterable[str]) -> dict[str, str]:
     return {key: key for key in keys}
 
 
@@ -36,7 +36,7 @@ class Draft:
         self.document, self.report = document, report
         self.left_out: set[Path] = set()
         self.new_keys: dict[str, str | None] = {}
-        """A stored key that maps to None is left out."""
+        """The new name of each changed stored key, or None if it is left out."""
         self.changed_model: messages.SavedModel | None = None
         self.changed_objects: messages.TrackableObjectGraph | None = None
         self.changed_config: dict[str, Any] | None = None
@@ -49,12 +49,17 @@ class Draft:
         """In a Keras file, these groups of weights get another path, or are left out."""
         self.layer_order: list[str] | None = None
         self.signatures = {
-            one.key: Correspondence(one.key, one.key, _same(one.inputs), _same(one.outputs))
-            for one in document.public_signatures
+            signature.key: Correspondence(
+                signature.key,
+                signature.key,
+                _identity_map(signature.inputs),
+                _identity_map(signature.outputs),
+            )
+            for signature in document.public_signatures
         }
         """The source's signature behind each signature of the copy, by the copy's key."""
         self.calls: list[Correspondence] = []
-        """An edit that rebuilds the graph says here which calls of copy and source agree."""
+        """The calls of copy and source that must agree, if an edit has rebuilt the graph."""
 
     def model(self) -> "messages.SavedModel":
         """Return the SavedModel to change, or refuse unless it is a binary saved_model.pb.
@@ -137,7 +142,7 @@ def keep_only(items: Any, wanted: Callable[[Any], object]) -> None:
 
 
 def pick(items: Any, positions: Sequence[int]) -> None:
-    """Put the items of a repeated field at these places in its stead."""
+    """Keep only the items at these positions of a repeated field, in this order."""
     count = len(items)
     items.extend([items[position] for position in positions])
     del items[:count]

@@ -1,4 +1,4 @@
-"""An edit is what one flag of the `edit` command asks for."""
+"""Define the edits, each of which is what one flag of the `edit` command asks for."""
 
 from collections.abc import Iterable
 from enum import StrEnum
@@ -93,7 +93,9 @@ def parse_edit(name: str, value: str = "") -> Edit:
         subject, _, new = value.rpartition("=")
     else:
         subject, new = value, ""
-    if bool(form) != bool(subject) or ("=" in form and not new):
+    subject_fits = bool(subject) if form else not subject
+    lacks_new = "=" in form and not new
+    if not subject_fits or lacks_new:
         raise wrong_call(f"{value!r} does not fit --{kind}", f"Write --{kind} {form}".strip() + ".")
     if not new.isprintable():
         raise wrong_call(f"{new!r} is not a plain name", "Use printable characters.")

@@ -13,11 +13,12 @@ from savedmodel_explorer.editing.signatures import signature_holder
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.flow.flow import Flow
-from savedmodel_explorer.model.flow.step import Tensor
+from savedmodel_explorer.model.flow.step import Step, Tensor
+from savedmodel_explorer.model.flow.types import Types
 from savedmodel_explorer.model.keras.config import LayerConfig, as_dict
 from savedmodel_explorer.model.main_graph import main_flow
 from savedmodel_explorer.model.network.cached import network_of
-from savedmodel_explorer.model.network.layer import every_layer
+from savedmodel_explorer.model.network.layer import Layer, every_layer
 from savedmodel_explorer.model.network.ports import Ports
 from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS
 from savedmodel_explorer.schema import dtypes, messages
@@ -28,9 +29,11 @@ _SHAPE_ARGUMENTS |= dict.fromkeys(
     ("Fill", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "TensorListReserve"), 0
 )
 _SHAPE_ARGUMENTS |= dict.fromkeys(("RandomUniform", "RandomStandardNormal", "TensorArrayV3"), 0)
+"""For each op that is given a shape or a size, the index of that input."""
 _LAYERS_THAT_HOLD_SIZES = re.compile(
     r"Flatten|Reshape|Permute|Dot|EinsumDense|PReLU|LocallyConnected\dD"
 )
+"""Matches the classes that may depend on the size of an axis other than the last."""
 
 
 def _freed_axes(key: str, old: Sizes | None, new: Sizes) -> list[int]:
@@ -43,44 +46,64 @@ def _freed_axes(key: str, old: Sizes | None, new: Sizes) -> list[int]:
     return [axis for axis, (was, now) in pairs if was is not None and was != now]
 
 
+def _is_given_size(step: Step, types: Types, size: int, axis: int) -> bool:
+    """Say whether a size is among the values of the shape that an op is given."""
+    position = _SHAPE_ARGUMENTS.get(step.kind)
+    if position is None or position >= len(step.inputs):
+        return False
+    values = types.inferred(step.inputs[position]).values or ()
+    # Tile is given multiples, which are no sizes.
+    if step.kind == "Tile":
+        return False
+    # Many shapes have a 1 for other reasons, so a batch of 1 counts only as the first size.
+    if size == 1 and axis == 0:
+        return bool(values) and values[0] == size
+    return size in values
+
+
+def _removes_resized_axis(step: Step, types: Types, old_size: int, new_size: int) -> bool:
+    """Say whether an Unpack or a Squeeze takes away an axis that now has the new size.
+
+    These ops take the size from an attribute, or from the very fact that it is 1.
+    """
+    if step.kind not in ("Unpack", "Squeeze") or not step.inputs:
+        return False
+    shape = types.inferred(step.inputs[0]).shape or ()
+    axes = step.attribute("squeeze_dims")
+    if step.kind == "Unpack":
+        axes = [step.attribute("axis")]
+    elif not axes:
+        axes = range(len(shape)) if old_size == 1 else ()
+    return any(shape[axis] == new_size for axis in axes if -len(shape) <= axis < len(shape))
+
+
 def _require_not_held(flow: Flow, key: str, old: Sizes, axis: int) -> None:
     """Try another size on the axis, and refuse if an op keeps to the old one."""
     size = old[axis] or 1
-    other = 2 * size + 32
-    types = flow.types_for({key: (*old[:axis], other, *old[axis + 1 :])})
+    # The exact trial size does not matter, as long as it is well above the old one.
+    trial_size = 2 * size + 32
+    types = flow.types_for({key: (*old[:axis], trial_size, *old[axis + 1 :])})
     for step in flow.forward:
-        position = _SHAPE_ARGUMENTS.get(step.kind)
-        stored = step.attribute("output_shapes") or ()
-        values = (
-            types.inferred(step.inputs[position]).values or ()
-            if position is not None and step.inputs[position:]
-            else ()
-        )
-        # Many shapes have a 1 for other reasons, so a batch of 1 counts only in first place.
-        is_held = size in (values[:1] if size == 1 and not axis else values) and step.kind != "Tile"
-        is_held |= any(shape and size in shape[: axis + 1] for shape in stored)
-        # These ops take the size from an attribute, or from the very fact that it is 1.
-        if step.kind in ("Unpack", "Squeeze") and step.inputs:
-            shape = types.inferred(step.inputs[0]).shape or ()
-            axes = step.attribute("squeeze_dims")
-            if step.kind == "Unpack":
-                axes = [step.attribute("axis")]
-            elif not axes:
-                axes = range(len(shape)) if size == 1 else ()
-            is_held |= any(shape[n] == other for n in axes if -len(shape) <= n < len(shape))
+        stored_shapes = step.attribute("output_shapes") or ()
+        is_given = _is_given_size(step, types, size, axis)
+        is_stored = any(shape and size in shape[: axis + 1] for shape in stored_shapes)
+        is_removed = _removes_resized_axis(step, types, size, trial_size)
+        # Inferring the step's type is what sets `has_misfit`.
         types.inferred(Tensor(step))
-        if is_held or types.has_misfit:
+        if is_given or is_stored or is_removed or types.has_misfit:
             raise RefusedEdit(f"the op {shorten(step.path)} ({step.kind}) holds the size {size}")
 
 
 def _set_in_function(meta: "messages.MetaGraphDef", signature: str, key: str, shape: Sizes) -> None:
-    """Change Python's half of a signature, which takes its inputs in the order of their keys."""
+    """Set an input's shape in the function that Python loads for a signature."""
     objects = meta.object_graph_def
-    for edge in (edge for edge in signature_holder(meta).children if edge.local_name == signature):
+    for edge in signature_holder(meta).children:
+        if edge.local_name != signature:
+            continue
         bare = objects.nodes[edge.node_id].bare_concrete_function
-        stored = objects.concrete_functions[
-            bare.concrete_function_name
-        ].canonicalized_input_signature
+        trace = objects.concrete_functions[bare.concrete_function_name]
+        stored = trace.canonicalized_input_signature
+        # The stored signature is a pair of the positional arguments and the keywords.
         keywords = [part.dict_value.fields for part in stored.tuple_value.values[1:]]
         if not keywords or key not in keywords[0] or key not in bare.argument_keywords:
             raise RefusedEdit(
@@ -111,7 +134,7 @@ def _forget_stored_shapes(graph: "messages.GraphDef") -> None:
 
 def _flows_taking(document: Document, key: str) -> list[Flow]:
     flows, first = document.flows, main_flow(document)
-    every = [flows.of_signature(one.key) for one in document.public_signatures if flows]
+    every = [flows.of_signature(signature.key) for signature in document.public_signatures if flows]
     if not every and first:
         every = [first]
     taking = [flow for flow in every if key in flow.inputs]
@@ -144,7 +167,9 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
                 raise RefusedEdit(
                     f"the op {shorten(step.path)} ({step.kind}) cannot take that shape"
                 )
-        for op in (op for op in meta.graph_def.node if op.name == name):
+        for op in meta.graph_def.node:
+            if op.name != name:
+                continue
             op.attr.pop("_output_shapes", None)
             if op.op.startswith(PLACEHOLDER_OPS):
                 set_shape(op.attr["shape"].shape, shape)
@@ -156,6 +181,22 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
                     set_shape(port.tensor_shape, outputs.get(output))
 
 
+def _layer_holds_size(layer: Layer, is_nested: bool, axis: int, rank: int) -> bool:
+    """Say whether a Keras layer may depend on the size of one axis of the model's input."""
+    if layer.settings.get("stateful"):
+        return True
+    if axis == 0:
+        return False
+    if layer.is_input and is_nested and layer.config:
+        declared = layer.config.declared_shape or ()
+        is_free = axis < len(declared) and declared[axis] is None
+        if not is_free:
+            return True
+    if axis == rank - 1:
+        return bool(layer.own_weights)
+    return bool(_LAYERS_THAT_HOLD_SIZES.fullmatch(layer.class_name))
+
+
 def _set_in_keras(draft: Draft, key: str, shape: Sizes) -> None:
     network = network_of(draft.document)
     file = draft.document.keras_file
@@ -165,40 +206,28 @@ def _set_in_keras(draft: Draft, key: str, shape: Sizes) -> None:
         )
     for axis in _freed_axes(key, network.inputs[key].shape, shape):
         for path, layer in every_layer(network.model.layers):
-            is_sized = (
-                layer.own_weights
-                if axis == len(shape) - 1
-                else _LAYERS_THAT_HOLD_SIZES.fullmatch(layer.class_name)
-            )
-            is_nested = (
-                layer.is_input
-                and len(path) > 1
-                and layer.config
-                and (layer.config.declared_shape or ())[axis : axis + 1] != (None,)
-            )
-            if layer.settings.get("stateful") or (axis and (is_sized or is_nested)):
+            if _layer_holds_size(layer, is_nested=len(path) > 1, axis=axis, rank=len(shape)):
                 raise RefusedEdit(
                     f"the layer {'/'.join(path)} ({layer.class_name}) holds that size"
                 )
-    config = draft.changed_config = copy.deepcopy(draft.changed_config or file.config or {})
+    config = copy.deepcopy(draft.changed_config or file.config or {})
+    draft.changed_config = config
     model = LayerConfig(config)
-    layers = (
-        model.layers[:2]
-        if model.is_sequential
-        else [one for one in model.layers if one.name == key]
-    )
-    holders: list[dict[str, Any]] = [as_dict(one.entry.get("config")) for one in layers]
     if model.is_sequential:
-        holders.append(as_dict(config.get("config")))
-    positions = [
+        # The shape may be stored by the input layer, by the first real layer, and by the model.
+        entries = [layer.entry for layer in model.layers[:2]] + [config]
+    else:
+        entries = [layer.entry for layer in model.layers if layer.name == key]
+    holders: list[dict[str, Any]] = [as_dict(entry.get("config")) for entry in entries]
+    shape_fields = [
         (holder, name)
         for holder in holders
         for name in ("batch_shape", "batch_input_shape", "build_input_shape")
         if name in holder
     ]
-    if not positions:
+    if not shape_fields:
         raise RefusedEdit(f"the file does not store the shape of {key}")
-    for holder, name in positions:
+    for holder, name in shape_fields:
         holder[name] = list(shape)
     if model.is_sequential and "input_shape" in as_dict(config.get("build_config")):
         config["build_config"]["input_shape"] = list(shape)

@@ -1,4 +1,4 @@
-"""Cut a Keras model at a layer: its configuration, and the places of its weights."""
+"""Cut a Keras model at a layer: its configuration, and the paths of its weights."""
 
 import copy
 from collections.abc import Iterator
@@ -20,76 +20,89 @@ from savedmodel_explorer.model.walks import sources_first
 def find_layer(network: Network, name: str) -> tuple[tuple[str, ...], Layer]:
     """Find a layer by its path, or else by a name that only one layer has."""
     every = list(every_layer(network.model.layers))
-    found = [pair for pair in every if "/".join(pair[0]) == name]
+    found = [(path, layer) for path, layer in every if "/".join(path) == name]
     if not found:
-        found = [pair for pair in every if pair[1].name == name]
+        found = [(path, layer) for path, layer in every if layer.name == name]
     if len(found) != 1:
         paths = listed("/".join(path) for path, _ in found)
         raise RefusedEdit(
             f"the name {name} may be any of {paths}" if found else f"there is no layer {name}"
         )
-    if found[0][1].is_input:
+    path, layer = found[0]
+    if layer.is_input:
         raise RefusedEdit(f"the layer {name} is an input, so nothing would be left")
-    return found[0]
+    return path, layer
 
 
 def _in_keras_order(graph: CallGraph, end: CallKey) -> tuple[list[str], set[CallKey]]:
     """Order the needed layers as Keras will, since it finds their weights by that order.
 
     The deepest come first, and those of one depth as a walk back from the output meets them.
+    Return their names, and the calls that the output needs.
     """
     met: dict[str, int] = {}
 
     def parents(call: CallKey) -> list[CallKey]:
-        met.setdefault(call[0], len(met))
-        calls = graph.by_name[call[0]].calls
-        return list(map(graph.call_of, calls[call[1]].sources)) if calls else []
+        name, number = call
+        met.setdefault(name, len(met))
+        calls = graph.by_name[name].calls
+        return list(map(graph.call_of, calls[number].sources)) if calls else []
 
     calls = sources_first([end], parents)
-    of_call: dict[CallKey, int] = {}
-    of_layer: dict[str, int] = {}
+    call_depths: dict[CallKey, int] = {}
+    layer_depths: dict[str, int] = {}
     for call in reversed(calls):
-        depth = max(of_call.get(call, 0), of_layer.get(call[0], 0))
-        of_call[call] = of_layer[call[0]] = depth
+        name, _ = call
+        depth = max(call_depths.get(call, 0), layer_depths.get(name, 0))
+        call_depths[call] = depth
+        layer_depths[name] = depth
         for parent in parents(call):
-            of_call[parent] = max(depth + 1, of_call.get(parent, 0))
-    return sorted(met, key=lambda name: (-of_layer[name], met[name])), set(calls)
+            call_depths[parent] = max(depth + 1, call_depths.get(parent, 0))
+    return sorted(met, key=lambda name: (-layer_depths[name], met[name])), set(calls)
 
 
-def _without_inputs(ends: Any, kept: list[str]) -> Any:
+def _keep_inputs(ends: Any, kept: list[str]) -> Any:
+    """Filter a model's stored input_layers down to the kept layers.
+
+    Each end is a list that starts with its layer's name. A sole end may be stored bare.
+    """
     if isinstance(ends, dict):
         return {key: end for key, end in ends.items() if end[0] in kept}
-    return ends if isinstance(ends[0], str) else [end for end in ends if end[0] in kept]
+    is_sole_end = isinstance(ends[0], str)
+    return ends if is_sole_end else [end for end in ends if end[0] in kept]
 
 
 def _cut_functional(model: LayerConfig, name: str, outputs: int) -> None:
     graph = CallGraph(model)
     stored = model.entry["config"]
-    mentions = [
-        *(s for layer in model.layers for call in layer.calls for s in call.sources),
-        *model.ends("output_layers"),
-    ]
-    last: Source = max(
+    mentions: list[Source] = []
+    for layer in model.layers:
+        for call in layer.calls:
+            mentions += call.sources
+    mentions += model.ends("output_layers")
+    last = max(
         (source for source in mentions if source.layer == name), key=lambda source: source.call
     )
     order, calls = _in_keras_order(graph, graph.call_of(last))
-    for layer in map(graph.by_name.__getitem__, order):
+    for layer_name in order:
+        layer = graph.by_name[layer_name]
         needed = sorted(number for other, number in calls if other == layer.name)
         if layer.calls and needed != list(range(len(needed))):
             raise RefusedEdit(f"the cut needs only a later call of the shared layer {layer.name}")
         del layer.entry.get("inbound_nodes", [])[len(needed) :]
     stored["layers"] = [graph.by_name[other].entry for other in order]
-    stored["input_layers"] = _without_inputs(stored["input_layers"], order)
+    stored["input_layers"] = _keep_inputs(stored["input_layers"], order)
     stored["output_layers"] = [[name, last.call, position] for position in range(outputs)]
 
 
 def _cut(entry: dict[str, Any], path: tuple[str, ...], outputs: int) -> None:
+    """Make the layer at a path the end of a model's stored entry, which changes in place."""
     model = LayerConfig(entry)
     names = [layer.name for layer in model.layers]
     if model.is_custom or path[0] not in names:
         raise RefusedEdit(f"only code says how {model.name or 'the model'} calls {path[0]}")
     inner = model.layers[names.index(path[0])]
-    if path[1:]:
+    if len(path) > 1:
         before = declared_inputs(inner).keys()
         _cut(inner.entry, path[1:], outputs)
         if len(inner.calls) > 1 or declared_inputs(LayerConfig(inner.entry)).keys() != before:
@@ -105,22 +118,23 @@ def _cut(entry: dict[str, Any], path: tuple[str, ...], outputs: int) -> None:
 
 
 def _moves(
-    old: LayerConfig, new: LayerConfig, above: tuple[str, str]
+    old: LayerConfig, new: LayerConfig, old_prefix: str, new_prefix: str
 ) -> Iterator[tuple[str, str | None]]:
     """Yield each group of a .keras file that may hold a layer, with its path in the copy."""
-    positions = {layer.name: (layer, groups) for layer, groups in expected_groups(new).items()}
+    kept_by_name = {layer.name: (layer, groups) for layer, groups in expected_groups(new).items()}
     if not old.layers:
         return
     for layer, groups in expected_groups(old).items():
         for number, group in enumerate(groups):
-            if layer.name not in positions:
-                yield above[0] + group, None
+            source = old_prefix + group
+            if layer.name not in kept_by_name:
+                yield source, None
                 continue
-            kept, new_groups = positions[layer.name]
-            target = above[1] + new_groups[number]
-            yield above[0] + group, target
-            if not number and layer.layers:
-                yield from _moves(layer, kept, (f"{above[0]}{group}/", f"{target}/"))
+            kept, new_groups = kept_by_name[layer.name]
+            target = new_prefix + new_groups[number]
+            yield source, target
+            if number == 0 and layer.layers:
+                yield from _moves(layer, kept, f"{source}/", f"{target}/")
 
 
 def cut_keras_model(draft: Draft, name: str) -> str:
@@ -130,10 +144,12 @@ def cut_keras_model(draft: Draft, name: str) -> str:
     if not file or not file.config or draft.calls:
         raise RefusedEdit("only a whole model is cut, and only once")
     path, last = find_layer(network, name)
-    if file.form == KerasForm.HDF5 and path[1:]:
+    if file.form == KerasForm.HDF5 and len(path) > 1:
         raise RefusedEdit(f"an .h5 file is cut only at one of its outer layers, such as {path[0]}")
-    config = draft.changed_config = copy.deepcopy(draft.changed_config or file.config)
-    _cut(config, path, len(last.outputs or ()) or 1)
+    config = copy.deepcopy(draft.changed_config or file.config)
+    draft.changed_config = config
+    output_count = len(last.outputs) if last.outputs else 1
+    _cut(config, path, output_count)
     old, new = LayerConfig(file.config), LayerConfig(config)
     if file.form == KerasForm.HDF5:
         draft.layer_order = [layer.name for layer in new.layers]
@@ -142,9 +158,8 @@ def cut_keras_model(draft: Draft, name: str) -> str:
             ["optimizer_weights", *(f"model_weights/{name}" for name in gone)]
         )
     else:
-        draft.moved_groups = dict(_moves(old, new, ("", ""))) | dict.fromkeys(
-            ("optimizer", "metrics")
-        )
+        moves = dict(_moves(old, new, old_prefix="", new_prefix=""))
+        draft.moved_groups = moves | {"optimizer": None, "metrics": None}
     draft.calls = [
         Correspondence(None, None, {key: key for key in network.inputs}, {}, "/".join(path))
     ]

@@ -21,6 +21,8 @@ from savedmodel_explorer.formats.members import Member, file_member
 from savedmodel_explorer.schema.keras_table import newest_keras
 
 _HDF5_CONFIGS = ("model_config", "training_config")
+_ZIP64_FROM_BYTES = 2**30
+"""The size from which a member is written as ZIP64, well before a plain entry overflows."""
 
 
 def drop_spare_arguments(draft: Draft) -> str:
@@ -58,33 +60,39 @@ def unwrap_single_outputs(draft: Draft) -> str:
     return f"The output of {names} is out of its list of one, which Keras refuses from 3.11 on."
 
 
+def _replace_backslashes(file: Any) -> None:
+    """Move each item of an open HDF5 file to the path that has slashes for its backslashes."""
+    import h5py
+
+    names: list[str] = []
+    file.visit(names.append)
+    leaves = (name for name in names if isinstance(file[name], h5py.Dataset) or not len(file[name]))
+    misnamed_leaves = [name for name in leaves if "\\" in name]
+    for name in misnamed_leaves:
+        mended = name.replace("\\", "/")
+        if mended not in file:
+            file.require_group(mended.rpartition("/")[0])
+            file.move(name, mended)
+    leftovers = [name for name in names if "\\" in name.rpartition("/")[2]]
+    # The longest go first, so that an item is removed before the group around it.
+    for name in sorted(leftovers, key=len, reverse=True):
+        file.pop(name, None)
+
+
 def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> None:
+    """Store a new configuration in an HDF5 file if one is given, and mend its names if asked."""
     import h5py
 
     # Through a Python file, a full disk is an OSError, and not a failure inside the library.
     with path.open("rb+") as stream, h5py.File(stream, "r+") as file:
         if config is not None:
             model = {key: value for key, value in config.items() if key != "training_config"}
-            for name, value in zip(
-                _HDF5_CONFIGS, (model, config.get("training_config")), strict=True
-            ):
+            training = config.get("training_config")
+            for name, value in zip(_HDF5_CONFIGS, (model, training), strict=True):
                 if value is not None:
                     file.attrs[name] = json.dumps(value)
-        names: list[str] = []
         if mends_names:
-            file.visit(names.append)
-        leaves = (
-            name for name in names if isinstance(file[name], h5py.Dataset) or not len(file[name])
-        )
-        for name in [name for name in leaves if "\\" in name]:
-            mended = name.replace("\\", "/")
-            if mended not in file:
-                file.require_group(mended.rpartition("/")[0])
-                file.move(name, mended)
-        for name in sorted(
-            (n for n in names if "\\" in n.rpartition("/")[2]), key=len, reverse=True
-        ):
-            file.pop(name, None)
+            _replace_backslashes(file)
 
 
 def _path_after_moves(name: str, moves: Mapping[str, str | None]) -> str | None:
@@ -101,7 +109,10 @@ def _path_after_moves(name: str, moves: Mapping[str, str | None]) -> str | None:
 
 
 def _move_groups(path: Path, draft: Draft) -> None:
-    """Write the file anew, since HDF5 does not give back the room of what is deleted."""
+    """Move and drop groups as the draft says.
+
+    The file is written anew, since HDF5 does not give back the room of what is deleted.
+    """
     import h5py
 
     fresh = path.with_name("moved.part")
@@ -112,12 +123,10 @@ def _move_groups(path: Path, draft: Draft) -> None:
 
         def copy_item(name: str, item: Any) -> None:
             if new_name := _path_after_moves(name, draft.moved_groups):
-                is_dataset = isinstance(item, h5py.Dataset)
-                made = (
-                    target.create_dataset(new_name, data=item[()], dtype=item.dtype)
-                    if is_dataset
-                    else target.require_group(new_name)
-                )
+                if isinstance(item, h5py.Dataset):
+                    made = target.create_dataset(new_name, data=item[()], dtype=item.dtype)
+                else:
+                    made = target.require_group(new_name)
                 made.attrs.update(item.attrs)
 
         source.visititems(copy_item)
@@ -135,7 +144,10 @@ def _copy_member(member: Member, path: Path) -> None:
 
 
 def _member_name(name: str, draft: Draft) -> str | None:
-    """A layer's assets lie under the same path as its weights."""
+    """Return an archive member's name in the copy, or None if it is left out.
+
+    A layer's assets lie under the same path as its weights, and so move with them.
+    """
     if not name.startswith("assets/"):
         return name
     moved = _path_after_moves(name.removeprefix("assets/"), draft.moved_groups)
@@ -164,7 +176,9 @@ def write_keras_file(draft: Draft, file: KerasFile, path: Path) -> None:
                 archive.write(scratch, name)
                 scratch.unlink()
             elif kept := _member_name(name, draft):
-                with archive.open(kept, "w", force_zip64=member.size >= 2**30) as stream:
+                with archive.open(
+                    kept, "w", force_zip64=member.size >= _ZIP64_FROM_BYTES
+                ) as stream:
                     stream.writelines(member.blocks())
 
 

@@ -1,4 +1,4 @@
-"""The sure repairs, by the finding that each mends."""
+"""Apply the repairs that are sure to mend a finding."""
 
 from collections.abc import Callable, Mapping
 
@@ -67,8 +67,11 @@ def edit_for(document: Document, finding: Finding) -> Edit | None:
 
 def repair(draft: Draft, edit: Edit) -> str:
     """Apply the sure repair for the finding that the edit names, or every one if it names none."""
-    findings = (f for f in draft.report.findings if edit.subject in ("", f.code))
-    done = [_REPAIRS[f.code](draft, f) for f in findings if has_repair(draft.document, f)]
+    done = []
+    for finding in draft.report.findings:
+        is_wanted = not edit.subject or edit.subject == finding.code
+        if is_wanted and has_repair(draft.document, finding):
+            done.append(_REPAIRS[finding.code](draft, finding))
     if not edit.subject:
         done += [drop_spare_arguments(draft), unwrap_single_outputs(draft)]
     if edit.subject and not done:
@@ -84,9 +87,8 @@ def mending_edit(
         loading for loading in loaders.values() if loading.applies and loading.loads is False
     ]
     serious = [finding for finding in report.findings if finding.severity != Severity.INFO]
-    if any(loading.is_mendable for loading in refused) or any(
-        has_repair(document, f) for f in serious
-    ):
+    can_mend_refusal = any(loading.is_mendable for loading in refused)
+    if can_mend_refusal or any(has_repair(document, finding) for finding in serious):
         return Edit(EditKind.FIX)
     in_python = loaders.get(LoaderName.TENSORFLOW)
     if in_python and in_python.needs == ("tf_keras",):

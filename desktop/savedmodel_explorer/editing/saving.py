@@ -1,4 +1,4 @@
-"""Edits are made on a draft, which is written aside, read back, and only then put in place."""
+"""Make edits on a draft, write it aside, read it back, and only then put it in place."""
 
 import os
 import tempfile
@@ -113,32 +113,33 @@ def _errors(report: Report) -> list[Finding]:
     return [finding for finding in report.findings if finding.severity == Severity.ERROR]
 
 
-def _link_out(document: Document) -> Path | None:
-    """A copy must not carry off other files. The graph and the values were verified as such."""
+def _find_escaping_link(document: Document) -> Path | None:
+    """Return a link to a file outside the model's folder, which a copy must not carry off.
+
+    The graph and the values are exempt, since they were verified as such.
+    """
     verified = {document.graph_file, *(document.tensors.files if document.tensors else ())}
     folder, graph = document.location.folder, document.graph_file
-    others = (path for path in own_files(document) if path not in verified)
-    leaving = (path for path in others if outside_target(path, folder, graph))
-    return next((path for path in leaving if not os.path.isdir(path)), None)
+    for path in own_files(document):
+        if path not in verified and outside_target(path, folder, graph) and not os.path.isdir(path):
+            return path
+    return None
 
 
 def _require_editable(document: Document, report: Report, edits: Sequence[Edit]) -> None:
     if changed_on_disk(document):
         raise RefusedEdit("the source has changed on disk since it was opened")
-    if damage := [f for f in _errors(report) if f.code not in _NOT_DAMAGE]:
+    if damage := [finding for finding in _errors(report) if finding.code not in _NOT_DAMAGE]:
         raise RefusedEdit(f"the source is damaged: {damage[0].message.removesuffix('.')}")
     if any(asset.path is None for asset in document.assets):
         raise RefusedEdit("an asset leads out of the model's folder")
-    if not document.keras_file and (link := _link_out(document)):
+    if not document.keras_file and (link := _find_escaping_link(document)):
         raise RefusedEdit(f"the file {link.name} is a link that leads out of the model's folder")
     file = document.keras_file
     is_one_file = file and file.form in (KerasForm.ARCHIVE, KerasForm.HDF5) and not file.links
     rebuilds = bool(document.meta) and all(edit.kind in REBUILDING for edit in edits)
-    if (
-        not is_one_file
-        and not rebuilds
-        and document.kind not in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT)
-    ):
+    is_editable_kind = document.kind in (ModelKind.SAVED_MODEL, ModelKind.CHECKPOINT)
+    if not (is_one_file or rebuilds or is_editable_kind):
         raise RefusedEdit("only a SavedModel, a checkpoint or a Keras model in one file is edited")
 
 
@@ -147,11 +148,16 @@ def _side_effects(draft: Draft) -> Iterator[str]:
     document, where = draft.document, draft.document.location
     if not document.holds_only_values or not draft.rewrites_values:
         return
-    if where.by_state and (others := len(checkpoints_of(document)) - 1) > 0:
+    others = len(checkpoints_of(document)) - 1 if where.by_state else 0
+    if others > 0:
         copied = f"the copy holds {counted(others, 'older checkpoint')} unchanged"
         yield f"Only the newest checkpoint, {where.path.name}, is edited; {copied}."
     if os.path.lexists(f"{where.path}.meta"):
         yield f"{where.path.name}.meta is left out, since its graph asks for the old keys."
+
+
+def _as_sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
 
 
 def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[Draft, Edited]:
@@ -166,16 +172,21 @@ def drafted(document: Document, edits: Sequence[Edit], report: Report) -> tuple[
         _require_editable(document, report, edits)
         for edit in edits:
             edited.done.append(EditNote(edit, _MAKERS[edit.kind](draft, edit)))
+        # A refusal from here on concerns the whole copy, and not the last edit.
         edit = None
         if text := rebuild(draft):
             edited.done.append(EditNote(None, text))
         edited.done += [EditNote(None, text) for text in _side_effects(draft)]
     except RefusedEdit as reason:
-        edited.refused.append(EditNote(edit, f"{str(reason)[:1].upper()}{str(reason)[1:]}."))
+        edited.refused.append(EditNote(edit, _as_sentence(str(reason))))
     return draft, edited
 
 
 def _write_and_check(draft: Draft, path: Path) -> tuple[Report, Confirmation, list[str]]:
+    """Write the copy and open it again.
+
+    Return its health report, whether it computes the same, and the loaders that it gained.
+    """
     if file := draft.document.keras_file:
         write_keras_file(draft, file, path)
     elif draft.frozen_graph is not None:
@@ -211,7 +222,9 @@ def edit_copy(
         return edited
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".tmp", ".unfinished-", out.parent) as aside:
+        with tempfile.TemporaryDirectory(
+            suffix=".tmp", prefix=".unfinished-", dir=out.parent
+        ) as aside:
             report, confirmation, gained = _write_and_check(draft, Path(aside, out.name))
             known = {finding.code for finding in _errors(draft.report)}
             if fresh := [finding for finding in _errors(report) if finding.code not in known]:
@@ -233,16 +246,17 @@ def edit_copy(
     return edited
 
 
-def _calls(draft: Draft, copy: Document) -> list[Correspondence]:
+def _calls_to_compare(draft: Draft, copy: Document) -> list[Correspondence]:
     if draft.calls:
         return draft.calls
     if not copy.has_keras_config:
         return list(draft.signatures.values())
     network = network_of(copy)
-    inputs, outputs = ({key: key for key in keys} for keys in (network.inputs, network.outputs))
+    inputs = {key: key for key in network.inputs}
+    outputs = {key: key for key in network.outputs}
     return [Correspondence(None, None, inputs, outputs)]
 
 
 def confirm(draft: Draft, copy: Document) -> Confirmation:
     """Have the engine say whether a written copy computes what the draft's source does."""
-    return confirm_copy(Source.of(draft.document), Source.of(copy), _calls(draft, copy))
+    return confirm_copy(Source.of(draft.document), Source.of(copy), _calls_to_compare(draft, copy))

@@ -1,39 +1,48 @@
-"""Change signatures, in the half that a server reads and in Python's half alike."""
+"""Change signatures, in both of the forms in which a SavedModel stores them.
+
+A server reads the SignatureDef. Python reads the object graph and the function behind it.
+"""
 
 import copy
 import keyword
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from savedmodel_explorer.analysis.checks.serving import method_fault
 from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.editing.draft import Draft, edited_functions, keep_only, pick
 from savedmodel_explorer.editing.edits import Edit, RefusedEdit
+from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.model.signatures import INTERNAL_KEYS
 from savedmodel_explorer.schema import messages
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def signature_holder(meta: "messages.MetaGraphDef") -> "messages.SavedObject":
     """Return the object whose children are the signatures, as Python loads them.
 
-    A TensorFlow 1 export has no Python half, and gets an object that nothing reads.
+    A TensorFlow 1 export has no object graph, and gets an object that nothing reads.
     """
     nodes = meta.object_graph_def.nodes
-    edges = (edge for edge in nodes[0].children if edge.local_name == "signatures") if nodes else ()
-    return next((nodes[edge.node_id] for edge in edges), messages.SavedObject())
+    if nodes:
+        for edge in nodes[ROOT].children:
+            if edge.local_name == "signatures":
+                return nodes[edge.node_id]
+    return messages.SavedObject()
 
 
-def _public(meta: "messages.MetaGraphDef") -> list[str]:
+def _public_keys(meta: "messages.MetaGraphDef") -> list[str]:
     return sorted(key for key in meta.signature_def if key not in INTERNAL_KEYS)
 
 
 def _require_signature(meta: "messages.MetaGraphDef", key: str) -> None:
-    if key not in _public(meta):
-        raise RefusedEdit(f"there is no signature {key}; there are: {listed(_public(meta), 20)}")
+    if key not in _public_keys(meta):
+        raise RefusedEdit(
+            f"there is no signature {key}; there are: {listed(_public_keys(meta), 20)}"
+        )
 
 
 def alias_signature(draft: Draft, edit: Edit) -> str:
@@ -68,20 +77,20 @@ def rename_signature(draft: Draft, edit: Edit) -> str:
 
 
 def _rename_key(fields: Any, old: str, new: str) -> None:
-    """`fields` is a map of messages."""
-    if old in fields:
-        fields[new].CopyFrom(fields[old])
-        del fields[old]
-        if isinstance(fields[new], messages.StructuredValue) and fields[new].HasField(
-            "tensor_spec_value"
-        ):
-            fields[new].tensor_spec_value.name = new
+    """Rename a key in a protobuf map of messages, and the tensor spec under it if it has one."""
+    if old not in fields:
+        return
+    fields[new].CopyFrom(fields[old])
+    del fields[old]
+    value = fields[new]
+    if isinstance(value, messages.StructuredValue) and value.HasField("tensor_spec_value"):
+        value.tensor_spec_value.name = new
 
 
 def _rename_ports(draft: Draft, side: str, edit: Edit) -> list[Any]:
-    """Rename a server's half, and return the functions of Python's half, each once."""
+    """Rename an input or output in the SignatureDefs, and return their functions, each once."""
     meta = draft.meta()
-    ports = {key: getattr(meta.signature_def[key], side) for key in _public(meta)}
+    ports = {key: getattr(meta.signature_def[key], side) for key in _public_keys(meta)}
     keys = [key for key in ports if edit.subject in ports[key]]
     if not keys:
         raise RefusedEdit(f"no signature has {edit.subject} among its {side}")
@@ -104,10 +113,17 @@ def _rename_ports(draft: Draft, side: str, edit: Edit) -> list[Any]:
     return [meta.object_graph_def.nodes[node].bare_concrete_function for node in sorted(nodes)]
 
 
-def _new_order(names: Sequence[str], edit: Edit) -> tuple[list[str], list[int]]:
-    """Python passes and returns values in the order of their sorted names."""
+class _SortedNames(NamedTuple):
+    names: list[str]
+    order: list[int]
+    """For each name, the index that it had before."""
+
+
+def _rename_and_sort(names: Sequence[str], edit: Edit) -> _SortedNames:
+    """Rename one name and sort again, since Python passes and returns values in that order."""
     renamed = [edit.new if name == edit.subject else name for name in names]
-    return sorted(renamed), sorted(range(len(renamed)), key=renamed.__getitem__)
+    order = sorted(range(len(renamed)), key=lambda index: renamed[index])
+    return _SortedNames(sorted(renamed), order)
 
 
 def _calls_of(draft: Draft, function: str) -> list["messages.NodeDef"]:
@@ -120,7 +136,7 @@ def _calls_of(draft: Draft, function: str) -> list["messages.NodeDef"]:
 
 
 def _reorder(items: Any, order: Sequence[int]) -> None:
-    """What follows the ordered items, such as captured variables, stays."""
+    """Reorder the first items of a repeated field. The rest, such as captured variables, stay."""
     if len(items) >= len(order):
         pick(items, [*order, *range(len(order), len(items))])
 
@@ -131,7 +147,7 @@ def _rename_in_spec(spec: "messages.FunctionSpec", edit: Edit) -> None:
         if pair.key == "kwonlydefaults":
             _rename_key(pair.value.dict_value.fields, edit.subject, edit.new)
         elif pair.key == "kwonlyargs" and edit.subject in (name.string_value for name in names):
-            renamed = _new_order([name.string_value for name in names], edit)[0]
+            renamed = _rename_and_sort([name.string_value for name in names], edit).names
             for name, text in zip(names, renamed, strict=True):
                 name.string_value = text
 
@@ -152,14 +168,15 @@ def rename_input(draft: Draft, edit: Edit) -> str:
     """Rename an input in every signature that has it, and sort the arguments again to match."""
     meta = draft.meta()
     for bare in _rename_ports(draft, "inputs", edit):
-        if not _NAME.fullmatch(edit.new) or keyword.iskeyword(edit.new):
+        if not _IDENTIFIER.fullmatch(edit.new) or keyword.iskeyword(edit.new):
             raise RefusedEdit(f"Python passes an input by keyword, and {edit.new} cannot be one")
         name = bare.concrete_function_name
         stored = meta.object_graph_def.concrete_functions[name].canonicalized_input_signature
+        # The stored signature is a pair of the positional arguments and the keywords.
         keywords = [part.dict_value.fields for part in stored.tuple_value.values[1:]]
         if not keywords or sorted(keywords[0]) != list(bare.argument_keywords):
             raise RefusedEdit(f"the function {name} does not take its inputs as plain keywords")
-        names, order = _new_order(bare.argument_keywords, edit)
+        names, order = _rename_and_sort(bare.argument_keywords, edit)
         bare.argument_keywords[:] = names
         _rename_key(keywords[0], edit.subject, edit.new)
         _rename_in_spec(bare.function_spec, edit)
@@ -173,12 +190,13 @@ def rename_input(draft: Draft, edit: Edit) -> str:
     return f"The input {edit.subject} is now {edit.new}."
 
 
-def _renumber(meta: "messages.MetaGraphDef", call: str, order: list[int]) -> None:
+def _renumber_outputs(meta: "messages.MetaGraphDef", call: str, order: list[int]) -> None:
+    """Point every reader of a call's outputs at their new indexes."""
     moved = {f"{call}:{old}": f"{call}:{new}" for new, old in enumerate(order)}
     moved[call] = moved[f"{call}:0"]
     for node in meta.graph_def.node:
         node.input[:] = [moved.get(name, name) for name in node.input]
-    for key in _public(meta):
+    for key in _public_keys(meta):
         for port in meta.signature_def[key].outputs.values():
             if port.name in moved:
                 port.name = moved[port.name]
@@ -192,7 +210,7 @@ def rename_output(draft: Draft, edit: Edit) -> str:
         fields = meta.object_graph_def.concrete_functions[name].output_signature.dict_value.fields
         if edit.subject not in fields:
             raise RefusedEdit(f"the function {name} does not return its outputs by name")
-        order = _new_order(sorted(fields), edit)[1]
+        order = _rename_and_sort(sorted(fields), edit).order
         _rename_key(fields, edit.subject, edit.new)
         if order == sorted(order):
             continue
@@ -203,5 +221,5 @@ def rename_output(draft: Draft, edit: Edit) -> str:
             for attribute, field_name in (("Tout", "type"), ("_output_shapes", "shape")):
                 if attribute in call.attr:
                     _reorder(getattr(call.attr[attribute].list, field_name), order)
-            _renumber(meta, call.name, order)
+            _renumber_outputs(meta, call.name, order)
     return f"The output {edit.subject} is now {edit.new}."

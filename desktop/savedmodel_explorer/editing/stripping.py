@@ -19,6 +19,9 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.schema import messages
 
+_REMOVED = ""
+"""The new name of a restore op's output that no longer exists."""
+
 
 def _every_op(model: "messages.SavedModel") -> Iterator["messages.NodeDef"]:
     for meta in model.meta_graphs:
@@ -31,13 +34,13 @@ def clear_devices(draft: Draft, _: Edit) -> str:
     """Remove the device from every op and variable, in all meta graphs."""
     count = 0
     for op in _every_op(draft.model()):
-        count += bool(op.device)
+        if op.device:
+            count += 1
         op.ClearField("device")
-    for node in (
-        node for meta in draft.model().meta_graphs for node in meta.object_graph_def.nodes
-    ):
-        if node.HasField("variable"):
-            node.variable.ClearField("device")
+    for meta in draft.model().meta_graphs:
+        for node in meta.object_graph_def.nodes:
+            if node.HasField("variable"):
+                node.variable.ClearField("device")
     verb = "names" if count == 1 else "name"
     return f"{counted(count, 'op')} no longer {verb} a device."
 
@@ -52,14 +55,17 @@ def strip_debug_info(draft: Draft, _: Edit) -> str:
     for meta in model.meta_graphs:
         meta.graph_def.ClearField("debug_info")
     draft.left_out.add(path)
-    saved = before - model.ByteSize() + (draft.document.files.get(path) or (0,))[0]
+    saved = before - model.ByteSize()
+    if side_file := draft.document.files.get(path):
+        saved += side_file.size
     return f"The debug info is left out, which saves {size_text(saved)}."
 
 
-def _without_outputs(
+def _remove_restored_keys(
     restore: "messages.NodeDef", by_name: Mapping[str, "messages.NodeDef"], keys: Container[str]
 ) -> list[int]:
     """Cut some keys out of a RestoreV2, and return the outputs that are left."""
+    # After the file's prefix, the op takes the keys and then their slices.
     constants = [by_name.get(producer(name)) for name in restore.input[1:3]]
     if not all(constant and constant.op == "Const" for constant in constants):
         raise RefusedEdit("the restore op computes its keys")
@@ -79,28 +85,44 @@ def _without_outputs(
     return kept
 
 
+def _takes_removed_value(
+    op: "messages.NodeDef", moved: Mapping[str, str], gone: Container[str]
+) -> bool:
+    for name in op.input:
+        if moved.get(name) == _REMOVED:
+            return True
+        is_control_input = name[0] == "^"
+        if not is_control_input and producer(name) in gone:
+            return True
+    return False
+
+
 def _stop_restoring(ops: Any, keys: Container[str], in_function: bool) -> set[str]:
-    """Return the names of the ops that went: all those that took a value of these keys."""
+    """Remove some keys from the restore ops, and every op that took a value of theirs.
+
+    Return the names of the ops that were removed.
+    """
     by_name = {op.name: op for op in ops}
-    gone = set()
+    gone: set[str] = set()
+    # The new name of each output of a restore op.
     moved: dict[str, str] = {}
     for restore in [op for op in ops if op.op == "RestoreV2"]:
         count = len(restore.attr["dtypes"].list.type)
-        kept = {old: new for new, old in enumerate(_without_outputs(restore, by_name, keys))}
+        kept = _remove_restored_keys(restore, by_name, keys)
+        new_index = {old: new for new, old in enumerate(kept)}
         stem = f"{restore.name}:tensors" if in_function else restore.name
-        moved |= {
-            f"{stem}:{old}": f"{stem}:{kept[old]}" if old in kept else "" for old in range(count)
-        }
+        for old in range(count):
+            moved[f"{stem}:{old}"] = f"{stem}:{new_index[old]}" if old in new_index else _REMOVED
+        # An op's bare name stands for its first output.
         moved[restore.name] = moved[f"{stem}:0"]
         if not kept:
             gone.add(restore.name)
-    while fresh := {
-        op.name
-        for op in ops
-        if op.name not in gone
-        if any(moved.get(n) == "" or (n[0] != "^" and producer(n) in gone) for n in op.input)
-    }:
-        gone |= fresh
+    while True:
+        remaining = (op for op in ops if op.name not in gone)
+        dependent = {op.name for op in remaining if _takes_removed_value(op, moved, gone)}
+        if not dependent:
+            break
+        gone |= dependent
     keep_only(ops, lambda op: op.name not in gone)
     if moved:
         for op in ops:
@@ -114,7 +136,8 @@ def _needed_keys(document: Document) -> set[str]:
     for index in range(len(document.model.meta_graphs)):
         graph = with_meta_graph(document, index)
         if graph.ops and graph.served and graph.restore_reach:
-            used = {resource_name(op) for op in graph.served.ops(VARIABLE_OPS.__contains__)}
+            variables = graph.served.ops(lambda kind: kind in VARIABLE_OPS)
+            used = {resource_name(op) for op in variables}
             handles = saver.restored_handles(graph.ops, graph.restore_reach)
             needed |= {key for op, key in handles.items() if resource_name(op) in used}
     return needed
@@ -123,17 +146,19 @@ def _needed_keys(document: Document) -> set[str]:
 def _blank_objects(draft: Draft, graph: SavedObjects, nodes: set[int]) -> None:
     """Empty these objects but keep them, so that no other object's number changes."""
     saved, stored = draft.meta().object_graph_def.nodes, draft.objects().nodes
-    twins = {graph.counterparts[node] for node in nodes if node in graph.counterparts}
+    stored_nodes = {graph.counterparts[node] for node in nodes if node in graph.counterparts}
     for node in nodes:
         saved[node].Clear()
         saved[node].user_object.identifier = "_generic_user_object"
         saved[node].user_object.version.producer = 1
-    for twin in twins:
-        stored[twin].ClearField("attributes")
+    for node in stored_nodes:
+        stored[node].ClearField("attributes")
     for holder in saved:
         keep_only(holder.slot_variables, lambda slot: slot.slot_variable_node_id not in nodes)
     for record in stored:
-        keep_only(record.slot_variables, lambda slot: slot.slot_variable_node_id not in twins)
+        keep_only(
+            record.slot_variables, lambda slot: slot.slot_variable_node_id not in stored_nodes
+        )
 
 
 def strip_training_state(draft: Draft, _: Edit) -> str:
@@ -145,18 +170,18 @@ def strip_training_state(draft: Draft, _: Edit) -> str:
     traces = meta.object_graph_def.concrete_functions.values()
     captured = {node for trace in traces for node in trace.bound_inputs}
     needed = _needed_keys(document)
-    state = {
-        value.key: value.node
-        for value in weights.inventory(document).with_role(Role.OPTIMIZER, Role.METRIC)
-        if value.key is not None and value.info.kind == ObjectKind.VARIABLE
-        if value.key not in needed and value.node not in captured
-    }
+    state: dict[str, int] = {}
+    for value in weights.inventory(document).with_role(Role.OPTIMIZER, Role.METRIC):
+        if value.key is None or value.info.kind != ObjectKind.VARIABLE:
+            continue
+        if value.key not in needed and value.node not in captured:
+            state[value.key] = value.node
     if not state:
         return "There is no optimizer or metric state that the model can do without."
     for graph in (other.graph_def for other in draft.model().meta_graphs):
-        _stop_restoring(graph.node, state, False)
+        _stop_restoring(graph.node, state, in_function=False)
         for function in edited_functions(graph):
-            gone = _stop_restoring(function.node_def, state, True)
+            gone = _stop_restoring(function.node_def, state, in_function=True)
             for name in [name for name, op in function.control_ret.items() if op in gone]:
                 del function.control_ret[name]
                 function.signature.control_output.remove(name)

@@ -15,6 +15,9 @@ from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.network.layer import Layer, Network
 
 _KEEPING_MEANING = ("Dropout", "Identity", "Reshape", "Flatten", "Squeeze", "Cast")
+"""The layers and ops that leave the meaning of their input's values as it is."""
+_LINEAR_OP = re.compile(r"BiasAdd|(Batch)?MatMul\w*")
+"""Matches the ops in which a layer without an activation ends."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +61,15 @@ class Ends(NamedTuple):
 
 def _last_layer(holder: Layer, name: str) -> Layer | None:
     """Go from the layer that gives an output to the innermost one that computes it."""
+    # The bound ends the walk even if the wiring has a cycle.
     for _ in holder.layers:
         layer = next((inner for inner in holder.layers if inner.name == name), None)
-        if layer and layer.layers and len(layer.results) == 1:
-            return _last_layer(layer, next(iter(layer.results.values())).source) or layer
-        if not layer or layer.class_name not in _KEEPING_MEANING or len(layer.inputs) != 1:
+        if layer is None:
+            return None
+        if layer.layers and len(layer.results) == 1:
+            (result,) = layer.results.values()
+            return _last_layer(layer, result.source) or layer
+        if layer.class_name not in _KEEPING_MEANING or len(layer.inputs) != 1:
             return layer
         name = layer.inputs[0]
     return None
@@ -75,7 +82,7 @@ def _activation(layer: Layer) -> str:
         return str(layer.settings.get("activation", default))
     kinds = [step.kind for step in layer.steps if step.kind not in (*_KEEPING_MEANING, "Const")]
     last = kinds[-1] if kinds else layer.class_name
-    return "linear" if re.fullmatch(r"BiasAdd|(Batch)?MatMul\w*", last) else last.lower()
+    return "linear" if _LINEAR_OP.fullmatch(last) else last.lower()
 
 
 def _output(document: Document, network: Network, key: str) -> Output:
@@ -87,8 +94,9 @@ def _output(document: Document, network: Network, key: str) -> Output:
     meanings = {"softmax": Meaning.PROBABILITIES, "sigmoid": Meaning.INDEPENDENT_PROBABILITIES}
     meaning = meanings.get(activation)
     # Without an activation, only what the model was made for says that its values are logits.
-    is_for_classes = "crossentropy" in network.training.get("loss", "").lower()
-    is_for_classes |= card.is_classifier or about(document).labels is not None
+    has_class_loss = "crossentropy" in network.training.get("loss", "").lower()
+    is_known_classifier = card.is_classifier or about(document).labels is not None
+    is_for_classes = has_class_loss or is_known_classifier
     if (activation == "linear" and is_for_classes) or (card.publisher and key == "logits"):
         meaning = Meaning.LOGITS
     return Output(feed.source, meaning)

@@ -53,6 +53,7 @@ def labels_of(document: Document) -> Labels | None:
     """Find the class names in the model's card, or else in a labels.txt beside it."""
     card = card_of(document)
     names = card.class_names if card.is_classifier else []
+    # Hugging Face makes up the names LABEL_0, LABEL_1 and so on, which say nothing.
     if any(name != f"LABEL_{number}" for number, name in enumerate(names)):
         return Labels(names, None, len(names) in head_widths(document))
     if path := _file_beside(document):

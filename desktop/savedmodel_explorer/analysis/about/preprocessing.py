@@ -36,6 +36,13 @@ _ACTIONS = {
     "ParseExampleV2": "parses it as a tf.Example",
     "ParseExample": "parses it as a tf.Example",
 }
+_BRIGHTEST_PIXEL = 255
+_USUAL_PIXEL_RANGES = ((0, 1), (-1, 1), (-0.5, 0.5))
+"""The ranges to which models usually map pixels of 0 to 255."""
+
+
+def _is_finite_number(value: Any) -> bool:
+    return type(value) in (int, float) and math.isfinite(value)
 
 
 @dataclass
@@ -48,9 +55,9 @@ class _Steps:
     takes_pixels: bool = False
 
     def apply(self, operation: str, value: Any) -> bool:
-        """Add a step by a constant, and say whether it was one."""
+        """Add an arithmetic step. Return False, and add nothing, if the operand is no constant."""
         values = value if isinstance(value, list | tuple) else [value]
-        if not values or not all(type(v) in (int, float) and math.isfinite(v) for v in values):
+        if not values or not all(map(_is_finite_number, values)):
             return False
         if len(set(values)) > 1:
             verb = "scales" if operation in ("mul", "div") else "shifts"
@@ -67,14 +74,16 @@ class _Steps:
         self.actions.append(action)
 
     def _close_arithmetic(self) -> None:
+        """Word the scale and the offset that have been collected, and start again from none."""
         scale, offset = self.scale, self.offset
         if not math.isclose(scale, 1):
             is_division = 0 < abs(scale) < 1
             self.actions.append(
                 f"divides by {1 / scale:.4g}" if is_division else f"multiplies by {scale:.4g}"
             )
-            ends = round(offset, 2), round(255 * scale + offset, 2)
-            self.takes_pixels |= ends in ((0, 1), (-1, 1), (-0.5, 0.5))
+            pixel_range = round(offset, 2), round(_BRIGHTEST_PIXEL * scale + offset, 2)
+            if pixel_range in _USUAL_PIXEL_RANGES:
+                self.takes_pixels = True
         if offset:
             self.actions.append(f"{'adds' if offset > 0 else 'subtracts'} {abs(offset):.4g}")
         self.scale, self.offset = 1.0, 0.0
@@ -88,22 +97,24 @@ class _Steps:
 
 
 def _first_layers(holder: Layer, source: str) -> Iterator[Layer | None]:
-    """Yield the layers that alone take a tensor in turn, through nested models. None ends them."""
+    """Yield the chain of layers that alone take a tensor in turn, through nested models.
+
+    Where the chain forks or joins another, yield None and stop.
+    """
+    # The bound ends the walk even if the wiring has a cycle.
     for _ in holder.layers:
         readers = [layer for layer in holder.layers if source in layer.inputs]
         if not readers:
             return
         if len(readers) > 1 or len(readers[0].inputs) > 1:
-            break
+            yield None
+            return
         reader = readers[0]
         source = reader.name
         if is_traceable(reader) and len(reader.inlets) == 1:
             yield from _first_layers(reader, next(iter(reader.inlets)))
         else:
             yield reader
-    else:
-        return
-    yield None
 
 
 def _add_layer_step(steps: _Steps, config: LayerConfig) -> bool:
@@ -113,11 +124,13 @@ def _add_layer_step(steps: _Steps, config: LayerConfig) -> bool:
         name = str(settings.get("function") or config.class_name).rpartition(".")[2].lower()
         arguments = config.calls[0].arguments if config.calls else {}
         value = next((arguments[key] for key in ("y", "1", "x2") if key in arguments), None)
-        return name == "cast" or (name in _ARITHMETIC and steps.apply(_ARITHMETIC[name], value))
+        if name == "cast":
+            return True
+        return name in _ARITHMETIC and steps.apply(_ARITHMETIC[name], value)
     if kind == "Rescaling":
-        return steps.apply("mul", settings.get("scale")) and steps.apply(
-            "add", settings.get("offset", 0)
-        )
+        if not steps.apply("mul", settings.get("scale")):
+            return False
+        return steps.apply("add", settings.get("offset", 0))
     if kind in ("Resizing", "CenterCrop"):
         verb = "resizes" if kind == "Resizing" else "crops"
         steps.add(f"{verb} to {settings.get('height')}×{settings.get('width')}")
@@ -141,7 +154,9 @@ def _describe_by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor
     steps = _Steps()
     for _ in flow.forward:
         taking = [
-            s for s in readers.get(tensor.step, ()) if tensor in s.inputs and s.kind != "Shape"
+            reader
+            for reader in readers.get(tensor.step, ())
+            if tensor in reader.inputs and reader.kind != "Shape"
         ]
         if len(taking) != 1:
             break
@@ -151,15 +166,17 @@ def _describe_by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor
             is_first = step.inputs[0] == tensor
             operand = step.inputs[1] if is_first else step.inputs[0]
             values = flow.types.inferred(operand).values
-            if not (is_first or operation in ("mul", "add")) or not steps.apply(operation, values):
+            is_commutative = operation in ("mul", "add")
+            if not is_first and not is_commutative:
+                break
+            if not steps.apply(operation, values):
                 break
         elif step.kind.startswith("Resize") and len(step.inputs) == 2:
             size = flow.types.inferred(step.inputs[1]).values
-            steps.add(
-                f"resizes to {size[0]}×{size[1]}"
-                if size and all(size) and size[1:]
-                else "resizes it"
-            )
+            if size and len(size) > 1 and all(size):
+                steps.add(f"resizes to {size[0]}×{size[1]}")
+            else:
+                steps.add("resizes it")
         elif step.kind in _ACTIONS:
             steps.add(_ACTIONS[step.kind])
             if step.kind.startswith(("Parse", "StringSplit")):

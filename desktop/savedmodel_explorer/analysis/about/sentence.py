@@ -24,24 +24,31 @@ _TASKS = {
     "ForConditionalGeneration|Seq2SeqLM": "sequence-to-sequence model",
     "Model|Backbone": "backbone",
 }
+"""The words for each task, by the endings of the class names that stand for it."""
 _FAMILIES = {
     r"\w*Attention": "attention",
     r"(Conv)?LSTM\w*|GRU|SimpleRNN|RNN": "recurrent",
     r"\w*Conv\w*": "convolutional",
     r"Dense": "dense",
 }
+"""The families by patterns for their layers' classes. The first that any layer matches wins."""
 _TRAIT_WORDS = {"lora": "LoRA"}
+_LONGEST_TITLE = 80
+_LONGEST_LABEL = 40
+_MOST_LABELS = 8
 
 
 def _pretrained_title(card: Card) -> str:
-    name = card.architecture.removeprefix("TF") or str(
-        card.settings.get("model_type", "Pretrained")
-    )
-    task = re.fullmatch(rf"(.+?)({'|'.join(_TASKS)})", name)
-    family = task[1] if task else name
-    family = re.sub("|".join(_SPELLINGS), lambda word: _SPELLINGS[word[0]], family)
-    words = (words for endings, words in _TASKS.items() if task and task[2] in endings.split("|"))
-    return f"{family} {next(words, 'model')}"
+    """Word an architecture's class name: TFBertForMaskedLM is a "BERT masked language model"."""
+    name = card.architecture.removeprefix("TF")
+    if not name:
+        name = str(card.settings.get("model_type", "Pretrained"))
+    family, task = name, "model"
+    if match := re.fullmatch(rf"(.+?)({'|'.join(_TASKS)})", name):
+        family, ending = match.groups()
+        task = next(words for endings, words in _TASKS.items() if ending in endings.split("|"))
+    family = re.sub("|".join(_SPELLINGS), lambda word: _SPELLINGS[word.group()], family)
+    return f"{family} {task}"
 
 
 def _describe_sizes(card: Card) -> Iterator[str]:
@@ -64,6 +71,7 @@ def _is_classifier(document: Document) -> bool:
 
 
 def _plain_title(document: Document) -> tuple[str, list[str]]:
+    """Title a model by the classes of its layers, and list its count of layers if it has any."""
     network = network_of(document)
     layers = [layer for _, layer in every_layer(network.model.layers) if not layer.is_input]
     classes = {layer.class_name for layer in layers}
@@ -83,17 +91,20 @@ def _plain_title(document: Document) -> tuple[str, list[str]]:
     if architecture := about(document).card.architecture:
         title += f" ({architecture})"
     if not network.outputs:
-        title = f"Weights of {'an' if family == 'attention' else 'a'} {title[0].lower()}{title[1:]}"
+        article = "an" if family == "attention" else "a"
+        title = f"Weights of {article} {title[0].lower()}{title[1:]}"
     leaves = sum(not layer.layers and not layer.is_op for layer in layers)
-    return title, [counted(leaves, "layer")] if leaves else []
+    sizes = [counted(leaves, "layer")] if leaves else []
+    return title, sizes
 
 
 def _describe_classes(document: Document) -> str:
     if names := about(document).labels:
-        return f"labels {listed((shorten(name, 40) for name in names), 8)}"
+        return f"labels {listed((shorten(name, _LONGEST_LABEL) for name in names), _MOST_LABELS)}"
     if not _is_classifier(document):
         return ""
-    if (unfit := labels_of(document)) and unfit.source:
+    unfit = labels_of(document)
+    if unfit and unfit.source:
         return f"{unfit.source.name} has {counted(len(unfit.names), 'name')}, which does not fit"
     counts = [count for count in class_counts(document) if count]
     classes = f"its {counts[0]:,} classes" if len(counts) == 1 else "its classes"
@@ -113,5 +124,6 @@ def about_sentence(document: Document) -> str:
     else:
         return ""
     sizes += [_TRAIT_WORDS.get(trait, trait) for trait in facts.traits]
-    lead = f"{shorten(title, 80)}: {', '.join(sizes)}" if sizes else shorten(title, 80)
+    title = shorten(title, _LONGEST_TITLE)
+    lead = f"{title}: {', '.join(sizes)}" if sizes else title
     return "; ".join(filter(None, (lead, _describe_classes(document))))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import StrEnum
+from itertools import chain
 from typing import Any
 
 from savedmodel_explorer.model.document import Document
@@ -15,8 +16,15 @@ from savedmodel_explorer.model.network.parameters import parameters
 from savedmodel_explorer.schema import messages
 
 _PRODUCTS = re.compile(r"(Batch)?MatMul(V\d)?|Einsum|Conv[23]D|DepthwiseConv2dNative")
+"""Matches the ops that multiply by a kernel, whose type is the one that a model computes in."""
 _TELLING_WORDS = re.compile(r'float16"|"Quantize|"PruneLow|"lora_rank')
+"""Matches the parts of a configuration's JSON text without which it shows no trait."""
+_LORA_FACTOR = re.compile(r"(^|/)lora_(kernel|embeddings)_a$")
+"""Matches the name that Keras gives to the first of LoRA's two factors."""
 _TYPE_NUMBERS = {"float16": 19, "bfloat16": 14}
+"""TensorFlow's numbers for the types of mixed precision."""
+_CAST_TARGET_PREFIX = b"DstT\x12\x02"
+"""A Cast's target attribute as it is serialized: its name, then its value's tag and length."""
 
 
 class Trait(StrEnum):
@@ -43,7 +51,7 @@ def _configs(document: Document) -> Iterator[Any]:
 
 
 def _from_configs(document: Document) -> Iterator[str]:
-    for part in (part for config in _configs(document) for part in config_parts(config)):
+    for part in chain.from_iterable(map(config_parts, _configs(document))):
         settings = part.value.get("config")
         if part.is_training or not isinstance(settings, dict):
             continue
@@ -62,9 +70,12 @@ def _from_configs(document: Document) -> Iterator[str]:
 
 
 def _from_weights(document: Document) -> Iterator[str]:
-    """Keras itself names the factors of LoRA, and keeps a scale beside each int8 matrix."""
+    """Yield LoRA for each of its factors, and the type of every weight that has several axes.
+
+    Vectors, such as the scale that Keras keeps beside each int8 matrix, do not count.
+    """
     for weight in parameters(document):
-        if re.search(r"(^|/)lora_(kernel|embeddings)_a$", weight.name):
+        if _LORA_FACTOR.search(weight.name):
             yield Trait.LORA
         if len(weight.shape or ()) > 1:
             yield weight.dtype
@@ -78,7 +89,7 @@ def _from_ops(document: Document) -> Iterator[str]:
     graph = document.meta.graph_def
     for dtype, number in _TYPE_NUMBERS.items():
         # Mixed precision casts to its type. Looking for that first saves parsing every function.
-        cast = b"DstT\x12\x02" + messages.AttrValue(type=number).SerializeToString()
+        cast = _CAST_TARGET_PREFIX + messages.AttrValue(type=number).SerializeToString()
         may_cast = any(cast in function for function in graph.library.function) or (
             document.keeps_weights_as_constants and "Cast" in document.declared_ops
         )

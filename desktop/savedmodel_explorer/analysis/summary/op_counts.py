@@ -21,6 +21,8 @@ def ops_by_type(document: Document, signature: str | None = None) -> dict[str, l
         ops = ((op.kind, op.ref) for op in (reach.ops() if reach else ()))
     found: dict[str, list[OpRef]] = {}
     for kind, ref in jobs.each(ops):
-        if kind not in computation.positions:
+        is_function_call = kind in computation.positions
+        if not is_function_call:
             found.setdefault(kind, []).append(ref)
-    return dict(sorted(found.items(), key=lambda item: (-len(item[1]), item[0])))
+    commonest_first = sorted(found, key=lambda kind: (-len(found[kind]), kind))
+    return {kind: found[kind] for kind in commonest_first}

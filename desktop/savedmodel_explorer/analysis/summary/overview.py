@@ -46,7 +46,8 @@ def headline(document: Document) -> list[str]:
     if document.keras_version:
         facts.append(f"Keras {document.keras_version}")
     if document.tags:
-        facts.append(f"{'tag' if len(document.tags) == 1 else 'tags'} {', '.join(document.tags)}")
+        noun = "tag" if len(document.tags) == 1 else "tags"
+        facts.append(f"{noun} {', '.join(document.tags)}")
     return facts
 
 
@@ -79,7 +80,8 @@ def totals(document: Document) -> Totals:
         model = network_of(document).model
         counted_weights, is_counted = model.weights, model.is_counted
     # Compiled code may hold the weights as constants.
-    is_counted &= bool(counted_weights) or not document.has_compiled_code
+    if not counted_weights and document.has_compiled_code:
+        is_counted = False
     return Totals(
         parameters=sum(weight.elements for weight in counted_weights),
         trainable=trainable_count(counted_weights) if is_counted else None,

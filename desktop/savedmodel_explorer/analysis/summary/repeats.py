@@ -1,6 +1,7 @@
 """Find the blocks of layers that repeat in a row, from their classes, sizes and wiring."""
 
 import math
+import operator
 import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -20,8 +21,16 @@ LARGE = 32
 _LONGEST_BLOCK = 64
 _MOST_COMPARISONS = 4_000_000
 _ALWAYS_FOLDED = 6
+"""So many repetitions fold however small their blocks are."""
+_FEWEST_REPEATS_IF_SMALL = 3
+_FEWEST_LAYERS_IF_SMALL = 8
+"""In a model that is not large, a shorter run needs so many repetitions and layers in all."""
+_FEWEST_LAYERS_IF_LARGE = 4
+_CLASSES_NAMED = 2
 _COUNTER = re.compile(r"[0-9]+$|(?<=[0-9])[a-z]$")
+"""Matches the end of a name that counts blocks: the 3 of block_3, or the b of block2b."""
 _FINISHING = re.compile(r"Norm|Activation|Re[Ll][Uu]|ELU|Softmax|Sigmoid|Tanh|Dropout|Noise")
+"""Matches the classes that usually end a block and seldom begin one."""
 
 
 @dataclass(eq=False)
@@ -30,7 +39,7 @@ class Fold:
 
     parts: "list[Layer | Fold]"
     times: int = 1
-    """Above one, each part is one repetition."""
+    """The number of repetitions. If there are several, each part is one of them."""
 
     @once
     def layers(self) -> list[Layer]:
@@ -45,7 +54,9 @@ class Fold:
         if self.times > 1:
             first, last = self.parts[0].name, self.parts[-1].name
             stem = _COUNTER.sub("", first)
-            if stem != first != last and _COUNTER.sub("", last) == stem and "…" not in first:
+            has_counter = stem != first
+            only_counters_differ = first != last and _COUNTER.sub("", last) == stem
+            if has_counter and only_counters_differ and "…" not in first:
                 return f"{first}–{last.removeprefix(stem)}"
             if len(names) == self.times:
                 return f"{first} … {last}"
@@ -60,7 +71,8 @@ class Fold:
             return counted(sum(layer.tally.layers or 1 for layer in layers), "layer")
         counts = Counter(layer.class_name or "layer" for layer in layers)
         heaviest = sorted(layers, key=lambda layer: -layer.parameters)
-        names = list(dict.fromkeys(layer.class_name or "layer" for layer in heaviest))[:2]
+        classes = list(dict.fromkeys(layer.class_name or "layer" for layer in heaviest))
+        names = classes[:_CLASSES_NAMED]
         text = ", ".join(f"{counts[name]} {name}" if counts[name] > 1 else name for name in names)
         rest = len(layers) - sum(counts[name] for name in names)
         return f"{text}, {rest} more" if rest else text
@@ -85,7 +97,10 @@ def finishes_another(layer: Layer) -> bool:
 
 
 def _settings(layer: Layer) -> str:
-    """The rate of dropout often grows with the depth, in blocks that are otherwise equal."""
+    """Return a layer's main settings as comparable text, without the rate of dropout.
+
+    That rate often grows with the depth, in blocks that are otherwise equal.
+    """
     return repr({name: value for name, value in main_settings(layer).items() if name != "rate"})
 
 
@@ -94,6 +109,7 @@ def _shapes(layer: Layer) -> Hashable:
 
 
 def _exact_form(layer: Layer) -> Hashable:
+    """Return a key that is equal for layers of the same class, settings and sizes."""
     if not layer.layers:
         return layer.class_name, _settings(layer), layer.parameters, _shapes(layer)
     inner = tuple(_exact_form(other) for other in layer.layers if not other.is_op)
@@ -101,19 +117,24 @@ def _exact_form(layer: Layer) -> Hashable:
 
 
 def _growing_form(layer: Layer) -> Hashable:
-    """In a DenseNet each block takes a wider input than the last, and adds as much to it."""
+    """Return a key like `_exact_form`, but without the sizes that follow the input's width.
+
+    In a DenseNet each block takes a wider input than the last, and adds as much to it.
+    """
     has_kernel = any(len(weight.shape or ()) > 1 for weight in layer.own_weights)
     inner = tuple(_growing_form(other) for other in layer.layers if not other.is_op)
     return layer.class_name, _settings(layer), _shapes(layer) if has_kernel else None, inner
 
 
 def _ends_in_concatenation(layer: Layer) -> bool:
-    return (
-        _ends_in_concatenation(layer.layers[-1]) if layer.layers else "Concat" in layer.class_name
-    )
+    if layer.layers:
+        return _ends_in_concatenation(layer.layers[-1])
+    return "Concat" in layer.class_name
 
 
 class _Run(NamedTuple):
+    """Several equal blocks of layers in a row."""
+
     start: int
     length: int
     """The number of layers in one block."""
@@ -129,7 +150,8 @@ class _Run(NamedTuple):
 def _periodic_stretches(forms: Sequence[int], length: int) -> Iterator[tuple[int, int]]:
     """Yield the start and end of each stretch in which the forms repeat with this period."""
     start = 0
-    for are_equal, group in groupby(map(int.__eq__, forms, forms[length:])):
+    repeats_after_period = map(operator.eq, forms, forms[length:])
+    for are_equal, group in groupby(repeats_after_period):
         end = start + len(list(group))
         if are_equal and end - start >= length:
             yield start, end + length
@@ -137,21 +159,29 @@ def _periodic_stretches(forms: Sequence[int], length: int) -> Iterator[tuple[int
 
 
 class _Finder:
+    """The search for runs of equal blocks among the layers of one parent."""
+
     def __init__(self, layers: Sequence[Layer]) -> None:
         self._layers = layers
         positions = {layer.name: position for position, layer in enumerate(layers)}
         self._sources = [[positions.get(name, name) for name in layer.inputs] for layer in layers]
+        """For each layer, the positions of those that feed it, or the names of outside sources."""
         self._is_wired = any(self._sources)
         self._longest = min(_LONGEST_BLOCK, math.isqrt(_MOST_COMPARISONS // max(1, len(layers))))
 
     def runs(self, form_of: Callable[[Layer], Hashable]) -> Iterator[_Run]:
+        """Yield the runs of blocks whose layers have equal forms, the shortest blocks first."""
+        # Each distinct form gets a number, which is cheaper to compare.
         numbers: dict[Hashable, int] = {}
         forms = [numbers.setdefault(form_of(layer), len(numbers)) for layer in self._layers]
         found: dict[int, list[_Run]] = {}
         longest = self._longest if self._is_wired else 1
         for length in range(1, longest + 1):
             jobs.step()
-            shorter = [run for size, runs in found.items() if length % size == 0 for run in runs]
+            shorter: list[_Run] = []
+            for shorter_length, runs in found.items():
+                if length % shorter_length == 0:
+                    shorter += runs
             found[length] = []
             for start, end in _periodic_stretches(forms, length):
                 # Two or more blocks taken as one can do no better than cover the same layers.
@@ -162,14 +192,15 @@ class _Finder:
             yield from found[length]
 
     def _runs_within(self, start: int, end: int, length: int) -> Iterator[_Run]:
-        """Try each place at which a block could begin, in a stretch whose classes repeat."""
+        """Try each position at which a block could begin, in a stretch whose classes repeat."""
         if self._is_wired and not any(self._sources[start:end]):
             return
         for first in range(start, min(start + length, end - 2 * length + 1)):
             while first + 2 * length <= end:
                 times, carried = 1, 0
                 while first + (times + 1) * length <= end:
-                    count = self._carried(first + (times - 1) * length, length, times == 1)
+                    block_start = first + (times - 1) * length
+                    count = self._count_carried(block_start, length, is_first=times == 1)
                     if count is None:
                         break
                     times += 1
@@ -178,9 +209,10 @@ class _Finder:
                     yield _Run(first, length, times, carried)
                 first += times * length
 
-    def _carried(self, start: int, length: int, is_first: bool) -> int | None:
+    def _count_carried(self, start: int, length: int, is_first: bool) -> int | None:
         """Count the layers of a block that feed the next. Return None if the two differ."""
         if not self._is_wired:
+            # Without wiring, only a layer that holds others can be told to be a block.
             return 0 if self._layers[start].layers else None
         carried = set()
         for position in range(start, start + length):
@@ -190,32 +222,41 @@ class _Finder:
             for source, other in zip(ours, theirs, strict=True):
                 comes_from_outside = not isinstance(source, int) or source < start
                 if isinstance(other, int) and start <= other < start + length:
+                    # The next block reads this one, which must read the one before it alike.
                     carried.add(other)
                     if not (source == other - length or (is_first and comes_from_outside)):
                         return None
-                # What feeds every block alike, such as a mask, is no difference.
-                elif source != other and (comes_from_outside or other != int(source) + length):
+                elif source == other:
+                    # What feeds every block alike, such as a mask, is no difference.
+                    continue
+                elif comes_from_outside or other != int(source) + length:
                     return None
         return len(carried) or None
 
     def keeps_its_input(self, run: _Run) -> bool:
         """Say whether each block ends by joining what it computed to what it was given."""
-        last = run.start + 2 * run.length - 1
-        return (
-            _ends_in_concatenation(self._layers[last]) and last - run.length in self._sources[last]
-        )
+        end_of_first = run.start + run.length - 1
+        end_of_second = end_of_first + run.length
+        joins = _ends_in_concatenation(self._layers[end_of_second])
+        return joins and end_of_first in self._sources[end_of_second]
 
     def is_worth_folding(self, run: _Run) -> bool:
         block = self._layers[run.start : run.start + run.length]
         size = run.times * sum(1 + layer.tally.layers for layer in block)
         if len(self._layers) > LARGE:
-            return size >= 4
-        return run.times >= _ALWAYS_FOLDED or (run.times >= 3 and size >= 8)
+            return size >= _FEWEST_LAYERS_IF_LARGE
+        if run.times >= _ALWAYS_FOLDED:
+            return True
+        return run.times >= _FEWEST_REPEATS_IF_SMALL and size >= _FEWEST_LAYERS_IF_SMALL
 
     def rank(self, run: _Run) -> tuple[int, ...]:
-        """Prefer the run that covers most, and then blocks that begin where a person would say."""
+        """Return a sort key that puts the best run first.
+
+        The best covers most layers, and then has short blocks that begin where a person would say.
+        """
+        covered = run.end - run.start
         begins_late = finishes_another(self._layers[run.start])
-        return run.start - run.end, run.length, run.carried, begins_late, run.start
+        return -covered, run.length, run.carried, begins_late, run.start
 
 
 def fold_repeats(layers: Sequence[Layer]) -> list[Piece]:
@@ -227,11 +268,11 @@ def fold_repeats(layers: Sequence[Layer]) -> list[Piece]:
     if any(map(_ends_in_concatenation, layers)):
         growing = finder.runs(_growing_form)
         runs += filter(finder.keeps_its_input, growing)
-    is_taken = bytearray(len(layers))
+    is_taken = [False] * len(layers)
     chosen = {}
     for run in sorted(filter(finder.is_worth_folding, runs), key=finder.rank):
         if not any(is_taken[run.start : run.end]):
-            is_taken[run.start : run.end] = b"\1" * (run.end - run.start)
+            is_taken[run.start : run.end] = [True] * (run.end - run.start)
             chosen[run.start] = run
     pieces: list[Piece] = []
     for position, layer in enumerate(layers):

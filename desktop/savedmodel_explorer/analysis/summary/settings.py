@@ -25,7 +25,10 @@ _MAIN = {
     "output_mode": "mode",
     "merge_mode": "merge",
 }
+"""The settings that are worth showing, each with the word that it is shown by."""
 _SILENT_AT_ONE = ("strides", "dilation_rate", "groups", "depth_multiplier")
+_LONGEST_TEXT = 40
+_MOST_ITEMS = 8
 
 
 def activation_of(layer: Layer) -> str:
@@ -34,7 +37,11 @@ def activation_of(layer: Layer) -> str:
     if isinstance(stored, dict):
         inner = stored.get("config")
         stored = inner if isinstance(inner, str) else stored.get("class_name")
-    return shorten(stored, 40) if isinstance(stored, str) and stored != "linear" else ""
+    return shorten(stored, _LONGEST_TEXT) if isinstance(stored, str) and stored != "linear" else ""
+
+
+def _is_plain(item: Any) -> bool:
+    return isinstance(item, str | int) or (isinstance(item, float) and math.isfinite(item))
 
 
 def main_settings(layer: Layer) -> dict[str, Any]:
@@ -44,19 +51,15 @@ def main_settings(layer: Layer) -> dict[str, Any]:
     """
     activation = activation_of(layer)
     chosen = {"activation": activation} if activation else {}
-    for name in filter(layer.settings.__contains__, _MAIN):
+    for name in _MAIN:
+        if name not in layer.settings:
+            continue
+        if name == "input_dim" and layer.class_name != "Embedding":
+            continue
         value = layer.settings[name]
         items = value if isinstance(value, list) else [value]
-        is_plain = all(
-            isinstance(n, str | int) or (isinstance(n, float) and math.isfinite(n)) for n in items
-        )
         is_idle = name in _SILENT_AT_ONE and all(item == 1 for item in items)
-        if (
-            items
-            and is_plain
-            and not is_idle
-            and (name != "input_dim" or layer.class_name == "Embedding")
-        ):
+        if items and all(map(_is_plain, items)) and not is_idle:
             chosen[name] = value
     return chosen
 
@@ -67,7 +70,7 @@ def settings_text(layer: Layer) -> str:
     for name, value in main_settings(layer).items():
         items = value if isinstance(value, list) else [value]
         text = "×".join(
-            f"{item:.4g}" if isinstance(item, float) else str(item) for item in items[:8]
+            f"{item:.4g}" if isinstance(item, float) else str(item) for item in items[:_MOST_ITEMS]
         )
-        parts.append(f"{_MAIN.get(name, '')} {shorten(text, 40)}".strip())
+        parts.append(f"{_MAIN.get(name, '')} {shorten(text, _LONGEST_TEXT)}".strip())
     return ", ".join(parts)

@@ -1,8 +1,9 @@
-"""A summary is a network with its totals, for the input shapes that were asked for."""
+"""Summarize a network with its totals, for the input shapes that were asked for."""
 
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from savedmodel_explorer.analysis.about.about import About, Ends, about, ends_of
 from savedmodel_explorer.analysis.about.sentence import about_sentence
@@ -20,6 +21,9 @@ from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.model.shapes import TensorType, is_sound
+
+_SIZE = re.compile(r"[0-9]{1,12}|\?|-1|None")
+"""Matches one size of a shape: a number, or one of three ways to leave it unknown."""
 
 
 @dataclass
@@ -39,17 +43,19 @@ class Summary:
 def parse_input_shapes(given: Iterable[str]) -> dict[str, Shape]:
     """Parse texts such as KEY=1,224,224,3. An only input needs no key, and ? stays unknown."""
     wanted: dict[str, Shape] = {}
-    for text in (part for item in given for part in item.split(";") if part.strip()):
+    for text in chain.from_iterable(item.split(";") for item in given):
+        if not text.strip():
+            continue
         key, _, listed_sizes = text.rpartition("=")
         sizes = [size.strip() for size in listed_sizes.strip(" []()").split(",") if size.strip()]
-        if not all(re.fullmatch(r"[0-9]{1,12}|\?|-1|None", size) for size in sizes):
+        if not all(_SIZE.fullmatch(size) for size in sizes):
             raise wrong_call(f"{text!r} is not a shape", "Write it as KEY=1,224,224,3.")
         wanted[key.strip()] = tuple(int(size) if size.isdigit() else None for size in sizes)
     return wanted
 
 
 def _op_outputs(document: Document, wanted: InputShapes) -> dict[str, TensorType]:
-    """An op in a function that the main entry calls is named NAME@FUNCTION."""
+    """Give the type of each op's outputs, as NAME:INDEX or in a function as NAME:INDEX@FUNCTION."""
     flows, flow = document.flows, main_flow(document)
     if flows is None:
         return {}
@@ -59,9 +65,11 @@ def _op_outputs(document: Document, wanted: InputShapes) -> dict[str, TensorType
     if flow and (reach := document.reach_of(flow.entry.key)):
         frames = reach.frames
     for function, frame in frames.items():
-        for op in (Op(frame, position) for position in jobs.each(frame.body.op_positions)):
+        suffix = f"@{function}" if function else ""
+        for position in jobs.each(frame.body.op_positions):
+            op = Op(frame, position)
             for index, known in enumerate(types.of_op(op)):
-                tensors[f"{op.name}:{index}" + (f"@{function}" if function else "")] = known
+                tensors[f"{op.name}:{index}" + suffix] = known
     return tensors
 
 
@@ -79,8 +87,9 @@ def summarize(
     if not document.saved_objects:
         problems += document.problems(Part.OBJECTS)
     tensors = _op_outputs(source, wanted or {}) if with_ops else None
-    if source.computation:
-        problems += list(source.computation.damage_met.values())[:1]
+    damage = list(source.computation.damage_met.values()) if source.computation else []
+    if damage:
+        problems.append(damage[0])
     return Summary(
         network,
         totals(document),

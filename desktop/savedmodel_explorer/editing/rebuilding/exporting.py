@@ -22,34 +22,58 @@ from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.schema import dtypes, messages
 
 _BUNDLE_FORMAT = 2
+"""The saver's version for a checkpoint that has an index and data shards."""
 
 
-def _stored_places(flat: FlatGraph) -> dict[Step, tuple[str, str]]:
+def _stored_slices(flat: FlatGraph) -> dict[Step, tuple[str, str]]:
     """Give each variable its key in the checkpoint, and the slice that it is of that value."""
     document = flat.document
     view, reach = flat.flow.inliner.view, document.restore_reach
-    keys = {
-        resource_name(op): key
-        for op, key in (saver.restored_handles(view, reach) if reach else {}).items()
-    }
+    handles = saver.restored_handles(view, reach) if reach else {}
+    keys = {resource_name(op): key for op, key in handles.items()}
     slices = {restored.variable: restored.slice_spec for restored in document.restored_keys}
-    positions = {}
+    stored = {}
     for step in flat.variables:
         key = keys.get(resource_name(step.op))
         if key is None:
             raise RefusedEdit(f"the variable {shorten(resource_name(step.op))} is never restored")
-        positions[step] = key, slices.get(step.op.name, "")
-    return positions
+        stored[step] = key, slices.get(step.op.name, "")
+    return stored
+
+
+def _add_variable_ops(
+    flat: FlatGraph, meta: "messages.MetaGraphDef", step: Step, dtype: str, restored: str
+) -> tuple[str, str]:
+    """Add the ops that assign a restored tensor to a variable and read it. Return their names."""
+    handle = flat.name_of[step]
+    is_resource = step.kind == "VarHandleOp"
+    flat.nodes[step].attr["shared_name"].s = handle.encode()
+    assign = flat.names.claim(f"{handle}/Assign")
+    if is_resource:
+        read = flat.names.claim(f"{handle}/Read/ReadVariableOp")
+        flat.graph.node.append(node(assign, "AssignVariableOp", [handle, restored], dtype=dtype))
+        flat.graph.node.append(node(read, "ReadVariableOp", [handle], dtype=dtype))
+    else:
+        read = flat.names.claim(f"{handle}/read")
+        flat.graph.node.append(node(assign, "Assign", [handle, restored], T=dtype))
+        flat.graph.node.append(node(read, "Identity", [handle], T=dtype))
+    described = messages.VariableDef(
+        variable_name=f"{handle}:0",
+        initializer_name=assign,
+        snapshot_name=f"{read}:0",
+        is_resource=is_resource,
+    )
+    meta.collection_def["variables"].bytes_list.value.append(described.SerializeToString())
+    return assign, read
 
 
 def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]:
     """Add the ops that restore and save the variables. Return the new name of each stored key."""
-    positions = _stored_places(flat)
+    stored = _stored_slices(flat)
     graph = flat.graph
     claim = flat.names.claim
-    new_keys = {
-        key: key if part else key_name(flat.document, key) for key, part in positions.values()
-    }
+    # A value that is stored in slices keeps its key.
+    new_keys = {key: key if part else key_name(flat.document, key) for key, part in stored.values()}
     file, keys, parts, restore, done, save, saved = (
         claim(f"save/{name}")
         for name in (
@@ -62,44 +86,23 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
             "control_dependency",
         )
     )
-    types = [dtypes.base_dtype(step.attribute("dtype")) for step in positions]
-    assigned, read = [], []
-    for position, (step, dtype) in enumerate(zip(positions, types, strict=True)):
-        handle = flat.name_of[step]
-        is_resource = step.kind == "VarHandleOp"
-        flat.nodes[step].attr["shared_name"].s = handle.encode()
-        assigned.append(claim(f"{handle}/Assign"))
-        read.append(claim(f"{handle}/Read/ReadVariableOp" if is_resource else f"{handle}/read"))
-        typed = {"dtype" if is_resource else "T": dtype}
-        graph.node.append(
-            node(
-                assigned[-1],
-                "AssignVariableOp" if is_resource else "Assign",
-                [handle, f"{restore}:{position}"],
-                **typed,
-            )
-        )
-        graph.node.append(
-            node(read[-1], "ReadVariableOp" if is_resource else "Identity", [handle], **typed)
-        )
-        described = messages.VariableDef(
-            variable_name=f"{handle}:0",
-            initializer_name=assigned[-1],
-            snapshot_name=f"{read[-1]}:0",
-            is_resource=is_resource,
-        )
-        meta.collection_def["variables"].bytes_list.value.append(described.SerializeToString())
-    names = [new_keys[key].encode(errors="surrogateescape") for key, _ in positions.values()]
+    types = [dtypes.base_dtype(step.attribute("dtype")) for step in stored]
+    assigns, reads = [], []
+    for position, (step, dtype) in enumerate(zip(stored, types, strict=True)):
+        assign, read = _add_variable_ops(flat, meta, step, dtype, f"{restore}:{position}")
+        assigns.append(assign)
+        reads.append(read)
+    names = [new_keys[key].encode(errors="surrogateescape") for key, _ in stored.values()]
     default = claim("save/filename")
     graph.node.extend(
         [
             constant(default, object_array([b"model"]).reshape(())),
             node(file, "PlaceholderWithDefault", [default], dtype="string", shape=()),
             listed_constant(keys, names, "string"),
-            listed_constant(parts, [part.encode() for _, part in positions.values()], "string"),
+            listed_constant(parts, [part.encode() for _, part in stored.values()], "string"),
             node(restore, "RestoreV2", [file, keys, parts], dtypes=types),
-            node(done, "NoOp", [f"^{name}" for name in assigned]),
-            node(save, "SaveV2", [file, keys, parts, *read], dtypes=types),
+            node(done, "NoOp", [f"^{name}" for name in assigns]),
+            node(save, "SaveV2", [file, keys, parts, *reads], dtypes=types),
             node(saved, "Identity", [file, f"^{save}"], T="string"),
         ]
     )
@@ -110,7 +113,7 @@ def _add_saver(flat: FlatGraph, meta: "messages.MetaGraphDef") -> dict[str, str]
     return new_keys
 
 
-def _describe(port: "messages.TensorInfo", op: str, known: TensorType) -> None:
+def _fill_port(port: "messages.TensorInfo", op: str, known: TensorType) -> None:
     port.name, port.dtype = f"{op}:0", dtype_number(known.dtype)
     set_shape(port.tensor_shape, known.shape)
 
@@ -135,9 +138,9 @@ def as_saved_model(
     signature = meta.signature_def[key]
     signature.method_name = method
     for name, op in flat.inputs.items():
-        _describe(signature.inputs[name], op, inputs[name])
+        _fill_port(signature.inputs[name], op, inputs[name])
     for name, op in flat.outputs.items():
-        _describe(
+        _fill_port(
             signature.outputs[name], op, TensorType(flat.output_types[name], outputs[name].shape)
         )
     if fillers := flat.fill_tables():

@@ -27,6 +27,7 @@ _STALE_ATTRIBUTES = (
     "_handle_shapes",
     "_has_manual_control_dependencies",
 )
+_DIGEST_LENGTH = 16
 
 
 def writes(step: Step) -> bool:
@@ -49,12 +50,13 @@ class FlatGraph:
     """A new GraphDef that holds only the steps that a flow's outputs and effects need."""
 
     def __init__(self, document: Document, flow: Flow, inputs: Mapping[str, TensorType]) -> None:
-        """`inputs` has the type that each input is to have. Its op gets its key as a name."""
+        """Build the graph. Each input gets its type from `inputs`, and its key as its op's name."""
         self.document, self.flow = document, flow
         self.names = Names()
         self.graph = messages.GraphDef(versions=flow.inliner.view.meta.graph_def.versions)
         self._has_writes = any(map(writes, flow.every_step))
         self._waits: dict[Step, list[Step]] = {}
+        """For each step, the steps that must run first, though they pass it no tensor."""
         finishing = self._effects(flow.controls)
         roots = [*(step for step, _ in flow.outputs.values()), *finishing]
         self.steps = list(breadth_first(roots, self._sources))
@@ -71,21 +73,20 @@ class FlatGraph:
                 node(name, "Placeholder", dtype=inputs[key].dtype, shape=inputs[key].shape)
             )
         self.steps = sorted(
-            (s for s in self.steps if not flow.is_input(s)), key=lambda s: s.stored_order
+            (step for step in self.steps if not flow.is_input(step)),
+            key=lambda step: step.stored_order,
         )
         # An op that already has an output's name, as in a frozen graph, is that output itself.
-        own = {
-            t.step: self.outputs[key]
-            for key, t in flow.outputs.items()
-            if t == Tensor(t.step)
-            and t.step.path == key
-            and not flow.is_input(t.step)
-            and not finishing
+        output_ops: dict[Step, str] = {}
+        for key, (step, index) in flow.outputs.items():
+            if index == 0 and step.path == key and not flow.is_input(step) and not finishing:
+                output_ops[step] = self.outputs[key]
+        self.name_of |= {
+            step: output_ops.get(step) or self.names.claim(step.path) for step in self.steps
         }
-        self.name_of |= {step: own.get(step) or self.names.claim(step.path) for step in self.steps}
         self.nodes = {step: self._copy(step) for step in self.steps}
         for key, tensor in flow.outputs.items():
-            if own.get(tensor.step) != self.outputs[key]:
+            if output_ops.get(tensor.step) != self.outputs[key]:
                 taken = [self._name(tensor), *(f"^{self.name_of[step]}" for step in finishing)]
                 self.graph.node.append(
                     node(self.outputs[key], "Identity", taken, T=self.output_types[key])
@@ -99,7 +100,10 @@ class FlatGraph:
         return dtype
 
     def _effects(self, controls: "list[Step] | tuple[Step, ...]") -> list[Step]:
-        """Replace each op that only gathers others by those. A read matters only beside a write."""
+        """List the steps with an effect that some control inputs stand for.
+
+        An op that only gathers others is replaced by those. A read matters only beside a write.
+        """
 
         def is_gathering(step: Step) -> bool:
             return (
@@ -115,6 +119,7 @@ class FlatGraph:
         return [step for step in every if not is_gathering(step)]
 
     def _sources(self, step: Step) -> list[Step]:
+        """List the steps that a step needs, and note those that it only waits for."""
         if self.flow.is_input(step):
             return []
         self._waits[step] = self._effects(list(self.flow.inliner.link(step).controls))
@@ -153,7 +158,10 @@ class FlatGraph:
             return False
         image, kernel = (self.flow.types.of(tensor).shape for tensor in step.inputs)
         channel_axis = -1 if str(step.attribute("data_format")).endswith("C") else 1
-        return bool(image and kernel and image[channel_axis] != kernel[-2])
+        if not image or not kernel:
+            return False
+        image_channels, channels_per_group = image[channel_axis], kernel[-2]
+        return image_channels != channels_per_group
 
     def _copy_functions(self) -> None:
         view = self.flow.inliner.view
@@ -164,9 +172,8 @@ class FlatGraph:
                 name for position in frame.body.op_positions for name in Op(frame, position).callees
             ]
 
-        for name in breadth_first(
-            (name for step in self.steps for name in step.op.callees), callees
-        ):
+        called = (name for step in self.steps for name in step.op.callees)
+        for name in breadth_first(called, callees):
             self.graph.library.function.append(view.computation.function(name).SerializeToString())
 
     @once
@@ -182,23 +189,25 @@ class FlatGraph:
     def fill_tables(self) -> dict[Step, str]:
         """Put each table's entries into the graph. Return the op that fills each table."""
         fillers = {}
-        for step in (step for step in self.steps if TABLE_OPS.fullmatch(step.kind)):
+        for step in self.steps:
+            if not TABLE_OPS.fullmatch(step.kind):
+                continue
             table = self.resources.get(resource_name(step.op))
             handle = self.nodes[step]
             if not isinstance(table, Table) or not table.is_filled:
                 raise RefusedEdit(
                     f"the table {shorten(step.path)} is not filled in a way that is read"
                 )
-            names = [
+            keys_name, values_name, fill_name = (
                 self.names.claim(f"{handle.name}/{part}") for part in ("keys", "values", "fill")
-            ]
-            keys = listed_constant(names[0], list(table.entries), table.key_dtype)
-            values = listed_constant(names[1], list(table.entries.values()), table.value_dtype)
+            )
+            keys = listed_constant(keys_name, list(table.entries), table.key_dtype)
+            values = listed_constant(values_name, list(table.entries.values()), table.value_dtype)
             kind = "LookupTableImportV2" if step.kind.endswith("V2") else "LookupTableImport"
             fill = node(
-                names[2],
+                fill_name,
                 kind,
-                [handle.name, *names[:2]],
+                [handle.name, keys_name, values_name],
                 Tin=table.key_dtype,
                 Tout=table.value_dtype,
             )
@@ -206,7 +215,7 @@ class FlatGraph:
             digest = hashlib.sha256(
                 keys.SerializeToString() + values.SerializeToString()
             ).hexdigest()
-            handle.attr["shared_name"].s = f"{handle.name}_{digest[:16]}".encode()
+            handle.attr["shared_name"].s = f"{handle.name}_{digest[:_DIGEST_LENGTH]}".encode()
             self.graph.node.extend([keys, values, fill])
             fillers[step] = fill.name
         return fillers

@@ -1,6 +1,6 @@
 """Turn a flat graph's variables into constants, in its branches and loops too."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,11 +24,25 @@ from savedmodel_explorer.schema import messages
 Frozen = dict[tuple[str, int], int]
 """The type of the values of each tensor that was a variable's handle, by op and output."""
 _PASSING = ("Identity", "Enter", "Exit", "Switch", "Merge", "NextIteration")
+"""The ops that hand their input on, whether it is a handle or a value."""
+_TypesByIndex = dict[int, int]
+"""The type of the values of each input or output that was a variable's handle, by its index."""
+_GATHER_AXIS_INPUT = 2
 
 
-def _tensor(name: str) -> tuple[str, int]:
+class _FrozenFunction(NamedTuple):
+    arguments: _TypesByIndex
+    results: _TypesByIndex
+
+
+def _parse_tensor(name: str) -> tuple[str, int]:
+    """Split a name such as op, op:1 or op:output:1 into the op and the output's index."""
     op, _, rest = name.partition(":")
     return op, int(rest.rpartition(":")[2] or 0)
+
+
+def _is_control_input(name: str) -> bool:
+    return name[0] == "^"
 
 
 def _change_op_type(op: "messages.NodeDef", kind: str, **types: int) -> None:
@@ -39,36 +53,48 @@ def _change_op_type(op: "messages.NodeDef", kind: str, **types: int) -> None:
         op.attr[name].type = number
 
 
+def _set_listed_types(op: "messages.NodeDef", attribute: str, types: _TypesByIndex) -> None:
+    for position, dtype in types.items():
+        op.attr[attribute].list.type[position] = dtype
+
+
 class _Freezer:
+    """A rewriter of the ops and functions that take handles, so that they take values."""
+
     def __init__(self, graph: "messages.GraphDef") -> None:
         parsed = map(messages.FunctionDef.FromString, graph.library.function)
         self.functions = {function.signature.name: function for function in parsed}
-        self._done: dict[str, tuple[dict[int, int], dict[int, int]]] = {}
+        self._done: dict[str, _FrozenFunction] = {}
 
     def freeze(self, ops: Any, frozen: Frozen, in_function: bool) -> None:
         """Rewrite each op that takes a frozen handle, until no more are found."""
-        seen: dict[str, dict[int, int]] = {}
-        while pending := [
-            (op, taken)
-            for op in ops
-            if (taken := self._taken(op, frozen)) and seen.get(op.name) != taken
-        ]:
+        rewritten: dict[str, _TypesByIndex] = {}
+        while True:
+            pending = []
+            for op in ops:
+                taken = self._frozen_inputs(op, frozen)
+                if taken and rewritten.get(op.name) != taken:
+                    pending.append((op, taken))
+            if not pending:
+                return
             # A function is rewritten once, so its call waits until all its inputs are known.
-            plain = [pair for pair in pending if not _callees(pair[0])]
-            for op, taken in plain or pending[:1]:
-                seen[op.name] = taken
+            ready = [(op, taken) for op, taken in pending if not _callees(op)]
+            if not ready:
+                ready = [pending[0]]
+            for op, taken in ready:
+                rewritten[op.name] = taken
                 op.attr.pop("_output_shapes", None)
                 op.ClearField("experimental_type")
                 outputs = self._rewrite(op, taken, ops, in_function)
                 frozen |= {(op.name, position): dtype for position, dtype in outputs.items()}
 
-    def _taken(self, op: "messages.NodeDef", frozen: Frozen) -> dict[int, int]:
-        tensors = (_tensor(name) for name in op.input if name[0] != "^")
-        return {place: frozen[tensor] for place, tensor in enumerate(tensors) if tensor in frozen}
+    def _frozen_inputs(self, op: "messages.NodeDef", frozen: Frozen) -> _TypesByIndex:
+        tensors = (_parse_tensor(name) for name in op.input if not _is_control_input(name))
+        return {index: frozen[tensor] for index, tensor in enumerate(tensors) if tensor in frozen}
 
     def _rewrite(
-        self, op: "messages.NodeDef", taken: dict[int, int], ops: Any, in_function: bool
-    ) -> dict[int, int]:
+        self, op: "messages.NodeDef", taken: _TypesByIndex, ops: Any, in_function: bool
+    ) -> _TypesByIndex:
         """Make one op take values in place of handles. Return its outputs that were handles."""
         dtype = next(iter(taken.values()))
         if op.op in _PASSING:
@@ -96,51 +122,59 @@ class _Freezer:
             op.attr["batch_dims"].i = batch
             axis = constant(f"{op.name}/frozen_axis", np.array(batch, np.int32))
             ops.append(axis)
-            ops[-1].input.append(f"^{_tensor(op.input[1])[0]}")  # This puts it in the same loop.
-            op.input.insert(2, f"{axis.name}:output:0" if in_function else axis.name)
+            # Waiting for the indices puts the axis in the same loop as the gather.
+            indices_op, _ = _parse_tensor(op.input[1])
+            ops[-1].input.append(f"^{indices_op}")
+            op.input.insert(
+                _GATHER_AXIS_INPUT, f"{axis.name}:output:0" if in_function else axis.name
+            )
         elif op.op == "DisableCopyOnRead":
             _change_op_type(op, "NoOp")
-            op.input[:] = [name for name in op.input if name[0] == "^"]
+            op.input[:] = [name for name in op.input if _is_control_input(name)]
         else:
             raise RefusedEdit(
                 f"{shorten(op.name)} ({op.op}) needs a variable, and cannot take a constant"
             )
         return {}
 
-    def _rewrite_call(self, op: "messages.NodeDef", taken: dict[int, int]) -> dict[int, int]:
-        first = int(op.op in BRANCH_OPS)
-        arguments = {position - first: dtype for position, dtype in taken.items()}
-        is_loop = op.op in (*LOOP_OPS, "IdentityN")
-        results: dict[int, int] = {}
+    def _rewrite_call(self, op: "messages.NodeDef", taken: _TypesByIndex) -> _TypesByIndex:
+        """Rewrite a call, a branch or a loop, with its functions. Return its frozen outputs."""
+        # The first input of a branch picks the function, and is no argument of it.
+        first_argument = 1 if op.op in BRANCH_OPS else 0
+        arguments = {position - first_argument: dtype for position, dtype in taken.items()}
+        results: _TypesByIndex = {}
         for name in _callees(op):
             results |= self._freeze_function(name, arguments)
-        for attribute, types in (
-            ("T" if is_loop else "Tin", arguments),
-            ("Tout", {} if is_loop else results),
-        ):
-            for position, dtype in types.items():
-                op.attr[attribute].list.type[position] = dtype
+        if op.op in (*LOOP_OPS, "IdentityN"):
+            _set_listed_types(op, "T", arguments)
+            outputs = arguments
+        else:
+            _set_listed_types(op, "Tin", arguments)
+            _set_listed_types(op, "Tout", results)
+            outputs = results
         op.attr.pop("_read_only_resource_inputs", None)
-        outputs = arguments if is_loop else results
         shapes = op.attr["output_shapes"].list.shape if "output_shapes" in op.attr else ()
-        for position in (position for position in outputs if position < len(shapes)):
-            set_shape(shapes[position], None)
+        for position in outputs:
+            if position < len(shapes):
+                set_shape(shapes[position], None)
         return outputs
 
-    def _freeze_function(self, name: str, arguments: dict[int, int]) -> dict[int, int]:
+    def _freeze_function(self, name: str, arguments: _TypesByIndex) -> _TypesByIndex:
+        """Make a function take values for these arguments. Return its results that were handles."""
         if name in self._done:
-            if self._done[name][0] != arguments:
+            if self._done[name].arguments != arguments:
                 raise RefusedEdit(
                     f"the function {shorten(name)} is called with different kinds of state"
                 )
-            return self._done[name][1]
+            return self._done[name].results
         function = self.functions[name]
-        results: dict[int, int] = {}
-        self._done[name] = arguments, results
+        results: _TypesByIndex = {}
+        self._done[name] = _FrozenFunction(arguments, results)
         frozen: Frozen = {}
         for position, dtype in arguments.items():
             argument = function.signature.input_arg[position]
-            argument.type = frozen[argument.name, 0] = dtype
+            argument.type = dtype
+            frozen[argument.name, 0] = dtype
             for field in ("handle_data", "experimental_full_type"):
                 argument.ClearField(field)
             function.arg_attr.pop(position, None)
@@ -158,11 +192,13 @@ class _Freezer:
         for op in function.node_def:
             op.input[:] = [renamed.get(tensor, tensor) for tensor in op.input]
         for position, result in enumerate(function.signature.output_arg):
-            tensor = function.ret[result.name] = renamed.get(
-                function.ret[result.name], function.ret[result.name]
-            )
-            if _tensor(tensor) in frozen:
-                result.type = results[position] = frozen[_tensor(tensor)]
+            returned = function.ret[result.name]
+            returned = renamed.get(returned, returned)
+            function.ret[result.name] = returned
+            tensor = _parse_tensor(returned)
+            if tensor in frozen:
+                result.type = frozen[tensor]
+                results[position] = frozen[tensor]
                 result.ClearField("handle_data")
         return results
 
@@ -173,6 +209,8 @@ def _callees(op: "messages.NodeDef") -> list[str]:
 
 
 def _refuse_state(flat: FlatGraph) -> None:
+    """Refuse a graph in which any step, at any depth, changes a variable or a table."""
+
     def inside(step: Step) -> list[Step]:
         return [inner for name in step.op.callees for inner in flat.flow.steps_of(name)]
 
@@ -181,9 +219,9 @@ def _refuse_state(flat: FlatGraph) -> None:
     for step in filter(writes, every):
         holders = (source for source, _ in flat.flow.trace_back(step.inputs[0]))
         names = (
-            resource_name(s.op)
-            for s in holders
-            if s.kind in VARIABLE_OPS or TABLE_OPS.fullmatch(s.kind)
+            resource_name(holder.op)
+            for holder in holders
+            if holder.kind in VARIABLE_OPS or TABLE_OPS.fullmatch(holder.kind)
         )
         changed.append(next(names, step.path))
     if changed:
@@ -211,11 +249,12 @@ def freeze(flat: FlatGraph) -> int:
             op.op = op.op.removeprefix("Ref")
     freezer = _Freezer(flat.graph)
     freezer.freeze(flat.graph.node, frozen, in_function=False)
-    flat.graph.library.function[:] = [one.SerializeToString() for one in freezer.functions.values()]
+    flat.graph.library.function[:] = [
+        function.SerializeToString() for function in freezer.functions.values()
+    ]
     # A frozen graph has no init op, so each reader of a table waits until that is filled.
     fillers = flat.fill_tables()
     for step, op in flat.nodes.items():
-        op.input.extend(
-            {f"^{fillers[source]}": None for source, _ in step.inputs if source in fillers}
-        )
+        waits = (f"^{fillers[source]}" for source, _ in step.inputs if source in fillers)
+        op.input.extend(dict.fromkeys(waits))
     return len(flat.variables)

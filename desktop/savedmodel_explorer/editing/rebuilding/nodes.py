@@ -11,11 +11,18 @@ from savedmodel_explorer.base.text import Shape
 from savedmodel_explorer.formats.tensor import Array, object_array
 from savedmodel_explorer.schema import dtypes, messages
 
+_REFERENCE_OFFSET = 100
+"""TensorFlow numbers the plain types below this, and the reference to each above it."""
+_INVALID_CHARACTER = re.compile(r"[^A-Za-z0-9_./-]")
+"""Matches a character that no op's name may have."""
+_INVALID_START = re.compile(r"^[^A-Za-z0-9.]+")
+"""Matches the characters with which no op's name may begin."""
+
 
 @cache
 def dtype_number(name: str) -> int:
     """Return TensorFlow's number for the name of a type."""
-    return next(number for number in range(100) if dtypes.dtype_name(number) == name)
+    return next(number for number in range(_REFERENCE_OFFSET) if dtypes.dtype_name(number) == name)
 
 
 def set_shape(stored: "messages.TensorShapeProto", shape: Shape) -> None:
@@ -74,7 +81,9 @@ class Names:
 
     def claim(self, wish: str) -> str:
         """Take the valid name nearest to a wish, with a number added if that one is taken."""
-        name = base = re.sub(r"^[^A-Za-z0-9.]+", "", re.sub(r"[^A-Za-z0-9_./-]", "_", wish)) or "op"
+        valid = _INVALID_CHARACTER.sub("_", wish)
+        base = _INVALID_START.sub("", valid) or "op"
+        name = base
         while name in self._taken:
             self._taken[base] += 1
             name = f"{base}_{self._taken[base]}"

@@ -31,7 +31,7 @@ def note_freeze(draft: Draft, _: Edit) -> str:
 
 def note_keep_only(draft: Draft, edit: Edit) -> str:
     """Plan to keep only what one signature needs."""
-    keys = [one.key for one in draft.edited_document().public_signatures]
+    keys = [signature.key for signature in draft.edited_document().public_signatures]
     if edit.subject not in keys:
         raise RefusedEdit(
             f"there is no signature {edit.subject}; there are: {listed(keys, 20) or 'none'}"
@@ -51,6 +51,7 @@ def note_cut(draft: Draft, edit: Edit) -> str:
 
 
 def _cut(document: Document, flow: Flow, name: str) -> tuple[Flow, str]:
+    """Return a flow whose outputs are those of the named layer, and that layer's path."""
     if flow is not main_flow(document):
         raise RefusedEdit("the layers are known only for the first signature")
     path, layer = find_layer(network_with_steps(document), name)
@@ -83,7 +84,10 @@ def _chosen_flow(document: Document, key: str | None) -> Flow:
 def _correspondence(
     draft: Draft, flat: FlatGraph, layer: str | None, is_file: bool
 ) -> Correspondence:
-    """In a .pb file, each input and output goes by the name of its op."""
+    """Pair the inputs and outputs of the rebuilt copy with those of its source.
+
+    In a .pb file, each input and output goes by the name of its op.
+    """
     key = flat.flow.entry.key or None
     same = Correspondence(
         key, key, {name: name for name in flat.inputs}, {name: name for name in flat.outputs}
@@ -118,8 +122,9 @@ def rebuild(draft: Draft) -> str | None:
         if size > limits.PROTOBUF_BYTES:
             raise RefusedEdit(f"the frozen graph would be {size_text(size)}, and a .pb holds 2 GB")
         draft.frozen_graph = flat.graph
-        taken, given = (listed(ops.values(), 20) or "none" for ops in (flat.inputs, flat.outputs))
-        ends = f"Its inputs are {taken}, and its outputs {given}."
+        inputs = listed(flat.inputs.values(), 20) or "none"
+        outputs = listed(flat.outputs.values(), 20) or "none"
+        ends = f"Its inputs are {inputs}, and its outputs {outputs}."
         return f"{counted(count, 'variable')} became constants. {ends}" if count else ends
     key = flow.entry.key
     method = _PREDICT if layer else document.signatures[key].method_name

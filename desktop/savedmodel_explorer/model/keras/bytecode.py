@@ -7,6 +7,12 @@ from typing import Any
 
 _RESUME_OPCODES = {151: "Python 3.11 or 3.12", 149: "Python 3.13", 128: "Python 3.14"}
 _BYTES_MARKS = (b"s", b"\xf3")
+"""Marshal's type code for a bytes object, without and with its reference flag."""
+_BASE64 = re.compile(rb"[\w+/=\s-]+")
+_TYPE_CODE_BYTES = 1
+_NUMBER_BYTES = 4
+_OPCODES_CHECKED = 4
+_INSTRUCTION_BYTES = 2
 
 
 def stored_bytes(stored: Any) -> bytes:
@@ -15,21 +21,37 @@ def stored_bytes(stored: Any) -> bytes:
         if isinstance(stored, list):
             stored = stored[0]
         else:
-            stored = next(filter(None, map(stored.get, ("config", "code", "value", "items"))), "")
+            contents = map(stored.get, ("config", "code", "value", "items"))
+            stored = next(filter(None, contents), "")
     data = str(stored or "").encode(errors="replace")
-    if re.fullmatch(rb"[\w+/=\s-]+", data):
+    if _BASE64.fullmatch(data):
         with suppress(ValueError):
             data = base64.b64decode(data)
     return data
 
 
+def _header_size(numbers: int) -> int:
+    """Return the bytes that a code object's type code and so many leading numbers take."""
+    return _TYPE_CODE_BYTES + _NUMBER_BYTES * numbers
+
+
+def _count_leading_numbers(data: bytes) -> int:
+    """Count the numbers before the instructions of marshalled code, or return 0 if unclear."""
+    for numbers in (4, 5, 6):
+        if data.startswith(_BYTES_MARKS, _header_size(numbers)):
+            return numbers
+    return 0
+
+
 def python_needed(stored: Any) -> str:
     """Name the Python that wrote some code, by how many numbers precede its instructions."""
     data = stored_bytes(stored)
-    numbers = next((n for n in (4, 5, 6) if data[1 + 4 * n :][:1] in _BYTES_MARKS), 0)
+    numbers = _count_leading_numbers(data)
     if numbers == 5:
+        # The instructions are a bytes object, which starts with a type code and a length.
+        instructions = data[_header_size(numbers) + _TYPE_CODE_BYTES + _NUMBER_BYTES :]
         # From Python 3.11 on, a function begins with RESUME, after at most a few cell opcodes.
-        opcodes = data[26:34:2]
+        opcodes = instructions[: _OPCODES_CHECKED * _INSTRUCTION_BYTES : _INSTRUCTION_BYTES]
         known = (_RESUME_OPCODES[opcode] for opcode in opcodes if opcode in _RESUME_OPCODES)
         return next(known, "Python 3.7 or earlier")
     return {4: "Python 2", 6: "Python 3.8 to 3.10"}.get(numbers, "the Python that saved it")

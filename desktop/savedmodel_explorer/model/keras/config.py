@@ -22,8 +22,15 @@ _OP_CLASSES = (
 _APPLICATION_LAYER = re.compile(
     r"(tf_)?keras(\.src)?\.applications\.\w+\.(LayerScale|StochasticDepth|CustomScaleLayer)"
 )
-"""The classes that keras.applications defines for its own models."""
+"""Matches the classes that keras.applications defines for its own models."""
+_KERAS_MODULE = re.compile(r"(tf_)?keras(\.|$)")
+"""Matches the start of any module of Keras or tf_keras."""
+_KERAS_OPS_MODULE = re.compile(r"keras\.(src\.)?ops")
+"""Matches the start of a module that holds Keras 3's bare operations."""
+_POLICY_PREFIX = re.compile(r".*(mixed|from)_")
+"""Matches what precedes the type in a policy such as mixed_float16 or int8_from_float32."""
 _KERAS_1_CLASS = re.compile(r"(Atrous)?(Separable)?Convolution([123]D)")
+"""Matches Keras 1's names for convolutions, such as SeparableConvolution2D."""
 _KERAS_1_NAMES = {
     "nb_filter": "filters",
     "border_mode": "padding",
@@ -57,6 +64,10 @@ TRANSPARENT_WRAPPERS = (
 )
 """The wrappers that give what the layer inside gives. All but the first are tfmot's."""
 _DEEPEST_VALUE = 24
+_LEAST_STORED_SHARE = 0.25
+"""The share of its class's arguments that the settings of a built-in layer have at least."""
+_REFERENCE_LENGTH = 3
+"""Keras 2 names a tensor by a layer, a call and an output. The call's keywords may follow."""
 
 
 class Source(NamedTuple):
@@ -121,9 +132,10 @@ def as_source(value: Any) -> Source | None:
         source = as_source(untupled(tensor.get("keras_history")))
         stored = TensorType(str(tensor.get("dtype") or ""), as_shape(tensor.get("shape")))
         return source._replace(stored=stored) if source else None
-    if isinstance(value, list) and len(value) in (3, 4) and isinstance(value[0], str):
-        is_tensor = type(value[1]) is int and type(value[2]) is int and value[1] >= 0
-        return Source(*value[:3]) if is_tensor else None
+    if isinstance(value, list) and len(value) in (_REFERENCE_LENGTH, _REFERENCE_LENGTH + 1):
+        layer, call, output = value[:_REFERENCE_LENGTH]
+        if isinstance(layer, str) and type(call) is int and type(output) is int and call >= 0:
+            return Source(layer, call, output)
     return None
 
 
@@ -143,7 +155,10 @@ def sources_in(value: Any) -> list[Source]:
 
 
 def _keras_2_arguments(node: Any) -> dict[str, Any]:
-    """Read a call's other arguments, which end the list of each tensor that it is given."""
+    """Read the arguments of a Keras 2 call by name, with its first argument under "0".
+
+    The keywords are stored at the end of the reference to each tensor that the call is given.
+    """
     first = node
     for _ in range(_DEEPEST_VALUE):
         items = list(first.values()) if isinstance(first, dict) else as_list(first)
@@ -151,19 +166,23 @@ def _keras_2_arguments(node: Any) -> dict[str, Any]:
             break
         first = items[0]
     first = as_list(first)
-    # An op layer may start with a constant in a tensor's place.
-    is_constant = first[:1] == ["_CONSTANT_VALUE"] and len(first) > 2 and not sources_in(node)
-    keywords = as_dict(first[3]) if len(first) > 3 else {}
-    return {"0": first[2] if is_constant else node} | keywords
+    keywords = as_dict(first[_REFERENCE_LENGTH]) if len(first) > _REFERENCE_LENGTH else {}
+    if len(first) >= _REFERENCE_LENGTH:
+        marker, _, constant = first[:_REFERENCE_LENGTH]
+        # An op layer may start with a constant instead of a tensor.
+        if marker == "_CONSTANT_VALUE" and not sources_in(node):
+            return {"0": constant} | keywords
+    return {"0": node} | keywords
 
 
 def _position_of_argument(name: str) -> int:
+    """Return a sort key: positional arguments, then Keras's tensor keywords, then the rest."""
     if name.isdecimal():
         return -1
     return _KEYWORD_POSITIONS.get(name, len(_KEYWORD_POSITIONS))
 
 
-def _call(node: Any) -> Call:
+def _read_call(node: Any) -> Call:
     if isinstance(node, dict) and isinstance(node.get("kwargs"), dict) and "args" in node:
         given = {str(position): value for position, value in enumerate(as_list(node["args"]))}
         given |= node["kwargs"]
@@ -180,7 +199,10 @@ def _call(node: Any) -> Call:
 
 
 def _is_layer_entry(value: Any) -> bool:
-    """Initializers and policies are stored in the same form, but cannot be trained or nest."""
+    """Say whether a setting holds a layer.
+
+    Initializers and policies are stored in the same form, but cannot be trained or nest.
+    """
     settings = as_dict(as_dict(value).get("config"))
     return "class_name" in as_dict(value) and ("trainable" in settings or "layers" in settings)
 
@@ -207,7 +229,10 @@ def only_borrows_its_name(entry: dict[str, Any]) -> bool:
     if "module" in entry or "trainable" not in settings or "dtype" not in settings:
         return False
     arguments = lasting_arguments(str(entry.get("class_name")))
-    return len(arguments) > 1 and 4 * len(arguments & settings.keys()) < len(arguments)
+    if len(arguments) <= 1:
+        return False
+    stored_share = len(arguments & settings.keys()) / len(arguments)
+    return stored_share < _LEAST_STORED_SHARE
 
 
 class LayerConfig:
@@ -221,10 +246,12 @@ class LayerConfig:
         # A custom layer may have its name only in the entry around its settings.
         self.name = str(self.entry.get("name") or as_dict(stored).get("name") or "")
         module = str(self.entry.get("module") or "")
-        self.is_op = self.class_name in _OP_CLASSES or bool(re.match(r"keras\.(src\.)?ops", module))
-        self.is_custom = bool(module) and not re.match(r"(tf_)?keras(\.|$)", module)
-        self.is_custom |= ">" in self.class_name
-        self.is_custom |= not is_keras_1 and only_borrows_its_name(self.entry)
+        self.is_op = self.class_name in _OP_CLASSES or bool(_KERAS_OPS_MODULE.match(module))
+        has_foreign_module = bool(module) and not _KERAS_MODULE.match(module)
+        # A class that its author registered is stored as "package>Class".
+        is_registered = ">" in self.class_name
+        borrows_name = not is_keras_1 and only_borrows_its_name(self.entry)
+        self.is_custom = has_foreign_module or is_registered or borrows_name
         # The oldest Sequential models store the list itself as their configuration.
         listed = stored if isinstance(stored, list) else as_dict(stored).get("layers")
         self._listed = [item for item in as_list(listed) if "class_name" in as_dict(item)]
@@ -239,7 +266,8 @@ class LayerConfig:
         if self.is_custom or self.is_op:
             return ""
         if old := _KERAS_1_CLASS.fullmatch(self.class_name):
-            return f"{old[2] or ''}Conv{old[3]}"
+            _atrous, separable, rank = old.groups()
+            return f"{separable or ''}Conv{rank}"
         return "Dense" if self.class_name == "TimeDistributedDense" else self.class_name
 
     @property
@@ -279,9 +307,14 @@ class LayerConfig:
         if self.kind == "TimeDistributed" or self.kind in TRANSPARENT_WRAPPERS:
             return {"layer": inner}
         if self.kind != "Bidirectional":
-            held = (item for item in self.settings.items() if _is_layer_entry(item[1]))
-            is_own = self.kind == "RNN" or self.is_op
-            return {} if is_own else {key: LayerConfig(entry) for key, entry in held}
+            # The cell of an RNN is a part of it, and no layer of its own.
+            if self.kind == "RNN" or self.is_op:
+                return {}
+            return {
+                key: LayerConfig(entry)
+                for key, entry in self.settings.items()
+                if _is_layer_entry(entry)
+            }
         backward = LayerConfig(self.settings.get("backward_layer") or inner.entry, self.is_keras_1)
         for direction, layer in (("forward", inner), ("backward", backward)):
             if not layer.name.startswith(f"{direction}_"):
@@ -291,7 +324,9 @@ class LayerConfig:
     @once
     def inner(self) -> "list[LayerConfig]":
         """List the layers directly inside. Keras does not count a Sequential's input among them."""
-        listed = [c for c in self.layers if self.is_functional or c.kind != "InputLayer"]
+        listed = [
+            layer for layer in self.layers if self.is_functional or layer.kind != "InputLayer"
+        ]
         return [*listed, *self.wrapped.values()]
 
     @property
@@ -305,7 +340,7 @@ class LayerConfig:
     @once
     def calls(self) -> list[Call]:
         """The calls that the model around this layer makes of it."""
-        return [_call(node) for node in as_list(self.entry.get("inbound_nodes"))]
+        return [_read_call(node) for node in as_list(self.entry.get("inbound_nodes"))]
 
     def ends(self, side: str) -> list[Source]:
         """List a model's inputs or outputs. `side` is input_layers or output_layers."""
@@ -331,7 +366,7 @@ class LayerConfig:
         """Return the type that the layer computes in."""
         policy = self.settings.get("dtype") or self.settings.get("input_dtype") or "float32"
         name = as_dict(as_dict(policy).get("config")).get("name") or policy
-        return re.sub(r".*(mixed|from)_", "", name) if isinstance(name, str) else ""
+        return _POLICY_PREFIX.sub("", name) if isinstance(name, str) else ""
 
     @property
     def is_trainable(self) -> bool:

@@ -8,7 +8,8 @@ from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model.keras.config import as_dict
 
 _CODE_IN_BASE64 = ("4w", "Yw")
-_NESTS = (dict, list)
+"""How a marshalled code object begins in base64, with and without marshal's reference flag."""
+_JSON_CONTAINERS = (dict, list)
 _TRAINING_KEYS = ("compile_config", "training_config")
 
 
@@ -28,7 +29,7 @@ def config_parts(config: Any) -> Iterator[ConfigPart]:
     while stack:
         value, layer, key, is_training = stack.pop()
         if isinstance(value, list):
-            inner = (item for item in reversed(value) if isinstance(item, _NESTS))
+            inner = (item for item in reversed(value) if isinstance(item, _JSON_CONTAINERS))
             stack += [(item, layer, key, is_training) for item in inner]
         elif isinstance(value, dict):
             jobs.step()
@@ -39,12 +40,12 @@ def config_parts(config: Any) -> Iterator[ConfigPart]:
             stack += [
                 (item, layer, name, is_training or name in _TRAINING_KEYS)
                 for name, item in reversed(value.items())
-                if isinstance(item, _NESTS)
+                if isinstance(item, _JSON_CONTAINERS)
             ]
 
 
 def _is_marshalled(stored: Any) -> bool:
-    """Keras 2 stores a function as its code in base64, then its defaults and its closure."""
+    """Say whether a value is a function as Keras 2 stores one: code, defaults and closure."""
     items = stored.get("items") if isinstance(stored, dict) else stored
     code = items[0] if isinstance(items, list) and len(items) == 3 else None
     return isinstance(code, str) and code.startswith(_CODE_IN_BASE64)

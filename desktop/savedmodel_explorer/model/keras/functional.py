@@ -12,8 +12,11 @@ CallKey = tuple[str, int]
 
 
 def _first_layer(model: LayerConfig) -> LayerConfig:
+    """Go down to the first layer of nested Sequential models. Any other model is returned as is."""
     for _ in range(limits.LAYER_NESTING):
-        model = model.layers[0] if model.is_sequential else model
+        if not model.is_sequential:
+            break
+        model = model.layers[0]
     return model
 
 
@@ -39,7 +42,7 @@ def fixes_its_inputs(model: LayerConfig) -> bool:
 
 
 def bound_inputs(model: LayerConfig, keys: Sequence[str]) -> list[int | None]:
-    """For each input of a nested model, return the place of the tensor that a call gives it.
+    """For each input of a nested model, return the index of the tensor that a call gives it.
 
     `keys` has the key of each tensor, which is empty where they are not passed in a dict.
     """
@@ -56,19 +59,22 @@ class CallGraph:
 
     def __init__(self, model: LayerConfig) -> None:
         self.by_name = {config.name: config for config in model.layers}
-        uses = [
-            (config, source)
-            for config in model.layers
-            for call in config.calls
-            for source in call.sources
-        ]
+        uses: list[tuple[LayerConfig, Source]] = []
+        for config in model.layers:
+            for call in config.calls:
+                uses += [(config, source) for source in call.sources]
+        mentions = [source for _, source in uses] + model.ends("output_layers")
         # A nested model may count the call that built it, which the file leaves out.
         self._skipped: dict[str, int] = {}
-        for source in (*(source for _, source in uses), *model.ends("output_layers")):
+        for source in mentions:
             if maker := self.by_name.get(source.layer):
-                beyond = source.call + 1 - max(1, len(maker.calls))
-                self._skipped[source.layer] = max(beyond, self._skipped.get(source.layer, 0))
+                listed_calls = max(1, len(maker.calls))
+                unlisted_calls = source.call + 1 - listed_calls
+                self._skipped[source.layer] = max(
+                    unlisted_calls, self._skipped.get(source.layer, 0)
+                )
         self.stored: dict[CallKey, dict[int, TensorType]] = {}
+        """For each call, the types that the file stores for its outputs, by index."""
         for reader, source in uses:
             known = self.stored.setdefault(self.call_of(source), {})
             if known.get(source.output, UNKNOWN) == UNKNOWN:
@@ -83,11 +89,14 @@ class CallGraph:
         return source.layer, source.call - self._skipped.get(source.layer, 0)
 
     def _ordered_calls(self) -> list[tuple[LayerConfig, int]]:
-        """A shared layer's later calls may need layers that are listed after it."""
-        needs = {
-            (name, number): [(name, number - 1), *map(self.call_of, call.sources)]
-            for name, config in self.by_name.items()
-            for number, call in enumerate(config.calls)
-        }
+        """List the calls, each after those that feed it and after its layer's previous call.
+
+        The stored order is not enough: a shared layer's later calls may need layers listed later.
+        """
+        needs: dict[CallKey, list[CallKey]] = {}
+        for name, config in self.by_name.items():
+            for number, call in enumerate(config.calls):
+                previous_call = (name, number - 1)
+                needs[name, number] = [previous_call, *map(self.call_of, call.sources)]
         order = sources_first(needs, lambda call: needs.get(call, ()))
         return [(self.by_name[name], number) for name, number in order if (name, number) in needs]

@@ -1,4 +1,4 @@
-"""An op layer is a bare operation in a model, such as `x + y`. These rules give its shape."""
+"""Give the shape and the cost of an op layer, a bare operation in a model such as `x + y`."""
 
 import operator
 import re
@@ -18,14 +18,18 @@ _ELEMENT_WISE = re.compile(
     r"|(leaky)?relu6?|[sg]?elu|silu|(hard)?(swish|sigmoid|silu)|soft(plus|sign)|(log)?softmax"
     r"|identity|stopgradient|dropout|(l2)?normalize|biasadd|cumsum|(ones|zeros)like|converttotensor"
 )
+"""Matches the ops whose result has the broadcast shape of their operands."""
 _REDUCTION = re.compile(
     r"(reduce)?(sum|mean|a?max|a?min|prod|std|var(iance)?|all|any)|arg(max|min)"
 )
+"""Matches the ops that reduce some axes."""
 _REARRANGING = re.compile(
     r"concat(enate|v2)?|stack|pack|reshape|transpose|expanddims|squeeze|getitem|stridedslice|split"
     r"|pad|tile|repeat|shape|take|gather|unstack|onehot|flip|reverse|roll|resize|broadcastto"
 )
+"""Matches the ops that only move or pick values, and so cost nothing."""
 _OPERANDS = ("0", "1", "2", "x", "y", "x1", "x2", "bias")
+"""The arguments under which a constant operand may be passed."""
 
 
 def operation_of(layer: LayerConfig) -> str:
@@ -35,7 +39,7 @@ def operation_of(layer: LayerConfig) -> str:
     return str(name).rpartition(".")[2]
 
 
-def _key(layer: LayerConfig) -> str:
+def _normalized_name(layer: LayerConfig) -> str:
     return operation_of(layer).replace("_", "").lower()
 
 
@@ -50,31 +54,33 @@ def _constant_shape(value: Any) -> Shape:
     return tuple(sizes)
 
 
-def _item(shape: Dims, key: Any) -> Shape:
-    cuts = key if isinstance(key, list) else [key]
-    plain = [as_dict(as_dict(cut).get("config")) or cut for cut in cuts]
-    is_gap = [as_dict(cut).get("class_name") == "__ellipsis__" for cut in cuts]
-    spare = len(shape) - sum(cut is not None for cut in cuts) + sum(is_gap)
+def _indexed_shape(shape: Dims, key: Any) -> Shape:
+    """Return the shape of `x[key]`, where the key holds integers, slices, None or an ellipsis."""
+    stored = key if isinstance(key, list) else [key]
+    # Keras 3 wraps the start, stop and step of a slice in a configuration.
+    indexes = [as_dict(as_dict(index).get("config")) or index for index in stored]
+    ellipses = [as_dict(index).get("class_name") == "__ellipsis__" for index in stored]
+    indexed_axes = len(stored) - stored.count(None) - ellipses.count(True)
     sizes: list[Size] = []
     remaining = list(shape)
-    for cut, gap in zip(plain, is_gap, strict=True):
-        if gap:
-            sizes += [remaining.pop(0) for _ in range(spare)]
-        elif cut is None:
+    for index, is_ellipsis in zip(indexes, ellipses, strict=True):
+        if is_ellipsis:
+            sizes += [remaining.pop(0) for _ in range(len(shape) - indexed_axes)]
+        elif index is None:
             sizes.append(1)
-        elif isinstance(cut, dict):
+        elif isinstance(index, dict):
             size = remaining.pop(0)
-            ends = slice(cut["start"], cut["stop"], cut["step"])
+            ends = slice(index["start"], index["stop"], index["step"])
             sizes.append(None if size is None else len(range(size)[ends]))
         else:
-            operator.index(cut)
+            operator.index(index)  # This raises TypeError for anything but an integer.
             remaining.pop(0)
     return (*sizes, *remaining)
 
 
 def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings) -> Shape:
     """Work out the shape that one call of an op layer gives, or None if no rule tells it."""
-    key = _key(layer)
+    key = _normalized_name(layer)
     shape = inputs[0]
     given = layer.settings | arguments
     if _ELEMENT_WISE.fullmatch(key):
@@ -86,10 +92,10 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
         return None
     axis: Any = given.get("axis")
     axes = [axis] if isinstance(axis, int) else axis
+    # Without an axis a reduction takes all of them, but argmax and argmin have other defaults.
     if _REDUCTION.fullmatch(key) and (axes is not None or "arg" not in key):
-        return shapes.reduced(
-            shape, range(len(shape)) if axes is None else axes, bool(given.get("keepdims"))
-        )
+        reduced_axes = range(len(shape)) if axes is None else axes
+        return shapes.reduced(shape, reduced_axes, bool(given.get("keepdims")))
     match key:
         case "concat" | "concatenate":
             return shapes.concatenated(inputs, axis)
@@ -105,7 +111,9 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
             order = given.get("axes") or given.get("perm") or reversed(range(len(shape)))
             return tuple(shape[position] for position in order)
         case "getitem" if len(inputs) == 1:
-            return _item(shape, given.get("slice_spec", given.get("key", given.get("1", ""))))
+            return _indexed_shape(
+                shape, given.get("slice_spec", given.get("key", given.get("1", "")))
+            )
         case "matmul":
             return shapes.matrix_product(*_factors(inputs, given))
         case "einsum" if "subscripts" in given:
@@ -114,23 +122,26 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
 
 
 def _factors(inputs: Sequence[Shape], given: LayerSettings) -> list[Shape]:
-    return [
-        (*shape[:-2], shape[-1], shape[-2]) if shape and given.get(f"transpose_{side}") else shape
-        for shape, side in zip(inputs, "ab", strict=True)
-    ]
+    """Return the shapes of a matmul's two factors, each transposed if the call asks for that."""
+    factors: list[Shape] = []
+    for shape, side in zip(inputs, "ab", strict=True):
+        if shape and given.get(f"transpose_{side}"):
+            shape = (*shape[:-2], shape[-1], shape[-2])
+        factors.append(shape)
+    return factors
 
 
 def op_cost(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings) -> Size:
     """Count an op layer's multiply-adds for one example, or return None if they are unknown."""
-    key = _key(layer)
+    key = _normalized_name(layer)
     single = [(1, *shape[1:]) if shape else shape for shape in inputs]
     if any(pattern.fullmatch(key) for pattern in (_ELEMENT_WISE, _REDUCTION, _REARRANGING)):
         return 0
     if key == "matmul":
         first, second = _factors(single, layer.settings | arguments)
-        return product(
-            [product(shapes.matrix_product(first, second)), first[-1] if first else None]
-        )
+        result_elements = product(shapes.matrix_product(first, second))
+        summed_size = first[-1] if first else None
+        return product([result_elements, summed_size])
     if key == "einsum":
         return shapes.einsum(layer.settings["subscripts"], single).multiply_adds
     return None

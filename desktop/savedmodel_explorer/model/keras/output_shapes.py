@@ -82,12 +82,14 @@ class Image(NamedTuple):
 
 def as_image(layer: LayerConfig, shape: Shape) -> Image:
     """Split a shape into batch, space and channels, by the layer's rank and data format."""
-    rank = spatial_rank(layer) + 1
-    sizes = of_rank(shape, max(rank, len(shape)) if shape else rank + 1)
-    batch, image = sizes[:-rank], sizes[-rank:]
+    image_rank = spatial_rank(layer) + 1
+    # An unknown shape is taken to have one batch axis.
+    rank = max(image_rank, len(shape)) if shape else image_rank + 1
+    sizes = of_rank(shape, rank)
+    batch, image = sizes[:-image_rank], sizes[-image_rank:]
     if layer.settings.get("data_format") == "channels_first":
-        return Image(batch, image[1:], image[0], True)
-    return Image(batch, image[:-1], image[-1], False)
+        return Image(batch, image[1:], image[0], channels_first=True)
+    return Image(batch, image[:-1], image[-1], channels_first=False)
 
 
 @_rule(
@@ -121,13 +123,19 @@ def _fourier_features(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 def _einsum_dense(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     stated, shape = layer.settings["output_shape"], inputs[0]
     stated = stated if isinstance(stated, list) else [stated]
-    given, _, result = re.split(",|->", layer.settings["equation"])
-    if shape is None or result.endswith("..."):
+    input_term, _, output_term = re.split(",|->", layer.settings["equation"])
+    if shape is None or output_term.endswith("..."):
         return None
-    sizes = dict(zip(reversed(given.lstrip(".")), reversed(shape), strict=False))
-    letters = result.lstrip(".")[-len(stated) :]
-    kept = len(shape) - len(given.lstrip(".")) if result.startswith("...") else 1
-    return (*shape[:kept], *(n or sizes.get(c) for n, c in zip(stated, letters, strict=True)))
+    input_letters = input_term.lstrip(".")
+    size_of_letter = dict(zip(reversed(input_letters), reversed(shape), strict=False))
+    stated_letters = output_term.lstrip(".")[-len(stated) :]
+    batch_rank = len(shape) - len(input_letters) if output_term.startswith("...") else 1
+    # A size that the layer leaves open is that of the input's axis with the same letter.
+    sizes = [
+        size or size_of_letter.get(letter)
+        for size, letter in zip(stated, stated_letters, strict=True)
+    ]
+    return (*shape[:batch_rank], *sizes)
 
 
 @_rule("Embedding ReversibleEmbedding")
@@ -140,7 +148,11 @@ def _slide_window(layer: LayerConfig, space: Dims, window: list[int], strides: l
     if padding not in ("valid", "same", "causal"):
         return (None,) * len(space)
     axes = zip(space, window, strides, per_axis(layer, "dilation_rate"), strict=True)
-    return tuple(shapes.windowed(n, w, s, padding != "valid", d) for n, w, s, d in axes)
+    is_padded = padding != "valid"
+    return tuple(
+        shapes.windowed(size, width, stride, is_padded, dilation)
+        for size, width, stride, dilation in axes
+    )
 
 
 @_rule("Conv#D SeparableConv#D DepthwiseConv#D LocallyConnected#D")
@@ -199,6 +211,7 @@ def _margins(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     image = as_image(layer, inputs[0])
     pads = layer.kind.startswith("Zero")
     margins = per_axis(layer, "padding" if pads else "cropping")
+    # With one axis, a pair holds its two sides and not a margin for each axis.
     if len(image.space) == 1 and len(margins) == 2:
         margins = [margins]
     sums = [sum(margin) if isinstance(margin, list) else 2 * margin for margin in margins]
@@ -230,7 +243,7 @@ def _stretching(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("MaxNumBoundingBoxes")
 def _bounding_boxes(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
-    """In a dict, the boxes and their labels come before the images."""
+    """Pad the boxes and their labels, which come before the images in a dict of inputs."""
     count = 2 if len(inputs) > 1 else 0
     most = layer.settings["max_number"]
     padded = [shapes.replaced(shape, 1, most) if shape else shape for shape in inputs[:count]]
@@ -244,6 +257,10 @@ def _mel_spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     return (*batch, layer.settings["num_mel_bins"], frames)
 
 
+def _next_power_of_two(number: int) -> int:
+    return 1 << (number - 1).bit_length()
+
+
 @_rule("STFTSpectrogram")
 def _spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     settings = layer.settings
@@ -253,7 +270,8 @@ def _spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     window = settings["frame_length"]
     stride = settings.get("frame_step") or window // 2 or 1
     frames = shapes.windowed(samples, window, stride, settings.get("padding") == "same")
-    bins = (settings.get("fft_length") or 1 << (window - 1).bit_length()) // 2 + 1
+    fft_length = settings.get("fft_length") or _next_power_of_two(window)
+    bins = fft_length // 2 + 1
     if settings.get("mode") == "stft":
         bins *= 2
     if settings.get("expand_dims"):
@@ -263,7 +281,8 @@ def _spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("Flatten")
 def _flatten(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    return (inputs[0][0], product(inputs[0][1:])) if inputs[0] else (None, None)
+    shape = inputs[0]
+    return (shape[0], product(shape[1:])) if shape else (None, None)
 
 
 @_rule("Reshape")
@@ -285,11 +304,12 @@ def _repeat(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("Add Subtract Multiply Average Maximum Minimum CustomScaleLayer")
 def _element_wise(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    """Keras lines the batch axes up, and broadcasts only the rest."""
+    """Broadcast the inputs as Keras does, which lines up the batch axes first."""
     known = [shape for shape in inputs if shape]
     if len(known) < len(inputs):
         return None
-    batch = next((shape[0] for shape in known if shape[0] not in (None, 1)), known[0][0])
+    batch_sizes = [shape[0] for shape in known]
+    batch = next((size for size in batch_sizes if size not in (None, 1)), batch_sizes[0])
     rests: list[Shape] = [shape[1:] for shape in known]
     return (batch, *(reduce(shapes.broadcast, rests) or ()))
 
@@ -317,8 +337,11 @@ def dot_axes(layer: LayerConfig) -> list[int]:
 def _dot(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     if inputs[0] is None or inputs[1] is None:
         return None
-    first, second = dot_axes(layer)
-    sizes = (*shapes.replaced(inputs[0], first), *shapes.replaced(inputs[1], second)[1:])
+    first_axis, second_axis = dot_axes(layer)
+    first_rest = shapes.replaced(inputs[0], first_axis)
+    second_rest = shapes.replaced(inputs[1], second_axis)
+    # The two inputs share their batch axis.
+    sizes = (*first_rest, *second_rest[1:])
     return sizes if len(sizes) > 1 else (*sizes, 1)
 
 
@@ -327,6 +350,7 @@ def _states(cell: LayerConfig, state: Dims) -> list[Shape]:
 
 
 def _with_states(layer: LayerConfig, states: list[Shape], steps: Size, axis: int) -> list[Shape]:
+    """List a recurrent layer's outputs: its result, and its states if it returns those too."""
     last = states[-1] or ()
     result = shapes.inserted(last, axis, steps) if layer.settings.get("return_sequences") else last
     return [result, *states] if layer.settings.get("return_state") else [result]
@@ -336,10 +360,11 @@ def _with_states(layer: LayerConfig, states: list[Shape], steps: Size, axis: int
 def _recurrent(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
     if not all(RECURRENT.fullmatch(cell.kind) for cell in layer.cells):
         return []
-    time_axis = 0 if layer.settings.get("time_major") else 1
+    time_axis, batch_axis = (0, 1) if layer.settings.get("time_major") else (1, 0)
     sizes = of_rank(inputs[0], 3)
-    batch = sizes[1 - time_axis]
-    states = [s for cell in layer.cells for s in _states(cell, (batch, cell.settings["units"]))]
+    states: list[Shape] = []
+    for cell in layer.cells:
+        states += _states(cell, (sizes[batch_axis], cell.settings["units"]))
     return _with_states(layer, states, sizes[time_axis], time_axis)
 
 
@@ -353,20 +378,29 @@ def _cell(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
 def _stacked_cells(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
     if not all(RECURRENT.fullmatch(cell.kind) for cell in layer.cells):
         return []
-    states = [shape for cell in layer.cells for shape in _cell(cell, inputs)[1:]]
+    states: list[Shape] = []
+    for cell in layer.cells:
+        _output, *cell_states = _cell(cell, inputs)
+        states += cell_states
     return [states[-1], *states]
 
 
 @_rule("ConvLSTM#D")
 def _convolutional_lstm(layer: LayerConfig, inputs: Sequence[Shape]) -> list[Shape]:
+    # The input has a batch, time steps and channels besides its spatial axes.
     sizes = of_rank(inputs[0], spatial_rank(layer) + 3)
-    state = _convolution(layer, [shapes.replaced(sizes, 1)]) or ()
-    return _with_states(layer, _states(layer, state), sizes[1], 1)
+    time_axis = 1
+    frame = shapes.replaced(sizes, time_axis)
+    state = _convolution(layer, [frame]) or ()
+    return _with_states(layer, _states(layer, state), sizes[time_axis], time_axis)
 
 
 @_rule("Attention AdditiveAttention")
 def _attention(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
-    return (*(inputs[0] or (None,) * 3)[:-1], (inputs[1] or (None,))[-1])
+    query = inputs[0] or (None, None, None)
+    value = inputs[1]
+    features = value[-1] if value else None
+    return (*query[:-1], features)
 
 
 @_rule(*ATTENTION)
@@ -422,15 +456,16 @@ def _encoding(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
         boundaries = settings.get("bin_boundaries")
         width = len(boundaries) + 1 if isinstance(boundaries, list) else width
     elif width is None:
-        width = settings.get(
-            "max_tokens" if settings.get("pad_to_max_tokens") else "vocabulary_size"
-        )
+        name = "max_tokens" if settings.get("pad_to_max_tokens") else "vocabulary_size"
+        width = settings.get(name)
     if mode != "one_hot":
         return (*shape[:-1], width or None) if len(shape) > 1 else None
     if len(shape) > 1 and shape[-1] is None:
         return None
     # A last axis of one is taken for a column of single values, and is replaced.
-    return (*(shape[:-1] if len(shape) > 1 and shape[-1] == 1 else shape), width or None)
+    if len(shape) > 1 and shape[-1] == 1:
+        return (*shape[:-1], width or None)
+    return (*shape, width or None)
 
 
 @_rule("Lambda")

@@ -18,15 +18,18 @@ class WeightOwner(NamedTuple):
 
     layer: LayerConfig
     name: str
-    """A part of the layer, such as the query of an attention layer, is a scope in it."""
+    """The weight's name in the layer. A part of the layer is a scope, as in query/kernel."""
 
 
 class _Halves(NamedTuple):
+    """A layer's weights, split into those that training changes and the others."""
+
     trained: list[WeightOwner]
     fixed: list[WeightOwner]
 
 
 def _own_names(layer: LayerConfig) -> list[str] | None:
+    """Name a layer's weights, without those of inner layers, or return None if they are unknown."""
     if layer.kind in ATTENTION:
         roles = ["kernel", "bias"] if layer.settings.get("use_bias", True) else ["kernel"]
         return [f"{part}/{role}" for part in ATTENTION_PARTS.values() for role in roles]
@@ -37,8 +40,8 @@ def _own_names(layer: LayerConfig) -> list[str] | None:
                 return None
             names += [f"{cell.name}/{name}" if cell.name else name for name in own]
         return names
-    is_holder = layer.is_functional or layer.is_sequential
-    is_holder |= layer.kind in ("TimeDistributed", "Bidirectional")
+    is_wrapper = layer.kind in ("TimeDistributed", "Bidirectional")
+    is_holder = layer.is_functional or layer.is_sequential or is_wrapper
     if is_holder or layer.is_op or layer.kind == "InputLayer" or has_no_weights(layer.kind):
         return []
     return weight_order(layer.kind, layer.settings)
@@ -52,17 +55,17 @@ def _split_by_training(layer: LayerConfig, is_keras_3: bool, depth: int) -> _Hal
         half = own.fixed if is_never_trained(layer.kind, name) else own.trained
         half.append(WeightOwner(layer, name))
     inner = [_split_by_training(other, is_keras_3, depth + 1) for other in layer.inner]
-    parts = [own, *filter(None, inner)]
-    if len(parts) <= len(inner):
+    if None in inner:
         return None
-    trained = [position for part in parts for position in part.trained]
-    fixed = [position for part in parts for position in part.fixed]
+    parts = [own, *filter(None, inner)]
+    trained = [weight for part in parts for weight in part.trained]
+    fixed = [weight for part in parts for weight in part.fixed]
     if layer.is_trainable:
         return _Halves(trained, fixed)
     if is_keras_3:
-        return _Halves(
-            [], [position for part in parts for position in (*part.trained, *part.fixed)]
-        )
+        # In a frozen layer, Keras 3 keeps the weights of each inner layer together.
+        by_layer = [weight for part in parts for weight in part.trained + part.fixed]
+        return _Halves([], by_layer)
     return _Halves([], trained + fixed)
 
 

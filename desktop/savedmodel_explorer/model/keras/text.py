@@ -18,8 +18,10 @@ def has_stock_splitting(settings: LayerSettings) -> bool:
 def split_text(settings: LayerSettings, text: bytes) -> list[bytes]:
     """Clean a text and list its tokens. As in TensorFlow, only ASCII letters are lowered."""
     cleaning = settings.get("standardize") or ""
-    text = text.lower() if cleaning.startswith("lower") else text
-    text = _PUNCTUATION.sub(b"", text) if cleaning.endswith("punctuation") else text
+    if cleaning.startswith("lower"):
+        text = text.lower()
+    if cleaning.endswith("punctuation"):
+        text = _PUNCTUATION.sub(b"", text)
     match settings.get("split"):
         case "whitespace":
             tokens = text.split()

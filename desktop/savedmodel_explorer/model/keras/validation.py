@@ -1,7 +1,7 @@
 """Find what in a Keras configuration makes every Keras refuse it."""
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,7 +17,7 @@ _INPUT_COUNTS = {"Subtract": 2, "Dot": 2, "Dense": 1, "Conv1D": 1, "Conv2D": 1, 
 
 
 def _is_count(value: Any) -> bool:
-    """Keras 2 takes a number with a fraction too, and cuts that off."""
+    """Say whether Keras takes a value as a count. Keras 2 takes a float too, and truncates it."""
     return type(value) in (int, float) and value >= 0
 
 
@@ -40,7 +40,8 @@ def _arity_faults(layer: LayerConfig) -> Iterator[str]:
     for call in layer.calls:
         given = sum(not source.is_mask for source in call.sources)
         # A constant may stand in the place of a tensor.
-        if given > wanted or (0 < given < wanted and not call.arguments):
+        has_too_few = 0 < given < wanted and not call.arguments
+        if given > wanted or has_too_few:
             yield f"is called on {counted(given, 'tensor')}, and takes {wanted}"
 
 
@@ -55,27 +56,31 @@ def _find_stuck_layers(model: LayerConfig) -> list[str]:
                 readers.setdefault(name, []).append((layer.name, number))
     ready = [layer.name for layer in model.layers if not layer.calls]
     ready += [name for (name, _), sources in waiting.items() if not sources]
-    for name in ready:
-        for call_key in readers.pop(name, ()):
-            waiting[call_key].discard(name)
-            if not waiting[call_key]:
-                ready.append(call_key[0])
-    reached = set(ready)
+    reached = set()
+    while ready:
+        name = ready.pop()
+        reached.add(name)
+        for reader, number in readers.pop(name, ()):
+            waiting[reader, number].discard(name)
+            if not waiting[reader, number]:
+                ready.append(reader)
     return [layer.name for layer in model.layers if layer.name not in reached]
 
 
 def _wiring_faults(model: LayerConfig) -> Iterator[tuple[str, str]]:
     names = Counter(layer.name for layer in model.layers)
-    absent = [
-        (layer.name, f"is fed by {source.layer}, which is no layer of the model")
-        for layer in model.layers
-        for call in layer.calls
-        for source in call.sources
-        if source.layer not in names
-    ]
+    absent: list[tuple[str, str]] = []
+    for layer in model.layers:
+        for call in layer.calls:
+            absent += [
+                (layer.name, f"is fed by {source.layer}, which is no layer of the model")
+                for source in call.sources
+                if source.layer not in names
+            ]
     for side in ("input", "output"):
-        ends = (end.layer for end in model.ends(f"{side}_layers"))
-        absent += [("", f"has {n} as an {side}, and no such layer") for n in ends if n not in names]
+        for end in model.ends(f"{side}_layers"):
+            if end.layer not in names:
+                absent.append(("", f"has {end.layer} as an {side}, and no such layer"))
     yield from absent
     yield from ((name, "is the name of two layers") for name, count in names.items() if count > 1)
     if not absent and (stuck := _find_stuck_layers(model)):
@@ -84,8 +89,9 @@ def _wiring_faults(model: LayerConfig) -> Iterator[tuple[str, str]]:
 
 def config_faults(model: LayerConfig) -> Iterator[tuple[tuple[str, ...], str]]:
     """Yield each fault with the path of its layer, at any depth."""
-    pending: list[tuple[tuple[str, ...], LayerConfig]] = [((), model)]
-    for path, layer in pending:
+    pending: deque[tuple[tuple[str, ...], LayerConfig]] = deque([((), model)])
+    while pending:
+        path, layer = pending.popleft()
         if layer.is_functional:
             for name, fault in _wiring_faults(layer):
                 yield ((*path, name) if name else path), fault

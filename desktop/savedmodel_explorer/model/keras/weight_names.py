@@ -1,4 +1,4 @@
-"""A Keras 3 file numbers each layer's weights. These tables give them their names back."""
+"""Name the weights of built-in layers, which a Keras 3 file only numbers."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,9 @@ NEVER_TRAINED = re.compile(
     r"moving_(mean|variance|stddev)|renorm_\w+|running_(mean|std)|\w+_scale|\w+_amax_history"
     r"|kernel_zero|zero_point|g_idx|vector_u|sn_u"
 )
+"""Matches the names of running statistics and of the state of quantization or spectral norms."""
+_WORD_BOUNDARY = re.compile(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])")
+"""Matches where a word starts inside a class name, as between Batch and Normalization."""
 ATTENTION = ("MultiHeadAttention", "GroupQueryAttention", "GroupedQueryAttention")
 ATTENTION_PARTS = {
     "query_dense": "query",
@@ -49,8 +52,8 @@ _NORMALIZATIONS = (
 
 def group_name(class_name: str) -> str:
     """Name a layer's group after its class, as Keras 3 does: Conv2D is conv2d, ReLU is re_lu."""
-    words = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", re.sub(r"\W", "", class_name))
-    return words.lower()
+    plain = re.sub(r"\W", "", class_name)
+    return _WORD_BOUNDARY.sub("_", plain).lower()
 
 
 @cache
@@ -68,7 +71,9 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
     has_bias = settings.get("use_bias", True) and settings.get("bias_axes", True)
     bias = ["bias"] if has_bias else []
     policy = as_dict(as_dict(settings.get("dtype")).get("config"))
-    mode = str(policy.get("mode") or policy.get("name") or settings.get("dtype")).partition("_")[0]
+    policy_name = str(policy.get("mode") or policy.get("name") or settings.get("dtype"))
+    # A quantized policy starts with its mode, as in int8_from_float32.
+    mode = policy_name.partition("_")[0]
     if kind in ("Dense", "EinsumDense"):
         return ["kernel", *bias, *_QUANTIZED.get(mode.partition("/")[0], [])]
     if kind == "TernaryDense" or kind.startswith("LocallyConnected"):
@@ -82,11 +87,12 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
     if kind == "Embedding" and mode in _QUANTIZED:
         return ["embeddings", "embeddings_scale"]
     if convolution := CONVOLUTION.fullmatch(kind):
-        if convolution[1] == "Separable":
+        variant = convolution[1]
+        if variant == "Separable":
             return ["depthwise_kernel", "pointwise_kernel", *bias]
         # Only Keras 2 has this setting, and only it gives the kernel another name.
-        is_keras_2 = convolution[1] and "groups" in settings
-        return ["depthwise_kernel" if is_keras_2 else "kernel", *bias]
+        is_keras_2_depthwise = variant == "Depthwise" and "groups" in settings
+        return ["depthwise_kernel" if is_keras_2_depthwise else "kernel", *bias]
     if RECURRENT.fullmatch(kind):
         return ["kernel", "recurrent_kernel", *bias]
     if kind in _NORMALIZATIONS:
@@ -126,16 +132,19 @@ def names_by_shape(shapes: Sequence[Shape]) -> list[str] | None:
     ranks = [len(shape) for shape in sizes]
     if not sizes or 0 in ranks:
         return None
-    if ranks in ([1] * 2, [1] * 4) and len(set(sizes)) == 1:
+    are_equal_vectors = set(ranks) == {1} and len(set(sizes)) == 1
+    if are_equal_vectors and len(sizes) in (2, 4):
         return ["gamma", "beta", "moving_mean", "moving_variance"][: len(sizes)]
     ends_alike = len({shape[-1] for shape in sizes}) == 1
     if ends_alike and len(sizes) == 2 and ranks[0] > ranks[1]:
         return ["kernel", "bias"]
     if ends_alike and len(sizes) == 3 and ranks[:2] == [2, 2]:
         units, gates = sizes[1]
+        # A SimpleRNN has one gate, a GRU three and an LSTM four.
         if units and gates in (units, 3 * units, 4 * units):
             return ["kernel", "recurrent_kernel", "bias"]
-    return ["kernel"] if len(sizes) == 1 and ranks[0] > 3 else None
+    is_lone_convolution_kernel = len(sizes) == 1 and ranks[0] > 3
+    return ["kernel"] if is_lone_convolution_kernel else None
 
 
 def is_never_trained(kind: str, name: str) -> bool:

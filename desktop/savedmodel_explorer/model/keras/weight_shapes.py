@@ -23,6 +23,10 @@ from savedmodel_explorer.model.keras.weight_names import (
 from savedmodel_explorer.model.shapes import Dims, Size, product
 
 _GATES = {"LSTM": 4, "GRU": 3, "SimpleRNN": 1}
+_MAY_STORE_WEIGHTS = re.compile("RNN|Stacked|Quantize|Reversible|.*Lookup|Text|Discr")
+"""Matches the start of the classes that have no fixed list of weights, but may store some."""
+_SCALED_NORMALIZATION = re.compile("((Sync)?Batch|Layer|Group|RMS)Normalization")
+"""Matches the classes whose weights all have the shape of the axes that they normalize."""
 
 
 def _last(shape: Shape) -> Size:
@@ -40,7 +44,8 @@ def _convolution(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
     if layer.kind.startswith("Depthwise"):
         return {"kernel": depthwise, "depthwise_kernel": depthwise, "bias": (widened,)}
     if layer.kind.startswith("Separable"):
-        pointwise = (*[1] * len(window), widened, filters)
+        unit_window = [1] * len(window)
+        pointwise = (*unit_window, widened, filters)
         return {"depthwise_kernel": depthwise, "pointwise_kernel": pointwise, "bias": (filters,)}
     if layer.kind.endswith("Transpose"):
         return {"kernel": (*window, filters, channels), "bias": (filters,)}
@@ -60,6 +65,7 @@ def _recurrent(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
         units = settings["units"]
         width = _last(shape)
     gates = units * next(count for name, count in _GATES.items() if name in layer.kind)
+    # CuDNN layers, and a GRU that resets after, keep separate biases for input and state.
     bias: Shape = (2, gates) if settings.get("reset_after") else (gates,)
     return {
         "kernel": (*window, width, gates),
@@ -74,7 +80,11 @@ def _attention(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> di
     shared_heads = settings.get("num_key_value_heads") or heads
     key_size = settings.get("key_dim") or settings["head_dim"]
     value_size = settings.get("value_dim") or key_size
-    query, value, key = (_last(shape) for shape in (*inputs, inputs[-1], inputs[-1])[:3])
+    # A missing key is the value, and a missing value is the query.
+    query = _last(inputs[0])
+    value = _last(inputs[1]) if len(inputs) > 1 else query
+    key = _last(inputs[2]) if len(inputs) > 2 else value
+    # The projected axes of the output start where the query has its features.
     result = output[len(inputs[0]) - 1 :] if output and inputs[0] else (None,)
     kernels: dict[str, Dims] = {
         "query": (query, heads, key_size),
@@ -90,12 +100,13 @@ def _attention(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> di
 
 
 def _einsum_kernel(layer: LayerConfig, shape: Shape, output: Shape) -> Shape:
-    given, kernel, result = (
+    """Give each letter of the kernel the size that it has in the input, or else in the output."""
+    input_letters, kernel_letters, output_letters = (
         term.strip(".") for term in re.split(",|->", layer.settings["equation"])
     )
-    sizes = dict(zip(reversed(result), reversed(output or ()), strict=False))
-    sizes |= zip(reversed(given), reversed(shape or ()), strict=False)
-    return tuple(map(sizes.get, kernel))
+    sizes = dict(zip(reversed(output_letters), reversed(output or ()), strict=False))
+    sizes |= zip(reversed(input_letters), reversed(shape or ()), strict=False)
+    return tuple(map(sizes.get, kernel_letters))
 
 
 def _cells(layer: LayerConfig, shape: Shape) -> dict[str, Shape] | None:
@@ -114,7 +125,7 @@ def _cells(layer: LayerConfig, shape: Shape) -> dict[str, Shape] | None:
 def _normalization(layer: LayerConfig, shape: Dims) -> Shape:
     axis = layer.settings.get("axis", -1)
     stated = axis if isinstance(axis, list) else [axis]
-    axes = sorted(shapes.axis_in(n, len(shape)) for n in stated)
+    axes = sorted(shapes.axis_in(number, len(shape)) for number in stated)
     if len(axes) > 1 and layer.kind.endswith("BatchNormalization"):
         return None
     return tuple(shape[axis] for axis in axes)
@@ -122,7 +133,7 @@ def _normalization(layer: LayerConfig, shape: Dims) -> Shape:
 
 def has_no_weights(kind: str) -> bool:
     """Say whether a built-in class never stores weights. Lookups may store their tables."""
-    may_store = re.match("RNN|Stacked|Quantize|Reversible|.*Lookup|Text|Discr", kind)
+    may_store = _MAY_STORE_WEIGHTS.match(kind)
     has_weights = kind in ATTENTION or weight_order(kind, {}) is not None
     return has_rule(kind) and not may_store and not has_weights
 
@@ -150,15 +161,17 @@ def needed_weights(
         known = {"embeddings": table, "reverse_embeddings": table[::-1]}
     elif kind == "PReLU" and shape:
         shared = settings.get("shared_axes") or ()
-        known = {"alpha": tuple(1 if n in shared else shape[n] for n in range(1, len(shape)))}
+        alpha = tuple(1 if axis in shared else shape[axis] for axis in range(1, len(shape)))
+        known = {"alpha": alpha}
     elif CONVOLUTION.fullmatch(kind):
         known = _convolution(layer, shape)
     elif RECURRENT.fullmatch(kind):
         known = _recurrent(layer, shape)
-    elif re.fullmatch("((Sync)?Batch|Layer|Group|RMS)Normalization", kind) and shape:
+    elif _SCALED_NORMALIZATION.fullmatch(kind) and shape:
         known = dict.fromkeys(names, _normalization(layer, shape))
     # A kernel of four-bit numbers is stored in another shape.
-    return {name: None if "g_idx" in names else known.get(name) for name in names}
+    is_int4 = "g_idx" in names
+    return {name: None if is_int4 else known.get(name) for name in names}
 
 
 def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) -> Size:
@@ -175,43 +188,56 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
         return product([*output[1:], shape[-1]])
     needed = needed_weights(layer, inputs, output) or {}
     kernels = {name: product(sizes) for name, sizes in needed.items() if name.endswith("kernel")}
-    each_place = shapes.total(kernels.values())
+    per_position = shapes.total(kernels.values())
     positions = product(shape[1:-1]) if shape else None
     if layer.settings.get("time_major"):
         positions = shape[0] if shape else None
     if kind in ATTENTION:
         return _attention_cost(layer, inputs, kernels, needed)
     if kind in ("Attention", "AdditiveAttention"):
-        query, value = shape or (None,) * 3, inputs[1] or (None,) * 3
-        is_product = kind == "Attention" and layer.settings.get("score_mode", "dot") == "dot"
-        return product(
-            [*query[1:-1], value[-2], shapes.total([query[-1] if is_product else 0, value[-1]])]
-        )
+        return _plain_attention_cost(layer, inputs)
     if kind == "Dot":
-        return product([*output[1:], shape[dot_axes(layer)[0]]]) if shape and output else None
+        if not shape or not output:
+            return None
+        summed_axis = dot_axes(layer)[0]
+        return product([*output[1:], shape[summed_axis]])
     if kind == "EinsumDense":
         one_example = (1, *shape[1:]) if shape else shape
         operands = [one_example, needed["kernel"]]
         return shapes.einsum(layer.settings["equation"], operands).multiply_adds
     if kind.startswith("ConvLSTM"):
-        frame = (output[0], *output[-spatial_rank(layer) - 1 :]) if output else output
-        positions = product([shape[1] if shape else None, *as_image(layer, frame).space])
+        image_rank = spatial_rank(layer) + 1
+        frame = (output[0], *output[-image_rank:]) if output else output
+        time_steps = shape[1] if shape else None
+        positions = product([time_steps, *as_image(layer, frame).space])
     elif CONVOLUTION.fullmatch(kind):
         image = as_image(layer, shape if kind.endswith("Transpose") else output)
         positions = product([*image.batch[1:], *image.space])
-    return product([each_place, positions])
+    return product([per_position, positions])
+
+
+def _plain_attention_cost(layer: LayerConfig, inputs: Sequence[Shape]) -> Size:
+    """Count the multiply-adds of an attention layer that has no projections."""
+    query = inputs[0] or (None, None, None)
+    value = inputs[1] or (None, None, None)
+    scores_by_dot = layer.kind == "Attention" and layer.settings.get("score_mode", "dot") == "dot"
+    per_score = query[-1] if scores_by_dot else 0
+    per_pair = shapes.total([per_score, value[-1]])
+    return product([*query[1:-1], value[-2], per_pair])
 
 
 def _attention_cost(
     layer: LayerConfig, inputs: Sequence[Shape], kernels: dict[str, Size], needed: dict[str, Shape]
 ) -> Size:
-    query, value = inputs[0], inputs[min(1, len(inputs) - 1)]
+    """Count the multiply-adds of multi-head attention: its projections, scores and sums."""
+    query = inputs[0]
+    value = inputs[1] if len(inputs) > 1 else query
     if not query or not value:
         return None
     queries, values = product(query[1:-1]), product(value[1:-1])
     attended = product(value[axis] for axis in attended_axes(layer, len(query)))
     _, heads, key_size = needed["query/kernel"] or ()
-    value_size = (needed["value/kernel"] or ())[2]
+    _, _, value_size = needed["value/kernel"] or ()
     per_query = shapes.total([kernels["query/kernel"], kernels["attention_output/kernel"]])
     per_value = shapes.total([kernels["key/kernel"], kernels["value/kernel"]])
     return shapes.total(

@@ -1,1 +1,1 @@
-"""The network is one tree of layers, over a flow or over a Keras configuration."""
+"""Build the network: one tree of layers, over a flow or over a Keras configuration."""

@@ -37,10 +37,14 @@ class Activity:
             if not (active or step in fed or step in self.reads):
                 continue
             self.steps[step] = len(self.steps)
-            follows_shapes = active and self.shapes_only.issuperset(active)
+            follows_shapes = bool(active) and self.shapes_only.issuperset(active)
             if step.kind in SHAPE_OPS:
                 # The shape of a tied weight says nothing about whose it is.
                 self.reads.pop(step, None)
                 self.shapes_only.add(step)
             elif follows_shapes and step not in self.reads:
                 self.shapes_only.add(step)
+
+    def read_nodes(self) -> set[int]:
+        """Return the nodes of all the weights that some step reads."""
+        return {node for nodes in self.reads.values() for node in nodes}

@@ -1,6 +1,8 @@
 """Build a document's network: nest the layers, wire them, and measure them."""
 
 from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError
@@ -29,18 +31,33 @@ Inputs = dict[str, TensorType]
 Costs = dict[Layer, Size]
 
 
+class _Measurement(NamedTuple):
+    """The multiply-adds of each layer for some inputs."""
+
+    costs: Costs
+    has_misfit: bool
+    """Some layer or op cannot take the shapes that these inputs lead to."""
+
+
 def _all_layers(model: Layer) -> list[Layer]:
     return [layer for _, layer in every_layer([model])]
+
+
+def _traceable_layers(holder: Layer) -> list[Layer]:
+    return [layer for layer in holder.layers if is_traceable(layer)]
 
 
 def _find_wrapped_model(model: Layer) -> Layer | None:
     """Return the one layer of a root that is no layer itself, but only holds the model."""
     if model.config or len(model.layers) != 1:
         return None
-    return model.layers[0] if model.layers[0].layers else None
+    (only,) = model.layers
+    return only if only.layers else None
 
 
 class _Builder:
+    """The state of building one network, from the configuration first and else from the flow."""
+
     def __init__(self, document: Document, wanted: InputShapes) -> None:
         self._document = document
         self._wanted = wanted
@@ -67,11 +84,15 @@ class _Builder:
             return Origin.CONFIG
         graph = self._document.objects
         layers = self._model.layers
-        knows_layers = graph.has_layers or self._model.config or any(k.class_name for k in layers)
-        return Origin.OBJECTS if knows_layers or (layers and self._flow) else Origin.WEIGHTS
+        if graph.has_layers or self._model.config or any(layer.class_name for layer in layers):
+            return Origin.OBJECTS
+        return Origin.OBJECTS if layers and self._flow else Origin.WEIGHTS
 
     def _keys_of_configured_inputs(self) -> dict[str, str] | None:
-        """Give the key of each input of the configuration, if that describes the whole call."""
+        """Map the name of each configured input to its key among the network's inputs.
+
+        Return None if the configuration does not describe the whole call.
+        """
         config = self._model.config
         if config is None or not is_traceable(self._model):
             return None
@@ -80,14 +101,14 @@ class _Builder:
             return {name: name for name in declared}
         if len(declared) != 1 or len(self._ports.inputs) != 1:
             return None
-        name, known = next(iter(declared.items()))
-        key, fed = next(iter(self._ports.inputs.items()))
-        return {name: key} if known.dtype == fed.dtype else None
+        name, declared_type = next(iter(declared.items()))
+        key, fed_type = next(iter(self._ports.inputs.items()))
+        return {name: key} if declared_type.dtype == fed_type.dtype else None
 
     def build(self, needs_steps: bool) -> Network:
         network = self.network
         network.inputs = self._inputs()
-        costs = self._trace(network.inputs, records=True)[0]
+        costs = self._trace(network.inputs, records=True).costs
         if self._ports and (needs_steps or not self._is_fully_traced(self._ports, costs)):
             try:
                 costs = self._follow_flow(self._ports)
@@ -100,7 +121,8 @@ class _Builder:
         network.model = self._model
         for layer, cost in costs.items():
             layer.multiply_adds = cost
-        self._finish_ends()
+        self._connect_inputs_and_outputs()
+        self._note_closed_ops()
         guess_classes(self._model)
         if self._model.multiply_adds is None:
             self._add_cost_at_default_size()
@@ -111,13 +133,14 @@ class _Builder:
             return self._ports.inputs
         config = self._model.config
         declared = declared_inputs(config) if config else {}
-        return with_shapes(declared, self._wanted, bool(config and fixes_its_inputs(config)))
+        is_binding = fixes_its_inputs(config) if config else False
+        return with_shapes(declared, self._wanted, is_binding)
 
-    def _trace(self, inputs: Inputs, records: bool) -> tuple[Costs, bool]:
-        """Follow the configuration. Return the costs, and whether some shapes did not fit."""
+    def _trace(self, inputs: Inputs, records: bool) -> _Measurement:
+        """Follow the configuration. With `records`, write the wiring and shapes into the layers."""
         if self._input_keys is None:
-            return {}, False
-        # The flow's outputs are for the network's own inputs, and the first call is for those.
+            return _Measurement({}, has_misfit=False)
+        # The flow's outputs hold only for the network's own inputs, which a recording trace has.
         called = self._wiring.calls if self._wiring and records else ()
         from_flow = {layer: layer.outputs for layer in called if layer.outputs}
         tracer = Tracer(from_flow, is_resized=bool(self._wanted) or not records, records=records)
@@ -125,7 +148,7 @@ class _Builder:
         if tracer.gave_up or self._nesting.is_cut_short:
             self._report_cut_short()
             costs[self._model] = None
-        return costs, tracer.has_misfit
+        return _Measurement(costs, tracer.has_misfit)
 
     def _report_cut_short(self) -> None:
         if not self.network.problems:
@@ -135,17 +158,22 @@ class _Builder:
             self.network.problems.append(ExplorerError("over-limit", file, cause, fix))
 
     def _has_outputs_of(self, ports: Ports) -> bool:
+        """Say whether the model has the flow's outputs. A sole output may have another name."""
         results = self._model.results
         return results.keys() == ports.outputs.keys() or len(results) == len(ports.outputs) == 1
 
     def _is_fully_traced(self, ports: Ports, costs: Costs) -> bool:
-        """Custom layers and subclassed models have no rules, but their ops have shapes."""
+        """Say whether the configuration alone gave the cost, the outputs and every shape.
+
+        Custom layers and subclassed models have no rules, so they need the shapes of their ops.
+        """
         if costs.get(self._model) is None or not self._has_outputs_of(ports):
             return False
         layers = _all_layers(self._model)
         return all(layer.outputs and layer.outputs[0].shape is not None for layer in layers)
 
     def _follow_flow(self, ports: Ports) -> Costs:
+        """Place the flow's steps in layers, wire the layers by them, and return the costs."""
         model = self._model
         scopes = scope_tree(self._document)
         if scopes is None:
@@ -154,46 +182,52 @@ class _Builder:
             self._input_keys = None
         configured = set()
         if self._input_keys is not None:
-            configured = set(breadth_first([model], lambda h: filter(is_traceable, h.layers)))
+            configured = set(breadth_first([model], _traceable_layers))
         for layer in _all_layers(model):
             layer.calls = []
             layer.results = {}
             layer.inlets = {}
             layer.outputs = None
-        positions = place_steps(self._nesting, scopes)
-        self._wiring = Wiring(scopes.activity, positions, ports.types, configured)
+        call_paths = place_steps(self._nesting, scopes)
+        self._wiring = Wiring(scopes.activity, call_paths, ports.types, configured)
         self._wiring.wire(model)
         if self.network.origin == Origin.WEIGHTS:
             self.network.origin = Origin.SCOPES
-        return self._costs(ports.inputs, records=True)[0]
+        return self._measure(ports.inputs, records=True).costs
 
-    def _costs(self, inputs: Inputs, records: bool) -> tuple[Costs, bool]:
-        """Return each layer's cost by its rule or else by its ops, and whether shapes misfit."""
+    def _measure(self, inputs: Inputs, records: bool) -> _Measurement:
+        """Find each layer's cost by its class's rule, or else by its ops."""
         costs, has_misfit = self._trace(inputs, records)
         if self._wiring is None or self._ports is None:
-            return costs, has_misfit
+            return _Measurement(costs, has_misfit)
         by_step, ops_misfit = self._ports.costs_of_one_example(inputs)
-        read = {node for nodes in self._wiring.activity.reads.values() for node in nodes}
+        read_nodes = self._wiring.activity.read_nodes()
         for layer in _all_layers(self._model):
             if costs.get(layer) is not None:
                 continue
             if layer is self._model:
                 costs[layer] = shapes.total(by_step.values())
             elif calls := self._wiring.calls.get(layer):
-                costs[layer] = shapes.total(by_step.get(s, 0) for c in calls for s in c.steps)
+                steps = chain.from_iterable(call.steps for call in calls)
+                costs[layer] = shapes.total(by_step.get(step, 0) for step in steps)
+            elif any(weight.node in read_nodes for weight in layer.weights):
+                # The layer may run inside a branch or a loop, where its steps are not told apart.
+                costs[layer] = None
             else:
-                # It may run inside a branch or a loop, where its steps are not told apart.
-                costs[layer] = None if any(w.node in read for w in layer.weights) else 0
-        return costs, has_misfit or ops_misfit
+                costs[layer] = 0
+        return _Measurement(costs, has_misfit or ops_misfit)
 
     def _trace_held_models(self) -> None:
-        """Only code calls the layers inside a custom one, but some store their input's shape."""
+        """Trace each layer that no call has reached, from its own stored input shape.
+
+        Only code calls the layers inside a custom one, but some of them store that shape.
+        """
         for layer in _all_layers(self._model):
             config = layer.config
             if layer.outputs is None and config and (is_traceable(layer) or config.built_shape):
                 Tracer({}).trace(layer, list(declared_inputs(config).values()))
 
-    def _finish_ends(self) -> None:
+    def _connect_inputs_and_outputs(self) -> None:
         network = self.network
         model = self._model
         if self._input_keys is not None:
@@ -205,6 +239,13 @@ class _Builder:
         network.signature = self._ports.flow.entry.key
         if len(model.results) == len(network.outputs) == 1:
             model.results = dict(zip(network.outputs, model.results.values(), strict=True))
+
+    def _note_closed_ops(self) -> None:
+        """List the flow's custom and compiled ops, and mark layers whose weights they may hide."""
+        if self._ports is None:
+            return
+        network = self.network
+        model = self._model
         # The cost of such an op is unknown, so a model whose cost is known has none.
         if model.multiply_adds is None and not network.problems:
             network.closed_ops = _closed_ops(self._ports.flow)
@@ -212,13 +253,14 @@ class _Builder:
             return
         for layer in _all_layers(model):
             is_compiled = any(step.kind in op_table.COMPILED_OPS for step in layer.steps)
-            layer.is_uncounted |= is_compiled and not layer.weights
+            if is_compiled and not layer.weights:
+                layer.is_uncounted = True
 
     def _add_cost_at_default_size(self) -> None:
         if self.network.problems or self.network.closed_ops:
             return
         for inputs in candidate_sizes(self.network.inputs):
-            costs, has_misfit = self._costs(inputs, records=False)
+            costs, has_misfit = self._measure(inputs, records=False)
             if has_misfit:
                 continue
             if any(costs.values()):
@@ -229,18 +271,22 @@ class _Builder:
 
 
 def _closed_ops(flow: Flow) -> list[str]:
+    """List the kinds of custom or compiled op in a flow, whose work cannot be seen."""
     functions = flow.inliner.view.computation.positions
-    kinds = {step.kind for step in flow.every_step} - functions.keys()
-    stored = (kind for kind in kinds if kind not in (ARGUMENT, ABSENT))
-    return sorted(k for k in stored if k in op_table.COMPILED_OPS or op_table.is_custom(k))
+    kinds = {step.kind for step in flow.every_step} - functions.keys() - {ARGUMENT, ABSENT}
+    return sorted(
+        kind for kind in kinds if kind in op_table.COMPILED_OPS or op_table.is_custom(kind)
+    )
 
 
 def _point_into_checkpoint(network: Network, document: Document) -> None:
-    """The layers came from the graph beside a checkpoint, but must point into the checkpoint."""
+    """Give the weights the checkpoint's nodes, where the layers came from the graph beside it."""
     node_of_key = weights.inventory(document).node_of_key
     for layer in _all_layers(network.model):
         stored = (weight for weight in layer.own_weights if weight.key in node_of_key)
-        layer.own_weights = [replace(w, node=node_of_key[w.key or ""]) for w in stored]
+        layer.own_weights = [
+            replace(weight, node=node_of_key[weight.key or ""]) for weight in stored
+        ]
         layer.steps = []
 
 

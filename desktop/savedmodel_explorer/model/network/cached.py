@@ -1,4 +1,4 @@
-"""A document's network is built on first use, which also imports the code that builds it."""
+"""Build a document's network on first use, and import the code that builds it only then."""
 
 from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.model.document import Document
@@ -27,5 +27,7 @@ def layer_paths(document: Document) -> dict[int, tuple[str, ...]]:
     """Map each layer's object, and each of its weights, to the layer's path."""
     paths: dict[int, tuple[str, ...]] = {}
     for path, layer in every_layer(network_of(document).model.layers):
-        paths |= {node: path for node in (layer.node, *(w.node for w in layer.own_weights)) if node}
+        nodes = [layer.node, *(weight.node for weight in layer.own_weights)]
+        # Node 0 is the root, which also stands in for a weight that has no object.
+        paths |= {node: path for node in nodes if node}
     return paths

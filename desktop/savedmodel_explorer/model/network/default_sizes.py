@@ -7,17 +7,25 @@ from savedmodel_explorer.model.shapes import Dims, TensorType
 _LENGTHS = (128, 16_000, 32, 16, 8)
 """The lengths to try: one for text, one for sound, and others for models that take less."""
 _SIDES = (224, 512, 32, 16, 8)
+"""The heights and widths to try for an image, as many as there are lengths."""
 _CHANNELS = 3
+_CHANNEL_AXES = (-1, 1)
+"""Where an image's channels may lie: last, or right after the batch."""
 _IMAGE_RANK = 4
 
 
 def _fill_free_sizes(shape: Dims, attempt: int, channel_axis: int) -> Dims:
-    is_image = len(shape) >= _IMAGE_RANK
-    sizes = [(_SIDES if is_image else _LENGTHS)[attempt]] * len(shape)
-    if is_image:
-        sizes[channel_axis] = _CHANNELS
-    free = zip(shape[1:], sizes[1:], strict=True)
-    return (*shape[:1], *(default if size is None else size for size, default in free))
+    """Give every unknown size but the batch its default for this attempt."""
+    if len(shape) >= _IMAGE_RANK:
+        defaults = [_SIDES[attempt]] * len(shape)
+        defaults[channel_axis] = _CHANNELS
+    else:
+        defaults = [_LENGTHS[attempt]] * len(shape)
+    sizes = list(shape)
+    for axis in range(1, len(shape)):
+        if sizes[axis] is None:
+            sizes[axis] = defaults[axis]
+    return tuple(sizes)
 
 
 def candidate_sizes(inputs: Mapping[str, TensorType]) -> Iterator[dict[str, TensorType]]:
@@ -27,7 +35,7 @@ def candidate_sizes(inputs: Mapping[str, TensorType]) -> Iterator[dict[str, Tens
         return
     tried = []
     for attempt in range(len(_LENGTHS)):
-        for channel_axis in (-1, 1):
+        for channel_axis in _CHANNEL_AXES:
             sizes = {
                 key: _fill_free_sizes(shape, attempt, channel_axis) for key, shape in known.items()
             }

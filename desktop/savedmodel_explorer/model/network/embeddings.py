@@ -13,6 +13,9 @@ from savedmodel_explorer.model.network.weight_nodes import weight_nodes
 from savedmodel_explorer.model.ops.carrying import CARRIED_INPUT, GATHERS, carried_to
 from savedmodel_explorer.model.ops.view import Op, OpsView
 
+_AXIS_INPUT = 2
+"""The index of the axis among the inputs of GatherV2."""
+
 
 class Lookup(NamedTuple):
     """An op that picks rows of a weight, with that weight."""
@@ -27,14 +30,20 @@ class Lookup(NamedTuple):
 
 
 def _picks_rows(view: OpsView, op: Op) -> bool:
-    axis = view.constant(op.input(2)) if op.kind == "GatherV2" else None
+    """Say whether a gather works on axis 0. An axis that is no constant is taken for that."""
+    axis = view.constant(op.input(_AXIS_INPUT)) if op.kind == "GatherV2" else None
     return not axis or not any((*axis.int_val, *axis.int64_val))
 
 
-def _first_matrix(document: Document, op: Op, nodes: Iterable[int | None]) -> Lookup | None:
-    weights = (weights_by_node(document)[node] for node in nodes if node is not None)
-    matrices = (weight for weight in weights if len(weight.shape or ()) > 1)
-    return next((Lookup(op, weight) for weight in matrices), None)
+def _lookup_of_first_matrix(
+    document: Document, op: Op, nodes: Iterable[int | None]
+) -> Lookup | None:
+    for node in nodes:
+        if node is not None:
+            weight = weights_by_node(document)[node]
+            if len(weight.shape or ()) > 1:
+                return Lookup(op, weight)
+    return None
 
 
 def row_lookup(document: Document, flow: Flow, step: Step) -> Lookup | None:
@@ -44,7 +53,7 @@ def row_lookup(document: Document, flow: Flow, step: Step) -> Lookup | None:
     if not _picks_rows(flow.inliner.view, step.op):
         return None
     sources = (source for source, _ in flow.trace_back(step.inputs[0], CARRIED_INPUT))
-    return _first_matrix(document, step.op, map(weight_nodes(document).of_step, sources))
+    return _lookup_of_first_matrix(document, step.op, map(weight_nodes(document).of_step, sources))
 
 
 @once_per_owner
@@ -54,9 +63,9 @@ def row_lookups(document: Document) -> list[Lookup]:
         return []
     index = weight_nodes(document)
     lookups = []
-    for op in view.ops_of_kind(GATHERS.__contains__):
+    for op in view.ops_of_kind(lambda kind: kind in GATHERS):
         sources = (source for source, _ in carried_to(view, op.input(0)))
         nodes = (index.of_op(source, view.capture_of(source)) for source in sources)
-        if _picks_rows(view, op) and (lookup := _first_matrix(document, op, nodes)):
+        if _picks_rows(view, op) and (lookup := _lookup_of_first_matrix(document, op, nodes)):
             lookups.append(lookup)
     return lookups

@@ -25,7 +25,7 @@ _ACTIVATIONS = {
     "Softmax",
     "Softplus",
 }
-_BY_OP = {
+_CLASS_BY_WINDOW_OP = {
     "DepthwiseConv2dNative": "DepthwiseConv2D",
     "Conv2DBackpropInput": "Conv2DTranspose",
     "Conv3DBackpropInputV2": "Conv3DTranspose",
@@ -36,7 +36,7 @@ _BY_OP = {
     "AvgPool": "AveragePooling2D",
     "AvgPool3D": "AveragePooling3D",
 }
-_WITH_WEIGHTS = {
+_CLASS_BY_WEIGHTED_OP = {
     "MatMul": "Dense",
     "BatchMatMulV2": "Dense",
     "Einsum": "EinsumDense",
@@ -44,8 +44,14 @@ _WITH_WEIGHTS = {
     "Gather": "Embedding",
     "ResourceGather": "Embedding",
 }
-_MERGING = {"Add": "Add", "AddV2": "Add", "AddN": "Add", "Sub": "Subtract", "Mul": "Multiply"}
-_ALONE = {
+_CLASS_BY_MERGING_OP = {
+    "Add": "Add",
+    "AddV2": "Add",
+    "AddN": "Add",
+    "Sub": "Subtract",
+    "Mul": "Multiply",
+}
+_CLASS_BY_SOLE_OP = {
     "ConcatV2": "Concatenate",
     "Pad": "ZeroPadding2D",
     "Reshape": "Reshape",
@@ -54,8 +60,9 @@ _ALONE = {
     "Mean": "GlobalAveragePooling2D",
     "Max": "GlobalMaxPooling2D",
 }
-_SHAPE_WORK = {"Identity", "Cast", "Shape", "StridedSlice", "Pack", "Prod"}
-_WRITTEN_OUT = {
+_HELPER_OPS = {"Identity", "Cast", "Shape", "StridedSlice", "Pack", "Prod"}
+"""The ops that copy or work out shapes, which any class of layer may have."""
+_SWISH_AND_GELU_OPS = {
     "Sigmoid",
     "Erf",
     "Erfc",
@@ -67,30 +74,35 @@ _WRITTEN_OUT = {
     "Pow",
     "IdentityN",
 }
-_KERNEL_RANKS = {2: "Dense", 3: "Conv1D", 4: "Conv2D", 5: "Conv3D"}
+_CLASS_BY_KERNEL_RANK = {2: "Dense", 3: "Conv1D", 4: "Conv2D", 5: "Conv3D"}
+_CLASS_BY_GATE_COUNT = {4: "LSTM", 3: "GRU", 1: "SimpleRNN"}
 _CELL = re.compile(r"(lstm|gru|simple_rnn|conv_lstm)_cell(_[0-9]+)*")
-_RECURRENT = {4: "LSTM", 3: "GRU", 1: "SimpleRNN"}
+"""Matches the name that Keras gives to the cell of a recurrent layer, such as lstm_cell_1."""
+_BATCH_NORM_NAMES = {"gamma", "beta", "moving_mean", "moving_variance"}
+_NON_SPATIAL_AXES = 2
+"""An image has a batch and channels besides its space, and a kernel has channels in and out."""
 
 
-def _by_last_name(layer: Layer) -> dict[str, Shape]:
-    return {w.name.rpartition("/")[2].lstrip("_"): w.shape for w in layer.own_weights}
+def _shapes_by_base_name(layer: Layer) -> dict[str, Shape]:
+    return {
+        weight.name.rpartition("/")[2].lstrip("_"): weight.shape for weight in layer.own_weights
+    }
 
 
 def _class_by_weights(layer: Layer) -> str:
-    """Only these classes have weights whose names give them away."""
-    named = _by_last_name(layer)
-    if (recurrent := named.get("recurrent_kernel")) and len(recurrent) == 2 and recurrent[0]:
-        return _RECURRENT.get((recurrent[1] or 0) // recurrent[0], "")
+    """Guess one of the few classes that the names of their weights give away, or return ""."""
+    named = _shapes_by_base_name(layer)
+    recurrent = named.get("recurrent_kernel")
+    if recurrent and len(recurrent) == 2:
+        units, gate_units = recurrent
+        if units:
+            return _CLASS_BY_GATE_COUNT.get((gate_units or 0) // units, "")
     if len(named) < len(layer.own_weights):
         return ""
     if "pointwise_kernel" in named:
-        return f"SeparableConv{len(named['pointwise_kernel'] or ()) - 2}D"
-    if "moving_mean" in named and named.keys() <= {
-        "gamma",
-        "beta",
-        "moving_mean",
-        "moving_variance",
-    }:
+        spatial_rank = len(named["pointwise_kernel"] or ()) - _NON_SPATIAL_AXES
+        return f"SeparableConv{spatial_rank}D"
+    if "moving_mean" in named and named.keys() <= _BATCH_NORM_NAMES:
         return "BatchNormalization"
     if named.keys() == {"gamma", "beta"}:
         return "LayerNormalization"
@@ -98,59 +110,76 @@ def _class_by_weights(layer: Layer) -> str:
 
 
 def _class_by_kernel(layer: Layer) -> str:
-    """Without ops, the rank of a lone kernel is all there is to go by."""
-    named = _by_last_name(layer)
+    """Guess the class from the rank of a lone kernel, for a layer that has no ops to go by."""
+    named = _shapes_by_base_name(layer)
     if "kernel" not in named or named.keys() - {"kernel", "bias"}:
         return ""
     if len(named) < len(layer.own_weights) or len(named.get("bias") or ()) > 1:
         return ""
-    return _KERNEL_RANKS.get(len(named["kernel"] or ()), "")
+    return _CLASS_BY_KERNEL_RANK.get(len(named["kernel"] or ()), "")
 
 
-def _kernel(layer: Layer) -> Dims:
+def _kernel_shape(layer: Layer) -> Dims:
+    """Return the shape of the weight that has the most axes."""
     return max((weight.shape or () for weight in layer.own_weights), key=len, default=())
 
 
 def _attention_class(parts: list[Layer]) -> str:
-    """Keras's attention projects three inputs onto heads, and the heads onto its output."""
-    kernels = [_kernel(part) for part in parts]
+    """Name the attention class whose four projections these layers are, or return "".
+
+    The kernels of query, key and value are (features, heads, head size), and the output's is
+    (heads, head size, ...). Key and value may have fewer heads than the query.
+    """
+    kernels = [_kernel_shape(part) for part in parts]
     if len(kernels) != 4 or any(len(kernel) < 3 for kernel in kernels):
         return ""
     for position, output in enumerate(kernels):
-        others = kernels[:position] + kernels[position + 1 :]
-        heads = sorted((kernel[1] or 0 for kernel in others), reverse=True)
-        are_projections = all(len(kernel) == 3 for kernel in others) and heads[1] == heads[2]
-        if are_projections and heads[0] == output[0] and output[1] in (k[2] for k in others):
-            return "MultiHeadAttention" if heads[0] == heads[1] else "GroupQueryAttention"
+        projections = kernels[:position] + kernels[position + 1 :]
+        if any(len(kernel) != 3 for kernel in projections):
+            continue
+        head_counts = sorted((heads or 0 for _, heads, _ in projections), reverse=True)
+        query_heads, key_heads, value_heads = head_counts
+        head_sizes = [size for _, _, size in projections]
+        output_heads, output_head_size = output[:2]
+        fits_output = query_heads == output_heads and output_head_size in head_sizes
+        if key_heads == value_heads and fits_output:
+            return "MultiHeadAttention" if query_heads == key_heads else "GroupQueryAttention"
     return ""
 
 
 def _is_cell(layer: Layer) -> bool:
-    """Keras keeps a recurrent layer's weights in a cell, to which it gives a name of its own."""
-    names = (weight.name.split("/")[-2:] for weight in layer.own_weights)
-    has_them = any(steps[-1] == "recurrent_kernel" and steps[0] == layer.name for steps in names)
-    is_attribute = layer.name == "cell" and "recurrent_kernel" in _by_last_name(layer)
-    return is_attribute or (has_them and bool(_CELL.fullmatch(layer.name)))
+    """Say whether a layer is the cell in which Keras keeps a recurrent layer's weights."""
+    if layer.name == "cell":
+        return "recurrent_kernel" in _shapes_by_base_name(layer)
+    if not _CELL.fullmatch(layer.name):
+        return False
+    ending = [layer.name, "recurrent_kernel"]
+    return any(weight.name.split("/")[-2:] == ending for weight in layer.own_weights)
+
+
+def _reverses(layer: Layer) -> bool:
+    return any(step.kind.startswith("Reverse") for step in layer.steps)
 
 
 def _run_both_ways(first: Layer, second: Layer) -> bool:
+    """Say whether two recurrent layers read one sequence in opposite directions."""
     if not first.steps:
         # Keras itself gives these prefixes, and without ops they are all there is to go by.
         return {part.name.partition("_")[0] for part in (first, second)} == {"forward", "backward"}
-    reverses = {any(s.kind.startswith("Reverse") for s in part.steps) for part in (first, second)}
-    return first.inputs == second.inputs and reverses == {False, True}
+    return first.inputs == second.inputs and _reverses(first) != _reverses(second)
 
 
 def _class_by_parts(layer: Layer) -> str:
-    """Name a parent, and take in the parts that Keras does not list as layers."""
+    """Guess a parent's class from its inner layers, and absorb those that Keras does not list."""
     real = [inner for inner in layer.layers if not inner.is_op]
     parts = [inner for inner in real if inner.weights]
     if layer.own_weights or any(part.layers for part in parts):
         return ""
-    if len(parts) == 2 and all(part.class_name in _RECURRENT.values() for part in parts):
+    if len(parts) == 2 and all(part.class_name in _CLASS_BY_GATE_COUNT.values() for part in parts):
         return "Bidirectional" if _run_both_ways(*parts) else ""
-    # Its softmax and its dropout are all that attention has besides.
-    guess = _attention_class(parts) if len(real) <= len(parts) + 2 else ""
+    # Attention has at most two inner layers without weights: its softmax and its dropout.
+    weightless_count = len(real) - len(parts)
+    guess = _attention_class(parts) if weightless_count <= 2 else ""
     if len(parts) == 1 and _is_cell(parts[0]):
         guess = parts[0].class_name
     if guess:
@@ -162,7 +191,7 @@ def _class_by_parts(layer: Layer) -> str:
 
 
 def _normalization_class(layer: Layer, measures_its_input: bool) -> str:
-    """A frozen graph has no names for its weights, so go by how many equal vectors there are."""
+    """Guess a normalization by its number of equal vectors, since a frozen graph names none."""
     sizes = [weight.shape for weight in layer.own_weights]
     if len(set(sizes)) != 1 or len(sizes[0] or ()) != 1:
         return ""
@@ -171,8 +200,14 @@ def _normalization_class(layer: Layer, measures_its_input: bool) -> str:
     return "BatchNormalization" if len(sizes) in (3, 4) else ""
 
 
+def _class_of_single_op(classes: dict[str, str], kinds: Counter[str]) -> str:
+    """Return the class for the first op in a table that occurs exactly once, or ""."""
+    return next((name for kind, name in classes.items() if kinds[kind] == 1), "")
+
+
 def _class_by_ops(layer: Layer, kinds: Counter[str]) -> str:
-    working = kinds.keys() - _SHAPE_WORK
+    """Guess the class from how many ops of each kind a layer runs, or return ""."""
+    working = kinds.keys() - _HELPER_OPS
     feeds = layer.calls[0] if layer.calls else []
     rank_in = len(feeds[0].type.shape or ()) if feeds else 0
     rank_out = len(layer.outputs[0].shape or ()) if layer.outputs else 0
@@ -180,42 +215,47 @@ def _class_by_ops(layer: Layer, kinds: Counter[str]) -> str:
         return ""
     if {"DepthwiseConv2dNative", "Conv2D"} <= working:
         return "SeparableConv2D"
-    if guess := next((name for kind, name in _BY_OP.items() if kinds[kind] == 1), ""):
+    if guess := _class_of_single_op(_CLASS_BY_WINDOW_OP, kinds):
+        # Keras runs a 1D layer as a 2D op, so only the output's rank tells them apart.
         return guess.replace("2D", "1D") if rank_out == 3 else guess
     if layer.own_weights:
         if any(kind.startswith("FusedBatchNorm") for kind in kinds):
             return "BatchNormalization"
         if "Rsqrt" in kinds and (guess := _normalization_class(layer, "Mean" in kinds)):
             return guess
-        return next((name for kind, name in _WITH_WEIGHTS.items() if kinds[kind] == 1), "")
+        return _class_of_single_op(_CLASS_BY_WEIGHTED_OP, kinds)
     # Swish and GELU are written out in arithmetic.
-    is_written_out = working & {"Sigmoid", "Erf", "Erfc", "Tanh"} and working <= _WRITTEN_OUT
-    if is_written_out and len(feeds) == 1:
+    has_curve = not working.isdisjoint({"Sigmoid", "Erf", "Erfc", "Tanh"})
+    if has_curve and working <= _SWISH_AND_GELU_OPS and len(feeds) == 1:
         return "Activation"
     if len(working) != 1:
         return ""
     (kind,) = working
     if kind in _ACTIVATIONS:
         return "Activation"
-    if kind in _MERGING:
-        return _MERGING[kind] if len(feeds) > 1 else ""
+    if kind in _CLASS_BY_MERGING_OP:
+        return _CLASS_BY_MERGING_OP[kind] if len(feeds) > 1 else ""
     if kind == "Reshape" and rank_out == 2:
         return "Flatten"
-    guess = _ALONE.get(kind, "")
+    guess = _CLASS_BY_SOLE_OP.get(kind, "")
     if "2D" in guess and rank_in not in (3, 4):
         return ""
-    return guess.replace("2D", f"{rank_in - 2}D")
+    return guess.replace("2D", f"{rank_in - _NON_SPATIAL_AXES}D")
 
 
-def _settings(layer: Layer, ops: Sequence[Step]) -> dict[str, Any]:
+def _guess_settings(layer: Layer, ops: Sequence[Step]) -> dict[str, Any]:
+    """Read the window, the strides and the activation from a layer's ops."""
     settings: dict[str, Any] = {}
-    rank = re.search("([123])D", layer.class_name)
-    if rank and (sliding := next((op for op in ops if op.kind in _BY_OP), None)):
-        first = (sliding.attribute("data_format") or b"").startswith(b"NC")
-        space = slice(-int(rank[1]), None) if first else slice(-int(rank[1]) - 1, -1)
-        kernel = next((w.shape for w in layer.own_weights if len(w.shape or ()) > 2), None)
+    digit = re.search("([123])D", layer.class_name)
+    sliding = next((op for op in ops if op.kind in _CLASS_BY_WINDOW_OP), None)
+    if digit and sliding:
+        spatial_rank = int(digit[1])
+        channels_first = (sliding.attribute("data_format") or b"").startswith(b"NC")
+        space = slice(-spatial_rank, None) if channels_first else slice(-spatial_rank - 1, -1)
+        weight_shapes = (weight.shape or () for weight in layer.own_weights)
+        kernel = next((shape for shape in weight_shapes if len(shape) > _NON_SPATIAL_AXES), None)
         if kernel:
-            settings["kernel_size"] = list(kernel[:-2])
+            settings["kernel_size"] = list(kernel[:-_NON_SPATIAL_AXES])
         elif window := sliding.attribute("ksize"):
             settings["pool_size"] = window[space]
         settings["strides"] = sliding.attribute("strides")[space]
@@ -225,7 +265,7 @@ def _settings(layer: Layer, ops: Sequence[Step]) -> dict[str, Any]:
     return settings
 
 
-def _guess(layer: Layer, steps: Sequence[Step]) -> str:
+def _guess_class(layer: Layer, steps: Sequence[Step]) -> str:
     if layer.layers:
         return _class_by_parts(layer)
     if not steps:
@@ -235,11 +275,12 @@ def _guess(layer: Layer, steps: Sequence[Step]) -> str:
 
 def guess_classes(model: Layer) -> None:
     """Guess for every layer that has no class, the innermost first."""
-    for _, layer in jobs.each(list(every_layer(model.layers))[::-1]):
+    outermost_first = [layer for _, layer in every_layer(model.layers)]
+    for layer in jobs.each(reversed(outermost_first)):
         if not layer.class_name:
             steps = layer.steps
-            layer.class_name = _guess(layer, steps)
+            layer.class_name = _guess_class(layer, steps)
             layer.is_guessed = bool(layer.class_name)
             if steps and not layer.layers:
                 with suppress(*MISFIT):
-                    layer.settings = _settings(layer, steps)
+                    layer.settings = _guess_settings(layer, steps)

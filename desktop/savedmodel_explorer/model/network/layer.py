@@ -39,8 +39,11 @@ class Feed(NamedTuple):
     """A tensor that comes from a layer beside this one, or from an input of the model."""
 
     source: str
+    """The name of that layer or input."""
     output: int = 0
+    """The index among the outputs of the source's call."""
     call: int = 0
+    """The index among the calls of the source, since a shared layer has several."""
     type: TensorType = UNKNOWN
 
 
@@ -50,6 +53,7 @@ class Tally(NamedTuple):
     weights: int
     parameters: int
     trainable: int | None
+    """The number of trainable parameters, or None if that is unknown."""
     is_counted: bool
     layers: int
     has_guess: bool
@@ -73,6 +77,7 @@ class Layer:
     """The file has no weights, and the configuration does not tell all of this layer's."""
     layers: "list[Layer]" = field(default_factory=list)
     calls: list[list[Feed]] = field(default_factory=list)
+    """For each call of the layer, the tensors that it is given."""
     outputs: list[TensorType] | None = None
     """The types that the last call gives."""
     results: dict[str, Feed] = field(default_factory=dict)
@@ -110,7 +115,10 @@ class Layer:
         """List the weights, with those of the layers inside, each once."""
         if not self.layers:
             return self.own_weights
-        return list(dict.fromkeys(w for _, layer in every_layer([self]) for w in layer.own_weights))
+        found: list[Weight] = []
+        for _, layer in every_layer([self]):
+            found += layer.own_weights
+        return list(dict.fromkeys(found))
 
     @property
     def tally(self) -> Tally:
@@ -123,12 +131,12 @@ class Layer:
             inside = [layer for _, layer in every_layer(self.layers)]
             is_counted = not any(layer.is_uncounted for layer in (self, *inside))
             self._tally = Tally(
-                len(weights),
-                sum(weight.elements for weight in weights),
-                trainable_count(weights) if is_counted else None,
-                is_counted,
-                len(inside),
-                any(layer.is_guessed for layer in inside),
+                weights=len(weights),
+                parameters=sum(weight.elements for weight in weights),
+                trainable=trainable_count(weights) if is_counted else None,
+                is_counted=is_counted,
+                layers=len(inside),
+                has_guess=any(layer.is_guessed for layer in inside),
             )
         return self._tally
 
@@ -170,7 +178,7 @@ class Network:
     """A model's tree of layers, with its inputs, its outputs and how it was trained."""
 
     model: Layer
-    """The model is a layer too, and holds the others."""
+    """The root layer, which holds all the others."""
     origin: Origin
     inputs: dict[str, TensorType] = field(default_factory=dict)
     outputs: dict[str, TensorType] = field(default_factory=dict)
@@ -180,7 +188,7 @@ class Network:
     training: dict[str, str] = field(default_factory=dict)
     """The loss and the optimizer, where they are stored."""
     closed_ops: list[str] = field(default_factory=list)
-    """The kinds of op that do some of the work, and do not show what it is."""
+    """The kinds of custom or compiled op, whose work and cost the file does not show."""
     problems: list[ExplorerError] = field(default_factory=list)
 
     def find(self, path: Sequence[str]) -> Layer | None:

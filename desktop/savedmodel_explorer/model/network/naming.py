@@ -18,9 +18,12 @@ from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL
 
 POSITIONAL = re.compile(r"layer(_with_weights)?-[0-9]+|[0-9]+")
+"""Matches an edge name that is only a position, such as layer_with_weights-3 or 0."""
 _INNER_SCOPE = re.compile(r"(query|key|value|attention_output|(for|back)ward_.*|.*_cell)(_[0-9]+)?")
-"""A built-in layer makes these scopes inside itself."""
+"""Matches the scopes that a built-in layer makes inside itself."""
 _LONGEST_SCOPE = 400
+_MOST_OPS_TO_USE = 4
+"""How many ops are followed from a frozen weight to the op that uses it."""
 _ROLES_BY_INPUT = {
     "Conv2D Conv3D Conv2DBackpropInput MatMul BatchMatMulV2 Einsum": {1: "kernel"},
     "DepthwiseConv2dNative": {1: "depthwise_kernel"},
@@ -29,42 +32,56 @@ _ROLES_BY_INPUT = {
     "FusedBatchNormV3": {1: "gamma", 2: "beta", 3: "moving_mean", 4: "moving_variance"},
 }
 _ROLES = {kind: roles for kinds, roles in _ROLES_BY_INPUT.items() for kind in kinds.split()}
+"""For each kind of op, Keras's name for the weight at each input index."""
 
 
 class _Scope(NamedTuple):
+    """The prefix that an object gives to the names of the values inside it."""
+
     path: str | None
     """The scope's path, ending in a slash, or None if it has grown too long to read."""
     in_layer: str = ""
     """The path of the nearest layer that has a name."""
     is_positional: bool = False
+    """Some edge below that layer is only a position."""
+
+    @property
+    def is_named_layer(self) -> bool:
+        return self.in_layer != "" and self.path == self.in_layer
 
 
 @once_per_owner
 def _scopes(document: Document) -> dict[int, _Scope]:
+    """Give the scope of each object that has children, by node."""
     graph, tree = document.objects, document.tree
     scopes = {ROOT: _Scope("")}
     for node in jobs.each(tree.order[1:]):
-        if graph.edges[node]:
-            above = scopes.get(tree.parent[node], _Scope(None))
-            name = tree.edge_name[node]
-            info = graph.info(node) if graph.stored else None
-            if info and info.kind == ObjectKind.LAYER and info.name:
-                path = f"{above.in_layer}{info.name}/"
-                scopes[node] = _Scope(path, path) if len(path) < _LONGEST_SCOPE else _Scope(None)
-            elif above.path is None or len(above.path) > _LONGEST_SCOPE:
-                scopes[node] = _Scope(None)
-            else:
-                is_positional = above.is_positional or bool(POSITIONAL.fullmatch(name))
-                scopes[node] = _Scope(f"{above.path}{name}/", above.in_layer, is_positional)
+        if not graph.edges[node]:
+            continue
+        above = scopes.get(tree.parent[node], _Scope(None))
+        name = tree.edge_name[node]
+        info = graph.info(node) if graph.stored else None
+        if info and info.kind == ObjectKind.LAYER and info.name:
+            path = f"{above.in_layer}{info.name}/"
+            is_short = len(path) < _LONGEST_SCOPE
+            scopes[node] = _Scope(path, in_layer=path) if is_short else _Scope(None)
+        elif above.path is None or len(above.path) > _LONGEST_SCOPE:
+            scopes[node] = _Scope(None)
+        else:
+            is_positional = above.is_positional or bool(POSITIONAL.fullmatch(name))
+            scopes[node] = _Scope(f"{above.path}{name}/", above.in_layer, is_positional)
     return scopes
 
 
 def _frozen_name(view: OpsView, name: str) -> str:
-    """Freezing names a weight after the op that read it, so its use says more."""
+    """Name a frozen weight by its use, such as dense/kernel for the second input of a MatMul.
+
+    Freezing names a weight after the op that read it, which says less.
+    """
     body = view.body(TOP_LEVEL)
     scope = FROZEN_READ.sub("", name)
     position = body.positions.get(name, body.absent)
-    for _ in range(4):
+    for _ in range(_MOST_OPS_TO_USE):
         if not (readers := body.readers.get(position)):
             break
         sources = [source for source, _ in body.inputs(readers[0])]
@@ -78,17 +95,25 @@ def _frozen_name(view: OpsView, name: str) -> str:
 
 
 def _without_wrapper(names: dict[int, str]) -> dict[int, str]:
-    """A Sequential or subclassed model puts its own name before those of all its layers."""
+    """Take the model's name off names that are all of the form model/layer/weight.
+
+    A Sequential or subclassed model puts its own name before those of all its layers.
+    """
     split = [name.split("/", 2) for name in names.values()]
-    if len({steps[0] for steps in split}) != 1 or any(len(steps) < 3 for steps in split):
+    if any(len(parts) < 3 for parts in split):
         return names
-    if any(_INNER_SCOPE.fullmatch(steps[1]) for steps in split):
+    if len({model for model, _, _ in split}) != 1:
+        return names
+    if any(_INNER_SCOPE.fullmatch(layer) for _, layer, _ in split):
         return names
     return {node: name.partition("/")[2] for node, name in names.items()}
 
 
 def _named_by_readers(document: Document, names: dict[int, str]) -> dict[int, str]:
-    """Keras 3 may name all variables after the model alone, but the ops that read them do not."""
+    """Rename weights after the scopes of the ops that read them.
+
+    Keras 3 may name all variables after the model alone, but it names the ops after the layers.
+    """
     from savedmodel_explorer.model.network.scopes import scope_tree
 
     try:
@@ -96,7 +121,44 @@ def _named_by_readers(document: Document, names: dict[int, str]) -> dict[int, st
     except ExplorerError:
         return {}
     scopes = tree.weight_scopes() if tree else {}
-    return {n: scopes[n] + name.rpartition("/")[2] for n, name in names.items() if n in scopes}
+    return {
+        node: scopes[node] + name.rpartition("/")[2]
+        for node, name in names.items()
+        if node in scopes
+    }
+
+
+def _candidate_names(document: Document) -> tuple[dict[int, str], dict[int, str]]:
+    """Return the path of every value, and a preferred name for some of them, both by node.
+
+    Where a path is only positions, the name that the variable was made with says more.
+    """
+    graph = document.objects
+    tree = document.tree
+    scopes = _scopes(document)
+    paths: dict[int, str] = {}
+    preferred: dict[int, str] = {}
+    for value in jobs.each(weights.inventory(document).values):
+        node = value.node
+        variable_name = value.info.name.removesuffix(":0")
+        scope = scopes.get(tree.parent[node], _Scope(None))
+        edge = tree.edge_name[node]
+        if scope.path is None:
+            paths[node] = (value.key or f"#{node}").removesuffix(USUAL_ENDING)
+            scope = _Scope("", in_layer="", is_positional=True)
+        else:
+            base_name = variable_name.rpartition("/")[2]
+            is_named = base_name != "" and not base_name.startswith("Variable")
+            if graph.stored and is_named and scope.is_named_layer:
+                paths[node] = intern(scope.path + base_name)
+            else:
+                paths[node] = intern(scope.path + edge)
+        is_positional = scope.is_positional or POSITIONAL.fullmatch(edge)
+        if graph.stored and is_positional and not scope.in_layer and "/" in variable_name:
+            preferred[node] = variable_name
+        elif document.ops and not graph.stored and FROZEN_READ.search(variable_name):
+            preferred[node] = _frozen_name(document.ops, variable_name)
+    return paths, preferred
 
 
 @once_per_owner
@@ -105,46 +167,28 @@ def value_names(document: Document) -> dict[int, str]:
     graph = document.objects
     tree = document.tree
     values = weights.inventory(document).values
-    scopes = _scopes(document)
-    paths = {}
-    # Where a path is only positions, the name that the variable was made with says more.
-    made: dict[int, str] = {}
-    for value in jobs.each(values):
-        node = value.node
-        own = value.info.name.removesuffix(":0")
-        scope = scopes.get(tree.parent[node], _Scope(None))
-        edge = tree.edge_name[node]
-        if scope.path is None:
-            paths[node] = (value.key or f"#{node}").removesuffix(USUAL_ENDING)
-            scope = _Scope("", "", True)
-        else:
-            last = own.rpartition("/")[2]
-            is_named = (
-                graph.stored
-                and scope.path == scope.in_layer != ""
-                and last
-                and not last.startswith("Variable")
-            )
-            paths[node] = intern(scope.path + (last if is_named else edge))
-        is_positional = scope.is_positional or POSITIONAL.fullmatch(edge)
-        if graph.stored and is_positional and not scope.in_layer and "/" in own:
-            made[node] = own
-        elif document.ops and not graph.stored and FROZEN_READ.search(own):
-            made[node] = _frozen_name(document.ops, own)
-    made |= _without_wrapper(
-        {v.node: made[v.node] for v in values if v.is_parameter and v.node in made}
-    )
-    own_names = {v.node: made[v.node] for v in values if v.is_parameter and v.node in made}
-    if graph.stored and len(set(own_names.values())) < len(own_names):
-        made |= _named_by_readers(document, own_names)
+    paths, preferred = _candidate_names(document)
+    parameter_names = {
+        value.node: preferred[value.node]
+        for value in values
+        if value.is_parameter and value.node in preferred
+    }
+    parameter_names = _without_wrapper(parameter_names)
+    preferred |= parameter_names
+    has_duplicates = len(set(parameter_names.values())) < len(parameter_names)
+    if graph.stored and has_duplicates:
+        preferred |= _named_by_readers(document, parameter_names)
     for value in values:
         if value.copy_of is not None and not value.is_parameter:
-            made[value.node] = f"{made.get(value.copy_of, paths[value.copy_of])} (copy)"
-    names = _replace_duplicates(paths | made, paths.__getitem__)
+            original = preferred.get(value.copy_of, paths[value.copy_of])
+            preferred[value.node] = f"{original} (copy)"
+    names = _replace_duplicates(paths | preferred, paths.__getitem__)
+    # An optimizer's slot is named after its variable, so it must wait for that name.
     for node, slot in tree.slot_at.items():
         if node in names and slot.variable in names:
-            made[node] = f"{names[slot.variable]}/{slot.name}"
-    return _replace_duplicates(names | {n: made[n] for n in tree.slot_at if n in made}, tree.path)
+            preferred[node] = f"{names[slot.variable]}/{slot.name}"
+    slot_names = {node: preferred[node] for node in tree.slot_at if node in preferred}
+    return _replace_duplicates(names | slot_names, tree.path)
 
 
 def _replace_duplicates(names: dict[int, str], otherwise: Callable[[int], str]) -> dict[int, str]:
@@ -161,7 +205,11 @@ def key_names(document: Document) -> dict[str, str]:
     names = value_names(document)
     values = weights.inventory(document).values
     counts = Counter(value.node for value in values)
-    return {v.key: names[v.node] for v in values if v.key is not None and counts[v.node] == 1}
+    return {
+        value.key: names[value.node]
+        for value in values
+        if value.key is not None and counts[value.node] == 1
+    }
 
 
 def key_name(document: Document, key: str) -> str:
@@ -182,7 +230,8 @@ def shown_name(document: Document, node: int) -> str:
     tree = document.tree
     if not document.objects.has(node) or node == ROOT:
         return tree.path(node)
-    if (own := scopes.get(node)) and own.in_layer and own.path:
+    own = scopes.get(node)
+    if own and own.in_layer and own.path:
         return own.path.removesuffix("/")
     above = scopes.get(tree.parent[node])
     info = document.objects.info(node)

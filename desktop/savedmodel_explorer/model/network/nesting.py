@@ -16,9 +16,12 @@ from savedmodel_explorer.model.objects.graph import CONTAINERS, ROOT, ObjectKind
 from savedmodel_explorer.model.walks import common_start
 
 _MOST_REPEATS = 10_000
-"""A layer that several others hold is listed in each, which could multiply without end."""
+"""The limit on listing a shared layer again in each holder, which could multiply without end."""
+_LONGEST_PATH = 200
+"""A layer without a name goes by its path, of which only so many last characters are kept."""
 _HOLDERS = (ObjectKind.LAYER, ObjectKind.OBJECT, *CONTAINERS)
 _SCOPE_PATH = re.compile(r"[^/]+/.+")
+"""Matches a variable's name that starts with a scope, such as dense/kernel."""
 
 
 def is_built_in_leaf(layer: Layer) -> bool:
@@ -47,7 +50,9 @@ class Nesting:
         self._weights = parameters(document)
         self._holds_weights = self._nodes_above_weights()
         self._first_at: dict[int, Layer] = {}
+        """The first layer that was made for each node."""
         self._repeats: list[tuple[Layer, Layer]] = []
+        """Each later layer for the same node, paired with the first."""
         self._count = 0
         self._unnamed: set[Layer] = set()
         self.is_cut_short = False
@@ -55,9 +60,9 @@ class Nesting:
         """The weights that only a list or a name holds, so nothing stored tells their layer."""
         stored = self._graph.config(ROOT)
         config = LayerConfig(stored, document.keras_version.startswith("1.")) if stored else None
-        self.model = self._layer("", ROOT, config)
+        self.model = self._make_layer("", ROOT, config)
         if self._graph.stored or self._graph.has_layers:
-            self._fill(self.model)
+            self._add_inner_layers(self.model)
         self._give_weights()
         self._name_by_weights(self.model, [])
 
@@ -70,10 +75,11 @@ class Nesting:
                 node = self._tree.parent[node]
         return above
 
-    def _layer(self, name: str, node: int | None, config: LayerConfig | None) -> Layer:
+    def _make_layer(self, name: str, node: int | None, config: LayerConfig | None) -> Layer:
         layer = Layer(name, node=node, config=config)
         if config:
-            layer.name = name or config.name or ("" if node == ROOT else "layer")
+            default_name = "" if node == ROOT else "layer"
+            layer.name = name or config.name or default_name
             layer.class_name = config.class_name.rpartition(">")[2]
             layer.is_op = config.is_op
             layer.settings = config.settings
@@ -87,7 +93,7 @@ class Nesting:
         return layer
 
     def _stored_layers(self, holder: int) -> dict[int, str]:
-        """Find the objects directly inside one that are layers, each with the edges to it."""
+        """Find the objects directly inside one that are layers, each with its path by node."""
         graph, tree = self._graph, self._tree
         found = {}
         seen = {holder}
@@ -109,58 +115,84 @@ class Nesting:
                 is_owned = child in self._holds_weights and tree.parent[child] == node
                 if kind in (ObjectKind.LAYER, *CONTAINERS) or (kind in _HOLDERS and is_owned):
                     seen.add(child)
-                    inner.append((child, f"{path}/{edge}"[-200:].lstrip("/")))
+                    inner.append((child, f"{path}/{edge}"[-_LONGEST_PATH:].lstrip("/")))
             stack += reversed(inner)
         return found
 
-    def _fill(self, model: Layer) -> None:
-        """Go level by level, so that a shared layer is first met where its path is shortest."""
+    def _add_inner_layers(self, model: Layer) -> None:
+        """Give a model its layers, and those their own, as far as the limits allow.
+
+        Going level by level meets a shared layer first where its path is shortest.
+        """
         level: list[tuple[Layer, tuple[int | None, ...]]] = [(model, ())]
         for _ in range(limits.LAYER_NESTING):
             deeper = []
-            for holder, around in jobs.each(level):
-                is_repeat = holder.node is not None and self._first_at[holder.node] is not holder
+            for holder, outer_nodes in jobs.each(level):
                 if self._count > limits.LAYERS:
                     self.is_cut_short = True
-                elif not is_built_in_leaf(holder) and not (
-                    is_repeat and len(self._repeats) > _MOST_REPEATS
-                ):
-                    holder.layers = self._inner_layers(holder, (*around, holder.node))
-                    deeper += [(inner, (*around, holder.node)) for inner in holder.layers]
+                    continue
+                is_repeat = holder.node is not None and self._first_at[holder.node] is not holder
+                if is_built_in_leaf(holder) or (is_repeat and len(self._repeats) > _MOST_REPEATS):
+                    continue
+                ancestors = (*outer_nodes, holder.node)
+                holder.layers = self._inner_layers(holder, ancestors)
+                deeper += [(inner, ancestors) for inner in holder.layers]
             level = deeper
-        self.is_cut_short |= any(layer.config and layer.config.inner for layer, _ in level)
+        if any(layer.config and layer.config.inner for layer, _ in level):
+            self.is_cut_short = True
 
-    def _inner_layers(self, holder: Layer, around: tuple[int | None, ...]) -> list[Layer]:
+    def _configured_layers(
+        self, holder: Layer, stored: dict[int, str], ancestors: tuple[int | None, ...]
+    ) -> list[Layer]:
+        """Make the layers that a configuration lists, and take their nodes out of `stored`."""
         graph = self._graph
-        stored = {} if holder.node is None else self._stored_layers(holder.node)
-        by_name = {graph.info(node).name: node for node in reversed(stored) if node not in around}
+        by_name = {
+            graph.info(node).name: node for node in reversed(stored) if node not in ancestors
+        }
         listed = holder.config.inner if holder.config else []
         nodes = {config: by_name.get(config.name) for config in listed}
         for node in nodes.values():
-            stored.pop(-1 if node is None else node, None)
+            if node is not None:
+                stored.pop(node, None)
         layers = []
         for config, node in nodes.items():
-            # A custom layer without get_config has no name in the list, but has its place there.
-            alike = (n for n in stored if graph.info(n).class_name == config.class_name)
             if node is None:
-                node = next(alike, None)
+                # A custom layer without get_config is listed without a name, so go by its class.
+                node = self._first_of_class(stored, config.class_name)
                 if node is not None:
                     del stored[node]
-            layers.append(self._layer("" if node is None else graph.info(node).name, node, config))
+            name = "" if node is None else graph.info(node).name
+            layers.append(self._make_layer(name, node, config))
+        return layers
+
+    def _first_of_class(self, nodes: Iterable[int], class_name: str) -> int | None:
+        for node in nodes:
+            if self._graph.info(node).class_name == class_name:
+                return node
+        return None
+
+    def _inner_layers(self, holder: Layer, ancestors: tuple[int | None, ...]) -> list[Layer]:
+        """Make the layers directly inside one: the configured ones, then the other stored ones."""
+        graph = self._graph
+        stored = {} if holder.node is None else self._stored_layers(holder.node)
+        layers = self._configured_layers(holder, stored, ancestors)
         is_complete = bool(holder.config and holder.config.kind and holder.config.inner)
         for node, path in stored.items():
             info = graph.info(node)
             entry = graph.config(node)
             is_extra = is_complete and node not in self._holds_weights
-            if node not in around and info.class_name != "InputLayer" and not is_extra:
-                layers.append(self._layer(info.name or path, node, entry and LayerConfig(entry)))
-                if not info.name and POSITIONAL.fullmatch(path.rpartition("/")[2]):
-                    self._unnamed.add(layers[-1])
+            if node in ancestors or info.class_name == "InputLayer" or is_extra:
+                continue
+            layer = self._make_layer(info.name or path, node, entry and LayerConfig(entry))
+            layers.append(layer)
+            if not info.name and POSITIONAL.fullmatch(path.rpartition("/")[2]):
+                self._unnamed.add(layer)
         return layers
 
     def _give_weights(self) -> None:
+        """Give each weight to the nearest layer above it in the object tree."""
         tree = self._tree
-        owners = dict[int, Layer]()
+        owners: dict[int, Layer] = {}
         for node in jobs.each(tree.order):
             owners[node] = self._first_at.get(node) or owners.get(tree.parent[node], self.model)
         has_owners = self._graph.stored or self._graph.has_layers
@@ -174,13 +206,17 @@ class Nesting:
             repeat.own_weights = list(first.own_weights if repeat.layers else first.weights)
 
     def _name_by_weights(self, holder: Layer, outer: list[str]) -> None:
-        """Where an object has only a position, the names of its variables may say more."""
+        """Name the layers that have only a position after the scopes of their variables.
+
+        `outer` has the scopes that belong to the holder and the layers around it.
+        """
         candidates = holder.layers if self._unnamed else []
         for layer in candidates:
             scopes = _common_scopes(layer.weights)
-            own = scopes[len(outer) :] if scopes[: len(outer)] == outer else scopes
-            is_path = f"/{layer.name}/" in f"/{'/'.join(scopes)}/"
-            if layer in self._unnamed and scopes and not is_path:
+            starts_with_outer = scopes[: len(outer)] == outer
+            own = scopes[len(outer) :] if starts_with_outer else scopes
+            name_is_in_scopes = f"/{layer.name}/" in f"/{'/'.join(scopes)}/"
+            if layer in self._unnamed and scopes and not name_is_in_scopes:
                 layer.name = own[0] if own else scopes[-1]
             depth = len(outer) + len(layer.name.split("/"))
             self._name_by_weights(layer, scopes[:depth])
@@ -190,7 +226,9 @@ class Nesting:
         """Make layers of the listed weights that nothing has claimed, by their names' scopes."""
         for _, holder in list(every_layer([self.model])):
             loose = [
-                w for w in holder.own_weights if w in self.listed_weights and self._is_named(w)
+                weight
+                for weight in holder.own_weights
+                if weight in self.listed_weights and self._is_named(weight)
             ]
             skipped = 0 if holder is self.model else len(_common_scopes(loose))
             children: dict[Layer, dict[str, Layer]] = {}
@@ -210,7 +248,7 @@ class Nesting:
             holder.own_weights = [weight for weight in holder.own_weights if weight not in moved]
 
     def _is_named(self, weight: Weight) -> bool:
-        """Say whether a weight's name has scopes, and is not just its place in some list."""
+        """Say whether a weight's name has scopes, and is not just its index in some list."""
         if not self._graph.stored:
             return not self._graph.has_layers
         is_scoped = _SCOPE_PATH.fullmatch(self._graph.info(weight.node).name)

@@ -18,15 +18,22 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.ops.computation import producer
 from savedmodel_explorer.schema import dtypes, messages
 
+_BATCH_NORM_WEIGHTS = 4
+"""A batch normalization stores gamma and beta, and then its two moving statistics."""
+
 
 def _trained_by_list(document: Document) -> set[int] | None:
-    """A frozen layer's variables still call themselves trainable, so go by the model's list."""
+    """Return the nodes in the model's trainable_variables, or None if it has no such list.
+
+    The list is the better source, since a frozen layer's variables still call themselves trainable.
+    """
     graph = document.objects
     listed = graph.child(ROOT, "trainable_variables") if graph.stored else None
     return None if listed is None else {child for _, child in graph.edges[listed]}
 
 
 def _trained_by_collection(document: Document) -> set[str] | None:
+    """Return the names in TensorFlow 1's trainable collection, or None if none is kept."""
     collections = document.meta.collection_def if document.meta else {}
     if "variables" not in collections and "trainable_variables" not in collections:
         return None
@@ -39,7 +46,7 @@ def _trained_by_collection(document: Document) -> set[str] | None:
     return names
 
 
-def _in_frozen_layers(document: Document) -> set[int]:
+def _nodes_in_frozen_layers(document: Document) -> set[int]:
     graph, tree = document.objects, document.tree
     frozen = set()
     for node in jobs.each(tree.order):
@@ -54,9 +61,12 @@ def _is_trained_in_keras_file(document: Document, value: weights.Value) -> bool 
     holder, name = tree.parent[value.node], tree.edge_name[value.node]
     if is_never_trained(graph.info(holder).class_name, name):
         return False
-    siblings = [graph.info(child).shape for _, child in graph.edges[holder][:5]]
+    # One edge more is enough to tell that a layer has too many.
+    edges = graph.edges[holder][: _BATCH_NORM_WEIGHTS + 1]
+    shapes = [graph.info(child).shape for _, child in edges]
     # Four numbered vectors inside a custom layer may well be a batch normalization.
-    may_be_statistics = len(siblings) == 4 and len(set(siblings)) == 1 and name in ("2", "3")
+    may_be_batch_norm = len(shapes) == _BATCH_NORM_WEIGHTS and len(set(shapes)) == 1
+    may_be_statistics = may_be_batch_norm and name in ("2", "3")
     return None if may_be_statistics else dtypes.is_inexact(value.info.dtype)
 
 
@@ -68,7 +78,7 @@ def parameters(document: Document) -> list[Weight]:
     by_list = _trained_by_list(document)
     by_name = _trained_by_collection(document)
     has_config = graph.config(ROOT) is not None
-    frozen = _in_frozen_layers(document) if by_list is None else set()
+    frozen = _nodes_in_frozen_layers(document) if by_list is None else set()
 
     def is_trained(value: weights.Value) -> bool | None:
         if by_list is not None:
@@ -83,21 +93,21 @@ def parameters(document: Document) -> list[Weight]:
 
     return [
         Weight(
-            names[v.node],
-            v.key,
-            v.node,
-            dtypes.base_dtype(v.info.dtype),
-            _shape(document, v),
-            v.elements,
-            is_trained(v),
+            names[value.node],
+            value.key,
+            value.node,
+            dtypes.base_dtype(value.info.dtype),
+            _fullest_shape(document, value),
+            value.elements,
+            is_trained(value),
         )
-        for v in jobs.each(weights.inventory(document).values)
-        if v.is_parameter
+        for value in jobs.each(weights.inventory(document).values)
+        if value.is_parameter
     ]
 
 
-def _shape(document: Document, value: weights.Value) -> Shape:
-    """A variable may declare less of its shape than its stored value has."""
+def _fullest_shape(document: Document, value: weights.Value) -> Shape:
+    """Return a variable's declared shape, or its stored value's where that leaves sizes open."""
     shape = value.info.shape
     if (not shape or None in shape) and document.tensors and value.key is not None:
         return document.tensors[value.key].shape

@@ -35,16 +35,22 @@ CallPath = tuple[Visit, ...]
 
 
 class _ByScope:
+    """The first pass, which places steps by their name scopes."""
+
     def __init__(self, nesting: Nesting, scopes: ScopeTree) -> None:
         self._nesting = nesting
         self._model = nesting.model
         self._scopes = scopes
         self._listed = {weight.node: weight for weight in nesting.listed_weights}
+        """The weights that nothing stored puts in a layer, by node."""
         self._nodes: dict[Layer, set[int]] = {}
         self._children: dict[Layer, dict[str, Layer]] = {}
-        self._child_with: dict[Layer, dict[int, Layer]] = {}
+        """For each stored layer, the stored layers directly inside it by name."""
+        self._child_by_weight: dict[Layer, dict[int, Layer]] = {}
         self._made: dict[object, Layer] = {}
+        """The layers that were made from scopes."""
         self._taken: set[Weight] = set()
+        """The listed weights that went to those layers."""
         self.call_paths: dict[Step, CallPath] = {}
 
     def place_all(self) -> None:
@@ -70,14 +76,14 @@ class _ByScope:
         return self._nodes[layer]
 
     def _enter(self, scope: Scope, layer: Layer, call_path: CallPath) -> None:
-        """CallPath a scope that is the whole of one visit to a stored layer."""
+        """Place a scope that is the whole of one visit to a stored layer."""
         jobs.step()
         if self._children[layer]:
             self._descend(scope, layer, call_path)
             return
-        listed = {w.node for w in layer.own_weights if w.node in self._listed}
-        is_open = layer is self._model or (listed and not scope.is_leaf)
-        if not is_open or is_built_in_leaf(layer):
+        listed = {weight.node for weight in layer.own_weights if weight.node in self._listed}
+        may_hold_layers = layer is self._model or (listed and not scope.is_leaf)
+        if not may_hold_layers or is_built_in_leaf(layer):
             self._place_at(scope.every_step(), call_path)
             return
         if wrapper := scope.sole_wrapper():
@@ -87,6 +93,7 @@ class _ByScope:
         self._split(scope, layer, call_path, listed)
 
     def _descend(self, scope: Scope, layer: Layer, call_path: CallPath) -> None:
+        """Place a scope in a layer that stores inner layers, and match its children to those."""
         self._place_at(scope.steps, call_path)
         for inner in scope.children:
             if child := self._stored_match(inner, layer):
@@ -98,13 +105,16 @@ class _ByScope:
 
     def _listed_in(self, scope: Scope, layer: Layer) -> set[int]:
         """Return a scope's weights, if they are all ones that the layer only lists."""
-        if not scope.weights or not self._listed.keys() >= scope.weights.keys():
+        if not scope.weights or any(node not in self._listed for node in scope.weights):
             return set()
         own = {weight.node for weight in layer.own_weights}
-        return set(scope.weights) if own >= scope.weights.keys() else set()
+        return set(scope.weights) if own.issuperset(scope.weights) else set()
 
     def _named_child(self, scope: Scope, layer: Layer) -> Layer | None:
-        """Keras names a scope after its layer. The weights settle what the numbers leave open."""
+        """Return the inner layer that a scope is named after, unless their weights disagree.
+
+        A number at the end may be part of the layer's name, or may have been added to the scope.
+        """
         children = self._children[layer]
         for name in (scope.name, without_number(scope.name), scope.label):
             if (child := children.get(name)) is not None:
@@ -113,24 +123,39 @@ class _ByScope:
                     return child
         return None
 
+    def _children_by_weight(self, layer: Layer) -> dict[int, Layer]:
+        """Map each weight's node to the first stored inner layer that holds it."""
+        if layer not in self._child_by_weight:
+            by_node: dict[int, Layer] = {}
+            for child in self._children[layer].values():
+                for node in self._weight_nodes(child):
+                    by_node.setdefault(node, child)
+            self._child_by_weight[layer] = by_node
+        return self._child_by_weight[layer]
+
     def _stored_match(self, scope: Scope, layer: Layer) -> Layer | None:
+        """Return the stored inner layer that a scope stands for, by name or else by weights."""
         named = self._named_child(scope, layer)
-        is_own = layer.name in (scope.name, without_number(scope.name))
-        if named and not (is_own and not self._weight_nodes(named) >= scope.weights.keys()):
-            return named
-        if is_own or not scope.weights:
+        if layer.name in (scope.name, without_number(scope.name)):
+            # The scope is the layer's own, unless a child of that name has all its weights.
+            if named and self._weight_nodes(named).issuperset(scope.weights):
+                return named
             return None
-        if layer not in self._child_with:
-            stored = reversed(self._children[layer].values())
-            self._child_with[layer] = {n: c for c in stored for n in self._weight_nodes(c)}
-        owners = {self._child_with[layer].get(node) for node in scope.weights}
-        if len(owners) != 1 or (owner := owners.pop()) is None:
+        if named:
+            return named
+        if not scope.weights:
+            return None
+        child_by_weight = self._children_by_weight(layer)
+        owners = {child_by_weight.get(node) for node in scope.weights}
+        owner = owners.pop() if len(owners) == 1 else None
+        if owner is None:
             return None
         # A scope that goes on to name the layer is only the one around it.
         is_around = any(self._named_child(inner, layer) for inner in scope.children)
         return None if is_around else owner
 
     def _split(self, scope: Scope, holder: Layer, call_path: CallPath, listed: set[int]) -> None:
+        """Make a layer of each scope directly inside this one that does more than copy."""
         self._place_at(scope.steps, call_path)
         for inner in jobs.each(scope.children):
             if inner.does_work:
@@ -142,13 +167,16 @@ class _ByScope:
         self, scope: Scope, holder: Layer, call_path: CallPath, listed: set[int]
     ) -> None:
         # Each further call of a shared layer gets a scope with a number, and the same weights.
-        same = (holder, without_numbers(scope.name), frozenset(scope.weights))
-        key = same if scope.weights else (holder, scope.name)
+        shared_key = (holder, without_numbers(scope.name), frozenset(scope.weights))
+        key = shared_key if scope.weights else (holder, scope.name)
         if (layer := self._made.get(key)) is None:
-            layer = self._made[key] = Layer(scope.label)
+            layer = Layer(scope.label)
+            self._made[key] = layer
             holder.layers.append(layer)
             homes = self._scopes.homes
-            nodes = sorted(n for n in scope.weights if n in listed and homes[n] is scope)
+            nodes = sorted(
+                node for node in scope.weights if node in listed and homes[node] is scope
+            )
             layer.own_weights = [self._listed[node] for node in nodes]
             self._taken.update(layer.own_weights)
         inside = (*call_path, Visit(layer))
@@ -159,13 +187,17 @@ class _ByScope:
 
 
 class _ByEvidence:
-    """Move steps into the layers that no scope led to, as in a plain tf.Module."""
+    """The second pass, which places steps by the weights that they and their functions read.
+
+    This finds the layers that no scope led to, as in a plain tf.Module.
+    """
 
     def __init__(self, model: Layer, activity: Activity, call_paths: dict[Step, CallPath]) -> None:
         self._activity = activity
         self._call_paths = call_paths
         visited = {visit.layer for call_path in set(call_paths.values()) for visit in call_path}
         self._chains: dict[Layer, tuple[Layer, ...]] = {model: ()}
+        """For each layer, the layers from below the model down to itself."""
         self._owners: dict[int, Layer] = {}
         """The unvisited layers, by the nodes of their own weights."""
         for _, holder in every_layer([model]):
@@ -176,6 +208,7 @@ class _ByEvidence:
                         self._owners.setdefault(weight.node, layer)
         self._visits: dict[tuple[CallPath, Layer, Frame | None], Visit] = {}
         self._read_in: dict[Frame, set[int]] = {}
+        """For each call of a function, the nodes of the weights that it reads at any depth."""
         self._around: dict[Frame, list[tuple[Layer, Frame]]] = {}
 
     def _extend_call_path(
@@ -196,15 +229,20 @@ class _ByEvidence:
                 self._read_in.setdefault(frame, set()).update(nodes)
                 frame = frame.caller.frame
 
-    def _method_of(self, frame: Frame, read_in_all: int) -> Layer | None:
+    def _layer_of_function(self, frame: Frame, total_read: int) -> Layer | None:
         """Return the layer whose weights are just those that a call of a function reads."""
         nodes = self._read_in.get(frame, set())
-        if not 0 < len(nodes) < read_in_all or not self._owners.keys() >= nodes:
+        # A function that reads every weight is the whole model.
+        if not nodes or len(nodes) >= total_read:
             return None
-        chain = common_start(self._chains[self._owners[node]] for node in nodes)
-        return next((k for k in chain if {weight.node for weight in k.weights} == nodes), None)
+        if any(node not in self._owners for node in nodes):
+            return None
+        for layer in common_start(self._chains[self._owners[node]] for node in nodes):
+            if {weight.node for weight in layer.weights} == nodes:
+                return layer
+        return None
 
-    def _methods_around(self, frame: Frame, read_in_all: int) -> list[tuple[Layer, Frame]]:
+    def _layers_around(self, frame: Frame, total_read: int) -> list[tuple[Layer, Frame]]:
         """List the layers whose own functions lead to a frame, outermost first."""
         unknown = []
         while frame not in self._around and frame.caller:
@@ -212,64 +250,81 @@ class _ByEvidence:
             frame = frame.caller.frame
         around = self._around.get(frame, [])
         for frame in reversed(unknown):
-            if layer := self._method_of(frame, read_in_all):
+            if layer := self._layer_of_function(frame, total_read):
                 around = [*around, (layer, frame)]
             self._around[frame] = around
         return around
 
     def place_all(self) -> None:
-        read = {node for nodes in self._activity.reads.values() for node in nodes}
+        read = self._activity.read_nodes()
         if read.isdisjoint(self._owners):
             return
         self._note_what_functions_read()
         anchors = set()
         for step in jobs.each(self._activity.steps):
             call_path = self._call_paths[step]
-            for layer, frame in self._methods_around(step.op.frame, len(read)):
+            for layer, frame in self._layers_around(step.op.frame, len(read)):
                 call_path = self._extend_call_path(call_path, self._chains[layer], frame)
             nodes = self._activity.reads.get(step, ())
-            if owners := [self._chains[self._owners[n]] for n in nodes if n in self._owners]:
-                call_path = self._extend_call_path(call_path, common_start(owners))
+            chains = [self._chains[self._owners[node]] for node in nodes if node in self._owners]
+            if chains:
+                call_path = self._extend_call_path(call_path, common_start(chains))
                 anchors.add(step)
             self._call_paths[step] = call_path
         self._fill_between(anchors)
 
     def _fill_between(self, anchors: set[Step]) -> None:
-        """A step between two steps of one layer is that layer's too."""
+        """Move each step that lies between two anchors of one layer into that layer.
+
+        An anchor is a step that was placed by the weights that it reads.
+        """
         order = self._activity.steps
         reads = self._activity.reads
         readers = readers_of(order)
-        before: dict[Step, Step] = {}
-        after: dict[Step, Step] = {}
+        anchor_before: dict[Step, Step] = {}
+        anchor_after: dict[Step, Step] = {}
         for step in order:
-            earlier = [before[source] for source, _ in step.inputs if source in before]
-            if earlier or step in anchors:
-                before[step] = step if step in anchors else max(earlier, key=order.__getitem__)
+            earlier = [
+                anchor_before[source] for source, _ in step.inputs if source in anchor_before
+            ]
+            if step in anchors:
+                anchor_before[step] = step
+            elif earlier:
+                anchor_before[step] = max(earlier, key=order.__getitem__)
         for step in reversed(order):
-            later = [after[reader] for reader in readers.get(step, ()) if reader in after]
-            if later or step in anchors:
-                after[step] = step if step in anchors else min(later, key=order.__getitem__)
-        for step in before.keys() & after.keys() - anchors:
-            first, last, call_path = before[step], after[step], self._call_paths[step]
+            later = [
+                anchor_after[reader] for reader in readers.get(step, ()) if reader in anchor_after
+            ]
+            if step in anchors:
+                anchor_after[step] = step
+            elif later:
+                anchor_after[step] = min(later, key=order.__getitem__)
+        for step in anchor_before.keys() & (anchor_after.keys() - anchors):
+            first, last = anchor_before[step], anchor_after[step]
+            call_path = self._call_paths[step]
             between = common_start([self._call_paths[first], self._call_paths[last]])
+            lies_inside = between[: len(call_path)] == call_path
             # Reading a weight again is the start of another call.
-            if between[: len(call_path)] == call_path and set(reads[first]).isdisjoint(reads[last]):
+            if lies_inside and set(reads[first]).isdisjoint(reads[last]):
                 self._call_paths[step] = between
 
 
 def _without_idle_copies(call_paths: dict[Step, CallPath]) -> dict[Step, CallPath]:
-    """A copy says nothing, unless it is all that a layer does, as with dropout at inference."""
+    """Drop the steps that only copy, unless that is all a layer does, as dropout at inference."""
     working = {call_path for step, call_path in call_paths.items() if not only_copies(step)}
+
+    def is_idle_leaf(call_path: CallPath) -> bool:
+        return bool(call_path) and call_path not in working and not call_path[-1].layer.layers
+
     return {
         step: call_path
         for step, call_path in call_paths.items()
-        if not only_copies(step)
-        or (call_path and call_path not in working and not call_path[-1].layer.layers)
+        if not only_copies(step) or is_idle_leaf(call_path)
     }
 
 
 def place_steps(nesting: Nesting, scopes: ScopeTree) -> dict[Step, CallPath]:
-    """CallPath the steps. This adds to the nesting the layers that only scopes or names tell of."""
+    """Give each step its call path, and add the layers that only scopes or names tell of."""
     by_scope = _ByScope(nesting, scopes)
     by_scope.place_all()
     nesting.group_by_names()

@@ -25,7 +25,8 @@ def with_shapes(
     """
     fixed = dict(inputs)
     for key, shape in wanted.items():
-        key = next(iter(inputs)) if not key and len(inputs) == 1 else key
+        if not key and len(inputs) == 1:
+            key = next(iter(inputs))
         if key not in inputs:
             cause = f"There is no input {key!r}" if key else "The shape names no input"
             raise wrong_call(cause, f"Use one of: {listed(inputs, 20) or '(none)'}.")
@@ -49,27 +50,37 @@ def _with_port(known: TensorType, port: Port | None) -> TensorType:
         return TensorType(dtype, known.shape)
 
 
+def _with_free_batch_as_one(shape: Shape) -> Shape:
+    if shape and shape[0] is None:
+        return (1, *shape[1:])
+    return shape
+
+
 class Ports:
     """The types of a flow's inputs and outputs, for the wanted input shapes."""
 
     def __init__(self, document: Document, flow: Flow, wanted: InputShapes) -> None:
         self.flow = flow
         signature = document.signatures.get(flow.entry.key)
-        taken, given = (signature.inputs, signature.outputs) if signature else ({}, {})
+        input_ports = signature.inputs if signature else {}
+        output_ports = signature.outputs if signature else {}
         declared = {
-            key: _with_port(self._declared(tensor, bool(wanted)), taken.get(key))
+            key: _with_port(self._declared_type(tensor, bool(wanted)), input_ports.get(key))
             for key, tensor in flow.inputs.items()
         }
         self.inputs = with_shapes(declared, wanted)
         sizes = {key: known.shape for key, known in self.inputs.items()}
         self.types = flow.types_for(sizes) if wanted else flow.types
         self.outputs = {
-            key: _with_port(self.types.of_output(op_output), given.get(key))
+            key: _with_port(self.types.of_output(op_output), output_ports.get(key))
             for key, op_output in flow.entry.outputs.items()
         }
 
-    def _declared(self, tensor: Tensor, is_resized: bool) -> TensorType:
-        """Only a placeholder's own shape limits what it takes, and not one stored beside it."""
+    def _declared_type(self, tensor: Tensor, is_resized: bool) -> TensorType:
+        """Return the type that an input declares.
+
+        Only a placeholder's own shape limits resizing, and not one that is stored beside it.
+        """
         known = self.flow.types.of(tensor)
         if not is_resized or not tensor.step.kind.startswith("Placeholder") or known.shape is None:
             return known
@@ -83,16 +94,23 @@ class Ports:
 
         A free first axis is taken for the batch, and so is a fixed one that all ends share.
         """
-        single = {
-            key: (1, *known.shape[1:]) if known.shape and known.shape[0] is None else known.shape
-            for key, known in inputs.items()
-        }
-        types = self.flow.types_for(single)
+        types = self.flow.types_for(
+            {key: _with_free_batch_as_one(known.shape) for key, known in inputs.items()}
+        )
         costs = step_costs(self.flow, types)
-        ends = [known.shape for known in (*inputs.values(), *self.outputs.values()) if known.shape]
-        batches = {known.shape[0] for known in inputs.values() if known.shape}
-        batch = batches.pop() if len(batches) == 1 else None
-        if batch and len(ends) > 1 and all(batch in shape[:1] for shape in ends):
+        if batch := self._fixed_batch_size(inputs):
             fed = self.flow.fed
-            costs = {s: n // batch if n and s in fed else n for s, n in costs.items()}
+            costs = {
+                step: cost // batch if cost and step in fed else cost
+                for step, cost in costs.items()
+            }
         return costs, types.has_misfit
+
+    def _fixed_batch_size(self, inputs: Mapping[str, TensorType]) -> Size:
+        """Return the size of the first axis, if several inputs and outputs all agree on it."""
+        input_sizes = [known.shape[0] for known in inputs.values() if known.shape]
+        output_sizes = [known.shape[0] for known in self.outputs.values() if known.shape]
+        sizes = input_sizes + output_sizes
+        if input_sizes and len(sizes) > 1 and len(set(sizes)) == 1:
+            return sizes[0]
+        return None

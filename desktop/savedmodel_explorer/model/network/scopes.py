@@ -55,7 +55,7 @@ class Scope:
     """Some step inside does more than copy."""
     has_control_flow: bool = False
     is_leaf: bool = False
-    """If it is a layer, the scopes inside are not."""
+    """No scope inside is a layer."""
     label: str = ""
     """The name of the layer that made it, as far as that can be told."""
 
@@ -75,8 +75,15 @@ class Scope:
         if len(working) != 1 or working[0].weights.keys() != self.weights.keys():
             return None
         (only,) = working
-        holds_layers = not only.is_leaf if only.weights else any(c.does_work for c in only.children)
+        if only.weights:
+            holds_layers = not only.is_leaf
+        else:
+            holds_layers = any(child.does_work for child in only.children)
         return only if holds_layers else None
+
+
+def _has_only_merges(scope: Scope) -> bool:
+    return {step.kind for step in scope.steps} == {"Merge"}
 
 
 class ScopeTree:
@@ -85,19 +92,22 @@ class ScopeTree:
     def __init__(self, document: Document, flow: Flow) -> None:
         self.activity = Activity(flow, weight_nodes(document))
         graph = document.objects
-        read = {node for nodes in self.activity.reads.values() for node in nodes}
+        read = self.activity.read_nodes()
         names = {node: graph.info(node).name.removesuffix(":0") for node in read}
-        self._variables = {n: name for n, name in names.items() if not FROZEN_READ.search(name)}
+        self._variables = {
+            node: name for node, name in names.items() if not FROZEN_READ.search(name)
+        }
         self._variable_scopes = {name.rpartition("/")[0] for name in self._variables.values()}
         self._by_path = {step.path: step for step in flow.forward}
-        self.root = self._as_named()
-        self._settle(self.root)
+        self.root = self._scopes_by_step_names()
+        self._dissolve_functions(self.root)
         self._label_scopes()
         self.homes: dict[int, Scope] = {}
         """For each weight's node, the innermost layer's scope that first reads it."""
-        self._claim(self.root)
+        self._find_homes(self.root)
 
-    def _as_named(self) -> Scope:
+    def _scopes_by_step_names(self) -> Scope:
+        """Build the tree of all the scopes in the steps' names, and return its root."""
         scopes = {"": Scope("", "")}
 
         def scope_at(path: str) -> Scope:
@@ -121,73 +131,94 @@ class ScopeTree:
         # A function gives its result the scope's own name. So may a layer, but that has variables.
         if scope.path in self._by_path:
             return stem == "Tensordot" or not self._holds_variables(scope)
-        casts_a_weight = kinds == {"Cast"} and any(s in self.activity.reads for s in scope.steps)
+        casts_a_weight = kinds == {"Cast"} and any(
+            step in self.activity.reads for step in scope.steps
+        )
         return casts_a_weight and not scope.children
 
     def _holds_variables(self, scope: Scope) -> bool:
         return any(inner.path in self._variable_scopes for inner in scope.every_scope())
 
-    def _settle(self, scope: Scope) -> None:
+    def _dissolve_functions(self, scope: Scope) -> None:
         """Dissolve the scopes of functions, and find out what each of the others holds."""
         children, scope.children = scope.children, []
         for child in children:
             is_function = self._is_function(child)
-            if not is_function and (result := self._by_path.get(child.path)) in scope.steps:
+            # The step that has a layer's own name is its result, and so belongs inside it.
+            result = self._by_path.get(child.path)
+            if not is_function and result in scope.steps:
                 scope.steps.remove(result)
                 child.steps.append(result)
-            self._settle(child)
+            self._dissolve_functions(child)
             if is_function:
                 scope.steps += child.steps
                 scope.children += child.children
             else:
                 scope.children.append(child)
+        self._summarize(scope)
+
+    def _summarize(self, scope: Scope) -> None:
+        """Fill in what a scope holds, once that is known for its children."""
         reads = self.activity.reads
-        scope.weights = dict.fromkeys(node for s in scope.steps for node in reads.get(s, ()))
+        scope.weights = dict.fromkeys(node for step in scope.steps for node in reads.get(step, ()))
         for child in scope.children:
             scope.weights |= child.weights
-        scope.does_work = not all(map(only_copies, scope.steps))
-        scope.does_work |= any(child.does_work for child in scope.children)
+        steps_do_work = not all(map(only_copies, scope.steps))
+        scope.does_work = steps_do_work or any(child.does_work for child in scope.children)
         # Lowering a branch or a loop puts each kind of its ops into a scope of its own.
-        merges = (c for c in scope.children if {step.kind for step in c.steps} == {"Merge"})
-        scope.has_control_flow = any(step.kind == "Merge" for step in scope.steps) or any(merges)
+        has_merge = any(step.kind == "Merge" for step in scope.steps)
+        scope.has_control_flow = has_merge or any(map(_has_only_merges, scope.children))
         scope.is_leaf = bool(scope.path) and self._is_leaf(scope)
 
     def _is_leaf(self, scope: Scope) -> bool:
+        """Say whether a scope is one layer, so that the scopes inside are only its parts."""
         weighted = [child for child in scope.children if child.weights]
         if not weighted or scope.has_control_flow:
             return True
         # A recurrent layer may run its cell once before the loop, and the cell is no layer.
-        looped = (s for s in scope.steps if s.kind in LOOP_OPS and s in self.activity.reads)
-        in_loops = {node for step in looped for node in self.activity.reads[step]}
-        in_loops.update(node for c in weighted if c.has_control_flow for node in c.weights)
+        in_loops: set[int] = set()
+        for step in scope.steps:
+            if step.kind in LOOP_OPS:
+                in_loops.update(self.activity.reads.get(step, ()))
+        for child in weighted:
+            if child.has_control_flow:
+                in_loops.update(child.weights)
         if in_loops == scope.weights.keys():
             return True
+        # The variables of one layer have distinct names, directly under the layer's own.
         names = [self._variables.get(node, "") for node in scope.weights]
         holders = {name.split("/")[-2] if "/" in name else "" for name in names}
-        is_telling = len(set(names)) == len(names)
-        return is_telling and holders in ({scope.name}, {without_number(scope.name)})
+        are_distinct = len(set(names)) == len(names)
+        return are_distinct and holders in ({scope.name}, {without_number(scope.name)})
 
     def _label_scopes(self) -> None:
-        """Some releases of Keras 3 add a number to every scope, but not to a variable's name."""
-        scopes = list(self.root.every_scope())[1:]
-        votes = 0
+        """Label each scope with its layer's name, which may lack the number at its end.
+
+        Some releases of Keras 3 add a number to every scope, but not to a variable's name.
+        Where no variable tells, a scope is treated like most of the others.
+        """
+        _root, *scopes = self.root.every_scope()
+        unchanged_count = 0
+        numbered_count = 0
         for scope in scopes:
-            named = (self._variables.get(node, "").split("/")[:-1] for node in scope.weights)
-            in_names = {part for parts in named for part in parts}
-            if scope.name in in_names:
+            in_variable_names: set[str] = set()
+            for node in scope.weights:
+                in_variable_names.update(self._variables.get(node, "").split("/")[:-1])
+            if scope.name in in_variable_names:
                 scope.label = scope.name
-                votes -= 1
-            elif without_number(scope.name) in in_names:
+                unchanged_count += 1
+            elif without_number(scope.name) in in_variable_names:
                 scope.label = without_number(scope.name)
-                votes += 1
+                numbered_count += 1
+        are_numbers_added = numbered_count > unchanged_count
         for scope in scopes:
             if not scope.label:
-                scope.label = without_number(scope.name) if votes > 0 else scope.name
+                scope.label = without_number(scope.name) if are_numbers_added else scope.name
 
-    def _claim(self, scope: Scope) -> None:
+    def _find_homes(self, scope: Scope) -> None:
         if not scope.is_leaf:
             for child in scope.children:
-                self._claim(child)
+                self._find_homes(child)
         for node in scope.weights:
             self.homes.setdefault(node, scope)
 

@@ -8,7 +8,12 @@ from savedmodel_explorer.base import jobs
 from savedmodel_explorer.formats import limits
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.keras.config import TRANSPARENT_WRAPPERS, Call, LayerConfig, Source
-from savedmodel_explorer.model.keras.functional import CallGraph, bound_inputs, declared_inputs
+from savedmodel_explorer.model.keras.functional import (
+    CallGraph,
+    CallKey,
+    bound_inputs,
+    declared_inputs,
+)
 from savedmodel_explorer.model.keras.op_layers import op_cost, op_shape
 from savedmodel_explorer.model.keras.output_shapes import output_dtype, output_shapes
 from savedmodel_explorer.model.keras.weight_shapes import multiply_adds, needed_weights
@@ -18,6 +23,9 @@ from savedmodel_explorer.model.shapes import MISFIT, UNKNOWN, Size, TensorType
 _NO_CALL = Call([], {})
 _WRAPPERS = ("Bidirectional", "TimeDistributed", *TRANSPARENT_WRAPPERS)
 _MOST_OUTPUTS = 1000
+"""The highest output index that is believed, since a damaged file may name any."""
+_RUNS_PER_JOB_STEP = 64
+_TIME_AXIS = 1
 
 
 def is_traceable(layer: Layer) -> bool:
@@ -28,8 +36,25 @@ def is_traceable(layer: Layer) -> bool:
     return config.is_functional or config.is_sequential or config.kind in _WRAPPERS
 
 
-def _at(outputs: Sequence[TensorType] | None, index: int) -> TensorType:
-    return outputs[index] if outputs and 0 <= index < len(outputs) else UNKNOWN
+def _type_at(types: Sequence[TensorType] | None, index: int) -> TensorType:
+    return types[index] if types and 0 <= index < len(types) else UNKNOWN
+
+
+def _without_time_axis(known: TensorType) -> TensorType:
+    if not known.shape:
+        return known
+    return known._replace(shape=shapes.replaced(known.shape, _TIME_AXIS))
+
+
+def _with_time_axis(known: TensorType, time_steps: Size) -> TensorType:
+    if not known.shape:
+        return known
+    return known._replace(shape=shapes.inserted(known.shape, _TIME_AXIS, time_steps))
+
+
+def _feeds_from(source: str, outputs: Sequence[TensorType]) -> list[Feed]:
+    """Return a feed for each output of a layer's first call."""
+    return [Feed(source, output=index, type=known) for index, known in enumerate(outputs)]
 
 
 def _inner_layers(holder: Layer) -> dict[LayerConfig, Layer]:
@@ -38,7 +63,7 @@ def _inner_layers(holder: Layer) -> dict[LayerConfig, Layer]:
 
 @dataclass(eq=False)
 class _Run:
-    """A layer's work on some types, which calls on the same types share."""
+    """The result of calling a layer on some types. Calls of a model on equal types share one."""
 
     layer: Layer
     outputs: list[TensorType] = field(default_factory=list)
@@ -57,9 +82,9 @@ class Tracer:
         is_resized: bool = False,
         records: bool = True,
     ) -> None:
-        """Trace with the outputs that a flow found, for the layers that have no rule.
+        """Make a tracer that uses the outputs in `from_flow` for layers that have no rule.
 
-        Once inputs are resized, a stored shape that disagrees is out of date. A tracer that
+        With `is_resized`, a stored shape that disagrees is out of date. A tracer that
         `records` writes the wiring and the shapes into the layers.
         """
         self._from_flow = from_flow
@@ -82,40 +107,47 @@ class Tracer:
         costs: dict[Layer, Size] = {}
         # A run is listed after those that it makes, so each is complete when it is reached.
         for run in reversed(self._runs):
-            if run in times:
-                cost = shapes.product([times[run], run.cost])
-                costs[run.layer] = shapes.total([costs.get(run.layer, 0), cost])
-                for inner, count in run.inner:
-                    more = shapes.product([times[run], count])
-                    times[inner] = shapes.total([times.get(inner, 0), more])
+            if run not in times:
+                continue
+            cost = shapes.product([times[run], run.cost])
+            costs[run.layer] = shapes.total([costs.get(run.layer, 0), cost])
+            for inner, count in run.inner:
+                more = shapes.product([times[run], count])
+                times[inner] = shapes.total([times.get(inner, 0), more])
         if not self.gave_up:
             self._runs = []
         self._known = {}
         return costs
 
     def _run(self, layer: Layer, inputs: list[TensorType], call: Call) -> _Run:
+        """Work out the outputs and the cost of one call, by a rule or by the layers inside."""
         inputs = inputs or [UNKNOWN]
         is_holder = is_traceable(layer)
         if is_holder and (known := self._known.get((layer, tuple(inputs)))):
             return known
         run = _Run(layer)
         config = layer.config
-        if not len(self._runs) % 64:
+        if len(self._runs) % _RUNS_PER_JOB_STEP == 0:
             jobs.step()
         try:
             if config is None or self.gave_up:
                 run.cost = None
             elif is_holder:
                 run.outputs = self._trace_inside(run, config, inputs)
-                run.cost = shapes.total(shapes.product([n, r.cost]) for r, n in run.inner)
+                run.cost = shapes.total(
+                    shapes.product([count, inner.cost]) for inner, count in run.inner
+                )
             else:
                 run.outputs, run.cost = self._apply_rule(layer, config, inputs, call)
         except MISFIT as error:
-            self.has_misfit |= isinstance(error, ValueError)
+            # The other errors come from damaged settings, which no input shape would suit.
+            if isinstance(error, ValueError):
+                self.has_misfit = True
             run.outputs, run.cost = [], None
-        self.has_misfit |= not all(shapes.is_sound(known.shape) for known in run.outputs)
+        if not all(shapes.is_sound(known.shape) for known in run.outputs):
+            self.has_misfit = True
         sound = [known if shapes.is_sound(known.shape) else UNKNOWN for known in run.outputs]
-        run.outputs = self._with_flow(layer, sound) or [UNKNOWN]
+        run.outputs = self._merge_with_flow(layer, sound) or [UNKNOWN]
         if self._records:
             layer.outputs = run.outputs
         if is_holder:
@@ -126,12 +158,16 @@ class Tracer:
     def _call(
         self, run: _Run, layer: Layer, inputs: list[TensorType], call: Call, times: Size = 1
     ) -> list[TensorType]:
+        """Call a layer as part of the run around it, and return its outputs."""
         inner = self._run(layer, inputs, call)
         run.inner.append((inner, times))
         return inner.outputs
 
-    def _with_flow(self, layer: Layer, by_rule: list[TensorType]) -> list[TensorType]:
-        """A rule has only the sizes that the layer before it gave, and a flow may have more."""
+    def _merge_with_flow(self, layer: Layer, by_rule: list[TensorType]) -> list[TensorType]:
+        """Fill in the sizes that a rule left unknown from those that the flow found.
+
+        A rule has only the sizes that the layer before it gave, and a flow may have more.
+        """
         by_flow = self._from_flow.get(layer)
         if not by_flow or all(known.shape is None for known in by_rule):
             return by_flow or by_rule
@@ -147,7 +183,10 @@ class Tracer:
         return [by_rule[0]._replace(shape=(shape[0], *sizes[1:]))]
 
     def _merge_with_stored(self, computed: TensorType, stored: TensorType) -> TensorType:
-        """Where the two disagree, Keras's own word holds, unless it was for other sizes."""
+        """Combine a computed type with the one that Keras stored.
+
+        Where the two disagree, the stored one holds, unless it was for other input sizes.
+        """
         try:
             shape = shapes.merged(computed.shape, stored.shape)
         except ValueError:
@@ -157,6 +196,7 @@ class Tracer:
     def _apply_rule(
         self, layer: Layer, config: LayerConfig, inputs: list[TensorType], call: Call
     ) -> tuple[list[TensorType], Size]:
+        """Return the outputs and the multiply-adds that the rules for a layer's class give."""
         given = [known.shape for known in inputs]
         if config.kind == "InputLayer":
             return inputs, 0
@@ -169,44 +209,65 @@ class Tracer:
             layer.needed_weights = needed_weights(config, given, results[0])
         cost = multiply_adds(config, given, results[0])
         outputs = [TensorType(output_dtype(config), shape) for shape in results]
-        return outputs, cost if isinstance(cost, int) and cost >= 0 else None
+        is_sound_cost = isinstance(cost, int) and cost >= 0
+        return outputs, (cost if is_sound_cost else None)
 
     def _trace_inside(
         self, run: _Run, config: LayerConfig, inputs: list[TensorType]
     ) -> list[TensorType]:
         if config.is_functional:
-            return self._functional(run, config, inputs)
+            return self._trace_functional(run, config, inputs)
         if config.is_sequential:
             return self._trace_sequential(run, config, inputs)
         wrapped = [_inner_layers(run.layer)[inner] for inner in config.wrapped.values()]
         if config.kind == "Bidirectional":
-            forward, backward = (self._call(run, way, inputs[:1], _NO_CALL) for way in wrapped)
-            mode = config.settings.get("merge_mode", "concat")
-            both = [forward[0], backward[0]]
-            if mode == "concat":
-                both = [forward[0]._replace(shape=shapes.concatenated([t.shape for t in both], -1))]
-            return [*(both if mode is None else both[:1]), *forward[1:], *backward[1:]]
-        if config.kind != "TimeDistributed":
-            return self._call(run, wrapped[0], inputs, _NO_CALL)
-        steps = inputs[0].shape[1] if inputs[0].shape else None
-        frames = [t._replace(shape=shapes.replaced(t.shape, 1)) if t.shape else t for t in inputs]
-        each = self._call(run, wrapped[0], frames, _NO_CALL, steps)
-        return [
-            t._replace(shape=shapes.inserted(t.shape, 1, steps)) if t.shape else t for t in each
-        ]
+            return self._trace_bidirectional(run, config, wrapped, inputs)
+        if config.kind == "TimeDistributed":
+            return self._trace_time_distributed(run, wrapped[0], inputs)
+        return self._call(run, wrapped[0], inputs, _NO_CALL)
+
+    def _trace_bidirectional(
+        self, run: _Run, config: LayerConfig, directions: list[Layer], inputs: list[TensorType]
+    ) -> list[TensorType]:
+        sequence = inputs[0]
+        forward, backward = (self._call(run, layer, [sequence], _NO_CALL) for layer in directions)
+        mode = config.settings.get("merge_mode", "concat")
+        if mode is None:
+            merged = [forward[0], backward[0]]
+        elif mode == "concat":
+            shape = shapes.concatenated([forward[0].shape, backward[0].shape], -1)
+            merged = [forward[0]._replace(shape=shape)]
+        else:
+            merged = [forward[0]]
+        states = [*forward[1:], *backward[1:]]
+        return merged + states
+
+    def _trace_time_distributed(
+        self, run: _Run, wrapped: Layer, inputs: list[TensorType]
+    ) -> list[TensorType]:
+        time_steps = inputs[0].shape[_TIME_AXIS] if inputs[0].shape else None
+        frames = [_without_time_axis(known) for known in inputs]
+        outputs = self._call(run, wrapped, frames, _NO_CALL, times=time_steps)
+        return [_with_time_axis(known, time_steps) for known in outputs]
 
     def _note_inlets(self, layer: Layer, config: LayerConfig, feeds: Sequence[Feed | None]) -> None:
         """Write down which tensor from outside each input of a nested model is given."""
         for name, feed in zip(declared_inputs(config), feeds, strict=False):
-            if feed and feed.source not in layer.inlets.setdefault(name, []):
-                layer.inlets[name].append(feed.source)
+            if feed:
+                sources = layer.inlets.setdefault(name, [])
+                if feed.source not in sources:
+                    sources.append(feed.source)
 
     def _call_listed(
         self, run: _Run, layer: Layer, feeds: list[Feed], call: Call
     ) -> list[TensorType]:
         """Call a layer of a model on its feeds, apart from the masks among them."""
         config = layer.config
-        pairs = [p for p in zip_longest(feeds, call.sources) if not (p[1] and p[1].is_mask)]
+        pairs = [
+            (feed, source)
+            for feed, source in zip_longest(feeds, call.sources)
+            if not (source and source.is_mask)
+        ]
         bound: list[Feed | None] = [feed for feed, _ in pairs]
         if config and (config.is_functional or config.is_sequential):
             positions = bound_inputs(config, [source.key if source else "" for _, source in pairs])
@@ -224,7 +285,7 @@ class Tracer:
         for config, following in zip_longest(model.inner, model.inner[1:]):
             if outputs[0].shape is None:
                 outputs = [TensorType(outputs[0].dtype, config.built_shape), *outputs[1:]]
-            feeds = [Feed(source, n, 0, known) for n, known in enumerate(outputs)]
+            feeds = _feeds_from(source, outputs)
             if self._records:
                 layers[config].calls = [feeds]
             outputs = self._call_listed(run, layers[config], feeds, _NO_CALL)
@@ -233,46 +294,60 @@ class Tracer:
             source = layers[config].name
         if self._records:
             run.layer.results = {
-                f"{source}:{n}" if n else source: Feed(source, n, 0, known)
-                for n, known in enumerate(outputs)
+                (f"{source}:{feed.output}" if feed.output else source): feed
+                for feed in _feeds_from(source, outputs)
             }
         return list(outputs)
 
-    def _functional(
+    def _merge_stored_outputs(
+        self, outputs: list[TensorType], stored_types: Mapping[int, TensorType], call: Call
+    ) -> None:
+        """Add to `outputs`, in place, what the file says of a call's outputs by index."""
+        # Keras stores the scores of attention as if the keys were as many as the queries.
+        trusted_count = 1 if call.arguments.get("return_attention_scores") else _MOST_OUTPUTS
+        for index, stored in stored_types.items():
+            while len(outputs) <= min(index, _MOST_OUTPUTS):
+                outputs.append(UNKNOWN)
+            if 0 <= index < len(outputs):
+                is_unknown = outputs[index].shape is None
+                if is_unknown or (stored.dtype and index < trusted_count):
+                    outputs[index] = self._merge_with_stored(outputs[index], stored)
+
+    def _trace_functional(
         self, run: _Run, model: LayerConfig, inputs: list[TensorType]
     ) -> list[TensorType]:
         if model not in self._graphs:
             self._graphs[model] = CallGraph(model)
         graph = self._graphs[model]
         layers = _inner_layers(run.layer)
-        done: dict[tuple[str, int], list[TensorType]] = {}
+        outputs_of: dict[CallKey, list[TensorType]] = {}
         for position, (name, declared) in enumerate(declared_inputs(model).items()):
-            given = [self._merge_with_stored(_at(inputs, position), declared)]
-            done[name, 0] = self._call(run, layers[graph.by_name[name]], given, _NO_CALL)
+            given = [self._merge_with_stored(_type_at(inputs, position), declared)]
+            outputs_of[name, 0] = self._call(run, layers[graph.by_name[name]], given, _NO_CALL)
 
         def feed(source: Source) -> Feed:
             name, number = graph.call_of(source)
-            return Feed(name, source.output, number, _at(done.get((name, number)), source.output))
+            known = _type_at(outputs_of.get((name, number)), source.output)
+            return Feed(name, source.output, number, known)
 
         for config, number in graph.order:
             layer, call = layers[config], config.calls[number]
             feeds = list(map(feed, call.sources))
             if self._records:
-                layer.calls[number : number + 1] = [feeds]
+                # A nested model that is traced again has its calls listed already.
+                if number < len(layer.calls):
+                    layer.calls[number] = feeds
+                else:
+                    layer.calls.append(feeds)
             outputs = self._call_listed(run, layer, feeds, call)
-            # Keras stores the scores of attention as if the keys were as many as the queries.
-            trusted = 1 if call.arguments.get("return_attention_scores") else _MOST_OUTPUTS
-            for index, stored in graph.stored.get((config.name, number), {}).items():
-                outputs += [UNKNOWN] * (min(index, _MOST_OUTPUTS) + 1 - len(outputs))
-                if 0 <= index < len(outputs):
-                    is_open = outputs[index].shape is None
-                    if is_open or (stored.dtype and index < trusted):
-                        outputs[index] = self._merge_with_stored(outputs[index], stored)
-            done[config.name, number] = outputs
+            self._merge_stored_outputs(outputs, graph.stored.get((config.name, number), {}), call)
+            outputs_of[config.name, number] = outputs
         results: dict[str, Feed] = {}
         for source in model.ends("output_layers"):
             name = source.key or source.layer
-            results[f"{name}:{len(results)}" if name in results else name] = feed(source)
+            if name in results:
+                name = f"{name}:{len(results)}"
+            results[name] = feed(source)
         if self._records:
             run.layer.results = results
         return [result.type for result in results.values()]

@@ -10,17 +10,20 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.refs import TOP_LEVEL
 
 _OPTIMIZER_OP = re.compile(r"(?:Resource)?(?:Sparse)?Apply([A-Z]\w*)")
+"""Matches an op that updates a variable, such as ResourceApplyAdam, and captures the optimizer."""
+_DEEPEST_SETTING = 4
 
 
 def _describe_setting(value: Any, depth: int = 0) -> str:
+    """Give the names in a stored loss, optimizer or metric, or in a collection of them."""
     if isinstance(value, dict) and "class_name" in value:
         inner = value.get("config")
         return str(inner if isinstance(inner, str) else value["class_name"]).rpartition(">")[2]
-    if isinstance(value, dict) and depth < 4:
+    if isinstance(value, dict) and depth < _DEEPEST_SETTING:
         return ", ".join(
             f"{key}: {_describe_setting(item, depth + 1)}" for key, item in value.items()
         )
-    if isinstance(value, list) and depth < 4:
+    if isinstance(value, list) and depth < _DEEPEST_SETTING:
         return ", ".join(filter(None, (_describe_setting(item, depth + 1) for item in value)))
     return value if isinstance(value, str) else ""
 

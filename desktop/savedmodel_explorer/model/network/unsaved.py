@@ -1,4 +1,6 @@
-"""An architecture without weights gets those that its configuration calls for."""
+"""Give an architecture that was saved without weights those that its configuration calls for."""
+
+from collections import deque
 
 from savedmodel_explorer.model import shapes
 from savedmodel_explorer.model.keras.config import TRANSPARENT_WRAPPERS, LayerConfig
@@ -17,15 +19,21 @@ def _has_known_weights(layer: Layer) -> bool:
 
 def add_needed_weights(model: Layer) -> None:
     """Give each layer the weights that it calls for, and mark those that cannot be counted."""
-    pending = [(model, "", True)]
-    for layer, path, is_trainable in pending:
+    pending = deque([(model, "", True)])
+    while pending:
+        layer, path, is_trainable = pending.popleft()
         config = layer.config or LayerConfig(None)
         is_trainable = is_trainable and config.is_trainable
         layer.is_uncounted = not _has_known_weights(layer)
         for name, shape in (layer.needed_weights or {}).items():
-            elements = shapes.product(shape) if shape is not None else None
-            trainable = is_trainable and not is_never_trained(config.kind, name)
-            node = ROOT if layer.node is None else layer.node
-            weight = Weight(path + name, None, node, config.dtype, shape, elements or 0, trainable)
+            weight = Weight(
+                name=path + name,
+                key=None,
+                node=ROOT if layer.node is None else layer.node,
+                dtype=config.dtype,
+                shape=shape,
+                elements=shapes.product(shape) or 0,
+                trainable=is_trainable and not is_never_trained(config.kind, name),
+            )
             layer.own_weights.append(weight)
         pending += [(inner, f"{path}{inner.name}/", is_trainable) for inner in layer.layers]

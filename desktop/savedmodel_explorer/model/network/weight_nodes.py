@@ -9,7 +9,7 @@ from savedmodel_explorer.model.flow.step import Step
 from savedmodel_explorer.model.ops.view import Op
 
 FROZEN_READ = re.compile(r"/ReadVariableOp(_[0-9]+)?(/resource)?$")
-"""Freezing names a weight after the op that read it."""
+"""Matches the end of a frozen weight's name, which is that of the op that read the variable."""
 
 
 class WeightNodes:

@@ -23,10 +23,10 @@ _NOTABLE_OPS = re.compile(
     r"|Mean|Arg(Max|Min)|TopKV2|Resize\w+|LRN|NonMaxSuppression\w*|LookupTableFind\w*"
     r"|Parse\w*Example\w*|Decode\w+|StringToHashBucket\w*"
 )
-"""An op that is in no layer is listed if it is one of these, has a cost or a weight, or joins."""
+"""Matches the ops that get a row even in no layer and at no cost, such as activations."""
 
 
-@lru_cache(4096)
+@lru_cache(maxsize=4096)
 def _is_notable(kind: str) -> bool:
     return bool(_NOTABLE_OPS.fullmatch(kind)) or not costs_nothing(kind)
 
@@ -39,9 +39,11 @@ class Call:
     steps: list[Step]
     """The call's steps with those of the layers inside, sources first."""
     entering: dict[Tensor, bool] = field(default_factory=dict)
+    """The tensors that come in, each with whether its values are needed or only its shape."""
     leaving: dict[Tensor, bool] = field(default_factory=dict)
-    """The tensors that go out. As in `entering`, False means that only the shape is needed."""
+    """The tensors that go out, in the same form."""
     number: int = 0
+    """The index among the calls of the layer."""
 
     @property
     def outputs(self) -> list[Tensor]:
@@ -51,7 +53,7 @@ class Call:
 
 
 class _Origin(NamedTuple):
-    """A tensor comes out of a call beside its reader, or else from outside under some name."""
+    """The source of a tensor: a call beside its reader, or the name that it has outside."""
 
     source: Call | str
     tensor: Tensor | None = None
@@ -67,7 +69,7 @@ class Wiring:
         types: Types,
         configured: set[Layer],
     ) -> None:
-        """The `configured` layers are wired inside by their Keras configuration."""
+        """Prepare to wire all but the `configured` layers, which their configuration wires."""
         self.activity = activity
         self.call_paths = call_paths
         self.types = types
@@ -83,7 +85,8 @@ class Wiring:
         results = {key: self.source(tensor) for key, tensor in flow.outputs.items()}
         pending = [_Level(self, call, 0, flow.input_keys, results)]
         while pending:
-            pending += reversed(pending.pop().wire())
+            inner_levels = pending.pop().wire()
+            pending += reversed(inner_levels)
         for layer, calls in self.calls.items():
             layer.tensors = calls[-1].outputs
             layer.outputs = [self.type_of(tensor) for tensor in layer.tensors]
@@ -120,7 +123,7 @@ class Wiring:
 
 
 class _Level:
-    """OpOutput the layers directly inside one call."""
+    """The wiring of the layers directly inside one call."""
 
     def __init__(
         self,
@@ -139,15 +142,15 @@ class _Level:
         self._calls: list[Call] = []
         self._call_of: dict[Step, Call] = {}
         self._carried: dict[Step, _Origin | None] = {}
-        """An op that is not listed hands on the edge of its input."""
+        """For each op that gets no row, the origin of its input, which it hands on."""
         self._op_counts: Counter[str] = Counter()
         self._is_recorded = self._holder not in wiring.configured
 
     def wire(self) -> "list[_Level]":
-        """Return the levels inside the calls of this one."""
+        """Wire this level, and return the levels inside its calls."""
         self._find_calls()
         self._add_loose_ops()
-        self._find_ends()
+        self._find_entering_and_leaving()
         origins = self._origins_of_calls()
         self._calls = self._in_order(origins)
         for call in self._calls:
@@ -163,28 +166,33 @@ class _Level:
         return call_path[self._depth] if len(call_path) > self._depth else None
 
     def _find_calls(self) -> None:
-        """Keras 2 runs every call of a layer in one scope. Data that comes back starts another."""
+        """Group the steps of each visit into calls.
+
+        Keras 2 runs every call of a layer in one scope, so data that comes back starts another.
+        """
         reentered = self._reentered_visits()
         current: dict[Visit, Call] = {}
+        # Each call of a reentered visit gets one bit, so that a set of calls is a cheap integer.
         bits: dict[Call, int] = {}
-        # For each step, the bits of the reentered calls that its inputs have come out of.
-        left: dict[Step, int] = {}
+        # For each step, the set of those calls that its inputs have come out of.
+        exited_before: dict[Step, int] = {}
         for step in jobs.each(self._around.steps):
             visit = self._visit_of(step)
             call = current.get(visit) if visit else None
-            mask = 0
+            exited = 0
             if reentered:
                 for source, _ in self._wiring.inputs_of(step):
-                    mask |= left.get(source, 0)
+                    exited |= exited_before.get(source, 0)
                     maker = self._call_of.get(source)
                     if maker in bits and maker is not call:
-                        mask |= bits[maker]
-            if mask:
-                left[step] = mask
+                        exited |= bits[maker]
+            if exited:
+                exited_before[step] = exited
             if visit is None:
                 continue
-            if call is None or mask & bits.get(call, 0):
-                call = current[visit] = Call(visit.layer, [])
+            if call is None or exited & bits.get(call, 0):
+                call = Call(visit.layer, [])
+                current[visit] = call
                 self._calls.append(call)
                 if visit in reentered:
                     bits[call] = 1 << len(bits)
@@ -212,67 +220,83 @@ class _Level:
         return self._carried.get(tensor.step) if name is None else _Origin(name)
 
     def _origins(self, tensors: Mapping[Tensor, bool], with_values: bool) -> list[_Origin]:
+        """List once each the origins of the tensors needed for their values, or for shapes only."""
         chosen = (tensor for tensor, has_values in tensors.items() if has_values == with_values)
         return list(dict.fromkeys(filter(None, map(self._origin, chosen))))
 
     def _add_loose_ops(self) -> None:
+        """Make a call of each op in no layer that is notable, reads a weight or joins tensors."""
         activity = self._wiring.activity
         # Where there are no layers at all, every op that touches the data is worth a row.
-        lists_all = not self._depth and not self._calls
+        lists_all = self._depth == 0 and not self._calls
+        # An op that only prepares weights, such as a transpose, hands their nodes to its reader.
         prepared: dict[Step, list[int]] = {}
         for step in jobs.each(self._around.steps):
             if step in self._call_of:
                 continue
             inputs = self._wiring.inputs_of(step)
             origins = self._origins(inputs, with_values=True)
-            weights = [node for source, _ in inputs for node in prepared.get(source, ())]
-            weights = list(dict.fromkeys([*activity.reads.get(step, ()), *weights]))
+            weights = list(activity.reads.get(step, ()))
+            for source, _ in inputs:
+                weights += prepared.get(source, ())
+            weights = list(dict.fromkeys(weights))
             if not origins and step not in activity.flow.fed:
                 prepared[step] = weights
-            elif step not in activity.shapes_only and (
-                lists_all or weights or len(origins) > 1 or _is_notable(step.kind)
-            ):
-                self._call_of[step] = Call(self._op_layer(step, weights), [step])
-                self._calls.append(self._call_of[step])
+                continue
+            deserves_row = lists_all or weights or len(origins) > 1 or _is_notable(step.kind)
+            if deserves_row and step not in activity.shapes_only:
+                call = Call(self._op_layer(step, weights), [step])
+                self._call_of[step] = call
+                self._calls.append(call)
             else:
                 origins = origins or self._origins(inputs, with_values=False)
                 self._carried[step] = origins[0] if origins else None
 
-    def _op_layer(self, step: Step, weights: Container[int]) -> Layer:
+    def _op_layer(self, step: Step, weight_nodes: Container[int]) -> Layer:
         """Return the layer that stands for a loose op, which every call of the holder shares."""
         holder = self._holder
         self._op_counts[step.kind] += 1
         key = (holder, step.kind, self._op_counts[step.kind])
         if key not in self._wiring.op_layers:
             name = step.op.name.rpartition("/")[2]
-            layer = self._wiring.op_layers[key] = Layer(name, step.kind, is_op=True)
+            layer = Layer(name, step.kind, is_op=True)
+            self._wiring.op_layers[key] = layer
             if self._is_recorded:
                 holder.layers.append(layer)
-            if self._is_recorded and weights:
-                layer.own_weights = [w for w in holder.own_weights if w.node in weights]
-                holder.own_weights = [w for w in holder.own_weights if w.node not in weights]
+            if self._is_recorded and weight_nodes:
+                held = holder.own_weights
+                layer.own_weights = [weight for weight in held if weight.node in weight_nodes]
+                holder.own_weights = [weight for weight in held if weight.node not in weight_nodes]
         return self._wiring.op_layers[key]
 
-    def _find_ends(self) -> None:
+    def _find_entering_and_leaving(self) -> None:
         for step in self._around.steps:
             call = self._call_of.get(step)
             for tensor, has_values in self._wiring.inputs_of(step).items():
-                if (maker := self._call_of.get(tensor.step)) is not call:
-                    if call:
-                        call.entering[tensor] = call.entering.get(tensor, False) or has_values
-                    if maker:
-                        maker.leaving[tensor] = maker.leaving.get(tensor, False) or has_values
+                maker = self._call_of.get(tensor.step)
+                if maker is call:
+                    continue
+                if call:
+                    call.entering[tensor] = call.entering.get(tensor, False) or has_values
+                if maker:
+                    maker.leaving[tensor] = maker.leaving.get(tensor, False) or has_values
         for tensor in self._results.values():
             if maker := self._call_of.get(tensor.step):
                 maker.leaving[tensor] = True
         for call in self._calls:
-            call.leaving = dict(sorted(call.leaving.items(), key=lambda item: _order(item[0])))
+            in_order = sorted(call.leaving, key=_stored_order)
+            call.leaving = {tensor: call.leaving[tensor] for tensor in in_order}
 
     def _origins_of_calls(self) -> dict[Call, list[_Origin]]:
-        """An edge that carries only a shape is kept where one of its ends has no other."""
+        """List what feeds each call.
+
+        An edge that carries only a shape is kept where one of its ends has no other edge.
+        """
         origins = {call: self._origins(call.entering, with_values=True) for call in self._calls}
-        ends = filter(None, map(self._origin, self._results.values()))
-        used = {origin.source for found in (*origins.values(), ends) for origin in found}
+        result_origins = filter(None, map(self._origin, self._results.values()))
+        used = {origin.source for origin in result_origins}
+        for found in origins.values():
+            used.update(origin.source for origin in found)
         for call, found in origins.items():
             for origin in self._origins(call.entering, with_values=False):
                 if origin.source is not call and (not found or origin.source not in used):
@@ -282,26 +306,34 @@ class _Level:
 
     def _in_order(self, origins: Mapping[Call, list[_Origin]]) -> list[Call]:
         """Put each call after those that feed it, and otherwise in the order of tracing."""
-        calls = sorted(self._calls, key=lambda call: min(s.stored_order for s in call.steps))
+        calls = sorted(self._calls, key=lambda call: min(step.stored_order for step in call.steps))
         numbers = {call: number for number, call in enumerate(calls)}
-        needs = [{numbers[s] for s, _ in origins[call] if isinstance(s, Call)} for call in calls]
+        needs = []
+        for call in calls:
+            sources = (origin.source for origin in origins[call])
+            needs.append({numbers[source] for source in sources if isinstance(source, Call)})
         return [calls[number] for number in _sorted_by_needs(needs)]
 
     def _record(self, origins: Mapping[Call, list[_Origin]]) -> None:
+        """Write the order, the feeds and the results into the holder and its layers."""
         holder = self._holder
-        if not self._around.number:
+        if self._around.number == 0:
             holder.layers = _by_first_call(holder.layers, (call.layer for call in self._calls))
         _rename_clashing_ops(holder.layers, set(self._outside.values()))
         self._siblings = {layer.name for layer in holder.layers if not layer.is_input}
         for call in self._calls:
-            types = {self._origin(t): t for t in reversed(call.entering) if call.entering[t]}
-            feeds = (self._feed(origin, types.get(origin)) for origin in origins[call])
+            first_tensors: dict[_Origin | None, Tensor] = {}
+            for tensor, has_values in call.entering.items():
+                if has_values:
+                    first_tensors.setdefault(self._origin(tensor), tensor)
+            feeds = (self._feed(origin, first_tensors.get(origin)) for origin in origins[call])
             call.layer.calls.append(list(feeds))
         for key, tensor in self._results.items():
             if origin := self._origin(tensor):
                 holder.results[key] = self._feed(origin, tensor)
 
     def _feed(self, origin: _Origin, arriving: Tensor | None) -> Feed:
+        """Make the feed for an origin, and note an inlet of the holder if it lies outside."""
         known = self._wiring.type_of(arriving) if arriving else TensorType()
         source, tensor = origin
         if isinstance(source, Call):
@@ -309,27 +341,34 @@ class _Level:
             output = outputs.index(tensor) if tensor in outputs else 0
             return Feed(source.layer.name, output, source.number, known)
         name = f"{source} (outside)" if source in self._siblings else source
-        if source not in self._holder.inlets.setdefault(name, []):
-            self._holder.inlets[name].append(source)
-        return Feed(name, 0, 0, known)
+        inlet_sources = self._holder.inlets.setdefault(name, [])
+        if source not in inlet_sources:
+            inlet_sources.append(source)
+        return Feed(name, type=known)
 
     def _inner_level(self, call: Call, origins: Sequence[_Origin]) -> "_Level":
         outside = {}
         for tensor in call.entering:
-            if (origin := self._origin(tensor)) and origin in origins:
+            origin = self._origin(tensor)
+            if origin and origin in origins:
                 source = origin.source
                 outside[tensor] = source.layer.name if isinstance(source, Call) else source
         later = f" of call {call.number + 1}" if call.number else ""
-        results = {f"output {n + 1}{later}": tensor for n, tensor in enumerate(call.outputs)}
+        results = {
+            f"output {number}{later}": tensor for number, tensor in enumerate(call.outputs, start=1)
+        }
         return _Level(self._wiring, call, self._depth + 1, outside, results)
 
 
-def _order(tensor: Tensor) -> tuple[tuple[int, ...], int]:
+def _stored_order(tensor: Tensor) -> tuple[tuple[int, ...], int]:
     return tensor.step.stored_order, tensor.output
 
 
 def _sorted_by_needs(needs: list[set[int]]) -> Iterator[int]:
-    """Yield the lowest number whose needs are met. On a cycle, yield the lowest that is left."""
+    """Yield the indexes of `needs` in topological order, always the lowest one that is ready.
+
+    On a cycle, yield the lowest that is left.
+    """
     needed_by: dict[int, list[int]] = {}
     for number, needed in enumerate(needs):
         for other in needed:
@@ -348,16 +387,20 @@ def _sorted_by_needs(needs: list[set[int]]) -> Iterator[int]:
 
 
 def _by_first_call(layers: list[Layer], called: Iterable[Layer]) -> list[Layer]:
-    """Input layers stay first, and layers that are never called come last."""
+    """Order layers by their first call, with input layers first and uncalled ones last."""
     inputs = (layer for layer in layers if layer.is_input)
     return list(dict.fromkeys([*inputs, *called, *layers]))
 
 
 def _rename_clashing_ops(layers: list[Layer], outside: set[str]) -> None:
-    """Ops from several functions may have one name, or that of a real layer."""
+    """Number the loose ops whose names are taken, as in "add (2)".
+
+    Ops from several functions may have one name, or that of a real layer.
+    """
     taken = outside | {layer.name for layer in layers if not layer.is_op or layer.config}
     counts: Counter[str] = Counter()
-    for layer in (layer for layer in layers if layer.is_op and not layer.config):
+    loose_ops = [layer for layer in layers if layer.is_op and not layer.config]
+    for layer in loose_ops:
         stem = layer.name
         while layer.name in taken:
             counts[stem] += 1
