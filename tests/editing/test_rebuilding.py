@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 import savedmodel_explorer as explorer
 from savedmodel_explorer.editing.rebuilding import freezing
 from support import FIXTURES, MADE, call
+from support.graphs import constant, node, write_graph
 
 pytestmark = pytest.mark.usefixtures("in_this_process")
 CONVERTING, RECURRENT = FIXTURES / "converting", FIXTURES / "networks" / "recurrent-keras3"
@@ -179,3 +180,17 @@ def test_a_setting_can_be_the_obstacle(tmp_path):
     for path, ops in ((source, set()), (changed, {"ResizeBicubic"})):
         verdict = explorer.open(path).converters(["tflite"])["tflite"]
         assert {one["op"] for one in verdict["obstacles"]} == ops
+
+
+@pytest.mark.parametrize(("channels", "is_marked"), [(8, True), (4, False)])
+def test_only_a_grouped_convolution_is_kept_from_being_fused(channels, is_marked, tmp_path):
+    convolution = node("y", "Conv2D", ["x", "kernel"], T="float32", padding=b"SAME")
+    convolution.attr["strides"].list.i[:] = [1] * 4
+    source = write_graph(
+        tmp_path / "source.pb",
+        node("x", "Placeholder", dtype="float32", shape=(1, 12 - channels, 5, channels)),
+        constant("kernel", np.ones((1, 1, 4, 2), "float32")),
+        convolution,
+    )
+    copy = copy_of(source, tmp_path / "frozen.pb", "freeze")
+    assert (b"_grappler_do_not_remove" in copy.path.read_bytes()) == is_marked

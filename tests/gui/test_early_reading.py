@@ -6,7 +6,7 @@ import pytest
 
 from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import ExplorerError, wrong_call
-from savedmodel_explorer.gui.loading import Request, begun
+from savedmodel_explorer.gui.loading import Request, start_reading
 
 
 def test_the_early_answer_is_given_once_and_a_reload_reads_again():
@@ -16,7 +16,7 @@ def test_the_early_answer_is_given_once_and_a_reload_reads_again():
         readers.append(threading.current_thread())
         return len(readers)
 
-    request = begun(Request("model", read))
+    request = start_reading(Request("model", read))
     assert [request.read(), request.read()] == [1, 2]
     assert [reader is threading.current_thread() for reader in readers] == [False, True]
 
@@ -26,7 +26,7 @@ def test_an_early_failure_reaches_the_tab():
         raise wrong_call("It is lost", "Find it.")
 
     with pytest.raises(ExplorerError, match="It is lost"):
-        begun(Request("model", read)).read()
+        start_reading(Request("model", read)).read()
 
 
 def test_cancelling_the_tab_shows_progress_and_stops_the_early_reading():
@@ -44,6 +44,6 @@ def test_cancelling_the_tab_shows_progress_and_stops_the_early_reading():
         job.cancelled = job.fraction == 0.4
 
     with (job := jobs.Job(cancel_once_heard)).running(), pytest.raises(jobs.Cancelled):
-        begun(Request("model", read)).read()
+        start_reading(Request("model", read)).read()
     assert stopped.is_set()
     assert job.label == "Unpacking"

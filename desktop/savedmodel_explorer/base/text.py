@@ -14,7 +14,12 @@ _DIGITS = re.compile(r"([0-9]+)")
 _PADDED_DIGITS = 24
 """Numbers are padded with zeros to this width, so that as text they sort by value."""
 _LONGEST_LISTED_NAME = 120
-_COUNT_UNITS = ((999_500_000, 10**9, "B"), (999_500, 10**6, "M"), (10_000, 10**3, "K"))
+_COUNT_UNITS = (
+    (999_500_000_000, 10**12, "T"),
+    (999_500_000, 10**9, "B"),
+    (999_500, 10**6, "M"),
+    (10_000, 10**3, "K"),
+)
 """The least count that is written in each unit, the unit's size, and its letter."""
 
 

@@ -12,7 +12,7 @@ from savedmodel_explorer.analysis.calls.given import (
     Sentence,
     values_of_flags,
 )
-from savedmodel_explorer.formats import files
+from savedmodel_explorer.formats import writing
 from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.locating.location import Location
@@ -81,7 +81,7 @@ def write_outputs(
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise files.os_error(folder, error) from None
+        raise writing.write_error(folder, error) from None
     taken = set()
     for key, tensor in outputs.items():
         name = _UNSAFE_IN_FILE_NAME.sub("_", key)

@@ -39,7 +39,9 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     """Compute and print the answer, and return 1 if it is not finite or the other model differs."""
-    paths = filter(None, (common.model_path(options), options.compare))
+    paths = [common.model_path(options)]
+    if options.compare is not None:
+        paths.append(options.compare)
     sources = [Source(common.locate_callable(path), options.tag_set) for path in paths]
     model, *others = sources
     locations = [source.where for source in sources]

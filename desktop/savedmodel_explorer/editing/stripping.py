@@ -114,7 +114,7 @@ def _stop_restoring(ops: Any, keys: Container[str], in_function: bool) -> set[st
         for old in range(count):
             moved[f"{stem}:{old}"] = f"{stem}:{new_index[old]}" if old in new_index else _REMOVED
         # An op's bare name stands for its first output.
-        moved[restore.name] = moved[f"{stem}:0"]
+        moved[restore.name] = moved.get(f"{stem}:0", _REMOVED)
         if not kept:
             gone.add(restore.name)
     while True:

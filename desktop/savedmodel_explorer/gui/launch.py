@@ -6,7 +6,7 @@ import os
 import sys
 from pathlib import Path
 
-from savedmodel_explorer.gui.loading import Pause, Request, begun, model_request
+from savedmodel_explorer.gui.loading import Pause, Request, model_request, start_reading
 from savedmodel_explorer.system.handover import hand_over
 from savedmodel_explorer.system.settings import Settings
 
@@ -53,7 +53,9 @@ def launch(
     requests: list[Request] = []
     if paths:
         first_path, *other_paths = paths
-        requests.append(begun(model_request(first_path, settings.show_raw, select, pause=pause)))
+        requests.append(
+            start_reading(model_request(first_path, settings.show_raw, select, pause=pause))
+        )
         requests += [model_request(path, settings.show_raw) for path in other_paths]
         # The worker gets going on another core while this process loads Qt.
         pause.reached.wait(_HEAD_START_SECONDS)

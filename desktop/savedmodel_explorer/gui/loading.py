@@ -165,7 +165,7 @@ def model_request(
     return Request(_title(source), read, path)
 
 
-def begun(request: Request) -> Request:
+def start_reading(request: Request) -> Request:
     """Start reading a request on a thread now, and return a request that picks up the result.
 
     Its first `read` waits for that thread, and any later one reads again.

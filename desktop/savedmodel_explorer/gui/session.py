@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
@@ -15,7 +15,7 @@ from savedmodel_explorer.base.child_calls import Caps, Stream
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats import writing
 from savedmodel_explorer.gui.host import Host
-from savedmodel_explorer.gui.tasks import Tasks, explained
+from savedmodel_explorer.gui.tasks import Tasks, as_user_error
 from savedmodel_explorer.locating import guard
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.objects.graph import ROOT
@@ -52,6 +52,14 @@ class Selection:
     """The panel that made the selection, and so need not follow it."""
     panel: str = ""
     """The title of the panel to bring forward."""
+
+
+class Predicted(NamedTuple):
+    """A prediction by the program's own engine, with what was asked."""
+
+    question: "Question"
+    caps: Caps
+    answer: "Prediction"
 
 
 def _warm_up(document: Document) -> None:
@@ -102,8 +110,7 @@ class Session(QObject):
         """The size of each vocabulary, or None if its tokens are damaged."""
         self.remarks: dict[int, str] = {}
         self.target = Target()
-        self.predicted: tuple[Question, Caps, Prediction] | None = None
-        """The last prediction by the program's own engine, with what was asked."""
+        self.predicted: Predicted | None = None
         self.check_state = "checking…"
         self.front_panel = ""
         """The title of the explaining panel in front, to which Back and Forward return."""
@@ -224,7 +231,7 @@ class Session(QObject):
 
     def _store_answer(self, topic: Topic, answer: Any) -> None:
         if isinstance(answer, Exception):
-            self._record_failure(topic, explained(answer))
+            self._record_failure(topic, as_user_error(answer))
         elif topic == Topic.TOTALS:
             self.totals, self.bytes_below = answer
         elif topic == Topic.LAYERS:

@@ -20,14 +20,14 @@ _LONGEST_PAUSE_SECONDS = 0.1
 _PROMPT_SECONDS = 0.02
 """Work that is younger than this never pauses for the window."""
 _BUSY_SECONDS = 0.004
-"""How long the window counts as busy after each call of `window_is_busy`."""
+"""How long the window counts as busy after each call of `ask_workers_to_pause`."""
 _POLL_SECONDS = 0.003
 _PROGRESS_BAR_AFTER_SECONDS = 0.25
 _window_busy_until = 0.0
 _unfinished: set["Task"] = set()
 
 
-def window_is_busy() -> None:
+def ask_workers_to_pause() -> None:
     """Ask the worker threads to pause briefly.
 
     Each call from Qt into Python must win the interpreter lock anew, so a busy worker slows it.
@@ -148,11 +148,11 @@ class Tasks:
             if self._running.get(slot) is not task:
                 return
             del self._running[slot]
-            window_is_busy()
+            ask_workers_to_pause()
             if task.error is None:
                 done(task.answer)
             else:
-                failed(explained(task.error))
+                failed(as_user_error(task.error))
 
         self.drop(slot)
         if not self._closed:
@@ -185,7 +185,7 @@ class Tasks:
             self.drop(slot)
 
 
-def explained(error: BaseException) -> ExplorerError:
+def as_user_error(error: BaseException) -> ExplorerError:
     """Turn any error into one for the user. A fault of the program is logged too."""
     if isinstance(error, ExplorerError):
         return error.with_traceback(None)
@@ -212,7 +212,7 @@ def run_in_order(work: Callable[[], object]) -> None:
 
     def deliver(task: Task) -> None:
         if task.error:
-            explained(task.error)  # This logs a fault of the program; nobody awaits the result.
+            as_user_error(task.error)  # This logs a fault of the program; nobody awaits the result.
 
     _queued_work.append(work)
     task = Task(run_next, deliver, quiet=True)

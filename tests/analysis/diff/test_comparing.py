@@ -45,6 +45,11 @@ def test_swapping_random_graphs_mirrors_the_changes(tmp_path):
         assert_mirrored(old, new)
 
 
+def add_input_with_default(signature):
+    signature.inputs["extra"].CopyFrom(signature.inputs["features"])
+    signature.defaults["extra"].dtype = 1
+
+
 def resize(port, axis, size):
     port.tensor_shape.dim[axis].size = size
 
@@ -59,6 +64,7 @@ def resize(port, axis, size):
         (True, lambda s: resize(s.outputs["scores"], 1, 9)),
         (False, lambda s: s.outputs["extra"].CopyFrom(s.outputs["scores"])),
         (False, lambda s: resize(s.inputs["features"], 1, -1)),
+        (False, add_input_with_default),
     ],
 )
 def test_the_verdict(breaking, change, tmp_path):
@@ -75,6 +81,16 @@ def test_a_changed_vocabulary_shows_line_by_line(tmp_path):
     vocabulary.write_text(vocabulary.read_text().rstrip() + "\nnewcomer\n")
     (change,) = ask("diff", MADE / "text-lookup", model)["changes"]
     assert change["area"] == "asset" and "newcomer" in [line["new"] for line in change["details"]]
+
+
+def test_a_json_asset_is_compared_in_every_field(tmp_path):
+    for side, text in (("old", '[{"name": "x", "n": 1}]'), ("new", '[{"name": "y", "n": 2}]')):
+        (tmp_path / side).mkdir()
+        (copy_of("text-lookup", tmp_path / side) / "assets" / "a.json").write_text(text)
+    (change,) = ask("diff", *(tmp_path / side / "text-lookup" for side in ("old", "new")))[
+        "changes"
+    ]
+    assert [row["name"] for row in change["details"]] == ["[0].name", "[0].n"]
 
 
 def test_changed_values_get_their_differences(tmp_path):

@@ -162,3 +162,24 @@ def test_an_op_that_calls_numbers_strings_fails_by_name(tmp_path, in_this_proces
     graph = write_graph(tmp_path / "m.pb", X, node("y", "Snapshot", ["x"], T="string"))
     error = ask("predict", graph)["error"]
     assert error["code"] == "call-fails" and "y (Snapshot)" in error["message"]
+
+
+def test_joining_no_rows_gives_no_strings(tmp_path, in_this_process):
+    graph = write_graph(
+        tmp_path / "m.pb",
+        node("x", "Placeholder", dtype="string", shape=(0, 3)),
+        constant("axis", np.array([1], "int32")),
+        node("y", "ReduceJoin", ["x", "axis"]),
+    )
+    assert [output["shape"] for output in ask("predict", graph)["outputs"].values()] == [[0]]
+
+
+def test_an_empty_path_is_not_passed_over_for_the_other_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert ask("predict", "", "--compare", EXAMPLE)["error"]["code"] != "internal-error"
+
+
+def test_a_folder_for_the_outputs_that_cannot_be_made_is_unwritable(tmp_path, in_this_process):
+    (tmp_path / "file").touch()
+    answer = ask("predict", EXAMPLE, "--outdir", tmp_path / "file" / "out")
+    assert answer["error"]["code"] == "unwritable"

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from savedmodel_explorer import ExplorerError
 from savedmodel_explorer.base.jobs import Job
+from savedmodel_explorer.formats.checkpoint import slices
 from savedmodel_explorer.formats.tensor import whole_region
 from savedmodel_explorer.model.opening import open_document
 from support import FAULTY, MADE, VALUE, ask
@@ -88,3 +89,17 @@ def test_a_stored_tensor_of_a_reference_type_is_refused(tmp_path):
         entry.dtype = 101
     with pytest.raises(ExplorerError, match="impossible type float32_ref"):
         open_document(prefix).tensors["w"].array()
+
+
+@pytest.mark.parametrize(
+    ("regions", "overlap"),
+    [
+        ([(range(2),), (range(2),)], True),
+        ([(range(2),), (range(2, 4),)], False),
+        ([(range(2), range(2)), (range(2), range(2, 4)), (range(2, 4), range(4))], False),
+        ([(range(3), range(2)), (range(2), range(2, 4)), (range(2, 4), range(1, 4))], True),
+        ([(), ()], True),
+    ],
+)
+def test_slices_that_share_an_element_are_found(regions, overlap):
+    assert slices._any_overlap(regions) == overlap

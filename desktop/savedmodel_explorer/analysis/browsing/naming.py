@@ -105,7 +105,9 @@ def same_ref_in(document: Document, ref: Ref, other: Document) -> Ref:
     if isinstance(ref, ObjectRef):
         node = other.tree.find(document.tree.path(ref.node))
         return ModelRef() if node is None else ObjectRef(node)
-    is_lasting = isinstance(ref, TensorRef | SignatureRef | LayerRef)
+    if isinstance(ref, LayerRef):
+        return ref if network_of(other).find(ref.path) else ModelRef()
+    is_lasting = isinstance(ref, TensorRef | SignatureRef)
     return ref if is_lasting and exists(other, ref) else ModelRef()
 
 

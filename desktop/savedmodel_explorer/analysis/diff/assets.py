@@ -96,7 +96,7 @@ def _field_changes(old: Member, new: Member) -> list[tuple[str, str, str]]:
     if old.shown.suffix != ".json" or max(old.size, new.size) > _MOST_TEXT_BYTES:
         return []
     try:
-        before, after = (dict(flattened(read_json(side))) for side in (old, new))
+        before, after = (dict(flattened(read_json(side), skipped=())) for side in (old, new))
     except ExplorerError:
         return []
     rows = ((name, before.get(name, ""), after.get(name, "")) for name in before | after)

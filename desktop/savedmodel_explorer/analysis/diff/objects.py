@@ -1,7 +1,7 @@
 """Find the objects that were added, removed, renamed or changed."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from savedmodel_explorer.analysis.diff.change import Area, Change, ChangeKind, without_numbering
@@ -27,20 +27,20 @@ _CONFIG_NOISE = {
 _VARIABLE_FIELDS = ("synchronization", "aggregation", "device")
 
 
-def flattened(config: Any) -> Iterator[tuple[str, str]]:
-    """Yield the dotted path and the repr of each setting, less names and wiring."""
+def flattened(config: Any, skipped: Container[str] = _CONFIG_NOISE) -> Iterator[tuple[str, str]]:
+    """Yield the dotted path and the repr of each setting, by default less names and wiring."""
     pending = deque([("", config)])
     while pending:
         path, value = pending.popleft()
         if isinstance(value, dict):
             pending += [
-                (f"{path}.{key}", item) for key, item in value.items() if key not in _CONFIG_NOISE
+                (f"{path}.{key}", item) for key, item in value.items() if key not in skipped
             ]
         elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
             pending += [(f"{path}[{index}]", item) for index, item in enumerate(value)]
         elif path:
             # The first key was joined to an empty path, which left a dot in front.
-            yield path[1:], repr(value)
+            yield path.removeprefix("."), repr(value)
 
 
 def _trace_text(trace: Trace) -> str:

@@ -92,7 +92,8 @@ def _port_changes(old: Signature, new: Signature, side: str) -> Iterator[Change]
     for key in sorted(ours.keys() - {old_key for old_key, _ in pairs}):
         yield change(ChangeKind.REMOVED, key, ours[key].type_text, "", breaking=True)
     for key in sorted(theirs.keys() - {new_key for _, new_key in pairs}):
-        yield change(ChangeKind.ADDED, key, "", theirs[key].type_text, breaking=is_input)
+        must_be_sent = is_input and not theirs[key].optional
+        yield change(ChangeKind.ADDED, key, "", theirs[key].type_text, breaking=must_be_sent)
 
 
 def _public_signatures(meta: "messages.MetaGraphDef") -> dict[str, Signature]:

@@ -233,7 +233,7 @@ def op_flow(document: Document, subject: Subject, plumbing: bool = False) -> dic
     return _Units(document, document.flows, subject, plumbing).build() if document.flows else {}
 
 
-def place_of_op(document: Document, ref: OpRef) -> tuple[Subject, str | None]:
+def find_op(document: Document, ref: OpRef) -> tuple[Subject, str | None]:
     """Return the picture that shows an op best, and the id of the op's unit in it."""
     flows, served = document.flows, document.served
     op = flows.view.op(ref) if flows and served else None

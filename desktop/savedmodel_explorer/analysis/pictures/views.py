@@ -13,7 +13,7 @@ from savedmodel_explorer.analysis.pictures.layer_diagram import (
 from savedmodel_explorer.analysis.pictures.layout import Picture, lay_out
 from savedmodel_explorer.analysis.pictures.object_diagram import object_diagram
 from savedmodel_explorer.analysis.pictures.op_diagram import FoldedOps
-from savedmodel_explorer.analysis.pictures.op_flow import Subject, op_flow, place_of_op
+from savedmodel_explorer.analysis.pictures.op_flow import Subject, find_op, op_flow
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.cached import layer_paths, network_of
 from savedmodel_explorer.model.objects.graph import ROOT, ObjectKind
@@ -100,7 +100,7 @@ def view_for(document: Document, ref: Ref) -> View:
         else:
             return objects_view(document, ref)
     if isinstance(ref, OpRef):
-        return View(*place_of_op(document, ref))
+        return View(*find_op(document, ref))
     if isinstance(ref, FunctionRef):
         return View(Subject(ref.name))
     if isinstance(ref, SignatureRef):

@@ -157,7 +157,7 @@ class FlatGraph:
         if step.kind not in ("Conv2D", "Conv3D"):
             return False
         image, kernel = (self.flow.types.of(tensor).shape for tensor in step.inputs)
-        channel_axis = -1 if str(step.attribute("data_format")).endswith("C") else 1
+        channel_axis = 1 if step.attribute("data_format") in (b"NCHW", b"NCDHW") else -1
         if not image or not kernel:
             return False
         image_channels, channels_per_group = image[channel_axis], kernel[-2]

@@ -61,6 +61,28 @@ def _corner(placed_piece: tuple[Region, Tensor]) -> list[int]:
     return [axis.start for axis in region]
 
 
+def _any_overlap(regions: list[Region]) -> bool:
+    """Say whether two regions share an element."""
+    regions = [region for region in regions if all(region)]
+    if len(regions) < 2:
+        return False
+    # A sweep along the axis that is cut most often compares each region with few others.
+    axes = range(len(regions[0]))
+    swept = max(axes, key=lambda axis: len({r[axis].start for r in regions}), default=None)
+    if swept is None:
+        return True
+    open_regions: list[Region] = []
+    for region in jobs.each(sorted(regions, key=lambda region: region[swept].start)):
+        open_regions = [other for other in open_regions if other[swept].stop > region[swept].start]
+        for other in open_regions:
+            if all(
+                a.start < b.stop and b.start < a.stop for a, b in zip(region, other, strict=True)
+            ):
+                return True
+        open_regions.append(region)
+    return False
+
+
 class SlicedTensor(Tensor):
     """A tensor that is put together from separately stored regions."""
 
@@ -104,7 +126,8 @@ class SlicedTensor(Tensor):
                     return False
             if region_shape(region) != piece.shape:
                 return False
-        return sum(math.prod(piece.shape) for _, piece in self.pieces) == self.size
+        held = sum(math.prod(piece.shape) for _, piece in self.pieces)
+        return held == self.size and not _any_overlap([region for region, _ in self.pieces])
 
     def require_readable(self) -> None:
         super().require_readable()

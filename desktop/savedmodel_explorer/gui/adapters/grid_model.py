@@ -13,7 +13,7 @@ from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.roles import TOP, Index
-from savedmodel_explorer.gui.tasks import Tasks, window_is_busy
+from savedmodel_explorer.gui.tasks import Tasks, ask_workers_to_pause
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
 
@@ -134,7 +134,7 @@ class GridModel(QAbstractTableModel):
         return f" {text} "
 
     def data(self, index: Index, role: int = 0) -> Any:
-        window_is_busy()
+        ask_workers_to_pause()
         if not self.grid or not index.isValid():
             return None
         is_text = self.grid.tensor.dtype in ("string", "variant")

@@ -10,7 +10,7 @@ from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.roles import TOP, Index
-from savedmodel_explorer.gui.tasks import window_is_busy
+from savedmodel_explorer.gui.tasks import ask_workers_to_pause
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.tone import Tone
 
@@ -118,7 +118,7 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         return self.createIndex(row.position, 0, row)
 
     def index(self, row: int, column: int, parent: Index = TOP) -> QModelIndex:
-        window_is_busy()
+        ask_workers_to_pause()
         above = parent.internalPointer() or self._root
         children = above.children or self._children(above)
         # In Qt, only the first column has children. The invalid index of the top has column -1.

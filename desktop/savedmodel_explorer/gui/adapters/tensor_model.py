@@ -8,7 +8,7 @@ from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters import roles
 from savedmodel_explorer.gui.adapters.roles import TOP, Index
-from savedmodel_explorer.gui.tasks import window_is_busy
+from savedmodel_explorer.gui.tasks import ask_workers_to_pause
 from savedmodel_explorer.presentation.markup import tooltip
 from savedmodel_explorer.presentation.rows.tensor_table import FIGURES, TensorRow
 
@@ -62,7 +62,7 @@ class TensorTableModel(QAbstractTableModel):
         return HEADINGS[section] if role == roles.DISPLAY else None
 
     def data(self, index: Index, role: int = 0) -> Any:
-        window_is_busy()
+        ask_workers_to_pause()
         if (column := index.column()) < 0:
             return None
         row = self.rows[index.row()]

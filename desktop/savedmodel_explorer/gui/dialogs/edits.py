@@ -159,7 +159,8 @@ class EditsDialog(QDialog):
             self.add(parse_edit(kind, "=".join(parts[:part_count])))
         except ExplorerError as error:
             self._fail(error)
-        self.new.clear()
+        else:
+            self.new.clear()
 
     def add(self, edit: Edit) -> None:
         """Append an edit and refresh the preview. A repeat that has no new name is left out."""

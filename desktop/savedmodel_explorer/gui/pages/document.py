@@ -225,7 +225,7 @@ class DocumentPage(Page):
         """Return the layer that first gave NaN or Inf in the last prediction, if any did."""
         if not self.session.predicted:
             return None
-        _question, _caps, prediction = self.session.predicted
+        prediction = self.session.predicted.answer
         return LayerRef(prediction.non_finite.path) if prediction.non_finite else None
 
     def _make_room_for_problems(self, is_open: bool) -> None:

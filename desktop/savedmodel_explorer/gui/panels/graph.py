@@ -211,8 +211,8 @@ class GraphPanel(Panel):
         if overlay == Overlay.FAMILY:
             self.canvas.show_heats(None, flags)
         elif overlay == Overlay.ACTIVATIONS and (predicted := self.session.predicted):
-            _question, _caps, prediction = predicted
-            self.canvas.show_heats(*activation_marks(network_of(self.document), boxes, prediction))
+            network = network_of(self.document)
+            self.canvas.show_heats(*activation_marks(network, boxes, predicted.answer))
             self._refresh_activation()
         else:
             findings = self.session.report.findings if self.session.report else []

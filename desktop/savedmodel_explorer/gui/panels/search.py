@@ -24,7 +24,7 @@ _LONGEST_NAME = 400
 
 def _entry(hit: Hit) -> Entry:
     icon = _ICONS.get(type(hit.ref), "variable" if hit.kind == "variable" else "object")
-    name = hit.name if len(hit.name) < _LONGEST_NAME else "…" + hit.name[-_LONGEST_NAME:]
+    name = hit.name if len(hit.name) <= _LONGEST_NAME else "…" + hit.name[-_LONGEST_NAME:]
     return Entry((name, hit.kind, shorten(hit.detail)), ref=hit.ref, icon=icon)
 
 

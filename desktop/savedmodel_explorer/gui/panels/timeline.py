@@ -24,7 +24,14 @@ from savedmodel_explorer.gui.widgets.basics import (
     split,
 )
 from savedmodel_explorer.gui.widgets.browser import Browser
-from savedmodel_explorer.gui.widgets.run_map import ColumnHeads, Curves, Heatmap, Values, shade_at
+from savedmodel_explorer.gui.widgets.run_map import (
+    MOST_CURVES,
+    ColumnHeads,
+    Curves,
+    Heatmap,
+    Values,
+    shade_at,
+)
 from savedmodel_explorer.model.refs import TensorRef
 from savedmodel_explorer.presentation.blocks.timeline import (
     checkpoint_table,
@@ -37,7 +44,6 @@ from savedmodel_explorer.presentation.markup import join, tag
 from savedmodel_explorer.presentation.tone import Tone
 
 _LOOK_EVERY_MS = 4000
-_MOST_WEIGHTS_PLOTTED = 8
 _SCALE_SWATCHES = 10
 
 
@@ -186,10 +192,13 @@ class TimelinePanel(Panel):
             return
         positions = range(len(timeline.snapshots))
         curves: dict[str, Values] = {}
-        for name in names[:_MOST_WEIGHTS_PLOTTED]:
+        for name in names[:MOST_CURVES]:
             _, _, short_name = name.rpartition("/")
             curves[short_name] = [timeline.value([name], at, self._measure) for at in positions]
-        self.curves.show_curves(curves, self.heads.names, self.measure.currentText())
+        title = self.measure.currentText()
+        if len(names) > MOST_CURVES:
+            title += f" of the first {MOST_CURVES} of {len(names):,} weights"
+        self.curves.show_curves(curves, self.heads.names, title)
         self.readout.say(figures_at(timeline, names, position, self._measure))
         centre = self.heatmap.area_of(*self.heatmap.cell).center().toPoint()
         self._scroll.ensureVisible(centre.x(), centre.y(), 0, 20)

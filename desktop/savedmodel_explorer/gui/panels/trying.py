@@ -24,7 +24,7 @@ from savedmodel_explorer.base.child_calls import Caps
 from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.gui.panels.panel import Panel
-from savedmodel_explorer.gui.session import Session
+from savedmodel_explorer.gui.session import Predicted, Session
 from savedmodel_explorer.gui.trying.inputs import InputsView
 from savedmodel_explorer.gui.trying.results import ResultsView
 from savedmodel_explorer.gui.trying.tensorflow import TensorFlowOptions
@@ -198,7 +198,7 @@ class TryPanel(Panel):
         caps = Caps(self.seconds.value(), self.memory.value() * _GIGABYTE)
 
         def done(prediction: Prediction) -> None:
-            self.session.predicted = question, caps, prediction
+            self.session.predicted = Predicted(question, caps, prediction)
             self._present(prediction, f"Computed in {prediction.seconds:.2g} s.")
             self.session.learned.emit()
 

@@ -35,7 +35,7 @@ class ActivationView(ValuesView):
             if shown_prediction is predicted and shown_path == path:
                 return
         self._shown = predicted, path
-        question, caps, _ = predicted
+        question, caps = predicted.question, predicted.caps
         name = "/".join(path)
         again = replace(
             question, wants_layers=False, kept_layer=name, other=None, checks_health=False

@@ -10,7 +10,7 @@ from savedmodel_explorer.base import jobs
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.gui import theme
 from savedmodel_explorer.gui.adapters.grid_model import GridModel, Tiles
-from savedmodel_explorer.gui.tasks import Tasks, window_is_busy
+from savedmodel_explorer.gui.tasks import Tasks, ask_workers_to_pause
 from savedmodel_explorer.gui.widgets.tables import TableView
 
 _MOST_COPIED = 1_000_000
@@ -46,7 +46,7 @@ class GridView(TableView):
             self.horizontalHeader().setStretchLastSection(is_list)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        window_is_busy()
+        ask_workers_to_pause()
         super().paintEvent(event)
 
     def copy(self) -> None:

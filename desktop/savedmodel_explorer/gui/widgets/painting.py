@@ -7,7 +7,7 @@ from savedmodel_explorer.analysis.pictures import layout
 from savedmodel_explorer.analysis.pictures.layout import Picture, PlacedArrow, PlacedBox, Point
 from savedmodel_explorer.base.text import printable
 from savedmodel_explorer.gui import theme
-from savedmodel_explorer.gui.tasks import window_is_busy
+from savedmodel_explorer.gui.tasks import ask_workers_to_pause
 from savedmodel_explorer.presentation import drawing
 from savedmodel_explorer.presentation.picture_style import arrow_pieces, line_area, toggle_area
 
@@ -101,7 +101,7 @@ class PicturePainter:
     def paint(self, picture: Picture, area: QRectF) -> None:
         """Draw the boxes and arrows that reach into `area`."""
         for command in drawing.drawing_commands(*_in_sight(picture, area), self._style):
-            window_is_busy()
+            ask_workers_to_pause()
             self._draw_command(command)
 
     def _draw_command(self, command: drawing.Command) -> None:

@@ -29,6 +29,7 @@ _BEFORE_FIRST_DIGIT = "^[^0-9]+(?=[0-9])"
 """All that comes before a name's first digit, if it has one."""
 _SHADES = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
 _CURVE_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+MOST_CURVES = len(_CURVE_COLOURS)
 _CENTRE, _LEFT = Qt.AlignmentFlag.AlignCenter, Qt.AlignmentFlag.AlignVCenter
 Values = Sequence[float | None]
 
@@ -225,9 +226,9 @@ class Curves(QWidget):
         self.setMinimumHeight(150)
 
     def show_curves(self, curves: dict[str, Values], names: Sequence[str], title: str) -> None:
-        """Draw as many of the curves as there are colours, over the checkpoints' `names`."""
+        """Draw at most MOST_CURVES curves, over the checkpoints' `names`."""
         self._title = title
-        self.curves = dict(islice(curves.items(), len(_CURVE_COLOURS)))
+        self.curves = curves
         self._names = names
         self.update()
 

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -77,7 +78,8 @@ def _join_along(x: Value, axes: Value, *, keep_dims: bool, separator: bytes) -> 
     # TensorFlow joins along the first listed axis first, so that one must be innermost.
     rows = x.transpose([*kept, *reversed(joined)])
     shape = rows.shape[: len(kept)]
-    texts = [separator.join(row) for row in rows.reshape(int(np.prod(shape)), -1)]
+    row_length = math.prod(rows.shape[len(kept) :])
+    texts = [separator.join(row) for row in rows.reshape(math.prod(shape), row_length)]
     result = object_array(texts).reshape(shape)
     return np.expand_dims(result, joined) if keep_dims else result
 

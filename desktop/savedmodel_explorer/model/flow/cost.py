@@ -155,4 +155,5 @@ class _CostCounter:
             if not is_counter or start is None or limit is None:
                 return None
             counts.append(max(0, limit - start))
-        return min(counts)
+        # A condition that was not looked at may end the loop sooner.
+        return None if conditions else min(counts)

@@ -183,7 +183,7 @@ class Nesting:
             is_extra = is_complete and node not in self._holds_weights
             if node in ancestors or info.class_name == "InputLayer" or is_extra:
                 continue
-            layer = self._make_layer(info.name or path, node, entry and LayerConfig(entry))
+            layer = self._make_layer(info.name or path, node, LayerConfig(entry) if entry else None)
             layers.append(layer)
             if not info.name and POSITIONAL.fullmatch(path.rpartition("/")[2]):
                 self._unnamed.add(layer)

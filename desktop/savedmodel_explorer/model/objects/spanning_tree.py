@@ -147,7 +147,8 @@ class SpanningTree:
             starts.append((ROOT, f"{rest}/"))
         elif head.startswith("#"):
             digits = head.removeprefix("#")
-            if digits.isdecimal() and self.graph.has(int(digits[:_MOST_ID_DIGITS])):
+            is_id = digits.isdecimal() and len(digits) <= _MOST_ID_DIGITS
+            if is_id and self.graph.has(int(digits)):
                 starts.append((int(digits), f"{rest}/" if rest else ""))
         starts.append((ROOT, f"{path}/"))
         return starts

@@ -120,6 +120,7 @@ def mark_differences(
     for entry in old_entries:
         other = new_by_name.pop(entry.cells[0], None)
         if other is None:
+            differs = True
             continue
         differs_below = False
         if depth and _has_few_children(entry) and _has_few_children(other):

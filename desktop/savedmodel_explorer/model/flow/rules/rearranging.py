@@ -259,7 +259,7 @@ def _stitch(op: Given) -> Answer:
     index_lists = [op.numbers(position) for position in range(count)]
     length = None
     if None not in index_lists:
-        length = 1 + max(index for listed in index_lists for index in listed or ())
+        length = 1 + max((index for listed in index_lists for index in listed or ()), default=-1)
     for indices, data in zip(op.shapes[:count], op.shapes[count:], strict=True):
         if indices is not None and data is not None:
             return (length, *data[len(indices) :])
