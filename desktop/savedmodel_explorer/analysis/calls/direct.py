@@ -1,4 +1,4 @@
-"""A frozen graph or a Keras file has no signature, so this writes Python that calls it directly."""
+"""Write Python that calls a frozen graph or a Keras file, neither of which has a signature."""
 
 import re
 
@@ -18,16 +18,20 @@ from savedmodel_explorer.model.objects.graph import ROOT
 from savedmodel_explorer.model.shapes import TensorType
 
 NO_SERVER = "A server takes only a SavedModel, so there is just a Python snippet."
+_NUMPY_DTYPE = re.compile(r"bool|(u?int|float|complex)[0-9]+")
+"""Matches the names of the dtypes that NumPy has too."""
 
 
-def _zeros(known: TensorType, name: str = "") -> str:
+def _array_code(known: TensorType, name: str = "") -> str:
+    """Write the NumPy call that makes up a value for an input."""
     shape = [1 if size is None else size for size in known.shape or ()]
-    is_numpy = re.fullmatch(r"bool|(u?int|float|complex)[0-9]+", known.dtype)
+    is_numpy = _NUMPY_DTYPE.fullmatch(known.dtype)
     if is_numpy and ("keep_prob" in name or is_named_as_mask(name)):
         return f"np.ones({shape}, {known.dtype!r})"  # Zero would drop everything.
     if known.dtype == "string":
         return f"np.full({shape}, b'', object)"
-    return f"np.zeros({shape}, {known.dtype if is_numpy else 'float32'!r})"
+    dtype = known.dtype if is_numpy else "float32"
+    return f"np.zeros({shape}, {dtype!r})"
 
 
 def direct_snippet(document: Document) -> str:
@@ -46,8 +50,8 @@ def direct_snippet(document: Document) -> str:
     if flow := main_flow(document):
         entry = flow.entry
         feeds = (
-            f"    {op_output.name!r}: {_zeros(inputs[k], k)},"
-            for k, op_output in entry.inputs.items()
+            f"    {op_output.name!r}: {_array_code(inputs[key], key)},"
+            for key, op_output in entry.inputs.items()
         )
         fetches = [op_output.name for op_output in entry.outputs.values()]
         lines += ["inputs = {", *feeds, "}", f"outputs = session.run({fetches!r}, inputs)"]
@@ -59,7 +63,7 @@ def direct_snippet(document: Document) -> str:
         )
         return "\n".join([*lines, "model.summary()"])
     else:
-        arrays = [_zeros(known, name) for name, known in inputs.items()]
+        arrays = [_array_code(known, name) for name, known in inputs.items()]
         for position, known in enumerate(network.inputs.values()):
             if known.dtype == "string":  # Keras 3 takes no NumPy array of objects.
                 arrays[position] = f"tf.constant({arrays[position]})"

@@ -15,55 +15,79 @@ from savedmodel_explorer.schema import messages
 MOST_ELEMENTS = 2**28
 _EXPRESSION_HELP = "Use literals, or np.zeros, ones, full, array, arange, eye, linspace or random."
 _EXAMPLE_HELP = 'Write key=[{"age": [22.0], "city": ["Oslo"]}].'
-_SHAPED = ("zeros", "ones", "full")
+_TAKE_A_SHAPE = ("zeros", "ones", "full")
+_ERROR_LOCATION = re.compile(r" on line| \(<unknown>")
+"""Matches where Python's message goes on to name a line, which means nothing to the user."""
+_INT64_LIMIT = 2**63
 
 
 def _require_few_elements(*shape: Any) -> None:
-    limits.require_within(
-        None, "elements", math.prod(int(n) for n in np.ravel(shape)), MOST_ELEMENTS
-    )
+    elements = math.prod(int(size) for size in np.ravel(shape))
+    limits.require_within(None, "elements", elements, MOST_ELEMENTS)
+
+
+def _arange_length(args: list[Any]) -> Any:
+    """Return about how many elements np.arange makes from its positional arguments."""
+    if len(args) == 1:
+        start, stop, step = 0, args[0], 1
+    elif len(args) < 3:
+        start, stop, step = [*args, 1]
+    else:
+        start, stop, step = args[:3]
+    return abs((stop - start) / step)
+
+
+def _size_argument(args: list[Any], options: dict[str, Any], keyword: str, default: int) -> Any:
+    """Return the size that a call gives by a keyword, or else as its third argument."""
+    if keyword in options:
+        return options[keyword]
+    return args[2] if len(args) > 2 else default
 
 
 def _numpy_call(
     name: str, args: list[Any], options: dict[str, Any], rng: np.random.Generator
 ) -> Any:
-    if name in _SHAPED:
+    """Call np.`name`, if that is allowed and its result is not too large."""
+    if name in _TAKE_A_SHAPE:
         _require_few_elements(args[0] if args else options["shape"])
     elif name == "eye":
-        _require_few_elements(max(args[:2]), max(args[:2]))
+        longest_side = max(args[:2])
+        _require_few_elements(longest_side, longest_side)
     elif name == "arange":
-        start, stop, step = [0, *args, 1] if len(args) == 1 else [*args, 1][:3]
-        _require_few_elements(abs((stop - start) / step))
+        _require_few_elements(_arange_length(args))
     elif name == "linspace":
-        _require_few_elements(options.get("num", args[2] if args[2:] else 50))
+        _require_few_elements(_size_argument(args, options, "num", default=50))
     elif name in ("random.rand", "random.randn", "random.random"):
         _require_few_elements(*args)
         shape = tuple(np.ravel(args).astype(int))
-        return rng.standard_normal(shape) if name.endswith("n") else rng.random(shape)
+        return rng.standard_normal(shape) if name == "random.randn" else rng.random(shape)
     elif name in ("random.randint", "random.uniform", "random.normal"):
-        _require_few_elements(options.get("size", args[2] if args[2:] else 1))
-        return getattr(rng, name[7:].replace("randint", "integers"))(*args, **options)
+        _require_few_elements(_size_argument(args, options, "size", default=1))
+        # A Generator has these functions as methods, and calls randint "integers".
+        method = name.removeprefix("random.").replace("randint", "integers")
+        return getattr(rng, method)(*args, **options)
     elif name not in ("array", "asarray"):
         raise ValueError(f"np.{name} is not allowed")
     return getattr(np, name)(*args, **options)
 
 
-def _value(node: ast.expr, rng: np.random.Generator) -> Any:
+def _build_value(node: ast.expr, rng: np.random.Generator) -> Any:
     if isinstance(node, ast.List | ast.Tuple):
-        items = [_value(item, rng) for item in node.elts]
+        items = [_build_value(item, rng) for item in node.elts]
         return items if isinstance(node, ast.List) else tuple(items)
     if isinstance(node, ast.Name) and node.id in ("object", "int", "float", "bool"):
         return np.dtype(node.id)
     if isinstance(node, ast.Attribute) and ast.unparse(node.value) in ("np", "numpy"):
-        return (
-            getattr(math, node.attr) if node.attr in ("nan", "inf", "pi") else np.dtype(node.attr)
-        )
+        if node.attr in ("nan", "inf", "pi"):
+            return getattr(math, node.attr)
+        return np.dtype(node.attr)
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
         return ast.literal_eval(node)
-    args = [_value(argument, rng) for argument in node.args]
-    options = {str(keyword.arg): _value(keyword.value, rng) for keyword in node.keywords}
+    args = [_build_value(argument, rng) for argument in node.args]
+    options = {str(keyword.arg): _build_value(keyword.value, rng) for keyword in node.keywords}
     if node.func.attr in ("reshape", "astype") and isinstance(node.func.value, ast.Call):
-        return getattr(np.asarray(_value(node.func.value, rng)), node.func.attr)(*args)
+        array = np.asarray(_build_value(node.func.value, rng))
+        return getattr(array, node.func.attr)(*args)
     module, _, name = ast.unparse(node.func).partition(".")
     if module not in ("np", "numpy"):
         raise ValueError(f"{ast.unparse(node.func)} is not allowed")
@@ -73,7 +97,7 @@ def _value(node: ast.expr, rng: np.random.Generator) -> Any:
 def parse_expression(text: str, seed: int = 0) -> Any:
     """Build the value of a literal or an allowed NumPy call. `seed` is for random calls."""
     try:
-        return _value(ast.parse(text.strip(), mode="eval").body, np.random.default_rng(seed))
+        return _build_value(ast.parse(text.strip(), mode="eval").body, np.random.default_rng(seed))
     except ExplorerError:
         raise wrong_call(f"{text!r} is too large", "Use a smaller shape.") from None
     except (
@@ -85,7 +109,7 @@ def parse_expression(text: str, seed: int = 0) -> Any:
         RecursionError,
         MemoryError,
     ) as error:
-        reason = re.split(r" on line| \(<unknown>", str(error))[0]
+        reason = _ERROR_LOCATION.split(str(error))[0]
         raise wrong_call(
             f"{text!r} is not an allowed expression ({reason})", _EXPRESSION_HELP
         ) from None
@@ -94,8 +118,9 @@ def parse_expression(text: str, seed: int = 0) -> Any:
 def _fill_feature(slot: "messages.Feature", name: str, values: Any) -> None:
     kinds = {type(value) for value in values} if isinstance(values, list) else {None}
     if kinds <= {str, bytes}:
-        slot.bytes_list.value.extend(v.encode() if isinstance(v, str) else v for v in values)
-    elif kinds <= {int} and all(abs(value) < 2**63 for value in values):
+        encoded = (value.encode() if isinstance(value, str) else value for value in values)
+        slot.bytes_list.value.extend(encoded)
+    elif kinds <= {int} and all(abs(value) < _INT64_LIMIT for value in values):
         slot.int64_list.value.extend(values)
     elif kinds <= {int, float}:
         slot.float_list.value.extend(map(float, values))
@@ -105,6 +130,7 @@ def _fill_feature(slot: "messages.Feature", name: str, values: Any) -> None:
 
 def serialized_example(record: Mapping[Any, Any]) -> bytes:
     """Serialize a tf.Example from lists of values by feature."""
+    # A SequenceExample that has only a context is serialized just as an Example is.
     example = messages.SequenceExample()
     for name, values in record.items():
         _fill_feature(example.context.feature[str(name)], name, values)

@@ -12,6 +12,8 @@ from savedmodel_explorer.errors import wrong_call
 
 ANY_INPUT = ""
 """Under this key, a value goes to the inputs that it suits."""
+_EXPRESSION_START = re.compile(r"""np\.|\[[\s\[]*(b?["']|[-\d.]+\s*[,\]])""")
+"""Matches the start of a NumPy call, or of nested lists of strings or numbers."""
 
 
 class Expression(NamedTuple):
@@ -62,17 +64,22 @@ class Given:
     pixels: Pixels = Pixels.BYTES
     tokenizer: Path | None = None
     sample_rate: int | None = None
-    """The model was made for sound of this rate, which few models store."""
+    """The rate of sound that the model was made for, which few models store."""
 
 
 def _assignments(text: str) -> list[tuple[str, str]]:
     """Split `key=value;key=value`. Text without a key is one value, for any input."""
     if text.strip() and "=" not in text:
         return [(ANY_INPUT, text.strip())]
-    pairs = [part.partition("=") for part in text.split(";") if part.strip()]
-    if not all(sign for _, sign, _ in pairs):
-        raise wrong_call(f"{text!r} is not a list of inputs", "Write key=value;key=value.")
-    return [(key.strip(), value.strip()) for key, _, value in pairs]
+    pairs = []
+    for part in text.split(";"):
+        if not part.strip():
+            continue
+        key, equals_sign, value = part.partition("=")
+        if not equals_sign:
+            raise wrong_call(f"{text!r} is not a list of inputs", "Write key=value;key=value.")
+        pairs.append((key.strip(), value.strip()))
+    return pairs
 
 
 def values_of_flags(files: str, expressions: str, examples: str) -> dict[str, Any]:
@@ -92,7 +99,7 @@ def value_typed(text: str, takes_text: bool) -> Any:
         return Path(path)
     if text.startswith("[{"):
         return Examples(text)
-    is_expression = re.match(r"""np\.|\[[\s\[]*(b?["']|[-\d.]+\s*[,\]])""", text)
+    is_expression = _EXPRESSION_START.match(text)
     return Expression(text) if is_expression or not takes_text else Sentence(text)
 
 
@@ -107,7 +114,12 @@ def given_in_python(
     """Gather the arguments of the Python API."""
     if pixels not in PIXEL_NAMES:
         raise wrong_call(f"There is no pixel range {pixels!r}", f"Use one of: {', '.join(Pixels)}.")
-    values = {ANY_INPUT: Path(inputs)} if isinstance(inputs, str | os.PathLike) else inputs or {}
-    sentence = {} if text is None else {ANY_INPUT: Sentence(text)}
+    values: dict[str, Any] = {}
+    if isinstance(inputs, str | os.PathLike):
+        values[ANY_INPUT] = Path(inputs)
+    elif inputs:
+        values = {**inputs}
+    if text is not None:
+        values[ANY_INPUT] = Sentence(text)
     path = Path(tokenizer) if tokenizer else None
-    return Given({**values, **sentence}, seed, Pixels(pixels), path, sample_rate)
+    return Given(values, seed, Pixels(pixels), path, sample_rate)

@@ -35,6 +35,8 @@ from savedmodel_explorer.schema import dtypes
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff")
 TABLE_SUFFIXES = (".csv", ".tsv")
 SUFFIXES = (*IMAGE_SUFFIXES, *TABLE_SUFFIXES, ".wav", ".txt", ".npy", ".npz")
+_NAMED_ARRAY = re.compile(r"(.+)\[([^\[\]]+)\]")
+"""Captures the file and the name in file.npz[name]."""
 
 
 @dataclass
@@ -47,23 +49,23 @@ class Feeds:
     """The names of the examples, where they came from files or lines."""
     pictures: list[Array] = field(default_factory=list)
     is_batch: bool = False
-    """A file or a folder gave examples that stand alone, so they may be sent a few at a time."""
+    """Whether a file or folder gave examples that stand alone, and may be sent a few at a time."""
 
 
 def load_array(source: str) -> Array:
     """Read `file.npy`, `file.npz` or `file.npz[name]`."""
-    picked = None if Path(source).exists() else re.fullmatch(r"(.+)\[([^\[\]]+)\]", source)
-    path = Path(picked[1] if picked else source)
+    path = Path(source)
+    name: str | None = None
+    if not path.exists() and (named := _NAMED_ARRAY.fullmatch(source)):
+        filename, name = named.groups()
+        path = Path(filename)
     with files.opened(path) as file:
         try:
             loaded = np.load(file.stream, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
                 return loaded
             with loaded:
-                name = None
-                if picked:
-                    name = picked[2]
-                elif len(loaded.files) == 1:
+                if name is None and len(loaded.files) == 1:
                     name = loaded.files[0]
                 if name not in loaded.files:
                     fix = f"Write {path.name}[NAME], with one of: {listed(loaded.files)}."
@@ -83,7 +85,7 @@ def is_input_path(path: str) -> bool:
 
 def _images_in(folder: Path) -> list[Path]:
     names = (name for name in files.names_in(folder) if name.lower().endswith(IMAGE_SUFFIXES))
-    paths = [folder / name for name in sorted(names, key=natural_key) if name[0] != "."]
+    paths = [folder / name for name in sorted(names, key=natural_key) if not name.startswith(".")]
     if not paths:
         raise ExplorerError(
             "wrong-call", folder, "holds no images", "Give a folder of PNG or JPEG files."
@@ -94,7 +96,10 @@ def _images_in(folder: Path) -> list[Path]:
 def _as_examples(items: list[Any], sample: SampleInput) -> Array:
     """Arrange one string for each example, with the axes that the input has."""
     rank = len(sample.shape)
-    return object_array(items).reshape((-1, *[1] * (rank - 1)) if rank or items[1:] else ())
+    if rank == 0 and len(items) <= 1:
+        return object_array(items).reshape(())
+    inner_axes = [1] * (rank - 1)
+    return object_array(items).reshape((-1, *inner_axes))
 
 
 class _Reader:
@@ -109,22 +114,25 @@ class _Reader:
         self.feeds.notes.append(f"{sample.key}: {note}")
 
     def _input_for(self, key: str, value: Any) -> SampleInput:
+        """Return the one input that a value is for, or raise if that is not clear."""
         samples = self._call.inputs
         suited = [sample for sample in samples if key in (sample.key, ANY_INPUT)]
         is_text = isinstance(value, Sentence) or (
             isinstance(value, Path) and value.suffix.lower() == ".txt"
         )
-        if key == ANY_INPUT and is_text and suited[1:]:
-            ids = sentences.input_for_ids(self._call)
-            suited = [s for s in samples if s.dtype == "string"] or [s for s in samples if s is ids]
+        if key == ANY_INPUT and is_text and len(suited) > 1:
+            suited = [sample for sample in samples if sample.dtype == "string"]
+            if not suited and (ids := sentences.input_for_ids(self._call)):
+                suited = [ids]
         if len(suited) != 1:
             cause = f"There is no dense input {key}" if key else "Say which input the value is for"
-            raise wrong_call(cause, f"Use: {listed((s.key for s in samples), 20) or '(none)'}.")
+            keys = listed((sample.key for sample in samples), 20)
+            raise wrong_call(cause, f"Use: {keys or '(none)'}.")
         return suited[0]
 
     def read(self, key: str, value: Any) -> None:
         is_table = isinstance(value, Path) and value.suffix.lower() in TABLE_SUFFIXES
-        if is_table and key == ANY_INPUT and self._call.inputs[1:]:
+        if is_table and key == ANY_INPUT and len(self._call.inputs) > 1:
             arrays, note = Rows(value).by_column(self._call.inputs)
             self.feeds.arrays |= arrays
             self.feeds.notes.append(note)
@@ -189,7 +197,8 @@ class _Reader:
 
         pictures, self.feeds.pictures, note = read_pictures(paths, sample, self._given.pixels)
         self.feeds.is_batch = has_batch_axis(sample)
-        self._keep(sample, pictures if self.feeds.is_batch or paths[1:] else pictures[0], note)
+        keeps_batch_axis = self.feeds.is_batch or len(paths) > 1
+        self._keep(sample, pictures if keeps_batch_axis else pictures[0], note)
 
     def _read_sentences(self, sample: SampleInput, texts: list[str]) -> None:
         self.feeds.examples = texts
@@ -201,20 +210,27 @@ class _Reader:
             )
             return
         arrays, note = sentences.tokenized(self._call, sample, texts, self._given.tokenizer)
+        # A mask that the user gave wins over the tokenizer's.
         self.feeds.arrays = arrays | self.feeds.arrays
         self._keep(sample, arrays[sample.key], note)
 
 
 def _made_up_shape(sample: SampleInput, others: list[Array]) -> tuple[int, ...]:
-    """Free sizes follow a given input: all of them if it has this rank, and else the batch."""
+    """Return the shape for an input that was not given.
+
+    Its free sizes follow a given input: all of them if one has this rank, and else only the batch.
+    """
     declared = sample.declared
     if not declared or sample.is_part:
         return sample.shape
-    others = [x for x in others if x.ndim]
-    if not others:
+    shapes = [array.shape for array in others if array.ndim]
+    if not shapes:
         return sample.shape
-    like = next((x.shape for x in others if x.ndim == len(declared)), others[0].shape[:1])
-    sizes = (*like, *sample.shape[len(like) :])
+    if of_same_rank := [shape for shape in shapes if len(shape) == len(declared)]:
+        sizes = of_same_rank[0]
+    else:
+        batch_size = shapes[0][0]
+        sizes = (batch_size, *sample.shape[1:])
     return tuple(
         size if fixed is None else fixed for size, fixed in zip(sizes, declared, strict=True)
     )
@@ -266,21 +282,29 @@ def feeds(call: Call, given: Given, may_split: bool = False) -> Feeds:
             raise wrong_call(
                 f"The input {sample.key} is a {sample.dtype}", "Only Python code can feed it."
             )
-    for sample in (sample for sample in call.inputs if sample.key in made.arrays):
+    for sample in call.inputs:
+        if sample.key not in made.arrays:
+            continue
         fix = f"It must be {ports[sample.key].type_text}."
         try:
             value = made.arrays[sample.key]
             array = made.arrays[sample.key] = _convert_to_dtype(value, sample.dtype)
         except (ValueError, TypeError, OverflowError) as error:
             raise wrong_call(f"The input {sample.key} does not fit ({error})", fix) from None
-        if array.dtype.kind in "iub" and not np.array_equal(array, value):
+        is_integer_or_bool = array.dtype.kind in "iub"
+        if is_integer_or_bool and not np.array_equal(array, value):
             made.notes.append(f"{sample.key}: some values were changed to fit {sample.dtype}.")
-        is_split = may_split and made.is_batch and (sample.declared or ())[:1] == (1,)
-        if not dtypes.accepts(sample.declared, array[:1].shape if is_split else array.shape):
+        sent_at_once = array
+        takes_one_example = sample.declared and sample.declared[0] == 1
+        if may_split and made.is_batch and takes_one_example:
+            sent_at_once = array[:1]
+        if not dtypes.accepts(sample.declared, sent_at_once.shape):
             raise wrong_call(f"The input {sample.key} has the shape {shape_text(array.shape)}", fix)
     rng = None if given.seed is None else np.random.default_rng(abs(given.seed))
     others = list(made.arrays.values())
-    for sample in (sample for sample in call.inputs if sample.key not in made.arrays):
+    for sample in call.inputs:
+        if sample.key in made.arrays:
+            continue
         array, what = _make_up_value(sample, others, rng)
         made.arrays[sample.key] = array
         made.notes.append(

@@ -18,11 +18,17 @@ from savedmodel_explorer.formats.tensor import Array
 from savedmodel_explorer.schema import dtypes
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF")
-_MODES: dict[int | None, str] = {1: "L", 3: "RGB", 4: "RGBA", None: "RGB"}
+_MODE_BY_CHANNELS: dict[int | None, str] = {1: "L", 3: "RGB", 4: "RGBA", None: "RGB"}
 _LONGEST_FREE_SIDE = 1024
+"""Where an input takes any size, an image is shrunk to at most this many pixels a side."""
 _MOST_PREVIEWS = 200
 _PREVIEW_SIZE = (320, 320)
 _EXIF_ORIENTATION = 0x0112
+_UPRIGHT = 1
+"""The EXIF orientation of an image that needs no turning."""
+_IMAGENET_RGB_MEAN = (0.485, 0.456, 0.406)
+_IMAGENET_RGB_DEVIATION = (0.229, 0.224, 0.225)
+_CAFFE_BGR_MEAN = (103.939, 116.779, 123.68)
 
 
 class _Layout(NamedTuple):
@@ -34,20 +40,22 @@ class _Layout(NamedTuple):
 
 
 def _layout(sample: SampleInput) -> _Layout:
+    """Tell from an input's shape how it takes an image, or raise if none fits."""
     shape = sample.declared or (None, None, None, 3)
-    one = shape[1:] if has_batch_axis(sample) else shape
-    match one:
+    example_shape = shape[1:] if has_batch_axis(sample) else shape
+    match example_shape:
         case (channels, height, width) if channels in (1, 3) and width not in (1, 3, 4):
-            return _Layout(height, width, _MODES[channels], "CHW")
-        case (height, width, channels) if channels in _MODES:
-            return _Layout(height, width, _MODES[channels], "HWC")
+            return _Layout(height, width, _MODE_BY_CHANNELS[channels], "CHW")
+        case (height, width, channels) if channels in _MODE_BY_CHANNELS:
+            return _Layout(height, width, _MODE_BY_CHANNELS[channels], "HWC")
         case (height, width):
             return _Layout(height, width, "L", "HW")
         case (int(length),):
+            # One axis may be a flattened square, but a very short one is a row of features.
             for channels in (1, 3):
                 side = math.isqrt(length // channels)
                 if channels * side**2 == length and side > 3:
-                    return _Layout(side, side, _MODES[channels], "F")
+                    return _Layout(side, side, _MODE_BY_CHANNELS[channels], "F")
     cause = f"The input {sample.key} is {type_text(sample.dtype, shape)}, which no image fits"
     raise wrong_call(cause, "Give it a .npy or CSV file.")
 
@@ -58,12 +66,13 @@ def has_batch_axis(sample: SampleInput) -> bool:
     return not (len(shape) == 3 and shape[2] == 3)
 
 
-def _open_upright(path: Path, mode: str, done: dict[str, None]) -> Image.Image:
+def _open_upright(path: Path, mode: str, changes: list[str]) -> Image.Image:
+    """Read an image upright and in a mode of Pillow's, and add what that took to `changes`."""
     with files.opened(path) as file:
         try:
             with Image.open(file.stream, formats=_FORMATS) as stored:
-                if stored.getexif().get(_EXIF_ORIENTATION, 1) != 1:
-                    done["turned upright"] = None
+                if stored.getexif().get(_EXIF_ORIENTATION, _UPRIGHT) != _UPRIGHT:
+                    changes.append("turned upright")
                 image = ImageOps.exif_transpose(stored)
                 image.load()
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
@@ -72,14 +81,16 @@ def _open_upright(path: Path, mode: str, done: dict[str, None]) -> Image.Image:
     if image.mode.startswith("I;16"):
         # Pillow would clip these values at 255.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        done["reduced from 16 to 8 bits"] = None
+        changes.append("reduced from 16 to 8 bits")
     if image.mode in ("F", "I", "LAB"):
         cause = "has floats, 32-bit integers or Lab colours as pixels, whose range is not known"
         raise ExplorerError("wrong-call", path, cause, "Give its values as a .npy file.")
     if image.has_transparency_data and mode != "RGBA":
-        done["stripped of its alpha"] = None
-    if (Image.getmodebase(image.mode) == "L") != (mode == "L"):
-        done["made grey" if mode == "L" else "made RGB"] = None
+        changes.append("stripped of its alpha")
+    is_grey = Image.getmodebase(image.mode) == "L"
+    wants_grey = mode == "L"
+    if is_grey != wants_grey:
+        changes.append("made grey" if wants_grey else "made RGB")
     return image.convert(mode)
 
 
@@ -92,10 +103,22 @@ def _scale_pixels(pixels: Array, wanted: Pixels) -> Array:
         case Pixels.SIGNED:
             return pixels / 127.5 - 1
         case Pixels.IMAGENET:
-            pixels = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+            pixels = (pixels / 255 - _IMAGENET_RGB_MEAN) / _IMAGENET_RGB_DEVIATION
         case Pixels.CAFFE:
-            pixels = pixels[..., ::-1] - (103.939, 116.779, 123.68)
+            pixels = pixels[..., ::-1] - _CAFFE_BGR_MEAN
     return pixels
+
+
+def _arrange_axes(pixels: Array, order: str) -> Array:
+    """Turn height × width × channels into the order of a layout."""
+    match order:
+        case "HWC":
+            return pixels
+        case "CHW":
+            return pixels.transpose(2, 0, 1)
+        case "HW":
+            return pixels[..., 0]
+    return pixels.ravel()
 
 
 def read_pictures(
@@ -103,32 +126,31 @@ def read_pictures(
 ) -> tuple[Array, list[Array], str]:
     """Return an example for each image, small copies to show, and a sentence on what was done."""
     height, width, mode, order = _layout(sample)
-    done: dict[str, None] = {}
+    changes: list[str] = []
     if wanted != Pixels.BYTES and not dtypes.is_inexact(sample.dtype):
         raise wrong_call(f"The input {sample.key} is {sample.dtype}", "Send pixels of 0 to 255.")
     jobs.begin("Reading the images", len(paths))
     examples = []
     previews: list[Array] = []
     for path in paths:
-        image = _open_upright(path, mode, done)
+        image = _open_upright(path, mode, changes)
+        # Where the input leaves a size free, the first image fixes it for the whole batch.
         shrink = min(1, _LONGEST_FREE_SIDE / max(image.size))
         width = width or max(1, round(image.width * shrink))
         height = height or max(1, round(image.height * shrink))
         if image.size != (width, height):
-            was = "" if paths[1:] else f" from {image.width}×{image.height}"
-            done[f"resized{was} to {width}×{height} (bilinear)"] = None
+            was = "" if len(paths) > 1 else f" from {image.width}×{image.height}"
+            changes.append(f"resized{was} to {width}×{height} (bilinear)")
             image = image.resize((width, height), Image.Resampling.BILINEAR)
-        pixels = _scale_pixels(np.atleast_3d(np.asarray(image, np.float32)), wanted).astype(
-            np.float32
-        )
-        arranged = {"HWC": pixels, "CHW": pixels.transpose(2, 0, 1), "HW": pixels[..., 0]}
-        examples.append(arranged.get(order, pixels.ravel()))
+        unscaled = np.atleast_3d(np.asarray(image, np.float32))
+        pixels = _scale_pixels(unscaled, wanted).astype(np.float32)
+        examples.append(_arrange_axes(pixels, order))
         if len(previews) < _MOST_PREVIEWS:
             image.thumbnail(_PREVIEW_SIZE)
             previews.append(np.asarray(image.convert("RGB")))
         jobs.step(1)
-    what = counted(len(paths), "image") if paths[1:] else paths[0].name
-    steps = list(done)
+    what = counted(len(paths), "image") if len(paths) > 1 else paths[0].name
+    steps = list(dict.fromkeys(changes))
     if order == "F":
         steps.append("flattened")
     steps.append(f"sent as {PIXEL_NAMES[wanted]}")

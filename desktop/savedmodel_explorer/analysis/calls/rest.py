@@ -17,6 +17,7 @@ from savedmodel_explorer.schema import dtypes
 
 MOST_INLINE_ELEMENTS = 4096
 _CHANGING_ROWS = re.compile(r"Where|NonMaxSuppression.*|Unique.*|DynamicPartition")
+"""Matches the ops whose number of rows depends on the values, and not on the batch size."""
 REST_DTYPES = {"bool", "string", "float32", "float64", "int8", "uint8", "int16", "int32"}
 REST_DTYPES |= {"uint32", "int64", "uint64"}
 
@@ -43,6 +44,7 @@ def served_as(document: Document) -> tuple[str, int | None]:
 
 
 def _why_not_rows(call: Call) -> str:
+    """Say why a server could refuse the row layout, "instances", or return ""."""
     signature = call.signature
     ports = [*signature.inputs.items(), *signature.outputs.items()]
     if not signature.inputs:
@@ -68,7 +70,8 @@ def json_string(data: bytes, binary: bool) -> Any:
 def json_element(sample: SampleInput) -> Any:
     """Return the one JSON value that a sample is filled with."""
     if sample.dtype == "string":
-        return json_string(sample.text, bool(sample.text) or sample.key.endswith("_bytes"))
+        is_binary = bool(sample.text) or sample.key.endswith("_bytes")
+        return json_string(sample.text, is_binary)
     if sample.dtype == "bool":
         return bool(sample.fill)
     return float(sample.fill) if dtypes.is_inexact(sample.dtype) else sample.fill
@@ -95,7 +98,7 @@ def json_value(sample: SampleInput) -> Any:
 
 def _feature_element(value: Any) -> Any:
     if isinstance(value, bytes):
-        return json_string(value, False)
+        return json_string(value, binary=False)
     return value if math.isfinite(value) else 0.0
 
 
@@ -105,6 +108,7 @@ def _feature_value(feature: Feature) -> Any:
 
 
 def _notes(call: Call) -> list[str]:
+    """List what a user must know before sending a call's sample over REST."""
     ports = [*call.signature.inputs.items(), *call.signature.outputs.items()]
     notes = []
     if split := [key for key, port in ports if port.encoding != Encoding.DENSE]:
@@ -125,12 +129,16 @@ def _notes(call: Call) -> list[str]:
     scalars = {sample.key for sample in call.inputs if not sample.shape}
     inputs = ((key, port) for key, port in call.signature.inputs.items() if key not in scalars)
     if free := [key for key, port in inputs if port.shape is None or None in port.shape[1:]]:
-        sizes = [f"{s.key} is {shape_text(s.shape)}" for s in call.inputs if s.key in free]
+        guessed = [sample for sample in call.inputs if sample.key in free]
+        sizes = [f"{sample.key} is {shape_text(sample.shape)}" for sample in guessed]
         notes.append(
             f"Unknown dimensions are made up: {listed(sizes, 2)}. The model may need others."
         )
-    notes += filter(None, map(value_note, call.inputs))
-    if served_as(call.document)[1] is None:
+    for sample in call.inputs:
+        if note := value_note(sample):
+            notes.append(note)
+    _, version = served_as(call.document)
+    if version is None:
         notes.append("A server needs the model in a folder that is named by a number, such as 1.")
     return notes
 
@@ -166,7 +174,7 @@ def rest_request(call: Call) -> Rest:
         features = call.examples.features if call.examples else {}
         request.body = {
             "signature_name": signature.key,
-            "examples": [{n: _feature_value(f) for n, f in features.items()}],
+            "examples": [{key: _feature_value(feature) for key, feature in features.items()}],
         }
         if not features:
             request.notes.append("The features could not be read from the graph; fill them in.")
@@ -186,8 +194,6 @@ def rest_request(call: Call) -> Rest:
             sample.key: _fill_nested_lists(json_element(sample), sample.shape[1:])
             for sample in call.inputs
         }
-        request.body = {
-            "signature_name": signature.key,
-            "instances": [row] * call.inputs[0].shape[0],
-        }
+        batch_size = call.inputs[0].shape[0]
+        request.body = {"signature_name": signature.key, "instances": [row] * batch_size}
     return request

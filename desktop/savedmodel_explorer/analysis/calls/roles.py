@@ -1,8 +1,7 @@
 """Say what a signature does with each input, as far as that limits its values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 from savedmodel_explorer.model.card import card_of
 from savedmodel_explorer.model.document import Document
@@ -13,7 +12,8 @@ from savedmodel_explorer.model.ops.carrying import CARRIED_INPUT
 from savedmodel_explorer.model.signatures import Signature
 from savedmodel_explorer.model.walks import breadth_first
 
-_CONDITIONS = {"Switch": 1, "RefSwitch": 1, "If": 0, "StatelessIf": 0}
+_CONDITION_INPUT = {"Switch": 1, "RefSwitch": 1, "If": 0, "StatelessIf": 0}
+"""The position of the condition among the inputs of each op that branches."""
 _IMAGE_DECODERS = ("DecodeJpeg", "DecodeAndCropJpeg", "DecodePng", "DecodeImage", "DecodeGif")
 
 
@@ -23,16 +23,16 @@ class InputRole:
 
     is_condition: bool = False
     is_mask: bool = False
-    """Zeros would hide every token, so its sample is ones."""
+    """Whether the input masks tokens. Its sample is then ones, as zeros would hide them all."""
     is_image: bool = False
     is_base64: bool = False
-    """The graph takes off a layer of base64 before it decodes the image."""
+    """Whether the graph takes off a layer of base64 before it decodes the image."""
     indexes: Lookup | None = None
     """The lookup with the fewest rows, of those whose rows the input picks."""
     positions: Lookup | None = None
-    """The table that has a row for each place along the input, and so limits its length."""
+    """The table that has a row for each position along the input, and so limits its length."""
     longest: int | None = None
-    """A longer input has no position in that table."""
+    """The most tokens that the input may have."""
 
 
 def is_named_as_mask(key: str) -> bool:
@@ -45,10 +45,19 @@ def _find_measured_inputs(flow: Flow, ids: Tensor) -> Iterator[str]:
     way = flow.trace_back(ids, {**CARRIED_INPUT, "BroadcastTo": 0, "Tile": 0})
     ranges = [step for step, _ in way if step.kind == "Range" and len(step.inputs) == 3]
     limits = [step.inputs[1] for step in ranges]
+
+    def sources(tensor: Tensor) -> Iterable[Tensor]:
+        return () if tensor in flow.input_keys else tensor.step.inputs
+
     # The length may be read off the input itself, or off the embeddings of its tokens.
-    for tensor in breadth_first(limits, lambda t: () if t in flow.input_keys else t.step.inputs):
+    for tensor in breadth_first(limits, sources):
         if tensor in flow.input_keys:
             yield flow.input_keys[tensor]
+
+
+def _count_rows(lookup_and_ids: tuple[Lookup, Tensor]) -> int:
+    lookup, _ = lookup_and_ids
+    return lookup.rows or 0
 
 
 def input_roles(document: Document, signature: Signature) -> dict[str, InputRole]:
@@ -61,7 +70,8 @@ def input_roles(document: Document, signature: Signature) -> dict[str, InputRole
     def feeding(tensor: Tensor) -> Iterator[tuple[InputRole, set[str]]]:
         """Yield each input whose values a tensor carries, with the kinds of op on the way."""
         way = flow.trace_back(tensor, CARRIED_INPUT)
-        through = {step.kind for step, _ in way if not flow.is_input(step)} & CARRIED_INPUT.keys()
+        kinds = {step.kind for step, _ in way if not flow.is_input(step)}
+        through = kinds & CARRIED_INPUT.keys()
         keys = (flow.input_keys.get(earlier) for earlier in way)
         return ((roles[key], through) for key in keys if key in roles)
 
@@ -69,17 +79,22 @@ def input_roles(document: Document, signature: Signature) -> dict[str, InputRole
     conditions: set[Tensor] = set()
     lookups = []
     for step in flow.every_step:
-        if step.kind in _CONDITIONS:
-            conditions.update(step.inputs[_CONDITIONS[step.kind] :][:1])
+        if step.kind in _CONDITION_INPUT:
+            position = _CONDITION_INPUT[step.kind]
+            if position < len(step.inputs):
+                conditions.add(step.inputs[position])
         elif step.kind in _IMAGE_DECODERS and step.inputs:
             for role, through in feeding(step.inputs[0]):
                 role.is_image = True
                 role.is_base64 = "DecodeBase64" in through
         elif lookup := row_lookup(document, flow, step):
             lookups.append((lookup, step.inputs[1]))
-    for role, through in chain.from_iterable(map(feeding, conditions)):
-        role.is_condition |= through <= {"Cast", "LogicalNot", "Squeeze"}
-    for lookup, ids in sorted(lookups, key=lambda pair: -(pair[0].rows or 0)):
+    for condition in conditions:
+        for role, through in feeding(condition):
+            if through <= {"Cast", "LogicalNot", "Squeeze"}:
+                role.is_condition = True
+    # The table with the fewest rows comes last, so it is the one that a role keeps.
+    for lookup, ids in sorted(lookups, key=_count_rows, reverse=True):
         for role, _ in feeding(ids):
             role.indexes = lookup
         for key in _find_measured_inputs(flow, ids):

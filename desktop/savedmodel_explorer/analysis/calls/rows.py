@@ -30,14 +30,14 @@ def read_text(path: Path) -> str:
 
 def _is_number(cell: str) -> bool:
     try:
-        _number(cell)
+        _parse_number(cell)
     except ValueError:
         return False
     return True
 
 
-def _number(cell: str) -> int | float:
-    """Whole numbers stay whole, since a float cannot hold every id."""
+def _parse_number(cell: str) -> int | float:
+    """Read a cell as a number. A whole one stays an int, since a float cannot hold every id."""
     text = cell.strip().lower()
     if text in _TRUTHS:
         return _TRUTHS[text]
@@ -63,39 +63,44 @@ class Rows:
             reader = csv.reader(lines, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
             self._rows = [row for row in reader if row]
         except csv.Error as error:
-            raise self._wrong(f"is no CSV file ({error})", "Export it again.") from None
+            raise self._make_error(f"is no CSV file ({error})", "Export it again.") from None
         if not self._rows:
-            raise self._wrong("has no rows", "Put one example in each row.")
+            raise self._make_error("has no rows", "Put one example in each row.")
         for number, row in enumerate(self._rows, 1):
             if len(row) != len(self._rows[0]):
                 cause = f"has {counted(len(row), 'column')} in row {number}"
-                raise self._wrong(cause, f"Give every row {len(self._rows[0])}, as the first has.")
+                raise self._make_error(
+                    cause, f"Give every row {len(self._rows[0])}, as the first has."
+                )
         self.header = [cell.strip() for cell in self._rows[0]]
 
-    def _wrong(self, cause: str, fix: str) -> ExplorerError:
+    def _make_error(self, cause: str, fix: str) -> ExplorerError:
         return ExplorerError("wrong-call", self._path, cause, fix)
 
     def _values(self, rows: Sequence[Sequence[str]], dtype: str) -> list[Any]:
+        """Return all the cells of some rows in one list, as numbers unless `dtype` is string."""
         cells = [cell for row in rows for cell in row]
         if not cells:
-            raise self._wrong("has only a header", "Put one example in each row below it.")
+            raise self._make_error("has only a header", "Put one example in each row below it.")
         if dtype == "string":
             return cells
         odd = next((cell for cell in cells if not _is_number(cell)), None)
         if odd is not None:
-            raise self._wrong(f"has {shorten(repr(odd), 60)} where a number must be", "Correct it.")
-        return list(map(_number, cells))
+            raise self._make_error(
+                f"has {shorten(repr(odd), 60)} where a number must be", "Correct it."
+            )
+        return list(map(_parse_number, cells))
 
     def _column(self, name: str, dtype: str) -> list[Any]:
         if self.header.count(name) > 1:
-            raise self._wrong(f"has two columns named {name}", "Rename one.")
+            raise self._make_error(f"has two columns named {name}", "Rename one.")
         position = self.header.index(name)
-        return self._values([row[position : position + 1] for row in self._rows[1:]], dtype)
+        return self._values([[row[position]] for row in self._rows[1:]], dtype)
 
     def _require_columns(self, names: Sequence[str]) -> None:
         if missing := [name for name in names if name not in self.header]:
             cause = f"has no column {listed(missing, 20)}; its header is {listed(self.header, 20)}"
-            raise self._wrong(cause, f"Name the columns {listed(names, 20)}.")
+            raise self._make_error(cause, f"Name the columns {listed(names, 20)}.")
 
     def _note(self, count: int, used: Sequence[str]) -> str:
         unused = [name for name in self.header if name not in used]
@@ -119,6 +124,7 @@ class Rows:
         self._require_columns([name for name, feature in features.items() if feature.required])
         names = [name for name in features if name in self.header]
         if not names:
+            # No column is of any use, so the error asks for the optional features too.
             self._require_columns(list(features))
         columns = [self._column(name, features[name].dtype) for name in names]
         columns = [
@@ -134,22 +140,32 @@ class Rows:
     def as_one(self, sample: SampleInput) -> tuple[Array, str]:
         """Give all columns to one input, in the order in which they stand."""
         is_text = sample.dtype == "string"
-        has_header = (
-            self.header == [sample.key] if is_text else not any(map(_is_number, self.header))
-        )
+        if is_text:
+            has_header = self.header == [sample.key]
+        else:
+            has_header = not any(map(_is_number, self.header))
         rows = self._rows[1:] if has_header else self._rows
         width = len(self.header)
         values = object_array(self._values(rows, sample.dtype))
         shape = (None, None) if sample.declared is None else sample.declared
-        known = math.prod(size for size in shape[1:] if size)
+        example_shape = shape[1:]
+        fixed_elements = math.prod(size for size in example_shape if size)
         note = f"{self._path.name}, {counted(len(rows), 'row')} of {counted(width, 'column')}"
         note += (
             f" in the order {listed(self.header, 20)}" if has_header else ", read without a header"
         )
-        if len(shape) == 3 and shape[2] == width and shape[1] in (None, len(rows)):
-            return values.reshape(1, -1, width), f"{note}, sent as the steps of one example."
-        if shape[1:].count(None) > 1 or (width % known if None in shape[1:] else width != known):
+        if len(example_shape) == 2:
+            steps, features = example_shape
+            if features == width and steps in (None, len(rows)):
+                return values.reshape(1, -1, width), f"{note}, sent as the steps of one example."
+        free_axes = example_shape.count(None)
+        if free_axes == 0:
+            row_fits = width == fixed_elements
+        else:
+            row_fits = free_axes == 1 and width % fixed_elements == 0
+        if not row_fits:
             taken = f"{sample.key} is {type_text(sample.dtype, shape)}"
-            fix = f"Give {counted(known, 'column')}, without an index or a label."
-            raise self._wrong(f"has {counted(width, 'column')}, and the input {taken}", fix)
-        return np.reshape(values, (len(rows), *(size or -1 for size in shape[1:]))), f"{note}."
+            fix = f"Give {counted(fixed_elements, 'column')}, without an index or a label."
+            raise self._make_error(f"has {counted(width, 'column')}, and the input {taken}", fix)
+        sizes = [size or -1 for size in example_shape]
+        return np.reshape(values, (len(rows), *sizes)), f"{note}."

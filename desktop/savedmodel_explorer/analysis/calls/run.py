@@ -28,14 +28,18 @@ from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
 
 DEFAULT_SECONDS = 120
-_PYTHON, _IN_VENV = (
-    ("py", r"tf\Scripts\python.exe") if shells.IS_POWERSHELL else ("python3", "tf/bin/python")
-)
+if shells.IS_POWERSHELL:
+    _PYTHON, _IN_VENV = "py", r"tf\Scripts\python.exe"
+else:
+    _PYTHON, _IN_VENV = "python3", "tf/bin/python"
 _GET_TENSORFLOW = (
     f"Make one, and give {_IN_VENV} as the Python to use:\n"
     f"{_PYTHON} -m venv tf; {_IN_VENV} -m pip install tensorflow"
 )
 _PROBE = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('tensorflow'))"
+_PROBE_SECONDS = 20
+_LOG_TAIL_BYTES = 3000
+"""So much of the end of the child's log is shown when a run fails."""
 Outputs = dict[str, Tensor]
 
 
@@ -53,7 +57,8 @@ def risks(document: Document) -> list[tuple[str, str]]:
     checks = (risky_ops.python_ops, risky_ops.file_ops, risky_ops.custom_ops)
     report = run_checks(document, checks=[Check(check.__name__, check) for check in checks])
     lines: list[tuple[str, str]] = [(finding.code, finding.message) for finding in report.findings]
-    named = {item.ref for finding in report.findings for item in finding.evidence if item.ref}
+    evidence = [item for finding in report.findings for item in finding.evidence]
+    named = {item.ref for item in evidence if item.ref}
     # What a scan cannot read is no fault of the model, so no check reports it.
     for risk in scan_document(document, every=False).risks:
         if risk.kind == RiskKind.OPAQUE and risk.ref not in named:
@@ -61,7 +66,7 @@ def risks(document: Document) -> list[tuple[str, str]]:
     return lines
 
 
-def _start(words: list[str], folder: str, log: Any) -> "subprocess.Popen[bytes]":
+def _start_child(words: list[str], folder: str, log: Any) -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         words,
         cwd=folder,
@@ -76,10 +81,10 @@ def _start(words: list[str], folder: str, log: Any) -> "subprocess.Popen[bytes]"
 def _has_tensorflow(python: str) -> bool:
     with tempfile.TemporaryDirectory() as empty:
         try:
-            child = _start([python, "-c", _PROBE], empty, subprocess.DEVNULL)
+            child = _start_child([python, "-c", _PROBE], empty, subprocess.DEVNULL)
         except OSError:
             return False
-        return processes.wait_for(child, 20) and child.returncode == 0
+        return processes.wait_for(child, _PROBE_SECONDS) and child.returncode == 0
 
 
 def find_python(named: str = "") -> str:
@@ -110,25 +115,30 @@ def _write_array(path: Path, values: Array, dtype: str) -> dict[str, Any]:
 
 
 def _read_array(folder: Path, key: str, described: dict[str, Any]) -> Tensor:
+    """Read raw bytes that are described as `_write_array` describes them."""
     data = (folder / described["file"]).read_bytes()
     dtype = described["dtype"]
     if dtype == "string":
-        ends = np.cumsum(described["lengths"], dtype=int).tolist()
-        values = object_array(
-            [data[e - n : e] for e, n in zip(ends, described["lengths"], strict=True)]
-        )
+        strings = []
+        start = 0
+        for length in described["lengths"]:
+            strings.append(data[start : start + length])
+            start += length
+        values = object_array(strings)
     else:
         values = np.frombuffer(data, dtypes.numpy_dtype(dtype))
     return ArrayTensor(key, values.reshape(described["shape"]), dtype)
 
 
-def _plan(call: Call, feeds: dict[str, Array], folder: Path, repeats: int) -> dict[str, Any]:
+def _make_plan(call: Call, feeds: dict[str, Array], folder: Path, repeats: int) -> dict[str, Any]:
+    """Write the inputs into `folder`, and return the plan that run_in_tensorflow.py follows."""
     arrays = {}
     for key, port in call.signature.inputs.items():
         if key in feeds:
             arrays[port.name] = feeds[key], dtypes.base_dtype(port.dtype)
         elif port.encoding == Encoding.SPARSE:
             shape = [size or 1 for size in port.shape or (1,)]
+            # These are the indices, the values and the dense shape of an empty sparse tensor.
             empty = (np.zeros((0, len(shape))), np.zeros(0), np.array(shape))
             for part, values in zip(port.parts, empty, strict=True):
                 arrays[part.name] = values.astype(dtypes.numpy_dtype(part.dtype)), part.dtype
@@ -136,14 +146,17 @@ def _plan(call: Call, feeds: dict[str, Array], folder: Path, repeats: int) -> di
             raise wrong_call(f"The input {key} is a composite value", "Call the model from Python.")
     fetches: dict[str, str] = {}
     for key, port in call.signature.outputs.items():
-        names = port.tensor_names
-        fetches |= {key if port.name else f"{key}.{i}": name for i, name in enumerate(names)}
+        for position, name in enumerate(port.tensor_names):
+            # A composite output has no name of its own, so its parts are numbered.
+            output_key = key if port.name else f"{key}.{position}"
+            fetches[output_key] = name
+    written = {}
+    for position, (name, (array, dtype)) in enumerate(arrays.items()):
+        written[name] = _write_array(folder / f"in{position}", array, dtype)
     return {
         "folder": str(call.document.location.path),
         "tags": call.document.tags,
-        "feeds": {
-            n: _write_array(folder / f"in{i}", *a) for i, (n, a) in enumerate(arrays.items())
-        },
+        "feeds": written,
         "fetches": fetches,
         "repeats": repeats,
     }
@@ -160,28 +173,30 @@ def run(
     where = call.document.location
     if not call.document.is_servable:
         raise wrong_call(f"{where.title} is not a SavedModel", "Only a SavedModel can be run.")
-    if changed_on_disk(call.document):  # what was shown to the user is not what would run
+    # If the files have changed, what would run is not what the user was shown.
+    if changed_on_disk(call.document):
         raise files.changed_error(where.shown_path)
     jobs.begin(f"Running {where.title} in TensorFlow")
     # The child works in this folder, so a model that writes to a relative path writes here.
     with tempfile.TemporaryDirectory(prefix="savedmodel-explorer-") as scratch:
         folder = Path(scratch)
-        (folder / "plan.json").write_text(json.dumps(_plan(call, feeds, folder, repeats)))
+        (folder / "plan.json").write_text(json.dumps(_make_plan(call, feeds, folder, repeats)))
         script = shutil.copy(RESOURCES / "run_in_tensorflow.py", folder)
         with (folder / "log").open("wb") as log:
-            child = _start([python, str(script)], scratch, log)
+            child = _start_child([python, str(script)], scratch, log)
             finished = processes.wait_for(child, seconds)
         if not finished:
             cause = f"gave no answer in {seconds:g} s"
             raise ExplorerError("run-failed", where.shown_path, cause, "Allow it more time.")
         if child.returncode or not (folder / "result.json").exists():
             said = folder / "error" if (folder / "error").exists() else folder / "log"
-            text = said.read_bytes()[-3000:].decode(errors="replace").strip()
+            text = said.read_bytes()[-_LOG_TAIL_BYTES:].decode(errors="replace").strip()
             cause = f"failed in TensorFlow (exit status {child.returncode})"
             raise ExplorerError("run-failed", where.shown_path, cause, f"It said:\n{text}")
         result = json.loads((folder / "result.json").read_bytes())
         runs = [
-            {k: _read_array(folder, k, d) for k, d in arrays.items()} for arrays in result["runs"]
+            {key: _read_array(folder, key, described) for key, described in outputs.items()}
+            for outputs in result["runs"]
         ]
     return RunResult(runs, result["tensorflow_version"], python)
 

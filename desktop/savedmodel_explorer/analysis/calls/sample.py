@@ -2,8 +2,8 @@
 
 import base64
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import count, takewhile
 
 from savedmodel_explorer.analysis.calls.roles import InputRole, input_roles, is_named_as_mask
 from savedmodel_explorer.base.bundled import RESOURCES
@@ -14,11 +14,15 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.examples import ExampleInput, example_inputs
 from savedmodel_explorer.model.network.cached import network_of
 from savedmodel_explorer.model.parts import Part
+from savedmodel_explorer.model.shapes import TensorType
 from savedmodel_explorer.model.signatures import Encoding, Port, Signature
 from savedmodel_explorer.schema import dtypes
 
 _MASK_TYPES = ("bool", "int32", "int64", "float32")
 _SIDES = (1, 8, 32, 64, 224)
+"""The sizes that are tried, in this order, for a free axis such as an image's height."""
+_ROW_SPLITS_LIMIT = 1000
+"""Only an input with fewer elements than this is filled as the row splits of a ragged value."""
 
 
 @dataclass
@@ -42,7 +46,7 @@ class SampleInput:
     @property
     def fill(self) -> int:
         """Return the number that a numeric sample is filled with."""
-        return int(self.role.is_mask and self.dtype in _MASK_TYPES)
+        return 1 if self.role.is_mask and self.dtype in _MASK_TYPES else 0
 
     @property
     def size(self) -> int:
@@ -79,10 +83,12 @@ def choose_signature(document: Document, key: str | None) -> Signature:
         raise wrong_call(f"{document.location.title} has no signatures", fix)
     if key is not None and key not in offered:
         raise wrong_call(f"There is no signature {key!r}", f"Use one of: {listed(offered, 20)}.")
-    return offered[next(iter(offered)) if key is None else key]
+    if key is None:
+        key = next(iter(offered))
+    return offered[key]
 
 
-def _shape(port: Port) -> tuple[int, ...]:
+def _smallest_shape(port: Port) -> tuple[int, ...]:
     known = (None,) if port.shape is None else port.shape
     return tuple(1 if size is None else size for size in known)
 
@@ -96,31 +102,54 @@ def _takes_ragged(document: Document, signature: Signature) -> bool:
     return any("RAGGED_TENSOR_SPEC" in str(trace.canonicalized_input_signature) for trace in called)
 
 
-def _fill_parts(document: Document, signature: Signature, inputs: list[SampleInput]) -> None:
-    """A sparse or ragged argument is several inputs, named x, x_1, x_2. Give it one element."""
+def _numbered_vectors(key: str, by_key: dict[str, SampleInput]) -> list[SampleInput]:
+    """List the inputs of rank 1 among KEY_1, KEY_2 and so on, up to the first that is absent."""
+    numbered = []
+    number = 1
+    while sample := by_key.get(f"{key}_{number}"):
+        numbered.append(sample)
+        number += 1
+    return [sample for sample in numbered if len(sample.shape) == 1]
+
+
+def _could_be_sparse(indices: SampleInput, dense_shape: SampleInput) -> bool:
+    """Say whether two inputs fit as the indices and the dense shape of one sparse value."""
+    return (
+        indices.dtype == dense_shape.dtype == "int64"
+        and dense_shape.shape == indices.shape[1:]
+        and dense_shape.size <= limits.TENSOR_RANK
+    )
+
+
+def _fill_sparse_and_ragged(
+    document: Document, signature: Signature, inputs: list[SampleInput]
+) -> None:
+    """Give each sparse or ragged argument one element.
+
+    Such an argument is several inputs, named x, x_1 and x_2.
+    """
     by_key = {sample.key: sample for sample in inputs}
     for first in inputs:
-        numbered = (by_key.get(f"{first.key}_{number}") for number in count(1))
-        parts = [part for part in takewhile(bool, numbered) if part and len(part.shape) == 1]
-        has_indices = len(parts) == 2 and first.dtype == parts[1].dtype == "int64"
-        if (
-            has_indices
-            and parts[1].shape == first.shape[1:]
-            and parts[1].size <= limits.TENSOR_RANK
-        ):
-            first.is_part = True
-            parts[1].values = [1] * parts[1].size
+        parts = _numbered_vectors(first.key, by_key)
+        if len(parts) == 2:
+            _values, dense_shape = parts
+            if _could_be_sparse(first, dense_shape):
+                first.is_part = True
+                dense_shape.values = [1] * dense_shape.size
+                continue
+        row_splits = [part for part in parts if part.dtype in ("int32", "int64")]
+        if not row_splits or not _takes_ragged(document, signature):
             continue
-        splits = [part for part in parts if part.dtype in ("int32", "int64")]
-        if splits and _takes_ragged(document, signature):
-            for part in (part for part in splits if part.shape[0] < 1000):
+        for part in row_splits:
+            if part.shape[0] < _ROW_SPLITS_LIMIT:
                 rows = max(1, part.shape[0] - 1)
                 part.shape = (rows + 1,)
+                # The first row holds the one element, and any others are empty.
                 part.values = [0] + [1] * rows
 
 
 def _sample(key: str, port: Port, role: InputRole, examples: ExampleInput | None) -> SampleInput:
-    shape = () if role.is_condition and port.shape is None else _shape(port)
+    shape = () if role.is_condition and port.shape is None else _smallest_shape(port)
     sample = SampleInput(
         key, dtypes.base_dtype(port.dtype), shape, port.shape, role=role, examples=examples
     )
@@ -132,21 +161,29 @@ def _sample(key: str, port: Port, role: InputRole, examples: ExampleInput | None
     return sample
 
 
-def _enlarge(document: Document, signature: Signature, inputs: list[SampleInput]) -> None:
-    """Pooling and convolution need some room, so free axes get the least size that fits."""
-    free = {
-        sample.key: shape
-        for sample in inputs
-        if len(shape := signature.inputs[sample.key].shape or ()) > 2 and None in shape[1:]
-    }
+def _fill_free_axes(shape: tuple[int | None, ...], side: int) -> tuple[int, ...]:
+    """Give a free batch axis the size 1, and every other free axis the size `side`."""
+    batch_size, *inner = shape
+    return (batch_size or 1, *(size or side for size in inner))
+
+
+def _enlarge_free_axes(document: Document, signature: Signature, inputs: list[SampleInput]) -> None:
+    """Give the free axes of images and sequences the least size at which all shapes fit.
+
+    Pooling and convolution need some room.
+    """
+    free: dict[str, tuple[int | None, ...]] = {}
+    for sample in inputs:
+        declared = signature.inputs[sample.key].shape or ()
+        if len(declared) > 2 and None in declared[1:]:
+            free[sample.key] = declared
     if not free or not document.flows:
         return
     flow = document.flows.of_signature(signature.key)
     for side in _SIDES:
-        sizes = {
-            key: (shape[0] or 1, *(n or side for n in shape[1:])) for key, shape in free.items()
-        }
+        sizes = {key: _fill_free_axes(shape, side) for key, shape in free.items()}
         types = flow.types_for(sizes)
+        # Types are inferred on demand, so a misfit shows only once the outputs are asked for.
         for end in flow.outputs.values():
             types.inferred(end)
         if not types.has_misfit:
@@ -165,9 +202,15 @@ def sample_call(document: Document, key: str | None) -> Call:
         for name, port in signature.inputs.items()
         if port.encoding == Encoding.DENSE
     ]
-    _fill_parts(document, signature, inputs)
-    _enlarge(document, signature, inputs)
+    _fill_sparse_and_ragged(document, signature, inputs)
+    _enlarge_free_axes(document, signature, inputs)
     return Call(document, signature, inputs)
+
+
+def _as_ports(types: Mapping[str, TensorType]) -> dict[str, Port]:
+    return {
+        name: Port(name, known.dtype or "float32", known.shape) for name, known in types.items()
+    }
 
 
 def any_call(document: Document, key: str | None) -> Call:
@@ -175,16 +218,13 @@ def any_call(document: Document, key: str | None) -> Call:
     if document.public_signatures or key is not None:
         return sample_call(document, key)
     network = network_of(document)
-    taken, given = (
-        {name: Port(name, known.dtype or "float32", known.shape) for name, known in ends.items()}
-        for ends in (network.inputs, network.outputs)
-    )
+    input_ports, output_ports = _as_ports(network.inputs), _as_ports(network.outputs)
     inputs = [
         _sample(name, port, InputRole(is_mask=is_named_as_mask(name)), None)
-        for name, port in taken.items()
+        for name, port in input_ports.items()
     ]
     if network.default_inputs:
         for sample in inputs:
             if sizes := network.default_inputs[sample.key].shape:
                 sample.shape = tuple(size or 1 for size in sizes)
-    return Call(document, Signature("", "", taken, given), inputs)
+    return Call(document, Signature("", "", input_ports, output_ports), inputs)

@@ -17,7 +17,7 @@ from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 from savedmodel_explorer.model.vocabularies.tokenizing import tokens_in
 from savedmodel_explorer.model.vocabularies.vocabulary import Tokenize
 
-_FILE = "tokenizer.json"
+_TOKENIZER_FILE = "tokenizer.json"
 _ID_KEYS = ("input_ids", "token_ids", "input_word_ids")
 """The input keys under which transformers, keras-hub and TensorFlow Hub take token ids."""
 
@@ -27,21 +27,27 @@ def tokenizer_near(document: Document) -> Path | None:
     folder = document.location.folder
     above: Sequence[Path] = ()
     if document.owns_its_folder:
+        # An export in a version folder, such as saved_model/1, lies one level deeper.
         levels = 2 if folder.name.isdigit() else 1
         above = folder.parents[:levels]
-    paths = (position / _FILE for position in (folder, folder / "assets", *above))
+    paths = (parent / _TOKENIZER_FILE for parent in (folder, folder / "assets", *above))
     return next((path for path in paths if os.path.isfile(path)), None)
 
 
-def _tokenizer(path: Path) -> Tokenize:
-    """A folder without a tokenizer.json may be a pretrained model that has a list of tokens."""
-    if not os.path.isdir(path) or os.path.isfile(path / _FILE):
-        return partial(tokens_in, path / _FILE if os.path.isdir(path) else path, None)
+def _load_tokenizer(path: Path) -> Tokenize:
+    """Return the tokenizer of a tokenizer.json, or of a folder.
+
+    A folder without that file may be a pretrained model that has a list of tokens.
+    """
+    if not os.path.isdir(path):
+        return partial(tokens_in, path, None)
+    if os.path.isfile(path / _TOKENIZER_FILE):
+        return partial(tokens_in, path / _TOKENIZER_FILE, None)
     for vocabulary in vocabularies_of(open_document(path)):
         if vocabulary.tokenize:
             return vocabulary.tokenize
     raise ExplorerError(
-        "cannot-tokenize", path, "has no tokenizer that is read", f"Give a {_FILE}."
+        "cannot-tokenize", path, "has no tokenizer that is read", f"Give a {_TOKENIZER_FILE}."
     )
 
 
@@ -52,9 +58,14 @@ def _count_indexed_rows(sample: SampleInput) -> int:
 
 def input_for_ids(call: Call) -> SampleInput | None:
     """Return the input that takes a row of token ids for each example, if one does."""
-    rows = [s for s in call.inputs if len(s.shape) == 2 and "int" in s.dtype and not s.role.is_mask]
-    named = [sample for sample in rows if sample.key in _ID_KEYS]
-    return max(named or rows, key=_count_indexed_rows, default=None)
+    candidates = [
+        sample
+        for sample in call.inputs
+        if len(sample.shape) == 2 and "int" in sample.dtype and not sample.role.is_mask
+    ]
+    named = [sample for sample in candidates if sample.key in _ID_KEYS]
+    # Token ids index a larger table than segment ids or positions do.
+    return max(named or candidates, key=_count_indexed_rows, default=None)
 
 
 def tokenized(
@@ -63,23 +74,28 @@ def tokenized(
     """Return the ids and any masks by input key, and a sentence on what was done."""
     path = tokenizer or tokenizer_near(call.document)
     if not path:
-        cause = f"The input {sample.key} takes numbers, and no {_FILE} is beside the model"
+        cause = (
+            f"The input {sample.key} takes numbers, and no {_TOKENIZER_FILE} is beside the model"
+        )
         raise wrong_call(cause, "Name the tokenizer that it was trained with, or give the ids.")
-    split = list(map(_tokenizer(path), sentences))
+    tokenize = _load_tokenizer(path)
+    token_rows = [tokenize(sentence) for sentence in sentences]
     fixed = sample.declared[-1] if sample.declared else None
-    longest = max(map(len, split))
+    longest = max(map(len, token_rows))
     most = fixed or sample.role.longest or longest
     if longest > most:
         cause = f"The text has {longest:,} tokens, and the model takes at most {most:,}"
         raise wrong_call(cause, "Shorten it.")
-    ids, mask = np.zeros((2, len(split), fixed or longest), np.int64)
-    for row, tokens in enumerate(split):
+    ids = np.zeros((len(token_rows), fixed or longest), np.int64)
+    mask = np.zeros_like(ids)
+    for row, tokens in enumerate(token_rows):
         ids[row, : len(tokens)] = [number or 0 for _, number in tokens]
         mask[row, : len(tokens)] = 1
-    shown = shorten(" ".join(token for token, _ in split[0]), 300)
-    what = (
-        counted(len(split), "sentence") if split[1:] else f"{counted(longest, 'token')} ({shown})"
-    )
+    if len(token_rows) > 1:
+        what = counted(len(token_rows), "sentence")
+    else:
+        shown = shorten(" ".join(token for token, _ in token_rows[0]), 300)
+        what = f"{counted(longest, 'token')} ({shown})"
     padding = "" if mask.all() else f", padded with zeros to {ids.shape[1]:,}"
     masks = {other.key: mask for other in call.inputs if other.role.is_mask}
     return {sample.key: ids, **masks}, f"{what}, by {path.name}{padding}."

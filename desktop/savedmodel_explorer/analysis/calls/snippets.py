@@ -29,20 +29,30 @@ from savedmodel_explorer.schema import dtypes
 
 _NEEDS_KERAS_2 = "# Its optimizer needs Keras 2. From TensorFlow 2.16 on: pip install tf_keras"
 _MOST_LITERAL_ELEMENTS = 256
+"""A larger input goes to saved_model_cli as a .npy file."""
 _MOST_SPELLED_ELEMENTS = 64
+"""A larger REST body is built by a script."""
+_MOST_REPEATS_SPELLED = 4
+"""A longer list of equal values is written as [value] * count."""
 _NUMPY_TYPES = {"bool", "float16", "float32", "float64", "complex64", "complex128"}
 _NUMPY_TYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
 
-def _body_builder(call: Call, layout: str) -> str:
-    skipped = 1 if layout == "instances" else 0
+def _script_for_body(call: Call, layout: str) -> str:
+    """Write Python that prints a REST body which is too large to spell out."""
+    is_rows = layout == "instances"
 
     def column(sample: SampleInput) -> str:
-        filled = f"np.full({sample.shape[skipped:]}, {json_element(sample)!r}).tolist()"
+        shape = sample.shape[1:] if is_rows else sample.shape
+        filled = f"np.full({shape}, {json_element(sample)!r}).tolist()"
         return f"{sample.key!r}: {sample.values or filled}"
 
     pairs = ", ".join(map(column, call.inputs))
-    data = f"[{{{pairs}}}] * {call.inputs[0].shape[0]}" if skipped else f"{{{pairs}}}"
+    if is_rows:
+        batch_size = call.inputs[0].shape[0]
+        data = f"[{{{pairs}}}] * {batch_size}"
+    else:
+        data = f"{{{pairs}}}"
     body = f"{{'signature_name': {call.signature.key!r}, {layout!r}: {data}}}"
     return f"import json\nimport numpy as np\nprint(json.dumps({body}))"
 
@@ -58,7 +68,7 @@ def curl(call: Call) -> str:
     if _is_spelled_out(call, request):
         return f"{post}  -d {shell_word(json.dumps(request.body))}"
     # The script cannot end the here-document: repr leaves no line break in a name.
-    return f"python3 - <<'EOF' |\n{_body_builder(call, request.layout)}\nEOF\n{post}  -d @-"
+    return f"python3 - <<'EOF' |\n{_script_for_body(call, request.layout)}\nEOF\n{post}  -d @-"
 
 
 def powershell(call: Call) -> str:
@@ -68,7 +78,7 @@ def powershell(call: Call) -> str:
         body = powershell_word(json.dumps(request.body))
     else:
         # A pipe carries only ASCII in older PowerShell, and Python reads the escapes.
-        script = _body_builder(call, request.layout).encode("ascii", "backslashreplace").decode()
+        script = _script_for_body(call, request.layout).encode("ascii", "backslashreplace").decode()
         body = f"{powershell_word(script)} | python -"
     post = f"Invoke-RestMethod -Method Post -Uri {powershell_word(request.url)} `\n"
     return f"$body = {body}\n{post}  -ContentType 'application/json' -Body $body"
@@ -80,26 +90,31 @@ def _feature_line(slot: str, feature: Feature) -> str:
 
 
 def _name_variable(call: Call, sample: SampleInput, stem: str) -> str:
-    """The first input of its kind gets the plain name."""
+    """Name the variable for a record or an image: STEM for the first, then STEM_2 and so on."""
     alike = [
         other
         for other in call.inputs
         if bool(other.examples) == bool(sample.examples) and other.text
     ]
-    position = next((position for position, other in enumerate(alike) if other is sample), 0)
-    return f"{stem}_{position + 1}" if position else stem
+    for number, other in enumerate(alike, 1):
+        if other is sample and number > 1:
+            return f"{stem}_{number}"
+    return stem
 
 
 def _preparing_lines(call: Call) -> list[str]:
+    """Write the Python that builds a call's records and images, and any notes on other inputs."""
     lines = []
     for sample in call.inputs:
         if records := sample.examples:
             name = _name_variable(call, sample, "example")
-            kind, part = (
-                ("SequenceExample", "context") if records.is_sequence else ("Example", "features")
-            )
+            if records.is_sequence:
+                kind, part = "SequenceExample", "context"
+            else:
+                kind, part = "Example", "features"
             lines += [f"{name} = tf.train.{kind}()", f"features = {name}.{part}.feature"]
-            lines += [_feature_line(f"features[{k!r}]", f) for k, f in records.features.items()]
+            for key, feature in records.features.items():
+                lines.append(_feature_line(f"features[{key!r}]", feature))
             for key, feature in records.sequences.items():
                 slot = f"{name}.feature_lists.feature_list[{key!r}].feature.add()"
                 lines.append(_feature_line(slot, feature))
@@ -118,7 +133,7 @@ def _short_list(values: list[Any]) -> str:
     def literal(value: Any) -> str:
         return f"float('{value}')" if repr(value) in ("nan", "inf", "-inf") else repr(value)
 
-    if len(values) > 4 and len(set(values)) == 1:
+    if len(values) > _MOST_REPEATS_SPELLED and len(set(values)) == 1:
         return f"[{literal(values[0])}] * {len(values)}"
     return f"[{', '.join(map(literal, values))}]"
 
@@ -142,6 +157,7 @@ def _grpc_input(call: Call, sample: SampleInput) -> str:
 def grpc(call: Call) -> str:
     """Write a Python client that sends the sample to a server over gRPC."""
     name, version = served_as(call.document)
+    version_lines = [] if version is None else [f"request.model_spec.version.value = {version}"]
     lines = [
         "import grpc",
         "import tensorflow as tf",
@@ -150,7 +166,7 @@ def grpc(call: Call) -> str:
         *_preparing_lines(call),
         "request = predict_pb2.PredictRequest()",
         f"request.model_spec.name = {name!r}",
-        *([] if version is None else [f"request.model_spec.version.value = {version}"]),
+        *version_lines,
         f"request.model_spec.signature_name = {call.signature.key!r}",
         *(_grpc_input(call, sample) for sample in call.inputs),
         "",
@@ -166,7 +182,7 @@ def grpc(call: Call) -> str:
 
 
 def _locate_on_disk(call: Call) -> tuple[str, list[str]]:
-    """The model's folder, and any Python that must first unpack it there."""
+    """Return the model's folder, and any lines of Python that must first unpack it there."""
     where = call.document.location
     if not where.unpacked:
         return str(where.path), []
@@ -189,7 +205,7 @@ def _python_in_a_session(call: Call, why: str) -> str:
         *_preparing_lines(call),
         *unpack,
         "inputs = {",
-        *(f"    {name!r}: {_tensor_code(call, s)}.numpy()," for name, s in feeds.items()),
+        *(f"    {name!r}: {_tensor_code(call, sample)}.numpy()," for name, sample in feeds.items()),
         "}",
         f"# Only a session loads it, since {printable(why)}.",
         "with tf.Session(graph=tf.Graph()) as session:",
@@ -206,9 +222,10 @@ def python(call: Call) -> str:
         return _python_in_a_session(call, why)
     document = call.document
     folder, unpack = _locate_on_disk(call)
-    top = document.meta.graph_def.node if document.meta and not document.objects.stored else ()
-    if any(is_foreign(device, False) for device in {op.device for op in top}):
-        return _python_in_a_session(call, "its ops are pinned to other devices")
+    if document.meta and not document.objects.stored:
+        devices = {op.device for op in document.meta.graph_def.node}
+        if any(is_foreign(device, in_function=False) for device in devices):
+            return _python_in_a_session(call, "its ops are pinned to other devices")
     values = {sample.key: _tensor_code(call, sample) for sample in call.inputs}
     for key, port in call.signature.inputs.items():
         if port.encoding == Encoding.SPARSE:
@@ -220,18 +237,16 @@ def python(call: Call) -> str:
             }
             values |= {f"{key}_{part}": code for part, code in parts.items()}
     packages = set(map(package_of, foreign_types(document)))
-    tags = (
-        f", tags={document.tags!r}"
-        if len(document.model.meta_graphs) > 1 or not document.tags
-        else ""
-    )
+    needs_tags = len(document.model.meta_graphs) > 1 or not document.tags
+    tags = f", tags={document.tags!r}" if needs_tags else ""
+    keras_note = [_NEEDS_KERAS_2] if document.objects.slots else []
     lines = [
         "import tensorflow as tf",
         "",
         *_preparing_lines(call),
         *unpack,
         *(f"import {name}" for name in sorted(packages) if name),
-        *([_NEEDS_KERAS_2] if document.objects.slots else []),
+        *keras_note,
         f"model = tf.saved_model.load({folder!r}{tags})",
         "inputs = {",
         *(f"    {key!r}: {code}," for key, code in values.items()),
@@ -243,7 +258,10 @@ def python(call: Call) -> str:
 
 
 def _literal(sample: SampleInput) -> str:
-    """saved_model_cli takes only literals, and splits its argument at every semicolon."""
+    """Write a sample as a Python literal, which is all that saved_model_cli takes.
+
+    Every byte of a string is escaped, because the tool splits its argument at each semicolon.
+    """
     if sample.values:
         return str(sample.values)
     text = str(bool(sample.fill) if sample.dtype == "bool" else sample.fill)
@@ -268,7 +286,11 @@ def saved_model_cli(call: Call) -> str:
         "--tag_set": call.tags,
         "--signature_def": call.signature.key,
     }
-    large = [o for o in call.inputs if is_large([o], _MOST_LITERAL_ELEMENTS) and not o.text]
+    large = [
+        sample
+        for sample in call.inputs
+        if is_large([sample], _MOST_LITERAL_ELEMENTS) and not sample.text
+    ]
     lines = [f"python3 -c {shell_word(code)}" for code in unpack]
     if small := [sample for sample in call.inputs if sample not in large]:
         flags["--input_exprs"] = ";".join(f"{sample.key}={_literal(sample)}" for sample in small)
@@ -297,5 +319,6 @@ FORMATS: dict[str, tuple[str, Callable[[Call], str]]] = {
     "python": ("Python", python),
     "cli": ("saved_model_cli", saved_model_cli),
 }
+"""The title and the writer of each kind of snippet, by its name."""
 DEFAULT_FORMAT = "powershell" if IS_POWERSHELL else "curl"
 REST_FORMATS = ("curl", "powershell")

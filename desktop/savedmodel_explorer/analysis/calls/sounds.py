@@ -26,8 +26,9 @@ def stored_rate(document: Document) -> int | None:
     flow = main_flow(document)
     if flow:
         for step in flow.forward:
-            if step.kind == "Mfcc" and step.inputs[1:]:
-                rates += flow.types.inferred(step.inputs[1]).values or ()
+            if step.kind == "Mfcc" and len(step.inputs) > 1:
+                sample_rate = step.inputs[1]
+                rates += flow.types.inferred(sample_rate).values or ()
     return next((rate for rate in rates if type(rate) is int), None)
 
 
@@ -43,11 +44,14 @@ def read_sound(path: Path, sample: SampleInput, wanted_rate: int | None) -> tupl
         raise ExplorerError("wrong-call", path, cause, "Resample it, with ffmpeg or Audacity.")
     shape = sample.declared or (None, None)
     long_axes = [axis for axis, size in enumerate(shape) if size != 1]
-    if not long_axes or long_axes[:-1] not in ([], [0]) or not dtypes.is_inexact(sample.dtype):
+    # The last long axis is time, and the only other one may be the batch.
+    has_time_axis = len(long_axes) == 1 or (len(long_axes) == 2 and long_axes[0] == 0)
+    if not has_time_axis or not dtypes.is_inexact(sample.dtype):
         cause = f"The input {sample.key} is {type_text(sample.dtype, shape)}, which no sound fits"
         raise wrong_call(cause, "It may take a spectrogram. Give that as a .npy file.")
     sound = channels.mean(axis=1)
-    length = shape[long_axes[-1]] or len(channels)
+    time_axis = long_axes[-1]
+    length = shape[time_axis] or len(channels)
     said = [f"{path.name}, {len(sound):,} samples at {rate:,} Hz"]
     if channels.shape[1] > 1:
         said.append("mixed to mono")
@@ -55,8 +59,10 @@ def read_sound(path: Path, sample: SampleInput, wanted_rate: int | None) -> tupl
         said.append(f"{'cut' if length < len(sound) else 'padded with silence'} to {length:,}")
         sound = np.pad(sound[:length], (0, max(0, length - len(sound))))
     note = f"{', '.join(said)}, sent as -1 to 1."
-    if not wanted_rate and shape[long_axes[-1]] in _USUAL_RATES and length != rate:
+    if not wanted_rate and shape[time_axis] in _USUAL_RATES and length != rate:
         note += f" The sample rate may be wrong: the input is one second long at {length:,} Hz."
     elif not wanted_rate:
         note += " The model does not store its sample rate, so that is not checked."
-    return sound.reshape([-1 if axis == long_axes[-1] else 1 for axis in range(len(shape))]), note
+    sizes = [1] * len(shape)
+    sizes[time_axis] = -1
+    return sound.reshape(sizes), note

@@ -44,7 +44,8 @@ class Trial:
             (self.against_other, "The other model gives the same outputs.", "Other model"),
         ):
             if differences:
-                lines += [f"{differ}: {k}: {d['summary']}." for k, d in differences.items()]
+                for key, difference in differences.items():
+                    lines.append(f"{differ}: {key}: {difference['summary']}.")
             elif differences is not None:
                 lines.append(same)
         return lines
@@ -56,9 +57,8 @@ def try_out(call: Call, options: Options) -> Trial:
     other = sample_call(options.other, call.signature.key) if options.other else None
     other_feeds = inputs.feeds(other, Given(dict(feeds.arrays))).arrays if other else {}
     python = run.find_python(options.python)
-    trial = Trial(
-        run.run(call, feeds.arrays, python, 2 if options.twice else 1, options.seconds), feeds
-    )
+    repeats = 2 if options.twice else 1
+    trial = Trial(run.run(call, feeds.arrays, python, repeats, options.seconds), feeds)
     if options.twice:
         trial.between_runs = run.output_differences(*trial.result.runs)
     if other:

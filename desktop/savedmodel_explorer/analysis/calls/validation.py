@@ -25,6 +25,10 @@ from savedmodel_explorer.schema import dtypes
 
 _LAYOUTS = ("instances", "inputs", "examples")
 _INTEGER_RANGES = {"int64": (-(2**63), 2**63), "uint64": (0, 2**64), "uint32": (0, 2**32)}
+"""The lowest value of each dtype, and one more than its highest."""
+_INT32_RANGE = (-(2**31), 2**31)
+"""The range that holds for every other integer dtype."""
+_ASCII_WHITE_SPACE = re.compile(r"[ \t-\r]")
 _MOST_FAULTS = 50
 
 
@@ -51,8 +55,9 @@ def _has_keys(value: Any) -> bool:
 
 def _decode_base64(text: str) -> bytes:
     """Decode base64 as the server does, which takes white space and missing padding."""
-    packed = re.sub(r"[ \t-\r]", "", text)
-    padding = "" if "=" in packed else "=" * (-len(packed) % 4)
+    packed = _ASCII_WHITE_SPACE.sub("", text)
+    short_of_a_multiple_of_4 = -len(packed) % 4
+    padding = "" if "=" in packed else "=" * short_of_a_multiple_of_4
     return base64.b64decode(packed + padding, validate=True)
 
 
@@ -84,7 +89,7 @@ def _element_fault(sample: SampleInput, value: Any) -> str:
         wanted = (int, float)
     if type(value) not in wanted:
         return f"is {_describe_value(value)}, and must be {sample.dtype}"
-    low, high = _INTEGER_RANGES.get(sample.dtype, (-(2**31), 2**31))
+    low, high = _INTEGER_RANGES.get(sample.dtype, _INT32_RANGE)
     if "int" in sample.dtype and not low <= value < high:
         return f"is {_describe_value(value)}, which is too large for {sample.dtype}"
     lookup = sample.role.indexes
@@ -93,15 +98,17 @@ def _element_fault(sample: SampleInput, value: Any) -> str:
     return ""
 
 
-def _tensor_fault(
-    sample: SampleInput, port: Port, parts: Sequence[tuple[str, Any]], is_rows: bool
-) -> str:
-    """`parts` has one value for a column, and one for each row, each with its place in the body."""
+def _shape_of_lists(value: Any) -> list[int]:
+    """Return the shape of nested lists, going by the first item at each depth."""
     shape = []
-    first = parts[0][1]
-    while isinstance(first, list):
-        shape.append(len(first))
-        first = first[0] if first else None
+    while isinstance(value, list):
+        shape.append(len(value))
+        value = value[0] if value else None
+    return shape
+
+
+def _content_fault(sample: SampleInput, parts: Sequence[tuple[str, Any]], shape: list[int]) -> str:
+    """Describe the first list that departs from `shape` or element that is unfit, or return ""."""
     pending = [(where, value, 0) for where, value in reversed(parts)]
     while pending:
         where, value, depth = pending.pop()
@@ -111,9 +118,24 @@ def _tensor_fault(
         elif not isinstance(value, list) or len(value) != shape[depth]:
             has = f"has {len(value):,} values" if isinstance(value, list) else "is no list"
             return f"{where} {has}, where the first of its kind has {shape[depth]:,}."
+        # A path is written for each element only where one of them is at fault, to save time.
         elif depth + 1 < len(shape) or any(_element_fault(sample, item) for item in value):
             inner = reversed(list(enumerate(value)))
             pending += [(f"{where}[{index}]", item, depth + 1) for index, item in inner]
+    return ""
+
+
+def _tensor_fault(
+    sample: SampleInput, port: Port, parts: Sequence[tuple[str, Any]], is_rows: bool
+) -> str:
+    """Say what is wrong with the values that a body gives for one input, or return "".
+
+    `parts` has one value for a column, or one for each row, each after its path in the body.
+    """
+    _, first_value = parts[0]
+    shape = _shape_of_lists(first_value)
+    if fault := _content_fault(sample, parts, shape):
+        return fault
     whole = (len(parts), *shape) if is_rows else tuple(shape)
     if sample.role.is_condition and whole and port.shape in (None, ()):
         return f'{sample.key} decides a condition and must be one value. Send it under "inputs".'
@@ -132,11 +154,13 @@ def _tensor_fault(
 
 def _key_faults(call: Call, given: Collection[str], where: str, is_rows: bool) -> Iterator[Fault]:
     keys = call.signature.inputs
-    for key in (key for key in keys if key not in given):
+    missing = [key for key in keys if key not in given]
+    for key in missing:
         yield Fault(key, f"{where} lacks the input {key}.")
     # The columnar form passes over keys that it does not know.
-    if is_rows or any(key not in given for key in keys):
-        for key in (key for key in given if key not in keys):
+    if is_rows or missing:
+        unknown = [key for key in given if key not in keys]
+        for key in unknown:
             yield Fault(key, f"{where} has {shorten(key)}, and the inputs are: {listed(keys, 20)}.")
 
 
@@ -155,11 +179,14 @@ def _predict_faults(call: Call, layout: str, data: Any) -> Iterator[Fault]:
     if is_rows and (flat := [key for key, port in signature.outputs.items() if port.shape == ()]):
         yield Fault(None, f'The output {flat[0]} has no rows, so the body must use "inputs".')
     columns: dict[str, list[tuple[str, Any]]] = {key: [] for key in signature.inputs}
-    items = (
-        [(f"instances[{n}]", row) for n, row in enumerate(data)] if is_rows else [("inputs", data)]
-    )
+    items: list[tuple[str, Any]]
+    if is_rows:
+        items = [(f"instances[{index}]", row) for index, row in enumerate(data)]
+    else:
+        items = [("inputs", data)]
+    _, first_item = items[0]
     for where, item in jobs.each(items):
-        if _has_keys(item) != _has_keys(items[0][1]):
+        if _has_keys(item) != _has_keys(first_item):
             yield Fault(None, f"{where} is not in the form of the first row, as every row must be.")
             return
         if _has_keys(item):
@@ -171,27 +198,38 @@ def _predict_faults(call: Call, layout: str, data: Any) -> Iterator[Fault]:
             for key, column in columns.items():
                 column.append((f"{where}.{key}", item[key]))
         elif len(columns) == 1:
-            next(iter(columns.values())).append((where, item))
+            [only_column] = columns.values()
+            only_column.append((where, item))
         else:
             yield Fault(None, f"{where} must be an object with the keys {listed(columns, 20)}.")
             return
-    for sample in (sample for sample in call.inputs if sample.dtype in REST_DTYPES):
-        if fault := _tensor_fault(
-            sample, signature.inputs[sample.key], columns[sample.key], is_rows
-        ):
+    for sample in call.inputs:
+        if sample.dtype not in REST_DTYPES:
+            continue
+        port = signature.inputs[sample.key]
+        if fault := _tensor_fault(sample, port, columns[sample.key], is_rows):
             yield Fault(sample.key, fault)
 
 
 def _feature_fault(feature: Feature, value: Any) -> str:
-    """The spelling of a JSON number picks the feature's type."""
+    """Say what is wrong with the value of a feature, or return "".
+
+    A server takes the feature's type from the spelling of a JSON number, so 1 is not 1.0.
+    """
     values = value if isinstance(value, list) else [value]
     wanted = {"string": str, "int64": int}.get(feature.dtype, float)
     for item in values:
-        if (str if _is_b64(item) else type(item)) is not wanted:
+        sent_type = str if _is_b64(item) else type(item)
+        if sent_type is not wanted:
             advice = " Write it with a decimal point." if wanted is float else ""
             return f"is {_describe_value(item)}, and must be {feature.dtype}.{advice}"
     size = shapes.product(feature.shape) if feature.shape is not None else None
     return "" if size in (None, len(values)) else f"has {len(values)} values, and needs {size}."
+
+
+def _is_list_of_objects(value: Any) -> bool:
+    """Say whether a JSON value is a list of at least one object, and of nothing else."""
+    return isinstance(value, list) and bool(value) and all(type(item) is dict for item in value)
 
 
 def _example_faults(call: Call, body: dict[str, Any]) -> Iterator[Fault]:
@@ -202,7 +240,7 @@ def _example_faults(call: Call, body: dict[str, Any]) -> Iterator[Fault]:
         yield Fault(
             None, f'{call.signature.key} is no classify or regress signature; use "inputs".'
         )
-    elif not (isinstance(examples, list) and examples and all(type(e) is dict for e in examples)):
+    elif not _is_list_of_objects(examples):
         yield Fault(None, '"examples" must be a list of objects.')
     else:
         features = call.examples.features if call.examples else {}
@@ -218,7 +256,7 @@ def _example_faults(call: Call, body: dict[str, Any]) -> Iterator[Fault]:
 def request_faults(document: Document, text: bytes | str) -> list[Fault]:
     """List the first faults of a REST body against the model's signatures, or [] for none."""
     offered = [signature.key for signature in document.public_signatures]
-    choose_signature(document, None)
+    choose_signature(document, None)  # This raises if the model has no signature to call.
     try:
         body = json.loads(text.decode("utf-8-sig") if isinstance(text, bytes) else text)
     except UnicodeDecodeError:

@@ -18,7 +18,9 @@ def warmup_record(call: Call) -> bytes:
         raise wrong_call(f"{call.signature.key} takes a composite value", "Warm up another one.")
     log = messages.PredictionLog()
     request = log.predict_log.request
-    request.model_spec.name = served_as(call.document)[0].encode(errors="replace").decode()
+    name, _ = served_as(call.document)
+    # A folder's name may not be valid Unicode, which protobuf refuses.
+    request.model_spec.name = name.encode(errors="replace").decode()
     request.model_spec.signature_name = call.signature.key
     meta = call.document.meta or messages.MetaGraphDef()
     for sample in call.inputs:

@@ -13,7 +13,7 @@ class Severity(StrEnum):
 
 
 SEVERITIES = list(Severity)
-"""The worst comes first."""
+"""The severities, with the worst first."""
 
 
 class Stops(Enum):
@@ -27,8 +27,8 @@ class Stops(Enum):
     EVERY_LOADER = auto()
 
 
-_AGAIN = "Copy the whole folder again from its source, or export the model again."
-_CLEAN = "Export into a new, empty folder."
+_COPY_AGAIN = "Copy the whole folder again from its source, or export the model again."
+_EXPORT_AFRESH = "Export into a new, empty folder."
 
 
 class Code(StrEnum):
@@ -50,14 +50,14 @@ class Code(StrEnum):
         Severity.ERROR,
         Stops.EVERY_LOADER,
         "The folder has no `saved_model.pb`.",
-        _AGAIN,
+        _COPY_AGAIN,
     )
     MODEL_FILE_CORRUPT = (
         "model-file-corrupt",
         Severity.ERROR,
         Stops.EVERY_LOADER,
         "The graph file is empty, cut short, zero-filled, mangled as text, or another format.",
-        _AGAIN,
+        _COPY_AGAIN,
     )
     LFS_POINTER = (
         "lfs-pointer",
@@ -78,21 +78,21 @@ class Code(StrEnum):
         Severity.ERROR,
         Stops.EVERY_LOADER,
         "The tensor index is damaged or contradicts itself.",
-        _AGAIN,
+        _COPY_AGAIN,
     )
     SHARD_MISSING = (
         "shard-missing",
         Severity.ERROR,
         Stops.EVERY_LOADER,
         "A data file that the index needs is absent.",
-        _AGAIN,
+        _COPY_AGAIN,
     )
     SHARD_TRUNCATED = (
         "shard-truncated",
         Severity.ERROR,
         Stops.EVERY_LOADER,
         "A data file is shorter than the index says.",
-        _AGAIN,
+        _COPY_AGAIN,
     )
     CHECKSUM_MISMATCH = (
         "checksum-mismatch",
@@ -228,7 +228,7 @@ class Code(StrEnum):
         Severity.ERROR,
         Stops.NOTHING,
         "A pretrained model's configuration or tokenizer file does not parse.",
-        _AGAIN,
+        _COPY_AGAIN,
     )
     METHOD_MISMATCH = (
         "method-mismatch",
@@ -333,21 +333,21 @@ class Code(StrEnum):
         Severity.WARNING,
         Stops.NOTHING,
         "Data files of an earlier save are still in the folder.",
-        _CLEAN,
+        _EXPORT_AFRESH,
     )
     STALE_ASSET = (
         "stale-asset",
         Severity.WARNING,
         Stops.NOTHING,
         "`assets/` holds files that the graph does not name.",
-        _CLEAN,
+        _EXPORT_AFRESH,
     )
     STALE_METADATA = (
         "stale-metadata",
         Severity.WARNING,
         Stops.NOTHING,
         "`keras_metadata.pb` or the debug info does not fit the graph.",
-        _CLEAN,
+        _EXPORT_AFRESH,
     )
     TEMP_LEFTOVER = (
         "temp-leftover",

@@ -12,7 +12,7 @@ from savedmodel_explorer.model.ops.view import OpsView
 from savedmodel_explorer.model.refs import TOP_LEVEL, FunctionRef, OpRef
 
 
-def _recursion(computation: Computation) -> Iterator[Evidence]:
+def _find_recursive_functions(computation: Computation) -> Iterator[Evidence]:
     callers = {
         name: {site.function for site in sites}
         for name, sites in computation.call_sites.items()
@@ -21,30 +21,39 @@ def _recursion(computation: Computation) -> Iterator[Evidence]:
     try:
         graphlib.TopologicalSorter(callers).prepare()
     except graphlib.CycleError as error:
-        for name in error.args[1][1:]:
+        _, cycle = error.args
+        # graphlib lists the first function of a cycle again at its end.
+        for name in cycle[1:]:
             yield Evidence(f"The function {name} calls itself", FunctionRef(name))
 
 
-def _cycles_in(body: Body, starts: Iterable[int]) -> Iterator[Evidence]:
-    """Sources are listed first, so an op that precedes its source is on a cycle."""
-    placed: set[int] = set()
+def _find_cycles_in(body: Body, starts: Iterable[int]) -> Iterator[Evidence]:
+    """Yield evidence of each cycle among the ops that `starts` need.
+
+    `upstream` lists sources first, so an op that comes before its source is on a cycle.
+    """
+    seen: set[int] = set()
     for position in body.upstream(starts):
-        sources = [*(source for source, _ in body.inputs(position)), *body.controls(position)]
+        sources = [source for source, _ in body.inputs(position)]
+        sources += body.controls(position)
         # A TensorFlow 1 loop is closed by an op that is made for it.
-        if any(s not in placed and body.kinds[s] not in BACK_EDGES for s in sources):
+        if any(source not in seen and body.kinds[source] not in BACK_EDGES for source in sources):
             name = body.names[position]
             yield Evidence(f"The op {name} needs its own output", OpRef(body.function, name))
-        placed.add(position)
+        seen.add(position)
 
 
-def _op_cycles(document: Document, view: OpsView) -> Iterator[Evidence]:
-    """Where there are signatures, only what they run is followed, as the rest can be huge."""
+def _find_op_cycles(document: Document, view: OpsView) -> Iterator[Evidence]:
+    """Yield evidence of the ops that need their own output.
+
+    Where there are signatures, only what they run is followed, as the rest can be huge.
+    """
     if document.public_signatures and (served := document.served):
         for function, frame in served.frames.items():
-            yield from _cycles_in(frame.body, (op.position for op in served.ops_in(function)))
+            yield from _find_cycles_in(frame.body, (op.position for op in served.ops_in(function)))
     else:
         top = view.body(TOP_LEVEL)
-        yield from _cycles_in(top, top.op_positions)
+        yield from _find_cycles_in(top, top.op_positions)
 
 
 def cycles(context: Context) -> Iterator[Finding]:
@@ -52,5 +61,5 @@ def cycles(context: Context) -> Iterator[Finding]:
     document = context.document
     if not context.sound_graph() or not (view := document.ops):
         return
-    if evidence := [*_recursion(view.computation), *_op_cycles(document, view)]:
+    if evidence := [*_find_recursive_functions(view.computation), *_find_op_cycles(document, view)]:
         yield Finding(Code.CYCLIC_GRAPH, f"{evidence[0].text}, which TensorFlow refuses.", evidence)

@@ -31,16 +31,24 @@ from savedmodel_explorer.model.refs import FileRef, ObjectRef, TensorRef
 from savedmodel_explorer.schema import dtypes
 
 _SAMPLE_BYTES = 2**22
-_ZERO_RUN = 512
+"""At most this much of a file or tensor is read to tell the kind of damage."""
+_MOST_SAMPLED_TENSORS = 16
+_ZERO_RUN_BYTES = 512
+"""So many zero bytes in a row, inside a damaged tensor, are taken for zero fill."""
+_ZERO_TAIL_BYTES = 16
+"""So many zero bytes at the end of a file are taken for zero fill."""
 
 
-class _Seen(NamedTuple):
+class _Anomalies(NamedTuple):
+    """A tensor's counts of NaN and Inf, and whether its values are absurdly large."""
+
     nan: int = 0
     inf: int = 0
     is_absurd: bool = False
 
 
-def _look_at(tensor: Tensor) -> _Seen:
+def _look_at(tensor: Tensor) -> _Anomalies:
+    """Read a whole tensor, which verifies its checksum, and return its anomalies."""
     import numpy as np
 
     from savedmodel_explorer.analysis.tensors.statistics import as_real, finite_range
@@ -49,22 +57,29 @@ def _look_at(tensor: Tensor) -> _Seen:
     inexact = dtypes.is_inexact(tensor.dtype)
     absurd = False
     if isinstance(tensor, ProtoTensor) and 0 < tensor.stored_values.size < tensor.size:
+        # A TensorProto with too few values repeats its last one to fill its shape.
         stored = tensor.stored_values
-        head, fill = (_look_at(ArrayTensor("", v)) for v in (stored, stored[-1:]))
+        head = _look_at(ArrayTensor("", stored))
+        fill = _look_at(ArrayTensor("", stored[-1:]))
         repeats = tensor.size - stored.size
-        return _Seen(head.nan + repeats * fill.nan, head.inf + repeats * fill.inf)
+        return _Anomalies(head.nan + repeats * fill.nan, head.inf + repeats * fill.inf)
     for block in tensor.blocks():
-        if inexact and (ends := finite_range(block)):
-            absurd = absurd or is_absurd(*ends)
-        elif inexact:
+        if not inexact:
+            continue
+        if bounds := finite_range(block):
+            absurd = absurd or is_absurd(*bounds)
+        else:
             values = as_real(block)
             nan += int(np.isnan(values).sum())
             inf += int(np.isinf(values).sum())
-    return _Seen(nan, inf, absurd)
+    return _Anomalies(nan, inf, absurd)
 
 
 def _find_sound_pieces(pieces: Iterable[Tensor]) -> set[Tensor]:
-    """Small tensors are looked at many at a time. A run with any flaw is left for a closer look."""
+    """Return the small tensors that have no flaw, reading many neighbours at a time.
+
+    A run of neighbours with any flaw is left out, for the caller to read one by one.
+    """
     from savedmodel_explorer.analysis.tensors.statistics import finite_range
 
     sound: set[Tensor] = set()
@@ -73,8 +88,11 @@ def _find_sound_pieces(pieces: Iterable[Tensor]) -> set[Tensor]:
             by_dtype = read_run(run)
         except ExplorerError:
             continue
-        ends = [finite_range(v) for name, v in (by_dtype or {}).items() if dtypes.is_inexact(name)]
-        if by_dtype and all(pair and max(map(abs, pair)) < ABSURD for pair in ends):
+        if not by_dtype:
+            continue
+        inexact = [array for dtype, array in by_dtype.items() if dtypes.is_inexact(dtype)]
+        ranges = [finite_range(array) for array in inexact]
+        if all(bounds and max(map(abs, bounds)) < ABSURD for bounds in ranges):
             sound.update(run)
     return sound
 
@@ -89,24 +107,28 @@ def _name_last_good_checkpoint(document: Document) -> str:
     return f" The last good checkpoint is {good}." if good and timeline.first_anomaly else ""
 
 
-def _kind_of_damage(path: Path, failed: list[ShardTensor], all_in_file: list[ShardTensor]) -> str:
+def _describe_damage(path: Path, failed: list[ShardTensor], all_in_file: list[ShardTensor]) -> str:
+    """Say what probably happened to a data file, in words that follow its name."""
     expected = max(piece.offset + piece.nbytes for piece in all_in_file)
     with files.opened(path) as file:
         size = file.stamp.size
         if size > expected:
             head = file.read(0, min(size, _SAMPLE_BYTES))
-            if mangled := damage.text_transfer(head, 1):
+            if mangled := damage.text_transfer(head, least_signs=1):
                 return mangled
-        zero_tail = size >= 16 and not any(file.read(size - 16, 16))
+        tail_start = size - _ZERO_TAIL_BYTES
+        has_zero_tail = tail_start >= 0 and not any(file.read(tail_start, _ZERO_TAIL_BYTES))
         last = max(all_in_file, key=lambda piece: piece.offset + piece.nbytes)
-        zero_runs = all(
-            bytes(min(_ZERO_RUN, piece.nbytes))
-            in file.read(piece.offset, min(piece.nbytes, _SAMPLE_BYTES))
-            for piece in failed[:16]
-        )
-    if zero_runs or (zero_tail and last in failed):
+
+        def has_zero_run(piece: ShardTensor) -> bool:
+            zeros = bytes(min(_ZERO_RUN_BYTES, piece.nbytes))
+            return zeros in file.read(piece.offset, min(piece.nbytes, _SAMPLE_BYTES))
+
+        all_have_zero_runs = all(map(has_zero_run, failed[:_MOST_SAMPLED_TENSORS]))
+    if all_have_zero_runs or (has_zero_tail and last in failed):
         return "is partly filled with zeros, as after an interrupted download or a crash"
-    if size != expected or (len(failed) > 1 and 3 * len(failed) >= len(all_in_file)):
+    a_third_failed = 3 * len(failed) >= len(all_in_file)
+    if size != expected or (len(failed) > 1 and a_third_failed):
         return "belongs to another save than its index, such as another training step"
     return "has isolated damage, such as a flipped byte"
 
@@ -115,7 +137,8 @@ def _checksum_finding(
     document: Document, failed: list[ShardTensor], stored: list[ShardTensor]
 ) -> Finding:
     path = failed[0].shard.path
-    here = [[piece for piece in group if piece.shard.path == path] for group in (failed, stored)]
+    failed_in_file = [piece for piece in failed if piece.shard.path == path]
+    all_in_file = [piece for piece in stored if piece.shard.path == path]
     keys = list(dict.fromkeys(piece.key for piece in failed))
     outcome = (
         f"{key_name(document, keys[0])} fails its"
@@ -125,15 +148,18 @@ def _checksum_finding(
     evidence = [about_tensor(document, key) for key in keys]
     paths = dict.fromkeys(piece.shard.path for piece in failed)
     evidence += [Evidence(file.name, FileRef(file)) for file in paths]
-    message = f"{path.name} {_kind_of_damage(path, *here)}: {outcome} checksum."
+    cause = _describe_damage(path, failed_in_file, all_in_file)
+    message = f"{path.name} {cause}: {outcome} checksum."
     return Finding(Code.CHECKSUM_MISMATCH, message, evidence)
 
 
 def _pieces(tensors: TensorStore) -> Iterator[Tensor]:
-    return (piece for key in jobs.each(tensors) for piece in pieces_of(tensors[key]))
+    """Yield each tensor, or each of its slices if it is stored in several."""
+    for key in jobs.each(tensors):
+        yield from pieces_of(tensors[key])
 
 
-def _zip_checksums(context: Context) -> Iterator[Finding]:
+def _verify_zip_members(context: Context) -> Iterator[Finding]:
     for name, member in context.document.members.items():
         try:
             member.verify()
@@ -143,9 +169,38 @@ def _zip_checksums(context: Context) -> Iterator[Finding]:
             yield from_error(error, Code.CHECKSUM_MISMATCH, [Evidence(name, FileRef(member.shown))])
 
 
+def _report_failed_checksums(
+    context: Context, failed: list[ShardTensor], pieces: list[Tensor]
+) -> Iterator[Finding]:
+    """Yield one finding for all failed checksums, unless an earlier one gives their cause."""
+    stored = [piece for piece in pieces if isinstance(piece, ShardTensor) and piece.has_shard]
+    finding = _checksum_finding(context.document, failed, stored)
+    earlier = context.report.findings
+    if len(failed) > 1:
+        # A short file whose readable part fails as well was not cut: it is another file.
+        disproved = (Code.SHARD_TRUNCATED, FileRef(failed[0].shard.path))
+        earlier[:] = [other for other in earlier if (other.code, other.ref) != disproved]
+    if not any(other.fix == damage.COPY_AS_BINARY for other in earlier):
+        yield finding
+
+
+def _report_huge_weights(document: Document, huge_keys: set[str]) -> Iterator[Finding]:
+    trained = [
+        weight
+        for weight in parameters(document)
+        if weight.key in huge_keys and not is_statistic(weight) and weight.trainable is not False
+    ]
+    if trained:
+        names = listed((weight.name for weight in trained), 2)
+        message = f"{names} holds values beyond {ABSURD:.0e}, "
+        message += f"as after training has diverged.{_name_last_good_checkpoint(document)}"
+        evidence = [Evidence(weight.name, ObjectRef(weight.node)) for weight in trained]
+        yield Finding(Code.HUGE_WEIGHTS, message, evidence)
+
+
 def values(context: Context) -> Iterator[Finding]:
     """Read every tensor, and report failed checksums, NaN, Inf and absurdly large weights."""
-    if damaged := next(_zip_checksums(context), None):
+    if damaged := next(_verify_zip_members(context), None):
         yield damaged
         return
     if not (tensors := context.document.tensors):
@@ -161,7 +216,9 @@ def values(context: Context) -> Iterator[Finding]:
     non_finite: dict[str, Evidence] = {}
     unreadable: list[ExplorerError] = []
     sound = _find_sound_pieces(pieces)
-    for piece in (piece for piece in pieces if piece not in sound):
+    for piece in pieces:
+        if piece in sound:
+            continue
         if piece.problem():
             skipped += 1
             continue
@@ -186,27 +243,11 @@ def values(context: Context) -> Iterator[Finding]:
     if unreadable and not context.report.has(Code.INDEX_CORRUPT):
         yield from_error(unreadable[0], Code.SHARD_MISSING)
     if failed:
-        stored = [p for p in pieces if isinstance(p, ShardTensor) and p.has_shard]
-        finding = _checksum_finding(context.document, failed, stored)
-        if len(failed) > 1:
-            # A short file whose readable part fails as well was not cut: it is another file.
-            short = FileRef(failed[0].shard.path)
-            findings = context.report.findings
-            findings[:] = [f for f in findings if (f.code, f.ref) != (Code.SHARD_TRUNCATED, short)]
-        if damage.COPY_AS_BINARY not in [other.fix for other in context.report.findings]:
-            yield finding
+        yield from _report_failed_checksums(context, failed, pieces)
     if non_finite:
         message = f"NaN or Inf in {counted(len(non_finite), 'tensor')}: {listed(non_finite, 2)}."
         message += _name_last_good_checkpoint(context.document)
         yield Finding(Code.NON_FINITE_WEIGHTS, message, list(non_finite.values()))
     # A frozen graph's constants are not all weights.
     elif huge and not failed and not context.document.keeps_weights_as_constants:
-        weights = (weight for weight in parameters(context.document) if weight.key in huge)
-        if trained := [w for w in weights if not is_statistic(w) and w.trainable is not False]:
-            message = f"{listed((w.name for w in trained), 2)} holds values beyond {ABSURD:.0e}, "
-            message += (
-                f"as after training has diverged.{_name_last_good_checkpoint(context.document)}"
-            )
-            yield Finding(
-                Code.HUGE_WEIGHTS, message, [Evidence(w.name, ObjectRef(w.node)) for w in trained]
-            )
+        yield from _report_huge_weights(context.document, huge)

@@ -1,4 +1,4 @@
-"""Will the model run on a machine that has one CPU and nothing else?"""
+"""Check that the model runs on a machine that has one CPU and nothing else."""
 
 import re
 from collections.abc import Iterator
@@ -26,6 +26,8 @@ _ONLY_CHANNELS_LAST = re.compile(
     r"(Max|Avg)Pool(V2|3D)?|Conv[23]D(BackpropInput(V2)?)?|DepthwiseConv2dNative"
     r"|DepthToSpace|SpaceToDepth"
 )
+"""The ops whose plain CPU kernel takes no channels-first data."""
+_POOLING_LAYER = re.compile(r"(Max|Average)Pooling[23]D")
 
 
 def pinned(context: Context) -> Iterator[Finding]:
@@ -38,8 +40,12 @@ def pinned(context: Context) -> Iterator[Finding]:
         return
     devices: dict[str, list[OpRef]] = {}
     for function, census in computation.census.items():
-        if foreign := {one for one in census.devices if is_foreign(one, function != TOP_LEVEL)}:
-            for op in (op for op in computation.ops(function) if op.device in foreign):
+        in_function = function != TOP_LEVEL
+        foreign = {device for device in census.devices if is_foreign(device, in_function)}
+        if not foreign:
+            continue
+        for op in computation.ops(function):
+            if op.device in foreign:
                 devices.setdefault(op.device, []).append(OpRef(function, op.name))
     if devices:
         evidence = [
@@ -58,7 +64,10 @@ def lacks_cpu_kernel(kind: str) -> bool:
 
 
 def _is_one_of_several_versions(op: Op) -> bool:
-    """Keras saves a recurrent layer for the CPU and for the GPU, and one is picked at run time."""
+    """Say whether an op is in a branch, or in one of several implementations of a function.
+
+    Keras saves a recurrent layer for the CPU and for the GPU, and one is picked at run time.
+    """
     frames = [op.frame, *(call.frame for call in op.calls)]
     is_variant = any("api_implements" in frame.body.stored.attr for frame in frames)
     return is_variant or any(call.kind in BRANCH_OPS for call in op.calls)
@@ -80,16 +89,20 @@ def cpu_kernels(context: Context) -> Iterator[Finding]:
 
 
 def _is_channels_first(step: Step) -> bool:
-    is_picky = _ONLY_CHANNELS_LAST.fullmatch(step.kind)
-    return bool(is_picky) and step.attribute("data_format") in (b"NCHW", b"NCDHW")
+    if not _ONLY_CHANNELS_LAST.fullmatch(step.kind):
+        return False
+    return step.attribute("data_format") in (b"NCHW", b"NCDHW")
 
 
 def _channels_first_layers(document: Document) -> Iterator[Evidence]:
-    """Keras 3 transposes for a CPU by itself, and Keras 2 does not."""
+    """Yield the channels-first pooling layers of a Keras 2 model.
+
+    Keras 3 transposes for a CPU by itself.
+    """
     if document.has_keras_config and not document.keras_version.startswith("3"):
         for path, layer in every_layer(network_of(document).model.layers):
             is_first = layer.settings.get("data_format") == "channels_first"
-            if is_first and re.fullmatch(r"(Max|Average)Pooling[23]D", layer.class_name):
+            if is_first and _POOLING_LAYER.fullmatch(layer.class_name):
                 yield Evidence("/".join(path), LayerRef(path))
 
 
@@ -104,8 +117,8 @@ def channels_first(context: Context) -> Iterator[Finding]:
         steps.sort(key=lambda step: "Pool" not in step.kind)
         evidence = [Evidence(step.path, step.op.ref) for step in steps]
     if evidence:
-        positions = listed(dict.fromkeys(item.text for item in evidence), 2)
-        message = f"A CPU takes channels first (NCHW) only with oneDNN. It is used in {positions}."
+        names = listed(dict.fromkeys(item.text for item in evidence), 2)
+        message = f"A CPU takes channels first (NCHW) only with oneDNN. It is used in {names}."
         fix = "Use a GPU, set TF_ENABLE_ONEDNN_OPTS=1, or build the model with channels_last."
         yield Finding(Code.NO_CPU_KERNEL, message, evidence, fix)
 

@@ -16,6 +16,8 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, Ref, TensorRef
 
 MOST_EVIDENCE = 200
+_MOST_FILES_IN_A_COMMAND = 8
+_SEVERITY_NOUNS = {Severity.ERROR: "error", Severity.WARNING: "warning", Severity.INFO: "note"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Finding:
     def __post_init__(self) -> None:
         self.files = [item.ref.path for item in self.evidence if isinstance(item.ref, FileRef)]
         self.fix = self.fix or self.code.fix
-        self.fix = self.fix.replace("`", "")  # the table of codes is written for the manual
+        # The table of codes has backticks because it is also written into the manual.
+        self.fix = self.fix.replace("`", "")
         self.message = self.message.replace(USUAL_ENDING, "")
         if len(self.evidence) > MOST_EVIDENCE:
             more = Evidence(f"and {len(self.evidence) - MOST_EVIDENCE:,} more")
@@ -87,8 +90,18 @@ class Report:
 def tally(findings: Iterable[Finding]) -> str:
     """Count findings by severity, as in "1 error, 2 notes"."""
     severities = [finding.severity for finding in findings]
-    counts = zip(map(severities.count, SEVERITIES), ("error", "warning", "note"), strict=True)
-    return ", ".join(counted(count, noun) for count, noun in counts if count) or "no problems found"
+    counts = [
+        counted(severities.count(severity), _SEVERITY_NOUNS[severity])
+        for severity in SEVERITIES
+        if severity in severities
+    ]
+    return ", ".join(counts) or "no problems found"
+
+
+def summarize_evidence(evidence: Sequence[Evidence]) -> str:
+    """Give the text of the first piece of evidence, and say how many more there are."""
+    more = f" (and {len(evidence) - 1:,} more)" if len(evidence) > 1 else ""
+    return f"{evidence[0].text}{more}"
 
 
 class NotRun(Exception):
@@ -122,7 +135,7 @@ class Context:
 
     def removal(self, paths: Sequence[Path]) -> str:
         """Write a shell line that removes the files, or "" for an archive or a long list."""
-        if self.document.location.unpacked or len(paths) > 8:
+        if self.document.location.unpacked or len(paths) > _MOST_FILES_IN_A_COMMAND:
             return ""
         return removal_line([str(path) for path in paths])
 

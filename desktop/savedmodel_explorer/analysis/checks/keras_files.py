@@ -1,5 +1,6 @@
 """Check a Keras file's name and settings against what it says that it is."""
 
+from collections import deque
 from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
@@ -38,7 +39,10 @@ def windows_names(context: Context) -> Iterator[Finding]:
 
 
 def _trains_differently(layer: LayerConfig) -> bool:
-    """A frozen batch normalization ignores the flag."""
+    """Say whether training=True changes a layer's answer.
+
+    A frozen batch normalization ignores the flag.
+    """
     is_dropout = "Dropout" in layer.kind and bool(layer.settings.get("rate"))
     return is_dropout or (layer.kind == "BatchNormalization" and layer.is_trainable)
 
@@ -47,16 +51,21 @@ def forced_training(context: Context) -> Iterator[Finding]:
     """Report dropout and batch normalization that are called with training=True."""
     file = context.document.keras_file
     model = LayerConfig(file.config if file else None)
-    pending: list[tuple[tuple[str, ...], LayerConfig, bool]]
-    pending = [((layer.name,), layer, False) for layer in model.layers]
+    # Each item is a layer's path, the layer, and whether its parent is forced to train.
+    pending: deque[tuple[tuple[str, ...], LayerConfig, bool]] = deque()
+    for layer in model.layers:
+        pending.append(((layer.name,), layer, False))
     evidence = []
-    for path, layer, is_forced in pending:
+    while pending:
+        path, layer, is_forced = pending.popleft()
         flags = [call.arguments["training"] for call in layer.calls if "training" in call.arguments]
-        is_forced = any(flag is True for flag in flags) if flags else is_forced
+        if flags:
+            is_forced = any(flag is True for flag in flags)
         if is_forced and _trains_differently(layer):
             evidence.append(Evidence("/".join(path), LayerRef(path)))
         if len(path) < limits.LAYER_NESTING:
-            pending += [((*path, inner.name), inner, is_forced) for inner in layer.layers]
+            for inner in layer.layers:
+                pending.append(((*path, inner.name), inner, is_forced))
     if evidence:
         message = f"The model calls {listed((item.text for item in evidence), 2)} with "
         message += "training=True, so predict answers as in training."
@@ -70,11 +79,12 @@ def loadable(context: Context) -> Iterator[Finding]:
     if not file or not file.config or file.problem or file.publisher:
         return
     reasons = []
-    for release in map(newest_keras, (3, 2)):
+    for generation in (3, 2):
+        release = newest_keras(generation)
         objections = keras_objections(context.document, release)
-        final = [o.text for o in objections if o.remedy == Remedy.NONE]
-        if not final:
+        without_remedy = [objection for objection in objections if objection.remedy == Remedy.NONE]
+        if not without_remedy:
             return
-        reasons.append(f"Keras {release.name} refuses it: {final[0]}.")
+        reasons.append(f"Keras {release.name} refuses it: {without_remedy[0].text}.")
     wrote = f" It was written by Keras {file.version}." if file.version else ""
     yield Finding(Code.NO_KERAS_LOADS_IT, " ".join(reasons) + wrote)

@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
-from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.analysis.checks.finding import (
+    Context,
+    Evidence,
+    Finding,
+    NotRun,
+    summarize_evidence,
+)
 from savedmodel_explorer.base.text import counted, listed, shape_text
 from savedmodel_explorer.model.keras.config import TRANSPARENT_WRAPPERS
 from savedmodel_explorer.model.network.cached import network_of
@@ -17,14 +23,17 @@ _OTHER_STORAGE = ("lora_rank", "quantization_config")
 _OWN_CODE = "only its code defines a layer"
 
 
-def _misfits(layer: Layer, path: tuple[str, ...]) -> Iterator[Evidence]:
+def _find_misfits(layer: Layer, path: tuple[str, ...]) -> Iterator[Evidence]:
+    """Yield evidence that a layer's own weights are of the wrong number or shape."""
     stored, needed = layer.own_weights, layer.needed_weights or {}
     if len(stored) != len(needed):
         counts = f"needs {counted(len(needed), 'weight')}, and the file has {len(stored)}"
         yield Evidence(f"{'/'.join(path)} {counts}", LayerRef(path))
         return
     for weight in stored:
-        name = next((name for name in needed if f"/{weight.name}".endswith(f"/{name}")), None)
+        # The slashes keep "kernel" from matching the end of "recurrent_kernel".
+        matching = (name for name in needed if f"/{weight.name}".endswith(f"/{name}"))
+        name = next(matching, None)
         if name and not dtypes.accepts(needed[name], weight.shape):
             sizes = f"{shape_text(needed[name])}, and the file has {shape_text(weight.shape)}"
             yield Evidence(f"{weight.name} must be {sizes}", ObjectRef(weight.node))
@@ -37,15 +46,18 @@ def _may_store_otherwise(layer: Layer) -> bool:
 
 
 def _why_unchecked(layer: Layer, is_placed: bool, is_shared: bool) -> str:
-    """Say why a layer's weights cannot be held against its configuration, if they cannot."""
+    """Say why a layer's weights cannot be compared with its configuration, or return "".
+
+    `is_placed` says that it is certain which stored weights are this layer's.
+    """
     stored, needed = layer.own_weights, layer.needed_weights
     if needed is None:
         return _OWN_CODE if stored else ""
-    if len(stored) != len(needed) and (stored and _may_store_otherwise(layer)):
+    if stored and len(stored) != len(needed) and _may_store_otherwise(layer):
         return "they are quantized or adapted, and then stored in other forms"
     if is_shared and not stored:
         return "a shared layer's weights are stored under its first use"
-    if not is_placed and any(_misfits(layer, ())):
+    if not is_placed and any(_find_misfits(layer, ())):
         return "only code says in which order the file stores them"
     return ""
 
@@ -57,7 +69,10 @@ def _has_only_plain_weights(layer: Layer) -> bool:
 
 
 def _find_count_misfit(layer: Layer) -> Iterator[Evidence]:
-    """Where no order could be followed, the number of weights in a whole layer can still tell."""
+    """Yield evidence that a layer, with all inside it, has the wrong number of weights.
+
+    This works even where the order of the stored weights could not be followed.
+    """
     configured = [inner for _, inner in every_layer([layer]) if inner.config]
     parts = [inner for inner in configured if not inner.is_input and not inner.is_op]
     leaves = [part for part in parts if not part.layers]
@@ -79,7 +94,8 @@ def _inside_custom_layers(model: Layer) -> Iterator[Layer]:
 def weights_fit(context: Context) -> Iterator[Finding]:
     """Report the layers whose stored weights differ in number or shape from their settings."""
     document = context.document
-    if not (file := document.keras_file) or not file.config or not file.has_weights:
+    file = document.keras_file
+    if not file or not file.config or not file.has_weights:
         return
     context.require_index()
     if context.report.has(Code.INVALID_CONFIG):
@@ -94,23 +110,25 @@ def weights_fit(context: Context) -> Iterator[Finding]:
     if not model.weights and not any(known.shape for known in network.inputs.values()):
         return
     by_name = [layer for layer in model.layers if layer.node in document.objects.placed_by_name]
-    misfits = [evidence for layer in by_name for evidence in _find_count_misfit(layer)]
-    doubtful = {*_inside_custom_layers(model), *(inner for _, inner in every_layer(by_name))}
+    misfits: list[Evidence] = []
+    for layer in by_name:
+        misfits += _find_count_misfit(layer)
+    doubtful = set(_inside_custom_layers(model))
+    doubtful.update(inner for _, inner in every_layer(by_name))
     layers = list(every_layer(model.layers))
     saved = {layer.name for _, layer in layers if layer.own_weights}
     unchecked: dict[str, list[str]] = {}
     for path, layer in layers:
         is_shared = layer.name in saved and bool(layer.needed_weights)
-        if why := _why_unchecked(layer, layer not in doubtful, is_shared):
+        if why := _why_unchecked(layer, is_placed=layer not in doubtful, is_shared=is_shared):
             unchecked.setdefault(why, []).append("/".join(path))
         elif layer.needed_weights:
-            misfits += _misfits(layer, path)
+            misfits += _find_misfits(layer, path)
             if any(shape is None or None in shape for shape in layer.needed_weights.values()):
                 unchecked.setdefault("some of their sizes are not known", []).append("/".join(path))
     for why, paths in unchecked.items():
         context.report.not_run[f"weights of {listed(paths, 2)}"] = why
     if misfits:
-        more = f" (and {len(misfits) - 1:,} more)" if len(misfits) > 1 else ""
-        message = f"The configuration and the weights disagree: {misfits[0].text}{more}."
+        message = f"The configuration and the weights disagree: {summarize_evidence(misfits)}."
         fix = "Take the configuration and the weights from one save."
         yield Finding(Code.VARIABLES_MISMATCH, message, misfits, fix)

@@ -15,13 +15,29 @@ from savedmodel_explorer.model.assets import read_assets
 from savedmodel_explorer.model.document import Document
 
 _TEMPORARY_FILE = re.compile(r".*\.(tempstate[0-9]+|tmp[0-9a-f]{32})")
-_FOLDER_KEEPERS = (".gitkeep", ".keep", ".gitignore", ".gitattributes")
+"""Matches a file that TensorFlow renames once it is whole, such as ckpt.index.tempstate123."""
 _TEMPORARY_FOLDER = re.compile(r".+_temp(_[0-9a-f]+)?")
+"""Matches a folder that holds the shards until they are merged, such as variables_temp."""
+_FOLDER_KEEPERS = (".gitkeep", ".keep", ".gitignore", ".gitattributes")
+"""The files that people add so that Git keeps an empty folder."""
 
 
 def _describe_files(paths: list[Path]) -> str:
     size = sum(stamp.size for stamp in map(files.stamp_of, paths) if stamp)
     return f"{listed((path.name for path in paths), 3)} ({size_text(size)})"
+
+
+def _advise_removal(context: Context, code: Code, message: str, paths: list[Path]) -> Finding:
+    """Make a finding about some files, with the shell line that removes them."""
+    return Finding(code, message, context.about_files(paths), command=context.removal(paths))
+
+
+def _is_shard_of(path: Path, bundle: Bundle) -> bool:
+    shard = SHARD_NAME.fullmatch(path.name)
+    if not shard:
+        return False
+    prefix, _number, _count = shard.groups()
+    return bundle.prefix.name == prefix
 
 
 def stale_shards(context: Context) -> Iterator[Finding]:
@@ -31,17 +47,12 @@ def stale_shards(context: Context) -> Iterator[Finding]:
         context.require_index()
         return
     in_use = set(bundle.files)
-    stale = [
-        path
-        for path in (bundle.index.parent / name for name in files.names_in(bundle.index.parent))
-        if (shard := SHARD_NAME.fullmatch(path.name)) and shard[1] == bundle.prefix.name
-        if path not in in_use
-    ]
+    folder = bundle.index.parent
+    neighbours = [folder / name for name in files.names_in(folder)]
+    stale = [path for path in neighbours if _is_shard_of(path, bundle) and path not in in_use]
     if stale:
         message = f"Left by an earlier save and never read: {_describe_files(stale)}."
-        yield Finding(
-            Code.STALE_SHARD, message, context.about_files(stale), "", context.removal(stale)
-        )
+        yield _advise_removal(context, Code.STALE_SHARD, message, stale)
 
 
 def unused_assets(document: Document) -> list[Path]:
@@ -50,12 +61,14 @@ def unused_assets(document: Document) -> list[Path]:
     named = {
         asset.path for meta in document.model.meta_graphs for asset in read_assets(meta, folder)
     }
-    return [
-        path
-        for path in document.files
-        if path.name not in _FOLDER_KEEPERS
-        if path.is_relative_to(folder / "assets") and named.isdisjoint([path, *path.parents])
-    ]
+    unused = []
+    for path in document.files:
+        if path.name in _FOLDER_KEEPERS or not path.is_relative_to(folder / "assets"):
+            continue
+        # An asset may be a whole folder, and then all the files in it are used.
+        if named.isdisjoint([path, *path.parents]):
+            unused.append(path)
+    return unused
 
 
 def stale_assets(context: Context) -> Iterator[Finding]:
@@ -66,44 +79,45 @@ def stale_assets(context: Context) -> Iterator[Finding]:
         if context.report.has(Code.CUSTOM_OP):
             raise NotRun("a custom op may read assets that the graph does not name")
         message = f"In assets/ but not named by the graph: {_describe_files(stale)}."
-        yield Finding(
-            Code.STALE_ASSET, message, context.about_files(stale), "", context.removal(stale)
-        )
+        yield _advise_removal(context, Code.STALE_ASSET, message, stale)
+
+
+def _is_temporary(path: Path, model_folder: Path) -> bool:
+    if _TEMPORARY_FILE.fullmatch(path.name):
+        return True
+    if not _TEMPORARY_FOLDER.fullmatch(path.name):
+        return False
+    if path.parent != model_folder:
+        return True
+    # Outside variables/, a folder of such a name may be the user's own, so it must hold shards.
+    return any(name.startswith("part-") for name in files.names_in(path))
 
 
 def temporary_files(context: Context) -> Iterator[Finding]:
     """Report the files and folders that an interrupted save has left."""
     document, folder = context.document, context.document.location.folder
-    leftovers = []
-    positions = [folder, folder / "variables"] if document.owns_its_folder else [folder]
-    for position in positions:
-        for path in (position / name for name in files.names_in(position)):
-            saving = _TEMPORARY_FOLDER.fullmatch(path.name) and (
-                position != folder or any(name.startswith("part-") for name in files.names_in(path))
-            )
-            if saving or _TEMPORARY_FILE.fullmatch(path.name):
-                leftovers.append(path)
+    leftovers: list[Path] = []
+    searched = [folder, folder / "variables"] if document.owns_its_folder else [folder]
+    for parent in searched:
+        paths = [parent / name for name in files.names_in(parent)]
+        leftovers += [path for path in paths if _is_temporary(path, folder)]
     if leftovers:
         message = f"A save was interrupted and left {listed((path.name for path in leftovers), 3)}."
-        yield Finding(
-            Code.TEMP_LEFTOVER,
-            message,
-            context.about_files(leftovers),
-            "",
-            context.removal(leftovers),
-        )
+        yield _advise_removal(context, Code.TEMP_LEFTOVER, message, leftovers)
+
+
+def _is_other_model_file(path: Path, document: Document) -> bool:
+    if path.parent.name in ("assets", "assets.extra") or path == document.graph_file:
+        return False
+    is_keras_file = path.suffix in (".h5", ".hdf5", ".keras")
+    is_second_graph = path.name in GRAPH_FILES and path.parent == document.location.path
+    return is_keras_file or is_second_graph
 
 
 def other_formats(context: Context) -> Iterator[Finding]:
     """Report Keras files, or a second graph file, inside an export."""
     document = context.document
-    others = [
-        path
-        for path in document.files
-        if path.parent.name not in ("assets", "assets.extra") and path != document.graph_file
-        if path.suffix in (".h5", ".hdf5", ".keras")
-        or (path.name in GRAPH_FILES and path.parent == document.location.path)
-    ]
+    others = [path for path in document.files if _is_other_model_file(path, document)]
     if others:
         message = f"The export also holds {counted(len(others), 'other model file')}: "
         yield Finding(

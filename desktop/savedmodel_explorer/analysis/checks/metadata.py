@@ -10,19 +10,25 @@ from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.objects.saved import SavedObjects
 from savedmodel_explorer.model.parts import Part
 
+# Each class has a setting for its width, and a weight whose last axis is of that size.
 _WIDTHS = {"Dense": ("units", "kernel"), "Embedding": ("output_dim", "embeddings")}
 _WIDTHS |= {f"Conv{rank}D": ("filters", "kernel") for rank in (1, 2, 3)}
 
 
 def _width_misfit(graph: SavedObjects, node: int) -> str:
-    """The same architecture saved again with other sizes keeps its node ids."""
+    """Say how a layer's configured width differs from its weight's, or return "".
+
+    The same architecture saved again with other sizes keeps its node ids, so those cannot tell.
+    """
     config, info = graph.config(node), graph.info(node)
     setting, weight = _WIDTHS.get(info.class_name, ("", ""))
-    said = LayerConfig(config).settings.get(setting)
+    width = LayerConfig(config).settings.get(setting)
     child = graph.child(node, weight)
-    shape = graph.info(child).shape if setting and child is not None else None
-    if isinstance(said, int) and shape and shape[-1] not in (None, said):
-        return f"has {setting}={said}, but its {weight} is {shape_text(shape)}"
+    if not setting or child is None:
+        return ""
+    shape = graph.info(child).shape
+    if isinstance(width, int) and shape and shape[-1] not in (None, width):
+        return f"has {setting}={width}, but its {weight} is {shape_text(shape)}"
     return ""
 
 
@@ -48,10 +54,10 @@ def _debug_info_is_stale(document: Document) -> bool:
     info, computation = document.debug_info, document.computation
     if not info or not computation:
         return False
-    functions = {
-        key.rpartition("@")[2] for key in (*info.traces, *info.name_to_trace_id) if "@" in key
-    }
-    return bool(functions - {""}) and functions.isdisjoint(computation.positions)
+    # A key is op@function, and the function is "" for a top-level op.
+    keys = [*info.traces, *info.name_to_trace_id]
+    functions = {key.rpartition("@")[2] for key in keys if "@" in key}
+    return any(functions) and functions.isdisjoint(computation.positions)
 
 
 def stale_metadata(context: Context) -> Iterator[Finding]:
@@ -67,7 +73,9 @@ def stale_metadata(context: Context) -> Iterator[Finding]:
     ):
         problem = document.damage(name)
         path = document.location.path / name
-        if stale or (problem and problem.code != "lfs-pointer" and name != Part.DEBUG_INFO):
+        # Other checks report an LFS pointer, and debug info that is damaged.
+        is_damaged = problem and problem.code != "lfs-pointer" and name != Part.DEBUG_INFO
+        if stale or is_damaged:
             cause = problem.cause if problem else "describes another model"
             evidence = context.about_files([path])
             if name == Part.KERAS_METADATA:

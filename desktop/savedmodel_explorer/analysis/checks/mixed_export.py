@@ -1,11 +1,17 @@
-"""Do the graph and the weights come from one export?"""
+"""Check that the graph and the weights come from one export."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 
 from savedmodel_explorer.analysis.checks.codes import Code
-from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.analysis.checks.finding import (
+    Context,
+    Evidence,
+    Finding,
+    NotRun,
+    summarize_evidence,
+)
 from savedmodel_explorer.base import child_calls, jobs
 from savedmodel_explorer.base.lazy import once_per_owner
 from savedmodel_explorer.base.text import type_text
@@ -19,8 +25,10 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import TOP_LEVEL, ObjectRef, OpRef, TensorRef
 from savedmodel_explorer.schema import dtypes
 
-_FAR_APART_SECONDS = 3600
-_HASHED_APART_BYTES = 1_500_000
+_HOUR_SECONDS = 3600
+_DAY_SECONDS = 86400
+_LARGE_GRAPH_BYTES = 1_500_000
+"""A graph file above this size is hashed in a child process."""
 _ALREADY_EXPLAINED = (
     Code.VARIABLES_MISMATCH,
     Code.DANGLING_NODE_ID,
@@ -33,15 +41,15 @@ _ALREADY_EXPLAINED = (
 
 
 def _fits(info: ObjectInfo, tensor: Tensor) -> bool:
-    return dtypes.base_dtype(info.dtype) == tensor.dtype and dtypes.accepts(
-        info.shape, tensor.shape
-    )
+    has_dtype = dtypes.base_dtype(info.dtype) == tensor.dtype
+    return has_dtype and dtypes.accepts(info.shape, tensor.shape)
 
 
 def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tuple[str, Evidence]]:
+    """Yield the key, if any, and the evidence for each variable whose value is absent or unfit."""
     document = context.document
     graph, tree = document.objects, document.tree
-    joined = document.saved_objects if document.checkpoint_objects else None
+    saved = document.saved_objects if document.checkpoint_objects else None
     for node in jobs.each(tree.order):
         info = graph.info(node)
         if info.kind != ObjectKind.VARIABLE or not info.dtype:
@@ -57,8 +65,9 @@ def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tup
                 if shape_known and not _fits(info, tensor) and not tensor.problem():
                     stored = type_text(tensor.dtype, tensor.shape)
                     problems.append((key, f"is {info.type_text} in the graph but {stored} on disk"))
-        unpaired = joined and node not in joined.counterparts
-        if unpaired and tree.chain(node)[0] == ROOT:
+        lacks_counterpart = saved and node not in saved.counterparts
+        # An object that the root does not lead to is never restored.
+        if lacks_counterpart and tree.chain(node)[0] == ROOT:
             problems.append(("", "is not in the checkpoint"))
         for key, text in problems:
             yield key, Evidence(f"{node_name(document, node)} {text}", ObjectRef(node))
@@ -89,18 +98,20 @@ def variables(context: Context) -> Iterator[Finding]:
             text = f"{wanted.key} is restored as {wanted.dtype} but stored as {stored.dtype}"
             mismatches.append(Evidence(text, TensorRef(wanted.key)))
     if mismatches:
-        more = f" (and {len(mismatches) - 1:,} more)" if len(mismatches) > 1 else ""
-        message = f"The graph and the variables disagree: {mismatches[0].text}{more}."
+        message = f"The graph and the variables disagree: {summarize_evidence(mismatches)}."
         yield Finding(Code.VARIABLES_MISMATCH, message, mismatches)
 
 
 @once_per_owner
 def hashing_child(document: Document) -> child_calls.Stream | None:
-    """Hash a large graph on another core, which takes as long as all the other checks together."""
+    """Start hashing a large graph in a child process, or return None if none is started.
+
+    The hash takes as long as all the other checks together.
+    """
     stored, path = document.fingerprint, document.graph_file
     if not stored or not stored.saved_model_checksum or path.suffix != ".pb":
         return None
-    if (stamp := document.files.get(path)) and stamp.size > _HASHED_APART_BYTES:
+    if (stamp := document.files.get(path)) and stamp.size > _LARGE_GRAPH_BYTES:
         with suppress(OSError, child_calls.ChildFailed):
             return child_calls.Stream("compare_checksum", (stored.saved_model_checksum, path))
     return None
@@ -108,6 +119,7 @@ def hashing_child(document: Document) -> child_calls.Stream | None:
 
 @once_per_owner
 def _graph_matches(document: Document) -> bool:
+    """Say whether the graph has the hash in fingerprint.pb. Raise NotRun if that is unknown."""
     from savedmodel_explorer.formats.proto import fingerprint
 
     stored, path = document.fingerprint, document.graph_file
@@ -115,9 +127,11 @@ def _graph_matches(document: Document) -> bool:
         return True
     if path.suffix != ".pb":
         raise NotRun("the graph's hash is known only for a binary saved_model.pb")
-    here = fingerprint.compare_checksum((stored.saved_model_checksum, path))
+    # This generator hashes the file in this process, and runs only if no child gives an answer.
+    fallback = fingerprint.compare_checksum((stored.saved_model_checksum, path))
     child = hashing_child(document)
-    matches = next(chain(child or (), here))
+    answers = chain(child or (), fallback)
+    matches = next(answers)
     if child:
         child.close()
     if files.stamp_of(path) != document.files.get(path):
@@ -149,21 +163,24 @@ def fingerprint(context: Context) -> Iterator[Finding]:
         raise NotRun("fingerprint.pb holds no hashes")
     changed = []
     index = document.tensors.index if isinstance(document.tensors, Bundle) else None
-    if index and stored.checkpoint_hash not in (0, fingerprint64(files.read_whole(index))):
-        changed.append(index)
+    if index:
+        index_hash = fingerprint64(files.read_whole(index))
+        if stored.checkpoint_hash and stored.checkpoint_hash != index_hash:
+            changed.append(index)
     try:
         if not _graph_matches(document):
             changed.append(document.graph_file)
     except NotRun as reason:
         context.report.not_run["fingerprint of the graph"] = str(reason)
     if changed:
-        message = (
-            "fingerprint.pb matches neither the graph nor the weights: it is another export's."
-        )
         if changed == [index]:
             message = "The weights are not those that were exported with this graph."
         elif len(changed) == 1:
             message = "saved_model.pb was edited or replaced after these weights were exported."
+        else:
+            message = (
+                "fingerprint.pb matches neither the graph nor the weights: it is another export's."
+            )
         message += " That does not stop a load, so nothing else will warn of it."
         witness = document.location.path / Part.FINGERPRINT
         yield Finding(Code.FINGERPRINT_MISMATCH, message, context.about_files([*changed, witness]))
@@ -183,10 +200,13 @@ def write_times(context: Context) -> Iterator[Finding]:
     ordered = sorted(times, key=times.__getitem__)
     if not ordered:
         return
-    gap = times[ordered[-1]] - times[ordered[0]]
-    if gap > _FAR_APART_SECONDS:
-        span = f"{gap / 86400:.0f} days" if gap > 2 * 86400 else f"{gap / 3600:.1f} hours"
-        message = f"{ordered[-1].name} was written {span} after {ordered[0].name}."
-        yield Finding(
-            Code.MIXED_WRITE_TIMES, message, context.about_files([ordered[-1], ordered[0]])
-        )
+    oldest, newest = ordered[0], ordered[-1]
+    gap = times[newest] - times[oldest]
+    if gap <= _HOUR_SECONDS:
+        return
+    if gap > 2 * _DAY_SECONDS:
+        span = f"{gap / _DAY_SECONDS:.0f} days"
+    else:
+        span = f"{gap / _HOUR_SECONDS:.1f} hours"
+    message = f"{newest.name} was written {span} after {oldest.name}."
+    yield Finding(Code.MIXED_WRITE_TIMES, message, context.about_files([newest, oldest]))

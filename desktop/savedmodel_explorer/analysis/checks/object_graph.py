@@ -1,4 +1,4 @@
-"""Does the object graph keep the rules of its format?"""
+"""Check that the object graph keeps the rules of its format."""
 
 from collections.abc import Iterator
 
@@ -13,8 +13,11 @@ from savedmodel_explorer.model.refs import FunctionRef, ObjectRef
 from savedmodel_explorer.model.signatures import trace_names
 
 
-def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
-    """Yield each use of a node id: the holder, what it calls the id, and the id."""
+def _suspect_references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
+    """Yield the holder, role and node id of each reference that may dangle.
+
+    These are the children that are out of range, and both ends of every slot.
+    """
     count = len(graph)
     for node, edges in enumerate(jobs.each(graph.edges)):
         for name, child in edges:
@@ -26,12 +29,14 @@ def _references(graph: ObjectGraph) -> Iterator[tuple[int, str, int]]:
 
 
 def _dangling_in_saved(context: Context, graph: SavedObjects) -> Iterator[Evidence]:
+    """Yield the dangling references of the kinds that only a SavedModel has."""
     document = context.document
     uncommon = document.ops.uncommon_objects if document.ops else {}
     for node, message in uncommon.items():
-        used = [(f"dependency {e.local_name}", e.node_id) for e in message.dependencies]
-        for name, pair in message.saveable_objects.items():
-            used += [(f"saver of {name}", n) for n in (pair.save_function, pair.restore_function)]
+        used = [(f"dependency {edge.local_name}", edge.node_id) for edge in message.dependencies]
+        for name, saveable in message.saveable_objects.items():
+            for function in (saveable.save_function, saveable.restore_function):
+                used.append((f"saver of {name}", function))
         for role, target in used:
             if not graph.has(target):
                 yield _make_node_evidence(document, node, f"{role} is node {target}")
@@ -56,7 +61,7 @@ def node_ids(context: Context) -> Iterator[Finding]:
     graph, checkpoint = document.objects, document.checkpoint_objects
     dangling = [
         _make_node_evidence(document, node, f"{role} is node {target}")
-        for node, role, target in _references(graph)
+        for node, role, target in _suspect_references(graph)
         if not graph.has(target)
     ]
     if saved := document.saved_objects:
@@ -64,7 +69,7 @@ def node_ids(context: Context) -> Iterator[Finding]:
         if checkpoint:
             dangling += [
                 Evidence(f"node {node} of the checkpoint's graph: {role} is node {target}")
-                for node, role, target in _references(checkpoint)
+                for node, role, target in _suspect_references(checkpoint)
                 if not checkpoint.has(target)
             ]
     if dangling:

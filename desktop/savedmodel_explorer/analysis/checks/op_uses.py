@@ -10,6 +10,7 @@ from savedmodel_explorer.model.ops.view import Op
 from savedmodel_explorer.model.signatures import INIT_KEY
 
 _MOST_STEPS = 12
+"""The way to an op names at most this many functions."""
 
 
 class OpUse(NamedTuple):

@@ -1,7 +1,8 @@
-"""Are the model's files there, and do they parse?"""
+"""Check that the model's files are there, and that they parse."""
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import (
@@ -22,23 +23,36 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, FunctionRef
 
 _NEAR_LIMIT_BYTES = 3 * 2**29
+"""1.5 GiB, where protobuf stops at 2 GiB."""
+_LFS_POINTER_LIMIT_BYTES = 1024
+"""A Git LFS pointer is always smaller than this."""
+_LFS_HEAD_BYTES = 64
+"""So much of a file is enough to tell a Git LFS pointer."""
 
 
 def lfs_pointers(context: Context) -> Iterator[Finding]:
     """Report the model's files that are only Git LFS pointers."""
     document = context.document
     model_files = {document.graph_file, *(asset.path for asset in document.assets)}
-    folders = ("variables", "assets")
-    used = [
+
+    def belongs_to_model(path: Path) -> bool:
+        return (
+            path in model_files
+            or path.suffix == ".pb"
+            or path.parent.name in ("variables", "assets")
+            or not document.owns_its_folder
+        )
+
+    candidates = [
         path
         for path, stamp in document.files.items()
-        if stamp.size < 1024
-        if path in model_files
-        or path.suffix == ".pb"
-        or path.parent.name in folders
-        or not document.owns_its_folder
+        if stamp.size < _LFS_POINTER_LIMIT_BYTES and belongs_to_model(path)
     ]
-    pointers = [path for path in used if sniff.is_lfs_pointer(files.head_or_nothing(path, 64))]
+    pointers = [
+        path
+        for path in candidates
+        if sniff.is_lfs_pointer(files.head_or_nothing(path, _LFS_HEAD_BYTES))
+    ]
     if pointers:
         what = "is a Git LFS pointer" if len(pointers) == 1 else "are Git LFS pointers"
         yield Finding(
@@ -66,7 +80,8 @@ def graph_file(context: Context) -> Iterator[Finding]:
         yield Finding(Code.NOT_A_SAVED_MODEL, message, context.about_files([document.graph_file]))
     if damaged := computation.damaged_functions():
         evidence = [Evidence(name, FunctionRef(name)) for name in damaged]
-        yield from_error(next(iter(damaged.values())), Code.MODEL_FILE_CORRUPT, evidence)
+        first_error = next(iter(damaged.values()))
+        yield from_error(first_error, Code.MODEL_FILE_CORRUPT, evidence)
     stamp = files.stamp_of(document.graph_file)
     if stamp and stamp.size > _NEAR_LIMIT_BYTES:
         message = f"{document.graph_file.name} is {size_text(stamp.size)}; the limit is 2 GiB."
@@ -78,14 +93,16 @@ def graph_file(context: Context) -> Iterator[Finding]:
 def index(context: Context) -> Iterator[Finding]:
     """Report a missing or damaged tensor index, unless another finding has the same cause."""
     document = context.document
-    problem, graph_problem = (document.damage(part) for part in (Part.TENSORS, Part.GRAPH))
+    problem, graph_problem = document.damage(Part.TENSORS), document.damage(Part.GRAPH)
     if problem is None or problem.code == "lfs-pointer":
         return
     # Without a graph there is no telling whether variables are needed.
     if graph_problem and problem.code == "variables-missing":
         return
-    if not (graph_problem and problem.fix == graph_problem.fix == damage.COPY_AS_BINARY):
-        yield from_error(problem, Code.INDEX_CORRUPT)
+    # One transfer in text mode mangled both files, and the graph's finding has said so.
+    if graph_problem and problem.fix == graph_problem.fix == damage.COPY_AS_BINARY:
+        return
+    yield from_error(problem, Code.INDEX_CORRUPT)
 
 
 def shards(context: Context) -> Iterator[Finding]:
@@ -94,34 +111,35 @@ def shards(context: Context) -> Iterator[Finding]:
     if not (tensors := document.tensors):
         context.require_index()
         return
-    groups: dict[str, list[tuple[str, ExplorerError]]] = {}
-    needed: dict[object, int] = {}
+    failures_by_code: dict[str, list[tuple[str, ExplorerError]]] = {}
+    needed_bytes: dict[Path, int] = {}
     for key in jobs.each(tensors):
         tensor = tensors[key]
-        if (problem := tensor.problem()) and problem.code != "lfs-pointer":
-            groups.setdefault(problem.code, []).append((key, problem))
-            if problem.code != "shard-truncated":
+        problem = tensor.problem()
+        if not problem or problem.code == "lfs-pointer":
+            continue
+        failures_by_code.setdefault(problem.code, []).append((key, problem))
+        if problem.code != "shard-truncated":
+            continue
+        for piece in pieces_of(tensor):
+            if not isinstance(piece, ShardTensor) or not piece.has_shard:
                 continue
-            for piece in pieces_of(tensor):
-                if (
-                    isinstance(piece, ShardTensor)
-                    and piece.has_shard
-                    and piece.shard.path == problem.file
-                ):
-                    end = piece.offset + piece.nbytes
-                    needed[problem.file] = max(needed.get(problem.file, 0), end)
-    for code, failures in groups.items():
-        first = failures[0][1]
+            shard_path = piece.shard.path
+            if shard_path == problem.file:
+                end = piece.offset + piece.nbytes
+                needed_bytes[shard_path] = max(needed_bytes.get(shard_path, 0), end)
+    for code, failures in failures_by_code.items():
+        _, first_error = failures[0]
         lost = [about_tensor(document, key) for key, _ in failures]
         paths = list(dict.fromkeys(error.file for _, error in failures if error.file))
         fallback = Code.VARIABLES_MISSING if code == "external-data" else Code.INDEX_CORRUPT
-        finding = from_error(first, fallback, lost)
+        finding = from_error(first_error, fallback, lost)
         cost = f"{counted(len(failures), 'tensor')} cannot be read"
         if code == Code.SHARD_MISSING:
             verb = "is" if len(paths) == 1 else "are"
             finding.message = f"{listed(path.name for path in paths)} {verb} missing, so {cost}."
         elif code == Code.SHARD_TRUNCATED and (stamp := files.stamp_of(paths[0])):
-            sizes = f"{stamp.size:,} of {needed.get(paths[0], 0):,} bytes"
+            sizes = f"{stamp.size:,} of {needed_bytes.get(paths[0], 0):,} bytes"
             names = listed(path.name for path in paths)
             finding.message = f"{names} is cut short ({sizes}), so {cost}."
         yield finding
@@ -133,15 +151,15 @@ def shards(context: Context) -> Iterator[Finding]:
 def assets(context: Context) -> Iterator[Finding]:
     """Report assets that the graph names and the model's folder lacks."""
     context.sound_graph()
-    lost = {
-        asset.filename: (
-            Evidence(f"assets/{asset.filename}", FileRef(asset.path))
-            if asset.path
-            else Evidence(f"{asset.filename} leads outside the model, and is not followed")
-        )
-        for asset in context.document.assets
-        if context.document.owns_its_folder and not (asset.path and os.path.exists(asset.path))
-    }
+    if not context.document.assets or not context.document.owns_its_folder:
+        return
+    lost: dict[str, Evidence] = {}
+    for asset in context.document.assets:
+        if not asset.path:
+            text = f"{asset.filename} leads outside the model, and is not followed"
+            lost[asset.filename] = Evidence(text)
+        elif not os.path.exists(asset.path):
+            lost[asset.filename] = Evidence(f"assets/{asset.filename}", FileRef(asset.path))
     if lost:
         message = f"assets/ lacks {listed(lost)}, which the graph reads."
         yield Finding(Code.ASSET_MISSING, message, list(lost.values()))

@@ -15,6 +15,8 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.schema import op_table
 
 IN_THE_SERVER = ("TensorFlow Text", "TensorFlow Decision Forests")
+"""The packages whose ops the stock TensorFlow Serving is built with."""
+# Each row has a pattern for the names of a package's ops, its title, and the line that loads it.
 _PACKAGES = (
     (r"SimpleML.*", "TensorFlow Decision Forests", "import tensorflow_decision_forests"),
     (
@@ -38,6 +40,7 @@ _PACKAGES = (
 def _finding(
     code: Code, what: str, found: list[OpUse], fix: str = "", command: str = ""
 ) -> Finding:
+    """Make a finding about some ops. Those that an entry point runs are listed first."""
     found = sorted(found, key=lambda use: use.entry is None)
     types = listed(sorted({use.op.kind for use in found}), 3)
     message = f"{what} ({types}) in {found[0].where}."
@@ -53,41 +56,49 @@ def python_ops(context: Context) -> Iterator[Finding]:
     document = context.document
     kinds = (RiskKind.RUNS_CODE, RiskKind.IMPORTS_MODULE)
     if risks := [risk for risk in config_risks(document) if risk.kind in kinds]:
-        positions = listed(dict.fromkeys(risk.where for risk in risks))
+        layers = listed(dict.fromkeys(risk.where for risk in risks))
         message = (
-            f"Python code that is stored or named in {positions} runs when Keras loads the model."
+            f"Python code that is stored or named in {layers} runs when Keras loads the model."
         )
         fix = "Load it only if you trust its author. A scan shows what can be read of the code."
         yield Finding(Code.PYTHON_OP, message, _make_evidence(risks), fix)
     context.sound_graph()
     every = list(uses(document, PYTHON_OPS.__contains__))
     served = [use for use in every if use.entry is not None]
+    unserved = [use for use in every if use.entry is None]
     # A top-level op that no signature needs never runs, unless there are no signatures to go by.
-    apart = [
-        u for u in every if u.entry is None and (not u.op.is_top_level or not document.signatures)
-    ]
-    for group in filter(None, (served, apart)):
-        yield _finding(Code.PYTHON_OP, "A callback needs Python code that is not saved", group)
+    may_run = [use for use in unserved if not use.op.is_top_level or not document.signatures]
+    for group in (served, may_run):
+        if group:
+            yield _finding(Code.PYTHON_OP, "A callback needs Python code that is not saved", group)
 
 
 def file_ops(context: Context) -> Iterator[Finding]:
     """Report the use of the network, or of files other than the model's own."""
     context.sound_graph()
     document = context.document
-    kinds = (RiskKind.WRITES_FILE, RiskKind.NETWORK, RiskKind.READS_FILE)
+    worst_first = (RiskKind.WRITES_FILE, RiskKind.NETWORK, RiskKind.READS_FILE)
     every = [*file_risks(document), *config_risks(document)]
-    if risks := [risk for kind in kinds for risk in every if risk.kind == kind]:
+    risks = [risk for risk in every if risk.kind in worst_first]
+    risks.sort(key=lambda risk: worst_first.index(risk.kind))
+    if risks:
         message = f"The model reaches beyond its own files, in {risks[0].where}: "
         message += risks[0].message
         yield Finding(Code.FILE_IO_OP, message, _make_evidence(risks))
+
+
+def _package_and_import_line(kind: str) -> tuple[str, str]:
+    for pattern, package, import_line in _PACKAGES:
+        if re.fullmatch(pattern, kind):
+            return package, import_line
+    return "", ""
 
 
 def custom_op_groups(document: Document) -> dict[tuple[str, str], list[OpUse]]:
     """Group custom ops by package and import line, which are empty where unknown."""
     groups: dict[tuple[str, str], list[OpUse]] = {}
     for use in uses(document, op_table.is_custom):
-        known = (row[1:] for row in _PACKAGES if re.fullmatch(row[0], use.op.kind))
-        groups.setdefault(next(known, ("", "")), []).append(use)
+        groups.setdefault(_package_and_import_line(use.op.kind), []).append(use)
     return groups
 
 
@@ -97,11 +108,13 @@ def custom_ops(context: Context) -> Iterator[Finding]:
         return
     newest = op_table.releases()[-1]
     for (package, command), group in custom_op_groups(context.document).items():
-        what = f"Ops of {package}" if package else f"Ops that stock TensorFlow {newest.name} lacks"
+        if not package:
+            what = f"Ops that stock TensorFlow {newest.name} lacks"
+            yield _finding(Code.CUSTOM_OP, what, group, command="tf.load_op_library('the_ops.so')")
+            continue
         if package in IN_THE_SERVER:
             server = "The stock server has these ops"
         else:
             server = "A server must be built with it"
-        fix = f"In Python, load the model with {package}. {server}." if package else ""
-        command = command if package else "tf.load_op_library('the_ops.so')"
-        yield _finding(Code.CUSTOM_OP, what, group, fix, command)
+        fix = f"In Python, load the model with {package}. {server}."
+        yield _finding(Code.CUSTOM_OP, f"Ops of {package}", group, fix, command)

@@ -48,7 +48,7 @@ class Check(NamedTuple):
     stops_loading: bool = False
     """Whether its errors mean that the model fails in a server, and so breaks every client."""
     formats: tuple[ModelKind, ...] = ()
-    """The formats whose rules it checks. Any other check has none, and asks the document."""
+    """The only formats that the check runs on. With none, it runs on every format."""
 
 
 _EXPORTS = (ModelKind.SAVED_MODEL,)
@@ -127,6 +127,7 @@ def run_checks(
     report = Report()
     context = Context(document, runtime, report)
     if any(check.run is mixed_export.fingerprint for check in checks):
+        # The child starts now, so that it hashes the graph while the other checks run.
         mixed_export.hashing_child(document)
     for check in checks:
         if check.formats and document.kind not in check.formats:
@@ -136,6 +137,7 @@ def run_checks(
             if quick and check.reads_values:
                 _report_known_damage(document, report)
                 raise NotRun("a quick check reads no tensor data")
+            # A check that gives up halfway must add no finding.
             findings = list(check.run(context))
             report.findings += findings
         except NotRun as reason:
@@ -148,6 +150,7 @@ def run_checks(
 
 
 def _list_left_out(document: Document) -> dict[str, str]:
+    """Say which other graphs, checkpoints and models went unchecked, each with the reason."""
     left_out = {}
     others = len(document.model.meta_graphs) - 1
     if others > 0:
@@ -169,7 +172,7 @@ def damaged_values(document: Document) -> list[Finding]:
 
 
 def _report_known_damage(document: Document, report: Report) -> None:
-    """The stored object graph is read even in a quick check, and it has a checksum too."""
+    """Report a failed checksum of the stored object graph, which even a quick check reads."""
     problem = document.damage(Part.OBJECTS)
     if problem and problem.code == "checksum-mismatch":
         report.findings.append(from_error(problem, Code.CHECKSUM_MISMATCH))

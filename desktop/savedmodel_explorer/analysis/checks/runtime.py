@@ -1,32 +1,37 @@
-"""Will an older TensorFlow release know every op and attribute?"""
+"""Check that a named release of TensorFlow or Keras knows all that the model uses."""
 
 from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
 from savedmodel_explorer.analysis.checks.op_uses import OpUse, uses
-from savedmodel_explorer.analysis.keras_releases.objections import Remedy, keras_objections
+from savedmodel_explorer.analysis.keras_releases.objections import (
+    Objection,
+    Remedy,
+    keras_objections,
+)
 from savedmodel_explorer.base.text import listed
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import LayerRef
 from savedmodel_explorer.schema import op_table
-from savedmodel_explorer.schema.keras_table import keras_around, keras_releases
+from savedmodel_explorer.schema.keras_table import KerasRelease, keras_around, keras_releases
 from savedmodel_explorer.schema.op_table import Release
 
 
 def _find_lacking_ops(document: Document, release: Release) -> dict[str, OpUse]:
-    """Ops, and attributes as Op.attribute, each with one place that uses it."""
+    """Map each op that a release lacks, and each attribute as Op.attribute, to its first use."""
     defined = document.meta.meta_info_def.stripped_op_list.op if document.meta else ()
-    defaults = {(op.name, a.name): a.default_value for op in defined for a in op.attr}
+    defaults = {(op.name, attr.name): attr.default_value for op in defined for attr in op.attr}
     newest = op_table.releases()[-1]
     found: dict[str, OpUse] = {}
 
-    def suspect(op: str) -> bool:
-        return newest.has_op(op) and (
-            not release.has_op(op) or bool(release.lacking_attributes(op))
-        )
+    def has_grown_since(kind: str) -> bool:
+        """Say whether a stock op, or any of its attributes, is newer than the release."""
+        if not newest.has_op(kind):
+            return False
+        return not release.has_op(kind) or bool(release.lacking_attributes(kind))
 
-    for use in uses(document, suspect):
+    for use in uses(document, has_grown_since):
         kind = use.op.kind
         if not release.has_op(kind):
             found.setdefault(kind, use)
@@ -38,33 +43,40 @@ def _find_lacking_ops(document: Document, release: Release) -> dict[str, OpUse]:
     return found
 
 
+def _objections_by_text(document: Document, release: KerasRelease) -> dict[str, Objection]:
+    """Return a release's objections, except those to custom objects and those of safe mode."""
+    return {
+        objection.text: objection
+        for objection in keras_objections(document, release)
+        if not objection.is_custom and objection.remedy != Remedy.UNSAFE
+    }
+
+
 def _keras_runtime(context: Context, version: str) -> Iterator[Finding]:
+    """Report what a version of Keras refuses, by the tables of the nearest releases."""
     below, above = keras_around(version)
-    certain, possible = (
-        {
-            o.text: o
-            for o in keras_objections(context.document, release)
-            if not o.is_custom and o.remedy != Remedy.UNSAFE
-        }
-        for release in (above, below)
-    )
-    wanted, tabled = (op_table.version_numbers(name) for name in (version, above.name))
+    certain = _objections_by_text(context.document, above)
+    possible = _objections_by_text(context.document, below)
+    wanted, tabled = op_table.version_numbers(version), op_table.version_numbers(above.name)
     if wanted != tabled:
         context.report.notes.append(f"For {version}, the table of Keras {above.name} was used.")
     if unsure := sorted(possible.keys() - certain.keys()):
         context.report.notes.append(f"Keras {below.name} would refuse it: {listed(unsure)}.")
     if certain:
         evidence = [
-            Evidence(text, LayerRef(o.layer) if o.layer else None) for text, o in certain.items()
+            Evidence(text, LayerRef(objection.layer) if objection.layer else None)
+            for text, objection in certain.items()
         ]
         message = f"Keras {above.name} refuses the file: {'; '.join(list(certain)[:3])}."
         fix = ""
         written_by = context.document.keras_version
+        written = op_table.version_numbers(written_by)
         if {objection.remedy for objection in certain.values()} == {Remedy.NO_COMPILE}:
             fix = "Pass compile=False to load_model, unless you go on training."
-        elif (written := op_table.version_numbers(written_by)) and wanted and written < wanted:
+        elif written and wanted and written < wanted:
+            major, _ = written
             fix = f"The file is older than that runtime. Load it with Keras {written_by}"
-            fix += " or with tf-keras." if written[0] == 2 else "."
+            fix += " or with tf-keras." if major == 2 else "."
         yield Finding(Code.RUNTIME_TOO_OLD, message, evidence, fix)
     elif above == keras_releases()[0] and wanted != tabled:
         message = f"The oldest table, that of Keras {above.name}, has all that the model uses. "
@@ -83,16 +95,16 @@ def runtime(context: Context) -> Iterator[Finding]:
     document, notes = context.document, context.report.notes
     below, above = op_table.releases_around(context.runtime)
     lacking = _find_lacking_ops(document, above)
-    wanted, tabled = (op_table.version_numbers(name) for name in (context.runtime, above.name))
-    if below == above and wanted and tabled and wanted < tabled and not lacking:
+    wanted, tabled = op_table.version_numbers(context.runtime), op_table.version_numbers(above.name)
+    predates_every_table = below == above and wanted and tabled and wanted < tabled
+    if predates_every_table and not lacking:
         message = f"The oldest op table, that of {above.name}, has all that the model uses. "
         message += f"Whether {context.runtime} does is unknown."
         yield Finding(Code.NOT_CHECKED, message, fix=f"Load the model in {context.runtime} to see.")
     elif wanted != tabled:
         notes.append(f"There is no op table for {context.runtime}; that of {above.name} was used.")
-    if below != above and (
-        unsure := sorted(_find_lacking_ops(document, below).keys() - lacking.keys())
-    ):
+    lacking_below = _find_lacking_ops(document, below) if below != above else {}
+    if unsure := sorted(lacking_below.keys() - lacking.keys()):
         notes.append(
             f"Added between {below.name} and {above.name}, so {context.runtime} may lack them: "
             f"{listed(unsure, 20)}."
@@ -103,6 +115,7 @@ def runtime(context: Context) -> Iterator[Finding]:
         ]
         message = f"TensorFlow {context.runtime} lacks {listed(sorted(lacking))}"
         message += f" (by the op table of {above.name})."
-        if above.ignores_unknown_attributes and all("." in name for name in lacking):
+        lacks_only_attributes = all("." in name for name in lacking)
+        if above.ignores_unknown_attributes and lacks_only_attributes:
             message += " It will load the model and ignore these settings."
         yield Finding(Code.RUNTIME_TOO_OLD, message, evidence)

@@ -1,4 +1,4 @@
-"""Does the model offer what a server looks for, and no more?"""
+"""Check that the model offers what a server looks for, and no more."""
 
 from collections.abc import Collection, Iterator
 from functools import partial
@@ -77,12 +77,11 @@ def batch_size(context: Context) -> Iterator[Finding]:
             fixed.append(Evidence(text, SignatureRef(signature.key)))
     if fixed:
         command = "tf.function(function, input_signature=[tf.TensorSpec([None, ...], dtype)])"
-        yield Finding(
-            Code.STATIC_BATCH, f"The batch size is fixed: {fixed[0].text}.", fixed, "", command
-        )
+        message = f"The batch size is fixed: {fixed[0].text}."
+        yield Finding(Code.STATIC_BATCH, message, fixed, command=command)
 
 
-def _largest_first(context: Context, values: list[weights.Value]) -> list[Evidence]:
+def _make_evidence_by_size(context: Context, values: list[weights.Value]) -> list[Evidence]:
     name = partial(node_name, context.document)
     evidence = []
     for value in sorted(values, key=lambda value: -value.nbytes):
@@ -103,14 +102,16 @@ def extra_bytes(context: Context) -> Iterator[Finding]:
         share = f"{size / total:.0%} of the values"
         return f"{size_text(size)} in {counted(len(values), 'tensor')}, {share}"
 
-    if state := [v for v in stored.with_role(Role.OPTIMIZER, Role.METRIC) if v.nbytes]:
+    if state := [value for value in stored.with_role(Role.OPTIMIZER, Role.METRIC) if value.nbytes]:
         message = f"Optimizer and metric state takes {cost(state)}."
         fix = ""
         command = "model.save(path, include_optimizer=False)"
         if not context.document.saved_objects:
             fix = "Build the graph without its optimizer, restore the checkpoint, and export that."
             command = ""
-        yield Finding(Code.TRAINING_STATE, message, _largest_first(context, state), fix, command)
+        yield Finding(
+            Code.TRAINING_STATE, message, _make_evidence_by_size(context, state), fix, command
+        )
     if copies := [value for value in stored.with_role(Role.DUPLICATE) if value.nbytes]:
         message = f"Second copies of weights take {cost(copies)}."
-        yield Finding(Code.DUPLICATE_WEIGHTS, message, _largest_first(context, copies))
+        yield Finding(Code.DUPLICATE_WEIGHTS, message, _make_evidence_by_size(context, copies))

@@ -25,7 +25,11 @@ from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 
 _NUMBERED_BLOCK = re.compile(r"(.*?\b(?:layers?|h|blocks?))(?:_\._|\.)([0-9]+)/")
+"""Captures the list and the number in a transformers weight's name, as in encoder/layer_._3/."""
 _NUMBERED_GROUP = re.compile(r"(\w+/\w+?)(_[0-9]+)?/(?!vars/)")
+"""Captures the class and any number in a keras-hub weight's key, as in layers/encoder_3/."""
+_EMBEDDING_WIDTH = re.compile("embed.*(size|dim)")
+"""Matches the name of a setting such as embedding_size or word_embed_proj_dim."""
 
 
 def readable(context: Context) -> Iterator[Finding]:
@@ -52,41 +56,49 @@ def readable(context: Context) -> Iterator[Finding]:
 def _block_counts(document: Document) -> set[int]:
     """Count the members of each list of blocks that the weights are stored in."""
     lists: dict[str, set[str]] = defaultdict(set)
-    is_numbered = document.publisher == Publisher.KERAS_HUB
+    is_preset = document.publisher == Publisher.KERAS_HUB
     for weight in parameters(document):
-        pattern, text = (
-            (_NUMBERED_GROUP, weight.key) if is_numbered else (_NUMBERED_BLOCK, weight.name)
-        )
-        if (match := pattern.match(text or "")) and not match[1].startswith(("task/", "lora/")):
-            lists[match[1]].add(match[2])
+        if is_preset:
+            match = _NUMBERED_GROUP.match(weight.key or "")
+        else:
+            match = _NUMBERED_BLOCK.match(weight.name)
+        if not match:
+            continue
+        list_name, number = match.groups()
+        if not list_name.startswith(("task/", "lora/")):
+            lists[list_name].add(number)
     counts = [len(members) for members in lists.values()]
     # A preset may build its blocks from several classes.
-    return {*counts, sum(counts)} - {0} if is_numbered else set(counts)
+    if is_preset and counts:
+        counts.append(sum(counts))
+    return set(counts)
 
 
 def _misfits(context: Context, card: Card) -> Iterator[str]:
+    """Describe each size in the configuration that the weights contradict."""
     document, settings = context.document, card.settings
     if (table := token_embedding(document)) and table.shape and card.tokens and card.width:
         # Some families embed tokens in fewer dimensions than they compute in.
-        widths = [
-            card.width,
-            *(value for key, value in settings.items() if re.search("embed.*(size|dim)", key)),
-        ]
+        other_widths = [value for key, value in settings.items() if _EMBEDDING_WIDTH.search(key)]
+        widths = [card.width, *other_widths]
         if table.shape[0] != card.tokens or table.shape[1] not in widths:
             sizes = f"{card.tokens:,} tokens of width {card.width:,}"
             yield f"it asks for {sizes}, and {table.name} is {shape_text(table.shape)}"
-    elif card.width and not any(card.width in (w.shape or ()) for w in parameters(document)):
-        yield f"it asks for a width of {card.width:,}, which no weight has"
+    elif card.width:
+        shapes = (weight.shape or () for weight in parameters(document))
+        if not any(card.width in shape for shape in shapes):
+            yield f"it asks for a width of {card.width:,}, which no weight has"
     classes = len(card.class_names) or settings.get("num_classes")
     heads = head_widths(document)
     if card.is_classifier and type(classes) is int and heads and classes not in heads:
         yield f"it has {classes:,} classes, and no layer of the head gives that many"
     counts = _block_counts(document)
-    if not card.blocks or not counts or {"num_hidden_groups", "num_groups"} & settings.keys():
+    shares_blocks = "num_hidden_groups" in settings or "num_groups" in settings
+    if not card.blocks or not counts or shares_blocks:
         context.report.not_run["the number of blocks"] = "this family stores them in its own way"
         return
-    for blocks in filter(None, (card.blocks, card.decoder_blocks)):
-        if blocks not in counts:
+    for blocks in (card.blocks, card.decoder_blocks):
+        if blocks and blocks not in counts:
             yield f"it asks for {counted(blocks, 'block')}, and the weights have {max(counts)}"
 
 
@@ -116,9 +128,9 @@ def tokenizer_fits(context: Context) -> Iterator[Finding]:
         ids = vocabulary.tokens.ids
         rows = table.shape[0] or 0
         if ids and ids[-1] >= rows:
-            first = vocabulary.tokens.texts[bisect_left(ids, rows)]
+            rowless_token = vocabulary.tokens.texts[bisect_left(ids, rows)]
             message = f"{vocabulary.source} gives ids up to {ids[-1]:,}, and {table.name} has "
-            message += f"{rows:,} rows, so a text with a token such as {first!r} fails."
+            message += f"{rows:,} rows, so a text with a token such as {rowless_token!r} fails."
             yield Finding(
                 Code.TOKENIZER_TOO_LARGE, message, [Evidence(vocabulary.source, vocabulary.ref)]
             )

@@ -1,4 +1,7 @@
-"""Does a server's half of each signature agree with the half that Python loads?"""
+"""Check that the two stored halves of each signature agree.
+
+A server reads `signature_def`, and Python reads the object graph.
+"""
 
 from collections.abc import Collection, Iterator
 
@@ -11,15 +14,19 @@ from savedmodel_explorer.model.refs import SignatureRef
 from savedmodel_explorer.model.signatures import Signature
 
 
-def _difference(what: str, served: Collection[str], python: Collection[str]) -> str:
-    if set(served) == set(python):
-        return ""
-    only_served, only_python = sorted({*served} - {*python}), sorted({*python} - {*served})
-    sides = [("a server", only_served), ("Python", only_python)]
-    return " and ".join(f"only {who} has the {what} {listed(own)}" for who, own in sides if own)
+def _describe_difference(what: str, served: Collection[str], python: Collection[str]) -> str:
+    """Say which names only one half has, or return "". `what` is the noun for such a name."""
+    only_served = sorted(set(served) - set(python))
+    only_python = sorted(set(python) - set(served))
+    clauses = []
+    for who, names in (("a server", only_served), ("Python", only_python)):
+        if names:
+            clauses.append(f"only {who} has the {what} {listed(names)}")
+    return " and ".join(clauses)
 
 
 def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[str]:
+    """Describe each way in which a signature differs from its node in the object graph."""
     graph = view.meta.object_graph_def
     bare = graph.nodes[node].bare_concrete_function
     trace = graph.concrete_functions.get(bare.concrete_function_name)
@@ -28,8 +35,10 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
         return
     keywords = bare.argument_keywords
     outputs = sorted(trace.output_signature.dict_value.fields)
-    yield _difference("input", signature.inputs, keywords)
-    yield _difference("output", signature.outputs, outputs) if outputs else ""
+    if difference := _describe_difference("input", signature.inputs, keywords):
+        yield difference
+    if outputs and (difference := _describe_difference("output", signature.outputs, outputs)):
+        yield difference
     # A function returns its outputs in the order of their sorted names.
     for key, port in signature.outputs.items():
         call, position = view.maker(view.output_named(port.name))
@@ -37,11 +46,13 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
             continue
         if key in outputs and position < len(outputs) and outputs[position] != key:
             yield f"a server's output {key} is Python's {outputs[position]}"
+        # All the outputs come from one call, so its inputs are compared only at the first.
         if position == 0:
             fed = {view.output_named(port.name): key for key, port in signature.inputs.items()}
             for keyword, op_output in zip(keywords, call.inputs, strict=False):
-                if keyword in signature.inputs and fed.get(op_output, keyword) != keyword:
-                    yield f"a server's input {fed[op_output]} is Python's {keyword}"
+                served_key = fed.get(op_output)
+                if keyword in signature.inputs and served_key not in (None, keyword):
+                    yield f"a server's input {served_key} is Python's {keyword}"
 
 
 def signature_halves(context: Context) -> Iterator[Finding]:
@@ -50,20 +61,21 @@ def signature_halves(context: Context) -> Iterator[Finding]:
     graph, view = document.saved_objects, document.ops
     if not context.sound_graph() or not view:
         return
-    if not graph or (holder := graph.child(ROOT, "signatures")) is None:
+    if not graph:
+        return
+    holder = graph.child(ROOT, "signatures")
+    if holder is None:
         return
     if context.report.has(Code.DANGLING_NODE_ID, Code.INVALID_OBJECT_GRAPH, Code.DANGLING_NAME):
         raise NotRun("the graph names something that is absent")
     nodes = dict(graph.edges[holder])
     signatures = {signature.key: signature for signature in document.public_signatures}
-    unmatched = _difference("signature", signatures, nodes)
+    unmatched = _describe_difference("signature", signatures, nodes)
     evidence = [Evidence(unmatched)] if unmatched else []
-    evidence += [
-        Evidence(f"in {key}, {text}", SignatureRef(key))
-        for key, signature in signatures.items()
-        if key in nodes
-        for text in filter(None, _disagreements(view, signature, nodes[key]))
-    ]
+    for key, signature in signatures.items():
+        if key in nodes:
+            for text in _disagreements(view, signature, nodes[key]):
+                evidence.append(Evidence(f"in {key}, {text}", SignatureRef(key)))
     if evidence:
         message = f"signature_def and the object graph disagree: {evidence[0].text}."
         yield Finding(Code.SIGNATURE_MISMATCH, message, evidence)

@@ -1,4 +1,4 @@
-"""Will every lookup table be filled, and with what its author meant?"""
+"""Check that every lookup table will be filled, and with what its author meant."""
 
 import os
 from collections.abc import Iterator
@@ -19,18 +19,21 @@ def vocabulary_files(context: Context) -> Iterator[Finding]:
     if not context.sound_graph() or not document.paths:
         return
     assets = {asset.filename: asset.path for asset in document.assets}
-    readings = {
-        (origin.text, text_layout(table, fill)): fill
-        for table in document.tables
-        for fill in table.fills
-        if fill.kind in FROM_TEXT_FILE
-        for origin in document.paths.of(fill.input(1))
-        if origin.source == PathSource.ASSET
-    }
+    # Each asset is read once for each layout in which an op fills a table from it.
+    readings = {}
+    for table in document.tables:
+        for fill in table.fills:
+            if fill.kind not in FROM_TEXT_FILE:
+                continue
+            filename = fill.input(1)
+            for origin in document.paths.of(filename):
+                if origin.source == PathSource.ASSET:
+                    readings[origin.text, text_layout(table, fill)] = fill
     reported = set()
     for (name, layout), fill in readings.items():
-        # Other checks report a file that is absent, or that stands for another.
-        if name in reported or not (path := assets[name]) or not os.path.isfile(path):
+        path = assets[name]
+        # Other checks report a file that is absent, or that is an LFS pointer.
+        if name in reported or not path or not os.path.isfile(path):
             continue
         data = files.read_whole(path)
         if sniff.is_lfs_pointer(data):
@@ -74,7 +77,9 @@ def layer_vocabulary_files(context: Context) -> Iterator[Finding]:
 def unfilled(context: Context) -> Iterator[Finding]:
     """Report tables that a signature looks up in and that loading never fills."""
     document = context.document
-    if not context.sound_graph() or "serve" not in document.tags or not (served := document.served):
+    if not context.sound_graph() or "serve" not in document.tags:
+        return
+    if not (served := document.served):
         return
     if context.report.has(Code.DANGLING_NAME):
         raise NotRun("the graph names something that is absent")
@@ -85,9 +90,10 @@ def unfilled(context: Context) -> Iterator[Finding]:
         # A mutable table starts empty by design.
         if is_filled or table.is_mutable:
             continue
-        if find := next((find for find in table.finds if served.first_run(find)), None):
-            text = f"{served.first_run(find)} looks up in {table.name}"
-            evidence.append(Evidence(text, find.ref))
+        for find in table.finds:
+            if entry := served.first_run(find):
+                evidence.append(Evidence(f"{entry} looks up in {table.name}", find.ref))
+                break
     if evidence and context.report.has(Code.CUSTOM_OP):
         raise NotRun("a custom op may fill a table")
     if evidence:

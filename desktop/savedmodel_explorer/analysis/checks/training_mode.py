@@ -15,20 +15,21 @@ from savedmodel_explorer.model.ops.view import BRANCH_OPS, Op
 from savedmodel_explorer.model.signatures import INIT_KEY
 from savedmodel_explorer.model.walks import breadth_first
 
-_DRAWS = re.compile(r"(Stateless)?RandomUniform(V2)?")
+_RANDOM_OPS = re.compile(r"(Stateless)?RandomUniform(V2)?")
 _HAS_TRAINING_FLAG = re.compile(r"FusedBatchNorm(V[23])?|CudnnRNN(V[23])?")
 _ASSIGNMENTS = ("Assign", "AssignSub", "AssignVariableOp", "AssignSubVariableOp")
 _SCALING = ("Mul", "Add", "AddV2", "Identity", "Cast")
 _THRESHOLDS = ("GreaterEqual", "Floor")
 _SELECTIONS = ("Select", "SelectV2")
-_NEARBY = 200
-_SOON_AFTER = 16
-_SHORTLY_BEFORE = 32
+# Each search around a step visits only so many steps, which keeps a large graph cheap.
+_MOST_STEPS_TO_A_SWITCH = 200
+_MOST_STEPS_AFTER = 16
+_MOST_STEPS_BEFORE = 32
 
 
 def _is_suspect_kind(kind: str) -> bool:
     return bool(
-        _DRAWS.fullmatch(kind) or _HAS_TRAINING_FLAG.fullmatch(kind) or kind in _ASSIGNMENTS
+        _RANDOM_OPS.fullmatch(kind) or _HAS_TRAINING_FLAG.fullmatch(kind) or kind in _ASSIGNMENTS
     )
 
 
@@ -46,79 +47,112 @@ def _is_variance(step: Step) -> bool:
     return step.kind == "SquaredDifference" and is_centred
 
 
-def _is_borrowed(norm: Step) -> bool:
-    """Layer normalization runs this op in training mode, on reshaped data and made-up scales."""
-    kinds = [past_copies(tensor).step.kind for tensor in norm.inputs[:2]]
-    is_reshaped = kinds == ["Reshape", "Const"] and norm.attribute("data_format") == b"NCHW"
-    return is_reshaped or kinds[1:] == ["Fill"]
+def _is_layer_normalization(norm: Step) -> bool:
+    """Say whether a FusedBatchNorm step really does a layer normalization.
+
+    Keras runs the op in training mode for that, on reshaped data and made-up scales.
+    """
+    if len(norm.inputs) < 2:
+        return False
+    data_kind = past_copies(norm.inputs[0]).step.kind
+    scale_kind = past_copies(norm.inputs[1]).step.kind
+    if data_kind == "Reshape" and scale_kind == "Const":
+        return bool(norm.attribute("data_format") == b"NCHW")
+    return scale_kind == "Fill"
 
 
-class _Judge:
+class _TrainingJudge:
     """Say what a step does as in training, from the steps around it."""
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
         self._readers = readers_of(flow.every_step)
         results = (step for name in flow.callers for step, _ in flow.inliner.function(name).results)
+        # These are the steps on which an output of the model, or of a function, depends.
         self._applied = {*flow.forward, *flow.inliner.upstream(results)}
 
     def what_trains(self, step: Step) -> str:
+        """Name what a step does as in training: "dropout", "batch normalization", or ""."""
         if step.kind.startswith("Cudnn"):
             return "dropout" if step.attribute("dropout") else ""
-        if _DRAWS.fullmatch(step.kind):
+        if _RANDOM_OPS.fullmatch(step.kind):
             return "dropout" if self._is_dropout(step) else ""
         if step.kind in _ASSIGNMENTS:
-            learns = any(map(_is_variance, self._before(step.inputs[1:2])))
+            learns = self._assigns_a_variance(step)
         else:
-            learns = not _is_borrowed(step)
+            learns = not _is_layer_normalization(step)
         return "batch normalization" if learns else ""
 
+    def _assigns_a_variance(self, assignment: Step) -> bool:
+        if len(assignment.inputs) < 2:
+            return False
+        new_value = assignment.inputs[1]
+        return any(map(_is_variance, self._steps_before([new_value])))
+
     def _sources(self, step: Step) -> list[Step]:
+        """List the steps that feed a step. Those of an argument are in its function's callers."""
         tensors = self._flow.passed(step) if step.kind == ARGUMENT else step.inputs
         return [source for source, _ in tensors]
 
-    def _before(self, tensors: Iterable[Tensor]) -> Iterator[Step]:
+    def _steps_before(self, tensors: Iterable[Tensor]) -> Iterator[Step]:
         """Yield the nearest steps from whose values some tensors are computed."""
         earlier = breadth_first(
             (step for step, _ in tensors),
             lambda step: () if step.kind in SHAPE_OPS else self._sources(step),
         )
-        return islice(earlier, _SHORTLY_BEFORE)
+        return islice(earlier, _MOST_STEPS_BEFORE)
 
-    def _after(self, start: Step, through: Iterable[str]) -> list[Step]:
+    def _steps_after(self, start: Step, through: Iterable[str]) -> list[Step]:
+        """List `start` and the nearest steps that read it, going on only through some kinds."""
+
         def readers(step: Step) -> list[Step]:
             return self._readers.get(step, []) if step is start or step.kind in through else []
 
-        return list(islice(breadth_first([start], readers), _SOON_AFTER))
+        return list(islice(breadth_first([start], readers), _MOST_STEPS_AFTER))
 
     def _is_dropout(self, draw: Step) -> bool:
-        """Dropout turns random numbers into a mask at a fixed rate, and applies that mask."""
+        """Say whether random numbers become a mask at a fixed rate, and that mask is applied."""
         # Keras 3's recurrent layers draw their masks even when they do not apply them.
         if draw not in self._applied:
             return False
-        way = self._after(draw, _SCALING)
-        masks = [step for step in way if step.kind in _THRESHOLDS]
-        uses = [use.kind for mask in masks for use in self._after(mask, ("Cast", "Identity"))]
-        if not any(kind == "Mul" or kind in _SELECTIONS for kind in uses):
+        later = self._steps_after(draw, _SCALING)
+        masks = [step for step in later if step.kind in _THRESHOLDS]
+        mask_readers: list[Step] = []
+        for mask in masks:
+            mask_readers += self._steps_after(mask, ("Cast", "Identity"))
+        if not any(step.kind == "Mul" or step.kind in _SELECTIONS for step in mask_readers):
             return False
+        rates: list[Tensor] = []
+        for step in later:
+            if step is not draw:
+                rates += [tensor for tensor in step.inputs if tensor.step not in later]
         # A rate that is fed in may well be zero, and one that is computed means sampling.
-        rates = (tensor for step in way[1:] for tensor in step.inputs if tensor.step not in way)
-        return not any(takes_input(step.kind) for step in self._before(rates))
+        return not any(takes_input(step.kind) for step in self._steps_before(rates))
 
     def _is_fed_flag(self, tensor: Tensor) -> bool:
-        flags = (step for step, _ in self._flow.trace_back(tensor, {"Cast": 0, "LogicalNot": 0}))
-        return any(takes_input(s.kind) and s.attribute("shape") in (None, ()) for s in flags)
+        """Say whether a tensor comes from a scalar input, perhaps cast or negated."""
+        for step, _ in self._flow.trace_back(tensor, {"Cast": 0, "LogicalNot": 0}):
+            if takes_input(step.kind) and step.attribute("shape") in (None, ()):
+                return True
+        return False
 
     def is_switchable(self, step: Step) -> bool:
-        """Say whether it is under a condition, such as a learning phase, that the caller sets."""
+        """Say whether a step is under a condition that the caller sets, as a learning phase is."""
         callers = list(breadth_first([step], self._callers))
         if any(caller.kind in BRANCH_OPS for caller in callers):
             return True
-        later = islice(breadth_first(callers, lambda s: self._readers.get(s, ())), _SOON_AFTER)
-        if any(
-            s.kind in _SELECTIONS and s.inputs and self._is_fed_flag(s.inputs[0]) for s in later
-        ):
-            return True
+        return self._is_selected_by_a_flag(callers) or self._is_behind_a_switch(step)
+
+    def _is_selected_by_a_flag(self, steps: list[Step]) -> bool:
+        """Say whether a Select soon after these steps takes its condition from an input."""
+        later = breadth_first(steps, lambda step: self._readers.get(step, ()))
+        for step in islice(later, _MOST_STEPS_AFTER):
+            if step.kind in _SELECTIONS and step.inputs and self._is_fed_flag(step.inputs[0]):
+                return True
+        return False
+
+    def _is_behind_a_switch(self, step: Step) -> bool:
+        """Say whether a step waits for the Switch of a TensorFlow 1 branch, and not of a loop."""
 
         def waited_for(current: Step) -> list[Step]:
             is_past_branch = current.kind == "Merge" and step.kind not in _ASSIGNMENTS
@@ -126,10 +160,11 @@ class _Judge:
 
         return any(
             source.kind in ("Switch", "RefSwitch") and source.op.input(1).op.kind != "LoopCond"
-            for source in islice(breadth_first([step], waited_for), _NEARBY)
+            for source in islice(breadth_first([step], waited_for), _MOST_STEPS_TO_A_SWITCH)
         )
 
     def _callers(self, step: Step) -> list[Step]:
+        """List the steps that run the function, such as a branch, into which a step is inlined."""
         outermost = step.op.calls[0] if step.op.frame.caller else step.op
         return self._flow.callers.get(outermost.frame.body.function, [])
 
@@ -143,10 +178,12 @@ def training_mode(context: Context) -> Iterator[Finding]:
     # Most models have no such op, and then their flow need not be built.
     if not served or not flows or not any(map(_is_suspect, served.ops(_is_suspect_kind))):
         return
-    judge = _Judge(flows.served)
+    judge = _TrainingJudge(flows.served)
     training = {}
     for step in flows.served.every_step:
-        entry = served.first_run(step.op) if _is_suspect_kind(step.kind) else None
+        if not _is_suspect_kind(step.kind):
+            continue
+        entry = served.first_run(step.op)
         if entry not in (None, INIT_KEY) and _is_suspect(step.op):
             what = judge.what_trains(step)
             if what and not judge.is_switchable(step):

@@ -16,10 +16,14 @@ from savedmodel_explorer.model.refs import ObjectRef, OpRef
 from savedmodel_explorer.model.signatures import INIT_KEY
 
 _HARMLESS = ("VarIsInitializedOp", "IsVariableInitialized", "DisableCopyOnRead")
+"""The ops that take a variable and neither read nor write its value."""
 
 
 def _variables(reach: Reach) -> Iterator[Op]:
-    """A TensorFlow 1 graph that was saved again has its variables in functions."""
+    """Yield the variable ops that are reached, except resource handles inside functions.
+
+    A TensorFlow 1 graph that was saved again has its older variable ops in functions.
+    """
     variables = reach.ops(VARIABLE_OPS.__contains__)
     return (op for op in variables if op.is_top_level or op.kind != "VarHandleOp")
 
@@ -31,7 +35,7 @@ def _accesses(flows: Flows, served: Reach) -> dict[OpRef, set[str]]:
         if step.kind not in _HARMLESS and served.first_run(step.op) not in (None, INIT_KEY):
             for position, (source, _) in enumerate(step.inputs):
                 if source.kind in VARIABLE_OPS:
-                    is_written = step.kind in ASSIGN_OPS and not position
+                    is_written = step.kind in ASSIGN_OPS and position == 0
                     accesses[source.op.ref].add("write" if is_written else "read")
     return accesses
 
@@ -45,8 +49,10 @@ def unrestored(context: Context) -> Iterator[Finding]:
     # A graph with no saver, such as a Hub module, has its variables filled by other means.
     if not flows or not served or not restore:
         return
-    loading = filter(None, (restore, document.reach_of(INIT_KEY)))
-    filled = {resource_name(op) for reach in loading for op in _variables(reach)}
+    initialization = document.reach_of(INIT_KEY)
+    filled = {resource_name(op) for op in _variables(restore)}
+    if initialization:
+        filled |= {resource_name(op) for op in _variables(initialization)}
     unfilled = [op for op in _variables(served) if resource_name(op) not in filled]
     accesses = _accesses(flows, served) if unfilled else {}
     found: dict[str, Evidence] = {}
@@ -73,6 +79,5 @@ def unfrozen(context: Context) -> Iterator[Finding]:
         message = (
             f"The graph is not frozen: it holds no values for {counted(len(empty), 'weight')}."
         )
-        yield Finding(
-            Code.GRAPH_NOT_FROZEN, message, [Evidence(w.name, ObjectRef(w.node)) for w in empty]
-        )
+        evidence = [Evidence(weight.name, ObjectRef(weight.node)) for weight in empty]
+        yield Finding(Code.GRAPH_NOT_FROZEN, message, evidence)

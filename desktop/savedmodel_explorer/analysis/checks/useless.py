@@ -16,6 +16,7 @@ from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 
 _PROJECTIONS = ("BiasAdd", "MatMul", "Conv2D")
 _KEEPING_VALUES = {"Reshape": 0, "Cast": 0, "Squeeze": 0, "ExpandDims": 0}
+"""The ops that hand their values on, each with the position of the input that has them."""
 _ROUNDING = 1e-5
 """A variance that is computed as a difference can fall this far below zero."""
 
@@ -27,17 +28,26 @@ def _is_softmax_of_one(layer: Layer) -> bool:
     if layer.class_name != "Softmax":
         return layer.settings.get("activation") == "softmax" and shape[-1] == 1
     axis = layer.settings.get("axis", -1)
-    return type(axis) is int and -len(shape) <= axis < len(shape) and shape[axis] == 1
+    if type(axis) is int and axis in range(-len(shape), len(shape)):
+        return shape[axis] == 1
+    return False
 
 
 def _softmaxes_of_one(flow: Flow) -> Iterator[Step]:
-    """Attention over one token has such a softmax too, so only answers and projections count."""
-    ends = (flow.trace_back(end, _KEEPING_VALUES) for end in flow.outputs.values())
-    answers = {step for way in ends for step, _ in way}
+    """Yield the Softmax steps over one value that give an output or follow a projection.
+
+    Any other is left out, because attention over one token has such a softmax too.
+    """
+    answers: set[Step] = set()
+    for output in flow.outputs.values():
+        answers.update(step for step, _ in flow.trace_back(output, _KEEPING_VALUES))
     for step in flow.forward:
-        if step.kind == "Softmax" and step.inputs:
-            counts = step in answers or past_copies(step.inputs[0]).step.kind in _PROJECTIONS
-            if counts and (flow.types.of(step.inputs[0]).shape or (None,))[-1] == 1:
+        if step.kind != "Softmax" or not step.inputs:
+            continue
+        logits = step.inputs[0]
+        if step in answers or past_copies(logits).step.kind in _PROJECTIONS:
+            shape = flow.types.of(logits).shape
+            if shape and shape[-1] == 1:
                 yield step
 
 
@@ -53,20 +63,22 @@ def softmax_of_one(context: Context) -> Iterator[Finding]:
     elif flow := answering_flow(document):
         evidence = [Evidence(step.path, step.op.ref) for step in _softmaxes_of_one(flow)]
     if evidence:
-        positions = listed(dict.fromkeys(item.text for item in evidence), 2)
-        message = f"{positions} takes a softmax over one value, so it gives 1 for every input."
+        names = listed(dict.fromkeys(item.text for item in evidence), 2)
+        message = f"{names} takes a softmax over one value, so it gives 1 for every input."
         yield Finding(Code.SOFTMAX_OF_ONE, message, evidence)
 
 
 def _variances(document: Document) -> Iterator[Weight]:
-    """Keras itself gives these names, in batch normalization and in its Normalization layer."""
+    """Yield the variances of BatchNormalization and Normalization, by the names Keras gives."""
     names = {weight.name for weight in parameters(document)}
     for weight in parameters(document):
-        is_adapted = weight.name.endswith("/variance") and all(
-            weight.name.removesuffix("variance") + other in names for other in ("mean", "count")
-        )
-        if is_adapted or weight.name.rpartition("/")[2] == "moving_variance":
+        layer_path, slash, own_name = weight.name.rpartition("/")
+        if own_name == "moving_variance":
             yield weight
+        elif slash and own_name == "variance":
+            siblings = {f"{layer_path}/{other}" for other in ("mean", "count")}
+            if siblings <= names:
+                yield weight
 
 
 def negative_variance(context: Context) -> Iterator[Finding]:

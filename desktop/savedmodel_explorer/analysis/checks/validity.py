@@ -1,20 +1,20 @@
-"""Would TensorFlow take each op, and Keras the configuration?"""
+"""Check that TensorFlow would take each op, and Keras the configuration."""
 
 from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
-from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
+from savedmodel_explorer.analysis.checks.finding import (
+    Context,
+    Evidence,
+    Finding,
+    summarize_evidence,
+)
 from savedmodel_explorer.formats import files
 from savedmodel_explorer.formats.proto.proto_file import encoding_fault
 from savedmodel_explorer.model.keras.config import LayerConfig
 from savedmodel_explorer.model.keras.validation import config_faults
 from savedmodel_explorer.model.ops.validation import op_faults
 from savedmodel_explorer.model.refs import TOP_LEVEL, LayerRef, OpRef
-
-
-def _first_of(evidence: list[Evidence]) -> str:
-    more = f" (and {len(evidence) - 1:,} more)" if len(evidence) > 1 else ""
-    return f"{evidence[0].text}{more}"
 
 
 def text_encoding(context: Context) -> Iterator[Finding]:
@@ -37,18 +37,19 @@ def valid_ops(context: Context) -> Iterator[Finding]:
             name = body.names[position]
             evidence.append(Evidence(f"The op {name} {fault}", OpRef(function, name)))
     if evidence and not context.report.has(Code.DANGLING_NAME, Code.CYCLIC_GRAPH):
-        yield Finding(
-            Code.INVALID_OP, f"{_first_of(evidence)}, so TensorFlow refuses it.", evidence
-        )
+        message = f"{summarize_evidence(evidence)}, so TensorFlow refuses it."
+        yield Finding(Code.INVALID_OP, message, evidence)
 
 
 def valid_config(context: Context) -> Iterator[Finding]:
     """Report the faults for which Keras would refuse a configuration."""
     if not (file := context.document.keras_file):
         return
+    is_from_keras_1 = file.version.startswith("1.")
     evidence = [
         Evidence(f"{'/'.join(path) or 'The model'} {fault}", LayerRef(path) if path else None)
-        for path, fault in config_faults(LayerConfig(file.config, file.version.startswith("1.")))
+        for path, fault in config_faults(LayerConfig(file.config, is_from_keras_1))
     ]
     if evidence:
-        yield Finding(Code.INVALID_CONFIG, f"{_first_of(evidence)}, so Keras refuses it.", evidence)
+        message = f"{summarize_evidence(evidence)}, so Keras refuses it."
+        yield Finding(Code.INVALID_CONFIG, message, evidence)

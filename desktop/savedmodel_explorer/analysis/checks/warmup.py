@@ -1,4 +1,4 @@
-"""Will a server get through the warm-up requests? If it does not, the load fails."""
+"""Check that a server gets through the warm-up requests. If it does not, the load fails."""
 
 from collections.abc import Iterator
 
@@ -14,6 +14,7 @@ from savedmodel_explorer.schema import dtypes, messages
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 MOST_RECORDS = 1000
+"""A server refuses a warm-up file that has more records."""
 
 
 def _predict_fault(signature: Signature, request: "messages.PredictRequest") -> str:
@@ -32,7 +33,7 @@ def _predict_fault(signature: Signature, request: "messages.PredictRequest") -> 
     return ""
 
 
-def _fault(document: Document, log: "messages.PredictionLog") -> str:
+def _record_fault(document: Document, log: "messages.PredictionLog") -> str:
     kind = log.WhichOneof("log_type")
     if kind in ("session_run_log", "predict_streamed_log"):
         return f"is a {kind}, which a server refuses"
@@ -51,7 +52,7 @@ def _first_fault(document: Document, data: bytes) -> str:
         for record in records(data):
             if done == MOST_RECORDS:
                 return f"it has more than {MOST_RECORDS:,} records"
-            if fault := _fault(document, messages.PredictionLog.FromString(record)):
+            if fault := _record_fault(document, messages.PredictionLog.FromString(record)):
                 return f"record {done + 1} {fault}"
             done += 1
     except DecodeError:

@@ -1,9 +1,15 @@
-"""Does all that the graph names exist, and is all that it needs fed?"""
+"""Check that all that the graph names exists, and that all that it needs is fed."""
 
 from collections.abc import Iterator
 
 from savedmodel_explorer.analysis.checks.codes import Code
-from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding, NotRun
+from savedmodel_explorer.analysis.checks.finding import (
+    Context,
+    Evidence,
+    Finding,
+    NotRun,
+    summarize_evidence,
+)
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.ops import saver
 from savedmodel_explorer.model.ops.body import ABSENT
@@ -15,12 +21,14 @@ from savedmodel_explorer.schema import op_table
 
 
 def _entry_names(document: Document, view: OpsView) -> Iterator[tuple[str, Evidence]]:
-    """Yield what the loader and the signatures ask for, as a sentence that ends in the name."""
+    """Yield each name that the loader or a signature asks for, with evidence of who asks."""
     meta = view.meta
     for signature in document.signatures.values():
         for name in (*signature.fed, *signature.fetched):
             yield name, Evidence(f"{signature.key} names {name}", SignatureRef(signature.key))
-    named = {"the init op": [] if INIT_KEY in document.signatures else [saver.init_op(meta)]}
+    named: dict[str, list[str]] = {}
+    if INIT_KEY not in document.signatures:
+        named["the init op"] = [saver.init_op(meta)]
     named["an asset's tensor"] = [asset.tensor_name for asset in document.assets]
     if document.tensors:
         named["the restore op"] = [meta.saver_def.restore_op_name]
@@ -33,6 +41,7 @@ def _is_absent(view: OpsView, tensor: str) -> bool:
     op, output = view.output_named(tensor)
     if op.kind == ABSENT:
         return True
+    # Only a stock op's outputs can be counted, and a name without a number may mean the op itself.
     if not op_table.facts_of(op.kind) or output <= 0:
         return False
     return output >= len(op.frame.body.output_dtypes(op.position))
@@ -84,12 +93,12 @@ def unfed_inputs(context: Context) -> Iterator[Finding]:
         # A placeholder that waits for a branch fails only if that branch is taken.
         if op.kind not in PLACEHOLDER_OPS or op.frame.body.controls(op.position):
             continue
+        # The loader itself feeds the paths of assets to the init op.
         keys = (key for key in served.runs(op) if key != INIT_KEY or op not in assets)
         if key := next(keys, None):
             who = "The init op" if key == INIT_KEY else key
             unfed.append(Evidence(f"{who} needs {op.name}", op.ref))
     if unfed:
-        more = f" (and {len(unfed) - 1:,} more)" if len(unfed) > 1 else ""
-        message = f"{unfed[0].text}{more}, a placeholder that it does not feed, so it fails."
+        message = f"{summarize_evidence(unfed)}, a placeholder that it does not feed, so it fails."
         command = "tf.compat.v1.placeholder_with_default(value, shape)"
         yield Finding(Code.INPUT_NOT_FED, message, unfed, command=command)

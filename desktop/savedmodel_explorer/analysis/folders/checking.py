@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -25,6 +25,7 @@ from savedmodel_explorer.schema import op_table
 _MEANT_AS_VERSION = re.compile(
     r"(v|ver|version)[-_.]?[0-9][0-9._-]*|[0-9]+(\.[0-9]+)+", re.IGNORECASE
 )
+"""Matches a folder's name that is meant as a version but is no whole number, as v2 or 1.0."""
 
 
 @dataclass
@@ -40,7 +41,8 @@ class Checked:
 def unreadable(where: Location, error: ExplorerError) -> Checked:
     """Make the result for a model that does not open at all."""
     code = Code.INDEX_CORRUPT if where.kind == ModelKind.CHECKPOINT else Code.MODEL_FILE_CORRUPT
-    report = Report([from_error(error, code)], {"all other checks": "nothing could be read"})
+    not_run = {"all other checks": "nothing could be read"}
+    report = Report([from_error(error, code)], not_run)
     return Checked(where, report, None, dict.fromkeys(LoaderName, Loading(False, error.brief)))
 
 
@@ -71,7 +73,7 @@ def check_path(
     if unknown := sorted(set(ignored) - CODES.keys()):
         raise wrong_call(f"There is no finding code {unknown[0]!r}", "docs/findings.md lists them.")
     if runtime is not None:
-        op_table.releases_around(runtime)
+        op_table.releases_around(runtime)  # This raises if the text is no version.
     for checked in _check_each(path, tags, quick, runtime):
         report = checked.report
         if converters and checked.document:
@@ -94,7 +96,7 @@ def _check_each(
         return
     if not where.is_collection:
         checked = check_model(where, tags, quick, runtime)
-        checked.report.findings[:0] = _report_search_limit(where)
+        checked.report.findings = [*_report_search_limit(where), *checked.report.findings]
         # A folder whose only export is misnamed leads straight to that export.
         if where.path.parent == as_path(path) and _is_misnamed(where):
             checked.report.findings.append(_ignored_by_servers(where))
@@ -104,10 +106,18 @@ def _check_each(
             return
     else:
         yield Checked(where, folder_report(where))
-    ignored = {v.location for m in repository.served_models(where) for v in m.versions if v.ignored}
+    ignored = set(_ignored_versions(repository.served_models(where)))
     for member in where.others:
         if member not in ignored:
             yield check_model(member, tags if where.is_collection else None, quick, runtime)
+
+
+def _ignored_versions(models: Iterable[repository.ServedModel]) -> Iterator[Location]:
+    """Yield the version folders that a server passes over."""
+    for model in models:
+        for version in model.versions:
+            if version.ignored:
+                yield version.location
 
 
 def _read_if_sound(where: Location) -> Document | None:
@@ -144,17 +154,20 @@ def _ignored_by_servers(export: Location) -> Finding:
 
 def _version_findings(where: Location) -> Iterator[Finding]:
     models = repository.served_models(where)
-    misnamed = [v.location for model in models for v in model.versions if v.ignored]
-    if not models:
+    if models:
+        misnamed = list(_ignored_versions(models))
+    else:
         misnamed = list(filter(_is_misnamed, where.others))
     yield from map(_ignored_by_servers, misnamed)
     for model in models:
         for lost, kept in pairwise(model.versions):
             if lost.number == kept.number and not kept.ignored:
-                names = [version.location.path.name for version in (lost, kept)]
-                message = f"In {model.name}, {names[0]} and {names[1]} are one version. "
-                yield Finding(Code.VERSION_AMBIGUOUS, f"{message}A server takes {names[1]}.")
-        documents = (_read_if_sound(v.location) for v in model.versions if not v.ignored)
+                lost_name, kept_name = lost.location.path.name, kept.location.path.name
+                message = f"In {model.name}, {lost_name} and {kept_name} are one version. "
+                yield Finding(Code.VERSION_AMBIGUOUS, f"{message}A server takes {kept_name}.")
+        numbered = [version.location for version in model.versions if not version.ignored]
+        # The versions are read lazily, so that they are never all in memory.
+        documents = map(_read_if_sound, numbered)
         for old, new in pairwise(filter(None, documents)):
             if breaks := [change for change in signature_changes(old, new) if change.breaking]:
                 message = (

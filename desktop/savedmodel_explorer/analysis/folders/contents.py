@@ -42,14 +42,14 @@ def model_contents(where: Location, tags: Tags, list_ops: bool) -> Contents:
     """Open a location's default model, and list its op types if `list_ops` is set."""
     document = read_document(default_member(where), tags)
     has_graph = document.meta or document.is_servable
-    contents = Contents(
-        document, document.problems(Part.GRAPH if has_graph else Part.TENSORS, Part.CARD)
-    )
+    main_part = Part.GRAPH if has_graph else Part.TENSORS
+    contents = Contents(document, document.problems(main_part, Part.CARD))
     if list_ops:
         from savedmodel_explorer.model.ops.computation import Computation
 
         for index, meta in enumerate(document.model.meta_graphs):
             computation = Computation(meta.graph_def, document.graph_file)
             contents.op_types[index] = computation.op_types()
-            contents.problems += list(computation.damage_met.values())[:1]
+            if errors := list(computation.damage_met.values()):
+                contents.problems.append(errors[0])
     return contents

@@ -30,9 +30,11 @@ class Member:
     number: int | None = None
     state: VersionState = VersionState.IDLE
     previous: Location | None = None
+    """The version before this one, of those that a server does not ignore."""
     size: int | None = None
     written: float = 0
     writer: str = ""
+    """The version of TensorFlow that wrote the model."""
 
 
 def members_of(where: Location) -> list[Member]:

@@ -1,4 +1,4 @@
-"""Will a server accept the models.config that lies in a repository?"""
+"""Check that a server accepts the models.config that lies in a repository."""
 
 import os
 import re
@@ -19,12 +19,16 @@ from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.schema import messages
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z][A-Za-z0-9+.-]*://")
+"""Matches the start of an absolute path, or of a URI such as gs://bucket."""
 
 
 def _list_loaded_versions(policy: "messages.ModelConfig.Policy", numbers: list[int]) -> list[int]:
     if policy.HasField("specific"):
         return list(policy.specific.versions)
-    return numbers if policy.HasField("all") else numbers[-(policy.latest.num_versions or 1) :]
+    if policy.HasField("all"):
+        return numbers
+    latest_count = policy.latest.num_versions or 1
+    return numbers[-latest_count:]
 
 
 def _faults(config: "messages.ModelConfig", model: ServedModel | None) -> Iterator[str]:

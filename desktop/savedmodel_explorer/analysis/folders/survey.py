@@ -35,7 +35,7 @@ def examine(rows: list[Surveyed]) -> None:
         member = row.member
         if member.state == VersionState.IGNORED:
             continue
-        checked = check_model(member.location, None, True, None)
+        checked = check_model(member.location, tags=None, quick=True, runtime=None)
         document = checked.document
         if document and last and last.location == member.previous:
             comparison = compare(last, document, quick=True)

@@ -1,6 +1,7 @@
-"""Hold a Keras configuration to the table of one release."""
+"""Find what one release of Keras refuses in a configuration, by that release's table."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -24,17 +25,40 @@ from savedmodel_explorer.model.objects.graph import ROOT, ObjectGraph
 from savedmodel_explorer.schema.keras_table import KerasRelease, is_stock_class
 
 _MODELS = ("Functional", "Model", "Sequential")
-_DATA = re.compile(r"__\w+__|TensorShape|TypeSpec|DType")
-_POLICIES = re.compile(r"\w*Policy(Map)?")
+_DATA_CLASS = re.compile(r"__\w+__|TensorShape|TypeSpec|DType")
+"""Matches a class_name that marks a plain value, such as __tuple__, and no layer."""
+_POLICY_CLASS = re.compile(r"\w*Policy(Map)?")
+"""Matches the class of a dtype policy."""
 _MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Average", "Dot")
 _ADAPTED_IN_H5 = ("batch_input_shape", "jit_compile", "is_legacy_optimizer")
+"""The arguments that the reader of an .h5 converts or drops, so the class never sees them."""
 _NAMED_IN_TRAINING = ("loss", "metrics", "weighted_metrics")
 _METRIC_ALIASES = ("accuracy", "acc", "crossentropy", "ce")
-_NEUTRAL = {"groups": 1, "time_major": False, "softmax_robust_masking": False, "renorm": False}
-_UNUSED = re.compile(
+_NEUTRAL_VALUES = {
+    "groups": 1,
+    "time_major": False,
+    "softmax_robust_masking": False,
+    "renorm": False,
+}
+"""With these values, an argument does nothing."""
+_UNUSED_ARGUMENT = re.compile(
     r"(Separable|Depthwise)Conv.D\.kernel_(initializer|regularizer|constraint)|.*\.rng_type"
     r"|SpatialDropout.D\.trainable"
 )
+"""Matches Class.argument where the argument is stored but has no effect."""
+_KERAS_MODULE = re.compile(r"(tf_)?keras(\.|$)")
+_KERAS_OR_BUILT_IN_MODULE = re.compile(r"builtins|(tf_)?keras(\.|$)")
+_KERAS_OPS_MODULE = re.compile(r"keras\.(src\.)?ops")
+_UNTABLED_KERAS_3_MODULE = re.compile(r"keras\.(src\.)?(quantizers|applications)")
+"""Matches the modules of Keras 3 whose classes are accepted without a look at the table."""
+_KERAS_2_MODEL_MODULE = re.compile(r"\.engine\.|^tf_keras")
+"""Matches within the module of a Keras 2 model, such as keras.src.engine.functional."""
+_KERAS_3_MODEL_MODULE = re.compile(r"\.models\.")
+"""Matches within the module of a Keras 3 model, such as keras.src.models.functional."""
+_TF_NN_MODULE = re.compile(r"\.(gen_)?nn_(ops|impl)$")
+"""Matches the end of the modules that define the functions of tf.nn."""
+_LAYER_EDGE = re.compile(r"layer-\d+")
+"""Matches the name of an edge from a model to one of its layers, in the object graph."""
 
 
 class Remedy(StrEnum):
@@ -64,20 +88,24 @@ class Objection:
 
 
 def _changes_nothing(class_name: str, argument: str, value: Any) -> bool:
-    """Leaving such an argument out gives the same layer."""
-    is_neutral = argument in _NEUTRAL and _NEUTRAL[argument] == value
-    return value is None or is_neutral or bool(_UNUSED.fullmatch(f"{class_name}.{argument}"))
+    """Say whether leaving an argument out gives the same layer."""
+    is_neutral = argument in _NEUTRAL_VALUES and _NEUTRAL_VALUES[argument] == value
+    return (
+        value is None or is_neutral or bool(_UNUSED_ARGUMENT.fullmatch(f"{class_name}.{argument}"))
+    )
 
 
 def _strings(value: Any) -> Iterator[str]:
-    pending = [value]
-    for item in pending:
+    """Yield the strings in nested lists and dicts, except those inside a serialized object."""
+    pending = deque([value])
+    while pending:
+        item = pending.popleft()
         if isinstance(item, str):
             yield item
         elif isinstance(item, list):
-            pending += item
+            pending.extend(item)
         elif isinstance(item, dict) and "class_name" not in item:
-            pending += item.values()
+            pending.extend(item.values())
 
 
 def _needless_lists(model: LayerConfig) -> Iterator[LayerConfig]:
@@ -106,7 +134,7 @@ class Judge:
     """One release of Keras, as a reader of configurations."""
 
     def __init__(self, release: KerasRelease, is_legacy: bool) -> None:
-        """`is_legacy` is set for an .h5 or a SavedModel, which older code reads."""
+        """Make a judge. `is_legacy` is set for an .h5 or a SavedModel, which older code reads."""
         self.release, self.is_legacy = release, is_legacy
         self.is_keras_3 = release.generation == 3
 
@@ -117,28 +145,31 @@ class Judge:
             # This schedule of tfmot's has the name of one of Keras's own.
             if part.key == "pruning_schedule":
                 continue
-            for objection in self._to_part(part):
+            for objection in self._judge_part(part):
                 remedy = Remedy.NO_COMPILE if part.is_training else objection.remedy
                 objections.append(replace(objection, remedy=remedy, layer=part.layer))
         return objections
 
     def spare_arguments(self, config: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
-        """Give each argument that is refused and does nothing, after the entry that has it."""
-        return [
-            (part.value, objection.name)
-            for part in config_parts(config)
-            for objection in self._to_part(part)
-            if objection.remedy == Remedy.DROP
-            and not LayerConfig(part.value).is_custom
-            and part.value["class_name"] not in _MODELS
-        ]
+        """List the entry and the name of each argument that is refused and does nothing."""
+        spare = []
+        for part in config_parts(config):
+            entry = part.value
+            for objection in self._judge_part(part):
+                if objection.remedy != Remedy.DROP:
+                    continue
+                if not LayerConfig(entry).is_custom and entry["class_name"] not in _MODELS:
+                    spare.append((entry, objection.name))
+        return spare
 
-    def _to_part(self, part: ConfigPart) -> Iterator[Objection]:
+    def _judge_part(self, part: ConfigPart) -> Iterator[Objection]:
         entry = part.value
         if part.key == "training_config":
             for key in _NAMED_IN_TRAINING:
-                yield from self._to_training_names(_strings(entry.get(key)))
-        if any(True for _ in stored_code(entry)) and (self.is_keras_3 or not self.is_legacy):
+                yield from self._judge_training_names(_strings(entry.get(key)))
+        has_stored_code = bool(list(stored_code(entry)))
+        has_safe_mode = self.is_keras_3 or not self.is_legacy
+        if has_stored_code and has_safe_mode:
             yield Objection("safe mode refuses the code of a Lambda", Remedy.UNSAFE)
         class_name = entry.get("class_name")
         if not isinstance(class_name, str) or "config" not in entry:
@@ -147,26 +178,30 @@ class Judge:
         if self.is_keras_3 and not part.is_training and isinstance(name, str) and "/" in name:
             yield Objection("it takes no slash in the name of a layer", name=name)
         if class_name == "function":
-            yield from self._to_function_entry(entry)
+            yield from self._judge_function_entry(entry)
         elif class_name in _MODELS:
-            yield from self._to_model(entry)
-        elif _POLICIES.fullmatch(class_name):
+            yield from self._judge_model(entry)
+        elif _POLICY_CLASS.fullmatch(class_name):
             if not self._has_policy(class_name, entry):
                 yield Objection(f"it has no class {class_name}", name=class_name)
-        elif not _DATA.fullmatch(class_name):
-            yield from self._to_class(class_name, part)
+        elif not _DATA_CLASS.fullmatch(class_name):
+            yield from self._judge_class(class_name, part)
 
-    def _is_from(self, version: str) -> bool:
-        ours, wanted = (list(map(int, name.split("."))) for name in (self.release.name, version))
+    def _is_at_least(self, version: str) -> bool:
+        ours = [int(number) for number in self.release.name.split(".")]
+        wanted = [int(number) for number in version.split(".")]
         return ours >= wanted
 
     def _has_policy(self, class_name: str, entry: dict[str, Any]) -> bool:
-        if class_name != "Policy" or not self.is_keras_3:
-            return (class_name != "Policy") == self.is_keras_3
+        """Say whether the release has a class of dtype policy. Keras 2 has only Policy."""
+        if not self.is_keras_3:
+            return class_name == "Policy"
+        if class_name != "Policy":
+            return True
         # Until 3.11, Keras 3 found the class of Keras 2 through an alias in the named module.
-        return bool(entry.get("module")) and not self._is_from("3.11")
+        return bool(entry.get("module")) and not self._is_at_least("3.11")
 
-    def _to_training_names(self, names: Iterable[str]) -> Iterator[Objection]:
+    def _judge_training_names(self, names: Iterable[str]) -> Iterator[Objection]:
         for name in names:
             if self.release.refuses_in_h5(name):
                 yield Objection(f"it cannot find {name} by that name", name=name)
@@ -174,9 +209,9 @@ class Judge:
             elif not self.is_keras_3 and name not in _METRIC_ALIASES:
                 if self.release.has_class(name):
                     continue
-                yield from self._to_function(name)
+                yield from self._judge_function(name)
 
-    def _to_function_entry(self, entry: dict[str, Any]) -> Iterator[Objection]:
+    def _judge_function_entry(self, entry: dict[str, Any]) -> Iterator[Objection]:
         name, module = str(entry["config"]), entry.get("module", "builtins")
         if str(module).partition(".")[0] == "tensorflow":
             # Keras 2 imports the module, and Keras 3 imports none but its own.
@@ -184,32 +219,33 @@ class Judge:
                 text = f"it does not import TensorFlow's function {name}"
                 objects = f"{{{name!r}: getattr(tf.nn, {name!r})}}"
                 scope = f"keras.utils.custom_object_scope({objects})"
-                if re.search(r"\.(gen_)?nn_(ops|impl)$", str(module)):
+                if _TF_NN_MODULE.search(str(module)):
                     package = Package("tensorflow", "import tensorflow as tf", scope)
                     yield Objection(text, Remedy.PACKAGE, name, package=package)
                 else:
                     yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
-        elif self.is_keras_3 and not re.match(r"builtins|(tf_)?keras(\.|$)", str(module)):
+        elif self.is_keras_3 and not _KERAS_OR_BUILT_IN_MODULE.match(str(module)):
             text = f"the function {name} is the author's own"
             yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
         else:
-            yield from self._to_function(name)
+            yield from self._judge_function(name)
 
-    def _to_function(self, name: str) -> Iterator[Objection]:
+    def _judge_function(self, name: str) -> Iterator[Objection]:
         if not self.release.has_function(name):
             text = f"the function {name} is the author's own"
             yield Objection(text, Remedy.CUSTOM_OBJECT, name, is_custom=True)
 
-    def _to_model(self, entry: dict[str, Any]) -> Iterator[Objection]:
+    def _judge_model(self, entry: dict[str, Any]) -> Iterator[Objection]:
         module = str(entry.get("module") or "")
-        if re.search(r"\.engine\.|^tf_keras" if self.is_keras_3 else r"\.models\.", module):
+        foreign_module = _KERAS_2_MODEL_MODULE if self.is_keras_3 else _KERAS_3_MODEL_MODULE
+        if foreign_module.search(module):
             yield Objection(f"the file is from Keras {2 if self.is_keras_3 else 3}")
         if not self.is_keras_3:
             return
         if isinstance(entry["config"], list):
             yield Objection("the layers are a bare list, as Keras wrote them before 2.2")
         model = LayerConfig(entry)
-        if self._is_from("3.11"):
+        if self._is_at_least("3.11"):
             for listed_once in _needless_lists(model):
                 text = f"it takes the one output of {listed_once.name} for a list"
                 yield Objection(text, Remedy.DROP, listed_once.name)
@@ -217,25 +253,29 @@ class Judge:
         ends = model.ends("output_layers")
         uses = [source for layer in model.layers for call in layer.calls for source in call.sources]
         for source in (*uses, *ends):
-            if (maker := layers.get(source.layer)) and maker.layers:
-                is_allowed_for = maker.is_functional and source not in uses
-                call_index = source.call - 1 if is_allowed_for else source.call
-                if call_index >= len(maker.calls):
-                    yield Objection(f"it counts the calls of {maker.name} unlike Keras 2")
-                    return
+            maker = layers.get(source.layer)
+            if not maker or not maker.layers:
+                continue
+            # Keras 2 numbers the calls of a nested model from 1. Keras 3 allows for that only
+            # where a Functional model gives an output and feeds no layer.
+            is_renumbered = maker.is_functional and source not in uses
+            call_index = source.call - 1 if is_renumbered else source.call
+            if call_index >= len(maker.calls):
+                yield Objection(f"it counts the calls of {maker.name} unlike Keras 2")
+                return
 
-    def _to_class(self, class_name: str, part: ConfigPart) -> Iterator[Objection]:
+    def _judge_class(self, class_name: str, part: ConfigPart) -> Iterator[Objection]:
         entry = part.value
         module, settings = str(entry.get("module") or ""), as_dict(entry["config"])
         # Some releases of Keras 2 register their own optimizers as an author would.
         is_optimizer = "optimizer" in part.key
         name = class_name.removeprefix("Custom>") if is_optimizer else class_name
-        is_foreign = "module" in entry and not re.match(r"(tf_)?keras(\.|$)", module)
+        is_foreign = "module" in entry and not _KERAS_MODULE.match(module)
         if package := package_of_entry(entry):
-            yield from self._to_package(package, settings)
-        elif self.is_keras_3 and re.match(r"keras\.(src\.)?(quantizers|applications)", module):
+            yield from self._judge_package(package, settings)
+        elif self.is_keras_3 and _UNTABLED_KERAS_3_MODULE.match(module):
             return
-        elif re.match(r"keras\.(src\.)?ops", module):
+        elif _KERAS_OPS_MODULE.match(module):
             if not self.is_keras_3:
                 yield Objection(f"it has no op {name}", name=name)
         elif not is_stock_class(name) or is_foreign or only_borrows_its_name(entry):
@@ -247,12 +287,16 @@ class Judge:
         elif not self.release.has_class(name):
             yield Objection(f"it has no class {name}", name=name)
         else:
-            yield from self._to_settings(name, settings, self.is_legacy and "module" not in entry)
-            first = as_dict(next(iter(as_list(entry.get("inbound_nodes"))), None))
-            if name in _MERGES and len(as_list(first.get("args"))) > 1:
+            # An entry that names its module is read by the newer code, even in an .h5.
+            is_legacy = self.is_legacy and "module" not in entry
+            yield from self._judge_settings(name, settings, is_legacy)
+            calls = as_list(entry.get("inbound_nodes"))
+            first_call = as_dict(calls[0]) if calls else {}
+            # A merging layer takes one list, and the op of the same name takes two arguments.
+            if name in _MERGES and len(as_list(first_call.get("args"))) > 1:
                 yield Objection(f"an .h5 cannot tell the op {name} from the layer", name=name)
 
-    def _to_package(self, package: Package, settings: dict[str, Any]) -> Iterator[Objection]:
+    def _judge_package(self, package: Package, settings: dict[str, Any]) -> Iterator[Objection]:
         name = package.name
         if self.is_keras_3 and package.scope:
             yield Objection(f"it needs {name}, which works only with tf-keras", name=name)
@@ -265,22 +309,23 @@ class Judge:
             text = f"its KerasLayer loads the SavedModel at {shorten(handle)}, which is absent"
             yield Objection(text, Remedy.ABSENT_FILE)
 
-    def _to_settings(
+    def _judge_settings(
         self, name: str, settings: dict[str, Any], is_legacy: bool
     ) -> Iterator[Objection]:
-        """An entry that names its module is read by the newer code, even in an .h5."""
+        """Yield the objections to the arguments of the stock class `name`."""
         for argument, value in settings.items():
             is_adapted = name == "Lambda" or (is_legacy and argument in _ADAPTED_IN_H5)
+            is_function = argument.endswith("activation") or (
+                argument == "fn" and not self.is_keras_3
+            )
             if not self.release.takes(name, argument) and not is_adapted:
                 is_spare = _changes_nothing(name, argument, value)
                 remedy = Remedy.DROP if is_spare else Remedy.NONE
                 yield Objection(f"its {name} takes no argument {argument}", remedy, argument)
-            elif isinstance(value, str) and (
-                argument.endswith("activation") or (argument == "fn" and not self.is_keras_3)
-            ):
-                yield from self._to_function(value)
+            elif is_function and isinstance(value, str):
+                yield from self._judge_function(value)
         if settings.get("function_type") == "function":
-            yield from self._to_function(str(settings.get("function")))
+            yield from self._judge_function(str(settings.get("function")))
         vocabulary = settings.get("vocabulary")
         if isinstance(vocabulary, str):
             if self.is_keras_3:
@@ -311,17 +356,23 @@ def _is_untraced(graph: ObjectGraph, layer: int) -> bool:
 
 
 def _untraced_layers(document: Document) -> Iterator[Objection]:
-    """A model that Keras rebuilds by calling its layers needs a trace of each that it lacks."""
+    """Yield an objection for each custom layer of an export that was saved without traces.
+
+    Keras rebuilds a model by calling its layers, so it needs a trace where it lacks the class.
+    """
     graph = document.objects
-    pending = [ROOT]
-    for holder in pending:
+    pending = deque([ROOT])
+    seen = {ROOT}
+    while pending:
+        holder = pending.popleft()
         if as_dict(graph.config(holder)).get("class_name") not in _MODELS:
             continue
-        layers = (node for name, node in graph.edges[holder] if re.fullmatch(r"layer-\d+", name))
+        layers = (node for name, node in graph.edges[holder] if _LAYER_EDGE.fullmatch(name))
         for node in layers:
             name = str(as_dict(graph.config(node)).get("class_name", "Layer"))
             if name in _MODELS:
-                if node not in pending:
+                if node not in seen:
+                    seen.add(node)
                     pending.append(node)
             elif not is_stock_class(name) and _is_untraced(graph, node):
                 text = f"the class {name} is the author's own, and was saved without traces"
@@ -330,6 +381,7 @@ def _untraced_layers(document: Document) -> Iterator[Objection]:
 
 @once_per_owner
 def _known_objections(_: Document) -> dict[KerasRelease, list[Objection]]:
+    """Return a document's cache of objections, which starts empty."""
     return {}
 
 
@@ -337,23 +389,24 @@ def keras_objections(document: Document, release: KerasRelease) -> list[Objectio
     """List the reasons for which a release refuses the model. Each release is asked once."""
     known = _known_objections(document)
     if release not in known:
-        known[release] = _objections(document, release)
+        known[release] = _find_objections(document, release)
     return list(known[release])
 
 
-def _objections(document: Document, release: KerasRelease) -> list[Objection]:
+def _find_objections(document: Document, release: KerasRelease) -> list[Objection]:
     if not (file := document.keras_file):
         # A layer of an export is rebuilt from its traces, so only what it was compiled with counts.
         config = as_dict(document.objects.config(ROOT))
         training = {"training_config": config.get("training_config")}
-        return [*Judge(release, True).objections(training), *_untraced_layers(document)]
+        return [*Judge(release, is_legacy=True).objections(training), *_untraced_layers(document)]
     is_legacy = file.form not in (KerasForm.ARCHIVE, KerasForm.FOLDER)
     objections = Judge(release, is_legacy).objections(file.config)
     if release.generation != 3 or not can_drop_arguments(file):
-        objections = [
-            replace(o, remedy=Remedy.NONE) if o.remedy == Remedy.DROP else o for o in objections
-        ]
-    if WEIGHTS_NAMES[2] in file.members and WEIGHTS_NAMES[0] not in file.members:
+        for index, objection in enumerate(objections):
+            if objection.remedy == Remedy.DROP:
+                objections[index] = replace(objection, remedy=Remedy.NONE)
+    h5_name, _, npz_name = WEIGHTS_NAMES
+    if npz_name in file.members and h5_name not in file.members:
         objections.append(Objection("it does not read weights in the npz form"))
     if file.has_backslashes:
         objections.append(Objection("its weights have Windows names", Remedy.DROP))

@@ -10,7 +10,7 @@ class Package(NamedTuple):
     name: str
     import_line: str
     scope: str = ""
-    """Inside a `with` of this call, Keras finds the package's classes."""
+    """The call inside whose `with` block Keras finds the package's classes."""
 
 
 _TFMOT = "tensorflow_model_optimization"
@@ -26,15 +26,21 @@ _BY_CLASS = {
     ),
     r"ClusterWeights": Package(_TFMOT, _IMPORT_TFMOT, "tfmot.clustering.keras.cluster_scope()"),
 }
+"""The packages, each by a pattern for the names of its classes."""
 _REGISTER_ON_IMPORT = ("keras_hub", "keras_cv", "keras_nlp")
 
 
 def package_of_entry(entry: dict[str, Any]) -> Package | None:
     """Return the known package that defines a serialized class, if one does."""
     class_name, settings = str(entry.get("class_name")), entry.get("config")
-    origins = (str(entry.get("module")).partition(".")[0], class_name.partition(">")[0])
-    if name := next((name for name in origins if name in _REGISTER_ON_IMPORT), None):
-        return Package(name, f"import {name}")
+    top_module = str(entry.get("module")).partition(".")[0]
+    registered_package = class_name.partition(">")[0]
+    for name in (top_module, registered_package):
+        if name in _REGISTER_ON_IMPORT:
+            return Package(name, f"import {name}")
     if class_name == "KerasLayer" and isinstance(settings, dict) and "handle" in settings:
         return HUB
-    return next((p for pattern, p in _BY_CLASS.items() if re.fullmatch(pattern, class_name)), None)
+    for pattern, package in _BY_CLASS.items():
+        if re.fullmatch(pattern, class_name):
+            return package
+    return None

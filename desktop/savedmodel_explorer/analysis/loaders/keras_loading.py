@@ -23,11 +23,17 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.schema.keras_table import KerasRelease
 
 PACKAGES = {2: "tf_keras", 3: "keras"}
+"""The package to import for each generation of Keras."""
 _OUR_NAMES = ("copy", "hub", "keras", "os", "shutil", "tempfile", "tf", "tf_keras", "tfmot")
+"""The names that the written code itself defines."""
+_MOST_REASONS = 3
 
 
 def _python_name(name: str) -> str:
-    """A name that is already defined would hand the file Python's own function, such as eval."""
+    """Turn a custom object's name into an identifier that is not yet defined.
+
+    A name that is defined would hand the file Python's own function, such as eval.
+    """
     plain = re.sub(r"\W", "_", name.rpartition(">")[2], flags=re.ASCII)
     is_taken = keyword.iskeyword(plain) or plain in {*dir(builtins), "exit", "quit", *_OUR_NAMES}
     return plain if plain.isidentifier() and not is_taken else f"own_{plain}"
@@ -38,11 +44,15 @@ def _load_code(keras: str, path: str, objections: list[Objection]) -> str:
     remedies = {objection.remedy for objection in objections}
     if remedies & {Remedy.NONE, Remedy.DROP, Remedy.ABSENT_FILE}:
         return ""
-    own = dict.fromkeys(o.name for o in objections if o.remedy == Remedy.CUSTOM_OBJECT)
-    packages = dict.fromkeys(
-        o.package for o in objections if o.package and o.remedy == Remedy.PACKAGE
+    custom_names = dict.fromkeys(
+        objection.name for objection in objections if objection.remedy == Remedy.CUSTOM_OBJECT
     )
-    pairs = ", ".join(f"{name!r}: {_python_name(name)}" for name in own)
+    packages = dict.fromkeys(
+        objection.package
+        for objection in objections
+        if objection.package and objection.remedy == Remedy.PACKAGE
+    )
+    pairs = ", ".join(f"{name!r}: {_python_name(name)}" for name in custom_names)
     arguments = [path]
     if pairs:
         arguments.append(f"custom_objects={{{pairs}}}")
@@ -61,28 +71,36 @@ def _load_code(keras: str, path: str, objections: list[Objection]) -> str:
 
 
 def _python_for_bytecode(document: Document) -> str:
-    """Name the Python that a Keras file's stored code needs. It is empty where there is none."""
-    parts = config_parts(document.keras_file.config if document.keras_file else None)
-    return next((python_needed(code) for part in parts for code in stored_code(part.value)), "")
+    """Name the Python that a Keras file's first stored code needs, or return "" if it has none."""
+    config = document.keras_file.config if document.keras_file else None
+    for part in config_parts(config):
+        for code in stored_code(part.value):
+            return python_needed(code)
+    return ""
 
 
 def _judge_loading(document: Document, release: KerasRelease, path: str) -> Loading:
+    """Say whether load_model takes a whole model. `path` is a Python expression."""
     objections = keras_objections(document, release)
     worst_first = sorted(objections, key=lambda objection: objection.remedy != Remedy.NONE)
-    reasons = list(dict.fromkeys(objection.text for objection in worst_first))[:3]
+    reasons = list(dict.fromkeys(objection.text for objection in worst_first))[:_MOST_REASONS]
     remedies = {objection.remedy for objection in objections}
     if Remedy.DROP in remedies and Remedy.NONE not in remedies:
         reasons.append(MENDABLE)
-    needs = tuple(dict.fromkeys(o.name.rpartition(">")[2] for o in objections if o.is_custom))
+    # Keras registers a custom object as package>name.
+    registered = [objection.name for objection in objections if objection.is_custom]
+    needs = tuple(dict.fromkeys(name.rpartition(">")[2] for name in registered))
     code = _load_code(PACKAGES[release.generation], path, objections)
     loads: bool | None = not objections
     if code and (python := _python_for_bytecode(document)):
         reasons.append(f"a Lambda's bytecode needs {python}, in the very release that saved it")
-        loads = None if loads else False
+        if not objections:
+            loads = None  # The outcome depends on the Python that the user has.
     return Loading(loads, shorten("; ".join(reasons), 600), needs, code)
 
 
 def _judge_partial_file(file: KerasFile, release: KerasRelease, path: str) -> Loading:
+    """Say how to load a file that has only weights, or only an architecture."""
     package = PACKAGES[release.generation]
     weights = f"model.load_weights({path!r})"
     if not file.config:
@@ -95,12 +113,13 @@ def _judge_partial_file(file: KerasFile, release: KerasRelease, path: str) -> Lo
     why = "load_model does not take an architecture in JSON"
     if release.generation == 3 and "module" not in file.config:
         return Loading(False, f"{why}, and this one is from Keras 2")
-    if objections := Judge(release, True).objections(file.config):
+    if objections := Judge(release, is_legacy=True).objections(file.config):
         return Loading(False, f"{why}, and {objections[0].text}")
     lines = [f"import {package}", f"text = open({path!r}, encoding='utf-8').read()"]
     lines.append(f"model = {package}.models.model_from_json(text)")
     if len(file.files) > 1:
-        lines.append(f"model.load_weights({str(file.files[1])!r})")
+        weights_file = file.files[1]
+        lines.append(f"model.load_weights({str(weights_file)!r})")
     return Loading(False, why, code="\n".join(lines))
 
 
@@ -117,8 +136,8 @@ def keras_file_loading(document: Document, file: KerasFile, release: KerasReleas
     renamed = _judge_loading(document, release, "copy")
     why = "; ".join(filter(None, ("the suffix does not fit the content", renamed.why)))
     # The copy goes into a new folder, so that it replaces no file.
-    position = f"os.path.join(tempfile.mkdtemp(), {file.proper_name!r})"
-    copy = f"import os, shutil, tempfile\ncopy = shutil.copyfile({path!r}, {position})\n"
+    destination = f"os.path.join(tempfile.mkdtemp(), {file.proper_name!r})"
+    copy = f"import os, shutil, tempfile\ncopy = shutil.copyfile({path!r}, {destination})\n"
     code = copy + renamed.code if renamed.code else ""
     return Loading(False, why, renamed.needs, code)
 

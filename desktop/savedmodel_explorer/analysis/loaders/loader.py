@@ -37,7 +37,7 @@ class Loading:
     applies: bool = True
     """Whether the loader is meant for this kind of file."""
     is_finding: bool = False
-    """The reason repeats a finding of the health check."""
+    """Whether the reason repeats a finding of the health check."""
     other_way: str = ""
     """The right way to read a kind of file that has no plain call."""
 
@@ -48,5 +48,8 @@ class Loading:
 
 def best_code(loaders: Mapping[LoaderName, Loading]) -> str:
     """Pick the code that loads the model, preferring a plain call, or return ""."""
-    ranked = sorted(loaders.values(), key=lambda loading: not loading.loads)
-    return next((loading.code for loading in ranked if loading.code), "")
+    with_code = [loading for loading in loaders.values() if loading.code]
+    for loading in with_code:
+        if loading.loads:
+            return loading.code
+    return with_code[0].code if with_code else ""

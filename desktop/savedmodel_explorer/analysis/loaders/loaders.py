@@ -43,7 +43,7 @@ def _failure(findings: Iterable[Finding], loader: Stops = Stops.EVERY_LOADER) ->
 
 
 def _with_libraries(document: Document, loading: Loading, in_session: bool = False) -> Loading:
-    """A session looks an op up only when it runs the function that holds it."""
+    """Return a loader's answer, amended for the libraries that the model's custom ops need."""
     groups = custom_op_groups(document)
     if not groups or not loading.code:
         return loading
@@ -52,19 +52,20 @@ def _with_libraries(document: Document, loading: Loading, in_session: bool = Fal
         for (package, _), group in groups.items()
     )
     imports = [line for _, line in groups]
-    at_once = not in_session or any(
-        use.op.is_top_level for group in groups.values() for use in group
-    )
+    has_top_level_op = any(use.op.is_top_level for group in groups.values() for use in group)
+    # A session looks up an op inside a function only when it runs that function.
+    is_needed_at_load = not in_session or has_top_level_op
     code = "\n".join([*imports, loading.code]) if all(imports) else ""
     why = "; ".join(filter(None, (loading.why, f"it needs the ops of {listed(needs)}")))
     if in_session and set(needs) <= set(IN_THE_SERVER):
         why += ", which the stock server has and a plain session lacks"
     # If an op is looked up only when it runs, it cannot be told whether a sound model loads.
-    is_refused = at_once or loading.loads is False
+    is_refused = is_needed_at_load or loading.loads is False
     return Loading(False if is_refused else None, why, loading.needs + needs, code)
 
 
 def _with_types(types: list[str], loading: Loading) -> Loading:
+    """Return a loader's answer, amended for the packages that register some types."""
     if not types or not loading.code:
         return loading
     packages = sorted(set(map(package_of, types)))
@@ -75,7 +76,7 @@ def _with_types(types: list[str], loading: Loading) -> Loading:
     return Loading(False, why, loading.needs + needs, code)
 
 
-def _in_tensorflow(document: Document, path: str) -> Loading:
+def _judge_python_load(document: Document, path: str) -> Loading:
     if why := why_only_a_session(document):
         return Loading(False, why)
     lines = ["import tensorflow as tf"]
@@ -93,13 +94,15 @@ def _in_tensorflow(document: Document, path: str) -> Loading:
     return Loading(not reasons, "; ".join(reasons), needs, "\n".join(lines))
 
 
-def _in_a_session(document: Document, path: str) -> Loading:
+def _judge_session_load(document: Document, path: str) -> Loading:
     reasons = []
     options = ""
-    if ["serve"] not in (list(meta.meta_info_def.tags) for meta in document.model.meta_graphs):
+    tag_sets = [list(meta.meta_info_def.tags) for meta in document.model.meta_graphs]
+    if ["serve"] not in tag_sets:
         reasons.append("no meta graph has just the tag serve")
     top = document.meta.graph_def.node if document.meta else ()
-    if pinned := [d for d in sorted({op.device for op in top}) if is_foreign(d, False)]:
+    devices = sorted({op.device for op in top})
+    if pinned := [device for device in devices if is_foreign(device, in_function=False)]:
         reasons.append(f"ops are pinned to {listed(pinned, 2)}")
         options = ", clear_devices=True"
     if missing := sorted(filter(lacks_cpu_kernel, {op.op for op in top})):
@@ -110,7 +113,10 @@ def _in_a_session(document: Document, path: str) -> Loading:
 
 
 def _may_read_a_file_at_load(document: Document) -> bool:
-    """Python also runs the initializers of a TensorFlow 1 graph that has no init op."""
+    """Say whether loading may run an op that opens a file.
+
+    Python also runs the initializers of a TensorFlow 1 graph that has no init op.
+    """
 
     def opens_files(kind: str) -> bool:
         return (kind in EFFECTS and kind not in SAVER_OPS) or op_table.is_custom(kind)
@@ -128,13 +134,16 @@ def _unreadable_at_load(document: Document) -> Loading | None:
     if sniff.kind_of_head(files.head_or_nothing(document.graph_file)) == FileKind.CHUNKED:
         return Loading(False, "the graph is chunked, which pip's TensorFlow does not read")
     served, paths = document.served, document.paths
-    for fill in (fill for table in document.tables for fill in table.fills):
-        if served and paths and fill.kind in FROM_TEXT_FILE and INIT_KEY in served.runs(fill):
-            for source, path in paths.of(fill.input(1)):
-                if source == PathSource.CONSTANT and is_absent(path):
-                    return Loading(
-                        False, f"a table is filled from {shorten(path)}, which is absent"
-                    )
+    fills = [fill for table in document.tables for fill in table.fills]
+    if not served or not paths:
+        return None
+    for fill in fills:
+        if fill.kind not in FROM_TEXT_FILE or INIT_KEY not in served.runs(fill):
+            continue
+        filename = fill.input(1)
+        for source, path in paths.of(filename):
+            if source == PathSource.CONSTANT and is_absent(path):
+                return Loading(False, f"a table is filled from {shorten(path)}, which is absent")
     return None
 
 
@@ -145,22 +154,29 @@ def _judge_export(document: Document, report: Report) -> dict[LoaderName, Loadin
         findings = [finding for finding in findings if finding.code != Code.ASSET_MISSING]
     path = str(document.location.shown_path)
     unreadable = _unreadable_at_load(document)
-    in_python = _failure(findings, Stops.PYTHON) or unreadable
-    in_session = _failure(findings, Stops.SERVER) or unreadable
-    if in_python and in_session:
-        return dict.fromkeys(LoaderName, in_python) | {LoaderName.SESSION: in_session}
+    python_failure = _failure(findings, Stops.PYTHON) or unreadable
+    session_failure = _failure(findings, Stops.SERVER) or unreadable
+    if python_failure and session_failure:
+        return dict.fromkeys(LoaderName, python_failure) | {LoaderName.SESSION: session_failure}
     types = foreign_types(document)
 
     def with_libraries(loading: Loading) -> Loading:
         return _with_types(types, _with_libraries(document, loading))
 
-    return {
-        LoaderName.KERAS_3: in_python or with_libraries(export_loading(document, newest_keras(3))),
-        LoaderName.KERAS_2: in_python or with_libraries(export_loading(document, newest_keras(2))),
-        LoaderName.TENSORFLOW: in_python or with_libraries(_in_tensorflow(document, path)),
-        LoaderName.SESSION: in_session
-        or _with_libraries(document, _in_a_session(document, path), in_session=True),
-    }
+    if python_failure:
+        answers = dict.fromkeys(LoaderName, python_failure)
+    else:
+        answers = {
+            LoaderName.KERAS_3: with_libraries(export_loading(document, newest_keras(3))),
+            LoaderName.KERAS_2: with_libraries(export_loading(document, newest_keras(2))),
+            LoaderName.TENSORFLOW: with_libraries(_judge_python_load(document, path)),
+        }
+    if session_failure:
+        answers[LoaderName.SESSION] = session_failure
+    else:
+        session = _judge_session_load(document, path)
+        answers[LoaderName.SESSION] = _with_libraries(document, session, in_session=True)
+    return answers
 
 
 def import_code(document: Document) -> str:
@@ -191,7 +207,8 @@ def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
     answers = dict.fromkeys(
         LoaderName, Loading(False, f"a {what} is not a SavedModel", applies=False)
     )
-    failure = _failure(f for f in report.findings if f.code != Code.NOT_A_SAVED_MODEL)
+    findings = [finding for finding in report.findings if finding.code != Code.NOT_A_SAVED_MODEL]
+    failure = _failure(findings)
     if document.publisher:
         return answers | pretrained_loaders(document, failure)
     for name, generation in ((LoaderName.KERAS_3, 3), (LoaderName.KERAS_2, 2)):

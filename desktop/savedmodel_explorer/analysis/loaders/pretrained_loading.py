@@ -9,12 +9,13 @@ from savedmodel_explorer.model.document import Document
 
 _PLAIN_NAME = re.compile(r"[A-Z][A-Za-z0-9]*")
 _TASKS = re.compile(r"(Text|Image)Classifier$|(Causal|Masked|Seq2Seq)LM$")
-_ANY_BACKBONE = """def ones(tensor):
+"""Matches the task at the end of a keras-hub class's name, as CausalLM in GPT2CausalLM."""
+_CALL_ANY_BACKBONE = """def ones(tensor):
     return np.ones([1, *(size or 8 for size in tensor.shape[1:])], tensor.dtype)
 outputs = model(keras.tree.map_structure(ones, model.input))"""
 
 
-def _from_pretrained(document: Document) -> str:
+def _transformers_code(document: Document) -> str:
     name = card_of(document).architecture.removeprefix("TF")
     # The name comes from a file, and goes into code only if it is a plain class name.
     name = name if _PLAIN_NAME.fullmatch(name) else "AutoModel"
@@ -25,7 +26,7 @@ def _from_pretrained(document: Document) -> str:
     )
 
 
-def _from_preset(document: Document) -> str:
+def _preset_code(document: Document) -> str:
     folder = document.location.shown_path
     task = _TASKS.search(card_of(document).architecture)
     if TASK not in document.members:
@@ -45,10 +46,10 @@ def pretrained_loaders(document: Document, failure: Loading | None) -> dict[Load
     """Say what the two generations of Keras make of the folder. Neither's plain call takes it."""
     if document.publisher == Publisher.TRANSFORMERS:
         why = "a Hugging Face folder is loaded by transformers, which needs tf-keras"
-        own = Loading(False, why, ("transformers",), _from_pretrained(document))
+        own = Loading(False, why, ("transformers",), _transformers_code(document))
         return {LoaderName.KERAS_3: Loading(False, why), LoaderName.KERAS_2: failure or own}
     why = "a preset is loaded by keras_hub, which needs Keras 3"
-    own = Loading(False, why, ("keras_hub",), _from_preset(document))
+    own = Loading(False, why, ("keras_hub",), _preset_code(document))
     return {LoaderName.KERAS_3: failure or own, LoaderName.KERAS_2: Loading(False, why)}
 
 
@@ -56,4 +57,4 @@ def pretrained_call(document: Document) -> str:
     """Write Python that calls the loaded model, whose inputs only its library knows."""
     if document.publisher == Publisher.TRANSFORMERS:
         return "outputs = model(model.dummy_inputs)"
-    return f"import keras\n{_ANY_BACKBONE}"
+    return f"import keras\n{_CALL_ANY_BACKBONE}"

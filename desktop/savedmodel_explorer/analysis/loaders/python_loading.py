@@ -5,6 +5,7 @@ from savedmodel_explorer.model.objects.structure import items_of
 from savedmodel_explorer.schema import dtypes
 
 _REGISTERED_TYPE = 12
+"""The TypeSpecClass of a type that a library registers by name."""
 _PACKAGES = {"tfp": "tensorflow_probability", "tf_agents": "tf_agents", "tfgnn": "tensorflow_gnn"}
 
 
@@ -26,19 +27,20 @@ def why_only_a_session(document: Document) -> str:
 def foreign_types(document: Document) -> list[str]:
     """List the types of argument or result that another library registers on import."""
     traces = document.meta.object_graph_def.concrete_functions if document.meta else {}
-    values = [trace.canonicalized_input_signature for trace in traces.values()]
-    values += [trace.output_signature for trace in traces.values()]
+    pending = [trace.canonicalized_input_signature for trace in traces.values()]
+    pending += [trace.output_signature for trace in traces.values()]
     names = set()
-    for value in values:
+    while pending:
+        value = pending.pop()
         match value.WhichOneof("kind"):
             case "list_value" | "tuple_value":
-                values += items_of(value)
+                pending += items_of(value)
             case "dict_value":
-                values += value.dict_value.fields.values()
+                pending += value.dict_value.fields.values()
             case "named_tuple_value":
-                values += [pair.value for pair in value.named_tuple_value.values]
+                pending += [pair.value for pair in value.named_tuple_value.values]
             case "type_spec_value":
-                values.append(value.type_spec_value.type_state)
+                pending.append(value.type_spec_value.type_state)
                 if value.type_spec_value.type_spec_class == _REGISTERED_TYPE:
                     names.add(value.type_spec_value.type_spec_class_name)
     return sorted(name for name in names if not name.startswith("tf."))

@@ -17,11 +17,17 @@ from savedmodel_explorer.model.keras.config import as_dict
 from savedmodel_explorer.schema import op_table
 
 _KERAS_MODULE = re.compile(r"(?:tf_)?keras(?:\.(?:src|api|_v2|keras|_tf_keras))*(?:\.(\w+).*)?")
+"""Matches a module of Keras, and captures any family in it, as "layers" in keras.src.layers."""
+_KERAS_SYMBOL = re.compile(r"keras\.(\w+)\.(\w+)")
+"""Captures the family and the name in a symbol such as keras.activations.relu."""
+_TENSORFLOW_PREFIX = re.compile(r"^(tf\.)?(compat\.v[12]\.)*")
+"""Matches what may stand before a symbol's own name, such as "tf.compat.v1."."""
 # These packages define layers and ship with no model, so their classes are taken as layers.
 _LAYER_PACKAGES = ("keras_hub", "keras_cv", "keras_nlp", "tensorflow_model_optimization")
 _CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]*")
 _HARMLESS_BUILT_INS = {"abs", "all", "any", "len", "max", "min", "pow", "round", "sum"}
 _COMPOSITE_TENSORS = ("RaggedTensor", "SparseTensor", "sparse.SparseTensor")
+# Each pattern matches the symbols of TensorFlow, without "tf.", that have one kind of effect.
 _KNOWN_EFFECTS = {
     r"(io\.)?write_\w+|(io\.)?gfile\..*|[pP]rint|summary\..*|debugging\.experimental\..*": (
         RiskKind.WRITES_FILE
@@ -41,7 +47,7 @@ class Suspect(NamedTuple):
 
 
 @cache
-def _table() -> Any:
+def _harmless_table() -> Any:
     return json.loads((RESOURCES / "harmless.json").read_bytes())
 
 
@@ -59,7 +65,8 @@ def _names_tried(entry: dict[str, Any]) -> list[str]:
 
 
 def _keras_risk(family: str, name: str) -> RiskKind | None:
-    families = _table()["keras"]
+    """Judge a name in a family of Keras, such as layers. None means that it is harmless."""
+    families = _harmless_table()["keras"]
     if family == "legacy":
         known = [*families["legacy"], *families["backend"], *families["losses"]]
     else:
@@ -72,9 +79,11 @@ def _keras_risk(family: str, name: str) -> RiskKind | None:
 
 
 def _name_risk(module: str, name: str) -> RiskKind | None:
+    """Judge a name in a module. None means that it is harmless."""
     package = module.partition(".")[0]
     if keras_module := _KERAS_MODULE.fullmatch(module):
-        return _keras_risk(keras_module[1] or "", name)
+        family = keras_module[1] or ""
+        return _keras_risk(family, name)
     if module in ("builtins", "__main__") and ">" in name:
         return None
     if module == "builtins":
@@ -86,7 +95,9 @@ def _name_risk(module: str, name: str) -> RiskKind | None:
     if package in _LAYER_PACKAGES:
         return None if _CLASS_NAME.fullmatch(name) else RiskKind.RUNS_CODE
     if package == "tensorflow":
-        return None if name in _table()["tensorflow"].get(module, ()) else RiskKind.RUNS_CODE
+        return (
+            None if name in _harmless_table()["tensorflow"].get(module, ()) else RiskKind.RUNS_CODE
+        )
     return RiskKind.IMPORTS_MODULE
 
 
@@ -95,25 +106,35 @@ def suspect_callable(entry: dict[str, Any]) -> Suspect | None:
     module = entry.get("module")
     if not isinstance(module, str) or not module:
         return None
-    suspects = [
-        Suspect(kind, module if kind == RiskKind.IMPORTS_MODULE else f"{module}.{name}")
-        for name in _names_tried(entry)
-        if (kind := _name_risk(module, name))
-    ]
-    return min(suspects, key=lambda suspect: suspect.kind == RiskKind.OPAQUE, default=None)
+    suspects = []
+    for name in _names_tried(entry):
+        if kind := _name_risk(module, name):
+            target = module if kind == RiskKind.IMPORTS_MODULE else f"{module}.{name}"
+            suspects.append(Suspect(kind, target))
+    # A known risk says more than an opaque one.
+    for suspect in suspects:
+        if suspect.kind != RiskKind.OPAQUE:
+            return suspect
+    return suspects[0] if suspects else None
 
 
 def _symbol_risk(symbol: str) -> RiskKind | None:
+    """Judge a symbol of TensorFlow, such as math.add. None means that it is harmless."""
     if symbol.startswith("raw_ops."):
         op = symbol.removeprefix("raw_ops.")
         if op in EFFECTS:
             return EFFECTS[op].kind
         return RiskKind.OPAQUE if op in OPAQUE_OPS or not op_table.facts_of(op) else None
-    in_keras = re.fullmatch(r"keras\.(\w+)\.(\w+)", symbol)
-    if symbol in _table()["symbols"] or (in_keras and not _keras_risk(*in_keras.groups())):
+    if symbol in _harmless_table()["symbols"]:
         return None
-    effects = (kind for pattern, kind in _KNOWN_EFFECTS.items() if re.fullmatch(pattern, symbol))
-    return next(effects, RiskKind.OPAQUE)
+    if in_keras := _KERAS_SYMBOL.fullmatch(symbol):
+        family, name = in_keras.groups()
+        if not _keras_risk(family, name):
+            return None
+    for pattern, kind in _KNOWN_EFFECTS.items():
+        if re.fullmatch(pattern, symbol):
+            return kind
+    return RiskKind.OPAQUE
 
 
 def suspect_op_layer(class_name: str, settings: dict[str, Any]) -> Suspect | None:
@@ -127,7 +148,7 @@ def suspect_op_layer(class_name: str, settings: dict[str, Any]) -> Suspect | Non
         symbol = f"raw_ops.{as_dict(settings.get('node_def')).get('op')}"
     else:
         symbol = str(settings.get("cls_symbol" if class_name == "ClassMethod" else "function"))
-        symbol = re.sub(r"^(tf\.)?(compat\.v[12]\.)*", "", symbol)
+        symbol = _TENSORFLOW_PREFIX.sub("", symbol)
     if class_name == "ClassMethod" and symbol in _COMPOSITE_TENSORS:
         return None
     kind = _symbol_risk(symbol)

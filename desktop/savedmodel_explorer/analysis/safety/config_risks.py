@@ -34,31 +34,45 @@ _CALLABLE_MESSAGES = {
     RiskKind.OPAQUE: "It names {}, which is not in the table of harmless names.",
 }
 _HOLDS_BYTECODE = "It holds Python bytecode, which can do anything that you can."
+_STRING_LENGTH = re.compile(rb"(?s)(?:[zZ\xda\xfa\x8c](.)|([^\0]\0\0\0))(?=[ -~]{2})")
+"""Matches the length that marshal or pickle writes before a printable string.
+
+The first group is a length of one byte, after a type code. The second is one of four bytes.
+"""
+_PRINTABLE_ASCII = re.compile(rb"[ -~]{2,}")
+_KERAS_2_TENSOR = re.compile(r'\[".*?", \d+, \d+')
+"""Matches a tensor in the JSON of Keras 2: its layer's name and two numbers, neither negative."""
+_MOST_CANDIDATE_STRINGS = 2000
 _MOST_STRINGS = 40
 
 
 def readable_strings(stored: Any) -> tuple[str, ...]:
     """List the names and texts in stored code."""
     data = stored_bytes(stored)
-    # A name follows its length, in one byte or in four. Nothing else is made of the bytes.
-    marks = re.finditer(rb"(?s)(?:[zZ\xda\xfa\x8c](.)|([^\0]\0\0\0))(?=[ -~]{2})", data)
-    texts = (
-        data[mark.end() : mark.end() + (mark[1] or mark[2])[0]] for mark in islice(marks, 2000)
-    )
-    words = (shorten(text.decode(), 120) for text in texts if re.fullmatch(rb"[ -~]{2,}", text))
+    words = []
+    # The bytes are only searched, because unmarshalling or unpickling them is not safe.
+    for match in islice(_STRING_LENGTH.finditer(data), _MOST_CANDIDATE_STRINGS):
+        one_byte, four_bytes = match.groups()
+        length = int.from_bytes(one_byte or four_bytes, "little")
+        text = data[match.end() : match.end() + length]
+        if _PRINTABLE_ASCII.fullmatch(text):
+            words.append(shorten(text.decode(), 120))
     return tuple(islice(dict.fromkeys(words), _MOST_STRINGS))
 
 
 def _runs_at_load(entry: dict[str, Any]) -> bool:
-    """A layer that is called on constants alone is run at once, while the model is rebuilt."""
+    """Say whether a layer is called on constants alone, and so runs while the model is rebuilt."""
     calls = json.dumps(entry.get("inbound_nodes"))
-    # Keras 2 writes a tensor as its layer's name and two numbers, and a constant's number as -1.
-    has_tensor = "__keras_tensor__" in calls or re.search(r'\[".*?", \d+, \d+', calls)
+    # Keras 2 writes a constant as it does a tensor, but with the number -1.
+    has_tensor = "__keras_tensor__" in calls or _KERAS_2_TENSOR.search(calls)
     return "_CONSTANT_VALUE" in calls and not has_tensor
 
 
 def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
-    """`risk` has the loaders that refuse stored code in this kind of file."""
+    """Yield the risks of one serialized class or function.
+
+    Each is a copy of `risk`, which has the loaders that refuse stored code in this kind of file.
+    """
     class_name, settings = str(entry.get("class_name")), as_dict(entry.get("config"))
     only_keras_3 = partial(replace, risk, refused_by=(KERAS_3,))
     if suspect := suspect_callable(entry):
@@ -90,6 +104,10 @@ def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
 
 
 def _risks_in(config: Any, owner: Risk, is_model: bool) -> Iterator[Risk]:
+    """Yield the risks in every part of a configuration, as copies of the template `owner`.
+
+    `is_model` says that the configuration is the whole model's, so its layers can be linked to.
+    """
     for part in config_parts(config):
         risks = [
             replace(owner, message=_HOLDS_BYTECODE, strings=readable_strings(code))
@@ -98,12 +116,15 @@ def _risks_in(config: Any, owner: Risk, is_model: bool) -> Iterator[Risk]:
         if "class_name" in part.value:
             risks += _entry_risks(part.value, owner)
         for risk in risks:
-            where = "/".join(part.layer) or (f"the {part.key}" if part.is_training else owner.where)
+            where = "/".join(part.layer)
+            if not where:
+                where = f"the {part.key}" if part.is_training else owner.where
             ref = LayerRef(part.layer) if part.layer and is_model else owner.ref
             yield replace(risk, where=where, ref=ref)
 
 
 def _saved_configs(document: Document) -> Iterator[tuple[int, str]]:
+    """Yield the node id and the JSON text of each Keras configuration in an export."""
     if document.keras_metadata:
         for record in document.keras_metadata.nodes:
             yield record.node_id, record.metadata
@@ -125,7 +146,7 @@ def _saved_model_risks(document: Document) -> Iterator[Risk]:
             continue
         owner = replace(owner, where=str(as_dict(config).get("name") or owner.where))
         # Keras 3 loads no SavedModel, and tf.saved_model.load reads no configuration.
-        for risk in _risks_in(config, owner, node == ROOT):
+        for risk in _risks_in(config, owner, is_model=node == ROOT):
             if risk.kind != RiskKind.READS_FILE or risk.target not in assets:
                 yield replace(risk, refused_by=(KERAS_3,))
 
@@ -144,7 +165,7 @@ def _side_risks(document: Document, owner: Risk) -> Iterator[Risk]:
             yield unread(error)
             continue
         if is_preset:
-            yield from _risks_in(stored, risk, False)
+            yield from _risks_in(stored, risk, is_model=False)
         elif classes := as_dict(stored).get("auto_map") or as_dict(stored).get("custom_pipelines"):
             target = shorten(json.dumps(classes))
             message = "It names code of the author's, which runs with trust_remote_code=True."
@@ -166,6 +187,5 @@ def config_risks(document: Document) -> list[Risk]:
     has_safe_mode = file.form in (KerasForm.ARCHIVE, KerasForm.FOLDER)
     refusers = (KERAS_3, KERAS_2) if has_safe_mode else (KERAS_3,)
     owner = Risk(RiskKind.RUNS_CODE, When.LOAD, "the model", "", refused_by=refusers)
-    return list(
-        dict.fromkeys([*_risks_in(file.config, owner, True), *_side_risks(document, owner)])
-    )
+    risks = [*_risks_in(file.config, owner, is_model=True), *_side_risks(document, owner)]
+    return list(dict.fromkeys(risks))

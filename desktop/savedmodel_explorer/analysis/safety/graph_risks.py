@@ -28,34 +28,41 @@ _VERBS = {
     RiskKind.NETWORK: "connects to",
 }
 _DEFAULT_SAVER_FILE = re.compile(r"model(_temp\w*/part|\.part)?")
+"""Matches the file name that a TensorFlow 1 Saver has until another is fed, or that of a shard."""
 _MOST_TARGETS = 8
 
 
 def _path_origins(paths: Paths, op: Op, effect: Effect, at_load: bool) -> list[PathOrigin]:
-    origins = [] if effect.positions else [PathOrigin(PathSource.COMPUTED)]
+    """List where the paths that an op takes, as inputs or as attributes, can come from."""
+    if not effect.positions:
+        return [PathOrigin(PathSource.COMPUTED)]
+    origins: list[PathOrigin] = []
     for position in effect.positions:
         if isinstance(position, int):
             origins += paths.of(op.input(position), at_load)
             continue
         value = op.attribute(position)
-        texts = (v for v in (value if isinstance(value, list) else [value]) if isinstance(v, bytes))
-        origins += [
-            PathOrigin(PathSource.CONSTANT, text.decode(errors="replace")) for text in texts
-        ]
+        items = value if isinstance(value, list) else [value]
+        for item in items:
+            if isinstance(item, bytes):
+                origins.append(PathOrigin(PathSource.CONSTANT, item.decode(errors="replace")))
     return list(dict.fromkeys(origins))
 
 
 def _is_own_saver(op: Op, route: Route, origin: PathOrigin) -> bool:
-    if op.kind not in SAVER_OPS:
+    """Say whether an op only restores the model's weights, or is its saver's and never run."""
+    if op.kind not in SAVER_OPS or origin.source != PathSource.SAVER:
         return False
-    if route.entry:
-        is_restore = route.entry == RESTORE and op.kind in RESTORE_OPS
-        return is_restore and origin.source == PathSource.SAVER
-    return origin.source == PathSource.SAVER
+    if not route.entry:
+        return True
+    return route.entry == RESTORE and op.kind in RESTORE_OPS
 
 
 def _is_spare_saver(document: Document, op: Op, route: Route, origins: list[PathOrigin]) -> bool:
-    """A TensorFlow 1 graph keeps every Saver and warm start that was built in it, unused."""
+    """Say whether an op belongs to a Saver that nothing uses.
+
+    A TensorFlow 1 graph keeps every Saver and warm start that was built in it.
+    """
     if op.kind not in SAVER_OPS or route.entry or not op.is_top_level:
         return False
     is_default = any(_DEFAULT_SAVER_FILE.fullmatch(origin.text) for origin in origins)
@@ -68,7 +75,7 @@ def _is_harmless(effect: Effect, origin: PathOrigin) -> bool:
     return effect.is_optional and origin.source == PathSource.CONSTANT and is_built_in(origin.text)
 
 
-def _object_of(origin: PathOrigin, kind: RiskKind) -> str:
+def _describe_target(origin: PathOrigin, kind: RiskKind) -> str:
     thing = "an address" if kind == RiskKind.NETWORK else "a file"
     start = f", starting with {origin.text}" if origin.text else ""
     return {
@@ -95,7 +102,9 @@ def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterato
         if not _is_harmless(effect, origin) and not _is_own_saver(op, route, origin)
     ]
     for origin in risky[:_MOST_TARGETS]:
-        message = f"{op.kind} {_VERBS[effect.kind]} {shorten(_object_of(origin, effect.kind))}."
+        message = (
+            f"{op.kind} {_VERBS[effect.kind]} {shorten(_describe_target(origin, effect.kind))}."
+        )
         if not route.entry and document.signatures:
             message += " No signature or method runs it."
         target = origin.text.removeprefix("file://") or None
@@ -112,8 +121,11 @@ def file_risks(document: Document) -> Iterator[Risk]:
         return
     routes = Routes(document, view)
     for op in view.ops_of_kind(EFFECTS.__contains__):
-        each_time = (list(_op_risks(document, paths, op, route)) for route in routes.of(op))
-        yield from next(filter(None, each_time), ())
+        # An op is reported once, for the earliest route on which it is a risk.
+        for route in routes.of(op):
+            if risks := list(_op_risks(document, paths, op, route)):
+                yield from risks
+                break
 
 
 def asset_risks(document: Document) -> Iterator[Risk]:

@@ -20,16 +20,17 @@ class Effect(NamedTuple):
     """With an empty or built-in path, the op does nothing of the kind."""
 
 
-def _each(kind: RiskKind, rows: Mapping[str, tuple[int | str, ...]]) -> dict[str, Effect]:
-    return {
-        name.rstrip("?"): Effect(kind, positions, name.endswith("?"))
-        for names, positions in rows.items()
-        for name in names.split()
-    }
+def _make_effects(kind: RiskKind, rows: Mapping[str, tuple[int | str, ...]]) -> dict[str, Effect]:
+    """Give each op its Effect. A key of `rows` is the names of several ops, between spaces."""
+    effects = {}
+    for names, positions in rows.items():
+        for name in names.split():
+            effects[name.rstrip("?")] = Effect(kind, positions, is_optional=name.endswith("?"))
+    return effects
 
 
 # A question mark stands after each op whose path is optional.
-EFFECTS = _each(
+EFFECTS = _make_effects(
     RiskKind.WRITES_FILE,
     {
         "WriteFile Save SaveV2 SaveSlices": (0,),
@@ -44,7 +45,7 @@ EFFECTS = _each(
         "DebugNanCount? DebugNumericSummary?": ("debug_urls",),
     },
 )
-EFFECTS |= _each(
+EFFECTS |= _make_effects(
     RiskKind.READS_FILE,
     {
         "ReadFile MatchingFiles MatchingFilesDataset ExperimentalMatchingFilesDataset": (0,),
@@ -65,7 +66,7 @@ EFFECTS |= _each(
         "TFRecordReader TFRecordReaderV2 FixedLengthRecordReader FixedLengthRecordReaderV2": (),
     },
 )
-EFFECTS |= _each(
+EFFECTS |= _make_effects(
     RiskKind.NETWORK,
     {
         "DataServiceDataset DataServiceDatasetV2 DataServiceDatasetV3 DataServiceDatasetV4": (2,),
@@ -84,7 +85,9 @@ PYTHON_OPS = ("PyFunc", "PyFuncStateless", "EagerPyFunc")
 """The callbacks, which hold only a token, so they fail elsewhere and run no author's code."""
 SAVER_OPS = ("Save", "SaveV2", "SaveSlices", "MergeV2Checkpoints", *RESTORE_OPS)
 _BUILT_IN = re.compile(r"(?s)|stdout|stderr|log\(\w+\)|(local|bytes|memcbk)://.*")
+"""Matches the empty path, a standard stream, a log level, or a URL of something in the process."""
 _REMOTE = re.compile(r"(?!file:|ram:)[A-Za-z][A-Za-z0-9+.-]+://|\\\\")
+"""Matches a URL's scheme, other than file: and ram:, or the two backslashes of a Windows share."""
 
 
 def is_built_in(path: str) -> bool:

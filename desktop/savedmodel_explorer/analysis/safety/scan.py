@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from savedmodel_explorer.analysis.safety.config_risks import config_risks
@@ -32,8 +31,10 @@ def _graph_risks(document: Document, denied: Collection[str]) -> Iterator[Risk]:
     yield from file_risks(document)
     yield from asset_risks(document)
     yield from opaque_risks(document)
-    if computation := document.computation:
-        yield from map(unread, islice(computation.damaged_functions().values(), 1))
+    computation = document.computation
+    if computation and (damaged := computation.damaged_functions()):
+        first_error = next(iter(damaged.values()))
+        yield unread(first_error)
 
 
 def _list_covered_parts(document: Document, graphs: list[Document]) -> Iterator[str]:
@@ -52,13 +53,15 @@ def _list_covered_parts(document: Document, graphs: list[Document]) -> Iterator[
 
 
 def _meta_graphs(document: Document, every: bool) -> list[Document]:
+    """Return a document for each meta graph, or only for the chosen one unless `every` is set."""
     source = graph_document(document)
-    indexes = range(len(source.model.meta_graphs))
-    return [
-        source if index == source.meta_index else with_meta_graph(source, index)
-        for index in indexes
-        if every or index == source.meta_index
-    ]
+    graphs = []
+    for index in range(len(source.model.meta_graphs)):
+        if index == source.meta_index:
+            graphs.append(source)
+        elif every:
+            graphs.append(with_meta_graph(source, index))
+    return graphs
 
 
 def scan_document(document: Document, every: bool = True, denied: Collection[str] = ()) -> Scan:
@@ -79,7 +82,7 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
             own = [replace(risk, where=f"{label}: {risk.where}", ref=None) for risk in own]
         risks += own
         if graph.ops and any(graph.ops.ops_of_kind(PYTHON_OPS.__contains__)):
-            scan.notes[:] = ["It has Python callbacks, but the file holds no code for them."]
+            scan.notes = ["It has Python callbacks, but the file holds no code for them."]
     parts = [Part.GRAPH, Part.KERAS_METADATA]
     if not graphs:
         parts.append(Part.TENSORS)
@@ -104,7 +107,7 @@ def _scan_model(where: Location, tags: Tags, denied: Collection[str]) -> Scan:
         if error.code == "wrong-call":
             raise
         return Scan(where, [unread(error)])
-    return scan_document(document, tags is None, denied)
+    return scan_document(document, every=tags is None, denied=denied)
 
 
 def scan_path(
@@ -117,10 +120,13 @@ def scan_path(
         if error.code in ("not-found", "no-model", "other-format", "wrong-call"):
             raise
         return [Scan(Location(ModelKind.FOLDER, as_path(path)), [unread(error)])]
-    models = [*([] if where.is_collection else [where]), *where.others]
+    models = list(where.others)
+    if not where.is_collection:
+        models.insert(0, where)
     scans = [_scan_model(model, tags, denied) for model in models]
-    is_archive = where.unpacked and where.unpacked.archive == as_path(path)
-    top = where.unpacked.folder if where.unpacked and is_archive else as_path(path)
+    top = as_path(path)
+    if where.unpacked and where.unpacked.archive == top:
+        top = where.unpacked.folder
     if os.path.isdir(top) and (top != where.path or where.is_collection or len(scans) > 1):
         # The files of the whole download are named once, in the first verdict.
         for scan in scans:

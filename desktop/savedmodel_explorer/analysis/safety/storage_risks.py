@@ -16,22 +16,27 @@ from savedmodel_explorer.formats.members import member_name
 from savedmodel_explorer.formats.pickles import holds_pickle
 from savedmodel_explorer.locating.guard import outside_target
 
+_CODE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".py", ".pyc", ".so", ".dll")
+
 
 def _hdf5_risks(file: KerasFile) -> Iterator[Risk]:
-    """HDF5 can keep a group or the values of a weight in any other file."""
+    """Yield a risk for each group or weight that HDF5 links to or keeps in another file."""
     stored = (tensor for tensor in file.tensors if isinstance(tensor, Hdf5Tensor))
     outside = {tensor.key: tensor.facts.outside for tensor in stored if tensor.facts.refusal}
     for key, path in (file.links | outside).items():
         if path:
             message = f"HDF5 takes it from another file, {shorten(path)}."
-            yield Risk(RiskKind.READS_FILE, When.LOAD, key, message, path, None, (KERAS_3,))
+            yield Risk(RiskKind.READS_FILE, When.LOAD, key, message, path, refused_by=(KERAS_3,))
         else:
             message = "It is a link, or is stored in a way that is not read here."
             yield Risk(RiskKind.OPAQUE, When.LOAD, key, message)
 
 
 def _linked_assets(folder: Path) -> Iterator[Risk]:
-    """Keras follows a link among an unzipped model's assets, and loads what it finds there."""
+    """Yield a risk for each asset of an unzipped model that is a link out of its folder.
+
+    Keras follows such a link, and loads what it finds there.
+    """
     assets = folder / "assets"
     for path in sorted([assets, *assets.rglob("*")]):
         if path.is_symlink() and (target := outside_target(path, folder, folder / CONFIG)):
@@ -41,6 +46,7 @@ def _linked_assets(folder: Path) -> Iterator[Risk]:
 
 
 def _repeated_members(path: Path) -> Iterator[Risk]:
+    """Yield a risk if several members of a zip would be unpacked to one file."""
     names = Counter(
         str(PurePosixPath(member_name(entry.filename))).casefold()
         for entry in archive.zip_entries(path)
@@ -55,6 +61,7 @@ def _repeated_members(path: Path) -> Iterator[Risk]:
 
 
 def _second_container(file: KerasFile) -> Iterator[Risk]:
+    """Yield a risk if a file is both a zip and an HDF5 file."""
     path = file.files[0]
     # The weights inside an archive may happen to begin where a user block could end.
     inner_starts = {member.offset for member in file.members.values() if member.path == path}
@@ -77,9 +84,6 @@ def storage_risks(file: KerasFile, path: Path) -> Iterator[Risk]:
         yield from _repeated_members(path)
     if file.form in (KerasForm.ARCHIVE, KerasForm.HDF5):
         yield from _second_container(file)
-
-
-_CODE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".pt", ".pth", ".py", ".pyc", ".so", ".dll")
 
 
 def files_with_code(folder: Path) -> list[str]:

@@ -1,5 +1,6 @@
 """Say when an op runs, and by which calls it is reached."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -12,13 +13,16 @@ from savedmodel_explorer.model.ops.reach import Reach, Run
 from savedmodel_explorer.model.ops.saver import default_initializers
 from savedmodel_explorer.model.ops.view import Op, OpsView
 from savedmodel_explorer.model.signatures import INIT_KEY
+from savedmodel_explorer.model.walks import drain
 
 _RESOURCE_METHODS = {
     "_create_resource": When.LOAD,
     "_initialize": When.LOAD,
     "_destroy_resource": When.RELEASE,
 }
+"""The methods of a resource that TensorFlow calls by itself, and when it does."""
 _MOST_STEPS = 12
+"""The way to an op names at most this many functions."""
 RESTORE = "restore op"
 
 
@@ -46,17 +50,26 @@ class Routes:
     def of(self, op: Op) -> list[Route]:
         """List a route for each time at which the op can run, and one for a restore."""
         if op.is_top_level:
-            routes = list(self._from_the_top(op))
+            routes = list(self._routes_to_top_level_op(op))
         else:
             function = op.frame.body.function
             if function not in self._known:
-                self._known[function] = self._to_function(function)
+                self._known[function] = self._routes_to_function(function)
             routes = self._known[function]
-        first = {(route.when, route.entry == RESTORE): route for route in reversed(routes)}
-        order = ((when, is_restore) for when in When for is_restore in (True, False))
-        return [first[key] for key in order if key in first] or [Route(When.CALL, "")]
+        if not routes:
+            return [Route(When.CALL, "")]
+        first_of_kind: dict[tuple[When, bool], Route] = {}
+        for route in routes:
+            is_restore = route.entry == RESTORE
+            first_of_kind.setdefault((route.when, is_restore), route)
+        earliest_first = []
+        for when in When:
+            for is_restore in (True, False):
+                if (when, is_restore) in first_of_kind:
+                    earliest_first.append(first_of_kind[when, is_restore])
+        return earliest_first
 
-    def _from_the_top(self, op: Op) -> Iterator[Route]:
+    def _routes_to_top_level_op(self, op: Op) -> Iterator[Route]:
         served, restore = self._document.served, self._document.restore_reach
         if restore and restore.first_run(op):
             yield Route(When.LOAD, RESTORE)
@@ -65,31 +78,41 @@ class Routes:
             yield Route(When.LOAD, "init op")
         if self._default_init.first_run(op):
             yield Route(When.LOAD, "default initializers")
-        yield from (Route(When.CALL, key) for key in keys[:1] if key != INIT_KEY)
+        if keys and keys[0] != INIT_KEY:
+            yield Route(When.CALL, keys[0])
 
-    def _to_function(self, start: str) -> list[Route]:
+    def _routes_to_function(self, start: str) -> list[Route]:
+        """List the routes to a function, by walking up through its callers."""
         routes = []
-        pending: list[tuple[str, ...]] = [(start,)]
+        # Each item is a chain of calls, from some function down to `start`.
+        pending: deque[tuple[str, ...]] = deque()
+        pending.append((start,))
         seen = {start}
-        for chain_below in jobs.each(pending):
+        for chain_below in jobs.each(drain(pending)):
             function = chain_below[0]
-            for node in self._view.exposed.get(function, [])[:1]:
+            if exposing_nodes := self._view.exposed.get(function):
+                node = exposing_nodes[0]
                 method = self._document.raw_tree.path(node)
-                routes += [Route(when, method, chain_below[1:]) for when in self._times(node)]
+                routes += [Route(when, method, chain_below[1:]) for when in self._call_times(node)]
             for caller in self._view.callers(function):
                 if caller.is_top_level:
-                    tops = self._from_the_top(caller)
+                    tops = self._routes_to_top_level_op(caller)
                     routes += [route._replace(functions=chain_below) for route in tops]
                 elif (above := caller.frame.body.function) not in seen:
                     seen.add(above)
                     pending.append((above, *chain_below[-_MOST_STEPS:]))
+        # A signature or a method of the root comes before a method of an inner object.
         return sorted(routes, key=lambda route: "/" in route.entry)
 
-    def _times(self, node: int) -> set[When]:
+    def _call_times(self, node: int) -> set[When]:
+        """Return the times at which a function object is called, by the names that it has."""
         names = [name for name, _ in self._document.objects.parents(node)]
         times = {_RESOURCE_METHODS.get(name, When.CALL) for name in names} or {When.CALL}
-        return times | {When.LOAD} if node in self._view.restorers else times
+        if node in self._view.restorers:
+            times.add(When.LOAD)
+        return times
 
     @once
     def _default_init(self) -> Reach:
+        """The ops that the graph's default initializers run."""
         return Reach(self._view, {"init": Run(default_initializers(self._view.meta))})
