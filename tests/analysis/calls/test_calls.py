@@ -142,3 +142,22 @@ def test_a_frozen_graph_is_fed_zeros_but_keeps_all_in_its_dropout(tmp_path):
 def test_a_keras_model_is_given_its_text_as_a_tensor():
     code = call("request", FIXTURES / "values/text-keras3/model.keras").out
     assert "import tensorflow as tf" in code and "predict(tf.constant(" in code
+
+
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("np.random.random(size=(2, 3))", (2, 3)),
+        ("np.arange(0, 1000000000, step=1000000)", (1000,)),
+        ("np.arange(2, stop=5)", (3,)),
+        ("np.eye(2, M=3)", (2, 3)),
+    ],
+)
+def test_an_expression_takes_its_sizes_by_keyword(text, shape):
+    assert parse_expression(text).shape == shape
+
+
+@pytest.mark.parametrize("text", ["np.arange(0, 1, step=1e-9)", "np.eye(1, M=1000000000)"])
+def test_a_size_by_keyword_is_held_to_the_limit(text):
+    with pytest.raises(ExplorerError, match="too large"):
+        parse_expression(text)

@@ -90,7 +90,7 @@ def test_a_json_asset_is_compared_in_every_field(tmp_path):
     (change,) = ask("diff", *(tmp_path / side / "text-lookup" for side in ("old", "new")))[
         "changes"
     ]
-    assert [row["name"] for row in change["details"]] == ["[0].name", "[0].n"]
+    assert [row["field"] for row in change["details"]] == ["[0].name", "[0].n"]
 
 
 def test_changed_values_get_their_differences(tmp_path):

@@ -26,22 +26,16 @@ def _require_few_elements(*shape: Any) -> None:
     limits.require_within(None, "elements", elements, MOST_ELEMENTS)
 
 
-def _arange_length(args: list[Any]) -> Any:
-    """Return about how many elements np.arange makes from its positional arguments."""
-    if len(args) == 1:
-        start, stop, step = 0, args[0], 1
-    elif len(args) < 3:
-        start, stop, step = [*args, 1]
-    else:
-        start, stop, step = args[:3]
-    return abs((stop - start) / step)
+def _arange_length(args: list[Any], options: dict[str, Any]) -> Any:
+    """Return about how many elements np.arange makes."""
+    names = ("stop",) if len(args) == 1 and "stop" not in options else ("start", "stop", "step")
+    given = {"start": 0, "step": 1} | dict(zip(names, args, strict=False)) | options
+    return abs((given["stop"] - given["start"]) / given["step"])
 
 
-def _size_argument(args: list[Any], options: dict[str, Any], keyword: str, default: int) -> Any:
-    """Return the size that a call gives by a keyword, or else as its third argument."""
-    if keyword in options:
-        return options[keyword]
-    return args[2] if len(args) > 2 else default
+def _argument(args: list[Any], options: dict[str, Any], position: int, keyword: str) -> Any:
+    """Return an argument that is given by position or by keyword, or None if it is left out."""
+    return args[position] if position < len(args) else options.get(keyword)
 
 
 def _numpy_call(
@@ -51,18 +45,22 @@ def _numpy_call(
     if name in _TAKE_A_SHAPE:
         _require_few_elements(args[0] if args else options["shape"])
     elif name == "eye":
-        longest_side = max(args[:2])
-        _require_few_elements(longest_side, longest_side)
+        rows = _argument(args, options, 0, "N")
+        _require_few_elements(rows, _argument(args, options, 1, "M") or rows)
     elif name == "arange":
-        _require_few_elements(_arange_length(args))
+        _require_few_elements(_arange_length(args, options))
     elif name == "linspace":
-        _require_few_elements(_size_argument(args, options, "num", default=50))
+        _require_few_elements(_argument(args, options, 2, "num") or 1)
     elif name in ("random.rand", "random.randn", "random.random"):
+        if name == "random.random" and "size" in options:
+            args = [options.pop("size")]
+        if options:
+            raise ValueError(f"np.{name} takes no {next(iter(options))}")
         _require_few_elements(*args)
         shape = tuple(np.ravel(args).astype(int))
         return rng.standard_normal(shape) if name == "random.randn" else rng.random(shape)
     elif name in ("random.randint", "random.uniform", "random.normal"):
-        _require_few_elements(_size_argument(args, options, "size", default=1))
+        _require_few_elements(_argument(args, options, 2, "size") or 1)
         # A Generator has these functions as methods, and calls randint "integers".
         method = name.removeprefix("random.").replace("randint", "integers")
         return getattr(rng, method)(*args, **options)
