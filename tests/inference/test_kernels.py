@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from savedmodel_explorer.editing.rebuilding.nodes import set_shape
 from savedmodel_explorer.errors import ExplorerError
 from savedmodel_explorer.formats.proto.tensor_proto import ProtoTensor
 from savedmodel_explorer.inference.graph_engine import GraphEngine
@@ -10,7 +11,8 @@ from savedmodel_explorer.inference.kernels import KERNELS
 from savedmodel_explorer.inference.kernels.table import State
 from savedmodel_explorer.model.flow.flow import EntryPoint, Flow
 from savedmodel_explorer.model.opening import open_document
-from savedmodel_explorer.schema import dtypes
+from savedmodel_explorer.schema import dtypes, messages
+from support import RECORDED, json_lines
 from support.answers import ANSWERS, assert_same, cases_in
 
 ARCHIVE = ANSWERS / "kernels.tar.xz"
@@ -23,6 +25,18 @@ TESTED_ELSEWHERE = {
     "InitializeTableFromTextFileV2",
 }
 TESTED_ELSEWHERE |= {"HostConst", "XlaDynamicUpdateSlice"}
+STATIC_SHAPES = json_lines(RECORDED / "static-shapes.jsonl.gz")
+# TensorFlow infers more than our rules do in some case of each of these.
+KNOWN_LESS_WELL = set(
+    """AudioSpectrogram Bincount Bitcast BroadcastTo Conv2DBackpropInput DecodeWav DenseBincount
+    FFT3D IFFT3D IRFFT2D IRFFT3D InitializeTable LookupTableImport LookupTableInsert LowerBound
+    MatrixDeterminant MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3 MatrixDiagV2 MatrixDiagV3
+    MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3 Mfcc ParseExampleV2 RFFT2D RFFT3D RaggedGather
+    RaggedRange RaggedTensorToSparse RaggedTensorToTensor Range SparseBincount SparseFillEmptyRows
+    SparseReorder SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments
+    SparseSegmentSumWithNumSegments SparseSlice StringNGrams Substr TensorArray TensorList
+    TensorListConcatV2 UnicodeDecode UnravelIndex UpperBound variable""".split()  # noqa: SIM905
+)
 
 
 def flow_and_answers(path):
@@ -67,3 +81,29 @@ def test_every_kernel_has_a_case(unpacked):
     flows = (flow_and_answers(unpacked(ARCHIVE) / name)[1] for name in CASES)
     used = {step.kind for flow in flows for step in flow.every_step}
     assert KERNELS.keys() - used == TESTED_ELSEWHERE
+
+
+def with_placeholders(path, shapes, out):
+    graph = messages.GraphDef.FromString(path.read_bytes())
+    for stored in (stored for stored in graph.node if stored.name in shapes):
+        stored.op = "Placeholder"
+        del stored.attr["value"]
+        set_shape(stored.attr["shape"].shape, shapes[stored.name])
+    out.write_bytes(graph.SerializeToString())
+    return out
+
+
+@pytest.mark.parametrize("variant", ["as it is", "without values", "without a batch size"])
+def test_the_shape_rules_know_what_tensorflow_knows(variant, unpacked, tmp_path):
+    wrong, vague = [], set()
+    for row in (row for row in STATIC_SHAPES if row["variant"] == variant):
+        path = with_placeholders(unpacked(ARCHIVE) / row["case"], row["hidden"], tmp_path / "g.pb")
+        _, flow, wanted = flow_and_answers(path)
+        for key, theirs in row["shapes"].items():
+            ours = flow.types.inferred(flow.outputs[key]).shape
+            if flow.types.has_misfit or not dtypes.accepts(ours, wanted[key].shape):
+                wrong.append(row["case"])
+            elif theirs is not None and (ours is None or not dtypes.accepts(tuple(theirs), ours)):
+                vague.add(row["case"].split()[0])
+    assert wrong == []
+    assert vague - KNOWN_LESS_WELL == set()

@@ -5,6 +5,7 @@
 
 The first line needs pytest-cov, and notes which tests reach each line. The second tries COUNT
 faults in each area, on a copy of the package, and prints one line of JSON for each.
+A fault counts as noticed if one of those tests fails within 20 seconds.
 """
 
 import argparse
@@ -45,8 +46,14 @@ SWAPS = [
     (ast.Mult, ast.FloorDiv),
 ]
 OTHER_OPERATOR = dict(SWAPS) | {second: first for first, second in SWAPS} | {ast.Div: ast.Mult}
-SLOW_TESTS = ("tests/gui/", "tests/fuzz/", "tests/shipping/", "tests/release/")
-LONGEST_SECONDS = 90
+NEAREST_TESTS = {
+    "model/": ("tests/model/", "tests/inference/test_kernels"),
+    "inference/": ("tests/inference/",),
+    "analysis/safety/": ("tests/analysis/safety/",),
+    "analysis/diff/": ("tests/analysis/diff/",),
+    "editing/": ("tests/editing/",),
+}
+SECONDS_PER_FAULT, SECONDS_PER_TEST = 20, 60
 
 
 class Fault(NamedTuple):
@@ -99,10 +106,11 @@ def source_with(fault):
 
 
 def tests_that_reach(fault, reached):
-    """List the tests that run the fault's line, with the quick kinds first."""
+    """List the tests that run the fault's line, with the nearest first."""
     contexts = reached.contexts_by_lineno(str(PACKAGE / fault.file)).get(fault.line, [])
     tests = {context.rpartition("|")[0] for context in contexts} - {""}
-    return sorted(tests, key=lambda test: (test.startswith(SLOW_TESTS), test))
+    nearest = next(near for folder, near in NEAREST_TESTS.items() if fault.file.startswith(folder))
+    return sorted(tests, key=lambda test: (not test.startswith(nearest), test))
 
 
 def is_noticed(fault, tests):
@@ -114,7 +122,8 @@ def is_noticed(fault, tests):
             Path(folder, name).symlink_to(ROOT / name)
         (copied / fault.file).write_bytes(source_with(fault))
         Path(folder, "tests").write_text("\n".join(tests))
-        words = [sys.executable, "-m", "pytest", "-x", f"--timeout={LONGEST_SECONDS}"]
+        words = [sys.executable, "-m", "pytest", "-x", f"--timeout={SECONDS_PER_TEST}"]
+        words.append(f"--session-timeout={SECONDS_PER_FAULT}")
         done = subprocess.run(
             [*words, f"--basetemp={folder}/scratch", f"@{folder}/tests"],
             cwd=ROOT,
@@ -124,7 +133,7 @@ def is_noticed(fault, tests):
         )
     if done.returncode > 1:
         sys.exit(f"The tests could not run with {fault}:\n{done.stdout[-800:]}{done.stderr[-800:]}")
-    return done.returncode != 0
+    return "\nFAILED " in done.stdout or "\nERROR " in done.stdout
 
 
 def try_fault(tests_of, fault):
