@@ -48,6 +48,12 @@ def test_a_stored_shape_never_overrides_a_given_one(tmp_path):
     assert ask("summary", file, "--input_shape", "x=7,4")["outputs"]["y"]["shape"] == [7, 4]
 
 
+def test_a_shape_that_was_stored_for_another_size_fills_no_gap_further_on(tmp_path):
+    file = graph_file(tmp_path, [("x", "Placeholder"), ("h", "Relu", "x"), ("y", "Custom", "h")])
+    assert ask("summary", file)["outputs"]["y"]["shape"] == [1, 4]
+    assert ask("summary", file, "--input_shape", "x=7,4")["outputs"]["y"]["shape"] is None
+
+
 @pytest.mark.parametrize(
     "model", ["nesting/after-lstm-keras2.pb", "networks/recurrent-keras3/frozen.pb"]
 )

@@ -1,5 +1,6 @@
 """The four rules of the network hold on every fixture, whatever its layers are called."""
 
+from savedmodel_explorer.model.keras.weight_names import names_by_shape
 import math
 import random
 import zipfile
@@ -28,6 +29,8 @@ RENAMABLE = [
     or (model.name == "export" and not (model / "keras_metadata.pb").exists())
 ]
 NETWORKS = sorted(folder for folder in (FIXTURES / "networks").iterdir() if folder.is_dir())
+ALWAYS_GUESSED = {"Dense", "Conv1D", "Conv2D", "DepthwiseConv2D", "Conv2DTranspose", "Embedding"}
+ALWAYS_GUESSED |= {"BatchNormalization", "LayerNormalization", "LSTM", "GRU"}
 
 
 def each(models):
@@ -120,3 +123,40 @@ def test_the_picture_is_connected(model, tmp_path):
         assert [box for box, role in roles.items() if role == "layer" and box not in feeding] == []
         for output in outputs:
             assert "input" in {roles[box] for box in breadth_first([output], sources)}
+
+
+@each([model for model in NETWORKS if (model / "model.keras").exists()])
+@pytest.mark.parametrize("graph", ["export", "frozen.pb"])
+def test_a_guess_from_the_ops_agrees_with_the_configuration(model, graph):
+    configured = {one["name"]: one for one in every_layer(ask("summary", model / "model.keras"))}
+    found = [one for one in every_layer(ask("summary", model / graph)) if one["name"] in configured]
+    for layer in found:
+        truth = configured[layer["name"]]
+        is_guessable = truth["class"] in ALWAYS_GUESSED or (truth["class"], graph) == (
+            "Bidirectional",
+            "export",
+        )
+        if layer["parameters"] and is_guessable:
+            assert layer["class"] == truth["class"], layer["name"]
+        if layer["class"] == truth["class"]:
+            for setting in {"kernel_size", "pool_size", "strides"} & truth["settings"].keys():
+                assert layer["settings"].get(setting) == truth["settings"][setting], layer["name"]
+    assert len(found) > 1
+
+
+@pytest.mark.parametrize(
+    ("shapes", "names"),
+    [
+        ([(4,), (4,)], ["gamma", "beta"]),
+        ([(4,)] * 4, ["gamma", "beta", "moving_mean", "moving_variance"]),
+        ([(4,)] * 3, None),
+        ([(3, 4), (4,)], ["kernel", "bias"]),
+        ([(3, 4), (5,)], None),
+        ([(3, 8), (2, 8), (8,)], ["kernel", "recurrent_kernel", "bias"]),
+        ([(3, 8), (4, 8), (8,)], None),
+        ([(3, 3, 2, 4)], ["kernel"]),
+        ([(3, 4)], None),
+    ],
+)
+def test_numbered_weights_are_named_only_where_their_shapes_tell(shapes, names):
+    assert names_by_shape(shapes) == names

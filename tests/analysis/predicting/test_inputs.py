@@ -95,6 +95,17 @@ def test_a_sound_is_mixed_and_padded(sent, tmp_path):
     assert "mixed to mono" in notes and "not checked" in notes
 
 
+@pytest.mark.parametrize(
+    ("width", "frames"),
+    [(1, b"\xc0\x00"), (2, b"\0\x40\0\x80"), (3, b"\0\0\x40\0\0\x80")],
+)
+def test_samples_of_any_width_lie_between_minus_one_and_one(width, frames, sent, tmp_path):
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((1, width, 8000, 0, "NONE", ""))
+        file.writeframes(frames)
+    assert sent((1, 2), tmp_path / "a.wav")[0].tolist() == [[0.5, -1]]
+
+
 def test_a_wrong_sample_rate_is_named(sent, tmp_path):
     file = sound(tmp_path / "a.wav", 44100, [[1]])
     assert "44,100 Hz, and the model is made for 16,000" in refusal(
