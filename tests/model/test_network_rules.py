@@ -1,12 +1,12 @@
 """The four rules of the network hold on every fixture, whatever its layers are called."""
 
-from savedmodel_explorer.model.keras.weight_names import names_by_shape
 import math
 import random
 import zipfile
 
 import pytest
 
+from savedmodel_explorer.model.keras.weight_names import names_by_shape
 from savedmodel_explorer.model.walks import breadth_first
 from support import FIXTURES, ask
 from support.recorded import rows
@@ -30,7 +30,8 @@ RENAMABLE = [
 ]
 NETWORKS = sorted(folder for folder in (FIXTURES / "networks").iterdir() if folder.is_dir())
 ALWAYS_GUESSED = {"Dense", "Conv1D", "Conv2D", "DepthwiseConv2D", "Conv2DTranspose", "Embedding"}
-ALWAYS_GUESSED |= {"BatchNormalization", "LayerNormalization", "LSTM", "GRU"}
+ALWAYS_GUESSED |= {"BatchNormalization", "LayerNormalization"}
+RECURRENT = {"Bidirectional", "LSTM", "GRU"}
 
 
 def each(models):
@@ -130,13 +131,11 @@ def test_the_picture_is_connected(model, tmp_path):
 def test_a_guess_from_the_ops_agrees_with_the_configuration(model, graph):
     configured = {one["name"]: one for one in every_layer(ask("summary", model / "model.keras"))}
     found = [one for one in every_layer(ask("summary", model / graph)) if one["name"] in configured]
+    # Freezing takes a loop apart, and with it what tells one recurrent layer from another.
+    guessed = ALWAYS_GUESSED | (RECURRENT if graph == "export" else set())
     for layer in found:
         truth = configured[layer["name"]]
-        is_guessable = truth["class"] in ALWAYS_GUESSED or (truth["class"], graph) == (
-            "Bidirectional",
-            "export",
-        )
-        if layer["parameters"] and is_guessable:
+        if layer["parameters"] and truth["class"] in guessed:
             assert layer["class"] == truth["class"], layer["name"]
         if layer["class"] == truth["class"]:
             for setting in {"kernel_size", "pool_size", "strides"} & truth["settings"].keys():
