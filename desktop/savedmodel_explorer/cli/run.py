@@ -23,7 +23,9 @@ def configure(parser: ArgumentParser) -> None:
         "--twice", action="store_true", help="run twice, to see if it is deterministic"
     )
     parser.add_argument("--compare", metavar="PATH", help="run another version on the same input")
-    parser.add_argument("--timeout", type=float, default=DEFAULT_SECONDS, metavar="SECONDS")
+    parser.add_argument(
+        "--timeout", type=calling.positive_number, default=DEFAULT_SECONDS, metavar="SECONDS"
+    )
 
 
 def run(options: Namespace) -> int:

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import savedmodel_explorer as explorer
+from savedmodel_explorer.analysis.about.labels import read_labels
 from support import FIXTURES, ask, call
 from support.faults import hub_with
 
@@ -152,3 +153,9 @@ def test_a_graph_splits_a_sentence_as_its_layer_does(name):
 def test_a_table_from_ids_to_words_splits_no_sentence():
     answer = explorer.open(FIXTURES / "made" / "text-lookup").vocabulary(text="red")
     assert len(answer["vocabularies"]) > len({one["vocabulary"] for one in answer["tokens"]}) > 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_class_names_are_read_in_any_usual_encoding(encoding, tmp_path):
+    (tmp_path / "labels.txt").write_bytes("0 café\r\n1 thé\r\n".encode(encoding))
+    assert read_labels(tmp_path / "labels.txt") == ["café", "thé"]

@@ -27,7 +27,7 @@ class Labels(NamedTuple):
 
 def read_labels(path: Path) -> list[str]:
     """Read a name from each line. Numbers are stripped only if each line starts with its index."""
-    text = files.read_whole(path, _MOST_BYTES).decode("utf-8-sig", "replace")
+    text = files.decode_text(files.read_whole(path, _MOST_BYTES)) or ""
     lines = [line.strip() for line in text.strip().splitlines()]
     numbered = [re.fullmatch(rf"{index}[\s:,]+(.+)", line) for index, line in enumerate(lines)]
     return [match[1] for match in numbered if match] if all(numbered) else lines

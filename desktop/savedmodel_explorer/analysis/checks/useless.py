@@ -1,6 +1,7 @@
 """Find models that load and run, and whose answers mean nothing."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from savedmodel_explorer.analysis.checks.codes import Code
 from savedmodel_explorer.analysis.checks.finding import Context, Evidence, Finding
@@ -68,8 +69,17 @@ def softmax_of_one(context: Context) -> Iterator[Finding]:
         yield Finding(Code.SOFTMAX_OF_ONE, message, evidence)
 
 
+def _mentions_variance(document: Document) -> bool:
+    """Say whether any object is named like a variance, which is cheaper than naming the weights."""
+    graph = document.objects
+    own_names = (graph.info(node).name for node in range(len(graph)))
+    return any("variance" in name for name in chain(document.tree.edge_name, own_names))
+
+
 def _variances(document: Document) -> Iterator[Weight]:
     """Yield the variances of BatchNormalization and Normalization, by the names Keras gives."""
+    if document.objects.stored and not _mentions_variance(document):
+        return
     names = {weight.name for weight in parameters(document)}
     for weight in parameters(document):
         layer_path, slash, own_name = weight.name.rpartition("/")
