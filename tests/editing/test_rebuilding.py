@@ -1,7 +1,9 @@
 """A frozen, cut or reshaped copy computes what its source does, or is refused by name."""
 
+import json
 import zipfile
 
+import h5py
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
@@ -194,3 +196,30 @@ def test_only_a_grouped_convolution_is_kept_from_being_fused(channels, is_marked
     )
     copy = copy_of(source, tmp_path / "frozen.pb", "freeze")
     assert (b"_grappler_do_not_remove" in copy.path.read_bytes()) == is_marked
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "shape", "wanted"),
+    [
+        ("Reshape", {"target_shape": [2, 2]}, [4], "?,6"),
+        (
+            "Conv1D",
+            {"filters": 2, "kernel_size": [1], "data_format": "channels_first"},
+            [3, 8],
+            "?,1,8",
+        ),
+    ],
+)
+def test_a_keras_layer_holds_a_size_on_any_axis(kind, settings, shape, wanted, tmp_path):
+    first = {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [None, *shape]}}
+    layers = [first, {"class_name": kind, "config": {"name": "y", **settings}}]
+    with h5py.File(tmp_path / "weights.h5", "w") as weights:
+        group = weights.create_group(f"layers/{kind.lower()}/vars")
+        if kind == "Conv1D":
+            group["0"], group["1"] = np.ones((1, 3, 2), "float32"), np.ones(2, "float32")
+    with zipfile.ZipFile(source := tmp_path / "m.keras", "w") as archive:
+        config = {"class_name": "Sequential", "config": {"name": "m", "layers": layers}}
+        archive.writestr("config.json", json.dumps(config))
+        archive.write(tmp_path / "weights.h5", "model.weights.h5")
+    (out := tmp_path / "out").mkdir()
+    assert f"y ({kind}) holds that size" in refusal(source, out, ("input-shape", f"x={wanted}"))

@@ -23,6 +23,7 @@ T = TypeVar("T")
 _MEMORY_POLL_SECONDS = 0.05
 _GRACE_SECONDS = 1
 """Silence counts only after this long, so most children are never asked for their time."""
+_RENAME_SECONDS = 0.05
 _LONGEST_STREAM_SECONDS = 3600
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
 """Whether a child can be started.
@@ -121,7 +122,14 @@ def _start_child(
 
 
 def _read_answer(folder: str, name: str = "answer") -> Any:
-    with Path(folder, name).open("rb") as stream:
+    file = Path(folder, name)
+    try:
+        stream = file.open("rb")
+    except PermissionError:
+        # Windows shows the new name a moment before the child's renaming lets go of the file.
+        time.sleep(_RENAME_SECONDS)
+        stream = file.open("rb")
+    with stream:
         return pickle.load(stream)
 
 

@@ -42,6 +42,7 @@ _ALARM_MARGIN_SECONDS = 5
 """The alarm rings this long after the time limit, so that a living parent acts first."""
 own_folder: Path | None = None
 """The folder that this process shares with its parent, if it is a child."""
+_is_long_call = False
 
 
 class ShortCall(NamedTuple):
@@ -57,8 +58,9 @@ def _write_pulse(mark: bytes) -> None:
         return
     with (own_folder / "pulse").open("ab") as pulse:
         pulse.write(mark)
-    if sys.platform != "win32":
-        # This timer of processor time ends a hung child whose parent is gone. Zero turns it off.
+    if sys.platform != "win32" and not _is_long_call:
+        # This timer of processor time ends a hung child whose parent is gone, as the alarm does in
+        # a long call. Zero turns it off.
         seconds = 3 * LONGEST_STEP_SECONDS if mark == BEAT else 0
         signal.setitimer(signal.ITIMER_PROF, seconds)
 
@@ -118,14 +120,14 @@ def _prepare_process(name: str, folder: Path, seconds: float | None) -> None:
 
 def serve(words: list[str]) -> int:
     """Answer one question. The words are a function's name, a folder, and a long call's seconds."""
-    global own_folder
+    global own_folder, _is_long_call
     try:
         name, folder, *optional_words = words
         own_folder = Path(folder)
-        is_long = bool(optional_words)
-        seconds = float(optional_words[0]) if is_long else None
+        _is_long_call = bool(optional_words)
+        seconds = float(optional_words[0]) if _is_long_call else None
         _prepare_process(name, own_folder, seconds)
-        job = _reporting_job(own_folder / "progress") if is_long else jobs.Job()
+        job = _reporting_job(own_folder / "progress") if _is_long_call else jobs.Job()
         work = getattr(importlib.import_module(f"savedmodel_explorer.{_MODULES[name]}"), name)
         question = pickle.loads((own_folder / "question").read_bytes())
         (own_folder / "question").unlink()
@@ -137,7 +139,7 @@ def serve(words: list[str]) -> int:
                         _write_answer(own_folder / f"part-{number}", part)
                     answer = None
         except Exception as error:
-            if not is_long:
+            if not _is_long_call:
                 raise
             answer = portable(error)
         _write_answer(own_folder / "answer", answer)

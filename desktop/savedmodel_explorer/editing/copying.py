@@ -80,7 +80,7 @@ def _state_text(document: Document) -> bytes:
 def write_folder(draft: Draft, target: Path) -> None:
     """Write the edited SavedModel or checkpoint into `target`.
 
-    What makes the folder a model comes last, so that half a copy is none.
+    The graph file and the index come last, so that an unfinished copy does not open as a model.
     """
     document = draft.document
 
@@ -90,6 +90,7 @@ def write_folder(draft: Draft, target: Path) -> None:
     source = document.location.folder
     skipped = set(draft.left_out)
     written_last = {}
+    # A key that maps to None is left out. An export that keeps no key gets no checkpoint.
     exports_no_values = draft.is_bare_export and not any(draft.new_keys.values())
     if draft.rewrites_values and not exports_no_values:
         bundle, objects = draft.bundle, draft.changed_objects
@@ -97,7 +98,8 @@ def write_folder(draft: Draft, target: Path) -> None:
         texts = {} if objects is None else {GRAPH_KEY: objects.SerializeToString()}
         with _create(Path(f"{prefix}{_ONE_SHARD}")) as data:
             written_last[index_path(prefix)] = copy_bundle(bundle, draft.new_keys, texts, data)
-        # The graph beside a checkpoint would ask for the old keys.
+        # A stale file with the new shard's name would collide with it, and the graph beside a
+        # checkpoint would ask for the old keys.
         skipped |= {
             *bundle.files,
             *(Path(f"{bundle.prefix}{end}") for end in (_ONE_SHARD, ".meta")),
@@ -132,6 +134,7 @@ def flush(path: Path) -> None:
     """Force a file, or every file below a folder, out to the disk."""
     written = files.files_below(path) if path.is_dir() else [path]
     for file in written:
+        # Windows syncs only a file that is open for writing.
         with file.open("rb+") as stream:
             os.fsync(stream.fileno())
 

@@ -24,12 +24,15 @@ from savedmodel_explorer.model.ops.view import PLACEHOLDER_OPS
 from savedmodel_explorer.schema import dtypes, messages
 
 Sizes = tuple[int | None, ...]
-_SHAPE_ARGUMENTS = {"Reshape": 1, "BroadcastTo": 1, "Tile": 1, "Slice": 2, "Range": 1, "SplitV": 1}
+_SHAPE_ARGUMENTS = {"Reshape": 1, "BroadcastTo": 1, "Slice": 2, "Range": 1, "SplitV": 1}
 _SHAPE_ARGUMENTS |= dict.fromkeys(
     ("Fill", "Conv2DBackpropInput", "Conv3DBackpropInputV2", "TensorListReserve"), 0
 )
 _SHAPE_ARGUMENTS |= dict.fromkeys(("RandomUniform", "RandomStandardNormal", "TensorArrayV3"), 0)
-"""For each op that is given a shape or a size, the index of that input."""
+"""For each op that is given a shape or a size, the index of that input.
+
+Tile is left out: it is given multiples, which are no sizes.
+"""
 _LAYERS_THAT_HOLD_SIZES = re.compile(
     r"Flatten|Reshape|Permute|Dot|EinsumDense|PReLU|LocallyConnected\dD"
 )
@@ -42,7 +45,9 @@ def _freed_axes(key: str, old: Sizes | None, new: Sizes) -> list[int]:
         raise RefusedEdit(f"the input {key} is {shape_text(old)}, and keeps its number of axes")
     if 0 in new:
         raise RefusedEdit("a size must be 1 or more")
-    pairs = enumerate(zip(old or new, new, strict=True))
+    if old is None:
+        return []
+    pairs = enumerate(zip(old, new, strict=True))
     return [axis for axis, (was, now) in pairs if was is not None and was != now]
 
 
@@ -52,9 +57,6 @@ def _is_given_size(step: Step, types: Types, size: int, axis: int) -> bool:
     if position is None or position >= len(step.inputs):
         return False
     values = types.inferred(step.inputs[position]).values or ()
-    # Tile is given multiples, which are no sizes.
-    if step.kind == "Tile":
-        return False
     # Many shapes have a 1 for other reasons, so a batch of 1 counts only as the first size.
     if size == 1 and axis == 0:
         return bool(values) and values[0] == size
@@ -79,13 +81,15 @@ def _removes_resized_axis(step: Step, types: Types, old_size: int, new_size: int
 
 def _require_not_held(flow: Flow, key: str, old: Sizes, axis: int) -> None:
     """Try another size on the axis, and refuse if an op keeps to the old one."""
-    size = old[axis] or 1
+    size = old[axis] or 1  # The axis is never free here.
     # The exact trial size does not matter, as long as it is well above the old one.
     trial_size = 2 * size + 32
     types = flow.types_for({key: (*old[:axis], trial_size, *old[axis + 1 :])})
     for step in flow.forward:
         stored_shapes = step.attribute("output_shapes") or ()
         is_given = _is_given_size(step, types, size, axis)
+        # Loops and branches state their results' shapes. The axis may come earlier there, as when
+        # a loop takes off the batch, but a later size matches only by chance.
         is_stored = any(shape and size in shape[: axis + 1] for shape in stored_shapes)
         is_removed = _removes_resized_axis(step, types, size, trial_size)
         # Inferring the step's type is what sets `has_misfit`.
@@ -126,6 +130,7 @@ def _forget_stored_shapes(graph: "messages.GraphDef") -> None:
         for op in function.node_def:
             op.attr.pop("_output_shapes", None)
         for position, argument in enumerate(function.signature.input_arg):
+            # A resource is a variable or a table, whose shape does not follow the input's.
             if dtypes.dtype_name(argument.type) != "resource":
                 function.arg_attr[position].attr.pop("_output_shapes", None)
                 if "_input_shapes" in function.attr:
@@ -153,6 +158,7 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
         for axis in _freed_axes(key, old, shape):
             _require_not_held(flow, key, old or (), axis)
             frees = True
+    # `model` also refuses a SavedModel in text form. A bare graph needs no such check.
     model = draft.model() if document.is_saved_model else draft.any_model()
     meta = model.meta_graphs[document.meta_index]
     if frees:
@@ -177,12 +183,18 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
             set_shape(signature.inputs[key].tensor_shape, shape)
             _set_in_function(meta, flow.entry.key, key, shape)
             for output, port in signature.outputs.items():
+                # A stored shape still holds if sizes were only fixed. Otherwise it may be wrong,
+                # and gives way even to an unknown shape.
                 if frees or outputs.get(output) is not None:
                     set_shape(port.tensor_shape, outputs.get(output))
 
 
 def _layer_holds_size(layer: Layer, is_nested: bool, axis: int, rank: int) -> bool:
-    """Say whether a Keras layer may depend on the size of one axis of the model's input."""
+    """Say whether a Keras layer may depend on the size of one axis of the model's input.
+
+    Only a stateful layer depends on the batch. A nested model's input declares its own sizes,
+    which this edit does not change. The axis of the features shapes any layer's weights.
+    """
     if layer.settings.get("stateful"):
         return True
     if axis == 0:
@@ -193,7 +205,9 @@ def _layer_holds_size(layer: Layer, is_nested: bool, axis: int, rank: int) -> bo
         if not is_free:
             return True
     if axis == rank - 1:
-        return bool(layer.own_weights)
+        return bool(layer.own_weights) or layer.class_name == "Reshape"
+    if axis == 1 and layer.own_weights and layer.settings.get("data_format") == "channels_first":
+        return True
     return bool(_LAYERS_THAT_HOLD_SIZES.fullmatch(layer.class_name))
 
 

@@ -171,3 +171,11 @@ def test_only_training_state_is_harmless_to_leave_unused(path, is_harmless, tmp_
     prefix = write_objects(tmp_path / "c", edges, {4: [1], 5: [2], 6: [3]})
     error = f"Value in checkpoint could not be found in the restored object: (root).{path}"
     assert ("harmless" in str(explorer.explain(prefix, error))) == is_harmless
+
+
+@pytest.mark.parametrize(("dtype", "is_blamed"), [("f16", True), ("bf16", False)])
+def test_float16_is_blamed_only_for_the_ops_that_have_it(dtype, is_blamed):
+    text = f"TF Select ops: Erf, Conv2D\nDetails:\n tf.Conv2D(tensor<1x8x8x3x{dtype}>)"
+    (cause, *_) = explorer.explain(FIXTURES / SOUND, text)["causes"]
+    assert ("no Conv2D in float16" in cause["message"]) == is_blamed
+    assert "SELECT_TF_OPS" in cause["fix"]

@@ -51,6 +51,7 @@ class Change:
     details: list[tuple[str, str, str]] = field(default_factory=list)
     """Fields or lines, each with its old and new text."""
     figures: dict[str, Any] = field(default_factory=dict)
+    """For a tensor whose values differ, the measures that `value_difference` gives."""
     old_ref: Ref | None = None
     new_ref: Ref | None = None
     weight: str = ""

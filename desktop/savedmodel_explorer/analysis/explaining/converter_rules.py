@@ -19,7 +19,9 @@ def _blame_ops(facts: Facts, kinds: list[str], message: str, fix: str, command: 
     """Make a cause that points at the ops of these kinds, above all those that a run needs."""
     if not facts.document or not facts.document.ops:
         return likely(message, fix)
-    found = sorted(uses(facts.document, kinds.__contains__), key=lambda use: use.entry is None)
+    every_use = uses(facts.document, lambda kind: kind in kinds)
+    # A use has an entry if a signature or the init op runs it. Those come first.
+    found = sorted(every_use, key=lambda use: use.entry is None)
     if not found:
         # A converter rewrites some ops into others before it gives up on them.
         return likely(f"{message} The file itself has no such op.", fix)
@@ -31,10 +33,15 @@ def _blame_ops(facts: Facts, kinds: list[str], message: str, fix: str, command: 
 def _explain_select_op(facts: Facts, match: re.Match[str]) -> Cause:
     kinds = re.findall(r"\w+", match.group(1))
     # The converter prints each op with its input types, as in "tf.Conv2D(tensor<1x8x8x3xf16>".
-    if re.search(rf"tf\.{kinds[0]}\(tensor<[^>]*f16>", match.string):
-        message = f"TFLite has no {listed(kinds)} in float16, which this model computes in."
+    in_float16 = [
+        kind for kind in kinds if re.search(rf"tf\.{kind}\(tensor<(?:[^>]*x)?f16>", match.string)
+    ]
+    if in_float16:
+        message = f"TFLite has no {listed(in_float16)} in float16, which this model computes in."
         fix = "Rebuild the model in float32, load its weights, and convert that."
-        return _blame_ops(facts, kinds, message, fix)
+        if others := [kind for kind in kinds if kind not in in_float16]:
+            fix += f" {listed(others)} will still need SELECT_TF_OPS."
+        return _blame_ops(facts, in_float16, message, fix)
     message = f"TFLite has no built-in form of {listed(kinds)}."
     fix = "Allow SELECT_TF_OPS. The app then needs the Flex delegate."
     return _blame_ops(facts, kinds, message, fix, _SELECT)

@@ -238,10 +238,12 @@ class _Level:
         if sideways:
             for arrow, width in zip(self.diagram.arrows, labels, strict=True):
                 target = self.number[arrow.target]
+                # A box whose only arrow is a self-loop is not connected, and has no gap.
                 if target < len(gaps):
                     gaps[target] = max(gaps[target], _LABELLED_LAYER_GAP + width)
         part = space_out(ranked, sizes, gaps)
         picture = Picture()
+        # The higher numbers are the bend points of arrows.
         for node in sorted(node for node in part.across if node < self.connected):
             breadth, _ = sizes[node]
             band_start, _ = part.bands[part.layer_of[node]]
@@ -249,6 +251,7 @@ class _Level:
             picture.include(blocks[node], x, y, depth=0)
         for arrow, label_width in zip(self.diagram.arrows, labels, strict=True):
             source, target = self.number[arrow.source], self.number[arrow.target]
+            # An arrow has no route here if it is a self-loop, or lies in another part.
             if (source, target) in part.routes or (target, source) in part.routes:
                 placed = self._route_arrow(arrow, part, sizes, (source, target))
                 _add_label(picture, placed, label_width if arrow.label else 0)
@@ -278,6 +281,8 @@ class _Level:
             start, end = part.bands[part.layer_of[bend]]
             points += [(part.across[bend], start), (part.across[bend], end)]
         arrival, _ = part.bands[part.layer_of[last]]
+        # The curve from the last layer passed takes at most the usual gap, and leaves a straight
+        # piece for the arrowhead and for any label.
         straight_from = min(arrival - _ARROWHEAD_ROOM, end + _LAYER_GAP)
         points += [(part.across[last] + shift, along) for along in (straight_from, arrival)]
         points = [self._to_point(across, along) for across, along in points]
@@ -314,10 +319,11 @@ def _y_of(point: Point) -> float:
     return y
 
 
-def _lowest_node(ranked_part: Any) -> int:
-    positions, _ = ranked_part
-    lowest: int = min(node for node, _ in positions)
-    return lowest
+def _smallest_node_number(ranked_part: Any) -> int:
+    """Return the key that puts connected parts in the order of the diagram's boxes."""
+    positions, _links = ranked_part
+    smallest: int = min(node for node, _point in positions)
+    return smallest
 
 
 Ranker = Callable[[Sequence[ranking.Edges]], list[Any]]
@@ -329,5 +335,5 @@ def lay_out(diagram: Diagram, rank: Ranker = ranking.rank_in_child) -> Picture:
     top = _Level(diagram)
     levels = list(top.all_levels())
     for level, ranked in zip(levels, rank([level.edges for level in levels]), strict=True):
-        level.ranked = sorted(ranked, key=_lowest_node)
+        level.ranked = sorted(ranked, key=_smallest_node_number)
     return top.picture()

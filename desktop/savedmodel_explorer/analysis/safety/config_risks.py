@@ -34,10 +34,11 @@ _CALLABLE_MESSAGES = {
     RiskKind.OPAQUE: "It names {}, which is not in the table of harmless names.",
 }
 _HOLDS_BYTECODE = "It holds Python bytecode, which can do anything that you can."
-_STRING_LENGTH = re.compile(rb"(?s)(?:[zZ\xda\xfa\x8c](.)|([^\0]\0\0\0))(?=[ -~]{2})")
+_STRING_LENGTH = re.compile(rb"(?s)(?:[zZ\xda\xfa\x8c]([^\xda\xfa])|([^\0]\0\0\0))(?=[ -~]{2})")
 """Matches the length that marshal or pickle writes before a printable string.
 
 The first group is a length of one byte, after a type code. The second is one of four bytes.
+A length is never a type code, or a text that ends in z would swallow the next one's header.
 """
 _PRINTABLE_ASCII = re.compile(rb"[ -~]{2,}")
 _KERAS_2_TENSOR = re.compile(r'\[".*?", \d+, \d+')
@@ -77,6 +78,7 @@ def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
     only_keras_3 = partial(replace, risk, refused_by=(KERAS_3,))
     if suspect := suspect_callable(entry):
         message = _CALLABLE_MESSAGES[suspect.kind].format(shorten(suspect.target))
+        # Keras 3 refuses to import other packages, but looks up any name in these three.
         is_foreign = not suspect.target.startswith(("keras.", "builtins.", "__main__."))
         found = only_keras_3(kind=suspect.kind, message=message, target=suspect.target)
         yield found if is_foreign else replace(found, refused_by=())
@@ -145,9 +147,11 @@ def _saved_model_risks(document: Document) -> Iterator[Risk]:
             yield replace(owner, kind=RiskKind.OPAQUE, message="Its configuration is not JSON.")
             continue
         owner = replace(owner, where=str(as_dict(config).get("name") or owner.where))
-        # Keras 3 loads no SavedModel, and tf.saved_model.load reads no configuration.
         for risk in _risks_in(config, owner, is_model=node == ROOT):
-            if risk.kind != RiskKind.READS_FILE or risk.target not in assets:
+            reads_own_asset = risk.kind == RiskKind.READS_FILE and risk.target in assets
+            if not reads_own_asset:
+                # Keras 3 refuses every SavedModel. That leaves tf-keras, since
+                # tf.saved_model.load reads no configuration.
                 yield replace(risk, refused_by=(KERAS_3,))
 
 

@@ -40,9 +40,14 @@ class Difference(Tensor):
             yield block
 
 
+def _is_numeric(tensor: Tensor) -> bool:
+    """Say whether the elements have a fixed size, as numbers do and strings do not."""
+    return dtypes.item_size(tensor.dtype) > 0
+
+
 def can_subtract(old: Tensor, new: Tensor) -> bool:
     """Say whether two tensors are numeric and have the same shape."""
-    return old.shape == new.shape and all(dtypes.item_size(t.dtype) for t in (old, new))
+    return old.shape == new.shape and _is_numeric(old) and _is_numeric(new)
 
 
 def _read_in_step(old: Tensor, new: Tensor) -> Iterator[tuple[Array, Array]]:
@@ -67,6 +72,7 @@ def _integer_gap(old: Array, new: Array) -> int:
     """
     import numpy as np
 
+    # A negative number wraps round in the cast, and the subtraction wraps back.
     high = np.maximum(old, new).astype(np.uint64)
     low = np.minimum(old, new).astype(np.uint64)
     return int((high - low).max(initial=0))
@@ -110,7 +116,7 @@ def value_difference(old: Tensor, new: Tensor) -> dict[str, Any]:
                     largest = max(largest, float(np.abs(gap).max(initial=0)))
             changed += int(np.count_nonzero(differs))
         figures: dict[str, Any] = {"elements_changed": changed}
-        if dtypes.item_size(old.dtype):
+        if _is_numeric(old):
             larger_squares = max(old_squares, new_squares)
             relative = math.sqrt(gap_squares / larger_squares) if gap_squares else 0.0
             figures["max_abs_difference"] = float(largest)

@@ -89,7 +89,11 @@ def read_hub_folder(keras: KerasFile, folder: Path) -> None:
 
 
 def _add_weights(keras: KerasFile, name: str, prefix: str) -> None:
-    """Add a second file's weights. The prefix keeps its paths apart from the backbone's."""
+    """Add a second file's weights. The prefix keeps a task's paths apart from the backbone's.
+
+    An adapter takes none, since its weights belong to the backbone's layers. The optimizer takes
+    none, since it is recognised only at the top of the tree.
+    """
     part = KerasFile(keras.form, [])
     try:
         read_hdf5(part, [keras.members[name]])

@@ -142,10 +142,13 @@ class DocumentPage(Page):
         )
 
     def take_over_from(self, other: Page) -> None:
-        if isinstance(other, DocumentPage) and other.session.ref != ModelRef():
-            self.session.select(
-                naming.same_ref_in(other.document, other.session.ref, self.document)
-            )
+        if not isinstance(other, DocumentPage) or other.session.ref == ModelRef():
+            return
+        ref = other.session.ref
+        # Both pages show one model, and looking a layer up would build its network on this thread.
+        if not isinstance(ref, LayerRef):
+            ref = naming.same_ref_in(other.document, ref, self.document)
+        self.session.select(ref)
 
     def _reopen_as(self, source: Location | Document) -> None:
         request = model_request(source, self.host.settings.show_raw, bookmark=self._bookmark())

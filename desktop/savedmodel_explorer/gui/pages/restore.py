@@ -56,6 +56,7 @@ class RestorePage(Page):
         self.setFocusProxy(self.view)
 
     def begin(self) -> None:
+        # Only the checkpoint's values are read for damage, since the program's are overwritten.
         self.header.verify(["Checkpoint"], self.tasks)
 
     def _open(self, entry: Entry) -> None:

@@ -96,6 +96,7 @@ class Tab(QWidget):
         self._take_step()
 
     def _show_failure(self, error: ExplorerError) -> None:
+        self.release()
         self._show(FailurePage(self._host, f"{self.request.verb} {self.request.title}", error))
         self._steps = self._settling_steps()
         self._take_step()

@@ -93,6 +93,7 @@ def convolve(x: Value, kernel: Value, window: Window) -> Value:
     for example in range(0, examples, examples_at_once):
         for row in range(0, rows, rows_at_once):
             band = slice(example, example + examples_at_once), slice(row, row + rows_at_once)
+            # A band is whole examples or rows of one, so it is contiguous and `out` is a view.
             np.matmul(
                 view[band].reshape(-1, len(matrix)), matrix, out=result[band].reshape(-1, filters)
             )

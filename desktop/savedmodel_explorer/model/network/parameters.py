@@ -42,6 +42,7 @@ def _trained_by_collection(document: Document) -> set[str] | None:
     for data in stored.bytes_list.value:
         with suppress(DecodeError):
             variable = messages.VariableDef.FromString(data)
+            # A slice of a partitioned variable also names the whole, under which it is saved.
             names |= {producer(variable.variable_name), variable.save_slice_info_def.full_name}
     return names
 
@@ -50,6 +51,7 @@ def _nodes_in_frozen_layers(document: Document) -> set[int]:
     graph, tree = document.objects, document.tree
     frozen = set()
     for node in jobs.each(tree.order):
+        # A node without edges holds no weights, so its configuration is not worth parsing.
         config = graph.config(node) if graph.edges[node] else None
         if tree.parent[node] in frozen or (config and not LayerConfig(config).is_trainable):
             frozen.add(node)
@@ -86,6 +88,7 @@ def parameters(document: Document) -> list[Weight]:
         if value.node in frozen:
             return False
         if graph.has_layers:
+            # This is a Keras file. Without a configuration, it does not say what is frozen.
             return _is_trained_in_keras_file(document, value) if has_config else None
         if by_name is not None and not graph.stored:
             return value.info.name in by_name

@@ -32,6 +32,7 @@ def tokenize_text(question: tuple[str, bool | None, str]) -> Any:
     import tokenizers
 
     path, lowercase, text = question
+    # One beat starts the watch: the child is ended if the library then hangs.
     Pulse().step()
     try:
         stored = Path(path).read_text("utf-8")

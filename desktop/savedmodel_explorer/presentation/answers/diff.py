@@ -20,7 +20,10 @@ def _change_json(change: Change) -> Json:
 
 
 def comparison_json(comparison: Comparison) -> Json:
-    """Give the verdict on two models, every change, and the blocks that moved."""
+    """Give the verdict on two models, every change, and the blocks whose weights changed.
+
+    The other blocks are only counted, as frozen.
+    """
     return {
         "breaking": comparison.breaking,
         "changes": [_change_json(change) for change in comparison.changes],

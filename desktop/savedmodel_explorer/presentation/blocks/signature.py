@@ -144,6 +144,7 @@ def _argument_lines(argument: Argument) -> list[Text]:
     lines = _indent_tokens(argument.value, depth=1, marked=argument.differs)
     lines[0].insert(0, Span(f"    {argument.name}=" if argument.name else "    "))
     lines[-1] += [Span(","), muted(f"  # {', '.join(remarks)}" if remarks else "")]
+    # The copies are for mypy, to which a list[Span] is no list[str | Span].
     return [[*line] for line in lines]
 
 
@@ -181,8 +182,7 @@ def _trace_section(document: Document, name: str, trace: Trace, title: str) -> l
         lines.append([") -> ", *first_result_line])
     else:
         lines.append([f"{name}() -> ", *first_result_line])
-    for line in other_result_lines:
-        lines.append([*line])
+    lines += [[*line] for line in other_result_lines]  # The copies are for mypy.
     blocks.append(CodeLines(lines))
     if trace.captures:
         blocks.append(_captures_paragraph(document, trace.captures))
@@ -249,12 +249,14 @@ def _function_section(document: Document, node: int, function: Function) -> list
         note = "A frozen value is built into its trace: a call must pass exactly that value."
         blocks.append(Paragraph(muted(note)))
     labels = trace_labels(document, node, function)
-    blocks += _trace_comparison_blocks([label for label, _ in labels], function.traces)
+    blocks += _trace_comparison_blocks([trace_name for trace_name, _ in labels], function.traces)
     calls = python_calls(naming.python_expression(document, node), function)
     for label, trace, call in zip(labels, function.traces[:_MOST_TRACES], calls, strict=False):
         title = "Trace"
         if len(function.traces) > 1:
-            title = shorten(": ".join(filter(None, label)), _LONGEST_TITLE)
+            trace_name, differences = label
+            title = f"{trace_name}: {differences}" if differences else trace_name
+            title = shorten(title, _LONGEST_TITLE)
         blocks += _trace_section(document, name, trace, title)
         if call:
             lead: Text = [muted("This call picks it. "), action("Copy", CopyText(call))]
@@ -278,7 +280,7 @@ def _library_function_section(document: Document, name: str) -> list[Block]:
     title = naming.function_title(name)
     blocks: list[Block] = [Title(title)]
     if document.meta and name in document.meta.object_graph_def.concrete_functions:
-        trace = read_trace(document.meta.object_graph_def, name, [])
+        trace = read_trace(document.meta.object_graph_def, name, names=[])
         blocks += _trace_section(document, title, trace, "Trace")
     if (flows := document.flows) and name in flows.view.computation.positions:
         frame = flows.view.frame(name)
