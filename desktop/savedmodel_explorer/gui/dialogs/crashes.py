@@ -37,6 +37,7 @@ class CrashReporter:
     def __init__(self, interactive: bool) -> None:
         self.count = 0
         self.dialog: QMessageBox | None = None
+        """The box that is open. While there is one, further exceptions are only logged."""
         self._interactive = interactive
 
     def __call__(

@@ -133,6 +133,7 @@ class EditsDialog(QDialog):
         self.new.setVisible("=" in form)
 
     def _list_subjects(self, subjects: list[str]) -> None:
+        # The list comes from a thread, and filling the box would replace what was typed meanwhile.
         typed = self.subject.currentText()
         self.subject.addItems(subjects)
         if typed:

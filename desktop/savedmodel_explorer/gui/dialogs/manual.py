@@ -80,6 +80,7 @@ class Manual(QDialog):
             self.page.find(heading)
 
     def _find(self) -> None:
+        # Qt searches only from the cursor on, so a miss is tried again from the top.
         if not self.page.find(self.search.text()):
             self.page.moveCursor(self.page.textCursor().MoveOperation.Start)
             self.page.find(self.search.text())

@@ -90,6 +90,7 @@ class PasteDialog(QDialog):
 
 def error_dialog(session: Session, owner: QWidget) -> PasteDialog:
     """Build the dialog that explains a pasted traceback or server log."""
+    # The facts are gathered once, on the thread that works out the first answer.
     facts = cache(partial(Facts.of_document, session.document))
     hint = "Paste the whole traceback or server log"
     dialog = PasteDialog(

@@ -113,6 +113,7 @@ class CollectionPage(Page):
         by_model: dict[str, list[Entry]] = {}
         for entry in self._entries:
             by_model.setdefault(entry.payload.member.model, []).append(entry)
+        # A member that is no version of a served model has "" as its model, and gets no heading.
         loose = by_model.pop("", [])
         groups = [
             Entry((model,), versions, tone=Tone.HEADING, expanded=True, icon="layer")
@@ -122,6 +123,7 @@ class CollectionPage(Page):
 
     def begin(self) -> None:
         rows = [entry.payload for entry in self._entries]
+        # The survey fills the rows in place on its thread, and the timer shows what it has so far.
         self._timer.start()
         self.tasks.start(
             "folder",
@@ -139,6 +141,7 @@ class CollectionPage(Page):
         self.notices.say("\n".join(finding.message for finding in own))
 
     def _on_survey_ended(self, error: ExplorerError | None) -> None:
+        """Show the final rows. A survey that succeeds returns None, which arrives as `error`."""
         self._timer.stop()
         collector().collect_soon()
         self._refresh()
@@ -154,6 +157,7 @@ class CollectionPage(Page):
 
     def _current_member(self) -> Member | None:
         entry = self.view.current_entry()
+        # The heading above a model's versions has no payload.
         return entry.payload.member if entry and entry.payload else None
 
     def _enable_buttons(self) -> None:

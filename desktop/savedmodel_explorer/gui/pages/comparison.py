@@ -100,6 +100,7 @@ class ComparisonPage(Page):
             self.tabs.addTab(self.blocks, "By block")
         self.tabs.currentChanged.connect(self._show_difference)
         self._subtracted: list[Tensor] = []
+        """The selected change's new value minus its old, as a list of one tensor or none."""
         body = split(self.view, self.tabs, 0.55)
         self.setLayout(column(self.header, body, grow=body, spacing=0))
         self.header.show_problems(result.problems)

@@ -155,7 +155,7 @@ class DocumentPage(Page):
         self.host.open_request(request, in_place=True)
 
     def _preferred_panels(self, selection: Selection) -> list[str]:
-        """List the titles of the panels to try for a selection, best first. Some are empty."""
+        """List the titles of the panels to try for a selection, best first. "" matches no panel."""
         front = self.right.kind.title
         origin = selection.origin
         was_made_in_front = origin is not None and origin is self.right.built.get(front)
@@ -178,6 +178,7 @@ class DocumentPage(Page):
         try:
             for position, kind in enumerate(right.kinds):
                 right.setTabEnabled(position, kind.title in suited)
+            # One always matches, since the list ends with Graph, which suits every selection.
             right.bring_forward(next(title for title in preferred if title in right.titles))
         finally:
             self._switching = False
@@ -200,6 +201,7 @@ class DocumentPage(Page):
 
     def _follow_link(self, target: object) -> None:
         if isinstance(target, Location):
+            # One of the same kind in the same folder, such as another checkpoint, takes this tab.
             if target.kind == self.document.kind and target.folder == self.document.location.folder:
                 self._reopen_as(target)
             else:
@@ -222,6 +224,7 @@ class DocumentPage(Page):
         elif isinstance(target, Ref):
             self.session.select(target)
         else:
+            # The only other target is `SHOW_PROBLEMS`, the link on the line about health.
             self.problems.set_open(True)
 
     def _non_finite_layer(self) -> LayerRef | None:
@@ -291,6 +294,7 @@ class DocumentPage(Page):
             if session.can_step(steps):
                 commands[name] = partial(session.step, steps)
         if "Try" in self.right.titles:
+            # While Try is in front, its own "run" is there already, and computes.
             commands.setdefault("run", partial(self._show_panel, self.right, "Try"))
         if ref != ModelRef():
             commands["up"] = partial(self._select_parent, ref)

@@ -109,6 +109,7 @@ class DocumentTools:
             self.edits.propose(edit)
 
     def _edit_selection(self, verb: str) -> None:
+        """Propose an edit of the selected signature or object. `verb` is "rename" or "drop"."""
         from savedmodel_explorer.editing.edits import Edit, EditKind
 
         document, ref = self._session.document, self._session.ref

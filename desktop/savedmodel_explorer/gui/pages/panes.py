@@ -26,6 +26,7 @@ class Panes(QSplitter):
             self.setStretchFactor(position, 1)
             widget.setMinimumWidth(320 if widget is middle else 160)
         self.setChildrenCollapsible(False)
+        # There is no width yet. Qt scales sizes that are too large down in proportion.
         self.setSizes([round(10_000 * share) for share in _SHARES])
         layout_memory.keep(self, "panes", host)
 

@@ -46,6 +46,7 @@ class VerdictHeader(QWidget):
         self._add_damage_lines([self._role_prefix(error.file) + error.with_fix for error in shown])
 
     def _role_prefix(self, file: Path | None) -> str:
+        """Name the side whose folder holds a file, or return "" if both do or neither does."""
         folders = {role: side.location.folder for role, side in self._sides.items()}
         roles = [role for role, folder in folders.items() if file and file.is_relative_to(folder)]
         return f"{roles[0]}: " if len(roles) == 1 else ""
@@ -53,7 +54,7 @@ class VerdictHeader(QWidget):
     def verify(self, roles: Sequence[str], tasks: Tasks) -> None:
         """Read the values of the sides in `roles` on a thread, and report any damage.
 
-        The verdict trusts the stored checksums, so now read the values behind them.
+        The verdict rests on the stored checksums alone, so it cannot tell if a value is damaged.
         """
         sides = {role: self._sides[role] for role in roles}
 

@@ -66,6 +66,7 @@ class WelcomePage(Page):
         self.host.open_request(model_request(entry.payload, self.host.settings.show_raw))
 
     def settings_changed(self) -> None:
+        """List the recent models. The window also calls this to fill the list at first."""
         paths = map(Path, self.host.settings.recent)
         entries = [
             Entry((path.name, str(path.parent)), ref=FileRef(path), payload=path, icon="folder")

@@ -160,6 +160,7 @@ class FieldsPanel(Panel):
         self.subtitle.say(found.subtitle)
         self._entries = found.entries
         self._show_entries()
+        # A file's preview takes the whole room if there are no fields to list.
         self.view.setVisible(bool(found.entries) or found.preview is None)
         self.preview.setVisible(found.preview is not None)
         self.preview.show_text(found.preview or "")

@@ -92,6 +92,7 @@ class GraphPanel(Panel):
         self._keeps_to_objects = False
         """Whether the user chose Objects, so that a selected layer is drawn as an object too."""
         self.overlay = picker("Colour the boxes by", lambda _: self._recolour(), 12)
+        # Activations are added after a prediction. They come last, so positions match `Overlay`.
         self.overlay.addItems([f"By {o}" for o in Overlay if o != Overlay.ACTIVATIONS])
         self.activation: ActivationView | None = None
         self._splitter = QSplitter(Qt.Orientation.Vertical)
@@ -104,6 +105,7 @@ class GraphPanel(Panel):
             Subject(signature=signature.key) for signature in self.document.public_signatures
         ]
         if self.document.meta:
+            # A subject with no signature and no function is the top-level graph.
             self._subjects.append(Subject())
         self.choice = picker("What to draw", self._draw_choice, 12)
         self.plumbing = QCheckBox("Save and restore ops")
@@ -130,6 +132,7 @@ class GraphPanel(Panel):
 
     def show_ref(self, ref: Ref) -> None:
         document = self.document
+        # An edge is picked in a picture and has no view of its own, so the picture stays.
         if isinstance(ref, EdgeRef) and self.trail:
             return
 
@@ -148,6 +151,7 @@ class GraphPanel(Panel):
         objects_position = 1 if self._has_layers else 0
         subject_index = position - objects_position - 1
         self._keeps_to_objects = position == objects_position
+        # An item after the subjects names the view that is already shown, and matches no branch.
         if position < objects_position:
             self._draw([], lambda: views.architecture_view(document, ref))
         elif position == objects_position:
@@ -306,6 +310,7 @@ class GraphPanel(Panel):
             self.session.select(target, self)
         elif isinstance(here.of, Subject):
             subject = Subject(target.function, here.of.signature)
+            # The view that is left keeps the call's box in focus, for when the user backs out.
             before = [*self.trail[:-1], View(here.of, target.box, here.toggled)]
             self._draw(before, lambda: View(subject))
 

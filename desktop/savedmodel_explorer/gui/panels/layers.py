@@ -41,6 +41,7 @@ class LayersPanel(Panel):
         header.setSectionsClickable(True)
         header.setSortIndicatorShown(True)
         header.setSortIndicatorClearable(True)
+        # Column -1 means unsorted, so the layers start in the model's own order.
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         header.sortIndicatorChanged.connect(self._show_rows)
         self.view.chosen.connect(lambda entry: session.select(entry.ref, self))
@@ -64,6 +65,7 @@ class LayersPanel(Panel):
             )
         )
         self._summarized_shapes: str | None = None
+        """The text last summarized, since `editingFinished` can come with the same text again."""
         self.notice.say("Finding the layers…", Tone.MUTED)
         self._summarize()
 

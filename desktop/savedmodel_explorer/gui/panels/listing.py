@@ -21,6 +21,7 @@ class Listing(Panel):
             self.session.select(entry.ref, self)
 
     def show_ref(self, ref: Ref) -> None:
+        """Unmark the current row if something else was selected. No row is looked up for `ref`."""
         if (entry := self.view.current_entry()) and entry.ref != ref:
             self.view.selectionModel().clear()
 

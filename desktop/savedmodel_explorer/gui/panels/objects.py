@@ -114,6 +114,7 @@ class ObjectsPanel(Panel):
 
     def _follow_row(self, index: QModelIndex) -> None:
         row = self.model.item(index)
+        # A link, or the top row of a tree that starts below the root, leads to the node's own row.
         if row and (row.is_link or row.node == self.model.base):
             self.show_ref(ObjectRef(row.node))
 
@@ -121,6 +122,7 @@ class ObjectsPanel(Panel):
         document = self.document
         slot = (self, "reveal")
         self.session.tasks.drop(slot)
+        # The node of a layer or a tensor can be slow to find, so other refs go to a thread.
         if isinstance(ref, ObjectRef):
             self._reveal(naming.node_of(document, ref))
         elif isinstance(ref, SignatureRef):
@@ -130,6 +132,7 @@ class ObjectsPanel(Panel):
             self.session.tasks.start(slot, find, self._reveal, self.session.complain, quiet=True)
 
     def _reveal(self, node: int | None) -> None:
+        """Mark a node's row, or none for None, without making that a new selection."""
         self._is_revealing = True
         try:
             if node is None:

@@ -19,6 +19,7 @@ def _op_entry(op: OpRef) -> Entry:
 
     The name keeps its trailing number, since several traces can have one title.
     """
+    # An op of the top-level graph has "" as its function.
     function = op.function.removeprefix("__inference_") or naming.function_title(op.function)
     return Entry((op.name, function), ref=op, help=op.function)
 

@@ -30,6 +30,7 @@ class OverviewPanel(Panel):
         self.browser = Browser("Overview")
         self.browser.followed.connect(session.followed)
         self.mend = button("Mend a Copy…", lambda: session.followed.emit(session.mend))
+        # The text is a space, since an empty `Label` hides itself.
         self._what_to_mend = Label(" ")
         self._mend_bar = boxed(row(self.mend, self._what_to_mend, STRETCH, margin=8))
         self.set_content(column(self._mend_bar, self.browser, spacing=0))

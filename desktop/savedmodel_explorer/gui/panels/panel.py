@@ -24,6 +24,7 @@ class Panel(QWidget):
         super().__init__()
         self.session, self.document = session, session.document
         self.shown_ref: Ref | None = None
+        """The selection that the panel last caught up with. None makes it show the next afresh."""
         self.notice = Label(wrap=True)
         self.notice.setMargin(14)
         self._content = QWidget()
@@ -88,7 +89,9 @@ class PanelKind(NamedTuple):
     source: str
     """The panel's `module:Class` in this package, imported when it is first shown."""
     offered: Callable[[Document], object] = lambda document: True
+    """Whether a document gets this tab at all."""
     suits: Callable[[Document, Ref], bool] = lambda document, ref: True
+    """Whether the tab is enabled for a selection."""
     follows: bool = True
     """False for a panel about the whole model, which a new selection replaces."""
     is_ready: Callable[[Session], object] = lambda session: True

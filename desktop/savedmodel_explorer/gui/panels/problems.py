@@ -38,6 +38,7 @@ def _entries(report: "Report") -> list[Entry]:
         for finding in report.findings
     ]
     for converter, conversion in report.conversions.items():
+        # The payload of a verdict is a dict, by which `_explain` tells it from a finding.
         verdict = verdict_span(converter, conversion)
         entries.insert(
             0, Entry((verdict.text,), icon=verdict.tone, payload={converter: conversion})
@@ -153,6 +154,7 @@ class ProblemsPanel(QWidget):
         entries = _entries(report)
         self.view.show_entries(entries)
         position = 0
+        # The selected row is kept, unless a converter's verdict has come, which stands first.
         if before and not report.conversions:
             position = _position_of_same(entries, before)
         self.view.setCurrentIndex(self.view.outline.index(position, 0))

@@ -35,6 +35,7 @@ class SearchPanel(Listing):
         columns = ("Found", "Kind", "Detail")
         super().__init__(session, OutlineView("Search results", columns, muted=[1]))
         self.hits: list[Hit] = []
+        """The hits that are listed, one for each row."""
         self._choose_first = False
         self._count = Label(tone=Tone.MUTED)
         self._count.setMargin(6)
@@ -82,6 +83,7 @@ class SearchPanel(Listing):
 
     def choose(self) -> None:
         """Select the first hit unless one is chosen, or do so when a running search answers."""
+        # While a search runs, the rows may still be those of the query before.
         self._choose_first = self.session.tasks.is_running(self)
         if not self._choose_first and not self.view.currentIndex().isValid():
             self.step(1)

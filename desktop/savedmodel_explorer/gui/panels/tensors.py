@@ -40,6 +40,7 @@ class TensorsPanel(Panel):
         self.filter.textChanged.connect(self.model.set_filter)
         view = self.view
         view.columns.scrolls = True
+        # Enabling sorting sorts at once by the marked column, and -1 marks none.
         view.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         view.setSortingEnabled(True)
         on_row_selected(view, self._select_row)
@@ -56,6 +57,7 @@ class TensorsPanel(Panel):
         self.view.setColumnHidden(_SHARD_COLUMN, not is_sharded)
         total = sum(row.tensor.nbytes for row in rows)
         self._total.say(f"{counted(len(rows), 'tensor')}, {size_text(total)}")
+        # The thread fills the statistics into the rows in place, and the timer shows them.
         self._repaint.start()
         fill = partial(fill_statistics, rows)
         self.session.tasks.start(
@@ -63,6 +65,7 @@ class TensorsPanel(Panel):
         )
 
     def _on_statistics_ended(self, error: ExplorerError | None) -> None:
+        """Show the final figures. Work that succeeds returns None, which arrives as `error`."""
         if error:
             self.session.complain(error)
         self._repaint.stop()

@@ -156,6 +156,7 @@ class TimelinePanel(Panel):
     def _present(self, cells: dict[Measure, dict[str, Values]]) -> None:
         self._cells, timeline = cells, self.timeline
         unread = len(self._members) - len(timeline.snapshots)
+        # Later checkpoints cannot change which anomaly came first.
         is_final = unread == 0 or timeline.first_anomaly is not None
         self.sentence.say(timeline.sentence, timeline_tone(timeline) if is_final else Tone.MUTED)
         self.note.say(f"{unread:,} still to read…" if unread else unmoved_text(timeline))

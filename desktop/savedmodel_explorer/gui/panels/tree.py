@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from savedmodel_explorer.gui.panels.objects import ObjectsPanel
 
 MENU = ("copy_path", "copy_python", "export_values", "rename", "drop", "expand_all", "collapse_all")
+"""The items of both trees' context menu, by their names in menus.py."""
 _ROWS_AT_FIRST = 24
 """A tree with no more rows than this starts with its top rows open."""
 _FEW_TOP_ROWS = 2
@@ -99,6 +100,7 @@ class TreePanel(Panel):
             row_count += 1
             for position, child in enumerate(entry.children):
                 pending.append((child, [*route, position]))
+            # The payload is the row's node among the stored objects.
             if entry.payload is not None:
                 self._by_node[entry.payload] = entry
                 self._routes.setdefault(ObjectRef(entry.payload), route)

@@ -93,6 +93,7 @@ class TryPanel(Panel):
         choices = row(self.engine, self.signature, self.other, STRETCH, self.seconds, self.memory)
         header = column(choices, self.inputs, self.tensorflow, self.outcome, margin=8)
         layout = column(header, self.results, STRETCH, spacing=0)
+        # The gap at the bottom must get room only while the results are hidden.
         layout.setStretchFactor(self.results, 10_000)
         self.set_content(layout)
         self.signature.setVisible(len(self._keys) > 1)
@@ -116,6 +117,7 @@ class TryPanel(Panel):
         return self._others[position - 1] if position > 0 else None
 
     def showEvent(self, event: QShowEvent) -> None:
+        # Models may have been opened or closed since the panel was last in sight.
         self.compare_with(self._other)
 
     def compare_with(self, chosen: Document | None) -> None:
@@ -144,6 +146,7 @@ class TryPanel(Panel):
         self.memory.setVisible(not self._uses_tensorflow)
         self.start.setText("Run" if self._uses_tensorflow else "Predict")
         self.start.setEnabled(False)
+        # A scan for the earlier choice would enable the button when it ended.
         self.session.tasks.drop(self.tensorflow)
         self.ask(partial(input_form, self.document, self._key), self._show_form)
 
@@ -169,6 +172,7 @@ class TryPanel(Panel):
 
     def compute(self) -> None:
         """Run the chosen engine on the given inputs in the background, and show the answer."""
+        # The menu and Enter come here too, and must wait for the form and any scan of risks.
         if not self.start.isEnabled():
             return
         document = self.document

@@ -46,6 +46,7 @@ class ValuesPanel(Panel):
         if len(tensors) != 1:
             return None
         for vocabulary, size in self.session.vocabularies.items():
+            # The size is None for a vocabulary whose tokens are damaged.
             if size and vocabulary.embedding and vocabulary.embedding.key == tensors[0].key:
                 return vocabulary
         return None

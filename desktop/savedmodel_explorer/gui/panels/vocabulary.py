@@ -141,6 +141,7 @@ class VocabularyPanel(Panel):
         self._pause.stop()
         tokenize = self._tokenize
         text = self.sentence.text()
+        # A `TokenRef` names its vocabulary by this position, and the answer links to tokens.
         position = self.which.currentIndex()
 
         def work() -> list[Block]:

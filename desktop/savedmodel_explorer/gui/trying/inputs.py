@@ -32,6 +32,7 @@ class InputsView(QWidget):
     """A form with a field for each input, which takes a typed value or a file."""
 
     entered = Signal()
+    """The user pressed Enter in a field, gave a file, or chose another range of pixels."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -93,6 +94,7 @@ class InputsView(QWidget):
             tokenizer or str(form.tokenizer or ""),
             placeholderText="A tokenizer.json, to turn a sentence into ids",
         )
+        # An integer input that takes text needs a tokenizer to turn that text into ids.
         if any(spec.takes_text and "int" in spec.type_text for spec in form.fields):
             self._add_row("Tokenizer", self.tokenizer, "", self.tokenizer.setText)
         self.pixels.setVisible(any(spec.takes_images for spec in form.fields))

@@ -25,6 +25,7 @@ class AxisSliders(QWidget):
         super().__init__()
         self._axes: Sequence[int] = ()
         self.sliders = [QSlider(Qt.Orientation.Horizontal) for _ in range(_MOST_SLIDERS)]
+        # The text is a space, since an empty `Label` hides itself.
         self._labels = [Label(" ") for _ in self.sliders]
         layout = QGridLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

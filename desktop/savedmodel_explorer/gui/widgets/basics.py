@@ -51,6 +51,7 @@ class Label(QLabel):
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setWordWrap(wrap)
+        # With the default of 0, a layout would never make the label narrower than its text.
         self.setMinimumWidth(1)
         self.say(text, tone)
 
@@ -66,6 +67,7 @@ class Label(QLabel):
 
     def _tint(self) -> None:
         shade = theme.colour(self._tone).name() if self._tone else ""
+        # Setting the palette calls this again through `changeEvent`, and this test ends that.
         if shade != self._shade:
             self._shade = shade
             palette = QPalette()
@@ -167,6 +169,7 @@ def split(first: QWidget, second: QWidget, share: float, vertical: bool = False)
     for position, widget in enumerate((first, second)):
         splitter.addWidget(widget)
         splitter.setStretchFactor(position, 1)
+    # There is no size yet. Qt scales sizes that are too large down in proportion.
     splitter.setSizes([round(10_000 * share), round(10_000 * (1 - share))])
     return splitter
 
@@ -185,6 +188,7 @@ def popup(owner: QWidget, commands: Mapping[str, Callable[[], object]], at: QPoi
         menu = QMenu(owner)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         for text, command in commands.items():
+            # The first parameter takes the `checked` flag that Qt sends, so that `run` is kept.
             menu.addAction(menu_text(text)).triggered.connect(lambda _=False, run=command: run())
         menu.popup(at)
 

@@ -49,6 +49,7 @@ class Browser(QTextBrowser):
         self.verticalScrollBar().setValue(position)
 
     def _follow(self, address: QUrl) -> None:
+        """Emit a link's target. Its address is only a position in the page's list of targets."""
         self.followed.emit(self._links.targets[int(address.path())])
 
     def changeEvent(self, event: QEvent) -> None:

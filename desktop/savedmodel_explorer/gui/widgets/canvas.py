@@ -98,6 +98,7 @@ class Canvas(QGraphicsView):
         self.picture = Picture()
         self.emphasis = Emphasis()
         self._pressed_at = QPoint()
+        # The scene stays empty, and serves only for scrolling. `drawBackground` paints it all.
         self.setScene(QGraphicsScene(self))
         self.setAccessibleName("Graph")
         self.setFrameShape(QGraphicsView.Shape.NoFrame)
@@ -117,6 +118,7 @@ class Canvas(QGraphicsView):
         if box_id:
             arrows = [(placed.arrow.source, placed.arrow.target) for placed in self.picture.arrows]
             for arrow in _arrows_reached(box_id, arrows, upstream=True):
+                # "link" and "value" are the names of colours in the theme.
                 self.emphasis.arrows[arrow] = "link"
             for arrow in _arrows_reached(box_id, arrows, upstream=False):
                 self.emphasis.arrows[arrow] = "value"
@@ -242,6 +244,7 @@ class Canvas(QGraphicsView):
             return
         source_end = (_name_of(source.box), source.box.ref)
         target_end = (_name_of(target.box), target.box.ref)
+        # An arrow with no label takes its type from an input or output at one of its ends.
         port_types = (box.subtitle for box in (source.box, target.box) if box.role == BoxRole.PORT)
         self.edge_picked.emit(EdgeRef(source_end, target_end, arrow.label or next(port_types, "")))
 

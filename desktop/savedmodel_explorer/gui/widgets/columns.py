@@ -46,6 +46,7 @@ class Columns(QObject):
         self._wanted: list[int] = []
         self._is_fitting = self._was_dragged = False
         self.first_share = 0.3
+        """The share of the room that the first column can take before the rest is shared out."""
         self.spare_column = 0
         """The column that gives up its width where the room is short, or 0 for none."""
         self.scrolls = False
@@ -69,6 +70,7 @@ class Columns(QObject):
             signal.connect(self.fit_soon)
 
     def _note_drag(self) -> None:
+        # Qt sends the same signal for every resize, so only the mouse tells the user's drag apart.
         is_pressed = QApplication.mouseButtons() == Qt.MouseButton.LeftButton
         if is_pressed and self._header.underMouse() and not self._is_fitting:
             self._was_dragged = True

@@ -22,6 +22,7 @@ class Figures(QLabel):
     """The row-major position of the element to go to, which can pass 32 bits."""
 
     def __init__(self) -> None:
+        # This is set first, so that `changeEvent` always finds it.
         self._shown: tuple[Statistics | None, str] = (None, "")
         super().__init__()
         self.setTextFormat(Qt.TextFormat.RichText)

@@ -59,6 +59,7 @@ class OpenDialog(QFileDialog):
         self.name.setPlaceholderText("The folder that is shown")
         self.currentChanged.connect(self._show_name)
         self.directoryEntered.connect(self.name.clear)
+        # Qt disables Open for a name that is no file. A queued call comes after that, to undo it.
         for signal in (self.currentChanged, self.directoryEntered, self.name.textChanged):
             signal.connect(self._enable_open, Qt.ConnectionType.QueuedConnection)
         self._enable_open()
@@ -110,6 +111,7 @@ def ask_to_save(
         if Path(text).suffix.lower() in suffixes:
             chosen(Path(text), True)  # The dialog has asked about this very name.
             return
+        # Adding the suffix makes a name that the dialog has not asked about, so it is checked here.
         filter_index = dialog.nameFilters().index(dialog.selectedNameFilter())
         path = Path(text + suffixes[filter_index])
         exists = partial(os.path.lexists, path)

@@ -24,6 +24,7 @@ class PictureView(QWidget):
         if pixels is not None:
             height, width, _ = pixels.shape
             data = pixels.tobytes()
+            # A QImage only borrows these bytes, and its copy owns them.
             self.image = QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888).copy()
             self.update()
 

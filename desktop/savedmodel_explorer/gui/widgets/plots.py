@@ -128,6 +128,7 @@ class Plot(QWidget):
         values = _drawable(np.where(finite, values, 0))
         if is_logarithmic:
             sizes = np.abs(values)
+            # Zero has no logarithm, so it is raised to the least other magnitude, or to 1 at most.
             values = np.log10(np.maximum(sizes, sizes.min(where=sizes > 0, initial=1)))
         self._scale.axis.setLabel("log10 of the magnitude" if is_logarithmic else "value")
         is_known = finite & ~blank
@@ -149,6 +150,7 @@ class Plot(QWidget):
         marks[~finite] = _NOT_FINITE
         self._non_finite_marks.setImage(marks, autoLevels=False)
         for image in (self._image, self._non_finite_marks):
+            # The half step centres each cell on the tick of its index.
             image.setRect(QRectF(-0.5, -0.5, *size))
             self._plot.addItem(image)
         self._plot.autoRange(padding=0)

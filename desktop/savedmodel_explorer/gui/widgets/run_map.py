@@ -32,6 +32,7 @@ _CURVE_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e0
 MOST_CURVES = len(_CURVE_COLOURS)
 _CENTRE, _LEFT = Qt.AlignmentFlag.AlignCenter, Qt.AlignmentFlag.AlignVCenter
 Values = Sequence[float | None]
+"""A measure at each checkpoint: None if it is unknown, and NaN if a weight is not finite."""
 
 
 def log_range(rows: Iterable[Values]) -> tuple[float, float]:

@@ -39,7 +39,7 @@ class ScoreBars(QWidget):
     def _shares(self) -> list[float]:
         """Return the length of each bar, from 0 to 1.
 
-        A score that is no probability is scaled between the least score and the largest.
+        A score that is no probability is scaled to the range that holds all the scores and 0.
         """
         plain = [score.score for score in self.scores]
         low, high = min([0, *plain]), max([0, *plain])

@@ -62,6 +62,7 @@ class TreeView(QTreeView):
         self.setFrameShape(QTreeView.Shape.NoFrame)
         self.setHorizontalScrollMode(QTreeView.ScrollMode.ScrollPerPixel)
         self.header().setSectionsMovable(False)
+        # Calling `dict` gives no commands.
         self.menu_commands: Callable[[], Commands] = dict
         """A source of further commands, after those that every tree's context menu has."""
         offer_menu(self, self._context_commands)

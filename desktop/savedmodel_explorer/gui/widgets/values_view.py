@@ -47,6 +47,7 @@ _MOST_PAGES = 2**30
 def _read_first_tile(grid: Grid) -> tuple[Tiles, Statistics | None]:
     """Read the grid's first tile, and the statistics too if the tensor is small."""
     grid.tensor.require_readable()
+    # Computing the statistics reads every value, which verifies the checksum.
     small = max(grid.tensor.nbytes, grid.tensor.size) <= _VERIFIED_BEFORE_SHOWN
     figures = statistics.statistics(grid.tensor) if small else None
     return read_tiles(grid, [(0, 0)]), figures
@@ -152,6 +153,7 @@ class ValuesView(QWidget):
         grid = values.default_grid(tensor)
         before = self._grid
         if before and before.tensor.shape == tensor.shape:
+            # A tensor of the same shape keeps the slice and the axis that the user chose.
             grid = replace(before, tensor=tensor)
         else:
             self.slices.clear()
@@ -185,6 +187,7 @@ class ValuesView(QWidget):
             self._start("plot", plot_importer(), imported)
 
     def _on_task_failed(self, error: ExplorerError) -> None:
+        """Show an error in place of the values. After a cancel, a grid that is shown stays."""
         if error.code != "cancelled" or not self._grid:
             self._fail(error)
         elif not self._statistics:
@@ -199,6 +202,7 @@ class ValuesView(QWidget):
         self.axis.setCurrentIndex(0 if grid.column_axis is None else grid.column_axis + 1)
         for control in (self.axis, self.slices):
             control.setEnabled(bool(tensor.shape))
+        # Two documents mean the difference of two models, which has no history.
         run = checkpoints_of(self._documents[0]) if len(self._documents) == 1 else []
         numeric = bool(dtypes.item_size(tensor.dtype) and tensor.size)
         self._grid = None  # Without a grid, the changes of tab below start no plot.
@@ -289,6 +293,7 @@ class ValuesView(QWidget):
         self.modes.setCurrentIndex(GRID)
         self._reslice()
         if grid := self._grid:
+            # In a grid of one column, an element's row is its row-major position.
             index = replace(grid, column_axis=None).index_at(position, 0)
             down, across = grid.cell_of(index)
             cells = self.table.cells
