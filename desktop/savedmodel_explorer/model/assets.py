@@ -34,6 +34,7 @@ def _path_within(folder: Path, filename: str) -> Path | None:
 def read_assets(meta: "messages.MetaGraphDef", folder: Path) -> list[Asset]:
     """List the assets in stored order, since asset objects refer to them by position."""
     records = list(meta.asset_file_def)
+    # TensorFlow 1 may leave that field empty, and pack the records in a collection instead.
     if not records and (collection := meta.collection_def.get("saved_model_assets")):
         for packed in collection.any_list.value:
             try:

@@ -20,6 +20,7 @@ _HEADS = ("num_attention_heads", "n_head", "n_heads", "num_heads", "encoder_atte
 _LENGTH = ("max_position_embeddings", "n_positions", "max_sequence_length")
 _POSITIONS_START_AT_TWO = ("roberta", "xlm-roberta", "camembert", "mpnet", "longformer")
 _WITHOUT_A_LIMIT = ("t5", "mt5", "xlnet")
+"""These families use relative positions, so a stated number of positions is no limit."""
 _TOKEN_EMBEDDING = re.compile(
     r"(^|/)(word_embeddings?|wte|shared|token_embedding|reversible_embedding|embed_tokens)/\w+$"
     r"|(^|/)embeddings/weight$"
@@ -81,7 +82,10 @@ class Card:
 
     @property
     def class_names(self) -> list[str]:
-        """List the names by class number, with any placeholders. The keys are unordered text."""
+        """List the names by class number, placeholders such as LABEL_0 included.
+
+        The list is empty unless the keys of id2label are "0", "1" and so on, in any order.
+        """
         names = as_dict(self.settings.get("id2label"))
         numbers = [str(number) for number in range(len(names))]
         return [str(names[number]) for number in numbers] if names.keys() == set(numbers) else []

@@ -284,6 +284,7 @@ class Document:
         restored_from = {
             restored.variable: restored.key
             for restored in self.restored_keys
+            # The key of a slice names the whole tensor, of which this variable is only a part.
             if not restored.slice_spec
         }
         return scope_tree(self.computation, self.tensors, restored_from)

@@ -132,6 +132,7 @@ class _Parser:
             *self._list_attribute(f"{prefix}sparse_types"),
             *self._list_attribute(f"{prefix}ragged_value_types"),
         ]
+        # The attribute is Tdense or Tcontext_dense, but feature_list_dense_types for the lists.
         dense_types = self._list_attribute(f"T{prefix}dense")
         if not dense_types:
             dense_types = self._list_attribute(f"{prefix}dense_types")

@@ -68,6 +68,7 @@ def read_document(where: Location, tags: Tags = None) -> Document:
         _read_graph(model, where)
     except ExplorerError as error:
         problem = error.copy()
+        # A failed read may leave meta graphs behind. Those that have ops are still of use.
         for index in reversed(range(len(model.meta_graphs))):
             if not model.meta_graphs[index].graph_def.node:
                 del model.meta_graphs[index]
@@ -136,6 +137,7 @@ def reopen(document: Document) -> Document:
         and where.file.name != "saved_model.pb"
         and os.path.lexists(where.file)
     ):
+        # Opening the folder would prefer a saved_model.pb to the file that was being shown.
         path = path / where.file.name
     again = open_document(path, None)
     tag_sets = [list(meta.meta_info_def.tags) for meta in again.model.meta_graphs]

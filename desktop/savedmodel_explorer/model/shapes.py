@@ -51,6 +51,7 @@ def product(sizes: Iterable[Size] | None) -> Size:
 def total(sizes: Iterable[Size]) -> Size:
     """Add sizes up, or return None if any is unknown."""
     listed = list(sizes)
+    # No size is None in the sum; the "or 0" is only for mypy.
     return None if None in listed else sum(size or 0 for size in listed)
 
 
@@ -162,6 +163,7 @@ def concatenated(shapes: Sequence[Shape], axis: int) -> Shape:
     for shape in known:
         common = merged(common, replaced(shape, axis, None))
     joined = total(None if shape is None else shape[axis] for shape in shapes)
+    # The loop has set `common` to a shape; the "or ()" is only for mypy.
     return replaced(common or (), axis, joined)
 
 
@@ -181,6 +183,7 @@ def reshaped(elements: Size, target: Sequence[Size]) -> Dims:
         return tuple(left_over if size == -1 else size for size in target)
     if elements is not None and stated is not None and elements != stated:
         raise ValueError("the number of elements differs")
+    # A single unknown size follows from the number of elements, as a -1 does.
     if list(target).count(None) == 1:
         missing = exact_quotient(elements, product(size for size in target if size is not None))
         return tuple(missing if size is None else size for size in target)

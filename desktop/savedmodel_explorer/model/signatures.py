@@ -29,6 +29,7 @@ class Port:
     shape: Shape
     encoding: Encoding = Encoding.DENSE
     parts: tuple["Port", ...] = ()
+    """The tensors that a sparse or composite value is made of."""
     optional: bool = False
 
     @property

@@ -66,6 +66,7 @@ def open_store(
         ]
         return ListedStore(constants, [where.path])
     if where.kind == ModelKind.META_GRAPH:
+        # The weights of PREFIX.meta are in the checkpoint at PREFIX.
         return open_checkpoint(where.path.with_suffix("")) if where.path.suffix else None
     is_export = where.kind == ModelKind.SAVED_MODEL
     prefix = where.path / "variables" / "variables" if is_export else where.path

@@ -41,7 +41,7 @@ def sources_first(
 ) -> list[Node]:
     """List the roots and all that they need, each after its sources, leaving out the `known`.
 
-    A node that closes a loop comes after the node that reads it.
+    A node for which `closes_loop` is true comes after its reader instead, which breaks the cycle.
     """
     order: list[Node] = []
     seen: set[Node] = set()

@@ -45,6 +45,7 @@ _UNDER_OPTIMIZER = re.compile(rf"(?:^|/)(?:{_OPTIMIZER}|optimizer)/(?P<rest>.+)"
 _NUMBERED_SLOT = re.compile(r"(m|v|vhat|moment|accumulator|delta_accumulator)_[0-9]+(_[0-9]+)?")
 """Matches a slot that has its weight's number instead of its name, such as m_3."""
 _LORA_RANK = "lora/vars/rank"
+"""The key under which a keras-hub adapter stores its rank, which is a setting and no weight."""
 _COUNTERS = ("save_counter", "global_step", "step", "seed_generator_state", "_state_var")
 _SMALLEST_COPY = 64
 """The fewest elements of a copy. Smaller tensors are often equal by chance or initialization."""
@@ -63,8 +64,12 @@ class Value:
     nbytes: int = 0
     elements: int = 0
     copy_of: int | None = None
+    """For a DUPLICATE, the node whose values it repeats."""
     is_parameter: bool = False
-    """True for a weight, even if it happens to equal another, but not for its second listing."""
+    """Whether it counts as a parameter.
+
+    A weight that merely equals another does. One that is stored a second time does not.
+    """
 
 
 @dataclass
@@ -217,6 +222,7 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
         is_large = value.elements >= _SMALLEST_COPY and len(value.info.shape or ()) > 1
         if value.role == Role.WEIGHT and (is_large or copy_list is not None):
             tensor = tensors.get(value.key or "") if tensors else None
+            # Where no tensor is stored, only the type and the shape can be compared.
             identity = tensor.identity if tensor else (value.info.dtype, value.info.shape)
             # A tensor with no identity gets a group of its own.
             alike[identity or value.node].append(value)
@@ -227,10 +233,12 @@ def _mark_duplicates(document: Document, values: list[Value]) -> None:
         listed_again = [value for value in group if tree.parent[value.node] == copy_list]
         originals.sort(key=lambda value: value.info.name)
         listed_again.sort(key=lambda value: value.info.name)
+        # The order of that list varies between exports, so the copies are paired by name.
         pairs = list(zip(originals, listed_again, strict=False))
         for _, copy in pairs:
             copy.is_parameter = False
         first = group[0]
+        # Large equal matrices are copies wherever they lie, unless they are all zeros or ones.
         if tensors and first.key and first.elements >= _SMALLEST_COPY:
             stored = tensors[first.key]
             if len(stored.shape) > 1 and not is_uniform(stored):
@@ -255,6 +263,7 @@ def inventory(document: Document) -> Inventory:
             # A variable is listed even if no tensor is stored for it.
             keys = [None]
         for key in keys:
+            # Several nodes may name one key, whose bytes must count only once.
             if key in result.node_of_key:
                 continue
             role = roles.get(node) or _role_by_name(document, node, info, key)
@@ -262,6 +271,7 @@ def inventory(document: Document) -> Inventory:
             if tensors and key is not None:
                 tensor = tensors[key]
                 value.key = key
+                # A damaged index may state a negative size.
                 value.nbytes = max(0, tensor.nbytes)
                 value.elements = tensor.size
                 result.node_of_key[key] = node

@@ -57,6 +57,7 @@ def _count_product(step: Step, types: Types) -> Size:
     if kind in _PRODUCTS:
         first, second = matrices(given)
         inner = first[-1] if first else None
+        # The second factor has the shared size too, in case the first one's is unknown.
         if not inner:
             inner = second[-2] if second else None
         return shapes.product([shapes.product(result), inner])
@@ -64,8 +65,10 @@ def _count_product(step: Step, types: Types) -> Size:
         return None
     if (kernel := given.shape(1)) is None:
         return None
-    # Each element on the side with the kernel's last axis meets the rest of the kernel once.
+    # A convolution's output has the channels of the kernel's last axis, as a transposed one's
+    # input does. Each of its elements takes one multiply-add for each weight of its channel.
     elements = shapes.product(given.shape(2) if kind in _TRANSPOSED else result)
+    # In a depthwise kernel, the last two axes together make up those channels.
     rest_of_kernel = kernel[:-2] if kind.startswith("Depthwise") else kernel[:-1]
     return shapes.product([elements, *rest_of_kernel])
 
@@ -116,6 +119,7 @@ class _CostCounter:
         """Count a call, a loop, or a branch whose functions all cost the same."""
         counts = {function: self._count_call(step, function, types) for function in step.op.callees}
         distinct = set(counts.values())
+        # Functions that cost nothing do so however often they run.
         if distinct == {0}:
             return 0
         if step.kind in LOOP_OPS:

@@ -114,6 +114,7 @@ class Flow:
             index = self.inliner.view.input_for(caller.op, argument.op)
             if index is not None and index < len(caller.inputs):
                 yield caller.inputs[index]
+            # From the second iteration on, the argument is what the loop's body returned.
             if caller.kind in LOOP_OPS:
                 body = self.inliner.function(str(caller.attribute("body")))
                 if position < len(body.results):

@@ -14,6 +14,7 @@ from savedmodel_explorer.model.walks import breadth_first, sources_first
 
 _LONGEST_SCOPE = 1000
 _MOST_POSITIONS = 64
+"""A CallSite keeps the positions of only this many calls, the outermost ones."""
 _ENDLESS_OP_COUNT = 1e18
 """Counts of inlined ops are capped here, which is also the count of a recursive function."""
 _MOST_GROWTH = 4
@@ -42,7 +43,7 @@ class Inliner:
     def __init__(self, view: OpsView, fed: Iterable[OpOutput]) -> None:
         """Start with no steps.
 
-        A call that gives one of the `fed` tensors is not inlined, since a caller may replace that.
+        A call whose output is one of the `fed` tensors stays a call, so that it can still be fed.
         """
         self.view = view
         self._fed_ops = {op_output.op for op_output in fed}
@@ -73,6 +74,7 @@ class Inliner:
         for _ in range(2 * limits.CALL_DEPTH):
             op = op_output.op
             if op.kind == ARGUMENT:
+                # The innermost function that binds the argument to an object decides.
                 if capture is None:
                     capture = view.capture_of(op)
                 caller = op.frame.caller

@@ -87,6 +87,7 @@ def conditional_steps(steps: Sequence[Step]) -> set[Step]:
         sources = [*(source for source, _ in step.inputs), *step.controls]
         depth = max((depths.get(source, 0) for source in sources), default=0)
         kind = step.kind.removeprefix("Ref")
+        # A loop has a Switch and a Merge of its own, but its Enter and Exit already count for it.
         of_loop = any(source.closes_loop or source.kind == "LoopCond" for source in sources)
         if kind == "Enter" or (kind == "Switch" and not of_loop):
             depth += 1
@@ -162,6 +163,7 @@ class BareGraph:
 
     def _own_role(self, step: Step) -> Role | None:
         if step.kind in _ASSIGNMENTS:
+            # Assigning a value that depends on no input initializes or restores the variable.
             has_data = any(source in self._fed for source, _ in step.inputs[1:])
             return Role.TRAINING if has_data else Role.SAVING
         if step.kind == ABSENT:
@@ -178,6 +180,7 @@ class BareGraph:
             # A queue's or an iterator's next batch is where the forward pass begins.
             sources = () if takes_input(step.kind) else step.inputs
             inherited = next((roles[source] for source, _ in sources if source in roles), None)
+            # A saver ends in an Identity of the file's name, which only waits for the save op.
             if not inherited and step.kind == "Identity":
                 waits_for_saving = any(roles.get(source) == Role.SAVING for source in step.controls)
                 inherited = Role.SAVING if waits_for_saving else None
@@ -188,8 +191,8 @@ class BareGraph:
     def _add_gradient_helpers(self) -> None:
         """Mark as TRAINING the backward ops that take only forward tensors, such as their shapes.
 
-        Only the backward pass reads them. That may hold for the loss too, but the loss is made
-        before the gradient's seed, and they are made after it.
+        Only the backward pass reads them, but that may hold for the loss too. The stored order
+        tells them apart: the loss is stored before the gradient's seed, and they come after it.
         """
         if not self._seeds:
             return
@@ -206,10 +209,12 @@ class BareGraph:
         """List the steps that depend on an input and whose values no forward step reads."""
         plain = [step for step in self._steps if step not in self.roles]
         read = {source for step in plain for source, _ in step.inputs}
-        # An op that is only waited for is a step of a branch or an assertion, and no result.
+        # An op that others wait for is part of a branch or an assertion, and no result.
+        # A NoOp is the exception, since it only groups ops and may well wait for a result.
         for step in self._steps:
             if step.kind != "NoOp":
                 read.update(step.controls)
+        # In a graph with no inputs and no variables, an output need not depend on an input.
         computes_alone = not self._fed and not any(
             step.kind in VARIABLE_OPS for step in self._steps
         )

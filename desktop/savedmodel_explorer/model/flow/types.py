@@ -55,9 +55,11 @@ class _Shared:
 
     def __init__(self, is_resized: bool) -> None:
         self.is_resized = is_resized
+        """Whether the caller gave input shapes, for which the stored shapes may not hold."""
         self.function_types: dict[_FunctionKey, Types] = {}
         self.rules_run = 0
         self.misfits = 0
+        """How often a rule has found that an op cannot take the shapes that reach it."""
 
 
 class Types:
@@ -67,6 +69,7 @@ class Types:
         """Start with nothing solved. `sizes` gives some tensors shapes that overrule the file's."""
         self._inliner = inliner
         self._given: dict[Step, dict[int, TensorType]] = {}
+        """The types that no rule decides, by step and output: given sizes, or arguments."""
         for (step, output), shape in (sizes or {}).items():
             self._given.setdefault(step, {})[output] = TensorType("", shape)
         self._shared = _Shared(is_resized=bool(sizes))
@@ -157,6 +160,8 @@ class Types:
                 carried = dict.fromkeys(back_edges, UNKNOWN)
             for step in order:
                 if back_edges and any(source in back_edges for source, _ in step.inputs):
+                    # A loop variable's first value does not hold for later iterations.
+                    # A back edge adds no type in the first pass, since nothing is carried yet.
                     entering = (tensor for tensor in step.inputs if tensor.step not in back_edges)
                     inputs = [_without_values(type_of(tensor)) for tensor in entering]
                     inputs += [carried[source] for source, _ in step.inputs if source in carried]
@@ -200,6 +205,7 @@ class Types:
                 if self._shared.is_resized:
                     self._outdated.add(step)
                     return outputs
+                # The rule disagrees with the file, so the values that it gave are dropped too.
                 refined[index] = TensorType(known.dtype, shape)
         return refined
 
@@ -244,6 +250,7 @@ class Types:
         if (rule := SHAPE_RULES.get(step.kind)) is None:
             return []
         answer = rule(given)
+        # In so old a graph, what looks like a scalar's shape may be an unknown one.
         if step.kind == "Placeholder" and answer == () and view.computation.hides_unknown_shapes:
             return []
         return answer if isinstance(answer, list) else [answer]
@@ -252,6 +259,7 @@ class Types:
         """Type the outputs of a call, a branch or a loop from the functions that it runs."""
         arguments = self._argument_types(step, inputs)
         if step.kind in LOOP_OPS:
+            # A loop returns its variables, whose types already hold for every iteration.
             results = arguments
         else:
             branches = [self._result_types(step, callee, arguments) for callee in step.op.callees]
@@ -278,6 +286,7 @@ class Types:
             if widened == inputs:
                 return inputs
             inputs = widened
+        # The types did not settle, or the body does not fit them, so only the dtypes are kept.
         return [TensorType(known.dtype) for known in inputs]
 
     def _result_types(
@@ -303,7 +312,7 @@ class Types:
         if key not in self._shared.function_types:
             inner = Types(self._inliner)
             # A strong reference would be a cycle, which only a collection could free.
-            # Inside a function, the reference is a weak one already.
+            # Where there are enclosing functions, `self._shared` is a weak proxy already.
             inner._shared = self._shared if enclosing else weakref.proxy(self._shared)
             inner._enclosing_functions = (*enclosing, function)
             parameters = self._inliner.function(function).arguments

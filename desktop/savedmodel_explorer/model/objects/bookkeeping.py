@@ -33,6 +33,7 @@ _ALIAS_LISTS = frozenset(
 )
 _BOOKKEEPING_EDGES = _INTERNAL_EDGES | _ALIAS_LISTS
 _BORROWED = ("_trainable_variables",)
+"""The edges by which an optimizer lists weights that it does not own."""
 _MOST_LOOSE_OPS = 60
 """A root with more children than this hides the ops that are outside any name scope."""
 _MOST_FOLDED_EDGES = 5000
@@ -78,6 +79,7 @@ class _Folding:
     def _scope_edges(self, node: int, edges: Sequence[Edge]) -> Sequence[Edge]:
         """List the edges to show in a tree that was made from name scopes."""
         graph = self._graph
+        # Below a variable lie its own ops, such as Assign. Only stored values are worth showing.
         if graph.info(node).kind == ObjectKind.VARIABLE:
             return [
                 (name, child)

@@ -52,7 +52,9 @@ class Trace:
     arguments: list[Argument]
     returns: list[Token]
     captures: list[int]
+    """The ids of the captured objects, in the order of the function's last arguments."""
     known: bool = True
+    """False if the object graph has no record of the trace, so that only its name is known."""
 
 
 @dataclass
@@ -67,6 +69,7 @@ class Function:
     keywords: list[str] | None = None
     """The names of the flat tensor inputs, for a bare concrete function."""
     positional_count: int = 0
+    """How many of the `keywords` may be passed by position."""
 
 
 class _ArgSpec:
@@ -77,6 +80,7 @@ class _ArgSpec:
         self._parts = {pair.key: pair.value for pair in pairs}
         self.known = bool(pairs)
         self.names = [item.string_value for item in items_of(self._part("args"))]
+        # Older releases of TensorFlow store `self` too, which no caller passes.
         if self.names and (spec.is_method or self.names[0] == "self"):
             del self.names[0]
 
@@ -114,7 +118,7 @@ def read_trace(graph: "messages.SavedObjectGraph", name: str, names: list[str]) 
     parts = items_of(stored.canonicalized_input_signature)
     positional = items_of(parts[0]) if parts else []
     keywords = parts[1].dict_value.fields if len(parts) > 1 else {}
-    # Named arguments cannot come before the unnamed ones of *args.
+    # In a call that fills *args, Python lets none of the earlier arguments be passed by name.
     labels = names if len(positional) <= len(names) else [""] * len(positional)
     labelled = [*zip(labels, positional, strict=False), *sorted(keywords.items())]
     arguments = [Argument(label, structure.tokens(value)) for label, value in labelled]

@@ -21,6 +21,7 @@ _NO_PARENT = -1
 _MANY_CHILDREN = 1000
 """Reading more edges of one node than this is slow enough to need steps of the job."""
 _MOST_OPTIMIZER_EDGES = 64
+"""A node with more edges is not searched for the names that an optimizer has."""
 
 
 class ObjectKind(StrEnum):
@@ -88,7 +89,7 @@ class ObjectGraph(ABC):
     tied: Mapping[int, int] = MappingProxyType({})
     """A map from each node that stores a weight once more to that weight's node."""
     placed_by_name: Collection[int] = ()
-    """The layers for which the stored order did not tell which layer inside gets which weight."""
+    """The layers whose weights went to their inner layers by name, since the order did not tell."""
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -116,7 +117,7 @@ class ObjectGraph(ABC):
         return None
 
     def is_container(self, node: int) -> bool:
-        """Say whether a node is a list, tuple or dict, sooner than `info` and without the index."""
+        """Say whether a node is a list, tuple or dict, without reading the checkpoint's index."""
         return False
 
     def is_variable(self, node: int) -> bool:

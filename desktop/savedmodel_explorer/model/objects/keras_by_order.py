@@ -119,7 +119,8 @@ class _Placer:
     def _add_to_owner(self, owner: WeightOwner, stored_name: str, tensor: Tensor) -> None:
         *scopes, role = owner.name.split("/")
         *stored_scopes, last = stored_name.removesuffix(":0").split("/")
-        # The stored name is only a label, but it has the name of a cell, and of an old kernel.
+        # The order has decided the owner. The stored name adds only labels: the scope of an
+        # RNN's cell, and a weight's older name, such as depthwise_kernel.
         if RECURRENT.fullmatch(owner.layer.kind) and len(stored_scopes) > 1:
             innermost = stored_scopes[-1]
             is_cell = owner.layer.name not in (innermost, _strip_number(innermost))
@@ -158,7 +159,8 @@ class _Placer:
         """Name the weights that are tied to ones that an earlier layer stored.
 
         A tied weight is stored again, under the same name, for each layer that uses it.
-        Only a file of weights alone is asked: with a configuration, Keras makes two variables.
+        This holds only for a file of weights alone: from a configuration, Keras makes two
+        variables.
         """
         if self._tree.configs or not self._first_stored:
             return set()

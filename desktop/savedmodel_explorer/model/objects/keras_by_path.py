@@ -34,6 +34,7 @@ def expected_groups(config: LayerConfig) -> dict[LayerConfig, list[str]]:
     for layer in config.layers:
         # An op such as `x + y` has no group, and does not count towards those of layers.
         if not layer.is_op and (config.is_functional or layer.kind != "InputLayer"):
+            # A registered class is stored as "Package>Name".
             base = group_name(layer.class_name.rpartition(">")[2])
             numbered = f"{base}_{seen[base]}" if seen[base] else base
             seen[base] += 1
@@ -51,7 +52,9 @@ class _Placer:
         self._groups = tree.file.groups
         self._node_of_group = {"": ROOT}
         self._in_containers: set[int] = set()
+        """The nodes whose groups lie in a list or a dict."""
         self._is_numbered = any(path.endswith("vars") for path in self._groups)
+        """Whether the file keeps its weights in groups named "vars", as Keras's own layout does."""
         self._subgroups: dict[str, list[str]] = {}
         for path in sorted(self._groups, key=natural_key):
             if path and not path.endswith("/vars") and path != "vars":
@@ -95,6 +98,7 @@ class _Placer:
                     other = by_name.get(config.name)
                     if other not in self._node_of_group:
                         path = other
+                # A layer that has no group in the file gets the path where it would usually be.
                 path = path or paths[0]
                 tree.groups[child] = path
                 self._node_of_group[path] = child
@@ -184,6 +188,7 @@ class _Placer:
             node = self._node_for(group)
             tensors = by_group[group]
             numbers = [tensor.key.rpartition("/")[2] for tensor in tensors]
+            # A position tells a weight's name only if the numbers run from 0 without a gap.
             is_whole = numbers == list(map(str, range(len(tensors))))
             names = self._weight_names(node, tensors) if is_whole else None
             # This wrapper keeps the kernel of its layer as a variable of its own too.
@@ -221,6 +226,7 @@ class _Placer:
 def _owner_group(key: str) -> str:
     """Return the group of the object that owns a tensor: layers/dense for layers/dense/vars/0."""
     # The added slash lets the model's own "vars" be removed like any layer's.
+    # A file that Keras 2.13 to 2.15 wrote on Windows has backslashes in its names.
     group, _, _ = f"/{key}".replace("\\", "/").rpartition("/")
     return group.removesuffix("/vars").removeprefix("/")
 

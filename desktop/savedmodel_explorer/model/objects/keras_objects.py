@@ -28,6 +28,7 @@ class KerasObjects(BuiltObjects):
         self.tied: dict[int, int] = {}
         self.placed_by_name: set[int] = set()
         self.paths = {ROOT: ""}
+        """The path of each layer or scope, ending in a slash. A very long one loses its start."""
         self.nodes[ROOT].info = ObjectInfo(ObjectKind.OBJECT)
         if file.config:
             is_keras_1 = file.version.startswith("1.")
@@ -56,6 +57,7 @@ class KerasObjects(BuiltObjects):
     def add_holder(self, parent: int, name: str, info: ObjectInfo) -> int:
         """Return the child of that name, which gets this description if it is new."""
         node = self.below(parent, name)
+        # A node that was just made is a SCOPE until it is described.
         if self.nodes[node].info.kind == ObjectKind.SCOPE:
             self.nodes[node].info = info
         return node

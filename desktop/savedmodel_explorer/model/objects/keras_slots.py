@@ -60,6 +60,7 @@ def _list_trained_weights(tree: BuiltObjects, configs: Mapping[int, LayerConfig]
                 trained[node] = path.lstrip("/")
         elif built.info.kind not in (ObjectKind.OPTIMIZER, ObjectKind.METRIC):
             config = configs.get(node)
+            # A Normalization layer's statistics are adapted, and no optimizer trains them.
             if not config or (config.is_trainable and config.kind != "Normalization"):
                 for child_name, child in reversed(built.children.items()):
                     stack.append((child, f"{path}/{child_name}"))
@@ -92,6 +93,7 @@ def _match_slots_by_name(
 
     A key holds the weight's path, with the slot's name before or after it.
     """
+    # A key may join the names of a path with slashes or with underscores.
     by_words = {path.replace("/", "_"): weight for weight, path in trained.items()}
     pending = deque([optimizer])
     while pending:

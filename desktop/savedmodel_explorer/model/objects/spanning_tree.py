@@ -9,7 +9,7 @@ from savedmodel_explorer.model.objects.graph import ROOT, Edge, ObjectGraph, Slo
 NOWHERE = -1
 SLOT_MARK = ".OPTIMIZER_SLOT"
 _MOST_ID_DIGITS = 19
-"""A node id in a path is cut to this length for the range check: int() refuses long numbers."""
+"""A longer number in a path is no node id. It is not parsed, since int() refuses very long ones."""
 
 
 class SpanningTree:

@@ -35,6 +35,7 @@ _SPEC_CLASSES = {
 }
 """The class for each value of TypeSpecProto.TypeSpecClass."""
 _EXTENSION_TYPE = 13
+"""The TypeSpecClass of a tf.experimental.ExtensionType, whose state is (name, value) pairs."""
 _MOST_ELEMENTS_SHOWN = 24
 
 
@@ -148,6 +149,7 @@ def type_spec_text(spec: "messages.TypeSpecProto") -> str:
         state = [spec.type_state]
     parts = [python_text(item) for item in state]
     if name == "VariableSpec" and state:
+        # An older release, such as TensorFlow 2.3, stores only three fields.
         if len(state) > 3:
             labels = ["shape", "dtype", "trainable", "alias_id"]
         else:

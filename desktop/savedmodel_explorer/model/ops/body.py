@@ -16,6 +16,7 @@ ABSENT = "_Absent"
 """Every name that nothing defines leads to the last op, which has this kind."""
 BACK_EDGES = ("NextIteration", "RefNextIteration")
 MOST_OUTPUTS = 100_000
+"""A count of tensors that an attribute states is capped here, since a file may state any."""
 _FIELDS = {"string": "s", "int": "i", "float": "f", "bool": "b"}
 _FIELDS |= {name: name for name in ("type", "shape", "tensor", "func")}
 """The field of an AttrValue that holds each type of attribute."""
@@ -56,6 +57,7 @@ def plain(value: "messages.AttrValue") -> Any:
 def has_type(value: "messages.AttrValue", wanted: str | None) -> bool:
     """Say whether an attribute holds what the op's definition asks for, such as list(int)."""
     kind = value.WhichOneof("value")
+    # A "placeholder" stands for an attribute of the enclosing function, so it may be of any type.
     if wanted is None or kind == _FIELDS.get(wanted) or kind == "placeholder":
         return True
     if not wanted.startswith("list("):
@@ -131,6 +133,7 @@ class Body:
         self.names.append("")
         self.kinds.append(ABSENT)
         self._inputs: list[Sequence[Link] | None] = [None] * len(self.names)
+        """Each op's inputs, or None until they are first asked for."""
         self._controls: dict[int, list[int]] = {}
         self._output_dtypes: dict[int, tuple[str, ...]] = {}
 
@@ -191,7 +194,8 @@ class Body:
     def link(self, tensor: str) -> Link:
         """Resolve a tensor's name to an op's position and an output's index.
 
-        At the top level the index counts all outputs; in a function it counts within one.
+        At the top level the name is OP:N, where N counts all the tensors that the op gives.
+        In a function it is OP:OUTPUT:N, where N counts only those of the named output.
         """
         name, _, port = tensor.partition(":")
         position = self.positions.get(name, self.absent)

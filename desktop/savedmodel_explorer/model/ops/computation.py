@@ -105,6 +105,7 @@ class Computation:
 
     def damaged_functions(self) -> dict[str, ExplorerError]:
         """Parse every function, and give the error of each that is damaged."""
+        # Reading `op_counts` is what parses every function, and so fills `damage_met`.
         return {name: self.damage_met[name] for name in self.op_counts if name in self.damage_met}
 
     def ops(self, function: str) -> Sequence["messages.NodeDef"]:
@@ -116,6 +117,7 @@ class Computation:
 
         Calls, branches, loop bodies and dataset functions all count.
         """
+        # A protobuf map has no fixed order, so the attributes are sorted by name.
         values = (value for _, value in sorted(op.attr.items()))
         named = [func.name for func in _functions_in(values)]
         return [name for name in (op.op, *named) if name in self.positions]

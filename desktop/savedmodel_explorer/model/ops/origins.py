@@ -23,13 +23,14 @@ def handed_on(op: Op, output: int) -> Sequence[int]:
     """List the inputs of an op whose value one of its outputs can be, unchanged."""
     if op.kind in COPYING_OPS or op.kind in LOOP_OPS:
         return [output]
+    # A Merge's second output is only the index of the input that it chose.
     if op.kind in _MERGES and output == 0:
         return range(len(op.frame.body.inputs(op.position)))
     return _CHOICES.get(op.kind, ())
 
 
 def origins(view: OpsView, op_output: OpOutput, stop: Container[OpOutput] = ()) -> list[OpOutput]:
-    """List where a tensor can come from.
+    """List where a tensor can come from. The search goes no further back than a tensor in `stop`.
 
     An argument is among them where a user, a dataset or a loader supplies its value.
     """
@@ -81,6 +82,7 @@ def _find_argument_sources(view: OpsView, argument: Op) -> Iterator[OpOutput]:
     for caller in callers:
         position = view.input_for(caller, argument)
         yield OpOutput(caller) if position is None else caller.input(position)
+        # From the second iteration on, the argument is what the loop's body returned.
         if caller.kind in LOOP_OPS:
             yield _function_result(view, str(caller.attribute("body")), argument.position)
 

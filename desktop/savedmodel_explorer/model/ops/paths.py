@@ -16,7 +16,9 @@ from savedmodel_explorer.schema import messages
 _JOINS = ("StringJoin", "Add", "AddV2")
 _KEEPING_FIRST_INPUT = ("ShardedFilename", "ShardedFilespec", "Reshape", "Squeeze", "ExpandDims")
 _DEEPEST = 16
+"""A path that is built in more steps counts as COMPUTED, which also ends any cycle."""
 _MOST_TEXTS = 64
+"""The most alternatives that a constant or a join lists. Any more count as COMPUTED."""
 _LONGEST_PATH = 4096
 
 
@@ -47,6 +49,7 @@ class Paths:
     def __init__(self, view: OpsView, assets: Sequence[Asset]) -> None:
         self._view = view
         self._assets = assets
+        # The loader feeds these tensors with the paths of the assets and of the checkpoint.
         self._fed = {
             view.output_named(asset.tensor_name): PathOrigin(PathSource.ASSET, asset.filename)
             for asset in assets
@@ -54,6 +57,7 @@ class Paths:
         if filename := view.meta.saver_def.filename_tensor_name:
             self._fed[view.output_named(filename)] = PathOrigin(PathSource.SAVER)
         self._known: dict[tuple[OpOutput, bool], list[PathOrigin]] = {}
+        """The answers so far, by tensor and `at_load`."""
 
     def of(self, op_output: OpOutput, at_load: bool = True, depth: int = 0) -> list[PathOrigin]:
         """List every origin that the path in a tensor can have.
@@ -141,6 +145,7 @@ def _constant_texts(value: "messages.TensorProto") -> list[str]:
     """List a constant's strings, or none if they are packed in tensor_content and so unknown."""
     if value.tensor_content:
         return []
+    # A constant that lists no values is filled with empty strings.
     return [text.decode(errors="replace") for text in value.string_val] or [""]
 
 
@@ -155,6 +160,6 @@ def _join(path: PathOrigin, separator: str, ending: PathOrigin) -> PathOrigin:
             return path._replace(text=shorten(path.text + text, _LONGEST_PATH))
         is_input = ending.source == PathSource.INPUT
         return PathOrigin(PathSource.INPUT if is_input else PathSource.COMPUTED, path.text)
-    # Two endings of one dot each would climb too.
+    # A final dot counts too, since the next ending could add the second dot of "..".
     climbs = ending.source != PathSource.CONSTANT or ".." in text or text.endswith(".")
     return _COMPUTED if climbs and path.source in (PathSource.ASSET, PathSource.SAVER) else path

@@ -46,7 +46,7 @@ class Reach:
                 source, output = body.link(name.lstrip("^"))
                 if (source, output) not in fed:
                     masks[source] |= bit
-        # Readers come first, so that only the ops of a loop are visited twice.
+        # Each op comes before its sources, so that only the ops of a loop are visited twice.
         pending = deque(reversed(body.upstream(list(masks))))
         waiting = set(pending)
         while pending:

@@ -23,6 +23,7 @@ class RestoredKey(NamedTuple):
     key: str
     dtype: str
     slice_spec: str
+    """The part of the tensor that is read, in RestoreV2's notation, or empty for all of it."""
     variable: str
     """The top-level op that receives the value, where the graph shows that directly."""
 

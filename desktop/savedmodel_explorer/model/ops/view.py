@@ -262,6 +262,7 @@ class OpsView:
         if caller is None or (position := self.input_for(caller, argument)) is None:
             return None
         if caller.kind in LOOP_OPS:
+            # The argument may belong to the condition, but only the body can change its value.
             loop = self.frame(caller.attribute("body") or TOP_LEVEL, caller)
             results = results_of(loop)
             # A loop variable is the same on every run only if the body returns it unchanged.

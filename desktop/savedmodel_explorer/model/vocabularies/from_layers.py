@@ -24,6 +24,7 @@ def _special_tokens(layer: Layer) -> tuple[list[Any], list[Any]]:
     """Return the mask tokens and the unknown tokens, which in that order start a vocabulary."""
     settings = layer.settings
     mask = settings.get("mask_token", "" if layer.class_name == "TextVectorization" else None)
+    # Keras gives the mask token an id only in the output mode "int".
     has_mask = mask is not None and settings.get("output_mode", "int") == "int"
     slots = settings.get("num_oov_indices", 1)
     slots = min(slots, limits.TOKENS) if type(slots) is int else 1
@@ -98,6 +99,7 @@ def layer_vocabularies(document: Document) -> Iterator[Vocabulary]:
             continue
         holder = network.find(path[:-1])
         embedding = _find_embedding(layer, holder.layers if holder else [])
+        # With several slots for unknown tokens, each token's own value picks one of them.
         unknown_id = len(masks) if len(unknown) == 1 else None
         tokenize = None
         if layer.class_name == "TextVectorization" and has_stock_splitting(layer.settings):

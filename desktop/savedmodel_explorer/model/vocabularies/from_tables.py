@@ -109,6 +109,7 @@ def _find_contents(
                 if origin.source == PathSource.ASSET and (path := assets[origin.text]):
                     layout = text_layout(table, fill)
                     return f"assets/{origin.text}", partial(_file_pairs, path, layout)
+        # An insert only adds some pairs, so it does not tell what the whole table holds.
         elif "Insert" not in fill.kind:
             keys, values = _find_constant(view, fill.input(1)), _find_constant(view, fill.input(2))
             if keys and values:
@@ -131,6 +132,7 @@ def _follow_lookup_result(view: OpsView, find: Op) -> _LookupResult:
             return _LookupResult(readers[0], shift=shift)
     for reader in readers:
         test = reader.input(0).op
+        # Keras masks with where(tokens == mask_token, mask_id, looked_up_ids).
         if reader.kind == "SelectV2" and test.kind == "Equal":
             token, number = _find_scalar(view, test.input(1)), _find_scalar(view, reader.input(1))
             if token is not None and type(number) is int:
@@ -184,6 +186,7 @@ def graph_vocabularies(document: Document, view: OpsView) -> Iterator[Vocabulary
         result = _LookupResult(find) if is_inverse else _follow_lookup_result(view, find)
         final_ops = (_follow_lookup_result(view, op).final_op.ref for op in table.finds)
         default = _find_scalar(view, find.input(2))
+        # A negative default, such as the usual -1, marks a missing token and is no id.
         has_unknown_id = type(default) is int and default + result.shift >= 0
         yield Vocabulary(
             name=_vocabulary_name(table, source, find),

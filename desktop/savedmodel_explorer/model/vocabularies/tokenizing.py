@@ -32,7 +32,7 @@ def tokenize_text(question: tuple[str, bool | None, str]) -> Any:
     import tokenizers
 
     path, lowercase, text = question
-    # One beat starts the watch: the child is ended if the library then hangs.
+    # The first pulse makes the parent watch for a hang, and end the child if the library hangs.
     Pulse().step()
     try:
         stored = Path(path).read_text("utf-8")

@@ -32,11 +32,11 @@ class Tokens(NamedTuple):
         return Tokens(texts, array("q", map(id_of, ordered)))
 
     def positions_of(self, number: int) -> range:
-        """Return the positions of the tokens that have an id."""
+        """Return the positions of the tokens whose id is `number`."""
         return range(bisect_left(self.ids, number), bisect_right(self.ids, number))
 
     def text_of(self, number: int) -> str:
-        """Return the first token that has an id.
+        """Return the first token whose id is `number`.
 
         A slot for unknown tokens may have no token, and goes by its number.
         """

@@ -1,5 +1,6 @@
 """Give the types of each op's outputs. A new rule is one decorated function."""
 
+# Importing these modules is what registers their rules.
 from savedmodel_explorer.model.flow.rules import (
     arithmetic,
     containers,

@@ -78,6 +78,7 @@ def _get_item(op: Given) -> Answer:
 def _stack_list(op: Given) -> Answer:
     stated = op.attribute("num_elements")
     element = shapes.merged(_get_element_shape(op), _stated_element(op, 1))
+    # Without num_elements, the length is the list's one value.
     return _stack_shape(op.number(0) if stated < 0 else stated, element)
 
 
@@ -91,6 +92,7 @@ def _gather_list(op: Given) -> Answer:
 @shape_rule("TensorArrayV3")
 def _array(op: Given) -> list[Answer]:
     element = TensorType(op.attribute("dtype"), op.attribute("element_shape"))
+    # TensorFlow gives the handle two elements. The second output is the scalar flow.
     return [TensorType("resource", (2,), element=element), ()]
 
 
@@ -110,6 +112,7 @@ def _scatter_array(op: Given) -> Answer:
 
 @shape_rule("TensorArrayWriteV3 TensorArraySplitV3")
 def _write_array(op: Given) -> Answer:
+    """Type the flow output. Its UNKNOWN element tells a later scatter that it is not the first."""
     return TensorType("", (), element=UNKNOWN)
 
 

@@ -61,6 +61,7 @@ def as_dtype(value: float | None, dtype: str) -> float | None:
     if value is None or not abs(value) < limit:
         return None
     if dtype == "float32":
+        # Packing and unpacking rounds the number to float32.
         return float(struct.unpack("f", struct.pack("f", value))[0])
     if dtype == "bool":
         return bool(value)
@@ -141,6 +142,7 @@ def _join_values(parts: Sequence[TensorType]) -> Values:
 
 @value_rule("Pack")
 def _pack(op: Given) -> Values:
+    # Only on the first axis do the inputs' values follow one another in row-major order.
     return _join_values(op.inputs) if op.attribute("axis") == 0 or op.shape() == () else None
 
 
@@ -194,6 +196,7 @@ def _reverse(op: Given) -> Values:
 
 @value_rule("Range")
 def _range(op: Given) -> Values:
+    # This runs only if the length is known, so all three are too; the "or 0" is for mypy.
     start, limit, delta = (op.number(position) or 0 for position in range(3))
     return list(range(start, limit, delta))
 

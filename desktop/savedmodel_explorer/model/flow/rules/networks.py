@@ -98,6 +98,7 @@ def _pooling(op: Given) -> list[Answer]:
     first, channel = _first_spatial_axis(op), _channel_axis(op)
     sizes = _slide_window(op, rank, window[first : first + rank - 2], strides)
     sizes[channel] = shapes.windowed(sizes[channel], window[channel], strides[channel], padded=True)
+    # The second shape is for the indices of MaxPoolWithArgmax. The other ops ignore it.
     return [tuple(sizes)] * 2
 
 
@@ -128,6 +129,7 @@ def _bias_gradient(op: Given) -> Answer:
 
 @shape_rule("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 def _batch_normalization(op: Given) -> list[Answer]:
+    # The layout has one letter for each axis, as in NHWC or NDHWC.
     shape = of_rank(op.shape(), len(op.attribute("data_format")))
     axis = _channel_axis(op)
     (channels,) = of_rank(shapes.merged((shape[axis],), op.shape(1)), 1)
@@ -138,6 +140,7 @@ def _batch_normalization(op: Given) -> list[Answer]:
 
 @shape_rule("FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3")
 def _batch_normalization_gradient(op: Given) -> list[Answer]:
+    # After the gradients of the input, the scale and the offset come two unused, empty outputs.
     return [shapes.merged(op.shape(0), op.shape(1)), op.shape(2), op.shape(2), (0,), (0,)]
 
 

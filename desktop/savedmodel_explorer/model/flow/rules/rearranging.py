@@ -43,6 +43,7 @@ def _squeeze(op: Given) -> Answer:
         return None
     if axes := op.attribute("squeeze_dims"):
         return shapes.reduced(shape, axes, keep=False)
+    # An unknown size may be 1, so even the rank of the result is unknown.
     return None if None in shape else tuple(size for size in shape if size != 1)
 
 

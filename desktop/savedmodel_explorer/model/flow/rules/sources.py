@@ -39,6 +39,7 @@ def _constant(op: Given) -> Answer:
     # A list shorter than the shape repeats its last value.
     listed = list(getattr(tensor, _VALUE_FIELDS[dtype])[:count]) or [0]
     values = tuple(listed + [listed[-1]] * (count - len(listed)))
+    # Any content here has the wrong length, so the values are unknown.
     return TensorType(dtype, shape, None if content else values)
 
 
@@ -50,7 +51,7 @@ def _declared(op: Given) -> Answer:
 
 @shape_rule("Variable")
 def _oldest_variable(op: Given) -> Answer:
-    """Type the op that writes an unknown shape as if it were a scalar's."""
+    """Type the old Variable op, whose empty shape may mean either a scalar or unknown."""
     return op.attribute("shape") or None
 
 
@@ -179,6 +180,7 @@ def _listed_shapes(op: Given) -> list[Answer]:
 @shape_rule("LookupTableFind LookupTableFindV2")
 def _lookup(op: Given) -> Answer:
     keys = op.shape(1)
+    # Input 2 is the default value. If it is a scalar, the table gives one scalar for each key.
     return keys if op.shape(2) == () else None
 
 

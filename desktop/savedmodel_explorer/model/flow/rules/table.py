@@ -48,6 +48,7 @@ class Given:
         values = self.inputs[position].values
         if values is None or None in values:
             return None
+        # No value is None here; the "or 0" is only for mypy.
         return [int(value or 0) for value in values]
 
     def number(self, position: int) -> int | None:
