@@ -47,6 +47,7 @@ class Opened:
     panels: tuple[str, ...] = ()
     warning: str = ""
     worker: child_calls.Stream | None = None
+    """The process that is already studying the model, or None if a thread is to do that."""
     rival: "Document | None" = None
     """A model to compare with, for which the page opens on its Try panel."""
 

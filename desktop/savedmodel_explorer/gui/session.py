@@ -68,7 +68,7 @@ def _warm_up(document: Document) -> None:
     from savedmodel_explorer.model.network.cached import network_of
 
     search.prepare(document)
-    document.objects.parents(ROOT)
+    document.objects.parents(ROOT)  # The first call indexes the parents of every node.
     if document.ops:
         _ = document.ops.exposed
     _ = network_of(document).model.tally
@@ -98,10 +98,13 @@ class Session(QObject):
         self.described: NetworkPart | None = None
         is_huge = is_too_large_for_layer_tree(document)
         self.layer_tree: list[Entry] | None = [] if is_huge else None
+        """The rows of the layers: None while they are awaited, and [] if there are none to show."""
         self.failures: dict[Topic, str] = {}
         """The reason for each topic that got no answer."""
         self.mend: Edit | None = None
+        """An edit that would mend a loader's refusal or a serious finding, if one is known."""
         self.bytes_below: list[int] = []
+        """By node, the stored bytes of the object and of everything below it."""
         self.report: Report | None = None
         self.marks: Marks = {}
         self.loaders: dict[LoaderName, Loading] = {}

@@ -28,6 +28,7 @@ class Application(QApplication):
 
     file_opened = Signal(str)
     handed_over = Signal(object, object)
+    """A later launch has passed on its list of paths, and the name to select or None."""
 
     def __init__(self, arguments: list[str]) -> None:
         self.early_files: list[str] = []

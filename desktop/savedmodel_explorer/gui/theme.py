@@ -98,7 +98,7 @@ def apply(name: str) -> None:
     """Switch to one of `THEMES`, with a palette of our own if the desktop does not follow."""
     schemes = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
     QApplication.styleHints().setColorScheme(schemes.get(name, Qt.ColorScheme.Unknown))
-    QApplication.setPalette(QPalette())
+    QApplication.setPalette(QPalette())  # This drops the palette that an earlier call may have set.
     # Many Linux desktops ignore the request.
     wants_dark = name == "dark"
     if name in schemes and is_dark() != wants_dark:

@@ -40,6 +40,7 @@ ROLE_COLOURS = {
 }
 HEAT_COLOUR = "#d55e00"
 LABEL_TONES = {BoxRole.VARIABLE: "link", BoxRole.CALL: "value"}
+"""By a label's role, the name of the theme's colour for its text. Other labels are muted."""
 _ROLES = list(BoxRole)
 _LAYER_FAMILIES = _ROLES[_ROLES.index(BoxRole.CONVOLUTION) :]
 """The roles that stand for a family of layers, which `BoxRole` lists last."""
@@ -151,3 +152,4 @@ COLOUR_MAPS = {
     DIVERGING: ["#1f5fb8", "#f4f4f4", "#c5283a"],
     "Black to white": ["#000000", "#ffffff"],
 }
+"""The colour stops of each map for a tensor's image. `AUTOMATIC` picks one of the first two."""

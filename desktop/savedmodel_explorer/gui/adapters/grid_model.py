@@ -97,6 +97,7 @@ class GridModel(QAbstractTableModel):
     def _store_tiles(self, tiles: Tiles) -> None:
         oldest_first = list((self._tiles | tiles).items())
         self._tiles = dict(oldest_first[-_TILES_KEPT:])
+        # The view repaints on `filled`, and so asks again for the tiles that it still lacks.
         self._wanted = {}
         self.filled.emit()
 

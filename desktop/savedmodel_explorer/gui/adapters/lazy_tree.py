@@ -51,6 +51,7 @@ class LazyTreeModel(QAbstractItemModel, Generic[T]):
         self._headings, self._numeric = headings, numeric
         self._root: Row[T] = Row(None, 0, None, (), range(0))
         self.rows_built = 0
+        """The number of rows made so far, by which the tests check that the tree stays lazy."""
 
     def children_of(self, item: T) -> Sequence[T]:
         """Return the items below an item, which may be a lazy sequence."""

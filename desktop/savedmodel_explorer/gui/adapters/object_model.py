@@ -27,6 +27,7 @@ _ICONS = {
     ObjectKind.SCOPE: "folder",
     ObjectKind.ASSET: "file",
 }
+"""The icon of each kind that has none under its own name."""
 
 
 class ObjectTreeModel(LazyTreeModel[TreeRow]):

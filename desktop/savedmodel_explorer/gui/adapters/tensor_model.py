@@ -35,7 +35,7 @@ class TensorTableModel(QAbstractTableModel):
         self._refilter()
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
-        if column >= 0:
+        if column >= 0:  # Qt passes -1 while no column has the sort indicator.
             descending = order == Qt.SortOrder.DescendingOrder
             self._all.sort(key=lambda row: row.sort_key(column), reverse=descending)
             self._refilter()

@@ -86,6 +86,7 @@ class MainWindow(TabbedWindow):
             for name, step in (("next_tab", 1), ("previous_tab", -1)):
                 position = (tabs.currentIndex() + step) % tabs.count()
                 commands[name] = partial(tabs.setCurrentIndex, position)
+        # A submenu needs a command too, since `refresh` disables every item that has none.
         commands |= {name: self.submenus[name].show for name in submenus}
         return commands | super().commands()
 
@@ -216,6 +217,7 @@ def settle(window: MainWindow, seconds: float = 120) -> None:
     idle_rounds = 0
     while idle_rounds < _IDLE_ROUNDS_TO_SETTLE:
         QApplication.processEvents()
+        # `processEvents` alone does not carry out `deleteLater`.
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         idle = tasks.all_idle() and not any(tab.is_waiting for tab in window.all_tabs())
         idle_rounds = idle_rounds + 1 if idle else 0

@@ -24,7 +24,7 @@ class StatusLine(QStatusBar):
     def __init__(self, current: Callable[[], Task | None], run: Callable[[str], None]) -> None:
         super().__init__()
         self._summary = ""
-        self.label = Label(" ")
+        self.label = Label(" ")  # A `Label` with no text would hide itself.
         self.progress = Progress(current)
         self.label.setIndent(6)
         self.addWidget(self.label, 1)

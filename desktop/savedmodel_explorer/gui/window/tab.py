@@ -60,6 +60,7 @@ class Tab(QWidget):
         self._unshown: Page | None = None
         """The page that is still being built behind the waiting page."""
         self.where: Location | None = None
+        """The location of the model or folder that is shown, or None for any other page."""
         self._steps: Iterator[None] | None = None
         """The remaining steps of showing an answer. Events are handled between them."""
         self._next_step = QTimer(self, singleShot=True, interval=0)
@@ -115,7 +116,7 @@ class Tab(QWidget):
             self._show_failure(
                 ExplorerError("internal-error", None, f"Unexpected {error!r}", "See the log.")
             )
-            raise
+            raise  # The program's exception hook writes it to the log.
 
     def _answer_steps(self, answer: object) -> Iterator[None]:
         """Build and show a page in steps, since all of it at once would stall the window."""

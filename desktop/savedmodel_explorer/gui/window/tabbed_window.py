@@ -237,7 +237,7 @@ class TabbedWindow(QMainWindow):
         possible = self.commands()
         for name, action in self.menu_actions.items():
             action.setEnabled(name in possible)
-            if action.isCheckable():
+            if action.isCheckable():  # Such an item has the name of the setting that it toggles.
                 action.setChecked(getattr(self.settings, name))
         for position, (other, title) in enumerate(self._titles().items()):
             text = _tab_text(title)

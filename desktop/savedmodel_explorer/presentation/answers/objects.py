@@ -19,6 +19,7 @@ def message_json(message: Message | None) -> Json:
         # TensorFlow's wrapper is a well-known type, which JSON writes as the bare value.
         fields["has_checkpoint_values"] = fields["has_checkpoint_values"].get("value", False)
     if "serialized_user_proto" in fields:
+        # `MessageToDict` leaves out an empty field, but this record is always given with both.
         defaults = {"type_url": "", "value": ""}
         fields["serialized_user_proto"] = defaults | fields["serialized_user_proto"]
     return fields

@@ -30,6 +30,7 @@ def _layer_json(layer: Activation) -> Json:
 
 def _gap_json(gap: Gap) -> Json:
     names = {"name": "/".join(gap.path), "other": "/".join(gap.other_path)}
+    # The error is infinite where the two disagree on a NaN or an infinity. JSON has no such number.
     error = None if gap.error == float("inf") else gap.error
     return names | {"error": error, "differs": gap.differs}
 

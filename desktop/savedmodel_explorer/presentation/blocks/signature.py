@@ -56,6 +56,7 @@ _LONGEST_TITLE = 120
 def signature_actions(signature: Signature) -> list[str | Span]:
     """Make the links that open a signature in the Try, Request and Graph panels."""
     ref = SignatureRef(signature.key)
+    # The dots are actions without a target, so that they are left out along with the links.
     return [
         action("try it", InPanel(ref, "Try")),
         action(" · ", None),

@@ -48,6 +48,7 @@ def _merge_with_only_child(entry: Entry) -> None:
 def _nest_by_path(changes: list[Change]) -> list[Entry]:
     """Nest the changes of objects by path. Unchanged objects appear only as their ancestors."""
     children_at: dict[tuple[str, ...], list[Entry]] = {(): []}
+    # Shorter paths come first, so that a changed parent has its row before its children need one.
     for change in sorted(changes, key=lambda change: change.name.count("/")):
         path = tuple(change.name.split("/", _DEEPEST))
         for depth in range(1, len(path)):

@@ -45,6 +45,7 @@ _FUNCTION_NAME_FIELDS = {
     "NameAttrList.name",
     "NodeDef.op",
 }
+"""The fields that may name a function. `NodeDef.op` does so where a node calls one directly."""
 _OP_NAME_FIELDS = {
     "SavedConstant.operation",
     "NodeDef.input",
@@ -238,6 +239,7 @@ class FieldLister:
             and document.checkpoint_objects
             and document.tensors
         ):
+            # A table or an iterator is stored under several keys, and the link goes to the first.
             key = document.checkpoint_objects.stored_under(value)[0]
             return TensorRef(key) if key in document.tensors else None
         if qualified_name == "AssetFileDef.filename":

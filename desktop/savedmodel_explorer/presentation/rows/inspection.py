@@ -171,6 +171,7 @@ class _Inspector:
             if info.kind == ObjectKind.ASSET and asset and asset.path:
                 self.result.preview = preview_of(document, asset.path)
         elif not graph.stored and message is not None:
+            # In a tree that was made up from names, a node's message is its op in the graph.
             self._add_op_context(OpRef(TOP_LEVEL, info.name))
         self._add_relatives(node)
         if (config := graph.config(node)) is not None:
@@ -242,6 +243,7 @@ class _Inspector:
         if layer := network.find(path):
             self.result.entries += leads.layer_facts(network, layer, path)
             self._add_section("settings", leads.setting_facts(layer))
+            # The empty path is the whole model, whose `weights` would be those of every layer.
             shown = layer.weights if path else layer.own_weights
             self._add_section("weights", leads.weight_facts(shown, layer.name))
 
@@ -355,6 +357,7 @@ class _Inspector:
         document = self.document
         stamp = self.document.contents.get(path) or files.stamp_of(path)
         self.result.subtitle = f"file   {size_text(stamp.size) if stamp else 'missing'}"
+        # The title is the file's path in the model's folder, and a `Part` is named by that path.
         if path == document.graph_file and document.meta:
             self.result.entries += self._field_entries(document.model)
         elif self.result.title == Part.FINGERPRINT:

@@ -183,6 +183,7 @@ class LayerTable:
 
     def _rows_in(self, row: LayerRow, folds: bool) -> list[LayerRow]:
         if row.fold:
+            # A fold is no level of the path: its layers are siblings of the first one.
             return [self._row(part, row.path[:-1], row.depth + 1) for part in row.fold.parts]
         pieces = self._pieces(row.layer, folds) if row.layer.layers else ()
         return [self._row(piece, row.path, row.depth + 1) for piece in pieces]

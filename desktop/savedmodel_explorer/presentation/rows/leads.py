@@ -84,6 +84,7 @@ def layer_facts(network: Network, layer: Layer, path: tuple[str, ...]) -> list[E
 def _is_plain_setting(name: str, value: object) -> bool:
     if value is None or isinstance(value, dict):
         return False
+    # A model's `input_layers` and `output_layers` are its wiring, and not settings.
     return not _BACKGROUND_SETTING.fullmatch(name) and not name.endswith("_layers")
 
 

@@ -32,6 +32,7 @@ def marks(document: Document, report: Report) -> Marks:
             continue
         for item in finding.evidence:
             node = _node_of(document, item.ref) if item.ref else None
+            # The climb ends below the root, or at an unattached node, whose parent is -1.
             while node is not None and node > ROOT and node not in found:
                 found[node] = finding.severity, finding.message
                 node = document.tree.parent[node]

@@ -40,6 +40,7 @@ class ObjectTree:
 
     def is_group(self, row: TreeRow) -> bool:
         """Return whether this is the row that gathers the unattached objects."""
+        # An edge in a damaged file may point at node -1 too, but its row is a link.
         return row.node == ORPHANS and not row.is_link
 
     def _shown_edges(self, node: int) -> Sequence[Edge]:
