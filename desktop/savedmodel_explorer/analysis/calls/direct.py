@@ -71,6 +71,7 @@ def direct_snippet(document: Document) -> str:
             lines.insert(1, "import tensorflow as tf")
         arguments = arrays[0] if len(arrays) == 1 else f"[{', '.join(arrays)}]"
         config = LayerConfig(document.objects.config(ROOT))
+        # A model that was built on a dict of inputs is called with the same keys.
         if as_dict(config.settings.get("input_layers")):
             ends = config.ends("input_layers")
             pairs = (f"{end.key!r}: {array}" for end, array in zip(ends, arrays, strict=False))

@@ -96,6 +96,7 @@ def parse_expression(text: str, seed: int = 0) -> Any:
     """Build the value of a literal or an allowed NumPy call. `seed` is for random calls."""
     try:
         return _build_value(ast.parse(text.strip(), mode="eval").body, np.random.default_rng(seed))
+    # Only the limit on the number of elements raises this.
     except ExplorerError:
         raise wrong_call(f"{text!r} is too large", "Use a smaller shape.") from None
     except (
@@ -114,6 +115,7 @@ def parse_expression(text: str, seed: int = 0) -> Any:
 
 
 def _fill_feature(slot: "messages.Feature", name: str, values: Any) -> None:
+    # A value that is no list gets the kind None, which leads to the error below.
     kinds = {type(value) for value in values} if isinstance(values, list) else {None}
     if kinds <= {str, bytes}:
         encoded = (value.encode() if isinstance(value, str) else value for value in values)

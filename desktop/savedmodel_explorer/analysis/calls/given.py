@@ -84,6 +84,7 @@ def _assignments(text: str) -> list[tuple[str, str]]:
 
 def values_of_flags(files: str, expressions: str, examples: str) -> dict[str, Any]:
     """Read the text of --inputs, --input_exprs and --input_examples."""
+    # A path that exists is taken whole, since it may have "=" or ";" in it.
     paths = [(ANY_INPUT, files)] if os.path.exists(files) else _assignments(files)
     return {
         **{key: Path(text) for key, text in paths},

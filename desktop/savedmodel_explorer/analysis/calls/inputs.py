@@ -48,6 +48,7 @@ class Feeds:
     examples: list[str] = field(default_factory=list)
     """The names of the examples, where they came from files or lines."""
     pictures: list[Array] = field(default_factory=list)
+    """Small RGB copies of the first images, to show beside the answers."""
     is_batch: bool = False
     """Whether a file or folder gave examples that stand alone, and may be sent a few at a time."""
 
@@ -278,6 +279,7 @@ def feeds(call: Call, given: Given, may_split: bool = False) -> Feeds:
         reader.read(key, value)
     made = reader.feeds
     for sample in call.inputs:
+        # Apart from strings, the dtypes without a size are those such as resource and variant.
         if not dtypes.item_size(sample.dtype) and sample.dtype != "string":
             raise wrong_call(
                 f"The input {sample.key} is a {sample.dtype}", "Only Python code can feed it."
@@ -300,6 +302,7 @@ def feeds(call: Call, given: Given, may_split: bool = False) -> Feeds:
             sent_at_once = array[:1]
         if not dtypes.accepts(sample.declared, sent_at_once.shape):
             raise wrong_call(f"The input {sample.key} has the shape {shape_text(array.shape)}", fix)
+    # NumPy refuses a negative seed.
     rng = None if given.seed is None else np.random.default_rng(abs(given.seed))
     others = list(made.arrays.values())
     for sample in call.inputs:

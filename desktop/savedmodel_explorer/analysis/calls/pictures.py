@@ -75,6 +75,7 @@ def _open_upright(path: Path, mode: str, changes: list[str]) -> Image.Image:
                     changes.append("turned upright")
                 image = ImageOps.exif_transpose(stored)
                 image.load()
+        # Pillow raises SyntaxError for some damaged files, such as a broken PNG.
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
             cause = "is damaged, too large, or no PNG, JPEG, BMP, GIF, WebP or TIFF image"
             raise ExplorerError("wrong-call", path, cause, "Save it again as a PNG.") from None

@@ -54,6 +54,7 @@ def _why_not_rows(call: Call) -> str:
     sizes = {port.shape[0] for _, port in ports if port.shape}
     if len(sizes) > 1 or sizes == {0} or any(sample.values for sample in call.inputs):
         return "the first dimensions differ"
+    # A server demands one first dimension of all the outputs, which a single output always meets.
     reach = call.document.reach_of(signature.key) if len(signature.outputs) > 1 else None
     if reach and any(reach.ops(_CHANGING_ROWS.fullmatch)):
         return "the outputs may get first dimensions of their own"
@@ -99,6 +100,7 @@ def json_value(sample: SampleInput) -> Any:
 def _feature_element(value: Any) -> Any:
     if isinstance(value, bytes):
         return json_string(value, binary=False)
+    # Standard JSON has no NaN or Inf, which a feature may have as its default.
     return value if math.isfinite(value) else 0.0
 
 

@@ -91,6 +91,7 @@ def input_roles(document: Document, signature: Signature) -> dict[str, InputRole
             lookups.append((lookup, step.inputs[1]))
     for condition in conditions:
         for role, through in feeding(condition):
+            # The input must be the flag itself, and not data from which the flag is taken.
             if through <= {"Cast", "LogicalNot", "Squeeze"}:
                 role.is_condition = True
     # The table with the fewest rows comes last, so it is the one that a role keeps.

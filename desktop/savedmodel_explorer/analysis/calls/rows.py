@@ -141,6 +141,7 @@ class Rows:
         """Give all columns to one input, in the order in which they stand."""
         is_text = sample.dtype == "string"
         if is_text:
+            # Any cell could be an example, so only the input's own name marks a header.
             has_header = self.header == [sample.key]
         else:
             has_header = not any(map(_is_number, self.header))

@@ -79,6 +79,7 @@ def _start_child(words: list[str], folder: str, log: Any) -> "subprocess.Popen[b
 
 
 def _has_tensorflow(python: str) -> bool:
+    # `python -c` imports from its working folder, so that folder is an empty one.
     with tempfile.TemporaryDirectory() as empty:
         try:
             child = _start_child([python, "-c", _PROBE], empty, subprocess.DEVNULL)
@@ -98,6 +99,7 @@ def find_python(named: str = "") -> str:
             )
             raise ExplorerError("no-tensorflow", Path(path), cause, _GET_TENSORFLOW)
         return path
+    # A relative entry of PATH would run a program from wherever the user happens to be.
     for folder in filter(os.path.isabs, os.get_exec_path(processes.outside_environment())):
         candidate = shutil.which("python3", path=folder) or shutil.which("python", path=folder)
         if candidate and _has_tensorflow(candidate):

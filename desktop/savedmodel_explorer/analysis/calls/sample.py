@@ -42,6 +42,7 @@ class SampleInput:
     """Whether the input holds the indices of a sparse value, and so cannot be random."""
     role: InputRole = field(default_factory=InputRole)
     examples: ExampleInput | None = None
+    """The features that the graph parses, if the input takes serialized tf.Examples."""
 
     @property
     def fill(self) -> int:

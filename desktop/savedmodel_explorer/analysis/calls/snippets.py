@@ -222,6 +222,7 @@ def python(call: Call) -> str:
         return _python_in_a_session(call, why)
     document = call.document
     folder, unpack = _locate_on_disk(call)
+    # Only the loader for a session can clear the devices of a TensorFlow 1 graph.
     if document.meta and not document.objects.stored:
         devices = {op.device for op in document.meta.graph_def.node}
         if any(is_foreign(device, in_function=False) for device in devices):
@@ -235,6 +236,7 @@ def python(call: Call) -> str:
                 "values": f"tf.zeros([0], tf.{dtypes.base_dtype(port.dtype)})",
                 "dense_shape": f"tf.constant({shape}, tf.int64)",
             }
+            # A loaded signature takes a sparse input as three dense arguments.
             values |= {f"{key}_{part}": code for part, code in parts.items()}
     packages = set(map(package_of, foreign_types(document)))
     needs_tags = len(document.model.meta_graphs) > 1 or not document.tags
@@ -300,6 +302,7 @@ def saved_model_cli(call: Call) -> str:
         )
     for i, sample in enumerate(large):
         if sample.dtype == "string":
+            # An array of objects would be pickled, so the strings are empty ones of fixed width.
             dtype = "S1"
         elif sample.dtype in _NUMPY_TYPES:
             dtype = sample.dtype

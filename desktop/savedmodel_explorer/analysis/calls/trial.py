@@ -9,6 +9,7 @@ from savedmodel_explorer.analysis.calls.sample import Call, sample_call
 from savedmodel_explorer.model.document import Document
 
 Differences = dict[str, dict[str, Any]]
+"""A description and any figures for each output that differs, by its key."""
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Trial:
     result: run.RunResult
     feeds: inputs.Feeds
     between_runs: Differences | None = None
+    """This and `against_other` are None if not asked for, and empty if no output differs."""
     against_other: Differences | None = None
 
     @property
@@ -55,6 +57,7 @@ def try_out(call: Call, options: Options) -> Trial:
     """Run a call in TensorFlow, and compare it with a second run or another model if asked."""
     feeds = inputs.feeds(call, options.given)
     other = sample_call(options.other, call.signature.key) if options.other else None
+    # The other model gets the very same arrays, checked against its own signature.
     other_feeds = inputs.feeds(other, Given(dict(feeds.arrays))).arrays if other else {}
     python = run.find_python(options.python)
     repeats = 2 if options.twice else 1

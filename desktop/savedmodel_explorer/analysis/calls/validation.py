@@ -87,6 +87,7 @@ def _element_fault(sample: SampleInput, value: Any) -> str:
         wanted = (int,)
     else:
         wanted = (int, float)
+    # isinstance would take true and false for integers.
     if type(value) not in wanted:
         return f"is {_describe_value(value)}, and must be {sample.dtype}"
     low, high = _INTEGER_RANGES.get(sample.dtype, _INT32_RANGE)
@@ -109,6 +110,7 @@ def _shape_of_lists(value: Any) -> list[int]:
 
 def _content_fault(sample: SampleInput, parts: Sequence[tuple[str, Any]], shape: list[int]) -> str:
     """Describe the first list that departs from `shape` or element that is unfit, or return ""."""
+    # Items go onto the stack in reverse, so that they come off in the order of the body.
     pending = [(where, value, 0) for where, value in reversed(parts)]
     while pending:
         where, value, depth = pending.pop()

@@ -22,10 +22,12 @@ def warmup_record(call: Call) -> bytes:
     # A folder's name may not be valid Unicode, which protobuf refuses.
     request.model_spec.name = name.encode(errors="replace").decode()
     request.model_spec.signature_name = call.signature.key
+    # A model with a signature has a meta graph, so the empty one is only for mypy.
     meta = call.document.meta or messages.MetaGraphDef()
     for sample in call.inputs:
         tensor = request.inputs[sample.key]
         tensor.dtype = meta.signature_def[call.signature.key].inputs[sample.key].dtype
+        # This stores the shape even if it has no dimensions, as a scalar's has none.
         tensor.tensor_shape.SetInParent()
         for size in sample.shape:
             tensor.tensor_shape.dim.add(size=size)

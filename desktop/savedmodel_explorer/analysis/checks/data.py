@@ -64,6 +64,7 @@ def _look_at(tensor: Tensor) -> _Anomalies:
         repeats = tensor.size - stored.size
         return _Anomalies(head.nan + repeats * fill.nan, head.inf + repeats * fill.inf)
     for block in tensor.blocks():
+        # Such a block has no NaN or Inf, and is read only for its checksum.
         if not inexact:
             continue
         if bounds := finite_range(block):
@@ -88,6 +89,7 @@ def _find_sound_pieces(pieces: Iterable[Tensor]) -> set[Tensor]:
             by_dtype = read_run(run)
         except ExplorerError:
             continue
+        # A checksum in the run has failed.
         if not by_dtype:
             continue
         inexact = [array for dtype, array in by_dtype.items() if dtypes.is_inexact(dtype)]
@@ -112,6 +114,7 @@ def _describe_damage(path: Path, failed: list[ShardTensor], all_in_file: list[Sh
     expected = max(piece.offset + piece.nbytes for piece in all_in_file)
     with files.opened(path) as file:
         size = file.stamp.size
+        # A transfer in text mode adds bytes, such as a CR before each LF.
         if size > expected:
             head = file.read(0, min(size, _SAMPLE_BYTES))
             if mangled := damage.text_transfer(head, least_signs=1):
@@ -180,6 +183,7 @@ def _report_failed_checksums(
         # A short file whose readable part fails as well was not cut: it is another file.
         disproved = (Code.SHARD_TRUNCATED, FileRef(failed[0].shard.path))
         earlier[:] = [other for other in earlier if (other.code, other.ref) != disproved]
+    # A finding with this fix has already blamed a transfer in text mode.
     if not any(other.fix == damage.COPY_AS_BINARY for other in earlier):
         yield finding
 
@@ -219,6 +223,7 @@ def values(context: Context) -> Iterator[Finding]:
     for piece in pieces:
         if piece in sound:
             continue
+        # `readable.shards` and `readable.lfs_pointers` report why such a piece cannot be read.
         if piece.problem():
             skipped += 1
             continue

@@ -80,6 +80,7 @@ def cpu_kernels(context: Context) -> Iterator[Finding]:
         return
     is_frozen = document.is_called_directly
     every = uses(document, lacks_cpu_kernel)
+    # A frozen graph has no signatures to go by, so any of its top-level ops may be run.
     needed = [use for use in every if use.entry or (is_frozen and use.op.is_top_level)]
     needed = [use for use in needed if not _is_one_of_several_versions(use.op)]
     if needed:

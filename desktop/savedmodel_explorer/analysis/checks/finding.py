@@ -118,7 +118,10 @@ class Context:
     """What the earlier checks found, so that one cause gives one finding."""
 
     def sound_graph(self) -> Computation | None:
-        """Return the graph, or None where the format has none. Raise NotRun if it is damaged."""
+        """Return the graph, or None where the format has none. Raise NotRun if it is damaged.
+
+        A check that ignores the result calls this only to be stopped by a damaged graph.
+        """
         if self.document.damage(Part.GRAPH) or self.report.has(Code.MODEL_FILE_CORRUPT):
             raise NotRun("the graph file is unreadable")
         return self.document.computation

@@ -109,6 +109,7 @@ def weights_fit(context: Context) -> Iterator[Finding]:
     # A model that was never built has no weights yet.
     if not model.weights and not any(known.shape for known in network.inputs.values()):
         return
+    # Inside these layers the stored order did not place the weights, so their total is checked.
     by_name = [layer for layer in model.layers if layer.node in document.objects.placed_by_name]
     misfits: list[Evidence] = []
     for layer in by_name:

@@ -57,6 +57,7 @@ def _debug_info_is_stale(document: Document) -> bool:
     # A key is op@function, and the function is "" for a top-level op.
     keys = [*info.traces, *info.name_to_trace_id]
     functions = {key.rpartition("@")[2] for key in keys if "@" in key}
+    # It is stale if it names functions and the graph has none of them.
     return any(functions) and functions.isdisjoint(computation.positions)
 
 

@@ -29,6 +29,7 @@ _HOUR_SECONDS = 3600
 _DAY_SECONDS = 86400
 _LARGE_GRAPH_BYTES = 1_500_000
 """A graph file above this size is hashed in a child process."""
+# These findings show that the files changed, so a wrong fingerprint would add nothing.
 _ALREADY_EXPLAINED = (
     Code.VARIABLES_MISMATCH,
     Code.DANGLING_NODE_ID,
@@ -173,6 +174,7 @@ def fingerprint(context: Context) -> Iterator[Finding]:
     except NotRun as reason:
         context.report.not_run["fingerprint of the graph"] = str(reason)
     if changed:
+        # The index holds the checksum of each tensor, so it stands for the weights.
         if changed == [index]:
             message = "The weights are not those that were exported with this graph."
         elif len(changed) == 1:

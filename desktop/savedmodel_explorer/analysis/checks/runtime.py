@@ -37,6 +37,7 @@ def _find_lacking_ops(document: Document, release: Release) -> dict[str, OpUse]:
             found.setdefault(kind, use)
             continue
         for name in release.lacking_attributes(kind) & set(use.op.node.attr):
+            # A release that ignores the attribute gives the same answer if it is at its default.
             at_default = use.op.node.attr[name] == defaults.get((kind, name))
             if not (at_default and release.ignores_unknown_attributes):
                 found.setdefault(f"{kind}.{name}", use)
@@ -55,6 +56,7 @@ def _objections_by_text(document: Document, release: KerasRelease) -> dict[str, 
 def _keras_runtime(context: Context, version: str) -> Iterator[Finding]:
     """Report what a version of Keras refuses, by the tables of the nearest releases."""
     below, above = keras_around(version)
+    # A version that lies between two tables may accept what only the older one refuses.
     certain = _objections_by_text(context.document, above)
     possible = _objections_by_text(context.document, below)
     wanted, tabled = op_table.version_numbers(version), op_table.version_numbers(above.name)

@@ -41,6 +41,7 @@ def readable(context: Context) -> Iterator[Finding]:
             if name.endswith(".json"):
                 read_json(member)
         except ExplorerError as error:
+            # A raised error holds the frames that it passed, and its copy does not.
             errors.setdefault(error.file, error.copy())
     for problem in errors.values():
         if problem.code != Code.LFS_POINTER:
@@ -65,6 +66,7 @@ def _block_counts(document: Document) -> set[int]:
         if not match:
             continue
         list_name, number = match.groups()
+        # A task's head and a LoRA adapter are no blocks of the backbone.
         if not list_name.startswith(("task/", "lora/")):
             lists[list_name].add(number)
     counts = [len(members) for members in lists.values()]

@@ -31,6 +31,7 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
     bare = graph.nodes[node].bare_concrete_function
     trace = graph.concrete_functions.get(bare.concrete_function_name)
     ports = (*signature.inputs.values(), *signature.outputs.values())
+    # A sparse or composite port is several tensors, so the halves do not pair one for one.
     if trace is None or any(port.parts for port in ports):
         return
     keywords = bare.argument_keywords
@@ -49,6 +50,7 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
         # All the outputs come from one call, so its inputs are compared only at the first.
         if position == 0:
             fed = {view.output_named(port.name): key for key, port in signature.inputs.items()}
+            # The call has more inputs than keywords, because its captures follow its arguments.
             for keyword, op_output in zip(keywords, call.inputs, strict=False):
                 served_key = fed.get(op_output)
                 if keyword in signature.inputs and served_key not in (None, keyword):

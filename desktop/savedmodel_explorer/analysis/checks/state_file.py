@@ -22,6 +22,7 @@ def _last_part(path: str) -> str:
 def _leads_into(folder: Path, named: str) -> bool:
     """Say whether a path from the state file, as this system reads it, is right in `folder`."""
     as_written = folder / named
+    # realpath raises on a NUL. The names differ for a Windows path that is read on another system.
     if "\0" in named or as_written.name != _last_part(named):
         return False
     return os.path.realpath(as_written.parent) == os.path.realpath(folder)

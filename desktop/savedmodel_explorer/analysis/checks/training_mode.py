@@ -122,6 +122,7 @@ class _TrainingJudge:
             mask_readers += self._steps_after(mask, ("Cast", "Identity"))
         if not any(step.kind == "Mul" or step.kind in _SELECTIONS for step in mask_readers):
             return False
+        # The rate is among the other operands of the steps that scale and compare the draw.
         rates: list[Tensor] = []
         for step in later:
             if step is not draw:
@@ -155,6 +156,8 @@ class _TrainingJudge:
         """Say whether a step waits for the Switch of a TensorFlow 1 branch, and not of a loop."""
 
         def waited_for(current: Step) -> list[Step]:
+            # A Merge ends an earlier branch. An assignment is followed through it, since it
+            # stores the statistics that its branch chose.
             is_past_branch = current.kind == "Merge" and step.kind not in _ASSIGNMENTS
             return [] if is_past_branch else [*self._sources(current), *current.controls]
 

@@ -57,6 +57,7 @@ def unrestored(context: Context) -> Iterator[Finding]:
     accesses = _accesses(flows, served) if unfilled else {}
     found: dict[str, Evidence] = {}
     for op in unfilled:
+        # A variable that a signature also writes may get its value in that way.
         if accesses.get(op.ref) == {"read"}:
             name = resource_name(op)
             found.setdefault(name, Evidence(f"{served.first_run(op)} reads {name}", op.ref))

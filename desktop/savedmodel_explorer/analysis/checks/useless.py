@@ -86,6 +86,7 @@ def _variances(document: Document) -> Iterator[Weight]:
         if own_name == "moving_variance":
             yield weight
         elif slash and own_name == "variance":
+            # Only a mean and a count beside it mark this as a Normalization layer's variance.
             siblings = {f"{layer_path}/{other}" for other in ("mean", "count")}
             if siblings <= names:
                 yield weight
@@ -101,6 +102,7 @@ def negative_variance(context: Context) -> Iterator[Finding]:
     evidence = []
     for weight in _variances(document):
         if weight.key in tensors and weight.elements and "float" in weight.dtype:
+            # The key is in `tensors`, so `or ""` is only for mypy.
             least = min(float(block.min()) for block in tensors[weight.key or ""].blocks())
             if least < -_ROUNDING:
                 evidence.append(

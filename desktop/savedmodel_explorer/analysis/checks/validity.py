@@ -36,6 +36,7 @@ def valid_ops(context: Context) -> Iterator[Finding]:
         for position, fault in op_faults(body, body.op_positions):
             name = body.names[position]
             evidence.append(Evidence(f"The op {name} {fault}", OpRef(function, name)))
+    # An absent name or a cycle can make ops look faulty, and is reported as the cause.
     if evidence and not context.report.has(Code.DANGLING_NAME, Code.CYCLIC_GRAPH):
         message = f"{summarize_evidence(evidence)}, so TensorFlow refuses it."
         yield Finding(Code.INVALID_OP, message, evidence)

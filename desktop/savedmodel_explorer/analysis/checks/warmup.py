@@ -37,6 +37,7 @@ def _record_fault(document: Document, log: "messages.PredictionLog") -> str:
     kind = log.WhichOneof("log_type")
     if kind in ("session_run_log", "predict_streamed_log"):
         return f"is a {kind}, which a server refuses"
+    # A server skips an empty log, and a multi-inference request is not checked here.
     if kind not in ("predict_log", "classify_log", "regress_log"):
         return ""
     request = getattr(log, kind).request

@@ -80,6 +80,7 @@ def check_path(
             from savedmodel_explorer.analysis.converting.converters import conversions
 
             report.conversions = conversions(checked.document, report.lets_python_load, converters)
+        # This comes last, so that an ignored finding still counts for the converters.
         report.findings = [finding for finding in report.findings if finding.code not in ignored]
         yield checked
 
@@ -90,6 +91,7 @@ def _check_each(
     try:
         where = locate(path)
     except ExplorerError as error:
+        # Damage, or a limit that was met, becomes a finding. Any other error is raised.
         if error.code not in (*CODES, GAVE_UP):
             raise
         yield unreadable(Location(ModelKind.FOLDER, as_path(path)), error)
@@ -102,6 +104,7 @@ def _check_each(
             checked.report.findings.append(_ignored_by_servers(where))
         checked.report.findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
         yield checked
+        # What lies beside an export, or beside a model that was named outright, is not checked.
         if where.kind == ModelKind.SAVED_MODEL or where.path == as_path(path):
             return
     else:
@@ -160,6 +163,7 @@ def _version_findings(where: Location) -> Iterator[Finding]:
         misnamed = list(filter(_is_misnamed, where.others))
     yield from map(_ignored_by_servers, misnamed)
     for model in models:
+        # Two spellings of one number are neighbours, and the one that a server takes is second.
         for lost, kept in pairwise(model.versions):
             if lost.number == kept.number and not kept.ignored:
                 lost_name, kept_name = lost.location.path.name, kept.location.path.name

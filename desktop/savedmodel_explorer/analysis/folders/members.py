@@ -15,6 +15,7 @@ class VersionState(StrEnum):
     """What a server does with a version folder."""
 
     IDLE = ""
+    """A server passes over it for another version, or the member is no version at all."""
     SERVED = "served"
     IGNORED = "ignored"
 
@@ -33,6 +34,7 @@ class Member:
     """The version before this one, of those that a server does not ignore."""
     size: int | None = None
     written: float = 0
+    """When its newest file was written, in Unix seconds. It is 0 until `measure` has run."""
     writer: str = ""
     """The version of TensorFlow that wrote the model."""
 

@@ -27,6 +27,7 @@ def _list_loaded_versions(policy: "messages.ModelConfig.Policy", numbers: list[i
         return list(policy.specific.versions)
     if policy.HasField("all"):
         return numbers
+    # With no policy or no count, a server loads the one latest version.
     latest_count = policy.latest.num_versions or 1
     return numbers[-latest_count:]
 

@@ -69,6 +69,7 @@ class Remedy(StrEnum):
     CUSTOM_OBJECT = "custom object"
     PACKAGE = "package"
     UNSAFE = "unsafe"
+    """load_model needs safe_mode=False."""
     ABSENT_FILE = "absent file"
     DROP = "drop"
     """`edit --fix` can leave the cause out, which changes nothing else."""
@@ -84,6 +85,7 @@ class Objection:
     """The class, function or argument that is refused."""
     layer: tuple[str, ...] = ()
     is_custom: bool = False
+    """Whether it concerns the author's own code, or a package such as tensorflow_hub."""
     package: Package | None = None
 
 
@@ -146,6 +148,7 @@ class Judge:
             if part.key == "pruning_schedule":
                 continue
             for objection in self._judge_part(part):
+                # With compile=False, Keras never reads what the model was compiled with.
                 remedy = Remedy.NO_COMPILE if part.is_training else objection.remedy
                 objections.append(replace(objection, remedy=remedy, layer=part.layer))
         return objections
@@ -168,6 +171,7 @@ class Judge:
             for key in _NAMED_IN_TRAINING:
                 yield from self._judge_training_names(_strings(entry.get(key)))
         has_stored_code = bool(list(stored_code(entry)))
+        # Keras 2 has a safe mode only for its .keras format.
         has_safe_mode = self.is_keras_3 or not self.is_legacy
         if has_stored_code and has_safe_mode:
             yield Objection("safe mode refuses the code of a Lambda", Remedy.UNSAFE)
@@ -298,6 +302,7 @@ class Judge:
 
     def _judge_package(self, package: Package, settings: dict[str, Any]) -> Iterator[Objection]:
         name = package.name
+        # The known packages that need a scope, Hub and tfmot, are built on Keras 2.
         if self.is_keras_3 and package.scope:
             yield Objection(f"it needs {name}, which works only with tf-keras", name=name)
             return

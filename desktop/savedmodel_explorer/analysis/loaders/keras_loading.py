@@ -133,6 +133,7 @@ def keras_file_loading(document: Document, file: KerasFile, release: KerasReleas
     # Keras 2 knows HDF5 by its content.
     if not file.proper_name or (release.generation == 2 and file.form == KerasForm.HDF5):
         return _judge_loading(document, release, repr(path))
+    # "copy" is the variable that the code below sets to the path of a renamed copy.
     renamed = _judge_loading(document, release, "copy")
     why = "; ".join(filter(None, ("the suffix does not fit the content", renamed.why)))
     # The copy goes into a new folder, so that it replaces no file.

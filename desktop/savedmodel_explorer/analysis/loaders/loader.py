@@ -23,6 +23,7 @@ LOADER_TITLES = {
 
 
 MENDABLE = "it takes a mended copy"
+"""The words in a reason which say that the loader would take the copy from `edit --fix`."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Loading:
     """Whether the plain call works, or None where that cannot be told."""
     why: str = ""
     needs: tuple[str, ...] = ()
+    """The packages, custom objects, ops or types that must be at hand for the model to load."""
     code: str = ""
     applies: bool = True
     """Whether the loader is meant for this kind of file."""

@@ -37,6 +37,7 @@ def _failure(findings: Iterable[Finding], loader: Stops = Stops.EVERY_LOADER) ->
     for finding in findings:
         if finding.code.stops in (loader, Stops.EVERY_LOADER):
             return Loading(False, finding.message.removesuffix("."), is_finding=True)
+        # A reader gave up on one of the files, so whether the model loads is unknown.
         if finding.code == Code.NOT_CHECKED and finding.files:
             return Loading(None, finding.message.removesuffix("."), is_finding=True)
     return None
@@ -55,6 +56,7 @@ def _with_libraries(document: Document, loading: Loading, in_session: bool = Fal
     has_top_level_op = any(use.op.is_top_level for group in groups.values() for use in group)
     # A session looks up an op inside a function only when it runs that function.
     is_needed_at_load = not in_session or has_top_level_op
+    # An empty line means that no import is known for some op, so no working code can be given.
     code = "\n".join([*imports, loading.code]) if all(imports) else ""
     why = "; ".join(filter(None, (loading.why, f"it needs the ops of {listed(needs)}")))
     if in_session and set(needs) <= set(IN_THE_SERVER):
@@ -207,6 +209,7 @@ def loaders_of(document: Document, report: Report) -> dict[LoaderName, Loading]:
     answers = dict.fromkeys(
         LoaderName, Loading(False, f"a {what} is not a SavedModel", applies=False)
     )
+    # A bare graph under a SavedModel's name can still be imported into a session.
     findings = [finding for finding in report.findings if finding.code != Code.NOT_A_SAVED_MODEL]
     failure = _failure(findings)
     if document.publisher:

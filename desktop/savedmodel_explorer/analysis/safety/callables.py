@@ -104,6 +104,7 @@ def _name_risk(module: str, name: str) -> RiskKind | None:
 def suspect_callable(entry: dict[str, Any]) -> Suspect | None:
     """Judge one serialized class or function. None means that it is harmless."""
     module = entry.get("module")
+    # Without a module, the name is only looked up among Keras's and the author's own objects.
     if not isinstance(module, str) or not module:
         return None
     suspects = []
@@ -140,6 +141,7 @@ def _symbol_risk(symbol: str) -> RiskKind | None:
 def suspect_op_layer(class_name: str, settings: dict[str, Any]) -> Suspect | None:
     """Judge what a layer that wraps one TensorFlow call, such as TFOpLambda, calls."""
     member = str(settings.get("method_name") or settings.get("attr_name") or "")
+    # A private member, such as __class__, can lead from a tensor to any Python object.
     if member.startswith("_"):
         return Suspect(RiskKind.RUNS_CODE, member)
     if class_name in ("InstanceMethod", "InstanceProperty"):

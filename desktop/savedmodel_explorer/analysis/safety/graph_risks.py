@@ -34,6 +34,7 @@ _MOST_TARGETS = 8
 
 def _path_origins(paths: Paths, op: Op, effect: Effect, at_load: bool) -> list[PathOrigin]:
     """List where the paths that an op takes, as inputs or as attributes, can come from."""
+    # The op has no path of its own. A reader, for one, takes its files from a queue.
     if not effect.positions:
         return [PathOrigin(PathSource.COMPUTED)]
     origins: list[PathOrigin] = []

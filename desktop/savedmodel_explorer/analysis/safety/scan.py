@@ -77,6 +77,7 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
     scan.unscanned = files_with_code(where.path) if where.is_folder else []
     for graph in graphs or [document]:
         own = [*config_risks(graph), *_graph_risks(graph, denied)]
+        # A ref is looked up in `document`, so one into another graph is dropped.
         if graph is not document:
             label = f"tags {','.join(graph.tags)}" if len(graphs) > 1 else graph.graph_file.name
             own = [replace(risk, where=f"{label}: {risk.where}", ref=None) for risk in own]
@@ -88,6 +89,7 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
         parts.append(Part.TENSORS)
     risks += map(unread, document.problems(*parts))
     beside = Path(f"{document.location.path}.meta")
+    # A .meta file beside the checkpoint that gave no graph must not pass as harmless.
     if document.holds_only_values and not graphs and os.path.lexists(beside):
         risks.append(Risk(RiskKind.OPAQUE, When.LOAD, beside.name, "This graph was not read."))
     left_out = 0 if every else len(document.model.meta_graphs) - len(graphs)

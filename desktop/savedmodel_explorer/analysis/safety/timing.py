@@ -78,6 +78,7 @@ class Routes:
             yield Route(When.LOAD, "init op")
         if self._default_init.first_run(op):
             yield Route(When.LOAD, "default initializers")
+        # The signatures come before the init op, so the first key tells whether any runs the op.
         if keys and keys[0] != INIT_KEY:
             yield Route(When.CALL, keys[0])
 
