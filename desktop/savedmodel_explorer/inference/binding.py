@@ -52,6 +52,7 @@ def _kernel_settings(step: Step) -> dict[str, Any]:
     """Read the attributes that the kernel takes. Text is decoded, unless it wants bytes."""
     settings = {}
     for name, parameter in keywords_of(KERNELS[step.kind]).items():
+        # The keyword `resource` is no attribute. It names the variable or table of the op.
         value = resource_name(step.op) if name == "resource" else step.attribute(name)
         wants_bytes = parameter.annotation in (bytes, list[bytes])
         if not wants_bytes:
@@ -78,6 +79,7 @@ def obstacles_in(step: Step) -> Iterator[str]:
     known = keywords_of(function)
     implied = _implied_attributes(step.kind)
     for name, value in step.op.node.attr.items():
+        # A leading underscore marks TensorFlow's own annotations, such as _output_shapes.
         if name.startswith("_") or name in known or name in implied or name in _HINTS:
             continue
         default = op_table.default_of(step.kind, name)
@@ -139,6 +141,7 @@ def bind(step: Step) -> Bound:
         and not outputs[0].count_attribute
         and kind not in _ALWAYS_GIVING_SEQUENCES
     )
+    # These ops hand on, store or reinterpret their input, so its type must stay as it is.
     keeps_half_floats = kind in ("Identity", "IdentityN", "Bitcast") or "Assign" in kind
 
     def run(inputs: Sequence[Value], state: State) -> Sequence[Value]:
@@ -151,9 +154,11 @@ def bind(step: Step) -> Bound:
             inputs = [_widen_half_floats(x) for x in inputs]
         result = function(*inputs, state=state) if needs_state else function(*inputs)
         results = (result,) if is_single else result
+        # A kernel may give more than an older version of its op declares, as for FusedBatchNorm.
         return [as_type(value, dtype) for value, dtype in zip(results, types, strict=False)]
 
     if kind == "Const":
+        # A constant is decoded on first use, and kept for later calls and rounds of a loop.
         constant = lru_cache(1)(lambda: run((), State()))
         return lambda inputs, state: constant()
     return run

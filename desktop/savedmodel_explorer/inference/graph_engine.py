@@ -135,6 +135,7 @@ class GraphEngine:
         steps: list[Step] = []
         while True:
             needed_fillers = [step for step in fillers if self._fills(step, needed)]
+            # `needed` only grows, so the search is over once a round finds no more fillers.
             if len(needed_fillers) <= len(roots):
                 return steps
             roots = needed_fillers
@@ -178,6 +179,7 @@ class GraphEngine:
     def _restored_values(self, step: Step, inputs: Sequence[Value]) -> list[Stored]:
         """Return the outputs of a restore op, whose inputs are a path, keys and slice specs."""
         keys = np.ravel(inputs[1]).tolist()
+        # The oldest restore op takes one key and no slice spec. An empty spec means the whole.
         specs = np.ravel(inputs[2]).tolist() if len(inputs) > 2 else [b""]
         names = (key.decode(errors="surrogateescape") for key in keys)
         return [
@@ -192,6 +194,7 @@ class GraphEngine:
 
     def _bind(self, step: Step) -> Bound:
         if step.inlined:
+            # The callee's own steps are in the flow, and they do the work.
             return lambda inputs, state: ()
         if step.kind in LOOP_OPS:
             return partial(self._loop, step.attribute("cond"), step.attribute("body"))
@@ -246,6 +249,7 @@ class GraphEngine:
             if step in known and step.kind != "ReadVariableOp":
                 continue
             try:
+                # The file path of a restore op is never computed, so None stands in for it.
                 inputs = [
                     known[source][output] if source in known else None
                     for source, output in step.inputs

@@ -160,6 +160,7 @@ class KerasEngine:
             path = "/".join(self._paths.get(layer, ()))
             raise failure_in(f"{path} ({layer.class_name})", error) from None
         jobs.step(1)
+        # The outermost model has no path, and is not reported as a layer.
         if self._watch and layer in self._paths:
             self._watch(layer, flattened(result))
         return result
@@ -201,6 +202,7 @@ class KerasEngine:
         if function is None:
             return self._call_stored_op(config, arguments)
         options = dict(operation_options(config, function, options))
+        # An operation that names its own type, as a cast does, keeps the type that it gives.
         float_dtype = None if "dtype" in options else _widest_float_dtype([arguments, options])
         result = function(
             *mapped(_widen_half_floats, arguments), **mapped(_widen_half_floats, options)
@@ -254,6 +256,7 @@ class KerasEngine:
             result = x[..., 0]
         wants_text = config.dtype == "string"
         is_text = x.dtype == object
+        # Text is never cast to numbers, nor numbers to text.
         if config.dtype and wants_text == is_text:
             result = result.astype(dtypes.numpy_dtype(config.dtype), copy=False)
         self.set_mask(result, self.mask_of(x))

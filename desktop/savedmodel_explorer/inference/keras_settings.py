@@ -65,6 +65,7 @@ def settings_of(config: LayerConfig, is_keras_3: bool) -> dict[str, Any]:
         elif name in known and name.endswith("activation"):
             settings[name] = activation_named(value, is_keras_3)
         elif name in known:
+            # Only stored constants need filling in here, so `str` stands in for the fetch.
             settings[name] = value if name in _PASSED_AS_STORED else filled(value, str)
     return settings
 
@@ -94,6 +95,7 @@ def step_of(config: LayerConfig) -> Step:
 
 def _stored_calls(config: LayerConfig) -> Iterator[tuple[list[Any], dict[str, Any]]]:
     for node in as_list(config.entry.get("inbound_nodes")):
+        # Nothing has been computed yet, so `str` puts a text in place of each tensor.
         yield call_arguments(node, str, config.is_op)
 
 
@@ -142,6 +144,7 @@ def _quantization_obstacles(config: LayerConfig) -> Iterator[str]:
 def _setting_obstacles(config: LayerConfig, is_keras_3: bool) -> Iterator[str]:
     function = LAYERS[config.kind].function
     parameters = parameters_of(function)
+    # A function with **any_settings is for a layer whose settings do nothing at inference.
     to_check = {} if "any_settings" in parameters else config.settings
     for stored_name, value in to_check.items():
         name = _KERAS_1_NAMES.get(stored_name, stored_name)
@@ -164,6 +167,7 @@ def is_training_in(config: LayerConfig) -> bool:
 
 
 def _differs_in_training(config: LayerConfig) -> bool:
+    # Keras runs a frozen batch normalization in inference mode, even with training=True.
     if config.kind.endswith("BatchNormalization") and not config.is_trainable:
         return False
     has_dropout = config.settings.get("dropout") or config.settings.get("recurrent_dropout")

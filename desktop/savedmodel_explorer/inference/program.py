@@ -179,6 +179,7 @@ class Program:
         first_round_only = [
             step for step in loop.routing_steps("Enter") if not step.attribute("is_constant")
         ]
+        # The back edges are dead in the first round, so each Merge takes the value of its Enter.
         values.update(dict.fromkeys(back_edges, None))
         exits: Values = dict.fromkeys(loop.routing_steps("Exit"), None)
         skipped: set[Step] = set()

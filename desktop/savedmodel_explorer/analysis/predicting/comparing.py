@@ -106,6 +106,7 @@ def compare(
         cause = f"The other model takes {listed(taken)}, and this one {listed(feeds)}"
         raise wrong_call(cause, "Compare models that take the same inputs.")
     given = Given({theirs: feeds[ours] for ours, theirs in input_keys.items()})
+    # A graph without layers reports its ops, which are then paired with ours of the same path.
     pairs = _paired_paths(layers, other.layers or layers)
     our_path_of = {theirs: ours for ours, theirs in pairs if ours in layers}
     errors: dict[LayerPath, tuple[LayerPath, float | None]] = {}

@@ -124,6 +124,7 @@ def _confirm_call(source: Runner, copy: Runner, pairs: Correspondence) -> Confir
             for source_input, shape in changed.values()
         }
     except ValueError:
+        # `shapes.merged` raises this where the old and the new shape disagree.
         return unconfirmed("It runs, but no input suits both it and its source.")
     return _compare_values(source, copy, pairs, _feeds_with(source.call, common))
 

@@ -11,6 +11,7 @@ _VERDICTS_WORST_FIRST = (False, None, True)
 class Correspondence(NamedTuple):
     """One call of a copy, paired with the call of its source that must give the same."""
 
+    # These two are the keys of signatures. None stands for the default call of the model.
     source_key: str | None
     copy_key: str | None
     inputs: dict[str, str]

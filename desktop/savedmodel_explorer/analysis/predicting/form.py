@@ -37,6 +37,7 @@ class InputForm(NamedTuple):
 
 def _sample_beside(document: Document) -> Path | None:
     own = document.location.folder
+    # A SavedModel is a folder, so a file beside it lies in the parent folder.
     folders = (own, own.parent) if document.owns_its_folder else (own,)
     for folder in folders:
         for suffix in SUFFIXES:

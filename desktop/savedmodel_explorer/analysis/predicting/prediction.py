@@ -47,7 +47,9 @@ class Question:
     """Whether statistics are kept for every layer."""
     kept_layer: str | None = None
     """The path of a layer whose values are kept too."""
+    # A second model, which is run on the same inputs and compared with the first.
     other: Source | None = None
+    # A file of class names, which is used in place of any that come with the model.
     labels: Path | None = None
     checks_health: bool = True
 
@@ -126,6 +128,7 @@ class Classes(NamedTuple):
     labels: list[str]
     are_named: bool
     """False where the labels are only the classes' numbers."""
+    # A `Meaning`, such as probabilities or logits, or None if the kind of score is unknown.
     meaning: str | None
 
 
@@ -135,6 +138,7 @@ class Prediction:
 
     outputs: dict[str, Tensor]
     notes: list[str] = field(default_factory=list)
+    # The names of the examples, where they came from files or lines.
     examples: list[str] = field(default_factory=list)
     pictures: list[Array] = field(default_factory=list)
     """The first images as they were sent, in RGB bytes."""
@@ -167,7 +171,10 @@ def predict(question: Question, caps: child_calls.Caps = DEFAULT_CAPS) -> Predic
 def compute_within(
     work: str, question: Any, model: Source, caps: child_calls.Caps = DEFAULT_CAPS
 ) -> Any:
-    """Compute in a worker process, which is ended at a cap or when the job is cancelled."""
+    """Compute in a worker process, which is ended at a cap or when the job is cancelled.
+
+    `work` names a function that `base/child_side.py` lists. `model` is only named in errors.
+    """
     try:
         return child_calls.ask_within(work, question, caps)
     except TimeoutError:

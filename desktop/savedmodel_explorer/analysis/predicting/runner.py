@@ -101,6 +101,7 @@ class _GraphRunner:
                     watch(path, _layer_arrays(layer, known))
 
         def watch_ops(step: Step, outputs: Sequence[Value]) -> None:
+            # Here `fed` holds the steps that depend on an input, so weights are left out.
             if step in self._flow.fed and step.kind != "Identity":
                 watch((step.path,), _arrays(outputs))
 

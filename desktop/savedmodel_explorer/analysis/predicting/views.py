@@ -79,6 +79,7 @@ def shown_as(prediction: Prediction, key: str, example: int) -> Shown:
     tensor = prediction.outputs[key]
     if prediction.classes and prediction.classes.output == key:
         return Shown(Form.CLASSES)
+    # An item size of 0 marks values that are not numbers, such as strings.
     if not dtypes.item_size(tensor.dtype) or len(tensor.shape) < 2 or not tensor.size:
         return Shown(Form.TABLE)
     index = min(example, tensor.shape[0] - 1)

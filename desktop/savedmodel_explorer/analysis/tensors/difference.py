@@ -29,6 +29,7 @@ class Difference(Tensor):
         import numpy as np
 
         with np.errstate(all="ignore"):
+            # The difference of two arrays without axes is a NumPy scalar, and not an array.
             return np.asarray(_widened(self.new.read(region)) - _widened(self.old.read(region)))
 
     def blocks(self) -> Iterator[Array]:

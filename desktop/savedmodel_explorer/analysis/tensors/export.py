@@ -47,6 +47,7 @@ def _write_npy(tensor: Tensor, stream: IO[bytes]) -> None:
     dtype = _portable_dtype(tensor)
     header = {"descr": dtype.str, "fortran_order": False, "shape": tensor.shape}
     np.lib.format.write_array_header_1_0(stream, header)
+    # Strings are padded to the longest, which can swell a block, so it is converted in pieces.
     step = max(1, 4 * BLOCK_BYTES // dtype.itemsize)
     for block in tensor.blocks():
         for start in range(0, block.size, step):
@@ -61,6 +62,7 @@ def _write_csv(tensor: Tensor, stream: IO[bytes]) -> None:
         out = []
         for value in jobs.each(block):
             text = cell_text(value)
+            # An empty string is quoted, since alone in its row it would be a blank line.
             if not text or any(mark in text for mark in _MARKS_TO_QUOTE):
                 text = '"' + text.replace('"', '""') + '"'
             column = (column + 1) % width
@@ -82,6 +84,7 @@ def _write_npz(tensors: Sequence[Tensor], stream: IO[bytes]) -> None:
             while name in taken:
                 name += "_"
             taken.add(name)
+            # A streamed member can pass 2 GiB only if ZIP64 is chosen before it is written.
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 _write_npy(tensor, member)
 
@@ -119,6 +122,7 @@ def _write_safetensors(
             cause = f"{tensor.key} is a {tensor.dtype}, which safetensors cannot hold"
             raise wrong_call(cause, "Export it to .npz.")
     jobs.begin(f"Writing {path.name}", sum(tensor.nbytes for tensor in tensors))
+    # The specs hold only addresses, so this dict must keep the arrays alive until the write.
     arrays = {key_name(document, tensor.key): tensor.array() for tensor in tensors}
     described = {
         name: safetensors.TensorSpec(

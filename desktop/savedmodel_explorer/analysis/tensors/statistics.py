@@ -68,6 +68,7 @@ def finite_range(block: Array) -> tuple[float, float] | None:
     if block.itemsize == 2 and block.dtype.name in _HALF_TYPES:
         # NumPy is slow on half-width floats, whose bits sort as their magnitudes do.
         bits = (block.view(np.uint16) & _HALF_MAGNITUDE_BITS).max(keepdims=True)
+        # These bound the magnitudes, so the lower one is 0 even if some values are negative.
         low, high = 0.0, float(as_real(bits.view(block.dtype))[0])
     else:
         values = block if block.dtype in (np.float32, np.float64) else as_real(block)
@@ -114,6 +115,7 @@ class Accumulator:
             values = values[finite]
         result.count += block.size
         if values.size:
+            # Large integers are rounded in float64, so their extremes come from the block itself.
             exact = block if block.dtype.kind in "iu" else values
             low, high = exact.min().item(), exact.max().item()
             result.min = low if result.min is None else min(result.min, low)
@@ -162,6 +164,7 @@ class Accumulator:
         # The means are halved so that their difference cannot overflow.
         between = (mean / 2 - old_mean / 2) * (2 * math.sqrt(old_share * new_share))
         result.std = math.hypot(old_std * math.sqrt(old_share), std * math.sqrt(new_share), between)
+        # Weighing two equal means could round the result away from both.
         result.mean = mean if mean == old_mean else old_mean * old_share + mean * new_share
         self._finite_count = total
 
@@ -205,6 +208,7 @@ def histogram(tensor: Tensor, known: Statistics) -> tuple[Array, Array]:
         positions -= low
         positions *= bins / (high - low)
         counts += np.bincount(positions.astype(np.intp).clip(0, bins - 1), minlength=bins)
+    # An outer edge may overflow when it is doubled again, and then becomes the largest float.
     with np.errstate(over="ignore"):
         return counts, np.nan_to_num(np.linspace(low, high, bins + 1) * 2)
 

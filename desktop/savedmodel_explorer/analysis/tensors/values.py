@@ -73,6 +73,7 @@ def _parse_slice(text: str) -> slice:
 def parse_slices(text: str, shape: tuple[int, ...]) -> Region:
     """Parse NumPy-style indexes, such as "0, :, 10:20", into a region of a shape."""
     parts = [part.strip() for part in text.strip().strip("[]").split(",")]
+    # An empty text, or a trailing comma, leaves an empty last part.
     if not parts[-1]:
         parts = parts[:-1]
     if "..." in parts:
@@ -105,6 +106,7 @@ def slice_parts(region: Region, shape: tuple[int, ...]) -> list[str]:
             return ":"
         if len(axis) == 1:
             return str(axis[0])
+        # A range that runs down through 0 stops below zero, which a slice would count from the end.
         stop = "" if axis.stop < 0 else axis.stop
         return f"{axis.start}:{stop}:{axis.step}".removesuffix(":1")
 

@@ -37,6 +37,7 @@ def selu(x: Value) -> Value:
 
 def softmax(x: Value, axis: Any = -1) -> Value:
     """Turn scores into shares that add up to 1 along an axis, or several."""
+    # Without `initial`, NumPy refuses the maximum of an empty axis.
     powers = x - x.max(axis, keepdims=True, initial=-np.inf)
     np.exp(powers, out=powers)
     powers /= powers.sum(axis, keepdims=True)
@@ -109,6 +110,7 @@ _ELEMENT_WISE: dict[str, Function] = {
     "Xlog1py": lambda x, y: np.where(x == 0, 0, x * np.log1p(y)),
     "SquaredDifference": lambda x, y: np.square(x - y),
     "Complex": lambda real, imaginary: real + 1j * imaginary,
+    # TensorFlow clamps a shift to the width of the type, and NumPy does not.
     "LeftShift": lambda x, y: x << np.clip(y, 0, 8 * x.itemsize - 1),
     "RightShift": lambda x, y: x >> np.clip(y, 0, 8 * x.itemsize - 1),
     "AddN AccumulateNV2": lambda *terms: reduce(np.add, terms),
@@ -328,6 +330,7 @@ def fake_quantized(
     zero = np.clip(np.floor(first - low / step + 0.5), first, last)
     start, end = (first - zero) * step, (last - zero) * step
     rounded = np.floor((np.clip(x, start, end) - start) * per_step + 0.5) * step + start
+    # For a range from 0 to 0, TensorFlow gives zeros where the arithmetic above gives NaN.
     return np.where((low == 0) & (high == 0), 0, rounded)
 
 

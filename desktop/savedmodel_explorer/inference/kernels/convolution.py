@@ -36,6 +36,7 @@ def _window(
     return Window(
         sizes,
         strides=_spatial(strides, data_format),
+        # A pooling op has no dilations.
         dilations=_spatial(dilations, data_format) or [1] * len(sizes),
         padding=widths if padding == "EXPLICIT" else padding,
     )
@@ -202,6 +203,7 @@ def _batch_norm(
         offset.reshape(shape),
         epsilon,
     )
+    # This is the last output of FusedBatchNormV3, which only the op's gradient reads.
     reserved_space = np.zeros(())
     return result, *running, center, variance, reserved_space
 
@@ -262,6 +264,7 @@ def _lstm(
     use_peephole: bool,
 ) -> Value:
     results = np.zeros((_LSTM_CELL_OUTPUTS, len(x), *output.shape), x.dtype)
+    # These are views of `results`, so they show what each step writes there.
     _, memories, *_, outputs = results
     for step in range(int(length)):
         results[:, step] = _lstm_cell(

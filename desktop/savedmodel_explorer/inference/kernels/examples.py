@@ -43,6 +43,7 @@ def _dense(
         require(all(len(row) % count == 0 for row in rows), f"{name} has a partial step")
         rows = [row + [default.item()] * (longest - len(row)) for row in rows]
         return np.array(rows, kind).reshape(len(rows), longest // count, *sizes)
+    # An empty default is how the op marks a required feature.
     require(default.size or None not in column, f"the feature {name} is required")
     rows = [default.ravel().tolist() if row is None else row for row in column]
     require(all(len(row) == count for row in rows), f"the feature {name} must have {count} values")

@@ -51,6 +51,7 @@ def _cubic_taps(size: int, wanted: int, align_corners: bool, half_pixel: bool) -
     around = np.arange(-1, 3)
     share = np.rint((sources - np.floor(sources)) * _CUBIC_STEPS) / _CUBIC_STEPS
     positions = np.floor(sources)[:, None] + around
+    # TensorFlow changes the filter, and its handling of the border, with half_pixel_centers.
     weights = _keys_cubic(np.abs(around - share[:, None]), a=-0.5 if half_pixel else -0.75)
     if half_pixel:
         is_inside = (positions >= 0) & (positions < size)
@@ -110,6 +111,7 @@ def _nearest(
     for axis, (length, wanted) in enumerate(_lengths_by_axis(x, size), 1):
         sources = _sources(length, wanted, align_corners, half_pixel=False)
         if half_pixel_centers:
+            # Unlike the other methods, this one does not take the half pixel off again.
             sources = (np.arange(wanted, dtype=np.float32) + 0.5) * np.float32(length / wanted)
         positions = np.floor(sources + 0.5 if align_corners else sources).astype(int)
         x = np.take(x, np.minimum(positions, length - 1), axis)
@@ -179,6 +181,7 @@ def resize(x: Value, size: Value, method: str, antialias: bool = False) -> Value
         return _nearest(x, size, half_pixel_centers=True)
     if method == "area" or (method in ("bilinear", "bicubic") and not antialias):
         return KERNELS[f"Resize{method.title()}"](x, size, half_pixel_centers=True)
+    # The name is typed as Value because mypy cannot tell that it is a Filter.
     name: Value = {"bilinear": "triangle", "bicubic": "keyscubic"}.get(method, method)
     scales = np.divide(size, x.shape[1:3])
     return _scale(x, size, scales, shifts=(0, 0), kernel_type=name, antialias=antialias)
@@ -317,6 +320,7 @@ def _decode(
             if image.format == "JPEG":
                 note = "Its JPEG is decoded by Pillow, so a pixel may be a few levels off."
                 state.notes[note] = None
+            # With `channels` of 0, the op keeps as many channels as the file has.
             is_convertible_palette = image.mode == "P" and channels != 0
             if image.mode not in _PILLOW_MODES.values() and not is_convertible_palette:
                 raise Unsupported(f"an image of the mode {image.mode}")

@@ -98,6 +98,7 @@ def sliced(x: Value, begin: Value, sizes: Value) -> Value:
 @kernel("XlaDynamicUpdateSlice")
 def _with_block(x: Value, block: Value, begin: Value) -> Value:
     result = x.copy()
+    # XLA moves a block that would stick out back inside the tensor.
     firsts = np.clip(begin, 0, np.subtract(x.shape, block.shape))
     axes = zip(firsts, block.shape, strict=True)
     result[tuple(slice(first, first + size) for first, size in axes)] = block
@@ -131,6 +132,7 @@ def _coordinate_index(shape: tuple[int, ...], indices: Value) -> tuple[Value, ..
 @kernel("GatherNd")
 def gather_nd(x: Value, indices: Value) -> Value:
     """Pick the elements or slices whose coordinates lie along the last axis of `indices`."""
+    # Coordinates of length 0 each pick the whole tensor.
     if not indices.shape[-1]:
         return np.broadcast_to(x, (*indices.shape[:-1], *x.shape))
     return x[_coordinate_index(x.shape, indices)]
@@ -230,6 +232,7 @@ def top_k(x: Value, count: Value, *, sorted: bool = True) -> Value:
 def _is_in_top(scores: Value, targets: Value, count: Value) -> Value:
     target_scores = gather(scores, targets, 1, batch_dims=1)
     better_counts = (scores > target_scores[:, None]).sum(1)
+    # TensorFlow answers False for a row that holds NaN or infinity.
     return (better_counts < count) & np.isfinite(scores).all(1)
 
 
@@ -255,6 +258,7 @@ def counted_rows(
     require(values.min(initial=0) >= 0, "it cannot count a negative value")
     _, bins = shape
     kept = values < bins
+    # Empty weights mean that each value counts as 1.
     kept_weights = weights[kept] if weights.size and not is_binary else None
     flat_bins = (rows * bins + values)[kept]
     counts = np.bincount(flat_bins, kept_weights, minlength=math.prod(shape)).reshape(shape)
@@ -276,6 +280,7 @@ def _count(x: Value, size: Value, weights: Value, *, binary_output: bool) -> Val
 def by_segment(name: str, x: Value, segments: Value, count: int, empty: Any = None) -> Value:
     """Reduce the rows of each segment. `empty` is what a segment without rows gets."""
     require(segments.max(initial=-1) < count, "a segment is out of range")
+    # TensorFlow drops the rows whose segment is negative.
     x, segments = x[segments >= 0], segments[segments >= 0]
     limits: Any = np.iinfo(x.dtype) if x.dtype.kind in "iu" else np.finfo(x.dtype)
     starts = {

@@ -74,6 +74,7 @@ class TensorList:
 
     def with_item(self, index: int, value: Value) -> "TensorList":
         """Return a version with one element set, which shares the storage where it can."""
+        # Each write to the shared storage adds one entry, so their count is the newest version.
         is_newest = self.version == len(self.storage.written_in)
         if self.item(index) is not None or not is_newest:
             items = self.items

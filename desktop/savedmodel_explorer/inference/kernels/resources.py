@@ -102,6 +102,7 @@ KERNELS.update(
 
 @kernel("ResourceGather")
 def _gather_rows(variable: Variable, indices: Value, *, batch_dims: int) -> Value:
+    # The op has no axis of its own. It gathers along the first one after the batch axes.
     return gather(variable.value, indices, batch_dims, batch_dims=batch_dims)
 
 

@@ -98,6 +98,7 @@ def _bitcast(x: Value, *, type: str) -> Value:
 
 @kernel("Squeeze")
 def _squeeze(x: Value, *, squeeze_dims: list[int]) -> Value:
+    # An empty list means every axis of size 1, which NumPy spells as None.
     return x.squeeze(tuple(squeeze_dims) or None)
 
 

@@ -148,6 +148,7 @@ def _ragged_to_dense(
         if kind != "FIRST_DIM_SIZE"
     ]
     needed = [outer, *(np.bincount(rows).max(initial=0) for rows in levels), *values.shape[1:]]
+    # A size of -1 takes what the values need, and a lone -1 does so for every axis.
     sizes = np.where(np.ravel(shape) < 0, needed, np.ravel(shape))
     indexed_axes = len(levels) + 1
     if tuple(sizes[indexed_axes:]) != values.shape[1:]:

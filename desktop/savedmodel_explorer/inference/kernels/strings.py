@@ -168,6 +168,7 @@ def as_sparse(rows: Sequence[Sequence[Any]]) -> Value:
 @kernel("StringSplitV2")
 def _split(x: Value, separator: Value, *, maxsplit: int) -> Value:
     require(x.ndim == 1, "it takes a vector of strings")
+    # In TensorFlow, an empty separator means white space, and a maxsplit of 0 means no limit.
     rows = [text.split(separator.item() or None, maxsplit or -1) for text in x]
     if maxsplit > 0:
         # After the last split at white space, TensorFlow keeps the rest even if it is empty.
@@ -180,6 +181,7 @@ def _split(x: Value, separator: Value, *, maxsplit: int) -> Value:
 @kernel("StringSplit")
 def _split_at_any(x: Value, delimiters: Value, *, skip_empty: bool) -> Value:
     def pieces(text: bytes) -> list[bytes]:
+        # Without delimiters each byte is a piece. An empty text has no pieces in either case.
         if not delimiters.item() or not text:
             return [bytes([byte]) for byte in text]
         parts = re.split(b"[%s]" % re.escape(delimiters.item()), text)
@@ -247,6 +249,7 @@ def as_text(x: Value, *, precision: int = -1) -> Value:
         return each_text(lambda number: b"%.*f" % (decimals, number), x)
     if x.dtype == object:
         return x
+    # TensorFlow writes booleans as "true" and "false".
     return each_text(lambda number: str(number).lower().encode(), x)
 
 

@@ -2,6 +2,8 @@
 
 The engine casts each result to the type that the op declares, and computes half-width floats
 in float32. A kernel that has the keyword `state` is given the state of the run.
+A keyword that a kernel never reads is there to accept that attribute, which could otherwise be
+refused. Where its type is a Literal, only the listed values are accepted.
 """
 
 from collections.abc import Callable

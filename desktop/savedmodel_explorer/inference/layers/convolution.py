@@ -61,6 +61,7 @@ def _convolution(
         window = window_of(values, kernel_size, strides, dilation_rate, padding)
         if run.kind.startswith("Conv"):
             kernel = run.weight("kernel", "W")
+            # Keras 1 stores a Conv1D's kernel with a spare axis of 1, which the reshape drops.
             return windows.convolve(
                 values, kernel.reshape(*window.sizes, *kernel.shape[-2:]), window
             )

@@ -80,6 +80,7 @@ def _embedding(
     logit_soft_cap: float | None = None,
 ) -> Value:
     if reverse:
+        # In reverse, `ids` holds hidden states, which are projected onto the vocabulary.
         weights = run.weight("embeddings").T if tie_weights else run.weight("reverse_embeddings")
         logits = matmul(ids, weights)
         return np.tanh(logits / logit_soft_cap) * logit_soft_cap if logit_soft_cap else logits
@@ -122,6 +123,7 @@ def _relu(
 def _leaky_relu(
     run: Run, x: Value, *, alpha: float = 0.3, negative_slope: float | None = None
 ) -> Value:
+    # Keras 2 calls the slope `alpha`, and Keras 3 calls it `negative_slope`.
     return arithmetic.leaky_relu(x, alpha=alpha if negative_slope is None else negative_slope)
 
 

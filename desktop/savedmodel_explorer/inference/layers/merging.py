@@ -88,4 +88,5 @@ def _dot(run: Run, inputs: list[Value], *, axes: Any, normalize: bool = False) -
         operands.append(unit_length(x, axis) if normalize else x)
     kept = "".join(spelling[1:].replace("y", "") for spelling in spellings)
     result = einsum(*operands, equation=f"{','.join(spellings)}->z{kept}")
+    # Keras gives the product of two batches of vectors the shape (batch, 1).
     return result if kept else result[:, None]

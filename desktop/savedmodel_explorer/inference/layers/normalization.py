@@ -71,6 +71,7 @@ def _layer_normalization(
 ) -> Value:
     axes = _axes(x, axis)
     if rms_scaling:
+        # Despite the name of the setting, Keras uses the variance here, and not the mean square.
         scaled = x / np.sqrt(x.var(axes, keepdims=True) + epsilon)
         return scaled * _shaped_along(x, axes, run.weight("gamma"))
     gamma, beta = _gamma_and_beta(run, x, axes, scale, center)

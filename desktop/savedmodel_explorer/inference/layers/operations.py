@@ -65,6 +65,7 @@ def _binary(function: Function, x: Value, y: Value) -> Value:
 
 def _reduced(function: Function, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
     result = np.asarray(function(x, _axes(axis), keepdims=keepdims))
+    # NumPy widens the sum or the product of small integers, and TensorFlow does not.
     return result.astype(x.dtype) if x.dtype.kind == result.dtype.kind else result
 
 
@@ -233,6 +234,7 @@ def operation_of(config: LayerConfig) -> Function | None:
     bare_name = _NAMESPACE.sub("", name, count=1).removeprefix("reduce_")
     key = bare_name.replace("_", "").lower()
     key = _OTHER_NAMES.get(key, key)
+    # Keras 2 wraps an op in a layer that names its function. Keras 3 has a class for each op.
     is_keras_2 = "function" in config.settings
     if config.class_name in ("InstanceMethod", "InstanceProperty"):
         return None

@@ -76,6 +76,7 @@ def _crop(run: Run, x: Value, *, height: int, width: int, data_format: DataForma
     def crop(batch: Value) -> Value:
         if run.kind == "CenterCrop" and batch.shape[1] >= height and batch.shape[2] >= width:
             return _center_crop(batch, height, width)
+        # Keras resizes an image that is too small, as Keras 2's RandomCrop does at any inference.
         return images.resize(_cropped_to_aspect(batch, height, width), (height, width), "bilinear")
 
     if run.kind == "RandomCrop" and run.is_keras_3:

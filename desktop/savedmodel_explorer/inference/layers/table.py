@@ -1,4 +1,8 @@
-"""Register layer functions. Each takes a Run, the call's tensors, and its settings by keyword."""
+"""Register layer functions. Each takes a Run, the call's tensors, and its settings by keyword.
+
+A keyword that a function never reads is there to accept that setting, which could otherwise be
+refused. Where its type is a Literal, only the listed values are accepted.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -94,7 +98,10 @@ class Run:
         return [x.astype(np.float32) if x.dtype.name.endswith("float16") else x for x in values]
 
     def weight(self, *names: str) -> Value:
-        """Return the first weight that has one of these names."""
+        """Return the first weight that has one of these names.
+
+        Releases of Keras name some weights differently: a kernel is "W" in Keras 1.
+        """
         for name in names:
             if values := self.weights(name):
                 return values[0]

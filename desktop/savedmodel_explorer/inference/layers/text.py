@@ -67,8 +67,10 @@ def _look_up_tokens(
         ids[str(mask_token).encode()] = 0 if mask_has_id else _DROPPED
 
     def id_of(token: Any) -> int:
+        # TextVectorization pads its rows with None in the modes that count tokens.
         if token is None:
             return _DROPPED
+        # The vocabulary of an IntegerLookup is held as text too.
         known = ids.get(token if isinstance(token, bytes) else b"%d" % token)
         if known is not None:
             return known
