@@ -30,6 +30,7 @@ available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.module
 
 Another frozen program that merely uses the Python API would not know --child-call.
 """
+# The worker whose first short call `ask` may reuse. `sharing_calls_with` sets it.
 _shared_worker: "ContextVar[Stream | None]" = ContextVar("sharing", default=None)
 
 
@@ -155,6 +156,7 @@ def ask(work: Callable[[Any], T], question: Any, seconds: float) -> T:
             # A child deletes the question when it begins the work.
             if child.returncode != child_side.NO_ANSWER and not Path(folder, "question").exists():
                 raise ChildFailed(has_ended and processes.has_crashed(child))
+    # No child could start, or the work raised in it. Here its error can reach the caller.
     return work(question)
 
 
@@ -194,6 +196,7 @@ class Stream:
         # The stack unwinds in reverse: kill the child, wait for it, and remove its folder.
         cleanup.callback(self._child.wait)
         cleanup.callback(self._child.kill)
+        # This runs once: when it is called, when this object is freed, or at exit.
         self.close = weakref.finalize(self, cleanup.close)
         self._listener = _Listener(self._folder, self._child)
         self._answers_taken = 0

@@ -107,6 +107,7 @@ def _prepare_process(name: str, folder: Path, seconds: float | None) -> None:
     os.environ["TMPDIR"] = str(folder)
     if not _MODULES[name].startswith("analysis.predicting"):
         # NumPy would start a thread for each core, which takes longer than some calls do.
+        # Only predicting multiplies enough to need those threads.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if sys.platform == "win32":
         return
@@ -125,6 +126,7 @@ def serve(words: list[str]) -> int:
         name, folder, *optional_words = words
         own_folder = Path(folder)
         _is_long_call = bool(optional_words)
+        # A stream is given seconds too, so here it counts as a long call.
         seconds = float(optional_words[0]) if _is_long_call else None
         _prepare_process(name, own_folder, seconds)
         job = _reporting_job(own_folder / "progress") if _is_long_call else jobs.Job()

@@ -30,6 +30,7 @@ class once(Generic[T]):
         self.__doc__ = compute.__doc__
 
     def __get__(self, owner: object, kind: type | None = None) -> T:
+        # The value goes into the owner's __dict__ under this name, so later reads skip __get__.
         return _get_or_compute(owner, self._compute.__name__, self._compute)
 
 

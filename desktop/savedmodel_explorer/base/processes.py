@@ -33,6 +33,7 @@ def outside_environment() -> dict[str, str]:
     if not FROZEN:
         return environment
     bundle = Path(getattr(sys, "_MEIPASS", sys.prefix))
+    # This is PyInstaller's backup. Taking out the bundle's paths below gives the same value.
     environment.pop("LD_LIBRARY_PATH_ORIG", None)
     for name, value in list(environment.items()):
         parts = value.split(os.pathsep)
@@ -55,6 +56,7 @@ def wait_for(
             time.sleep(POLL_SECONDS)
         return child.poll() is not None
     finally:
+        # This also runs when the job is cancelled. It does nothing to a child that has ended.
         child.kill()
         child.wait()
 

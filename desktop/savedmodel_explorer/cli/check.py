@@ -100,5 +100,6 @@ def run(options: Namespace) -> int:
     # The severities are listed worst first.
     failing = SEVERITIES[: SEVERITIES.index(options.fail_on) + 1]
     has_failing_finding = any(finding.severity in failing for finding in findings)
+    # A verdict of None means that it cannot be told, which is no failure.
     a_converter_fails = any(verdict is False for verdict in verdicts)
     return 1 if has_failing_finding or a_converter_fails else 0

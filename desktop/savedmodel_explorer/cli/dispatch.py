@@ -102,6 +102,7 @@ def _run(name: str, words: list[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print JSON")
     with terminal.progress().running():
         status: int = command.run(parser.parse_intermixed_args(words))
+    # Flushing here lets a failure to write be reported, and change the status.
     terminal.write("", flush=True)
     return status
 

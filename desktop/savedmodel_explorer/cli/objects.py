@@ -52,6 +52,7 @@ def run(options: Namespace) -> int:
     """Print the objects, and return 1 if damage left them incomplete."""
     document = common.open_named(common.model_path(options), options)
     problems = document.problems(Part.GRAPH)
+    # Without a stored object graph, the tree is made from the checkpoint or the weights.
     if not (document.meta and document.meta.object_graph_def.nodes):
         problems += document.problems(Part.TENSORS, Part.OBJECTS)
     if options.json:

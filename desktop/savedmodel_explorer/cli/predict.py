@@ -49,6 +49,7 @@ def run(options: Namespace) -> int:
     if options.csv:
         targets.append(options.csv)
     if options.outdir:
+        # The outputs' names are not known yet, so a made-up one tests the folder early.
         targets.append(options.outdir / "output.npy")
     for where in locations:
         for target in targets:

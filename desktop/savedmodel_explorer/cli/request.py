@@ -55,6 +55,7 @@ def run(options: Namespace) -> int:
     if options.json:
         terminal.print_json(answer)
         return 0
+    # A model that no server can take has only the Python snippet.
     terminal.say_lines(answer["snippets"].get(options.format) or answer["snippets"]["python"])
     if options.format in snippets.REST_FORMATS:
         for note in answer["notes"]:

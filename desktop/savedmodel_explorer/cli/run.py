@@ -36,6 +36,7 @@ def run(options: Namespace) -> int:
     models = [document, other] if other else [document]
     for model in models:
         if options.outdir:
+            # The outputs' names are not known yet, so a made-up one tests the folder early.
             guard.require_outside(model.location, options.outdir / "output.npy")
         for code, message in risks(model):
             terminal.warn(f"{code}: {message}")

@@ -86,6 +86,7 @@ def run(options: Namespace) -> int:
         chosen = all_tensors(document)
     shows_values = options.key is not None and not options.out and not options.json
     wants_stats = options.stats or shows_values
+    # The statistics and the hash each read the values once.
     passes = 2 if options.stats and options.hash else 1
     jobs.begin("Reading tensors", sum(tensor.nbytes for tensor in chosen) * passes)
     rows = [named_tensor_json(document, tensor, wants_stats, options.hash) for tensor in chosen]

@@ -68,6 +68,7 @@ def write(text: str, flush: bool = False) -> None:
     try:
         print(text, end="", flush=flush)
     except OSError as error:
+        # Later writes, and the flush at exit, then go nowhere instead of failing again.
         with open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
         # Windows reports a closed pipe as an invalid argument.

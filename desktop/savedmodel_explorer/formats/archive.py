@@ -113,6 +113,7 @@ class _Extractor:
 
     def unzip(self) -> None:
         with zipfile.ZipFile(self._source.stream) as archive:
+            # Every entry is admitted before any is written, so a refused zip writes nothing.
             planned = []
             for entry in exact_names_last(archive.infolist()):
                 if is_encrypted(entry):
@@ -146,12 +147,14 @@ class _Extractor:
         parts = [part for part in _SEPARATOR.split(name) if part not in ("", ".")]
         target = self._folder.joinpath(*parts)
         outside = ".." in parts or _ABSOLUTE_NAME.match(name)
+        # On Windows a later part, such as "D:", can still move the joined path to another drive.
         if outside or not target.is_relative_to(self._folder):
             raise self._refusal(f"has an entry that would land outside its folder ({name})")
         if any(map(files.is_litter, parts)):
             return None
         if not regular:
             raise self._refusal(f"has an entry that is a link or a device ({name})")
+        # A name without parts, such as "./", is the folder itself.
         return target if parts else None
 
     def _write(self, content: IO[bytes], target: Path) -> None:

@@ -105,6 +105,7 @@ def zip_members(path: Path) -> dict[str, Member]:
 
     file_entries = [entry for entry in archive.zip_entries(path) if not entry.is_dir()]
     entries = archive.exact_names_last(file_entries)
+    # A compress_type of 0 means stored. An encrypted zip goes to `unpack` to be refused.
     if any(entry.compress_type or archive.is_encrypted(entry) for entry in entries):
         unpacked = archive.unpack(path, FileKind.ZIP)
         members = folder_members(unpacked.folder, files.files_below(unpacked.folder))

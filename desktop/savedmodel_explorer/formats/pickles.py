@@ -41,6 +41,7 @@ def _is_text_pickle(head: bytes) -> bool:
             if opcode.name == "STOP":
                 is_last_byte = position == len(head.rstrip()) - 1
                 return is_last_byte and len(names) > 2
+    # A bad escape in a quoted string gives this warning, which is raised if warnings are errors.
     except (ValueError, DeprecationWarning):
         pass
     # The STOP of a long pickle lies beyond the head.

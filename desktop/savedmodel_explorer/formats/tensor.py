@@ -93,6 +93,7 @@ def _count_elements(dtype: str, shape: tuple[int, ...]) -> int | None:
     is_impossible = dtype.startswith(("unknown_", "invalid")) or dtype.endswith("_ref")
     if is_impossible or any(size < 0 for size in shape):
         return None
+    # An empty axis must not hide the vast size of another from the limit.
     return math.prod(size or 1 for size in shape)
 
 
@@ -205,6 +206,7 @@ class ArrayTensor(Tensor):
         self._values = values
 
     def _read(self, region: Region) -> Array:
+        # A scalar has the empty region, and indexing with () would give an item, not an array.
         return self._values[as_slices(region)] if region else self._values
 
 

@@ -28,6 +28,7 @@ class TextLayout(NamedTuple):
     size: int = -1
     """How many lines the table takes, or -1 for every line."""
     delimiter: bytes = b"\t"
+    # The number that LINE_NUMBER gives to the first line.
     offset: int = 0
 
 

@@ -86,6 +86,7 @@ class CheckpointFolder:
             self.state_problem = error.copy()
             return
         self.state = state
+        # Only CheckpointManager writes timestamps, so that list may be empty.
         stamps = zip(
             state.all_model_checkpoint_paths, state.all_model_checkpoint_timestamps, strict=False
         )
@@ -106,6 +107,7 @@ def checkpoints_in(folder: Path, names: list[str]) -> dict[str, KeptCheckpoint]:
     others = []
     for name in names:
         if name.endswith(".index") and name != ".index":
+            # The index goes first, since `written_at` takes the time of the first file.
             bundles.setdefault(name.removesuffix(".index"), []).insert(0, folder / name)
         elif shard := SHARD_NAME.fullmatch(name):
             bundles.setdefault(shard[1], []).append(folder / name)

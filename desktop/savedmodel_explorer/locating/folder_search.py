@@ -78,6 +78,7 @@ def _single_file_models(folder: Path, names: list[str], has_checkpoints: bool) -
         for name in names
         if name.endswith(_SINGLE_FILE_SUFFIXES)
         and name not in (*GRAPH_FILES, "fingerprint.pb", "keras_metadata.pb")
+        # A .meta file beside checkpoints is the graph of one, and no model of its own.
         and not (has_checkpoints and name.endswith(".meta"))
     ]
     # Several files may lead to one model, and weights go with their architecture.
@@ -112,6 +113,7 @@ def models_below(top: Path) -> Search:
         folder, depth = pending.popleft()
         jobs.step()
         names = files.names_in(folder)
+        # The top folder's own models are left to the caller.
         here = models_directly_in(folder, names) if depth else []
         if any(model.kind == ModelKind.SAVED_MODEL for model in here):
             found.append(here[0])
@@ -144,6 +146,7 @@ def is_repository(top: Path, found: list[Location]) -> bool:
         return True
     if not bases or any(base.parent != top for base in bases):
         return False
+    # Every model must lie at top/MODEL/VERSION, or directly in a MODEL folder that has versions.
     return all(model.folder.parent.parent == top or model.folder in bases for model in found)
 
 

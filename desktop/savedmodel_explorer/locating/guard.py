@@ -33,11 +33,13 @@ def require_outside_path(given: str | os.PathLike[str], target: Path) -> None:
     # Locating a path into an archive would unpack it, and only the archive needs protecting.
     file = next((part for part in (path, *path.parents) if os.path.isfile(part)), None)
     if file and sniff.kind_of_head(files.head_or_nothing(file)) in (FileKind.ZIP, FileKind.TAR):
+        # The archive need not be Keras. This kind protects just the one file.
         require_outside(Location(ModelKind.KERAS, file), target)
         return
     try:
         where = locate(path)
     except ExplorerError:
+        # These kinds are stand-ins: the first protects a whole folder, and the second a file.
         where = Location(
             ModelKind.SAVED_MODEL if os.path.isdir(path) else ModelKind.META_GRAPH, path
         )
@@ -83,6 +85,7 @@ def _contains_any(model: Location, targets: set[Path]) -> bool:
     if model.unpacked or model.is_collection:
         return False
     if export := _export_folder(model):
+        # Each entry is listed too, since it may be a link to a folder that lies elsewhere.
         folders = [export, *(export / name for name in files.names_in(export))]
         inside = any(
             target.is_relative_to(_resolve_links(own)) for own in folders for target in targets

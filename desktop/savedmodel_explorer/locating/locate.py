@@ -49,6 +49,7 @@ def locate(given: str | os.PathLike[str]) -> Location:
         return _locate_folder(path)
     if checkpoint := _checkpoint_named(path):
         return checkpoint
+    # A path that goes on below a file, such as models.zip/export, leads into an archive.
     if archive := next((parent for parent in path.parents if os.path.isfile(parent)), None):
         return _locate_in_archive(archive, path.relative_to(archive))
     return _locate_file(path)
@@ -60,6 +61,7 @@ def _export_around(path: Path) -> Location | None:
     if not (os.path.lexists(path) or is_prefix):
         return None
     for part in (path, *path.parents[:_MOST_LEVELS_BELOW_PART]):
+        # A path with a saved_model.pb of its own is a model, even inside another one.
         if part.name in _PARTS_OF_AN_EXPORT and not os.path.lexists(path / "saved_model.pb"):
             export = search.saved_model_in(part.parent, files.names_in(part.parent))
             if export and export.kind == ModelKind.SAVED_MODEL:
@@ -84,6 +86,7 @@ def _checkpoint_named(path: Path) -> Location | None:
 
 def _locate_folder(folder: Path) -> Location:
     try:
+        # `names_in` gives [] for an unreadable folder, so this call is made for its error.
         os.listdir(folder)
     except OSError as error:
         raise files.os_error(folder, error) from None
@@ -130,6 +133,7 @@ def _no_model_error(folder: Path, names: list[str]) -> ExplorerError:
         kind = sniff.kind_of_head(head)
         if kind in sniff.FOREIGN_KINDS - {FileKind.HTML, FileKind.NUMPY}:
             return sniff.foreign_error(folder / name, kind)
+    # This also holds for a folder that is wholly empty.
     if all(name in _PARTS_OF_AN_EXPORT and not files.names_in(folder / name) for name in names):
         cause = "has no files in it, as when the system has cleared a download cache"
         fix = "Delete the folder, then download the model again."

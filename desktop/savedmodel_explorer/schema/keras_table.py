@@ -73,6 +73,7 @@ def is_stock_class(name: str) -> bool:
 def keras_around(version: str) -> tuple[KerasRelease, KerasRelease]:
     """Give the nearest recorded releases below and above a version of Keras or of TensorFlow."""
     wanted = version_numbers(version) or (0, 0)
+    # A version from 2.16 to below 3 is taken for a TensorFlow that comes with Keras 3.
     if _FIRST_WITH_KERAS_3 <= wanted < (3, 0):
         return newest_keras(3), newest_keras(3)
     major, _ = wanted
@@ -80,6 +81,7 @@ def keras_around(version: str) -> tuple[KerasRelease, KerasRelease]:
         same = [release for release in keras_releases() if release.generation > 2]
     else:
         same = [release for release in keras_releases() if release.generation <= 2]
+    # Every release's name has numbers, so `or wanted` is only for mypy.
     below = [release for release in same if (version_numbers(release.name) or wanted) <= wanted]
     above = [release for release in same if (version_numbers(release.name) or wanted) >= wanted]
     lower = below[-1] if below else above[0]

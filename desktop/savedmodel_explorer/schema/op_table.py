@@ -26,7 +26,9 @@ class Argument(NamedTuple):
     """One input or output of an op."""
 
     name: str
+    # The attribute that gives its type or its list of types, or "" if the type is fixed.
     type_attribute: str
+    # The DataType number of the fixed type, or else of that attribute's default, or else 0.
     default_type: int
     count_attribute: str
     """The attribute that says how many tensors this is, if it is a list."""
@@ -42,6 +44,7 @@ class OpFacts(NamedTuple):
     outputs: list[Argument]
     defaults: dict[str, str]
     """The default of each attribute, as a serialized AttrValue in hexadecimal."""
+    # The attributes that name a function, or a list of functions.
     function_attributes: list[str]
     is_stateful: bool
     has_cpu_kernel: bool
@@ -120,6 +123,7 @@ def releases_around(version: str) -> tuple[Release, Release]:
     wanted = version_numbers(version)
     if wanted is None:
         raise wrong_call(f"{version!r} is not a TensorFlow version", "Give one such as 2.15.")
+    # Every release's name has numbers, so `or wanted` is only for mypy.
     known = [(version_numbers(release.name) or wanted, release) for release in releases()]
     below = [release for numbers, release in known if numbers <= wanted]
     above = [release for numbers, release in known if numbers >= wanted]

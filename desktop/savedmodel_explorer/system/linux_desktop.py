@@ -51,6 +51,7 @@ def _folder_defaults() -> list[str]:
 
 def _edit_defaults(line: str, add: bool) -> None:
     """Add a line to the user's default applications, or remove it."""
+    # The file may be a link, which `replacing` would turn into a plain file.
     path = (config_home() / "mimeapps.list").resolve()
     section = "[Default Applications]"
     text = path.read_text("utf-8", "surrogateescape") if path.exists() else ""
@@ -77,6 +78,7 @@ def _keep_folder_default(before: list[str]) -> list[str]:
         _edit_defaults(f"{FOLDER_TYPE}={before[0]};", add=True)
         with entry.open("a", encoding="utf-8") as stream:
             stream.write(f"{_PINNED}={before[0]}\n")
+    # The desktop is asked again, since the pinning above may or may not have worked.
     if before and FOLDER_ENTRY not in _folder_defaults():
         return []
     entry.unlink()
@@ -107,6 +109,7 @@ def remove() -> list[str]:
     text = entry.read_text("utf-8", "replace") if entry.exists() else ""
     if pinned := re.search(rf"(?m)^{_PINNED}=(.+)$", text):
         _edit_defaults(f"{FOLDER_TYPE}={pinned[1]};", add=False)
+    # Only the names are needed, and they do not depend on the command.
     paths = (data_home() / name for name in share_files([]))
     present = [path for path in paths if path.exists()]
     for path in present:

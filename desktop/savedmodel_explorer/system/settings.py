@@ -52,6 +52,7 @@ class Settings:
     """The user's preferences and recent models, as they are kept between runs."""
 
     theme: str = "system"
+    # The Python with TensorFlow that the user chose for test runs, or "".
     python: str = ""
     recent: list[str] = field(default_factory=list)
     layout: dict[str, str] = field(default_factory=dict)
@@ -60,10 +61,13 @@ class Settings:
     """The models that were open when a window last closed."""
     show_stored: bool = False
     """Whether the tree shows the stored objects, and not the layers."""
+    # Whether the tree also shows Keras's and TensorFlow's bookkeeping.
     show_raw: bool = False
+    # Whether the inspector also lists the fields that a message does not set.
     show_unset: bool = False
 
     def __post_init__(self) -> None:
+        # These two are not fields, so they are never loaded. An unattended window sets read_only.
         self.read_only = False
         self.run_write: Callable[[Callable[[], object]], object] = operator.call
         """The function that runs a write. The window replaces it, so as not to wait for a disk."""

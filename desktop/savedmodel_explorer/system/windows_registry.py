@@ -45,6 +45,7 @@ def _remove_if_empty(path: str, winreg: Any) -> None:
 def remove(winreg: Any) -> list[str]:
     """Delete what `install` wrote, and any key that this leaves empty. List the keys changed."""
     removed = []
+    # The keys do not depend on the command. Children go first, as DeleteKey requires.
     for path, name, _ in reversed(values([])):
         with suppress(FileNotFoundError):
             if path.startswith((_PROGRAM, _FOLDER_VERB)):

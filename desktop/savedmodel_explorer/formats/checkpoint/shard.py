@@ -173,6 +173,7 @@ def small_runs(tensors: Iterable[Tensor]) -> Iterator[list[ShardTensor]]:
     """Group the small, readable tensors of numbers that one read of a block can cover."""
     small: dict[Shard, list[ShardTensor]] = defaultdict(list)
     for tensor in jobs.each(tensors):
+        # The exact type leaves out the subclasses, which hold strings and variants.
         if type(tensor) is ShardTensor and tensor.nbytes <= _SMALL_BYTES and not tensor.problem():
             small[tensor.shard].append(tensor)
     for in_shard in small.values():

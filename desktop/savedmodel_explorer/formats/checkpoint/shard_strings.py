@@ -38,6 +38,7 @@ class StringTensor(ShardTensor):
     """A tensor of byte strings, stored as all the lengths, a checksum, and then the bytes."""
 
     def _size_fits(self) -> bool:
+        # Each element's length takes at least one byte.
         return self.nbytes >= self.size + _CRC_BYTES
 
     def scalar(self) -> bytes:
@@ -101,6 +102,7 @@ class StringTensor(ShardTensor):
                 lengths.append(length)
         except ValueError:
             raise self.checksum_error() from None
+        # A damaged length could overflow the int64 array of bounds.
         if max(lengths) > self.nbytes:
             raise self.checksum_error()
         return lengths, position
@@ -175,6 +177,7 @@ class VariantTensor(ShardTensor):
                     if head[used] == _TYPE_NAME_TAG:
                         name = wire.first_payload(head[used : used + length], _TYPE_NAME_FIELD)
                     names.append(name.decode(errors="replace") or "(empty)")
+                    # The checksum covers the length as eight bytes, though the file has a varint.
                     crc = google_crc32c.extend(crc, length.to_bytes(8, "little"))
                     for offset in range(start, position, BLOCK_BYTES):
                         part = file.read(offset, min(BLOCK_BYTES, position - offset))

@@ -47,6 +47,7 @@ def slice_key(name: bytes, part: "messages.TensorSliceProto") -> bytes:
 def slice_region(part: "messages.TensorSliceProto", shape: Sequence[int]) -> Region:
     """Return the indexes that a slice covers. An extent without a length is the whole axis."""
     axes = []
+    # The ranks differ only in a damaged file, which should still be listed.
     for extent, size in zip(part.extent, shape, strict=False):
         if extent.HasField("length"):
             axes.append(range(extent.start, extent.start + extent.length))
@@ -63,12 +64,14 @@ def _corner(placed_piece: tuple[Region, Tensor]) -> list[int]:
 
 def _any_overlap(regions: list[Region]) -> bool:
     """Say whether two regions share an element."""
+    # An empty range is false, so this drops the regions that have no elements.
     regions = [region for region in regions if all(region)]
     if len(regions) < 2:
         return False
     # A sweep along the axis that is cut most often compares each region with few others.
     axes = range(len(regions[0]))
     swept = max(axes, key=lambda axis: len({r[axis].start for r in regions}), default=None)
+    # Regions without axes each cover the one element of a scalar.
     if swept is None:
         return True
     open_regions: list[Region] = []
@@ -99,6 +102,7 @@ class SlicedTensor(Tensor):
         self.dtype = dtype
         self.shape = shape
         self.file = file
+        # None is a slice that the index lacks. `_pieces_fit` notices the gap that it leaves.
         self.pieces = [(region, piece) for region, piece in pieces if piece is not None]
         self.nbytes = sum(piece.nbytes for _, piece in self.pieces)
         self._record = record

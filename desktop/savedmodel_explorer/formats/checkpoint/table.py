@@ -69,6 +69,7 @@ class Table:
         records: dict[bytes, bytes] = {}
         problem = None
         with files.opened(self.path, self.stamp) as file:
+            # A damaged index may name one block many times, and it is read only once.
             for handle in dict.fromkeys(self._handles.values()):
                 try:
                     records.update(self._read_block(file, handle))

@@ -36,6 +36,7 @@ def _encode_block(records: Sequence[tuple[bytes, bytes]]) -> bytes:
             restarts.append(len(data))
         # The zero says that the key shares no prefix with the one before.
         data += b"\0" + varint(len(key)) + varint(len(value)) + key + value
+    # In LevelDB's format even an empty block has one restart point.
     restarts = restarts or [0]
     return bytes(data) + struct.pack(f"<{len(restarts) + 1}I", *restarts, len(restarts))
 
@@ -113,5 +114,6 @@ def copy_bundle(
         entry = source.entry(old)
         for part in entry.slices:
             records[slices.slice_key(new, part)] = copy(slices.slice_key(old, part))
+        # A sliced tensor's own record only lists its slices, and has no bytes to copy.
         records[new] = entry.SerializeToString() if entry.slices else copy(old, texts.get(key))
     return table_bytes(records)

@@ -130,6 +130,7 @@ class _Lister:
         if not refusal and needed > max(limits.GIB, _MOST_COMPRESSION_RATIO * stored):
             refusal = "storage far smaller than its shape"
         offset = offset if is_plain and stored == needed else None
+        # h5py gives no shape for a null dataspace, which holds no value at all.
         name = "invalid" if shape is None else name
         return DatasetFacts(key, name, shape or (), stored, dtype.str, offset, refusal, outside)
 
@@ -206,6 +207,7 @@ def decode_hdf5(question: tuple[ByteRange, list[str], str]) -> dict[str, str]:
 
     byte_range, keys, folder = question
     pulse = Pulse()
+    # Every key counts as failed until its dataset has been written.
     errors = dict.fromkeys(keys, "it cannot be opened")
     pulse.step()
     with suppress(*FAILURES, ExplorerError), _opened(byte_range) as opened:

@@ -53,9 +53,11 @@ class Decoded:
         self._errors: dict[str, ExplorerError] = {}
 
     def _decode(self) -> Unpacked:
+        # There is no archive here. Unpacked serves as a temporary folder that removes itself.
         scratch = Unpacked(Path("decoded"))
         keys = list(self._numbers)
         try:
+            # The child opens the file itself. This only raises if the file has changed.
             with self._member.open():
                 question = byte_range_of(self._member), keys, str(scratch.folder)
                 for key, detail in child_calls.ask(decode_hdf5, question, CHILD_SECONDS).items():
@@ -94,6 +96,7 @@ class Hdf5Tensor(Tensor):
             fix = "Save the model again with Keras, as one self-contained file."
             raise ExplorerError("external-data", self.file, cause, fix)
         super().require_readable()
+        # A dataset without an offset must still have a stored size that fits in the file.
         if (self.facts.offset or 0) + self.nbytes > self.member.size:
             raise damaged_hdf5(self.member.shown, f"{self.key} lies past its end")
 
@@ -117,6 +120,7 @@ class Hdf5Tensor(Tensor):
             source = self.member.open()
             offset = self.member.offset + self.facts.offset
         dtype = dtypes.numpy_dtype(self.dtype)
+        # The stored layout of bfloat16 is two opaque bytes, which NumPy could not convert.
         layout = dtype if self.dtype == "bfloat16" else self.facts.layout
         with source as file:
             return read_region(file, offset, self.shape, layout, region).astype(dtype, copy=False)

@@ -41,7 +41,7 @@ class KerasFile:
     """The attributes of each HDF5 group, by path."""
     tensors: list[Tensor] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
-    """The HDF5 links, each with the other file that it leads to, or "". None is followed."""
+    """The HDF5 links, each with the other file that it leads to, or "". No link is followed."""
     has_weights: bool = True
     has_backslashes: bool = False
     """Whether the path of any HDF5 group was stored with a backslash."""
@@ -57,6 +57,7 @@ class KerasFile:
     def has_named_weights(self) -> bool:
         """Say whether the file has the older layout, where a weight has a name and not a number."""
         top = self.groups.get("", {})
+        # Keras splits a list that is too long for one attribute into layer_names0, 1 and so on.
         return "model_weights" in self.groups or "layer_names" in top or "layer_names0" in top
 
     @property

@@ -87,6 +87,7 @@ def read_npz(member: Member) -> list[Tensor]:
                 npy.read_magic(stream)
                 npy.read_array_header_1_0(stream)
                 (variables,) = _ArraysOnly(stream).load().state[_ARRAY_DATA]
+                # Keras names the entry of the model's own variables __root__.
                 group = name.removesuffix(".npy").removeprefix("__root__")
                 for number, stored in variables.items():
                     tensor = ArrayTensor(f"{group}/vars/{number}".lstrip("/"), _build_array(stored))

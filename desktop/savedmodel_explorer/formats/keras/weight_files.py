@@ -38,9 +38,11 @@ def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None
         listings = child_calls.ask(list_hdf5, question, CHILD_SECONDS)
     except child_calls.ChildFailed as failure:
         raise child_error(members[0].shown, failure) from None
+    # `read_hdf5` may list the same files again, and the second listing replaces the first.
     keras.tensors = []
     for member, listing in zip(members, listings, strict=True):
         for path, attributes in listing["groups"].items():
+            # On Windows, Keras 2.13 to 2.15 joined the names of groups with backslashes.
             keras.has_backslashes = keras.has_backslashes or "\\" in path
             keras.groups.setdefault(path.replace("\\", "/"), {}).update(attributes)
         keras.links |= listing["links"]
@@ -90,6 +92,7 @@ def read_shards(keras: KerasFile, shard_map: Member) -> None:
     if not names:
         cause = "lists no shards"
         raise ExplorerError("model-file-corrupt", shard_map.shown, cause, damage.COPY_AGAIN)
+    # A map that was opened by itself has no members, so its shards are sought on disk.
     if not beside:
         folder = shard_map.path.parent
         present = set(names).intersection(files.names_in(folder))

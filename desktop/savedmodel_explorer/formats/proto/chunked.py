@@ -173,6 +173,7 @@ class _Merger:
         kind, key = steps[1]
         rest = steps[2:]
         if kind == "index" and key >= len(holder):
+            # A false index could otherwise make the list grow without limit.
             limits.require_within(self._path, "list items", key - len(holder), len(self._chunks))
             for _ in range(key + 1 - len(holder)):
                 if field.message_type:

@@ -95,6 +95,7 @@ class _MapSorter:
 
     def _sorted_entry(self, kind: Any, start: int, payload: int, end: int) -> _MapEntry:
         """Sort any maps inside one entry of a map, and return the entry with its sort key."""
+        # A large entry gets the empty key, under which nothing is ever cached.
         raw = self.data[start:end] if end - start < _SMALL_BYTES else b""
         if not (entry := self._entries.get((kind, raw))):
             self.sort(kind, payload, end)
@@ -201,6 +202,7 @@ def model_checksum_matches(stored: int, raw: bytes) -> bool:
     return False
 
 
+# This yields its one answer because `child_calls.Stream` runs it, while other checks go on.
 def compare_checksum(question: tuple[int, Path]) -> Iterator[bool | None]:
     """Yield whether a file has the stored checksum, or None if its unknown fields hide that."""
     stored, path = question

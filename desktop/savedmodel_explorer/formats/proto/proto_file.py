@@ -29,6 +29,7 @@ def read_into(message: Message, path: Path) -> None:
 
         chunked.merge_into(message, data, path)
     elif not data or sniff.is_lfs_pointer(data[: sniff.LFS_HEAD_BYTES]):
+        # `diagnose` words both of these cases itself, so it needs no fallback cause.
         raise damage.diagnose(path, data, CORRUPT, "")
     elif is_text:
         parse_text(message, data, path)

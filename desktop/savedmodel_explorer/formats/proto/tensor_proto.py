@@ -50,6 +50,7 @@ def listed_values(proto: "messages.TensorProto", dtype: str, count: int) -> Arra
         return np.array(proto.half_val, np.int32).astype(np.uint16).view(target)
     if dtype in _VALUE_FIELDS:
         name, stored = _VALUE_FIELDS[dtype]
+        # Complex values are listed as real and imaginary parts, which the view pairs up.
         return np.array(getattr(proto, name), stored).view(target)
     return np.array(proto.int_val, np.int32).astype(target)
 
@@ -91,6 +92,7 @@ class ProtoTensor(Tensor):
             raise self.malformed("values that do not fit its type") from None
         if values.size:
             return values
+        # TensorFlow fills a tensor that lists no values with zeros, or with empty strings.
         return object_array([b""]) if values.dtype == object else np.zeros(1, values.dtype)
 
     @property
@@ -108,6 +110,7 @@ class ProtoTensor(Tensor):
         """
         content = self._proto.tensor_content
         width = dtypes.item_size(self.dtype)
+        # Most constants are spelled out and end in no repeat, and those need no NumPy.
         is_whole = width > 0 and len(content) == self.size * width
         if is_whole:
             last, before_last = content[-width:], content[-2 * width : -width]
