@@ -58,6 +58,7 @@ def edge_label(graph: ObjectGraph, edge_name: str, node: int) -> str:
     if info.kind == ObjectKind.OBJECT:
         # A checkpoint names no layers, but each variable has its layer's name in its own.
         name = _layer_name_from_variables(graph, node)
+    # "Variable" is what TensorFlow calls a variable that was given no name.
     if name in ("", "Variable"):
         return edge_name
     return f"{edge_name}: {name}" if edge_name.isdigit() else f"{name} ({edge_name})"
@@ -144,6 +145,7 @@ def python_expression(document: Document, node: int, root: str = "") -> str | No
             nested = any(link in tree.slot_at for link in tree.chain(slot.optimizer))
             optimizer = None if nested else python_expression(document, slot.optimizer, root)
             text = f"{optimizer or 'optimizer'}.get_slot({text}, {name!r})"
+        # isdigit alone also passes characters such as a superscript 2, which int refuses.
         elif holder == ObjectKind.LIST and name.isascii() and name.isdigit():
             text += f"[{int(name)}]"
         elif holder == ObjectKind.DICT:

@@ -81,6 +81,7 @@ def _object_texts(document: Document) -> Iterator[str]:
         # The root adds nothing to a path, and neither does a missing parent, whose id is negative.
         above = paths[parent] if parent > ROOT else ""
         path = f"{above}/{tree.step_name(node)}"[-_PATH_TAIL:]
+        # A path is kept only if that of a child or a slot may start with it.
         if graph.edges[node] or node in graph.slots_of:
             paths[node] = path
         name = info.name if info.kind == ObjectKind.LAYER else names.get(node, "")

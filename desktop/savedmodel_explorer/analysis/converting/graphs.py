@@ -44,6 +44,7 @@ def _find_unfolded_steps(
     varying: set[Step] = set()
     for step in sources_first(roots, sources, closes_loop=lambda step: step.closes_loop):
         facts = op_table.facts_of(step.kind)
+        # A converter does not fold a stateful op or a tensor list, even if no input reaches it.
         is_kept = (
             not facts
             or facts.is_stateful
@@ -95,6 +96,7 @@ def graph_conversion(document: Document, converter: Converter) -> Conversion:
     answer = Conversion()
     if first is None or document.flows is None:
         return Conversion(unknown=["a model without a signature"])
+    # TFLite converts every signature, and tf2onnx only the default one.
     others = document.public_signatures[1:] if converter == Converter.TFLITE else []
     paths: dict[object, tuple[str, ...]] | None = None
     found: dict[tuple[str, str | None], Obstacle] = {}

@@ -97,6 +97,7 @@ def _is_known(config: LayerConfig) -> bool:
         function = str(config.settings.get("function") or config.class_name)
         _, _, name = function.rpartition(".")
         return bool(_PLAIN_OPERATIONS.fullmatch(name.lower())) or config.class_name == "Gelu"
+    # Keras stores its own activation functions by name, so a dict is something else.
     has_own_activation = bool(as_dict(config.settings.get("activation")))
     if config.is_custom or has_own_activation:
         return False

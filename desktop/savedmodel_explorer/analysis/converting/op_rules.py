@@ -30,6 +30,7 @@ _WRONG_TYPES = {
 _TABLE_TYPES = (("string", "int64"), ("int64", "string"))
 _UNKNOWN_SIZE = -1
 SILENTLY_REMOVED = ("AssignVariableOp", "AssignSubVariableOp")
+"""The ops that tf2onnx drops without an error, so they give a warning and are no obstacle."""
 
 SELECT_OPS = (
     "Set converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, "
@@ -77,6 +78,7 @@ def by_table(converter: Converter, kind: str) -> Objection | None:
             f"tf2onnx has it only from opset {result}.", f"Convert with opset {result}."
         )
         return needs if int(result) > _OPSET else None
+    # The table holds only the ops that could be tried alone, so two families go by their names.
     if result == "select" or kind.startswith("Parse"):
         return Objection("It is not among TFLite's built-in ops.", SELECT_OPS)
     if result == "none" or kind.startswith("CudnnRNN"):
@@ -112,6 +114,7 @@ def _tflite_objection(flow: Flow, step: Step) -> Objection | None:
     kind = step.kind
     if kind == "TensorListReserve" and step.inputs:
         element_shape = flow.types.inferred(step.inputs[0])
+        # Only a list of sizes with a -1 in it fails. A scalar -1, as from tf.map_fn, converts.
         has_free_size = element_shape.shape and _UNKNOWN_SIZE in (element_shape.values or ())
         return FREE_BATCH if has_free_size else None
     if _LIST_OPS.fullmatch(kind) or (kind.startswith("Assign") and kind.endswith("VariableOp")):

@@ -78,6 +78,7 @@ def _line_changes(old: list[str], new: list[str]) -> Iterator[tuple[str, str, st
         was = old[old_index] if old_index < len(old) else None
         now = new[new_index] if new_index < len(new) else None
         is_removed = now is None or (was not in in_new and now in in_old)
+        # Only the first branch is reached with `now` as None, so `or ""` below is for mypy.
         if was is not None and is_removed:
             old_index += 1
             yield f"line {old_index}", was, ""
@@ -119,6 +120,7 @@ def _content_changes(old: Member, new: Member) -> list[tuple[str, str, str]]:
 def asset_changes(old: Document, new: Document, problems: list[ExplorerError]) -> Iterator[Change]:
     """Yield the assets and side files that differ. Errors in reading go to `problems`."""
     ours, theirs = _digests(old, new, problems), _digests(new, old, problems)
+    # The names that only the new model has are kept by digest, which finds the renamed files.
     fresh: dict[bytes, deque[str]] = defaultdict(deque)
     for name in sorted(theirs.keys() - ours.keys()):
         fresh[theirs[name]].append(name)

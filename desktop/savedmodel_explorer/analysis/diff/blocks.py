@@ -84,6 +84,7 @@ def _combine_relative_differences(changes: list[Change]) -> float | None:
             return None
         if difference and relative:
             difference_norms.append(difference)
+            # This recovers the norm of the values, which the figures do not hold.
             value_norms.append(difference / relative)
     if not difference_norms:
         return 0.0
@@ -110,6 +111,7 @@ def block_changes(old: Document, changes: Sequence[Change]) -> list[BlockChange]
         # Biases start at 0 and scales at 1, so either would distort the figure of the matrices.
         matrices = [weight for weight in changed if len(weight.shape or ()) > 1]
         measured = matrices or changed
+        # Every changed weight has a key, so `or ""` is only for mypy.
         share = _combine_relative_differences([moved[weight.key or ""] for weight in measured])
         blocks.append(BlockChange(name, len(own), len(changed), share))
     return blocks

@@ -90,6 +90,7 @@ def _metadata(document: Document) -> dict[str, str]:
 def _metadata_changes(old: Document, new: Document) -> Iterator[Change]:
     before, after = _metadata(old), _metadata(new)
     if before["kind"] != after["kind"]:
+        # Another kind of file is another format too, which would report one change twice.
         del before["format"], after["format"]
     for name in before | after:
         was, now = before.get(name, ""), after.get(name, "")
@@ -209,6 +210,7 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
     A quick comparison trusts stored checksums, and does not say by how much values differ.
     """
     result = Comparison(old, new)
+    # These are the result's own lists, so they must only be changed in place.
     changes, problems = result.changes, result.problems
     jobs.begin("Comparing objects")
     pairing = pair_documents(old, new)
@@ -224,12 +226,14 @@ def compare(old: Document, new: Document, quick: bool = False) -> Comparison:
     result.notes += assets.side_files_left_out(old, new)
     computes_alike = False
     if Part.GRAPH not in damaged:
+        # Part.OBJECTS is the checkpoint's object graph, which a model with a graph can do without.
         whole_objects = Part.OBJECTS not in damaged or bool(old.meta and new.meta)
         _compare_structure(result, pairing, whole_objects)
         graphs = Graphs(old, new, pairing, keys, changes)
         changes += graphs.changes
         result.notes += graphs.notes
         problems += graphs.problems
+        # Frozen graphs that compute alike have equal weights too, whatever those are named.
         computes_alike = graphs.holds_all_values and not (graphs.changes or graphs.problems)
     if Part.TENSORS not in damaged and not computes_alike:
         values = list(tensors.tensor_changes(old, new, keys, problems, quick))

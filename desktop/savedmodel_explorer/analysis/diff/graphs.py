@@ -65,6 +65,7 @@ class Graphs:
                     continue
                 for change in self.changes[first:]:
                     change.name += f" (tags {','.join(sorted(ours.tags))})"
+                    # A ref can point only into the meta graph that is open.
                     change.old_ref = change.new_ref = None
         if old.ops and new.ops and any(old.ops.ops_of_kind(PYTHON_OPS.__contains__)):
             self.notes.append(_PYTHON_NOTE)

@@ -33,6 +33,7 @@ def _pair_inner_layers(old: Layer, new: Layer, nodes: Mapping[int, int]) -> _Lay
     by_node = {layer.node: layer for layer in new.layers if layer.node is not None}
     pairs = {}
     for layer in old.layers:
+        # Node 0 is the root and never an inner layer, so `or` replaces only None.
         new_node = nodes.get(layer.node or NO_NODE)
         if new_node is not None and new_node in by_node:
             pairs[layer] = by_node[new_node]
@@ -100,6 +101,7 @@ def _setting_details(old: Layer, new: Layer) -> _Details:
     )
     details = []
     for name, was in before.items():
+        # A setting that only one of the formats writes is no change.
         now = after.get(name, was)
         if was != now and not _FORMAT_NOISE.search(name):
             details.append((name, was, now))

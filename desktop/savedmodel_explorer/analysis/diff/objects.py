@@ -64,6 +64,7 @@ def _fields(document: Document, node: int, like_for_like: bool) -> dict[str, str
         fields |= flattened(config)
         fields["call arguments"] = repr([call.arguments for call in LayerConfig(config).calls])
     if graph.stored and graph.edges[node]:
+        # A link is an edge to an object whose own place in the tree is under another parent.
         links = [
             name
             for name, child in document.tree.edges_of(node)
@@ -165,6 +166,7 @@ def _pair_changes(
             details.append((name, was, now))
     if details:
         first_field, was, now = details[0]
+        # Only a change of type gets an old and a new text. The rest shows in the details.
         if first_field != "type":
             was = now = ""
         changed = change(ChangeKind.CHANGED, was, now)

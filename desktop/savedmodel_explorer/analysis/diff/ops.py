@@ -130,6 +130,7 @@ class Dataflow:
         change.old_ref, change.new_ref = self._partings.refs(first)
         self.changes.append(change)
         if first.old.label.kind == "Const" and first.new.label.kind == "Const":
+            # A constant's identity is that of its ProtoTensor: the dtype, the shape and a hash.
             dtype, shape, _ = cast(tuple[str, Shape, bytes], first.new.label.identity)
             if shape and dtypes.is_inexact(dtype) and self._old.document.is_servable:
                 # Weights that were frozen into the graph are tensors to whoever gates on them.
@@ -157,6 +158,7 @@ class Dataflow:
             used[before, after] = None
             for was, now in pair_keys(old.outputs, new.outputs):
                 terms = before.tensor(old.outputs[was]), after.tensor(new.outputs[now])
+                # A bare graph's entry point has an empty key, which would leave a space in front.
                 outputs.append((f"{old.key} output {was}".lstrip(), *terms))
         # All is evaluated first, so that a tensor which merely moved is known on both sides.
         for name, old_term, new_term in outputs:
@@ -200,6 +202,7 @@ class Dataflow:
                 for old, new in zip(before, after, strict=False):
                     self._report(name, old, new, only_if_new=True)
                 if len(before) != len(after):
+                    # Both sides share one pool of terms, so the old side's serves for the new.
                     old_whole = self._old.terms.make(Label("results"), *before)
                     new_whole = self._old.terms.make(Label("results"), *after)
                     self._report(name, old_whole, new_whole, only_if_new=True)
@@ -238,6 +241,7 @@ def _paired_traces(old: list[Trace], new: list[Trace]) -> list[tuple[Trace, Trac
 
 def _result_terms(side: Side, evaluator: Evaluator, trace: Trace) -> list[Term]:
     body = side.view.body(trace.name)
+    # A function takes what the caller passes first, and then one argument for each capture.
     passed = body.names[: max(0, body.argument_count - len(trace.captures))]
     arguments = [
         side.named("parameter", position, partial(str, f"the argument {name}"))

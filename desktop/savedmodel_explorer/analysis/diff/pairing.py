@@ -35,7 +35,10 @@ def _pop_until_empty(queue: deque[int]) -> Iterator[int]:
 
 
 def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> dict[int, int]:
-    """Walk both graphs by edge name, in an order that does not depend on which is which."""
+    """Walk both graphs by edge name, in an order that does not depend on which is which.
+
+    `first` holds the pairs that are settled already, which the walk leaves as they are.
+    """
     pairs = {ROOT: ROOT} | first
     taken = {ROOT, *first.values()}
     queue = deque([ROOT])
@@ -65,6 +68,7 @@ def _pair_objects(old: ObjectGraph, new: ObjectGraph, first: dict[int, int]) -> 
                 common.append(ALL_VARIABLES)
             names = [(name, name) for name in common]
         else:
+            # In a made-up tree the edges are names of layers or scopes, which Keras renumbers.
             names = pair_renumbered(ours, theirs)
         for before, after in names:
             link(ours[before], theirs[after])
@@ -138,4 +142,5 @@ def pair_documents(old: Document, new: Document) -> Pairing:
     across = len(formats) > 1 and not is_damaged
     first = _pair_weights_by_name(old, new) if across else {}
     nodes = _pair_objects(old.objects, new.objects, first)
+    # Two files that both hold a graph are compared in full, even if their formats differ.
     return Pairing(nodes, across and not (old.meta and new.meta))

@@ -42,10 +42,13 @@ class Side:
         self.terms, self.document, self._ids = terms, document, ids
         self.flows, self.view = flows, flows.view
         self.origins: dict[Term, Op] = {}
+        """The first op on this side that was found to compute each term."""
         self.names: dict[Term, Callable[[], str]] = {}
         """A function that names each leaf. It is called only for the terms that differ."""
         self.given: dict[Link, Term] = {}
+        """The terms of the top-level tensors that are not evaluated, such as variables."""
         self.tables: dict[str, Term] = {}
+        """The term of each table, by the name of its resource."""
         self._add_assets()
         self._add_variables()
         self._add_unrestored_variables()
@@ -140,6 +143,7 @@ class Side:
         ops = {name: op for name, op in by_name.items() if name not in self.tables}
         if not ops:
             return
+        # A stand-in marks each table while the init op is evaluated, and is then replaced.
         self.tables |= {name: self.terms.leaf("handle", name) for name in ops}
         fills = self._find_initial_writes(self.evaluator({}, is_exact=False))
         for name, op in ops.items():

@@ -212,6 +212,7 @@ def _feature_changes(old: Document, new: Document) -> Iterator[Change]:
         pairs = dict(pair_keys(ours, theirs))
         for name, before in ours.items():
             if name not in pairs:
+                # This breaks no client, since the parser ignores features that it does not ask for.
                 yield change(ChangeKind.REMOVED, name, before.text)
                 continue
             after = theirs[pairs[name]]
@@ -252,6 +253,7 @@ def signature_changes(old: Document, new: Document) -> list[Change]:
             changes.append(Change(Area.SIGNATURE, ChangeKind.ADDED, f"tag set {tags!r}"))
         else:
             for change in _meta_graph_changes(ours[tags], theirs[tags]):
+                # A ref can point only into the meta graph that is open, so the others go by tags.
                 if tags != ",".join(sorted(new.tags)) or old.tags != new.tags:
                     change.name += f" (tags {tags})"
                     change.old_ref = change.new_ref = None

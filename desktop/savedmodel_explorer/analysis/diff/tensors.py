@@ -86,6 +86,7 @@ def key_pairs(old: Document, new: Document, pairing: Pairing) -> dict[str, str]:
     """
     ours, theirs = set(old.tensors or ()), set(new.tensors or ())
     keys: dict[str, str] = {}
+    # Equal keys prove nothing in a Keras 3 export, where a key is only a position in a list.
     keys_agree = (
         ours == theirs and old.objects.stored and old.objects.child(ROOT, ALL_VARIABLES) is None
     )
@@ -114,6 +115,7 @@ def key_pairs(old: Document, new: Document, pairing: Pairing) -> dict[str, str]:
 
 
 def _is_vast_fill(tensor: Tensor) -> bool:
+    # A listed value takes at least one byte, so this is a lower bound on the repeats.
     return isinstance(tensor, ProtoTensor) and tensor.size - tensor.nbytes > _MOST_FILLED
 
 
@@ -124,6 +126,7 @@ def _compare_tensors(old: Tensor, new: Tensor, quick: bool) -> Change | None:
         return change(old_type, new_type)
     old.require_readable()
     new.require_readable()
+    # Each class of tensor makes its identity in its own way, so only those of one class compare.
     has_checksums = old.identity is not None and type(old) is type(new)
     if has_checksums and old.identity == new.identity:
         if not quick and not isinstance(old, ProtoTensor):
@@ -177,6 +180,7 @@ def tensor_changes(
             text = type_text(tensor.dtype, tensor.shape)
             changes.append(Change(Area.TENSOR, ChangeKind.REMOVED, key, text))
         else:
+            # The order of this list differs from one export to the next, so a move is no rename.
             is_copy = key.startswith(ALL_VARIABLES) and other.startswith(ALL_VARIABLES)
             # transformers numbers the scope of each model that it builds.
             is_rescoped = old.publisher and without_numbering(key) == without_numbering(other)

@@ -53,6 +53,7 @@ class Term:
     number: int
     """The order of making. A term is made after its inputs, so sources have the lowest numbers."""
     uses_saver: bool
+    """Whether the term, or any that it is computed from, is one of `_SAVER_OPS`."""
 
 
 class Terms:
@@ -93,7 +94,9 @@ def _is_saver(kind: str) -> bool:
 @lru_cache(4096)
 def _has_effect(kind: str) -> bool:
     facts = op_table.facts_of(kind)
+    # These scatters match `_WRITES`, but return a new value and change no variable.
     is_pure = kind.startswith(("TensorScatter", "TensorListScatter")) or kind == "ScatterNd"
+    # An op without facts is in no stock release, and could do anything.
     return facts is None or (bool(_WRITES.fullmatch(kind)) and not is_pure)
 
 
@@ -254,6 +257,7 @@ class Evaluator:
         callees = op.callees
         if callees and self._inliner.view.is_plain_call(kind):
             inner = yield _Call(callees[0], tuple(terms.after(term, waited) for term in inputs))
+            # Only a recursive call gives one term for all its outputs.
             if isinstance(inner.outputs, Term):
                 return inner
             outputs = [terms.after(term, inner.effect) for term in inner.outputs]
@@ -262,6 +266,8 @@ class Evaluator:
             delayed = [terms.after(term, waited) for term in inputs]
             return (yield from self._evaluate_branches(op, delayed))
         has_effect = _has_effect(kind)
+        # Any other function, such as a loop's body, is evaluated on stand-in arguments. Its
+        # results count as inputs of the op, so that a change inside it changes the op's term.
         for name in callees:
             count = len(self._inliner.function(name).arguments)
             inner = yield _Call(name, tuple(terms.leaf("argument", n) for n in range(count)))

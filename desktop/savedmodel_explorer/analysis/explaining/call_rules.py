@@ -186,6 +186,7 @@ def _explain_unfed_input(facts: Facts, match: re.Match[str]) -> Cause:
         return cause
     view = facts.document.ops if facts.document else None
     name = match.group(1)
+    # tf.import_graph_def puts the scope "import" before each name, unless it is given another.
     op = view.op(OpRef(TOP_LEVEL, name.removeprefix("import/"))) if view else None
     if not op:
         return contradicted(f"the graph has no placeholder {name}")
@@ -205,6 +206,7 @@ def _explain_request_misfit(facts: Facts, match: re.Match[str]) -> Cause:
     fix = "Have the whole body of the request checked against the signature."
     if "signature def" in match.group():
         keys = [signature.key for signature in signatures]
+        # A server answers in JSON, which escapes the quotes around the name.
         named = _SIGNATURE_NAME.search(match.string.replace("\\", ""))
         if named and named.group(1) in keys:
             return contradicted(f"the model has the signature {named.group(1)}")

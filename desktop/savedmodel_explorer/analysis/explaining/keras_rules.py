@@ -106,6 +106,7 @@ def _explain_other_generation(facts: Facts, _: re.Match[str]) -> Cause:
 def _explain_unknown_name(facts: Facts, match: re.Match[str]) -> Cause | None:
     # A registered class is stored as "package>name".
     _, _, name = match.group(1).rpartition(">")
+    # These are Keras's own classes, which only the other generation fails to find.
     if name in ("Functional", "Sequential", "DTypePolicy"):
         return _explain_other_generation(facts, match)
     in_any_package = re.compile(rf"(.*>)?{re.escape(name)}")

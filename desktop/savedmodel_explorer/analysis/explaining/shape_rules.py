@@ -67,6 +67,7 @@ def _explain_wrong_input(facts: Facts, match: re.Match[str]) -> Cause:
         return likely("The array probably has another shape than the model's input.", fix)
     evidence = [Evidence(f"{name}: {known.text}") for name, known in wanted.items()]
     shapes = {name: known.shape or () for name, known in wanted.items()}
+    # With several inputs, an array that fits one of them may have been given to another.
     if len(shapes) == 1 and any(_fits(shape, given) for shape in shapes.values()):
         return contradicted(f"the model takes {takes}, which {shape_text(given)} fits", evidence)
     for name, shape in shapes.items():
@@ -93,6 +94,7 @@ def _find_named_weights(weights: list[Weight], text: str) -> list[Weight]:
 
 
 def _explain_weight_shape(facts: Facts, match: re.Match[str]) -> Cause:
+    # The error gives the shape of the program's variable first, and then that of the file's value.
     own, offered = map(_parse_shape, match.groups())
     weights = parameters(facts.document) if facts.document else []
     having = [weight for weight in weights if weight.shape == offered]

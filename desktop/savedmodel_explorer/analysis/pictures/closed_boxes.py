@@ -109,6 +109,7 @@ def closed_boxes(diagram: Diagram, network: Network | None) -> ClosedBoxes:
     pending = diagram.boxes[::-1]
     while pending:
         box = pending.pop()
+        # A layer that is open only to show its ops still counts as closed.
         if box.inside and any(inner.layers for inner in box.inside.boxes):
             pending += box.inside.boxes[::-1]
         elif box.layers or box.side:

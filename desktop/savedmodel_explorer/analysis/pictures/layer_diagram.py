@@ -117,6 +117,7 @@ class LayerDiagram:
     def _is_open(self, box: str, holds_focus: bool, at_first: bool = False) -> bool:
         """Say whether a box is open, and record it as open if the focus lies inside it."""
         if holds_focus:
+            # An odd count flips a box's first state, so either count leaves the box open.
             self.toggled[box] = 0 if at_first else 1
         return is_open_after_toggles(box, self.toggled, at_first)
 
@@ -194,6 +195,7 @@ class LayerDiagram:
 
     def _holds_focus(self, path: LayerPath) -> bool:
         """Say whether the focus is on the layer at a path, or on one inside it."""
+        # The closing NUL keeps a focus on dense_1 from counting as one on dense.
         return f"{self._focus}\0".startswith(f"{box_id(path)}\0")
 
     def _piece_box(self, piece: Piece, path: LayerPath) -> Box:

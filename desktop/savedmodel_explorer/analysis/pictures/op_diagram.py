@@ -87,6 +87,7 @@ class FoldedOps:
         role = BoxRole.CALL if calls else family_of_op(unit.kind)
         title = unit.kind
         subtitle = "" if scope.title == unit.kind else scope.title
+        # An op that is alone in its scope has that scope's title, which says more than its kind.
         if scope.title in self._classes or not unit.name.endswith(scope.title):
             title = scope.title
             subtitle = self._classes.get(scope.title) or unit.kind

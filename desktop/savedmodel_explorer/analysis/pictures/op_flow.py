@@ -132,6 +132,7 @@ class _Units:
         names = list(self._flow.outputs)
         if function != TOP_LEVEL:
             trace = view.meta.object_graph_def.concrete_functions.get(function)
+            # TensorFlow flattens a returned dict in the order of its sorted keys.
             keys = sorted(trace.output_signature.dict_value.fields) if trace else []
             stored = [result.name for result in view.body(function).stored.signature.output_arg]
             names = keys if len(keys) == len(stored) else stored
@@ -177,6 +178,7 @@ class _Units:
 
     def _stored_behind(self, tensor: Tensor) -> Step | None:
         """Return the variable or constant that a tensor is, even if a loop was handed it."""
+        # A signature's input is drawn as a port, even where a variable or a constant is fed.
         if self._flow is self._outer and self._flow and tensor in self._flow.input_keys:
             return None
         if tensor.step.kind != ARGUMENT or not self._outer or tensor.step.capture is not None:
@@ -197,6 +199,7 @@ class _Units:
         if node is not None and graph.has(node):
             info = graph.info(node)
             name = _last_part(info.name).removesuffix(":0")
+            # "Variable" is what TensorFlow calls a variable that was given no name.
             if name in ("", "Variable"):
                 name = tree.edge_name[node] or info.kind
             role = BoxRole.VARIABLE if info.kind == ObjectKind.VARIABLE else BoxRole.CONSTANT
@@ -242,6 +245,7 @@ def find_op(document: Document, ref: OpRef) -> tuple[Subject, str | None]:
     key = served.first_run(op)
     if not any(signature.key == key for signature in document.public_signatures):
         key = None
+    # An inlined call has no box, so its function is shown, with no unit in focus.
     if inner := flows.inliner.step(op).inlined:
         return Subject(inner.body.function), None
     for subject in (Subject(TOP_LEVEL, key), Subject(ref.function, key)):

@@ -154,6 +154,7 @@ def _with_side_effects_folded(scopes: list[Scope], units: dict[str, Unit]) -> li
     aside = [
         scope for scope in scopes if needed.isdisjoint(scope.units) and not _is_port(scope, units)
     ]
+    # Nothing is needed in a picture without outputs, where the box would hide every op.
     if len(aside) < _FEWEST_SCOPES_TO_GROUP or not needed:
         return scopes
     firsts = {scope.units[0] for scope in aside}

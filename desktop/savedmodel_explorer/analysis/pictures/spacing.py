@@ -61,6 +61,7 @@ def _group_into_columns(
         return layer_of[source]
 
     column = {node: node for node in grid_x}
+    # These nodes already have a successor in their column, and each may have only one.
     extended = set()
     for source, target in sorted(links, key=source_layer):
         aligned = grid_x[source] == grid_x[target] and not (shares_x(source) or shares_x(target))

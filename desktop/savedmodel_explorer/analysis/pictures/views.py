@@ -119,6 +119,7 @@ def draw(document: Document, view: View, raw: bool, plumbing: bool) -> tuple[Vie
         diagram = layers.diagram()
         return replace(view, toggled=layers.toggled), diagram
     folded = FoldedOps(document, op_flow(document, view.of, plumbing))
+    # A scope starts closed, so a count of one toggle opens it.
     around = dict.fromkeys(folded.scopes_around(view.focus or ""), 1)
     view = replace(view, toggled=view.toggled | around)
     return view, folded.diagram(view.toggled)

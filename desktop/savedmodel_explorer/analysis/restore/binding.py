@@ -49,6 +49,7 @@ def _makes_slots(live: ObjectGraph, node: int) -> bool:
 
     One that has not taken a step yet holds nothing at all.
     """
+    # A newer optimizer keeps its state in this list, and has no slots.
     if live.child(node, "_variables") is not None:
         return False
     kind = live.info(node).kind

@@ -77,6 +77,7 @@ class _Side:
 
     def type_text(self, node: int) -> str:
         if parts := self.table_parts(node):
+            # A dense hash table saves its buckets, so its keys are a matrix.
             form = "dense table" if len(parts[0].shape or ()) > 1 else "table"
             return f"{form} of {' to '.join(part.dtype for part in parts)}"
         return "table" if self.is_table(node) else intern(self.graph.info(node).type_text)
@@ -129,6 +130,7 @@ def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
     """Fill in the outcome of a restore by object graph, and return how the objects bind."""
     binding = bind(saved.graph, live.graph)
     holders = set(saved.holders)
+    # Both hold live nodes: those that any saved node met, and those that were offered a value.
     visited, filled = set(), set()
     consumed = holders.issubset(binding.pairs.keys() | binding.created_slots)
     used = binding.created_slots | binding.misfits

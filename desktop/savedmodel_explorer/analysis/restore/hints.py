@@ -98,6 +98,7 @@ def _hint_at_unbuilt_layers(outcome: Outcome, binding: Binding) -> Iterator[Hint
     holders = {
         tree.parent[item.saved_node]
         for item in outcome.unused
+        # The first test also leaves out the root, which is node 0 and has no parent.
         if item.saved_node and not item.harmless
     }
     bound = [binding.pairs[node] for node in sorted(holders) if node in binding.pairs]
@@ -167,6 +168,7 @@ def name_hints(outcome: Outcome) -> list[Hint]:
     """Point out the names that fail to match only in their numbering."""
     saved = {without_numbering(item.saved_path) for item in outcome.unused}
     live = outcome.live.objects
+    # Every item in `initial` has a live node, so `or ROOT` is only for mypy.
     names = [live.info(item.live_node or ROOT).name for item in outcome.initial]
     if drifted := [name for name in names if without_numbering(name) in saved]:
         examples = listed(drifted, _MOST_NAMES_SHOWN)

@@ -86,6 +86,7 @@ def _require_known(document: Document, layer: Layer, is_known: bool) -> None:
 def _configured_model(document: Document) -> Layer:
     """Return the model's layers, or raise unless its configuration tells all their weights."""
     network = network_of(document)
+    # The made-up layer only lends its name to the error's message.
     _require_known(document, Layer("each layer"), network.origin == Origin.CONFIG)
     for _, layer in every_layer(network.model.layers):
         _require_known(document, layer, not layer.is_uncounted)
@@ -125,6 +126,7 @@ def ordered_groups(document: Document) -> dict[str, WeightGroup]:
         model = _configured_model(document)
         groups = {layer.name: layer.weights for layer in model.layers}
         groups[TOP_LEVEL_WEIGHTS] = model.own_weights
+        # An .h5 lists each layer's trainable weights before its frozen ones.
         for name, weights in groups.items():
             trainable = [weight for weight in weights if weight.trainable is not False]
             frozen = [weight for weight in weights if weight.trainable is False]

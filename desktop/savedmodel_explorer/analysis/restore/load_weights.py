@@ -86,6 +86,7 @@ def _by_name_hint(outcome: Outcome) -> Iterator[Hint]:
     """Suggest by_name=True if that restores weights which loading by order does not."""
     trial = Outcome(outcome.saved, outcome.live)
     for saved, live in _pair_by_key(ordered_groups(outcome.saved), ordered_groups(outcome.live)):
+        # With by_name, Keras passes over a layer that the file lacks, and does not raise.
         if saved:
             _deliver(trial, saved, live)
     if not trial.restored:

@@ -179,6 +179,7 @@ def _class_of_file(
     """Return the class of the bytes of a file that no item inside it claims."""
     if name.startswith(("assets/", "assets.extra/")):
         return SizeClass.LEFTOVERS if path in unused else SizeClass.ASSETS
+    # Unclaimed bytes in a damaged data file belong to the tensors that could not be read.
     if path in damaged:
         return SizeClass.WEIGHTS
     described = (Part.FINGERPRINT, Part.KERAS_METADATA, Part.DEBUG_INFO, "tfhub_module.pb", _INDEX)

@@ -81,11 +81,13 @@ def is_earlier(other: Location, document: Document) -> bool:
 def changed_on_disk(document: Document) -> bool:
     """Say whether a file has changed, or a training run has kept a new checkpoint beside it."""
     where = document.location
+    # The files of an archive are a temporary copy, which no training run writes to.
     if where.unpacked:
         return False
     if document.owns_its_folder:
         return files.files_below(where.path) != document.files
     if folder := folder_of(document):
+        # The folder is read again in full only if a listing shows an index that is not known.
         indexes = {name for name in files.names_in(where.folder) if name.endswith(".index")}
         if indexes - {f"{name}.index" for name in folder.checkpoints}:
             now = checkpoint_folder.read_checkpoint_folder(where.folder)

@@ -93,6 +93,7 @@ def _measure(weight: Weight, layer: str, tensor: Tensor) -> tuple[Figures, Array
     from savedmodel_explorer.analysis.tensors.statistics import Accumulator, as_real
 
     accumulator = Accumulator()
+    # The empty array lets concatenate work for a tensor that has no blocks.
     parts = [np.zeros(0)]
     stride = tensor.size // _SAMPLE
     if stride % 2 == 0:
@@ -125,8 +126,8 @@ def _estimate_change(before: tuple[Figures, Array], after: tuple[Figures, Array]
         return None
     with np.errstate(all="ignore"):
         sampled = float(np.linalg.norm(new_sample - old_sample))
-    # The norms show a change that the sample missed, such as one row of an embedding.
     estimate = sampled * math.sqrt(math.prod(new.shape) / new_sample.size)
+    # The norms show a change that the sample missed, such as one row of an embedding.
     return max(estimate, abs(new.norm - old.norm))
 
 
@@ -154,7 +155,8 @@ def _add_keras_facts(snapshot: Snapshot, document: Document, tensors: TensorStor
         return
     snapshot.step = int(step.array())
     is_keras_2 = document.keras_version.startswith("2")
-    # With a schedule there is no such variable, and a slot takes its place.
+    # With a schedule there is no variable for the rate, and a slot takes its place. The slot of a
+    # scalar weight is a scalar too, and could not be told from a rate.
     may_be_slot = any(not figures.shape for figures in snapshot.weights.values())
     if is_keras_2 or may_be_slot:
         return
@@ -194,6 +196,7 @@ def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples
         jobs.begin(f"Reading {member.name}", member.size)
         for weight, layer in _layer_of_each_weight(document, before).items():
             if weight.key in tensors and dtypes.is_inexact(weight.dtype):
+                # The key is in `tensors`, so `or ""` is only for mypy.
                 figures, sample = _measure(weight, layer, tensors[weight.key or ""])
                 samples[weight.name] = (figures, sample)
                 snapshot.weights[weight.name] = figures
