@@ -24,6 +24,7 @@ def _has_objects(draft: Draft) -> bool:
 
 def _keys_under(draft: Draft, path: str) -> dict[str, str]:
     """Map the current name of each key at or below a path to the key as it is stored."""
+    # The keys that an earlier edit left out all fall under None, which no path matches.
     current = {draft.new_keys.get(key, key): key for key in draft.bundle}
     if path in current:
         return {path: current[path]}
@@ -50,6 +51,8 @@ def _find_edge_by_name(draft: Draft, name: str) -> tuple[Any, Any]:
     """Give the holder and the edge of a weight that goes by its readable name."""
     document = draft.document
     node = find_node(document, name)
+    # Node 0 is the root, which no edge holds. A name that is the node's path in the source was
+    # already tried on the draft, so an earlier edit has renamed or dropped it.
     if node and document.tree.path(node) != name and document.tree.parent[node] >= 0:
         holder = draft.objects().nodes[document.tree.parent[node]]
         for edge in holder.children:
@@ -106,12 +109,14 @@ def drop_object(draft: Draft, edit: Edit) -> str:
     for node in nodes:
         keep_only(node.children, lambda edge: edge.node_id != dropped)
     kept = _reachable(nodes)
+    # No edge leads to an optimizer's slot. It stays if the optimizer and its variable both do.
     for holder in list(kept):
         keep_only(nodes[holder].slot_variables, lambda slot: slot.original_variable_node_id in kept)
         kept.update(slot.slot_variable_node_id for slot in nodes[holder].slot_variables)
     graph = draft.document.objects
     gone = [position for position in range(len(nodes)) if position not in kept]
     keys = [key for position in gone for key in graph.keys(position)]
+    # The objects are emptied and not deleted, so that no other object's number changes.
     for position in gone:
         nodes[position].Clear()
     saved = draft.drop_keys(key for key in keys if key in draft.bundle)

@@ -109,6 +109,7 @@ def write_folder(draft: Draft, target: Path) -> None:
         written_last[target / document.graph_file.name] = graph
         skipped.add(document.graph_file)
     if written_last:
+        # The graph or the values have changed, so the old fingerprint would be false.
         skipped.add(source / Part.FINGERPRINT)
     if draft.is_bare_export:
         skipped |= {source / name for name in files.names_in(source)}

@@ -41,6 +41,7 @@ class Draft:
         self.changed_objects: messages.TrackableObjectGraph | None = None
         self.changed_config: dict[str, Any] | None = None
         self.mends_names = False
+        """Whether the backslashes in the names of a Keras file's weights become slashes."""
         self.plan = Plan()
         self.frozen_graph: messages.GraphDef | None = None
         self.is_bare_export = False
@@ -48,6 +49,7 @@ class Draft:
         self.moved_groups: dict[str, str | None] = {}
         """In a Keras file, these groups of weights get another path, or are left out."""
         self.layer_order: list[str] | None = None
+        """For an .h5 file that was cut, the names of the layers that stay, in their new order."""
         self.signatures = {
             signature.key: Correspondence(
                 signature.key,

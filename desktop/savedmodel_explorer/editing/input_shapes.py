@@ -81,7 +81,7 @@ def _removes_resized_axis(step: Step, types: Types, old_size: int, new_size: int
 
 def _require_not_held(flow: Flow, key: str, old: Sizes, axis: int) -> None:
     """Try another size on the axis, and refuse if an op keeps to the old one."""
-    size = old[axis] or 1  # The axis is never free here.
+    size = old[axis] or 1  # The axis is never free here, so the `or 1` is only for mypy.
     # The exact trial size does not matter, as long as it is well above the old one.
     trial_size = 2 * size + 32
     types = flow.types_for({key: (*old[:axis], trial_size, *old[axis + 1 :])})
@@ -168,6 +168,7 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
         types = flow.types_for({key: shape})
         outputs = {output: types.inferred(tensor).shape for output, tensor in flow.outputs.items()}
         for step in flow.forward:
+            # Inferring the step's type is what sets `has_misfit`.
             types.inferred(Tensor(step))
             if types.has_misfit:
                 raise RefusedEdit(

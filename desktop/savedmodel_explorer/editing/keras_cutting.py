@@ -105,6 +105,7 @@ def _cut(entry: dict[str, Any], path: tuple[str, ...], outputs: int) -> None:
     if len(path) > 1:
         before = declared_inputs(inner).keys()
         _cut(inner.entry, path[1:], outputs)
+        # `inner` remembers its layers from before the cut, so the entry is read anew.
         if len(inner.calls) > 1 or declared_inputs(LayerConfig(inner.entry)).keys() != before:
             raise RefusedEdit(f"the model {inner.name} is shared, or would lose an input")
     if model.is_functional:
@@ -141,6 +142,7 @@ def cut_keras_model(draft: Draft, name: str) -> str:
     """Make a layer's result the model's only output, and drop the layers it does not need."""
     file = draft.document.keras_file
     network = network_of(draft.document)
+    # Only an earlier cut can have filled `draft.calls` by now.
     if not file or not file.config or draft.calls:
         raise RefusedEdit("only a whole model is cut, and only once")
     path, last = find_layer(network, name)

@@ -96,7 +96,10 @@ def _mend_hdf5(path: Path, config: dict[str, Any] | None, mends_names: bool) -> 
 
 
 def _path_after_moves(name: str, moves: Mapping[str, str | None]) -> str | None:
-    """Return the path that something has once the innermost listed group around it has moved."""
+    """Return the path that something has once the innermost listed group around it has moved.
+
+    Return None if that group is left out.
+    """
     steps = name.split("/")
     for depth in range(len(steps), 0, -1):
         group = "/".join(steps[:depth])
@@ -117,6 +120,7 @@ def _move_groups(path: Path, draft: Draft) -> None:
 
     fresh = path.with_name("moved.part")
     with h5py.File(path) as source, fresh.open("xb+") as stream, h5py.File(stream, "w") as target:
+        # Groups move only in a cut, and the training configuration was for the old outputs.
         target.attrs.update(
             {key: value for key, value in source.attrs.items() if key != "training_config"}
         )
@@ -132,6 +136,7 @@ def _move_groups(path: Path, draft: Draft) -> None:
         source.visititems(copy_item)
         if draft.layer_order is not None:
             weights = target["model_weights"]
+            # Keras splits a long list into layer_names0, layer_names1 and so on.
             for key in [key for key in weights.attrs if key.startswith("layer_names")]:
                 del weights.attrs[key]
             weights.attrs["layer_names"] = [name for name in draft.layer_order if name in weights]

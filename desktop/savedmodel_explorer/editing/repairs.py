@@ -25,6 +25,7 @@ def _leave_out(draft: Draft, finding: Finding) -> str:
 def _add_default(draft: Draft, _: Finding) -> str:
     key = draft.document.public_signatures[0].key
     signatures = draft.meta().signature_def
+    # An earlier edit of the draft may have added the default, or renamed or dropped the signature.
     if DEFAULT_KEY in signatures or key not in signatures:
         return ""
     return alias_signature(draft, Edit(EditKind.ALIAS_SIGNATURE, key, DEFAULT_KEY))
@@ -42,7 +43,7 @@ _REPAIRS: dict[str, Callable[[Draft, Finding], str]] = {
     Code.DEBUG_INFO_CORRUPT: _leave_out,
     Code.NO_SERVING_DEFAULT: _add_default,
     Code.DEVICE_PINNED: lambda draft, _: clear_devices(draft, Edit(EditKind.CLEAR_DEVICES)),
-    # Every copy gets these two.
+    # Writing any copy mends these two, so their repairs only say so.
     Code.CHECKPOINT_STATE_MOVED: lambda *_: "The state file names the checkpoints beside it.",
     Code.WRONG_SUFFIX: lambda *_: "The copy has the suffix that fits its content.",
     Code.WINDOWS_NAMES: _mend_names,
@@ -91,6 +92,7 @@ def mending_edit(
     if can_mend_refusal or any(has_repair(document, finding) for finding in serious):
         return Edit(EditKind.FIX)
     in_python = loaders.get(LoaderName.TENSORFLOW)
+    # TensorFlow needs tf_keras only for an optimizer's slot variables, which this edit removes.
     if in_python and in_python.needs == ("tf_keras",):
         return Edit(EditKind.STRIP_TRAINING_STATE)
     return None

@@ -133,6 +133,7 @@ def _require_editable(document: Document, report: Report, edits: Sequence[Edit])
         raise RefusedEdit(f"the source is damaged: {damage[0].message.removesuffix('.')}")
     if any(asset.path is None for asset in document.assets):
         raise RefusedEdit("an asset leads out of the model's folder")
+    # A Keras model is copied without the files beside it, so their links do not matter.
     if not document.keras_file and (link := _find_escaping_link(document)):
         raise RefusedEdit(f"the file {link.name} is a link that leads out of the model's folder")
     file = document.keras_file
@@ -232,9 +233,11 @@ def edit_copy(
                 return edited
             # A repair may be meant to change the answers, and no other edit is.
             is_repair = any(edit.kind in (EditKind.FIX, EditKind.FIX_ONLY) for edit in edits)
+            # None means that the two could not be compared, which does not refuse the copy.
             if confirmation.is_same is False and not is_repair:
                 edited.refused.append(EditNote(None, confirmation.text))
                 return edited
+            # Something may have taken the path while the copy was being written and checked.
             guard.require_free(document.location, out)
             os.rename(Path(aside, out.name), out)
     except OSError as error:

@@ -52,6 +52,7 @@ def alias_signature(draft: Draft, edit: Edit) -> str:
     if edit.new in meta.signature_def or edit.new in INTERNAL_KEYS:
         raise RefusedEdit(f"the name {edit.new} is taken")
     meta.signature_def[edit.new].CopyFrom(meta.signature_def[edit.subject])
+    # Renaming an input or output changes the dicts inside, so the two names must not share them.
     earlier = copy.deepcopy(draft.signatures[edit.subject])
     draft.signatures[edit.new] = earlier._replace(copy_key=edit.new)
     children = signature_holder(meta).children
@@ -98,6 +99,8 @@ def _rename_ports(draft: Draft, side: str, edit: Edit) -> list[Any]:
         raise RefusedEdit(f"the signature {taken[0]} already has {edit.new} among its {side}")
     nodes = {edge.node_id for edge in signature_holder(meta).children if edge.local_name in keys}
     for key in keys:
+        # A sparse or composite port has no tensor name. Order matters only to the functions that
+        # Python loads, and a TensorFlow 1 export has none.
         if nodes and not all(port.name for port in ports[key].values()):
             raise RefusedEdit(
                 f"the signature {key} has sparse or composite {side}, whose order cannot be kept"
@@ -158,6 +161,7 @@ def _reorder_arguments(
     _reorder(function.signature.input_arg, order)
     if "_input_shapes" in function.attr:
         _reorder(function.attr["_input_shapes"].list.shape, order)
+    # These are taken as bytes, since the loop overwrites the messages that they come from.
     before = [function.arg_attr[position].SerializeToString() for position in order]
     for position, (name, attributes) in enumerate(zip(names, before, strict=True)):
         function.arg_attr[position].ParseFromString(attributes)
@@ -193,6 +197,7 @@ def rename_input(draft: Draft, edit: Edit) -> str:
 def _renumber_outputs(meta: "messages.MetaGraphDef", call: str, order: list[int]) -> None:
     """Point every reader of a call's outputs at their new indexes."""
     moved = {f"{call}:{old}": f"{call}:{new}" for new, old in enumerate(order)}
+    # An op's bare name stands for its first output.
     moved[call] = moved[f"{call}:0"]
     for node in meta.graph_def.node:
         node.input[:] = [moved.get(name, name) for name in node.input]

@@ -69,6 +69,7 @@ def _remove_restored_keys(
     constants = [by_name.get(producer(name)) for name in restore.input[1:3]]
     if not all(constant and constant.op == "Const" for constant in constants):
         raise RefusedEdit("the restore op computes its keys")
+    # None of the constants is missing here, so the `if` is only for mypy.
     tensors = [constant.attr["value"].tensor for constant in constants if constant]
     names = [name.decode(errors="surrogateescape") for name in tensors[0].string_val]
     kept = [position for position, name in enumerate(names) if name not in keys]
@@ -110,6 +111,7 @@ def _stop_restoring(ops: Any, keys: Container[str], in_function: bool) -> set[st
         count = len(restore.attr["dtypes"].list.type)
         kept = _remove_restored_keys(restore, by_name, keys)
         new_index = {old: new for new, old in enumerate(kept)}
+        # In a function, a tensor's name includes that of the op's output argument.
         stem = f"{restore.name}:tensors" if in_function else restore.name
         for old in range(count):
             moved[f"{stem}:{old}"] = f"{stem}:{new_index[old]}" if old in new_index else _REMOVED
@@ -149,6 +151,7 @@ def _blank_objects(draft: Draft, graph: SavedObjects, nodes: set[int]) -> None:
     stored_nodes = {graph.counterparts[node] for node in nodes if node in graph.counterparts}
     for node in nodes:
         saved[node].Clear()
+        # TensorFlow loads this identifier as a plain object, which needs no stored value.
         saved[node].user_object.identifier = "_generic_user_object"
         saved[node].user_object.version.producer = 1
     for node in stored_nodes:

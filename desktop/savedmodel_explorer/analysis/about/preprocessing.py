@@ -152,6 +152,7 @@ def _describe_by_layers(model: Layer, key: str) -> str | None:
 
 def _describe_by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor) -> str | None:
     steps = _Steps()
+    # The bound ends the walk even if the graph has a cycle.
     for _ in flow.forward:
         taking = [
             reader

@@ -18,7 +18,7 @@ from savedmodel_explorer.schema import messages
 _PRODUCTS = re.compile(r"(Batch)?MatMul(V\d)?|Einsum|Conv[23]D|DepthwiseConv2dNative")
 """Matches the ops that multiply by a kernel, whose type is the one that a model computes in."""
 _TELLING_WORDS = re.compile(r'float16"|"Quantize|"PruneLow|"lora_rank')
-"""Matches the parts of a configuration's JSON text without which it shows no trait."""
+"""Matches the signs of a trait in a configuration's JSON text. Text with none is not parsed."""
 _LORA_FACTOR = re.compile(r"(^|/)lora_(kernel|embeddings)_a$")
 """Matches the name that Keras gives to the first of LoRA's two factors."""
 _TYPE_NUMBERS = {"float16": 19, "bfloat16": 14}
@@ -61,8 +61,9 @@ def _from_configs(document: Document) -> Iterator[str]:
         elif class_name == "PruneLowMagnitude":
             yield Trait.PRUNED
         elif str(class_name).startswith("Quantized"):
+            # This is a policy such as QuantizedDTypePolicy, whose mode is a type such as int8.
             yield str(settings.get("mode"))
-        # An input layer has a type too, but computes nothing in it.
+        # Asking for "trainable" leaves out input layers, which have a type but compute nothing.
         if "trainable" in settings and settings.get("dtype") not in (None, "float32"):
             yield LayerConfig(part.value).dtype
         if settings.get("lora_rank"):
@@ -95,6 +96,7 @@ def _from_ops(document: Document) -> Iterator[str]:
         )
         if may_cast and (flow := main_flow(document)):
             products = (step for step in flow.every_step if _PRODUCTS.fullmatch(step.kind))
+            # BatchMatMulV3 has no T, and gives the type of its first factor as Ta.
             if any(dtype in (step.attribute("T"), step.attribute("Ta")) for step in products):
                 yield dtype
 

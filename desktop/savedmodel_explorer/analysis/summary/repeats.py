@@ -229,8 +229,10 @@ class _Finder:
                 elif source == other:
                     # What feeds every block alike, such as a mask, is no difference.
                     continue
+                # A source from inside is always a position, so the `int` is only for mypy.
                 elif comes_from_outside or other != int(source) + length:
                     return None
+        # Equal blocks that do not feed one another lie side by side, and are no run.
         return len(carried) or None
 
     def keeps_its_input(self, run: _Run) -> bool:

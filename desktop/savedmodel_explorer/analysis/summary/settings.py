@@ -54,6 +54,7 @@ def main_settings(layer: Layer) -> dict[str, Any]:
     for name in _MAIN:
         if name not in layer.settings:
             continue
+        # Only an Embedding's input_dim is shown as rows. A Dense's is the width of its input.
         if name == "input_dim" and layer.class_name != "Embedding":
             continue
         value = layer.settings[name]

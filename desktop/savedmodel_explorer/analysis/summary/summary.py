@@ -87,6 +87,7 @@ def summarize(
     if not document.saved_objects:
         problems += document.problems(Part.OBJECTS)
     tensors = _op_outputs(source, wanted or {}) if with_ops else None
+    # Functions are parsed on first use, so their damage is known only after the work above.
     damage = list(source.computation.damage_met.values()) if source.computation else []
     if damage:
         problems.append(damage[0])

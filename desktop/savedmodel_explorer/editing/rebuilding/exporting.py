@@ -148,6 +148,7 @@ def as_saved_model(
             flat.names.claim("init_tables"), "NoOp", [f"^{name}" for name in fillers.values()]
         )
         flat.graph.node.append(init)
+        # The loaders find the init op as the output of a signature with this special key.
         meta.signature_def[INIT_KEY].outputs[INIT_KEY].name = init.name
     new_keys = _add_saver(flat, meta) if flat.variables else {}
     meta.graph_def.CopyFrom(flat.graph)

@@ -39,6 +39,7 @@ def writes(step: Step) -> bool:
         "ResourceSparseApply",
         "ResourceStridedSliceAssign",
     )
+    # ScatterNd makes a new tensor, and changes no variable.
     changes_reference = step.kind.startswith(("Scatter", "Apply")) and step.kind != "ScatterNd"
     return (
         step.kind.startswith((*prefixes, "LookupTableInsert", "LookupTableRemove"))
@@ -61,6 +62,7 @@ class FlatGraph:
         roots = [*(step for step, _ in flow.outputs.values()), *finishing]
         self.steps = list(breadth_first(roots, self._sources))
         needed = set(self.steps)
+        # The inputs and outputs claim their names first, so that a clash renames the other op.
         self.inputs = {
             key: self.names.claim(key) for key, (step, _) in flow.inputs.items() if step in needed
         }

@@ -124,6 +124,7 @@ class _Freezer:
             ops.append(axis)
             # Waiting for the indices puts the axis in the same loop as the gather.
             indices_op, _ = _parse_tensor(op.input[1])
+            # Appending stored a copy, so the change is made to `ops[-1]` and not to `axis`.
             ops[-1].input.append(f"^{indices_op}")
             op.input.insert(
                 _GATHER_AXIS_INPUT, f"{axis.name}:output:0" if in_function else axis.name
@@ -183,7 +184,8 @@ class _Freezer:
                 set_shape(function.attr["_input_shapes"].list.shape[position], None)
         reads = {op.name for op in function.node_def if op.op == "ReadVariableOp"}
         self.freeze(function.node_def, frozen, in_function=True)
-        # In a function a tensor goes by its output's name, which is another for an Identity.
+        # In a function, a tensor's name includes that of the op's output argument. That is "value"
+        # for a ReadVariableOp, and "output" for the Identity that has replaced it.
         renamed = {
             f"{op.name}:value:0": f"{op.name}:output:0"
             for op in function.node_def
@@ -244,6 +246,7 @@ def freeze(flat: FlatGraph) -> int:
         op.CopyFrom(constant(op.name, variable.value))
         if step.kind == "VarHandleOp":
             frozen[op.name, 0] = op.attr["dtype"].type
+    # An op such as RefSwitch takes a reference to a variable, which a constant cannot give.
     for op in flat.graph.node:
         if op.op.removeprefix("Ref") in _PASSING and flat.variables:
             op.op = op.op.removeprefix("Ref")

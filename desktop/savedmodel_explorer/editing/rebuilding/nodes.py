@@ -28,6 +28,7 @@ def dtype_number(name: str) -> int:
 def set_shape(stored: "messages.TensorShapeProto", shape: Shape) -> None:
     """Overwrite a stored shape. None stands for an unknown rank, or for an unknown size."""
     stored.Clear()
+    # A scalar's shape is an empty message, which must still count as present.
     stored.SetInParent()
     stored.unknown_rank = shape is None
     for size in shape or ():
@@ -78,6 +79,7 @@ class Names:
 
     def __init__(self) -> None:
         self._taken: dict[str, int] = {}
+        """For each name that is taken, the last number that was added to it."""
 
     def claim(self, wish: str) -> str:
         """Take the valid name nearest to a wish, with a number added if that one is taken."""

@@ -127,8 +127,10 @@ def rebuild(draft: Draft) -> str | None:
         ends = f"Its inputs are {inputs}, and its outputs {outputs}."
         return f"{counted(count, 'variable')} became constants. {ends}" if count else ends
     key = flow.entry.key
+    # A layer's outputs need not be those that a classify or regress method calls for.
     method = _PREDICT if layer else document.signatures[key].method_name
     draft.changed_model, new_keys = as_saved_model(flat, key, method, ports.inputs, ports.outputs)
+    # The new saver restores by key, so the checkpoint's object graph is not written.
     draft.changed_objects = None
     draft.is_bare_export = True
     if document.tensors:

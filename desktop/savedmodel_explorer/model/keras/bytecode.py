@@ -47,6 +47,7 @@ def python_needed(stored: Any) -> str:
     """Name the Python that wrote some code, by how many numbers precede its instructions."""
     data = stored_bytes(stored)
     numbers = _count_leading_numbers(data)
+    # Python 3.0 to 3.7 write five numbers, and so do 3.11 and later. The opcodes tell them apart.
     if numbers == 5:
         # The instructions are a bytes object, which starts with a type code and a length.
         instructions = data[_header_size(numbers) + _TYPE_CODE_BYTES + _NUMBER_BYTES :]

@@ -65,7 +65,7 @@ TRANSPARENT_WRAPPERS = (
 """The wrappers that give what the layer inside gives. All but the first are tfmot's."""
 _DEEPEST_VALUE = 24
 _LEAST_STORED_SHARE = 0.25
-"""The share of its class's arguments that the settings of a built-in layer have at least."""
+"""A built-in layer stores at least this share of its class's arguments in its settings."""
 _REFERENCE_LENGTH = 3
 """Keras 2 names a tensor by a layer, a call and an output. The call's keywords may follow."""
 
@@ -178,11 +178,13 @@ def _keras_2_arguments(node: Any) -> dict[str, Any]:
 def _position_of_argument(name: str) -> int:
     """Return a sort key: positional arguments, then Keras's tensor keywords, then the rest."""
     if name.isdecimal():
+        # The sort is stable, so the positional arguments keep their order among themselves.
         return -1
     return _KEYWORD_POSITIONS.get(name, len(_KEYWORD_POSITIONS))
 
 
 def _read_call(node: Any) -> Call:
+    # Keras 3 stores a call as a dict of args and kwargs.
     if isinstance(node, dict) and isinstance(node.get("kwargs"), dict) and "args" in node:
         given = {str(position): value for position, value in enumerate(as_list(node["args"]))}
         given |= node["kwargs"]
@@ -259,6 +261,7 @@ class LayerConfig:
     @property
     def kind(self) -> str:
         """Return the built-in class whose rules apply, or nothing."""
+        # These classes have rules even where they are stored as custom, so they are tested first.
         if self.class_name in (*TRANSPARENT_WRAPPERS, "QuantizeLayer"):
             return self.class_name
         if _APPLICATION_LAYER.fullmatch(f"{self.entry.get('module')}.{self.class_name}"):

@@ -20,7 +20,9 @@ class ConfigPart(NamedTuple):
     layer: tuple[str, ...]
     """The names of the layers around the object, without the model's."""
     key: str
+    """The key under which the object, or the list that holds it, is stored."""
     is_training: bool
+    """Whether the object is part of how the model was compiled, such as a loss or an optimizer."""
 
 
 def config_parts(config: Any) -> Iterator[ConfigPart]:
@@ -58,7 +60,7 @@ def stored_code(value: dict[str, Any]) -> Iterator[Any]:
     for key, kind in value.items():
         if kind == "lambda" and key.endswith("_type"):
             yield value.get(key.removesuffix("_type"))
-    # Bytecode under a damaged type is one letter away from running.
+    # Bytecode counts even if its type is not "lambda", since mending the type would make it run.
     for key in ("function", "output_shape"):
         if key in value and value.get(f"{key}_type") != "lambda" and _is_marshalled(value[key]):
             yield value[key]

@@ -68,6 +68,7 @@ class CallGraph:
         self._skipped: dict[str, int] = {}
         for source in mentions:
             if maker := self.by_name.get(source.layer):
+                # An input layer lists no call, yet its tensor is named as that of call 0.
                 listed_calls = max(1, len(maker.calls))
                 unlisted_calls = source.call + 1 - listed_calls
                 self._skipped[source.layer] = max(
@@ -96,6 +97,7 @@ class CallGraph:
         needs: dict[CallKey, list[CallKey]] = {}
         for name, config in self.by_name.items():
             for number, call in enumerate(config.calls):
+                # For a first call this names no call, and the last line filters it out.
                 previous_call = (name, number - 1)
                 needs[name, number] = [previous_call, *map(self.call_of, call.sources)]
         order = sources_first(needs, lambda call: needs.get(call, ()))

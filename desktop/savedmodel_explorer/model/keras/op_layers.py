@@ -111,6 +111,7 @@ def op_shape(layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettin
             order = given.get("axes") or given.get("perm") or reversed(range(len(shape)))
             return tuple(shape[position] for position in order)
         case "getitem" if len(inputs) == 1:
+            # None is a valid index, so a missing one is "", which raises and leaves no shape.
             return _indexed_shape(
                 shape, given.get("slice_spec", given.get("key", given.get("1", "")))
             )

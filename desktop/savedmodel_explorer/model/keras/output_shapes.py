@@ -12,7 +12,10 @@ from savedmodel_explorer.model.keras.weight_names import ATTENTION, RECURRENT
 from savedmodel_explorer.model.shapes import Dims, Size, of_rank, product
 
 Rule = Callable[[LayerConfig, Sequence[Shape]], Shape | list[Shape]]
-"""A rule that gives the shape of the one output, or a list with one for each."""
+"""A rule that gives the shape of the one output, or a list with one for each.
+
+An empty list means that the rule does not cover this layer, as for an RNN with a custom cell.
+"""
 
 SomeRule = TypeVar("SomeRule", bound=Rule)
 _RULES: dict[str, Rule] = {}
@@ -38,6 +41,7 @@ def output_shapes(
     layer: LayerConfig, inputs: Sequence[Shape], arguments: LayerSettings
 ) -> list[Shape] | None:
     """Return the shapes that one call gives, or None if the layer's class has no rule."""
+    # The argument "1" is `reverse` when that is passed by position.
     if layer.kind == "ReversibleEmbedding" and (arguments.get("reverse") or arguments.get("1")):
         shape = inputs[0]
         return [shapes.replaced(shape, -1, layer.settings["input_dim"]) if shape else shape]
@@ -273,6 +277,7 @@ def _spectrogram(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     fft_length = settings.get("fft_length") or _next_power_of_two(window)
     bins = fft_length // 2 + 1
     if settings.get("mode") == "stft":
+        # This mode gives the real parts and then the imaginary ones.
         bins *= 2
     if settings.get("expand_dims"):
         return Image((batch,), (frames, bins), channels, is_first).shape
@@ -287,6 +292,7 @@ def _flatten(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
 
 @_rule("Reshape")
 def _reshape(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
+    # `_flatten` always gives two sizes, so the `or ()` is only for mypy.
     batch, elements = _flatten(layer, inputs) or ()
     return (batch, *shapes.reshaped(elements, layer.settings["target_shape"]))
 
@@ -342,6 +348,7 @@ def _dot(layer: LayerConfig, inputs: Sequence[Shape]) -> Shape:
     second_rest = shapes.replaced(inputs[1], second_axis)
     # The two inputs share their batch axis.
     sizes = (*first_rest, *second_rest[1:])
+    # Where only the batch is left, Keras adds an axis of size 1.
     return sizes if len(sizes) > 1 else (*sizes, 1)
 
 

@@ -57,6 +57,7 @@ def _split_by_training(layer: LayerConfig, is_keras_3: bool, depth: int) -> _Hal
     inner = [_split_by_training(other, is_keras_3, depth + 1) for other in layer.inner]
     if None in inner:
         return None
+    # No None is left here, so the filter is only for mypy.
     parts = [own, *filter(None, inner)]
     trained = [weight for part in parts for weight in part.trained]
     fixed = [weight for part in parts for weight in part.fixed]

@@ -68,6 +68,7 @@ def _find_stuck_layers(model: LayerConfig) -> list[str]:
 
 
 def _wiring_faults(model: LayerConfig) -> Iterator[tuple[str, str]]:
+    """Yield each fault after its layer's name, which is "" for a fault of the model itself."""
     names = Counter(layer.name for layer in model.layers)
     absent: list[tuple[str, str]] = []
     for layer in model.layers:
@@ -83,6 +84,7 @@ def _wiring_faults(model: LayerConfig) -> Iterator[tuple[str, str]]:
                 absent.append(("", f"has {end.layer} as an {side}, and no such layer"))
     yield from absent
     yield from ((name, "is the name of two layers") for name, count in names.items() if count > 1)
+    # A layer that is fed by an absent one is stuck too, and would be taken for part of a cycle.
     if not absent and (stuck := _find_stuck_layers(model)):
         yield stuck[0], "needs its own output"
 

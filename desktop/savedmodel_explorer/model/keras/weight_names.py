@@ -68,6 +68,7 @@ def class_of_group(name: str) -> str:
 
 def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
     """List a built-in class's own weights in stored order; None for any other class."""
+    # EinsumDense has no use_bias. It has a bias only if its bias_axes are set.
     has_bias = settings.get("use_bias", True) and settings.get("bias_axes", True)
     bias = ["bias"] if has_bias else []
     policy = as_dict(as_dict(settings.get("dtype")).get("config"))
@@ -90,7 +91,7 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
         variant = convolution[1]
         if variant == "Separable":
             return ["depthwise_kernel", "pointwise_kernel", *bias]
-        # Only Keras 2 has this setting, and only it gives the kernel another name.
+        # Only Keras 2 stores `groups` for this class, and only it says depthwise_kernel.
         is_keras_2_depthwise = variant == "Depthwise" and "groups" in settings
         return ["depthwise_kernel" if is_keras_2_depthwise else "kernel", *bias]
     if RECURRENT.fullmatch(kind):

@@ -42,6 +42,7 @@ def _convolution(layer: LayerConfig, shape: Shape) -> dict[str, Shape]:
     depthwise = (*window, channels, multiplier)
     widened = product([channels, multiplier])
     if layer.kind.startswith("Depthwise"):
+        # Keras 2 and 3 name this kernel differently, and `needed_weights` picks one of the names.
         return {"kernel": depthwise, "depthwise_kernel": depthwise, "bias": (widened,)}
     if layer.kind.startswith("Separable"):
         unit_window = [1] * len(window)
@@ -126,6 +127,7 @@ def _normalization(layer: LayerConfig, shape: Dims) -> Shape:
     axis = layer.settings.get("axis", -1)
     stated = axis if isinstance(axis, list) else [axis]
     axes = sorted(shapes.axis_in(number, len(shape)) for number in stated)
+    # Over several axes, a batch normalization's weights have the input's rank, and not this shape.
     if len(axes) > 1 and layer.kind.endswith("BatchNormalization"):
         return None
     return tuple(shape[axis] for axis in axes)
@@ -184,6 +186,7 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
         return product([*shape[1:], layer.settings["units"]]) if shape else None
     if kind == "RandomFourierFeatures":
         return product([_last(shape), layer.settings["output_dim"]])
+    # A lookup adds an axis, so equal ranks mean the reverse call, which is a matrix product.
     if kind == "ReversibleEmbedding" and shape and output and len(shape) == len(output):
         return product([*output[1:], shape[-1]])
     needed = needed_weights(layer, inputs, output) or {}
@@ -211,6 +214,7 @@ def multiply_adds(layer: LayerConfig, inputs: Sequence[Shape], output: Shape) ->
         time_steps = shape[1] if shape else None
         positions = product([time_steps, *as_image(layer, frame).space])
     elif CONVOLUTION.fullmatch(kind):
+        # A transposed convolution applies its kernel once for each position of its input.
         image = as_image(layer, shape if kind.endswith("Transpose") else output)
         positions = product([*image.batch[1:], *image.space])
     return product([per_position, positions])
@@ -236,6 +240,7 @@ def _attention_cost(
         return None
     queries, values = product(query[1:-1]), product(value[1:-1])
     attended = product(value[axis] for axis in attended_axes(layer, len(query)))
+    # These kernels always have three sizes, so the `or ()` is only for mypy.
     _, heads, key_size = needed["query/kernel"] or ()
     _, _, value_size = needed["value/kernel"] or ()
     per_query = shapes.total([kernels["query/kernel"], kernels["attention_output/kernel"]])

@@ -30,6 +30,8 @@ class Activity:
                 continue
             sources = [source for source, _ in step.inputs]
             active = [source for source in sources if source in self.steps or flow.is_input(source)]
+            # A stored weight comes from an inactive source. Its reader is the step that uses it,
+            # and not a copy on the way there.
             if len(active) < len(sources) and not only_copies(step):
                 stored = (weight_nodes.of_step(past_copies(tensor).step) for tensor in step.inputs)
                 if nodes := [node for node in stored if node is not None]:

@@ -113,9 +113,11 @@ class _Builder:
             try:
                 costs = self._follow_flow(self._ports)
             except ExplorerError as error:
+                # A raised error holds the frames that it passed, so only a copy is kept.
                 network.problems.append(error.copy())
         if self._wiring is None:
             self._nesting.group_by_names()
+            # Grouping may have put all the layers under one scope, which is then the model.
             self._unwrap()
             self._trace_held_models()
         network.model = self._model
@@ -151,6 +153,7 @@ class _Builder:
         return _Measurement(costs, tracer.has_misfit)
 
     def _report_cut_short(self) -> None:
+        # A model may be traced several times, and one report is enough.
         if not self.network.problems:
             cause = "has layers that are too many or too deeply nested to follow"
             fix = "What is listed is only a part. The Objects tree has the whole configuration."
@@ -179,6 +182,7 @@ class _Builder:
         if scopes is None:
             return {}
         if not self._has_outputs_of(ports):
+            # The configuration does not describe the whole call, so the flow wires every layer.
             self._input_keys = None
         configured = set()
         if self._input_keys is not None:
@@ -225,6 +229,7 @@ class _Builder:
         for layer in _all_layers(self._model):
             config = layer.config
             if layer.outputs is None and config and (is_traceable(layer) or config.built_shape):
+                # The costs are not needed. Tracing writes the shapes and wiring into the layers.
                 Tracer({}).trace(layer, list(declared_inputs(config).values()))
 
     def _connect_inputs_and_outputs(self) -> None:
@@ -284,6 +289,7 @@ def _point_into_checkpoint(network: Network, document: Document) -> None:
     node_of_key = weights.inventory(document).node_of_key
     for layer in _all_layers(network.model):
         stored = (weight for weight in layer.own_weights if weight.key in node_of_key)
+        # None of these keys is None, so the `or ""` is only for mypy.
         layer.own_weights = [
             replace(weight, node=node_of_key[weight.key or ""]) for weight in stored
         ]

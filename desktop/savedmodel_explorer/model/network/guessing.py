@@ -84,6 +84,7 @@ _NON_SPATIAL_AXES = 2
 
 
 def _shapes_by_base_name(layer: Layer) -> dict[str, Shape]:
+    # Keras 3 keeps some weights in private attributes, such as _kernel.
     return {
         weight.name.rpartition("/")[2].lstrip("_"): weight.shape for weight in layer.own_weights
     }
@@ -97,6 +98,7 @@ def _class_by_weights(layer: Layer) -> str:
         units, gate_units = recurrent
         if units:
             return _CLASS_BY_GATE_COUNT.get((gate_units or 0) // units, "")
+    # If two weights share a base name, this is no single layer of the classes below.
     if len(named) < len(layer.own_weights):
         return ""
     if "pointwise_kernel" in named:
@@ -261,6 +263,7 @@ def _guess_settings(layer: Layer, ops: Sequence[Step]) -> dict[str, Any]:
         settings["strides"] = sliding.attribute("strides")[space]
     last = next((op.kind for op in reversed(ops) if op.kind != "Identity"), "")
     if last in _ACTIVATIONS and sum(op.kind in _ACTIVATIONS for op in ops) == 1:
+        # `group_name` serves only to spell the op in snake case: LeakyRelu becomes leaky_relu.
         settings["activation"] = group_name(last)
     return settings
 

@@ -28,11 +28,13 @@ class Weight:
 
     name: str
     key: str | None
+    """The key of the stored value, or None if the file stores no value for it."""
     node: int
     dtype: str
     shape: Shape
     elements: int
     trainable: bool | None = None
+    """Whether training changes it, or None if the file does not tell."""
 
 
 class Feed(NamedTuple):

@@ -104,6 +104,7 @@ def _without_wrapper(names: dict[int, str]) -> dict[int, str]:
         return names
     if len({model for model, _, _ in split}) != 1:
         return names
+    # In a name such as attention/query/kernel, the first part is a layer and not the model.
     if any(_INNER_SCOPE.fullmatch(layer) for _, layer, _ in split):
         return names
     return {node: name.partition("/")[2] for node, name in names.items()}
@@ -148,6 +149,7 @@ def _candidate_names(document: Document) -> tuple[dict[int, str], dict[int, str]
             scope = _Scope("", in_layer="", is_positional=True)
         else:
             base_name = variable_name.rpartition("/")[2]
+            # TensorFlow calls a variable that was given no name Variable, Variable_1 and so on.
             is_named = base_name != "" and not base_name.startswith("Variable")
             if graph.stored and is_named and scope.is_named_layer:
                 paths[node] = intern(scope.path + base_name)

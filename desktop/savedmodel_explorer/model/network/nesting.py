@@ -146,6 +146,7 @@ class Nesting:
     ) -> list[Layer]:
         """Make the layers that a configuration lists, and take their nodes out of `stored`."""
         graph = self._graph
+        # The order is reversed so that the first of several objects with one name wins.
         by_name = {
             graph.info(node).name: node for node in reversed(stored) if node not in ancestors
         }
@@ -176,6 +177,7 @@ class Nesting:
         graph = self._graph
         stored = {} if holder.node is None else self._stored_layers(holder.node)
         layers = self._configured_layers(holder, stored, ancestors)
+        # Where a built-in class lists its layers, any other object counts only if it has weights.
         is_complete = bool(holder.config and holder.config.kind and holder.config.inner)
         for node, path in stored.items():
             info = graph.info(node)
@@ -203,6 +205,7 @@ class Nesting:
             if not is_attribute and not is_built_in_leaf(owner):
                 self.listed_weights.add(weight)
         for repeat, first in self._repeats:
+            # A repeat whose inner layers are not listed takes their weights as its own.
             repeat.own_weights = list(first.own_weights if repeat.layers else first.weights)
 
     def _name_by_weights(self, holder: Layer, outer: list[str]) -> None:
@@ -230,6 +233,7 @@ class Nesting:
                 for weight in holder.own_weights
                 if weight in self.listed_weights and self._is_named(weight)
             ]
+            # An inner holder already stands for the scopes that all these weights share.
             skipped = 0 if holder is self.model else len(_common_scopes(loose))
             children: dict[Layer, dict[str, Layer]] = {}
             moved = set()

@@ -87,6 +87,7 @@ class _ByScope:
             self._place_at(scope.every_step(), call_path)
             return
         if wrapper := scope.sole_wrapper():
+            # This is for the steps outside the wrapper. `_split` places those inside it again.
             self._place_at(scope.every_step(), call_path)
             scope = wrapper
             layer.name = layer.name or wrapper.label
@@ -218,6 +219,7 @@ class _ByEvidence:
         if target[: len(call_path)] != tuple(visit.layer for visit in call_path):
             return call_path
         for layer in target[len(call_path) :]:
+            # Each call of the function is a new visit to the target, but not to the layers above.
             key = (call_path, layer, frame if layer is target[-1] else None)
             call_path = (*call_path, self._visits.setdefault(key, Visit(layer)))
         return call_path

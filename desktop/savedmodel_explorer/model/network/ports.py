@@ -85,6 +85,7 @@ class Ports:
         if not is_resized or not tensor.step.kind.startswith("Placeholder") or known.shape is None:
             return known
         own = tensor.step.attribute("shape")
+        # An empty shape sets no limit, since old graphs store an unknown shape that way.
         return known._replace(shape=own if own and isinstance(own, tuple) else None)
 
     def costs_of_one_example(
@@ -99,6 +100,7 @@ class Ports:
         )
         costs = step_costs(self.flow, types)
         if batch := self._fixed_batch_size(inputs):
+            # A step that no input feeds costs the same for any batch, so it is not divided.
             fed = self.flow.fed
             costs = {
                 step: cost // batch if cost and step in fed else cost

@@ -50,7 +50,7 @@ class Scope:
     """The steps that lie directly in it, or in the scope of a function that it calls."""
     children: "list[Scope]" = field(default_factory=list)
     weights: dict[int, None] = field(default_factory=dict)
-    """The nodes of the weights that are read anywhere inside."""
+    """The nodes of the weights that are read anywhere inside, as an ordered set."""
     does_work: bool = False
     """Some step inside does more than copy."""
     has_control_flow: bool = False

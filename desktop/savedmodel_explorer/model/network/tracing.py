@@ -105,7 +105,8 @@ class Tracer:
         top = self._run(layer, inputs, _NO_CALL)
         times: dict[_Run, Size] = {top: 1}
         costs: dict[Layer, Size] = {}
-        # A run is listed after those that it makes, so each is complete when it is reached.
+        # A run is listed after those that it makes. Going backwards therefore meets all the callers
+        # of a run first, and its count in `times` is final when it is reached.
         for run in reversed(self._runs):
             if run not in times:
                 continue
@@ -114,6 +115,7 @@ class Tracer:
             for inner, count in run.inner:
                 more = shapes.product([times[run], count])
                 times[inner] = shapes.total([times.get(inner, 0), more])
+        # `gave_up` counts the runs, so they are kept for the caller to see that it is true.
         if not self.gave_up:
             self._runs = []
         self._known = {}
@@ -289,6 +291,7 @@ class Tracer:
             if self._records:
                 layers[config].calls = [feeds]
             outputs = self._call_listed(run, layers[config], feeds, _NO_CALL)
+            # Where no rule gave the shape, the next layer may have stored it as that of its input.
             if following and outputs[0].shape is None:
                 outputs[0] = TensorType(outputs[0].dtype, following.built_shape)
             source = layers[config].name
@@ -310,6 +313,8 @@ class Tracer:
                 outputs.append(UNKNOWN)
             if 0 <= index < len(outputs):
                 is_unknown = outputs[index].shape is None
+                # A type without a dtype is only the shape that a reader was first built for, so it
+                # fills a gap and overrules nothing.
                 if is_unknown or (stored.dtype and index < trusted_count):
                     outputs[index] = self._merge_with_stored(outputs[index], stored)
 

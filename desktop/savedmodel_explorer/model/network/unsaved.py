@@ -12,6 +12,7 @@ from savedmodel_explorer.model.objects.graph import ROOT
 
 def _has_known_weights(layer: Layer) -> bool:
     if layer.needed_weights is None:
+        # A transparent wrapper adds weights of its own, such as a pruning mask, and has no rule.
         is_holder = is_traceable(layer) and layer.class_name not in TRANSPARENT_WRAPPERS
         return is_holder or layer.is_input or layer.is_op or layer.class_name == "Lambda"
     return all(shape is not None and None not in shape for shape in layer.needed_weights.values())

@@ -76,6 +76,7 @@ class Wiring:
         self.configured = configured
         self.calls: dict[Layer, list[Call]] = {}
         self.op_layers: dict[tuple[Layer, str, int], Layer] = {}
+        """The layers of loose ops, by holder, kind of op, and number among the ops of that kind."""
         self._inputs: dict[Step, dict[Tensor, bool]] = {}
 
     def wire(self, model: Layer) -> None:
@@ -101,6 +102,7 @@ class Wiring:
         """Follow a tensor back past the copies that are in no layer."""
         flow = self.activity.flow
         seen = set()
+        # The walk ends when a turn leaves the tensor as it is, or when the copies form a cycle.
         while tensor not in seen:
             seen.add(tensor)
             step, output = tensor
@@ -138,6 +140,7 @@ class _Level:
         self._depth = depth
         self._holder = around.layer
         self._outside = outside
+        """For each tensor that enters the call, the name of its source outside."""
         self._results = results
         self._calls: list[Call] = []
         self._call_of: dict[Step, Call] = {}
@@ -145,6 +148,7 @@ class _Level:
         """For each op that gets no row, the origin of its input, which it hands on."""
         self._op_counts: Counter[str] = Counter()
         self._is_recorded = self._holder not in wiring.configured
+        """Whether the wiring is written into the holder, which its configuration does otherwise."""
 
     def wire(self) -> "list[_Level]":
         """Wire this level, and return the levels inside its calls."""
@@ -320,6 +324,7 @@ class _Level:
         if self._around.number == 0:
             holder.layers = _by_first_call(holder.layers, (call.layer for call in self._calls))
         _rename_clashing_ops(holder.layers, set(self._outside.values()))
+        # `_feed` marks a source outside that has one of these names, so the two are not confused.
         self._siblings = {layer.name for layer in holder.layers if not layer.is_input}
         for call in self._calls:
             first_tensors: dict[_Origin | None, Tensor] = {}
