@@ -223,3 +223,8 @@ def test_a_keras_layer_holds_a_size_on_any_axis(kind, settings, shape, wanted, t
         archive.write(tmp_path / "weights.h5", "model.weights.h5")
     (out := tmp_path / "out").mkdir()
     assert f"y ({kind}) holds that size" in refusal(source, out, ("input-shape", f"x={wanted}"))
+
+
+def test_a_signature_cannot_be_both_kept_and_renamed(tmp_path):
+    edits = ("keep-only", "serving_default"), ("rename-signature", "serving_default=other")
+    assert "renamed or dropped" in refusal(SEGMENTER / "export", tmp_path, *edits)

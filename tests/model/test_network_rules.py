@@ -6,7 +6,9 @@ import zipfile
 
 import pytest
 
-from savedmodel_explorer.model.keras.weight_names import names_by_shape
+from savedmodel_explorer.model.keras.weight_names import is_never_trained, names_by_shape
+from savedmodel_explorer.model.network.layer import Layer
+from savedmodel_explorer.model.network.nesting import make_names_unique
 from savedmodel_explorer.model.walks import breadth_first
 from support import FIXTURES, ask
 from support.recorded import rows
@@ -159,3 +161,13 @@ def test_a_guess_from_the_ops_agrees_with_the_configuration(model, graph):
 )
 def test_numbered_weights_are_named_only_where_their_shapes_tell(shapes, names):
     assert names_by_shape(shapes) == names
+
+
+def test_a_numbered_name_that_is_taken_is_numbered_again():
+    layers = [Layer(name) for name in ("a", "a", "a (2)")]
+    make_names_unique(layers)
+    assert len({layer.name for layer in layers}) == 3
+
+
+def test_only_the_scales_of_quantization_are_never_trained():
+    assert is_never_trained("Dense", "kernel_scale") and not is_never_trained("", "logit_scale")

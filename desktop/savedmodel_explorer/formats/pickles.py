@@ -40,7 +40,10 @@ def _is_text_pickle(head: bytes) -> bool:
             names.append(opcode.name)
             if opcode.name == "STOP":
                 is_last_byte = position == len(head.rstrip()) - 1
-                return is_last_byte and len(names) > 2
+                # A loader ignores what follows STOP, so a call counts wherever the pickle ends.
+                calls = "GLOBAL" in names and "REDUCE" in names
+                starts_well = head[0] in _TEXT_PICKLE_STARTS
+                return calls or (starts_well and is_last_byte and len(names) > 2)
     # A bad escape in a quoted string gives this warning, which is raised if warnings are errors.
     except (ValueError, DeprecationWarning):
         pass
@@ -56,7 +59,7 @@ def _is_pickle(head: bytes) -> bool:
     if protocol := sniff.PICKLE_PROTOCOL.match(head):
         body = head[protocol.end() :]
         return bool(body) and chr(body[0]) in {opcode.code for opcode in pickletools.opcodes}
-    return bool(head) and head[0] in _TEXT_PICKLE_STARTS and _is_text_pickle(head)
+    return _is_text_pickle(head)
 
 
 def _holds_pickle(stream: io.FileIO) -> bool:

@@ -48,9 +48,7 @@ _FIRST_ARGUMENTS = ("inputs", "sequences", "x", "data", "query")
 """The names that Keras's layers give to the first argument of a call."""
 _PASSED_AS_STORED = ("layer", "backward_layer", "vocabulary")
 _KERAS_1_NAMES = {"inner_activation": "recurrent_activation"}
-_TRAINING_CHANGES = re.compile(
-    r".*(Dropout|Noise|BatchNormalization)|Random\w+|\w*Attention|LSTM|GRU|StochasticDepth"
-)
+_TRAINING_CHANGES = re.compile(r".*(Dropout|Noise|BatchNormalization)|Random\w+|StochasticDepth")
 """The layer classes that may compute something else in training mode."""
 
 
@@ -170,10 +168,9 @@ def _differs_in_training(config: LayerConfig) -> bool:
     # Keras runs a frozen batch normalization in inference mode, even with training=True.
     if config.kind.endswith("BatchNormalization") and not config.is_trainable:
         return False
+    # Attention and recurrent layers have their dropout as a setting.
     has_dropout = config.settings.get("dropout") or config.settings.get("recurrent_dropout")
-    if config.kind.endswith(("Attention", "LSTM", "GRU")) and not has_dropout:
-        return False
-    return bool(_TRAINING_CHANGES.fullmatch(config.kind))
+    return bool(has_dropout or _TRAINING_CHANGES.fullmatch(config.kind))
 
 
 def layer_obstacles(config: LayerConfig, is_keras_3: bool, is_training: bool) -> Iterator[str]:

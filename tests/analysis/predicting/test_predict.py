@@ -1,8 +1,10 @@
 """A prediction is made in a worker within its caps, and is never wrong in silence."""
 
 import csv
+import json
 import shutil
 
+import h5py
 import numpy as np
 import pytest
 
@@ -14,7 +16,7 @@ from savedmodel_explorer.base import jobs
 from savedmodel_explorer.base.bundled import EXAMPLE
 from savedmodel_explorer.formats.tensor import ArrayTensor
 from support import FAULTY, FIXTURES, MADE, ask, call
-from support.graphs import constant, node, write_graph
+from support.graphs import constant, echo, node, write_graph
 
 PREDICTIONS = FIXTURES / "predictions"
 X = node("x", "Placeholder", dtype="float32", shape=(2,))
@@ -183,3 +185,49 @@ def test_a_folder_for_the_outputs_that_cannot_be_made_is_unwritable(tmp_path, in
     (tmp_path / "file").touch()
     answer = ask("predict", EXAMPLE, "--outdir", tmp_path / "file" / "out")
     assert answer["error"]["code"] == "unwritable"
+
+
+def test_an_expression_with_keywords_needs_no_key(tmp_path, in_this_process):
+    expression = 'np.arange(4, dtype="float32").reshape(2, 2, order="F")'
+    answer = ask("predict", echo(tmp_path / "m.pb", (2, 2)), "--input_exprs", expression)
+    assert [output["values"] for output in answer["outputs"].values()] == [[[0, 2], [1, 3]]]
+
+
+def called_once(folder, kind, settings, dtype="float32", options=None):
+    """Write a Keras 2 model of one layer, whose weights are ones."""
+    given = {"name": "x", "batch_input_shape": [None, 1, 2], "dtype": dtype}
+    source = ["x", 0, 0, options or {}]
+    call = [source] if kind == "TFOpLambda" else [[source]]
+    layers = [
+        {"class_name": "InputLayer", "config": given},
+        {"class_name": kind, "config": {"name": "y", **settings}, "inbound_nodes": call},
+    ]
+    ends = {"input_layers": [["x", 0, 0]], "output_layers": [["y", 0, 0]]}
+    config = {"class_name": "Functional", "config": {"name": "m", "layers": layers, **ends}}
+    shapes = (
+        {"kernel": (2, 1), "recurrent_kernel": (1, 1), "bias": (1,)} if "units" in settings else {}
+    )
+    with h5py.File(folder / "m.h5", "w") as file:
+        file.attrs.update(model_config=json.dumps(config), keras_version="2.15.0")
+        file.create_group("model_weights").attrs["layer_names"] = ["y"]
+        group = file.create_group("model_weights/y")
+        group.attrs["weight_names"] = [f"{name}:0" for name in shapes]
+        for name, shape in shapes.items():
+            group[f"{name}:0"] = np.ones(shape, "float32")
+    return folder / "m.h5"
+
+
+@pytest.mark.parametrize(("dropout", "is_refused"), [(0.5, True), (0.0, False)])
+def test_dropout_in_training_mode_is_refused(dropout, is_refused, tmp_path, in_this_process):
+    settings = {"units": 1, "activation": "tanh", "dropout": dropout}
+    model = called_once(tmp_path, "SimpleRNN", settings, options={"training": True})
+    answer = ask("predict", model)
+    assert ("training" in answer["error"]["message"]) if is_refused else answer["outputs"]
+
+
+def test_tensorflows_mean_of_integers_is_an_integer(tmp_path, in_this_process):
+    model = called_once(
+        tmp_path, "TFOpLambda", {"function": "math.reduce_mean"}, "int32", {"axis": 2}
+    )
+    (output,) = ask("predict", model, "--input_exprs", "[[[1, 2]]]")["outputs"].values()
+    assert (output["dtype"], output["values"]) == ("int32", [[1]])

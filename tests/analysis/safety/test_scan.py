@@ -261,6 +261,13 @@ def test_a_function_is_clear_only_by_all_its_names(module, name, registered, ver
     assert ask("scan", copy)["verdict"] == verdict
 
 
+@pytest.mark.parametrize("stored", [b"cos\ngetcwd\n(tR.x", b"N0cos\ngetcwd\n(tR."])
+def test_a_pickle_that_calls_is_found_however_it_begins_or_ends(stored, tmp_path):
+    model = copy_of("debug-info", tmp_path)
+    (model / "state").write_bytes(stored)
+    assert ask("scan", model)["unscanned"] == ["state"]
+
+
 @pytest.mark.parametrize("protocol", range(6))
 def test_a_pickle_of_any_protocol_is_found_by_content(protocol, tmp_path):
     model = copy_of("debug-info", tmp_path)

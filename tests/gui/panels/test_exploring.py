@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QApplication, QLabel
 
 from savedmodel_explorer.analysis.checks import data
 from savedmodel_explorer.base.jobs import Cancelled
+from savedmodel_explorer.presentation.rows import layer_tree
 from support import FAULTY, MADE, VALUE
 from support.building import copy_of, deep_checkpoint, editing, wide_checkpoint
 from support.driving import rows
@@ -167,3 +168,15 @@ def test_a_cancelled_check_is_no_pass(user, monkeypatch):
 def test_a_keras_file_says_what_to_send(name, user):
     page = user.open(MADE / "keras3-files" / name)
     assert "float32[?,8,8,1]" in page.right.panel().browser.toPlainText()
+
+
+def test_check_again_brings_back_the_layers_that_failed(user, monkeypatch):
+    def cancelled(*_):
+        raise Cancelled
+
+    with monkeypatch.context() as patch:
+        patch.setattr(layer_tree, "layer_tree", cancelled)
+        tree = user.open(MADE / "keras2-tf215").left.panel()
+    assert not tree.toggles[0].isEnabled()
+    user.choose("check")
+    assert tree.toggles[0].isEnabled() and tree.view is tree.layers

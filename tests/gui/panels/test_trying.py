@@ -126,3 +126,15 @@ def test_the_keyboard_starts_at_the_sentence_and_reaches_predict(user, qtbot):
     while panel.isAncestorOf(focused := user.window.focusWidget()) and focused is not panel.start:
         QTest.keyClick(focused, Qt.Key.Key_Tab)
     assert focused is panel.start
+
+
+def test_a_model_that_is_chosen_from_a_comparison_is_scanned_before_a_run(user, in_this_process):
+    risky = user.open(PREDICTIONS / "python-op" / "export").document
+    page = user.open(PREDICTIONS / "compared" / "retrained-export")
+    (panel := user.panel("Try")).engine.setCurrentIndex(1)
+    panel.engine.activated.emit(1)
+    user.wait()
+    assert "PyFunc" not in panel.tensorflow.risks.text()
+    page.try_against(risky)
+    user.wait()
+    assert "PyFunc" in panel.tensorflow.risks.text()

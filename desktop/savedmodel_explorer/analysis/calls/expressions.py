@@ -85,7 +85,7 @@ def _build_value(node: ast.expr, rng: np.random.Generator) -> Any:
     options = {str(keyword.arg): _build_value(keyword.value, rng) for keyword in node.keywords}
     if node.func.attr in ("reshape", "astype") and isinstance(node.func.value, ast.Call):
         array = np.asarray(_build_value(node.func.value, rng))
-        return getattr(array, node.func.attr)(*args)
+        return getattr(array, node.func.attr)(*args, **options)
     module, _, name = ast.unparse(node.func).partition(".")
     if module not in ("np", "numpy"):
         raise ValueError(f"{ast.unparse(node.func)} is not allowed")

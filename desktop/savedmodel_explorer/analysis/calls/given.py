@@ -12,6 +12,7 @@ from savedmodel_explorer.errors import wrong_call
 
 ANY_INPUT = ""
 """Under this key, a value goes to the inputs that it suits."""
+_NUMPY_CALL = re.compile(r"[\s\[(]*(np|numpy)\.[\w.]+\(")
 _EXPRESSION_START = re.compile(r"""np\.|\[[\s\[]*(b?["']|[-\d.]+\s*[,\]])""")
 """Matches the start of a NumPy call, or of nested lists of strings or numbers."""
 
@@ -69,7 +70,9 @@ class Given:
 
 def _assignments(text: str) -> list[tuple[str, str]]:
     """Split `key=value;key=value`. Text without a key is one value, for any input."""
-    if text.strip() and "=" not in text:
+    before_equals, _, _ = text.partition("=")
+    # An = inside a call of NumPy is a keyword argument.
+    if text.strip() and ("=" not in text or _NUMPY_CALL.match(before_equals)):
         return [(ANY_INPUT, text.strip())]
     pairs = []
     for part in text.split(";"):

@@ -144,7 +144,13 @@ def _differences(given: list[TensorType | str], trace: Trace) -> Iterator[str]:
     for number, (value, argument) in enumerate(zip(given, trace.arguments, strict=False), 1):
         wanted = _parse_argument(argument.text)
         if isinstance(value, TensorType) and isinstance(wanted, TensorType):
-            fits = value.dtype == wanted.dtype and dtypes.accepts(wanted.shape, value.shape or ())
+            # An argument of unknown rank fits only a trace that takes any rank.
+            is_taken = (
+                wanted.shape is None
+                if value.shape is None
+                else dtypes.accepts(wanted.shape, value.shape)
+            )
+            fits = value.dtype == wanted.dtype and is_taken
         else:
             fits = value == wanted
         if not fits:

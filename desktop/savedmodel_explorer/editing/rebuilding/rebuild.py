@@ -66,6 +66,8 @@ def _cut(document: Document, flow: Flow, name: str) -> tuple[Flow, str]:
 
 
 def _chosen_flow(document: Document, key: str | None) -> Flow:
+    if key and key not in document.signatures:
+        raise RefusedEdit(f"the signature {key} is to be kept, and also renamed or dropped")
     flow = document.flows.of_signature(key) if key and document.flows else main_flow(document)
     if (
         flow is None

@@ -98,7 +98,7 @@ class DocumentPage(Page):
         """Bring the Try panel forward, set to compare with another model."""
         self.session.select(ModelRef(), panel="Try")
         panel: Any = self.right.panel()
-        panel.compare_with(rival)
+        panel.start_comparison(rival)
 
     def begin(self) -> None:
         self.session.begin(self._opened.worker)

@@ -73,7 +73,8 @@ class SearchPanel(Listing):
         self._count.say(text if hits or finished else "Searching the ops…")
         if self._choose_first and hits:
             self._choose_first = False
-            self.view.setCurrentIndex(self.view.outline.index(0, 0))
+            if not self.view.currentIndex().isValid():
+                self.view.setCurrentIndex(self.view.outline.index(0, 0))
 
     def step(self, steps: int) -> None:
         """Move the current row by some steps, stopping at either end."""

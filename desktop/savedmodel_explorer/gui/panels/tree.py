@@ -111,7 +111,8 @@ class TreePanel(Panel):
 
     def _show_new_answers(self) -> None:
         entries = self.session.layer_tree
-        if self._entries is None and entries is not None:
+        # Check Again may bring the rows that a failed first try left empty.
+        if not self._entries and entries is not None and entries is not self._entries:
             self._entries = entries
             self._index_entries(entries)
             self._state.say("")

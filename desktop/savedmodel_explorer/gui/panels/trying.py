@@ -132,6 +132,11 @@ class TryPanel(Panel):
         self.other.setCurrentIndex(self._others.index(chosen) + 1 if chosen in self._others else 0)
         self.other.setVisible(bool(self._others))
 
+    def start_comparison(self, rival: Document) -> None:
+        """Choose a model to compare with. A run in TensorFlow then waits for its scan too."""
+        self.compare_with(rival)
+        self._prepare_form()
+
     def show_ref(self, ref: Ref) -> None:
         key = relations.signature_key(self.document, ref)
         if key in self._keys and key != self._key:

@@ -69,6 +69,7 @@ class ValuesView(QWidget):
         super().__init__()
         self._tasks, self._documents = tasks, documents
         self._tensors: Sequence[Tensor] = ()
+        self._wanted: Tensor | None = None
         self._grid: Grid | None = None
         self._statistics: Statistics | None = None
         self.first_row: int | None = None
@@ -149,7 +150,7 @@ class ValuesView(QWidget):
         self.notice.say(error.with_fix, Tone.WARNING)
 
     def _show_tensor(self, position: int) -> None:
-        tensor = self._tensors[position]
+        self._wanted = tensor = self._tensors[position]
         grid = values.default_grid(tensor)
         before = self._grid
         if before and before.tensor.shape == tensor.shape:
@@ -188,7 +189,9 @@ class ValuesView(QWidget):
 
     def _on_task_failed(self, error: ExplorerError) -> None:
         """Show an error in place of the values. After a cancel, a grid that is shown stays."""
-        if error.code != "cancelled" or not self._grid:
+        # Until a tensor's first read has ended, the grid is still that of the tensor before.
+        is_current = self._grid and self._grid.tensor is self._wanted
+        if error.code != "cancelled" or not is_current:
             self._fail(error)
         elif not self._statistics:
             self.figures.show_figures(None, "Cancelled: the checksum is not verified.")

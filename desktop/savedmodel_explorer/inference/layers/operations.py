@@ -69,6 +69,11 @@ def _reduced(function: Function, x: Value, axis: Any = None, keepdims: bool = Fa
     return result.astype(x.dtype) if x.dtype.kind == result.dtype.kind else result
 
 
+def _mean_in_own_type(x: Value, axes: Any, keepdims: bool) -> Value:
+    """Take a mean as TensorFlow does, for which that of integers is an integer."""
+    return np.mean(x, axes, keepdims=keepdims).astype(x.dtype)
+
+
 def _item(x: Value, key: Any) -> Value:
     """Compute x[key], where the key's slices and ellipses are stored as dicts."""
 
@@ -242,6 +247,8 @@ def operation_of(config: LayerConfig) -> Function | None:
         return None
     if key in ("argmax", "argmin") and not is_keras_2:
         return partial(_OPERATIONS[key], output_type="int32")
+    if key == "mean" and is_keras_2:
+        return partial(_reduced, _mean_in_own_type)
     return _OPERATIONS.get(key)
 
 

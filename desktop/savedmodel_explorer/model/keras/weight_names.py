@@ -11,7 +11,8 @@ from savedmodel_explorer.schema.keras_table import stock_classes
 RECURRENT = re.compile(r"(CuDNN)?(LSTM|GRU|SimpleRNN|ConvLSTM[123]D)(Cell)?")
 CONVOLUTION = re.compile(r"(Depthwise|Separable)?Conv([123])D(Transpose)?")
 NEVER_TRAINED = re.compile(
-    r"moving_(mean|variance|stddev)|renorm_\w+|running_(mean|std)|\w+_scale|\w+_amax_history"
+    r"moving_(mean|variance|stddev)|renorm_\w+|running_(mean|std)|\w+_amax_history"
+    r"|(kernel|embeddings|inputs|outputs_grad)_scale"
     r"|kernel_zero|zero_point|g_idx|vector_u|sn_u"
 )
 """Matches the names of running statistics and of the state of quantization or spectral norms."""

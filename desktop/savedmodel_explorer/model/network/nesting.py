@@ -34,8 +34,10 @@ def make_names_unique(layers: Sequence[Layer]) -> None:
     seen: Counter[str] = Counter()
     for layer in layers:
         seen[layer.name] += 1
-        if seen[layer.name] > 1:
+        # The numbered name may itself be taken.
+        while seen[layer.name] > 1:
             layer.name += f" ({seen[layer.name]})"
+            seen[layer.name] += 1
 
 
 def _common_scopes(weights: Iterable[Weight]) -> list[str]:

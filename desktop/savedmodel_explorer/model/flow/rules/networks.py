@@ -17,7 +17,8 @@ _LSTM_OUTPUTS = 7
 def _channels_first(op: Given) -> bool:
     layout = op.attribute("data_format")
     if layout == b"NCHW_VECT_C":
-        raise ValueError("this layout splits the channels")
+        # A ValueError would count as sizes that disagree, where they are only unknown.
+        raise LookupError("no rule knows this layout, which splits the channels")
     return layout is not None and bool(layout.startswith(b"NC"))
 
 
