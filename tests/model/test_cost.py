@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from savedmodel_explorer.schema import messages
-from support import ask
+from support import MADE, ask
 from support.graphs import constant, node, write_graph
 
 
@@ -79,3 +79,9 @@ WINDOW = {"filters": 5, "kernel_size": [3, 2], "strides": [2, 2], "padding": "sa
 def test_a_layer_costs_what_its_products_take(kind, settings, shapes, cost, tmp_path):
     (file := tmp_path / "model.json").write_text(json.dumps(model_of(kind, settings, shapes)))
     assert ask("summary", file)["multiply_adds"] == cost
+
+
+def test_a_layer_that_the_signature_never_reads_costs_nothing():
+    summary = ask("summary", MADE / "cycles-and-sharing")
+    costs = {layer["name"]: layer["multiply_adds"] for layer in summary["layers"]}
+    assert costs["ladder"] == 0 and summary["multiply_adds"] > 0

@@ -2,10 +2,15 @@
 
 import pytest
 
+from savedmodel_explorer.formats import limits
+from savedmodel_explorer.model.flow import types
 from savedmodel_explorer.model.flow.roles import Role
+from savedmodel_explorer.model.main_graph import main_flow
 from savedmodel_explorer.model.opening import open_document
 from savedmodel_explorer.schema import messages
 from support import FIXTURES, MADE, ask
+from support.building import copy_of, editing
+from support.graphs import node, write_graph
 
 
 def graph_file(folder, ops, stored_shape=(1, 4)):
@@ -69,3 +74,23 @@ def test_a_flow_is_built_once_and_its_calls_are_inlined():
     assert flow is flows.of_signature("serving_default")
     kinds = {step.kind for step in flow.forward}
     assert "Conv2D" in kinds and not any(kind.endswith("PartitionedCall") for kind in kinds)
+
+
+def test_a_model_without_signatures_is_followed_through_its_call(tmp_path):
+    model = copy_of("keras2-tf215", tmp_path)
+    with editing(model) as meta:
+        meta.ClearField("signature_def")
+    signed, unsigned = (ask("summary", path) for path in (MADE / "keras2-tf215", model))
+    flow = main_flow(open_document(model))
+    assert flow.entry.key == "__call__" and "Conv2D" in {step.kind for step in flow.forward}
+    assert unsigned["multiply_adds"] == signed["multiply_adds"] > 0
+
+
+def test_types_are_unknown_past_the_limit_of_work(tmp_path, monkeypatch):
+    ops = [node("0", "Placeholder", dtype="float32", shape=(2,))]
+    ops += [node(str(number + 1), "Relu", [str(number)], T="float32") for number in range(20)]
+    flow = main_flow(open_document(write_graph(tmp_path / "graph.pb", *ops)))
+    monkeypatch.setattr(limits, "INLINED_OPS", 40)
+    monkeypatch.setattr(types, "_MOST_RULES_PER_OP", 0.25)
+    (last,) = flow.outputs.values()
+    assert flow.types_for({"0": (2,)}).inferred(last).shape is None

@@ -6,7 +6,11 @@ import zipfile
 
 import pytest
 
-from savedmodel_explorer.model.keras.weight_names import is_never_trained, names_by_shape
+from savedmodel_explorer.model.keras.weight_names import (
+    is_never_trained,
+    names_by_shape,
+    weight_order,
+)
 from savedmodel_explorer.model.network.layer import Layer
 from savedmodel_explorer.model.network.nesting import make_names_unique
 from savedmodel_explorer.model.walks import breadth_first
@@ -171,3 +175,8 @@ def test_a_numbered_name_that_is_taken_is_numbered_again():
 
 def test_only_the_scales_of_quantization_are_never_trained():
     assert is_never_trained("Dense", "kernel_scale") and not is_never_trained("", "logit_scale")
+
+
+def test_a_reversible_embedding_is_tied_unless_it_says_otherwise():
+    assert weight_order("ReversibleEmbedding", {}) == ["embeddings"]
+    assert len(weight_order("ReversibleEmbedding", {"tie_weights": False})) == 2

@@ -231,3 +231,11 @@ def test_tensorflows_mean_of_integers_is_an_integer(tmp_path, in_this_process):
     )
     (output,) = ask("predict", model, "--input_exprs", "[[[1, 2]]]")["outputs"].values()
     assert (output["dtype"], output["values"]) == ("int32", [[1]])
+
+
+@pytest.mark.parametrize(
+    ("ids", "is_noted"), [("[[1, 2, 3, 1, 0, 0]]", True), ("[[1, 2, 3, 1, 2, 3]]", False)]
+)
+def test_only_a_mask_that_hides_a_step_gets_a_note(ids, is_noted, in_this_process):
+    answer = ask("predict", PREDICTIONS / "masked-once" / "model.keras", "--input_exprs", ids)
+    assert any("how far a mask travels" in note for note in answer["notes"]) == is_noted
