@@ -156,6 +156,7 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
     for flow in flows:
         old = Ports(document, flow, {}).inputs[key].shape
         for axis in _freed_axes(key, old, shape):
+            # An input of unknown rank has no freed axes, so the `or ()` is only for mypy.
             _require_not_held(flow, key, old or (), axis)
             frees = True
     # `model` also refuses a SavedModel in text form. A bare graph needs no such check.
@@ -178,6 +179,7 @@ def _set_in_graph(draft: Draft, key: str, shape: Sizes) -> None:
             if op.name != name:
                 continue
             op.attr.pop("_output_shapes", None)
+            # Matching by prefix also takes in PlaceholderWithDefault, which has a shape too.
             if op.op.startswith(PLACEHOLDER_OPS):
                 set_shape(op.attr["shape"].shape, shape)
         if signature := meta.signature_def.get(flow.entry.key):
@@ -255,5 +257,6 @@ def set_input_shape(draft: Draft, edit: Edit) -> str:
     except (ExplorerError, ValueError):
         raise RefusedEdit(f"{edit.new} is no list of sizes, such as ?,224,224,3") from None
     set_in_model = _set_in_keras if draft.document.keras_file else _set_in_graph
+    # A parsed shape is never None, so the `or ()` is only for mypy.
     set_in_model(draft, edit.subject, shape or ())
     return f"The input {edit.subject} is now {shape_text(shape)}."

@@ -83,6 +83,7 @@ def _single_file_models(folder: Path, names: list[str], has_checkpoints: bool) -
     ]
     # Several files may lead to one model, and weights go with their architecture.
     distinct = dict.fromkeys(filter(None, singles))
+    # The `file` of an architecture's Location is the weights that lie beside it.
     paired = {single.file for single in distinct}
     models = [single for single in distinct if single.path not in paired]
     # A .json without weights beside it comes last.

@@ -78,6 +78,7 @@ def _checkpoint_named(path: Path) -> Location | None:
     if os.path.lexists(f"{path}.index"):
         return Location(ModelKind.CHECKPOINT, path)
     if not os.path.lexists(path):
+        # The prefix of a sharded V1 checkpoint is no file, and has no index either.
         folder = checkpoint_folder.read_checkpoint_folder(path.parent)
         if kept := folder.resolve(name):
             return Location(ModelKind.CHECKPOINT, kept.prefix)
@@ -100,6 +101,7 @@ def _locate_folder(folder: Path) -> Location:
         where = replace(direct[0], others=(*direct[1:], *below))
     elif search.is_repository(folder, below):
         versions = search.other_versions(below)
+        # A numbered folder with another kind of model in it is listed once, as a version.
         paths = {version.path for version in versions}
         others = (*(model for model in below if model.folder not in paths), *versions)
         where = Location(ModelKind.REPOSITORY, folder, others=others)
@@ -131,6 +133,7 @@ def _no_model_error(folder: Path, names: list[str]) -> ExplorerError:
         if sniff.is_lfs_pointer(head):
             return damage.lfs_error(folder / name)
         kind = sniff.kind_of_head(head)
+        # Unlike the other foreign kinds, these two are no sign of a model in another format.
         if kind in sniff.FOREIGN_KINDS - {FileKind.HTML, FileKind.NUMPY}:
             return sniff.foreign_error(folder / name, kind)
     # This also holds for a folder that is wholly empty.
@@ -147,6 +150,7 @@ def _no_model_error(folder: Path, names: list[str]) -> ExplorerError:
 def _locate_file(path: Path) -> Location:
     beside = search.saved_model_in(path.parent, files.names_in(path.parent))
     if beside and path.name in search.GRAPH_FILES and os.path.lexists(path):
+        # A graph file whose content is not recognised still leads to its folder's SavedModel.
         return search.single_file(path) or Location(ModelKind.SAVED_MODEL, path.parent, path)
     kind = sniff.kind_of_file(path)
     if path.name == SERVER_CONFIG:
@@ -170,6 +174,7 @@ def _locate_file(path: Path) -> Location:
         raise sniff.foreign_error(path, kind)
     if beside:
         return beside
+    # The "" becomes the cause if `diagnose` finds no particular damage.
     error = damage.diagnose(path, files.read_head(path, _DIAGNOSED_BYTES), "no-model", "")
     # Any ordinary text file may look like binary data that was transferred as text.
     blames_text_transfer = error.code == "no-model" and "text" in error.cause
@@ -202,4 +207,5 @@ def _locate_in_archive(path: Path, inside: Path) -> Location:
             error.file = path / error.file.relative_to(unpacked.folder)
         raise
     others = tuple(replace(other, unpacked=unpacked) for other in inner.others)
+    # `inner.unpacked` is already set if the model came from an archive inside this one.
     return replace(inner, others=others, unpacked=inner.unpacked or unpacked)

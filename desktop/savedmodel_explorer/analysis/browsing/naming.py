@@ -52,6 +52,7 @@ def _layer_name_from_variables(graph: ObjectGraph, node: int) -> str:
 def edge_label(graph: ObjectGraph, edge_name: str, node: int) -> str:
     """Label an edge, adding the object's own name where the edge is only a position."""
     info = graph.info(node)
+    # A graph that is not stored was made up from names, so its edges are names already.
     if not graph.stored or not POSITIONAL.fullmatch(edge_name):
         return edge_name
     name = "/".join(info.name.split("/")[-2:])
@@ -72,6 +73,7 @@ def ref_text(document: Document, ref: Ref) -> str:
         case TensorRef(key) | SignatureRef(key):
             return key
         case FunctionRef(name):
+            # The top-level graph has "" for its name, so it is given by its title.
             return name or function_title(name)
         case OpRef(function, name):
             return f"{name} in {function}" if function else name
@@ -160,9 +162,11 @@ def python_expression(document: Document, node: int, root: str = "") -> str | No
 def _steps_to_object(document: Document, node: int) -> list[tuple[str, Ref]]:
     tree, name = document.tree, shown_name(document, node)
     chain = tree.chain(node)[-_MOST_STEPS:]
+    # An object that no layer gives a name to is shown by its path, with a step for each edge.
     if name == tree.path(node):
         steps: list[tuple[str, Ref]] = []
         for ancestor in chain:
+            # No edge leads to the root or to an orphan, but `step_name` names those too.
             edge_name = tree.edge_name[ancestor] or tree.step_name(ancestor)
             steps.append((edge_label(document.objects, edge_name, ancestor), ObjectRef(ancestor)))
         return steps

@@ -68,6 +68,7 @@ def warmup(context: Context) -> Iterator[Finding]:
     document = context.document
     if not (member := document.members.get(WARMUP_FILE)):
         return
+    # This raises NotRun if the graph, which holds the signatures, is damaged.
     context.sound_graph()
     if fault := _first_fault(document, member.read()):
         message = f"A server fails to load the model, because of {WARMUP_FILE}: {fault}."

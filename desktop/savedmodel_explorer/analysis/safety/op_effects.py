@@ -102,4 +102,5 @@ def is_remote(path: str) -> bool:
 
 def is_absent(path: str) -> bool:
     """Say whether a path that a model names is not on this machine. A remote one is never tried."""
+    # On Windows, //host/share is a network share too, and `is_remote` does not match it.
     return not is_remote(path) and not path.startswith("//") and not os.path.exists(path)

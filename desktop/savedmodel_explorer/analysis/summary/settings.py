@@ -35,6 +35,7 @@ def activation_of(layer: Layer) -> str:
     """Name a layer's activation, or return "" if it has none or a linear one."""
     stored = layer.settings.get("activation")
     if isinstance(stored, dict):
+        # A serialized function has its name as its config. An object is named by its class.
         inner = stored.get("config")
         stored = inner if isinstance(inner, str) else stored.get("class_name")
     return shorten(stored, _LONGEST_TEXT) if isinstance(stored, str) and stored != "linear" else ""

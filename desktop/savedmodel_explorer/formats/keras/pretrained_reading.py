@@ -33,6 +33,7 @@ def _read_description(keras: KerasFile, path: Path) -> dict[str, Any]:
             raise _missing_error(path)
         parsed = read_json(keras.members[path.name])
     except ExplorerError as error:
+        # The first problem is kept, as a copy, since a raised error holds on to its frames.
         keras.card_problem = keras.card_problem or error.copy()
         return {}
     return parsed if isinstance(parsed, dict) else {}
@@ -98,6 +99,7 @@ def _add_weights(keras: KerasFile, name: str, prefix: str) -> None:
     try:
         read_hdf5(part, [keras.members[name]])
     finally:
+        # After an error, `part` still holds the weights that were readable.
         for tensor in part.tensors:
             if not tensor.key.startswith("optimizer/"):
                 tensor.key = prefix + tensor.key

@@ -65,6 +65,7 @@ class ComparisonPage(Page):
             tone = Tone.ERROR
         elif result.problems:
             tone = Tone.WARNING
+        # Without signatures, the verdict says only that the two differ, not that clients work.
         elif result.changes and not old.public_signatures:
             tone = Tone.INFO
         else:
@@ -154,6 +155,7 @@ class ComparisonPage(Page):
     def export_to(self, path: Path, overwrite: bool) -> None:
         """Write the comparison as an HTML page, on a thread."""
         self.tasks.start(
+            # The path is the slot, so this replaces only an earlier export to the same file.
             path,
             partial(save_comparison, self.result, path, overwrite),
             lambda _: self.said.emit(f"Saved {path}", Tone.GOOD),

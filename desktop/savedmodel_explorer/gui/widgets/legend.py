@@ -18,6 +18,7 @@ class Legend(QLabel):
         self.setWordWrap(True)
         self.setMargin(6)
         self.setTextFormat(Qt.TextFormat.RichText)
+        # With the default of 0, a layout would never make the legend narrower than an item.
         self.setMinimumWidth(1)
 
     def _show(self, swatches: Iterable[tuple[str, str]]) -> None:

@@ -26,6 +26,7 @@ class Progress(QWidget):
         self._bar.setAccessibleName("Progress")
         self._cancel = tool_button("Cancel", self.cancel)
         self.setLayout(row(self._label, self._bar, self._cancel))
+        # The widget keeps its height while `refresh` hides the button.
         self.setMinimumHeight(self._cancel.sizeHint().height())
         timer = QTimer(self, interval=120)
         timer.timeout.connect(self.refresh)

@@ -157,6 +157,7 @@ def type_spec_text(spec: "messages.TypeSpecProto") -> str:
         parts[0] = _shape_text(state[0].tensor_shape_value)
         parts = [f"{label}={part}" for label, part in zip(labels, parts, strict=False)]
     elif name == "RowPartitionSpec" and len(state) == 4:
+        # TensorFlow stores each of the three sizes as a TensorShape with one axis.
         sizes, dtype = [_first_size(item) for item in state[:-1]], parts[-1]
         pairs = zip(("nrows", "nvals", "uniform_row_length"), sizes, strict=True)
         parts = [*(f"{label}={size}" for label, size in pairs), f"dtype={dtype}"]

@@ -12,6 +12,7 @@ from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
 @once_per_owner
 def vocabularies_of(document: Document) -> list[Vocabulary]:
     """List the vocabularies in a model's tokenizer, layers, tables or checkpoint, unread."""
+    # Only a pretrained model has a publisher: a Hugging Face folder or a keras-hub preset.
     if document.publisher:
         from savedmodel_explorer.model.vocabularies.from_tokenizers import tokenizer_vocabularies
 
