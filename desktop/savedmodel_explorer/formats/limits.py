@@ -23,6 +23,7 @@ ARCHIVE_RATIO = 200
 ARCHIVE_RATIO_FROM_BYTES = GIB
 """An archive that unpacks to no more than this may have any ratio."""
 CALL_DEPTH = 10_000
+"""The depth of function calls within calls."""
 INLINED_OPS = 1_000_000
 """The ops of one entry point, with its calls inlined."""
 REPEATED_OPS = 50_000
@@ -31,6 +32,7 @@ LAYERS = 200_000
 LAYER_NESTING = 32
 TOKENS = 50_000_000
 SEARCH_DEPTH = 6
+"""The levels of folders that a search for models descends."""
 SEARCH_FOLDERS = 5_000
 
 

@@ -111,6 +111,7 @@ def _judge_partial_file(file: KerasFile, release: KerasRelease, path: str) -> Lo
         code = f"model = build_model()  # The author's code makes the layers.\n{weights}"
         return Loading(False, "the file holds weights, and no architecture", code=code)
     why = "load_model does not take an architecture in JSON"
+    # A "module" key at the top of a configuration is taken as the mark of Keras 3.
     if release.generation == 3 and "module" not in file.config:
         return Loading(False, f"{why}, and this one is from Keras 2")
     if objections := Judge(release, is_legacy=True).objections(file.config):

@@ -150,6 +150,7 @@ class ShardTensor(Tensor):
         crc = 0
         with self.open() as file:
             for start in range(0, self.nbytes, BLOCK_BYTES):
+                # The slice is the whole buffer, except for a shorter last block.
                 part = buffer[: self.nbytes - start]
                 file.read_into(self.offset + start, part.data)
                 crc = google_crc32c.extend(crc, part.data)

@@ -104,6 +104,7 @@ class _Lister:
         self._with_text = with_text
         self._pulse = pulse
         self._types: dict[bytes, tuple[str, Any, bool]] = {}
+        """The answers of `_type_of`, by the serialized HDF5 type."""
         self.listing: dict[str, Any] = {"groups": {}, "datasets": [], "links": {}, "error": ""}
 
     def _type_of(self, dataset: Any) -> tuple[str, Any, bool]:
@@ -129,6 +130,7 @@ class _Lister:
             refusal, outside = _storage_refusal(dataset)
         if not refusal and needed > max(limits.GIB, _MOST_COMPRESSION_RATIO * stored):
             refusal = "storage far smaller than its shape"
+        # Keep the offset only if NumPy can read the values straight from the file.
         offset = offset if is_plain and stored == needed else None
         # h5py gives no shape for a null dataspace, which holds no value at all.
         name = "invalid" if shape is None else name

@@ -17,6 +17,7 @@ from savedmodel_explorer.system.folders import own_folder
 from savedmodel_explorer.version import VERSION
 
 _LARGEST_LOG = 2**20
+"""Past this many bytes, the next exception replaces the log instead of adding to it."""
 
 
 def log_file() -> Path:
@@ -36,6 +37,7 @@ class CrashReporter:
 
     def __init__(self, interactive: bool) -> None:
         self.count = 0
+        """How many exceptions there were. With any, an unattended run exits with 1."""
         self.dialog: QMessageBox | None = None
         """The box that is open. While there is one, further exceptions are only logged."""
         self._interactive = interactive
@@ -68,6 +70,7 @@ class CrashReporter:
         box.setIcon(QMessageBox.Icon.Warning)
         box.setDetailedText(details)
         box.setModal(False)
+        # The box has no parent, so it would otherwise keep the program open after its last window.
         box.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
         copy = box.addButton("Copy Details", QMessageBox.ButtonRole.ActionRole)
         copy.clicked.connect(lambda: QApplication.clipboard().setText(details))

@@ -36,6 +36,7 @@ def _encode_ids(run: Run, ids: Value, mode: str, depth: int) -> Value:
     # A negative id is moved past the last bin, where it is not counted.
     bins = np.where(rows < 0, depth, rows)
     is_binary = mode not in ("count", "tf_idf")
+    # Empty weights make each id count as 1.
     counts = counted_rows(
         row_indices, bins, (len(rows), depth), weights=np.zeros(0), is_binary=is_binary
     )
@@ -151,6 +152,7 @@ def _vectorization(
         length = output_sequence_length
     else:
         length = max(map(len, rows), default=0)
+    # Padding gets id 0, since b"" is the mask token. Where tokens are counted, None is left out.
     filler = b"" if output_mode == "int" else None
     padded_tokens: list[Any] = []
     for row in rows:

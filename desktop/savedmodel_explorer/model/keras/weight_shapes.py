@@ -171,7 +171,7 @@ def needed_weights(
         known = _recurrent(layer, shape)
     elif _SCALED_NORMALIZATION.fullmatch(kind) and shape:
         known = dict.fromkeys(names, _normalization(layer, shape))
-    # A kernel of four-bit numbers is stored in another shape.
+    # A kernel of four-bit numbers is stored in another shape. Only int4 layers have a g_idx.
     is_int4 = "g_idx" in names
     return {name: None if is_int4 else known.get(name) for name in names}
 
@@ -225,6 +225,7 @@ def _plain_attention_cost(layer: LayerConfig, inputs: Sequence[Shape]) -> Size:
     query = inputs[0] or (None, None, None)
     value = inputs[1] or (None, None, None)
     scores_by_dot = layer.kind == "Attention" and layer.settings.get("score_mode", "dot") == "dot"
+    # Only a dot product multiplies and adds to get a score. Every kind then weighs the values.
     per_score = query[-1] if scores_by_dot else 0
     per_pair = shapes.total([per_score, value[-1]])
     return product([*query[1:-1], value[-2], per_pair])

@@ -402,6 +402,7 @@ def _rename_clashing_ops(layers: list[Layer], outside: set[str]) -> None:
 
     Ops from several functions may have one name, or that of a real layer.
     """
+    # An op with a configuration is a layer that Keras stored, so it keeps its name.
     taken = outside | {layer.name for layer in layers if not layer.is_op or layer.config}
     counts: Counter[str] = Counter()
     loose_ops = [layer for layer in layers if layer.is_op and not layer.config]
