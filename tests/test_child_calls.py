@@ -1,5 +1,6 @@
 """A child is given up on for the processor time that it burns, and never for being slow."""
 
+import itertools
 import subprocess
 import sys
 
@@ -22,6 +23,15 @@ def test_only_computing_in_silence_counts(work, pulse, ends, tmp_path, monkeypat
     child = subprocess.Popen([sys.executable, "-S", "-c", work])
     listener = child_calls._Listener(str(tmp_path), child)
     assert processes.wait_for(child, 600, listener.is_silent) == ends
+
+
+def test_a_jump_in_the_reported_processor_time_is_no_hang(tmp_path, monkeypatch):
+    readings = itertools.count(step=100)
+    monkeypatch.setattr(processes, "processor_seconds", lambda _: next(readings))
+    monkeypatch.setattr(child_calls, "_GRACE_SECONDS", 0)
+    (tmp_path / "pulse").write_bytes(b".")
+    listener = child_calls._Listener(str(tmp_path), None)
+    assert [listener.is_silent() for _ in range(3)] == [False] * 3
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")

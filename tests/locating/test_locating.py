@@ -181,3 +181,11 @@ def test_a_chunked_model_equals_its_plain_twin(compression):
     assert chunked.computation.positions == plain.computation.positions
     for function in ("", *plain.computation.positions):
         assert list(chunked.computation.ops(function)) == list(plain.computation.ops(function))
+
+
+def test_an_archive_inside_an_archive_is_named_by_way_of_both(tmp_path):
+    inner = shutil.make_archive(tmp_path / "source" / "inner", "zip", MADE, "multi-shard")
+    outer = shutil.make_archive(tmp_path / "outer", "zip", os.path.dirname(inner))
+    document = open_document(f"{outer}/inner.zip")
+    assert document.location.shown_path == tmp_path / "outer.zip" / "inner.zip" / "multi-shard"
+    assert len(document.tensors) > 1

@@ -70,11 +70,14 @@ class _Listener:
             self._bytes_seen = len(pulse)
             self._last_beat = math.inf if pulse.endswith(child_side.REST) else time.monotonic()
             self._cpu_when_silence_began = math.inf
-        if time.monotonic() - self._last_beat < _GRACE_SECONDS:
+        silent_seconds = time.monotonic() - self._last_beat
+        if silent_seconds < _GRACE_SECONDS:
             return False
         cpu_now = processes.processor_seconds(self._child)
         self._cpu_when_silence_began = min(self._cpu_when_silence_began, cpu_now)
-        return cpu_now - self._cpu_when_silence_began > child_side.LONGEST_STEP_SECONDS
+        # A system may count other processes as the child's, so the clock must agree.
+        computed_seconds = min(cpu_now - self._cpu_when_silence_began, silent_seconds)
+        return computed_seconds > child_side.LONGEST_STEP_SECONDS
 
 
 def _relay_progress(folder: str) -> None:

@@ -207,5 +207,7 @@ def _locate_in_archive(path: Path, inside: Path) -> Location:
             error.file = path / error.file.relative_to(unpacked.folder)
         raise
     others = tuple(replace(other, unpacked=unpacked) for other in inner.others)
-    # `inner.unpacked` is already set if the model came from an archive inside this one.
+    # A model from an archive inside this one is named by way of both, and not by a temporary path.
+    if inner.unpacked:
+        inner.unpacked.archive = path / inner.unpacked.archive.relative_to(unpacked.folder)
     return replace(inner, others=others, unpacked=inner.unpacked or unpacked)

@@ -183,6 +183,9 @@ def list_hdf5(question: tuple[list[ByteRange], bool]) -> list[dict[str, Any]]:
 
     The flag says whether to read attributes. What precedes an error is kept.
     """
+    # A slow import must not count as silence after the first beat.
+    import h5py  # noqa: F401
+
     byte_ranges, with_text = question
     pulse = Pulse()
     listings = []

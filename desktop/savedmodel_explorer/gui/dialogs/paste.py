@@ -39,6 +39,7 @@ class PasteDialog(QDialog):
         super().__init__(owner)
         self._answer = answer
         self._tasks = session.tasks.branch()
+        # The handler holds the tasks alone, so that it does not keep the dialog alive.
         self.finished.connect(lambda _, tasks=self._tasks: tasks.close())
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle(f"{title}: {printable(session.document.location.title)}")

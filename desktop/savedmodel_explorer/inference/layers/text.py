@@ -6,7 +6,7 @@ import numpy as np
 
 from savedmodel_explorer.formats.proto.farmhash import fingerprint64, fingerprint_pair
 from savedmodel_explorer.formats.tensor import object_array
-from savedmodel_explorer.inference.declaring import Value, require
+from savedmodel_explorer.inference.declaring import Unsupported, Value, require
 from savedmodel_explorer.inference.kernels.indexing import bucketize, counted_rows, require_indices
 from savedmodel_explorer.inference.kernels.strings import as_text
 from savedmodel_explorer.inference.kernels.table import each_text
@@ -148,6 +148,8 @@ def _vectorization(
     texts = x[..., 0] if split and x.ndim > 1 else x
     require(texts.size == x.size, "it takes one text for each example")
     rows = [split_text(settings, text) for text in texts.flat]
+    if output_sequence_length and not split:
+        raise Unsupported("a fixed length of output, for texts that are not split")
     if output_mode == "int" and output_sequence_length:
         length = output_sequence_length
     else:

@@ -85,7 +85,7 @@ def _class_blocks(prediction: Prediction) -> Iterator[Block]:
             rows.append([name, best.label, score_text(best)])
         yield Table(["Example", "Best class", heading], rows, numeric=[2])
         if hidden := len(rankings) - len(rows):
-            yield Paragraph(muted(f"The export has {counted(hidden, 'more example')}."))
+            yield Paragraph(muted(f"A CSV export has {counted(hidden, 'more example')}."))
     else:
         rows = [[score.label, score_text(score)] for score in rankings[0]]
         yield Table(["Class", heading], rows, numeric=[1])
