@@ -27,7 +27,7 @@ def replacing(path: Path, overwrite: bool) -> Iterator[BinaryIO]:
     """Yield a temporary file, which takes the place of `path` if the block succeeds."""
     if not overwrite and os.path.lexists(path):
         raise ExplorerError(
-            "exists", path, "already exists", "Choose another name, or overwrite it."
+            "exists", path, "already exists", "Choose another name, or add --overwrite."
         )
     temporary = path.parent / f".{path.name[:_LONGEST_STEM]}.{os.urandom(4).hex()}.tmp"
     try:

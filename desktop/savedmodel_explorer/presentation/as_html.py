@@ -18,9 +18,6 @@ from savedmodel_explorer.presentation.blocks.kinds import (
 )
 from savedmodel_explorer.presentation.markup import Html, escape, join, tag
 
-_LONGEST_UNBROKEN = 28
-"""The most characters of code in a cell that are kept on one line."""
-
 
 @dataclass
 class Links:
@@ -59,19 +56,11 @@ def _text_html(text: Text, links: Links | None) -> Html:
     return join(_span_html(span, links) for span in spans_of(text))
 
 
-def _is_short_code(cell: Text) -> bool:
-    """Say whether a cell is a type or a shape, which reads badly when it is broken in two."""
-    spans = list(spans_of(cell))
-    return len(spans) == 1 and spans[0].code and len(spans[0].text) <= _LONGEST_UNBROKEN
-
-
 def _table_html(table: Table, links: Links | None) -> Html:
     def row(cell_tag: str, cells: Sequence[Text]) -> Html:
         elements = []
         for column, cell in enumerate(cells):
             attributes = {"width": table.widths[column]} if column < len(table.widths) else {}
-            if _is_short_code(cell):
-                attributes["style"] = "white-space: nowrap"
             align = "right" if column in table.numeric else "left"
             content = _text_html(cell, links)
             elements.append(tag(cell_tag, content, css="cell", align=align, **attributes))

@@ -1,5 +1,7 @@
 """Each kind of error is explained from a model that has its cause, and doubted on a sound one."""
 
+import json
+
 import pytest
 
 import savedmodel_explorer as explorer
@@ -179,3 +181,15 @@ def test_float16_is_blamed_only_for_the_ops_that_have_it(dtype, is_blamed):
     (cause, *_) = explorer.explain(FIXTURES / SOUND, text)["causes"]
     assert ("no Conv2D in float16" in cause["message"]) == is_blamed
     assert "SELECT_TF_OPS" in cause["fix"]
+
+
+def test_an_unknown_argument_is_blamed_on_the_class_that_the_error_names(tmp_path):
+    given = {"class_name": "InputLayer", "config": {"name": "x", "batch_shape": [None, 8, 8, 1]}}
+    layers = [
+        {"class_name": kind, "config": {"name": kind.lower(), "groups": 1}}
+        for kind in ("Conv2D", "DepthwiseConv2D")
+    ]
+    config = {"class_name": "Sequential", "config": {"name": "m", "layers": [given, *layers]}}
+    (file := tmp_path / "model.json").write_text(json.dumps(config))
+    text = "Unrecognized keyword arguments passed to DepthwiseConv2D: {'groups': 1}"
+    assert explorer.explain(file, text)["causes"][0]["evidence"] == ["depthwiseconv2d"]

@@ -59,6 +59,9 @@ def _explain_unknown_argument(facts: Facts, match: re.Match[str]) -> Cause:
     users = [
         part for part in _model_config_parts(facts) if argument in as_dict(part.value.get("config"))
     ]
+    # Other classes may have the argument and take it, so the class that the error names decides.
+    named = set(re.findall(r"\w+", match[0]))
+    users = [part for part in users if str(part.value.get("class_name")) in named] or users
     if not users:
         return contradicted(f"no layer of {facts.location.title} has the argument {argument}")
     message = f"The file is from {_writer(facts)}, which writes the argument {argument}. "

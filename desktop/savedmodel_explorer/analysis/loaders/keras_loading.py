@@ -87,6 +87,8 @@ def _judge_loading(document: Document, release: KerasRelease, path: str) -> Load
     remedies = {objection.remedy for objection in objections}
     if Remedy.DROP in remedies and Remedy.NONE not in remedies:
         reasons.append(MENDABLE)
+    if remedies == {Remedy.NO_COMPILE}:
+        reasons.append("it loads with compile=False")
     # Keras registers a custom object as package>name.
     registered = [objection.name for objection in objections if objection.is_custom]
     needs = tuple(dict.fromkeys(name.rpartition(">")[2] for name in registered))

@@ -95,7 +95,7 @@ def port_table(
             rows.append([muted(side), muted(f"and {len(ports) - most:,} more"), "", ""])
     if tensor_names:
         return Table(["", "Key", "Type", "Tensor in the graph"], rows)
-    return Table([], rows, widths=["10%", "24%", "26%", "40%"])
+    return Table([], rows, widths=["10%", "24%", "31%", "35%"])
 
 
 def _signature_section(document: Document, signature: Signature) -> list[Block]:

@@ -58,7 +58,7 @@ def ends_table(network: Network, ends: Ends, most: int | None = _MOST_ENDS) -> l
     title = (
         f"Inputs and outputs of {network.signature}" if network.signature else "Inputs and outputs"
     )
-    return [Heading(title), Table([], rows, widths=["10%", "24%", "26%", "40%"])] if rows else []
+    return [Heading(title), Table([], rows, widths=["10%", "24%", "31%", "35%"])] if rows else []
 
 
 def layers_table(rows: Sequence[LayerRow], columns: Sequence[int]) -> Table:
