@@ -134,6 +134,7 @@ def _moves(
             kept, new_groups = kept_by_name[layer.name]
             target = new_prefix + new_groups[number]
             yield source, target
+            # The inner layers lie below the first of a layer's groups.
             if number == 0 and layer.layers:
                 yield from _moves(layer, kept, f"{source}/", f"{target}/")
 

@@ -42,6 +42,7 @@ def _is_text_pickle(head: bytes) -> bool:
                 is_last_byte = position == len(head.rstrip()) - 1
                 # A loader ignores what follows STOP, so a call counts wherever the pickle ends.
                 calls = "GLOBAL" in names and "REDUCE" in names
+                # Without a call, only a whole file of several opcodes is more than chance.
                 starts_well = head[0] in _TEXT_PICKLE_STARTS
                 return calls or (starts_well and is_last_byte and len(names) > 2)
     # A bad escape in a quoted string gives this warning, which is raised if warnings are errors.

@@ -23,6 +23,7 @@ def read_region(
     strides = [math.prod(shape[i + 1 :]) * out.itemsize for i in range(len(region))]
     start = sum(axis.start * stride for axis, stride in zip(region, strides, strict=True))
     steps = [
+        # An axis of one index never steps, and its step may be too large for NumPy.
         axis.step * stride if len(axis) > 1 else 0
         for axis, stride in zip(region, strides, strict=True)
     ]

@@ -33,6 +33,7 @@ def _render_svg(svg: bytes, is_pdf: bool) -> bytes:
 
     # Fonts need an application.
     if not QGuiApplication.instance():
+        # On Windows the offscreen platform finds no fonts, and the usual one needs no screen.
         platform_options = [] if sys.platform == "win32" else ["-platform", "offscreen"]
         QGuiApplication(["picture", *platform_options])
     renderer = QSvgRenderer(QByteArray(svg))

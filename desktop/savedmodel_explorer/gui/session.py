@@ -225,6 +225,8 @@ class Session(QObject):
                 self._store_answer(topic, error)
             self.learned.emit()
 
+        # The Overview itself shows the first study's progress. Only the reading of every value,
+        # and a check that the user asked for, get a progress bar.
         is_quiet = Topic.HEALTH in awaited and slot == "study"
         self.tasks.start(slot, partial(next, answers, None), on_batch, on_error, is_quiet)
 

@@ -85,6 +85,7 @@ def obstacles_in(step: Step) -> Iterator[str]:
         default = op_table.default_of(step.kind, name)
         if default is None or plain(value) != plain(default):
             yield f"{step.kind} with the attribute {name}"
+    # A constant's only setting is its value, which may be large and is never refused.
     if known and step.kind != "Const":
         for text in unknown_values(function, _kernel_settings(step)):
             yield f"{step.kind} with {text}"

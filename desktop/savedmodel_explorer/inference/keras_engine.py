@@ -177,6 +177,7 @@ class KerasEngine:
             """Round floats to the layer's type, and return them in the type that is computed in."""
             if not _is_float(x) or (x.dtype == dtype and not is_half):
                 return x
+            # Keras turns autocasting off in these layers.
             keeps_precision = config.kind.endswith(("Normalization", "Embedding"))
             rounded = x if keeps_precision else x.astype(dtype)
             cast = rounded.astype(working_dtype)

@@ -36,6 +36,7 @@ def default_member(where: Location) -> Location:
     ranked = exports + [member for member in where.others if member.kind != ModelKind.SAVED_MODEL]
     versions = [member for member in ranked if folder_search.is_version(member.path.name)]
     chosen = ranked[0]
+    # If the first model is one version among several, the highest takes its place.
     if versions and (where.kind == ModelKind.REPOSITORY or chosen in versions):
         folder = versions[0].path.parent
         siblings = [version for version in versions if version.path.parent == folder]

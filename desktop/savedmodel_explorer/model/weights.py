@@ -114,6 +114,7 @@ def _training_roles(document: Document, infos: list[ObjectInfo]) -> dict[int, Ro
     # An optimizer also points at the weights that it trains, but the model reaches those itself.
     model_nodes = _reachable(document, ROOT, avoided=set(holders))
     for holder, role in holders.items():
+        # A metric's variables are its own, even where the model lists them too.
         avoided = model_nodes if role == Role.OPTIMIZER else {ROOT}
         for node in _reachable(document, holder, avoided):
             roles.setdefault(node, role)

@@ -205,6 +205,7 @@ def _draw_arrow_label(placed: PlacedArrow, style: Style) -> Iterator[Command]:
     x, y, room, height = placed.label_box
     text = placed.arrow.label
     if not placed.sideways:  # A backdrop keeps the label legible where other arrows cross it.
+        # The estimate of a text's width is generous, so the backdrop takes a little less.
         width = min(room, 0.9 * text_width(text, SMALL_PIXELS))
         yield Rectangle((x, y + 2, width, height - 4), style.background, opacity=0.85)
     yield Text(placed.label_box, text, style.colours["muted"], at_right=placed.sideways)

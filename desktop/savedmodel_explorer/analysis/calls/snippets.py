@@ -307,6 +307,8 @@ def saved_model_cli(call: Call) -> str:
         elif sample.dtype in _NUMPY_TYPES:
             dtype = sample.dtype
         else:
+            # NumPy cannot write this type. The placeholder holds only zeros or ones, which
+            # convert exactly from int8 to any type.
             dtype = "int8"
         code = f'import numpy as np; np.save(open("input_{i}.npy", "xb"), '
         code += f'np.{"ones" if sample.fill else "zeros"}({sample.shape}, "{dtype}"))'

@@ -56,6 +56,8 @@ def _is_layer_normalization(norm: Step) -> bool:
         return False
     data_kind = past_copies(norm.inputs[0]).step.kind
     scale_kind = past_copies(norm.inputs[1]).step.kind
+    # Freezing makes any scale a constant. Then only the layout that Keras always picks for this
+    # use tells it from a batch normalization.
     if data_kind == "Reshape" and scale_kind == "Const":
         return bool(norm.attribute("data_format") == b"NCHW")
     return scale_kind == "Fill"

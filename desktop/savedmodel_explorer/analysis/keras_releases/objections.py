@@ -319,6 +319,7 @@ class Judge:
     ) -> Iterator[Objection]:
         """Yield the objections to the arguments of the stock class `name`."""
         for argument, value in settings.items():
+            # Lambda.from_config takes its own keys out, so they are no constructor's arguments.
             is_adapted = name == "Lambda" or (is_legacy and argument in _ADAPTED_IN_H5)
             is_function = argument.endswith("activation") or (
                 argument == "fn" and not self.is_keras_3

@@ -182,6 +182,8 @@ def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
         if node is not None:
             _deliver(outcome, saved, node, live, other)
             used.add(node)
+        # In a TensorFlow 1 program with values of its own, a variable without a key is a local
+        # one. No saver restores it, so it is not reported as left without a value.
         elif live.graph.stored or keys or not live.document.tensors:
             outcome.initial.append(_make_pair(saved, None, live, other))
     stored = dict.fromkeys(by_key.values())

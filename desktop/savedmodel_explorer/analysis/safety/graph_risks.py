@@ -90,6 +90,7 @@ def _describe_target(origin: PathOrigin, kind: RiskKind) -> str:
 
 def _op_risks(document: Document, paths: Paths, op: Op, route: Route) -> Iterator[Risk]:
     effect = EFFECTS[op.kind]
+    # No caller feeds an op that no signature runs, so its inputs are as they are at load.
     at_load = route.when == When.LOAD or not route.entry
     origins = _path_origins(paths, op, effect, at_load)
     # Python's restore feeds only the checkpoint's name, so an asset's constant keeps its own path.

@@ -84,6 +84,7 @@ def summarize(
     network = build_network(document, wanted) if wanted else network_of(document)
     source = graph_document(document)
     problems = document.problems(Part.GRAPH, Part.TENSORS, Part.CARD) + network.problems
+    # A SavedModel has its own object graph, so damage to its checkpoint's hides no layer.
     if not document.saved_objects:
         problems += document.problems(Part.OBJECTS)
     tensors = _op_outputs(source, wanted or {}) if with_ops else None

@@ -165,6 +165,7 @@ class EditsDialog(QDialog):
 
     def add(self, edit: Edit) -> None:
         """Append an edit and refresh the preview. A repeat that has no new name is left out."""
+        # A rename may be repeated, since another one between the two can have undone it.
         if edit not in self.edits or edit.new:
             self.edits.append(edit)
         self._refresh()

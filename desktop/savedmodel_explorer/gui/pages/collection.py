@@ -23,6 +23,7 @@ from savedmodel_explorer.locating.location import KIND_NAMES, Location, ModelKin
 from savedmodel_explorer.presentation.rows.outline import Entry
 from savedmodel_explorer.presentation.tone import Tone
 
+# The spaces part the last heading from the right-aligned one before it.
 _COLUMNS = ("Model", "State", "Written", "TensorFlow", "Size", "  Quick check")
 _NOTE = "A server picks the highest number, and ignores folders that are not numbers."
 _FOLDER_CODES = (Code.NOT_CHECKED, Code.SERVER_CONFIG_INVALID, Code.VERSION_AMBIGUOUS)

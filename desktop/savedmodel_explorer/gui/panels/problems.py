@@ -73,6 +73,7 @@ class ProblemsPanel(QWidget):
         self.is_open = False
         self._state = Label(tone=Tone.MUTED)
         self.runtime = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+        # Qt counts in wide characters, so a few fewer still fit the text.
         self.runtime.setMinimumContentsLength(len(_NO_RUNTIME) - 4)
         self.runtime.setAccessibleName("The release that must load the model")
         self.runtime.textActivated.connect(self.set_runtime)

@@ -145,6 +145,7 @@ class TabbedWindow(QMainWindow):
         tab.changed.connect(self.refresh)
         tab.said.connect(self.status.say)
         tab.settled.connect(self._add_to_recent)
+        # Only the first reading can find a twin. A later switch of version must keep its tab.
         tab.opened.connect(self._merge_with_twin, Qt.ConnectionType.SingleShotConnection)
         position = self.tabs.addTab(tab, _tab_text(request.title))
         close = tool_button("Close tab", lambda: self.close_tab(tab), "close")
@@ -158,6 +159,7 @@ class TabbedWindow(QMainWindow):
         if isinstance(tab, Tab) and tab.where and tab.request.path:
             where = tab.where
             # A training folder is worth coming back to; its checkpoints come and go.
+            # The folder of an unpacked archive is temporary, so the archive is remembered.
             by_folder = where.by_state and not where.unpacked
             self.settings.remember(where.folder if by_folder else where.shown_path)
 

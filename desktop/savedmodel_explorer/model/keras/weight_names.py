@@ -77,6 +77,7 @@ def weight_order(kind: str, settings: LayerSettings) -> list[str] | None:
     # A quantized policy starts with its mode, as in int8_from_float32.
     mode = policy_name.partition("_")[0]
     if kind in ("Dense", "EinsumDense"):
+        # A mode may carry its block size after a slash, as in int4/128.
         return ["kernel", *bias, *_QUANTIZED.get(mode.partition("/")[0], [])]
     if kind == "TernaryDense" or kind.startswith("LocallyConnected"):
         return ["kernel", *bias]

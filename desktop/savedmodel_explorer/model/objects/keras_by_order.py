@@ -202,6 +202,8 @@ class _Placer:
         for scope in scopes:
             named = layers_by_name.get(scope) or layers_by_name.get(_strip_number(scope), [])
             below = (other for other in named if tree.paths[other].startswith(tree.paths[node]))
+            # The layer's own scope is dropped. Once other scopes have followed it, the same name
+            # is that of an inner layer.
             if scope in own_scopes and node == layer and not (has_passed_own and rest):
                 rest = []
                 has_passed_own = True

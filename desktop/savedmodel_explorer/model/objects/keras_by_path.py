@@ -219,6 +219,7 @@ class _Placer:
                 continue
             for path in self._layer_groups(group):
                 is_named = bool(self._stored_name(path)) and not is_listed
+                # Keras stores a group for an input layer too, but that is no layer to list.
                 if path in self._node_of_group or (is_named and "/input_layer" not in path):
                     pending.append(path)
 

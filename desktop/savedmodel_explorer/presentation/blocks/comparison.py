@@ -69,6 +69,7 @@ def _detail_lines(details: Sequence[tuple[str, str, str]]) -> list[Block]:
     lines: list[Block] = [
         Paragraph(
             [
+                # A detail without a name is about the value as a whole.
                 muted(f"{name or 'result'}: "),
                 shorten(old) or "(none)",
                 " -> ",
