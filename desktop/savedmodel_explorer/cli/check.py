@@ -59,6 +59,7 @@ def _print_result(checked: Checked, is_first: bool) -> None:
     if report.conversions:
         terminal.print_blocks(conversion_blocks(report.conversions))
     elif checked.document and is_first:
+        # A table for each model of a folder would bury the findings, so only the first gets one.
         terminal.print_blocks(loading_blocks(checked.loaders))
 
 
@@ -91,7 +92,7 @@ def run(options: Namespace) -> int:
     answer = check_json(check_and_print_each())
     if options.report:
         with writing.replacing(options.report, options.overwrite) as stream:
-            stream.write(report_page(Path(path).name, sections))
+            stream.write(report_page(Path(path).absolute().name, sections))
     if options.json:
         terminal.print_json(answer)
     elif len(answer["models"]) > 1:

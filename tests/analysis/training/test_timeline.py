@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 import savedmodel_explorer as explorer
+from savedmodel_explorer.analysis.training.run import changed_on_disk
 from savedmodel_explorer.locating.keras_forms import run_around
-from support import FIXTURES, RECORDED, ask, call
+from savedmodel_explorer.model.opening import open_document
+from support import FIXTURES, MADE, RECORDED, ask, call
 from support.building import copy_of, write_checkpoint
 
 VALUES = FIXTURES / "values"
@@ -96,3 +98,14 @@ def test_a_keras_run_has_its_steps_and_rates(tmp_path):
             file["optimizer/vars/1"] = np.float32(rate)
     rows = explorer.timeline(tmp_path)["checkpoints"]
     assert [(row["step"], row["learning_rate"]) for row in rows] == [(10, 0.5), (20, 3.0)]
+
+
+def test_a_run_that_drops_its_oldest_keras_file_for_a_new_one_has_changed(
+    tmp_path, in_this_process
+):
+    for number in (1, 2, 3):
+        shutil.copy(MADE / "keras3-files" / "classifier.keras", tmp_path / f"m-0{number}.keras")
+    document = open_document(tmp_path / "m-02.keras")
+    assert not changed_on_disk(document)
+    (tmp_path / "m-01.keras").rename(tmp_path / "m-04.keras")
+    assert changed_on_disk(document)

@@ -112,6 +112,7 @@ def channels_first(context: Context) -> Iterator[Finding]:
     document = context.document
     context.sound_graph()
     evidence = list(_channels_first_layers(document))
+    # Where there are ops, they are what runs, so they take the place of the layers.
     if flow := answering_flow(document):
         steps = [step for step in flow.steps if _is_channels_first(step)]
         # Pooling comes first, because TensorFlow can rewrite some convolutions for a CPU.

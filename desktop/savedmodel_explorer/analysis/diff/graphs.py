@@ -91,6 +91,7 @@ class Graphs:
         if not old.flows or not new.flows:
             return []
         terms = Terms()
+        # A frozen graph has no variables that a key could identify.
         keys = {} if old.keeps_weights_as_constants else self._keys
         # Both sides go by the old side's names, so the old side maps each to itself.
         ours = Identities(_map_to_self(keys), _map_to_self(self._nodes), {}, weights)

@@ -229,6 +229,7 @@ class Evaluator:
         loop_ends = []
         for step in self._inliner.upstream(roots, known=known, controls=True):
             self._steps_done += 1
+            # A step can be evaluated more than once, so the limit is wider than a flow's.
             if self._steps_done > 2 * limits.INLINED_OPS:
                 raise too_many_ops(self._inliner.view)
             back = [tensor for tensor in step.inputs if tensor.step.closes_loop]

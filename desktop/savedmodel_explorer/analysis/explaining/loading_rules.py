@@ -211,6 +211,7 @@ def _is_training_state(document: Document, path: str) -> bool:
     node = document.tree.find(path.replace(".", "/"))
     values = weights.inventory(document).values
     role = next((value.role for value in values if value.node == node), None)
+    # The save counter's role is plain state, but only a training checkpoint has one.
     if role and path != "save_counter":
         return role in (weights.Role.OPTIMIZER, weights.Role.METRIC)
     # A slot's path goes on with an apostrophe, as in "optimizer's state".

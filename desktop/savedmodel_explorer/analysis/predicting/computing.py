@@ -194,6 +194,7 @@ def compute_prediction(question: Question) -> Prediction:
         if error.code == CALL_FAILS and (errors := _health_errors(document)):
             _, message = errors[0]
             error.fix = f"The model has a health error, which may be the cause: {message}"
+            # Only a copy has the new fix among the arguments that are pickled for the parent.
             raise error.copy() from None
         raise
     if question.checks_health:

@@ -33,6 +33,7 @@ def _constant_op(document: Document, ref: Ref) -> OpRef | None:
         if info.kind == ObjectKind.CONSTANT:
             saved = document.saved_objects
             stored = saved.message(ref.node).constant.operation if saved else ""
+            # A saved object names its op. In a bare graph, the object has the op's own name.
             return OpRef(TOP_LEVEL, stored or info.name)
     op = document.ops.op(ref) if document.ops and isinstance(ref, OpRef) else None
     return op.ref if op and op.kind == "Const" else None

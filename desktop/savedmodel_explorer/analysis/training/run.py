@@ -94,7 +94,7 @@ def changed_on_disk(document: Document) -> bool:
             if now.checkpoints.keys() != folder.checkpoints.keys():
                 return True
     else:
-        known = checkpoints_of(document)
-        if known and len(members_on_disk(where)) != len(known):
+        known = [member.name for member in checkpoints_of(document)]
+        if known and [member.name for member in members_on_disk(where)] != known:
             return True
     return any(files.stamp_of(path) != stamp for path, stamp in document.files.items())

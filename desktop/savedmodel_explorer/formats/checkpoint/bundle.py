@@ -70,6 +70,7 @@ class Bundle(TensorStore):
         return len(self._keys)
 
     def __contains__(self, key: object) -> bool:
+        # The empty key holds the index's header, which is no tensor.
         return key != "" and key in self._records
 
     def __getitem__(self, key: str) -> Tensor:

@@ -69,6 +69,7 @@ def publisher_of(folder: Path, names: Collection[str]) -> Publisher | None:
     """Tell a Hugging Face folder and a keras-hub preset from any other folder."""
     if any(map(is_hub_weights, names)):
         is_sharded = HUB_WEIGHTS not in names
+        # Only transformers names shards in this way, but anyone may write a tf_model.h5.
         if is_sharded or (CONFIG in names and not _is_unrelated_config(folder / CONFIG)):
             return Publisher.TRANSFORMERS
     metadata = files.head_or_nothing(folder / METADATA) if METADATA in names else b""

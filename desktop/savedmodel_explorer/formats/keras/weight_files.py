@@ -46,7 +46,7 @@ def _list_into(keras: KerasFile, members: list[Member], with_text: bool) -> None
             keras.has_backslashes = keras.has_backslashes or "\\" in path
             keras.groups.setdefault(path.replace("\\", "/"), {}).update(attributes)
         keras.links |= listing["links"]
-        described = [DatasetFacts(*facts) for facts in listing["datasets"]]
+        described: list[DatasetFacts] = listing["datasets"]
         to_decode = [facts.key for facts in described if facts.offset is None and not facts.refusal]
         decoded = Decoded(member, to_decode)
         keras.tensors += [Hdf5Tensor(facts, member, decoded) for facts in described]

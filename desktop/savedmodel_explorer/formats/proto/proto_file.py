@@ -53,6 +53,7 @@ def _parse_binary(message: Message, data: bytes, path: Path) -> None:
         message.ParseFromString(data)
     except DecodeError as error:
         message.Clear()
+        # A transfer as text changes bytes throughout, so no part can be trusted.
         if not damage.text_transfer(data):
             _salvage(message, data, _SALVAGE_DEPTH)
         raise damage.diagnose(path, data, CORRUPT, _describe_failure(data, error)) from None

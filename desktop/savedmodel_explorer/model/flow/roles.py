@@ -202,6 +202,7 @@ class BareGraph:
             is_late = step.stored_order > start or step.kind in SHAPE_OPS
             if readers and is_late and not takes_input(step.kind):
                 only_trains = all(self.roles.get(reader) == Role.TRAINING for reader in readers)
+                # What a summary logs, such as the accuracy, is a result and no part of a gradient.
                 if only_trains and not any("Summary" in reader.kind for reader in readers):
                     self.roles.setdefault(step, Role.TRAINING)
 

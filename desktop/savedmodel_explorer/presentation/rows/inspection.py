@@ -206,6 +206,7 @@ class _Inspector:
         other_edges = [
             edge for edge in parents if edge != (tree.edge_name[node], tree.parent[node])
         ]
+        # An object with several parents may have very many, so their list starts closed.
         self._add_links(
             "parents",
             [(f"as {name}", ObjectRef(parent)) for name, parent in parents],
