@@ -98,3 +98,8 @@ def test_a_mistyped_command_opens_no_window():
 def test_request_finds_the_export_beside_the_checkpoints(tmp_path):
     copy_of("serving-repo/ranker", folder := copy_of("guide-checkpoints", tmp_path))
     assert "ranker/versions/10" in ask("request", folder)["url"]
+
+
+def test_a_long_name_in_another_script_can_be_written(tmp_path):
+    out = tmp_path / ("模" * 82 + ".npz")
+    assert call("tensors", MADE / "debug-info", "--out", out).status == 0 and out.exists()

@@ -9,8 +9,8 @@ from typing import BinaryIO
 
 from savedmodel_explorer.errors import ExplorerError
 
-_LONGEST_STEM = 100
-"""A temporary name takes this much of the target's, to stay within the file system's limit."""
+_LONGEST_STEM = 50
+"""A temporary name takes this much of the target's, to fit 255 bytes in any script."""
 
 
 def write_error(path: Path, error: OSError) -> ExplorerError:

@@ -20,6 +20,7 @@ _WEIGHTS_ENDINGS = (".weights.h5", ".weights.json", "_weights.h5", "-weights.h5"
 _ARCHITECTURE_WORD = re.compile(r"[-_.](architecture|arch|config|model|structure)$")
 """A last word that an architecture's name has and its weights' name lacks, as in net_arch.json."""
 _MOST_LEVELS_BELOW_ASSETS = 4
+"""A bound with room to spare, so that an unrelated assets/ far above a file is not taken."""
 
 
 def _kind_of(path: Path) -> FileKind:

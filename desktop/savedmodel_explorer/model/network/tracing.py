@@ -182,6 +182,7 @@ class Tracer:
             sizes = shapes.merged(shape, by_flow[0].shape) or ()
         except ValueError:
             return by_rule
+        # The batch size stays the configuration's, so that all the layers of a model show one.
         return [by_rule[0]._replace(shape=(shape[0], *sizes[1:]))]
 
     def _merge_with_stored(self, computed: TensorType, stored: TensorType) -> TensorType:
