@@ -50,6 +50,7 @@ def start() -> None:
     # os._exit neither runs the exit handlers nor flushes the streams.
     atexit._run_exitfuncs()
     for stream in filter(None, (sys.stdout, sys.stderr)):
+        # The reader of a pipe may have gone already.
         with contextlib.suppress(OSError):
             stream.flush()
     os._exit(status)

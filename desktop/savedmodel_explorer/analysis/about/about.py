@@ -97,7 +97,8 @@ def _output(document: Document, network: Network, key: str) -> Output:
     has_class_loss = "crossentropy" in network.training.get("loss", "").lower()
     is_known_classifier = card.is_classifier or about(document).labels is not None
     is_for_classes = has_class_loss or is_known_classifier
-    if (activation == "linear" and is_for_classes) or (card.publisher and key == "logits"):
+    is_named_logits_by_library = card.publisher is not None and key == "logits"
+    if (activation == "linear" and is_for_classes) or is_named_logits_by_library:
         meaning = Meaning.LOGITS
     return Output(feed.source, meaning)
 

@@ -34,7 +34,10 @@ def read_labels(path: Path) -> list[str]:
 
 
 def class_counts(document: Document) -> set[int | None]:
-    """Return the sizes of the outputs' last axes. Weights alone tell them by their head."""
+    """Return the sizes of the last axes of the outputs that have more than a batch axis.
+
+    Where no such shape is known, a classifier's sizes are read from the weights of its head.
+    """
     outputs = [known.shape for known in network_of(document).outputs.values()]
     if sizes := {shape[-1] for shape in outputs if shape and len(shape) > 1}:
         return sizes
@@ -43,6 +46,7 @@ def class_counts(document: Document) -> set[int | None]:
 
 def _file_beside(document: Document) -> Path | None:
     where = document.location
+    # A SavedModel is a folder, so the file may be inside it or next to it.
     folders = [where.folder, where.folder.parent] if document.owns_its_folder else [where.folder]
     paths = (folder / "labels.txt" for folder in folders)
     return next((path for path in paths if os.path.isfile(path)), None)
@@ -62,6 +66,7 @@ def labels_of(document: Document) -> Labels | None:
         except ExplorerError:
             return None
         counts = class_counts(document)
-        # A model with one output value, or of unknown size, says nothing about the file.
-        return Labels(names, path, len(names) in counts) if counts - {None, 1} else None
+        # An output of one value, or of unknown size, cannot tell whether the names fit.
+        can_be_checked = bool(counts - {None, 1})
+        return Labels(names, path, len(names) in counts) if can_be_checked else None
     return None

@@ -19,6 +19,9 @@ _ARITHMETIC = {
     "mul": "mul", "multiply": "mul", "realdiv": "div", "truediv": "div", "truedivide": "div",
     "divide": "div", "add": "add", "addv2": "add", "sub": "sub", "subtract": "sub",
 }  # fmt: skip
+"""The four operations, by the lower-case names of the ops and Keras functions that do them."""
+_SECOND_OPERAND_KEYS = ("y", "1", "x2")
+"""A call stores its second operand under TensorFlow's keyword, its position or Keras's keyword."""
 _KEEPING_OPS = {*COPYING_OPS, "Cast", "Reshape", "ExpandDims", "Squeeze", "Transpose"}
 _KEEPING_LAYERS = ("Reshape", "Flatten", "Permute", "Dropout", "Identity", "GaussianNoise")
 _ACTIONS = {
@@ -64,7 +67,7 @@ class _Steps:
             self.add(f"{verb} each channel by a constant")
         elif operation in ("add", "sub"):
             self.offset += values[0] if operation == "add" else -values[0]
-        elif values[0]:
+        elif values[0] != 0:  # Zero has no inverse, so it is passed over.
             factor = values[0] if operation == "mul" else 1 / values[0]
             self.scale, self.offset = self.scale * factor, self.offset * factor
         return True
@@ -93,7 +96,8 @@ class _Steps:
         if not self.actions:
             return None
         advice = ", so send 0 to 255" if self.takes_pixels else ""
-        return f"{', then '.join(dict.fromkeys(self.actions))}{advice}"
+        distinct_actions = dict.fromkeys(self.actions)
+        return f"{', then '.join(distinct_actions)}{advice}"
 
 
 def _first_layers(holder: Layer, source: str) -> Iterator[Layer | None]:
@@ -123,7 +127,7 @@ def _add_layer_step(steps: _Steps, config: LayerConfig) -> bool:
     if config.is_op:
         name = str(settings.get("function") or config.class_name).rpartition(".")[2].lower()
         arguments = config.calls[0].arguments if config.calls else {}
-        value = next((arguments[key] for key in ("y", "1", "x2") if key in arguments), None)
+        value = next((arguments[key] for key in _SECOND_OPERAND_KEYS if key in arguments), None)
         if name == "cast":
             return True
         return name in _ARITHMETIC and steps.apply(_ARITHMETIC[name], value)
@@ -137,12 +141,14 @@ def _add_layer_step(steps: _Steps, config: LayerConfig) -> bool:
         return True
     if kind in _ACTIONS:
         steps.add(_ACTIONS[kind])
+        # The other layers turn the input into tokens or ids, which ends its preparation.
         return kind == "Normalization"
     return kind in _KEEPING_LAYERS or kind.startswith("Random")
 
 
 def _describe_by_layers(model: Layer, key: str) -> str | None:
     steps = _Steps()
+    # The layers may know an input by another name than its key.
     source = next((name for name, keys in model.inlets.items() if key in keys), key)
     for layer in _first_layers(model, source):
         if layer is None or layer.config is None or not _add_layer_step(steps, layer.config):
@@ -154,6 +160,7 @@ def _describe_by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor
     steps = _Steps()
     # The bound ends the walk even if the graph has a cycle.
     for _ in flow.forward:
+        # A Shape op reads no values, so it is no fork in the chain.
         taking = [
             reader
             for reader in readers.get(tensor.step, ())
@@ -174,14 +181,17 @@ def _describe_by_ops(flow: Flow, readers: dict[Step, list[Step]], tensor: Tensor
                 break
         elif step.kind.startswith("Resize") and len(step.inputs) == 2:
             size = flow.types.inferred(step.inputs[1]).values
+            # A side that is not known is None.
             if size and len(size) > 1 and all(size):
                 steps.add(f"resizes to {size[0]}×{size[1]}")
             else:
                 steps.add("resizes it")
         elif step.kind in _ACTIONS:
             steps.add(_ACTIONS[step.kind])
+            # These ops have several outputs, so there is no one tensor to follow.
             if step.kind.startswith(("Parse", "StringSplit")):
                 break
+        # TextVectorization strips punctuation with a regex, between lowering and splitting.
         elif step.kind not in (*_KEEPING_OPS, "StaticRegexReplace"):
             break
         tensor = Tensor(step)
@@ -192,6 +202,7 @@ def preprocessing_of(document: Document, network: Network) -> dict[str, str | No
     """Give a sentence for each input that the model prepares by itself."""
     if network.origin == Origin.CONFIG and network.model.inlets:
         return {key: _describe_by_layers(network.model, key) for key in network.inputs}
+    # A problem may be that the flow cannot be followed, and asking for it would raise again.
     flow = None if network.problems else main_flow(graph_document(document))
     if flow is None:
         return {}

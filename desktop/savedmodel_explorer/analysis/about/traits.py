@@ -91,10 +91,10 @@ def _from_ops(document: Document) -> Iterator[str]:
     for dtype, number in _TYPE_NUMBERS.items():
         # Mixed precision casts to its type. Looking for that first saves parsing every function.
         cast = _CAST_TARGET_PREFIX + messages.AttrValue(type=number).SerializeToString()
-        may_cast = any(cast in function for function in graph.library.function) or (
-            document.keeps_weights_as_constants and "Cast" in document.declared_ops
-        )
-        if may_cast and (flow := main_flow(document)):
+        casts_in_function = any(cast in function for function in graph.library.function)
+        # A frozen graph has its ops at the top level, which that search does not cover.
+        frozen_graph_casts = document.keeps_weights_as_constants and "Cast" in document.declared_ops
+        if (casts_in_function or frozen_graph_casts) and (flow := main_flow(document)):
             products = (step for step in flow.every_step if _PRODUCTS.fullmatch(step.kind))
             # BatchMatMulV3 has no T, and gives the type of its first factor as Ta.
             if any(dtype in (step.attribute("T"), step.attribute("Ta")) for step in products):
@@ -103,6 +103,7 @@ def _from_ops(document: Document) -> Iterator[str]:
 
 def traits_of(document: Document) -> list[Trait]:
     """List the traits that a model's configurations, weights and ops show."""
+    # These also yield types that are no trait, such as float32 and int4.
     found = {*_from_configs(document), *_from_weights(document), *_from_ops(document)}
     # Keras packs two int4 values into one int8.
     if "int4" in found:

@@ -24,9 +24,13 @@ from savedmodel_explorer.model.refs import (
 )
 
 _WORD = re.compile(r"[\w.][\w./>-]*(?::\d+)?")
-"""Matches a word that could be a name, with its scopes and any output number, as "a/b_1:0"."""
+"""Matches a word that could be a name, with its scopes and any output number, as "a/b_1:0".
+
+The characters are those that TensorFlow allows in an op's name, of which ">" is one.
+"""
 _MOST_WORDS = 5000
 _MOST_SCOPES = 20
+"""Only so many of a word's last parts are tried, which bounds the work for a very long one."""
 _MOST_MENTIONS = 20
 
 
@@ -60,7 +64,8 @@ def _longest_known_ending(word: str, names: Container[str]) -> str:
 
     The last part alone counts only if it is the whole word.
     """
-    parts = producer(word).rstrip(".").split("/")[-_MOST_SCOPES:]
+    without_full_stop = producer(word).rstrip(".")
+    parts = without_full_stop.split("/")[-_MOST_SCOPES:]
     for start in range(max(1, len(parts) - 1)):
         ending = "/".join(parts[start:])
         if ending in names:

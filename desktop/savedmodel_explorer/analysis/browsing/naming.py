@@ -27,7 +27,9 @@ from savedmodel_explorer.model.refs import (
 _GENERATED = re.compile(r"__inference_(.+)_[0-9]+")
 """Matches the name that tracing gives a function, and captures the Python function's own."""
 _MOST_STEPS = 12
+"""Of the steps that lead down to an object, only the last so many are listed."""
 _MOST_CHILDREN_SEARCHED = 16
+"""This keeps labelling a huge object cheap, at the risk of missing a later variable."""
 
 
 def function_title(name: str) -> str:
@@ -55,10 +57,12 @@ def edge_label(graph: ObjectGraph, edge_name: str, node: int) -> str:
     # A graph that is not stored was made up from names, so its edges are names already.
     if not graph.stored or not POSITIONAL.fullmatch(edge_name):
         return edge_name
-    name = "/".join(info.name.split("/")[-2:])
     if info.kind == ObjectKind.OBJECT:
         # A checkpoint names no layers, but each variable has its layer's name in its own.
         name = _layer_name_from_variables(graph, node)
+    else:
+        # The innermost scope is kept, as in "dense/kernel".
+        name = "/".join(info.name.split("/")[-2:])
     # "Variable" is what TensorFlow calls a variable that was given no name.
     if name in ("", "Variable"):
         return edge_name
@@ -115,7 +119,10 @@ def same_ref_in(document: Document, ref: Ref, other: Document) -> Ref:
 
 
 def node_of(document: Document, ref: Ref) -> int | None:
-    """Return the object graph's node for an object, layer or tensor, if it has one."""
+    """Return the object graph's node for an object, layer or tensor, if it has one.
+
+    A layer that is no object itself is stood in for by its first weight.
+    """
     if isinstance(ref, LayerRef):
         layer = network_of(document).find(ref.path)
         if layer is None:
@@ -137,7 +144,8 @@ def python_expression(document: Document, node: int, root: str = "") -> str | No
             return None
         return f"tf.train.load_variable({str(document.tensors.prefix)!r}, {keys[0]!r})"
     chain = tree.chain(node)
-    if chain[0] != ROOT:
+    is_orphan = chain[0] != ROOT
+    if is_orphan:
         return None
     text = root or ("model" if document.meta else "checkpoint")
     for step in chain[1:]:
@@ -170,10 +178,10 @@ def _steps_to_object(document: Document, node: int) -> list[tuple[str, Ref]]:
             edge_name = tree.edge_name[ancestor] or tree.step_name(ancestor)
             steps.append((edge_label(document.objects, edge_name, ancestor), ObjectRef(ancestor)))
         return steps
-    # A flat list of variables has no object for the layer that a name begins with.
     parts = name.split("/")
     holders = {shown_name(document, ancestor): ObjectRef(ancestor) for ancestor in chain}
     paths = (tuple(parts[: depth + 1]) for depth in range(len(parts)))
+    # A flat list of variables has no object for a layer, so that step points at the layer itself.
     return [(path[-1], holders.get("/".join(path)) or LayerRef(path)) for path in paths]
 
 

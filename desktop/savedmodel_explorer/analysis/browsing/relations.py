@@ -97,6 +97,7 @@ def source_lines(document: Document, op: OpRef) -> list[str]:
     frames = info.frames_by_id
     shared = [frames[frame_id] for frame_id in trace.frame_id if frame_id in frames]
     lines = []
+    # Frames that are written in place come innermost first, and shared ones outermost first.
     for frame in (*trace.file_line_cols, *reversed(shared)):
         if 0 <= frame.file_index < len(info.files):
             line = f"{info.files[frame.file_index]}:{frame.line}"

@@ -52,7 +52,9 @@ def _trace_remarks(
     stored = view.meta.object_graph_def
     # The first holder of a trace is its function.
     for node in jobs.each({holders[0] for holders in view.exposed.values()}):
-        if len(trace_names(stored.nodes[node])) > 1 and graph.edges[node]:
+        has_several_traces = len(trace_names(stored.nodes[node])) > 1
+        # A remark goes on a trace's own node, which is a child of the function's.
+        if has_several_traces and graph.edges[node]:
             function = read_function(stored, stored.nodes[node])
             for name, text in trace_labels(document, node, function):
                 child = graph.child(node, name) if text else None
@@ -61,6 +63,8 @@ def _trace_remarks(
 
 
 def _is_restore_function(view: OpsView, function: str) -> bool:
+    """Say whether a function restores the whole checkpoint, or the values of one object."""
+    # TensorFlow gives this name to the first kind, which no object holds.
     if "_traced_restore" in function:
         return True
     holders = view.exposed.get(function)

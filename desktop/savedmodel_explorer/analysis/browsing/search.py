@@ -29,6 +29,7 @@ from savedmodel_explorer.model.refs import (
 )
 
 MOST_HITS = 300
+# The next three keep one kind of hit from crowding out the kinds that are listed after it.
 _MOST_WORD_END_HITS = 50
 _MOST_LAYERS = MOST_HITS // 3
 _MOST_TOKENS = 20
@@ -161,6 +162,7 @@ def find_ops(document: Document, query: str, most: int = MOST_HITS) -> list[Hit]
         for name in document.computation.positions
         if all(word in name.lower() for word in words)
     ]
+    # Functions are listed first, and must not push the ops out of sight.
     most_functions = most // 4
     hits = [Hit(FunctionRef(name), name, "function", "") for name in functions[:most_functions]]
     lines, ops = _op_lines(document)
@@ -183,16 +185,18 @@ def _layer_lines(document: Document) -> tuple[_Lines, list[Hit]]:
 
 
 def _find_layers(document: Document, words: list[str]) -> Iterator[Hit]:
-    lines, hits = _layer_lines(document)
     if not words:
         return iter(())
+    lines, hits = _layer_lines(document)
     return (hits[line] for line in lines.matching(words))
 
 
 def _find_tokens(document: Document, token: str) -> Iterator[Hit]:
+    # The readers of vocabularies are not loaded until a search needs them.
     from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 
     for number, vocabulary in enumerate(vocabularies_of(document)):
+        # A damaged vocabulary gives no hits, and the others are still searched.
         with suppress(ExplorerError):
             tokens = vocabulary.tokens
             for position in tokens.containing(token)[:_MOST_TOKENS]:

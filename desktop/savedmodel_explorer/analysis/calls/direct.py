@@ -26,8 +26,10 @@ def _array_code(known: TensorType, name: str = "") -> str:
     """Write the NumPy call that makes up a value for an input."""
     shape = [1 if size is None else size for size in known.shape or ()]
     is_numpy = _NUMPY_DTYPE.fullmatch(known.dtype)
-    if is_numpy and ("keep_prob" in name or is_named_as_mask(name)):
-        return f"np.ones({shape}, {known.dtype!r})"  # Zero would drop everything.
+    # TensorFlow 1's dropout is fed the share of values to keep, usually as "keep_prob".
+    zero_drops_everything = "keep_prob" in name or is_named_as_mask(name)
+    if is_numpy and zero_drops_everything:
+        return f"np.ones({shape}, {known.dtype!r})"
     if known.dtype == "string":
         return f"np.full({shape}, b'', object)"
     dtype = known.dtype if is_numpy else "float32"
@@ -39,14 +41,17 @@ def direct_snippet(document: Document) -> str:
     report = run_checks(document, quick=True)
     network, loaders = network_of(document), loaders_of(document, report)
     if not (loading := best_code(loaders)):
-        why = next(iter(loaders.values())).why
-        raise wrong_call(f"No loader takes {document.location.title}: {why}", "See its health.")
+        first_loader = next(iter(loaders.values()))
+        cause = f"No loader takes {document.location.title}: {first_loader.why}"
+        raise wrong_call(cause, "See its health.")
     lines = ["import numpy as np", loading, ""]
     if report.has(Code.GRAPH_NOT_FROZEN):
         lines.append("# The file holds no trained values. Restore them from a checkpoint first.")
     if any(known.shape is None for known in network.inputs.values()):
         lines.append("# The file does not give every input's shape. Put yours in.")
+    # The default inputs fill the free axes with sizes at which the layers fit.
     inputs = network.default_inputs or network.inputs
+    # A graph is loaded as `session`, and anything else as `model`.
     if flow := main_flow(document):
         entry = flow.entry
         feeds = (

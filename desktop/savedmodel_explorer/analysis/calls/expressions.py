@@ -41,7 +41,10 @@ def _argument(args: list[Any], options: dict[str, Any], position: int, keyword: 
 def _numpy_call(
     name: str, args: list[Any], options: dict[str, Any], rng: np.random.Generator
 ) -> Any:
-    """Call np.`name`, if that is allowed and its result is not too large."""
+    """Call np.`name`, if that is allowed and the size that it asks for is not too large.
+
+    A `num` or `size` that is left out is checked as 1.
+    """
     if name in _TAKE_A_SHAPE:
         _require_few_elements(args[0] if args else options["shape"])
     elif name == "eye":
@@ -122,7 +125,7 @@ def _fill_feature(slot: "messages.Feature", name: str, values: Any) -> None:
         slot.bytes_list.value.extend(encoded)
     elif kinds <= {int} and all(abs(value) < _INT64_LIMIT for value in values):
         slot.int64_list.value.extend(values)
-    elif kinds <= {int, float}:
+    elif kinds <= {int, float}:  # This also takes integers that are too large for an int64.
         slot.float_list.value.extend(map(float, values))
     else:
         raise wrong_call(f"The feature {name} is not a list of numbers or of texts", _EXAMPLE_HELP)

@@ -99,6 +99,7 @@ def values_of_flags(files: str, expressions: str, examples: str) -> dict[str, An
 def value_typed(text: str, takes_text: bool) -> Any:
     """Tell what was typed into one field: a path, an expression, or else a sentence."""
     path = os.path.expanduser(text)
+    # A sentence may start with a slash, so where text is taken, a path must also exist.
     if os.path.isabs(path) and (not takes_text or os.path.exists(path)):
         return Path(path)
     if text.startswith("[{"):

@@ -1,6 +1,7 @@
 """Make the arrays of a call from what was given, and say what was done to each."""
 
 import base64
+import math
 import os
 import re
 import zipfile
@@ -95,9 +96,12 @@ def _images_in(folder: Path) -> list[Path]:
 
 
 def _as_examples(items: list[Any], sample: SampleInput) -> Array:
-    """Arrange one string for each example, with the axes that the input has."""
+    """Arrange one string for each example, with the axes that the input has.
+
+    Several strings for a scalar input stay a vector, which the check of shapes then judges.
+    """
     rank = len(sample.shape)
-    if rank == 0 and len(items) <= 1:
+    if rank == 0 and len(items) == 1:
         return object_array(items).reshape(())
     inner_axes = [1] * (rank - 1)
     return object_array(items).reshape((-1, *inner_axes))
@@ -147,7 +151,8 @@ class _Reader:
         elif isinstance(value, Examples):
             self.feeds.arrays[sample.key] = object_array(parse_examples(sample.key, value.text))
         elif isinstance(value, Expression):
-            self.feeds.arrays[sample.key] = parse_expression(value.text, abs(self._given.seed or 0))
+            seed = abs(self._given.seed or 0)  # NumPy refuses a negative seed.
+            self.feeds.arrays[sample.key] = parse_expression(value.text, seed)
         else:
             self.feeds.arrays[sample.key] = value
 
@@ -160,6 +165,7 @@ class _Reader:
                 sample, _as_examples([files.read_whole(path)], sample), f"the bytes of {path.name}."
             )
         elif suffix == ".wav":
+            # This loads kernels of the engine, which only a sound needs here.
             from savedmodel_explorer.analysis.calls.sounds import read_sound, stored_rate
 
             rate = self._given.sample_rate or stored_rate(self._call.document)
@@ -194,10 +200,12 @@ class _Reader:
             )
             self.feeds.is_batch = bool(sample.shape)
             return
+        # This loads Pillow, which no other kind of input needs.
         from savedmodel_explorer.analysis.calls.pictures import has_batch_axis, read_pictures
 
         pictures, self.feeds.pictures, note = read_pictures(paths, sample, self._given.pixels)
         self.feeds.is_batch = has_batch_axis(sample)
+        # Several images for an input that takes one stay stacked, so that their shape is refused.
         keeps_batch_axis = self.feeds.is_batch or len(paths) > 1
         self._keep(sample, pictures if keeps_batch_axis else pictures[0], note)
 
@@ -243,14 +251,16 @@ def _make_up_value(
     """Return a value for an input that was not given, and what to call it."""
     shape = _made_up_shape(sample, others)
     dtype = dtypes.numpy_dtype(sample.dtype)
-    if np.prod(shape, dtype=float) > MOST_ELEMENTS:
+    if math.prod(shape) > MOST_ELEMENTS:
         raise wrong_call(f"The input {sample.key} is too large to make up", "Give it as a file.")
     if sample.dtype == "string":
+        # np.full would cut off any zero bytes at the end, which a serialized record may have.
         texts = np.empty(shape, object)
         texts.fill(sample.text)
         return texts, "a made-up sample" if sample.text else "empty text"
     if sample.values:
         return np.array(sample.values, dtype), "a made-up sample"
+    # Random indices could lie outside a sparse value, and a random mask would hide tokens.
     if rng is None or sample.is_part or sample.fill:
         return np.full(shape, sample.fill, dtype), "ones" if sample.fill else "zeros"
     # Integers are often ids, and 0 and 1 are in range for nearly any table.
@@ -262,6 +272,7 @@ def _convert_to_dtype(value: Any, dtype: str) -> Array:
     if dtype != "string":
         if np.iscomplexobj(value) and "complex" not in dtype:
             raise ValueError("it holds complex numbers")
+        # NumPy would print a warning for a value that does not fit, such as NaN for an integer.
         with np.errstate(all="ignore"):
             return np.asarray(value).astype(dtypes.numpy_dtype(dtype), casting="unsafe")
     array = np.asarray(value, object)

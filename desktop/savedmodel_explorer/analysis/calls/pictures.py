@@ -19,6 +19,8 @@ from savedmodel_explorer.schema import dtypes
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF")
 _MODE_BY_CHANNELS: dict[int | None, str] = {1: "L", 3: "RGB", 4: "RGBA", None: "RGB"}
+_ANY_RGB_BATCH = (None, None, None, 3)
+"""The shape that is assumed for an input that declares no axes."""
 _LONGEST_FREE_SIDE = 1024
 """Where an input takes any size, an image is shrunk to at most this many pixels a side."""
 _MOST_PREVIEWS = 200
@@ -41,9 +43,10 @@ class _Layout(NamedTuple):
 
 def _layout(sample: SampleInput) -> _Layout:
     """Tell from an input's shape how it takes an image, or raise if none fits."""
-    shape = sample.declared or (None, None, None, 3)
+    shape = sample.declared or _ANY_RGB_BATCH
     example_shape = shape[1:] if has_batch_axis(sample) else shape
     match example_shape:
+        # If both ends could be the channels, the last is taken, as is usual in TensorFlow.
         case (channels, height, width) if channels in (1, 3) and width not in (1, 3, 4):
             return _Layout(height, width, _MODE_BY_CHANNELS[channels], "CHW")
         case (height, width, channels) if channels in _MODE_BY_CHANNELS:

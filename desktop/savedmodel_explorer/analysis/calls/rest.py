@@ -16,6 +16,7 @@ from savedmodel_explorer.model.signatures import Encoding
 from savedmodel_explorer.schema import dtypes
 
 MOST_INLINE_ELEMENTS = 4096
+"""A larger sample is too long to read or paste, so code builds it instead."""
 _CHANGING_ROWS = re.compile(r"Where|NonMaxSuppression.*|Unique.*|DynamicPartition")
 """Matches the ops whose number of rows depends on the values, and not on the batch size."""
 REST_DTYPES = {"bool", "string", "float32", "float64", "int8", "uint8", "int16", "int32"}
@@ -39,7 +40,8 @@ def served_as(document: Document) -> tuple[str, int | None]:
     path = document.location.shown_path
     if is_version(path.name):
         return path.parent.name or "model", int(path.name)
-    name = path.parent.name if path.name == "saved_model" else path.name
+    is_generic_name = path.name == "saved_model"
+    name = path.parent.name if is_generic_name else path.name
     return name.removesuffix(".zip").removesuffix(".tgz").removesuffix(".tar.gz") or "model", None
 
 
@@ -52,7 +54,10 @@ def _why_not_rows(call: Call) -> str:
     if flat := [key for key, port in ports if not port.shape or port.encoding != Encoding.DENSE]:
         return f"no first dimension is known for {listed(flat, 2)}"
     sizes = {port.shape[0] for _, port in ports if port.shape}
-    if len(sizes) > 1 or sizes == {0} or any(sample.values for sample in call.inputs):
+    has_no_rows = sizes == {0}  # A server refuses a batch size of 0 in this layout.
+    # Only the parts of a sparse or ragged value have `values`, and their lengths are no batch size.
+    has_sparse_or_ragged = any(sample.values for sample in call.inputs)
+    if len(sizes) > 1 or has_no_rows or has_sparse_or_ragged:
         return "the first dimensions differ"
     # A server demands one first dimension of all the outputs, which a single output always meets.
     reach = call.document.reach_of(signature.key) if len(signature.outputs) > 1 else None
@@ -71,6 +76,8 @@ def json_string(data: bytes, binary: bool) -> Any:
 def json_element(sample: SampleInput) -> Any:
     """Return the one JSON value that a sample is filled with."""
     if sample.dtype == "string":
+        # A sample with text holds an image or a record. The suffix "_bytes" marks binary data by
+        # convention, although a server takes base64 for a string input of any name.
         is_binary = bool(sample.text) or sample.key.endswith("_bytes")
         return json_string(sample.text, is_binary)
     if sample.dtype == "bool":
@@ -128,6 +135,7 @@ def _notes(call: Call) -> list[str]:
         notes.append("REST refuses a signature without inputs; use gRPC.")
     if empty := [sample.key for sample in call.inputs if 0 in sample.shape[:-1]]:
         notes.append(f"JSON cannot give the sizes after a zero in {listed(empty, 2)}; use gRPC.")
+    # An input of unknown rank is a scalar only if it decides a condition, so that is no guess.
     scalars = {sample.key for sample in call.inputs if not sample.shape}
     inputs = ((key, port) for key, port in call.signature.inputs.items() if key not in scalars)
     if free := [key for key, port in inputs if port.shape is None or None in port.shape[1:]]:
@@ -170,7 +178,9 @@ def rest_request(call: Call) -> Rest:
     verb = signature.method_name.rpartition("/")[2]
     verb = verb if verb in ("classify", "regress") else "predict"
     versioned = "" if version is None else f"/versions/{version}"
-    url = f"http://localhost:8501/v1/models/{quote(name, '', errors='replace')}{versioned}:{verb}"
+    # A folder's name may hold bytes that are not UTF-8, at which `quote` would raise.
+    quoted_name = quote(name, safe="", errors="replace")
+    url = f"http://localhost:8501/v1/models/{quoted_name}{versioned}:{verb}"
     request = Rest(url, "examples", {"signature_name": signature.key}, _notes(call))
     if verb != "predict":
         features = call.examples.features if call.examples else {}
@@ -183,6 +193,7 @@ def rest_request(call: Call) -> Rest:
         return request
     reason = _why_not_rows(call)
     request.layout = "inputs" if reason else "instances"
+    # A signature without inputs has a note of its own already.
     if reason and call.signature.inputs:
         request.notes.append(f'Rows ("instances") could be refused, because {reason}.')
     if is_large(call.inputs, MOST_INLINE_ELEMENTS):
