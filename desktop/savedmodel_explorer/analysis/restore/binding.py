@@ -47,7 +47,7 @@ def bind(saved: ObjectGraph, live: ObjectGraph, start: tuple[int, int] = (ROOT, 
 def _makes_slots(live: ObjectGraph, node: int) -> bool:
     """Say whether an object makes slot variables during a restore, as only legacy optimizers do.
 
-    One that has not taken a step yet holds nothing at all.
+    An optimizer that has not taken a step yet holds nothing, so any empty object counts as one.
     """
     # A newer optimizer keeps its state in this list, and has no slots.
     if live.child(node, "_variables") is not None:

@@ -13,7 +13,7 @@ from savedmodel_explorer.formats.tensor import Tensor
 from savedmodel_explorer.model import weights
 from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.network.naming import node_name
-from savedmodel_explorer.model.objects.graph import ObjectInfo, ObjectKind
+from savedmodel_explorer.model.objects.graph import ObjectInfo
 from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.weights import Role
 from savedmodel_explorer.schema import dtypes, messages
@@ -30,6 +30,7 @@ class _Side:
         self._roles = {value.node: value.role for value in weights.inventory(document).values}
         self.holders = [node for node in jobs.each(document.tree.order) if self._holds_values(node)]
         """The objects that have values of their own to save."""
+        # Listing the values made the store describe and keep its tensors. Few are needed again.
         if document.tensors:
             document.tensors.free_memory()
 
@@ -53,7 +54,7 @@ class _Side:
 
     def kinds_of_value(self, node: int) -> set[str]:
         """Return the names under which an object saves values, which end their keys."""
-        if self.graph.info(node).kind == ObjectKind.VARIABLE:
+        if self.graph.is_variable(node):
             return {"VARIABLE_VALUE"}
         message = self.graph.message(node)
         if keys := self.graph.keys(node):
@@ -61,11 +62,11 @@ class _Side:
         return set(message.saveable_objects) if isinstance(message, messages.SavedObject) else set()
 
     def is_harmless(self, node: int) -> bool:
+        """Say whether an object is training state. One without a role is, unless it is a table."""
         return not self.is_table(node) and self._roles.get(node, Role.STATE) in _TRAINING
 
     def is_table(self, node: int) -> bool:
-        kinds = () if self.graph.is_variable(node) else self.kinds_of_value(node)
-        return any(kind.startswith("table") for kind in kinds)
+        return any(kind.startswith("table") for kind in self.kinds_of_value(node))
 
     def table_parts(self, node: int) -> list[Tensor]:
         """Return a hash table's tensor of keys and then that of values, or [] for other objects."""
@@ -84,7 +85,10 @@ class _Side:
 
 
 def _make_pair(saved: _Side, node: int | None, live: _Side, other: int | None) -> ValuePair:
-    """Describe the saved object `node` and the live object `other`. Either may be absent."""
+    """Describe the saved object `node` and the live object `other`. Either may be absent.
+
+    Paths and types are interned, so that the equal texts of a large model share their memory.
+    """
     item = ValuePair(saved_node=node, live_node=other)
     if other is not None:
         item.live_path = intern(live.document.tree.path(other))
@@ -146,6 +150,7 @@ def _match_objects(outcome: Outcome, saved: _Side, live: _Side) -> Binding:
                 used.add(node)
                 filled.add(other)
             elif live.kinds_of_value(other) and saved.is_table(node) != live.is_table(other):
+                # The live object asks for keys that the checkpoint lacks, and TensorFlow raises.
                 outcome.clashes.append(_make_pair(saved, node, live, other))
                 used.add(node)
                 filled.add(other)
@@ -177,6 +182,7 @@ def _match_names(outcome: Outcome, saved: _Side, live: _Side) -> None:
     used = set()
     for other in live.holders:
         own_name = live.graph.info(other).name.removesuffix(":0")
+        # A program of objects asks by its variables' names. A TensorFlow 1 one has its own keys.
         keys = [] if live.graph.stored else live.graph.keys(other)
         node = by_key.get(keys[0] if keys else own_name)
         if node is not None:
@@ -204,9 +210,11 @@ def explain(checkpoint: Document, program: Document) -> Outcome:
             cause = f"{document.location.title} is neither a checkpoint nor a SavedModel"
             fix = "A Keras file is matched only with another Keras file. Compare the two instead."
             raise wrong_call(cause, fix)
+        # A program with a graph describes its variables there, so its own values may be damaged.
         if document is checkpoint or not document.meta:
             document.require(Part.TENSORS, Part.OBJECTS)
     saved, live = _Side(checkpoint), _Side(program)
+    # The checkpoint inside a Keras export has keras_api too, and then both sides keep it.
     if program.saved_objects and "keras_api" not in checkpoint.raw_tree.edge_name:
         live.leave_out_export_only()
     method = Method.OBJECTS if saved.graph.stored and live.graph.stored else Method.NAMES

@@ -14,8 +14,10 @@ from savedmodel_explorer.model.objects.bookkeeping import ALL_VARIABLES
 from savedmodel_explorer.model.objects.graph import CONTAINERS, ROOT, ObjectGraph, ObjectKind
 
 _MOST_TRIES = 400
+"""Each try binds a whole subtree, so more tries find more hints but take longer."""
 _MOST_REWIRING_HINTS = 3
 _MOST_VALUES_TRACED = 1000
+"""Only so many lost weights are followed up to the root, which bounds the time."""
 _MOST_NAMES_SHOWN = 3
 
 
@@ -53,9 +55,9 @@ def _hint_at_rewiring(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
         for node, other in binding.pairs.items():
             ours = _unbound_children(saved, node, binding.pairs)
             theirs = _unbound_children(live, other, bound)
-            yield from ((node, child) for child in theirs)
-            yield from ((child, other) for child in ours)
-            yield from product(ours, theirs)
+            yield from ((node, child) for child in theirs)  # The program has a wrapper.
+            yield from ((child, other) for child in ours)  # The checkpoint has a wrapper.
+            yield from product(ours, theirs)  # A child was renamed.
 
     gains = {start: gain(start) for start in islice(candidates(), _MOST_TRIES)}
     taken_saved: set[int] = set()
@@ -70,6 +72,8 @@ def _hint_at_rewiring(outcome: Outcome, binding: Binding) -> Iterator[Hint]:
         taken_live.add(other)
         tree = outcome.saved.tree
         target = _live_name(outcome, other)
+        # The code wraps the target in one Checkpoint for each edge down to the saved node.
+        # The root has no such edge, but still needs a Checkpoint to call read on.
         code = target if node != ROOT else f"tf.train.Checkpoint({target})"
         for step in reversed(tree.chain(node)[1:]):
             code = _checkpoint_code(tree.edge_name[step], code)
@@ -116,7 +120,7 @@ def _unbound_collections(document: Document, bound: set[int], lost: list[int | N
     tree = document.tree
     tops = set()
     for node in lost[:_MOST_VALUES_TRACED]:
-        if node:
+        if node is not None:
             unbound = (ancestor for ancestor in tree.chain(node) if ancestor not in bound)
             tops.add(next(unbound, ROOT))
     return [

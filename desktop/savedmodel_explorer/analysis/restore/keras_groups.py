@@ -73,7 +73,7 @@ def _own_path(layer: Layer, weight: Weight) -> str:
         _, _, part_name = _layer_path(weight).rpartition("/")
         part = _PART_GROUPS.get(part_name, "")
         # Only the multi-head class keeps its parts in attributes without a leading underscore.
-        is_multi_head = layer.class_name == ATTENTION[0]
+        is_multi_head = layer.class_name == "MultiHeadAttention"
         return part if is_multi_head else f"_{part}"
     return ""
 
@@ -109,6 +109,7 @@ def numbered_groups(document: Document) -> dict[str, WeightGroup]:
         _require_known(document, layer, is_traceable(layer) or not layer.layers)
         for weight in layer.own_weights:
             by_path.setdefault(f"{path}/{_own_path(layer, weight)}".strip("/"), []).append(weight)
+        # A wrapper's paths come from its class, however many layers its configuration holds.
         steps = zip(_inner_paths(layer), layer.layers, strict=False)
         pending += [(f"{path}/{step}", inner) for step, inner in steps]
     return {path: _make_group(weights) for path, weights in by_path.items()}

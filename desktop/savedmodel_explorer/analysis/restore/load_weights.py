@@ -127,6 +127,7 @@ def _outermost_layer(weight_name: str) -> str:
 
 def _find_crossed_pairs(outcome: Outcome, file: KerasFile) -> list[ValuePair]:
     """Find the values that go to another layer than the one that saved them, if names tell."""
+    # In the numbered layout, a layer's name is stored only as an attribute of its group.
     if not file.has_named_weights and not any("name" in group for group in file.groups.values()):
         return []
     pairs = [*outcome.restored, *outcome.clashes]
@@ -141,9 +142,10 @@ def _find_crossed_pairs(outcome: Outcome, file: KerasFile) -> list[ValuePair]:
 
 def _hints(outcome: Outcome, crossed: list[ValuePair]) -> Iterator[Hint]:
     by_order = outcome.method == Method.ORDER
-    if by_order and any(
+    crosses_inside_a_layer = any(
         _outermost_layer(pair.saved_name) == _outermost_layer(pair.live_name) for pair in crossed
-    ):
+    )
+    if by_order and crosses_inside_a_layer:
         yield Hint(
             "An .h5 lists the trainable weights of a nested model first, and pairs them by order. "
             "Set each layer's trainable flag as it was at the save, load, and then change it."

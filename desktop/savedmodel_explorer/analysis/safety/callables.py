@@ -22,8 +22,10 @@ _KERAS_SYMBOL = re.compile(r"keras\.(\w+)\.(\w+)")
 """Captures the family and the name in a symbol such as keras.activations.relu."""
 _TENSORFLOW_PREFIX = re.compile(r"^(tf\.)?(compat\.v[12]\.)*")
 """Matches what may stand before a symbol's own name, such as "tf.compat.v1."."""
-# These packages define layers and ship with no model, so their classes are taken as layers.
+# These are libraries of layers, which the user installs, so their classes are taken as layers.
 _LAYER_PACKAGES = ("keras_hub", "keras_cv", "keras_nlp", "tensorflow_model_optimization")
+_FAMILIES_WITH_EFFECTS = ("", "utils", "models", "export")
+"""The top level of Keras, and the families with more than computation, such as utils.get_file."""
 _CLASS_NAME = re.compile(r"[A-Z][A-Za-z0-9]*")
 _HARMLESS_BUILT_INS = {"abs", "all", "any", "len", "max", "min", "pow", "round", "sum"}
 _COMPOSITE_TENSORS = ("RaggedTensor", "SparseTensor", "sparse.SparseTensor")
@@ -59,6 +61,7 @@ def _names_tried(entry: dict[str, Any]) -> list[str]:
     elif name == "__typespec__":
         name = entry.get("spec_name")
     registered = entry.get("registered_name")
+    # Keras may register a function by the name of its type, "function", which names nothing.
     # No module has an attribute with ">" in its name, so such a name is only looked up.
     is_tried = registered not in (None, "", "function", name) and ">" not in str(registered)
     return [str(name), str(registered)] if is_tried else [str(name)]
@@ -67,6 +70,8 @@ def _names_tried(entry: dict[str, Any]) -> list[str]:
 def _keras_risk(family: str, name: str) -> RiskKind | None:
     """Judge a name in a family of Keras, such as layers. None means that it is harmless."""
     families = _harmless_table()["keras"]
+    # Keras 3 defines the old backend functions and losses in keras.src.legacy, but the table
+    # lists them under the families that export them.
     if family == "legacy":
         known = [*families["legacy"], *families["backend"], *families["losses"]]
     else:
@@ -74,7 +79,7 @@ def _keras_risk(family: str, name: str) -> RiskKind | None:
     if name in known:
         return None
     # A plain name among the layers or losses may be that of a release newer than the table.
-    only_computes = family in families and family not in ("", "utils", "models", "export")
+    only_computes = family in families and family not in _FAMILIES_WITH_EFFECTS
     return RiskKind.OPAQUE if only_computes and name.isidentifier() else RiskKind.RUNS_CODE
 
 
@@ -84,6 +89,7 @@ def _name_risk(module: str, name: str) -> RiskKind | None:
     if keras_module := _KERAS_MODULE.fullmatch(module):
         family = keras_module[1] or ""
         return _keras_risk(family, name)
+    # A registered name, such as "package>name", is only looked up among the author's objects.
     if module in ("builtins", "__main__") and ">" in name:
         return None
     if module == "builtins":
@@ -91,6 +97,7 @@ def _name_risk(module: str, name: str) -> RiskKind | None:
         is_pythons = hasattr(builtins, name.partition(".")[0]) and name not in _HARMLESS_BUILT_INS
         return RiskKind.RUNS_CODE if is_pythons else None
     if module == "__main__":
+        # A plain name is the author's own, but tf-keras follows a dotted one, such as os.mkdir.
         return None if name.isidentifier() and not name.startswith("__") else RiskKind.RUNS_CODE
     if package in _LAYER_PACKAGES:
         return None if _CLASS_NAME.fullmatch(name) else RiskKind.RUNS_CODE

@@ -38,13 +38,15 @@ _STRING_LENGTH = re.compile(rb"(?s)(?:[zZ\xda\xfa\x8c]([^\xda\xfa])|([^\0]\0\0\0
 """Matches the length that marshal or pickle writes before a printable string.
 
 The first group is a length of one byte, after a type code. The second is one of four bytes.
-A length is never a type code, or a text that ends in z would swallow the next one's header.
+The bytes DA and FA are type codes, and are not taken as lengths. Otherwise the z at the end of one
+text would pass for a type code, and the match would swallow the header of the next text.
 """
 _PRINTABLE_ASCII = re.compile(rb"[ -~]{2,}")
 _KERAS_2_TENSOR = re.compile(r'\[".*?", \d+, \d+')
 """Matches a tensor in the JSON of Keras 2: its layer's name and two numbers, neither negative."""
 _MOST_CANDIDATE_STRINGS = 2000
 _MOST_STRINGS = 40
+_LONGEST_STRING = 120
 
 
 def readable_strings(stored: Any) -> tuple[str, ...]:
@@ -57,7 +59,7 @@ def readable_strings(stored: Any) -> tuple[str, ...]:
         length = int.from_bytes(one_byte or four_bytes, "little")
         text = data[match.end() : match.end() + length]
         if _PRINTABLE_ASCII.fullmatch(text):
-            words.append(shorten(text.decode(), 120))
+            words.append(shorten(text.decode(), _LONGEST_STRING))
     return tuple(islice(dict.fromkeys(words), _MOST_STRINGS))
 
 
@@ -75,22 +77,23 @@ def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
     Each is a copy of `risk`, which has the loaders that refuse stored code in this kind of file.
     """
     class_name, settings = str(entry.get("class_name")), as_dict(entry.get("config"))
-    only_keras_3 = partial(replace, risk, refused_by=(KERAS_3,))
+    refused_by_keras_3 = partial(replace, risk, refused_by=(KERAS_3,))
     if suspect := suspect_callable(entry):
         message = _CALLABLE_MESSAGES[suspect.kind].format(shorten(suspect.target))
-        # Keras 3 refuses to import other packages, but looks up any name in these three.
+        # Keras 3 refuses to import a foreign package. Under these three modules, what it refuses
+        # depends on the name and on the caller's custom objects, so no refusal is promised.
         is_foreign = not suspect.target.startswith(("keras.", "builtins.", "__main__."))
-        found = only_keras_3(kind=suspect.kind, message=message, target=suspect.target)
+        found = refused_by_keras_3(kind=suspect.kind, message=message, target=suspect.target)
         yield found if is_foreign else replace(found, refused_by=())
     stock_name = class_name.rpartition(">")[2]
     path = settings.get("filepath" if stock_name == "TFSMLayer" else "vocabulary")
     if stock_name in _LOOKUPS and isinstance(path, str):
         message = f"{stock_name} reads its vocabulary from {shorten(path)}."
         kind = RiskKind.NETWORK if is_remote(path) else RiskKind.READS_FILE
-        yield only_keras_3(kind=kind, message=message, target=path)
+        yield refused_by_keras_3(kind=kind, message=message, target=path)
     elif stock_name == "TFSMLayer":
         message = f"TFSMLayer loads and runs the SavedModel at {shorten(str(path))}."
-        yield only_keras_3(message=message, target=str(path))
+        yield refused_by_keras_3(message=message, target=str(path))
     elif stock_name == "KerasLayer" and isinstance(handle := settings.get("handle"), str):
         kind = RiskKind.NETWORK if is_remote(handle) else RiskKind.READS_FILE
         action = "downloads and loads" if is_remote(handle) else "loads"
@@ -98,11 +101,11 @@ def _entry_risks(entry: dict[str, Any], risk: Risk) -> Iterator[Risk]:
         yield replace(risk, kind=kind, message=message, target=handle, refused_by=())
     elif stock_name == "TorchModuleWrapper":
         message = "TorchModuleWrapper holds a pickle, which can run any code."
-        yield only_keras_3(message=message, strings=readable_strings(settings.get("module")))
+        yield refused_by_keras_3(message=message, strings=readable_strings(settings.get("module")))
     elif stock_name in _OP_LAYERS and (called := suspect_op_layer(stock_name, settings)):
         message = f"{stock_name} calls {shorten(called.target)}."
         when = When.LOAD if _runs_at_load(entry) else When.CALL
-        yield only_keras_3(kind=called.kind, when=when, message=message)
+        yield refused_by_keras_3(kind=called.kind, when=when, message=message)
 
 
 def _risks_in(config: Any, owner: Risk, is_model: bool) -> Iterator[Risk]:

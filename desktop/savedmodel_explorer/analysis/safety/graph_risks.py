@@ -66,6 +66,8 @@ def _is_spare_saver(document: Document, op: Op, route: Route, origins: list[Path
     """
     if op.kind not in SAVER_OPS or route.entry or not op.is_top_level:
         return False
+    # Signatures say which ops a model runs. Without them a caller may fetch any op, so only a
+    # Saver that still has its default file name is passed over.
     is_default = any(_DEFAULT_SAVER_FILE.fullmatch(origin.text) for origin in origins)
     return is_default or bool(document.public_signatures)
 
@@ -137,6 +139,7 @@ def asset_risks(document: Document) -> Iterator[Risk]:
         return
     for asset in document.assets:
         linked = outside_target(asset.path, folder, document.graph_file) if asset.path else None
+        # An asset has no path if its name alone leads out of the folder.
         if linked or not asset.path:
             target = str(linked or asset.filename)
             message = f"An asset leads out of the model's folder, to {shorten(target)}."
@@ -168,5 +171,6 @@ def denied_risks(document: Document, denied: Collection[str]) -> Iterator[Risk]:
     routes = Routes(document, view)
     for op in view.ops_of_kind(denied.__contains__):
         route = routes.of(op)[0]
+        # An op with no known effect is put down as the worst kind, since the user forbade it.
         kind = EFFECTS[op.kind].kind if op.kind in EFFECTS else RiskKind.RUNS_CODE
         yield Risk(kind, route.when, route.to(op), f"{op.kind} is on your denylist.", ref=op.ref)

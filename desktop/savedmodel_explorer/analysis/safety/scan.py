@@ -25,6 +25,9 @@ from savedmodel_explorer.model.main_graph import graph_document
 from savedmodel_explorer.model.opening import Tags, read_document, with_meta_graph
 from savedmodel_explorer.model.parts import Part
 
+_NOTHING_TO_SCAN = ("not-found", "no-model", "other-format", "wrong-call")
+"""The codes of the errors that are raised. Any other is reported as a risk that cannot be told."""
+
 
 def _graph_risks(document: Document, denied: Collection[str]) -> Iterator[Risk]:
     yield from denied_risks(document, denied)
@@ -85,6 +88,7 @@ def scan_document(document: Document, every: bool = True, denied: Collection[str
         if graph.ops and any(graph.ops.ops_of_kind(PYTHON_OPS.__contains__)):
             scan.notes = ["It has Python callbacks, but the file holds no code for them."]
     parts = [Part.GRAPH, Part.KERAS_METADATA]
+    # Without a graph the stored values are what is scanned, so their damage counts too.
     if not graphs:
         parts.append(Part.TENSORS)
     risks += map(unread, document.problems(*parts))
@@ -119,7 +123,7 @@ def scan_path(
     try:
         where = locate(path)
     except ExplorerError as error:
-        if error.code in ("not-found", "no-model", "other-format", "wrong-call"):
+        if error.code in _NOTHING_TO_SCAN:
             raise
         return [Scan(Location(ModelKind.FOLDER, as_path(path)), [unread(error)])]
     models = list(where.others)
@@ -129,7 +133,8 @@ def scan_path(
     top = as_path(path)
     if where.unpacked and where.unpacked.archive == top:
         top = where.unpacked.folder
-    if os.path.isdir(top) and (top != where.path or where.is_collection or len(scans) > 1):
+    is_the_only_model = top == where.path and not where.is_collection and len(scans) <= 1
+    if os.path.isdir(top) and not is_the_only_model:
         # The files of the whole download are named once, in the first verdict.
         for scan in scans:
             scan.unscanned = []

@@ -46,7 +46,10 @@ def _linked_assets(folder: Path) -> Iterator[Risk]:
 
 
 def _repeated_members(path: Path) -> Iterator[Risk]:
-    """Yield a risk if several members of a zip would be unpacked to one file."""
+    """Yield a risk if several members of a zip would be unpacked to one file.
+
+    Case is ignored, as it is by the usual file systems of Windows and macOS.
+    """
     names = Counter(
         str(PurePosixPath(member_name(entry.filename))).casefold()
         for entry in archive.zip_entries(path)

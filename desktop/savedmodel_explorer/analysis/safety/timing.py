@@ -94,6 +94,7 @@ class Routes:
             if exposing_nodes := self._view.exposed.get(function):
                 node = exposing_nodes[0]
                 method = self._document.raw_tree.path(node)
+                # The method's path already stands for the first function of the chain.
                 routes += [Route(when, method, chain_below[1:]) for when in self._call_times(node)]
             for caller in self._view.callers(function):
                 if caller.is_top_level:

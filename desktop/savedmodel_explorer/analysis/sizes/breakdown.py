@@ -54,6 +54,7 @@ _CLASS_OF_ROLE = {
 _LISTED_CONSTANT_BYTES = 1024
 """A constant of at least this size gets an item of its own."""
 _INDEX = "variables/variables.index"
+"""A SavedModel's index, which is known by this name even if it cannot be opened."""
 
 
 @dataclass(slots=True)
@@ -111,6 +112,7 @@ def _graph_parts(document: Document, computation: Computation) -> Iterator[SizeI
         yield SizeItem(
             SizeClass.CONSTANTS, f"small constants in {title}", small, FunctionRef(function)
         )
+        # Constants are measured as they would be encoded anew, which can exceed the stored bytes.
         yield SizeItem(SizeClass.FUNCTIONS, function or title, max(0, rest), FunctionRef(function))
 
 
@@ -168,6 +170,7 @@ def _keras_parts(document: Document) -> Iterator[tuple[Path, SizeItem]]:
         if name.startswith("assets/"):
             yield holder, SizeItem(SizeClass.ASSETS, name, member.size, ref)
         elif name == CONFIG:
+            # Settings are measured as json.dumps writes them, which can exceed the stored text.
             rest = max(0, member.size - _total_bytes(settings))
             title = f"rest of {name}" if settings else name
             yield holder, SizeItem(SizeClass.METADATA, title, rest, ref)
@@ -184,8 +187,9 @@ def _class_of_file(
         return SizeClass.WEIGHTS
     described = (Part.FINGERPRINT, Part.KERAS_METADATA, Part.DEBUG_INFO, "tfhub_module.pb", _INDEX)
     is_index = isinstance(document.tensors, Bundle) and path == document.tensors.index
-    is_listing = is_index or document.objects.has_layers
-    is_metadata = name in described or is_listing or path == document.graph_file
+    # What a Keras model has beyond its weights is its configuration and its containers' structure.
+    is_keras = document.objects.has_layers
+    is_metadata = name in described or is_index or is_keras or path == document.graph_file
     return SizeClass.METADATA if is_metadata else SizeClass.LEFTOVERS
 
 
@@ -211,10 +215,10 @@ def sizes(document: Document) -> Sizes:
         claimed = _total_bytes(parts)
         # A compressed or text file is shared out in proportion to the decoded sizes.
         decoded = document.model.ByteSize() if path == document.graph_file else 0
-        scale = max(claimed, decoded or stamp.size)
-        if scale != stamp.size:
+        decoded_total = max(claimed, decoded or stamp.size)
+        if decoded_total != stamp.size:
             for part in parts:
-                part.nbytes = part.nbytes * stamp.size // scale
+                part.nbytes = part.nbytes * stamp.size // decoded_total
         size_class = _class_of_file(document, name, path, unused, damaged)
         title = f"rest of {name}" if parts else name
         rest = SizeItem(size_class, title, stamp.size - _total_bytes(parts), FileRef(path))

@@ -14,7 +14,8 @@ def ops_by_type(document: Document, signature: str | None = None) -> dict[str, l
     if not computation:
         return {}
     if signature is None:
-        stored = ((name, op) for name in computation.op_counts for op in computation.ops(name))
+        functions = computation.op_counts.keys()
+        stored = ((name, op) for name in functions for op in computation.ops(name))
         ops = ((op.op, OpRef(function, op.name)) for function, op in stored)
     else:
         reach = document.reach_of(signature)

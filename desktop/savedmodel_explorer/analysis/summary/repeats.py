@@ -20,6 +20,7 @@ LARGE = 32
 """In a model with more layers than this, even two equal blocks fold."""
 _LONGEST_BLOCK = 64
 _MOST_COMPARISONS = 4_000_000
+"""The search costs about layers × (longest block)², so a huge model gets shorter blocks only."""
 _ALWAYS_FOLDED = 6
 """So many repetitions fold however small their blocks are."""
 _FEWEST_REPEATS_IF_SMALL = 3
@@ -56,9 +57,11 @@ class Fold:
             stem = _COUNTER.sub("", first)
             has_counter = stem != first
             only_counters_differ = first != last and _COUNTER.sub("", last) == stem
-            if has_counter and only_counters_differ and "…" not in first:
+            is_a_range_already = "…" in first
+            if has_counter and only_counters_differ and not is_a_range_already:
                 return f"{first}–{last.removeprefix(stem)}"
-            if len(names) == self.times:
+            has_one_layer_per_block = len(names) == self.times
+            if has_one_layer_per_block:
                 return f"{first} … {last}"
         stem = "_".join(common_start(name.split("_") for name in names))
         return stem or f"{names[0]} … {names[-1]}"
@@ -68,6 +71,7 @@ class Fold:
         """Name the classes of one block. Those with the most weights say most about it."""
         layers = layers_in(self.parts[0]) if self.times > 1 else self.layers
         if not any(layer.class_name for layer in layers):
+            # A parent counts as the layers inside it, and any other layer as one.
             return counted(sum(layer.tally.layers or 1 for layer in layers), "layer")
         counts = Counter(layer.class_name or "layer" for layer in layers)
         heaviest = sorted(layers, key=lambda layer: -layer.parameters)
@@ -193,6 +197,7 @@ class _Finder:
 
     def _runs_within(self, start: int, end: int, length: int) -> Iterator[_Run]:
         """Try each position at which a block could begin, in a stretch whose classes repeat."""
+        # Layers without inputs cannot feed one another, so the search below would find nothing.
         if self._is_wired and not any(self._sources[start:end]):
             return
         for first in range(start, min(start + length, end - 2 * length + 1)):
@@ -263,7 +268,7 @@ class _Finder:
 
 def fold_repeats(layers: Sequence[Layer]) -> list[Piece]:
     """Return the layers in order, with each run of equal blocks as one fold."""
-    if len(layers) < 3:
+    if len(layers) < _FEWEST_REPEATS_IF_SMALL:
         return list(layers)
     finder = _Finder(layers)
     runs = list(finder.runs(_exact_form))

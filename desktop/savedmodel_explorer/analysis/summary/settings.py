@@ -42,6 +42,7 @@ def activation_of(layer: Layer) -> str:
 
 
 def _is_plain(item: Any) -> bool:
+    """Say whether an item is a text or a number that JSON can hold, which NaN and Inf are not."""
     return isinstance(item, str | int) or (isinstance(item, float) and math.isfinite(item))
 
 

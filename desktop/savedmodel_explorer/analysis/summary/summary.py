@@ -23,7 +23,7 @@ from savedmodel_explorer.model.refs import TOP_LEVEL
 from savedmodel_explorer.model.shapes import TensorType, is_sound
 
 _SIZE = re.compile(r"[0-9]{1,12}|\?|-1|None")
-"""Matches one size of a shape: a number, or one of three ways to leave it unknown."""
+"""Matches one size of a shape: a number that is sure to fit 64 bits, or a mark for unknown."""
 
 
 @dataclass

@@ -23,6 +23,7 @@ def cell_text(value: Any) -> str:
     text = element_text(value)
     is_text = isinstance(value, bytes | str)
     starts_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    # A leading tab or carriage return is also among the usual openings of a CSV injection.
     is_risky = starts_formula or text.startswith(("\t", "\r"))
     return f"'{text}" if is_text and is_risky else text
 
