@@ -33,6 +33,10 @@ _WIDE_SHARE, _CAPITAL_SHARE, _USUAL_SHARE, _NARROW_SHARE = 1.0, 0.72, 0.64, 0.38
 _BOLD_FACTOR = 1.12
 _TEXT_MARGIN = 4
 _MEASURED_CHARACTERS = 100
+"""Even this many narrow characters are wider than `_WIDEST_TEXT`, so more would change no box."""
+_ROOM_FOR_DOT = "   "
+"""Blanks that are measured in place of the coloured dot before a label."""
+_PADDING_ABOVE_AND_BELOW = 1.25 * PADDING
 Point = tuple[float, float]
 
 
@@ -110,14 +114,15 @@ def _room_for(text: str, pixels: int, bold: bool = False) -> float:
 
 def _header_size(box: Box) -> tuple[float, float]:
     small = [box.subtitle] if box.subtitle else []
-    small += [f"   {label.text}" for label in box.labels]
+    small += [_ROOM_FOR_DOT + label.text for label in box.labels]
     title = _room_for(box.title, TITLE_PIXELS, bold=True)
     if box.badge:
         title += _room_for(box.badge, SMALL_PIXELS) + PADDING
     if box.can_toggle:
         title += TOGGLE_WIDTH
     width = max(_NARROWEST_BOX, title, *(_room_for(line, SMALL_PIXELS) for line in small))
-    return round(width) + 2 * PADDING, TITLE_LINE + SMALL_LINE * len(small) + 1.25 * PADDING
+    height = TITLE_LINE + SMALL_LINE * len(small) + _PADDING_ABOVE_AND_BELOW
+    return round(width) + 2 * PADDING, height
 
 
 def _finishing_order(count: int, edges: Sequence[tuple[int, int]]) -> dict[int, int]:
@@ -256,6 +261,7 @@ class _Level:
                 placed = self._route_arrow(arrow, part, sizes, (source, target))
                 _add_label(picture, placed, label_width if arrow.label else 0)
                 picture.arrows.append(placed)
+        # An arrow may bend further out than any box lies.
         if sideways:
             picture.height = max(picture.height, part.width)
         else:

@@ -33,8 +33,8 @@ class _Builder:
         """The boxes that stand for children not shown yet, with their arrows."""
 
     def edges(self, node: int) -> list[Edge]:
-        edges = self.tree.edges_of(node) if self.graph.edges[node] else ()
-        return [(name, child) for name, child in edges if self.graph.has(child)]
+        """List the edges that the tree shows, without any that point at no node."""
+        return [(name, child) for name, child in self.tree.edges_of(node) if self.graph.has(child)]
 
     def add(self, node: int) -> None:
         if node in self.boxes:
@@ -48,7 +48,7 @@ class _Builder:
         subtitle = info.type_text or info.class_name or info.kind
         role = BoxRole.SLOT if slot else _ROLES.get(info.kind, BoxRole.NEUTRAL)
         box = Box(str(node), title, subtitle, role, ObjectRef(node), tooltip=self.tree.path(node))
-        box.can_toggle = bool(self.graph.edges[node] and self.edges(node))
+        box.can_toggle = bool(self.edges(node))
         self.boxes[node] = box
 
     def open(self, node: int) -> list[int]:
@@ -128,6 +128,7 @@ def object_diagram(
     for node in chain[-_ANCESTORS - 1 :]:
         builder.add(node)
     for _, parent in document.objects.parents(centre)[:_MOST_PARENTS]:
+        # A parent that the root does not reach is an orphan, such as folded bookkeeping.
         if builder.tree.chain(parent)[0] == ROOT:
             builder.add(parent)
     # A leaf alone says little, so its siblings come with it.

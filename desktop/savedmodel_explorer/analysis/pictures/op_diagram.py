@@ -36,6 +36,10 @@ _WEIGHTIEST_FIRST = (
 
 @once_per_owner
 def _layer_classes(document: Document) -> dict[str, str]:
+    """Map the name of each layer to its class.
+
+    Nodes without children, such as variables, are passed over to save reading their records.
+    """
     graph = document.objects
     infos = (graph.info(node) for node in range(len(graph)) if graph.edges[node])
     return {info.name: info.class_name for info in infos if info.kind == ObjectKind.LAYER}

@@ -29,6 +29,7 @@ _INPUT = "\0in "
 _METHOD = re.compile(r"(^|/)[^/]+(/trace_[0-9]+)?$")
 """Matches the method at the end of an object's path, such as "/__call__/trace_0"."""
 _LONGEST_PREFIX = 1000
+"""Past this length, deeper calls add no scope, so a long chain of calls makes no huge ids."""
 _MOST_VALUE_CHARACTERS = 22
 
 
@@ -102,13 +103,16 @@ class _Units:
             call_scope, _, _ = call.name.rpartition("/")
             scope = call_scope or self._owner_path(frame.body.function)
             outer = self._prefixes.get(call.frame, "")
-            is_new = scope and not outer.endswith(f"{scope}/") and len(outer) < _LONGEST_PREFIX
-            self._prefixes[frame] = f"{outer}{scope}/" if is_new else outer
+            repeats_outer = outer.endswith(f"{scope}/")
+            adds_scope = scope and not repeats_outer and len(outer) < _LONGEST_PREFIX
+            self._prefixes[frame] = f"{outer}{scope}/" if adds_scope else outer
         return self._prefixes.get(innermost, "")
 
     def _owner_path(self, function: str) -> str:
+        """Return the path of the object whose method a function is, or "" if there is none."""
         owners = relations.owners_of(self._document, function)
         path = _METHOD.sub("", self._document.raw_tree.path(owners[0])) if owners else ""
+        # A signature hangs under "signatures", which is a mere table and no part of the model.
         return "" if path == "signatures" else path
 
     def build(self) -> dict[str, Unit]:
@@ -151,6 +155,7 @@ class _Units:
 
     def _skip_copies(self, tensor: Tensor) -> Tensor:
         """Follow a tensor back through the steps that only hand it on, but not past an input."""
+        # In a damaged graph, the copies can form a cycle.
         seen = set()
         step = tensor.step
         while step.kind in _HANDING_ON and step.inputs and step not in seen:
@@ -181,8 +186,10 @@ class _Units:
         # A signature's input is drawn as a port, even where a variable or a constant is fed.
         if self._flow is self._outer and self._flow and tensor in self._flow.input_keys:
             return None
-        if tensor.step.kind != ARGUMENT or not self._outer or tensor.step.capture is not None:
+        is_passed_in = tensor.step.kind == ARGUMENT and tensor.step.capture is None
+        if not is_passed_in or not self._outer:
             return tensor.step
+        # The signature's flow shows what the callers pass. Several sources give no one label.
         steps = (step for step, _ in self._outer.trace_back(tensor))
         made = [step for step in steps if step.kind not in (ARGUMENT, *_HANDING_ON)]
         return made[0] if len(made) == 1 else None
@@ -194,6 +201,7 @@ class _Units:
         graph = self._document.objects
         tree = self._document.tree
         node = source.capture
+        # Without a stored object graph, the tree is made from the names of the ops.
         if source.kind in VARIABLE_OPS and not graph.stored:
             node = tree.find(source.op.name)
         if node is not None and graph.has(node):
@@ -243,15 +251,20 @@ def find_op(document: Document, ref: OpRef) -> tuple[Subject, str | None]:
     if not flows or not served or not op:
         return Subject(ref.function), ref.name
     key = served.first_run(op)
+    # A run can also be an internal one, such as the init op's, which is no picture's subject.
     if not any(signature.key == key for signature in document.public_signatures):
         key = None
     # An inlined call has no box, so its function is shown, with no unit in focus.
     if inner := flows.inliner.step(op).inlined:
         return Subject(inner.body.function), None
-    for subject in (Subject(TOP_LEVEL, key), Subject(ref.function, key)):
-        if subject.signature is not None or subject.function == ref.function:
-            ids = _Units(document, flows, subject, plumbing=True).ids
-            if found := next((ids[step] for step in ids if step.op.ref == ref), None):
-                return subject, found
+    subjects = [Subject(ref.function, key)]
+    if key is not None:
+        # The signature's own picture is best, but it lacks the ops of branches and loop bodies.
+        subjects.insert(0, Subject(TOP_LEVEL, key))
+    for subject in subjects:
+        ids = _Units(document, flows, subject, plumbing=True).ids
+        if found := next((ids[step] for step in ids if step.op.ref == ref), None):
+            return subject, found
+    # The op has no box of its own, as with a constant.
     subject = Subject(TOP_LEVEL, key) if key else Subject(ref.function)
     return subject, ref.name

@@ -13,6 +13,7 @@ _MOST_PORTS = 5
 _CROWDED = 40
 """A level with more boxes than this is grouped further."""
 _DEEPEST = 24
+"""Scopes nest no deeper than this, so a name with very many slashes cannot exhaust the stack."""
 _MOST_SCOPES_IN_BLOCK = 12
 _FEWEST_SCOPES_TO_GROUP = 3
 _MOST_SHARE_OF_GROUP = 0.6
@@ -61,6 +62,7 @@ def _group_by_name(paths: dict[str, list[str]], depth: int = 0) -> list[Scope]:
         parts = _group_by_name(inner_paths, depth + 1)
         if len(parts) == 1 and parts[0].parts:
             # A scope that holds only one other scope shares a box with it.
+            # A name that is in both titles is shown once.
             joined = "/".join(dict.fromkeys([title, *parts[0].title.split("/")]))
             scopes.append(Scope(joined, list(members), parts[0].parts))
         else:
@@ -115,6 +117,7 @@ def _group_into_blocks(
     if _has_cycle(blocks, units):
         # The names misled: conv2d_1 and conv2d_7 share a class, not a block.
         return scopes
+    # One block around everything would only add a box to open.
     return blocks if len(blocks) > 1 else scopes
 
 
@@ -236,6 +239,7 @@ def _without_main_scopes(scopes: list[Scope], units: dict[str, Unit]) -> list[Sc
         if main is None:
             return scopes
         box_count = sum(not _is_port(scope, units) for scope in scopes)
+        # Among more than a few other boxes, a crowd of parts is clearer in a box of its own.
         if len(main.parts) > _CROWDED and box_count > _FEW_SIBLINGS:
             return scopes
         opened = []
@@ -264,6 +268,7 @@ def fold(units: dict[str, Unit], layers: Container[str]) -> list[Scope]:
     scopes = _with_ports_folded(scopes, units)
     if len(scopes) > _CROWDED:
         scopes = _group_into_blocks(scopes, units)
+    # Boxes that are named after layers are the model's structure, however many there are.
     if len(scopes) > _CROWDED and not any(scope.title in layers for scope in scopes):
         scopes = _with_helpers_folded(_with_side_effects_folded(scopes, units), units)
     _assign_ids(scopes)

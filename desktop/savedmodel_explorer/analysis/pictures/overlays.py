@@ -87,8 +87,8 @@ def change_heats(network: Network, boxes: Iterable[Box], changes: "Sequence[Chan
     """
     real = [change for change in changes if change.change != "renamed" and change.new_ref]
     sizes = {change.new_ref: change.figures.get("relative_difference") for change in real}
-    largest = max((size for size in sizes.values() if size and math.isfinite(size)), default=1)
-    measured = {ref for ref, size in sizes.items() if size and size <= largest}
+    measured = {ref: size for ref, size in sizes.items() if size and math.isfinite(size)}
+    largest = max(measured.values(), default=1)
     unmeasured = _worth_if_referred_to(
         network, {ref for ref in sizes if ref and ref not in measured}
     )

@@ -9,6 +9,9 @@ from savedmodel_explorer.errors import ExplorerError
 
 _TIMEOUT_SECONDS = 60
 _MOST_EDGES_RANKED_THOROUGHLY = 300
+"""Thorough ranking gives shorter edges and fewer crossings, but takes longer on a tangle."""
+_GRID_STEP = 10
+"""The unit of the positions. It sets no distance in the picture, which `spacing.py` does."""
 Edges = Sequence[tuple[int, int]]
 
 
@@ -58,7 +61,7 @@ def _rank(edges: Edges) -> list[Any]:
         thorough = len(part) <= _MOST_EDGES_RANKED_THOROUGHLY
         ((positions, _, _, links),) = from_edges(
             [(local[source], local[target]) for source, target in part],
-            vertex_spacing=10,
+            vertex_spacing=_GRID_STEP,
             dummy_vertices=True,
             ranking_type="minimize" if thorough else "down",
             transpose=thorough,
@@ -71,6 +74,7 @@ def _rank(edges: Edges) -> list[Any]:
         ids: dict[Any, int] = {node: first_bend + int(node) for node, _ in positions}
         ids.update(enumerate(nodes))
         renumbered_positions = [(ids[node], point) for node, point in positions]
+        # The library's type lets `links` be None.
         renumbered_links = [(ids[source], ids[target]) for source, target in links or ()]
         ranked.append((renumbered_positions, renumbered_links))
     return ranked

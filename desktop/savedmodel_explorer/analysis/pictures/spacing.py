@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 _SWEEPS = 40
+"""More sweeps bring the columns nearer to rest, and take longer."""
 _GAP_BETWEEN_BOXES = 24.0
 _GAP_BESIDE_LINES = 14.0
 _Distances = dict[int, dict[int, float]]
@@ -61,13 +62,10 @@ def _group_into_columns(
         return layer_of[source]
 
     column = {node: node for node in grid_x}
-    # These nodes already have a successor in their column, and each may have only one.
-    extended = set()
     for source, target in sorted(links, key=source_layer):
-        aligned = grid_x[source] == grid_x[target] and not (shares_x(source) or shares_x(target))
-        if aligned and source not in extended and column[target] == target:
+        # Nodes of a layer that share an x have no true order, so their columns could cross.
+        if grid_x[source] == grid_x[target] and not (shares_x(source) or shares_x(target)):
             column[target] = column[source]
-            extended.add(source)
     return column
 
 
@@ -101,6 +99,7 @@ def space_out(
     grid_x = {node: x for node, (x, _) in positions}
     grid_y = {node: y for node, (_, y) in positions}
     links = sorted(map(tuple, unsorted_links))
+    # The library gives the first layer the largest y.
     heights = sorted(set(grid_y.values()), reverse=True)
     layer_at = {y: index for index, y in enumerate(heights)}
     layer_of = {node: layer_at[y] for node, y in grid_y.items()}
@@ -128,6 +127,7 @@ def space_out(
     bands: list[tuple[float, float]] = []
     end = 0.0
     for layer in layers:
+        # The default is for a layer that holds only bend points.
         gap = max((gaps[node] for node in layer if node < first_bend), default=min(gaps))
         start = end + gap if bands else 0.0
         end = start + max(length[node] for node in layer)
@@ -147,6 +147,7 @@ def _settle_columns(
             (positions[other] + gap for other, gap in left[column].items()), default=0
         )
     for sweep in range(_SWEEPS):
+        # A column cannot pass its neighbour, so the sweeps alternate to make room on both sides.
         columns = order if sweep % 2 else reversed(order)
         for column in columns:
             if pulls[column]:

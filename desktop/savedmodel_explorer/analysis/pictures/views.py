@@ -73,11 +73,11 @@ def objects_view(document: Document, ref: Ref) -> View:
 
 def architecture_view(document: Document, ref: Ref) -> View:
     """Return the view of the layers, with the selection's layer in focus if it has one."""
-    path = (
-        ref.path
-        if isinstance(ref, LayerRef)
-        else layer_paths(document).get(naming.node_of(document, ref) or ROOT)
-    )
+    path: tuple[str, ...] | None = None
+    if isinstance(ref, LayerRef):
+        path = ref.path
+    elif (node := naming.node_of(document, ref)) is not None:
+        path = layer_paths(document).get(node)
     return View(Architecture(), box_id(path) if path else None)
 
 
@@ -107,7 +107,8 @@ def view_for(document: Document, ref: Ref) -> View:
         return View(Subject(signature=ref.key))
     if document.public_signatures:
         return View(Subject(signature=document.public_signatures[0].key))
-    return View(Subject() if document.computation and not graph.stored else ROOT)
+    is_bare_graph = document.computation and not graph.stored
+    return View(Subject() if is_bare_graph else ROOT)
 
 
 def draw(document: Document, view: View, raw: bool, plumbing: bool) -> tuple[View, Diagram]:

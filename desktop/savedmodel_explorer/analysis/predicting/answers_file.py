@@ -25,6 +25,7 @@ def _columns(prediction: Prediction) -> list[tuple[str, list[Any]]]:
     columns: list[tuple[str, list[Any]]] = [("example", list(names))]
     if classes:
         best = ranked(classes, outputs[classes.output], most=1)
+        # The rows may not be examples, as where the output is one vector of scores.
         if len(best) == count:
             columns.append(("best class", [scores[0].label for scores in best]))
     for key, tensor in outputs.items():
@@ -45,4 +46,5 @@ def answers_csv(prediction: Prediction) -> bytes:
     columns = [[heading, *values] for heading, values in _columns(prediction)]
     rows = zip(*columns, strict=True)
     csv.writer(text).writerows(map(cell_text, row) for row in rows)
+    # The name of an example's file may hold bytes that are no UTF-8, as lone surrogates.
     return text.getvalue().encode(errors="backslashreplace")

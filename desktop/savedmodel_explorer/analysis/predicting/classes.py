@@ -33,6 +33,7 @@ def find_classes(
         for key, tensor in outputs.items()
         if dtypes.is_inexact(tensor.dtype) and len(tensor.shape) in (1, 2) and tensor.size
     }
+    # A file of labels that fits no output is an error, which is raised below.
     if not score_counts and not labels:
         return None
     names = read_labels(labels) if labels else about(document).labels

@@ -30,6 +30,7 @@ def relative_error(first: Array, second: Array) -> float:
     """Return the largest difference over the largest finite value. Equal NaNs are no difference."""
     if object in (first.dtype, second.dtype):
         return 0.0 if np.array_equal(first, second) else 1.0
+    # Complex values stay as they are, since `as_real` would drop their phase.
     a = first if first.dtype.kind == "c" else as_real(first)
     b = second if second.dtype.kind == "c" else as_real(second)
     finite = np.isfinite(a) & np.isfinite(b)

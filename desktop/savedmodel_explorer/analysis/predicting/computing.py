@@ -31,6 +31,7 @@ from savedmodel_explorer.model.opening import read_document
 
 _EXAMPLES_AT_ONCE = 16
 _SMALL_BATCH_BYTES = 2**22
+"""Inputs below this size are sent whole. Splitting saves memory, but costs more calls."""
 
 
 def _has_batch_size(array: Array, size: int) -> bool:
@@ -135,6 +136,7 @@ def _call_in_batches(
     if not rest:
         return calls
     size = _examples_in(first)
+    # The size is 1 only for a model that takes one example, which cannot be given them all.
     if size > 1 and any(not _has_batch_size(x, size) for x in calls.results[0].values()):
         # The model answers the batch as a whole, so it must get the whole batch.
         calls = _Calls(question, runner, other)

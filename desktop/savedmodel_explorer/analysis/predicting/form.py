@@ -57,6 +57,7 @@ def input_form(document: Document, signature: str | None) -> InputForm:
         takes_ids = sample is ids_input
         takes_text = takes_ids or (sample.dtype == "string" and not sample.role.is_image)
         is_numeric = dtypes.is_inexact(sample.dtype) or sample.dtype == "uint8"
+        # A free size is at least 1 in a sample, so a 0 marks an input that is declared empty.
         takes_images = is_numeric and len(sample.shape) > 2 and sample.shape[-1] > 0
         hint = f"A file, a list of values, or np.ones({tuple(sample.shape)})"
         if sample.examples:

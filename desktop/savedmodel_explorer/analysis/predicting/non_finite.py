@@ -20,9 +20,11 @@ def worst_in(arrays: Iterable[Array]) -> str | None:
     for array in arrays:
         if not dtypes.is_inexact(array.dtype.name):
             continue
+        # Narrow floats are widened, since their squares soon overflow and BLAS lacks their types.
         is_wide_float = array.dtype.kind == "f" and array.itemsize > 2
         values = array if is_wide_float else as_real(array)
         # A finite sum of squares clears nearly every tensor, in one pass through BLAS.
+        # The order "K" is that of memory, so a transposed array is not copied.
         flat = values.ravel("K")
         if not np.isfinite(np.vdot(flat, flat)):
             found = {
@@ -76,6 +78,7 @@ class Lookout:
             if figures.nan or figures.inf:
                 fault = "holds NaN" if figures.nan else "holds infinity"
                 return NonFinite(path, kind, weight.name, fault)
+            # Batch normalization takes the square root of its moving variance.
             if "variance" in weight.name and (figures.min or 0) < 0:
                 return NonFinite(path, kind, weight.name, "is negative")
         return NonFinite(path, kind)

@@ -65,6 +65,7 @@ class _GraphRunner:
         self._call = call
         self._flow = flow
         self.engine = GraphEngine(document, flow)
+        # The layers hold steps of the main flow alone, so any other flow reports its ops.
         if flow is main_flow(document):
             network = network_with_steps(document)
             self.layers = dict(every_layer(network.model.layers))
@@ -86,7 +87,7 @@ class _GraphRunner:
 
     def run(self, feeds: Mapping[str, Array], state: State, watch: Watcher) -> dict[str, Value]:
         layers_by_step: dict[Step, list[tuple[LayerPath, Layer]]] = {}
-        # An inner layer ends before the one that holds it.
+        # Where one step ends both, an inner layer is reported before the one that holds it.
         for path, layer in reversed(self.layers.items()):
             for step in {step for step, _ in layer.tensors}:
                 layers_by_step.setdefault(step, []).append((path, layer))
@@ -101,7 +102,7 @@ class _GraphRunner:
                     watch(path, _layer_arrays(layer, known))
 
         def watch_ops(step: Step, outputs: Sequence[Value]) -> None:
-            # Here `fed` holds the steps that depend on an input, so weights are left out.
+            # Weights are left out, as no input feeds them. An Identity only repeats a value.
             if step in self._flow.fed and step.kind != "Identity":
                 watch((step.path,), _arrays(outputs))
 

@@ -82,6 +82,7 @@ def shown_as(prediction: Prediction, key: str, example: int) -> Shown:
     # An item size of 0 marks values that are not numbers, such as strings.
     if not dtypes.item_size(tensor.dtype) or len(tensor.shape) < 2 or not tensor.size:
         return Shown(Form.TABLE)
+    # The example may have been chosen from another output, which has more rows.
     index = min(example, tensor.shape[0] - 1)
     region = (range(index, index + 1), *map(range, tensor.shape[1:]))
     values = tensor.read(region)[0]
