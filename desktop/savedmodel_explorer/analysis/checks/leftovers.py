@@ -44,6 +44,7 @@ def stale_shards(context: Context) -> Iterator[Finding]:
     """Report data files that have the checkpoint's prefix and that its index does not use."""
     bundle = context.document.tensors
     if not isinstance(bundle, Bundle):
+        # Another format has no such shards, but a damaged index means that the check is not run.
         context.require_index()
         return
     in_use = set(bundle.files)
@@ -87,7 +88,8 @@ def _is_temporary(path: Path, model_folder: Path) -> bool:
         return True
     if not _TEMPORARY_FOLDER.fullmatch(path.name):
         return False
-    if path.parent != model_folder:
+    is_in_variables = path.parent != model_folder
+    if is_in_variables:
         return True
     # Outside variables/, a folder of such a name may be the user's own, so it must hold shards.
     return any(name.startswith("part-") for name in files.names_in(path))

@@ -50,9 +50,11 @@ def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tup
     """Yield the key, if any, and the evidence for each variable whose value is absent or unfit."""
     document = context.document
     graph, tree = document.objects, document.tree
+    # Objects can be paired with counterparts only if the checkpoint has an object graph too.
     saved = document.saved_objects if document.checkpoint_objects else None
     for node in jobs.each(tree.order):
         info = graph.info(node)
+        # A variable op that lacks its dtype attribute gives nothing to compare with.
         if info.kind != ObjectKind.VARIABLE or not info.dtype:
             continue
         # The oldest variable ops write an unknown shape as if it were a scalar's.
@@ -61,8 +63,10 @@ def _variable_mismatches(context: Context, tensors: TensorStore) -> Iterator[tup
         for key in graph.keys(node):
             if key not in tensors:
                 problems.append((key, "has no value in the index"))
+            # A stored object's key ends in its attribute's name, and only this one is the value.
             elif key.endswith("VARIABLE_VALUE") or not graph.stored:
                 tensor = tensors[key]
+                # The check of the data files reports a tensor that has a problem of its own.
                 if shape_known and not _fits(info, tensor) and not tensor.problem():
                     stored = type_text(tensor.dtype, tensor.shape)
                     problems.append((key, f"is {info.type_text} in the graph but {stored} on disk"))
@@ -121,6 +125,7 @@ def hashing_child(document: Document) -> child_calls.Stream | None:
 @once_per_owner
 def _graph_matches(document: Document) -> bool:
     """Say whether the graph has the hash in fingerprint.pb. Raise NotRun if that is unknown."""
+    # Within this function, the module hides the check of the same name.
     from savedmodel_explorer.formats.proto import fingerprint
 
     stored, path = document.fingerprint, document.graph_file

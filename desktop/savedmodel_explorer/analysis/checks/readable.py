@@ -23,7 +23,7 @@ from savedmodel_explorer.model.parts import Part
 from savedmodel_explorer.model.refs import FileRef, FunctionRef
 
 _NEAR_LIMIT_BYTES = 3 * 2**29
-"""1.5 GiB, where protobuf stops at 2 GiB."""
+"""A graph file above 1.5 GiB is near the 2 GiB at which protobuf stops."""
 _LFS_POINTER_LIMIT_BYTES = 1024
 """A Git LFS pointer is always smaller than this."""
 _LFS_HEAD_BYTES = 64
@@ -36,11 +36,13 @@ def lfs_pointers(context: Context) -> Iterator[Finding]:
     model_files = {document.graph_file, *(asset.path for asset in document.assets)}
 
     def belongs_to_model(path: Path) -> bool:
+        # Only a SavedModel lists every file in its folder, including those that no loader reads.
+        if not document.owns_its_folder:
+            return True
         return (
             path in model_files
             or path.suffix == ".pb"
             or path.parent.name in ("variables", "assets")
-            or not document.owns_its_folder
         )
 
     candidates = [
@@ -132,6 +134,7 @@ def shards(context: Context) -> Iterator[Finding]:
         _, first_error = failures[0]
         lost = [about_tensor(document, key) for key, _ in failures]
         paths = list(dict.fromkeys(error.file for _, error in failures if error.file))
+        # An HDF5 tensor that is kept in another file is absent from this one, and not damaged.
         fallback = Code.VARIABLES_MISSING if code == "external-data" else Code.INDEX_CORRUPT
         finding = from_error(first_error, fallback, lost)
         cost = f"{counted(len(failures), 'tensor')} cannot be read"

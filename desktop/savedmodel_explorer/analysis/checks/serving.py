@@ -14,6 +14,7 @@ from savedmodel_explorer.model.signatures import DEFAULT_KEY
 from savedmodel_explorer.model.weights import Role
 
 _METHOD_OUTPUTS = {"classify": ("classes", "scores"), "regress": ("outputs",)}
+"""The only names that a server allows for the outputs of each method."""
 
 
 def entry_points(context: Context) -> Iterator[Finding]:

@@ -25,7 +25,10 @@ from savedmodel_explorer.model.refs import FileRef
 from savedmodel_explorer.model.vocabularies.listing import vocabularies_of
 
 _NUMBERED_BLOCK = re.compile(r"(.*?\b(?:layers?|h|blocks?))(?:_\._|\.)([0-9]+)/")
-"""Captures the list and the number in a transformers weight's name, as in encoder/layer_._3/."""
+"""Captures the list and the number in a transformers weight's name.
+
+BERT has encoder/layer_._3/, GPT-2 has h_._3/, and T5 has block_._3/.
+"""
 _NUMBERED_GROUP = re.compile(r"(\w+/\w+?)(_[0-9]+)?/(?!vars/)")
 """Captures the class and any number in a keras-hub weight's key, as in layers/encoder_3/."""
 _EMBEDDING_WIDTH = re.compile("embed.*(size|dim)")
@@ -95,6 +98,7 @@ def _misfits(context: Context, card: Card) -> Iterator[str]:
     if card.is_classifier and type(classes) is int and heads and classes not in heads:
         yield f"it has {classes:,} classes, and no layer of the head gives that many"
     counts = _block_counts(document)
+    # ALBERT runs each stored block several times. These are its settings in the two libraries.
     shares_blocks = "num_hidden_groups" in settings or "num_groups" in settings
     if not card.blocks or not counts or shares_blocks:
         context.report.not_run["the number of blocks"] = "this family stores them in its own way"

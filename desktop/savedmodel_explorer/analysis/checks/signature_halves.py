@@ -38,11 +38,13 @@ def _disagreements(view: OpsView, signature: Signature, node: int) -> Iterator[s
     outputs = sorted(trace.output_signature.dict_value.fields)
     if difference := _describe_difference("input", signature.inputs, keywords):
         yield difference
+    # A function that returns no dict has no names for its outputs.
     if outputs and (difference := _describe_difference("output", signature.outputs, outputs)):
         yield difference
     # A function returns its outputs in the order of their sorted names.
     for key, port in signature.outputs.items():
         call, position = view.maker(view.output_named(port.name))
+        # A position means nothing unless the output comes from a call of this very function.
         if call.callees != [bare.concrete_function_name]:
             continue
         if key in outputs and position < len(outputs) and outputs[position] != key:

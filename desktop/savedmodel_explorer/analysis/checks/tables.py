@@ -58,7 +58,9 @@ def layer_vocabulary_files(context: Context) -> Iterator[Finding]:
     if not document.has_keras_config or not document.members:
         return
     for path, layer, name in lookup_layers(document):
-        if layer.settings.get("vocabulary") is not None or layer.node is None:
+        was_given_a_vocabulary = layer.settings.get("vocabulary") is not None
+        # The file is named after the layer's group of weights, so without one its name is unknown.
+        if was_given_a_vocabulary or layer.node is None:
             continue
         evidence = [Evidence("/".join(path), LayerRef(path))]
         if member := document.members.get(name):
@@ -69,6 +71,7 @@ def layer_vocabulary_files(context: Context) -> Iterator[Finding]:
                 message += "system's own code page, so it loads only on a system like its author's."
                 fix = f"Convert {name} to UTF-8, and load the model with PYTHONUTF8=1."
                 yield Finding(Code.VOCABULARY_MISREAD, message, evidence, fix)
+        # Keras stores a size only once the layer has a vocabulary.
         elif layer.settings.get("vocabulary_size"):
             message = f"The vocabulary of {layer.name} is absent: there is no {name}."
             yield Finding(Code.ASSET_MISSING, message, evidence)
@@ -77,6 +80,7 @@ def layer_vocabulary_files(context: Context) -> Iterator[Finding]:
 def unfilled(context: Context) -> Iterator[Finding]:
     """Report tables that a signature looks up in and that loading never fills."""
     document = context.document
+    # A graph without the serve tag is loaded by its user's code, which may fill the tables.
     if not context.sound_graph() or "serve" not in document.tags:
         return
     if not (served := document.served):

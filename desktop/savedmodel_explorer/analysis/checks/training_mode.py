@@ -20,6 +20,7 @@ _HAS_TRAINING_FLAG = re.compile(r"FusedBatchNorm(V[23])?|CudnnRNN(V[23])?")
 _ASSIGNMENTS = ("Assign", "AssignSub", "AssignVariableOp", "AssignSubVariableOp")
 _SCALING = ("Mul", "Add", "AddV2", "Identity", "Cast")
 _THRESHOLDS = ("GreaterEqual", "Floor")
+"""Dropout's mask is `draw >= rate`, or in older releases `floor(keep_prob + draw)`."""
 _SELECTIONS = ("Select", "SelectV2")
 # Each search around a step visits only so many steps, which keeps a large graph cheap.
 _MOST_STEPS_TO_A_SWITCH = 200
@@ -133,7 +134,7 @@ class _TrainingJudge:
         return not any(takes_input(step.kind) for step in self._steps_before(rates))
 
     def _is_fed_flag(self, tensor: Tensor) -> bool:
-        """Say whether a tensor comes from a scalar input, perhaps cast or negated."""
+        """Say whether a tensor is an input that may be a scalar, or its cast or negation."""
         for step, _ in self._flow.trace_back(tensor, {"Cast": 0, "LogicalNot": 0}):
             if takes_input(step.kind) and step.attribute("shape") in (None, ()):
                 return True

@@ -27,9 +27,11 @@ def _entry_names(document: Document, view: OpsView) -> Iterator[tuple[str, Evide
         for name in (*signature.fed, *signature.fetched):
             yield name, Evidence(f"{signature.key} names {name}", SignatureRef(signature.key))
     named: dict[str, list[str]] = {}
+    # An init op that is stored as a signature has been yielded above.
     if INIT_KEY not in document.signatures:
         named["the init op"] = [saver.init_op(meta)]
     named["an asset's tensor"] = [asset.tensor_name for asset in document.assets]
+    # A loader runs the saver only if there are variables to restore.
     if document.tensors:
         named["the restore op"] = [meta.saver_def.restore_op_name]
         named["the saver's file name"] = [meta.saver_def.filename_tensor_name]
@@ -60,8 +62,9 @@ def _absent_inputs(computation: Computation) -> Iterator[Evidence]:
 
 def _absent_functions(view: OpsView) -> Iterator[Evidence]:
     for name, sites in view.computation.call_sites.items():
-        # A gradient may be asked of a plain op, and the object graph's rules cover its traces.
+        # SymbolicGradient may name a stock op in place of a function.
         is_there = name in view.computation.positions or op_table.facts_of(name)
+        # If an object holds the function, the check of the object graph's rules reports it.
         if name and not is_there and name not in view.exposed:
             yield Evidence(f"{sites[0].name} calls the function {name}", sites[0])
 
@@ -81,6 +84,7 @@ def absent_names(context: Context) -> Iterator[Finding]:
 def unfed_inputs(context: Context) -> Iterator[Finding]:
     """Report placeholders that a signature or the init op needs and does not feed."""
     document = context.document
+    # A graph without the serve tag is run by its user's code, which may feed any placeholder.
     if not context.sound_graph() or "serve" not in document.tags:
         return
     if not (served := document.served) or not (view := document.ops):

@@ -29,6 +29,18 @@ def _only_asserts(flow: Flow, step: Step) -> bool:
     return any(inner.kind == "Assert" for name in branches for inner in flow.steps_of(name))
 
 
+def _is_never_folded(step: Step) -> bool:
+    """Say whether a step must be judged even if no input reaches it."""
+    if step.kind in _ONLY_READ:
+        return False
+    # An inlined call has no inputs of its own, so it would always pass for a constant. Yet the
+    # call itself is an obstacle to tf2onnx if XLA must compile it.
+    if step.inlined:
+        return True
+    facts = op_table.facts_of(step.kind)
+    return not facts or facts.is_stateful or step.kind.startswith("TensorList")
+
+
 def _find_unfolded_steps(
     flow: Flow, results: Sequence[Step], controls: Sequence[Step]
 ) -> Iterator[Step]:
@@ -43,27 +55,19 @@ def _find_unfolded_steps(
     roots = [*results, *(step for step in controls if not _only_asserts(flow, step))]
     varying: set[Step] = set()
     for step in sources_first(roots, sources, closes_loop=lambda step: step.closes_loop):
-        facts = op_table.facts_of(step.kind)
-        # A converter does not fold a stateful op or a tensor list, even if no input reaches it.
-        is_kept = (
-            not facts
-            or facts.is_stateful
-            or step.kind.startswith("TensorList")
-            or bool(step.inlined)
-        )
         is_fed = (
             flow.is_input(step)
             or step.kind == ARGUMENT
             or any(tensor.step in varying for tensor in step.inputs)
         )
-        if is_fed or (is_kept and step.kind not in _ONLY_READ):
+        if is_fed or _is_never_folded(step):
             varying.add(step)
             yield step
 
 
 def _walk_converted_steps(flow: Flow) -> Iterator[tuple[Step, Step]]:
     """Yield each step that a converter meets, with the step of the flow itself that runs it."""
-    # Listing the steps links each to its inputs, which the walk inside functions relies on.
+    # Listing the steps fills in their inputs and controls, which _find_unfolded_steps follows.
     _ = flow.every_step
     results = [tensor.step for tensor in flow.outputs.values()]
     pending = deque((step, step) for step in _find_unfolded_steps(flow, results, flow.controls))
@@ -71,6 +75,7 @@ def _walk_converted_steps(flow: Flow) -> Iterator[tuple[Step, Step]]:
     while pending:
         step, outermost = pending.popleft()
         yield step, outermost
+        # The ops of an inlined call are already among the steps of its caller.
         if step.inlined:
             continue
         for name in step.op.callees:
@@ -96,7 +101,7 @@ def graph_conversion(document: Document, converter: Converter) -> Conversion:
     answer = Conversion()
     if first is None or document.flows is None:
         return Conversion(unknown=["a model without a signature"])
-    # TFLite converts every signature, and tf2onnx only the default one.
+    # TFLite converts every signature, and tf2onnx only the default one, which is listed first.
     others = document.public_signatures[1:] if converter == Converter.TFLITE else []
     paths: dict[object, tuple[str, ...]] | None = None
     found: dict[tuple[str, str | None], Obstacle] = {}
@@ -110,6 +115,7 @@ def graph_conversion(document: Document, converter: Converter) -> Conversion:
             if objection is UNTRIED:
                 answer.unknown.append(step.kind)
             elif objection:
+                # This builds a network, so it waits until an obstacle needs the name of a layer.
                 if paths is None:
                     paths = _layer_paths(document)
                 path = paths.get(outermost) or paths.get(outermost.inlined)

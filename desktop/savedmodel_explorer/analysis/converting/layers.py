@@ -46,7 +46,7 @@ _PLAIN_LAYERS = re.compile(
     r"|Rescaling|Bidirectional|TimeDistributed|\w*Attention|\w+Cell|GaussianNoise|Identity|StringLookup"
     r"|ActivityRegularization|Resizing|CenterCrop"
 )
-"""The classes that are exported as ops that both converters have."""
+"""The classes whose ops both converters have, unless a setting brings in another."""
 _PLAIN_OPERATIONS = re.compile(
     r"add|subtract|multiply|(true_?)?div(ide)?|getitem|reshape|transpose|concat(enate)?|(reduce_)?(mean|sum|max)"
     r"|expand_?dims|squeeze|cast|not_?equal|matmul|relu|sigmoid|tanh|softmax|split|stack|bias_add"
@@ -77,6 +77,7 @@ def _objections(
         if kind.startswith("Conv") and isinstance(groups, int) and groups > 1:
             yield "PartitionedCall", op_rules.COMPILED_CALL
         return
+    # The remaining rules are TFLite's.
     if _RECURRENT.fullmatch(kind) and has_free_batch and not settings.get("unroll"):
         yield "TensorListReserve", op_rules.FREE_BATCH
     if layer.own_weights and config.dtype in ("float16", "float64"):

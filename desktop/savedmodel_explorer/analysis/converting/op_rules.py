@@ -28,6 +28,7 @@ _WRONG_TYPES = {
 }
 """For each dtype, the ops that TFLite has only in other dtypes."""
 _TABLE_TYPES = (("string", "int64"), ("int64", "string"))
+"""The dtypes of keys and values with which a lookup table converts."""
 _UNKNOWN_SIZE = -1
 SILENTLY_REMOVED = ("AssignVariableOp", "AssignSubVariableOp")
 """The ops that tf2onnx drops without an error, so they give a warning and are no obstacle."""
@@ -117,7 +118,9 @@ def _tflite_objection(flow: Flow, step: Step) -> Objection | None:
         # Only a list of sizes with a -1 in it fails. A scalar -1, as from tf.map_fn, converts.
         has_free_size = element_shape.shape and _UNKNOWN_SIZE in (element_shape.values or ())
         return FREE_BATCH if has_free_size else None
-    if _LIST_OPS.fullmatch(kind) or (kind.startswith("Assign") and kind.endswith("VariableOp")):
+    # TFLite takes these ops, which its table lacks because they cannot be tried alone.
+    changes_a_variable = kind.startswith("Assign") and kind.endswith("VariableOp")
+    if _LIST_OPS.fullmatch(kind) or changes_a_variable or kind.startswith("LookupTableSize"):
         return None
     if kind in ("Erf", "Erfc") and _is_gelu(flow, step):
         return None
@@ -137,7 +140,7 @@ def table_objection(converter: Converter, types: tuple[str, str]) -> Objection |
 
 
 def objection_to(converter: Converter, flow: Flow, step: Step) -> Objection | None:
-    """Return what the converter has against a step that depends on an input, if anything."""
+    """Return what the converter has against a step that it does not fold, if anything."""
     kind = step.kind
     if converter == Converter.ONNX and kind in CALL_OPS and step.attribute("_XlaMustCompile"):
         return COMPILED_CALL
@@ -155,7 +158,7 @@ def objection_to(converter: Converter, flow: Flow, step: Step) -> Objection | No
     if kind.startswith("LookupTableFind"):
         return table_objection(converter, (step.attribute("Tin"), step.attribute("Tout")))
     if converter == Converter.TFLITE:
-        return None if kind.startswith("LookupTableSize") else _tflite_objection(flow, step)
+        return _tflite_objection(flow, step)
     if kind in SILENTLY_REMOVED or _LIST_OPS.fullmatch(kind):
         return None
     if kind.startswith("CudnnRNN"):

@@ -18,6 +18,7 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.refs import FileRef
 
 _MOST_TEXT_BYTES = 2**23
+"""A larger file is said to differ, without the lines or fields in which it does."""
 _MOST_LINES_SHOWN = 500
 _MOST_FILES_NAMED = 12
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -37,6 +38,7 @@ def side_files_left_out(old: Document, new: Document) -> list[str]:
     """Name the files in the folders of pretrained models that a comparison passes over."""
     names = {*old.strangers, *new.strangers}
     if old.publisher != new.publisher:
+        # The side files in a subfolder are assets, which are always compared.
         names |= {name for name in (*old.side_files, *new.side_files) if "/" not in name}
     return [f"Not compared: {listed(sorted(names), _MOST_FILES_NAMED)}."] if names else []
 
