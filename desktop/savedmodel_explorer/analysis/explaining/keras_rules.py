@@ -40,7 +40,9 @@ def _writer(facts: Facts) -> str:
 
 
 def _own_generation(facts: Facts) -> LoaderName:
-    return LoaderName.KERAS_3 if _writer(facts).startswith("Keras 3") else LoaderName.KERAS_2
+    """Return the loader of the generation that wrote the file, or Keras 2 if it names none."""
+    is_from_keras_3 = facts.document and facts.document.keras_version.startswith("3")
+    return LoaderName.KERAS_3 if is_from_keras_3 else LoaderName.KERAS_2
 
 
 def _explain_unsupported_format(facts: Facts, _: re.Match[str]) -> Cause:
@@ -76,7 +78,8 @@ def _explain_slash_in_name(facts: Facts, _: re.Match[str]) -> Cause:
     users = []
     for part in _model_config_parts(facts):
         name = as_dict(part.value.get("config")).get("name")
-        if part.layer and "/" in str(name):
+        is_in_a_layer = bool(part.layer)
+        if is_in_a_layer and "/" in str(name):
             users.append(part)
     if not users:
         return contradicted(f"no layer of {facts.location.title} has a slash in its name")
@@ -171,6 +174,7 @@ def _explain_other_weights(facts: Facts, match: re.Match[str]) -> Cause:
         return cause
     if not facts.document or not facts.keras_file:
         return contradicted(f"{facts.what}, and no Keras file")
+    # The older layout lists its layers in order, and the newer one numbers them by class.
     if facts.keras_file.has_named_weights:
         groups = ordered_groups(facts.document)
     else:

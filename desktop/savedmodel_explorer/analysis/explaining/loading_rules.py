@@ -55,8 +55,10 @@ restored, so it does not match.
 """
 _CHECKPOINT_SUFFIX = re.compile(r"\.(index|data-\d+)")
 _MOST_KEYS_COMPARED = 5000
+"""This bounds the time that difflib takes, at the risk of missing the nearest key."""
 _MOST_NAMED = 3
 _LEAST_SIMILARITY = 0.4
+"""The ratio from which difflib suggests a key. A lower one gives more hints, and worse ones."""
 
 
 def _explain_by_finding(*codes: Code, but: str) -> Explain:
@@ -109,7 +111,7 @@ def _explain_no_attribute(facts: Facts, match: re.Match[str]) -> Cause | None:
         inputs, outputs = ", ".join(signature.inputs), ", ".join(signature.outputs)
         text = f"{signature.key}({inputs}) gives {outputs}"
         evidence.append(Evidence(text, SignatureRef(signature.key)))
-    if not evidence or facts.loaders[LoaderName.KERAS_2].loads:
+    if not document.public_signatures or facts.loaders[LoaderName.KERAS_2].loads:
         return facts.loaded_with(message, LoaderName.KERAS_2, evidence=evidence)
     first = document.public_signatures[0]
     arguments = ", ".join(f"{key!r}: ..." for key in first.inputs)
@@ -158,12 +160,13 @@ def _explain_other_tags(facts: Facts, _: re.Match[str]) -> Cause:
 
 def _explain_unregistered_op(facts: Facts, match: re.Match[str]) -> Cause:
     kind = match.group(1)
-    using = list(uses(facts.document, kind.__eq__)) if facts.document else []
+    using = list(uses(facts.document, lambda other: other == kind)) if facts.document else []
     if not using:
         return contradicted(f"the model has no op {kind}")
     evidence = [use.evidence for use in using]
     having = [release.name for release in op_table.releases() if release.has_op(kind)]
     if not having:
+        # The check's finding on a custom op says more, such as which package defines it.
         for finding in facts.report.findings:
             if any(kind in item.text for item in finding.evidence):
                 return cause_of(finding)

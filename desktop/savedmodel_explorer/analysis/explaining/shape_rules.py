@@ -102,6 +102,7 @@ def _explain_weight_shape(facts: Facts, match: re.Match[str]) -> Cause:
         return contradicted(f"no weight in the file is {shape_text(offered)}")
     namesakes = _find_named_weights(weights, match.string)
     if fitting := [weight for weight in namesakes if dtypes.accepts(own, weight.shape)]:
+        # Only the shape of the offered weight is known, so prefer one from the same scope.
         scope, _, _ = fitting[0].name.partition("/")
         in_scope = (weight for weight in having if weight.name.startswith(f"{scope}/"))
         other = next(in_scope, having[0])

@@ -110,9 +110,11 @@ def _check_each(
     else:
         yield Checked(where, folder_report(where))
     ignored = set(_ignored_versions(repository.served_models(where)))
+    # Where the path leads to one model, the tags are for that one and not for those beside it.
+    member_tags = tags if where.is_collection else None
     for member in where.others:
         if member not in ignored:
-            yield check_model(member, tags if where.is_collection else None, quick, runtime)
+            yield check_model(member, member_tags, quick, runtime)
 
 
 def _ignored_versions(models: Iterable[repository.ServedModel]) -> Iterator[Location]:
@@ -150,7 +152,8 @@ def _is_misnamed(where: Location) -> bool:
 
 def _ignored_by_servers(export: Location) -> Finding:
     name = f"{export.path.parent.name}/{export.path.name}"
-    if export.file is None:
+    has_graph_file = export.file is not None
+    if not has_graph_file:
         return Finding(Code.TEMP_LEFTOVER, f"{name} is an unfinished export, which servers ignore.")
     return Finding(Code.VERSION_NOT_NUMERIC, f"A server ignores {name}: that is not a number.")
 
@@ -160,6 +163,7 @@ def _version_findings(where: Location) -> Iterator[Finding]:
     if models:
         misnamed = list(_ignored_versions(models))
     else:
+        # This is no repository, but its exports may have been meant as versions.
         misnamed = list(filter(_is_misnamed, where.others))
     yield from map(_ignored_by_servers, misnamed)
     for model in models:

@@ -41,6 +41,7 @@ def contents_of(where: Location, tags: Tags, list_ops: bool) -> Contents | Repos
 def model_contents(where: Location, tags: Tags, list_ops: bool) -> Contents:
     """Open a location's default model, and list its op types if `list_ops` is set."""
     document = read_document(default_member(where), tags)
+    # A SavedModel whose graph file does not parse may be left without a meta graph.
     has_graph = document.meta or document.is_servable
     main_part = Part.GRAPH if has_graph else Part.TENSORS
     contents = Contents(document, document.problems(main_part, Part.CARD))

@@ -35,7 +35,7 @@ def _list_loaded_versions(policy: "messages.ModelConfig.Policy", numbers: list[i
 def _faults(config: "messages.ModelConfig", model: ServedModel | None) -> Iterator[str]:
     if not _ABSOLUTE.match(config.base_path):
         yield f"has the base_path {config.base_path!r}, which must be absolute or a URI"
-    # An older way to name the platform is not read here, so an empty one passes.
+    # The older field model_type may name the platform. That is not read, so an empty one passes.
     if config.model_platform not in ("", "tensorflow"):
         yield f"has the model_platform {config.model_platform!r}, where a server knows tensorflow"
     if model is None:
@@ -52,6 +52,7 @@ def _faults(config: "messages.ModelConfig", model: ServedModel | None) -> Iterat
 def config_findings(where: Location, report: Report) -> Iterator[Finding]:
     """Report the faults of a models.config, and note in `report` what cannot be checked."""
     path = where.path / repository.SERVER_CONFIG
+    # A broken link counts as present, so that it is reported.
     if not os.path.lexists(path):
         return
     stored = messages.ModelServerConfig()

@@ -28,6 +28,7 @@ def _changes_text(comparison: Comparison) -> str:
 
 def examine(rows: list[Surveyed]) -> None:
     """Fill the rows in, one by one. No tensor data is read."""
+    # The window shows the rows as they fill, so every size comes before the slower checks.
     for row in rows:
         measure(row.member)
     last = None

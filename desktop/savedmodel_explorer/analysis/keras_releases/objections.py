@@ -33,7 +33,9 @@ _MERGES = ("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Average", "Dot"
 _ADAPTED_IN_H5 = ("batch_input_shape", "jit_compile", "is_legacy_optimizer")
 """The arguments that the reader of an .h5 converts or drops, so the class never sees them."""
 _NAMED_IN_TRAINING = ("loss", "metrics", "weighted_metrics")
+"""The keys of a training_config under which a function may be given by its name alone."""
 _METRIC_ALIASES = ("accuracy", "acc", "crossentropy", "ce")
+"""The names for which compile() itself picks a metric, so that no function need have them."""
 _NEUTRAL_VALUES = {
     "groups": 1,
     "time_major": False,
@@ -50,7 +52,7 @@ _KERAS_MODULE = re.compile(r"(tf_)?keras(\.|$)")
 _KERAS_OR_BUILT_IN_MODULE = re.compile(r"builtins|(tf_)?keras(\.|$)")
 _KERAS_OPS_MODULE = re.compile(r"keras\.(src\.)?ops")
 _UNTABLED_KERAS_3_MODULE = re.compile(r"keras\.(src\.)?(quantizers|applications)")
-"""Matches the modules of Keras 3 whose classes are accepted without a look at the table."""
+"""Matches the modules of Keras 3 whose classes the table does not list, though Keras finds them."""
 _KERAS_2_MODEL_MODULE = re.compile(r"\.engine\.|^tf_keras")
 """Matches within the module of a Keras 2 model, such as keras.src.engine.functional."""
 _KERAS_3_MODEL_MODULE = re.compile(r"\.models\.")
@@ -122,7 +124,9 @@ def _needless_lists(model: LayerConfig) -> Iterator[LayerConfig]:
             maker = maker.layers[-1]
         ends = maker.settings.get("output_layers")
         is_list_of_one = isinstance(ends, list) and len(ends) == 1
-        if is_list_of_one and not taker.layers:
+        # A model that knows its input takes it in a list of one as well.
+        taker_is_model = bool(taker.layers)
+        if is_list_of_one and not taker_is_model:
             yield maker
 
 
@@ -161,6 +165,8 @@ class Judge:
             for objection in self._judge_part(part):
                 if objection.remedy != Remedy.DROP:
                     continue
+                # A Custom>Adam may be the author's own class, whose arguments may all matter.
+                # What a model can drop is a needless list, which is no argument.
                 if not LayerConfig(entry).is_custom and entry["class_name"] not in _MODELS:
                     spare.append((entry, objection.name))
         return spare
@@ -179,6 +185,7 @@ class Judge:
         if not isinstance(class_name, str) or "config" not in entry:
             return
         name = as_dict(entry["config"]).get("name")
+        # Keras 3 lets a loss or a metric have a slash in its name.
         if self.is_keras_3 and not part.is_training and isinstance(name, str) and "/" in name:
             yield Objection("it takes no slash in the name of a layer", name=name)
         if class_name == "function":
@@ -284,6 +291,7 @@ class Judge:
                 yield Objection(f"it has no op {name}", name=name)
         elif not is_stock_class(name) or is_foreign or only_borrows_its_name(entry):
             key = str(entry.get("registered_name") or class_name)
+            # "Custom" is the package of a class that was registered without one.
             text = f"the class {name.removeprefix('Custom>')} is the author's own"
             yield Objection(text, Remedy.CUSTOM_OBJECT, key, is_custom=True)
         elif self.is_keras_3 and ".optimizers.legacy" in module:
@@ -321,15 +329,16 @@ class Judge:
         for argument, value in settings.items():
             # Lambda.from_config takes its own keys out, so they are no constructor's arguments.
             is_adapted = name == "Lambda" or (is_legacy and argument in _ADAPTED_IN_H5)
-            is_function = argument.endswith("activation") or (
-                argument == "fn" and not self.is_keras_3
-            )
+            # Keras 2 looks up the name under which a loss or metric stores the function it wraps.
+            is_wrapped_function = argument == "fn" and not self.is_keras_3
+            is_function = argument.endswith("activation") or is_wrapped_function
             if not self.release.takes(name, argument) and not is_adapted:
                 is_spare = _changes_nothing(name, argument, value)
                 remedy = Remedy.DROP if is_spare else Remedy.NONE
                 yield Objection(f"its {name} takes no argument {argument}", remedy, argument)
             elif is_function and isinstance(value, str):
                 yield from self._judge_function(value)
+        # With this type, a Lambda holds the name of its function and no code.
         if settings.get("function_type") == "function":
             yield from self._judge_function(str(settings.get("function")))
         vocabulary = settings.get("vocabulary")
@@ -342,6 +351,7 @@ class Judge:
         if self.is_keras_3 and settings.get("reduction") == "auto":
             yield Objection(f"its {name} takes no reduction=auto", name="reduction")
         has_axes = name == "BatchNormalization" and isinstance(settings.get("axis"), list)
+        # The reader of an .h5 takes a single axis out of its list.
         if self.is_keras_3 and has_axes and not is_legacy:
             yield Objection(f"its {name} takes one axis, and not a list", name="axis")
 
@@ -356,6 +366,7 @@ def can_drop_arguments(file: KerasFile) -> bool:
 
 
 def _is_untraced(graph: ObjectGraph, layer: int) -> bool:
+    """Say whether a layer was saved without the trace of its call, which keras_api may hold."""
     holders = (layer, graph.child(layer, "keras_api"))
     trace = "call_and_return_conditional_losses"
     return all(holder is None or graph.child(holder, trace) is None for holder in holders)
@@ -375,6 +386,7 @@ def _untraced_layers(document: Document) -> Iterator[Objection]:
             continue
         layers = (node for name, node in graph.edges[holder] if _LAYER_EDGE.fullmatch(name))
         for node in layers:
+            # A layer without metadata counts as a stock one, and so draws no objection.
             name = str(as_dict(graph.config(node)).get("class_name", "Layer"))
             if name in _MODELS:
                 if node not in seen:
@@ -407,6 +419,7 @@ def _find_objections(document: Document, release: KerasRelease) -> list[Objectio
         return [*Judge(release, is_legacy=True).objections(training), *_untraced_layers(document)]
     is_legacy = file.form not in (KerasForm.ARCHIVE, KerasForm.FOLDER)
     objections = Judge(release, is_legacy).objections(file.config)
+    # `edit --fix` mends a configuration only for Keras 3, and only in some kinds of file.
     if release.generation != 3 or not can_drop_arguments(file):
         for index, objection in enumerate(objections):
             if objection.remedy == Remedy.DROP:

@@ -26,7 +26,10 @@ PACKAGES = {2: "tf_keras", 3: "keras"}
 """The package to import for each generation of Keras."""
 _OUR_NAMES = ("copy", "hub", "keras", "os", "shutil", "tempfile", "tf", "tf_keras", "tfmot")
 """The names that the written code itself defines."""
+_SITE_BUILTINS = ("exit", "quit")
+"""The built-in names that the site module adds, and that this process may therefore lack."""
 _MOST_REASONS = 3
+_MOST_REASON_CHARACTERS = 600
 
 
 def _python_name(name: str) -> str:
@@ -35,12 +38,15 @@ def _python_name(name: str) -> str:
     A name that is defined would hand the file Python's own function, such as eval.
     """
     plain = re.sub(r"\W", "_", name.rpartition(">")[2], flags=re.ASCII)
-    is_taken = keyword.iskeyword(plain) or plain in {*dir(builtins), "exit", "quit", *_OUR_NAMES}
+    is_taken = keyword.iskeyword(plain) or plain in {*dir(builtins), *_SITE_BUILTINS, *_OUR_NAMES}
     return plain if plain.isidentifier() and not is_taken else f"own_{plain}"
 
 
 def _load_code(keras: str, path: str, objections: list[Objection]) -> str:
-    """Write the call that overcomes the objections. `path` is a Python expression."""
+    """Write the call that overcomes the objections, or return "" if no call can.
+
+    `path` is a Python expression.
+    """
     remedies = {objection.remedy for objection in objections}
     if remedies & {Remedy.NONE, Remedy.DROP, Remedy.ABSENT_FILE}:
         return ""
@@ -82,6 +88,7 @@ def _python_for_bytecode(document: Document) -> str:
 def _judge_loading(document: Document, release: KerasRelease, path: str) -> Loading:
     """Say whether load_model takes a whole model. `path` is a Python expression."""
     objections = keras_objections(document, release)
+    # False sorts first, so the objections without a remedy lead.
     worst_first = sorted(objections, key=lambda objection: objection.remedy != Remedy.NONE)
     reasons = list(dict.fromkeys(objection.text for objection in worst_first))[:_MOST_REASONS]
     remedies = {objection.remedy for objection in objections}
@@ -98,7 +105,7 @@ def _judge_loading(document: Document, release: KerasRelease, path: str) -> Load
         reasons.append(f"a Lambda's bytecode needs {python}, in the very release that saved it")
         if not objections:
             loads = None  # The outcome depends on the Python that the user has.
-    return Loading(loads, shorten("; ".join(reasons), 600), needs, code)
+    return Loading(loads, shorten("; ".join(reasons), _MOST_REASON_CHARACTERS), needs, code)
 
 
 def _judge_partial_file(file: KerasFile, release: KerasRelease, path: str) -> Loading:
@@ -113,7 +120,7 @@ def _judge_partial_file(file: KerasFile, release: KerasRelease, path: str) -> Lo
         code = f"model = build_model()  # The author's code makes the layers.\n{weights}"
         return Loading(False, "the file holds weights, and no architecture", code=code)
     why = "load_model does not take an architecture in JSON"
-    # A "module" key at the top of a configuration is taken as the mark of Keras 3.
+    # Keras 3 needs the model's "module" to find its class, and Keras 2's to_json writes none.
     if release.generation == 3 and "module" not in file.config:
         return Loading(False, f"{why}, and this one is from Keras 2")
     if objections := Judge(release, is_legacy=True).objections(file.config):
@@ -133,8 +140,9 @@ def keras_file_loading(document: Document, file: KerasFile, release: KerasReleas
         return _judge_partial_file(file, release, path)
     if release.generation == 2 and file.form == KerasForm.FOLDER:
         return Loading(False, "only Keras 3 reads an unzipped model")
+    suffix_fits = not file.proper_name
     # Keras 2 knows HDF5 by its content.
-    if not file.proper_name or (release.generation == 2 and file.form == KerasForm.HDF5):
+    if suffix_fits or (release.generation == 2 and file.form == KerasForm.HDF5):
         return _judge_loading(document, release, repr(path))
     # "copy" is the variable that the code below sets to the path of a renamed copy.
     renamed = _judge_loading(document, release, "copy")
@@ -152,7 +160,8 @@ def export_loading(document: Document, release: KerasRelease) -> Loading:
     graph = document.objects
     if release.generation == 3:
         why = "Keras 3 does not load a SavedModel as a model"
-        if not graph.stored or not (signatures := document.public_signatures):
+        is_from_tensorflow_1 = not graph.stored
+        if is_from_tensorflow_1 or not (signatures := document.public_signatures):
             return Loading(False, why)
         call = f"keras.layers.TFSMLayer({path!r}, call_endpoint={signatures[0].key!r})"
         return Loading(False, f"{why}, only as one layer", code=f"import keras\nlayer = {call}")

@@ -123,6 +123,7 @@ def _may_read_a_file_at_load(document: Document) -> bool:
     def opens_files(kind: str) -> bool:
         return (kind in EFFECTS and kind not in SAVER_OPS) or op_table.is_custom(kind)
 
+    # Without the ops, nothing can be ruled out.
     if not (served := document.served):
         return True
     return any(
@@ -149,6 +150,19 @@ def _unreadable_at_load(document: Document) -> Loading | None:
     return None
 
 
+def _judge_python_loaders(document: Document, path: str) -> dict[LoaderName, Loading]:
+    types = foreign_types(document)
+
+    def with_libraries(loading: Loading) -> Loading:
+        return _with_types(types, _with_libraries(document, loading))
+
+    return {
+        LoaderName.KERAS_3: with_libraries(export_loading(document, newest_keras(3))),
+        LoaderName.KERAS_2: with_libraries(export_loading(document, newest_keras(2))),
+        LoaderName.TENSORFLOW: with_libraries(_judge_python_load(document, path)),
+    }
+
+
 def _judge_export(document: Document, report: Report) -> dict[LoaderName, Loading]:
     findings = report.findings
     # Loading hands on the path of an asset, and misses the file only if it opens it.
@@ -158,27 +172,20 @@ def _judge_export(document: Document, report: Report) -> dict[LoaderName, Loadin
     unreadable = _unreadable_at_load(document)
     python_failure = _failure(findings, Stops.PYTHON) or unreadable
     session_failure = _failure(findings, Stops.SERVER) or unreadable
-    if python_failure and session_failure:
-        return dict.fromkeys(LoaderName, python_failure) | {LoaderName.SESSION: session_failure}
-    types = foreign_types(document)
-
-    def with_libraries(loading: Loading) -> Loading:
-        return _with_types(types, _with_libraries(document, loading))
-
     if python_failure:
         answers = dict.fromkeys(LoaderName, python_failure)
     else:
-        answers = {
-            LoaderName.KERAS_3: with_libraries(export_loading(document, newest_keras(3))),
-            LoaderName.KERAS_2: with_libraries(export_loading(document, newest_keras(2))),
-            LoaderName.TENSORFLOW: with_libraries(_judge_python_load(document, path)),
-        }
+        answers = _judge_python_loaders(document, path)
     if session_failure:
         answers[LoaderName.SESSION] = session_failure
     else:
         session = _judge_session_load(document, path)
         answers[LoaderName.SESSION] = _with_libraries(document, session, in_session=True)
     return answers
+
+
+def _is_binary_protobuf(document: Document) -> bool:
+    return sniff.protobuf_kind(files.head_or_nothing(document.graph_file)) != FileKind.UNKNOWN
 
 
 def import_code(document: Document) -> str:
@@ -188,7 +195,7 @@ def import_code(document: Document) -> str:
         steps = [f"saver = tf.train.import_meta_graph({path!r}, clear_devices=True)"]
         if document.tensors:
             steps.append(f"saver.restore(session, {path.removesuffix('.meta')!r})")
-    elif sniff.protobuf_kind(files.head_or_nothing(document.graph_file)):
+    elif _is_binary_protobuf(document):
         steps = [f"graph = tf.GraphDef.FromString(open({path!r}, 'rb').read())"]
     else:
         steps = ["from google.protobuf import text_format"]

@@ -13,6 +13,7 @@ _TASKS = re.compile(r"(Text|Image)Classifier$|(Causal|Masked|Seq2Seq)LM$")
 _CALL_ANY_BACKBONE = """def ones(tensor):
     return np.ones([1, *(size or 8 for size in tensor.shape[1:])], tensor.dtype)
 outputs = model(keras.tree.map_structure(ones, model.input))"""
+"""Code that calls a model on a batch of one, with an arbitrary 8 for any other open size."""
 
 
 def _transformers_code(document: Document) -> str:
@@ -20,6 +21,7 @@ def _transformers_code(document: Document) -> str:
     # The name comes from a file, and goes into code only if it is a plain class name.
     name = name if _PLAIN_NAME.fullmatch(name) else "AutoModel"
     path = str(document.location.shown_path)
+    # Release 5 of transformers has no TensorFlow classes.
     return (
         '# pip install "transformers<5" tf-keras\nimport transformers\n'
         f"model = transformers.TF{name}.from_pretrained({path!r})"

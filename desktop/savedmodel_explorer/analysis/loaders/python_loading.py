@@ -14,7 +14,8 @@ def why_only_a_session(document: Document) -> str:
 
     Python makes a function of each TensorFlow 1 signature, and cannot of these.
     """
-    if document.objects.stored:
+    is_from_tensorflow_2 = bool(document.objects.stored)
+    if is_from_tensorflow_2:
         return ""
     for signature in document.public_signatures:
         if len(set(signature.fed)) < len(signature.fed):
@@ -43,6 +44,7 @@ def foreign_types(document: Document) -> list[str]:
                 pending.append(value.type_spec_value.type_state)
                 if value.type_spec_value.type_spec_class == _REGISTERED_TYPE:
                     names.add(value.type_spec_value.type_spec_class_name)
+    # TensorFlow registers its own types in the same way, under "tf.".
     return sorted(name for name in names if not name.startswith("tf."))
 
 

@@ -16,7 +16,10 @@ from savedmodel_explorer.analysis.summary.repeats import (
 from savedmodel_explorer.model.network.layer import Layer
 
 _FEW_READERS = 6
-"""A tensor with more readers than this, such as a mask, may skip over the ends of blocks."""
+"""A tensor with more readers than this, such as a mask, may skip far over the ends of blocks.
+
+Otherwise, all the layers up to its last reader would be one block.
+"""
 
 
 def _block_ends(layers: Sequence[Layer], results: Collection[str]) -> set[Layer]:
@@ -28,7 +31,8 @@ def _block_ends(layers: Sequence[Layer], results: Collection[str]) -> set[Layer]
         for source in layer.inputs:
             if source not in positions:
                 continue
-            if uses[source] <= _FEW_READERS or position - positions[source] < LARGE:
+            is_near = position - positions[source] < LARGE
+            if is_near or uses[source] <= _FEW_READERS:
                 last_use[positions[source]] = position
     ends = set()
     reach = 0  # This is the last position that reads any of the layers so far.

@@ -70,7 +70,7 @@ class _Edges:
             }
         if layer := self._by_name[around].get(feed.source):
             yield from self._boxes_behind_output((*holder, layer), feed.output)
-        elif len(holder) == 1:
+        elif around is self._model:
             keys = around.inlets.get(feed.source, [feed.source])
             yield from (self._inputs[key] for key in keys if key in self._inputs)
         else:
@@ -78,6 +78,7 @@ class _Edges:
             outer_feeds = [outer for outer in _feeds_of(around) if outer.source in outer_sources]
             for outer in outer_feeds:
                 yield from self._sources(holder[:-1], outer)
+            # Where the inlet's own source is unknown, take all that feeds the layer around it.
             if not outer_feeds:
                 yield from self._boxes_feeding(holder)
 
@@ -87,11 +88,13 @@ class _Edges:
         if box := self._box_of.get(layer):
             yield box
         elif results := list(layer.results.values()):
-            is_plain = len(layer.calls) == 1 and 0 <= output < len(results)
-            feeds = [results[output]] if is_plain else results
+            # A call's outputs are only those that are used, so calls may number them differently.
+            names_one_result = len(layer.calls) == 1 and 0 <= output < len(results)
+            feeds = [results[output]] if names_one_result else results
             for feed in feeds:
                 yield from self._sources(chain, feed)
         else:
+            # A layer that records no results, such as a wrapper, gives those of its inner layers.
             for inner in self._inner_chains(chain):
                 yield from self._boxes_behind_output(inner, 0)
 
@@ -112,6 +115,6 @@ def closed_boxes(diagram: Diagram, network: Network | None) -> ClosedBoxes:
         # A layer that is open only to show its ops still counts as closed.
         if box.inside and any(inner.layers for inner in box.inside.boxes):
             pending += box.inside.boxes[::-1]
-        elif box.layers or box.side:
+        elif box.layers or box.side:  # This leaves out the ports inside open boxes.
             boxes.append(box)
     return ClosedBoxes(boxes, list(dict.fromkeys(_Edges(network, boxes).all())))

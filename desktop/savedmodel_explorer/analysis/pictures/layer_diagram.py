@@ -1,8 +1,8 @@
 """Build the architecture picture, which shows how data flows through the layers.
 
 The parts of a box's id are joined by control characters, so that ids do not clash with layer
-names. One NUL comes before a layer, two before a port, and the character 1 before a number that
-tells a block or an op.
+names. One NUL comes before a layer's name, and two before a port or the "more" box. The character
+with code 1 comes before a block's number of layers, or an op's position.
 """
 
 from collections.abc import Mapping, Sequence
@@ -33,8 +33,11 @@ from savedmodel_explorer.model.refs import LayerRef, ObjectRef
 from savedmodel_explorer.model.shapes import TensorType
 
 _MOST_BOXES = 1500
+"""The boxes drawn on one level. The rest become one box, which bounds the work of the layout."""
 _MOST_OPS = 200
+"""The ops drawn inside an open layer. The rest are left out."""
 _FEW_LAYERS = 4
+"""The most layers on a level where one of them may be open at first, as a backbone with a head."""
 LayerPath = tuple[str, ...]
 
 
@@ -72,7 +75,10 @@ def _weights_label(layers: Sequence[Layer]) -> list[BoxLabel]:
 
 
 def _sole_wrapper(layers: Sequence[Layer]) -> Layer | None:
-    """Return the layer that holds nearly all of a short list, and would hide it if closed."""
+    """Return the layer that holds most of a short list, and would hide it if closed.
+
+    It must hold over twice as many layers as there are beside it, counted at any depth.
+    """
     real = [layer for layer in layers if not layer.is_op]
     largest = max(real, key=lambda layer: layer.tally.layers, default=None)
     if largest is None or len(real) > _FEW_LAYERS or not _is_wired(largest):
@@ -150,6 +156,7 @@ class LayerDiagram:
             port.side = Side.OUTPUT if is_top else None
             feed = model.results.get(key)
             starts = [] if feed is None else self._starts(feed.source, box_of, is_top)
+            # An output of the whole model is drawn even if its source is unknown.
             if starts or is_top:
                 diagram.boxes.append(port)
                 diagram.arrows += [Arrow(start, port.id) for start in starts]
@@ -175,6 +182,7 @@ class LayerDiagram:
             boxes.append(more)
         box_of = {layer.name: box.id for box in boxes for layer in box.layers}
         feeds = _feeds_between_boxes(boxes, box_of)
+        # The path cannot tell this, since an open block has that of the model around it.
         is_top = level == box_id(())
         # A feed that carries only a shape has no type, so any other describes its source better.
         typed_last = sorted(feeds.values(), key=lambda feed: feed.type.shape is not None)
@@ -189,6 +197,7 @@ class LayerDiagram:
         labels: dict[tuple[str, str], str] = {}
         for (source, target), feed in feeds.items():
             for start in self._starts(source, box_of, is_top):
+                # An arrow from outside starts at a port, which shows the shape itself.
                 labels[start, target] = "" if source in outside else _shape_label(feed.type)
         arrows = [Arrow(*ends, label) for ends, label in labels.items()]
         return Diagram([*ports.values(), *boxes], arrows), box_of
