@@ -25,6 +25,7 @@ _GRACE_SECONDS = 1
 """Silence counts only after this long, so most children are never asked for their time."""
 _RENAME_SECONDS = 0.05
 _LONGEST_STREAM_SECONDS = 3600
+"""The parent sets a stream no time limit. This is for the alarm by which the child ends itself."""
 available = not processes.FROZEN or "savedmodel_explorer.__main__" in sys.modules
 """Whether a child can be started.
 
@@ -43,7 +44,10 @@ class Caps(NamedTuple):
 
 
 class ChildFailed(Exception):
-    """The child crashed, or we gave up on it. Only a crash says anything about its input."""
+    """The child crashed, or we gave up on it.
+
+    A crash points to bad input. A child that was slow, or was killed, may have had sound input.
+    """
 
     def __init__(self, has_crashed: bool) -> None:
         self.has_crashed = has_crashed
@@ -75,7 +79,7 @@ class _Listener:
             return False
         cpu_now = processes.processor_seconds(self._child)
         self._cpu_when_silence_began = min(self._cpu_when_silence_began, cpu_now)
-        # A system may count other processes as the child's, so the clock must agree.
+        # The processor time that a system reports can jump, so the clock must agree.
         computed_seconds = min(cpu_now - self._cpu_when_silence_began, silent_seconds)
         return computed_seconds > child_side.LONGEST_STEP_SECONDS
 
@@ -104,6 +108,11 @@ class _Supervisor:
             self.was_too_large = processes.resident_bytes(self._child) > self._most_memory
             _relay_progress(self._folder)
         return self.was_too_large
+
+
+def _can_start_child() -> bool:
+    # An embedded Python may not know the path of its interpreter.
+    return available and bool(sys.executable)
 
 
 @contextmanager
@@ -150,14 +159,15 @@ def ask(work: Callable[[Any], T], question: Any, seconds: float) -> T:
     if shared_call and shared_call.name == work.__name__ and shared_call.question == question:
         answer = shared_call.answer
         return answer
-    if available and sys.executable:
+    if _can_start_child():
         with suppress(OSError), _start_child(work.__name__, question) as (folder, child):
             has_ended = processes.wait_for(child, seconds, _Listener(folder, child).is_silent)
             if has_ended and child.returncode == 0:
                 answer = _read_answer(folder)
                 return answer
             # A child deletes the question when it begins the work.
-            if child.returncode != child_side.NO_ANSWER and not Path(folder, "question").exists():
+            has_begun = not Path(folder, "question").exists()
+            if has_begun and child.returncode != child_side.NO_ANSWER:
                 raise ChildFailed(has_ended and processes.has_crashed(child))
     # No child could start, or the work raised in it. Here its error can reach the caller.
     return work(question)
@@ -169,7 +179,7 @@ def ask_within(name: str, question: Any, caps: Caps) -> Any:
     This is a "long call": it reports progress. It raises TimeoutError or MemoryError at a cap,
     and otherwise what the work raised.
     """
-    if not (available and sys.executable):
+    if not _can_start_child():
         raise ChildFailed(has_crashed=False)
     with _start_child(name, question, str(caps.seconds)) as (folder, child):
         supervisor = _Supervisor(folder, child, caps.memory)
@@ -190,7 +200,7 @@ class Stream:
     """
 
     def __init__(self, name: str, question: Any) -> None:
-        if not (available and sys.executable):
+        if not _can_start_child():
             raise ChildFailed(has_crashed=False)
         cleanup = ExitStack()
         self._folder, self._child = cleanup.enter_context(

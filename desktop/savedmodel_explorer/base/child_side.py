@@ -60,7 +60,7 @@ def _write_pulse(mark: bytes) -> None:
         pulse.write(mark)
     if sys.platform != "win32" and not _is_long_call:
         # This timer of processor time ends a hung child whose parent is gone, as the alarm does in
-        # a long call. Zero turns it off.
+        # a long call. It outlasts the limit, so that a living parent acts first. Zero turns it off.
         seconds = 3 * LONGEST_STEP_SECONDS if mark == BEAT else 0
         signal.setitimer(signal.ITIMER_PROF, seconds)
 
@@ -142,7 +142,7 @@ def serve(words: list[str]) -> int:
                     answer = None
         except Exception as error:
             if not _is_long_call:
-                raise
+                raise  # The parent then makes the call itself, and meets the error there.
             answer = portable(error)
         _write_answer(own_folder / "answer", answer)
     except Exception:
@@ -161,9 +161,11 @@ def _write_answer(path: Path, answer: Any) -> None:
 def portable(error: Exception) -> Exception:
     """Return an error that can be sent to the parent. A traceback goes as text."""
     if isinstance(error, ExplorerError | MemoryError):
+        # A study on a thread keeps its errors unpickled, and a traceback would keep its frames.
         return error.with_traceback(None)
     import traceback
 
+    # Not every exception survives pickling, so any other is sent as its description.
     described = RuntimeError(repr(error))
     described.add_note("".join(traceback.format_exception(error)))
     return described

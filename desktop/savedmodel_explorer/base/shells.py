@@ -20,7 +20,8 @@ def _escape_byte(byte: int) -> str:
 def shell_word(text: str) -> str:
     """Quote text as one word for a POSIX shell.
 
-    Control characters go as $'...' escapes, so that printing the command is safe too.
+    Control characters go as $'...' escapes, so that printing the command is safe too. Line breaks
+    alone need none, which keeps a quoted script readable.
     """
     if text.replace("\n", "").isprintable():
         return shlex.quote(text)

@@ -20,7 +20,10 @@ _COUNT_UNITS = (
     (999_500, 10**6, "M"),
     (10_000, 10**3, "K"),
 )
-"""The least count that is written in each unit, the unit's size, and its letter."""
+"""The least count that is written in each unit, the unit's size, and its letter.
+
+A unit takes over at 999.5 of the one below, which would round to four digits.
+"""
 
 
 def _escape_character(character: str) -> str:

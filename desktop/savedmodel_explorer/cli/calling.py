@@ -23,6 +23,7 @@ _UNSAFE_IN_FILE_NAME = re.compile(r"[^\w.-]")
 def positive_number(text: str) -> float:
     """Parse an argument as a number above 0 and below 1e9."""
     number = float(text)
+    # The upper bound is arbitrary. It keeps out "inf", which cannot become a count of bytes.
     if not 0 < number < 1e9:
         raise ArgumentTypeError(f"{text} is not between 0 and 1e9")
     return number

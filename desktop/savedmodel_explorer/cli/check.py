@@ -53,13 +53,15 @@ def configure(parser: ArgumentParser) -> None:
 
 def _print_result(checked: Checked, is_first: bool) -> None:
     report = checked.report
+    # A folder of models has a report of its own, which is printed only if it has findings.
     if report.findings or not checked.location.is_collection:
         lead = bold(f"{checked.location.shown_path}: {tally(report.findings)}")
         terminal.print_blocks([Group(lead, report_blocks(report, _EVIDENCE_LINES))])
     if report.conversions:
         terminal.print_blocks(conversion_blocks(report.conversions))
     elif checked.document and is_first:
-        # A table for each model of a folder would bury the findings, so only the first gets one.
+        # A table for each model would bury the findings, so only the one that the path opens gets
+        # one. For a folder of models, the first result is the folder itself, and none does.
         terminal.print_blocks(loading_blocks(checked.loaders))
 
 
@@ -89,6 +91,7 @@ def run(options: Namespace) -> int:
                 _print_result(checked, is_first=index == 0)
             yield checked
 
+    # Building the answer is what runs the checks, so it is done without --json too.
     answer = check_json(check_and_print_each())
     if options.report:
         with writing.replacing(options.report, options.overwrite) as stream:

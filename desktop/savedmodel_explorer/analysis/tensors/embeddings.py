@@ -1,6 +1,7 @@
 """Join an embedding's rows with their tokens."""
 
 import heapq
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from savedmodel_explorer.model.document import Document
 from savedmodel_explorer.model.vocabularies.vocabulary import Vocabulary
 
 _ELEMENTS_AT_ONCE = 2**20
+_EXACT_FOR_FLOAT32 = "%.9g"
+"""Nine digits read back as the same float32."""
 
 
 class Neighbour(NamedTuple):
@@ -41,7 +44,8 @@ def _row_blocks(tensor: Tensor) -> Iterator[tuple[int, Array]]:
     """Yield a matrix in blocks of whole rows, each with the index of its first row."""
     count = tensor.shape[0]
     rest = whole_region(tensor.shape[1:])
-    step = max(1, _ELEMENTS_AT_ONCE * count // max(1, tensor.size))
+    row_size = max(1, math.prod(tensor.shape[1:]))
+    step = max(1, _ELEMENTS_AT_ONCE // row_size)
     for start in range(0, count, step):
         jobs.step()
         rows = as_real(tensor.read((range(start, min(count, start + step)), *rest)))
@@ -59,6 +63,7 @@ def neighbours(
     own = as_real(tensor.read(own_region)).ravel()
     best: list[tuple[float, int]] = []
     for start, rows in _row_blocks(tensor):
+        # A row of zeros has no direction. It scores NaN, which sorts last and is left out.
         with np.errstate(all="ignore"):
             scores = rows @ own / (np.linalg.norm(rows, axis=1) * np.linalg.norm(own))
         # One more is taken, since the token's own row may be among them.
@@ -86,7 +91,7 @@ def export_for_projector(
         writing.replacing(folder / "metadata.tsv", overwrite) as metadata,
     ):
         for start, rows in _row_blocks(tensor):
-            np.savetxt(vectors, rows, fmt="%.9g", delimiter="\t")
+            np.savetxt(vectors, rows, fmt=_EXACT_FOR_FLOAT32, delimiter="\t")
             for row in range(start, start + len(rows)):
                 label = printable(tokens.text_of(row))
                 # The Projector passes over a blank line, which would shift every later label.

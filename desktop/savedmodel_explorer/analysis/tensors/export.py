@@ -27,16 +27,21 @@ SAFETENSORS = ".safetensors"
 _FITS_SAFETENSORS = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|complex64")
 """The names of the types that a safetensors file can hold."""
 _MARKS_TO_QUOTE = ',;"\r\n\t'
+"""CSV's own marks, and the semicolon and tab, at which a spreadsheet may split cells too."""
 
 
 def _portable_dtype(tensor: Tensor) -> "np.dtype[Any]":
-    """Pick a type that plain NumPy loads without pickle and that holds the values exactly."""
+    """Pick a type that plain NumPy loads without pickle.
+
+    It holds the values exactly, except that NumPy drops the zero bytes at the end of a string.
+    """
     if tensor.dtype == "string":
-        longest = 1
+        longest = 1  # To NumPy, "S0" is a type whose length is not yet chosen.
         for block in tensor.unordered_blocks():
             longest = max(longest, max(map(len, block), default=1))
         return np.dtype(f"S{longest}")
     dtype = dtypes.numpy_dtype(tensor.dtype)
+    # A .npy header cannot name bfloat16, float8 or int4, so such types are widened.
     if dtype.type.__module__ == "ml_dtypes":
         return np.dtype("int8" if "int" in dtype.name else "float32")
     return dtype

@@ -32,10 +32,12 @@ def find_tensor(document: Document, name: str) -> Tensor:
     keys = [] if node is None else [key for key in document.objects.keys(node) if key in tensors]
     if len(keys) == 1:
         return tensors[keys[0]]
+    # Damage may be why the name was not found, so it is reported in place of a hint.
     document.require(Part.TENSORS)
     import difflib
 
     known = [*key_names(document).values(), *tensors]
+    # For an object that stores several values, the hint is one of their keys.
     near = keys or [key for key in known if name in key]
     if not near:
         near = difflib.get_close_matches(name, known[:_MOST_NAMES_TO_COMPARE], n=1)

@@ -23,6 +23,7 @@ _HISTOGRAM_BINS = 64
 _LEAST_RELATIVE_WIDTH, _LEAST_WIDTH = 1e-12, 1e-300
 """A range that is narrower than either is too narrow to divide into bins."""
 _LONE_BIN_RELATIVE_MARGIN = 1e-6
+"""Such a range gets one bin, which is widened on each side by this share of its value."""
 
 
 @dataclass
@@ -65,6 +66,7 @@ def finite_range(block: Array) -> tuple[float, float] | None:
     """Give bounds on the values of an inexact block, or None if any is NaN or Inf."""
     if not block.size:
         return 0.0, 0.0
+    # The size is tested first, since NumPy is slow to give a type's name.
     if block.itemsize == 2 and block.dtype.name in _HALF_TYPES:
         # NumPy is slow on half-width floats, whose bits sort as their magnitudes do.
         bits = (block.view(np.uint16) & _HALF_MAGNITUDE_BITS).max(keepdims=True)
@@ -149,7 +151,9 @@ class Accumulator:
             values /= scale
         mean = float(values.mean())
         values -= mean
-        std = math.sqrt(float(np.einsum("i,i", values, values)) / values.size) * scale
+        # This is a dot product, but np.dot would start BLAS's threads for a whole block.
+        sum_of_squares = float(np.einsum("i,i", values, values))
+        std = math.sqrt(sum_of_squares / values.size) * scale
         self._merge(values.size, mean * scale, std)
 
     def _merge(self, count: int, mean: float, std: float) -> None:

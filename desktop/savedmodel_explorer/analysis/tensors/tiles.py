@@ -42,6 +42,7 @@ def _kernel_tiles(tensor: Tensor) -> Mosaic:
 
 def _map_tiles(tensor: Tensor) -> Mosaic:
     _, height, width, channels = tensor.shape
+    # A large map is thinned to fit, by the same step on both axes.
     step = (max(height, width) + _LONGEST_SIDE - 1) // _LONGEST_SIDE
     count = min(channels, _MOST_MAPS)
     region = (range(1), range(0, height, step), range(0, width, step), range(count))

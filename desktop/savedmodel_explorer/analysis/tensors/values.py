@@ -45,6 +45,7 @@ def may_have_values(document: Document, ref: Ref) -> bool:
         graph = document.objects
         kind = graph.info(ref.node).kind
         saved = document.saved_objects
+        # In a SavedModel, `keys` would read the checkpoint, so the saved object is asked instead.
         stores = saved.message(ref.node).saveable_objects if saved else graph.keys(ref.node)
         return bool(stores) or kind in (ObjectKind.VARIABLE, ObjectKind.CONSTANT)
     return isinstance(ref, TensorRef) or _constant_op(document, ref) is not None
@@ -66,7 +67,7 @@ def tensors_of(document: Document, ref: Ref) -> list[Tensor]:
 
 
 def _parse_slice(text: str) -> slice:
-    """Parse a slice such as "10:20" or "::2"."""
+    """Parse a slice such as "10:20" or "::2". More than two colons raise TypeError."""
     numbers = [int(number) if number.strip() else None for number in text.split(":")]
     return slice(*numbers)
 
@@ -214,6 +215,7 @@ class Cut(Tensor):
     def __init__(self, whole: Tensor, region: Region) -> None:
         self._whole, self._region = whole, region
         self.key, self.dtype, self.shape = whole.key, whole.dtype, region_shape(region)
+        # An export takes this as the total of its progress, and verifying reads all these bytes.
         self.nbytes = whole.nbytes
 
     def _read(self, region: Region) -> Array:
@@ -254,7 +256,7 @@ def json_values(tensor: Tensor) -> Any:
     def plain(value: Any) -> Any:
         if isinstance(value, list):
             return [plain(item) for item in value]
-        exact = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
-        return value if exact else element_text(value)
+        fits_json = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+        return value if fits_json else element_text(value)
 
     return plain(tensor.array().tolist())

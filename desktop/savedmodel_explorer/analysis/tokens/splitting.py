@@ -24,8 +24,10 @@ def _flow_to_table(document: Document, lookup: OpRef) -> Flow | None:
     for signature in document.public_signatures:
         whole = flows.of_signature(signature.key)
         for step in whole.forward:
-            if step.op.ref != lookup or str(step.attribute("Tin")) != "string":
+            if step.op.ref != lookup or step.attribute("Tin") != "string":
                 continue
+            # An entry point can name only stored tensors, and the keys may lie in an inlined call.
+            # So the flow starts with no outputs, and is given the keys afterwards.
             entry = EntryPoint(signature.key, whole.entry.inputs, {})
             part = Flow(flows.inliner, flows.types, entry)
             # A lookup's inputs are the table, the keys and the default.
@@ -54,6 +56,7 @@ def split_in_graph(question: tuple[Source, OpRef, str]) -> list[str]:
         raise cannot_predict(obstacles, "Look its tokens up one by one.")
     (key,) = flow.inputs
     shape = document.signatures[flow.entry.key].inputs[key].shape
+    # Bytes of a command line that are not UTF-8 arrive as surrogates, which cannot be encoded.
     sentence = object_array([text.encode(errors="replace")])
     rank = 1 if shape is None else len(shape)
     fed = sentence.reshape([1] * rank)

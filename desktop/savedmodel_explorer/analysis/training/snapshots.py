@@ -20,7 +20,7 @@ from savedmodel_explorer.model.weights import Role, inventory
 from savedmodel_explorer.schema import dtypes
 
 _SAMPLE = 1024
-"""The number of each weight's values kept, to estimate its change by the next checkpoint."""
+"""About this many of a weight's values are kept, to estimate its change by the next checkpoint."""
 _STEP_NAMES = ("global_step", "step", "_iterations", "iterations", "iteration", "iter")
 _RATE_NAMES = ("learning_rate", "_learning_rate", "current_learning_rate", "lr")
 _USUAL_MASK_VALUE = -1e9
@@ -132,14 +132,14 @@ def _estimate_change(before: tuple[Figures, Array], after: tuple[Figures, Array]
 
 
 def _read_scalar(document: Document, tensors: TensorStore, names: Sequence[str]) -> float | None:
-    """Read the first finite scalar whose name ends in one of `names`, trying those in order."""
+    """Read the first finite scalar whose name's last part is one of `names`, tried in order."""
     by_ending = {_last_part(name): key for key, name in key_names(document).items()}
     for name in names:
         if name not in by_ending:
             continue
         tensor = tensors[by_ending[name]]
         if not tensor.shape and dtypes.item_size(tensor.dtype):
-            value = float(tensor.array().real)
+            value = float(tensor.array().real)  # A complex number has no float of its own.
             if math.isfinite(value):
                 return value
     return None
@@ -168,9 +168,9 @@ def _add_keras_facts(snapshot: Snapshot, document: Document, tensors: TensorStor
 def _layer_of_each_weight(document: Document, before: Samples) -> dict[Weight, str]:
     """List the weights in the network's order, each with the path of its layer."""
     weights = {weight.name: weight for weight in parameters(document)}
-    trained = (name for name, weight in weights.items() if dtypes.is_inexact(weight.dtype))
+    measured = {name for name, weight in weights.items() if dtypes.is_inexact(weight.dtype)}
     # The checkpoints of a run have one network, which is then built only once.
-    if before.keys() == set(trained):
+    if before.keys() == measured:
         return {weights[name]: figures.layer for name, (figures, _) in before.items()}
     by_key = {weight.key: weight for weight in weights.values()}
     layers: dict[Weight, str] = {}
@@ -213,7 +213,7 @@ def read_snapshot(member: RunMember, before: Samples) -> tuple[Snapshot, Samples
 
 
 def training_state_fault(member: RunMember) -> str:
-    """Read all that a checkpoint holds besides weights, and say what is wrong with it."""
+    """Read the numbers that a checkpoint holds besides weights, and say what is wrong with them."""
     from savedmodel_explorer.analysis.tensors.statistics import finite_range
 
     try:
@@ -223,13 +223,15 @@ def training_state_fault(member: RunMember) -> str:
             if value.is_parameter or value.key not in tensors:
                 continue
             tensor = tensors[value.key or ""]
-            # A metric, or a record such as the best loss so far, may be NaN or Inf.
-            is_slot = value.role == Role.OPTIMIZER and dtypes.is_inexact(tensor.dtype)
             if not dtypes.item_size(tensor.dtype):
                 continue
+            # Only a slot must be finite, since a metric or a record of the best loss need not be.
+            # An optimizer's scalars are taken for its settings and counters.
+            is_slot = value.role == Role.OPTIMIZER and bool(tensor.shape)
+            must_be_finite = is_slot and dtypes.is_inexact(tensor.dtype)
             # Every value is read to its end, since that is what verifies its checksum.
             for block in tensor.blocks():
-                if is_slot and tensor.shape and block.size and not finite_range(block):
+                if must_be_finite and finite_range(block) is None:
                     return "its optimizer state holds NaN or Inf"
     except ExplorerError as error:
         return f"its training state is unreadable ({error.brief.removesuffix('.')})"

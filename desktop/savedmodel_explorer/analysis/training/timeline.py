@@ -22,6 +22,8 @@ from savedmodel_explorer.base.text import counted
 from savedmodel_explorer.errors import wrong_call
 from savedmodel_explorer.locating.location import Location
 
+# These limits are judgements. Lower ones catch a fault sooner, but accuse more sound runs.
+# A step is the way from one checkpoint to the next.
 _JUMP = 8
 """Once it has left its start, a sound matrix does not grow so many times in one step."""
 _STEADY = 1.25
@@ -29,7 +31,7 @@ _STEADY = 1.25
 _VECTOR_JUMP = 30
 """A sound vector does not grow so many times in one step."""
 _CREEP = 100
-"""A sound matrix does not grow so many times over the whole run."""
+"""A sound matrix does not grow so many times from the second checkpoint on."""
 # Growth is harmless while a weight's typical value stays below the size for its case.
 _LARGE_VECTOR = 100
 _LARGE_AFTER_FIRST_STEP = 2
@@ -79,8 +81,9 @@ def _growth(history: list[Figures]) -> float:
     had_own_size = first.typical * _JUMP >= previous.typical
     if ratio >= _JUMP and has_settled and had_own_size:
         return ratio
+    # Slow growth is measured from the second checkpoint, which leaves out a start near zero.
     start = second.typical
-    is_creeping = start and now.typical >= max(_LARGE_AFTER_CREEP, _CREEP * start)
+    is_creeping = start > 0 and now.typical >= max(_LARGE_AFTER_CREEP, _CREEP * start)
     return now.typical / start if is_creeping else 0
 
 
@@ -230,6 +233,7 @@ class Timeline:
         figures = [weights[name] for name in names if name in weights]
         if any(weight.non_finite for weight in figures):
             return math.nan
+        # Statistics would swamp the trained weights, so they count only where there are no others.
         trained = [weight for weight in figures if not weight.is_statistic] or figures
         if measure == Measure.LARGEST:
             return max((weight.largest for weight in trained), default=None)
@@ -284,7 +288,10 @@ class RunReader:
         return timeline
 
     def forget_last(self) -> None:
-        """Drop the newest snapshot, so that a half-written checkpoint is read again."""
+        """Drop the newest snapshot, so that a half-written checkpoint is read again.
+
+        It must be a gap, since only a gap leaves the samples of the checkpoint before in place.
+        """
         self.snapshots.pop()
 
 
